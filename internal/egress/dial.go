@@ -1,0 +1,69 @@
+package egress
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"time"
+)
+
+const (
+	// connectTimeout bounds a dial, which net/http lets outlive its request.
+	connectTimeout = 10 * time.Second
+	// headStart is how long one address is tried alone, as RFC 8305 advises.
+	headStart = 250 * time.Millisecond
+)
+
+// connect dials only addresses that the guard has just passed. The name is not
+// resolved again, so a DNS answer that changes cannot redirect the connection.
+func (c *Client) connect(ctx context.Context, network, hostPort string) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	host, port, err := net.SplitHostPort(hostPort)
+	if err != nil {
+		return nil, err
+	}
+	addresses, err := c.guard.addresses(ctx, host)
+	if err != nil {
+		return nil, err
+	}
+	return race(ctx, addresses, func(address netip.Addr) (net.Conn, error) {
+		return c.dial(ctx, network, net.JoinHostPort(address.String(), port))
+	})
+}
+
+// race returns the first connection made, so that one dead address among a
+// host's several does not use up the attempt. The caller ends ctx on return.
+func race(ctx context.Context, addresses []netip.Addr, dial func(netip.Addr) (net.Conn, error)) (net.Conn, error) {
+	type result struct {
+		conn net.Conn
+		err  error
+	}
+	results := make(chan result)
+	for started, failed := 0, 0; ; {
+		var nextTurn <-chan time.Time
+		if started < len(addresses) {
+			go func(address netip.Addr) {
+				conn, err := dial(address)
+				select {
+				case results <- result{conn, err}:
+				case <-ctx.Done():
+					if err == nil {
+						_ = conn.Close()
+					}
+				}
+			}(addresses[started])
+			started++
+			nextTurn = time.After(headStart)
+		}
+		select {
+		case finished := <-results:
+			if failed++; finished.err == nil || failed == len(addresses) {
+				return finished.conn, finished.err
+			}
+		case <-nextTurn:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}

@@ -1,0 +1,131 @@
+package egress
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"code.dny.dev/ssrf"
+	"golang.org/x/net/idna"
+)
+
+// ErrBlocked marks a request that the address guard refused to make.
+var ErrBlocked = errors.New("blocked")
+
+var publicAddresses = ssrf.New()
+
+// guard decides where requests may go.
+type guard struct {
+	allowNetworks []netip.Prefix
+	allowHTTP     bool
+	resolve       Resolver
+}
+
+func (g *guard) checkScheme(target *Target) error {
+	if target.url.Scheme == "http" && !g.allowHTTP {
+		return fmt.Errorf("%w: the URL must use https; the operator can allow http with --allow-http", ErrBlocked)
+	}
+	return nil
+}
+
+// addresses resolves host and refuses it unless every address is allowed.
+func (g *guard) addresses(ctx context.Context, host string) ([]netip.Addr, error) {
+	addresses, err := g.lookUp(ctx, host)
+	if err != nil {
+		return nil, err
+	}
+	for i, address := range addresses {
+		address = address.Unmap()
+		if !g.allows(address) {
+			return nil, fmt.Errorf("%w: %s is %s; the operator can allow it with --allow-networks",
+				ErrBlocked, host, describe(address))
+		}
+		addresses[i] = address
+	}
+	return addresses, nil
+}
+
+func (g *guard) allows(address netip.Addr) bool {
+	address = address.WithZone("") // no prefix contains an address with a zone
+	return slices.ContainsFunc(g.allowNetworks, func(network netip.Prefix) bool { return network.Contains(address) }) ||
+		publicAddresses.SafeAddr(address) == nil
+}
+
+// describe leaves the address out: what an internal name resolves to is not a customer's to learn.
+func describe(address netip.Addr) string {
+	switch {
+	case address.IsLoopback():
+		return "a loopback address"
+	case address.IsPrivate():
+		return "a private address"
+	case address.IsLinkLocalUnicast():
+		return "a link-local address"
+	default:
+		return "a reserved address"
+	}
+}
+
+var hostNames = idna.New(idna.MapForLookup(), idna.StrictDomainName(false))
+
+func (g *guard) lookUp(ctx context.Context, host string) ([]netip.Addr, error) {
+	if address, err := netip.ParseAddr(host); err == nil {
+		return []netip.Addr{address}, nil
+	}
+	if ascii, err := hostNames.ToASCII(host); err == nil {
+		host = ascii
+	}
+	name := strings.ToLower(strings.TrimSuffix(host, "."))
+	if address, ok := parseLegacyIPv4(name); ok {
+		return []netip.Addr{address}, nil
+	}
+	if name == "localhost" || strings.HasSuffix(name, ".localhost") { // RFC 6761, section 6.3
+		return g.loopback(), nil
+	}
+	addresses, err := g.resolve(ctx, "ip", host)
+	if err != nil || len(addresses) == 0 {
+		return nil, &unresolvedError{host: host}
+	}
+	return addresses, nil
+}
+
+// loopback lists the allowed loopback addresses, so that allowing one family is
+// enough to reach localhost. With none allowed it lists one for the guard to refuse.
+func (g *guard) loopback() []netip.Addr {
+	ipv4 := netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	allowed := slices.DeleteFunc([]netip.Addr{ipv4, netip.IPv6Loopback()}, func(a netip.Addr) bool { return !g.allows(a) })
+	if len(allowed) == 0 {
+		return []netip.Addr{ipv4}
+	}
+	return allowed
+}
+
+// unresolvedError drops the resolver's own text, which names the operator's DNS server.
+type unresolvedError struct{ host string }
+
+func (e *unresolvedError) Error() string { return "the host " + e.host + " does not resolve" }
+
+// parseLegacyIPv4 reads the forms that inet_aton takes and netip does not, such
+// as 2130706433, 0x7f.1 and 0177.0.0.1, so that they are judged as the address they spell.
+func parseLegacyIPv4(host string) (netip.Addr, bool) {
+	parts := strings.Split(host, ".")
+	if len(parts) > 4 {
+		return netip.Addr{}, false
+	}
+	var value uint64
+	for i, part := range parts {
+		bits := 8
+		if i == len(parts)-1 {
+			bits = 32 - 8*i
+		}
+		number, err := strconv.ParseUint(part, 0, bits)
+		if err != nil {
+			return netip.Addr{}, false
+		}
+		value = value<<bits | number
+	}
+	return netip.AddrFrom4([4]byte{byte(value >> 24), byte(value >> 16), byte(value >> 8), byte(value)}), true
+}

@@ -1,0 +1,102 @@
+package hook
+
+import (
+	"net/http"
+	"strconv"
+	"time"
+)
+
+// DeliveryStatus says where a delivery stands.
+type DeliveryStatus string
+
+// The statuses.
+const (
+	Pending   DeliveryStatus = "pending"
+	Succeeded DeliveryStatus = "succeeded"
+	Exhausted DeliveryStatus = "exhausted"
+	Cancelled DeliveryStatus = "cancelled"
+)
+
+// Delivery is one event owed to one webhook.
+type Delivery struct {
+	ID         int64 // rises with Sequence within a webhook
+	WebhookRef int64
+	OrgID      int64
+	EventRef   int64
+	Sequence   int64
+	Status     DeliveryStatus
+	Attempts   int
+	// Step counts the pauses of the retry schedule that it has used.
+	Step          int
+	NextAttemptAt time.Time // zero unless pending
+	Redeliveries  int64     // manual sends asked for and not yet made
+	ChangedAt     time.Time
+	ExhaustedAt   time.Time
+
+	// ObjectLane is set while it is pending under per_object.
+	ObjectLane Lane
+	// LeadsLane is set while it is pending and first in its lane. A strict webhook
+	// does without: its head is the oldest pending delivery, which costs no write.
+	LeadsLane bool
+}
+
+// Requeue makes the delivery pending with a fresh schedule. The store decides
+// whether it leads an object's lane.
+func (d *Delivery) Requeue(ordering Ordering, object Object, now time.Time) {
+	d.Status, d.Step, d.Redeliveries, d.NextAttemptAt, d.ChangedAt = Pending, 0, 0, AtOnce, now
+	d.ExhaustedAt, d.LeadsLane = time.Time{}, ordering == Unordered
+	if ordering == PerObject {
+		d.ObjectLane = ordering.Lane(d.ID, object)
+	}
+}
+
+// Finish takes the delivery out of its lane.
+func (d *Delivery) Finish(status DeliveryStatus, now time.Time) {
+	d.Status, d.ChangedAt = status, now
+	d.NextAttemptAt, d.ExhaustedAt, d.ObjectLane, d.LeadsLane = time.Time{}, time.Time{}, "", false
+	if status == Exhausted {
+		d.ExhaustedAt = now
+	}
+}
+
+// Attempt is one POST of a delivery and what came of it.
+type Attempt struct {
+	Number       int
+	Manual       bool // a redelivery that someone asked for
+	StartedAt    time.Time
+	Duration     time.Duration
+	StatusCode   int    // 0 where no answer came
+	Error        string // why no answer came
+	ResponseBody []byte
+	// RetryAfter is the wait that a 429 or 503 asked for. It is not stored.
+	RetryAfter time.Duration
+}
+
+// Succeeded reports whether the receiver took the delivery.
+func (a *Attempt) Succeeded() bool { return a.StatusCode >= 200 && a.StatusCode <= 299 }
+
+// Failure says in a few words what went wrong, or "" for a success.
+func (a *Attempt) Failure() string {
+	switch {
+	case a.Succeeded():
+		return ""
+	case a.StatusCode == 0:
+		return a.Error
+	}
+	failure := "HTTP " + strconv.Itoa(a.StatusCode)
+	if text := http.StatusText(a.StatusCode); text != "" {
+		failure += " " + text
+	}
+	if a.StatusCode >= 300 && a.StatusCode <= 399 {
+		failure += " (redirects are not followed)"
+	}
+	return failure
+}
+
+// DeliveryLog is a delivery with its history.
+type DeliveryLog struct {
+	Delivery
+	EventID   string
+	EventType string
+	History   []Attempt
+}

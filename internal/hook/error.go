@@ -1,0 +1,119 @@
+package hook
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Code names a kind of refusal. Codes appear in API answers and never change.
+type Code string
+
+// The codes that a caller can be given.
+const (
+	CodeMalformed         Code = "malformed_request"
+	CodeOrgRequired       Code = "org_required"
+	CodeUnauthenticated   Code = "unauthenticated"
+	CodeForbidden         Code = "forbidden"
+	CodeNotFound          Code = "not_found"
+	CodeMethodNotAllowed  Code = "method_not_allowed"
+	CodeRequestTimeout    Code = "request_timeout"
+	CodeAlreadyExists     Code = "already_exists"
+	CodeEventConflict     Code = "event_conflict"
+	CodeDeliveriesPending Code = "deliveries_pending"
+	CodeWebhookStopped    Code = "webhook_stopped"
+	CodeBehindHead        Code = "behind_lane_head"
+	CodeTooManySecrets    Code = "too_many_secrets"
+	CodeCursorExpired     Code = "cursor_expired"
+	CodeTooLarge          Code = "too_large"
+	CodeInvalid           Code = "invalid_field"
+	CodeUnknownField      Code = "unknown_field"
+	CodeURLRefused        Code = "url_refused"
+	CodeLimitExceeded     Code = "limit_exceeded"
+	CodeIdempotencyReused Code = "idempotency_key_reused"
+	CodeRateLimited       Code = "rate_limited"
+	CodeInternal          Code = "internal"
+	CodeUnavailable       Code = "unavailable"
+)
+
+// Error is a refusal that is safe to show to the caller.
+type Error struct {
+	Code    Code
+	Field   string // the input at fault, such as "events[2].type"; may be empty
+	Message string
+	// RetryAfter is how long to wait before asking again, where waiting helps.
+	RetryAfter time.Duration
+	// Cause is for the operator's log and is never shown to the caller.
+	Cause error
+}
+
+func (e *Error) Error() string {
+	text := e.Detail()
+	if e.Cause != nil {
+		text += ": " + e.Cause.Error()
+	}
+	return text
+}
+
+// Detail is the part of the error that the caller may read.
+func (e *Error) Detail() string {
+	if e.Field == "" {
+		return e.Message
+	}
+	return e.Field + ": " + e.Message
+}
+
+func (e *Error) Unwrap() error { return e.Cause }
+
+// Refuse reports a refusal that no single field caused.
+func Refuse(code Code, format string, args ...any) *Error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// At names the field at fault.
+func (e *Error) At(field string) *Error {
+	e.Field = field
+	return e
+}
+
+// After tells the caller when to try again.
+func (e *Error) After(wait time.Duration) *Error {
+	e.RetryAfter = wait
+	return e
+}
+
+// Invalid reports a field whose value breaks a rule.
+func Invalid(field, format string, args ...any) error {
+	return Refuse(CodeInvalid, format, args...).At(field)
+}
+
+// NotFound reports a thing that does not exist or belongs to another org.
+// The two read alike, so that no org learns of another's ids.
+func NotFound(noun string) error {
+	return Refuse(CodeNotFound, "no such %s", noun)
+}
+
+// Within puts a refusal's field under parent, as "type" under "events[2]".
+func Within(parent string, err error) error {
+	refusal, ok := errors.AsType[*Error](err)
+	if !ok || parent == "" {
+		return err
+	}
+	nested := *refusal
+	nested.Field = parent
+	if refusal.Field != "" {
+		nested.Field += "." + refusal.Field
+	}
+	return &nested
+}
+
+// CodeOf returns the code of a refusal, "" for nil and CodeInternal for any other error.
+func CodeOf(err error) Code {
+	if err == nil {
+		return ""
+	}
+	if refusal, ok := errors.AsType[*Error](err); ok {
+		return refusal.Code
+	}
+	return CodeInternal
+}

@@ -1,0 +1,43 @@
+package hook
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+
+	"github.com/google/uuid"
+)
+
+// NewEventID returns an event id that sorts after those made before it.
+func NewEventID() string { return newID("evt_") }
+
+// NewWebhookID returns a webhook id.
+func NewWebhookID() string { return newID("whk_") }
+
+func newID(prefix string) string {
+	id := uuid.Must(uuid.NewV7())
+	return prefix + hex.EncodeToString(id[:])
+}
+
+// CheckID accepts an id that a publisher or an import chose.
+func CheckID(field, id string) error {
+	if len(id) > 64 || !isWord(id) {
+		return Invalid(field, "must be 1 to 64 letters, digits, _ or -")
+	}
+	return nil
+}
+
+func randomAlphanumeric(length int) string {
+	const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+	text := make([]byte, 0, length)
+	var random [64]byte
+	for len(text) < length {
+		rand.Read(random[:])
+		for _, b := range random {
+			// Dropping the two values past the alphabet keeps every letter equally likely.
+			if index := int(b & 63); index < len(alphabet) && len(text) < length {
+				text = append(text, alphabet[index])
+			}
+		}
+	}
+	return string(text)
+}

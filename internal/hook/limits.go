@@ -1,0 +1,32 @@
+package hook
+
+import "time"
+
+// The fixed limits. docs/limits.md lists them for users.
+const (
+	MaxDataBytes         = 1 << 20
+	MaxDataDepth         = 128
+	MaxBatchEvents       = 1000
+	MaxBatchDeliveries   = 20_000
+	MaxWebhooksPerOrg    = 100
+	MaxKeysPerOrg        = 100
+	MaxLongPollsPerOrg   = 100
+	MaxPatterns          = 1000
+	MaxURLBytes          = 2048
+	MaxNameBytes         = 255
+	MaxDescriptionBytes  = 4096
+	MaxAdminEmails       = 50
+	MaxPreviousSecrets   = 5
+	MaxInFlight          = 256
+	MaxResponseBodyBytes = 4 << 10
+	MaxPageBytes         = 8 << 20
+
+	// MaxSafeInteger bounds the numbers that callers choose, because a
+	// JavaScript receiver reads anything larger wrongly.
+	MaxSafeInteger = 1<<53 - 1
+
+	MaxOverlap          = 168 * time.Hour
+	MaxRetryAfter       = 24 * time.Hour
+	MaxLongPoll         = 30 * time.Second
+	IdempotencyLifetime = 24 * time.Hour
+)

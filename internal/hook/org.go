@@ -1,0 +1,80 @@
+package hook
+
+import (
+	"fmt"
+	"net/mail"
+	"strconv"
+	"time"
+)
+
+// Locale is a language that Arauto writes to people in.
+type Locale string
+
+// The locales.
+const (
+	English             Locale = "en"
+	BrazilianPortuguese Locale = "pt-BR"
+)
+
+// Org is one customer of the operator.
+type Org struct {
+	ID          int64
+	Name        string
+	ExternalID  string // the operator's own name for it; may be empty
+	AdminEmails []string
+	Locale      Locale
+	// RequestsPerMinute replaces the server's API rate limit unless nil; 0 is no limit.
+	RequestsPerMinute *int64
+	CreatedAt         time.Time
+}
+
+// Check accepts an org that is fit to store. An ID of 0 is left for the store to choose.
+func (o *Org) Check() error {
+	if o.ID < 0 || o.ID > MaxSafeInteger {
+		return Invalid("id", "must be from 1 to %d", int64(MaxSafeInteger))
+	}
+	if err := CheckName("name", o.Name); err != nil {
+		return err
+	}
+	if o.ExternalID != "" {
+		if err := CheckName("external_id", o.ExternalID); err != nil {
+			return err
+		}
+		if isDigits(o.ExternalID) {
+			return Invalid("external_id", "cannot be all digits, which would read as an org's id; give a number as id instead")
+		}
+	}
+	if len(o.AdminEmails) > MaxAdminEmails {
+		return Refuse(CodeLimitExceeded, "has %d addresses; the limit is %d", len(o.AdminEmails), MaxAdminEmails).At("admin_emails")
+	}
+	for i, email := range o.AdminEmails {
+		if parsed, err := mail.ParseAddress(email); err != nil || parsed.Address != email || CheckName("", email) != nil {
+			return Invalid(fmt.Sprintf("admin_emails[%d]", i), "must be a bare mail address, such as ana@example.com")
+		}
+	}
+	if limit := o.RequestsPerMinute; limit != nil && (*limit < 0 || *limit > MaxSafeInteger) {
+		return Invalid("api_requests_per_minute", "must be 0, for no limit, or more")
+	}
+	return CheckOneOf("locale", o.Locale, English, BrazilianPortuguese)
+}
+
+// OrgName is how a caller names an org: all digits is its id, anything else its external id.
+type OrgName string
+
+// ID returns the id that the name spells, and false for an external id.
+// Digits too many for any org give an id that none has.
+func (n OrgName) ID() (int64, bool) {
+	if !isDigits(string(n)) {
+		return 0, false
+	}
+	id, _ := strconv.ParseInt(string(n), 10, 64) // saturates when out of range
+	return id, true
+}
+
+// Names reports whether the name is one of org's.
+func (n OrgName) Names(org *Org) bool {
+	if id, ok := n.ID(); ok {
+		return id == org.ID
+	}
+	return string(n) == org.ExternalID
+}

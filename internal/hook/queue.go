@@ -1,0 +1,96 @@
+package hook
+
+import "time"
+
+// Status says whether a webhook is sent to.
+type Status string
+
+// A paused webhook gathers deliveries and sends none; a disabled one gets no new ones.
+const (
+	Enabled  Status = "enabled"
+	Paused   Status = "paused"
+	Disabled Status = "disabled"
+)
+
+// StopReason says why a webhook is not enabled.
+type StopReason string
+
+// The reasons.
+const (
+	Manual              StopReason = "manual"
+	ConsecutiveFailures StopReason = "consecutive_failures"
+	RecurringExhaustion StopReason = "recurring_exhaustion"
+	Gone                StopReason = "gone"
+	Abandoned           StopReason = "abandoned"
+)
+
+// AtOnce is the due time of work that has nothing to wait for. Unlike the
+// present, it stays in the past when the clock is set back.
+var AtOnce = time.UnixMicro(1).UTC()
+
+// Queue is the part of a webhook that traffic changes.
+type Queue struct {
+	WebhookRef int64
+	OrgID      int64
+	// Revision rises whenever a person or the janitor changes the webhook or its
+	// deliveries. While it stands, what the dispatcher read earlier still holds.
+	Revision int64
+
+	Status    Status
+	Reason    StopReason
+	StoppedAt time.Time
+
+	LastSequence int64
+	Pending      int64
+	Redeliveries int64 // manual sends asked for and not yet made
+	// DueAt is no later than the next moment that something can be sent, and
+	// zero when nothing can.
+	DueAt         time.Time
+	HeldUntil     time.Time // by the receiver's Retry-After
+	LastAttemptAt time.Time
+
+	Failures      int // attempts in a row
+	Exhaustions   int // deliveries in a row
+	LastCountedAt time.Time
+	LastSuccessAt time.Time
+	FailingSince  time.Time
+	LastError     string
+}
+
+// Stop pauses or disables the webhook.
+func (q *Queue) Stop(status Status, reason StopReason, now time.Time) {
+	if q.Status == Enabled {
+		q.StoppedAt = now
+	}
+	q.Status, q.Reason, q.DueAt = status, reason, time.Time{}
+}
+
+// Resume enables the webhook with a clean record.
+func (q *Queue) Resume() {
+	q.Status, q.Reason, q.StoppedAt = Enabled, "", time.Time{}
+	q.Failures, q.Exhaustions, q.LastCountedAt, q.HeldUntil = 0, 0, time.Time{}, time.Time{}
+	q.Wake()
+}
+
+// Wake marks the queue as due as soon as its receiver allows.
+func (q *Queue) Wake() {
+	if q.Status == Enabled && q.Pending+q.Redeliveries > 0 {
+		q.DueAt = Latest(AtOnce, q.HeldUntil)
+	}
+}
+
+// Latest returns the later of two times.
+func Latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+// Earliest returns the earlier of two times, where zero is never.
+func Earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}

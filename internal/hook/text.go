@@ -1,0 +1,83 @@
+package hook
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// CheckName accepts one line of text that is not empty.
+func CheckName(field, text string) error {
+	if strings.TrimSpace(text) == "" {
+		return Invalid(field, "is required")
+	}
+	return checkText(field, text, MaxNameBytes, "")
+}
+
+// CheckDescription accepts text of several lines, or none.
+func CheckDescription(field, text string) error {
+	return checkText(field, text, MaxDescriptionBytes, "\t\r\n")
+}
+
+func checkText(field, text string, maxBytes int, allowedControls string) error {
+	if len(text) > maxBytes {
+		return Invalid(field, "is %d bytes long; the limit is %d", len(text), maxBytes)
+	}
+	if !utf8.ValidString(text) {
+		return Invalid(field, "is not valid UTF-8")
+	}
+	for _, r := range text {
+		if unicode.IsControl(r) && !strings.ContainsRune(allowedControls, r) {
+			return Invalid(field, "holds the control character %U", r)
+		}
+	}
+	return nil
+}
+
+// CheckOneOf accepts any of the allowed words.
+func CheckOneOf[Word ~string](field string, word Word, allowed ...Word) error {
+	if slices.Contains(allowed, word) {
+		return nil
+	}
+	words := make([]string, len(allowed))
+	for i, candidate := range allowed {
+		words[i] = string(candidate)
+	}
+	return Invalid(field, "must be one of: %s", strings.Join(words, ", "))
+}
+
+// Printable makes text from outside fit to store and to show on one line: at
+// most maxBytes of it, as valid UTF-8, with control characters replaced.
+func Printable(text string, maxBytes int) string {
+	if len(text) > maxBytes {
+		text = text[:maxBytes] + "…"
+	}
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}
+
+// isWord reports whether text is one or more of [A-Za-z0-9_-].
+func isWord(text string) bool {
+	for i := range len(text) {
+		c := text[i]
+		if (c < 'a' || c > 'z') && (c < 'A' || c > 'Z') && (c < '0' || c > '9') && c != '_' && c != '-' {
+			return false
+		}
+	}
+	return text != ""
+}
+
+// isDigits reports whether text is one or more of [0-9].
+func isDigits(text string) bool {
+	return text != "" && strings.Trim(text, "0123456789") == ""
+}
+
+// isToken reports whether text is one or more visible ASCII characters.
+func isToken(text string) bool {
+	return text != "" && !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' })
+}

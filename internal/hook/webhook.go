@@ -1,0 +1,118 @@
+package hook
+
+import (
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Ordering says which of a webhook's deliveries must go one after another.
+type Ordering string
+
+// The orderings.
+const (
+	Strict    Ordering = "strict"
+	PerObject Ordering = "per_object"
+	Unordered Ordering = "none"
+)
+
+// Check accepts any of the orderings.
+func (o Ordering) Check(field string) error {
+	return CheckOneOf(field, o, Strict, PerObject, Unordered)
+}
+
+// Lane names a set of deliveries that go one after another. It is never empty.
+type Lane string
+
+const sharedLane Lane = "*"
+
+// Lane returns the lane of a delivery whose event is about object.
+func (o Ordering) Lane(deliveryID int64, object Object) Lane {
+	switch {
+	case o == Unordered:
+		return Lane(strconv.FormatInt(deliveryID, 10))
+	case o == PerObject && !object.IsZero():
+		// Neither part can hold a control character, so no two objects share a name.
+		return Lane(object.Type + "\x1f" + object.ID)
+	default:
+		return sharedLane
+	}
+}
+
+// Payload says whether a delivery carries the event's data.
+type Payload string
+
+// The payloads.
+const (
+	Full Payload = "full"
+	Thin Payload = "thin"
+)
+
+// DefaultMaxInFlight is a new webhook's cap on requests in flight.
+const DefaultMaxInFlight = 16
+
+// Webhook is an org's registered URL and its subscriptions.
+type Webhook struct {
+	Ref         int64 // the store's own number for it
+	OrgID       int64
+	ID          string
+	URL         string // may hold a password: show MaskURL(URL)
+	Description string
+	Patterns    Patterns
+	Payload     Payload
+	Profile     string
+	Ordering    Ordering
+	MaxInFlight int
+	// MaxRequestsPerSecond is 0 where there is no cap.
+	MaxRequestsPerSecond float64
+	Secrets              Secrets
+	CreatedAt            time.Time
+	UpdatedAt            time.Time
+
+	Queue           Queue
+	OldestPendingAt time.Time
+}
+
+// Check accepts the settings that can be judged without the network or the profile.
+func (w *Webhook) Check() error {
+	const minRate, maxRate = 0.00001, 1_000_000
+	if err := CheckDescription("description", w.Description); err != nil {
+		return err
+	}
+	if err := CheckOneOf("payload", w.Payload, Full, Thin); err != nil {
+		return err
+	}
+	if w.MaxInFlight < 1 || w.MaxInFlight > MaxInFlight {
+		return Invalid("max_in_flight", "must be from 1 to %d", MaxInFlight)
+	}
+	if rate := w.MaxRequestsPerSecond; rate != 0 && !(rate >= minRate && rate <= maxRate) {
+		return Invalid("max_requests_per_second", "must be from %.5f to %d, or null for no cap", minRate, maxRate)
+	}
+	return w.Ordering.Check("ordering")
+}
+
+// RequestGap is the least time between the starts of two requests.
+func (w *Webhook) RequestGap() time.Duration {
+	if w.MaxRequestsPerSecond == 0 {
+		return 0
+	}
+	return time.Duration(float64(time.Second) / w.MaxRequestsPerSecond)
+}
+
+// MaskedUserinfo stands in for a URL's credentials wherever the URL is shown.
+const MaskedUserinfo = "***"
+
+// MaskURL hides the whole userinfo of a valid URL, since a token is as often
+// given as the user name as it is as the password.
+func MaskURL(url string) string {
+	scheme, rest, _ := strings.Cut(url, "://")
+	authority := rest
+	if end := strings.IndexAny(rest, "/?#"); end >= 0 {
+		authority = rest[:end]
+	}
+	at := strings.LastIndexByte(authority, '@')
+	if at < 0 {
+		return url
+	}
+	return scheme + "://" + MaskedUserinfo + rest[at:]
+}

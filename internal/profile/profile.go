@@ -1,0 +1,193 @@
+package profile
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/version"
+)
+
+// MaxTimeout is the longest that a profile may wait for an answer.
+const MaxTimeout = time.Minute
+
+// Profile is a wire format and a delivery policy.
+type Profile struct {
+	Name    string
+	Policy  hook.Policy
+	Timeout time.Duration
+	// Ordering and MaxRequestsPerSecond are the defaults for a new webhook.
+	Ordering             hook.Ordering
+	MaxRequestsPerSecond float64
+
+	spec       Spec
+	body       field
+	headers    []header
+	signatures []signer
+}
+
+type header struct {
+	name  string
+	value template
+}
+
+// Message is one attempt at a delivery, before it has a wire format.
+type Message struct {
+	Event      *hook.Event
+	Webhook    *hook.Webhook
+	DeliveryID int64
+	Sequence   int64
+	Attempt    int
+	Test       bool
+	SentAt     time.Time
+}
+
+// Body returns the request's body.
+func (p *Profile) Body(message *Message) []byte {
+	const envelopeBytes = 384
+	return p.body.appendValue(make([]byte, 0, len(message.Event.Data)+envelopeBytes), message)
+}
+
+// Render returns the request's headers and body, signed with the secrets valid at SentAt.
+func (p *Profile) Render(message *Message) (http.Header, []byte) {
+	body := p.Body(message)
+	// Names go into the map as written, since some receivers mind their case.
+	headers := make(http.Header, len(p.headers)+len(p.signatures)+2)
+	headers["Content-Type"] = []string{"application/json"}
+	scratch := make([]byte, 0, 256)
+	for _, header := range p.headers {
+		if value := header.value.appendTo(scratch, message, nil); len(value) > 0 {
+			headers[header.name] = []string{string(value)}
+		}
+	}
+	secrets := message.Webhook.Secrets.ValidAt(message.SentAt)
+	for i := range p.signatures {
+		if value := p.signatures[i].sign(message, body, secrets); value != "" {
+			headers[p.signatures[i].header] = []string{value}
+		}
+	}
+	return headers, body
+}
+
+// Check refuses a webhook that the profile could not serve.
+func (p *Profile) Check(webhook *hook.Webhook) error {
+	if webhook.Payload == hook.Thin && !p.body.uses("object", "object_id") {
+		return hook.Invalid("payload", "cannot be thin with the profile %s, whose body names no object", p.Name)
+	}
+	for _, secret := range webhook.Secrets {
+		if !slices.ContainsFunc(p.signatures, func(s signer) bool { _, usable := s.key(secret.Text); return usable }) {
+			return hook.Invalid("secret", "is not base64, which the profile %s needs for its only signature", p.Name)
+		}
+	}
+	return nil
+}
+
+func compile(name string, spec Spec) (*Profile, error) {
+	profile := &Profile{Name: name, spec: spec}
+	if err := profile.compilePolicy(); err != nil {
+		return nil, err
+	}
+	var err error
+	if profile.body, err = compileBody(spec); err != nil {
+		return nil, err
+	}
+	return profile, profile.compileHeaders()
+}
+
+func (p *Profile) compilePolicy() (err error) {
+	const maxPause = 30 * 24 * time.Hour
+	spec := p.spec
+	p.Ordering, p.MaxRequestsPerSecond = hook.Ordering(*spec.Ordering), *spec.MaxRequestsPerSecond
+	p.Policy = hook.Policy{Jitter: *spec.Jitter, PauseAfterFailures: *spec.PauseAfterFailures, PauseAfterExhausted: *spec.PauseAfterExhausted}
+	switch {
+	case spec.RetrySchedule == nil:
+		return hook.Invalid("retry_schedule", "is required, unless the profile extends another")
+	case !(p.Policy.Jitter >= 0 && p.Policy.Jitter < 1):
+		return hook.Invalid("jitter", "must be at least 0 and less than 1")
+	case p.Policy.PauseAfterFailures < 0:
+		return hook.Invalid("pause_after_failures", "must be 0, for never, or more")
+	case p.Policy.PauseAfterExhausted < 0:
+		return hook.Invalid("pause_after_exhausted", "must be 0, for never, or more")
+	}
+	for i, text := range *spec.RetrySchedule {
+		pause, err := parseDuration(fmt.Sprintf("retry_schedule[%d]", i), text, maxPause)
+		if err != nil {
+			return err
+		}
+		p.Policy.Schedule = append(p.Policy.Schedule, pause)
+	}
+	if p.Timeout, err = parseDuration("timeout", *spec.Timeout, MaxTimeout); err != nil {
+		return err
+	}
+	defaulted := hook.Webhook{Payload: hook.Full, MaxInFlight: 1, Ordering: p.Ordering, MaxRequestsPerSecond: p.MaxRequestsPerSecond}
+	return defaulted.Check()
+}
+
+func parseDuration(field, text string, longest time.Duration) (time.Duration, error) {
+	duration, err := time.ParseDuration(text)
+	if err != nil || duration <= 0 || duration > longest {
+		return 0, hook.Invalid(field, "%q is not a duration such as 500ms, 30s, 5m or 24h, above 0 and at most %s", text, longest)
+	}
+	return duration, nil
+}
+
+// reservedHeaders are HTTP's own to set, or have a key of their own.
+var reservedHeaders = []string{
+	"connection", "content-length", "content-type", "expect", "host", "keep-alive",
+	"proxy-connection", "te", "trailer", "transfer-encoding", "upgrade", "user-agent",
+}
+
+func (p *Profile) compileHeaders() error {
+	taken := slices.Clone(reservedHeaders)
+	claim := func(field, name string) (string, error) {
+		if strings.Contains(name, "{prefix}") && *p.spec.HeaderPrefix == "" {
+			return "", hook.Invalid(field, "uses {prefix}, but header_prefix is not set")
+		}
+		name = strings.ReplaceAll(name, "{prefix}", strings.TrimSuffix(*p.spec.HeaderPrefix, "-"))
+		if !httpguts.ValidHeaderFieldName(name) {
+			return "", hook.Invalid(field, "%q is not a valid header name", name)
+		}
+		if slices.Contains(taken, strings.ToLower(name)) {
+			return "", hook.Invalid(field, "%s is reserved or already set; names ignore letter case", name)
+		}
+		taken = append(taken, strings.ToLower(name))
+		return name, nil
+	}
+
+	userAgent, err := compileHeaderValue("user_agent", strings.ReplaceAll(*p.spec.UserAgent, "{version}", version.String()), "")
+	if err != nil {
+		return err
+	}
+	p.headers = []header{{name: "User-Agent", value: userAgent}}
+
+	if len(p.spec.Signatures) == 0 {
+		return hook.Invalid("signatures", "needs at least one signature")
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.spec.Signatures)) {
+		signer, err := compileSigner(p.spec.Signatures[name])
+		if err == nil {
+			signer.header, err = claim("header", signer.header)
+		}
+		if err != nil {
+			return hook.Within("signatures."+name, err)
+		}
+		p.signatures = append(p.signatures, signer)
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.spec.Headers)) {
+		var compiled header
+		if compiled.name, err = claim("headers."+name, name); err != nil {
+			return err
+		}
+		if compiled.value, err = compileHeaderValue("headers."+name, p.spec.Headers[name], ""); err != nil {
+			return err
+		}
+		p.headers = append(p.headers, compiled)
+	}
+	return nil
+}
