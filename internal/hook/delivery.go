@@ -50,6 +50,14 @@ func (d *Delivery) Requeue(ordering Ordering, object Object, now time.Time) {
 	}
 }
 
+// DueAt is NextAttemptAt for people: a delivery due at once has been due since it was queued.
+func (d *Delivery) DueAt() time.Time {
+	if d.NextAttemptAt.Equal(AtOnce) {
+		return d.ChangedAt
+	}
+	return d.NextAttemptAt
+}
+
 // Finish takes the delivery out of its lane.
 func (d *Delivery) Finish(status DeliveryStatus, now time.Time) {
 	d.Status, d.ChangedAt = status, now

@@ -140,3 +140,32 @@ type EventType struct {
 	Example     []byte // a value of data, or nil
 	UpdatedAt   time.Time
 }
+
+// Normalize checks an entry and compacts its JSON, which must already be valid.
+func (t *EventType) Normalize() (err error) {
+	if err := CheckEventType("name", t.Name); err != nil {
+		return err
+	}
+	if err := CheckDescription("description", t.Description); err != nil {
+		return err
+	}
+	if t.Schema, err = compactCatalogJSON("schema", t.Schema); err != nil {
+		return err
+	}
+	if len(t.Schema) > 0 && !bytes.ContainsAny(t.Schema[:1], "{tf") {
+		return Invalid("schema", "must be a JSON Schema: an object, true or false")
+	}
+	t.Example, err = compactCatalogJSON("example", t.Example)
+	return err
+}
+
+func compactCatalogJSON(field string, value []byte) ([]byte, error) {
+	compact, err := CompactJSON(field, value)
+	switch {
+	case len(compact) > MaxCatalogJSONBytes:
+		return nil, Refuse(CodeTooLarge, "is %d bytes long; the limit is %d", len(compact), MaxCatalogJSONBytes).At(field)
+	case len(compact) == 0, string(compact) == "null":
+		return nil, err
+	}
+	return compact, nil
+}

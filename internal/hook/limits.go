@@ -8,6 +8,7 @@ const (
 	MaxDataDepth         = 128
 	MaxBatchEvents       = 1000
 	MaxBatchDeliveries   = 20_000
+	MaxRecovered         = 50_000
 	MaxWebhooksPerOrg    = 100
 	MaxKeysPerOrg        = 100
 	MaxLongPollsPerOrg   = 100
@@ -15,6 +16,7 @@ const (
 	MaxURLBytes          = 2048
 	MaxNameBytes         = 255
 	MaxDescriptionBytes  = 4096
+	MaxCatalogJSONBytes  = 128 << 10
 	MaxAdminEmails       = 50
 	MaxPreviousSecrets   = 5
 	MaxInFlight          = 256

@@ -31,7 +31,7 @@ func (o *Outcome) Apply(queue *Queue, delivery *Delivery) {
 	now := o.Attempt.StartedAt.Add(o.Attempt.Duration)
 	wasPending, owed := delivery.Status == Pending, delivery.Redeliveries
 	delivery.Attempts, delivery.ChangedAt = o.Attempt.Number, now
-	queue.LastAttemptAt = Latest(queue.LastAttemptAt, o.Attempt.StartedAt)
+	queue.LastAttemptAt = Earliest(Latest(queue.LastAttemptAt, o.Attempt.StartedAt), now)
 	if o.Attempt.Manual {
 		delivery.Redeliveries = max(0, owed-1)
 	}

@@ -79,6 +79,18 @@ func (q *Queue) Wake() {
 	}
 }
 
+// Append makes the delivery that owes an event to the webhook, at the tail.
+func (q *Queue) Append(id int64, event *Event, ordering Ordering, now time.Time) Delivery {
+	q.LastSequence++
+	q.Pending++
+	delivery := Delivery{ID: id, WebhookRef: q.WebhookRef, OrgID: q.OrgID, EventRef: event.Ref, Sequence: q.LastSequence}
+	delivery.Requeue(ordering, event.Object, now)
+	if delivery.LeadsLane || q.Pending == 1 {
+		q.Wake()
+	}
+	return delivery
+}
+
 // Latest returns the later of two times.
 func Latest(a, b time.Time) time.Time {
 	if b.After(a) {

@@ -20,6 +20,9 @@ func CheckDescription(field, text string) error {
 	return checkText(field, text, MaxDescriptionBytes, "\t\r\n")
 }
 
+// CheckParameter accepts one line of any length.
+func CheckParameter(field, text string) error { return checkText(field, text, len(text), "") }
+
 func checkText(field, text string, maxBytes int, allowedControls string) error {
 	if len(text) > maxBytes {
 		return Invalid(field, "is %d bytes long; the limit is %d", len(text), maxBytes)

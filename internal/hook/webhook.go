@@ -91,12 +91,15 @@ func (w *Webhook) Check() error {
 	return w.Ordering.Check("ordering")
 }
 
-// RequestGap is the least time between the starts of two requests.
-func (w *Webhook) RequestGap() time.Duration {
-	if w.MaxRequestsPerSecond == 0 {
-		return 0
+// NotBefore is the earliest that the next request may start, going by the
+// receiver's Retry-After and the cap on the rate.
+func (w *Webhook) NotBefore(now time.Time) time.Time {
+	last := w.Queue.LastAttemptAt
+	// A last attempt in the future means that the clock was set back, which must not stall the webhook.
+	if w.MaxRequestsPerSecond == 0 || last.IsZero() || last.After(now.Add(time.Second)) {
+		return w.Queue.HeldUntil
 	}
-	return time.Duration(float64(time.Second) / w.MaxRequestsPerSecond)
+	return Latest(w.Queue.HeldUntil, last.Add(time.Duration(float64(time.Second)/w.MaxRequestsPerSecond)))
 }
 
 // MaskedUserinfo stands in for a URL's credentials wherever the URL is shown.

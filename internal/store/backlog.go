@@ -1,0 +1,108 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// maxBacklogBytes bounds the data in one read of a backlog.
+const maxBacklogBytes = 1 << 20
+
+// Job is a delivery with its event.
+type Job struct {
+	Delivery hook.Delivery
+	Event    *hook.Event
+	Manual   bool // a redelivery that someone asked for
+}
+
+// Backlog is the front of a webhook's queue at one moment.
+type Backlog struct {
+	Webhook *hook.Webhook
+	// Jobs are due, and in the order to send them.
+	Jobs []Job
+	// More is set when others may be due behind Jobs.
+	More bool
+	// RetryAt is when the next delivery that is not yet due will be, if any.
+	RetryAt time.Time
+}
+
+// Backlog reads about limit jobs of a webhook, passing over the deliveries in taken.
+func (s *Store) Backlog(ctx context.Context, webhookRef int64, limit int, taken []int64) (*Backlog, error) {
+	return Read(ctx, s, func(tx *Tx) (*Backlog, error) {
+		webhook, err := tx.webhookAt(webhookRef)
+		if err != nil {
+			return nil, err
+		}
+		backlog := &Backlog{Webhook: webhook}
+		if webhook.Queue.Status != hook.Enabled {
+			return backlog, nil
+		}
+		due, err := tx.dueDeliveries(backlog, limit, taken)
+		if err != nil {
+			return nil, err
+		}
+		return backlog, tx.fillJobs(backlog, due)
+	})
+}
+
+func (tx *Tx) dueDeliveries(backlog *Backlog, limit int, taken []int64) ([]*hook.Delivery, error) {
+	webhook := backlog.Webhook
+	find := func(clauses string, input ...any) ([]*hook.Delivery, error) {
+		asked := limit + len(taken)
+		found, err := deliveries.find(tx, "WHERE webhook_ref = $1 AND "+clauses+" LIMIT $2", append(args{webhook.Ref, asked}, input...)...)
+		backlog.More = len(found) == asked
+		return slices.DeleteFunc(found, func(d *hook.Delivery) bool { return slices.Contains(taken, d.ID) }), err
+	}
+
+	if webhook.Queue.Redeliveries > 0 {
+		if asked, err := find("redeliveries > 0 ORDER BY redeliveries, id"); err != nil || len(asked) > 0 {
+			backlog.More = true
+			return asked, err
+		}
+	}
+	if webhook.Queue.Pending == 0 {
+		return nil, nil
+	}
+	if webhook.Ordering == hook.Strict {
+		pending, err := find(isPending + " ORDER BY id")
+		if waiting := slices.IndexFunc(pending, func(d *hook.Delivery) bool { return d.NextAttemptAt.After(tx.now) }); waiting >= 0 {
+			backlog.More, backlog.RetryAt = false, pending[waiting].NextAttemptAt
+			pending = pending[:waiting]
+		}
+		return pending, err
+	}
+
+	// Retries go first, or a steady flow of new deliveries would starve them.
+	var err error
+	if backlog.RetryAt, err = tx.nextRetry(webhook.Ref, tx.now); err != nil {
+		return nil, err
+	}
+	retries, err := find("leads_lane AND next_attempt_at > $3 AND next_attempt_at <= $4 ORDER BY next_attempt_at, id", micros(hook.AtOnce), micros(tx.now))
+	if err != nil || backlog.More {
+		return retries, err
+	}
+	fresh, err := find("leads_lane AND next_attempt_at = $3 ORDER BY id", micros(hook.AtOnce))
+	return append(retries, fresh...), err
+}
+
+func (tx *Tx) fillJobs(backlog *Backlog, due []*hook.Delivery) error {
+	refs := make([]int64, len(due))
+	for i, delivery := range due {
+		refs[i] = delivery.EventRef
+	}
+	owed, err := tx.eventsAt(refs)
+	if err != nil {
+		return err
+	}
+	if owed, err = tx.loadData(owed, maxBacklogBytes); err != nil {
+		return err
+	}
+	backlog.More = backlog.More || len(owed) < len(due)
+	for i, event := range owed {
+		backlog.Jobs = append(backlog.Jobs, Job{Delivery: *due[i], Event: event, Manual: due[i].Redeliveries > 0})
+	}
+	return nil
+}

@@ -1,0 +1,88 @@
+package store
+
+import (
+	"database/sql/driver"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// micros is how a time is stored: the zero time is 0.
+func micros(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixMicro()
+}
+
+// timeColumn stores a time that may be unset.
+type timeColumn time.Time
+
+func asTime(t *time.Time) *timeColumn { return (*timeColumn)(t) }
+
+func (c *timeColumn) Value() (driver.Value, error) { return micros(time.Time(*c)), nil }
+
+func (c *timeColumn) Scan(stored any) error {
+	if stored == nil || stored == int64(0) {
+		*c = timeColumn{}
+		return nil
+	}
+	return (*instantColumn)(c).Scan(stored)
+}
+
+// instantColumn stores a time that is always set, and so may be 1970 itself.
+type instantColumn time.Time
+
+func (c *instantColumn) Value() (driver.Value, error) { return time.Time(*c).UnixMicro(), nil }
+
+func (c *instantColumn) Scan(stored any) error {
+	count, ok := stored.(int64)
+	if !ok {
+		return fmt.Errorf("a time is stored as %T", stored)
+	}
+	*c = instantColumn(time.UnixMicro(count).UTC())
+	return nil
+}
+
+// linesColumn stores a list of words, one on each line.
+type linesColumn[List ~[]Word, Word ~string] struct{ list *List }
+
+func asLines[List ~[]Word, Word ~string](list *List) linesColumn[List, Word] {
+	return linesColumn[List, Word]{list}
+}
+
+func (c linesColumn[List, Word]) Value() (driver.Value, error) {
+	var text strings.Builder
+	for _, word := range *c.list {
+		text.WriteString(string(word) + "\n")
+	}
+	return text.String(), nil
+}
+
+func (c linesColumn[List, Word]) Scan(stored any) error {
+	text, ok := stored.(string)
+	if !ok {
+		return fmt.Errorf("a list is stored as %T", stored)
+	}
+	*c.list = List{}
+	for line := range strings.Lines(text) {
+		*c.list = append(*c.list, Word(strings.TrimSuffix(line, "\n")))
+	}
+	return nil
+}
+
+// digestColumn stores a SHA-256 sum.
+type digestColumn hook.KeyDigest
+
+func (c *digestColumn) Value() (driver.Value, error) { return c[:], nil }
+
+func (c *digestColumn) Scan(stored any) error {
+	sum, ok := stored.([]byte)
+	if !ok || len(sum) != len(c) {
+		return fmt.Errorf("a digest is stored as %T of another length", stored)
+	}
+	copy(c[:], sum)
+	return nil
+}

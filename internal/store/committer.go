@@ -1,0 +1,136 @@
+package store
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// Publishes are weighed in bytes, with a floor for the rows that even a tiny event costs.
+const (
+	eventWeight      = 2 << 10
+	maxGroupWeight   = 4 << 20
+	maxWaitingWeight = 128 << 20
+)
+
+// committer writes whatever publishes and outcomes are waiting in one transaction,
+// and so shares one fsync among them. It never waits for more: the time that a
+// commit takes is what gathers the next group.
+type committer struct {
+	store         *Store
+	subscriptions subscriptionCache
+	wake          chan struct{}
+	stopped       chan struct{}
+
+	mu            sync.Mutex
+	recordings    []*recording
+	publishings   []*publishing
+	waitingWeight int
+	closed        bool
+}
+
+// ticket is a caller's place in a group.
+type ticket struct {
+	done chan struct{}
+	err  error
+	// doubtful is set once a commit has failed, since it may have gone through all the same.
+	doubtful bool
+}
+
+func (t *ticket) wait(ctx context.Context) error {
+	select {
+	case <-t.done:
+		return t.err
+	case <-ctx.Done():
+		return unavailable(ctx.Err())
+	}
+}
+
+func startCommitter(store *Store) *committer {
+	c := &committer{store: store, subscriptions: subscriptionCache{}, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
+	go func() {
+		defer close(c.stopped)
+		for range c.wake {
+			for recordings, publishings := c.take(); len(recordings)+len(publishings) > 0; recordings, publishings = c.take() {
+				c.commit(recordings, publishings)
+			}
+		}
+	}()
+	return c
+}
+
+func (c *committer) stop() {
+	c.mu.Lock()
+	if !c.closed {
+		c.closed = true
+		close(c.wake)
+	}
+	c.mu.Unlock()
+	<-c.stopped
+}
+
+// submit runs add, which joins a queue, and wakes the writer. Outcomes weigh
+// nothing, so they get through however many publishes wait.
+func (c *committer) submit(weight int, add func()) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.closed:
+		return hook.Refuse(hook.CodeUnavailable, "the server is stopping; try again").After(time.Second)
+	case weight > 0 && c.waitingWeight+weight > maxWaitingWeight:
+		return hook.Refuse(hook.CodeUnavailable, "the server is overloaded; try again").After(time.Second)
+	}
+	c.waitingWeight += weight
+	add()
+	select {
+	case c.wake <- struct{}{}:
+	default:
+	}
+	return nil
+}
+
+func (c *committer) take() (recordings []*recording, publishings []*publishing) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	count, weight := 0, 0
+	for ; count < len(c.publishings) && weight < maxGroupWeight; count++ {
+		weight += c.publishings[count].weight
+	}
+	c.waitingWeight -= weight
+	recordings, c.recordings = c.recordings, nil
+	publishings, c.publishings = c.publishings[:count], append([]*publishing(nil), c.publishings[count:]...)
+	return recordings, publishings
+}
+
+// commit writes a group and answers its callers. If the write fails, it is split
+// until the caller that caused it stands alone.
+func (c *committer) commit(recordings []*recording, publishings []*publishing) {
+	group := &group{recordings: recordings, publishings: publishings, subscriptions: c.subscriptions}
+	err := c.store.transact(context.Background(), writing, group.write)
+
+	tickets := make([]*ticket, 0, len(recordings)+len(publishings))
+	for _, recording := range recordings {
+		tickets = append(tickets, &recording.ticket)
+	}
+	for _, publishing := range publishings {
+		tickets = append(tickets, &publishing.ticket)
+	}
+	// With no locks taken the database itself is at fault, and halves would fare no better.
+	if err != nil && group.locked && len(tickets) > 1 {
+		for _, ticket := range tickets {
+			ticket.err, ticket.doubtful = nil, true
+		}
+		someRecordings, somePublishings := (len(recordings)+1)/2, len(publishings)/2
+		c.commit(recordings[:someRecordings], publishings[:somePublishings])
+		c.commit(recordings[someRecordings:], publishings[somePublishings:])
+		return
+	}
+	for _, ticket := range tickets {
+		if err != nil {
+			ticket.err = err
+		}
+		close(ticket.done)
+	}
+}

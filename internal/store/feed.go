@@ -1,0 +1,173 @@
+package store
+
+import (
+	"cmp"
+	"database/sql"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// FeedQuery selects events of one org.
+type FeedQuery struct {
+	OrgID    int64
+	Patterns hook.Patterns // nil is all
+	Period   hook.Period
+	// Horizon is the acceptance time before which events have left the feed.
+	Horizon time.Time
+	// Cursor is the position of the last event seen, or zero at the start.
+	Cursor      time.Time
+	NewestFirst bool
+	Limit       int
+}
+
+// FeedPage is a stretch of the feed.
+type FeedPage struct {
+	Page[hook.Event]
+	// Next is the position to go on from. On the last page, going forward, it is past
+	// the events that did not match, so that their expiry cannot expire the cursor.
+	Next time.Time
+}
+
+// span holds the positions above after and below before.
+type span struct{ after, before int64 }
+
+func spanOf(period hook.Period) span {
+	positions := span{after: 0, before: math.MaxInt64}
+	// Positions are whole microseconds, so a bound between two is rounded up.
+	if !period.Since.IsZero() {
+		positions.after = max(0, period.Since.Add(-time.Nanosecond).UnixMicro())
+	}
+	if !period.Until.IsZero() {
+		positions.before = period.Until.Add(-time.Nanosecond).UnixMicro() + 1
+	}
+	return positions
+}
+
+// Feed reads an org's events in commit order, or its reverse.
+func (tx *Tx) Feed(query FeedQuery) (*FeedPage, error) {
+	counter, err := orgCounters.get(tx, "org", "WHERE org_id = $1 AND live", query.OrgID)
+	if err != nil {
+		return nil, err
+	}
+	positions := spanOf(query.Period)
+	switch {
+	case query.Cursor.IsZero():
+	case query.NewestFirst:
+		positions.before = min(positions.before, micros(query.Cursor))
+	default:
+		positions.after = max(positions.after, micros(query.Cursor))
+		if err := tx.checkCursor(counter, positions, query.Horizon); err != nil {
+			return nil, err
+		}
+	}
+	positions.after = max(positions.after, micros(query.Horizon)-1)
+
+	refs, err := tx.feedRefs(query, positions)
+	if err != nil {
+		return nil, err
+	}
+	page := new(FeedPage)
+	if page.Items, err = tx.eventsAt(refs[:min(len(refs), query.Limit)]); err != nil {
+		return nil, err
+	}
+	if page.Items, err = tx.loadData(page.Items, hook.MaxPageBytes); err != nil {
+		return nil, err
+	}
+	if page.HasMore = len(page.Items) < len(refs); page.HasMore {
+		page.Next = page.Items[len(page.Items)-1].AcceptedAt
+	} else {
+		end := time.UnixMicro(min(micros(counter.lastAcceptedAt), positions.before-1))
+		page.Next = hook.Latest(hook.Latest(hook.AtOnce, query.Cursor), end)
+	}
+	return page, nil
+}
+
+// checkCursor refuses to go on if an event that the reader has not seen has left the feed.
+func (tx *Tx) checkCursor(counter *orgCounter, unseen span, horizon time.Time) error {
+	if unseen.after >= unseen.before-1 {
+		return nil
+	}
+	expired := unseen.after < micros(counter.prunedThrough)
+	if !expired && unseen.after < micros(horizon) {
+		err := tx.query("SELECT EXISTS (SELECT 1 FROM events WHERE org_id = $1 AND accepted_at > $2 AND accepted_at < $3)",
+			args{counter.orgID, unseen.after, min(unseen.before, micros(horizon))}, into(&expired))
+		if err != nil {
+			return err
+		}
+	}
+	if expired {
+		return hook.Refuse(hook.CodeCursorExpired, "retention has taken events that came after it; read again without a cursor").At("cursor")
+	}
+	return nil
+}
+
+// feedRefs returns up to Limit+1 matching events. Patterns are served by merging
+// an index range for each type, so that a rare type costs no more than a common one.
+func (tx *Tx) feedRefs(query FeedQuery, positions span) ([]int64, error) {
+	type entry struct{ position, ref int64 }
+	var entries []entry
+	collect := func(rows *sql.Rows) error {
+		var found entry
+		err := rows.Scan(&found.position, &found.ref)
+		entries = append(entries, found)
+		return err
+	}
+	const inRange = "SELECT accepted_at, ref FROM events WHERE org_id = $1 AND accepted_at > $2 AND accepted_at < $3"
+	order, direction, wanted := " ORDER BY accepted_at LIMIT $4", 1, query.Limit+1
+	if query.NewestFirst {
+		order, direction = " ORDER BY accepted_at DESC LIMIT $4", -1
+	}
+
+	var types []string
+	var err error
+	if query.Patterns == nil || slices.Contains(query.Patterns, "*") {
+		err = tx.query(inRange+order, args{query.OrgID, positions.after, positions.before, wanted}, collect)
+	} else {
+		types, err = tx.typesMatching(query.OrgID, query.Patterns)
+	}
+	for i := 0; err == nil && i < len(types); i++ {
+		err = tx.query(inRange+" AND type = $5"+order, args{query.OrgID, positions.after, positions.before, wanted, types[i]}, collect)
+		slices.SortFunc(entries, func(a, b entry) int { return direction * cmp.Compare(a.position, b.position) })
+		if len(entries) < wanted {
+			continue
+		}
+		// The page is full, so later types matter only where they beat its last entry.
+		if entries = entries[:wanted]; query.NewestFirst {
+			positions.after = entries[wanted-1].position
+		} else {
+			positions.before = entries[wanted-1].position
+		}
+	}
+	refs := make([]int64, len(entries))
+	for i, found := range entries {
+		refs[i] = found.ref
+	}
+	return refs, err
+}
+
+// typesMatching hops through the index from one type to the next.
+func (tx *Tx) typesMatching(orgID int64, patterns hook.Patterns) ([]string, error) {
+	var types []string
+	for _, pattern := range patterns {
+		prefix, isPrefix := pattern.Prefix()
+		if !isPrefix {
+			types = append(types, string(pattern))
+			continue
+		}
+		err := tx.query(`
+			WITH RECURSIVE hop (type) AS (
+				SELECT (SELECT type FROM events WHERE org_id = $1 AND type > $2 AND type < $3 ORDER BY type LIMIT 1)
+				UNION ALL
+				SELECT (SELECT type FROM events WHERE org_id = $1 AND type > hop.type AND type < $3 ORDER BY type LIMIT 1)
+				FROM hop WHERE hop.type IS NOT NULL)
+			SELECT type FROM hop WHERE type IS NOT NULL`, args{orgID, prefix, prefix + "~"}, onto(&types))
+		if err != nil {
+			return nil, err
+		}
+	}
+	slices.Sort(types)
+	return slices.Compact(types), nil
+}

@@ -1,0 +1,58 @@
+package store
+
+import "github.com/arauto-webhooks/arauto/internal/hook"
+
+var apiKeys = newTable("api_keys", func(k *hook.Key) []column {
+	return []column{
+		{key, "id", &k.ID},
+		{fixed, "org_id", &k.OrgID},
+		{fixed, "name", &k.Name},
+		{fixed, "role", &k.Role},
+		{fixed, "scopes", asLines(&k.Scopes)},
+		{fixed, "hint", &k.Hint},
+		{fixed, "digest", (*digestColumn)(&k.Digest)},
+		{fixed, "created_at", asTime(&k.CreatedAt)},
+		{mutable, "revoked_at", asTime(&k.RevokedAt)},
+	}
+})
+
+// KeyWithDigest returns a key even if it is revoked. Revoked keys are kept so
+// that a setting or an import that still holds one cannot bring it back.
+func (tx *Tx) KeyWithDigest(digest hook.KeyDigest) (*hook.Key, error) {
+	return apiKeys.get(tx, "key", "WHERE digest = $1", digest[:])
+}
+
+// Key returns one of an org's keys that is not revoked.
+func (tx *Tx) Key(orgID int64, id string) (*hook.Key, error) {
+	return apiKeys.get(tx, "key", "WHERE org_id = $1 AND id = $2 AND revoked_at = 0", orgID, id)
+}
+
+// Keys lists an org's keys that are not revoked, oldest first.
+func (tx *Tx) Keys(orgID int64, afterID string, limit int) (Page[hook.Key], error) {
+	found, err := apiKeys.find(tx, "WHERE org_id = $1 AND id > $2 AND revoked_at = 0 ORDER BY id LIMIT $3", orgID, afterID, limit+1)
+	return pageOf(found, limit), err
+}
+
+// EverHadKey reports whether the org has a key, counting revoked ones.
+func (tx *Tx) EverHadKey(orgID int64) (had bool, err error) {
+	err = tx.query("SELECT EXISTS (SELECT 1 FROM api_keys WHERE org_id = $1)", args{orgID}, into(&had))
+	return had, err
+}
+
+// CreateKey stores a key, within the limit for its org.
+func (tx *Tx) CreateKey(created *hook.Key) error {
+	var count int
+	if err := tx.query("SELECT COUNT(*) FROM api_keys WHERE org_id = $1 AND revoked_at = 0", args{created.OrgID}, into(&count)); err != nil {
+		return err
+	}
+	if count >= hook.MaxKeysPerOrg {
+		return hook.Refuse(hook.CodeLimitExceeded, "there are %d keys already, which is the limit; revoke one first", count)
+	}
+	return apiKeys.insert(tx, created)
+}
+
+// RevokeKey ends a key for good.
+func (tx *Tx) RevokeKey(revoked *hook.Key) error {
+	revoked.RevokedAt = tx.now
+	return apiKeys.update(tx, revoked)
+}

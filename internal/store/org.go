@@ -1,0 +1,162 @@
+package store
+
+import (
+	"slices"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// NoOrg owns what is the operator's. Its lock guards the list of orgs, the
+// catalog and the operator's keys.
+const NoOrg int64 = 0
+
+var orgs = newTable("orgs", func(o *hook.Org) []column {
+	return []column{
+		{key, "id", &o.ID},
+		{mutable, "name", &o.Name},
+		{mutable, "external_id", &o.ExternalID},
+		{mutable, "admin_emails", asLines(&o.AdminEmails)},
+		{mutable, "locale", &o.Locale},
+		{mutable, "requests_per_minute", &o.RequestsPerMinute},
+		{fixed, "created_at", asTime(&o.CreatedAt)},
+	}
+})
+
+type orgCounter struct {
+	orgID          int64
+	live           bool
+	lastAcceptedAt time.Time
+	// prunedThrough is the position of the newest event that retention has deleted.
+	prunedThrough time.Time
+	// subscriptionsRevision rises whenever one of the org's webhooks is saved or deleted.
+	subscriptionsRevision int64
+}
+
+var orgCounters = newTable("org_counters", func(c *orgCounter) []column {
+	return []column{
+		{key, "org_id", &c.orgID},
+		{fixed, "live", &c.live},
+		{mutable, "last_accepted_at", asTime(&c.lastAcceptedAt)},
+		{fixed, "pruned_through", asTime(&c.prunedThrough)},
+		{fixed, "subscriptions_revision", &c.subscriptionsRevision},
+	}
+})
+
+func (c *orgCounter) isLive() bool { return c != nil && c.live }
+
+// lockOrgs takes the orgs' locks in order of id, so that no two transactions deadlock.
+func (tx *Tx) lockOrgs(ids []int64) (map[int64]*orgCounter, error) {
+	locked, err := orgCounters.findEach(tx, "/*, each*/ WHERE org_id = $1 ORDER BY org_id FOR UPDATE OF org_counters", each(distinct(ids)))
+	counters := make(map[int64]*orgCounter, len(locked))
+	for _, counter := range locked {
+		counters[counter.orgID] = counter
+	}
+	return counters, err
+}
+
+func distinct(ids []int64) []int64 { return slices.Compact(slices.Sorted(slices.Values(ids))) }
+
+// Org returns the org with an id.
+func (tx *Tx) Org(id int64) (*hook.Org, error) { return orgs.get(tx, "org", "WHERE id = $1", id) }
+
+// OrgNamed returns the org with an id or external id.
+func (tx *Tx) OrgNamed(name hook.OrgName) (*hook.Org, error) {
+	if id, ok := name.ID(); ok {
+		return tx.Org(id)
+	}
+	return orgs.get(tx, "org", "WHERE external_id = $1 AND external_id <> ''", string(name))
+}
+
+// Orgs lists orgs in order of id.
+func (tx *Tx) Orgs(afterID int64, limit int) (Page[hook.Org], error) {
+	found, err := orgs.find(tx, "WHERE id > $1 ORDER BY id LIMIT $2", afterID, limit+1)
+	return pageOf(found, limit), err
+}
+
+// CreateOrg stores an org, and chooses its id if that is 0. It needs the lock of [NoOrg].
+func (tx *Tx) CreateOrg(org *hook.Org) (err error) {
+	if org.ID == 0 {
+		err = tx.chooseOrgID(org)
+	} else {
+		err = tx.checkOrgID(org.ID)
+	}
+	if err != nil {
+		return err
+	}
+	if err := tx.checkExternalID(org); err != nil {
+		return err
+	}
+	org.CreatedAt = tx.now
+	if err := tx.exec("INSERT INTO org_counters VALUES ($1, TRUE, 0, 0, 0) ON CONFLICT (org_id) DO UPDATE SET live = TRUE, pruned_through = 0", org.ID); err != nil {
+		return err
+	}
+	return orgs.insert(tx, org)
+}
+
+// chooseOrgID takes the first id, past the last one chosen, that no org has ever had.
+func (tx *Tx) chooseOrgID(org *hook.Org) error {
+	return tx.query(`
+		UPDATE installation SET last_org_id = (
+			SELECT used.org_id + 1 FROM org_counters used
+			WHERE used.org_id >= installation.last_org_id
+				AND NOT EXISTS (SELECT 1 FROM org_counters WHERE org_id = used.org_id + 1)
+			ORDER BY used.org_id LIMIT 1)
+		RETURNING last_org_id`, nil, into(&org.ID))
+}
+
+func (tx *Tx) checkOrgID(id int64) error {
+	var exists, purging bool
+	err := tx.query("SELECT EXISTS (SELECT 1 FROM orgs WHERE id = $1), EXISTS (SELECT 1 FROM purges WHERE org_id = $1)", args{id}, into(&exists, &purging))
+	switch {
+	case exists:
+		return hook.Refuse(hook.CodeAlreadyExists, "another org has this id").At("id")
+	case purging:
+		return hook.Refuse(hook.CodeAlreadyExists, "the deleted org that had this id is still being erased; try again shortly").At("id")
+	}
+	return err
+}
+
+func (tx *Tx) checkExternalID(org *hook.Org) error {
+	others, err := orgs.find(tx, "WHERE external_id = $1 AND external_id <> '' AND id <> $2", org.ExternalID, org.ID)
+	if len(others) > 0 {
+		return hook.Refuse(hook.CodeAlreadyExists, "org %d has this external id", others[0].ID).At("external_id")
+	}
+	return err
+}
+
+// SaveOrg stores changes to an org. It needs the lock of [NoOrg].
+func (tx *Tx) SaveOrg(org *hook.Org) error {
+	if err := tx.checkExternalID(org); err != nil {
+		return err
+	}
+	return orgs.update(tx, org)
+}
+
+// DeleteOrg makes an org vanish, and leaves the bulk of its rows to [Store.Purge].
+// It needs the lock of [NoOrg].
+func (tx *Tx) DeleteOrg(id int64) error {
+	if _, err := tx.lockOrgs([]int64{id}); err != nil {
+		return err
+	}
+	var refs []int64
+	if err := tx.query("SELECT ref FROM webhooks WHERE org_id = $1", args{id}, onto(&refs)); err != nil {
+		return err
+	}
+	for _, ref := range refs {
+		if err := tx.DeleteWebhook(id, ref); err != nil {
+			return err
+		}
+	}
+	for _, statement := range []string{
+		"UPDATE org_counters SET live = FALSE WHERE org_id = $1",
+		"DELETE FROM orgs WHERE id = $1",
+		"DELETE FROM api_keys WHERE org_id = $1",
+		"INSERT INTO purges VALUES ($1, 0)",
+	} {
+		if err := tx.exec(statement, id); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,118 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+var queues = newTable("queues", func(q *hook.Queue) []column {
+	return []column{
+		{key, "webhook_ref", &q.WebhookRef},
+		{fixed, "org_id", &q.OrgID},
+		{mutable, "revision", &q.Revision},
+		{mutable, "status", &q.Status},
+		{mutable, "reason", &q.Reason},
+		{mutable, "stopped_at", asTime(&q.StoppedAt)},
+		{mutable, "last_sequence", &q.LastSequence},
+		{mutable, "pending", &q.Pending},
+		{mutable, "redeliveries", &q.Redeliveries},
+		{mutable, "due_at", asTime(&q.DueAt)},
+		{mutable, "held_until", asTime(&q.HeldUntil)},
+		{mutable, "last_attempt_at", asTime(&q.LastAttemptAt)},
+		{mutable, "failures", &q.Failures},
+		{mutable, "exhaustions", &q.Exhaustions},
+		{mutable, "last_counted_at", asTime(&q.LastCountedAt)},
+		{mutable, "last_success_at", asTime(&q.LastSuccessAt)},
+		{mutable, "failing_since", asTime(&q.FailingSince)},
+		{mutable, "last_error", &q.LastError},
+	}
+})
+
+// saveQueue stores a change that the dispatcher did not make, and has it look again.
+func (tx *Tx) saveQueue(queue *hook.Queue) error {
+	queue.Revision++
+	queue.Wake()
+	tx.commit.Queues = append(tx.commit.Queues, changeOf(queue))
+	return queues.update(tx, queue)
+}
+
+// DueQueues returns the queues that may have something to send by a time.
+func (s *Store) DueQueues(ctx context.Context, by time.Time) ([]QueueChange, error) {
+	return Read(ctx, s, func(tx *Tx) (due []QueueChange, err error) {
+		err = tx.query("SELECT webhook_ref, org_id, revision, last_sequence, due_at FROM queues WHERE due_at > 0 AND due_at <= $1 ORDER BY due_at",
+			args{micros(by)}, func(rows *sql.Rows) error {
+				var queue QueueChange
+				err := rows.Scan(&queue.WebhookRef, &queue.OrgID, &queue.Revision, &queue.LastSequence, asTime(&queue.DueAt))
+				due = append(due, queue)
+				return err
+			})
+		return due, err
+	})
+}
+
+// Revision returns a queue's revision.
+func (s *Store) Revision(ctx context.Context, webhookRef int64) (int64, error) {
+	return Read(ctx, s, func(tx *Tx) (int64, error) {
+		queue, err := queues.get(tx, "webhook", "WHERE webhook_ref = $1", webhookRef)
+		if err != nil {
+			return 0, err
+		}
+		return queue.Revision, nil
+	})
+}
+
+// Park sets a queue's due time to the next moment that it can send, so that
+// nothing looks at it until then. It goes only by what is stored, and so is safe at any time.
+func (s *Store) Park(ctx context.Context, orgID, webhookRef int64) error {
+	return s.Update(ctx, orgID, func(tx *Tx) error {
+		webhook, err := tx.webhookAt(webhookRef)
+		if err != nil {
+			return err
+		}
+		dueAt, err := tx.nextSend(webhook)
+		if err != nil || dueAt.Equal(webhook.Queue.DueAt) {
+			return err
+		}
+		return tx.exec("UPDATE queues SET due_at = $2 WHERE webhook_ref = $1", webhookRef, micros(dueAt))
+	})
+}
+
+func (tx *Tx) nextSend(webhook *hook.Webhook) (dueAt time.Time, err error) {
+	switch {
+	case webhook.Queue.Status != hook.Enabled:
+	case webhook.Queue.Redeliveries > 0:
+		dueAt = hook.AtOnce
+	case webhook.Ordering == hook.Strict:
+		err = tx.query("SELECT next_attempt_at FROM deliveries WHERE webhook_ref = $1 AND "+isPending+" ORDER BY id LIMIT 1",
+			args{webhook.Ref}, into(asTime(&dueAt)))
+	default:
+		dueAt, err = tx.nextRetry(webhook.Ref, time.Time{})
+	}
+	if dueAt.IsZero() {
+		return dueAt, err
+	}
+	return hook.Latest(dueAt, webhook.NotBefore(tx.now)), err
+}
+
+// nextRetry returns the earliest time, past after, that the head of a lane is due.
+func (tx *Tx) nextRetry(webhookRef int64, after time.Time) (dueAt time.Time, err error) {
+	err = tx.query("SELECT next_attempt_at FROM deliveries WHERE webhook_ref = $1 AND leads_lane AND next_attempt_at > $2 ORDER BY next_attempt_at LIMIT 1",
+		args{webhookRef, micros(after)}, into(asTime(&dueAt)))
+	return dueAt, err
+}
+
+// Resume enables a webhook and makes the head of each lane due.
+func (tx *Tx) Resume(webhook *hook.Webhook) error {
+	heads := "leads_lane AND next_attempt_at > $2"
+	if webhook.Ordering == hook.Strict {
+		heads = "id = (SELECT id FROM deliveries WHERE webhook_ref = $1 AND " + isPending + " ORDER BY id LIMIT 1)"
+	}
+	if err := tx.exec("UPDATE deliveries SET next_attempt_at = $2 WHERE webhook_ref = $1 AND "+heads, webhook.Ref, micros(hook.AtOnce)); err != nil {
+		return err
+	}
+	webhook.Queue.Resume()
+	return tx.saveQueue(&webhook.Queue)
+}

@@ -1,0 +1,87 @@
+package store
+
+import (
+	"context"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// Report is an attempt that has been made and is yet to be stored.
+type Report struct {
+	// Delivery is the row as it was read, when its queue was at Revision.
+	Delivery hook.Delivery
+	Revision int64
+	Outcome  hook.Outcome
+	// Again is set when an earlier try at storing it failed, and so may have gone through.
+	Again bool
+}
+
+// Recorded is the state that followed an attempt.
+type Recorded struct {
+	Queue    hook.Queue
+	Delivery hook.Delivery
+}
+
+type recording struct {
+	ticket
+	Report
+	recorded Recorded
+}
+
+// Record stores an attempt and what follows from it, once however often it is
+// called. It gives [hook.CodeNotFound] if the delivery has been deleted.
+func (s *Store) Record(ctx context.Context, report Report) (*Recorded, error) {
+	r := &recording{ticket: ticket{done: make(chan struct{}), doubtful: report.Again}, Report: report}
+	if err := s.committer.submit(0, func() { s.committer.recordings = append(s.committer.recordings, r) }); err != nil {
+		return nil, err
+	}
+	if err := r.wait(ctx); err != nil {
+		return nil, err
+	}
+	return &r.recorded, nil
+}
+
+func (g *group) record() error {
+	changed := make([]*hook.Delivery, 0, len(g.recordings))
+	made := make([]*attemptRow, 0, len(g.recordings))
+	for _, r := range g.recordings {
+		queue, delivery := g.queues[r.Delivery.WebhookRef], &r.recorded.Delivery
+		if err := g.current(r, queue); hook.CodeOf(err) == hook.CodeNotFound {
+			r.err = err
+			continue
+		} else if err != nil {
+			return err
+		}
+		if delivery.Attempts < r.Outcome.Attempt.Number {
+			before := *delivery
+			r.Outcome.Apply(queue.Queue, delivery)
+			if delivery.Status != hook.Pending {
+				g.lanes.add(&before)
+			}
+			queue.changed = true
+			changed = append(changed, delivery)
+			made = append(made, &attemptRow{Attempt: r.Outcome.Attempt, deliveryID: delivery.ID, orgID: delivery.OrgID})
+		}
+		r.recorded.Queue = *queue.Queue
+	}
+	if err := deliveries.update(g.tx, changed...); err != nil {
+		return err
+	}
+	return attempts.insert(g.tx, made...)
+}
+
+// current finds the delivery's row as it stands. It is read again only if someone may have changed it.
+func (g *group) current(r *recording, queue *openQueue) error {
+	if queue == nil {
+		return hook.NotFound("webhook")
+	}
+	if queue.Revision == r.Revision && !r.doubtful {
+		r.recorded.Delivery = r.Delivery
+		return nil
+	}
+	stored, err := deliveries.get(g.tx, "delivery", "WHERE webhook_ref = $1 AND id = $2", r.Delivery.WebhookRef, r.Delivery.ID)
+	if err == nil {
+		r.recorded.Delivery = *stored
+	}
+	return err
+}

@@ -1,0 +1,184 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/pressly/goose/v3"
+	"modernc.org/sqlite"
+)
+
+const sqliteReaders = 4
+
+var sqliteTypes = strings.NewReplacer(
+	"{BYTES}", "BLOB",
+	"{NAME}", "TEXT",
+	"{ROW KEY}", "INTEGER PRIMARY KEY",
+	"{CLUSTERED}", "WITHOUT ROWID",
+	"{OFTEN UPDATED}", "",
+	// SQLite's own rowids come back after a delete.
+	"{CREATE IDS}", "CREATE TABLE ids (last_id BIGINT NOT NULL); INSERT INTO ids VALUES (0)",
+)
+
+// sqliteDatabase has one connection that writes and a few that read. Each is held
+// for good, so that its statements are compiled once.
+type sqliteDatabase struct {
+	idle [2]chan *sqliteSession // by txMode
+	dbs  []*sql.DB
+}
+
+func openSQLite(ctx context.Context, path string) (_ *sqliteDatabase, err error) {
+	// SQLite gives its WAL the database's mode, but would make the database readable by all.
+	// An existing file is left unopened: closing it would drop this process's locks on it.
+	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600); err == nil {
+		_ = file.Close()
+	}
+	database := &sqliteDatabase{idle: [2]chan *sqliteSession{
+		reading: make(chan *sqliteSession, sqliteReaders),
+		writing: make(chan *sqliteSession, 1),
+	}}
+	defer func() {
+		if err != nil {
+			err = errors.Join(fmt.Errorf("open %s: %w", path, err), database.close())
+		}
+	}()
+
+	// As durable as fsync and a third quicker. Systems without it keep fsync.
+	_, _ = sqlite.Fdatasync(true)
+	// FULL because NORMAL may lose acknowledged commits when the power fails. A long
+	// WAL lets a checkpoint write a hot page once for many commits.
+	writer, err := database.open(path, "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)", "cache_size(-16384)",
+		"wal_autocheckpoint(8192)", "journal_size_limit(67108864)", "temp_store(MEMORY)")
+	if err != nil {
+		return nil, err
+	}
+	if err := migrate(ctx, writer, goose.DialectSQLite3, sqliteTypes); err != nil {
+		return nil, err
+	}
+	reader, err := database.open(path, "query_only(ON)", "cache_size(-1024)")
+	if err != nil {
+		return nil, err
+	}
+	for mode, db := range []*sql.DB{reading: reader, writing: writer} {
+		for idle := database.idle[mode]; len(idle) < cap(idle); {
+			conn, err := db.Conn(ctx)
+			if err != nil {
+				return nil, err
+			}
+			idle <- &sqliteSession{conn: conn, home: idle, statements: map[string]*sql.Stmt{}}
+		}
+	}
+	return database, nil
+}
+
+func (d *sqliteDatabase) open(path string, pragmas ...string) (*sql.DB, error) {
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	query := url.Values{"_pragma": append(pragmas, "busy_timeout(10000)"), "_txlock": {"immediate"}}
+	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(absolute), "/"), RawQuery: query.Encode()}
+	db, err := sql.Open("sqlite", address.String())
+	if err == nil {
+		d.dbs = append(d.dbs, db)
+	}
+	return db, err
+}
+
+func (d *sqliteDatabase) begin(ctx context.Context, mode txMode) (session, error) {
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case session := <-d.idle[mode]:
+		if err := session.exec([]string{reading: "BEGIN", writing: "BEGIN IMMEDIATE"}[mode]); err != nil {
+			return nil, errors.Join(err, session.end(false))
+		}
+		return session, nil
+	}
+}
+
+// close takes the writer last, since the last connection to close folds the WAL into the database.
+func (d *sqliteDatabase) close() (err error) {
+	for _, idle := range d.idle {
+		for len(idle) > 0 {
+			session := <-idle
+			for _, statement := range session.statements {
+				err = errors.Join(err, statement.Close())
+			}
+			err = errors.Join(err, session.conn.Close())
+		}
+	}
+	for i := len(d.dbs) - 1; i >= 0; i-- {
+		err = errors.Join(err, d.dbs[i].Close())
+	}
+	return err
+}
+
+// sqliteSession passes the driver no context that can end, because it would start
+// a goroutine for each statement. Tx checks its context between statements.
+type sqliteSession struct {
+	conn       *sql.Conn
+	home       chan<- *sqliteSession
+	statements map[string]*sql.Stmt
+}
+
+// rowLocks are needless where one writer holds the whole database.
+var rowLocks = regexp.MustCompile(` FOR (UPDATE|SHARE) OF \w+`)
+
+func (s *sqliteSession) prepare(text string) (*sql.Stmt, error) {
+	if statement, ok := s.statements[text]; ok {
+		return statement, nil
+	}
+	statement, err := s.conn.PrepareContext(context.Background(), rowLocks.ReplaceAllString(text, ""))
+	if err == nil {
+		s.statements[text] = statement
+	}
+	return statement, err
+}
+
+func (s *sqliteSession) run(text string, inputs []args, scan scanner) error {
+	statement, err := s.prepare(text)
+	for i := 0; err == nil && i < len(inputs); i++ {
+		if scan == nil {
+			_, err = statement.ExecContext(context.Background(), inputs[i]...)
+			continue
+		}
+		var rows *sql.Rows
+		if rows, err = statement.QueryContext(context.Background(), inputs[i]...); err == nil {
+			err = scanAll(rows, scan)
+		}
+	}
+	return err
+}
+
+func (s *sqliteSession) exec(text string) error { return s.run(text, []args{nil}, nil) }
+
+func (s *sqliteSession) nextIDs(count int) ([]int64, error) {
+	var last int64
+	if err := s.run("UPDATE ids SET last_id = last_id + $1 RETURNING last_id", []args{{count}}, into(&last)); err != nil {
+		return nil, err
+	}
+	ids := make([]int64, count)
+	for i := range ids {
+		ids[i] = last - int64(count-1-i)
+	}
+	return ids, nil
+}
+
+func (s *sqliteSession) end(commit bool) (err error) {
+	if commit {
+		err = s.exec("COMMIT")
+	}
+	if !commit || err != nil {
+		_ = s.exec("ROLLBACK") // fails where SQLite has rolled back already, as on a full disk
+	}
+	s.home <- s
+	return err
+}

@@ -1,0 +1,138 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/seal"
+)
+
+// Options say which database to open.
+type Options struct {
+	// Path names a SQLite file, which is made if it is missing.
+	Path string
+	// MasterKey may be nil for work that touches no secret.
+	MasterKey *seal.Key
+}
+
+// Store is an open database.
+type Store struct {
+	database  database
+	masterKey *seal.Key
+	committer *committer
+	listeners []func(*Commit)
+}
+
+// Commit tells listeners what a transaction did that others may be waiting for.
+type Commit struct {
+	PublishedIn []int64 // orgs whose feed grew
+	Queues      []QueueChange
+}
+
+// QueueChange says that a queue may have something new to send.
+type QueueChange struct {
+	WebhookRef   int64
+	OrgID        int64
+	Revision     int64
+	LastSequence int64
+	DueAt        time.Time
+	// Fresh holds the deliveries that the commit made, in order, to save reading them back.
+	Fresh []Job
+	// Unblocked is set when an earlier delivery came to lead its lane.
+	Unblocked bool
+}
+
+func changeOf(queue *hook.Queue) QueueChange {
+	return QueueChange{
+		WebhookRef: queue.WebhookRef, OrgID: queue.OrgID,
+		Revision: queue.Revision, LastSequence: queue.LastSequence, DueAt: queue.DueAt,
+	}
+}
+
+// Open opens a database, migrates it and checks the master key.
+func Open(ctx context.Context, options Options) (*Store, error) {
+	database, err := openSQLite(ctx, options.Path)
+	if err != nil {
+		return nil, err
+	}
+	store := &Store{database: database, masterKey: options.MasterKey}
+	if options.MasterKey != nil {
+		if err := store.Update(ctx, NoOrg, (*Tx).checkMasterKey); err != nil {
+			return nil, errors.Join(err, database.close())
+		}
+	}
+	store.committer = startCommitter(store)
+	return store, nil
+}
+
+// Close commits what is waiting and closes the database.
+func (s *Store) Close() error {
+	s.committer.stop()
+	return s.database.close()
+}
+
+// Listen has listener called after each commit, before its caller is answered.
+// It must be called before the store is shared, and listener must not block.
+func (s *Store) Listen(listener func(*Commit)) { s.listeners = append(s.listeners, listener) }
+
+// Ping reports whether the database answers.
+func (s *Store) Ping(ctx context.Context) error {
+	return s.View(ctx, func(tx *Tx) error {
+		_, err := tx.keyCheck()
+		return err
+	})
+}
+
+// View runs read on one snapshot of the database.
+func (s *Store) View(ctx context.Context, read func(*Tx) error) error {
+	return s.transact(ctx, reading, read)
+}
+
+// Read is [Store.View] for a read with a result.
+func Read[Result any](ctx context.Context, s *Store, read func(*Tx) (Result, error)) (result Result, err error) {
+	err = s.View(ctx, func(tx *Tx) (err error) {
+		result, err = read(tx)
+		return err
+	})
+	return result, err
+}
+
+// Update runs write in a transaction that holds the org's lock.
+func (s *Store) Update(ctx context.Context, orgID int64, write func(*Tx) error) error {
+	return s.transact(ctx, writing, func(tx *Tx) error {
+		counters, err := tx.lockOrgs([]int64{orgID})
+		if err != nil {
+			return err
+		}
+		if !counters[orgID].isLive() {
+			return hook.NotFound("org")
+		}
+		return write(tx)
+	})
+}
+
+func (s *Store) transact(ctx context.Context, mode txMode, work func(*Tx) error) error {
+	session, err := s.database.begin(ctx, mode)
+	if err != nil {
+		return unavailable(err)
+	}
+	tx := &Tx{ctx: ctx, session: session, masterKey: s.masterKey, now: time.Now().UTC().Truncate(time.Microsecond)}
+	if err := tx.run(work); err != nil {
+		return err
+	}
+	if len(tx.commit.PublishedIn)+len(tx.commit.Queues) > 0 {
+		for _, listener := range s.listeners {
+			listener(&tx.commit)
+		}
+	}
+	return nil
+}
+
+func unavailable(cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return &hook.Error{Code: hook.CodeUnavailable, Message: "the database is unavailable; try again", RetryAfter: time.Second, Cause: cause}
+}

@@ -1,0 +1,80 @@
+package store
+
+import (
+	"database/sql"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// subscription is as much of a webhook as publishing needs.
+type subscription struct {
+	webhookRef int64
+	ordering   hook.Ordering
+	patterns   hook.Patterns
+}
+
+// subscriptions are an org's, as of one revision.
+type subscriptions struct {
+	revision int64
+	all      []*subscription
+	byType   map[string][]*subscription
+}
+
+func (s *subscriptions) to(eventType string) []*subscription {
+	const maxRemembered = 256
+	matches, remembered := s.byType[eventType]
+	if remembered {
+		return matches
+	}
+	for _, candidate := range s.all {
+		if candidate.patterns.Match(eventType) {
+			matches = append(matches, candidate)
+		}
+	}
+	if len(s.byType) >= maxRemembered {
+		clear(s.byType)
+	}
+	s.byType[eventType] = matches
+	return matches
+}
+
+// subscriptionCache saves reading an org's webhooks for each publish. It cannot
+// go stale, because the revision is compared under the org's lock.
+type subscriptionCache map[int64]*subscriptions
+
+// refresh makes the cache right for the orgs, whose locks are held.
+func (c subscriptionCache) refresh(tx *Tx, counters []*orgCounter) error {
+	const maxOrgs = 4096
+	if len(c) > maxOrgs {
+		clear(c)
+	}
+	loaded := subscriptionCache{}
+	var inputs []args
+	for _, counter := range counters {
+		if cached := c[counter.orgID]; cached == nil || cached.revision != counter.subscriptionsRevision {
+			loaded[counter.orgID] = &subscriptions{revision: counter.subscriptionsRevision, byType: map[string][]*subscription{}}
+			inputs = append(inputs, args{counter.orgID})
+		}
+	}
+	err := tx.queryEach("SELECT org_id, ref, ordering, patterns FROM webhooks /*, each*/ WHERE org_id = $1 ORDER BY ref", inputs,
+		func(rows *sql.Rows) error {
+			var orgID int64
+			found := new(subscription)
+			if err := rows.Scan(&orgID, &found.webhookRef, &found.ordering, asLines(&found.patterns)); err != nil {
+				return err
+			}
+			loaded[orgID].all = append(loaded[orgID].all, found)
+			return nil
+		})
+	if err != nil {
+		return err
+	}
+	for orgID, current := range loaded {
+		c[orgID] = current
+	}
+	return nil
+}
+
+func (tx *Tx) touchSubscriptions(orgID int64) error {
+	return tx.exec("UPDATE org_counters SET subscriptions_revision = subscriptions_revision + 1 WHERE org_id = $1", orgID)
+}
