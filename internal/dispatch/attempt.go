@@ -1,0 +1,74 @@
+package dispatch
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/egress"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/profile"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// recordGrace is how long a stopping server keeps trying to store an outcome.
+const recordGrace = 10 * time.Second
+
+// attempt is one POST and the storing of its outcome.
+type attempt struct {
+	*Dispatcher
+	job     store.Job
+	webhook *hook.Webhook
+	profile *profile.Profile
+	target  *egress.Target
+}
+
+// result is the end of an attempt, as its runner hears of it.
+type result struct {
+	deliveryID int64
+	manual     bool
+	reportedAt time.Time
+	recorded   *store.Recorded // nil if the outcome was not stored
+}
+
+func (a *attempt) run() *result {
+	delivery := &a.job.Delivery
+	header, body := a.profile.Render(&profile.Message{
+		Event: a.job.Event, Webhook: a.webhook, DeliveryID: delivery.ID, Sequence: delivery.Sequence,
+		Attempt: delivery.Attempts + 1, SentAt: time.Now(),
+	})
+	made := a.Client.Post(context.Background(), egress.Request{Target: a.target, Header: header, Body: body, Timeout: a.profile.Timeout})
+	made.Number, made.Manual = delivery.Attempts+1, a.job.Manual
+
+	result := &result{deliveryID: delivery.ID, manual: a.job.Manual, reportedAt: time.Now()}
+	result.recorded = a.record(store.Report{
+		Delivery: *delivery, Revision: a.webhook.Queue.Revision,
+		Outcome: hook.Outcome{Attempt: made, Policy: &a.profile.Policy, Ordering: a.webhook.Ordering, Chance: rand.Float64()},
+	})
+	if !made.Succeeded() {
+		a.Log.Info("attempt failed", "org", a.webhook.OrgID, "webhook", a.webhook.ID, "delivery", delivery.ID,
+			"attempt", made.Number, "reason", made.Failure())
+	}
+	return result
+}
+
+// record tries until the outcome is stored: it is the write that is repeated, never the POST.
+func (a *attempt) record(report store.Report) *store.Recorded {
+	graceLeft := recordGrace
+	for pause := 50 * time.Millisecond; graceLeft > 0; pause = min(2*pause, errorPause) {
+		recorded, err := a.Store.Record(context.Background(), report)
+		if hook.CodeOf(err) != hook.CodeUnavailable {
+			return recorded
+		}
+		if !report.Again {
+			a.Log.Error("cannot record an attempt; trying again", "webhook", a.webhook.ID, "delivery", report.Delivery.ID, "error", err)
+		}
+		report.Again = true
+		time.Sleep(pause)
+		if a.starting.Err() != nil {
+			graceLeft -= pause
+		}
+	}
+	a.Log.Error("stopping with an attempt unrecorded; it will be sent again", "webhook", a.webhook.ID, "delivery", report.Delivery.ID)
+	return nil
+}

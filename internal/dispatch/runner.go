@@ -1,0 +1,184 @@
+package dispatch
+
+import (
+	"errors"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/egress"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/profile"
+)
+
+const (
+	// trustFor is how long a copy of the webhook is used unconfirmed. It bounds how
+	// late a change made on another node takes effect.
+	trustFor = 500 * time.Millisecond
+	// errorPause keeps a runner from hammering a store that fails.
+	errorPause = time.Second
+)
+
+// runner sends one webhook's deliveries.
+type runner struct {
+	*Dispatcher
+	orgID, webhookRef int64
+	mailbox           mailbox
+	results           chan *result
+
+	front
+	profile *profile.Profile
+	target  *egress.Target
+	// deleted ends the runner as soon as nothing is in flight.
+	deleted bool
+	// mayBeDue is set while the stored due time may be earlier than the next send.
+	mayBeDue bool
+}
+
+func newRunner(d *Dispatcher, orgID, webhookRef int64) *runner {
+	return &runner{
+		Dispatcher: d, orgID: orgID, webhookRef: webhookRef,
+		mailbox: mailbox{signal: make(chan struct{}, 1)}, results: make(chan *result), front: newFront(),
+	}
+}
+
+func (r *runner) run() {
+	timer := time.NewTimer(r.linger())
+	defer timer.Stop()
+	for {
+		wakeAt := r.advance()
+		stopping := r.starting.Err() != nil
+		wait, idle := time.Until(wakeAt), false
+		if wakeAt.IsZero() || wait > r.linger() {
+			wait, idle = r.linger(), len(r.inFlight) == 0
+		}
+		if idle && !stopping {
+			r.park()
+		}
+		if len(r.inFlight) == 0 && (stopping || r.deleted) && r.retire(r) {
+			return
+		}
+
+		// While a request is out its result wakes the runner, which saves a timer and a shared channel.
+		var expired <-chan time.Time
+		var stop <-chan struct{}
+		if len(r.inFlight) == 0 || !wakeAt.IsZero() {
+			timer.Reset(wait)
+			expired = timer.C
+		}
+		if len(r.inFlight) == 0 {
+			stop = r.starting.Done()
+		}
+		select {
+		case result := <-r.results:
+			r.settle(result)
+			r.mayBeDue = result.recorded == nil || !result.recorded.Queue.DueAt.IsZero()
+		case <-r.mailbox.signal:
+		case <-stop:
+		case <-expired:
+			if idle && r.retire(r) {
+				return
+			}
+		}
+	}
+}
+
+// advance starts every attempt that may start now. It returns when to look again,
+// or zero if only news or a result can change anything.
+func (r *runner) advance() time.Time {
+	var held *slot // acquired by waiting, and not yet used
+	defer func() { held.release() }()
+	for r.starting.Err() == nil && !r.deleted {
+		r.absorb(r.mailbox.take())
+		if r.isFull() {
+			break
+		}
+		now := time.Now()
+		if r.needsReading(now) {
+			if err := r.read(now); err != nil {
+				return now.Add(errorPause)
+			}
+			continue
+		}
+		job := r.next()
+		if job == nil {
+			if r.needsReading(now) {
+				continue
+			}
+			return r.retryAt
+		}
+		if notBefore := r.webhook.NotBefore(now); notBefore.After(now) {
+			return notBefore
+		}
+		if now.Sub(r.confirmedAt) > trustFor {
+			if err := r.confirm(now); err != nil {
+				return now.Add(errorPause)
+			}
+		}
+		if held == nil && !r.stale {
+			var waited bool
+			if held, waited = r.slots.acquire(r.starting, r.orgID, len(job.Event.Data)); waited {
+				continue // anything may have changed
+			}
+		}
+		if !r.stale {
+			r.start(held)
+			held = nil
+		}
+	}
+	return time.Time{}
+}
+
+func (r *runner) read(now time.Time) error {
+	backlog, err := r.Store.Backlog(r.starting, r.webhookRef, r.room, r.taken())
+	if err == nil {
+		var profileErr error
+		r.target, err = egress.ParseTarget(backlog.Webhook.URL)
+		r.profile, profileErr = r.Profiles.Find("profile", backlog.Webhook.Profile)
+		err = errors.Join(err, profileErr)
+	}
+	if err != nil {
+		return r.failed(err)
+	}
+	r.replace(backlog, now)
+	r.mayBeDue = !backlog.Webhook.Queue.DueAt.IsZero() && backlog.Webhook.Queue.DueAt.Before(now.Add(r.linger()))
+	return nil
+}
+
+// confirm checks that nobody has changed the webhook, which is cheaper than reading it again.
+func (r *runner) confirm(now time.Time) error {
+	revision, err := r.Store.Revision(r.starting, r.webhookRef)
+	if err != nil {
+		return r.failed(err)
+	}
+	r.stale, r.confirmedAt = revision != r.webhook.Queue.Revision, now
+	return nil
+}
+
+func (r *runner) failed(err error) error {
+	r.stale = true
+	if r.deleted = hook.CodeOf(err) == hook.CodeNotFound; !r.deleted && r.starting.Err() == nil {
+		r.Log.Error("cannot read a webhook's queue", "org", r.orgID, "error", err)
+	}
+	return err
+}
+
+func (r *runner) start(slot *slot) {
+	now := time.Now()
+	webhook := *r.webhook // the runner goes on changing its own
+	attempt := &attempt{Dispatcher: r.Dispatcher, job: r.begin(now), webhook: &webhook, profile: r.profile, target: r.target}
+	go func() {
+		result := attempt.run()
+		slot.release()
+		r.results <- result
+	}()
+}
+
+// park tells the store that nothing can be sent soon, so that the poll leaves the webhook alone.
+func (r *runner) park() {
+	if !r.mayBeDue || r.deleted {
+		return
+	}
+	if err := r.Store.Park(r.starting, r.orgID, r.webhookRef); err != nil {
+		_ = r.failed(err)
+	}
+	r.mayBeDue = false
+}

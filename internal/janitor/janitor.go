@@ -1,0 +1,73 @@
+// Package janitor removes what has outlived its time: old events and their logs,
+// expired idempotent answers, the rows of deleted orgs and webhooks, and the
+// backlog of webhooks that nobody came back for.
+package janitor
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// Janitor works in small transactions, between which publishes and outcomes get their turn.
+type Janitor struct {
+	Store        *store.Store
+	Log          *slog.Logger
+	Retention    time.Duration
+	AbandonAfter time.Duration
+
+	// prunedRef is how far pruning has looked. Old events behind it were still
+	// needed, and are looked at again only in the next full pass.
+	prunedRef    int64
+	passStartsAt time.Time
+}
+
+// Run sweeps until ctx ends.
+func (j *Janitor) Run(ctx context.Context) {
+	const shortest, longest = 100 * time.Millisecond, 10 * time.Second
+	interval := min(max(min(j.Retention, j.AbandonAfter)/10, shortest), longest)
+	for {
+		if err := j.Sweep(ctx); err != nil && ctx.Err() == nil {
+			j.Log.Error("cannot remove old data", "error", err)
+		}
+		select {
+		case <-time.After(interval):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Sweep does all that is due, a batch of each chore in turn so that none waits for another.
+func (j *Janitor) Sweep(ctx context.Context) error {
+	if now := time.Now(); !now.Before(j.passStartsAt) {
+		j.prunedRef, j.passStartsAt = 0, now.Add(min(j.Retention/2, time.Hour))
+	}
+	chores := []func(context.Context) (more bool, err error){j.abandon, j.purge, j.prune, j.Store.ForgetAnswers}
+	var failures error
+	for len(chores) > 0 {
+		chore := chores[0]
+		chores = chores[1:]
+		if more, err := chore(ctx); err != nil {
+			failures = errors.Join(failures, err)
+		} else if more {
+			chores = append(chores, chore)
+		}
+	}
+	return failures
+}
+
+func (j *Janitor) abandon(ctx context.Context) (bool, error) {
+	return j.Store.Abandon(ctx, time.Now().Add(-j.AbandonAfter))
+}
+
+func (j *Janitor) purge(ctx context.Context) (bool, error) { return j.Store.Purge(ctx, store.NoOrg) }
+
+func (j *Janitor) prune(ctx context.Context) (more bool, err error) {
+	from := j.prunedRef
+	j.prunedRef, err = j.Store.Prune(ctx, time.Now().Add(-j.Retention), from)
+	return j.prunedRef > from, err
+}
