@@ -1,0 +1,61 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/api/rest"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/service"
+)
+
+type eventType struct {
+	Name        string    `json:"name"`
+	Description string    `json:"description"`
+	Schema      rest.JSON `json:"schema"`
+	Example     rest.JSON `json:"example"`
+	UpdatedAt   time.Time `json:"updated_at"`
+}
+
+var eventTypes = listing[hook.EventType, eventType]{
+	List:     "type",
+	position: func(t *hook.EventType) string { return t.Name },
+	view: func(t *hook.EventType) eventType {
+		return eventType{Name: t.Name, Description: t.Description, Schema: t.Schema, Example: t.Example, UpdatedAt: t.UpdatedAt}
+	},
+}
+
+type eventTypeEntry struct {
+	Description string    `json:"description" required:"false"`
+	Schema      rest.JSON `json:"schema,omitempty" doc:"A JSON Schema of the event's data."`
+	Example     rest.JSON `json:"example,omitempty" doc:"An example of the event's data."`
+}
+
+type eventTypePath struct {
+	Name string `path:"name"`
+}
+
+func (a v1) registerCatalog(style *rest.Style) {
+	const tag, needsKey = "Event types", "Needs any org's key."
+	rest.Handle(style, rest.Route{Pattern: "PUT /event-types/{name}", ID: "putEventType", Tag: tag, Summary: "Describe an event type", Description: needsOperator},
+		func(ctx context.Context, caller *service.Caller, path *eventTypePath, body *eventTypeEntry) (*eventType, error) {
+			entry := &hook.EventType{Name: path.Name, Description: body.Description, Schema: body.Schema, Example: body.Example}
+			return eventTypes.one(entry, a.Catalog.Put(ctx, caller, entry))
+		})
+	rest.Handle(style, rest.Route{Pattern: "GET /event-types", ID: "listEventTypes", Tag: tag, Summary: "List event types", Description: needsKey},
+		func(ctx context.Context, caller *service.Caller, paging *rest.Paging, _ *none) (*pageOf[eventType], error) {
+			after, err := eventTypes.Position(paging.Cursor)
+			if err != nil {
+				return nil, err
+			}
+			return eventTypes.page(a.Catalog.List(ctx, caller, after, paging.Limit))
+		})
+	rest.Handle(style, rest.Route{Pattern: "GET /event-types/{name}", ID: "getEventType", Tag: tag, Summary: "Get an event type", Description: needsKey},
+		func(ctx context.Context, caller *service.Caller, path *eventTypePath, _ *none) (*eventType, error) {
+			return eventTypes.one(a.Catalog.Get(ctx, caller, path.Name))
+		})
+	rest.Handle(style, rest.Route{Pattern: "DELETE /event-types/{name}", ID: "deleteEventType", Tag: tag, Summary: "Remove an event type from the catalog", Description: needsOperator},
+		func(ctx context.Context, caller *service.Caller, path *eventTypePath, _ *none) (*none, error) {
+			return nil, a.Catalog.Delete(ctx, caller, path.Name)
+		})
+}

@@ -1,0 +1,152 @@
+// Package rest is what the API styles share: authentication, reading a request
+// once and strictly, answering errors, and the OpenAPI document, which is
+// generated from the routes as they are registered.
+package rest
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/service"
+	"github.com/arauto-webhooks/arauto/internal/version"
+)
+
+func init() { huma.DefaultArrayNullable = false }
+
+// Router serves the routes of every style.
+type Router struct {
+	auth *service.Auth
+	log  *slog.Logger
+	// public is the server's mux, and routes the one behind authentication.
+	public, routes *http.ServeMux
+	api            huma.API
+}
+
+// NewRouter returns a router whose styles, and /openapi.json, are served by mux.
+func NewRouter(mux *http.ServeMux, auth *service.Auth, log *slog.Logger) *Router {
+	router := &Router{auth: auth, log: log, public: mux, routes: http.NewServeMux()}
+	router.api = humago.New(router.routes, huma.Config{
+		OpenAPI: &huma.OpenAPI{
+			OpenAPI: "3.1.0",
+			Info: &huma.Info{
+				Title: "Arauto", Version: version.String(), License: &huma.License{Name: "MIT", Identifier: "MIT"},
+				Description: "Publish events, and have them signed and delivered to each customer's webhooks, in order.",
+			},
+			Components: &huma.Components{
+				Schemas: huma.NewMapRegistry("#/components/schemas/", huma.DefaultSchemaNamer),
+				SecuritySchemes: map[string]*huma.SecurityScheme{
+					"bearer": {Type: "http", Scheme: "bearer"},
+					"apiKey": {Type: "apiKey", In: "header", Name: "X-API-Key"},
+				},
+			},
+			Security: []map[string][]string{{"bearer": {}}, {"apiKey": {}}},
+		},
+		Formats:                      map[string]huma.Format{"application/json": jsonFormat, "json": jsonFormat},
+		DefaultFormat:                "application/json",
+		RejectUnknownQueryParameters: true,
+		Transformers:                 []huma.Transformer{restyleErrors},
+	})
+	mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_ = Encode(w, router.Document())
+	})
+	return router
+}
+
+// Document describes the routes registered so far.
+func (r *Router) Document() *huma.OpenAPI { return r.api.OpenAPI() }
+
+var jsonFormat = huma.Format{Marshal: Encode[any], Unmarshal: json.Unmarshal}
+
+// Encode writes JSON, leaving <, > and & as they are: data must reach the feed as published.
+func Encode[Value any](w io.Writer, value Value) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// exchange is one request on its way through a style.
+type exchange struct {
+	style   *Style
+	writer  http.ResponseWriter
+	request *http.Request
+	caller  *service.Caller
+}
+
+type exchangeKey struct{}
+
+func exchangeOf(ctx context.Context) *exchange {
+	current, _ := ctx.Value(exchangeKey{}).(*exchange)
+	return current
+}
+
+// serve authenticates before it routes, so that every answer to a key, a 404 too, is in its style.
+func (s *Style) serve(w http.ResponseWriter, request *http.Request) {
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	current := &exchange{style: s, writer: w, request: request}
+	if err := current.admit(); err != nil {
+		current.fail(err)
+		return
+	}
+	current.request = request.WithContext(context.WithValue(request.Context(), exchangeKey{}, current))
+	s.router.routes.ServeHTTP(w, current.request)
+}
+
+func (e *exchange) admit() (err error) {
+	ctx, auth := e.request.Context(), e.style.router.auth
+	if e.caller, err = auth.Identify(ctx, keyText(e.request.Header)); err != nil {
+		return err
+	}
+	if name := e.request.Header.Get("Arauto-Org"); name != "" {
+		if err := auth.Enter(ctx, e.caller, "Arauto-Org", hook.OrgName(name)); err != nil {
+			return err
+		}
+	}
+	if e.request.URL.RawQuery == "" {
+		return nil
+	}
+	query, err := url.ParseQuery(e.request.URL.RawQuery)
+	if err != nil {
+		return hook.Refuse(hook.CodeMalformed, "the query string is malformed: %s", hook.Printable(err.Error(), hook.MaxNameBytes))
+	}
+	for name, values := range query {
+		if err := hook.CheckParameter(hook.Printable(name, hook.MaxNameBytes), strings.Join(values, "")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func keyText(header http.Header) string {
+	if scheme, key, _ := strings.Cut(header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(key)
+	}
+	return header.Get("X-API-Key")
+}
+
+// unrouted tells a path that does not exist from one that does not take the method.
+func (s *Style) unrouted(w http.ResponseWriter, request *http.Request) {
+	var allowed []string
+	probe := *request
+	for _, probe.Method = range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
+		if _, pattern := s.router.routes.Handler(&probe); pattern != s.prefix+"/" {
+			allowed = append(allowed, probe.Method)
+		}
+	}
+	refusal := hook.Refuse(hook.CodeNotFound, "no such route; /openapi.json lists them")
+	if allowed != nil {
+		w.Header().Set("Allow", strings.Join(allowed, ", "))
+		refusal = hook.Refuse(hook.CodeMethodNotAllowed, "this route takes only %s", strings.Join(allowed, ", "))
+	}
+	exchangeOf(request.Context()).fail(refusal)
+}

@@ -1,0 +1,74 @@
+// Package cli is the arauto command. Each subcommand has a file.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+type commands struct {
+	Serve       serveCommand       `cmd:"" group:"Running" help:"Run the server."`
+	Demo        demoCommand        `cmd:"" group:"Running" help:"Watch events being signed, retried and delivered in order, on a temporary server."`
+	OperatorKey operatorKeyCommand `cmd:"" group:"Running" help:"Manage the operator's keys."`
+}
+
+// Terminal is where a command reads and writes.
+type Terminal struct {
+	In       io.Reader
+	Out, Err io.Writer
+}
+
+func (t *Terminal) printf(format string, args ...any) { _, _ = fmt.Fprintf(t.Out, format, args...) }
+
+// notef writes what is meant for the person and not for a pipe.
+func (t *Terminal) notef(format string, args ...any) { _, _ = fmt.Fprintf(t.Err, format, args...) }
+
+// errHelped ends a run that only printed help.
+var errHelped = errors.New("help was shown")
+
+// Run runs a command line and returns its exit status: 1 for a failure, 2 for a mistake in the line itself.
+func Run(ctx context.Context, args []string, terminal *Terminal) int {
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	parsed, err := parseWithSettings(args, terminal)
+	status := 2
+	if err == nil {
+		parsed.BindTo(ctx, (*context.Context)(nil))
+		status, err = 1, parsed.Run(terminal)
+	}
+	if err == nil || errors.Is(err, errHelped) {
+		return 0
+	}
+	for line := range strings.Lines(err.Error()) {
+		terminal.notef("arauto: %s\n", strings.TrimSpace(hook.Printable(line, hook.MaxDescriptionBytes)))
+	}
+	return status
+}
+
+func parse(args []string, terminal *Terminal, options ...kong.Option) (*kong.Context, error) {
+	helped := false
+	parser, err := kong.New(new(commands), append(options,
+		kong.Name("arauto"),
+		kong.Description("Arauto stores events, signs them and delivers them to webhooks, in order."),
+		kong.DefaultEnvars("ARAUTO"),
+		kong.Writers(terminal.Out, terminal.Err),
+		kong.Exit(func(int) { helped = true }),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+	)...)
+	if err != nil {
+		return nil, err
+	}
+	parsed, err := parser.Parse(args)
+	if helped {
+		return nil, errHelped
+	}
+	return parsed, err
+}

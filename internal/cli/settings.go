@@ -1,0 +1,161 @@
+package cli
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/kong"
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/arauto-webhooks/arauto/internal/profile"
+	"github.com/arauto-webhooks/arauto/internal/textfile"
+)
+
+// configFlag is embedded by the commands that work on an installation, so that one file serves them all.
+type configFlag struct {
+	Config string `placeholder:"FILE" help:"TOML file of settings and profiles. Flags and ARAUTO_ variables override it."`
+}
+
+// settingsFile is the file that --config names.
+type settingsFile struct {
+	values   map[string]string // by flag name
+	profiles map[string]profile.Spec
+}
+
+// parseWithSettings reads the line twice: once to learn which file it names, and again over that file.
+func parseWithSettings(args []string, terminal *Terminal) (*kong.Context, error) {
+	parsed, err := parse(args, terminal)
+	if err != nil {
+		return nil, err
+	}
+	file := new(settingsFile)
+	if at := slices.IndexFunc(parsed.Flags(), func(flag *kong.Flag) bool { return flag.Name == "config" }); at >= 0 {
+		if err := checkVariables(parsed.Model); err != nil {
+			return nil, err
+		}
+		if path := parsed.Flags()[at].Target.String(); path != "" {
+			if file, err = readSettingsFile(path, parsed.Model); err == nil {
+				parsed, err = parse(args, terminal, kong.Resolvers(kong.ResolverFunc(file.resolve)))
+			}
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", path, err)
+			}
+		}
+	}
+	parsed.Bind(file)
+	return parsed, nil
+}
+
+// resolve yields to a variable, which kong would otherwise rank below the file.
+func (f *settingsFile) resolve(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
+	value, inFile := f.values[flag.Name]
+	if !inFile || slices.ContainsFunc(flag.Envs, func(name string) bool { return os.Getenv(name) != "" }) {
+		return nil, nil
+	}
+	return value, nil
+}
+
+func readSettingsFile(path string, app *kong.Application) (*settingsFile, error) {
+	text, err := textfile.Read(path)
+	if err != nil {
+		return nil, fmt.Errorf("--config: %w", errors.Unwrap(err))
+	}
+	var keys map[string]any
+	if err := toml.Unmarshal(text, &keys); err != nil {
+		return nil, explainTOML(err)
+	}
+	file := &settingsFile{values: map[string]string{}}
+	serve := app.Children[slices.IndexFunc(app.Children, func(command *kong.Node) bool { return command.Name == "serve" })]
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		name := strings.ReplaceAll(strings.ToLower(key), "_", "-")
+		_, repeated := file.values[name]
+		switch {
+		case name == "profiles":
+		case name == "config" || !slices.ContainsFunc(serve.Flags, func(flag *kong.Flag) bool { return flag.Name == name }):
+			return nil, fmt.Errorf("%s: is not a setting; arauto serve --help lists them", key)
+		case repeated:
+			return nil, fmt.Errorf("%s: is set twice", key)
+		default:
+			if file.values[name], err = flagText(keys[key]); err != nil {
+				return nil, fmt.Errorf("%s: %w", key, err)
+			}
+		}
+	}
+	file.profiles, err = readProfiles(text)
+	return file, err
+}
+
+// flagText writes a TOML value as it would be given on the command line.
+func flagText(value any) (text string, err error) {
+	switch value := value.(type) {
+	case string, bool, int64, float64:
+		return fmt.Sprint(value), nil
+	case []any:
+		texts := make([]string, len(value))
+		for i := 0; err == nil && i < len(value); i++ {
+			texts[i], err = flagText(value[i])
+		}
+		return strings.Join(texts, ","), err
+	default:
+		return "", errors.New("must be a string, a number, true, false or a list")
+	}
+}
+
+func readProfiles(text []byte) (map[string]profile.Spec, error) {
+	var file struct {
+		Profiles map[string]profile.Spec `toml:"profiles"`
+	}
+	err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&file)
+	unknown, ok := errors.AsType[*toml.StrictMissingError](err)
+	if !ok {
+		return file.Profiles, explainTOML(err)
+	}
+	for _, missing := range unknown.Errors {
+		if key := missing.Key(); len(key) > 1 { // the top level was checked against the flags
+			line, _ := missing.Position()
+			return nil, fmt.Errorf("line %d: %s: is not a key of a profile; settings go above the first [table]", line, strings.Join(key, "."))
+		}
+	}
+	return file.Profiles, nil
+}
+
+// explainTOML leaves out the library's excerpt of the file, which may hold a key.
+func explainTOML(err error) error {
+	decoding, ok := errors.AsType[*toml.DecodeError](err)
+	if !ok {
+		return err
+	}
+	line, _ := decoding.Position()
+	reason := strings.TrimPrefix(decoding.Error(), "toml: ")
+	if key := decoding.Key(); len(key) > 0 {
+		reason = strings.Join(key, ".") + ": " + reason
+	}
+	return fmt.Errorf("line %d: %s", line, reason)
+}
+
+// foreignVariables are not settings: the tests' own, and those that Kubernetes sets for a service named arauto.
+var foreignVariables = regexp.MustCompile(`^ARAUTO_(TEST_.*|(\w+_)?SERVICE_(HOST|PORT\w*)|(\w+_)?PORT_\d+_\w+)=|^ARAUTO_(\w+_)?PORT=tcp:`)
+
+// checkVariables refuses a misspelt variable, which would otherwise leave a setting silently at its default.
+func checkVariables(app *kong.Application) error {
+	var known []string
+	_ = kong.Visit(app, func(node kong.Visitable, next kong.Next) error {
+		if flag, ok := node.(*kong.Flag); ok {
+			known = append(known, flag.Envs...)
+		}
+		return next(nil)
+	})
+	for _, variable := range os.Environ() {
+		name, _, _ := strings.Cut(variable, "=")
+		if strings.HasPrefix(name, "ARAUTO_") && !slices.Contains(known, name) && !foreignVariables.MatchString(variable) {
+			return fmt.Errorf("%s: is not a setting; arauto serve --help lists them", name)
+		}
+	}
+	return nil
+}

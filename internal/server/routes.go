@@ -1,0 +1,30 @@
+package server
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/api"
+	"github.com/arauto-webhooks/arauto/internal/api/rest"
+)
+
+func (s *Server) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	mux.HandleFunc("GET /readyz", s.ready)
+	router := rest.NewRouter(mux, s.services.Auth, s.log)
+	api.Register(router, s.services)
+	return mux
+}
+
+func (s *Server) ready(w http.ResponseWriter, request *http.Request) {
+	ctx, cancel := context.WithTimeout(request.Context(), 2*time.Second)
+	defer cancel()
+	if s.store.Ping(ctx) != nil {
+		http.Error(w, "the database is unavailable", http.StatusServiceUnavailable)
+		return
+	}
+	_, _ = io.WriteString(w, "ok\n")
+}

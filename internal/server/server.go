@@ -1,0 +1,205 @@
+// Package server turns settings into a running Arauto, and stops it cleanly.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/dispatch"
+	"github.com/arauto-webhooks/arauto/internal/egress"
+	"github.com/arauto-webhooks/arauto/internal/janitor"
+	"github.com/arauto-webhooks/arauto/internal/profile"
+	"github.com/arauto-webhooks/arauto/internal/service"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// requestGrace is how long a stopping server waits for the requests that it is serving.
+const requestGrace = 15 * time.Second
+
+// Server is an Arauto that has its database and its port.
+type Server struct {
+	// URL is where the API listens.
+	URL string
+	// NewOperatorKey is the key generated on a first run, to be shown once.
+	NewOperatorKey string
+
+	settings Settings
+	log      *slog.Logger
+	profiles profile.Set
+	client   *egress.Client
+	store    *store.Store
+	services *service.Services
+	listener net.Listener
+	// workers run until their context ends.
+	workers []func(context.Context)
+	// closers undo Open, last first.
+	closers []func() error
+}
+
+// Open does all that can fail at start-up. The caller must then call Run.
+func Open(ctx context.Context, settings Settings, logs io.Writer) (*Server, error) {
+	s := &Server{settings: settings, log: newLogger(settings, logs)}
+	for _, step := range []func(context.Context) error{s.readSettings, s.openStore, s.listen, s.assemble, s.setUpOperatorKey} {
+		if err := step(ctx); err != nil {
+			return nil, errors.Join(err, s.close())
+		}
+	}
+	return s, nil
+}
+
+func newLogger(settings Settings, logs io.Writer) *slog.Logger {
+	options := &slog.HandlerOptions{Level: settings.LogLevel}
+	if settings.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(logs, options))
+	}
+	return slog.New(slog.NewTextHandler(logs, options))
+}
+
+func (s *Server) readSettings(context.Context) (err error) {
+	if err := s.settings.check(); err != nil {
+		return err
+	}
+	if s.profiles, err = s.settings.CompileProfiles(); err != nil {
+		return err
+	}
+	s.client, err = s.settings.NewClient()
+	return err
+}
+
+func (s *Server) openStore(ctx context.Context) error {
+	unlock, err := s.settings.Lock()
+	if err != nil {
+		return err
+	}
+	s.closers = append(s.closers, unlock)
+	if s.store, err = s.settings.Open(ctx); err != nil {
+		return err
+	}
+	s.closers = append(s.closers, s.store.Close)
+
+	inUse, err := store.Read(ctx, s.store, (*store.Tx).ProfilesInUse)
+	for _, name := range inUse {
+		if s.profiles[name] == nil {
+			return fmt.Errorf("webhooks use the profile %q, which is missing; add [profiles.%s] to the file that --config names", name, name)
+		}
+	}
+	return err
+}
+
+func (s *Server) listen(ctx context.Context) (err error) {
+	if s.listener, err = s.bind(ctx, "--listen", s.settings.Listen); err != nil {
+		return err
+	}
+	s.URL = "http://" + s.listener.Addr().String()
+	return nil
+}
+
+func (s *Server) bind(ctx context.Context, setting, address string) (net.Listener, error) {
+	if _, _, err := net.SplitHostPort(address); err != nil {
+		return nil, fmt.Errorf("%s: %q is not an address such as 127.0.0.1:8080 or :8080", setting, address)
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", setting, err)
+	}
+	s.closers = append(s.closers, func() error {
+		_ = listener.Close() // closed already, if it was served
+		return nil
+	})
+	return listener, nil
+}
+
+func (s *Server) assemble(context.Context) error {
+	settings := &s.settings
+	s.services = service.New(service.Options{
+		Store: s.store, Profiles: s.profiles, Client: s.client,
+		DefaultProfile: settings.DefaultProfile, APIVersion: settings.APIVersion, Retention: settings.Retention,
+	})
+	dispatcher := dispatch.New(dispatch.Options{Store: s.store, Profiles: s.profiles, Client: s.client, Log: s.log})
+	sweeper := &janitor.Janitor{Store: s.store, Log: s.log, Retention: settings.Retention, AbandonAfter: settings.AbandonAfter}
+	s.workers = append(s.workers, dispatcher.Run, sweeper.Run)
+	return nil
+}
+
+// setUpOperatorKey comes last, so that a generated key is never lost to a later error.
+func (s *Server) setUpOperatorKey(ctx context.Context) error {
+	const guessable = 16
+	given := s.settings.OperatorKey
+	if given == "" {
+		issued, err := s.services.OperatorKeys.CreateFirst(ctx)
+		if issued != nil {
+			s.NewOperatorKey = issued.Text
+		}
+		return err
+	}
+	switch key, err := s.services.OperatorKeys.Adopt(ctx, given); {
+	case err != nil:
+		return err
+	case !key.IsOperators():
+		return errors.New("--operator-key: is an org's key")
+	case !key.RevokedAt.IsZero():
+		s.log.Warn("the key in --operator-key was revoked, and stays so")
+	case len(given) < guessable:
+		s.log.Warn("the key in --operator-key is short enough to guess")
+	}
+	return nil
+}
+
+// Run serves until ctx ends. It then finishes the requests and the attempts in
+// flight, records them, and closes the database.
+func (s *Server) Run(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var working sync.WaitGroup
+	for _, work := range s.workers {
+		working.Go(func() { work(ctx) })
+	}
+	s.log.Info("listening", "url", s.URL)
+	defer context.AfterFunc(ctx, s.services.Feed.EndPolls)()
+	err := s.serve(ctx, s.listener, s.routes())
+	stop()
+	working.Wait()
+	s.client.Close()
+	s.log.Info("stopped")
+	return errors.Join(err, s.close())
+}
+
+func (s *Server) serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
+	server := &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       time.Minute,
+		WriteTimeout:      2 * time.Minute,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelError),
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestGrace)
+	defer cancel()
+	if server.Shutdown(grace) != nil {
+		return server.Close()
+	}
+	return nil
+}
+
+func (s *Server) close() (err error) {
+	for _, closer := range slices.Backward(s.closers) {
+		err = errors.Join(err, closer())
+	}
+	return err
+}

@@ -1,0 +1,114 @@
+package server
+
+import (
+	"crypto/x509"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/egress"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/profile"
+	"github.com/arauto-webhooks/arauto/internal/textfile"
+)
+
+// Settings are the flags of arauto serve. Each has a variable and a key in the settings file too.
+type Settings struct {
+	Listen      string `default:"127.0.0.1:8080" placeholder:"ADDR" help:"Address of the API (default: ${default})."`
+	Storage     `embed:""`
+	OperatorKey string `placeholder:"KEY" help:"The first operator key. Without it, one is generated and printed once."`
+	Sending     `embed:""`
+
+	APIVersion   string        `default:"1.0.0" help:"An event's api_version where its publisher gives none."`
+	Retention    time.Duration `default:"720h" help:"How long events stay in the feed and the logs."`
+	AbandonAfter time.Duration `default:"2160h" help:"How long a webhook may stay stopped before its pending deliveries are cancelled."`
+
+	LogLevel  slog.Level `default:"info" help:"debug, info, warn or error."`
+	LogFormat string     `default:"text" enum:"text,json" help:"text or json."`
+}
+
+// Sending says where deliveries may go and what they look like.
+type Sending struct {
+	AllowNetworks  []string `placeholder:"CIDR" help:"Networks exempt from the address guard, with commas between."`
+	AllowHTTP      bool     `help:"Accept http:// webhook URLs."`
+	CAFile         string   `placeholder:"FILE" help:"PEM file of extra roots for receivers' certificates."`
+	DefaultProfile string   `default:"sursa" help:"Profile of the webhooks that name none."`
+
+	// Profiles come from the settings file alone.
+	Profiles map[string]profile.Spec `kong:"-"`
+}
+
+func (s *Settings) check() error {
+	switch {
+	case s.Retention < time.Second:
+		return hook.Invalid("--retention", "must be at least 1s")
+	case s.AbandonAfter < time.Second:
+		return hook.Invalid("--abandon-after", "must be at least 1s")
+	}
+	if s.OperatorKey != "" {
+		if err := hook.CheckKeyText("--operator-key", s.OperatorKey); err != nil {
+			return err
+		}
+	}
+	return hook.CheckName("--api-version", s.APIVersion)
+}
+
+// CompileProfiles returns the built-in profiles and the operator's own.
+func (s *Sending) CompileProfiles() (profile.Set, error) {
+	profiles, err := profile.Compile(s.Profiles)
+	if err != nil {
+		return nil, err
+	}
+	_, err = profiles.Find("--default-profile", s.DefaultProfile)
+	return profiles, err
+}
+
+// NewClient returns the client for requests to receivers.
+func (s *Sending) NewClient() (_ *egress.Client, err error) {
+	options := egress.Options{AllowHTTP: s.AllowHTTP}
+	if options.AllowNetworks, err = parseNetworks("--allow-networks", s.AllowNetworks); err != nil {
+		return nil, err
+	}
+	if options.RootCAs, err = s.roots(); err != nil {
+		return nil, err
+	}
+	return egress.New(options), nil
+}
+
+func parseNetworks(setting string, texts []string) (networks []netip.Prefix, _ error) {
+	for _, text := range texts {
+		if text = strings.TrimSpace(text); text == "" {
+			continue
+		}
+		network, err := netip.ParsePrefix(text)
+		if address, addressErr := netip.ParseAddr(text); addressErr == nil {
+			network, err = address.Prefix(address.BitLen())
+		}
+		if err != nil {
+			return nil, hook.Invalid(setting, "%q is not a network such as 10.0.0.0/8, or an address", text)
+		}
+		networks = append(networks, network)
+	}
+	return networks, nil
+}
+
+// roots returns nil, which means the system's, where there is no file.
+func (s *Sending) roots() (*x509.CertPool, error) {
+	if s.CAFile == "" {
+		return nil, nil
+	}
+	certificates, err := textfile.Read(s.CAFile)
+	if err != nil {
+		return nil, fmt.Errorf("--ca-file: %w", err)
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		return nil, fmt.Errorf("--ca-file: %w", err)
+	}
+	if !roots.AppendCertsFromPEM(certificates) {
+		return nil, hook.Invalid("--ca-file", "%s holds no certificate in PEM form", s.CAFile)
+	}
+	return roots, nil
+}

@@ -1,0 +1,125 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+
+	"github.com/arauto-webhooks/arauto/internal/seal"
+	"github.com/arauto-webhooks/arauto/internal/store"
+	"github.com/arauto-webhooks/arauto/internal/textfile"
+)
+
+// Storage says where an installation keeps its data.
+type Storage struct {
+	DataDir   string `default:"./arauto-data" help:"Directory of the SQLite file and the generated master key."`
+	MasterKey string `placeholder:"BASE64" help:"32 bytes that encrypt secrets at rest. Without it, a key file is generated in the data directory."`
+}
+
+func (s *Storage) databasePath() string { return filepath.Join(s.DataDir, "arauto.db") }
+func (s *Storage) keyPath() string      { return filepath.Join(s.DataDir, "master.key") }
+
+func (s *Storage) makeDataDir() error {
+	if err := os.MkdirAll(s.DataDir, 0o700); err != nil {
+		return fmt.Errorf("--data-dir: %w", err)
+	}
+	return nil
+}
+
+// Lock keeps a second server off the data directory until unlock is called. The
+// system drops the lock with the process, so a crash leaves nothing to clean up.
+func (s *Storage) Lock() (unlock func() error, err error) {
+	if err := s.makeDataDir(); err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(s.DataDir, "lock"))
+	switch locked, err := lock.TryLock(); {
+	case err != nil:
+		return nil, fmt.Errorf("--data-dir: %w", err)
+	case !locked:
+		return nil, fmt.Errorf("--data-dir: another Arauto is running on %s; stop it, or give this one a directory of its own", s.DataDir)
+	}
+	return lock.Unlock, nil
+}
+
+// Open opens the database with its master key, making both if they are new.
+func (s *Storage) Open(ctx context.Context) (*store.Store, error) {
+	if err := s.makeDataDir(); err != nil {
+		return nil, err
+	}
+	key, source, err := s.masterKey(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", source, err)
+	}
+	opened, err := store.Open(ctx, store.Options{Path: s.databasePath(), MasterKey: key})
+	if errors.Is(err, store.ErrWrongMasterKey) {
+		return nil, fmt.Errorf("%s: %w", source, err)
+	}
+	return opened, err
+}
+
+// OpenExisting opens the database for work that touches no secret. It makes
+// nothing, so that a mistyped directory is an error and not a new installation.
+func (s *Storage) OpenExisting(ctx context.Context) (*store.Store, error) {
+	if _, err := os.Stat(s.databasePath()); err != nil {
+		return nil, fmt.Errorf("--data-dir: no installation is in %s; arauto serve makes one: %w", s.DataDir, err)
+	}
+	return store.Open(ctx, store.Options{Path: s.databasePath()})
+}
+
+func (s *Storage) masterKey(ctx context.Context) (key *seal.Key, source string, err error) {
+	if s.MasterKey != "" {
+		key, err = seal.ParseKey(s.MasterKey)
+		return key, "--master-key", err
+	}
+	text, err := textfile.Read(s.keyPath())
+	if errors.Is(err, fs.ErrNotExist) {
+		text, err = s.generateMasterKey(ctx)
+	}
+	if err == nil {
+		key, err = seal.ParseKey(string(text))
+	}
+	return key, "the master key " + s.keyPath(), err
+}
+
+func (s *Storage) generateMasterKey(ctx context.Context) ([]byte, error) {
+	opened, err := store.Open(ctx, store.Options{Path: s.databasePath()})
+	if err != nil {
+		return nil, err
+	}
+	tied, err := store.Read(ctx, opened, (*store.Tx).HasMasterKey)
+	if err := errors.Join(err, opened.Close()); err != nil {
+		return nil, err
+	}
+	if tied {
+		return nil, errors.New("is missing, and the database was made with one; restore the file, or pass --master-key")
+	}
+	text := []byte(seal.NewKeyText() + "\n")
+	return text, writeDurably(s.keyPath(), text)
+}
+
+// writeDurably puts a whole file on disk or none: a key that a power cut left empty would lose every secret.
+func writeDurably(path string, content []byte) error {
+	file, err := os.CreateTemp(filepath.Dir(path), ".key-")
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return errors.Join(err, os.Remove(file.Name()))
+	}
+	if err := os.Rename(file.Name(), path); err != nil {
+		return err
+	}
+	directory, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	_ = directory.Sync() // Windows cannot sync a directory
+	return directory.Close()
+}

@@ -1,0 +1,73 @@
+package service
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// Auth turns a key's text into a caller.
+type Auth struct {
+	options *Options
+	keys    cache[hook.KeyDigest, *hook.Key]
+	orgs    cache[hook.OrgName, *hook.Org]
+}
+
+func newAuth(options *Options) *Auth { return &Auth{options: options} }
+
+// Identify finds who holds a key, and the org that the key belongs to.
+func (a *Auth) Identify(ctx context.Context, keyText string) (*Caller, error) {
+	if keyText == "" {
+		return nil, hook.Refuse(hook.CodeUnauthenticated, "send a key, as Authorization: Bearer KEY or X-API-Key: KEY")
+	}
+	digest := hook.DigestKey(keyText)
+	key, err := a.keys.get(digest, func() (*hook.Key, error) {
+		return store.Read(ctx, a.options.Store, func(tx *store.Tx) (*hook.Key, error) { return tx.KeyWithDigest(digest) })
+	})
+	caller := &Caller{Key: key}
+	if err == nil && !key.IsOperators() {
+		caller.Org, err = a.org(ctx, hook.OrgName(strconv.FormatInt(key.OrgID, 10)))
+	}
+	if hook.CodeOf(err) == hook.CodeNotFound || err == nil && !key.RevokedAt.IsZero() {
+		return nil, hook.Refuse(hook.CodeUnauthenticated, "the key is unknown or revoked")
+	}
+	return caller, err
+}
+
+// Enter has the caller act in the org that it names.
+func (a *Auth) Enter(ctx context.Context, caller *Caller, field string, name hook.OrgName) error {
+	org, err := a.reach(ctx, caller, field, name)
+	if err == nil {
+		caller.Org = org
+	}
+	return err
+}
+
+// reach finds an org that the caller may act in. To an org's key, no other org exists.
+func (a *Auth) reach(ctx context.Context, caller *Caller, field string, name hook.OrgName) (*hook.Org, error) {
+	if err := hook.CheckName(field, string(name)); err != nil {
+		return nil, err
+	}
+	if caller.Key.IsOperators() {
+		if org, err := a.org(ctx, name); hook.CodeOf(err) != hook.CodeNotFound {
+			return org, err
+		}
+	} else if name.Names(caller.Org) {
+		return caller.Org, nil
+	}
+	return nil, hook.Within(field, hook.NotFound("org"))
+}
+
+func (a *Auth) org(ctx context.Context, name hook.OrgName) (*hook.Org, error) {
+	return a.orgs.get(name, func() (*hook.Org, error) {
+		return store.Read(ctx, a.options.Store, func(tx *store.Tx) (*hook.Org, error) { return tx.OrgNamed(name) })
+	})
+}
+
+// forget returns once a change to a key or an org holds for every later request.
+func (a *Auth) forget() {
+	a.keys.clear()
+	a.orgs.clear()
+}

@@ -1,0 +1,109 @@
+package service
+
+import (
+	"context"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/profile"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// Deliveries are the log of a webhook, and the ways to send from it again.
+type Deliveries struct{ options *Options }
+
+// List returns a webhook's deliveries, newest first. A beforeID of 0 is the start.
+func (s *Deliveries) List(ctx context.Context, caller *Caller, webhookID string, filter store.DeliveryFilter, beforeID int64, limit int) (page store.Page[hook.DeliveryLog], err error) {
+	if err := caller.inOrg(hook.ReadWebhooks); err != nil {
+		return page, err
+	}
+	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[hook.DeliveryLog], error) {
+		webhook, err := tx.Webhook(caller.Org.ID, webhookID)
+		if err != nil {
+			return page, err
+		}
+		return tx.Deliveries(webhook, filter, beforeID, limit)
+	})
+}
+
+// DeliveryDetail is a delivery with the body that it would be sent with now.
+type DeliveryDetail struct {
+	*hook.DeliveryLog
+	// Payload is nil for a caller who may not read events.
+	Payload []byte
+}
+
+// Get returns a delivery.
+func (s *Deliveries) Get(ctx context.Context, caller *Caller, webhookID string, id int64) (*DeliveryDetail, error) {
+	if err := caller.inOrg(hook.ReadWebhooks); err != nil {
+		return nil, err
+	}
+	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*DeliveryDetail, error) {
+		webhook, err := tx.Webhook(caller.Org.ID, webhookID)
+		if err != nil {
+			return nil, err
+		}
+		detail := new(DeliveryDetail)
+		if detail.DeliveryLog, err = tx.Delivery(webhook, id); err != nil || caller.Key.Authorize(hook.ReadEvents) != nil {
+			return detail, err
+		}
+		event, err := tx.Event(webhook.OrgID, detail.EventID)
+		if err != nil {
+			return nil, err
+		}
+		chosen, err := s.options.Profiles.Find("profile", webhook.Profile)
+		if err != nil {
+			return nil, err
+		}
+		detail.Payload = chosen.Body(&profile.Message{
+			Event: event, Webhook: webhook, DeliveryID: id, Sequence: detail.Sequence, Attempt: max(1, detail.Attempts), SentAt: detail.ChangedAt,
+		})
+		return detail, nil
+	})
+}
+
+// Redeliver sends a finished delivery once more, or tries a lane's head now.
+func (s *Deliveries) Redeliver(ctx context.Context, caller *Caller, webhookID string, id int64) (*hook.DeliveryLog, error) {
+	return manage(ctx, s.options, caller, webhookID, func(tx *store.Tx, webhook *hook.Webhook) (*hook.DeliveryLog, error) {
+		log, err := tx.Delivery(webhook, id)
+		if err != nil {
+			return nil, err
+		}
+		return log, tx.Redeliver(webhook, &log.Delivery)
+	})
+}
+
+// Recovery counts what a recover queued.
+type Recovery struct {
+	Recovered, Missed int
+	// HasMore means that a limit was reached, and the same call would queue more.
+	HasMore bool
+}
+
+// Recover puts back a period's exhausted and cancelled deliveries. With
+// includeMissed it also queues the matching events that never had one.
+func (s *Deliveries) Recover(ctx context.Context, caller *Caller, webhookID string, period hook.Period, includeMissed bool) (*Recovery, error) {
+	subscribed, err := s.options.webhook(ctx, caller, hook.Manage, webhookID)
+	switch {
+	case err != nil:
+		return nil, err
+	case period.Since.IsZero():
+		return nil, hook.Invalid("since", "is required")
+	case !period.Until.IsZero() && period.Until.Before(period.Since):
+		return nil, hook.Invalid("until", "is before since")
+	}
+	var missed []int64
+	if includeMissed {
+		if missed, err = s.options.Store.Missed(ctx, subscribed, period, s.options.horizon()); err != nil {
+			return nil, err
+		}
+	}
+	return manage(ctx, s.options, caller, webhookID, func(tx *store.Tx, webhook *hook.Webhook) (_ *Recovery, err error) {
+		recovery := new(Recovery)
+		if recovery.Recovered, err = tx.RecoverPeriod(webhook, period); err != nil {
+			return nil, err
+		}
+		recovery.HasMore = recovery.Recovered == hook.MaxRecovered || len(missed) == hook.MaxBatchDeliveries
+		recovery.Missed, err = tx.Enqueue(webhook, missed)
+		return recovery, err
+	})
+}

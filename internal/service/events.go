@@ -1,0 +1,94 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// Events takes events in.
+type Events struct {
+	options *Options
+	auth    *Auth
+}
+
+// NewEvent is an event as published. Nil leaves a field to Arauto.
+type NewEvent struct {
+	Org        *hook.OrgName
+	ID         *string
+	Type       string
+	Object     *hook.Object
+	APIVersion *string
+	CreatedAt  *time.Time
+	Data       []byte // valid JSON, which is compacted in place
+}
+
+// normalized tells a field given empty, which is a mistake, from one left out.
+func (n *NewEvent) normalized() (hook.Event, error) {
+	event := hook.Event{Type: n.Type, Data: n.Data}
+	assign(&event.ID, n.ID)
+	assign(&event.Object, n.Object)
+	assign(&event.APIVersion, n.APIVersion)
+	assign(&event.CreatedAt, n.CreatedAt)
+	switch {
+	case n.ID != nil && event.ID == "":
+		return event, hook.CheckID("id", "")
+	case n.Object != nil && event.Object.IsZero():
+		return event, event.Object.Check()
+	}
+	err := event.Normalize()
+	return event, err
+}
+
+// Publish stores one event, and returns once it is on disk.
+func (s *Events) Publish(ctx context.Context, caller *Caller, published NewEvent) (*hook.Receipt, error) {
+	if err := caller.inOrg(hook.Publish); err != nil {
+		return nil, err
+	}
+	event, err := s.prepare(ctx, caller, &published)
+	if err != nil {
+		return nil, err
+	}
+	receipts, err := s.options.Store.Publish(ctx, store.Publication{Events: []hook.Event{event}, APIVersion: s.options.APIVersion, Claim: caller.claim()})
+	if err != nil {
+		return nil, err
+	}
+	return &receipts[0], nil
+}
+
+// PublishBatch stores events in order, all or none.
+func (s *Events) PublishBatch(ctx context.Context, caller *Caller, published []NewEvent) (_ []hook.Receipt, err error) {
+	if err := caller.Key.Authorize(hook.Publish); err != nil {
+		return nil, err
+	}
+	if len(published) == 0 {
+		return nil, hook.Invalid("events", "needs at least one event")
+	}
+	if len(published) > hook.MaxBatchEvents {
+		return nil, hook.Refuse(hook.CodeLimitExceeded, "has more than %d events, which is the limit", hook.MaxBatchEvents).At("events")
+	}
+	events := make([]hook.Event, len(published))
+	for i := range published {
+		if events[i], err = s.prepare(ctx, caller, &published[i]); err != nil {
+			return nil, hook.Within(fmt.Sprintf("events[%d]", i), err)
+		}
+	}
+	return s.options.Store.Publish(ctx, store.Publication{Events: events, APIVersion: s.options.APIVersion, Claim: caller.claim(), Batch: true})
+}
+
+func (s *Events) prepare(ctx context.Context, caller *Caller, published *NewEvent) (event hook.Event, err error) {
+	org := caller.Org
+	if published.Org != nil {
+		if org, err = s.auth.reach(ctx, caller, "org", *published.Org); err != nil {
+			return event, err
+		}
+	} else if org == nil {
+		return event, hook.Refuse(hook.CodeOrgRequired, "is required where the request has no Arauto-Org header").At("org")
+	}
+	event, err = published.normalized()
+	event.OrgID = org.ID
+	return event, err
+}

@@ -1,0 +1,145 @@
+package service
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// Feed is an org's events in commit order, whether or not a webhook was subscribed.
+type Feed struct {
+	options *Options
+	closing chan struct{}
+
+	mu      sync.Mutex
+	watches map[int64]*watch // by org
+}
+
+// watch is an org's open long polls.
+type watch struct {
+	polls int
+	grown chan struct{} // closed and replaced when the feed grows
+}
+
+func newFeed(options *Options) *Feed {
+	feed := &Feed{options: options, closing: make(chan struct{}), watches: map[int64]*watch{}}
+	options.Store.Listen(feed.wake)
+	return feed
+}
+
+// EndPolls answers the open long polls, and any later ones, at once.
+func (s *Feed) EndPolls() { close(s.closing) }
+
+// FeedRequest selects a stretch of the feed.
+type FeedRequest struct {
+	Types  []string
+	Period hook.Period
+	Cursor time.Time
+	Limit  int
+	// Wait is how long to wait for an event if there is none.
+	Wait time.Duration
+}
+
+func (s *Feed) query(caller *Caller, request FeedRequest) (query store.FeedQuery, err error) {
+	if err := caller.inOrg(hook.ReadEvents); err != nil {
+		return query, err
+	}
+	query = store.FeedQuery{OrgID: caller.Org.ID, Period: request.Period, Horizon: s.options.horizon(), Cursor: request.Cursor, Limit: request.Limit}
+	if len(request.Types) > 0 {
+		query.Patterns, err = hook.ParsePatterns("type", request.Types)
+	}
+	return query, err
+}
+
+// Read returns the events after the cursor, oldest first.
+func (s *Feed) Read(ctx context.Context, caller *Caller, request FeedRequest) (*store.FeedPage, error) {
+	query, err := s.query(caller, request)
+	if err != nil {
+		return nil, err
+	}
+	if request.Wait < 0 || request.Wait > hook.MaxLongPoll {
+		return nil, hook.Invalid("wait", "must be from 0 to %.0f seconds", hook.MaxLongPoll.Seconds())
+	}
+	read := func(tx *store.Tx) (*store.FeedPage, error) { return tx.Feed(query) }
+	if request.Wait == 0 {
+		return store.Read(ctx, s.options.Store, read)
+	}
+
+	watch, err := s.open(query.OrgID)
+	if err != nil {
+		return nil, err
+	}
+	defer s.close(query.OrgID, watch)
+	deadline := time.After(request.Wait)
+	for {
+		s.mu.Lock()
+		grown := watch.grown // taken before the read, so that no commit falls between the two
+		s.mu.Unlock()
+		page, err := store.Read(ctx, s.options.Store, read)
+		if err != nil || len(page.Items) > 0 {
+			return page, err
+		}
+		select {
+		case <-grown:
+			query.Cursor = page.Next
+			continue
+		case <-deadline:
+		case <-s.closing:
+		case <-ctx.Done():
+		}
+		return page, nil
+	}
+}
+
+// Get returns an event that is still in the feed.
+func (s *Feed) Get(ctx context.Context, caller *Caller, id string) (*hook.Event, error) {
+	if err := caller.inOrg(hook.ReadEvents); err != nil {
+		return nil, err
+	}
+	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Event, error) { return s.options.feedEvent(tx, caller, id) })
+}
+
+func (o *Options) feedEvent(tx *store.Tx, caller *Caller, id string) (*hook.Event, error) {
+	event, err := tx.Event(caller.Org.ID, id)
+	if err == nil && event.AcceptedAt.Before(o.horizon()) {
+		return nil, hook.NotFound("event")
+	}
+	return event, err
+}
+
+func (s *Feed) open(orgID int64) (*watch, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	opened := s.watches[orgID]
+	if opened == nil {
+		opened = &watch{grown: make(chan struct{})}
+		s.watches[orgID] = opened
+	}
+	if opened.polls >= hook.MaxLongPollsPerOrg {
+		return nil, hook.Refuse(hook.CodeRateLimited, "the org has %d long polls open, which is the limit", opened.polls).At("wait").After(time.Second)
+	}
+	opened.polls++
+	return opened, nil
+}
+
+func (s *Feed) close(orgID int64, opened *watch) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if opened.polls--; opened.polls == 0 {
+		delete(s.watches, orgID)
+	}
+}
+
+func (s *Feed) wake(commit *store.Commit) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, orgID := range commit.PublishedIn {
+		if watched := s.watches[orgID]; watched != nil {
+			close(watched.grown)
+			watched.grown = make(chan struct{})
+		}
+	}
+}

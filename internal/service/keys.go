@@ -1,0 +1,84 @@
+package service
+
+import (
+	"context"
+	"slices"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// Keys are an org's API keys.
+type Keys struct {
+	options *Options
+	auth    *Auth
+}
+
+// IssuedKey is a new key with its text, which is never shown again.
+type IssuedKey struct {
+	hook.Key
+	Text string
+}
+
+func issue(tx *store.Tx, key hook.Key, text string) (*IssuedKey, error) {
+	key.Issue(text, tx.Now())
+	return &IssuedKey{Key: key, Text: text}, tx.CreateKey(&key)
+}
+
+// Create makes a key. Whoever may manage keys has every right but publishing, so
+// only that one could make the new key stronger than its maker.
+func (s *Keys) Create(ctx context.Context, caller *Caller, name string, role hook.Role, scopes []hook.Scope) (*IssuedKey, error) {
+	if err := caller.inOrg(hook.Manage); err != nil {
+		return nil, err
+	}
+	key := hook.Key{OrgID: caller.Org.ID, Name: name, Role: role, Scopes: scopes}
+	if err := key.Check(); err != nil {
+		return nil, err
+	}
+	if slices.Contains(scopes, hook.ScopePublish) && !caller.Key.IsOperators() {
+		return nil, hook.Refuse(hook.CodeForbidden, "only an operator key can grant %s", hook.ScopePublish).At("scopes")
+	}
+	return once(ctx, s.options.Store, key.OrgID, caller.claim(), func(tx *store.Tx) (*IssuedKey, error) {
+		return issue(tx, key, hook.NewKeyText(role))
+	})
+}
+
+// Get returns a key.
+func (s *Keys) Get(ctx context.Context, caller *Caller, id string) (*hook.Key, error) {
+	if err := caller.inOrg(hook.Manage); err != nil {
+		return nil, err
+	}
+	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Key, error) { return tx.Key(caller.Org.ID, id) })
+}
+
+// List returns the org's keys, oldest first.
+func (s *Keys) List(ctx context.Context, caller *Caller, afterID string, limit int) (page store.Page[hook.Key], err error) {
+	if err := caller.inOrg(hook.Manage); err != nil {
+		return page, err
+	}
+	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[hook.Key], error) {
+		return tx.Keys(caller.Org.ID, afterID, limit)
+	})
+}
+
+// Revoke ends a key.
+func (s *Keys) Revoke(ctx context.Context, caller *Caller, id string) error {
+	if err := caller.inOrg(hook.Manage); err != nil {
+		return err
+	}
+	err := revoke(ctx, s.options.Store, caller.Org.ID, id)
+	if err == nil {
+		s.auth.forget()
+	}
+	return err
+}
+
+func revoke(ctx context.Context, s *store.Store, orgID int64, id string) error {
+	return s.Update(ctx, orgID, func(tx *store.Tx) error {
+		key, err := tx.Key(orgID, id)
+		if err != nil {
+			return err
+		}
+		return tx.RevokeKey(key)
+	})
+}

@@ -1,0 +1,120 @@
+package service
+
+import (
+	"context"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// Orgs are the operator's customers.
+type Orgs struct {
+	options *Options
+	auth    *Auth
+}
+
+// OrgChange names the settings to give an org. Nil leaves one as it is.
+type OrgChange struct {
+	Name              *string
+	ExternalID        *string
+	AdminEmails       *[]string
+	Locale            *hook.Locale
+	RequestsPerMinute **int64
+}
+
+func (c *OrgChange) apply(org *hook.Org) error {
+	assign(&org.Name, c.Name)
+	assign(&org.ExternalID, c.ExternalID)
+	assign(&org.AdminEmails, c.AdminEmails)
+	assign(&org.Locale, c.Locale)
+	assign(&org.RequestsPerMinute, c.RequestsPerMinute)
+	return org.Check()
+}
+
+func newOrg(id *int64, settings OrgChange) (*hook.Org, error) {
+	org := &hook.Org{Locale: hook.English}
+	if assign(&org.ID, id); id != nil && *id == 0 {
+		org.ID = -1 // 0 would ask for a generated one
+	}
+	return org, settings.apply(org)
+}
+
+// Create makes an org, with a generated id if id is nil.
+func (s *Orgs) Create(ctx context.Context, caller *Caller, id *int64, settings OrgChange) (*hook.Org, error) {
+	if err := caller.Key.Authorize(hook.Operate); err != nil {
+		return nil, err
+	}
+	org, err := newOrg(id, settings)
+	if err != nil {
+		return nil, err
+	}
+	claim := caller.claim()
+	return once(ctx, s.options.Store, store.NoOrg, claim, func(tx *store.Tx) (*hook.Org, error) {
+		err := tx.CreateOrg(org)
+		if claim != nil {
+			claim.OrgID = org.ID
+		}
+		return org, err
+	})
+}
+
+// Get returns an org.
+func (s *Orgs) Get(ctx context.Context, caller *Caller, name hook.OrgName) (*hook.Org, error) {
+	if err := caller.Key.Authorize(hook.Operate); err != nil {
+		return nil, err
+	}
+	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Org, error) { return tx.OrgNamed(name) })
+}
+
+// List returns orgs in order of id.
+func (s *Orgs) List(ctx context.Context, caller *Caller, afterID int64, limit int) (page store.Page[hook.Org], err error) {
+	if err := caller.Key.Authorize(hook.Operate); err != nil {
+		return page, err
+	}
+	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[hook.Org], error) { return tx.Orgs(afterID, limit) })
+}
+
+// Update changes an org.
+func (s *Orgs) Update(ctx context.Context, caller *Caller, name hook.OrgName, change OrgChange) (*hook.Org, error) {
+	return s.change(ctx, caller, name, func(tx *store.Tx, org *hook.Org) error {
+		if err := change.apply(org); err != nil {
+			return err
+		}
+		return tx.SaveOrg(org)
+	})
+}
+
+// Delete erases an org and all its data.
+func (s *Orgs) Delete(ctx context.Context, caller *Caller, name hook.OrgName) error {
+	org, err := s.change(ctx, caller, name, func(tx *store.Tx, org *hook.Org) error { return tx.DeleteOrg(org.ID) })
+	if err == nil {
+		purgeSome(ctx, s.options.Store, org.ID)
+	}
+	return err
+}
+
+func (s *Orgs) change(ctx context.Context, caller *Caller, name hook.OrgName, work func(*store.Tx, *hook.Org) error) (*hook.Org, error) {
+	if err := caller.Key.Authorize(hook.Operate); err != nil {
+		return nil, err
+	}
+	org, err := once(ctx, s.options.Store, store.NoOrg, nil, func(tx *store.Tx) (*hook.Org, error) {
+		org, err := tx.OrgNamed(name)
+		if err != nil {
+			return nil, err
+		}
+		return org, work(tx, org)
+	})
+	if err == nil {
+		s.auth.forget()
+	}
+	return org, err
+}
+
+// purgeSome erases a small org before the answer. The janitor finishes a large one, or one that fails here.
+func purgeSome(ctx context.Context, s *store.Store, orgID int64) {
+	for range hook.MaxWebhooksPerOrg + 20 {
+		if more, err := s.Purge(ctx, orgID); !more || err != nil {
+			return
+		}
+	}
+}

@@ -1,0 +1,43 @@
+package service
+
+import (
+	"context"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// Rotation is a webhook's new secret.
+type Rotation struct {
+	Secret string
+	// PreviousExpiresAt is when the secret that it replaces stops signing; zero if it already has.
+	PreviousExpiresAt time.Time
+}
+
+// RotateSecret gives a webhook a new secret. The last one signs too for overlapHours, 24 if nil.
+func (s *Webhooks) RotateSecret(ctx context.Context, caller *Caller, id string, overlapHours *float64) (*Rotation, error) {
+	hours := 24.0
+	assign(&hours, overlapHours)
+	return manage(ctx, s.options, caller, id, func(tx *store.Tx, webhook *hook.Webhook) (_ *Rotation, err error) {
+		if hours < 0 || hours > hook.MaxOverlap.Hours() {
+			return nil, hook.Invalid("overlap_hours", "must be from 0 to %.0f", hook.MaxOverlap.Hours())
+		}
+		rotation := &Rotation{Secret: hook.NewSecretText()}
+		if webhook.Secrets, err = webhook.Secrets.Rotate(rotation.Secret, time.Duration(hours*float64(time.Hour)), tx.Now()); err != nil {
+			return nil, err
+		}
+		if len(webhook.Secrets) > 1 {
+			rotation.PreviousExpiresAt = webhook.Secrets[1].ExpiresAt
+		}
+		return rotation, tx.SaveWebhook(webhook)
+	})
+}
+
+// RevokePreviousSecrets ends every overlap now.
+func (s *Webhooks) RevokePreviousSecrets(ctx context.Context, caller *Caller, id string) (*hook.Webhook, error) {
+	return s.change(ctx, caller, id, func(tx *store.Tx, webhook *hook.Webhook) error {
+		webhook.Secrets = webhook.Secrets[:1]
+		return tx.SaveWebhook(webhook)
+	})
+}

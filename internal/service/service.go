@@ -1,0 +1,61 @@
+// Package service holds Arauto's use cases. Each one authorises its caller and
+// checks its input before anything else, so that every front end gets the same
+// rules by calling it.
+package service
+
+import (
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/egress"
+	"github.com/arauto-webhooks/arauto/internal/profile"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// Options are what the use cases work with.
+type Options struct {
+	Store          *store.Store
+	Profiles       profile.Set
+	Client         *egress.Client
+	DefaultProfile string
+	APIVersion     string
+	Retention      time.Duration
+}
+
+// horizon is the acceptance time before which events have left the feed.
+func (o *Options) horizon() time.Time { return time.Now().Add(-o.Retention) }
+
+// Services has a type for each noun.
+type Services struct {
+	Auth         *Auth
+	Orgs         *Orgs
+	Keys         *Keys
+	OperatorKeys *OperatorKeys
+	Catalog      *Catalog
+	Events       *Events
+	Feed         *Feed
+	Webhooks     *Webhooks
+	Deliveries   *Deliveries
+}
+
+// New wires the use cases to the store. It must be called before the store is shared.
+func New(options Options) *Services {
+	auth := newAuth(&options)
+	return &Services{
+		Auth:         auth,
+		Orgs:         &Orgs{options: &options, auth: auth},
+		Keys:         &Keys{options: &options, auth: auth},
+		OperatorKeys: &OperatorKeys{options: &options},
+		Catalog:      &Catalog{options: &options},
+		Events:       &Events{options: &options, auth: auth},
+		Feed:         newFeed(&options),
+		Webhooks:     &Webhooks{options: &options},
+		Deliveries:   &Deliveries{options: &options},
+	}
+}
+
+// assign overwrites a setting if a change names it.
+func assign[Value any](setting, change *Value) {
+	if change != nil {
+		*setting = *change
+	}
+}

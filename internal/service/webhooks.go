@@ -1,0 +1,223 @@
+package service
+
+import (
+	"context"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// Webhooks are an org's registered URLs.
+type Webhooks struct {
+	options *Options
+	tests   meter[int64] // by webhook
+}
+
+// WebhookChange names the settings to give a webhook. Nil leaves one as it is.
+type WebhookChange struct {
+	URL                  *string
+	Events               *[]string
+	Description          *string
+	Payload              *hook.Payload
+	Profile              *string
+	Ordering             *hook.Ordering
+	MaxInFlight          *int
+	MaxRequestsPerSecond *float64
+}
+
+// apply makes every check but that of the URL, which needs the network.
+func (o *Options) apply(change *WebhookChange, webhook *hook.Webhook) (err error) {
+	assign(&webhook.URL, change.URL)
+	assign(&webhook.Description, change.Description)
+	assign(&webhook.Payload, change.Payload)
+	assign(&webhook.Profile, change.Profile)
+	assign(&webhook.Ordering, change.Ordering)
+	assign(&webhook.MaxInFlight, change.MaxInFlight)
+	assign(&webhook.MaxRequestsPerSecond, change.MaxRequestsPerSecond)
+	if webhook.URL == "" {
+		return hook.Invalid("url", "is required")
+	}
+	if change.Events != nil {
+		if webhook.Patterns, err = hook.ParsePatterns("events", *change.Events); err != nil {
+			return err
+		}
+	}
+	if err := webhook.Check(); err != nil {
+		return err
+	}
+	chosen, err := o.Profiles.Find("profile", webhook.Profile)
+	if err != nil {
+		return err
+	}
+	return chosen.Check(webhook)
+}
+
+// NewWebhook is a webhook to register. Nil leaves a setting to its profile or to Arauto.
+type NewWebhook struct {
+	WebhookChange
+	Secret       *string
+	NextSequence *int64
+}
+
+func (o *Options) draft(orgID int64, request NewWebhook) (*hook.Webhook, error) {
+	webhook := &hook.Webhook{
+		OrgID: orgID, ID: hook.NewWebhookID(), Payload: hook.Full, Profile: o.DefaultProfile, MaxInFlight: hook.DefaultMaxInFlight,
+		Secrets: hook.Secrets{{Text: hook.NewSecretText()}}, Queue: hook.Queue{Status: hook.Enabled},
+	}
+	assign(&webhook.Profile, request.Profile)
+	chosen, err := o.Profiles.Find("profile", webhook.Profile)
+	if err != nil {
+		return nil, err
+	}
+	webhook.Ordering, webhook.MaxRequestsPerSecond = chosen.Ordering, chosen.MaxRequestsPerSecond
+	assign(&webhook.Secrets[0].Text, request.Secret)
+	if err := hook.CheckSecretText("secret", webhook.Secrets[0].Text); err != nil {
+		return nil, err
+	}
+	if next := request.NextSequence; next != nil {
+		if *next < 1 || *next > hook.MaxSafeInteger {
+			return nil, hook.Invalid("next_sequence", "must be from 1 to %d", int64(hook.MaxSafeInteger))
+		}
+		webhook.Queue.LastSequence = *next - 1
+	}
+	if request.Events == nil {
+		request.Events = new([]string)
+	}
+	return webhook, o.apply(&request.WebhookChange, webhook)
+}
+
+// Create registers a webhook. Its first secret is the caller's to show, this once.
+func (s *Webhooks) Create(ctx context.Context, caller *Caller, request NewWebhook) (*hook.Webhook, error) {
+	if err := caller.inOrg(hook.Manage); err != nil {
+		return nil, err
+	}
+	webhook, refusal := s.options.draft(caller.Org.ID, request)
+	if refusal == nil {
+		refusal = s.options.Client.Check(ctx, webhook.URL)
+	}
+	// A refusal waits for the replay: a repeat gets the first answer even if DNS has changed since.
+	if refusal != nil && caller.claim() == nil {
+		return nil, refusal
+	}
+	return once(ctx, s.options.Store, caller.Org.ID, caller.claim(), func(tx *store.Tx) (*hook.Webhook, error) {
+		if refusal != nil {
+			return nil, refusal
+		}
+		return webhook, tx.CreateWebhook(webhook)
+	})
+}
+
+// Get returns a webhook.
+func (s *Webhooks) Get(ctx context.Context, caller *Caller, id string) (*hook.Webhook, error) {
+	return s.options.webhook(ctx, caller, hook.ReadWebhooks, id)
+}
+
+func (o *Options) webhook(ctx context.Context, caller *Caller, right hook.Right, id string) (*hook.Webhook, error) {
+	if err := caller.inOrg(right); err != nil {
+		return nil, err
+	}
+	return store.Read(ctx, o.Store, func(tx *store.Tx) (*hook.Webhook, error) { return tx.Webhook(caller.Org.ID, id) })
+}
+
+// List returns webhooks, oldest first: all orgs' for an operator who named none.
+func (s *Webhooks) List(ctx context.Context, caller *Caller, filter store.WebhookFilter, afterRef int64, limit int) (page store.Page[hook.Webhook], err error) {
+	if err := caller.Key.Authorize(hook.ReadWebhooks); err != nil {
+		return page, err
+	}
+	filter.OrgID = caller.orgID()
+	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[hook.Webhook], error) {
+		return tx.Webhooks(filter, afterRef, limit)
+	})
+}
+
+// Update changes a webhook's settings, and its status unless that is "".
+func (s *Webhooks) Update(ctx context.Context, caller *Caller, id string, change WebhookChange, status hook.Status) (*hook.Webhook, error) {
+	current, err := s.options.webhook(ctx, caller, hook.Manage, id)
+	if err != nil {
+		return nil, err
+	}
+	// A program that reads a webhook and writes it back sends the masked URL.
+	if change.URL != nil && *change.URL == hook.MaskURL(current.URL) {
+		change.URL = nil
+	}
+	if change.URL != nil {
+		if err := s.options.Client.Check(ctx, *change.URL); err != nil {
+			return nil, err
+		}
+	}
+	return s.change(ctx, caller, id, func(tx *store.Tx, webhook *hook.Webhook) error {
+		ordering := webhook.Ordering
+		if err := s.options.apply(&change, webhook); err != nil {
+			return err
+		}
+		if pending := webhook.Queue.Pending; webhook.Ordering != ordering && pending > 0 {
+			return hook.Refuse(hook.CodeDeliveriesPending, "cannot change while deliveries are pending, and %d are", pending).At("ordering")
+		}
+		if err := tx.SaveWebhook(webhook); err != nil || status == "" {
+			return err
+		}
+		return setStatus(tx, webhook, status)
+	})
+}
+
+// Delete removes a webhook with its deliveries.
+func (s *Webhooks) Delete(ctx context.Context, caller *Caller, id string) error {
+	_, err := manage(ctx, s.options, caller, id, func(tx *store.Tx, webhook *hook.Webhook) (*hook.Webhook, error) {
+		return webhook, tx.DeleteWebhook(webhook.OrgID, webhook.Ref)
+	})
+	return err
+}
+
+// Pause lets deliveries pile up unsent.
+func (s *Webhooks) Pause(ctx context.Context, caller *Caller, id string) (*hook.Webhook, error) {
+	return s.change(ctx, caller, id, func(tx *store.Tx, webhook *hook.Webhook) error { return setStatus(tx, webhook, hook.Paused) })
+}
+
+// Resume enables a webhook and tries its head at once. With recover, what was
+// exhausted since the last success goes first.
+func (s *Webhooks) Resume(ctx context.Context, caller *Caller, id string, recoverExhausted bool) (*hook.Webhook, error) {
+	return s.change(ctx, caller, id, func(tx *store.Tx, webhook *hook.Webhook) error {
+		if err := tx.Resume(webhook); err != nil || !recoverExhausted {
+			return err
+		}
+		_, err := tx.RecoverSinceSuccess(webhook)
+		return err
+	})
+}
+
+func setStatus(tx *store.Tx, webhook *hook.Webhook, status hook.Status) error {
+	switch status {
+	case hook.Enabled:
+		return tx.Resume(webhook)
+	case webhook.Queue.Status:
+		return nil
+	default:
+		webhook.Queue.Stop(status, hook.Manual, tx.Now())
+		webhook.Queue.StoppedAt = tx.Now() // someone is minding it, so it is far from abandoned
+		return tx.SaveWebhook(webhook)
+	}
+}
+
+// change is manage for work whose answer is the webhook as it then stands.
+func (s *Webhooks) change(ctx context.Context, caller *Caller, id string, work func(*store.Tx, *hook.Webhook) error) (*hook.Webhook, error) {
+	return manage(ctx, s.options, caller, id, func(tx *store.Tx, webhook *hook.Webhook) (*hook.Webhook, error) {
+		if err := work(tx, webhook); err != nil {
+			return nil, err
+		}
+		return tx.Webhook(webhook.OrgID, id)
+	})
+}
+
+// manage authorises a change to a webhook, and makes it once.
+func manage[Answer any](ctx context.Context, o *Options, caller *Caller, id string, work func(*store.Tx, *hook.Webhook) (*Answer, error)) (*Answer, error) {
+	if err := caller.inOrg(hook.Manage); err != nil {
+		return nil, err
+	}
+	return once(ctx, o.Store, caller.Org.ID, caller.claim(), func(tx *store.Tx) (*Answer, error) {
+		webhook, err := tx.Webhook(caller.Org.ID, id)
+		if err != nil {
+			return nil, err
+		}
+		return work(tx, webhook)
+	})
+}

@@ -1,0 +1,103 @@
+// Package strictjson reads JSON that people wrote: in one pass, refusing unknown
+// fields, and with errors that name the field at fault.
+package strictjson
+
+import (
+	"bytes"
+	"errors"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// An event's data may hold a lone surrogate or a repeated name, and must pass as written.
+var options = json.JoinOptions(json.RejectUnknownMembers(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+
+// Decode reads one JSON object into target. Its errors are [hook.Error] values.
+func Decode[Target any](text []byte, target *Target) error {
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	switch {
+	case len(bytes.TrimSpace(text)) == 0:
+		return hook.Refuse(hook.CodeMalformed, "a JSON object is required, and there is nothing")
+	case !utf8.Valid(text):
+		return hook.Refuse(hook.CodeMalformed, "the JSON is not valid UTF-8")
+	}
+	err := json.Unmarshal(text, target, options)
+	if err == nil {
+		return nil
+	}
+	if refusal, ok := errors.AsType[*hook.Error](err); ok {
+		return refusal
+	}
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		if strings.Contains(syntax.Err.Error(), "max depth") {
+			return hook.Refuse(hook.CodeLimitExceeded, "is nested deeper than the limit of %d", hook.MaxDataDepth).At(fieldAt(syntax.JSONPointer, 1))
+		}
+		return hook.Refuse(hook.CodeMalformed, "the JSON is malformed at byte %d: %s", syntax.ByteOffset, hook.Printable(syntax.Err.Error(), hook.MaxNameBytes))
+	}
+	meaning, ok := errors.AsType[*json.SemanticError](err)
+	switch {
+	case !ok, meaning.JSONPointer == "":
+		return hook.Refuse(hook.CodeMalformed, "the JSON must be an object")
+	case errors.Is(err, json.ErrUnknownName):
+		return hook.Refuse(hook.CodeUnknownField, "is not a known field").At(fieldAt(meaning.JSONPointer, -1))
+	default:
+		return hook.Invalid(fieldAt(meaning.JSONPointer, -1), "must be %s", describe(meaning.GoType))
+	}
+}
+
+// fieldAt turns /events/2/type into events[2].type, down to depth unless that is negative.
+func fieldAt(pointer jsontext.Pointer, depth int) string {
+	var field strings.Builder
+	for token := range pointer.Tokens() {
+		if depth--; depth == -1 {
+			break
+		}
+		if _, err := strconv.Atoi(token); err == nil && field.Len() > 0 {
+			field.WriteString("[" + token + "]")
+		} else {
+			field.WriteString("." + token)
+		}
+	}
+	return hook.Printable(strings.TrimPrefix(field.String(), "."), hook.MaxNameBytes)
+}
+
+func describe(wanted reflect.Type) string {
+	switch kind := wanted.Kind(); {
+	case wanted == reflect.TypeFor[time.Time]():
+		return "an RFC 3339 time, such as 2026-10-05T10:00:00Z"
+	case kind == reflect.String:
+		return "a string"
+	case kind == reflect.Bool:
+		return "true or false"
+	case kind == reflect.Int, kind == reflect.Int64:
+		return "a whole number that fits in 64 bits"
+	case kind == reflect.Float64:
+		return "a number"
+	case kind == reflect.Slice:
+		return "a list"
+	default:
+		return "an object"
+	}
+}
+
+// OrgName is an org's id, as a number or a string, or its external id.
+type OrgName hook.OrgName
+
+// UnmarshalJSONFrom implements [json.UnmarshalerFrom].
+func (n *OrgName) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	if decoder.PeekKind() != '0' {
+		return json.UnmarshalDecode(decoder, (*string)(n))
+	}
+	var id int64
+	err := json.UnmarshalDecode(decoder, &id)
+	*n = OrgName(strconv.FormatInt(id, 10))
+	return err
+}
