@@ -1,0 +1,48 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"iter"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+// EventType is an entry of the catalog.
+type EventType struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Schema      json.RawMessage `json:"schema"`
+	Example     json.RawMessage `json:"example"`
+	UpdatedAt   time.Time       `json:"updated_at"`
+}
+
+// EventTypeEntry is what the catalog says of a type.
+type EventTypeEntry struct {
+	Description string          `json:"description"`
+	Schema      json.RawMessage `json:"schema,omitzero"`
+	Example     json.RawMessage `json:"example,omitzero"`
+}
+
+func eventTypePath(name string) string { return "/event-types/" + url.PathEscape(name) }
+
+// PutEventType adds or replaces an entry. It needs an operator key.
+func (c *Client) PutEventType(ctx context.Context, name string, entry EventTypeEntry) (*EventType, error) {
+	return call[EventType](ctx, c, http.MethodPut, eventTypePath(name), &entry)
+}
+
+// EventType returns an entry.
+func (c *Client) EventType(ctx context.Context, name string) (*EventType, error) {
+	return get[EventType](ctx, c, eventTypePath(name))
+}
+
+// EventTypes lists the catalog by name.
+func (c *Client) EventTypes(ctx context.Context) iter.Seq2[*EventType, error] {
+	return list[EventType](ctx, c, "/event-types", nil)
+}
+
+// DeleteEventType removes an entry. It needs an operator key.
+func (c *Client) DeleteEventType(ctx context.Context, name string) error {
+	return c.delete(ctx, eventTypePath(name))
+}

@@ -1,0 +1,123 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"iter"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Object is the thing that an event is about. The zero value is none.
+type Object struct {
+	Type string `json:"type"`
+	ID   string `json:"id"`
+}
+
+// NewEvent is an event to publish. Type and Data are required.
+type NewEvent struct {
+	Type string          `json:"type"`
+	Data json.RawMessage `json:"data,omitzero"`
+	// ID makes publishing the same event again a no-op.
+	ID         string    `json:"id,omitzero"`
+	Object     Object    `json:"object,omitzero"`
+	CreatedAt  time.Time `json:"created_at,omitzero"`
+	APIVersion string    `json:"api_version,omitzero"`
+	// Org is for the operator's [Client.PublishBatch], whose events may be of several orgs.
+	Org string `json:"org,omitzero"`
+}
+
+// Receipt is an event that is on the server's disk.
+type Receipt struct {
+	ID        string    `json:"id"`
+	Type      string    `json:"type"`
+	OrgID     int64     `json:"org_id"`
+	CreatedAt time.Time `json:"created_at"`
+}
+
+// Publish publishes an event.
+func (c *Client) Publish(ctx context.Context, event NewEvent) (*Receipt, error) {
+	if event.Org != "" {
+		c, event.Org = c.WithOrg(event.Org), ""
+	}
+	return call[Receipt](ctx, c, http.MethodPost, "/events", &event)
+}
+
+// PublishBatch publishes up to 1,000 events in order, all or none.
+func (c *Client) PublishBatch(ctx context.Context, events []NewEvent) ([]Receipt, error) {
+	batch := struct {
+		Events []NewEvent `json:"events"`
+	}{events}
+	receipts, err := call[page[Receipt]](ctx, c, http.MethodPost, "/events/batch", &batch)
+	if err != nil {
+		return nil, err
+	}
+	return receipts.Data, nil
+}
+
+// Event is an event in the feed.
+type Event struct {
+	ID         string          `json:"id"`
+	Type       string          `json:"type"`
+	CreatedAt  time.Time       `json:"created_at"`
+	OrgID      int64           `json:"org_id"`
+	APIVersion string          `json:"api_version"`
+	Object     *Object         `json:"object"`
+	Data       json.RawMessage `json:"data"`
+}
+
+// FeedQuery selects events. Its zero value is all of them, from the oldest.
+type FeedQuery struct {
+	// Types are types or patterns, such as "card.*".
+	Types []string
+	// Since and Until bound when the events were accepted. Since is inclusive.
+	Since, Until time.Time
+	Cursor       string
+	// Limit is the size of a page, up to 200.
+	Limit int
+	// Wait, up to 30 seconds, is how long the server waits for an event if there is none.
+	Wait time.Duration
+}
+
+func (q *FeedQuery) parameters() parameters {
+	query := parameters{"type": strings.Join(q.Types, ","), "cursor": q.Cursor}
+	if !q.Since.IsZero() {
+		query["created_since"] = q.Since.Format(time.RFC3339Nano)
+	}
+	if !q.Until.IsZero() {
+		query["created_until"] = q.Until.Format(time.RFC3339Nano)
+	}
+	if q.Limit != 0 {
+		query["limit"] = strconv.Itoa(q.Limit)
+	}
+	if q.Wait != 0 {
+		query["wait"] = strconv.FormatFloat(q.Wait.Seconds(), 'f', -1, 64)
+	}
+	return query
+}
+
+// FeedPage is a stretch of the feed.
+type FeedPage struct {
+	Events []Event `json:"data"`
+	// NextCursor is set on the last page too, to go on from later.
+	NextCursor string `json:"next_cursor"`
+	HasMore    bool   `json:"has_more"`
+}
+
+// Feed reads one page of the feed, for a reader that keeps its cursor.
+func (c *Client) Feed(ctx context.Context, query FeedQuery) (*FeedPage, error) {
+	return get[FeedPage](ctx, c, "/webhook-events"+query.parameters().encode())
+}
+
+// Events lists the feed to its present end, oldest first.
+func (c *Client) Events(ctx context.Context, query FeedQuery) iter.Seq2[*Event, error] {
+	return list[Event](ctx, c, "/webhook-events", query.parameters())
+}
+
+// Event returns an event of the feed.
+func (c *Client) Event(ctx context.Context, id string) (*Event, error) {
+	return get[Event](ctx, c, "/webhook-events/"+url.PathEscape(id))
+}

@@ -1,0 +1,80 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"iter"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+// Org is one customer of the operator.
+type Org struct {
+	ID          int64    `json:"id"`
+	Name        string   `json:"name"`
+	ExternalID  string   `json:"external_id"`
+	AdminEmails []string `json:"admin_emails"`
+	Locale      string   `json:"locale"`
+	// APIRequestsPerMinute is nil where the server's limit applies, and 0 for no limit.
+	APIRequestsPerMinute *int64    `json:"api_requests_per_minute"`
+	CreatedAt            time.Time `json:"created_at"`
+}
+
+// NewOrg is an org to create. Only Name is required.
+type NewOrg struct {
+	Name                 string   `json:"name"`
+	ID                   int64    `json:"id,omitzero"`
+	ExternalID           string   `json:"external_id,omitzero"`
+	AdminEmails          []string `json:"admin_emails,omitzero"`
+	Locale               string   `json:"locale,omitzero"`
+	APIRequestsPerMinute *int64   `json:"api_requests_per_minute,omitzero"`
+}
+
+// OrgChange leaves each nil field as it is.
+type OrgChange struct {
+	Name                 *string    `json:"name,omitzero"`
+	ExternalID           *string    `json:"external_id,omitzero"`
+	AdminEmails          []string   `json:"admin_emails,omitzero"`
+	Locale               *string    `json:"locale,omitzero"`
+	APIRequestsPerMinute *RateLimit `json:"api_requests_per_minute,omitzero"`
+}
+
+// RateLimit is a number of requests a minute, 0 for no limit, or [ServerRateLimit].
+type RateLimit int64
+
+// ServerRateLimit has an org go by the server's limit again.
+const ServerRateLimit RateLimit = -1
+
+// MarshalJSON implements [json.Marshaler].
+func (r RateLimit) MarshalJSON() ([]byte, error) {
+	if r == ServerRateLimit {
+		return []byte("null"), nil
+	}
+	return json.Marshal(int64(r))
+}
+
+func orgPath(org string) string { return "/orgs/" + url.PathEscape(org) }
+
+// CreateOrg creates an org. Like every method on orgs, it needs an operator key.
+func (c *Client) CreateOrg(ctx context.Context, org NewOrg) (*Org, error) {
+	return call[Org](ctx, c, http.MethodPost, "/orgs", &org)
+}
+
+// Org returns the org with an id or external id.
+func (c *Client) Org(ctx context.Context, org string) (*Org, error) {
+	return get[Org](ctx, c, orgPath(org))
+}
+
+// Orgs lists the orgs in order of id.
+func (c *Client) Orgs(ctx context.Context) iter.Seq2[*Org, error] {
+	return list[Org](ctx, c, "/orgs", nil)
+}
+
+// UpdateOrg changes an org.
+func (c *Client) UpdateOrg(ctx context.Context, org string, change OrgChange) (*Org, error) {
+	return call[Org](ctx, c, http.MethodPatch, orgPath(org), &change)
+}
+
+// DeleteOrg erases an org and all its data.
+func (c *Client) DeleteOrg(ctx context.Context, org string) error { return c.delete(ctx, orgPath(org)) }
