@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/arauto-webhooks/arauto/internal/egress"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/profile"
@@ -38,6 +40,14 @@ type Sending struct {
 
 	// Profiles come from the settings file alone.
 	Profiles map[string]profile.Spec `kong:"-"`
+}
+
+// DefaultSettings returns the settings of a bare arauto serve.
+func DefaultSettings() (settings Settings) {
+	if err := kong.ApplyDefaults(&settings); err != nil {
+		panic(err) // a mistake in the tags above
+	}
+	return settings
 }
 
 func (s *Settings) check() error {
