@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"time"
 
@@ -55,6 +56,8 @@ func startCommitter(store *Store) *committer {
 		for range c.wake {
 			for recordings, publishings := c.take(); len(recordings)+len(publishings) > 0; recordings, publishings = c.take() {
 				c.commit(recordings, publishings)
+				// The callers just answered are queued on this processor. Running them first makes groups half as large again.
+				runtime.Gosched()
 			}
 		}
 	}()
