@@ -1,0 +1,189 @@
+package api_test
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/arauto-webhooks/arauto/internal/testbed"
+	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// access says who may call a route. Every route in the OpenAPI document must be here.
+var access = []struct {
+	route, body string
+	allowed     string // the keys that have the right
+}{
+	{"POST /v1/orgs", `{"name":"n"}`, ""},
+	{"GET /v1/orgs", "", ""},
+	{"GET /v1/orgs/{org}", "", ""},
+	{"PATCH /v1/orgs/{org}", `{}`, ""},
+	{"DELETE /v1/orgs/{org}", "", ""},
+	{"PUT /v1/event-types/{name}", `{}`, ""},
+	{"DELETE /v1/event-types/{name}", "", ""},
+	{"GET /v1/event-types", "", "manager reader eventReader publisher weakManager weakEventReader"},
+	{"GET /v1/event-types/{name}", "", "manager reader eventReader publisher weakManager weakEventReader"},
+	{"POST /v1/events", `{"type":"a","data":1}`, "publisher"},
+	{"POST /v1/events/batch", `{"events":[{"type":"a","data":1}]}`, "publisher"},
+	{"GET /v1/webhook-events", "", "manager eventReader"},
+	{"GET /v1/webhook-events/{event_id}", "", "manager eventReader"},
+	{"POST /v1/keys", `{"name":"n","role":"member","scopes":["webhooks:read"]}`, "manager"},
+	{"GET /v1/keys", "", "manager"},
+	{"GET /v1/keys/{key_id}", "", "manager"},
+	{"DELETE /v1/keys/{key_id}", "", "manager"},
+	{"POST /v1/webhooks", `{"url":"http://127.0.0.1:1/","events":["never"]}`, "manager"},
+	{"GET /v1/webhooks", "", "manager reader"},
+	{"GET /v1/webhooks/{webhook_id}", "", "manager reader"},
+	{"PATCH /v1/webhooks/{webhook_id}", `{}`, "manager"},
+	{"POST /v1/webhooks/{webhook_id}/test", "", "manager"},
+	{"POST /v1/webhooks/{webhook_id}/pause", "", "manager"},
+	{"POST /v1/webhooks/{webhook_id}/resume", "", "manager"},
+	{"POST /v1/webhooks/{webhook_id}/rotate-secret", "", "manager"},
+	{"POST /v1/webhooks/{webhook_id}/revoke-previous-secret", "", "manager"},
+	{"GET /v1/webhooks/{webhook_id}/deliveries", "", "manager reader"},
+	{"GET /v1/webhooks/{webhook_id}/deliveries/{delivery_id}", "", "manager reader"},
+	{"POST /v1/webhooks/{webhook_id}/deliveries/{delivery_id}/redeliver", "", "manager"},
+	{"POST /v1/webhooks/{webhook_id}/recover", `{"since":"2020-01-01T00:00:00Z"}`, "manager"},
+	{"DELETE /v1/webhooks/{webhook_id}", "", "manager"},
+}
+
+func TestEveryRouteRefusesAKeyWithoutTheRightAndAnotherOrgsKey(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		arauto, receiver := testbed.Start(t, database), testbed.NewReceiver(t)
+		acme, rival := arauto.NewOrg("acme"), arauto.NewOrg("rival")
+		arauto.Call(200, "PUT /v1/event-types/a", `{}`)
+		webhook, eventID := acme.NewWebhook(receiver.URL), acme.Publish("a")
+		keyID := acme.Call(201, "POST /v1/keys", `{"name":"n","role":"member","scopes":["webhooks:read"]}`).Field("id")
+		deliveryID := acme.Await(webhook.Path+"/deliveries", "data.0.status", "succeeded").Field("data.0.id")
+		fill := strings.NewReplacer("{org}", "acme", "{name}", "a", "{webhook_id}", webhook.ID, "{event_id}", eventID, "{key_id}", keyID, "{delivery_id}", deliveryID)
+		keys := map[string]*testbed.Caller{
+			"manager":         acme.NewKey("admin", "webhooks:manage"),
+			"reader":          acme.NewKey("member", "webhooks:read"),
+			"eventReader":     acme.NewKey("admin", "events:read"),
+			"publisher":       acme.NewKey("member", "events:publish"),
+			"weakManager":     acme.NewKey("member", "webhooks:manage"),
+			"weakEventReader": acme.NewKey("member", "events:read"),
+		}
+		stranger := rival.NewKey("admin", "webhooks:manage", "events:publish")
+
+		var covered []string
+		for _, rule := range access {
+			covered = append(covered, rule.route)
+			route, allowed := fill.Replace(rule.route), strings.Fields(rule.allowed)
+			arauto.As("").Call(401, route, rule.body)
+			arauto.As("arauto_org_unknown").Call(401, route, rule.body)
+			stranger.With("Arauto-Org", "acme").Call(404, route, rule.body)
+			if strings.Contains(rule.route, "_id}") {
+				stranger.Call(404, route, rule.body)
+			} else if route == rule.route && len(allowed) > 0 {
+				answer, err := stranger.Try(route, rule.body)
+				expect.NoError(t, err)
+				expect.Lacks(t, answer.Body, webhook.ID, eventID, keyID)
+			}
+			for name, key := range keys {
+				if !slices.Contains(allowed, name) {
+					key.Call(403, route, rule.body)
+				}
+			}
+			for _, name := range allowed {
+				if answer, err := keys[name].Try(route, rule.body); err != nil || answer.Status > 299 {
+					t.Errorf("%s refused %s: %v %v", route, name, answer, err)
+				}
+			}
+		}
+		slices.Sort(covered)
+		expect.Equal(t, covered, documentedRoutes(t, arauto.Caller))
+	})
+}
+
+func documentedRoutes(t *testing.T, caller *testbed.Caller) (routes []string) {
+	var document struct {
+		Paths map[string]map[string]json.RawMessage
+	}
+	expect.NoError(t, json.Unmarshal([]byte(caller.As("").Get("/openapi.json").Has("openapi", "3.1.0").Body), &document))
+	for path, operations := range document.Paths {
+		for method := range operations {
+			routes = append(routes, strings.ToUpper(method)+" "+path)
+		}
+	}
+	slices.Sort(routes)
+	return routes
+}
+
+func TestKeys(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		arauto := testbed.Start(t, database)
+		acme := arauto.NewOrg("acme")
+		manager, member := acme.NewKey("admin", "webhooks:manage"), acme.NewKey("member", "webhooks:read")
+
+		member.Call(403, "POST /v1/keys", `{}`).Has("code", "forbidden", "detail", "this key lacks the role admin and the scope webhooks:manage")
+		manager.Call(403, "POST /v1/keys", `{"name":"n","role":"member","scopes":["events:publish"]}`).Has("field", "scopes")
+		manager.Call(422, "POST /v1/keys", `{"name":"n","role":"operator","scopes":["webhooks:read"]}`).Has("field", "role")
+		arauto.Call(400, "GET /v1/keys").Has("code", "org_required")
+		arauto.As("").With("X-API-Key", member.Key).Get("/v1/webhooks")
+
+		listed := manager.Get("/v1/keys").Has("data.*.role", "admin member")
+		expect.Lacks(t, listed.Body, manager.Key, member.Key)
+		manager.Call(204, "DELETE /v1/keys/"+listed.Field("data.1.id"))
+		member.Call(401, "GET /v1/webhooks")
+		manager.Get("/v1/keys").Has("data.#", "1")
+	})
+}
+
+func TestOrgs(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		arauto := testbed.Start(t, database)
+		arauto.Call(201, "POST /v1/orgs", `{"name":"Açaí","id":2,"external_id":"açaí","admin_emails":["ana@example.com"],"locale":"pt-BR","api_requests_per_minute":5}`)
+		arauto.Call(409, "POST /v1/orgs", `{"name":"n","id":2}`).Has("field", "id")
+		arauto.Call(409, "POST /v1/orgs", `{"name":"n","external_id":"açaí"}`).Has("field", "external_id")
+		arauto.Call(201, "POST /v1/orgs", `{"name":"first"}`).Has("id", "1", "locale", "en", "admin_emails", "[]")
+		arauto.Call(201, "POST /v1/orgs", `{"name":"passes over 2"}`).Has("id", "3")
+		arauto.Call(204, "DELETE /v1/orgs/3")
+		arauto.Call(201, "POST /v1/orgs", `{"name":"never 3 again"}`).Has("id", "4")
+
+		arauto.Call(200, "PATCH /v1/orgs/açaí", `{"api_requests_per_minute":null,"name":"Açaí SA"}`).
+			Has("api_requests_per_minute", "null", "name", "Açaí SA", "admin_emails.*", "ana@example.com", "locale", "pt-BR")
+		first := arauto.Get("/v1/orgs?limit=2").Has("data.*.id", "1 2", "has_more", "true")
+		arauto.Get("/v1/orgs?cursor="+first.Field("next_cursor")).Has("data.*.id", "4", "has_more", "false", "next_cursor", "null")
+		arauto.Call(422, "GET /v1/webhooks?cursor="+first.Field("next_cursor")).Has("field", "cursor")
+	})
+}
+
+func TestDeletingAnOrgErasesItsData(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		arauto, receiver := testbed.Start(t, database), testbed.NewReceiver(t)
+		acme, other := arauto.NewOrg("acme"), arauto.NewOrg("other")
+		key, webhook := acme.NewKey("admin", "webhooks:manage"), acme.NewWebhook(receiver.URL)
+		acme.With("Idempotency-Key", "k").Call(202, "POST /v1/events", `{"id":"e1","type":"a","data":1}`)
+		kept := other.Publish("a")
+		acme.Await(webhook.Path, "pending_count", "0")
+
+		arauto.Call(204, "DELETE /v1/orgs/acme")
+		key.Call(401, "GET /v1/webhooks")
+		acme.Call(404, "POST /v1/events", `{"type":"a","data":1}`).Has("field", "Arauto-Org")
+		other.Get("/v1/webhook-events/" + kept)
+
+		arauto.Call(201, "POST /v1/orgs", `{"name":"heir","id":1,"external_id":"acme"}`)
+		acme.Get("/v1/webhook-events").Has("data", "[]")
+		acme.Get("/v1/webhooks").Has("data", "[]")
+		acme.With("Idempotency-Key", "k").Call(202, "POST /v1/events", `{"id":"e1","type":"b","data":2}`)
+	})
+}
+
+func TestCatalog(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		arauto := testbed.Start(t, database)
+		arauto.Call(200, "PUT /v1/event-types/b", `{"description":"old"}`).Has("schema", "null")
+		arauto.Call(200, "PUT /v1/event-types/b", `{"description":"new","schema":{ "type": "object" },"example":{"n":1.10}}`)
+		arauto.Call(200, "PUT /v1/event-types/a.x", `{"description":"first"}`)
+		arauto.Get("/v1/event-types").Has("data.*.description", "first new", "data.1.schema", `{"type":"object"}`, "data.1.example", `{"n":1.10}`)
+		arauto.Call(204, "DELETE /v1/event-types/b")
+		arauto.Call(404, "DELETE /v1/event-types/b")
+	})
+}

@@ -1,0 +1,269 @@
+package dispatch_test
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/profile"
+	"github.com/arauto-webhooks/arauto/internal/service"
+	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+)
+
+var (
+	exact     = profile.Spec{Jitter: new(0.0)}
+	strict    = service.WebhookChange{}
+	perObject = service.WebhookChange{Ordering: new(hook.PerObject)}
+	unordered = service.WebhookChange{Ordering: new(hook.Unordered)}
+)
+
+func TestTheRealScheduleRunsForThreeDaysAndThenPauses(t *testing.T) {
+	inWorld(t, profile.Spec{}, func(w *world) {
+		webhook := w.webhook("a", strict)
+		w.fail(always)
+		w.publish("first", "second")
+		arrivals := w.pass(10 * 24 * time.Hour)
+
+		expect.Equal(w.t, len(arrivals), 10)
+		exactPauses := 0
+		for i, minutes := range []time.Duration{1, 5, 30, 120, 300, 600, 1440, 1440} {
+			pause, want := arrivals[i+1].at-arrivals[i].at, minutes*time.Minute
+			if pause < want*8/10 || pause > want*12/10 || arrivals[i+1].eventType != "first" || arrivals[i+1].attempt != i+2 {
+				w.t.Errorf("attempt %d of %s came after %s; want attempt %d of first, within a fifth of %s", arrivals[i+1].attempt, arrivals[i+1].eventType, pause, i+2, want)
+			}
+			if pause == want {
+				exactPauses++
+			}
+		}
+		expect.Equal(w.t, exactPauses, 0)
+		expect.Equal(w.t, arrivals[9].eventType+"@"+arrivals[9].at.String(), "second@"+arrivals[8].at.String())
+		expect.Equal(w.t, w.log(webhook)[0].Status, hook.Exhausted)
+		expect.Equal(w.t, w.queue(webhook).Reason, hook.ConsecutiveFailures)
+
+		w.fail(func(arrival) bool { return false })
+		_, err := w.services.Webhooks.Resume(w.t.Context(), w.caller, webhook.ID, false)
+		expect.NoError(w.t, err)
+		w.expect(time.Hour, "second@240h0m0s")
+	})
+}
+
+func TestOrderings(t *testing.T) {
+	for name, c := range map[string]struct {
+		settings service.WebhookChange
+		want     string
+	}{
+		"strict":     {strict, "a1@0s a1@1m1s b1@1m2s a2@1m3s b2@1m4s"},
+		"per_object": {perObject, "a1@0s b1@0s b2@1s a1@1m1s a2@1m2s"},
+		"none":       {unordered, "a1@0s a2@0s b1@0s b2@0s a1@1m1s"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, exact, func(w *world) {
+				w.webhook("a", c.settings)
+				w.fail(func(got arrival) bool {
+					time.Sleep(time.Second)
+					return got.eventType == "a1" && got.attempt == 1
+				})
+				w.publish("a1", "b1")
+				w.publish("a2", "b2")
+				w.expect(time.Hour, c.want)
+			})
+		})
+	}
+}
+
+func TestABacklogLargerThanMemoryHoldsKeepsItsOrder(t *testing.T) {
+	for _, settings := range []service.WebhookChange{strict, perObject, unordered} {
+		inWorld(t, exact, func(w *world) {
+			webhook := w.webhook("a", settings)
+			w.fail(func(got arrival) bool { return strings.HasSuffix(got.eventType, "50") && got.attempt == 1 })
+			var published []string
+			for i := range 900 {
+				published = append(published, fmt.Sprintf("%c%03d", 'a'+i%7, i))
+			}
+			for batch := range slices.Chunk(published, 300) {
+				w.publish(batch...)
+			}
+			last := map[hook.Lane]string{}
+			arrivals := w.pass(time.Hour)
+			for i, got := range arrivals {
+				lane := webhook.Ordering.Lane(int64(i), hook.Object{Type: "thing", ID: got.eventType[:1]})
+				if got.eventType[1:] < last[lane] {
+					w.t.Fatalf("%s: %s came after %s", webhook.Ordering, got.eventType, last[lane])
+				}
+				last[lane] = got.eventType[1:]
+			}
+			expect.Equal(w.t, len(arrivals), 909)
+			expect.Equal(w.t, w.queue(webhook).Pending, 0)
+		})
+	}
+}
+
+func TestCapsOnRequestsInFlightAndOnTheRate(t *testing.T) {
+	inWorld(t, exact, func(w *world) {
+		w.webhook("a", service.WebhookChange{Ordering: new(hook.Unordered), MaxInFlight: new(2)})
+		w.handle(func(http.ResponseWriter, arrival) { time.Sleep(time.Second) })
+		w.publish("a", "b", "c", "d", "e")
+		w.expect(time.Hour, "a@0s b@0s c@1s d@1s e@2s")
+	})
+	inWorld(t, profile.Spec{Jitter: new(0.0), RetrySchedule: &[]string{"1s"}}, func(w *world) {
+		w.webhook("a", service.WebhookChange{Ordering: new(hook.Unordered), MaxRequestsPerSecond: new(0.001)})
+		w.fail(func(got arrival) bool { return got.eventType == "a" })
+		w.publish("a", "b")
+		w.expect(time.Hour, "a@0s a@16m40s b@33m20s")
+	})
+}
+
+func TestAHungReceiverTimesOutAndDelaysNoOther(t *testing.T) {
+	inWorld(t, exact, func(w *world) {
+		hung := w.webhook("hung", strict)
+		w.webhook("well", strict)
+		w.handle(func(_ http.ResponseWriter, got arrival) {
+			if got.host == "hung" {
+				time.Sleep(11 * time.Second)
+			}
+		})
+		w.publish("a", "b")
+		w.expect(30*time.Second, "a@0s a@0s b@0s")
+		attempt := w.log(hung)[0].History[0]
+		expect.Equal(w.t, attempt.Error+" "+attempt.Duration.String(), "timeout: no answer within 10s 10s")
+	})
+}
+
+func TestRetryAfterHoldsTheWholeWebhook(t *testing.T) {
+	for value, want := range map[string]string{
+		"600":                           "b@10m0s a@10m0s",
+		"Sat, 01 Jan 2000 02:00:00 GMT": "b@2h0m0s a@2h0m0s",
+		"9999999999":                    "b@24h0m0s a@24h0m0s",
+		"10":                            "b@10s a@1m0s",
+		"-5":                            "b@1s a@1m0s",
+		"soon":                          "b@1s a@1m0s",
+	} {
+		inWorld(t, exact, func(w *world) {
+			w.webhook("a", unordered)
+			w.handle(func(response http.ResponseWriter, got arrival) {
+				if got.at == 0 {
+					response.Header().Set("Retry-After", value)
+					response.WriteHeader(http.StatusTooManyRequests)
+				}
+			})
+			w.publish("a")
+			w.expect(time.Second, "a@0s")
+			w.publish("b")
+			var got []string
+			for _, arrived := range w.pass(48 * time.Hour) {
+				got = append(got, arrived.eventType+"@"+arrived.at.String())
+			}
+			expect.Equal(w.t, slices.Sorted(slices.Values(got)), slices.Sorted(strings.FieldsSeq(want)))
+		})
+	}
+}
+
+func TestABlipUnderLoadDoesNotPauseAnUnorderedWebhook(t *testing.T) {
+	inWorld(t, exact, func(w *world) {
+		webhook := w.webhook("a", unordered)
+		w.fail(always)
+		w.publish(slices.Repeat([]string{"a"}, 50)...)
+		w.pass(30 * time.Second)
+		expect.Equal(w.t, w.queue(webhook).Failures, 1)
+		for range 9 {
+			w.pass(time.Minute)
+			w.publish("a")
+		}
+		w.pass(time.Second)
+		expect.Equal(w.t, w.queue(webhook).Reason, hook.ConsecutiveFailures)
+	})
+}
+
+func TestARetryAfterAnOverlapHasEndedCarriesOnlyTheNewSignature(t *testing.T) {
+	inWorld(t, exact, func(w *world) {
+		webhook := w.webhook("a", strict)
+		_, err := w.services.Webhooks.RotateSecret(w.t.Context(), w.caller, webhook.ID, new(1.0))
+		expect.NoError(w.t, err)
+		w.fail(always)
+		w.publish("a")
+		var signatures []int
+		for _, got := range w.pass(3 * time.Hour) {
+			signatures = append(signatures, strings.Count(got.header.Get("webhook-signature"), "v1,"))
+			expect.Equal(w.t, got.header.Get("webhook-timestamp"), strconv.FormatInt(w.start.Add(got.at).Unix(), 10))
+		}
+		expect.Equal(w.t, signatures, []int{2, 2, 2, 2, 1})
+	})
+}
+
+func TestAChangeHoldsForTheVeryNextAttempt(t *testing.T) {
+	inWorld(t, exact, func(w *world) {
+		webhook, ctx := w.webhook("old", strict), w.t.Context()
+		w.handle(func(http.ResponseWriter, arrival) { time.Sleep(10 * time.Millisecond) })
+		w.publish("a", "b", "c", "d")
+		w.expect(0, "a@0s")
+		_, err := w.services.Webhooks.Update(ctx, w.caller, webhook.ID, service.WebhookChange{URL: new("http://new")}, "")
+		expect.NoError(w.t, err)
+		expect.Equal(w.t, w.pass(15 * time.Millisecond)[0].host, "new")
+
+		_, err = w.services.Webhooks.Pause(ctx, w.caller, webhook.ID)
+		expect.NoError(w.t, err)
+		w.expect(85*time.Millisecond, "")
+		w.publish("e")
+		w.expect(900*time.Millisecond, "")
+		_, err = w.services.Webhooks.Resume(ctx, w.caller, webhook.ID, false)
+		expect.NoError(w.t, err)
+		w.expect(0, "c@1s")
+		expect.NoError(w.t, w.services.Webhooks.Delete(ctx, w.caller, webhook.ID))
+		w.expect(time.Hour, "")
+	})
+}
+
+func TestARedeliveryWaitsForItsLaneAndCountsAsNoFailure(t *testing.T) {
+	inWorld(t, exact, func(w *world) {
+		webhook := w.webhook("a", perObject)
+		w.publish("a1")
+		w.expect(time.Second, "a1@0s")
+		w.fail(func(got arrival) bool {
+			time.Sleep(5 * time.Second)
+			return got.eventType == "a1"
+		})
+		w.publish("a2", "a3")
+		w.expect(time.Second, "a2@1s")
+		_, err := w.services.Deliveries.Redeliver(w.t.Context(), w.caller, webhook.ID, w.log(webhook)[0].ID)
+		expect.NoError(w.t, err)
+		w.publish("b1")
+		w.expect(10*time.Second, "b1@2s a1@6s a3@11s")
+		expect.Equal(w.t, w.queue(webhook).Failures, 0)
+		w.expect(time.Hour, "")
+	})
+}
+
+func TestARecoveredDeliveryGoesAheadOfItsLanesHead(t *testing.T) {
+	for _, settings := range []service.WebhookChange{strict, perObject} {
+		inWorld(t, profile.Spec{Jitter: new(0.0), RetrySchedule: &[]string{"1h"}}, func(w *world) {
+			webhook := w.webhook("a", settings)
+			w.fail(always)
+			w.publish("a1", "a2")
+			w.expect(90*time.Minute, "a1@0s a1@1h0m0s a2@1h0m0s")
+			w.fail(func(got arrival) bool { return got.attempt == 3 })
+			_, err := w.services.Deliveries.Recover(w.t.Context(), w.caller, webhook.ID, hook.Period{Since: w.start}, false)
+			expect.NoError(w.t, err)
+			w.expect(24*time.Hour, "a1@1h30m0s a1@2h30m0s a2@2h30m0s")
+		})
+	}
+}
+
+func TestAWebhookThatWaitsLongIsLeftAloneByThePoll(t *testing.T) {
+	inWorld(t, profile.Spec{RetrySchedule: &[]string{"24h"}}, func(w *world) {
+		w.webhook("a", strict)
+		w.webhook("b", perObject)
+		w.fail(always)
+		w.publish("a1")
+		w.pass(time.Hour)
+		w.publish("a2")
+		w.expect(time.Hour, "")
+		due, err := w.store.DueQueues(w.t.Context(), time.Now().Add(time.Hour))
+		expect.NoError(w.t, err)
+		expect.Equal(w.t, len(due), 0)
+	})
+}

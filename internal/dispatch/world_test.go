@@ -1,0 +1,196 @@
+package dispatch_test
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/arauto-webhooks/arauto/internal/dispatch"
+	"github.com/arauto-webhooks/arauto/internal/egress"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/profile"
+	"github.com/arauto-webhooks/arauto/internal/seal"
+	"github.com/arauto-webhooks/arauto/internal/service"
+	"github.com/arauto-webhooks/arauto/internal/store"
+	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// world is the real store, dispatcher, HTTP client and HTTP server on synctest's
+// clock. They meet over pipes, since a goroutine that waits on a socket stops that clock.
+type world struct {
+	t        *testing.T
+	store    *store.Store
+	services *service.Services
+	caller   *service.Caller
+	start    time.Time
+	conns    chan net.Conn
+
+	mu       sync.Mutex
+	arrivals []arrival
+	answer   func(http.ResponseWriter, arrival)
+}
+
+type arrival struct {
+	at        time.Duration // since the start
+	host      string
+	eventType string
+	attempt   int
+	header    http.Header
+}
+
+// inWorld runs test with the sursa profile as spec changes it.
+func inWorld(t *testing.T, spec profile.Spec, test func(*world)) {
+	synctest.Test(t, func(t *testing.T) {
+		w := &world{t: t, start: time.Now(), conns: make(chan net.Conn), answer: func(http.ResponseWriter, arrival) {}}
+		key, err := seal.ParseKey(seal.NewKeyText())
+		expect.NoError(t, err)
+		w.store, err = store.Open(t.Context(), store.Options{Path: filepath.Join(t.TempDir(), "db"), MasterKey: key})
+		expect.NoError(t, err)
+		profiles, err := profile.Compile(map[string]profile.Spec{"sursa": spec})
+		expect.NoError(t, err)
+		client := egress.New(egress.Options{AllowHTTP: true, Dial: w.dial, Resolve: func(context.Context, string, string) ([]netip.Addr, error) {
+			return []netip.Addr{netip.MustParseAddr("93.184.216.34")}, nil
+		}})
+		w.services = service.New(service.Options{Store: w.store, Profiles: profiles, Client: client, DefaultProfile: "sursa", Retention: 720 * time.Hour})
+		dispatcher := dispatch.New(dispatch.Options{Store: w.store, Profiles: profiles, Client: client, Log: slog.New(slog.DiscardHandler), PollInterval: time.Minute})
+
+		w.caller = &service.Caller{Key: &hook.Key{Role: hook.Operator}}
+		w.caller.Org, err = w.services.Orgs.Create(t.Context(), w.caller, nil, service.OrgChange{Name: new("acme")})
+		expect.NoError(t, err)
+		receiver := &http.Server{Handler: w}
+		ctx, stop := context.WithCancel(t.Context())
+		var running sync.WaitGroup
+		running.Go(func() { dispatcher.Run(ctx) })
+		go func() { _ = receiver.Serve(w) }()
+		defer func() {
+			stop()
+			running.Wait()
+			client.Close()
+			expect.NoError(t, errors.Join(receiver.Shutdown(context.Background()), w.store.Close()))
+		}()
+		test(w)
+	})
+}
+
+func (w *world) dial(context.Context, string, string) (net.Conn, error) {
+	near, far := net.Pipe()
+	w.conns <- far
+	return near, nil
+}
+
+func (w *world) Accept() (net.Conn, error) {
+	if conn, open := <-w.conns; open {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func (w *world) Addr() net.Addr { return &net.TCPAddr{} }
+
+func (w *world) Close() error {
+	close(w.conns)
+	return nil
+}
+
+func (w *world) ServeHTTP(response http.ResponseWriter, request *http.Request) {
+	_, _ = io.Copy(io.Discard, request.Body)
+	got := arrival{at: time.Since(w.start), host: request.Host, eventType: request.Header.Get("X-KB-Event"), header: request.Header}
+	got.attempt, _ = strconv.Atoi(request.Header.Get("X-KB-Attempt"))
+	w.mu.Lock()
+	w.arrivals = append(w.arrivals, got)
+	answer := w.answer
+	w.mu.Unlock()
+	answer(response, got)
+}
+
+func (w *world) handle(answer func(http.ResponseWriter, arrival)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.answer = answer
+}
+
+// fail answers 500 to the arrivals that fails picks.
+func (w *world) fail(fails func(arrival) bool) {
+	w.handle(func(response http.ResponseWriter, got arrival) {
+		if fails(got) {
+			response.WriteHeader(http.StatusInternalServerError)
+		}
+	})
+}
+
+func always(arrival) bool { return true }
+
+func (w *world) webhook(host string, settings service.WebhookChange) *hook.Webhook {
+	w.t.Helper()
+	settings.URL, settings.Events = new("http://"+host), &[]string{"*"}
+	webhook, err := w.services.Webhooks.Create(w.t.Context(), w.caller, service.NewWebhook{WebhookChange: settings})
+	expect.NoError(w.t, err)
+	return webhook
+}
+
+// publish publishes events together. A type's first letter is its object.
+func (w *world) publish(types ...string) {
+	w.t.Helper()
+	events := make([]service.NewEvent, len(types))
+	for i, eventType := range types {
+		events[i] = service.NewEvent{Type: eventType, Data: []byte("{}"), Object: &hook.Object{Type: "thing", ID: eventType[:1]}}
+	}
+	_, err := w.services.Events.PublishBatch(w.t.Context(), w.caller, events)
+	expect.NoError(w.t, err)
+}
+
+// pass lets time go by, and returns what arrived since the last call.
+func (w *world) pass(span time.Duration) []arrival {
+	time.Sleep(span)
+	synctest.Wait()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	arrivals := w.arrivals
+	w.arrivals = nil
+	return arrivals
+}
+
+// expect lets time go by, and checks what arrived, written as "type@time", by time and then type.
+func (w *world) expect(span time.Duration, want string) {
+	w.t.Helper()
+	arrivals := w.pass(span)
+	slices.SortStableFunc(arrivals, func(a, b arrival) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.eventType, b.eventType)) })
+	var got []string
+	for _, arrived := range arrivals {
+		got = append(got, arrived.eventType+"@"+arrived.at.String())
+	}
+	expect.Equal(w.t, strings.Join(got, " "), want)
+}
+
+func (w *world) queue(webhook *hook.Webhook) hook.Queue {
+	w.t.Helper()
+	stored, err := w.services.Webhooks.Get(w.t.Context(), w.caller, webhook.ID)
+	expect.NoError(w.t, err)
+	return stored.Queue
+}
+
+// log returns a webhook's deliveries, oldest first.
+func (w *world) log(webhook *hook.Webhook) []*hook.DeliveryLog {
+	w.t.Helper()
+	page, err := w.services.Deliveries.List(w.t.Context(), w.caller, webhook.ID, store.DeliveryFilter{}, 0, 200)
+	expect.NoError(w.t, err)
+	slices.Reverse(page.Items)
+	return page.Items
+}

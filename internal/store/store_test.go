@@ -1,0 +1,277 @@
+package store
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/seal"
+	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
+)
+
+type fixture struct {
+	*Store
+	t *testing.T
+}
+
+func open(t *testing.T, database testdb.Database) fixture {
+	t.Helper()
+	key, err := seal.ParseKey(base64.StdEncoding.EncodeToString(make([]byte, 32)))
+	expect.NoError(t, err)
+	opened, err := Open(t.Context(), Options{Path: filepath.Join(database.Dir, "db"), MasterKey: key})
+	expect.NoError(t, err)
+	t.Cleanup(func() { expect.NoError(t, opened.Close()) })
+	return fixture{opened, t}
+}
+
+// webhook makes an org with one webhook, subscribed to the type "wanted".
+func (f fixture) webhook() *hook.Webhook {
+	f.t.Helper()
+	org := &hook.Org{Name: "acme"}
+	expect.NoError(f.t, f.Update(f.t.Context(), NoOrg, func(tx *Tx) error { return tx.CreateOrg(org) }))
+	webhook := &hook.Webhook{
+		OrgID: org.ID, ID: hook.NewWebhookID(), URL: "https://example.com/a-token", Patterns: hook.Patterns{"wanted"},
+		Ordering: hook.Strict, Secrets: hook.Secrets{{Text: "whsec_in_the_clear"}}, Queue: hook.Queue{Status: hook.Enabled},
+	}
+	expect.NoError(f.t, f.Update(f.t.Context(), org.ID, func(tx *Tx) error { return tx.CreateWebhook(webhook) }))
+	return webhook
+}
+
+func publication(orgID int64, eventType string, count int) Publication {
+	return Publication{Events: slices.Repeat([]hook.Event{{OrgID: orgID, Type: eventType, Data: []byte("{}")}}, count)}
+}
+
+func (f fixture) publish(orgID int64, eventType string, count int) {
+	f.t.Helper()
+	_, err := f.Publish(f.t.Context(), publication(orgID, eventType, count))
+	expect.NoError(f.t, err)
+}
+
+func (f fixture) headReport(webhook *hook.Webhook) Report {
+	f.t.Helper()
+	backlog, err := f.Backlog(f.t.Context(), webhook.Ref, 1, nil)
+	expect.NoError(f.t, err)
+	attempt := hook.Attempt{Number: 1, StatusCode: 200, StartedAt: time.Now()}
+	return Report{Delivery: backlog.Jobs[0].Delivery, Revision: backlog.Webhook.Queue.Revision, Outcome: hook.Outcome{Attempt: attempt, Policy: &hook.Policy{}}}
+}
+
+// counts returns the rows in each of the tables.
+func (f fixture) counts(tables ...string) (counts []int) {
+	f.t.Helper()
+	for _, table := range tables {
+		expect.NoError(f.t, f.View(f.t.Context(), func(tx *Tx) error { return tx.query("SELECT COUNT(*) FROM "+table, nil, onto(&counts)) }))
+	}
+	return counts
+}
+
+// holdWriter keeps the committer waiting on an org until release is called, so that a group gathers behind it.
+func (f fixture) holdWriter(orgID int64) (release func()) {
+	held, released := make(chan struct{}), make(chan struct{})
+	var holders sync.WaitGroup
+	holders.Go(func() {
+		_ = f.Update(context.Background(), orgID, func(*Tx) error {
+			close(held)
+			<-released
+			return nil
+		})
+	})
+	<-held
+	first := &publishing{ticket: ticket{done: make(chan struct{})}, ctx: context.Background(), orgIDs: []int64{orgID}}
+	expect.NoError(f.t, f.committer.submit(0, func() { f.committer.publishings = append(f.committer.publishings, first) }))
+	f.awaitWaiting(0)
+	return func() {
+		close(released)
+		holders.Wait()
+	}
+}
+
+func (f fixture) awaitWaiting(count int) {
+	for waiting := -1; waiting != count; runtime.Gosched() {
+		f.committer.mu.Lock()
+		waiting = len(f.committer.publishings)
+		f.committer.mu.Unlock()
+	}
+}
+
+func TestOneCallersTroubleDoesNotFailItsNeighbours(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		f := open(t, database)
+		orgID := f.webhook().OrgID
+		breaksSQL := publication(orgID, "wanted", 2)
+		breaksSQL.Events[1].Data = nil
+		cancelled, cancel := context.WithCancel(t.Context())
+		cancel()
+
+		release := f.holdWriter(orgID)
+		codes := make([]hook.Code, 5)
+		var callers sync.WaitGroup
+		for i, published := range []Publication{publication(orgID, "wanted", 1), breaksSQL, publication(99, "wanted", 1), publication(orgID, "wanted", 1), publication(orgID, "wanted", 1)} {
+			callers.Go(func() {
+				_, err := f.Publish(map[bool]context.Context{true: cancelled, false: t.Context()}[i == 3], published)
+				codes[i] = hook.CodeOf(err)
+			})
+		}
+		f.awaitWaiting(5)
+		release()
+		callers.Wait()
+		expect.Equal(t, codes, []hook.Code{"", hook.CodeUnavailable, hook.CodeNotFound, hook.CodeUnavailable, ""})
+		expect.Equal(t, f.counts("events", "deliveries WHERE sequence <= 2"), []int{2, 2})
+	})
+}
+
+func TestAFullQueueRefusesPublishesButNotOutcomes(t *testing.T) {
+	f := open(t, testdb.SQLite(t))
+	webhook := f.webhook()
+	f.publish(webhook.OrgID, "wanted", 1)
+	f.committer.mu.Lock()
+	f.committer.waitingWeight = maxWaitingWeight
+	f.committer.mu.Unlock()
+
+	_, err := f.Publish(t.Context(), publication(webhook.OrgID, "wanted", 1))
+	expect.Error(t, err, "overloaded")
+	_, err = f.Record(t.Context(), f.headReport(webhook))
+	expect.NoError(t, err)
+}
+
+func TestAnOutcomeWrittenAgainCountsOnce(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		f := open(t, database)
+		webhook := f.webhook()
+		f.publish(webhook.OrgID, "wanted", 2)
+		report := f.headReport(webhook)
+		for _, report.Again = range []bool{false, true} {
+			recorded, err := f.Record(t.Context(), report)
+			expect.NoError(t, err)
+			expect.Equal(t, recorded.Queue.Pending, 1)
+		}
+		expect.Equal(t, f.counts("attempts"), []int{1})
+	})
+}
+
+func TestAReaderOfTheFeedSkipsNothingWhileOthersPublish(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		const publishers, rounds = 8, 40
+		nodes := []fixture{open(t, database), open(t, database)}
+		webhook := nodes[0].webhook()
+		var publishing errgroup.Group
+		for i := range publishers {
+			publishing.Go(func() (err error) {
+				for round := 0; round < rounds && err == nil; round++ {
+					_, err = nodes[i%2].Publish(t.Context(), publication(webhook.OrgID, "wanted", 1))
+				}
+				return err
+			})
+		}
+		var seen []int64
+		query := FeedQuery{OrgID: webhook.OrgID, Limit: 7}
+		finished := make(chan error, 1)
+		go func() { finished <- publishing.Wait() }()
+		for done := false; !done; {
+			over := len(finished) > 0
+			page, err := Read(t.Context(), nodes[0].Store, func(tx *Tx) (*FeedPage, error) { return tx.Feed(query) })
+			expect.NoError(t, err)
+			for _, event := range page.Items {
+				seen = append(seen, event.Ref)
+			}
+			query.Cursor, done = page.Next, over && !page.HasMore
+		}
+		expect.NoError(t, <-finished)
+
+		backlog, err := nodes[0].Backlog(t.Context(), webhook.Ref, 1000, nil)
+		expect.NoError(t, err)
+		expect.Equal(t, []int{len(seen), len(backlog.Jobs)}, []int{publishers * rounds, publishers * rounds})
+		for i, job := range backlog.Jobs {
+			expect.Equal(t, []int64{job.Delivery.Sequence, job.Event.Ref}, []int64{int64(i + 1), seen[i]})
+		}
+	})
+}
+
+func TestPruningKeepsWhatIsPendingOrRecentlyChanged(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		f := open(t, database)
+		webhook := f.webhook()
+		f.publish(webhook.OrgID, "wanted", 3)
+		f.publish(webhook.OrgID, "unwanted", sweepSize)
+		_, err := f.Record(t.Context(), f.headReport(webhook))
+		expect.NoError(t, err)
+		horizon := time.Now().Add(time.Minute)
+		recent := f.headReport(webhook)
+		recent.Outcome.Attempt.StartedAt = horizon
+		_, err = f.Record(t.Context(), recent)
+		expect.NoError(t, err)
+
+		for from, reached := int64(-1), int64(0); reached > from; {
+			from = reached
+			reached, err = f.Prune(t.Context(), horizon, from)
+			expect.NoError(t, err)
+		}
+		expect.Equal(t, f.counts("events", "deliveries WHERE sequence > 1", "attempts"), []int{2, 2, 1})
+		_, err = Read(t.Context(), f.Store, func(tx *Tx) (*FeedPage, error) {
+			return tx.Feed(FeedQuery{OrgID: webhook.OrgID, Cursor: hook.AtOnce, Limit: 1})
+		})
+		expect.Equal(t, hook.CodeOf(err), hook.CodeCursorExpired)
+	})
+}
+
+func TestPurgingLeavesNoRowOfADeletedOrg(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		f := open(t, database)
+		deleted, kept := f.webhook(), f.webhook()
+		for _, webhook := range []*hook.Webhook{deleted, kept} {
+			published := publication(webhook.OrgID, "wanted", sweepSize+1)
+			published.Claim = &Claim{Digest: [32]byte{byte(webhook.OrgID)}, OrgID: webhook.OrgID}
+			_, err := f.Publish(t.Context(), published)
+			expect.NoError(t, err)
+			_, err = f.Record(t.Context(), f.headReport(webhook))
+			expect.NoError(t, err)
+		}
+		inFlight := f.headReport(deleted)
+		expect.NoError(t, f.Update(t.Context(), NoOrg, func(tx *Tx) error { return tx.DeleteOrg(deleted.OrgID) }))
+		_, err := f.Record(t.Context(), inFlight)
+		expect.Equal(t, hook.CodeOf(err), hook.CodeNotFound)
+		for more := true; more; {
+			more, err = f.Purge(t.Context(), NoOrg)
+			expect.NoError(t, err)
+		}
+		expect.Equal(t, f.counts("orgs", "webhooks", "queues", "events", "deliveries", "attempts", "idempotent_answers", "purges"),
+			[]int{1, 1, 1, sweepSize + 1, sweepSize + 1, 1, 1, 0})
+	})
+}
+
+func TestANewerSchemaIsRefused(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		expect.NoError(t, open(t, database).Update(t.Context(), NoOrg, func(tx *Tx) error {
+			return tx.exec("INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, TRUE)")
+		}))
+		_, err := Open(t.Context(), Options{Path: filepath.Join(database.Dir, "db")})
+		expect.Error(t, err, "version 999", "run a newer Arauto")
+	})
+}
+
+func TestSQLiteSyncsEachCommitAndHoldsNoSecretInTheClear(t *testing.T) {
+	database := testdb.SQLite(t)
+	f := open(t, database)
+	webhook := f.webhook()
+	expect.NoError(t, f.Update(t.Context(), NoOrg, func(tx *Tx) error {
+		const full = 2
+		var synchronous int
+		err := tx.query("PRAGMA synchronous", nil, into(&synchronous))
+		expect.Equal(t, synchronous, full)
+		return errors.Join(err, Remember(tx, &Claim{}, webhook))
+	}))
+	written, err := os.ReadFile(filepath.Join(database.Dir, "db-wal"))
+	expect.NoError(t, err)
+	expect.Contains(t, string(written), webhook.ID)
+	expect.Lacks(t, string(written), "a-token", "in_the_clear")
+}

@@ -1,0 +1,185 @@
+package testbed
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+)
+
+// Caller makes requests with one key. It knows no Go type of the API, so that
+// tests pin the names on the wire.
+type Caller struct {
+	URL       string
+	Key       string
+	t         *testing.T
+	header    http.Header
+	transport *http.Transport
+}
+
+// NewCaller returns a caller of the server at url.
+func NewCaller(t *testing.T, url, key string) *Caller {
+	transport := &http.Transport{MaxIdleConnsPerHost: 32}
+	t.Cleanup(transport.CloseIdleConnections)
+	return &Caller{URL: url, Key: key, t: t, header: http.Header{}, transport: transport}
+}
+
+// With returns a caller that also sends a header.
+func (c *Caller) With(name, value string) *Caller {
+	changed := *c
+	changed.header = c.header.Clone()
+	changed.header.Set(name, value)
+	return &changed
+}
+
+// As returns a caller with another key and no other header.
+func (c *Caller) As(key string) *Caller {
+	changed := *c
+	changed.Key, changed.header = key, http.Header{}
+	return &changed
+}
+
+// At returns a caller of another node.
+func (c *Caller) At(url string) *Caller {
+	changed := *c
+	changed.URL = url
+	return &changed
+}
+
+// Try makes a request such as "POST /v1/events", and returns what kept it from being answered.
+func (c *Caller) Try(route, body string) (*Answer, error) {
+	method, path, _ := strings.Cut(route, " ")
+	request, err := http.NewRequestWithContext(c.t.Context(), method, c.URL+path, strings.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	if request.Header = c.header.Clone(); c.Key != "" {
+		request.Header.Set("Authorization", "Bearer "+c.Key)
+	}
+	response, err := (&http.Client{Transport: c.transport, Timeout: Patience}).Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	return &Answer{Status: response.StatusCode, Header: response.Header, Body: string(text), t: c.t, route: route}, err
+}
+
+// Call makes a request, and ends the test unless the answer has the status.
+func (c *Caller) Call(status int, route string, body ...string) *Answer {
+	c.t.Helper()
+	answer, err := c.Try(route, strings.Join(body, ""))
+	expect.NoError(c.t, err)
+	if answer.Status != status {
+		c.t.Fatalf("%s: status %d, want %d: %.2000s", route, answer.Status, status, answer.Body)
+	}
+	return answer
+}
+
+// Get reads a path.
+func (c *Caller) Get(path string) *Answer {
+	c.t.Helper()
+	return c.Call(http.StatusOK, "GET "+path)
+}
+
+// Await reads a path until one of its fields has a value.
+func (c *Caller) Await(path, field, want string) (answer *Answer) {
+	c.t.Helper()
+	Eventually(c.t, fmt.Sprintf("%s has %s = %s", path, field, want), func() bool {
+		answer = c.Get(path)
+		return answer.Field(field) == want
+	})
+	return answer
+}
+
+// NewOrg creates an org, and returns the operator's caller in it.
+func (c *Caller) NewOrg(externalID string) *Caller {
+	c.t.Helper()
+	c.Call(http.StatusCreated, "POST /v1/orgs", fmt.Sprintf(`{"name":%[1]q,"external_id":%[1]q}`, externalID))
+	return c.With("Arauto-Org", externalID)
+}
+
+// NewKey creates a key in the caller's org, and returns a caller with it.
+func (c *Caller) NewKey(role string, scopes ...string) *Caller {
+	c.t.Helper()
+	body := fmt.Sprintf(`{"name":"test","role":%q,"scopes":["%s"]}`, role, strings.Join(scopes, `","`))
+	return c.As(c.Call(http.StatusCreated, "POST /v1/keys", body).Field("key"))
+}
+
+// Webhook is one that a test registered.
+type Webhook struct{ ID, Path, Secret string }
+
+// NewWebhook registers a URL for all events. Each of fields is a member such as `"payload":"thin"`.
+func (c *Caller) NewWebhook(url string, fields ...string) Webhook {
+	c.t.Helper()
+	fields = append([]string{fmt.Sprintf(`"url":%q,"events":["*"]`, url)}, fields...)
+	answer := c.Call(http.StatusCreated, "POST /v1/webhooks", "{", strings.Join(fields, ","), "}")
+	return Webhook{ID: answer.Field("id"), Path: "/v1/webhooks/" + answer.Field("id"), Secret: answer.Field("secret")}
+}
+
+// Publish publishes an event of each type, and returns the last one's id.
+func (c *Caller) Publish(types ...string) (id string) {
+	c.t.Helper()
+	for _, eventType := range types {
+		id = c.Call(http.StatusAccepted, "POST /v1/events", fmt.Sprintf(`{"type":%q,"data":{}}`, eventType)).Field("id")
+	}
+	return id
+}
+
+// Answer is a response.
+type Answer struct {
+	Status int
+	Header http.Header
+	Body   string
+	t      *testing.T
+	route  string
+}
+
+// Field returns the value at a path such as "data.0.id": a string as itself,
+// anything else as JSON, and "" if it is absent. A * collects a list's values,
+// with spaces between and "-" for one that is absent, and a # counts them.
+func (a *Answer) Field(path string) string { return Field([]byte(a.Body), path) }
+
+// Has fails the test unless the fields have the values, given as path, value, path, value, ….
+func (a *Answer) Has(pairs ...string) *Answer {
+	a.t.Helper()
+	for i := 0; i < len(pairs); i += 2 {
+		if got := a.Field(pairs[i]); got != pairs[i+1] {
+			a.t.Errorf("%s: %s is %q, want %q, in %.2000s", a.route, pairs[i], got, pairs[i+1], a.Body)
+		}
+	}
+	return a
+}
+
+// Field is [Answer.Field] for any JSON.
+func Field(value json.RawMessage, path string) string {
+	var text string
+	var list []json.RawMessage
+	var object map[string]json.RawMessage
+	step, rest, _ := strings.Cut(path, ".")
+	switch {
+	case path == "" && json.Unmarshal(value, &text) == nil && value[0] == '"':
+		return text
+	case path == "":
+		return string(bytes.TrimSpace(value))
+	case json.Unmarshal(value, &list) != nil:
+		_ = json.Unmarshal(value, &object) // anything else has no fields
+		return Field(object[step], rest)
+	case step == "#":
+		return strconv.Itoa(len(list))
+	}
+	var found []string
+	for i, item := range list {
+		if step == "*" || step == strconv.Itoa(i) {
+			found = append(found, cmp.Or(Field(item, rest), "-"))
+		}
+	}
+	return strings.Join(found, " ")
+}

@@ -1,0 +1,72 @@
+// Package expect has the few assertions that the tests use.
+package expect
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+// NoError ends the test on an error.
+func NoError(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Equal ends the test if got is not want.
+func Equal[Value any](t testing.TB, got, want Value) {
+	t.Helper()
+	if difference := cmp.Diff(want, got); difference != "" {
+		t.Fatalf("-want +got:\n%s", difference)
+	}
+}
+
+// Contains fails the test unless text has every one of the parts.
+func Contains(t testing.TB, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%q is not in:\n%.4000s", part, text)
+		}
+	}
+}
+
+// Lacks fails the test if text has any of the parts.
+func Lacks(t testing.TB, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			t.Errorf("%q is in:\n%.4000s", part, text)
+		}
+	}
+}
+
+// Error ends the test unless there is an error, and fails it unless that has every one of the parts.
+func Error(t testing.TB, err error, parts ...string) {
+	t.Helper()
+	if err == nil {
+		t.Fatalf("no error; want one with %q", parts)
+	}
+	Contains(t, err.Error(), parts...)
+}
+
+// Program returns the path of the first of the programs that is installed. Without
+// any it skips the test, except in CI, where nothing may be skipped.
+func Program(t testing.TB, names ...string) string {
+	t.Helper()
+	for _, name := range names {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	if os.Getenv("CI") == "true" {
+		t.Fatalf("%s is not installed", names[0])
+	}
+	t.Skipf("%s is not installed", names[0])
+	return ""
+}

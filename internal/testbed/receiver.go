@@ -1,0 +1,82 @@
+package testbed
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+// Receiver is a customer's server. It answers 204 unless told otherwise.
+type Receiver struct {
+	*httptest.Server
+	t        *testing.T
+	requests chan *Request
+	answer   atomic.Pointer[http.HandlerFunc]
+}
+
+// Request is one that a receiver got.
+type Request struct {
+	Method, URI string
+	Header      http.Header
+	Body        []byte
+}
+
+// Field is [Answer.Field] for the body.
+func (r *Request) Field(path string) string { return Field(r.Body, path) }
+
+// NewReceiver starts a receiver.
+func NewReceiver(t *testing.T) *Receiver {
+	receiver := NewUnstartedReceiver(t)
+	receiver.Start()
+	return receiver
+}
+
+// NewUnstartedReceiver is for a test that starts it with TLS.
+func NewUnstartedReceiver(t *testing.T) *Receiver {
+	receiver := &Receiver{t: t, requests: make(chan *Request, 10_000)}
+	receiver.Answer(http.StatusNoContent)
+	receiver.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		body, _ := io.ReadAll(request.Body)
+		answer := *receiver.answer.Load() // before the test hears of the request, and may change it
+		receiver.requests <- &Request{Method: request.Method, URI: request.RequestURI, Header: request.Header, Body: body}
+		answer(w, request)
+	}))
+	t.Cleanup(receiver.Close)
+	return receiver
+}
+
+// Handle has handler answer from now on.
+func (r *Receiver) Handle(handler http.HandlerFunc) { r.answer.Store(&handler) }
+
+// Answer has a status be the answer from now on.
+func (r *Receiver) Answer(status int) {
+	r.Handle(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) })
+}
+
+// Next waits for the next request.
+func (r *Receiver) Next() *Request {
+	r.t.Helper()
+	select {
+	case request := <-r.requests:
+		return request
+	case <-time.After(Patience):
+		r.t.Fatal("no request came")
+		return nil
+	}
+}
+
+// Collect waits for some requests, and returns a field of each one's body.
+func (r *Receiver) Collect(count int, field string) []string {
+	r.t.Helper()
+	values := make([]string, count)
+	for i := range values {
+		values[i] = r.Next().Field(field)
+	}
+	return values
+}
+
+// Unread counts the requests that Next has not returned.
+func (r *Receiver) Unread() int { return len(r.requests) }

@@ -1,0 +1,106 @@
+// Package testbed holds what tests share: a real server, a caller that speaks raw
+// JSON to it, and a real receiver, all on loopback.
+package testbed
+
+import (
+	"bytes"
+	"context"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/profile"
+	"github.com/arauto-webhooks/arauto/internal/server"
+	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
+)
+
+// The keys of every server that tests start.
+const (
+	OperatorKey = "arauto_op_for_tests_only"
+	MasterKey   = "AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8="
+)
+
+// Patience is how long a test waits for something that must happen.
+const Patience = 60 * time.Second
+
+// Server is an Arauto in this process. Its caller has the operator key.
+type Server struct {
+	*Caller
+	Logs *Output
+	// Stop shuts it down cleanly. The test's end does too.
+	Stop func()
+}
+
+// Settings returns settings for a server on a database, which may reach receivers on loopback.
+func Settings(database testdb.Database) server.Settings {
+	settings := server.DefaultSettings()
+	settings.Listen, settings.DataDir = "127.0.0.1:0", database.Dir
+	settings.OperatorKey, settings.MasterKey = OperatorKey, MasterKey
+	settings.AllowHTTP, settings.AllowNetworks = true, []string{"127.0.0.1/32"}
+	settings.Profiles = map[string]profile.Spec{}
+	return settings
+}
+
+// RetryAfter has a built-in profile retry after these pauses.
+func RetryAfter(name string, pauses ...string) func(*server.Settings) {
+	return func(settings *server.Settings) {
+		settings.Profiles[name] = profile.Spec{RetrySchedule: new(append([]string{}, pauses...))}
+	}
+}
+
+// Start starts a server.
+func Start(t *testing.T, database testdb.Database, changes ...func(*server.Settings)) *Server {
+	t.Helper()
+	settings, logs := Settings(database), new(Output)
+	for _, change := range changes {
+		change(&settings)
+	}
+	opened, err := server.Open(t.Context(), settings, logs)
+	expect.NoError(t, err)
+	ctx, cancel := context.WithCancel(context.Background())
+	stopped := make(chan error)
+	go func() { stopped <- opened.Run(ctx) }()
+	started := &Server{Caller: NewCaller(t, opened.URL, OperatorKey), Logs: logs}
+	started.Stop = sync.OnceFunc(func() {
+		started.transport.CloseIdleConnections()
+		cancel()
+		if err := <-stopped; err != nil {
+			t.Errorf("the server stopped with: %v", err)
+		}
+		if t.Failed() {
+			t.Logf("the server's log:\n%s", logs)
+		}
+	})
+	t.Cleanup(started.Stop)
+	return started
+}
+
+// Output collects what is written to it from any goroutine.
+type Output struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (o *Output) Write(text []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.Write(text)
+}
+
+func (o *Output) String() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.String()
+}
+
+// Eventually waits for a state that gives no signal of its own, such as one in another process.
+func Eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline, pause := time.Now().Add(Patience), time.Millisecond; !holds(); pause = min(2*pause, 100*time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+		time.Sleep(pause)
+	}
+}
