@@ -48,7 +48,7 @@ func compare(ctx context.Context, chosen options) error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(workDir)
+	defer func() { _ = os.RemoveAll(workDir) }()
 	fmt.Fprintln(os.Stderr, "building arauto")
 	binary, err := build(ctx, workDir)
 	if err != nil {

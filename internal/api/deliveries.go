@@ -70,7 +70,7 @@ type deliveryPath struct {
 
 type recoveryRange struct {
 	Since         time.Time `json:"since" doc:"Events accepted at this time or later."`
-	Until         time.Time `json:"until,omitempty" doc:"Events accepted before this time."`
+	Until         time.Time `json:"until,omitzero" doc:"Events accepted before this time."`
 	IncludeMissed bool      `json:"include_missed,omitempty" doc:"Also queue, at the tail, matching events that never had a delivery."`
 }
 

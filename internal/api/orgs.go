@@ -33,10 +33,10 @@ var orgs = listing[hook.Org, org]{
 
 // OrgSettings is exported only because embedding needs it.
 type OrgSettings struct {
-	ExternalID           rest.Clearable[string]   `json:"external_id,omitempty" doc:"The operator's own name for the org. Not all digits."`
-	AdminEmails          rest.Clearable[[]string] `json:"admin_emails,omitempty" doc:"Who is mailed the org's alerts."`
+	ExternalID           rest.Clearable[string]   `json:"external_id,omitzero" doc:"The operator's own name for the org. Not all digits."`
+	AdminEmails          rest.Clearable[[]string] `json:"admin_emails,omitzero" doc:"Who is mailed the org's alerts."`
 	Locale               *hook.Locale             `json:"locale,omitempty" enum:"en,pt-BR"`
-	APIRequestsPerMinute rest.Clearable[*int64]   `json:"api_requests_per_minute,omitempty" doc:"Null is the server's limit, and 0 is none."`
+	APIRequestsPerMinute rest.Clearable[*int64]   `json:"api_requests_per_minute,omitzero" doc:"Null is the server's limit, and 0 is none."`
 }
 
 func (s *OrgSettings) change(name *string) service.OrgChange {

@@ -54,12 +54,12 @@ var webhooks = listing[hook.Webhook, webhook]{
 
 // WebhookSettings is exported only because embedding needs it.
 type WebhookSettings struct {
-	Description          rest.Clearable[string]  `json:"description,omitempty"`
+	Description          rest.Clearable[string]  `json:"description,omitzero"`
 	Payload              *hook.Payload           `json:"payload,omitempty" enum:"full,thin" doc:"A thin delivery has no data."`
 	Profile              *string                 `json:"profile,omitempty" doc:"The wire format and delivery policy."`
 	Ordering             *hook.Ordering          `json:"ordering,omitempty" enum:"strict,per_object,none" doc:"The profile's, if absent."`
 	MaxInFlight          *int                    `json:"max_in_flight,omitempty" minimum:"1" maximum:"256"`
-	MaxRequestsPerSecond rest.Clearable[float64] `json:"max_requests_per_second,omitempty" doc:"The profile's, if absent. Null is no cap."`
+	MaxRequestsPerSecond rest.Clearable[float64] `json:"max_requests_per_second,omitzero" doc:"The profile's, if absent. Null is no cap."`
 }
 
 func (s *WebhookSettings) change(url *string, events *[]string) service.WebhookChange {

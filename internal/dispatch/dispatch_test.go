@@ -31,8 +31,8 @@ func TestTheRealScheduleRunsForThreeDaysAndThenPauses(t *testing.T) {
 
 		expect.Equal(w.t, len(arrivals), 10)
 		exactPauses := 0
-		for i, minutes := range []time.Duration{1, 5, 30, 120, 300, 600, 1440, 1440} {
-			pause, want := arrivals[i+1].at-arrivals[i].at, minutes*time.Minute
+		for i, minutes := range []int{1, 5, 30, 120, 300, 600, 1440, 1440} {
+			pause, want := arrivals[i+1].at-arrivals[i].at, time.Duration(minutes)*time.Minute
 			if pause < want*8/10 || pause > want*12/10 || arrivals[i+1].eventType != "first" || arrivals[i+1].attempt != i+2 {
 				w.t.Errorf("attempt %d of %s came after %s; want attempt %d of first, within a fifth of %s", arrivals[i+1].attempt, arrivals[i+1].eventType, pause, i+2, want)
 			}

@@ -79,7 +79,7 @@ func resolve(specs map[string]Spec, name string, descendants []string) (Spec, er
 	if spec.Extends == nil {
 		return spec, nil
 	}
-	field, parent, chain := "profiles."+name+".extends", *spec.Extends, append(descendants, name)
+	field, parent, chain := "profiles."+name+".extends", *spec.Extends, slices.Concat(descendants, []string{name})
 	if _, known := specs[parent]; !known {
 		return Spec{}, hook.CheckOneOf(field, parent, slices.Sorted(maps.Keys(specs))...)
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/pressly/goose/v3"
@@ -115,8 +116,8 @@ func (d *sqliteDatabase) close() (err error) {
 			err = errors.Join(err, session.conn.Close())
 		}
 	}
-	for i := len(d.dbs) - 1; i >= 0; i-- {
-		err = errors.Join(err, d.dbs[i].Close())
+	for _, v := range slices.Backward(d.dbs) {
+		err = errors.Join(err, v.Close())
 	}
 	return err
 }

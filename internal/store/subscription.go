@@ -2,6 +2,7 @@ package store
 
 import (
 	"database/sql"
+	"maps"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
@@ -69,9 +70,7 @@ func (c subscriptionCache) refresh(tx *Tx, counters []*orgCounter) error {
 	if err != nil {
 		return err
 	}
-	for orgID, current := range loaded {
-		c[orgID] = current
-	}
+	maps.Copy(c, loaded)
 	return nil
 }
 

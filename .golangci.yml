@@ -1,0 +1,98 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errname
+    - errorlint
+    - gocritic
+    - misspell
+    - modernize
+    - nilerr
+    - noctx
+    - nolintlint
+    - revive
+    - rowserrcheck
+    - unconvert
+    - unparam
+    - usestdlibvars
+  settings:
+    errcheck:
+      # Closing what was only read can lose nothing.
+      exclude-functions:
+        - (io.Closer).Close
+        - (*os.File).Close
+        - (io.ReadCloser).Close
+        - (*database/sql.Rows).Close
+    misspell:
+      ignore-rules: [cancelled]
+    # Imports point down the list in docs/architecture.md, never up.
+    depguard:
+      rules:
+        signature:
+          files: ["**/signature/**", "!$test"]
+          allow: [$gostd]
+        client:
+          files: ["**/client/**", "!$test"]
+          allow: [$gostd]
+        base:
+          files: ["**/internal/hook/**", "**/internal/seal/**", "**/internal/version/**", "**/internal/textfile/**", "!$test"]
+          list-mode: lax
+          deny: [{ pkg: github.com/arauto-webhooks/arauto, desc: imports point down }]
+        formats:
+          files: ["**/internal/profile/**", "**/internal/egress/**", "**/internal/strictjson/**", "!$test"]
+          list-mode: lax
+          deny: [{ pkg: github.com/arauto-webhooks/arauto, desc: imports point down }]
+          allow:
+            - github.com/arauto-webhooks/arauto/internal/hook
+            - github.com/arauto-webhooks/arauto/internal/version
+        store:
+          files: ["**/internal/store/**", "!$test"]
+          list-mode: lax
+          deny: [{ pkg: github.com/arauto-webhooks/arauto, desc: imports point down }]
+          allow:
+            - github.com/arauto-webhooks/arauto/internal/hook
+            - github.com/arauto-webhooks/arauto/internal/seal
+        background:
+          files: ["**/internal/dispatch/**", "**/internal/janitor/**", "!$test"]
+          list-mode: lax
+          deny: [{ pkg: github.com/arauto-webhooks/arauto, desc: imports point down }]
+          allow:
+            - github.com/arauto-webhooks/arauto/internal/hook
+            - github.com/arauto-webhooks/arauto/internal/store
+            - github.com/arauto-webhooks/arauto/internal/profile
+            - github.com/arauto-webhooks/arauto/internal/egress
+        service:
+          files: ["**/internal/service/**", "!$test"]
+          list-mode: lax
+          deny: [{ pkg: github.com/arauto-webhooks/arauto, desc: imports point down }]
+          allow:
+            - github.com/arauto-webhooks/arauto/internal/hook
+            - github.com/arauto-webhooks/arauto/internal/store
+            - github.com/arauto-webhooks/arauto/internal/profile
+            - github.com/arauto-webhooks/arauto/internal/egress
+        api:
+          files: ["**/internal/api/**", "!$test"]
+          list-mode: lax
+          deny: [{ pkg: github.com/arauto-webhooks/arauto, desc: imports point down }]
+          allow:
+            - github.com/arauto-webhooks/arauto/internal/hook
+            - github.com/arauto-webhooks/arauto/internal/store
+            - github.com/arauto-webhooks/arauto/internal/service
+            - github.com/arauto-webhooks/arauto/internal/strictjson
+            - github.com/arauto-webhooks/arauto/internal/version
+            - github.com/arauto-webhooks/arauto/internal/api
+        top:
+          files: ["**/internal/server/**", "**/internal/demo/**", "!$test"]
+          deny: [{ pkg: github.com/arauto-webhooks/arauto/internal/cli, desc: imports point down }]
+        sql:
+          files: ["**/internal/**", "!**/internal/store/**", "!**/internal/testbed/**", "!$test"]
+          deny: [{ pkg: database/sql, desc: SQL belongs in the store }]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
