@@ -35,6 +35,7 @@ func Register(router *rest.Router, services *service.Services) {
 	api.registerWebhookActions(style)
 	api.registerDeliveries(style)
 	api.registerFeed(style)
+	api.registerAlerts(style)
 }
 
 // problem is an error as RFC 9457 has it.

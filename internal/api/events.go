@@ -41,7 +41,7 @@ func (e *NewEvent) published() service.NewEvent {
 
 type batchEvent struct {
 	NewEvent
-	Org *strictjson.OrgName `json:"org,omitempty" doc:"With an operator key: the id or external id of this event's org."`
+	Org *strictjson.ID `json:"org,omitempty" doc:"With an operator key: the id or external id of this event's org."`
 }
 
 // TransformSchema says that an org's id may be a number.

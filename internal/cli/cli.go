@@ -4,8 +4,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -17,18 +15,9 @@ type commands struct {
 	Serve       serveCommand       `cmd:"" group:"Running" help:"Run the server."`
 	Demo        demoCommand        `cmd:"" group:"Running" help:"Watch events being signed, retried and delivered in order, on a temporary server."`
 	OperatorKey operatorKeyCommand `cmd:"" group:"Running" help:"Manage the operator's keys."`
+	Profile     profileCommand     `cmd:"" group:"Running" help:"List and show the wire formats."`
+	Import      importCommand      `cmd:"" group:"Running" help:"Bring in orgs, keys and webhooks from an earlier sender."`
 }
-
-// Terminal is where a command reads and writes.
-type Terminal struct {
-	In       io.Reader
-	Out, Err io.Writer
-}
-
-func (t *Terminal) printf(format string, args ...any) { _, _ = fmt.Fprintf(t.Out, format, args...) }
-
-// notef writes what is meant for the person and not for a pipe.
-func (t *Terminal) notef(format string, args ...any) { _, _ = fmt.Fprintf(t.Err, format, args...) }
 
 // errHelped ends a run that only printed help.
 var errHelped = errors.New("help was shown")

@@ -82,14 +82,26 @@ func (c *Client) Close() { c.transport.CloseIdleConnections() }
 
 // Check says whether a URL may be registered, and if not, why.
 func (c *Client) Check(ctx context.Context, rawURL string) error {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	return c.check(rawURL, func(host string) ([]netip.Addr, error) { return c.guard.addresses(ctx, host) })
+}
+
+// CheckText is as much of [Client.Check] as needs no DNS.
+func (c *Client) CheckText(rawURL string) error {
+	return c.check(rawURL, func(host string) ([]netip.Addr, error) {
+		addresses, _ := c.guard.literal(host)
+		return c.guard.vet(host, addresses)
+	})
+}
+
+func (c *Client) check(rawURL string, vet func(host string) ([]netip.Addr, error)) error {
 	target, err := ParseTarget(rawURL)
 	if err != nil {
 		return hook.Invalid("url", "%s", err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
 	if err = c.guard.checkScheme(target); err == nil {
-		_, err = c.guard.addresses(ctx, target.url.Hostname())
+		_, err = vet(target.url.Hostname())
 	}
 	if err != nil {
 		return hook.Refuse(hook.CodeURLRefused, "%s", err).At("url")

@@ -34,10 +34,17 @@ func (g *guard) checkScheme(target *Target) error {
 
 // addresses resolves host and refuses it unless every address is allowed.
 func (g *guard) addresses(ctx context.Context, host string) ([]netip.Addr, error) {
-	addresses, err := g.lookUp(ctx, host)
-	if err != nil {
-		return nil, err
+	addresses, name := g.literal(host)
+	if addresses == nil {
+		var err error
+		if addresses, err = g.resolve(ctx, "ip", name); err != nil || len(addresses) == 0 {
+			return nil, &unresolvedError{host: name}
+		}
 	}
+	return g.vet(host, addresses)
+}
+
+func (g *guard) vet(host string, addresses []netip.Addr) ([]netip.Addr, error) {
 	for i, address := range addresses {
 		address = address.Unmap()
 		if !g.allows(address) {
@@ -71,25 +78,22 @@ func describe(address netip.Addr) string {
 
 var hostNames = idna.New(idna.MapForLookup(), idna.StrictDomainName(false))
 
-func (g *guard) lookUp(ctx context.Context, host string) ([]netip.Addr, error) {
+// literal returns the addresses that a host spells, or else the name to resolve.
+func (g *guard) literal(host string) ([]netip.Addr, string) {
 	if address, err := netip.ParseAddr(host); err == nil {
-		return []netip.Addr{address}, nil
+		return []netip.Addr{address}, ""
 	}
 	if ascii, err := hostNames.ToASCII(host); err == nil {
 		host = ascii
 	}
 	name := strings.ToLower(strings.TrimSuffix(host, "."))
 	if address, ok := parseLegacyIPv4(name); ok {
-		return []netip.Addr{address}, nil
+		return []netip.Addr{address}, ""
 	}
 	if name == "localhost" || strings.HasSuffix(name, ".localhost") { // RFC 6761, section 6.3
-		return g.loopback(), nil
+		return g.loopback(), ""
 	}
-	addresses, err := g.resolve(ctx, "ip", host)
-	if err != nil || len(addresses) == 0 {
-		return nil, &unresolvedError{host: host}
-	}
-	return addresses, nil
+	return nil, host
 }
 
 // loopback lists the allowed loopback addresses, so that allowing one family is

@@ -23,6 +23,7 @@ const (
 	CodeDeliveriesPending Code = "deliveries_pending"
 	CodeWebhookStopped    Code = "webhook_stopped"
 	CodeBehindHead        Code = "behind_lane_head"
+	CodeNothingQueued     Code = "nothing_queued"
 	CodeTooManySecrets    Code = "too_many_secrets"
 	CodeCursorExpired     Code = "cursor_expired"
 	CodeTooLarge          Code = "too_large"
@@ -43,6 +44,8 @@ type Error struct {
 	Message string
 	// RetryAfter is how long to wait before asking again, where waiting helps.
 	RetryAfter time.Duration
+	// Parts are the refusals that add up to this one. The Field of each names what was refused.
+	Parts []*Error
 	// Cause is for the operator's log and is never shown to the caller.
 	Cause error
 }

@@ -13,6 +13,9 @@ func NewEventID() string { return newID("evt_") }
 // NewWebhookID returns a webhook id.
 func NewWebhookID() string { return newID("whk_") }
 
+// NewKeyID returns a key's id.
+func NewKeyID() string { return newID("key_") }
+
 func newID(prefix string) string {
 	id := uuid.Must(uuid.NewV7())
 	return prefix + hex.EncodeToString(id[:])

@@ -79,10 +79,10 @@ func CheckKeyText(field, text string) error {
 	return nil
 }
 
-// Issue binds the key to its text and gives it an id.
-func (k *Key) Issue(text string, now time.Time) {
+// Bind makes text the key's text.
+func (k *Key) Bind(text string) {
 	const hintLength = 4
-	k.ID, k.Digest, k.CreatedAt = newID("key_"), DigestKey(text), now
+	k.Digest = DigestKey(text)
 	if len(text) >= 4*hintLength {
 		k.Hint = text[len(text)-hintLength:]
 	}

@@ -55,6 +55,8 @@ type Queue struct {
 	LastSuccessAt time.Time
 	FailingSince  time.Time
 	LastError     string
+	// Alerted is set while the admins' last news of the webhook is bad.
+	Alerted bool
 }
 
 // Stop pauses or disables the webhook.
@@ -63,6 +65,14 @@ func (q *Queue) Stop(status Status, reason StopReason, now time.Time) {
 		q.StoppedAt = now
 	}
 	q.Status, q.Reason, q.DueAt = status, reason, time.Time{}
+}
+
+// CheckEnabled refuses a stopped webhook, and says why it is stopped.
+func (q *Queue) CheckEnabled() error {
+	if q.Status == Enabled {
+		return nil
+	}
+	return Refuse(CodeWebhookStopped, "the webhook is %s (%s); resume it first", q.Status, q.Reason)
 }
 
 // Resume enables the webhook with a clean record.

@@ -1,5 +1,5 @@
 // Package janitor removes what has outlived its time: old events and their logs,
-// expired idempotent answers, the rows of deleted orgs and webhooks, and the
+// old alerts, expired idempotent answers, the rows of deleted orgs and webhooks, and the
 // backlog of webhooks that nobody came back for.
 package janitor
 
@@ -46,7 +46,7 @@ func (j *Janitor) Sweep(ctx context.Context) error {
 	if now := time.Now(); !now.Before(j.passStartsAt) {
 		j.prunedRef, j.passStartsAt = 0, now.Add(min(j.Retention/2, time.Hour))
 	}
-	chores := []func(context.Context) (more bool, err error){j.abandon, j.purge, j.prune, j.Store.ForgetAnswers}
+	chores := []func(context.Context) (more bool, err error){j.abandon, j.purge, j.prune, j.forgetAlerts, j.Store.ForgetAnswers}
 	var failures error
 	for len(chores) > 0 {
 		chore := chores[0]
@@ -62,6 +62,10 @@ func (j *Janitor) Sweep(ctx context.Context) error {
 
 func (j *Janitor) abandon(ctx context.Context) (bool, error) {
 	return j.Store.Abandon(ctx, time.Now().Add(-j.AbandonAfter))
+}
+
+func (j *Janitor) forgetAlerts(ctx context.Context) (bool, error) {
+	return j.Store.ForgetAlerts(ctx, time.Now().Add(-j.Retention))
 }
 
 func (j *Janitor) purge(ctx context.Context) (bool, error) { return j.Store.Purge(ctx, store.NoOrg) }

@@ -8,14 +8,16 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/api"
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
+	"github.com/arauto-webhooks/arauto/internal/api/xuru"
 )
 
 func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", s.ready)
-	router := rest.NewRouter(mux, s.services.Auth, s.log)
+	router := rest.NewRouter(mux, s.services, s.log)
 	api.Register(router, s.services)
+	xuru.Register(router, s.services)
 	return mux
 }
 

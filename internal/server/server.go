@@ -2,6 +2,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,11 +11,14 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/alert"
 	"github.com/arauto-webhooks/arauto/internal/dispatch"
 	"github.com/arauto-webhooks/arauto/internal/egress"
+	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/janitor"
 	"github.com/arauto-webhooks/arauto/internal/profile"
 	"github.com/arauto-webhooks/arauto/internal/service"
@@ -35,6 +39,7 @@ type Server struct {
 	log      *slog.Logger
 	profiles profile.Set
 	client   *egress.Client
+	mailer   *alert.Mailer
 	store    *store.Store
 	services *service.Services
 	listener net.Listener
@@ -68,6 +73,9 @@ func (s *Server) readSettings(context.Context) (err error) {
 		return err
 	}
 	if s.profiles, err = s.settings.CompileProfiles(); err != nil {
+		return err
+	}
+	if s.mailer, err = s.settings.newMailer(); err != nil {
 		return err
 	}
 	s.client, err = s.settings.NewClient()
@@ -122,10 +130,15 @@ func (s *Server) assemble(context.Context) error {
 	s.services = service.New(service.Options{
 		Store: s.store, Profiles: s.profiles, Client: s.client,
 		DefaultProfile: settings.DefaultProfile, APIVersion: settings.APIVersion, Retention: settings.Retention,
+		RequestsPerMinute: settings.APIRequestsPerMinute,
 	})
 	dispatcher := dispatch.New(dispatch.Options{Store: s.store, Profiles: s.profiles, Client: s.client, Log: s.log})
 	sweeper := &janitor.Janitor{Store: s.store, Log: s.log, Retention: settings.Retention, AbandonAfter: settings.AbandonAfter}
-	s.workers = append(s.workers, dispatcher.Run, sweeper.Run)
+	announcer := &alert.Announcer{
+		Store: s.store, Log: s.log, Mailer: s.mailer, PublicURL: strings.TrimRight(cmp.Or(settings.PublicURL, s.URL), "/"),
+		AlertsOrg: hook.OrgName(settings.AlertsOrg), APIVersion: settings.APIVersion,
+	}
+	s.workers = append(s.workers, dispatcher.Run, sweeper.Run, announcer.Run)
 	return nil
 }
 

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
+	"net/url"
 	"strings"
 	"time"
 
 	"github.com/alecthomas/kong"
 
+	"github.com/arauto-webhooks/arauto/internal/alert"
 	"github.com/arauto-webhooks/arauto/internal/egress"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/profile"
@@ -27,6 +29,13 @@ type Settings struct {
 	Retention    time.Duration `default:"720h" help:"How long events stay in the feed and the logs."`
 	AbandonAfter time.Duration `default:"2160h" help:"How long a webhook may stay stopped before its pending deliveries are cancelled."`
 
+	APIRequestsPerMinute int64 `default:"1200" help:"API rate limit of each org that has none of its own; 0 is no limit."`
+
+	PublicURL string `placeholder:"URL" help:"Base of the links in mail. Without it, the address that the server listens on."`
+	SMTPURL   string `name:"smtp-url" placeholder:"URL" help:"smtp:// or smtps:// server that mails alerts. Without it they are only listed and logged."`
+	MailFrom  string `placeholder:"ADDRESS" help:"Sender of that mail."`
+	AlertsOrg string `placeholder:"ORG" help:"Id or external id of an org that gets every other org's alerts as events."`
+
 	LogLevel  slog.Level `default:"info" help:"debug, info, warn or error."`
 	LogFormat string     `default:"text" enum:"text,json" help:"text or json."`
 }
@@ -35,7 +44,7 @@ type Settings struct {
 type Sending struct {
 	AllowNetworks  []string `placeholder:"CIDR" help:"Networks exempt from the address guard, with commas between."`
 	AllowHTTP      bool     `help:"Accept http:// webhook URLs."`
-	CAFile         string   `placeholder:"FILE" help:"PEM file of extra roots for receivers' certificates."`
+	CAFile         string   `placeholder:"FILE" help:"PEM file of extra roots for the certificates of receivers and the mail server."`
 	DefaultProfile string   `default:"sursa" help:"Profile of the webhooks that name none."`
 
 	// Profiles come from the settings file alone.
@@ -56,6 +65,16 @@ func (s *Settings) check() error {
 		return hook.Invalid("--retention", "must be at least 1s")
 	case s.AbandonAfter < time.Second:
 		return hook.Invalid("--abandon-after", "must be at least 1s")
+	case s.APIRequestsPerMinute < 0:
+		return hook.Invalid("--api-requests-per-minute", "must be 0, for no limit, or more")
+	case s.SMTPURL != "" && s.MailFrom == "":
+		return hook.Invalid("--mail-from", "is required with --smtp-url")
+	case s.SMTPURL == "" && s.MailFrom != "":
+		return hook.Invalid("--smtp-url", "is required with --mail-from")
+	}
+	if public, err := url.Parse(s.PublicURL); s.PublicURL != "" &&
+		(err != nil || public.Scheme != "https" && public.Scheme != "http" || public.Host == "" || public.RawQuery+public.Fragment != "") {
+		return hook.Invalid("--public-url", "must be a URL such as https://webhooks.example.com")
 	}
 	if s.OperatorKey != "" {
 		if err := hook.CheckKeyText("--operator-key", s.OperatorKey); err != nil {
@@ -63,6 +82,18 @@ func (s *Settings) check() error {
 		}
 	}
 	return hook.CheckName("--api-version", s.APIVersion)
+}
+
+// newMailer returns nil where no mail is to be sent.
+func (s *Settings) newMailer() (*alert.Mailer, error) {
+	if s.SMTPURL == "" {
+		return nil, nil
+	}
+	roots, err := s.roots()
+	if err != nil {
+		return nil, err
+	}
+	return alert.NewMailer(s.SMTPURL, s.MailFrom, roots)
 }
 
 // CompileProfiles returns the built-in profiles and the operator's own.

@@ -63,11 +63,17 @@ func (s *Storage) Open(ctx context.Context) (*store.Store, error) {
 	return opened, err
 }
 
+// IsNew reports whether there is no installation here yet.
+func (s *Storage) IsNew() bool {
+	_, err := os.Stat(s.databasePath())
+	return errors.Is(err, fs.ErrNotExist)
+}
+
 // OpenExisting opens the database for work that touches no secret. It makes
 // nothing, so that a mistyped directory is an error and not a new installation.
 func (s *Storage) OpenExisting(ctx context.Context) (*store.Store, error) {
-	if _, err := os.Stat(s.databasePath()); err != nil {
-		return nil, fmt.Errorf("--data-dir: no installation is in %s; arauto serve makes one: %w", s.DataDir, err)
+	if s.IsNew() {
+		return nil, fmt.Errorf("--data-dir: no installation is in %s; arauto serve makes one", s.DataDir)
 	}
 	return store.Open(ctx, store.Options{Path: s.databasePath()})
 }

@@ -2,7 +2,11 @@ package service
 
 import (
 	"context"
+	"net/netip"
 	"strconv"
+	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
@@ -13,17 +17,33 @@ type Auth struct {
 	options *Options
 	keys    cache[hook.KeyDigest, *hook.Key]
 	orgs    cache[hook.OrgName, *hook.Org]
+
+	badKeys meter[netip.Prefix]
+	// suspects lets one lookup at a time reach the database from those who send bad keys.
+	suspects *semaphore.Weighted
 }
 
-func newAuth(options *Options) *Auth { return &Auth{options: options} }
+func newAuth(options *Options) *Auth {
+	return &Auth{options: options, suspects: semaphore.NewWeighted(1)}
+}
 
-// Identify finds who holds a key, and the org that the key belongs to.
-func (a *Auth) Identify(ctx context.Context, keyText string) (*Caller, error) {
+// badKeysPerMinute is how many unknown keys an address may send before it is throttled.
+const badKeysPerMinute = 20
+
+// Identify finds who holds a key, and the org that the key belongs to. A good key
+// works from any address: many callers may share a proxy's with one who sends bad keys.
+func (a *Auth) Identify(ctx context.Context, keyText string, from netip.Addr) (*Caller, error) {
 	if keyText == "" {
 		return nil, hook.Refuse(hook.CodeUnauthenticated, "send a key, as Authorization: Bearer KEY or X-API-Key: KEY")
 	}
 	digest := hook.DigestKey(keyText)
 	key, err := a.keys.get(digest, func() (*hook.Key, error) {
+		if a.badKeys.count(networkOf(from), time.Now()) >= badKeysPerMinute {
+			if err := a.suspects.Acquire(ctx, 1); err != nil {
+				return nil, err
+			}
+			defer a.suspects.Release(1)
+		}
 		return store.Read(ctx, a.options.Store, func(tx *store.Tx) (*hook.Key, error) { return tx.KeyWithDigest(digest) })
 	})
 	caller := &Caller{Key: key}
@@ -31,9 +51,24 @@ func (a *Auth) Identify(ctx context.Context, keyText string) (*Caller, error) {
 		caller.Org, err = a.org(ctx, hook.OrgName(strconv.FormatInt(key.OrgID, 10)))
 	}
 	if hook.CodeOf(err) == hook.CodeNotFound || err == nil && !key.RevokedAt.IsZero() {
-		return nil, hook.Refuse(hook.CodeUnauthenticated, "the key is unknown or revoked")
+		return nil, a.refuseKey(from)
 	}
 	return caller, err
+}
+
+func (a *Auth) refuseKey(from netip.Addr) error {
+	now := time.Now()
+	if sent := a.badKeys.add(networkOf(from), now); sent.count > badKeysPerMinute {
+		return hook.Refuse(hook.CodeRateLimited, "the key is unknown or revoked, and this address has sent too many such keys").After(sent.endsAt.Sub(now))
+	}
+	return hook.Refuse(hook.CodeUnauthenticated, "the key is unknown or revoked")
+}
+
+// networkOf counts an IPv6 caller by its /64, since it has that many addresses to choose from.
+func networkOf(address netip.Addr) netip.Prefix {
+	address = address.Unmap()
+	network, _ := address.Prefix(min(64, address.BitLen()))
+	return network
 }
 
 // Enter has the caller act in the org that it names.

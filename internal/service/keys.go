@@ -21,7 +21,8 @@ type IssuedKey struct {
 }
 
 func issue(tx *store.Tx, key hook.Key, text string) (*IssuedKey, error) {
-	key.Issue(text, tx.Now())
+	key.ID, key.CreatedAt = hook.NewKeyID(), tx.Now()
+	key.Bind(text)
 	return &IssuedKey{Key: key, Text: text}, tx.CreateKey(&key)
 }
 

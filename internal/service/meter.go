@@ -19,6 +19,16 @@ type window struct {
 	endsAt time.Time
 }
 
+// count returns the uses in a key's open window.
+func (m *meter[Key]) count(key Key, now time.Time) int64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if current := m.windows[key]; now.Before(current.endsAt) {
+		return current.count
+	}
+	return 0
+}
+
 func (m *meter[Key]) add(key Key, now time.Time) window {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -19,6 +19,8 @@ type Options struct {
 	DefaultProfile string
 	APIVersion     string
 	Retention      time.Duration
+	// RequestsPerMinute limits each org that has no limit of its own; 0 is no limit.
+	RequestsPerMinute int64
 }
 
 // horizon is the acceptance time before which events have left the feed.
@@ -35,6 +37,9 @@ type Services struct {
 	Feed         *Feed
 	Webhooks     *Webhooks
 	Deliveries   *Deliveries
+	Alerts       *Alerts
+	RateLimits   *RateLimits
+	Import       *Import
 }
 
 // New wires the use cases to the store. It must be called before the store is shared.
@@ -50,6 +55,9 @@ func New(options Options) *Services {
 		Feed:         newFeed(&options),
 		Webhooks:     &Webhooks{options: &options},
 		Deliveries:   &Deliveries{options: &options},
+		Alerts:       &Alerts{options: &options},
+		RateLimits:   &RateLimits{options: &options},
+		Import:       &Import{options: &options},
 	}
 }
 

@@ -150,14 +150,21 @@ func (s *Webhooks) Update(ctx context.Context, caller *Caller, id string, change
 		if err := s.options.apply(&change, webhook); err != nil {
 			return err
 		}
-		if pending := webhook.Queue.Pending; webhook.Ordering != ordering && pending > 0 {
-			return hook.Refuse(hook.CodeDeliveriesPending, "cannot change while deliveries are pending, and %d are", pending).At("ordering")
+		if err := checkOrderingChange(ordering, webhook); err != nil {
+			return err
 		}
 		if err := tx.SaveWebhook(webhook); err != nil || status == "" {
 			return err
 		}
 		return setStatus(tx, webhook, status)
 	})
+}
+
+func checkOrderingChange(was hook.Ordering, webhook *hook.Webhook) error {
+	if pending := webhook.Queue.Pending; webhook.Ordering != was && pending > 0 {
+		return hook.Refuse(hook.CodeDeliveriesPending, "cannot change while deliveries are pending, and %d are", pending).At("ordering")
+	}
+	return nil
 }
 
 // Delete removes a webhook with its deliveries.

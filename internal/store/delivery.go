@@ -110,8 +110,8 @@ func (tx *Tx) findLogs(clauses string, input ...any) ([]*hook.DeliveryLog, error
 // Redeliver asks for one more attempt at a finished delivery, or for the next
 // attempt at a lane's head to be made now.
 func (tx *Tx) Redeliver(webhook *hook.Webhook, delivery *hook.Delivery) error {
-	if status := webhook.Queue.Status; status != hook.Enabled {
-		return hook.Refuse(hook.CodeWebhookStopped, "the webhook is %s (%s); resume it first", status, webhook.Queue.Reason)
+	if err := webhook.Queue.CheckEnabled(); err != nil {
+		return err
 	}
 	if delivery.Status == hook.Pending {
 		head, err := tx.laneHead(webhook, delivery)

@@ -6,9 +6,9 @@ var apiKeys = newTable("api_keys", func(k *hook.Key) []column {
 	return []column{
 		{key, "id", &k.ID},
 		{fixed, "org_id", &k.OrgID},
-		{fixed, "name", &k.Name},
-		{fixed, "role", &k.Role},
-		{fixed, "scopes", asLines(&k.Scopes)},
+		{mutable, "name", &k.Name},
+		{mutable, "role", &k.Role},
+		{mutable, "scopes", asLines(&k.Scopes)},
 		{fixed, "hint", &k.Hint},
 		{fixed, "digest", (*digestColumn)(&k.Digest)},
 		{fixed, "created_at", asTime(&k.CreatedAt)},
@@ -42,14 +42,22 @@ func (tx *Tx) EverHadKey(orgID int64) (had bool, err error) {
 // CreateKey stores a key, within the limit for its org.
 func (tx *Tx) CreateKey(created *hook.Key) error {
 	var count int
-	if err := tx.query("SELECT COUNT(*) FROM api_keys WHERE org_id = $1 AND revoked_at = 0", args{created.OrgID}, into(&count)); err != nil {
+	var taken bool
+	if err := tx.query("SELECT COUNT(*), EXISTS (SELECT 1 FROM api_keys WHERE id = $2) FROM api_keys WHERE org_id = $1 AND revoked_at = 0",
+		args{created.OrgID, created.ID}, into(&count, &taken)); err != nil {
 		return err
+	}
+	if taken {
+		return hook.Refuse(hook.CodeAlreadyExists, "another key has this id").At("id")
 	}
 	if count >= hook.MaxKeysPerOrg {
 		return hook.Refuse(hook.CodeLimitExceeded, "there are %d keys already, which is the limit; revoke one first", count)
 	}
 	return apiKeys.insert(tx, created)
 }
+
+// SaveKey stores a change to a key's name or rights.
+func (tx *Tx) SaveKey(changed *hook.Key) error { return apiKeys.update(tx, changed) }
 
 // RevokeKey ends a key for good.
 func (tx *Tx) RevokeKey(revoked *hook.Key) error {

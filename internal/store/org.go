@@ -55,6 +55,12 @@ func (tx *Tx) lockOrgs(ids []int64) (map[int64]*orgCounter, error) {
 	return counters, err
 }
 
+// LockOrgs takes more orgs' locks. It needs the lock of [NoOrg], and may be called once.
+func (tx *Tx) LockOrgs(ids []int64) error {
+	_, err := tx.lockOrgs(ids)
+	return err
+}
+
 func distinct(ids []int64) []int64 { return slices.Compact(slices.Sorted(slices.Values(ids))) }
 
 // Org returns the org with an id.
@@ -152,6 +158,8 @@ func (tx *Tx) DeleteOrg(id int64) error {
 		"UPDATE org_counters SET live = FALSE WHERE org_id = $1",
 		"DELETE FROM orgs WHERE id = $1",
 		"DELETE FROM api_keys WHERE org_id = $1",
+		"DELETE FROM alerts WHERE org_id = $1",
+		"DELETE FROM notices WHERE org_id = $1",
 		"INSERT INTO purges VALUES ($1, 0)",
 	} {
 		if err := tx.exec(statement, id); err != nil {

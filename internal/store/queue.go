@@ -28,6 +28,7 @@ var queues = newTable("queues", func(q *hook.Queue) []column {
 		{mutable, "last_success_at", asTime(&q.LastSuccessAt)},
 		{mutable, "failing_since", asTime(&q.FailingSince)},
 		{mutable, "last_error", &q.LastError},
+		{mutable, "alerted", &q.Alerted},
 	}
 })
 

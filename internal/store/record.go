@@ -53,10 +53,14 @@ func (g *group) record() error {
 			return err
 		}
 		if delivery.Attempts < r.Outcome.Attempt.Number {
-			before := *delivery
+			before, wasReason := *delivery, queue.Reason
 			r.Outcome.Apply(queue.Queue, delivery)
 			if delivery.Status != hook.Pending {
 				g.lanes.add(&before)
+			}
+			exhausted := before.Status == hook.Pending && delivery.Status == hook.Exhausted
+			if err := g.tx.alertAfter(&r.Outcome.Attempt, wasReason, queue.Queue, exhausted); err != nil {
+				return err
 			}
 			queue.changed = true
 			changed = append(changed, delivery)

@@ -133,7 +133,12 @@ func (tx *Tx) abandon(queue *hook.Queue) error {
 	if err != nil {
 		return err
 	}
-	queue.Stop(hook.Disabled, hook.Abandoned, tx.now)
+	if queue.Reason != hook.Abandoned {
+		queue.Stop(hook.Disabled, hook.Abandoned, tx.now)
+		if err := tx.alertStop(queue, ""); err != nil {
+			return err
+		}
+	}
 	for _, delivery := range cancelled {
 		delivery.Finish(hook.Cancelled, tx.now)
 	}

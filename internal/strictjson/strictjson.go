@@ -18,10 +18,15 @@ import (
 )
 
 // An event's data may hold a lone surrogate or a repeated name, and must pass as written.
-var options = json.JoinOptions(json.RejectUnknownMembers(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+var options = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
 // Decode reads one JSON object into target. Its errors are [hook.Error] values.
-func Decode[Target any](text []byte, target *Target) error {
+func Decode[Target any](text []byte, target *Target) error { return decode(text, target, true) }
+
+// DecodeSome is [Decode] for a target that has only some of the fields.
+func DecodeSome[Target any](text []byte, target *Target) error { return decode(text, target, false) }
+
+func decode[Target any](text []byte, target *Target, refuseUnknown bool) error {
 	text = bytes.TrimPrefix(text, []byte("\ufeff"))
 	switch {
 	case len(bytes.TrimSpace(text)) == 0:
@@ -29,7 +34,7 @@ func Decode[Target any](text []byte, target *Target) error {
 	case !utf8.Valid(text):
 		return hook.Refuse(hook.CodeMalformed, "the JSON is not valid UTF-8")
 	}
-	err := json.Unmarshal(text, target, options)
+	err := json.Unmarshal(text, target, options, json.RejectUnknownMembers(refuseUnknown))
 	if err == nil {
 		return nil
 	}
@@ -88,16 +93,16 @@ func describe(wanted reflect.Type) string {
 	}
 }
 
-// OrgName is an org's id, as a number or a string, or its external id.
-type OrgName hook.OrgName
+// ID is an id that may be written as a string or as a whole number.
+type ID string
 
 // UnmarshalJSONFrom implements [json.UnmarshalerFrom].
-func (n *OrgName) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+func (n *ID) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	if decoder.PeekKind() != '0' {
 		return json.UnmarshalDecode(decoder, (*string)(n))
 	}
 	var id int64
 	err := json.UnmarshalDecode(decoder, &id)
-	*n = OrgName(strconv.FormatInt(id, 10))
+	*n = ID(strconv.FormatInt(id, 10))
 	return err
 }

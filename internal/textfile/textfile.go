@@ -3,7 +3,12 @@
 package textfile
 
 import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
 	"io"
+	"iter"
 	"os"
 
 	"golang.org/x/text/encoding/unicode"
@@ -13,6 +18,30 @@ import (
 // NewReader returns saved as UTF-8 with no byte order mark.
 func NewReader(saved io.Reader) io.Reader {
 	return transform.NewReader(saved, unicode.BOMOverride(transform.Nop))
+}
+
+// Line is a line of text, and its number in the file.
+type Line struct {
+	Number int
+	Text   []byte
+}
+
+// Lines yields the lines that are not blank, of up to maxBytes each. An error is the last thing that it yields.
+func Lines(saved io.Reader, maxBytes int) iter.Seq2[Line, error] {
+	return func(yield func(Line, error) bool) {
+		scanner, number := bufio.NewScanner(NewReader(saved)), 1
+		scanner.Buffer(nil, maxBytes)
+		for ; scanner.Scan(); number++ {
+			if text := bytes.TrimSpace(scanner.Bytes()); len(text) > 0 && !yield(Line{number, bytes.Clone(text)}, nil) {
+				return
+			}
+		}
+		if err := scanner.Err(); errors.Is(err, bufio.ErrTooLong) {
+			yield(Line{}, fmt.Errorf("line %d is longer than the limit of %d MiB", number, maxBytes>>20))
+		} else if err != nil {
+			yield(Line{}, err)
+		}
+	}
 }
 
 // Read returns the whole of a file, as [NewReader] gives it.

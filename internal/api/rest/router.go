@@ -9,8 +9,11 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"net/netip"
 	"net/url"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
@@ -24,16 +27,17 @@ func init() { huma.DefaultArrayNullable = false }
 
 // Router serves the routes of every style.
 type Router struct {
-	auth *service.Auth
-	log  *slog.Logger
+	auth   *service.Auth
+	limits *service.RateLimits
+	log    *slog.Logger
 	// public is the server's mux, and routes the one behind authentication.
 	public, routes *http.ServeMux
 	api            huma.API
 }
 
 // NewRouter returns a router whose styles, and /openapi.json, are served by mux.
-func NewRouter(mux *http.ServeMux, auth *service.Auth, log *slog.Logger) *Router {
-	router := &Router{auth: auth, log: log, public: mux, routes: http.NewServeMux()}
+func NewRouter(mux *http.ServeMux, services *service.Services, log *slog.Logger) *Router {
+	router := &Router{auth: services.Auth, limits: services.RateLimits, log: log, public: mux, routes: http.NewServeMux()}
 	router.api = humago.New(router.routes, huma.Config{
 		OpenAPI: &huma.OpenAPI{
 			OpenAPI: "3.1.0",
@@ -104,7 +108,11 @@ func (s *Style) serve(w http.ResponseWriter, request *http.Request) {
 
 func (e *exchange) admit() (err error) {
 	ctx, auth := e.request.Context(), e.style.router.auth
-	if e.caller, err = auth.Identify(ctx, keyText(e.request.Header)); err != nil {
+	peer, _ := netip.ParseAddrPort(e.request.RemoteAddr) // net/http sets it from the socket
+	if e.caller, err = auth.Identify(ctx, keyText(e.request.Header), peer.Addr()); err != nil {
+		return err
+	}
+	if err := e.spend(); err != nil {
 		return err
 	}
 	if name := e.request.Header.Get("Arauto-Org"); name != "" {
@@ -125,6 +133,18 @@ func (e *exchange) admit() (err error) {
 		}
 	}
 	return nil
+}
+
+// spend counts the request against its org's limit, and tells the caller what is left.
+func (e *exchange) spend() error {
+	allowance, err := e.style.router.limits.Spend(e.caller)
+	if allowance != nil {
+		header := e.writer.Header()
+		header.Set("X-RateLimit-Limit", strconv.FormatInt(allowance.Limit, 10))
+		header.Set("X-RateLimit-Remaining", strconv.FormatInt(allowance.Remaining, 10))
+		header.Set("X-RateLimit-Reset", strconv.FormatInt(allowance.ResetAt.Add(time.Second-1).Unix(), 10))
+	}
+	return err
 }
 
 func keyText(header http.Header) string {

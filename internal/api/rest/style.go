@@ -47,6 +47,7 @@ var statuses = map[hook.Code]int{
 	hook.CodeDeliveriesPending: http.StatusConflict,
 	hook.CodeWebhookStopped:    http.StatusConflict,
 	hook.CodeBehindHead:        http.StatusConflict,
+	hook.CodeNothingQueued:     http.StatusConflict,
 	hook.CodeTooManySecrets:    http.StatusConflict,
 	hook.CodeCursorExpired:     http.StatusGone,
 	hook.CodeTooLarge:          http.StatusRequestEntityTooLarge,

@@ -91,7 +91,8 @@ CREATE TABLE queues (
     last_counted_at BIGINT NOT NULL,
     last_success_at BIGINT NOT NULL,
     failing_since   BIGINT NOT NULL,
-    last_error      TEXT NOT NULL
+    last_error      TEXT NOT NULL,
+    alerted         BOOLEAN NOT NULL
 ) {OFTEN UPDATED};
 CREATE INDEX queues_due ON queues (due_at) WHERE due_at > 0;
 CREATE INDEX queues_stopped ON queues (stopped_at) WHERE stopped_at > 0;
@@ -149,6 +150,37 @@ CREATE TABLE attempts (
     response_body {BYTES},
     PRIMARY KEY (delivery_id, number)
 ) {CLUSTERED};
+
+CREATE TABLE alerts (
+    id          {ROW KEY},
+    org_id      BIGINT NOT NULL,
+    webhook_ref BIGINT NOT NULL,
+    webhook_id  TEXT NOT NULL,
+    type        TEXT NOT NULL,
+    last_error  TEXT NOT NULL,
+    last_answer TEXT NOT NULL,
+    pending     BIGINT NOT NULL,
+    exhausted   BIGINT NOT NULL,
+    created_at  BIGINT NOT NULL,
+    announce_at BIGINT NOT NULL,
+    announced   BOOLEAN NOT NULL
+);
+CREATE INDEX alerts_by_org ON alerts (org_id, id);
+CREATE INDEX alerts_by_webhook ON alerts (webhook_ref, type, id);
+CREATE INDEX alerts_to_announce ON alerts (announce_at, id) WHERE NOT announced;
+
+-- An announced alert on its way to one recipient. The row goes once it is sent.
+CREATE TABLE notices (
+    alert_id  BIGINT NOT NULL,
+    channel   TEXT NOT NULL,
+    recipient TEXT NOT NULL,
+    org_id    BIGINT NOT NULL,
+    attempts  BIGINT NOT NULL,
+    due_at    BIGINT NOT NULL,
+    PRIMARY KEY (alert_id, channel, recipient)
+);
+CREATE INDEX notices_due ON notices (channel, due_at, alert_id);
+CREATE INDEX notices_by_recipient ON notices (org_id, channel, recipient, alert_id);
 
 CREATE TABLE idempotent_answers (
     digest      {BYTES} PRIMARY KEY,

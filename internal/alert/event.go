@@ -1,0 +1,54 @@
+package alert
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/locale"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// Alert is an alert as programs see it: in the API, and as the data of an event in the alerts org.
+type Alert struct {
+	ID             int64          `json:"id"`
+	Type           hook.AlertType `json:"type" enum:"webhook.paused,webhook.suspended,webhook.disabled,webhook.abandoned,webhook.recovered,deliveries.exhausted"`
+	OrgID          int64          `json:"org_id"`
+	WebhookID      string         `json:"webhook_id"`
+	Message        string         `json:"message" doc:"What happened, in English."`
+	LastError      string         `json:"last_error"`
+	PendingCount   int64          `json:"pending_count" doc:"Deliveries that were waiting. For webhook.abandoned, these were cancelled."`
+	ExhaustedCount int64          `json:"exhausted_count" doc:"Deliveries that this alert gathered, or that were exhausted in a row before a stop."`
+	CreatedAt      time.Time      `json:"created_at"`
+}
+
+// Describe returns an alert as programs see it.
+func Describe(a *hook.Alert) Alert {
+	return Alert{
+		ID: a.ID, Type: a.Type, OrgID: a.OrgID, WebhookID: a.WebhookID, Message: locale.Text(hook.English, "alert."+string(a.Type)+".lead", a),
+		LastError: a.LastError, PendingCount: a.Pending, ExhaustedCount: a.Exhausted, CreatedAt: a.CreatedAt,
+	}
+}
+
+func (a *Announcer) publish(ctx context.Context, notice *store.Notice) error {
+	org, err := store.Read(ctx, a.Store, func(tx *store.Tx) (*hook.Org, error) { return tx.OrgNamed(a.AlertsOrg) })
+	if err != nil {
+		return fmt.Errorf("--alerts-org %s: %w", a.AlertsOrg, err)
+	}
+	alert := notice.Alert
+	data, err := json.Marshal(Describe(alert))
+	if err != nil {
+		return err
+	}
+	// The id makes a second try, after a crash, a no-op.
+	event := hook.Event{
+		OrgID: org.ID, ID: fmt.Sprintf("alert_%d", alert.ID), Type: string(alert.Type), CreatedAt: alert.CreatedAt,
+		Object: hook.Object{Type: "webhook", ID: alert.WebhookID}, Data: data,
+	}
+	if _, err = a.Store.Publish(ctx, store.Publication{Events: []hook.Event{event}, APIVersion: a.APIVersion}); hook.CodeOf(err) == hook.CodeEventConflict {
+		return fmt.Errorf("%w: %w", errHopeless, err)
+	}
+	return err
+}

@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/profile"
+)
+
+type profileCommand struct {
+	configFlag `embed:""`
+
+	List profileList `cmd:"" help:"List the built-in profiles and those of the settings file."`
+	Show profileShow `cmd:"" help:"Print a profile as TOML, and a sample signed request."`
+}
+
+type profileList struct{}
+
+func (*profileList) Run(terminal *Terminal, file *settingsFile) error {
+	profiles, err := profile.Compile(file.profiles)
+	if err != nil {
+		return err
+	}
+	table := newTable(terminal.Out, "NAME", "ORDERING", "ATTEMPTS", "OVER", "SIGNATURES")
+	for _, name := range profiles.Names() {
+		listed := profiles[name]
+		var total time.Duration
+		for _, pause := range listed.Policy.Schedule {
+			total += pause
+		}
+		table.row(name, string(listed.Ordering), strconv.Itoa(len(listed.Policy.Schedule)+1), total.String(), strings.Join(listed.SignatureHeaders(), ", "))
+	}
+	return table.Flush()
+}
+
+type profileShow struct {
+	Name   string `arg:"" help:"The profile's name."`
+	Secret string `default:"whsec_c2FtcGxlIHNlY3JldCwgbm90IGZvciB1c2Ug" env:"-" help:"The secret to sign the sample with."`
+}
+
+func (c *profileShow) Run(terminal *Terminal, file *settingsFile) error {
+	profiles, err := profile.Compile(file.profiles)
+	if err != nil {
+		return err
+	}
+	shown, err := profiles.Find("the profile", c.Name)
+	if err != nil {
+		return err
+	}
+	if err := hook.CheckSecretText("--secret", c.Secret); err != nil {
+		return err
+	}
+	text, err := shown.TOML()
+	if err != nil {
+		return err
+	}
+	// The sample is in comments, so that the whole output can be saved as a settings file.
+	terminal.printf("%s\n# A sample, signed with %s\n#\n# POST /webhooks HTTP/1.1\n", text, c.Secret)
+	header, body := shown.Render(profile.Sample(c.Secret))
+	for _, name := range slices.Sorted(maps.Keys(header)) {
+		terminal.printf("# %s: %s\n", name, strings.Join(header[name], ", "))
+	}
+	terminal.printf("#\n# %s\n", body)
+	return nil
+}

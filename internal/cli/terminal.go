@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"time"
+)
+
+// Terminal is where a command reads and writes.
+type Terminal struct {
+	In       io.Reader
+	Out, Err io.Writer
+}
+
+func (t *Terminal) printf(format string, args ...any) { _, _ = fmt.Fprintf(t.Out, format, args...) }
+
+// notef writes what is meant for the person and not for a pipe.
+func (t *Terminal) notef(format string, args ...any) { _, _ = fmt.Fprintf(t.Err, format, args...) }
+
+// open opens a file, or standard input for "-".
+func (t *Terminal) open(path string) (io.ReadCloser, error) {
+	if path == "-" {
+		return io.NopCloser(t.In), nil
+	}
+	return os.Open(path)
+}
+
+// progress writes a line a second at most, so that short work prints none.
+type progress struct {
+	terminal *Terminal
+	nextAt   time.Time
+}
+
+func newProgress(terminal *Terminal) *progress {
+	return &progress{terminal: terminal, nextAt: time.Now().Add(time.Second)}
+}
+
+func (p *progress) report(format string, args ...any) {
+	if now := time.Now(); now.After(p.nextAt) {
+		p.terminal.notef(format+"\n", args...)
+		p.nextAt = now.Add(time.Second)
+	}
+}

@@ -1,0 +1,50 @@
+package hook
+
+import "time"
+
+// AlertType says what an alert is about. It is a valid event type too.
+type AlertType string
+
+// The types of alert.
+const (
+	AlertPaused    AlertType = "webhook.paused"
+	AlertSuspended AlertType = "webhook.suspended"
+	AlertDisabled  AlertType = "webhook.disabled"
+	AlertAbandoned AlertType = "webhook.abandoned"
+	AlertExhausted AlertType = "deliveries.exhausted"
+	AlertRecovered AlertType = "webhook.recovered"
+)
+
+// Alert is something that an org's admins are told about a webhook.
+type Alert struct {
+	ID         int64
+	OrgID      int64
+	WebhookRef int64
+	WebhookID  string
+	Type       AlertType
+	LastError  string
+	LastAnswer string // the start of the receiver's last response
+	// Pending is how many deliveries wait, or for AlertAbandoned how many are cancelled.
+	Pending int64
+	// Exhausted is how many this alert gathered, or for a stop how many were exhausted in a row.
+	Exhausted int64
+	CreatedAt time.Time
+	// AnnounceAt is when to tell people. Until then an AlertExhausted gathers more.
+	AnnounceAt time.Time
+	Announced  bool
+}
+
+// StopAlert returns the alert for a stop, and false where someone ordered it.
+func StopAlert(reason StopReason) (AlertType, bool) {
+	alertType, alerts := map[StopReason]AlertType{
+		ConsecutiveFailures: AlertPaused, RecurringExhaustion: AlertSuspended, Gone: AlertDisabled, Abandoned: AlertAbandoned,
+	}[reason]
+	return alertType, alerts
+}
+
+// ExhaustionAnnounceAt says when to announce exhausted deliveries: after a moment
+// in which more may join, and no sooner than an hour after the last such alert.
+func ExhaustionAnnounceAt(last, now time.Time) time.Time {
+	const moment, quiet = 5 * time.Second, time.Hour
+	return Latest(now.Add(moment), last.Add(quiet))
+}

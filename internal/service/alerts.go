@@ -1,0 +1,19 @@
+package service
+
+import (
+	"context"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// Alerts are what an org's admins were told.
+type Alerts struct{ options *Options }
+
+// List returns alerts, newest first: all orgs' for an operator who named none.
+func (s *Alerts) List(ctx context.Context, caller *Caller, beforeID int64, limit int) (page store.Page[hook.Alert], err error) {
+	if err := caller.Key.Authorize(hook.ReadWebhooks); err != nil {
+		return page, err
+	}
+	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[hook.Alert], error) { return tx.Alerts(caller.orgID(), beforeID, limit) })
+}

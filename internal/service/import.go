@@ -1,0 +1,217 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// Import brings in what an earlier sender had. It takes no caller: whoever can
+// open the database is the operator.
+type Import struct{ options *Options }
+
+// Tenant is one org's share of an import.
+type Tenant struct {
+	// Name finds the org, which must exist already if Org is nil.
+	Name     hook.OrgName
+	Org      *ImportedOrg
+	Keys     []ImportedKey
+	Webhooks []ImportedWebhook
+}
+
+// ImportedOrg is an org as the earlier sender had it.
+type ImportedOrg struct {
+	Line int
+	ID   *int64
+	OrgChange
+}
+
+// ImportedKey is a key with its digest. Its id may be empty.
+type ImportedKey struct {
+	Line int
+	Key  hook.Key
+}
+
+// ImportedWebhook is a webhook as the earlier sender had it.
+type ImportedWebhook struct {
+	Line int
+	ID   string
+	NewWebhook
+	PreviousSecrets hook.Secrets
+	Status          hook.Status
+}
+
+// Effect is what importing a line did.
+type Effect int
+
+// The effects.
+const (
+	Created Effect = iota
+	Updated
+	Unchanged
+	// Kept is a record that differs from its line, and was left as it is.
+	Kept
+	Refused
+)
+
+// ImportOptions shape an import.
+type ImportOptions struct {
+	// DryRun does the work and rolls it back.
+	DryRun bool
+	// Update overwrites the records that differ from their line.
+	Update bool
+}
+
+// Verdict is what came of one line.
+type Verdict struct {
+	Line    int
+	Effect  Effect
+	Refusal error
+}
+
+var errDryRun = errors.New("dry run")
+
+// Tenants imports some orgs in one transaction. A bad line gets its verdict and stops no other.
+func (s *Import) Tenants(ctx context.Context, tenants []*Tenant, options ImportOptions) ([]Verdict, error) {
+	run := &importRun{Options: s.options, update: options.Update}
+	err := s.options.Store.Update(ctx, store.NoOrg, func(tx *store.Tx) error {
+		run.tx = tx
+		if err := run.tenants(tenants); err != nil || !options.DryRun {
+			return err
+		}
+		return errDryRun
+	})
+	if errors.Is(err, errDryRun) {
+		err = nil
+	}
+	return run.verdicts, err
+}
+
+type importRun struct {
+	*Options
+	tx       *store.Tx
+	update   bool
+	verdicts []Verdict
+}
+
+// judge notes a line's verdict, and returns only an error that is not the line's fault.
+func (r *importRun) judge(line int, work func() (Effect, error)) error {
+	effect, err := work()
+	if code := hook.CodeOf(err); code == hook.CodeUnavailable || code == hook.CodeInternal {
+		return err
+	}
+	if err != nil {
+		effect = Refused
+	}
+	r.verdicts = append(r.verdicts, Verdict{Line: line, Effect: effect, Refusal: err})
+	return nil
+}
+
+// overwrite handles a record that exists already.
+func (r *importRun) overwrite(same bool, save func() error) (Effect, error) {
+	switch {
+	case same:
+		return Unchanged, nil
+	case !r.update:
+		return Kept, nil
+	default:
+		return Updated, save()
+	}
+}
+
+func (r *importRun) tenants(tenants []*Tenant) error {
+	orgs := make([]*hook.Org, len(tenants))
+	var existing []int64
+	for i, tenant := range tenants {
+		org, err := r.tx.OrgNamed(tenant.Name)
+		if err == nil {
+			orgs[i], existing = org, append(existing, org.ID)
+		} else if hook.CodeOf(err) != hook.CodeNotFound {
+			return err
+		}
+	}
+	if err := r.tx.LockOrgs(existing); err != nil {
+		return err
+	}
+	for i, tenant := range tenants {
+		if err := r.tenant(tenant, orgs[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *importRun) tenant(tenant *Tenant, org *hook.Org) (err error) {
+	missing := hook.Invalid("org", "%q is neither in the file nor in the database", tenant.Name)
+	if tenant.Org != nil {
+		missing = hook.Invalid("org", "was not imported; see line %d", tenant.Org.Line)
+		err = r.judge(tenant.Org.Line, func() (effect Effect, err error) {
+			// After a refusal the id may be some other customer's, who must not get these keys.
+			if org, effect, err = r.org(tenant.Org, org); err != nil {
+				org = nil
+			}
+			return effect, err
+		})
+	}
+	inOrg := func(line int, work func() (Effect, error)) {
+		if org == nil {
+			work = func() (Effect, error) { return Refused, missing }
+		}
+		if err == nil {
+			err = r.judge(line, work)
+		}
+	}
+	for _, imported := range tenant.Keys {
+		inOrg(imported.Line, func() (Effect, error) { return r.key(org.ID, imported.Key) })
+	}
+	for _, imported := range tenant.Webhooks {
+		inOrg(imported.Line, func() (Effect, error) { return r.webhook(org.ID, imported) })
+	}
+	return err
+}
+
+func (r *importRun) org(imported *ImportedOrg, stored *hook.Org) (*hook.Org, Effect, error) {
+	if stored == nil {
+		org, err := newOrg(imported.ID, imported.OrgChange)
+		if err == nil {
+			err = r.tx.CreateOrg(org)
+		}
+		return org, Created, err
+	}
+	org := *stored
+	if err := imported.apply(&org); err != nil {
+		return nil, Refused, err
+	}
+	if stored.ExternalID != "" && org.ExternalID != stored.ExternalID || org.Name != stored.Name && stored.ExternalID == "" && !r.update {
+		return nil, Refused, hook.Refuse(hook.CodeAlreadyExists, "belongs to the org %q, which seems to be another customer", stored.Name).At("id")
+	}
+	effect, err := r.overwrite(reflect.DeepEqual(&org, stored), func() error { return r.tx.SaveOrg(&org) })
+	return stored, effect, err
+}
+
+func (r *importRun) key(orgID int64, key hook.Key) (Effect, error) {
+	if err := key.Check(); err != nil {
+		return Refused, err
+	}
+	stored, err := r.tx.KeyWithDigest(key.Digest)
+	switch {
+	case hook.CodeOf(err) == hook.CodeNotFound:
+		key.ID, key.OrgID, key.CreatedAt = cmp.Or(key.ID, hook.NewKeyID()), orgID, r.tx.Now()
+		return Created, r.tx.CreateKey(&key)
+	case err != nil:
+		return Refused, err
+	case stored.OrgID != orgID:
+		return Refused, hook.Refuse(hook.CodeAlreadyExists, "is already a key outside this org").At("key")
+	case !stored.RevokedAt.IsZero():
+		return Kept, nil
+	}
+	return r.overwrite(stored.Name == key.Name && stored.Role == key.Role && slices.Equal(stored.Scopes, key.Scopes), func() error {
+		stored.Name, stored.Role, stored.Scopes = key.Name, key.Role, key.Scopes
+		return r.tx.SaveKey(stored)
+	})
+}

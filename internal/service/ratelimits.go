@@ -1,0 +1,37 @@
+package service
+
+import (
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// RateLimits holds each org to its API requests a minute.
+type RateLimits struct {
+	options  *Options
+	requests meter[int64] // by org
+}
+
+// Allowance is where an org stands against its limit.
+type Allowance struct {
+	Limit, Remaining int64
+	ResetAt          time.Time
+}
+
+// Spend counts a request, and refuses it if it is past the limit. The allowance is nil where there is no limit.
+func (s *RateLimits) Spend(caller *Caller) (*Allowance, error) {
+	if caller.Key.IsOperators() {
+		return nil, nil
+	}
+	limit := s.options.RequestsPerMinute
+	if assign(&limit, caller.Org.RequestsPerMinute); limit == 0 {
+		return nil, nil
+	}
+	now := time.Now()
+	used := s.requests.add(caller.Org.ID, now)
+	allowance := &Allowance{Limit: limit, Remaining: max(0, limit-used.count), ResetAt: used.endsAt}
+	if used.count > limit {
+		return allowance, hook.Refuse(hook.CodeRateLimited, "the org's limit is %d requests a minute", limit).After(used.endsAt.Sub(now))
+	}
+	return allowance, nil
+}

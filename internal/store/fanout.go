@@ -1,0 +1,37 @@
+package store
+
+import (
+	"database/sql"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// Receiver is how an event's delivery to one webhook stands.
+type Receiver struct {
+	WebhookID      string
+	DeliveryID     int64
+	Status         hook.DeliveryStatus
+	Attempts       int
+	LastStatusCode int // 0 where no answer came
+}
+
+// Receivers returns, by event ref, the webhooks that each event was owed to, oldest first.
+func (tx *Tx) Receivers(owed ...*hook.Event) (map[int64][]Receiver, error) {
+	inputs := make([]args, len(owed))
+	for i, event := range owed {
+		inputs[i] = args{event.Ref}
+	}
+	receivers := map[int64][]Receiver{}
+	err := tx.queryEach(`
+		SELECT event_ref, webhooks.id, deliveries.id, status, deliveries.attempts,
+			COALESCE((SELECT status_code FROM attempts WHERE delivery_id = deliveries.id AND number = deliveries.attempts), 0)
+		FROM deliveries CROSS JOIN webhooks /*, each*/ WHERE event_ref = $1 AND webhooks.ref = webhook_ref ORDER BY webhook_ref`,
+		inputs, func(rows *sql.Rows) error {
+			var eventRef int64
+			var found Receiver
+			err := rows.Scan(&eventRef, &found.WebhookID, &found.DeliveryID, &found.Status, &found.Attempts, &found.LastStatusCode)
+			receivers[eventRef] = append(receivers[eventRef], found)
+			return err
+		})
+	return receivers, err
+}
