@@ -44,7 +44,7 @@ linters:
           list-mode: lax
           deny: [{ pkg: github.com/arauto-webhooks/arauto, desc: imports point down }]
         formats:
-          files: ["**/internal/profile/**", "**/internal/egress/**", "**/internal/strictjson/**", "!$test"]
+          files: ["**/internal/profile/**", "**/internal/egress/**", "**/internal/strictjson/**", "**/internal/locale/**", "!$test"]
           list-mode: lax
           deny: [{ pkg: github.com/arauto-webhooks/arauto, desc: imports point down }]
           allow:
@@ -58,7 +58,7 @@ linters:
             - github.com/arauto-webhooks/arauto/internal/hook
             - github.com/arauto-webhooks/arauto/internal/seal
         background:
-          files: ["**/internal/dispatch/**", "**/internal/janitor/**", "!$test"]
+          files: ["**/internal/dispatch/**", "**/internal/janitor/**", "**/internal/alert/**", "!$test"]
           list-mode: lax
           deny: [{ pkg: github.com/arauto-webhooks/arauto, desc: imports point down }]
           allow:
@@ -66,6 +66,7 @@ linters:
             - github.com/arauto-webhooks/arauto/internal/store
             - github.com/arauto-webhooks/arauto/internal/profile
             - github.com/arauto-webhooks/arauto/internal/egress
+            - github.com/arauto-webhooks/arauto/internal/locale
         service:
           files: ["**/internal/service/**", "!$test"]
           list-mode: lax
@@ -76,7 +77,7 @@ linters:
             - github.com/arauto-webhooks/arauto/internal/profile
             - github.com/arauto-webhooks/arauto/internal/egress
         api:
-          files: ["**/internal/api/**", "!$test"]
+          files: ["**/internal/api/**", "**/internal/importfile/**", "!$test"]
           list-mode: lax
           deny: [{ pkg: github.com/arauto-webhooks/arauto, desc: imports point down }]
           allow:
@@ -86,6 +87,8 @@ linters:
             - github.com/arauto-webhooks/arauto/internal/strictjson
             - github.com/arauto-webhooks/arauto/internal/version
             - github.com/arauto-webhooks/arauto/internal/api
+            - github.com/arauto-webhooks/arauto/internal/alert
+            - github.com/arauto-webhooks/arauto/internal/textfile
         top:
           files: ["**/internal/server/**", "**/internal/demo/**", "!$test"]
           deny: [{ pkg: github.com/arauto-webhooks/arauto/internal/cli, desc: imports point down }]

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/pem"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -128,7 +127,7 @@ func TestADeliveryOverTLSVerifiesWithOpenSSL(t *testing.T) {
 	expect.Program(t, "openssl")
 	receiver := testbed.NewUnstartedReceiver(t)
 	receiver.StartTLS()
-	authority := writeFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: receiver.Certificate().Raw})))
+	authority := testbed.CertificateFile(t, receiver.Server)
 	acme := serve(t, testdb.SQLite(t), "--ca-file", authority).NewOrg("acme")
 
 	for i, imported := range []string{"null", `"whsec_-_-_abcdefghijklmnopqrs"`, `"whsec_+/+/abcdefghijklmnopqrs="`} {

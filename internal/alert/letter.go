@@ -86,7 +86,7 @@ func commands(alert *hook.Alert, webhook *hook.Webhook, publicURL string) []stri
 	case hook.AlertPaused, hook.AlertSuspended:
 		return []string{post("resume", `{"recover": true}`)}
 	case hook.AlertDisabled, hook.AlertAbandoned:
-		return []string{post("recover", since+`, "include_missed": true}`), post("resume", "{}")}
+		return []string{post("resume", "{}"), post("recover", since+`, "include_missed": true}`)}
 	default:
 		return []string{post("recover", since+"}")}
 	}

@@ -59,6 +59,7 @@ func (b *batchEvents) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	if decoder.PeekKind() != '[' {
 		return json.UnmarshalDecode(decoder, (*[]batchEvent)(b))
 	}
+	*b = nil
 	_, err := decoder.ReadToken()
 	for err == nil && decoder.PeekKind() != ']' {
 		if len(*b) > hook.MaxBatchEvents {

@@ -60,7 +60,11 @@ func (p *feedParams) request() (request service.FeedRequest, err error) {
 	if p.Wait == "" {
 		return request, nil
 	}
-	if request.Wait, err = time.ParseDuration(strings.TrimSuffix(p.Wait, "s") + "s"); err != nil {
+	text := p.Wait
+	if strings.Trim(text, "0123456789.") == "" {
+		text += "s"
+	}
+	if request.Wait, err = time.ParseDuration(text); err != nil {
 		return request, hook.Invalid("wait", "must be a number of seconds")
 	}
 	return request, nil

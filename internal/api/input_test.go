@@ -80,6 +80,7 @@ func TestBadInputIsRefusedByNameAndStoresNothing(t *testing.T) {
 		{"GET /v1/webhooks?a=%zz", "", 400, "malformed_request", ""},
 		{"GET /v1/webhook-events?type=a*", "", 422, "invalid_field", "type[0]"},
 		{"GET /v1/webhook-events?wait=31", "", 422, "invalid_field", "wait"},
+		{"GET /v1/webhook-events?wait=1m", "", 422, "invalid_field", "wait"},
 		{"GET /v1/webhook-events?cursor=x", "", 422, "invalid_field", "cursor"},
 		{"GET /v1/webhook-events?created_since=2026-10-20", "", 422, "invalid_field", "created_since"},
 		{"GET /v1/nothing", "", 404, "not_found", ""},

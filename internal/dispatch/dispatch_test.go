@@ -1,6 +1,7 @@
 package dispatch_test
 
 import (
+	"bytes"
 	"fmt"
 	"net/http"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/profile"
 	"github.com/arauto-webhooks/arauto/internal/service"
+	"github.com/arauto-webhooks/arauto/internal/store"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 )
 
@@ -265,5 +267,46 @@ func TestAWebhookThatWaitsLongIsLeftAloneByThePoll(t *testing.T) {
 		due, err := w.store.DueQueues(w.t.Context(), time.Now().Add(time.Hour))
 		expect.NoError(w.t, err)
 		expect.Equal(w.t, len(due), 0)
+	})
+}
+
+func TestAWebhookThatUsesUpItsOrgsSlotsDelaysNoOther(t *testing.T) {
+	inWorld(t, exact, func(w *world) {
+		w.webhook("hung", service.WebhookChange{Ordering: new(hook.Unordered), MaxInFlight: new(256), Payload: new(hook.Thin)})
+		w.handle(func(_ http.ResponseWriter, got arrival) {
+			if got.host == "hung" {
+				time.Sleep(9 * time.Second)
+			}
+		})
+		for range 70 {
+			_, err := w.services.Events.Publish(w.t.Context(), w.caller, service.NewEvent{Type: "large", Data: bytes.Repeat([]byte("1"), 1<<20)})
+			expect.NoError(w.t, err)
+		}
+		expect.Equal(w.t, len(w.pass(time.Second)), 61)
+		w.webhook("well", strict)
+		w.publish("small")
+		w.expect(time.Second, "small@1s")
+		expect.Equal(w.t, len(w.pass(time.Minute)), 10)
+	})
+}
+
+func TestAFlappingWebhookRaisesAFewAlertsAnHour(t *testing.T) {
+	inWorld(t, profile.Spec{RetrySchedule: &[]string{}}, func(w *world) {
+		w.webhook("a", strict)
+		w.fail(func(got arrival) bool { return got.eventType == "poison" })
+		var announced []string
+		for minute := range 150 {
+			for {
+				alert, err := w.store.Announce(w.t.Context(), func(*hook.Org) []*store.Notice { return nil })
+				if expect.NoError(w.t, err); alert == nil {
+					break
+				}
+				announced = append(announced, fmt.Sprintf("%d:%s:%d", minute, alert.Type, alert.Exhausted))
+			}
+			w.publish("poison", "fine")
+			w.pass(time.Minute)
+		}
+		expect.Equal(w.t, strings.Join(announced, " "),
+			"1:deliveries.exhausted:1 1:webhook.recovered:0 61:deliveries.exhausted:60 61:webhook.recovered:0 121:deliveries.exhausted:60 121:webhook.recovered:0")
 	})
 }

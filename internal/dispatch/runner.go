@@ -27,6 +27,8 @@ type runner struct {
 	front
 	profile *profile.Profile
 	target  *egress.Target
+	// sending is set while it counts as one of the webhooks with a request in flight.
+	sending bool
 	// deleted ends the runner as soon as nothing is in flight.
 	deleted bool
 	// mayBeDue is set while the stored due time may be earlier than the next send.
@@ -70,6 +72,7 @@ func (r *runner) run() {
 		select {
 		case result := <-r.results:
 			r.settle(result)
+			r.releaseIfIdle()
 			r.mayBeDue = result.recorded == nil || !result.recorded.Queue.DueAt.IsZero()
 		case <-r.mailbox.signal:
 		case <-stop:
@@ -84,8 +87,7 @@ func (r *runner) run() {
 // advance starts every attempt that may start now. It returns when to look again,
 // or zero if only news or a result can change anything.
 func (r *runner) advance() time.Time {
-	var held *slot // acquired by waiting, and not yet used
-	defer func() { held.release() }()
+	defer r.releaseIfIdle()
 	for r.starting.Err() == nil && !r.deleted {
 		r.absorb(r.mailbox.take())
 		if r.isFull() {
@@ -113,18 +115,29 @@ func (r *runner) advance() time.Time {
 				return now.Add(errorPause)
 			}
 		}
-		if held == nil && !r.stale {
-			var waited bool
-			if held, waited = r.slots.acquire(r.starting, r.orgID, len(job.Event.Data)); waited {
-				continue // anything may have changed
+		switch {
+		case r.stale:
+		case len(r.inFlight) > 0:
+			release := r.slots.tryExtra(r.orgID, len(job.Event.Data))
+			if release == nil {
+				return time.Time{} // one of its own results will make room
 			}
-		}
-		if !r.stale {
-			r.start(held)
-			held = nil
+			r.start(release)
+		case r.sending || r.slots.senders.TryAcquire(1):
+			r.sending = true
+			r.start(func() {})
+		default:
+			r.sending = r.slots.senders.Acquire(r.starting, 1) == nil // and then look again, since anything may have changed
 		}
 	}
 	return time.Time{}
+}
+
+func (r *runner) releaseIfIdle() {
+	if r.sending && len(r.inFlight) == 0 {
+		r.sending = false
+		r.slots.senders.Release(1)
+	}
 }
 
 func (r *runner) read(now time.Time) error {
@@ -161,13 +174,13 @@ func (r *runner) failed(err error) error {
 	return err
 }
 
-func (r *runner) start(slot *slot) {
+func (r *runner) start(release func()) {
 	now := time.Now()
 	webhook := *r.webhook // the runner goes on changing its own
 	attempt := &attempt{Dispatcher: r.Dispatcher, job: r.begin(now), webhook: &webhook, profile: r.profile, target: r.target}
 	go func() {
 		result := attempt.run()
-		slot.release()
+		release()
 		r.results <- result
 	}()
 }

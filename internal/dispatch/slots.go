@@ -1,76 +1,52 @@
 package dispatch
 
 import (
-	"context"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
 )
 
-// A hung receiver costs a goroutine, a socket and its request's body, so the caps
-// are large. A request takes one slot, and another for each slotBytes of data.
+// A hung receiver costs a goroutine, a socket and its request's body, so the caps are large.
 const (
-	totalSlots = 10_000
-	orgSlots   = 2_000
-	slotBytes  = 32 << 10
+	maxSenders = 10_000
+	// An extra request takes one slot, and another for each slotBytes of data.
+	extraSlots, orgExtraSlots = 8_000, 2_000
+	slotBytes                 = 32 << 10
 )
 
-// slots caps the requests in flight, in all and for each org.
+// slots caps the requests in flight. A webhook's first request counts apart from
+// its others, so that however much hangs elsewhere, it can still send one at a time.
 type slots struct {
-	total *semaphore.Weighted
-	mu    sync.Mutex
-	orgs  map[int64]*orgShare
-}
+	// senders are the webhooks with a request in flight. An org has too few webhooks to take many.
+	senders *semaphore.Weighted
 
-type orgShare struct {
-	*semaphore.Weighted
-	users int
-}
-
-type slot struct {
-	slots  *slots
-	orgID  int64
-	share  *orgShare
-	weight int64
+	mu         sync.Mutex
+	extra      int
+	extraByOrg map[int64]int
 }
 
 func newSlots() *slots {
-	return &slots{total: semaphore.NewWeighted(totalSlots), orgs: map[int64]*orgShare{}}
+	return &slots{senders: semaphore.NewWeighted(maxSenders), extraByOrg: map[int64]int{}}
 }
 
-// acquire returns a slot, or nil if ctx ended, and reports whether it had to wait.
-func (s *slots) acquire(ctx context.Context, orgID int64, dataBytes int) (_ *slot, waited bool) {
+// tryExtra takes the slots for a request beyond a webhook's first, or returns nil if there are none.
+func (s *slots) tryExtra(orgID int64, dataBytes int) (release func()) {
+	weight := 1 + dataBytes/slotBytes
+	if !s.add(orgID, weight) {
+		return nil
+	}
+	return func() { s.add(orgID, -weight) }
+}
+
+func (s *slots) add(orgID int64, weight int) bool {
 	s.mu.Lock()
-	share := s.orgs[orgID]
-	if share == nil {
-		share = &orgShare{Weighted: semaphore.NewWeighted(orgSlots)}
-		s.orgs[orgID] = share
+	defer s.mu.Unlock()
+	if s.extra+weight > extraSlots || s.extraByOrg[orgID]+weight > orgExtraSlots {
+		return false
 	}
-	share.users++
-	s.mu.Unlock()
-
-	acquired := &slot{slots: s, orgID: orgID, share: share, weight: int64(1 + dataBytes/slotBytes)}
-	for _, limit := range []*semaphore.Weighted{share.Weighted, s.total} {
-		if limit.TryAcquire(acquired.weight) {
-			continue
-		}
-		// The context ends only when the dispatcher stops, and then the counts no longer matter.
-		if waited = true; limit.Acquire(ctx, acquired.weight) != nil {
-			return nil, true
-		}
+	s.extra += weight
+	if s.extraByOrg[orgID] += weight; s.extraByOrg[orgID] == 0 {
+		delete(s.extraByOrg, orgID)
 	}
-	return acquired, waited
-}
-
-func (s *slot) release() {
-	if s == nil {
-		return
-	}
-	s.slots.total.Release(s.weight)
-	s.share.Release(s.weight)
-	s.slots.mu.Lock()
-	defer s.slots.mu.Unlock()
-	if s.share.users--; s.share.users == 0 {
-		delete(s.slots.orgs, s.orgID)
-	}
+	return true
 }

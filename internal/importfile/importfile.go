@@ -4,6 +4,7 @@ package importfile
 import (
 	"cmp"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -50,6 +51,9 @@ func Read(saved io.Reader) (*File, error) {
 		default:
 			r.note(line, err)
 		}
+	}
+	if len(members)+len(r.Tenants)+len(r.Refused) == 0 {
+		return nil, errors.New("the file is empty")
 	}
 	for _, read := range members {
 		read()
@@ -187,8 +191,8 @@ func bind(key *hook.Key, text, sum string) error {
 }
 
 type previousSecret struct {
-	Text      string    `json:"secret"`
-	ExpiresAt time.Time `json:"expires_at"`
+	Text      string `json:"secret"`
+	ExpiresAt string `json:"expires_at"`
 }
 
 func (r *reader) webhook(line textfile.Line) error {
@@ -224,8 +228,13 @@ func (r *reader) webhook(line textfile.Line) error {
 		URL: webhook.URL, Events: webhook.Events, Description: webhook.Description, Payload: webhook.Payload, Profile: webhook.Profile,
 		Ordering: webhook.Ordering, MaxInFlight: webhook.MaxInFlight, MaxRequestsPerSecond: webhook.MaxRequestsPerSecond,
 	}}
-	for _, previous := range webhook.PreviousSecrets {
-		imported.PreviousSecrets = append(imported.PreviousSecrets, hook.Secret(previous))
+	for i, previous := range webhook.PreviousSecrets {
+		// A database's export has a space where RFC 3339 has its T.
+		expiresAt, err := time.Parse(time.RFC3339, strings.Replace(previous.ExpiresAt, " ", "T", 1))
+		if err != nil {
+			return hook.Invalid(fmt.Sprintf("previous_secrets[%d].expires_at", i), "must be a time with its offset, such as 2026-10-05T10:00:00Z")
+		}
+		imported.PreviousSecrets = append(imported.PreviousSecrets, hook.Secret{Text: previous.Text, ExpiresAt: expiresAt})
 	}
 	tenant.Webhooks = append(tenant.Webhooks, imported)
 	return nil

@@ -67,7 +67,7 @@ func (tx *Tx) dueDeliveries(backlog *Backlog, limit int, taken []int64) ([]*hook
 		return nil, nil
 	}
 	if webhook.Ordering == hook.Strict {
-		pending, err := find(isPending + " ORDER BY id")
+		pending, err := find(pendingInOrder)
 		if waiting := slices.IndexFunc(pending, func(d *hook.Delivery) bool { return d.NextAttemptAt.After(tx.now) }); waiting >= 0 {
 			backlog.More, backlog.RetryAt = false, pending[waiting].NextAttemptAt
 			pending = pending[:waiting]
@@ -84,7 +84,7 @@ func (tx *Tx) dueDeliveries(backlog *Backlog, limit int, taken []int64) ([]*hook
 	if err != nil || backlog.More {
 		return retries, err
 	}
-	fresh, err := find("leads_lane AND next_attempt_at = $3 ORDER BY id", micros(hook.AtOnce))
+	fresh, err := find("leads_lane AND next_attempt_at <= $3 ORDER BY next_attempt_at, id", micros(hook.AtOnce))
 	return append(retries, fresh...), err
 }
 

@@ -8,10 +8,16 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// SQLite uses a partial index only where the query repeats the index's condition.
+// A queue must be read through its partial index, however long the log behind it.
+// SQLite uses one only where the query repeats its condition. And given "= … ORDER BY id",
+// a planner may walk the whole log in order of id; given a range, only the index has the order.
 const (
-	isUnsettled = "status <> 'succeeded'"
-	isPending   = "status = 'pending' AND " + isUnsettled
+	isUnsettled    = "status <> 'succeeded'"
+	isPending      = "status BETWEEN 'pending' AND 'pending' AND " + isUnsettled
+	pendingInOrder = isPending + " ORDER BY status, id"
+	// headOfLane is the id of the oldest delivery of webhook $1 in lane $2.
+	headOfLane = `(SELECT id FROM deliveries lane
+		WHERE lane.webhook_ref = $1 AND lane.object_lane BETWEEN $2 AND $2 AND lane.object_lane <> '' ORDER BY lane.object_lane, lane.id LIMIT 1)`
 )
 
 var deliveries = newTable("deliveries", func(d *hook.Delivery) []column {
@@ -137,10 +143,9 @@ func (tx *Tx) Redeliver(webhook *hook.Webhook, delivery *hook.Delivery) error {
 func (tx *Tx) laneHead(webhook *hook.Webhook, pending *hook.Delivery) (*hook.Delivery, error) {
 	switch webhook.Ordering {
 	case hook.Strict:
-		return deliveries.get(tx, "delivery", "WHERE webhook_ref = $1 AND "+isPending+" ORDER BY id LIMIT 1", webhook.Ref)
+		return deliveries.get(tx, "delivery", "WHERE webhook_ref = $1 AND "+pendingInOrder+" LIMIT 1", webhook.Ref)
 	case hook.PerObject:
-		return deliveries.get(tx, "delivery", "WHERE webhook_ref = $1 AND object_lane = $2 AND object_lane <> '' ORDER BY id LIMIT 1",
-			webhook.Ref, string(pending.ObjectLane))
+		return deliveries.get(tx, "delivery", "WHERE webhook_ref = $1 AND id = "+headOfLane, webhook.Ref, string(pending.ObjectLane))
 	default:
 		return pending, nil
 	}
@@ -170,12 +175,8 @@ func (s laneSet) inputs() []args {
 
 // leadLanes marks the oldest delivery of each lane as its head, and reports those that were not yet.
 func (tx *Tx) leadLanes(lanes laneSet, promoted func(webhookRef, id int64)) error {
-	return tx.queryEach(`
-		UPDATE deliveries SET leads_lane = TRUE /*FROM each*/
-		WHERE webhook_ref = $1 AND NOT leads_lane AND id = (
-			SELECT id FROM deliveries lane
-			WHERE lane.webhook_ref = $1 AND lane.object_lane = $2 AND lane.object_lane <> '' ORDER BY id LIMIT 1)
-		RETURNING webhook_ref, id`, lanes.inputs(), func(rows *sql.Rows) error {
+	const promote = "UPDATE deliveries SET leads_lane = TRUE /*FROM each*/ WHERE webhook_ref = $1 AND NOT leads_lane AND id = " + headOfLane + " RETURNING webhook_ref, id"
+	return tx.queryEach(promote, lanes.inputs(), func(rows *sql.Rows) error {
 		var webhookRef, id int64
 		err := rows.Scan(&webhookRef, &id)
 		if err == nil {

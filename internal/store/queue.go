@@ -87,7 +87,7 @@ func (tx *Tx) nextSend(webhook *hook.Webhook) (dueAt time.Time, err error) {
 	case webhook.Queue.Redeliveries > 0:
 		dueAt = hook.AtOnce
 	case webhook.Ordering == hook.Strict:
-		err = tx.query("SELECT next_attempt_at FROM deliveries WHERE webhook_ref = $1 AND "+isPending+" ORDER BY id LIMIT 1",
+		err = tx.query("SELECT next_attempt_at FROM deliveries WHERE webhook_ref = $1 AND "+pendingInOrder+" LIMIT 1",
 			args{webhook.Ref}, into(asTime(&dueAt)))
 	default:
 		dueAt, err = tx.nextRetry(webhook.Ref, time.Time{})
@@ -109,7 +109,7 @@ func (tx *Tx) nextRetry(webhookRef int64, after time.Time) (dueAt time.Time, err
 func (tx *Tx) Resume(webhook *hook.Webhook) error {
 	heads := "leads_lane AND next_attempt_at > $2"
 	if webhook.Ordering == hook.Strict {
-		heads = "id = (SELECT id FROM deliveries WHERE webhook_ref = $1 AND " + isPending + " ORDER BY id LIMIT 1)"
+		heads = "id = (SELECT id FROM deliveries WHERE webhook_ref = $1 AND " + pendingInOrder + " LIMIT 1)"
 	}
 	if err := tx.exec("UPDATE deliveries SET next_attempt_at = $2 WHERE webhook_ref = $1 AND "+heads, webhook.Ref, micros(hook.AtOnce)); err != nil {
 		return err

@@ -23,9 +23,9 @@ func (tx *Tx) RecoverSinceSuccess(webhook *hook.Webhook) (int, error) {
 func (tx *Tx) recover(webhook *hook.Webhook, condition string, input ...any) (int, error) {
 	var recovered []*hook.Delivery
 	lanes := laneSet{}
-	// The unary plus keeps SQLite from walking the whole log in order instead of the index.
+	// The sum keeps a planner from walking the whole log in order instead of the index.
 	err := tx.query("SELECT "+deliveries.list+`, object_type, object_id FROM deliveries CROSS JOIN events
-		WHERE events.ref = event_ref AND webhook_ref = $1 AND `+isUnsettled+" AND "+condition+" ORDER BY +deliveries.id LIMIT $2",
+		WHERE events.ref = event_ref AND webhook_ref = $1 AND `+isUnsettled+" AND "+condition+" ORDER BY deliveries.id + 0 LIMIT $2",
 		append(args{webhook.Ref, hook.MaxRecovered}, input...), func(rows *sql.Rows) error {
 			delivery, object := new(hook.Delivery), new(hook.Object)
 			err := rows.Scan(append(deliveries.fields(delivery), &object.Type, &object.ID)...)
@@ -64,11 +64,7 @@ func (tx *Tx) demoteHeads(webhook *hook.Webhook, lanes laneSet) error {
 			return err
 		}
 	}
-	return tx.execEach(`
-		UPDATE deliveries SET leads_lane = FALSE /*FROM each*/
-		WHERE webhook_ref = $1 AND id = (
-			SELECT id FROM deliveries lane
-			WHERE lane.webhook_ref = $1 AND lane.object_lane = $2 AND lane.object_lane <> '' ORDER BY id LIMIT 1)`, lanes.inputs())
+	return tx.execEach("UPDATE deliveries SET leads_lane = FALSE /*FROM each*/ WHERE webhook_ref = $1 AND id = "+headOfLane, lanes.inputs())
 }
 
 // requeued finishes a change that made deliveries pending.

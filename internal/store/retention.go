@@ -129,7 +129,7 @@ func (s *Store) Abandon(ctx context.Context, horizon time.Time) (more bool, err 
 
 func (tx *Tx) abandon(queue *hook.Queue) error {
 	// Newest first, so that every lane still has its head if someone resumes halfway.
-	cancelled, err := deliveries.find(tx, "WHERE webhook_ref = $1 AND "+isPending+" ORDER BY id DESC LIMIT $2", queue.WebhookRef, sweepSize)
+	cancelled, err := deliveries.find(tx, "WHERE webhook_ref = $1 AND "+isPending+" ORDER BY status DESC, id DESC LIMIT $2", queue.WebhookRef, sweepSize)
 	if err != nil {
 		return err
 	}

@@ -22,6 +22,9 @@ var sqliteTypes = strings.NewReplacer(
 	"{BYTES}", "BLOB",
 	"{NAME}", "TEXT",
 	"{ROW KEY}", "INTEGER PRIMARY KEY",
+	// Rows in order of arrival put a commit's outcomes on a few pages, and not on one for each webhook.
+	"{ROW NUMBER}", "INTEGER PRIMARY KEY",
+	"{OTHER KEY}", "UNIQUE",
 	"{CLUSTERED}", "WITHOUT ROWID",
 	"{OFTEN UPDATED}", "",
 	// SQLite's own rowids come back after a delete.

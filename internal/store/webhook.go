@@ -64,7 +64,7 @@ func (tx *Tx) openWebhook(row *webhookRow) (*hook.Webhook, error) {
 var selectWebhooks = "SELECT " + webhooks.list + ", " + queues.list + `,
 	CASE WHEN queues.pending > 0 THEN (
 		SELECT accepted_at FROM events WHERE ref = (
-			SELECT event_ref FROM deliveries WHERE webhook_ref = webhooks.ref AND ` + isPending + ` ORDER BY id LIMIT 1))
+			SELECT event_ref FROM deliveries WHERE webhook_ref = webhooks.ref AND ` + pendingInOrder + ` LIMIT 1))
 	END
 	FROM webhooks JOIN queues ON queues.webhook_ref = webhooks.ref `
 

@@ -59,11 +59,16 @@ func (r *Receiver) Answer(status int) {
 // Next waits for the next request.
 func (r *Receiver) Next() *Request {
 	r.t.Helper()
+	return receive(r.t, r.requests, "request")
+}
+
+func receive[Item any](t *testing.T, items <-chan *Item, noun string) *Item {
+	t.Helper()
 	select {
-	case request := <-r.requests:
-		return request
+	case item := <-items:
+		return item
 	case <-time.After(Patience):
-		r.t.Fatal("no request came")
+		t.Fatalf("no %s came", noun)
 		return nil
 	}
 }

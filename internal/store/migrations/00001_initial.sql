@@ -116,7 +116,7 @@ CREATE INDEX events_feed_by_type ON events (org_id, type, accepted_at);
 
 CREATE TABLE deliveries (
     webhook_ref     BIGINT NOT NULL,
-    id              BIGINT NOT NULL,
+    id              {ROW NUMBER},
     org_id          BIGINT NOT NULL,
     event_ref       BIGINT NOT NULL,
     sequence        BIGINT NOT NULL,
@@ -129,8 +129,8 @@ CREATE TABLE deliveries (
     exhausted_at    BIGINT NOT NULL,
     object_lane     {NAME} NOT NULL,
     leads_lane      BOOLEAN NOT NULL,
-    PRIMARY KEY (webhook_ref, id)
-) {CLUSTERED};
+    {OTHER KEY} (webhook_ref, id)
+);
 CREATE UNIQUE INDEX deliveries_by_event ON deliveries (event_ref, webhook_ref);
 -- The rest are partial, so a delivery that has succeeded is in none of them.
 CREATE INDEX deliveries_unsettled ON deliveries (webhook_ref, status, id) WHERE status <> 'succeeded';

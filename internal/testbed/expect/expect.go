@@ -55,8 +55,7 @@ func Error(t testing.TB, err error, parts ...string) {
 	Contains(t, err.Error(), parts...)
 }
 
-// Program returns the path of the first of the programs that is installed. Without
-// any it skips the test, except in CI, where nothing may be skipped.
+// Program returns the path of the first of the programs that is installed.
 func Program(t testing.TB, names ...string) string {
 	t.Helper()
 	for _, name := range names {
@@ -64,9 +63,18 @@ func Program(t testing.TB, names ...string) string {
 			return path
 		}
 	}
-	if os.Getenv("CI") == "true" {
-		t.Fatalf("%s is not installed", names[0])
-	}
-	t.Skipf("%s is not installed", names[0])
+	Installed(t, false, names[0])
 	return ""
+}
+
+// Installed skips a test that lacks something, except in CI, where nothing may be skipped.
+func Installed(t testing.TB, is bool, what string) {
+	t.Helper()
+	switch {
+	case is:
+	case os.Getenv("CI") == "true":
+		t.Fatalf("%s is not installed", what)
+	default:
+		t.Skipf("%s is not installed", what)
+	}
 }

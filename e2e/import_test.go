@@ -1,0 +1,93 @@
+package e2e
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/testbed"
+	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
+	"github.com/arauto-webhooks/arauto/signature"
+)
+
+func importFile(t *testing.T, status int, database testdb.Database, content string, flags ...string) (stdout, stderr string) {
+	t.Helper()
+	return run(t, status, slices.Concat([]string{"import", writeFile(t, content), "--allow-http", "--allow-networks=127.0.0.1"}, storage(database), flags)...)
+}
+
+func TestAnImportedCustomerNoticesNothing(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		receiver := testbed.NewReceiver(t)
+		lines := strings.ReplaceAll(documented(t, "migrating.md", "The import file"), "https://hooks.example.com", receiver.URL)
+		summary, _ := importFile(t, 0, database, lines, "--dry-run")
+		expect.Contains(t, summary, "nothing was changed: 3 created")
+		summary, _ = importFile(t, 0, database, "\ufeff\r\n"+strings.ReplaceAll(lines, "\n", "\r\n  \r\n"))
+		expect.Contains(t, summary, "3 created, 0 updated")
+		arauto := serve(t, database)
+		summary, _ = importFile(t, 0, database, lines)
+		expect.Contains(t, summary, "0 created, 0 updated, 3 unchanged")
+
+		later := strings.Replace(lines, `"next_sequence": 1042`, `"next_sequence": 2000`, 1)
+		_, complaint := importFile(t, 0, database, later)
+		expect.Contains(t, complaint, "line 3: differs", "--update")
+		summary, _ = importFile(t, 0, database, later, "--update")
+		expect.Contains(t, summary, "1 updated, 2 unchanged")
+
+		customer, org := arauto.As("old_live_4f9a1c77e0b2"), arauto.With("Arauto-Org", "farmacia")
+		arauto.Get("/v1/orgs/7").Has("name", "Farmácia São João")
+		org.Publish("order.paid")
+		customer.Get("/v1/webhooks/wh_81").Has("status", "paused", "pending_count", "1")
+		customer.Call(200, "POST /v1/webhooks/wh_81/resume")
+		got := receiver.Next()
+		expect.Equal(t, got.Field("org_id")+" "+got.Field("sequence"), "7 2000")
+		for _, secret := range []string{"the customer's present secret", "the one from before that"} {
+			expect.NoError(t, signature.VerifyTimestamped(got.Header.Get("X-KB-Signature"), got.Body, time.Now(), secret))
+		}
+		_, complaint = importFile(t, 1, database, strings.Replace(lines, "1042", "3000", 1), "--update")
+		expect.Contains(t, complaint, "line 3: next_sequence: cannot change")
+	})
+}
+
+func TestABadLineIsReportedAndStopsNoOther(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		const hook = `"kind":"webhook","url":"https://no-lookup.example/","events":["*"],"secret":"a secret long enough"`
+		importFile(t, 0, database, `{"kind":"org","id":50,"name":"Taken"}`)
+		var lines, want []string
+		for i, c := range [][2]string{
+			{`{` + hook + `,"org":"late","id":1}`, ""},
+			{`{"kind":"org","external_id":"late","name":"Late"}`, ""},
+			{`{"kind":"org","id":1,"name":"One"}`, ""},
+			{`{"kind":"org","id":1,"name":"Again"}`, "id: repeats line 3"},
+			{`{"kind":"org","name":"Nameless"}`, "id: or external_id is required"},
+			{`{"kind":"org","id":50,"name":"Stranger"}`, `id: belongs to the org "Taken"`},
+			{`{` + hook + `,"org":50,"id":"w"}`, "org: was not imported; see line 6"},
+			{`{` + hook + `,"org":99,"id":"w"}`, `org: "99" is neither`},
+			{`{` + hook + `,"org":1,"id":"a","profile":"nope"}`, "profile: must be one of"},
+			{`{` + hook + `,"org":1,"id":"b","url":"https://10.0.0.1/"}`, "url: blocked"},
+			{`{` + hook + `,"org":1,"id":"c","secret":null}`, "secret: is required"},
+			{`{` + hook + `,"org":1,"id":"d","sekret":1}`, "sekret: is not a known field"},
+			{`{"kind":"key","org":1,"key_sha256":"abc","role":"admin","scopes":["events:read"]}`, "key_sha256: must be"},
+			{fmt.Sprintf(`{"kind":"key","org":1,"key_sha256":"%x","role":"member","scopes":["webhooks:read"]}`, sha256.Sum256([]byte("hashed"))), ""},
+			{`{"kind":"user"}`, "kind: must be one of"},
+			{"{\"kind\":\"org\",\"id\":3,\"name\":\"Jo\xe3o\"}", "the JSON is not valid UTF-8"},
+			{`{"kind":"org",`, "the JSON is malformed"},
+		} {
+			if lines = append(lines, c[0]); c[1] != "" {
+				want = append(want, fmt.Sprintf("line %d: %s", i+1, c[1]))
+			}
+		}
+		for _, flags := range [][]string{{"--dry-run"}, nil} {
+			summary, complaints := importFile(t, 1, database, strings.Join(lines, "\n"), flags...)
+			expect.Contains(t, summary, "4 created", "13 refused")
+			expect.Contains(t, complaints, want...)
+			expect.Lacks(t, complaints, "a secret long enough")
+		}
+		arauto := serve(t, database)
+		arauto.Get("/v1/orgs").Has("data.*.name", "One Late Taken")
+		arauto.As("hashed").Get("/v1/webhooks").Has("data", "[]")
+	})
+}

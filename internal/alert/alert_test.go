@@ -1,0 +1,126 @@
+package alert_test
+
+import (
+	"net"
+	"net/http"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/arauto-webhooks/arauto/internal/server"
+	"github.com/arauto-webhooks/arauto/internal/testbed"
+	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func mailingTo(box *testbed.Mailbox, url string) func(*server.Settings) {
+	return func(s *server.Settings) {
+		s.SMTPURL, s.CAFile = strings.Replace(url, "HOST", box.Address, 1), box.CAFile
+		s.MailFrom, s.PublicURL = "Loja Açaí <alerts@example.com>", "https://hooks.example.com/"
+	}
+}
+
+// disable has a webhook of a new org answered with 410.
+func disable(t *testing.T, arauto *testbed.Server, externalID, orgFields string) testbed.Webhook {
+	org, receiver := arauto.NewOrg(externalID), testbed.NewReceiver(t)
+	arauto.Call(200, "PATCH /v1/orgs/"+externalID, orgFields)
+	receiver.Answer(410)
+	webhook := org.NewWebhook(receiver.URL)
+	org.Publish("a")
+	org.Await(webhook.Path, "status", "disabled")
+	return webhook
+}
+
+func TestAMailSaysWhatFailedAndItsCommandResumes(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		box, receiver := testbed.NewMailbox(t, "plain"), testbed.NewReceiver(t)
+		arauto := testbed.Start(t, database, mailingTo(box, "smtp://HOST"), testbed.RetryAfter("sursa", "1ms", "1ms", "1ms"))
+		acme := arauto.NewOrg("acme")
+		arauto.Call(200, "PATCH /v1/orgs/acme", `{"name":"<b>Acme</b>","admin_emails":["unknown@example.com","ana@example.com"]}`)
+		receiver.Handle(func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, "<script>out of\r\ndisk\x00", http.StatusInsufficientStorage)
+		})
+		webhook := acme.NewWebhook(strings.Replace(receiver.URL, "//", "//u:hunter2@", 1)+"/in?token=hunter3", `"description":"{{.Org}}\nBcc: x@example.com"`)
+		acme.Call(202, "POST /v1/events/batch", `{"events":[`, strings.Repeat(`{"type":"a","data":1},`, 4), `{"type":"a","data":1}]}`)
+
+		exhausted, paused := box.Next(), box.Next()
+		expect.Contains(t, exhausted.Subject+exhausted.Text, "Deliveries exhausted: 127.0.0.1", "Deliveries exhausted: 2")
+		expect.Equal(t, paused.To+" "+paused.Header.Get("Bcc"), "ana@example.com ")
+		expect.Contains(t, paused.Subject, "Webhook paused")
+		expect.Contains(t, paused.Text, webhook.ID, "HTTP 507", "<script>out of  disk", "Deliveries waiting: 3", "Deliveries exhausted: 2", "{{.Org}} Bcc")
+		expect.Contains(t, paused.HTML, `lang="en"`, "&lt;script&gt;out of", "&lt;b&gt;Acme")
+		expect.Lacks(t, paused.HTML, "<script>", "<b>")
+		expect.Lacks(t, paused.Text+paused.HTML, "hunter", webhook.Secret)
+
+		receiver.Answer(200)
+		command := regexp.MustCompile(`curl https://hooks.example.com(\S+) .* -d '(.*)'`).FindStringSubmatch(paused.Text)
+		acme.Call(200, "POST "+command[1], command[2])
+		expect.Contains(t, box.Next().Subject, "Webhook recovered")
+		acme.Await(webhook.Path+"/deliveries", "data.*.status", "succeeded succeeded succeeded succeeded succeeded")
+		acme.Call(200, "POST "+webhook.Path+"/pause")
+		arauto.Get("/v1/alerts").Has("data.*.type", "webhook.recovered webhook.paused deliveries.exhausted", "data.1.pending_count", "3")
+		arauto.NewOrg("other").Get("/v1/alerts").Has("data", "[]")
+		expect.Contains(t, arauto.Logs.String(), "type=webhook.paused", "gave up sending an alert")
+	})
+}
+
+func TestMailGoesOverTLSWithAPasswordAndInTheOrgsLanguage(t *testing.T) {
+	for security, url := range map[string]string{"starttls": "smtp://user:p%40ss@HOST", "tls": "smtps://user:p%40ss@HOST"} {
+		t.Run(security, func(t *testing.T) {
+			t.Parallel()
+			box := testbed.NewMailbox(t, security)
+			box.Refusals.Store(1)
+			arauto := testbed.Start(t, testdb.SQLite(t), mailingTo(box, url))
+			disable(t, arauto, "acme", `{"locale":"pt-BR","name":"Farmácia São João","admin_emails":["ana@example.com"]}`)
+			got := box.Next()
+			expect.Equal(t, got.OverTLS && got.Authenticated, true)
+			expect.Contains(t, got.Subject+got.Text, "Webhook desativado", "Organização: Farmácia São João", "Última falha: HTTP 410", "include_missed")
+			expect.Contains(t, arauto.Logs.String(), "will try again", "451")
+			expect.Lacks(t, arauto.Logs.String(), "p@ss", "p%40ss")
+		})
+	}
+}
+
+func TestMailIsNotSentInTheClearWhereTLSIsRequired(t *testing.T) {
+	t.Parallel()
+	arauto := testbed.Start(t, testdb.SQLite(t), mailingTo(testbed.NewMailbox(t, "plain"), "smtp://HOST?starttls=required"))
+	disable(t, arauto, "acme", `{"admin_emails":["ana@example.com"]}`)
+	testbed.Eventually(t, "the mail is put off", func() bool { return strings.Contains(arauto.Logs.String(), "does not support STARTTLS") })
+}
+
+func TestAHungMailServerDelaysNothingElseAndLosesNoMail(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		hung, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+		expect.NoError(t, err)
+		defer func() { expect.NoError(t, hung.Close()) }()
+		box, receiver := testbed.NewMailbox(t, "plain"), testbed.NewReceiver(t)
+		arauto := testbed.Start(t, database, mailingTo(box, "smtp://"+hung.Addr().String()), func(s *server.Settings) { s.AlertsOrg = "ops" })
+		arauto.NewOrg("ops").NewWebhook(receiver.URL)
+		webhook := disable(t, arauto, "acme", `{"admin_emails":["ana@example.com"]}`)
+		conn, err := hung.Accept()
+		expect.NoError(t, err)
+		defer func() { expect.NoError(t, conn.Close()) }()
+
+		relayed := receiver.Next()
+		expect.Equal(t, relayed.Field("type")+" "+relayed.Field("data.webhook_id")+" "+relayed.Field("data.org_id"), "webhook.disabled "+webhook.ID+" 2")
+		arauto.Stop()
+		testbed.Start(t, database, mailingTo(box, "smtp://HOST"))
+		expect.Contains(t, box.Next().Text, webhook.ID)
+	})
+}
+
+func TestTheAlertsOrgsOwnAlertsMakeNoEvent(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		arauto := testbed.Start(t, database, func(s *server.Settings) { s.AlertsOrg, s.AbandonAfter = "ops", time.Second })
+		disable(t, arauto, "ops", `{}`)
+		webhook := disable(t, arauto, "acme", `{}`)
+		arauto.With("Arauto-Org", "ops").Await("/v1/webhook-events?type=webhook.*", "data.*.type", "webhook.disabled webhook.abandoned").
+			Has("data.*.object.id", webhook.ID+" "+webhook.ID, "data.1.data.pending_count", "1")
+		arauto.Get("/v1/alerts").Has("data.#", "4")
+	})
+}

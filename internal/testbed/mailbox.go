@@ -1,0 +1,141 @@
+package testbed
+
+import (
+	"crypto/tls"
+	"encoding/pem"
+	"io"
+	"log"
+	"mime"
+	"mime/multipart"
+	"net"
+	"net/http/httptest"
+	"net/mail"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/emersion/go-sasl"
+	"github.com/emersion/go-smtp"
+
+	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+)
+
+// Mailbox is a real SMTP server. Its user is "user", with the password "p@ss".
+type Mailbox struct {
+	Address string
+	// CAFile holds the certificate that it uses.
+	CAFile string
+	// Refusals is how many more mails it turns away for the time being.
+	Refusals atomic.Int32
+	t        *testing.T
+	mails    chan *Mail
+}
+
+// Mail is one that a mailbox took, decoded.
+type Mail struct {
+	To, Subject, Text, HTML string
+	Header                  mail.Header
+	OverTLS, Authenticated  bool
+}
+
+// NewMailbox starts a server whose security is "plain", "starttls" or "tls".
+// It refuses for good any recipient that starts with "unknown".
+func NewMailbox(t *testing.T, security string) *Mailbox {
+	lender := httptest.NewTLSServer(nil)
+	lender.Close()
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	expect.NoError(t, err)
+	box := &Mailbox{Address: listener.Addr().String(), CAFile: CertificateFile(t, lender), t: t, mails: make(chan *Mail, 1000)}
+	server := smtp.NewServer(smtp.BackendFunc(func(conn *smtp.Conn) (smtp.Session, error) { return &mailSession{box: box, conn: conn}, nil }))
+	server.AllowInsecureAuth, server.ErrorLog = true, log.New(io.Discard, "", 0)
+	config := &tls.Config{Certificates: lender.TLS.Certificates}
+	switch security {
+	case "starttls":
+		server.TLSConfig = config
+	case "tls":
+		listener = tls.NewListener(listener, config)
+	}
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(func() { _, _ = server.Close(), listener.Close() })
+	return box
+}
+
+// CertificateFile writes a TLS server's certificate as PEM, and returns the path.
+func CertificateFile(t *testing.T, server *httptest.Server) string {
+	path := filepath.Join(t.TempDir(), "ca.pem")
+	expect.NoError(t, os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+	return path
+}
+
+// Next waits for the next mail.
+func (b *Mailbox) Next() *Mail {
+	b.t.Helper()
+	return receive(b.t, b.mails, "mail")
+}
+
+type mailSession struct {
+	box  *Mailbox
+	conn *smtp.Conn
+	mail Mail
+}
+
+func (s *mailSession) AuthMechanisms() []string { return []string{sasl.Plain} }
+
+func (s *mailSession) Auth(string) (sasl.Server, error) {
+	return sasl.NewPlainServer(func(_, user, password string) error {
+		if s.mail.Authenticated = user == "user" && password == "p@ss"; !s.mail.Authenticated {
+			return smtp.ErrAuthFailed
+		}
+		return nil
+	}), nil
+}
+
+func (s *mailSession) Mail(string, *smtp.MailOptions) error {
+	if s.box.Refusals.Add(-1) >= 0 {
+		return &smtp.SMTPError{Code: 451, Message: "try later"}
+	}
+	return nil
+}
+
+func (s *mailSession) Rcpt(to string, _ *smtp.RcptOptions) error {
+	if s.mail.To = to; strings.HasPrefix(to, "unknown") {
+		return &smtp.SMTPError{Code: 550, Message: "no such user"}
+	}
+	return nil
+}
+
+func (s *mailSession) Data(data io.Reader) error {
+	message, err := mail.ReadMessage(data)
+	if err != nil {
+		return err
+	}
+	taken := s.mail
+	taken.Header = message.Header
+	_, taken.OverTLS = s.conn.TLSConnectionState()
+	if taken.Subject, err = new(mime.WordDecoder).DecodeHeader(message.Header.Get("Subject")); err != nil {
+		return err
+	}
+	_, parameters, err := mime.ParseMediaType(message.Header.Get("Content-Type"))
+	if err != nil {
+		return err
+	}
+	parts := multipart.NewReader(message.Body, parameters["boundary"])
+	for _, body := range []*string{&taken.Text, &taken.HTML} {
+		part, err := parts.NextPart()
+		if err != nil {
+			return err
+		}
+		text, err := io.ReadAll(part)
+		if err != nil {
+			return err
+		}
+		*body = string(text)
+	}
+	s.box.mails <- &taken
+	return nil
+}
+
+func (s *mailSession) Reset()        {}
+func (s *mailSession) Logout() error { return nil }
