@@ -21,6 +21,7 @@ type options struct {
 	Publishers int           `default:"64" help:"Concurrent HTTP publishers."`
 	Duration   time.Duration `default:"5s" help:"How long each run publishes."`
 	Runs       int           `default:"3" help:"Pairs of runs; the medians are reported."`
+	Database   string        `default:"sqlite" enum:"sqlite,postgres" help:"With postgres, a throw-away server is started."`
 	Relay      bool          `hidden:"" help:"Be the relay."`
 }
 
@@ -61,14 +62,14 @@ func compare(ctx context.Context, chosen options) error {
 		if err != nil {
 			return fmt.Errorf("relay: %w", err)
 		}
-		arautoRate, err := measure(ctx, chosen, func(ctx context.Context) (*sender, error) { return startArauto(ctx, binary, workDir) })
+		arautoRate, err := measure(ctx, chosen, func(ctx context.Context) (*sender, error) { return startArauto(ctx, binary, workDir, chosen.Database) })
 		if err != nil {
 			return fmt.Errorf("arauto: %w", err)
 		}
 		relayRates, arautoRates, ratios = append(relayRates, relayRate), append(arautoRates, arautoRate), append(ratios, arautoRate/relayRate)
 		fmt.Fprintf(os.Stderr, "run %d of %d: relay %.0f/s, arauto %.0f/s\n", run, chosen.Runs, relayRate, arautoRate)
 	}
-	fmt.Printf("%d strict webhooks, %d publishers, 1 KiB events; medians of %d paired runs of %s\n", chosen.Webhooks, chosen.Publishers, chosen.Runs, chosen.Duration)
+	fmt.Printf("%s: %d strict webhooks, %d publishers, 1 KiB events; medians of %d paired runs of %s\n", chosen.Database, chosen.Webhooks, chosen.Publishers, chosen.Runs, chosen.Duration)
 	fmt.Printf("relay   %6.0f events/s\narauto  %6.0f events/s\nratio   %6.2f\n", median(relayRates), median(arautoRates), median(ratios))
 	return nil
 }

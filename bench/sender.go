@@ -9,6 +9,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"github.com/arauto-webhooks/arauto/internal/seal"
+	"github.com/arauto-webhooks/arauto/internal/testbed/pgserver"
 )
 
 const operatorKey = "arauto_op_for_the_benchmark_only"
@@ -29,10 +32,19 @@ func build(ctx context.Context, workDir string) (string, error) {
 	return binary, nil
 }
 
-func startArauto(ctx context.Context, binary, workDir string) (*sender, error) {
+func startArauto(ctx context.Context, binary, workDir, database string) (*sender, error) {
 	dataDir := filepath.Join(workDir, "data")
-	return start(exec.CommandContext(ctx, binary, "serve", "--listen", "127.0.0.1:0", "--data-dir", dataDir, "--operator-key", operatorKey,
-		"--allow-http", "--allow-networks", "127.0.0.0/8", "--log-level", "warn"), func() error { return os.RemoveAll(dataDir) })
+	args := []string{"serve", "--listen", "127.0.0.1:0", "--data-dir", dataDir, "--operator-key", operatorKey, "--master-key", seal.NewKeyText(),
+		"--allow-http", "--allow-networks", "127.0.0.0/8", "--log-level", "warn"}
+	cleanUp := func() error { return os.RemoveAll(dataDir) }
+	if database == "postgres" {
+		postgres, err := pgserver.New() // with its default, durable, settings
+		if err != nil {
+			return nil, err
+		}
+		args, cleanUp = append(args, "--database-url", postgres.URL), postgres.Close
+	}
+	return start(exec.CommandContext(ctx, binary, args...), cleanUp)
 }
 
 func startRelay(ctx context.Context) (*sender, error) {

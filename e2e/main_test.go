@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 	if output, err := exec.CommandContext(context.Background(), "go", "build", "-o", binary, "../cmd/arauto").CombinedOutput(); err != nil {
 		log.Fatalf("go build: %v\n%s", err, output)
 	}
-	status := m.Run()
+	status := testdb.Around(m).Run()
 	_ = os.RemoveAll(directory)
 	os.Exit(status)
 }
@@ -127,7 +127,12 @@ type node struct {
 }
 
 // storage returns the flags that name a database.
-func storage(database testdb.Database) []string { return []string{"--data-dir", database.Dir} }
+func storage(database testdb.Database) []string {
+	if database.URL != "" {
+		return []string{"--database-url", database.URL, "--master-key", testbed.MasterKey}
+	}
+	return []string{"--data-dir", database.Dir}
+}
 
 // serve starts a server that may reach receivers on loopback.
 func serve(t *testing.T, database testdb.Database, flags ...string) *node {

@@ -16,7 +16,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { goleak.VerifyTestMain(testdb.Around(m)) }
 
 func mailingTo(box *testbed.Mailbox, url string) func(*server.Settings) {
 	return func(s *server.Settings) {

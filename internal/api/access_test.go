@@ -13,7 +13,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { goleak.VerifyTestMain(testdb.Around(m)) }
 
 // access says who may call a route. Every route in the OpenAPI document must be here.
 var access = []struct {

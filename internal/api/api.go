@@ -25,7 +25,7 @@ type none = rest.None
 type v1 struct{ *service.Services }
 
 // Register adds the routes of /v1.
-func Register(router *rest.Router, services *service.Services) {
+func Register(router *rest.Router, services *service.Services) *rest.Style {
 	style, api := rest.NewStyle(router, "/v1", "application/problem+json", describeProblem), v1{services}
 	api.registerOrgs(style)
 	api.registerKeys(style)
@@ -36,6 +36,7 @@ func Register(router *rest.Router, services *service.Services) {
 	api.registerDeliveries(style)
 	api.registerFeed(style)
 	api.registerAlerts(style)
+	return style
 }
 
 // problem is an error as RFC 9457 has it.

@@ -17,6 +17,10 @@ type commands struct {
 	OperatorKey operatorKeyCommand `cmd:"" group:"Running" help:"Manage the operator's keys."`
 	Profile     profileCommand     `cmd:"" group:"Running" help:"List and show the wire formats."`
 	Import      importCommand      `cmd:"" group:"Running" help:"Bring in orgs, keys and webhooks from an earlier sender."`
+	Outbox      outboxCommand      `cmd:"" group:"Running" help:"Set up publishing from your application's own transactions."`
+	Backup      backupCommand      `cmd:"" group:"Running" help:"Copy the SQLite database to a file, while the server runs."`
+	Copy        copyCommand        `cmd:"" group:"Running" help:"Move a stopped SQLite installation to PostgreSQL."`
+	MasterKey   masterKeyCommand   `cmd:"" group:"Running" help:"Change the key that encrypts secrets at rest."`
 }
 
 // errHelped ends a run that only printed help.

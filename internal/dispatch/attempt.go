@@ -17,10 +17,12 @@ const recordGrace = 10 * time.Second
 // attempt is one POST and the storing of its outcome.
 type attempt struct {
 	*Dispatcher
-	job     store.Job
-	webhook *hook.Webhook
-	profile *profile.Profile
-	target  *egress.Target
+	job      store.Job
+	webhook  *hook.Webhook
+	profile  *profile.Profile
+	target   *egress.Target
+	fence    store.Fence
+	deadline time.Time
 }
 
 // result is the end of an attempt, as its runner hears of it.
@@ -37,12 +39,16 @@ func (a *attempt) run() *result {
 		Event: a.job.Event, Webhook: a.webhook, DeliveryID: delivery.ID, Sequence: delivery.Sequence,
 		Attempt: delivery.Attempts + 1, SentAt: time.Now(),
 	})
-	made := a.Client.Post(context.Background(), egress.Request{Target: a.target, Header: header, Body: body, Timeout: a.profile.Timeout})
+	ctx, cancel := context.WithDeadline(context.Background(), a.deadline)
+	defer cancel()
+	made := a.Client.Post(ctx, egress.Request{Target: a.target, Header: header, Body: body, Timeout: a.profile.Timeout})
 	made.Number, made.Manual = delivery.Attempts+1, a.job.Manual
+	a.Metrics.Attempted(&made, a.job.Event)
+	a.Traces.Attempted(&made, a.job.Event, a.webhook.ID, delivery)
 
 	result := &result{deliveryID: delivery.ID, manual: a.job.Manual, reportedAt: time.Now()}
 	result.recorded = a.record(store.Report{
-		Delivery: *delivery, Revision: a.webhook.Queue.Revision,
+		Delivery: *delivery, Revision: a.webhook.Queue.Revision, Fence: a.fence,
 		Outcome: hook.Outcome{Attempt: made, Policy: &a.profile.Policy, Ordering: a.webhook.Ordering, Chance: rand.Float64()},
 	})
 	if !made.Succeeded() {

@@ -7,6 +7,10 @@
 //
 // A lane stays busy until its attempt's outcome is committed, so a crash can
 // repeat only the one delivery that was in flight.
+//
+// In a cluster each node runs the webhooks of the partitions that it has leased. It
+// starts an attempt only if its lease outlasts it, and the store refuses an outcome
+// from a node whose partition has changed hands.
 package dispatch
 
 import (
@@ -19,6 +23,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/egress"
 	"github.com/arauto-webhooks/arauto/internal/profile"
 	"github.com/arauto-webhooks/arauto/internal/store"
+	"github.com/arauto-webhooks/arauto/internal/telemetry"
 )
 
 // Options are what a Dispatcher works with.
@@ -27,6 +32,10 @@ type Options struct {
 	Profiles profile.Set
 	Client   *egress.Client
 	Log      *slog.Logger
+	Metrics  *telemetry.Metrics
+	Traces   *telemetry.Traces
+	// Leases is nil outside a cluster.
+	Leases *Leases
 	// PollInterval is a second if zero.
 	PollInterval time.Duration
 }
@@ -35,10 +44,12 @@ type Options struct {
 type Dispatcher struct {
 	Options
 	slots *slots
+	hints chan struct{} // that another node has committed
 	// starting ends when no new attempt may start.
-	starting     context.Context
-	stopStarting context.CancelFunc
-	running      sync.WaitGroup
+	starting      context.Context
+	stopStarting  context.CancelFunc
+	running       sync.WaitGroup
+	pollIsFailing bool
 
 	mu      sync.Mutex
 	runners map[int64]*runner
@@ -47,19 +58,37 @@ type Dispatcher struct {
 // New returns a dispatcher that hears of the store's commits.
 func New(options Options) *Dispatcher {
 	options.PollInterval = cmp.Or(options.PollInterval, time.Second)
-	d := &Dispatcher{Options: options, slots: newSlots(), runners: map[int64]*runner{}}
+	d := &Dispatcher{Options: options, slots: newSlots(), hints: make(chan struct{}, 1), runners: map[int64]*runner{}}
 	d.starting, d.stopStarting = context.WithCancel(context.Background())
-	options.Store.Listen(func(commit *store.Commit) { d.notify(commit.Queues) })
+	options.Store.Listen(func(commit *store.Commit) {
+		if d.notify(commit.Queues); commit.Elsewhere {
+			select {
+			case d.hints <- struct{}{}:
+			default:
+			}
+		}
+	})
 	return d
 }
 
 // Run dispatches until ctx ends, and then waits for the attempts in flight to finish and be recorded.
 func (d *Dispatcher) Run(ctx context.Context) {
+	if d.Leases != nil {
+		var keeping sync.WaitGroup
+		stop := make(chan struct{})
+		keeping.Go(func() { d.Leases.keep(d.starting, stop) })
+		defer keeping.Wait()
+		defer close(stop)
+	}
 	ticker := time.NewTicker(d.PollInterval)
 	defer ticker.Stop()
 	for ctx.Err() == nil {
+		began := time.Now()
 		d.poll(ctx)
+		took := time.Since(began)
 		select {
+		case <-d.hints:
+			time.Sleep(min(took, d.PollInterval)) // so that a long list of due queues cannot keep a connection busy
 		case <-ticker.C:
 		case <-ctx.Done():
 		}
@@ -73,15 +102,16 @@ func (d *Dispatcher) Run(ctx context.Context) {
 
 func (d *Dispatcher) poll(ctx context.Context) {
 	due, err := d.Store.DueQueues(ctx, time.Now().Add(d.PollInterval))
-	if err != nil && ctx.Err() == nil {
-		d.Log.Error("cannot look for due deliveries", "error", err)
+	if err != nil && ctx.Err() == nil && !d.pollIsFailing {
+		d.Log.Error("cannot look for due deliveries; will keep trying", "error", err)
 	}
+	d.pollIsFailing = err != nil
 	d.notify(due)
 }
 
 // linger is how long a runner waits rather than ending. It is longer than the
 // poll looks ahead, so that a runner which the poll started stays for its work.
-func (d *Dispatcher) linger() time.Duration { return 2 * d.PollInterval }
+func (d *Dispatcher) linger() time.Duration { return 2 * max(d.PollInterval, time.Second) }
 
 func (d *Dispatcher) notify(changes []store.QueueChange) {
 	soon := time.Now().Add(d.linger())
@@ -92,9 +122,11 @@ func (d *Dispatcher) notify(changes []store.QueueChange) {
 		if running := d.runners[change.WebhookRef]; running != nil {
 			running.mailbox.put(change)
 		} else if !change.DueAt.IsZero() && change.DueAt.Before(soon) && d.starting.Err() == nil {
-			started := newRunner(d, change.OrgID, change.WebhookRef)
-			d.runners[change.WebhookRef] = started
-			d.running.Go(started.run)
+			if tenure, ours := d.Leases.enter(change.WebhookRef); ours {
+				started := newRunner(d, tenure, change.OrgID, change.WebhookRef)
+				d.runners[change.WebhookRef] = started
+				d.running.Go(started.run)
+			}
 		}
 	}
 }
@@ -103,9 +135,10 @@ func (d *Dispatcher) notify(changes []store.QueueChange) {
 func (d *Dispatcher) retire(r *runner) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if len(r.mailbox.signal) > 0 && d.starting.Err() == nil {
+	if len(r.mailbox.signal) > 0 && !r.mustStop() {
 		return false
 	}
 	delete(d.runners, r.webhookRef)
+	r.tenure.exit()
 	return true
 }

@@ -20,6 +20,7 @@ const (
 // runner sends one webhook's deliveries.
 type runner struct {
 	*Dispatcher
+	tenure            *tenure // nil outside a cluster
 	orgID, webhookRef int64
 	mailbox           mailbox
 	results           chan *result
@@ -35,9 +36,9 @@ type runner struct {
 	mayBeDue bool
 }
 
-func newRunner(d *Dispatcher, orgID, webhookRef int64) *runner {
+func newRunner(d *Dispatcher, tenure *tenure, orgID, webhookRef int64) *runner {
 	return &runner{
-		Dispatcher: d, orgID: orgID, webhookRef: webhookRef,
+		Dispatcher: d, tenure: tenure, orgID: orgID, webhookRef: webhookRef,
 		mailbox: mailbox{signal: make(chan struct{}, 1)}, results: make(chan *result), front: newFront(),
 	}
 }
@@ -47,7 +48,7 @@ func (r *runner) run() {
 	defer timer.Stop()
 	for {
 		wakeAt := r.advance()
-		stopping := r.starting.Err() != nil
+		stopping := r.mustStop()
 		wait, idle := time.Until(wakeAt), false
 		if wakeAt.IsZero() || wait > r.linger() {
 			wait, idle = r.linger(), len(r.inFlight) == 0
@@ -55,7 +56,7 @@ func (r *runner) run() {
 		if idle && !stopping {
 			r.park()
 		}
-		if len(r.inFlight) == 0 && (stopping || r.deleted) && r.retire(r) {
+		if len(r.inFlight) == 0 && stopping && r.retire(r) {
 			return
 		}
 
@@ -88,7 +89,7 @@ func (r *runner) run() {
 // or zero if only news or a result can change anything.
 func (r *runner) advance() time.Time {
 	defer r.releaseIfIdle()
-	for r.starting.Err() == nil && !r.deleted {
+	for !r.mustStop() {
 		r.absorb(r.mailbox.take())
 		if r.isFull() {
 			break
@@ -114,24 +115,30 @@ func (r *runner) advance() time.Time {
 			if err := r.confirm(now); err != nil {
 				return now.Add(errorPause)
 			}
+			now = time.Now()
 		}
 		switch {
 		case r.stale:
+		case !r.Leases.Outlast(r.profile.Timeout + leaseMargin):
+			return now.Add(errorPause)
+		case r.mustStop(): // the lease may be a new one, without this partition
 		case len(r.inFlight) > 0:
 			release := r.slots.tryExtra(r.orgID, len(job.Event.Data))
 			if release == nil {
 				return time.Time{} // one of its own results will make room
 			}
-			r.start(release)
+			r.start(now, release)
 		case r.sending || r.slots.senders.TryAcquire(1):
 			r.sending = true
-			r.start(func() {})
+			r.start(now, func() {})
 		default:
 			r.sending = r.slots.senders.Acquire(r.starting, 1) == nil // and then look again, since anything may have changed
 		}
 	}
 	return time.Time{}
 }
+
+func (r *runner) mustStop() bool { return r.starting.Err() != nil || r.deleted || r.tenure.hasEnded() }
 
 func (r *runner) releaseIfIdle() {
 	if r.sending && len(r.inFlight) == 0 {
@@ -174,10 +181,13 @@ func (r *runner) failed(err error) error {
 	return err
 }
 
-func (r *runner) start(release func()) {
-	now := time.Now()
+// start takes a now from before the lease was checked, so that no pause since can carry the attempt past the lease.
+func (r *runner) start(now time.Time, release func()) {
 	webhook := *r.webhook // the runner goes on changing its own
-	attempt := &attempt{Dispatcher: r.Dispatcher, job: r.begin(now), webhook: &webhook, profile: r.profile, target: r.target}
+	attempt := &attempt{
+		Dispatcher: r.Dispatcher, job: r.begin(now), webhook: &webhook, profile: r.profile, target: r.target,
+		fence: r.tenure.currentFence(), deadline: now.Add(r.profile.Timeout),
+	}
 	go func() {
 		result := attempt.run()
 		release()

@@ -27,6 +27,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/seal"
 	"github.com/arauto-webhooks/arauto/internal/service"
 	"github.com/arauto-webhooks/arauto/internal/store"
+	"github.com/arauto-webhooks/arauto/internal/telemetry"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 )
 
@@ -69,7 +70,7 @@ func inWorld(t *testing.T, spec profile.Spec, test func(*world)) {
 			return []netip.Addr{netip.MustParseAddr("93.184.216.34")}, nil
 		}})
 		w.services = service.New(service.Options{Store: w.store, Profiles: profiles, Client: client, DefaultProfile: "sursa", Retention: 720 * time.Hour})
-		dispatcher := dispatch.New(dispatch.Options{Store: w.store, Profiles: profiles, Client: client, Log: slog.New(slog.DiscardHandler), PollInterval: time.Minute})
+		dispatcher := dispatch.New(dispatch.Options{Store: w.store, Profiles: profiles, Client: client, Metrics: telemetry.NewMetrics(), Log: slog.New(slog.DiscardHandler), PollInterval: time.Minute})
 
 		w.caller = &service.Caller{Key: &hook.Key{Role: hook.Operator}}
 		w.caller.Org, err = w.services.Orgs.Create(t.Context(), w.caller, nil, service.OrgChange{Name: new("acme")})

@@ -37,12 +37,17 @@ type Options struct {
 	RootCAs       *x509.CertPool // nil is the system's
 	Resolve       Resolver       // nil is the system's
 	Dial          Dialer         // nil is the system's
+	// OnRefusal, unless nil, hears why the guard refused: "scheme", or the kind of address.
+	OnRefusal func(reason string)
+	// MayWrite, unless nil, is asked just before each write to a socket.
+	MayWrite func() bool
 }
 
 // Client sends requests to receivers.
 type Client struct {
 	guard     guard
 	dial      Dialer
+	mayWrite  func() bool
 	transport *http.Transport
 }
 
@@ -55,8 +60,8 @@ func New(options Options) *Client {
 		options.Dial = new(net.Dialer).DialContext
 	}
 	client := &Client{
-		guard: guard{allowNetworks: options.AllowNetworks, allowHTTP: options.AllowHTTP, resolve: options.Resolve},
-		dial:  options.Dial,
+		guard: guard{allowNetworks: options.AllowNetworks, allowHTTP: options.AllowHTTP, resolve: options.Resolve, onRefusal: options.OnRefusal},
+		dial:  options.Dial, mayWrite: options.MayWrite,
 	}
 	protocols := new(http.Protocols)
 	protocols.SetHTTP1(true)
@@ -125,7 +130,7 @@ func (c *Client) Post(ctx context.Context, request Request) hook.Attempt {
 
 	response, err := c.roundTrip(ctx, request)
 	if err != nil {
-		attempt.Error = explain(ctx, err, request.Timeout)
+		attempt.Fault, attempt.Error = explain(ctx, err, request.Timeout)
 		attempt.Duration = time.Since(attempt.StartedAt)
 		return attempt
 	}
@@ -169,16 +174,18 @@ func (c *Client) roundTrip(ctx context.Context, request Request) (*http.Response
 }
 
 // explain words a failure for the receiver's owner.
-func explain(ctx context.Context, err error, timeout time.Duration) string {
-	text := err.Error()
+func explain(ctx context.Context, err error, timeout time.Duration) (fault, text string) {
+	fault, text = "connection", err.Error()
 	network, isNetwork := errors.AsType[*net.OpError](err)
 	switch {
+	case errors.Is(err, errBlocked):
+		fault = "blocked"
 	case errors.Is(ctx.Err(), context.DeadlineExceeded), errors.Is(err, context.DeadlineExceeded):
-		text = fmt.Sprintf("timeout: no answer within %s", timeout)
+		fault, text = "timeout", fmt.Sprintf("timeout: no answer within %s", timeout)
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		text = "the connection was closed before an answer came"
 	case isNetwork: // its own text names the operator's side of the connection
 		text = network.Op + ": " + network.Err.Error()
 	}
-	return hook.Printable(text, maxErrorBytes)
+	return fault, hook.Printable(text, maxErrorBytes)
 }

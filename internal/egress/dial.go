@@ -2,6 +2,7 @@ package egress
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/netip"
 	"time"
@@ -27,9 +28,27 @@ func (c *Client) connect(ctx context.Context, network, hostPort string) (net.Con
 	if err != nil {
 		return nil, err
 	}
-	return race(ctx, addresses, func(address netip.Addr) (net.Conn, error) {
+	conn, err := race(ctx, addresses, func(address netip.Addr) (net.Conn, error) {
 		return c.dial(ctx, network, net.JoinHostPort(address.String(), port))
 	})
+	if err != nil || c.mayWrite == nil {
+		return conn, err
+	}
+	return &gatedConn{Conn: conn, mayWrite: c.mayWrite}, nil
+}
+
+// gatedConn asks at the last moment. A process that was frozen wakes with requests
+// about to be written, before the timers that should have cancelled them have run.
+type gatedConn struct {
+	net.Conn
+	mayWrite func() bool
+}
+
+func (c *gatedConn) Write(data []byte) (int, error) {
+	if !c.mayWrite() {
+		return 0, errors.New("this node's lease has run out")
+	}
+	return c.Conn.Write(data)
 }
 
 // race returns the first connection made, so that one dead address among a

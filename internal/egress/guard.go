@@ -13,8 +13,8 @@ import (
 	"golang.org/x/net/idna"
 )
 
-// ErrBlocked marks a request that the address guard refused to make.
-var ErrBlocked = errors.New("blocked")
+// errBlocked marks a request that the address guard refused to make.
+var errBlocked = errors.New("blocked")
 
 var publicAddresses = ssrf.New()
 
@@ -23,11 +23,19 @@ type guard struct {
 	allowNetworks []netip.Prefix
 	allowHTTP     bool
 	resolve       Resolver
+	onRefusal     func(reason string)
+}
+
+func (g *guard) refuse(reason, explanation string) error {
+	if g.onRefusal != nil {
+		g.onRefusal(reason)
+	}
+	return fmt.Errorf("%w: %s", errBlocked, explanation)
 }
 
 func (g *guard) checkScheme(target *Target) error {
 	if target.url.Scheme == "http" && !g.allowHTTP {
-		return fmt.Errorf("%w: the URL must use https; the operator can allow http with --allow-http", ErrBlocked)
+		return g.refuse("scheme", "the URL must use https; the operator can allow http with --allow-http")
 	}
 	return nil
 }
@@ -48,8 +56,8 @@ func (g *guard) vet(host string, addresses []netip.Addr) ([]netip.Addr, error) {
 	for i, address := range addresses {
 		address = address.Unmap()
 		if !g.allows(address) {
-			return nil, fmt.Errorf("%w: %s is %s; the operator can allow it with --allow-networks",
-				ErrBlocked, host, describe(address))
+			kind := describe(address)
+			return nil, g.refuse(kind, host+" is a "+kind+" address; the operator can allow it with --allow-networks")
 		}
 		addresses[i] = address
 	}
@@ -66,13 +74,13 @@ func (g *guard) allows(address netip.Addr) bool {
 func describe(address netip.Addr) string {
 	switch {
 	case address.IsLoopback():
-		return "a loopback address"
+		return "loopback"
 	case address.IsPrivate():
-		return "a private address"
+		return "private"
 	case address.IsLinkLocalUnicast():
-		return "a link-local address"
+		return "link-local"
 	default:
-		return "a reserved address"
+		return "reserved"
 	}
 }
 

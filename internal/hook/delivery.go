@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"cmp"
 	"net/http"
 	"strconv"
 	"time"
@@ -78,10 +79,20 @@ type Attempt struct {
 	ResponseBody []byte
 	// RetryAfter is the wait that a 429 or 503 asked for. It is not stored.
 	RetryAfter time.Duration
+	// Fault is the kind of Error: "timeout", "connection" or "blocked". It is not stored.
+	Fault string
 }
 
 // Succeeded reports whether the receiver took the delivery.
 func (a *Attempt) Succeeded() bool { return a.StatusCode >= 200 && a.StatusCode <= 299 }
+
+// Outcome is "success", "http_error" or the Fault.
+func (a *Attempt) Outcome() string {
+	if a.Succeeded() {
+		return "success"
+	}
+	return cmp.Or(a.Fault, "http_error")
+}
 
 // Failure says in a few words what went wrong, or "" for a success.
 func (a *Attempt) Failure() string {

@@ -21,6 +21,8 @@ type Event struct {
 	// AcceptedAt rises strictly with commit order within an org, so it is also
 	// the event's position in the feed.
 	AcceptedAt time.Time
+	// TraceParent names the span that published it, where traces are on.
+	TraceParent string
 }
 
 // Object names the thing that an event is about. The zero value is no object.

@@ -12,12 +12,24 @@ import (
 )
 
 func (s *Server) routes() http.Handler {
+	mux := s.probes()
+	router := rest.NewRouter(mux, s.services, s.log)
+	v1 := api.Register(router, s.services)
+	xuru.Register(router, s.services)
+	mux.Handle("GET /metrics", v1.ForOperator(s.metrics.Handler()))
+	return s.metrics.CountRequests(s.traces.Continue(mux))
+}
+
+func (s *Server) metricsRoutes() http.Handler {
+	mux := s.probes()
+	mux.Handle("GET /metrics", s.metrics.Handler())
+	return mux
+}
+
+func (s *Server) probes() *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", s.ready)
-	router := rest.NewRouter(mux, s.services, s.log)
-	api.Register(router, s.services)
-	xuru.Register(router, s.services)
 	return mux
 }
 

@@ -2,7 +2,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,18 +10,16 @@ import (
 	"net"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/alert"
 	"github.com/arauto-webhooks/arauto/internal/dispatch"
 	"github.com/arauto-webhooks/arauto/internal/egress"
-	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/janitor"
 	"github.com/arauto-webhooks/arauto/internal/profile"
 	"github.com/arauto-webhooks/arauto/internal/service"
 	"github.com/arauto-webhooks/arauto/internal/store"
+	"github.com/arauto-webhooks/arauto/internal/telemetry"
 )
 
 // requestGrace is how long a stopping server waits for the requests that it is serving.
@@ -42,7 +39,11 @@ type Server struct {
 	mailer   *alert.Mailer
 	store    *store.Store
 	services *service.Services
-	listener net.Listener
+	metrics  *telemetry.Metrics
+	traces   *telemetry.Traces
+	// leases is nil on SQLite.
+	leases                    *dispatch.Leases
+	listener, metricsListener net.Listener
 	// workers run until their context ends.
 	workers []func(context.Context)
 	// closers undo Open, last first.
@@ -52,7 +53,7 @@ type Server struct {
 // Open does all that can fail at start-up. The caller must then call Run.
 func Open(ctx context.Context, settings Settings, logs io.Writer) (*Server, error) {
 	s := &Server{settings: settings, log: newLogger(settings, logs)}
-	for _, step := range []func(context.Context) error{s.readSettings, s.openStore, s.listen, s.assemble, s.setUpOperatorKey} {
+	for _, step := range []func(context.Context) error{s.readSettings, s.openStore, s.listen, s.joinCluster, s.assemble, s.addOutbox, s.setUpOperatorKey} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, s.close())
 		}
@@ -66,20 +67,6 @@ func newLogger(settings Settings, logs io.Writer) *slog.Logger {
 		return slog.New(slog.NewJSONHandler(logs, options))
 	}
 	return slog.New(slog.NewTextHandler(logs, options))
-}
-
-func (s *Server) readSettings(context.Context) (err error) {
-	if err := s.settings.check(); err != nil {
-		return err
-	}
-	if s.profiles, err = s.settings.CompileProfiles(); err != nil {
-		return err
-	}
-	if s.mailer, err = s.settings.newMailer(); err != nil {
-		return err
-	}
-	s.client, err = s.settings.NewClient()
-	return err
 }
 
 func (s *Server) openStore(ctx context.Context) error {
@@ -107,7 +94,10 @@ func (s *Server) listen(ctx context.Context) (err error) {
 		return err
 	}
 	s.URL = "http://" + s.listener.Addr().String()
-	return nil
+	if s.settings.MetricsListen != "" {
+		s.metricsListener, err = s.bind(ctx, "--metrics-listen", s.settings.MetricsListen)
+	}
+	return err
 }
 
 func (s *Server) bind(ctx context.Context, setting, address string) (net.Listener, error) {
@@ -123,23 +113,6 @@ func (s *Server) bind(ctx context.Context, setting, address string) (net.Listene
 		return nil
 	})
 	return listener, nil
-}
-
-func (s *Server) assemble(context.Context) error {
-	settings := &s.settings
-	s.services = service.New(service.Options{
-		Store: s.store, Profiles: s.profiles, Client: s.client,
-		DefaultProfile: settings.DefaultProfile, APIVersion: settings.APIVersion, Retention: settings.Retention,
-		RequestsPerMinute: settings.APIRequestsPerMinute,
-	})
-	dispatcher := dispatch.New(dispatch.Options{Store: s.store, Profiles: s.profiles, Client: s.client, Log: s.log})
-	sweeper := &janitor.Janitor{Store: s.store, Log: s.log, Retention: settings.Retention, AbandonAfter: settings.AbandonAfter}
-	announcer := &alert.Announcer{
-		Store: s.store, Log: s.log, Mailer: s.mailer, PublicURL: strings.TrimRight(cmp.Or(settings.PublicURL, s.URL), "/"),
-		AlertsOrg: hook.OrgName(settings.AlertsOrg), APIVersion: settings.APIVersion,
-	}
-	s.workers = append(s.workers, dispatcher.Run, sweeper.Run, announcer.Run)
-	return nil
 }
 
 // setUpOperatorKey comes last, so that a generated key is never lost to a later error.
@@ -177,6 +150,14 @@ func (s *Server) Run(ctx context.Context) error {
 	}
 	s.log.Info("listening", "url", s.URL)
 	defer context.AfterFunc(ctx, s.services.Feed.EndPolls)()
+	if s.metricsListener != nil {
+		s.log.Info("serving metrics", "url", "http://"+s.metricsListener.Addr().String()+"/metrics")
+		working.Go(func() {
+			if err := s.serve(ctx, s.metricsListener, s.metricsRoutes()); err != nil {
+				s.log.Error("cannot serve metrics", "error", err)
+			}
+		})
+	}
 	err := s.serve(ctx, s.listener, s.routes())
 	stop()
 	working.Wait()

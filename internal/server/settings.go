@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"crypto/x509"
 	"fmt"
 	"log/slog"
@@ -14,6 +15,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/alert"
 	"github.com/arauto-webhooks/arauto/internal/egress"
 	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/outbox"
 	"github.com/arauto-webhooks/arauto/internal/profile"
 	"github.com/arauto-webhooks/arauto/internal/textfile"
 )
@@ -36,8 +38,12 @@ type Settings struct {
 	MailFrom  string `placeholder:"ADDRESS" help:"Sender of that mail."`
 	AlertsOrg string `placeholder:"ORG" help:"Id or external id of an org that gets every other org's alerts as events."`
 
-	LogLevel  slog.Level `default:"info" help:"debug, info, warn or error."`
-	LogFormat string     `default:"text" enum:"text,json" help:"text or json."`
+	OutboxURL   string       `placeholder:"URL" help:"postgres://… of your application's database, whose outbox table is turned into events."`
+	OutboxTable outbox.Table `default:"arauto_outbox" help:"That table's name."`
+
+	MetricsListen string     `placeholder:"ADDR" help:"An address on which /metrics needs no key."`
+	LogLevel      slog.Level `default:"info" help:"debug, info, warn or error."`
+	LogFormat     string     `default:"text" enum:"text,json" help:"text or json."`
 }
 
 // Sending says where deliveries may go and what they look like.
@@ -81,7 +87,7 @@ func (s *Settings) check() error {
 			return err
 		}
 	}
-	return hook.CheckName("--api-version", s.APIVersion)
+	return cmp.Or(hook.CheckName("--api-version", s.APIVersion), s.OutboxTable.Check("--outbox-table"))
 }
 
 // newMailer returns nil where no mail is to be sent.
@@ -106,9 +112,9 @@ func (s *Sending) CompileProfiles() (profile.Set, error) {
 	return profiles, err
 }
 
-// NewClient returns the client for requests to receivers.
-func (s *Sending) NewClient() (_ *egress.Client, err error) {
-	options := egress.Options{AllowHTTP: s.AllowHTTP}
+// NewClient returns the client for requests to receivers, with these settings over options.
+func (s *Sending) NewClient(options egress.Options) (_ *egress.Client, err error) {
+	options.AllowHTTP = s.AllowHTTP
 	if options.AllowNetworks, err = parseNetworks("--allow-networks", s.AllowNetworks); err != nil {
 		return nil, err
 	}

@@ -17,14 +17,20 @@ import (
 
 // Storage says where an installation keeps its data.
 type Storage struct {
-	DataDir   string `default:"./arauto-data" help:"Directory of the SQLite file and the generated master key."`
-	MasterKey string `placeholder:"BASE64" help:"32 bytes that encrypt secrets at rest. Without it, a key file is generated in the data directory."`
+	DataDir     string `default:"./arauto-data" help:"Directory of the SQLite file and the generated master key."`
+	DatabaseURL string `placeholder:"URL" help:"postgres://… to use instead of SQLite. Any number of nodes may share it."`
+	MasterKey   string `placeholder:"BASE64" help:"32 bytes that encrypt secrets at rest. Required with PostgreSQL; otherwise a key file is generated in the data directory."`
 }
 
 func (s *Storage) databasePath() string { return filepath.Join(s.DataDir, "arauto.db") }
 func (s *Storage) keyPath() string      { return filepath.Join(s.DataDir, "master.key") }
 
+func (s *Storage) nextKeyPath() string { return s.keyPath() + ".new" }
+
 func (s *Storage) makeDataDir() error {
+	if s.DatabaseURL != "" {
+		return nil
+	}
 	if err := os.MkdirAll(s.DataDir, 0o700); err != nil {
 		return fmt.Errorf("--data-dir: %w", err)
 	}
@@ -34,15 +40,15 @@ func (s *Storage) makeDataDir() error {
 // Lock keeps a second server off the data directory until unlock is called. The
 // system drops the lock with the process, so a crash leaves nothing to clean up.
 func (s *Storage) Lock() (unlock func() error, err error) {
-	if err := s.makeDataDir(); err != nil {
-		return nil, err
+	if err := s.makeDataDir(); err != nil || s.DatabaseURL != "" {
+		return func() error { return nil }, err
 	}
 	lock := flock.New(filepath.Join(s.DataDir, "lock"))
 	switch locked, err := lock.TryLock(); {
 	case err != nil:
 		return nil, fmt.Errorf("--data-dir: %w", err)
 	case !locked:
-		return nil, fmt.Errorf("--data-dir: another Arauto is running on %s; stop it, or give this one a directory of its own", s.DataDir)
+		return nil, fmt.Errorf("--data-dir: another Arauto is running on %s; stop it first, or name another directory", s.DataDir)
 	}
 	return lock.Unlock, nil
 }
@@ -56,32 +62,56 @@ func (s *Storage) Open(ctx context.Context) (*store.Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", source, err)
 	}
-	opened, err := store.Open(ctx, store.Options{Path: s.databasePath(), MasterKey: key})
-	if errors.Is(err, store.ErrWrongMasterKey) {
-		return nil, fmt.Errorf("%s: %w", source, err)
+	opened, err := s.open(ctx, key)
+	if !errors.Is(err, store.ErrWrongMasterKey) {
+		return opened, err
 	}
-	return opened, err
+	if _, err := os.Stat(s.nextKeyPath()); err == nil && s.MasterKey == "" {
+		return nil, fmt.Errorf("%s: a rotation was cut short; finish it by renaming %s to that", source, s.nextKeyPath())
+	}
+	return nil, fmt.Errorf("%s: %w", source, store.ErrWrongMasterKey)
 }
 
-// IsNew reports whether there is no installation here yet.
+func (s *Storage) open(ctx context.Context, key *seal.Key) (*store.Store, error) {
+	if s.DatabaseURL == "" {
+		return store.Open(ctx, store.Options{Path: s.databasePath(), MasterKey: key})
+	}
+	opened, err := store.Open(ctx, store.Options{PostgresURL: s.DatabaseURL, MasterKey: key})
+	if err != nil {
+		return nil, fmt.Errorf("--database-url: %w", err)
+	}
+	return opened, nil
+}
+
+// IsNew reports whether the installation is a SQLite one that is yet to be made.
 func (s *Storage) IsNew() bool {
 	_, err := os.Stat(s.databasePath())
-	return errors.Is(err, fs.ErrNotExist)
+	return s.DatabaseURL == "" && errors.Is(err, fs.ErrNotExist)
+}
+
+func (s *Storage) checkExists() error {
+	if s.IsNew() {
+		return fmt.Errorf("--data-dir: no installation is in %s; arauto serve makes one", s.DataDir)
+	}
+	return nil
 }
 
 // OpenExisting opens the database for work that touches no secret. It makes
 // nothing, so that a mistyped directory is an error and not a new installation.
 func (s *Storage) OpenExisting(ctx context.Context) (*store.Store, error) {
-	if s.IsNew() {
-		return nil, fmt.Errorf("--data-dir: no installation is in %s; arauto serve makes one", s.DataDir)
+	if err := s.checkExists(); err != nil {
+		return nil, err
 	}
-	return store.Open(ctx, store.Options{Path: s.databasePath()})
+	return s.open(ctx, nil)
 }
 
 func (s *Storage) masterKey(ctx context.Context) (key *seal.Key, source string, err error) {
 	if s.MasterKey != "" {
 		key, err = seal.ParseKey(s.MasterKey)
 		return key, "--master-key", err
+	}
+	if s.DatabaseURL != "" {
+		return nil, "--master-key", errors.New("is required with --database-url, and the same on every node; make one with: openssl rand -base64 32")
 	}
 	text, err := textfile.Read(s.keyPath())
 	if errors.Is(err, fs.ErrNotExist) {
@@ -94,7 +124,7 @@ func (s *Storage) masterKey(ctx context.Context) (key *seal.Key, source string, 
 }
 
 func (s *Storage) generateMasterKey(ctx context.Context) ([]byte, error) {
-	opened, err := store.Open(ctx, store.Options{Path: s.databasePath()})
+	opened, err := s.open(ctx, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -105,4 +105,7 @@ func (a *Auth) org(ctx context.Context, name hook.OrgName) (*hook.Org, error) {
 func (a *Auth) forget() {
 	a.keys.clear()
 	a.orgs.clear()
+	if a.options.Store.IsShared() {
+		time.Sleep(cacheLifetime) // by when the other nodes have forgotten too
+	}
 }

@@ -52,7 +52,7 @@ func (s *Events) Publish(ctx context.Context, caller *Caller, published NewEvent
 	if err != nil {
 		return nil, err
 	}
-	receipts, err := s.options.Store.Publish(ctx, store.Publication{Events: []hook.Event{event}, APIVersion: s.options.APIVersion, Claim: caller.claim()})
+	receipts, err := s.store(ctx, store.Publication{Events: []hook.Event{event}, Claim: caller.claim()})
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +76,15 @@ func (s *Events) PublishBatch(ctx context.Context, caller *Caller, published []N
 			return nil, hook.Within(fmt.Sprintf("events[%d]", i), err)
 		}
 	}
-	return s.options.Store.Publish(ctx, store.Publication{Events: events, APIVersion: s.options.APIVersion, Claim: caller.claim(), Batch: true})
+	return s.store(ctx, store.Publication{Events: events, Claim: caller.claim(), Batch: true})
+}
+
+func (s *Events) store(ctx context.Context, publication store.Publication) ([]hook.Receipt, error) {
+	publication.APIVersion = s.options.APIVersion
+	endSpan := s.options.Traces.Publish(ctx, publication.Events)
+	receipts, err := s.options.Store.Publish(ctx, publication)
+	endSpan(err)
+	return receipts, err
 }
 
 func (s *Events) prepare(ctx context.Context, caller *Caller, published *NewEvent) (event hook.Event, err error) {

@@ -13,19 +13,14 @@ import (
 type Feed struct {
 	options *Options
 	closing chan struct{}
+	hints   chan struct{} // that another node has committed
 
 	mu      sync.Mutex
 	watches map[int64]*watch // by org
 }
 
-// watch is an org's open long polls.
-type watch struct {
-	polls int
-	grown chan struct{} // closed and replaced when the feed grows
-}
-
 func newFeed(options *Options) *Feed {
-	feed := &Feed{options: options, closing: make(chan struct{}), watches: map[int64]*watch{}}
+	feed := &Feed{options: options, closing: make(chan struct{}), hints: make(chan struct{}, 1), watches: map[int64]*watch{}}
 	options.Store.Listen(feed.wake)
 	return feed
 }
@@ -108,38 +103,4 @@ func (o *Options) feedEvent(tx *store.Tx, caller *Caller, id string) (*hook.Even
 		return nil, hook.NotFound("event")
 	}
 	return event, err
-}
-
-func (s *Feed) open(orgID int64) (*watch, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	opened := s.watches[orgID]
-	if opened == nil {
-		opened = &watch{grown: make(chan struct{})}
-		s.watches[orgID] = opened
-	}
-	if opened.polls >= hook.MaxLongPollsPerOrg {
-		return nil, hook.Refuse(hook.CodeRateLimited, "the org has %d long polls open, which is the limit", opened.polls).At("wait").After(time.Second)
-	}
-	opened.polls++
-	return opened, nil
-}
-
-func (s *Feed) close(orgID int64, opened *watch) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if opened.polls--; opened.polls == 0 {
-		delete(s.watches, orgID)
-	}
-}
-
-func (s *Feed) wake(commit *store.Commit) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, orgID := range commit.PublishedIn {
-		if watched := s.watches[orgID]; watched != nil {
-			close(watched.grown)
-			watched.grown = make(chan struct{})
-		}
-	}
 }

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"context"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -10,6 +11,7 @@ import (
 type RateLimits struct {
 	options  *Options
 	requests meter[int64] // by org
+	shared   sharedMeter
 }
 
 // Allowance is where an org stands against its limit.
@@ -19,7 +21,7 @@ type Allowance struct {
 }
 
 // Spend counts a request, and refuses it if it is past the limit. The allowance is nil where there is no limit.
-func (s *RateLimits) Spend(caller *Caller) (*Allowance, error) {
+func (s *RateLimits) Spend(ctx context.Context, caller *Caller) (_ *Allowance, err error) {
 	if caller.Key.IsOperators() {
 		return nil, nil
 	}
@@ -28,7 +30,12 @@ func (s *RateLimits) Spend(caller *Caller) (*Allowance, error) {
 		return nil, nil
 	}
 	now := time.Now()
-	used := s.requests.add(caller.Org.ID, now)
+	var used window
+	if !s.options.Store.IsShared() {
+		used = s.requests.add(caller.Org.ID, now)
+	} else if used, err = s.shared.add(ctx, s.options.Store, caller.Org.ID, limit); err != nil {
+		return nil, err
+	}
 	allowance := &Allowance{Limit: limit, Remaining: max(0, limit-used.count), ResetAt: used.endsAt}
 	if used.count > limit {
 		return allowance, hook.Refuse(hook.CodeRateLimited, "the org's limit is %d requests a minute", limit).After(used.endsAt.Sub(now))

@@ -9,6 +9,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/egress"
 	"github.com/arauto-webhooks/arauto/internal/profile"
 	"github.com/arauto-webhooks/arauto/internal/store"
+	"github.com/arauto-webhooks/arauto/internal/telemetry"
 )
 
 // Options are what the use cases work with.
@@ -16,6 +17,7 @@ type Options struct {
 	Store          *store.Store
 	Profiles       profile.Set
 	Client         *egress.Client
+	Traces         *telemetry.Traces
 	DefaultProfile string
 	APIVersion     string
 	Retention      time.Duration

@@ -18,6 +18,7 @@ var events = newTable("events", func(e *hook.Event) []column {
 		{fixed, "api_version", &e.APIVersion},
 		{fixed, "created_at", (*instantColumn)(&e.CreatedAt)},
 		{fixed, "accepted_at", asTime(&e.AcceptedAt)},
+		{fixed, "traceparent", &e.TraceParent},
 		{fixed, "data", &e.Data},
 	}
 })

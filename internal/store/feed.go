@@ -85,6 +85,16 @@ func (tx *Tx) Feed(query FeedQuery) (*FeedPage, error) {
 	return page, nil
 }
 
+// FeedEnds returns, by org, the position of its newest event.
+func (tx *Tx) FeedEnds(orgIDs []int64) (map[int64]time.Time, error) {
+	counters, err := orgCounters.findEach(tx, "/*, each*/ WHERE org_id = $1", each(orgIDs))
+	ends := make(map[int64]time.Time, len(counters))
+	for _, counter := range counters {
+		ends[counter.orgID] = counter.lastAcceptedAt
+	}
+	return ends, err
+}
+
 // checkCursor refuses to go on if an event that the reader has not seen has left the feed.
 func (tx *Tx) checkCursor(counter *orgCounter, unseen span, horizon time.Time) error {
 	if unseen.after >= unseen.before-1 {

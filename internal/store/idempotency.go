@@ -31,7 +31,7 @@ var answers = newTable("idempotent_answers", func(a *answerRow) []column {
 		{fixed, "org_id", &a.OrgID},
 		{fixed, "fingerprint", (*digestColumn)(&a.Fingerprint)},
 		{fixed, "created_at", asTime(&a.createdAt)},
-		{fixed, "sealed", &a.sealed},
+		{mutable, "sealed", &a.sealed},
 	}
 })
 

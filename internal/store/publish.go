@@ -210,7 +210,7 @@ func (in *intake) write() error {
 			in.lanes.add(&delivery)
 		})
 	}
-	in.tx.commit.PublishedIn = distinct(orgIDs)
+	in.tx.commit.PublishedIn, in.tx.commit.Accepted = distinct(orgIDs), len(in.accepted)
 	grown := make([]*orgCounter, len(in.tx.commit.PublishedIn))
 	for i, orgID := range in.tx.commit.PublishedIn {
 		grown[i] = in.counters[orgID]

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
@@ -12,6 +13,8 @@ type Report struct {
 	Delivery hook.Delivery
 	Revision int64
 	Outcome  hook.Outcome
+	// Fence is zero outside a cluster.
+	Fence Fence
 	// Again is set when an earlier try at storing it failed, and so may have gone through.
 	Again bool
 }
@@ -29,7 +32,7 @@ type recording struct {
 }
 
 // Record stores an attempt and what follows from it, once however often it is
-// called. It gives [hook.CodeNotFound] if the delivery has been deleted.
+// called. It gives [hook.CodeNotFound] if the delivery has been deleted, or its partition has changed hands.
 func (s *Store) Record(ctx context.Context, report Report) (*Recorded, error) {
 	r := &recording{ticket: ticket{done: make(chan struct{}), doubtful: report.Again}, Report: report}
 	if err := s.committer.submit(0, func() { s.committer.recordings = append(s.committer.recordings, r) }); err != nil {
@@ -42,9 +45,17 @@ func (s *Store) Record(ctx context.Context, report Report) (*Recorded, error) {
 }
 
 func (g *group) record() error {
+	fences, err := g.currentFences()
+	if err != nil {
+		return err
+	}
 	changed := make([]*hook.Delivery, 0, len(g.recordings))
 	made := make([]*attemptRow, 0, len(g.recordings))
 	for _, r := range g.recordings {
+		if r.Fence != (Fence{}) && !slices.Contains(fences, r.Fence) {
+			r.err = hook.NotFound("lease")
+			continue
+		}
 		queue, delivery := g.queues[r.Delivery.WebhookRef], &r.recorded.Delivery
 		if err := g.current(r, queue); hook.CodeOf(err) == hook.CodeNotFound {
 			r.err = err

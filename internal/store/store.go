@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"time"
 
@@ -11,8 +12,9 @@ import (
 
 // Options say which database to open.
 type Options struct {
-	// Path names a SQLite file, which is made if it is missing.
-	Path string
+	// Path names a SQLite file, which is made if it is missing. Without one, PostgresURL is used.
+	Path        string
+	PostgresURL string
 	// MasterKey may be nil for work that touches no secret.
 	MasterKey *seal.Key
 }
@@ -23,12 +25,16 @@ type Store struct {
 	masterKey *seal.Key
 	committer *committer
 	listeners []func(*Commit)
+	doorbell  *doorbell // nil on SQLite
 }
 
 // Commit tells listeners what a transaction did that others may be waiting for.
 type Commit struct {
 	PublishedIn []int64 // orgs whose feed grew
+	Accepted    int     // events
 	Queues      []QueueChange
+	// Elsewhere, with nothing else, says that another node has committed something.
+	Elsewhere bool
 }
 
 // QueueChange says that a queue may have something new to send.
@@ -53,14 +59,20 @@ func changeOf(queue *hook.Queue) QueueChange {
 
 // Open opens a database, migrates it and checks the master key.
 func Open(ctx context.Context, options Options) (*Store, error) {
-	database, err := openSQLite(ctx, options.Path)
+	store := &Store{masterKey: options.MasterKey}
+	var err error
+	if options.Path != "" {
+		store.database, err = openSQLite(ctx, options.Path)
+	} else {
+		store.doorbell = &doorbell{node: rand.Text(), rings: make(chan struct{}, 1)}
+		store.database, err = openPostgres(ctx, options.PostgresURL)
+	}
 	if err != nil {
 		return nil, err
 	}
-	store := &Store{database: database, masterKey: options.MasterKey}
 	if options.MasterKey != nil {
 		if err := store.Update(ctx, NoOrg, (*Tx).checkMasterKey); err != nil {
-			return nil, errors.Join(err, database.close())
+			return nil, errors.Join(err, store.database.close())
 		}
 	}
 	store.committer = startCommitter(store)
@@ -123,11 +135,16 @@ func (s *Store) transact(ctx context.Context, mode txMode, work func(*Tx) error)
 		return err
 	}
 	if len(tx.commit.PublishedIn)+len(tx.commit.Queues) > 0 {
-		for _, listener := range s.listeners {
-			listener(&tx.commit)
-		}
+		s.tell(&tx.commit)
+		s.doorbell.ring()
 	}
 	return nil
+}
+
+func (s *Store) tell(commit *Commit) {
+	for _, listener := range s.listeners {
+		listener(commit)
+	}
 }
 
 func unavailable(cause error) error {

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/goleak"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -19,6 +20,15 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(testdb.Around(m)) }
+
+func optionsFor(database testdb.Database, key *seal.Key) Options {
+	if database.URL != "" {
+		return Options{PostgresURL: database.URL, MasterKey: key}
+	}
+	return Options{Path: filepath.Join(database.Dir, "db"), MasterKey: key}
+}
 
 type fixture struct {
 	*Store
@@ -29,7 +39,7 @@ func open(t *testing.T, database testdb.Database) fixture {
 	t.Helper()
 	key, err := seal.ParseKey(base64.StdEncoding.EncodeToString(make([]byte, 32)))
 	expect.NoError(t, err)
-	opened, err := Open(t.Context(), Options{Path: filepath.Join(database.Dir, "db"), MasterKey: key})
+	opened, err := Open(t.Context(), optionsFor(database, key))
 	expect.NoError(t, err)
 	t.Cleanup(func() { expect.NoError(t, opened.Close()) })
 	return fixture{opened, t}
@@ -254,7 +264,7 @@ func TestANewerSchemaIsRefused(t *testing.T) {
 		expect.NoError(t, open(t, database).Update(t.Context(), NoOrg, func(tx *Tx) error {
 			return tx.exec("INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, TRUE)")
 		}))
-		_, err := Open(t.Context(), Options{Path: filepath.Join(database.Dir, "db")})
+		_, err := Open(t.Context(), optionsFor(database, nil))
 		expect.Error(t, err, "version 999", "run a newer Arauto")
 	})
 }

@@ -42,6 +42,10 @@ type confidential struct {
 func (w *webhookRow) place() string { return fmt.Sprintf("webhook %d %s", w.OrgID, w.ID) }
 
 func (tx *Tx) sealWebhook(webhook *hook.Webhook) (*webhookRow, error) {
+	// A process that began before the key was rotated must not seal under the old one.
+	if err := tx.checkMasterKey(); err != nil {
+		return nil, err
+	}
 	plain, err := json.Marshal(confidential{URL: webhook.URL, Secrets: webhook.Secrets.ValidAt(tx.now)})
 	row := &webhookRow{Webhook: *webhook}
 	row.sealed = tx.masterKey.Seal(plain, row.place())

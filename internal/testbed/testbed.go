@@ -35,7 +35,7 @@ type Server struct {
 // Settings returns settings for a server on a database, which may reach receivers on loopback.
 func Settings(database testdb.Database) server.Settings {
 	settings := server.DefaultSettings()
-	settings.Listen, settings.DataDir = "127.0.0.1:0", database.Dir
+	settings.Listen, settings.DataDir, settings.DatabaseURL = "127.0.0.1:0", database.Dir, database.URL
 	settings.OperatorKey, settings.MasterKey = OperatorKey, MasterKey
 	settings.AllowHTTP, settings.AllowNetworks = true, []string{"127.0.0.1/32"}
 	settings.Profiles = map[string]profile.Spec{}

@@ -137,7 +137,7 @@ func (e *exchange) admit() (err error) {
 
 // spend counts the request against its org's limit, and tells the caller what is left.
 func (e *exchange) spend() error {
-	allowance, err := e.style.router.limits.Spend(e.caller)
+	allowance, err := e.style.router.limits.Spend(e.request.Context(), e.caller)
 	if allowance != nil {
 		header := e.writer.Header()
 		header.Set("X-RateLimit-Limit", strconv.FormatInt(allowance.Limit, 10))
@@ -145,6 +145,22 @@ func (e *exchange) spend() error {
 		header.Set("X-RateLimit-Reset", strconv.FormatInt(allowance.ResetAt.Add(time.Second-1).Unix(), 10))
 	}
 	return err
+}
+
+// ForOperator serves next only to an operator key.
+func (s *Style) ForOperator(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		current := &exchange{style: s, writer: w, request: request}
+		err := current.admit()
+		if err == nil {
+			err = current.caller.Key.Authorize(hook.Operate)
+		}
+		if err != nil {
+			current.fail(err)
+			return
+		}
+		next.ServeHTTP(w, request)
+	})
 }
 
 func keyText(header http.Header) string {

@@ -107,6 +107,7 @@ CREATE TABLE events (
     api_version TEXT NOT NULL,
     created_at  BIGINT NOT NULL,
     accepted_at BIGINT NOT NULL,
+    traceparent TEXT NOT NULL,
     data        {BYTES} NOT NULL
 );
 -- The id leads because generated ids rise with time: all orgs then write to one page.
@@ -198,3 +199,26 @@ CREATE TABLE purges (
     webhook_ref BIGINT NOT NULL,
     PRIMARY KEY (org_id, webhook_ref)
 );
+
+-- The rest is used only by a cluster.
+
+CREATE TABLE nodes (
+    id         {NAME} PRIMARY KEY,
+    leaving    BOOLEAN NOT NULL,
+    expires_at BIGINT NOT NULL -- by the database's clock
+) {OFTEN UPDATED};
+
+-- A partition is held while its node has a row above.
+CREATE TABLE leases (
+    partition {ROW KEY},
+    node      {NAME} NOT NULL,
+    fence     BIGINT NOT NULL
+);
+WITH RECURSIVE numbers (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n < 63)
+INSERT INTO leases SELECT n, '', 0 FROM numbers;
+
+CREATE TABLE rate_windows (
+    org_id   {ROW KEY},
+    reserved BIGINT NOT NULL,
+    ends_at  BIGINT NOT NULL
+) {OFTEN UPDATED};

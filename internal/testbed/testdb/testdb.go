@@ -1,19 +1,103 @@
-// Package testdb gives tests an empty database of each kind.
+// Package testdb gives tests an empty database of each kind. PostgreSQL is the one
+// at ARAUTO_TEST_DATABASE_URL, whose user must be able to create databases, or else
+// one that is started for the package's tests.
 package testdb
 
-import "testing"
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"log"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+	"testing"
 
-// Database is an empty database.
+	"github.com/jackc/pgx/v5"
+
+	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/pgserver"
+)
+
+// Database is an empty database: a data directory for SQLite, or a URL for PostgreSQL.
 type Database struct {
-	// Dir is a data directory, for SQLite.
-	Dir string
+	Dir, URL string
 }
 
 // SQLite returns an empty data directory.
 func SQLite(t *testing.T) Database { return Database{Dir: t.TempDir()} }
 
+var (
+	started   *pgserver.Server
+	serverURL = sync.OnceValues(func() (_ string, err error) {
+		if given := os.Getenv("ARAUTO_TEST_DATABASE_URL"); given != "" {
+			return given, nil
+		}
+		if started, err = pgserver.New("fsync=off", "max_connections=400"); err != nil {
+			return "", err
+		}
+		return started.URL, nil
+	})
+)
+
+// Postgres returns an empty database. The package's TestMain must use [Around].
+func Postgres(t *testing.T) Database {
+	t.Helper()
+	server, err := serverURL()
+	Require(t, err)
+	name := "arauto_test_" + strings.ToLower(rand.Text())
+	Exec(t, server, "CREATE DATABASE "+name)
+	if started == nil {
+		t.Cleanup(func() { Exec(t, server, "DROP DATABASE "+name+" WITH (FORCE)") })
+	}
+	address, err := url.Parse(server)
+	expect.NoError(t, err)
+	address.Path = name
+	return Database{URL: address.String()}
+}
+
+// Require ends the test on an error from pgserver, as a skip if a program is missing.
+func Require(t *testing.T, err error) {
+	t.Helper()
+	if errors.Is(err, pgserver.ErrNotInstalled) {
+		program, _, _ := strings.Cut(err.Error(), ":")
+		expect.Installed(t, false, program)
+	}
+	expect.NoError(t, err)
+}
+
+// Exec runs statements in a PostgreSQL database.
+func Exec(t *testing.T, url, statements string) {
+	t.Helper()
+	ctx := context.WithoutCancel(t.Context())
+	conn, err := pgx.Connect(ctx, url)
+	expect.NoError(t, err)
+	_, err = conn.Exec(ctx, statements)
+	expect.NoError(t, errors.Join(err, conn.Close(ctx)))
+}
+
 // Each runs test once on each kind of database, in parallel with other tests.
 func Each(t *testing.T, test func(*testing.T, Database)) {
 	t.Parallel()
 	t.Run("sqlite", func(t *testing.T) { test(t, SQLite(t)) })
+	t.Run("postgres", func(t *testing.T) { test(t, Postgres(t)) })
+}
+
+// Suite is a package's tests, and then the end of the PostgreSQL that they started.
+type Suite struct{ tests *testing.M }
+
+// Around is for TestMain.
+func Around(tests *testing.M) Suite { return Suite{tests} }
+
+// Run returns the exit status.
+func (s Suite) Run() int {
+	status := s.tests.Run()
+	if started != nil {
+		if err := started.Close(); err != nil {
+			log.Print(err)
+			return 1
+		}
+	}
+	return status
 }

@@ -1,0 +1,31 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/arauto-webhooks/arauto/internal/server"
+)
+
+type masterKeyCommand struct {
+	Rotate masterKeyRotate `cmd:"" help:"Encrypt every secret again under a new key. No server may be running."`
+}
+
+type masterKeyRotate struct {
+	NewMasterKey string `placeholder:"BASE64" help:"The new key. Where the present one is the generated file, one is generated without this."`
+
+	configFlag     `embed:""`
+	server.Storage `embed:""`
+}
+
+func (c *masterKeyRotate) Run(ctx context.Context, terminal *Terminal) error {
+	webhooks, err := c.RotateMasterKey(ctx, c.NewMasterKey)
+	if err != nil {
+		return err
+	}
+	next := "Start the servers with it as --master-key."
+	if c.MasterKey == "" {
+		next = "It is in master.key, in the data directory; keep a copy."
+	}
+	terminal.printf("The secrets of %d webhooks are under the new key. %s Earlier backups still need the old one.\n", webhooks, next)
+	return nil
+}

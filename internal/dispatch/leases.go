@@ -1,0 +1,192 @@
+package dispatch
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/profile"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+const (
+	beatInterval = time.Second
+	// leaseSlack is how much longer than the slowest attempt a lease lasts. Attempts
+	// go on starting through this much trouble with the database, less leaseMargin.
+	leaseSlack  = 10 * time.Second
+	leaseMargin = time.Second
+)
+
+// Leases are the partitions that this node sends for. A nil *Leases holds them all, for good.
+type Leases struct {
+	store  *store.Store
+	log    *slog.Logger
+	length time.Duration
+	// validUntil is on this node's clock, counted from before the heartbeat was sent,
+	// so it is never later than the database's.
+	validUntil atomic.Pointer[time.Time]
+	// drained asks for a heartbeat now, since a partition can be released.
+	drained chan struct{}
+
+	mu      sync.Mutex
+	tenures [store.Partitions]*tenure
+}
+
+// tenure is one unbroken hold on a partition. A runner lives within one, since its copy is worthless after a gap.
+type tenure struct {
+	leases *Leases
+	fence  store.Fence
+	// ending is set once no new attempt may start in it.
+	ending  atomic.Bool
+	runners int // guarded by leases.mu
+}
+
+// Join makes this node a member of its cluster. Its lease covers the longest timeout among the profiles.
+func Join(ctx context.Context, s *store.Store, profiles profile.Set, log *slog.Logger) (*Leases, error) {
+	l := &Leases{store: s, log: log, drained: make(chan struct{}, 1)}
+	for _, known := range profiles {
+		l.length = max(l.length, known.Timeout+leaseSlack)
+	}
+	return l, l.beat(ctx, false)
+}
+
+// Leave gives up every partition at once. Nothing may be in flight.
+func (l *Leases) Leave() error {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	if _, err := l.store.Beat(ctx, store.Heartbeat{Leaving: true}); err != nil {
+		l.log.Warn("cannot leave the cluster; the lease will run out instead", "error", err)
+	}
+	return nil
+}
+
+// Held counts the partitions that this node sends for.
+func (l *Leases) Held() (count int) {
+	if l == nil {
+		return store.Partitions
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, held := range l.tenures {
+		if held != nil && !held.ending.Load() && l.Outlast(0) {
+			count++
+		}
+	}
+	return count
+}
+
+// Outlast reports whether the leases will still hold after span.
+func (l *Leases) Outlast(span time.Duration) bool {
+	return l == nil || time.Until(*l.validUntil.Load()) > span
+}
+
+// keep beats until stop closes. Once leaving ends it gives partitions up as they drain.
+func (l *Leases) keep(leaving context.Context, stop <-chan struct{}) {
+	ticker := time.NewTicker(beatInterval)
+	defer ticker.Stop()
+	for begunLeaving, failing := leaving.Done(), false; ; {
+		select {
+		case <-stop:
+			return
+		case <-begunLeaving:
+			begunLeaving = nil
+		case <-ticker.C:
+		case <-l.drained:
+		}
+		ctx, cancel := context.WithTimeout(context.Background(), leaseSlack)
+		err := l.beat(ctx, leaving.Err() != nil)
+		cancel()
+		if err != nil && !failing {
+			l.log.Error("cannot renew this node's lease", "error", err)
+		}
+		failing = err != nil
+	}
+}
+
+func (l *Leases) beat(ctx context.Context, leaving bool) error {
+	beat := store.Heartbeat{Lease: l.length, Leaving: leaving}
+	l.mu.Lock()
+	for _, held := range l.tenures {
+		if held != nil && held.ending.Load() && held.runners == 0 {
+			beat.Released = append(beat.Released, held.fence)
+		}
+	}
+	l.mu.Unlock()
+	sentAt := time.Now()
+	holdings, err := l.store.Beat(ctx, beat)
+	if err != nil {
+		return err
+	}
+	l.adopt(holdings)
+	// Only now, or a partition that was lost would seem held under the new lease.
+	l.validUntil.Store(new(sentAt.Add(l.length)))
+	return nil
+}
+
+func (l *Leases) adopt(holdings *store.Holdings) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for partition, held := range l.tenures {
+		if held != nil && !slices.Contains(holdings.Fences, held.fence) {
+			held.ending.Store(true)
+			l.tenures[partition] = nil
+		}
+	}
+	kept := 0
+	for _, fence := range holdings.Fences {
+		if l.tenures[fence.Partition] == nil {
+			l.tenures[fence.Partition] = &tenure{leases: l, fence: fence}
+		}
+		if held := l.tenures[fence.Partition]; kept < holdings.Share && !held.ending.Load() {
+			kept++
+		} else if !held.ending.Swap(true) {
+			held.releaseIfDrained()
+		}
+	}
+}
+
+// enter returns the tenure that a webhook's runner would live in, and false if the webhook is another node's.
+func (l *Leases) enter(webhookRef int64) (*tenure, bool) {
+	if l == nil {
+		return nil, true
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	held := l.tenures[store.PartitionOf(webhookRef)]
+	if held == nil || held.ending.Load() {
+		return nil, false
+	}
+	held.runners++
+	return held, true
+}
+
+func (t *tenure) exit() {
+	if t == nil {
+		return
+	}
+	t.leases.mu.Lock()
+	defer t.leases.mu.Unlock()
+	t.runners--
+	t.releaseIfDrained()
+}
+
+func (t *tenure) releaseIfDrained() {
+	if t.runners == 0 && t.ending.Load() {
+		select {
+		case t.leases.drained <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (t *tenure) hasEnded() bool { return t != nil && t.ending.Load() }
+
+func (t *tenure) currentFence() store.Fence {
+	if t == nil {
+		return store.Fence{}
+	}
+	return t.fence
+}

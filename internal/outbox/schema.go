@@ -1,0 +1,46 @@
+package outbox
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// Table is the outbox's name in the application's database, with or without a schema.
+type Table string
+
+var tableName = regexp.MustCompile(`^([a-z_][a-z0-9_]{0,62}\.)?[a-z_][a-z0-9_]{0,62}$`)
+
+// Check accepts a name that means the same quoted or not.
+func (t Table) Check(setting string) error {
+	if !tableName.MatchString(string(t)) {
+		return hook.Invalid(setting, "must be lower-case letters, digits and _, as table or schema.table")
+	}
+	return nil
+}
+
+func (t Table) quoted() string { return pgx.Identifier(strings.Split(string(t), ".")).Sanitize() }
+
+// Schema returns the statements that make the table.
+func (t Table) Schema() string {
+	return fmt.Sprintf(`CREATE TABLE %[1]s (
+    position    bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    org         text NOT NULL, -- the org's id or external id
+    type        text NOT NULL,
+    data        json NOT NULL, -- not jsonb, which would reorder keys
+    -- The event's id, by which a row that is read twice makes one event.
+    id          text NOT NULL DEFAULT 'evt_' || replace(gen_random_uuid()::text, '-', ''),
+    object_type text,
+    object_id   text,
+    api_version text,
+    created_at  timestamptz NOT NULL DEFAULT now(),
+    -- Why Arauto set the row aside. Mend the row and set this to NULL to have it read again.
+    error       text
+);
+CREATE INDEX ON %[1]s (position) WHERE error IS NULL;
+`, t.quoted())
+}

@@ -1,0 +1,90 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/alert"
+	"github.com/arauto-webhooks/arauto/internal/dispatch"
+	"github.com/arauto-webhooks/arauto/internal/egress"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/janitor"
+	"github.com/arauto-webhooks/arauto/internal/outbox"
+	"github.com/arauto-webhooks/arauto/internal/service"
+	"github.com/arauto-webhooks/arauto/internal/store"
+	"github.com/arauto-webhooks/arauto/internal/telemetry"
+)
+
+// clusterPoll is how soon a node notices another's work when no hint reaches it, as behind PgBouncer.
+const clusterPoll = 250 * time.Millisecond
+
+func (s *Server) readSettings(ctx context.Context) (err error) {
+	if err := s.settings.check(); err != nil {
+		return err
+	}
+	if s.profiles, err = s.settings.CompileProfiles(); err != nil {
+		return err
+	}
+	if s.mailer, err = s.settings.newMailer(); err != nil {
+		return err
+	}
+	if s.traces, err = telemetry.NewTraces(ctx, s.log); err != nil {
+		return err
+	}
+	s.closers, s.metrics = append(s.closers, s.traces.Close), telemetry.NewMetrics()
+	options := egress.Options{OnRefusal: s.metrics.GuardRefused}
+	if s.settings.DatabaseURL != "" {
+		options.MayWrite = func() bool { return s.leases.Outlast(0) }
+	}
+	s.client, err = s.settings.NewClient(options)
+	return err
+}
+
+func (s *Server) joinCluster(ctx context.Context) (err error) {
+	if !s.store.IsShared() {
+		return nil
+	}
+	if s.leases, err = dispatch.Join(ctx, s.store, s.profiles, s.log); err != nil {
+		return err
+	}
+	s.closers = append(s.closers, s.leases.Leave)
+	s.workers = append(s.workers, s.store.ExchangeHints, func(ctx context.Context) { s.services.Feed.Follow(ctx, clusterPoll) })
+	return nil
+}
+
+func (s *Server) assemble(context.Context) error {
+	settings := &s.settings
+	s.metrics.Watch(s.store, s.leases.Held)
+	s.services = service.New(service.Options{
+		Store: s.store, Profiles: s.profiles, Client: s.client, Traces: s.traces,
+		DefaultProfile: settings.DefaultProfile, APIVersion: settings.APIVersion, Retention: settings.Retention,
+		RequestsPerMinute: settings.APIRequestsPerMinute,
+	})
+	dispatching := dispatch.Options{Store: s.store, Profiles: s.profiles, Client: s.client, Log: s.log, Metrics: s.metrics, Traces: s.traces, Leases: s.leases}
+	if s.store.IsShared() {
+		dispatching.PollInterval = clusterPoll
+	}
+	sweeper := &janitor.Janitor{Store: s.store, Log: s.log, Retention: settings.Retention, AbandonAfter: settings.AbandonAfter}
+	announcer := &alert.Announcer{
+		Store: s.store, Log: s.log, Mailer: s.mailer, PublicURL: strings.TrimRight(cmp.Or(settings.PublicURL, s.URL), "/"),
+		AlertsOrg: hook.OrgName(settings.AlertsOrg), APIVersion: settings.APIVersion,
+	}
+	s.workers = append(s.workers, dispatch.New(dispatching).Run, sweeper.Run, announcer.Run)
+	return nil
+}
+
+func (s *Server) addOutbox(context.Context) error {
+	if s.settings.OutboxURL == "" {
+		return nil
+	}
+	config, err := store.ParsePostgresURL(s.settings.OutboxURL)
+	if err != nil {
+		return fmt.Errorf("--outbox-url: %w", err)
+	}
+	drainer := &outbox.Drainer{Config: config, Table: s.settings.OutboxTable, Events: s.services.Events, Metrics: s.metrics, Log: s.log}
+	s.workers = append(s.workers, drainer.Run)
+	return nil
+}

@@ -1,0 +1,76 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/arauto-webhooks/arauto/internal/seal"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// Backup copies the SQLite database to a new file, while a server may be running on it.
+func (s *Storage) Backup(ctx context.Context, target string) error {
+	if s.DatabaseURL != "" {
+		return errors.New("--database-url: arauto backup is for SQLite; back PostgreSQL up with its own tools")
+	}
+	if err := s.checkExists(); err != nil {
+		return err
+	}
+	return store.Backup(ctx, s.databasePath(), target)
+}
+
+// CopyTo copies the stopped SQLite installation into an empty PostgreSQL database.
+func (s Storage) CopyTo(ctx context.Context, url string, report func(store.CopyProgress)) error {
+	s.DatabaseURL = "" // the settings file may name the target already
+	return s.whileStopped(ctx, s.OpenExisting, func(source *store.Store) error {
+		target, err := store.Open(ctx, store.Options{PostgresURL: url})
+		if err != nil {
+			return fmt.Errorf("--to: %w", err)
+		}
+		return errors.Join(source.CopyTo(ctx, target, report), target.Close())
+	})
+}
+
+// RotateMasterKey puts the stopped installation under a new key, and returns how many webhooks it has.
+func (s *Storage) RotateMasterKey(ctx context.Context, nextText string) (webhooks int, _ error) {
+	inFile := s.MasterKey == ""
+	if nextText == "" && !inFile {
+		return 0, errors.New("--new-master-key: is required where the present key is a setting; make one with: openssl rand -base64 32")
+	}
+	nextText = cmp.Or(nextText, seal.NewKeyText())
+	next, err := seal.ParseKey(nextText)
+	if err != nil {
+		return 0, fmt.Errorf("--new-master-key: %w", err)
+	}
+	err = s.whileStopped(ctx, s.Open, func(opened *store.Store) (err error) {
+		// The new key is on disk before anything depends on it.
+		if inFile {
+			if err := writeDurably(s.nextKeyPath(), []byte(nextText+"\n")); err != nil {
+				return err
+			}
+		}
+		if webhooks, err = opened.RotateMasterKey(ctx, next); err != nil || !inFile {
+			return err
+		}
+		return os.Rename(s.nextKeyPath(), s.keyPath())
+	})
+	return webhooks, err
+}
+
+func (s *Storage) whileStopped(ctx context.Context, open func(context.Context) (*store.Store, error), work func(*store.Store) error) error {
+	if err := s.checkExists(); err != nil {
+		return err
+	}
+	unlock, err := s.Lock()
+	if err != nil {
+		return err
+	}
+	opened, err := open(ctx)
+	if err == nil {
+		err = errors.Join(work(opened), opened.Close())
+	}
+	return errors.Join(err, unlock())
+}

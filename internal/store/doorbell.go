@@ -1,0 +1,81 @@
+package store
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// doorbell tells the other nodes that this one has committed something, so that they
+// look sooner than their next poll. It is only a hint, and behind PgBouncer it is lost.
+type doorbell struct {
+	node  string
+	rings chan struct{}
+	// alone spares a cluster of one the cost.
+	alone atomic.Bool
+}
+
+func (d *doorbell) ring() {
+	if d == nil || d.alone.Load() {
+		return
+	}
+	select {
+	case d.rings <- struct{}{}:
+	default:
+	}
+}
+
+// IsShared reports whether other nodes may be using the database.
+func (s *Store) IsShared() bool { return s.doorbell != nil }
+
+// ExchangeHints runs until ctx ends. When another node has committed, listeners get a [Commit] that is Elsewhere.
+func (s *Store) ExchangeHints(ctx context.Context) {
+	database := s.database.(*postgresDatabase)
+	var listening sync.WaitGroup
+	defer listening.Wait()
+	listening.Go(func() {
+		for ctx.Err() == nil {
+			s.listenForHints(ctx, database.config.Copy())
+			pause(ctx, time.Second)
+		}
+	})
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.doorbell.rings:
+		}
+		// NOTIFY holds a lock on the whole server until its commit, so it has a transaction to itself, and is rationed.
+		sending, cancel := context.WithTimeout(ctx, statementTimeout)
+		_, _ = database.db.ExecContext(sending, "SELECT pg_notify('arauto', $1)", s.doorbell.node)
+		cancel()
+		pause(ctx, 10*time.Millisecond)
+	}
+}
+
+func (s *Store) listenForHints(ctx context.Context, config *pgx.ConnConfig) {
+	config.OnNotification = func(_ *pgconn.PgConn, hint *pgconn.Notification) {
+		if hint.Payload != s.doorbell.node {
+			s.tell(&Commit{Elsewhere: true})
+		}
+	}
+	conn, err := pgconn.ConnectConfig(ctx, &config.Config)
+	if err != nil {
+		return
+	}
+	for err = conn.Exec(ctx, "LISTEN arauto").Close(); err == nil; {
+		err = conn.WaitForNotification(ctx)
+	}
+	_ = conn.Close(ctx)
+}
+
+func pause(ctx context.Context, length time.Duration) {
+	select {
+	case <-time.After(length):
+	case <-ctx.Done():
+	}
+}

@@ -1,0 +1,43 @@
+package store
+
+import (
+	"database/sql"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// Health is how the queues stand, across all orgs.
+type Health struct {
+	// Webhooks and Pending are counted by the webhook's status.
+	Webhooks, Pending map[hook.Status]int64
+	Failing           int64
+	// OldestDueAt is since when a delivery that could be sent has waited; zero if none is waiting.
+	OldestDueAt time.Time
+	Notices     int64
+}
+
+// Health reads one row for each webhook, and none of the log.
+func (tx *Tx) Health() (*Health, error) {
+	health := &Health{Webhooks: map[hook.Status]int64{}, Pending: map[hook.Status]int64{}}
+	err := tx.query("SELECT status, COUNT(*), CAST(SUM(pending) AS BIGINT), COUNT(*) FILTER (WHERE failing_since > 0) FROM queues GROUP BY status", nil,
+		func(rows *sql.Rows) error {
+			var status hook.Status
+			var webhooks, pending, failing int64
+			err := rows.Scan(&status, &webhooks, &pending, &failing)
+			health.Webhooks[status], health.Pending[status] = webhooks, pending
+			health.Failing += failing
+			return err
+		})
+	if err != nil {
+		return nil, err
+	}
+	const dueSince = "SELECT CASE WHEN next_attempt_at > 1 THEN next_attempt_at ELSE changed_at END FROM deliveries WHERE webhook_ref = ref AND "
+	err = tx.query(`
+		SELECT MIN(since), (SELECT COUNT(*) FROM notices) FROM (
+			SELECT CASE WHEN ordering = 'strict' THEN (`+dueSince+pendingInOrder+` LIMIT 1)
+				ELSE (`+dueSince+`leads_lane ORDER BY next_attempt_at, id LIMIT 1) END AS since
+			FROM queues JOIN webhooks ON ref = webhook_ref WHERE due_at > 0 AND due_at <= $1 AND held_until <= $1) heads
+		WHERE since <= $1`, args{micros(tx.now)}, into(asTime(&health.OldestDueAt), &health.Notices))
+	return health, err
+}

@@ -1,0 +1,117 @@
+// Package telemetry has the Prometheus metrics and the OpenTelemetry traces.
+// No label holds an org, a webhook or a type, so the number of series is fixed.
+package telemetry
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// Metrics are one node's.
+type Metrics struct {
+	registry                           *prometheus.Registry
+	accepted                           prometheus.Counter
+	attempts, refusals, requests, rows *prometheus.CounterVec
+	attemptDuration, deliveryLatency   prometheus.Histogram
+}
+
+// NewMetrics returns metrics in a registry of their own.
+func NewMetrics() *Metrics {
+	m := &Metrics{registry: prometheus.NewRegistry()}
+	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	factory := promauto.With(m.registry)
+	// Each series is there from the start, so that a rate sees its first event.
+	counter := func(name, help, label string, values ...string) *prometheus.CounterVec {
+		vector := factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{label})
+		for _, value := range values {
+			vector.WithLabelValues(value)
+		}
+		return vector
+	}
+	m.accepted = factory.NewCounter(prometheus.CounterOpts{Name: "arauto_events_accepted_total", Help: "Events stored."})
+	m.attempts = counter("arauto_attempts_total", "Attempts at deliveries.", "outcome", "success", "http_error", "timeout", "connection", "blocked")
+	m.refusals = counter("arauto_guard_refusals_total", "URLs and connections that the address guard refused.", "reason", "scheme", "loopback", "private", "link-local", "reserved")
+	m.requests = counter("arauto_http_requests_total", "Requests served.", "code", "202", "500", "503")
+	m.rows = counter("arauto_outbox_rows_total", "Rows taken from the outbox.", "result", "published", "set_aside")
+	m.attemptDuration = factory.NewHistogram(prometheus.HistogramOpts{Name: "arauto_attempt_duration_seconds", Help: "How long an attempt took."})
+	m.deliveryLatency = factory.NewHistogram(prometheus.HistogramOpts{
+		Name: "arauto_delivery_latency_seconds", Help: "From accepting an event to a receiver taking it, retries included.",
+		Buckets: []float64{.005, .01, .025, .05, .1, .25, .5, 1, 5, 30, 120, 600, 3600, 86400},
+	})
+	return m
+}
+
+// Handler serves the metrics. Those that need no database are served even when it is down.
+func (m *Metrics) Handler() http.Handler {
+	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
+}
+
+// CountRequests counts next's answers by status.
+func (m *Metrics) CountRequests(next http.Handler) http.Handler {
+	return promhttp.InstrumentHandlerCounter(m.requests, next)
+}
+
+// Attempted counts an attempt at delivering an event.
+func (m *Metrics) Attempted(attempt *hook.Attempt, event *hook.Event) {
+	m.attempts.WithLabelValues(attempt.Outcome()).Inc()
+	m.attemptDuration.Observe(attempt.Duration.Seconds())
+	if attempt.Succeeded() && !attempt.Manual {
+		m.deliveryLatency.Observe(max(0, time.Since(event.AcceptedAt).Seconds()))
+	}
+}
+
+// GuardRefused counts a refusal by the address guard.
+func (m *Metrics) GuardRefused(reason string) { m.refusals.WithLabelValues(reason).Inc() }
+
+// OutboxDrained counts rows taken from the outbox.
+func (m *Metrics) OutboxDrained(published, setAside int) {
+	m.rows.WithLabelValues("published").Add(float64(published))
+	m.rows.WithLabelValues("set_aside").Add(float64(setAside))
+}
+
+// Watch adds what the store knows, and how many partitions this node holds. It must be called before the store is shared.
+func (m *Metrics) Watch(watched *store.Store, partitions func() int) {
+	watched.Listen(func(commit *store.Commit) { m.accepted.Add(float64(commit.Accepted)) })
+	m.registry.MustRegister(
+		healthCollector{watched},
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "arauto_partitions_held", Help: "Partitions, of 64, that this node sends for."},
+			func() float64 { return float64(partitions()) }))
+}
+
+type healthCollector struct{ store *store.Store }
+
+// Describe says nothing, which lets the series come and go with the database.
+func (healthCollector) Describe(chan<- *prometheus.Desc) {}
+
+func (c healthCollector) Collect(metrics chan<- prometheus.Metric) {
+	gauge := func(name, help string, value float64, labels prometheus.Labels) {
+		metrics <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, labels), prometheus.GaugeValue, value)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	health, err := store.Read(ctx, c.store, (*store.Tx).Health)
+	if gauge("arauto_database_up", "Whether the database answered this scrape.", map[bool]float64{true: 1}[err == nil], nil); err != nil {
+		return
+	}
+	for _, status := range []hook.Status{hook.Enabled, hook.Paused, hook.Disabled} {
+		labels := prometheus.Labels{"status": string(status)}
+		gauge("arauto_webhooks", "Webhooks, in all orgs.", float64(health.Webhooks[status]), labels)
+		gauge("arauto_deliveries_pending", "The backlog, by the status of its webhook.", float64(health.Pending[status]), labels)
+	}
+	age := 0.0
+	if !health.OldestDueAt.IsZero() {
+		age = time.Since(health.OldestDueAt).Seconds()
+	}
+	gauge("arauto_oldest_due_delivery_age_seconds", "How long the oldest head of a lane that is due has waited.", age, nil)
+	gauge("arauto_webhooks_failing", "Webhooks with a failure since their last success.", float64(health.Failing), nil)
+	gauge("arauto_alert_notices_pending", "Alert mails and events that are not yet sent.", float64(health.Notices), nil)
+}

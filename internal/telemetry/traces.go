@@ -1,0 +1,128 @@
+package telemetry
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/sdk/resource"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/version"
+)
+
+// Traces joins a publish to the attempts that it causes, days later or on another
+// node, through a W3C traceparent stored with the event. A nil *Traces does nothing.
+type Traces struct {
+	provider *sdktrace.TracerProvider
+	tracer   trace.Tracer
+}
+
+// NewTraces returns nil unless the standard OTEL_ variables ask for traces.
+func NewTraces(ctx context.Context, log *slog.Logger) (*Traces, error) {
+	exporter, err := newExporter(ctx)
+	if exporter == nil || err != nil {
+		return nil, err
+	}
+	identity, err := resource.New(ctx, resource.WithTelemetrySDK(),
+		resource.WithAttributes(attribute.String("service.name", "arauto"), attribute.String("service.version", version.String())), resource.WithFromEnv())
+	if err != nil {
+		return nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w", err)
+	}
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("cannot export traces", "error", err) }))
+	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(identity))
+	return &Traces{provider: provider, tracer: provider.Tracer("github.com/arauto-webhooks/arauto")}, nil
+}
+
+func newExporter(ctx context.Context) (sdktrace.SpanExporter, error) {
+	otlp := func(name string) string {
+		return cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_"+name), os.Getenv("OTEL_EXPORTER_OTLP_"+name))
+	}
+	switch chosen := os.Getenv("OTEL_TRACES_EXPORTER"); {
+	case strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true"), chosen == "none", chosen == "" && otlp("ENDPOINT") == "":
+		return nil, nil
+	case chosen != "" && chosen != "otlp":
+		return nil, hook.CheckOneOf("OTEL_TRACES_EXPORTER", chosen, "otlp", "none")
+	}
+	switch protocol := otlp("PROTOCOL"); protocol {
+	case "", "http/protobuf":
+		return otlptracehttp.New(ctx)
+	case "grpc":
+		return otlptracegrpc.New(ctx)
+	default:
+		return nil, hook.CheckOneOf("OTEL_EXPORTER_OTLP_PROTOCOL", protocol, "http/protobuf", "grpc")
+	}
+}
+
+// Close sends the spans that are waiting. A collector that is down is no failure of the server's.
+func (t *Traces) Close() error {
+	if t != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+		defer cancel()
+		if err := t.provider.Shutdown(ctx); err != nil {
+			otel.Handle(err)
+		}
+	}
+	return nil
+}
+
+// Continue has the spans of a request join the trace that its caller names.
+func (t *Traces) Continue(next http.Handler) http.Handler {
+	if t == nil {
+		return next
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		next.ServeHTTP(w, request.WithContext(propagation.TraceContext{}.Extract(request.Context(), propagation.HeaderCarrier(request.Header))))
+	})
+}
+
+// Publish starts the span of a publish, and marks the events with it.
+func (t *Traces) Publish(ctx context.Context, events []hook.Event) (end func(error)) {
+	if t == nil {
+		return func(error) {}
+	}
+	ctx, span := t.tracer.Start(ctx, "publish", trace.WithSpanKind(trace.SpanKindProducer), trace.WithAttributes(
+		attribute.Int("arauto.event.count", len(events)), attribute.Int64("arauto.org.id", events[0].OrgID), attribute.String("arauto.event.type", events[0].Type)))
+	carrier := propagation.MapCarrier{}
+	propagation.TraceContext{}.Inject(ctx, carrier)
+	for i := range events {
+		events[i].TraceParent = carrier.Get("traceparent")
+	}
+	return func(err error) {
+		if err != nil {
+			span.SetStatus(codes.Error, string(hook.CodeOf(err)))
+		}
+		span.End()
+	}
+}
+
+// Attempted adds a finished attempt to its event's trace.
+func (t *Traces) Attempted(attempt *hook.Attempt, event *hook.Event, webhookID string, delivery *hook.Delivery) {
+	if t == nil {
+		return
+	}
+	ctx := propagation.TraceContext{}.Extract(context.Background(), propagation.MapCarrier{"traceparent": event.TraceParent})
+	_, span := t.tracer.Start(ctx, "attempt", trace.WithSpanKind(trace.SpanKindClient), trace.WithTimestamp(attempt.StartedAt), trace.WithAttributes(
+		attribute.Int64("arauto.org.id", event.OrgID), attribute.String("arauto.event.id", event.ID), attribute.String("arauto.event.type", event.Type),
+		attribute.String("arauto.webhook.id", webhookID), attribute.Int64("arauto.delivery.id", delivery.ID), attribute.Int("arauto.attempt.number", attempt.Number)))
+	if attempt.StatusCode != 0 {
+		span.SetAttributes(attribute.Int("http.response.status_code", attempt.StatusCode))
+	}
+	if !attempt.Succeeded() {
+		span.SetStatus(codes.Error, attempt.Failure())
+	}
+	span.End(trace.WithTimestamp(attempt.StartedAt.Add(attempt.Duration)))
+}

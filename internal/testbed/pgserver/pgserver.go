@@ -1,0 +1,155 @@
+// Package pgserver runs a throw-away PostgreSQL, and a PgBouncer before it, on loopback.
+package pgserver
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// ErrNotInstalled means that a program is missing.
+var ErrNotInstalled = errors.New("not installed")
+
+// Server is PostgreSQL or PgBouncer.
+type Server struct {
+	// URL names the database postgres, as a superuser.
+	URL string
+
+	directory string
+	port      int
+	owner     *syscall.Credential // nil unless this process is root, as which neither program runs
+	line      []string
+	process   *exec.Cmd
+}
+
+// find looks on the PATH, and then where Debian keeps servers.
+func find(program string) (string, error) {
+	debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin/" + program)
+	slices.Reverse(debian)
+	for _, candidate := range slices.Concat([]string{program, "/usr/sbin/" + program}, debian) {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("%s: %w", program, ErrNotInstalled)
+}
+
+func prepare() (*Server, error) {
+	free, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{port: free.Addr().(*net.TCPAddr).Port, URL: fmt.Sprintf("postgres://postgres@%s/postgres?sslmode=disable", free.Addr())}
+	if err := free.Close(); err != nil {
+		return nil, err
+	}
+	// Not under TMPDIR, which the unprivileged user may be unable to enter.
+	if s.directory, err = os.MkdirTemp("/tmp", "arauto-pg-"); err != nil || os.Geteuid() != 0 {
+		return s, err
+	}
+	const nobody = 65534
+	s.owner = &syscall.Credential{Uid: nobody, Gid: nobody}
+	return s, os.Chown(s.directory, nobody, nobody)
+}
+
+// New starts an empty PostgreSQL with settings such as "fsync=off".
+func New(settings ...string) (*Server, error) {
+	initdb, err := find("initdb")
+	if err != nil {
+		return nil, err
+	}
+	s, err := prepare()
+	if err != nil {
+		return nil, err
+	}
+	if output, err := s.command(initdb, "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync").CombinedOutput(); err != nil {
+		return nil, errors.Join(fmt.Errorf("initdb: %w\n%s", err, output), s.Close())
+	}
+	s.line = []string{filepath.Join(filepath.Dir(initdb), "postgres"), "-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(s.port), "-k", ""}
+	for _, setting := range settings {
+		s.line = append(s.line, "-c", setting)
+	}
+	return s, s.Start()
+}
+
+// NewBouncer starts a PgBouncer in transaction mode, with few connections to the database at url.
+func NewBouncer(url string) (*Server, error) {
+	program, err := find("pgbouncer")
+	if err != nil {
+		return nil, err
+	}
+	target, err := pgconn.ParseConfig(url)
+	if err != nil {
+		return nil, err
+	}
+	s, err := prepare()
+	if err != nil {
+		return nil, err
+	}
+	database := fmt.Sprintf("host=%s port=%d dbname=%s user=%s", target.Host, target.Port, target.Database, target.User)
+	if target.Password != "" {
+		database += " password=" + target.Password
+	}
+	settings := fmt.Sprintf("[databases]\npostgres = %s\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = %d\nunix_socket_dir =\n"+
+		"auth_type = any\npool_mode = transaction\ndefault_pool_size = 5\n", database, s.port)
+	if err := os.WriteFile(filepath.Join(s.directory, "pgbouncer.ini"), []byte(settings), 0o644); err != nil {
+		return nil, err
+	}
+	s.line = []string{program, "pgbouncer.ini"}
+	return s, s.Start()
+}
+
+func (s *Server) command(line ...string) *exec.Cmd {
+	command := exec.CommandContext(context.Background(), line[0], line[1:]...)
+	command.Dir, command.SysProcAttr = s.directory, &syscall.SysProcAttr{Credential: s.owner}
+	return command
+}
+
+// Start starts a stopped server, on the same port and data, and returns once it takes connections.
+func (s *Server) Start() error {
+	var output bytes.Buffer
+	s.process = s.command(s.line...)
+	s.process.Stderr = &output
+	if err := s.process.Start(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+		if conn, err := pgconn.Connect(ctx, s.URL); err == nil {
+			return conn.Close(ctx)
+		}
+	}
+	s.Crash()
+	return fmt.Errorf("%s did not start:\n%s", s.line[0], &output)
+}
+
+// Crash stops the server with no checkpoint and no goodbye.
+func (s *Server) Crash() {
+	if s.process != nil {
+		signal := syscall.SIGQUIT // PostgreSQL's immediate shutdown, which takes its children along
+		if filepath.Base(s.line[0]) == "pgbouncer" {
+			signal = syscall.SIGKILL
+		}
+		_ = s.process.Process.Signal(signal)
+		_ = s.process.Wait()
+		s.process = nil
+	}
+}
+
+// Close stops the server and removes its data.
+func (s *Server) Close() error {
+	s.Crash()
+	return os.RemoveAll(s.directory)
+}
