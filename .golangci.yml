@@ -57,6 +57,14 @@ linters:
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
             - github.com/arauto-webhooks/arauto/internal/seal
+        telemetry:
+          files: ["**/internal/telemetry/**", "!$test"]
+          list-mode: lax
+          deny: [{ pkg: github.com/arauto-webhooks/arauto, desc: imports point down }]
+          allow:
+            - github.com/arauto-webhooks/arauto/internal/hook
+            - github.com/arauto-webhooks/arauto/internal/store
+            - github.com/arauto-webhooks/arauto/internal/version
         background:
           files: ["**/internal/dispatch/**", "**/internal/janitor/**", "**/internal/alert/**", "!$test"]
           list-mode: lax
@@ -67,6 +75,7 @@ linters:
             - github.com/arauto-webhooks/arauto/internal/profile
             - github.com/arauto-webhooks/arauto/internal/egress
             - github.com/arauto-webhooks/arauto/internal/locale
+            - github.com/arauto-webhooks/arauto/internal/telemetry
         service:
           files: ["**/internal/service/**", "!$test"]
           list-mode: lax
@@ -76,8 +85,9 @@ linters:
             - github.com/arauto-webhooks/arauto/internal/store
             - github.com/arauto-webhooks/arauto/internal/profile
             - github.com/arauto-webhooks/arauto/internal/egress
+            - github.com/arauto-webhooks/arauto/internal/telemetry
         api:
-          files: ["**/internal/api/**", "**/internal/importfile/**", "!$test"]
+          files: ["**/internal/api/**", "**/internal/importfile/**", "**/internal/outbox/**", "!$test"]
           list-mode: lax
           deny: [{ pkg: github.com/arauto-webhooks/arauto, desc: imports point down }]
           allow:
@@ -89,6 +99,7 @@ linters:
             - github.com/arauto-webhooks/arauto/internal/api
             - github.com/arauto-webhooks/arauto/internal/alert
             - github.com/arauto-webhooks/arauto/internal/textfile
+            - github.com/arauto-webhooks/arauto/internal/telemetry
         top:
           files: ["**/internal/server/**", "**/internal/demo/**", "!$test"]
           deny: [{ pkg: github.com/arauto-webhooks/arauto/internal/cli, desc: imports point down }]

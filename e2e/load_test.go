@@ -23,9 +23,9 @@ import (
 // load publishes to strict and per_object webhooks without pause, and keeps the
 // books: what was acknowledged, and what each lane received.
 type load struct {
-	t          *testing.T
-	publishers sync.WaitGroup
-	stopping   atomic.Bool
+	t                 *testing.T
+	publishers        sync.WaitGroup
+	stopping, resting atomic.Bool
 	// nodes are the callers that publishers choose among.
 	nodes atomic.Pointer[[]*testbed.Caller]
 
@@ -72,6 +72,9 @@ func (l *load) aim(nodes ...*node) {
 
 func (l *load) publish(random *rand.Rand) {
 	for pace := time.Tick(10 * time.Millisecond); !l.stopping.Load(); <-pace {
+		if l.resting.Load() {
+			continue
+		}
 		nodes, org := *l.nodes.Load(), loadOrgs[random.IntN(len(loadOrgs))]
 		event := fmt.Sprintf(`{"type":"a","data":{},"object":{"type":"o","id":"%d"}}`, random.IntN(3))
 		answer, err := nodes[random.IntN(len(nodes))].With("Arauto-Org", org).Try("POST /v1/events", event)

@@ -137,14 +137,22 @@ func storage(database testdb.Database) []string {
 // serve starts a server that may reach receivers on loopback.
 func serve(t *testing.T, database testdb.Database, flags ...string) *node {
 	t.Helper()
-	return serveWith(t, slices.Concat([]string{"serve", "--listen=127.0.0.1:0", "--operator-key", testbed.OperatorKey, "--allow-http", "--allow-networks=127.0.0.1/32"},
-		storage(database), flags)...)
+	return serveWith(t, serveArgs(database, flags...)...)
+}
+
+func serveArgs(database testdb.Database, flags ...string) []string {
+	return slices.Concat([]string{"serve", "--listen=127.0.0.1:0", "--operator-key", testbed.OperatorKey, "--allow-http", "--allow-networks=127.0.0.1/32"},
+		storage(database), flags)
 }
 
 func serveWith(t *testing.T, args ...string) *node {
 	t.Helper()
-	p := launch(t, command(t, args...))
-	return &node{p, testbed.NewCaller(t, p.await(`listening on (\S+)\n`), testbed.OperatorKey)}
+	return listening(launch(t, command(t, args...)))
+}
+
+func listening(p *process) *node {
+	p.t.Helper()
+	return &node{p, testbed.NewCaller(p.t, p.await(`listening on (\S+)\n`), testbed.OperatorKey)}
 }
 
 func writeFile(t *testing.T, content string) string {

@@ -85,8 +85,8 @@ func (f fixture) counts(tables ...string) (counts []int) {
 	return counts
 }
 
-// holdWriter keeps the committer waiting on an org until release is called, so that a group gathers behind it.
-func (f fixture) holdWriter(orgID int64) (release func()) {
+// holdOrg keeps an org's lock until release is called.
+func (f fixture) holdOrg(orgID int64) (release func()) {
 	held, released := make(chan struct{}), make(chan struct{})
 	var holders sync.WaitGroup
 	holders.Go(func() {
@@ -97,13 +97,19 @@ func (f fixture) holdWriter(orgID int64) (release func()) {
 		})
 	})
 	<-held
-	first := &publishing{ticket: ticket{done: make(chan struct{})}, ctx: context.Background(), orgIDs: []int64{orgID}}
-	expect.NoError(f.t, f.committer.submit(0, func() { f.committer.publishings = append(f.committer.publishings, first) }))
-	f.awaitWaiting(0)
 	return func() {
 		close(released)
 		holders.Wait()
 	}
+}
+
+// holdWriter keeps the committer waiting on an org until release is called, so that a group gathers behind it.
+func (f fixture) holdWriter(orgID int64) (release func()) {
+	release = f.holdOrg(orgID)
+	first := &publishing{ticket: ticket{done: make(chan struct{})}, ctx: context.Background(), orgIDs: []int64{orgID}}
+	expect.NoError(f.t, f.committer.submit(0, func() { f.committer.publishings = append(f.committer.publishings, first) }))
+	f.awaitWaiting(0)
+	return release
 }
 
 func (f fixture) awaitWaiting(count int) {

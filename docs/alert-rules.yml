@@ -1,0 +1,46 @@
+# Prometheus alert rules to start from. They assume one installation for each job.
+groups:
+  - name: arauto
+    rules:
+      - alert: ArautoDatabaseDown
+        expr: arauto_database_up == 0
+        for: 1m
+        annotations:
+          summary: A node cannot reach the database, so it accepts no events.
+
+      - alert: ArautoRefusingRequests
+        expr: sum by (job) (rate(arauto_http_requests_total{code=~"5.."}[5m])) > 0.1
+        for: 5m
+        annotations:
+          summary: Requests get 5xx. The server is overloaded, or its disk or database is failing.
+
+      - alert: ArautoPartitionsUnheld
+        expr: sum by (job) (arauto_partitions_held) < 64
+        for: 2m
+        annotations:
+          summary: No node is sending for some webhooks.
+
+      - alert: ArautoFallingBehind
+        expr: max by (job) (arauto_oldest_due_delivery_age_seconds) > 300
+        for: 15m
+        annotations:
+          summary: A delivery that is due has waited five minutes. Its receiver may just be slow, or capped.
+
+      - alert: ArautoMostAttemptsFailing
+        expr: >
+          sum by (job) (rate(arauto_attempts_total{outcome=~"timeout|connection|blocked"}[10m]))
+          / sum by (job) (rate(arauto_attempts_total[10m])) > 0.5
+        for: 10m
+        annotations:
+          summary: Most attempts get no answer. The fault is likely in your network or DNS.
+
+      - alert: ArautoOutboxRowsSetAside
+        expr: increase(arauto_outbox_rows_total{result="set_aside"}[15m]) > 0
+        annotations:
+          summary: The application wrote outbox rows that are not valid events. Their error column says why.
+
+      - alert: ArautoAlertsUnsent
+        expr: max by (job) (arauto_alert_notices_pending) > 0
+        for: 30m
+        annotations:
+          summary: Alerts are waiting for the mail server, or for the alerts org.

@@ -1,0 +1,119 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/seal"
+	"github.com/arauto-webhooks/arauto/internal/testbed"
+	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
+	"github.com/arauto-webhooks/arauto/signature"
+)
+
+func TestABackupTakenUnderLoadRestoresAndCarriesOn(t *testing.T) {
+	t.Parallel()
+	database, restored, receiver := testdb.SQLite(t), testdb.SQLite(t), testbed.NewReceiver(t)
+	arauto := serve(t, database, "--master-key", testbed.MasterKey)
+	load := startLoad(t, arauto)
+	load.awaitPublishes(100)
+	acme := arauto.NewOrg("acme")
+	webhook := acme.NewWebhook(receiver.URL)
+	acme.Call(200, "POST "+webhook.Path+"/pause")
+	acme.Publish("before")
+
+	backup := []string{"backup", "--data-dir", database.Dir, "--to", filepath.Join(restored.Dir, "arauto.db")}
+	run(t, 0, backup...)
+	_, complaint := run(t, 1, backup...)
+	expect.Contains(t, complaint, "exists already")
+	acme.Publish("after")
+	acme.Call(204, "DELETE "+webhook.Path)
+	load.finish(arauto)
+	arauto.stop()
+
+	acme = acme.At(serve(t, restored, "--master-key", testbed.MasterKey).URL)
+	acme.Call(200, "POST "+webhook.Path+"/resume")
+	acme.Publish("restored")
+	expect.Equal(t, receiver.Collect(2, "type"), []string{"before", "restored"})
+}
+
+func TestACopyToPostgreSQLCarriesOn(t *testing.T) {
+	t.Parallel()
+	source, target, receiver := testdb.SQLite(t), testdb.Postgres(t), testbed.NewReceiver(t)
+	arauto := serve(t, source, "--master-key", testbed.MasterKey)
+	acme := arauto.NewOrg("acme")
+	arauto.Call(200, "PUT /v1/event-types/a", `{"example":1}`)
+	key, webhook := acme.NewKey("admin", "webhooks:manage"), acme.NewWebhook(receiver.URL, `"ordering":"per_object"`)
+	const event = `{"type":"sent","data":"\u0000"}`
+	receipt := acme.With("Idempotency-Key", "k").Call(202, "POST /v1/events", event).Body
+	receiver.Next()
+	receiver.Answer(410)
+	cursor := key.Get("/v1/webhook-events").Field("next_cursor")
+	acme.Publish("pending")
+	receiver.Next()
+	acme.Await(webhook.Path, "status", "disabled")
+	before := map[string]string{}
+	for _, path := range []string{"/v1/webhooks", webhook.Path + "/deliveries", "/v1/webhook-events", "/v1/alerts", "/v1/keys", "/v1/event-types"} {
+		before[path] = key.Get(path).Body
+	}
+
+	copying := []string{"copy", "--data-dir", source.Dir, "--to", target.URL}
+	_, complaint := run(t, 1, copying...)
+	expect.Contains(t, complaint, "another Arauto is running")
+	arauto.stop()
+	report, _ := run(t, 0, copying...)
+	expect.Contains(t, strings.Join(strings.Fields(report), " "), "events 2 rows in both", "attempts 2 rows in both")
+	_, complaint = run(t, 1, copying...)
+	expect.Contains(t, complaint, "holds an installation already")
+
+	moved := serve(t, target)
+	acme, key = acme.At(moved.URL), key.At(moved.URL)
+	for path, want := range before {
+		expect.Equal(t, key.Get(path).Body, want)
+	}
+	expect.Equal(t, acme.With("Idempotency-Key", "k").Call(202, "POST /v1/events", event).Body, receipt)
+	receiver.Answer(200)
+	key.Call(200, "POST "+webhook.Path+"/resume")
+	acme.Publish("new")
+	expect.Equal(t, receiver.Collect(2, "sequence"), []string{"2", "3"})
+	key.Get("/v1/webhook-events?cursor="+cursor).Has("data.*.type", "pending new")
+	key.Get(webhook.Path+"/deliveries").Has("data.*.sequence", "3 2 1")
+	moved.Call(201, "POST /v1/orgs", `{"name":"next"}`).Has("id", "2")
+}
+
+func TestTheMasterKeyRotates(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		arauto, receiver := serve(t, database), testbed.NewReceiver(t)
+		acme := arauto.NewOrg("acme")
+		acme.NewWebhook(receiver.URL, `"events":["never"]`)
+		acme.With("Idempotency-Key", "other").Publish("other")
+		webhook := acme.With("Idempotency-Key", "k").NewWebhook(receiver.URL)
+
+		rotate, flags := append([]string{"master-key", "rotate"}, storage(database)...), []string(nil)
+		oldKey := testbed.MasterKey
+		if database.URL != "" {
+			next := seal.NewKeyText()
+			rotate, flags = append(rotate, "--new-master-key", next), []string{"--master-key", next}
+		} else {
+			saved, err := os.ReadFile(filepath.Join(database.Dir, "master.key"))
+			expect.NoError(t, err)
+			oldKey = string(saved)
+		}
+		_, complaint := run(t, 1, rotate...)
+		expect.Contains(t, complaint, "running")
+		arauto.stop()
+		report, _ := run(t, 0, rotate...)
+		expect.Contains(t, report, "2 webhooks")
+		_, complaint = run(t, 1, serveArgs(database, "--master-key", oldKey)...)
+		expect.Contains(t, complaint, "not the one")
+
+		acme = acme.At(serve(t, database, flags...).URL)
+		expect.Equal(t, acme.With("Idempotency-Key", "k").NewWebhook(receiver.URL), webhook)
+		acme.Publish("a")
+		got := receiver.Next()
+		expect.NoError(t, signature.VerifyStandard(got.Header, got.Body, time.Now(), webhook.Secret))
+	})
+}

@@ -1,0 +1,104 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/arauto-webhooks/arauto/client"
+	"github.com/arauto-webhooks/arauto/internal/testbed"
+	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
+)
+
+// application returns a connection to a database with an outbox, and the flag that names it.
+func application(t *testing.T) (*pgx.Conn, string) {
+	url := testdb.Postgres(t).URL
+	schema, _ := run(t, 0, "outbox", "schema")
+	testdb.Exec(t, url, schema)
+	return connect(t, url), "--outbox-url=" + url
+}
+
+func connect(t *testing.T, url string) *pgx.Conn {
+	conn, err := pgx.Connect(t.Context(), url)
+	expect.NoError(t, err)
+	t.Cleanup(func() { _ = conn.Close(context.Background()) })
+	return conn
+}
+
+func execute(t *testing.T, conn *pgx.Conn, statements string) {
+	t.Helper()
+	_, err := conn.Exec(t.Context(), statements)
+	expect.NoError(t, err)
+}
+
+func selectText(t *testing.T, conn *pgx.Conn, query string) (text string) {
+	t.Helper()
+	expect.NoError(t, conn.QueryRow(t.Context(), query).Scan(&text))
+	return text
+}
+
+func TestTheOutboxPublishesWhatCommitsAndSetsBadRowsAside(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		app, flag := application(t)
+		arauto := serve(t, database, flag)
+		acme, slow := arauto.NewOrg("acme"), connect(t, app.Config().ConnString())
+		const insert = "INSERT INTO arauto_outbox (org, type, data) VALUES "
+
+		execute(t, slow, "BEGIN; "+insert+"('acme', 'late', '1')")
+		execute(t, app, "BEGIN; "+insert+"('acme', 'rolled.back', '1'); ROLLBACK")
+		execute(t, app, "CREATE TABLE orders AS SELECT 1042 AS id, 'new' AS status;"+documented(t, "outbox.md", "Publish"))
+		execute(t, app, insert+`('nobody', 'a', '1'), ('acme', 'not a type', '1'), ('acme', 'a', to_json(repeat('x', 3000000))),
+			('acme', 'a', (repeat('[', 200) || repeat(']', 200))::json), ('1', 'exact', '{"z": 1.10, "a": "\u0000<&>"}');
+			INSERT INTO arauto_outbox (org, type, data, created_at, object_id) VALUES ('acme', 'a', '1', 'infinity', NULL), ('acme', 'a', '1', now(), 'half')`)
+		acme.Await("/v1/webhook-events", "data.*.type", "order.paid exact").Has("data.0.object.id", "1042", "data.1.data", `{"z":1.10,"a":"\u0000<&>"}`)
+		execute(t, slow, "COMMIT")
+		acme.Await("/v1/webhook-events", "data.*.type", "order.paid exact late")
+
+		testbed.Eventually(t, "only the bad rows are left", func() bool {
+			return selectText(t, app, "SELECT string_agg(split_part(coalesce(error, '-'), ':', 1), ' ' ORDER BY position) FROM arauto_outbox") ==
+				"org type data data created_at object.type"
+		})
+		nobody := arauto.NewOrg("nobody")
+		execute(t, app, "UPDATE arauto_outbox SET error = NULL WHERE org = 'nobody'")
+		nobody.Await("/v1/webhook-events", "data.#", "1")
+	})
+}
+
+func TestEachOutboxRowMakesOneEventInOrderThroughKills(t *testing.T) {
+	t.Parallel()
+	const rounds, rowsEach = 4, 1500
+	app, flag := application(t)
+	database := testdb.Postgres(t)
+	steady := serve(t, database)
+	steady.NewOrg("acme")
+	for round := range rounds {
+		drainers := []*node{serve(t, database, flag), serve(t, database, flag)}
+		execute(t, app, fmt.Sprintf("INSERT INTO arauto_outbox (org, type, data) SELECT 'acme', 'a', to_json(n) FROM generate_series(%d, %d) n", round*rowsEach, (round+1)*rowsEach-1))
+		before := selectText(t, app, "SELECT count(*)::text FROM arauto_outbox")
+		testbed.Eventually(t, "draining has begun", func() bool {
+			left := selectText(t, app, "SELECT count(*)::text FROM arauto_outbox")
+			return left != before || left == "0"
+		})
+		drainers[0].kill()
+		drainers[1].kill()
+	}
+	// A crash between the publish and the delete, made certain.
+	execute(t, app, `CREATE SEQUENCE deletes;
+		CREATE FUNCTION fail_once() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN ASSERT nextval('deletes') > 1; RETURN NULL; END $$;
+		CREATE TRIGGER fail_once BEFORE DELETE ON arauto_outbox EXECUTE FUNCTION fail_once();
+		INSERT INTO arauto_outbox (org, type, data) VALUES ('acme', 'a', '`+strconv.Itoa(rounds*rowsEach)+`')`)
+	serve(t, database, flag).await(`(being drained again)`)
+	testbed.Eventually(t, "the outbox is empty", func() bool { return selectText(t, app, "SELECT count(*)::text FROM arauto_outbox") == "0" })
+
+	next := 0
+	for event, err := range client.New(steady.URL, steady.Key).WithOrg("acme").Events(t.Context(), client.FeedQuery{}) {
+		expect.NoError(t, err)
+		expect.Equal(t, string(event.Data), strconv.Itoa(next))
+		next++
+	}
+	expect.Equal(t, next, rounds*rowsEach+1)
+}
