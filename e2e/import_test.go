@@ -31,7 +31,7 @@ func TestAnImportedCustomerNoticesNothing(t *testing.T) {
 		summary, _ = importFile(t, 0, database, lines)
 		expect.Contains(t, summary, "0 created, 0 updated, 3 unchanged")
 
-		later := strings.Replace(lines, `"next_sequence": 1042`, `"next_sequence": 2000`, 1)
+		later := strings.Replace(lines, `"status": "paused", "next_sequence": 1042`, `"next_sequence": 2000`, 1)
 		_, complaint := importFile(t, 0, database, later)
 		expect.Contains(t, complaint, "line 3: differs", "--update")
 		summary, _ = importFile(t, 0, database, later, "--update")
@@ -55,13 +55,13 @@ func TestAnImportedCustomerNoticesNothing(t *testing.T) {
 func TestABadLineIsReportedAndStopsNoOther(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
 		const hook = `"kind":"webhook","url":"https://no-lookup.example/","events":["*"],"secret":"a secret long enough"`
-		importFile(t, 0, database, `{"kind":"org","id":50,"name":"Taken"}`)
+		importFile(t, 0, database, `{"kind":"org","id":50,"name":"Taken"}`+"\n"+`{"kind":"org","id":60,"name":"Live"}`)
 		var lines, want []string
 		for i, c := range [][2]string{
 			{`{` + hook + `,"org":"late","id":1}`, ""},
 			{`{"kind":"org","external_id":"late","name":"Late"}`, ""},
 			{`{"kind":"org","id":1,"name":"One"}`, ""},
-			{`{"kind":"org","id":1,"name":"Again"}`, "id: repeats line 3"},
+			{`{"kind":"org","id":60,"name":"Other","email":"x"}`, "email: is not a known field"},
 			{`{"kind":"org","name":"Nameless"}`, "id: or external_id is required"},
 			{`{"kind":"org","id":50,"name":"Stranger"}`, `id: belongs to the org "Taken"`},
 			{`{` + hook + `,"org":50,"id":"w"}`, "org: was not imported; see line 6"},
@@ -72,6 +72,8 @@ func TestABadLineIsReportedAndStopsNoOther(t *testing.T) {
 			{`{` + hook + `,"org":1,"id":"d","sekret":1}`, "sekret: is not a known field"},
 			{`{"kind":"key","org":1,"key_sha256":"abc","role":"admin","scopes":["events:read"]}`, "key_sha256: must be"},
 			{fmt.Sprintf(`{"kind":"key","org":1,"key_sha256":"%x","role":"member","scopes":["webhooks:read"]}`, sha256.Sum256([]byte("hashed"))), ""},
+			{`{"kind":"key","org":60,"key":"k","role":"admin","scopes":["events:read"]}`, "org: was not imported; see line 4"},
+			{`{` + hook + `,"org":"late","id":"1"}`, "id: repeats line 1"},
 			{`{"kind":"user"}`, "kind: must be one of"},
 			{"{\"kind\":\"org\",\"id\":3,\"name\":\"Jo\xe3o\"}", "the JSON is not valid UTF-8"},
 			{`{"kind":"org",`, "the JSON is malformed"},
@@ -80,14 +82,14 @@ func TestABadLineIsReportedAndStopsNoOther(t *testing.T) {
 				want = append(want, fmt.Sprintf("line %d: %s", i+1, c[1]))
 			}
 		}
-		for _, flags := range [][]string{{"--dry-run"}, nil} {
+		for _, flags := range [][]string{{"--dry-run"}, {"--update"}} {
 			summary, complaints := importFile(t, 1, database, strings.Join(lines, "\n"), flags...)
-			expect.Contains(t, summary, "4 created", "13 refused")
+			expect.Contains(t, summary, "4 created", "15 refused")
 			expect.Contains(t, complaints, want...)
 			expect.Lacks(t, complaints, "a secret long enough")
 		}
 		arauto := serve(t, database)
-		arauto.Get("/v1/orgs").Has("data.*.name", "One Late Taken")
+		arauto.Get("/v1/orgs").Has("data.*.name", "One Late Taken Live")
 		arauto.As("hashed").Get("/v1/webhooks").Has("data", "[]")
 	})
 }

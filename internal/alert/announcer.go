@@ -48,6 +48,9 @@ func (a *Announcer) Run(ctx context.Context) {
 		working.Go(func() { a.repeat(ctx, a.courier(store.ByMail, a.mail)) })
 	}
 	if a.AlertsOrg != "" {
+		if _, err := a.alertsOrg(ctx); hook.CodeOf(err) == hook.CodeNotFound {
+			a.Log.Warn("the org in --alerts-org does not exist; alerts will wait for it", "org", a.AlertsOrg)
+		}
 		working.Go(func() { a.repeat(ctx, a.courier(store.ByEvent, a.publish)) })
 	}
 	working.Wait()

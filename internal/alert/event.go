@@ -32,8 +32,12 @@ func Describe(a *hook.Alert) Alert {
 	}
 }
 
+func (a *Announcer) alertsOrg(ctx context.Context) (*hook.Org, error) {
+	return store.Read(ctx, a.Store, func(tx *store.Tx) (*hook.Org, error) { return tx.OrgNamed(a.AlertsOrg) })
+}
+
 func (a *Announcer) publish(ctx context.Context, notice *store.Notice) error {
-	org, err := store.Read(ctx, a.Store, func(tx *store.Tx) (*hook.Org, error) { return tx.OrgNamed(a.AlertsOrg) })
+	org, err := a.alertsOrg(ctx)
 	if err != nil {
 		return fmt.Errorf("--alerts-org %s: %w", a.AlertsOrg, err)
 	}

@@ -52,7 +52,8 @@ func compose(notice *store.Notice, publicURL string) *letter {
 	say := func(id string) string { return locale.Text(org.Locale, "alert."+id, names) }
 	composed := &letter{
 		Language: org.Locale, Footer: say("label.footer"),
-		Subject: say(string(alert.Type) + ".subject"), Lead: say(string(alert.Type) + ".lead"), Advice: say(string(alert.Type) + ".advice"),
+		Subject: say(string(alert.Type) + ".subject"), Lead: say(string(alert.Type) + ".lead"),
+		Advice: say(string(alert.Type)+".advice") + " " + say("label.key"),
 	}
 
 	pendingLabel, exhausted := "waiting", ""

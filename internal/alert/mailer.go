@@ -94,7 +94,8 @@ func (m *Mailer) send(ctx context.Context, notice *store.Notice, composed *lette
 	if message.IsDelivered() {
 		return nil // a fault after the server took it must not send it twice
 	}
-	if refusal, ok := errors.AsType[*mail.SendError](err); ok && refusal.Reason == mail.ErrSMTPRcptTo && refusal.ErrorCode() >= 500 {
+	if refusal, ok := errors.AsType[*mail.SendError](err); ok && refusal.ErrorCode() >= 500 &&
+		(refusal.Reason == mail.ErrSMTPRcptTo || refusal.Reason == mail.ErrSMTPDataClose) {
 		return fmt.Errorf("%w: %w", errHopeless, err)
 	}
 	return err

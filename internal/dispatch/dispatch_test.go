@@ -310,3 +310,20 @@ func TestAFlappingWebhookRaisesAFewAlertsAnHour(t *testing.T) {
 			"1:deliveries.exhausted:1 1:webhook.recovered:0 61:deliveries.exhausted:60 61:webhook.recovered:0 121:deliveries.exhausted:60 121:webhook.recovered:0")
 	})
 }
+
+func TestTheLastAlertIsNeverARecoveryThatHasEnded(t *testing.T) {
+	inWorld(t, profile.Spec{RetrySchedule: &[]string{}}, func(w *world) {
+		w.webhook("a", strict)
+		w.fail(func(got arrival) bool { return got.eventType == "poison" })
+		for _, step := range []struct {
+			types  []string
+			newest hook.AlertType
+		}{{[]string{"poison", "fine", "poison"}, hook.AlertExhausted}, {[]string{"fine"}, hook.AlertRecovered}} {
+			w.publish(step.types...)
+			w.pass(time.Second)
+			alerts, err := w.services.Alerts.List(w.t.Context(), w.caller, 0, 10)
+			expect.NoError(w.t, err)
+			expect.Equal(w.t, alerts.Items[0].Type, step.newest)
+		}
+	})
+}

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 	"github.com/arauto-webhooks/arauto/internal/strictjson"
@@ -30,12 +32,14 @@ type reader struct {
 	tenants map[hook.OrgName]*service.Tenant // under each of their names
 	// seen holds the line on which each thing that must be unique first stood.
 	seen map[string]int
+	// distrusted holds the names on org lines that were refused, with the line.
+	distrusted map[hook.OrgName]int
 }
 
 // Read fails only if the file as a whole cannot be read.
 func Read(saved io.Reader) (*File, error) {
 	const maxLineBytes = 2 << 20
-	r := &reader{tenants: map[hook.OrgName]*service.Tenant{}, seen: map[string]int{}}
+	r := &reader{tenants: map[hook.OrgName]*service.Tenant{}, seen: map[string]int{}, distrusted: map[hook.OrgName]int{}}
 	var members []func() // keys and webhooks wait until every org is known
 	for line, err := range textfile.Lines(saved, maxLineBytes) {
 		if err != nil {
@@ -43,7 +47,10 @@ func Read(saved io.Reader) (*File, error) {
 		}
 		switch kind, err := kindOf(line.Text); kind {
 		case "org":
-			r.note(line, r.org(line))
+			if err := r.org(line); err != nil {
+				r.note(line, err)
+				r.distrust(line)
+			}
 		case "key":
 			members = append(members, func() { r.note(line, r.key(line)) })
 		case "webhook":
@@ -98,6 +105,28 @@ func (r *reader) tenant(name hook.OrgName) *service.Tenant {
 		r.Tenants = append(r.Tenants, r.tenants[name])
 	}
 	return r.tenants[name]
+}
+
+// distrust keeps a refused org's keys and webhooks from going to whoever else has its id.
+func (r *reader) distrust(line textfile.Line) {
+	var names struct {
+		ID         jsontext.Value `json:"id"`
+		ExternalID jsontext.Value `json:"external_id"`
+	}
+	_ = strictjson.DecodeSome(line.Text, &names) // its kind was read, so it is an object
+	for _, name := range []jsontext.Value{names.ID, names.ExternalID} {
+		if text, err := jsontext.AppendUnquote(nil, name); err == nil {
+			name = text
+		}
+		r.distrusted[hook.OrgName(strings.TrimSuffix(string(name), ".0"))] = line.Number
+	}
+}
+
+func (r *reader) checkOrg(name strictjson.ID) error {
+	if line, distrusted := r.distrusted[hook.OrgName(name)]; distrusted && name != "" {
+		return hook.Invalid("org", "was not imported; see line %d", line)
+	}
+	return hook.CheckName("org", string(name))
 }
 
 func (r *reader) org(line textfile.Line) error {
@@ -159,7 +188,7 @@ func (r *reader) key(line textfile.Line) error {
 		return err
 	}
 	imported := hook.Key{ID: string(key.ID), Name: cmp.Or(key.Name, "imported"), Role: key.Role, Scopes: key.Scopes}
-	err := cmp.Or(hook.CheckName("org", string(key.Org)), bind(&imported, key.Key, key.SHA256))
+	err := cmp.Or(r.checkOrg(key.Org), bind(&imported, key.Key, key.SHA256))
 	if err == nil && key.ID != "" {
 		err = cmp.Or(hook.CheckID("id", imported.ID), r.claim(line, "id", "key id "+imported.ID))
 	}
@@ -216,14 +245,14 @@ func (r *reader) webhook(line textfile.Line) error {
 	if err := strictjson.Decode(line.Text, &webhook); err != nil {
 		return err
 	}
-	if err := cmp.Or(hook.CheckName("org", string(webhook.Org)), hook.CheckID("id", string(webhook.ID))); err != nil {
+	if err := cmp.Or(r.checkOrg(webhook.Org), hook.CheckID("id", string(webhook.ID))); err != nil {
 		return err
 	}
 	tenant := r.tenant(hook.OrgName(webhook.Org))
 	if err := r.claim(line, "id", "webhook "+string(webhook.ID)+" "+string(tenant.Name)); err != nil {
 		return err
 	}
-	imported := service.ImportedWebhook{Line: line.Number, ID: string(webhook.ID), Status: cmp.Or(webhook.Status, hook.Enabled)}
+	imported := service.ImportedWebhook{Line: line.Number, ID: string(webhook.ID), Status: webhook.Status}
 	imported.NewWebhook = service.NewWebhook{Secret: webhook.Secret, NextSequence: webhook.NextSequence, WebhookChange: service.WebhookChange{
 		URL: webhook.URL, Events: webhook.Events, Description: webhook.Description, Payload: webhook.Payload, Profile: webhook.Profile,
 		Ordering: webhook.Ordering, MaxInFlight: webhook.MaxInFlight, MaxRequestsPerSecond: webhook.MaxRequestsPerSecond,

@@ -103,6 +103,11 @@ func TestBodies(t *testing.T) {
 	}
 }
 
+func TestFieldsReplaceAnInheritedBodyOfDataAlone(t *testing.T) {
+	_, body := render(t, "[profiles.a]\nextends = 'github'\nfields = [{ name = 't', value = 'type' }]", "a")
+	expect.Equal(t, string(body), `{"t":"order.paid"}`)
+}
+
 func TestPolicies(t *testing.T) {
 	set, err := compile("[profiles.standard]\njitter = 0.5\n[profiles.mine]\nextends = 'standard'")
 	expect.NoError(t, err)

@@ -83,6 +83,9 @@ func (s Spec) over(base Spec) Spec {
 	inherit(&s.PauseAfterFailures, base.PauseAfterFailures)
 	inherit(&s.PauseAfterExhausted, base.PauseAfterExhausted)
 	inherit(&s.MaxRequestsPerSecond, base.MaxRequestsPerSecond)
+	if s.Fields != nil {
+		inherit(&s.Body, defaults.Body) // whoever lists fields means them to be sent
+	}
 	inherit(&s.Body, base.Body)
 	if s.Fields == nil {
 		s.Fields = base.Fields

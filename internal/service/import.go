@@ -43,7 +43,8 @@ type ImportedWebhook struct {
 	ID   string
 	NewWebhook
 	PreviousSecrets hook.Secrets
-	Status          hook.Status
+	// Status may be empty.
+	Status hook.Status
 }
 
 // Effect is what importing a line did.
@@ -187,7 +188,7 @@ func (r *importRun) org(imported *ImportedOrg, stored *hook.Org) (*hook.Org, Eff
 	if err := imported.apply(&org); err != nil {
 		return nil, Refused, err
 	}
-	if stored.ExternalID != "" && org.ExternalID != stored.ExternalID || org.Name != stored.Name && stored.ExternalID == "" && !r.update {
+	if stored.ExternalID != "" && org.ExternalID != stored.ExternalID || org.Name != stored.Name && stored.ExternalID == "" {
 		return nil, Refused, hook.Refuse(hook.CodeAlreadyExists, "belongs to the org %q, which seems to be another customer", stored.Name).At("id")
 	}
 	effect, err := r.overwrite(reflect.DeepEqual(&org, stored), func() error { return r.tx.SaveOrg(&org) })

@@ -1,38 +1,62 @@
 package service
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 func (r *importRun) webhook(orgID int64, imported ImportedWebhook) (Effect, error) {
-	webhook, err := r.draftImported(orgID, imported)
-	if err != nil {
+	if imported.Secret == nil {
+		return Refused, hook.Invalid("secret", "is required, since nobody would learn a generated one")
+	}
+	status := cmp.Or(imported.Status, hook.Enabled)
+	if err := cmp.Or(hook.CheckID("id", imported.ID), hook.CheckOneOf("status", status, hook.Enabled, hook.Paused, hook.Disabled)); err != nil {
 		return Refused, err
 	}
-	stored, err := r.tx.Webhook(orgID, webhook.ID)
-	if hook.CodeOf(err) == hook.CodeNotFound {
-		return Created, r.tx.CreateWebhook(webhook)
-	} else if err != nil {
+	stored, err := r.tx.Webhook(orgID, imported.ID)
+	if err == nil {
+		return r.existingWebhook(stored, imported)
+	} else if hook.CodeOf(err) != hook.CodeNotFound {
 		return Refused, err
 	}
 
-	// Once Arauto has given out sequences, the count is its own.
-	logged, err := r.tx.Deliveries(stored, store.DeliveryFilter{}, 0, 1)
+	webhook, err := r.draft(orgID, imported.NewWebhook)
+	if err == nil {
+		err = r.settle(webhook, imported)
+	}
 	if err != nil {
 		return Refused, err
 	}
-	status, lastSequence := webhook.Queue.Status, max(webhook.Queue.LastSequence, stored.Queue.LastSequence)
-	if len(logged.Items) > 0 && lastSequence > stored.Queue.LastSequence {
-		return Refused, hook.Invalid("next_sequence", "cannot change, since Arauto has already made deliveries up to %d", stored.Queue.LastSequence)
+	if webhook.ID = imported.ID; status != hook.Enabled {
+		webhook.Queue.Stop(status, hook.Manual, r.tx.Now())
 	}
-	webhook.Ref, webhook.Queue, webhook.OldestPendingAt = stored.Ref, stored.Queue, stored.OldestPendingAt
-	webhook.CreatedAt, webhook.UpdatedAt, webhook.Queue.LastSequence = stored.CreatedAt, stored.UpdatedAt, lastSequence
+	return Created, r.tx.CreateWebhook(webhook)
+}
+
+// existingWebhook leaves as it is whatever the line leaves out.
+func (r *importRun) existingWebhook(stored *hook.Webhook, imported ImportedWebhook) (Effect, error) {
 	stored.Secrets = stored.Secrets.ValidAt(r.tx.Now())
+	webhook := new(*stored)
+	if err := r.settle(webhook, imported); err != nil {
+		return Refused, err
+	}
+	if next := imported.NextSequence; next != nil && *next-1 > stored.Queue.LastSequence {
+		logged, err := r.tx.Deliveries(stored, store.DeliveryFilter{}, 0, 1)
+		if err = cmp.Or(err, checkNextSequence(*next)); err != nil {
+			return Refused, err
+		}
+		if len(logged.Items) > 0 {
+			return Refused, hook.Invalid("next_sequence", "cannot change, since Arauto has already made deliveries up to %d", stored.Queue.LastSequence)
+		}
+		webhook.Queue.LastSequence = *next - 1
+	}
 
+	status := cmp.Or(imported.Status, stored.Queue.Status)
 	return r.overwrite(reflect.DeepEqual(webhook, stored) && status == stored.Queue.Status, func() error {
 		if err := checkOrderingChange(stored.Ordering, webhook); err != nil {
 			return err
@@ -44,40 +68,31 @@ func (r *importRun) webhook(orgID int64, imported ImportedWebhook) (Effect, erro
 	})
 }
 
-func (r *importRun) draftImported(orgID int64, imported ImportedWebhook) (*hook.Webhook, error) {
-	now := r.tx.Now()
-	if err := hook.CheckID("id", imported.ID); err != nil {
-		return nil, err
+// settle gives a webhook the line's secrets and settings, and checks the whole.
+func (r *importRun) settle(webhook *hook.Webhook, imported ImportedWebhook) error {
+	if err := hook.CheckSecretText("secret", *imported.Secret); err != nil {
+		return err
 	}
-	if imported.Secret == nil {
-		return nil, hook.Invalid("secret", "is required, since nobody would learn a generated one")
+	previous := slices.Clone(webhook.Secrets[1:])
+	if imported.PreviousSecrets != nil {
+		previous = nil
 	}
-	if err := hook.CheckOneOf("status", imported.Status, hook.Enabled, hook.Paused, hook.Disabled); err != nil {
-		return nil, err
-	}
-	webhook, err := r.draft(orgID, imported.NewWebhook)
-	if err != nil {
-		return nil, err
-	}
-	if webhook.ID = imported.ID; imported.Status != hook.Enabled {
-		webhook.Queue.Stop(imported.Status, hook.Manual, now)
-	}
-	for i, previous := range imported.PreviousSecrets {
-		field := fmt.Sprintf("previous_secrets[%d]", i)
-		if err := hook.CheckSecretText(field+".secret", previous.Text); err != nil {
-			return nil, err
+	for i, secret := range imported.PreviousSecrets {
+		if err := hook.CheckSecretText(fmt.Sprintf("previous_secrets[%d].secret", i), secret.Text); err != nil {
+			return err
 		}
-		if previous.ExpiresAt.IsZero() {
-			return nil, hook.Invalid(field+".expires_at", "is required")
-		}
-		webhook.Secrets = append(webhook.Secrets, hook.Secret{Text: previous.Text, ExpiresAt: previous.ExpiresAt.UTC()})
+		previous = append(previous, hook.Secret{Text: secret.Text, ExpiresAt: hook.Latest(hook.AtOnce, secret.ExpiresAt.UTC())})
 	}
-	if webhook.Secrets = webhook.Secrets.ValidAt(now); len(webhook.Secrets)-1 > hook.MaxPreviousSecrets {
-		return nil, hook.Invalid("previous_secrets", "has more than %d that are still valid, which is the limit", hook.MaxPreviousSecrets)
+	if imported.PreviousSecrets != nil { // the one that expires first counts as the oldest
+		slices.SortStableFunc(previous, func(a, b hook.Secret) int { return b.ExpiresAt.Compare(a.ExpiresAt) })
 	}
-	if err := r.apply(new(WebhookChange), webhook); err != nil {
-		return nil, hook.Within("previous_secrets", err)
+	if previous = previous.ValidAt(r.tx.Now()); len(previous) > hook.MaxPreviousSecrets {
+		return hook.Invalid("previous_secrets", "has more than %d that are still valid, which is the limit", hook.MaxPreviousSecrets)
+	}
+	webhook.Secrets = append(hook.Secrets{{Text: *imported.Secret}}, previous...)
+	if err := r.apply(&imported.WebhookChange, webhook); err != nil {
+		return err
 	}
 	// Names are not resolved: a customer whose DNS is down today must still be moved. The guard holds at delivery.
-	return webhook, r.Client.CheckText(webhook.URL)
+	return r.Client.CheckText(webhook.URL)
 }

@@ -75,8 +75,8 @@ func (o *Options) draft(orgID int64, request NewWebhook) (*hook.Webhook, error) 
 		return nil, err
 	}
 	if next := request.NextSequence; next != nil {
-		if *next < 1 || *next > hook.MaxSafeInteger {
-			return nil, hook.Invalid("next_sequence", "must be from 1 to %d", int64(hook.MaxSafeInteger))
+		if err := checkNextSequence(*next); err != nil {
+			return nil, err
 		}
 		webhook.Queue.LastSequence = *next - 1
 	}
@@ -84,6 +84,13 @@ func (o *Options) draft(orgID int64, request NewWebhook) (*hook.Webhook, error) 
 		request.Events = new([]string)
 	}
 	return webhook, o.apply(&request.WebhookChange, webhook)
+}
+
+func checkNextSequence(next int64) error {
+	if next < 1 || next > hook.MaxSafeInteger {
+		return hook.Invalid("next_sequence", "must be from 1 to %d", int64(hook.MaxSafeInteger))
+	}
+	return nil
 }
 
 // Create registers a webhook. Its first secret is the caller's to show, this once.

@@ -74,6 +74,12 @@ func (tx *Tx) alertExhaustion(queue *hook.Queue, answer string) error {
 	if last.Announced {
 		return tx.raise(queue, hook.Alert{Type: hook.AlertExhausted, LastAnswer: answer, Exhausted: 1, AnnounceAt: hook.ExhaustionAnnounceAt(last.AnnounceAt, tx.now)})
 	}
+	if !queue.Alerted { // it recovered meanwhile, which is no longer true and has not been told
+		if err := tx.exec("DELETE FROM alerts WHERE webhook_ref = $1 AND type = $2 AND id > $3", queue.WebhookRef, string(hook.AlertRecovered), last.ID); err != nil {
+			return err
+		}
+	}
+	queue.Alerted = true
 	last.Exhausted++
 	last.LastError, last.LastAnswer, last.Pending = queue.LastError, answer, queue.Pending
 	return alerts.update(tx, last)
