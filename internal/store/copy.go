@@ -7,7 +7,6 @@ import (
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/stdlib"
 )
 
 // CopyProgress says how far the copy of a table has come. The last has Copied equal to Total.
@@ -54,7 +53,8 @@ func (tx *Tx) checkUnused() error {
 	if used {
 		return errors.New("the target holds an installation already; give an empty database")
 	}
-	return tx.exec("SET LOCAL idle_in_transaction_session_timeout = 0") // counting a large source takes a while
+	// Counting a large source takes a while.
+	return errors.Join(tx.exec("SET LOCAL idle_in_transaction_session_timeout = 0"), tx.session.(*postgresSession).flush())
 }
 
 func copyTable(from, to *Tx, table string, report func(CopyProgress)) error {
@@ -87,16 +87,16 @@ func copyTable(from, to *Tx, table string, report func(CopyProgress)) error {
 		}
 		return scanForCopy(rows, columns)
 	})
-	target := to.session.(*postgresSession).conn
-	err = target.Raw(func(raw any) error {
-		_, err := raw.(*stdlib.Conn).Conn().CopyFrom(to.ctx, pgx.Identifier{table}, names, source)
-		return err
-	})
+	target := to.session.(*postgresSession)
+	err = target.flush()
 	if err == nil { // on the bare connection, since these may outlast a statement's timeout
-		err = target.QueryRowContext(to.ctx, "SELECT COUNT(*) FROM "+table).Scan(&progress.Copied)
+		_, err = target.conn.CopyFrom(to.ctx, pgx.Identifier{table}, names, source)
 	}
 	if err == nil {
-		_, err = target.ExecContext(to.ctx, "ANALYZE "+table)
+		err = target.conn.QueryRow(to.ctx, "SELECT COUNT(*) FROM "+table).Scan(&progress.Copied)
+	}
+	if err == nil {
+		_, err = target.conn.Exec(to.ctx, "ANALYZE "+table)
 	}
 	if err != nil {
 		return fmt.Errorf("copy %s: %w", table, err)

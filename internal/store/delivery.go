@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"database/sql"
 	"math"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -93,7 +92,7 @@ func (tx *Tx) findLogs(clauses string, input ...any) ([]*hook.DeliveryLog, error
 	var logs []*hook.DeliveryLog
 	byID := map[int64]*hook.DeliveryLog{}
 	var attempted []int64
-	err := tx.query(selectLogs+clauses, input, func(rows *sql.Rows) error {
+	err := tx.query(selectLogs+clauses, input, func(rows cursor) error {
 		log := new(hook.DeliveryLog)
 		err := rows.Scan(append(deliveries.fields(&log.Delivery), &log.EventID, &log.EventType)...)
 		logs, byID[log.ID] = append(logs, log), log
@@ -176,7 +175,7 @@ func (s laneSet) inputs() []args {
 // leadLanes marks the oldest delivery of each lane as its head, and reports those that were not yet.
 func (tx *Tx) leadLanes(lanes laneSet, promoted func(webhookRef, id int64)) error {
 	const promote = "UPDATE deliveries SET leads_lane = TRUE /*FROM each*/ WHERE webhook_ref = $1 AND NOT leads_lane AND id = " + headOfLane + " RETURNING webhook_ref, id"
-	return tx.queryEach(promote, lanes.inputs(), func(rows *sql.Rows) error {
+	return tx.queryEach(promote, lanes.inputs(), func(rows cursor) error {
 		var webhookRef, id int64
 		err := rows.Scan(&webhookRef, &id)
 		if err == nil {

@@ -39,7 +39,7 @@ func (s *Store) ExchangeHints(ctx context.Context) {
 	defer listening.Wait()
 	listening.Go(func() {
 		for ctx.Err() == nil {
-			s.listenForHints(ctx, database.config.Copy())
+			s.listenForHints(ctx, database.pool.Config().ConnConfig)
 			pause(ctx, time.Second)
 		}
 	})
@@ -51,7 +51,7 @@ func (s *Store) ExchangeHints(ctx context.Context) {
 		}
 		// NOTIFY holds a lock on the whole server until its commit, so it has a transaction to itself, and is rationed.
 		sending, cancel := context.WithTimeout(ctx, statementTimeout)
-		_, _ = database.db.ExecContext(sending, "SELECT pg_notify('arauto', $1)", s.doorbell.node)
+		_, _ = database.pool.Exec(sending, "SELECT pg_notify('arauto', $1)", s.doorbell.node)
 		cancel()
 		pause(ctx, 10*time.Millisecond)
 	}

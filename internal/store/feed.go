@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"database/sql"
 	"math"
 	"slices"
 	"time"
@@ -119,7 +118,7 @@ func (tx *Tx) checkCursor(counter *orgCounter, unseen span, horizon time.Time) e
 func (tx *Tx) feedRefs(query FeedQuery, positions span) ([]int64, error) {
 	type entry struct{ position, ref int64 }
 	var entries []entry
-	collect := func(rows *sql.Rows) error {
+	collect := func(rows cursor) error {
 		var found entry
 		err := rows.Scan(&found.position, &found.ref)
 		entries = append(entries, found)

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"database/sql"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -21,7 +20,7 @@ type Health struct {
 func (tx *Tx) Health() (*Health, error) {
 	health := &Health{Webhooks: map[hook.Status]int64{}, Pending: map[hook.Status]int64{}}
 	err := tx.query("SELECT status, COUNT(*), CAST(SUM(pending) AS BIGINT), COUNT(*) FILTER (WHERE failing_since > 0) FROM queues GROUP BY status", nil,
-		func(rows *sql.Rows) error {
+		func(rows cursor) error {
 			var status hook.Status
 			var webhooks, pending, failing int64
 			err := rows.Scan(&status, &webhooks, &pending, &failing)

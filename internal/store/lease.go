@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"time"
 )
@@ -87,7 +86,12 @@ func (tx *Tx) renew(node string, beat Heartbeat) error {
 	if err != nil {
 		return err
 	}
-	if err := tx.exec("DELETE FROM nodes WHERE expires_at <= " + databaseNow); err != nil {
+	// A node that froze halfway through sending a statement is not idle, and no timeout would free its locks.
+	err = tx.exec(`
+		WITH expired AS (DELETE FROM nodes WHERE expires_at <= `+databaseNow+` RETURNING id)
+		SELECT (SELECT COUNT(pg_terminate_backend(pid)) FROM pg_stat_activity WHERE application_name = 'arauto ' || id AND usename = current_user)
+		FROM expired WHERE id <> $1`, node)
+	if err != nil {
 		return err
 	}
 	released := make([]args, len(beat.Released))
@@ -100,7 +104,7 @@ func (tx *Tx) renew(node string, beat Heartbeat) error {
 func (tx *Tx) lockCluster() error { return tx.exec("SELECT pg_advisory_xact_lock($1)", clusterLock) }
 
 func (tx *Tx) fences(clauses string, inputs []args) (found []Fence, err error) {
-	err = tx.queryEach("SELECT partition, fence FROM leases "+clauses, inputs, func(rows *sql.Rows) error {
+	err = tx.queryEach("SELECT partition, fence FROM leases "+clauses, inputs, func(rows cursor) error {
 		var fence Fence
 		err := rows.Scan(&fence.Partition, &fence.Number)
 		found = append(found, fence)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"errors"
 	"strings"
 	"sync"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 )
@@ -36,15 +36,6 @@ var postgresTypes = strings.NewReplacer(
 	"{CREATE IDS}", "CREATE SEQUENCE ids",
 )
 
-// Every setting is local to its transaction, because behind PgBouncer a session is not ours to keep.
-// The idle timeout frees the locks of a node that has frozen, and a server's
-// synchronous_commit = off would acknowledge events that a crash could lose.
-var postgresBegin = [...]string{
-	reading: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL jit = off",
-	writing: `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL jit = off;
-		SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`,
-}
-
 // ParsePostgresURL reads a URL into settings that work through PgBouncer's
 // transaction mode too. Its error does not quote the URL, which may hold a password.
 func ParsePostgresURL(url string) (*pgx.ConnConfig, error) {
@@ -55,9 +46,7 @@ func ParsePostgresURL(url string) (*pgx.ConnConfig, error) {
 	if err != nil {
 		return nil, errors.New("is not a valid PostgreSQL URL; check its parameters, and percent-encode any @ : / ? # in the password")
 	}
-	if !strings.Contains(url, "default_query_exec_mode") {
-		config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe // no named statements
-	}
+	config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe // no named statements
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 5*time.Second)
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "arauto")
 	config.RuntimeParams["client_encoding"] = "UTF8"
@@ -67,39 +56,63 @@ func ParsePostgresURL(url string) (*pgx.ConnConfig, error) {
 }
 
 type postgresDatabase struct {
-	config *pgx.ConnConfig
-	db     *sql.DB
+	pool *pgxpool.Pool
+	// node names this process's write transactions to the server.
+	node string
 	// spread holds each statement as it is written for several inputs.
 	spread sync.Map
 }
 
-func openPostgres(ctx context.Context, url string) (*postgresDatabase, error) {
+func openPostgres(ctx context.Context, url, node string) (*postgresDatabase, error) {
 	config, err := ParsePostgresURL(url)
 	if err != nil {
 		return nil, err
 	}
-	database := &postgresDatabase{config: config, db: stdlib.OpenDB(*config)}
-	database.db.SetMaxOpenConns(postgresConnections)
-	database.db.SetMaxIdleConns(postgresConnections)
-	database.db.SetConnMaxIdleTime(5 * time.Minute)
-	if err := database.migrate(ctx); err != nil {
-		return nil, errors.Join(err, database.close())
+	db := stdlib.OpenDB(*config)
+	direct, err := isDirect(ctx, db)
+	if err == nil {
+		err = migrateInTurn(ctx, db)
 	}
-	return database, nil
+	if err := errors.Join(err, db.Close()); err != nil {
+		return nil, err
+	}
+	if direct {
+		config.DefaultQueryExecMode = pgx.QueryExecModeCacheStatement // which saves planning each statement every time
+	}
+	pooling, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		return nil, err
+	}
+	pooling.ConnConfig, pooling.MaxConns, pooling.MaxConnIdleTime = config, postgresConnections, 5*time.Minute
+	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), pooling)
+	return &postgresDatabase{pool: pool, node: node}, err
 }
 
-// migrate has nodes that start together take turns. The lock is a transaction's, on
+// isDirect reports whether a connection is one backend's for good. A pooler greets its clients with a process id of its own making.
+func isDirect(ctx context.Context, db *sql.DB) (direct bool, _ error) {
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return false, err
+	}
+	err = conn.Raw(func(raw any) error {
+		native := raw.(*stdlib.Conn).Conn()
+		return native.QueryRow(ctx, "SELECT pg_backend_pid() = $1::bigint", int64(native.PgConn().PID())).Scan(&direct)
+	})
+	return direct, errors.Join(err, conn.Close())
+}
+
+// migrateInTurn has nodes that start together take turns. The lock is a transaction's, on
 // a connection of its own, because a session's lock would be lost in a pooler.
-func (d *postgresDatabase) migrate(ctx context.Context) error {
+func migrateInTurn(ctx context.Context, db *sql.DB) error {
 	for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
-		turn, err := d.db.BeginTx(ctx, nil)
+		turn, err := db.BeginTx(ctx, nil)
 		if err != nil {
 			return err
 		}
 		// Those who waited inside a transaction could use up a pooler's connections.
 		var ours bool
 		if err = turn.QueryRowContext(ctx, "SELECT pg_try_advisory_xact_lock($1)", migrationLock).Scan(&ours); ours {
-			err = migrate(ctx, d.db, goose.DialectPostgres, postgresTypes)
+			err = migrate(ctx, db, goose.DialectPostgres, postgresTypes)
 		}
 		if _ = turn.Rollback(); ours || err != nil {
 			return err
@@ -108,37 +121,48 @@ func (d *postgresDatabase) migrate(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (d *postgresDatabase) close() error { return d.db.Close() }
+func (d *postgresDatabase) close() error {
+	d.pool.Close()
+	return nil
+}
+
+// Every setting is local to its transaction, because behind PgBouncer a session is not ours to keep.
+const (
+	// The idle timeout frees the locks of a node that has frozen. Every statement has an
+	// index to use, and must keep to it though it was planned while its table was small.
+	localSettings = `SELECT set_config('idle_in_transaction_session_timeout', '5s', true), set_config('jit', 'off', true),
+		set_config('enable_seqscan', 'off', true), set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true),
+		set_config('enable_bitmapscan', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true)`
+	// A server's synchronous_commit = off would acknowledge events that a crash could lose.
+	writeSettings = localSettings + `, set_config('application_name', 'arauto ' || $1, true),
+		CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'on', true) END`
+)
 
 func (d *postgresDatabase) begin(ctx context.Context, mode txMode) (session, error) {
 	waiting, cancel := context.WithTimeout(ctx, statementTimeout)
 	defer cancel()
-	for {
-		conn, err := d.db.Conn(waiting)
-		if err != nil {
-			return nil, err
-		}
-		if _, err = conn.ExecContext(waiting, postgresBegin[mode]); err == nil {
-			return &postgresSession{ctx: ctx, conn: conn, database: d}, nil
-		}
-		broken := conn.Raw(func(raw any) error {
-			if raw.(*stdlib.Conn).Conn().IsClosed() {
-				return driver.ErrBadConn
-			}
-			return nil
-		})
-		_ = conn.Close()
-		// After a restart of the server the pool is full of dead connections; take the next.
-		if broken == nil || waiting.Err() != nil || d.db.Stats().Idle == 0 {
-			return nil, err
-		}
+	conn, err := d.pool.Acquire(waiting)
+	if err != nil {
+		return nil, err
 	}
+	s := &postgresSession{ctx: ctx, conn: conn, database: d}
+	if mode == reading {
+		s.unsent.Queue("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+		s.unsent.Queue(localSettings)
+	} else {
+		s.unsent.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
+		s.unsent.Queue(writeSettings, d.node)
+	}
+	return s, nil
 }
 
+// postgresSession holds back each statement that returns nothing, and sends it
+// with the next that does, or with the commit. Its error surfaces then.
 type postgresSession struct {
 	ctx      context.Context
-	conn     *sql.Conn
+	conn     *pgxpool.Conn
 	database *postgresDatabase
+	unsent   pgx.Batch
 }
 
 func (s *postgresSession) run(statement string, inputs []args, scan scanner) (err error) {
@@ -148,17 +172,20 @@ func (s *postgresSession) run(statement string, inputs []args, scan scanner) (er
 			return err
 		}
 	}
+	queued := s.unsent.Queue(statement, input...)
+	if scan == nil {
+		return nil
+	}
+	queued.Query(func(rows pgx.Rows) error { return scanAll(rows, scan) })
+	return s.flush()
+}
+
+func (s *postgresSession) flush() error {
 	ctx, cancel := context.WithTimeout(s.ctx, statementTimeout)
 	defer cancel()
-	if scan == nil {
-		_, err = s.conn.ExecContext(ctx, statement, input...)
-		return err
-	}
-	rows, err := s.conn.QueryContext(ctx, statement, input...)
-	if err != nil {
-		return err
-	}
-	return scanAll(rows, scan)
+	batch := s.unsent
+	s.unsent = pgx.Batch{}
+	return s.conn.SendBatch(ctx, &batch).Close()
 }
 
 func (s *postgresSession) nextIDs(count int) (ids []int64, err error) {
@@ -166,13 +193,18 @@ func (s *postgresSession) nextIDs(count int) (ids []int64, err error) {
 	return ids, err
 }
 
-func (s *postgresSession) end(commit bool) error {
+func (s *postgresSession) end(commit bool) (err error) {
+	const idle = 'I'
+	defer s.conn.Release()
 	s.ctx = context.WithoutCancel(s.ctx)
-	statement := "ROLLBACK"
 	if commit {
-		statement = "COMMIT"
+		s.unsent.Queue("COMMIT")
+		err = s.flush()
 	}
-	err := s.run(statement, []args{nil}, nil)
-	_ = s.conn.Close()
+	if s.conn.Conn().PgConn().TxStatus() != idle {
+		ctx, cancel := context.WithTimeout(s.ctx, statementTimeout)
+		defer cancel()
+		_ = s.conn.Conn().PgConn().Exec(ctx, "ROLLBACK").Close() // if it fails, the pool drops the connection
+	}
 	return err
 }

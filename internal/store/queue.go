@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -44,7 +43,7 @@ func (tx *Tx) saveQueue(queue *hook.Queue) error {
 func (s *Store) DueQueues(ctx context.Context, by time.Time) ([]QueueChange, error) {
 	return Read(ctx, s, func(tx *Tx) (due []QueueChange, err error) {
 		err = tx.query("SELECT webhook_ref, org_id, revision, last_sequence, due_at FROM queues WHERE due_at > 0 AND due_at <= $1 ORDER BY due_at",
-			args{micros(by)}, func(rows *sql.Rows) error {
+			args{micros(by)}, func(rows cursor) error {
 				var queue QueueChange
 				err := rows.Scan(&queue.WebhookRef, &queue.OrgID, &queue.Revision, &queue.LastSequence, asTime(&queue.DueAt))
 				due = append(due, queue)

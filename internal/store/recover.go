@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -26,7 +25,7 @@ func (tx *Tx) recover(webhook *hook.Webhook, condition string, input ...any) (in
 	// The sum keeps a planner from walking the whole log in order instead of the index.
 	err := tx.query("SELECT "+deliveries.list+`, object_type, object_id FROM deliveries CROSS JOIN events
 		WHERE events.ref = event_ref AND webhook_ref = $1 AND `+isUnsettled+" AND "+condition+" ORDER BY deliveries.id + 0 LIMIT $2",
-		append(args{webhook.Ref, hook.MaxRecovered}, input...), func(rows *sql.Rows) error {
+		append(args{webhook.Ref, hook.MaxRecovered}, input...), func(rows cursor) error {
 			delivery, object := new(hook.Delivery), new(hook.Object)
 			err := rows.Scan(append(deliveries.fields(delivery), &object.Type, &object.ID)...)
 			webhook.Queue.Redeliveries -= delivery.Redeliveries
@@ -92,7 +91,7 @@ func (s *Store) Missed(ctx context.Context, webhook *hook.Webhook, period hook.P
 			return tx.query(`
 				SELECT accepted_at, ref, type, EXISTS (SELECT 1 FROM deliveries WHERE event_ref = ref AND webhook_ref = $1)
 				FROM events WHERE org_id = $2 AND accepted_at > $3 AND accepted_at < $4 ORDER BY accepted_at LIMIT $5`,
-				args{webhook.Ref, webhook.OrgID, positions.after, positions.before, step}, func(rows *sql.Rows) error {
+				args{webhook.Ref, webhook.OrgID, positions.after, positions.before, step}, func(rows cursor) error {
 					var ref int64
 					var eventType string
 					var owed bool
@@ -117,7 +116,7 @@ func (tx *Tx) Enqueue(webhook *hook.Webhook, eventRefs []int64) (int, error) {
 	err := tx.queryEach(`
 		SELECT ref, object_type, object_id FROM events /*, each*/
 		WHERE ref = $1 AND NOT EXISTS (SELECT 1 FROM deliveries WHERE event_ref = ref AND webhook_ref = $2) ORDER BY accepted_at`,
-		each(eventRefs, webhook.Ref), func(rows *sql.Rows) error {
+		each(eventRefs, webhook.Ref), func(rows cursor) error {
 			event := new(hook.Event)
 			owed = append(owed, event)
 			return rows.Scan(&event.Ref, &event.Object.Type, &event.Object.ID)

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"slices"
 	"time"
 
@@ -25,7 +24,7 @@ func (s *Store) Prune(ctx context.Context, horizon time.Time, afterRef int64) (i
 	err := s.View(ctx, func(tx *Tx) error {
 		young := false
 		return tx.query("SELECT ref, org_id, accepted_at FROM events WHERE ref > $1 ORDER BY ref LIMIT $2", args{afterRef, sweepSize},
-			func(rows *sql.Rows) error {
+			func(rows cursor) error {
 				var event agedEvent
 				if err := rows.Scan(&event.ref, &event.orgID, &event.acceptedAt); err != nil || young {
 					return err

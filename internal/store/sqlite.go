@@ -156,7 +156,7 @@ func (s *sqliteSession) run(text string, inputs []args, scan scanner) error {
 		}
 		var rows *sql.Rows
 		if rows, err = statement.QueryContext(context.Background(), inputs[i]...); err == nil {
-			err = scanAll(rows, scan)
+			err = errors.Join(scanAll(rows, scan), rows.Close())
 		}
 	}
 	return err

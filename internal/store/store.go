@@ -65,7 +65,7 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 		store.database, err = openSQLite(ctx, options.Path)
 	} else {
 		store.doorbell = &doorbell{node: rand.Text(), rings: make(chan struct{}, 1)}
-		store.database, err = openPostgres(ctx, options.PostgresURL)
+		store.database, err = openPostgres(ctx, options.PostgresURL, store.doorbell.node)
 	}
 	if err != nil {
 		return nil, err

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"database/sql"
 	"maps"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -58,7 +57,7 @@ func (c subscriptionCache) refresh(tx *Tx, counters []*orgCounter) error {
 		}
 	}
 	err := tx.queryEach("SELECT org_id, ref, ordering, patterns FROM webhooks /*, each*/ WHERE org_id = $1 ORDER BY ref", inputs,
-		func(rows *sql.Rows) error {
+		func(rows cursor) error {
 			var orgID int64
 			found := new(subscription)
 			if err := rows.Scan(&orgID, &found.webhookRef, &found.ordering, asLines(&found.patterns)); err != nil {

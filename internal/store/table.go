@@ -1,7 +1,6 @@
 package store
 
 import (
-	"database/sql"
 	"database/sql/driver"
 	"fmt"
 	"strings"
@@ -66,7 +65,7 @@ func (t *table[Row]) fields(row *Row) []any {
 }
 
 func (t *table[Row]) onto(found *[]*Row) scanner {
-	return func(rows *sql.Rows) error {
+	return func(rows cursor) error {
 		row := new(Row)
 		*found = append(*found, row)
 		return rows.Scan(t.fields(row)...)

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/seal"
@@ -39,7 +38,15 @@ type session interface {
 // args are the values of a statement's $1, $2, ….
 type args []any
 
-type scanner func(*sql.Rows) error
+// cursor is the result of a query, from either driver.
+type cursor interface {
+	Next() bool
+	Scan(targets ...any) error
+	Err() error
+}
+
+// scanner reads the row that a cursor is on.
+type scanner func(cursor) error
 
 // Tx is a transaction. It is valid only inside the function that it was passed to.
 type Tx struct {
@@ -97,12 +104,12 @@ func (tx *Tx) nextIDs(count int) ([]int64, error) {
 
 // into scans a row into targets, which stay as they were if there is none.
 func into(targets ...any) scanner {
-	return func(rows *sql.Rows) error { return rows.Scan(targets...) }
+	return func(rows cursor) error { return rows.Scan(targets...) }
 }
 
 // onto appends each row's only column to values.
 func onto[Value any](values *[]Value) scanner {
-	return func(rows *sql.Rows) error {
+	return func(rows cursor) error {
 		var value Value
 		err := rows.Scan(&value)
 		*values = append(*values, value)
@@ -119,8 +126,7 @@ func each[Value any](values []Value, shared ...any) []args {
 	return inputs
 }
 
-func scanAll(rows *sql.Rows, scan scanner) error {
-	defer rows.Close()
+func scanAll(rows cursor, scan scanner) error {
 	for rows.Next() {
 		if err := scan(rows); err != nil {
 			return err

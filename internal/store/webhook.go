@@ -1,7 +1,6 @@
 package store
 
 import (
-	"database/sql"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -74,7 +73,7 @@ var selectWebhooks = "SELECT " + webhooks.list + ", " + queues.list + `,
 
 func (tx *Tx) findWebhooks(clauses string, input ...any) ([]*hook.Webhook, error) {
 	var stored []*webhookRow
-	err := tx.query(selectWebhooks+clauses, input, func(rows *sql.Rows) error {
+	err := tx.query(selectWebhooks+clauses, input, func(rows cursor) error {
 		row := new(webhookRow)
 		stored = append(stored, row)
 		fields := append(webhooks.fields(row), queues.fields(&row.Queue)...)
