@@ -17,12 +17,12 @@ const recordGrace = 10 * time.Second
 // attempt is one POST and the storing of its outcome.
 type attempt struct {
 	*Dispatcher
-	job      store.Job
-	webhook  *hook.Webhook
-	profile  *profile.Profile
-	target   *egress.Target
-	fence    store.Fence
-	deadline time.Time
+	job       store.Job
+	webhook   *hook.Webhook
+	profile   *profile.Profile
+	target    *egress.Target
+	fence     store.Fence
+	grantedAt time.Time
 }
 
 // result is the end of an attempt, as its runner hears of it.
@@ -39,9 +39,7 @@ func (a *attempt) run() *result {
 		Event: a.job.Event, Webhook: a.webhook, DeliveryID: delivery.ID, Sequence: delivery.Sequence,
 		Attempt: delivery.Attempts + 1, SentAt: time.Now(),
 	})
-	ctx, cancel := context.WithDeadline(context.Background(), a.deadline)
-	defer cancel()
-	made := a.Client.Post(ctx, egress.Request{Target: a.target, Header: header, Body: body, Timeout: a.profile.Timeout})
+	made := a.Client.Post(context.Background(), egress.Request{Target: a.target, Header: header, Body: body, Timeout: a.profile.Timeout, Since: a.grantedAt})
 	made.Number, made.Manual = delivery.Attempts+1, a.job.Manual
 	a.Metrics.Attempted(&made, a.job.Event)
 	a.Traces.Attempted(&made, a.job.Event, a.webhook.ID, delivery)

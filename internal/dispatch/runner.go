@@ -186,7 +186,7 @@ func (r *runner) start(now time.Time, release func()) {
 	webhook := *r.webhook // the runner goes on changing its own
 	attempt := &attempt{
 		Dispatcher: r.Dispatcher, job: r.begin(now), webhook: &webhook, profile: r.profile, target: r.target,
-		fence: r.tenure.currentFence(), deadline: now.Add(r.profile.Timeout),
+		fence: r.tenure.currentFence(), grantedAt: now,
 	}
 	go func() {
 		result := attempt.run()

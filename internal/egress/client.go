@@ -5,6 +5,7 @@ package egress
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -120,12 +121,14 @@ type Request struct {
 	Header  http.Header
 	Body    []byte
 	Timeout time.Duration
+	// Since is when Timeout began to run, if that was before now.
+	Since time.Time
 }
 
 // Post makes one attempt. It cannot fail: a failure is part of the attempt.
 func (c *Client) Post(ctx context.Context, request Request) hook.Attempt {
 	attempt := hook.Attempt{StartedAt: time.Now()}
-	ctx, cancel := context.WithTimeout(ctx, request.Timeout)
+	ctx, cancel := context.WithDeadline(ctx, cmp.Or(request.Since, attempt.StartedAt).Add(request.Timeout))
 	defer cancel()
 
 	response, err := c.roundTrip(ctx, request)

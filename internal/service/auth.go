@@ -15,8 +15,7 @@ import (
 // Auth turns a key's text into a caller.
 type Auth struct {
 	options *Options
-	keys    cache[hook.KeyDigest, *hook.Key]
-	orgs    cache[hook.OrgName, *hook.Org]
+	known   directories
 
 	badKeys meter[netip.Prefix]
 	// suspects lets one lookup at a time reach the database from those who send bad keys.
@@ -24,7 +23,7 @@ type Auth struct {
 }
 
 func newAuth(options *Options) *Auth {
-	return &Auth{options: options, suspects: semaphore.NewWeighted(1)}
+	return &Auth{options: options, known: directories{turn: semaphore.NewWeighted(1)}, suspects: semaphore.NewWeighted(1)}
 }
 
 // badKeysPerMinute is how many unknown keys an address may send before it is throttled.
@@ -36,8 +35,12 @@ func (a *Auth) Identify(ctx context.Context, keyText string, from netip.Addr) (*
 	if keyText == "" {
 		return nil, hook.Refuse(hook.CodeUnauthenticated, "send a key, as Authorization: Bearer KEY or X-API-Key: KEY")
 	}
+	known, err := a.known.get(ctx, a.options.Store)
+	if err != nil {
+		return nil, err
+	}
 	digest := hook.DigestKey(keyText)
-	key, err := a.keys.get(digest, func() (*hook.Key, error) {
+	key, err := known.keys.get(digest, func() (*hook.Key, error) {
 		if a.badKeys.count(networkOf(from), time.Now()) >= badKeysPerMinute {
 			if err := a.suspects.Acquire(ctx, 1); err != nil {
 				return nil, err
@@ -96,15 +99,18 @@ func (a *Auth) reach(ctx context.Context, caller *Caller, field string, name hoo
 }
 
 func (a *Auth) org(ctx context.Context, name hook.OrgName) (*hook.Org, error) {
-	return a.orgs.get(name, func() (*hook.Org, error) {
+	known, err := a.known.get(ctx, a.options.Store)
+	if err != nil {
+		return nil, err
+	}
+	return known.orgs.get(name, func() (*hook.Org, error) {
 		return store.Read(ctx, a.options.Store, func(tx *store.Tx) (*hook.Org, error) { return tx.OrgNamed(name) })
 	})
 }
 
 // forget returns once a change to a key or an org holds for every later request.
 func (a *Auth) forget() {
-	a.keys.clear()
-	a.orgs.clear()
+	a.known.drop()
 	if a.options.Store.IsShared() {
 		time.Sleep(cacheLifetime) // by when the other nodes have forgotten too
 	}

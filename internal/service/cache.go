@@ -1,48 +1,93 @@
 package service
 
 import (
+	"context"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 // cacheLifetime is how long a key or an org may be used after another process has changed it.
 const cacheLifetime = time.Second
 
-// cache keeps what was found, never what was missing, so strangers cannot fill it.
+// directory is a copy of the keys and orgs that have been asked for, as of one
+// revision. It keeps what was found, never what was missing, so strangers cannot fill it.
+type directory struct {
+	revision int64
+	keys     *cache[hook.KeyDigest, *hook.Key]
+	orgs     *cache[hook.OrgName, *hook.Org]
+	// confirmedAt is from before the revision was last read.
+	confirmedAt time.Time
+}
+
+// directories keeps the directory true with one query a second, however many orgs are busy.
+type directories struct {
+	current atomic.Pointer[directory]
+	// turn lets one caller ask while the others wait for its answer.
+	turn *semaphore.Weighted
+}
+
+func (d *directories) get(ctx context.Context, s *store.Store) (*directory, error) {
+	isGood := func(known *directory) bool { return known != nil && time.Since(known.confirmedAt) < cacheLifetime }
+	if known := d.current.Load(); isGood(known) {
+		return known, nil
+	}
+	// A database that hangs must not be waited for by each caller in turn.
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	if err := d.turn.Acquire(ctx, 1); err != nil {
+		return nil, hook.Refuse(hook.CodeUnavailable, "the database is unavailable; try again").After(time.Second)
+	}
+	defer d.turn.Release(1)
+	known := d.current.Load()
+	if isGood(known) {
+		return known, nil
+	}
+	fresh := &directory{confirmedAt: time.Now(), keys: new(cache[hook.KeyDigest, *hook.Key]), orgs: new(cache[hook.OrgName, *hook.Org])}
+	var err error
+	if fresh.revision, err = store.Read(ctx, s, (*store.Tx).AccessRevision); err != nil {
+		return nil, err
+	}
+	if known != nil && known.revision == fresh.revision {
+		fresh.keys, fresh.orgs = known.keys, known.orgs
+	}
+	d.current.Store(fresh)
+	return fresh, nil
+}
+
+// drop waits for its turn, so that a revision read before a change cannot be stored after it.
+func (d *directories) drop() {
+	_ = d.turn.Acquire(context.Background(), 1) // which cannot fail
+	defer d.turn.Release(1)
+	d.current.Store(nil)
+}
+
 type cache[Key comparable, Value any] struct {
-	mu sync.RWMutex
-	// All entries expire together, which needs no eviction. generation tells a
-	// load that began before they did, and whose result may already be too old.
-	entries    map[Key]Value
-	expiresAt  time.Time
-	generation int
+	mu      sync.RWMutex
+	entries map[Key]Value
 }
 
 func (c *cache[Key, Value]) get(key Key, load func() (Value, error)) (Value, error) {
-	now := time.Now()
+	const maxEntries = 50_000
 	c.mu.RLock()
 	value, found := c.entries[key]
-	expired, generation := !now.Before(c.expiresAt), c.generation
 	c.mu.RUnlock()
-	if expired {
-		generation = c.clear()
-	} else if found {
+	if found {
 		return value, nil
 	}
-
 	value, err := load()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if err == nil && generation == c.generation {
+	if err == nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.entries == nil || len(c.entries) >= maxEntries {
+			c.entries = map[Key]Value{}
+		}
 		c.entries[key] = value
 	}
 	return value, err
-}
-
-func (c *cache[Key, Value]) clear() (generation int) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.entries, c.expiresAt = map[Key]Value{}, time.Now().Add(cacheLifetime)
-	c.generation++
-	return c.generation
 }

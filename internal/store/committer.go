@@ -24,6 +24,7 @@ type committer struct {
 	subscriptions subscriptionCache
 	wake          chan struct{}
 	stopped       chan struct{}
+	maxWeight     int
 
 	mu            sync.Mutex
 	recordings    []*recording
@@ -49,8 +50,8 @@ func (t *ticket) wait(ctx context.Context) error {
 	}
 }
 
-func startCommitter(store *Store) *committer {
-	c := &committer{store: store, subscriptions: subscriptionCache{}, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
+func startCommitter(store *Store, maxWeight int) *committer {
+	c := &committer{store: store, maxWeight: maxWeight, subscriptions: subscriptionCache{}, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
 	go func() {
 		defer close(c.stopped)
 		for range c.wake {
@@ -62,6 +63,11 @@ func startCommitter(store *Store) *committer {
 		}
 	}()
 	return c
+}
+
+// committerFor keeps an org to one writer, so that writers seldom wait for each other's locks.
+func (s *Store) committerFor(orgID int64) *committer {
+	return s.committers[PartitionOf(orgID)%len(s.committers)]
 }
 
 func (c *committer) stop() {
@@ -82,7 +88,7 @@ func (c *committer) submit(weight int, add func()) error {
 	switch {
 	case c.closed:
 		return hook.Refuse(hook.CodeUnavailable, "the server is stopping; try again").After(time.Second)
-	case weight > 0 && c.waitingWeight+weight > maxWaitingWeight:
+	case weight > 0 && c.waitingWeight+weight > c.maxWeight:
 		return hook.Refuse(hook.CodeUnavailable, "the server is overloaded; try again").After(time.Second)
 	}
 	c.waitingWeight += weight

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -18,6 +19,8 @@ type group struct {
 	locked   bool
 	counters map[int64]*orgCounter
 	queues   map[int64]*openQueue
+	fences   []Fence
+	ids      []int64
 	// lanes may have a new head.
 	lanes laneSet
 }
@@ -30,8 +33,8 @@ type openQueue struct {
 	unblocked bool
 }
 
-func (g *group) write(tx *Tx) (err error) {
-	g.tx, g.lanes = tx, laneSet{}
+func (g *group) write(tx *Tx) error {
+	g.tx, g.lanes, g.queues = tx, laneSet{}, map[int64]*openQueue{}
 	var orgIDs []int64
 	for _, recording := range g.recordings {
 		orgIDs = append(orgIDs, recording.Delivery.OrgID)
@@ -39,11 +42,16 @@ func (g *group) write(tx *Tx) (err error) {
 	for _, publishing := range g.publishings {
 		orgIDs = append(orgIDs, publishing.orgIDs...)
 	}
-	if g.counters, err = tx.lockOrgs(orgIDs); err != nil {
+	// The cached subscriptions are nearly always right, so what they call for is read along with the locks.
+	err := tx.session.pipeline(func() (err error) {
+		g.counters, err = tx.lockOrgs(orgIDs)
+		return cmp.Or(err, g.readFences(), g.readQueues())
+	})
+	if err != nil {
 		return err
 	}
 	g.locked = true
-	for _, step := range []func() error{g.readQueues, g.record, g.publish, g.promote, g.writeQueues} {
+	for _, step := range []func() error{g.refreshSubscriptions, g.record, g.publish, g.promote, g.writeQueues} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -51,40 +59,48 @@ func (g *group) write(tx *Tx) (err error) {
 	return nil
 }
 
-func (g *group) readQueues() error {
-	var refs, publishedIn []int64
-	for _, recording := range g.recordings {
-		refs = append(refs, recording.Delivery.WebhookRef)
-	}
-	for _, publishing := range g.publishings {
-		publishedIn = append(publishedIn, publishing.orgIDs...)
-	}
+func (g *group) refreshSubscriptions() error {
 	var live []*orgCounter
-	for _, orgID := range distinct(publishedIn) {
-		if counter := g.counters[orgID]; counter.isLive() {
-			live = append(live, counter)
-		}
-	}
-	if err := g.subscriptions.refresh(g.tx, live); err != nil {
-		return err
-	}
 	for _, publishing := range g.publishings {
-		for i := range publishing.Events {
-			if event := &publishing.Events[i]; g.counters[event.OrgID].isLive() {
-				for _, subscription := range g.subscriptions[event.OrgID].to(event.Type) {
-					refs = append(refs, subscription.webhookRef)
-				}
+		for _, orgID := range publishing.orgIDs {
+			if counter := g.counters[orgID]; counter.isLive() {
+				live = append(live, counter)
 			}
 		}
 	}
-
-	found, err := queues.findEach(g.tx, "/*, each*/ WHERE webhook_ref = $1", each(distinct(refs)))
-	g.queues = make(map[int64]*openQueue, len(found))
-	for _, queue := range found {
-		g.queues[queue.WebhookRef] = &openQueue{Queue: queue}
+	if changed, err := g.subscriptions.refresh(g.tx, live); !changed || err != nil {
+		return err
 	}
-	return err
+	return g.readQueues()
 }
+
+// readQueues reads the queues, and draws the ids, that the group may need and does not yet have.
+func (g *group) readQueues() error {
+	var refs []int64
+	for _, recording := range g.recordings {
+		refs = append(refs, recording.Delivery.WebhookRef)
+	}
+	ids := 0
+	for _, publishing := range g.publishings {
+		owed := 0
+		for i := range publishing.Events {
+			for _, subscription := range g.subscriptions[publishing.Events[i].OrgID].to(publishing.Events[i].Type) {
+				refs, owed = append(refs, subscription.webhookRef), owed+1
+			}
+		}
+		ids += max(len(publishing.Events), min(owed, hook.MaxBatchDeliveries))
+	}
+	refs = slices.DeleteFunc(distinct(refs), func(ref int64) bool { return g.queues[ref] != nil })
+	err := g.tx.queryEach(readQueuesSQL, each(refs), func(rows cursor) error {
+		queue := new(hook.Queue)
+		err := rows.Scan(queues.fields(queue)...)
+		g.queues[queue.WebhookRef] = &openQueue{Queue: queue}
+		return err
+	})
+	return cmp.Or(err, g.tx.drawIDs(ids-len(g.ids), &g.ids))
+}
+
+var readQueuesSQL = queues.selectSQL + "/*, each*/ WHERE webhook_ref = $1"
 
 func (g *group) promote() error {
 	return g.tx.leadLanes(g.lanes, func(webhookRef, id int64) {

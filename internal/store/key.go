@@ -1,6 +1,10 @@
 package store
 
-import "github.com/arauto-webhooks/arauto/internal/hook"
+import (
+	"cmp"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
 
 var apiKeys = newTable("api_keys", func(k *hook.Key) []column {
 	return []column{
@@ -57,10 +61,22 @@ func (tx *Tx) CreateKey(created *hook.Key) error {
 }
 
 // SaveKey stores a change to a key's name or rights.
-func (tx *Tx) SaveKey(changed *hook.Key) error { return apiKeys.update(tx, changed) }
+func (tx *Tx) SaveKey(changed *hook.Key) error {
+	return cmp.Or(apiKeys.update(tx, changed), tx.touchAccess())
+}
 
 // RevokeKey ends a key for good.
 func (tx *Tx) RevokeKey(revoked *hook.Key) error {
 	revoked.RevokedAt = tx.now
-	return apiKeys.update(tx, revoked)
+	return tx.SaveKey(revoked)
+}
+
+// AccessRevision rises whenever an org or a key is changed or removed. While it stands, a copy of one is good.
+func (tx *Tx) AccessRevision() (revision int64, err error) {
+	err = tx.query("SELECT access_revision FROM installation", nil, into(&revision))
+	return revision, err
+}
+
+func (tx *Tx) touchAccess() error {
+	return tx.exec("UPDATE installation SET access_revision = access_revision + 1")
 }

@@ -63,8 +63,7 @@ func (s *Store) Beat(ctx context.Context, beat Heartbeat) (*Holdings, error) {
 				return err
 			}
 		}
-		holdings.Fences, err = tx.fences("WHERE node = $1 ORDER BY partition", []args{{node}})
-		return err
+		return tx.fences("WHERE node = $1 ORDER BY partition", []args{{node}}, &holdings.Fences)
 	})
 	if err != nil {
 		return nil, err
@@ -103,14 +102,13 @@ func (tx *Tx) renew(node string, beat Heartbeat) error {
 
 func (tx *Tx) lockCluster() error { return tx.exec("SELECT pg_advisory_xact_lock($1)", clusterLock) }
 
-func (tx *Tx) fences(clauses string, inputs []args) (found []Fence, err error) {
-	err = tx.queryEach("SELECT partition, fence FROM leases "+clauses, inputs, func(rows cursor) error {
+func (tx *Tx) fences(clauses string, inputs []args, found *[]Fence) error {
+	return tx.queryEach("SELECT partition, fence FROM leases "+clauses, inputs, func(rows cursor) error {
 		var fence Fence
 		err := rows.Scan(&fence.Partition, &fence.Number)
-		found = append(found, fence)
+		*found = append(*found, fence)
 		return err
 	})
-	return found, err
 }
 
 // checkNoNodes refuses work that needs the cluster stopped, and keeps nodes from joining until it commits.
@@ -125,13 +123,13 @@ func (tx *Tx) checkNoNodes() error {
 	return fmt.Errorf("%d nodes are running on this database, or were killed within the last half minute; stop them first", running)
 }
 
-// currentFences returns the fences of the group's outcomes as they stand, and keeps them so until it commits.
-func (g *group) currentFences() ([]Fence, error) {
+// readFences reads the fences of the group's outcomes as they stand, and keeps them so until it commits.
+func (g *group) readFences() error {
 	var partitions []int64
 	for _, r := range g.recordings {
 		if r.Fence != (Fence{}) {
 			partitions = append(partitions, int64(r.Fence.Partition))
 		}
 	}
-	return g.tx.fences("/*, each*/ WHERE partition = $1 FOR SHARE OF leases", each(distinct(partitions)))
+	return g.tx.fences("/*, each*/ WHERE partition = $1 FOR SHARE OF leases", each(distinct(partitions)), &g.fences)
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -47,13 +48,16 @@ func (c *orgCounter) isLive() bool { return c != nil && c.live }
 
 // lockOrgs takes the orgs' locks in order of id, so that no two transactions deadlock.
 func (tx *Tx) lockOrgs(ids []int64) (map[int64]*orgCounter, error) {
-	locked, err := orgCounters.findEach(tx, "/*, each*/ WHERE org_id = $1 ORDER BY org_id FOR UPDATE OF org_counters", each(distinct(ids)))
-	counters := make(map[int64]*orgCounter, len(locked))
-	for _, counter := range locked {
+	counters := make(map[int64]*orgCounter, len(ids))
+	return counters, tx.queryEach(lockOrgsSQL, each(distinct(ids)), func(rows cursor) error {
+		counter := new(orgCounter)
+		err := rows.Scan(orgCounters.fields(counter)...)
 		counters[counter.orgID] = counter
-	}
-	return counters, err
+		return err
+	})
 }
+
+var lockOrgsSQL = orgCounters.selectSQL + "/*, each*/ WHERE org_id = $1 ORDER BY org_id FOR UPDATE OF org_counters"
 
 // LockOrgs takes more orgs' locks. It needs the lock of [NoOrg], and may be called once.
 func (tx *Tx) LockOrgs(ids []int64) error {
@@ -136,7 +140,7 @@ func (tx *Tx) SaveOrg(org *hook.Org) error {
 	if err := tx.checkExternalID(org); err != nil {
 		return err
 	}
-	return orgs.update(tx, org)
+	return cmp.Or(orgs.update(tx, org), tx.touchAccess())
 }
 
 // DeleteOrg makes an org vanish, and leaves the bulk of its rows to [Store.Purge].
@@ -167,5 +171,5 @@ func (tx *Tx) DeleteOrg(id int64) error {
 			return err
 		}
 	}
-	return nil
+	return tx.touchAccess()
 }

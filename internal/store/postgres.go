@@ -18,6 +18,8 @@ import (
 
 const (
 	postgresConnections = 16
+	// A writer spends most of a commit waiting on round trips, which another can use. More than two only shrink the groups.
+	postgresWriters = 2
 	// statementTimeout is kept here and not by the server, which may be the thing that hangs.
 	statementTimeout = 20 * time.Second
 
@@ -159,10 +161,11 @@ func (d *postgresDatabase) begin(ctx context.Context, mode txMode) (session, err
 // postgresSession holds back each statement that returns nothing, and sends it
 // with the next that does, or with the commit. Its error surfaces then.
 type postgresSession struct {
-	ctx      context.Context
-	conn     *pgxpool.Conn
-	database *postgresDatabase
-	unsent   pgx.Batch
+	ctx        context.Context
+	conn       *pgxpool.Conn
+	database   *postgresDatabase
+	unsent     pgx.Batch
+	pipelining bool
 }
 
 func (s *postgresSession) run(statement string, inputs []args, scan scanner) (err error) {
@@ -177,6 +180,9 @@ func (s *postgresSession) run(statement string, inputs []args, scan scanner) (er
 		return nil
 	}
 	queued.Query(func(rows pgx.Rows) error { return scanAll(rows, scan) })
+	if s.pipelining {
+		return nil
+	}
 	return s.flush()
 }
 
@@ -188,9 +194,17 @@ func (s *postgresSession) flush() error {
 	return s.conn.SendBatch(ctx, &batch).Close()
 }
 
-func (s *postgresSession) nextIDs(count int) (ids []int64, err error) {
-	err = s.run("SELECT nextval('ids') FROM generate_series(1, $1::int)", []args{{count}}, onto(&ids))
-	return ids, err
+func (s *postgresSession) drawIDs(count int, ids *[]int64) error {
+	return s.run("SELECT nextval('ids') FROM generate_series(1, $1::int)", []args{{count}}, onto(ids))
+}
+
+func (s *postgresSession) pipeline(statements func() error) error {
+	s.pipelining = true
+	err := statements()
+	if s.pipelining = false; err != nil {
+		return err
+	}
+	return unavailable(s.flush())
 }
 
 func (s *postgresSession) end(commit bool) (err error) {

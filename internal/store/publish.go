@@ -45,7 +45,8 @@ func (s *Store) Publish(ctx context.Context, publication Publication) ([]hook.Re
 		}
 		p.weight += len(event.Data) + eventWeight
 	}
-	if err := s.committer.submit(p.weight, func() { s.committer.publishings = append(s.committer.publishings, p) }); err != nil {
+	c := s.committerFor(p.orgIDs[0])
+	if err := c.submit(p.weight, func() { c.publishings = append(c.publishings, p) }); err != nil {
 		return nil, err
 	}
 	if err := p.wait(ctx); err != nil {
@@ -194,11 +195,7 @@ func (in *intake) accept(event hook.Event, apiVersion string) *hook.Event {
 }
 
 func (in *intake) write() error {
-	// Events and deliveries are numbered apart, so they can share one draw.
-	ids, err := in.tx.nextIDs(max(len(in.accepted), in.owed))
-	if err != nil {
-		return err
-	}
+	ids := in.ids // events and deliveries are numbered apart, so they can share one draw
 	owed := make([]*hook.Delivery, 0, in.owed)
 	orgIDs := make([]int64, len(in.accepted))
 	for i, event := range in.accepted {

@@ -35,7 +35,8 @@ type recording struct {
 // called. It gives [hook.CodeNotFound] if the delivery has been deleted, or its partition has changed hands.
 func (s *Store) Record(ctx context.Context, report Report) (*Recorded, error) {
 	r := &recording{ticket: ticket{done: make(chan struct{}), doubtful: report.Again}, Report: report}
-	if err := s.committer.submit(0, func() { s.committer.recordings = append(s.committer.recordings, r) }); err != nil {
+	c := s.committerFor(report.Delivery.OrgID)
+	if err := c.submit(0, func() { c.recordings = append(c.recordings, r) }); err != nil {
 		return nil, err
 	}
 	if err := r.wait(ctx); err != nil {
@@ -45,14 +46,10 @@ func (s *Store) Record(ctx context.Context, report Report) (*Recorded, error) {
 }
 
 func (g *group) record() error {
-	fences, err := g.currentFences()
-	if err != nil {
-		return err
-	}
 	changed := make([]*hook.Delivery, 0, len(g.recordings))
 	made := make([]*attemptRow, 0, len(g.recordings))
 	for _, r := range g.recordings {
-		if r.Fence != (Fence{}) && !slices.Contains(fences, r.Fence) {
+		if r.Fence != (Fence{}) && !slices.Contains(g.fences, r.Fence) {
 			r.err = hook.NotFound("lease")
 			continue
 		}

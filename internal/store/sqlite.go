@@ -164,17 +164,16 @@ func (s *sqliteSession) run(text string, inputs []args, scan scanner) error {
 
 func (s *sqliteSession) exec(text string) error { return s.run(text, []args{nil}, nil) }
 
-func (s *sqliteSession) nextIDs(count int) ([]int64, error) {
+func (s *sqliteSession) drawIDs(count int, ids *[]int64) error {
 	var last int64
-	if err := s.run("UPDATE ids SET last_id = last_id + $1 RETURNING last_id", []args{{count}}, into(&last)); err != nil {
-		return nil, err
+	err := s.run("UPDATE ids SET last_id = last_id + $1 RETURNING last_id", []args{{count}}, into(&last))
+	for id := last - int64(count) + 1; id <= last; id++ {
+		*ids = append(*ids, id)
 	}
-	ids := make([]int64, count)
-	for i := range ids {
-		ids[i] = last - int64(count-1-i)
-	}
-	return ids, nil
+	return err
 }
+
+func (s *sqliteSession) pipeline(statements func() error) error { return statements() }
 
 func (s *sqliteSession) end(commit bool) (err error) {
 	if commit {

@@ -21,11 +21,11 @@ type Options struct {
 
 // Store is an open database.
 type Store struct {
-	database  database
-	masterKey *seal.Key
-	committer *committer
-	listeners []func(*Commit)
-	doorbell  *doorbell // nil on SQLite
+	database   database
+	masterKey  *seal.Key
+	committers []*committer
+	listeners  []func(*Commit)
+	doorbell   *doorbell // nil on SQLite
 }
 
 // Commit tells listeners what a transaction did that others may be waiting for.
@@ -61,9 +61,11 @@ func changeOf(queue *hook.Queue) QueueChange {
 func Open(ctx context.Context, options Options) (*Store, error) {
 	store := &Store{masterKey: options.MasterKey}
 	var err error
+	writers := 1
 	if options.Path != "" {
 		store.database, err = openSQLite(ctx, options.Path)
 	} else {
+		writers = postgresWriters
 		store.doorbell = &doorbell{node: rand.Text(), rings: make(chan struct{}, 1)}
 		store.database, err = openPostgres(ctx, options.PostgresURL, store.doorbell.node)
 	}
@@ -75,13 +77,17 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 			return nil, errors.Join(err, store.database.close())
 		}
 	}
-	store.committer = startCommitter(store)
+	for range writers {
+		store.committers = append(store.committers, startCommitter(store, maxWaitingWeight/writers))
+	}
 	return store, nil
 }
 
 // Close commits what is waiting and closes the database.
 func (s *Store) Close() error {
-	s.committer.stop()
+	for _, committer := range s.committers {
+		committer.stop()
+	}
 	return s.database.close()
 }
 

@@ -107,22 +107,26 @@ func (f fixture) holdOrg(orgID int64) (release func()) {
 func (f fixture) holdWriter(orgID int64) (release func()) {
 	release = f.holdOrg(orgID)
 	first := &publishing{ticket: ticket{done: make(chan struct{})}, ctx: context.Background(), orgIDs: []int64{orgID}}
-	expect.NoError(f.t, f.committer.submit(0, func() { f.committer.publishings = append(f.committer.publishings, first) }))
+	expect.NoError(f.t, f.committers[0].submit(0, func() { f.committers[0].publishings = append(f.committers[0].publishings, first) }))
 	f.awaitWaiting(0)
 	return release
 }
 
 func (f fixture) awaitWaiting(count int) {
 	for waiting := -1; waiting != count; runtime.Gosched() {
-		f.committer.mu.Lock()
-		waiting = len(f.committer.publishings)
-		f.committer.mu.Unlock()
+		f.committers[0].mu.Lock()
+		waiting = len(f.committers[0].publishings)
+		f.committers[0].mu.Unlock()
 	}
 }
 
 func TestOneCallersTroubleDoesNotFailItsNeighbours(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
 		f := open(t, database)
+		for _, spare := range f.committers[1:] { // so that all fall in one group
+			spare.stop()
+		}
+		f.committers = f.committers[:1]
 		orgID := f.webhook().OrgID
 		breaksSQL := publication(orgID, "wanted", 2)
 		breaksSQL.Events[1].Data = nil
@@ -150,9 +154,9 @@ func TestAFullQueueRefusesPublishesButNotOutcomes(t *testing.T) {
 	f := open(t, testdb.SQLite(t))
 	webhook := f.webhook()
 	f.publish(webhook.OrgID, "wanted", 1)
-	f.committer.mu.Lock()
-	f.committer.waitingWeight = maxWaitingWeight
-	f.committer.mu.Unlock()
+	f.committers[0].mu.Lock()
+	f.committers[0].waitingWeight = maxWaitingWeight
+	f.committers[0].mu.Unlock()
 
 	_, err := f.Publish(t.Context(), publication(webhook.OrgID, "wanted", 1))
 	expect.Error(t, err, "overloaded")

@@ -22,6 +22,9 @@ type subscriptions struct {
 
 func (s *subscriptions) to(eventType string) []*subscription {
 	const maxRemembered = 256
+	if s == nil {
+		return nil
+	}
 	matches, remembered := s.byType[eventType]
 	if remembered {
 		return matches
@@ -42,8 +45,8 @@ func (s *subscriptions) to(eventType string) []*subscription {
 // go stale, because the revision is compared under the org's lock.
 type subscriptionCache map[int64]*subscriptions
 
-// refresh makes the cache right for the orgs, whose locks are held.
-func (c subscriptionCache) refresh(tx *Tx, counters []*orgCounter) error {
+// refresh makes the cache right for the orgs, whose locks are held, and reports whether it was not.
+func (c subscriptionCache) refresh(tx *Tx, counters []*orgCounter) (changed bool, _ error) {
 	const maxOrgs = 4096
 	if len(c) > maxOrgs {
 		clear(c)
@@ -51,7 +54,7 @@ func (c subscriptionCache) refresh(tx *Tx, counters []*orgCounter) error {
 	loaded := subscriptionCache{}
 	var inputs []args
 	for _, counter := range counters {
-		if cached := c[counter.orgID]; cached == nil || cached.revision != counter.subscriptionsRevision {
+		if cached := c[counter.orgID]; loaded[counter.orgID] == nil && (cached == nil || cached.revision != counter.subscriptionsRevision) {
 			loaded[counter.orgID] = &subscriptions{revision: counter.subscriptionsRevision, byType: map[string][]*subscription{}}
 			inputs = append(inputs, args{counter.orgID})
 		}
@@ -67,10 +70,10 @@ func (c subscriptionCache) refresh(tx *Tx, counters []*orgCounter) error {
 			return nil
 		})
 	if err != nil {
-		return err
+		return false, err
 	}
 	maps.Copy(c, loaded)
-	return nil
+	return len(loaded) > 0, nil
 }
 
 func (tx *Tx) touchSubscriptions(orgID int64) error {

@@ -111,7 +111,7 @@ func (t *table[Row]) write(tx *Tx, statement string, rows []*Row, withFixed bool
 			if column.role == fixed && !withFixed {
 				continue
 			}
-			value, err := driver.DefaultParameterConverter.ConvertValue(column.field)
+			value, err := valueOf(column.field)
 			if err != nil {
 				return fmt.Errorf("%s.%s: %w", t.name, column.name, err)
 			}
@@ -119,4 +119,20 @@ func (t *table[Row]) write(tx *Tx, statement string, rows []*Row, withFixed bool
 		}
 	}
 	return tx.execEach(statement, inputs)
+}
+
+// valueOf spares the commonest fields the reflection.
+func valueOf(field any) (driver.Value, error) {
+	switch field := field.(type) {
+	case *int64:
+		return *field, nil
+	case *int:
+		return int64(*field), nil
+	case *string:
+		return *field, nil
+	case *timeColumn:
+		return field.Value()
+	default:
+		return driver.DefaultParameterConverter.ConvertValue(field)
+	}
 }

@@ -29,8 +29,11 @@ type session interface {
 	// with a comment where they join it, so that a dialect can send them as one:
 	// /*, each*/ in a SELECT, /*FROM each*/ in an UPDATE, /*USING each*/ in a DELETE.
 	run(statement string, inputs []args, scan scanner) error
-	// nextIDs returns rising numbers that were never returned before.
-	nextIDs(count int) ([]int64, error)
+	// drawIDs appends rising numbers that were never drawn before.
+	drawIDs(count int, ids *[]int64) error
+	// pipeline runs statements that do not need each other's results, in order and
+	// if it can in one round trip. Their scans may not run until it returns.
+	pipeline(statements func() error) error
 	// end commits or rolls back, and gives the connection up.
 	end(commit bool) error
 }
@@ -94,12 +97,16 @@ func (tx *Tx) exec(statement string, input ...any) error {
 	return tx.query(statement, input, nil)
 }
 
-func (tx *Tx) nextIDs(count int) ([]int64, error) {
-	if count == 0 {
-		return nil, nil
+func (tx *Tx) nextIDs(count int) (ids []int64, err error) {
+	err = tx.drawIDs(count, &ids)
+	return ids, err
+}
+
+func (tx *Tx) drawIDs(count int, ids *[]int64) error {
+	if count <= 0 {
+		return nil
 	}
-	ids, err := tx.session.nextIDs(count)
-	return ids, unavailable(err)
+	return unavailable(tx.session.drawIDs(count, ids))
 }
 
 // into scans a row into targets, which stay as they were if there is none.

@@ -2,11 +2,13 @@
 -- Each dialect replaces the words in braces.
 
 CREATE TABLE installation (
-    last_org_id BIGINT NOT NULL,
+    last_org_id     BIGINT NOT NULL,
+    -- Rises whenever an org or a key is changed or removed.
+    access_revision BIGINT NOT NULL,
     -- A known text under the master key, by which a wrong key is noticed at start-up.
-    key_check   {BYTES}
+    key_check       {BYTES}
 );
-INSERT INTO installation (last_org_id) VALUES (0);
+INSERT INTO installation (last_org_id, access_revision) VALUES (0, 0);
 
 {CREATE IDS};
 
