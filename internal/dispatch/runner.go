@@ -72,9 +72,7 @@ func (r *runner) run() {
 		}
 		select {
 		case result := <-r.results:
-			r.settle(result)
-			r.releaseIfIdle()
-			r.mayBeDue = result.recorded == nil || !result.recorded.Queue.DueAt.IsZero()
+			r.finish(result)
 		case <-r.mailbox.signal:
 		case <-stop:
 		case <-expired:
@@ -188,11 +186,21 @@ func (r *runner) start(now time.Time, release func()) {
 		Dispatcher: r.Dispatcher, job: r.begin(now), webhook: &webhook, profile: r.profile, target: r.target,
 		fence: r.tenure.currentFence(), grantedAt: now,
 	}
+	if r.isStrict() { // it has nothing else to do meanwhile, and a new goroutine would have to grow its stack
+		r.finish(attempt.run())
+		return
+	}
 	go func() {
 		result := attempt.run()
 		release()
 		r.results <- result
 	}()
+}
+
+func (r *runner) finish(result *result) {
+	r.settle(result)
+	r.releaseIfIdle()
+	r.mayBeDue = result.recorded == nil || !result.recorded.Queue.DueAt.IsZero()
 }
 
 // park tells the store that nothing can be sent soon, so that the poll leaves the webhook alone.
