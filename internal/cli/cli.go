@@ -21,6 +21,17 @@ type commands struct {
 	Backup      backupCommand      `cmd:"" group:"Running" help:"Copy the SQLite database to a file, while the server runs."`
 	Copy        copyCommand        `cmd:"" group:"Running" help:"Move a stopped SQLite installation to PostgreSQL."`
 	MasterKey   masterKeyCommand   `cmd:"" group:"Running" help:"Change the key that encrypts secrets at rest."`
+
+	Org      orgCommand      `cmd:"" group:"Daily work" help:"Manage orgs."`
+	Key      keyCommand      `cmd:"" group:"Daily work" help:"Manage an org's API keys."`
+	Webhook  webhookCommand  `cmd:"" group:"Daily work" help:"Manage webhooks."`
+	Event    eventCommand    `cmd:"" group:"Daily work" help:"Publish events and read the feed."`
+	Delivery deliveryCommand `cmd:"" group:"Daily work" help:"Read a webhook's log and send again."`
+
+	Listen  listenCommand  `cmd:"" group:"Receiving" help:"Follow the feed, and forward it to a local application with no tunnel."`
+	Receive receiveCommand `cmd:"" group:"Receiving" help:"Verify and store deliveries, and hand them to your application in order."`
+	Inbox   inboxCommand   `cmd:"" group:"Receiving" help:"See and retry what arauto receive has set aside."`
+	Verify  verifyCommand  `cmd:"" group:"Receiving" help:"Check a saved delivery, and say why it fails."`
 }
 
 // errHelped ends a run that only printed help.
@@ -35,7 +46,7 @@ func Run(ctx context.Context, args []string, terminal *Terminal) int {
 	status := 2
 	if err == nil {
 		parsed.BindTo(ctx, (*context.Context)(nil))
-		status, err = 1, parsed.Run(terminal)
+		status, err = 1, explainRemote(parsed.Run())
 	}
 	if err == nil || errors.Is(err, errHelped) {
 		return 0
@@ -51,7 +62,8 @@ func parse(args []string, terminal *Terminal, options ...kong.Option) (*kong.Con
 	parser, err := kong.New(new(commands), append(options,
 		kong.Name("arauto"),
 		kong.Description("Arauto stores events, signs them and delivers them to webhooks, in order."),
-		kong.DefaultEnvars("ARAUTO"),
+		kong.PostBuild(nameVariables),
+		kong.Bind(terminal),
 		kong.Writers(terminal.Out, terminal.Err),
 		kong.Exit(func(int) { helped = true }),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),

@@ -7,8 +7,8 @@ import (
 )
 
 type demoCommand struct {
-	Listen string `default:"127.0.0.1:0" env:"-" placeholder:"ADDR" help:"Address of the API. Without it, any free port."`
-	Exit   bool   `env:"-" help:"End after the show, with status 0 only if every event arrived verified and in order."`
+	Listen string `default:"127.0.0.1:0" placeholder:"ADDR" help:"Address of the API. Without it, any free port."`
+	Exit   bool   `help:"End after the show, with status 0 only if every event arrived verified and in order."`
 }
 
 func (c *demoCommand) Run(ctx context.Context, terminal *Terminal) error {

@@ -17,8 +17,8 @@ import (
 
 type importCommand struct {
 	File   string `arg:"" help:"JSON Lines of orgs, keys and webhooks; - is standard input."`
-	DryRun bool   `env:"-" help:"Check every line and change nothing."`
-	Update bool   `env:"-" help:"Overwrite what exists already and differs from its line."`
+	DryRun bool   `help:"Check every line and change nothing."`
+	Update bool   `help:"Overwrite what exists already and differs from its line."`
 
 	configFlag     `embed:""`
 	server.Storage `embed:""`

@@ -11,7 +11,7 @@ type masterKeyCommand struct {
 }
 
 type masterKeyRotate struct {
-	NewMasterKey string `placeholder:"BASE64" help:"The new key. Where the present one is the generated file, one is generated without this."`
+	NewMasterKey string `env:"ARAUTO_NEW_MASTER_KEY" placeholder:"BASE64" help:"The new key. Where the present one is the generated file, one is generated without this."`
 
 	configFlag     `embed:""`
 	server.Storage `embed:""`

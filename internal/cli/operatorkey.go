@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/server"
@@ -29,8 +28,8 @@ func (c *operatorKeyCommand) withKeys(ctx context.Context, work func(*service.Op
 }
 
 type operatorKeyCreate struct {
-	Name        string `default:"unnamed" env:"-" help:"What the key is for."`
-	PublishOnly bool   `env:"-" help:"Let it publish, in any org, and do nothing else."`
+	Name        string `default:"unnamed" help:"What the key is for."`
+	PublishOnly bool   `help:"Let it publish, in any org, and do nothing else."`
 }
 
 func (c *operatorKeyCreate) Run(ctx context.Context, terminal *Terminal, parent *operatorKeyCommand) error {
@@ -58,7 +57,7 @@ func (*operatorKeyList) Run(ctx context.Context, terminal *Terminal, parent *ope
 		}
 		table := newTable(terminal.Out, "ID", "NAME", "ROLE", "ENDS IN", "CREATED")
 		for _, key := range found {
-			table.row(key.ID, key.Name, string(key.Role), key.Hint, key.CreatedAt.Format(time.RFC3339))
+			table.row(key.ID, key.Name, string(key.Role), key.Hint, when(key.CreatedAt))
 		}
 		return table.Flush()
 	})

@@ -39,7 +39,7 @@ func (*profileList) Run(terminal *Terminal, file *settingsFile) error {
 
 type profileShow struct {
 	Name   string `arg:"" help:"The profile's name."`
-	Secret string `default:"whsec_c2FtcGxlIHNlY3JldCwgbm90IGZvciB1c2Ug" env:"-" help:"The secret to sign the sample with."`
+	Secret string `default:"whsec_c2FtcGxlIHNlY3JldCwgbm90IGZvciB1c2Ug" help:"The secret to sign the sample with."`
 }
 
 func (c *profileShow) Run(terminal *Terminal, file *settingsFile) error {

@@ -28,6 +28,34 @@ type settingsFile struct {
 	profiles map[string]profile.Spec
 }
 
+// nameVariables gives each setting its ARAUTO_ variable. Settings are the flags of
+// arauto serve, in whichever command on an installation they appear.
+func nameVariables(parser *kong.Kong) error {
+	settings := settingsOf(parser.Model)
+	return kong.Visit(parser.Model, func(visited kong.Visitable, next kong.Next) error {
+		if command, ok := visited.(*kong.Node); ok && flagNamed(command.Flags, "config") != nil {
+			for _, flag := range command.Flags {
+				if flagNamed(settings, flag.Name) != nil {
+					flag.Envs = []string{"ARAUTO_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))}
+					flag.Tag.Envs = flag.Envs
+				}
+			}
+		}
+		return next(nil)
+	})
+}
+
+func settingsOf(app *kong.Application) []*kong.Flag {
+	return app.Children[slices.IndexFunc(app.Children, func(command *kong.Node) bool { return command.Name == "serve" })].Flags
+}
+
+func flagNamed(flags []*kong.Flag, name string) *kong.Flag {
+	if at := slices.IndexFunc(flags, func(flag *kong.Flag) bool { return flag.Name == name }); at >= 0 {
+		return flags[at]
+	}
+	return nil
+}
+
 // parseWithSettings reads the line twice: once to learn which file it names, and again over that file.
 func parseWithSettings(args []string, terminal *Terminal) (*kong.Context, error) {
 	parsed, err := parse(args, terminal)
@@ -35,11 +63,11 @@ func parseWithSettings(args []string, terminal *Terminal) (*kong.Context, error)
 		return nil, err
 	}
 	file := new(settingsFile)
-	if at := slices.IndexFunc(parsed.Flags(), func(flag *kong.Flag) bool { return flag.Name == "config" }); at >= 0 {
+	if config := flagNamed(parsed.Flags(), "config"); config != nil {
 		if err := checkVariables(parsed.Model); err != nil {
 			return nil, err
 		}
-		if path := parsed.Flags()[at].Target.String(); path != "" {
+		if path := config.Target.String(); path != "" {
 			if file, err = readSettingsFile(path, parsed.Model); err == nil {
 				parsed, err = parse(args, terminal, kong.Resolvers(kong.ResolverFunc(file.resolve)))
 			}
@@ -71,13 +99,12 @@ func readSettingsFile(path string, app *kong.Application) (*settingsFile, error)
 		return nil, explainTOML(err)
 	}
 	file := &settingsFile{values: map[string]string{}}
-	serve := app.Children[slices.IndexFunc(app.Children, func(command *kong.Node) bool { return command.Name == "serve" })]
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
 		name := strings.ReplaceAll(strings.ToLower(key), "_", "-")
 		_, repeated := file.values[name]
 		switch {
 		case name == "profiles":
-		case name == "config" || !slices.ContainsFunc(serve.Flags, func(flag *kong.Flag) bool { return flag.Name == name }):
+		case name == "config" || flagNamed(settingsOf(app), name) == nil:
 			return nil, fmt.Errorf("%s: is not a setting; arauto serve --help lists them", key)
 		case repeated:
 			return nil, fmt.Errorf("%s: is set twice", key)

@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"os"
 	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/textfile"
 )
 
 // Terminal is where a command reads and writes.
@@ -24,6 +27,30 @@ func (t *Terminal) open(path string) (io.ReadCloser, error) {
 		return io.NopCloser(t.In), nil
 	}
 	return os.Open(path)
+}
+
+// readAll returns the exact bytes of a file, or of standard input for "-".
+func (t *Terminal) readAll(path string) ([]byte, error) {
+	const maxBytes = 16 << 20
+	input, err := t.open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer input.Close()
+	content, err := io.ReadAll(io.LimitReader(input, maxBytes+1))
+	if len(content) > maxBytes {
+		return nil, fmt.Errorf("%s is larger than the limit of 16 MiB", path)
+	}
+	return content, err
+}
+
+// readText is readAll for text, however it was saved.
+func (t *Terminal) readText(path string) ([]byte, error) {
+	content, err := t.readAll(path)
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(textfile.NewReader(bytes.NewReader(content)))
 }
 
 // progress writes a line a second at most, so that short work prints none.

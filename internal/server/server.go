@@ -8,10 +8,8 @@ import (
 	"io"
 	"log/slog"
 	"net"
-	"net/http"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/alert"
 	"github.com/arauto-webhooks/arauto/internal/dispatch"
@@ -21,9 +19,6 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 	"github.com/arauto-webhooks/arauto/internal/telemetry"
 )
-
-// requestGrace is how long a stopping server waits for the requests that it is serving.
-const requestGrace = 15 * time.Second
 
 // Server is an Arauto that has its database and its port.
 type Server struct {
@@ -153,42 +148,17 @@ func (s *Server) Run(ctx context.Context) error {
 	if s.metricsListener != nil {
 		s.log.Info("serving metrics", "url", "http://"+s.metricsListener.Addr().String()+"/metrics")
 		working.Go(func() {
-			if err := s.serve(ctx, s.metricsListener, s.metricsRoutes()); err != nil {
+			if err := ServeHTTP(ctx, s.metricsListener, s.metricsRoutes(), s.log); err != nil {
 				s.log.Error("cannot serve metrics", "error", err)
 			}
 		})
 	}
-	err := s.serve(ctx, s.listener, s.routes())
+	err := ServeHTTP(ctx, s.listener, s.routes(), s.log)
 	stop()
 	working.Wait()
 	s.client.Close()
 	s.log.Info("stopped")
 	return errors.Join(err, s.close())
-}
-
-func (s *Server) serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
-	server := &http.Server{
-		Handler:           handler,
-		ReadHeaderTimeout: 10 * time.Second,
-		ReadTimeout:       time.Minute,
-		WriteTimeout:      2 * time.Minute,
-		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelError),
-	}
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
-	}
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestGrace)
-	defer cancel()
-	if server.Shutdown(grace) != nil {
-		return server.Close()
-	}
-	return nil
 }
 
 func (s *Server) close() (err error) {

@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/client"
+)
+
+type eventCommand struct {
+	remote `embed:""`
+
+	Publish eventPublish `cmd:"" help:"Publish one event, or a file of JSON Lines."`
+	List    eventList    `cmd:"" help:"Read the feed, oldest first."`
+	Get     eventGet     `cmd:"" help:"Show an event."`
+}
+
+var eventLayout = layout[client.Event]{
+	{"id", true, func(e *client.Event) string { return e.ID }},
+	{"type", true, func(e *client.Event) string { return e.Type }},
+	{"created", true, func(e *client.Event) string { return when(e.CreatedAt) }},
+	{"object", true, func(e *client.Event) string {
+		if e.Object == nil {
+			return ""
+		}
+		return e.Object.Type + ":" + e.Object.ID
+	}},
+	{"data", false, func(e *client.Event) string { return string(e.Data) }},
+}
+
+type eventList struct {
+	Type  []string `placeholder:"PATTERN" help:"Only these types, such as order.*."`
+	Since moment   `placeholder:"TIME" help:"Accepted from then on: RFC 3339, a date, or 2h for two hours ago."`
+	Until moment   `placeholder:"TIME" help:"Accepted before then."`
+	Limit int      `default:"50" help:"How many; 0 is all."`
+}
+
+func (c *eventList) Run(ctx context.Context, api *client.Client, out *output) error {
+	return eventLayout.list(out, api.Events(ctx, client.FeedQuery{Types: c.Type, Since: time.Time(c.Since), Until: time.Time(c.Until)}), c.Limit)
+}
+
+type eventGet struct {
+	ID string `arg:"" help:"The event's id."`
+}
+
+func (c *eventGet) Run(ctx context.Context, api *client.Client, out *output) error {
+	return eventLayout.one(out)(api.Event(ctx, c.ID))
+}

@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/client"
+	"github.com/arauto-webhooks/arauto/internal/forward"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/profile"
+)
+
+type listenCommand struct {
+	remote    `embed:""`
+	Events    []string `placeholder:"PATTERN" help:"Only these types, such as order.*."`
+	ForwardTo string   `placeholder:"URL" help:"Your application, which gets each event as a signed delivery."`
+	Secret    string   `env:"ARAUTO_SECRET" help:"Sign with this. Without it, a secret is made up and printed."`
+	Profile   string   `default:"sursa" help:"The built-in wire format to forward in."`
+}
+
+func (c *listenCommand) Run(ctx context.Context, terminal *Terminal) error {
+	forwarder, err := c.newForwarder(terminal)
+	if err != nil {
+		return err
+	}
+	// Asking for what is far ahead gives the feed's present end, whatever this machine's clock says.
+	page, err := c.client().Feed(ctx, client.FeedQuery{Types: c.Events, Since: time.Now().AddDate(100, 0, 0)})
+	if err != nil {
+		return err
+	}
+	if forwarder != nil {
+		// Under --json, standard output holds events and nothing else.
+		map[bool]func(string, ...any){false: terminal.printf, true: terminal.notef}[c.JSON]("Forwarding, signed with %s\n", forwarder.webhook.Secrets[0].Text)
+	}
+	terminal.notef("Listening for events from now on. Ctrl-C stops.\n")
+
+	for cursor := page.NextCursor; ; {
+		page, err := c.client().Feed(ctx, client.FeedQuery{Types: c.Events, Cursor: cursor, Wait: 25 * time.Second})
+		switch refusal, refused := errors.AsType[*client.Error](err); {
+		case ctx.Err() != nil:
+			return nil
+		case refused && refusal.Status < http.StatusInternalServerError && refusal.Status != http.StatusTooManyRequests:
+			return err
+		case err != nil: // the client has waited and tried several times already
+			terminal.notef("Cannot read the feed; will keep trying: %s\n", hook.Printable(err.Error(), hook.MaxNameBytes))
+			continue
+		}
+		for i := range page.Events {
+			if err := c.print(terminal, &page.Events[i]); err != nil {
+				return err
+			}
+			if forwarder != nil {
+				forwarder.send(ctx, &page.Events[i])
+			}
+		}
+		cursor = page.NextCursor
+	}
+}
+
+func (c *listenCommand) print(terminal *Terminal, event *client.Event) error {
+	if c.JSON {
+		return printJSON(terminal, event)
+	}
+	terminal.printf("%s\n", hook.Printable(fmt.Sprintf("%s  %s  %s  %s", time.Now().Format(time.TimeOnly), event.Type, event.ID, event.Data), 400))
+	return nil
+}
+
+// forwarder stands in for a webhook, with a sequence of its own from 1.
+type forwarder struct {
+	terminal *Terminal
+	target   *forward.Target
+	profile  *profile.Profile
+	webhook  *hook.Webhook
+	sequence int64
+}
+
+func (c *listenCommand) newForwarder(terminal *Terminal) (*forwarder, error) {
+	if c.ForwardTo == "" {
+		return nil, nil
+	}
+	profiles, err := profile.Compile(nil)
+	if err != nil {
+		return nil, err
+	}
+	secret := cmp.Or(c.Secret, hook.NewSecretText())
+	f := &forwarder{terminal: terminal, webhook: &hook.Webhook{ID: hook.NewWebhookID(), Payload: hook.Full, Secrets: hook.Secrets{{Text: secret}}}}
+	if f.profile, err = profiles.Find("--profile", c.Profile); err != nil {
+		return nil, err
+	}
+	if f.target, err = forward.NewTarget(c.ForwardTo, 5*time.Minute); err != nil { // long enough to sit at a breakpoint
+		return nil, err
+	}
+	return f, cmp.Or(hook.CheckSecretText("--secret", secret), f.profile.Check(f.webhook))
+}
+
+// send waits for an application that is restarting, but goes on after any answer.
+func (f *forwarder) send(ctx context.Context, event *client.Event) {
+	f.sequence++
+	message := &profile.Message{Webhook: f.webhook, DeliveryID: f.sequence, Sequence: f.sequence, Attempt: 1, Event: &hook.Event{
+		OrgID: event.OrgID, ID: event.ID, Type: event.Type, APIVersion: event.APIVersion, CreatedAt: event.CreatedAt, Data: event.Data,
+	}}
+	if event.Object != nil {
+		message.Event.Object = hook.Object(*event.Object)
+	}
+	for waiting := false; ctx.Err() == nil; waiting = true {
+		message.SentAt = time.Now()
+		header, body := f.profile.Render(message)
+		switch status, err := f.target.Post(ctx, header, body); {
+		case err == nil:
+			f.terminal.notef("          -> %d %s in %s\n", status, http.StatusText(status), time.Since(message.SentAt).Round(time.Millisecond))
+			return
+		case !forward.IsUnreachable(err):
+			f.terminal.notef("          -> %s\n", hook.Printable(err.Error(), hook.MaxNameBytes))
+			return
+		case !waiting:
+			f.terminal.notef("          -> %v; waiting for your application\n", err)
+		}
+		time.Sleep(300 * time.Millisecond)
+	}
+}

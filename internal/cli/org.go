@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/arauto-webhooks/arauto/client"
+)
+
+type orgCommand struct {
+	remote `embed:""`
+
+	Create orgCreate `cmd:"" help:"Create an org."`
+	List   orgList   `cmd:"" help:"List the orgs."`
+	Get    orgGet    `cmd:"" help:"Show an org."`
+	Update orgUpdate `cmd:"" help:"Change an org."`
+	Delete orgDelete `cmd:"" help:"Erase an org and all its data."`
+}
+
+var orgLayout = layout[client.Org]{
+	{"id", true, func(o *client.Org) string { return number(o.ID) }},
+	{"external id", true, func(o *client.Org) string { return o.ExternalID }},
+	{"name", true, func(o *client.Org) string { return o.Name }},
+	{"admins", true, func(o *client.Org) string { return strings.Join(o.AdminEmails, ", ") }},
+	{"locale", false, func(o *client.Org) string { return o.Locale }},
+	{"requests a minute", false, func(o *client.Org) string {
+		if o.APIRequestsPerMinute == nil {
+			return ""
+		}
+		return number(*o.APIRequestsPerMinute)
+	}},
+	{"created", true, func(o *client.Org) string { return when(o.CreatedAt) }},
+}
+
+type orgCreate struct {
+	Name              string   `arg:"" help:"The org's name."`
+	ID                int64    `help:"Your own number for it."`
+	ExternalID        string   `help:"Your own name for it."`
+	AdminEmail        []string `placeholder:"ADDRESS" help:"Who is mailed its alerts."`
+	Locale            string   `help:"en or pt-BR."`
+	RequestsPerMinute *int64   `help:"Its own API rate limit; 0 is none."`
+}
+
+func (c *orgCreate) Run(ctx context.Context, api *client.Client, out *output) error {
+	return orgLayout.one(out)(api.WithOrg("").CreateOrg(ctx, client.NewOrg{
+		Name: c.Name, ID: c.ID, ExternalID: c.ExternalID, AdminEmails: c.AdminEmail, Locale: c.Locale, APIRequestsPerMinute: c.RequestsPerMinute,
+	}))
+}
+
+type orgList struct{}
+
+func (*orgList) Run(ctx context.Context, api *client.Client, out *output) error {
+	return orgLayout.list(out, api.Orgs(ctx), 0)
+}
+
+type orgGet struct {
+	Which string `arg:"" name:"org" help:"Its id or external id."`
+}
+
+func (c *orgGet) Run(ctx context.Context, api *client.Client, out *output) error {
+	return orgLayout.one(out)(api.Org(ctx, c.Which))
+}
+
+type orgUpdate struct {
+	orgGet            `embed:""`
+	Name              *string           `help:"The org's name."`
+	ExternalID        *string           `help:"Your own name for it."`
+	AdminEmail        *string           `placeholder:"ADDRESS,..." help:"Who is mailed its alerts; empty for nobody."`
+	Locale            *string           `help:"en or pt-BR."`
+	RequestsPerMinute *client.RateLimit `help:"Its own API rate limit; 0 is none, and =-1 the server's."`
+}
+
+func (c *orgUpdate) Run(ctx context.Context, api *client.Client, out *output) error {
+	change := client.OrgChange{Name: c.Name, ExternalID: c.ExternalID, Locale: c.Locale, APIRequestsPerMinute: c.RequestsPerMinute}
+	if c.AdminEmail != nil {
+		change.AdminEmails = append([]string{}, strings.Fields(strings.ReplaceAll(*c.AdminEmail, ",", " "))...)
+	}
+	return orgLayout.one(out)(api.UpdateOrg(ctx, c.Which, change))
+}
+
+type orgDelete struct {
+	orgGet `embed:""`
+	Yes    bool `required:"" help:"Confirm it, since it cannot be undone."`
+}
+
+func (c *orgDelete) Run(ctx context.Context, api *client.Client, out *output) error {
+	return out.gone(c.Which, api.DeleteOrg(ctx, c.Which))
+}

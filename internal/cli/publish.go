@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/arauto-webhooks/arauto/client"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/strictjson"
+	"github.com/arauto-webhooks/arauto/internal/textfile"
+)
+
+type eventPublish struct {
+	Type     string `arg:"" optional:"" help:"The event's type."`
+	Data     string `default:"{}" placeholder:"JSON" help:"Its data, or @FILE (default: ${default})."`
+	ID       string `help:"Its id, which makes publishing it again a no-op."`
+	Object   string `placeholder:"TYPE:ID" help:"What it is about."`
+	File     string `placeholder:"FILE" help:"Publish one event for each line instead, in order; - is standard input."`
+	FromLine int    `help:"Start at this line of the file, to go on after a failure."`
+}
+
+var receiptLayout = layout[client.Receipt]{
+	{"id", true, func(r *client.Receipt) string { return r.ID }},
+	{"type", true, func(r *client.Receipt) string { return r.Type }},
+}
+
+func (c *eventPublish) Run(ctx context.Context, api *client.Client, out *output) (err error) {
+	if (c.Type == "") == (c.File == "") {
+		return errors.New("give an event's type or --file, and not both")
+	}
+	if c.File != "" {
+		return c.publishFile(ctx, api, out)
+	}
+	event := client.NewEvent{Type: c.Type, ID: c.ID, Data: []byte(c.Data)}
+	event.Object.Type, event.Object.ID, _ = strings.Cut(c.Object, ":")
+	if path, inFile := strings.CutPrefix(c.Data, "@"); inFile {
+		if event.Data, err = out.readText(path); err != nil {
+			return fmt.Errorf("--data: %w", err)
+		}
+	}
+	if !json.Valid(event.Data) || !utf8.Valid(event.Data) {
+		return errors.New(`--data: is not valid JSON in UTF-8, such as '{"total": 59.90}'`)
+	}
+	return receiptLayout.one(out)(api.Publish(ctx, event))
+}
+
+// A batch of this many cannot make more deliveries than one may, nor, with one more line, be too large.
+const (
+	batchEvents              = hook.MaxBatchDeliveries / hook.MaxWebhooksPerOrg
+	batchBytes, maxLineBytes = 8 << 20, 2 << 20
+)
+
+// batcher stops at the first bad line, with every line before it published, so that order holds when the file is taken up again.
+type batcher struct {
+	api       *client.Client
+	out       *output
+	progress  *progress
+	events    []client.NewEvent
+	lines     []int
+	bytes     int
+	published int
+}
+
+func (c *eventPublish) publishFile(ctx context.Context, api *client.Client, out *output) error {
+	input, err := out.open(c.File)
+	if err != nil {
+		return err
+	}
+	defer input.Close()
+	b := &batcher{api: api, out: out, progress: newProgress(out.Terminal)}
+	for line, err := range textfile.Lines(input, maxLineBytes) {
+		if err != nil {
+			return cmp.Or(b.flush(ctx), fmt.Errorf("%w; the %d events before it are published", err, b.published))
+		}
+		if line.Number < c.FromLine {
+			continue
+		}
+		event, err := readEvent(line.Text)
+		if err != nil {
+			return cmp.Or(b.flush(ctx), b.stopped(line.Number, err))
+		}
+		b.events, b.lines, b.bytes = append(b.events, event), append(b.lines, line.Number), b.bytes+len(line.Text)
+		if len(b.events) == batchEvents || b.bytes >= batchBytes {
+			if err := b.flush(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	if err := b.flush(ctx); err != nil || b.published == 0 {
+		return cmp.Or(err, errors.New("the file holds no event"))
+	}
+	if !out.json {
+		out.printf("Published %d events.\n", b.published)
+	}
+	return nil
+}
+
+func readEvent(line []byte) (client.NewEvent, error) {
+	var event struct {
+		Type       string         `json:"type"`
+		Data       jsontext.Value `json:"data"`
+		ID         strictjson.ID  `json:"id"`
+		Object     client.Object  `json:"object"`
+		CreatedAt  time.Time      `json:"created_at"`
+		APIVersion string         `json:"api_version"`
+		Org        strictjson.ID  `json:"org"`
+		OrgID      int64          `json:"org_id"` // as event list prints it; it is passed over, so that a feed can be played into another org
+	}
+	err := strictjson.Decode(line, &event)
+	return client.NewEvent{
+		Type: event.Type, Data: json.RawMessage(event.Data), ID: string(event.ID), Object: event.Object,
+		CreatedAt: event.CreatedAt, APIVersion: event.APIVersion, Org: string(event.Org),
+	}, err
+}
+
+func (b *batcher) flush(ctx context.Context) error {
+	events, lines := b.events, b.lines
+	if b.events, b.lines, b.bytes = nil, nil, 0; len(events) == 0 {
+		return nil
+	}
+	receipts, err := b.api.PublishBatch(ctx, events)
+	if refusal, refused := errors.AsType[*client.Error](err); refused {
+		var bad int
+		if _, scanErr := fmt.Sscanf(refusal.Field, "events[%d]", &bad); scanErr == nil && bad < len(events) {
+			b.events, b.lines = events[:bad], lines[:bad]
+			refusal.Detail = strings.TrimLeft(strings.TrimPrefix(refusal.Detail, fmt.Sprintf("events[%d]", bad)), ".: ")
+			return cmp.Or(b.flush(ctx), b.stopped(lines[bad], refusal))
+		}
+	}
+	if refusal, refused := errors.AsType[*client.Error](err); err != nil && (!refused || refusal.Status >= http.StatusInternalServerError) {
+		err = fmt.Errorf("%w; lines %d to %d may or may not be stored, and without ids would be published twice", err, lines[0], lines[len(lines)-1])
+	}
+	if err != nil {
+		return b.stopped(lines[0], explainRemote(err))
+	}
+	for i := 0; b.out.json && err == nil && i < len(receipts); i++ {
+		err = printJSON(b.out.Terminal, &receipts[i])
+	}
+	b.published += len(receipts)
+	b.progress.report("%d events published", b.published)
+	return err
+}
+
+func (b *batcher) stopped(line int, cause error) error {
+	return fmt.Errorf("line %d: %w\n%d events before it are published; go on with --from-line %[1]d", line, cause, b.published)
+}

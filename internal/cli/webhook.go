@@ -1,0 +1,175 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/client"
+)
+
+type webhookCommand struct {
+	remote `embed:""`
+
+	Create               webhookCreate  `cmd:"" help:"Register a webhook, and print its secret this once."`
+	List                 webhookList    `cmd:"" help:"List webhooks."`
+	Get                  webhookGet     `cmd:"" help:"Show a webhook."`
+	Update               webhookUpdate  `cmd:"" help:"Change a webhook."`
+	Delete               webhookDelete  `cmd:"" help:"Delete a webhook and its deliveries."`
+	Test                 webhookTest    `cmd:"" help:"Send a test event. The status is 1 if it fails."`
+	Pause                webhookPause   `cmd:"" help:"Let deliveries pile up unsent."`
+	Resume               webhookResume  `cmd:"" help:"Enable a paused or disabled webhook."`
+	Recover              webhookRecover `cmd:"" help:"Put exhausted and cancelled deliveries back."`
+	RotateSecret         webhookRotate  `cmd:"" help:"Make a new secret."`
+	RevokePreviousSecret webhookRevoke  `cmd:"" help:"End every overlap now."`
+}
+
+var webhookLayout = layout[client.Webhook]{
+	{"id", true, func(w *client.Webhook) string { return w.ID }},
+	{"secret", false, func(w *client.Webhook) string { return w.Secret }},
+	{"org", true, func(w *client.Webhook) string { return number(w.OrgID) }},
+	{"url", true, func(w *client.Webhook) string { return w.URL }},
+	{"description", false, func(w *client.Webhook) string { return w.Description }},
+	{"events", false, func(w *client.Webhook) string { return strings.Join(w.Events, ",") }},
+	{"profile", false, func(w *client.Webhook) string { return w.Profile }},
+	{"payload", false, func(w *client.Webhook) string { return w.Payload }},
+	{"ordering", false, func(w *client.Webhook) string { return w.Ordering }},
+	{"max in flight", false, func(w *client.Webhook) string { return number(w.MaxInFlight) }},
+	{"max a second", false, func(w *client.Webhook) string { return nonZero(w.MaxRequestsPerSecond) }},
+	{"status", true, func(w *client.Webhook) string { return w.Status }},
+	{"reason", false, func(w *client.Webhook) string { return w.StatusReason }},
+	{"pending", true, func(w *client.Webhook) string { return number(w.PendingCount) }},
+	{"oldest pending", false, func(w *client.Webhook) string { return when(w.OldestPendingAt) }},
+	{"last success", false, func(w *client.Webhook) string { return when(w.LastSuccessAt) }},
+	{"last error", true, func(w *client.Webhook) string { return w.LastError }},
+	{"overlap ends", false, func(w *client.Webhook) string { return when(w.PreviousSecretExpiresAt) }},
+}
+
+type webhookCreate struct {
+	URL                  string   `arg:"" help:"Where deliveries go."`
+	Events               []string `default:"*" placeholder:"PATTERN" help:"Types, prefixes such as order.*, or * (default: ${default})."`
+	Description          string   `help:"What it is for."`
+	Payload              string   `help:"full or thin."`
+	Profile              string   `help:"The wire format."`
+	Ordering             string   `help:"strict, per_object or none."`
+	MaxInFlight          int      `help:"The most requests out at once."`
+	MaxRequestsPerSecond *float64 `help:"The most requests a second; 0 is no cap."`
+	Secret               string   `env:"ARAUTO_IMPORTED_SECRET" help:"A secret from an earlier sender."`
+	NextSequence         int64    `help:"Carry a count on from an earlier sender."`
+}
+
+func (c *webhookCreate) Run(ctx context.Context, api *client.Client, out *output) error {
+	return webhookLayout.one(out)(api.CreateWebhook(ctx, client.NewWebhook(*c)))
+}
+
+type webhookList struct {
+	Status  string `help:"Only those that are enabled, paused or disabled."`
+	Failing *bool  `help:"Only those with a failure since their last success."`
+}
+
+func (c *webhookList) Run(ctx context.Context, api *client.Client, out *output) error {
+	return webhookLayout.list(out, api.Webhooks(ctx, client.WebhookFilter(*c)), 0)
+}
+
+type webhookArg struct {
+	Webhook string `arg:"" help:"The webhook's id."`
+}
+
+type webhookGet webhookArg
+
+func (c *webhookGet) Run(ctx context.Context, api *client.Client, out *output) error {
+	return webhookLayout.one(out)(api.Webhook(ctx, c.Webhook))
+}
+
+type webhookUpdate struct {
+	webhookArg `embed:""`
+	Change     struct {
+		URL                  *string  `help:"Where deliveries go."`
+		Events               []string `placeholder:"PATTERN" help:"Types, prefixes such as order.*, or *."`
+		Description          *string  `help:"What it is for."`
+		Payload              *string  `help:"full or thin."`
+		Profile              *string  `help:"The wire format."`
+		Ordering             *string  `help:"strict, per_object or none."`
+		MaxInFlight          *int     `help:"The most requests out at once."`
+		MaxRequestsPerSecond *float64 `help:"The most requests a second; 0 is no cap."`
+	} `embed:""`
+}
+
+func (c *webhookUpdate) Run(ctx context.Context, api *client.Client, out *output) error {
+	return webhookLayout.one(out)(api.UpdateWebhook(ctx, c.Webhook, client.WebhookChange(c.Change)))
+}
+
+type webhookDelete struct {
+	webhookArg `embed:""`
+	Yes        bool `required:"" help:"Confirm it, since it cannot be undone."`
+}
+
+func (c *webhookDelete) Run(ctx context.Context, api *client.Client, out *output) error {
+	return out.gone(c.Webhook, api.DeleteWebhook(ctx, c.Webhook))
+}
+
+type webhookTest webhookArg
+
+func (c *webhookTest) Run(ctx context.Context, api *client.Client, out *output) error {
+	result, err := api.TestWebhook(ctx, c.Webhook)
+	err = layout[client.TestResult]{
+		{"status", false, func(r *client.TestResult) string { return nonZero(r.StatusCode) }},
+		{"took", false, func(r *client.TestResult) string { return number(r.DurationMS) + " ms" }},
+		{"answer", false, func(r *client.TestResult) string { return r.ResponseBody }},
+	}.one(out)(result, err)
+	if err == nil && !result.Success {
+		return fmt.Errorf("the test failed: %s", result.Error)
+	}
+	return err
+}
+
+type webhookPause webhookArg
+
+func (c *webhookPause) Run(ctx context.Context, api *client.Client, out *output) error {
+	return webhookLayout.one(out)(api.PauseWebhook(ctx, c.Webhook))
+}
+
+type webhookResume struct {
+	webhookArg `embed:""`
+	Recover    bool `help:"First put back what was exhausted since the last success."`
+}
+
+func (c *webhookResume) Run(ctx context.Context, api *client.Client, out *output) error {
+	return webhookLayout.one(out)(api.ResumeWebhook(ctx, c.Webhook, client.ResumeOptions{Recover: c.Recover}))
+}
+
+type webhookRecover struct {
+	webhookArg    `embed:""`
+	Since         moment `required:"" placeholder:"TIME" help:"Events accepted from then on: RFC 3339, a date, or 2h for two hours ago."`
+	Until         moment `placeholder:"TIME" help:"Events accepted before then."`
+	IncludeMissed bool   `help:"Also queue matching events that never had a delivery."`
+}
+
+func (c *webhookRecover) Run(ctx context.Context, api *client.Client, out *output) error {
+	return layout[client.Recovery]{
+		{"put back", false, func(r *client.Recovery) string { return number(r.Recovered) }},
+		{"missed", false, func(r *client.Recovery) string { return number(r.Missed) }},
+		{"more", false, func(r *client.Recovery) string {
+			return map[bool]string{true: "a limit was reached; run it again"}[r.HasMore]
+		}},
+	}.one(out)(api.Recover(ctx, c.Webhook, client.RecoverOptions{Since: time.Time(c.Since), Until: time.Time(c.Until), IncludeMissed: c.IncludeMissed}))
+}
+
+type webhookRotate struct {
+	webhookArg   `embed:""`
+	OverlapHours float64 `default:"24" help:"How long the last secret signs too; 0 ends every earlier one."`
+}
+
+func (c *webhookRotate) Run(ctx context.Context, api *client.Client, out *output) error {
+	return layout[client.Rotation]{
+		{"secret", false, func(r *client.Rotation) string { return r.Secret }},
+		{"overlap ends", false, func(r *client.Rotation) string { return when(r.PreviousSecretExpiresAt) }},
+	}.one(out)(api.RotateSecret(ctx, c.Webhook, client.RotateOptions{OverlapHours: &c.OverlapHours}))
+}
+
+type webhookRevoke webhookArg
+
+func (c *webhookRevoke) Run(ctx context.Context, api *client.Client, out *output) error {
+	return webhookLayout.one(out)(api.RevokePreviousSecret(ctx, c.Webhook))
+}
