@@ -39,6 +39,12 @@ linters:
         client:
           files: ["**/client/**", "!$test"]
           allow: [$gostd]
+        receiver:
+          files: ["**/receiver/*.go", "!$test"]
+          allow: [$gostd, github.com/arauto-webhooks/arauto/signature]
+        inboxes:
+          files: ["**/receiver/*/**", "!$test"]
+          deny: [{ pkg: github.com/arauto-webhooks/arauto/internal, desc: a customer's program must not pull in the server }]
         base:
           files: ["**/internal/hook/**", "**/internal/seal/**", "**/internal/version/**", "**/internal/textfile/**", "!$test"]
           list-mode: lax
@@ -101,10 +107,10 @@ linters:
             - github.com/arauto-webhooks/arauto/internal/textfile
             - github.com/arauto-webhooks/arauto/internal/telemetry
         top:
-          files: ["**/internal/server/**", "**/internal/demo/**", "!$test"]
+          files: ["**/internal/server/**", "**/internal/demo/**", "**/internal/forward/**", "**/internal/diagnose/**", "!$test"]
           deny: [{ pkg: github.com/arauto-webhooks/arauto/internal/cli, desc: imports point down }]
         sql:
-          files: ["**/internal/**", "!**/internal/store/**", "!**/internal/testbed/**", "!$test"]
+          files: ["**/internal/**", "!**/internal/store/**", "!**/receiver/**", "!**/internal/testbed/**", "!$test"]
           deny: [{ pkg: database/sql, desc: SQL belongs in the store }]
 
 issues:

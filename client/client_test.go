@@ -1,0 +1,122 @@
+package client_test
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/client"
+	"github.com/arauto-webhooks/arauto/internal/testbed"
+	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
+)
+
+func collect[Item any](t *testing.T, items iter.Seq2[*Item, error]) (all []*Item) {
+	t.Helper()
+	for item, err := range items {
+		expect.NoError(t, err)
+		all = append(all, item)
+	}
+	return all
+}
+
+// lossy loses the answer to every other request, after the server has acted on it.
+type lossy struct{ requests int }
+
+func (l *lossy) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := http.DefaultTransport.RoundTrip(request)
+	if l.requests++; err == nil && l.requests%2 == 1 {
+		return nil, errors.Join(io.ErrUnexpectedEOF, response.Body.Close())
+	}
+	return response, err
+}
+
+func TestARequestWhoseAnswerIsLostTakesEffectOnce(t *testing.T) {
+	arauto, ctx := testbed.Start(t, testdb.SQLite(t)), t.Context()
+	raw := arauto.NewOrg("acme")
+	api := client.New(arauto.URL+"/", arauto.Key).WithOrg("acme").WithHTTPClient(&http.Client{Transport: new(lossy)})
+
+	const data = `{"z":9007199254740993,"a":1.10,"h":"<&>"}`
+	receipt, err := api.Publish(ctx, client.NewEvent{Type: "a", Data: []byte(data)})
+	expect.NoError(t, err)
+	raw.Get("/v1/webhook-events").Has("data.*.id", receipt.ID, "data.0.data", data)
+	webhook, err := api.CreateWebhook(ctx, client.NewWebhook{URL: "http://127.0.0.1:1/", Events: []string{"never"}})
+	expect.NoError(t, err)
+	expect.NoError(t, api.DeleteWebhook(ctx, webhook.ID))
+	raw.Get("/v1/webhooks").Has("data", "[]")
+}
+
+func TestRetriesHonourRetryAfterAndStopAtARefusal(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		statuses, began := []int{503, 429, 422}, time.Now()
+		api := client.New("http://server", "key").WithHTTPClient(&http.Client{Transport: roundTripper(func() *http.Response {
+			answer := httptest.NewRecorder()
+			answer.Header().Set("Retry-After", "30")
+			answer.WriteHeader(statuses[0])
+			_, _ = answer.WriteString(`{"code":"invalid_field","field":"type","detail":"type: is required"}`)
+			statuses = statuses[1:]
+			return answer.Result()
+		})})
+		_, err := api.Publish(t.Context(), client.NewEvent{})
+		refusal, _ := errors.AsType[*client.Error](err)
+		expect.Equal(t, refusal, &client.Error{Status: 422, Code: "invalid_field", Field: "type", Detail: "type: is required", RetryAfter: 30 * time.Second})
+		expect.Equal(t, time.Since(began), time.Minute)
+	})
+}
+
+type roundTripper func() *http.Response
+
+func (f roundTripper) RoundTrip(*http.Request) (*http.Response, error) { return f(), nil }
+
+func TestListsGoOnAcrossPages(t *testing.T) {
+	arauto, ctx := testbed.Start(t, testdb.SQLite(t)), t.Context()
+	arauto.NewOrg("acme")
+	api := client.New(arauto.URL, arauto.Key)
+	receipts, err := api.PublishBatch(ctx, slices.Repeat([]client.NewEvent{{Org: "acme", Type: "a", Data: []byte("1")}}, 450))
+	expect.NoError(t, err)
+	events := collect(t, api.WithOrg("acme").Events(ctx, client.FeedQuery{Types: []string{"a", "b.*"}, Since: time.Unix(1, 0)}))
+	expect.Equal(t, fmt.Sprint(len(events), events[449].ID), fmt.Sprint(450, receipts[449].ID))
+
+	_, err = api.PutEventType(ctx, "a", client.EventTypeEntry{Description: "An a.", Example: []byte("1")})
+	expect.NoError(t, err)
+	expect.Equal(t, collect(t, api.EventTypes(ctx))[0].Description, "An a.")
+	expect.NoError(t, api.DeleteEventType(ctx, "a"))
+	_, err = api.EventType(ctx, "a")
+	expect.Error(t, err, "404 not_found")
+	expect.Equal(t, len(collect(t, api.Alerts(ctx))), 0)
+}
+
+func TestItsTypesHaveTheFieldsOfTheOpenAPIDocument(t *testing.T) {
+	var document struct {
+		Components struct {
+			Schemas map[string]struct{ Properties map[string]json.RawMessage }
+		}
+	}
+	expect.NoError(t, json.Unmarshal([]byte(testbed.Start(t, testdb.SQLite(t)).Get("/openapi.json").Body), &document))
+	for schema, value := range map[string]any{
+		"Org": client.Org{}, "NewOrg": client.NewOrg{}, "OrgChange": client.OrgChange{}, "Key": client.Key{}, "NewKey": client.NewKey{},
+		"EventType": client.EventType{}, "EventTypeEntry": client.EventTypeEntry{}, "BatchEvent": client.NewEvent{}, "Receipt": client.Receipt{}, "Event": client.Event{},
+		"Webhook": client.Webhook{}, "NewWebhook": client.NewWebhook{}, "WebhookChange": client.WebhookChange{}, "TestResult": client.TestResult{},
+		"Rotation": client.Rotation{}, "Delivery": client.Delivery{}, "Attempt": client.Attempt{}, "RecoveryRange": client.RecoverOptions{},
+		"Recovery": client.Recovery{}, "Alert": client.Alert{},
+	} {
+		var names []string
+		for field := range reflect.TypeOf(value).Fields() {
+			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			names = append(names, name)
+		}
+		slices.Sort(names)
+		expect.Equal(t, fmt.Sprint(schema, names), fmt.Sprint(schema, slices.Sorted(maps.Keys(document.Components.Schemas[schema].Properties))))
+	}
+}

@@ -1,0 +1,103 @@
+package signature_test
+
+import (
+	"errors"
+	"net/http"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/signature"
+)
+
+const other = "whsec_YW5vdGhlciBzZWNyZXQgZm9yIHRlc3Rz"
+
+var sentAt = time.Unix(1791194400, 0)
+
+// vector returns a line of the manual's test vectors, which another HMAC than Go's made.
+func vector(t testing.TB, name string) string {
+	manual, err := os.ReadFile("../docs/receivers.md")
+	expect.NoError(t, err)
+	return string(regexp.MustCompile(`(?m)^` + name + `  +(.*)$`).FindSubmatch(manual)[1])
+}
+
+func standardHeader(signatures string) http.Header {
+	return http.Header{"Webhook-Id": {"evt_1"}, "Webhook-Timestamp": {"1791194400"}, "Webhook-Signature": {signatures}}
+}
+
+func TestTheManualsVectors(t *testing.T) {
+	secret, body, signed := vector(t, "secret"), []byte(vector(t, "body")), http.Header{}
+	expect.NoError(t, signature.SignStandard(signed, "evt_1", body, sentAt, secret))
+	expect.Equal(t, signed, standardHeader(vector(t, "standard")))
+	expect.Equal(t, signature.SignTimestamped(body, sentAt, secret), vector(t, "timestamped"))
+	expect.Equal(t, signature.SignBody(body, secret), vector(t, "body-only"))
+}
+
+func TestEachFormatRefusesWhatItShould(t *testing.T) {
+	secret, body := vector(t, "secret"), []byte(vector(t, "body"))
+	for format, verify := range map[string]func([]byte, time.Time, ...string) error{
+		"standard": func(body []byte, now time.Time, secrets ...string) error {
+			return signature.VerifyStandard(standardHeader("v1a,AAAA v1,AAAA "+vector(t, "standard")), body, now, secrets...)
+		},
+		"timestamped": func(body []byte, now time.Time, secrets ...string) error {
+			return signature.VerifyTimestamped("v0=zz, v1=00, "+vector(t, "timestamped"), body, now, secrets...)
+		},
+		"body-only": func(body []byte, _ time.Time, secrets ...string) error {
+			return signature.VerifyBody("sha256="+strings.ToUpper(vector(t, "body-only")), body, secrets...)
+		},
+	} {
+		outOfTime := signature.ErrTimestamp
+		if format == "body-only" {
+			outOfTime = nil
+		}
+		for i, c := range [][2]error{
+			{verify(body, sentAt.Add(5*time.Minute), other, "not base64!", secret), nil},
+			{verify(body, sentAt.Add(-5*time.Minute), secret), nil},
+			{verify(body, sentAt.Add(5*time.Minute+time.Second), secret), outOfTime},
+			{verify(body, sentAt.Add(-5*time.Minute-time.Second), secret), outOfTime},
+			{verify(append(slices.Clone(body), '\n'), sentAt, secret), signature.ErrMismatch},
+			{verify(body, sentAt.Add(time.Hour), other), signature.ErrMismatch},
+			{verify(body, sentAt), signature.ErrSecret},
+			{verify(body, sentAt, ""), signature.ErrSecret},
+		} {
+			if !errors.Is(c[0], c[1]) {
+				t.Errorf("%s, case %d: got %v, want %v", format, i, c[0], c[1])
+			}
+		}
+	}
+}
+
+func TestTheOfficialLibraryAgreesBothWays(t *testing.T) {
+	official, err := standardwebhooks.NewWebhook(other)
+	expect.NoError(t, err)
+	body, header := []byte("{}"), http.Header{}
+	expect.NoError(t, signature.SignStandard(header, "id", body, time.Now(), vector(t, "secret"), other))
+	expect.NoError(t, official.Verify(body, header))
+	theirs, err := official.Sign("evt_1", sentAt, body)
+	expect.NoError(t, err)
+	expect.NoError(t, signature.VerifyStandard(standardHeader(theirs), body, sentAt, other))
+}
+
+func FuzzAnyHeaderGetsATypedError(f *testing.F) {
+	for _, seed := range []string{"", "v1,", "v1,====", "t=,v1=", "t=-1,v1=00", "t=99999999999999999999,v1=00", "sha256=", ",,, ,", "\x00\xff"} {
+		f.Add(seed, seed)
+		f.Add(seed, "1791194400")
+	}
+	f.Fuzz(func(t *testing.T, value, timestamp string) {
+		header := standardHeader(value)
+		header.Set("Webhook-Timestamp", timestamp)
+		for _, err := range []error{
+			signature.VerifyStandard(header, nil, sentAt, other), signature.VerifyTimestamped(value, nil, sentAt, other), signature.VerifyBody(value, nil, other),
+		} {
+			if !errors.Is(err, signature.ErrMissing) && !errors.Is(err, signature.ErrMalformed) && !errors.Is(err, signature.ErrMismatch) {
+				t.Errorf("got %v", err)
+			}
+		}
+	})
+}
