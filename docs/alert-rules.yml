@@ -1,7 +1,13 @@
-# Prometheus alert rules to start from. They assume one installation for each job.
+# Prometheus alert rules to start from. They assume one installation for each job, scraped on --metrics-listen.
 groups:
   - name: arauto
     rules:
+      - alert: ArautoNodeDown
+        expr: up{job="arauto"} == 0
+        for: 2m
+        annotations:
+          summary: A node does not answer.
+
       - alert: ArautoDatabaseDown
         expr: arauto_database_up == 0
         for: 1m
@@ -33,6 +39,11 @@ groups:
         for: 10m
         annotations:
           summary: Most attempts get no answer. The fault is likely in your network or DNS.
+
+      - alert: ArautoOutboxStalled # remove this one if you have no outbox
+        expr: time() - max by (job) (arauto_outbox_last_read_timestamp_seconds) > 120
+        annotations:
+          summary: No node has read the outbox for two minutes. The log says why.
 
       - alert: ArautoOutboxRowsSetAside
         expr: increase(arauto_outbox_rows_total{result="set_aside"}[15m]) > 0

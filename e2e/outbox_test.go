@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"syscall"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -101,4 +102,20 @@ func TestEachOutboxRowMakesOneEventInOrderThroughKills(t *testing.T) {
 		next++
 	}
 	expect.Equal(t, next, rounds*rowsEach+1)
+}
+
+func TestANodeThatFreezesWhileReadingTheOutboxIsEvicted(t *testing.T) {
+	t.Parallel()
+	app, flag := application(t)
+	database := testdb.Postgres(t)
+	frozen := serve(t, database, flag)
+	frozen.NewOrg("acme")
+	execute(t, app, "BEGIN; LOCK arauto_outbox; INSERT INTO arauto_outbox (org, type, data) SELECT 'acme', 'a', to_json(repeat('x', 900000)) FROM generate_series(1, 10)")
+	testbed.Eventually(t, "the node waits for the table", func() bool {
+		return selectText(t, app, "SELECT count(*)::text FROM pg_locks WHERE relation = 'arauto_outbox'::regclass AND NOT granted") != "0"
+	})
+	expect.NoError(t, frozen.command.Process.Signal(syscall.SIGSTOP))
+	execute(t, app, "COMMIT")
+	serve(t, database, flag)
+	testbed.Eventually(t, "the outbox is empty", func() bool { return selectText(t, app, "SELECT count(*)::text FROM arauto_outbox") == "0" })
 }

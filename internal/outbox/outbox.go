@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/jackc/pgx/v5"
@@ -31,7 +32,7 @@ const (
 	pageBytes, maxRowBytes = 8 << 20, 2 << 20
 
 	idlePause, errorPause = 100 * time.Millisecond, time.Second
-	pageTimeout           = 30 * time.Second
+	pageTimeout           = 20 * time.Second
 )
 
 // Drainer empties one outbox. Every node may run one; a lock lets one work at a time, which keeps the order.
@@ -43,6 +44,8 @@ type Drainer struct {
 	Log     *slog.Logger
 
 	conn *pgx.Conn
+	// evictAt is when next to look for a node that has frozen while holding the lock.
+	evictAt time.Time
 }
 
 // Run drains until ctx ends. The application's database may come and go.
@@ -95,14 +98,18 @@ func (d *Drainer) drain(ctx context.Context) (_ int, err error) {
 	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 	defer cancel()
 	if d.conn == nil {
-		if d.conn, err = pgx.ConnectConfig(ctx, d.Config); err != nil {
+		if err := d.connect(ctx); err != nil {
 			return 0, err
 		}
 	}
 	var rows []*row
+	var ours bool
 	// The timeout takes the lock from a node that has frozen.
 	begin := pgx.TxOptions{BeginQuery: "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '15s'"}
 	err = pgx.BeginTxFunc(ctx, d.conn, begin, func(tx pgx.Tx) (err error) {
+		if ours, err = d.lock(ctx, tx); !ours {
+			return err
+		}
 		if rows, err = d.read(ctx, tx); err != nil || len(rows) == 0 {
 			return err
 		}
@@ -111,7 +118,7 @@ func (d *Drainer) drain(ctx context.Context) (_ int, err error) {
 		}
 		return d.settle(ctx, tx, rows)
 	})
-	if err != nil {
+	if !ours || err != nil {
 		return 0, err
 	}
 	setAside := 0
@@ -125,11 +132,30 @@ func (d *Drainer) drain(ctx context.Context) (_ int, err error) {
 	return len(rows), nil
 }
 
-func (d *Drainer) read(ctx context.Context, tx pgx.Tx) ([]*row, error) {
-	var ours bool
-	if err := tx.QueryRow(ctx, "SELECT pg_try_advisory_xact_lock(hashtext('arauto outbox'), $1::text::regclass::oid::int)", d.Table.quoted()).Scan(&ours); err != nil || !ours {
-		return nil, err
+func (d *Drainer) connect(ctx context.Context) (err error) {
+	if d.conn, err = pgx.ConnectConfig(ctx, d.Config); err == nil && d.conn.PgConn().ParameterStatus("server_encoding") == "SQL_ASCII" {
+		// Such a database stores any bytes. Asked for UTF-8, it would fail a whole page over one bad row.
+		_, err = d.conn.Exec(ctx, "SET client_encoding = 'SQL_ASCII'")
 	}
+	return err
+}
+
+func (d *Drainer) lock(ctx context.Context, tx pgx.Tx) (ours bool, err error) {
+	const lockClass = 0x61726175 // "arau"
+	err = tx.QueryRow(ctx, "SELECT pg_try_advisory_xact_lock($1, $2::text::regclass::oid::int)", lockClass, d.Table.quoted()).Scan(&ours)
+	if ours || err != nil || time.Now().Before(d.evictAt) {
+		return ours, err
+	}
+	// A node that froze while a page was being sent to it is not idle, so no timeout ends its session.
+	d.evictAt = time.Now().Add(5 * time.Second)
+	_, err = tx.Exec(ctx, `
+		SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+		WHERE locktype = 'advisory' AND granted AND classid = $1::int::oid AND objid = $2::text::regclass::oid AND objsubid = 2
+			AND datname = current_database() AND usename = current_user AND xact_start < now() - $3::interval`, lockClass, d.Table.quoted(), pageTimeout)
+	return false, err
+}
+
+func (d *Drainer) read(ctx context.Context, tx pgx.Tx) ([]*row, error) {
 	found, _ := tx.Query(ctx, `
 		SELECT position, org, type, id, CASE WHEN size <= $2 THEN data::text END, object_type, object_id, api_version, created_at FROM (
 			SELECT *, sum(size) OVER (ORDER BY position) - size AS before FROM (
@@ -140,6 +166,8 @@ func (d *Drainer) read(ctx context.Context, tx pgx.Tx) ([]*row, error) {
 		switch {
 		case r.Data == nil:
 			r.refusal = hook.Invalid("data", "is larger than the limit of 1 MiB")
+		case !utf8.Valid(r.Data):
+			r.refusal = hook.Invalid("data", "is not valid UTF-8")
 		case !jsontext.Value(r.Data).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)):
 			r.refusal = hook.Invalid("data", "is not valid JSON, or is nested deeper than the limit of %d", hook.MaxDataDepth)
 		case r.CreatedAt.InfinityModifier != pgtype.Finite:

@@ -45,7 +45,7 @@ func (s *Storage) RotateMasterKey(ctx context.Context, nextText string) (webhook
 	if err != nil {
 		return 0, fmt.Errorf("--new-master-key: %w", err)
 	}
-	err = s.whileStopped(ctx, s.Open, func(opened *store.Store) (err error) {
+	err = s.whileStopped(ctx, s.openUsed, func(opened *store.Store) (err error) {
 		// The new key is on disk before anything depends on it.
 		if inFile {
 			if err := writeDurably(s.nextKeyPath(), []byte(nextText+"\n")); err != nil {
@@ -58,6 +58,15 @@ func (s *Storage) RotateMasterKey(ctx context.Context, nextText string) (webhook
 		return os.Rename(s.nextKeyPath(), s.keyPath())
 	})
 	return webhooks, err
+}
+
+// openUsed is Open, except that it does not tie an empty database to the key.
+func (s *Storage) openUsed(ctx context.Context) (*store.Store, error) {
+	used, err := s.hasMasterKey(ctx)
+	if err != nil || !used {
+		return nil, cmp.Or(err, errors.New("no server has run on this database; is it the right one?"))
+	}
+	return s.Open(ctx)
 }
 
 func (s *Storage) whileStopped(ctx context.Context, open func(context.Context) (*store.Store, error), work func(*store.Store) error) error {

@@ -123,13 +123,18 @@ func (s *Storage) masterKey(ctx context.Context) (key *seal.Key, source string, 
 	return key, "the master key " + s.keyPath(), err
 }
 
-func (s *Storage) generateMasterKey(ctx context.Context) ([]byte, error) {
+func (s *Storage) hasMasterKey(ctx context.Context) (bool, error) {
 	opened, err := s.open(ctx, nil)
 	if err != nil {
-		return nil, err
+		return false, err
 	}
 	tied, err := store.Read(ctx, opened, (*store.Tx).HasMasterKey)
-	if err := errors.Join(err, opened.Close()); err != nil {
+	return tied, errors.Join(err, opened.Close())
+}
+
+func (s *Storage) generateMasterKey(ctx context.Context) ([]byte, error) {
+	tied, err := s.hasMasterKey(ctx)
+	if err != nil {
 		return nil, err
 	}
 	if tied {

@@ -11,7 +11,7 @@ import (
 )
 
 // doorbell tells the other nodes that this one has committed something, so that they
-// look sooner than their next poll. It is only a hint, and behind PgBouncer it is lost.
+// look sooner than their next poll. It is only a hint, and behind a pooler, which would lose it, it is not rung.
 type doorbell struct {
 	node  string
 	rings chan struct{}
@@ -35,6 +35,9 @@ func (s *Store) IsShared() bool { return s.doorbell != nil }
 // ExchangeHints runs until ctx ends. When another node has committed, listeners get a [Commit] that is Elsewhere.
 func (s *Store) ExchangeHints(ctx context.Context) {
 	database := s.database.(*postgresDatabase)
+	if !database.direct {
+		return
+	}
 	var listening sync.WaitGroup
 	defer listening.Wait()
 	listening.Go(func() {

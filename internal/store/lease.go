@@ -40,7 +40,7 @@ const databaseNow = "(EXTRACT(EPOCH FROM clock_timestamp()) * 1000000)::bigint"
 // Beat renews this node's lease, ends those that have run out, and takes free partitions up to its share.
 func (s *Store) Beat(ctx context.Context, beat Heartbeat) (*Holdings, error) {
 	holdings, node, alone := new(Holdings), s.doorbell.node, false
-	err := s.transact(ctx, writing, func(tx *Tx) error {
+	err := s.transact(ctx, beating, func(tx *Tx) error {
 		if err := tx.renew(node, beat); err != nil {
 			return err
 		}

@@ -45,7 +45,8 @@ func ParsePostgresURL(url string) (*pgx.ConnConfig, error) {
 		return nil, errors.New("must start with postgres://")
 	}
 	config, err := pgx.ParseConfig(url)
-	if err != nil {
+	// An @ in the database's name or the host is the tail of a password, which errors would then print.
+	if err != nil || strings.Contains(config.Database+config.Host, "@") {
 		return nil, errors.New("is not a valid PostgreSQL URL; check its parameters, and percent-encode any @ : / ? # in the password")
 	}
 	config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe // no named statements
@@ -58,7 +59,9 @@ func ParsePostgresURL(url string) (*pgx.ConnConfig, error) {
 }
 
 type postgresDatabase struct {
-	pool *pgxpool.Pool
+	pool, heart *pgxpool.Pool
+	// direct is false behind a pooler.
+	direct bool
 	// node names this process's write transactions to the server.
 	node string
 	// spread holds each statement as it is written for several inputs.
@@ -86,8 +89,13 @@ func openPostgres(ctx context.Context, url, node string) (*postgresDatabase, err
 		return nil, err
 	}
 	pooling.ConnConfig, pooling.MaxConns, pooling.MaxConnIdleTime = config, postgresConnections, 5*time.Minute
-	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), pooling)
-	return &postgresDatabase{pool: pool, node: node}, err
+	database := &postgresDatabase{node: node, direct: direct}
+	if database.pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), pooling.Copy()); err != nil {
+		return nil, err
+	}
+	pooling.MinConns, pooling.MaxConns = 0, 1
+	database.heart, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), pooling)
+	return database, err
 }
 
 // isDirect reports whether a connection is one backend's for good. A pooler greets its clients with a process id of its own making.
@@ -125,6 +133,7 @@ func migrateInTurn(ctx context.Context, db *sql.DB) error {
 
 func (d *postgresDatabase) close() error {
 	d.pool.Close()
+	d.heart.Close()
 	return nil
 }
 
@@ -143,7 +152,11 @@ const (
 func (d *postgresDatabase) begin(ctx context.Context, mode txMode) (session, error) {
 	waiting, cancel := context.WithTimeout(ctx, statementTimeout)
 	defer cancel()
-	conn, err := d.pool.Acquire(waiting)
+	pool := d.pool
+	if mode == beating {
+		pool = d.heart
+	}
+	conn, err := pool.Acquire(waiting)
 	if err != nil {
 		return nil, err
 	}

@@ -95,10 +95,17 @@ func (s *Store) Close() error {
 // It must be called before the store is shared, and listener must not block.
 func (s *Store) Listen(listener func(*Commit)) { s.listeners = append(s.listeners, listener) }
 
-// Ping reports whether the database answers.
+// Ping reports whether the database answers, and is not a read-only standby.
 func (s *Store) Ping(ctx context.Context) error {
 	return s.View(ctx, func(tx *Tx) error {
-		_, err := tx.keyCheck()
+		if _, err := tx.keyCheck(); err != nil || !s.IsShared() {
+			return err
+		}
+		var readOnly bool
+		err := tx.query("SELECT pg_is_in_recovery() OR current_setting('default_transaction_read_only') = 'on'", nil, into(&readOnly))
+		if readOnly {
+			return unavailable(errors.New("the database is read-only"))
+		}
 		return err
 	})
 }

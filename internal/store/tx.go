@@ -12,6 +12,8 @@ type txMode int
 const (
 	reading txMode = iota
 	writing
+	// beating writes on a connection of its own, so that a heartbeat never queues behind writers that wait for a lock.
+	beating
 )
 
 // database is the seam between the dialects.

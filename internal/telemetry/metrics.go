@@ -3,6 +3,7 @@
 package telemetry
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -18,6 +19,7 @@ import (
 
 // Metrics are one node's.
 type Metrics struct {
+	outboxReadAt                       prometheus.Gauge
 	registry                           *prometheus.Registry
 	accepted                           prometheus.Counter
 	attempts, refusals, requests, rows *prometheus.CounterVec
@@ -42,6 +44,7 @@ func NewMetrics() *Metrics {
 	m.refusals = counter("arauto_guard_refusals_total", "URLs and connections that the address guard refused.", "reason", "scheme", "loopback", "private", "link-local", "reserved")
 	m.requests = counter("arauto_http_requests_total", "Requests served.", "code", "202", "500", "503")
 	m.rows = counter("arauto_outbox_rows_total", "Rows taken from the outbox.", "result", "published", "set_aside")
+	m.outboxReadAt = factory.NewGauge(prometheus.GaugeOpts{Name: "arauto_outbox_last_read_timestamp_seconds", Help: "When this node last read the outbox; 0 if never."})
 	m.attemptDuration = factory.NewHistogram(prometheus.HistogramOpts{Name: "arauto_attempt_duration_seconds", Help: "How long an attempt took."})
 	m.deliveryLatency = factory.NewHistogram(prometheus.HistogramOpts{
 		Name: "arauto_delivery_latency_seconds", Help: "From accepting an event to a receiver taking it, retries included.",
@@ -72,8 +75,9 @@ func (m *Metrics) Attempted(attempt *hook.Attempt, event *hook.Event) {
 // GuardRefused counts a refusal by the address guard.
 func (m *Metrics) GuardRefused(reason string) { m.refusals.WithLabelValues(reason).Inc() }
 
-// OutboxDrained counts rows taken from the outbox.
+// OutboxDrained counts the rows of one reading of the outbox.
 func (m *Metrics) OutboxDrained(published, setAside int) {
+	m.outboxReadAt.SetToCurrentTime()
 	m.rows.WithLabelValues("published").Add(float64(published))
 	m.rows.WithLabelValues("set_aside").Add(float64(setAside))
 }
@@ -99,7 +103,8 @@ func (c healthCollector) Collect(metrics chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	health, err := store.Read(ctx, c.store, (*store.Tx).Health)
-	if gauge("arauto_database_up", "Whether the database answered this scrape.", map[bool]float64{true: 1}[err == nil], nil); err != nil {
+	err = cmp.Or(err, c.store.Ping(ctx))
+	if gauge("arauto_database_up", "Whether the database answered this scrape and can be written to.", map[bool]float64{true: 1}[err == nil], nil); err != nil {
 		return
 	}
 	for _, status := range []hook.Status{hook.Enabled, hook.Paused, hook.Disabled} {
