@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"io"
 	mathrand "math/rand/v2"
+	"net"
 	"net/http"
 	"strconv"
 	"strings"
@@ -33,8 +34,11 @@ type Client struct {
 
 // New returns a client of the server at a URL such as https://webhooks.example.com.
 func New(server, key string) *Client {
-	return &Client{server: strings.TrimRight(server, "/"), key: key, retries: 5, http: &http.Client{Timeout: 90 * time.Second}}
+	return &Client{server: strings.TrimRight(server, "/"), key: key, retries: 5, http: &http.Client{Timeout: 90 * time.Second, CheckRedirect: stay}}
 }
+
+// stay refuses redirects. Following one would turn a POST or DELETE into a GET, whose success would read as theirs.
+func stay(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
 // WithOrg has an operator key act in an org, named by its id or external id.
 func (c *Client) WithOrg(org string) *Client {
@@ -51,10 +55,11 @@ func (c *Client) WithIdempotencyKey(key string) *Client {
 	return &changed
 }
 
-// WithHTTPClient sends requests through transport.
+// WithHTTPClient sends requests through transport, but follows no redirect.
 func (c *Client) WithHTTPClient(transport *http.Client) *Client {
 	changed := *c
-	changed.http = transport
+	changed.http = new(*transport)
+	changed.http.CheckRedirect = stay
 	return &changed
 }
 
@@ -65,7 +70,7 @@ func (c *Client) WithRetries(retries int) *Client {
 	return &changed
 }
 
-// Error is an answer of 400 or above.
+// Error is an answer of 300 or above.
 type Error struct {
 	Status int `json:"status"`
 	// Code is stable, such as "not_found". It is empty if the answer was not Arauto's.
@@ -124,20 +129,24 @@ func call[Answer, Body any](ctx context.Context, c *Client, method, path string,
 
 func (c *Client) sendWithRetries(request *http.Request, payload []byte) ([]byte, error) {
 	const firstPause, longestPause, longestRetryAfter = 200 * time.Millisecond, 10 * time.Second, 2 * time.Minute
-	pause := firstPause
+	pause, mayHaveActed := firstPause, false
 	for retry := 0; ; retry++ {
 		text, err := c.send(request, payload)
 		wait := pause/2 + mathrand.N(pause)
-		if refusal, ok := errors.AsType[*Error](err); ok {
+		refusal, refused := errors.AsType[*Error](err)
+		if refused {
 			switch refusal.Status {
 			case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
 				wait = max(wait, refusal.RetryAfter)
 			default:
-				if refusal.Status == http.StatusNotFound && request.Method == http.MethodDelete && retry > 0 {
+				if refusal.Status == http.StatusNotFound && request.Method == http.MethodDelete && mayHaveActed {
 					return nil, nil // an earlier try went through
 				}
 				return nil, err
 			}
+		}
+		if network, ok := errors.AsType[*net.OpError](err); (!ok || network.Op != "dial") && (!refused || refusal.Status != http.StatusTooManyRequests) {
+			mayHaveActed = true
 		}
 		if err == nil || retry >= c.retries || wait > longestRetryAfter {
 			return text, err
@@ -172,6 +181,9 @@ func (c *Client) send(template *http.Request, payload []byte) ([]byte, error) {
 	seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 31)
 	refusal.Status, refusal.RetryAfter = response.StatusCode, time.Duration(seconds)*time.Second
 	refusal.Detail = cmp.Or(refusal.Detail, http.StatusText(response.StatusCode))
+	if location := response.Header.Get("Location"); location != "" {
+		refusal.Detail = fmt.Sprintf("the server redirects to %q; use its final address", location)
+	}
 	return nil, refusal
 }
 

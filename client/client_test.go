@@ -120,3 +120,26 @@ func TestItsTypesHaveTheFieldsOfTheOpenAPIDocument(t *testing.T) {
 		expect.Equal(t, fmt.Sprint(schema, names), fmt.Sprint(schema, slices.Sorted(maps.Keys(document.Components.Schemas[schema].Properties))))
 	}
 }
+
+func TestARedirectIsAnErrorAndNotASuccess(t *testing.T) {
+	arauto := testbed.Start(t, testdb.SQLite(t))
+	webhook := arauto.NewOrg("acme").NewWebhook("http://127.0.0.1:1/")
+	moved := httptest.NewServer(http.RedirectHandler(arauto.URL+webhook.Path, http.StatusMovedPermanently))
+	defer moved.Close()
+	api := client.New(moved.URL, arauto.Key).WithOrg("acme")
+	for _, api := range []*client.Client{api, api.WithHTTPClient(http.DefaultClient)} {
+		expect.Error(t, api.DeleteWebhook(t.Context(), webhook.ID), "redirects to", arauto.URL, "301")
+	}
+}
+
+func TestANotFoundAfterARateLimitIsStillNotFound(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		statuses := []int{429, 404}
+		api := client.New("http://server", "key").WithHTTPClient(&http.Client{Transport: roundTripper(func() *http.Response {
+			answer := &http.Response{StatusCode: statuses[0], Body: http.NoBody}
+			statuses = statuses[1:]
+			return answer
+		})})
+		expect.Error(t, api.DeleteWebhook(t.Context(), "whk_typo"), "404")
+	})
+}

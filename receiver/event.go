@@ -81,15 +81,17 @@ func (e *Event) objectKey() string {
 }
 
 // isOlder compares two events about one object. created_at has only whole seconds,
-// so a tie goes by the order of the feed, or else of the webhook.
-func isOlder(event, other *Event, position, otherPosition int64) bool {
+// so a tie goes by the order of the webhook, or else of the feed.
+func (r *Receiver) isOlder(event, other *Event, position, otherPosition int64) bool {
 	switch {
 	case !event.CreatedAt.IsZero() && !other.CreatedAt.IsZero() && !event.CreatedAt.Equal(other.CreatedAt):
 		return event.CreatedAt.Before(other.CreatedAt)
-	case position != 0 || otherPosition != 0:
-		// The feed is read in order, so an event that it has not yet reached is the later one.
-		return position != 0 && (otherPosition == 0 || position < otherPosition)
+	case event.Sequence != 0 && other.Sequence != 0:
+		return event.Sequence < other.Sequence
+	case otherPosition == 0:
+		// The feed is read in order, so an event that it is yet to show is the later one.
+		return position != 0 && r.options.Feed != nil && matches(r.feedTypes(), other.Type)
 	default:
-		return event.Sequence != 0 && event.Sequence < other.Sequence
+		return position != 0 && position < otherPosition
 	}
 }

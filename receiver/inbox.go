@@ -5,8 +5,9 @@ import (
 	"time"
 )
 
-// Inbox is where events wait. The sqlite and postgres subpackages have one each;
-// you need this interface only to write another. A change is on disk when its method returns.
+// Inbox is where events wait. The sqlite and postgres subpackages have one each.
+// A change is on disk when its method returns. Later versions may add methods, so
+// a type of your own must embed one of those two.
 type Inbox interface {
 	// Add stores an entry as pending, unless one with its ID is there.
 	Add(ctx context.Context, entry Entry) error

@@ -97,8 +97,8 @@ func checkPatterns(patterns []string) error {
 	return nil
 }
 
-func (r *Receiver) wants(eventType string) bool {
-	return len(r.options.Types) == 0 || slices.ContainsFunc(r.options.Types, func(pattern string) bool {
+func matches(patterns []string, eventType string) bool {
+	return len(patterns) == 0 || slices.ContainsFunc(patterns, func(pattern string) bool {
 		prefix, isPrefix := strings.CutSuffix(pattern, "*")
 		return pattern == eventType || isPrefix && strings.HasPrefix(eventType, prefix)
 	})
@@ -137,7 +137,7 @@ func (r *Receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	if r.wants(event.Type) {
+	if matches(r.options.Types, event.Type) {
 		if err := r.store(request.Context(), event); err != nil {
 			r.options.Log.Error("cannot store a webhook event", "id", event.ID, "error", err)
 			w.Header().Set("Retry-After", "10")

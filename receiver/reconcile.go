@@ -124,7 +124,7 @@ func (r *Receiver) entriesOf(page *feedPage) (entries []Entry, _ error) {
 		if err != nil {
 			return nil, fmt.Errorf("in the feed: %w", err)
 		}
-		if r.wants(event.Type) {
+		if matches(r.options.Types, event.Type) {
 			entries = append(entries, Entry{ID: event.ID, Body: body})
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// ErrNotNow, wrapped in an error from Handle, says that the fault is not the
+// ErrNotNow says, wrapped in an error from Handle, that the fault is not the
 // event's, as when your own database is down. The event is tried again every
 // few seconds for as long as it takes, and is never set aside for it.
 var ErrNotNow = errors.New("not now")
@@ -63,7 +63,7 @@ func (r *Receiver) process(ctx context.Context, entry *Entry) error {
 	case failure == nil:
 		entry.State, entry.Error = Done, ""
 	case ctx.Err() != nil:
-		return nil // it was cut short, and stays as it is
+		return ctx.Err() // it was cut short, and stays as it is
 	default:
 		newestOf = ""
 		r.fail(entry, failure)
@@ -93,7 +93,7 @@ func (r *Receiver) isStale(ctx context.Context, event *Event) (bool, error) {
 		return false, err
 	}
 	other, err := parseEvent(latest.Body, latest.ID, "")
-	return err == nil && isOlder(event, other, entry.FeedPosition, latest.FeedPosition), err
+	return err == nil && r.isOlder(event, other, entry.FeedPosition, latest.FeedPosition), err
 }
 
 func (r *Receiver) handle(ctx context.Context, event *Event) (err error) {

@@ -41,12 +41,16 @@ func (c *listenCommand) Run(ctx context.Context, terminal *Terminal) error {
 	for cursor := page.NextCursor; ; {
 		page, err := c.client().Feed(ctx, client.FeedQuery{Types: c.Events, Cursor: cursor, Wait: 25 * time.Second})
 		switch refusal, refused := errors.AsType[*client.Error](err); {
-		case ctx.Err() != nil:
+		case errors.Is(ctx.Err(), context.Canceled):
 			return nil
 		case refused && refusal.Status < http.StatusInternalServerError && refusal.Status != http.StatusTooManyRequests:
 			return err
-		case err != nil: // the client has waited and tried several times already
+		case err != nil:
 			terminal.notef("Cannot read the feed; will keep trying: %s\n", hook.Printable(err.Error(), hook.MaxNameBytes))
+			select {
+			case <-time.After(max(time.Second, cmp.Or(refusal, new(client.Error)).RetryAfter)):
+			case <-ctx.Done():
+			}
 			continue
 		}
 		for i := range page.Events {

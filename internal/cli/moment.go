@@ -10,7 +10,8 @@ import (
 type moment time.Time
 
 func (m *moment) UnmarshalText(text []byte) error {
-	if seconds, err := strconv.ParseUint(string(text), 10, 37); err == nil {
+	// Fewer digits are likelier a date without its dashes.
+	if seconds, err := strconv.ParseUint(string(text), 10, 37); err == nil && len(text) > len("20261005") {
 		*m = moment(time.Unix(int64(seconds), 0))
 		return nil
 	}

@@ -37,6 +37,9 @@ func (c *eventPublish) Run(ctx context.Context, api *client.Client, out *output)
 	if (c.Type == "") == (c.File == "") {
 		return errors.New("give an event's type or --file, and not both")
 	}
+	if c.File != "" && (c.ID != "" || c.Object != "" || c.Data != "{}") || c.File == "" && c.FromLine != 0 {
+		return errors.New("--data, --id and --object are for one event, and --from-line is for --file")
+	}
 	if c.File != "" {
 		return c.publishFile(ctx, api, out)
 	}
@@ -96,7 +99,7 @@ func (c *eventPublish) publishFile(ctx context.Context, api *client.Client, out 
 		}
 	}
 	if err := b.flush(ctx); err != nil || b.published == 0 {
-		return cmp.Or(err, errors.New("the file holds no event"))
+		return cmp.Or(err, fmt.Errorf("the file holds no event from line %d on", max(1, c.FromLine)))
 	}
 	if !out.json {
 		out.printf("Published %d events.\n", b.published)

@@ -44,7 +44,7 @@ func (c *receiveCommand) Run(ctx context.Context, terminal *Terminal) (err error
 	options.Handle = target.Handler(options.Secrets)
 	switch {
 	case (c.Server == "") != (c.Key == ""):
-		return errors.New("--server and --key go together")
+		return errors.New("--server and --key (or ARAUTO_SERVER and ARAUTO_KEY) go together; give both to read the feed, or neither")
 	case c.Server != "":
 		options.Feed = &receiver.Feed{Server: c.Server, Key: c.Key, Org: c.Org, Types: c.Events, Interval: c.ReconcileEvery}
 	case len(c.Events) > 0:

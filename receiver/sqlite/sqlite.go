@@ -13,13 +13,11 @@ import (
 	"sync"
 
 	"github.com/gofrs/flock"
-	_ "modernc.org/sqlite"
+	_ "modernc.org/sqlite" // registers the driver
 
 	"github.com/arauto-webhooks/arauto/receiver"
 	"github.com/arauto-webhooks/arauto/receiver/internal/sqlinbox"
 )
-
-// registers the driver
 
 type inbox struct {
 	sqlinbox.Tables
