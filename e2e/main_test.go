@@ -183,3 +183,9 @@ func documented(t *testing.T, page, heading string) string {
 	}
 	return string(block[1])
 }
+
+func requireNodePackages(t *testing.T) {
+	expect.Program(t, "node")
+	_, err := os.Stat("testdata/node/node_modules")
+	expect.Installed(t, err == nil, "e2e/testdata/node/node_modules, which npm ci makes,")
+}

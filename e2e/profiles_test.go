@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"encoding/json"
-	"os"
 	"strings"
 	"testing"
 
@@ -29,9 +28,7 @@ func TestAXuruDeliveryVerifiesInNodeAndWithOpenSSL(t *testing.T) {
 
 func TestShopifysOwnLibraryAcceptsTheShopifyProfile(t *testing.T) {
 	t.Parallel()
-	expect.Program(t, "node")
-	_, err := os.Stat("testdata/node/node_modules")
-	expect.Installed(t, err == nil, "e2e/testdata/node/node_modules, which npm ci makes,")
+	requireNodePackages(t)
 	acme, receiver := serve(t, testdb.SQLite(t), "--default-profile=shopify").NewOrg("acme"), testbed.NewReceiver(t)
 	webhook := acme.NewWebhook(receiver.URL)
 	acme.Publish("orders.paid")

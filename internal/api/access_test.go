@@ -50,6 +50,7 @@ var access = []struct {
 	{"GET /v1/webhooks/{webhook_id}/deliveries/{delivery_id}", "", "manager reader"},
 	{"POST /v1/webhooks/{webhook_id}/deliveries/{delivery_id}/redeliver", "", "manager"},
 	{"POST /v1/webhooks/{webhook_id}/recover", `{"since":"2020-01-01T00:00:00Z"}`, "manager"},
+	{"POST /v1/portal-links", "", "manager"},
 	{"GET /v1/alerts", "", "manager reader"},
 	{"POST /api/v1/webhooks", `{"url":"http://127.0.0.1:1/","events":["never"]}`, "manager"},
 	{"GET /api/v1/webhooks", "", "manager reader"},

@@ -36,6 +36,7 @@ func Register(router *rest.Router, services *service.Services) *rest.Style {
 	api.registerDeliveries(style)
 	api.registerFeed(style)
 	api.registerAlerts(style)
+	api.registerPortal(style)
 	return style
 }
 

@@ -72,7 +72,7 @@ func (a v1) registerOrgs(style *rest.Style) {
 			if err != nil {
 				return nil, err
 			}
-			return orgs.page(a.Orgs.List(ctx, caller, after, paging.Limit))
+			return orgs.page(a.Orgs.List(ctx, caller, "", after, paging.Limit))
 		})
 	rest.Handle(style, rest.Route{Pattern: "GET /orgs/{org}", ID: "getOrg", Tag: tag, Summary: "Get an org", Description: needsOperator},
 		func(ctx context.Context, caller *service.Caller, path *orgPath, _ *none) (*org, error) {

@@ -14,6 +14,7 @@ type orgCommand struct {
 	List   orgList   `cmd:"" help:"List the orgs."`
 	Get    orgGet    `cmd:"" help:"Show an org."`
 	Update orgUpdate `cmd:"" help:"Change an org."`
+	Portal orgPortal `cmd:"" help:"Print a single-use link into the console for an org."`
 	Delete orgDelete `cmd:"" help:"Erase an org and all its data."`
 }
 
@@ -76,6 +77,18 @@ func (c *orgUpdate) Run(ctx context.Context, api *client.Client, out *output) er
 		change.AdminEmails = append([]string{}, strings.Fields(strings.ReplaceAll(*c.AdminEmail, ",", " "))...)
 	}
 	return orgLayout.one(out)(api.UpdateOrg(ctx, c.Which, change))
+}
+
+type orgPortal struct {
+	orgGet   `embed:""`
+	ReadOnly bool `help:"Let its holder look and change nothing."`
+}
+
+func (c *orgPortal) Run(ctx context.Context, api *client.Client, out *output) error {
+	return layout[client.PortalLink]{
+		{"url", false, func(l *client.PortalLink) string { return l.URL }},
+		{"expires", false, func(l *client.PortalLink) string { return when(l.ExpiresAt) }},
+	}.one(out)(api.WithOrg(c.Which).CreatePortalLink(ctx, client.PortalLinkOptions{ReadOnly: c.ReadOnly}))
 }
 
 type orgDelete struct {

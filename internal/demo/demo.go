@@ -58,9 +58,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	if err := show.play(ctx); err != nil || options.Exit {
 		return err
 	}
-	show.invite()
-	<-ctx.Done()
-	return nil
+	return show.stayUp(ctx)
 }
 
 type show struct {
@@ -112,9 +110,11 @@ func (s *show) play(ctx context.Context) error {
 	return nil
 }
 
-func (s *show) invite() {
+func (s *show) invite(portal string) {
 	curl := fmt.Sprintf(`curl -H "Authorization: Bearer %s" -H "Arauto-Org: acme" %s/v1`, s.server.NewOperatorKey, s.server.URL)
-	s.say("\nIt is still running. In another terminal, publish an event:\n")
+	s.say("\nIt is still running, now with a busier customer too. Open their console (the link works once):\n\n  %s", portal)
+	s.say("\nOr sign in at %s/console/ as the operator, with the key below.", s.server.URL)
+	s.say("\nIn another terminal, publish an event:\n")
 	s.say(`  %s/events -d '{"type":"order.refunded","data":{"order":1042}}'`, curl)
 	s.say("\nSee every attempt:\n\n  %s/webhooks/%s/deliveries", curl, s.webhook.ID)
 	s.say("\nRead the feed:\n\n  %s/webhook-events", curl)

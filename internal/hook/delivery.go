@@ -119,3 +119,11 @@ type DeliveryLog struct {
 	EventType string
 	History   []Attempt
 }
+
+// LastAttempt returns nil if none has been made.
+func (l *DeliveryLog) LastAttempt() *Attempt {
+	if len(l.History) == 0 {
+		return nil
+	}
+	return &l.History[len(l.History)-1]
+}

@@ -55,6 +55,8 @@ type Queue struct {
 	LastSuccessAt time.Time
 	FailingSince  time.Time
 	LastError     string
+	// Tally is that of the last hour with an attempt.
+	Tally Tally
 	// Alerted is set while the admins' last news of the webhook is bad.
 	Alerted bool
 }

@@ -17,7 +17,7 @@ import (
 //go:embed *.toml
 var files embed.FS
 
-var bundle = sync.OnceValue(func() *i18n.Bundle {
+var localizers = sync.OnceValue(func() map[hook.Locale]*i18n.Localizer {
 	bundle := i18n.NewBundle(language.English)
 	bundle.RegisterUnmarshalFunc("toml", toml.Unmarshal)
 	names, _ := fs.Glob(files, "*.toml")
@@ -26,12 +26,14 @@ var bundle = sync.OnceValue(func() *i18n.Bundle {
 			panic(err) // a mistake in an embedded file
 		}
 	}
-	return bundle
+	return map[hook.Locale]*i18n.Localizer{
+		hook.English: i18n.NewLocalizer(bundle, string(hook.English)), hook.BrazilianPortuguese: i18n.NewLocalizer(bundle, string(hook.BrazilianPortuguese)),
+	}
 })
 
 // Text returns a message as plain text, with its {{.Fields}} taken from values. A
 // message that the language lacks is given in English, and an unknown one as its id.
 func Text[Values any](in hook.Locale, id string, values Values) string {
-	text, _ := i18n.NewLocalizer(bundle(), string(in)).Localize(&i18n.LocalizeConfig{MessageID: id, TemplateData: values})
+	text, _ := localizers()[in].Localize(&i18n.LocalizeConfig{MessageID: id, TemplateData: values})
 	return cmp.Or(text, id)
 }

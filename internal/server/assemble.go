@@ -1,13 +1,12 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/alert"
+	"github.com/arauto-webhooks/arauto/internal/console"
 	"github.com/arauto-webhooks/arauto/internal/dispatch"
 	"github.com/arauto-webhooks/arauto/internal/egress"
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -29,6 +28,9 @@ func (s *Server) readSettings(ctx context.Context) (err error) {
 		return err
 	}
 	if s.mailer, err = s.settings.newMailer(); err != nil {
+		return err
+	}
+	if s.brand, err = console.NewBrand(s.settings.BrandName, s.settings.BrandLogo, s.settings.BrandColor, s.settings.FrameOrigins); err != nil {
 		return err
 	}
 	if s.traces, err = telemetry.NewTraces(ctx, s.log); err != nil {
@@ -61,7 +63,7 @@ func (s *Server) assemble(context.Context) error {
 	s.services = service.New(service.Options{
 		Store: s.store, Profiles: s.profiles, Client: s.client, Traces: s.traces,
 		DefaultProfile: settings.DefaultProfile, APIVersion: settings.APIVersion, Retention: settings.Retention,
-		RequestsPerMinute: settings.APIRequestsPerMinute,
+		PublicURL: s.publicURL(), RequestsPerMinute: settings.APIRequestsPerMinute,
 	})
 	dispatching := dispatch.Options{Store: s.store, Profiles: s.profiles, Client: s.client, Log: s.log, Metrics: s.metrics, Traces: s.traces, Leases: s.leases}
 	if s.store.IsShared() {
@@ -69,7 +71,7 @@ func (s *Server) assemble(context.Context) error {
 	}
 	sweeper := &janitor.Janitor{Store: s.store, Log: s.log, Retention: settings.Retention, AbandonAfter: settings.AbandonAfter}
 	announcer := &alert.Announcer{
-		Store: s.store, Log: s.log, Mailer: s.mailer, PublicURL: strings.TrimRight(cmp.Or(settings.PublicURL, s.URL), "/"),
+		Store: s.store, Log: s.log, Mailer: s.mailer, PublicURL: s.publicURL(),
 		AlertsOrg: hook.OrgName(settings.AlertsOrg), APIVersion: settings.APIVersion,
 	}
 	s.workers = append(s.workers, dispatch.New(dispatching).Run, sweeper.Run, announcer.Run)

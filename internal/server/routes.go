@@ -9,6 +9,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/api"
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/api/xuru"
+	"github.com/arauto-webhooks/arauto/internal/console"
 )
 
 func (s *Server) routes() http.Handler {
@@ -16,6 +17,11 @@ func (s *Server) routes() http.Handler {
 	router := rest.NewRouter(mux, s.services, s.log)
 	v1 := api.Register(router, s.services)
 	xuru.Register(router, s.services)
+	mux.Handle("/console/", console.New(console.Options{
+		Services: s.services, Profiles: s.profiles, DefaultProfile: s.settings.DefaultProfile,
+		Document: router.Document(), Brand: s.brand, PublicURL: s.publicURL(), Log: s.log,
+	}))
+	mux.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusSeeOther))
 	mux.Handle("GET /metrics", v1.ForOperator(s.metrics.Handler()))
 	return s.metrics.CountRequests(s.traces.Continue(mux))
 }

@@ -2,6 +2,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,9 +10,11 @@ import (
 	"log/slog"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/arauto-webhooks/arauto/internal/alert"
+	"github.com/arauto-webhooks/arauto/internal/console"
 	"github.com/arauto-webhooks/arauto/internal/dispatch"
 	"github.com/arauto-webhooks/arauto/internal/egress"
 	"github.com/arauto-webhooks/arauto/internal/profile"
@@ -31,6 +34,7 @@ type Server struct {
 	log      *slog.Logger
 	profiles profile.Set
 	client   *egress.Client
+	brand    *console.Brand
 	mailer   *alert.Mailer
 	store    *store.Store
 	services *service.Services
@@ -54,6 +58,10 @@ func Open(ctx context.Context, settings Settings, logs io.Writer) (*Server, erro
 		}
 	}
 	return s, nil
+}
+
+func (s *Server) publicURL() string {
+	return strings.TrimRight(cmp.Or(s.settings.PublicURL, s.URL), "/")
 }
 
 func newLogger(settings Settings, logs io.Writer) *slog.Logger {

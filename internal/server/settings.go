@@ -22,7 +22,7 @@ import (
 
 // Settings are the flags of arauto serve. Each has a variable and a key in the settings file too.
 type Settings struct {
-	Listen      string `default:"127.0.0.1:8080" placeholder:"ADDR" help:"Address of the API (default: ${default})."`
+	Listen      string `default:"127.0.0.1:8080" placeholder:"ADDR" help:"Address of the API and the console (default: ${default})."`
 	Storage     `embed:""`
 	OperatorKey string `placeholder:"KEY" help:"The first operator key. Without it, one is generated and printed once."`
 	Sending     `embed:""`
@@ -33,10 +33,15 @@ type Settings struct {
 
 	APIRequestsPerMinute int64 `default:"1200" help:"API rate limit of each org that has none of its own; 0 is no limit."`
 
-	PublicURL string `placeholder:"URL" help:"Base of the links in mail. Without it, the address that the server listens on."`
+	PublicURL string `placeholder:"URL" help:"Base of the links in mail and of portal links. Without it, the address that the server listens on."`
 	SMTPURL   string `name:"smtp-url" placeholder:"URL" help:"smtp:// or smtps:// server that mails alerts. Without it they are only listed and logged."`
 	MailFrom  string `placeholder:"ADDRESS" help:"Sender of that mail."`
 	AlertsOrg string `placeholder:"ORG" help:"Id or external id of an org that gets every other org's alerts as events."`
+
+	BrandName    string   `default:"Arauto" help:"Your name, in the console."`
+	BrandLogo    string   `placeholder:"FILE" help:"Your logo, in the console."`
+	BrandColor   string   `default:"#4f46e5" help:"The console's accent colour."`
+	FrameOrigins []string `placeholder:"ORIGIN" help:"Origins that may show the console in a frame."`
 
 	OutboxURL   string       `placeholder:"URL" help:"postgres://… of your application's database, whose outbox table is turned into events."`
 	OutboxTable outbox.Table `default:"arauto_outbox" help:"That table's name."`

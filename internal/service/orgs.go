@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"strconv"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
@@ -66,12 +67,12 @@ func (s *Orgs) Get(ctx context.Context, caller *Caller, name hook.OrgName) (*hoo
 	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Org, error) { return tx.OrgNamed(name) })
 }
 
-// List returns orgs in order of id.
-func (s *Orgs) List(ctx context.Context, caller *Caller, afterID int64, limit int) (page store.Page[hook.Org], err error) {
+// List returns orgs in order of id: all, or those that a search finds.
+func (s *Orgs) List(ctx context.Context, caller *Caller, search string, afterID int64, limit int) (page store.Page[hook.Org], err error) {
 	if err := caller.Key.Authorize(hook.Operate); err != nil {
 		return page, err
 	}
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[hook.Org], error) { return tx.Orgs(afterID, limit) })
+	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[hook.Org], error) { return tx.Orgs(search, afterID, limit) })
 }
 
 // Update changes an org.
@@ -82,6 +83,16 @@ func (s *Orgs) Update(ctx context.Context, caller *Caller, name hook.OrgName, ch
 		}
 		return tx.SaveOrg(org)
 	})
+}
+
+// SetRecipients says who is mailed the alerts of the caller's org, and in which language. It is all of an org that its own admins may change.
+func (s *Orgs) SetRecipients(ctx context.Context, caller *Caller, emails []string, locale hook.Locale) error {
+	if err := caller.inOrg(hook.Manage); err != nil {
+		return err
+	}
+	operator := &Caller{Key: &hook.Key{Role: hook.Operator}}
+	_, err := s.Update(ctx, operator, hook.OrgName(strconv.FormatInt(caller.Org.ID, 10)), OrgChange{AdminEmails: &emails, Locale: &locale})
+	return err
 }
 
 // Delete erases an org and all its data.

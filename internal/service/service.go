@@ -19,6 +19,7 @@ type Options struct {
 	Client         *egress.Client
 	Traces         *telemetry.Traces
 	DefaultProfile string
+	PublicURL      string
 	APIVersion     string
 	Retention      time.Duration
 	// RequestsPerMinute limits each org that has no limit of its own; 0 is no limit.
@@ -42,6 +43,8 @@ type Services struct {
 	Alerts       *Alerts
 	RateLimits   *RateLimits
 	Import       *Import
+	Sessions     *Sessions
+	Insight      *Insight
 }
 
 // New wires the use cases to the store. It must be called before the store is shared.
@@ -59,6 +62,8 @@ func New(options Options) *Services {
 		Deliveries:   &Deliveries{options: &options},
 		Alerts:       &Alerts{options: &options},
 		RateLimits:   &RateLimits{options: &options},
+		Sessions:     &Sessions{options: &options, auth: auth},
+		Insight:      &Insight{options: &options},
 		Import:       &Import{options: &options},
 	}
 }

@@ -150,6 +150,19 @@ func (tx *Tx) laneHead(webhook *hook.Webhook, pending *hook.Delivery) (*hook.Del
 	}
 }
 
+// Blocker returns the failed delivery whose retry is next, or nil if none is awaited.
+func (tx *Tx) Blocker(webhook *hook.Webhook) (*hook.DeliveryLog, error) {
+	heads := "leads_lane AND next_attempt_at > 1 ORDER BY next_attempt_at, id"
+	if webhook.Ordering == hook.Strict {
+		heads = pendingInOrder
+	}
+	found, err := deliveries.find(tx, "WHERE webhook_ref = $1 AND "+heads+" LIMIT 1", webhook.Ref)
+	if err != nil || len(found) == 0 || found[0].Step == 0 {
+		return nil, err
+	}
+	return tx.Delivery(webhook, found[0].ID)
+}
+
 // objectLane is one lane of a per_object webhook.
 type objectLane struct {
 	webhookRef int64

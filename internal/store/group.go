@@ -21,6 +21,7 @@ type group struct {
 	queues   map[int64]*openQueue
 	fences   []Fence
 	ids      []int64
+	closed   []closedTally
 	// lanes may have a new head.
 	lanes laneSet
 }
@@ -127,5 +128,5 @@ func (g *group) writeQueues() error {
 			g.tx.commit.Queues = append(g.tx.commit.Queues, change)
 		}
 	}
-	return queues.update(g.tx, changed...)
+	return cmp.Or(queues.update(g.tx, changed...), g.tx.keepTallies(g.closed))
 }

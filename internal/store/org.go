@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -78,9 +79,11 @@ func (tx *Tx) OrgNamed(name hook.OrgName) (*hook.Org, error) {
 	return orgs.get(tx, "org", "WHERE external_id = $1 AND external_id <> ''", string(name))
 }
 
-// Orgs lists orgs in order of id.
-func (tx *Tx) Orgs(afterID int64, limit int) (Page[hook.Org], error) {
-	found, err := orgs.find(tx, "WHERE id > $1 ORDER BY id LIMIT $2", afterID, limit+1)
+// Orgs lists orgs in order of id. A search is for an id, or for part of a name or an external id.
+func (tx *Tx) Orgs(search string, afterID int64, limit int) (Page[hook.Org], error) {
+	id, _ := hook.OrgName(search).ID()
+	pattern := "%" + strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(search) + "%"
+	found, err := orgs.find(tx, "WHERE id > $1 AND (id = $3 OR lower(name || ' ' || external_id) LIKE lower($4) ESCAPE '!') ORDER BY id LIMIT $2", afterID, limit+1, id, pattern)
 	return pageOf(found, limit), err
 }
 
@@ -164,6 +167,7 @@ func (tx *Tx) DeleteOrg(id int64) error {
 		"DELETE FROM api_keys WHERE org_id = $1",
 		"DELETE FROM alerts WHERE org_id = $1",
 		"DELETE FROM rate_windows WHERE org_id = $1",
+		"DELETE FROM sessions WHERE org_id = $1",
 		"DELETE FROM notices WHERE org_id = $1",
 		"INSERT INTO purges VALUES ($1, 0)",
 	} {

@@ -28,6 +28,10 @@ var queues = newTable("queues", func(q *hook.Queue) []column {
 		{mutable, "failing_since", asTime(&q.FailingSince)},
 		{mutable, "last_error", &q.LastError},
 		{mutable, "alerted", &q.Alerted},
+		{mutable, "hour", asTime(&q.Tally.Hour)},
+		{mutable, "successes", &q.Tally.Successes},
+		{mutable, "failures_in_hour", &q.Tally.Failures},
+		{mutable, "took_ns", &q.Tally.Took},
 	}
 })
 

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -156,7 +157,7 @@ func (s *sqliteSession) run(text string, inputs []args, scan scanner) error {
 		}
 		var rows *sql.Rows
 		if rows, err = statement.QueryContext(context.Background(), inputs[i]...); err == nil {
-			err = errors.Join(scanAll(rows, scan), rows.Close())
+			err = cmp.Or(scanAll(rows, scan), rows.Close(), rows.Err())
 		}
 	}
 	return err

@@ -172,6 +172,7 @@ func (tx *Tx) DeleteWebhook(orgID, ref int64) error {
 	for _, statement := range []string{
 		"DELETE FROM webhooks WHERE org_id = $1 AND ref = $2",
 		"DELETE FROM queues WHERE org_id = $1 AND webhook_ref = $2",
+		"DELETE FROM rollups WHERE org_id = $1 AND webhook_ref = $2",
 		"INSERT INTO purges VALUES ($1, $2)",
 	} {
 		if err := tx.exec(statement, orgID, ref); err != nil {

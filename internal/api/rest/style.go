@@ -61,6 +61,9 @@ var statuses = map[hook.Code]int{
 	hook.CodeUnavailable:       http.StatusServiceUnavailable,
 }
 
+// StatusOf returns the HTTP status of a refusal.
+func StatusOf(code hook.Code) int { return statuses[code] }
+
 // failure carries a refusal through huma, to restyleErrors.
 type failure struct{ refusal *hook.Error }
 

@@ -94,7 +94,12 @@ CREATE TABLE queues (
     last_success_at BIGINT NOT NULL,
     failing_since   BIGINT NOT NULL,
     last_error      TEXT NOT NULL,
-    alerted         BOOLEAN NOT NULL
+    alerted         BOOLEAN NOT NULL,
+    -- The tally of the last hour with an attempt.
+    hour            BIGINT NOT NULL,
+    successes       BIGINT NOT NULL,
+    failures_in_hour BIGINT NOT NULL,
+    took_ns         BIGINT NOT NULL
 ) {OFTEN UPDATED};
 CREATE INDEX queues_due ON queues (due_at) WHERE due_at > 0;
 CREATE INDEX queues_stopped ON queues (stopped_at) WHERE stopped_at > 0;
@@ -153,6 +158,29 @@ CREATE TABLE attempts (
     response_body {BYTES},
     PRIMARY KEY (delivery_id, number)
 ) {CLUSTERED};
+
+-- Earlier hours' tallies. Org 0 has the totals of all.
+CREATE TABLE rollups (
+    org_id           BIGINT NOT NULL,
+    webhook_ref      BIGINT NOT NULL,
+    hour             BIGINT NOT NULL,
+    successes        BIGINT NOT NULL,
+    failures_in_hour BIGINT NOT NULL,
+    took_ns          BIGINT NOT NULL,
+    PRIMARY KEY (org_id, webhook_ref, hour)
+) {CLUSTERED};
+CREATE INDEX rollups_by_age ON rollups (hour);
+
+-- Signed-in browsers, and portal links that have not been used.
+CREATE TABLE sessions (
+    digest     {BYTES} PRIMARY KEY,
+    key_id     {NAME} NOT NULL,
+    org_id     BIGINT NOT NULL,
+    read_only  BOOLEAN NOT NULL,
+    is_link    BOOLEAN NOT NULL,
+    expires_at BIGINT NOT NULL
+);
+CREATE INDEX sessions_by_expiry ON sessions (expires_at);
 
 CREATE TABLE alerts (
     id          {ROW KEY},

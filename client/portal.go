@@ -1,0 +1,23 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"time"
+)
+
+// PortalLinkOptions are for [Client.CreatePortalLink].
+type PortalLinkOptions struct {
+	ReadOnly bool `json:"read_only,omitzero"`
+}
+
+// PortalLink lets one person into the console, once.
+type PortalLink struct {
+	URL       string    `json:"url"`
+	ExpiresAt time.Time `json:"expires_at"`
+}
+
+// CreatePortalLink makes a link to the org's webhooks in the console.
+func (c *Client) CreatePortalLink(ctx context.Context, options PortalLinkOptions) (*PortalLink, error) {
+	return call[PortalLink](ctx, c, http.MethodPost, "/portal-links", &options)
+}

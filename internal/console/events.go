@@ -1,0 +1,54 @@
+package console
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/api/rest"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/service"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+func showEvents(v *visit) error {
+	request := service.FeedRequest{Types: rest.SplitList(v.form.Values["type"]), Limit: pageSize}
+	if after := number(v.form.Get("after")); after != 0 {
+		request.Cursor = time.UnixMicro(after)
+	}
+	found, err := v.Feed.History(v.ctx, v.caller, request)
+	render := func(v *visit) error {
+		return v.render("events", struct {
+			Events []*service.TracedEvent
+			Next   string
+		}{found.Items, next(v, found, func(e *service.TracedEvent) string { return fmt.Sprint(e.AcceptedAt.UnixMicro()) })})
+	}
+	switch hook.CodeOf(err) {
+	case "":
+		return render(v)
+	case hook.CodeInvalid:
+		return v.refuse(err, render)
+	default:
+		return err
+	}
+}
+
+func showEvent(v *visit) error {
+	event, err := v.Feed.Trace(v.ctx, v.caller, v.request.PathValue("event"))
+	if err != nil {
+		return err
+	}
+	urls := map[string]string{}
+	if v.can(hook.ReadWebhooks) {
+		webhooks, err := v.Webhooks.List(v.ctx, v.caller, store.WebhookFilter{}, 0, hook.MaxWebhooksPerOrg)
+		if err != nil {
+			return err
+		}
+		for _, webhook := range webhooks.Items {
+			urls[webhook.ID] = hook.MaskURL(webhook.URL)
+		}
+	}
+	return v.render("event", struct {
+		*service.TracedEvent
+		URLs map[string]string
+	}{event, urls})
+}

@@ -1,0 +1,49 @@
+package console
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// access is what the form offers in place of a role and scopes.
+var access = map[string]hook.Key{
+	"manage":  {Role: hook.Admin, Scopes: []hook.Scope{hook.ScopeManage}},
+	"events":  {Role: hook.Admin, Scopes: []hook.Scope{hook.ScopeReadWebhooks, hook.ScopeReadEvents}},
+	"read":    {Role: hook.Member, Scopes: []hook.Scope{hook.ScopeReadWebhooks}},
+	"publish": {Role: hook.Member, Scopes: []hook.Scope{hook.ScopePublish}},
+}
+
+func showKeys(v *visit) error { return v.renderKeys("") }
+
+func (v *visit) renderKeys(issued string) error {
+	found, err := v.Keys.List(v.ctx, v.caller, "", hook.MaxKeysPerOrg)
+	if err != nil {
+		return err
+	}
+	return v.render("keys", struct {
+		Keys   []*hook.Key
+		Issued string
+	}{found.Items, issued})
+}
+
+func createKey(v *visit) error {
+	if err := v.onlyOnce(); err != nil {
+		return err
+	}
+	rights := access[v.form.Get("access")]
+	issued, err := v.Keys.Create(v.ctx, v.caller, strings.TrimSpace(v.form.Get("key_name")), rights.Role, rights.Scopes)
+	if refusal, ok := errors.AsType[*hook.Error](err); ok && refusal.Field != "" {
+		v.form.Errors[map[bool]string{true: "key_name", false: "access"}[refusal.Field == "name"]] = v.explain(refusal)
+	}
+	if err != nil {
+		return v.refuse(err, showKeys)
+	}
+	v.form.Del("key_name")
+	return v.renderKeys(issued.Text)
+}
+
+func revokeKey(v *visit) error {
+	return v.done(v.Keys.Revoke(v.ctx, v.caller, v.request.PathValue("key")), v.base()+"/keys", "revoked")
+}

@@ -1,0 +1,55 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// Insight says how deliveries are going.
+type Insight struct{ options *Options }
+
+// Traffic returns the last count spans of attempts, oldest first, up to and with the present one. They
+// are a webhook's, or if that is nil the caller's org's, or for an operator who named none everyone's.
+func (s *Insight) Traffic(ctx context.Context, caller *Caller, webhook *hook.Webhook, span time.Duration, count int) ([]hook.Tally, error) {
+	if err := caller.Key.Authorize(hook.ReadWebhooks); err != nil {
+		return nil, err
+	}
+	since := time.Now().UTC().Truncate(span).Add(-span * time.Duration(count-1))
+	hours, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) ([]hook.Tally, error) {
+		return tx.Tallies(caller.orgID(), cmp.Or(webhook, new(hook.Webhook)).Ref, since)
+	})
+	spans := make([]hook.Tally, count)
+	for i := range spans {
+		spans[i].Hour = since.Add(span * time.Duration(i))
+	}
+	for _, hour := range hours {
+		spans[min(count-1, int(hour.Hour.Sub(since)/span))].Add(hour)
+	}
+	return spans, err
+}
+
+// Blocker returns the delivery whose retry a webhook is waiting for, or nil.
+func (s *Insight) Blocker(ctx context.Context, caller *Caller, webhookID string) (*hook.DeliveryLog, error) {
+	if err := caller.inOrg(hook.ReadWebhooks); err != nil {
+		return nil, err
+	}
+	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.DeliveryLog, error) {
+		webhook, err := tx.Webhook(caller.Org.ID, webhookID)
+		if err != nil {
+			return nil, err
+		}
+		return tx.Blocker(webhook)
+	})
+}
+
+// Health returns how all orgs' queues stand.
+func (s *Insight) Health(ctx context.Context, caller *Caller) (*store.Health, error) {
+	if err := caller.Key.Authorize(hook.Operate); err != nil {
+		return nil, err
+	}
+	return store.Read(ctx, s.options.Store, (*store.Tx).Health)
+}

@@ -1,0 +1,52 @@
+package store
+
+import (
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// Session is a way into the console: a signed-in browser, or a portal link that has not been used.
+type Session struct {
+	Digest hook.KeyDigest
+	// KeyID is the key that made it, and that it ends with.
+	KeyID string
+	// PortalOrgID is the one org that a portal link, and its session, is for.
+	PortalOrgID      int64
+	ReadOnly, IsLink bool
+	ExpiresAt        time.Time
+}
+
+var sessions = newTable("sessions", func(s *Session) []column {
+	return []column{
+		{key, "digest", (*digestColumn)(&s.Digest)},
+		{fixed, "key_id", &s.KeyID},
+		{fixed, "org_id", &s.PortalOrgID},
+		{fixed, "read_only", &s.ReadOnly},
+		{fixed, "is_link", &s.IsLink},
+		{fixed, "expires_at", asTime(&s.ExpiresAt)},
+	}
+})
+
+// CreateSession stores a session, and clears away some that have expired.
+func (tx *Tx) CreateSession(session *Session) error {
+	if err := tx.exec("DELETE FROM sessions WHERE digest IN (SELECT digest FROM sessions WHERE expires_at < $1 ORDER BY expires_at LIMIT 10)", micros(tx.now)); err != nil {
+		return err
+	}
+	return sessions.insert(tx, session)
+}
+
+// Session returns a session that has not expired, with its key, which is not revoked.
+func (tx *Tx) Session(digest hook.KeyDigest) (*Session, *hook.Key, error) {
+	session, err := sessions.get(tx, "session", "WHERE digest = $1 AND expires_at > $2", digest[:], micros(tx.now))
+	if err != nil {
+		return nil, nil, err
+	}
+	maker, err := apiKeys.get(tx, "session", "WHERE id = $1 AND revoked_at = 0", session.KeyID)
+	return session, maker, err
+}
+
+// EndSession deletes a session.
+func (tx *Tx) EndSession(digest hook.KeyDigest) error {
+	return tx.exec("DELETE FROM sessions WHERE digest = $1", digest[:])
+}
