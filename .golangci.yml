@@ -106,6 +106,17 @@ linters:
             - github.com/arauto-webhooks/arauto/internal/alert
             - github.com/arauto-webhooks/arauto/internal/textfile
             - github.com/arauto-webhooks/arauto/internal/telemetry
+        console:
+          files: ["**/internal/console/**", "!$test"]
+          list-mode: lax
+          deny: [{ pkg: github.com/arauto-webhooks/arauto, desc: imports point down }]
+          allow:
+            - github.com/arauto-webhooks/arauto/internal/hook
+            - github.com/arauto-webhooks/arauto/internal/store
+            - github.com/arauto-webhooks/arauto/internal/service
+            - github.com/arauto-webhooks/arauto/internal/profile
+            - github.com/arauto-webhooks/arauto/internal/locale
+            - github.com/arauto-webhooks/arauto/internal/api/rest
         top:
           files: ["**/internal/server/**", "**/internal/demo/**", "**/internal/forward/**", "**/internal/diagnose/**", "!$test"]
           deny: [{ pkg: github.com/arauto-webhooks/arauto/internal/cli, desc: imports point down }]

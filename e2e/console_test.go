@@ -1,10 +1,16 @@
 package e2e
 
 import (
+	"bytes"
+	"encoding/json"
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
+	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/profile"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
@@ -21,4 +27,34 @@ func TestTheConsoleInChromium(t *testing.T) {
 	if output, err := walk.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
+}
+
+func TestTheSnippetsOfEveryProfileVerifyItsRequests(t *testing.T) {
+	t.Parallel()
+	type sample struct {
+		Code    string            `json:"code"`
+		Secret  string            `json:"secret"`
+		Headers map[string]string `json:"headers"`
+		Body    string            `json:"body"`
+	}
+	profiles, err := profile.Compile(nil)
+	expect.NoError(t, err)
+	var samples []sample
+	for _, chosen := range profiles {
+		secret, event := hook.NewSecretText(), &hook.Event{ID: "evt_1", Type: "a", Data: []byte(`"é"`)}
+		header, body := chosen.Render(&profile.Message{Event: event, Webhook: &hook.Webhook{Secrets: hook.Secrets{{Text: secret}}}, SentAt: time.Now()})
+		headers := map[string]string{}
+		for name, values := range header {
+			headers[strings.ToLower(name)] = values[0]
+		}
+		for _, snippet := range chosen.Snippets(secret) {
+			samples = append(samples, sample{snippet.Code, secret, headers, string(body)})
+		}
+	}
+	input, err := json.Marshal(samples)
+	expect.NoError(t, err)
+	check := exec.CommandContext(t.Context(), expect.Program(t, "node"), "testdata/node/snippets.js")
+	check.Stdin = bytes.NewReader(input)
+	output, _ := check.CombinedOutput()
+	expect.Equal(t, string(output), strings.Repeat("true false\n", max(len(samples), len(profiles))))
 }

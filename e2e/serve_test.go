@@ -161,5 +161,7 @@ func TestDemo(t *testing.T) {
 		expect.Contains(t, shell(t, line+" --fail --silent"), "order.refunded")
 	}
 	demo.await(`(#6 order.refunded)`)
+	link := demo.await(`(http://\S+/console/portal/\S+)`)
+	expect.Contains(t, shell(t, "curl --silent --location --cookie '' "+link), "Café Aurora", "/warehouse")
 	demo.stop()
 }

@@ -27,6 +27,11 @@ type form struct {
 // Ticked reports whether a field has a value among its several.
 func (f form) Ticked(name, value string) bool { return slices.Contains(f.Values[name], value) }
 
+// Refused reports whether any of the fields has an error.
+func (f form) Refused(names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return f.Errors[name] != "" })
+}
+
 // field is what the templates of inputs take.
 type field struct {
 	Name, Label, Hint, Value, Error string

@@ -327,3 +327,26 @@ func TestTheLastAlertIsNeverARecoveryThatHasEnded(t *testing.T) {
 		}
 	})
 }
+
+func TestAttemptsAreTalliedByTheHour(t *testing.T) {
+	inWorld(t, profile.Spec{RetrySchedule: &[]string{"2h"}, Jitter: new(0.0)}, func(w *world) {
+		flaky := w.webhook("flaky", service.WebhookChange{})
+		w.webhook("steady", service.WebhookChange{})
+		w.fail(func(got arrival) bool { return got.host == "flaky" && got.attempt == 1 && got.eventType == "a" })
+		w.publish("a", "b")
+		w.pass(3 * time.Hour)
+		w.publish("c")
+		w.pass(time.Minute)
+		tallied := func(caller *service.Caller, webhook *hook.Webhook, span time.Duration, count int) (text string) {
+			tallies, err := w.services.Insight.Traffic(w.t.Context(), caller, webhook, span, count)
+			expect.NoError(w.t, err)
+			for _, tally := range tallies {
+				text += fmt.Sprintf("%d/%d ", tally.Successes, tally.Failures)
+			}
+			return text
+		}
+		expect.Equal(w.t, tallied(w.caller, flaky, time.Hour, 4), "0/1 0/0 2/0 1/0 ")
+		expect.Equal(w.t, tallied(w.caller, nil, time.Hour, 4), "2/1 0/0 2/0 2/0 ")
+		expect.Equal(w.t, tallied(&service.Caller{Key: w.caller.Key}, nil, 24*time.Hour, 2), "0/0 6/1 ")
+	})
+}

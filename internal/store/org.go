@@ -168,6 +168,7 @@ func (tx *Tx) DeleteOrg(id int64) error {
 		"DELETE FROM alerts WHERE org_id = $1",
 		"DELETE FROM rate_windows WHERE org_id = $1",
 		"DELETE FROM sessions WHERE org_id = $1",
+		"DELETE FROM rollups WHERE org_id = $1",
 		"DELETE FROM notices WHERE org_id = $1",
 		"INSERT INTO purges VALUES ($1, 0)",
 	} {

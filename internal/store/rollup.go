@@ -12,7 +12,7 @@ import (
 const RollupLifetime = 31 * 24 * time.Hour
 
 // The present hour's tally is in the queue's row, which every outcome writes anyway. It
-// moves to the rollups when a later hour opens, under its webhook and in the totals of NoOrg.
+// moves to the rollups when a later hour opens, under its webhook and in the totals of its org and of NoOrg.
 func (tx *Tx) keepTallies(closed []closedTally) error {
 	const keep = `
 		INSERT INTO rollups VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (org_id, webhook_ref, hour) DO UPDATE SET
@@ -20,7 +20,7 @@ func (tx *Tx) keepTallies(closed []closedTally) error {
 	// All orgs share the totals, so they are locked last and in order.
 	slices.SortFunc(closed, func(a, b closedTally) int { return a.Hour.Compare(b.Hour) })
 	for _, t := range closed {
-		for _, owner := range [][2]int64{{t.queue.OrgID, t.queue.WebhookRef}, {NoOrg, 0}} {
+		for _, owner := range [][2]int64{{t.queue.OrgID, t.queue.WebhookRef}, {t.queue.OrgID, 0}, {NoOrg, 0}} {
 			if err := tx.exec(keep, owner[0], owner[1], micros(t.Hour), t.Successes, t.Failures, int64(t.Took)); err != nil {
 				return err
 			}
@@ -37,20 +37,20 @@ type closedTally struct {
 // Tallies returns the hours since a time, in no order and perhaps in parts: a
 // webhook's, or with webhookRef 0 an org's, or with [NoOrg] everyone's.
 func (tx *Tx) Tallies(orgID, webhookRef int64, since time.Time) (tallies []hook.Tally, _ error) {
-	const sums = "SELECT hour, CAST(SUM(successes) AS BIGINT), CAST(SUM(failures_in_hour) AS BIGINT), CAST(SUM(took_ns / 1000000) AS BIGINT) FROM "
+	const sums = "SELECT hour, CAST(SUM(successes) AS BIGINT), CAST(SUM(failures_in_hour) AS BIGINT), CAST(SUM(took_ns / 1000) AS BIGINT) FROM "
 	kept, open, input := "rollups WHERE org_id = 0 AND webhook_ref = 0", "queues WHERE TRUE", args{micros(since)}
 	switch {
 	case webhookRef != 0:
 		kept, open, input = "rollups WHERE org_id = $2 AND webhook_ref = $3", "queues WHERE org_id = $2 AND webhook_ref = $3", append(input, orgID, webhookRef)
 	case orgID != NoOrg:
-		kept, open, input = "rollups WHERE org_id = $2", "queues WHERE webhook_ref IN (SELECT ref FROM webhooks WHERE org_id = $2)", append(input, orgID)
+		kept, open, input = "rollups WHERE org_id = $2 AND webhook_ref = 0", "queues WHERE webhook_ref IN (SELECT ref FROM webhooks WHERE org_id = $2)", append(input, orgID)
 	}
 	for _, source := range []string{kept, open} {
-		err := tx.query(sums+source+" AND hour >= $1 GROUP BY hour + 0, hour", input, func(rows cursor) error {
+		err := tx.query(sums+source+" AND hour >= $1 GROUP BY hour", input, func(rows cursor) error {
 			var tally hook.Tally
-			var milliseconds int64
-			err := rows.Scan(asTime(&tally.Hour), &tally.Successes, &tally.Failures, &milliseconds)
-			tally.Took = time.Duration(milliseconds) * time.Millisecond
+			var microseconds int64
+			err := rows.Scan(asTime(&tally.Hour), &tally.Successes, &tally.Failures, &microseconds)
+			tally.Took = time.Duration(microseconds) * time.Microsecond
 			tallies = append(tallies, tally)
 			return err
 		})

@@ -159,7 +159,7 @@ CREATE TABLE attempts (
     PRIMARY KEY (delivery_id, number)
 ) {CLUSTERED};
 
--- Earlier hours' tallies. Org 0 has the totals of all.
+-- Earlier hours' tallies. Webhook 0 has an org's totals, and org 0 those of all.
 CREATE TABLE rollups (
     org_id           BIGINT NOT NULL,
     webhook_ref      BIGINT NOT NULL,

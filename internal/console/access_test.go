@@ -1,0 +1,163 @@
+package console_test
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/arauto-webhooks/arauto/internal/server"
+	"github.com/arauto-webhooks/arauto/internal/testbed"
+	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
+)
+
+const (
+	acmePages = "/console/orgs/1"
+	payload   = "what-only-some-may-read"
+)
+
+// shop is the org acme with a delivery, and the routes to all that it has.
+type shop struct {
+	arauto                        *testbed.Server
+	acme                          *testbed.Caller
+	webhook, delivery, event      string
+	reads, managersReads, changes []string
+}
+
+func openShop(t *testing.T, database testdb.Database) *shop {
+	s := &shop{arauto: testbed.Start(t, database)}
+	s.acme = s.arauto.NewOrg("acme")
+	webhook := s.acme.NewWebhook(testbed.NewReceiver(t).URL)
+	s.event = acmePages + "/events/" + s.acme.Call(202, "POST /v1/events", `{"type":"a","data":"`+payload+`"}`).Field("id")
+	s.webhook = acmePages + "/webhooks/" + webhook.ID
+	s.delivery = s.webhook + "/deliveries/" + s.acme.Await(webhook.Path+"/deliveries", "data.0.status", "succeeded").Field("data.0.id")
+	key := s.acme.Call(201, "POST /v1/keys", `{"name":"ERP","role":"member","scopes":["webhooks:read"]}`).Field("id")
+	s.reads = []string{acmePages + "/webhooks", acmePages + "/webhooks?range=month", acmePages + "/events", acmePages + "/catalog", acmePages + "/alerts", s.webhook, s.delivery, s.event}
+	s.managersReads = []string{acmePages + "/keys", acmePages + "/new-webhook", s.webhook + "/edit"}
+	s.changes = []string{acmePages + "/new-webhook", acmePages + "/keys", acmePages + "/keys/" + key + "/revoke", acmePages + "/alerts", s.delivery + "/redeliver"}
+	for _, action := range []string{"edit", "test", "pause", "resume", "rotate", "revoke", "recover", "delete"} {
+		s.changes = append(s.changes, s.webhook+"/"+action)
+	}
+	return s
+}
+
+// validForm has every field that any change needs.
+var validForm = []string{
+	"url", "http://127.0.0.1:1/", "types", "*", "payload", "full", "profile", "sursa", "ordering", "strict", "max_in_flight", "1", "key_name", "new", "access", "read",
+	"admin_emails", "ana@example.com", "locale", "en", "overlap_hours", "1", "hours", "1", "name", "order.paid",
+}
+
+func (s *shop) state() string {
+	return s.acme.Get("/v1/webhooks").Body + s.acme.Get("/v1/keys").Body + s.arauto.Get("/v1/orgs/acme").Body + s.arauto.Get("/v1/event-types").Body
+}
+
+func TestASessionSeesAndChangesOnlyWhatItMay(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		s := openShop(t, database)
+		before := s.state()
+		all := func(b *browser, status int, method string, paths ...string) {
+			t.Helper()
+			for _, path := range paths {
+				if shown := b.expect(status, method+" "+path, validForm...); status != http.StatusOK {
+					expect.Lacks(t, shown.text, payload, "ERP")
+				}
+			}
+		}
+
+		reader := byLink(t, s.acme, `{"read_only":true}`)
+		all(reader, 200, "GET", s.reads...)
+		all(reader, 403, "GET", s.managersReads...)
+		all(reader, 403, "POST", s.changes...)
+		expect.Lacks(t, reader.expect(200, "GET "+s.webhook).text, "/pause", "/delete", "/rotate")
+
+		stranger := byLink(t, s.arauto.NewOrg("other"), "")
+		all(stranger, 404, "GET", append(s.reads, s.managersReads...)...)
+		all(stranger, 404, "POST", s.changes...)
+		for _, path := range append(s.changes, s.webhook, s.delivery, s.event) {
+			if disguised := strings.Replace(path, "/orgs/1/", "/orgs/2/", 1); strings.Count(path, "/") > 4 {
+				all(stranger, 404, map[bool]string{true: "GET", false: "POST"}[path == s.webhook || path == s.delivery || path == s.event], disguised)
+			}
+		}
+		// Though the operator made its link, it is not the operator.
+		all(stranger, 403, "GET", "/console/orgs", "/console/catalog/edit")
+		all(stranger, 403, "POST", "/console/catalog/edit", "/console/catalog/delete?type=a")
+
+		nobody := newBrowser(t, s.arauto.URL)
+		for _, path := range s.changes {
+			expect.Equal(t, nobody.open("POST "+path, validForm...).path, "/console/sign-in")
+		}
+
+		manager := byLink(t, s.acme, "")
+		manager.header.Set("Sec-Fetch-Site", "cross-site")
+		all(manager, 403, "POST", s.changes...)
+		manager.header.Del("Sec-Fetch-Site")
+		for _, path := range s.changes {
+			manager.csrf = stranger.csrf
+			all(manager, 403, "POST", path)
+		}
+		expect.Equal(t, s.state(), before)
+
+		member := byKey(t, s.acme.NewKey("member", "webhooks:read"))
+		expect.Lacks(t, member.expect(200, "GET "+s.delivery).text, payload)
+		all(member, 403, "GET", acmePages+"/events", s.event)
+
+		// The same requests work for someone who may make them, so each refusal above was for want of the right.
+		expect.Contains(t, manager.expect(200, "GET "+s.delivery).text, payload)
+		all(manager, 200, "GET", append(s.reads, s.managersReads...)...)
+		manager.header.Set("Accept-Language", "pt-BR,pt;q=0.9")
+		expect.Contains(t, manager.expect(200, "GET "+s.webhook).text, `lang="pt-BR" data`, "Entregas")
+		all(manager, 200, "POST", s.changes...)
+	})
+}
+
+func TestALinkWorksOnceAndASessionEndsWithItsKey(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		arauto := testbed.Start(t, database)
+		acme := arauto.NewOrg("acme")
+		admin := acme.NewKey("admin", "webhooks:manage")
+		link := strings.TrimPrefix(admin.Call(201, "POST /v1/portal-links").Field("url"), arauto.URL)
+		linked, signedIn := newBrowser(t, arauto.URL), byKey(t, admin)
+		linked.expect(200, "HEAD "+link)
+		expect.Equal(t, linked.expect(200, "GET "+link).path, acmePages+"/webhooks")
+		expect.Contains(t, newBrowser(t, arauto.URL).expect(410, "GET "+link).text, "has been used")
+
+		if database.URL != "" { // cookies take no notice of the port
+			linked.server = testbed.Start(t, database).URL
+			expect.Equal(t, linked.expect(200, "GET /console/").path, acmePages+"/webhooks")
+		}
+		unused := strings.TrimPrefix(admin.Call(201, "POST /v1/portal-links").Field("url"), arauto.URL)
+		acme.Call(204, "DELETE /v1/keys/"+acme.Get("/v1/keys").Field("data.0.id"))
+		for _, b := range []*browser{linked, signedIn} {
+			expect.Equal(t, b.expect(200, "GET "+acmePages+"/webhooks").path, "/console/sign-in")
+		}
+		linked.expect(410, "GET "+unused)
+		linked.expect(403, "POST /console/sign-in", "key", admin.Key)
+	})
+}
+
+func TestTheOperatorsBrandAndWhoMayFrameIt(t *testing.T) {
+	signIn := func(arauto *testbed.Server) http.Header {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, arauto.URL+"/console/sign-in", strings.NewReader("key="+arauto.Key))
+		expect.NoError(t, err)
+		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+		expect.NoError(t, err)
+		expect.NoError(t, response.Body.Close())
+		return response.Header
+	}
+	expect.Contains(t, fmt.Sprint(signIn(testbed.Start(t, testdb.SQLite(t)))), "default-src 'none'", "frame-ancestors 'none'", "HttpOnly; SameSite=Lax", "no-store")
+
+	logo := filepath.Join(t.TempDir(), "LOGO.SVG")
+	expect.NoError(t, os.WriteFile(logo, []byte("<svg/>"), 0o600))
+	branded := testbed.Start(t, testdb.SQLite(t), func(settings *server.Settings) {
+		settings.BrandName, settings.BrandColor, settings.BrandLogo = "Sursa", "#FFDD00", logo
+		settings.PublicURL, settings.FrameOrigins = "https://hooks.example.com", []string{"https://app.example.com/"}
+	})
+	expect.Contains(t, fmt.Sprint(signIn(branded)), "frame-ancestors https://app.example.com]", "HttpOnly; Secure; SameSite=None; Partitioned")
+	expect.Contains(t, branded.Get("/console/sign-in").Body, "Sign in · Sursa")
+	expect.Contains(t, branded.Get("/console/assets/console.css").Body, "--accent: #FFDD00; --on-accent: #000")
+	expect.Equal(t, branded.Get("/console/assets/logo").Body, "<svg/>")
+}
