@@ -63,6 +63,14 @@ linters:
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
             - github.com/arauto-webhooks/arauto/internal/seal
+            - github.com/arauto-webhooks/arauto/internal/filter
+        rules:
+          files: ["**/internal/filter/**", "**/internal/schema/**", "!$test"]
+          list-mode: lax
+          deny: [{ pkg: github.com/arauto-webhooks/arauto, desc: imports point down }]
+          allow:
+            - github.com/arauto-webhooks/arauto/internal/hook
+            - github.com/arauto-webhooks/arauto/internal/strictjson
         telemetry:
           files: ["**/internal/telemetry/**", "!$test"]
           list-mode: lax
@@ -91,6 +99,8 @@ linters:
             - github.com/arauto-webhooks/arauto/internal/store
             - github.com/arauto-webhooks/arauto/internal/profile
             - github.com/arauto-webhooks/arauto/internal/egress
+            - github.com/arauto-webhooks/arauto/internal/filter
+            - github.com/arauto-webhooks/arauto/internal/schema
             - github.com/arauto-webhooks/arauto/internal/telemetry
         api:
           files: ["**/internal/api/**", "**/internal/importfile/**", "**/internal/outbox/**", "!$test"]

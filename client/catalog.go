@@ -15,6 +15,7 @@ type EventType struct {
 	Description string          `json:"description"`
 	Schema      json.RawMessage `json:"schema"`
 	Example     json.RawMessage `json:"example"`
+	Enforce     bool            `json:"enforce"`
 	UpdatedAt   time.Time       `json:"updated_at"`
 }
 
@@ -23,6 +24,8 @@ type EventTypeEntry struct {
 	Description string          `json:"description"`
 	Schema      json.RawMessage `json:"schema,omitzero"`
 	Example     json.RawMessage `json:"example,omitzero"`
+	// Enforce refuses to publish an event whose data breaks Schema.
+	Enforce bool `json:"enforce,omitzero"`
 }
 
 func eventTypePath(name string) string { return "/event-types/" + url.PathEscape(name) }
@@ -45,4 +48,13 @@ func (c *Client) EventTypes(ctx context.Context) iter.Seq2[*EventType, error] {
 // DeleteEventType removes an entry. It needs an operator key.
 func (c *Client) DeleteEventType(ctx context.Context, name string) error {
 	return c.delete(ctx, eventTypePath(name))
+}
+
+// ExportCatalog returns the catalog as the webhooks of an OpenAPI 3.1 document, in a profile's format. "" is the server's default.
+func (c *Client) ExportCatalog(ctx context.Context, profile string) (json.RawMessage, error) {
+	document, err := get[json.RawMessage](ctx, c, "/event-catalog"+parameters{"profile": profile}.encode())
+	if err != nil {
+		return nil, err
+	}
+	return *document, nil
 }

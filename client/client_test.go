@@ -109,7 +109,8 @@ func TestItsTypesHaveTheFieldsOfTheOpenAPIDocument(t *testing.T) {
 		"EventType": client.EventType{}, "EventTypeEntry": client.EventTypeEntry{}, "BatchEvent": client.NewEvent{}, "Receipt": client.Receipt{}, "Event": client.Event{},
 		"Webhook": client.Webhook{}, "NewWebhook": client.NewWebhook{}, "WebhookChange": client.WebhookChange{}, "TestResult": client.TestResult{},
 		"Rotation": client.Rotation{}, "Delivery": client.Delivery{}, "Attempt": client.Attempt{}, "RecoveryRange": client.RecoverOptions{},
-		"Recovery": client.Recovery{}, "Alert": client.Alert{},
+		"Recovery": client.Recovery{}, "Alert": client.Alert{}, "OAuth2": client.OAuth2{}, "WebhookTLS": client.TLS{}, "FilterResult": client.FilterResult{},
+		"TestOptions": client.TestOptions{}, "RotationOptions": client.RotateOptions{},
 	} {
 		var names []string
 		for field := range reflect.TypeOf(value).Fields() {

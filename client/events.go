@@ -67,6 +67,8 @@ type Event struct {
 	APIVersion string          `json:"api_version"`
 	Object     *Object         `json:"object"`
 	Data       json.RawMessage `json:"data"`
+	// Erased is set once the data has been erased, and is null.
+	Erased bool `json:"erased,omitzero"`
 }
 
 // FeedQuery selects events. Its zero value is all of them, from the oldest.
@@ -120,4 +122,27 @@ func (c *Client) Events(ctx context.Context, query FeedQuery) iter.Seq2[*Event, 
 // Event returns an event of the feed.
 func (c *Client) Event(ctx context.Context, id string) (*Event, error) {
 	return get[Event](ctx, c, "/webhook-events/"+url.PathEscape(id))
+}
+
+// EraseEventData removes an event's data for good, and cancels its pending deliveries.
+func (c *Client) EraseEventData(ctx context.Context, id string) error {
+	return c.delete(ctx, "/events/"+url.PathEscape(id)+"/data")
+}
+
+// FilterResult is what a filter makes of one event.
+type FilterResult struct {
+	EventID   string `json:"event_id"`
+	EventType string `json:"event_type"`
+	Matches   bool   `json:"matches"`
+	// Problem is why the filter gave neither true nor false, such as a missing field.
+	Problem string `json:"problem,omitzero"`
+}
+
+// PreviewFilter tries a filter, written on one line, on the latest events of some types or of all.
+func (c *Client) PreviewFilter(ctx context.Context, filter string, types ...string) ([]FilterResult, error) {
+	found, err := get[page[FilterResult]](ctx, c, "/filter-preview"+parameters{"filter": filter, "type": strings.Join(types, ",")}.encode())
+	if err != nil {
+		return nil, err
+	}
+	return found.Data, nil
 }

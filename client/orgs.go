@@ -17,8 +17,10 @@ type Org struct {
 	AdminEmails []string `json:"admin_emails"`
 	Locale      string   `json:"locale"`
 	// APIRequestsPerMinute is nil where the server's limit applies, and 0 for no limit.
-	APIRequestsPerMinute *int64    `json:"api_requests_per_minute"`
-	CreatedAt            time.Time `json:"created_at"`
+	APIRequestsPerMinute *int64 `json:"api_requests_per_minute"`
+	// AllowNetworks are exempt from the address guard for this org alone.
+	AllowNetworks []string  `json:"allow_networks"`
+	CreatedAt     time.Time `json:"created_at"`
 }
 
 // NewOrg is an org to create. Only Name is required.
@@ -29,6 +31,7 @@ type NewOrg struct {
 	AdminEmails          []string `json:"admin_emails,omitzero"`
 	Locale               string   `json:"locale,omitzero"`
 	APIRequestsPerMinute *int64   `json:"api_requests_per_minute,omitzero"`
+	AllowNetworks        []string `json:"allow_networks,omitzero"`
 }
 
 // OrgChange leaves each nil field as it is.
@@ -38,6 +41,7 @@ type OrgChange struct {
 	AdminEmails          []string   `json:"admin_emails,omitzero"`
 	Locale               *string    `json:"locale,omitzero"`
 	APIRequestsPerMinute *RateLimit `json:"api_requests_per_minute,omitzero"`
+	AllowNetworks        []string   `json:"allow_networks,omitzero"`
 }
 
 // RateLimit is a number of requests a minute, 0 for no limit, or [ServerRateLimit].

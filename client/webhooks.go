@@ -13,27 +13,52 @@ import (
 type Webhook struct {
 	ID string `json:"id"`
 	// Secret signs the deliveries. Only [Client.CreateWebhook] returns it.
-	Secret                  string    `json:"secret,omitzero"`
-	OrgID                   int64     `json:"org_id"`
-	URL                     string    `json:"url"`
-	Description             string    `json:"description"`
-	Events                  []string  `json:"events"`
-	Payload                 string    `json:"payload"`
-	Profile                 string    `json:"profile"`
-	Ordering                string    `json:"ordering"`
-	MaxInFlight             int       `json:"max_in_flight"`
-	MaxRequestsPerSecond    float64   `json:"max_requests_per_second,omitzero"`
-	Status                  string    `json:"status"`
-	StatusReason            string    `json:"status_reason,omitzero"`
-	NextSequence            int64     `json:"next_sequence"`
-	PendingCount            int64     `json:"pending_count"`
-	OldestPendingAt         time.Time `json:"oldest_pending_at,omitzero"`
-	LastSuccessAt           time.Time `json:"last_success_at,omitzero"`
-	FailingSince            time.Time `json:"failing_since,omitzero"`
-	LastError               string    `json:"last_error,omitzero"`
-	PreviousSecretExpiresAt time.Time `json:"previous_secret_expires_at,omitzero"`
-	CreatedAt               time.Time `json:"created_at"`
-	UpdatedAt               time.Time `json:"updated_at"`
+	Secret string `json:"secret,omitzero"`
+	// Signing is "hmac", or "ed25519", which has a PublicKey and no Secret.
+	Signing     string   `json:"signing"`
+	PublicKey   string   `json:"public_key,omitzero"`
+	OrgID       int64    `json:"org_id"`
+	URL         string   `json:"url"`
+	Description string   `json:"description"`
+	Events      []string `json:"events"`
+	Filter      string   `json:"filter,omitzero"`
+	// The values of Headers, and the secrets in OAuth2 and TLS, are "***".
+	Headers                 map[string]string `json:"headers"`
+	OAuth2                  OAuth2            `json:"oauth2,omitzero"`
+	TLS                     TLS               `json:"tls,omitzero"`
+	Payload                 string            `json:"payload"`
+	Profile                 string            `json:"profile"`
+	Ordering                string            `json:"ordering"`
+	MaxInFlight             int               `json:"max_in_flight"`
+	MaxRequestsPerSecond    float64           `json:"max_requests_per_second,omitzero"`
+	Status                  string            `json:"status"`
+	StatusReason            string            `json:"status_reason,omitzero"`
+	NextSequence            int64             `json:"next_sequence"`
+	PendingCount            int64             `json:"pending_count"`
+	OldestPendingAt         time.Time         `json:"oldest_pending_at,omitzero"`
+	LastSuccessAt           time.Time         `json:"last_success_at,omitzero"`
+	FailingSince            time.Time         `json:"failing_since,omitzero"`
+	LastError               string            `json:"last_error,omitzero"`
+	PreviousSecretExpiresAt time.Time         `json:"previous_secret_expires_at,omitzero"`
+	CreatedAt               time.Time         `json:"created_at"`
+	UpdatedAt               time.Time         `json:"updated_at"`
+}
+
+// OAuth2 is a client of the client credentials grant, whose token is sent with each delivery.
+type OAuth2 struct {
+	TokenURL     string `json:"token_url"`
+	ClientID     string `json:"client_id"`
+	ClientSecret string `json:"client_secret"`
+	// Scope has spaces between its scopes.
+	Scope    string `json:"scope,omitzero"`
+	Audience string `json:"audience,omitzero"`
+}
+
+// TLS is a client certificate with its key, the CA of the receiver's certificate, or both, in PEM form.
+type TLS struct {
+	ClientCertificate string `json:"client_certificate,omitzero"`
+	ClientKey         string `json:"client_key,omitzero"`
+	CA                string `json:"ca,omitzero"`
 }
 
 // NewWebhook is a webhook to register. URL and Events are required.
@@ -50,6 +75,13 @@ type NewWebhook struct {
 	MaxInFlight int    `json:"max_in_flight,omitzero"`
 	// MaxRequestsPerSecond is the profile's if nil, and no cap if 0.
 	MaxRequestsPerSecond *float64 `json:"max_requests_per_second,omitzero"`
+	// Filter is a CEL expression over type, object and data, such as "data.total > 100".
+	Filter  string            `json:"filter,omitzero"`
+	Headers map[string]string `json:"headers,omitzero"`
+	OAuth2  OAuth2            `json:"oauth2,omitzero"`
+	TLS     TLS               `json:"tls,omitzero"`
+	// Signing is "hmac" or "ed25519".
+	Signing string `json:"signing,omitzero"`
 	// Secret and NextSequence carry on from an earlier sender.
 	Secret       string `json:"secret,omitzero"`
 	NextSequence int64  `json:"next_sequence,omitzero"`
@@ -66,6 +98,11 @@ type WebhookChange struct {
 	MaxInFlight *int     `json:"max_in_flight,omitzero"`
 	// MaxRequestsPerSecond of 0 removes the cap.
 	MaxRequestsPerSecond *float64 `json:"max_requests_per_second,omitzero"`
+	// Each of these is replaced whole, and removed by an empty one. A secret of "***" is kept.
+	Filter  *string           `json:"filter,omitzero"`
+	Headers map[string]string `json:"headers,omitzero"`
+	OAuth2  *OAuth2           `json:"oauth2,omitzero"`
+	TLS     *TLS              `json:"tls,omitzero"`
 }
 
 // WebhookFilter narrows a list. Its zero value selects all.
@@ -116,9 +153,15 @@ type TestResult struct {
 	Error        string `json:"error,omitzero"`
 }
 
+// TestOptions are for [Client.TestWebhook].
+type TestOptions struct {
+	// Type, unless empty, is one whose example in the catalog is sent.
+	Type string `json:"type,omitzero"`
+}
+
 // TestWebhook sends a test event now. It is never tried again, since each try would send another.
-func (c *Client) TestWebhook(ctx context.Context, id string) (*TestResult, error) {
-	return call[TestResult, none](ctx, c.WithRetries(0), http.MethodPost, webhookPath(id)+"/test", nil)
+func (c *Client) TestWebhook(ctx context.Context, id string, options TestOptions) (*TestResult, error) {
+	return call[TestResult](ctx, c.WithRetries(0), http.MethodPost, webhookPath(id)+"/test", &options)
 }
 
 // PauseWebhook lets deliveries pile up unsent.
@@ -141,11 +184,14 @@ func (c *Client) ResumeWebhook(ctx context.Context, id string, options ResumeOpt
 type RotateOptions struct {
 	// OverlapHours is how long the last secret signs too: 24 if nil, at most 168.
 	OverlapHours *float64 `json:"overlap_hours,omitzero"`
+	// Signing, unless empty, changes the kind of secret.
+	Signing string `json:"signing,omitzero"`
 }
 
-// Rotation is a webhook's new secret.
+// Rotation is a webhook's new secret, or its new public key.
 type Rotation struct {
-	Secret                  string    `json:"secret"`
+	Secret                  string    `json:"secret,omitzero"`
+	PublicKey               string    `json:"public_key,omitzero"`
 	PreviousSecretExpiresAt time.Time `json:"previous_secret_expires_at,omitzero"`
 }
 

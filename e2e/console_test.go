@@ -41,14 +41,18 @@ func TestTheSnippetsOfEveryProfileVerifyItsRequests(t *testing.T) {
 	expect.NoError(t, err)
 	var samples []sample
 	for _, chosen := range profiles {
-		secret, event := hook.NewSecretText(), &hook.Event{ID: "evt_1", Type: "a", Data: []byte(`"é"`)}
-		header, body := chosen.Render(&profile.Message{Event: event, Webhook: &hook.Webhook{Secrets: hook.Secrets{{Text: secret}}}, SentAt: time.Now()})
-		headers := map[string]string{}
-		for name, values := range header {
-			headers[strings.ToLower(name)] = values[0]
-		}
-		for _, snippet := range chosen.Snippets(secret) {
-			samples = append(samples, sample{snippet.Code, secret, headers, string(body)})
+		for _, signing := range []hook.Signing{hook.HMAC, hook.Ed25519} {
+			secret, err := signing.NewSecret()
+			expect.NoError(t, err)
+			event := &hook.Event{ID: "evt_1", Type: "a", Data: []byte(`"é"`)}
+			header, body := chosen.Render(&profile.Message{Event: event, Webhook: &hook.Webhook{Secrets: hook.Secrets{secret}}, SentAt: time.Now()})
+			headers := map[string]string{}
+			for name, values := range header {
+				headers[strings.ToLower(name)] = values[0]
+			}
+			for _, snippet := range chosen.Snippets(secret) {
+				samples = append(samples, sample{snippet.Code, secret.Shared() + secret.PublicKey(), headers, string(body)})
+			}
 		}
 	}
 	input, err := json.Marshal(samples)

@@ -30,7 +30,7 @@ const maxBodyBytes = 2 << 20
 // Options configure a [Receiver]. Inbox, Handle, and Secrets or Verify are required.
 type Options struct {
 	Inbox Inbox
-	// Secrets are the webhook's. Give both during a rotation.
+	// Secrets are the webhook's, or its whpk_ public keys. Give both during a rotation.
 	Secrets []string
 	// Verify replaces the usual check, which is of webhook-signature or else of X-KB-Signature.
 	Verify func(header http.Header, body []byte) error

@@ -1,6 +1,6 @@
 // Package signature signs and verifies webhook deliveries in three formats:
 //
-//   - Standard Webhooks, in the webhook-signature header. Prefer this one.
+//   - Standard Webhooks, in the webhook-signature header, as an HMAC or with Ed25519. Prefer this one.
 //   - Timestamped, "t=…,v1=…", as in X-KB-Signature and Stripe-Signature.
 //   - Body-only, a hexadecimal HMAC as in X-Xuru-Signature and X-Hub-Signature-256.
 //
@@ -75,10 +75,9 @@ func match(given, keys [][]byte, prefix string, body []byte) error {
 	return ErrMismatch
 }
 
-// textKeys leaves out an empty secret, as from an unset variable, with which anyone could sign.
 func textKeys(secrets []string) (keys [][]byte) {
 	for _, secret := range secrets {
-		if secret != "" {
+		if isShared(secret) {
 			keys = append(keys, []byte(secret))
 		}
 	}

@@ -34,7 +34,8 @@ func SignStandard(header http.Header, id string, body []byte, now time.Time, sec
 }
 
 // VerifyStandard returns nil if one of the secrets signed the body, with its
-// webhook-id, within [Tolerance] of now.
+// webhook-id, within [Tolerance] of now. A secret that starts with whpk_ is an
+// Ed25519 public key, and checks v1a signatures.
 func VerifyStandard(header http.Header, body []byte, now time.Time, secrets ...string) error {
 	for _, name := range []string{signatureHeader, idHeader, timestampHeader} {
 		if header.Get(name) == "" {
@@ -46,41 +47,48 @@ func VerifyStandard(header http.Header, body []byte, now time.Time, secrets ...s
 	if err != nil {
 		return err
 	}
-	var given [][]byte
+	given := map[string][][]byte{} // by version; others than these two are passed over, as the specification asks
 	for entry := range strings.FieldsSeq(strings.Join(header.Values(signatureHeader), " ")) {
-		// Other versions are passed over, as the specification asks.
-		if text, isV1 := strings.CutPrefix(entry, "v1,"); isV1 {
-			if decoded, err := base64.StdEncoding.DecodeString(text); err == nil {
-				given = append(given, decoded)
-			}
+		version, text, _ := strings.Cut(entry, ",")
+		if decoded, err := base64.StdEncoding.DecodeString(text); err == nil {
+			given[version] = append(given[version], decoded)
 		}
 	}
-	if len(given) == 0 {
-		return fmt.Errorf("%w: %s holds no v1,BASE64 signature", ErrMalformed, signatureHeader)
+	if len(given["v1"])+len(given["v1a"]) == 0 {
+		return fmt.Errorf("%w: %s holds no v1,BASE64 or v1a,BASE64 signature", ErrMalformed, signatureHeader)
 	}
 	keys, err := decodedKeys(secrets)
-	if err != nil {
+	public := publicKeys(secrets)
+	if err != nil && len(public) == 0 {
 		return err
 	}
-	if err := match(given, keys, header.Get(idHeader)+"."+timestamp+".", body); err != nil {
-		return err
+	prefix := header.Get(idHeader) + "." + timestamp + "."
+	if match(given["v1"], keys, prefix, body) != nil && !matchEd25519(given["v1a"], public, prefix, body) {
+		return ErrMismatch
 	}
 	return checkTimestamp(signedAt, now)
 }
 
 var toStandardAlphabet = strings.NewReplacer("-", "+", "_", "/")
 
+func decodeKey(text string) []byte {
+	key, err := base64.RawStdEncoding.DecodeString(toStandardAlphabet.Replace(strings.TrimRight(text, "=")))
+	if err != nil {
+		return nil
+	}
+	return key
+}
+
 // decodedKeys passes over a secret that is not base64: in a rotation away from an
 // imported one, only the new secret signs this format.
 func decodedKeys(secrets []string) (keys [][]byte, _ error) {
 	for _, secret := range secrets {
-		text := toStandardAlphabet.Replace(strings.TrimRight(strings.TrimPrefix(secret, "whsec_"), "="))
-		if key, err := base64.RawStdEncoding.DecodeString(text); err == nil && len(key) > 0 {
+		if key := decodeKey(strings.TrimPrefix(secret, "whsec_")); len(key) > 0 && isShared(secret) {
 			keys = append(keys, key)
 		}
 	}
 	if len(keys) == 0 {
-		return nil, fmt.Errorf("%w: Standard Webhooks needs whsec_ followed by base64", ErrSecret)
+		return nil, fmt.Errorf("%w: Standard Webhooks needs whsec_, or whpk_ to verify, followed by base64", ErrSecret)
 	}
 	return keys, nil
 }

@@ -50,6 +50,8 @@ var access = []struct {
 	{"GET /v1/webhooks/{webhook_id}/deliveries/{delivery_id}", "", "manager reader"},
 	{"POST /v1/webhooks/{webhook_id}/deliveries/{delivery_id}/redeliver", "", "manager"},
 	{"POST /v1/webhooks/{webhook_id}/recover", `{"since":"2020-01-01T00:00:00Z"}`, "manager"},
+	{"GET /v1/event-catalog", "", "manager reader eventReader publisher weakManager weakEventReader"},
+	{"GET /v1/filter-preview", "", "manager eventReader"},
 	{"POST /v1/portal-links", "", "manager"},
 	{"GET /v1/alerts", "", "manager reader"},
 	{"POST /api/v1/webhooks", `{"url":"http://127.0.0.1:1/","events":["never"]}`, "manager"},
@@ -59,6 +61,7 @@ var access = []struct {
 	{"GET /api/v1/events", "", "manager eventReader"},
 	{"GET /api/v1/events/{event_id}", "", "manager eventReader"},
 	{"POST /api/v1/events/{event_id}/redeliver", "", "manager"},
+	{"DELETE /v1/events/{event_id}/data", "", "manager"},
 	{"DELETE /v1/webhooks/{webhook_id}", "", "manager"},
 	{"DELETE /api/v1/webhooks/{webhook_id}", "", "manager"},
 }
@@ -71,7 +74,7 @@ func TestEveryRouteRefusesAKeyWithoutTheRightAndAnotherOrgsKey(t *testing.T) {
 		webhook, eventID := acme.NewWebhook(receiver.URL), acme.Publish("a")
 		keyID := acme.Call(201, "POST /v1/keys", `{"name":"n","role":"member","scopes":["webhooks:read"]}`).Field("id")
 		deliveryID := acme.Await(webhook.Path+"/deliveries", "data.0.status", "succeeded").Field("data.0.id")
-		fill := strings.NewReplacer("{org}", "acme", "{name}", "a", "{webhook_id}", webhook.ID, "{event_id}", eventID, "{key_id}", keyID, "{delivery_id}", deliveryID)
+		fill := strings.NewReplacer("-preview", "-preview?filter=true", "{org}", "acme", "{name}", "a", "{webhook_id}", webhook.ID, "{event_id}", eventID, "{key_id}", keyID, "{delivery_id}", deliveryID)
 		keys := map[string]*testbed.Caller{
 			"manager":         acme.NewKey("admin", "webhooks:manage"),
 			"reader":          acme.NewKey("member", "webhooks:read"),

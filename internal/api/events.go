@@ -126,4 +126,10 @@ func (a v1) registerEvents(style *rest.Style) {
 		}
 		return answer, err
 	})
+	rest.Handle(style, rest.Route{
+		Pattern: "DELETE /events/{event_id}/data", ID: "eraseEventData", Tag: tag, Summary: "Erase an event's data",
+		Description: needsManage + " The data becomes null, receivers' answers to it are dropped, and its pending deliveries are cancelled.",
+	}, func(ctx context.Context, caller *service.Caller, path *eventPath, _ *none) (*none, error) {
+		return nil, a.Events.Erase(ctx, caller, path.EventID)
+	})
 }

@@ -20,6 +20,7 @@ type event struct {
 	APIVersion string    `json:"api_version"`
 	Object     *object   `json:"object"`
 	Data       rest.JSON `json:"data"`
+	Erased     bool      `json:"erased,omitempty" doc:"Set once its data has been erased, which is then null."`
 }
 
 // TransformSchema says that an event may have no object.
@@ -33,7 +34,7 @@ var events = listing[hook.Event, event]{
 	view: func(e *hook.Event) event {
 		return event{
 			ID: e.ID, Type: e.Type, CreatedAt: e.CreatedAt.Truncate(time.Second), OrgID: e.OrgID, APIVersion: e.APIVersion,
-			Object: rest.OrNull(object(e.Object)), Data: e.Data,
+			Object: rest.OrNull(object(e.Object)), Data: e.Data, Erased: e.Erased,
 		}
 	},
 }
@@ -74,8 +75,33 @@ type eventPath struct {
 	EventID string `path:"event_id"`
 }
 
+type previewParams struct {
+	Filter string   `query:"filter" required:"true" doc:"A CEL expression."`
+	Types  []string `query:"type,explode" doc:"Types or patterns, as in the feed."`
+}
+
+type filterResult struct {
+	EventID   string  `json:"event_id"`
+	EventType string  `json:"event_type"`
+	Matches   bool    `json:"matches"`
+	Problem   *string `json:"problem" doc:"Why the filter gave neither true nor false, such as a missing field."`
+}
+
+type filterPreview struct {
+	Data []filterResult `json:"data"`
+}
+
 func (a v1) registerFeed(style *rest.Style) {
 	const tag = "Feed"
+	rest.Handle(style, rest.Route{Pattern: "GET /filter-preview", ID: "previewFilter", Tag: tag, Summary: "Try a filter on the latest 20 events", Description: needsEvents},
+		func(ctx context.Context, caller *service.Caller, params *previewParams, _ *none) (*filterPreview, error) {
+			judged, err := a.Feed.Preview(ctx, caller, params.Filter, rest.SplitList(params.Types))
+			preview := &filterPreview{Data: make([]filterResult, len(judged))}
+			for i, event := range judged {
+				preview.Data[i] = filterResult{EventID: event.ID, EventType: event.Type, Matches: event.Matches, Problem: rest.OrNull(event.Problem)}
+			}
+			return preview, err
+		})
 	rest.Handle(style, rest.Route{
 		Pattern: "GET /webhook-events", ID: "readFeed", Tag: tag, Summary: "Read the feed",
 		Description: needsEvents + " Every event, oldest first. The last page has a next_cursor too, to go on from later.",

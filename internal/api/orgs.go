@@ -17,6 +17,7 @@ type org struct {
 	AdminEmails          []string    `json:"admin_emails"`
 	Locale               hook.Locale `json:"locale" enum:"en,pt-BR"`
 	APIRequestsPerMinute *int64      `json:"api_requests_per_minute" doc:"Null is the server's limit, and 0 is none."`
+	AllowNetworks        []string    `json:"allow_networks"`
 	CreatedAt            time.Time   `json:"created_at"`
 }
 
@@ -26,7 +27,7 @@ var orgs = listing[hook.Org, org]{
 	view: func(o *hook.Org) org {
 		return org{
 			ID: o.ID, Name: o.Name, ExternalID: rest.OrNull(o.ExternalID), AdminEmails: rest.Strings(o.AdminEmails),
-			Locale: o.Locale, APIRequestsPerMinute: o.RequestsPerMinute, CreatedAt: o.CreatedAt,
+			Locale: o.Locale, APIRequestsPerMinute: o.RequestsPerMinute, AllowNetworks: rest.Strings(o.AllowNetworks), CreatedAt: o.CreatedAt,
 		}
 	},
 }
@@ -37,11 +38,13 @@ type OrgSettings struct {
 	AdminEmails          rest.Clearable[[]string] `json:"admin_emails,omitzero" doc:"Who is mailed the org's alerts."`
 	Locale               *hook.Locale             `json:"locale,omitempty" enum:"en,pt-BR"`
 	APIRequestsPerMinute rest.Clearable[*int64]   `json:"api_requests_per_minute,omitzero" doc:"Null is the server's limit, and 0 is none."`
+	AllowNetworks        rest.Clearable[[]string] `json:"allow_networks,omitzero" doc:"CIDRs that are exempt from the address guard for this org alone."`
 }
 
 func (s *OrgSettings) change(name *string) service.OrgChange {
 	return service.OrgChange{
 		Name: name, ExternalID: s.ExternalID.Given, AdminEmails: s.AdminEmails.Given, Locale: s.Locale, RequestsPerMinute: s.APIRequestsPerMinute.Given,
+		AllowNetworks: s.AllowNetworks.Given,
 	}
 }
 

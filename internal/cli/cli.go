@@ -26,6 +26,7 @@ type commands struct {
 	Key      keyCommand      `cmd:"" group:"Daily work" help:"Manage an org's API keys."`
 	Webhook  webhookCommand  `cmd:"" group:"Daily work" help:"Manage webhooks."`
 	Event    eventCommand    `cmd:"" group:"Daily work" help:"Publish events and read the feed."`
+	Catalog  catalogCommand  `cmd:"" group:"Daily work" help:"Describe the event types, and enforce their schemas."`
 	Delivery deliveryCommand `cmd:"" group:"Daily work" help:"Read a webhook's log and send again."`
 
 	Listen  listenCommand  `cmd:"" group:"Receiving" help:"Follow the feed, and forward it to a local application with no tunnel."`

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"strconv"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/client"
@@ -10,9 +11,11 @@ import (
 type eventCommand struct {
 	remote `embed:""`
 
-	Publish eventPublish `cmd:"" help:"Publish one event, or a file of JSON Lines."`
-	List    eventList    `cmd:"" help:"Read the feed, oldest first."`
-	Get     eventGet     `cmd:"" help:"Show an event."`
+	Publish       eventPublish `cmd:"" help:"Publish one event, or a file of JSON Lines."`
+	List          eventList    `cmd:"" help:"Read the feed, oldest first."`
+	Get           eventGet     `cmd:"" help:"Show an event."`
+	Erase         eventErase   `cmd:"" help:"Erase an event's data, and cancel its pending deliveries."`
+	PreviewFilter eventPreview `cmd:"" help:"Try a webhook's filter on the latest events."`
 }
 
 var eventLayout = layout[client.Event]{
@@ -45,4 +48,35 @@ type eventGet struct {
 
 func (c *eventGet) Run(ctx context.Context, api *client.Client, out *output) error {
 	return eventLayout.one(out)(api.Event(ctx, c.ID))
+}
+
+type eventErase struct {
+	eventGet `embed:""`
+	Yes      bool `required:"" help:"Confirm it, since it cannot be undone."`
+}
+
+func (c *eventErase) Run(ctx context.Context, api *client.Client, out *output) error {
+	return out.gone(c.ID+"/data", api.EraseEventData(ctx, c.ID))
+}
+
+type eventPreview struct {
+	Filter string   `arg:"" help:"A CEL expression, such as: data.total > 100"`
+	Type   []string `placeholder:"PATTERN" help:"Only these types, such as order.*."`
+}
+
+func (c *eventPreview) Run(ctx context.Context, api *client.Client, out *output) error {
+	results, err := api.PreviewFilter(ctx, c.Filter, c.Type...)
+	if err != nil {
+		return err
+	}
+	return layout[client.FilterResult]{
+		{"event", true, func(r *client.FilterResult) string { return r.EventID }},
+		{"type", true, func(r *client.FilterResult) string { return r.EventType }},
+		{"matches", true, func(r *client.FilterResult) string { return strconv.FormatBool(r.Matches) }},
+		{"problem", true, func(r *client.FilterResult) string { return r.Problem }},
+	}.list(out, func(yield func(*client.FilterResult, error) bool) {
+		for i := 0; i < len(results) && yield(&results[i], nil); {
+			i++
+		}
+	}, 0)
 }

@@ -30,6 +30,7 @@ var orgLayout = layout[client.Org]{
 		}
 		return number(*o.APIRequestsPerMinute)
 	}},
+	{"networks", false, func(o *client.Org) string { return strings.Join(o.AllowNetworks, ", ") }},
 	{"created", true, func(o *client.Org) string { return when(o.CreatedAt) }},
 }
 
@@ -40,11 +41,13 @@ type orgCreate struct {
 	AdminEmail        []string `placeholder:"ADDRESS" help:"Who is mailed its alerts."`
 	Locale            string   `help:"en or pt-BR."`
 	RequestsPerMinute *int64   `help:"Its own API rate limit; 0 is none."`
+	AllowNetworks     []string `placeholder:"CIDR" help:"Private networks that its webhooks, and no other org's, may reach."`
 }
 
 func (c *orgCreate) Run(ctx context.Context, api *client.Client, out *output) error {
 	return orgLayout.one(out)(api.WithOrg("").CreateOrg(ctx, client.NewOrg{
 		Name: c.Name, ID: c.ID, ExternalID: c.ExternalID, AdminEmails: c.AdminEmail, Locale: c.Locale, APIRequestsPerMinute: c.RequestsPerMinute,
+		AllowNetworks: c.AllowNetworks,
 	}))
 }
 
@@ -69,14 +72,22 @@ type orgUpdate struct {
 	AdminEmail        *string           `placeholder:"ADDRESS,..." help:"Who is mailed its alerts; empty for nobody."`
 	Locale            *string           `help:"en or pt-BR."`
 	RequestsPerMinute *client.RateLimit `help:"Its own API rate limit; 0 is none, and =-1 the server's."`
+	AllowNetworks     *string           `placeholder:"CIDR,..." help:"Private networks that its webhooks may reach; empty for none."`
 }
 
 func (c *orgUpdate) Run(ctx context.Context, api *client.Client, out *output) error {
-	change := client.OrgChange{Name: c.Name, ExternalID: c.ExternalID, Locale: c.Locale, APIRequestsPerMinute: c.RequestsPerMinute}
-	if c.AdminEmail != nil {
-		change.AdminEmails = append([]string{}, strings.Fields(strings.ReplaceAll(*c.AdminEmail, ",", " "))...)
+	return orgLayout.one(out)(api.UpdateOrg(ctx, c.Which, client.OrgChange{
+		Name: c.Name, ExternalID: c.ExternalID, Locale: c.Locale, APIRequestsPerMinute: c.RequestsPerMinute,
+		AdminEmails: givenList(c.AdminEmail), AllowNetworks: givenList(c.AllowNetworks),
+	}))
+}
+
+// givenList tells a flag given empty, which clears a list, from one left out.
+func givenList(flag *string) []string {
+	if flag == nil {
+		return nil
 	}
-	return orgLayout.one(out)(api.UpdateOrg(ctx, c.Which, change))
+	return append([]string{}, strings.Fields(strings.ReplaceAll(*flag, ",", " "))...)
 }
 
 type orgPortal struct {

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -43,15 +42,10 @@ func (c *eventPublish) Run(ctx context.Context, api *client.Client, out *output)
 	if c.File != "" {
 		return c.publishFile(ctx, api, out)
 	}
-	event := client.NewEvent{Type: c.Type, ID: c.ID, Data: []byte(c.Data)}
+	event := client.NewEvent{Type: c.Type, ID: c.ID}
 	event.Object.Type, event.Object.ID, _ = strings.Cut(c.Object, ":")
-	if path, inFile := strings.CutPrefix(c.Data, "@"); inFile {
-		if event.Data, err = out.readText(path); err != nil {
-			return fmt.Errorf("--data: %w", err)
-		}
-	}
-	if !json.Valid(event.Data) || !utf8.Valid(event.Data) {
-		return errors.New(`--data: is not valid JSON in UTF-8, such as '{"total": 59.90}'`)
+	if event.Data, err = out.readJSON("--data", c.Data); err != nil {
+		return err
 	}
 	return receiptLayout.one(out)(api.Publish(ctx, event))
 }
@@ -117,6 +111,7 @@ func readEvent(line []byte) (client.NewEvent, error) {
 		APIVersion string         `json:"api_version"`
 		Org        strictjson.ID  `json:"org"`
 		OrgID      int64          `json:"org_id"` // as event list prints it; it is passed over, so that a feed can be played into another org
+		Erased     bool           `json:"erased"` // likewise
 	}
 	err := strictjson.Decode(line, &event)
 	return client.NewEvent{

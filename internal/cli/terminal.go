@@ -7,6 +7,10 @@ import (
 	"os"
 	"time"
 
+	"encoding/json"
+	"strings"
+	"unicode/utf8"
+
 	"github.com/arauto-webhooks/arauto/internal/textfile"
 )
 
@@ -51,6 +55,19 @@ func (t *Terminal) readText(path string) ([]byte, error) {
 		return nil, err
 	}
 	return io.ReadAll(textfile.NewReader(bytes.NewReader(content)))
+}
+
+// readJSON returns a flag's value, or for @FILE the file's.
+func (t *Terminal) readJSON(flag, value string) (text []byte, err error) {
+	if path, inFile := strings.CutPrefix(value, "@"); !inFile {
+		text = []byte(value)
+	} else if text, err = t.readText(path); err != nil {
+		return nil, fmt.Errorf("%s: %w", flag, err)
+	}
+	if !json.Valid(text) || !utf8.Valid(text) {
+		return nil, fmt.Errorf(`%s: is not valid JSON in UTF-8, such as '{"total": 59.90}'`, flag)
+	}
+	return text, nil
 }
 
 // progress writes a line a second at most, so that short work prints none.

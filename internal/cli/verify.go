@@ -13,7 +13,7 @@ import (
 
 // secretFlags are a webhook's secrets. A secret may hold a comma, so none separates them.
 type secretFlags struct {
-	Secret         []string `required:"" sep:"none" env:"ARAUTO_SECRET" placeholder:"SECRET" help:"The webhook's secret. Repeat it during a rotation."`
+	Secret         []string `required:"" sep:"none" env:"ARAUTO_SECRET" placeholder:"SECRET" help:"The webhook's secret, or its whpk_ public key. Repeat it during a rotation."`
 	PreviousSecret string   `env:"ARAUTO_PREVIOUS_SECRET" placeholder:"SECRET" help:"A second secret, for where they come from variables."`
 }
 

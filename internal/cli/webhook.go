@@ -6,7 +6,10 @@ import (
 	"strings"
 	"time"
 
+	"cmp"
+
 	"github.com/arauto-webhooks/arauto/client"
+	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
 type webhookCommand struct {
@@ -28,10 +31,15 @@ type webhookCommand struct {
 var webhookLayout = layout[client.Webhook]{
 	{"id", true, func(w *client.Webhook) string { return w.ID }},
 	{"secret", false, func(w *client.Webhook) string { return w.Secret }},
+	{"public key", false, func(w *client.Webhook) string { return w.PublicKey }},
 	{"org", true, func(w *client.Webhook) string { return number(w.OrgID) }},
 	{"url", true, func(w *client.Webhook) string { return w.URL }},
 	{"description", false, func(w *client.Webhook) string { return w.Description }},
 	{"events", false, func(w *client.Webhook) string { return strings.Join(w.Events, ",") }},
+	{"filter", false, func(w *client.Webhook) string { return w.Filter }},
+	{"headers", false, func(w *client.Webhook) string { return strings.Join(hook.Headers(w.Headers).Names(), ", ") }},
+	{"token url", false, func(w *client.Webhook) string { return w.OAuth2.TokenURL }},
+	{"client key", false, func(w *client.Webhook) string { return w.TLS.ClientKey }},
 	{"profile", false, func(w *client.Webhook) string { return w.Profile }},
 	{"payload", false, func(w *client.Webhook) string { return w.Payload }},
 	{"ordering", false, func(w *client.Webhook) string { return w.Ordering }},
@@ -55,12 +63,24 @@ type webhookCreate struct {
 	Ordering             string   `help:"strict, per_object or none."`
 	MaxInFlight          int      `help:"The most requests out at once."`
 	MaxRequestsPerSecond *float64 `help:"The most requests a second; 0 is no cap."`
-	Secret               string   `env:"ARAUTO_IMPORTED_SECRET" help:"A secret from an earlier sender."`
-	NextSequence         int64    `help:"Carry a count on from an earlier sender."`
+	Filter               string   `placeholder:"CEL" help:"Send only the events that match, such as: data.total > 100"`
+	credentialFlags      `embed:""`
+	Signing              string `help:"hmac or ed25519."`
+	Secret               string `env:"ARAUTO_IMPORTED_SECRET" help:"A secret from an earlier sender."`
+	NextSequence         int64  `help:"Carry a count on from an earlier sender."`
 }
 
 func (c *webhookCreate) Run(ctx context.Context, api *client.Client, out *output) error {
-	return webhookLayout.one(out)(api.CreateWebhook(ctx, client.NewWebhook(*c)))
+	own, err := c.change(out.Terminal)
+	if err != nil {
+		return err
+	}
+	return webhookLayout.one(out)(api.CreateWebhook(ctx, client.NewWebhook{
+		URL: c.URL, Events: c.Events, Description: c.Description, Payload: c.Payload, Profile: c.Profile, Ordering: c.Ordering,
+		MaxInFlight: c.MaxInFlight, MaxRequestsPerSecond: c.MaxRequestsPerSecond, Filter: c.Filter,
+		Headers: own.Headers, OAuth2: *cmp.Or(own.OAuth2, new(client.OAuth2)), TLS: *cmp.Or(own.TLS, new(client.TLS)),
+		Signing: c.Signing, Secret: c.Secret, NextSequence: c.NextSequence,
+	}))
 }
 
 type webhookList struct {
@@ -83,21 +103,39 @@ func (c *webhookGet) Run(ctx context.Context, api *client.Client, out *output) e
 }
 
 type webhookUpdate struct {
-	webhookArg `embed:""`
-	Change     struct {
-		URL                  *string  `help:"Where deliveries go."`
-		Events               []string `placeholder:"PATTERN" help:"Types, prefixes such as order.*, or *."`
-		Description          *string  `help:"What it is for."`
-		Payload              *string  `help:"full or thin."`
-		Profile              *string  `help:"The wire format."`
-		Ordering             *string  `help:"strict, per_object or none."`
-		MaxInFlight          *int     `help:"The most requests out at once."`
-		MaxRequestsPerSecond *float64 `help:"The most requests a second; 0 is no cap."`
-	} `embed:""`
+	webhookArg           `embed:""`
+	URL                  *string  `help:"Where deliveries go."`
+	Events               []string `placeholder:"PATTERN" help:"Types, prefixes such as order.*, or *."`
+	Description          *string  `help:"What it is for."`
+	Payload              *string  `help:"full or thin."`
+	Profile              *string  `help:"The wire format."`
+	Ordering             *string  `help:"strict, per_object or none."`
+	MaxInFlight          *int     `help:"The most requests out at once."`
+	MaxRequestsPerSecond *float64 `help:"The most requests a second; 0 is no cap."`
+	Filter               *string  `placeholder:"CEL" help:"Send only the events that match; empty for all."`
+	credentialFlags      `embed:""`
+	Remove               []string `enum:"headers,oauth2,tls" placeholder:"WHAT" help:"Take away headers, oauth2 or tls."`
 }
 
 func (c *webhookUpdate) Run(ctx context.Context, api *client.Client, out *output) error {
-	return webhookLayout.one(out)(api.UpdateWebhook(ctx, c.Webhook, client.WebhookChange(c.Change)))
+	change, err := c.change(out.Terminal)
+	if err != nil {
+		return err
+	}
+	change.URL, change.Events, change.Description, change.Filter = c.URL, c.Events, c.Description, c.Filter
+	change.Payload, change.Profile, change.Ordering = c.Payload, c.Profile, c.Ordering
+	change.MaxInFlight, change.MaxRequestsPerSecond = c.MaxInFlight, c.MaxRequestsPerSecond
+	for _, what := range c.Remove {
+		switch what {
+		case "headers":
+			change.Headers = map[string]string{}
+		case "oauth2":
+			change.OAuth2 = new(client.OAuth2)
+		case "tls":
+			change.TLS = new(client.TLS)
+		}
+	}
+	return webhookLayout.one(out)(api.UpdateWebhook(ctx, c.Webhook, change))
 }
 
 type webhookDelete struct {
@@ -109,10 +147,13 @@ func (c *webhookDelete) Run(ctx context.Context, api *client.Client, out *output
 	return out.gone(c.Webhook, api.DeleteWebhook(ctx, c.Webhook))
 }
 
-type webhookTest webhookArg
+type webhookTest struct {
+	webhookArg `embed:""`
+	Type       string `help:"Send the catalog's example of this type."`
+}
 
 func (c *webhookTest) Run(ctx context.Context, api *client.Client, out *output) error {
-	result, err := api.TestWebhook(ctx, c.Webhook)
+	result, err := api.TestWebhook(ctx, c.Webhook, client.TestOptions{Type: c.Type})
 	err = layout[client.TestResult]{
 		{"status", false, func(r *client.TestResult) string { return nonZero(r.StatusCode) }},
 		{"took", false, func(r *client.TestResult) string { return number(r.DurationMS) + " ms" }},
@@ -159,13 +200,15 @@ func (c *webhookRecover) Run(ctx context.Context, api *client.Client, out *outpu
 type webhookRotate struct {
 	webhookArg   `embed:""`
 	OverlapHours float64 `default:"24" help:"How long the last secret signs too; 0 ends every earlier one."`
+	Signing      string  `help:"Change to hmac or ed25519."`
 }
 
 func (c *webhookRotate) Run(ctx context.Context, api *client.Client, out *output) error {
 	return layout[client.Rotation]{
 		{"secret", false, func(r *client.Rotation) string { return r.Secret }},
+		{"public key", false, func(r *client.Rotation) string { return r.PublicKey }},
 		{"overlap ends", false, func(r *client.Rotation) string { return when(r.PreviousSecretExpiresAt) }},
-	}.one(out)(api.RotateSecret(ctx, c.Webhook, client.RotateOptions{OverlapHours: &c.OverlapHours}))
+	}.one(out)(api.RotateSecret(ctx, c.Webhook, client.RotateOptions{OverlapHours: &c.OverlapHours, Signing: c.Signing}))
 }
 
 type webhookRevoke webhookArg

@@ -37,7 +37,7 @@ func openShop(t *testing.T, database testdb.Database) *shop {
 	key := s.acme.Call(201, "POST /v1/keys", `{"name":"ERP","role":"member","scopes":["webhooks:read"]}`).Field("id")
 	s.reads = []string{acmePages + "/webhooks", acmePages + "/webhooks?range=month", acmePages + "/events", acmePages + "/catalog", acmePages + "/alerts", s.webhook, s.delivery, s.event}
 	s.managersReads = []string{acmePages + "/keys", acmePages + "/new-webhook", s.webhook + "/edit"}
-	s.changes = []string{acmePages + "/new-webhook", acmePages + "/keys", acmePages + "/keys/" + key + "/revoke", acmePages + "/alerts", s.delivery + "/redeliver"}
+	s.changes = []string{acmePages + "/new-webhook", acmePages + "/keys", acmePages + "/keys/" + key + "/revoke", acmePages + "/alerts", s.delivery + "/redeliver", s.event + "/erase"}
 	for _, action := range []string{"edit", "test", "pause", "resume", "rotate", "revoke", "recover", "delete"} {
 		s.changes = append(s.changes, s.webhook+"/"+action)
 	}
@@ -82,8 +82,8 @@ func TestASessionSeesAndChangesOnlyWhatItMay(t *testing.T) {
 			}
 		}
 		// Though the operator made its link, it is not the operator.
-		all(stranger, 403, "GET", "/console/orgs", "/console/catalog/edit")
-		all(stranger, 403, "POST", "/console/catalog/edit", "/console/catalog/delete?type=a")
+		all(stranger, 403, "GET", "/console/orgs", "/console/catalog/edit", "/console/orgs/2/networks")
+		all(stranger, 403, "POST", "/console/catalog/edit", "/console/catalog/delete?type=a", "/console/orgs/2/networks")
 
 		nobody := newBrowser(t, s.arauto.URL)
 		for _, path := range s.changes {

@@ -24,8 +24,7 @@ func showAlerts(v *visit) error {
 }
 
 func saveRecipients(v *visit) error {
-	emails := strings.Fields(strings.NewReplacer(",", " ", ";", " ").Replace(v.form.Get("admin_emails")))
-	if err := v.Orgs.SetRecipients(v.ctx, v.caller, emails, hook.Locale(v.form.Get("locale"))); err != nil {
+	if err := v.Orgs.SetRecipients(v.ctx, v.caller, v.form.words("admin_emails"), hook.Locale(v.form.Get("locale"))); err != nil {
 		return v.refuse(err, showAlerts)
 	}
 	return v.done(nil, v.base()+"/alerts", "saved")

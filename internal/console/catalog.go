@@ -33,15 +33,23 @@ func showEventTypeForm(v *visit) error {
 			return err
 		}
 		v.form.Values = url.Values{"name": {name}, "description": {entry.Description}, "schema": {pretty(entry.Schema)}, "example": {pretty(entry.Example)}}
+		if entry.Enforce {
+			v.form.Set("enforce", "on")
+		}
 	}
 	return v.render("catalog-form", name)
 }
 
 func saveEventType(v *visit) (err error) {
-	entry := &hook.EventType{Name: strings.TrimSpace(v.form.Get("name")), Description: strings.TrimSpace(v.form.Get("description"))}
+	entry := &hook.EventType{Name: strings.TrimSpace(v.form.Get("name")), Description: strings.TrimSpace(v.form.Get("description")), Enforce: v.form.Has("enforce")}
 	for name, value := range map[string]*[]byte{"schema": &entry.Schema, "example": &entry.Example} {
 		if *value = bytes.TrimSpace([]byte(v.form.Get(name))); len(*value) > 0 && (!json.Valid(*value) || !utf8.Valid(*value)) {
 			err = hook.Invalid(name, "is not valid JSON")
+		}
+	}
+	if err == nil && v.request.URL.Query().Get("type") == "" {
+		if _, missing := v.Catalog.Get(v.ctx, v.caller, entry.Name); missing == nil {
+			err = hook.Refuse(hook.CodeAlreadyExists, "is in the catalog already").At("name")
 		}
 	}
 	if err == nil {
@@ -55,4 +63,13 @@ func saveEventType(v *visit) (err error) {
 
 func deleteEventType(v *visit) error {
 	return v.done(v.Catalog.Delete(v.ctx, v.caller, v.request.URL.Query().Get("type")), "/console/catalog", "deleted")
+}
+
+func exportCatalog(v *visit) error {
+	document, err := v.Catalog.Export(v.ctx, v.caller, "")
+	if err == nil {
+		v.w.Header().Set("Content-Type", "application/json")
+		_, _ = v.w.Write(document) // fails only when the visitor has gone
+	}
+	return err
 }

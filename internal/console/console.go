@@ -57,12 +57,13 @@ func New(options Options) http.Handler {
 	for pattern, signedIn := range map[string]action{
 		"GET /console/{$}": showHome, "POST /console/sign-out": signOut, "GET /console/orgs": showOrgs,
 		"GET /console/catalog": showCatalog, "GET /console/catalog/edit": showEventTypeForm,
-		"POST /console/catalog/edit": saveEventType, "POST /console/catalog/delete": deleteEventType,
+		"POST /console/catalog/edit": saveEventType, "POST /console/catalog/delete": deleteEventType, "GET /console/catalog/openapi.json": exportCatalog,
 
 		"GET" + org + "/webhooks": showWebhooks, "GET" + org + "/new-webhook": showNewWebhook, "POST" + org + "/new-webhook": createWebhook,
 		"GET" + org + "/events": showEvents, "GET" + org + "/events/{event}": showEvent, "GET" + org + "/catalog": showCatalog,
 		"GET" + org + "/keys": showKeys, "POST" + org + "/keys": createKey, "POST" + org + "/keys/{key}/revoke": revokeKey,
 		"GET" + org + "/alerts": showAlerts, "POST" + org + "/alerts": saveRecipients,
+		"GET" + org + "/networks": showNetworks, "POST" + org + "/networks": saveNetworks, "POST" + org + "/events/{event}/erase": eraseEvent,
 
 		"GET" + webhook: showWebhook, "GET" + webhook + "/edit": showEditWebhook, "POST" + webhook + "/edit": updateWebhook,
 		"POST" + webhook + "/test": testWebhook, "POST" + webhook + "/pause": pauseWebhook, "POST" + webhook + "/resume": resumeWebhook,

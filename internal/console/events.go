@@ -2,6 +2,7 @@ package console
 
 import (
 	"fmt"
+	"net/url"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
@@ -51,4 +52,9 @@ func showEvent(v *visit) error {
 		*service.TracedEvent
 		URLs map[string]string
 	}{event, urls})
+}
+
+func eraseEvent(v *visit) error {
+	id := v.request.PathValue("event")
+	return v.done(v.Events.Erase(v.ctx, v.caller, id), v.base()+"/events/"+url.PathEscape(id), "erased")
 }

@@ -4,7 +4,10 @@ import (
 	"fmt"
 	"strings"
 
+	"net/http"
+
 	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/service"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
@@ -51,4 +54,22 @@ func showOrgs(v *visit) error {
 		Orgs []*hook.Org
 		Next string
 	}{found.Items, next(v, found, func(o *hook.Org) string { return fmt.Sprint(o.ID) })})
+}
+
+func showNetworks(v *visit) error {
+	if err := v.caller.Key.Authorize(hook.Operate); err != nil {
+		return err
+	}
+	if v.request.Method != http.MethodPost {
+		v.form.Set("allow_networks", strings.Join(v.caller.Org.AllowNetworks, "\n"))
+	}
+	return v.render("networks", none{})
+}
+
+func saveNetworks(v *visit) error {
+	change := service.OrgChange{AllowNetworks: new(v.form.words("allow_networks"))}
+	if _, err := v.Orgs.Update(v.ctx, v.caller, hook.OrgName(v.request.PathValue("org")), change); err != nil {
+		return v.refuse(err, showNetworks)
+	}
+	return v.done(nil, v.base()+"/networks", "saved")
 }

@@ -27,9 +27,19 @@ type form struct {
 // Ticked reports whether a field has a value among its several.
 func (f form) Ticked(name, value string) bool { return slices.Contains(f.Values[name], value) }
 
-// Refused reports whether any of the fields has an error.
-func (f form) Refused(names ...string) bool {
-	return slices.ContainsFunc(names, func(name string) bool { return f.Errors[name] != "" })
+// words splits a field at spaces, line breaks, commas and semicolons.
+func (f form) words(name string) []string {
+	return strings.Fields(strings.NewReplacer(",", " ", ";", " ").Replace(f.Get(name)))
+}
+
+// Refused reports whether a field whose name has one of the prefixes has an error.
+func (f form) Refused(prefixes ...string) bool {
+	for name := range f.Errors {
+		if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
+			return true
+		}
+	}
+	return false
 }
 
 // field is what the templates of inputs take.
@@ -47,9 +57,10 @@ type page struct {
 	Org                                             *hook.Org
 	Locale                                          hook.Locale
 	Theme, Section, Address, Base, Done, CSRF, Once string
-	SignedIn                                        bool
-	Operates, Manages, Webhooks, Events             bool
-	With                                            func(name, value string) string
+	// Posted is set on the answer to a form, which cannot be asked for again.
+	SignedIn, Posted                    bool
+	Operates, Manages, Webhooks, Events bool
+	With                                func(name, value string) string
 }
 
 // Field describes an input. Its label and hint are the messages console.field.NAME and NAME_hint.
@@ -78,7 +89,8 @@ func (v *visit) renderAs(status int, name string, data any) error {
 	section, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(v.request.URL.Path, v.base()), "/"), "/")
 	shown := &page{
 		Data: data, Form: v.form, Brand: v.Brand, Locale: v.locale(), Theme: cmp.Or(v.preference("theme"), "auto"),
-		Section: strings.Replace(section, "new-webhook", "webhooks", 1), Address: v.here() + "?" + v.request.URL.RawQuery, Base: v.base(), CSRF: v.csrf(), Once: rand.Text(), SignedIn: v.caller != nil, With: v.with,
+		Section: strings.Replace(section, "new-webhook", "webhooks", 1), Address: v.refreshAddress(), Base: v.base(), CSRF: v.csrf(), Once: rand.Text(),
+		Posted: v.request.Method == http.MethodPost, SignedIn: v.caller != nil, With: v.with,
 		Operates: v.can(hook.Operate), Manages: v.can(hook.Manage), Webhooks: v.can(hook.ReadWebhooks), Events: v.can(hook.ReadEvents),
 	}
 	if v.caller != nil {
@@ -115,4 +127,12 @@ func parsePages() map[hook.Locale]map[string]*template.Template {
 		}
 	}
 	return pages
+}
+
+// refreshAddress is where a page's live parts are fetched from.
+func (v *visit) refreshAddress() string {
+	if v.webhookID() == "" {
+		return v.request.URL.RequestURI()
+	}
+	return v.here() + "?" + v.request.URL.RawQuery
 }

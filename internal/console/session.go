@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"path"
+
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
@@ -89,6 +91,9 @@ func (v *visit) enter(token *string, err error) error {
 		return err
 	}
 	v.setCookie(sessionCookie, *token, service.SessionLifetime)
+	if next := path.Clean(v.request.PostFormValue("next")); strings.HasPrefix(next, "/console/") && !strings.ContainsAny(next, `\?`) {
+		return v.redirect(next)
+	}
 	return v.redirect("/console/")
 }
 

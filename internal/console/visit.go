@@ -68,7 +68,7 @@ func (v *visit) fail(err error) {
 		v.Log.Error("page failed", "route", v.request.Pattern, "error", refusal.Cause)
 	}
 	if refusal.Code == hook.CodeUnauthenticated {
-		_ = v.redirect("/console/sign-in")
+		_ = v.redirect("/console/sign-in?next=" + url.QueryEscape(v.here()))
 		return
 	}
 	if err := v.renderAs(rest.StatusOf(refusal.Code), "problem", v.explain(refusal)); err != nil {
@@ -76,13 +76,27 @@ func (v *visit) fail(err error) {
 	}
 }
 
-// explain words a refusal in the visitor's language. The services speak English, and in more detail.
+// explain words a refusal in the visitor's language. Where the detail matters, as in a filter, the service's English is quoted.
 func (v *visit) explain(refusal *hook.Error) string {
-	field, _, _ := strings.Cut(refusal.Field, "[")
-	if v.locale() == hook.English && field != "" && field != "events" && field != "name" {
-		return v.say("console.problem.field", cmp.Or(v.known("console.field."+field), field), refusal.Message)
+	field := inputOf(refusal)
+	switch own := cmp.Or(v.known("console.problem."+string(refusal.Code)), v.known("console.problem."+field)); {
+	case own == "", field == "headers":
+		return v.say("console.problem.detail", refusal.Detail())
+	case refusal.Code == hook.CodeURLRefused && v.locale() == hook.English:
+		return v.say("console.problem.detail", refusal.Message)
+	default:
+		return own
 	}
-	return cmp.Or(v.known("console.problem."+string(refusal.Code)), v.known("console.problem."+field), refusal.Detail())
+}
+
+// inputOf names the input that a refusal is shown beside.
+func inputOf(refusal *hook.Error) string {
+	field, _, _ := strings.Cut(refusal.Field, "[")
+	group, member, _ := strings.Cut(field, ".")
+	if first, isGroup := map[string]string{"oauth2": "token_url", "tls": "client_certificate"}[group]; isGroup {
+		return group + "_" + cmp.Or(member, first)
+	}
+	return group
 }
 
 // known returns a message, or "" if there is none with that id.
@@ -99,8 +113,7 @@ func (v *visit) refuse(err error, show action) error {
 	if !ok || refusal.Cause != nil || refusal.Code == hook.CodeNotFound {
 		return err
 	}
-	field, _, _ := strings.Cut(refusal.Field, "[")
-	v.form.Errors[field], v.form.status = v.explain(refusal), rest.StatusOf(refusal.Code)
+	v.form.Errors[inputOf(refusal)], v.form.status = v.explain(refusal), rest.StatusOf(refusal.Code)
 	return show(v)
 }
 
@@ -159,6 +172,8 @@ func (v *visit) here() string {
 	switch path := v.request.URL.EscapedPath(); {
 	case v.request.Method == http.MethodPost && v.webhookID() != "":
 		return v.webhookPath()
+	case v.request.Method == http.MethodPost:
+		return "/console/"
 	case strings.HasPrefix(path, "/console/portal/"):
 		return "/console/sign-in"
 	default:

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/profile"
 	"github.com/arauto-webhooks/arauto/internal/service"
@@ -40,6 +41,8 @@ type webhookView struct {
 	Blocker             *hook.DeliveryLog
 	NextTry, OverlapEnd time.Time
 	Test                *hook.Attempt
+	// TestTypes are the subscribed types that have an example to send.
+	TestTypes []string
 }
 
 func showWebhook(v *visit) error { return v.renderWebhook(nil) }
@@ -62,11 +65,21 @@ func (v *visit) renderWebhook(test *hook.Attempt) error {
 	if view.Chart, err = v.chart(webhook); err != nil {
 		return err
 	}
+	catalog, err := v.Catalog.List(v.ctx, v.caller, "", pickerSize)
+	if err != nil {
+		return err
+	}
+	for _, entry := range catalog.Items {
+		if entry.Example != nil && webhook.Patterns.Match(entry.Name) {
+			view.TestTypes = append(view.TestTypes, entry.Name)
+		}
+	}
+	v.form.Set("signing", string(webhook.Secrets[0].Signing()))
 	return v.render("webhook", view)
 }
 
 func testWebhook(v *visit) error {
-	attempt, err := v.Webhooks.Test(v.ctx, v.caller, v.webhookID())
+	attempt, err := v.Webhooks.Test(v.ctx, v.caller, v.webhookID(), v.form.Get("type"))
 	if err != nil {
 		return err
 	}
@@ -104,7 +117,7 @@ func rotateSecret(v *visit) error {
 	if err := v.onlyOnce(); err != nil {
 		return err
 	}
-	rotation, err := v.Webhooks.RotateSecret(v.ctx, v.caller, v.webhookID(), &overlap)
+	rotation, err := v.Webhooks.RotateSecret(v.ctx, v.caller, v.webhookID(), &overlap, rest.OrNull(hook.Signing(v.form.Get("signing"))))
 	if err != nil {
 		return err
 	}
@@ -120,16 +133,17 @@ func revokeSecrets(v *visit) error {
 	return v.done(err, v.webhookPath(), "revoked")
 }
 
-func (v *visit) renderSecret(webhook *hook.Webhook, secret string, overlapEnd time.Time) error {
+func (v *visit) renderSecret(webhook *hook.Webhook, secret hook.Secret, overlapEnd time.Time) error {
 	chosen, err := v.Profiles.Find("profile", webhook.Profile)
 	if err != nil {
 		return err
 	}
 	return v.render("secret", struct {
 		ID, Secret string
+		IsPublic   bool
 		OverlapEnd time.Time
 		Snippets   []profile.Snippet
-	}{webhook.ID, secret, overlapEnd, chosen.Snippets(secret)})
+	}{webhook.ID, cmp.Or(secret.PublicKey(), secret.Shared()), secret.Signing() == hook.Ed25519, overlapEnd, chosen.Snippets(secret)})
 }
 
 func showDelivery(v *visit) error {

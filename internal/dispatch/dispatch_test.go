@@ -184,7 +184,7 @@ func TestABlipUnderLoadDoesNotPauseAnUnorderedWebhook(t *testing.T) {
 func TestARetryAfterAnOverlapHasEndedCarriesOnlyTheNewSignature(t *testing.T) {
 	inWorld(t, exact, func(w *world) {
 		webhook := w.webhook("a", strict)
-		_, err := w.services.Webhooks.RotateSecret(w.t.Context(), w.caller, webhook.ID, new(1.0))
+		_, err := w.services.Webhooks.RotateSecret(w.t.Context(), w.caller, webhook.ID, new(1.0), nil)
 		expect.NoError(w.t, err)
 		w.fail(always)
 		w.publish("a")

@@ -149,7 +149,7 @@ func (r *runner) read(now time.Time) error {
 	backlog, err := r.Store.Backlog(r.starting, r.webhookRef, r.room, r.taken())
 	if err == nil {
 		var profileErr error
-		r.target, err = egress.ParseTarget(backlog.Webhook.URL)
+		r.target, err = r.Client.Target(backlog.Webhook)
 		r.profile, profileErr = r.Profiles.Find("profile", backlog.Webhook.Profile)
 		err = errors.Join(err, profileErr)
 	}

@@ -7,7 +7,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -15,6 +14,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"sync"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -46,10 +46,14 @@ type Options struct {
 
 // Client sends requests to receivers.
 type Client struct {
-	guard     guard
-	dial      Dialer
-	mayWrite  func() bool
-	transport *http.Transport
+	guard    guard
+	dial     Dialer
+	mayWrite func() bool
+	roots    *x509.CertPool
+
+	mu      sync.Mutex
+	routes  map[routeKey]*route
+	sweptAt time.Time
 }
 
 // New returns a client. Close it to drop its idle connections.
@@ -60,59 +64,21 @@ func New(options Options) *Client {
 	if options.Dial == nil {
 		options.Dial = new(net.Dialer).DialContext
 	}
-	client := &Client{
+	return &Client{
 		guard: guard{allowNetworks: options.AllowNetworks, allowHTTP: options.AllowHTTP, resolve: options.Resolve, onRefusal: options.OnRefusal},
-		dial:  options.Dial, mayWrite: options.MayWrite,
+		dial:  options.Dial, mayWrite: options.MayWrite, roots: options.RootCAs, routes: map[routeKey]*route{},
 	}
-	protocols := new(http.Protocols)
-	protocols.SetHTTP1(true)
-	protocols.SetHTTP2(true)
-	// Proxy stays nil: behind a proxy from the environment the guard would see only the proxy.
-	client.transport = &http.Transport{
-		DialContext:            client.connect,
-		TLSClientConfig:        &tls.Config{RootCAs: options.RootCAs, MinVersion: tls.VersionTLS12},
-		TLSHandshakeTimeout:    connectTimeout,
-		Protocols:              protocols,
-		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 15 * time.Second, PingTimeout: 5 * time.Second},
-		DisableCompression:     true,
-		MaxResponseHeaderBytes: maxResponseHeaderBytes,
-		MaxIdleConns:           4096,
-		MaxIdleConnsPerHost:    1024,
-		IdleConnTimeout:        50 * time.Second, // under the minute after which load balancers drop theirs
-	}
-	return client
 }
 
 // Close drops the idle connections.
-func (c *Client) Close() { c.transport.CloseIdleConnections() }
-
-// Check says whether a URL may be registered, and if not, why.
-func (c *Client) Check(ctx context.Context, rawURL string) error {
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
-	return c.check(rawURL, func(host string) ([]netip.Addr, error) { return c.guard.addresses(ctx, host) })
-}
-
-// CheckText is as much of [Client.Check] as needs no DNS.
-func (c *Client) CheckText(rawURL string) error {
-	return c.check(rawURL, func(host string) ([]netip.Addr, error) {
-		addresses, _ := c.guard.literal(host)
-		return c.guard.vet(host, addresses)
-	})
-}
-
-func (c *Client) check(rawURL string, vet func(host string) ([]netip.Addr, error)) error {
-	target, err := ParseTarget(rawURL)
-	if err != nil {
-		return hook.Invalid("url", "%s", err)
+func (c *Client) Close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, route := range c.routes {
+		if route.transport.CloseIdleConnections(); route.tokens != nil {
+			route.tokens.client.CloseIdleConnections()
+		}
 	}
-	if err = c.guard.checkScheme(target); err == nil {
-		_, err = vet(target.url.Hostname())
-	}
-	if err != nil {
-		return hook.Refuse(hook.CodeURLRefused, "%s", err).At("url")
-	}
-	return nil
 }
 
 // Request is one POST. Post takes over Header.
@@ -131,7 +97,7 @@ func (c *Client) Post(ctx context.Context, request Request) hook.Attempt {
 	ctx, cancel := context.WithDeadline(ctx, cmp.Or(request.Since, attempt.StartedAt).Add(request.Timeout))
 	defer cancel()
 
-	response, err := c.roundTrip(ctx, request)
+	response, err := c.send(ctx, request)
 	if err != nil {
 		attempt.Fault, attempt.Error = explain(ctx, err, request.Timeout)
 		attempt.Duration = time.Since(attempt.StartedAt)
@@ -151,10 +117,37 @@ func (c *Client) Post(ctx context.Context, request Request) hook.Attempt {
 	return attempt
 }
 
-func (c *Client) roundTrip(ctx context.Context, request Request) (*http.Response, error) {
+// send gives a token that was refused one more try with a new one, which saves an ordered lane a whole pause.
+func (c *Client) send(ctx context.Context, request Request) (*http.Response, error) {
+	tokens := request.Target.route.tokens
 	if err := c.guard.checkScheme(request.Target); err != nil {
 		return nil, err
 	}
+	if tokens == nil {
+		return roundTrip(ctx, request)
+	}
+	if err := c.guard.checkScheme(tokens.target); err != nil {
+		return nil, &tokenError{err}
+	}
+	for again, header := false, request.Header; ; again = true {
+		token, isNew, err := tokens.get(ctx)
+		if err != nil {
+			return nil, err
+		}
+		request.Header = header.Clone()
+		request.Header.Set("Authorization", token.Type()+" "+token.AccessToken)
+		response, err := roundTrip(ctx, request)
+		if err != nil || response.StatusCode != http.StatusUnauthorized {
+			return response, err
+		}
+		if tokens.drop(token); isNew || again {
+			return response, nil
+		}
+		_ = response.Body.Close()
+	}
+}
+
+func roundTrip(ctx context.Context, request Request) (*http.Response, error) {
 	openBody := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(request.Body)), nil }
 	post := &http.Request{
 		Method:        http.MethodPost,
@@ -173,11 +166,15 @@ func (c *Client) roundTrip(ctx context.Context, request Request) (*http.Response
 		password, _ := userinfo.Password()
 		post.SetBasicAuth(userinfo.Username(), password)
 	}
-	return c.transport.RoundTrip(post.WithContext(ctx))
+	return request.Target.route.transport.RoundTrip(post.WithContext(ctx))
 }
 
 // explain words a failure for the receiver's owner.
 func explain(ctx context.Context, err error, timeout time.Duration) (fault, text string) {
+	if failure, ok := errors.AsType[*tokenError](err); ok {
+		_, text = explain(ctx, failure.cause, timeout)
+		return "token", "cannot get an OAuth2 token: " + text
+	}
 	fault, text = "connection", err.Error()
 	network, isNetwork := errors.AsType[*net.OpError](err)
 	switch {
@@ -188,7 +185,9 @@ func explain(ctx context.Context, err error, timeout time.Duration) (fault, text
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		text = "the connection was closed before an answer came"
 	case isNetwork: // its own text names the operator's side of the connection
-		text = network.Op + ": " + network.Err.Error()
+		for inner := network; isNetwork; inner, isNetwork = errors.AsType[*net.OpError](inner.Err) {
+			text = inner.Op + ": " + inner.Err.Error()
+		}
 	}
 	return fault, hook.Printable(text, maxErrorBytes)
 }

@@ -15,16 +15,22 @@ const (
 	headStart = 250 * time.Millisecond
 )
 
+func (c *Client) connector(guard *guard) Dialer {
+	return func(ctx context.Context, network, hostPort string) (net.Conn, error) {
+		return c.connect(ctx, guard, network, hostPort)
+	}
+}
+
 // connect dials only addresses that the guard has just passed. The name is not
 // resolved again, so a DNS answer that changes cannot redirect the connection.
-func (c *Client) connect(ctx context.Context, network, hostPort string) (net.Conn, error) {
+func (c *Client) connect(ctx context.Context, guard *guard, network, hostPort string) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	host, port, err := net.SplitHostPort(hostPort)
 	if err != nil {
 		return nil, err
 	}
-	addresses, err := c.guard.addresses(ctx, host)
+	addresses, err := guard.addresses(ctx, host)
 	if err != nil {
 		return nil, err
 	}

@@ -30,7 +30,7 @@ func post(t *testing.T, options egress.Options, url string, timeout time.Duratio
 
 func postWith(t *testing.T, client *egress.Client, url string, timeout time.Duration) hook.Attempt {
 	t.Helper()
-	target, err := egress.ParseTarget(url)
+	target, err := client.Target(&hook.Webhook{URL: url})
 	expect.NoError(t, err)
 	return client.Post(t.Context(), egress.Request{Target: target, Header: http.Header{}, Body: []byte("{}"), Timeout: timeout})
 }
@@ -61,22 +61,22 @@ func TestTheGuardRefusesWhatIsNotPublic(t *testing.T) {
 		"reserved":   "0.0.0.0 [::] 100.64.0.1 192.0.2.1 224.0.0.1 255.255.255.255 [64:ff9b::7f00:1] [2002:7f00:1::]",
 	} {
 		for host := range strings.FieldsSeq(hosts) {
-			expect.Error(t, client.Check(t.Context(), "https://"+host+"/"), kind, "--allow-networks")
+			expect.Error(t, client.CheckAddress(t.Context(), "url", "https://"+host+"/", nil), kind, "--allow-networks")
 			expect.Contains(t, postWith(t, client, "https://"+host+"/", time.Minute).Error, "blocked")
 		}
 	}
-	expect.NoError(t, client.Check(t.Context(), "https://example.com:8443/"))
-	expect.Error(t, client.Check(t.Context(), "http://example.com/"), "--allow-http")
+	expect.NoError(t, client.CheckAddress(t.Context(), "url", "https://example.com:8443/", nil))
+	expect.Error(t, client.CheckAddress(t.Context(), "url", "http://example.com/", nil), "--allow-http")
 	resolved = append(resolved, "10.0.0.1")
-	expect.Error(t, client.Check(t.Context(), "https://example.com/"), "private")
+	expect.Error(t, client.CheckAddress(t.Context(), "url", "https://example.com/", nil), "private")
 	resolved = nil
-	expect.Error(t, client.Check(t.Context(), "https://example.com/"), "does not resolve")
+	expect.Error(t, client.CheckAddress(t.Context(), "url", "https://example.com/", nil), "does not resolve")
 }
 
 func TestANameThatTurnsToLoopbackIsBlockedAtDelivery(t *testing.T) {
 	resolved := []string{"93.184.216.34"}
 	client := egress.New(offline(t, &resolved))
-	expect.NoError(t, client.Check(t.Context(), "https://example.com/"))
+	expect.NoError(t, client.CheckAddress(t.Context(), "url", "https://example.com/", nil))
 	resolved = []string{"127.0.0.1"}
 	expect.Contains(t, postWith(t, client, "https://example.com/", time.Minute).Error, "blocked", "loopback")
 }

@@ -11,6 +11,8 @@ import (
 
 	"code.dny.dev/ssrf"
 	"golang.org/x/net/idna"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
 // errBlocked marks a request that the address guard refused to make.
@@ -24,6 +26,14 @@ type guard struct {
 	allowHTTP     bool
 	resolve       Resolver
 	onRefusal     func(reason string)
+}
+
+// allowing returns a guard that also lets an org's own networks through.
+func (g *guard) allowing(texts []string) (*guard, error) {
+	networks, err := hook.ParseNetworks("allow_networks", texts)
+	wider := *g
+	wider.allowNetworks = slices.Concat(g.allowNetworks, networks)
+	return &wider, err
 }
 
 func (g *guard) refuse(reason, explanation string) error {
@@ -57,7 +67,7 @@ func (g *guard) vet(host string, addresses []netip.Addr) ([]netip.Addr, error) {
 		address = address.Unmap()
 		if !g.allows(address) {
 			kind := describe(address)
-			return nil, g.refuse(kind, host+" is a "+kind+" address; the operator can allow it with --allow-networks")
+			return nil, g.refuse(kind, host+" is a "+kind+" address; the operator can allow it with --allow-networks, or the org's allow_networks")
 		}
 		addresses[i] = address
 	}

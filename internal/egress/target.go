@@ -16,6 +16,7 @@ import (
 type Target struct {
 	url      *url.URL // without userinfo
 	userinfo *url.Userinfo
+	route    *route // set by [Client.Target]
 }
 
 // ParseTarget reads a webhook's URL. Its errors never quote the URL, which may hold a password.
@@ -38,7 +39,7 @@ func ParseTarget(raw string) (*Target, error) {
 			return nil, errors.New("has a port outside 1 to 65535")
 		}
 	}
-	if parsed.User.String() == url.User(hook.MaskedUserinfo).String() {
+	if parsed.User.String() == url.User(hook.Masked).String() {
 		return nil, errors.New("holds masked credentials; give the real ones")
 	}
 

@@ -66,7 +66,9 @@ func (t *Target) Handler(secrets []string) func(context.Context, *receiver.Event
 		if signature.SignStandard(header, event.ID, event.Body, now, secrets...) != nil { // no secret is base64
 			header.Set("Webhook-Id", event.ID)
 		}
-		header.Set("X-KB-Signature", signature.SignTimestamped(event.Body, now, secrets...))
+		if own := signature.SignTimestamped(event.Body, now, secrets...); strings.Contains(own, "v1=") { // a public key signs nothing
+			header.Set("X-KB-Signature", own)
+		}
 		header.Set("X-KB-Event-Id", event.ID)
 		header.Set("X-KB-Event", event.Type)
 		header.Set("X-KB-Attempt", strconv.Itoa(event.Attempt))

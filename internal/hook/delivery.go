@@ -79,7 +79,7 @@ type Attempt struct {
 	ResponseBody []byte
 	// RetryAfter is the wait that a 429 or 503 asked for. It is not stored.
 	RetryAfter time.Duration
-	// Fault is the kind of Error: "timeout", "connection" or "blocked". It is not stored.
+	// Fault is the kind of Error: "timeout", "connection", "blocked" or "token". It is not stored.
 	Fault string
 }
 

@@ -8,7 +8,7 @@ import (
 // TestEventType is the type of the event that a test send carries.
 const TestEventType = "webhook.test"
 
-// Event is something that happened in an org. It never changes once stored.
+// Event is something that happened in an org. Once stored it never changes, unless its data is erased.
 type Event struct {
 	Ref        int64 // the store's own number for it
 	OrgID      int64
@@ -23,6 +23,8 @@ type Event struct {
 	AcceptedAt time.Time
 	// TraceParent names the span that published it, where traces are on.
 	TraceParent string
+	// Erased is set once Data has been replaced by null.
+	Erased bool
 }
 
 // Object names the thing that an event is about. The zero value is no object.
@@ -77,7 +79,7 @@ func (e *Event) Normalize() (err error) {
 // Repeats reports whether e, as published, is the stored event over again.
 // What the publisher left out is not compared, since Arauto chose it.
 func (e *Event) Repeats(stored *Event) bool {
-	return e.Type == stored.Type && e.Object == stored.Object && bytes.Equal(e.Data, stored.Data) &&
+	return e.Type == stored.Type && e.Object == stored.Object && (stored.Erased || bytes.Equal(e.Data, stored.Data)) &&
 		(e.CreatedAt.IsZero() || e.CreatedAt.Equal(stored.CreatedAt)) &&
 		(e.APIVersion == "" || e.APIVersion == stored.APIVersion)
 }
@@ -140,7 +142,9 @@ type EventType struct {
 	Description string
 	Schema      []byte // a JSON Schema, or nil
 	Example     []byte // a value of data, or nil
-	UpdatedAt   time.Time
+	// Enforce refuses an event whose data breaks Schema.
+	Enforce   bool
+	UpdatedAt time.Time
 }
 
 // Normalize checks an entry and compacts its JSON, which must already be valid.
@@ -156,6 +160,9 @@ func (t *EventType) Normalize() (err error) {
 	}
 	if len(t.Schema) > 0 && !bytes.ContainsAny(t.Schema[:1], "{tf") {
 		return Invalid("schema", "must be a JSON Schema: an object, true or false")
+	}
+	if t.Enforce && t.Schema == nil {
+		return Invalid("schema", "is required with enforce")
 	}
 	t.Example, err = compactCatalogJSON("example", t.Example)
 	return err

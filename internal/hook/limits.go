@@ -18,6 +18,11 @@ const (
 	MaxDescriptionBytes  = 4096
 	MaxCatalogJSONBytes  = 128 << 10
 	MaxAdminEmails       = 50
+	MaxNetworks          = 100
+	MaxHeaders           = 20
+	MaxHeaderBytes       = 8 << 10
+	MaxPEMBytes          = 32 << 10
+	MaxFilterBytes       = 2048
 	MaxPreviousSecrets   = 5
 	MaxInFlight          = 256
 	MaxResponseBodyBytes = 4 << 10

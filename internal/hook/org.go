@@ -25,7 +25,9 @@ type Org struct {
 	Locale      Locale
 	// RequestsPerMinute replaces the server's API rate limit unless nil; 0 is no limit.
 	RequestsPerMinute *int64
-	CreatedAt         time.Time
+	// AllowNetworks are exempt from the address guard for this org alone.
+	AllowNetworks []string
+	CreatedAt     time.Time
 }
 
 // Check accepts an org that is fit to store. An ID of 0 is left for the store to choose.
@@ -54,6 +56,9 @@ func (o *Org) Check() error {
 	}
 	if limit := o.RequestsPerMinute; limit != nil && (*limit < 0 || *limit > MaxSafeInteger) {
 		return Invalid("api_requests_per_minute", "must be 0, for no limit, or more")
+	}
+	if len(o.AllowNetworks) > MaxNetworks {
+		return Refuse(CodeLimitExceeded, "has %d networks; the limit is %d", len(o.AllowNetworks), MaxNetworks).At("allow_networks")
 	}
 	return CheckOneOf("locale", o.Locale, English, BrazilianPortuguese)
 }

@@ -1,7 +1,10 @@
 package hook
 
 import (
+	"crypto/ed25519"
+	"encoding/base64"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -18,11 +21,75 @@ type Secrets []Secret
 // base64 in both alphabets and need no padding, so every verifier reads them alike.
 func NewSecretText() string { return "whsec_" + randomAlphanumeric(48) }
 
+// Signing is the kind of a secret.
+type Signing string
+
+// A receiver checks HMAC with the secret itself, and Ed25519 with its public key.
+const (
+	HMAC    Signing = "hmac"
+	Ed25519 Signing = "ed25519"
+)
+
+const privateKeyPrefix, publicKeyPrefix = "whsk_", "whpk_"
+
+// NewSecret returns a new secret of this kind.
+func (s Signing) NewSecret() (Secret, error) {
+	if s != Ed25519 {
+		return Secret{Text: NewSecretText()}, CheckOneOf("signing", s, HMAC, Ed25519)
+	}
+	_, key, err := ed25519.GenerateKey(nil)
+	return Secret{Text: privateKeyPrefix + base64.StdEncoding.EncodeToString(key)}, err
+}
+
+// Signing goes by the secret's prefix.
+func (s Secret) Signing() Signing {
+	if strings.HasPrefix(s.Text, privateKeyPrefix) {
+		return Ed25519
+	}
+	return HMAC
+}
+
+// PrivateKey returns nil unless the secret is an Ed25519 key: its seed, alone or followed by its public key.
+func (s Secret) PrivateKey() ed25519.PrivateKey {
+	text, isKey := strings.CutPrefix(s.Text, privateKeyPrefix)
+	switch key, err := base64.StdEncoding.DecodeString(text); {
+	case !isKey || err != nil:
+	case len(key) == ed25519.PrivateKeySize:
+		return key
+	case len(key) == ed25519.SeedSize:
+		return ed25519.NewKeyFromSeed(key)
+	}
+	return nil
+}
+
+// Shared returns the secret if a receiver needs it, and otherwise "": a private key is never shown.
+func (s Secret) Shared() string {
+	if s.Signing() == Ed25519 {
+		return ""
+	}
+	return s.Text
+}
+
+// PublicKey returns "" for a secret that has none.
+func (s Secret) PublicKey() string {
+	if s.Signing() != Ed25519 {
+		return ""
+	}
+	return publicKeyPrefix + base64.StdEncoding.EncodeToString(s.PrivateKey()[ed25519.SeedSize:])
+}
+
 // CheckSecretText accepts a secret that was made elsewhere.
 func CheckSecretText(field, text string) error {
 	const minLength = 16
 	if len(text) < minLength {
 		return Invalid(field, "must have at least %d characters", minLength)
+	}
+	if strings.HasPrefix(text, publicKeyPrefix) {
+		return Invalid(field, "is a public key, which cannot sign; give the %s key", privateKeyPrefix)
+	}
+	// Signing with a public half that is not the seed's own can give the seed away.
+	if key := (Secret{Text: text}).PrivateKey(); strings.HasPrefix(text, privateKeyPrefix) && (key == nil || !key.Equal(ed25519.NewKeyFromSeed(key.Seed()))) {
+		return Invalid(field, "is not an Ed25519 key: %s and the base64 of its seed, alone or followed by its public key", privateKeyPrefix)
 	}
 	return CheckName(field, text)
 }

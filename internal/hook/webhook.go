@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 	"time"
@@ -59,6 +60,7 @@ type Webhook struct {
 	URL         string // may hold a password: show MaskURL(URL)
 	Description string
 	Patterns    Patterns
+	Filter      string // a CEL expression, or ""
 	Payload     Payload
 	Profile     string
 	Ordering    Ordering
@@ -66,9 +68,12 @@ type Webhook struct {
 	// MaxRequestsPerSecond is 0 where there is no cap.
 	MaxRequestsPerSecond float64
 	Secrets              Secrets
+	Credentials          Credentials
 	CreatedAt            time.Time
 	UpdatedAt            time.Time
 
+	// AllowNetworks are its org's.
+	AllowNetworks   []string
 	Queue           Queue
 	OldestPendingAt time.Time
 }
@@ -88,7 +93,8 @@ func (w *Webhook) Check() error {
 	if rate := w.MaxRequestsPerSecond; rate != 0 && !(rate >= minRate && rate <= maxRate) {
 		return Invalid("max_requests_per_second", "must be from %.5f to %d, or null for no cap", minRate, maxRate)
 	}
-	return w.Ordering.Check("ordering")
+	return cmp.Or(w.Ordering.Check("ordering"), checkText("filter", w.Filter, MaxFilterBytes, "\t\r\n"),
+		w.Credentials.Headers.check(), w.Credentials.OAuth2.check(), w.Credentials.TLS.check())
 }
 
 // NotBefore is the earliest that the next request may start, going by the
@@ -102,9 +108,6 @@ func (w *Webhook) NotBefore(now time.Time) time.Time {
 	return Latest(w.Queue.HeldUntil, last.Add(time.Duration(float64(time.Second)/w.MaxRequestsPerSecond)))
 }
 
-// MaskedUserinfo stands in for a URL's credentials wherever the URL is shown.
-const MaskedUserinfo = "***"
-
 // MaskURL hides the whole userinfo of a valid URL, since a token is as often
 // given as the user name as it is as the password.
 func MaskURL(url string) string {
@@ -117,5 +120,5 @@ func MaskURL(url string) string {
 	if at < 0 {
 		return url
 	}
-	return scheme + "://" + MaskedUserinfo + rest[at:]
+	return scheme + "://" + Masked + rest[at:]
 }

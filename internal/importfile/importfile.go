@@ -138,6 +138,7 @@ func (r *reader) org(line textfile.Line) error {
 		AdminEmails       *[]string    `json:"admin_emails"`
 		Locale            *hook.Locale `json:"locale"`
 		RequestsPerMinute *int64       `json:"api_requests_per_minute"`
+		AllowNetworks     *[]string    `json:"allow_networks"`
 	}
 	if err := strictjson.Decode(line.Text, &org); err != nil {
 		return err
@@ -165,7 +166,7 @@ func (r *reader) org(line textfile.Line) error {
 	tenant := r.tenant(names[0])
 	r.tenants[names[len(names)-1]] = tenant
 	tenant.Org = &service.ImportedOrg{Line: line.Number, ID: org.ID, OrgChange: service.OrgChange{
-		Name: org.Name, ExternalID: org.ExternalID, AdminEmails: org.AdminEmails, Locale: org.Locale,
+		Name: org.Name, ExternalID: org.ExternalID, AdminEmails: org.AdminEmails, Locale: org.Locale, AllowNetworks: org.AllowNetworks,
 	}}
 	if org.RequestsPerMinute != nil {
 		tenant.Org.RequestsPerMinute = &org.RequestsPerMinute
@@ -237,6 +238,10 @@ func (r *reader) webhook(line textfile.Line) error {
 		Ordering             *hook.Ordering   `json:"ordering"`
 		MaxInFlight          *int             `json:"max_in_flight"`
 		MaxRequestsPerSecond *float64         `json:"max_requests_per_second"`
+		Filter               *string          `json:"filter"`
+		Headers              *hook.Headers    `json:"headers"`
+		OAuth2               *hook.OAuth2     `json:"oauth2"`
+		TLS                  *hook.TLS        `json:"tls"`
 		Secret               *string          `json:"secret"`
 		PreviousSecrets      []previousSecret `json:"previous_secrets"`
 		NextSequence         *int64           `json:"next_sequence"`
@@ -256,6 +261,7 @@ func (r *reader) webhook(line textfile.Line) error {
 	imported.NewWebhook = service.NewWebhook{Secret: webhook.Secret, NextSequence: webhook.NextSequence, WebhookChange: service.WebhookChange{
 		URL: webhook.URL, Events: webhook.Events, Description: webhook.Description, Payload: webhook.Payload, Profile: webhook.Profile,
 		Ordering: webhook.Ordering, MaxInFlight: webhook.MaxInFlight, MaxRequestsPerSecond: webhook.MaxRequestsPerSecond,
+		Filter: webhook.Filter, Headers: webhook.Headers, OAuth2: webhook.OAuth2, TLS: webhook.TLS,
 	}}
 	for i, previous := range webhook.PreviousSecrets {
 		// A database's export has a space where RFC 3339 has its T.

@@ -57,7 +57,7 @@ func (j *Janitor) Sweep(ctx context.Context) error {
 			chores = append(chores, chore)
 		}
 	}
-	return failures
+	return errors.Join(failures, j.Store.Scrub(ctx))
 }
 
 func (j *Janitor) abandon(ctx context.Context) (bool, error) {

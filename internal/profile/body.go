@@ -11,6 +11,7 @@ import (
 
 // field is a compiled FieldSpec, or the body as a whole.
 type field struct {
+	name    string
 	key     []byte // `"name":`
 	source  string // the name of its value, if it has one
 	write   appender
@@ -40,7 +41,7 @@ func compileObject(specs []FieldSpec) (field, error) {
 		if err != nil {
 			return field{}, hook.Within(fmt.Sprintf("fields[%d]", i), err)
 		}
-		member.key = append(appendString(nil, spec.Name), ':')
+		member.name, member.key = spec.Name, append(appendString(nil, spec.Name), ':')
 		object.members = append(object.members, member)
 	}
 	return object, nil

@@ -30,6 +30,8 @@ type Profile struct {
 	body       field
 	headers    []header
 	signatures []signer
+	// taken are the header names, in lower case, that a webhook cannot set.
+	taken []string
 }
 
 type header struct {
@@ -66,6 +68,11 @@ func (p *Profile) Render(message *Message) (http.Header, []byte) {
 			headers[header.name] = []string{string(value)}
 		}
 	}
+	for name, value := range message.Webhook.Credentials.Headers {
+		if !slices.Contains(p.taken, strings.ToLower(name)) { // the operator may have changed the profile since
+			headers[name] = []string{value}
+		}
+	}
 	secrets := message.Webhook.Secrets.ValidAt(message.SentAt)
 	for i := range p.signatures {
 		if value := p.signatures[i].sign(message, body, secrets); value != "" {
@@ -81,8 +88,21 @@ func (p *Profile) Check(webhook *hook.Webhook) error {
 		return hook.Invalid("payload", "cannot be thin with the profile %s, whose body names no object", p.Name)
 	}
 	for _, secret := range webhook.Secrets {
-		if !slices.ContainsFunc(p.signatures, func(s signer) bool { _, usable := s.key(secret.Text); return usable }) {
+		switch {
+		case slices.ContainsFunc(p.signatures, func(s signer) bool { return s.canUse(secret) }):
+		case secret.Signing() == hook.Ed25519:
+			return hook.Invalid("signing", "cannot be ed25519 with the profile %s, which has no header for it", p.Name)
+		default:
 			return hook.Invalid("secret", "is not base64, which the profile %s needs for its only signature", p.Name)
+		}
+	}
+	for _, name := range webhook.Credentials.Headers.Names() {
+		switch lower := strings.ToLower(name); {
+		case !httpguts.ValidHeaderFieldName(name):
+			return hook.Invalid(hook.HeaderField(name), "is not a valid header name")
+		// A fixed Idempotency-Key would have a receiver take every delivery for the first.
+		case slices.Contains(p.taken, lower), strings.HasPrefix(lower, "webhook-"), strings.HasPrefix(lower, "proxy-"), lower == "content-encoding", lower == "idempotency-key":
+			return hook.Invalid(hook.HeaderField(name), "is reserved, or is set by the profile %s; names ignore letter case", p.Name)
 		}
 	}
 	return nil
@@ -144,7 +164,7 @@ var reservedHeaders = []string{
 }
 
 func (p *Profile) compileHeaders() error {
-	taken := slices.Clone(reservedHeaders)
+	p.taken = slices.Clone(reservedHeaders)
 	claim := func(field, name string) (string, error) {
 		if strings.Contains(name, "{prefix}") && *p.spec.HeaderPrefix == "" {
 			return "", hook.Invalid(field, "uses {prefix}, but header_prefix is not set")
@@ -153,10 +173,10 @@ func (p *Profile) compileHeaders() error {
 		if !httpguts.ValidHeaderFieldName(name) {
 			return "", hook.Invalid(field, "%q is not a valid header name", name)
 		}
-		if slices.Contains(taken, strings.ToLower(name)) {
+		if slices.Contains(p.taken, strings.ToLower(name)) {
 			return "", hook.Invalid(field, "%s is reserved or already set; names ignore letter case", name)
 		}
-		taken = append(taken, strings.ToLower(name))
+		p.taken = append(p.taken, strings.ToLower(name))
 		return name, nil
 	}
 

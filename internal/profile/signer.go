@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"crypto/ed25519"
+
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
@@ -24,8 +26,10 @@ type signer struct {
 	encode     func(dst, sum []byte) []byte
 	lead       template
 	format     template
-	overlap    string
-	separator  template
+	// ed25519Format is nil if the header takes only an HMAC.
+	ed25519Format template
+	overlap       string
+	separator     template
 }
 
 var (
@@ -79,6 +83,11 @@ func compileSigner(spec SignatureSpec) (s signer, err error) {
 	if s.format, err = compileHeaderValue("format", *spec.Format, "signature"); err != nil {
 		return s, err
 	}
+	if format := spec.Ed25519Format; format != nil && *format != "" {
+		if s.ed25519Format, err = compileHeaderValue("ed25519_format", *format, "signature"); err != nil {
+			return s, err
+		}
+	}
 	if s.separator, err = compileHeaderValue("separator", *spec.Separator, ""); err != nil {
 		return s, err
 	}
@@ -92,31 +101,47 @@ func choose[Choice any](field, name string, choices map[string]Choice) (Choice, 
 	return choices[name], hook.CheckOneOf(field, name, slices.Sorted(maps.Keys(choices))...)
 }
 
-// sign returns the header's value, or "" if no secret has the form that its key needs.
-func (s *signer) sign(message *Message, body []byte, secrets hook.Secrets) string {
-	keys := make([][]byte, 0, 1+hook.MaxPreviousSecrets)
-	for _, secret := range secrets {
-		if key, usable := s.key(secret.Text); usable {
-			keys = append(keys, key)
-		}
+func (s *signer) canUse(secret hook.Secret) bool {
+	if secret.Signing() == hook.Ed25519 {
+		return s.ed25519Format != nil
 	}
-	switch {
-	case len(keys) == 0:
-		return ""
-	case s.overlap == "newest":
-		keys = keys[:1]
-	case s.overlap == "oldest":
-		keys = keys[len(keys)-1:]
-	}
+	_, usable := s.key(secret.Text)
+	return usable
+}
 
-	value := s.lead.appendTo(make([]byte, 0, 128), message, nil)
-	for i, key := range keys {
-		if i > 0 {
+// sign returns the header's value, or "" if no secret has the form that it needs.
+func (s *signer) sign(message *Message, body []byte, secrets hook.Secrets) string {
+	var value []byte
+	for i := range secrets {
+		secret := secrets[i]
+		if s.overlap == "oldest" {
+			secret = secrets[len(secrets)-1-i]
+		}
+		format, sum := s.signWith(secret, message, body)
+		if sum == nil {
+			continue
+		}
+		if value == nil {
+			value = s.lead.appendTo(make([]byte, 0, 128), message, nil)
+		} else {
 			value = s.separator.appendTo(value, message, nil)
 		}
-		value = s.format.appendTo(value, message, s.encode(nil, s.sum(key, message, body)))
+		if value = format.appendTo(value, message, s.encode(nil, sum)); s.overlap != "all" {
+			break
+		}
 	}
 	return string(value)
+}
+
+func (s *signer) signWith(secret hook.Secret, message *Message, body []byte) (format template, sum []byte) {
+	if secret.Signing() == hook.HMAC {
+		if key, usable := s.key(secret.Text); usable {
+			return s.format, s.sum(key, message, body)
+		}
+	} else if s.ed25519Format != nil {
+		return s.ed25519Format, ed25519.Sign(secret.PrivateKey(), s.signedText.appendTo(nil, message, body))
+	}
+	return nil, nil
 }
 
 // sum feeds the signed text in pieces, so that the body is not copied for each signature.

@@ -6,30 +6,36 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
 // Snippet is a Node module whose verify function checks one signature header.
 type Snippet struct{ Header, Code string }
 
 // Snippets returns one for each signature that a secret signs, written from the profile's own definition.
-func (p *Profile) Snippets(secret string) (snippets []Snippet) {
+func (p *Profile) Snippets(secret hook.Secret) (snippets []Snippet) {
 	for i, name := range slices.Sorted(maps.Keys(p.spec.Signatures)) {
-		if _, usable := p.signatures[i].key(secret); usable {
-			snippets = append(snippets, Snippet{p.signatures[i].header, p.snippet(p.signatures[i].header, p.spec.Signatures[name])})
+		if p.signatures[i].canUse(secret) {
+			snippets = append(snippets, Snippet{p.signatures[i].header, p.snippet(p.signatures[i].header, p.spec.Signatures[name], secret.Signing())})
 		}
 	}
 	slices.Reverse(snippets) // the standard one first
 	return snippets
 }
 
-func (p *Profile) snippet(header string, spec SignatureSpec) string {
+func (p *Profile) snippet(header string, spec SignatureSpec, signing hook.Signing) string {
 	var code strings.Builder
 	line := func(format string, args ...any) { fmt.Fprintf(&code, format+"\n", args...) }
 	// A profile's placeholders become those of a JavaScript template.
 	literal := func(text string) string {
 		return "`" + strings.NewReplacer(`\`, `\\`, "`", "\\`", "{", "${").Replace(text) + "`"
 	}
-	line("import { createHmac, timingSafeEqual } from \"node:crypto\";\n\nexport function verify(secret, headers, rawBody) {")
+	if signing == hook.Ed25519 {
+		line("import crypto from \"node:crypto\";\n\nexport function verify(publicKey, headers, rawBody) {")
+	} else {
+		line("import { createHmac, timingSafeEqual } from \"node:crypto\";\n\nexport function verify(secret, headers, rawBody) {")
+	}
 	line("  const given = headers[%q] ?? \"\";", strings.ToLower(header))
 	names := placeholder.FindAllString(*spec.SignedText+*spec.Lead+*spec.Format, -1)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
@@ -39,6 +45,25 @@ func (p *Profile) snippet(header string, spec SignatureSpec) string {
 	}
 	if strings.Contains(*spec.SignedText, "{timestamp}") {
 		line("  if (!(Math.abs(Date.now() / 1000 - timestamp) <= 300)) return false;")
+	}
+	given := "given"
+	if *spec.Lead != "" {
+		given += ".replace(" + literal(*spec.Lead) + `, "")`
+	}
+	if *spec.Overlap == "all" {
+		given += ".split(" + literal(*spec.Separator) + ")"
+	} else {
+		given = "[" + given + "]"
+	}
+	encoding, upper := strings.CutSuffix(*spec.Encoding, "-upper")
+	if signing == hook.Ed25519 {
+		before, after, _ := strings.Cut(*spec.Ed25519Format, "{signature}")
+		line(`  const x = Buffer.from(publicKey.replace("whpk_", ""), "base64").toString("base64url");`)
+		line(`  const key = { key: { kty: "OKP", crv: "Ed25519", x }, format: "jwk" };`)
+		line("  const signed = Buffer.from(%s);", literal(strings.ReplaceAll(*spec.SignedText, "{body}", "{rawBody}")))
+		line("  return %s.map((one) => one.slice(%s.length, one.length - %d))", given, literal(before), len(after))
+		line("    .some((text) => crypto.verify(null, signed, key, Buffer.from(text, %q)));\n}", encoding)
+		return code.String()
 	}
 	key := "secret"
 	if *spec.Key == "base64" {
@@ -53,18 +78,8 @@ func (p *Profile) snippet(header string, spec SignatureSpec) string {
 			line("    .update(%s)", literal(text))
 		}
 	}
-	encoding, upper := strings.CutSuffix(*spec.Encoding, "-upper")
 	line("    .digest(%q)%s;", encoding, map[bool]string{true: ".toUpperCase()"}[upper])
 	line("  const expected = Buffer.from(%s);", literal(*spec.Format))
-	given := "given"
-	if *spec.Lead != "" {
-		given += ".replace(" + literal(*spec.Lead) + `, "")`
-	}
-	if *spec.Overlap == "all" {
-		given += ".split(" + literal(*spec.Separator) + ")"
-	} else {
-		given = "[" + given + "]"
-	}
 	line("  return %s.map((text) => Buffer.from(text))\n    .some((one) => one.length === expected.length && timingSafeEqual(one, expected));\n}", given)
 	return code.String()
 }

@@ -43,8 +43,10 @@ type SignatureSpec struct {
 	Encoding   *string `toml:"encoding,omitempty"`
 	Lead       *string `toml:"lead,omitempty"`
 	Format     *string `toml:"format,omitempty"`
-	Overlap    *string `toml:"overlap,omitempty"`
-	Separator  *string `toml:"separator,omitempty"`
+	// Ed25519Format is Format for a webhook that has a key pair. If empty, this header is left out for one.
+	Ed25519Format *string `toml:"ed25519_format,omitempty"`
+	Overlap       *string `toml:"overlap,omitempty"`
+	Separator     *string `toml:"separator,omitempty"`
 }
 
 // defaults lies under every profile.
@@ -118,6 +120,7 @@ func (s SignatureSpec) over(base SignatureSpec) SignatureSpec {
 	inherit(&s.Encoding, base.Encoding)
 	inherit(&s.Lead, base.Lead)
 	inherit(&s.Format, base.Format)
+	inherit(&s.Ed25519Format, base.Ed25519Format)
 	inherit(&s.Overlap, base.Overlap)
 	inherit(&s.Separator, base.Separator)
 	return s

@@ -5,9 +5,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"log/slog"
-	"net/netip"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -56,6 +54,7 @@ type Sending struct {
 	AllowNetworks  []string `placeholder:"CIDR" help:"Networks exempt from the address guard, with commas between."`
 	AllowHTTP      bool     `help:"Accept http:// webhook URLs."`
 	CAFile         string   `placeholder:"FILE" help:"PEM file of extra roots for the certificates of receivers and the mail server."`
+	EgressProxy    string   `placeholder:"URL" help:"An http:// (CONNECT) or socks5:// proxy that all requests to receivers go through."`
 	DefaultProfile string   `default:"sursa" help:"Profile of the webhooks that name none."`
 
 	// Profiles come from the settings file alone.
@@ -120,30 +119,18 @@ func (s *Sending) CompileProfiles() (profile.Set, error) {
 // NewClient returns the client for requests to receivers, with these settings over options.
 func (s *Sending) NewClient(options egress.Options) (_ *egress.Client, err error) {
 	options.AllowHTTP = s.AllowHTTP
-	if options.AllowNetworks, err = parseNetworks("--allow-networks", s.AllowNetworks); err != nil {
+	if options.AllowNetworks, err = hook.ParseNetworks("--allow-networks", s.AllowNetworks); err != nil {
 		return nil, err
 	}
 	if options.RootCAs, err = s.roots(); err != nil {
 		return nil, err
 	}
-	return egress.New(options), nil
-}
-
-func parseNetworks(setting string, texts []string) (networks []netip.Prefix, _ error) {
-	for _, text := range texts {
-		if text = strings.TrimSpace(text); text == "" {
-			continue
+	if s.EgressProxy != "" {
+		if options.Dial, err = egress.Through(s.EgressProxy); err != nil {
+			return nil, hook.Invalid("--egress-proxy", "%s", err)
 		}
-		network, err := netip.ParsePrefix(text)
-		if address, addressErr := netip.ParseAddr(text); addressErr == nil {
-			network, err = address.Prefix(address.BitLen())
-		}
-		if err != nil {
-			return nil, hook.Invalid(setting, "%q is not a network such as 10.0.0.0/8, or an address", text)
-		}
-		networks = append(networks, network)
 	}
-	return networks, nil
+	return egress.New(options), nil
 }
 
 // roots returns nil, which means the system's, where there is no file.

@@ -8,21 +8,45 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"cmp"
+	"slices"
+
 	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/schema"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 // cacheLifetime is how long a key or an org may be used after another process has changed it.
 const cacheLifetime = time.Second
 
-// directory is a copy of the keys and orgs that have been asked for, as of one
+// directory is a copy of the keys, orgs and schemas that have been asked for, as of one
 // revision. It keeps what was found, never what was missing, so strangers cannot fill it.
 type directory struct {
 	revision int64
 	keys     *cache[hook.KeyDigest, *hook.Key]
 	orgs     *cache[hook.OrgName, *hook.Org]
+	schemas  *cache[string, *schema.Schema]
+	// enforced names, in order, the types that have one.
+	enforced []string
 	// confirmedAt is from before the revision was last read.
 	confirmedAt time.Time
+}
+
+// enforcedSchema returns nil if an event of the type may have any data.
+func (d *directory) enforcedSchema(ctx context.Context, s *store.Store, eventType string) (*schema.Schema, error) {
+	if _, enforced := slices.BinarySearch(d.enforced, eventType); !enforced {
+		return nil, nil
+	}
+	return d.schemas.get(eventType, func() (*schema.Schema, error) {
+		switch entry, err := store.Read(ctx, s, func(tx *store.Tx) (*hook.EventType, error) { return tx.EventType(eventType) }); {
+		case hook.CodeOf(err) == hook.CodeNotFound, err == nil && !entry.Enforce: // it has just changed
+			return nil, nil
+		case err != nil:
+			return nil, err
+		default:
+			return schema.Compile(entry.Schema)
+		}
+	})
 }
 
 // directories keeps the directory true with one query a second, however many orgs are busy.
@@ -48,14 +72,23 @@ func (d *directories) get(ctx context.Context, s *store.Store) (*directory, erro
 	if isGood(known) {
 		return known, nil
 	}
-	fresh := &directory{confirmedAt: time.Now(), keys: new(cache[hook.KeyDigest, *hook.Key]), orgs: new(cache[hook.OrgName, *hook.Org])}
-	var err error
-	if fresh.revision, err = store.Read(ctx, s, (*store.Tx).AccessRevision); err != nil {
+	now := time.Now()
+	fresh, err := store.Read(ctx, s, func(tx *store.Tx) (*directory, error) {
+		revision, err := tx.AccessRevision()
+		if err != nil || known != nil && known.revision == revision {
+			return new(*cmp.Or(known, new(directory))), err
+		}
+		enforced, err := tx.EnforcedTypes()
+		slices.Sort(enforced)
+		return &directory{
+			revision: revision, enforced: enforced,
+			keys: new(cache[hook.KeyDigest, *hook.Key]), orgs: new(cache[hook.OrgName, *hook.Org]), schemas: new(cache[string, *schema.Schema]),
+		}, err
+	})
+	if err != nil {
 		return nil, err
 	}
-	if known != nil && known.revision == fresh.revision {
-		fresh.keys, fresh.orgs = known.keys, known.orgs
-	}
+	fresh.confirmedAt = now
 	d.current.Store(fresh)
 	return fresh, nil
 }

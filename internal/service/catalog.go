@@ -3,12 +3,19 @@ package service
 import (
 	"context"
 
+	"cmp"
+	"math"
+
 	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/schema"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 // Catalog describes the event types. The operator writes it and orgs read it.
-type Catalog struct{ options *Options }
+type Catalog struct {
+	options *Options
+	auth    *Auth
+}
 
 // Put adds or replaces an entry.
 func (s *Catalog) Put(ctx context.Context, caller *Caller, entry *hook.EventType) error {
@@ -18,7 +25,29 @@ func (s *Catalog) Put(ctx context.Context, caller *Caller, entry *hook.EventType
 	if err := entry.Normalize(); err != nil {
 		return err
 	}
-	return s.options.Store.Update(ctx, store.NoOrg, func(tx *store.Tx) error { return tx.PutEventType(entry) })
+	if entry.Schema != nil {
+		compiled, err := schema.Compile(entry.Schema)
+		if err == nil && entry.Enforce && entry.Example != nil {
+			err = compiled.Check("example", entry.Example)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return s.change(ctx, func(tx *store.Tx) (bool, error) { return tx.PutEventType(entry) })
+}
+
+// change returns once every node enforces what the catalog then says.
+func (s *Catalog) change(ctx context.Context, work func(*store.Tx) (enforced bool, err error)) error {
+	var enforced bool
+	err := s.options.Store.Update(ctx, store.NoOrg, func(tx *store.Tx) (err error) {
+		enforced, err = work(tx)
+		return err
+	})
+	if err == nil && enforced {
+		s.auth.forget()
+	}
+	return err
 }
 
 // Get returns an entry.
@@ -44,10 +73,23 @@ func (s *Catalog) Delete(ctx context.Context, caller *Caller, name string) error
 	if err := caller.Key.Authorize(hook.Operate); err != nil {
 		return err
 	}
-	return s.options.Store.Update(ctx, store.NoOrg, func(tx *store.Tx) error {
+	return s.change(ctx, func(tx *store.Tx) (bool, error) {
 		if _, err := tx.EventType(name); err != nil {
-			return err
+			return false, err
 		}
 		return tx.DeleteEventType(name)
 	})
+}
+
+// Export returns the catalog as an OpenAPI document, in the profile named or else the default one.
+func (s *Catalog) Export(ctx context.Context, caller *Caller, profileName string) ([]byte, error) {
+	all, err := s.List(ctx, caller, "", math.MaxInt32-1)
+	if err != nil {
+		return nil, err
+	}
+	chosen, err := s.options.Profiles.Find("profile", cmp.Or(profileName, s.options.DefaultProfile))
+	if err != nil {
+		return nil, err
+	}
+	return chosen.OpenAPI(all.Items, s.options.APIVersion)
 }

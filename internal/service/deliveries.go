@@ -30,6 +30,8 @@ type DeliveryDetail struct {
 	*hook.DeliveryLog
 	// Payload is nil for a caller who may not read events.
 	Payload []byte
+	// Obstacle is how a redelivery would be refused now, or "".
+	Obstacle hook.Code
 }
 
 // Get returns a delivery.
@@ -43,8 +45,11 @@ func (s *Deliveries) Get(ctx context.Context, caller *Caller, webhookID string, 
 			return nil, err
 		}
 		detail := new(DeliveryDetail)
-		if detail.DeliveryLog, err = tx.Delivery(webhook, id); err != nil || caller.Key.Authorize(hook.ReadEvents) != nil {
-			return detail, err
+		if detail.DeliveryLog, err = tx.Delivery(webhook, id); err != nil {
+			return nil, err
+		}
+		if detail.Obstacle = hook.CodeOf(tx.CheckRedelivery(webhook, &detail.Delivery)); caller.Key.Authorize(hook.ReadEvents) != nil {
+			return detail, nil
 		}
 		event, err := tx.Event(webhook.OrgID, detail.EventID)
 		if err != nil {
@@ -63,13 +68,21 @@ func (s *Deliveries) Get(ctx context.Context, caller *Caller, webhookID string, 
 
 // Redeliver sends a finished delivery once more, or tries a lane's head now.
 func (s *Deliveries) Redeliver(ctx context.Context, caller *Caller, webhookID string, id int64) (*hook.DeliveryLog, error) {
-	return manage(ctx, s.options, caller, webhookID, func(tx *store.Tx, webhook *hook.Webhook) (*hook.DeliveryLog, error) {
+	log, err := manage(ctx, s.options, caller, webhookID, func(tx *store.Tx, webhook *hook.Webhook) (*hook.DeliveryLog, error) {
 		log, err := tx.Delivery(webhook, id)
 		if err != nil {
 			return nil, err
 		}
+		log.History = nil // an idempotent answer must not keep receivers' answers from an erasure
 		return log, tx.Redeliver(webhook, &log.Delivery)
 	})
+	if err != nil {
+		return nil, err
+	}
+	if current, err := s.Get(ctx, caller, webhookID, id); err == nil { // else it has been deleted since
+		log.History = current.History[:min(log.Attempts, len(current.History))]
+	}
+	return log, nil
 }
 
 // Recovery counts what a recover queued.

@@ -9,7 +9,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// Events takes events in.
+// Events takes events in, and erases them.
 type Events struct {
 	options *Options
 	auth    *Auth
@@ -79,12 +79,40 @@ func (s *Events) PublishBatch(ctx context.Context, caller *Caller, published []N
 	return s.store(ctx, store.Publication{Events: events, Claim: caller.claim(), Batch: true})
 }
 
-func (s *Events) store(ctx context.Context, publication store.Publication) ([]hook.Receipt, error) {
+func (s *Events) store(ctx context.Context, publication store.Publication) (_ []hook.Receipt, err error) {
+	if publication.Vetoes, err = s.checkSchemas(ctx, publication.Events); err != nil {
+		return nil, err
+	}
 	publication.APIVersion = s.options.APIVersion
 	endSpan := s.options.Traces.Publish(ctx, publication.Events)
 	receipts, err := s.options.Store.Publish(ctx, publication)
 	endSpan(err)
 	return receipts, err
+}
+
+// checkSchemas leaves the refusing to the store, which knows whether an event was accepted before its schema changed.
+func (s *Events) checkSchemas(ctx context.Context, events []hook.Event) (vetoes map[int]error, _ error) {
+	known, err := s.auth.known.get(ctx, s.options.Store)
+	if err != nil || len(known.enforced) == 0 {
+		return nil, err
+	}
+	vetoes = map[int]error{}
+	for i := range events {
+		if enforced, err := known.enforcedSchema(ctx, s.options.Store, events[i].Type); err != nil {
+			return nil, err
+		} else if enforced != nil {
+			vetoes[i] = enforced.Check("data", events[i].Data)
+		}
+	}
+	return vetoes, nil
+}
+
+// Erase removes an event's data for good, even if the event has left the feed, and cancels its pending deliveries.
+func (s *Events) Erase(ctx context.Context, caller *Caller, id string) error {
+	if err := caller.inOrg(hook.Manage); err != nil {
+		return err
+	}
+	return s.options.Store.Erase(ctx, caller.Org.ID, id)
 }
 
 func (s *Events) prepare(ctx context.Context, caller *Caller, published *NewEvent) (event hook.Event, err error) {

@@ -75,6 +75,9 @@ func (s *Deliveries) RedeliverEvent(ctx context.Context, caller *Caller, eventID
 		if err != nil {
 			return nil, err
 		}
+		if event.Erased {
+			return nil, store.ErrErased
+		}
 		receivers, err := receiversOf(tx, event, webhookID)
 		if err != nil {
 			return nil, err

@@ -171,7 +171,7 @@ func (r *importRun) tenant(tenant *Tenant, org *hook.Org) (err error) {
 		inOrg(imported.Line, func() (Effect, error) { return r.key(org.ID, imported.Key) })
 	}
 	for _, imported := range tenant.Webhooks {
-		inOrg(imported.Line, func() (Effect, error) { return r.webhook(org.ID, imported) })
+		inOrg(imported.Line, func() (Effect, error) { return r.webhook(org, imported) })
 	}
 	return err
 }
@@ -192,6 +192,9 @@ func (r *importRun) org(imported *ImportedOrg, stored *hook.Org) (*hook.Org, Eff
 		return nil, Refused, hook.Refuse(hook.CodeAlreadyExists, "belongs to the org %q, which seems to be another customer", stored.Name).At("id")
 	}
 	effect, err := r.overwrite(reflect.DeepEqual(&org, stored), func() error { return r.tx.SaveOrg(&org) })
+	if effect == Updated {
+		stored = &org
+	}
 	return stored, effect, err
 }
 

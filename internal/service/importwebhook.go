@@ -10,7 +10,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-func (r *importRun) webhook(orgID int64, imported ImportedWebhook) (Effect, error) {
+func (r *importRun) webhook(org *hook.Org, imported ImportedWebhook) (Effect, error) {
 	if imported.Secret == nil {
 		return Refused, hook.Invalid("secret", "is required, since nobody would learn a generated one")
 	}
@@ -18,15 +18,16 @@ func (r *importRun) webhook(orgID int64, imported ImportedWebhook) (Effect, erro
 	if err := cmp.Or(hook.CheckID("id", imported.ID), hook.CheckOneOf("status", status, hook.Enabled, hook.Paused, hook.Disabled)); err != nil {
 		return Refused, err
 	}
-	stored, err := r.tx.Webhook(orgID, imported.ID)
+	stored, err := r.tx.Webhook(org.ID, imported.ID)
 	if err == nil {
 		return r.existingWebhook(stored, imported)
 	} else if hook.CodeOf(err) != hook.CodeNotFound {
 		return Refused, err
 	}
 
-	webhook, err := r.draft(orgID, imported.NewWebhook)
+	webhook, err := r.draft(org.ID, imported.NewWebhook)
 	if err == nil {
+		webhook.AllowNetworks = org.AllowNetworks
 		err = r.settle(webhook, imported)
 	}
 	if err != nil {
@@ -70,7 +71,7 @@ func (r *importRun) existingWebhook(stored *hook.Webhook, imported ImportedWebho
 
 // settle gives a webhook the line's secrets and settings, and checks the whole.
 func (r *importRun) settle(webhook *hook.Webhook, imported ImportedWebhook) error {
-	if err := hook.CheckSecretText("secret", *imported.Secret); err != nil {
+	if err := cmp.Or(hook.CheckSecretText("secret", *imported.Secret), imported.checkFilter()); err != nil {
 		return err
 	}
 	previous := slices.Clone(webhook.Secrets[1:])
@@ -94,5 +95,5 @@ func (r *importRun) settle(webhook *hook.Webhook, imported ImportedWebhook) erro
 		return err
 	}
 	// Names are not resolved: a customer whose DNS is down today must still be moved. The guard holds at delivery.
-	return r.Client.CheckText(webhook.URL)
+	return imported.checkAddresses(&hook.Webhook{AllowNetworks: webhook.AllowNetworks}, r.Client.CheckAddressText)
 }

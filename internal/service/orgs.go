@@ -21,6 +21,7 @@ type OrgChange struct {
 	AdminEmails       *[]string
 	Locale            *hook.Locale
 	RequestsPerMinute **int64
+	AllowNetworks     *[]string
 }
 
 func (c *OrgChange) apply(org *hook.Org) error {
@@ -29,6 +30,16 @@ func (c *OrgChange) apply(org *hook.Org) error {
 	assign(&org.AdminEmails, c.AdminEmails)
 	assign(&org.Locale, c.Locale)
 	assign(&org.RequestsPerMinute, c.RequestsPerMinute)
+	if c.AllowNetworks != nil {
+		networks, err := hook.ParseNetworks("allow_networks", *c.AllowNetworks)
+		if err != nil {
+			return err
+		}
+		org.AllowNetworks = make([]string, len(networks))
+		for i, network := range networks {
+			org.AllowNetworks[i] = network.Masked().String()
+		}
+	}
 	return org.Check()
 }
 

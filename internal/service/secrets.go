@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -10,21 +11,32 @@ import (
 
 // Rotation is a webhook's new secret.
 type Rotation struct {
-	Secret string
+	Secret hook.Secret
 	// PreviousExpiresAt is when the secret that it replaces stops signing; zero if it already has.
 	PreviousExpiresAt time.Time
 }
 
-// RotateSecret gives a webhook a new secret. The last one signs too for overlapHours, 24 if nil.
-func (s *Webhooks) RotateSecret(ctx context.Context, caller *Caller, id string, overlapHours *float64) (*Rotation, error) {
+// RotateSecret gives a webhook a new secret, of the same kind unless signing says otherwise.
+// The last one signs too for overlapHours, 24 if nil.
+func (s *Webhooks) RotateSecret(ctx context.Context, caller *Caller, id string, overlapHours *float64, signing *hook.Signing) (*Rotation, error) {
 	hours := 24.0
 	assign(&hours, overlapHours)
 	return manage(ctx, s.options, caller, id, func(tx *store.Tx, webhook *hook.Webhook) (_ *Rotation, err error) {
 		if hours < 0 || hours > hook.MaxOverlap.Hours() {
 			return nil, hook.Invalid("overlap_hours", "must be from 0 to %.0f", hook.MaxOverlap.Hours())
 		}
-		rotation := &Rotation{Secret: hook.NewSecretText()}
-		if webhook.Secrets, err = webhook.Secrets.Rotate(rotation.Secret, time.Duration(hours*float64(time.Hour)), tx.Now()); err != nil {
+		rotation := new(Rotation)
+		if rotation.Secret, err = cmp.Or(signing, new(webhook.Secrets[0].Signing())).NewSecret(); err != nil {
+			return nil, err
+		}
+		if webhook.Secrets, err = webhook.Secrets.Rotate(rotation.Secret.Text, time.Duration(hours*float64(time.Hour)), tx.Now()); err != nil {
+			return nil, err
+		}
+		chosen, err := s.options.Profiles.Find("profile", webhook.Profile)
+		if err == nil {
+			err = chosen.Check(webhook)
+		}
+		if err != nil {
 			return nil, err
 		}
 		if len(webhook.Secrets) > 1 {

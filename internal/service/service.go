@@ -55,7 +55,7 @@ func New(options Options) *Services {
 		Orgs:         &Orgs{options: &options, auth: auth},
 		Keys:         &Keys{options: &options, auth: auth},
 		OperatorKeys: &OperatorKeys{options: &options},
-		Catalog:      &Catalog{options: &options},
+		Catalog:      &Catalog{options: &options, auth: auth},
 		Events:       &Events{options: &options, auth: auth},
 		Feed:         newFeed(&options),
 		Webhooks:     &Webhooks{options: &options},

@@ -7,13 +7,15 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/egress"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/profile"
+	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 // testsPerMinute keeps test sends, which pass by the queue and its caps, from being a way to flood a host.
 const testsPerMinute = 10
 
-// Test sends a test event now, outside the queue. It changes nothing.
-func (s *Webhooks) Test(ctx context.Context, caller *Caller, id string) (*hook.Attempt, error) {
+// Test sends a test event now, outside the queue. It changes nothing. Unless
+// eventType is "", the event has that type, and the catalog's example as its data.
+func (s *Webhooks) Test(ctx context.Context, caller *Caller, id, eventType string) (*hook.Attempt, error) {
 	webhook, err := s.options.webhook(ctx, caller, hook.Manage, id)
 	if err != nil {
 		return nil, err
@@ -26,7 +28,7 @@ func (s *Webhooks) Test(ctx context.Context, caller *Caller, id string) (*hook.A
 	if err != nil {
 		return nil, err
 	}
-	target, err := egress.ParseTarget(webhook.URL)
+	target, err := s.options.Client.Target(webhook)
 	if err != nil {
 		return nil, err
 	}
@@ -35,6 +37,25 @@ func (s *Webhooks) Test(ctx context.Context, caller *Caller, id string) (*hook.A
 		Object: hook.Object{Type: "webhook", ID: webhook.ID},
 		Data:   []byte(`{"webhook_id":"` + webhook.ID + `"}`), // an id has nothing to escape
 	}
+	if eventType != "" && eventType != hook.TestEventType {
+		if event.Data, err = s.example(ctx, eventType); err != nil {
+			return nil, err
+		}
+		event.Type = eventType
+	}
 	header, body := chosen.Render(&profile.Message{Event: event, Webhook: webhook, Attempt: 1, Test: true, SentAt: now})
 	return new(s.options.Client.Post(ctx, egress.Request{Target: target, Header: header, Body: body, Timeout: chosen.Timeout})), nil
+}
+
+func (s *Webhooks) example(ctx context.Context, eventType string) ([]byte, error) {
+	if err := hook.CheckEventType("type", eventType); err != nil {
+		return nil, err
+	}
+	entry, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.EventType, error) { return tx.EventType(eventType) })
+	if hook.CodeOf(err) == hook.CodeNotFound || err == nil && entry.Example == nil {
+		return nil, hook.Invalid("type", "has no example in the catalog")
+	} else if err != nil {
+		return nil, err
+	}
+	return entry.Example, nil
 }

@@ -3,6 +3,8 @@ package service
 import (
 	"context"
 
+	"cmp"
+
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -13,86 +15,6 @@ type Webhooks struct {
 	tests   meter[int64] // by webhook
 }
 
-// WebhookChange names the settings to give a webhook. Nil leaves one as it is.
-type WebhookChange struct {
-	URL                  *string
-	Events               *[]string
-	Description          *string
-	Payload              *hook.Payload
-	Profile              *string
-	Ordering             *hook.Ordering
-	MaxInFlight          *int
-	MaxRequestsPerSecond *float64
-}
-
-// apply makes every check but that of the URL, which needs the network.
-func (o *Options) apply(change *WebhookChange, webhook *hook.Webhook) (err error) {
-	assign(&webhook.URL, change.URL)
-	assign(&webhook.Description, change.Description)
-	assign(&webhook.Payload, change.Payload)
-	assign(&webhook.Profile, change.Profile)
-	assign(&webhook.Ordering, change.Ordering)
-	assign(&webhook.MaxInFlight, change.MaxInFlight)
-	assign(&webhook.MaxRequestsPerSecond, change.MaxRequestsPerSecond)
-	if webhook.URL == "" {
-		return hook.Invalid("url", "is required")
-	}
-	if change.Events != nil {
-		if webhook.Patterns, err = hook.ParsePatterns("events", *change.Events); err != nil {
-			return err
-		}
-	}
-	if err := webhook.Check(); err != nil {
-		return err
-	}
-	chosen, err := o.Profiles.Find("profile", webhook.Profile)
-	if err != nil {
-		return err
-	}
-	return chosen.Check(webhook)
-}
-
-// NewWebhook is a webhook to register. Nil leaves a setting to its profile or to Arauto.
-type NewWebhook struct {
-	WebhookChange
-	Secret       *string
-	NextSequence *int64
-}
-
-func (o *Options) draft(orgID int64, request NewWebhook) (*hook.Webhook, error) {
-	webhook := &hook.Webhook{
-		OrgID: orgID, ID: hook.NewWebhookID(), Payload: hook.Full, Profile: o.DefaultProfile, MaxInFlight: hook.DefaultMaxInFlight,
-		Secrets: hook.Secrets{{Text: hook.NewSecretText()}}, Queue: hook.Queue{Status: hook.Enabled},
-	}
-	assign(&webhook.Profile, request.Profile)
-	chosen, err := o.Profiles.Find("profile", webhook.Profile)
-	if err != nil {
-		return nil, err
-	}
-	webhook.Ordering, webhook.MaxRequestsPerSecond = chosen.Ordering, chosen.MaxRequestsPerSecond
-	assign(&webhook.Secrets[0].Text, request.Secret)
-	if err := hook.CheckSecretText("secret", webhook.Secrets[0].Text); err != nil {
-		return nil, err
-	}
-	if next := request.NextSequence; next != nil {
-		if err := checkNextSequence(*next); err != nil {
-			return nil, err
-		}
-		webhook.Queue.LastSequence = *next - 1
-	}
-	if request.Events == nil {
-		request.Events = new([]string)
-	}
-	return webhook, o.apply(&request.WebhookChange, webhook)
-}
-
-func checkNextSequence(next int64) error {
-	if next < 1 || next > hook.MaxSafeInteger {
-		return hook.Invalid("next_sequence", "must be from 1 to %d", int64(hook.MaxSafeInteger))
-	}
-	return nil
-}
-
 // Create registers a webhook. Its first secret is the caller's to show, this once.
 func (s *Webhooks) Create(ctx context.Context, caller *Caller, request NewWebhook) (*hook.Webhook, error) {
 	if err := caller.inOrg(hook.Manage); err != nil {
@@ -100,7 +22,7 @@ func (s *Webhooks) Create(ctx context.Context, caller *Caller, request NewWebhoo
 	}
 	webhook, refusal := s.options.draft(caller.Org.ID, request)
 	if refusal == nil {
-		refusal = s.options.Client.Check(ctx, webhook.URL)
+		refusal = s.checkAddresses(ctx, &request.WebhookChange, &hook.Webhook{AllowNetworks: caller.Org.AllowNetworks})
 	}
 	// A refusal waits for the replay: a repeat gets the first answer even if DNS has changed since.
 	if refusal != nil && caller.claim() == nil {
@@ -147,10 +69,8 @@ func (s *Webhooks) Update(ctx context.Context, caller *Caller, id string, change
 	if change.URL != nil && *change.URL == hook.MaskURL(current.URL) {
 		change.URL = nil
 	}
-	if change.URL != nil {
-		if err := s.options.Client.Check(ctx, *change.URL); err != nil {
-			return nil, err
-		}
+	if err := cmp.Or(change.checkFilter(), s.checkAddresses(ctx, &change, current)); err != nil {
+		return nil, err
 	}
 	return s.change(ctx, caller, id, func(tx *store.Tx, webhook *hook.Webhook) error {
 		ordering := webhook.Ordering

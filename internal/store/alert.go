@@ -38,14 +38,13 @@ func (tx *Tx) Alerts(orgID, beforeID int64, limit int) (Page[hook.Alert], error)
 
 // alertAfter raises the alerts that an attempt has caused.
 func (tx *Tx) alertAfter(attempt *hook.Attempt, wasReason hook.StopReason, queue *hook.Queue, exhausted bool) error {
-	const excerptBytes = 200
 	if attempt.Succeeded() {
 		if !queue.Alerted || queue.Status != hook.Enabled {
 			return nil
 		}
 		return tx.alertRecovery(queue)
 	}
-	answer := hook.Printable(string(attempt.ResponseBody), excerptBytes)
+	answer := excerpt(attempt)
 	if exhausted {
 		if err := tx.alertExhaustion(queue, answer); err != nil {
 			return err
@@ -56,6 +55,8 @@ func (tx *Tx) alertAfter(attempt *hook.Attempt, wasReason hook.StopReason, queue
 	}
 	return tx.alertStop(queue, answer)
 }
+
+func excerpt(attempt *hook.Attempt) string { return hook.Printable(string(attempt.ResponseBody), 200) }
 
 // lastExhaustion returns an empty alert, announced long ago, where there is none.
 func (tx *Tx) lastExhaustion(queue *hook.Queue) (*hook.Alert, error) {

@@ -8,6 +8,7 @@ var eventTypes = newTable("event_types", func(t *hook.EventType) []column {
 		{mutable, "description", &t.Description},
 		{mutable, "json_schema", &t.Schema},
 		{mutable, "example", &t.Example},
+		{mutable, "enforce", &t.Enforce},
 		{mutable, "updated_at", asTime(&t.UpdatedAt)},
 	}
 })
@@ -23,16 +24,28 @@ func (tx *Tx) EventTypes(afterName string, limit int) (Page[hook.EventType], err
 	return pageOf(found, limit), err
 }
 
-// PutEventType adds or replaces an entry. It needs the lock of [NoOrg].
-func (tx *Tx) PutEventType(entry *hook.EventType) error {
-	if err := tx.DeleteEventType(entry.Name); err != nil {
-		return err
-	}
-	entry.UpdatedAt = tx.now
-	return eventTypes.insert(tx, entry)
+// EnforcedTypes names the entries whose schema is enforced.
+func (tx *Tx) EnforcedTypes() (names []string, err error) {
+	err = tx.query("SELECT name FROM event_types WHERE enforce", nil, onto(&names))
+	return names, err
 }
 
-// DeleteEventType removes an entry, if it is there. It needs the lock of [NoOrg].
-func (tx *Tx) DeleteEventType(name string) error {
-	return tx.exec("DELETE FROM event_types WHERE name = $1", name)
+// PutEventType adds or replaces an entry, and reports whether that bears on publishing. It needs the lock of [NoOrg].
+func (tx *Tx) PutEventType(entry *hook.EventType) (enforced bool, err error) {
+	if enforced, err = tx.DeleteEventType(entry.Name); err == nil && entry.Enforce {
+		enforced, err = true, tx.touchAccess()
+	}
+	if err != nil {
+		return false, err
+	}
+	entry.UpdatedAt = tx.now
+	return enforced, eventTypes.insert(tx, entry)
+}
+
+// DeleteEventType removes an entry, if it is there, and reports whether it was enforced. It needs the lock of [NoOrg].
+func (tx *Tx) DeleteEventType(name string) (enforced bool, err error) {
+	if err = tx.query("DELETE FROM event_types WHERE name = $1 RETURNING enforce", args{name}, into(&enforced)); enforced {
+		err = tx.touchAccess()
+	}
+	return enforced, err
 }

@@ -86,3 +86,12 @@ func (c *digestColumn) Scan(stored any) error {
 	copy(c[:], sum)
 	return nil
 }
+
+// searchColumn stores an org's names in lower case, which SQLite can do only for ASCII.
+type searchColumn struct{ org *hook.Org }
+
+func (c searchColumn) Value() (driver.Value, error) {
+	return strings.ToLower(c.org.Name + " " + c.org.ExternalID), nil
+}
+
+func (searchColumn) Scan(any) error { return nil }

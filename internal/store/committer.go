@@ -51,7 +51,7 @@ func (t *ticket) wait(ctx context.Context) error {
 }
 
 func startCommitter(store *Store, maxWeight int) *committer {
-	c := &committer{store: store, maxWeight: maxWeight, subscriptions: subscriptionCache{}, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
+	c := &committer{store: store, maxWeight: maxWeight, subscriptions: subscriptionCache{map[int64]*subscriptions{}, &store.sieves}, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
 	go func() {
 		defer close(c.stopped)
 		for range c.wake {

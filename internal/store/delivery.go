@@ -112,23 +112,31 @@ func (tx *Tx) findLogs(clauses string, input ...any) ([]*hook.DeliveryLog, error
 	return logs, err
 }
 
-// Redeliver asks for one more attempt at a finished delivery, or for the next
-// attempt at a lane's head to be made now.
-func (tx *Tx) Redeliver(webhook *hook.Webhook, delivery *hook.Delivery) error {
+// CheckRedelivery says why a delivery cannot be sent now, if it cannot.
+func (tx *Tx) CheckRedelivery(webhook *hook.Webhook, delivery *hook.Delivery) error {
 	if err := webhook.Queue.CheckEnabled(); err != nil {
 		return err
 	}
-	if delivery.Status == hook.Pending {
-		head, err := tx.laneHead(webhook, delivery)
-		if err != nil {
-			return err
-		}
-		if head.ID != delivery.ID {
-			return hook.Refuse(hook.CodeBehindHead, "the delivery waits behind delivery %d (sequence %d), which must go first", head.ID, head.Sequence)
-		}
-		if delivery.Redeliveries > 0 {
-			return nil
-		}
+	if erased, err := tx.isErased(delivery.EventRef); err != nil {
+		return err
+	} else if erased {
+		return ErrErased
+	}
+	if delivery.Status != hook.Pending {
+		return nil
+	}
+	head, err := tx.laneHead(webhook, delivery)
+	if err == nil && head.ID != delivery.ID {
+		return hook.Refuse(hook.CodeBehindHead, "the delivery waits behind delivery %d (sequence %d), which must go first", head.ID, head.Sequence)
+	}
+	return err
+}
+
+// Redeliver asks for one more attempt at a finished delivery, or for the next
+// attempt at a lane's head to be made now.
+func (tx *Tx) Redeliver(webhook *hook.Webhook, delivery *hook.Delivery) error {
+	if err := tx.CheckRedelivery(webhook, delivery); err != nil || delivery.Status == hook.Pending && delivery.Redeliveries > 0 {
+		return err
 	}
 	delivery.Redeliveries++
 	delivery.ChangedAt = tx.now

@@ -19,6 +19,7 @@ var events = newTable("events", func(e *hook.Event) []column {
 		{fixed, "created_at", (*instantColumn)(&e.CreatedAt)},
 		{fixed, "accepted_at", asTime(&e.AcceptedAt)},
 		{fixed, "traceparent", &e.TraceParent},
+		{fixed, "erased", &e.Erased},
 		{fixed, "data", &e.Data},
 	}
 })

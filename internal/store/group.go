@@ -85,7 +85,7 @@ func (g *group) readQueues() error {
 	for _, publishing := range g.publishings {
 		owed := 0
 		for i := range publishing.Events {
-			for _, subscription := range g.subscriptions[publishing.Events[i].OrgID].to(publishing.Events[i].Type) {
+			for _, subscription := range g.subscriptions.byOrg[publishing.Events[i].OrgID].to(publishing.Events[i].Type) {
 				refs, owed = append(refs, subscription.webhookRef), owed+1
 			}
 		}

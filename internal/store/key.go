@@ -71,7 +71,8 @@ func (tx *Tx) RevokeKey(revoked *hook.Key) error {
 	return tx.SaveKey(revoked)
 }
 
-// AccessRevision rises whenever an org or a key is changed or removed. While it stands, a copy of one is good.
+// AccessRevision rises whenever an org, a key or an enforced schema is changed or removed.
+// While it stands, a copy of one is good.
 func (tx *Tx) AccessRevision() (revision int64, err error) {
 	err = tx.query("SELECT access_revision FROM installation", nil, into(&revision))
 	return revision, err

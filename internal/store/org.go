@@ -19,8 +19,10 @@ var orgs = newTable("orgs", func(o *hook.Org) []column {
 		{mutable, "name", &o.Name},
 		{mutable, "external_id", &o.ExternalID},
 		{mutable, "admin_emails", asLines(&o.AdminEmails)},
+		{mutable, "search_text", searchColumn{o}},
 		{mutable, "locale", &o.Locale},
 		{mutable, "requests_per_minute", &o.RequestsPerMinute},
+		{mutable, "allow_networks", asLines(&o.AllowNetworks)},
 		{fixed, "created_at", asTime(&o.CreatedAt)},
 	}
 })
@@ -82,8 +84,8 @@ func (tx *Tx) OrgNamed(name hook.OrgName) (*hook.Org, error) {
 // Orgs lists orgs in order of id. A search is for an id, or for part of a name or an external id.
 func (tx *Tx) Orgs(search string, afterID int64, limit int) (Page[hook.Org], error) {
 	id, _ := hook.OrgName(search).ID()
-	pattern := "%" + strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(search) + "%"
-	found, err := orgs.find(tx, "WHERE id > $1 AND (id = $3 OR lower(name || ' ' || external_id) LIKE lower($4) ESCAPE '!') ORDER BY id LIMIT $2", afterID, limit+1, id, pattern)
+	pattern := "%" + strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(strings.ToLower(search)) + "%"
+	found, err := orgs.find(tx, "WHERE id > $1 AND (id = $3 OR search_text LIKE $4 ESCAPE '!') ORDER BY id LIMIT $2", afterID, limit+1, id, pattern)
 	return pageOf(found, limit), err
 }
 
@@ -143,7 +145,26 @@ func (tx *Tx) SaveOrg(org *hook.Org) error {
 	if err := tx.checkExternalID(org); err != nil {
 		return err
 	}
+	stored, err := tx.Org(org.ID)
+	if err == nil && !slices.Equal(stored.AllowNetworks, org.AllowNetworks) {
+		err = tx.touchQueues(org.ID)
+	}
+	if err != nil {
+		return err
+	}
 	return cmp.Or(orgs.update(tx, org), tx.touchAccess())
+}
+
+// touchQueues has the dispatcher read each of an org's webhooks again.
+func (tx *Tx) touchQueues(orgID int64) error {
+	if _, err := tx.lockOrgs([]int64{orgID}); err != nil {
+		return err
+	}
+	found, err := queues.find(tx, "WHERE webhook_ref IN (SELECT ref FROM webhooks WHERE org_id = $1)", orgID)
+	for i := 0; err == nil && i < len(found); i++ {
+		err = tx.saveQueue(found[i])
+	}
+	return err
 }
 
 // DeleteOrg makes an org vanish, and leaves the bulk of its rows to [Store.Purge].

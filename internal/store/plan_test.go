@@ -60,7 +60,7 @@ func TestNoQueryOfAQueueWalksItsLog(t *testing.T) {
 	walks := regexp.MustCompile(`SCAN (deliveries|lane|events|attempts)|autoindex_deliveries_1 \(webhook_ref=\?( AND id[<>]\?)?\)|(deliveries|lane) USING INTEGER PRIMARY KEY \(rowid[<>]`)
 	for statement := range statements {
 		expect.NoError(t, f.Update(ctx, NoOrg, func(tx *Tx) error {
-			return tx.query("EXPLAIN QUERY PLAN "+statement, make(args, 20), func(rows cursor) error {
+			return tx.query("EXPLAIN QUERY PLAN "+statement, make(args, 40), func(rows cursor) error {
 				var step string
 				err := rows.Scan(new(int), new(int), new(int), &step)
 				if walks.MatchString(step) {

@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -17,6 +18,8 @@ type Publication struct {
 	// APIVersion is for the events that have none.
 	APIVersion string
 	Claim      *Claim
+	// Vetoes refuse the events at some indexes, unless those are stored already.
+	Vetoes map[int]error
 	// Batch has errors name the event at fault, as events[i].
 	Batch bool
 }
@@ -26,18 +29,24 @@ type publishing struct {
 	Publication
 	ctx      context.Context
 	orgIDs   []int64
-	named    []bool // by the publisher, for each event
+	notes    []eventNotes     // for each event
+	sieves   map[int64]*sieve // that the writer has handed back, by org
 	weight   int
 	receipts []hook.Receipt
 }
 
+type eventNotes struct {
+	named    bool // by the publisher
+	verdicts verdicts
+}
+
 // Publish stores events and the deliveries that they are owed, and returns once they are on disk.
 func (s *Store) Publish(ctx context.Context, publication Publication) ([]hook.Receipt, error) {
-	p := &publishing{ticket: ticket{done: make(chan struct{})}, Publication: publication, ctx: ctx, named: make([]bool, len(publication.Events))}
+	p := &publishing{Publication: publication, ctx: ctx, notes: make([]eventNotes, len(publication.Events))}
 	for i := range p.Events {
 		event := &p.Events[i]
 		// Ids are given now so that a second try after a doubtful commit finds the first.
-		if p.named[i] = event.ID != ""; !p.named[i] {
+		if p.notes[i].named = event.ID != ""; !p.notes[i].named {
 			event.ID = hook.NewEventID()
 		}
 		if !slices.Contains(p.orgIDs, event.OrgID) {
@@ -46,13 +55,20 @@ func (s *Store) Publish(ctx context.Context, publication Publication) ([]hook.Re
 		p.weight += len(event.Data) + eventWeight
 	}
 	c := s.committerFor(p.orgIDs[0])
-	if err := c.submit(p.weight, func() { c.publishings = append(c.publishings, p) }); err != nil {
-		return nil, err
+	for {
+		if err := p.judge(&s.sieves); err != nil {
+			return nil, err
+		}
+		p.done, p.err = make(chan struct{}), nil
+		if err := c.submit(p.weight, func() { c.publishings = append(c.publishings, p) }); err != nil {
+			return nil, err
+		}
+		if err := p.wait(ctx); err == nil {
+			return p.receipts, nil
+		} else if !errors.Is(err, errUnjudged) {
+			return nil, err
+		}
 	}
-	if err := p.wait(ctx); err != nil {
-		return nil, err
-	}
-	return p.receipts, nil
 }
 
 func (p *publishing) refuse(index int, err error) error {
@@ -75,6 +91,7 @@ type intake struct {
 	answers    answerSet
 	newAnswers []*answerRow
 	accepted   []*hook.Event
+	verdicts   []verdicts // for each accepted event
 	owed       int
 }
 
@@ -101,7 +118,7 @@ func (in *intake) readPrecedents() (err error) {
 			claims = append(claims, p.Claim)
 		}
 		for i := range p.Events {
-			if p.named[i] || p.doubtful {
+			if p.notes[i].named || p.doubtful {
 				named = append(named, args{p.Events[i].ID, p.Events[i].OrgID})
 			}
 		}
@@ -125,6 +142,9 @@ func (in *intake) admit(p *publishing) (err error) {
 		p.receipts, err = openAnswer[[]hook.Receipt](in.tx, p.Claim, in.answers[p.Claim.Digest])
 		return err
 	}
+	if err := in.checkJudged(p); err != nil {
+		return err
+	}
 	if err := in.check(p); err != nil {
 		return err
 	}
@@ -133,8 +153,9 @@ func (in *intake) admit(p *publishing) (err error) {
 		event := in.known[eventKey{p.Events[i].OrgID, p.Events[i].ID}]
 		if event == nil {
 			event = in.accept(p.Events[i], p.APIVersion)
+			in.verdicts = append(in.verdicts, p.notes[i].verdicts)
 		}
-		if p.named[i] {
+		if p.notes[i].named {
 			in.known[eventKey{event.OrgID, event.ID}] = event
 		}
 		p.receipts[i] = event.Receipt()
@@ -162,10 +183,13 @@ func (in *intake) check(p *publishing) error {
 			}
 			continue
 		}
-		if p.named[i] {
+		if veto := p.Vetoes[i]; veto != nil {
+			return p.refuse(i, veto)
+		}
+		if p.notes[i].named {
 			earlier[key] = event
 		}
-		in.eachSubscriber(event, func(*subscription, *openQueue) { owed++ })
+		in.eachSubscriber(event, p.notes[i].verdicts, func(*subscription, *openQueue) { owed++ })
 	}
 	if owed > hook.MaxBatchDeliveries {
 		return hook.Refuse(hook.CodeLimitExceeded, "would make %d deliveries; the limit for one batch is %d", owed, hook.MaxBatchDeliveries).At("events")
@@ -174,9 +198,9 @@ func (in *intake) check(p *publishing) error {
 	return nil
 }
 
-func (in *intake) eachSubscriber(event *hook.Event, visit func(*subscription, *openQueue)) {
-	for _, subscription := range in.subscriptions[event.OrgID].to(event.Type) {
-		if queue := in.queues[subscription.webhookRef]; queue.Status != hook.Disabled {
+func (in *intake) eachSubscriber(event *hook.Event, passes verdicts, visit func(*subscription, *openQueue)) {
+	for _, subscription := range in.subscriptions.byOrg[event.OrgID].to(event.Type) {
+		if queue := in.queues[subscription.webhookRef]; queue.Status != hook.Disabled && (subscription.filter == "" || passes[subscription.filter]) {
 			visit(subscription, queue)
 		}
 	}
@@ -200,7 +224,7 @@ func (in *intake) write() error {
 	orgIDs := make([]int64, len(in.accepted))
 	for i, event := range in.accepted {
 		event.Ref, orgIDs[i] = ids[i], event.OrgID
-		in.eachSubscriber(event, func(subscription *subscription, queue *openQueue) {
+		in.eachSubscriber(event, in.verdicts[i], func(subscription *subscription, queue *openQueue) {
 			delivery := queue.Append(ids[len(owed)], event, subscription.ordering, in.tx.now)
 			queue.changed, queue.fresh = true, append(queue.fresh, Job{Delivery: delivery, Event: event})
 			owed = append(owed, &delivery)

@@ -95,8 +95,13 @@ func (g *group) current(r *recording, queue *openQueue) error {
 		return nil
 	}
 	stored, err := deliveries.get(g.tx, "delivery", "WHERE webhook_ref = $1 AND id = $2", r.Delivery.WebhookRef, r.Delivery.ID)
-	if err == nil {
-		r.recorded.Delivery = *stored
+	if err != nil {
+		return err
+	}
+	r.recorded.Delivery = *stored
+	erased, err := g.tx.isErased(stored.EventRef)
+	if erased {
+		r.Outcome.Attempt.ResponseBody = nil
 	}
 	return err
 }

@@ -4,6 +4,9 @@ import (
 	"context"
 	"time"
 
+	"slices"
+
+	"github.com/arauto-webhooks/arauto/internal/filter"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
@@ -24,7 +27,7 @@ func (tx *Tx) recover(webhook *hook.Webhook, condition string, input ...any) (in
 	lanes := laneSet{}
 	// The sum keeps a planner from walking the whole log in order instead of the index.
 	err := tx.query("SELECT "+deliveries.list+`, object_type, object_id FROM deliveries CROSS JOIN events
-		WHERE events.ref = event_ref AND webhook_ref = $1 AND `+isUnsettled+" AND "+condition+" ORDER BY deliveries.id + 0 LIMIT $2",
+		WHERE events.ref = event_ref AND NOT erased AND webhook_ref = $1 AND `+isUnsettled+" AND "+condition+" ORDER BY deliveries.id + 0 LIMIT $2",
 		append(args{webhook.Ref, hook.MaxRecovered}, input...), func(rows cursor) error {
 			delivery, object := new(hook.Delivery), new(hook.Object)
 			err := rows.Scan(append(deliveries.fields(delivery), &object.Type, &object.ID)...)
@@ -87,9 +90,10 @@ func (s *Store) Missed(ctx context.Context, webhook *hook.Webhook, period hook.P
 	var missed []int64
 	for read := step; read == step && len(missed) < hook.MaxBatchDeliveries; {
 		read = 0
+		var found []int64
 		err := s.View(ctx, func(tx *Tx) error {
 			return tx.query(`
-				SELECT accepted_at, ref, type, EXISTS (SELECT 1 FROM deliveries WHERE event_ref = ref AND webhook_ref = $1)
+				SELECT accepted_at, ref, type, erased OR EXISTS (SELECT 1 FROM deliveries WHERE event_ref = ref AND webhook_ref = $1)
 				FROM events WHERE org_id = $2 AND accepted_at > $3 AND accepted_at < $4 ORDER BY accepted_at LIMIT $5`,
 				args{webhook.Ref, webhook.OrgID, positions.after, positions.before, step}, func(rows cursor) error {
 					var ref int64
@@ -98,16 +102,42 @@ func (s *Store) Missed(ctx context.Context, webhook *hook.Webhook, period hook.P
 					read++
 					err := rows.Scan(&positions.after, &ref, &eventType, &owed)
 					if !owed && webhook.Patterns.Match(eventType) {
-						missed = append(missed, ref)
+						found = append(found, ref)
 					}
 					return err
 				})
 		})
+		if err == nil && webhook.Filter != "" {
+			found, err = s.sift(ctx, webhook.Filter, found)
+		}
 		if err != nil {
 			return nil, err
 		}
+		missed = append(missed, found...)
 	}
 	return missed[:min(len(missed), hook.MaxBatchDeliveries)], nil
+}
+
+// sift returns the events that a filter lets through. It holds no connection while the filter runs.
+func (s *Store) sift(ctx context.Context, expression string, refs []int64) (passed []int64, _ error) {
+	compiled, err := filter.Compile(expression)
+	if err != nil {
+		return nil, err
+	}
+	for some := range slices.Chunk(refs, 16) {
+		found, err := Read(ctx, s, func(tx *Tx) ([]*hook.Event, error) {
+			return events.findEach(tx, "/*, each*/ WHERE ref = $1 ORDER BY ref", each(some))
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, event := range found {
+			if compiled.Judge(filter.NewSubject(event)).Matches {
+				passed = append(passed, event.Ref)
+			}
+		}
+	}
+	return passed, nil
 }
 
 // Enqueue adds a delivery at the webhook's tail for each of the events that has none there.
@@ -115,7 +145,7 @@ func (tx *Tx) Enqueue(webhook *hook.Webhook, eventRefs []int64) (int, error) {
 	var owed []*hook.Event
 	err := tx.queryEach(`
 		SELECT ref, object_type, object_id FROM events /*, each*/
-		WHERE ref = $1 AND NOT EXISTS (SELECT 1 FROM deliveries WHERE event_ref = ref AND webhook_ref = $2) ORDER BY accepted_at`,
+		WHERE ref = $1 AND NOT erased AND NOT EXISTS (SELECT 1 FROM deliveries WHERE event_ref = ref AND webhook_ref = $2) ORDER BY accepted_at`,
 		each(eventRefs, webhook.Ref), func(rows cursor) error {
 			event := new(hook.Event)
 			owed = append(owed, event)

@@ -17,7 +17,7 @@ import (
 	"modernc.org/sqlite"
 )
 
-const sqliteReaders = 4
+const sqliteReaders, busyTimeout = 4, "busy_timeout(10000)"
 
 var sqliteTypes = strings.NewReplacer(
 	"{BYTES}", "BLOB",
@@ -58,9 +58,9 @@ func openSQLite(ctx context.Context, path string) (_ *sqliteDatabase, err error)
 	// As durable as fsync and a third quicker. Systems without it keep fsync.
 	_, _ = sqlite.Fdatasync(true)
 	// FULL because NORMAL may lose acknowledged commits when the power fails. A long
-	// WAL lets a checkpoint write a hot page once for many commits.
+	// WAL lets a checkpoint write a hot page once for many commits. What is deleted is overwritten, for erasure.
 	writer, err := database.open(path, "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)", "cache_size(-16384)",
-		"wal_autocheckpoint(8192)", "journal_size_limit(67108864)", "temp_store(MEMORY)")
+		"wal_autocheckpoint(8192)", "journal_size_limit(67108864)", "temp_store(MEMORY)", "secure_delete(ON)")
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +88,7 @@ func (d *sqliteDatabase) open(path string, pragmas ...string) (*sql.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	query := url.Values{"_pragma": append(pragmas, "busy_timeout(10000)"), "_txlock": {"immediate"}}
+	query := url.Values{"_pragma": append(pragmas, busyTimeout), "_txlock": {"immediate"}}
 	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(absolute), "/"), RawQuery: query.Encode()}
 	db, err := sql.Open("sqlite", address.String())
 	if err == nil {
@@ -106,6 +106,23 @@ func (d *sqliteDatabase) begin(ctx context.Context, mode txMode) (session, error
 			return nil, errors.Join(err, session.end(false))
 		}
 		return session, nil
+	}
+}
+
+// emptyWAL waits only briefly for readers, since writes wait behind it.
+func (d *sqliteDatabase) emptyWAL(ctx context.Context) (emptied bool, err error) {
+	select {
+	case <-ctx.Done():
+		return false, ctx.Err()
+	case session := <-d.idle[writing]:
+		defer func() { session.home <- session }()
+		busy := true
+		// These are not prepared, because some pragmas act when they are compiled.
+		if _, err = session.conn.ExecContext(ctx, "PRAGMA busy_timeout(50)"); err == nil {
+			err = session.conn.QueryRowContext(context.WithoutCancel(ctx), "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, new(int), new(int))
+		}
+		_, restoreErr := session.conn.ExecContext(context.WithoutCancel(ctx), "PRAGMA "+busyTimeout)
+		return !busy, errors.Join(err, restoreErr)
 	}
 }
 

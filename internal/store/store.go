@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -24,8 +25,11 @@ type Store struct {
 	database   database
 	masterKey  *seal.Key
 	committers []*committer
-	listeners  []func(*Commit)
-	doorbell   *doorbell // nil on SQLite
+	sieves     sieves
+	// erasedSinceScrub is set while SQLite's WAL may hold erased data.
+	erasedSinceScrub atomic.Bool
+	listeners        []func(*Commit)
+	doorbell         *doorbell // nil on SQLite
 }
 
 // Commit tells listeners what a transaction did that others may be waiting for.

@@ -28,6 +28,7 @@ var webhooks = newTable("webhooks", func(w *webhookRow) []column {
 		{mutable, "updated_at", asTime(&w.UpdatedAt)},
 		{mutable, "sealed", &w.sealed},
 		{mutable, "patterns", asLines(&w.Patterns)},
+		{mutable, "filter", &w.Filter},
 	}
 })
 
@@ -36,6 +37,7 @@ var webhooks = newTable("webhooks", func(w *webhookRow) []column {
 type confidential struct {
 	URL     string       `json:"url"`
 	Secrets hook.Secrets `json:"secrets"`
+	hook.Credentials
 }
 
 func (w *webhookRow) place() string { return fmt.Sprintf("webhook %d %s", w.OrgID, w.ID) }
@@ -45,7 +47,7 @@ func (tx *Tx) sealWebhook(webhook *hook.Webhook) (*webhookRow, error) {
 	if err := tx.checkMasterKey(); err != nil {
 		return nil, err
 	}
-	plain, err := json.Marshal(confidential{URL: webhook.URL, Secrets: webhook.Secrets.ValidAt(tx.now)})
+	plain, err := json.Marshal(confidential{URL: webhook.URL, Secrets: webhook.Secrets.ValidAt(tx.now), Credentials: webhook.Credentials})
 	row := &webhookRow{Webhook: *webhook}
 	row.sealed = tx.masterKey.Seal(plain, row.place())
 	return row, err
@@ -60,7 +62,7 @@ func (tx *Tx) openWebhook(row *webhookRow) (*hook.Webhook, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", row.place(), err)
 	}
-	row.URL, row.Secrets = opened.URL, opened.Secrets
+	row.URL, row.Secrets, row.Credentials = opened.URL, opened.Secrets, opened.Credentials
 	return &row.Webhook, nil
 }
 
@@ -68,7 +70,8 @@ var selectWebhooks = "SELECT " + webhooks.list + ", " + queues.list + `,
 	CASE WHEN queues.pending > 0 THEN (
 		SELECT accepted_at FROM events WHERE ref = (
 			SELECT event_ref FROM deliveries WHERE webhook_ref = webhooks.ref AND ` + pendingInOrder + ` LIMIT 1))
-	END
+	END,
+	(SELECT allow_networks FROM orgs WHERE orgs.id = webhooks.org_id)
 	FROM webhooks JOIN queues ON queues.webhook_ref = webhooks.ref `
 
 func (tx *Tx) findWebhooks(clauses string, input ...any) ([]*hook.Webhook, error) {
@@ -77,7 +80,7 @@ func (tx *Tx) findWebhooks(clauses string, input ...any) ([]*hook.Webhook, error
 		row := new(webhookRow)
 		stored = append(stored, row)
 		fields := append(webhooks.fields(row), queues.fields(&row.Queue)...)
-		return rows.Scan(append(fields, asTime(&row.OldestPendingAt))...)
+		return rows.Scan(append(fields, asTime(&row.OldestPendingAt), asLines(&row.AllowNetworks))...)
 	})
 	found := make([]*hook.Webhook, len(stored))
 	for i := 0; err == nil && i < len(stored); i++ {

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -58,13 +59,19 @@ func decode[Target any](text []byte, target *Target, refuseUnknown bool) error {
 	}
 }
 
-// fieldAt turns /events/2/type into events[2].type, down to depth unless that is negative.
+// fieldAt names the field at a pointer, down to depth unless that is negative.
 func fieldAt(pointer jsontext.Pointer, depth int) string {
+	path := slices.Collect(pointer.Tokens())
+	if depth >= 0 {
+		path = path[:min(depth, len(path))]
+	}
+	return FieldName(path)
+}
+
+// FieldName turns events, 2, type into events[2].type.
+func FieldName(path []string) string {
 	var field strings.Builder
-	for token := range pointer.Tokens() {
-		if depth--; depth == -1 {
-			break
-		}
+	for _, token := range path {
 		if _, err := strconv.Atoi(token); err == nil && field.Len() > 0 {
 			field.WriteString("[" + token + "]")
 		} else {

@@ -63,11 +63,18 @@ try {
   await page.getByLabel("Description").fill(hostile);
   await page.getByLabel("order.paid").check();
   await page.getByLabel("Endpoint URL").press("Enter");
-  await see("must start with https://");
+  await see("starting with https://");
   assert.equal(await page.getByLabel("Description").inputValue(), hostile);
   assert.equal(await page.getByLabel("All events").isChecked(), false);
   await inspect("form");
   await page.getByLabel("Endpoint URL").fill(`http://127.0.0.1:${receiver.address().port}/hooks`);
+  await api("events", { type: "order.paid", data: { total: 5 } });
+  await page.getByLabel("Filter").fill("type(data) != map || data.total > 100");
+  await press("Try it on recent events");
+  await see("Would be skipped");
+  await page.getByText("Headers, OAuth2 and mutual TLS").click();
+  await page.getByLabel("Headers").fill("X-Token: abc");
+  await inspect("preview");
   await press("Add a webhook");
   await see("shown only this once");
   await inspect("secret");
@@ -81,6 +88,7 @@ try {
   await press("Send a test");
   await see("Your server took the test event");
   await expectSnippetsToVerify(secret, snippets);
+  assert.equal(arrivals[0].headers["x-token"], "abc");
 
   status = 500;
   for (const data of [hostile, 2]) await api("events", { type: "order.paid", data });
@@ -129,6 +137,9 @@ try {
   await press("order.paid");
   await see("API version");
   await inspect("event");
+  await press("Erase the data");
+  await press("Yes, go on");
+  await see("The data has been erased.");
 
   await press("Sign out");
   await see("You are signed out.");
@@ -148,6 +159,12 @@ try {
   await press("Search");
   await inspect("orgs");
   await press("acme");
+  await press("Networks");
+  await page.getByLabel("Private networks").fill("10.20.0.0/16");
+  await press("Save");
+  await see("Saved.");
+  await inspect("networks");
+  await press("Webhooks");
   await press("Português");
   await page.locator("#webhooks a").click();
   await press("Excluir o webhook");

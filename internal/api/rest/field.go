@@ -24,6 +24,9 @@ func (c *Clearable[Value]) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 // Schema implements [huma.SchemaProvider].
 func (Clearable[Value]) Schema(registry huma.Registry) *huma.Schema {
 	schema := registry.Schema(reflect.TypeFor[Value](), true, "")
+	if schema.Ref != "" {
+		return &huma.Schema{OneOf: []*huma.Schema{schema, {Type: "null"}}}
+	}
 	schema.Nullable = true
 	return schema
 }

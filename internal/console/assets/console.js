@@ -34,19 +34,21 @@ document.addEventListener("submit", (event) => {
   dialog.showModal();
 });
 
-// A live part is replaced when the server's differs, unless the reader is busy in it.
+// A live part is replaced when the server's differs, unless the reader is selecting text in it.
 const shown = new Map([...document.querySelectorAll("[data-live]")].map((part) => [part.id, part.innerHTML]));
 async function refresh() {
   if (!document.hidden && !dialog.open) {
     const response = await fetch(document.body.dataset.address).catch(() => null);
-    if (response?.redirected || response?.status < 500 && !response.ok) return; // the session has ended, or the thing is gone
+    if (response?.redirected || response?.status < 500 && !response.ok) return void (document.getElementById("ended").hidden = false);
     const fresh = new DOMParser().parseFromString((await response?.text()) ?? "", "text/html");
     for (const [id, html] of shown) {
       const part = document.getElementById(id), next = fresh.getElementById(id), selection = getSelection();
-      const busy = part.contains(document.activeElement) || (!selection.isCollapsed && part.contains(selection.anchorNode));
+      const busy = !selection.isCollapsed && part.contains(selection.anchorNode);
       if (!next || next.innerHTML === html || busy) continue;
       shown.set(id, next.innerHTML);
+      const focused = part.contains(document.activeElement) && document.activeElement;
       part.replaceChildren(...next.childNodes);
+      if (focused) [...part.querySelectorAll(focused.localName)].find((one) => one.isEqualNode(focused))?.focus({ preventScroll: true });
       localize(part);
     }
   }

@@ -3,7 +3,7 @@
 
 CREATE TABLE installation (
     last_org_id     BIGINT NOT NULL,
-    -- Rises whenever an org or a key is changed or removed.
+    -- Rises whenever an org, a key or an enforced schema is changed or removed.
     access_revision BIGINT NOT NULL,
     -- A known text under the master key, by which a wrong key is noticed at start-up.
     key_check       {BYTES}
@@ -28,8 +28,10 @@ CREATE TABLE orgs (
     name                TEXT NOT NULL,
     external_id         {NAME} NOT NULL,
     admin_emails        TEXT NOT NULL,
+    search_text         TEXT NOT NULL,
     locale              TEXT NOT NULL,
     requests_per_minute BIGINT,
+    allow_networks      TEXT NOT NULL,
     created_at          BIGINT NOT NULL
 );
 CREATE UNIQUE INDEX orgs_by_external_id ON orgs (external_id) WHERE external_id <> '';
@@ -52,6 +54,7 @@ CREATE TABLE event_types (
     description TEXT NOT NULL,
     json_schema {BYTES},
     example     {BYTES},
+    enforce     BOOLEAN NOT NULL,
     updated_at  BIGINT NOT NULL
 );
 
@@ -67,9 +70,10 @@ CREATE TABLE webhooks (
     max_requests_per_second DOUBLE PRECISION NOT NULL,
     created_at              BIGINT NOT NULL,
     updated_at              BIGINT NOT NULL,
-    -- The URL and the secrets, under the master key.
+    -- The URL, the secrets and the credentials, under the master key.
     sealed                  {BYTES} NOT NULL,
-    patterns                TEXT NOT NULL
+    patterns                TEXT NOT NULL,
+    filter                  TEXT NOT NULL
 );
 CREATE UNIQUE INDEX webhooks_by_id ON webhooks (org_id, id);
 CREATE INDEX webhooks_by_profile ON webhooks (profile);
@@ -115,6 +119,7 @@ CREATE TABLE events (
     created_at  BIGINT NOT NULL,
     accepted_at BIGINT NOT NULL,
     traceparent TEXT NOT NULL,
+    erased      BOOLEAN NOT NULL,
     data        {BYTES} NOT NULL
 );
 -- The id leads because generated ids rise with time: all orgs then write to one page.

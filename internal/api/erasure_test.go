@@ -1,0 +1,69 @@
+package api_test
+
+import (
+	"net/http"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/server"
+	"github.com/arauto-webhooks/arauto/internal/testbed"
+	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
+)
+
+func TestErasureRemovesThePayloadAndFreesTheLane(t *testing.T) {
+	const personal = "Maria-da-Silva"
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		arauto := testbed.Start(t, database, testbed.RetryAfter("sursa", "1h"), func(s *server.Settings) { s.AbandonAfter = 5 * time.Second })
+		acme := arauto.NewOrg("acme")
+		var webhooks []testbed.Webhook
+		failing, slow, release := testbed.NewReceiver(t), testbed.NewReceiver(t), make(chan struct{})
+		echo := func(w http.ResponseWriter, request *http.Request) {
+			if request.Header.Get("X-KB-Sequence") == "1" {
+				http.Error(w, "cannot take "+personal, http.StatusInternalServerError)
+			}
+		}
+		failing.Handle(echo)
+		slow.Handle(func(w http.ResponseWriter, request *http.Request) {
+			<-release
+			echo(w, request)
+		})
+		for _, ordering := range []string{"strict", "per_object"} {
+			webhooks = append(webhooks, acme.NewWebhook(failing.URL, `"ordering":"`+ordering+`"`))
+		}
+		webhooks = append(webhooks, acme.NewWebhook(slow.URL))
+		first := `{"type":"a","id":"first","object":{"type":"order","id":"1"},"data":"` + strings.Repeat(personal+" ", 1000) + `"}`
+		acme.Call(202, "POST /v1/events", first)
+		publishData(acme, "2")
+		slow.Next()
+		for _, webhook := range webhooks[:2] {
+			acme.Await(webhook.Path+"/deliveries", "data.1.attempts.#", "1")
+		}
+
+		acme.Call(204, "DELETE /v1/events/first/data")
+		close(release)
+		for _, webhook := range webhooks {
+			log := acme.Await(webhook.Path+"/deliveries", "data.*.status", "succeeded cancelled").Has("data.1.attempts.*.status_code", "500")
+			delivery := webhook.Path + "/deliveries/" + log.Field("data.1.id")
+			expect.Lacks(t, log.Body+acme.Get(delivery).Body, personal)
+			acme.Call(409, "POST "+delivery+"/redeliver").Has("code", "event_erased")
+			acme.Call(202, "POST "+webhook.Path+"/recover", `{"since":"2020-01-01T00:00:00Z"}`).Has("recovered", "0")
+			acme.Get(webhook.Path).Has("pending_count", "0")
+		}
+		late := acme.NewWebhook(failing.URL)
+		acme.Call(202, "POST "+late.Path+"/recover", `{"since":"2020-01-01T00:00:00Z","include_missed":true}`).Has("missed", "1")
+		acme.Call(409, "POST /api/v1/events/first/redeliver", `{"webhookId":"`+late.ID+`"}`)
+		acme.Call(202, "POST /v1/events", first) // a publisher's late retry does not bring it back
+		acme.Get("/v1/webhook-events").Has("data.*.data", "null 2", "data.*.erased", "true -")
+
+		if database.Dir != "" {
+			testbed.Eventually(t, "the files hold it no more", func() bool {
+				// Another process reads them, because closing a file drops this one's locks on it.
+				found := exec.CommandContext(t.Context(), expect.Program(t, "grep"), "-rq", personal, database.Dir)
+				return found.Run() != nil && found.ProcessState.ExitCode() == 1
+			})
+		}
+	})
+}

@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/arauto-webhooks/arauto/client"
+)
+
+type catalogCommand struct {
+	remote `embed:""`
+
+	Put    catalogPut    `cmd:"" help:"Add or replace an event type."`
+	List   catalogList   `cmd:"" help:"List the event types."`
+	Get    catalogGet    `cmd:"" help:"Show an event type."`
+	Delete catalogDelete `cmd:"" help:"Remove an event type. Events of it can still be published."`
+	Export catalogExport `cmd:"" help:"Print the catalog as an OpenAPI 3.1 document."`
+}
+
+var catalogLayout = layout[client.EventType]{
+	{"name", true, func(t *client.EventType) string { return t.Name }},
+	{"enforced", true, func(t *client.EventType) string { return strconv.FormatBool(t.Enforce) }},
+	{"description", true, func(t *client.EventType) string { return t.Description }},
+	{"schema", false, func(t *client.EventType) string { return string(t.Schema) }},
+	{"example", false, func(t *client.EventType) string { return string(t.Example) }},
+}
+
+type catalogGet struct {
+	Type string `arg:"" help:"The type, such as order.paid."`
+}
+
+func (c *catalogGet) Run(ctx context.Context, api *client.Client, out *output) error {
+	return catalogLayout.one(out)(api.EventType(ctx, c.Type))
+}
+
+type catalogPut struct {
+	catalogGet  `embed:""`
+	Description string `help:"When it happens."`
+	Schema      string `default:"null" placeholder:"JSON" help:"A JSON Schema of its data, or @FILE."`
+	Example     string `default:"null" placeholder:"JSON" help:"An example of its data, or @FILE."`
+	Enforce     bool   `help:"Refuse to publish an event that breaks the schema."`
+}
+
+func (c *catalogPut) Run(ctx context.Context, api *client.Client, out *output) (err error) {
+	entry := client.EventTypeEntry{Description: c.Description, Enforce: c.Enforce}
+	if entry.Schema, err = out.readJSON("--schema", c.Schema); err != nil {
+		return err
+	}
+	if entry.Example, err = out.readJSON("--example", c.Example); err != nil {
+		return err
+	}
+	return catalogLayout.one(out)(api.PutEventType(ctx, c.Type, entry))
+}
+
+type catalogList struct{}
+
+func (*catalogList) Run(ctx context.Context, api *client.Client, out *output) error {
+	return catalogLayout.list(out, api.EventTypes(ctx), 0)
+}
+
+type catalogDelete catalogGet
+
+func (c *catalogDelete) Run(ctx context.Context, api *client.Client, out *output) error {
+	return out.gone(c.Type, api.DeleteEventType(ctx, c.Type))
+}
+
+type catalogExport struct {
+	Profile string `help:"The wire format to describe; the server's default unless given."`
+}
+
+func (c *catalogExport) Run(ctx context.Context, api *client.Client, out *output) error {
+	document, err := api.ExportCatalog(ctx, c.Profile)
+	if err != nil {
+		return err
+	}
+	return printJSON(out.Terminal, &document)
+}

@@ -1,0 +1,59 @@
+package egress
+
+import (
+	"context"
+	"net/netip"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// Check refuses a webhook whose URL and credentials could not work, as far as that needs no DNS.
+func (c *Client) Check(webhook *hook.Webhook) error {
+	target, err := ParseTarget(webhook.URL)
+	if err != nil {
+		return hook.Invalid("url", "%s", err)
+	}
+	switch own := &webhook.Credentials; {
+	case own.TLS != hook.TLS{} && target.url.Scheme != "https":
+		return hook.Invalid("tls", "needs a URL that starts with https://")
+	case own.OAuth2 != hook.OAuth2{} && target.userinfo != nil:
+		return hook.Invalid("oauth2", "cannot go with credentials in the URL, since each sets Authorization")
+	case own.Headers.Get("Authorization") != "" && (target.userinfo != nil || own.OAuth2 != hook.OAuth2{}):
+		return hook.Invalid("headers.Authorization", "cannot go with oauth2 or credentials in the URL, which set it too")
+	}
+	_, err = c.newRoute(keyOf(webhook))
+	return err
+}
+
+// CheckAddress says whether a webhook of an org with these networks may have a URL, and if not, why.
+func (c *Client) CheckAddress(ctx context.Context, field, rawURL string, allowNetworks []string) error {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	return c.checkAddress(field, rawURL, allowNetworks, func(g *guard, host string) ([]netip.Addr, error) { return g.addresses(ctx, host) })
+}
+
+// CheckAddressText is as much of [Client.CheckAddress] as needs no DNS.
+func (c *Client) CheckAddressText(field, rawURL string, allowNetworks []string) error {
+	return c.checkAddress(field, rawURL, allowNetworks, func(g *guard, host string) ([]netip.Addr, error) {
+		addresses, _ := g.literal(host)
+		return g.vet(host, addresses)
+	})
+}
+
+func (c *Client) checkAddress(field, rawURL string, allowNetworks []string, vet func(g *guard, host string) ([]netip.Addr, error)) error {
+	target, err := ParseTarget(rawURL)
+	if err != nil {
+		return hook.Invalid(field, "%s", err)
+	}
+	guard, err := c.guard.allowing(allowNetworks)
+	if err != nil {
+		return err
+	}
+	if err = guard.checkScheme(target); err == nil {
+		_, err = vet(guard, target.url.Hostname())
+	}
+	if err != nil {
+		return hook.Refuse(hook.CodeURLRefused, "%s", err).At(field)
+	}
+	return nil
+}

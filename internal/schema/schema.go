@@ -1,0 +1,65 @@
+// Package schema checks an event's data against the JSON Schema in its catalog entry.
+package schema
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/strictjson"
+)
+
+// Schema is a compiled JSON Schema, of draft 2020-12 unless it names another.
+type Schema struct{ compiled *jsonschema.Schema }
+
+// Compile reads valid JSON. A $ref may point only inside it.
+func Compile(text []byte) (*Schema, error) {
+	const location = "arauto:///schema"
+	compiler := jsonschema.NewCompiler()
+	compiler.DefaultDraft(jsonschema.Draft2020)
+	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // the default one reads files
+	if err := compiler.AddResource(location, strictjson.Tree(text)); err != nil {
+		return nil, err
+	}
+	compiled, err := compiler.Compile(location)
+	if err == nil {
+		return &Schema{compiled}, nil
+	}
+	if remote, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
+		return nil, hook.Invalid("schema", "refers to %q; a $ref may point only inside the schema", hook.Printable(remote.URL, hook.MaxNameBytes))
+	}
+	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
+		return nil, explain(hook.CodeInvalid, "schema", invalid.Err)
+	}
+	return nil, hook.Invalid("schema", "%s", hook.Printable(err.Error(), hook.MaxNameBytes))
+}
+
+// Check returns a refusal whose field is the path, under field, of the first value that breaks the schema.
+func (s *Schema) Check(field string, data []byte) error {
+	return explain(hook.CodeSchemaViolation, field, s.compiled.Validate(strictjson.Tree(data)))
+}
+
+var english = message.NewPrinter(language.English)
+
+func explain(code hook.Code, field string, err error) error {
+	fault, ok := errors.AsType[*jsonschema.ValidationError](err)
+	if !ok {
+		return err
+	}
+	for len(fault.Causes) > 0 {
+		// The library finds them in no fixed order.
+		fault = slices.MinFunc(fault.Causes, func(a, b *jsonschema.ValidationError) int {
+			return slices.Compare(a.InstanceLocation, b.InstanceLocation)
+		})
+	}
+	path, text := append([]string{field}, fault.InstanceLocation...), fault.ErrorKind.LocalizedString(english)
+	if required, ok := fault.ErrorKind.(*kind.Required); ok {
+		path, text = append(path, required.Missing[0]), "is required"
+	}
+	return hook.Refuse(code, "%s", hook.Printable(text, hook.MaxNameBytes)).At(strictjson.FieldName(path))
+}

@@ -1,0 +1,34 @@
+package service
+
+import (
+	"context"
+
+	"github.com/arauto-webhooks/arauto/internal/filter"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// previewSize is how many of the latest events a filter is tried on.
+const previewSize = 20
+
+// JudgedEvent is an event, and what a filter makes of it.
+type JudgedEvent struct {
+	*hook.Event
+	filter.Verdict
+}
+
+// Preview tries a filter on the latest events of some types, newest first.
+func (s *Feed) Preview(ctx context.Context, caller *Caller, expression string, types []string) ([]JudgedEvent, error) {
+	latest, err := s.History(ctx, caller, FeedRequest{Types: types, Limit: previewSize})
+	if err != nil {
+		return nil, err
+	}
+	compiled, err := filter.Compile(expression)
+	if err != nil {
+		return nil, err
+	}
+	judged := make([]JudgedEvent, len(latest.Items))
+	for i, event := range latest.Items {
+		judged[i] = JudgedEvent{event.Event, compiled.Judge(filter.NewSubject(event.Event))}
+	}
+	return judged, nil
+}

@@ -1,0 +1,153 @@
+package service
+
+import (
+	"context"
+
+	"cmp"
+	"strings"
+
+	"github.com/arauto-webhooks/arauto/internal/filter"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// WebhookChange names the settings to give a webhook. Nil leaves one as it is.
+type WebhookChange struct {
+	URL                  *string
+	Events               *[]string
+	Description          *string
+	Payload              *hook.Payload
+	Profile              *string
+	Ordering             *hook.Ordering
+	MaxInFlight          *int
+	MaxRequestsPerSecond *float64
+	Filter               *string
+	// Each of these is replaced whole, and removed by its zero value.
+	Headers *hook.Headers
+	OAuth2  *hook.OAuth2
+	TLS     *hook.TLS
+}
+
+// checkAddresses has the guard judge each URL that is new to the webhook.
+func (c *WebhookChange) checkAddresses(current *hook.Webhook, check func(field, url string, allowNetworks []string) error) error {
+	if c.URL != nil {
+		if err := check("url", *c.URL, current.AllowNetworks); err != nil {
+			return err
+		}
+	}
+	if c.OAuth2 == nil || *c.OAuth2 == (hook.OAuth2{}) || c.OAuth2.TokenURL == current.Credentials.OAuth2.TokenURL {
+		return nil
+	}
+	return check("oauth2.token_url", c.OAuth2.TokenURL, current.AllowNetworks)
+}
+
+func (s *Webhooks) checkAddresses(ctx context.Context, change *WebhookChange, current *hook.Webhook) error {
+	return change.checkAddresses(current, func(field, url string, allowNetworks []string) error {
+		return s.options.Client.CheckAddress(ctx, field, url, allowNetworks)
+	})
+}
+
+func (c *WebhookChange) credentials(stored hook.Credentials) hook.Credentials {
+	given := stored
+	assign(&given.Headers, c.Headers)
+	assign(&given.OAuth2, c.OAuth2)
+	assign(&given.TLS, c.TLS)
+	for _, pem := range []*string{&given.TLS.ClientCertificate, &given.TLS.ClientKey, &given.TLS.CA} {
+		*pem = strings.TrimSpace(strings.NewReplacer("\ufeff", "", "\r\n", "\n").Replace(*pem))
+	}
+	return given.Unmasked(stored)
+}
+
+// checkFilter is apart from apply so that it can be done before the org's lock is taken.
+func (c *WebhookChange) checkFilter() error {
+	if c.Filter == nil {
+		return nil
+	}
+	if c.Filter = new(strings.TrimSpace(*c.Filter)); *c.Filter == "" {
+		return nil
+	}
+	_, err := filter.Compile(*c.Filter)
+	return err
+}
+
+// apply makes every check but those of the addresses and the filter.
+func (o *Options) apply(change *WebhookChange, webhook *hook.Webhook) (err error) {
+	assign(&webhook.URL, change.URL)
+	assign(&webhook.Description, change.Description)
+	assign(&webhook.Payload, change.Payload)
+	assign(&webhook.Profile, change.Profile)
+	assign(&webhook.Ordering, change.Ordering)
+	assign(&webhook.MaxInFlight, change.MaxInFlight)
+	assign(&webhook.MaxRequestsPerSecond, change.MaxRequestsPerSecond)
+	assign(&webhook.Filter, change.Filter)
+	webhook.Credentials = change.credentials(webhook.Credentials)
+	if webhook.URL == "" {
+		return hook.Invalid("url", "is required")
+	}
+	if change.Events != nil {
+		if webhook.Patterns, err = hook.ParsePatterns("events", *change.Events); err != nil {
+			return err
+		}
+	}
+	if err := webhook.Check(); err != nil {
+		return err
+	}
+	chosen, err := o.Profiles.Find("profile", webhook.Profile)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(chosen.Check(webhook), o.Client.Check(webhook))
+}
+
+// NewWebhook is a webhook to register. Nil leaves a setting to its profile or to Arauto.
+type NewWebhook struct {
+	WebhookChange
+	Signing      *hook.Signing
+	Secret       *string
+	NextSequence *int64
+}
+
+func (o *Options) draft(orgID int64, request NewWebhook) (*hook.Webhook, error) {
+	webhook := &hook.Webhook{
+		OrgID: orgID, ID: hook.NewWebhookID(), Payload: hook.Full, Profile: o.DefaultProfile, MaxInFlight: hook.DefaultMaxInFlight,
+		Queue: hook.Queue{Status: hook.Enabled},
+	}
+	assign(&webhook.Profile, request.Profile)
+	chosen, err := o.Profiles.Find("profile", webhook.Profile)
+	if err != nil {
+		return nil, err
+	}
+	webhook.Ordering, webhook.MaxRequestsPerSecond = chosen.Ordering, chosen.MaxRequestsPerSecond
+	secret, err := request.secret()
+	if err = cmp.Or(err, request.checkFilter()); err != nil {
+		return nil, err
+	}
+	webhook.Secrets = hook.Secrets{secret}
+	if next := request.NextSequence; next != nil {
+		if err := checkNextSequence(*next); err != nil {
+			return nil, err
+		}
+		webhook.Queue.LastSequence = *next - 1
+	}
+	if request.Events == nil {
+		request.Events = new([]string)
+	}
+	return webhook, o.apply(&request.WebhookChange, webhook)
+}
+
+func (n *NewWebhook) secret() (hook.Secret, error) {
+	if n.Secret == nil {
+		return cmp.Or(n.Signing, new(hook.HMAC)).NewSecret()
+	}
+	secret := hook.Secret{Text: *n.Secret}
+	if n.Signing != nil && *n.Signing != secret.Signing() {
+		return secret, hook.Invalid("signing", "must be %s with this secret; an Ed25519 key starts with whsk_", secret.Signing())
+	}
+	return secret, hook.CheckSecretText("secret", secret.Text)
+}
+
+func checkNextSequence(next int64) error {
+	if next < 1 || next > hook.MaxSafeInteger {
+		return hook.Invalid("next_sequence", "must be from 1 to %d", int64(hook.MaxSafeInteger))
+	}
+	return nil
+}
