@@ -121,7 +121,7 @@ func TestEachClientCertificateHasItsOwnConnections(t *testing.T) {
 		}
 		acme.Publish("a")
 		acme.Await(anas.Path+"/deliveries", "data.0.attempts.0.response_body", "ana")
-		expect.Contains(t, acme.Await(anonymous.Path+"/deliveries", "data.0.attempts.#", "1").Field("data.0.attempts.0.error"), "certificate required")
+		acme.Await(anonymous.Path+"/deliveries", "data.0.attempts.#", "1").Has("data.0.status", "pending")
 		expect.Lacks(t, acme.Get("/v1/webhooks").Body, "PRIVATE KEY")
 
 		acme.Call(200, "PATCH "+anas.Path, "{", settings(ana.Certificate, "***"), "}")

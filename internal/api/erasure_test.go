@@ -21,7 +21,7 @@ func TestErasureRemovesThePayloadAndFreesTheLane(t *testing.T) {
 		var webhooks []testbed.Webhook
 		failing, slow, release := testbed.NewReceiver(t), testbed.NewReceiver(t), make(chan struct{})
 		echo := func(w http.ResponseWriter, request *http.Request) {
-			if request.Header.Get("X-KB-Sequence") == "1" {
+			if request.Header.Get("webhook-id") == "first" {
 				http.Error(w, "cannot take "+personal, http.StatusInternalServerError)
 			}
 		}

@@ -16,11 +16,10 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
 
-func publishData(caller *testbed.Caller, data ...string) (id string) {
+func publishData(caller *testbed.Caller, data ...string) {
 	for _, one := range data {
-		id = caller.Call(202, "POST /v1/events", `{"type":"order.paid","object":{"type":"order","id":"1"},"data":`, one, "}").Field("id")
+		caller.Call(202, "POST /v1/events", `{"type":"order.paid","object":{"type":"order","id":"1"},"data":`, one, "}")
 	}
-	return id
 }
 
 func TestAFilterDecidesWhatIsOwedAndLeavesNoGap(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 	"net/http"
 	"net/netip"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -100,6 +101,10 @@ func (c *Client) Post(ctx context.Context, request Request) hook.Attempt {
 	response, err := c.send(ctx, request)
 	if err != nil {
 		attempt.Fault, attempt.Error = explain(ctx, err, request.Timeout)
+		// Under TLS 1.3 a server refuses a client after the handshake, and its closing may overtake its reason.
+		if attempt.Fault == "connection" && request.Target.url.Scheme == "https" && (errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET)) {
+			attempt.Error += "; a receiver may do that when it misses or refuses a client certificate"
+		}
 		attempt.Duration = time.Since(attempt.StartedAt)
 		return attempt
 	}

@@ -48,7 +48,8 @@ func (s *Deliveries) Get(ctx context.Context, caller *Caller, webhookID string, 
 		if detail.DeliveryLog, err = tx.Delivery(webhook, id); err != nil {
 			return nil, err
 		}
-		if detail.Obstacle = hook.CodeOf(tx.CheckRedelivery(webhook, &detail.Delivery)); caller.Key.Authorize(hook.ReadEvents) != nil {
+		detail.Obstacle = hook.CodeOf(tx.CheckRedelivery(webhook, &detail.Delivery))
+		if mayRead := caller.Key.Authorize(hook.ReadEvents) == nil; !mayRead {
 			return detail, nil
 		}
 		event, err := tx.Event(webhook.OrgID, detail.EventID)
