@@ -71,7 +71,7 @@ func TestAGuardedReceiverIsReachedThroughAProxyWithEveryCredential(t *testing.T)
 	}
 
 	id := testbed.Field(webhook, "id")
-	do(0, "webhook", "update", id, "--remove=headers,oauth2")
+	do(0, "webhook", "update", id, "--remove=headers,oauth2", "--tls-ca", writeFile(t, ca.Certificate))
 	do(0, "webhook", "test", id)
 	sent = receiver.Next()
 	expect.Equal(t, sent.Header.Get("Authorization")+sent.Header.Get("X-Tenant"), "")

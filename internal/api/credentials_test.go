@@ -41,6 +41,8 @@ func TestHeadersAreSentAndNeverShownAgain(t *testing.T) {
 		} {
 			expect.Contains(t, acme.Call(422, "PATCH "+webhook.Path, `{"headers":{`, bad, "}}").Field("field"), "headers")
 		}
+		arauto.Call(200, "PATCH /v1/orgs/acme", `{"allow_networks":["127.0.0.2"]}`)
+		expect.Contains(t, acme.Call(422, "PATCH "+webhook.Path, `{"url":"http://127.0.0.2/"}`).Body, "headers: must be given again")
 		acme.Call(200, "PATCH "+webhook.Path, `{"headers":null}`).Has("headers", "{}")
 		expect.Lacks(t, arauto.Logs.String(), "hush")
 	})
@@ -91,6 +93,8 @@ func TestAnOAuth2TokenIsKeptUntilItIsRefused(t *testing.T) {
 		acme.Publish("a")
 		acme.Await(webhook.Path, "last_error", "cannot get an OAuth2 token: the token server answered HTTP 401 invalid_client")
 		acme.Call(422, "PATCH "+webhook.Path, "{", oauth2("http://127.0.0.2/", "***"), "}").Has("code", "url_refused", "field", "oauth2.token_url")
+		arauto.Call(200, "PATCH /v1/orgs/acme", `{"allow_networks":["127.0.0.2"]}`)
+		acme.Call(422, "PATCH "+webhook.Path, "{", oauth2("http://127.0.0.2/", "***"), "}").Has("field", "oauth2.client_secret")
 		acme.Call(422, "PATCH "+webhook.Path, `{"headers":{"Authorization":"x"}}`)
 		acme.Call(200, "PATCH "+webhook.Path, `{"oauth2":null}`).Has("oauth2", "")
 	})

@@ -33,8 +33,8 @@ func (f *credentialFlags) change(terminal *Terminal) (change client.WebhookChang
 	}
 	if f.OAuth2TokenURL != "" {
 		change.OAuth2 = &client.OAuth2{TokenURL: f.OAuth2TokenURL, ClientID: f.OAuth2ClientID, ClientSecret: f.OAuth2ClientSecret, Scope: f.OAuth2Scope, Audience: f.OAuth2Audience}
-	} else if cmp.Or(f.OAuth2ClientID, f.OAuth2Scope, f.OAuth2Audience) != "" {
-		return change, errors.New("--oauth2-token-url: is required with the other OAuth2 flags")
+	} else if cmp.Or(f.OAuth2ClientID, f.OAuth2ClientSecret, f.OAuth2Scope, f.OAuth2Audience) != "" {
+		return change, errors.New("--oauth2-token-url: is required with the other OAuth2 flags and ARAUTO_OAUTH2_CLIENT_SECRET, which together replace any before")
 	}
 	var tls client.TLS
 	for _, file := range []struct {

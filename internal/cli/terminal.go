@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -64,8 +65,11 @@ func (t *Terminal) readJSON(flag, value string) (text []byte, err error) {
 	} else if text, err = t.readText(path); err != nil {
 		return nil, fmt.Errorf("%s: %w", flag, err)
 	}
-	if !json.Valid(text) || !utf8.Valid(text) {
-		return nil, fmt.Errorf(`%s: is not valid JSON in UTF-8, such as '{"total": 59.90}'`, flag)
+	if fault, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
+		return nil, fmt.Errorf("%s: is not valid JSON: line %d: %w", flag, 1+bytes.Count(text[:fault.Offset], []byte("\n")), fault)
+	}
+	if !utf8.Valid(text) {
+		return nil, fmt.Errorf("%s: is not UTF-8", flag)
 	}
 	return text, nil
 }

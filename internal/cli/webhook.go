@@ -122,6 +122,14 @@ func (c *webhookUpdate) Run(ctx context.Context, api *client.Client, out *output
 	if err != nil {
 		return err
 	}
+	if tls := change.TLS; tls != nil { // the API replaces it whole
+		current, err := api.Webhook(ctx, c.Webhook)
+		if err != nil {
+			return err
+		}
+		kept := current.TLS
+		tls.ClientCertificate, tls.ClientKey, tls.CA = cmp.Or(tls.ClientCertificate, kept.ClientCertificate), cmp.Or(tls.ClientKey, kept.ClientKey), cmp.Or(tls.CA, kept.CA)
+	}
 	change.URL, change.Events, change.Description, change.Filter = c.URL, c.Events, c.Description, c.Filter
 	change.Payload, change.Profile, change.Ordering = c.Payload, c.Profile, c.Ordering
 	change.MaxInFlight, change.MaxRequestsPerSecond = c.MaxInFlight, c.MaxRequestsPerSecond

@@ -14,6 +14,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -189,6 +190,8 @@ func explain(ctx context.Context, err error, timeout time.Duration) (fault, text
 		fault, text = "timeout", fmt.Sprintf("timeout: no answer within %s", timeout)
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		text = "the connection was closed before an answer came"
+	case strings.Contains(text, "transport connection broken") && strings.Contains(text, `"`), strings.Contains(text, "malformed"):
+		text = "the answer is not valid HTTP" // net/http quotes it, and it may echo the payload
 	case isNetwork: // its own text names the operator's side of the connection
 		for inner := network; isNetwork; inner, isNetwork = errors.AsType[*net.OpError](inner.Err) {
 			text = inner.Op + ": " + inner.Err.Error()

@@ -2,24 +2,27 @@
 package filter
 
 import (
-	"errors"
+	"slices"
 	"strings"
 	"sync"
+
+	"cel.dev/cel-go/common"
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/interpreter"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/strictjson"
 )
 
 // Costs are in CEL's units, of which a comparison takes about three.
 const (
 	maxCost = 10_000
-	// maxEventCost is for all the filters that look at one event.
-	maxEventCost = 50_000
-	maxRegexSize = 500
+	// Once the filters that look at one event have cost maxEventCost, each further one may cost smallCost.
+	maxEventCost, smallCost = 50_000, 300
+	maxRegexSize            = 500
 )
 
 // CEL has a "type" of its own, which a name in the container goes before.
@@ -29,7 +32,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 })
 
 // Filter is a compiled expression. It is safe for concurrent use.
-type Filter struct{ program cel.Program }
+type Filter struct{ full, small cel.Program }
 
 // Compile refuses an expression that is not valid, and says where.
 func Compile(expression string) (*Filter, error) {
@@ -40,58 +43,37 @@ func Compile(expression string) (*Filter, error) {
 	tree, issues := env.Compile(expression)
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
-		return nil, hook.Invalid("filter", "at line %d, column %d: %s", max(1, first.Location.Line()), max(0, first.Location.Column())+1,
-			hook.Printable(strings.TrimSuffix(first.Message, " (in container 'event')"), hook.MaxNameBytes))
+		return nil, invalidAt(first.Location, strings.TrimSuffix(first.Message, " (in container 'event')"))
 	}
 	if gives := tree.OutputType(); !gives.IsAssignableType(cel.BoolType) {
 		return nil, hook.Invalid("filter", "at line 1, column 1: gives %s, and must give true or false", gives)
 	}
-	program, err := env.Program(tree, cel.CostLimit(maxCost), cel.OptimizeRegex(interpreter.MatchesRegexOptimization))
+	if err := checkArithmetic(tree.NativeRep()); err != nil {
+		return nil, err
+	}
+	full, err := env.Program(tree, cel.CostLimit(maxCost), cel.OptimizeRegex(interpreter.MatchesRegexOptimization))
 	if err != nil {
 		return nil, hook.Invalid("filter", "%s", hook.Printable(err.Error(), hook.MaxNameBytes))
 	}
-	return &Filter{program}, nil
+	small, err := env.Program(tree, cel.CostLimit(smallCost), cel.OptimizeRegex(interpreter.MatchesRegexOptimization))
+	return &Filter{full, small}, err
 }
 
-// Subject is an event as filters see it. Its data is decoded once, and only if one asks for it.
-type Subject struct {
-	variables map[string]any
-	spent     uint64
+func invalidAt(place common.Location, reason string) error {
+	return hook.Invalid("filter", "at line %d, column %d: %s", max(1, place.Line()), max(0, place.Column())+1, hook.Printable(reason, hook.MaxNameBytes))
 }
 
-// NewSubject prepares an event for one filter or many.
-func NewSubject(event *hook.Event) *Subject {
-	variables := map[string]any{"event.type": event.Type, "object": nil, "data": sync.OnceValue(func() any { return strictjson.Tree(event.Data) })}
-	if !event.Object.IsZero() {
-		variables["object"] = map[string]string{"type": event.Object.Type, "id": event.Object.ID}
+// checkArithmetic refuses data.total * 2, which CEL accepts and would then fail on every event.
+func checkArithmetic(tree *ast.AST) error {
+	arithmetic := []string{operators.Add, operators.Subtract, operators.Multiply, operators.Divide, operators.Modulo}
+	for _, node := range ast.MatchDescendants(ast.NavigateAST(tree), ast.KindMatcher(ast.CallKind)) {
+		call := node.AsCall()
+		has := func(kind types.Kind) bool {
+			return slices.ContainsFunc(call.Args(), func(operand ast.Expr) bool { return tree.GetType(operand.ID()).Kind() == kind })
+		}
+		if slices.Contains(arithmetic, call.FunctionName()) && has(types.DynKind) && (has(types.IntKind) || call.FunctionName() == operators.Modulo) {
+			return invalidAt(tree.SourceInfo().GetStartLocation(node.ID()), "numbers in data are doubles; write data.x * 2.0, or int(data.x) * 2")
+		}
 	}
-	return &Subject{variables: variables}
-}
-
-// Verdict is what a filter makes of an event.
-type Verdict struct {
-	Matches bool
-	// Problem is why the filter gave neither true nor false, such as a missing field.
-	Problem string
-}
-
-// Judge lets an event through if looking at it costs too much: one too many is better than one lost.
-func (f *Filter) Judge(subject *Subject) Verdict {
-	tooCostly := Verdict{Matches: true, Problem: "the filter costs too much on this event, which is sent unfiltered"}
-	if subject.spent > maxEventCost {
-		return tooCostly
-	}
-	result, details, err := f.program.Eval(subject.variables)
-	if cost := details.ActualCost(); cost != nil {
-		subject.spent += *cost
-	}
-	switch _, cancelled := errors.AsType[interpreter.EvalCancelledError](err); {
-	case cancelled:
-		return tooCostly
-	case err != nil:
-		return Verdict{Problem: hook.Printable(err.Error(), hook.MaxNameBytes)}
-	case result.Type() != types.BoolType:
-		return Verdict{Problem: "the filter gives " + result.Type().TypeName() + ", not true or false"}
-	}
-	return Verdict{Matches: result == types.True}
+	return nil
 }

@@ -46,12 +46,21 @@ func (s *Schema) Check(field string, data []byte) error {
 
 var english = message.NewPrinter(language.English)
 
+// hasBranches reports whether a fault's causes are alternatives, of which any one alone would mislead.
+func hasBranches(fault *jsonschema.ValidationError) bool {
+	switch fault.ErrorKind.(type) {
+	case *kind.AnyOf, *kind.OneOf:
+		return true
+	}
+	return false
+}
+
 func explain(code hook.Code, field string, err error) error {
 	fault, ok := errors.AsType[*jsonschema.ValidationError](err)
 	if !ok {
 		return err
 	}
-	for len(fault.Causes) > 0 {
+	for len(fault.Causes) > 0 && !hasBranches(fault) {
 		// The library finds them in no fixed order.
 		fault = slices.MinFunc(fault.Causes, func(a, b *jsonschema.ValidationError) int {
 			return slices.Compare(a.InstanceLocation, b.InstanceLocation)

@@ -2,6 +2,9 @@ package service
 
 import (
 	"context"
+	"maps"
+	"net/url"
+	"slices"
 
 	"cmp"
 	"strings"
@@ -41,8 +44,8 @@ func (c *WebhookChange) checkAddresses(current *hook.Webhook, check func(field, 
 }
 
 func (s *Webhooks) checkAddresses(ctx context.Context, change *WebhookChange, current *hook.Webhook) error {
-	return change.checkAddresses(current, func(field, url string, allowNetworks []string) error {
-		return s.options.Client.CheckAddress(ctx, field, url, allowNetworks)
+	return change.checkAddresses(current, func(field, address string, allowNetworks []string) error {
+		return s.options.Client.CheckAddress(ctx, field, address, allowNetworks)
 	})
 }
 
@@ -55,6 +58,26 @@ func (c *WebhookChange) credentials(stored hook.Credentials) hook.Credentials {
 		*pem = strings.TrimSpace(strings.NewReplacer("\ufeff", "", "\r\n", "\n").Replace(*pem))
 	}
 	return given.Unmasked(stored)
+}
+
+// checkMove keeps stored credentials from going to another host, where whoever moved the webhook could read them.
+func (c *WebhookChange) checkMove(current *hook.Webhook) error {
+	moves := func(from, to string) bool {
+		before, beforeErr := url.Parse(from)
+		after, afterErr := url.Parse(to)
+		return beforeErr == nil && afterErr == nil && from != "" && !strings.EqualFold(before.Hostname(), after.Hostname())
+	}
+	const again = "must be given again, or removed, when the host changes"
+	stored := current.Credentials
+	moved := c.URL != nil && moves(current.URL, *c.URL)
+	headers, oauth2 := *cmp.Or(c.Headers, new(stored.Masked().Headers)), *cmp.Or(c.OAuth2, new(stored.Masked().OAuth2))
+	switch {
+	case moved && slices.Contains(slices.Collect(maps.Values(headers)), hook.Masked):
+		return hook.Invalid("headers", again)
+	case oauth2.ClientSecret == hook.Masked && (moved || moves(stored.OAuth2.TokenURL, oauth2.TokenURL)):
+		return hook.Invalid("oauth2.client_secret", again)
+	}
+	return nil
 }
 
 // checkFilter is apart from apply so that it can be done before the org's lock is taken.
@@ -71,6 +94,9 @@ func (c *WebhookChange) checkFilter() error {
 
 // apply makes every check but those of the addresses and the filter.
 func (o *Options) apply(change *WebhookChange, webhook *hook.Webhook) (err error) {
+	if err := change.checkMove(webhook); err != nil {
+		return err
+	}
 	assign(&webhook.URL, change.URL)
 	assign(&webhook.Description, change.Description)
 	assign(&webhook.Payload, change.Payload)
