@@ -1,95 +1,105 @@
 package main
 
 import (
+	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-
-	"github.com/arauto-webhooks/arauto/client"
 )
 
-// event has 1 KiB of data.
-var event = func() string {
-	const head, tail = `{"order":1042,"status":"paid","total":"59.90","tags":["a","b"],"note":"`, `"}`
-	return `{"type":"order.paid","object":{"type":"order","id":"1042"},"data":` + head + strings.Repeat("x", 1024-len(head)-len(tail)) + tail + "}"
-}()
+const (
+	publishers = 64
+	objects    = 100
 
-// measure returns events a second, from the first publish to the last delivery.
-// It fails if an acknowledged event does not arrive, or arrives out of order.
-func measure(ctx context.Context, chosen options, startSender func(context.Context) (*sender, error)) (_ float64, err error) {
-	sink := &sink{sequences: make([]atomic.Int64, chosen.Webhooks)}
-	receivers := httptest.NewServer(sink)
-	defer receivers.Close()
-	sender, err := startSender(ctx)
-	if err != nil {
-		return 0, err
-	}
-	defer func() { err = errors.Join(err, sender.stop()) }()
-	if err := register(ctx, sender.url, receivers.URL, chosen.Webhooks); err != nil {
-		return 0, err
-	}
+	objectMark, sentMark = `"object":{"type":"order","id":"`, `"sent":"`
+	dataHead, dataTail   = `{"order":1042,"status":"paid","total":"59.90","tags":["a","b"],` + sentMark, `"}`
+)
 
-	began := time.Now()
-	published, err := publish(ctx, sender.url, chosen)
-	if err != nil {
-		return 0, err
-	}
-	if err := sink.await(ctx, published); err != nil {
-		return 0, err
-	}
-	return float64(published) / time.Since(began).Seconds(), nil
+// filling makes an event's data 1 KiB, with the 19 digits of the time that it was sent.
+var filling = `","note":"` + strings.Repeat("x", 1024-len(dataHead)-19-len(`","note":"`)-len(dataTail))
+
+// load is events that go to some orgs in turn.
+type load struct {
+	events int
+	// skip is how many orgs, from the first, get none.
+	skip, orgs int
+	// batch is how many go in a request to /v1/events/batch; 0 sends each alone.
+	batch int
+	// perSecond paces the events. Without it they go as fast as they are taken.
+	perSecond int
+	// rare gives them a type that no webhook subscribes to.
+	rare bool
 }
 
-func register(ctx context.Context, senderURL, receiversURL string, webhooks int) error {
-	operator := client.New(senderURL, operatorKey)
-	for i := range webhooks {
-		if _, err := operator.CreateOrg(ctx, client.NewOrg{ID: int64(i + 1), Name: "bench"}); err != nil {
-			return err
-		}
-		webhook := client.NewWebhook{URL: receiversURL + "/" + strconv.Itoa(i), Events: []string{"*"}, Ordering: "strict"}
-		if _, err := operator.WithOrg(strconv.Itoa(i+1)).CreateWebhook(ctx, webhook); err != nil {
-			return err
-		}
+func (l *load) orgOf(event int) string { return strconv.Itoa(l.skip + event%l.orgs + 1) }
+
+func (l *load) appendEvent(body []byte, event int) []byte {
+	body = append(body, '{')
+	if l.batch > 0 {
+		body = append(body, `"org":"`+l.orgOf(event)+`",`...)
 	}
-	return nil
+	if l.rare {
+		body = append(body, `"type":"refund.made",`...)
+	} else {
+		body = append(body, `"type":"order.paid",`...)
+	}
+	body = strconv.AppendInt(append(body, objectMark...), int64(event%objects), 10)
+	body = strconv.AppendInt(append(body, `"},"data":`+dataHead...), time.Now().UnixNano(), 10)
+	return append(append(body, filling...), dataTail+"}"...)
 }
 
-func publish(ctx context.Context, senderURL string, chosen options) (int64, error) {
-	transport := &http.Transport{MaxIdleConnsPerHost: chosen.Publishers}
-	defer transport.CloseIdleConnections()
-	var published atomic.Int64
-	publishers, ctx := errgroup.WithContext(ctx)
-	end := time.Now().Add(chosen.Duration)
-	for range chosen.Publishers {
-		publishers.Go(func() (err error) {
-			for err == nil && time.Now().Before(end) {
-				err = publishOne(ctx, transport, senderURL, published.Add(1)%int64(chosen.Webhooks)+1)
+// publish returns how many events were acknowledged: all of them, unless stop is set first.
+func (r *rig) publish(ctx context.Context, l load, stop *atomic.Bool) (int, error) {
+	var taken, acknowledged atomic.Int64
+	group, ctx := errgroup.WithContext(ctx)
+	began, step := time.Now(), max(1, l.batch)
+	for range publishers {
+		group.Go(func() error {
+			for stop == nil || !stop.Load() {
+				first := int(taken.Add(int64(step))) - step
+				if first >= l.events {
+					break
+				}
+				if l.perSecond > 0 {
+					time.Sleep(time.Until(began.Add(time.Duration(first) * time.Second / time.Duration(l.perSecond))))
+				}
+				count := min(step, l.events-first)
+				if err := r.post(ctx, &l, first, count); err != nil {
+					return err
+				}
+				acknowledged.Add(int64(count))
 			}
-			return err
+			return nil
 		})
 	}
-	err := publishers.Wait()
-	return published.Load(), err
+	err := group.Wait()
+	return int(acknowledged.Load()), err
 }
 
-func publishOne(ctx context.Context, transport *http.Transport, senderURL string, orgID int64) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, senderURL+"/v1/events", strings.NewReader(event))
+func (r *rig) post(ctx context.Context, l *load, first, count int) error {
+	path, body := "/v1/events", make([]byte, 0, 1200*count)
+	if l.batch == 0 {
+		body = l.appendEvent(body, first)
+	} else {
+		path, body = "/v1/events/batch", append(body, `{"events":[`...)
+		for i := range count {
+			body = append(l.appendEvent(body, first+i), ',')
+		}
+		body = append(body[:len(body)-1], "]}"...)
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, r.url+path, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
-	request.Header.Set("Authorization", "Bearer "+operatorKey)
-	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("Arauto-Org", strconv.FormatInt(orgID, 10))
-	response, err := transport.RoundTrip(request)
+	request.Header = http.Header{"Authorization": {"Bearer " + operatorKey}, "Content-Type": {"application/json"}, "Arauto-Org": {l.orgOf(first)}}
+	response, err := r.transport.RoundTrip(request)
 	if err != nil {
 		return err
 	}
@@ -101,34 +111,21 @@ func publishOne(ctx context.Context, transport *http.Transport, senderURL string
 	return err
 }
 
-// sink is every receiver. The path is the webhook's number.
-type sink struct {
-	sequences           []atomic.Int64
-	arrived, outOfOrder atomic.Int64
+// rate returns deliveries a second, from the first publish to the last delivery.
+func (r *rig) rate(ctx context.Context, l load) (float64, error) {
+	before, began, deliveries := int(r.arrived.Load()), time.Now(), l.events*max(1, r.setup.perOrg)
+	if _, err := r.publish(ctx, l, nil); err != nil {
+		return 0, err
+	}
+	err := r.await(ctx, before+deliveries)
+	return float64(deliveries) / time.Since(began).Seconds(), err
 }
 
-func (s *sink) ServeHTTP(w http.ResponseWriter, request *http.Request) {
-	_, _ = io.Copy(io.Discard, request.Body)
-	webhook, _ := strconv.Atoi(request.URL.Path[1:])
-	sequence, _ := strconv.ParseInt(request.Header.Get("X-Kb-Sequence"), 10, 64)
-	if s.sequences[webhook].Swap(sequence) != sequence-1 {
-		s.outOfOrder.Add(1)
+// pacedLatencies publishes 100 events a second to the first orgs, and returns how long each took to arrive.
+func (r *rig) pacedLatencies(ctx context.Context, orgs, events int) ([]float64, error) {
+	r.timed.Store(int64(orgs))
+	if _, err := r.publish(ctx, load{events: events, orgs: orgs, perSecond: 100}, nil); err != nil {
+		return nil, err
 	}
-	s.arrived.Add(1)
-	w.WriteHeader(http.StatusNoContent)
-}
-
-func (s *sink) await(ctx context.Context, published int64) error {
-	const patience = 15 * time.Second
-	for seen, seenAt := int64(0), time.Now(); seen < published; time.Sleep(time.Millisecond) {
-		if arrived := s.arrived.Load(); arrived > seen {
-			seen, seenAt = arrived, time.Now()
-		} else if time.Since(seenAt) > patience || ctx.Err() != nil {
-			return fmt.Errorf("only %d of %d events arrived", seen, published)
-		}
-	}
-	if count := s.outOfOrder.Load(); count > 0 {
-		return fmt.Errorf("%d events arrived out of order", count)
-	}
-	return nil
+	return r.takeLatencies(ctx, events)
 }

@@ -1,80 +1,105 @@
-// Command bench measures how many events a second Arauto takes in, stores and
-// delivers, beside a relay that does the same work but stores nothing.
+// Command bench measures Arauto under named scenarios. Each figure stands beside a
+// baseline from the same run: mostly a relay that does the same work but stores nothing.
 //
-// The server runs in its own process. This one publishes and receives.
+// The server runs in its own process. This one publishes and receives. It needs Linux, for /proc.
 package main
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"os"
 	"os/signal"
 	"slices"
-	"time"
 
 	"github.com/alecthomas/kong"
 )
 
 type options struct {
-	Webhooks   int           `default:"100" help:"Strict webhooks, each in an org of its own."`
-	Publishers int           `default:"64" help:"Concurrent HTTP publishers."`
-	Duration   time.Duration `default:"5s" help:"How long each run publishes."`
-	Runs       int           `default:"3" help:"Pairs of runs; the medians are reported."`
-	Database   string        `default:"sqlite" enum:"sqlite,postgres" help:"With postgres, a throw-away server is started."`
-	Relay      bool          `hidden:"" help:"Be the relay."`
+	Scenarios []string `arg:"" default:"main" help:"Which to run, or all. --list names them."`
+	Database  []string `default:"sqlite" enum:"sqlite,postgres" help:"One or both. A throw-away PostgreSQL is started."`
+	Runs      int      `default:"3" help:"How often each is run; the medians are reported."`
+	Scale     float64  `default:"1" help:"Multiplies every size. Figures compare only at 1."`
+	Profile   string   `type:"path" placeholder:"FILE" help:"Write a CPU profile of the last server that ran."`
+	JSON      bool     `help:"Print JSON, not a table."`
+	List      bool     `help:"List the scenarios."`
+}
+
+// scenario is one experiment. Its run fails if an acknowledged event is missing or out of order.
+type scenario struct {
+	name, about string
+	run         func(*lab, context.Context) ([]figure, error)
+}
+
+var scenarios = []scenario{
+	{"main", "100 strict webhooks, 64 publishers, an event a request", (*lab).main},
+	{"batch", "the same, published in batches of 100", (*lab).batch},
+	{"single", "one strict webhook", (*lab).single},
+	{"https", "main, with HTTPS receivers", (*lab).https},
+	{"fanout", "each event to 100 webhooks", (*lab).fanOut},
+	{"slow", "a receiver that takes 50 ms, by object and strictly", (*lab).slow},
+	{"latency", "from publish to receiver, at 100 events a second", (*lab).latency},
+	{"hang", "1,000 webhooks hang while 100 are healthy", (*lab).hang},
+	{"flood", "one org floods while another is quiet", (*lab).flood},
+	{"idle", "a server with nothing to do", (*lab).idle},
+	{"many", "100,000 webhooks in 20,000 orgs, 100 of them busy", (*lab).many},
+	{"steady", "steady load with a short retention", (*lab).steady},
+	{"backlog", "1,000,000 deliveries behind a pause, then resumed", (*lab).backlog},
+	{"history", "200,000 and then 2,000,000 events stored", (*lab).history},
 }
 
 func main() {
-	var chosen options
-	parsed := kong.Parse(&chosen, kong.Name("bench"))
+	log.SetFlags(log.Ltime)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	if chosen.Relay {
-		parsed.FatalIfErrorf(serveRelay(ctx))
+	if role := os.Getenv(roleVariable); role != "" {
+		play(ctx, role)
 		return
 	}
-	parsed.FatalIfErrorf(compare(ctx, chosen))
+	var chosen options
+	kong.Parse(&chosen, kong.Name("bench")).FatalIfErrorf(run(ctx, chosen))
 }
 
 func (o *options) Validate() error {
-	if o.Webhooks < 1 || o.Publishers < 1 || o.Runs < 1 || o.Duration <= 0 {
-		return errors.New("--webhooks, --publishers, --runs and --duration must be above 0")
+	for _, name := range o.Scenarios {
+		if name != "all" && !slices.ContainsFunc(scenarios, func(s scenario) bool { return s.name == name }) {
+			return fmt.Errorf("there is no scenario %q; --list names them", name)
+		}
+	}
+	if o.Runs < 1 || o.Scale <= 0 {
+		return errors.New("--runs and --scale must be above 0")
 	}
 	return nil
 }
 
-func compare(ctx context.Context, chosen options) error {
-	workDir, err := os.MkdirTemp("", "arauto-bench-")
+func run(ctx context.Context, chosen options) (err error) {
+	if chosen.List {
+		for _, s := range scenarios {
+			fmt.Printf("%-8s %s\n", s.name, s.about)
+		}
+		return nil
+	}
+	l, err := newLab(ctx, chosen)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(workDir) }()
-	fmt.Fprintln(os.Stderr, "building arauto")
-	binary, err := build(ctx, workDir)
-	if err != nil {
-		return err
-	}
-
-	var relayRates, arautoRates, ratios []float64
-	for run := 1; run <= chosen.Runs; run++ {
-		relayRate, err := measure(ctx, chosen, startRelay)
-		if err != nil {
-			return fmt.Errorf("relay: %w", err)
+	var rows []row
+	defer func() { err = errors.Join(err, report(rows, chosen.JSON), os.RemoveAll(l.workDir)) }()
+	for _, s := range scenarios {
+		if !slices.Contains(chosen.Scenarios, s.name) && !slices.Contains(chosen.Scenarios, "all") {
+			continue
 		}
-		arautoRate, err := measure(ctx, chosen, func(ctx context.Context) (*sender, error) { return startArauto(ctx, binary, workDir, chosen.Database) })
-		if err != nil {
-			return fmt.Errorf("arauto: %w", err)
+		for _, l.database = range chosen.Database {
+			runs := make([][]figure, chosen.Runs)
+			for i := range runs {
+				if runs[i], err = s.run(l, ctx); err != nil {
+					return fmt.Errorf("%s on %s: %w", s.name, l.database, err)
+				}
+				log.Printf("%s on %s, run %d of %d: %v", s.name, l.database, i+1, len(runs), runs[i])
+			}
+			rows = append(rows, summarize(s.name, l.database, runs)...)
 		}
-		relayRates, arautoRates, ratios = append(relayRates, relayRate), append(arautoRates, arautoRate), append(ratios, arautoRate/relayRate)
-		fmt.Fprintf(os.Stderr, "run %d of %d: relay %.0f/s, arauto %.0f/s\n", run, chosen.Runs, relayRate, arautoRate)
 	}
-	fmt.Printf("%s: %d strict webhooks, %d publishers, 1 KiB events; medians of %d paired runs of %s\n", chosen.Database, chosen.Webhooks, chosen.Publishers, chosen.Runs, chosen.Duration)
-	fmt.Printf("relay   %6.0f events/s\narauto  %6.0f events/s\nratio   %6.2f\n", median(relayRates), median(arautoRates), median(ratios))
 	return nil
-}
-
-func median(values []float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }

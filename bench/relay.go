@@ -41,7 +41,7 @@ type envelope struct {
 	Test       bool            `json:"test"`
 }
 
-func serveRelay(ctx context.Context) error {
+func serveRelay(ctx context.Context) {
 	r := &relay{transport: &http.Transport{MaxIdleConnsPerHost: 1024, DisableCompression: true}, lanes: map[string]chan *envelope{}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/orgs", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "{}") })
@@ -51,7 +51,6 @@ func serveRelay(ctx context.Context) error {
 	defer server.Close()
 	fmt.Println("The relay is listening on", server.URL)
 	<-ctx.Done()
-	return nil
 }
 
 func (r *relay) register(w http.ResponseWriter, request *http.Request) {

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+)
+
+func (l *lab) hang(ctx context.Context) ([]figure, error) {
+	healthy, hanging := l.mainTrial(), l.scaled(1000)
+	alone, err := l.rate(ctx, healthy)
+	if err != nil {
+		return nil, err
+	}
+	return measure(ctx, l, healthy.setup, func(r *rig) ([]figure, error) {
+		var held atomic.Int64
+		release := make(chan struct{})
+		silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) {
+			_, _ = io.Copy(io.Discard, request.Body)
+			held.Add(1)
+			<-release
+		}))
+		defer silent.Close()
+		defer close(release)
+		if _, err := r.register(ctx, healthy.orgs+1, hanging, 1, silent.URL, "strict"); err != nil {
+			return nil, err
+		}
+		if _, err := r.publish(ctx, load{events: 3 * hanging, skip: healthy.orgs, orgs: hanging}, nil); err != nil {
+			return nil, err
+		}
+		if err := poll(ctx, hanging, func() int { return int(held.Load()) }); err != nil {
+			return nil, err
+		}
+		rate, err := r.rate(ctx, healthy.load)
+		return []figure{{Name: eventsPerSecond, Value: rate, Against: "none hanging", Baseline: alone}}, err
+	})
+}
+
+// flood has 64 publishers send to one org as fast as they can, an event a request and then in batches.
+func (l *lab) flood(ctx context.Context) ([]figure, error) {
+	return measure(ctx, l, setup{orgs: 2}, func(r *rig) (figures []figure, _ error) {
+		events := l.scaled(500)
+		idle, err := r.pacedLatencies(ctx, 1, events)
+		if err != nil {
+			return nil, err
+		}
+		for i, name := range []string{"quiet org's p99 ms", "the same, flooded in batches"} {
+			var stop atomic.Bool
+			flooded := make(chan error)
+			go func() {
+				_, err := r.publish(ctx, load{events: math.MaxInt32, skip: 1, orgs: 1, batch: 100 * i}, &stop)
+				flooded <- err
+			}()
+			during, err := r.pacedLatencies(ctx, 1, events)
+			stop.Store(true)
+			if err := errors.Join(err, <-flooded); err != nil {
+				return nil, err
+			}
+			figures = append(figures, figure{Name: name, Value: quantile(during, 0.99), Against: "no flood", Baseline: quantile(idle, 0.99)})
+		}
+		return figures, r.await(ctx, 3*events)
+	})
+}

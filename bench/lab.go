@@ -1,0 +1,173 @@
+package main
+
+import (
+	"context"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"log"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/arauto-webhooks/arauto/client"
+	"github.com/arauto-webhooks/arauto/internal/seal"
+	"github.com/arauto-webhooks/arauto/internal/testbed/pgserver"
+)
+
+const operatorKey = "arauto_op_for_the_benchmark_only"
+
+// lab is what all scenarios share.
+type lab struct {
+	options
+	workDir, binary, self string
+	database              string
+}
+
+func newLab(ctx context.Context, chosen options) (l *lab, err error) {
+	l = &lab{options: chosen}
+	if l.self, err = os.Executable(); err != nil {
+		return nil, err
+	}
+	// Not TMPDIR, which may be memory, where an fsync costs nothing.
+	if l.workDir, err = os.MkdirTemp("/var/tmp", "arauto-bench-"); err != nil {
+		return nil, err
+	}
+	log.Print("building arauto")
+	l.binary = filepath.Join(l.workDir, "arauto")
+	if output, err := exec.CommandContext(ctx, "go", "build", "-o", l.binary, "github.com/arauto-webhooks/arauto/cmd/arauto").CombinedOutput(); err != nil {
+		return nil, errors.Join(fmt.Errorf("go build: %w\n%s", err, output), os.RemoveAll(l.workDir))
+	}
+	return l, nil
+}
+
+func (l *lab) scaled(count int) int { return max(1, int(float64(count)*l.Scale)) }
+
+func (l *lab) scaledTime(span time.Duration) time.Duration {
+	return time.Duration(float64(span) * l.Scale)
+}
+
+// setup describes a sender and its receivers.
+type setup struct {
+	relay bool
+	// orgs are numbered from 1. Each has one webhook unless perOrg says more.
+	orgs, perOrg int
+	byObject     bool
+	https        bool
+	answerAfter  time.Duration
+	// imported names a file to import before the server starts.
+	imported string
+	flags    []string
+}
+
+// rig is a running setup.
+type rig struct {
+	*process
+	*sink
+	api       *client.Client
+	transport *http.Transport
+	dataDir   string
+	postgres  *pgserver.Server
+	// webhookIDs are in the order of the sink's paths.
+	webhookIDs []string
+}
+
+// measure starts a setup on an empty database, lets work use it, and removes it.
+func measure[Result any](ctx context.Context, l *lab, s setup, work func(*rig) (Result, error)) (result Result, err error) {
+	r := &rig{sink: newSink(s), transport: &http.Transport{MaxIdleConnsPerHost: 2 * publishers}, dataDir: filepath.Join(l.workDir, "data")}
+	defer r.receivers.Close()
+	defer func() { err = errors.Join(err, os.RemoveAll(r.dataDir)) }()
+	if l.database == "postgres" && !s.relay {
+		if r.postgres, err = pgserver.New(); err != nil { // with its default, durable, settings
+			return result, err
+		}
+		defer func() { err = errors.Join(err, r.postgres.Close()) }()
+	}
+	command, err := l.prepare(ctx, s, r)
+	if err != nil {
+		return result, err
+	}
+	if r.process, err = start(command); err != nil {
+		return result, err
+	}
+	defer func() { err = errors.Join(err, r.stop()) }()
+	defer r.transport.CloseIdleConnections()
+	r.api = client.New(r.url, operatorKey)
+	ordering := map[bool]string{false: "strict", true: "per_object"}[s.byObject]
+	r.webhookIDs, err = r.register(ctx, 1, s.orgs, max(1, s.perOrg), r.receivers.URL, ordering)
+	if err != nil {
+		return result, err
+	}
+	return work(r)
+}
+
+func (l *lab) prepare(ctx context.Context, s setup, r *rig) (*exec.Cmd, error) {
+	caFile := filepath.Join(l.workDir, "ca.pem")
+	storage := []string{"--data-dir", r.dataDir, "--master-key", seal.NewKeyText(), "--allow-http", "--allow-networks", "127.0.0.0/8"}
+	if r.postgres != nil {
+		storage = append(storage, "--database-url", r.postgres.URL)
+	}
+	args := slices.Concat([]string{"serve", "--listen", "127.0.0.1:0", "--operator-key", operatorKey, "--log-level", "warn"}, storage, s.flags)
+	if s.https {
+		args = append(args, "--ca-file", caFile)
+		if err := os.WriteFile(caFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: r.receivers.Certificate().Raw}), 0o600); err != nil {
+			return nil, err
+		}
+	}
+	if s.imported != "" {
+		log.Print("importing")
+		if output, err := exec.CommandContext(ctx, l.binary, append([]string{"import", s.imported}, storage...)...).CombinedOutput(); err != nil {
+			return nil, fmt.Errorf("import: %w\n%s", err, output)
+		}
+	}
+	if !s.relay && l.Profile == "" {
+		return exec.CommandContext(ctx, l.binary, args...), nil
+	}
+	command := exec.CommandContext(ctx, l.self, args...)
+	command.Env = append(os.Environ(), "SSL_CERT_FILE="+caFile, roleVariable+"="+map[bool]string{true: relayRole, false: l.Profile}[s.relay])
+	return command, nil
+}
+
+// register makes orgs, and webhooks whose paths count from 0.
+func (r *rig) register(ctx context.Context, firstOrg, orgs, perOrg int, url, ordering string) (ids []string, _ error) {
+	for org := firstOrg; org < firstOrg+orgs; org++ {
+		if _, err := r.api.CreateOrg(ctx, client.NewOrg{ID: int64(org), Name: "bench"}); err != nil {
+			return nil, err
+		}
+		for range perOrg {
+			webhook, err := r.api.WithOrg(strconv.Itoa(org)).CreateWebhook(ctx,
+				client.NewWebhook{URL: url + "/" + strconv.Itoa(len(ids)), Events: []string{"order.*"}, Ordering: ordering})
+			if err != nil {
+				return nil, err
+			}
+			ids = append(ids, webhook.ID)
+		}
+	}
+	return ids, nil
+}
+
+// diskUse is in KiB.
+type diskUse struct{ data, wal float64 }
+
+func (r *rig) diskUse(ctx context.Context) (use diskUse, _ error) {
+	if r.postgres == nil {
+		data, dataErr := os.Stat(filepath.Join(r.dataDir, "arauto.db"))
+		wal, walErr := os.Stat(filepath.Join(r.dataDir, "arauto.db-wal"))
+		if err := errors.Join(dataErr, walErr); err != nil {
+			return use, err
+		}
+		return diskUse{data: float64(data.Size()) / 1024, wal: float64(wal.Size()) / 1024}, nil
+	}
+	conn, err := pgx.Connect(ctx, r.postgres.URL)
+	if err != nil {
+		return use, err
+	}
+	err = conn.QueryRow(ctx, "SELECT pg_database_size(current_database()) / 1024.0, SUM(size) / 1024.0 FROM pg_ls_waldir()").Scan(&use.data, &use.wal)
+	return use, errors.Join(err, conn.Close(ctx))
+}

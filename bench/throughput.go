@@ -1,0 +1,116 @@
+package main
+
+import (
+	"context"
+	"time"
+)
+
+const eventsPerSecond = "events/s"
+
+// trial is a load on a setup of its own.
+type trial struct {
+	setup
+	load load
+}
+
+func (l *lab) mainTrial() trial {
+	return trial{setup{orgs: 100}, load{events: l.scaled(40_000), orgs: 100}}
+}
+
+func (t trial) onRelay() trial {
+	t.relay = true
+	return t
+}
+
+func (t trial) inBatches() trial {
+	t.load.batch = 100
+	return t
+}
+
+func (l *lab) rate(ctx context.Context, t trial) (float64, error) {
+	return measure(ctx, l, t.setup, func(r *rig) (float64, error) { return r.rate(ctx, t.load) })
+}
+
+// pair runs the baseline first, so that a profile is of the other.
+func (l *lab) pair(ctx context.Context, t trial, against string, baseline trial) (_ []figure, err error) {
+	result := figure{Name: eventsPerSecond, Against: against}
+	if result.Baseline, err = l.rate(ctx, baseline); err == nil {
+		result.Value, err = l.rate(ctx, t)
+	}
+	return []figure{result}, err
+}
+
+func (l *lab) main(ctx context.Context) ([]figure, error) {
+	return l.pair(ctx, l.mainTrial(), "relay", l.mainTrial().onRelay())
+}
+
+func (l *lab) batch(ctx context.Context) ([]figure, error) {
+	return l.pair(ctx, l.mainTrial().inBatches(), "relay, an event a request", l.mainTrial().onRelay())
+}
+
+func (l *lab) single(ctx context.Context) ([]figure, error) {
+	one := trial{setup{orgs: 1}, load{events: l.scaled(10_000), orgs: 1}}
+	return l.pair(ctx, one, "relay", one.onRelay())
+}
+
+func (l *lab) https(ctx context.Context) ([]figure, error) {
+	secure := l.mainTrial()
+	secure.https = true
+	return l.pair(ctx, secure, "relay", secure.onRelay())
+}
+
+func (l *lab) slow(ctx context.Context) ([]figure, error) {
+	const answerAfter = 50 * time.Millisecond
+	return l.pair(ctx, trial{setup{orgs: 1, answerAfter: answerAfter, byObject: true}, load{events: l.scaled(1000), orgs: 1}},
+		"strict", trial{setup{orgs: 1, answerAfter: answerAfter}, load{events: l.scaled(60), orgs: 1}})
+}
+
+func (l *lab) fanOut(ctx context.Context) ([]figure, error) {
+	const webhooks = 100
+	batched, err := l.rate(ctx, l.mainTrial().inBatches())
+	if err != nil {
+		return nil, err
+	}
+	return measure(ctx, l, setup{orgs: 1, perOrg: webhooks}, func(r *rig) ([]figure, error) {
+		empty, err := r.diskUse(ctx)
+		if err != nil {
+			return nil, err
+		}
+		events := l.scaled(600)
+		rate, err := r.rate(ctx, load{events: events, orgs: 1})
+		if err != nil {
+			return nil, err
+		}
+		full, err := r.diskUse(ctx)
+		return []figure{
+			{Name: "deliveries/s", Value: rate, Against: "batch", Baseline: batched},
+			{Name: "KiB on disk a delivery", Value: (full.data - empty.data) / float64(events*webhooks)},
+		}, err
+	})
+}
+
+func (l *lab) latency(ctx context.Context) ([]figure, error) {
+	const orgs = 100
+	var relay, arauto []float64
+	var err error
+	paced := func(r *rig) ([]float64, error) {
+		if _, err := r.rate(ctx, load{events: 2 * orgs, orgs: orgs}); err != nil { // which opens the connections
+			return nil, err
+		}
+		return r.pacedLatencies(ctx, orgs, l.scaled(1000))
+	}
+	if relay, err = measure(ctx, l, setup{orgs: orgs, relay: true}, paced); err != nil {
+		return nil, err
+	}
+	if arauto, err = measure(ctx, l, setup{orgs: orgs}, paced); err != nil {
+		return nil, err
+	}
+	return compareLatencies(arauto, "relay", relay), nil
+}
+
+func compareLatencies(measured []float64, against string, baseline []float64) []figure {
+	return []figure{
+		{Name: "p50 ms", Value: quantile(measured, 0.5), Against: against, Baseline: quantile(baseline, 0.5)},
+		{Name: "p99 ms", Value: quantile(measured, 0.99), Against: against, Baseline: quantile(baseline, 0.99)},
+	}
+}
