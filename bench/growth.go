@@ -52,7 +52,7 @@ func (l *lab) many(ctx context.Context) ([]figure, error) {
 // steady runs long enough on PostgreSQL for several rounds of its autovacuum, which come a minute apart.
 func (l *lab) steady(ctx context.Context) ([]figure, error) {
 	const orgs, perSecond = 100, 2000
-	retention := l.scaledTime(20 * time.Second)
+	retention := max(time.Second, l.scaledTime(20*time.Second))
 	half := 2 * retention
 	if l.database == "postgres" {
 		half = 8 * retention

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"database/sql"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -26,8 +27,8 @@ const operatorKey = "arauto_op_for_the_benchmark_only"
 // lab is what all scenarios share.
 type lab struct {
 	options
-	workDir, binary, self string
-	database              string
+	workDir, self string
+	database      string
 }
 
 func newLab(ctx context.Context, chosen options) (l *lab, err error) {
@@ -39,9 +40,12 @@ func newLab(ctx context.Context, chosen options) (l *lab, err error) {
 	if l.workDir, err = os.MkdirTemp("/var/tmp", "arauto-bench-"); err != nil {
 		return nil, err
 	}
+	if l.Binary != "" {
+		return l, nil
+	}
 	log.Print("building arauto")
-	l.binary = filepath.Join(l.workDir, "arauto")
-	if output, err := exec.CommandContext(ctx, "go", "build", "-o", l.binary, "github.com/arauto-webhooks/arauto/cmd/arauto").CombinedOutput(); err != nil {
+	l.Binary = filepath.Join(l.workDir, "arauto")
+	if output, err := exec.CommandContext(ctx, "go", "build", "-o", l.Binary, "github.com/arauto-webhooks/arauto/cmd/arauto").CombinedOutput(); err != nil {
 		return nil, errors.Join(fmt.Errorf("go build: %w\n%s", err, output), os.RemoveAll(l.workDir))
 	}
 	return l, nil
@@ -122,12 +126,12 @@ func (l *lab) prepare(ctx context.Context, s setup, r *rig) (*exec.Cmd, error) {
 	}
 	if s.imported != "" {
 		log.Print("importing")
-		if output, err := exec.CommandContext(ctx, l.binary, append([]string{"import", s.imported}, storage...)...).CombinedOutput(); err != nil {
+		if output, err := exec.CommandContext(ctx, l.Binary, append([]string{"import", s.imported}, storage...)...).CombinedOutput(); err != nil {
 			return nil, fmt.Errorf("import: %w\n%s", err, output)
 		}
 	}
 	if !s.relay && l.Profile == "" {
-		return exec.CommandContext(ctx, l.binary, args...), nil
+		return exec.CommandContext(ctx, l.Binary, args...), nil
 	}
 	command := exec.CommandContext(ctx, l.self, args...)
 	command.Env = append(os.Environ(), "SSL_CERT_FILE="+caFile, roleVariable+"="+map[bool]string{true: relayRole, false: l.Profile}[s.relay])
@@ -157,12 +161,16 @@ type diskUse struct{ data, wal float64 }
 
 func (r *rig) diskUse(ctx context.Context) (use diskUse, _ error) {
 	if r.postgres == nil {
-		data, dataErr := os.Stat(filepath.Join(r.dataDir, "arauto.db"))
-		wal, walErr := os.Stat(filepath.Join(r.dataDir, "arauto.db-wal"))
-		if err := errors.Join(dataErr, walErr); err != nil {
+		path := filepath.Join(r.dataDir, "arauto.db")
+		wal, statErr := os.Stat(path + "-wal")
+		db, err := sql.Open("sqlite", path)
+		if err := errors.Join(statErr, err); err != nil {
 			return use, err
 		}
-		return diskUse{data: float64(data.Size()) / 1024, wal: float64(wal.Size()) / 1024}, nil
+		use.wal = float64(wal.Size()) / 1024
+		// The file itself lacks the pages that are still in the WAL.
+		err = db.QueryRowContext(ctx, "SELECT page_count * page_size / 1024.0 FROM pragma_page_count, pragma_page_size").Scan(&use.data)
+		return use, errors.Join(err, db.Close())
 	}
 	conn, err := pgx.Connect(ctx, r.postgres.URL)
 	if err != nil {

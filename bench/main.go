@@ -22,6 +22,7 @@ type options struct {
 	Runs      int      `default:"3" help:"How often each is run; the medians are reported."`
 	Scale     float64  `default:"1" help:"Multiplies every size. Figures compare only at 1."`
 	Profile   string   `type:"path" placeholder:"FILE" help:"Write a CPU profile of the last server that ran."`
+	Binary    string   `type:"existingfile" placeholder:"FILE" help:"Measure this build of arauto, not the checkout."`
 	JSON      bool     `help:"Print JSON, not a table."`
 	List      bool     `help:"List the scenarios."`
 }

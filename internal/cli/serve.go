@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"runtime"
 
 	"github.com/arauto-webhooks/arauto/internal/server"
 )
@@ -13,11 +12,7 @@ type serveCommand struct {
 }
 
 func (c *serveCommand) Run(ctx context.Context, terminal *Terminal, file *settingsFile) error {
-	// The live heap is so small that under load the collector would run a hundred times
-	// a second. This is counted as live but never touched, so it is never resident.
-	ballast := make([]byte, 24<<20)
-	defer runtime.KeepAlive(ballast)
-
+	go tuneCollector(ctx)
 	c.Profiles = file.profiles
 	opened, err := server.Open(ctx, c.Settings, terminal.Err)
 	if err != nil {

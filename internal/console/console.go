@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"sync"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -36,7 +37,7 @@ type Options struct {
 type console struct {
 	Options
 	*service.Services
-	pages map[hook.Locale]map[string]*template.Template
+	pages func() map[hook.Locale]map[string]*template.Template
 }
 
 // action serves one route. An error that it returns becomes a page.
@@ -44,7 +45,7 @@ type action func(*visit) error
 
 // New returns the handler of /console/.
 func New(options Options) http.Handler {
-	c := &console{Options: options, Services: options.Services, pages: parsePages()}
+	c := &console{Options: options, Services: options.Services, pages: sync.OnceValue(parsePages)}
 	mux := http.NewServeMux()
 	c.Brand.register(mux)
 	for pattern, open := range map[string]action{

@@ -99,7 +99,7 @@ func (v *visit) renderAs(status int, name string, data any) error {
 	// Only a known message is shown, so that a link cannot put words on the page.
 	shown.Done = v.known("console.done."+v.form.Get("done"), number(v.form.Get("count")))
 	var html bytes.Buffer
-	if err := v.pages[shown.Locale][name].ExecuteTemplate(&html, "layout", shown); err != nil {
+	if err := v.pages()[shown.Locale][name].ExecuteTemplate(&html, "layout", shown); err != nil {
 		return err
 	}
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")

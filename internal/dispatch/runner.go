@@ -157,7 +157,8 @@ func (r *runner) read(now time.Time) error {
 		return r.failed(err)
 	}
 	r.replace(backlog, now)
-	r.mayBeDue = !backlog.Webhook.Queue.DueAt.IsZero() && backlog.Webhook.Queue.DueAt.Before(now.Add(r.linger()))
+	queue := &backlog.Webhook.Queue
+	r.mayBeDue = isPolled(queue) && queue.DueAt.Before(now.Add(r.linger()))
 	return nil
 }
 
@@ -200,8 +201,10 @@ func (r *runner) start(now time.Time, release func()) {
 func (r *runner) finish(result *result) {
 	r.settle(result)
 	r.releaseIfIdle()
-	r.mayBeDue = result.recorded == nil || !result.recorded.Queue.DueAt.IsZero()
+	r.mayBeDue = result.recorded == nil || isPolled(&result.recorded.Queue)
 }
+
+func isPolled(queue *hook.Queue) bool { return !queue.DueAt.IsZero() && !queue.IsDrained() }
 
 // park tells the store that nothing can be sent soon, so that the poll leaves the webhook alone.
 func (r *runner) park() {

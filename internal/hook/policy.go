@@ -30,6 +30,7 @@ type Outcome struct {
 func (o *Outcome) Apply(queue *Queue, delivery *Delivery) {
 	now := o.Attempt.StartedAt.Add(o.Attempt.Duration)
 	wasPending, owed := delivery.Status == Pending, delivery.Redeliveries
+	isBusy := now.Sub(queue.LastAttemptAt).Abs() < BusyWithin
 	delivery.Attempts, delivery.ChangedAt = o.Attempt.Number, now
 	queue.LastAttemptAt = Earliest(Latest(queue.LastAttemptAt, o.Attempt.StartedAt), now)
 	if o.Attempt.Manual {
@@ -51,7 +52,7 @@ func (o *Outcome) Apply(queue *Queue, delivery *Delivery) {
 		queue.Pending--
 	}
 	queue.Redeliveries -= owed - delivery.Redeliveries
-	if queue.Pending+queue.Redeliveries == 0 {
+	if queue.IsDrained() && !isBusy {
 		queue.DueAt = time.Time{}
 	}
 }

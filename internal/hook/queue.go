@@ -28,6 +28,10 @@ const (
 // present, it stays in the past when the clock is set back.
 var AtOnce = time.UnixMicro(1).UTC()
 
+// BusyWithin is how close attempts are in a busy queue. Such a queue keeps its due
+// time when it drains, since clearing it and setting it again would each write an index.
+const BusyWithin = 200 * time.Millisecond
+
 // Queue is the part of a webhook that traffic changes.
 type Queue struct {
 	WebhookRef int64
@@ -43,8 +47,8 @@ type Queue struct {
 	LastSequence int64
 	Pending      int64
 	Redeliveries int64 // manual sends asked for and not yet made
-	// DueAt is no later than the next moment that something can be sent, and
-	// zero when nothing can.
+	// DueAt is no later than the next moment that something can be sent. It is
+	// zero when nothing can, though not at once: see [BusyWithin].
 	DueAt         time.Time
 	HeldUntil     time.Time // by the receiver's Retry-After
 	LastAttemptAt time.Time
@@ -84,9 +88,12 @@ func (q *Queue) Resume() {
 	q.Wake()
 }
 
+// IsDrained reports whether nothing is left to send.
+func (q *Queue) IsDrained() bool { return q.Pending+q.Redeliveries == 0 }
+
 // Wake marks the queue as due as soon as its receiver allows.
 func (q *Queue) Wake() {
-	if q.Status == Enabled && q.Pending+q.Redeliveries > 0 {
+	if q.Status == Enabled && !q.IsDrained() {
 		q.DueAt = Latest(AtOnce, q.HeldUntil)
 	}
 }

@@ -46,7 +46,7 @@ func (j *Janitor) Sweep(ctx context.Context) error {
 	if now := time.Now(); !now.Before(j.passStartsAt) {
 		j.prunedRef, j.passStartsAt = 0, now.Add(min(j.Retention/2, time.Hour))
 	}
-	chores := []func(context.Context) (more bool, err error){j.abandon, j.purge, j.prune, j.forgetAlerts, j.Store.ForgetAnswers, j.Store.ForgetTallies}
+	chores := []func(context.Context) (more bool, err error){j.abandon, j.purge, j.prune, j.forgetAlerts, j.Store.ForgetAnswers, j.Store.ForgetTallies, j.Store.ClearDrained}
 	var failures error
 	for len(chores) > 0 {
 		chore := chores[0]

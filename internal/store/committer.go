@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -11,8 +12,10 @@ import (
 
 // Publishes are weighed in bytes, with a floor for the rows that even a tiny event costs.
 const (
-	eventWeight      = 2 << 10
-	maxGroupWeight   = 4 << 20
+	eventWeight    = 2 << 10
+	maxGroupWeight = 4 << 20
+	// maxOrgWeight is one org's part of a group. It keeps groups short, for the others' sake, while one org floods.
+	maxOrgWeight     = 256 << 10
 	maxWaitingWeight = 128 << 20
 )
 
@@ -22,6 +25,7 @@ const (
 type committer struct {
 	store         *Store
 	subscriptions subscriptionCache
+	memory        memory
 	wake          chan struct{}
 	stopped       chan struct{}
 	maxWeight     int
@@ -100,24 +104,33 @@ func (c *committer) submit(weight int, add func()) error {
 	return nil
 }
 
+// take leaves an org's publishes behind once it has had its part, and lets later ones of other orgs past them.
 func (c *committer) take() (recordings []*recording, publishings []*publishing) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	count, weight := 0, 0
-	for ; count < len(c.publishings) && weight < maxGroupWeight; count++ {
-		weight += c.publishings[count].weight
-	}
+	weight, byOrg := 0, map[int64]int{}
+	c.publishings = slices.DeleteFunc(c.publishings, func(p *publishing) bool {
+		if weight >= maxGroupWeight || byOrg[p.orgIDs[0]] >= maxOrgWeight {
+			return false
+		}
+		weight += p.weight
+		byOrg[p.orgIDs[0]] += p.weight / len(p.orgIDs)
+		publishings = append(publishings, p)
+		return true
+	})
 	c.waitingWeight -= weight
 	recordings, c.recordings = c.recordings, nil
-	publishings, c.publishings = c.publishings[:count], append([]*publishing(nil), c.publishings[count:]...)
 	return recordings, publishings
 }
 
 // commit writes a group and answers its callers. If the write fails, it is split
 // until the caller that caused it stands alone.
 func (c *committer) commit(recordings []*recording, publishings []*publishing) {
-	group := &group{recordings: recordings, publishings: publishings, subscriptions: c.subscriptions}
+	group := &group{recordings: recordings, publishings: publishings, subscriptions: c.subscriptions, memory: &c.memory}
 	err := c.store.transact(context.Background(), writing, group.write)
+	if err != nil {
+		c.memory.forget()
+	}
 
 	tickets := make([]*ticket, 0, len(recordings)+len(publishings))
 	for _, recording := range recordings {

@@ -14,6 +14,7 @@ type group struct {
 	recordings    []*recording
 	publishings   []*publishing
 	subscriptions subscriptionCache
+	memory        *memory
 
 	tx       *Tx
 	locked   bool
@@ -29,7 +30,7 @@ type group struct {
 // openQueue is a queue that the group has read, and what the group did to it.
 type openQueue struct {
 	*hook.Queue
-	changed   bool
+	stored    hook.Queue
 	fresh     []Job
 	unblocked bool
 }
@@ -43,10 +44,14 @@ func (g *group) write(tx *Tx) error {
 	for _, publishing := range g.publishings {
 		orgIDs = append(orgIDs, publishing.orgIDs...)
 	}
+	if err := g.memory.check(tx); err != nil {
+		return err
+	}
 	// The cached subscriptions are nearly always right, so what they call for is read along with the locks.
-	err := tx.session.pipeline(func() (err error) {
-		g.counters, err = tx.lockOrgs(orgIDs)
-		return cmp.Or(err, g.readFences(), g.readQueues())
+	err := tx.session.pipeline(func() error {
+		g.counters = g.memory.counters
+		unknown := slices.DeleteFunc(orgIDs, func(orgID int64) bool { return g.counters[orgID] != nil })
+		return cmp.Or(tx.lockCounters(unknown, g.counters), g.readFences(), g.readQueues())
 	})
 	if err != nil {
 		return err
@@ -91,14 +96,25 @@ func (g *group) readQueues() error {
 		}
 		ids += max(len(publishing.Events), min(owed, hook.MaxBatchDeliveries))
 	}
-	refs = slices.DeleteFunc(distinct(refs), func(ref int64) bool { return g.queues[ref] != nil })
-	err := g.tx.queryEach(readQueuesSQL, each(refs), func(rows cursor) error {
+	var unknown []int64
+	for _, ref := range distinct(refs) {
+		if queue := g.memory.queues[ref]; queue != nil {
+			g.open(queue)
+		} else {
+			unknown = append(unknown, ref)
+		}
+	}
+	err := g.tx.queryEach(readQueuesSQL, each(unknown), func(rows cursor) error {
 		queue := new(hook.Queue)
 		err := rows.Scan(queues.fields(queue)...)
-		g.queues[queue.WebhookRef] = &openQueue{Queue: queue}
+		g.open(queue)
 		return err
 	})
 	return cmp.Or(err, g.tx.drawIDs(ids-len(g.ids), &g.ids))
+}
+
+func (g *group) open(queue *hook.Queue) {
+	g.memory.queues[queue.WebhookRef], g.queues[queue.WebhookRef] = queue, &openQueue{Queue: queue, stored: *queue}
 }
 
 var readQueuesSQL = queues.selectSQL + "/*, each*/ WHERE webhook_ref = $1"
@@ -116,11 +132,13 @@ func (g *group) promote() error {
 }
 
 func (g *group) writeQueues() error {
-	changed := make([]*hook.Queue, 0, len(g.queues))
+	var changed, moved []*hook.Queue
 	for _, ref := range slices.Sorted(maps.Keys(g.queues)) {
 		queue := g.queues[ref]
-		if queue.changed {
+		if withoutTraffic(*queue.Queue) != withoutTraffic(queue.stored) {
 			changed = append(changed, queue.Queue)
+		} else if *queue.Queue != queue.stored {
+			moved = append(moved, queue.Queue)
 		}
 		if len(queue.fresh) > 0 || queue.unblocked {
 			change := changeOf(queue.Queue)
@@ -128,5 +146,5 @@ func (g *group) writeQueues() error {
 			g.tx.commit.Queues = append(g.tx.commit.Queues, change)
 		}
 	}
-	return cmp.Or(queues.update(g.tx, changed...), g.tx.keepTallies(g.closed))
+	return cmp.Or(queues.update(g.tx, changed...), queueTraffic.update(g.tx, moved...), g.tx.keepTallies(g.closed))
 }

@@ -88,7 +88,8 @@ func (tx *Tx) renew(node string, beat Heartbeat) error {
 	// A node that froze halfway through sending a statement is not idle, and no timeout would free its locks.
 	err = tx.exec(`
 		WITH expired AS (DELETE FROM nodes WHERE expires_at <= `+databaseNow+` RETURNING id)
-		SELECT (SELECT COUNT(pg_terminate_backend(pid)) FROM pg_stat_activity WHERE application_name = 'arauto ' || id AND usename = current_user)
+		SELECT (SELECT COUNT(pg_terminate_backend(pid)) FROM pg_stat_activity WHERE application_name = 'arauto ' || id AND usename = current_user
+			AND xact_start IS NOT NULL)
 		FROM expired WHERE id <> $1`, node)
 	if err != nil {
 		return err

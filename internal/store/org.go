@@ -52,7 +52,11 @@ func (c *orgCounter) isLive() bool { return c != nil && c.live }
 // lockOrgs takes the orgs' locks in order of id, so that no two transactions deadlock.
 func (tx *Tx) lockOrgs(ids []int64) (map[int64]*orgCounter, error) {
 	counters := make(map[int64]*orgCounter, len(ids))
-	return counters, tx.queryEach(lockOrgsSQL, each(distinct(ids)), func(rows cursor) error {
+	return counters, tx.lockCounters(ids, counters)
+}
+
+func (tx *Tx) lockCounters(ids []int64, counters map[int64]*orgCounter) error {
+	return tx.queryEach(lockOrgsSQL, each(distinct(ids)), func(rows cursor) error {
 		counter := new(orgCounter)
 		err := rows.Scan(orgCounters.fields(counter)...)
 		counters[counter.orgID] = counter

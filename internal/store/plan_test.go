@@ -1,7 +1,6 @@
 package store
 
 import (
-	"database/sql"
 	"errors"
 	"maps"
 	"regexp"
@@ -49,7 +48,7 @@ func TestNoQueryOfAQueueWalksItsLog(t *testing.T) {
 	_, err := f.Prune(ctx, time.Now().Add(time.Hour), 0)
 	expect.NoError(t, err)
 
-	statements := map[string]*sql.Stmt{}
+	statements := map[string]*sqliteStatement{}
 	for _, idle := range f.database.(*sqliteDatabase).idle {
 		for range cap(idle) {
 			session := <-idle

@@ -62,7 +62,7 @@ type postgresDatabase struct {
 	pool, heart *pgxpool.Pool
 	// direct is false behind a pooler.
 	direct bool
-	// node names this process's write transactions to the server.
+	// node names this process's transactions to the server.
 	node string
 	// spread holds each statement as it is written for several inputs.
 	spread sync.Map
@@ -89,6 +89,12 @@ func openPostgres(ctx context.Context, url, node string) (*postgresDatabase, err
 		return nil, err
 	}
 	pooling.ConnConfig, pooling.MaxConns, pooling.MaxConnIdleTime = config, postgresConnections, 5*time.Minute
+	if direct {
+		pooling.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+			_, err := conn.Exec(ctx, settings, node, false)
+			return err
+		}
+	}
 	database := &postgresDatabase{node: node, direct: direct}
 	if database.pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), pooling.Copy()); err != nil {
 		return nil, err
@@ -137,17 +143,15 @@ func (d *postgresDatabase) close() error {
 	return nil
 }
 
-// Every setting is local to its transaction, because behind PgBouncer a session is not ours to keep.
-const (
-	// The idle timeout frees the locks of a node that has frozen. Every statement has an
-	// index to use, and must keep to it though it was planned while its table was small.
-	localSettings = `SELECT set_config('idle_in_transaction_session_timeout', '5s', true), set_config('jit', 'off', true),
-		set_config('enable_seqscan', 'off', true), set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true),
-		set_config('enable_bitmapscan', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true)`
-	// A server's synchronous_commit = off would acknowledge events that a crash could lose.
-	writeSettings = localSettings + `, set_config('application_name', 'arauto ' || $1, true),
-		CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'on', true) END`
-)
+// settings hold for a transaction where $2 is true, and otherwise for the session, which behind a pooler is not ours to keep.
+//
+// The idle timeout frees the locks of a node that has frozen. Every statement has an index to use, and must keep to it
+// though it was planned while its table was small. A server's synchronous_commit = off would acknowledge events that a crash could lose.
+const settings = `SELECT set_config('idle_in_transaction_session_timeout', '5s', $2), set_config('jit', 'off', $2),
+	set_config('enable_seqscan', 'off', $2), set_config('enable_hashjoin', 'off', $2), set_config('enable_mergejoin', 'off', $2),
+	set_config('enable_bitmapscan', 'off', $2), set_config('plan_cache_mode', 'force_generic_plan', $2),
+	set_config('application_name', 'arauto ' || $1, $2),
+	set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), $2)`
 
 func (d *postgresDatabase) begin(ctx context.Context, mode txMode) (session, error) {
 	waiting, cancel := context.WithTimeout(ctx, statementTimeout)
@@ -163,10 +167,11 @@ func (d *postgresDatabase) begin(ctx context.Context, mode txMode) (session, err
 	s := &postgresSession{ctx: ctx, conn: conn, database: d}
 	if mode == reading {
 		s.unsent.Queue("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
-		s.unsent.Queue(localSettings)
 	} else {
 		s.unsent.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
-		s.unsent.Queue(writeSettings, d.node)
+	}
+	if !d.direct {
+		s.unsent.Queue(settings, d.node, true)
 	}
 	return s, nil
 }
@@ -219,6 +224,8 @@ func (s *postgresSession) pipeline(statements func() error) error {
 	}
 	return unavailable(s.flush())
 }
+
+func (*postgresSession) turn() (turn, error) { return turn{}, nil }
 
 func (s *postgresSession) end(commit bool) (err error) {
 	const idle = 'I'

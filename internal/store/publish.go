@@ -226,7 +226,7 @@ func (in *intake) write() error {
 		event.Ref, orgIDs[i] = ids[i], event.OrgID
 		in.eachSubscriber(event, in.verdicts[i], func(subscription *subscription, queue *openQueue) {
 			delivery := queue.Append(ids[len(owed)], event, subscription.ordering, in.tx.now)
-			queue.changed, queue.fresh = true, append(queue.fresh, Job{Delivery: delivery, Event: event})
+			queue.fresh = append(queue.fresh, Job{Delivery: delivery, Event: event})
 			owed = append(owed, &delivery)
 			in.lanes.add(&delivery)
 		})

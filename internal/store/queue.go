@@ -35,6 +35,25 @@ var queues = newTable("queues", func(q *hook.Queue) []column {
 	}
 })
 
+// queueTraffic is all that healthy traffic changes. No index holds any of it, so it is far cheaper to write.
+var queueTraffic = newTable("queues", func(q *hook.Queue) []column {
+	return []column{
+		{key, "webhook_ref", &q.WebhookRef},
+		{mutable, "last_sequence", &q.LastSequence},
+		{mutable, "pending", &q.Pending},
+		{mutable, "last_attempt_at", asTime(&q.LastAttemptAt)},
+		{mutable, "last_success_at", asTime(&q.LastSuccessAt)},
+		{mutable, "successes", &q.Tally.Successes},
+		{mutable, "took_ns", &q.Tally.Took},
+	}
+})
+
+// withoutTraffic blanks the columns of queueTraffic.
+func withoutTraffic(q hook.Queue) hook.Queue {
+	q.LastSequence, q.Pending, q.LastAttemptAt, q.LastSuccessAt, q.Tally.Successes, q.Tally.Took = 0, 0, time.Time{}, time.Time{}, 0, 0
+	return q
+}
+
 // saveQueue stores a change that the dispatcher did not make, and has it look again.
 func (tx *Tx) saveQueue(queue *hook.Queue) error {
 	queue.Revision++
@@ -46,7 +65,7 @@ func (tx *Tx) saveQueue(queue *hook.Queue) error {
 // DueQueues returns the queues that may have something to send by a time.
 func (s *Store) DueQueues(ctx context.Context, by time.Time) ([]QueueChange, error) {
 	return Read(ctx, s, func(tx *Tx) (due []QueueChange, err error) {
-		err = tx.query("SELECT webhook_ref, org_id, revision, last_sequence, due_at FROM queues WHERE due_at > 0 AND due_at <= $1 ORDER BY due_at",
+		err = tx.query("SELECT webhook_ref, org_id, revision, last_sequence, due_at FROM queues WHERE due_at > 0 AND due_at <= $1 AND pending + redeliveries > 0 ORDER BY due_at",
 			args{micros(by)}, func(rows cursor) error {
 				var queue QueueChange
 				err := rows.Scan(&queue.WebhookRef, &queue.OrgID, &queue.Revision, &queue.LastSequence, asTime(&queue.DueAt))
@@ -54,6 +73,26 @@ func (s *Store) DueQueues(ctx context.Context, by time.Time) ([]QueueChange, err
 				return err
 			})
 		return due, err
+	})
+}
+
+// ClearDrained takes one batch of queues that were busy, and no longer are, out of the poll's way. It reports whether more may be left.
+func (s *Store) ClearDrained(ctx context.Context) (more bool, _ error) {
+	drained, err := Read(ctx, s, func(tx *Tx) ([]*hook.Queue, error) {
+		return queues.find(tx, "WHERE due_at > 0 AND pending + redeliveries = 0 AND last_attempt_at < $1 LIMIT $2", micros(tx.now.Add(-hook.BusyWithin)), sweepSize)
+	})
+	if err != nil || len(drained) == 0 {
+		return false, err
+	}
+	var orgIDs, refs []int64
+	for _, queue := range drained {
+		orgIDs, refs = append(orgIDs, queue.OrgID), append(refs, queue.WebhookRef)
+	}
+	return len(drained) == sweepSize, s.transact(ctx, writing, func(tx *Tx) error {
+		if _, err := tx.lockOrgs(orgIDs); err != nil {
+			return err
+		}
+		return tx.execEach("UPDATE queues SET due_at = 0 /*FROM each*/ WHERE webhook_ref = $1 AND pending + redeliveries = 0", each(refs))
 	})
 }
 

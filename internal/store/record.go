@@ -73,7 +73,6 @@ func (g *group) record() error {
 			if closed := queue.Tally.Count(&r.Outcome.Attempt); !closed.Hour.IsZero() {
 				g.closed = append(g.closed, closedTally{closed, queue.Queue})
 			}
-			queue.changed = true
 			changed = append(changed, delivery)
 			made = append(made, &attemptRow{Attempt: r.Outcome.Attempt, deliveryID: delivery.ID, orgID: delivery.OrgID})
 		}

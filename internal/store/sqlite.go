@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -9,7 +8,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -77,7 +75,7 @@ func openSQLite(ctx context.Context, path string) (_ *sqliteDatabase, err error)
 			if err != nil {
 				return nil, err
 			}
-			idle <- &sqliteSession{conn: conn, home: idle, statements: map[string]*sql.Stmt{}}
+			idle <- &sqliteSession{conn: conn, home: idle, statements: map[string]*sqliteStatement{}}
 		}
 	}
 	return database, nil
@@ -102,6 +100,7 @@ func (d *sqliteDatabase) begin(ctx context.Context, mode txMode) (session, error
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	case session := <-d.idle[mode]:
+		session.transactions++
 		if err := session.exec([]string{reading: "BEGIN", writing: "BEGIN IMMEDIATE"}[mode]); err != nil {
 			return nil, errors.Join(err, session.end(false))
 		}
@@ -140,66 +139,5 @@ func (d *sqliteDatabase) close() (err error) {
 	for _, v := range slices.Backward(d.dbs) {
 		err = errors.Join(err, v.Close())
 	}
-	return err
-}
-
-// sqliteSession passes the driver no context that can end, because it would start
-// a goroutine for each statement. Tx checks its context between statements.
-type sqliteSession struct {
-	conn       *sql.Conn
-	home       chan<- *sqliteSession
-	statements map[string]*sql.Stmt
-}
-
-// rowLocks are needless where one writer holds the whole database.
-var rowLocks = regexp.MustCompile(` FOR (UPDATE|SHARE) OF \w+`)
-
-func (s *sqliteSession) prepare(text string) (*sql.Stmt, error) {
-	if statement, ok := s.statements[text]; ok {
-		return statement, nil
-	}
-	statement, err := s.conn.PrepareContext(context.Background(), rowLocks.ReplaceAllString(text, ""))
-	if err == nil {
-		s.statements[text] = statement
-	}
-	return statement, err
-}
-
-func (s *sqliteSession) run(text string, inputs []args, scan scanner) error {
-	statement, err := s.prepare(text)
-	for i := 0; err == nil && i < len(inputs); i++ {
-		if scan == nil {
-			_, err = statement.ExecContext(context.Background(), inputs[i]...)
-			continue
-		}
-		var rows *sql.Rows
-		if rows, err = statement.QueryContext(context.Background(), inputs[i]...); err == nil {
-			err = cmp.Or(scanAll(rows, scan), rows.Close(), rows.Err())
-		}
-	}
-	return err
-}
-
-func (s *sqliteSession) exec(text string) error { return s.run(text, []args{nil}, nil) }
-
-func (s *sqliteSession) drawIDs(count int, ids *[]int64) error {
-	var last int64
-	err := s.run("UPDATE ids SET last_id = last_id + $1 RETURNING last_id", []args{{count}}, into(&last))
-	for id := last - int64(count) + 1; id <= last; id++ {
-		*ids = append(*ids, id)
-	}
-	return err
-}
-
-func (s *sqliteSession) pipeline(statements func() error) error { return statements() }
-
-func (s *sqliteSession) end(commit bool) (err error) {
-	if commit {
-		err = s.exec("COMMIT")
-	}
-	if !commit || err != nil {
-		_ = s.exec("ROLLBACK") // fails where SQLite has rolled back already, as on a full disk
-	}
-	s.home <- s
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"database/sql/driver"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
@@ -130,7 +131,15 @@ func valueOf(field any) (driver.Value, error) {
 		return int64(*field), nil
 	case *string:
 		return *field, nil
-	case *timeColumn:
+	case *bool:
+		return *field, nil
+	case *[]byte:
+		return *field, nil
+	case *time.Duration:
+		return int64(*field), nil
+	case *hook.DeliveryStatus:
+		return string(*field), nil
+	case driver.Valuer:
 		return field.Value()
 	default:
 		return driver.DefaultParameterConverter.ConvertValue(field)

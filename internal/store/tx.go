@@ -36,6 +36,8 @@ type session interface {
 	// pipeline runs statements that do not need each other's results, in order and
 	// if it can in one round trip. Their scans may not run until it returns.
 	pipeline(statements func() error) error
+	// turn is zero where several transactions may write at once.
+	turn() (turn, error)
 	// end commits or rolls back, and gives the connection up.
 	end(commit bool) error
 }
