@@ -48,7 +48,7 @@ func (l *lab) flood(ctx context.Context) ([]figure, error) {
 		if err != nil {
 			return nil, err
 		}
-		for i, name := range []string{"quiet org's p99 ms", "the same, flooded in batches"} {
+		for i, name := range []string{", flooded an event a request", ", flooded in batches"} {
 			var stop atomic.Bool
 			flooded := make(chan error)
 			go func() {
@@ -60,7 +60,10 @@ func (l *lab) flood(ctx context.Context) ([]figure, error) {
 			if err := errors.Join(err, <-flooded); err != nil {
 				return nil, err
 			}
-			figures = append(figures, figure{Name: name, Value: quantile(during, 0.99), Against: "no flood", Baseline: quantile(idle, 0.99)})
+			for _, latency := range compareLatencies(during, "no flood", idle) {
+				latency.Name += name
+				figures = append(figures, latency)
+			}
 		}
 		return figures, r.await(ctx, 3*events)
 	})

@@ -3,20 +3,10 @@ package store
 import (
 	"context"
 	"runtime"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
-)
-
-// Publishes are weighed in bytes, with a floor for the rows that even a tiny event costs.
-const (
-	eventWeight    = 2 << 10
-	maxGroupWeight = 4 << 20
-	// maxOrgWeight is one org's part of a group. It keeps groups short, for the others' sake, while one org floods.
-	maxOrgWeight     = 256 << 10
-	maxWaitingWeight = 128 << 20
 )
 
 // committer writes whatever publishes and outcomes are waiting in one transaction,
@@ -28,13 +18,11 @@ type committer struct {
 	memory        memory
 	wake          chan struct{}
 	stopped       chan struct{}
-	maxWeight     int
 
-	mu            sync.Mutex
-	recordings    []*recording
-	publishings   []*publishing
-	waitingWeight int
-	closed        bool
+	mu         sync.Mutex
+	recordings []*recording
+	line       line
+	closed     bool
 }
 
 // ticket is a caller's place in a group.
@@ -55,12 +43,18 @@ func (t *ticket) wait(ctx context.Context) error {
 }
 
 func startCommitter(store *Store, maxWeight int) *committer {
-	c := &committer{store: store, maxWeight: maxWeight, subscriptions: subscriptionCache{map[int64]*subscriptions{}, &store.sieves}, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
+	c := &committer{store: store, line: line{maxWeight: maxWeight}, subscriptions: subscriptionCache{map[int64]*subscriptions{}, &store.sieves}, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
 	go func() {
 		defer close(c.stopped)
 		for range c.wake {
-			for recordings, publishings := c.take(); len(recordings)+len(publishings) > 0; recordings, publishings = c.take() {
+			for took := time.Duration(0); ; {
+				recordings, publishings := c.take(took)
+				if len(recordings)+len(publishings) == 0 {
+					break
+				}
+				began := time.Now()
 				c.commit(recordings, publishings)
+				took = time.Since(began)
 				// The callers just answered are queued on this processor. Running them first makes groups half as large again.
 				runtime.Gosched()
 			}
@@ -84,19 +78,16 @@ func (c *committer) stop() {
 	<-c.stopped
 }
 
-// submit runs add, which joins a queue, and wakes the writer. Outcomes weigh
-// nothing, so they get through however many publishes wait.
-func (c *committer) submit(weight int, add func()) error {
+// submit runs join, which joins a queue unless that is full, and wakes the writer.
+func (c *committer) submit(join func() bool) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch {
-	case c.closed:
+	if c.closed {
 		return hook.Refuse(hook.CodeUnavailable, "the server is stopping; try again").After(time.Second)
-	case weight > 0 && c.waitingWeight+weight > c.maxWeight:
+	}
+	if !join() {
 		return hook.Refuse(hook.CodeUnavailable, "the server is overloaded; try again").After(time.Second)
 	}
-	c.waitingWeight += weight
-	add()
 	select {
 	case c.wake <- struct{}{}:
 	default:
@@ -104,23 +95,11 @@ func (c *committer) submit(weight int, add func()) error {
 	return nil
 }
 
-// take leaves an org's publishes behind once it has had its part, and lets later ones of other orgs past them.
-func (c *committer) take() (recordings []*recording, publishings []*publishing) {
+func (c *committer) take(lastTook time.Duration) (recordings []*recording, publishings []*publishing) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	weight, byOrg := 0, map[int64]int{}
-	c.publishings = slices.DeleteFunc(c.publishings, func(p *publishing) bool {
-		if weight >= maxGroupWeight || byOrg[p.orgIDs[0]] >= maxOrgWeight {
-			return false
-		}
-		weight += p.weight
-		byOrg[p.orgIDs[0]] += p.weight / len(p.orgIDs)
-		publishings = append(publishings, p)
-		return true
-	})
-	c.waitingWeight -= weight
 	recordings, c.recordings = c.recordings, nil
-	return recordings, publishings
+	return recordings, c.line.take(lastTook, len(recordings) > 0)
 }
 
 // commit writes a group and answers its callers. If the write fails, it is split

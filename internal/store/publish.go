@@ -60,7 +60,7 @@ func (s *Store) Publish(ctx context.Context, publication Publication) ([]hook.Re
 			return nil, err
 		}
 		p.done, p.err = make(chan struct{}), nil
-		if err := c.submit(p.weight, func() { c.publishings = append(c.publishings, p) }); err != nil {
+		if err := c.submit(func() bool { return c.line.join(p) }); err != nil {
 			return nil, err
 		}
 		if err := p.wait(ctx); err == nil {

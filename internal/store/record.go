@@ -36,7 +36,11 @@ type recording struct {
 func (s *Store) Record(ctx context.Context, report Report) (*Recorded, error) {
 	r := &recording{ticket: ticket{done: make(chan struct{}), doubtful: report.Again}, Report: report}
 	c := s.committerFor(report.Delivery.OrgID)
-	if err := c.submit(0, func() { c.recordings = append(c.recordings, r) }); err != nil {
+	err := c.submit(func() bool { // however many publishes wait
+		c.recordings = append(c.recordings, r)
+		return true
+	})
+	if err != nil {
 		return nil, err
 	}
 	if err := r.wait(ctx); err != nil {

@@ -33,8 +33,9 @@ var sqliteTypes = strings.NewReplacer(
 // sqliteDatabase has one connection that writes and a few that read. Each is held
 // for good, so that its statements are compiled once.
 type sqliteDatabase struct {
-	idle [2]chan *sqliteSession // by txMode
-	dbs  []*sql.DB
+	idle         [2]chan *sqliteSession // by txMode
+	dbs          []*sql.DB
+	checkpointer *checkpointer
 }
 
 func openSQLite(ctx context.Context, path string) (_ *sqliteDatabase, err error) {
@@ -69,13 +70,22 @@ func openSQLite(ctx context.Context, path string) (_ *sqliteDatabase, err error)
 	if err != nil {
 		return nil, err
 	}
+	beside, err := database.open(path, "synchronous(FULL)", "fullfsync(ON)", "cache_size(-64)")
+	if err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return nil, err
+	}
+	database.checkpointer = startCheckpointer(beside, file)
 	for mode, db := range []*sql.DB{reading: reader, writing: writer} {
 		for idle := database.idle[mode]; len(idle) < cap(idle); {
 			conn, err := db.Conn(ctx)
 			if err != nil {
 				return nil, err
 			}
-			idle <- &sqliteSession{conn: conn, home: idle, statements: map[string]*sqliteStatement{}}
+			idle <- &sqliteSession{conn: conn, home: idle, checkpointer: database.checkpointer, statements: map[string]*sqliteStatement{}}
 		}
 	}
 	return database, nil
@@ -127,6 +137,10 @@ func (d *sqliteDatabase) emptyWAL(ctx context.Context) (emptied bool, err error)
 
 // close takes the writer last, since the last connection to close folds the WAL into the database.
 func (d *sqliteDatabase) close() (err error) {
+	if d.checkpointer != nil {
+		d.checkpointer.stop()
+		defer func() { err = errors.Join(err, d.checkpointer.file.Close()) }()
+	}
 	for _, idle := range d.idle {
 		for len(idle) > 0 {
 			session := <-idle

@@ -15,6 +15,7 @@ type sqliteSession struct {
 	home         chan<- *sqliteSession
 	statements   map[string]*sqliteStatement
 	transactions int64
+	checkpointer *checkpointer
 }
 
 // sqliteStatement has a bare ? for each $n, because the driver looks a numbered one up by name every time.
@@ -45,6 +46,9 @@ func (s *sqliteSession) prepare(text string) (_ *sqliteStatement, err error) {
 
 func (s *sqliteSession) run(text string, inputs []args, scan scanner) error {
 	statement, err := s.prepare(text)
+	if scan == nil && len(statement.sources) > 0 {
+		s.checkpointer.wrote(len(inputs))
+	}
 	values := make(args, len(statement.sources))
 	for i := 0; err == nil && i < len(inputs); i++ {
 		for place, source := range statement.sources {

@@ -107,7 +107,7 @@ func (f fixture) holdOrg(orgID int64) (release func()) {
 func (f fixture) holdWriter(orgID int64) (release func()) {
 	release = f.holdOrg(orgID)
 	first := &publishing{ticket: ticket{done: make(chan struct{})}, ctx: context.Background(), orgIDs: []int64{orgID}}
-	expect.NoError(f.t, f.committers[0].submit(0, func() { f.committers[0].publishings = append(f.committers[0].publishings, first) }))
+	expect.NoError(f.t, f.committers[0].submit(func() bool { return f.committers[0].line.join(first) }))
 	f.awaitWaiting(0)
 	return release
 }
@@ -115,7 +115,7 @@ func (f fixture) holdWriter(orgID int64) (release func()) {
 func (f fixture) awaitWaiting(count int) {
 	for waiting := -1; waiting != count; runtime.Gosched() {
 		f.committers[0].mu.Lock()
-		waiting = len(f.committers[0].publishings)
+		waiting = len(f.committers[0].line.waiting)
 		f.committers[0].mu.Unlock()
 	}
 }
@@ -155,13 +155,48 @@ func TestAFullQueueRefusesPublishesButNotOutcomes(t *testing.T) {
 	webhook := f.webhook()
 	f.publish(webhook.OrgID, "wanted", 1)
 	f.committers[0].mu.Lock()
-	f.committers[0].waitingWeight = maxWaitingWeight
+	f.committers[0].line.weight = maxWaitingWeight
 	f.committers[0].mu.Unlock()
 
 	_, err := f.Publish(t.Context(), publication(webhook.OrgID, "wanted", 1))
 	expect.Error(t, err, "overloaded")
 	_, err = f.Record(t.Context(), f.headReport(webhook))
 	expect.NoError(t, err)
+}
+
+func TestAGroupSeesWhatOthersWroteSinceTheLast(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		f, otherProcess := open(t, database), open(t, database)
+		webhook := f.webhook()
+		for _, writer := range []fixture{f, f, otherProcess, f} {
+			writer.publish(webhook.OrgID, "wanted", 1)
+		}
+		expect.NoError(t, f.Update(t.Context(), webhook.OrgID, func(tx *Tx) error { return tx.exec("UPDATE queues SET last_sequence = 10") }))
+		f.publish(webhook.OrgID, "wanted", 1)
+		expect.Equal(t, f.counts("deliveries WHERE sequence IN (4, 11)", "queues WHERE pending = 5"), []int{2, 1})
+	})
+}
+
+func TestADrainedQueueLeavesThePoll(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		f := open(t, database)
+		drained, owed := f.webhook(), f.webhook()
+		f.publish(drained.OrgID, "wanted", 2)
+		f.publish(owed.OrgID, "wanted", 1)
+		startedAt := time.Now().Add(-time.Minute)
+		for range 2 {
+			report := f.headReport(drained)
+			report.Outcome.Attempt.StartedAt = startedAt
+			_, err := f.Record(t.Context(), report)
+			expect.NoError(t, err)
+		}
+		due, err := f.DueQueues(t.Context(), time.Now())
+		expect.NoError(t, err)
+		expect.Equal(t, append(f.counts("queues WHERE due_at > 0"), len(due)), []int{2, 1})
+		_, err = f.ClearDrained(t.Context())
+		expect.NoError(t, err)
+		expect.Equal(t, f.counts("queues WHERE due_at > 0", "queues WHERE due_at > 0 AND pending = 1"), []int{1, 1})
+	})
 }
 
 func TestAnOutcomeWrittenAgainCountsOnce(t *testing.T) {
