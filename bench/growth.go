@@ -20,7 +20,10 @@ func (l *lab) idle(ctx context.Context) ([]figure, error) {
 func (l *lab) atRest(r *rig) ([]figure, error) {
 	busy, busyErr := r.percentOfACore(l.scaledTime(10 * time.Second))
 	resident, err := r.residentMiB("VmRSS")
-	return []figure{{Name: "idle, MiB resident", Value: resident}, {Name: "idle, % of a core", Value: busy}}, errors.Join(busyErr, err)
+	private, privateErr := r.residentMiB("RssAnon")
+	return []figure{
+		{Name: "idle, MiB resident", Value: resident}, {Name: "of which not the binary's own pages", Value: private}, {Name: "idle, % of a core", Value: busy},
+	}, errors.Join(busyErr, err, privateErr)
 }
 
 func (l *lab) many(ctx context.Context) ([]figure, error) {

@@ -65,7 +65,7 @@ func (p *process) stop() error {
 	return errors.Join(p.command.Process.Signal(os.Interrupt), p.command.Wait())
 }
 
-// residentMiB reads VmRSS, which is now, or VmHWM, which is the peak.
+// residentMiB reads a field of the process's status, such as VmRSS, which is now, or VmHWM, which is the peak.
 func (p *process) residentMiB(field string) (float64, error) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.command.Process.Pid))
 	if err != nil {

@@ -26,16 +26,17 @@ type load struct {
 	t                 *testing.T
 	publishers        sync.WaitGroup
 	stopping, resting atomic.Bool
+	refused           atomic.Int64
 	// nodes are the callers that publishers choose among.
 	nodes atomic.Pointer[[]*testbed.Caller]
 
-	mu           sync.Mutex
-	acknowledged map[string]bool           // by event id
-	received     map[string]bool           // by webhook and event id
-	lanes        map[string]int64          // the last sequence, by webhook and object
-	sequences    map[string]map[int64]bool // by webhook
-	repeats      int
-	faults       []string
+	mu                 sync.Mutex
+	acknowledged       map[string]bool           // by event id
+	received           map[string]bool           // by webhook and event id
+	lanes              map[string]int64          // the last sequence, by webhook and object
+	sequences          map[string]map[int64]bool // by webhook
+	repeats, reordered int
+	faults             []string
 }
 
 var (
@@ -81,6 +82,7 @@ func (l *load) publish(random *rand.Rand) {
 		l.mu.Lock()
 		switch {
 		case err != nil, answer.Status == http.StatusServiceUnavailable:
+			l.refused.Add(1)
 		case answer.Status == http.StatusAccepted:
 			l.acknowledged["/"+org+"/ "+answer.Field("id")] = true
 		default:
@@ -107,6 +109,7 @@ func (l *load) ServeHTTP(_ http.ResponseWriter, request *http.Request) {
 	case sequence == last:
 		l.repeats++
 	case sequence < last, isStrict && sequence > last+1:
+		l.reordered++
 		l.faults = append(l.faults, fmt.Sprintf("%s went from %d to %d", lane, last, sequence))
 	}
 	l.lanes[lane], l.sequences[webhook][sequence], l.received[webhook+" "+testbed.Field(body, "id")] = sequence, true, true
@@ -155,6 +158,7 @@ func (l *load) stop() {
 func (l *load) finish(survivor *node) int {
 	l.t.Helper()
 	l.stop()
+	defer l.report()
 	l.awaitDeliveries()
 	survivor.Await("/v1/webhooks", "data.*.pending_count", strings.TrimSpace(strings.Repeat("0 ", len(l.sequences))))
 	l.mu.Lock()
@@ -163,22 +167,15 @@ func (l *load) finish(survivor *node) int {
 	for _, seen := range l.sequences {
 		expect.Equal(l.t, slices.Max(slices.Collect(maps.Keys(seen))), int64(len(seen)))
 	}
-	l.t.Logf("%d events acknowledged, %d deliveries repeated", len(l.acknowledged), l.repeats)
 	return l.repeats
 }
 
-func TestSIGKILLUnderLoadLosesAndReordersNothing(t *testing.T) {
-	t.Parallel()
-	database := testdb.SQLite(t)
-	arauto := serve(t, database)
-	load := startLoad(t, arauto)
-	for round := range 20 {
-		load.awaitPublishes(50 + 7*round)
-		arauto.kill()
-		arauto = serve(t, database)
-		load.aim(arauto)
-	}
-	load.finish(arauto)
+func (l *load) report() {
+	lost := l.missing(l.soFar())
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.t.Logf("%d events acknowledged, each owed to %d webhooks: %d delivered, %d duplicated, %d reordered, %d lost",
+		len(l.acknowledged), len(loadOrderings), len(l.received), l.repeats, l.reordered, lost)
 }
 
 func TestACleanRestartUnderLoadRepeatsNothing(t *testing.T) {

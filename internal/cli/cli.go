@@ -21,6 +21,7 @@ type commands struct {
 	Backup      backupCommand      `cmd:"" group:"Running" help:"Copy the SQLite database to a file, while the server runs."`
 	Copy        copyCommand        `cmd:"" group:"Running" help:"Move a stopped SQLite installation to PostgreSQL."`
 	MasterKey   masterKeyCommand   `cmd:"" group:"Running" help:"Change the key that encrypts secrets at rest."`
+	Version     versionCommand     `cmd:"" group:"Running" help:"Print the version."`
 
 	Org      orgCommand      `cmd:"" group:"Daily work" help:"Manage orgs."`
 	Key      keyCommand      `cmd:"" group:"Daily work" help:"Manage an org's API keys."`

@@ -3,10 +3,10 @@ package dispatch_test
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"io"
 	"log/slog"
-	"net"
 	"net/http"
 	"net/netip"
 	"path/filepath"
@@ -17,6 +17,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/testbed/pipes"
 
 	"go.uber.org/goleak"
 
@@ -33,15 +35,19 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// world is the real store, dispatcher, HTTP client and HTTP server on synctest's
-// clock. They meet over pipes, since a goroutine that waits on a socket stops that clock.
+// world is the real store, dispatcher, HTTP client and HTTP server on synctest's clock.
 type world struct {
 	t        *testing.T
 	store    *store.Store
 	services *service.Services
 	caller   *service.Caller
 	start    time.Time
-	conns    chan net.Conn
+	network  *pipes.Listener
+
+	path       string
+	key        *seal.Key
+	profiles   profile.Set
+	stopSender func()
 
 	mu       sync.Mutex
 	arrivals []arrival
@@ -54,65 +60,65 @@ type arrival struct {
 	eventType string
 	attempt   int
 	header    http.Header
+	body      []byte
 }
 
 // inWorld runs test with the sursa profile as spec changes it.
 func inWorld(t *testing.T, spec profile.Spec, test func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{t: t, start: time.Now(), conns: make(chan net.Conn), answer: func(http.ResponseWriter, arrival) {}}
-		key, err := seal.ParseKey(seal.NewKeyText())
-		expect.NoError(t, err)
-		w.store, err = store.Open(t.Context(), store.Options{Path: filepath.Join(t.TempDir(), "db"), MasterKey: key})
-		expect.NoError(t, err)
-		profiles, err := profile.Compile(map[string]profile.Spec{"sursa": spec})
-		expect.NoError(t, err)
-		client := egress.New(egress.Options{AllowHTTP: true, Dial: w.dial, Resolve: func(context.Context, string, string) ([]netip.Addr, error) {
-			return []netip.Addr{netip.MustParseAddr("93.184.216.34")}, nil
-		}})
-		w.services = service.New(service.Options{Store: w.store, Profiles: profiles, Client: client, DefaultProfile: "sursa", Retention: 720 * time.Hour})
-		dispatcher := dispatch.New(dispatch.Options{Store: w.store, Profiles: profiles, Client: client, Metrics: telemetry.NewMetrics(), Log: slog.New(slog.DiscardHandler), PollInterval: time.Minute})
-
+		w := &world{t: t, start: time.Now(), network: pipes.Listen(), answer: func(http.ResponseWriter, arrival) {}, path: filepath.Join(t.TempDir(), "db")}
+		var keyErr, err error
+		w.key, keyErr = seal.ParseKey(seal.NewKeyText())
+		w.profiles, err = profile.Compile(map[string]profile.Spec{"sursa": spec})
+		expect.NoError(t, errors.Join(keyErr, err))
+		receiver := &http.Server{Handler: w}
+		go func() { _ = receiver.Serve(w.network) }()
+		w.startSender()
+		defer func() {
+			w.stopSender()
+			expect.NoError(t, receiver.Shutdown(context.Background()))
+		}()
 		w.caller = &service.Caller{Key: &hook.Key{Role: hook.Operator}}
 		w.caller.Org, err = w.services.Orgs.Create(t.Context(), w.caller, nil, service.OrgChange{Name: new("acme")})
 		expect.NoError(t, err)
-		receiver := &http.Server{Handler: w}
-		ctx, stop := context.WithCancel(t.Context())
-		var running sync.WaitGroup
-		running.Go(func() { dispatcher.Run(ctx) })
-		go func() { _ = receiver.Serve(w) }()
-		defer func() {
-			stop()
-			running.Wait()
-			client.Close()
-			expect.NoError(t, errors.Join(receiver.Shutdown(context.Background()), w.store.Close()))
-		}()
 		test(w)
 	})
 }
 
-func (w *world) dial(context.Context, string, string) (net.Conn, error) {
-	near, far := net.Pipe()
-	w.conns <- far
-	return near, nil
+func (w *world) startSender() {
+	var err error
+	w.store, err = store.Open(w.t.Context(), store.Options{Path: w.path, MasterKey: w.key})
+	expect.NoError(w.t, err)
+	client := egress.New(egress.Options{AllowHTTP: true, Dial: w.network.Dial, Resolve: func(context.Context, string, string) ([]netip.Addr, error) {
+		return []netip.Addr{netip.MustParseAddr("93.184.216.34")}, nil
+	}})
+	w.services = service.New(service.Options{Store: w.store, Profiles: w.profiles, Client: client, DefaultProfile: "sursa", Retention: 720 * time.Hour})
+	dispatcher := dispatch.New(dispatch.Options{
+		Store: w.store, Profiles: w.profiles, Client: client, Metrics: telemetry.NewMetrics(), Log: slog.New(slog.DiscardHandler), PollInterval: time.Minute,
+	})
+	ctx, stop := context.WithCancel(w.t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { dispatcher.Run(ctx) })
+	w.stopSender = sync.OnceFunc(func() {
+		stop()
+		running.Wait()
+		client.Close()
+		expect.NoError(w.t, w.store.Close())
+	})
 }
 
-func (w *world) Accept() (net.Conn, error) {
-	if conn, open := <-w.conns; open {
-		return conn, nil
-	}
-	return nil, net.ErrClosed
-}
-
-func (w *world) Addr() net.Addr { return &net.TCPAddr{} }
-
-func (w *world) Close() error {
-	close(w.conns)
-	return nil
+// exec runs statements on the database from outside the store.
+func (w *world) exec(statements string) {
+	w.t.Helper()
+	db, err := sql.Open("sqlite", w.path+"?_pragma=busy_timeout(10000)")
+	expect.NoError(w.t, err)
+	_, err = db.ExecContext(w.t.Context(), statements)
+	expect.NoError(w.t, errors.Join(err, db.Close()))
 }
 
 func (w *world) ServeHTTP(response http.ResponseWriter, request *http.Request) {
-	_, _ = io.Copy(io.Discard, request.Body)
-	got := arrival{at: time.Since(w.start), host: request.Host, eventType: request.Header.Get("X-KB-Event"), header: request.Header}
+	body, _ := io.ReadAll(request.Body)
+	got := arrival{at: time.Since(w.start), host: request.Host, eventType: request.Header.Get("X-KB-Event"), header: request.Header, body: body}
 	got.attempt, _ = strconv.Atoi(request.Header.Get("X-KB-Attempt"))
 	w.mu.Lock()
 	w.arrivals = append(w.arrivals, got)

@@ -1,6 +1,6 @@
 // Package janitor removes what has outlived its time: old events and their logs,
 // old alerts, expired idempotent answers, the rows of deleted orgs and webhooks, and the
-// backlog of webhooks that nobody came back for.
+// backlog of webhooks that nobody came back for. It also mends the waits that a clock set back would stretch.
 package janitor
 
 import (
@@ -46,7 +46,9 @@ func (j *Janitor) Sweep(ctx context.Context) error {
 	if now := time.Now(); !now.Before(j.passStartsAt) {
 		j.prunedRef, j.passStartsAt = 0, now.Add(min(j.Retention/2, time.Hour))
 	}
-	chores := []func(context.Context) (more bool, err error){j.abandon, j.purge, j.prune, j.forgetAlerts, j.Store.ForgetAnswers, j.Store.ForgetTallies, j.Store.ClearDrained}
+	chores := []func(context.Context) (more bool, err error){
+		j.abandon, j.purge, j.prune, j.forgetAlerts, j.Store.ForgetAnswers, j.Store.ForgetTallies, j.Store.ClearDrained, j.Store.Rewind,
+	}
 	var failures error
 	for len(chores) > 0 {
 		chore := chores[0]

@@ -3,6 +3,7 @@ package rest
 import (
 	"bytes"
 	"errors"
+	"io"
 	"net/http"
 	"os"
 
@@ -10,26 +11,26 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/strictjson"
 )
 
-func readBody(w http.ResponseWriter, request *http.Request, limit int64) ([]byte, error) {
-	const trustedLength = 64 << 10 // a length that is only claimed earns no more memory than this
-	if request.Body == http.NoBody {
-		return nil, nil
-	}
-	var body bytes.Buffer
-	var err error = &http.MaxBytesError{}
-	if request.ContentLength <= limit {
-		body.Grow(int(min(request.ContentLength, trustedLength)) + bytes.MinRead)
-		_, err = body.ReadFrom(http.MaxBytesReader(w, request.Body, limit))
+func (e *exchange) readBody(limit int64) (body []byte, err error) {
+	switch length := e.request.ContentLength; {
+	case length > limit:
+		err = &http.MaxBytesError{}
+	case length == 0:
+	case length > 0 && length <= freeBytes: // a length that is only claimed earns no more memory than this
+		body = make([]byte, length)
+		_, err = io.ReadFull(&e.body, body)
+	default:
+		body, err = io.ReadAll(http.MaxBytesReader(e.writer, &e.body, limit))
 	}
 	switch _, tooLarge := errors.AsType[*http.MaxBytesError](err); {
 	case tooLarge:
 		return nil, hook.Refuse(hook.CodeTooLarge, "the request is larger than the limit of %d MiB", limit>>20)
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return nil, hook.Refuse(hook.CodeRequestTimeout, "the request's body came too slowly")
-	case err != nil:
+	case err != nil && hook.CodeOf(err) != hook.CodeUnavailable:
 		return nil, hook.Refuse(hook.CodeMalformed, "the request's body broke off")
 	}
-	return body.Bytes(), nil
+	return body, err
 }
 
 // decodeBody takes JSON whatever the Content-Type, since curl -d sends a wrong one.

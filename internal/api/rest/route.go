@@ -125,7 +125,7 @@ func (e *exchange) read(pathParams []string, limit int64, idempotent bool) ([]by
 			return nil, err
 		}
 	}
-	raw, err := readBody(e.writer, e.request, limit)
+	raw, err := e.readBody(limit)
 	key := e.request.Header.Get("Idempotency-Key")
 	if err != nil || !idempotent || key == "" {
 		return raw, err

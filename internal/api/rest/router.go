@@ -33,11 +33,12 @@ type Router struct {
 	// public is the server's mux, and routes the one behind authentication.
 	public, routes *http.ServeMux
 	api            huma.API
+	bodies         budget
 }
 
 // NewRouter returns a router whose styles, and /openapi.json, are served by mux.
 func NewRouter(mux *http.ServeMux, services *service.Services, log *slog.Logger) *Router {
-	router := &Router{auth: services.Auth, limits: services.RateLimits, log: log, public: mux, routes: http.NewServeMux()}
+	router := &Router{auth: services.Auth, limits: services.RateLimits, log: log, public: mux, routes: http.NewServeMux(), bodies: budget{byOrg: map[int64]int{}}}
 	router.api = humago.New(router.routes, huma.Config{
 		OpenAPI: &huma.OpenAPI{
 			OpenAPI: "3.1.0",
@@ -84,6 +85,7 @@ type exchange struct {
 	writer  http.ResponseWriter
 	request *http.Request
 	caller  *service.Caller
+	body    countedBody
 }
 
 type exchangeKey struct{}
@@ -102,6 +104,8 @@ func (s *Style) serve(w http.ResponseWriter, request *http.Request) {
 		current.fail(err)
 		return
 	}
+	current.body = countedBody{ReadCloser: request.Body, budget: &s.router.bodies, orgID: current.caller.Key.OrgID}
+	defer current.body.release()
 	current.request = request.WithContext(context.WithValue(request.Context(), exchangeKey{}, current))
 	s.router.routes.ServeHTTP(w, current.request)
 }

@@ -1,0 +1,47 @@
+package e2e
+
+import (
+	"flag"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/arauto-webhooks/arauto/internal/testbed"
+	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
+)
+
+var (
+	kills        = flag.Int("kills", 20, "how often the soak kills a server on SQLite")
+	clusterKills = flag.Int("cluster-kills", 2, "how often the soak kills a node of a cluster")
+)
+
+func TestSoakOnSQLite(t *testing.T) {
+	t.Parallel()
+	database, random := testdb.SQLite(t), rand.New(rand.NewPCG(1, 1))
+	arauto := serve(t, database)
+	load := startLoad(t, arauto)
+	for range *kills {
+		load.awaitPublishes(1 + random.IntN(300))
+		arauto.kill()
+		arauto = serve(t, database)
+		load.aim(arauto)
+	}
+	t.Log(*kills, "kills")
+	load.finish(arauto)
+}
+
+func TestSoakOnACluster(t *testing.T) {
+	t.Parallel()
+	database, random := testdb.Postgres(t), rand.New(rand.NewPCG(1, 1))
+	nodes := startCluster(t, database)
+	load := startLoad(t, nodes...)
+	for round := range *clusterKills {
+		victim := round % len(nodes)
+		testbed.Eventually(t, "the victim is delivering", func() bool { return nodes[victim].metric(`arauto_attempts_total{outcome="success"}`) > 0 })
+		load.awaitPublishes(1 + random.IntN(1000))
+		nodes[victim].kill()
+		nodes[victim] = serve(t, database)
+		load.aim(nodes...)
+	}
+	t.Log(*clusterKills, "kills")
+	load.finish(nodes[0])
+}

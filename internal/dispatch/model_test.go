@@ -1,0 +1,268 @@
+package dispatch_test
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/signature"
+)
+
+// The model is the rules of docs/delivery.md, written again as plainly as they can be. It shares only names with the code that it checks.
+
+const (
+	modelJitter                                       = 0.2
+	modelPauseAfterFailures, modelPauseAfterExhausted = 6, 3
+)
+
+var modelSchedule = []time.Duration{time.Minute, 30 * time.Minute, 5 * time.Hour}
+
+type modelWebhook struct {
+	id, host    string
+	ordering    hook.Ordering
+	maxInFlight int
+	// spacing is the least time between two requests.
+	spacing time.Duration
+	secrets []modelSecret // the current one last
+	deleted bool
+
+	status                                   hook.Status
+	reason                                   hook.StopReason
+	failures, exhaustions                    int
+	stoppedAt, heldUntil                     time.Time
+	lastSentAt, lastCountedAt, lastSuccessAt time.Time
+	deliveries                               []*modelDelivery // by sequence
+	inFlight                                 []*modelAttempt
+}
+
+type modelSecret struct {
+	text      string
+	expiresAt time.Time
+}
+
+type modelDelivery struct {
+	sequence                       int
+	eventID, object                string
+	acceptedAt, exhaustedAt        time.Time
+	status                         hook.DeliveryStatus
+	attempts, pauses, redeliveries int
+	// Jitter may put its next attempt anywhere between these.
+	notBefore, notAfter time.Time
+}
+
+type modelAttempt struct {
+	webhook  *modelWebhook
+	delivery *modelDelivery
+	manual   bool
+
+	endedAt    time.Time
+	status     int // 0 for no answer
+	retryAfter time.Duration
+}
+
+func (w *modelWebhook) shareALane(a, b *modelDelivery) bool {
+	return a == b || w.ordering == hook.Strict || w.ordering == hook.PerObject && a.object == b.object
+}
+
+func (w *modelWebhook) isHead(d *modelDelivery) bool {
+	return d.status == hook.Pending && !slices.ContainsFunc(w.deliveries[:d.sequence-1], func(earlier *modelDelivery) bool {
+		return earlier.status == hook.Pending && w.shareALane(earlier, d)
+	})
+}
+
+func (w *modelWebhook) hasPending() bool {
+	return slices.ContainsFunc(w.deliveries, func(d *modelDelivery) bool { return d.status == hook.Pending })
+}
+
+// stopObstacle and laneObstacle say why nothing, or why not this delivery, may be sent now.
+func (w *modelWebhook) stopObstacle(now time.Time) string {
+	switch {
+	// Two lanes' outcomes may fall in one instant, and the first start a request before the second stops the webhook.
+	case w.status != hook.Enabled && now.After(w.stoppedAt):
+		return fmt.Sprintf("the webhook is %s (%s)", w.status, w.reason)
+	case now.Before(w.heldUntil):
+		return "Retry-After holds the webhook"
+	}
+	return ""
+}
+
+func (w *modelWebhook) laneObstacle(d *modelDelivery, now time.Time) string {
+	switch {
+	case w.deleted:
+		return "the webhook is deleted"
+	case slices.ContainsFunc(w.inFlight, func(a *modelAttempt) bool { return w.shareALane(a.delivery, d) }):
+		return "its lane's last outcome is not stored"
+	case len(w.inFlight) >= w.maxInFlight:
+		return "max_in_flight is reached"
+	case now.Before(w.lastSentAt.Truncate(time.Microsecond).Add(w.spacing)):
+		return "the rate is capped"
+	case d.redeliveries > 0:
+	case d.status != hook.Pending:
+		return "it is " + string(d.status)
+	case !w.isHead(d):
+		return "it is out of order"
+	case now.Before(d.notBefore):
+		return "its pause has not ended"
+	}
+	return ""
+}
+
+// overdue returns a delivery that should have been sent by now, if there is one.
+func (w *modelWebhook) overdue(now time.Time) *modelDelivery {
+	for _, d := range w.deliveries {
+		if w.status == hook.Enabled && w.stopObstacle(now)+w.laneObstacle(d, now) == "" && (d.redeliveries > 0 || now.After(d.notAfter)) {
+			return d
+		}
+	}
+	return nil
+}
+
+// faultIn says what is wrong with the contents of a request.
+func (w *modelWebhook) faultIn(got arrival, d *modelDelivery, now time.Time) string {
+	switch {
+	case got.host != w.host:
+		return "it went to an earlier URL"
+	case got.header.Get("Webhook-Id") != d.eventID:
+		return "its sequence is another event's"
+	case got.attempt != d.attempts+1:
+		return "its attempt number should be " + strconv.Itoa(d.attempts+1)
+	case got.header.Get("Webhook-Timestamp") != strconv.FormatInt(now.Unix(), 10):
+		return "its timestamp is not fresh"
+	}
+	for i, secret := range w.secrets {
+		valid := secret.expiresAt.IsZero() || now.Before(secret.expiresAt)
+		standard, own := signature.VerifyStandard(got.header, got.body, now, secret.text), signature.VerifyTimestamped(got.header.Get("X-KB-Signature"), got.body, now, secret.text)
+		if (standard == nil) != valid || (own == nil) != valid {
+			return fmt.Sprintf("secret %d is valid: %t, yet verifying gives %v and %v", i, valid, standard, own)
+		}
+	}
+	return ""
+}
+
+func (w *modelWebhook) stop(status hook.Status, reason hook.StopReason, now time.Time) {
+	if w.status == hook.Enabled {
+		w.stoppedAt = now
+	}
+	w.status, w.reason = status, reason
+}
+
+func (a *modelAttempt) land() {
+	a.webhook.inFlight = slices.DeleteFunc(a.webhook.inFlight, func(other *modelAttempt) bool { return other == a })
+}
+
+// settle applies an outcome that has been stored.
+func (a *modelAttempt) settle() {
+	w, d, now := a.webhook, a.delivery, a.endedAt
+	a.land()
+	if d.attempts++; a.manual {
+		d.redeliveries = max(0, d.redeliveries-1)
+	}
+	if a.status/100 == 2 {
+		if d.status == hook.Pending {
+			d.redeliveries = 0
+		}
+		d.status, w.failures, w.exhaustions, w.lastCountedAt, w.lastSuccessAt = hook.Succeeded, 0, 0, time.Time{}, now
+		return
+	}
+	if held := now.Add(min(a.retryAfter, 24*time.Hour)).Truncate(time.Microsecond); held.After(w.heldUntil) {
+		w.heldUntil = held
+	}
+	if a.status == http.StatusGone && w.status != hook.Disabled {
+		w.stop(hook.Disabled, hook.Gone, now)
+	}
+	if !a.manual {
+		a.countFailure()
+	}
+}
+
+func (a *modelAttempt) countFailure() {
+	w, d, now := a.webhook, a.delivery, a.endedAt
+	if w.ordering == hook.Strict || now.Sub(w.lastCountedAt) >= modelSchedule[0] {
+		w.failures, w.lastCountedAt = w.failures+1, now
+	}
+	if d.pauses < len(modelSchedule) {
+		pause := float64(modelSchedule[d.pauses])
+		d.notBefore, d.notAfter = now.Add(time.Duration(pause*(1-modelJitter))), hook.Latest(w.heldUntil, now.Add(time.Duration(pause*(1+modelJitter))))
+		d.pauses++
+	} else if a.status != http.StatusGone {
+		d.status, d.exhaustedAt, w.exhaustions = hook.Exhausted, now, w.exhaustions+1
+	}
+	switch {
+	case w.status != hook.Enabled:
+	case w.failures >= modelPauseAfterFailures:
+		w.stop(hook.Paused, hook.ConsecutiveFailures, now)
+	case w.exhaustions >= modelPauseAfterExhausted:
+		w.stop(hook.Paused, hook.RecurringExhaustion, now)
+	}
+}
+
+func (d *modelDelivery) hurry() { d.notBefore, d.notAfter = time.Time{}, time.Time{} }
+
+func (w *modelWebhook) resume() {
+	w.status, w.reason, w.failures, w.exhaustions, w.heldUntil, w.lastCountedAt = hook.Enabled, "", 0, 0, time.Time{}, time.Time{}
+	for _, d := range w.deliveries {
+		if w.isHead(d) {
+			d.hurry()
+		}
+	}
+}
+
+// recover puts back the exhausted deliveries that chosen picks, and counts them.
+func (w *modelWebhook) recover(chosen func(*modelDelivery) bool) (count int) {
+	for _, d := range w.deliveries {
+		if d.status == hook.Exhausted && chosen(d) {
+			d.status, d.pauses, d.redeliveries = hook.Pending, 0, 0
+			d.hurry()
+			count++
+		}
+	}
+	for _, d := range w.deliveries { // a "try now" must not jump ahead of them
+		if count > 0 && w.ordering != hook.Unordered && d.status == hook.Pending && d.redeliveries > 0 {
+			d.redeliveries = 0
+			d.hurry()
+		}
+	}
+	return count
+}
+
+// redeliver returns how the request should be refused, if it should.
+func (w *modelWebhook) redeliver(d *modelDelivery) hook.Code {
+	switch {
+	case w.status != hook.Enabled:
+		return hook.CodeWebhookStopped
+	case d.status != hook.Pending:
+		d.redeliveries++
+	case w.isHead(d):
+		d.redeliveries = 1
+	default:
+		return hook.CodeBehindHead
+	}
+	return ""
+}
+
+// rotate returns how the request should be refused, if it should.
+func (w *modelWebhook) rotate(text string, overlap time.Duration, now time.Time) hook.Code {
+	earlier := 0
+	for _, secret := range w.secrets {
+		if secret.expiresAt.After(now) {
+			earlier++
+		}
+	}
+	if overlap > 0 && earlier >= 5 {
+		return hook.CodeTooManySecrets
+	}
+	w.secrets[len(w.secrets)-1].expiresAt = now.Add(overlap)
+	if w.secrets = append(w.secrets, modelSecret{text: text}); overlap == 0 {
+		w.revoke(now)
+	}
+	return ""
+}
+
+func (w *modelWebhook) revoke(now time.Time) {
+	for i := range len(w.secrets) - 1 {
+		w.secrets[i].expiresAt = now
+	}
+}

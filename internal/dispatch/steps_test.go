@@ -1,0 +1,155 @@
+package dispatch_test
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/service"
+	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+)
+
+// These are what people do in the model test: each makes a real call, and has the model follow.
+
+func (s *simulation) publishSome(mayFail bool) {
+	events := make([]service.NewEvent, oneOf(s.random, 1, 1, 1, 2, 3, 12))
+	for i := range events {
+		events[i] = service.NewEvent{Type: "a", Data: []byte("{}"), Object: oneOf(s.random, nil, &hook.Object{Type: "o", ID: "1"}, &hook.Object{Type: "o", ID: "2"})}
+	}
+	receipts, err := s.services.Events.PublishBatch(s.t.Context(), s.caller, events)
+	s.tell("all: %d events are published: %v", len(events), err)
+	if mayFail && hook.CodeOf(err) == hook.CodeUnavailable {
+		return
+	}
+	expect.NoError(s.t, err)
+	for _, w := range s.live() {
+		for i := 0; i < len(events) && w.status != hook.Disabled; i++ {
+			w.deliveries = append(w.deliveries, &modelDelivery{
+				sequence: len(w.deliveries) + 1, eventID: receipts[i].ID, object: fmt.Sprint(events[i].Object), status: hook.Pending, acceptedAt: time.Now(),
+			})
+		}
+	}
+}
+
+func (s *simulation) manage() {
+	if len(s.live()) < 4 {
+		s.create()
+		return
+	}
+	w := oneOf(s.random, s.live()...)
+	oneOf(s.random, s.changeReceiver, s.changeReceiver, s.changeReceiver, s.pause, s.resume, s.resume, s.resume, s.resume, s.rotate, s.rotate,
+		s.redeliver, s.redeliver, s.redeliver, s.redeliver, s.recover, s.edit, s.reorder, oneOf(s.random, s.revoke, s.revoke, s.delete))(w)
+}
+
+func (s *simulation) settings(w *modelWebhook) service.WebhookChange {
+	w.host = fmt.Sprintf("w%d.v%d", slices.Index(s.webhooks, w), s.random.IntN(1000))
+	w.maxInFlight, w.spacing = oneOf(s.random, 1, 2, 16), oneOf(s.random, 0, 0, 0, time.Second/2, 4*time.Second)
+	rate := 0.0
+	if w.spacing > 0 {
+		rate = 1 / w.spacing.Seconds()
+	}
+	return service.WebhookChange{URL: new("http://" + w.host), MaxInFlight: new(w.maxInFlight), MaxRequestsPerSecond: &rate}
+}
+
+func (s *simulation) create() {
+	w := &modelWebhook{status: hook.Enabled, ordering: oneOf(s.random, hook.Strict, hook.PerObject, hook.Unordered)}
+	s.webhooks = append(s.webhooks, w)
+	settings := s.settings(w)
+	settings.Ordering = new(w.ordering)
+	created := s.webhook(w.host, settings)
+	w.id, w.secrets = created.ID, []modelSecret{{text: created.Secrets[0].Text}}
+	s.changeReceiver(w)
+}
+
+func (s *simulation) changeReceiver(w *modelWebhook) {
+	s.failing[w] = oneOf(s.random, 0, 0, 0.1, 0.5, 0.9, 1)
+}
+
+// did notes a call, and checks that it was refused as the model expects, or not at all.
+func (s *simulation) did(w *modelWebhook, what string, err error, refusal hook.Code) {
+	s.tell("%s: %s: %v", w.host, what, err)
+	if hook.CodeOf(err) != refusal || refusal == "" && err != nil {
+		s.fault(w, "%s gave %v, and should give %q", what, err, refusal)
+	}
+}
+
+func (s *simulation) edit(w *modelWebhook) {
+	_, err := s.services.Webhooks.Update(s.t.Context(), s.caller, w.id, s.settings(w), "")
+	s.did(w, fmt.Sprint("edit to ", w.maxInFlight, " at once and ", w.spacing, " apart"), err, "")
+}
+
+func (s *simulation) reorder(w *modelWebhook) {
+	ordering, refusal := oneOf(s.random, hook.Strict, hook.PerObject, hook.Unordered), hook.Code("")
+	switch {
+	case ordering != w.ordering && w.hasPending():
+		refusal = hook.CodeDeliveriesPending
+	case len(w.inFlight) > 0: // a redelivery, whose lane would change under it
+		return
+	default:
+		w.ordering = ordering
+	}
+	_, err := s.services.Webhooks.Update(s.t.Context(), s.caller, w.id, service.WebhookChange{Ordering: &ordering}, "")
+	s.did(w, "order by "+string(ordering), err, refusal)
+}
+
+func (s *simulation) delete(w *modelWebhook) {
+	w.deleted = true
+	s.did(w, "delete", s.services.Webhooks.Delete(s.t.Context(), s.caller, w.id), "")
+}
+
+func (s *simulation) pause(w *modelWebhook) {
+	if w.status != hook.Paused {
+		w.stop(hook.Paused, hook.Manual, time.Now().Add(-1))
+	}
+	_, err := s.services.Webhooks.Pause(s.t.Context(), s.caller, w.id)
+	s.did(w, "pause", err, "")
+}
+
+func (s *simulation) resume(w *modelWebhook) {
+	recovering := oneOf(s.random, false, true)
+	if w.resume(); recovering {
+		w.recover(func(d *modelDelivery) bool { return !d.exhaustedAt.Before(w.lastSuccessAt) })
+	}
+	_, err := s.services.Webhooks.Resume(s.t.Context(), s.caller, w.id, recovering)
+	s.did(w, fmt.Sprint("resume, recovering ", recovering), err, "")
+}
+
+func (s *simulation) recover(w *modelWebhook) {
+	since := time.Now().Add(-between(s.random, time.Hour, 20*24*time.Hour))
+	want := w.recover(func(d *modelDelivery) bool { return !d.acceptedAt.Before(since) })
+	recovery, err := s.services.Deliveries.Recover(s.t.Context(), s.caller, w.id, hook.Period{Since: since}, false)
+	if s.did(w, fmt.Sprint("recover ", want), err, ""); err == nil && recovery.Recovered != want {
+		s.fault(w, "%d were recovered", recovery.Recovered)
+	}
+}
+
+func (s *simulation) redeliver(w *modelWebhook) {
+	log := s.log(&hook.Webhook{ID: w.id})
+	if len(log) == 0 {
+		return
+	}
+	chosen := oneOf(s.random, log...)
+	for _, head := range log {
+		if w.isHead(w.deliveries[head.Sequence-1]) && s.random.IntN(3) == 0 {
+			chosen = head
+		}
+	}
+	_, err := s.services.Deliveries.Redeliver(s.t.Context(), s.caller, w.id, chosen.ID)
+	s.did(w, fmt.Sprint("redeliver ", chosen.Sequence), err, w.redeliver(w.deliveries[chosen.Sequence-1]))
+}
+
+func (s *simulation) rotate(w *modelWebhook) {
+	hours, text := oneOf(s.random, 0, 0.25, 2, 24, 168, 168), ""
+	rotation, err := s.services.Webhooks.RotateSecret(s.t.Context(), s.caller, w.id, &hours, nil)
+	if err == nil {
+		text = rotation.Secret.Text
+	}
+	s.did(w, fmt.Sprint("rotate for ", hours, " hours"), err, w.rotate(text, time.Duration(hours*float64(time.Hour)), time.Now()))
+}
+
+func (s *simulation) revoke(w *modelWebhook) {
+	w.revoke(time.Now())
+	_, err := s.services.Webhooks.RevokePreviousSecrets(s.t.Context(), s.caller, w.id)
+	s.did(w, "revoke", err, "")
+}

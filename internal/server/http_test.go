@@ -1,0 +1,67 @@
+package server_test
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/server"
+	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/pipes"
+)
+
+func TestASlowClientIsCutOff(t *testing.T) {
+	const head = "POST / HTTP/1.1\r\nHost: x\r\n"
+	for name, c := range map[string]struct {
+		sends, drips string
+		reads        bool
+		within       time.Duration
+	}{
+		"says nothing":            {"", "", true, 10 * time.Second},
+		"drips its headers":       {head, "A: b\r\n", true, 10 * time.Second},
+		"drips its body":          {head + "Content-Length: 99999\r\n\r\n", "x", true, time.Minute},
+		"never reads its answer":  {head + "\r\n", "", false, 2 * time.Minute},
+		"idles after its request": {head + "\r\n", "", true, 2 * time.Minute},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				listener, stopped := pipes.Listen(), make(chan error)
+				ctx, stop := context.WithCancel(t.Context())
+				go func() {
+					stopped <- server.ServeHTTP(ctx, listener, http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+						_, _ = io.Copy(io.Discard, request.Body)
+						_, _ = io.WriteString(w, strings.Repeat("x", 1<<16))
+					}), slog.New(slog.DiscardHandler))
+				}()
+				conn, _ := listener.Dial(ctx, "", "")
+				if c.reads {
+					go func() { _, _ = io.Copy(io.Discard, conn) }()
+				}
+				go drip(conn, c.sends, c.drips)
+
+				time.Sleep(c.within - time.Second)
+				expect.NoError(t, conn.SetDeadline(time.Time{}))
+				time.Sleep(2 * time.Second)
+				expect.Error(t, conn.SetDeadline(time.Time{}), "closed")
+				stop()
+				expect.NoError(t, <-stopped)
+				time.Sleep(time.Second)
+			})
+		})
+	}
+}
+
+func drip(conn net.Conn, first, then string) {
+	for text := first; text != ""; text = then {
+		if _, err := io.WriteString(conn, text); err != nil {
+			return
+		}
+		time.Sleep(time.Second)
+	}
+}

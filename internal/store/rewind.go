@@ -1,0 +1,43 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// Rewind finds webhooks whose waits began in what is now the future, because the clock has been
+// set back, and starts those waits afresh. It does one batch, and reports whether it found any.
+func (s *Store) Rewind(ctx context.Context) (more bool, _ error) {
+	// slack is more than the clocks of a cluster differ by.
+	const slack = time.Minute
+	const beganAt = "(SELECT CASE WHEN next_attempt_at > 1 THEN changed_at END FROM deliveries WHERE webhook_ref = queues.webhook_ref AND "
+	stranded, err := Read(ctx, s, func(tx *Tx) ([]*hook.Queue, error) {
+		return queues.find(tx, `CROSS JOIN webhooks WHERE ref = webhook_ref AND due_at > 0 AND (last_attempt_at > $1 OR CASE WHEN ordering = 'strict'
+			THEN `+beganAt+pendingInOrder+` LIMIT 1)
+			ELSE `+beganAt+`leads_lane ORDER BY next_attempt_at DESC, id DESC LIMIT 1) END > $1) LIMIT $2`, micros(tx.now.Add(slack)), sweepSize)
+	})
+	for i := 0; err == nil && i < len(stranded); i++ {
+		err = s.Update(ctx, stranded[i].OrgID, func(tx *Tx) error { return tx.rewind(stranded[i].WebhookRef) })
+	}
+	return len(stranded) > 0, err
+}
+
+func (tx *Tx) rewind(webhookRef int64) error {
+	queue, err := queues.get(tx, "webhook", "WHERE webhook_ref = $1", webhookRef)
+	if err != nil {
+		return err
+	}
+	if ahead := queue.LastAttemptAt.Sub(tx.now); ahead > 0 {
+		if queue.LastAttemptAt = tx.now; !queue.HeldUntil.IsZero() {
+			queue.HeldUntil = queue.HeldUntil.Add(-ahead)
+		}
+	}
+	err = tx.exec("UPDATE deliveries SET next_attempt_at = next_attempt_at - changed_at + $2, changed_at = $2 WHERE webhook_ref = $1 AND "+
+		isPending+" AND next_attempt_at > 1 AND changed_at > $2", webhookRef, micros(tx.now))
+	if err != nil {
+		return err
+	}
+	return tx.saveQueue(queue)
+}
