@@ -3,15 +3,19 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"net/http"
 	"net/http/httptest"
 	"sync/atomic"
+	"time"
 )
 
 func (l *lab) hang(ctx context.Context) ([]figure, error) {
 	healthy, hanging := l.mainTrial(), l.scaled(1000)
+	const timeout = time.Minute
+	healthy.config = fmt.Sprintf("profiles.sursa.timeout = %q", timeout)
 	alone, err := l.rate(ctx, healthy)
 	if err != nil {
 		return nil, err
@@ -29,6 +33,7 @@ func (l *lab) hang(ctx context.Context) ([]figure, error) {
 		if _, err := r.register(ctx, healthy.orgs+1, hanging, 1, silent.URL, "strict"); err != nil {
 			return nil, err
 		}
+		began := time.Now()
 		if _, err := r.publish(ctx, load{events: 3 * hanging, skip: healthy.orgs, orgs: hanging}, nil); err != nil {
 			return nil, err
 		}
@@ -36,6 +41,9 @@ func (l *lab) hang(ctx context.Context) ([]figure, error) {
 			return nil, err
 		}
 		rate, err := r.rate(ctx, healthy.load)
+		if time.Since(began) > timeout {
+			return nil, errors.New("the hung requests timed out before the end")
+		}
 		return []figure{{Name: eventsPerSecond, Value: rate, Against: "none hanging", Baseline: alone}}, err
 	})
 }
@@ -51,8 +59,10 @@ func (l *lab) flood(ctx context.Context) ([]figure, error) {
 		for i, name := range []string{", flooded an event a request", ", flooded in batches"} {
 			var stop atomic.Bool
 			flooded := make(chan error)
+			began, acknowledged := time.Now(), 0
 			go func() {
-				_, err := r.publish(ctx, load{events: math.MaxInt32, skip: 1, orgs: 1, batch: 100 * i}, &stop)
+				var err error
+				acknowledged, err = r.publish(ctx, load{events: math.MaxInt32, skip: 1, orgs: 1, batch: 100 * i}, &stop)
 				flooded <- err
 			}()
 			during, err := r.pacedLatencies(ctx, 1, events)
@@ -60,11 +70,12 @@ func (l *lab) flood(ctx context.Context) ([]figure, error) {
 			if err := errors.Join(err, <-flooded); err != nil {
 				return nil, err
 			}
+			figures = append(figures, figure{Name: "accepted/s" + name, Value: float64(acknowledged) / time.Since(began).Seconds()})
 			for _, latency := range compareLatencies(during, "no flood", idle) {
 				latency.Name += name
 				figures = append(figures, latency)
 			}
 		}
-		return figures, r.await(ctx, 3*events)
+		return figures, r.await(ctx, 0) // for the order: the flood's backlog is not waited for
 	})
 }

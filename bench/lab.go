@@ -68,6 +68,7 @@ type setup struct {
 	// imported names a file to import before the server starts.
 	imported string
 	flags    []string
+	config   string
 }
 
 // rig is a running setup.
@@ -118,6 +119,12 @@ func (l *lab) prepare(ctx context.Context, s setup, r *rig) (*exec.Cmd, error) {
 		storage = append(storage, "--database-url", r.postgres.URL)
 	}
 	args := slices.Concat([]string{"serve", "--listen", "127.0.0.1:0", "--operator-key", operatorKey, "--log-level", "warn"}, storage, s.flags)
+	if s.config != "" {
+		args = append(args, "--config", filepath.Join(l.workDir, "config.toml"))
+		if err := os.WriteFile(args[len(args)-1], []byte(s.config), 0o600); err != nil {
+			return nil, err
+		}
+	}
 	if s.https {
 		args = append(args, "--ca-file", caFile)
 		if err := os.WriteFile(caFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: r.receivers.Certificate().Raw}), 0o600); err != nil {

@@ -38,7 +38,13 @@ type load struct {
 	rare bool
 }
 
-func (l *load) orgOf(event int) string { return strconv.Itoa(l.skip + event%l.orgs + 1) }
+// orgOf has each batch start at another org.
+func (l *load) orgOf(event int) string {
+	if l.batch > 0 {
+		event += event / l.batch
+	}
+	return strconv.Itoa(l.skip + event%l.orgs + 1)
+}
 
 func (l *load) appendEvent(body []byte, event int) []byte {
 	body = append(body, '{')

@@ -27,7 +27,7 @@ type options struct {
 	List      bool     `help:"List the scenarios."`
 }
 
-// scenario is one experiment. Its run fails if an acknowledged event is missing or out of order.
+// scenario is one experiment. Its run fails if an acknowledged event, other than a flood's, is missing or out of order.
 type scenario struct {
 	name, about string
 	run         func(*lab, context.Context) ([]figure, error)

@@ -55,6 +55,12 @@ func TestARequestWhoseAnswerIsLostTakesEffectOnce(t *testing.T) {
 	expect.NoError(t, err)
 	expect.NoError(t, api.DeleteWebhook(ctx, webhook.ID))
 	raw.Get("/v1/webhooks").Has("data", "[]")
+
+	for range 2 {
+		_, err = api.WithIdempotencyKey("a run's own").Publish(ctx, client.NewEvent{Type: "b", Data: []byte("1")})
+		expect.NoError(t, err)
+	}
+	raw.Get("/v1/webhook-events").Has("data.*.type", "a b")
 }
 
 func TestRetriesHonourRetryAfterAndStopAtARefusal(t *testing.T) {

@@ -146,7 +146,10 @@ func (l *load) awaitPublishes(count int) {
 func (l *load) awaitDeliveries() {
 	l.t.Helper()
 	acknowledged := l.soFar()
-	testbed.Eventually(l.t, "every acknowledged event has arrived", func() bool { return l.missing(acknowledged) == 0 })
+	// A long soak leaves a long backlog, so patience runs out only when it stands still.
+	for left := l.missing(acknowledged); left > 0; left = l.missing(acknowledged) {
+		testbed.Eventually(l.t, fmt.Sprint("more arrives of the ", left, " missing"), func() bool { return l.missing(acknowledged) <= max(0, left-100) })
+	}
 }
 
 func (l *load) stop() {

@@ -25,6 +25,7 @@ func TestABackupTakenUnderLoadRestoresAndCarriesOn(t *testing.T) {
 	acme.Call(200, "POST "+webhook.Path+"/pause")
 	acme.Publish("before")
 
+	beforeBackup := load.soFar()
 	backup := []string{"backup", "--data-dir", database.Dir, "--to", filepath.Join(restored.Dir, "arauto.db")}
 	run(t, 0, backup...)
 	_, complaint := run(t, 1, backup...)
@@ -35,6 +36,11 @@ func TestABackupTakenUnderLoadRestoresAndCarriesOn(t *testing.T) {
 	arauto.stop()
 
 	acme = acme.At(serve(t, restored, "--master-key", testbed.MasterKey).URL)
+	for event := range beforeBackup {
+		org, id, _ := strings.Cut(event, " ")
+		acme.With("Arauto-Org", strings.Trim(org, "/")).Get("/v1/webhook-events/" + id)
+	}
+	acme.As(testbed.OperatorKey).Await("/v1/webhooks?status=enabled", "data.*.pending_count", strings.TrimSpace(strings.Repeat("0 ", len(load.sequences))))
 	acme.Call(200, "POST "+webhook.Path+"/resume")
 	acme.Publish("restored")
 	expect.Equal(t, receiver.Collect(2, "type"), []string{"before", "restored"})

@@ -49,7 +49,7 @@ type endless struct{}
 
 func (endless) Read(into []byte) (int, error) { return copy(into, strings.Repeat(" ", len(into))), nil }
 
-func TestEachLimitIsRefusedUnderAMemoryCap(t *testing.T) {
+func TestInputPastALimitIsRefusedUnderAMemoryCap(t *testing.T) {
 	t.Parallel()
 	arauto := serve(t, testdb.SQLite(t))
 	acme := arauto.NewOrg("acme")
@@ -63,6 +63,7 @@ func TestEachLimitIsRefusedUnderAMemoryCap(t *testing.T) {
 	var callers sync.WaitGroup
 	for _, c := range []struct{ route, body, named string }{
 		{"POST /v1/events", event + `"` + strings.Repeat("x", 1<<20) + `"}`, "1 MiB"},
+		{"POST /v1/events", strings.Repeat(" ", 2<<20+1), "2 MiB"},
 		{"POST /v1/events", event + strings.Repeat("[", 1<<20), "128"},
 		{"POST /v1/events/batch", `{"events":[` + strings.Repeat("{},", 5<<20) + "{}]}", "1000"},
 		{"POST /v1/events/batch", `{"events":[` + strings.Repeat(event+"1},", 999) + event + "1}]}", "20000"},

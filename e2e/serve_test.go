@@ -68,6 +68,17 @@ func TestOperatorKeysChangeWithNoOutage(t *testing.T) {
 	})
 }
 
+func TestAKeyMadeBeforeTheFirstRunIsNeverPrintedByTheServer(t *testing.T) {
+	t.Parallel()
+	directory := t.TempDir()
+	key, _ := run(t, 0, "operator-key", "create", "--data-dir", directory)
+	arauto := serveWith(t, "serve", "--listen=127.0.0.1:0", "--data-dir", directory)
+	arauto.As(strings.TrimSpace(key)).NewOrg("acme")
+	expect.Lacks(t, arauto.stdout.String(), "arauto_op_")
+	version, _ := run(t, 0, "version")
+	expect.Contains(t, version, "arauto "+arauto.Get("/openapi.json").Field("info.version")+" (")
+}
+
 func TestAFlagBeatsAVariableWhichBeatsTheFile(t *testing.T) {
 	t.Parallel()
 	config := writeFile(t, "\ufeff# configuração\r\n\r\napi_version = \"file\"\r\nALLOW_HTTP = true\r\nallow_networks = [\"10.0.0.0/8\", \"127.0.0.1\"]\r\n"+

@@ -25,8 +25,7 @@ func TestSoakOnSQLite(t *testing.T) {
 		arauto = serve(t, database)
 		load.aim(arauto)
 	}
-	t.Log(*kills, "kills")
-	load.finish(arauto)
+	load.finishAfterKills(arauto, *kills)
 }
 
 func TestSoakOnACluster(t *testing.T) {
@@ -42,6 +41,12 @@ func TestSoakOnACluster(t *testing.T) {
 		nodes[victim] = serve(t, database)
 		load.aim(nodes...)
 	}
-	t.Log(*clusterKills, "kills")
-	load.finish(nodes[0])
+	load.finishAfterKills(nodes[0], *clusterKills)
+}
+
+func (l *load) finishAfterKills(survivor *node, kills int) {
+	l.t.Log(kills, "kills")
+	if repeats := l.finish(survivor); repeats > kills*len(l.lanes) {
+		l.t.Errorf("%d repeats are more than one for each kill in each of %d lanes", repeats, len(l.lanes))
+	}
 }

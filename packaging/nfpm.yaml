@@ -15,3 +15,4 @@ contents:
 scripts:
   postinstall: packaging/postinst
   preremove: packaging/prerm
+  postremove: packaging/postrm

@@ -6,8 +6,8 @@ import (
 )
 
 // Inbox is where events wait. The sqlite and postgres subpackages have one each.
-// A change is on disk when its method returns. Later versions may add methods, so
-// a type of your own must embed one of those two.
+// A change is on disk when its method returns. You may write your own: no
+// later version will add a method.
 type Inbox interface {
 	// Add stores an entry as pending, unless one with its ID is there.
 	Add(ctx context.Context, entry Entry) error

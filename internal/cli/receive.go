@@ -73,5 +73,5 @@ func (c *receiveCommand) Run(ctx context.Context, terminal *Terminal) (err error
 	working.Go(func() { receiving.Run(ctx) })
 	defer working.Wait()
 	defer stop()
-	return server.ServeHTTP(ctx, listener, receiving, log)
+	return server.Serve(ctx, listener, receiving, log)
 }

@@ -35,7 +35,9 @@ func TestTheSettingsReferenceIsCurrent(t *testing.T) {
 	current.WriteString(intro + tableHead)
 	for _, setting := range settingsOf(application(t)) {
 		fallback := ""
-		if setting.Default != "" {
+		if setting.IsBool() {
+			fallback = "off"
+		} else if setting.Default != "" {
 			fallback = "`" + setting.Default + "`"
 		}
 		meaning := strings.Replace(setting.Help, " (default: "+setting.Default+")", "", 1)

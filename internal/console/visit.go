@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"net/url"
 	"slices"
@@ -51,8 +52,11 @@ func (c *console) serve(act action) http.Handler {
 }
 
 func (v *visit) read() error {
-	if v.request.ParseForm() != nil {
-		return hook.Refuse(hook.CodeMalformed, "the form is malformed, or larger than 1 MiB")
+	if err := v.request.ParseForm(); err != nil {
+		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+			return hook.Refuse(hook.CodeTooLarge, "the form is larger than 1 MiB")
+		}
+		return hook.Refuse(hook.CodeMalformed, "the form is malformed")
 	}
 	v.form.Values = v.request.Form
 	query, _ := url.QueryUnescape(v.request.URL.RawQuery)
@@ -70,6 +74,9 @@ func (v *visit) fail(err error) {
 	if refusal.Code == hook.CodeUnauthenticated {
 		_ = v.redirect("/console/sign-in?next=" + url.QueryEscape(v.here()))
 		return
+	}
+	if refusal.RetryAfter > 0 {
+		v.w.Header().Set("Retry-After", fmt.Sprint(math.Ceil(refusal.RetryAfter.Seconds())))
 	}
 	if err := v.renderAs(rest.StatusOf(refusal.Code), "problem", v.explain(refusal)); err != nil {
 		http.Error(v.w, "something went wrong", http.StatusInternalServerError)

@@ -94,8 +94,14 @@ type Request struct {
 }
 
 // Post makes one attempt. It cannot fail: a failure is part of the attempt.
-func (c *Client) Post(ctx context.Context, request Request) hook.Attempt {
-	attempt := hook.Attempt{StartedAt: time.Now()}
+func (c *Client) Post(ctx context.Context, request Request) (attempt hook.Attempt) {
+	attempt.StartedAt = time.Now()
+	defer func() {
+		now := time.Now()
+		// The start is counted back from the end, in case the clock has been set meanwhile.
+		attempt.Duration = now.Sub(attempt.StartedAt)
+		attempt.StartedAt = now.Add(-attempt.Duration)
+	}()
 	ctx, cancel := context.WithDeadline(ctx, cmp.Or(request.Since, attempt.StartedAt).Add(request.Timeout))
 	defer cancel()
 
@@ -106,7 +112,6 @@ func (c *Client) Post(ctx context.Context, request Request) hook.Attempt {
 		if attempt.Fault == "connection" && request.Target.url.Scheme == "https" && (errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET)) {
 			attempt.Error += "; a receiver may do that when it misses or refuses a client certificate"
 		}
-		attempt.Duration = time.Since(attempt.StartedAt)
 		return attempt
 	}
 	defer response.Body.Close()
@@ -119,7 +124,6 @@ func (c *Client) Post(ctx context.Context, request Request) hook.Attempt {
 		// The status decides the outcome, so a body that breaks off is kept as far as it came.
 		attempt.ResponseBody, _ = io.ReadAll(io.LimitReader(response.Body, hook.MaxResponseBodyBytes))
 	}
-	attempt.Duration = time.Since(attempt.StartedAt)
 	return attempt
 }
 
@@ -153,26 +157,36 @@ func (c *Client) send(ctx context.Context, request Request) (*http.Response, err
 	}
 }
 
+var errKeptConnectionFailed = errors.New("a kept connection failed")
+
+// roundTrip sends once more, on a new connection, if a kept one fails before any answer: the receiver may have just
+// closed it. net/http knows when that is so, but left to itself would resend on every other kept connection in turn.
 func roundTrip(ctx context.Context, request Request) (*http.Response, error) {
-	openBody := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(request.Body)), nil }
+	// A nil entry is not sent, but marks the request as one that may be resent.
+	if _, set := request.Header["Idempotency-Key"]; !set {
+		request.Header["Idempotency-Key"] = nil
+	}
 	post := &http.Request{
 		Method:        http.MethodPost,
 		URL:           request.Target.url,
 		Header:        request.Header,
 		ContentLength: int64(len(request.Body)),
-		GetBody:       openBody,
-	}
-	post.Body, _ = openBody()
-	// A nil entry is not sent, but lets the transport resend at once on a fresh
-	// connection when the receiver has closed an idle one.
-	if _, set := post.Header["Idempotency-Key"]; !set {
-		post.Header["Idempotency-Key"] = nil
+		GetBody:       func() (io.ReadCloser, error) { return nil, errKeptConnectionFailed },
 	}
 	if userinfo := request.Target.userinfo; userinfo != nil {
 		password, _ := userinfo.Password()
 		post.SetBasicAuth(userinfo.Username(), password)
 	}
-	return request.Target.route.transport.RoundTrip(post.WithContext(ctx))
+	sendOn := func(transport *http.Transport) (*http.Response, error) {
+		sent := post.WithContext(ctx)
+		sent.Body = io.NopCloser(bytes.NewReader(request.Body))
+		return transport.RoundTrip(sent)
+	}
+	response, err := sendOn(request.Target.route.transport)
+	if errors.Is(err, errKeptConnectionFailed) {
+		return sendOn(request.Target.route.unkept)
+	}
+	return response, err
 }
 
 // explain words a failure for the receiver's owner.

@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -128,6 +129,25 @@ func TestAKeptConnectionThatTheReceiverDropsCostsNoAttempt(t *testing.T) {
 		panic(http.ErrAbortHandler)
 	})
 	expect.Equal(t, postWith(t, client, receiver.URL, time.Minute).StatusCode, 200)
+}
+
+func TestAReceiverThatDropsEveryRequestGetsTwoAtMost(t *testing.T) {
+	const kept = 8
+	receiver, client := testbed.NewReceiver(t), egress.New(loopback)
+	defer client.Close()
+	var together, posts sync.WaitGroup
+	together.Add(kept)
+	receiver.Handle(func(http.ResponseWriter, *http.Request) {
+		together.Done()
+		together.Wait()
+	})
+	for range kept {
+		posts.Go(func() { postWith(t, client, receiver.URL, time.Minute) })
+	}
+	posts.Wait()
+	receiver.Handle(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	expect.Contains(t, postWith(t, client, receiver.URL, time.Minute).Error, "closed")
+	expect.Equal(t, receiver.Unread(), kept+2)
 }
 
 func TestTLSUsesHTTP2AndChecksTheCertificate(t *testing.T) {

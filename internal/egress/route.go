@@ -16,8 +16,10 @@ import (
 // used, since it may have shown a certificate, or reach a network, that is not theirs.
 type route struct {
 	transport *http.Transport
-	tokens    *tokens // nil without OAuth2
-	usedAt    time.Time
+	// unkept makes a new connection for each request.
+	unkept *http.Transport
+	tokens *tokens // nil without OAuth2
+	usedAt time.Time
 }
 
 type routeKey struct {
@@ -64,7 +66,8 @@ func (c *Client) newRoute(key routeKey) (*route, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &route{transport: c.newTransport(guard, config.Clone())}
+	r := &route{transport: c.newTransport(guard, config.Clone()), unkept: c.newTransport(guard, config.Clone())}
+	r.unkept.DisableKeepAlives = true
 	if key.oauth2 == (hook.OAuth2{}) {
 		return r, nil
 	}

@@ -152,7 +152,7 @@ func (t *EventType) Normalize() (err error) {
 	if err := CheckEventType("name", t.Name); err != nil {
 		return err
 	}
-	if err := CheckDescription("description", t.Description); err != nil {
+	if err := checkDescription("description", t.Description); err != nil {
 		return err
 	}
 	if t.Schema, err = compactCatalogJSON("schema", t.Schema); err != nil {

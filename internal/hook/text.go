@@ -15,8 +15,8 @@ func CheckName(field, text string) error {
 	return checkText(field, text, MaxNameBytes, "")
 }
 
-// CheckDescription accepts text of several lines, or none.
-func CheckDescription(field, text string) error {
+// checkDescription accepts text of several lines, or none.
+func checkDescription(field, text string) error {
 	return checkText(field, text, MaxDescriptionBytes, "\t\r\n")
 }
 

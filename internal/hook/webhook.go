@@ -81,7 +81,7 @@ type Webhook struct {
 // Check accepts the settings that can be judged without the network or the profile.
 func (w *Webhook) Check() error {
 	const minRate, maxRate = 0.00001, 1_000_000
-	if err := CheckDescription("description", w.Description); err != nil {
+	if err := checkDescription("description", w.Description); err != nil {
 		return err
 	}
 	if err := CheckOneOf("payload", w.Payload, Full, Thin); err != nil {

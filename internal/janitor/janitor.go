@@ -47,9 +47,9 @@ func (j *Janitor) Sweep(ctx context.Context) error {
 		j.prunedRef, j.passStartsAt = 0, now.Add(min(j.Retention/2, time.Hour))
 	}
 	chores := []func(context.Context) (more bool, err error){
-		j.abandon, j.purge, j.prune, j.forgetAlerts, j.Store.ForgetAnswers, j.Store.ForgetTallies, j.Store.ClearDrained, j.Store.Rewind,
+		j.abandon, j.purge, j.prune, j.forgetAlerts, j.Store.ForgetAnswers, j.Store.ForgetTallies, j.Store.ClearDrained,
 	}
-	var failures error
+	failures := j.Store.Rewind(ctx)
 	for len(chores) > 0 {
 		chore := chores[0]
 		chores = chores[1:]

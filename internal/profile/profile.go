@@ -14,8 +14,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/version"
 )
 
-// MaxTimeout is the longest that a profile may wait for an answer.
-const MaxTimeout = time.Minute
+// maxTimeout is the longest that a profile may wait for an answer.
+const maxTimeout = time.Minute
 
 // Profile is a wire format and a delivery policy.
 type Profile struct {
@@ -142,7 +142,7 @@ func (p *Profile) compilePolicy() (err error) {
 		}
 		p.Policy.Schedule = append(p.Policy.Schedule, pause)
 	}
-	if p.Timeout, err = parseDuration("timeout", *spec.Timeout, MaxTimeout); err != nil {
+	if p.Timeout, err = parseDuration("timeout", *spec.Timeout, maxTimeout); err != nil {
 		return err
 	}
 	defaulted := hook.Webhook{Payload: hook.Full, MaxInFlight: 1, Ordering: p.Ordering, MaxRequestsPerSecond: p.MaxRequestsPerSecond}

@@ -11,8 +11,8 @@ import (
 // requestGrace is how long a stopping server waits for the requests that it is serving.
 const requestGrace = 15 * time.Second
 
-// ServeHTTP serves until ctx ends, and then finishes its requests. Its timeouts keep slow clients from holding it.
-func ServeHTTP(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) error {
+// Serve serves until ctx ends, and then finishes its requests. Its timeouts keep slow clients from holding it.
+func Serve(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) error {
 	server := &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: 10 * time.Second,

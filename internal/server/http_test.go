@@ -34,7 +34,7 @@ func TestASlowClientIsCutOff(t *testing.T) {
 				listener, stopped := pipes.Listen(), make(chan error)
 				ctx, stop := context.WithCancel(t.Context())
 				go func() {
-					stopped <- server.ServeHTTP(ctx, listener, http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+					stopped <- server.Serve(ctx, listener, http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 						_, _ = io.Copy(io.Discard, request.Body)
 						_, _ = io.WriteString(w, strings.Repeat("x", 1<<16))
 					}), slog.New(slog.DiscardHandler))

@@ -61,7 +61,9 @@ func Open(ctx context.Context, settings Settings, logs io.Writer) (*Server, erro
 }
 
 func (s *Server) publicURL() string {
-	return strings.TrimRight(cmp.Or(s.settings.PublicURL, s.URL), "/")
+	// No browser can go to the address that stands for all of them.
+	reachable := strings.NewReplacer("//[::]:", "//127.0.0.1:", "//0.0.0.0:", "//127.0.0.1:").Replace(s.URL)
+	return strings.TrimRight(cmp.Or(s.settings.PublicURL, reachable), "/")
 }
 
 func newLogger(settings Settings, logs io.Writer) *slog.Logger {
@@ -156,12 +158,12 @@ func (s *Server) Run(ctx context.Context) error {
 	if s.metricsListener != nil {
 		s.log.Info("serving metrics", "url", "http://"+s.metricsListener.Addr().String()+"/metrics")
 		working.Go(func() {
-			if err := ServeHTTP(ctx, s.metricsListener, s.metricsRoutes(), s.log); err != nil {
+			if err := Serve(ctx, s.metricsListener, s.metricsRoutes(), s.log); err != nil {
 				s.log.Error("cannot serve metrics", "error", err)
 			}
 		})
 	}
-	err := ServeHTTP(ctx, s.listener, s.routes(), s.log)
+	err := Serve(ctx, s.listener, s.routes(), s.log)
 	stop()
 	working.Wait()
 	s.client.Close()

@@ -96,11 +96,13 @@ func (s *Storage) checkExists() error {
 	return nil
 }
 
-// OpenExisting opens the database for work that touches no secret. It makes
-// nothing, so that a mistyped directory is an error and not a new installation.
+// OpenExisting opens the database for work that touches no secret. It makes one only
+// in an empty directory, so that a mistyped one is an error and not a new installation.
 func (s *Storage) OpenExisting(ctx context.Context) (*store.Store, error) {
-	if err := s.checkExists(); err != nil {
-		return nil, err
+	if entries, err := os.ReadDir(s.DataDir); err != nil || len(entries) > 0 {
+		if err := s.checkExists(); err != nil {
+			return nil, err
+		}
 	}
 	return s.open(ctx, nil)
 }

@@ -1,12 +1,15 @@
 package store
 
 import (
+	"errors"
+	"fmt"
 	"runtime"
 	"testing"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
@@ -71,4 +74,21 @@ func TestATransactionThatBeganEarlierAndCommitsLaterIsNotSkipped(t *testing.T) {
 		expect.Equal(t, len(page.Items), 1)
 		query.Cursor = page.Next
 	}
+}
+
+func TestANodeRewindsOnlyTheWebhooksThatItHolds(t *testing.T) {
+	f, ctx := open(t, testdb.Postgres(t)), t.Context()
+	webhook := f.webhook()
+	f.publish(webhook.OrgID, "wanted", 1)
+	report := f.headReport(webhook)
+	report.Outcome.Attempt.StartedAt = time.Now().Add(48 * time.Hour)
+	report.Outcome.Attempt.StatusCode, report.Outcome.Attempt.RetryAfter = 429, time.Hour
+	report.Outcome.Policy = &hook.Policy{Schedule: []time.Duration{time.Minute}}
+	_, err := f.Record(ctx, report)
+	expect.NoError(t, errors.Join(err, f.Rewind(ctx)))
+	inAnHour := fmt.Sprintf(" BETWEEN %d AND %d", micros(time.Now().Add(50*time.Minute)), micros(time.Now().Add(70*time.Minute)))
+	expect.Equal(t, f.counts("queues WHERE held_until"+inAnHour, "deliveries WHERE next_attempt_at"+inAnHour), []int{0, 0})
+	_, err = f.Beat(ctx, Heartbeat{Lease: time.Minute})
+	expect.NoError(t, errors.Join(err, f.Rewind(ctx)))
+	expect.Equal(t, f.counts("queues WHERE held_until"+inAnHour, "deliveries WHERE next_attempt_at"+inAnHour), []int{1, 1})
 }

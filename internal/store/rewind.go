@@ -2,26 +2,35 @@ package store
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Rewind finds webhooks whose waits began in what is now the future, because the clock has been
-// set back, and starts those waits afresh. It does one batch, and reports whether it found any.
-func (s *Store) Rewind(ctx context.Context) (more bool, _ error) {
-	// slack is more than the clocks of a cluster differ by.
+// Rewind finds webhooks whose waits began in what is now the future, because the clock has been set back,
+// and starts those waits afresh. A node looks only at its own, since another's clock may simply differ.
+func (s *Store) Rewind(ctx context.Context) error {
 	const slack = time.Minute
 	const beganAt = "(SELECT CASE WHEN next_attempt_at > 1 THEN changed_at END FROM deliveries WHERE webhook_ref = queues.webhook_ref AND "
+	var held []Fence
 	stranded, err := Read(ctx, s, func(tx *Tx) ([]*hook.Queue, error) {
+		if s.IsShared() {
+			if err := tx.fences("WHERE node = $1", []args{{s.doorbell.node}}, &held); err != nil {
+				return nil, err
+			}
+		}
 		return queues.find(tx, `CROSS JOIN webhooks WHERE ref = webhook_ref AND due_at > 0 AND (last_attempt_at > $1 OR CASE WHEN ordering = 'strict'
 			THEN `+beganAt+pendingInOrder+` LIMIT 1)
-			ELSE `+beganAt+`leads_lane ORDER BY next_attempt_at DESC, id DESC LIMIT 1) END > $1) LIMIT $2`, micros(tx.now.Add(slack)), sweepSize)
+			ELSE `+beganAt+`leads_lane ORDER BY next_attempt_at DESC, id DESC LIMIT 1) END > $1)`, micros(tx.now.Add(slack)))
 	})
 	for i := 0; err == nil && i < len(stranded); i++ {
-		err = s.Update(ctx, stranded[i].OrgID, func(tx *Tx) error { return tx.rewind(stranded[i].WebhookRef) })
+		ref := stranded[i].WebhookRef
+		if !s.IsShared() || slices.ContainsFunc(held, func(fence Fence) bool { return fence.Partition == PartitionOf(ref) }) {
+			err = s.Update(ctx, stranded[i].OrgID, func(tx *Tx) error { return tx.rewind(ref) })
+		}
 	}
-	return len(stranded) > 0, err
+	return err
 }
 
 func (tx *Tx) rewind(webhookRef int64) error {

@@ -8,8 +8,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// RollupLifetime is how long hourly tallies are kept.
-const RollupLifetime = 31 * 24 * time.Hour
+// rollupLifetime is how long hourly tallies are kept.
+const rollupLifetime = 31 * 24 * time.Hour
 
 // The present hour's tally is in the queue's row, which every outcome writes anyway. It
 // moves to the rollups when a later hour opens, under its webhook and in the totals of its org and of NoOrg.
@@ -65,7 +65,7 @@ func (tx *Tx) Tallies(orgID, webhookRef int64, since time.Time) (tallies []hook.
 func (s *Store) ForgetTallies(ctx context.Context) (more bool, err error) {
 	var oldest time.Time
 	err = s.View(ctx, func(tx *Tx) error { return tx.query("SELECT MIN(hour) FROM rollups", nil, into(asTime(&oldest))) })
-	if err != nil || oldest.IsZero() || time.Since(oldest) < RollupLifetime {
+	if err != nil || oldest.IsZero() || time.Since(oldest) < rollupLifetime {
 		return false, err
 	}
 	return true, s.Update(ctx, NoOrg, func(tx *Tx) error {

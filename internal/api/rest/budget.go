@@ -9,7 +9,8 @@ import (
 )
 
 // A request's first freeBytes are not counted, so that large requests never crowd out ordinary ones.
-const freeBytes, maxHeldBytes, maxOrgHeldBytes = 64 << 10, 128 << 20, 32 << 20
+// Orgs together never take what the operator needs to publish.
+const freeBytes, maxHeldBytes, maxOrgsHeldBytes, maxOrgHeldBytes = 64 << 10, 128 << 20, 64 << 20, 32 << 20
 
 // budget bounds the bytes of the request bodies in memory. It counts what has arrived, not what is claimed.
 type budget struct {
@@ -21,7 +22,7 @@ type budget struct {
 func (b *budget) add(orgID int64, bytes int) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.held+bytes > maxHeldBytes || orgID != 0 && b.byOrg[orgID]+bytes > maxOrgHeldBytes {
+	if b.held+bytes > maxHeldBytes || orgID != 0 && (b.byOrg[orgID]+bytes > maxOrgHeldBytes || b.held-b.byOrg[0]+bytes > maxOrgsHeldBytes) {
 		return false
 	}
 	b.held += bytes

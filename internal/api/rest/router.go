@@ -178,7 +178,7 @@ func keyText(header http.Header) string {
 func (s *Style) unrouted(w http.ResponseWriter, request *http.Request) {
 	var allowed []string
 	probe := *request
-	for _, probe.Method = range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
+	for _, probe.Method = range []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
 		if _, pattern := s.router.routes.Handler(&probe); pattern != s.prefix+"/" {
 			allowed = append(allowed, probe.Method)
 		}
