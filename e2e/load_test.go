@@ -115,18 +115,28 @@ func (l *load) ServeHTTP(_ http.ResponseWriter, request *http.Request) {
 	l.lanes[lane], l.sequences[webhook][sequence], l.received[webhook+" "+testbed.Field(body, "id")] = sequence, true, true
 }
 
-// missing counts the deliveries of acknowledged events that have not arrived.
-func (l *load) missing(acknowledged map[string]bool) (count int) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+// missing lists the deliveries of acknowledged events that have not arrived.
+func (l *load) missing(acknowledged map[string]bool) (deliveries []string) {
 	for event := range acknowledged {
 		for _, ordering := range loadOrderings {
-			if !l.received[strings.Replace(event, " ", ordering+" ", 1)] {
-				count++
+			if delivery := strings.Replace(event, " ", ordering+" ", 1); !l.hasReceived(delivery) {
+				deliveries = append(deliveries, delivery)
 			}
 		}
 	}
-	return count
+	return deliveries
+}
+
+func (l *load) hasReceived(delivery string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.received[delivery]
+}
+
+func (l *load) count(books map[string]bool) int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(books)
 }
 
 func (l *load) soFar() map[string]bool {
@@ -138,17 +148,18 @@ func (l *load) soFar() map[string]bool {
 // awaitPublishes returns once more events have been acknowledged.
 func (l *load) awaitPublishes(count int) {
 	l.t.Helper()
-	want := len(l.soFar()) + count
-	testbed.Eventually(l.t, "more events are acknowledged", func() bool { return len(l.soFar()) >= want })
+	want := l.count(l.acknowledged) + count
+	testbed.Eventually(l.t, "more events are acknowledged", func() bool { return l.count(l.acknowledged) >= want })
 }
 
 // awaitDeliveries returns once every event acknowledged so far has arrived.
 func (l *load) awaitDeliveries() {
 	l.t.Helper()
-	acknowledged := l.soFar()
-	// A long soak leaves a long backlog, so patience runs out only when it stands still.
-	for left := l.missing(acknowledged); left > 0; left = l.missing(acknowledged) {
-		testbed.Eventually(l.t, fmt.Sprint("more arrives of the ", left, " missing"), func() bool { return l.missing(acknowledged) <= max(0, left-100) })
+	for _, delivery := range l.missing(l.soFar()) {
+		// A long soak leaves a long backlog, so patience runs out only when all stands still.
+		for seen := l.count(l.received); !l.hasReceived(delivery); seen = l.count(l.received) {
+			testbed.Eventually(l.t, delivery+" arrives", func() bool { return l.hasReceived(delivery) || l.stopping.Load() && l.count(l.received) > seen })
+		}
 	}
 }
 
@@ -174,7 +185,7 @@ func (l *load) finish(survivor *node) int {
 }
 
 func (l *load) report() {
-	lost := l.missing(l.soFar())
+	lost := len(l.missing(l.soFar()))
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.t.Logf("%d events acknowledged, each owed to %d webhooks: %d delivered, %d duplicated, %d reordered, %d lost",
