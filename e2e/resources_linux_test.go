@@ -90,7 +90,7 @@ func TestInputPastALimitIsRefusedUnderAMemoryCap(t *testing.T) {
 			response, err := http.DefaultClient.Do(request)
 			if errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET) {
 				return // the refusal was overtaken by the closing
-			} else if err != nil || response.Body.Close() != nil || response.StatusCode != 413 && response.StatusCode != 503 {
+			} else if err != nil || response.Body.Close() != nil || response.StatusCode != http.StatusRequestEntityTooLarge && response.StatusCode != http.StatusServiceUnavailable {
 				t.Errorf("an endless body: %v, %v", response, err)
 			}
 		})

@@ -82,7 +82,7 @@ func (s *simulation) fault(w *modelWebhook, format string, values ...any) {
 	if s.t.Failed() {
 		return
 	}
-	name := strings.Split(w.host, ".")[0]
+	name, _, _ := strings.Cut(w.host, ".")
 	story := slices.DeleteFunc(slices.Clone(s.story), func(line string) bool {
 		return !strings.Contains(line, " "+name+".") && !strings.Contains(line, " all:")
 	})
@@ -104,7 +104,7 @@ func (s *simulation) receive(response http.ResponseWriter, got arrival) {
 	if attempt == nil {
 		return
 	}
-	time.Sleep(took - 1) // so that the model is ahead of a timeout
+	time.Sleep(took - time.Nanosecond) // so that the model is ahead of a timeout
 	s.state.Lock()
 	s.tell("%s: sequence %d is answered %d, Retry-After %s", attempt.webhook.host, attempt.delivery.sequence, attempt.status, attempt.retryAfter)
 	if s.outcomesFail {
@@ -113,7 +113,7 @@ func (s *simulation) receive(response http.ResponseWriter, got arrival) {
 		attempt.settle()
 	}
 	s.state.Unlock()
-	if time.Sleep(1); attempt.status == 0 {
+	if time.Sleep(time.Nanosecond); attempt.status == 0 {
 		time.Sleep(time.Millisecond)
 		return
 	}
