@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -25,14 +23,11 @@ func (p *process) limit(resource int, bytes uint64) {
 // A cap on the size of files fails writes partway through, as a full disk does, and needs no privilege.
 func TestAFullDiskAcknowledgesNothingAndRecoversWithoutARestart(t *testing.T) {
 	t.Parallel()
-	database := testdb.SQLite(t)
-	arauto := serve(t, database)
+	arauto := serve(t, testdb.SQLite(t))
 	load, acme := startLoad(t, arauto), arauto.NewOrg("acme")
 	for round := range 3 {
 		load.awaitPublishes(100)
-		wal, err := os.Stat(filepath.Join(database.Dir, "arauto.db-wal"))
-		expect.NoError(t, err)
-		arauto.limit(unix.RLIMIT_FSIZE, uint64(wal.Size())+30_000)
+		arauto.limit(unix.RLIMIT_FSIZE, 500_000)
 		tooMuch := fmt.Sprintf(`{"id":"e%d","type":"a","data":"%s"}`, round, strings.Repeat("x", 1_000_000))
 		refusal := acme.Call(503, "POST /v1/events", tooMuch)
 		expect.Equal(t, refusal.Header.Get("Retry-After"), "1")
