@@ -12,7 +12,7 @@ type serveCommand struct {
 }
 
 func (c *serveCommand) Run(ctx context.Context, terminal *Terminal, file *settingsFile) error {
-	go tuneCollector(ctx)
+	tuneCollector(ctx)
 	c.Profiles = file.profiles
 	opened, err := server.Open(ctx, c.Settings, terminal.Err)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -130,6 +131,8 @@ func (tx *Tx) feedRefs(query FeedQuery, positions span) ([]int64, error) {
 		order, direction = " ORDER BY accepted_at DESC LIMIT $4", -1
 	}
 
+	ofType := strings.ReplaceAll(inRange+" AND type = $5"+order, "accepted_at", "accepted_at + 0") // as its index has it
+
 	var types []string
 	var err error
 	if query.Patterns == nil || slices.Contains(query.Patterns, "*") {
@@ -138,7 +141,7 @@ func (tx *Tx) feedRefs(query FeedQuery, positions span) ([]int64, error) {
 		types, err = tx.typesMatching(query.OrgID, query.Patterns)
 	}
 	for i := 0; err == nil && i < len(types); i++ {
-		err = tx.query(inRange+" AND type = $5"+order, args{query.OrgID, positions.after, positions.before, wanted, types[i]}, collect)
+		err = tx.query(ofType, args{query.OrgID, positions.after, positions.before, wanted, types[i]}, collect)
 		slices.SortFunc(entries, func(a, b entry) int { return direction * cmp.Compare(a.position, b.position) })
 		if len(entries) < wanted {
 			continue

@@ -70,3 +70,19 @@ func TestNoQueryOfAQueueWalksItsLog(t *testing.T) {
 		}))
 	}
 }
+
+func TestTheFeedOfARareTypeReadsNoOtherEvent(t *testing.T) {
+	database := testdb.Postgres(t)
+	f := open(t, database)
+	orgID := f.webhook().OrgID
+	testdb.Exec(t, database.URL, `INSERT INTO events SELECT n, n % 10, n, 'common', '', '', '', 0, n, '', FALSE, '1' FROM generate_series(100, 30000) n; ANALYZE events`)
+	f.publish(orgID, "rare", 2)
+	expect.NoError(t, f.View(t.Context(), func(tx *Tx) error {
+		page, err := tx.Feed(FeedQuery{OrgID: orgID, Patterns: hook.Patterns{"rare"}, Limit: 50})
+		expect.NoError(t, err)
+		var walked int
+		err = tx.query("SELECT pg_stat_get_xact_tuples_returned('events_feed'::regclass)", nil, into(&walked))
+		expect.Equal(t, []int{len(page.Items), walked / 10}, []int{2, 0})
+		return err
+	}))
+}

@@ -125,7 +125,8 @@ CREATE TABLE events (
 -- The id leads because generated ids rise with time: all orgs then write to one page.
 CREATE UNIQUE INDEX events_by_id ON events (id, org_id);
 CREATE UNIQUE INDEX events_feed ON events (org_id, accepted_at);
-CREATE INDEX events_feed_by_type ON events (org_id, type, accepted_at);
+-- The sum makes this the only index with a query's order, so that no planner walks the one above for a rare type.
+CREATE INDEX events_feed_by_type ON events (org_id, type, (accepted_at + 0));
 
 CREATE TABLE deliveries (
     webhook_ref     BIGINT NOT NULL,
