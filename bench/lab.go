@@ -45,7 +45,9 @@ func newLab(ctx context.Context, chosen options) (l *lab, err error) {
 	}
 	log.Print("building arauto")
 	l.Binary = filepath.Join(l.workDir, "arauto")
-	if output, err := exec.CommandContext(ctx, "go", "build", "-o", l.Binary, "github.com/arauto-webhooks/arauto/cmd/arauto").CombinedOutput(); err != nil {
+	build := exec.CommandContext(ctx, "go", "build", "-o", l.Binary, "github.com/arauto-webhooks/arauto/cmd/arauto")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0") // as a release is built
+	if output, err := build.CombinedOutput(); err != nil {
 		return nil, errors.Join(fmt.Errorf("go build: %w\n%s", err, output), os.RemoveAll(l.workDir))
 	}
 	return l, nil

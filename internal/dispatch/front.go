@@ -47,7 +47,9 @@ func (f *front) needsReading(now time.Time) bool {
 	retryIsDue := !f.retryAt.IsZero() && !now.Before(f.retryAt)
 	// A strict lane whose head waits for a retry has nothing else to offer.
 	headWaits := f.webhook != nil && f.isStrict() && !f.retryAt.IsZero()
-	return f.stale || retryIsDue || now.Sub(f.readAt) > rereadAfter || len(f.ready) == 0 && f.more && !headWaits
+	// Lost news cannot hide anything that goes before a strict lane's next job, so that job need not wait for a read.
+	mayHaveMissedNews := now.Sub(f.readAt) > rereadAfter && (len(f.ready) == 0 || !f.isStrict())
+	return f.stale || retryIsDue || mayHaveMissedNews || len(f.ready) == 0 && f.more && !headWaits
 }
 
 // taken lists the deliveries that a read must pass over.
@@ -83,6 +85,7 @@ func (f *front) absorb(news news) {
 		return
 	}
 	queue := &f.webhook.Queue
+	f.confirmedAt = hook.Latest(f.confirmedAt, news.asOf)
 	f.more = f.more || news.unblocked || f.isStrict() && !f.retryAt.IsZero()
 	bytes := 0
 	for i := 0; len(news.fresh) > 0 && i < len(f.ready); i++ {

@@ -2,7 +2,9 @@ package dispatch
 
 import (
 	"sync"
+	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
@@ -14,7 +16,9 @@ const (
 
 // news is all that has happened to a queue since its runner last looked.
 type news struct {
+	// revision is the highest that the queue had had by asOf.
 	revision     int64
+	asOf         time.Time
 	lastSequence int64
 	unblocked    bool
 	// fresh may have gaps, where there was no room. The sequences show them.
@@ -32,6 +36,7 @@ type mailbox struct {
 func (m *mailbox) put(change *store.QueueChange) {
 	m.mu.Lock()
 	m.news.revision = max(m.news.revision, change.Revision)
+	m.news.asOf = hook.Latest(m.news.asOf, change.AsOf)
 	m.news.lastSequence = max(m.news.lastSequence, change.LastSequence)
 	m.news.unblocked = m.news.unblocked || change.Unblocked
 	for _, job := range change.Fresh {

@@ -64,8 +64,17 @@ func startCommitter(store *Store, maxWeight int) *committer {
 }
 
 // committerFor keeps an org to one writer, so that writers seldom wait for each other's locks.
+// Where there are several, half are for the orgs that flood, so that no other org waits for their commits.
 func (s *Store) committerFor(orgID int64) *committer {
-	return s.committers[PartitionOf(orgID)%len(s.committers)]
+	half := len(s.committers) / 2
+	if half == 0 {
+		return s.committers[0]
+	}
+	place := PartitionOf(orgID) % half
+	if s.floods.includes(orgID) {
+		place += half
+	}
+	return s.committers[place]
 }
 
 func (c *committer) stop() {

@@ -18,8 +18,9 @@ import (
 
 const (
 	postgresConnections = 16
-	// A writer spends most of a commit waiting on round trips, which another can use. More than two only shrink the groups.
-	postgresWriters = 2
+	// A writer spends most of a commit waiting on round trips, which another can use. More than two only shrink
+	// the groups, but there are two more for the orgs that flood.
+	postgresWriters = 4
 	// statementTimeout is kept here and not by the server, which may be the thing that hangs.
 	statementTimeout = 20 * time.Second
 

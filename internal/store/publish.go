@@ -54,6 +54,10 @@ func (s *Store) Publish(ctx context.Context, publication Publication) ([]hook.Re
 		}
 		p.weight += len(event.Data) + eventWeight
 	}
+	if len(p.orgIDs) == 1 {
+		s.floods.add(p.orgIDs[0], p.weight)
+		defer s.floods.add(p.orgIDs[0], -p.weight)
+	}
 	c := s.committerFor(p.orgIDs[0])
 	for {
 		if err := p.judge(&s.sieves); err != nil {

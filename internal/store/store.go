@@ -25,6 +25,7 @@ type Store struct {
 	database   database
 	masterKey  *seal.Key
 	committers []*committer
+	floods     floods
 	sieves     sieves
 	// erasedSinceScrub is set while SQLite's WAL may hold erased data.
 	erasedSinceScrub atomic.Bool
@@ -48,6 +49,8 @@ type QueueChange struct {
 	Revision     int64
 	LastSequence int64
 	DueAt        time.Time
+	// AsOf is a time at or after which the queue had this Revision. It may be zero.
+	AsOf time.Time
 	// Fresh holds the deliveries that the commit made, in order, to save reading them back.
 	Fresh []Job
 	// Unblocked is set when an earlier delivery came to lead its lane.
@@ -147,9 +150,13 @@ func (s *Store) transact(ctx context.Context, mode txMode, work func(*Tx) error)
 	if err != nil {
 		return unavailable(err)
 	}
-	tx := &Tx{ctx: ctx, session: session, masterKey: s.masterKey, now: time.Now().UTC().Truncate(time.Microsecond)}
+	began := time.Now()
+	tx := &Tx{ctx: ctx, session: session, masterKey: s.masterKey, now: began.UTC().Truncate(time.Microsecond)}
 	if err := tx.run(work); err != nil {
 		return err
+	}
+	for i := range tx.commit.Queues {
+		tx.commit.Queues[i].AsOf = began
 	}
 	if len(tx.commit.PublishedIn)+len(tx.commit.Queues) > 0 {
 		s.tell(&tx.commit)

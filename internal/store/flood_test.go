@@ -1,0 +1,44 @@
+package store
+
+import (
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
+)
+
+func TestAFloodOutlastsItsBurstAndThenEnds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var seen floods
+		seen.add(1, minOrgPart)
+		expect.Equal(t, seen.includes(1), false)
+		seen.add(1, 1)
+		seen.add(1, -minOrgPart-1)
+		expect.Equal(t, []bool{seen.includes(1), seen.includes(2)}, []bool{true, false})
+		time.Sleep(floodLasts)
+		expect.Equal(t, seen.includes(1), false)
+	})
+}
+
+func TestAQuietOrgDoesNotWaitForTheCommitOfAFlood(t *testing.T) {
+	f := open(t, testdb.Postgres(t))
+	flooding, quiet := f.webhook().OrgID, f.webhook().OrgID
+	expect.Equal(t, f.committerFor(flooding) == f.committerFor(quiet), true)
+
+	release := f.holdOrg(flooding)
+	var flood sync.WaitGroup
+	flood.Go(func() { f.publish(flooding, "wanted", 100) })
+	for waiting := 0; waiting == 0; {
+		expect.NoError(t, f.View(t.Context(), func(tx *Tx) error {
+			return tx.query("SELECT COUNT(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'", nil, into(&waiting))
+		}))
+	}
+	f.publish(quiet, "wanted", 1)
+	expect.Equal(t, f.counts("events"), []int{1})
+	release()
+	flood.Wait()
+	expect.Equal(t, f.counts("events"), []int{101})
+}
