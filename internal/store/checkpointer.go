@@ -15,13 +15,27 @@ type checkpointer struct {
 	rowsWritten  int
 }
 
-func startCheckpointer(db *sql.DB, file *os.File) *checkpointer {
+// starvedAt is twice the pages at which the writer checkpoints. A WAL starts afresh only when no one
+// reads from it, so readers that always overlap would have it grow without end.
+const starvedAt = 16384
+
+// startCheckpointer calls emptyWAL, which holds the writer up, only for a WAL that is starved.
+func startCheckpointer(db *sql.DB, file *os.File, emptyWAL func(context.Context) (bool, error)) *checkpointer {
 	c := &checkpointer{file: file, due: make(chan struct{}, 1), stopped: make(chan struct{})}
 	go func() {
 		defer close(c.stopped)
+		ctx, emptyAt := context.Background(), starvedAt
 		for range c.due { // what fails here is left to the writer
-			_, _ = db.ExecContext(context.Background(), "PRAGMA wal_checkpoint(PASSIVE)")
+			var pages int // -1 while another checkpoint runs
+			_ = db.QueryRowContext(ctx, "PRAGMA wal_checkpoint(PASSIVE)").Scan(new(bool), &pages, new(int))
 			_ = file.Sync() // SQLite syncs only a checkpoint that has caught up
+			switch {
+			case pages >= emptyAt:
+				_, _ = emptyWAL(ctx)
+				emptyAt = pages + starvedAt // a long reader, such as a backup, must not cost a wait every time
+			case pages >= 0 && pages < starvedAt:
+				emptyAt = starvedAt
+			}
 		}
 	}()
 	return c

@@ -28,8 +28,10 @@ func TestAQuietOrgDoesNotWaitForTheCommitOfAFlood(t *testing.T) {
 	flooding, quiet := f.webhook().OrgID, f.webhook().OrgID
 	expect.Equal(t, f.committerFor(flooding) == f.committerFor(quiet), true)
 
-	release := f.holdOrg(flooding)
 	var flood sync.WaitGroup
+	defer flood.Wait()
+	release := sync.OnceFunc(f.holdOrg(flooding))
+	defer release()
 	flood.Go(func() { f.publish(flooding, "wanted", 100) })
 	for waiting := 0; waiting == 0; {
 		expect.NoError(t, f.View(t.Context(), func(tx *Tx) error {

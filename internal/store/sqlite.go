@@ -78,7 +78,7 @@ func openSQLite(ctx context.Context, path string) (_ *sqliteDatabase, err error)
 	if err != nil {
 		return nil, err
 	}
-	database.checkpointer = startCheckpointer(beside, file)
+	database.checkpointer = startCheckpointer(beside, file, database.emptyWAL)
 	for mode, db := range []*sql.DB{reading: reader, writing: writer} {
 		for idle := database.idle[mode]; len(idle) < cap(idle); {
 			conn, err := db.Conn(ctx)
@@ -127,7 +127,7 @@ func (d *sqliteDatabase) emptyWAL(ctx context.Context) (emptied bool, err error)
 		defer func() { session.home <- session }()
 		busy := true
 		// These are not prepared, because some pragmas act when they are compiled.
-		if _, err = session.conn.ExecContext(ctx, "PRAGMA busy_timeout(50)"); err == nil {
+		if _, err = session.conn.ExecContext(ctx, "PRAGMA busy_timeout(200)"); err == nil {
 			err = session.conn.QueryRowContext(context.WithoutCancel(ctx), "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, new(int), new(int))
 		}
 		_, restoreErr := session.conn.ExecContext(context.WithoutCancel(ctx), "PRAGMA "+busyTimeout)

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -62,6 +63,9 @@ type Tx struct {
 	masterKey *seal.Key
 	now       time.Time
 	commit    Commit
+	// failure is the first statement's that failed, after which none may run or commit. SQLite may have rolled
+	// back by itself, and would commit each later statement alone; PostgreSQL answers COMMIT by rolling back, with no error.
+	failure error
 }
 
 // Now is when the transaction began, as precisely as times are stored.
@@ -74,7 +78,7 @@ func (tx *Tx) run(work func(*Tx) error) (err error) {
 			err = unavailable(endErr)
 		}
 	}()
-	err = work(tx)
+	err = cmp.Or(work(tx), tx.failure)
 	succeeded = err == nil
 	return err
 }
@@ -83,10 +87,10 @@ func (tx *Tx) queryEach(statement string, inputs []args, scan scanner) error {
 	if len(inputs) == 0 {
 		return nil
 	}
-	if err := tx.ctx.Err(); err != nil {
-		return unavailable(err)
+	if tx.failure = cmp.Or(tx.failure, unavailable(tx.ctx.Err())); tx.failure == nil {
+		tx.failure = unavailable(tx.session.run(statement, inputs, scan))
 	}
-	return unavailable(tx.session.run(statement, inputs, scan))
+	return tx.failure
 }
 
 func (tx *Tx) execEach(statement string, inputs []args) error {
@@ -107,10 +111,10 @@ func (tx *Tx) nextIDs(count int) (ids []int64, err error) {
 }
 
 func (tx *Tx) drawIDs(count int, ids *[]int64) error {
-	if count <= 0 {
-		return nil
+	if count > 0 && tx.failure == nil {
+		tx.failure = unavailable(tx.session.drawIDs(count, ids))
 	}
-	return unavailable(tx.session.drawIDs(count, ids))
+	return tx.failure
 }
 
 // into scans a row into targets, which stay as they were if there is none.
