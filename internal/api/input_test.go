@@ -4,7 +4,9 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"io"
 	"net"
+	"net/http"
 	"strconv"
 	"strings"
 	"testing"
@@ -112,6 +114,24 @@ func TestAnOversizedRequestIsRefusedBeforeItsBodyIsSent(t *testing.T) {
 		expect.NoError(t, errors.Join(err, conn.Close()))
 		expect.Contains(t, status, "413")
 	}
+}
+
+func TestHeadersThatMakeARequestUnreadableAreNamed(t *testing.T) {
+	arauto := testbed.Start(t, testdb.SQLite(t))
+	acme := arauto.NewOrg("acme")
+	arauto.NewOrg("other")
+	const event = `{"type":"a","data":1}`
+	acme.With("Content-Encoding", "gzip").Call(400, "POST /v1/events", "\x1f\x8b").Has("field", "Content-Encoding")
+	acme.With("Content-Encoding", "identity").Call(202, "POST /v1/events", event)
+
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, arauto.URL+"/v1/events", strings.NewReader(event))
+	expect.NoError(t, err)
+	request.Header = http.Header{"X-Api-Key": {arauto.Key}, "Arauto-Org": {"other", "acme"}}
+	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+	expect.NoError(t, err)
+	answer, err := io.ReadAll(response.Body)
+	expect.NoError(t, errors.Join(err, response.Body.Close()))
+	expect.Contains(t, response.Status+string(answer), "400", "Arauto-Org", "more than once")
 }
 
 func TestLimitsOfAnOrg(t *testing.T) {

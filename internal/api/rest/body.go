@@ -6,12 +6,19 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"regexp"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/strictjson"
 )
 
+// codings are the compressions. Other values, such as a charset put there by mistake, leave a body readable.
+var codings = regexp.MustCompile(`(?i)\b(gzip|deflate|br|zstd|compress)\b`)
+
 func (e *exchange) readBody(limit int64) (body []byte, err error) {
+	if coding := e.request.Header.Get("Content-Encoding"); codings.MatchString(coding) {
+		return nil, hook.Refuse(hook.CodeMalformed, "is not supported; send the body uncompressed").At("Content-Encoding")
+	}
 	switch length := e.request.ContentLength; {
 	case length > limit:
 		err = &http.MaxBytesError{}

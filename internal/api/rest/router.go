@@ -119,6 +119,10 @@ func (e *exchange) admit() (err error) {
 	if err := e.spend(); err != nil {
 		return err
 	}
+	// A gateway may add its line after one that its own client sent.
+	if len(e.request.Header.Values("Arauto-Org")) > 1 {
+		return hook.Refuse(hook.CodeMalformed, "is given more than once").At("Arauto-Org")
+	}
 	if name := e.request.Header.Get("Arauto-Org"); name != "" {
 		if err := auth.Enter(ctx, e.caller, "Arauto-Org", hook.OrgName(name)); err != nil {
 			return err
