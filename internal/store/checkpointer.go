@@ -19,6 +19,8 @@ type checkpointer struct {
 // reads from it, so readers that always overlap would have it grow without end.
 const starvedAt = 16384
 
+const pageBytes = 4096
+
 // startCheckpointer calls emptyWAL, which holds the writer up, only for a WAL that is starved.
 func startCheckpointer(db *sql.DB, file *os.File, emptyWAL func(context.Context) (bool, error)) *checkpointer {
 	c := &checkpointer{file: file, due: make(chan struct{}, 1), stopped: make(chan struct{})}
@@ -41,10 +43,16 @@ func startCheckpointer(db *sql.DB, file *os.File, emptyWAL func(context.Context)
 	return c
 }
 
-// wrote is called only by the holder of the write connection.
-func (c *checkpointer) wrote(rows int) {
+// wrote counts rows, and a large one once more for each page. Only the holder of the write connection calls it.
+func (c *checkpointer) wrote(rows []args) {
 	const rowsPerCheckpoint = 2000
-	if c.rowsWritten += rows; c.rowsWritten < rowsPerCheckpoint {
+	for _, row := range rows {
+		for _, value := range row {
+			blob, _ := value.([]byte)
+			c.rowsWritten += len(blob) / pageBytes
+		}
+	}
+	if c.rowsWritten += len(rows); c.rowsWritten < rowsPerCheckpoint {
 		return
 	}
 	c.rowsWritten = 0

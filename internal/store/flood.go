@@ -1,26 +1,38 @@
 package store
 
 import (
-	"sync/atomic"
+	"sync"
 	"time"
 )
 
-// floodLasts keeps an org from changing committers between one burst and the next.
-const floodLasts = time.Second
+// An org floods while it is more than floodBurst ahead of a pace of floodWeightPerSecond, which is
+// about 1,400 events of 1 KiB. It gets at most maxAhead ahead, so that a flood is soon forgotten.
+const (
+	floodWeightPerSecond = 4 << 20
+	floodBurst, maxAhead = 250 * time.Millisecond, time.Second
+)
 
-// floods notices the orgs that have more waiting than their part of a group.
-// Orgs that share a place are taken for one, which at worst slows the quieter.
-type floods [4096]struct{ weight, until atomic.Int64 }
+// floods notices the orgs that publish fast. Orgs that share a place are taken for one, which at worst slows the quieter.
+type floods struct {
+	mu sync.Mutex
+	// paidUntil is when each would have finished publishing, had it kept to the pace.
+	paidUntil [1024]time.Time
+}
 
-// add counts weight as waiting. A negative one takes it back.
+func (f *floods) place(orgID int64) *time.Time {
+	return &f.paidUntil[uint64(orgID)%uint64(len(f.paidUntil))]
+}
+
 func (f *floods) add(orgID int64, weight int) {
-	place := &f[uint64(orgID)%uint64(len(f))]
-	if place.weight.Add(int64(weight)) > minOrgPart {
-		place.until.Store(time.Now().Add(floodLasts).UnixNano())
-	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	now, until := time.Now(), f.place(orgID)
+	ahead := max(until.Sub(now), 0) + time.Duration(weight)*time.Second/floodWeightPerSecond
+	*until = now.Add(min(ahead, maxAhead))
 }
 
 func (f *floods) includes(orgID int64) bool {
-	place := &f[uint64(orgID)%uint64(len(f))]
-	return place.weight.Load() > minOrgPart || place.until.Load() > time.Now().UnixNano()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return time.Until(*f.place(orgID)) > floodBurst
 }

@@ -10,15 +10,14 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
 
-func TestAFloodOutlastsItsBurstAndThenEnds(t *testing.T) {
+func TestOneBatchIsNoFloodAndAFloodIsSoonForgotten(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var seen floods
-		seen.add(1, minOrgPart)
+		seen.add(1, 100*eventWeight)
 		expect.Equal(t, seen.includes(1), false)
-		seen.add(1, 1)
-		seen.add(1, -minOrgPart-1)
+		seen.add(1, 100*floodWeightPerSecond)
 		expect.Equal(t, []bool{seen.includes(1), seen.includes(2)}, []bool{true, false})
-		time.Sleep(floodLasts)
+		time.Sleep(maxAhead)
 		expect.Equal(t, seen.includes(1), false)
 	})
 }
@@ -32,15 +31,15 @@ func TestAQuietOrgDoesNotWaitForTheCommitOfAFlood(t *testing.T) {
 	defer flood.Wait()
 	release := sync.OnceFunc(f.holdOrg(flooding))
 	defer release()
-	flood.Go(func() { f.publish(flooding, "wanted", 100) })
+	flood.Go(func() { f.publish(flooding, "wanted", 1000) })
 	for waiting := 0; waiting == 0; {
 		expect.NoError(t, f.View(t.Context(), func(tx *Tx) error {
 			return tx.query("SELECT COUNT(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'", nil, into(&waiting))
 		}))
 	}
-	f.publish(quiet, "wanted", 1)
-	expect.Equal(t, f.counts("events"), []int{1})
+	f.publish(quiet, "wanted", 50)
+	expect.Equal(t, f.counts("events"), []int{50})
 	release()
 	flood.Wait()
-	expect.Equal(t, f.counts("events"), []int{101})
+	expect.Equal(t, f.counts("events"), []int{1050})
 }

@@ -56,7 +56,6 @@ func (s *Store) Publish(ctx context.Context, publication Publication) ([]hook.Re
 	}
 	if len(p.orgIDs) == 1 {
 		s.floods.add(p.orgIDs[0], p.weight)
-		defer s.floods.add(p.orgIDs[0], -p.weight)
 	}
 	c := s.committerFor(p.orgIDs[0])
 	for {

@@ -32,14 +32,15 @@ func TestAWALThatReadersMadeLongIsEmptied(t *testing.T) {
 		expect.NoError(t, err)
 		return wal.Size()
 	}
-	large := &hook.Event{OrgID: orgID, Data: bytes.Repeat([]byte("1"), starvedAt*4096)}
+	large := &hook.Event{OrgID: orgID, Data: bytes.Repeat([]byte("1"), starvedAt*pageBytes)}
 	expect.NoError(t, f.View(t.Context(), func(reader *Tx) error {
 		if _, err := reader.Org(orgID); err != nil {
 			return err
 		}
-		return f.Update(t.Context(), orgID, func(tx *Tx) error { return events.insert(tx, large) })
+		err := f.Update(t.Context(), orgID, func(tx *Tx) error { return events.insert(tx, large) })
+		expect.Equal(t, walBytes() > starvedAt*pageBytes, true)
+		return err
 	}))
-	expect.Equal(t, walBytes() > starvedAt*4096, true)
 
 	for range 3 { // the last is taken only once the first is done
 		f.database.(*sqliteDatabase).checkpointer.due <- struct{}{}

@@ -47,7 +47,7 @@ func (s *sqliteSession) prepare(text string) (_ *sqliteStatement, err error) {
 func (s *sqliteSession) run(text string, inputs []args, scan scanner) error {
 	statement, err := s.prepare(text)
 	if scan == nil && len(statement.sources) > 0 {
-		s.checkpointer.wrote(len(inputs))
+		s.checkpointer.wrote(inputs)
 	}
 	values := make(args, len(statement.sources))
 	for i := 0; err == nil && i < len(inputs); i++ {

@@ -85,7 +85,7 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 		}
 	}
 	for range writers {
-		store.committers = append(store.committers, startCommitter(store, maxWaitingWeight/writers))
+		store.committers = append(store.committers, startCommitter(store, maxWaitingWeight/max(1, writers/2)))
 	}
 	return store, nil
 }

@@ -78,7 +78,9 @@ func (tx *Tx) run(work func(*Tx) error) (err error) {
 			err = unavailable(endErr)
 		}
 	}()
-	err = cmp.Or(work(tx), tx.failure)
+	if err = work(tx); err == nil {
+		err = tx.failure
+	}
 	succeeded = err == nil
 	return err
 }

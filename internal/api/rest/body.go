@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"regexp"
+	"slices"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/strictjson"
@@ -16,7 +17,7 @@ import (
 var codings = regexp.MustCompile(`(?i)\b(gzip|deflate|br|zstd|compress)\b`)
 
 func (e *exchange) readBody(limit int64) (body []byte, err error) {
-	if coding := e.request.Header.Get("Content-Encoding"); codings.MatchString(coding) {
+	if slices.ContainsFunc(e.request.Header.Values("Content-Encoding"), codings.MatchString) {
 		return nil, hook.Refuse(hook.CodeMalformed, "is not supported; send the body uncompressed").At("Content-Encoding")
 	}
 	switch length := e.request.ContentLength; {
