@@ -120,6 +120,18 @@ func TestCapsOnRequestsInFlightAndOnTheRate(t *testing.T) {
 	})
 }
 
+func TestARaisedCapIsUsedWithoutWaitingForAnAnswer(t *testing.T) {
+	inWorld(t, exact, func(w *world) {
+		webhook := w.webhook("a", service.WebhookChange{Ordering: new(hook.Unordered), MaxInFlight: new(1)})
+		w.handle(func(http.ResponseWriter, arrival) { time.Sleep(9 * time.Second) })
+		w.publish("a", "b", "c")
+		w.expect(time.Second, "a@0s")
+		_, err := w.services.Webhooks.Update(w.t.Context(), w.caller, webhook.ID, service.WebhookChange{MaxInFlight: new(2)}, "")
+		expect.NoError(w.t, err)
+		w.expect(time.Hour, "b@1s c@9s")
+	})
+}
+
 func TestAHungReceiverTimesOutAndDelaysNoOther(t *testing.T) {
 	inWorld(t, exact, func(w *world) {
 		hung := w.webhook("hung", strict)

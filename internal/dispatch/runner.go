@@ -89,7 +89,7 @@ func (r *runner) advance() time.Time {
 	defer r.releaseIfIdle()
 	for !r.mustStop() {
 		r.absorb(r.mailbox.take())
-		if r.isFull() {
+		if r.isFull() && !r.stale { // a change may have raised the cap
 			break
 		}
 		now := time.Now()
