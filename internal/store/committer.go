@@ -64,7 +64,7 @@ func startCommitter(store *Store, maxWeight int) *committer {
 }
 
 // committerFor keeps an org to one writer, so that writers seldom wait for each other's locks.
-// Where there are several, half are for the orgs that flood, so that no other org waits for their commits.
+// Where there are several, half are for the orgs that flood, so that the quiet ones seldom wait for their commits.
 func (s *Store) committerFor(orgID int64) *committer {
 	half := len(s.committers) / 2
 	if half == 0 {
