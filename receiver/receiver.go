@@ -38,7 +38,7 @@ type Options struct {
 	// Handle does the work. An error or a panic has it tried again, and later events wait.
 	// A crash can make it see an event twice, so it should be safe to repeat.
 	Handle func(ctx context.Context, event *Event) error
-	// Types are the types to handle, or prefixes such as "order.*". Others are passed over. Nil is all.
+	// Types are the types to handle, or patterns such as "order.*". Others are passed over. Nil is all.
 	Types []string
 	// SkipStale passes over a stale event instead of handing it on with Stale set.
 	SkipStale bool
@@ -86,22 +86,33 @@ func New(options Options) (*Receiver, error) {
 	return &Receiver{options: options, arrived: make(chan struct{}, 1)}, nil
 }
 
-var typePattern = regexp.MustCompile(`^(\*|[\w-]+(\.[\w-]+)*(\.\*)?)$`)
+var typePattern = regexp.MustCompile(`^(\*|[\w-]+)([./:](\*|[\w-]+))*$`)
 
 func checkPatterns(patterns []string) error {
 	for _, pattern := range patterns {
 		if !typePattern.MatchString(pattern) {
-			return fmt.Errorf("receiver: %q is not an event type, a prefix such as order.*, or *", pattern)
+			return fmt.Errorf("receiver: %q is not an event type, or a pattern such as order.*, *.created or *", pattern)
 		}
 	}
 	return nil
 }
 
 func matches(patterns []string, eventType string) bool {
-	return len(patterns) == 0 || slices.ContainsFunc(patterns, func(pattern string) bool {
-		prefix, isPrefix := strings.CutSuffix(pattern, "*")
-		return pattern == eventType || isPrefix && strings.HasPrefix(eventType, prefix)
-	})
+	return len(patterns) == 0 || slices.ContainsFunc(patterns, func(pattern string) bool { return match(pattern, eventType) })
+}
+
+// match lets a * at the end stand for one or more segments, and any other for exactly one.
+func match(pattern, eventType string) bool {
+	literal, rest, wild := strings.Cut(pattern, "*")
+	if !wild {
+		return literal == eventType
+	}
+	eventType, found := strings.CutPrefix(eventType, literal)
+	if !found || rest == "" {
+		return found
+	}
+	end := strings.IndexAny(eventType, "./:")
+	return end >= 0 && match(rest, eventType[end:])
 }
 
 // Run handles stored events, and reconciles, until ctx ends. Trouble with the

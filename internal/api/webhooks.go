@@ -85,7 +85,7 @@ func (s *WebhookSettings) change(url *string, events *[]string) service.WebhookC
 
 type newWebhook struct {
 	URL    string   `json:"url" example:"https://hooks.example.com/arauto"`
-	Events []string `json:"events" doc:"Types, prefixes such as card.*, or *."`
+	Events []string `json:"events" doc:"Types, or patterns such as card.*, *.created or *."`
 	WebhookSettings
 	Signing      *hook.Signing `json:"signing,omitempty" enum:"hmac,ed25519" doc:"hmac if absent. To change it later, rotate the secret."`
 	Secret       *string       `json:"secret,omitempty" doc:"A secret from an earlier sender. Generated if absent."`

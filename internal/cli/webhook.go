@@ -56,7 +56,7 @@ var webhookLayout = layout[client.Webhook]{
 
 type webhookCreate struct {
 	URL                  string   `arg:"" help:"Where deliveries go."`
-	Events               []string `default:"*" placeholder:"PATTERN" help:"Types, prefixes such as order.*, or * (default: ${default})."`
+	Events               []string `default:"*" placeholder:"PATTERN" help:"Types, or patterns such as order.*, *.created or * (default: ${default})."`
 	Description          string   `help:"What it is for."`
 	Payload              string   `help:"full or thin."`
 	Profile              string   `help:"The wire format."`
@@ -105,7 +105,7 @@ func (c *webhookGet) Run(ctx context.Context, api *client.Client, out *output) e
 type webhookUpdate struct {
 	webhookArg           `embed:""`
 	URL                  *string  `help:"Where deliveries go."`
-	Events               []string `placeholder:"PATTERN" help:"Types, prefixes such as order.*, or *."`
+	Events               []string `placeholder:"PATTERN" help:"Types, or patterns such as order.*, *.created or *."`
 	Description          *string  `help:"What it is for."`
 	Payload              *string  `help:"full or thin."`
 	Profile              *string  `help:"The wire format."`

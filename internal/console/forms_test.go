@@ -19,7 +19,7 @@ func TestTheWebhookFormGuessesNothingAndKeepsCredentials(t *testing.T) {
 	}
 	for _, bad := range [][]string{
 		{"max_requests_per_second", "1,000"}, {"filter", "data.total >"}, {"headers", "Webhook-ID: 1"}, {"headers", "no colon"},
-		{"oauth2_client_id", "only"}, {"tls_ca", "not PEM"}, {"events", "a.*.b"},
+		{"oauth2_client_id", "only"}, {"tls_ca", "not PEM"}, {"events", "a*.b"},
 	} {
 		expect.Contains(t, b.expect(422, "POST "+acmePages+"/new-webhook", with(bad...)...).text, bad[1], `aria-invalid="true"`)
 	}

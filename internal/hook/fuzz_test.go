@@ -12,11 +12,10 @@ import (
 )
 
 func FuzzPatterns(f *testing.F) {
-	for _, pattern := range []string{"*", "card.*", "card", "card*", "a..b", ".*", "a.*.b", "é"} {
+	for _, pattern := range []string{"*", "card.*", "card", "card*", "a..b", ".*", "card.*.added", "*.added", "card/*", "é"} {
 		f.Add(pattern, "card.note.added")
 	}
-	const eventType = `[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*`
-	isType, isPattern := regexp.MustCompile(`^`+eventType+`$`), regexp.MustCompile(`^(\*|`+eventType+`(\.\*)?)$`)
+	isType, isPattern := regexp.MustCompile(`^[\w-]+([./:][\w-]+)*$`), regexp.MustCompile(`^(\*|[\w-]+)([./:](\*|[\w-]+))*$`)
 	f.Fuzz(func(t *testing.T, pattern, published string) {
 		if len(pattern) > hook.MaxNameBytes || len(published) > hook.MaxNameBytes {
 			t.Skip()
@@ -25,7 +24,7 @@ func FuzzPatterns(f *testing.F) {
 		expect.Equal(t, err == nil, isPattern.MatchString(pattern))
 		expect.Equal(t, hook.CheckEventType("type", published) == nil, isType.MatchString(published))
 		if err == nil && isType.MatchString(published) {
-			meaning := regexp.MustCompile("^" + strings.NewReplacer(".", `\.`, "*", ".+").Replace(pattern) + "$")
+			meaning := regexp.MustCompile("^" + strings.NewReplacer(".", `\.`, "*$", ".+$", "*", `[\w-]+`).Replace(pattern+"$"))
 			expect.Equal(t, parsed.Match(published), meaning.MatchString(published))
 		}
 	})

@@ -15,16 +15,22 @@ import (
 )
 
 func TestPatterns(t *testing.T) {
+	const types = "card card.verified card.note.added cardboard.cut card/added card:note.added"
 	for pattern, want := range map[hook.Pattern]string{
-		"*":           "card card.verified card.note.added cardboard.cut",
-		"card":        "card",
-		"card.*":      "card.verified card.note.added",
-		"card.note.*": "card.note.added",
+		"*":            types,
+		"card":         "card",
+		"card.*":       "card.verified card.note.added",
+		"card.note.*":  "card.note.added",
+		"card/*":       "card/added",
+		"*.cut":        "cardboard.cut",
+		"*.added":      "",
+		"card.*.added": "card.note.added",
+		"*:*":          "card:note.added",
 	} {
-		matched := slices.DeleteFunc(strings.Fields("card card.verified card.note.added cardboard.cut"), func(eventType string) bool { return !pattern.Match(eventType) })
+		matched := slices.DeleteFunc(strings.Fields(types), func(eventType string) bool { return !pattern.Match(eventType) })
 		expect.Equal(t, strings.Join(matched, " "), want)
 	}
-	for _, text := range []string{"", ".*", "card*", "*.paid", "a.*.b", "a..b", "a b", "é", "**"} {
+	for _, text := range []string{"", ".*", "card*", "a/", "a:/b", "a..b", "a b", "é", "**"} {
 		_, err := hook.ParsePatterns("events", []string{"ok", text})
 		expect.Error(t, err, "events[1]")
 	}

@@ -6,32 +6,36 @@ import (
 	"strings"
 )
 
-// Pattern selects event types. It is a type, "*", or a prefix followed by ".*".
+// Pattern selects event types. It is a type in which a segment may be "*", which
+// at the end stands for one or more segments, and elsewhere for exactly one.
 type Pattern string
 
 // Patterns selects the types that any of its members selects.
 type Patterns []Pattern
 
-// CheckEventType accepts dot-separated segments of [A-Za-z0-9_-].
+const typeSeparators = "./:"
+
+// CheckEventType accepts segments of [A-Za-z0-9_-] joined by ".", "/" or ":".
 func CheckEventType(field, eventType string) error {
 	switch {
 	case eventType == "":
 		return Invalid(field, "is required")
 	case len(eventType) > MaxNameBytes:
 		return Invalid(field, "is %d bytes long; the limit is %d", len(eventType), MaxNameBytes)
-	case !isEventType(eventType):
-		return Invalid(field, "must be segments of letters, digits, _ or - joined by dots, such as order.paid")
+	case !allSegments(eventType, isWord):
+		return Invalid(field, "must be segments of letters, digits, _ or - joined by ., / or :, such as order.paid")
 	}
 	return nil
 }
 
-func isEventType(text string) bool {
-	for segment := range strings.SplitSeq(text, ".") {
-		if !isWord(segment) {
+func allSegments(text string, accept func(string) bool) bool {
+	for end := strings.IndexAny(text, typeSeparators); end >= 0; end = strings.IndexAny(text, typeSeparators) {
+		if !accept(text[:end]) {
 			return false
 		}
+		text = text[end+1:]
 	}
-	return true
+	return accept(text)
 }
 
 // ParsePatterns checks each text and drops repeats.
@@ -44,9 +48,9 @@ func ParsePatterns(field string, texts []string) (Patterns, error) {
 	}
 	patterns := make(Patterns, 0, len(texts))
 	for i, text := range texts {
-		if text != "*" && (len(text) > MaxNameBytes || !isEventType(strings.TrimSuffix(text, ".*"))) {
+		if len(text) > MaxNameBytes || !allSegments(text, func(segment string) bool { return segment == "*" || isWord(segment) }) {
 			return nil, Invalid(fmt.Sprintf("%s[%d]", field, i),
-				"must be an event type (order.paid), a prefix (order.*) or *, of at most %d bytes", MaxNameBytes)
+				"must be an event type (order.paid) in which a whole segment may be * (order.*, *.created, *), of at most %d bytes", MaxNameBytes)
 		}
 		if !slices.Contains(patterns, Pattern(text)) {
 			patterns = append(patterns, Pattern(text))
@@ -57,14 +61,23 @@ func ParsePatterns(field string, texts []string) (Patterns, error) {
 
 // Prefix returns what every selected type starts with, and false for a pattern
 // that is one exact type.
-func (p Pattern) Prefix() (string, bool) { return strings.CutSuffix(string(p), "*") }
+func (p Pattern) Prefix() (string, bool) {
+	prefix, _, wild := strings.Cut(string(p), "*")
+	return prefix, wild
+}
 
-// Match reports whether the pattern selects the type.
+// Match reports whether the pattern selects the type, which must be valid.
 func (p Pattern) Match(eventType string) bool {
-	if prefix, ok := p.Prefix(); ok {
-		return strings.HasPrefix(eventType, prefix)
+	literal, rest, wild := strings.Cut(string(p), "*")
+	if !wild {
+		return literal == eventType
 	}
-	return string(p) == eventType
+	eventType, found := strings.CutPrefix(eventType, literal)
+	if !found || rest == "" {
+		return found
+	}
+	end := strings.IndexAny(eventType, typeSeparators)
+	return end >= 0 && Pattern(rest).Match(eventType[end:])
 }
 
 // Match reports whether any pattern selects the type.

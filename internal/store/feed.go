@@ -180,6 +180,7 @@ func (tx *Tx) typesMatching(orgID int64, patterns hook.Patterns) ([]string, erro
 			return nil, err
 		}
 	}
+	types = slices.DeleteFunc(types, func(eventType string) bool { return !patterns.Match(eventType) })
 	slices.Sort(types)
 	return slices.Compact(types), nil
 }
