@@ -46,7 +46,7 @@ linters:
           files: ["**/receiver/*/**", "!$test"]
           deny: [{ pkg: github.com/arauto-webhooks/arauto/internal, desc: a customer's program must not pull in the server }]
         base:
-          files: ["**/internal/hook/**", "**/internal/seal/**", "**/internal/version/**", "**/internal/textfile/**", "!$test"]
+          files: ["**/internal/hook/**", "**/internal/seal/**", "**/internal/version/**", "**/internal/textfile/**", "**/internal/hostname/**", "!$test"]
           list-mode: lax
           deny: [{ pkg: github.com/arauto-webhooks/arauto, desc: imports point down }]
         formats:
@@ -55,6 +55,7 @@ linters:
           deny: [{ pkg: github.com/arauto-webhooks/arauto, desc: imports point down }]
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
+            - github.com/arauto-webhooks/arauto/internal/hostname
             - github.com/arauto-webhooks/arauto/internal/version
         store:
           files: ["**/internal/store/**", "!$test"]
@@ -88,6 +89,7 @@ linters:
             - github.com/arauto-webhooks/arauto/internal/store
             - github.com/arauto-webhooks/arauto/internal/profile
             - github.com/arauto-webhooks/arauto/internal/egress
+            - github.com/arauto-webhooks/arauto/internal/hostname
             - github.com/arauto-webhooks/arauto/internal/locale
             - github.com/arauto-webhooks/arauto/internal/telemetry
         service:

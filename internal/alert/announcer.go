@@ -80,7 +80,7 @@ func (a *Announcer) announce(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	a.Log.Warn("alert", "type", alert.Type, "org", alert.OrgID, "webhook", alert.WebhookID,
-		"pending", alert.Pending, "exhausted", alert.Exhausted, "last_error", alert.LastError)
+		"pending", alert.Pending, "exhausted", alert.Exhausted, "last_error", hook.WithoutLocation(alert.LastError))
 	return true, nil
 }
 

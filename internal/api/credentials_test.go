@@ -88,7 +88,7 @@ func TestAnOAuth2TokenIsKeptUntilItIsRefused(t *testing.T) {
 		expect.Equal(t, issued.Load(), 3)
 
 		acme.Call(200, "PATCH "+webhook.Path, "{", oauth2(issuer.URL+"/moved", "***"), "}")
-		testSend(acme, webhook).Has("error", "cannot get an OAuth2 token: the token server answered HTTP 307")
+		expect.Contains(t, testSend(acme, webhook).Field("error"), "cannot get an OAuth2 token: the token server answered HTTP 307")
 		acme.Call(200, "PATCH "+webhook.Path, "{", oauth2(issuer.URL, "wrong"), "}")
 		acme.Publish("a")
 		acme.Await(webhook.Path, "last_error", "cannot get an OAuth2 token: the token server answered HTTP 401 invalid_client")

@@ -51,7 +51,7 @@ func (a *attempt) run() *result {
 	})
 	if !made.Succeeded() {
 		a.Log.Info("attempt failed", "org", a.webhook.OrgID, "webhook", a.webhook.ID, "delivery", delivery.ID,
-			"attempt", made.Number, "reason", made.Failure())
+			"attempt", made.Number, "reason", hook.WithoutLocation(made.Failure()))
 	}
 	return result
 }

@@ -4,27 +4,17 @@
 package egress
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/x509"
-	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/netip"
-	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
-)
-
-const (
-	maxResponseHeaderBytes = 64 << 10
-	maxErrorBytes          = 300
 )
 
 // Resolver has the shape of [net.Resolver.LookupNetIP].
@@ -77,8 +67,8 @@ func (c *Client) Close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, route := range c.routes {
-		if route.transport.CloseIdleConnections(); route.tokens != nil {
-			route.tokens.client.CloseIdleConnections()
+		if route.transport.closeIdle(); route.tokens != nil {
+			route.tokens.transport.closeIdle()
 		}
 	}
 }
@@ -107,15 +97,11 @@ func (c *Client) Post(ctx context.Context, request Request) (attempt hook.Attemp
 
 	response, err := c.send(ctx, request)
 	if err != nil {
-		attempt.Fault, attempt.Error = explain(ctx, err, request.Timeout)
-		// Under TLS 1.3 a server refuses a client after the handshake, and its closing may overtake its reason.
-		if attempt.Fault == "connection" && request.Target.url.Scheme == "https" && (errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET)) {
-			attempt.Error += "; a receiver may do that when it misses or refuses a client certificate"
-		}
+		attempt.Fault, attempt.Error = explain(ctx, err, request.Target, request.Timeout)
 		return attempt
 	}
 	defer response.Body.Close()
-	attempt.StatusCode = response.StatusCode
+	attempt.StatusCode, attempt.Error = response.StatusCode, explainRedirect(response)
 	if response.StatusCode == http.StatusTooManyRequests || response.StatusCode == http.StatusServiceUnavailable {
 		attempt.RetryAfter = hook.ParseRetryAfter(response.Header.Get("Retry-After"), time.Now())
 	}
@@ -129,12 +115,12 @@ func (c *Client) Post(ctx context.Context, request Request) (attempt hook.Attemp
 
 // send gives a token that was refused one more try with a new one, which saves an ordered lane a whole pause.
 func (c *Client) send(ctx context.Context, request Request) (*http.Response, error) {
-	tokens := request.Target.route.tokens
+	transport, tokens := request.Target.route.transport, request.Target.route.tokens
 	if err := c.guard.checkScheme(request.Target); err != nil {
 		return nil, err
 	}
 	if tokens == nil {
-		return roundTrip(ctx, request)
+		return transport.post(ctx, request)
 	}
 	if err := c.guard.checkScheme(tokens.target); err != nil {
 		return nil, &tokenError{err}
@@ -146,70 +132,10 @@ func (c *Client) send(ctx context.Context, request Request) (*http.Response, err
 		}
 		request.Header = header.Clone()
 		request.Header.Set("Authorization", token.Type()+" "+token.AccessToken)
-		response, err := roundTrip(ctx, request)
-		if err != nil || response.StatusCode != http.StatusUnauthorized {
+		response, err := transport.post(ctx, request)
+		if err != nil || !tokens.dropIfRefused(token, response.StatusCode) || isNew || again {
 			return response, err
-		}
-		if tokens.drop(token); isNew || again {
-			return response, nil
 		}
 		_ = response.Body.Close()
 	}
-}
-
-var errKeptConnectionFailed = errors.New("a kept connection failed")
-
-// roundTrip sends once more, on a new connection, if a kept one fails before any answer: the receiver may have just
-// closed it. net/http knows when that is so, but left to itself would resend on every other kept connection in turn.
-func roundTrip(ctx context.Context, request Request) (*http.Response, error) {
-	// A nil entry is not sent, but marks the request as one that may be resent.
-	if _, set := request.Header["Idempotency-Key"]; !set {
-		request.Header["Idempotency-Key"] = nil
-	}
-	post := &http.Request{
-		Method:        http.MethodPost,
-		URL:           request.Target.url,
-		Header:        request.Header,
-		ContentLength: int64(len(request.Body)),
-		GetBody:       func() (io.ReadCloser, error) { return nil, errKeptConnectionFailed },
-	}
-	if userinfo := request.Target.userinfo; userinfo != nil {
-		password, _ := userinfo.Password()
-		post.SetBasicAuth(userinfo.Username(), password)
-	}
-	sendOn := func(transport *http.Transport) (*http.Response, error) {
-		sent := post.WithContext(ctx)
-		sent.Body = io.NopCloser(bytes.NewReader(request.Body))
-		return transport.RoundTrip(sent)
-	}
-	response, err := sendOn(request.Target.route.transport)
-	if errors.Is(err, errKeptConnectionFailed) {
-		return sendOn(request.Target.route.unkept)
-	}
-	return response, err
-}
-
-// explain words a failure for the receiver's owner.
-func explain(ctx context.Context, err error, timeout time.Duration) (fault, text string) {
-	if failure, ok := errors.AsType[*tokenError](err); ok {
-		_, text = explain(ctx, failure.cause, timeout)
-		return "token", "cannot get an OAuth2 token: " + text
-	}
-	fault, text = "connection", err.Error()
-	network, isNetwork := errors.AsType[*net.OpError](err)
-	switch {
-	case errors.Is(err, errBlocked):
-		fault = "blocked"
-	case errors.Is(ctx.Err(), context.DeadlineExceeded), errors.Is(err, context.DeadlineExceeded):
-		fault, text = "timeout", fmt.Sprintf("timeout: no answer within %s", timeout)
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		text = "the connection was closed before an answer came"
-	case strings.Contains(text, "transport connection broken") && strings.Contains(text, `"`), strings.Contains(text, "malformed"):
-		text = "the answer is not valid HTTP" // net/http quotes it, and it may echo the payload
-	case isNetwork: // its own text names the operator's side of the connection
-		for inner := network; isNetwork; inner, isNetwork = errors.AsType[*net.OpError](inner.Err) {
-			text = inner.Op + ": " + inner.Err.Error()
-		}
-	}
-	return fault, hook.Printable(text, maxErrorBytes)
 }

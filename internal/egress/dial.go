@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"slices"
 	"time"
 )
 
@@ -34,7 +35,7 @@ func (c *Client) connect(ctx context.Context, guard *guard, network, hostPort st
 	if err != nil {
 		return nil, err
 	}
-	conn, err := race(ctx, addresses, func(address netip.Addr) (net.Conn, error) {
+	conn, err := race(ctx, interleave(addresses), func(address netip.Addr) (net.Conn, error) {
 		return c.dial(ctx, network, net.JoinHostPort(address.String(), port))
 	})
 	if err != nil || c.mayWrite == nil {
@@ -55,6 +56,20 @@ func (c *gatedConn) Write(data []byte) (int, error) {
 		return 0, errors.New("this node's lease has run out")
 	}
 	return c.Conn.Write(data)
+}
+
+// interleave has IPv4 and IPv6 take turns, starting with the resolver's first choice (RFC 8305, section 4),
+// so that many dead addresses of one family do not keep the other waiting.
+func interleave(addresses []netip.Addr) []netip.Addr {
+	for i := 1; i < len(addresses); i++ {
+		rest := addresses[i:]
+		if other := slices.IndexFunc(rest, func(a netip.Addr) bool { return a.Is4() != addresses[i-1].Is4() }); other > 0 {
+			moved := rest[other]
+			copy(rest[1:], rest[:other])
+			rest[0] = moved
+		}
+	}
+	return addresses
 }
 
 // race returns the first connection made, so that one dead address among a

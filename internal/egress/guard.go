@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"code.dny.dev/ssrf"
-	"golang.org/x/net/idna"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/hostname"
 )
 
 // errBlocked marks a request that the address guard refused to make.
@@ -94,21 +94,16 @@ func describe(address netip.Addr) string {
 	}
 }
 
-var hostNames = idna.New(idna.MapForLookup(), idna.StrictDomainName(false))
-
 // literal returns the addresses that a host spells, or else the name to resolve.
 func (g *guard) literal(host string) ([]netip.Addr, string) {
 	if address, err := netip.ParseAddr(host); err == nil {
 		return []netip.Addr{address}, ""
 	}
-	if ascii, err := hostNames.ToASCII(host); err == nil {
-		host = ascii
-	}
 	name := strings.ToLower(strings.TrimSuffix(host, "."))
 	if address, ok := parseLegacyIPv4(name); ok {
 		return []netip.Addr{address}, ""
 	}
-	if name == "localhost" || strings.HasSuffix(name, ".localhost") { // RFC 6761, section 6.3
+	if hostname.IsLocal(host) {
 		return g.loopback(), ""
 	}
 	return nil, host

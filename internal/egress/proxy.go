@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/net/proxy"
+
+	"github.com/arauto-webhooks/arauto/internal/hostname"
 )
 
 // Through returns a dialer that tunnels through a proxy. It is given addresses that
@@ -23,6 +25,7 @@ func Through(proxyURL string) (Dialer, error) {
 	if err != nil || parsed.Hostname() == "" || parsed.Scheme != "http" && parsed.Scheme != "socks5" || len(parsed.Path) > 1 {
 		return nil, errors.New("must be like http://proxy:3128 or socks5://user:password@proxy:1080")
 	}
+	hostname.SetASCII(parsed)
 	if parsed.Scheme == "http" {
 		return func(ctx context.Context, _, address string) (net.Conn, error) {
 			return connectThrough(ctx, parsed, address)

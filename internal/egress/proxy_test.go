@@ -68,7 +68,7 @@ func TestAProxyIsAskedForTheAddressThatTheGuardChecked(t *testing.T) {
 			options.Resolve = func(context.Context, string, string) ([]netip.Addr, error) {
 				return []netip.Addr{netip.MustParseAddr(resolved)}, nil
 			}
-			options.Dial, err = egress.Through(scheme + "://ana:p%40ss@" + proxy.Addr().String())
+			options.Dial, err = egress.Through(scheme + "://ana:p%40ss@" + strings.Replace(proxy.Addr().String(), "127", "１２７", 1)) // reached only in its ASCII form
 			expect.NoError(t, err)
 			url := strings.Replace(receiver.URL, "127.0.0.1", "example.com", 1) // the name in httptest's certificate
 			expect.Equal(t, string(post(t, options, url, time.Minute).ResponseBody), "example.com")

@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"maps"
-	"net/http"
 	"strings"
 	"time"
 
@@ -15,11 +14,9 @@ import (
 // Webhooks that bring nothing of their own share one. Another's connection is never
 // used, since it may have shown a certificate, or reach a network, that is not theirs.
 type route struct {
-	transport *http.Transport
-	// unkept makes a new connection for each request.
-	unkept *http.Transport
-	tokens *tokens // nil without OAuth2
-	usedAt time.Time
+	transport *transport
+	tokens    *tokens // nil without OAuth2
+	usedAt    time.Time
 }
 
 type routeKey struct {
@@ -66,8 +63,7 @@ func (c *Client) newRoute(key routeKey) (*route, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &route{transport: c.newTransport(guard, config.Clone()), unkept: c.newTransport(guard, config.Clone())}
-	r.unkept.DisableKeepAlives = true
+	r := &route{transport: newTransport(c.connector(guard), config)}
 	if key.oauth2 == (hook.OAuth2{}) {
 		return r, nil
 	}
@@ -82,12 +78,13 @@ func (c *Client) newRoute(key routeKey) (*route, error) {
 		config.RootCAs = config.RootCAs.Clone()
 		config.RootCAs.AppendCertsFromPEM([]byte(key.tls.CA))
 	}
-	r.tokens, err = newTokens(key.oauth2, c.newTransport(guard, config))
+	r.tokens, err = newTokens(key.oauth2, newTransport(c.connector(guard), config))
 	return r, err
 }
 
 func (c *Client) tlsConfig(own hook.TLS) (*tls.Config, error) {
-	config := &tls.Config{RootCAs: c.roots, MinVersion: tls.VersionTLS12}
+	// IIS and Apache renegotiate to ask for a client certificate. Once is enough for that, and spares us a server that never stops.
+	config := &tls.Config{RootCAs: c.roots, MinVersion: tls.VersionTLS12, Renegotiation: tls.RenegotiateOnceAsClient}
 	if own.CA != "" {
 		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM([]byte(own.CA)) {
 			return nil, hook.Invalid("tls.ca", "holds no certificate in PEM form")
@@ -108,25 +105,6 @@ func (c *Client) tlsConfig(own hook.TLS) (*tls.Config, error) {
 	// It is shown even to a server that names other CAs, whose refusal then says what is wrong.
 	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
 	return config, nil
-}
-
-func (c *Client) newTransport(guard *guard, config *tls.Config) *http.Transport {
-	protocols := new(http.Protocols)
-	protocols.SetHTTP1(true)
-	protocols.SetHTTP2(true)
-	// Proxy stays nil: given one, net/http would have the proxy resolve the name, past the guard.
-	return &http.Transport{
-		DialContext:            c.connector(guard),
-		TLSClientConfig:        config,
-		TLSHandshakeTimeout:    connectTimeout,
-		Protocols:              protocols,
-		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 15 * time.Second, PingTimeout: 5 * time.Second},
-		DisableCompression:     true,
-		MaxResponseHeaderBytes: maxResponseHeaderBytes,
-		MaxIdleConns:           4096,
-		MaxIdleConnsPerHost:    1024,
-		IdleConnTimeout:        50 * time.Second, // under the minute after which load balancers drop theirs
-	}
 }
 
 // Target returns where a webhook's requests go.

@@ -6,17 +6,21 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/hostname"
 )
 
 // Target is a webhook's URL, parsed once for many requests.
 type Target struct {
-	url      *url.URL // without userinfo
+	url      *url.URL // without userinfo, and with its host in ASCII
 	userinfo *url.Userinfo
 	route    *route // set by [Client.Target]
+	// needsHTTP1 is set once the server has refused HTTP/2 for this URL.
+	needsHTTP1 atomic.Bool
 }
 
 // ParseTarget reads a webhook's URL. Its errors never quote the URL, which may hold a password.
@@ -45,6 +49,7 @@ func ParseTarget(raw string) (*Target, error) {
 
 	target := &Target{url: parsed, userinfo: parsed.User}
 	parsed.User, parsed.Fragment, parsed.RawFragment = nil, "", ""
+	hostname.SetASCII(parsed)
 	parsed.RawQuery = escapeNonASCII(parsed.RawQuery)
 	// net/url encodes a path afresh if it dislikes any character in it, which turns
 	// %2F into a slash. Opaque is sent as it is, unless it would read as a host.

@@ -75,7 +75,7 @@ type Attempt struct {
 	StartedAt    time.Time
 	Duration     time.Duration
 	StatusCode   int    // 0 where no answer came
-	Error        string // why no answer came
+	Error        string // why no answer came, or where a redirect leads
 	ResponseBody []byte
 	// RetryAfter is the wait that a 429 or 503 asked for. It is not stored.
 	RetryAfter time.Duration
@@ -107,7 +107,7 @@ func (a *Attempt) Failure() string {
 		failure += " " + text
 	}
 	if a.StatusCode >= 300 && a.StatusCode <= 399 {
-		failure += " (redirects are not followed)"
+		failure += " (" + cmp.Or(a.Error, "redirects are not followed") + ")"
 	}
 	return failure
 }

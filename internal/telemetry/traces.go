@@ -122,7 +122,7 @@ func (t *Traces) Attempted(attempt *hook.Attempt, event *hook.Event, webhookID s
 		span.SetAttributes(attribute.Int("http.response.status_code", attempt.StatusCode))
 	}
 	if !attempt.Succeeded() {
-		span.SetStatus(codes.Error, attempt.Failure())
+		span.SetStatus(codes.Error, hook.WithoutLocation(attempt.Failure()))
 	}
 	span.End(trace.WithTimestamp(attempt.StartedAt.Add(attempt.Duration)))
 }
