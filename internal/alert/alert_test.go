@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/emersion/go-smtp"
 	"go.uber.org/goleak"
 
 	"github.com/arauto-webhooks/arauto/internal/server"
@@ -84,6 +85,68 @@ func TestMailGoesOverTLSWithAPasswordAndInTheOrgsLanguage(t *testing.T) {
 			expect.Lacks(t, arauto.Logs.String(), "p@ss", "p%40ss")
 		})
 	}
+}
+
+func TestARefusalThatIsAboutUsLosesNoMail(t *testing.T) {
+	const recipient, content, retried, givenUp = true, false, "will try again", "gave up"
+	for _, c := range []struct {
+		atRecipient bool
+		code        int
+		text, want  string
+	}{
+		{recipient, 554, "5.7.1 Relay access denied", retried},
+		{recipient, 550, "relay not permitted", retried},
+		{recipient, 530, "5.7.0 Authentication required", retried},
+		{recipient, 550, "5.1.0 Sender address rejected: User unknown", retried},
+		{recipient, 550, "5.1.1 Recipient address rejected", givenUp},
+		{recipient, 550, "Unknown user", givenUp},
+		{content, 554, "Email address is not verified", retried},
+		{content, 552, "5.3.4 Message too big", givenUp},
+	} {
+		t.Run(c.text, func(t *testing.T) {
+			t.Parallel()
+			box := testbed.NewMailbox(t, "plain")
+			step := &box.RefuseContent
+			if c.atRecipient {
+				step = &box.RefuseRecipient
+			}
+			step.Store(&smtp.SMTPError{Code: c.code, EnhancedCode: smtp.NoEnhancedCode, Message: c.text})
+			arauto := testbed.Start(t, testdb.SQLite(t), mailingTo(box, "smtp://HOST"))
+			disable(t, arauto, "acme", `{"admin_emails":["sender@example.com"]}`)
+			testbed.Eventually(t, "the refusal is logged", func() bool { return strings.Contains(arauto.Logs.String(), c.text) })
+			if expect.Contains(t, arauto.Logs.String(), c.want); !t.Failed() && c.want == retried {
+				expect.Contains(t, box.Next().Subject, "Webhook disabled")
+			}
+		})
+	}
+}
+
+func TestAccentedDomainsAreMailedInTheirASCIIForm(t *testing.T) {
+	t.Parallel()
+	box := testbed.NewMailbox(t, "starttls")
+	arauto := testbed.Start(t, testdb.SQLite(t), mailingTo(box, "smtp://HOST"), func(s *server.Settings) {
+		s.MailFrom, s.SMTPURL = "Loja <alerts@Açaí.example>", strings.Replace(s.SMTPURL, "127", "１２７", 1)
+	})
+	disable(t, arauto, "acme", `{"admin_emails":["Ana@Pão.example"]}`)
+	got := box.Next()
+	const from, to = "alerts@xn--aa-4iaz.example", "Ana@xn--po-sia.example"
+	expect.Equal(t, []string{got.From, got.To, got.Header.Get("From"), got.Header.Get("To")}, []string{from, to, `"Loja" <` + from + ">", "<" + to + ">"})
+	expect.Contains(t, got.Header.Get("Message-ID"), "@xn--aa-4iaz.example>")
+}
+
+func TestARedirectsLocationReachesTheOwnerAndNotTheLog(t *testing.T) {
+	t.Parallel()
+	box, receiver := testbed.NewMailbox(t, "plain"), testbed.NewReceiver(t)
+	arauto := testbed.Start(t, testdb.SQLite(t), mailingTo(box, "smtp://HOST"), testbed.RetryAfter("sursa"))
+	acme := arauto.NewOrg("acme")
+	arauto.Call(200, "PATCH /v1/orgs/acme", `{"admin_emails":["ana@example.com"]}`)
+	receiver.Handle(http.RedirectHandler("/hush/", http.StatusMovedPermanently).ServeHTTP)
+	webhook := acme.NewWebhook(receiver.URL)
+	acme.Publish("a")
+	expect.Contains(t, box.Next().Text, receiver.URL+"/hush/")
+	expect.Contains(t, acme.Get(webhook.Path+"/deliveries").Field("data.0.attempts.0.error"), "HTTP 301", receiver.URL+"/hush/")
+	testbed.Eventually(t, "the attempt and the alert are logged", func() bool { return strings.Count(arauto.Logs.String(), "HTTP 301") == 2 })
+	expect.Lacks(t, arauto.Logs.String(), "hush")
 }
 
 func TestMailIsNotSentInTheClearWhereTLSIsRequired(t *testing.T) {

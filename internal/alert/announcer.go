@@ -119,5 +119,5 @@ func (a *Announcer) courier(channel store.Channel, send func(context.Context, *s
 }
 
 func (a *Announcer) mail(ctx context.Context, notice *store.Notice) error {
-	return a.Mailer.send(ctx, notice, compose(notice, a.PublicURL))
+	return a.Mailer.send(ctx, notice, a.PublicURL)
 }

@@ -10,7 +10,10 @@ import (
 	"fmt"
 	"net"
 	netmail "net/mail"
+	"net/netip"
 	"net/url"
+	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,6 +22,7 @@ import (
 	"github.com/wneessen/go-mail"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/hostname"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
@@ -27,7 +31,7 @@ const sendTimeout = 30 * time.Second
 
 // Mailer sends mail through one SMTP server.
 type Mailer struct {
-	host        string
+	host, port  string
 	from        *netmail.Address
 	options     []mail.Option
 	tls         *tls.Config
@@ -40,11 +44,12 @@ func NewMailer(serverURL, from string, roots *x509.CertPool) (*Mailer, error) {
 	if err != nil || server.Hostname() == "" || server.Scheme != "smtp" && server.Scheme != "smtps" {
 		return nil, hook.Invalid("--smtp-url", "must be like smtp://user:password@host:587 or smtps://host, with any @ : / ? # in the password percent-encoded")
 	}
-	mailer := &Mailer{host: server.Hostname(), implicitTLS: server.Scheme == "smtps"}
+	mailer := &Mailer{host: hostname.ASCII(server.Hostname()), implicitTLS: server.Scheme == "smtps"}
 	mailer.tls = &tls.Config{ServerName: mailer.host, RootCAs: roots, MinVersion: tls.VersionTLS12}
 	if mailer.from, err = netmail.ParseAddress(from); err != nil {
 		return nil, hook.Invalid("--mail-from", "must be an address, such as alerts@example.com or Acme <alerts@example.com>")
 	}
+	mailer.from.Address = withASCIIDomain(mailer.from.Address)
 
 	policy, known := map[string]mail.TLSPolicy{"": mail.TLSOpportunistic, "starttls=required": mail.TLSMandatory, "starttls=off": mail.NoTLS}[server.RawQuery]
 	if !known {
@@ -54,7 +59,8 @@ func NewMailer(serverURL, from string, roots *x509.CertPool) (*Mailer, error) {
 	if mailer.implicitTLS {
 		policy, defaultPort = mail.NoTLS, "465"
 	}
-	port, err := strconv.ParseUint(cmp.Or(server.Port(), defaultPort), 10, 16)
+	mailer.port = cmp.Or(server.Port(), defaultPort)
+	port, err := strconv.ParseUint(mailer.port, 10, 16)
 	if err != nil || port == 0 {
 		return nil, hook.Invalid("--smtp-url", "has a port outside 1 to 65535")
 	}
@@ -67,26 +73,28 @@ func NewMailer(serverURL, from string, roots *x509.CertPool) (*Mailer, error) {
 	return mailer, nil
 }
 
-func (m *Mailer) send(ctx context.Context, notice *store.Notice, composed *letter) error {
-	message, err := m.message(notice, composed)
+func (m *Mailer) send(ctx context.Context, notice *store.Notice, publicURL string) error {
+	message, err := m.message(notice, compose(notice, publicURL))
 	if err != nil {
 		return fmt.Errorf("%w: %w", errHopeless, err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(m.host, m.port))
+	if err != nil {
+		return err
+	}
 	// The library heeds a context only while it dials, and leaves the connection open if the greeting fails.
-	dial := func(_ context.Context, network, address string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(ctx, network, address)
-		if err != nil {
-			return nil, err
-		}
-		context.AfterFunc(ctx, func() { _ = conn.Close() })
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
+	dialled := func(context.Context, string, string) (net.Conn, error) {
 		if m.implicitTLS {
 			return tls.Client(conn, m.tls), nil
 		}
 		return conn, nil
 	}
-	client, err := mail.NewClient(m.host, append(slices.Clone(m.options), mail.WithDialContextFunc(dial))...)
+	machine, _ := os.Hostname()
+	hello := helloName(machine, publicURL, conn.LocalAddr().(*net.TCPAddr).AddrPort().Addr())
+	client, err := mail.NewClient(m.host, append(slices.Clone(m.options), mail.WithDialContextFunc(dialled), mail.WithHELO(hello))...)
 	if err != nil {
 		return err
 	}
@@ -94,11 +102,47 @@ func (m *Mailer) send(ctx context.Context, notice *store.Notice, composed *lette
 	if message.IsDelivered() {
 		return nil // a fault after the server took it must not send it twice
 	}
-	if refusal, ok := errors.AsType[*mail.SendError](err); ok && refusal.ErrorCode() >= 500 &&
-		(refusal.Reason == mail.ErrSMTPRcptTo || refusal.Reason == mail.ErrSMTPDataClose) {
+	if refusal, ok := errors.AsType[*mail.SendError](err); ok && isFinal(refusal) {
 		return fmt.Errorf("%w: %w", errHopeless, err)
 	}
 	return err
+}
+
+// helloName is what EHLO must give: a full name, or failing that our address (RFC 5321, section 4.1.4).
+// A container's own name is one word.
+func helloName(machine, publicURL string, local netip.Addr) string {
+	names := []string{machine}
+	if public, err := url.Parse(publicURL); err == nil {
+		names = append(names, public.Hostname())
+	}
+	for _, name := range names {
+		if name = strings.TrimSuffix(hostname.ASCII(name), "."); strings.Contains(name, ".") && net.ParseIP(name) == nil {
+			return name
+		}
+	}
+	if local = local.Unmap().WithZone(""); local.Is6() {
+		return "[IPv6:" + local.String() + "]"
+	}
+	return "[" + local.String() + "]"
+}
+
+var (
+	// The codes are those of RFC 3463 and its successors for a bad or closed mailbox. Not every server gives one.
+	aboutRecipient = regexp.MustCompile(`(?i)\b5\d\d\W+5\.(1\.([1-46]|10)|2\.[12]|6\.7)\b|(no such|unknown) (user|recipient|mailbox)|(user|recipient|mailbox) unknown`)
+	aboutUs        = regexp.MustCompile(`(?i)sender|send ?as|from address|authenticat|not verified`)
+)
+
+// isFinal tells a refusal of this mail from one of us, which the operator can mend. Servers put
+// off the second kind until RCPT, and give both the same 5xx, so there the first must be proven.
+func isFinal(refusal *mail.SendError) bool {
+	answer, _, _ := strings.Cut(refusal.Error(), ", affected ") // what follows is the library's, and holds addresses
+	return refusal.ErrorCode() >= 500 && !aboutUs.MatchString(answer) &&
+		(refusal.Reason == mail.ErrSMTPDataClose || refusal.Reason == mail.ErrSMTPRcptTo && aboutRecipient.MatchString(answer))
+}
+
+func withASCIIDomain(address string) string {
+	domain := strings.LastIndexByte(address, '@') + 1
+	return address[:domain] + hostname.ASCII(address[domain:])
 }
 
 func (m *Mailer) message(notice *store.Notice, composed *letter) (*mail.Msg, error) {
@@ -110,5 +154,5 @@ func (m *Mailer) message(notice *store.Notice, composed *letter) (*mail.Msg, err
 	recipient := sha256.Sum256([]byte(notice.Recipient))
 	domain := m.from.Address[strings.LastIndexByte(m.from.Address, '@'):]
 	message.SetMessageIDWithValue(fmt.Sprintf("alert.%d.%d.%x%s", notice.AlertID, notice.Alert.CreatedAt.Unix(), recipient[:6], domain))
-	return message, errors.Join(message.To(notice.Recipient), message.SetBodyTextTemplate(textLetter, composed), message.AddAlternativeHTMLTemplate(htmlLetter, composed))
+	return message, errors.Join(message.To(withASCIIDomain(notice.Recipient)), message.SetBodyTextTemplate(textLetter, composed), message.AddAlternativeHTMLTemplate(htmlLetter, composed))
 }

@@ -29,19 +29,22 @@ type Mailbox struct {
 	CAFile string
 	// Refusals is how many more mails it turns away for the time being.
 	Refusals atomic.Int32
-	t        *testing.T
-	mails    chan *Mail
+	// RefuseRecipient and RefuseContent, where set, are its next answer to RCPT and to a mail's content.
+	RefuseRecipient, RefuseContent atomic.Pointer[smtp.SMTPError]
+	t                              *testing.T
+	mails                          chan *Mail
 }
 
 // Mail is one that a mailbox took, decoded.
 type Mail struct {
+	From                    string
 	To, Subject, Text, HTML string
 	Header                  mail.Header
 	OverTLS, Authenticated  bool
 }
 
 // NewMailbox starts a server whose security is "plain", "starttls" or "tls".
-// It refuses for good any recipient that starts with "unknown".
+// It refuses for good any recipient that starts with "unknown", and as a strict server does, a client with no full name.
 func NewMailbox(t *testing.T, security string) *Mailbox {
 	lender := httptest.NewTLSServer(nil)
 	lender.Close()
@@ -92,7 +95,8 @@ func (s *mailSession) Auth(string) (sasl.Server, error) {
 	}), nil
 }
 
-func (s *mailSession) Mail(string, *smtp.MailOptions) error {
+func (s *mailSession) Mail(from string, _ *smtp.MailOptions) error {
+	s.mail.From = from
 	if s.box.Refusals.Add(-1) >= 0 {
 		return &smtp.SMTPError{Code: 451, Message: "try later"}
 	}
@@ -100,6 +104,12 @@ func (s *mailSession) Mail(string, *smtp.MailOptions) error {
 }
 
 func (s *mailSession) Rcpt(to string, _ *smtp.RcptOptions) error {
+	if refusal := s.box.RefuseRecipient.Swap(nil); refusal != nil {
+		return refusal
+	}
+	if !strings.ContainsAny(s.conn.Hostname(), ".[") {
+		return &smtp.SMTPError{Code: 504, Message: "HELO needs a full name"}
+	}
 	if s.mail.To = to; strings.HasPrefix(to, "unknown") {
 		return &smtp.SMTPError{Code: 550, Message: "no such user"}
 	}
@@ -107,6 +117,9 @@ func (s *mailSession) Rcpt(to string, _ *smtp.RcptOptions) error {
 }
 
 func (s *mailSession) Data(data io.Reader) error {
+	if refusal := s.box.RefuseContent.Swap(nil); refusal != nil {
+		return refusal
+	}
 	message, err := mail.ReadMessage(data)
 	if err != nil {
 		return err
