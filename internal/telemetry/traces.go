@@ -3,10 +3,10 @@ package telemetry
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -33,38 +33,50 @@ type Traces struct {
 
 // NewTraces returns nil unless the standard OTEL_ variables ask for traces.
 func NewTraces(ctx context.Context, log *slog.Logger) (*Traces, error) {
-	exporter, err := newExporter(ctx)
+	exporter, err := newExporter(ctx, log)
 	if exporter == nil || err != nil {
 		return nil, err
 	}
 	identity, err := resource.New(ctx, resource.WithTelemetrySDK(),
 		resource.WithAttributes(attribute.String("service.name", "arauto"), attribute.String("service.version", version.String())), resource.WithFromEnv())
 	if err != nil {
-		return nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w", err)
+		log.Warn("ignoring the entries of OTEL_RESOURCE_ATTRIBUTES that are not key=value", "error", err)
 	}
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("cannot export traces", "error", err) }))
 	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(identity))
 	return &Traces{provider: provider, tracer: provider.Tracer("github.com/arauto-webhooks/arauto")}, nil
 }
 
-func newExporter(ctx context.Context) (sdktrace.SpanExporter, error) {
-	otlp := func(name string) string {
-		return cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_"+name), os.Getenv("OTEL_EXPORTER_OTLP_"+name))
-	}
-	switch chosen := os.Getenv("OTEL_TRACES_EXPORTER"); {
-	case strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true"), chosen == "none", chosen == "" && otlp("ENDPOINT") == "":
+func newExporter(ctx context.Context, log *slog.Logger) (sdktrace.SpanExporter, error) {
+	if choice(log, "OTEL_SDK_DISABLED", "true", "false") == "true" {
 		return nil, nil
-	case chosen != "" && chosen != "otlp":
-		return nil, hook.CheckOneOf("OTEL_TRACES_EXPORTER", chosen, "otlp", "none")
 	}
-	switch protocol := otlp("PROTOCOL"); protocol {
-	case "", "http/protobuf":
-		return otlptracehttp.New(ctx)
+	endpoint := cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"), os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT"))
+	if chosen := choice(log, "OTEL_TRACES_EXPORTER", "otlp", "none"); chosen == "none" || chosen == "" && endpoint == "" {
+		return nil, nil
+	}
+	protocols := []string{"http/protobuf", "http/json", "grpc"}
+	switch cmp.Or(choice(log, "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", protocols...), choice(log, "OTEL_EXPORTER_OTLP_PROTOCOL", protocols...)) {
 	case "grpc":
 		return otlptracegrpc.New(ctx)
+	case "http/json":
+		return otlptracehttp.New(ctx, otlptracehttp.WithEncoding(otlptracehttp.EncodingJSON))
 	default:
-		return nil, hook.CheckOneOf("OTEL_EXPORTER_OTLP_PROTOCOL", protocol, "http/protobuf", "grpc")
+		return otlptracehttp.New(ctx, otlptracehttp.WithEncoding(otlptracehttp.EncodingProtobuf))
 	}
+}
+
+// choice returns the first known value in a variable, or "". As the OpenTelemetry
+// specification asks, letter case is ignored, and an unknown value is only warned of.
+func choice(log *slog.Logger, variable string, known ...string) (chosen string) {
+	for given := range strings.SplitSeq(os.Getenv(variable), ",") {
+		if value := strings.ToLower(strings.TrimSpace(given)); slices.Contains(known, value) {
+			chosen = cmp.Or(chosen, value)
+		} else if value != "" {
+			log.Warn("ignoring an unknown value", "variable", variable, "value", given, "known", known)
+		}
+	}
+	return chosen
 }
 
 // Close sends the spans that are waiting. A collector that is down is no failure of the server's.
