@@ -12,9 +12,13 @@ import (
 // TOML returns the profile with everything that it inherits written out, as a
 // table that a settings file can hold.
 func (p *Profile) TOML() (string, error) {
+	spec := p.spec
+	if p.dropsAccept {
+		spec = Spec{Headers: map[string]string{"Accept": ""}}.over(spec)
+	}
 	file := struct {
 		Profiles map[string]Spec `toml:"profiles"`
-	}{map[string]Spec{p.Name: p.spec}}
+	}{map[string]Spec{p.Name: spec}}
 	text, err := toml.Marshal(file)
 	return strings.TrimPrefix(string(text), "[profiles]\n"), err
 }

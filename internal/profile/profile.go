@@ -32,6 +32,8 @@ type Profile struct {
 	signatures []signer
 	// taken are the header names, in lower case, that a webhook cannot set.
 	taken []string
+	// dropsAccept is set where the profile removes the Accept header that is otherwise sent.
+	dropsAccept bool
 }
 
 type header struct {
@@ -60,8 +62,12 @@ func (p *Profile) Body(message *Message) []byte {
 func (p *Profile) Render(message *Message) (http.Header, []byte) {
 	body := p.Body(message)
 	// Names go into the map as written, since some receivers mind their case.
-	headers := make(http.Header, len(p.headers)+len(p.signatures)+2)
+	headers := make(http.Header, len(p.headers)+len(p.signatures)+3)
 	headers["Content-Type"] = []string{"application/json"}
+	// Some frameworks and firewalls refuse a request that has no Accept.
+	if !p.dropsAccept && !slices.Contains(p.taken, "accept") && message.Webhook.Credentials.Headers.Get("Accept") == "" {
+		headers["Accept"] = []string{"*/*"}
+	}
 	scratch := make([]byte, 0, 256)
 	for _, header := range p.headers {
 		if value := header.value.appendTo(scratch, message, nil); len(value) > 0 {
@@ -109,12 +115,15 @@ func (p *Profile) Check(webhook *hook.Webhook) error {
 }
 
 func compile(name string, spec Spec) (*Profile, error) {
-	profile := &Profile{Name: name, spec: spec}
+	profile := &Profile{Name: name, spec: spec.flattened()}
+	for header, value := range spec.Headers {
+		profile.dropsAccept = profile.dropsAccept || value == "" && strings.EqualFold(header, "Accept")
+	}
 	if err := profile.compilePolicy(); err != nil {
 		return nil, err
 	}
 	var err error
-	if profile.body, err = compileBody(spec); err != nil {
+	if profile.body, err = compileBody(profile.spec); err != nil {
 		return nil, err
 	}
 	return profile, profile.compileHeaders()

@@ -9,6 +9,8 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -35,17 +37,20 @@ func compile(text string) (profile.Set, error) {
 }
 
 // render returns the sample as a receiver sees it, signed now, during an overlap.
-func render(t *testing.T, text, name string) (http.Header, []byte) {
+func render(t *testing.T, text, name string, changes ...func(*profile.Message)) (http.Header, []byte) {
 	t.Helper()
 	set, err := compile(text)
 	expect.NoError(t, err)
 	message := profile.Sample(secret)
 	message.SentAt = time.Now()
 	message.Webhook.Secrets = append(message.Webhook.Secrets, hook.Secret{Text: previous, ExpiresAt: time.Now().Add(time.Hour)})
+	for _, change := range changes {
+		change(message)
+	}
 	sent, body := set[name].Render(message)
 	received := http.Header{}
 	for name, values := range sent {
-		received.Set(name, values[0])
+		received.Add(name, values[0])
 	}
 	return received, body
 }
@@ -56,6 +61,10 @@ func TestTheVendorsOwnVerifiersAcceptTheBuiltInProfiles(t *testing.T) {
 		expect.NoError(t, err)
 		return verifier.Verify(body, header)
 	}
+	page, err := os.ReadFile("../../docs/profiles.md")
+	expect.NoError(t, err)
+	documented := regexp.MustCompile(`arauto serve .*--api-version (\S+)`).FindSubmatch(page) // as stripe-go needs it
+	expect.Equal(t, len(documented), 2)
 	both, oldest := []string{secret, previous}, []string{previous}
 	for _, c := range []struct {
 		profile  string
@@ -67,7 +76,7 @@ func TestTheVendorsOwnVerifiersAcceptTheBuiltInProfiles(t *testing.T) {
 			return stripe.ValidatePayload(body, header.Get("X-KB-Signature"), secret)
 		}, both},
 		{"stripe", func(header http.Header, body []byte, secret string) error {
-			event, err := stripe.ConstructEventWithOptions(body, header.Get("Stripe-Signature"), secret, stripe.ConstructEventOptions{IgnoreAPIVersionMismatch: true})
+			event, err := stripe.ConstructEvent(body, header.Get("Stripe-Signature"), secret)
 			if err == nil {
 				expect.Equal(t, string(event.Type)+" "+event.GetObjectValue("id"), "order.paid 1042")
 			}
@@ -80,12 +89,43 @@ func TestTheVendorsOwnVerifiersAcceptTheBuiltInProfiles(t *testing.T) {
 			return err
 		}, oldest},
 	} {
-		header, body := render(t, "", c.profile)
+		header, body := render(t, "", c.profile, func(m *profile.Message) { m.Event.APIVersion = string(documented[1]) })
 		for _, tried := range both {
 			if err := c.verify(header, body, tried); (err == nil) != slices.Contains(c.accepted, tried) {
 				t.Errorf("%s with %s: %v", c.profile, tried, err)
 			}
 			expect.Error(t, c.verify(header, append(slices.Clone(body), ' '), tried))
+		}
+	}
+}
+
+func TestStripesVerifierRefusesTheDefaultAPIVersion(t *testing.T) {
+	header, body := render(t, "", "stripe")
+	_, err := stripe.ConstructEvent(body, header.Get("Stripe-Signature"), secret)
+	expect.Error(t, err, "API version 1.0.0")
+}
+
+func TestAcceptIsAnythingUnlessTheProfileOrTheWebhookSaysOtherwise(t *testing.T) {
+	for _, c := range []struct {
+		line string
+		own  hook.Headers
+		want []string
+	}{
+		{"", nil, []string{"*/*"}},
+		{"", hook.Headers{"accept": "text/xml"}, []string{"text/xml"}},
+		{"headers.ACCEPT = 'text/plain'", nil, []string{"text/plain"}},
+		{"headers.accept = ''", nil, nil},
+		{"headers.accept = ''", hook.Headers{"Accept": "text/xml"}, []string{"text/xml"}},
+	} {
+		text := "[profiles.a]\nextends = 'b'\n[profiles.b]\nextends = 'sursa'\n" + c.line
+		set, err := compile(text)
+		expect.NoError(t, err)
+		expect.NoError(t, set["a"].Check(&hook.Webhook{Credentials: hook.Credentials{Headers: c.own}}))
+		printed, err := set["a"].TOML()
+		expect.NoError(t, err)
+		for _, text := range []string{text, printed} {
+			header, _ := render(t, text, "a", func(m *profile.Message) { m.Webhook.Credentials.Headers = c.own })
+			expect.Equal(t, header.Values("Accept"), c.want)
 		}
 	}
 }
@@ -132,7 +172,7 @@ func TestADerivedProfileRenamesAddsAndRemoves(t *testing.T) {
 		signatures.own = { algorithm = "hmac-sha1", encoding = "base64", signed_text = "{body}|{type}", lead = "", overlap = "newest" }`, "acme")
 	expect.Equal(t, string(body), `{"v":2,"event":{"name":"order.paid"}}`)
 	expect.Equal(t, strings.Join(slices.Sorted(maps.Keys(header)), " "),
-		"Content-Type User-Agent X-Acme-Delivery X-Acme-Event X-Acme-Event-Id X-Acme-Sequence X-Acme-Signature X-Shop")
+		"Accept Content-Type User-Agent X-Acme-Delivery X-Acme-Event X-Acme-Event-Id X-Acme-Sequence X-Acme-Signature X-Shop")
 	mac := hmac.New(sha1.New, []byte(secret))
 	mac.Write(append(body, "|order.paid"...))
 	expect.Equal(t, header.Get("X-Shop")+" "+header.Get("X-Acme-Signature"), "shop-7 v1="+base64.StdEncoding.EncodeToString(mac.Sum(nil)))

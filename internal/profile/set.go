@@ -66,7 +66,7 @@ func Compile(own map[string]Spec) (Set, error) {
 		if err != nil {
 			return nil, err
 		}
-		if set[name], err = compile(name, spec.flattened()); err != nil {
+		if set[name], err = compile(name, spec); err != nil {
 			return nil, hook.Within("profiles."+name, err)
 		}
 	}
