@@ -10,11 +10,13 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/egress"
+	"github.com/arauto-webhooks/arauto/internal/hostname"
 	"github.com/arauto-webhooks/arauto/internal/version"
 	"github.com/arauto-webhooks/arauto/receiver"
 	"github.com/arauto-webhooks/arauto/signature"
@@ -34,11 +36,32 @@ func NewTarget(address string, timeout time.Duration) (*Target, error) {
 	if _, err := egress.ParseTarget(address); err != nil {
 		return nil, fmt.Errorf("--forward-to: %w", err)
 	}
-	return &Target{url: address, client: &http.Client{
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return nil, err
+	}
+	hostname.SetASCII(parsed)
+	return &Target{url: parsed.String(), client: &http.Client{
 		Timeout:       timeout,
-		Transport:     &http.Transport{DisableCompression: true, IdleConnTimeout: 30 * time.Second},
+		Transport:     &http.Transport{DialContext: dial, ForceAttemptHTTP2: true, DisableCompression: true, IdleConnTimeout: 30 * time.Second},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}, nil
+}
+
+// dial takes a name under localhost to loopback, as browsers do and many resolvers do not.
+func dial(ctx context.Context, network, address string) (net.Conn, error) {
+	var dialer net.Dialer
+	host, port, err := net.SplitHostPort(address)
+	if err != nil || !hostname.IsLocal(host) {
+		return dialer.DialContext(ctx, network, address)
+	}
+	conn, err := dialer.DialContext(ctx, network, "127.0.0.1:"+port)
+	if err != nil {
+		if conn, err := dialer.DialContext(ctx, network, "[::1]:"+port); err == nil {
+			return conn, nil
+		}
+	}
+	return conn, err
 }
 
 // Post returns the application's status, or why it gave none.
@@ -62,7 +85,7 @@ func (t *Target) Post(ctx context.Context, header http.Header, body []byte) (int
 func (t *Target) Handler(secrets []string) func(context.Context, *receiver.Event) error {
 	return func(ctx context.Context, event *receiver.Event) error {
 		now := time.Now()
-		header := http.Header{"Content-Type": {"application/json"}, "User-Agent": {"Arauto/" + version.String()}}
+		header := http.Header{"Accept": {"*/*"}, "Content-Type": {"application/json"}, "User-Agent": {"Arauto/" + version.String()}}
 		if signature.SignStandard(header, event.ID, event.Body, now, secrets...) != nil { // no secret is base64
 			header.Set("Webhook-Id", event.ID)
 		}
