@@ -10,7 +10,8 @@ COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /arauto /usr/bin/arauto
 COPY --from=build --chown=65532:65532 /data /data
 USER 65532:65532
-ENV ARAUTO_LISTEN=0.0.0.0:8080 ARAUTO_DATA_DIR=/data SQLITE_TMPDIR=/data
+# There is no /tmp, and the volume stays writable under --read-only.
+ENV ARAUTO_LISTEN=0.0.0.0:8080 ARAUTO_DATA_DIR=/data TMPDIR=/data SQLITE_TMPDIR=/data
 VOLUME /data
 EXPOSE 8080
 ENTRYPOINT ["/usr/bin/arauto"]

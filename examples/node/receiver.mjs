@@ -1,4 +1,5 @@
-// A receiver for Node 20 or later, with no packages. Files stand in for your database.
+// A receiver for Node 20.10 or later, with no packages. Files stand in for your database.
+// An older Node ignores `flush`, and would answer before the event is on disk.
 import { createHmac, timingSafeEqual } from "node:crypto";
 import fs from "node:fs";
 import http from "node:http";

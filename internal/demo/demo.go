@@ -32,7 +32,7 @@ var story = []string{"order.created", "order.paid", "order.packed", "order.shipp
 func Run(ctx context.Context, options Options) (err error) {
 	dataDir, err := os.MkdirTemp("", "arauto-demo-")
 	if err != nil {
-		return err
+		return fmt.Errorf("the demo needs a temporary folder; set TMPDIR to one that it can write in: %w", err)
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dataDir)) }()
 
