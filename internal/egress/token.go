@@ -110,7 +110,7 @@ func (t *tokens) ask(ctx context.Context, style oauth2.AuthStyle) (*oauth2.Token
 	token, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, client))
 	// The library's own texts quote the URL and the answer, and either may hold a secret.
 	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
-		return nil, &tokenRefusal{status: refused.Response.StatusCode, code: refused.ErrorCode, redirect: explainRedirect(refused.Response)}
+		return nil, &refusalError{status: refused.Response.StatusCode, code: refused.ErrorCode, redirect: explainRedirect(refused.Response)}
 	} else if failure, ok := errors.AsType[*url.Error](err); ok {
 		return nil, failure.Err
 	} else if err == nil {
@@ -146,13 +146,13 @@ func (t *tokens) dropIfRefused(token *accessToken, status int) bool {
 	return t.current.Load() != token
 }
 
-// tokenRefusal is a token server's answer that holds no token.
-type tokenRefusal struct {
+// refusalError is a token server's answer that holds no token.
+type refusalError struct {
 	status         int
 	code, redirect string
 }
 
-func (r *tokenRefusal) Error() string {
+func (r *refusalError) Error() string {
 	if r.redirect != "" {
 		return fmt.Sprintf("the token server answered HTTP %d (%s)", r.status, r.redirect)
 	}
@@ -161,7 +161,7 @@ func (r *tokenRefusal) Error() string {
 
 // progress ranks a failure by how far the request got: it was not understood, its client was not known, or neither.
 func progress(err error) int {
-	switch r, answered := errors.AsType[*tokenRefusal](err); {
+	switch r, answered := errors.AsType[*refusalError](err); {
 	case !answered, r.code == "invalid_request", r.code == "" && r.status == http.StatusBadRequest:
 		return 0
 	case r.code == "invalid_client", r.code == "" && r.status == http.StatusUnauthorized:
