@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	_ "time/tzdata" // a filter may name a time zone, and the machine may have no zone data
 
 	"cel.dev/cel-go/common"
 	"cel.dev/cel-go/common/ast"
@@ -36,7 +37,7 @@ type Filter struct{ full, small cel.Program }
 
 // Compile refuses an expression that is not valid, and says where.
 func Compile(expression string) (*Filter, error) {
-	env, err := environment()
+	env, err := environmentFor(expression)
 	if err != nil {
 		return nil, err
 	}

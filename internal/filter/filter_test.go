@@ -9,6 +9,47 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 )
 
+func judge(t *testing.T, expression, data string) filter.Verdict {
+	t.Helper()
+	compiled, err := filter.Compile(expression)
+	expect.NoError(t, err)
+	return compiled.Judge(filter.NewSubject(&hook.Event{Data: []byte(data)}))
+}
+
+func TestNumbersAreExactAndPrintAsInJSON(t *testing.T) {
+	const data = `{"n":1234567,"price":1234567.5,"small":0.00001,"big":18446744073709551615,"edge":9223372036854775808}`
+	for expression, want := range map[string]bool{
+		`string(data.n) == "1234567"`: true, `string(data.price) == "1234567.5"`: true, `string(data.small) == "0.00001"`: true,
+		`string(data.n) == "1.234567e+06"`: true, `data.n / 2.0 == 617283.5 && type(data.n) == double`: true,
+		`string(data.big) == "18446744073709551615"`: true, `string(data.edge) == "9223372036854775808"`: true,
+		`data.big == 18446744073709551615u`: true, `data.big == 18446744073709551614u`: false, `data.edge == 9223372036854775807`: false,
+		`data.big == 18446744073709551614u || data.missing`: false, `uint(data.big) % 10u == 5u`: true,
+		`data.big > 1e19 && data.big > 5`: true, `data.big / 2.0 > 9e18`: true, `2.0 * data.big > 3e19`: true, `data.big + data.edge > 2e19`: true, `-data.big < 0`: true,
+	} {
+		if got := judge(t, expression, data); got.Matches != want || got.Err != nil {
+			t.Errorf("%s: %+v, want %v", expression, got, want)
+		}
+	}
+	expect.Equal(t, judge(t, "data / 2.0 > 9e18", "18446744073709551615").Matches, true)
+}
+
+func TestAnyFailureButAMissingFieldIsAnErrorThatQuotesNoData(t *testing.T) {
+	const data = `{"text":"private","list":[1],"none":null,"at":"2026-03-04T10:00:00Z"}`
+	for _, expression := range []string{"data.missing > 1", "data['missing'].a", "data.list[1] > 1", "data.text.a", "data.none.a", "object.id == '1'"} {
+		if got := judge(t, expression, data); got.Matches || got.Problem == "" || got.Err != nil {
+			t.Errorf("%s: %+v", expression, got)
+		}
+	}
+	for expression, cause := range map[string]string{
+		"data.text > 1": "no such overload", "timestamp(data.at).getHours(data.text) > 1": "unknown time zone", "data.text": "not true or false",
+		"int(data.text) > 1": "type conversion error", "timestamp(data.text) > timestamp(0)": "timestamp", "int(data.list[0]) / 0 > 1": "division by zero",
+	} {
+		got := judge(t, expression, data)
+		expect.Error(t, got.Err, cause)
+		expect.Lacks(t, got.Err.Error(), "private")
+	}
+}
+
 func TestCostlyFiltersLeaveACheapOneItsSay(t *testing.T) {
 	subject := filter.NewSubject(&hook.Event{Data: []byte(`{"region":"br","items":[` + strings.Repeat("1,", 1000) + `1]}`)})
 	judge := func(expression string) filter.Verdict {
@@ -22,5 +63,6 @@ func TestCostlyFiltersLeaveACheapOneItsSay(t *testing.T) {
 		judge(costly)
 	}
 	expect.Equal(t, judge(costly).Matches, true)
+	expect.Error(t, judge(costly).Err, "costs too much")
 	expect.Equal(t, judge(`data.region == "eu"`), filter.Verdict{})
 }

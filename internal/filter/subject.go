@@ -3,8 +3,10 @@ package filter
 import (
 	"cmp"
 	"errors"
+	"regexp"
 	"sync"
 
+	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/interpreter"
@@ -16,6 +18,7 @@ import (
 // Subject is an event as filters see it. Its data is decoded once, and only if one asks for it.
 type Subject struct {
 	variables map[string]any
+	data      func() any
 	reads     meter
 	spent     uint64
 }
@@ -23,7 +26,7 @@ type Subject struct {
 // NewSubject prepares an event for one filter or many, one at a time.
 func NewSubject(event *hook.Event) *Subject {
 	s := &Subject{variables: map[string]any{"event.type": event.Type, "object": nil}}
-	s.variables["data"] = sync.OnceValue(func() any { return s.reads.NativeToValue(strictjson.Tree(event.Data)) })
+	s.data = sync.OnceValue(func() any { return strictjson.Tree(event.Data) })
 	if !event.Object.IsZero() {
 		s.variables["object"] = map[string]string{"type": event.Object.Type, "id": event.Object.ID}
 	}
@@ -31,7 +34,11 @@ func NewSubject(event *hook.Event) *Subject {
 }
 
 // meter counts the values read from the data. CEL's own cost misses those that a comparison of two lists or maps reads.
-type meter struct{ count, limit uint64 }
+type meter struct {
+	count, limit uint64
+	// sawUint is set once a number from 2⁶³ to 2⁶⁴ is read. With round, it is read as a double.
+	sawUint, round bool
+}
 
 func (m *meter) NativeToValue(value any) ref.Val {
 	if m.count++; m.count > m.limit {
@@ -42,9 +49,12 @@ func (m *meter) NativeToValue(value any) ref.Val {
 		return types.NewStringInterfaceMap(m, value)
 	case []any:
 		return types.NewDynamicList(m, value)
-	default:
-		return types.DefaultTypeAdapter.NativeToValue(value)
+	case uint64:
+		if m.sawUint = true; m.round {
+			return types.Double(value)
+		}
 	}
+	return types.DefaultTypeAdapter.NativeToValue(value)
 }
 
 // Verdict is what a filter makes of an event.
@@ -52,23 +62,51 @@ type Verdict struct {
 	Matches bool
 	// Problem is why the filter gave neither true nor false, such as a missing field.
 	Problem string
+	// Err is set for any problem but a missing field. Unlike Problem it quotes none of the event, so it may be logged.
+	Err error
+}
+
+// CEL's errors have no exported types, and may go on to quote the event.
+var (
+	missingField = regexp.MustCompile(`^(no such key|index out of bounds)`)
+	knownCause   = regexp.MustCompile(`^(no such overload|unknown time zone|type conversion error|invalid RFC 3339 timestamp|error parsing regexp|[a-z ]+ (overflow|by zero))`)
+)
+
+func failed(matches bool, problem string) Verdict {
+	return Verdict{Matches: matches, Problem: problem, Err: errors.New(problem)}
+}
+
+func (s *Subject) evaluate(program cel.Program, reads meter) (ref.Val, error) {
+	s.reads = reads
+	s.variables["data"] = func() ref.Val { return s.reads.NativeToValue(s.data()) } // CEL replaces this with its result
+	result, details, err := program.Eval(s.variables)
+	s.spent += max(s.reads.count, *cmp.Or(details.ActualCost(), new(uint64)))
+	return result, err
 }
 
 // Judge lets an event through if looking at it costs too much: one too many is better than one lost.
 func (f *Filter) Judge(subject *Subject) Verdict {
-	program := f.full
-	if subject.reads = (meter{limit: maxCost}); subject.spent > maxEventCost {
-		program, subject.reads.limit = f.small, smallCost
+	program, reads := f.full, meter{limit: maxCost}
+	if subject.spent > maxEventCost {
+		program, reads.limit = f.small, smallCost
 	}
-	result, details, err := program.Eval(subject.variables)
-	subject.spent += max(subject.reads.count, *cmp.Or(details.ActualCost(), new(uint64)))
+	result, err := subject.evaluate(program, reads)
+	// CEL has no arithmetic between a uint and a double, as in data.n / 2.0.
+	if err != nil && subject.reads.sawUint && !missingField.MatchString(err.Error()) {
+		reads.round = true
+		result, err = subject.evaluate(program, reads)
+	}
 	switch _, cancelled := errors.AsType[interpreter.EvalCancelledError](err); {
 	case cancelled:
-		return Verdict{Matches: true, Problem: "the filter costs too much on this event, which is sent unfiltered"}
+		return failed(true, "the filter costs too much on this event, which is sent unfiltered")
 	case err != nil:
-		return Verdict{Problem: hook.Printable(err.Error(), hook.MaxNameBytes)}
+		verdict := Verdict{Problem: hook.Printable(err.Error(), hook.MaxNameBytes)}
+		if !missingField.MatchString(verdict.Problem) {
+			verdict.Err = errors.New(cmp.Or(knownCause.FindString(verdict.Problem), "the filter fails on this event; its preview says why"))
+		}
+		return verdict
 	case result.Type() != types.BoolType:
-		return Verdict{Problem: "the filter gives " + result.Type().TypeName() + ", not true or false"}
+		return failed(false, "the filter gives "+result.Type().TypeName()+", not true or false")
 	}
 	return Verdict{Matches: result == types.True}
 }

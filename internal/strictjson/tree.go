@@ -4,12 +4,13 @@ import (
 	"bytes"
 	"encoding/json"
 	"math"
+	"strconv"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
 // Tree decodes valid JSON of no known shape, for filters and schemas to look at. Numbers
-// are float64, but for whole ones that a float64 would round, such as ids, which are int64.
+// are float64, but for whole ones that a float64 would round, such as ids, which are int64, or uint64 from 2⁶³.
 func Tree(text []byte) any {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
@@ -32,6 +33,9 @@ func withNumbers(value any) any {
 		number, _ := value.Float64() // infinite if out of range
 		if math.Abs(number) > hook.MaxSafeInteger {
 			if whole, err := value.Int64(); err == nil {
+				return whole
+			}
+			if whole, err := strconv.ParseUint(value.String(), 10, 64); err == nil {
 				return whole
 			}
 		}
