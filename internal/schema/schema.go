@@ -4,6 +4,7 @@ package schema
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
@@ -22,6 +23,7 @@ func Compile(text []byte) (*Schema, error) {
 	const location = "arauto:///schema"
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft2020)
+	compiler.UseRegexpEngine(compilePattern)
 	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // the default one reads files
 	if err := compiler.AddResource(location, strictjson.Tree(text)); err != nil {
 		return nil, err
@@ -40,7 +42,16 @@ func Compile(text []byte) (*Schema, error) {
 }
 
 // Check returns a refusal whose field is the path, under field, of the first value that breaks the schema.
-func (s *Schema) Check(field string, data []byte) error {
+func (s *Schema) Check(field string, data []byte) (err error) {
+	defer func() {
+		if stopped := recover(); stopped != nil {
+			costly, ok := stopped.(costlyPattern)
+			if !ok {
+				panic(stopped)
+			}
+			err = hook.Refuse(hook.CodeSchemaViolation, "holds text that takes too long to match against the pattern %s", hook.Printable(string(costly), hook.MaxNameBytes)).At(field)
+		}
+	}()
 	return explain(hook.CodeSchemaViolation, field, s.compiled.Validate(strictjson.Tree(data)))
 }
 
@@ -60,15 +71,32 @@ func explain(code hook.Code, field string, err error) error {
 	if !ok {
 		return err
 	}
+	path, text := describe(fault)
+	return hook.Refuse(code, "%s", hook.Printable(text, hook.MaxNameBytes)).At(strictjson.FieldName(append([]string{field}, path...)))
+}
+
+// describe returns the path of the first value at fault, and what is wrong with it.
+func describe(fault *jsonschema.ValidationError) (path []string, text string) {
 	for len(fault.Causes) > 0 && !hasBranches(fault) {
 		// The library finds them in no fixed order.
 		fault = slices.MinFunc(fault.Causes, func(a, b *jsonschema.ValidationError) int {
 			return slices.Compare(a.InstanceLocation, b.InstanceLocation)
 		})
 	}
-	path, text := append([]string{field}, fault.InstanceLocation...), fault.ErrorKind.LocalizedString(english)
+	path = fault.InstanceLocation
 	if required, ok := fault.ErrorKind.(*kind.Required); ok {
-		path, text = append(path, required.Missing[0]), "is required"
+		return append(slices.Clone(path), required.Missing[0]), "is required"
 	}
-	return hook.Refuse(code, "%s", hook.Printable(text, hook.MaxNameBytes)).At(strictjson.FieldName(path))
+	if len(fault.Causes) == 0 {
+		return path, fault.ErrorKind.LocalizedString(english)
+	}
+	// No more is shown than fits in a message, however many alternatives a schema has.
+	for i := 0; i < len(fault.Causes) && len(text) <= hook.MaxNameBytes; i++ {
+		inner, reason := describe(fault.Causes[i])
+		if len(inner) > len(path) {
+			reason = strictjson.FieldName(inner[len(path):]) + ": " + reason
+		}
+		text += "; or " + reason
+	}
+	return path, strings.TrimPrefix(text, "; or ")
 }
