@@ -1,9 +1,7 @@
 package profile
 
 import (
-	"bytes"
 	"encoding/json"
-	"slices"
 	"strings"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -43,23 +41,25 @@ type mediaType struct {
 
 // OpenAPI describes a full delivery of each type, as the webhooks of an OpenAPI 3.1 document.
 func (p *Profile) OpenAPI(catalog []*hook.EventType, apiVersion string) ([]byte, error) {
-	type components struct {
-		Schemas map[string]json.RawMessage `json:"schemas"`
-	}
 	document := struct {
 		OpenAPI    string                 `json:"openapi"`
 		Info       map[string]string      `json:"info"`
 		Webhooks   map[string]webhookItem `json:"webhooks"`
 		Components components             `json:"components"`
-	}{"3.1.0", map[string]string{"title": "Webhooks", "version": apiVersion}, map[string]webhookItem{}, components{map[string]json.RawMessage{}}}
-	for _, entry := range catalog {
-		document.Webhooks[entry.Name], document.Components.Schemas[entry.Name] = p.describe(entry, apiVersion), embeddable(entry)
+	}{"3.1.0", map[string]string{"title": "Webhooks", "version": apiVersion}, map[string]webhookItem{}, components{map[string]any{}}}
+	names := make([]string, len(catalog))
+	for i, entry := range catalog { // first, so that no part of a schema takes a type's name
+		names[i] = document.Components.add(entry.Name, struct{}{})
+	}
+	for i, entry := range catalog {
+		document.Webhooks[entry.Name] = p.describe(entry, names[i], apiVersion)
+		document.Components.embed(names[i], entry.Schema)
 	}
 	return json.Marshal(document)
 }
 
-func (p *Profile) describe(entry *hook.EventType, apiVersion string) (item webhookItem) {
-	body := mediaType{Schema: p.body.shape(shape{Ref: "#/components/schemas/" + entry.Name})}
+func (p *Profile) describe(entry *hook.EventType, component, apiVersion string) (item webhookItem) {
+	body := mediaType{Schema: p.body.shape(shape{Ref: componentPrefix + component})}
 	if sample := Sample(""); entry.Example != nil {
 		sample.Event.Type, sample.Event.Data, sample.Event.APIVersion = entry.Name, entry.Example, apiVersion
 		body.Example = p.Body(sample)
@@ -75,18 +75,6 @@ func (p *Profile) describe(entry *hook.EventType, apiVersion string) (item webho
 	post.OperationID, post.Description, post.Responses = entry.Name, entry.Description, []byte(`{"2XX":{"description":"The delivery was taken."}}`)
 	post.RequestBody.Required, post.RequestBody.Content = true, map[string]mediaType{"application/json": body}
 	return item
-}
-
-// embeddable gives a schema an $id, so that its "#/…" references still mean itself inside the document.
-func embeddable(entry *hook.EventType) []byte {
-	var members map[string]json.RawMessage
-	switch {
-	case entry.Schema == nil:
-		return []byte("{}")
-	case json.Unmarshal(entry.Schema, &members) != nil, members["$id"] != nil, !bytes.Contains(entry.Schema, []byte(`"#`)):
-		return entry.Schema
-	}
-	return slices.Concat([]byte(`{"$id":"urn:event-type:`+entry.Name+`",`), entry.Schema[1:])
 }
 
 func (f *field) shape(data shape) shape {
