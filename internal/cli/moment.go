@@ -4,6 +4,8 @@ import (
 	"errors"
 	"strconv"
 	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
 // moment is a time on the command line: RFC 3339, a date, seconds since 1970, or a duration, which means that long ago.
@@ -19,8 +21,8 @@ func (m *moment) UnmarshalText(text []byte) error {
 		*m = moment(time.Now().Add(-ago))
 		return nil
 	}
-	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		if parsed, err := time.Parse(layout, string(text)); err == nil {
+	for _, whole := range []string{string(text), string(text) + "T00:00:00Z"} {
+		if parsed, err := hook.ParseTime(whole); err == nil {
 			*m = moment(parsed)
 			return nil
 		}

@@ -19,7 +19,18 @@ import (
 )
 
 // An event's data may hold a lone surrogate or a repeated name, and must pass as written.
-var options = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+var options = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), json.WithUnmarshalers(json.UnmarshalFromFunc(readTime)))
+
+func readTime(decoder *jsontext.Decoder, target *time.Time) error {
+	if decoder.PeekKind() != '"' {
+		return errors.ErrUnsupported // leaves it to the library
+	}
+	token, err := decoder.ReadToken()
+	if err == nil {
+		*target, err = hook.ParseTime(token.String())
+	}
+	return err
+}
 
 // Decode reads one JSON object into target. Its errors are [hook.Error] values.
 func Decode[Target any](text []byte, target *Target) error { return decode(text, target, true) }
@@ -83,8 +94,8 @@ func FieldName(path []string) string {
 
 func describe(wanted reflect.Type) string {
 	switch kind := wanted.Kind(); {
-	case wanted == reflect.TypeFor[time.Time]():
-		return "an RFC 3339 time, such as 2026-10-05T10:00:00Z"
+	case wanted == reflect.TypeFor[time.Time](), wanted == reflect.TypeFor[*time.Time]():
+		return hook.TimeForm
 	case kind == reflect.String:
 		return "a string"
 	case kind == reflect.Bool:

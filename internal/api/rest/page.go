@@ -2,6 +2,7 @@ package rest
 
 import (
 	"encoding/base64"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -86,15 +87,17 @@ func (c *byteCount) Write(written []byte) (int, error) {
 	return len(written), nil
 }
 
+// lostPlus is an offset whose + has arrived as a space, because the caller did not escape it.
+var lostPlus = regexp.MustCompile(` (\d\d(:?\d\d)?( [A-Z]+)?)$`)
+
 // ParseTime reads a query parameter, which is zero if absent.
 func ParseTime(field, text string) (time.Time, error) {
 	if text == "" {
 		return time.Time{}, nil
 	}
-	// The + of an offset arrives as a space unless the caller escaped it.
-	parsed, err := time.Parse(time.RFC3339, strings.ToUpper(strings.ReplaceAll(text, " ", "+")))
+	parsed, err := hook.ParseTime(lostPlus.ReplaceAllString(text, "+$1"))
 	if err != nil {
-		return parsed, hook.Invalid(field, "must be an RFC 3339 time, such as 2026-10-05T10:00:00Z")
+		return parsed, hook.Invalid(field, "%s", err)
 	}
 	return parsed, nil
 }
