@@ -65,7 +65,7 @@ func TestABadLineIsReportedAndStopsNoOther(t *testing.T) {
 			{`{"kind":"org","name":"Nameless"}`, "id: or external_id is required"},
 			{`{"kind":"org","id":50,"name":"Stranger"}`, `id: belongs to the org "Taken"`},
 			{`{` + hook + `,"org":50,"id":"w"}`, "org: was not imported; see line 6"},
-			{`{` + hook + `,"org":99,"id":"w"}`, `org: "99" is neither`},
+			{`{` + hook + `,"org":99,"id":"w"}`, `org: "99" is not in the file, unless on a refused line such as line 4`},
 			{`{` + hook + `,"org":1,"id":"a","profile":"nope"}`, "profile: must be one of"},
 			{`{` + hook + `,"org":1,"id":"b","url":"https://10.0.0.1/"}`, "url: blocked"},
 			{`{` + hook + `,"org":1,"id":"c","secret":null}`, "secret: is required"},
@@ -92,4 +92,67 @@ func TestABadLineIsReportedAndStopsNoOther(t *testing.T) {
 		arauto.Get("/v1/orgs").Has("data.*.name", "One Late Taken Live")
 		arauto.As("hashed").Get("/v1/webhooks").Has("data", "[]")
 	})
+}
+
+func TestAnImportEntersAnExistingOrgOnlyOnEvidence(t *testing.T) {
+	t.Parallel()
+	database := testdb.SQLite(t)
+	arauto := serve(t, database)
+	acme := arauto.NewOrg("acme")
+	arauto.Get("/v1/orgs/1").Has("external_id", "acme")
+	const members = `
+{"kind":"key","org":1,"key":"the-key","role":"admin","scopes":["events:read"]}
+{"kind":"webhook","org":1,"id":"w","url":"http://127.0.0.1:1/","events":["*"],"secret":"a secret long enough"}`
+	for _, stranger := range []string{
+		`{"kind":"org","id":1,"name":"Globex"}`, `{"kind":"org","id":1}`, `{"kind":"org","id":1,"name":"acme","external_id":"globex"}`,
+		`{"kind":"org","id":1,"name":"Globex",}`, `{"kind":"orgs","id":1,"name":"Globex"}`, `{"kind":"org","ID":1,"name":"Globex"}`,
+		"{\"kind\":\"org\",\"id\":1,\"name\":\"Glob\xe9x\"}",
+	} {
+		summary, complaints := importFile(t, 1, database, stranger+members, "--update")
+		expect.Contains(t, summary, "3 refused")
+		expect.Contains(t, complaints, "line 2: org: ", "line 3: org: ")
+	}
+	acme.Get("/v1/webhooks").Has("data", "[]")
+	arauto.As("the-key").Call(401, "GET /v1/webhook-events")
+	_, complaint := importFile(t, 1, database, strings.ReplaceAll(members, `"org":1`, `"org":99`))
+	expect.Contains(t, complaint, `org: "99" is neither`)
+
+	for _, same := range [][2]string{
+		{`{"kind":"org","id":1,"name":"acme"}`, "2 created, 0 updated, 1 unchanged"}, {``, "2 unchanged"},
+		{`{"kind":"org","id":1,"name":"Acme, Inc.","external_id":"acme"}`, "1 updated, 2 unchanged"},
+	} {
+		summary, _ := importFile(t, 0, database, same[0]+members, "--update")
+		expect.Contains(t, summary, same[1])
+	}
+}
+
+func TestAnImportTakesAShortSecretAndRefusesStrayCharacters(t *testing.T) {
+	t.Parallel()
+	database, receiver := testdb.SQLite(t), testbed.NewReceiver(t)
+	hook := func(id, rest string) string {
+		return fmt.Sprintf(`{"kind":"webhook","org":1,"id":%q,"url":%q,"events":["*"],%s}`, id, receiver.URL, rest)
+	}
+	const long = `"secret":"a secret long enough"`
+	summary, complaints := importFile(t, 1, database, strings.Join([]string{
+		`{"kind":"org","id":1,"name":"One"}`,
+		hook("short", `"secret":"s3cr3t!","previous_secrets":[{"secret":"old!","expires_at":"2099-01-01 00:00:00+00"}]`),
+		hook("a", `"secret":""`),
+		hook("b", `"secret":"whsec_c2FtcGxlIHNlY3JldCwgbm90 "`),
+		hook("c", long+`,"previous_secrets":[{"secret":"old\u200b","expires_at":"2099-01-01T00:00:00Z"}]`),
+		hook("d", long+`,"url":"http://127.0.0.1:1/\u200b"`),
+		hook("e", `"secret":"s3cr3t!","profile":"standard"`),
+		`{"kind":"org","external_id":"shop ","name":"Shop"}`,
+	}, "\n"))
+	expect.Contains(t, summary, "2 created", "6 refused")
+	expect.Contains(t, complaints, "line 2: warning: a secret has fewer than 16", "line 3: secret: is required", "line 4: secret: has a space",
+		"line 5: previous_secrets[0].secret: holds a zero-width space", "line 6: url: holds a zero-width space", "line 7: secret: is not base64", "line 8: external_id: has a space")
+	expect.Equal(t, strings.Count(complaints, "warning"), 1)
+
+	org := serve(t, database).With("Arauto-Org", "1")
+	org.Call(200, "PATCH /v1/webhooks/short", `{"description":"still fine"}`)
+	org.Publish("order.paid")
+	got := receiver.Next()
+	for _, secret := range []string{"s3cr3t!", "old!"} {
+		expect.NoError(t, signature.VerifyTimestamped(got.Header.Get("X-KB-Signature"), got.Body, time.Now(), secret))
+	}
 }

@@ -100,28 +100,45 @@ func TestABadSettingStopsStartUpWithItsName(t *testing.T) {
 	t.Parallel()
 	file := func(content string) []string { return []string{"serve", "--config", writeFile(t, content)} }
 	for want, args := range map[string][]string{
-		"--lisen":                          {"serve", "--lisen=x"},
-		"ARAUTO_LISEN":                     {"ARAUTO_LISEN=x", "serve"},
-		"ARAUTO_RETENTION":                 {"ARAUTO_RETENTION=soon", "serve"},
-		"--retention: must be":             {"serve", "--retention=0s"},
-		"--listen":                         {"serve", "--listen=8080"},
-		"--allow-networks":                 {"serve", "--allow-networks=10.0.0.0/33"},
-		"--master-key: holds 3 bytes":      {"serve", "--master-key=AAAA"},
-		"percent-encode":                   {"serve", "--master-key", testbed.MasterKey, "--database-url=postgres://u:p@127.0.0.1:1/unquoted_secret@127.0.0.1:1/db"},
-		"--default-profile":                {"serve", "--default-profile=nope"},
-		"holds no certificate":             {"serve", "--ca-file", writeFile(t, "text")},
-		"--config: no such file":           {"serve", "--config=missing.toml"},
-		"data_directory: is not a setting": file(`data_directory = "x"`),
-		"--log-level":                      file(`log_level = "loud"`),
-		"line 2":                           file("\noperator_key = unquoted_secret"),
-		"profiles.sursa.retries":           file("[profiles.sursa]\nretries = 3"),
-		"profiles.sursa.retry_schedule[1]": file("[profiles.sursa]\nretry_schedule = [\"1s\", \"1 day\"]"),
+		"--lisen":                           {"serve", "--lisen=x"},
+		"ARAUTO_LISEN":                      {"ARAUTO_LISEN=x", "serve"},
+		"ARAUTO_RETENTION":                  {"ARAUTO_RETENTION=soon", "serve"},
+		"--retention: must be":              {"serve", "--retention=0s"},
+		"--listen":                          {"serve", "--listen=8080"},
+		"--allow-networks":                  {"serve", "--allow-networks=10.0.0.0/33"},
+		"--master-key: holds 3 bytes":       {"serve", "--master-key=AAAA"},
+		"percent-encode":                    {"serve", "--master-key", testbed.MasterKey, "--database-url=postgres://u:p@127.0.0.1:1/unquoted_secret@127.0.0.1:1/db"},
+		"--default-profile":                 {"serve", "--default-profile=nope"},
+		"holds no certificate":              {"serve", "--ca-file", writeFile(t, "text")},
+		"--config: no such file":            {"serve", "--config=missing.toml"},
+		"data_directory: is not a setting":  file(`data_directory = "x"`),
+		"line 2: a no-break space (U+00A0)": file("\nretention\u00a0= '1h'"),
+		"line 1: a no-break space (U+00A0)": file("retention =\u00a0'1h'"),
+		"the character “ (U+201C)":          file("operator_key = “unquoted_secret”"),
+		"--log-level":                       file(`log_level = "loud"`),
+		"line 2":                            file("\noperator_key = unquoted_secret"),
+		"profiles.sursa.retries":            file("[profiles.sursa]\nretries = 3"),
+		"profiles.sursa.retry_schedule[1]":  file("[profiles.sursa]\nretry_schedule = [\"1s\", \"1 day\"]"),
 	} {
 		p := launch(t, command(t, args...))
 		expect.Equal(t, p.wait() > 0, true)
 		expect.Contains(t, p.stderr.String(), want)
 		expect.Lacks(t, p.stderr.String(), "unquoted_secret")
 	}
+}
+
+func TestAnEmptySettingIsAsIfNotSet(t *testing.T) {
+	t.Parallel()
+	var empty []string
+	page, err := os.ReadFile("../docs/settings.md")
+	expect.NoError(t, err)
+	for _, name := range regexp.MustCompile(`ARAUTO_\w+`).FindAllString(string(page), -1) {
+		empty = append(empty, name+"=")
+	}
+	config := writeFile(t, "api_version = '7.0'\nabandon_after = ''")
+	acme := serveWith(t, append(empty, serveArgs(testdb.SQLite(t), "--config", config)...)...).NewOrg("acme")
+	acme.Get("/v1/webhook-events/"+acme.Publish("a")).Has("api_version", "7.0")
+	acme.Get(acme.NewWebhook("http://127.0.0.1:1/").Path).Has("profile", "sursa")
 }
 
 func TestAProfileInUseMustBeThereAtStartUp(t *testing.T) {

@@ -71,7 +71,7 @@ func New(options Options) (*Receiver, error) {
 	switch {
 	case options.Inbox == nil, options.Handle == nil:
 		return nil, errors.New("receiver: Inbox and Handle are required")
-	case options.Verify == nil && !slices.ContainsFunc(options.Secrets, func(secret string) bool { return secret != "" }):
+	case options.Verify == nil && !slices.ContainsFunc(options.Secrets, func(secret string) bool { return strings.TrimSpace(secret) != "" }):
 		return nil, errors.New("receiver: Secrets has no secret; is its variable set?")
 	}
 	if err := cmp.Or(checkPatterns(options.Types), options.Feed.check()); err != nil {
@@ -171,8 +171,9 @@ func (r *Receiver) authenticate(header http.Header, body []byte) (*Event, error)
 	if err == nil {
 		return parseEvent(body, header.Get("Webhook-Id"), "")
 	}
-	// A secret that is not base64 signs only the other header, under which only the body's id is signed.
-	if own := header.Get("X-Kb-Signature"); own != "" && (header.Get("Webhook-Signature") == "" || errors.Is(err, signature.ErrSecret)) {
+	// A secret that the sender cannot read as base64 signs only the other header, under which only the body's
+	// id is signed. During a rotation away from one, webhook-signature is there but is the new secret's.
+	if own := header.Get("X-Kb-Signature"); own != "" && (header.Get("Webhook-Signature") == "" || errors.Is(err, signature.ErrSecret) || errors.Is(err, signature.ErrMismatch)) {
 		if err = signature.VerifyTimestamped(own, body, now, secrets...); err == nil {
 			return parseEvent(body, "", "")
 		}

@@ -9,11 +9,14 @@ const publicKeyPrefix = "whpk_"
 
 // isShared is false for what anyone could sign with: a public key, however it
 // was pasted, or an empty secret, as from an unset variable.
-func isShared(secret string) bool { return secret != "" && !strings.Contains(secret, publicKeyPrefix) }
+func isShared(secret string) bool {
+	secret = clean(secret)
+	return secret != "" && !strings.Contains(secret, publicKeyPrefix)
+}
 
 func publicKeys(secrets []string) (keys []ed25519.PublicKey) {
 	for _, secret := range secrets {
-		if text, isPublic := strings.CutPrefix(secret, publicKeyPrefix); isPublic && len(decodeKey(text)) == ed25519.PublicKeySize {
+		if text, isPublic := strings.CutPrefix(clean(secret), publicKeyPrefix); isPublic && len(decodeKey(text)) == ed25519.PublicKeySize {
 			keys = append(keys, decodeKey(text))
 		}
 	}

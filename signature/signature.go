@@ -6,7 +6,8 @@
 //
 // Always verify the body's raw bytes, before any JSON parsing. A verifier takes
 // several secrets, so that it keeps working through a rotation, and compares in
-// constant time.
+// constant time. A secret that was pasted with spaces or quotes around it, or with
+// an invisible character, verifies what the clean one signed.
 package signature
 
 import (
@@ -75,10 +76,15 @@ func match(given, keys [][]byte, prefix string, body []byte) error {
 	return ErrMismatch
 }
 
+// textKeys has a secret with stray characters both ways, since the other side may hold it with them too.
 func textKeys(secrets []string) (keys [][]byte) {
 	for _, secret := range secrets {
-		if isShared(secret) {
-			keys = append(keys, []byte(secret))
+		if !isShared(secret) {
+			continue
+		}
+		keys = append(keys, []byte(secret))
+		if cleaned := clean(secret); cleaned != secret {
+			keys = append(keys, []byte(cleaned))
 		}
 	}
 	return keys

@@ -101,3 +101,18 @@ func FuzzAnyHeaderGetsATypedError(f *testing.F) {
 		}
 	})
 }
+
+func TestAPastedSecretVerifiesAsTheCleanOne(t *testing.T) {
+	const clean = "whsec_c2FtcGxlIHNlY3JldCwgbm90"
+	header, body, now := http.Header{}, []byte("{}"), time.Now()
+	expect.NoError(t, signature.SignStandard(header, "id", body, now, clean))
+	for _, pasted := range []string{clean + " ", clean + "\n", "\ufeff" + clean, clean + "\u200b\u00a0", `"` + clean + `",`} {
+		expect.NoError(t, signature.VerifyStandard(header, body, now, pasted))
+		expect.NoError(t, signature.VerifyTimestamped(signature.SignTimestamped(body, now, clean), body, now, pasted))
+		expect.NoError(t, signature.VerifyBody(signature.SignBody(body, clean), body, pasted))
+		expect.NoError(t, signature.VerifyBody(signature.SignBody(body, pasted), body, pasted))
+	}
+	for _, nothing := range []string{" ", `""`} {
+		expect.Error(t, signature.VerifyBody(signature.SignBody(body, nothing), body, nothing), "unusable secret")
+	}
+}

@@ -83,7 +83,7 @@ func decodeKey(text string) []byte {
 // imported one, only the new secret signs this format.
 func decodedKeys(secrets []string) (keys [][]byte, _ error) {
 	for _, secret := range secrets {
-		if key := decodeKey(strings.TrimPrefix(secret, "whsec_")); len(key) > 0 && isShared(secret) {
+		if key := decodeKey(strings.TrimPrefix(clean(secret), "whsec_")); len(key) > 0 && isShared(secret) {
 			keys = append(keys, key)
 		}
 	}

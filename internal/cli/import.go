@@ -75,6 +75,9 @@ func (c *importCommand) summarize(terminal *Terminal, verdicts []service.Verdict
 	counts := map[service.Effect]int{}
 	for _, verdict := range verdicts {
 		counts[verdict.Effect]++
+		if verdict.Warning != "" {
+			terminal.notef("line %d: warning: %s\n", verdict.Line, verdict.Warning)
+		}
 		switch {
 		case verdict.Refusal != nil:
 			terminal.notef("line %d: %s\n", verdict.Line, hook.Printable(verdict.Refusal.Error(), hook.MaxDescriptionBytes))

@@ -98,7 +98,7 @@ func (c *listenCommand) newForwarder(terminal *Terminal) (*forwarder, error) {
 	if f.target, err = forward.NewTarget(c.ForwardTo, 5*time.Minute); err != nil { // long enough to sit at a breakpoint
 		return nil, err
 	}
-	return f, cmp.Or(hook.CheckSecretText("--secret", secret), f.profile.Check(f.webhook))
+	return f, cmp.Or(hook.CheckPasted("--forward-to", c.ForwardTo), hook.CheckSecretText("--secret", secret), f.profile.Check(f.webhook))
 }
 
 // send waits for an application that is restarting, but goes on after any answer.

@@ -1,16 +1,19 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/forward"
+	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/server"
 	"github.com/arauto-webhooks/arauto/receiver"
 	"github.com/arauto-webhooks/arauto/receiver/sqlite"
@@ -38,7 +41,7 @@ func (c *receiveCommand) Run(ctx context.Context, terminal *Terminal) (err error
 		return err
 	}
 	target, err := forward.NewTarget(c.ForwardTo, c.Timeout)
-	if err != nil {
+	if err = cmp.Or(hook.CheckPasted("--forward-to", c.ForwardTo), err); err != nil {
 		return err
 	}
 	options.Handle = target.Handler(options.Secrets)
@@ -46,7 +49,7 @@ func (c *receiveCommand) Run(ctx context.Context, terminal *Terminal) (err error
 	case (c.Server == "") != (c.Key == ""):
 		return errors.New("--server and --key (or ARAUTO_SERVER and ARAUTO_KEY) go together; give both to read the feed, or neither")
 	case c.Server != "":
-		options.Feed = &receiver.Feed{Server: c.Server, Key: c.Key, Org: c.Org, Types: c.Events, Interval: c.ReconcileEvery}
+		options.Feed = &receiver.Feed{Server: c.Server, Key: strings.TrimSpace(c.Key), Org: c.Org, Types: c.Events, Interval: c.ReconcileEvery}
 	case len(c.Events) > 0:
 		return errors.New("--events: narrows the feed, and so needs --server and --key")
 	}

@@ -9,10 +9,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/alecthomas/kong"
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/profile"
 	"github.com/arauto-webhooks/arauto/internal/textfile"
 )
@@ -58,6 +60,9 @@ func flagNamed(flags []*kong.Flag, name string) *kong.Flag {
 
 // parseWithSettings reads the line twice: once to learn which file it names, and again over that file.
 func parseWithSettings(args []string, terminal *Terminal) (*kong.Context, error) {
+	if err := unsetEmptyVariables(); err != nil {
+		return nil, err
+	}
 	parsed, err := parse(args, terminal)
 	if err != nil {
 		return nil, err
@@ -80,10 +85,20 @@ func parseWithSettings(args []string, terminal *Terminal) (*kong.Context, error)
 	return parsed, nil
 }
 
+// unsetEmptyVariables drops those that Compose and Helm leave for a value that was not given. Kong would parse them.
+func unsetEmptyVariables() (err error) {
+	for _, variable := range os.Environ() {
+		if name, value, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "ARAUTO_") && strings.TrimSpace(value) == "" {
+			err = errors.Join(err, os.Unsetenv(name))
+		}
+	}
+	return err
+}
+
 // resolve yields to a variable, which kong would otherwise rank below the file.
 func (f *settingsFile) resolve(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
-	value, inFile := f.values[flag.Name]
-	if !inFile || slices.ContainsFunc(flag.Envs, func(name string) bool { return os.Getenv(name) != "" }) {
+	value := f.values[flag.Name]
+	if value == "" || slices.ContainsFunc(flag.Envs, func(name string) bool { return os.Getenv(name) != "" }) {
 		return nil, nil
 	}
 	return value, nil
@@ -96,7 +111,7 @@ func readSettingsFile(path string, app *kong.Application) (*settingsFile, error)
 	}
 	var keys map[string]any
 	if err := toml.Unmarshal(text, &keys); err != nil {
-		return nil, explainTOML(err)
+		return nil, explainTOML(text, err)
 	}
 	file := &settingsFile{values: map[string]string{}}
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
@@ -141,7 +156,7 @@ func readProfiles(text []byte) (map[string]profile.Spec, error) {
 	err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&file)
 	unknown, ok := errors.AsType[*toml.StrictMissingError](err)
 	if !ok {
-		return file.Profiles, explainTOML(err)
+		return file.Profiles, explainTOML(text, err)
 	}
 	for _, missing := range unknown.Errors {
 		if key := missing.Key(); len(key) > 1 { // the top level was checked against the flags
@@ -153,13 +168,18 @@ func readProfiles(text []byte) (map[string]profile.Spec, error) {
 }
 
 // explainTOML leaves out the library's excerpt of the file, which may hold a key.
-func explainTOML(err error) error {
+func explainTOML(text []byte, err error) error {
 	decoding, ok := errors.AsType[*toml.DecodeError](err)
 	if !ok {
 		return err
 	}
-	line, _ := decoding.Position()
+	line, column := decoding.Position()
 	reason := strings.TrimPrefix(decoding.Error(), "toml: ")
+	// The library names only the first byte of a character, which makes Â of a no-break space.
+	rest := bytes.SplitAfter(text, []byte("\n"))[line-1]
+	if r, size := utf8.DecodeRune(rest[min(column-1, len(rest)):]); size > 1 {
+		reason = fmt.Sprintf("%s cannot stand at column %d; type a plain space or quote, or put it inside quotes", hook.DescribeCharacter(r), column)
+	}
 	if key := decoding.Key(); len(key) > 0 {
 		reason = strings.Join(key, ".") + ": " + reason
 	}

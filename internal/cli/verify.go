@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/diagnose"
@@ -18,7 +19,7 @@ type secretFlags struct {
 }
 
 func (f *secretFlags) secrets() ([]string, error) {
-	secrets := slices.DeleteFunc(append(f.Secret, f.PreviousSecret), func(secret string) bool { return secret == "" })
+	secrets := slices.DeleteFunc(append(f.Secret, f.PreviousSecret), func(secret string) bool { return strings.Trim(secret, " \t\r\n\"'") == "" })
 	if len(secrets) == 0 {
 		return nil, errors.New("--secret: is empty")
 	}

@@ -102,9 +102,7 @@ func explainMismatch(c check, body []byte, secrets []string) string {
 		}
 	}
 	for _, secret := range secrets {
-		if trimmed := strings.Trim(secret, " \t\r\n\"'"); matches(body, []string{trimmed}) {
-			return "The secret has spaces, a line break or quotes around it; without them the signature matches."
-		} else if matches(body, []string{"whsec_" + trimmed}) {
+		if matches(body, []string{"whsec_" + strings.Trim(secret, " \t\r\n\"'")}) {
 			return "The secret has lost its whsec_, which is part of this header's key."
 		}
 	}

@@ -3,6 +3,7 @@ package hook
 import (
 	"crypto/ed25519"
 	"encoding/base64"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -78,11 +79,27 @@ func (s Secret) PublicKey() string {
 	return publicKeyPrefix + base64.StdEncoding.EncodeToString(s.PrivateKey()[ed25519.SeedSize:])
 }
 
+// MinSecretLength is the least that is safe from guessing.
+const MinSecretLength = 16
+
 // CheckSecretText accepts a secret that was made elsewhere.
 func CheckSecretText(field, text string) error {
-	const minLength = 16
-	if len(text) < minLength {
-		return Invalid(field, "must have at least %d characters", minLength)
+	if len(text) < MinSecretLength {
+		return Invalid(field, "must have at least %d characters", MinSecretLength)
+	}
+	return CheckImportedSecretText(field, text)
+}
+
+// punctuated is a base64 secret that was copied with the punctuation beside it, and so is base64 no more.
+var punctuated = regexp.MustCompile(`^[` + quotes + `]wh(sec|sk|pk)_|^whsec_[\w+/=-]+[,;` + quotes + `]+$`)
+
+// CheckImportedSecretText is [CheckSecretText] for a secret of any length, which a customer has and cannot be asked to change.
+func CheckImportedSecretText(field, text string) error {
+	if err := CheckPasted(field, text); err != nil {
+		return err
+	}
+	if punctuated.MatchString(text) {
+		return Invalid(field, "has a quote, a comma or a semicolon before or after it; remove that")
 	}
 	if strings.HasPrefix(text, publicKeyPrefix) {
 		return Invalid(field, "is a public key, which cannot sign; give the %s key", privateKeyPrefix)

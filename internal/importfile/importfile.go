@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -34,6 +33,8 @@ type reader struct {
 	seen map[string]int
 	// distrusted holds the names on org lines that were refused, with the line.
 	distrusted map[hook.OrgName]int
+	// doubtful is the first refused line that may be an org's, or 0. Whose it is cannot always be read.
+	doubtful int
 }
 
 // Read fails only if the file as a whole cannot be read.
@@ -50,6 +51,7 @@ func Read(saved io.Reader) (*File, error) {
 			if err := r.org(line); err != nil {
 				r.note(line, err)
 				r.distrust(line)
+				r.doubtful = cmp.Or(r.doubtful, line.Number)
 			}
 		case "key":
 			members = append(members, func() { r.note(line, r.key(line)) })
@@ -57,6 +59,7 @@ func Read(saved io.Reader) (*File, error) {
 			members = append(members, func() { r.note(line, r.webhook(line)) })
 		default:
 			r.note(line, err)
+			r.doubtful = cmp.Or(r.doubtful, line.Number)
 		}
 	}
 	if len(members)+len(r.Tenants)+len(r.Refused) == 0 {
@@ -125,6 +128,9 @@ func (r *reader) distrust(line textfile.Line) {
 func (r *reader) checkOrg(name strictjson.ID) error {
 	if line, distrusted := r.distrusted[hook.OrgName(name)]; distrusted && name != "" {
 		return hook.Invalid("org", "was not imported; see line %d", line)
+	}
+	if name != "" && r.doubtful != 0 && r.tenants[hook.OrgName(name)] == nil {
+		return hook.Invalid("org", "%q is not in the file, unless on a refused line such as line %d; mend that first", name, r.doubtful)
 	}
 	return hook.CheckName("org", string(name))
 }
@@ -264,10 +270,9 @@ func (r *reader) webhook(line textfile.Line) error {
 		Filter: webhook.Filter, Headers: webhook.Headers, OAuth2: webhook.OAuth2, TLS: webhook.TLS,
 	}}
 	for i, previous := range webhook.PreviousSecrets {
-		// A database's export has a space where RFC 3339 has its T.
-		expiresAt, err := time.Parse(time.RFC3339, strings.Replace(previous.ExpiresAt, " ", "T", 1))
+		expiresAt, err := hook.ParseTime(previous.ExpiresAt)
 		if err != nil {
-			return hook.Invalid(fmt.Sprintf("previous_secrets[%d].expires_at", i), "must be a time with its offset, such as 2026-10-05T10:00:00Z")
+			return hook.Invalid(fmt.Sprintf("previous_secrets[%d].expires_at", i), "%s", err)
 		}
 		imported.PreviousSecrets = append(imported.PreviousSecrets, hook.Secret{Text: previous.Text, ExpiresAt: expiresAt})
 	}

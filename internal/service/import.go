@@ -31,6 +31,15 @@ type ImportedOrg struct {
 	OrgChange
 }
 
+// is reports whether the line shows itself to be the stored org's customer. An equal
+// id shows nothing, since two systems both count from 1, and nor does a field that is left out.
+func (o *ImportedOrg) is(stored *hook.Org) bool {
+	if o.ExternalID != nil && stored.ExternalID != "" {
+		return *o.ExternalID == stored.ExternalID
+	}
+	return o.Name != nil && *o.Name == stored.Name
+}
+
 // ImportedKey is a key with its digest. Its id may be empty.
 type ImportedKey struct {
 	Line int
@@ -73,6 +82,8 @@ type Verdict struct {
 	Line    int
 	Effect  Effect
 	Refusal error
+	// Warning is what the operator should know of a line that was taken, or "".
+	Warning string
 }
 
 var errDryRun = errors.New("dry run")
@@ -101,15 +112,15 @@ type importRun struct {
 }
 
 // judge notes a line's verdict, and returns only an error that is not the line's fault.
-func (r *importRun) judge(line int, work func() (Effect, error)) error {
+func (r *importRun) judge(line int, warning string, work func() (Effect, error)) error {
 	effect, err := work()
 	if code := hook.CodeOf(err); code == hook.CodeUnavailable || code == hook.CodeInternal {
 		return err
 	}
 	if err != nil {
-		effect = Refused
+		effect, warning = Refused, ""
 	}
-	r.verdicts = append(r.verdicts, Verdict{Line: line, Effect: effect, Refusal: err})
+	r.verdicts = append(r.verdicts, Verdict{Line: line, Effect: effect, Refusal: err, Warning: warning})
 	return nil
 }
 
@@ -151,7 +162,7 @@ func (r *importRun) tenant(tenant *Tenant, org *hook.Org) (err error) {
 	missing := hook.Invalid("org", "%q is neither in the file nor in the database", tenant.Name)
 	if tenant.Org != nil {
 		missing = hook.Invalid("org", "was not imported; see line %d", tenant.Org.Line)
-		err = r.judge(tenant.Org.Line, func() (effect Effect, err error) {
+		err = r.judge(tenant.Org.Line, "", func() (effect Effect, err error) {
 			// After a refusal the id may be some other customer's, who must not get these keys.
 			if org, effect, err = r.org(tenant.Org, org); err != nil {
 				org = nil
@@ -159,19 +170,19 @@ func (r *importRun) tenant(tenant *Tenant, org *hook.Org) (err error) {
 			return effect, err
 		})
 	}
-	inOrg := func(line int, work func() (Effect, error)) {
+	inOrg := func(line int, warning string, work func() (Effect, error)) {
 		if org == nil {
 			work = func() (Effect, error) { return Refused, missing }
 		}
 		if err == nil {
-			err = r.judge(line, work)
+			err = r.judge(line, warning, work)
 		}
 	}
 	for _, imported := range tenant.Keys {
-		inOrg(imported.Line, func() (Effect, error) { return r.key(org.ID, imported.Key) })
+		inOrg(imported.Line, "", func() (Effect, error) { return r.key(org.ID, imported.Key) })
 	}
 	for _, imported := range tenant.Webhooks {
-		inOrg(imported.Line, func() (Effect, error) { return r.webhook(org, imported) })
+		inOrg(imported.Line, imported.warning(), func() (Effect, error) { return r.webhook(org, imported) })
 	}
 	return err
 }
@@ -188,8 +199,9 @@ func (r *importRun) org(imported *ImportedOrg, stored *hook.Org) (*hook.Org, Eff
 	if err := imported.apply(&org); err != nil {
 		return nil, Refused, err
 	}
-	if stored.ExternalID != "" && org.ExternalID != stored.ExternalID || org.Name != stored.Name && stored.ExternalID == "" {
-		return nil, Refused, hook.Refuse(hook.CodeAlreadyExists, "belongs to the org %q, which seems to be another customer", stored.Name).At("id")
+	if !imported.is(stored) {
+		return nil, Refused, hook.Refuse(hook.CodeAlreadyExists,
+			"belongs to the org %q, which seems to be another customer; if it is the same, give its external_id or its name", stored.Name).At("id")
 	}
 	effect, err := r.overwrite(reflect.DeepEqual(&org, stored), func() error { return r.tx.SaveOrg(&org) })
 	if effect == Updated {

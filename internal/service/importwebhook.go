@@ -25,7 +25,8 @@ func (r *importRun) webhook(org *hook.Org, imported ImportedWebhook) (Effect, er
 		return Refused, err
 	}
 
-	webhook, err := r.draft(org.ID, imported.NewWebhook)
+	// The secret is left to settle, which unlike the API takes a short one.
+	webhook, err := r.draft(org.ID, NewWebhook{WebhookChange: imported.WebhookChange, NextSequence: imported.NextSequence})
 	if err == nil {
 		webhook.AllowNetworks = org.AllowNetworks
 		err = r.settle(webhook, imported)
@@ -37,6 +38,15 @@ func (r *importRun) webhook(org *hook.Org, imported ImportedWebhook) (Effect, er
 		webhook.Queue.Stop(status, hook.Manual, r.tx.Now())
 	}
 	return Created, r.tx.CreateWebhook(webhook)
+}
+
+// warning returns "" unless a secret is short.
+func (w *ImportedWebhook) warning() string {
+	isShort := func(secret hook.Secret) bool { return len(secret.Text) < hook.MinSecretLength }
+	if w.Secret != nil && isShort(hook.Secret{Text: *w.Secret}) || slices.ContainsFunc(w.PreviousSecrets, isShort) {
+		return fmt.Sprintf("a secret has fewer than %d characters, and could be guessed; have its owner rotate it", hook.MinSecretLength)
+	}
+	return ""
 }
 
 // existingWebhook leaves as it is whatever the line leaves out.
@@ -71,7 +81,13 @@ func (r *importRun) existingWebhook(stored *hook.Webhook, imported ImportedWebho
 
 // settle gives a webhook the line's secrets and settings, and checks the whole.
 func (r *importRun) settle(webhook *hook.Webhook, imported ImportedWebhook) error {
-	if err := cmp.Or(hook.CheckSecretText("secret", *imported.Secret), imported.checkFilter()); err != nil {
+	checkSecret := func(field, text string) error {
+		if slices.ContainsFunc(webhook.Secrets, func(stored hook.Secret) bool { return stored.Text == text }) {
+			return nil // it signs today, whatever is in it
+		}
+		return hook.CheckImportedSecretText(field, text)
+	}
+	if err := cmp.Or(checkSecret("secret", *imported.Secret), imported.checkFilter()); err != nil {
 		return err
 	}
 	previous := slices.Clone(webhook.Secrets[1:])
@@ -79,7 +95,7 @@ func (r *importRun) settle(webhook *hook.Webhook, imported ImportedWebhook) erro
 		previous = nil
 	}
 	for i, secret := range imported.PreviousSecrets {
-		if err := hook.CheckSecretText(fmt.Sprintf("previous_secrets[%d].secret", i), secret.Text); err != nil {
+		if err := checkSecret(fmt.Sprintf("previous_secrets[%d].secret", i), secret.Text); err != nil {
 			return err
 		}
 		previous = append(previous, hook.Secret{Text: secret.Text, ExpiresAt: hook.Latest(hook.AtOnce, secret.ExpiresAt.UTC())})

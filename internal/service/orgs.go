@@ -1,7 +1,10 @@
 package service
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -25,6 +28,17 @@ type OrgChange struct {
 }
 
 func (c *OrgChange) apply(org *hook.Org) error {
+	// Only what is new is checked for stray characters, so that an org stored with one can still be changed.
+	if c.ExternalID != nil && *c.ExternalID != org.ExternalID {
+		if err := hook.CheckPasted("external_id", *c.ExternalID); err != nil {
+			return err
+		}
+	}
+	for i, email := range *cmp.Or(c.AdminEmails, new([]string)) {
+		if err := hook.CheckVisible(fmt.Sprintf("admin_emails[%d]", i), email); err != nil && !slices.Contains(org.AdminEmails, email) {
+			return err
+		}
+	}
 	assign(&org.Name, c.Name)
 	assign(&org.ExternalID, c.ExternalID)
 	assign(&org.AdminEmails, c.AdminEmails)

@@ -44,9 +44,33 @@ func (c *WebhookChange) checkAddresses(current *hook.Webhook, check func(field, 
 }
 
 func (s *Webhooks) checkAddresses(ctx context.Context, change *WebhookChange, current *hook.Webhook) error {
+	if err := change.checkPasted(current); err != nil { // or DNS would get the blame
+		return err
+	}
 	return change.checkAddresses(current, func(field, address string, allowNetworks []string) error {
 		return s.options.Client.CheckAddress(ctx, field, address, allowNetworks)
 	})
+}
+
+// checkPasted passes over what is stored already, which goes on working as it is.
+func (c *WebhookChange) checkPasted(current *hook.Webhook) (err error) {
+	check := func(accept func(field, text string) error, field, given, stored string) {
+		if err == nil && given != stored {
+			err = accept(field, given)
+		}
+	}
+	stored := current.Credentials
+	given := c.credentials(stored)
+	check(hook.CheckPasted, "url", *cmp.Or(c.URL, &current.URL), current.URL)
+	check(hook.CheckPasted, "oauth2.token_url", given.OAuth2.TokenURL, stored.OAuth2.TokenURL)
+	check(hook.CheckPasted, "oauth2.client_id", given.OAuth2.ClientID, stored.OAuth2.ClientID)
+	check(hook.CheckPasted, "oauth2.client_secret", given.OAuth2.ClientSecret, stored.OAuth2.ClientSecret)
+	check(hook.CheckPasted, "oauth2.audience", given.OAuth2.Audience, stored.OAuth2.Audience)
+	check(hook.CheckVisible, "oauth2.scope", given.OAuth2.Scope, stored.OAuth2.Scope)
+	for _, name := range given.Headers.Names() { // HTTP drops the spaces around a value, and quotes may belong to it
+		check(hook.CheckVisible, hook.HeaderField(name), given.Headers[name], stored.Headers.Get(name))
+	}
+	return err
 }
 
 func (c *WebhookChange) credentials(stored hook.Credentials) hook.Credentials {
@@ -94,7 +118,7 @@ func (c *WebhookChange) checkFilter() error {
 
 // apply makes every check but those of the addresses and the filter.
 func (o *Options) apply(change *WebhookChange, webhook *hook.Webhook) (err error) {
-	if err := change.checkMove(webhook); err != nil {
+	if err := cmp.Or(change.checkPasted(webhook), change.checkMove(webhook)); err != nil {
 		return err
 	}
 	assign(&webhook.URL, change.URL)
