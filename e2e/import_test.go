@@ -134,24 +134,27 @@ func TestAnImportTakesAShortSecretAndRefusesStrayCharacters(t *testing.T) {
 	}
 	const long = `"secret":"a secret long enough"`
 	summary, complaints := importFile(t, 1, database, strings.Join([]string{
-		`{"kind":"org","id":1,"name":"One"}`,
-		hook("short", `"secret":"s3cr3t!","previous_secrets":[{"secret":"old!","expires_at":"2099-01-01 00:00:00+00"}]`),
+		`{"kind":"org","id":1.0,"name":"One"}`,
+		hook("short", `"org":1.0,"next_sequence":1042.0,"max_in_flight":2.0,"secret":"s3cr3t!","previous_secrets":[{"secret":"old!","expires_at":"2099-01-01 00:00:00+00"}]`),
 		hook("a", `"secret":""`),
 		hook("b", `"secret":"whsec_c2FtcGxlIHNlY3JldCwgbm90 "`),
 		hook("c", long+`,"previous_secrets":[{"secret":"old\u200b","expires_at":"2099-01-01T00:00:00Z"}]`),
 		hook("d", long+`,"url":"http://127.0.0.1:1/\u200b"`),
 		hook("e", `"secret":"s3cr3t!","profile":"standard"`),
 		`{"kind":"org","external_id":"shop ","name":"Shop"}`,
+		hook("f", long+`,"next_sequence":9007199254740994.0`),
 	}, "\n"))
-	expect.Contains(t, summary, "2 created", "6 refused")
+	expect.Contains(t, summary, "2 created", "7 refused")
 	expect.Contains(t, complaints, "line 2: warning: a secret has fewer than 16", "line 3: secret: is required", "line 4: secret: has a space",
-		"line 5: previous_secrets[0].secret: holds a zero-width space", "line 6: url: holds a zero-width space", "line 7: secret: is not base64", "line 8: external_id: has a space")
+		"line 5: previous_secrets[0].secret: holds a zero-width space", "line 6: url: holds a zero-width space", "line 7: secret: is not base64", "line 8: external_id: has a space",
+		"line 9: next_sequence: must be a whole number")
 	expect.Equal(t, strings.Count(complaints, "warning"), 1)
 
 	org := serve(t, database).With("Arauto-Org", "1")
 	org.Call(200, "PATCH /v1/webhooks/short", `{"description":"still fine"}`)
 	org.Publish("order.paid")
 	got := receiver.Next()
+	expect.Equal(t, got.Field("sequence"), "1042")
 	for _, secret := range []string{"s3cr3t!", "old!"} {
 		expect.NoError(t, signature.VerifyTimestamped(got.Header.Get("X-KB-Signature"), got.Body, time.Now(), secret))
 	}

@@ -115,6 +115,7 @@ func TestABadSettingStopsStartUpWithItsName(t *testing.T) {
 		"line 2: a no-break space (U+00A0)": file("\nretention\u00a0= '1h'"),
 		"line 1: a no-break space (U+00A0)": file("retention =\u00a0'1h'"),
 		"the character “ (U+201C)":          file("operator_key = “unquoted_secret”"),
+		"--public-url: has a space":         file("public_url = 'http://127.0.0.1/hooks '"),
 		"--log-level":                       file(`log_level = "loud"`),
 		"line 2":                            file("\noperator_key = unquoted_secret"),
 		"profiles.sursa.retries":            file("[profiles.sursa]\nretries = 3"),
@@ -135,9 +136,9 @@ func TestAnEmptySettingIsAsIfNotSet(t *testing.T) {
 	for _, name := range regexp.MustCompile(`ARAUTO_\w+`).FindAllString(string(page), -1) {
 		empty = append(empty, name+"=")
 	}
-	config := writeFile(t, "api_version = '7.0'\nabandon_after = ''")
+	config := writeFile(t, "# A comment\nprofiles.a.extends = 'sursa'\nprofiles.b.extends = 'sursa'\napi_version = 7.10 # as written\napi_requests_per_minute = 1e6\nabandon_after = ''")
 	acme := serveWith(t, append(empty, serveArgs(testdb.SQLite(t), "--config", config)...)...).NewOrg("acme")
-	acme.Get("/v1/webhook-events/"+acme.Publish("a")).Has("api_version", "7.0")
+	acme.Get("/v1/webhook-events/"+acme.Publish("a")).Has("api_version", "7.10")
 	acme.Get(acme.NewWebhook("http://127.0.0.1:1/").Path).Has("profile", "sursa")
 }
 

@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/alecthomas/kong"
 	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/profile"
@@ -117,12 +120,15 @@ func readSettingsFile(path string, app *kong.Application) (*settingsFile, error)
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
 		name := strings.ReplaceAll(strings.ToLower(key), "_", "-")
 		_, repeated := file.values[name]
+		_, isFloat := keys[key].(float64)
 		switch {
 		case name == "profiles":
 		case name == "config" || flagNamed(settingsOf(app), name) == nil:
 			return nil, fmt.Errorf("%s: is not a setting; arauto serve --help lists them", key)
 		case repeated:
 			return nil, fmt.Errorf("%s: is set twice", key)
+		case isFloat && flagNamed(settingsOf(app), name).Target.Kind() == reflect.String: // the version 2.10 is not 2.1
+			file.values[name] = asWritten(text, key)
 		default:
 			if file.values[name], err = flagText(keys[key]); err != nil {
 				return nil, fmt.Errorf("%s: %w", key, err)
@@ -133,11 +139,25 @@ func readSettingsFile(path string, app *kong.Application) (*settingsFile, error)
 	return file, err
 }
 
+// asWritten returns the text of a top-level key's value, in valid TOML.
+func asWritten(text []byte, key string) string {
+	var parser unstable.Parser
+	for parser.Reset(text); parser.NextExpression(); {
+		line := parser.Expression()
+		if name := line.Key(); line.Kind == unstable.KeyValue && name.Next() && string(name.Node().Data) == key {
+			return string(line.Value().Data)
+		}
+	}
+	return ""
+}
+
 // flagText writes a TOML value as it would be given on the command line.
 func flagText(value any) (text string, err error) {
 	switch value := value.(type) {
-	case string, bool, int64, float64:
+	case string, bool, int64:
 		return fmt.Sprint(value), nil
+	case float64:
+		return strconv.FormatFloat(value, 'f', -1, 64), nil
 	case []any:
 		texts := make([]string, len(value))
 		for i := 0; err == nil && i < len(value); i++ {

@@ -91,7 +91,8 @@ func (s *Settings) check() error {
 			return err
 		}
 	}
-	return cmp.Or(hook.CheckName("--api-version", s.APIVersion), s.OutboxTable.Check("--outbox-table"))
+	return cmp.Or(hook.CheckPasted("--public-url", s.PublicURL), hook.CheckPasted("--alerts-org", s.AlertsOrg),
+		hook.CheckName("--api-version", s.APIVersion), s.OutboxTable.Check("--outbox-table"))
 }
 
 // newMailer returns nil where no mail is to be sent.

@@ -19,11 +19,29 @@ import (
 )
 
 // An event's data may hold a lone surrogate or a repeated name, and must pass as written.
-var options = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), json.WithUnmarshalers(json.UnmarshalFromFunc(readTime)))
+var options = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true),
+	json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFromFunc(readTime), json.UnmarshalFromFunc(readWhole[int]), json.UnmarshalFromFunc(readWhole[int64]))))
+
+// readWhole takes 7.0 too, as data frames export a column of whole numbers that has gaps.
+func readWhole[Whole int | int64](decoder *jsontext.Decoder, target *Whole) error {
+	if decoder.PeekKind() != '0' {
+		return errors.ErrUnsupported // leaves it to the library
+	}
+	text, err := decoder.ReadValue()
+	if err != nil {
+		return err
+	}
+	digits, hadPoint := strings.CutSuffix(string(text), ".0")
+	whole, err := strconv.ParseInt(digits, 10, reflect.TypeFor[Whole]().Bits())
+	if *target = Whole(whole); hadPoint && whole > hook.MaxSafeInteger { // it was a float, and may have been rounded
+		return strconv.ErrRange
+	}
+	return err
+}
 
 func readTime(decoder *jsontext.Decoder, target *time.Time) error {
 	if decoder.PeekKind() != '"' {
-		return errors.ErrUnsupported // leaves it to the library
+		return errors.ErrUnsupported
 	}
 	token, err := decoder.ReadToken()
 	if err == nil {
@@ -93,8 +111,11 @@ func FieldName(path []string) string {
 }
 
 func describe(wanted reflect.Type) string {
+	if wanted.Kind() == reflect.Pointer {
+		wanted = wanted.Elem()
+	}
 	switch kind := wanted.Kind(); {
-	case wanted == reflect.TypeFor[time.Time](), wanted == reflect.TypeFor[*time.Time]():
+	case wanted == reflect.TypeFor[time.Time]():
 		return hook.TimeForm
 	case kind == reflect.String:
 		return "a string"
