@@ -29,7 +29,7 @@ var re2Class = regexp.MustCompile(`\[:\^?[a-z]+:\]|\[\^?\]`)
 func compilePattern(source string) (jsonschema.Regexp, error) {
 	re2, _ := regexp.Compile(source)
 	ecma, err := regexp2.Compile(source, regexp2.ECMAScript|regexp2.Unicode)
-	if re2 != nil && (err != nil || re2Class.MatchString(source)) {
+	if re2 != nil && (ecma == nil || re2Class.MatchString(source)) {
 		return &pattern{source: source, re2: re2}, nil
 	}
 	if err != nil { // without the u flag, JavaScript allows needless escapes such as \_
