@@ -36,6 +36,8 @@ type Receipt struct {
 	Type      string    `json:"type"`
 	OrgID     int64     `json:"org_id"`
 	CreatedAt time.Time `json:"created_at"`
+	// Erased says that the id is that of an erased event, so nothing was stored and nothing will be sent.
+	Erased bool `json:"erased,omitempty"`
 }
 
 // Publish publishes an event.

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/ingest"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
@@ -36,8 +37,8 @@ type Announcer struct {
 	Mailer    *Mailer
 	PublicURL string
 	// AlertsOrg, unless empty, gets the other orgs' alerts as events.
-	AlertsOrg  hook.OrgName
-	APIVersion string
+	AlertsOrg hook.OrgName
+	Ingester  *ingest.Ingester
 }
 
 // Run works until ctx ends.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/ingest"
 	"github.com/arauto-webhooks/arauto/internal/locale"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -51,7 +52,7 @@ func (a *Announcer) publish(ctx context.Context, notice *store.Notice) error {
 		OrgID: org.ID, ID: fmt.Sprintf("alert_%d", alert.ID), Type: string(alert.Type), CreatedAt: alert.CreatedAt,
 		Object: hook.Object{Type: "webhook", ID: alert.WebhookID}, Data: data,
 	}
-	if _, err = a.Store.Publish(ctx, store.Publication{Events: []hook.Event{event}, APIVersion: a.APIVersion}); hook.CodeOf(err) == hook.CodeEventConflict {
+	if _, err = a.Ingester.Publish(ctx, ingest.Request{Events: []hook.Event{event}}); hook.CodeOf(err) == hook.CodeEventConflict {
 		return fmt.Errorf("%w: %w", errHopeless, err)
 	}
 	return err

@@ -55,7 +55,8 @@ func TestErasureRemovesThePayloadAndFreesTheLane(t *testing.T) {
 		late := acme.NewWebhook(failing.URL)
 		acme.Call(202, "POST "+late.Path+"/recover", `{"since":"2020-01-01T00:00:00Z","include_missed":true}`).Has("missed", "1")
 		acme.Call(409, "POST /api/v1/events/first/redeliver", `{"webhookId":"`+late.ID+`"}`)
-		acme.Call(202, "POST /v1/events", first) // a publisher's late retry does not bring it back
+		acme.Call(202, "POST /v1/events", first).Has("erased", "true") // a publisher's late retry does not bring it back
+		acme.Call(202, "POST /v1/events", strings.Replace(first, personal, "other data", 1)).Has("erased", "true")
 		acme.Get("/v1/webhook-events").Has("data.*.data", "null 2", "data.*.erased", "true -")
 
 		if database.Dir != "" {

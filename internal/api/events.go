@@ -88,10 +88,11 @@ type receipt struct {
 	Type      string    `json:"type"`
 	OrgID     int64     `json:"org_id"`
 	CreatedAt time.Time `json:"created_at"`
+	Erased    bool      `json:"erased,omitempty" doc:"The id is that of an erased event, so nothing was stored and nothing will be sent."`
 }
 
 func viewReceipt(r *hook.Receipt) receipt {
-	return receipt{ID: r.ID, Type: r.Type, OrgID: r.OrgID, CreatedAt: r.CreatedAt.Truncate(time.Second)}
+	return receipt{ID: r.ID, Type: r.Type, OrgID: r.OrgID, CreatedAt: r.CreatedAt.Truncate(time.Second), Erased: r.Erased}
 }
 
 type receipts struct {

@@ -47,8 +47,14 @@ func (c *eventPublish) Run(ctx context.Context, api *client.Client, out *output)
 	if event.Data, err = out.readJSON("--data", c.Data); err != nil {
 		return err
 	}
-	return receiptLayout.one(out)(api.Publish(ctx, event))
+	receipt, err := api.Publish(ctx, event)
+	if err == nil && receipt.Erased {
+		out.notef("%s\n", erasedNote)
+	}
+	return receiptLayout.one(out)(receipt, err)
 }
+
+const erasedNote = "The id is that of an erased event, so nothing was stored and nothing will be sent."
 
 // A batch of this many cannot make more deliveries than one may, nor, with one more line, be too large.
 const (
@@ -142,6 +148,11 @@ func (b *batcher) flush(ctx context.Context) error {
 	}
 	for i := 0; b.out.json && err == nil && i < len(receipts); i++ {
 		err = printJSON(b.out.Terminal, &receipts[i])
+	}
+	for i := range receipts {
+		if receipts[i].Erased {
+			b.out.notef("Line %d: %s\n", lines[i], erasedNote)
+		}
 	}
 	b.published += len(receipts)
 	b.progress.report("%d events published", b.published)

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/alert"
 	"github.com/arauto-webhooks/arauto/internal/egress"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/profile"
@@ -31,6 +32,8 @@ type result struct {
 	manual     bool
 	reportedAt time.Time
 	recorded   *store.Recorded // nil if the outcome was not stored
+	// unstorable is set if the store will never take the outcome.
+	unstorable bool
 }
 
 func (a *attempt) run() *result {
@@ -45,8 +48,8 @@ func (a *attempt) run() *result {
 	a.Traces.Attempted(&made, a.job.Event, a.webhook.ID, delivery)
 
 	result := &result{deliveryID: delivery.ID, manual: a.job.Manual, reportedAt: time.Now()}
-	result.recorded = a.record(store.Report{
-		Delivery: *delivery, Revision: a.webhook.Queue.Revision, Fence: a.fence,
+	result.recorded, result.unstorable = a.record(store.Report{
+		Delivery: *delivery, Revision: a.webhook.Queue.Revision, Fence: a.fence, Then: alert.AfterAttempt,
 		Outcome: hook.Outcome{Attempt: made, Policy: &a.profile.Policy, Ordering: a.webhook.Ordering, Chance: rand.Float64()},
 	})
 	if !made.Succeeded() {
@@ -57,22 +60,28 @@ func (a *attempt) run() *result {
 }
 
 // record tries until the outcome is stored: it is the write that is repeated, never the POST.
-func (a *attempt) record(report store.Report) *store.Recorded {
-	graceLeft := recordGrace
+func (a *attempt) record(report store.Report) (_ *store.Recorded, unstorable bool) {
+	graceLeft, isPlain := recordGrace, false
 	for pause := 50 * time.Millisecond; graceLeft > 0; pause = min(2*pause, errorPause) {
 		recorded, err := a.Store.Record(context.Background(), report)
-		if hook.CodeOf(err) != hook.CodeUnavailable {
-			return recorded
+		switch {
+		case err == nil, hook.CodeOf(err) == hook.CodeNotFound:
+			return recorded, false
+		case hook.IsTransient(err):
+			if !report.Again {
+				a.Log.Error("cannot record an attempt; trying again", "webhook", a.webhook.ID, "delivery", report.Delivery.ID, "error", err)
+			}
+			time.Sleep(pause)
+		case !isPlain: // the receiver's words are all that can be wrong with an outcome, as in a database that is not UTF-8
+			report.Outcome.Attempt, isPlain = report.Outcome.Attempt.InASCII(), true
+		default:
+			a.Log.Error("the database refuses an attempt's outcome; it will be sent again later", "webhook", a.webhook.ID, "delivery", report.Delivery.ID, "error", err)
+			return nil, true
 		}
-		if !report.Again {
-			a.Log.Error("cannot record an attempt; trying again", "webhook", a.webhook.ID, "delivery", report.Delivery.ID, "error", err)
-		}
-		report.Again = true
-		time.Sleep(pause)
-		if a.starting.Err() != nil {
+		if report.Again = true; a.starting.Err() != nil {
 			graceLeft -= pause
 		}
 	}
 	a.Log.Error("stopping with an attempt unrecorded; it will be sent again", "webhook", a.webhook.ID, "delivery", report.Delivery.ID)
-	return nil
+	return nil, false
 }

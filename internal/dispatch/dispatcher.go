@@ -122,8 +122,8 @@ func (d *Dispatcher) notify(changes []store.QueueChange) {
 		if running := d.runners[change.WebhookRef]; running != nil {
 			running.mailbox.put(change)
 		} else if !change.DueAt.IsZero() && change.DueAt.Before(soon) && d.starting.Err() == nil {
-			if tenure, ours := d.Leases.enter(change.WebhookRef); ours {
-				started := newRunner(d, tenure, change.OrgID, change.WebhookRef)
+			if lease, ours := d.Leases.enter(change.WebhookRef); ours {
+				started := newRunner(d, lease, change.OrgID, change.WebhookRef)
 				d.runners[change.WebhookRef] = started
 				d.running.Go(started.run)
 			}
@@ -131,7 +131,7 @@ func (d *Dispatcher) notify(changes []store.QueueChange) {
 	}
 }
 
-// retire removes a runner, unless news has come for it in the meantime.
+// retire removes a runner, unless an update has come for it in the meantime.
 func (d *Dispatcher) retire(r *runner) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -139,6 +139,6 @@ func (d *Dispatcher) retire(r *runner) bool {
 		return false
 	}
 	delete(d.runners, r.webhookRef)
-	r.tenure.exit()
+	r.lease.exit()
 	return true
 }

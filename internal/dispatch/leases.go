@@ -31,12 +31,12 @@ type Leases struct {
 	// drained asks for a heartbeat now, since a partition can be released.
 	drained chan struct{}
 
-	mu      sync.Mutex
-	tenures [store.Partitions]*tenure
+	mu   sync.Mutex
+	held [store.Partitions]*lease
 }
 
-// tenure is one unbroken hold on a partition. A runner lives within one, since its copy is worthless after a gap.
-type tenure struct {
+// lease is one unbroken hold on a partition. A runner lives within one, since its copy is worthless after a gap.
+type lease struct {
 	leases *Leases
 	fence  store.Fence
 	// ending is set once no new attempt may start in it.
@@ -70,7 +70,7 @@ func (l *Leases) Held() (count int) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, held := range l.tenures {
+	for _, held := range l.held {
 		if held != nil && !held.ending.Load() && l.Outlast(0) {
 			count++
 		}
@@ -109,7 +109,7 @@ func (l *Leases) keep(leaving context.Context, stop <-chan struct{}) {
 func (l *Leases) beat(ctx context.Context, leaving bool) error {
 	beat := store.Heartbeat{Lease: l.length, Leaving: leaving}
 	l.mu.Lock()
-	for _, held := range l.tenures {
+	for _, held := range l.held {
 		if held != nil && held.ending.Load() && held.runners == 0 {
 			beat.Released = append(beat.Released, held.fence)
 		}
@@ -129,18 +129,18 @@ func (l *Leases) beat(ctx context.Context, leaving bool) error {
 func (l *Leases) adopt(holdings *store.Holdings) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for partition, held := range l.tenures {
+	for partition, held := range l.held {
 		if held != nil && !slices.Contains(holdings.Fences, held.fence) {
 			held.ending.Store(true)
-			l.tenures[partition] = nil
+			l.held[partition] = nil
 		}
 	}
 	kept := 0
 	for _, fence := range holdings.Fences {
-		if l.tenures[fence.Partition] == nil {
-			l.tenures[fence.Partition] = &tenure{leases: l, fence: fence}
+		if l.held[fence.Partition] == nil {
+			l.held[fence.Partition] = &lease{leases: l, fence: fence}
 		}
-		if held := l.tenures[fence.Partition]; kept < holdings.Share && !held.ending.Load() {
+		if held := l.held[fence.Partition]; kept < holdings.Share && !held.ending.Load() {
 			kept++
 		} else if !held.ending.Swap(true) {
 			held.releaseIfDrained()
@@ -148,14 +148,14 @@ func (l *Leases) adopt(holdings *store.Holdings) {
 	}
 }
 
-// enter returns the tenure that a webhook's runner would live in, and false if the webhook is another node's.
-func (l *Leases) enter(webhookRef int64) (*tenure, bool) {
+// enter returns the lease that a webhook's runner would live in, and false if the webhook is another node's.
+func (l *Leases) enter(webhookRef int64) (*lease, bool) {
 	if l == nil {
 		return nil, true
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	held := l.tenures[store.PartitionOf(webhookRef)]
+	held := l.held[store.PartitionOf(webhookRef)]
 	if held == nil || held.ending.Load() {
 		return nil, false
 	}
@@ -163,30 +163,30 @@ func (l *Leases) enter(webhookRef int64) (*tenure, bool) {
 	return held, true
 }
 
-func (t *tenure) exit() {
-	if t == nil {
+func (p *lease) exit() {
+	if p == nil {
 		return
 	}
-	t.leases.mu.Lock()
-	defer t.leases.mu.Unlock()
-	t.runners--
-	t.releaseIfDrained()
+	p.leases.mu.Lock()
+	defer p.leases.mu.Unlock()
+	p.runners--
+	p.releaseIfDrained()
 }
 
-func (t *tenure) releaseIfDrained() {
-	if t.runners == 0 && t.ending.Load() {
+func (p *lease) releaseIfDrained() {
+	if p.runners == 0 && p.ending.Load() {
 		select {
-		case t.leases.drained <- struct{}{}:
+		case p.leases.drained <- struct{}{}:
 		default:
 		}
 	}
 }
 
-func (t *tenure) hasEnded() bool { return t != nil && t.ending.Load() }
+func (p *lease) hasEnded() bool { return p != nil && p.ending.Load() }
 
-func (t *tenure) currentFence() store.Fence {
-	if t == nil {
+func (p *lease) currentFence() store.Fence {
+	if p == nil {
 		return store.Fence{}
 	}
-	return t.fence
+	return p.fence
 }

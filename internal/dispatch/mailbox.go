@@ -14,8 +14,8 @@ const (
 	maxHeldBytes = 1 << 20
 )
 
-// news is all that has happened to a queue since its runner last looked.
-type news struct {
+// updates are all that has happened to a queue since its runner last looked.
+type updates struct {
 	// revision is the highest that the queue had had by asOf.
 	revision     int64
 	asOf         time.Time
@@ -26,25 +26,25 @@ type news struct {
 	freshBytes int
 }
 
-// mailbox lets a commit leave news for a runner without waiting for it.
+// mailbox lets a commit leave updates for a runner without waiting for it.
 type mailbox struct {
-	signal chan struct{}
-	mu     sync.Mutex
-	news   news
+	signal  chan struct{}
+	mu      sync.Mutex
+	updates updates
 }
 
 func (m *mailbox) put(change *store.QueueChange) {
 	m.mu.Lock()
-	m.news.revision = max(m.news.revision, change.Revision)
-	m.news.asOf = hook.Latest(m.news.asOf, change.AsOf)
-	m.news.lastSequence = max(m.news.lastSequence, change.LastSequence)
-	m.news.unblocked = m.news.unblocked || change.Unblocked
+	m.updates.revision = max(m.updates.revision, change.Revision)
+	m.updates.asOf = hook.Latest(m.updates.asOf, change.AsOf)
+	m.updates.lastSequence = max(m.updates.lastSequence, change.LastSequence)
+	m.updates.unblocked = m.updates.unblocked || change.Unblocked
 	for _, job := range change.Fresh {
-		if len(m.news.fresh) >= maxHeldJobs || m.news.freshBytes >= maxHeldBytes {
+		if len(m.updates.fresh) >= maxHeldJobs || m.updates.freshBytes >= maxHeldBytes {
 			break
 		}
-		m.news.fresh = append(m.news.fresh, job)
-		m.news.freshBytes += len(job.Event.Data)
+		m.updates.fresh = append(m.updates.fresh, job)
+		m.updates.freshBytes += len(job.Event.Data)
 	}
 	m.mu.Unlock()
 	select {
@@ -53,10 +53,10 @@ func (m *mailbox) put(change *store.QueueChange) {
 	}
 }
 
-func (m *mailbox) take() news {
+func (m *mailbox) take() updates {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	taken := m.news
-	m.news = news{}
+	taken := m.updates
+	m.updates = updates{}
 	return taken
 }

@@ -15,17 +15,19 @@ const (
 	trustFor = 500 * time.Millisecond
 	// errorPause keeps a runner from hammering a store that fails.
 	errorPause = time.Second
+	// unstorablePause keeps a runner from hammering a receiver when the store refuses the outcome for good.
+	unstorablePause = 10 * time.Minute
 )
 
 // runner sends one webhook's deliveries.
 type runner struct {
 	*Dispatcher
-	tenure            *tenure // nil outside a cluster
+	lease             *lease // nil outside a cluster
 	orgID, webhookRef int64
 	mailbox           mailbox
 	results           chan *result
 
-	front
+	lookahead
 	profile *profile.Profile
 	target  *egress.Target
 	// sending is set while it counts as one of the webhooks with a request in flight.
@@ -34,12 +36,14 @@ type runner struct {
 	deleted bool
 	// mayBeDue is set while the stored due time may be earlier than the next send.
 	mayBeDue bool
+	// restUntil keeps an attempt whose outcome can never be stored from being repeated at once.
+	restUntil time.Time
 }
 
-func newRunner(d *Dispatcher, tenure *tenure, orgID, webhookRef int64) *runner {
+func newRunner(d *Dispatcher, lease *lease, orgID, webhookRef int64) *runner {
 	return &runner{
-		Dispatcher: d, tenure: tenure, orgID: orgID, webhookRef: webhookRef,
-		mailbox: mailbox{signal: make(chan struct{}, 1)}, results: make(chan *result), front: newFront(),
+		Dispatcher: d, lease: lease, orgID: orgID, webhookRef: webhookRef,
+		mailbox: mailbox{signal: make(chan struct{}, 1)}, results: make(chan *result), lookahead: newLookahead(),
 	}
 }
 
@@ -84,7 +88,7 @@ func (r *runner) run() {
 }
 
 // advance starts every attempt that may start now. It returns when to look again,
-// or zero if only news or a result can change anything.
+// or zero if only an update or a result can change anything.
 func (r *runner) advance() time.Time {
 	defer r.releaseIfIdle()
 	for !r.mustStop() {
@@ -93,6 +97,9 @@ func (r *runner) advance() time.Time {
 			break
 		}
 		now := time.Now()
+		if now.Before(r.restUntil) {
+			return now.Add(errorPause)
+		}
 		if r.needsReading(now) {
 			if err := r.read(now); err != nil {
 				return now.Add(errorPause)
@@ -136,7 +143,7 @@ func (r *runner) advance() time.Time {
 	return time.Time{}
 }
 
-func (r *runner) mustStop() bool { return r.starting.Err() != nil || r.deleted || r.tenure.hasEnded() }
+func (r *runner) mustStop() bool { return r.starting.Err() != nil || r.deleted || r.lease.hasEnded() }
 
 func (r *runner) releaseIfIdle() {
 	if r.sending && len(r.inFlight) == 0 {
@@ -185,9 +192,9 @@ func (r *runner) start(now time.Time, release func()) {
 	webhook := *r.webhook // the runner goes on changing its own
 	attempt := &attempt{
 		Dispatcher: r.Dispatcher, job: r.begin(now), webhook: &webhook, profile: r.profile, target: r.target,
-		fence: r.tenure.currentFence(), grantedAt: now,
+		fence: r.lease.currentFence(), grantedAt: now,
 	}
-	if r.isStrict() { // it has nothing else to do meanwhile, and a new goroutine would have to grow its stack
+	if r.webhook.Ordering.HasOneLane() { // it has nothing else to do meanwhile, and a new goroutine would have to grow its stack
 		r.finish(attempt.run())
 		return
 	}
@@ -199,7 +206,9 @@ func (r *runner) start(now time.Time, release func()) {
 }
 
 func (r *runner) finish(result *result) {
-	r.settle(result)
+	if r.settle(result); result.unstorable {
+		r.restUntil = time.Now().Add(unstorablePause)
+	}
 	r.releaseIfIdle()
 	r.mayBeDue = result.recorded == nil || isPolled(&result.recorded.Queue)
 }

@@ -18,6 +18,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/ingest"
 	"github.com/arauto-webhooks/arauto/internal/testbed/pipes"
 
 	"go.uber.org/goleak"
@@ -92,9 +93,11 @@ func (w *world) startSender() {
 	client := egress.New(egress.Options{AllowHTTP: true, Dial: w.network.Dial, Resolve: func(context.Context, string, string) ([]netip.Addr, error) {
 		return []netip.Addr{netip.MustParseAddr("93.184.216.34")}, nil
 	}})
-	w.services = service.New(service.Options{Store: w.store, Profiles: w.profiles, Client: client, DefaultProfile: "sursa", Retention: 720 * time.Hour})
+	log, metrics := slog.New(slog.DiscardHandler), telemetry.NewMetrics()
+	ingester := ingest.New(ingest.Options{Store: w.store, Log: log, Metrics: metrics})
+	w.services = service.New(service.Options{Store: w.store, Ingester: ingester, Profiles: w.profiles, Client: client, DefaultProfile: "sursa", Retention: 720 * time.Hour})
 	dispatcher := dispatch.New(dispatch.Options{
-		Store: w.store, Profiles: w.profiles, Client: client, Metrics: telemetry.NewMetrics(), Log: slog.New(slog.DiscardHandler), PollInterval: time.Minute,
+		Store: w.store, Profiles: w.profiles, Client: client, Metrics: metrics, Log: log, PollInterval: time.Minute,
 	})
 	ctx, stop := context.WithCancel(w.t.Context())
 	var running sync.WaitGroup

@@ -33,18 +33,3 @@ type Alert struct {
 	AnnounceAt time.Time
 	Announced  bool
 }
-
-// StopAlert returns the alert for a stop, and false where someone ordered it.
-func StopAlert(reason StopReason) (AlertType, bool) {
-	alertType, alerts := map[StopReason]AlertType{
-		ConsecutiveFailures: AlertPaused, RecurringExhaustion: AlertSuspended, Gone: AlertDisabled, Abandoned: AlertAbandoned,
-	}[reason]
-	return alertType, alerts
-}
-
-// ExhaustionAnnounceAt says when to announce exhausted deliveries: after a moment
-// in which more may join, and no sooner than an hour after the last such alert.
-func ExhaustionAnnounceAt(last, now time.Time) time.Time {
-	const moment, quiet = 5 * time.Second, time.Hour
-	return Latest(now.Add(moment), last.Add(quiet))
-}

@@ -1,10 +1,13 @@
 package hook
 
 import (
+	"bytes"
 	"cmp"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
+	"unicode"
 )
 
 // DeliveryStatus says where a delivery stands.
@@ -36,8 +39,8 @@ type Delivery struct {
 
 	// ObjectLane is set while it is pending under per_object.
 	ObjectLane Lane
-	// LeadsLane is set while it is pending and first in its lane. A strict webhook
-	// does without: its head is the oldest pending delivery, which costs no write.
+	// LeadsLane marks the head of a lane. A webhook's oldest pending delivery is a head in
+	// any case, so a webhook with one lane does without the mark, which saves a write.
 	LeadsLane bool
 }
 
@@ -50,6 +53,9 @@ func (d *Delivery) Requeue(ordering Ordering, object Object, now time.Time) {
 		d.ObjectLane = ordering.Lane(d.ID, object)
 	}
 }
+
+// AwaitsMark reports whether the delivery is behind the head of an object's lane. It gets the mark when its turn comes.
+func (d *Delivery) AwaitsMark() bool { return d.ObjectLane != "" && !d.LeadsLane }
 
 // DueAt is NextAttemptAt for people: a delivery due at once has been due since it was queued.
 func (d *Delivery) DueAt() time.Time {
@@ -85,6 +91,22 @@ type Attempt struct {
 
 // Succeeded reports whether the receiver took the delivery.
 func (a *Attempt) Succeeded() bool { return a.StatusCode >= 200 && a.StatusCode <= 299 }
+
+// Excerpt is the start of the receiver's answer, as an alert shows it.
+func (a *Attempt) Excerpt() string { return Printable(string(a.ResponseBody), 200) }
+
+// InASCII returns the attempt with a ? for each character of its error and its answer that is not ASCII.
+func (a *Attempt) InASCII() Attempt {
+	plain := func(r rune) rune {
+		if r > unicode.MaxASCII {
+			return '?'
+		}
+		return r
+	}
+	changed := *a
+	changed.Error, changed.ResponseBody = strings.Map(plain, a.Error), bytes.Map(plain, a.ResponseBody)
+	return changed
+}
 
 // Outcome is "success", "http_error" or the Fault.
 func (a *Attempt) Outcome() string {

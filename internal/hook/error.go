@@ -122,3 +122,6 @@ func CodeOf(err error) Code {
 	}
 	return CodeInternal
 }
+
+// IsTransient reports whether the same call may work later. After any other error it never will.
+func IsTransient(err error) bool { return CodeOf(err) == CodeUnavailable }

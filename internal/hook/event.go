@@ -123,11 +123,13 @@ type Receipt struct {
 	ID        string
 	Type      string
 	CreatedAt time.Time
+	// Erased says that the id is that of an erased event, so the data given was not stored.
+	Erased bool
 }
 
 // Receipt describes the stored event to its publisher.
 func (e *Event) Receipt() Receipt {
-	return Receipt{OrgID: e.OrgID, ID: e.ID, Type: e.Type, CreatedAt: e.CreatedAt}
+	return Receipt{OrgID: e.OrgID, ID: e.ID, Type: e.Type, CreatedAt: e.CreatedAt, Erased: e.Erased}
 }
 
 // Period is a span of acceptance times. Since is inside it and Until is not;

@@ -85,7 +85,7 @@ func TestEachEarlierSecretKeepsItsOwnExpiry(t *testing.T) {
 
 func TestASuccessResetsBothCounts(t *testing.T) {
 	policy := &hook.Policy{PauseAfterFailures: 10, PauseAfterExhausted: 3}
-	queue := &hook.Queue{Status: hook.Enabled, Pending: 100}
+	queue := &hook.Queue{Status: hook.Enabled, Traffic: hook.Traffic{Pending: 100}}
 	for _, status := range []int{500, 429, 200, 500, 500} {
 		outcome := hook.Outcome{Attempt: hook.Attempt{Number: 1, StatusCode: status, StartedAt: time.Now()}, Policy: policy}
 		outcome.Apply(queue, &hook.Delivery{Status: hook.Pending})

@@ -26,10 +26,16 @@ type Outcome struct {
 	Chance float64
 }
 
+// Effect is what an outcome did that someone may have to be told of.
+type Effect struct {
+	Exhausted bool // the delivery
+	Stopped   bool // the webhook
+}
+
 // Apply moves a delivery and its queue to the state that follows the outcome.
-func (o *Outcome) Apply(queue *Queue, delivery *Delivery) {
+func (o *Outcome) Apply(queue *Queue, delivery *Delivery) Effect {
 	now := o.Attempt.StartedAt.Add(o.Attempt.Duration)
-	wasPending, owed := delivery.Status == Pending, delivery.Redeliveries
+	wasPending, owed, wasReason := delivery.Status == Pending, delivery.Redeliveries, queue.Reason
 	isBusy := now.Sub(queue.LastAttemptAt).Abs() < BusyWithin
 	delivery.Attempts, delivery.ChangedAt = o.Attempt.Number, now
 	queue.LastAttemptAt = Earliest(Latest(queue.LastAttemptAt, o.Attempt.StartedAt), now)
@@ -55,6 +61,7 @@ func (o *Outcome) Apply(queue *Queue, delivery *Delivery) {
 	if queue.IsDrained() && !isBusy {
 		queue.DueAt = time.Time{}
 	}
+	return Effect{Exhausted: wasPending && delivery.Status == Exhausted, Stopped: queue.Reason != wasReason}
 }
 
 func (o *Outcome) fail(queue *Queue, delivery *Delivery, now time.Time) {
@@ -95,9 +102,9 @@ func (o *Outcome) fail(queue *Queue, delivery *Delivery, now time.Time) {
 }
 
 // counts reports whether a failure adds to the run of failures. Parallel lanes
-// fail together, so outside strict a short outage would otherwise pause the webhook.
+// fail together, so with several a short outage would otherwise pause the webhook.
 func (o *Outcome) counts(queue *Queue, now time.Time) bool {
-	if o.Ordering == Strict || len(o.Policy.Schedule) == 0 {
+	if o.Ordering.HasOneLane() || len(o.Policy.Schedule) == 0 {
 		return true
 	}
 	return now.Sub(queue.LastCountedAt).Abs() >= o.Policy.Schedule[0]

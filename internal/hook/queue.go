@@ -44,25 +44,28 @@ type Queue struct {
 	Reason    StopReason
 	StoppedAt time.Time
 
-	LastSequence int64
-	Pending      int64
+	Traffic
 	Redeliveries int64 // manual sends asked for and not yet made
 	// DueAt is no later than the next moment that something can be sent. It is
 	// zero when nothing can, though not at once: see [BusyWithin].
-	DueAt         time.Time
-	HeldUntil     time.Time // by the receiver's Retry-After
-	LastAttemptAt time.Time
+	DueAt     time.Time
+	HeldUntil time.Time // by the receiver's Retry-After
 
 	Failures      int // attempts in a row
 	Exhaustions   int // deliveries in a row
 	LastCountedAt time.Time
-	LastSuccessAt time.Time
 	FailingSince  time.Time
 	LastError     string
+	// Alerted is set while the last alert about the webhook is not a recovery.
+	Alerted bool
+}
+
+// Traffic is the part of a queue that nearly every event changes. No index holds any of it, so it is cheap to write.
+type Traffic struct {
+	LastSequence, Pending        int64
+	LastAttemptAt, LastSuccessAt time.Time
 	// Tally is that of the last hour with an attempt.
 	Tally Tally
-	// Alerted is set while the admins' last news of the webhook is bad.
-	Alerted bool
 }
 
 // Stop pauses or disables the webhook.

@@ -2,43 +2,9 @@ package hook
 
 import (
 	"cmp"
-	"strconv"
 	"strings"
 	"time"
 )
-
-// Ordering says which of a webhook's deliveries must go one after another.
-type Ordering string
-
-// The orderings.
-const (
-	Strict    Ordering = "strict"
-	PerObject Ordering = "per_object"
-	Unordered Ordering = "none"
-)
-
-// Check accepts any of the orderings.
-func (o Ordering) Check(field string) error {
-	return CheckOneOf(field, o, Strict, PerObject, Unordered)
-}
-
-// Lane names a set of deliveries that go one after another. It is never empty.
-type Lane string
-
-const sharedLane Lane = "*"
-
-// Lane returns the lane of a delivery whose event is about object.
-func (o Ordering) Lane(deliveryID int64, object Object) Lane {
-	switch {
-	case o == Unordered:
-		return Lane(strconv.FormatInt(deliveryID, 10))
-	case o == PerObject && !object.IsZero():
-		// Neither part can hold a control character, so no two objects share a name.
-		return Lane(object.Type + "\x1f" + object.ID)
-	default:
-		return sharedLane
-	}
-}
 
 // Payload says whether a delivery carries the event's data.
 type Payload string
@@ -95,6 +61,14 @@ func (w *Webhook) Check() error {
 	}
 	return cmp.Or(w.Ordering.Check("ordering"), checkText("filter", w.Filter, MaxFilterBytes, "\t\r\n"),
 		w.Credentials.Headers.check(), w.Credentials.OAuth2.check(), w.Credentials.TLS.check())
+}
+
+// Concurrency is how many requests may be in flight at once.
+func (w *Webhook) Concurrency() int {
+	if w.Ordering.HasOneLane() {
+		return 1
+	}
+	return w.MaxInFlight
 }
 
 // NotBefore is the earliest that the next request may start, going by the

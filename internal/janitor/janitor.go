@@ -9,6 +9,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/alert"
+	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
@@ -62,8 +64,27 @@ func (j *Janitor) Sweep(ctx context.Context) error {
 	return errors.Join(failures, j.Store.Scrub(ctx))
 }
 
-func (j *Janitor) abandon(ctx context.Context) (bool, error) {
-	return j.Store.Abandon(ctx, time.Now().Add(-j.AbandonAfter))
+// abandon disables a webhook that has been stopped for too long, and cancels one batch of its deliveries.
+func (j *Janitor) abandon(ctx context.Context) (more bool, _ error) {
+	horizon := time.Now().Add(-j.AbandonAfter)
+	found, err := store.Read(ctx, j.Store, func(tx *store.Tx) (*hook.Queue, error) { return tx.LongStopped(store.NoOrg, horizon) })
+	if err == nil {
+		err = j.Store.Update(ctx, found.OrgID, func(tx *store.Tx) error {
+			queue, err := tx.LongStopped(found.OrgID, horizon)
+			if err == nil && queue.Reason != hook.Abandoned {
+				queue.Stop(hook.Disabled, hook.Abandoned, tx.Now())
+				err = alert.AfterStop(tx, queue, "")
+			}
+			if err != nil {
+				return err
+			}
+			return tx.CancelPending(queue)
+		})
+	}
+	if hook.CodeOf(err) == hook.CodeNotFound {
+		return false, nil
+	}
+	return true, err
 }
 
 func (j *Janitor) forgetAlerts(ctx context.Context) (bool, error) {

@@ -192,8 +192,8 @@ func (d *Drainer) publish(ctx context.Context, rows []*row) error {
 		}
 	}
 	_, err := d.Events.PublishBatch(ctx, publisher, events)
-	switch code := hook.CodeOf(err); {
-	case err == nil, code == hook.CodeUnavailable, code == hook.CodeInternal:
+	switch {
+	case err == nil, hook.IsTransient(err):
 		return err
 	case len(rows) == 1:
 		rows[0].refusal = errors.New(strings.TrimPrefix(err.Error(), "events[0]."))

@@ -10,6 +10,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/dispatch"
 	"github.com/arauto-webhooks/arauto/internal/egress"
 	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/ingest"
 	"github.com/arauto-webhooks/arauto/internal/janitor"
 	"github.com/arauto-webhooks/arauto/internal/outbox"
 	"github.com/arauto-webhooks/arauto/internal/service"
@@ -60,8 +61,9 @@ func (s *Server) joinCluster(ctx context.Context) (err error) {
 func (s *Server) assemble(context.Context) error {
 	settings := &s.settings
 	s.metrics.Watch(s.store, s.leases.Held)
+	ingester := ingest.New(ingest.Options{Store: s.store, Log: s.log, Metrics: s.metrics, APIVersion: settings.APIVersion})
 	s.services = service.New(service.Options{
-		Store: s.store, Profiles: s.profiles, Client: s.client, Traces: s.traces,
+		Store: s.store, Ingester: ingester, Profiles: s.profiles, Client: s.client, Traces: s.traces,
 		DefaultProfile: settings.DefaultProfile, APIVersion: settings.APIVersion, Retention: settings.Retention,
 		PublicURL: s.publicURL(), RequestsPerMinute: settings.APIRequestsPerMinute,
 	})
@@ -72,9 +74,9 @@ func (s *Server) assemble(context.Context) error {
 	sweeper := &janitor.Janitor{Store: s.store, Log: s.log, Retention: settings.Retention, AbandonAfter: settings.AbandonAfter}
 	announcer := &alert.Announcer{
 		Store: s.store, Log: s.log, Mailer: s.mailer, PublicURL: s.publicURL(),
-		AlertsOrg: hook.OrgName(settings.AlertsOrg), APIVersion: settings.APIVersion,
+		AlertsOrg: hook.OrgName(settings.AlertsOrg), Ingester: ingester,
 	}
-	s.workers = append(s.workers, dispatch.New(dispatching).Run, sweeper.Run, announcer.Run)
+	s.workers = append(s.workers, dispatch.New(dispatching).Run, sweeper.Run, announcer.Run, s.store.FinishMigration)
 	return nil
 }
 

@@ -26,7 +26,8 @@ func (s *Storage) Backup(ctx context.Context, target string) error {
 func (s Storage) CopyTo(ctx context.Context, url string, report func(store.CopyProgress)) error {
 	s.DatabaseURL = "" // the settings file may name the target already
 	return s.whileStopped(ctx, s.OpenExisting, func(source *store.Store) error {
-		target, err := store.Open(ctx, store.Options{PostgresURL: url})
+		noLock := (&Storage{DatabaseURL: url}).Lock
+		target, err := store.Open(ctx, store.Options{PostgresURL: url, LockOutServer: noLock})
 		if err != nil {
 			return fmt.Errorf("--to: %w", err)
 		}

@@ -79,7 +79,7 @@ func (s *Server) openStore(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.closers = append(s.closers, unlock)
+	s.closers, s.settings.isOwner, s.settings.log = append(s.closers, unlock), true, s.log
 	if s.store, err = s.settings.Open(ctx); err != nil {
 		return err
 	}

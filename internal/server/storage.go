@@ -1,10 +1,12 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 
@@ -20,6 +22,10 @@ type Storage struct {
 	DataDir     string `default:"./arauto-data" help:"Directory of the SQLite file and the generated master key."`
 	DatabaseURL string `placeholder:"URL" help:"postgres://… to use instead of SQLite. Any number of nodes may share it."`
 	MasterKey   string `placeholder:"BASE64" help:"32 bytes that encrypt secrets at rest. Required with PostgreSQL; otherwise a key file is generated in the data directory."`
+
+	// isOwner is set for a server, and while the data directory is locked. Only then may an older format simply be upgraded.
+	isOwner bool
+	log     *slog.Logger
 }
 
 func (s *Storage) databasePath() string { return filepath.Join(s.DataDir, "arauto.db") }
@@ -50,7 +56,11 @@ func (s *Storage) Lock() (unlock func() error, err error) {
 	case !locked:
 		return nil, fmt.Errorf("--data-dir: another Arauto is running on %s; stop it first, or name another directory", s.DataDir)
 	}
-	return lock.Unlock, nil
+	s.isOwner = true
+	return func() error {
+		s.isOwner = false
+		return lock.Unlock()
+	}, nil
 }
 
 // Open opens the database with its master key, making both if they are new.
@@ -73,10 +83,16 @@ func (s *Storage) Open(ctx context.Context) (*store.Store, error) {
 }
 
 func (s *Storage) open(ctx context.Context, key *seal.Key) (*store.Store, error) {
-	if s.DatabaseURL == "" {
-		return store.Open(ctx, store.Options{Path: s.databasePath(), MasterKey: key})
+	options := store.Options{MasterKey: key, Log: cmp.Or(s.log, slog.Default())}
+	if !s.isOwner {
+		options.LockOutServer = s.Lock
 	}
-	opened, err := store.Open(ctx, store.Options{PostgresURL: s.DatabaseURL, MasterKey: key})
+	if s.DatabaseURL == "" {
+		options.Path = s.databasePath()
+		return store.Open(ctx, options)
+	}
+	options.PostgresURL = s.DatabaseURL
+	opened, err := store.Open(ctx, options)
 	if err != nil {
 		return nil, fmt.Errorf("--database-url: %w", err)
 	}

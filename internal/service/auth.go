@@ -23,7 +23,7 @@ type Auth struct {
 }
 
 func newAuth(options *Options) *Auth {
-	return &Auth{options: options, known: directories{turn: semaphore.NewWeighted(1)}, suspects: semaphore.NewWeighted(1)}
+	return &Auth{options: options, known: directories{asking: semaphore.NewWeighted(1)}, suspects: semaphore.NewWeighted(1)}
 }
 
 // badKeysPerMinute is how many unknown keys an address may send before it is throttled.

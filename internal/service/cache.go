@@ -1,15 +1,14 @@
 package service
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
-
-	"cmp"
-	"slices"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/schema"
@@ -52,8 +51,8 @@ func (d *directory) enforcedSchema(ctx context.Context, s *store.Store, eventTyp
 // directories keeps the directory true with one query a second, however many orgs are busy.
 type directories struct {
 	current atomic.Pointer[directory]
-	// turn lets one caller ask while the others wait for its answer.
-	turn *semaphore.Weighted
+	// asking lets one caller ask while the others wait for its answer.
+	asking *semaphore.Weighted
 }
 
 func (d *directories) get(ctx context.Context, s *store.Store) (*directory, error) {
@@ -64,10 +63,10 @@ func (d *directories) get(ctx context.Context, s *store.Store) (*directory, erro
 	// A database that hangs must not be waited for by each caller in turn.
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
-	if err := d.turn.Acquire(ctx, 1); err != nil {
+	if err := d.asking.Acquire(ctx, 1); err != nil {
 		return nil, hook.Refuse(hook.CodeUnavailable, "the database is unavailable; try again").After(time.Second)
 	}
-	defer d.turn.Release(1)
+	defer d.asking.Release(1)
 	known := d.current.Load()
 	if isGood(known) {
 		return known, nil
@@ -93,10 +92,23 @@ func (d *directories) get(ctx context.Context, s *store.Store) (*directory, erro
 	return fresh, nil
 }
 
-// drop waits for its turn, so that a revision read before a change cannot be stored after it.
+// schemasOf returns, by type, the enforced schemas of some events.
+func (d *directories) schemasOf(ctx context.Context, s *store.Store, events []hook.Event) (map[string]*schema.Schema, error) {
+	known, err := d.get(ctx, s)
+	if err != nil || len(known.enforced) == 0 {
+		return nil, err
+	}
+	schemas := map[string]*schema.Schema{}
+	for i := 0; err == nil && i < len(events); i++ {
+		schemas[events[i].Type], err = known.enforcedSchema(ctx, s, events[i].Type)
+	}
+	return schemas, err
+}
+
+// drop waits for a caller who is asking, so that a revision read before a change cannot be stored after it.
 func (d *directories) drop() {
-	_ = d.turn.Acquire(context.Background(), 1) // which cannot fail
-	defer d.turn.Release(1)
+	_ = d.asking.Acquire(context.Background(), 1) // which cannot fail
+	defer d.asking.Release(1)
 	d.current.Store(nil)
 }
 

@@ -107,7 +107,7 @@ func (s *Deliveries) Recover(ctx context.Context, caller *Caller, webhookID stri
 	}
 	var missed []int64
 	if includeMissed {
-		if missed, err = s.options.Store.Missed(ctx, subscribed, period, s.options.horizon()); err != nil {
+		if missed, err = s.options.Ingester.Missed(ctx, subscribed, hook.Period{Since: hook.Latest(period.Since, s.options.horizon()), Until: period.Until}); err != nil {
 			return nil, err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/ingest"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
@@ -52,7 +53,7 @@ func (s *Events) Publish(ctx context.Context, caller *Caller, published NewEvent
 	if err != nil {
 		return nil, err
 	}
-	receipts, err := s.store(ctx, store.Publication{Events: []hook.Event{event}, Claim: caller.claim()})
+	receipts, err := s.ingest(ctx, ingest.Request{Events: []hook.Event{event}, Claim: caller.claim()})
 	if err != nil {
 		return nil, err
 	}
@@ -76,35 +77,17 @@ func (s *Events) PublishBatch(ctx context.Context, caller *Caller, published []N
 			return nil, hook.Within(fmt.Sprintf("events[%d]", i), err)
 		}
 	}
-	return s.store(ctx, store.Publication{Events: events, Claim: caller.claim(), Batch: true})
+	return s.ingest(ctx, ingest.Request{Events: events, Claim: caller.claim(), Batch: true})
 }
 
-func (s *Events) store(ctx context.Context, publication store.Publication) (_ []hook.Receipt, err error) {
-	if publication.Vetoes, err = s.checkSchemas(ctx, publication.Events); err != nil {
+func (s *Events) ingest(ctx context.Context, request ingest.Request) (_ []hook.Receipt, err error) {
+	if request.Schemas, err = s.auth.known.schemasOf(ctx, s.options.Store, request.Events); err != nil {
 		return nil, err
 	}
-	publication.APIVersion = s.options.APIVersion
-	endSpan := s.options.Traces.Publish(ctx, publication.Events)
-	receipts, err := s.options.Store.Publish(ctx, publication)
+	endSpan := s.options.Traces.Publish(ctx, request.Events)
+	receipts, err := s.options.Ingester.Publish(ctx, request)
 	endSpan(err)
 	return receipts, err
-}
-
-// checkSchemas leaves the refusing to the store, which knows whether an event was accepted before its schema changed.
-func (s *Events) checkSchemas(ctx context.Context, events []hook.Event) (vetoes map[int]error, _ error) {
-	known, err := s.auth.known.get(ctx, s.options.Store)
-	if err != nil || len(known.enforced) == 0 {
-		return nil, err
-	}
-	vetoes = map[int]error{}
-	for i := range events {
-		if enforced, err := known.enforcedSchema(ctx, s.options.Store, events[i].Type); err != nil {
-			return nil, err
-		} else if enforced != nil {
-			vetoes[i] = enforced.Check("data", events[i].Data)
-		}
-	}
-	return vetoes, nil
 }
 
 // Erase removes an event's data for good, even if the event has left the feed, and cancels its pending deliveries.
@@ -112,7 +95,7 @@ func (s *Events) Erase(ctx context.Context, caller *Caller, id string) error {
 	if err := caller.inOrg(hook.Manage); err != nil {
 		return err
 	}
-	return s.options.Store.Erase(ctx, caller.Org.ID, id)
+	return s.options.Store.Update(ctx, caller.Org.ID, func(tx *store.Tx) error { return tx.Erase(caller.Org.ID, id) })
 }
 
 func (s *Events) prepare(ctx context.Context, caller *Caller, published *NewEvent) (event hook.Event, err error) {

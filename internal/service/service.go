@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/egress"
+	"github.com/arauto-webhooks/arauto/internal/ingest"
 	"github.com/arauto-webhooks/arauto/internal/profile"
 	"github.com/arauto-webhooks/arauto/internal/store"
 	"github.com/arauto-webhooks/arauto/internal/telemetry"
@@ -15,6 +16,7 @@ import (
 // Options are what the use cases work with.
 type Options struct {
 	Store          *store.Store
+	Ingester       *ingest.Ingester
 	Profiles       profile.Set
 	Client         *egress.Client
 	Traces         *telemetry.Traces

@@ -36,90 +36,32 @@ func (tx *Tx) Alerts(orgID, beforeID int64, limit int) (Page[hook.Alert], error)
 	return pageOf(found, limit), err
 }
 
-// alertAfter raises the alerts that an attempt has caused.
-func (tx *Tx) alertAfter(attempt *hook.Attempt, wasReason hook.StopReason, queue *hook.Queue, exhausted bool) error {
-	if attempt.Succeeded() {
-		if !queue.Alerted || queue.Status != hook.Enabled {
-			return nil
-		}
-		return tx.alertRecovery(queue)
-	}
-	answer := excerpt(attempt)
-	if exhausted {
-		if err := tx.alertExhaustion(queue, answer); err != nil {
-			return err
-		}
-	}
-	if queue.Reason == wasReason {
-		return nil
-	}
-	return tx.alertStop(queue, answer)
+// LastAlert returns a webhook's newest alert of a type.
+func (tx *Tx) LastAlert(webhookRef int64, alertType hook.AlertType) (*hook.Alert, error) {
+	return alerts.get(tx, "alert", "WHERE webhook_ref = $1 AND type = $2 ORDER BY id DESC LIMIT 1", webhookRef, string(alertType))
 }
 
-func excerpt(attempt *hook.Attempt) string { return hook.Printable(string(attempt.ResponseBody), 200) }
-
-// lastExhaustion returns an empty alert, announced long ago, where there is none.
-func (tx *Tx) lastExhaustion(queue *hook.Queue) (*hook.Alert, error) {
-	last, err := alerts.get(tx, "alert", "WHERE webhook_ref = $1 AND type = $2 ORDER BY id DESC LIMIT 1", queue.WebhookRef, string(hook.AlertExhausted))
-	if hook.CodeOf(err) == hook.CodeNotFound {
-		return &hook.Alert{Announced: true}, nil
-	}
-	return last, err
-}
-
-func (tx *Tx) alertExhaustion(queue *hook.Queue, answer string) error {
-	last, err := tx.lastExhaustion(queue)
-	if err != nil {
-		return err
-	}
-	if last.Announced {
-		return tx.raise(queue, hook.Alert{Type: hook.AlertExhausted, LastAnswer: answer, Exhausted: 1, AnnounceAt: hook.ExhaustionAnnounceAt(last.AnnounceAt, tx.now)})
-	}
-	if !queue.Alerted { // it recovered meanwhile, which is no longer true and has not been told
-		if err := tx.exec("DELETE FROM alerts WHERE webhook_ref = $1 AND type = $2 AND id > $3", queue.WebhookRef, string(hook.AlertRecovered), last.ID); err != nil {
-			return err
-		}
-	}
-	queue.Alerted = true
-	last.Exhausted++
-	last.LastError, last.LastAnswer, last.Pending = queue.LastError, answer, queue.Pending
-	return alerts.update(tx, last)
-}
-
-func (tx *Tx) alertStop(queue *hook.Queue, answer string) error {
-	alertType, alerting := hook.StopAlert(queue.Reason)
-	if !alerting {
-		return nil
-	}
-	// What is still gathering goes out first, so that the admins' last word is the stop.
-	if err := tx.exec("UPDATE alerts SET announce_at = $2 WHERE webhook_ref = $1 AND NOT announced", queue.WebhookRef, micros(tx.now)); err != nil {
-		return err
-	}
-	return tx.raise(queue, hook.Alert{Type: alertType, LastAnswer: answer, Exhausted: int64(queue.Exhaustions), AnnounceAt: tx.now})
-}
-
-func (tx *Tx) alertRecovery(queue *hook.Queue) error {
-	last, err := tx.lastExhaustion(queue)
-	if err != nil {
-		return err
-	}
-	// The good news must not overtake the bad.
-	return tx.raise(queue, hook.Alert{Type: hook.AlertRecovered, AnnounceAt: hook.Latest(tx.now, last.AnnounceAt)})
-}
-
-// raise stores an alert. The caller stores the queue.
-func (tx *Tx) raise(queue *hook.Queue, alert hook.Alert) error {
+// AddAlert stores an alert about the webhook at its WebhookRef, and fills in the ids.
+func (tx *Tx) AddAlert(alert *hook.Alert) error {
 	ids, err := tx.nextIDs(1)
 	if err != nil {
 		return err
 	}
-	if err := tx.query("SELECT id FROM webhooks WHERE ref = $1", args{queue.WebhookRef}, into(&alert.WebhookID)); err != nil {
-		return err
-	}
-	alert.ID, alert.OrgID, alert.WebhookRef, alert.CreatedAt = ids[0], queue.OrgID, queue.WebhookRef, tx.now
-	alert.LastError, alert.Pending = queue.LastError, queue.Pending
-	queue.Alerted = alert.Type != hook.AlertRecovered
-	return alerts.insert(tx, &alert)
+	alert.ID, alert.CreatedAt = ids[0], tx.now
+	return cmp.Or(tx.query("SELECT org_id, id FROM webhooks WHERE ref = $1", args{alert.WebhookRef}, into(&alert.OrgID, &alert.WebhookID)), alerts.insert(tx, alert))
+}
+
+// SaveAlert stores changes to an alert.
+func (tx *Tx) SaveAlert(alert *hook.Alert) error { return alerts.update(tx, alert) }
+
+// DeleteAlertsAfter removes the alerts of a type that came after another about the same webhook.
+func (tx *Tx) DeleteAlertsAfter(earlier *hook.Alert, alertType hook.AlertType) error {
+	return tx.exec("DELETE FROM alerts WHERE webhook_ref = $1 AND type = $2 AND id > $3", earlier.WebhookRef, string(alertType), earlier.ID)
+}
+
+// HurryAlerts makes a webhook's alerts that are yet to be announced due now.
+func (tx *Tx) HurryAlerts(webhookRef int64) error {
+	return tx.exec("UPDATE alerts SET announce_at = $2 WHERE webhook_ref = $1 AND NOT announced", webhookRef, micros(tx.now))
 }
 
 // ForgetAlerts deletes one batch of the alerts from before horizon that nobody
@@ -135,5 +77,5 @@ func (s *Store) ForgetAlerts(ctx context.Context, horizon time.Time) (more bool,
 	if err != nil || len(old) == 0 {
 		return false, err
 	}
-	return true, s.Update(ctx, NoOrg, func(tx *Tx) error { return tx.execEach("DELETE FROM alerts /*USING each*/ WHERE id = $1", each(old)) })
+	return true, s.Update(ctx, NoOrg, func(tx *Tx) error { return tx.execEach("DELETE FROM alerts WHERE id = $1", each(old)) })
 }

@@ -18,7 +18,7 @@ type Job struct {
 	Manual   bool // a redelivery that someone asked for
 }
 
-// Backlog is the front of a webhook's queue at one moment.
+// Backlog is the start of a webhook's queue at one moment.
 type Backlog struct {
 	Webhook *hook.Webhook
 	// Jobs are due, and in the order to send them.
@@ -27,6 +27,8 @@ type Backlog struct {
 	More bool
 	// RetryAt is when the next delivery that is not yet due will be, if any.
 	RetryAt time.Time
+	// Waiting are lanes that wait for a retry, and whose later deliveries nothing else tells from heads.
+	Waiting []hook.Lane
 }
 
 // Backlog reads about limit jobs of a webhook, passing over the deliveries in taken.
@@ -66,18 +68,20 @@ func (tx *Tx) dueDeliveries(backlog *Backlog, limit int, taken []int64) ([]*hook
 	if webhook.Queue.Pending == 0 {
 		return nil, nil
 	}
-	if webhook.Ordering == hook.Strict {
+	if webhook.Ordering.HasOneLane() { // whose deliveries are all read, so that sending the next needs no read
 		pending, err := find(pendingInOrder)
 		if waiting := slices.IndexFunc(pending, func(d *hook.Delivery) bool { return d.NextAttemptAt.After(tx.now) }); waiting >= 0 {
 			backlog.More, backlog.RetryAt = false, pending[waiting].NextAttemptAt
+			backlog.Waiting = []hook.Lane{webhook.Ordering.Lane(pending[waiting].ID, hook.Object{})}
 			pending = pending[:waiting]
 		}
 		return pending, err
 	}
 
 	// Retries go first, or a steady flow of new deliveries would starve them.
-	var err error
-	if backlog.RetryAt, err = tx.nextRetry(webhook.Ref, tx.now); err != nil {
+	err := tx.query("SELECT next_attempt_at FROM deliveries WHERE webhook_ref = $1 AND leads_lane AND next_attempt_at > $2 ORDER BY next_attempt_at LIMIT 1",
+		args{webhook.Ref, micros(tx.now)}, into(asTime(&backlog.RetryAt)))
+	if err != nil {
 		return nil, err
 	}
 	retries, err := find("leads_lane AND next_attempt_at > $3 AND next_attempt_at <= $4 ORDER BY next_attempt_at, id", micros(hook.AtOnce), micros(tx.now))
@@ -93,11 +97,8 @@ func (tx *Tx) fillJobs(backlog *Backlog, due []*hook.Delivery) error {
 	for i, delivery := range due {
 		refs[i] = delivery.EventRef
 	}
-	owed, err := tx.eventsAt(refs)
+	owed, err := tx.presentEventsAt(refs, maxBacklogBytes)
 	if err != nil {
-		return err
-	}
-	if owed, err = tx.loadData(owed, maxBacklogBytes); err != nil {
 		return err
 	}
 	backlog.More = backlog.More || len(owed) < len(due)

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,63 +16,62 @@ import (
 type committer struct {
 	store         *Store
 	subscriptions subscriptionCache
-	memory        memory
+	rows          rowCache
 	wake          chan struct{}
 	stopped       chan struct{}
 
-	mu         sync.Mutex
-	recordings []*recording
-	line       line
-	closed     bool
+	mu          sync.Mutex
+	recordings  []*recording
+	publishings []*publishing
+	closed      bool
 }
 
-// ticket is a caller's place in a group.
-type ticket struct {
+// waiter is a caller whose write is part of a group.
+type waiter struct {
 	done chan struct{}
 	err  error
-	// doubtful is set once a commit has failed, since it may have gone through all the same.
-	doubtful bool
+	// mayBeStored is set once a commit has failed, since it may have gone through all the same.
+	mayBeStored bool
 }
 
-func (t *ticket) wait(ctx context.Context) error {
-	select {
-	case <-t.done:
-		return t.err
-	case <-ctx.Done():
-		return unavailable(ctx.Err())
-	}
-}
-
-func startCommitter(store *Store, maxWeight int) *committer {
-	c := &committer{store: store, line: line{maxWeight: maxWeight}, subscriptions: subscriptionCache{map[int64]*subscriptions{}, &store.sieves}, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
+func startCommitter(store *Store) *committer {
+	c := &committer{store: store, subscriptions: newSubscriptionCache(), wake: make(chan struct{}, 1), stopped: make(chan struct{})}
 	go func() {
 		defer close(c.stopped)
 		for range c.wake {
-			for took := time.Duration(0); ; {
-				recordings, publishings := c.take(took)
-				if len(recordings)+len(publishings) == 0 {
-					break
-				}
-				began := time.Now()
-				c.commit(recordings, publishings)
-				took = time.Since(began)
-				// The callers just answered are queued on this processor. Running them first makes groups half as large again.
-				runtime.Gosched()
+			c.mu.Lock()
+			recordings, publishings := c.recordings, c.publishings
+			c.recordings, c.publishings = nil, nil
+			c.mu.Unlock()
+			if len(recordings)+len(publishings) == 0 {
+				continue
 			}
+			began := time.Now()
+			c.commit(recordings, publishings)
+			store.commitTime.Store(int64(time.Since(began)))
+			// The callers just answered are queued on this processor. Running them first makes groups half as large again.
+			runtime.Gosched()
 		}
 	}()
 	return c
 }
 
-// committerFor keeps an org to one writer, so that writers seldom wait for each other's locks.
-// Where there are several, half are for the orgs that flood, so that the quiet ones seldom wait for their commits.
+// CommitTime is how long the last group of publishes and outcomes took to commit.
+func (s *Store) CommitTime() time.Duration { return time.Duration(s.commitTime.Load()) }
+
+// Isolate has an org's publishes and outcomes committed apart from other orgs' for a while, where the database has several writers.
+func (s *Store) Isolate(orgID int64, span time.Duration) {
+	s.isolatedUntil[orgID%int64(len(s.isolatedUntil))].Store(time.Now().Add(span).UnixNano())
+}
+
+// committerFor keeps an org to one writer, so that writers seldom wait for each other's locks. Half of them are for isolated orgs.
 func (s *Store) committerFor(orgID int64) *committer {
 	half := len(s.committers) / 2
 	if half == 0 {
 		return s.committers[0]
 	}
 	place := PartitionOf(orgID) % half
-	if s.floods.includes(orgID) {
+	if time.Now().UnixNano() < s.isolatedUntil[orgID%int64(len(s.isolatedUntil))].Load() {
 		place += half
 	}
 	return s.committers[place]
@@ -87,60 +87,62 @@ func (c *committer) stop() {
 	<-c.stopped
 }
 
-// submit runs join, which joins a queue unless that is full, and wakes the writer.
-func (c *committer) submit(join func() bool) error {
+// await has join add the waiter's write to the next group, and waits for that to commit.
+func (c *committer) await(ctx context.Context, w *waiter, join func()) error {
+	w.done = make(chan struct{})
 	c.mu.Lock()
-	defer c.mu.Unlock()
 	if c.closed {
+		c.mu.Unlock()
 		return hook.Refuse(hook.CodeUnavailable, "the server is stopping; try again").After(time.Second)
 	}
-	if !join() {
-		return hook.Refuse(hook.CodeUnavailable, "the server is overloaded; try again").After(time.Second)
-	}
+	join()
 	select {
 	case c.wake <- struct{}{}:
 	default:
 	}
-	return nil
-}
+	c.mu.Unlock()
 
-func (c *committer) take(lastTook time.Duration) (recordings []*recording, publishings []*publishing) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	recordings, c.recordings = c.recordings, nil
-	return recordings, c.line.take(lastTook, len(recordings) > 0)
+	select {
+	case <-w.done:
+		return w.err
+	case <-ctx.Done(): // while the database hangs, what was given up must not pile up here
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.publishings = slices.DeleteFunc(c.publishings, func(p *publishing) bool { return &p.waiter == w })
+		return classify(ctx.Err())
+	}
 }
 
 // commit writes a group and answers its callers. If the write fails, it is split
 // until the caller that caused it stands alone.
 func (c *committer) commit(recordings []*recording, publishings []*publishing) {
-	group := &group{recordings: recordings, publishings: publishings, subscriptions: c.subscriptions, memory: &c.memory}
+	group := &group{recordings: recordings, publishings: publishings, committer: c}
 	err := c.store.transact(context.Background(), writing, group.write)
 	if err != nil {
-		c.memory.forget()
+		c.rows.forget()
 	}
 
-	tickets := make([]*ticket, 0, len(recordings)+len(publishings))
+	waiters := make([]*waiter, 0, len(recordings)+len(publishings))
 	for _, recording := range recordings {
-		tickets = append(tickets, &recording.ticket)
+		waiters = append(waiters, &recording.waiter)
 	}
 	for _, publishing := range publishings {
-		tickets = append(tickets, &publishing.ticket)
+		waiters = append(waiters, &publishing.waiter)
 	}
-	// With no locks taken the database itself is at fault, and halves would fare no better.
-	if err != nil && group.locked && len(tickets) > 1 {
-		for _, ticket := range tickets {
-			ticket.err, ticket.doubtful = nil, true
+	// A database that fails before any lock is taken would fail the halves too.
+	if isOutage := hook.IsTransient(err) && !group.locked; err != nil && !isOutage && len(waiters) > 1 {
+		for _, w := range waiters {
+			w.err, w.mayBeStored = nil, true
 		}
 		someRecordings, somePublishings := (len(recordings)+1)/2, len(publishings)/2
 		c.commit(recordings[:someRecordings], publishings[:somePublishings])
 		c.commit(recordings[someRecordings:], publishings[somePublishings:])
 		return
 	}
-	for _, ticket := range tickets {
+	for _, w := range waiters {
 		if err != nil {
-			ticket.err = err
+			w.err = err
 		}
-		close(ticket.done)
+		close(w.done)
 	}
 }

@@ -25,8 +25,8 @@ func (s *Store) CopyTo(ctx context.Context, target *Store, report func(CopyProgr
 			}
 			// The tables are asked for, so that a later one cannot be forgotten. Those left out are each database's own.
 			var tables []string
-			err := from.query(`SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'
-				AND name NOT IN ('goose_db_version', 'ids', 'nodes', 'leases') ORDER BY name`, nil, onto(&tables))
+			err := from.query(`SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name NOT LIKE 'deferred%'
+				AND name NOT IN ('arauto_format', 'goose_db_version', 'ids', 'nodes', 'leases') ORDER BY name`, nil, onto(&tables))
 			for i := 0; err == nil && i < len(tables); i++ {
 				err = copyTable(from, to, tables[i], report)
 			}
@@ -47,14 +47,14 @@ func (tx *Tx) checkUnused() error {
 		return err
 	}
 	var used bool
-	if err := tx.query("SELECT key_check IS NOT NULL FROM installation", nil, into(&used)); err != nil {
+	if err := tx.query("SELECT master_key_check IS NOT NULL FROM installation", nil, into(&used)); err != nil {
 		return err
 	}
 	if used {
 		return errors.New("the target holds an installation already; give an empty database")
 	}
 	// Counting a large source takes a while.
-	return errors.Join(tx.exec("SET LOCAL idle_in_transaction_session_timeout = 0"), tx.session.(*postgresSession).flush())
+	return tx.script("SET LOCAL idle_in_transaction_session_timeout = 0")
 }
 
 func copyTable(from, to *Tx, table string, report func(CopyProgress)) error {

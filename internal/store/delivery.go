@@ -14,9 +14,6 @@ const (
 	isUnsettled    = "status <> 'succeeded'"
 	isPending      = "status BETWEEN 'pending' AND 'pending' AND " + isUnsettled
 	pendingInOrder = isPending + " ORDER BY status, id"
-	// headOfLane is the id of the oldest delivery of webhook $1 in lane $2.
-	headOfLane = `(SELECT id FROM deliveries lane
-		WHERE lane.webhook_ref = $1 AND lane.object_lane BETWEEN $2 AND $2 AND lane.object_lane <> '' ORDER BY lane.object_lane, lane.id LIMIT 1)`
 )
 
 var deliveries = newTable("deliveries", func(d *hook.Delivery) []column {
@@ -64,35 +61,37 @@ type DeliveryFilter struct {
 }
 
 // Deliveries lists a webhook's deliveries, newest first. A beforeID of 0 is the start.
-func (tx *Tx) Deliveries(webhook *hook.Webhook, filter DeliveryFilter, beforeID int64, limit int) (Page[hook.DeliveryLog], error) {
-	clauses, input := "webhook_ref = $1 AND deliveries.id < $2", args{webhook.Ref, cmp.Or(beforeID, math.MaxInt64), limit + 1}
+func (tx *Tx) Deliveries(webhook *hook.Webhook, filter DeliveryFilter, beforeID int64, limit int) (page Page[hook.DeliveryLog], err error) {
+	source, input := "deliveries_in_log WHERE $4 IN ('', status)", args{webhook.Ref, cmp.Or(beforeID, math.MaxInt64), limit + 1, string(filter.Status)}
 	switch {
 	case filter.EventID != "":
-		clauses += " AND $4 IN ('', status) AND event_ref = (SELECT ref FROM events WHERE id = $5 AND org_id = $6)"
-		input = append(input, string(filter.Status), filter.EventID, webhook.OrgID)
-	case filter.Status == hook.Succeeded:
-		clauses += " AND status = 'succeeded'"
-	case filter.Status != "":
-		clauses, input = clauses+" AND status = $4 AND "+isUnsettled, append(input, string(filter.Status))
+		source = "deliveries WHERE $4 IN ('', status) AND event_ref = (SELECT ref FROM events WHERE id = $5 AND org_id = $6)"
+		input = append(input, filter.EventID, webhook.OrgID)
+	case filter.Status != "" && filter.Status != hook.Succeeded:
+		source = "deliveries WHERE status = $4 AND " + isUnsettled
 	}
-	logs, err := tx.findLogs(clauses+" ORDER BY deliveries.id DESC LIMIT $3", input...)
+	var ids []int64
+	if err := tx.query("SELECT id FROM "+source+" AND webhook_ref = $1 AND id < $2 ORDER BY id DESC LIMIT $3", input, onto(&ids)); err != nil {
+		return page, err
+	}
+	logs, err := tx.findLogs(webhook, ids...)
 	return pageOf(logs, limit), err
 }
 
 // Delivery returns one of a webhook's deliveries.
 func (tx *Tx) Delivery(webhook *hook.Webhook, id int64) (*hook.DeliveryLog, error) {
-	logs, err := tx.findLogs("webhook_ref = $1 AND deliveries.id = $2", webhook.Ref, id)
+	logs, err := tx.findLogs(webhook, id)
 	return first("delivery", logs, err)
 }
 
-// CROSS JOIN keeps SQLite from starting at the events.
-var selectLogs = "SELECT " + deliveries.list + ", events.id, events.type FROM deliveries CROSS JOIN events WHERE events.ref = event_ref AND "
+var selectLog = "SELECT " + deliveries.list + `, events.id, events.type FROM deliveries JOIN events ON events.ref = event_ref
+	WHERE deliveries.id = $1 AND webhook_ref = $2`
 
-func (tx *Tx) findLogs(clauses string, input ...any) ([]*hook.DeliveryLog, error) {
+func (tx *Tx) findLogs(webhook *hook.Webhook, ids ...int64) ([]*hook.DeliveryLog, error) {
 	var logs []*hook.DeliveryLog
 	byID := map[int64]*hook.DeliveryLog{}
 	var attempted []int64
-	err := tx.query(selectLogs+clauses, input, func(rows cursor) error {
+	err := tx.queryEach(selectLog, each(ids, webhook.Ref), func(rows cursor) error {
 		log := new(hook.DeliveryLog)
 		err := rows.Scan(append(deliveries.fields(&log.Delivery), &log.EventID, &log.EventType)...)
 		logs, byID[log.ID] = append(logs, log), log
@@ -104,7 +103,7 @@ func (tx *Tx) findLogs(clauses string, input ...any) ([]*hook.DeliveryLog, error
 	if err != nil {
 		return nil, err
 	}
-	history, err := attempts.findEach(tx, "/*, each*/ WHERE delivery_id = $1 ORDER BY number", each(attempted))
+	history, err := attempts.findEach(tx, "WHERE delivery_id = $1 ORDER BY number", each(attempted))
 	for _, attempt := range history {
 		log := byID[attempt.deliveryID]
 		log.History = append(log.History, attempt.Attempt)
@@ -125,7 +124,7 @@ func (tx *Tx) CheckRedelivery(webhook *hook.Webhook, delivery *hook.Delivery) er
 	if delivery.Status != hook.Pending {
 		return nil
 	}
-	head, err := tx.laneHead(webhook, delivery)
+	head, err := tx.headOfLane(delivery)
 	if err == nil && head.ID != delivery.ID {
 		return hook.Refuse(hook.CodeBehindHead, "the delivery waits behind delivery %d (sequence %d), which must go first", head.ID, head.Sequence)
 	}
@@ -145,63 +144,4 @@ func (tx *Tx) Redeliver(webhook *hook.Webhook, delivery *hook.Delivery) error {
 		return err
 	}
 	return tx.saveQueue(&webhook.Queue)
-}
-
-func (tx *Tx) laneHead(webhook *hook.Webhook, pending *hook.Delivery) (*hook.Delivery, error) {
-	switch webhook.Ordering {
-	case hook.Strict:
-		return deliveries.get(tx, "delivery", "WHERE webhook_ref = $1 AND "+pendingInOrder+" LIMIT 1", webhook.Ref)
-	case hook.PerObject:
-		return deliveries.get(tx, "delivery", "WHERE webhook_ref = $1 AND id = "+headOfLane, webhook.Ref, string(pending.ObjectLane))
-	default:
-		return pending, nil
-	}
-}
-
-// Blocker returns the failed delivery whose retry is next, or nil if none is awaited.
-func (tx *Tx) Blocker(webhook *hook.Webhook) (*hook.DeliveryLog, error) {
-	heads := "leads_lane AND next_attempt_at > 1 ORDER BY next_attempt_at, id"
-	if webhook.Ordering == hook.Strict {
-		heads = pendingInOrder
-	}
-	found, err := deliveries.find(tx, "WHERE webhook_ref = $1 AND "+heads+" LIMIT 1", webhook.Ref)
-	if err != nil || len(found) == 0 || found[0].Step == 0 {
-		return nil, err
-	}
-	return tx.Delivery(webhook, found[0].ID)
-}
-
-// objectLane is one lane of a per_object webhook.
-type objectLane struct {
-	webhookRef int64
-	name       hook.Lane
-}
-
-type laneSet map[objectLane]struct{}
-
-func (s laneSet) add(delivery *hook.Delivery) {
-	if delivery.ObjectLane != "" {
-		s[objectLane{delivery.WebhookRef, delivery.ObjectLane}] = struct{}{}
-	}
-}
-
-func (s laneSet) inputs() []args {
-	inputs := make([]args, 0, len(s))
-	for lane := range s {
-		inputs = append(inputs, args{lane.webhookRef, string(lane.name)})
-	}
-	return inputs
-}
-
-// leadLanes marks the oldest delivery of each lane as its head, and reports those that were not yet.
-func (tx *Tx) leadLanes(lanes laneSet, promoted func(webhookRef, id int64)) error {
-	const promote = "UPDATE deliveries SET leads_lane = TRUE /*FROM each*/ WHERE webhook_ref = $1 AND NOT leads_lane AND id = " + headOfLane + " RETURNING webhook_ref, id"
-	return tx.queryEach(promote, lanes.inputs(), func(rows cursor) error {
-		var webhookRef, id int64
-		err := rows.Scan(&webhookRef, &id)
-		if err == nil {
-			promoted(webhookRef, id)
-		}
-		return err
-	})
 }

@@ -2,12 +2,27 @@ package store
 
 import (
 	"fmt"
-	"strings"
+	"slices"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-var events = newTable("events", func(e *hook.Event) []column {
+// eventRow is an event as it is stored. One that was read has no Data until withData is called.
+type eventRow struct {
+	hook.Event
+	storedData []byte
+	// claim is the idempotency key that it was published under, if it is kept here: see [answerSet].
+	claim []byte
+}
+
+var events = newTable("events", func(e *eventRow) []column {
+	return append(eventHeadColumns(e), column{fixed, "stored_data", &e.storedData}, column{fixed, "claim", &e.claim})
+})
+
+// eventHeads leaves the data out.
+var eventHeads = newTable("events", eventHeadColumns)
+
+func eventHeadColumns(e *eventRow) []column {
 	return []column{
 		{key, "ref", &e.Ref},
 		{fixed, "org_id", &e.OrgID},
@@ -20,50 +35,72 @@ var events = newTable("events", func(e *hook.Event) []column {
 		{fixed, "accepted_at", asTime(&e.AcceptedAt)},
 		{fixed, "traceparent", &e.TraceParent},
 		{fixed, "erased", &e.Erased},
-		{fixed, "data", &e.Data},
 	}
-})
-
-// selectLightEvents leaves large data out, so that a page of events is bounded
-// by bytes before it is in memory. loadData fetches the rest.
-var selectLightEvents = strings.Replace(events.selectSQL, "events.data", "CASE WHEN length(events.data) <= 8192 THEN events.data END", 1)
-
-// eventsAt returns events, without their large data, in the order of refs.
-func (tx *Tx) eventsAt(refs []int64) ([]*hook.Event, error) {
-	var found []*hook.Event
-	if err := tx.queryEach(selectLightEvents+"/*, each*/ WHERE ref = $1", each(refs), events.onto(&found)); err != nil {
-		return nil, err
-	}
-	byRef := make(map[int64]*hook.Event, len(found))
-	for _, event := range found {
-		byRef[event.Ref] = event
-	}
-	ordered := make([]*hook.Event, len(refs))
-	for i, ref := range refs {
-		if ordered[i] = byRef[ref]; ordered[i] == nil {
-			return nil, fmt.Errorf("event %d is missing from the database", ref)
-		}
-	}
-	return ordered, nil
 }
 
-// loadData returns, whole, as many of the first events as fit in maxBytes, and at least one.
-func (tx *Tx) loadData(light []*hook.Event, maxBytes int) ([]*hook.Event, error) {
-	total := 0
-	for i, event := range light {
-		if event.Data == nil {
-			if err := tx.query("SELECT data FROM events WHERE ref = $1", args{event.Ref}, into(&event.Data)); err != nil {
+func (e *eventRow) withData() (_ *hook.Event, err error) {
+	event := e.Event
+	event.Data, err = decompress(e.storedData)
+	return &event, err
+}
+
+// Large data is left out, so that a page of events is bounded by bytes before it is in memory.
+var selectSmallEvents = func() bulk {
+	columns := "SELECT " + eventHeads.list + ", CASE WHEN length(stored_data) <= 8192 THEN stored_data END FROM events "
+	return bulk{sqlite: columns + "WHERE ref = ?", postgres: columns + "WHERE ref = ANY($1)"}
+}()
+
+// EventsAt returns, in the order of refs, as many of the first events as fit in maxBytes, and at least one.
+// An event that is gone is nil.
+func (tx *Tx) EventsAt(refs []int64, maxBytes int) (page []*hook.Event, _ error) {
+	const bytesBesideData = 2 << 10
+	byRef := make(map[int64]*eventRow, len(refs))
+	err := tx.bulk(selectSmallEvents, each(refs), func(rows cursor) error {
+		row := new(eventRow)
+		err := rows.Scan(append(eventHeads.fields(row), &row.storedData)...)
+		byRef[row.Ref] = row
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, ref := range refs {
+		row := byRef[ref]
+		if row == nil {
+			page = append(page, nil)
+			continue
+		}
+		if row.storedData == nil {
+			if err := tx.query("SELECT stored_data FROM events WHERE ref = $1", args{ref}, into(&row.storedData)); err != nil {
 				return nil, err
 			}
 		}
-		if total += len(event.Data) + eventWeight; total > maxBytes && i > 0 {
-			return light[:i], nil
+		event, err := row.withData()
+		if err != nil {
+			return nil, fmt.Errorf("event %d: %w", ref, err)
 		}
+		if maxBytes -= len(event.Data) + bytesBesideData; maxBytes < 0 && len(page) > 0 {
+			break
+		}
+		page = append(page, event)
 	}
-	return light, nil
+	return page, nil
+}
+
+// presentEventsAt is EventsAt for events that another row refers to.
+func (tx *Tx) presentEventsAt(refs []int64, maxBytes int) ([]*hook.Event, error) {
+	page, err := tx.EventsAt(refs, maxBytes)
+	if missing := slices.Index(page, nil); missing >= 0 {
+		return nil, fmt.Errorf("event %d is missing from the database", refs[missing])
+	}
+	return page, err
 }
 
 // Event returns an org's event, even one that has left the feed.
 func (tx *Tx) Event(orgID int64, id string) (*hook.Event, error) {
-	return events.get(tx, "event", "WHERE id = $1 AND org_id = $2", id, orgID)
+	row, err := events.get(tx, "event", "WHERE id = $1 AND org_id = $2", id, orgID)
+	if err != nil {
+		return nil, err
+	}
+	return row.withData()
 }

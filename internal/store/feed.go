@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -70,10 +69,7 @@ func (tx *Tx) Feed(query FeedQuery) (*FeedPage, error) {
 		return nil, err
 	}
 	page := new(FeedPage)
-	if page.Items, err = tx.eventsAt(refs[:min(len(refs), query.Limit)]); err != nil {
-		return nil, err
-	}
-	if page.Items, err = tx.loadData(page.Items, hook.MaxPageBytes); err != nil {
+	if page.Items, err = tx.presentEventsAt(refs[:min(len(refs), query.Limit)], hook.MaxPageBytes); err != nil {
 		return nil, err
 	}
 	if page.HasMore = len(page.Items) < len(refs); page.HasMore {
@@ -87,7 +83,11 @@ func (tx *Tx) Feed(query FeedQuery) (*FeedPage, error) {
 
 // FeedEnds returns, by org, the position of its newest event.
 func (tx *Tx) FeedEnds(orgIDs []int64) (map[int64]time.Time, error) {
-	counters, err := orgCounters.findEach(tx, "/*, each*/ WHERE org_id = $1", each(orgIDs))
+	var counters []*orgCounter
+	err := tx.bulk(bulk{
+		sqlite:   orgCounters.selectSQL + "WHERE org_id = ?",
+		postgres: orgCounters.selectSQL + "WHERE org_id = ANY($1)",
+	}, each(orgIDs), orgCounters.onto(&counters))
 	ends := make(map[int64]time.Time, len(counters))
 	for _, counter := range counters {
 		ends[counter.orgID] = counter.lastAcceptedAt
@@ -102,7 +102,7 @@ func (tx *Tx) checkCursor(counter *orgCounter, unseen span, horizon time.Time) e
 	}
 	expired := unseen.after < micros(counter.prunedThrough)
 	if !expired && unseen.after < micros(horizon) {
-		err := tx.query("SELECT EXISTS (SELECT 1 FROM events WHERE org_id = $1 AND accepted_at > $2 AND accepted_at < $3)",
+		err := tx.query("SELECT EXISTS (SELECT 1 FROM events_in_feed WHERE org_id = $1 AND accepted_at > $2 AND accepted_at < $3)",
 			args{counter.orgID, unseen.after, min(unseen.before, micros(horizon))}, into(&expired))
 		if err != nil {
 			return err
@@ -114,37 +114,27 @@ func (tx *Tx) checkCursor(counter *orgCounter, unseen span, horizon time.Time) e
 	return nil
 }
 
+type feedEntry struct{ position, ref int64 }
+
 // feedRefs returns up to Limit+1 matching events. Patterns are served by merging
 // an index range for each type, so that a rare type costs no more than a common one.
 func (tx *Tx) feedRefs(query FeedQuery, positions span) ([]int64, error) {
-	type entry struct{ position, ref int64 }
-	var entries []entry
-	collect := func(rows cursor) error {
-		var found entry
-		err := rows.Scan(&found.position, &found.ref)
-		entries = append(entries, found)
-		return err
-	}
-	const inRange = "SELECT accepted_at, ref FROM events WHERE org_id = $1 AND accepted_at > $2 AND accepted_at < $3"
+	const inRange = " WHERE org_id = $1 AND accepted_at > $2 AND accepted_at < $3"
 	order, direction, wanted := " ORDER BY accepted_at LIMIT $4", 1, query.Limit+1
 	if query.NewestFirst {
 		order, direction = " ORDER BY accepted_at DESC LIMIT $4", -1
 	}
-
-	ofType := strings.ReplaceAll(inRange+" AND type = $5"+order, "accepted_at", "accepted_at + 0") // as its index has it
-
-	var types []string
-	var err error
-	if query.Patterns == nil || slices.Contains(query.Patterns, "*") {
-		err = tx.query(inRange+order, args{query.OrgID, positions.after, positions.before, wanted}, collect)
-	} else {
-		types, err = tx.typesMatching(query.OrgID, query.Patterns)
+	var entries []feedEntry
+	collect := func(rows cursor) error {
+		var found feedEntry
+		err := rows.Scan(&found.position, &found.ref)
+		entries = append(entries, found)
+		return err
 	}
-	for i := 0; err == nil && i < len(types); i++ {
-		err = tx.query(ofType, args{query.OrgID, positions.after, positions.before, wanted, types[i]}, collect)
-		slices.SortFunc(entries, func(a, b entry) int { return direction * cmp.Compare(a.position, b.position) })
+	trim := func() {
+		slices.SortFunc(entries, func(a, b feedEntry) int { return direction * cmp.Compare(a.position, b.position) })
 		if len(entries) < wanted {
-			continue
+			return
 		}
 		// The page is full, so later types matter only where they beat its last entry.
 		if entries = entries[:wanted]; query.NewestFirst {
@@ -152,6 +142,28 @@ func (tx *Tx) feedRefs(query FeedQuery, positions span) ([]int64, error) {
 		} else {
 			positions.before = entries[wanted-1].position
 		}
+	}
+
+	var types []string
+	var err error
+	if query.Patterns == nil || slices.Contains(query.Patterns, "*") {
+		err = tx.query("SELECT accepted_at, ref FROM events_in_feed"+inRange+order, args{query.OrgID, positions.after, positions.before, wanted}, collect)
+	} else if types, err = tx.typesMatching(query.OrgID, query.Patterns); err == nil {
+		err = tx.query("SELECT accepted_at, ref, type FROM events_not_indexed"+inRange, args{query.OrgID, positions.after, positions.before}, func(rows cursor) error {
+			var found feedEntry
+			var eventType string
+			err := rows.Scan(&found.position, &found.ref, &eventType)
+			if query.Patterns.Match(eventType) {
+				entries = append(entries, found)
+			}
+			return err
+		})
+		trim()
+	}
+	for i := 0; err == nil && i < len(types); i++ {
+		err = tx.query("SELECT accepted_at, ref FROM events_indexed_by_type"+inRange+" AND type = $5"+order,
+			args{query.OrgID, positions.after, positions.before, wanted, types[i]}, collect)
+		trim()
 	}
 	refs := make([]int64, len(entries))
 	for i, found := range entries {
@@ -171,9 +183,9 @@ func (tx *Tx) typesMatching(orgID int64, patterns hook.Patterns) ([]string, erro
 		}
 		err := tx.query(`
 			WITH RECURSIVE hop (type) AS (
-				SELECT (SELECT type FROM events WHERE org_id = $1 AND type > $2 AND type < $3 ORDER BY type LIMIT 1)
+				SELECT (SELECT type FROM events_indexed_by_type WHERE org_id = $1 AND type > $2 AND type < $3 ORDER BY type LIMIT 1)
 				UNION ALL
-				SELECT (SELECT type FROM events WHERE org_id = $1 AND type > hop.type AND type < $3 ORDER BY type LIMIT 1)
+				SELECT (SELECT type FROM events_indexed_by_type WHERE org_id = $1 AND type > hop.type AND type < $3 ORDER BY type LIMIT 1)
 				FROM hop WHERE hop.type IS NOT NULL)
 			SELECT type FROM hop WHERE type IS NOT NULL`, args{orgID, prefix, prefix + "~"}, onto(&types))
 		if err != nil {

@@ -11,18 +11,21 @@ import (
 // group is the outcomes and publishes of one commit. It reads what they need in
 // a few statements, works in memory, and writes each row once.
 type group struct {
-	recordings    []*recording
-	publishings   []*publishing
-	subscriptions subscriptionCache
-	memory        *memory
+	recordings  []*recording
+	publishings []*publishing
+	committer   *committer
 
-	tx       *Tx
-	locked   bool
-	counters map[int64]*orgCounter
-	queues   map[int64]*openQueue
-	fences   []Fence
-	ids      []int64
-	closed   []closedTally
+	tx            *Tx
+	locked        bool
+	counters      map[int64]*orgCounter
+	subscriptions map[int64]*Subscriptions
+	queues        map[int64]*openQueue
+	fences        []Fence
+	ids           []int64
+	// named and answers are what the publishes may repeat: events by their ids, and answers by idempotency key.
+	named   map[eventKey]*eventRow
+	answers *answerSet
+	closed  []closedTally
 	// lanes may have a new head.
 	lanes laneSet
 }
@@ -36,22 +39,29 @@ type openQueue struct {
 }
 
 func (g *group) write(tx *Tx) error {
-	g.tx, g.lanes, g.queues = tx, laneSet{}, map[int64]*openQueue{}
+	if err := g.committer.rows.check(tx); err != nil {
+		return err
+	}
+	g.tx, g.counters, g.lanes = tx, g.committer.rows.counters, laneSet{}
+	g.queues, g.subscriptions = map[int64]*openQueue{}, map[int64]*Subscriptions{}
 	var orgIDs []int64
 	for _, recording := range g.recordings {
 		orgIDs = append(orgIDs, recording.Delivery.OrgID)
 	}
 	for _, publishing := range g.publishings {
-		orgIDs = append(orgIDs, publishing.orgIDs...)
+		for _, event := range publishing.events {
+			g.subscriptions[event.OrgID], _ = g.committer.subscriptions.Get(event.OrgID)
+		}
+		if publishing.Claim != nil && publishing.Claim.OrgID != NoOrg { // whose lock guards the org's keys
+			orgIDs = append(orgIDs, publishing.Claim.OrgID)
+		}
 	}
-	if err := g.memory.check(tx); err != nil {
-		return err
-	}
+	orgIDs = slices.AppendSeq(orgIDs, maps.Keys(g.subscriptions))
+
 	// The cached subscriptions are nearly always right, so what they call for is read along with the locks.
-	err := tx.session.pipeline(func() error {
-		g.counters = g.memory.counters
+	err := tx.pipeline(func() error {
 		unknown := slices.DeleteFunc(orgIDs, func(orgID int64) bool { return g.counters[orgID] != nil })
-		return cmp.Or(tx.lockCounters(unknown, g.counters), g.readFences(), g.readQueues())
+		return cmp.Or(tx.lockCounters(unknown, g.counters), g.readFences(), g.readQueues(), g.readPrecedents())
 	})
 	if err != nil {
 		return err
@@ -66,18 +76,24 @@ func (g *group) write(tx *Tx) error {
 }
 
 func (g *group) refreshSubscriptions() error {
-	var live []*orgCounter
-	for _, publishing := range g.publishings {
-		for _, orgID := range publishing.orgIDs {
-			if counter := g.counters[orgID]; counter.isLive() {
-				live = append(live, counter)
-			}
+	var stale []int64
+	for orgID, cached := range g.subscriptions {
+		if counter := g.counters[orgID]; counter.isLive() && (cached == nil || cached.Revision != counter.webhooksRevision) {
+			stale = append(stale, orgID)
 		}
 	}
-	if changed, err := g.subscriptions.refresh(g.tx, live); !changed || err != nil {
+	if len(stale) == 0 {
+		return nil
+	}
+	current, err := g.tx.Subscriptions(stale)
+	if err != nil {
 		return err
 	}
-	return g.readQueues()
+	for orgID, subscriptions := range current {
+		g.subscriptions[orgID] = subscriptions
+		g.committer.subscriptions.Add(orgID, subscriptions)
+	}
+	return g.tx.pipeline(g.readQueues)
 }
 
 // readQueues reads the queues, and draws the ids, that the group may need and does not yet have.
@@ -89,22 +105,22 @@ func (g *group) readQueues() error {
 	ids := 0
 	for _, publishing := range g.publishings {
 		owed := 0
-		for i := range publishing.Events {
-			for _, subscription := range g.subscriptions.byOrg[publishing.Events[i].OrgID].to(publishing.Events[i].Type) {
+		for _, event := range publishing.events {
+			for _, subscription := range g.subscriptions[event.OrgID].To(event.Type) {
 				refs, owed = append(refs, subscription.webhookRef), owed+1
 			}
 		}
-		ids += max(len(publishing.Events), min(owed, hook.MaxBatchDeliveries))
+		ids += max(len(publishing.events), min(owed, hook.MaxBatchDeliveries))
 	}
 	var unknown []int64
 	for _, ref := range distinct(refs) {
-		if queue := g.memory.queues[ref]; queue != nil {
+		if queue := g.committer.rows.queues[ref]; queue != nil {
 			g.open(queue)
 		} else {
 			unknown = append(unknown, ref)
 		}
 	}
-	err := g.tx.queryEach(readQueuesSQL, each(unknown), func(rows cursor) error {
+	err := g.tx.bulk(selectQueues, each(unknown), func(rows cursor) error {
 		queue := new(hook.Queue)
 		err := rows.Scan(queues.fields(queue)...)
 		g.open(queue)
@@ -113,14 +129,17 @@ func (g *group) readQueues() error {
 	return cmp.Or(err, g.tx.drawIDs(ids-len(g.ids), &g.ids))
 }
 
-func (g *group) open(queue *hook.Queue) {
-	g.memory.queues[queue.WebhookRef], g.queues[queue.WebhookRef] = queue, &openQueue{Queue: queue, stored: *queue}
+var selectQueues = bulk{
+	sqlite:   queues.selectSQL + "WHERE webhook_ref = ?",
+	postgres: queues.selectSQL + "WHERE webhook_ref = ANY($1)",
 }
 
-var readQueuesSQL = queues.selectSQL + "/*, each*/ WHERE webhook_ref = $1"
+func (g *group) open(queue *hook.Queue) {
+	g.committer.rows.queues[queue.WebhookRef], g.queues[queue.WebhookRef] = queue, &openQueue{Queue: queue, stored: *queue}
+}
 
 func (g *group) promote() error {
-	return g.tx.leadLanes(g.lanes, func(webhookRef, id int64) {
+	return g.tx.markHeads(g.lanes, func(webhookRef, id int64) {
 		queue := g.queues[webhookRef]
 		queue.Wake()
 		if at, isFresh := slices.BinarySearchFunc(queue.fresh, id, func(job Job, id int64) int { return int(job.Delivery.ID - id) }); isFresh {
@@ -135,9 +154,10 @@ func (g *group) writeQueues() error {
 	var changed, moved []*hook.Queue
 	for _, ref := range slices.Sorted(maps.Keys(g.queues)) {
 		queue := g.queues[ref]
-		if withoutTraffic(*queue.Queue) != withoutTraffic(queue.stored) {
+		hasMoved := queue.Traffic != queue.stored.Traffic
+		if queue.stored.Traffic = queue.Traffic; *queue.Queue != queue.stored {
 			changed = append(changed, queue.Queue)
-		} else if *queue.Queue != queue.stored {
+		} else if hasMoved {
 			moved = append(moved, queue.Queue)
 		}
 		if len(queue.fresh) > 0 || queue.unblocked {

@@ -31,12 +31,11 @@ func (tx *Tx) Health() (*Health, error) {
 	if err != nil {
 		return nil, err
 	}
-	const dueSince = "SELECT CASE WHEN next_attempt_at > 1 THEN next_attempt_at ELSE changed_at END FROM deliveries WHERE webhook_ref = ref AND "
 	err = tx.query(`
 		SELECT MIN(since), (SELECT COUNT(*) FROM notices) FROM (
-			SELECT CASE WHEN ordering = 'strict' THEN (`+dueSince+pendingInOrder+` LIMIT 1)
-				ELSE (`+dueSince+`leads_lane ORDER BY next_attempt_at, id LIMIT 1) END AS since
-			FROM queues JOIN webhooks ON ref = webhook_ref WHERE due_at > 0 AND due_at <= $1 AND held_until <= $1) heads
+			SELECT (SELECT CASE WHEN next_attempt_at > 1 THEN next_attempt_at ELSE changed_at END FROM deliveries
+				WHERE webhook_ref = queues.webhook_ref AND id = `+soonestHead("queues.webhook_ref")+`) AS since
+			FROM queues WHERE due_at > 0 AND due_at <= $1 AND held_until <= $1) heads
 		WHERE since <= $1`, args{micros(tx.now)}, into(asTime(&health.OldestDueAt), &health.Notices))
 	return health, err
 }

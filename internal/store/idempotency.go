@@ -1,9 +1,13 @@
 package store
 
 import (
+	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -19,9 +23,13 @@ type Claim struct {
 
 func (c *Claim) place() string { return "answer " + hex.EncodeToString(c.Digest[:]) }
 
+// answerVersion is that of the Go values that are sealed as answers. It rises when a field of one is renamed or changes its meaning.
+const answerVersion = 1
+
 type answerRow struct {
 	Claim
 	createdAt time.Time
+	version   int64
 	sealed    []byte
 }
 
@@ -31,49 +39,132 @@ var answers = newTable("idempotent_answers", func(a *answerRow) []column {
 		{fixed, "org_id", &a.OrgID},
 		{fixed, "fingerprint", (*digestColumn)(&a.Fingerprint)},
 		{fixed, "created_at", asTime(&a.createdAt)},
+		{fixed, "version", &a.version},
 		{mutable, "sealed", &a.sealed},
 	}
 })
 
 // answerSet holds the live answers under some claims, by digest.
-type answerSet map[[sha256.Size]byte]*answerRow
-
-func (tx *Tx) findAnswers(claims ...*Claim) (answerSet, error) {
-	inputs := make([]args, len(claims))
-	for i, claim := range claims {
-		inputs[i] = args{claim.Digest[:], tx.answersExpireBefore()}
-	}
-	found, err := answers.findEach(tx, "/*, each*/ WHERE digest = $1 AND created_at >= $2", inputs)
-	set := answerSet{}
-	for _, answer := range found {
-		set[answer.Digest] = answer
-	}
-	return set, err
+//
+// The answer to a publish of one new event is the event itself, so that claim is kept in the
+// event's row, which saves a row and two indexes. Every other answer has a row of its own.
+type answerSet struct {
+	tx     *Tx
+	rows   map[[sha256.Size]byte]*answerRow
+	events map[[sha256.Size]byte]*eventRow
+	added  []*answerRow
 }
+
+var (
+	selectAnswers = bulk{
+		sqlite:   answers.selectSQL + "WHERE digest = ?",
+		postgres: answers.selectSQL + "WHERE digest = ANY($1)",
+	}
+	selectClaimed = "SELECT " + eventHeads.list + ", claim FROM events WHERE claim IS NOT NULL AND "
+	// The index holds only the start of a digest.
+	selectEventsByClaim = bulk{
+		sqlite:   selectClaimed + "substr(claim, 1, 8) = ?",
+		postgres: selectClaimed + "substr(claim, 1, 8) = ANY($1)",
+	}
+	selectClaimedEvents  = bulk{sqlite: selectClaimed + "ref = ?", postgres: selectClaimed + "ref = ANY($1)"}
+	deleteExpiredAnswers = bulk{
+		sqlite:   "DELETE FROM idempotent_answers WHERE digest = ? AND created_at < ?",
+		postgres: "DELETE FROM idempotent_answers WHERE digest = ANY($1) AND created_at < ($2::bigint[])[1]",
+	}
+)
 
 func (tx *Tx) answersExpireBefore() int64 { return micros(tx.now.Add(-hook.IdempotencyLifetime)) }
 
-const deleteExpiredAnswer = "DELETE FROM idempotent_answers /*USING each*/ WHERE digest = $1 AND created_at < $2"
+func (tx *Tx) newAnswerSet() *answerSet {
+	return &answerSet{tx: tx, rows: map[[sha256.Size]byte]*answerRow{}, events: map[[sha256.Size]byte]*eventRow{}}
+}
+
+func (tx *Tx) findAnswers(claims ...*Claim) (*answerSet, error) {
+	set := tx.newAnswerSet()
+	digests, starts := make([]args, len(claims)), make([]args, len(claims))
+	for i, claim := range claims {
+		digests[i], starts[i] = args{claim.Digest[:]}, args{claim.Digest[:8]}
+	}
+	return set, cmp.Or(tx.bulk(selectAnswers, digests, set.scanAnswer), tx.bulk(selectEventsByClaim, starts, set.scanEvent))
+}
+
+func (s *answerSet) scanAnswer(rows cursor) error {
+	answer := new(answerRow)
+	err := rows.Scan(answers.fields(answer)...)
+	if micros(answer.createdAt) >= s.tx.answersExpireBefore() {
+		s.rows[answer.Digest] = answer
+	}
+	return err
+}
+
+func (s *answerSet) scanEvent(rows cursor) error {
+	event := new(eventRow)
+	err := rows.Scan(append(eventHeads.fields(event), &event.claim)...)
+	if len(event.claim) == 2*sha256.Size && micros(event.AcceptedAt) >= s.tx.answersExpireBefore() {
+		s.events[[sha256.Size]byte(event.claim)] = event
+	}
+	return err
+}
+
+// under returns nil if the claim is nil or new.
+func (s *answerSet) under(claim *Claim) *answerRow {
+	if claim == nil {
+		return nil
+	}
+	if event := s.events[claim.Digest]; event != nil {
+		return s.answerOf(event)
+	}
+	return s.rows[claim.Digest]
+}
+
+func (s *answerSet) answerOf(event *eventRow) *answerRow {
+	claim := &Claim{Digest: [sha256.Size]byte(event.claim), Fingerprint: [sha256.Size]byte(event.claim[sha256.Size:]), OrgID: event.OrgID}
+	answer := sealAnswer(s.tx, claim, []hook.Receipt{event.Receipt()})
+	answer.createdAt = event.AcceptedAt
+	return answer
+}
+
+func (s *answerSet) keepWith(event *eventRow, claim *Claim) {
+	event.claim, s.events[claim.Digest] = slices.Concat(claim.Digest[:], claim.Fingerprint[:]), event
+}
+
+func (s *answerSet) add(answer *answerRow) {
+	s.rows[answer.Digest], s.added = answer, append(s.added, answer)
+}
+
+// detachClaims gives the live claims of some events rows of their own, so that they outlast the events' erasure or expiry.
+func (tx *Tx) detachClaims(eventRefs []int64) error {
+	set := tx.newAnswerSet()
+	if err := tx.bulk(selectClaimedEvents, each(eventRefs), set.scanEvent); err != nil {
+		return err
+	}
+	for _, event := range set.events {
+		set.add(set.answerOf(event))
+	}
+	return tx.saveAnswers(set.added...)
+}
 
 func (tx *Tx) saveAnswers(rows ...*answerRow) error {
 	inputs := make([]args, len(rows))
 	for i, row := range rows {
 		inputs[i] = args{row.Digest[:], tx.answersExpireBefore()}
 	}
-	if err := tx.execEach(deleteExpiredAnswer, inputs); err != nil {
-		return err
-	}
-	return answers.insert(tx, rows...)
+	return cmp.Or(tx.bulk(deleteExpiredAnswers, inputs, nil), answers.insert(tx, rows...))
 }
 
-func sealAnswer[Answer any](tx *Tx, claim *Claim, answer Answer) (*answerRow, error) {
+// sealAnswer fails the transaction if the answer cannot be encoded.
+func sealAnswer[Answer any](tx *Tx, claim *Claim, answer Answer) *answerRow {
 	plain, err := json.Marshal(answer)
-	return &answerRow{Claim: *claim, createdAt: tx.now, sealed: tx.masterKey.Seal(plain, claim.place())}, err
+	tx.failure = cmp.Or(tx.failure, broken(err))
+	return &answerRow{Claim: *claim, createdAt: tx.now, version: answerVersion, sealed: tx.masterKey.Seal(plain, claim.place())}
 }
 
 func openAnswer[Answer any](tx *Tx, claim *Claim, row *answerRow) (answer Answer, err error) {
 	if row.Fingerprint != claim.Fingerprint {
 		return answer, hook.Refuse(hook.CodeIdempotencyReused, "was used for a different request in the last 24 hours").At("Idempotency-Key")
+	}
+	if row.version > answerVersion { // another node of the cluster can answer
+		return answer, classify(fmt.Errorf("a newer release stored the answer, in version %d", row.version))
 	}
 	plain, err := tx.masterKey.Open(row.sealed, claim.place())
 	if err == nil {
@@ -88,10 +179,13 @@ func Replay[Answer any](tx *Tx, claim *Claim) (*Answer, error) {
 		return nil, nil
 	}
 	found, err := tx.findAnswers(claim)
-	if err != nil || len(found) == 0 {
+	if err != nil {
 		return nil, err
 	}
-	return openAnswer[*Answer](tx, claim, found[claim.Digest])
+	if answer := found.under(claim); answer != nil {
+		return openAnswer[*Answer](tx, claim, answer)
+	}
+	return nil, nil
 }
 
 // Remember keeps an answer, sealed, for whoever makes the same claim within a day.
@@ -99,9 +193,20 @@ func Remember[Answer any](tx *Tx, claim *Claim, answer *Answer) error {
 	if claim == nil {
 		return nil
 	}
-	row, err := sealAnswer(tx, claim, answer)
-	if err != nil {
-		return err
+	return tx.saveAnswers(sealAnswer(tx, claim, answer))
+}
+
+// ForgetAnswers deletes one batch of expired idempotent answers, and reports whether more may be left.
+func (s *Store) ForgetAnswers(ctx context.Context) (more bool, err error) {
+	var expired [][]byte
+	err = s.View(ctx, func(tx *Tx) error {
+		return tx.query("SELECT digest FROM idempotent_answers WHERE created_at < $1 ORDER BY created_at LIMIT $2",
+			args{tx.answersExpireBefore(), sweepSize}, onto(&expired))
+	})
+	if err != nil || len(expired) == 0 {
+		return false, err
 	}
-	return tx.saveAnswers(row)
+	return len(expired) == sweepSize, s.Update(ctx, NoOrg, func(tx *Tx) error {
+		return tx.bulk(deleteExpiredAnswers, each(expired, tx.answersExpireBefore()), nil)
+	})
 }

@@ -74,10 +74,10 @@ func (tx *Tx) RevokeKey(revoked *hook.Key) error {
 // AccessRevision rises whenever an org, a key or an enforced schema is changed or removed.
 // While it stands, a copy of one is good.
 func (tx *Tx) AccessRevision() (revision int64, err error) {
-	err = tx.query("SELECT access_revision FROM installation", nil, into(&revision))
+	err = tx.query("SELECT directory_revision FROM installation", nil, into(&revision))
 	return revision, err
 }
 
 func (tx *Tx) touchAccess() error {
-	return tx.exec("UPDATE installation SET access_revision = access_revision + 1")
+	return tx.exec("UPDATE installation SET directory_revision = directory_revision + 1")
 }

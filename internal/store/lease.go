@@ -39,7 +39,7 @@ const databaseNow = "(EXTRACT(EPOCH FROM clock_timestamp()) * 1000000)::bigint"
 
 // Beat renews this node's lease, ends those that have run out, and takes free partitions up to its share.
 func (s *Store) Beat(ctx context.Context, beat Heartbeat) (*Holdings, error) {
-	holdings, node, alone := new(Holdings), s.doorbell.node, false
+	holdings, node, alone := new(Holdings), s.notifier.node, false
 	err := s.transact(ctx, beating, func(tx *Tx) error {
 		if err := tx.renew(node, beat); err != nil {
 			return err
@@ -63,12 +63,12 @@ func (s *Store) Beat(ctx context.Context, beat Heartbeat) (*Holdings, error) {
 				return err
 			}
 		}
-		return tx.fences("WHERE node = $1 ORDER BY partition", []args{{node}}, &holdings.Fences)
+		return tx.fences("WHERE node = $1 ORDER BY partition", args{node}, &holdings.Fences)
 	})
 	if err != nil {
 		return nil, err
 	}
-	s.doorbell.alone.Store(alone)
+	s.notifier.alone.Store(alone)
 	return holdings, nil
 }
 
@@ -98,13 +98,13 @@ func (tx *Tx) renew(node string, beat Heartbeat) error {
 	for i, fence := range beat.Released {
 		released[i] = args{int64(fence.Partition), fence.Number}
 	}
-	return tx.execEach("UPDATE leases SET node = '' /*FROM each*/ WHERE partition = $1 AND fence = $2", released)
+	return tx.execEach("UPDATE leases SET node = '' WHERE partition = $1 AND fence = $2", released)
 }
 
 func (tx *Tx) lockCluster() error { return tx.exec("SELECT pg_advisory_xact_lock($1)", clusterLock) }
 
-func (tx *Tx) fences(clauses string, inputs []args, found *[]Fence) error {
-	return tx.queryEach("SELECT partition, fence FROM leases "+clauses, inputs, func(rows cursor) error {
+func (tx *Tx) fences(clauses string, input args, found *[]Fence) error {
+	return tx.query("SELECT partition, fence FROM leases "+clauses, input, func(rows cursor) error {
 		var fence Fence
 		err := rows.Scan(&fence.Partition, &fence.Number)
 		*found = append(*found, fence)
@@ -132,5 +132,8 @@ func (g *group) readFences() error {
 			partitions = append(partitions, int64(r.Fence.Partition))
 		}
 	}
-	return g.tx.fences("/*, each*/ WHERE partition = $1 FOR SHARE OF leases", each(distinct(partitions)), &g.fences)
+	if len(partitions) == 0 {
+		return nil
+	}
+	return g.tx.fences("WHERE partition = ANY($1) FOR SHARE", args{partitions}, &g.fences)
 }

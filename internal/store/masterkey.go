@@ -28,7 +28,7 @@ func (tx *Tx) checkMasterKey() error {
 }
 
 func (tx *Tx) keyCheck() (sealed []byte, err error) {
-	err = tx.query("SELECT key_check FROM installation", nil, into(&sealed))
+	err = tx.query("SELECT master_key_check FROM installation", nil, into(&sealed))
 	return sealed, err
 }
 
@@ -82,5 +82,5 @@ func rewrite[Row, Key any](tx *Tx, t *table[Row], keyColumn string, after Key, c
 }
 
 func (tx *Tx) tieTo(key *seal.Key) error {
-	return tx.exec("UPDATE installation SET key_check = $1", key.Seal([]byte("arauto"), keyCheckPlace))
+	return tx.exec("UPDATE installation SET master_key_check = $1", key.Seal([]byte("arauto"), keyCheckPlace))
 }

@@ -33,8 +33,8 @@ type orgCounter struct {
 	lastAcceptedAt time.Time
 	// prunedThrough is the position of the newest event that retention has deleted.
 	prunedThrough time.Time
-	// subscriptionsRevision rises whenever one of the org's webhooks is saved or deleted.
-	subscriptionsRevision int64
+	// webhooksRevision rises whenever one of the org's webhooks is saved or deleted.
+	webhooksRevision int64
 }
 
 var orgCounters = newTable("org_counters", func(c *orgCounter) []column {
@@ -43,7 +43,7 @@ var orgCounters = newTable("org_counters", func(c *orgCounter) []column {
 		{fixed, "live", &c.live},
 		{mutable, "last_accepted_at", asTime(&c.lastAcceptedAt)},
 		{fixed, "pruned_through", asTime(&c.prunedThrough)},
-		{fixed, "subscriptions_revision", &c.subscriptionsRevision},
+		{fixed, "webhooks_revision", &c.webhooksRevision},
 	}
 })
 
@@ -56,7 +56,7 @@ func (tx *Tx) lockOrgs(ids []int64) (map[int64]*orgCounter, error) {
 }
 
 func (tx *Tx) lockCounters(ids []int64, counters map[int64]*orgCounter) error {
-	return tx.queryEach(lockOrgsSQL, each(distinct(ids)), func(rows cursor) error {
+	return tx.bulk(lockCounters, each(distinct(ids)), func(rows cursor) error {
 		counter := new(orgCounter)
 		err := rows.Scan(orgCounters.fields(counter)...)
 		counters[counter.orgID] = counter
@@ -64,7 +64,10 @@ func (tx *Tx) lockCounters(ids []int64, counters map[int64]*orgCounter) error {
 	})
 }
 
-var lockOrgsSQL = orgCounters.selectSQL + "/*, each*/ WHERE org_id = $1 ORDER BY org_id FOR UPDATE OF org_counters"
+var lockCounters = bulk{
+	sqlite:   orgCounters.selectSQL + "WHERE org_id = ?", // its one writer holds the whole database
+	postgres: orgCounters.selectSQL + "WHERE org_id = ANY($1) ORDER BY org_id FOR UPDATE",
+}
 
 // LockOrgs takes more orgs' locks. It needs the lock of [NoOrg], and may be called once.
 func (tx *Tx) LockOrgs(ids []int64) error {

@@ -1,9 +1,12 @@
 package store
 
 import (
+	"cmp"
+	"database/sql"
 	"errors"
 	"maps"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -41,14 +44,24 @@ func TestNoQueryOfAQueueWalksItsLog(t *testing.T) {
 			_, statusErr := tx.Deliveries(webhook, DeliveryFilter{Status: hook.Exhausted}, 0, 1)
 			_, eventErr := tx.Deliveries(webhook, DeliveryFilter{EventID: "id"}, 0, 1)
 			_, feedErr := tx.Feed(FeedQuery{OrgID: webhook.OrgID, Patterns: hook.Patterns{"wanted", "a.*"}, Limit: 1})
+			_, allErr := tx.Feed(FeedQuery{OrgID: webhook.OrgID, Cursor: hook.AtOnce, Horizon: hook.AtOnce.Add(time.Hour), Limit: 1})
+			_, logErr := tx.Deliveries(webhook, DeliveryFilter{}, 0, 1)
+			_, _, missedErr := tx.Missed(webhook, hook.Period{})
+			_, blockerErr := tx.Blocker(webhook)
+			_, healthErr := tx.Health()
+			_, claimErr := Replay[hook.Org](tx, &Claim{})
 			_, receiversErr := tx.Receivers(&hook.Event{})
-			return errors.Join(sinceErr, periodErr, statusErr, eventErr, feedErr, receiversErr, tx.abandon(&webhook.Queue))
+			return errors.Join(sinceErr, periodErr, statusErr, eventErr, feedErr, allErr, claimErr, receiversErr, logErr, missedErr, blockerErr, healthErr, tx.CancelPending(&webhook.Queue))
 		})
 	}
-	_, err := f.Prune(ctx, time.Now().Add(time.Hour), 0)
-	expect.NoError(t, err)
+	_, pruneErr := f.Prune(ctx, time.Now().Add(time.Hour), 0)
+	expect.NoError(t, errors.Join(pruneErr, f.Rewind(ctx), f.Update(ctx, NoOrg, func(tx *Tx) error { return tx.DeleteOrg(1) })))
+	for more := true; more; {
+		more, pruneErr = f.Purge(ctx, NoOrg)
+		expect.NoError(t, pruneErr)
+	}
 
-	statements := map[string]*sqliteStatement{}
+	statements := map[string]*sql.Stmt{}
 	for _, idle := range f.database.(*sqliteDatabase).idle {
 		for range cap(idle) {
 			session := <-idle
@@ -56,19 +69,52 @@ func TestNoQueryOfAQueueWalksItsLog(t *testing.T) {
 			idle <- session
 		}
 	}
-	walks := regexp.MustCompile(`SCAN (deliveries|lane|events|attempts)|autoindex_deliveries_1 \(webhook_ref=\?( AND id[<>]\?)?\)|(deliveries|lane) USING INTEGER PRIMARY KEY \(rowid[<>]`)
 	for statement := range statements {
-		expect.NoError(t, f.Update(ctx, NoOrg, func(tx *Tx) error {
-			return tx.query("EXPLAIN QUERY PLAN "+statement, make(args, 40), func(rows cursor) error {
-				var step string
-				err := rows.Scan(new(int), new(int), new(int), &step)
-				if walks.MatchString(step) {
-					t.Errorf("%s\nin: %s", step, statement)
-				}
-				return err
-			})
-		}))
+		if step := f.walkIn(statement); step != "" && !strings.Contains(statement, "deferred_marks") { // the migration's
+			t.Errorf("%s\nin: %s", step, statement)
+		}
 	}
+}
+
+func TestAQueryThatWalksALogIsNoticed(t *testing.T) {
+	f := open(t, testdb.SQLite(t))
+	for _, statement := range []string{
+		"SELECT id FROM deliveries WHERE webhook_ref = $1 AND status = 'pending' ORDER BY id LIMIT 1",
+		"SELECT id FROM deliveries WHERE webhook_ref = $1 AND id < $2 ORDER BY id DESC LIMIT 1",
+		"SELECT id FROM deliveries WHERE webhook_ref = $1 AND id > $2 ORDER BY id LIMIT 1",
+		"SELECT ref FROM events WHERE org_id = $1 ORDER BY accepted_at LIMIT 1",
+		"SELECT ref FROM events WHERE claim = $1",
+		"SELECT ref FROM events_in_feed WHERE org_id = $1 ORDER BY ref LIMIT 1",
+	} {
+		if f.walkIn(statement) == "" {
+			t.Errorf("no walk was found in: %s", statement)
+		}
+	}
+}
+
+var (
+	walk = regexp.MustCompile(`SCAN (deliveries|head|events|attempts|deferred_(feed|types|log))\b|(deliveries|head) USING INTEGER PRIMARY KEY \(rowid<`)
+	// A range of ids is fine only where it is the rows past a mark, and an index only where its order is the query's.
+	openRange   = regexp.MustCompile(`(deliveries|head) USING INTEGER PRIMARY KEY \(rowid>`)
+	sortedIndex = regexp.MustCompile(`SEARCH deferred_\w+ .*\nUSE TEMP B-TREE`)
+)
+
+// walkIn returns the part of a statement's plan that may read a whole log, or "".
+func (f fixture) walkIn(statement string) string {
+	f.t.Helper()
+	var plan string
+	expect.NoError(f.t, f.Update(f.t.Context(), NoOrg, func(tx *Tx) error {
+		return tx.query("EXPLAIN QUERY PLAN "+statement, make(args, 40), func(rows cursor) error {
+			var step string
+			err := rows.Scan(new(int), new(int), new(int), &step)
+			plan += step + "\n"
+			return err
+		})
+	}))
+	if !strings.Contains(plan, "deferred_marks") && openRange.MatchString(plan) {
+		return openRange.FindString(plan)
+	}
+	return cmp.Or(walk.FindString(plan), sortedIndex.FindString(plan))
 }
 
 func TestTheFeedOfARareTypeReadsNoOtherEvent(t *testing.T) {

@@ -3,17 +3,16 @@ package store
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"errors"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/jackc/pgx/v5/stdlib"
-	"github.com/pressly/goose/v3"
+
+	"github.com/arauto-webhooks/arauto/internal/pgurl"
 )
 
 const (
@@ -28,17 +27,6 @@ const (
 	migrationLock, clusterLock = 0x61726175746f01, 0x61726175746f02
 )
 
-var postgresTypes = strings.NewReplacer(
-	"{BYTES}", "BYTEA",
-	"{NAME}", `TEXT COLLATE "C"`,
-	"{ROW KEY}", "BIGINT PRIMARY KEY",
-	"{ROW NUMBER}", "BIGINT NOT NULL",
-	"{OTHER KEY}", "PRIMARY KEY",
-	"{CLUSTERED}", "",
-	"{OFTEN UPDATED}", "WITH (fillfactor = 50)",
-	"{CREATE IDS}", "CREATE SEQUENCE ids",
-)
-
 // ParsePostgresURL reads a URL into settings that work through PgBouncer's
 // transaction mode too. Its error does not quote the URL, which may hold a password.
 func ParsePostgresURL(url string) (*pgx.ConnConfig, error) {
@@ -50,7 +38,9 @@ func ParsePostgresURL(url string) (*pgx.ConnConfig, error) {
 	if err != nil || strings.Contains(config.Database+config.Host, "@") {
 		return nil, errors.New("is not a valid PostgreSQL URL; check its parameters, and percent-encode any @ : / ? # in the password")
 	}
-	config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe // no named statements
+	if err := pgurl.Adapt(config); err != nil {
+		return nil, err
+	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 5*time.Second)
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "arauto")
 	config.RuntimeParams["client_encoding"] = "UTF8"
@@ -64,9 +54,10 @@ type postgresDatabase struct {
 	// direct is false behind a pooler.
 	direct bool
 	// node names this process's transactions to the server.
-	node string
-	// spread holds each statement as it is written for several inputs.
-	spread sync.Map
+	node     string
+	encoding string
+	// reconnectedAt is when the connections were last dropped, in seconds since 1970.
+	reconnectedAt atomic.Int64
 }
 
 func openPostgres(ctx context.Context, url, node string) (*postgresDatabase, error) {
@@ -74,29 +65,22 @@ func openPostgres(ctx context.Context, url, node string) (*postgresDatabase, err
 	if err != nil {
 		return nil, err
 	}
-	db := stdlib.OpenDB(*config)
-	direct, err := isDirect(ctx, db)
-	if err == nil {
-		err = migrateInTurn(ctx, db)
-	}
-	if err := errors.Join(err, db.Close()); err != nil {
+	database := &postgresDatabase{node: node}
+	if err := database.inspect(ctx, config); err != nil {
 		return nil, err
-	}
-	if direct {
-		config.DefaultQueryExecMode = pgx.QueryExecModeCacheStatement // which saves planning each statement every time
 	}
 	pooling, err := pgxpool.ParseConfig(url)
 	if err != nil {
 		return nil, err
 	}
 	pooling.ConnConfig, pooling.MaxConns, pooling.MaxConnIdleTime = config, postgresConnections, 5*time.Minute
-	if direct {
+	if database.direct {
+		config.DefaultQueryExecMode = pgx.QueryExecModeCacheStatement // which saves planning each statement every time
 		pooling.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 			_, err := conn.Exec(ctx, settings, node, false)
 			return err
 		}
 	}
-	database := &postgresDatabase{node: node, direct: direct}
 	if database.pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), pooling.Copy()); err != nil {
 		return nil, err
 	}
@@ -105,37 +89,23 @@ func openPostgres(ctx context.Context, url, node string) (*postgresDatabase, err
 	return database, err
 }
 
-// isDirect reports whether a connection is one backend's for good. A pooler greets its clients with a process id of its own making.
-func isDirect(ctx context.Context, db *sql.DB) (direct bool, _ error) {
-	conn, err := db.Conn(ctx)
+// inspect finds out whether a connection is one backend's for good. A pooler greets its clients with a process id of its own making.
+func (d *postgresDatabase) inspect(ctx context.Context, config *pgx.ConnConfig) error {
+	conn, err := pgx.ConnectConfig(ctx, config)
 	if err != nil {
-		return false, err
+		return err
 	}
-	err = conn.Raw(func(raw any) error {
-		native := raw.(*stdlib.Conn).Conn()
-		return native.QueryRow(ctx, "SELECT pg_backend_pid() = $1::bigint", int64(native.PgConn().PID())).Scan(&direct)
-	})
-	return direct, errors.Join(err, conn.Close())
+	err = conn.QueryRow(ctx, "SELECT pg_backend_pid() = $1::bigint, current_setting('server_encoding')", int64(conn.PgConn().PID())).Scan(&d.direct, &d.encoding)
+	return errors.Join(err, conn.Close(ctx))
 }
 
-// migrateInTurn has nodes that start together take turns. The lock is a transaction's, on
-// a connection of its own, because a session's lock would be lost in a pooler.
-func migrateInTurn(ctx context.Context, db *sql.DB) error {
-	for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
-		turn, err := db.BeginTx(ctx, nil)
-		if err != nil {
-			return err
-		}
-		// Those who waited inside a transaction could use up a pooler's connections.
-		var ours bool
-		if err = turn.QueryRowContext(ctx, "SELECT pg_try_advisory_xact_lock($1)", migrationLock).Scan(&ours); ours {
-			err = migrate(ctx, db, goose.DialectPostgres, postgresTypes)
-		}
-		if _ = turn.Rollback(); ours || err != nil {
-			return err
-		}
+// reconnect is for a server that has become read-only. Its connections stay healthy, so nothing
+// else would drop them, and only new ones look for the primary. It acts once a second at most.
+func (d *postgresDatabase) reconnect() {
+	if now := time.Now().Unix(); d.reconnectedAt.Swap(now) != now {
+		d.pool.Reset()
+		d.heart.Reset()
 	}
-	return ctx.Err()
 }
 
 func (d *postgresDatabase) close() error {
@@ -174,72 +144,12 @@ func (d *postgresDatabase) begin(ctx context.Context, mode txMode) (session, err
 	if !d.direct {
 		s.unsent.Queue(settings, d.node, true)
 	}
+	if mode != migrating {
+		// Another node may upgrade the format at any time. A step that breaks this release locks the table first.
+		s.unsent.Queue("SELECT oldest_step FROM arauto_format").QueryRow(func(row pgx.Row) error {
+			var stored format
+			return cmp.Or(row.Scan(&stored.oldestStep), stored.check())
+		})
+	}
 	return s, nil
-}
-
-// postgresSession holds back each statement that returns nothing, and sends it
-// with the next that does, or with the commit. Its error surfaces then.
-type postgresSession struct {
-	ctx        context.Context
-	conn       *pgxpool.Conn
-	database   *postgresDatabase
-	unsent     pgx.Batch
-	pipelining bool
-}
-
-func (s *postgresSession) run(statement string, inputs []args, scan scanner) (err error) {
-	input := inputs[0]
-	if len(inputs) > 1 {
-		if statement, input, err = s.database.together(statement, inputs); err != nil {
-			return err
-		}
-	}
-	queued := s.unsent.Queue(statement, input...)
-	if scan == nil {
-		return nil
-	}
-	queued.Query(func(rows pgx.Rows) error { return scanAll(rows, scan) })
-	if s.pipelining {
-		return nil
-	}
-	return s.flush()
-}
-
-func (s *postgresSession) flush() error {
-	ctx, cancel := context.WithTimeout(s.ctx, statementTimeout)
-	defer cancel()
-	batch := s.unsent
-	s.unsent = pgx.Batch{}
-	return s.conn.SendBatch(ctx, &batch).Close()
-}
-
-func (s *postgresSession) drawIDs(count int, ids *[]int64) error {
-	return s.run("SELECT nextval('ids') FROM generate_series(1, $1::int)", []args{{count}}, onto(ids))
-}
-
-func (s *postgresSession) pipeline(statements func() error) error {
-	s.pipelining = true
-	err := statements()
-	if s.pipelining = false; err != nil {
-		return err
-	}
-	return unavailable(s.flush())
-}
-
-func (*postgresSession) turn() (turn, error) { return turn{}, nil }
-
-func (s *postgresSession) end(commit bool) (err error) {
-	const idle = 'I'
-	defer s.conn.Release()
-	s.ctx = context.WithoutCancel(s.ctx)
-	if commit {
-		s.unsent.Queue("COMMIT")
-		err = s.flush()
-	}
-	if s.conn.Conn().PgConn().TxStatus() != idle {
-		ctx, cancel := context.WithTimeout(s.ctx, statementTimeout)
-		defer cancel()
-		_ = s.conn.Conn().PgConn().Exec(ctx, "ROLLBACK").Close() // if it fails, the pool drops the connection
-	}
-	return err
 }

@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -13,66 +12,45 @@ import (
 
 // Publication is events to be stored in order, all or none.
 type Publication struct {
-	// Events are normalized, and belong to the store from here on.
+	// Events are normalized. Their data must not be changed from here on.
 	Events []hook.Event
 	// APIVersion is for the events that have none.
 	APIVersion string
 	Claim      *Claim
-	// Vetoes refuse the events at some indexes, unless those are stored already.
-	Vetoes map[int]error
 	// Batch has errors name the event at fault, as events[i].
 	Batch bool
+	// Route picks, of the subscriptions to a new event's type, those that the event is owed to, or refuses the
+	// publication. It runs under the org's lock while other orgs wait, so it must be quick. Nil picks them all.
+	Route func(index int, current *Subscriptions) ([]*Subscription, error)
 }
 
 type publishing struct {
-	ticket
+	waiter
 	Publication
 	ctx      context.Context
-	orgIDs   []int64
-	notes    []eventNotes     // for each event
-	sieves   map[int64]*sieve // that the writer has handed back, by org
-	weight   int
+	events   []eventRow
 	receipts []hook.Receipt
-}
-
-type eventNotes struct {
-	named    bool // by the publisher
-	verdicts verdicts
 }
 
 // Publish stores events and the deliveries that they are owed, and returns once they are on disk.
 func (s *Store) Publish(ctx context.Context, publication Publication) ([]hook.Receipt, error) {
-	p := &publishing{Publication: publication, ctx: ctx, notes: make([]eventNotes, len(publication.Events))}
-	for i := range p.Events {
-		event := &p.Events[i]
-		// Ids are given now so that a second try after a doubtful commit finds the first.
-		if p.notes[i].named = event.ID != ""; !p.notes[i].named {
+	p := &publishing{Publication: publication, ctx: ctx, events: make([]eventRow, len(publication.Events))}
+	for i, event := range publication.Events {
+		// Ids are given now so that a second try, after a commit whose answer was lost, finds the first.
+		if event.ID == "" {
 			event.ID = hook.NewEventID()
 		}
-		if !slices.Contains(p.orgIDs, event.OrgID) {
-			p.orgIDs = append(p.orgIDs, event.OrgID)
-		}
-		p.weight += len(event.Data) + eventWeight
+		p.events[i] = eventRow{Event: event, storedData: compress(event.Data)}
 	}
-	if len(p.orgIDs) == 1 {
-		s.floods.add(p.orgIDs[0], p.weight)
+	c := s.committerFor(p.events[0].OrgID)
+	if err := c.await(ctx, &p.waiter, func() { c.publishings = append(c.publishings, p) }); err != nil {
+		return nil, err
 	}
-	c := s.committerFor(p.orgIDs[0])
-	for {
-		if err := p.judge(&s.sieves); err != nil {
-			return nil, err
-		}
-		p.done, p.err = make(chan struct{}), nil
-		if err := c.submit(func() bool { return c.line.join(p) }); err != nil {
-			return nil, err
-		}
-		if err := p.wait(ctx); err == nil {
-			return p.receipts, nil
-		} else if !errors.Is(err, errUnjudged) {
-			return nil, err
-		}
-	}
+	return p.receipts, nil
 }
+
+// isNamed reports whether the publisher chose an event's id, so that it may be a repeat.
+func (p *publishing) isNamed(index int) bool { return p.Events[index].ID != "" }
 
 func (p *publishing) refuse(index int, err error) error {
 	if p.Batch {
@@ -86,168 +64,152 @@ type eventKey struct {
 	id    string
 }
 
-// intake is the publishing half of a group.
-type intake struct {
-	*group
-	// known holds the stored or accepted events that a publish might repeat.
-	known      map[eventKey]*hook.Event
-	answers    answerSet
-	newAnswers []*answerRow
-	accepted   []*hook.Event
-	verdicts   []verdicts // for each accepted event
-	owed       int
+func keyOf(event *eventRow) eventKey { return eventKey{event.OrgID, event.ID} }
+
+var selectEventsByID = bulk{
+	sqlite:   events.selectSQL + "WHERE id = ? AND org_id = ?",
+	postgres: events.selectSQL + "JOIN unnest($1::text[], $2::bigint[]) AS given (id, org_id) USING (id, org_id)",
 }
 
-func (g *group) publish() error {
-	if len(g.publishings) == 0 {
-		return nil
-	}
-	in := &intake{group: g, known: map[eventKey]*hook.Event{}}
-	if err := in.readPrecedents(); err != nil {
-		return err
-	}
-	for _, p := range g.publishings {
-		p.err = in.admit(p)
-	}
-	return in.write()
-}
-
-// readPrecedents finds the events and the answers that these publishes may repeat.
-func (in *intake) readPrecedents() (err error) {
+// readPrecedents finds the events and the answers that the publishes may repeat.
+func (g *group) readPrecedents() (err error) {
 	var claims []*Claim
 	var named []args
-	for _, p := range in.publishings {
+	for _, p := range g.publishings {
 		if p.Claim != nil {
 			claims = append(claims, p.Claim)
 		}
-		for i := range p.Events {
-			if p.notes[i].named || p.doubtful {
-				named = append(named, args{p.Events[i].ID, p.Events[i].OrgID})
+		for i := range p.events {
+			if p.isNamed(i) || p.mayBeStored {
+				named = append(named, args{p.events[i].ID, p.events[i].OrgID})
 			}
 		}
 	}
-	if in.answers, err = in.tx.findAnswers(claims...); err != nil {
+	if g.answers, err = g.tx.findAnswers(claims...); err != nil {
 		return err
 	}
-	stored, err := events.findEach(in.tx, "/*, each*/ WHERE id = $1 AND org_id = $2", named)
-	for _, event := range stored {
-		in.known[eventKey{event.OrgID, event.ID}] = event
-	}
-	return err
+	g.named = map[eventKey]*eventRow{}
+	return g.tx.bulk(selectEventsByID, named, func(rows cursor) error {
+		event := new(eventRow)
+		err := rows.Scan(events.fields(event)...)
+		g.named[keyOf(event)] = event
+		return err
+	})
 }
 
-// admit accepts all of a publication's events, or changes nothing and says why not.
-func (in *intake) admit(p *publishing) (err error) {
-	if err := p.ctx.Err(); err != nil {
-		return unavailable(err)
-	}
-	if p.Claim != nil && in.answers[p.Claim.Digest] != nil {
-		p.receipts, err = openAnswer[[]hook.Receipt](in.tx, p.Claim, in.answers[p.Claim.Digest])
-		return err
-	}
-	if err := in.checkJudged(p); err != nil {
-		return err
-	}
-	if err := in.check(p); err != nil {
-		return err
-	}
-	p.receipts = make([]hook.Receipt, len(p.Events))
-	for i := range p.Events {
-		event := in.known[eventKey{p.Events[i].OrgID, p.Events[i].ID}]
-		if event == nil {
-			event = in.accept(p.Events[i], p.APIVersion)
-			in.verdicts = append(in.verdicts, p.notes[i].verdicts)
+// accepted is a new event with the subscriptions that it is owed to.
+type accepted struct {
+	*eventRow
+	owedTo []*Subscription
+}
+
+func (g *group) publish() error {
+	var all []accepted
+	for _, p := range g.publishings {
+		var some []accepted
+		if some, p.err = g.admit(p); p.err == nil {
+			all = append(all, some...)
 		}
-		if p.notes[i].named {
-			in.known[eventKey{event.OrgID, event.ID}] = event
+	}
+	return g.insert(all)
+}
+
+// admit accepts all of a publication's new events, or changes nothing and says why not.
+func (g *group) admit(p *publishing) (fresh []accepted, err error) {
+	if err := p.ctx.Err(); err != nil {
+		return nil, classify(err)
+	}
+	if answer := g.answers.under(p.Claim); answer != nil {
+		p.receipts, err = openAnswer[[]hook.Receipt](g.tx, p.Claim, answer)
+		return nil, err
+	}
+	owedTo, err := g.route(p)
+	if err != nil {
+		return nil, err
+	}
+	p.receipts = make([]hook.Receipt, len(p.events))
+	for i := range p.events {
+		event := g.named[keyOf(&p.events[i])]
+		if event == nil {
+			event = g.place(p.events[i], p.APIVersion)
+			fresh = append(fresh, accepted{event, owedTo[i]})
+		}
+		if p.isNamed(i) {
+			g.named[keyOf(event)] = event
 		}
 		p.receipts[i] = event.Receipt()
 	}
-	if p.Claim == nil {
-		return nil
+	switch {
+	case p.Claim == nil:
+	case !p.Batch && len(fresh) == 1 && p.Claim.OrgID == fresh[0].OrgID:
+		g.answers.keepWith(fresh[0].eventRow, p.Claim)
+	default:
+		g.answers.add(sealAnswer(g.tx, p.Claim, p.receipts))
 	}
-	answer, err := sealAnswer(in.tx, p.Claim, p.receipts)
-	in.answers[p.Claim.Digest], in.newAnswers = answer, append(in.newAnswers, answer)
-	return err
+	return fresh, nil
 }
 
-func (in *intake) check(p *publishing) error {
-	owed := 0
-	earlier := map[eventKey]*hook.Event{}
-	for i := range p.Events {
-		event := &p.Events[i]
-		if !in.counters[event.OrgID].isLive() {
-			return p.refuse(i, hook.NotFound("org"))
+// route checks a publication, and returns for each new event the subscriptions that get a delivery.
+func (g *group) route(p *publishing) (owedTo [][]*Subscription, err error) {
+	owedTo, owed := make([][]*Subscription, len(p.events)), 0
+	earlier := map[eventKey]*eventRow{}
+	for i := range p.events {
+		event := &p.events[i]
+		if !g.counters[event.OrgID].isLive() {
+			return nil, p.refuse(i, hook.NotFound("org"))
 		}
-		key := eventKey{event.OrgID, event.ID}
-		if precedent := cmp.Or(in.known[key], earlier[key]); precedent != nil {
-			if !event.Repeats(precedent) {
-				return p.refuse(i, hook.Refuse(hook.CodeEventConflict, "a different event has this id").At("id"))
+		if precedent := cmp.Or(g.named[keyOf(event)], earlier[keyOf(event)]); precedent != nil {
+			if stored, err := precedent.withData(); err != nil || !event.Repeats(stored) {
+				return nil, p.refuse(i, cmp.Or[error](err, hook.Refuse(hook.CodeEventConflict, "a different event has this id").At("id")))
 			}
 			continue
 		}
-		if veto := p.Vetoes[i]; veto != nil {
-			return p.refuse(i, veto)
+		if p.isNamed(i) {
+			earlier[keyOf(event)] = event
 		}
-		if p.notes[i].named {
-			earlier[key] = event
+		if current := g.subscriptions[event.OrgID]; p.Route == nil {
+			owedTo[i] = current.To(event.Type)
+		} else if owedTo[i], err = p.Route(i, current); err != nil {
+			return nil, p.refuse(i, err)
 		}
-		in.eachSubscriber(event, p.notes[i].verdicts, func(*subscription, *openQueue) { owed++ })
+		owedTo[i] = slices.DeleteFunc(slices.Clone(owedTo[i]), func(s *Subscription) bool { return g.queues[s.webhookRef].Status == hook.Disabled })
+		if owed += len(owedTo[i]); owed > hook.MaxBatchDeliveries {
+			return nil, hook.Refuse(hook.CodeLimitExceeded, "would make more than %d deliveries, which is the limit for one batch", hook.MaxBatchDeliveries).At("events")
+		}
 	}
-	if owed > hook.MaxBatchDeliveries {
-		return hook.Refuse(hook.CodeLimitExceeded, "would make %d deliveries; the limit for one batch is %d", owed, hook.MaxBatchDeliveries).At("events")
-	}
-	in.owed += owed
-	return nil
+	return owedTo, nil
 }
 
-func (in *intake) eachSubscriber(event *hook.Event, passes verdicts, visit func(*subscription, *openQueue)) {
-	for _, subscription := range in.subscriptions.byOrg[event.OrgID].to(event.Type) {
-		if queue := in.queues[subscription.webhookRef]; queue.Status != hook.Disabled && (subscription.filter == "" || passes[subscription.filter]) {
-			visit(subscription, queue)
-		}
-	}
-}
-
-// accept gives a copy of the event its place in the feed. The original stays as published, for a second try.
-func (in *intake) accept(event hook.Event, apiVersion string) *hook.Event {
-	counter := in.counters[event.OrgID]
-	counter.lastAcceptedAt = hook.Latest(in.tx.now, counter.lastAcceptedAt.Add(time.Microsecond))
+// place gives a copy of the event its place in the feed. The original stays as published, for a second try.
+func (g *group) place(event eventRow, apiVersion string) *eventRow {
+	counter := g.counters[event.OrgID]
+	counter.lastAcceptedAt = hook.Latest(g.tx.now, counter.lastAcceptedAt.Add(time.Microsecond))
 	event.AcceptedAt, event.APIVersion = counter.lastAcceptedAt, cmp.Or(event.APIVersion, apiVersion)
 	if event.CreatedAt.IsZero() {
-		event.CreatedAt = in.tx.now
+		event.CreatedAt = g.tx.now
 	}
-	in.accepted = append(in.accepted, &event)
 	return &event
 }
 
-func (in *intake) write() error {
-	ids := in.ids // events and deliveries are numbered apart, so they can share one draw
-	owed := make([]*hook.Delivery, 0, in.owed)
-	orgIDs := make([]int64, len(in.accepted))
-	for i, event := range in.accepted {
-		event.Ref, orgIDs[i] = ids[i], event.OrgID
-		in.eachSubscriber(event, in.verdicts[i], func(subscription *subscription, queue *openQueue) {
-			delivery := queue.Append(ids[len(owed)], event, subscription.ordering, in.tx.now)
-			queue.fresh = append(queue.fresh, Job{Delivery: delivery, Event: event})
+func (g *group) insert(fresh []accepted) error {
+	rows, orgIDs := make([]*eventRow, len(fresh)), make([]int64, len(fresh))
+	var owed []*hook.Delivery
+	for i, event := range fresh {
+		// Events and deliveries are numbered apart, so they can share one draw of ids.
+		event.Ref, rows[i], orgIDs[i] = g.ids[i], event.eventRow, event.OrgID
+		sent := event.Event // without the stored form, which a waiting job need not keep in memory
+		for _, subscription := range event.owedTo {
+			queue := g.queues[subscription.webhookRef]
+			delivery := queue.Append(g.ids[len(owed)], &sent, subscription.ordering, g.tx.now)
+			queue.fresh = append(queue.fresh, Job{Delivery: delivery, Event: &sent})
 			owed = append(owed, &delivery)
-			in.lanes.add(&delivery)
-		})
+			g.lanes.add(&delivery)
+		}
 	}
-	in.tx.commit.PublishedIn, in.tx.commit.Accepted = distinct(orgIDs), len(in.accepted)
-	grown := make([]*orgCounter, len(in.tx.commit.PublishedIn))
-	for i, orgID := range in.tx.commit.PublishedIn {
-		grown[i] = in.counters[orgID]
+	g.tx.commit.PublishedIn, g.tx.commit.Accepted = distinct(orgIDs), len(fresh)
+	grown := make([]*orgCounter, len(g.tx.commit.PublishedIn))
+	for i, orgID := range g.tx.commit.PublishedIn {
+		grown[i] = g.counters[orgID]
 	}
-
-	if err := events.insert(in.tx, in.accepted...); err != nil {
-		return err
-	}
-	if err := deliveries.insert(in.tx, owed...); err != nil {
-		return err
-	}
-	if err := orgCounters.update(in.tx, grown...); err != nil {
-		return err
-	}
-	return in.tx.saveAnswers(in.newAnswers...)
+	return cmp.Or(events.insert(g.tx, rows...), deliveries.insert(g.tx, owed...), orgCounters.update(g.tx, grown...), g.tx.saveAnswers(g.answers.added...))
 }

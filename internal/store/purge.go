@@ -20,6 +20,7 @@ func (s *Store) Purge(ctx context.Context, orgID int64) (more bool, err error) {
 			return err
 		}
 		var removed int
+		tx.erased = true
 		switch {
 		case webhookRef != 0:
 			removed, err = tx.purgeWebhook(webhookRef)
@@ -36,7 +37,7 @@ func (s *Store) Purge(ctx context.Context, orgID int64) (more bool, err error) {
 func (tx *Tx) purgeWebhook(ref int64) (int, error) {
 	var ids []int64
 	err := tx.query(`
-		DELETE FROM deliveries WHERE webhook_ref = $1 AND id IN (SELECT id FROM deliveries WHERE webhook_ref = $1 ORDER BY id LIMIT $2)
+		DELETE FROM deliveries WHERE webhook_ref = $1 AND id IN (SELECT id FROM deliveries_in_log WHERE webhook_ref = $1 ORDER BY id LIMIT $2)
 		RETURNING id`, args{ref, sweepSize}, onto(&ids))
 	if err != nil {
 		return 0, err
@@ -47,7 +48,7 @@ func (tx *Tx) purgeWebhook(ref int64) (int, error) {
 func (tx *Tx) purgeOrg(id int64) (int, error) {
 	var removed []int64
 	for _, statement := range []string{
-		"DELETE FROM events WHERE ref IN (SELECT ref FROM events WHERE org_id = $1 LIMIT $2) RETURNING org_id",
+		"DELETE FROM events WHERE ref IN (SELECT ref FROM events_in_feed WHERE org_id = $1 LIMIT $2) RETURNING org_id",
 		"DELETE FROM idempotent_answers WHERE digest IN (SELECT digest FROM idempotent_answers WHERE org_id = $1 LIMIT $2) RETURNING org_id",
 	} {
 		if err := tx.query(statement, args{id, sweepSize}, onto(&removed)); err != nil {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -8,50 +9,40 @@ import (
 )
 
 var queues = newTable("queues", func(q *hook.Queue) []column {
-	return []column{
-		{key, "webhook_ref", &q.WebhookRef},
+	return append(trafficColumns(q), []column{
 		{fixed, "org_id", &q.OrgID},
 		{mutable, "revision", &q.Revision},
 		{mutable, "status", &q.Status},
 		{mutable, "reason", &q.Reason},
 		{mutable, "stopped_at", asTime(&q.StoppedAt)},
-		{mutable, "last_sequence", &q.LastSequence},
-		{mutable, "pending", &q.Pending},
 		{mutable, "redeliveries", &q.Redeliveries},
 		{mutable, "due_at", asTime(&q.DueAt)},
 		{mutable, "held_until", asTime(&q.HeldUntil)},
-		{mutable, "last_attempt_at", asTime(&q.LastAttemptAt)},
 		{mutable, "failures", &q.Failures},
 		{mutable, "exhaustions", &q.Exhaustions},
 		{mutable, "last_counted_at", asTime(&q.LastCountedAt)},
-		{mutable, "last_success_at", asTime(&q.LastSuccessAt)},
 		{mutable, "failing_since", asTime(&q.FailingSince)},
 		{mutable, "last_error", &q.LastError},
 		{mutable, "alerted", &q.Alerted},
-		{mutable, "hour", asTime(&q.Tally.Hour)},
-		{mutable, "successes", &q.Tally.Successes},
-		{mutable, "failures_in_hour", &q.Tally.Failures},
-		{mutable, "took_ns", &q.Tally.Took},
-	}
+	}...)
 })
 
-// queueTraffic is all that healthy traffic changes. No index holds any of it, so it is far cheaper to write.
-var queueTraffic = newTable("queues", func(q *hook.Queue) []column {
+// queueTraffic writes only a queue's [hook.Traffic].
+var queueTraffic = newTable("queues", trafficColumns)
+
+func trafficColumns(q *hook.Queue) []column {
+	traffic := &q.Traffic
 	return []column{
 		{key, "webhook_ref", &q.WebhookRef},
-		{mutable, "last_sequence", &q.LastSequence},
-		{mutable, "pending", &q.Pending},
-		{mutable, "last_attempt_at", asTime(&q.LastAttemptAt)},
-		{mutable, "last_success_at", asTime(&q.LastSuccessAt)},
-		{mutable, "successes", &q.Tally.Successes},
-		{mutable, "took_ns", &q.Tally.Took},
+		{mutable, "last_sequence", &traffic.LastSequence},
+		{mutable, "pending", &traffic.Pending},
+		{mutable, "last_attempt_at", asTime(&traffic.LastAttemptAt)},
+		{mutable, "last_success_at", asTime(&traffic.LastSuccessAt)},
+		{mutable, "hour", asTime(&traffic.Tally.Hour)},
+		{mutable, "successes", &traffic.Tally.Successes},
+		{mutable, "failures_in_hour", &traffic.Tally.Failures},
+		{mutable, "took_ns", &traffic.Tally.Took},
 	}
-})
-
-// withoutTraffic blanks the columns of queueTraffic.
-func withoutTraffic(q hook.Queue) hook.Queue {
-	q.LastSequence, q.Pending, q.LastAttemptAt, q.LastSuccessAt, q.Tally.Successes, q.Tally.Took = 0, 0, time.Time{}, time.Time{}, 0, 0
-	return q
 }
 
 // saveQueue stores a change that the dispatcher did not make, and has it look again.
@@ -92,7 +83,7 @@ func (s *Store) ClearDrained(ctx context.Context) (more bool, _ error) {
 		if _, err := tx.lockOrgs(orgIDs); err != nil {
 			return err
 		}
-		return tx.execEach("UPDATE queues SET due_at = 0 /*FROM each*/ WHERE webhook_ref = $1 AND pending + redeliveries = 0", each(refs))
+		return tx.execEach("UPDATE queues SET due_at = 0 WHERE webhook_ref = $1 AND pending + redeliveries = 0", each(refs))
 	})
 }
 
@@ -128,11 +119,8 @@ func (tx *Tx) nextSend(webhook *hook.Webhook) (dueAt time.Time, err error) {
 	case webhook.Queue.Status != hook.Enabled:
 	case webhook.Queue.Redeliveries > 0:
 		dueAt = hook.AtOnce
-	case webhook.Ordering == hook.Strict:
-		err = tx.query("SELECT next_attempt_at FROM deliveries WHERE webhook_ref = $1 AND "+pendingInOrder+" LIMIT 1",
-			args{webhook.Ref}, into(asTime(&dueAt)))
 	default:
-		dueAt, err = tx.nextRetry(webhook.Ref, time.Time{})
+		err = tx.query("SELECT next_attempt_at FROM deliveries WHERE webhook_ref = $1 AND id = "+soonestHead("$1"), args{webhook.Ref}, into(asTime(&dueAt)))
 	}
 	if dueAt.IsZero() {
 		return dueAt, err
@@ -140,22 +128,12 @@ func (tx *Tx) nextSend(webhook *hook.Webhook) (dueAt time.Time, err error) {
 	return hook.Latest(dueAt, webhook.NotBefore(tx.now)), err
 }
 
-// nextRetry returns the earliest time, past after, that the head of a lane is due.
-func (tx *Tx) nextRetry(webhookRef int64, after time.Time) (dueAt time.Time, err error) {
-	err = tx.query("SELECT next_attempt_at FROM deliveries WHERE webhook_ref = $1 AND leads_lane AND next_attempt_at > $2 ORDER BY next_attempt_at LIMIT 1",
-		args{webhookRef, micros(after)}, into(asTime(&dueAt)))
-	return dueAt, err
-}
-
 // Resume enables a webhook and makes the head of each lane due.
 func (tx *Tx) Resume(webhook *hook.Webhook) error {
-	heads := "leads_lane AND next_attempt_at > $2"
-	if webhook.Ordering == hook.Strict {
-		heads = "id = (SELECT id FROM deliveries WHERE webhook_ref = $1 AND " + pendingInOrder + " LIMIT 1)"
-	}
-	if err := tx.exec("UPDATE deliveries SET next_attempt_at = $2 WHERE webhook_ref = $1 AND "+heads, webhook.Ref, micros(hook.AtOnce)); err != nil {
-		return err
-	}
+	const makeDue = "UPDATE deliveries SET next_attempt_at = $2 WHERE webhook_ref = $1 AND "
 	webhook.Queue.Resume()
-	return tx.saveQueue(&webhook.Queue)
+	return cmp.Or(
+		tx.exec(makeDue+"leads_lane AND next_attempt_at > $2", webhook.Ref, micros(hook.AtOnce)),
+		tx.exec(makeDue+"id = "+oldestPending("$1"), webhook.Ref, micros(hook.AtOnce)),
+		tx.saveQueue(&webhook.Queue))
 }

@@ -17,6 +17,8 @@ type Report struct {
 	Fence Fence
 	// Again is set when an earlier try at storing it failed, and so may have gone through.
 	Again bool
+	// Then, unless nil, writes what else follows from the attempt, in the same transaction. It may change the queue.
+	Then func(*Tx, *hook.Queue, *hook.Attempt, hook.Effect) error
 }
 
 // Recorded is the state that followed an attempt.
@@ -26,7 +28,7 @@ type Recorded struct {
 }
 
 type recording struct {
-	ticket
+	waiter
 	Report
 	recorded Recorded
 }
@@ -34,16 +36,9 @@ type recording struct {
 // Record stores an attempt and what follows from it, once however often it is
 // called. It gives [hook.CodeNotFound] if the delivery has been deleted, or its partition has changed hands.
 func (s *Store) Record(ctx context.Context, report Report) (*Recorded, error) {
-	r := &recording{ticket: ticket{done: make(chan struct{}), doubtful: report.Again}, Report: report}
+	r := &recording{waiter: waiter{mayBeStored: report.Again}, Report: report}
 	c := s.committerFor(report.Delivery.OrgID)
-	err := c.submit(func() bool { // however many publishes wait
-		c.recordings = append(c.recordings, r)
-		return true
-	})
-	if err != nil {
-		return nil, err
-	}
-	if err := r.wait(ctx); err != nil {
+	if err := c.await(ctx, &r.waiter, func() { c.recordings = append(c.recordings, r) }); err != nil {
 		return nil, err
 	}
 	return &r.recorded, nil
@@ -65,14 +60,15 @@ func (g *group) record() error {
 			return err
 		}
 		if delivery.Attempts < r.Outcome.Attempt.Number {
-			before, wasReason := *delivery, queue.Reason
-			r.Outcome.Apply(queue.Queue, delivery)
+			before := *delivery
+			effect := r.Outcome.Apply(queue.Queue, delivery)
 			if delivery.Status != hook.Pending {
 				g.lanes.add(&before)
 			}
-			exhausted := before.Status == hook.Pending && delivery.Status == hook.Exhausted
-			if err := g.tx.alertAfter(&r.Outcome.Attempt, wasReason, queue.Queue, exhausted); err != nil {
-				return err
+			if r.Then != nil {
+				if err := r.Then(g.tx, queue.Queue, &r.Outcome.Attempt, effect); err != nil {
+					return err
+				}
 			}
 			if closed := queue.Tally.Count(&r.Outcome.Attempt); !closed.Hour.IsZero() {
 				g.closed = append(g.closed, closedTally{closed, queue.Queue})
@@ -93,7 +89,7 @@ func (g *group) current(r *recording, queue *openQueue) error {
 	if queue == nil {
 		return hook.NotFound("webhook")
 	}
-	if queue.Revision == r.Revision && !r.doubtful {
+	if queue.Revision == r.Revision && !r.mayBeStored {
 		r.recorded.Delivery = r.Delivery
 		return nil
 	}

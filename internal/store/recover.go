@@ -1,12 +1,8 @@
 package store
 
 import (
-	"context"
 	"time"
 
-	"slices"
-
-	"github.com/arauto-webhooks/arauto/internal/filter"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
@@ -53,8 +49,9 @@ func (tx *Tx) recover(webhook *hook.Webhook, condition string, input ...any) (in
 // demoteHeads makes way for older deliveries. A "try now" is dropped with the
 // lead, since it would jump the queue.
 func (tx *Tx) demoteHeads(webhook *hook.Webhook, lanes laneSet) error {
-	if webhook.Ordering != hook.Unordered && webhook.Queue.Redeliveries > 0 {
-		hurried, err := deliveries.find(tx, "WHERE webhook_ref = $1 AND redeliveries > 0 AND status = 'pending'", webhook.Ref)
+	if webhook.Queue.Redeliveries > 0 {
+		const isAloneInLane = "leads_lane AND object_lane = ''"
+		hurried, err := deliveries.find(tx, "WHERE webhook_ref = $1 AND redeliveries > 0 AND status = 'pending' AND NOT ("+isAloneInLane+")", webhook.Ref)
 		if err != nil {
 			return err
 		}
@@ -66,12 +63,12 @@ func (tx *Tx) demoteHeads(webhook *hook.Webhook, lanes laneSet) error {
 			return err
 		}
 	}
-	return tx.execEach("UPDATE deliveries SET leads_lane = FALSE /*FROM each*/ WHERE webhook_ref = $1 AND id = "+headOfLane, lanes.inputs())
+	return tx.unmarkHeads(lanes)
 }
 
 // requeued finishes a change that made deliveries pending.
 func (tx *Tx) requeued(webhook *hook.Webhook, lanes laneSet) error {
-	if err := tx.leadLanes(lanes, func(int64, int64) {}); err != nil {
+	if err := tx.markHeads(lanes, func(int64, int64) {}); err != nil {
 		return err
 	}
 	if webhook.Queue.Reason == hook.Abandoned {
@@ -80,77 +77,45 @@ func (tx *Tx) requeued(webhook *hook.Webhook, lanes laneSet) error {
 	return tx.saveQueue(&webhook.Queue)
 }
 
-// Missed finds, oldest first, up to [hook.MaxBatchDeliveries] events of a period that
-// match the webhook and never had a delivery to it. The search may be long, so it
-// takes no lock and reads in steps; [Tx.Enqueue] looks again.
-func (s *Store) Missed(ctx context.Context, webhook *hook.Webhook, period hook.Period, horizon time.Time) ([]int64, error) {
+// Missed looks at the first events of a period, and returns those of a subscribed type that never had a
+// delivery to the webhook. It also returns the rest of the period, or nil. [Tx.Enqueue] looks again under the lock.
+func (tx *Tx) Missed(webhook *hook.Webhook, period hook.Period) (eventRefs []int64, rest *hook.Period, err error) {
 	const step = 5000
-	positions := spanOf(period)
-	positions.after = max(positions.after, micros(horizon)-1)
-	var missed []int64
-	for read := step; read == step && len(missed) < hook.MaxBatchDeliveries; {
-		read = 0
-		var found []int64
-		err := s.View(ctx, func(tx *Tx) error {
-			return tx.query(`
-				SELECT accepted_at, ref, type, erased OR EXISTS (SELECT 1 FROM deliveries WHERE event_ref = ref AND webhook_ref = $1)
-				FROM events WHERE org_id = $2 AND accepted_at > $3 AND accepted_at < $4 ORDER BY accepted_at LIMIT $5`,
-				args{webhook.Ref, webhook.OrgID, positions.after, positions.before, step}, func(rows cursor) error {
-					var ref int64
-					var eventType string
-					var owed bool
-					read++
-					err := rows.Scan(&positions.after, &ref, &eventType, &owed)
-					if !owed && webhook.Patterns.Match(eventType) {
-						found = append(found, ref)
-					}
-					return err
-				})
-		})
-		if err == nil && webhook.Filter != "" {
-			found, err = s.sift(ctx, webhook.Filter, found)
-		}
-		if err != nil {
-			return nil, err
-		}
-		missed = append(missed, found...)
-	}
-	return missed[:min(len(missed), hook.MaxBatchDeliveries)], nil
-}
-
-// sift returns the events that a filter lets through. It holds no connection while the filter runs.
-func (s *Store) sift(ctx context.Context, expression string, refs []int64) (passed []int64, _ error) {
-	compiled, err := filter.Compile(expression)
-	if err != nil {
-		return nil, err
-	}
-	for some := range slices.Chunk(refs, 16) {
-		found, err := Read(ctx, s, func(tx *Tx) ([]*hook.Event, error) {
-			return events.findEach(tx, "/*, each*/ WHERE ref = $1 ORDER BY ref", each(some))
-		})
-		if err != nil {
-			return nil, err
-		}
-		for _, event := range found {
-			if compiled.Judge(filter.NewSubject(event)).Matches {
-				passed = append(passed, event.Ref)
+	positions, read := spanOf(period), 0
+	err = tx.query(`
+		SELECT page.accepted_at, page.ref, type, erased OR EXISTS (SELECT 1 FROM deliveries WHERE event_ref = page.ref AND webhook_ref = $1)
+		FROM (SELECT accepted_at, ref FROM events_in_feed WHERE org_id = $2 AND accepted_at > $3 AND accepted_at < $4 ORDER BY accepted_at LIMIT $5) page
+		CROSS JOIN events WHERE events.ref = page.ref ORDER BY page.accepted_at`,
+		args{webhook.Ref, webhook.OrgID, positions.after, positions.before, step}, func(rows cursor) error {
+			var ref int64
+			var eventType string
+			var owed bool
+			read++
+			err := rows.Scan(&positions.after, &ref, &eventType, &owed)
+			if !owed && webhook.Patterns.Match(eventType) {
+				eventRefs = append(eventRefs, ref)
 			}
-		}
+			return err
+		})
+	if read == step {
+		rest = &hook.Period{Since: time.UnixMicro(positions.after + 1), Until: period.Until}
 	}
-	return passed, nil
+	return eventRefs, rest, err
 }
 
 // Enqueue adds a delivery at the webhook's tail for each of the events that has none there.
 func (tx *Tx) Enqueue(webhook *hook.Webhook, eventRefs []int64) (int, error) {
 	var owed []*hook.Event
-	err := tx.queryEach(`
-		SELECT ref, object_type, object_id FROM events /*, each*/
-		WHERE ref = $1 AND NOT erased AND NOT EXISTS (SELECT 1 FROM deliveries WHERE event_ref = ref AND webhook_ref = $2) ORDER BY accepted_at`,
-		each(eventRefs, webhook.Ref), func(rows cursor) error {
-			event := new(hook.Event)
-			owed = append(owed, event)
-			return rows.Scan(&event.Ref, &event.Object.Type, &event.Object.ID)
-		})
+	err := tx.bulk(bulk{
+		sqlite: `SELECT ref, object_type, object_id FROM events
+			WHERE ref = $1 AND NOT erased AND NOT EXISTS (SELECT 1 FROM deliveries WHERE event_ref = ref AND webhook_ref = $2)`,
+		postgres: `SELECT ref, object_type, object_id FROM events
+			WHERE ref = ANY($1) AND NOT erased AND NOT EXISTS (SELECT 1 FROM deliveries WHERE event_ref = ref AND webhook_ref = ($2::bigint[])[1]) ORDER BY accepted_at`,
+	}, each(eventRefs, webhook.Ref), func(rows cursor) error {
+		event := new(hook.Event)
+		owed = append(owed, event)
+		return rows.Scan(&event.Ref, &event.Object.Type, &event.Object.ID)
+	})
 	if err != nil || len(owed) == 0 {
 		return 0, err
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -42,6 +43,7 @@ func (s *Store) Prune(ctx context.Context, horizon time.Time, afterRef int64) (i
 	})
 	if err == nil && len(aged) > 0 {
 		err = s.transact(ctx, writing, func(tx *Tx) error { return tx.prune(aged, horizon) })
+		s.scrubbing.within(time.Hour) // not each time, since writes wait for it
 	}
 	if err != nil {
 		return afterRef, err
@@ -57,86 +59,60 @@ func (tx *Tx) prune(aged []agedEvent, horizon time.Time) error {
 	if _, err := tx.lockOrgs(orgIDs); err != nil {
 		return err
 	}
-	err := tx.queryEach("SELECT event_ref FROM deliveries /*, each*/ WHERE event_ref = $1 AND (status = 'pending' OR redeliveries > 0 OR changed_at >= $2)",
-		each(refs, micros(horizon)), onto(&needed))
+	err := tx.bulk(bulk{
+		sqlite:   "SELECT event_ref FROM deliveries WHERE event_ref = ? AND (status = 'pending' OR redeliveries > 0 OR changed_at >= ?)",
+		postgres: "SELECT event_ref FROM deliveries WHERE event_ref = ANY($1) AND (status = 'pending' OR redeliveries > 0 OR changed_at >= ($2::bigint[])[1])",
+	}, each(refs, micros(horizon)), onto(&needed))
 	if err != nil {
 		return err
 	}
 	slices.Sort(needed)
 	refs = refs[:0]
+	var young []int64
 	prunedThrough := map[int64]int64{}
 	for _, event := range aged {
-		if _, isNeeded := slices.BinarySearch(needed, event.ref); !isNeeded {
-			refs, prunedThrough[event.orgID] = append(refs, event.ref), event.acceptedAt
+		if _, isNeeded := slices.BinarySearch(needed, event.ref); isNeeded {
+			continue
 		}
-	}
-
-	var deliveryIDs []int64
-	if err := tx.queryEach("DELETE FROM deliveries /*USING each*/ WHERE event_ref = $1 RETURNING id", each(refs), onto(&deliveryIDs)); err != nil {
-		return err
-	}
-	if err := tx.deleteAttempts(deliveryIDs); err != nil {
-		return err
-	}
-	if err := tx.execEach("DELETE FROM events /*USING each*/ WHERE ref = $1", each(refs)); err != nil {
-		return err
+		refs, prunedThrough[event.orgID] = append(refs, event.ref), event.acceptedAt
+		if event.acceptedAt >= tx.answersExpireBefore() {
+			young = append(young, event.ref)
+		}
 	}
 	var marks []args
 	for orgID, position := range prunedThrough {
 		marks = append(marks, args{orgID, position})
 	}
-	return tx.execEach("UPDATE org_counters SET pruned_through = $2 /*FROM each*/ WHERE org_id = $1 AND pruned_through < $2", marks)
+
+	var deliveryIDs []int64
+	err = tx.bulk(bulk{
+		sqlite:   "DELETE FROM deliveries WHERE event_ref = ? RETURNING id",
+		postgres: "DELETE FROM deliveries WHERE event_ref = ANY($1) RETURNING id",
+	}, each(refs), onto(&deliveryIDs))
+	return cmp.Or(err, tx.deleteAttempts(deliveryIDs), tx.detachClaims(young),
+		tx.bulk(bulk{sqlite: "DELETE FROM events WHERE ref = ?", postgres: "DELETE FROM events WHERE ref = ANY($1)"}, each(refs), nil),
+		tx.execEach("UPDATE org_counters SET pruned_through = $2 WHERE org_id = $1 AND pruned_through < $2", marks))
 }
 
 func (tx *Tx) deleteAttempts(deliveryIDs []int64) error {
-	return tx.execEach("DELETE FROM attempts /*USING each*/ WHERE delivery_id = $1", each(deliveryIDs))
+	return tx.bulk(bulk{
+		sqlite:   "DELETE FROM attempts WHERE delivery_id = ?",
+		postgres: "DELETE FROM attempts WHERE delivery_id = ANY($1)",
+	}, each(deliveryIDs), nil)
 }
 
-// ForgetAnswers deletes one batch of expired idempotent answers, and reports whether more may be left.
-func (s *Store) ForgetAnswers(ctx context.Context) (more bool, err error) {
-	var expired [][]byte
-	err = s.View(ctx, func(tx *Tx) error {
-		return tx.query("SELECT digest FROM idempotent_answers WHERE created_at < $1 ORDER BY created_at LIMIT $2",
-			args{tx.answersExpireBefore(), sweepSize}, onto(&expired))
-	})
-	if err != nil || len(expired) == 0 {
-		return false, err
-	}
-	return len(expired) == sweepSize, s.Update(ctx, NoOrg, func(tx *Tx) error {
-		return tx.execEach(deleteExpiredAnswer, each(expired, tx.answersExpireBefore()))
-	})
+// LongStopped returns a queue that was stopped before horizon and is yet to be abandoned and emptied. An orgID of [NoOrg] takes any org's.
+func (tx *Tx) LongStopped(orgID int64, horizon time.Time) (*hook.Queue, error) {
+	return queues.get(tx, "webhook", "WHERE stopped_at > 0 AND stopped_at < $1 AND (reason <> 'abandoned' OR pending > 0) AND CAST($2 AS BIGINT) IN (0, org_id) LIMIT 1",
+		micros(horizon), orgID)
 }
 
-// Abandon does one batch of the work of disabling the webhooks that were stopped
-// before horizon and cancelling their deliveries, and reports whether it found any.
-func (s *Store) Abandon(ctx context.Context, horizon time.Time) (more bool, err error) {
-	const overdue = "stopped_at > 0 AND stopped_at < $1 AND (reason <> 'abandoned' OR pending > 0)"
-	found, err := Read(ctx, s, func(tx *Tx) ([]*hook.Queue, error) {
-		return queues.find(tx, "WHERE "+overdue+" LIMIT 1", micros(horizon))
-	})
-	if err != nil || len(found) == 0 {
-		return false, err
-	}
-	return true, s.Update(ctx, found[0].OrgID, func(tx *Tx) error {
-		still, err := queues.find(tx, "WHERE "+overdue+" AND webhook_ref = $2", micros(horizon), found[0].WebhookRef)
-		if err != nil || len(still) == 0 {
-			return err
-		}
-		return tx.abandon(still[0])
-	})
-}
-
-func (tx *Tx) abandon(queue *hook.Queue) error {
+// CancelPending cancels one batch of a queue's pending deliveries and all its redeliveries, and stores the queue.
+func (tx *Tx) CancelPending(queue *hook.Queue) error {
 	// Newest first, so that every lane still has its head if someone resumes halfway.
 	cancelled, err := deliveries.find(tx, "WHERE webhook_ref = $1 AND "+isPending+" ORDER BY status DESC, id DESC LIMIT $2", queue.WebhookRef, sweepSize)
 	if err != nil {
 		return err
-	}
-	if queue.Reason != hook.Abandoned {
-		queue.Stop(hook.Disabled, hook.Abandoned, tx.now)
-		if err := tx.alertStop(queue, ""); err != nil {
-			return err
-		}
 	}
 	for _, delivery := range cancelled {
 		delivery.Finish(hook.Cancelled, tx.now)
@@ -144,13 +120,8 @@ func (tx *Tx) abandon(queue *hook.Queue) error {
 	if queue.Pending -= int64(len(cancelled)); len(cancelled) < sweepSize {
 		queue.Pending = 0
 	}
-	if err := deliveries.update(tx, cancelled...); err != nil {
-		return err
-	}
 	// A redelivery still asked for would keep its event from retention for ever.
 	queue.Redeliveries = 0
-	if err := tx.exec("UPDATE deliveries SET redeliveries = 0 WHERE webhook_ref = $1 AND redeliveries > 0", queue.WebhookRef); err != nil {
-		return err
-	}
-	return tx.saveQueue(queue)
+	return cmp.Or(deliveries.update(tx, cancelled...),
+		tx.exec("UPDATE deliveries SET redeliveries = 0 WHERE webhook_ref = $1 AND redeliveries > 0", queue.WebhookRef), tx.saveQueue(queue))
 }

@@ -12,17 +12,15 @@ import (
 // and starts those waits afresh. A node looks only at its own, since another's clock may simply differ.
 func (s *Store) Rewind(ctx context.Context) error {
 	const slack = time.Minute
-	const beganAt = "(SELECT CASE WHEN next_attempt_at > 1 THEN changed_at END FROM deliveries WHERE webhook_ref = queues.webhook_ref AND "
 	var held []Fence
 	stranded, err := Read(ctx, s, func(tx *Tx) ([]*hook.Queue, error) {
 		if s.IsShared() {
-			if err := tx.fences("WHERE node = $1", []args{{s.doorbell.node}}, &held); err != nil {
+			if err := tx.fences("WHERE node = $1", args{s.notifier.node}, &held); err != nil {
 				return nil, err
 			}
 		}
-		return queues.find(tx, `CROSS JOIN webhooks WHERE ref = webhook_ref AND due_at > 0 AND (last_attempt_at > $1 OR CASE WHEN ordering = 'strict'
-			THEN `+beganAt+pendingInOrder+` LIMIT 1)
-			ELSE `+beganAt+`leads_lane ORDER BY next_attempt_at DESC, id DESC LIMIT 1) END > $1)`, micros(tx.now.Add(slack)))
+		return queues.find(tx, `WHERE due_at > 0 AND (last_attempt_at > $1 OR $1 < (
+			SELECT changed_at FROM deliveries WHERE webhook_ref = queues.webhook_ref AND next_attempt_at > 1 AND id = `+latestHead("queues.webhook_ref")+"))", micros(tx.now.Add(slack)))
 	})
 	for i := 0; err == nil && i < len(stranded); i++ {
 		ref := stranded[i].WebhookRef

@@ -11,24 +11,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pressly/goose/v3"
 	"modernc.org/sqlite"
 )
 
 const sqliteReaders, busyTimeout = 4, "busy_timeout(10000)"
-
-var sqliteTypes = strings.NewReplacer(
-	"{BYTES}", "BLOB",
-	"{NAME}", "TEXT",
-	"{ROW KEY}", "INTEGER PRIMARY KEY",
-	// Rows in order of arrival put a commit's outcomes on a few pages, and not on one for each webhook.
-	"{ROW NUMBER}", "INTEGER PRIMARY KEY",
-	"{OTHER KEY}", "UNIQUE",
-	"{CLUSTERED}", "WITHOUT ROWID",
-	"{OFTEN UPDATED}", "",
-	// SQLite's own rowids come back after a delete.
-	"{CREATE IDS}", "CREATE TABLE ids (last_id BIGINT NOT NULL); INSERT INTO ids VALUES (0)",
-)
 
 // sqliteDatabase has one connection that writes and a few that read. Each is held
 // for good, so that its statements are compiled once.
@@ -63,7 +49,7 @@ func openSQLite(ctx context.Context, path string) (_ *sqliteDatabase, err error)
 	if err != nil {
 		return nil, err
 	}
-	if err := migrate(ctx, writer, goose.DialectSQLite3, sqliteTypes); err != nil {
+	if err := writer.PingContext(ctx); err != nil { // which turns the WAL on before a reader looks
 		return nil, err
 	}
 	reader, err := database.open(path, "query_only(ON)", "cache_size(-1024)")
@@ -85,7 +71,7 @@ func openSQLite(ctx context.Context, path string) (_ *sqliteDatabase, err error)
 			if err != nil {
 				return nil, err
 			}
-			idle <- &sqliteSession{conn: conn, home: idle, checkpointer: database.checkpointer, statements: map[string]*sqliteStatement{}}
+			idle <- &sqliteSession{conn: conn, home: idle, checkpointer: database.checkpointer, statements: map[string]*sql.Stmt{}}
 		}
 	}
 	return database, nil
@@ -106,6 +92,7 @@ func (d *sqliteDatabase) open(path string, pragmas ...string) (*sql.DB, error) {
 }
 
 func (d *sqliteDatabase) begin(ctx context.Context, mode txMode) (session, error) {
+	mode = min(mode, writing)
 	select {
 	case <-ctx.Done():
 		return nil, ctx.Err()

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
@@ -15,11 +14,11 @@ func TestNothingIsWrittenAfterSQLiteRollsBackByItself(t *testing.T) {
 	f := open(t, testdb.SQLite(t))
 	err := f.Update(t.Context(), NoOrg, func(tx *Tx) error {
 		// A full disk does the same.
-		expect.Error(t, tx.exec("INSERT OR ROLLBACK INTO org_counters SELECT * FROM org_counters"), "unavailable")
+		expect.Error(t, tx.exec("INSERT OR ROLLBACK INTO org_counters SELECT * FROM org_counters"), "UNIQUE")
 		_ = tx.exec("INSERT INTO purges VALUES (1, 1)")
 		return nil
 	})
-	expect.Error(t, err, "unavailable")
+	expect.Error(t, err, "UNIQUE")
 	expect.Equal(t, f.counts("purges"), []int{0})
 }
 
@@ -32,7 +31,7 @@ func TestAWALThatReadersMadeLongIsEmptied(t *testing.T) {
 		expect.NoError(t, err)
 		return wal.Size()
 	}
-	large := &hook.Event{OrgID: orgID, Data: bytes.Repeat([]byte("1"), starvedAt*pageBytes)}
+	large := &eventRow{storedData: bytes.Repeat([]byte("1"), starvedAt*pageBytes)}
 	expect.NoError(t, f.View(t.Context(), func(reader *Tx) error {
 		if _, err := reader.Org(orgID); err != nil {
 			return err

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"regexp"
-	"strconv"
 )
 
 // sqliteSession passes the driver no context that can end, because it would start
@@ -13,56 +11,41 @@ import (
 type sqliteSession struct {
 	conn         *sql.Conn
 	home         chan<- *sqliteSession
-	statements   map[string]*sqliteStatement
+	statements   map[string]*sql.Stmt
 	transactions int64
 	checkpointer *checkpointer
 }
 
-// sqliteStatement has a bare ? for each $n, because the driver looks a numbered one up by name every time.
-type sqliteStatement struct {
-	*sql.Stmt
-	// sources has, for each ?, its place in the input.
-	sources []int
-}
-
-// rowLocks are needless where one writer holds the whole database.
-var rowLocks = regexp.MustCompile(` FOR (UPDATE|SHARE) OF \w+`)
-
-func (s *sqliteSession) prepare(text string) (_ *sqliteStatement, err error) {
-	if statement, ok := s.statements[text]; ok {
-		return statement, nil
-	}
-	statement := new(sqliteStatement)
-	bare := placeholder.ReplaceAllStringFunc(rowLocks.ReplaceAllString(text, ""), func(numbered string) string {
-		number, _ := strconv.Atoi(numbered[1:])
-		statement.sources = append(statement.sources, number-1)
-		return "?"
-	})
-	if statement.Stmt, err = s.conn.PrepareContext(context.Background(), bare); err == nil {
+func (s *sqliteSession) run(text string, inputs []args, scan scanner) (err error) {
+	statement := s.statements[text]
+	if statement == nil {
+		if statement, err = s.conn.PrepareContext(context.Background(), text); err != nil {
+			return err
+		}
 		s.statements[text] = statement
 	}
-	return statement, err
-}
-
-func (s *sqliteSession) run(text string, inputs []args, scan scanner) error {
-	statement, err := s.prepare(text)
-	if scan == nil && len(statement.sources) > 0 {
+	if scan == nil && len(inputs[0]) > 0 {
 		s.checkpointer.wrote(inputs)
 	}
-	values := make(args, len(statement.sources))
 	for i := 0; err == nil && i < len(inputs); i++ {
-		for place, source := range statement.sources {
-			values[place] = inputs[i][source]
-		}
 		if scan == nil {
-			_, err = statement.ExecContext(context.Background(), values...)
+			_, err = statement.ExecContext(context.Background(), inputs[i]...)
 			continue
 		}
 		var rows *sql.Rows
-		if rows, err = statement.QueryContext(context.Background(), values...); err == nil {
+		if rows, err = statement.QueryContext(context.Background(), inputs[i]...); err == nil {
 			err = cmp.Or(scanAll(rows, scan), rows.Close(), rows.Err())
 		}
 	}
+	return err
+}
+
+func (s *sqliteSession) runBulk(statement bulk, inputs []args, scan scanner) error {
+	return s.run(statement.sqlite, inputs, scan)
+}
+
+func (s *sqliteSession) runScript(ctx context.Context, script string) error {
+	_, err := s.conn.ExecContext(ctx, script)
 	return err
 }
 
@@ -79,10 +62,10 @@ func (s *sqliteSession) drawIDs(count int, ids *[]int64) error {
 
 func (s *sqliteSession) pipeline(statements func() error) error { return statements() }
 
-func (s *sqliteSession) turn() (turn, error) {
-	now := turn{own: s.transactions}
-	err := s.run("PRAGMA data_version", []args{nil}, into(&now.others))
-	return now, err
+func (s *sqliteSession) writeCount() (writeCount, error) {
+	count := writeCount{own: s.transactions}
+	err := s.run("PRAGMA data_version", []args{nil}, into(&count.others))
+	return count, err
 }
 
 func (s *sqliteSession) end(commit bool) (err error) {

@@ -1,9 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
+	"log/slog"
 	"sync/atomic"
 	"time"
 
@@ -18,74 +20,50 @@ type Options struct {
 	PostgresURL string
 	// MasterKey may be nil for work that touches no secret.
 	MasterKey *seal.Key
+	// LockOutServer is nil for a server. Any other program upgrades an older format only
+	// if this succeeds and no node is running, since a running server may be of the older release.
+	LockOutServer func() (unlock func() error, err error)
+	// Log may be nil.
+	Log *slog.Logger
 }
 
 // Store is an open database.
 type Store struct {
 	database   database
 	masterKey  *seal.Key
+	log        *slog.Logger
 	committers []*committer
-	floods     floods
-	sieves     sieves
-	// erasedSinceScrub is set while SQLite's WAL may hold erased data.
-	erasedSinceScrub atomic.Bool
-	listeners        []func(*Commit)
-	doorbell         *doorbell // nil on SQLite
-}
-
-// Commit tells listeners what a transaction did that others may be waiting for.
-type Commit struct {
-	PublishedIn []int64 // orgs whose feed grew
-	Accepted    int     // events
-	Queues      []QueueChange
-	// Elsewhere, with nothing else, says that another node has committed something.
-	Elsewhere bool
-}
-
-// QueueChange says that a queue may have something new to send.
-type QueueChange struct {
-	WebhookRef   int64
-	OrgID        int64
-	Revision     int64
-	LastSequence int64
-	DueAt        time.Time
-	// AsOf is a time at or after which the queue had this Revision. It may be zero.
-	AsOf time.Time
-	// Fresh holds the deliveries that the commit made, in order, to save reading them back.
-	Fresh []Job
-	// Unblocked is set when an earlier delivery came to lead its lane.
-	Unblocked bool
-}
-
-func changeOf(queue *hook.Queue) QueueChange {
-	return QueueChange{
-		WebhookRef: queue.WebhookRef, OrgID: queue.OrgID,
-		Revision: queue.Revision, LastSequence: queue.LastSequence, DueAt: queue.DueAt,
-	}
+	// isolatedUntil is in nanoseconds since 1970. Orgs that share a place are taken for one, which at worst slows the quieter.
+	isolatedUntil [1024]atomic.Int64
+	commitTime    atomic.Int64
+	scrubbing     scrubbing
+	listeners     []func(*Commit)
+	notifier      *notifier // nil on SQLite
 }
 
 // Open opens a database, migrates it and checks the master key.
-func Open(ctx context.Context, options Options) (*Store, error) {
-	store := &Store{masterKey: options.MasterKey}
-	var err error
+func Open(ctx context.Context, options Options) (_ *Store, err error) {
+	store := &Store{masterKey: options.MasterKey, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler))}
 	writers := 1
 	if options.Path != "" {
 		store.database, err = openSQLite(ctx, options.Path)
 	} else {
 		writers = postgresWriters
-		store.doorbell = &doorbell{node: rand.Text(), rings: make(chan struct{}, 1)}
-		store.database, err = openPostgres(ctx, options.PostgresURL, store.doorbell.node)
+		store.notifier = &notifier{node: rand.Text(), committed: make(chan struct{}, 1)}
+		store.database, err = openPostgres(ctx, options.PostgresURL, store.notifier.node)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if options.MasterKey != nil {
-		if err := store.Update(ctx, NoOrg, (*Tx).checkMasterKey); err != nil {
-			return nil, errors.Join(err, store.database.close())
-		}
+	if err = store.migrate(ctx, options.LockOutServer); err == nil && options.MasterKey != nil {
+		err = store.Update(ctx, NoOrg, (*Tx).checkMasterKey)
 	}
+	if err != nil {
+		return nil, errors.Join(err, store.database.close())
+	}
+	store.scrubbing.within(0) // the last process may have been killed just after an erasure
 	for range writers {
-		store.committers = append(store.committers, startCommitter(store, maxWaitingWeight/max(1, writers/2)))
+		store.committers = append(store.committers, startCommitter(store))
 	}
 	return store, nil
 }
@@ -98,10 +76,6 @@ func (s *Store) Close() error {
 	return s.database.close()
 }
 
-// Listen has listener called after each commit, before its caller is answered.
-// It must be called before the store is shared, and listener must not block.
-func (s *Store) Listen(listener func(*Commit)) { s.listeners = append(s.listeners, listener) }
-
 // Ping reports whether the database answers, and is not a read-only standby.
 func (s *Store) Ping(ctx context.Context) error {
 	return s.View(ctx, func(tx *Tx) error {
@@ -111,7 +85,8 @@ func (s *Store) Ping(ctx context.Context) error {
 		var readOnly bool
 		err := tx.query("SELECT pg_is_in_recovery() OR current_setting('default_transaction_read_only') = 'on'", nil, into(&readOnly))
 		if readOnly {
-			return unavailable(errors.New("the database is read-only"))
+			s.database.(*postgresDatabase).reconnect()
+			return classify(errors.New("the database is read-only"))
 		}
 		return err
 	})
@@ -148,32 +123,22 @@ func (s *Store) Update(ctx context.Context, orgID int64, write func(*Tx) error) 
 func (s *Store) transact(ctx context.Context, mode txMode, work func(*Tx) error) error {
 	session, err := s.database.begin(ctx, mode)
 	if err != nil {
-		return unavailable(err)
+		return classify(err)
 	}
 	began := time.Now()
 	tx := &Tx{ctx: ctx, session: session, masterKey: s.masterKey, now: began.UTC().Truncate(time.Microsecond)}
 	if err := tx.run(work); err != nil {
 		return err
 	}
+	if tx.erased {
+		s.scrubbing.within(0)
+	}
 	for i := range tx.commit.Queues {
 		tx.commit.Queues[i].AsOf = began
 	}
 	if len(tx.commit.PublishedIn)+len(tx.commit.Queues) > 0 {
 		s.tell(&tx.commit)
-		s.doorbell.ring()
+		s.notifier.notify()
 	}
 	return nil
-}
-
-func (s *Store) tell(commit *Commit) {
-	for _, listener := range s.listeners {
-		listener(commit)
-	}
-}
-
-func unavailable(cause error) error {
-	if cause == nil {
-		return nil
-	}
-	return &hook.Error{Code: hook.CodeUnavailable, Message: "the database is unavailable; try again", RetryAfter: time.Second, Cause: cause}
 }

@@ -106,8 +106,11 @@ func (f fixture) holdOrg(orgID int64) (release func()) {
 // holdWriter keeps the committer waiting on an org until release is called, so that a group gathers behind it.
 func (f fixture) holdWriter(orgID int64) (release func()) {
 	release = f.holdOrg(orgID)
-	first := &publishing{ticket: ticket{done: make(chan struct{})}, ctx: context.Background(), orgIDs: []int64{orgID}}
-	expect.NoError(f.t, f.committers[0].submit(func() bool { return f.committers[0].line.join(first) }))
+	c := f.committers[0]
+	c.mu.Lock()
+	c.recordings = append(c.recordings, &recording{waiter: waiter{done: make(chan struct{})}, Report: Report{Delivery: hook.Delivery{OrgID: orgID}}})
+	c.wake <- struct{}{}
+	c.mu.Unlock()
 	f.awaitWaiting(0)
 	return release
 }
@@ -115,7 +118,7 @@ func (f fixture) holdWriter(orgID int64) (release func()) {
 func (f fixture) awaitWaiting(count int) {
 	for waiting := -1; waiting != count; runtime.Gosched() {
 		f.committers[0].mu.Lock()
-		waiting = len(f.committers[0].line.waiting)
+		waiting = len(f.committers[0].publishings) + len(f.committers[0].recordings)
 		f.committers[0].mu.Unlock()
 	}
 }
@@ -131,7 +134,6 @@ func TestOneCallersTroubleDoesNotFailItsNeighbours(t *testing.T) {
 		breaksSQL := publication(orgID, "wanted", 2)
 		breaksSQL.Events[1].Data = nil
 		cancelled, cancel := context.WithCancel(t.Context())
-		cancel()
 
 		release := f.holdWriter(orgID)
 		codes := make([]hook.Code, 5)
@@ -143,25 +145,13 @@ func TestOneCallersTroubleDoesNotFailItsNeighbours(t *testing.T) {
 			})
 		}
 		f.awaitWaiting(5)
+		cancel()
+		f.awaitWaiting(4)
 		release()
 		callers.Wait()
-		expect.Equal(t, codes, []hook.Code{"", hook.CodeUnavailable, hook.CodeNotFound, hook.CodeUnavailable, ""})
+		expect.Equal(t, codes, []hook.Code{"", hook.CodeInternal, hook.CodeNotFound, hook.CodeUnavailable, ""})
 		expect.Equal(t, f.counts("events", "deliveries WHERE sequence <= 2"), []int{2, 2})
 	})
-}
-
-func TestAFullQueueRefusesPublishesButNotOutcomes(t *testing.T) {
-	f := open(t, testdb.SQLite(t))
-	webhook := f.webhook()
-	f.publish(webhook.OrgID, "wanted", 1)
-	f.committers[0].mu.Lock()
-	f.committers[0].line.weight = maxWaitingWeight
-	f.committers[0].mu.Unlock()
-
-	_, err := f.Publish(t.Context(), publication(webhook.OrgID, "wanted", 1))
-	expect.Error(t, err, "overloaded")
-	_, err = f.Record(t.Context(), f.headReport(webhook))
-	expect.NoError(t, err)
 }
 
 func TestAGroupSeesWhatOthersWroteSinceTheLast(t *testing.T) {
@@ -301,16 +291,6 @@ func TestPurgingLeavesNoRowOfADeletedOrg(t *testing.T) {
 		}
 		expect.Equal(t, f.counts("orgs", "webhooks", "queues", "events", "deliveries", "attempts", "idempotent_answers", "purges"),
 			[]int{1, 1, 1, sweepSize + 1, sweepSize + 1, 1, 1, 0})
-	})
-}
-
-func TestANewerSchemaIsRefused(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		expect.NoError(t, open(t, database).Update(t.Context(), NoOrg, func(tx *Tx) error {
-			return tx.exec("INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, TRUE)")
-		}))
-		_, err := Open(t.Context(), optionsFor(database, nil))
-		expect.Error(t, err, "version 999", "run a newer Arauto")
 	})
 }
 

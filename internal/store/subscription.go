@@ -1,39 +1,31 @@
 package store
 
 import (
-	"cmp"
-	"sync"
+	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/arauto-webhooks/arauto/internal/filter"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// subscription is as much of a webhook as publishing needs.
-type subscription struct {
+// Subscription is as much of a webhook as publishing needs.
+type Subscription struct {
+	WebhookID string
+	Patterns  hook.Patterns
+	Filter    string
+
 	webhookRef int64
 	ordering   hook.Ordering
-	patterns   hook.Patterns
-	filter     string
-	compile    func() (*filter.Filter, error)
 }
 
-// subscriptions are an org's, as of one revision.
-type subscriptions struct {
-	revision int64
-	all      []*subscription
-	byType   map[string][]*subscription
-	sieve    *sieve // nil if none has a filter
+// Subscriptions are those of an org's webhooks, as of one revision. They are for one goroutine at a time.
+type Subscriptions struct {
+	// Revision rises whenever one of the org's webhooks is saved or deleted.
+	Revision int64
+	All      []*Subscription
+	byType   map[string][]*Subscription
 }
 
-func (s *subscriptions) add(found *subscription) {
-	if s.all = append(s.all, found); found.filter != "" {
-		found.compile = sync.OnceValues(func() (*filter.Filter, error) { return filter.Compile(found.filter) })
-		s.sieve = cmp.Or(s.sieve, new(sieve))
-		s.sieve.filtered = append(s.sieve.filtered, found)
-	}
-}
-
-func (s *subscriptions) to(eventType string) []*subscription {
+// To returns the subscriptions whose patterns match a type. The result must not be changed.
+func (s *Subscriptions) To(eventType string) []*Subscription {
 	const maxRemembered = 256
 	if s == nil {
 		return nil
@@ -42,8 +34,8 @@ func (s *subscriptions) to(eventType string) []*subscription {
 	if remembered {
 		return matches
 	}
-	for _, candidate := range s.all {
-		if candidate.patterns.Match(eventType) {
+	for _, candidate := range s.All {
+		if candidate.Patterns.Match(eventType) {
 			matches = append(matches, candidate)
 		}
 	}
@@ -54,51 +46,40 @@ func (s *subscriptions) to(eventType string) []*subscription {
 	return matches
 }
 
-// subscriptionCache saves reading an org's webhooks for each publish. It cannot
-// go stale, because the revision is compared under the org's lock.
-type subscriptionCache struct {
-	byOrg  map[int64]*subscriptions
-	sieves *sieves
+// Subscriptions returns those of some orgs, by org.
+func (tx *Tx) Subscriptions(orgIDs []int64) (map[int64]*Subscriptions, error) {
+	byOrg := make(map[int64]*Subscriptions, len(orgIDs))
+	return byOrg, tx.bulk(bulk{
+		sqlite:   selectSubscriptions + "WHERE org_counters.org_id = ? ORDER BY ref",
+		postgres: selectSubscriptions + "WHERE org_counters.org_id = ANY($1) ORDER BY ref",
+	}, each(distinct(orgIDs)), func(rows cursor) error {
+		var orgID, revision int64
+		found := new(Subscription)
+		err := rows.Scan(&orgID, &revision, &found.webhookRef, &found.WebhookID, &found.ordering, asLines(&found.Patterns), &found.Filter)
+		if byOrg[orgID] == nil {
+			byOrg[orgID] = &Subscriptions{Revision: revision, byType: map[string][]*Subscription{}}
+		}
+		if found.webhookRef != 0 {
+			byOrg[orgID].All = append(byOrg[orgID].All, found)
+		}
+		return err
+	})
 }
 
-// refresh makes the cache right for the orgs, whose locks are held, and reports whether it was not.
-func (c subscriptionCache) refresh(tx *Tx, counters []*orgCounter) (changed bool, _ error) {
-	const maxOrgs = 4096
-	if len(c.byOrg) > maxOrgs {
-		clear(c.byOrg)
-		c.sieves.Clear()
-	}
-	loaded := map[int64]*subscriptions{}
-	var inputs []args
-	for _, counter := range counters {
-		if cached := c.byOrg[counter.orgID]; loaded[counter.orgID] == nil && (cached == nil || cached.revision != counter.subscriptionsRevision) {
-			loaded[counter.orgID] = &subscriptions{revision: counter.subscriptionsRevision, byType: map[string][]*subscription{}}
-			inputs = append(inputs, args{counter.orgID})
-		}
-	}
-	err := tx.queryEach("SELECT org_id, ref, ordering, patterns, filter FROM webhooks /*, each*/ WHERE org_id = $1 ORDER BY ref", inputs,
-		func(rows cursor) error {
-			var orgID int64
-			found := new(subscription)
-			if err := rows.Scan(&orgID, &found.webhookRef, &found.ordering, asLines(&found.patterns), &found.filter); err != nil {
-				return err
-			}
-			loaded[orgID].add(found)
-			return nil
-		})
-	if err != nil {
-		return false, err
-	}
-	for orgID, current := range loaded {
-		if c.byOrg[orgID] = current; current.sieve == nil {
-			c.sieves.Delete(orgID)
-		} else {
-			c.sieves.Store(orgID, current.sieve)
-		}
-	}
-	return len(loaded) > 0, nil
+const selectSubscriptions = `
+	SELECT org_counters.org_id, webhooks_revision, COALESCE(ref, 0), COALESCE(id, ''), COALESCE(ordering, ''), COALESCE(patterns, ''), COALESCE(filter, '')
+	FROM org_counters LEFT JOIN webhooks ON webhooks.org_id = org_counters.org_id `
+
+// subscriptionCache saves reading an org's webhooks for each publish. An entry
+// is stale once the org's revision has moved, which is checked under the org's lock.
+type subscriptionCache = *lru.Cache[int64, *Subscriptions]
+
+func newSubscriptionCache() subscriptionCache {
+	const maxOrgs = 1 << 15
+	cache, _ := lru.New[int64, *Subscriptions](maxOrgs) // which fails only for a size below 1
+	return cache
 }
 
 func (tx *Tx) touchSubscriptions(orgID int64) error {
-	return tx.exec("UPDATE org_counters SET subscriptions_revision = subscriptions_revision + 1 WHERE org_id = $1", orgID)
+	return tx.exec("UPDATE org_counters SET webhooks_revision = webhooks_revision + 1 WHERE org_id = $1", orgID)
 }

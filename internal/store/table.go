@@ -3,6 +3,7 @@ package store
 import (
 	"database/sql/driver"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,8 +15,14 @@ type table[Row any] struct {
 	name    string
 	columns func(*Row) []column
 	// list names the columns, qualified, for a SELECT.
-	list                            string
-	selectSQL, insertSQL, updateSQL string
+	list, selectSQL     string
+	inserting, updating rowWrite
+}
+
+// rowWrite is a statement that writes rows, with the place among the table's columns of each of its parameters.
+type rowWrite struct {
+	bulk
+	places []int
 }
 
 type column struct {
@@ -33,26 +40,42 @@ const (
 )
 
 func newTable[Row any](name string, columns func(*Row) []column) *table[Row] {
-	var names, qualified, placeholders, assignments, conditions []string
-	for i, column := range columns(new(Row)) {
-		names, qualified = append(names, column.name), append(qualified, name+"."+column.name)
-		placeholders = append(placeholders, fmt.Sprintf("$%d", i+1))
-		term := fmt.Sprintf("%s = $%d", column.name, len(assignments)+len(conditions)+1)
-		switch column.role {
-		case key:
-			conditions = append(conditions, term)
-		case mutable:
-			assignments = append(assignments, term)
-		case fixed:
+	t, all := &table[Row]{name: name, columns: columns}, columns(new(Row))
+	having := func(roles ...columnRole) (places []int) {
+		for place, column := range all {
+			if slices.Contains(roles, column.role) {
+				places = append(places, place)
+			}
 		}
+		return places
 	}
-	list := strings.Join(qualified, ", ")
-	return &table[Row]{
-		name: name, columns: columns, list: list,
-		selectSQL: fmt.Sprintf("SELECT %s FROM %s ", list, name),
-		insertSQL: fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)", name, strings.Join(names, ", "), strings.Join(placeholders, ", ")),
-		updateSQL: fmt.Sprintf("UPDATE %s SET %s /*FROM each*/ WHERE %s", name, strings.Join(assignments, ", "), strings.Join(conditions, " AND ")),
+	// join formats each of some columns, where %[1]s is its name, %[2]d its number among them and %[3]s its type.
+	join := func(places []int, format, separator string) string {
+		terms := make([]string, len(places))
+		for i, place := range places {
+			terms[i] = fmt.Sprintf(format+"%.0[1]s", all[place].name, i+1, postgresType(all[place].field))
+		}
+		return strings.Join(terms, separator)
 	}
+	arrays := func(places []int) string {
+		return "unnest(" + join(places, "$%[2]d::%[3]s[]", ", ") + ") AS given (" + join(places, "%s", ", ") + ")"
+	}
+
+	every, keys, changing := having(key, fixed, mutable), having(key), having(mutable)
+	t.list = join(every, name+".%s", ", ")
+	t.selectSQL = "SELECT " + t.list + " FROM " + name + " "
+	insert := "INSERT INTO " + name + " (" + join(every, "%s", ", ") + ") "
+	t.inserting = rowWrite{places: every, bulk: bulk{
+		sqlite:   insert + "VALUES (" + join(every, "?", ", ") + ")",
+		postgres: insert + "SELECT * FROM " + arrays(every),
+	}}
+	updated := slices.Concat(changing, keys)
+	t.updating = rowWrite{places: updated, bulk: bulk{
+		sqlite: "UPDATE " + name + " SET " + join(changing, "%s = ?", ", ") + " WHERE " + join(keys, "%s = ?", " AND "),
+		postgres: "UPDATE " + name + " SET " + join(changing, "%[1]s = given.%[1]s", ", ") + " FROM " + arrays(updated) +
+			" WHERE " + join(keys, name+".%[1]s = given.%[1]s", " AND "),
+	}}
+	return t
 }
 
 // fields returns what to scan the table's list into.
@@ -99,33 +122,30 @@ func first[Row any](noun string, found []*Row, err error) (*Row, error) {
 	return found[0], nil
 }
 
-func (t *table[Row]) insert(tx *Tx, rows ...*Row) error { return t.write(tx, t.insertSQL, rows, true) }
+func (t *table[Row]) insert(tx *Tx, rows ...*Row) error { return t.write(tx, &t.inserting, rows) }
 
-func (t *table[Row]) update(tx *Tx, rows ...*Row) error { return t.write(tx, t.updateSQL, rows, false) }
+func (t *table[Row]) update(tx *Tx, rows ...*Row) error { return t.write(tx, &t.updating, rows) }
 
-func (t *table[Row]) write(tx *Tx, statement string, rows []*Row, withFixed bool) error {
+func (t *table[Row]) write(tx *Tx, statement *rowWrite, rows []*Row) (err error) {
 	inputs := make([]args, len(rows))
 	for i, row := range rows {
 		columns := t.columns(row)
-		inputs[i] = make(args, 0, len(columns))
-		for _, column := range columns {
-			if column.role == fixed && !withFixed {
-				continue
+		inputs[i] = make(args, len(statement.places))
+		for j, place := range statement.places {
+			if inputs[i][j], err = valueOf(columns[place].field); err != nil {
+				return fmt.Errorf("%s.%s: %w", t.name, columns[place].name, err)
 			}
-			value, err := valueOf(column.field)
-			if err != nil {
-				return fmt.Errorf("%s.%s: %w", t.name, column.name, err)
-			}
-			inputs[i] = append(inputs[i], value)
 		}
 	}
-	return tx.execEach(statement, inputs)
+	return tx.bulk(statement.bulk, inputs, nil)
 }
 
 // valueOf spares the commonest fields the reflection.
 func valueOf(field any) (driver.Value, error) {
 	switch field := field.(type) {
 	case *int64:
+		return *field, nil
+	case **int64:
 		return *field, nil
 	case *int:
 		return int64(*field), nil

@@ -15,6 +15,8 @@ const (
 	writing
 	// beating writes on a connection of its own, so that a heartbeat never queues behind writers that wait for a lock.
 	beating
+	// migrating writes whatever format the database is in.
+	migrating
 )
 
 // database is the seam between the dialects.
@@ -27,20 +29,28 @@ type database interface {
 type session interface {
 	// run runs a statement once for each of the inputs, and passes each row of the
 	// results to scan, which is nil for a statement that returns none.
-	//
-	// A statement that may get several inputs is either INSERT … VALUES, or marks
-	// with a comment where they join it, so that a dialect can send them as one:
-	// /*, each*/ in a SELECT, /*FROM each*/ in an UPDATE, /*USING each*/ in a DELETE.
 	run(statement string, inputs []args, scan scanner) error
+	// runBulk has the effect of run, in as few statements as the database needs.
+	runBulk(statement bulk, inputs []args, scan scanner) error
+	// runScript runs statements that take no input, however long they take.
+	runScript(ctx context.Context, script string) error
 	// drawIDs appends rising numbers that were never drawn before.
 	drawIDs(count int, ids *[]int64) error
 	// pipeline runs statements that do not need each other's results, in order and
 	// if it can in one round trip. Their scans may not run until it returns.
 	pipeline(statements func() error) error
-	// turn is zero where several transactions may write at once.
-	turn() (turn, error)
+	// writeCount is zero where several transactions may write at once.
+	writeCount() (writeCount, error)
 	// end commits or rolls back, and gives the connection up.
 	end(commit bool) error
+}
+
+// bulk is a statement for many inputs, written once for each database.
+type bulk struct {
+	// sqlite runs once for each input, since a call is cheap there.
+	sqlite string
+	// postgres runs once, and gets each parameter as an array with an element for each input.
+	postgres string
 }
 
 // args are the values of a statement's $1, $2, ….
@@ -63,6 +73,8 @@ type Tx struct {
 	masterKey *seal.Key
 	now       time.Time
 	commit    Commit
+	// erased is set by a write whose old bytes must leave the disk soon.
+	erased bool
 	// failure is the first statement's that failed, after which none may run or commit. SQLite may have rolled
 	// back by itself, and would commit each later statement alone; PostgreSQL answers COMMIT by rolling back, with no error.
 	failure error
@@ -75,7 +87,7 @@ func (tx *Tx) run(work func(*Tx) error) (err error) {
 	succeeded := false // stays false through a panic, which must not keep the connection
 	defer func() {
 		if endErr := tx.session.end(succeeded); succeeded {
-			err = unavailable(endErr)
+			err = classify(endErr)
 		}
 	}()
 	if err = work(tx); err == nil {
@@ -85,14 +97,30 @@ func (tx *Tx) run(work func(*Tx) error) (err error) {
 	return err
 }
 
+// proceeds reports whether another statement may run.
+func (tx *Tx) proceeds() bool {
+	tx.failure = cmp.Or(tx.failure, classify(tx.ctx.Err()))
+	return tx.failure == nil
+}
+
 func (tx *Tx) queryEach(statement string, inputs []args, scan scanner) error {
-	if len(inputs) == 0 {
-		return nil
-	}
-	if tx.failure = cmp.Or(tx.failure, unavailable(tx.ctx.Err())); tx.failure == nil {
-		tx.failure = unavailable(tx.session.run(statement, inputs, scan))
+	if len(inputs) > 0 && tx.proceeds() {
+		tx.failure = classify(tx.session.run(statement, inputs, scan))
 	}
 	return tx.failure
+}
+
+func (tx *Tx) bulk(statement bulk, inputs []args, scan scanner) error {
+	if len(inputs) > 0 && tx.proceeds() {
+		tx.failure = classify(tx.session.runBulk(statement, inputs, scan))
+	}
+	return tx.failure
+}
+
+func (tx *Tx) pipeline(statements func() error) error {
+	err := classify(tx.session.pipeline(statements))
+	tx.failure = cmp.Or(tx.failure, err)
+	return err
 }
 
 func (tx *Tx) execEach(statement string, inputs []args) error {
@@ -113,8 +141,8 @@ func (tx *Tx) nextIDs(count int) (ids []int64, err error) {
 }
 
 func (tx *Tx) drawIDs(count int, ids *[]int64) error {
-	if count > 0 && tx.failure == nil {
-		tx.failure = unavailable(tx.session.drawIDs(count, ids))
+	if count > 0 && tx.proceeds() {
+		tx.failure = classify(tx.session.drawIDs(count, ids))
 	}
 	return tx.failure
 }
@@ -146,7 +174,7 @@ func each[Value any](values []Value, shared ...any) []args {
 func scanAll(rows cursor, scan scanner) error {
 	for rows.Next() {
 		if err := scan(rows); err != nil {
-			return err
+			return broken(err)
 		}
 	}
 	return rows.Err()

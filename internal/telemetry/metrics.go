@@ -21,7 +21,7 @@ import (
 type Metrics struct {
 	outboxReadAt                       prometheus.Gauge
 	registry                           *prometheus.Registry
-	accepted                           prometheus.Counter
+	accepted, filterFailures           prometheus.Counter
 	attempts, refusals, requests, rows *prometheus.CounterVec
 	attemptDuration, deliveryLatency   prometheus.Histogram
 }
@@ -40,6 +40,7 @@ func NewMetrics() *Metrics {
 		return vector
 	}
 	m.accepted = factory.NewCounter(prometheus.CounterOpts{Name: "arauto_events_accepted_total", Help: "Events stored."})
+	m.filterFailures = factory.NewCounter(prometheus.CounterOpts{Name: "arauto_filter_failures_total", Help: "Times that a filter failed on an event, other than for a missing field."})
 	m.attempts = counter("arauto_attempts_total", "Attempts at deliveries.", "outcome", "success", "http_error", "timeout", "connection", "blocked", "token")
 	m.refusals = counter("arauto_guard_refusals_total", "URLs and connections that the address guard refused.", "reason", "scheme", "loopback", "private", "link-local", "reserved")
 	m.requests = counter("arauto_http_requests_total", "Requests served.", "code", "202", "500", "503")
@@ -71,6 +72,9 @@ func (m *Metrics) Attempted(attempt *hook.Attempt, event *hook.Event) {
 		m.deliveryLatency.Observe(max(0, time.Since(event.AcceptedAt).Seconds()))
 	}
 }
+
+// FilterFailed counts a filter that gave no verdict on an event.
+func (m *Metrics) FilterFailed() { m.filterFailures.Inc() }
 
 // GuardRefused counts a refusal by the address guard.
 func (m *Metrics) GuardRefused(reason string) { m.refusals.WithLabelValues(reason).Inc() }

@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 
+	"github.com/arauto-webhooks/arauto/internal/pgurl"
 	"github.com/arauto-webhooks/arauto/receiver"
 	"github.com/arauto-webhooks/arauto/receiver/internal/sqlinbox"
 )
@@ -21,10 +22,12 @@ type inbox struct{ sqlinbox.Tables }
 // Open opens the inbox in the database at a URL, and makes its tables if they are missing.
 func Open(ctx context.Context, url string) (receiver.Inbox, error) {
 	config, err := pgx.ParseConfig(url)
+	if err == nil {
+		err = pgurl.Adapt(config)
+	}
 	if err != nil {
 		return nil, err
 	}
-	config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe // no named statements, which PgBouncer would lose
 	db := stdlib.OpenDB(*config)
 	db.SetMaxOpenConns(8)
 	db.SetMaxIdleConns(8)

@@ -10,27 +10,27 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// doorbell tells the other nodes that this one has committed something, so that they
-// look sooner than their next poll. It is only a hint, and behind a pooler, which would lose it, it is not rung.
-type doorbell struct {
-	node  string
-	rings chan struct{}
+// notifier tells the other nodes that this one has committed something, so that they
+// look sooner than their next poll. It is only a hint, and behind a pooler, which would lose it, none is sent.
+type notifier struct {
+	node      string
+	committed chan struct{}
 	// alone spares a cluster of one the cost.
 	alone atomic.Bool
 }
 
-func (d *doorbell) ring() {
-	if d == nil || d.alone.Load() {
+func (n *notifier) notify() {
+	if n == nil || n.alone.Load() {
 		return
 	}
 	select {
-	case d.rings <- struct{}{}:
+	case n.committed <- struct{}{}:
 	default:
 	}
 }
 
 // IsShared reports whether other nodes may be using the database.
-func (s *Store) IsShared() bool { return s.doorbell != nil }
+func (s *Store) IsShared() bool { return s.notifier != nil }
 
 // ExchangeHints runs until ctx ends. When another node has committed, listeners get a [Commit] that is Elsewhere.
 func (s *Store) ExchangeHints(ctx context.Context) {
@@ -50,11 +50,11 @@ func (s *Store) ExchangeHints(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-s.doorbell.rings:
+		case <-s.notifier.committed:
 		}
 		// NOTIFY holds a lock on the whole server until its commit, so it has a transaction to itself, and is rationed.
 		sending, cancel := context.WithTimeout(ctx, statementTimeout)
-		_, _ = database.pool.Exec(sending, "SELECT pg_notify('arauto', $1)", s.doorbell.node)
+		_, _ = database.pool.Exec(sending, "SELECT pg_notify('arauto', $1)", s.notifier.node)
 		cancel()
 		pause(ctx, 10*time.Millisecond)
 	}
@@ -62,7 +62,7 @@ func (s *Store) ExchangeHints(ctx context.Context) {
 
 func (s *Store) listenForHints(ctx context.Context, config *pgx.ConnConfig) {
 	config.OnNotification = func(_ *pgconn.PgConn, hint *pgconn.Notification) {
-		if hint.Payload != s.doorbell.node {
+		if hint.Payload != s.notifier.node {
 			s.tell(&Commit{Elsewhere: true})
 		}
 	}

@@ -12,16 +12,16 @@ import (
 func TestAFreshDeliveryIsSentWithoutARead(t *testing.T) {
 	readAt := time.Now()
 	later := readAt.Add(2 * rereadAfter)
-	hearing := func(ordering hook.Ordering, revision int64) *front {
-		f := newFront()
-		f.replace(&store.Backlog{Webhook: &hook.Webhook{Ordering: ordering, Queue: hook.Queue{Status: hook.Enabled, Revision: 1}}}, readAt)
+	hearing := func(ordering hook.Ordering, revision int64) *lookahead {
+		l := newLookahead()
+		l.replace(&store.Backlog{Webhook: &hook.Webhook{Ordering: ordering, MaxInFlight: 2, Queue: hook.Queue{Status: hook.Enabled, Revision: 1}}}, readAt)
 		job := store.Job{Delivery: hook.Delivery{Sequence: 1, LeadsLane: true}, Event: new(hook.Event)}
-		f.absorb(news{revision: revision, asOf: later, lastSequence: 1, fresh: []store.Job{job}})
-		return &f
+		l.absorb(updates{revision: revision, asOf: later, lastSequence: 1, fresh: []store.Job{job}})
+		return &l
 	}
 	unchanged, changed := hearing(hook.Strict, 1), hearing(hook.Strict, 2)
 	expect.Equal(t, []bool{unchanged.needsReading(later), unchanged.confirmedAt.Equal(later)}, []bool{false, true})
 	expect.Equal(t, []bool{changed.needsReading(later), changed.confirmedAt.Equal(later)}, []bool{true, false})
-	// Here lost news may have unblocked another lane.
+	// Here a lost update may have unblocked another lane.
 	expect.Equal(t, hearing(hook.PerObject, 1).needsReading(later), true)
 }

@@ -3,30 +3,18 @@ package store
 import (
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
 
-func TestOneBatchIsNoFloodAndAFloodIsSoonForgotten(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var seen floods
-		seen.add(1, 100*eventWeight)
-		expect.Equal(t, seen.includes(1), false)
-		seen.add(1, 100*floodWeightPerSecond)
-		expect.Equal(t, []bool{seen.includes(1), seen.includes(2)}, []bool{true, false})
-		time.Sleep(maxAhead)
-		expect.Equal(t, seen.includes(1), false)
-	})
-}
-
-func TestAQuietOrgDoesNotWaitForTheCommitOfAFlood(t *testing.T) {
+func TestAQuietOrgDoesNotWaitForTheCommitOfAnIsolatedOne(t *testing.T) {
 	f := open(t, testdb.Postgres(t))
 	flooding, quiet := f.webhook().OrgID, f.webhook().OrgID
 	expect.Equal(t, f.committerFor(flooding) == f.committerFor(quiet), true)
 
+	f.Isolate(flooding, time.Hour)
 	var flood sync.WaitGroup
 	defer flood.Wait()
 	release := sync.OnceFunc(f.holdOrg(flooding))

@@ -1,0 +1,175 @@
+package dispatch
+
+import (
+	"slices"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// minRoom is how many jobs are held for a receiver that has not just succeeded.
+// Each success adds one, so memory goes to the queues that move.
+const minRoom = 4
+
+// rereadAfter bounds the delay when an update is lost, as it is with a commit whose answer never came.
+const rereadAfter = 10 * time.Second
+
+// lookahead is a runner's copy of the start of its queue. It does no I/O.
+type lookahead struct {
+	webhook *hook.Webhook
+	// stale means that the copy must be read again before anything is sent.
+	stale bool
+	// confirmedAt is when the store last showed the webhook to be as it is here.
+	confirmedAt time.Time
+	readAt      time.Time
+
+	ready []store.Job
+	// blocked are due, but their lane has a request in flight.
+	blocked []store.Job
+	// more means that the store may have due jobs behind the ready ones.
+	more    bool
+	retryAt time.Time
+	// waiting are lanes whose head waits for a retry, so that nothing that joins them is due.
+	waiting map[hook.Lane]bool
+	room    int
+
+	inFlight map[int64]hook.Lane // by delivery id
+}
+
+func newLookahead() lookahead {
+	return lookahead{stale: true, room: minRoom, inFlight: map[int64]hook.Lane{}}
+}
+
+func (l *lookahead) isFull() bool {
+	return len(l.inFlight) > 0 && len(l.inFlight) >= l.webhook.Concurrency()
+}
+
+func (l *lookahead) needsReading(now time.Time) bool {
+	retryIsDue := !l.retryAt.IsZero() && !now.Before(l.retryAt)
+	// Where one request goes at a time, the job in hand need not wait for a look at what may have been missed.
+	mayHaveMissedUpdates := now.Sub(l.readAt) > rereadAfter && (len(l.ready) == 0 || l.webhook.Concurrency() > 1)
+	return l.stale || retryIsDue || mayHaveMissedUpdates || len(l.ready) == 0 && l.more
+}
+
+// taken lists the deliveries that a read must pass over.
+func (l *lookahead) taken() []int64 {
+	if l.stale {
+		l.blocked = nil
+	}
+	ids := make([]int64, 0, len(l.inFlight)+len(l.blocked))
+	for id := range l.inFlight {
+		ids = append(ids, id)
+	}
+	for _, job := range l.blocked {
+		ids = append(ids, job.Delivery.ID)
+	}
+	return ids
+}
+
+// replace takes in a read that began at readAt.
+func (l *lookahead) replace(backlog *store.Backlog, readAt time.Time) {
+	queue := &backlog.Webhook.Queue
+	l.stale = false
+	if l.webhook != nil {
+		// Attempts in flight are not in the store yet.
+		queue.LastAttemptAt = hook.Latest(queue.LastAttemptAt, l.webhook.Queue.LastAttemptAt)
+		l.stale = len(l.blocked) > 0 && queue.Revision != l.webhook.Queue.Revision
+	}
+	l.webhook, l.confirmedAt, l.readAt = backlog.Webhook, readAt, readAt
+	l.ready, l.more, l.retryAt = backlog.Jobs, backlog.More, backlog.RetryAt
+	l.waiting = map[hook.Lane]bool{}
+	for _, lane := range backlog.Waiting {
+		l.waiting[lane] = true
+	}
+}
+
+func (l *lookahead) absorb(updates updates) {
+	if l.stale = l.stale || updates.revision > l.webhook.Queue.Revision; l.stale || l.webhook.Queue.Status != hook.Enabled {
+		return
+	}
+	queue := &l.webhook.Queue
+	l.confirmedAt = hook.Latest(l.confirmedAt, updates.asOf)
+	l.more = l.more || updates.unblocked
+	bytes := 0
+	for i := 0; len(updates.fresh) > 0 && i < len(l.ready); i++ {
+		bytes += len(l.ready[i].Event.Data)
+	}
+	for _, job := range updates.fresh {
+		if job.Delivery.Sequence <= queue.LastSequence {
+			continue
+		}
+		if l.more || job.Delivery.Sequence != queue.LastSequence+1 || len(l.ready) >= l.room || bytes >= maxHeldBytes {
+			break
+		}
+		if queue.LastSequence++; !job.Delivery.AwaitsMark() && !l.waiting[l.laneOf(&job)] {
+			l.ready, bytes = append(l.ready, job), bytes+len(job.Event.Data)
+		}
+	}
+	if updates.lastSequence > queue.LastSequence {
+		l.more, queue.LastSequence = true, updates.lastSequence
+	}
+}
+
+func (l *lookahead) laneOf(job *store.Job) hook.Lane {
+	return l.webhook.Ordering.Lane(job.Delivery.ID, job.Event.Object)
+}
+
+// next returns the job to send next, if any, setting aside those whose lane is busy.
+func (l *lookahead) next() *store.Job {
+	for ; len(l.ready) > 0; l.dropNext() {
+		job := &l.ready[0]
+		lane, busy := l.laneOf(job), false
+		for _, other := range l.inFlight {
+			busy = busy || other == lane
+		}
+		if !busy {
+			return job
+		}
+		if len(l.blocked) >= maxHeldJobs {
+			break
+		}
+		l.blocked = append(l.blocked, *job)
+	}
+	return nil
+}
+
+func (l *lookahead) dropNext() {
+	l.ready[0] = store.Job{} // lets its event be freed
+	l.ready = l.ready[1:]
+}
+
+// begin marks the next job as in flight and returns it.
+func (l *lookahead) begin(now time.Time) store.Job {
+	job := l.ready[0]
+	l.dropNext()
+	l.inFlight[job.Delivery.ID] = l.laneOf(&job)
+	l.webhook.Queue.LastAttemptAt = now
+	return job
+}
+
+// settle takes in the end of an attempt.
+func (l *lookahead) settle(result *result) {
+	lane := l.inFlight[result.deliveryID]
+	delete(l.inFlight, result.deliveryID)
+	l.ready, l.blocked = slices.Insert(l.ready, 0, l.blocked...), nil
+	if result.recorded == nil {
+		l.stale = true
+		return
+	}
+	queue, delivery := &result.recorded.Queue, &result.recorded.Delivery
+	l.webhook.Queue.HeldUntil = hook.Latest(l.webhook.Queue.HeldUntil, queue.HeldUntil)
+	if queue.Revision != l.webhook.Queue.Revision || queue.Status != hook.Enabled || result.manual || delivery.Redeliveries > 0 {
+		l.stale = true
+		return
+	}
+	l.confirmedAt = hook.Latest(l.confirmedAt, result.reportedAt)
+	if delivery.Status == hook.Succeeded {
+		l.room = min(l.room+1, maxHeldJobs)
+		return
+	}
+	if l.room = minRoom; delivery.Status == hook.Pending {
+		l.ready = slices.DeleteFunc(l.ready, func(job store.Job) bool { return l.laneOf(&job) == lane })
+		l.waiting[lane], l.retryAt = true, hook.Earliest(l.retryAt, delivery.NextAttemptAt)
+	}
+}

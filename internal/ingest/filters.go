@@ -1,0 +1,140 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/arauto-webhooks/arauto/internal/filter"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// errNewFilter hands a publish back from the writer, which has met a filter that the publisher did not run.
+var errNewFilter = errors.New("a filter has not seen the event")
+
+// filters runs webhooks' filters. A publisher runs those that its org had when last read, and the
+// writer checks under the org's lock that no verdict is missing. So a stale cache costs time, and never a wrong delivery.
+type filters struct {
+	Options
+	// byOrg holds only orgs that have a filter. An entry is dropped once the writer sees another revision.
+	byOrg *lru.Cache[int64, *orgFilters]
+	// compiled is by a filter's text, and so cannot go stale.
+	compiled *lru.Cache[string, *filter.Filter]
+}
+
+type orgFilters struct {
+	// mu keeps an org's filters to one processor.
+	mu            sync.Mutex
+	subscriptions *store.Subscriptions
+	warnedAt      time.Time
+}
+
+// verdicts says, by a filter's text, whether it lets an event through.
+type verdicts map[string]bool
+
+func newFilters(options Options) *filters {
+	const maxOrgs, maxCompiled = 1 << 15, 1 << 14
+	f := &filters{Options: options}
+	f.byOrg, _ = lru.New[int64, *orgFilters](maxOrgs) // which fails only for a size below 1
+	f.compiled, _ = lru.New[string, *filter.Filter](maxCompiled)
+	return f
+}
+
+func (f *filters) cached(orgIDs []int64) map[int64]*orgFilters {
+	known := map[int64]*orgFilters{}
+	for _, orgID := range orgIDs {
+		if org, found := f.byOrg.Get(orgID); found {
+			known[orgID] = org
+		}
+	}
+	return known
+}
+
+func (f *filters) read(ctx context.Context, orgIDs []int64) (map[int64]*orgFilters, error) {
+	stored, err := store.Read(ctx, f.Store, func(tx *store.Tx) (map[int64]*store.Subscriptions, error) { return tx.Subscriptions(orgIDs) })
+	known := map[int64]*orgFilters{}
+	for orgID, subscriptions := range stored {
+		if err != nil || !slices.ContainsFunc(subscriptions.All, hasFilter) {
+			continue
+		}
+		org, found := f.byOrg.Get(orgID)
+		if !found || org.subscriptions.Revision != subscriptions.Revision {
+			org = &orgFilters{subscriptions: subscriptions}
+			f.byOrg.Add(orgID, org)
+		}
+		known[orgID] = org
+	}
+	return known, err
+}
+
+func hasFilter(subscription *store.Subscription) bool { return subscription.Filter != "" }
+
+// judge returns the verdicts on each event.
+func (f *filters) judge(ctx context.Context, events []hook.Event, known map[int64]*orgFilters) ([]verdicts, error) {
+	all := make([]verdicts, len(events))
+	for i := range events {
+		if org := known[events[i].OrgID]; org != nil {
+			if err := ctx.Err(); err != nil {
+				return nil, unavailable(err)
+			}
+			all[i] = f.judgeOne(org, &events[i])
+		}
+	}
+	return all, nil
+}
+
+func (f *filters) judgeOne(org *orgFilters, event *hook.Event) verdicts {
+	org.mu.Lock()
+	defer org.mu.Unlock()
+	judged, subject := verdicts{}, filter.NewSubject(event)
+	for _, subscription := range org.subscriptions.To(event.Type) {
+		if _, done := judged[subscription.Filter]; done || !hasFilter(subscription) {
+			continue
+		}
+		verdict := f.run(subscription.Filter, subject)
+		if judged[subscription.Filter] = verdict.Matches; verdict.Err == nil {
+			continue
+		}
+		if f.Metrics.FilterFailed(); time.Since(org.warnedAt) > time.Minute {
+			org.warnedAt = time.Now()
+			f.Log.Warn("a filter failed on an event", "org", event.OrgID, "webhook", subscription.WebhookID, "type", event.Type, "sent", verdict.Matches, "error", verdict.Err)
+		}
+	}
+	return judged
+}
+
+func (f *filters) run(expression string, subject *filter.Subject) filter.Verdict {
+	compiled, found := f.compiled.Get(expression)
+	if !found {
+		var err error
+		if compiled, err = filter.Compile(expression); err != nil {
+			return filter.Verdict{Matches: true, Err: err} // it compiled when it was saved, and one event too many is better than one lost
+		}
+		f.compiled.Add(expression, compiled)
+	}
+	return compiled.Judge(subject)
+}
+
+// route runs in the writer, and returns the subscriptions that an event is owed to.
+func (f *filters) route(event *hook.Event, judged verdicts, current *store.Subscriptions) (owedTo []*store.Subscription, _ error) {
+	if judged != nil {
+		if org, found := f.byOrg.Peek(event.OrgID); found && org.subscriptions.Revision < current.Revision {
+			f.byOrg.Remove(event.OrgID)
+		}
+	}
+	for _, subscription := range current.To(event.Type) {
+		passes, isJudged := judged[subscription.Filter]
+		if hasFilter(subscription) && !isJudged {
+			return nil, errNewFilter
+		}
+		if passes || !hasFilter(subscription) {
+			owedTo = append(owedTo, subscription)
+		}
+	}
+	return owedTo, nil
+}

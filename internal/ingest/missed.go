@@ -1,0 +1,49 @@
+package ingest
+
+import (
+	"context"
+
+	"github.com/arauto-webhooks/arauto/internal/filter"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// Missed finds, oldest first, up to [hook.MaxBatchDeliveries] events of a period that match a
+// webhook and never had a delivery to it. The search may be long, so it takes no lock and reads in steps.
+func (in *Ingester) Missed(ctx context.Context, webhook *hook.Webhook, period hook.Period) (eventRefs []int64, _ error) {
+	for rest := &period; rest != nil && len(eventRefs) < hook.MaxBatchDeliveries; {
+		var found []int64
+		err := in.Store.View(ctx, func(tx *store.Tx) (err error) {
+			found, rest, err = tx.Missed(webhook, *rest)
+			return err
+		})
+		if err == nil && webhook.Filter != "" {
+			found, err = in.passing(ctx, webhook.Filter, found)
+		}
+		if err != nil {
+			return nil, err
+		}
+		eventRefs = append(eventRefs, found...)
+	}
+	return eventRefs[:min(len(eventRefs), hook.MaxBatchDeliveries)], nil
+}
+
+// passing returns the events that a filter lets through. It holds no connection while the filter runs.
+func (in *Ingester) passing(ctx context.Context, expression string, eventRefs []int64) (passed []int64, _ error) {
+	const pageEvents = 64
+	for len(eventRefs) > 0 {
+		page, err := store.Read(ctx, in.Store, func(tx *store.Tx) ([]*hook.Event, error) {
+			return tx.EventsAt(eventRefs[:min(len(eventRefs), pageEvents)], hook.MaxPageBytes)
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, event := range page {
+			if event != nil && in.filters.run(expression, filter.NewSubject(event)).Matches {
+				passed = append(passed, event.Ref)
+			}
+		}
+		eventRefs = eventRefs[len(page):]
+	}
+	return passed, nil
+}

@@ -1,0 +1,112 @@
+package store
+
+import (
+	"embed"
+	"strings"
+)
+
+// steps lead from an empty database to the present format. One that has been released is never changed.
+var steps = []step{
+	{about: "making the tables", run: scripts("00001_initial.sql"), breaking: true},
+
+	// Format 2.
+	{about: "adding columns", run: scripts("00002_columns.sql")},
+	{about: "indexing idempotency keys", run: indexClaims},
+	{about: "shutting out format 1", run: scripts("00004_lock.postgres.sql", "00004_format2.sql", "00004_format2.postgres.sql", "00004_format2.sqlite.sql"), breaking: true},
+	{about: "filling the new indexes", run: fillDeferredIndexes, background: true},
+	{about: "dropping the old indexes", run: scripts("00006_deferred.sqlite.sql"), background: true},
+}
+
+//go:embed migrations/*.sql
+var migrationFiles embed.FS
+
+// Each database fills in the words in braces.
+var sqliteTypes = strings.NewReplacer(
+	"{BYTES}", "BLOB",
+	"{NAME}", "TEXT",
+	"{ROW KEY}", "INTEGER PRIMARY KEY",
+	// Rows in order of arrival put a commit's outcomes on a few pages, and not on one for each webhook.
+	"{ROW NUMBER}", "INTEGER PRIMARY KEY",
+	"{OTHER KEY}", "UNIQUE",
+	"{CLUSTERED}", "WITHOUT ROWID",
+	"{OFTEN UPDATED}", "",
+	// SQLite's own rowids come back after a delete.
+	"{CREATE IDS}", "CREATE TABLE ids (last_id BIGINT NOT NULL); INSERT INTO ids VALUES (0)",
+)
+
+var postgresTypes = strings.NewReplacer(
+	"{BYTES}", "BYTEA",
+	"{NAME}", `TEXT COLLATE "C"`,
+	"{ROW KEY}", "BIGINT PRIMARY KEY",
+	"{ROW NUMBER}", "BIGINT NOT NULL",
+	"{OTHER KEY}", "PRIMARY KEY",
+	"{CLUSTERED}", "",
+	"{OFTEN UPDATED}", "WITH (fillfactor = 50)",
+	"{CREATE IDS}", "CREATE SEQUENCE ids",
+)
+
+// While a step waits for a table's lock, the running nodes wait behind it, so it soon gives up and tries again.
+const postgresStepSettings = "SET LOCAL lock_timeout = '2s'; SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0;"
+
+// scripts runs files in order, but not those that are named for the other database.
+func scripts(names ...string) func(*Tx) (float64, error) {
+	return func(tx *Tx) (float64, error) {
+		types, settings, others := sqliteTypes, "", ".postgres.sql"
+		if tx.isPostgres() {
+			types, settings, others = postgresTypes, postgresStepSettings, ".sqlite.sql"
+		}
+		for _, name := range names {
+			text, err := migrationFiles.ReadFile("migrations/" + name)
+			if err == nil && !strings.HasSuffix(name, others) {
+				err = tx.script(settings + types.Replace(string(text)))
+			}
+			if err != nil {
+				return 0, err
+			}
+		}
+		return 1, nil
+	}
+}
+
+// indexClaims reads every event. PostgreSQL can do that while other nodes write, but only outside a transaction.
+func indexClaims(tx *Tx) (float64, error) {
+	const index = "events_by_claim ON events (substr(claim, 1, 8)) WHERE claim IS NOT NULL"
+	session, isPostgres := tx.session.(*postgresSession)
+	if !isPostgres {
+		return 1, tx.script("CREATE INDEX " + index)
+	}
+	var isEmpty bool
+	if err := tx.query("SELECT pg_relation_size('events') = 0", nil, into(&isEmpty)); err != nil {
+		return 0, err
+	} else if isEmpty {
+		return 1, tx.script(postgresStepSettings + "DROP INDEX IF EXISTS events_by_claim; CREATE INDEX " + index)
+	}
+	// This also ends the snapshot of the last query, which the build would otherwise wait for.
+	if err := tx.script(postgresStepSettings); err != nil {
+		return 0, err
+	}
+	// A build that was cut short leaves an index that is not valid.
+	for _, statement := range []string{"DROP INDEX CONCURRENTLY IF EXISTS events_by_claim", "CREATE INDEX CONCURRENTLY " + index} {
+		if _, err := session.database.pool.Exec(tx.ctx, statement); err != nil {
+			return 0, err
+		}
+	}
+	return 1, nil
+}
+
+func fillDeferredIndexes(tx *Tx) (done float64, err error) {
+	if tx.isPostgres() {
+		return 1, nil
+	}
+	if _, err := scripts("00005_fill.sqlite.sql")(tx); err != nil {
+		return 0, err
+	}
+	// Retention takes the oldest rows, so a table's numbers do not start at 0.
+	err = tx.query(`
+		SELECT COALESCE(MIN(1.0, (indexed_through - lowest + 1.0) / (highest - lowest + 1.0)), 1.0) AS done FROM (
+			SELECT events_through AS indexed_through, (SELECT MIN(ref) FROM events) AS lowest, (SELECT MAX(ref) FROM events) AS highest FROM deferred_marks
+			UNION ALL
+			SELECT deliveries_through, (SELECT MIN(id) FROM deliveries), (SELECT MAX(id) FROM deliveries) FROM deferred_marks)
+		ORDER BY done LIMIT 1`, nil, into(&done))
+	return done, err
+}
