@@ -228,7 +228,8 @@ func (s *simulation) compare(w *modelWebhook) {
 }
 
 func (s *simulation) breakTable(table string) {
-	s.exec("CREATE TRIGGER broken BEFORE INSERT ON " + table + " BEGIN SELECT RAISE(ABORT, 'a fault'); END")
+	write := map[string]string{"deliveries": "INSERT ON deliveries", "attempts": "UPDATE ON deliveries WHEN new.attempts > old.attempts"}[table]
+	s.exec("CREATE TRIGGER broken BEFORE " + write + " BEGIN SELECT RAISE(ABORT, 'a fault'); END")
 	s.locked(func() {
 		s.tell("all: writes to %s fail", table)
 		s.outcomesFail = table == "attempts"

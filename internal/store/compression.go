@@ -1,45 +1,35 @@
 package store
 
 import (
-	"bytes"
-	"sync"
+	"fmt"
 
-	"github.com/klauspost/compress/zstd"
+	"github.com/klauspost/compress/s2"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// zstdMagic starts every Zstandard frame, and no JSON.
-var zstdMagic = []byte{0x28, 0xb5, 0x2f, 0xfd}
-
-// The constructors fail only on options that are not valid.
-var (
-	encoder = sync.OnceValue(func() *zstd.Encoder {
-		made, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(128<<10), zstd.WithAllLitEntropyCompression(true))
-		return made
-	})
-	decoder = sync.OnceValue(func() *zstd.Decoder {
-		made, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(hook.MaxDataBytes), zstd.WithDecoderConcurrency(0))
-		return made
-	})
-)
+// compressedMark is the first byte of stored data whose rest is an S2 block. No JSON starts with it.
+//
+// Zstandard would store 1 KiB of JSON in a third fewer bytes, but takes six times as long, which is a tenth of all that a publish costs.
+const compressedMark = 1
 
 // compress returns an event's data as it is stored.
 func compress(data []byte) []byte {
-	const leastWorthTrying = 256
-	if len(data) < leastWorthTrying {
-		return data
-	}
-	if frame := encoder().EncodeAll(data, nil); len(frame) < len(data) {
-		return frame
+	stored := make([]byte, 1+s2.MaxEncodedLen(len(data)))
+	stored[0] = compressedMark
+	if block := s2.Encode(stored[1:], data); 1+len(block) < len(data) {
+		return stored[:1+len(block)]
 	}
 	return data
 }
 
 func decompress(stored []byte) ([]byte, error) {
-	if !bytes.HasPrefix(stored, zstdMagic) {
+	if len(stored) == 0 || stored[0] != compressedMark {
 		return stored, nil
 	}
-	data, err := decoder().DecodeAll(stored, nil)
+	if length, _ := s2.DecodedLen(stored[1:]); length > hook.MaxDataBytes {
+		return nil, broken(fmt.Errorf("its data claims to be %d bytes long", length))
+	}
+	data, err := s2.Decode(nil, stored[1:])
 	return data, broken(err)
 }

@@ -16,7 +16,9 @@ const (
 	pendingInOrder = isPending + " ORDER BY status, id"
 )
 
-var deliveries = newTable("deliveries", func(d *hook.Delivery) []column {
+var deliveries = newTable("deliveries", deliveryColumns)
+
+func deliveryColumns(d *hook.Delivery) []column {
 	return []column{
 		{key, "webhook_ref", &d.WebhookRef},
 		{key, "id", &d.ID},
@@ -33,26 +35,7 @@ var deliveries = newTable("deliveries", func(d *hook.Delivery) []column {
 		{mutable, "object_lane", &d.ObjectLane},
 		{mutable, "leads_lane", &d.LeadsLane},
 	}
-})
-
-type attemptRow struct {
-	hook.Attempt
-	deliveryID, orgID int64
 }
-
-var attempts = newTable("attempts", func(a *attemptRow) []column {
-	return []column{
-		{key, "delivery_id", &a.deliveryID},
-		{key, "number", &a.Number},
-		{fixed, "org_id", &a.orgID},
-		{fixed, "manual", &a.Manual},
-		{fixed, "started_at", asTime(&a.StartedAt)},
-		{fixed, "duration_ns", &a.Duration},
-		{fixed, "status_code", &a.StatusCode},
-		{fixed, "error", &a.Error},
-		{fixed, "response_body", &a.ResponseBody},
-	}
-})
 
 // DeliveryFilter narrows a webhook's log. Empty fields select all.
 type DeliveryFilter struct {
@@ -84,7 +67,9 @@ func (tx *Tx) Delivery(webhook *hook.Webhook, id int64) (*hook.DeliveryLog, erro
 	return first("delivery", logs, err)
 }
 
-var selectLog = "SELECT " + deliveries.list + `, events.id, events.type FROM deliveries JOIN events ON events.ref = event_ref
+var selectLog = "SELECT " + deliveries.list + `, events.id, events.type,
+	first_started_at, COALESCE(first_duration_ns, 0), COALESCE(first_status_code, 0), first_response_body
+	FROM deliveries JOIN events ON events.ref = event_ref
 	WHERE deliveries.id = $1 AND webhook_ref = $2`
 
 func (tx *Tx) findLogs(webhook *hook.Webhook, ids ...int64) ([]*hook.DeliveryLog, error) {
@@ -92,10 +77,13 @@ func (tx *Tx) findLogs(webhook *hook.Webhook, ids ...int64) ([]*hook.DeliveryLog
 	byID := map[int64]*hook.DeliveryLog{}
 	var attempted []int64
 	err := tx.queryEach(selectLog, each(ids, webhook.Ref), func(rows cursor) error {
-		log := new(hook.DeliveryLog)
-		err := rows.Scan(append(deliveries.fields(&log.Delivery), &log.EventID, &log.EventType)...)
-		logs, byID[log.ID] = append(logs, log), log
-		if log.Attempts > 0 {
+		log, first := new(hook.DeliveryLog), hook.Attempt{Number: 1}
+		err := rows.Scan(append(deliveries.fields(&log.Delivery), &log.EventID, &log.EventType,
+			asTime(&first.StartedAt), &first.Duration, &first.StatusCode, &first.ResponseBody)...)
+		if logs, byID[log.ID] = append(logs, log), log; first.Succeeded() {
+			log.History = append(log.History, first)
+		}
+		if log.Attempts > len(log.History) {
 			attempted = append(attempted, log.ID)
 		}
 		return err
@@ -105,7 +93,7 @@ func (tx *Tx) findLogs(webhook *hook.Webhook, ids ...int64) ([]*hook.DeliveryLog
 	}
 	history, err := attempts.findEach(tx, "WHERE delivery_id = $1 ORDER BY number", each(attempted))
 	for _, attempt := range history {
-		log := byID[attempt.deliveryID]
+		log := byID[attempt.delivery.ID]
 		log.History = append(log.History, attempt.Attempt)
 	}
 	return logs, err

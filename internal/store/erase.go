@@ -25,15 +25,6 @@ func (tx *Tx) Erase(orgID int64, eventID string) error {
 		tx.exec("UPDATE events SET stored_data = $2, claim = NULL, erased = TRUE WHERE ref = $1", event.Ref, []byte("null")))
 }
 
-func (tx *Tx) dropAnswers(delivery *hook.Delivery) error {
-	made, err := attempts.find(tx, "WHERE delivery_id = $1", delivery.ID)
-	for i := 0; err == nil && i < len(made); i++ {
-		err = tx.exec("UPDATE alerts SET last_answer = '' WHERE webhook_ref = $1 AND last_answer = $2", delivery.WebhookRef, made[i].Excerpt())
-	}
-	// Beside a status, the error is where a redirect leads, which is part of the answer.
-	return cmp.Or(err, tx.exec("UPDATE attempts SET response_body = NULL, error = CASE WHEN status_code = 0 THEN error ELSE '' END WHERE delivery_id = $1", delivery.ID))
-}
-
 // withdraw raises the queue's revision even where nothing is pending, since a redelivery may be in flight.
 func (tx *Tx) withdraw(delivery *hook.Delivery) error {
 	found, err := queues.find(tx, "WHERE webhook_ref = $1", delivery.WebhookRef)

@@ -22,7 +22,7 @@ func (tx *Tx) Receivers(owed ...*hook.Event) (map[int64][]Receiver, error) {
 	receivers := map[int64][]Receiver{}
 	err := tx.queryEach(`
 		SELECT event_ref, webhooks.id, deliveries.id, status, deliveries.attempts,
-			COALESCE((SELECT status_code FROM attempts WHERE delivery_id = deliveries.id AND number = deliveries.attempts), 0)
+			COALESCE((SELECT status_code FROM attempts WHERE delivery_id = deliveries.id AND number = deliveries.attempts), first_status_code, 0)
 		FROM deliveries CROSS JOIN webhooks WHERE event_ref = $1 AND webhooks.ref = webhook_ref ORDER BY webhook_ref`,
 		inputs, func(rows cursor) error {
 			var eventRef int64

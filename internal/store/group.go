@@ -67,7 +67,7 @@ func (g *group) write(tx *Tx) error {
 		return err
 	}
 	g.locked = true
-	for _, step := range []func() error{g.refreshSubscriptions, g.record, g.publish, g.promote, g.writeQueues} {
+	for _, step := range []func() error{g.answers.read, g.refreshSubscriptions, g.record, g.publish, g.promote, g.writeQueues} {
 		if err := step(); err != nil {
 			return err
 		}

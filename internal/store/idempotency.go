@@ -50,23 +50,22 @@ var answers = newTable("idempotent_answers", func(a *answerRow) []column {
 // event's row, which saves a row and two indexes. Every other answer has a row of its own.
 type answerSet struct {
 	tx     *Tx
+	claims []*Claim
+	// usedAt has the ref of each event that may have one of the claims, and a 0 for each row that has.
+	usedAt []int64
 	rows   map[[sha256.Size]byte]*answerRow
 	events map[[sha256.Size]byte]*eventRow
 	added  []*answerRow
 }
 
 var (
-	selectAnswers = bulk{
-		sqlite:   answers.selectSQL + "WHERE digest = ?",
-		postgres: answers.selectSQL + "WHERE digest = ANY($1)",
+	// The index on events holds only the start of a digest.
+	selectUsedClaims = bulk{
+		sqlite: `SELECT ref FROM events WHERE claim IS NOT NULL AND substr(claim, 1, 8) = ?
+			UNION ALL SELECT 0 FROM idempotent_answers WHERE digest = ?`,
+		postgres: `SELECT ref FROM events WHERE claim IS NOT NULL AND substr(claim, 1, 8) = ANY($1)
+			UNION ALL SELECT 0 FROM idempotent_answers WHERE digest = ANY($2)`,
 	}
-	selectClaimed = "SELECT " + eventHeads.list + ", claim FROM events WHERE claim IS NOT NULL AND "
-	// The index holds only the start of a digest.
-	selectEventsByClaim = bulk{
-		sqlite:   selectClaimed + "substr(claim, 1, 8) = ?",
-		postgres: selectClaimed + "substr(claim, 1, 8) = ANY($1)",
-	}
-	selectClaimedEvents  = bulk{sqlite: selectClaimed + "ref = ?", postgres: selectClaimed + "ref = ANY($1)"}
 	deleteExpiredAnswers = bulk{
 		sqlite:   "DELETE FROM idempotent_answers WHERE digest = ? AND created_at < ?",
 		postgres: "DELETE FROM idempotent_answers WHERE digest = ANY($1) AND created_at < ($2::bigint[])[1]",
@@ -75,35 +74,37 @@ var (
 
 func (tx *Tx) answersExpireBefore() int64 { return micros(tx.now.Add(-hook.IdempotencyLifetime)) }
 
-func (tx *Tx) newAnswerSet() *answerSet {
-	return &answerSet{tx: tx, rows: map[[sha256.Size]byte]*answerRow{}, events: map[[sha256.Size]byte]*eventRow{}}
-}
-
-func (tx *Tx) findAnswers(claims ...*Claim) (*answerSet, error) {
-	set := tx.newAnswerSet()
-	digests, starts := make([]args, len(claims)), make([]args, len(claims))
+// lookUp finds where some claims have been used before, which they seldom have. It may be part of a pipeline, and read must follow it.
+func (tx *Tx) lookUp(claims ...*Claim) (*answerSet, error) {
+	set := &answerSet{tx: tx, claims: claims, rows: map[[sha256.Size]byte]*answerRow{}, events: map[[sha256.Size]byte]*eventRow{}}
+	inputs := make([]args, len(claims))
 	for i, claim := range claims {
-		digests[i], starts[i] = args{claim.Digest[:]}, args{claim.Digest[:8]}
+		inputs[i] = args{claim.Digest[:8], claim.Digest[:]}
 	}
-	return set, cmp.Or(tx.bulk(selectAnswers, digests, set.scanAnswer), tx.bulk(selectEventsByClaim, starts, set.scanEvent))
+	return set, tx.bulk(selectUsedClaims, inputs, onto(&set.usedAt))
 }
 
-func (s *answerSet) scanAnswer(rows cursor) error {
-	answer := new(answerRow)
-	err := rows.Scan(answers.fields(answer)...)
-	if micros(answer.createdAt) >= s.tx.answersExpireBefore() {
+func (s *answerSet) read() error {
+	if len(s.usedAt) == 0 {
+		return nil
+	}
+	inputs := make([]args, len(s.claims))
+	for i, claim := range s.claims {
+		inputs[i] = args{claim.Digest[:], s.tx.answersExpireBefore()}
+	}
+	found, err := answers.findEach(s.tx, "WHERE digest = $1 AND created_at >= $2", inputs)
+	for _, answer := range found {
 		s.rows[answer.Digest] = answer
 	}
-	return err
-}
-
-func (s *answerSet) scanEvent(rows cursor) error {
-	event := new(eventRow)
-	err := rows.Scan(append(eventHeads.fields(event), &event.claim)...)
-	if len(event.claim) == 2*sha256.Size && micros(event.AcceptedAt) >= s.tx.answersExpireBefore() {
-		s.events[[sha256.Size]byte(event.claim)] = event
-	}
-	return err
+	return cmp.Or(err, s.tx.queryEach("SELECT "+eventHeads.list+", claim FROM events WHERE ref = $1 AND accepted_at >= $2 AND claim IS NOT NULL",
+		each(s.usedAt, s.tx.answersExpireBefore()), func(rows cursor) error {
+			event := new(eventRow)
+			err := rows.Scan(append(eventHeads.fields(event), &event.claim)...)
+			if err == nil {
+				s.events[[sha256.Size]byte(event.claim)] = event
+			}
+			return err
+		}))
 }
 
 // under returns nil if the claim is nil or new.
@@ -134,8 +135,11 @@ func (s *answerSet) add(answer *answerRow) {
 
 // detachClaims gives the live claims of some events rows of their own, so that they outlast the events' erasure or expiry.
 func (tx *Tx) detachClaims(eventRefs []int64) error {
-	set := tx.newAnswerSet()
-	if err := tx.bulk(selectClaimedEvents, each(eventRefs), set.scanEvent); err != nil {
+	set, err := tx.lookUp()
+	if set.usedAt = eventRefs; err == nil {
+		err = set.read()
+	}
+	if err != nil {
 		return err
 	}
 	for _, event := range set.events {
@@ -178,8 +182,8 @@ func Replay[Answer any](tx *Tx, claim *Claim) (*Answer, error) {
 	if claim == nil {
 		return nil, nil
 	}
-	found, err := tx.findAnswers(claim)
-	if err != nil {
+	found, err := tx.lookUp(claim)
+	if err := cmp.Or(err, found.read()); err != nil {
 		return nil, err
 	}
 	if answer := found.under(claim); answer != nil {

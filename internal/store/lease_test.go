@@ -39,7 +39,7 @@ func TestAPartitionChangesHandsOnlyWhenFreeAndFencesItsLastHolder(t *testing.T) 
 	expect.Equal(t, len(taken), Partitions)
 	_, err := first.Record(t.Context(), report)
 	expect.Error(t, err, "lease")
-	expect.Equal(t, first.counts("attempts"), []int{0})
+	expect.Equal(t, first.counts("deliveries WHERE attempts = 1"), []int{0})
 	expect.Equal(t, len(first.beat(hour).Fences), 0)
 
 	report.Fence = taken[10]

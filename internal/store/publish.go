@@ -85,7 +85,7 @@ func (g *group) readPrecedents() (err error) {
 			}
 		}
 	}
-	if g.answers, err = g.tx.findAnswers(claims...); err != nil {
+	if g.answers, err = g.tx.lookUp(claims...); err != nil {
 		return err
 	}
 	g.named = map[eventKey]*eventRow{}

@@ -45,7 +45,6 @@ func (s *Store) Record(ctx context.Context, report Report) (*Recorded, error) {
 }
 
 func (g *group) record() error {
-	changed := make([]*hook.Delivery, 0, len(g.recordings))
 	made := make([]*attemptRow, 0, len(g.recordings))
 	for _, r := range g.recordings {
 		if r.Fence != (Fence{}) && !slices.Contains(g.fences, r.Fence) {
@@ -73,15 +72,11 @@ func (g *group) record() error {
 			if closed := queue.Tally.Count(&r.Outcome.Attempt); !closed.Hour.IsZero() {
 				g.closed = append(g.closed, closedTally{closed, queue.Queue})
 			}
-			changed = append(changed, delivery)
-			made = append(made, &attemptRow{Attempt: r.Outcome.Attempt, deliveryID: delivery.ID, orgID: delivery.OrgID})
+			made = append(made, &attemptRow{Attempt: r.Outcome.Attempt, delivery: *delivery})
 		}
 		r.recorded.Queue = *queue.Queue
 	}
-	if err := deliveries.update(g.tx, changed...); err != nil {
-		return err
-	}
-	return attempts.insert(g.tx, made...)
+	return g.tx.saveAttempts(made)
 }
 
 // current finds the delivery's row as it stands. It is read again only if someone may have changed it.

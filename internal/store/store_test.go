@@ -76,6 +76,11 @@ func (f fixture) headReport(webhook *hook.Webhook) Report {
 	return Report{Delivery: backlog.Jobs[0].Delivery, Revision: backlog.Webhook.Queue.Revision, Outcome: hook.Outcome{Attempt: attempt, Policy: &hook.Policy{}}}
 }
 
+func failed(report Report) Report {
+	report.Outcome.Attempt.StatusCode = 500
+	return report
+}
+
 // counts returns the rows in each of the tables.
 func (f fixture) counts(tables ...string) (counts []int) {
 	f.t.Helper()
@@ -200,7 +205,7 @@ func TestAnOutcomeWrittenAgainCountsOnce(t *testing.T) {
 			expect.NoError(t, err)
 			expect.Equal(t, recorded.Queue.Pending, 1)
 		}
-		expect.Equal(t, f.counts("attempts"), []int{1})
+		expect.Equal(t, f.counts("deliveries WHERE attempts = 1"), []int{1})
 	})
 }
 
@@ -248,10 +253,10 @@ func TestPruningKeepsWhatIsPendingOrRecentlyChanged(t *testing.T) {
 		webhook := f.webhook()
 		f.publish(webhook.OrgID, "wanted", 3)
 		f.publish(webhook.OrgID, "unwanted", sweepSize)
-		_, err := f.Record(t.Context(), f.headReport(webhook))
+		_, err := f.Record(t.Context(), failed(f.headReport(webhook)))
 		expect.NoError(t, err)
 		horizon := time.Now().Add(time.Minute)
-		recent := f.headReport(webhook)
+		recent := failed(f.headReport(webhook))
 		recent.Outcome.Attempt.StartedAt = horizon
 		_, err = f.Record(t.Context(), recent)
 		expect.NoError(t, err)
@@ -278,7 +283,7 @@ func TestPurgingLeavesNoRowOfADeletedOrg(t *testing.T) {
 			published.Claim = &Claim{Digest: [32]byte{byte(webhook.OrgID)}, OrgID: webhook.OrgID}
 			_, err := f.Publish(t.Context(), published)
 			expect.NoError(t, err)
-			_, err = f.Record(t.Context(), f.headReport(webhook))
+			_, err = f.Record(t.Context(), failed(f.headReport(webhook)))
 			expect.NoError(t, err)
 		}
 		inFlight := f.headReport(deleted)

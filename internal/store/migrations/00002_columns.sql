@@ -5,3 +5,9 @@ ALTER TABLE events ADD COLUMN claim {BYTES};
 
 -- The version of the Go values that are sealed in the row.
 ALTER TABLE idempotent_answers ADD COLUMN version BIGINT NOT NULL DEFAULT 1;
+
+-- A first attempt that succeeded, which is what nearly every delivery has. Any other attempt is a row of attempts.
+ALTER TABLE deliveries ADD COLUMN first_started_at BIGINT;
+ALTER TABLE deliveries ADD COLUMN first_duration_ns BIGINT;
+ALTER TABLE deliveries ADD COLUMN first_status_code BIGINT;
+ALTER TABLE deliveries ADD COLUMN first_response_body {BYTES};

@@ -4,7 +4,7 @@
 ALTER TABLE installation RENAME COLUMN key_check TO master_key_check;
 ALTER TABLE installation RENAME COLUMN access_revision TO directory_revision;
 ALTER TABLE org_counters RENAME COLUMN subscriptions_revision TO webhooks_revision;
--- JSON, or a Zstandard frame of it.
+-- JSON, or the byte 1 and then an S2 block of it.
 ALTER TABLE events RENAME COLUMN data TO stored_data;
 
 -- Erasure finds an alert's excerpt of an answer through the attempts, which go with their webhook.
