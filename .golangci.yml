@@ -9,6 +9,7 @@ linters:
     - durationcheck
     - errname
     - errorlint
+    - forbidigo
     - gocritic
     - misspell
     - modernize
@@ -28,6 +29,10 @@ linters:
         - (*os.File).Close
         - (io.ReadCloser).Close
         - (*database/sql.Rows).Close
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - { pattern: ^store\.Store\.Update$, msg: a use case writes through commit }
     misspell:
       ignore-rules: [cancelled]
     # Imports point down the list in docs/architecture.md, never up.
@@ -44,89 +49,141 @@ linters:
           allow: [$gostd, github.com/arauto-webhooks/arauto/signature]
         inboxes:
           files: ["**/receiver/*/**", "!$test"]
+          list-mode: lax
           deny: [{ pkg: github.com/arauto-webhooks/arauto/internal, desc: a customer's program must not pull in the server }]
+          allow: [github.com/arauto-webhooks/arauto/internal/pgurl]
         base:
-          files: ["**/internal/hook/**", "**/internal/seal/**", "**/internal/version/**", "**/internal/textfile/**", "**/internal/hostname/**", "!$test"]
+          files: ["**/internal/hook/**", "**/internal/seal/**", "**/internal/version/**", "**/internal/textfile/**", "**/internal/hostname/**", "**/internal/pgurl/**", "!$test"]
           list-mode: lax
-          deny: [{ pkg: github.com/arauto-webhooks/arauto, desc: imports point down }]
+          deny:
+            - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
         formats:
-          files: ["**/internal/profile/**", "**/internal/egress/**", "**/internal/strictjson/**", "**/internal/locale/**", "!$test"]
+          files: ["**/internal/strictjson/**", "**/internal/locale/**", "!$test"]
           list-mode: lax
-          deny: [{ pkg: github.com/arauto-webhooks/arauto, desc: imports point down }]
+          deny:
+            - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
-            - github.com/arauto-webhooks/arauto/internal/hostname
+        render:
+          files: ["**/internal/render/**", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
+          allow:
+            - github.com/arauto-webhooks/arauto/internal/hook
             - github.com/arauto-webhooks/arauto/internal/version
-        store:
-          files: ["**/internal/store/**", "!$test"]
+            - github.com/arauto-webhooks/arauto/internal/render/profile
+        destination:
+          files: ["**/internal/destination/**", "!$test"]
           list-mode: lax
-          deny: [{ pkg: github.com/arauto-webhooks/arauto, desc: imports point down }]
+          deny:
+            - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
-            - github.com/arauto-webhooks/arauto/internal/seal
-            - github.com/arauto-webhooks/arauto/internal/filter
+            - github.com/arauto-webhooks/arauto/internal/version
+            - github.com/arauto-webhooks/arauto/internal/hostname
+            - github.com/arauto-webhooks/arauto/internal/destination
         rules:
           files: ["**/internal/filter/**", "**/internal/schema/**", "!$test"]
           list-mode: lax
-          deny: [{ pkg: github.com/arauto-webhooks/arauto, desc: imports point down }]
+          deny:
+            - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
             - github.com/arauto-webhooks/arauto/internal/strictjson
+        store:
+          files: ["**/internal/store/**", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
+          allow:
+            - github.com/arauto-webhooks/arauto/internal/hook
+            - github.com/arauto-webhooks/arauto/internal/seal
+            - github.com/arauto-webhooks/arauto/internal/pgurl
         telemetry:
           files: ["**/internal/telemetry/**", "!$test"]
           list-mode: lax
-          deny: [{ pkg: github.com/arauto-webhooks/arauto, desc: imports point down }]
+          deny:
+            - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
             - github.com/arauto-webhooks/arauto/internal/store
             - github.com/arauto-webhooks/arauto/internal/version
-        background:
-          files: ["**/internal/dispatch/**", "**/internal/janitor/**", "**/internal/alert/**", "!$test"]
+        ingest:
+          files: ["**/internal/ingest/**", "!$test"]
           list-mode: lax
-          deny: [{ pkg: github.com/arauto-webhooks/arauto, desc: imports point down }]
+          deny:
+            - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
             - github.com/arauto-webhooks/arauto/internal/store
-            - github.com/arauto-webhooks/arauto/internal/profile
-            - github.com/arauto-webhooks/arauto/internal/egress
-            - github.com/arauto-webhooks/arauto/internal/hostname
+            - github.com/arauto-webhooks/arauto/internal/filter
+            - github.com/arauto-webhooks/arauto/internal/schema
+            - github.com/arauto-webhooks/arauto/internal/telemetry
+        background:
+          files: ["**/internal/janitor/**", "**/internal/alert/**", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
+          allow:
+            - github.com/arauto-webhooks/arauto/internal/hook
+            - github.com/arauto-webhooks/arauto/internal/store
+            - github.com/arauto-webhooks/arauto/internal/ingest
+            - github.com/arauto-webhooks/arauto/internal/alert
             - github.com/arauto-webhooks/arauto/internal/locale
+            - github.com/arauto-webhooks/arauto/internal/hostname
+        dispatch:
+          files: ["**/internal/dispatch/**", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
+            - { pkg: net/http, desc: only a destination knows HTTP }
+          allow:
+            - github.com/arauto-webhooks/arauto/internal/hook
+            - github.com/arauto-webhooks/arauto/internal/store
+            - github.com/arauto-webhooks/arauto/internal/alert
+            - github.com/arauto-webhooks/arauto/internal/render
+            - github.com/arauto-webhooks/arauto/internal/destination$
             - github.com/arauto-webhooks/arauto/internal/telemetry
         service:
           files: ["**/internal/service/**", "!$test"]
           list-mode: lax
-          deny: [{ pkg: github.com/arauto-webhooks/arauto, desc: imports point down }]
+          deny:
+            - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
             - github.com/arauto-webhooks/arauto/internal/store
-            - github.com/arauto-webhooks/arauto/internal/profile
-            - github.com/arauto-webhooks/arauto/internal/egress
+            - github.com/arauto-webhooks/arauto/internal/ingest
+            - github.com/arauto-webhooks/arauto/internal/render
+            - github.com/arauto-webhooks/arauto/internal/destination$
             - github.com/arauto-webhooks/arauto/internal/filter
             - github.com/arauto-webhooks/arauto/internal/schema
             - github.com/arauto-webhooks/arauto/internal/telemetry
         api:
-          files: ["**/internal/api/**", "**/internal/importfile/**", "**/internal/outbox/**", "!$test"]
+          files: ["**/internal/api/**", "**/internal/importfile/**", "**/internal/source/**", "!$test"]
           list-mode: lax
-          deny: [{ pkg: github.com/arauto-webhooks/arauto, desc: imports point down }]
+          deny:
+            - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
             - github.com/arauto-webhooks/arauto/internal/store
             - github.com/arauto-webhooks/arauto/internal/service
             - github.com/arauto-webhooks/arauto/internal/strictjson
             - github.com/arauto-webhooks/arauto/internal/version
-            - github.com/arauto-webhooks/arauto/internal/api
+            - github.com/arauto-webhooks/arauto/internal/api/rest
             - github.com/arauto-webhooks/arauto/internal/alert
             - github.com/arauto-webhooks/arauto/internal/textfile
             - github.com/arauto-webhooks/arauto/internal/telemetry
         console:
           files: ["**/internal/console/**", "!$test"]
           list-mode: lax
-          deny: [{ pkg: github.com/arauto-webhooks/arauto, desc: imports point down }]
+          deny:
+            - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
             - github.com/arauto-webhooks/arauto/internal/store
             - github.com/arauto-webhooks/arauto/internal/service
-            - github.com/arauto-webhooks/arauto/internal/profile
+            - github.com/arauto-webhooks/arauto/internal/render/profile
             - github.com/arauto-webhooks/arauto/internal/locale
             - github.com/arauto-webhooks/arauto/internal/api/rest
         top:
@@ -135,6 +192,10 @@ linters:
         sql:
           files: ["**/internal/**", "!**/internal/store/**", "!**/receiver/**", "!**/internal/testbed/**", "!$test"]
           deny: [{ pkg: database/sql, desc: SQL belongs in the store }]
+  exclusions:
+    rules:
+      - { linters: [forbidigo], path-except: ^internal/(service|api|console|source|importfile)/ }
+      - { linters: [forbidigo], path: ^internal/service/change\.go$ }
 
 issues:
   max-issues-per-linter: 0

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/pem"
@@ -23,6 +24,8 @@ import (
 )
 
 const operatorKey = "arauto_op_for_the_benchmark_only"
+
+var masterKey = seal.NewKeyText()
 
 // lab is what all scenarios share.
 type lab struct {
@@ -61,7 +64,10 @@ func (l *lab) scaledTime(span time.Duration) time.Duration {
 
 // setup describes a sender and its receivers.
 type setup struct {
-	relay bool
+	// journal makes the relay the limit: it syncs each event and each outcome to one file.
+	relay, journal bool
+	// binary is the lab's own if empty.
+	binary string
 	// orgs are numbered from 1. Each has one webhook unless perOrg says more.
 	orgs, perOrg int
 	byObject     bool
@@ -91,7 +97,7 @@ func measure[Result any](ctx context.Context, l *lab, s setup, work func(*rig) (
 	defer r.receivers.Close()
 	defer func() { err = errors.Join(err, os.RemoveAll(r.dataDir)) }()
 	if l.database == "postgres" && !s.relay {
-		if r.postgres, err = pgserver.New(); err != nil { // with its default, durable, settings
+		if r.postgres, err = pgserver.NewUnder(l.slowDisk()); err != nil { // with its default, durable, settings
 			return result, err
 		}
 		defer func() { err = errors.Join(err, r.postgres.Close()) }()
@@ -116,7 +122,7 @@ func measure[Result any](ctx context.Context, l *lab, s setup, work func(*rig) (
 
 func (l *lab) prepare(ctx context.Context, s setup, r *rig) (*exec.Cmd, error) {
 	caFile := filepath.Join(l.workDir, "ca.pem")
-	storage := []string{"--data-dir", r.dataDir, "--master-key", seal.NewKeyText(), "--allow-http", "--allow-networks", "127.0.0.0/8"}
+	storage := []string{"--data-dir", r.dataDir, "--master-key", masterKey, "--allow-http", "--allow-networks", "127.0.0.0/8"}
 	if r.postgres != nil {
 		storage = append(storage, "--database-url", r.postgres.URL)
 	}
@@ -139,12 +145,25 @@ func (l *lab) prepare(ctx context.Context, s setup, r *rig) (*exec.Cmd, error) {
 			return nil, fmt.Errorf("import: %w\n%s", err, output)
 		}
 	}
-	if !s.relay && l.Profile == "" {
-		return exec.CommandContext(ctx, l.Binary, args...), nil
+	program := cmp.Or(s.binary, l.Binary)
+	if s.relay || l.Profile != "" {
+		program = l.self
 	}
-	command := exec.CommandContext(ctx, l.self, args...)
+	line := slices.Concat(l.slowDisk(), []string{program}, args)
+	command := exec.CommandContext(ctx, line[0], line[1:]...)
 	command.Env = append(os.Environ(), "SSL_CERT_FILE="+caFile, roleVariable+"="+map[bool]string{true: relayRole, false: l.Profile}[s.relay])
+	if s.journal {
+		command.Env = append(command.Env, journalVariable+"="+filepath.Join(l.workDir, "journal"))
+	}
 	return command, nil
+}
+
+// slowDisk returns the command under which a program's every fsync is delayed, if that is asked for. Other calls are not traced.
+func (l *lab) slowDisk() []string {
+	if l.FsyncDelay == 0 {
+		return nil
+	}
+	return []string{"strace", "-DDf", "--seccomp-bpf", "-qq", "-o", os.DevNull, "-e", "trace=fsync,fdatasync", "-e", fmt.Sprintf("inject=fsync,fdatasync:delay_exit=%d", l.FsyncDelay.Microseconds())}
 }
 
 // register makes orgs, and webhooks whose paths count from 0.
@@ -165,12 +184,14 @@ func (r *rig) register(ctx context.Context, firstOrg, orgs, perOrg int, url, ord
 	return ids, nil
 }
 
+func (r *rig) sqlitePath() string { return filepath.Join(r.dataDir, "arauto.db") }
+
 // diskUse is in KiB.
 type diskUse struct{ data, wal float64 }
 
 func (r *rig) diskUse(ctx context.Context) (use diskUse, _ error) {
 	if r.postgres == nil {
-		path := filepath.Join(r.dataDir, "arauto.db")
+		path := r.sqlitePath()
 		wal, statErr := os.Stat(path + "-wal")
 		db, err := sql.Open("sqlite", path)
 		if err := errors.Join(statErr, err); err != nil {

@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -25,6 +27,20 @@ const (
 // filling makes an event's data 1 KiB, with the 19 digits of the time that it was sent.
 var filling = `","note":"` + strings.Repeat("x", 1024-len(dataHead)-19-len(`","note":"`)-len(dataTail))
 
+// variedFillings come to 1 KiB too, as an order's lines: the same names, with random values.
+var variedFillings = sync.OnceValue(func() []string {
+	random, fillings := rand.New(rand.NewPCG(1, 2)), make([]string, 10_000)
+	for i := range fillings {
+		lines := make([]string, 7)
+		for j := range lines {
+			lines[j] = fmt.Sprintf(`{"line":"ln_%016x","product":"%08x","count":%d,"price_cents":%d,"unit":"each","state":"reserved","since":%d}`,
+				random.Uint64(), random.Uint32(), 10+random.IntN(20), 10_000+random.IntN(90_000), 1_800_000_000+random.IntN(1e7))
+		}
+		fillings[i] = `","lines":[` + strings.Join(lines, ",") + "]"
+	}
+	return fillings
+})
+
 // load is events that go to some orgs in turn.
 type load struct {
 	events int
@@ -36,6 +52,8 @@ type load struct {
 	perSecond int
 	// rare gives them a type that no webhook subscribes to.
 	rare bool
+	// keyed gives each request an Idempotency-Key, and each event data of its own.
+	keyed bool
 }
 
 // orgOf has each batch start at another org.
@@ -58,6 +76,9 @@ func (l *load) appendEvent(body []byte, event int) []byte {
 	}
 	body = strconv.AppendInt(append(body, objectMark...), int64(event%objects), 10)
 	body = strconv.AppendInt(append(body, `"},"data":`+dataHead...), time.Now().UnixNano(), 10)
+	if l.keyed {
+		return append(append(body, variedFillings()[event%len(variedFillings())]...), "}}"...)
+	}
 	return append(append(body, filling...), dataTail+"}"...)
 }
 
@@ -105,6 +126,9 @@ func (r *rig) post(ctx context.Context, l *load, first, count int) error {
 		return err
 	}
 	request.Header = http.Header{"Authorization": {"Bearer " + operatorKey}, "Content-Type": {"application/json"}, "Arauto-Org": {l.orgOf(first)}}
+	if l.keyed {
+		request.Header["Idempotency-Key"] = []string{strconv.FormatUint(rand.Uint64(), 36) + strconv.FormatUint(rand.Uint64(), 36)}
+	}
 	response, err := r.transport.RoundTrip(request)
 	if err != nil {
 		return err
@@ -130,7 +154,7 @@ func (r *rig) rate(ctx context.Context, l load) (float64, error) {
 // pacedLatencies publishes 100 events a second to the first orgs, and returns how long each took to arrive.
 func (r *rig) pacedLatencies(ctx context.Context, orgs, events int) ([]float64, error) {
 	r.timed.Store(int64(orgs))
-	if _, err := r.publish(ctx, load{events: events, orgs: orgs, perSecond: 100}, nil); err != nil {
+	if _, err := r.publish(ctx, load{events: events, orgs: orgs, perSecond: 100, keyed: true}, nil); err != nil {
 		return nil, err
 	}
 	return r.takeLatencies(ctx, events)

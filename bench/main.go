@@ -12,19 +12,21 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"time"
 
 	"github.com/alecthomas/kong"
 )
 
 type options struct {
-	Scenarios []string `arg:"" default:"main" help:"Which to run, or all. --list names them."`
-	Database  []string `default:"sqlite" enum:"sqlite,postgres" help:"One or both. A throw-away PostgreSQL is started."`
-	Runs      int      `default:"3" help:"How often each is run; the medians are reported."`
-	Scale     float64  `default:"1" help:"Multiplies every size. Figures compare only at 1."`
-	Profile   string   `type:"path" placeholder:"FILE" help:"Write a CPU profile of the last server that ran."`
-	Binary    string   `type:"existingfile" placeholder:"FILE" help:"Measure this build of arauto, not the checkout."`
-	JSON      bool     `help:"Print JSON, not a table."`
-	List      bool     `help:"List the scenarios."`
+	Scenarios  []string      `arg:"" default:"main" help:"Which to run, or all. --list names them."`
+	Database   []string      `default:"sqlite" enum:"sqlite,postgres" help:"One or both. A throw-away PostgreSQL is started."`
+	Runs       int           `default:"3" help:"How often each is run; the medians are reported."`
+	Scale      float64       `default:"1" help:"Multiplies every size. Figures compare only at 1."`
+	Profile    string        `type:"path" placeholder:"FILE" help:"Write a CPU profile of the last server that ran."`
+	Binary     string        `type:"existingfile" placeholder:"FILE" help:"Measure this build of arauto, not the checkout."`
+	FsyncDelay time.Duration `help:"Make every fsync take this much longer, as on a cloud disk. It needs strace."`
+	JSON       bool          `help:"Print JSON, not a table."`
+	List       bool          `help:"List the scenarios."`
 }
 
 // scenario is one experiment. Its run fails if an acknowledged event, other than a flood's, is missing or out of order.
@@ -35,7 +37,8 @@ type scenario struct {
 
 var scenarios = []scenario{
 	{"main", "100 strict webhooks, 64 publishers, an event a request", (*lab).main},
-	{"batch", "the same, published in batches of 100", (*lab).batch},
+	{"keyed", "main, with an Idempotency-Key and varied JSON", (*lab).keyed},
+	{"batch", "main, published in batches of 100", (*lab).batch},
 	{"single", "one strict webhook", (*lab).single},
 	{"https", "main, with HTTPS receivers", (*lab).https},
 	{"fanout", "each event to 100 webhooks", (*lab).fanOut},
@@ -48,6 +51,7 @@ var scenarios = []scenario{
 	{"steady", "steady load with a short retention", (*lab).steady},
 	{"backlog", "1,000,000 deliveries behind a pause, then resumed", (*lab).backlog},
 	{"history", "200,000 and then 2,000,000 events stored", (*lab).history},
+	{"upgrade", "2,000,000 events in format 1, and a new server started on them", (*lab).upgrade},
 }
 
 func main() {

@@ -10,6 +10,7 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strconv"
 	"sync"
 	"time"
@@ -21,9 +22,10 @@ import (
 
 // relay is the baseline: plain net/http that parses each event, signs it twice and
 // POSTs it in order, with the same body and headers as Arauto. It checks no key,
-// stores nothing and retries nothing.
+// retries nothing, and stores nothing unless it has a journal.
 type relay struct {
 	transport *http.Transport
+	journal   *journal
 	mu        sync.RWMutex
 	lanes     map[string]chan *envelope // by org
 }
@@ -43,6 +45,9 @@ type envelope struct {
 
 func serveRelay(ctx context.Context) {
 	r := &relay{transport: &http.Transport{MaxIdleConnsPerHost: 1024, DisableCompression: true}, lanes: map[string]chan *envelope{}}
+	if path := os.Getenv(journalVariable); path != "" {
+		r.journal = startJournal(path)
+	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/orgs", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "{}") })
 	mux.HandleFunc("POST /v1/webhooks", r.register)
@@ -70,6 +75,7 @@ func (r *relay) register(w http.ResponseWriter, request *http.Request) {
 			if err := r.deliver(webhook.URL, secret, event); err != nil {
 				log.Print(err)
 			}
+			r.journal.write([]byte(event.ID))
 		}
 	}()
 	_, _ = io.WriteString(w, "{}")
@@ -84,6 +90,7 @@ func (r *relay) publish(w http.ResponseWriter, request *http.Request) {
 	r.mu.RLock()
 	lane := r.lanes[request.Header.Get("Arauto-Org")]
 	r.mu.RUnlock()
+	r.journal.write(event.Data)
 	lane <- event
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(http.StatusAccepted)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"time"
 )
 
@@ -42,6 +43,27 @@ func (l *lab) pair(ctx context.Context, t trial, against string, baseline trial)
 
 func (l *lab) main(ctx context.Context) ([]figure, error) {
 	return l.pair(ctx, l.mainTrial(), "relay", l.mainTrial().onRelay())
+}
+
+func (l *lab) keyed(ctx context.Context) ([]figure, error) {
+	t := l.mainTrial()
+	t.load.keyed = true
+	variedFillings() // before the clock starts
+	limit := t.onRelay()
+	limit.journal = true
+	baseline, err := l.rate(ctx, limit)
+	if err != nil {
+		return nil, err
+	}
+	return measure(ctx, l, t.setup, func(r *rig) ([]figure, error) {
+		empty, emptyErr := r.diskUse(ctx)
+		rate, rateErr := r.rate(ctx, t.load)
+		full, err := r.diskUse(ctx)
+		return []figure{
+			{Name: eventsPerSecond, Value: rate, Against: "limit", Baseline: baseline},
+			{Name: "KiB on disk an event", Value: (full.data - empty.data) / float64(t.load.events)},
+		}, errors.Join(emptyErr, rateErr, err)
+	})
 }
 
 func (l *lab) batch(ctx context.Context) ([]figure, error) {
@@ -91,7 +113,7 @@ func (l *lab) fanOut(ctx context.Context) ([]figure, error) {
 
 func (l *lab) latency(ctx context.Context) ([]figure, error) {
 	const orgs = 100
-	var relay, arauto []float64
+	var limit, arauto []float64
 	var err error
 	paced := func(r *rig) ([]float64, error) {
 		if _, err := r.rate(ctx, load{events: 2 * orgs, orgs: orgs}); err != nil { // which opens the connections
@@ -99,13 +121,13 @@ func (l *lab) latency(ctx context.Context) ([]figure, error) {
 		}
 		return r.pacedLatencies(ctx, orgs, l.scaled(1000))
 	}
-	if relay, err = measure(ctx, l, setup{orgs: orgs, relay: true}, paced); err != nil {
+	if limit, err = measure(ctx, l, setup{orgs: orgs, relay: true, journal: true}, paced); err != nil {
 		return nil, err
 	}
 	if arauto, err = measure(ctx, l, setup{orgs: orgs}, paced); err != nil {
 		return nil, err
 	}
-	return compareLatencies(arauto, "relay", relay), nil
+	return compareLatencies(arauto, "limit", limit), nil
 }
 
 func compareLatencies(measured []float64, against string, baseline []float64) []figure {

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/profile"
+	"github.com/arauto-webhooks/arauto/internal/render/profile"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
@@ -45,7 +45,9 @@ func TestTheSnippetsOfEveryProfileVerifyItsRequests(t *testing.T) {
 			secret, err := signing.NewSecret()
 			expect.NoError(t, err)
 			event := &hook.Event{ID: "evt_1", Type: "a", Data: []byte(`"é"`)}
-			header, body := chosen.Render(&profile.Message{Event: event, Webhook: &hook.Webhook{Secrets: hook.Secrets{secret}}, SentAt: time.Now()})
+			delivery := &profile.Delivery{Event: event, Webhook: &hook.Webhook{Secrets: hook.Secrets{secret}}, SentAt: time.Now()}
+			body := chosen.Body(delivery)
+			header := chosen.Headers(delivery, body)
 			headers := map[string]string{}
 			for name, values := range header {
 				headers[strings.ToLower(name)] = values[0]

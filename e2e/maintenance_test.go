@@ -71,7 +71,7 @@ func TestACopyToPostgreSQLCarriesOn(t *testing.T) {
 	expect.Contains(t, complaint, "another Arauto is running")
 	arauto.stop()
 	report, _ := run(t, 0, copying...)
-	expect.Contains(t, strings.Join(strings.Fields(report), " "), "events 2 rows in both", "attempts 2 rows in both")
+	expect.Contains(t, strings.Join(strings.Fields(report), " "), "events 2 rows in both", "attempts 1 rows in both")
 	_, complaint = run(t, 1, copying...)
 	expect.Contains(t, complaint, "holds an installation already")
 

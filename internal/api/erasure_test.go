@@ -60,11 +60,27 @@ func TestErasureRemovesThePayloadAndFreesTheLane(t *testing.T) {
 		acme.Get("/v1/webhook-events").Has("data.*.data", "null 2", "data.*.erased", "true -")
 
 		if database.Dir != "" {
-			testbed.Eventually(t, "the files hold it no more", func() bool {
-				// Another process reads them, because closing a file drops this one's locks on it.
-				found := exec.CommandContext(t.Context(), expect.Program(t, "grep"), "-rq", personal, database.Dir)
-				return found.Run() != nil && found.ProcessState.ExitCode() == 1
-			})
+			testbed.Eventually(t, "the files hold it no more", func() bool { return !isOnDisk(t, database, personal) })
 		}
 	})
+}
+
+func TestAnAlertKeepsNoEchoThatErasureCouldNotFind(t *testing.T) {
+	const personal = "Maria-da-Silva"
+	database, receiver := testdb.SQLite(t), testbed.NewReceiver(t)
+	acme := testbed.Start(t, database, func(s *server.Settings) { s.AbandonAfter = time.Second }).NewOrg("acme")
+	receiver.Handle(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, personal, http.StatusGone) })
+	webhook := acme.NewWebhook(receiver.URL)
+	id := acme.Publish("a")
+	acme.Await(webhook.Path, "status", "disabled")
+	expect.Equal(t, isOnDisk(t, database, personal), true)
+	acme.Call(204, "DELETE "+webhook.Path)
+	acme.Call(204, "DELETE /v1/events/"+id+"/data")
+	testbed.Eventually(t, "the files hold it no more", func() bool { return !isOnDisk(t, database, personal) })
+}
+
+// isOnDisk has another process read the files, because closing one drops this process's locks on it.
+func isOnDisk(t *testing.T, database testdb.Database, text string) bool {
+	found := exec.CommandContext(t.Context(), expect.Program(t, "grep"), "-rq", text, database.Dir)
+	return found.Run() == nil || found.ProcessState.ExitCode() != 1
 }

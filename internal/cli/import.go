@@ -8,7 +8,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/arauto-webhooks/arauto/internal/egress"
+	"github.com/arauto-webhooks/arauto/internal/destination/guard"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/importfile"
 	"github.com/arauto-webhooks/arauto/internal/server"
@@ -31,7 +31,7 @@ func (c *importCommand) Run(ctx context.Context, terminal *Terminal, settings *s
 	if options.Profiles, err = c.CompileProfiles(); err != nil {
 		return err
 	}
-	if options.Client, err = c.NewClient(egress.Options{}); err != nil {
+	if options.Destinations, err = c.NewDestinations(guard.Guard{}); err != nil {
 		return err
 	}
 	input, err := terminal.open(c.File)

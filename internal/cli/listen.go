@@ -11,7 +11,8 @@ import (
 	"github.com/arauto-webhooks/arauto/client"
 	"github.com/arauto-webhooks/arauto/internal/forward"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/profile"
+	"github.com/arauto-webhooks/arauto/internal/render"
+	"github.com/arauto-webhooks/arauto/internal/render/profile"
 )
 
 type listenCommand struct {
@@ -77,7 +78,7 @@ func (c *listenCommand) print(terminal *Terminal, event *client.Event) error {
 type forwarder struct {
 	terminal *Terminal
 	target   *forward.Target
-	profile  *profile.Profile
+	profiles profile.Set
 	webhook  *hook.Webhook
 	sequence int64
 }
@@ -91,31 +92,36 @@ func (c *listenCommand) newForwarder(terminal *Terminal) (*forwarder, error) {
 		return nil, err
 	}
 	secret := cmp.Or(c.Secret, hook.NewSecretText())
-	f := &forwarder{terminal: terminal, webhook: &hook.Webhook{ID: hook.NewWebhookID(), Payload: hook.Full, Secrets: hook.Secrets{{Text: secret}}}}
-	if f.profile, err = profiles.Find("--profile", c.Profile); err != nil {
+	f := &forwarder{terminal: terminal, profiles: profiles, webhook: &hook.Webhook{Profile: c.Profile, ID: hook.NewWebhookID(), Payload: hook.Full, Secrets: hook.Secrets{{Text: secret}}}}
+	chosen, err := profiles.Find("--profile", c.Profile)
+	if err != nil {
 		return nil, err
 	}
 	if f.target, err = forward.NewTarget(c.ForwardTo, 5*time.Minute); err != nil { // long enough to sit at a breakpoint
 		return nil, err
 	}
-	return f, cmp.Or(hook.CheckPasted("--forward-to", c.ForwardTo), hook.CheckSecretText("--secret", secret), f.profile.Check(f.webhook))
+	return f, cmp.Or(hook.CheckPasted("--forward-to", c.ForwardTo), hook.CheckSecretText("--secret", secret), chosen.Check(f.webhook))
 }
 
 // send waits for an application that is restarting, but goes on after any answer.
 func (f *forwarder) send(ctx context.Context, event *client.Event) {
 	f.sequence++
-	message := &profile.Message{Webhook: f.webhook, DeliveryID: f.sequence, Sequence: f.sequence, Attempt: 1, Event: &hook.Event{
+	delivery := &profile.Delivery{Webhook: f.webhook, DeliveryID: f.sequence, Sequence: f.sequence, Attempt: 1, Event: &hook.Event{
 		OrgID: event.OrgID, ID: event.ID, Type: event.Type, APIVersion: event.APIVersion, CreatedAt: event.CreatedAt, Data: event.Data,
 	}}
 	if event.Object != nil {
-		message.Event.Object = hook.Object(*event.Object)
+		delivery.Event.Object = hook.Object(*event.Object)
 	}
 	for waiting := false; ctx.Err() == nil; waiting = true {
-		message.SentAt = time.Now()
-		header, body := f.profile.Render(message)
-		switch status, err := f.target.Post(ctx, header, body); {
+		delivery.SentAt = time.Now()
+		var status int
+		message, err := render.Message(f.profiles, delivery)
+		if err == nil {
+			status, err = f.target.Post(ctx, message.Header, message.Body)
+		}
+		switch {
 		case err == nil:
-			f.terminal.notef("          -> %d %s in %s\n", status, http.StatusText(status), time.Since(message.SentAt).Round(time.Millisecond))
+			f.terminal.notef("          -> %d %s in %s\n", status, http.StatusText(status), time.Since(delivery.SentAt).Round(time.Millisecond))
 			return
 		case !forward.IsUnreachable(err):
 			f.terminal.notef("          -> %s\n", hook.Printable(err.Error(), hook.MaxNameBytes))

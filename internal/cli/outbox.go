@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"github.com/arauto-webhooks/arauto/internal/outbox"
+	"github.com/arauto-webhooks/arauto/internal/source/outbox"
 )
 
 type outboxCommand struct {

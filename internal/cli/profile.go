@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/profile"
+	"github.com/arauto-webhooks/arauto/internal/render"
+	"github.com/arauto-webhooks/arauto/internal/render/profile"
 )
 
 type profileCommand struct {
@@ -58,12 +59,17 @@ func (c *profileShow) Run(terminal *Terminal, file *settingsFile) error {
 	if err != nil {
 		return err
 	}
+	sample := profile.Sample(c.Secret)
+	sample.Webhook.Profile = shown.Name
+	message, err := render.Message(profiles, sample)
+	if err != nil {
+		return err
+	}
 	// The sample is in comments, so that the whole output can be saved as a settings file.
 	terminal.printf("%s\n# A sample, signed with %s\n#\n# POST /webhooks HTTP/1.1\n", text, c.Secret)
-	header, body := shown.Render(profile.Sample(c.Secret))
-	for _, name := range slices.Sorted(maps.Keys(header)) {
-		terminal.printf("# %s: %s\n", name, strings.Join(header[name], ", "))
+	for _, name := range slices.Sorted(maps.Keys(message.Header)) {
+		terminal.printf("# %s: %s\n", name, strings.Join(message.Header[name], ", "))
 	}
-	terminal.printf("#\n# %s\n", body)
+	terminal.printf("#\n# %s\n", message.Body)
 	return nil
 }

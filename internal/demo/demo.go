@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/client"
-	"github.com/arauto-webhooks/arauto/internal/profile"
+	"github.com/arauto-webhooks/arauto/internal/render/profile"
 	"github.com/arauto-webhooks/arauto/internal/server"
 )
 

@@ -6,22 +6,23 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/alert"
-	"github.com/arauto-webhooks/arauto/internal/egress"
+	"github.com/arauto-webhooks/arauto/internal/destination"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/profile"
+	"github.com/arauto-webhooks/arauto/internal/render"
+	"github.com/arauto-webhooks/arauto/internal/render/profile"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 // recordGrace is how long a stopping server keeps trying to store an outcome.
 const recordGrace = 10 * time.Second
 
-// attempt is one POST and the storing of its outcome.
+// attempt is one sending and the storing of its outcome.
 type attempt struct {
 	*Dispatcher
 	job       store.Job
 	webhook   *hook.Webhook
 	profile   *profile.Profile
-	target    *egress.Target
+	send      destination.Send
 	fence     store.Fence
 	grantedAt time.Time
 }
@@ -38,11 +39,16 @@ type result struct {
 
 func (a *attempt) run() *result {
 	delivery := &a.job.Delivery
-	header, body := a.profile.Render(&profile.Message{
+	var made hook.Attempt
+	message, err := render.Message(a.Profiles, &profile.Delivery{
 		Event: a.job.Event, Webhook: a.webhook, DeliveryID: delivery.ID, Sequence: delivery.Sequence,
 		Attempt: delivery.Attempts + 1, SentAt: time.Now(),
 	})
-	made := a.Client.Post(context.Background(), egress.Request{Target: a.target, Header: header, Body: body, Timeout: a.profile.Timeout, Since: a.grantedAt})
+	if err == nil {
+		made = a.send(context.Background(), message, a.grantedAt, a.profile.Timeout)
+	} else {
+		made = hook.Attempt{StartedAt: time.Now(), Fault: "render", Error: err.Error()}
+	}
 	made.Number, made.Manual = delivery.Attempts+1, a.job.Manual
 	a.Metrics.Attempted(&made, a.job.Event)
 	a.Traces.Attempted(&made, a.job.Event, a.webhook.ID, delivery)
@@ -59,7 +65,7 @@ func (a *attempt) run() *result {
 	return result
 }
 
-// record tries until the outcome is stored: it is the write that is repeated, never the POST.
+// record tries until the outcome is stored: it is the write that is repeated, never the sending.
 func (a *attempt) record(report store.Report) (_ *store.Recorded, unstorable bool) {
 	graceLeft, isPlain := recordGrace, false
 	for pause := 50 * time.Millisecond; graceLeft > 0; pause = min(2*pause, errorPause) {

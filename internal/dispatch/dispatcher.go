@@ -20,20 +20,20 @@ import (
 	"sync"
 	"time"
 
-	"github.com/arauto-webhooks/arauto/internal/egress"
-	"github.com/arauto-webhooks/arauto/internal/profile"
+	"github.com/arauto-webhooks/arauto/internal/destination"
+	"github.com/arauto-webhooks/arauto/internal/render/profile"
 	"github.com/arauto-webhooks/arauto/internal/store"
 	"github.com/arauto-webhooks/arauto/internal/telemetry"
 )
 
 // Options are what a Dispatcher works with.
 type Options struct {
-	Store    *store.Store
-	Profiles profile.Set
-	Client   *egress.Client
-	Log      *slog.Logger
-	Metrics  *telemetry.Metrics
-	Traces   *telemetry.Traces
+	Store        *store.Store
+	Profiles     profile.Set
+	Destinations destination.Kinds
+	Log          *slog.Logger
+	Metrics      *telemetry.Metrics
+	Traces       *telemetry.Traces
 	// Leases is nil outside a cluster.
 	Leases *Leases
 	// PollInterval is a second if zero.

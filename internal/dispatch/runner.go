@@ -4,9 +4,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/arauto-webhooks/arauto/internal/egress"
+	"github.com/arauto-webhooks/arauto/internal/destination"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/profile"
+	"github.com/arauto-webhooks/arauto/internal/render/profile"
 )
 
 const (
@@ -29,7 +29,7 @@ type runner struct {
 
 	lookahead
 	profile *profile.Profile
-	target  *egress.Target
+	send    destination.Send
 	// sending is set while it counts as one of the webhooks with a request in flight.
 	sending bool
 	// deleted ends the runner as soon as nothing is in flight.
@@ -156,7 +156,7 @@ func (r *runner) read(now time.Time) error {
 	backlog, err := r.Store.Backlog(r.starting, r.webhookRef, r.room, r.taken())
 	if err == nil {
 		var profileErr error
-		r.target, err = r.Client.Target(backlog.Webhook)
+		r.send, err = r.Destinations.Open(backlog.Webhook)
 		r.profile, profileErr = r.Profiles.Find("profile", backlog.Webhook.Profile)
 		err = errors.Join(err, profileErr)
 	}
@@ -191,7 +191,7 @@ func (r *runner) failed(err error) error {
 func (r *runner) start(now time.Time, release func()) {
 	webhook := *r.webhook // the runner goes on changing its own
 	attempt := &attempt{
-		Dispatcher: r.Dispatcher, job: r.begin(now), webhook: &webhook, profile: r.profile, target: r.target,
+		Dispatcher: r.Dispatcher, job: r.begin(now), webhook: &webhook, profile: r.profile, send: r.send,
 		fence: r.lease.currentFence(), grantedAt: now,
 	}
 	if r.webhook.Ordering.HasOneLane() { // it has nothing else to do meanwhile, and a new goroutine would have to grow its stack

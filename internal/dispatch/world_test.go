@@ -18,15 +18,17 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/destination"
 	"github.com/arauto-webhooks/arauto/internal/ingest"
 	"github.com/arauto-webhooks/arauto/internal/testbed/pipes"
 
 	"go.uber.org/goleak"
 
+	"github.com/arauto-webhooks/arauto/internal/destination/guard"
+	"github.com/arauto-webhooks/arauto/internal/destination/httppost"
 	"github.com/arauto-webhooks/arauto/internal/dispatch"
-	"github.com/arauto-webhooks/arauto/internal/egress"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/profile"
+	"github.com/arauto-webhooks/arauto/internal/render/profile"
 	"github.com/arauto-webhooks/arauto/internal/seal"
 	"github.com/arauto-webhooks/arauto/internal/service"
 	"github.com/arauto-webhooks/arauto/internal/store"
@@ -90,14 +92,14 @@ func (w *world) startSender() {
 	var err error
 	w.store, err = store.Open(w.t.Context(), store.Options{Path: w.path, MasterKey: w.key})
 	expect.NoError(w.t, err)
-	client := egress.New(egress.Options{AllowHTTP: true, Dial: w.network.Dial, Resolve: func(context.Context, string, string) ([]netip.Addr, error) {
+	client := httppost.New(guard.Guard{AllowHTTP: true, Dial: w.network.Dial, Resolve: func(context.Context, string, string) ([]netip.Addr, error) {
 		return []netip.Addr{netip.MustParseAddr("93.184.216.34")}, nil
-	}})
+	}}, nil)
 	log, metrics := slog.New(slog.DiscardHandler), telemetry.NewMetrics()
 	ingester := ingest.New(ingest.Options{Store: w.store, Log: log, Metrics: metrics})
-	w.services = service.New(service.Options{Store: w.store, Ingester: ingester, Profiles: w.profiles, Client: client, DefaultProfile: "sursa", Retention: 720 * time.Hour})
+	w.services = service.New(service.Options{Store: w.store, Ingester: ingester, Profiles: w.profiles, Destinations: destination.Kinds{HTTP: client}, DefaultProfile: "sursa", Retention: 720 * time.Hour})
 	dispatcher := dispatch.New(dispatch.Options{
-		Store: w.store, Profiles: w.profiles, Client: client, Metrics: metrics, Log: log, PollInterval: time.Minute,
+		Store: w.store, Profiles: w.profiles, Destinations: destination.Kinds{HTTP: client}, Metrics: metrics, Log: log, PollInterval: time.Minute,
 	})
 	ctx, stop := context.WithCancel(w.t.Context())
 	var running sync.WaitGroup

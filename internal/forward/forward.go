@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/arauto-webhooks/arauto/internal/egress"
+	"github.com/arauto-webhooks/arauto/internal/destination/httppost"
 	"github.com/arauto-webhooks/arauto/internal/hostname"
 	"github.com/arauto-webhooks/arauto/internal/version"
 	"github.com/arauto-webhooks/arauto/receiver"
@@ -33,7 +33,7 @@ func NewTarget(address string, timeout time.Duration) (*Target, error) {
 	if !strings.Contains(address, "://") {
 		address = "http://" + address
 	}
-	if _, err := egress.ParseTarget(address); err != nil {
+	if _, err := httppost.ParseTarget(address); err != nil {
 		return nil, fmt.Errorf("--forward-to: %w", err)
 	}
 	parsed, err := url.Parse(address)

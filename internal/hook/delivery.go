@@ -74,7 +74,14 @@ func (d *Delivery) Finish(status DeliveryStatus, now time.Time) {
 	}
 }
 
-// Attempt is one POST of a delivery and what came of it.
+// Message is a delivery as it is sent.
+type Message struct {
+	// Header has the names as they were written, since some receivers mind their case.
+	Header map[string][]string
+	Body   []byte
+}
+
+// Attempt is one sending of a delivery and what came of it.
 type Attempt struct {
 	Number       int
 	Manual       bool // a redelivery that someone asked for
@@ -83,9 +90,14 @@ type Attempt struct {
 	StatusCode   int    // 0 where no answer came
 	Error        string // why no answer came, or where a redirect leads
 	ResponseBody []byte
-	// RetryAfter is the wait that a 429 or 503 asked for. It is not stored.
+
+	// The rest is the destination's verdict on a failure, and is not stored.
+
+	// Gone says that the receiver wants nothing more.
+	Gone bool
+	// RetryAfter is the wait that the receiver asked for.
 	RetryAfter time.Duration
-	// Fault is the kind of Error: "timeout", "connection", "blocked" or "token". It is not stored.
+	// Fault is the kind of Error: "timeout", "connection", "blocked", "token" or "render".
 	Fault string
 }
 

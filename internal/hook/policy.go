@@ -1,10 +1,6 @@
 package hook
 
 import (
-	"errors"
-	"net/http"
-	"strconv"
-	"strings"
 	"time"
 )
 
@@ -69,8 +65,7 @@ func (o *Outcome) fail(queue *Queue, delivery *Delivery, now time.Time) {
 	if o.Attempt.RetryAfter > 0 {
 		queue.HeldUntil = Latest(queue.HeldUntil, now.Add(o.Attempt.RetryAfter))
 	}
-	gone := o.Attempt.StatusCode == http.StatusGone
-	if gone && queue.Status != Disabled {
+	if o.Attempt.Gone && queue.Status != Disabled {
 		queue.Stop(Disabled, Gone, now)
 	}
 	if o.Attempt.Manual || delivery.Status != Pending {
@@ -86,7 +81,7 @@ func (o *Outcome) fail(queue *Queue, delivery *Delivery, now time.Time) {
 	case delivery.Step < len(o.Policy.Schedule):
 		delivery.NextAttemptAt = Latest(now.Add(o.pause(delivery.Step)), queue.HeldUntil)
 		delivery.Step++
-	case gone: // a disabled webhook keeps what is pending, even on its last attempt
+	case o.Attempt.Gone: // a disabled webhook keeps what is pending, even on its last attempt
 	default:
 		delivery.Finish(Exhausted, now)
 		queue.Exhaustions++
@@ -115,21 +110,3 @@ func (o *Outcome) pause(step int) time.Duration {
 }
 
 func reached(count, limit int) bool { return limit > 0 && count >= limit }
-
-// ParseRetryAfter reads a Retry-After header, in seconds or as a date, capped at
-// MaxRetryAfter. It returns 0 for a value that is malformed or already past.
-func ParseRetryAfter(value string, now time.Time) time.Duration {
-	value = strings.TrimSpace(value)
-	if isDigits(value) {
-		seconds, err := strconv.ParseInt(value, 10, 32)
-		if errors.Is(err, strconv.ErrRange) {
-			return MaxRetryAfter
-		}
-		return min(time.Duration(seconds)*time.Second, MaxRetryAfter)
-	}
-	date, err := http.ParseTime(value)
-	if err != nil {
-		return 0
-	}
-	return min(max(date.Sub(now), 0), MaxRetryAfter)
-}

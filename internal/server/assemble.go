@@ -7,13 +7,13 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/alert"
 	"github.com/arauto-webhooks/arauto/internal/console"
+	"github.com/arauto-webhooks/arauto/internal/destination/guard"
 	"github.com/arauto-webhooks/arauto/internal/dispatch"
-	"github.com/arauto-webhooks/arauto/internal/egress"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/ingest"
 	"github.com/arauto-webhooks/arauto/internal/janitor"
-	"github.com/arauto-webhooks/arauto/internal/outbox"
 	"github.com/arauto-webhooks/arauto/internal/service"
+	"github.com/arauto-webhooks/arauto/internal/source/outbox"
 	"github.com/arauto-webhooks/arauto/internal/store"
 	"github.com/arauto-webhooks/arauto/internal/telemetry"
 )
@@ -38,11 +38,11 @@ func (s *Server) readSettings(ctx context.Context) (err error) {
 		return err
 	}
 	s.closers, s.metrics = append(s.closers, s.traces.Close), telemetry.NewMetrics()
-	options := egress.Options{OnRefusal: s.metrics.GuardRefused}
+	addresses := guard.Guard{OnRefusal: s.metrics.GuardRefused}
 	if s.settings.DatabaseURL != "" {
-		options.MayWrite = func() bool { return s.leases.Outlast(0) }
+		addresses.MayWrite = func() bool { return s.leases.Outlast(0) }
 	}
-	s.client, err = s.settings.NewClient(options)
+	s.destinations, err = s.settings.NewDestinations(addresses)
 	return err
 }
 
@@ -63,11 +63,11 @@ func (s *Server) assemble(context.Context) error {
 	s.metrics.Watch(s.store, s.leases.Held)
 	ingester := ingest.New(ingest.Options{Store: s.store, Log: s.log, Metrics: s.metrics, APIVersion: settings.APIVersion})
 	s.services = service.New(service.Options{
-		Store: s.store, Ingester: ingester, Profiles: s.profiles, Client: s.client, Traces: s.traces,
+		Store: s.store, Ingester: ingester, Profiles: s.profiles, Destinations: s.destinations, Traces: s.traces,
 		DefaultProfile: settings.DefaultProfile, APIVersion: settings.APIVersion, Retention: settings.Retention,
 		PublicURL: s.publicURL(), RequestsPerMinute: settings.APIRequestsPerMinute,
 	})
-	dispatching := dispatch.Options{Store: s.store, Profiles: s.profiles, Client: s.client, Log: s.log, Metrics: s.metrics, Traces: s.traces, Leases: s.leases}
+	dispatching := dispatch.Options{Store: s.store, Profiles: s.profiles, Destinations: s.destinations, Log: s.log, Metrics: s.metrics, Traces: s.traces, Leases: s.leases}
 	if s.store.IsShared() {
 		dispatching.PollInterval = clusterPoll
 	}

@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/arauto-webhooks/arauto/internal/api"
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
+	v1 "github.com/arauto-webhooks/arauto/internal/api/v1"
 	"github.com/arauto-webhooks/arauto/internal/api/xuru"
 	"github.com/arauto-webhooks/arauto/internal/console"
 )
@@ -15,14 +15,14 @@ import (
 func (s *Server) routes() http.Handler {
 	mux := s.probes()
 	router := rest.NewRouter(mux, s.services, s.log)
-	v1 := api.Register(router, s.services)
+	own := v1.Register(router, s.services)
 	xuru.Register(router, s.services)
 	mux.Handle("/console/", console.New(console.Options{
 		Services: s.services, Profiles: s.profiles, DefaultProfile: s.settings.DefaultProfile,
 		Document: router.Document(), Brand: s.brand, PublicURL: s.publicURL(), Log: s.log,
 	}))
 	mux.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusSeeOther))
-	mux.Handle("GET /metrics", v1.ForOperator(s.metrics.Handler()))
+	mux.Handle("GET /metrics", own.ForOperator(s.metrics.Handler()))
 	return s.metrics.CountRequests(s.traces.Continue(mux))
 }
 

@@ -15,9 +15,9 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/alert"
 	"github.com/arauto-webhooks/arauto/internal/console"
+	"github.com/arauto-webhooks/arauto/internal/destination"
 	"github.com/arauto-webhooks/arauto/internal/dispatch"
-	"github.com/arauto-webhooks/arauto/internal/egress"
-	"github.com/arauto-webhooks/arauto/internal/profile"
+	"github.com/arauto-webhooks/arauto/internal/render/profile"
 	"github.com/arauto-webhooks/arauto/internal/service"
 	"github.com/arauto-webhooks/arauto/internal/store"
 	"github.com/arauto-webhooks/arauto/internal/telemetry"
@@ -30,16 +30,16 @@ type Server struct {
 	// NewOperatorKey is the key generated on a first run, to be shown once.
 	NewOperatorKey string
 
-	settings Settings
-	log      *slog.Logger
-	profiles profile.Set
-	client   *egress.Client
-	brand    *console.Brand
-	mailer   *alert.Mailer
-	store    *store.Store
-	services *service.Services
-	metrics  *telemetry.Metrics
-	traces   *telemetry.Traces
+	settings     Settings
+	log          *slog.Logger
+	profiles     profile.Set
+	destinations destination.Kinds
+	brand        *console.Brand
+	mailer       *alert.Mailer
+	store        *store.Store
+	services     *service.Services
+	metrics      *telemetry.Metrics
+	traces       *telemetry.Traces
 	// leases is nil on SQLite.
 	leases                    *dispatch.Leases
 	listener, metricsListener net.Listener
@@ -166,7 +166,7 @@ func (s *Server) Run(ctx context.Context) error {
 	err := Serve(ctx, s.listener, s.routes(), s.log)
 	stop()
 	working.Wait()
-	s.client.Close()
+	s.destinations.HTTP.Close()
 	s.log.Info("stopped")
 	return errors.Join(err, s.close())
 }

@@ -11,10 +11,12 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/arauto-webhooks/arauto/internal/alert"
-	"github.com/arauto-webhooks/arauto/internal/egress"
+	"github.com/arauto-webhooks/arauto/internal/destination"
+	"github.com/arauto-webhooks/arauto/internal/destination/guard"
+	"github.com/arauto-webhooks/arauto/internal/destination/httppost"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/outbox"
-	"github.com/arauto-webhooks/arauto/internal/profile"
+	"github.com/arauto-webhooks/arauto/internal/render/profile"
+	"github.com/arauto-webhooks/arauto/internal/source/outbox"
 	"github.com/arauto-webhooks/arauto/internal/textfile"
 )
 
@@ -117,21 +119,19 @@ func (s *Sending) CompileProfiles() (profile.Set, error) {
 	return profiles, err
 }
 
-// NewClient returns the client for requests to receivers, with these settings over options.
-func (s *Sending) NewClient(options egress.Options) (_ *egress.Client, err error) {
-	options.AllowHTTP = s.AllowHTTP
-	if options.AllowNetworks, err = hook.ParseNetworks("--allow-networks", s.AllowNetworks); err != nil {
-		return nil, err
-	}
-	if options.RootCAs, err = s.roots(); err != nil {
-		return nil, err
+// NewDestinations returns the clients that reach receivers, under a guard that has these settings too.
+func (s *Sending) NewDestinations(addresses guard.Guard) (kinds destination.Kinds, err error) {
+	addresses.AllowHTTP = s.AllowHTTP
+	if addresses.AllowNetworks, err = hook.ParseNetworks("--allow-networks", s.AllowNetworks); err != nil {
+		return kinds, err
 	}
 	if s.EgressProxy != "" {
-		if options.Dial, err = egress.Through(s.EgressProxy); err != nil {
-			return nil, hook.Invalid("--egress-proxy", "%s", err)
+		if addresses.Dial, err = guard.Through(s.EgressProxy); err != nil {
+			return kinds, hook.Invalid("--egress-proxy", "%s", err)
 		}
 	}
-	return egress.New(options), nil
+	roots, err := s.roots()
+	return destination.Kinds{HTTP: httppost.New(addresses, roots)}, err
 }
 
 // roots returns nil, which means the system's, where there is no file.

@@ -34,13 +34,13 @@ func (s *Catalog) Put(ctx context.Context, caller *Caller, entry *hook.EventType
 			return err
 		}
 	}
-	return s.change(ctx, func(tx *store.Tx) (bool, error) { return tx.PutEventType(entry) })
+	return s.change(ctx, caller, func(tx *store.Tx) (bool, error) { return tx.PutEventType(entry) })
 }
 
 // change returns once every node enforces what the catalog then says.
-func (s *Catalog) change(ctx context.Context, work func(*store.Tx) (enforced bool, err error)) error {
+func (s *Catalog) change(ctx context.Context, caller *Caller, work func(*store.Tx) (enforced bool, err error)) error {
 	var enforced bool
-	err := s.options.Store.Update(ctx, store.NoOrg, func(tx *store.Tx) (err error) {
+	err := enact(ctx, s.options, caller, operating, func(tx *store.Tx) (err error) {
 		enforced, err = work(tx)
 		return err
 	})
@@ -70,10 +70,7 @@ func (s *Catalog) List(ctx context.Context, caller *Caller, afterName string, li
 
 // Delete removes an entry. Events of its type can still be published.
 func (s *Catalog) Delete(ctx context.Context, caller *Caller, name string) error {
-	if err := caller.Key.Authorize(hook.Operate); err != nil {
-		return err
-	}
-	return s.change(ctx, func(tx *store.Tx) (bool, error) {
+	return s.change(ctx, caller, func(tx *store.Tx) (bool, error) {
 		if _, err := tx.EventType(name); err != nil {
 			return false, err
 		}

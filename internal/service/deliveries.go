@@ -4,7 +4,8 @@ import (
 	"context"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/profile"
+	"github.com/arauto-webhooks/arauto/internal/render"
+	"github.com/arauto-webhooks/arauto/internal/render/profile"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
@@ -56,13 +57,13 @@ func (s *Deliveries) Get(ctx context.Context, caller *Caller, webhookID string, 
 		if err != nil {
 			return nil, err
 		}
-		chosen, err := s.options.Profiles.Find("profile", webhook.Profile)
+		message, err := render.Message(s.options.Profiles, &profile.Delivery{
+			Event: event, Webhook: webhook, DeliveryID: id, Sequence: detail.Sequence, Attempt: max(1, detail.Attempts), SentAt: detail.ChangedAt,
+		})
 		if err != nil {
 			return nil, err
 		}
-		detail.Payload = chosen.Body(&profile.Message{
-			Event: event, Webhook: webhook, DeliveryID: id, Sequence: detail.Sequence, Attempt: max(1, detail.Attempts), SentAt: detail.ChangedAt,
-		})
+		detail.Payload = message.Body
 		return detail, nil
 	})
 }

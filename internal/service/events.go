@@ -53,7 +53,7 @@ func (s *Events) Publish(ctx context.Context, caller *Caller, published NewEvent
 	if err != nil {
 		return nil, err
 	}
-	receipts, err := s.ingest(ctx, ingest.Request{Events: []hook.Event{event}, Claim: caller.claim()})
+	receipts, err := s.ingest(ctx, ingest.Request{Events: []hook.Event{event}, Claim: caller.claim})
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +77,7 @@ func (s *Events) PublishBatch(ctx context.Context, caller *Caller, published []N
 			return nil, hook.Within(fmt.Sprintf("events[%d]", i), err)
 		}
 	}
-	return s.ingest(ctx, ingest.Request{Events: events, Claim: caller.claim(), Batch: true})
+	return s.ingest(ctx, ingest.Request{Events: events, Claim: caller.claim, Batch: true})
 }
 
 func (s *Events) ingest(ctx context.Context, request ingest.Request) (_ []hook.Receipt, err error) {
@@ -92,10 +92,7 @@ func (s *Events) ingest(ctx context.Context, request ingest.Request) (_ []hook.R
 
 // Erase removes an event's data for good, even if the event has left the feed, and cancels its pending deliveries.
 func (s *Events) Erase(ctx context.Context, caller *Caller, id string) error {
-	if err := caller.inOrg(hook.Manage); err != nil {
-		return err
-	}
-	return s.options.Store.Update(ctx, caller.Org.ID, func(tx *store.Tx) error { return tx.Erase(caller.Org.ID, id) })
+	return enact(ctx, s.options, caller, managing, func(tx *store.Tx) error { return tx.Erase(caller.Org.ID, id) })
 }
 
 func (s *Events) prepare(ctx context.Context, caller *Caller, published *NewEvent) (event hook.Event, err error) {

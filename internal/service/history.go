@@ -67,10 +67,7 @@ type Resend struct {
 // RedeliverEvent sends an event again to each webhook that it was owed to, or to
 // the one named, at whose tail it is queued if it never had it. It fails if none was queued.
 func (s *Deliveries) RedeliverEvent(ctx context.Context, caller *Caller, eventID string, webhookID *string) (*[]Resend, error) {
-	if err := caller.inOrg(hook.Manage); err != nil {
-		return nil, err
-	}
-	return once(ctx, s.options.Store, caller.Org.ID, caller.claim(), func(tx *store.Tx) (*[]Resend, error) {
+	return commit(ctx, s.options, caller, managing, func(tx *store.Tx) (*[]Resend, error) {
 		event, err := tx.Event(caller.Org.ID, eventID)
 		if err != nil {
 			return nil, err

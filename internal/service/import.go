@@ -91,7 +91,7 @@ var errDryRun = errors.New("dry run")
 // Tenants imports some orgs in one transaction. A bad line gets its verdict and stops no other.
 func (s *Import) Tenants(ctx context.Context, tenants []*Tenant, options ImportOptions) ([]Verdict, error) {
 	run := &importRun{Options: s.options, update: options.Update}
-	err := s.options.Store.Update(ctx, store.NoOrg, func(tx *store.Tx) error {
+	err := enact(ctx, s.options, itself, operating, func(tx *store.Tx) error {
 		run.tx = tx
 		if err := run.tenants(tenants); err != nil || !options.DryRun {
 			return err

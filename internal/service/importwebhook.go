@@ -111,5 +111,5 @@ func (r *importRun) settle(webhook *hook.Webhook, imported ImportedWebhook) erro
 		return err
 	}
 	// Names are not resolved: a customer whose DNS is down today must still be moved. The guard holds at delivery.
-	return imported.checkAddresses(&hook.Webhook{AllowNetworks: webhook.AllowNetworks}, r.Client.CheckAddressText)
+	return imported.checkAddresses(&hook.Webhook{AllowNetworks: webhook.AllowNetworks}, r.Destinations.HTTP.CheckAddressText)
 }

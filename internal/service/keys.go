@@ -39,7 +39,7 @@ func (s *Keys) Create(ctx context.Context, caller *Caller, name string, role hoo
 	if slices.Contains(scopes, hook.ScopePublish) && !caller.Key.IsOperators() {
 		return nil, hook.Refuse(hook.CodeForbidden, "only an operator key can grant %s", hook.ScopePublish).At("scopes")
 	}
-	return once(ctx, s.options.Store, key.OrgID, caller.claim(), func(tx *store.Tx) (*IssuedKey, error) {
+	return commit(ctx, s.options, caller, managing, func(tx *store.Tx) (*IssuedKey, error) {
 		return issue(tx, key, hook.NewKeyText(role))
 	})
 }
@@ -64,19 +64,16 @@ func (s *Keys) List(ctx context.Context, caller *Caller, afterID string, limit i
 
 // Revoke ends a key.
 func (s *Keys) Revoke(ctx context.Context, caller *Caller, id string) error {
-	if err := caller.inOrg(hook.Manage); err != nil {
-		return err
-	}
-	err := revoke(ctx, s.options.Store, caller.Org.ID, id)
+	err := revoke(ctx, s.options, caller, managing, id)
 	if err == nil {
 		s.auth.forget()
 	}
 	return err
 }
 
-func revoke(ctx context.Context, s *store.Store, orgID int64, id string) error {
-	return s.Update(ctx, orgID, func(tx *store.Tx) error {
-		key, err := tx.Key(orgID, id)
+func revoke(ctx context.Context, o *Options, caller *Caller, needs scope, id string) error {
+	return enact(ctx, o, caller, needs, func(tx *store.Tx) error {
+		key, err := tx.Key(caller.orgID(), id)
 		if err != nil {
 			return err
 		}

@@ -74,11 +74,10 @@ func (s *Orgs) Create(ctx context.Context, caller *Caller, id *int64, settings O
 	if err != nil {
 		return nil, err
 	}
-	claim := caller.claim()
-	return once(ctx, s.options.Store, store.NoOrg, claim, func(tx *store.Tx) (*hook.Org, error) {
+	return commit(ctx, s.options, caller, operating, func(tx *store.Tx) (*hook.Org, error) {
 		err := tx.CreateOrg(org)
-		if claim != nil {
-			claim.OrgID = org.ID
+		if caller.claim != nil { // so that the answer is erased with the org
+			caller.claim.OrgID = org.ID
 		}
 		return org, err
 	})
@@ -102,12 +101,14 @@ func (s *Orgs) List(ctx context.Context, caller *Caller, search string, afterID 
 
 // Update changes an org.
 func (s *Orgs) Update(ctx context.Context, caller *Caller, name hook.OrgName, change OrgChange) (*hook.Org, error) {
-	return s.change(ctx, caller, name, func(tx *store.Tx, org *hook.Org) error {
-		if err := change.apply(org); err != nil {
-			return err
-		}
-		return tx.SaveOrg(org)
-	})
+	return s.change(ctx, caller, operating, name, change.save)
+}
+
+func (c *OrgChange) save(tx *store.Tx, org *hook.Org) error {
+	if err := c.apply(org); err != nil {
+		return err
+	}
+	return tx.SaveOrg(org)
 }
 
 // SetRecipients says who is mailed the alerts of the caller's org, and in which language. It is all of an org that its own admins may change.
@@ -115,25 +116,22 @@ func (s *Orgs) SetRecipients(ctx context.Context, caller *Caller, emails []strin
 	if err := caller.inOrg(hook.Manage); err != nil {
 		return err
 	}
-	operator := &Caller{Key: &hook.Key{Role: hook.Operator}}
-	_, err := s.Update(ctx, operator, hook.OrgName(strconv.FormatInt(caller.Org.ID, 10)), OrgChange{AdminEmails: &emails, Locale: &locale})
+	change := OrgChange{AdminEmails: &emails, Locale: &locale}
+	_, err := s.change(ctx, caller, scope{right: hook.Manage}, hook.OrgName(strconv.FormatInt(caller.Org.ID, 10)), change.save)
 	return err
 }
 
 // Delete erases an org and all its data.
 func (s *Orgs) Delete(ctx context.Context, caller *Caller, name hook.OrgName) error {
-	org, err := s.change(ctx, caller, name, func(tx *store.Tx, org *hook.Org) error { return tx.DeleteOrg(org.ID) })
+	org, err := s.change(ctx, caller, operating, name, func(tx *store.Tx, org *hook.Org) error { return tx.DeleteOrg(org.ID) })
 	if err == nil {
 		purgeSome(ctx, s.options.Store, org.ID)
 	}
 	return err
 }
 
-func (s *Orgs) change(ctx context.Context, caller *Caller, name hook.OrgName, work func(*store.Tx, *hook.Org) error) (*hook.Org, error) {
-	if err := caller.Key.Authorize(hook.Operate); err != nil {
-		return nil, err
-	}
-	org, err := once(ctx, s.options.Store, store.NoOrg, nil, func(tx *store.Tx) (*hook.Org, error) {
+func (s *Orgs) change(ctx context.Context, caller *Caller, needs scope, name hook.OrgName, work func(*store.Tx, *hook.Org) error) (*hook.Org, error) {
+	org, err := commit(ctx, s.options, caller, needs, func(tx *store.Tx) (*hook.Org, error) {
 		org, err := tx.OrgNamed(name)
 		if err != nil {
 			return nil, err

@@ -6,9 +6,9 @@ package service
 import (
 	"time"
 
-	"github.com/arauto-webhooks/arauto/internal/egress"
+	"github.com/arauto-webhooks/arauto/internal/destination"
 	"github.com/arauto-webhooks/arauto/internal/ingest"
-	"github.com/arauto-webhooks/arauto/internal/profile"
+	"github.com/arauto-webhooks/arauto/internal/render/profile"
 	"github.com/arauto-webhooks/arauto/internal/store"
 	"github.com/arauto-webhooks/arauto/internal/telemetry"
 )
@@ -18,7 +18,7 @@ type Options struct {
 	Store          *store.Store
 	Ingester       *ingest.Ingester
 	Profiles       profile.Set
-	Client         *egress.Client
+	Destinations   destination.Kinds
 	Traces         *telemetry.Traces
 	DefaultProfile string
 	PublicURL      string

@@ -38,10 +38,7 @@ func startSession(tx *store.Tx, session *store.Session, lifetime time.Duration) 
 
 // CreatePortalLink makes a link to the caller's org. Only a key that manages may, so no link is stronger than its key.
 func (s *Sessions) CreatePortalLink(ctx context.Context, caller *Caller, readOnly bool) (*PortalLink, error) {
-	if err := caller.inOrg(hook.Manage); err != nil {
-		return nil, err
-	}
-	return once(ctx, s.options.Store, caller.Org.ID, caller.claim(), func(tx *store.Tx) (*PortalLink, error) {
+	return commit(ctx, s.options, caller, managing, func(tx *store.Tx) (*PortalLink, error) {
 		link := &store.Session{KeyID: caller.Key.ID, PortalOrgID: caller.Org.ID, ReadOnly: readOnly, IsLink: true}
 		token, err := startSession(tx, link, PortalLinkLifetime)
 		return &PortalLink{URL: s.options.PublicURL + "/console/portal/" + *token, ExpiresAt: link.ExpiresAt}, err
@@ -63,7 +60,7 @@ func (s *Sessions) Redeem(ctx context.Context, linkToken string) (*string, error
 	if err != nil {
 		return nil, err
 	}
-	return once(ctx, s.options.Store, link.PortalOrgID, nil, func(tx *store.Tx) (*string, error) {
+	return commit(ctx, s.options, itself, operating, func(tx *store.Tx) (*string, error) {
 		if _, err := find(tx); err != nil {
 			return nil, err
 		}
@@ -84,7 +81,7 @@ func (s *Sessions) SignIn(ctx context.Context, keyText string, from netip.Addr) 
 	if refusal := caller.Key.Authorize(hook.ReadWebhooks); refusal != nil && caller.Key.Authorize(hook.ReadEvents) != nil {
 		return nil, refusal
 	}
-	return once(ctx, s.options.Store, caller.orgID(), nil, func(tx *store.Tx) (*string, error) {
+	return commit(ctx, s.options, itself, operating, func(tx *store.Tx) (*string, error) {
 		return startSession(tx, &store.Session{KeyID: caller.Key.ID}, SessionLifetime)
 	})
 }
@@ -116,5 +113,5 @@ func (s *Sessions) Resume(ctx context.Context, token string) (*Caller, error) {
 
 // SignOut ends a session.
 func (s *Sessions) SignOut(ctx context.Context, token string) error {
-	return s.options.Store.Update(ctx, store.NoOrg, func(tx *store.Tx) error { return tx.EndSession(hook.DigestKey(token)) })
+	return enact(ctx, s.options, itself, operating, func(tx *store.Tx) error { return tx.EndSession(hook.DigestKey(token)) })
 }

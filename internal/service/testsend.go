@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/arauto-webhooks/arauto/internal/egress"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/profile"
+	"github.com/arauto-webhooks/arauto/internal/render"
+	"github.com/arauto-webhooks/arauto/internal/render/profile"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
@@ -28,7 +28,7 @@ func (s *Webhooks) Test(ctx context.Context, caller *Caller, id, eventType strin
 	if err != nil {
 		return nil, err
 	}
-	target, err := s.options.Client.Target(webhook)
+	send, err := s.options.Destinations.Open(webhook)
 	if err != nil {
 		return nil, err
 	}
@@ -43,8 +43,11 @@ func (s *Webhooks) Test(ctx context.Context, caller *Caller, id, eventType strin
 		}
 		event.Type = eventType
 	}
-	header, body := chosen.Render(&profile.Message{Event: event, Webhook: webhook, Attempt: 1, Test: true, SentAt: now})
-	return new(s.options.Client.Post(ctx, egress.Request{Target: target, Header: header, Body: body, Timeout: chosen.Timeout})), nil
+	message, err := render.Message(s.options.Profiles, &profile.Delivery{Event: event, Webhook: webhook, Attempt: 1, Test: true, SentAt: now})
+	if err != nil {
+		return nil, err
+	}
+	return new(send(ctx, message, time.Now(), chosen.Timeout)), nil
 }
 
 func (s *Webhooks) example(ctx context.Context, eventType string) ([]byte, error) {

@@ -48,7 +48,7 @@ func (s *Webhooks) checkAddresses(ctx context.Context, change *WebhookChange, cu
 		return err
 	}
 	return change.checkAddresses(current, func(field, address string, allowNetworks []string) error {
-		return s.options.Client.CheckAddress(ctx, field, address, allowNetworks)
+		return s.options.Destinations.HTTP.CheckAddress(ctx, field, address, allowNetworks)
 	})
 }
 
@@ -145,7 +145,7 @@ func (o *Options) apply(change *WebhookChange, webhook *hook.Webhook) (err error
 	if err != nil {
 		return err
 	}
-	return cmp.Or(chosen.Check(webhook), o.Client.Check(webhook))
+	return cmp.Or(chosen.Check(webhook), o.Destinations.HTTP.Check(webhook))
 }
 
 // NewWebhook is a webhook to register. Nil leaves a setting to its profile or to Arauto.

@@ -25,10 +25,10 @@ func (s *Webhooks) Create(ctx context.Context, caller *Caller, request NewWebhoo
 		refusal = s.checkAddresses(ctx, &request.WebhookChange, &hook.Webhook{AllowNetworks: caller.Org.AllowNetworks})
 	}
 	// A refusal waits for the replay: a repeat gets the first answer even if DNS has changed since.
-	if refusal != nil && caller.claim() == nil {
+	if refusal != nil && caller.claim == nil {
 		return nil, refusal
 	}
-	return once(ctx, s.options.Store, caller.Org.ID, caller.claim(), func(tx *store.Tx) (*hook.Webhook, error) {
+	return commit(ctx, s.options, caller, managing, func(tx *store.Tx) (*hook.Webhook, error) {
 		if refusal != nil {
 			return nil, refusal
 		}
@@ -144,10 +144,7 @@ func (s *Webhooks) change(ctx context.Context, caller *Caller, id string, work f
 
 // manage authorises a change to a webhook, and makes it once.
 func manage[Answer any](ctx context.Context, o *Options, caller *Caller, id string, work func(*store.Tx, *hook.Webhook) (*Answer, error)) (*Answer, error) {
-	if err := caller.inOrg(hook.Manage); err != nil {
-		return nil, err
-	}
-	return once(ctx, o.Store, caller.Org.ID, caller.claim(), func(tx *store.Tx) (*Answer, error) {
+	return commit(ctx, o, caller, managing, func(tx *store.Tx) (*Answer, error) {
 		webhook, err := tx.Webhook(caller.Org.ID, id)
 		if err != nil {
 			return nil, err

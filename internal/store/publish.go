@@ -173,9 +173,10 @@ func (g *group) route(p *publishing) (owedTo [][]*Subscription, err error) {
 			return nil, p.refuse(i, err)
 		}
 		owedTo[i] = slices.DeleteFunc(slices.Clone(owedTo[i]), func(s *Subscription) bool { return g.queues[s.webhookRef].Status == hook.Disabled })
-		if owed += len(owedTo[i]); owed > hook.MaxBatchDeliveries {
-			return nil, hook.Refuse(hook.CodeLimitExceeded, "would make more than %d deliveries, which is the limit for one batch", hook.MaxBatchDeliveries).At("events")
-		}
+		owed += len(owedTo[i])
+	}
+	if owed > hook.MaxBatchDeliveries {
+		return nil, hook.Refuse(hook.CodeLimitExceeded, "would make %d deliveries; the limit for one batch is %d", owed, hook.MaxBatchDeliveries).At("events")
 	}
 	return owedTo, nil
 }

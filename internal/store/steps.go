@@ -12,7 +12,7 @@ var steps = []step{
 	// Format 2.
 	{about: "adding columns", run: scripts("00002_columns.sql")},
 	{about: "indexing idempotency keys", run: indexClaims},
-	{about: "shutting out format 1", run: scripts("00004_lock.postgres.sql", "00004_format2.sql", "00004_format2.postgres.sql", "00004_format2.sqlite.sql"), breaking: true},
+	{about: "shutting out format 1", run: scripts("00004_format2.sql", "00004_format2.postgres.sql", "00004_format2.sqlite.sql"), breaking: true},
 	{about: "filling the new indexes", run: fillDeferredIndexes, background: true},
 	{about: "dropping the old indexes", run: scripts("00006_deferred.sqlite.sql"), background: true},
 }
@@ -32,6 +32,8 @@ var sqliteTypes = strings.NewReplacer(
 	"{OFTEN UPDATED}", "",
 	// SQLite's own rowids come back after a delete.
 	"{CREATE IDS}", "CREATE TABLE ids (last_id BIGINT NOT NULL); INSERT INTO ids VALUES (0)",
+	"{STOP WRITERS}", "",
+	"{STOP NODES}", "",
 )
 
 var postgresTypes = strings.NewReplacer(
@@ -43,6 +45,9 @@ var postgresTypes = strings.NewReplacer(
 	"{CLUSTERED}", "",
 	"{OFTEN UPDATED}", "WITH (fillfactor = 50)",
 	"{CREATE IDS}", "CREATE SEQUENCE ids",
+	// These are the tables that every write, and every transaction, starts with. Locking them first avoids deadlocks.
+	"{STOP WRITERS}", "LOCK TABLE org_counters;",
+	"{STOP NODES}", "LOCK TABLE arauto_format, org_counters;",
 )
 
 // While a step waits for a table's lock, the running nodes wait behind it, so it soon gives up and tries again.

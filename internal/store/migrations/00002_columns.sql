@@ -1,4 +1,5 @@
 -- The release of format 1 names its columns, so it goes on working beside these.
+{STOP WRITERS}
 
 -- The idempotency key that an event was published under: the key's SHA-256, and then the request's.
 ALTER TABLE events ADD COLUMN claim {BYTES};

@@ -1,3 +1,5 @@
+{STOP NODES}
+
 -- The release of format 1 looks at the schema's version only when it starts. It would send compressed data as it is,
 -- and miss the idempotency keys that are kept with events. So a column is renamed that it reads before it
 -- answers /readyz or renews its lease, before it accepts a key, before it writes, and before it reads an event.

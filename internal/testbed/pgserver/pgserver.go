@@ -64,7 +64,10 @@ func prepare() (*Server, error) {
 }
 
 // New starts an empty PostgreSQL with settings such as "fsync=off".
-func New(settings ...string) (*Server, error) {
+func New(settings ...string) (*Server, error) { return NewUnder(nil, settings...) }
+
+// NewUnder is New for a server that is started by another command, which must become it.
+func NewUnder(wrapper []string, settings ...string) (*Server, error) {
 	initdb, err := find("initdb")
 	if err != nil {
 		return nil, err
@@ -76,11 +79,35 @@ func New(settings ...string) (*Server, error) {
 	if output, err := s.command(initdb, "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync").CombinedOutput(); err != nil {
 		return nil, errors.Join(fmt.Errorf("initdb: %w\n%s", err, output), s.Close())
 	}
-	s.line = []string{filepath.Join(filepath.Dir(initdb), "postgres"), "-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(s.port), "-k", ""}
+	s.line = slices.Concat(wrapper, []string{filepath.Join(filepath.Dir(initdb), "postgres"), "-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(s.port), "-k", ""})
 	for _, setting := range settings {
 		s.line = append(s.line, "-c", setting)
 	}
 	return s, s.Start()
+}
+
+// NewStandby starts a server that follows this one.
+func (s *Server) NewStandby() (*Server, error) {
+	program, err := find("pg_basebackup")
+	if err != nil {
+		return nil, err
+	}
+	standby, err := prepare()
+	if err != nil {
+		return nil, err
+	}
+	backup := standby.command(program, "-d", s.URL, "-D", "data", "-R", "--checkpoint=fast", "--no-sync")
+	if output, err := backup.CombinedOutput(); err != nil {
+		return nil, errors.Join(fmt.Errorf("pg_basebackup: %w\n%s", err, output), standby.Close())
+	}
+	standby.line = append(slices.Clone(s.line), "-p", strconv.Itoa(standby.port))
+	return standby, standby.Start()
+}
+
+// RestartAsStandby crashes a primary and brings it back read-only, as a fail-over does.
+func (s *Server) RestartAsStandby() error {
+	s.Crash()
+	return errors.Join(os.WriteFile(filepath.Join(s.directory, "data", "standby.signal"), nil, 0o644), s.Start())
 }
 
 // NewBouncer starts a PgBouncer in transaction mode, with few connections to the database at url.

@@ -1,0 +1,74 @@
+package v1
+
+import (
+	"context"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/api/rest"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/service"
+)
+
+type eventType struct {
+	Name        string    `json:"name"`
+	Description string    `json:"description"`
+	Schema      rest.JSON `json:"schema"`
+	Example     rest.JSON `json:"example"`
+	Enforce     bool      `json:"enforce"`
+	UpdatedAt   time.Time `json:"updated_at"`
+}
+
+var eventTypes = listing[hook.EventType, eventType]{
+	List:     "type",
+	position: func(t *hook.EventType) string { return t.Name },
+	view: func(t *hook.EventType) eventType {
+		return eventType{Name: t.Name, Description: t.Description, Schema: t.Schema, Example: t.Example, Enforce: t.Enforce, UpdatedAt: t.UpdatedAt}
+	},
+}
+
+type eventTypeEntry struct {
+	Description string    `json:"description" required:"false"`
+	Schema      rest.JSON `json:"schema,omitempty" doc:"A JSON Schema of the event's data."`
+	Example     rest.JSON `json:"example,omitempty" doc:"An example of the event's data."`
+	Enforce     bool      `json:"enforce,omitempty" doc:"Refuse to publish an event whose data breaks the schema."`
+}
+
+type exportParams struct {
+	Profile string `query:"profile" doc:"The wire format to describe; the server's default if absent."`
+}
+
+type eventTypePath struct {
+	Name string `path:"name"`
+}
+
+func (a api) registerCatalog(style *rest.Style) {
+	const tag, needsKey = "Event types", "Needs any org's key."
+	rest.Handle(style, rest.Route{Pattern: "PUT /event-types/{name}", ID: "putEventType", Tag: tag, Summary: "Describe an event type", Description: needsOperator},
+		func(ctx context.Context, caller *service.Caller, path *eventTypePath, body *eventTypeEntry) (*eventType, error) {
+			entry := &hook.EventType{Name: path.Name, Description: body.Description, Schema: body.Schema, Example: body.Example, Enforce: body.Enforce}
+			return eventTypes.one(entry, a.Catalog.Put(ctx, caller, entry))
+		})
+	rest.Handle(style, rest.Route{Pattern: "GET /event-types", ID: "listEventTypes", Tag: tag, Summary: "List event types", Description: needsKey},
+		func(ctx context.Context, caller *service.Caller, paging *rest.Paging, _ *none) (*pageOf[eventType], error) {
+			after, err := eventTypes.Position(paging.Cursor)
+			if err != nil {
+				return nil, err
+			}
+			return eventTypes.page(a.Catalog.List(ctx, caller, after, paging.Limit))
+		})
+	rest.Handle(style, rest.Route{Pattern: "GET /event-types/{name}", ID: "getEventType", Tag: tag, Summary: "Get an event type", Description: needsKey},
+		func(ctx context.Context, caller *service.Caller, path *eventTypePath, _ *none) (*eventType, error) {
+			return eventTypes.one(a.Catalog.Get(ctx, caller, path.Name))
+		})
+	rest.Handle(style, rest.Route{
+		Pattern: "GET /event-catalog", ID: "exportCatalog", Tag: tag, Summary: "Export the catalog as OpenAPI",
+		Description: needsKey + " The answer is an OpenAPI 3.1 document whose webhooks section has each type.",
+	}, func(ctx context.Context, caller *service.Caller, params *exportParams, _ *none) (*rest.JSON, error) {
+		document, err := a.Catalog.Export(ctx, caller, params.Profile)
+		return (*rest.JSON)(&document), err
+	})
+	rest.Handle(style, rest.Route{Pattern: "DELETE /event-types/{name}", ID: "deleteEventType", Tag: tag, Summary: "Remove an event type from the catalog", Description: needsOperator},
+		func(ctx context.Context, caller *service.Caller, path *eventTypePath, _ *none) (*none, error) {
+			return nil, a.Catalog.Delete(ctx, caller, path.Name)
+		})
+}

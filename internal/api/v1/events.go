@@ -1,0 +1,136 @@
+package v1
+
+import (
+	"context"
+	"net/http"
+	"reflect"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/arauto-webhooks/arauto/internal/api/rest"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/service"
+	"github.com/arauto-webhooks/arauto/internal/strictjson"
+)
+
+type object struct {
+	Type string `json:"type"`
+	ID   string `json:"id"`
+}
+
+// NewEvent is exported only because embedding needs it.
+type NewEvent struct {
+	Type       string     `json:"type" example:"order.paid"`
+	Data       rest.JSON  `json:"data" doc:"Any JSON value of up to 1 MiB. It is delivered as written."`
+	ID         *string    `json:"id,omitempty" pattern:"^[A-Za-z0-9_-]{1,64}$" doc:"Unique in the org. The same event again is a no-op."`
+	Object     *object    `json:"object,omitempty" doc:"What the event is about."`
+	CreatedAt  *time.Time `json:"created_at,omitempty"`
+	APIVersion *string    `json:"api_version,omitempty"`
+}
+
+func (e *NewEvent) published() service.NewEvent {
+	published := service.NewEvent{ID: e.ID, Type: e.Type, APIVersion: e.APIVersion, CreatedAt: e.CreatedAt, Data: e.Data}
+	if e.Object != nil {
+		published.Object = &hook.Object{Type: e.Object.Type, ID: e.Object.ID}
+	}
+	return published
+}
+
+type batchEvent struct {
+	NewEvent
+	Org *strictjson.ID `json:"org,omitempty" doc:"With an operator key: the id or external id of this event's org."`
+}
+
+// TransformSchema says that an org's id may be a number.
+func (*batchEvent) TransformSchema(_ huma.Registry, schema *huma.Schema) *huma.Schema {
+	schema.Properties["org"] = &huma.Schema{
+		Description: schema.Properties["org"].Description, OneOf: []*huma.Schema{{Type: huma.TypeString}, {Type: huma.TypeInteger}},
+	}
+	return schema
+}
+
+type batchEvents []batchEvent
+
+// UnmarshalJSONFrom stops one past the limit, because 16 MiB of {} would decode into a gigabyte.
+func (b *batchEvents) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	if decoder.PeekKind() != '[' {
+		return json.UnmarshalDecode(decoder, (*[]batchEvent)(b))
+	}
+	*b = nil
+	_, err := decoder.ReadToken()
+	for err == nil && decoder.PeekKind() != ']' {
+		if len(*b) > hook.MaxBatchEvents {
+			err = decoder.SkipValue()
+			continue
+		}
+		*b = append(*b, batchEvent{})
+		err = json.UnmarshalDecode(decoder, &(*b)[len(*b)-1])
+	}
+	if err == nil {
+		_, err = decoder.ReadToken()
+	}
+	return err
+}
+
+func (batchEvents) Schema(registry huma.Registry) *huma.Schema {
+	return registry.Schema(reflect.TypeFor[[]batchEvent](), true, "")
+}
+
+type batch struct {
+	Events batchEvents `json:"events" minItems:"1" maxItems:"1000"`
+}
+
+type receipt struct {
+	ID        string    `json:"id"`
+	Type      string    `json:"type"`
+	OrgID     int64     `json:"org_id"`
+	CreatedAt time.Time `json:"created_at"`
+	Erased    bool      `json:"erased,omitempty" doc:"The id is that of an erased event, so nothing was stored and nothing will be sent."`
+}
+
+func viewReceipt(r *hook.Receipt) receipt {
+	return receipt{ID: r.ID, Type: r.Type, OrgID: r.OrgID, CreatedAt: r.CreatedAt.Truncate(time.Second), Erased: r.Erased}
+}
+
+type receipts struct {
+	Data []receipt `json:"data"`
+}
+
+func (a api) registerEvents(style *rest.Style) {
+	const tag, maxBatchBytes = "Events", 16 << 20
+	rest.Handle(style, rest.Route{
+		Pattern: "POST /events", ID: "publishEvent", Tag: tag, Summary: "Publish an event", Status: http.StatusAccepted,
+		Description: needsPublish + " The answer comes only once the event is on disk.",
+	}, func(ctx context.Context, caller *service.Caller, _ *none, body *NewEvent) (*receipt, error) {
+		stored, err := a.Events.Publish(ctx, caller, body.published())
+		if err != nil {
+			return nil, err
+		}
+		return new(viewReceipt(stored)), nil
+	})
+	rest.Handle(style, rest.Route{
+		Pattern: "POST /events/batch", ID: "publishEvents", Tag: tag, Summary: "Publish events together", Status: http.StatusAccepted,
+		Description: needsPublish + " They are stored in order, all or none.", MaxBodyBytes: maxBatchBytes,
+	}, func(ctx context.Context, caller *service.Caller, _ *none, body *batch) (*receipts, error) {
+		published := make([]service.NewEvent, len(body.Events))
+		for i := range body.Events {
+			published[i] = body.Events[i].published()
+			published[i].Org = (*hook.OrgName)(body.Events[i].Org)
+		}
+		stored, err := a.Events.PublishBatch(ctx, caller, published)
+		answer := &receipts{Data: make([]receipt, len(stored))}
+		for i := range stored {
+			answer.Data[i] = viewReceipt(&stored[i])
+		}
+		return answer, err
+	})
+	rest.Handle(style, rest.Route{
+		Pattern: "DELETE /events/{event_id}/data", ID: "eraseEventData", Tag: tag, Summary: "Erase an event's data",
+		Description: needsManage + " The data becomes null, receivers' answers to it are dropped, and its pending deliveries are cancelled.",
+	}, func(ctx context.Context, caller *service.Caller, path *eventPath, _ *none) (*none, error) {
+		return nil, a.Events.Erase(ctx, caller, path.EventID)
+	})
+}

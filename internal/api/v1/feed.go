@@ -1,0 +1,127 @@
+package v1
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/arauto-webhooks/arauto/internal/api/rest"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/service"
+)
+
+type event struct {
+	ID         string    `json:"id"`
+	Type       string    `json:"type"`
+	CreatedAt  time.Time `json:"created_at"`
+	OrgID      int64     `json:"org_id"`
+	APIVersion string    `json:"api_version"`
+	Object     *object   `json:"object"`
+	Data       rest.JSON `json:"data"`
+	Erased     bool      `json:"erased,omitempty" doc:"Set once its data has been erased, which is then null."`
+}
+
+// TransformSchema says that an event may have no object.
+func (*event) TransformSchema(_ huma.Registry, schema *huma.Schema) *huma.Schema {
+	schema.Properties["object"] = &huma.Schema{OneOf: []*huma.Schema{schema.Properties["object"], {Type: "null"}}}
+	return schema
+}
+
+var events = listing[hook.Event, event]{
+	List: "feed",
+	view: func(e *hook.Event) event {
+		return event{
+			ID: e.ID, Type: e.Type, CreatedAt: e.CreatedAt.Truncate(time.Second), OrgID: e.OrgID, APIVersion: e.APIVersion,
+			Object: rest.OrNull(object(e.Object)), Data: e.Data, Erased: e.Erased,
+		}
+	},
+}
+
+type feedParams struct {
+	rest.Paging
+	Types        []string `query:"type,explode" doc:"Types or patterns, such as card.*. Repeat it, or put commas between."`
+	CreatedSince string   `query:"created_since" doc:"RFC 3339. Events accepted at this time or later."`
+	CreatedUntil string   `query:"created_until" doc:"RFC 3339. Events accepted before this time."`
+	Wait         string   `query:"wait" doc:"Seconds, up to 30, to wait for an event if there is none."`
+}
+
+func (p *feedParams) request() (request service.FeedRequest, err error) {
+	request = service.FeedRequest{Types: rest.SplitList(p.Types), Limit: p.Limit}
+	if request.Cursor, err = events.Moment(p.Cursor); err != nil {
+		return request, err
+	}
+	if request.Period.Since, err = rest.ParseTime("created_since", p.CreatedSince); err != nil {
+		return request, err
+	}
+	if request.Period.Until, err = rest.ParseTime("created_until", p.CreatedUntil); err != nil {
+		return request, err
+	}
+	if p.Wait == "" {
+		return request, nil
+	}
+	text := p.Wait
+	if strings.Trim(text, "0123456789.") == "" {
+		text += "s"
+	}
+	if request.Wait, err = time.ParseDuration(text); err != nil {
+		return request, hook.Invalid("wait", "must be a number of seconds")
+	}
+	return request, nil
+}
+
+type eventPath struct {
+	EventID string `path:"event_id"`
+}
+
+type previewParams struct {
+	Filter string   `query:"filter" required:"true" doc:"A CEL expression."`
+	Types  []string `query:"type,explode" doc:"Types or patterns, as in the feed."`
+}
+
+type filterResult struct {
+	EventID   string  `json:"event_id"`
+	EventType string  `json:"event_type"`
+	Matches   bool    `json:"matches"`
+	Problem   *string `json:"problem" doc:"Why the filter gave neither true nor false, such as a missing field."`
+}
+
+type filterPreview struct {
+	Data []filterResult `json:"data"`
+}
+
+func (a api) registerFeed(style *rest.Style) {
+	const tag = "Feed"
+	rest.Handle(style, rest.Route{Pattern: "GET /filter-preview", ID: "previewFilter", Tag: tag, Summary: "Try a filter on the latest 20 events", Description: needsEvents},
+		func(ctx context.Context, caller *service.Caller, params *previewParams, _ *none) (*filterPreview, error) {
+			judged, err := a.Feed.Preview(ctx, caller, params.Filter, rest.SplitList(params.Types))
+			preview := &filterPreview{Data: make([]filterResult, len(judged))}
+			for i, event := range judged {
+				preview.Data[i] = filterResult{EventID: event.ID, EventType: event.Type, Matches: event.Matches, Problem: rest.OrNull(event.Problem)}
+			}
+			return preview, err
+		})
+	rest.Handle(style, rest.Route{
+		Pattern: "GET /webhook-events", ID: "readFeed", Tag: tag, Summary: "Read the feed",
+		Description: needsEvents + " Every event, oldest first. The last page has a next_cursor too, to go on from later.",
+	}, func(ctx context.Context, caller *service.Caller, params *feedParams, _ *none) (*pageOf[event], error) {
+		request, err := params.request()
+		if err != nil {
+			return nil, err
+		}
+		found, err := a.Feed.Read(ctx, caller, request)
+		if err != nil {
+			return nil, err
+		}
+		page := &pageOf[event]{Data: make([]event, len(found.Items)), NextCursor: new(events.MomentCursor(found.Next)), HasMore: found.HasMore}
+		for i, item := range found.Items {
+			page.Data[i] = events.view(item)
+		}
+		return page, nil
+	})
+	rest.Handle(style, rest.Route{Pattern: "GET /webhook-events/{event_id}", ID: "getEvent", Tag: tag, Summary: "Get an event", Description: needsEvents},
+		func(ctx context.Context, caller *service.Caller, path *eventPath, _ *none) (*event, error) {
+			return events.one(a.Feed.Get(ctx, caller, path.EventID))
+		})
+}

@@ -1,0 +1,33 @@
+// Package release builds an earlier release of Arauto from the repository's history.
+package release
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+)
+
+// Format1 is the commit of the release that wrote format 1.
+const Format1 = "e54655e"
+
+// ErrNoHistory means that the commit is not to be had, as in a shallow clone or an archive.
+var ErrNoHistory = errors.New("the repository's history is not at hand")
+
+// Build returns the path of a commit's binary, which it makes in a directory.
+func Build(ctx context.Context, commit, directory string) (string, error) {
+	source, binary := filepath.Join(directory, "source-"+commit), filepath.Join(directory, "arauto-"+commit)
+	if err := os.MkdirAll(source, 0o750); err != nil {
+		return "", err
+	}
+	if exec.CommandContext(ctx, "git", "cat-file", "-e", commit).Run() != nil {
+		return "", ErrNoHistory
+	}
+	const script = `git -C "$(git rev-parse --show-toplevel)" archive "$1" | tar -x -C "$2" && go build -C "$2" -o "$3" ./cmd/arauto`
+	if output, err := exec.CommandContext(ctx, "sh", "-c", script, "sh", commit, source, binary).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build %s: %w\n%s", commit, err, output)
+	}
+	return binary, nil
+}
