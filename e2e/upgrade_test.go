@@ -33,9 +33,9 @@ func oldCommand(t *testing.T, args ...string) *exec.Cmd {
 	return made
 }
 
-func serveOld(t *testing.T, database testdb.Database, flags ...string) *node {
+func serveOld(t *testing.T, database testdb.Database) *node {
 	t.Helper()
-	return listening(launch(t, oldCommand(t, serveArgs(database, flags...)...)))
+	return listening(launch(t, oldCommand(t, serveArgs(database)...)))
 }
 
 func TestWhatAnOldServerPromisedHoldsAfterTheUpgrade(t *testing.T) {
