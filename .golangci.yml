@@ -58,12 +58,13 @@ linters:
           deny:
             - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
         formats:
-          files: ["**/internal/strictjson/**", "**/internal/locale/**", "!$test"]
+          files: ["**/internal/strictjson/**", "**/internal/fair/**", "**/internal/locale/**", "!$test"]
           list-mode: lax
           deny:
             - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
+            - github.com/arauto-webhooks/arauto/internal/fair
         render:
           files: ["**/internal/render/**", "!$test"]
           list-mode: lax
@@ -71,6 +72,7 @@ linters:
             - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
+            - github.com/arauto-webhooks/arauto/internal/fair
             - github.com/arauto-webhooks/arauto/internal/version
             - github.com/arauto-webhooks/arauto/internal/render/profile
         destination:
@@ -80,6 +82,7 @@ linters:
             - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
+            - github.com/arauto-webhooks/arauto/internal/fair
             - github.com/arauto-webhooks/arauto/internal/version
             - github.com/arauto-webhooks/arauto/internal/hostname
             - github.com/arauto-webhooks/arauto/internal/destination
@@ -90,6 +93,7 @@ linters:
             - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
+            - github.com/arauto-webhooks/arauto/internal/fair
             - github.com/arauto-webhooks/arauto/internal/strictjson
         store:
           files: ["**/internal/store/**", "!$test"]
@@ -98,6 +102,7 @@ linters:
             - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
+            - github.com/arauto-webhooks/arauto/internal/fair
             - github.com/arauto-webhooks/arauto/internal/seal
             - github.com/arauto-webhooks/arauto/internal/pgurl
         telemetry:
@@ -107,6 +112,7 @@ linters:
             - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
+            - github.com/arauto-webhooks/arauto/internal/fair
             - github.com/arauto-webhooks/arauto/internal/store
             - github.com/arauto-webhooks/arauto/internal/version
         ingest:
@@ -116,6 +122,7 @@ linters:
             - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
+            - github.com/arauto-webhooks/arauto/internal/fair
             - github.com/arauto-webhooks/arauto/internal/store
             - github.com/arauto-webhooks/arauto/internal/filter
             - github.com/arauto-webhooks/arauto/internal/schema
@@ -127,6 +134,7 @@ linters:
             - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
+            - github.com/arauto-webhooks/arauto/internal/fair
             - github.com/arauto-webhooks/arauto/internal/store
             - github.com/arauto-webhooks/arauto/internal/ingest
             - github.com/arauto-webhooks/arauto/internal/alert
@@ -140,6 +148,7 @@ linters:
             - { pkg: net/http, desc: only a destination knows HTTP }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
+            - github.com/arauto-webhooks/arauto/internal/fair
             - github.com/arauto-webhooks/arauto/internal/store
             - github.com/arauto-webhooks/arauto/internal/alert
             - github.com/arauto-webhooks/arauto/internal/render
@@ -152,6 +161,7 @@ linters:
             - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
+            - github.com/arauto-webhooks/arauto/internal/fair
             - github.com/arauto-webhooks/arauto/internal/store
             - github.com/arauto-webhooks/arauto/internal/ingest
             - github.com/arauto-webhooks/arauto/internal/render
@@ -166,6 +176,7 @@ linters:
             - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
+            - github.com/arauto-webhooks/arauto/internal/fair
             - github.com/arauto-webhooks/arauto/internal/store
             - github.com/arauto-webhooks/arauto/internal/service
             - github.com/arauto-webhooks/arauto/internal/strictjson
@@ -173,6 +184,7 @@ linters:
             - github.com/arauto-webhooks/arauto/internal/api/rest
             - github.com/arauto-webhooks/arauto/internal/alert
             - github.com/arauto-webhooks/arauto/internal/textfile
+            - github.com/arauto-webhooks/arauto/internal/source$
             - github.com/arauto-webhooks/arauto/internal/telemetry
         console:
           files: ["**/internal/console/**", "!$test"]
@@ -181,6 +193,7 @@ linters:
             - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
+            - github.com/arauto-webhooks/arauto/internal/fair
             - github.com/arauto-webhooks/arauto/internal/store
             - github.com/arauto-webhooks/arauto/internal/service
             - github.com/arauto-webhooks/arauto/internal/render/profile

@@ -36,6 +36,7 @@ type lab struct {
 
 func newLab(ctx context.Context, chosen options) (l *lab, err error) {
 	l = &lab{options: chosen}
+	variedFillings() // before any clock starts
 	if l.self, err = os.Executable(); err != nil {
 		return nil, err
 	}
@@ -76,7 +77,9 @@ type setup struct {
 	// imported names a file to import before the server starts.
 	imported string
 	flags    []string
-	config   string
+	// openFiles limits the server's, unless it is zero.
+	openFiles int
+	config    string
 }
 
 // rig is a running setup.
@@ -150,6 +153,9 @@ func (l *lab) prepare(ctx context.Context, s setup, r *rig) (*exec.Cmd, error) {
 		program = l.self
 	}
 	line := slices.Concat(l.slowDisk(), []string{program}, args)
+	if s.openFiles > 0 {
+		line = append([]string{"prlimit", fmt.Sprint("--nofile=", s.openFiles)}, line...)
+	}
 	command := exec.CommandContext(ctx, line[0], line[1:]...)
 	command.Env = append(os.Environ(), "SSL_CERT_FILE="+caFile, roleVariable+"="+map[bool]string{true: relayRole, false: l.Profile}[s.relay])
 	if s.journal {

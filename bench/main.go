@@ -25,6 +25,7 @@ type options struct {
 	Profile    string        `type:"path" placeholder:"FILE" help:"Write a CPU profile of the last server that ran."`
 	Binary     string        `type:"existingfile" placeholder:"FILE" help:"Measure this build of arauto, not the checkout."`
 	FsyncDelay time.Duration `help:"Make every fsync take this much longer, as on a cloud disk. It needs strace."`
+	Neighbour  string        `placeholder:"TEXT" help:"Run only the parts of neighbours with this in their name."`
 	JSON       bool          `help:"Print JSON, not a table."`
 	List       bool          `help:"List the scenarios."`
 }
@@ -46,6 +47,7 @@ var scenarios = []scenario{
 	{"latency", "from publish to receiver, at 100 events a second", (*lab).latency},
 	{"hang", "1,000 webhooks hang while 100 are healthy", (*lab).hang},
 	{"flood", "one org floods while another is quiet", (*lab).flood},
+	{"neighbours", "a quiet org beside each of the ways in which another might slow it", (*lab).neighbours},
 	{"idle", "a server with nothing to do", (*lab).idle},
 	{"many", "100,000 webhooks in 20,000 orgs, 100 of them busy", (*lab).many},
 	{"steady", "steady load with a short retention", (*lab).steady},
@@ -81,7 +83,7 @@ func (o *options) Validate() error {
 func run(ctx context.Context, chosen options) (err error) {
 	if chosen.List {
 		for _, s := range scenarios {
-			fmt.Printf("%-8s %s\n", s.name, s.about)
+			fmt.Printf("%-10s %s\n", s.name, s.about)
 		}
 		return nil
 	}

@@ -48,7 +48,6 @@ func (l *lab) main(ctx context.Context) ([]figure, error) {
 func (l *lab) keyed(ctx context.Context) ([]figure, error) {
 	t := l.mainTrial()
 	t.load.keyed = true
-	variedFillings() // before the clock starts
 	limit := t.onRelay()
 	limit.journal = true
 	baseline, err := l.rate(ctx, limit)

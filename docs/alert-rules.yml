@@ -12,7 +12,19 @@ groups:
         expr: arauto_database_up == 0
         for: 1m
         annotations:
-          summary: A node cannot reach the database, so it accepts no events.
+          summary: A node cannot commit to the database, so it accepts no events.
+
+      - alert: ArautoCannotSend
+        expr: arauto_sending_up == 0
+        for: 1m
+        annotations:
+          summary: A node cannot read its queues, renew its lease or open sockets. Its /readyz says which.
+
+      - alert: ArautoSendingAtCapacity
+        expr: arauto_pool_used_ratio{pool=~"first_sends|large_data"} > 0.9
+        for: 10m
+        annotations:
+          summary: Deliveries wait for room. Raise --send-memory or the open-file limit, or add a node.
 
       - alert: ArautoRefusingRequests
         expr: sum by (job) (rate(arauto_http_requests_total{code=~"5.."}[5m])) > 0.1

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -118,4 +119,36 @@ func TestANodeThatFreezesWhileReadingTheOutboxIsEvicted(t *testing.T) {
 	execute(t, app, "COMMIT")
 	serve(t, database, flag)
 	testbed.Eventually(t, "the outbox is empty", func() bool { return selectText(t, app, "SELECT count(*)::text FROM arauto_outbox") == "0" })
+}
+
+func TestNoOrgWaitsInTheOutboxForAnothersBacklog(t *testing.T) {
+	t.Parallel()
+	app, flag := application(t)
+	database := testdb.SQLite(t)
+	arauto := serve(t, database)
+	arauto.NewOrg("noisy")
+	arauto.NewOrg("quiet")
+	arauto.stop()
+	// The noisy org goes by both its names, and its order must hold across them.
+	execute(t, app, `INSERT INTO arauto_outbox (org, type, data) SELECT CASE WHEN n <= 300 THEN 'noisy' ELSE '1' END, 'a', to_json(n) FROM generate_series(1, 3000) n;
+		INSERT INTO arauto_outbox (org, type, data) SELECT 'noisy', 'not a type', '1' FROM generate_series(1, 3000);
+		INSERT INTO arauto_outbox (org, type, data, object_type, object_id) VALUES ('noisy', 'a', '1', 'o', repeat('x', 5000000));
+		INSERT INTO arauto_outbox (org, type, data) VALUES ('quiet', 'a', '1');
+		CREATE TABLE deleted (turn serial, org text);
+		CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO deleted (org) VALUES (old.org); RETURN NULL; END $$;
+		CREATE TRIGGER note AFTER DELETE ON arauto_outbox FOR EACH ROW EXECUTE FUNCTION note()`)
+	arauto = serve(t, database, flag)
+	testbed.Eventually(t, "the outbox is drained", func() bool {
+		return selectText(t, app, "SELECT count(*)::text FROM arauto_outbox WHERE error IS NULL") == "0"
+	})
+	expect.Equal(t, selectText(t, app, "SELECT (turn <= 201)::text FROM deleted WHERE org = 'quiet'"), "true")
+	expect.Contains(t, selectText(t, app, "SELECT error FROM arauto_outbox WHERE object_type = 'o'"), "object.id", "255")
+	expect.Equal(t, strings.Count(arauto.stderr.String(), "set outbox rows aside") < 10, true)
+	next := 1
+	for event, err := range client.New(arauto.URL, arauto.Key).WithOrg("noisy").Events(t.Context(), client.FeedQuery{}) {
+		expect.NoError(t, err)
+		expect.Equal(t, string(event.Data), strconv.Itoa(next))
+		next++
+	}
+	expect.Equal(t, next, 3001)
 }

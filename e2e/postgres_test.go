@@ -58,12 +58,7 @@ func TestConnectionsThatHaveTurnedReadOnlyAreDropped(t *testing.T) {
 	setting := "ALTER DATABASE " + address.Path[1:] + " SET default_transaction_read_only = "
 	arauto := serve(t, database)
 	acme := arauto.NewOrg("acme")
-	awaitPublish := func(status int) {
-		testbed.Eventually(t, "a publish gets "+http.StatusText(status), func() bool {
-			answer, err := acme.Try("POST /v1/events", `{"type":"a","data":1}`)
-			return err == nil && answer.Status == status
-		})
-	}
+	awaitPublish := func(status int) { awaitStatus(t, acme, status, "POST /v1/events", `{"type":"a","data":1}`) }
 	testdb.Exec(t, database.URL, setting+"on; SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()")
 	testbed.Eventually(t, "a write meets a read-only connection", func() bool {
 		awaitPublish(503)

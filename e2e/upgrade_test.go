@@ -11,11 +11,13 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/testbed"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 	"github.com/arauto-webhooks/arauto/internal/testbed/release"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
+	"github.com/arauto-webhooks/arauto/signature"
 )
 
 var format1Binary = sync.OnceValues(func() (string, error) {
@@ -67,6 +69,7 @@ func TestWhatAnOldServerPromisedHoldsAfterTheUpgrade(t *testing.T) {
 		expect.Contains(t, refusal, "upgrade the server first")
 		acme.Publish("other")
 		expect.Equal(t, receiver.Next().Field("type"), "other")
+		acme.Await("/v1/webhooks", "data.1.pending_count", "0")
 
 		if database.Dir != "" { // what is upgraded is a backup, restored
 			restored := testdb.SQLite(t)
@@ -85,7 +88,15 @@ func TestWhatAnOldServerPromisedHoldsAfterTheUpgrade(t *testing.T) {
 		acme.Call(202, "POST /v1/events", event)
 		acme.Get("/v1/webhook-events?cursor="+cursor).Has("data.*.type", "a other a")
 		acme.Call(200, "POST "+webhook.Path+"/resume")
-		acme.Await(webhook.Path+"/deliveries", "data.*.status", "succeeded succeeded succeeded succeeded")
+		var lane []string
+		for range 4 {
+			got := receiver.Next()
+			expect.NoError(t, signature.VerifyStandard(got.Header, got.Body, time.Now(), webhook.Secret))
+			if got.Field("type") == "a" {
+				lane = append(lane, got.Field("sequence"))
+			}
+		}
+		expect.Equal(t, lane, []string{"1", "2", "4"})
 		arauto.stop()
 		expect.Equal(t, launch(t, oldCommand(t, serveArgs(database)...)).wait(), 1)
 	})

@@ -117,7 +117,7 @@ func (f *forwarder) send(ctx context.Context, event *client.Event) {
 		var status int
 		message, err := render.Message(f.profiles, delivery)
 		if err == nil {
-			status, err = f.target.Post(ctx, message.Header, message.Body)
+			status, err = f.target.Post(ctx, message.Header, message.Body.Bytes())
 		}
 		switch {
 		case err == nil:

@@ -70,6 +70,6 @@ func (c *profileShow) Run(terminal *Terminal, file *settingsFile) error {
 	for _, name := range slices.Sorted(maps.Keys(message.Header)) {
 		terminal.printf("# %s: %s\n", name, strings.Join(message.Header[name], ", "))
 	}
-	terminal.printf("#\n# %s\n", message.Body)
+	terminal.printf("#\n# %s\n", message.Body.Bytes())
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/alert"
 	"github.com/arauto-webhooks/arauto/internal/destination"
+	"github.com/arauto-webhooks/arauto/internal/fair"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
@@ -25,6 +26,9 @@ type attempt struct {
 	send      destination.Send
 	fence     store.Fence
 	grantedAt time.Time
+	// Only large data has these.
+	payload   *payload
+	processor fair.Grant
 }
 
 // result is the end of an attempt, as its runner hears of it.
@@ -33,28 +37,38 @@ type result struct {
 	manual     bool
 	reportedAt time.Time
 	recorded   *store.Recorded // nil if the outcome was not stored
-	// unstorable is set if the store will never take the outcome.
-	unstorable bool
+	// rest is how long the runner must then wait.
+	rest time.Duration
 }
 
 func (a *attempt) run() *result {
 	delivery := &a.job.Delivery
 	var made hook.Attempt
+	began := time.Now()
 	message, err := render.Message(a.Profiles, &profile.Delivery{
 		Event: a.job.Event, Webhook: a.webhook, DeliveryID: delivery.ID, Sequence: delivery.Sequence,
-		Attempt: delivery.Attempts + 1, SentAt: time.Now(),
+		Attempt: delivery.Attempts + 1, SentAt: began,
 	})
+	if a.payload != nil { // as long again is left for sending it, which takes a processor too
+		time.AfterFunc(time.Since(began), a.processor.Release)
+	} else {
+		a.processor.Release()
+	}
 	if err == nil {
 		made = a.send(context.Background(), message, a.grantedAt, a.profile.Timeout)
 	} else {
 		made = hook.Attempt{StartedAt: time.Now(), Fault: "render", Error: err.Error()}
+	}
+	if a.payload.release(); made.Fault == hook.OwnFault {
+		a.stalled(made.Error)
+		return &result{deliveryID: delivery.ID, rest: errorPause}
 	}
 	made.Number, made.Manual = delivery.Attempts+1, a.job.Manual
 	a.Metrics.Attempted(&made, a.job.Event)
 	a.Traces.Attempted(&made, a.job.Event, a.webhook.ID, delivery)
 
 	result := &result{deliveryID: delivery.ID, manual: a.job.Manual, reportedAt: time.Now()}
-	result.recorded, result.unstorable = a.record(store.Report{
+	result.recorded, result.rest = a.record(store.Report{
 		Delivery: *delivery, Revision: a.webhook.Queue.Revision, Fence: a.fence, Then: alert.AfterAttempt,
 		Outcome: hook.Outcome{Attempt: made, Policy: &a.profile.Policy, Ordering: a.webhook.Ordering, Chance: rand.Float64()},
 	})
@@ -66,13 +80,13 @@ func (a *attempt) run() *result {
 }
 
 // record tries until the outcome is stored: it is the write that is repeated, never the sending.
-func (a *attempt) record(report store.Report) (_ *store.Recorded, unstorable bool) {
+func (a *attempt) record(report store.Report) (_ *store.Recorded, rest time.Duration) {
 	graceLeft, isPlain := recordGrace, false
 	for pause := 50 * time.Millisecond; graceLeft > 0; pause = min(2*pause, errorPause) {
 		recorded, err := a.Store.Record(context.Background(), report)
 		switch {
 		case err == nil, hook.CodeOf(err) == hook.CodeNotFound:
-			return recorded, false
+			return recorded, 0
 		case hook.IsTransient(err):
 			if !report.Again {
 				a.Log.Error("cannot record an attempt; trying again", "webhook", a.webhook.ID, "delivery", report.Delivery.ID, "error", err)
@@ -82,12 +96,12 @@ func (a *attempt) record(report store.Report) (_ *store.Recorded, unstorable boo
 			report.Outcome.Attempt, isPlain = report.Outcome.Attempt.InASCII(), true
 		default:
 			a.Log.Error("the database refuses an attempt's outcome; it will be sent again later", "webhook", a.webhook.ID, "delivery", report.Delivery.ID, "error", err)
-			return nil, true
+			return nil, unstorablePause
 		}
 		if report.Again = true; a.starting.Err() != nil {
 			graceLeft -= pause
 		}
 	}
 	a.Log.Error("stopping with an attempt unrecorded; it will be sent again", "webhook", a.webhook.ID, "delivery", report.Delivery.ID)
-	return nil, false
+	return nil, 0
 }

@@ -282,7 +282,7 @@ func TestAWebhookThatWaitsLongIsLeftAloneByThePoll(t *testing.T) {
 	})
 }
 
-func TestAWebhookThatUsesUpItsOrgsSlotsDelaysNoOther(t *testing.T) {
+func TestLargeDataWaitsForRoomAndHoldsUpNoSmall(t *testing.T) {
 	inWorld(t, exact, func(w *world) {
 		w.webhook("hung", service.WebhookChange{Ordering: new(hook.Unordered), MaxInFlight: new(256), Payload: new(hook.Thin)})
 		w.handle(func(_ http.ResponseWriter, got arrival) {
@@ -294,11 +294,11 @@ func TestAWebhookThatUsesUpItsOrgsSlotsDelaysNoOther(t *testing.T) {
 			_, err := w.services.Events.Publish(w.t.Context(), w.caller, service.NewEvent{Type: "large", Data: bytes.Repeat([]byte("1"), 1<<20)})
 			expect.NoError(w.t, err)
 		}
-		expect.Equal(w.t, len(w.pass(time.Second)), 61)
+		expect.Equal(w.t, len(w.pass(time.Second)), 12) // a fifth of the 64 MiB for large data
 		w.webhook("well", strict)
 		w.publish("small")
-		w.expect(time.Second, "small@1s")
-		expect.Equal(w.t, len(w.pass(time.Minute)), 10)
+		w.expect(time.Second, "small@1s small@1s")
+		expect.Equal(w.t, len(w.pass(time.Minute)), 58)
 	})
 }
 

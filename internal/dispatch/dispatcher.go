@@ -16,8 +16,10 @@ package dispatch
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/destination"
@@ -34,6 +36,8 @@ type Options struct {
 	Log          *slog.Logger
 	Metrics      *telemetry.Metrics
 	Traces       *telemetry.Traces
+	// Memory is the bytes that sending may take, and Sockets how many it may have open. Zero is the default.
+	Memory, Sockets int64
 	// Leases is nil outside a cluster.
 	Leases *Leases
 	// PollInterval is a second if zero.
@@ -43,13 +47,18 @@ type Options struct {
 // Dispatcher sends the deliveries that are due.
 type Dispatcher struct {
 	Options
-	slots *slots
-	hints chan struct{} // that another node has committed
+	budget   budget
+	payloads *payloads
+	hints    chan struct{} // that another node has committed
 	// starting ends when no new attempt may start.
 	starting      context.Context
 	stopStarting  context.CancelFunc
 	running       sync.WaitGroup
-	pollIsFailing bool
+	pollIsFailing atomic.Bool
+	// stalledAt is when a request last failed for want of something on this node.
+	stalledAt atomic.Pointer[time.Time]
+	// heldBytes is how much each runner may keep of its backlog, as the runners now number.
+	heldBytes atomic.Int64
 
 	mu      sync.Mutex
 	runners map[int64]*runner
@@ -58,7 +67,8 @@ type Dispatcher struct {
 // New returns a dispatcher that hears of the store's commits.
 func New(options Options) *Dispatcher {
 	options.PollInterval = cmp.Or(options.PollInterval, time.Second)
-	d := &Dispatcher{Options: options, slots: newSlots(), hints: make(chan struct{}, 1), runners: map[int64]*runner{}}
+	d := &Dispatcher{Options: options, budget: newBudget(options.Memory, options.Sockets), hints: make(chan struct{}, 1), runners: map[int64]*runner{}}
+	d.payloads = &payloads{store: options.Store, memory: d.budget.largeData, byRef: map[int64]*payload{}}
 	d.starting, d.stopStarting = context.WithCancel(context.Background())
 	options.Store.Listen(func(commit *store.Commit) {
 		if d.notify(commit.Queues); commit.Elsewhere {
@@ -102,11 +112,31 @@ func (d *Dispatcher) Run(ctx context.Context) {
 
 func (d *Dispatcher) poll(ctx context.Context) {
 	due, err := d.Store.DueQueues(ctx, time.Now().Add(d.PollInterval))
-	if err != nil && ctx.Err() == nil && !d.pollIsFailing {
+	if wasFailing := d.pollIsFailing.Swap(err != nil); err != nil && ctx.Err() == nil && !wasFailing {
 		d.Log.Error("cannot look for due deliveries; will keep trying", "error", err)
 	}
-	d.pollIsFailing = err != nil
 	d.notify(due)
+}
+
+// Check says why this node cannot send, if it cannot.
+func (d *Dispatcher) Check() error {
+	switch stalledAt := d.stalledAt.Load(); {
+	case d.pollIsFailing.Load():
+		return errors.New("it cannot read the queues")
+	case !d.Leases.areFresh():
+		return errors.New("it cannot renew its lease")
+	case stalledAt != nil && time.Since(*stalledAt) < 3*errorPause:
+		return errors.New("it is short of files, ports or memory")
+	}
+	return nil
+}
+
+// stalled logs once for each spell of failures.
+func (d *Dispatcher) stalled(reason string) {
+	d.Metrics.SendStalled()
+	if last := d.stalledAt.Swap(new(time.Now())); last == nil || time.Since(*last) > time.Minute {
+		d.Log.Error("cannot send; no attempt is spent, and it will keep trying", "error", reason)
+	}
 }
 
 // linger is how long a runner waits rather than ending. It is longer than the
@@ -120,11 +150,12 @@ func (d *Dispatcher) notify(changes []store.QueueChange) {
 	for i := range changes {
 		change := &changes[i]
 		if running := d.runners[change.WebhookRef]; running != nil {
-			running.mailbox.put(change)
+			running.mailbox.put(change, int(d.heldBytes.Load()))
 		} else if !change.DueAt.IsZero() && change.DueAt.Before(soon) && d.starting.Err() == nil {
 			if lease, ours := d.Leases.enter(change.WebhookRef); ours {
 				started := newRunner(d, lease, change.OrgID, change.WebhookRef)
 				d.runners[change.WebhookRef] = started
+				d.shareLookahead()
 				d.running.Go(started.run)
 			}
 		}
@@ -139,6 +170,11 @@ func (d *Dispatcher) retire(r *runner) bool {
 		return false
 	}
 	delete(d.runners, r.webhookRef)
+	d.shareLookahead()
 	r.lease.exit()
 	return true
+}
+
+func (d *Dispatcher) shareLookahead() {
+	d.heldBytes.Store(min(maxHeldBytes, 1+d.budget.lookaheadBytes/int64(1+len(d.runners))))
 }

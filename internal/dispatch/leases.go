@@ -83,6 +83,9 @@ func (l *Leases) Outlast(span time.Duration) bool {
 	return l == nil || time.Until(*l.validUntil.Load()) > span
 }
 
+// areFresh reports whether an attempt in any profile could start now.
+func (l *Leases) areFresh() bool { return l == nil || l.Outlast(l.length-leaseSlack+leaseMargin) }
+
 // keep beats until stop closes. Once leaving ends it gives partitions up as they drain.
 func (l *Leases) keep(leaving context.Context, stop <-chan struct{}) {
 	ticker := time.NewTicker(beatInterval)

@@ -10,7 +10,7 @@ import (
 
 // minRoom is how many jobs are held for a receiver that has not just succeeded.
 // Each success adds one, so memory goes to the queues that move.
-const minRoom = 4
+const minRoom = 16
 
 // rereadAfter bounds the delay when an update is lost, as it is with a commit whose answer never came.
 const rereadAfter = 10 * time.Second
@@ -25,7 +25,7 @@ type lookahead struct {
 	readAt      time.Time
 
 	ready []store.Job
-	// blocked are due, but their lane has a request in flight.
+	// blocked are due, but their lane has a request in flight, or their data is large and waits for room.
 	blocked []store.Job
 	// more means that the store may have due jobs behind the ready ones.
 	more    bool
@@ -84,7 +84,7 @@ func (l *lookahead) replace(backlog *store.Backlog, readAt time.Time) {
 	}
 }
 
-func (l *lookahead) absorb(updates updates) {
+func (l *lookahead) absorb(updates updates, maxBytes int) {
 	if l.stale = l.stale || updates.revision > l.webhook.Queue.Revision; l.stale || l.webhook.Queue.Status != hook.Enabled {
 		return
 	}
@@ -99,7 +99,7 @@ func (l *lookahead) absorb(updates updates) {
 		if job.Delivery.Sequence <= queue.LastSequence {
 			continue
 		}
-		if l.more || job.Delivery.Sequence != queue.LastSequence+1 || len(l.ready) >= l.room || bytes >= maxHeldBytes {
+		if l.more || job.Delivery.Sequence != queue.LastSequence+1 || len(l.ready) >= l.room || bytes >= maxBytes {
 			break
 		}
 		if queue.LastSequence++; !job.Delivery.AwaitsMark() && !l.waiting[l.laneOf(&job)] {
@@ -115,15 +115,15 @@ func (l *lookahead) laneOf(job *store.Job) hook.Lane {
 	return l.webhook.Ordering.Lane(job.Delivery.ID, job.Event.Object)
 }
 
-// next returns the job to send next, if any, setting aside those whose lane is busy.
-func (l *lookahead) next() *store.Job {
+// next returns the job to send next, if any. It sets aside those whose lane is busy, and with skipLarge those whose data is not here.
+func (l *lookahead) next(skipLarge bool) *store.Job {
 	for ; len(l.ready) > 0; l.dropNext() {
 		job := &l.ready[0]
-		lane, busy := l.laneOf(job), false
+		lane, waits := l.laneOf(job), skipLarge && job.Event.Data == nil
 		for _, other := range l.inFlight {
-			busy = busy || other == lane
+			waits = waits || other == lane
 		}
-		if !busy {
+		if !waits {
 			return job
 		}
 		if len(l.blocked) >= maxHeldJobs {
@@ -133,6 +133,8 @@ func (l *lookahead) next() *store.Job {
 	}
 	return nil
 }
+
+func (l *lookahead) unblock() { l.ready, l.blocked = slices.Insert(l.ready, 0, l.blocked...), nil }
 
 func (l *lookahead) dropNext() {
 	l.ready[0] = store.Job{} // lets its event be freed
@@ -152,7 +154,7 @@ func (l *lookahead) begin(now time.Time) store.Job {
 func (l *lookahead) settle(result *result) {
 	lane := l.inFlight[result.deliveryID]
 	delete(l.inFlight, result.deliveryID)
-	l.ready, l.blocked = slices.Insert(l.ready, 0, l.blocked...), nil
+	l.unblock()
 	if result.recorded == nil {
 		l.stale = true
 		return

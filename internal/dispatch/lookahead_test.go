@@ -16,7 +16,7 @@ func TestAFreshDeliveryIsSentWithoutARead(t *testing.T) {
 		l := newLookahead()
 		l.replace(&store.Backlog{Webhook: &hook.Webhook{Ordering: ordering, MaxInFlight: 2, Queue: hook.Queue{Status: hook.Enabled, Revision: 1}}}, readAt)
 		job := store.Job{Delivery: hook.Delivery{Sequence: 1, LeadsLane: true}, Event: new(hook.Event)}
-		l.absorb(updates{revision: revision, asOf: later, lastSequence: 1, fresh: []store.Job{job}})
+		l.absorb(updates{revision: revision, asOf: later, lastSequence: 1, fresh: []store.Job{job}}, maxHeldBytes)
 		return &l
 	}
 	unchanged, changed := hearing(hook.Strict, 1), hearing(hook.Strict, 2)

@@ -33,14 +33,14 @@ type mailbox struct {
 	updates updates
 }
 
-func (m *mailbox) put(change *store.QueueChange) {
+func (m *mailbox) put(change *store.QueueChange, maxBytes int) {
 	m.mu.Lock()
 	m.updates.revision = max(m.updates.revision, change.Revision)
 	m.updates.asOf = hook.Latest(m.updates.asOf, change.AsOf)
 	m.updates.lastSequence = max(m.updates.lastSequence, change.LastSequence)
 	m.updates.unblocked = m.updates.unblocked || change.Unblocked
 	for _, job := range change.Fresh {
-		if len(m.updates.fresh) >= maxHeldJobs || m.updates.freshBytes >= maxHeldBytes {
+		if len(m.updates.fresh) >= maxHeldJobs || m.updates.freshBytes >= maxBytes {
 			break
 		}
 		m.updates.fresh = append(m.updates.fresh, job)

@@ -1,12 +1,15 @@
 package dispatch
 
 import (
+	"context"
 	"errors"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/destination"
+	"github.com/arauto-webhooks/arauto/internal/fair"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
+	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 const (
@@ -30,19 +33,28 @@ type runner struct {
 	lookahead
 	profile *profile.Profile
 	send    destination.Send
-	// sending is set while it counts as one of the webhooks with a request in flight.
+	// ctx charges its reads to its org, and ends when no attempt may start.
+	ctx context.Context
+	// first is its place among the webhooks with a request in flight, if sending is set.
+	first   fair.Grant
 	sending bool
+	// payload is the data of the next large job, from when it is asked for until that job starts.
+	payload       *payload
+	awaitsPayload bool
+	// processor is held, if signing is set, from before the last checks until a large job has been signed.
+	processor fair.Grant
+	signing   bool
 	// deleted ends the runner as soon as nothing is in flight.
 	deleted bool
 	// mayBeDue is set while the stored due time may be earlier than the next send.
 	mayBeDue bool
-	// restUntil keeps an attempt whose outcome can never be stored from being repeated at once.
+	// restUntil keeps a sending that left no record from being repeated at once.
 	restUntil time.Time
 }
 
 func newRunner(d *Dispatcher, lease *lease, orgID, webhookRef int64) *runner {
 	return &runner{
-		Dispatcher: d, lease: lease, orgID: orgID, webhookRef: webhookRef,
+		ctx: fair.With(d.starting, &fair.Account{OrgID: orgID}), Dispatcher: d, lease: lease, orgID: orgID, webhookRef: webhookRef,
 		mailbox: mailbox{signal: make(chan struct{}, 1)}, results: make(chan *result), lookahead: newLookahead(),
 	}
 }
@@ -50,12 +62,13 @@ func newRunner(d *Dispatcher, lease *lease, orgID, webhookRef int64) *runner {
 func (r *runner) run() {
 	timer := time.NewTimer(r.linger())
 	defer timer.Stop()
+	defer r.dropPayload()
 	for {
 		wakeAt := r.advance()
 		stopping := r.mustStop()
 		wait, idle := time.Until(wakeAt), false
 		if wakeAt.IsZero() || wait > r.linger() {
-			wait, idle = r.linger(), len(r.inFlight) == 0
+			wait, idle = r.linger(), len(r.inFlight) == 0 && r.payload == nil
 		}
 		if idle && !stopping {
 			r.park()
@@ -74,7 +87,14 @@ func (r *runner) run() {
 		if len(r.inFlight) == 0 {
 			stop = r.starting.Done()
 		}
+		var loaded <-chan struct{}
+		if r.awaitsPayload {
+			loaded = r.payload.loaded
+		}
 		select {
+		case <-loaded:
+			r.awaitsPayload = false
+			r.unblock()
 		case result := <-r.results:
 			r.finish(result)
 		case <-r.mailbox.signal:
@@ -90,9 +110,9 @@ func (r *runner) run() {
 // advance starts every attempt that may start now. It returns when to look again,
 // or zero if only an update or a result can change anything.
 func (r *runner) advance() time.Time {
-	defer r.releaseIfIdle()
+	defer r.releaseUnused()
 	for !r.mustStop() {
-		r.absorb(r.mailbox.take())
+		r.absorb(r.mailbox.take(), int(r.heldBytes.Load()))
 		if r.isFull() && !r.stale { // a change may have raised the cap
 			break
 		}
@@ -106,7 +126,10 @@ func (r *runner) advance() time.Time {
 			}
 			continue
 		}
-		job := r.next()
+		if r.awaitsPayload && r.webhook.Concurrency() == 1 {
+			break
+		}
+		job := r.next(r.awaitsPayload)
 		if job == nil {
 			if r.needsReading(now) {
 				continue
@@ -123,37 +146,75 @@ func (r *runner) advance() time.Time {
 			now = time.Now()
 		}
 		switch {
-		case r.stale:
+		case r.stale: // it is read again
 		case !r.Leases.Outlast(r.profile.Timeout + leaseMargin):
 			return now.Add(errorPause)
 		case r.mustStop(): // the lease may be a new one, without this partition
-		case len(r.inFlight) > 0:
-			release := r.slots.tryExtra(r.orgID, len(job.Event.Data))
-			if release == nil {
+		case !r.makeRoom(job): // it has waited, so anything may have changed
+		case len(r.inFlight) == 0:
+			r.start(now, fair.Grant{})
+		default:
+			extra, hasRoom := r.budget.extraRequests.TryAcquire(r.orgID, weightOf(job))
+			if !hasRoom {
 				return time.Time{} // one of its own results will make room
 			}
-			r.start(now, release)
-		case r.sending || r.slots.senders.TryAcquire(1):
-			r.sending = true
-			r.start(now, func() {})
-		default:
-			r.sending = r.slots.senders.Acquire(r.starting, 1) == nil // and then look again, since anything may have changed
+			r.start(now, extra)
 		}
 	}
 	return time.Time{}
 }
 
+// makeRoom reports whether the job has all that it needs. If not, it asks or waits for the next thing, always in the same order.
+func (r *runner) makeRoom(job *store.Job) bool {
+	isLarge := job.Event.Data == nil
+	switch {
+	case isLarge && (r.payload == nil || r.payload.ref != job.Event.Ref):
+		r.dropPayload()
+		r.payload, r.awaitsPayload = r.payloads.use(job.Event), true
+	case isLarge && r.payload.err != nil:
+		if !r.mustStop() && hook.CodeOf(r.payload.err) != hook.CodeNotFound {
+			r.Log.Error("cannot read an event's data", "org", r.orgID, "error", r.payload.err)
+		}
+		r.dropPayload()
+		r.stale, r.restUntil = true, time.Now().Add(errorPause)
+	case !r.sending:
+		if r.first, r.sending = r.budget.firstRequests.TryAcquire(r.orgID, weightOf(job)); r.sending {
+			return r.makeRoom(job)
+		}
+		var err error
+		r.first, err = r.budget.firstRequests.Acquire(r.ctx, r.orgID, weightOf(job))
+		r.sending = err == nil
+	case isLarge && !r.signing: // signing a megabyte for a hundred webhooks would take every processor
+		var err error
+		r.processor, err = r.budget.signing.Acquire(r.ctx, r.orgID, 1)
+		r.signing = err == nil
+	default:
+		return true
+	}
+	return false
+}
+
+func (r *runner) dropPayload() {
+	r.payload.release()
+	r.payload, r.awaitsPayload = nil, false
+}
+
 func (r *runner) mustStop() bool { return r.starting.Err() != nil || r.deleted || r.lease.hasEnded() }
 
-func (r *runner) releaseIfIdle() {
-	if r.sending && len(r.inFlight) == 0 {
+// releaseUnused gives back what the runner would otherwise hold while it waits.
+func (r *runner) releaseUnused() {
+	r.processor.Release()
+	if r.signing = false; len(r.inFlight) == 0 {
+		r.first.Release()
 		r.sending = false
-		r.slots.senders.Release(1)
+	}
+	if len(r.inFlight) == 0 && !r.awaitsPayload || r.mustStop() {
+		r.dropPayload()
 	}
 }
 
 func (r *runner) read(now time.Time) error {
-	backlog, err := r.Store.Backlog(r.starting, r.webhookRef, r.room, r.taken())
+	backlog, err := r.Store.Backlog(r.ctx, r.webhookRef, r.room, int(r.heldBytes.Load()), r.taken())
 	if err == nil {
 		var profileErr error
 		r.send, err = r.Destinations.Open(backlog.Webhook)
@@ -171,7 +232,7 @@ func (r *runner) read(now time.Time) error {
 
 // confirm checks that nobody has changed the webhook, which is cheaper than reading it again.
 func (r *runner) confirm(now time.Time) error {
-	revision, err := r.Store.Revision(r.starting, r.webhookRef)
+	revision, err := r.Store.Revision(r.ctx, r.webhookRef)
 	if err != nil {
 		return r.failed(err)
 	}
@@ -188,28 +249,37 @@ func (r *runner) failed(err error) error {
 }
 
 // start takes a now from before the lease was checked, so that no pause since can carry the attempt past the lease.
-func (r *runner) start(now time.Time, release func()) {
+func (r *runner) start(now time.Time, extra fair.Grant) {
 	webhook := *r.webhook // the runner goes on changing its own
 	attempt := &attempt{
 		Dispatcher: r.Dispatcher, job: r.begin(now), webhook: &webhook, profile: r.profile, send: r.send,
 		fence: r.lease.currentFence(), grantedAt: now,
 	}
+	if attempt.job.Event.Data == nil {
+		event := *attempt.job.Event
+		event.Data = r.payload.data
+		attempt.job.Event, attempt.payload, r.payload = &event, r.payload, nil
+	}
+	attempt.processor, r.processor, r.signing = r.processor, fair.Grant{}, false
 	if r.webhook.Ordering.HasOneLane() { // it has nothing else to do meanwhile, and a new goroutine would have to grow its stack
 		r.finish(attempt.run())
 		return
 	}
 	go func() {
 		result := attempt.run()
-		release()
+		extra.Release()
 		r.results <- result
 	}()
 }
 
 func (r *runner) finish(result *result) {
-	if r.settle(result); result.unstorable {
-		r.restUntil = time.Now().Add(unstorablePause)
+	if r.settle(result); result.rest > 0 {
+		r.restUntil = time.Now().Add(result.rest)
 	}
-	r.releaseIfIdle()
+	if len(r.inFlight) == 0 { // so that webhooks that wait for a place get one
+		r.first.Release()
+		r.sending = false
+	}
 	r.mayBeDue = result.recorded == nil || isPolled(&result.recorded.Queue)
 }
 
@@ -220,7 +290,7 @@ func (r *runner) park() {
 	if !r.mayBeDue || r.deleted {
 		return
 	}
-	if err := r.Store.Park(r.starting, r.orgID, r.webhookRef); err != nil {
+	if err := r.Store.Park(r.ctx, r.orgID, r.webhookRef); err != nil {
 		_ = r.failed(err)
 	}
 	r.mayBeDue = false

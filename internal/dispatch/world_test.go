@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/netip"
 	"path/filepath"
@@ -40,12 +41,14 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // world is the real store, dispatcher, HTTP client and HTTP server on synctest's clock.
 type world struct {
-	t        *testing.T
-	store    *store.Store
-	services *service.Services
-	caller   *service.Caller
-	start    time.Time
-	network  *pipes.Listener
+	t          *testing.T
+	store      *store.Store
+	services   *service.Services
+	caller     *service.Caller
+	start      time.Time
+	network    *pipes.Listener
+	dial       guard.Dialer
+	dispatcher *dispatch.Dispatcher
 
 	path       string
 	key        *seal.Key
@@ -70,6 +73,7 @@ type arrival struct {
 func inWorld(t *testing.T, spec profile.Spec, test func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{t: t, start: time.Now(), network: pipes.Listen(), answer: func(http.ResponseWriter, arrival) {}, path: filepath.Join(t.TempDir(), "db")}
+		w.dial = w.network.Dial
 		var keyErr, err error
 		w.key, keyErr = seal.ParseKey(seal.NewKeyText())
 		w.profiles, err = profile.Compile(map[string]profile.Spec{"sursa": spec})
@@ -92,7 +96,10 @@ func (w *world) startSender() {
 	var err error
 	w.store, err = store.Open(w.t.Context(), store.Options{Path: w.path, MasterKey: w.key})
 	expect.NoError(w.t, err)
-	client := httppost.New(guard.Guard{AllowHTTP: true, Dial: w.network.Dial, Resolve: func(context.Context, string, string) ([]netip.Addr, error) {
+	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
+		return w.dial(ctx, network, address)
+	}
+	client := httppost.New(guard.Guard{AllowHTTP: true, Dial: dial, Resolve: func(context.Context, string, string) ([]netip.Addr, error) {
 		return []netip.Addr{netip.MustParseAddr("93.184.216.34")}, nil
 	}}, nil)
 	log, metrics := slog.New(slog.DiscardHandler), telemetry.NewMetrics()
@@ -101,6 +108,7 @@ func (w *world) startSender() {
 	dispatcher := dispatch.New(dispatch.Options{
 		Store: w.store, Profiles: w.profiles, Destinations: destination.Kinds{HTTP: client}, Metrics: metrics, Log: log, PollInterval: time.Minute,
 	})
+	w.dispatcher = dispatcher
 	ctx, stop := context.WithCancel(w.t.Context())
 	var running sync.WaitGroup
 	running.Go(func() { dispatcher.Run(ctx) })

@@ -13,17 +13,8 @@ import (
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
-	"cel.dev/cel-go/interpreter"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
-)
-
-// Costs are in CEL's units, of which a comparison takes about three.
-const (
-	maxCost = 10_000
-	// Once the filters that look at one event have cost maxEventCost, each further one may cost smallCost.
-	maxEventCost, smallCost = 50_000, 300
-	maxRegexSize            = 500
 )
 
 // CEL has a "type" of its own, which a name in the container goes before.
@@ -41,7 +32,13 @@ func Compile(expression string) (*Filter, error) {
 	if err != nil {
 		return nil, err
 	}
-	tree, issues := env.Compile(expression)
+	tree, issues := env.Parse(expression)
+	if issues.Err() == nil {
+		if err := checkGrowth(tree.NativeRep()); err != nil {
+			return nil, err
+		}
+		tree, issues = env.Check(tree)
+	}
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
 		return nil, invalidAt(first.Location, strings.TrimSuffix(first.Message, " (in container 'event')"))
@@ -52,11 +49,11 @@ func Compile(expression string) (*Filter, error) {
 	if err := checkArithmetic(tree.NativeRep()); err != nil {
 		return nil, err
 	}
-	full, err := env.Program(tree, cel.CostLimit(maxCost), cel.OptimizeRegex(interpreter.MatchesRegexOptimization))
+	full, err := env.Program(tree, limitedTo(maxCost)...)
 	if err != nil {
 		return nil, hook.Invalid("filter", "%s", hook.Printable(err.Error(), hook.MaxNameBytes))
 	}
-	small, err := env.Program(tree, cel.CostLimit(smallCost), cel.OptimizeRegex(interpreter.MatchesRegexOptimization))
+	small, err := env.Program(tree, limitedTo(smallCost)...)
 	return &Filter{full, small}, err
 }
 
@@ -75,6 +72,18 @@ func checkArithmetic(tree *ast.AST) error {
 		if slices.Contains(arithmetic, call.FunctionName()) && has(types.DynKind) && (has(types.IntKind) || call.FunctionName() == operators.Modulo) {
 			return invalidAt(tree.SourceInfo().GetStartLocation(node.ID()), "numbers in data are doubles; write data.x * 2.0, or int(data.x) * 2")
 		}
+	}
+	return nil
+}
+
+// checkGrowth refuses many loops that build maps. Each can double the size of the result's type, which the checker would take for ever to write out.
+func checkGrowth(tree *ast.AST) error {
+	const most = 8
+	builds := ast.MatchDescendants(ast.NavigateAST(tree), func(node ast.NavigableExpr) bool {
+		return node.Kind() == ast.ComprehensionKind && len(ast.MatchDescendants(node, ast.KindMatcher(ast.MapKind))) > 0
+	})
+	if len(builds) > most {
+		return invalidAt(tree.SourceInfo().GetStartLocation(builds[most].ID()), "builds maps in more than 8 loops")
 	}
 	return nil
 }

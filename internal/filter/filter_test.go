@@ -1,6 +1,7 @@
 package filter_test
 
 import (
+	"context"
 	"strings"
 	"testing"
 
@@ -13,7 +14,7 @@ func judge(t *testing.T, expression, data string) filter.Verdict {
 	t.Helper()
 	compiled, err := filter.Compile(expression)
 	expect.NoError(t, err)
-	return compiled.Judge(filter.NewSubject(&hook.Event{Data: []byte(data)}))
+	return compiled.Judge(t.Context(), filter.NewSubject(&hook.Event{Data: []byte(data)}))
 }
 
 func TestNumbersAreExactAndPrintAsInJSON(t *testing.T) {
@@ -55,7 +56,7 @@ func TestCostlyFiltersLeaveACheapOneItsSay(t *testing.T) {
 	judge := func(expression string) filter.Verdict {
 		compiled, err := filter.Compile(expression)
 		expect.NoError(t, err)
-		return compiled.Judge(subject)
+		return compiled.Judge(t.Context(), subject)
 	}
 	const costly = "data.items.exists(item, item == 2)"
 	expect.Equal(t, judge(costly), filter.Verdict{})
@@ -65,4 +66,33 @@ func TestCostlyFiltersLeaveACheapOneItsSay(t *testing.T) {
 	expect.Equal(t, judge(costly).Matches, true)
 	expect.Error(t, judge(costly).Err, "costs too much")
 	expect.Equal(t, judge(`data.region == "eu"`), filter.Verdict{})
+}
+
+func TestCostGoesByTheBytesThatAFilterTouches(t *testing.T) {
+	text := func(length int) string {
+		return `{"s":"` + strings.Repeat("ab", length/2) + `","l":[` + strings.Repeat("0,", 99) + `0]}`
+	}
+	for _, expression := range []string{
+		"data.l.exists(x, size(data.s) == -1)", "[data.s].exists(s, data.l.exists(x, size(s) == -1))", "[data.s].exists(s, data.l.exists(x, s + s == 'x'))",
+		`data.s.matches("(a|b|ab)*a[ab]{200}c1")`, `data.s.matches("[ab]{200}" + "c")`, "data.l.exists(x, [data.s] != [data.s])",
+	} {
+		if short, long := judge(t, expression, text(20)), judge(t, expression, text(800_000)); short.Matches || short.Err != nil || !long.TooCostly {
+			t.Errorf("%s: on short text %+v, and on long %+v", expression, short, long)
+		}
+	}
+	expect.Equal(t, judge(t, "size(data.s) < 5", text(1_000_000)), filter.Verdict{})
+}
+
+func TestALoopStopsWithItsCaller(t *testing.T) {
+	compiled, err := filter.Compile("data.exists(x, x == 1)")
+	expect.NoError(t, err)
+	left, leave := context.WithCancel(t.Context())
+	leave()
+	subject := filter.NewSubject(&hook.Event{Data: []byte("[" + strings.Repeat("0,", 99) + "0]")})
+	expect.Equal(t, []bool{compiled.Judge(t.Context(), subject).TooCostly, compiled.Judge(left, subject).TooCostly}, []bool{false, true})
+}
+
+func TestAFilterWhoseTypeDoublesAgainAndAgainIsRefused(t *testing.T) {
+	_, err := filter.Compile("size([1]" + strings.Repeat(".map(x, {x: x})", 25) + ") > 0")
+	expect.Error(t, err, "more than 8 loops")
 }

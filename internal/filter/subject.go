@@ -2,6 +2,7 @@ package filter
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"regexp"
 	"sync"
@@ -33,7 +34,7 @@ func NewSubject(event *hook.Event) *Subject {
 	return s
 }
 
-// meter counts the values read from the data. CEL's own cost misses those that a comparison of two lists or maps reads.
+// meter counts the values, and the bytes, read from the data. CEL's own cost misses those that a comparison of two lists or maps reads.
 type meter struct {
 	count, limit uint64
 	// sawUint is set once a number from 2⁶³ to 2⁶⁴ is read. With round, it is read as a double.
@@ -41,8 +42,9 @@ type meter struct {
 }
 
 func (m *meter) NativeToValue(value any) ref.Val {
-	if m.count++; m.count > m.limit {
-		panic(interpreter.EvalCancelledError{Cause: interpreter.CostLimitExceeded}) // as CEL does, and Eval recovers
+	text, _ := value.(string)
+	if m.count += 1 + uint64(len(text))/bytesPerUnit; m.count > m.limit {
+		tooCostly()
 	}
 	switch value := value.(type) {
 	case map[string]any:
@@ -64,6 +66,8 @@ type Verdict struct {
 	Problem string
 	// Err is set for any problem but a missing field. Unlike Problem it quotes none of the event, so it may be logged.
 	Err error
+	// TooCostly says that it Matches only because the filter passed its limit.
+	TooCostly bool
 }
 
 // CEL's errors have no exported types, and may go on to quote the event.
@@ -76,29 +80,37 @@ func failed(matches bool, problem string) Verdict {
 	return Verdict{Matches: matches, Problem: problem, Err: errors.New(problem)}
 }
 
-func (s *Subject) evaluate(program cel.Program, reads meter) (ref.Val, error) {
+func (s *Subject) evaluate(ctx context.Context, program cel.Program, reads meter) (ref.Val, error) {
 	s.reads = reads
 	s.variables["data"] = func() ref.Val { return s.reads.NativeToValue(s.data()) } // CEL replaces this with its result
-	result, details, err := program.Eval(s.variables)
+	result, details, err := program.ContextEval(ctx, s.variables)
 	s.spent += max(s.reads.count, *cmp.Or(details.ActualCost(), new(uint64)))
 	return result, err
 }
 
 // Judge lets an event through if looking at it costs too much: one too many is better than one lost.
-func (f *Filter) Judge(subject *Subject) Verdict {
+// The verdict means nothing if ctx has ended.
+func (f *Filter) Judge(ctx context.Context, subject *Subject) Verdict {
+	ctx, cancel := context.WithTimeout(ctx, deadline)
+	defer cancel()
 	program, reads := f.full, meter{limit: maxCost}
 	if subject.spent > maxEventCost {
 		program, reads.limit = f.small, smallCost
 	}
-	result, err := subject.evaluate(program, reads)
+	result, err := subject.evaluate(ctx, program, reads)
 	// CEL has no arithmetic between a uint and a double, as in data.n / 2.0.
 	if err != nil && subject.reads.sawUint && !missingField.MatchString(err.Error()) {
 		reads.round = true
-		result, err = subject.evaluate(program, reads)
+		result, err = subject.evaluate(ctx, program, reads)
 	}
 	switch _, cancelled := errors.AsType[interpreter.EvalCancelledError](err); {
-	case cancelled:
-		return failed(true, "the filter costs too much on this event, which is sent unfiltered")
+	case cancelled, errors.Is(err, interpreter.InterruptError{}):
+		if !cancelled {
+			subject.spent += maxEventCost
+		}
+		verdict := failed(true, "the filter costs too much on this event, which is sent unfiltered")
+		verdict.TooCostly = true
+		return verdict
 	case err != nil:
 		verdict := Verdict{Problem: hook.Printable(err.Error(), hook.MaxNameBytes)}
 		if !missingField.MatchString(verdict.Problem) {

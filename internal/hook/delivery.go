@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -78,8 +79,30 @@ func (d *Delivery) Finish(status DeliveryStatus, now time.Time) {
 type Message struct {
 	// Header has the names as they were written, since some receivers mind their case.
 	Header map[string][]string
-	Body   []byte
+	Body   Body
 }
+
+// Body is bytes in parts, so that an event's data is in memory once however many messages carry it.
+type Body [][]byte
+
+// Bytes returns the body in one piece, which must not be changed.
+func (b Body) Bytes() []byte {
+	if len(b) == 1 {
+		return b[0]
+	}
+	return slices.Concat(b...)
+}
+
+// Len is the number of bytes.
+func (b Body) Len() (length int) {
+	for _, part := range b {
+		length += len(part)
+	}
+	return length
+}
+
+// OwnFault is the Fault of a sending that failed for want of something on this node. It is no attempt, and is never recorded.
+const OwnFault = "own"
 
 // Attempt is one sending of a delivery and what came of it.
 type Attempt struct {

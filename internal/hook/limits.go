@@ -12,6 +12,7 @@ const (
 	MaxWebhooksPerOrg    = 100
 	MaxKeysPerOrg        = 100
 	MaxLongPollsPerOrg   = 100
+	MaxRequestsPerOrg    = 256
 	MaxPatterns          = 1000
 	MaxURLBytes          = 2048
 	MaxNameBytes         = 255

@@ -14,21 +14,20 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// errNewFilter hands a publish back from the writer, which has met a filter that the publisher did not run.
+// errNewFilter hands a publish back from the committer, which has met a filter that the publisher did not run.
 var errNewFilter = errors.New("a filter has not seen the event")
 
 // filters runs webhooks' filters. A publisher runs those that its org had when last read, and the
 // writer checks under the org's lock that no verdict is missing. So a stale cache costs time, and never a wrong delivery.
 type filters struct {
 	Options
-	// byOrg holds only orgs that have a filter. An entry is dropped once the writer sees another revision.
+	// byOrg holds only orgs that have a filter. An entry is dropped once the committer sees another revision.
 	byOrg *lru.Cache[int64, *orgFilters]
 	// compiled is by a filter's text, and so cannot go stale.
 	compiled *lru.Cache[string, *filter.Filter]
 }
 
 type orgFilters struct {
-	// mu keeps an org's filters to one processor.
 	mu            sync.Mutex
 	subscriptions *store.Subscriptions
 	warnedAt      time.Time
@@ -79,16 +78,15 @@ func (f *filters) judge(ctx context.Context, events []hook.Event, known map[int6
 	all := make([]verdicts, len(events))
 	for i := range events {
 		if org := known[events[i].OrgID]; org != nil {
-			if err := ctx.Err(); err != nil {
-				return nil, unavailable(err)
+			if err := f.Processors.RunFor(ctx, events[i].OrgID, func() { all[i] = f.judgeOne(ctx, org, &events[i]) }); err != nil {
+				return nil, err
 			}
-			all[i] = f.judgeOne(org, &events[i])
 		}
 	}
 	return all, nil
 }
 
-func (f *filters) judgeOne(org *orgFilters, event *hook.Event) verdicts {
+func (f *filters) judgeOne(ctx context.Context, org *orgFilters, event *hook.Event) verdicts {
 	org.mu.Lock()
 	defer org.mu.Unlock()
 	judged, subject := verdicts{}, filter.NewSubject(event)
@@ -96,7 +94,10 @@ func (f *filters) judgeOne(org *orgFilters, event *hook.Event) verdicts {
 		if _, done := judged[subscription.Filter]; done || !hasFilter(subscription) {
 			continue
 		}
-		verdict := f.run(subscription.Filter, subject)
+		verdict := f.run(ctx, subscription.Filter, subject)
+		if ctx.Err() != nil { // the publish ends at the gate
+			break
+		}
 		if judged[subscription.Filter] = verdict.Matches; verdict.Err == nil {
 			continue
 		}
@@ -108,7 +109,7 @@ func (f *filters) judgeOne(org *orgFilters, event *hook.Event) verdicts {
 	return judged
 }
 
-func (f *filters) run(expression string, subject *filter.Subject) filter.Verdict {
+func (f *filters) run(ctx context.Context, expression string, subject *filter.Subject) filter.Verdict {
 	compiled, found := f.compiled.Get(expression)
 	if !found {
 		var err error
@@ -117,10 +118,10 @@ func (f *filters) run(expression string, subject *filter.Subject) filter.Verdict
 		}
 		f.compiled.Add(expression, compiled)
 	}
-	return compiled.Judge(subject)
+	return compiled.Judge(ctx, subject)
 }
 
-// route runs in the writer, and returns the subscriptions that an event is owed to.
+// route runs in the committer, and returns the subscriptions that an event is owed to.
 func (f *filters) route(event *hook.Event, judged verdicts, current *store.Subscriptions) (owedTo []*store.Subscription, _ error) {
 	if judged != nil {
 		if org, found := f.byOrg.Peek(event.OrgID); found && org.subscriptions.Revision < current.Revision {

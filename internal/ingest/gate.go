@@ -1,20 +1,20 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
+	"github.com/arauto-webhooks/arauto/internal/fair"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
 // Publishes are weighed in bytes, with a floor for the rows that even a tiny event costs.
 const (
 	eventWeight = 2 << 10
-	// orgShare is how much of one org's may be in the store's hands at once: about twenty events of 1 KiB, or one larger publish.
+	// orgShare is how much of one org's may be in the store's hands at once: about twenty events of 1 KiB, and one larger publish.
 	// A strict lane moves once for each commit, so commits must stay short for the others while one org floods.
 	orgShare = 64 << 10
 	// classShare is how much may be there of all small publishes, and again of all that are larger than half an org's share.
@@ -25,7 +25,7 @@ const (
 	maxWeight = 128 << 20
 )
 
-// load is what a publish asks of the writer. It counts against the first of its orgs.
+// load is what a publish asks of the committer. It counts against the first of its orgs.
 type load struct {
 	orgIDs []int64
 	weight int64
@@ -43,82 +43,85 @@ func loadOf(events []hook.Event) (l load) {
 
 // gate decides which publishes go to the store now, which wait, and which are refused.
 type gate struct {
-	small, large *semaphore.Weighted
+	small, large *fair.Pool
 
 	mu     sync.Mutex
 	weight int64
-	orgs   map[int64]*orgGate
-}
-
-// orgGate lasts as long as the org has a publish in the gate.
-type orgGate struct {
-	share     *semaphore.Weighted
-	publishes int
+	// publishes counts, by org, those that wait or are in the store.
+	publishes map[int64]int
+	// smallAt is when an org last had a small publish in the store, and smallOrg which. No large one goes in before largeAfter.
+	smallAt, largeAfter time.Time
+	smallOrg            int64
 }
 
 func newGate() *gate {
-	return &gate{small: semaphore.NewWeighted(classShare), large: semaphore.NewWeighted(classShare), orgs: map[int64]*orgGate{}}
+	return &gate{
+		small:     fair.NewPool(fair.Limits{Capacity: classShare, Most: orgShare}),
+		large:     fair.NewPool(fair.Limits{Capacity: classShare, Most: 1, Minimum: classShare / 2}),
+		publishes: map[int64]int{},
+	}
 }
 
 // enter waits until a publish may go to the store. It calls flooding if the org asks for more than its share.
 func (g *gate) enter(ctx context.Context, l load, commitTime time.Duration, flooding func()) (leave func(), err error) {
-	org := g.join(l)
-	if org == nil {
-		return nil, unavailable(nil)
+	orgID := l.orgIDs[0]
+	publishes, admitted := g.count(orgID, l.weight)
+	if !admitted {
+		return nil, fair.Overloaded(nil)
 	}
-	// A share grows with the time that a commit takes, so that a slow disk does not throttle an org.
-	orgCost := min(orgShare, l.weight/int64(len(l.orgIDs))/max(1, commitTime.Milliseconds()/2))
-	class, classCost := g.small, min(l.weight, classShare/2)
-	if l.weight > orgShare/2 {
-		class = g.large
-	}
-
-	hasShare := org.share.TryAcquire(orgCost)
-	if len(l.orgIDs) == 1 && (!hasShare || l.weight > floodWeight) {
+	if len(l.orgIDs) == 1 && (publishes > 1 && int64(publishes)*l.weight > orgShare || l.weight > floodWeight) {
 		flooding()
 	}
-	if !hasShare {
-		err = org.share.Acquire(ctx, orgCost)
+	// A share grows with the time that a commit takes, so that a slow disk does not throttle an org.
+	pool, cost := g.small, max(1, l.weight/max(1, commitTime.Milliseconds()/2))
+	if cost > orgShare/2 {
+		pool, cost = g.large, min(l.weight, classShare/2)
 	}
-	if err == nil {
-		if err = class.Acquire(ctx, classCost); err != nil {
-			org.share.Release(orgCost)
-		}
+	grant, err := pool.Acquire(ctx, orgID, cost)
+	if pool == g.large {
+		time.Sleep(g.untilLarge())
+	}
+	enteredAt := time.Now()
+	leave = func() {
+		g.pace(orgID, pool == g.large, time.Since(enteredAt))
+		grant.Release()
+		g.count(orgID, -l.weight)
 	}
 	if err != nil {
-		g.part(l)
-		return nil, unavailable(err)
+		leave()
 	}
-	return func() {
-		class.Release(classCost)
-		org.share.Release(orgCost)
-		g.part(l)
-	}, nil
+	return leave, err
 }
 
-// join returns nil if too much is waiting.
-func (g *gate) join(l load) *orgGate {
+// pace has large publishes, which cannot be split, rest for twice as long as they took while another org
+// is publishing small ones. Its lanes then get several short commits between the long ones.
+func (g *gate) pace(orgID int64, isLarge bool, took time.Duration) {
+	const lately, longestRest = 250 * time.Millisecond, 100 * time.Millisecond
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	org := g.orgs[l.orgIDs[0]]
-	if weight := g.weight + l.weight; weight > maxWeight || org != nil && weight > maxWeight*3/4 {
-		return nil
+	if now := time.Now(); !isLarge {
+		g.smallAt, g.smallOrg = now, orgID
+	} else if g.smallOrg != orgID && now.Sub(g.smallAt) < lately {
+		g.largeAfter = now.Add(min(2*took, longestRest))
 	}
-	if org == nil {
-		org = &orgGate{share: semaphore.NewWeighted(orgShare)}
-		g.orgs[l.orgIDs[0]] = org
-	}
-	g.weight += l.weight
-	org.publishes++
-	return org
 }
 
-func (g *gate) part(l load) {
+func (g *gate) untilLarge() time.Duration {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.weight -= l.weight
-	org := g.orgs[l.orgIDs[0]]
-	if org.publishes--; org.publishes == 0 {
-		delete(g.orgs, l.orgIDs[0])
+	return time.Until(g.largeAfter)
+}
+
+// count adds a publish, unless too much is waiting. A negative weight takes one away.
+func (g *gate) count(orgID, weight int64) (publishes int, admitted bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if total := g.weight + weight; weight > 0 && (total > maxWeight || g.publishes[orgID] > 0 && total > maxWeight*3/4) {
+		return 0, false
 	}
+	g.weight += weight
+	if g.publishes[orgID] += cmp.Compare(weight, 0); g.publishes[orgID] == 0 {
+		delete(g.publishes, orgID)
+	}
+	return g.publishes[orgID], true
 }

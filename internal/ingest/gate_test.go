@@ -28,7 +28,7 @@ func inCrowd(t *testing.T, test func(*testing.T, *crowd)) {
 		test(t, c)
 		cancel()
 		synctest.Wait()
-		expect.Equal(t, []int64{c.weight, int64(len(c.orgs))}, []int64{0, 0})
+		expect.Equal(t, []int64{c.weight, int64(len(c.publishes))}, []int64{0, 0})
 	})
 }
 
@@ -61,7 +61,7 @@ func TestAFloodingOrgHoldsNoOtherBack(t *testing.T) {
 		c.arrive(3, 4, 2*floodWeight, 0)
 		c.arrive(1, 5, orgShare/16, 0)
 		expect.Equal(t, c.passed, map[int64]int{1: 16, 2: 80, 3: 1, 4: 1, 5: 1})
-		expect.Equal(t, c.flooded, map[int64]int{1: 84, 2: 20, 3: 3, 4: 3})
+		expect.Equal(t, c.flooded, map[int64]int{1: 84, 2: 84, 3: 3, 4: 3})
 	})
 }
 
@@ -78,4 +78,21 @@ func TestAFullGateKeepsRoomForQuietOrgs(t *testing.T) {
 func TestALoadNamesEachOrgOnce(t *testing.T) {
 	l := loadOf(slices.Repeat([]hook.Event{{OrgID: 2, Data: []byte("12")}, {OrgID: 1}}, 2))
 	expect.Equal(t, append(l.orgIDs, l.weight), []int64{2, 1, 4*eventWeight + 4})
+}
+
+func TestLargePublishesRestOnlyWhileAnotherOrgPublishesSmallOnes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate()
+		publish := func(orgID, weight int64) (waited time.Duration) {
+			began := time.Now()
+			leave, err := g.enter(t.Context(), load{orgIDs: []int64{orgID}, weight: weight}, 0, func() {})
+			expect.NoError(t, err)
+			defer leave()
+			defer time.Sleep(10 * time.Millisecond)
+			return time.Since(began)
+		}
+		const large, small = floodWeight, eventWeight
+		expect.Equal(t, []time.Duration{publish(1, large), publish(1, large), publish(2, small), publish(1, large), publish(3, large), publish(2, small)},
+			[]time.Duration{0, 0, 0, 0, 20 * time.Millisecond, 0})
+	})
 }

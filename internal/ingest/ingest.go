@@ -1,7 +1,7 @@
 // Package ingest takes valid events as far as "these deliveries are owed". It checks schemas,
-// runs filters, shares the store's writer fairly between orgs, and refuses work when too much is waiting.
+// runs filters, shares the store's committer fairly between orgs, and refuses work when too much is waiting.
 //
-// Schemas and filters run on the publisher's goroutine and never in the writer, for which all orgs wait.
+// Schemas and filters run on the publisher's goroutine and never in the committer, for which all orgs wait.
 package ingest
 
 import (
@@ -10,17 +10,22 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/fair"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/schema"
 	"github.com/arauto-webhooks/arauto/internal/store"
 	"github.com/arauto-webhooks/arauto/internal/telemetry"
 )
 
+// commitTimeout is how long a publisher waits for the store before it is told to try again.
+const commitTimeout = 4 * time.Second
+
 // Options are what an Ingester works with.
 type Options struct {
-	Store   *store.Store
-	Log     *slog.Logger
-	Metrics *telemetry.Metrics
+	Store      *store.Store
+	Log        *slog.Logger
+	Metrics    *telemetry.Metrics
+	Processors *fair.Pool
 	// APIVersion is for the events that have none.
 	APIVersion string
 }
@@ -53,8 +58,10 @@ func (in *Ingester) Publish(ctx context.Context, request Request) ([]hook.Receip
 	// A violation waits for the store, which knows whether the event was accepted before its schema changed.
 	violations := make([]error, len(request.Events))
 	for i := range request.Events {
-		if enforced := request.Schemas[request.Events[i].Type]; enforced != nil {
-			violations[i] = enforced.Check("data", request.Events[i].Data)
+		if event := &request.Events[i]; request.Schemas[event.Type] != nil {
+			if err := in.Processors.RunFor(ctx, event.OrgID, func() { violations[i] = request.Schemas[event.Type].Check("data", event.Data) }); err != nil {
+				return nil, err
+			}
 		}
 	}
 	load := loadOf(request.Events)
@@ -82,14 +89,12 @@ func (in *Ingester) Publish(ctx context.Context, request Request) ([]hook.Receip
 }
 
 func (in *Ingester) commit(ctx context.Context, load load, publication store.Publication) ([]hook.Receipt, error) {
+	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
+	defer cancel()
 	leave, err := in.gate.enter(ctx, load, in.Store.CommitTime(), func() { in.Store.Isolate(load.orgIDs[0], time.Second) })
 	if err != nil {
 		return nil, err
 	}
 	defer leave()
 	return in.Store.Publish(ctx, publication)
-}
-
-func unavailable(cause error) error {
-	return &hook.Error{Code: hook.CodeUnavailable, Message: "the server is overloaded; try again", RetryAfter: time.Second, Cause: cause}
 }

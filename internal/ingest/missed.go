@@ -33,17 +33,24 @@ func (in *Ingester) passing(ctx context.Context, expression string, eventRefs []
 	const pageEvents = 64
 	for len(eventRefs) > 0 {
 		page, err := store.Read(ctx, in.Store, func(tx *store.Tx) ([]*hook.Event, error) {
-			return tx.EventsAt(eventRefs[:min(len(eventRefs), pageEvents)], hook.MaxPageBytes)
+			return tx.EventsAt(eventRefs[:min(len(eventRefs), pageEvents)], hook.MaxDataBytes)
 		})
 		if err != nil {
 			return nil, err
 		}
 		for _, event := range page {
-			if event != nil && in.filters.run(expression, filter.NewSubject(event)).Matches {
+			if event == nil {
+				continue
+			}
+			var verdict filter.Verdict
+			if err := in.Processors.RunFor(ctx, event.OrgID, func() { verdict = in.filters.run(ctx, expression, filter.NewSubject(event)) }); err != nil {
+				return nil, err
+			}
+			if verdict.Matches {
 				passed = append(passed, event.Ref)
 			}
 		}
 		eventRefs = eventRefs[len(page):]
 	}
-	return passed, nil
+	return passed, ctx.Err()
 }

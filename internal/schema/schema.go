@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
@@ -16,21 +18,42 @@ import (
 )
 
 // Schema is a compiled JSON Schema, of draft 2020-12 unless it names another.
-type Schema struct{ compiled *jsonschema.Schema }
+// It is safe for concurrent use.
+type Schema struct{ checkers sync.Pool }
+
+// checker is for one check at a time, since the validator can pass its patterns no deadline.
+type checker struct {
+	compiled *jsonschema.Schema
+	deadline time.Time
+}
 
 // Compile reads valid JSON. A $ref may point only inside it.
 func Compile(text []byte) (*Schema, error) {
+	first, err := newChecker(text)
+	if err != nil {
+		return nil, err
+	}
+	s := new(Schema)
+	s.checkers.New = func() any {
+		another, _ := newChecker(text) // it has compiled before
+		return another
+	}
+	s.checkers.Put(first)
+	return s, nil
+}
+
+func newChecker(text []byte) (_ *checker, err error) {
+	c := new(checker)
 	const location = "arauto:///schema"
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft2020)
-	compiler.UseRegexpEngine(compilePattern)
+	compiler.UseRegexpEngine(func(source string) (jsonschema.Regexp, error) { return compilePattern(source, &c.deadline) })
 	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // the default one reads files
 	if err := compiler.AddResource(location, strictjson.Tree(text)); err != nil {
 		return nil, err
 	}
-	compiled, err := compiler.Compile(location)
-	if err == nil {
-		return &Schema{compiled}, nil
+	if c.compiled, err = compiler.Compile(location); err == nil {
+		return c, nil
 	}
 	if remote, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
 		return nil, hook.Invalid("schema", "refers to %q; a $ref may point only inside the schema", hook.Printable(remote.URL, hook.MaxNameBytes))
@@ -52,7 +75,10 @@ func (s *Schema) Check(field string, data []byte) (err error) {
 			err = hook.Refuse(hook.CodeSchemaViolation, "holds text that takes too long to match against the pattern %s", hook.Printable(string(costly), hook.MaxNameBytes)).At(field)
 		}
 	}()
-	return explain(hook.CodeSchemaViolation, field, s.compiled.Validate(strictjson.Tree(data)))
+	c, tree := s.checkers.Get().(*checker), strictjson.Tree(data)
+	defer s.checkers.Put(c)
+	c.deadline = time.Now().Add(checkTimeout)
+	return explain(hook.CodeSchemaViolation, field, c.compiled.Validate(tree))
 }
 
 var english = message.NewPrinter(language.English)

@@ -9,10 +9,12 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/console"
 	"github.com/arauto-webhooks/arauto/internal/destination/guard"
 	"github.com/arauto-webhooks/arauto/internal/dispatch"
+	"github.com/arauto-webhooks/arauto/internal/fair"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/ingest"
 	"github.com/arauto-webhooks/arauto/internal/janitor"
 	"github.com/arauto-webhooks/arauto/internal/service"
+	"github.com/arauto-webhooks/arauto/internal/source"
 	"github.com/arauto-webhooks/arauto/internal/source/outbox"
 	"github.com/arauto-webhooks/arauto/internal/store"
 	"github.com/arauto-webhooks/arauto/internal/telemetry"
@@ -38,7 +40,8 @@ func (s *Server) readSettings(ctx context.Context) (err error) {
 		return err
 	}
 	s.closers, s.metrics = append(s.closers, s.traces.Close), telemetry.NewMetrics()
-	addresses := guard.Guard{OnRefusal: s.metrics.GuardRefused}
+	s.files, s.processors = divideFiles(openFileLimit(), s.log), fair.Processors()
+	addresses := guard.Guard{OnRefusal: s.metrics.GuardRefused, Sockets: &guard.Sockets{Most: s.files.outbound}}
 	if s.settings.DatabaseURL != "" {
 		addresses.MayWrite = func() bool { return s.leases.Outlast(0) }
 	}
@@ -60,14 +63,18 @@ func (s *Server) joinCluster(ctx context.Context) (err error) {
 
 func (s *Server) assemble(context.Context) error {
 	settings := &s.settings
-	s.metrics.Watch(s.store, s.leases.Held)
-	ingester := ingest.New(ingest.Options{Store: s.store, Log: s.log, Metrics: s.metrics, APIVersion: settings.APIVersion})
+	requests := fair.NewPool(fair.Limits{Capacity: s.files.inbound, Restraint: 2, Most: hook.MaxRequestsPerOrg, Minimum: 1})
+	ingester := ingest.New(ingest.Options{Store: s.store, Log: s.log, Metrics: s.metrics, Processors: s.processors, APIVersion: settings.APIVersion})
 	s.services = service.New(service.Options{
 		Store: s.store, Ingester: ingester, Profiles: s.profiles, Destinations: s.destinations, Traces: s.traces,
 		DefaultProfile: settings.DefaultProfile, APIVersion: settings.APIVersion, Retention: settings.Retention,
 		PublicURL: s.publicURL(), RequestsPerMinute: settings.APIRequestsPerMinute,
+		Processors: s.processors, Requests: requests,
 	})
-	dispatching := dispatch.Options{Store: s.store, Profiles: s.profiles, Destinations: s.destinations, Log: s.log, Metrics: s.metrics, Traces: s.traces, Leases: s.leases}
+	dispatching := dispatch.Options{
+		Store: s.store, Profiles: s.profiles, Destinations: s.destinations, Log: s.log, Metrics: s.metrics, Traces: s.traces, Leases: s.leases,
+		Memory: settings.SendMemory << 20, Sockets: s.files.outbound,
+	}
 	if s.store.IsShared() {
 		dispatching.PollInterval = clusterPoll
 	}
@@ -76,7 +83,11 @@ func (s *Server) assemble(context.Context) error {
 		Store: s.store, Log: s.log, Mailer: s.mailer, PublicURL: s.publicURL(),
 		AlertsOrg: hook.OrgName(settings.AlertsOrg), Ingester: ingester,
 	}
-	s.workers = append(s.workers, dispatch.New(dispatching).Run, sweeper.Run, announcer.Run, s.store.FinishMigration)
+	s.dispatcher = dispatch.New(dispatching)
+	s.metrics.Watch(s.store, s.leases.Held, s.dispatcher.Check)
+	s.metrics.WatchPools(s.dispatcher.Pools())
+	s.metrics.WatchPools(map[string]*fair.Pool{"requests": requests, "processors": s.processors})
+	s.workers = append(s.workers, s.dispatcher.Run, sweeper.Run, announcer.Run, s.store.FinishMigration)
 	return nil
 }
 
@@ -88,7 +99,8 @@ func (s *Server) addOutbox(context.Context) error {
 	if err != nil {
 		return fmt.Errorf("--outbox-url: %w", err)
 	}
-	drainer := &outbox.Drainer{Config: config, Table: s.settings.OutboxTable, Events: s.services.Events, Metrics: s.metrics, Log: s.log}
+	publisher := &source.Publisher{Services: s.services, CommitTime: s.store.CommitTime}
+	drainer := &outbox.Drainer{Config: config, Table: s.settings.OutboxTable, Publisher: publisher, Metrics: s.metrics, Log: s.log}
 	s.workers = append(s.workers, drainer.Run)
 	return nil
 }

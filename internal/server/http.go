@@ -13,7 +13,12 @@ const requestGrace = 15 * time.Second
 
 // Serve serves until ctx ends, and then finishes its requests. Its timeouts keep slow clients from holding it.
 func Serve(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) error {
+	return serve(ctx, listener, handler, divideFiles(openFileLimit(), slog.New(slog.DiscardHandler)).inbound, log)
+}
+
+func serve(ctx context.Context, listener net.Listener, handler http.Handler, maxConnections int64, log *slog.Logger) error {
 	server := &http.Server{
+		ConnState:         newConnections(maxConnections).track,
 		Handler:           handler,
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,

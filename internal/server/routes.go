@@ -10,11 +10,12 @@ import (
 	v1 "github.com/arauto-webhooks/arauto/internal/api/v1"
 	"github.com/arauto-webhooks/arauto/internal/api/xuru"
 	"github.com/arauto-webhooks/arauto/internal/console"
+	"github.com/arauto-webhooks/arauto/internal/fair"
 )
 
 func (s *Server) routes() http.Handler {
 	mux := s.probes()
-	router := rest.NewRouter(mux, s.services, s.log)
+	router := rest.NewRouter(mux, s.services, s.processors, s.log)
 	own := v1.Register(router, s.services)
 	xuru.Register(router, s.services)
 	mux.Handle("/console/", console.New(console.Options{
@@ -23,7 +24,16 @@ func (s *Server) routes() http.Handler {
 	}))
 	mux.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusSeeOther))
 	mux.Handle("GET /metrics", own.ForOperator(s.metrics.Handler()))
-	return s.metrics.CountRequests(s.traces.Continue(mux))
+	return s.metrics.CountRequests(s.traces.Continue(accounted(mux)))
+}
+
+// accounted opens the account that a request's work is charged to. Authentication then names its org.
+func accounted(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		account := &fair.Account{OrgID: fair.Strangers, IsRequest: true}
+		defer account.Close()
+		next.ServeHTTP(w, request.WithContext(fair.With(request.Context(), account)))
+	})
 }
 
 func (s *Server) metricsRoutes() http.Handler {
@@ -43,7 +53,11 @@ func (s *Server) ready(w http.ResponseWriter, request *http.Request) {
 	ctx, cancel := context.WithTimeout(request.Context(), 2*time.Second)
 	defer cancel()
 	if s.store.Ping(ctx) != nil {
-		http.Error(w, "the database is unavailable", http.StatusServiceUnavailable)
+		http.Error(w, "the database is unavailable, or does not commit", http.StatusServiceUnavailable)
+		return
+	}
+	if err := s.dispatcher.Check(); err != nil {
+		http.Error(w, "this node cannot send: "+err.Error(), http.StatusServiceUnavailable)
 		return
 	}
 	_, _ = io.WriteString(w, "ok\n")

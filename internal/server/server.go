@@ -17,6 +17,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/console"
 	"github.com/arauto-webhooks/arauto/internal/destination"
 	"github.com/arauto-webhooks/arauto/internal/dispatch"
+	"github.com/arauto-webhooks/arauto/internal/fair"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
 	"github.com/arauto-webhooks/arauto/internal/service"
 	"github.com/arauto-webhooks/arauto/internal/store"
@@ -40,6 +41,9 @@ type Server struct {
 	services     *service.Services
 	metrics      *telemetry.Metrics
 	traces       *telemetry.Traces
+	dispatcher   *dispatch.Dispatcher
+	processors   *fair.Pool
+	files        files
 	// leases is nil on SQLite.
 	leases                    *dispatch.Leases
 	listener, metricsListener net.Listener
@@ -158,12 +162,12 @@ func (s *Server) Run(ctx context.Context) error {
 	if s.metricsListener != nil {
 		s.log.Info("serving metrics", "url", "http://"+s.metricsListener.Addr().String()+"/metrics")
 		working.Go(func() {
-			if err := Serve(ctx, s.metricsListener, s.metricsRoutes(), s.log); err != nil {
+			if err := serve(ctx, s.metricsListener, s.metricsRoutes(), metricsConnections, s.log); err != nil {
 				s.log.Error("cannot serve metrics", "error", err)
 			}
 		})
 	}
-	err := Serve(ctx, s.listener, s.routes(), s.log)
+	err := serve(ctx, s.listener, s.routes(), s.files.inbound, s.log)
 	stop()
 	working.Wait()
 	s.destinations.HTTP.Close()

@@ -33,6 +33,8 @@ type Settings struct {
 
 	APIRequestsPerMinute int64 `default:"1200" help:"API rate limit of each org that has none of its own; 0 is no limit."`
 
+	SendMemory int64 `default:"256" placeholder:"MIB" help:"Memory for requests to receivers and their data, in MiB (default: ${default})."`
+
 	PublicURL string `placeholder:"URL" help:"Base of the links in mail and of portal links. Without it, the address that the server listens on."`
 	SMTPURL   string `name:"smtp-url" placeholder:"URL" help:"smtp:// or smtps:// server that mails alerts. Without it they are only listed and logged."`
 	MailFrom  string `placeholder:"ADDRESS" help:"Sender of that mail."`
@@ -79,6 +81,8 @@ func (s *Settings) check() error {
 		return hook.Invalid("--abandon-after", "must be at least 1s")
 	case s.APIRequestsPerMinute < 0:
 		return hook.Invalid("--api-requests-per-minute", "must be 0, for no limit, or more")
+	case s.SendMemory < 32 || s.SendMemory > 1<<20:
+		return hook.Invalid("--send-memory", "must be from 32 to 1048576 MiB")
 	case s.SMTPURL != "" && s.MailFrom == "":
 		return hook.Invalid("--mail-from", "is required with --smtp-url")
 	case s.SMTPURL == "" && s.MailFrom != "":

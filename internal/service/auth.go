@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/arauto-webhooks/arauto/internal/fair"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -55,8 +56,10 @@ func (a *Auth) Identify(ctx context.Context, keyText string, from netip.Addr) (*
 	}
 	if hook.CodeOf(err) == hook.CodeNotFound || err == nil && !key.RevokedAt.IsZero() {
 		return nil, a.refuseKey(from)
+	} else if err != nil {
+		return nil, err
 	}
-	return caller, err
+	return caller, a.admit(ctx, caller)
 }
 
 func (a *Auth) refuseKey(from netip.Addr) error {
@@ -79,8 +82,23 @@ func (a *Auth) Enter(ctx context.Context, caller *Caller, field string, name hoo
 	org, err := a.reach(ctx, caller, field, name)
 	if err == nil {
 		caller.Org = org
+		fair.AccountOf(ctx).OrgID = org.ID
 	}
 	return err
+}
+
+// admit charges the request's work to the caller's org from here on, unless that has too many under way.
+func (a *Auth) admit(ctx context.Context, caller *Caller) error {
+	account := fair.AccountOf(ctx)
+	if account.OrgID = caller.orgID(); caller.Key.IsOperators() {
+		return nil
+	}
+	grant, hasRoom := a.options.Requests.TryAcquire(account.OrgID, 1)
+	if !hasRoom {
+		return hook.Refuse(hook.CodeRateLimited, "the org has too many requests under way; wait for some to end").After(time.Second)
+	}
+	account.Keep(grant)
+	return nil
 }
 
 // reach finds an org that the caller may act in. To an org's key, no other org exists.

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/arauto-webhooks/arauto/internal/fair"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/schema"
 	"github.com/arauto-webhooks/arauto/internal/store"
@@ -61,7 +62,8 @@ func (d *directories) get(ctx context.Context, s *store.Store) (*directory, erro
 		return known, nil
 	}
 	// A database that hangs must not be waited for by each caller in turn.
-	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	// And every request needs this read, so it waits behind none.
+	ctx, cancel := context.WithTimeout(fair.With(ctx, new(fair.Account)), 3*time.Second)
 	defer cancel()
 	if err := d.asking.Acquire(ctx, 1); err != nil {
 		return nil, hook.Refuse(hook.CodeUnavailable, "the database is unavailable; try again").After(time.Second)

@@ -36,7 +36,7 @@ func commit[Answer any](ctx context.Context, o *Options, caller *Caller, needs s
 		if answer, err = store.Replay[Answer](tx, caller.claim); answer != nil || err != nil {
 			return err
 		}
-		if answer, err = work(tx); err != nil {
+		if answer, err = work(tx); answer == nil || err != nil {
 			return err
 		}
 		return store.Remember(tx, caller.claim, answer)

@@ -63,7 +63,7 @@ func (s *Deliveries) Get(ctx context.Context, caller *Caller, webhookID string, 
 		if err != nil {
 			return nil, err
 		}
-		detail.Payload = message.Body
+		detail.Payload = message.Body.Bytes()
 		return detail, nil
 	})
 }
@@ -85,40 +85,4 @@ func (s *Deliveries) Redeliver(ctx context.Context, caller *Caller, webhookID st
 		log.History = current.History[:min(log.Attempts, len(current.History))]
 	}
 	return log, nil
-}
-
-// Recovery counts what a recover queued.
-type Recovery struct {
-	Recovered, Missed int
-	// HasMore means that a limit was reached, and the same call would queue more.
-	HasMore bool
-}
-
-// Recover puts back a period's exhausted and cancelled deliveries. With
-// includeMissed it also queues the matching events that never had one.
-func (s *Deliveries) Recover(ctx context.Context, caller *Caller, webhookID string, period hook.Period, includeMissed bool) (*Recovery, error) {
-	subscribed, err := s.options.webhook(ctx, caller, hook.Manage, webhookID)
-	switch {
-	case err != nil:
-		return nil, err
-	case period.Since.IsZero():
-		return nil, hook.Invalid("since", "is required")
-	case !period.Until.IsZero() && period.Until.Before(period.Since):
-		return nil, hook.Invalid("until", "is before since")
-	}
-	var missed []int64
-	if includeMissed {
-		if missed, err = s.options.Ingester.Missed(ctx, subscribed, hook.Period{Since: hook.Latest(period.Since, s.options.horizon()), Until: period.Until}); err != nil {
-			return nil, err
-		}
-	}
-	return manage(ctx, s.options, caller, webhookID, func(tx *store.Tx, webhook *hook.Webhook) (_ *Recovery, err error) {
-		recovery := new(Recovery)
-		if recovery.Recovered, err = tx.RecoverPeriod(webhook, period); err != nil {
-			return nil, err
-		}
-		recovery.HasMore = recovery.Recovered == hook.MaxRecovered || len(missed) == hook.MaxBatchDeliveries
-		recovery.Missed, err = tx.Enqueue(webhook, missed)
-		return recovery, err
-	})
 }

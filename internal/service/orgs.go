@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
@@ -146,7 +147,7 @@ func (s *Orgs) change(ctx context.Context, caller *Caller, needs scope, name hoo
 
 // purgeSome erases a small org before the answer. The janitor finishes a large one, or one that fails here.
 func purgeSome(ctx context.Context, s *store.Store, orgID int64) {
-	for range hook.MaxWebhooksPerOrg + 20 {
+	for until := time.Now().Add(2 * time.Second); time.Now().Before(until); {
 		if more, err := s.Purge(ctx, orgID); !more || err != nil {
 			return
 		}

@@ -22,13 +22,15 @@ func (s *Feed) Preview(ctx context.Context, caller *Caller, expression string, t
 	if err != nil {
 		return nil, err
 	}
-	compiled, err := filter.Compile(expression)
-	if err != nil {
+	var compiled *filter.Filter
+	if err := s.options.compute(ctx, func() (err error) { compiled, err = filter.Compile(expression); return err }); err != nil {
 		return nil, err
 	}
 	judged := make([]JudgedEvent, len(latest.Items))
 	for i, event := range latest.Items {
-		judged[i] = JudgedEvent{event.Event, compiled.Judge(filter.NewSubject(event.Event))}
+		if err := s.options.Processors.Run(ctx, func() { judged[i] = JudgedEvent{event.Event, compiled.Judge(ctx, filter.NewSubject(event.Event))} }); err != nil {
+			return nil, err
+		}
 	}
 	return judged, nil
 }

@@ -4,9 +4,11 @@
 package service
 
 import (
+	"context"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/destination"
+	"github.com/arauto-webhooks/arauto/internal/fair"
 	"github.com/arauto-webhooks/arauto/internal/ingest"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
 	"github.com/arauto-webhooks/arauto/internal/store"
@@ -15,8 +17,11 @@ import (
 
 // Options are what the use cases work with.
 type Options struct {
-	Store          *store.Store
-	Ingester       *ingest.Ingester
+	Store      *store.Store
+	Ingester   *ingest.Ingester
+	Processors *fair.Pool
+	// Requests is the requests that orgs' own keys have under way.
+	Requests       *fair.Pool
 	Profiles       profile.Set
 	Destinations   destination.Kinds
 	Traces         *telemetry.Traces
@@ -30,6 +35,14 @@ type Options struct {
 
 // horizon is the acceptance time before which events have left the feed.
 func (o *Options) horizon() time.Time { return time.Now().Add(-o.Retention) }
+
+// compute does heavy work on the caller's share of the processors.
+func (o *Options) compute(ctx context.Context, work func() error) (err error) {
+	if refusal := o.Processors.Run(ctx, func() { err = work() }); refusal != nil {
+		return refusal
+	}
+	return err
+}
 
 // Services has a type for each noun.
 type Services struct {

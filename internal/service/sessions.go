@@ -107,8 +107,10 @@ func (s *Sessions) Resume(ctx context.Context, token string) (*Caller, error) {
 	})
 	if hook.CodeOf(err) == hook.CodeNotFound {
 		return nil, hook.Refuse(hook.CodeUnauthenticated, "the session has ended")
+	} else if err != nil {
+		return nil, err
 	}
-	return caller, err
+	return caller, s.auth.admit(ctx, caller)
 }
 
 // SignOut ends a session.

@@ -2,8 +2,10 @@ package service
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/fair"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
@@ -47,7 +49,11 @@ func (s *Webhooks) Test(ctx context.Context, caller *Caller, id, eventType strin
 	if err != nil {
 		return nil, err
 	}
-	return new(send(ctx, message, time.Now(), chosen.Timeout)), nil
+	attempt := send(ctx, message, time.Now(), chosen.Timeout)
+	if attempt.Fault == hook.OwnFault {
+		return nil, fair.Overloaded(errors.New(attempt.Error))
+	}
+	return &attempt, nil
 }
 
 func (s *Webhooks) example(ctx context.Context, eventType string) ([]byte, error) {

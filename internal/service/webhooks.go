@@ -20,7 +20,8 @@ func (s *Webhooks) Create(ctx context.Context, caller *Caller, request NewWebhoo
 	if err := caller.inOrg(hook.Manage); err != nil {
 		return nil, err
 	}
-	webhook, refusal := s.options.draft(caller.Org.ID, request)
+	var webhook *hook.Webhook
+	refusal := s.options.compute(ctx, func() (err error) { webhook, err = s.options.draft(caller.Org.ID, request); return err })
 	if refusal == nil {
 		refusal = s.checkAddresses(ctx, &request.WebhookChange, &hook.Webhook{AllowNetworks: caller.Org.AllowNetworks})
 	}
@@ -69,7 +70,7 @@ func (s *Webhooks) Update(ctx context.Context, caller *Caller, id string, change
 	if change.URL != nil && *change.URL == hook.MaskURL(current.URL) {
 		change.URL = nil
 	}
-	if err := cmp.Or(change.checkFilter(), s.checkAddresses(ctx, &change, current)); err != nil {
+	if err := cmp.Or(s.options.compute(ctx, change.checkFilter), s.checkAddresses(ctx, &change, current)); err != nil {
 		return nil, err
 	}
 	return s.change(ctx, caller, id, func(tx *store.Tx, webhook *hook.Webhook) error {
@@ -110,12 +111,21 @@ func (s *Webhooks) Pause(ctx context.Context, caller *Caller, id string) (*hook.
 // Resume enables a webhook and tries its head at once. With recover, what was
 // exhausted since the last success goes first.
 func (s *Webhooks) Resume(ctx context.Context, caller *Caller, id string, recoverExhausted bool) (*hook.Webhook, error) {
-	return s.change(ctx, caller, id, func(tx *store.Tx, webhook *hook.Webhook) error {
-		if err := tx.Resume(webhook); err != nil || !recoverExhausted {
-			return err
+	var exhausted []int64
+	if recoverExhausted {
+		webhook, err := s.options.webhook(ctx, caller, hook.Manage, id)
+		if err == nil {
+			exhausted, err = store.Read(ctx, s.options.Store, func(tx *store.Tx) ([]int64, error) { return tx.ExhaustedSinceSuccess(webhook) })
 		}
-		_, err := tx.RecoverSinceSuccess(webhook)
-		return err
+		if err != nil {
+			return nil, err
+		}
+	}
+	return manageInSteps(ctx, s.options, caller, id, inSteps(exhausted, (*store.Tx).Recover, new(int)), func(tx *store.Tx, webhook *hook.Webhook) (*hook.Webhook, error) {
+		if err := tx.Resume(webhook); err != nil {
+			return nil, err
+		}
+		return tx.Webhook(webhook.OrgID, id)
 	})
 }
 

@@ -8,14 +8,14 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// maxBacklogBytes bounds the data in one read of a backlog.
-const maxBacklogBytes = 1 << 20
+// MaxJobData is the most data that comes with a job. Larger data is read when there is room to send it.
+const MaxJobData = 64 << 10
 
 // Job is a delivery with its event.
 type Job struct {
 	Delivery hook.Delivery
-	Event    *hook.Event
-	Manual   bool // a redelivery that someone asked for
+	Event    *hook.Event // whose Data is nil past [MaxJobData]
+	Manual   bool        // a redelivery that someone asked for
 }
 
 // Backlog is the start of a webhook's queue at one moment.
@@ -27,12 +27,12 @@ type Backlog struct {
 	More bool
 	// RetryAt is when the next delivery that is not yet due will be, if any.
 	RetryAt time.Time
-	// Waiting are lanes that wait for a retry, and whose later deliveries nothing else tells from heads.
+	// Waiting has the webhook's only lane if that waits for a retry, so that new deliveries are not taken for due.
 	Waiting []hook.Lane
 }
 
-// Backlog reads about limit jobs of a webhook, passing over the deliveries in taken.
-func (s *Store) Backlog(ctx context.Context, webhookRef int64, limit int, taken []int64) (*Backlog, error) {
+// Backlog reads about limit jobs, or maxBytes, of a webhook, passing over the deliveries in taken.
+func (s *Store) Backlog(ctx context.Context, webhookRef int64, limit, maxBytes int, taken []int64) (*Backlog, error) {
 	return Read(ctx, s, func(tx *Tx) (*Backlog, error) {
 		webhook, err := tx.webhookAt(webhookRef)
 		if err != nil {
@@ -46,7 +46,7 @@ func (s *Store) Backlog(ctx context.Context, webhookRef int64, limit int, taken 
 		if err != nil {
 			return nil, err
 		}
-		return backlog, tx.fillJobs(backlog, due)
+		return backlog, tx.fillJobs(backlog, due, maxBytes)
 	})
 }
 
@@ -92,12 +92,12 @@ func (tx *Tx) dueDeliveries(backlog *Backlog, limit int, taken []int64) ([]*hook
 	return append(retries, fresh...), err
 }
 
-func (tx *Tx) fillJobs(backlog *Backlog, due []*hook.Delivery) error {
+func (tx *Tx) fillJobs(backlog *Backlog, due []*hook.Delivery, maxBytes int) error {
 	refs := make([]int64, len(due))
 	for i, delivery := range due {
 		refs[i] = delivery.EventRef
 	}
-	owed, err := tx.presentEventsAt(refs, maxBacklogBytes)
+	owed, err := tx.presentEventsAt(refs, maxBytes, MaxJobData)
 	if err != nil {
 		return err
 	}

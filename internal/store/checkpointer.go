@@ -45,14 +45,19 @@ func startCheckpointer(db *sql.DB, file *os.File, emptyWAL func(context.Context)
 
 // wrote counts rows, and a large one once more for each page. Only the holder of the write connection calls it.
 func (c *checkpointer) wrote(rows []args) {
-	const rowsPerCheckpoint = 2000
+	pages := 0
 	for _, row := range rows {
 		for _, value := range row {
 			blob, _ := value.([]byte)
-			c.rowsWritten += len(blob) / pageBytes
+			pages += len(blob) / pageBytes
 		}
 	}
-	if c.rowsWritten += len(rows); c.rowsWritten < rowsPerCheckpoint {
+	c.count(len(rows) + pages)
+}
+
+func (c *checkpointer) count(rows int) {
+	const rowsPerCheckpoint = 2000
+	if c.rowsWritten += rows; c.rowsWritten < rowsPerCheckpoint {
 		return
 	}
 	c.rowsWritten = 0

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"runtime"
 	"slices"
 	"sync"
@@ -48,15 +49,16 @@ func startCommitter(store *Store) *committer {
 			}
 			began := time.Now()
 			c.commit(recordings, publishings)
-			store.commitTime.Store(int64(time.Since(began)))
-			// The callers just answered are queued on this processor. Running them first makes groups half as large again.
+			last := store.commitTime.Load()
+			store.commitTime.Store(min(int64(time.Since(began)), last+last/16+int64(20*time.Microsecond)))
+			// Yielding lets the callers that were just answered send their next writes first, which makes groups half as large again.
 			runtime.Gosched()
 		}
 	}()
 	return c
 }
 
-// CommitTime is how long the last group of publishes and outcomes took to commit.
+// CommitTime is about how long the quicker of the last groups took, which is what the disk costs whatever their size.
 func (s *Store) CommitTime() time.Duration { return time.Duration(s.commitTime.Load()) }
 
 // Isolate has an org's publishes and outcomes committed apart from other orgs' for a while, where the database has several writers.
@@ -129,8 +131,8 @@ func (c *committer) commit(recordings []*recording, publishings []*publishing) {
 	for _, publishing := range publishings {
 		waiters = append(waiters, &publishing.waiter)
 	}
-	// A database that fails before any lock is taken would fail the halves too.
-	if isOutage := hook.IsTransient(err) && !group.locked; err != nil && !isOutage && len(waiters) > 1 {
+	// A database that fails before any lock is taken, or does not answer, would do the same to the halves.
+	if isOutage := hook.IsTransient(err) && !group.locked || errors.Is(err, context.DeadlineExceeded); err != nil && !isOutage && len(waiters) > 1 {
 		for _, w := range waiters {
 			w.err, w.mayBeStored = nil, true
 		}

@@ -23,11 +23,21 @@ func compress(data []byte) []byte {
 	return data
 }
 
+func isCompressed(stored []byte) bool { return len(stored) > 0 && stored[0] == compressedMark }
+
+func dataLength(stored []byte) int {
+	if !isCompressed(stored) {
+		return len(stored)
+	}
+	length, _ := s2.DecodedLen(stored[1:]) // a block that is damaged fails when it is decoded
+	return length
+}
+
 func decompress(stored []byte) ([]byte, error) {
-	if len(stored) == 0 || stored[0] != compressedMark {
+	if !isCompressed(stored) {
 		return stored, nil
 	}
-	if length, _ := s2.DecodedLen(stored[1:]); length > hook.MaxDataBytes {
+	if length := dataLength(stored); length > hook.MaxDataBytes {
 		return nil, broken(fmt.Errorf("its data claims to be %d bytes long", length))
 	}
 	data, err := s2.Decode(nil, stored[1:])

@@ -28,8 +28,8 @@ func classify(cause error) error {
 		refusal, ok := errors.AsType[*sqlite.Error](cause)
 		permanent = ok && slices.Contains(sqliteRefusals, refusal.Code())
 	default:
-		const badData, brokenConstraint, pastALimit = "22", "23", "54"
-		permanent = slices.Contains([]string{badData, brokenConstraint, pastALimit}, state[:2])
+		const badData, brokenConstraint = "22", "23"
+		permanent = state[:2] == badData || state[:2] == brokenConstraint
 	}
 	if permanent {
 		return broken(cause)

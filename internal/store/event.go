@@ -44,6 +44,13 @@ func (e *eventRow) withData() (_ *hook.Event, err error) {
 	return &event, err
 }
 
+func (tx *Tx) withData(row *eventRow) (*hook.Event, error) {
+	if err := tx.meter.add(dataLength(row.storedData) - len(row.storedData)); err != nil {
+		return nil, err
+	}
+	return row.withData()
+}
+
 // Large data is left out, so that a page of events is bounded by bytes before it is in memory.
 var selectSmallEvents = func() bulk {
 	columns := "SELECT " + eventHeads.list + ", CASE WHEN length(stored_data) <= 8192 THEN stored_data END FROM events "
@@ -52,7 +59,12 @@ var selectSmallEvents = func() bulk {
 
 // EventsAt returns, in the order of refs, as many of the first events as fit in maxBytes, and at least one.
 // An event that is gone is nil.
-func (tx *Tx) EventsAt(refs []int64, maxBytes int) (page []*hook.Event, _ error) {
+func (tx *Tx) EventsAt(refs []int64, maxBytes int) ([]*hook.Event, error) {
+	return tx.eventsAt(refs, maxBytes, hook.MaxDataBytes)
+}
+
+// eventsAt leaves Data nil where it is longer than largest.
+func (tx *Tx) eventsAt(refs []int64, maxBytes, largest int) (page []*hook.Event, _ error) {
 	const bytesBesideData = 2 << 10
 	byRef := make(map[int64]*eventRow, len(refs))
 	err := tx.bulk(selectSmallEvents, each(refs), func(rows cursor) error {
@@ -71,11 +83,14 @@ func (tx *Tx) EventsAt(refs []int64, maxBytes int) (page []*hook.Event, _ error)
 			continue
 		}
 		if row.storedData == nil {
-			if err := tx.query("SELECT stored_data FROM events WHERE ref = $1", args{ref}, into(&row.storedData)); err != nil {
+			if err := tx.query("SELECT stored_data FROM events WHERE ref = $1 AND length(stored_data) <= $2", args{ref, largest}, into(&row.storedData)); err != nil {
 				return nil, err
 			}
 		}
-		event, err := row.withData()
+		if dataLength(row.storedData) > largest {
+			row.storedData = nil
+		}
+		event, err := tx.withData(row)
 		if err != nil {
 			return nil, fmt.Errorf("event %d: %w", ref, err)
 		}
@@ -87,9 +102,9 @@ func (tx *Tx) EventsAt(refs []int64, maxBytes int) (page []*hook.Event, _ error)
 	return page, nil
 }
 
-// presentEventsAt is EventsAt for events that another row refers to.
-func (tx *Tx) presentEventsAt(refs []int64, maxBytes int) ([]*hook.Event, error) {
-	page, err := tx.EventsAt(refs, maxBytes)
+// presentEventsAt is eventsAt for events that another row refers to.
+func (tx *Tx) presentEventsAt(refs []int64, maxBytes, largest int) ([]*hook.Event, error) {
+	page, err := tx.eventsAt(refs, maxBytes, largest)
 	if missing := slices.Index(page, nil); missing >= 0 {
 		return nil, fmt.Errorf("event %d is missing from the database", refs[missing])
 	}
@@ -102,5 +117,5 @@ func (tx *Tx) Event(orgID int64, id string) (*hook.Event, error) {
 	if err != nil {
 		return nil, err
 	}
-	return row.withData()
+	return tx.withData(row)
 }

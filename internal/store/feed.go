@@ -69,7 +69,7 @@ func (tx *Tx) Feed(query FeedQuery) (*FeedPage, error) {
 		return nil, err
 	}
 	page := new(FeedPage)
-	if page.Items, err = tx.presentEventsAt(refs[:min(len(refs), query.Limit)], hook.MaxPageBytes); err != nil {
+	if page.Items, err = tx.presentEventsAt(refs[:min(len(refs), query.Limit)], hook.MaxPageBytes, hook.MaxDataBytes); err != nil {
 		return nil, err
 	}
 	if page.HasMore = len(page.Items) < len(refs); page.HasMore {

@@ -25,7 +25,8 @@ type group struct {
 	// named and answers are what the publishes may repeat: events by their ids, and answers by idempotency key.
 	named   map[eventKey]*eventRow
 	answers *answerSet
-	closed  []closedTally
+	// closed are the tallies of hours that have ended.
+	closed []closedTally
 	// lanes may have a new head.
 	lanes laneSet
 }
@@ -67,7 +68,14 @@ func (g *group) write(tx *Tx) error {
 		return err
 	}
 	g.locked = true
-	for _, step := range []func() error{g.answers.read, g.refreshSubscriptions, g.record, g.publish, g.promote, g.writeQueues} {
+	for _, step := range []func() error{
+		g.answers.read,         // the first answers under the idempotency keys that were used before
+		g.refreshSubscriptions, // for the orgs whose webhooks have changed
+		g.record,               // the outcomes, in record.go
+		g.publish,              // the events and their deliveries, in publish.go
+		g.markNewHeads,
+		g.writeQueues,
+	} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -138,7 +146,8 @@ func (g *group) open(queue *hook.Queue) {
 	g.committer.rows.queues[queue.WebhookRef], g.queues[queue.WebhookRef] = queue, &openQueue{Queue: queue, stored: *queue}
 }
 
-func (g *group) promote() error {
+// markNewHeads marks the head of each lane that a delivery has joined or left.
+func (g *group) markNewHeads() error {
 	return g.tx.markHeads(g.lanes, func(webhookRef, id int64) {
 		queue := g.queues[webhookRef]
 		queue.Wake()

@@ -6,7 +6,8 @@ import (
 
 // A lane's head is its oldest pending delivery. Every head of a webhook is either the oldest pending delivery
 // of them all, or marked with leads_lane, so no query but the backlog's needs to know the webhook's ordering.
-// Each function here returns a subquery for a delivery's id, given the SQL for a webhook's ref.
+// The next functions return a subquery for a delivery's id, given the SQL for a webhook's ref.
+// A next_attempt_at above 1, which is [hook.AtOnce], is that of a retry.
 
 func oldestPending(webhookRef string) string {
 	return "(SELECT id FROM deliveries head WHERE head.webhook_ref = " + webhookRef + " AND " + pendingInOrder + " LIMIT 1)"

@@ -154,8 +154,8 @@ func (s *Store) takeSteps(ctx context.Context, logged bool, enough func(format) 
 				stored.oldestStep = number
 			}
 			return tx.script(fmt.Sprintf(`
-				CREATE TABLE IF NOT EXISTS arauto_format (one BIGINT PRIMARY KEY, step BIGINT NOT NULL, oldest_step BIGINT NOT NULL);
-				INSERT INTO arauto_format VALUES (1, %d, %d) ON CONFLICT (one) DO UPDATE SET step = excluded.step, oldest_step = excluded.oldest_step`,
+				CREATE TABLE IF NOT EXISTS arauto_format (one BIGINT PRIMARY KEY, step BIGINT NOT NULL, oldest_step BIGINT NOT NULL, probes BIGINT NOT NULL);
+				INSERT INTO arauto_format VALUES (1, %d, %d, 0) ON CONFLICT (one) DO UPDATE SET step = excluded.step, oldest_step = excluded.oldest_step`,
 				stored.step, stored.oldestStep))
 		})
 		if err == nil && enough(stored) && loggedStep > 0 {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,18 +17,29 @@ import (
 
 const oldEvents = 4500
 
-// writeFormat1 fills a database as the release of format 1 would: org 1 with events that are each owed to webhook 1.
-func writeFormat1(t *testing.T, database testdb.Database) {
+var errCutShort = errors.New("cut short")
+
+// withBareStore runs a transaction on a database without migrating it.
+func withBareStore(t *testing.T, database testdb.Database, work func(*Tx) error) {
 	t.Helper()
 	options, bare := optionsFor(database, nil), &Store{}
 	var err error
 	if options.Path != "" {
 		bare.database, err = openSQLite(t.Context(), options.Path)
 	} else {
-		bare.database, err = openPostgres(t.Context(), options.PostgresURL, "old")
+		bare.database, err = openPostgres(t.Context(), options.PostgresURL, "bare")
 	}
 	expect.NoError(t, err)
-	expect.NoError(t, errors.Join(bare.transact(t.Context(), migrating, func(tx *Tx) error {
+	if err := bare.transact(t.Context(), migrating, work); !errors.Is(err, errCutShort) {
+		expect.NoError(t, err)
+	}
+	expect.NoError(t, bare.database.close())
+}
+
+// writeFormat1 fills a database as the release of format 1 would: org 1 with events that are each owed to webhook 1.
+func writeFormat1(t *testing.T, database testdb.Database) {
+	t.Helper()
+	withBareStore(t, database, func(tx *Tx) error {
 		_, err := steps[0].run(tx)
 		return errors.Join(err, tx.script(fmt.Sprintf(`
 			INSERT INTO org_counters VALUES (1, TRUE, %d, 0, 0);
@@ -35,7 +47,7 @@ func writeFormat1(t *testing.T, database testdb.Database) {
 			INSERT INTO events SELECT n, 1, n, 'type' || (n %% 3), '', '', '', n, n, '', FALSE, '7' FROM numbers;
 			INSERT INTO deliveries SELECT 1, ref, 1, ref, ref, 'succeeded', 0, 0, 0, 0, 0, 0, '', FALSE FROM events;
 			INSERT INTO alerts VALUES (1, 1, 1, 'whk_deleted', 'webhook.paused', '', 'an echo', 0, 0, 0, 0, TRUE)`, oldEvents)))
-	}), bare.database.close()))
+	})
 }
 
 // interrupter ends a context at the start of a step.
@@ -59,16 +71,17 @@ func TestAMigrationThatIsCutShortAtAnyStepResumes(t *testing.T) {
 			options := optionsFor(database, nil)
 			options.Log = slog.New(slog.NewTextHandler(interrupter{fmt.Appendf(nil, "step=%d of=%d doing", number, len(steps)), cancel}, nil))
 			if opened, err := Open(ctx, options); err == nil {
-				if number == 6 { // the fill, too, has been cut short, after one transaction
-					_, err := opened.withFormat(ctx, func(tx *Tx, _ *format) error { _, err := fillDeferredIndexes(tx); return err })
-					expect.NoError(t, err)
-				}
 				fixture{opened, t}.expectOldEvents()
 				opened.FinishMigration(ctx)
 				expect.NoError(t, opened.Close())
 			}
 			expect.Error(t, ctx.Err())
 			cancel()
+			// And again, with the step's work done but not recorded. On PostgreSQL step 3 leaves its index behind.
+			withBareStore(t, database, func(tx *Tx) error {
+				_, err := steps[number-1].run(tx)
+				return cmp.Or(err, errCutShort)
+			})
 		}
 
 		f := open(t, database)
@@ -133,6 +146,7 @@ func TestTheSchemaMayBeSharedAndPublished(t *testing.T) {
 		database := testdb.Postgres(t)
 		if wasFormat1 {
 			writeFormat1(t, database)
+			testdb.Exec(t, database.URL, "ALTER TABLE installation ADD PRIMARY KEY (last_org_id)") // as an operator may have
 		}
 		testdb.Exec(t, database.URL, `CREATE PUBLICATION capture FOR ALL TABLES;
 			CREATE TABLE goose_db_version (id serial PRIMARY KEY, version_id bigint, is_applied boolean);

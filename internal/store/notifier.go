@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
@@ -42,7 +41,9 @@ func (s *Store) ExchangeHints(ctx context.Context) {
 	defer listening.Wait()
 	listening.Go(func() {
 		for ctx.Err() == nil {
-			s.listenForHints(ctx, database.pool.Config().ConnConfig)
+			if !database.isShortOfConnections() {
+				s.listenForHints(ctx, database)
+			}
 			pause(ctx, time.Second)
 		}
 	})
@@ -60,7 +61,8 @@ func (s *Store) ExchangeHints(ctx context.Context) {
 	}
 }
 
-func (s *Store) listenForHints(ctx context.Context, config *pgx.ConnConfig) {
+func (s *Store) listenForHints(ctx context.Context, database *postgresDatabase) {
+	config := database.pool.Config().ConnConfig
 	config.OnNotification = func(_ *pgconn.PgConn, hint *pgconn.Notification) {
 		if hint.Payload != s.notifier.node {
 			s.tell(&Commit{Elsewhere: true})
@@ -70,8 +72,15 @@ func (s *Store) listenForHints(ctx context.Context, config *pgx.ConnConfig) {
 	if err != nil {
 		return
 	}
-	for err = conn.Exec(ctx, "LISTEN arauto").Close(); err == nil; {
-		err = conn.WaitForNotification(ctx)
+	// It listens anew every second, which shows that the connection is alive.
+	for err == nil && ctx.Err() == nil && !database.isShortOfConnections() {
+		asking, cancel := context.WithTimeout(ctx, statementTimeout)
+		err = conn.Exec(asking, "LISTEN arauto").Close()
+		cancel()
+		waiting, cancel := context.WithTimeout(ctx, time.Second)
+		for err == nil && conn.WaitForNotification(waiting) == nil {
+		}
+		cancel()
 	}
 	_ = conn.Close(ctx)
 }

@@ -39,8 +39,9 @@ func TestNoQueryOfAQueueWalksItsLog(t *testing.T) {
 		change(func(tx *Tx) error { return errors.Join(tx.Redeliver(webhook, &head), tx.Resume(webhook)) })
 		f.headReport(webhook)
 		change(func(tx *Tx) error {
-			_, sinceErr := tx.RecoverSinceSuccess(webhook)
-			_, periodErr := tx.RecoverPeriod(webhook, hook.Period{})
+			_, sinceErr := tx.ExhaustedSinceSuccess(webhook)
+			_, periodErr := tx.Recoverable(webhook, hook.Period{})
+			_, recoverErr := tx.Recover(webhook, []int64{1})
 			_, statusErr := tx.Deliveries(webhook, DeliveryFilter{Status: hook.Exhausted}, 0, 1)
 			_, eventErr := tx.Deliveries(webhook, DeliveryFilter{EventID: "id"}, 0, 1)
 			_, feedErr := tx.Feed(FeedQuery{OrgID: webhook.OrgID, Patterns: hook.Patterns{"wanted", "a.*"}, Limit: 1})
@@ -51,7 +52,7 @@ func TestNoQueryOfAQueueWalksItsLog(t *testing.T) {
 			_, healthErr := tx.Health()
 			_, claimErr := Replay[hook.Org](tx, &Claim{})
 			_, receiversErr := tx.Receivers(&hook.Event{})
-			return errors.Join(sinceErr, periodErr, statusErr, eventErr, feedErr, allErr, claimErr, receiversErr, logErr, missedErr, blockerErr, healthErr, tx.CancelPending(&webhook.Queue))
+			return errors.Join(sinceErr, periodErr, recoverErr, statusErr, eventErr, feedErr, allErr, claimErr, receiversErr, logErr, missedErr, blockerErr, healthErr, tx.CancelPending(&webhook.Queue))
 		})
 	}
 	_, pruneErr := f.Prune(ctx, time.Now().Add(time.Hour), 0)

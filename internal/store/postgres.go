@@ -16,12 +16,13 @@ import (
 )
 
 const (
+	// postgresConnections are four for the writers, four for reads of each kind, three for other writes, and one for upkeep.
 	postgresConnections = 16
 	// A writer spends most of a commit waiting on round trips, which another can use. More than two only shrink
 	// the groups, but there are two more for the orgs that flood.
 	postgresWriters = 4
 	// statementTimeout is kept here and not by the server, which may be the thing that hangs.
-	statementTimeout = 20 * time.Second
+	statementTimeout = 3 * time.Second
 
 	// The keys of the advisory locks, which spell "arauto" and a number.
 	migrationLock, clusterLock = 0x61726175746f01, 0x61726175746f02
@@ -58,6 +59,8 @@ type postgresDatabase struct {
 	encoding string
 	// reconnectedAt is when the connections were last dropped, in seconds since 1970.
 	reconnectedAt atomic.Int64
+	// refusedAt is when the server last had no connection to spare, likewise.
+	refusedAt atomic.Int64
 }
 
 func openPostgres(ctx context.Context, url, node string) (*postgresDatabase, error) {
@@ -74,6 +77,8 @@ func openPostgres(ctx context.Context, url, node string) (*postgresDatabase, err
 		return nil, err
 	}
 	pooling.ConnConfig, pooling.MaxConns, pooling.MaxConnIdleTime = config, postgresConnections, 5*time.Minute
+	// A ping of a dead connection would hold its place in the pool for many seconds. The first that fails drops them all instead.
+	pooling.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false }
 	if database.direct {
 		config.DefaultQueryExecMode = pgx.QueryExecModeCacheStatement // which saves planning each statement every time
 		pooling.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
@@ -99,8 +104,8 @@ func (d *postgresDatabase) inspect(ctx context.Context, config *pgx.ConnConfig) 
 	return errors.Join(err, conn.Close(ctx))
 }
 
-// reconnect is for a server that has become read-only. Its connections stay healthy, so nothing
-// else would drop them, and only new ones look for the primary. It acts once a second at most.
+// reconnect drops every connection, since when one is dead or read-only so are the others,
+// and only new ones look for the primary. It acts once a second at most.
 func (d *postgresDatabase) reconnect() {
 	if now := time.Now().Unix(); d.reconnectedAt.Swap(now) != now {
 		d.pool.Reset()
@@ -125,13 +130,7 @@ const settings = `SELECT set_config('idle_in_transaction_session_timeout', '5s',
 	set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), $2)`
 
 func (d *postgresDatabase) begin(ctx context.Context, mode txMode) (session, error) {
-	waiting, cancel := context.WithTimeout(ctx, statementTimeout)
-	defer cancel()
-	pool := d.pool
-	if mode == beating {
-		pool = d.heart
-	}
-	conn, err := pool.Acquire(waiting)
+	conn, err := d.acquire(ctx, mode)
 	if err != nil {
 		return nil, err
 	}
@@ -152,4 +151,31 @@ func (d *postgresDatabase) begin(ctx context.Context, mode txMode) (session, err
 		})
 	}
 	return s, nil
+}
+
+// acquire makes do with the connections that the node has, if the server will give it no more.
+func (d *postgresDatabase) acquire(ctx context.Context, mode txMode) (*pgxpool.Conn, error) {
+	const tooManyConnections = "53300"
+	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
+	defer cancel()
+	pool := d.pool
+	if mode == beating {
+		pool = d.heart
+	}
+	for {
+		conn, err := pool.Acquire(ctx)
+		if sqlState(err) != tooManyConnections {
+			return conn, err
+		}
+		d.refusedAt.Store(time.Now().Unix())
+		for pool = d.pool; pool.Stat().IdleConns() == 0; pause(ctx, time.Millisecond) {
+			if ctx.Err() != nil {
+				return nil, err
+			}
+		}
+	}
+}
+
+func (d *postgresDatabase) isShortOfConnections() bool {
+	return time.Since(time.Unix(d.refusedAt.Load(), 0)) < time.Minute
 }

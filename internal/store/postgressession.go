@@ -89,12 +89,13 @@ func (s *postgresSession) flush() error {
 	if s.unsent.Len() == 0 {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(s.ctx, statementTimeout)
+	// A caller who leaves is noticed between statements. Cutting one short would cost the connection.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), statementTimeout)
 	defer cancel()
 	batch := s.unsent
 	s.unsent = pgx.Batch{}
 	err := s.conn.SendBatch(ctx, &batch).Close()
-	if sqlState(err) == readOnlyTransaction {
+	if sqlState(err) == readOnlyTransaction || err != nil && s.conn.Conn().IsClosed() {
 		s.database.reconnect()
 	}
 	return err
@@ -117,16 +118,19 @@ func (*postgresSession) writeCount() (writeCount, error) { return writeCount{}, 
 
 func (s *postgresSession) end(commit bool) (err error) {
 	const idle = 'I'
-	defer s.conn.Release()
-	s.ctx = context.WithoutCancel(s.ctx)
 	if commit {
 		s.unsent.Queue("COMMIT")
 		err = s.flush()
 	}
-	if s.conn.Conn().PgConn().TxStatus() != idle {
-		ctx, cancel := context.WithTimeout(s.ctx, statementTimeout)
+	if conn := s.conn.Conn().PgConn(); !conn.IsClosed() && conn.TxStatus() != idle {
+		ctx, cancel := context.WithTimeout(context.Background(), statementTimeout)
 		defer cancel()
-		_ = s.conn.Conn().PgConn().Exec(ctx, "ROLLBACK").Close() // if it fails, the pool drops the connection
+		_ = conn.Exec(ctx, "ROLLBACK").Close() // if it fails, the connection is dropped
+	}
+	if s.conn.Conn().IsClosed() {
+		s.conn.Hijack() // the pool would keep its place for as long as a silent server takes to say goodbye
+	} else {
+		s.conn.Release()
 	}
 	return err
 }

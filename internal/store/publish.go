@@ -199,6 +199,9 @@ func (g *group) insert(fresh []accepted) error {
 		// Events and deliveries are numbered apart, so they can share one draw of ids.
 		event.Ref, rows[i], orgIDs[i] = g.ids[i], event.eventRow, event.OrgID
 		sent := event.Event // without the stored form, which a waiting job need not keep in memory
+		if len(sent.Data) > MaxJobData {
+			sent.Data = nil
+		}
 		for _, subscription := range event.owedTo {
 			queue := g.queues[subscription.webhookRef]
 			delivery := queue.Append(g.ids[len(owed)], &sent, subscription.ordering, g.tx.now)

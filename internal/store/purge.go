@@ -1,6 +1,9 @@
 package store
 
-import "context"
+import (
+	"cmp"
+	"context"
+)
 
 // Purge removes one batch of the rows that a deleted webhook or org left behind,
 // and reports whether it found any. An orgID of [NoOrg] takes any org's.
@@ -14,46 +17,51 @@ func (s *Store) Purge(ctx context.Context, orgID int64) (more bool, err error) {
 	if err != nil || owner == NoOrg {
 		return false, err
 	}
-	return true, s.transact(ctx, writing, func(tx *Tx) error {
+	return true, s.sweep(ctx, func(tx *Tx) error {
 		counters, err := tx.lockOrgs([]int64{owner})
 		if err != nil {
 			return err
 		}
-		var removed int
+		var left bool
 		tx.erased = true
 		switch {
 		case webhookRef != 0:
-			removed, err = tx.purgeWebhook(webhookRef)
+			left, err = tx.purgeWebhook(webhookRef)
 		case !counters[owner].isLive(): // else another purge finished first, and the id has a new owner
-			removed, err = tx.purgeOrg(owner)
+			left, err = tx.purgeOrg(owner)
 		}
-		if err != nil || removed >= sweepSize {
+		if err != nil || left {
 			return err
 		}
 		return tx.exec("DELETE FROM purges WHERE org_id = $1 AND webhook_ref = $2", owner, webhookRef)
 	})
 }
 
-func (tx *Tx) purgeWebhook(ref int64) (int, error) {
+func (tx *Tx) purgeWebhook(ref int64) (left bool, _ error) {
 	var ids []int64
 	err := tx.query(`
 		DELETE FROM deliveries WHERE webhook_ref = $1 AND id IN (SELECT id FROM deliveries_in_log WHERE webhook_ref = $1 ORDER BY id LIMIT $2)
 		RETURNING id`, args{ref, sweepSize}, onto(&ids))
 	if err != nil {
-		return 0, err
+		return false, err
 	}
-	return len(ids), tx.deleteAttempts(ids)
+	return len(ids) == sweepSize, tx.deleteAttempts(ids)
 }
 
-func (tx *Tx) purgeOrg(id int64) (int, error) {
-	var removed []int64
-	for _, statement := range []string{
-		"DELETE FROM events WHERE ref IN (SELECT ref FROM events_in_feed WHERE org_id = $1 LIMIT $2) RETURNING org_id",
-		"DELETE FROM idempotent_answers WHERE digest IN (SELECT digest FROM idempotent_answers WHERE org_id = $1 LIMIT $2) RETURNING org_id",
-	} {
-		if err := tx.query(statement, args{id, sweepSize}, onto(&removed)); err != nil {
-			return 0, err
-		}
-	}
-	return len(removed), nil
+func (tx *Tx) purgeOrg(id int64) (left bool, _ error) {
+	var refs, answered []int64
+	room := sweepBytes
+	err := tx.query("SELECT ref, length(stored_data) FROM events WHERE ref IN (SELECT ref FROM events_in_feed WHERE org_id = $1 LIMIT $2)", args{id, sweepSize},
+		func(rows cursor) error {
+			var ref int64
+			var bytes int
+			err := rows.Scan(&ref, &bytes)
+			if room > 0 {
+				refs, room = append(refs, ref), room-bytes-rowBytes
+			}
+			return err
+		})
+	err = cmp.Or(err, tx.deleteEvents(refs),
+		tx.query("DELETE FROM idempotent_answers WHERE digest IN (SELECT digest FROM idempotent_answers WHERE org_id = $1 LIMIT $2) RETURNING org_id", args{id, sweepSize}, onto(&answered)))
+	return room <= 0 || len(refs) == sweepSize || len(answered) == sweepSize, err
 }

@@ -94,8 +94,10 @@ func (g *group) current(r *recording, queue *openQueue) error {
 	}
 	r.recorded.Delivery = *stored
 	erased, err := g.tx.isErased(stored.EventRef)
-	if erased {
-		r.Outcome.Attempt.ResponseBody = nil
+	if attempt := &r.Outcome.Attempt; erased {
+		if attempt.ResponseBody = nil; attempt.StatusCode != 0 {
+			attempt.Error = "" // where a redirect leads
+		}
 	}
 	return err
 }

@@ -6,25 +6,31 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// RecoverPeriod puts back the exhausted and cancelled deliveries of the events
-// accepted in a period, up to [hook.MaxRecovered] of them, oldest first.
-func (tx *Tx) RecoverPeriod(webhook *hook.Webhook, period hook.Period) (int, error) {
+// Recoverable finds the exhausted and cancelled deliveries of the events accepted in a period, up to [hook.MaxRecovered] of them, oldest first.
+func (tx *Tx) Recoverable(webhook *hook.Webhook, period hook.Period) ([]int64, error) {
 	positions := spanOf(period)
-	return tx.recover(webhook, "status IN ('exhausted', 'cancelled') AND accepted_at > $3 AND accepted_at < $4", positions.after, positions.before)
+	return tx.recoverable(webhook, "status IN ('exhausted', 'cancelled') AND accepted_at > $3 AND accepted_at < $4", positions.after, positions.before)
 }
 
-// RecoverSinceSuccess puts back the deliveries exhausted since the webhook last succeeded.
-func (tx *Tx) RecoverSinceSuccess(webhook *hook.Webhook) (int, error) {
-	return tx.recover(webhook, "status = 'exhausted' AND exhausted_at >= $3", micros(webhook.Queue.LastSuccessAt))
+// ExhaustedSinceSuccess finds the deliveries exhausted since the webhook last succeeded.
+func (tx *Tx) ExhaustedSinceSuccess(webhook *hook.Webhook) ([]int64, error) {
+	return tx.recoverable(webhook, "status = 'exhausted' AND exhausted_at >= $3", micros(webhook.Queue.LastSuccessAt))
 }
 
-func (tx *Tx) recover(webhook *hook.Webhook, condition string, input ...any) (int, error) {
+func (tx *Tx) recoverable(webhook *hook.Webhook, condition string, input ...any) (ids []int64, err error) {
+	// The sum keeps a planner from walking the whole log in order instead of the index.
+	err = tx.query("SELECT deliveries.id FROM deliveries CROSS JOIN events WHERE events.ref = event_ref AND NOT erased AND webhook_ref = $1 AND "+
+		isUnsettled+" AND "+condition+" ORDER BY deliveries.id + 0 LIMIT $2", append(args{webhook.Ref, hook.MaxRecovered}, input...), onto(&ids))
+	return ids, err
+}
+
+// Recover puts back those of some deliveries that are still exhausted or cancelled.
+func (tx *Tx) Recover(webhook *hook.Webhook, ids []int64) (int, error) {
 	var recovered []*hook.Delivery
 	lanes := laneSet{}
-	// The sum keeps a planner from walking the whole log in order instead of the index.
-	err := tx.query("SELECT "+deliveries.list+`, object_type, object_id FROM deliveries CROSS JOIN events
-		WHERE events.ref = event_ref AND NOT erased AND webhook_ref = $1 AND `+isUnsettled+" AND "+condition+" ORDER BY deliveries.id + 0 LIMIT $2",
-		append(args{webhook.Ref, hook.MaxRecovered}, input...), func(rows cursor) error {
+	err := tx.queryEach("SELECT "+deliveries.list+`, object_type, object_id FROM deliveries JOIN events ON events.ref = event_ref
+		WHERE deliveries.id = $1 AND webhook_ref = $2 AND NOT erased AND status IN ('exhausted', 'cancelled')`,
+		each(ids, webhook.Ref), func(rows cursor) error {
 			delivery, object := new(hook.Delivery), new(hook.Object)
 			err := rows.Scan(append(deliveries.fields(delivery), &object.Type, &object.ID)...)
 			webhook.Queue.Redeliveries -= delivery.Redeliveries

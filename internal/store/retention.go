@@ -10,7 +10,18 @@ import (
 )
 
 // sweepSize is how many rows the janitor's work takes at a time, so that it never holds the writer for long.
-const sweepSize = 1000
+const sweepSize = 250
+
+// sweepBytes bounds such work by size too, counting rowBytes for each row, since SQLite overwrites all that it deletes.
+const sweepBytes, rowBytes = 1 << 20, 1 << 10
+
+// sweep runs a transaction that deletes much, and then rests for as long again, so that the disk is never the janitor's alone.
+func (s *Store) sweep(ctx context.Context, work func(*Tx) error) error {
+	began := time.Now()
+	err := s.transact(ctx, writing, work)
+	pause(ctx, time.Since(began))
+	return err
+}
 
 type agedEvent struct {
 	ref, orgID, acceptedAt int64
@@ -23,13 +34,17 @@ func (s *Store) Prune(ctx context.Context, horizon time.Time, afterRef int64) (i
 	var aged []agedEvent
 	reached := afterRef
 	err := s.View(ctx, func(tx *Tx) error {
-		young := false
-		return tx.query("SELECT ref, org_id, accepted_at FROM events WHERE ref > $1 ORDER BY ref LIMIT $2", args{afterRef, sweepSize},
+		young, room := false, sweepBytes
+		return tx.query(`
+			SELECT ref, org_id, accepted_at, length(stored_data), (SELECT CAST(COALESCE(SUM(1 + attempts), 0) AS BIGINT) FROM deliveries WHERE event_ref = ref)
+			FROM events WHERE ref > $1 ORDER BY ref LIMIT $2`, args{afterRef, sweepSize},
 			func(rows cursor) error {
 				var event agedEvent
-				if err := rows.Scan(&event.ref, &event.orgID, &event.acceptedAt); err != nil || young {
+				var bytes, logRows int
+				if err := rows.Scan(&event.ref, &event.orgID, &event.acceptedAt, &bytes, &logRows); err != nil || young || room <= 0 {
 					return err
 				}
+				room -= bytes + (1+logRows)*rowBytes
 				switch {
 				case event.acceptedAt < micros(horizon):
 					aged, reached = append(aged, event), event.ref
@@ -42,7 +57,7 @@ func (s *Store) Prune(ctx context.Context, horizon time.Time, afterRef int64) (i
 			})
 	})
 	if err == nil && len(aged) > 0 {
-		err = s.transact(ctx, writing, func(tx *Tx) error { return tx.prune(aged, horizon) })
+		err = s.sweep(ctx, func(tx *Tx) error { return tx.prune(aged, horizon) })
 		s.scrubbing.within(time.Hour) // not each time, since writes wait for it
 	}
 	if err != nil {
@@ -90,8 +105,15 @@ func (tx *Tx) prune(aged []agedEvent, horizon time.Time) error {
 		postgres: "DELETE FROM deliveries WHERE event_ref = ANY($1) RETURNING id",
 	}, each(refs), onto(&deliveryIDs))
 	return cmp.Or(err, tx.deleteAttempts(deliveryIDs), tx.detachClaims(young),
-		tx.bulk(bulk{sqlite: "DELETE FROM events WHERE ref = ?", postgres: "DELETE FROM events WHERE ref = ANY($1)"}, each(refs), nil),
+		tx.deleteEvents(refs),
 		tx.execEach("UPDATE org_counters SET pruned_through = $2 WHERE org_id = $1 AND pruned_through < $2", marks))
+}
+
+func (tx *Tx) deleteEvents(refs []int64) error {
+	if sqlite, ok := tx.session.(*sqliteSession); ok && len(refs) > 0 {
+		sqlite.checkpointer.count(sweepBytes / pageBytes)
+	}
+	return tx.bulk(bulk{sqlite: "DELETE FROM events WHERE ref = ?", postgres: "DELETE FROM events WHERE ref = ANY($1)"}, each(refs), nil)
 }
 
 func (tx *Tx) deleteAttempts(deliveryIDs []int64) error {

@@ -14,7 +14,8 @@ import (
 	"modernc.org/sqlite"
 )
 
-const sqliteReaders, busyTimeout = 4, "busy_timeout(10000)"
+// The readers are three for requests, up to three for sending, and two for upkeep.
+const sqliteReaders, busyTimeout = 8, "busy_timeout(10000)"
 
 // sqliteDatabase has one connection that writes and a few that read. Each is held
 // for good, so that its statements are compiled once.
@@ -52,7 +53,7 @@ func openSQLite(ctx context.Context, path string) (_ *sqliteDatabase, err error)
 	if err := writer.PingContext(ctx); err != nil { // which turns the WAL on before a reader looks
 		return nil, err
 	}
-	reader, err := database.open(path, "query_only(ON)", "cache_size(-1024)")
+	reader, err := database.open(path, "query_only(ON)", "cache_size(-512)")
 	if err != nil {
 		return nil, err
 	}

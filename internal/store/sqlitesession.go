@@ -46,7 +46,9 @@ func (s *sqliteSession) runBulk(statement bulk, inputs []args, scan scanner) err
 
 func (s *sqliteSession) runScript(ctx context.Context, script string) error {
 	_, err := s.conn.ExecContext(ctx, script)
-	return err
+	// A script may change these, and a rollback would not change them back.
+	_, restoreErr := s.conn.ExecContext(context.WithoutCancel(ctx), "PRAGMA secure_delete = ON; PRAGMA writable_schema = OFF")
+	return cmp.Or(err, restoreErr)
 }
 
 func (s *sqliteSession) exec(text string) error { return s.run(text, []args{nil}, nil) }

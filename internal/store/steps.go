@@ -11,7 +11,7 @@ var steps = []step{
 
 	// Format 2.
 	{about: "adding columns", run: scripts("00002_columns.sql")},
-	{about: "indexing idempotency keys", run: indexClaims},
+	{about: "indexing idempotency keys, which on PostgreSQL waits for any backup to end", run: indexClaims},
 	{about: "shutting out format 1", run: scripts("00004_format2.sql", "00004_format2.postgres.sql", "00004_format2.sqlite.sql"), breaking: true},
 	{about: "filling the new indexes", run: fillDeferredIndexes, background: true},
 	{about: "dropping the old indexes", run: scripts("00006_deferred.sqlite.sql"), background: true},
@@ -90,13 +90,21 @@ func indexClaims(tx *Tx) (float64, error) {
 	if err := tx.script(postgresStepSettings); err != nil {
 		return 0, err
 	}
-	// A build that was cut short leaves an index that is not valid.
-	for _, statement := range []string{"DROP INDEX CONCURRENTLY IF EXISTS events_by_claim", "CREATE INDEX CONCURRENTLY " + index} {
-		if _, err := session.database.pool.Exec(tx.ctx, statement); err != nil {
-			return 0, err
-		}
+	conn, err := session.database.pool.Acquire(tx.ctx)
+	if err != nil {
+		return 0, err
 	}
-	return 1, nil
+	own := conn.Hijack() // so that its settings go with it
+	defer func() { _ = own.Close(tx.ctx) }()
+	// A build that was cut short leaves an index that is not valid.
+	statements := []string{"DROP INDEX CONCURRENTLY IF EXISTS events_by_claim", "CREATE INDEX CONCURRENTLY " + index}
+	if session.database.direct {
+		statements = append([]string{"SET statement_timeout = 0; SET lock_timeout = 0"}, statements...)
+	}
+	for i := 0; err == nil && i < len(statements); i++ {
+		err = own.PgConn().Exec(tx.ctx, statements[i]).Close()
+	}
+	return 1, err
 }
 
 func fillDeferredIndexes(tx *Tx) (done float64, err error) {

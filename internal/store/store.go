@@ -6,9 +6,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"log/slog"
+	"runtime"
 	"sync/atomic"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/fair"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/seal"
 )
@@ -33,6 +35,8 @@ type Store struct {
 	masterKey  *seal.Key
 	log        *slog.Logger
 	committers []*committer
+	shares     shares
+	probe      probe
 	// isolatedUntil is in nanoseconds since 1970. Orgs that share a place are taken for one, which at worst slows the quieter.
 	isolatedUntil [1024]atomic.Int64
 	commitTime    atomic.Int64
@@ -46,9 +50,10 @@ func Open(ctx context.Context, options Options) (_ *Store, err error) {
 	store := &Store{masterKey: options.MasterKey, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler))}
 	writers := 1
 	if options.Path != "" {
+		store.shares = newShares(3, min(3, max(1, runtime.GOMAXPROCS(0)/2)), 1) // a read takes a processor, and a fan-out starts hundreds at once
 		store.database, err = openSQLite(ctx, options.Path)
 	} else {
-		writers = postgresWriters
+		writers, store.shares = postgresWriters, newShares(4, min(4, runtime.GOMAXPROCS(0)), 3)
 		store.notifier = &notifier{node: rand.Text(), committed: make(chan struct{}, 1)}
 		store.database, err = openPostgres(ctx, options.PostgresURL, store.notifier.node)
 	}
@@ -73,28 +78,8 @@ func (s *Store) Close() error {
 	for _, committer := range s.committers {
 		committer.stop()
 	}
+	s.probe.running.Wait()
 	return s.database.close()
-}
-
-// Ping reports whether the database answers, and is not a read-only standby.
-func (s *Store) Ping(ctx context.Context) error {
-	return s.View(ctx, func(tx *Tx) error {
-		if _, err := tx.keyCheck(); err != nil || !s.IsShared() {
-			return err
-		}
-		var readOnly bool
-		err := tx.query("SELECT pg_is_in_recovery() OR current_setting('default_transaction_read_only') = 'on'", nil, into(&readOnly))
-		if readOnly {
-			s.database.(*postgresDatabase).reconnect()
-			return classify(errors.New("the database is read-only"))
-		}
-		return err
-	})
-}
-
-// View runs read on one snapshot of the database.
-func (s *Store) View(ctx context.Context, read func(*Tx) error) error {
-	return s.transact(ctx, reading, read)
 }
 
 // Read is [Store.View] for a read with a result.
@@ -108,7 +93,7 @@ func Read[Result any](ctx context.Context, s *Store, read func(*Tx) (Result, err
 
 // Update runs write in a transaction that holds the org's lock.
 func (s *Store) Update(ctx context.Context, orgID int64, write func(*Tx) error) error {
-	return s.transact(ctx, writing, func(tx *Tx) error {
+	return s.transactIn(ctx, s.shares.writes, cmp.Or(orgID, fair.AccountOf(ctx).OrgID), writing, func(tx *Tx) error {
 		counters, err := tx.lockOrgs([]int64{orgID})
 		if err != nil {
 			return err
@@ -129,6 +114,9 @@ func (s *Store) transact(ctx context.Context, mode txMode, work func(*Tx) error)
 	tx := &Tx{ctx: ctx, session: session, masterKey: s.masterKey, now: began.UTC().Truncate(time.Microsecond)}
 	if err := tx.run(work); err != nil {
 		return err
+	}
+	if mode == beating || tx.commit.Accepted > 0 {
+		s.probe.committedAt.Store(&began)
 	}
 	if tx.erased {
 		s.scrubbing.within(0)

@@ -70,7 +70,7 @@ func (f fixture) publish(orgID int64, eventType string, count int) {
 
 func (f fixture) headReport(webhook *hook.Webhook) Report {
 	f.t.Helper()
-	backlog, err := f.Backlog(f.t.Context(), webhook.Ref, 1, nil)
+	backlog, err := f.Backlog(f.t.Context(), webhook.Ref, 1, 8<<20, nil)
 	expect.NoError(f.t, err)
 	attempt := hook.Attempt{Number: 1, StatusCode: 200, StartedAt: time.Now()}
 	return Report{Delivery: backlog.Jobs[0].Delivery, Revision: backlog.Webhook.Queue.Revision, Outcome: hook.Outcome{Attempt: attempt, Policy: &hook.Policy{}}}
@@ -238,7 +238,7 @@ func TestAReaderOfTheFeedSkipsNothingWhileOthersPublish(t *testing.T) {
 		}
 		expect.NoError(t, <-finished)
 
-		backlog, err := nodes[0].Backlog(t.Context(), webhook.Ref, 1000, nil)
+		backlog, err := nodes[0].Backlog(t.Context(), webhook.Ref, 1000, 8<<20, nil)
 		expect.NoError(t, err)
 		expect.Equal(t, []int{len(seen), len(backlog.Jobs)}, []int{publishers * rounds, publishers * rounds})
 		for i, job := range backlog.Jobs {

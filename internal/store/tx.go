@@ -73,6 +73,7 @@ type Tx struct {
 	masterKey *seal.Key
 	now       time.Time
 	commit    Commit
+	meter     *byteMeter
 	// erased is set by a write whose old bytes must leave the disk soon.
 	erased bool
 	// failure is the first statement's that failed, after which none may run or commit. SQLite may have rolled
@@ -105,14 +106,14 @@ func (tx *Tx) proceeds() bool {
 
 func (tx *Tx) queryEach(statement string, inputs []args, scan scanner) error {
 	if len(inputs) > 0 && tx.proceeds() {
-		tx.failure = classify(tx.session.run(statement, inputs, scan))
+		tx.failure = classify(tx.session.run(statement, inputs, tx.meter.counting(scan)))
 	}
 	return tx.failure
 }
 
 func (tx *Tx) bulk(statement bulk, inputs []args, scan scanner) error {
 	if len(inputs) > 0 && tx.proceeds() {
-		tx.failure = classify(tx.session.runBulk(statement, inputs, scan))
+		tx.failure = classify(tx.session.runBulk(statement, inputs, tx.meter.counting(scan)))
 	}
 	return tx.failure
 }

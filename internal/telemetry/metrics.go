@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/arauto-webhooks/arauto/internal/fair"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -21,7 +22,7 @@ import (
 type Metrics struct {
 	outboxReadAt                       prometheus.Gauge
 	registry                           *prometheus.Registry
-	accepted, filterFailures           prometheus.Counter
+	accepted, filterFailures, stalls   prometheus.Counter
 	attempts, refusals, requests, rows *prometheus.CounterVec
 	attemptDuration, deliveryLatency   prometheus.Histogram
 }
@@ -41,6 +42,7 @@ func NewMetrics() *Metrics {
 	}
 	m.accepted = factory.NewCounter(prometheus.CounterOpts{Name: "arauto_events_accepted_total", Help: "Events stored."})
 	m.filterFailures = factory.NewCounter(prometheus.CounterOpts{Name: "arauto_filter_failures_total", Help: "Times that a filter failed on an event, other than for a missing field."})
+	m.stalls = factory.NewCounter(prometheus.CounterOpts{Name: "arauto_send_stalls_total", Help: "Requests not made for want of files, ports or memory on this node."})
 	m.attempts = counter("arauto_attempts_total", "Attempts at deliveries.", "outcome", "success", "http_error", "timeout", "connection", "blocked", "token")
 	m.refusals = counter("arauto_guard_refusals_total", "URLs and connections that the address guard refused.", "reason", "scheme", "loopback", "private", "link-local", "reserved")
 	m.requests = counter("arauto_http_requests_total", "Requests served.", "code", "202", "500", "503")
@@ -76,6 +78,9 @@ func (m *Metrics) Attempted(attempt *hook.Attempt, event *hook.Event) {
 // FilterFailed counts a filter that gave no verdict on an event.
 func (m *Metrics) FilterFailed() { m.filterFailures.Inc() }
 
+// SendStalled counts a request that this node could not make.
+func (m *Metrics) SendStalled() { m.stalls.Inc() }
+
 // GuardRefused counts a refusal by the address guard.
 func (m *Metrics) GuardRefused(reason string) { m.refusals.WithLabelValues(reason).Inc() }
 
@@ -86,13 +91,24 @@ func (m *Metrics) OutboxDrained(published, setAside int) {
 	m.rows.WithLabelValues("set_aside").Add(float64(setAside))
 }
 
-// Watch adds what the store knows, and how many partitions this node holds. It must be called before the store is shared.
-func (m *Metrics) Watch(watched *store.Store, partitions func() int) {
+// Watch adds what the store knows, how many partitions this node holds, and whether it can send. It must be called before the store is shared.
+func (m *Metrics) Watch(watched *store.Store, partitions func() int, checkSending func() error) {
 	watched.Listen(func(commit *store.Commit) { m.accepted.Add(float64(commit.Accepted)) })
 	m.registry.MustRegister(
 		healthCollector{watched},
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "arauto_sending_up", Help: "Whether this node can send."},
+			func() float64 { return map[bool]float64{true: 1}[checkSending() == nil] }),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "arauto_partitions_held", Help: "Partitions, of 64, that this node sends for."},
 			func() float64 { return float64(partitions()) }))
+}
+
+// WatchPools adds how full some of the things are that orgs share, by name.
+func (m *Metrics) WatchPools(pools map[string]*fair.Pool) {
+	for name, pool := range pools {
+		m.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "arauto_pool_used_ratio", Help: "How much is in use of something that orgs share.", ConstLabels: prometheus.Labels{"pool": name},
+		}, pool.Used))
+	}
 }
 
 type healthCollector struct{ store *store.Store }
@@ -104,11 +120,11 @@ func (c healthCollector) Collect(metrics chan<- prometheus.Metric) {
 	gauge := func(name, help string, value float64, labels prometheus.Labels) {
 		metrics <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, labels), prometheus.GaugeValue, value)
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
 	defer cancel()
 	health, err := store.Read(ctx, c.store, (*store.Tx).Health)
 	err = cmp.Or(err, c.store.Ping(ctx))
-	if gauge("arauto_database_up", "Whether the database answered this scrape and can be written to.", map[bool]float64{true: 1}[err == nil], nil); err != nil {
+	if gauge("arauto_database_up", "Whether the database answered this scrape and commits writes.", map[bool]float64{true: 1}[err == nil], nil); err != nil {
 		return
 	}
 	for _, status := range []hook.Status{hook.Enabled, hook.Paused, hook.Disabled} {

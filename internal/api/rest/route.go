@@ -58,7 +58,12 @@ func Handle[Params, Body, Answer any](style *Style, route Route, handler Handler
 		current, body := exchangeOf(ctx), new(Body)
 		raw, err := current.read(pathParams, cmp.Or(route.MaxBodyBytes, maxBodyBytes), idempotent)
 		if err == nil {
-			err = decodeBody(raw, body, bodyIsOptional)
+			decode := func() { err = decodeBody(raw, body, bodyIsOptional) }
+			if len(raw) <= freeBytes {
+				decode()
+			} else if refusal := style.router.processors.Run(ctx, decode); refusal != nil {
+				err = refusal
+			}
 		}
 		answer := new(output[Answer])
 		if err == nil {

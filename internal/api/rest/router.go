@@ -18,6 +18,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"github.com/arauto-webhooks/arauto/internal/fair"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 	"github.com/arauto-webhooks/arauto/internal/version"
@@ -27,9 +28,10 @@ func init() { huma.DefaultArrayNullable = false }
 
 // Router serves the routes of every style.
 type Router struct {
-	auth   *service.Auth
-	limits *service.RateLimits
-	log    *slog.Logger
+	auth       *service.Auth
+	limits     *service.RateLimits
+	processors *fair.Pool
+	log        *slog.Logger
 	// public is the server's mux, and routes the one behind authentication.
 	public, routes *http.ServeMux
 	api            huma.API
@@ -37,8 +39,8 @@ type Router struct {
 }
 
 // NewRouter returns a router whose styles, and /openapi.json, are served by mux.
-func NewRouter(mux *http.ServeMux, services *service.Services, log *slog.Logger) *Router {
-	router := &Router{auth: services.Auth, limits: services.RateLimits, log: log, public: mux, routes: http.NewServeMux(), bodies: budget{byOrg: map[int64]int{}}}
+func NewRouter(mux *http.ServeMux, services *service.Services, processors *fair.Pool, log *slog.Logger) *Router {
+	router := &Router{auth: services.Auth, limits: services.RateLimits, processors: processors, log: log, public: mux, routes: http.NewServeMux(), bodies: budget{byOrg: map[int64]int{}}}
 	router.api = humago.New(router.routes, huma.Config{
 		OpenAPI: &huma.OpenAPI{
 			OpenAPI: "3.1.0",

@@ -1,8 +1,8 @@
 package guard
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"net"
 	"net/netip"
 	"slices"
@@ -14,6 +14,8 @@ const (
 	ConnectTimeout = 10 * time.Second
 	// headStart is how long one address is tried alone, as RFC 8305 advises.
 	headStart = 250 * time.Millisecond
+	// maxRacing keeps a host with many dead addresses from taking a socket for each.
+	maxRacing = 3
 )
 
 // Connect dials only addresses that the guard has just passed. The name is not
@@ -29,31 +31,26 @@ func (g *Guard) Connect(ctx context.Context, network, hostPort string) (net.Conn
 	if err != nil {
 		return nil, err
 	}
+	return race(ctx, interleave(addresses), func(ctx context.Context, address netip.Addr) (net.Conn, error) {
+		return g.dial(ctx, network, address, port)
+	})
+}
+
+func (g *Guard) dial(ctx context.Context, network string, address netip.Addr, port string) (net.Conn, error) {
+	giveBack, err := g.Sockets.take()
+	if err != nil {
+		return nil, err
+	}
 	dial := g.Dial
 	if dial == nil {
 		dial = new(net.Dialer).DialContext
 	}
-	conn, err := race(ctx, interleave(addresses), func(address netip.Addr) (net.Conn, error) {
-		return dial(ctx, network, net.JoinHostPort(address.String(), port))
-	})
-	if err != nil || g.MayWrite == nil {
-		return conn, err
+	conn, err := dial(ctx, network, net.JoinHostPort(address.String(), port))
+	if err != nil {
+		giveBack()
+		return nil, cmp.Or(ownFault(err, address), err)
 	}
-	return &gatedConn{Conn: conn, mayWrite: g.MayWrite}, nil
-}
-
-// gatedConn asks at the last moment. A process that was frozen wakes with requests
-// about to be written, before the timers that should have cancelled them have run.
-type gatedConn struct {
-	net.Conn
-	mayWrite func() bool
-}
-
-func (c *gatedConn) Write(data []byte) (int, error) {
-	if !c.mayWrite() {
-		return 0, errors.New("this node's lease has run out")
-	}
-	return c.Conn.Write(data)
+	return &socket{Conn: conn, giveBack: giveBack, mayWrite: g.MayWrite}, nil
 }
 
 // interleave has IPv4 and IPv6 take turns, starting with the resolver's first choice (RFC 8305, section 4),
@@ -72,17 +69,23 @@ func interleave(addresses []netip.Addr) []netip.Addr {
 
 // race returns the first connection made, so that one dead address among a
 // host's several does not use up the attempt. The caller ends ctx on return.
-func race(ctx context.Context, addresses []netip.Addr, dial func(netip.Addr) (net.Conn, error)) (net.Conn, error) {
+func race(ctx context.Context, addresses []netip.Addr, dial func(context.Context, netip.Addr) (net.Conn, error)) (net.Conn, error) {
 	type result struct {
 		conn net.Conn
 		err  error
 	}
 	results := make(chan result)
+	var giveUp []context.CancelFunc
 	for started, failed := 0, 0; ; {
 		var tryNext <-chan time.Time
 		if started < len(addresses) {
+			if started >= maxRacing {
+				giveUp[started-maxRacing]()
+			}
+			dialing, cancel := context.WithCancel(ctx)
+			giveUp = append(giveUp, cancel)
 			go func(address netip.Addr) {
-				conn, err := dial(address)
+				conn, err := dial(dialing, address)
 				select {
 				case results <- result{conn, err}:
 				case <-ctx.Done():

@@ -3,6 +3,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,6 +40,7 @@ type Guard struct {
 	OnRefusal func(reason string)
 	// MayWrite, unless nil, is asked just before each write to a socket.
 	MayWrite func() bool
+	Sockets  *Sockets
 }
 
 // Allowing returns a guard that also lets an org's own networks through.
@@ -88,7 +90,7 @@ func (g *Guard) addresses(ctx context.Context, host string) ([]netip.Addr, error
 		}
 		var err error
 		if addresses, err = resolve(ctx, "ip", name); err != nil || len(addresses) == 0 {
-			return nil, &unresolvedError{host: name}
+			return nil, cmp.Or[error](ownFault(err, netip.Addr{}), &unresolvedError{host: name})
 		}
 	}
 	return g.vet(host, addresses)

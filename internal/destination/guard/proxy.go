@@ -10,6 +10,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"time"
 
@@ -47,7 +48,7 @@ func (d toProxy) Dial(network, address string) (net.Conn, error) {
 func (toProxy) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, network, address)
 	if err != nil {
-		return nil, errors.New("the sender's egress proxy cannot be reached")
+		return nil, cmp.Or(ownFault(err, netip.Addr{}), errors.New("the sender's egress proxy cannot be reached"))
 	}
 	return conn, nil
 }

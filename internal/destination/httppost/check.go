@@ -2,8 +2,10 @@ package httppost
 
 import (
 	"context"
+	"errors"
 
 	"github.com/arauto-webhooks/arauto/internal/destination/guard"
+	"github.com/arauto-webhooks/arauto/internal/fair"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
@@ -47,7 +49,9 @@ func (c *Client) checkAddress(field, rawURL string, allowNetworks []string, chec
 	if err = addresses.CheckScheme(target.url.Scheme); err == nil {
 		err = checkHost(addresses, target.url.Hostname())
 	}
-	if err != nil {
+	if errors.Is(err, guard.ErrOwnFault) {
+		return fair.Overloaded(err)
+	} else if err != nil {
 		return hook.Refuse(hook.CodeURLRefused, "%s", err).At(field)
 	}
 	return nil

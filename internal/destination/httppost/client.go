@@ -28,7 +28,9 @@ type Client struct {
 
 // New returns a client, which trusts the system's roots if given none. Close it to drop its idle connections.
 func New(addresses guard.Guard, roots *x509.CertPool) *Client {
-	return &Client{guard: &addresses, roots: roots, routes: map[routeKey]*route{}}
+	client := &Client{guard: &addresses, roots: roots, routes: map[routeKey]*route{}}
+	addresses.Sockets.OnShortage(client.Close)
+	return client
 }
 
 // Close drops the idle connections.
@@ -46,7 +48,7 @@ func (c *Client) Close() {
 type Request struct {
 	Target  *Target
 	Header  http.Header
-	Body    []byte
+	Body    hook.Body
 	Timeout time.Duration
 	// Since is when Timeout began to run, if that was before now.
 	Since time.Time

@@ -41,7 +41,7 @@ func postWith(t *testing.T, client *httppost.Client, url string, timeout time.Du
 	t.Helper()
 	target, err := client.Target(&hook.Webhook{URL: url})
 	expect.NoError(t, err)
-	return client.Post(t.Context(), httppost.Request{Target: target, Header: http.Header{}, Body: []byte("{}"), Timeout: timeout})
+	return client.Post(t.Context(), httppost.Request{Target: target, Header: http.Header{}, Body: hook.Body{[]byte("{}")}, Timeout: timeout})
 }
 
 // offline resolves every name to the addresses, and fails the test if anything is dialled.

@@ -22,8 +22,13 @@ const (
 
 // explain words a failure for the receiver's owner.
 func explain(ctx context.Context, err error, target *Target, timeout time.Duration) (fault, text string) {
+	if errors.Is(err, guard.ErrOwnFault) {
+		return hook.OwnFault, err.Error()
+	}
 	if failure, ok := errors.AsType[*tokenError](err); ok {
-		_, text = explain(ctx, failure.cause, target.route.tokens.target, timeout)
+		if fault, text = explain(ctx, failure.cause, target.route.tokens.target, timeout); fault == hook.OwnFault {
+			return fault, text
+		}
 		return "token", "cannot get an OAuth2 token: " + text
 	}
 	fault, text = "connection", err.Error()

@@ -127,7 +127,7 @@ func (t *tokens) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	header := request.Header.Clone()
 	header.Set("Accept", "*/*")
-	return t.transport.post(request.Context(), Request{Target: t.target, Header: header, Body: form})
+	return t.transport.post(request.Context(), Request{Target: t.target, Header: header, Body: hook.Body{form}})
 }
 
 // dropIfRefused takes a receiver's answer to a token, and reports whether the next get will return another.

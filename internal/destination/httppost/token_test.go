@@ -32,7 +32,7 @@ func sender(t *testing.T, client *httppost.Client, webhook *hook.Webhook) func()
 	target, err := client.Target(webhook)
 	expect.NoError(t, err)
 	return func() hook.Attempt {
-		return client.Post(t.Context(), httppost.Request{Target: target, Header: http.Header{}, Body: []byte("{}"), Timeout: 10 * time.Second})
+		return client.Post(t.Context(), httppost.Request{Target: target, Header: http.Header{}, Body: hook.Body{[]byte("{}")}, Timeout: 10 * time.Second})
 	}
 }
 

@@ -6,7 +6,9 @@ import (
 	"crypto/tls"
 	"errors"
 	"io"
+	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -78,7 +80,7 @@ func (p pool) post(ctx context.Context, request Request) (*http.Response, error)
 		Method:        http.MethodPost,
 		URL:           request.Target.url,
 		Header:        request.Header,
-		ContentLength: int64(len(request.Body)),
+		ContentLength: int64(request.Body.Len()),
 		GetBody:       func() (io.ReadCloser, error) { return nil, errKeptConnectionFailed },
 	}
 	if userinfo := request.Target.userinfo; userinfo != nil {
@@ -87,7 +89,11 @@ func (p pool) post(ctx context.Context, request Request) (*http.Response, error)
 	}
 	sendOn := func(transport *http.Transport) (*http.Response, error) {
 		sent := post.WithContext(ctx)
-		sent.Body = io.NopCloser(bytes.NewReader(request.Body))
+		if len(request.Body) == 1 { // net/http sends the headers and this kind of reader in one write
+			sent.Body = io.NopCloser(bytes.NewReader(request.Body[0]))
+		} else {
+			sent.Body = io.NopCloser(new(net.Buffers(slices.Clone(request.Body))))
+		}
 		return transport.RoundTrip(sent)
 	}
 	response, err := sendOn(p.kept)

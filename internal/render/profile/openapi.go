@@ -62,7 +62,7 @@ func (p *Profile) describe(entry *hook.EventType, component, apiVersion string) 
 	body := mediaType{Schema: p.body.shape(shape{Ref: componentPrefix + component})}
 	if sample := Sample(""); entry.Example != nil {
 		sample.Event.Type, sample.Event.Data, sample.Event.APIVersion = entry.Name, entry.Example, apiVersion
-		body.Example = p.Body(sample)
+		body.Example = p.Body(sample).Bytes()
 	}
 	names := p.SignatureHeaders()
 	for _, header := range p.headers[1:] { // after the User-Agent

@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"slices"
@@ -51,14 +52,24 @@ type Delivery struct {
 	SentAt     time.Time
 }
 
-// Body returns the request's body.
-func (p *Profile) Body(delivery *Delivery) []byte {
-	const envelopeBytes = 384
-	return p.body.appendValue(make([]byte, 0, len(delivery.Event.Data)+envelopeBytes), delivery)
+// Body returns the request's body. Large data is not copied into it.
+func (p *Profile) Body(delivery *Delivery) hook.Body {
+	const envelopeBytes, copiedBytes = 384, 16 << 10
+	data := delivery.Event.Data
+	if len(data) <= copiedBytes {
+		return hook.Body{p.body.appendValue(make([]byte, 0, len(data)+envelopeBytes), delivery)}
+	}
+	event, around := *delivery.Event, *delivery
+	event.Data, around.Event = []byte{0}, &event // a byte that no JSON holds stands in for the data
+	var body hook.Body
+	for part := range bytes.SplitSeq(p.body.appendValue(nil, &around), event.Data) {
+		body = append(body, data, part)
+	}
+	return body[1:]
 }
 
 // Headers returns the headers that go with a body, which is signed with the secrets valid at SentAt.
-func (p *Profile) Headers(delivery *Delivery, body []byte) map[string][]string {
+func (p *Profile) Headers(delivery *Delivery, body hook.Body) map[string][]string {
 	headers := make(map[string][]string, len(p.headers)+len(p.signatures)+3)
 	headers["Content-Type"] = []string{"application/json"}
 	// Some frameworks and firewalls refuse a request that has no Accept.

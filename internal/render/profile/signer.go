@@ -110,7 +110,7 @@ func (s *signer) canUse(secret hook.Secret) bool {
 }
 
 // sign returns the header's value, or "" if no secret has the form that it needs.
-func (s *signer) sign(delivery *Delivery, body []byte, secrets hook.Secrets) string {
+func (s *signer) sign(delivery *Delivery, body hook.Body, secrets hook.Secrets) string {
 	var value []byte
 	for i := range secrets {
 		secret := secrets[i]
@@ -133,26 +133,28 @@ func (s *signer) sign(delivery *Delivery, body []byte, secrets hook.Secrets) str
 	return string(value)
 }
 
-func (s *signer) signWith(secret hook.Secret, delivery *Delivery, body []byte) (format template, sum []byte) {
+func (s *signer) signWith(secret hook.Secret, delivery *Delivery, body hook.Body) (format template, sum []byte) {
 	if secret.Signing() == hook.HMAC {
 		if key, usable := s.key(secret.Text); usable {
 			return s.format, s.sum(key, delivery, body)
 		}
 	} else if s.ed25519Format != nil {
-		return s.ed25519Format, ed25519.Sign(secret.PrivateKey(), s.signedText.appendTo(nil, delivery, body))
+		return s.ed25519Format, ed25519.Sign(secret.PrivateKey(), s.signedText.appendTo(nil, delivery, body.Bytes()))
 	}
 	return nil, nil
 }
 
 // sum feeds the signed text in pieces, so that the body is not copied for each signature.
-func (s *signer) sum(key []byte, delivery *Delivery, body []byte) []byte {
+func (s *signer) sum(key []byte, delivery *Delivery, body hook.Body) []byte {
 	mac := hmac.New(s.algorithm, key)
 	text := make([]byte, 0, 128)
 	for i, part := range s.signedText {
 		text = s.signedText[i:i+1].appendTo(text, delivery, nil)
 		if part.special {
 			mac.Write(text)
-			mac.Write(body)
+			for _, part := range body {
+				mac.Write(part)
+			}
 			text = text[:0]
 		}
 	}

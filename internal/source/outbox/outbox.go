@@ -7,45 +7,35 @@
 package outbox
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"slices"
-	"strings"
 	"time"
-	"unicode/utf8"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgtype"
 
-	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/service"
+	"github.com/arauto-webhooks/arauto/internal/source"
 	"github.com/arauto-webhooks/arauto/internal/telemetry"
 )
 
 const (
-	// pageRows cannot make more deliveries than a batch may.
-	pageRows               = hook.MaxBatchDeliveries / hook.MaxWebhooksPerOrg
-	pageBytes, maxRowBytes = 8 << 20, 2 << 20
-
-	idlePause, errorPause = 100 * time.Millisecond, time.Second
+	idlePause, errorPause = 50 * time.Millisecond, time.Second
 	pageTimeout           = 20 * time.Second
 )
 
 // Drainer empties one outbox. Every node may run one; a lock lets one work at a time, which keeps the order.
 type Drainer struct {
-	Config  *pgx.ConnConfig
-	Table   Table
-	Events  *service.Events
-	Metrics *telemetry.Metrics
-	Log     *slog.Logger
+	Config    *pgx.ConnConfig
+	Table     Table
+	Publisher *source.Publisher
+	Metrics   *telemetry.Metrics
+	Log       *slog.Logger
 
 	conn *pgx.Conn
 	// evictAt is when next to look for a node that has frozen while holding the lock.
 	evictAt time.Time
+	// warnedAt is when rows that were set aside were last logged.
+	warnedAt time.Time
 }
 
 // Run drains until ctx ends. The application's database may come and go.
@@ -83,17 +73,7 @@ func (d *Drainer) disconnect() {
 	}
 }
 
-type row struct {
-	Position                         int64
-	Org, Type, ID                    string
-	Data                             []byte // nil if it is too large to read
-	ObjectType, ObjectID, APIVersion *string
-	CreatedAt                        pgtype.Timestamptz
-
-	refusal error
-}
-
-// drain takes one page, and returns how many rows that was.
+// drain takes one round of rows, and returns how many it settled.
 func (d *Drainer) drain(ctx context.Context) (_ int, err error) {
 	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 	defer cancel()
@@ -105,30 +85,32 @@ func (d *Drainer) drain(ctx context.Context) (_ int, err error) {
 	var rows []*row
 	var ours bool
 	// The timeout takes the lock from a node that has frozen.
-	begin := pgx.TxOptions{BeginQuery: "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '15s'"}
+	// A table that was empty when it was last analysed must still be read through its index.
+	begin := pgx.TxOptions{BeginQuery: `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '15s';
+		SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off`}
 	err = pgx.BeginTxFunc(ctx, d.conn, begin, func(tx pgx.Tx) (err error) {
 		if ours, err = d.lock(ctx, tx); !ours {
 			return err
 		}
-		if rows, err = d.read(ctx, tx); err != nil || len(rows) == 0 {
+		round := d.Publisher.NewRound()
+		if rows, err = d.read(ctx, tx, round); err != nil || len(rows) == 0 {
 			return err
 		}
-		if err := d.publish(ctx, slices.DeleteFunc(slices.Clone(rows), func(r *row) bool { return r.refusal != nil })); err != nil {
+		if err := round.Publish(ctx); err != nil {
 			return err
 		}
+		rows = slices.DeleteFunc(rows, func(r *row) bool { return !r.message.IsSettled })
 		return d.settle(ctx, tx, rows)
 	})
 	if !ours || err != nil {
 		return 0, err
 	}
-	setAside := 0
-	for _, r := range rows {
-		if r.refusal != nil {
-			setAside++
-			d.Log.Warn("set an outbox row aside", "position", r.Position, "reason", r.refusal)
-		}
+	refused := slices.DeleteFunc(slices.Clone(rows), func(r *row) bool { return r.message.Refusal == nil })
+	if len(refused) > 0 && time.Since(d.warnedAt) > 10*time.Second {
+		d.warnedAt = time.Now()
+		d.Log.Warn("set outbox rows aside; their error column says why", "position", refused[0].Position, "reason", refused[0].message.Refusal)
 	}
-	d.Metrics.OutboxDrained(len(rows)-setAside, setAside)
+	d.Metrics.OutboxDrained(len(rows)-len(refused), len(refused))
 	return len(rows), nil
 }
 
@@ -153,67 +135,4 @@ func (d *Drainer) lock(ctx context.Context, tx pgx.Tx) (ours bool, err error) {
 		WHERE locktype = 'advisory' AND granted AND classid = $1::int::oid AND objid = $2::text::regclass::oid AND objsubid = 2
 			AND datname = current_database() AND usename = current_user AND xact_start < now() - $3::interval`, lockClass, d.Table.quoted(), pageTimeout)
 	return false, err
-}
-
-func (d *Drainer) read(ctx context.Context, tx pgx.Tx) ([]*row, error) {
-	found, _ := tx.Query(ctx, `
-		SELECT position, org, type, id, CASE WHEN size <= $2 THEN data::text END, object_type, object_id, api_version, created_at FROM (
-			SELECT *, sum(size) OVER (ORDER BY position) - size AS before FROM (
-				SELECT *, octet_length(data::text) AS size FROM `+d.Table.quoted()+` WHERE error IS NULL ORDER BY position LIMIT $1) page) sized
-		WHERE before < $3 ORDER BY position`, pageRows, maxRowBytes, pageBytes)
-	rows, err := pgx.CollectRows(found, pgx.RowToAddrOfStructByPos[row])
-	for _, r := range rows {
-		switch {
-		case r.Data == nil:
-			r.refusal = hook.Invalid("data", "is larger than the limit of 1 MiB")
-		case !utf8.Valid(r.Data):
-			r.refusal = hook.Invalid("data", "is not valid UTF-8")
-		case !jsontext.Value(r.Data).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)):
-			r.refusal = hook.Invalid("data", "is not valid JSON, or is nested deeper than the limit of %d", hook.MaxDataDepth)
-		case r.CreatedAt.InfinityModifier != pgtype.Finite:
-			r.refusal = hook.Invalid("created_at", "is infinite")
-		}
-	}
-	return rows, err
-}
-
-var publisher = &service.Caller{Key: &hook.Key{Role: hook.Publisher}}
-
-// publish sends rows as one batch. If that is refused it halves them, in order, until each bad row stands alone.
-func (d *Drainer) publish(ctx context.Context, rows []*row) error {
-	if len(rows) == 0 {
-		return nil
-	}
-	events := make([]service.NewEvent, len(rows))
-	for i, r := range rows {
-		events[i] = service.NewEvent{Org: new(hook.OrgName(r.Org)), ID: &r.ID, Type: r.Type, APIVersion: r.APIVersion, CreatedAt: &r.CreatedAt.Time, Data: bytes.Clone(r.Data)}
-		if r.ObjectType != nil || r.ObjectID != nil {
-			events[i].Object = &hook.Object{Type: *cmp.Or(r.ObjectType, new("")), ID: *cmp.Or(r.ObjectID, new(""))}
-		}
-	}
-	_, err := d.Events.PublishBatch(ctx, publisher, events)
-	switch {
-	case err == nil, hook.IsTransient(err):
-		return err
-	case len(rows) == 1:
-		rows[0].refusal = errors.New(strings.TrimPrefix(err.Error(), "events[0]."))
-		return nil
-	}
-	if err := d.publish(ctx, rows[:len(rows)/2]); err != nil {
-		return err
-	}
-	return d.publish(ctx, rows[len(rows)/2:])
-}
-
-func (d *Drainer) settle(ctx context.Context, tx pgx.Tx, rows []*row) error {
-	var published []int64
-	for _, r := range rows {
-		if r.refusal == nil {
-			published = append(published, r.Position)
-		} else if _, err := tx.Exec(ctx, "UPDATE "+d.Table.quoted()+" SET error = $2 WHERE position = $1", r.Position, r.refusal.Error()); err != nil {
-			return err
-		}
-	}
-	_, err := tx.Exec(ctx, "DELETE FROM "+d.Table.quoted()+" WHERE position = ANY($1)", published)
-	return err
 }

@@ -36,6 +36,8 @@ UPDATE sqlite_schema SET name = 'deliveries_by_webhook', sql = 'CREATE UNIQUE IN
     WHERE name = 'sqlite_autoindex_deliveries_1';
 PRAGMA writable_schema = RESET;
 
+-- These hold nothing that erasure must reach, and overwriting them would take memory and time for every page.
+PRAGMA secure_delete = FAST;
 DROP INDEX deliveries_by_webhook;
 DROP INDEX events_feed;
 DROP INDEX events_feed_by_type;

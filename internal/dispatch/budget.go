@@ -1,0 +1,51 @@
+package dispatch
+
+import (
+	"cmp"
+	"runtime"
+
+	"github.com/arauto-webhooks/arauto/internal/fair"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// DefaultMemory is the budget where none is given.
+const DefaultMemory = 256 << 20
+
+// requestBytes is what a request in flight takes besides its body: goroutines, buffers and TLS.
+const requestBytes = 48 << 10
+
+// budget divides the memory for sending: a quarter for large data, a sixteenth for jobs that wait in runners, and the rest for requests.
+type budget struct {
+	// A webhook's first request counts apart from its others, so that however much hangs elsewhere, it can still send one at a time.
+	firstRequests, extraRequests *fair.Pool
+	largeData                    *fair.Pool
+	// signing is the processors that may sign large data. With all of them at it, the network would be polled late.
+	signing        *fair.Pool
+	lookaheadBytes int64
+}
+
+// newBudget has no more requests in flight than there are sockets for. Either may be zero, for the default and for no limit.
+func newBudget(memory, sockets int64) budget {
+	memory = cmp.Or(memory, DefaultMemory)
+	requests := memory * 11 / 16 / requestBytes
+	if sockets > 0 {
+		requests = min(requests, sockets*3/4) // a request may try several addresses, and some sockets are idle
+	}
+	const heaviest = 1 + store.MaxJobData/requestBytes
+	return budget{
+		firstRequests:  fair.NewPool(fair.Limits{Capacity: requests / 2, Restraint: 4, Minimum: heaviest}),
+		extraRequests:  fair.NewPool(fair.Limits{Capacity: requests / 2, Restraint: 2}),
+		largeData:      fair.NewPool(fair.Limits{Capacity: memory / 4, Restraint: 4, Minimum: hook.MaxDataBytes}),
+		signing:        fair.OneEach(max(1, runtime.GOMAXPROCS(0)/2)),
+		lookaheadBytes: memory / 16,
+	}
+}
+
+// weightOf is what a job's request counts for. Large data is counted apart.
+func weightOf(job *store.Job) int64 { return 1 + int64(len(job.Event.Data))/requestBytes }
+
+// Pools names the parts of the budget.
+func (d *Dispatcher) Pools() map[string]*fair.Pool {
+	return map[string]*fair.Pool{"first_sends": d.budget.firstRequests, "extra_sends": d.budget.extraRequests, "large_data": d.budget.largeData}
+}

@@ -1,0 +1,75 @@
+package fair_test
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/fair"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+)
+
+func TestGreedyOrgsLeaveRoomForOneThatComesLater(t *testing.T) {
+	pool := fair.NewPool(fair.Limits{Capacity: 1000, Restraint: 4, Minimum: 10})
+	var shares []int
+	for orgID := range int64(5) {
+		share := 0
+		for _, ok := pool.TryAcquire(orgID, 10); ok; _, ok = pool.TryAcquire(orgID, 10) {
+			share += 10
+		}
+		shares = append(shares, share)
+	}
+	expect.Equal(t, shares, []int{200, 160, 120, 100, 80})
+	_, ok := pool.TryAcquire(9, 50)
+	expect.Equal(t, ok, true)
+}
+
+func TestOrgsThatWaitAreServedInRotationAndOneThatLeavesIsNot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool := fair.OneEach(1)
+		first, _ := pool.TryAcquire(0, 1)
+		leaving, leave := context.WithCancel(t.Context())
+		var served []int64
+		var callers sync.WaitGroup
+		for _, orgID := range []int64{1, 1, 1, 4, 2, 3, 2} {
+			callers.Go(func() {
+				err := pool.RunFor(map[bool]context.Context{true: leaving, false: t.Context()}[orgID == 4], orgID, func() { served = append(served, orgID) })
+				expect.Equal(t, hook.IsTransient(err), orgID == 4)
+			})
+			synctest.Wait()
+		}
+		leave()
+		synctest.Wait()
+		first.Release()
+		callers.Wait()
+		expect.Equal(t, served, []int64{1, 2, 3, 1, 2, 1})
+	})
+}
+
+func TestAPoolIsNeverOverdrawnAndEndsEmpty(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool := fair.NewPool(fair.Limits{Capacity: 100, Restraint: 1, Minimum: 5})
+		var callers sync.WaitGroup
+		for caller := range uint64(200) {
+			callers.Go(func() {
+				random := rand.New(rand.NewPCG(caller, 0))
+				ctx, cancel := context.WithTimeout(t.Context(), time.Duration(1+random.IntN(200))*time.Second)
+				defer cancel()
+				grant, _ := pool.Acquire(ctx, random.Int64N(8), 1+random.Int64N(60))
+				if pool.Used() > 1 {
+					t.Errorf("%v of the pool is in use", pool.Used())
+				}
+				time.Sleep(time.Duration(random.IntN(3)) * time.Second)
+				grant.Shrink(1)
+				grant.Release()
+				grant.Release()
+			})
+		}
+		callers.Wait()
+		expect.Equal(t, pool.Used(), 0)
+	})
+}

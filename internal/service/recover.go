@@ -1,0 +1,76 @@
+package service
+
+import (
+	"context"
+	"slices"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// Recovery counts what a recover queued.
+type Recovery struct {
+	Recovered, Missed int
+	// HasMore means that a limit was reached, and the same call would queue more.
+	HasMore bool
+}
+
+// Recover puts back a period's exhausted and cancelled deliveries. With
+// includeMissed it also queues the matching events that never had one.
+func (s *Deliveries) Recover(ctx context.Context, caller *Caller, webhookID string, period hook.Period, includeMissed bool) (*Recovery, error) {
+	webhook, err := s.options.webhook(ctx, caller, hook.Manage, webhookID)
+	switch {
+	case err != nil:
+		return nil, err
+	case period.Since.IsZero():
+		return nil, hook.Invalid("since", "is required")
+	case !period.Until.IsZero() && period.Until.Before(period.Since):
+		return nil, hook.Invalid("until", "is before since")
+	}
+	var missed []int64
+	ended, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) ([]int64, error) { return tx.Recoverable(webhook, period) })
+	if err == nil && includeMissed {
+		missed, err = s.options.Ingester.Missed(ctx, webhook, hook.Period{Since: hook.Latest(period.Since, s.options.horizon()), Until: period.Until})
+	}
+	if err != nil {
+		return nil, err
+	}
+	recovery := &Recovery{HasMore: len(ended) == hook.MaxRecovered || len(missed) == hook.MaxBatchDeliveries}
+	steps := slices.Concat(inSteps(ended, (*store.Tx).Recover, &recovery.Recovered), inSteps(missed, (*store.Tx).Enqueue, &recovery.Missed))
+	return manageInSteps(ctx, s.options, caller, webhookID, steps, func(*store.Tx, *hook.Webhook) (*Recovery, error) { return recovery, nil })
+}
+
+type webhookStep func(*store.Tx, *hook.Webhook) error
+
+// inSteps splits work on many rows into steps that each hold the writer only briefly, and adds up what they did.
+func inSteps(ids []int64, work func(*store.Tx, *hook.Webhook, []int64) (int, error), total *int) (steps []webhookStep) {
+	const stepSize = 250
+	for some := range slices.Chunk(ids, stepSize) {
+		steps = append(steps, func(tx *store.Tx, webhook *hook.Webhook) error {
+			done, err := work(tx, webhook, some)
+			*total += done
+			return err
+		})
+	}
+	return steps
+}
+
+// manageInSteps is [manage] for a change that may be large. The last step commits with the answer. If an earlier one
+// fails, those before it stand, and the same call again does the rest.
+func manageInSteps[Answer any](ctx context.Context, o *Options, caller *Caller, id string, steps []webhookStep, finish func(*store.Tx, *hook.Webhook) (*Answer, error)) (*Answer, error) {
+	for ; len(steps) > 1; steps = steps[1:] {
+		// A step that has no answer leaves the idempotency key unused, and one that finds an answer under it ends the call.
+		answer, err := manage(ctx, o, caller, id, func(tx *store.Tx, webhook *hook.Webhook) (*Answer, error) { return nil, steps[0](tx, webhook) })
+		if answer != nil || err != nil {
+			return answer, err
+		}
+	}
+	return manage(ctx, o, caller, id, func(tx *store.Tx, webhook *hook.Webhook) (*Answer, error) {
+		for _, last := range steps {
+			if err := last(tx, webhook); err != nil {
+				return nil, err
+			}
+		}
+		return finish(tx, webhook)
+	})
+}

@@ -1,0 +1,128 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/fair"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// An answer takes about three times the bytes that were read for it: as rows, as JSON, and in a buffer that has grown.
+const (
+	freeReadBytes, smallReadBytes = 32 << 10, 512 << 10
+	answerFactor, answerMemory    = 3, 96 << 20
+	// waitTimeout is how long a request waits for its org's next connection.
+	waitTimeout = 20 * time.Second
+)
+
+// shares hands the connections out. Requests and Arauto's own work have separate ones, so that sending never waits behind the API.
+type shares struct {
+	requestReads, ownReads, writes *fair.Pool
+	// answers is the memory of requests that have read much, which they keep until they have answered.
+	answers *fair.Pool
+}
+
+func newShares(requestReads, ownReads, writes int) shares {
+	const largest = answerFactor * hook.MaxPageBytes
+	return shares{
+		requestReads: fair.OneEach(requestReads), ownReads: fair.OneEach(ownReads), writes: fair.OneEach(writes),
+		answers: fair.NewPool(fair.Limits{Capacity: answerMemory, Restraint: 1, Most: largest, Minimum: answerFactor * smallReadBytes}),
+	}
+}
+
+var errLargeRead = errors.New("the read is larger than its request has room for")
+
+// View runs read on one snapshot of the database. For a request it may run read twice.
+func (s *Store) View(ctx context.Context, read func(*Tx) error) error {
+	account := fair.AccountOf(ctx)
+	switch {
+	case !account.IsRequest && account.OrgID == NoOrg: // upkeep, which is a few goroutines
+		return s.transact(ctx, reading, read)
+	case !account.IsRequest:
+		return s.transactIn(ctx, s.shares.ownReads, account.OrgID, reading, read)
+	case account.Keeps(s.shares.answers):
+		return s.transactIn(ctx, s.shares.requestReads, account.OrgID, reading, read)
+	}
+
+	// Nearly every read is small, so room is made only for one that turns out not to be.
+	meter := &byteMeter{limit: smallReadBytes}
+	err := s.transactIn(ctx, s.shares.requestReads, account.OrgID, reading, func(tx *Tx) error {
+		tx.meter = meter
+		return read(tx)
+	})
+	if meter.count <= freeReadBytes {
+		return err
+	}
+	grant, hasRoom := fair.Grant{}, false
+	if meter.count <= meter.limit {
+		grant, hasRoom = s.shares.answers.TryAcquire(account.OrgID, int64(answerFactor*meter.count))
+	}
+	if hasRoom {
+		account.Keep(grant)
+		return err
+	}
+	if grant, err = acquire(ctx, s.shares.answers, account.OrgID, answerFactor*hook.MaxPageBytes); err != nil {
+		return err
+	}
+	account.Keep(grant)
+	return s.View(ctx, read)
+}
+
+func acquire(ctx context.Context, pool *fair.Pool, orgID, weight int64) (fair.Grant, error) {
+	if grant, ok := pool.TryAcquire(orgID, weight); ok {
+		return grant, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
+	defer cancel()
+	return pool.Acquire(ctx, orgID, weight)
+}
+
+func (s *Store) transactIn(ctx context.Context, pool *fair.Pool, orgID int64, mode txMode, work func(*Tx) error) error {
+	grant, err := acquire(ctx, pool, orgID, 1)
+	if err != nil {
+		return err
+	}
+	defer grant.Release()
+	return s.transact(ctx, mode, work)
+}
+
+// byteMeter counts the text and the bytes that a transaction has read. A nil one has no limit.
+type byteMeter struct{ count, limit int }
+
+func (m *byteMeter) add(bytes int) error {
+	if m == nil {
+		return nil
+	}
+	if m.count += bytes; m.count > m.limit {
+		return errLargeRead
+	}
+	return nil
+}
+
+func (m *byteMeter) counting(scan scanner) scanner {
+	if m == nil || scan == nil {
+		return scan
+	}
+	return func(rows cursor) error { return scan(meteredCursor{rows, m}) }
+}
+
+type meteredCursor struct {
+	cursor
+	meter *byteMeter
+}
+
+func (c meteredCursor) Scan(targets ...any) error {
+	err, bytes := c.cursor.Scan(targets...), 0
+	for _, target := range targets {
+		switch target := target.(type) {
+		case *string:
+			bytes += len(*target)
+		case *[]byte:
+			bytes += len(*target)
+		}
+	}
+	return cmp.Or(err, c.meter.add(bytes))
+}
