@@ -20,7 +20,7 @@ const recordGrace = 10 * time.Second
 // attempt is one sending and the storing of its outcome.
 type attempt struct {
 	*Dispatcher
-	job       store.Job
+	task      store.Task
 	webhook   *hook.Webhook
 	profile   *profile.Profile
 	send      destination.Send
@@ -42,11 +42,11 @@ type result struct {
 }
 
 func (a *attempt) run() *result {
-	delivery := &a.job.Delivery
+	delivery := &a.task.Delivery
 	var made hook.Attempt
 	began := time.Now()
 	message, err := render.Message(a.Profiles, &profile.Delivery{
-		Event: a.job.Event, Webhook: a.webhook, DeliveryID: delivery.ID, Sequence: delivery.Sequence,
+		Event: a.task.Event, Webhook: a.webhook, DeliveryID: delivery.ID, Sequence: delivery.Sequence,
 		Attempt: delivery.Attempts + 1, SentAt: began,
 	})
 	if a.payload != nil { // as long again is left for sending it, which takes a processor too
@@ -63,11 +63,11 @@ func (a *attempt) run() *result {
 		a.stalled(made.Error)
 		return &result{deliveryID: delivery.ID, rest: errorPause}
 	}
-	made.Number, made.Manual = delivery.Attempts+1, a.job.Manual
-	a.Metrics.Attempted(&made, a.job.Event)
-	a.Traces.Attempted(&made, a.job.Event, a.webhook.ID, delivery)
+	made.Number, made.Manual = delivery.Attempts+1, a.task.Manual
+	a.Metrics.Attempted(&made, a.task.Event)
+	a.Traces.Attempted(&made, a.task.Event, a.webhook.ID, delivery)
 
-	result := &result{deliveryID: delivery.ID, manual: a.job.Manual, reportedAt: time.Now()}
+	result := &result{deliveryID: delivery.ID, manual: a.task.Manual, reportedAt: time.Now()}
 	result.recorded, result.rest = a.record(store.Report{
 		Delivery: *delivery, Revision: a.webhook.Queue.Revision, Fence: a.fence, Then: alert.AfterAttempt,
 		Outcome: hook.Outcome{Attempt: made, Policy: &a.profile.Policy, Ordering: a.webhook.Ordering, Chance: rand.Float64()},

@@ -15,7 +15,7 @@ const DefaultMemory = 256 << 20
 // requestBytes is what a request in flight takes besides its body: goroutines, buffers and TLS.
 const requestBytes = 48 << 10
 
-// budget divides the memory for sending: a quarter for large data, a sixteenth for jobs that wait in runners, and the rest for requests.
+// budget divides the memory for sending: a quarter for large data, a sixteenth for tasks that wait in runners, and the rest for requests.
 type budget struct {
 	// A webhook's first request counts apart from its others, so that however much hangs elsewhere, it can still send one at a time.
 	firstRequests, extraRequests *fair.Pool
@@ -32,7 +32,7 @@ func newBudget(memory, sockets int64) budget {
 	if sockets > 0 {
 		requests = min(requests, sockets*3/4) // a request may try several addresses, and some sockets are idle
 	}
-	const heaviest = 1 + store.MaxJobData/requestBytes
+	const heaviest = 1 + store.MaxTaskData/requestBytes
 	return budget{
 		firstRequests:  fair.NewPool(fair.Limits{Capacity: requests / 2, Restraint: 4, Minimum: heaviest}),
 		extraRequests:  fair.NewPool(fair.Limits{Capacity: requests / 2, Restraint: 2}),
@@ -42,8 +42,8 @@ func newBudget(memory, sockets int64) budget {
 	}
 }
 
-// weightOf is what a job's request counts for. Large data is counted apart.
-func weightOf(job *store.Job) int64 { return 1 + int64(len(job.Event.Data))/requestBytes }
+// weightOf is what a task's request counts for. Large data is counted apart.
+func weightOf(task *store.Task) int64 { return 1 + int64(len(task.Event.Data))/requestBytes }
 
 // Pools names the parts of the budget.
 func (d *Dispatcher) Pools() map[string]*fair.Pool {

@@ -8,7 +8,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// minRoom is how many jobs are held for a receiver that has not just succeeded.
+// minRoom is how many tasks are held for a receiver that has not just succeeded.
 // Each success adds one, so memory goes to the queues that move.
 const minRoom = 16
 
@@ -24,10 +24,10 @@ type lookahead struct {
 	confirmedAt time.Time
 	readAt      time.Time
 
-	ready []store.Job
+	ready []store.Task
 	// blocked are due, but their lane has a request in flight, or their data is large and waits for room.
-	blocked []store.Job
-	// more means that the store may have due jobs behind the ready ones.
+	blocked []store.Task
+	// more means that the store may have due tasks behind the ready ones.
 	more    bool
 	retryAt time.Time
 	// waiting are lanes whose head waits for a retry, so that nothing that joins them is due.
@@ -47,7 +47,7 @@ func (l *lookahead) isFull() bool {
 
 func (l *lookahead) needsReading(now time.Time) bool {
 	retryIsDue := !l.retryAt.IsZero() && !now.Before(l.retryAt)
-	// Where one request goes at a time, the job in hand need not wait for a look at what may have been missed.
+	// Where one request goes at a time, the task in hand need not wait for a look at what may have been missed.
 	mayHaveMissedUpdates := now.Sub(l.readAt) > rereadAfter && (len(l.ready) == 0 || l.webhook.Concurrency() > 1)
 	return l.stale || retryIsDue || mayHaveMissedUpdates || len(l.ready) == 0 && l.more
 }
@@ -61,8 +61,8 @@ func (l *lookahead) taken() []int64 {
 	for id := range l.inFlight {
 		ids = append(ids, id)
 	}
-	for _, job := range l.blocked {
-		ids = append(ids, job.Delivery.ID)
+	for _, task := range l.blocked {
+		ids = append(ids, task.Delivery.ID)
 	}
 	return ids
 }
@@ -77,7 +77,7 @@ func (l *lookahead) replace(backlog *store.Backlog, readAt time.Time) {
 		l.stale = len(l.blocked) > 0 && queue.Revision != l.webhook.Queue.Revision
 	}
 	l.webhook, l.confirmedAt, l.readAt = backlog.Webhook, readAt, readAt
-	l.ready, l.more, l.retryAt = backlog.Jobs, backlog.More, backlog.RetryAt
+	l.ready, l.more, l.retryAt = backlog.Tasks, backlog.More, backlog.RetryAt
 	l.waiting = map[hook.Lane]bool{}
 	for _, lane := range backlog.Waiting {
 		l.waiting[lane] = true
@@ -95,15 +95,15 @@ func (l *lookahead) absorb(updates updates, maxBytes int) {
 	for i := 0; len(updates.fresh) > 0 && i < len(l.ready); i++ {
 		bytes += len(l.ready[i].Event.Data)
 	}
-	for _, job := range updates.fresh {
-		if job.Delivery.Sequence <= queue.LastSequence {
+	for _, task := range updates.fresh {
+		if task.Delivery.Sequence <= queue.LastSequence {
 			continue
 		}
-		if l.more || job.Delivery.Sequence != queue.LastSequence+1 || len(l.ready) >= l.room || bytes >= maxBytes {
+		if l.more || task.Delivery.Sequence != queue.LastSequence+1 || len(l.ready) >= l.room || bytes >= maxBytes {
 			break
 		}
-		if queue.LastSequence++; !job.Delivery.AwaitsMark() && !l.waiting[l.laneOf(&job)] {
-			l.ready, bytes = append(l.ready, job), bytes+len(job.Event.Data)
+		if queue.LastSequence++; !task.Delivery.AwaitsMark() && !l.waiting[l.laneOf(&task)] {
+			l.ready, bytes = append(l.ready, task), bytes+len(task.Event.Data)
 		}
 	}
 	if updates.lastSequence > queue.LastSequence {
@@ -111,25 +111,25 @@ func (l *lookahead) absorb(updates updates, maxBytes int) {
 	}
 }
 
-func (l *lookahead) laneOf(job *store.Job) hook.Lane {
-	return l.webhook.Ordering.Lane(job.Delivery.ID, job.Event.Object)
+func (l *lookahead) laneOf(task *store.Task) hook.Lane {
+	return l.webhook.Ordering.Lane(task.Delivery.ID, task.Event.Object)
 }
 
-// next returns the job to send next, if any. It sets aside those whose lane is busy, and with skipLarge those whose data is not here.
-func (l *lookahead) next(skipLarge bool) *store.Job {
+// next returns the task to send next, if any. It sets aside those whose lane is busy, and with skipLarge those whose data is not here.
+func (l *lookahead) next(skipLarge bool) *store.Task {
 	for ; len(l.ready) > 0; l.dropNext() {
-		job := &l.ready[0]
-		lane, waits := l.laneOf(job), skipLarge && job.Event.Data == nil
+		task := &l.ready[0]
+		lane, waits := l.laneOf(task), skipLarge && task.Event.Data == nil
 		for _, other := range l.inFlight {
 			waits = waits || other == lane
 		}
 		if !waits {
-			return job
+			return task
 		}
-		if len(l.blocked) >= maxHeldJobs {
+		if len(l.blocked) >= maxHeldTasks {
 			break
 		}
-		l.blocked = append(l.blocked, *job)
+		l.blocked = append(l.blocked, *task)
 	}
 	return nil
 }
@@ -137,17 +137,17 @@ func (l *lookahead) next(skipLarge bool) *store.Job {
 func (l *lookahead) unblock() { l.ready, l.blocked = slices.Insert(l.ready, 0, l.blocked...), nil }
 
 func (l *lookahead) dropNext() {
-	l.ready[0] = store.Job{} // lets its event be freed
+	l.ready[0] = store.Task{} // lets its event be freed
 	l.ready = l.ready[1:]
 }
 
-// begin marks the next job as in flight and returns it.
-func (l *lookahead) begin(now time.Time) store.Job {
-	job := l.ready[0]
+// begin marks the next task as in flight and returns it.
+func (l *lookahead) begin(now time.Time) store.Task {
+	task := l.ready[0]
 	l.dropNext()
-	l.inFlight[job.Delivery.ID] = l.laneOf(&job)
+	l.inFlight[task.Delivery.ID] = l.laneOf(&task)
 	l.webhook.Queue.LastAttemptAt = now
-	return job
+	return task
 }
 
 // settle takes in the end of an attempt.
@@ -167,11 +167,11 @@ func (l *lookahead) settle(result *result) {
 	}
 	l.confirmedAt = hook.Latest(l.confirmedAt, result.reportedAt)
 	if delivery.Status == hook.Succeeded {
-		l.room = min(l.room+1, maxHeldJobs)
+		l.room = min(l.room+1, maxHeldTasks)
 		return
 	}
 	if l.room = minRoom; delivery.Status == hook.Pending {
-		l.ready = slices.DeleteFunc(l.ready, func(job store.Job) bool { return l.laneOf(&job) == lane })
+		l.ready = slices.DeleteFunc(l.ready, func(task store.Task) bool { return l.laneOf(&task) == lane })
 		l.waiting[lane], l.retryAt = true, hook.Earliest(l.retryAt, delivery.NextAttemptAt)
 	}
 }

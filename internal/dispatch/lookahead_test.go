@@ -15,8 +15,8 @@ func TestAFreshDeliveryIsSentWithoutARead(t *testing.T) {
 	hearing := func(ordering hook.Ordering, revision int64) *lookahead {
 		l := newLookahead()
 		l.replace(&store.Backlog{Webhook: &hook.Webhook{Ordering: ordering, MaxInFlight: 2, Queue: hook.Queue{Status: hook.Enabled, Revision: 1}}}, readAt)
-		job := store.Job{Delivery: hook.Delivery{Sequence: 1, LeadsLane: true}, Event: new(hook.Event)}
-		l.absorb(updates{revision: revision, asOf: later, lastSequence: 1, fresh: []store.Job{job}}, maxHeldBytes)
+		task := store.Task{Delivery: hook.Delivery{Sequence: 1, LeadsLane: true}, Event: new(hook.Event)}
+		l.absorb(updates{revision: revision, asOf: later, lastSequence: 1, fresh: []store.Task{task}}, maxHeldBytes)
 		return &l
 	}
 	unchanged, changed := hearing(hook.Strict, 1), hearing(hook.Strict, 2)

@@ -10,7 +10,7 @@ import (
 
 // A runner keeps no more than this of a backlog in memory.
 const (
-	maxHeldJobs  = 256
+	maxHeldTasks = 256
 	maxHeldBytes = 1 << 20
 )
 
@@ -22,7 +22,7 @@ type updates struct {
 	lastSequence int64
 	unblocked    bool
 	// fresh may have gaps, where there was no room. The sequences show them.
-	fresh      []store.Job
+	fresh      []store.Task
 	freshBytes int
 }
 
@@ -39,12 +39,12 @@ func (m *mailbox) put(change *store.QueueChange, maxBytes int) {
 	m.updates.asOf = hook.Latest(m.updates.asOf, change.AsOf)
 	m.updates.lastSequence = max(m.updates.lastSequence, change.LastSequence)
 	m.updates.unblocked = m.updates.unblocked || change.Unblocked
-	for _, job := range change.Fresh {
-		if len(m.updates.fresh) >= maxHeldJobs || m.updates.freshBytes >= maxBytes {
+	for _, task := range change.Fresh {
+		if len(m.updates.fresh) >= maxHeldTasks || m.updates.freshBytes >= maxBytes {
 			break
 		}
-		m.updates.fresh = append(m.updates.fresh, job)
-		m.updates.freshBytes += len(job.Event.Data)
+		m.updates.fresh = append(m.updates.fresh, task)
+		m.updates.freshBytes += len(task.Event.Data)
 	}
 	m.mu.Unlock()
 	select {

@@ -19,7 +19,7 @@ type payloads struct {
 	byRef map[int64]*payload
 }
 
-// payload lasts as long as it has users. An event's data changes only by erasure, after which no job asks for it.
+// payload lasts as long as it has users. An event's data changes only by erasure, after which no task asks for it.
 type payload struct {
 	owner *payloads
 	ref   int64

@@ -38,10 +38,10 @@ type runner struct {
 	// first is its place among the webhooks with a request in flight, if sending is set.
 	first   fair.Grant
 	sending bool
-	// payload is the data of the next large job, from when it is asked for until that job starts.
+	// payload is the data of the next large task, from when it is asked for until that task starts.
 	payload       *payload
 	awaitsPayload bool
-	// processor is held, if signing is set, from before the last checks until a large job has been signed.
+	// processor is held, if signing is set, from before the last checks until a large task has been signed.
 	processor fair.Grant
 	signing   bool
 	// deleted ends the runner as soon as nothing is in flight.
@@ -129,8 +129,8 @@ func (r *runner) advance() time.Time {
 		if r.awaitsPayload && r.webhook.Concurrency() == 1 {
 			break
 		}
-		job := r.next(r.awaitsPayload)
-		if job == nil {
+		task := r.next(r.awaitsPayload)
+		if task == nil {
 			if r.needsReading(now) {
 				continue
 			}
@@ -150,11 +150,11 @@ func (r *runner) advance() time.Time {
 		case !r.Leases.Outlast(r.profile.Timeout + leaseMargin):
 			return now.Add(errorPause)
 		case r.mustStop(): // the lease may be a new one, without this partition
-		case !r.makeRoom(job): // it has waited, so anything may have changed
+		case !r.makeRoom(task): // it has waited, so anything may have changed
 		case len(r.inFlight) == 0:
 			r.start(now, fair.Grant{})
 		default:
-			extra, hasRoom := r.budget.extraRequests.TryAcquire(r.orgID, weightOf(job))
+			extra, hasRoom := r.budget.extraRequests.TryAcquire(r.orgID, weightOf(task))
 			if !hasRoom {
 				return time.Time{} // one of its own results will make room
 			}
@@ -164,13 +164,13 @@ func (r *runner) advance() time.Time {
 	return time.Time{}
 }
 
-// makeRoom reports whether the job has all that it needs. If not, it asks or waits for the next thing, always in the same order.
-func (r *runner) makeRoom(job *store.Job) bool {
-	isLarge := job.Event.Data == nil
+// makeRoom reports whether the task has all that it needs. If not, it asks or waits for the next thing, always in the same order.
+func (r *runner) makeRoom(task *store.Task) bool {
+	isLarge := task.Event.Data == nil
 	switch {
-	case isLarge && (r.payload == nil || r.payload.ref != job.Event.Ref):
+	case isLarge && (r.payload == nil || r.payload.ref != task.Event.Ref):
 		r.dropPayload()
-		r.payload, r.awaitsPayload = r.payloads.use(job.Event), true
+		r.payload, r.awaitsPayload = r.payloads.use(task.Event), true
 	case isLarge && r.payload.err != nil:
 		if !r.mustStop() && hook.CodeOf(r.payload.err) != hook.CodeNotFound {
 			r.Log.Error("cannot read an event's data", "org", r.orgID, "error", r.payload.err)
@@ -178,11 +178,11 @@ func (r *runner) makeRoom(job *store.Job) bool {
 		r.dropPayload()
 		r.stale, r.restUntil = true, time.Now().Add(errorPause)
 	case !r.sending:
-		if r.first, r.sending = r.budget.firstRequests.TryAcquire(r.orgID, weightOf(job)); r.sending {
-			return r.makeRoom(job)
+		if r.first, r.sending = r.budget.firstRequests.TryAcquire(r.orgID, weightOf(task)); r.sending {
+			return r.makeRoom(task)
 		}
 		var err error
-		r.first, err = r.budget.firstRequests.Acquire(r.ctx, r.orgID, weightOf(job))
+		r.first, err = r.budget.firstRequests.Acquire(r.ctx, r.orgID, weightOf(task))
 		r.sending = err == nil
 	case isLarge && !r.signing: // signing a megabyte for a hundred webhooks would take every processor
 		var err error
@@ -252,13 +252,13 @@ func (r *runner) failed(err error) error {
 func (r *runner) start(now time.Time, extra fair.Grant) {
 	webhook := *r.webhook // the runner goes on changing its own
 	attempt := &attempt{
-		Dispatcher: r.Dispatcher, job: r.begin(now), webhook: &webhook, profile: r.profile, send: r.send,
+		Dispatcher: r.Dispatcher, task: r.begin(now), webhook: &webhook, profile: r.profile, send: r.send,
 		fence: r.lease.currentFence(), grantedAt: now,
 	}
-	if attempt.job.Event.Data == nil {
-		event := *attempt.job.Event
+	if attempt.task.Event.Data == nil {
+		event := *attempt.task.Event
 		event.Data = r.payload.data
-		attempt.job.Event, attempt.payload, r.payload = &event, r.payload, nil
+		attempt.task.Event, attempt.payload, r.payload = &event, r.payload, nil
 	}
 	attempt.processor, r.processor, r.signing = r.processor, fair.Grant{}, false
 	if r.webhook.Ordering.HasOneLane() { // it has nothing else to do meanwhile, and a new goroutine would have to grow its stack

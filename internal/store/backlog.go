@@ -8,22 +8,22 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// MaxJobData is the most data that comes with a job. Larger data is read when there is room to send it.
-const MaxJobData = 64 << 10
+// MaxTaskData is the most data that comes with a task. Larger data is read when there is room to send it.
+const MaxTaskData = 64 << 10
 
-// Job is a delivery with its event.
-type Job struct {
+// Task is a delivery with its event.
+type Task struct {
 	Delivery hook.Delivery
-	Event    *hook.Event // whose Data is nil past [MaxJobData]
+	Event    *hook.Event // whose Data is nil past [MaxTaskData]
 	Manual   bool        // a redelivery that someone asked for
 }
 
 // Backlog is the start of a webhook's queue at one moment.
 type Backlog struct {
 	Webhook *hook.Webhook
-	// Jobs are due, and in the order to send them.
-	Jobs []Job
-	// More is set when others may be due behind Jobs.
+	// Tasks are due, and in the order to send them.
+	Tasks []Task
+	// More is set when others may be due behind Tasks.
 	More bool
 	// RetryAt is when the next delivery that is not yet due will be, if any.
 	RetryAt time.Time
@@ -31,7 +31,7 @@ type Backlog struct {
 	Waiting []hook.Lane
 }
 
-// Backlog reads about limit jobs, or maxBytes, of a webhook, passing over the deliveries in taken.
+// Backlog reads about limit tasks, or maxBytes, of a webhook, passing over the deliveries in taken.
 func (s *Store) Backlog(ctx context.Context, webhookRef int64, limit, maxBytes int, taken []int64) (*Backlog, error) {
 	return Read(ctx, s, func(tx *Tx) (*Backlog, error) {
 		webhook, err := tx.webhookAt(webhookRef)
@@ -46,7 +46,7 @@ func (s *Store) Backlog(ctx context.Context, webhookRef int64, limit, maxBytes i
 		if err != nil {
 			return nil, err
 		}
-		return backlog, tx.fillJobs(backlog, due, maxBytes)
+		return backlog, tx.fillTasks(backlog, due, maxBytes)
 	})
 }
 
@@ -92,18 +92,18 @@ func (tx *Tx) dueDeliveries(backlog *Backlog, limit int, taken []int64) ([]*hook
 	return append(retries, fresh...), err
 }
 
-func (tx *Tx) fillJobs(backlog *Backlog, due []*hook.Delivery, maxBytes int) error {
+func (tx *Tx) fillTasks(backlog *Backlog, due []*hook.Delivery, maxBytes int) error {
 	refs := make([]int64, len(due))
 	for i, delivery := range due {
 		refs[i] = delivery.EventRef
 	}
-	owed, err := tx.presentEventsAt(refs, maxBytes, MaxJobData)
+	owed, err := tx.presentEventsAt(refs, maxBytes, MaxTaskData)
 	if err != nil {
 		return err
 	}
 	backlog.More = backlog.More || len(owed) < len(due)
 	for i, event := range owed {
-		backlog.Jobs = append(backlog.Jobs, Job{Delivery: *due[i], Event: event, Manual: due[i].Redeliveries > 0})
+		backlog.Tasks = append(backlog.Tasks, Task{Delivery: *due[i], Event: event, Manual: due[i].Redeliveries > 0})
 	}
 	return nil
 }

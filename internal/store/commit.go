@@ -25,7 +25,7 @@ type QueueChange struct {
 	// AsOf is a time at or after which the queue had this Revision. It may be zero.
 	AsOf time.Time
 	// Fresh holds the deliveries that the commit made, in order, to save reading them back.
-	Fresh []Job
+	Fresh []Task
 	// Unblocked is set when an earlier delivery came to lead its lane.
 	Unblocked bool
 }

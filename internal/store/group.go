@@ -35,7 +35,7 @@ type group struct {
 type openQueue struct {
 	*hook.Queue
 	stored    hook.Queue
-	fresh     []Job
+	fresh     []Task
 	unblocked bool
 }
 
@@ -151,7 +151,7 @@ func (g *group) markNewHeads() error {
 	return g.tx.markHeads(g.lanes, func(webhookRef, id int64) {
 		queue := g.queues[webhookRef]
 		queue.Wake()
-		if at, isFresh := slices.BinarySearchFunc(queue.fresh, id, func(job Job, id int64) int { return int(job.Delivery.ID - id) }); isFresh {
+		if at, isFresh := slices.BinarySearchFunc(queue.fresh, id, func(task Task, id int64) int { return int(task.Delivery.ID - id) }); isFresh {
 			queue.fresh[at].Delivery.LeadsLane = true
 		} else {
 			queue.unblocked = true

@@ -78,7 +78,8 @@ func (s *Store) listenForHints(ctx context.Context, database *postgresDatabase) 
 		err = conn.Exec(asking, "LISTEN arauto").Close()
 		cancel()
 		waiting, cancel := context.WithTimeout(ctx, time.Second)
-		for err == nil && conn.WaitForNotification(waiting) == nil {
+		for heard := err == nil; heard; {
+			heard = conn.WaitForNotification(waiting) == nil
 		}
 		cancel()
 	}

@@ -198,14 +198,14 @@ func (g *group) insert(fresh []accepted) error {
 	for i, event := range fresh {
 		// Events and deliveries are numbered apart, so they can share one draw of ids.
 		event.Ref, rows[i], orgIDs[i] = g.ids[i], event.eventRow, event.OrgID
-		sent := event.Event // without the stored form, which a waiting job need not keep in memory
-		if len(sent.Data) > MaxJobData {
+		sent := event.Event // without the stored form, which a waiting task need not keep in memory
+		if len(sent.Data) > MaxTaskData {
 			sent.Data = nil
 		}
 		for _, subscription := range event.owedTo {
 			queue := g.queues[subscription.webhookRef]
 			delivery := queue.Append(g.ids[len(owed)], &sent, subscription.ordering, g.tx.now)
-			queue.fresh = append(queue.fresh, Job{Delivery: delivery, Event: &sent})
+			queue.fresh = append(queue.fresh, Task{Delivery: delivery, Event: &sent})
 			owed = append(owed, &delivery)
 			g.lanes.add(&delivery)
 		}

@@ -73,7 +73,7 @@ func (f fixture) headReport(webhook *hook.Webhook) Report {
 	backlog, err := f.Backlog(f.t.Context(), webhook.Ref, 1, 8<<20, nil)
 	expect.NoError(f.t, err)
 	attempt := hook.Attempt{Number: 1, StatusCode: 200, StartedAt: time.Now()}
-	return Report{Delivery: backlog.Jobs[0].Delivery, Revision: backlog.Webhook.Queue.Revision, Outcome: hook.Outcome{Attempt: attempt, Policy: &hook.Policy{}}}
+	return Report{Delivery: backlog.Tasks[0].Delivery, Revision: backlog.Webhook.Queue.Revision, Outcome: hook.Outcome{Attempt: attempt, Policy: &hook.Policy{}}}
 }
 
 func failed(report Report) Report {
@@ -240,9 +240,9 @@ func TestAReaderOfTheFeedSkipsNothingWhileOthersPublish(t *testing.T) {
 
 		backlog, err := nodes[0].Backlog(t.Context(), webhook.Ref, 1000, 8<<20, nil)
 		expect.NoError(t, err)
-		expect.Equal(t, []int{len(seen), len(backlog.Jobs)}, []int{publishers * rounds, publishers * rounds})
-		for i, job := range backlog.Jobs {
-			expect.Equal(t, []int64{job.Delivery.Sequence, job.Event.Ref}, []int64{int64(i + 1), seen[i]})
+		expect.Equal(t, []int{len(seen), len(backlog.Tasks)}, []int{publishers * rounds, publishers * rounds})
+		for i, task := range backlog.Tasks {
+			expect.Equal(t, []int64{task.Delivery.Sequence, task.Event.Ref}, []int64{int64(i + 1), seen[i]})
 		}
 	})
 }
