@@ -128,7 +128,7 @@ linters:
             - github.com/arauto-webhooks/arauto/internal/schema
             - github.com/arauto-webhooks/arauto/internal/telemetry
         background:
-          files: ["**/internal/janitor/**", "**/internal/alert/**", "!$test"]
+          files: ["**/internal/janitor/**", "**/internal/job/**", "**/internal/alert/**", "!$test"]
           list-mode: lax
           deny:
             - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
@@ -139,6 +139,7 @@ linters:
             - github.com/arauto-webhooks/arauto/internal/ingest
             - github.com/arauto-webhooks/arauto/internal/alert
             - github.com/arauto-webhooks/arauto/internal/locale
+            - github.com/arauto-webhooks/arauto/internal/telemetry
             - github.com/arauto-webhooks/arauto/internal/hostname
         dispatch:
           files: ["**/internal/dispatch/**", "!$test"]

@@ -27,8 +27,10 @@ func (l *lab) history(ctx context.Context) ([]figure, error) {
 		for i, size := range []int{l.scaled(200_000), l.scaled(2_000_000)} {
 			for stored := 0; stored < size; stored = int(r.arrived.Load()) {
 				log.Printf("%d of %d events stored", stored, size)
-				if _, err := r.rate(ctx, load{events: min(100_000, max(main.orgs, size-stored)), orgs: main.orgs, batch: 100}); err != nil {
-					return nil, err
+				events := min(100_000, max(2*main.orgs, size-stored))
+				_, firstErr := r.rate(ctx, load{events: events / 4, orgs: 1, batch: 100})
+				if _, err := r.rate(ctx, load{events: events - events/4, skip: 1, orgs: main.orgs - 1, batch: 100}); errors.Join(firstErr, err) != nil {
+					return nil, errors.Join(firstErr, err)
 				}
 			}
 			rate, rateErr := r.rate(ctx, main.load)
@@ -56,12 +58,21 @@ func (r *rig) timeReads(ctx context.Context) (figures []figure, _ error) {
 	if err != nil {
 		return nil, err
 	}
+	var id, early string
+	for event, err := range r.api.WithOrg("1").SearchEvents(ctx, client.EventSearch{Types: []string{"refund.*"}}) {
+		if err != nil {
+			return nil, err
+		}
+		id, early = event.ID, url.QueryEscape(event.AcceptedAt.Add(time.Second).Format(time.RFC3339Nano))
+	}
 	deliveries := "/v1/webhooks/" + r.webhookIDs[0] + "/deliveries"
 	for _, read := range []struct {
 		name  string
 		paths []string
 	}{
 		{"feed, ms", []string{"/v1/webhook-events"}}, {"feed of a rare type, ms", []string{"/v1/webhook-events?type=refund.*"}},
+		{"search by id, ms", []string{"/v1/events?id=" + id}}, {"search by object, ms", []string{"/v1/events?object_type=order&object_id=7"}},
+		{"search by type, ms", []string{"/v1/events?type=refund.*", "/v1/events?type=order.paid"}}, {"search by time, ms", []string{"/v1/events?until=" + early}},
 		{"log, ms", []string{deliveries}}, {"log of a rare status, ms", []string{deliveries + "?status=exhausted"}}, {"slowest console page, ms", pages},
 	} {
 		var medians []float64

@@ -10,6 +10,8 @@ import (
 	"net/http/httptest"
 	"sync/atomic"
 	"time"
+
+	"github.com/arauto-webhooks/arauto/client"
 )
 
 func (l *lab) hang(ctx context.Context) ([]figure, error) {
@@ -77,5 +79,32 @@ func (l *lab) flood(ctx context.Context) ([]figure, error) {
 			}
 		}
 		return figures, r.await(ctx, 0) // for the order: the flood's backlog is not waited for
+	})
+}
+
+func (l *lab) cancel(ctx context.Context) ([]figure, error) {
+	return measure(ctx, l, setup{orgs: 2}, func(r *rig) ([]figure, error) {
+		noisy, pending := r.api.WithOrg("2"), l.scaled(1_000_000)
+		_, holdErr := noisy.Hold(ctx, "")
+		_, publishErr := r.publish(ctx, load{events: pending, skip: 1, orgs: 1, batch: 100}, nil)
+		idle, idleErr := r.pacedLatencies(ctx, 1, l.scaled(1000))
+		before, memoryErr := r.residentMiB("RssAnon")
+		began := time.Now()
+		job, err := noisy.StartJob(ctx, client.NewJob{Action: "cancel", Filter: client.JobFilter{Types: []string{"order.*"}}})
+		var during []float64
+		peak := 0.0
+		for err = errors.Join(holdErr, publishErr, idleErr, memoryErr, err); err == nil && job.Status == "running"; {
+			some, latencyErr := r.pacedLatencies(ctx, 1, l.scaled(100))
+			resident, memoryErr := r.residentMiB("RssAnon")
+			job, err = noisy.Job(ctx, job.ID)
+			during, peak, err = append(during, some...), max(peak, resident), errors.Join(latencyErr, memoryErr, err)
+		}
+		if err != nil {
+			return nil, err
+		} else if job.Done != int64(pending) {
+			return nil, fmt.Errorf("the job cancelled %d of %d", job.Done, pending)
+		}
+		return append(compareLatencies(during, "no job", idle),
+			figure{Name: "seconds", Value: job.EndedAt.Sub(began).Seconds()}, figure{Name: "most MiB of its own", Value: peak, Against: "before", Baseline: before}), nil
 	})
 }

@@ -52,7 +52,8 @@ var scenarios = []scenario{
 	{"many", "100,000 webhooks in 20,000 orgs, 100 of them busy", (*lab).many},
 	{"steady", "steady load with a short retention", (*lab).steady},
 	{"backlog", "1,000,000 deliveries behind a pause, then resumed", (*lab).backlog},
-	{"history", "200,000 and then 2,000,000 events stored", (*lab).history},
+	{"history", "200,000 and then 2,000,000 events stored, a quarter of them in one org", (*lab).history},
+	{"cancel", "a job cancels 1,000,000 pending deliveries beside a quiet org", (*lab).cancel},
 	{"upgrade", "2,000,000 events in format 1, and a new server started on them", (*lab).upgrade},
 }
 

@@ -28,6 +28,7 @@ type Client struct {
 	server, key    string
 	org            string
 	idempotencyKey string
+	etag           string
 	http           *http.Client
 	retries        int
 }
@@ -52,6 +53,13 @@ func (c *Client) WithOrg(org string) *Client {
 func (c *Client) WithIdempotencyKey(key string) *Client {
 	changed := *c
 	changed.idempotencyKey = key
+	return &changed
+}
+
+// IfMatch has a change to a webhook or an org fail, with the code "precondition_failed", unless that still has this ETag.
+func (c *Client) IfMatch(etag string) *Client {
+	changed := *c
+	changed.etag = etag
 	return &changed
 }
 
@@ -108,6 +116,9 @@ func call[Answer, Body any](ctx context.Context, c *Client, method, path string,
 	request.Header.Set("Content-Type", "application/json")
 	if c.org != "" {
 		request.Header.Set("Arauto-Org", c.org)
+	}
+	if c.etag != "" {
+		request.Header.Set("If-Match", `"`+c.etag+`"`)
 	}
 	if method == http.MethodPost {
 		request.Header.Set("Idempotency-Key", cmp.Or(c.idempotencyKey, rand.Text()))

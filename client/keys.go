@@ -19,6 +19,10 @@ type Key struct {
 	Scopes    []string  `json:"scopes"`
 	Hint      string    `json:"hint"`
 	CreatedAt time.Time `json:"created_at"`
+	// CreatedBy is zero for a key from before that was kept.
+	CreatedBy Actor `json:"created_by,omitzero"`
+	// Warning is set on a key that can do nothing.
+	Warning string `json:"warning,omitzero"`
 }
 
 // NewKey is a key to create.

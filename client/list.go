@@ -5,6 +5,7 @@ import (
 	"iter"
 	"maps"
 	"net/url"
+	"time"
 )
 
 // parameters is a query string that leaves out what is empty.
@@ -18,6 +19,16 @@ func (p parameters) encode() string {
 		}
 	}
 	return "?" + values.Encode()
+}
+
+// within adds the ends of a period that are not zero.
+func (p parameters) within(since, until time.Time) parameters {
+	for name, end := range map[string]time.Time{"since": since, "until": until} {
+		if !end.IsZero() {
+			p[name] = end.Format(time.RFC3339Nano)
+		}
+	}
+	return p
 }
 
 type page[Item any] struct {

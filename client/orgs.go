@@ -21,6 +21,10 @@ type Org struct {
 	// AllowNetworks are exempt from the address guard for this org alone.
 	AllowNetworks []string  `json:"allow_networks"`
 	CreatedAt     time.Time `json:"created_at"`
+	// Held is set under a hold on it or on all orgs.
+	Held bool `json:"held"`
+	// ETag is for [Client.IfMatch].
+	ETag string `json:"etag"`
 }
 
 // NewOrg is an org to create. Only Name is required.

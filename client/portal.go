@@ -9,6 +9,12 @@ import (
 // PortalLinkOptions are for [Client.CreatePortalLink].
 type PortalLinkOptions struct {
 	ReadOnly bool `json:"read_only,omitzero"`
+	// User is who the audit log will name.
+	User string `json:"user,omitzero"`
+	// ExpiresIn is how many seconds the session lasts: 12 hours' worth if zero.
+	ExpiresIn int64 `json:"expires_in,omitzero"`
+	// ManageKeys is true if nil.
+	ManageKeys *bool `json:"manage_keys,omitzero"`
 }
 
 // PortalLink lets one person into the console, once.

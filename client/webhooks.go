@@ -23,25 +23,30 @@ type Webhook struct {
 	Events      []string `json:"events"`
 	Filter      string   `json:"filter,omitzero"`
 	// The values of Headers, and the secrets in OAuth2 and TLS, are "***".
-	Headers                 map[string]string `json:"headers"`
-	OAuth2                  OAuth2            `json:"oauth2,omitzero"`
-	TLS                     TLS               `json:"tls,omitzero"`
-	Payload                 string            `json:"payload"`
-	Profile                 string            `json:"profile"`
-	Ordering                string            `json:"ordering"`
-	MaxInFlight             int               `json:"max_in_flight"`
-	MaxRequestsPerSecond    float64           `json:"max_requests_per_second,omitzero"`
-	Status                  string            `json:"status"`
-	StatusReason            string            `json:"status_reason,omitzero"`
-	NextSequence            int64             `json:"next_sequence"`
-	PendingCount            int64             `json:"pending_count"`
-	OldestPendingAt         time.Time         `json:"oldest_pending_at,omitzero"`
-	LastSuccessAt           time.Time         `json:"last_success_at,omitzero"`
-	FailingSince            time.Time         `json:"failing_since,omitzero"`
-	LastError               string            `json:"last_error,omitzero"`
-	PreviousSecretExpiresAt time.Time         `json:"previous_secret_expires_at,omitzero"`
-	CreatedAt               time.Time         `json:"created_at"`
-	UpdatedAt               time.Time         `json:"updated_at"`
+	Headers              map[string]string `json:"headers"`
+	OAuth2               OAuth2            `json:"oauth2,omitzero"`
+	TLS                  TLS               `json:"tls,omitzero"`
+	Payload              string            `json:"payload"`
+	Profile              string            `json:"profile"`
+	Ordering             string            `json:"ordering"`
+	MaxInFlight          int               `json:"max_in_flight"`
+	MaxRequestsPerSecond float64           `json:"max_requests_per_second,omitzero"`
+	Status               string            `json:"status"`
+	StatusReason         string            `json:"status_reason,omitzero"`
+	// Health is "healthy", "idle", "degraded", "failing", "held", or the status of one that is stopped.
+	Health string `json:"health"`
+	Held   bool   `json:"held"`
+	// ETag is for [Client.IfMatch].
+	ETag                    string    `json:"etag"`
+	NextSequence            int64     `json:"next_sequence"`
+	PendingCount            int64     `json:"pending_count"`
+	OldestPendingAt         time.Time `json:"oldest_pending_at,omitzero"`
+	LastSuccessAt           time.Time `json:"last_success_at,omitzero"`
+	FailingSince            time.Time `json:"failing_since,omitzero"`
+	LastError               string    `json:"last_error,omitzero"`
+	PreviousSecretExpiresAt time.Time `json:"previous_secret_expires_at,omitzero"`
+	CreatedAt               time.Time `json:"created_at"`
+	UpdatedAt               time.Time `json:"updated_at"`
 }
 
 // OAuth2 is a client of the client credentials grant, whose token is sent with each delivery.
@@ -110,6 +115,8 @@ type WebhookFilter struct {
 	// Status is "enabled", "paused" or "disabled".
 	Status  string
 	Failing *bool
+	// Unhealthy selects those that are failing, or have a delivery that is exhausted or waits for a retry.
+	Unhealthy bool
 }
 
 func webhookPath(id string) string { return "/webhooks/" + url.PathEscape(id) }
@@ -129,6 +136,9 @@ func (c *Client) Webhooks(ctx context.Context, filter WebhookFilter) iter.Seq2[*
 	query := parameters{"status": filter.Status}
 	if filter.Failing != nil {
 		query["failing"] = strconv.FormatBool(*filter.Failing)
+	}
+	if filter.Unhealthy {
+		query["unhealthy"] = "true"
 	}
 	return list[Webhook](ctx, c, "/webhooks", query)
 }
@@ -151,6 +161,8 @@ type TestResult struct {
 	DurationMS   int64  `json:"duration_ms"`
 	ResponseBody string `json:"response_body"`
 	Error        string `json:"error,omitzero"`
+	// ResponseHeaders is nil where no answer came.
+	ResponseHeaders *Headers `json:"response_headers,omitzero"`
 }
 
 // TestOptions are for [Client.TestWebhook].

@@ -44,6 +44,11 @@ groups:
         annotations:
           summary: A delivery that is due has waited five minutes. Its receiver may just be slow, or capped.
 
+      - alert: ArautoOnHold
+        expr: max by (job, scope) (arauto_holds) > 0
+        for: 30m
+        annotations:
+          summary: Sending has been on hold for half an hour. arauto hold status says why, and arauto hold release ends it.
       - alert: ArautoMostAttemptsFailing
         expr: >
           sum by (job) (rate(arauto_attempts_total{outcome=~"timeout|connection|blocked"}[10m]))

@@ -50,6 +50,20 @@ var access = []struct {
 	{"GET /v1/webhooks/{webhook_id}/deliveries/{delivery_id}", "", "manager reader"},
 	{"POST /v1/webhooks/{webhook_id}/deliveries/{delivery_id}/redeliver", "", "manager"},
 	{"POST /v1/webhooks/{webhook_id}/recover", `{"since":"2020-01-01T00:00:00Z"}`, "manager"},
+	{"GET /v1/events", "", "manager eventReader"},
+	{"GET /v1/events/{event_id}", "", "manager eventReader"},
+	{"GET /v1/deliveries", "", "manager reader"},
+	{"POST /v1/webhooks/{webhook_id}/deliveries/{delivery_id}/cancel", "", "manager"},
+	{"POST /v1/jobs", `{"action":"cancel","filter":{"type":"none"}}`, "manager"},
+	{"GET /v1/jobs", "", "manager reader"},
+	{"GET /v1/jobs/{job_id}", "", "manager reader"},
+	{"POST /v1/jobs/{job_id}/stop", "", "manager"},
+	{"PUT /v1/hold", "", ""},
+	{"GET /v1/hold", "", ""},
+	{"DELETE /v1/hold", "", ""},
+	{"GET /v1/audit", "", "manager"},
+	{"GET /v1/backlog", "", ""},
+	{"GET /v1/tallies", "", "manager reader"},
 	{"GET /v1/event-catalog", "", "manager reader eventReader publisher weakManager weakEventReader"},
 	{"GET /v1/filter-preview", "", "manager eventReader"},
 	{"POST /v1/portal-links", "", "manager"},
@@ -74,7 +88,9 @@ func TestEveryRouteRefusesAKeyWithoutTheRightAndAnotherOrgsKey(t *testing.T) {
 		webhook, eventID := acme.NewWebhook(receiver.URL), acme.Publish("a")
 		keyID := acme.Call(201, "POST /v1/keys", `{"name":"n","role":"member","scopes":["webhooks:read"]}`).Field("id")
 		deliveryID := acme.Await(webhook.Path+"/deliveries", "data.0.status", "succeeded").Field("data.0.id")
-		fill := strings.NewReplacer("-preview", "-preview?filter=true", "{org}", "acme", "{name}", "a", "{webhook_id}", webhook.ID, "{event_id}", eventID, "{key_id}", keyID, "{delivery_id}", deliveryID)
+		jobID := acme.Call(202, "POST /v1/jobs", `{"action":"cancel","filter":{"type":"none"}}`).Field("id")
+		fill := strings.NewReplacer("{job_id}", jobID, "/v1/webhooks/{webhook_id}/deliveries/{delivery_id}/cancel", pendingDelivery(acme, receiver)+"/cancel",
+			"-preview", "-preview?filter=true", "{org}", "acme", "{name}", "a", "{webhook_id}", webhook.ID, "{event_id}", eventID, "{key_id}", keyID, "{delivery_id}", deliveryID)
 		keys := map[string]*testbed.Caller{
 			"manager":         acme.NewKey("admin", "webhooks:manage"),
 			"reader":          acme.NewKey("member", "webhooks:read"),
@@ -115,6 +131,14 @@ func TestEveryRouteRefusesAKeyWithoutTheRightAndAnotherOrgsKey(t *testing.T) {
 		slices.Sort(covered)
 		expect.Equal(t, covered, documentedRoutes(t, arauto.Caller))
 	})
+}
+
+// pendingDelivery returns the path of one, at a new webhook that is paused.
+func pendingDelivery(org *testbed.Caller, receiver *testbed.Receiver) string {
+	paused := org.Call(201, "POST /v1/webhooks", `{"url":"`+receiver.URL+`","events":["waits"]}`).Header.Get("Location")
+	org.Call(200, "POST "+paused+"/pause")
+	org.Publish("waits")
+	return paused + "/deliveries/" + org.Get(paused+"/deliveries").Field("data.0.id")
 }
 
 func documentedRoutes(t *testing.T, caller *testbed.Caller) (routes []string) {

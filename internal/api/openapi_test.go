@@ -47,6 +47,7 @@ var goodBodies = map[string]string{
 	"compatCreateWebhook": `{"url":"RECEIVER","events":["*"]}`, "createWebhook": `{"url":"RECEIVER","events":["*"]}`,
 	"publishEvent": `{"type":"a","data":1}`, "publishEvents": `{"events":[{"type":"a","data":1}]}`,
 	"createKey": `{"name":"n","role":"member","scopes":["webhooks:read"]}`, "createOrg": `{"name":"n"}`,
+	"startJob":          `{"action":"replay","filter":{"type":"a"}}`,
 	"recoverDeliveries": `{"since":"2000-01-01T00:00:00Z"}`,
 }
 
@@ -111,17 +112,31 @@ func (p *probe) furnish(arauto *testbed.Server, receiver *testbed.Receiver) {
 	p.ids = map[string]string{
 		"org": p.ID, "name": "a", "webhook_id": webhook.ID, "event_id": event, "key_id": p.org.Get("/v1/keys").Field("data.0.id"),
 		"delivery_id": p.org.Await(webhook.Path+"/deliveries", "data.0.status", "succeeded").Field("data.0.id"),
+		"job_id":      p.org.Call(202, "POST /v1/jobs", `{"action":"cancel","filter":{"type":"none"}}`).Field("id"),
+	}
+	if p.ID == "cancelDelivery" {
+		parts := strings.Split(pendingDelivery(p.org, receiver), "/")
+		p.ids["webhook_id"], p.ids["delivery_id"] = parts[3], parts[5]
 	}
 }
 
-// send checks that the answer is no failure of the server's, and is as documented.
-func (p *probe) send(caller *testbed.Caller, ids map[string]string, query, body string) *testbed.Answer {
+func (p *probe) route(ids map[string]string) string {
 	route := p.method + " " + p.path
 	for _, given := range []map[string]string{ids, p.ids} {
 		for name, id := range given {
 			route = strings.Replace(route, "{"+name+"}", url.PathEscape(id), 1)
 		}
 	}
+	return route
+}
+
+func (p *probe) goodBody(receiverURL string) string {
+	return strings.Replace(cmp.Or(goodBodies[p.ID], "{}"), "RECEIVER", receiverURL, 1)
+}
+
+// send checks that the answer is no failure of the server's, and is as documented.
+func (p *probe) send(caller *testbed.Caller, ids map[string]string, query, body string) *testbed.Answer {
+	route := p.route(ids)
 	answer, err := caller.Try(route+query, body)
 	expect.NoError(p.t, err)
 	status, mediaType := strconv.Itoa(answer.Status), answer.Header.Get("Content-Type")
@@ -156,7 +171,7 @@ func (p *probe) validate(status, mediaType, body string) error {
 func (p *probe) run(d *document, receiverURL string) {
 	good, query := "", ""
 	if p.RequestBody != nil {
-		good = strings.Replace(cmp.Or(goodBodies[p.ID], "{}"), "RECEIVER", receiverURL, 1)
+		good = p.goodBody(receiverURL)
 	} else if p.ID == "previewFilter" {
 		query = "?filter=true"
 	}
@@ -202,6 +217,7 @@ func TestEveryOperationAnswersAnyInputAsDocumented(t *testing.T) {
 				p := &probe{operation: found, t: t, method: strings.ToUpper(method), path: path, schemas: schemas}
 				p.furnish(arauto, receiver)
 				p.run(parsed, receiver.URL)
+				arauto.Call(204, "DELETE /v1/hold")
 				probes = append(probes, p)
 			}
 		}

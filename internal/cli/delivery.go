@@ -3,6 +3,9 @@ package cli
 import (
 	"cmp"
 	"context"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/arauto-webhooks/arauto/client"
 )
@@ -10,8 +13,10 @@ import (
 type deliveryCommand struct {
 	remote `embed:""`
 
-	List      deliveryList      `cmd:"" help:"List a webhook's deliveries, newest first."`
+	List      deliveryList      `cmd:"" help:"List the org's deliveries or a webhook's, newest first."`
 	Get       deliveryGet       `cmd:"" help:"Show a delivery with every attempt."`
+	Request   deliveryRequest   `cmd:"" help:"Print what an attempt sent: as a curl command, or with --json for arauto verify."`
+	Cancel    deliveryCancel    `cmd:"" help:"Take a pending delivery out of its lane."`
 	Redeliver deliveryRedeliver `cmd:"" help:"Send a finished delivery again, or try a pending one now."`
 }
 
@@ -21,6 +26,7 @@ func answerOf(attempt *client.Attempt) string {
 
 var deliveryLayout = layout[client.Delivery]{
 	{"id", true, func(d *client.Delivery) string { return number(d.ID) }},
+	{"webhook", true, func(d *client.Delivery) string { return d.WebhookID }},
 	{"sequence", true, func(d *client.Delivery) string { return number(d.Sequence) }},
 	{"event", true, func(d *client.Delivery) string { return d.EventID }},
 	{"type", true, func(d *client.Delivery) string { return d.EventType }},
@@ -33,18 +39,28 @@ var deliveryLayout = layout[client.Delivery]{
 		}
 		return answerOf(&d.Attempts[len(d.Attempts)-1])
 	}},
-	{"payload", false, func(d *client.Delivery) string { return string(d.Payload) }},
+	{"filter", false, func(d *client.Delivery) string {
+		return onlyIf(d.Unfiltered, "cost too much on this event, and so let it through")
+	}},
+	{"payload", false, func(d *client.Delivery) string { return onlyIf(d.PayloadSource != "preview", string(d.Payload)) }},
+	{"payload if sent now", false, func(d *client.Delivery) string { return onlyIf(d.PayloadSource == "preview", string(d.Payload)) }},
 }
 
 type deliveryList struct {
-	webhookArg `embed:""`
+	Webhook    string `arg:"" optional:"" help:"The webhook's id."`
+	eventFlags `embed:""`
 	Status     string `help:"Only those that are pending, succeeded, exhausted or cancelled."`
 	Event      string `help:"Only that of this event."`
 	Limit      int    `default:"50" help:"How many; 0 is all."`
 }
 
 func (c *deliveryList) Run(ctx context.Context, api *client.Client, out *output) error {
-	return deliveryLayout.list(out, api.Deliveries(ctx, c.Webhook, client.DeliveryFilter{Status: c.Status, EventID: c.Event}), c.Limit)
+	filter := client.DeliveryFilter{Status: c.Status, EventID: c.Event, Type: strings.Join(c.Type, ","), Object: c.object(), Since: time.Time(c.Since), Until: time.Time(c.Until)}
+	if c.Webhook == "" {
+		return deliveryLayout.list(out, api.OrgDeliveries(ctx, filter), c.Limit)
+	}
+	// A script may count on the columns of a webhook's own list.
+	return slices.Delete(slices.Clone(deliveryLayout), 1, 2).list(out, api.Deliveries(ctx, c.Webhook, filter), c.Limit)
 }
 
 type deliveryGet struct {
@@ -69,4 +85,10 @@ type deliveryRedeliver deliveryGet
 
 func (c *deliveryRedeliver) Run(ctx context.Context, api *client.Client, out *output) error {
 	return deliveryLayout.one(out)(api.Redeliver(ctx, c.Webhook, c.Delivery))
+}
+
+type deliveryCancel deliveryGet
+
+func (c *deliveryCancel) Run(ctx context.Context, api *client.Client, out *output) error {
+	return deliveryLayout.one(out)(api.CancelDelivery(ctx, c.Webhook, c.Delivery))
 }

@@ -13,6 +13,8 @@ type eventCommand struct {
 
 	Publish       eventPublish `cmd:"" help:"Publish one event, or a file of JSON Lines."`
 	List          eventList    `cmd:"" help:"Read the feed, oldest first."`
+	Search        eventSearch  `cmd:"" help:"Find events, newest first, with how their deliveries stand."`
+	Trace         eventTrace   `cmd:"" help:"Say which webhooks got an event, and why the others did not."`
 	Get           eventGet     `cmd:"" help:"Show an event."`
 	Erase         eventErase   `cmd:"" help:"Erase an event's data, and cancel its pending deliveries."`
 	PreviewFilter eventPreview `cmd:"" help:"Try a webhook's filter on the latest events."`
@@ -22,20 +24,13 @@ var eventLayout = layout[client.Event]{
 	{"id", true, func(e *client.Event) string { return e.ID }},
 	{"type", true, func(e *client.Event) string { return e.Type }},
 	{"created", true, func(e *client.Event) string { return when(e.CreatedAt) }},
-	{"object", true, func(e *client.Event) string {
-		if e.Object == nil {
-			return ""
-		}
-		return e.Object.Type + ":" + e.Object.ID
-	}},
+	{"object", true, objectOf},
 	{"data", false, func(e *client.Event) string { return string(e.Data) }},
 }
 
 type eventList struct {
-	Type  []string `placeholder:"PATTERN" help:"Only these types, such as order.*."`
-	Since moment   `placeholder:"TIME" help:"Accepted from then on: RFC 3339, a date, or 2h for two hours ago."`
-	Until moment   `placeholder:"TIME" help:"Accepted before then."`
-	Limit int      `default:"50" help:"How many; 0 is all."`
+	typeAndTimeFlags `embed:""`
+	Limit            int `default:"50" help:"How many; 0 is all."`
 }
 
 func (c *eventList) Run(ctx context.Context, api *client.Client, out *output) error {
@@ -74,9 +69,5 @@ func (c *eventPreview) Run(ctx context.Context, api *client.Client, out *output)
 		{"type", true, func(r *client.FilterResult) string { return r.EventType }},
 		{"matches", true, func(r *client.FilterResult) string { return strconv.FormatBool(r.Matches) }},
 		{"problem", true, func(r *client.FilterResult) string { return r.Problem }},
-	}.list(out, func(yield func(*client.FilterResult, error) bool) {
-		for i := 0; i < len(results) && yield(&results[i], nil); {
-			i++
-		}
-	}, 0)
+	}.list(out, each(results), 0)
 }

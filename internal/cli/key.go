@@ -23,6 +23,7 @@ var keyLayout = layout[client.Key]{
 	{"scopes", true, func(k *client.Key) string { return strings.Join(k.Scopes, ",") }},
 	{"ends in", true, func(k *client.Key) string { return k.Hint }},
 	{"created", true, func(k *client.Key) string { return when(k.CreatedAt) }},
+	{"by", true, func(k *client.Key) string { return actorOf(k.CreatedBy) }},
 }
 
 type keyCreate struct {
@@ -32,7 +33,11 @@ type keyCreate struct {
 }
 
 func (c *keyCreate) Run(ctx context.Context, api *client.Client, out *output) error {
-	return keyLayout.one(out)(api.CreateKey(ctx, client.NewKey(*c)))
+	key, err := api.CreateKey(ctx, client.NewKey(*c))
+	if err == nil && key.Warning != "" {
+		out.notef("warning: %s\n", key.Warning)
+	}
+	return keyLayout.one(out)(key, err)
 }
 
 type keyList struct{}

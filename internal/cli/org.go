@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/arauto-webhooks/arauto/client"
 )
@@ -32,6 +33,8 @@ var orgLayout = layout[client.Org]{
 	}},
 	{"networks", false, func(o *client.Org) string { return strings.Join(o.AllowNetworks, ", ") }},
 	{"created", true, func(o *client.Org) string { return when(o.CreatedAt) }},
+	{"hold", true, func(o *client.Org) string { return onlyIf(o.Held, "held") }},
+	{"etag", false, func(o *client.Org) string { return o.ETag }},
 }
 
 type orgCreate struct {
@@ -73,10 +76,11 @@ type orgUpdate struct {
 	Locale            *string           `help:"en or pt-BR."`
 	RequestsPerMinute *client.RateLimit `help:"Its own API rate limit; 0 is none, and =-1 the server's."`
 	AllowNetworks     *string           `placeholder:"CIDR,..." help:"Private networks that its webhooks may reach; empty for none."`
+	IfMatch           string            `placeholder:"ETAG" help:"Change nothing unless the org still has this etag."`
 }
 
 func (c *orgUpdate) Run(ctx context.Context, api *client.Client, out *output) error {
-	return orgLayout.one(out)(api.UpdateOrg(ctx, c.Which, client.OrgChange{
+	return orgLayout.one(out)(api.IfMatch(c.IfMatch).UpdateOrg(ctx, c.Which, client.OrgChange{
 		Name: c.Name, ExternalID: c.ExternalID, Locale: c.Locale, APIRequestsPerMinute: c.RequestsPerMinute,
 		AdminEmails: givenList(c.AdminEmail), AllowNetworks: givenList(c.AllowNetworks),
 	}))
@@ -91,15 +95,20 @@ func givenList(flag *string) []string {
 }
 
 type orgPortal struct {
-	orgGet   `embed:""`
-	ReadOnly bool `help:"Let its holder look and change nothing."`
+	orgGet    `embed:""`
+	ReadOnly  bool          `help:"Let its holder look and change nothing."`
+	User      string        `help:"Who it is for, as the audit log will name them."`
+	ExpiresIn time.Duration `default:"12h" help:"How long its session lasts."`
+	NoKeys    bool          `help:"Keep its holder from the org's API keys."`
 }
 
 func (c *orgPortal) Run(ctx context.Context, api *client.Client, out *output) error {
 	return layout[client.PortalLink]{
 		{"url", false, func(l *client.PortalLink) string { return l.URL }},
 		{"expires", false, func(l *client.PortalLink) string { return when(l.ExpiresAt) }},
-	}.one(out)(api.WithOrg(c.Which).CreatePortalLink(ctx, client.PortalLinkOptions{ReadOnly: c.ReadOnly}))
+	}.one(out)(api.WithOrg(c.Which).CreatePortalLink(ctx, client.PortalLinkOptions{
+		ReadOnly: c.ReadOnly, User: c.User, ExpiresIn: max(1, int64(c.ExpiresIn.Seconds())), ManageKeys: new(!c.NoKeys),
+	}))
 }
 
 type orgDelete struct {

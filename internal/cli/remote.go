@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"net/url"
 	"strconv"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/arauto-webhooks/arauto/client"
 	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/hostname"
 )
 
 // remote is embedded by the commands that call a server.
@@ -23,7 +25,12 @@ type remote struct {
 }
 
 func (r *remote) client() *client.Client {
-	return client.New(r.Server, strings.TrimSpace(r.Key)).WithOrg(r.Org).WithRetries(3)
+	server := r.Server
+	if parsed, err := url.Parse(server); err == nil { // else the client says what is wrong
+		hostname.SetASCII(parsed)
+		server = parsed.String()
+	}
+	return client.New(server, strings.TrimSpace(r.Key)).WithOrg(r.Org).WithRetries(3)
 }
 
 // explainRemote words the server's errors in the terms of the command line.
@@ -104,6 +111,23 @@ func (l layout[Item]) list(out *output, items iter.Seq2[*Item, error], limit int
 		}
 	}
 	return table.Flush()
+}
+
+// each is for a list that is in memory already.
+func each[Item any](items []Item) iter.Seq2[*Item, error] {
+	return func(yield func(*Item, error) bool) {
+		for i := 0; i < len(items) && yield(&items[i], nil); {
+			i++
+		}
+	}
+}
+
+// onlyIf returns text if a flag is set.
+func onlyIf(flag bool, text string) string {
+	if flag {
+		return text
+	}
+	return ""
 }
 
 // gone reports a deletion.

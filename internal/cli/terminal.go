@@ -8,6 +8,8 @@ import (
 	"os"
 	"time"
 
+	"github.com/mattn/go-isatty"
+
 	"encoding/json"
 	"strings"
 	"unicode/utf8"
@@ -78,6 +80,8 @@ func (t *Terminal) readJSON(flag, value string) (text []byte, err error) {
 type progress struct {
 	terminal *Terminal
 	nextAt   time.Time
+	// isOpen is set while a bar stands on the last line.
+	isOpen bool
 }
 
 func newProgress(terminal *Terminal) *progress {
@@ -88,5 +92,27 @@ func (p *progress) report(format string, args ...any) {
 	if now := time.Now(); now.After(p.nextAt) {
 		p.terminal.notef(format+"\n", args...)
 		p.nextAt = now.Add(time.Second)
+	}
+}
+
+// show draws a bar, on a terminal over the last one. Where the total is only a lower bound it shows the count alone.
+func (p *progress) show(done, total int64, isTotalKnown bool) {
+	const width = 30
+	line := number(done) + " so far"
+	if isTotalKnown {
+		filled := int(done * width / max(1, total))
+		line = fmt.Sprintf("[%s%s] %d of %d", strings.Repeat("#", filled), strings.Repeat(".", width-filled), done, total)
+	}
+	if file, isFile := p.terminal.Err.(*os.File); isFile && isatty.IsTerminal(file.Fd()) {
+		p.terminal.notef("\r%s", line)
+		p.isOpen = true
+	} else {
+		p.report("%s", line)
+	}
+}
+
+func (p *progress) end() {
+	if p.isOpen {
+		p.terminal.notef("\n")
 	}
 }

@@ -2,12 +2,15 @@ package cli
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/client"
 	"github.com/arauto-webhooks/arauto/internal/diagnose"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
@@ -28,8 +31,9 @@ func (f *secretFlags) secrets() ([]string, error) {
 
 type verifyCommand struct {
 	secretFlags `embed:""`
-	Headers     string `required:"" placeholder:"FILE" help:"The delivery's headers, one on each line."`
-	Body        string `required:"" placeholder:"FILE" help:"Its raw body; - is standard input."`
+	Headers     string `placeholder:"FILE" help:"The delivery's headers, one on each line."`
+	Body        string `placeholder:"FILE" help:"Its raw body; - is standard input."`
+	Attempt     string `placeholder:"FILE" help:"Instead of those two: a logged attempt, from arauto delivery request --json. It is checked as of when it was sent."`
 	At          moment `placeholder:"TIME" help:"Check the timestamp against this time instead of now: RFC 3339, or seconds since 1970."`
 }
 
@@ -38,19 +42,14 @@ func (c *verifyCommand) Run(terminal *Terminal) error {
 	if err != nil {
 		return err
 	}
-	saved, err := terminal.readText(c.Headers)
-	if err != nil {
-		return fmt.Errorf("--headers: %w", err)
+	read := c.readSaved
+	if c.Attempt != "" {
+		read = c.readAttempt
 	}
-	header, err := diagnose.ParseHeaders(saved)
+	header, body, err := read(terminal)
 	if err != nil {
-		return fmt.Errorf("--headers: %w", err)
+		return err
 	}
-	body, err := terminal.readAll(c.Body)
-	if err != nil {
-		return fmt.Errorf("--body: %w", err)
-	}
-
 	findings, valid := diagnose.Delivery(header, body, secrets, cmp.Or(time.Time(c.At), time.Now()))
 	if len(findings) == 0 {
 		return errors.New("--headers: holds no signature, such as a line webhook-signature: v1,…")
@@ -69,4 +68,43 @@ func (c *verifyCommand) Run(terminal *Terminal) error {
 		return errors.New("the delivery is not valid")
 	}
 	return nil
+}
+
+// Validate implements kong's check of a whole command.
+func (c *verifyCommand) Validate() error {
+	if isSaved := c.Headers != "" && c.Body != ""; c.Attempt == "" && !isSaved || c.Attempt != "" && c.Headers+c.Body != "" {
+		return errors.New("give --headers and --body, or else --attempt")
+	}
+	return nil
+}
+
+func (c *verifyCommand) readSaved(terminal *Terminal) (header http.Header, body []byte, _ error) {
+	saved, err := terminal.readText(c.Headers)
+	if err == nil {
+		header, err = diagnose.ParseHeaders(saved)
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("--headers: %w", err)
+	}
+	if body, err = terminal.readAll(c.Body); err != nil {
+		return nil, nil, fmt.Errorf("--body: %w", err)
+	}
+	return header, body, nil
+}
+
+func (c *verifyCommand) readAttempt(terminal *Terminal) (http.Header, []byte, error) {
+	text, err := terminal.readJSON("--attempt", "@"+c.Attempt)
+	if err != nil {
+		return nil, nil, err
+	}
+	var attempt client.Attempt
+	if json.Unmarshal(text, &attempt) != nil || attempt.Request == nil || attempt.Request.Body == nil {
+		return nil, nil, errors.New("--attempt: holds no request with a body; give what arauto delivery request --json prints for a key that may read events")
+	}
+	header := http.Header{}
+	for name, value := range attempt.Request.Headers {
+		header.Set(name, value)
+	}
+	c.At = moment(cmp.Or(time.Time(c.At), attempt.StartedAt))
+	return header, []byte(*attempt.Request.Body), nil
 }

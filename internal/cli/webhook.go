@@ -23,7 +23,7 @@ type webhookCommand struct {
 	Test                 webhookTest    `cmd:"" help:"Send a test event. The status is 1 if it fails."`
 	Pause                webhookPause   `cmd:"" help:"Let deliveries pile up unsent."`
 	Resume               webhookResume  `cmd:"" help:"Enable a paused or disabled webhook."`
-	Recover              webhookRecover `cmd:"" help:"Put exhausted and cancelled deliveries back."`
+	Recover              webhookRecover `cmd:"" help:"Put exhausted and abandoned deliveries back."`
 	RotateSecret         webhookRotate  `cmd:"" help:"Make a new secret."`
 	RevokePreviousSecret webhookRevoke  `cmd:"" help:"End every overlap now."`
 }
@@ -51,6 +51,8 @@ var webhookLayout = layout[client.Webhook]{
 	{"oldest pending", false, func(w *client.Webhook) string { return when(w.OldestPendingAt) }},
 	{"last success", false, func(w *client.Webhook) string { return when(w.LastSuccessAt) }},
 	{"last error", true, func(w *client.Webhook) string { return w.LastError }},
+	{"health", true, func(w *client.Webhook) string { return w.Health + onlyIf(w.Held && w.Health != "held", ", held") }},
+	{"etag", false, func(w *client.Webhook) string { return w.ETag }},
 	{"overlap ends", false, func(w *client.Webhook) string { return when(w.PreviousSecretExpiresAt) }},
 }
 
@@ -84,8 +86,9 @@ func (c *webhookCreate) Run(ctx context.Context, api *client.Client, out *output
 }
 
 type webhookList struct {
-	Status  string `help:"Only those that are enabled, paused or disabled."`
-	Failing *bool  `help:"Only those with a failure since their last success."`
+	Status    string `help:"Only those that are enabled, paused or disabled."`
+	Failing   *bool  `help:"Only those with a failure since their last success."`
+	Unhealthy bool   `help:"Only those that are failing, or have a delivery that is exhausted or waits for a retry."`
 }
 
 func (c *webhookList) Run(ctx context.Context, api *client.Client, out *output) error {
@@ -115,6 +118,7 @@ type webhookUpdate struct {
 	Filter               *string  `placeholder:"CEL" help:"Send only the events that match; empty for all."`
 	credentialFlags      `embed:""`
 	Remove               []string `enum:"headers,oauth2,tls" placeholder:"WHAT" help:"Take away headers, oauth2 or tls."`
+	IfMatch              string   `placeholder:"ETAG" help:"Change nothing unless the webhook still has this etag."`
 }
 
 func (c *webhookUpdate) Run(ctx context.Context, api *client.Client, out *output) error {
@@ -143,7 +147,7 @@ func (c *webhookUpdate) Run(ctx context.Context, api *client.Client, out *output
 			change.TLS = new(client.TLS)
 		}
 	}
-	return webhookLayout.one(out)(api.UpdateWebhook(ctx, c.Webhook, change))
+	return webhookLayout.one(out)(api.IfMatch(c.IfMatch).UpdateWebhook(ctx, c.Webhook, change))
 }
 
 type webhookDelete struct {

@@ -161,3 +161,27 @@ func TestTheOperatorsBrandAndWhoMayFrameIt(t *testing.T) {
 	expect.Contains(t, branded.Get("/console/assets/console.css").Body, "--accent: #FFDD00; --on-accent: #000")
 	expect.Equal(t, branded.Get("/console/assets/logo").Body, "<svg/>")
 }
+
+func TestEveryFormLeavesAnAuditEntryInItsUsersName(t *testing.T) {
+	s := openShop(t, testdb.SQLite(t))
+	ana := byLink(t, s.acme, `{"user":"Ana"}`)
+	for _, path := range s.changes {
+		before := s.acme.Get("/v1/audit").Field("data.0.id")
+		ana.open("POST "+path, validForm...)
+		if latest := s.acme.Get("/v1/audit").Has("data.0.actor.type", "portal", "data.0.actor.name", "Ana", "data.0.ip", "127.0.0.1"); latest.Field("data.0.id") == before && !strings.HasSuffix(path, "/test") {
+			t.Errorf("%s left no entry", path)
+		}
+	}
+}
+
+func TestALinkMayBeShortAndKeptFromKeys(t *testing.T) {
+	s := openShop(t, testdb.SQLite(t))
+	barred, brief := byLink(t, s.acme, `{"manage_keys":false}`), byLink(t, s.acme, `{"expires_in":2}`)
+	barred.expect(403, "GET "+acmePages+"/keys")
+	barred.expect(403, "POST "+acmePages+"/keys", validForm...)
+	s.acme.Call(200, "PUT /v1/hold", `{"reason":"only-for-the-operator"}`)
+	shown := barred.expect(200, "GET "+s.webhook+"/edit").text
+	expect.Contains(t, shown, "Sending is on hold")
+	expect.Lacks(t, shown, "/keys", "only-for-the-operator")
+	testbed.Eventually(t, "the session has ended", func() bool { return !strings.Contains(brief.open("GET "+s.webhook).text, "Deliveries") })
+}

@@ -18,7 +18,6 @@ type chart struct {
 
 type column struct {
 	hook.Tally
-	Mean time.Duration
 	// The Ys are the tops of the bars. Failures stand on successes.
 	X, Width, SuccessY, FailureY, MeanY float64
 }
@@ -35,11 +34,7 @@ func (c *chart) SuccessRate() float64 {
 }
 
 // Mean is the mean duration of an attempt.
-func (c *chart) Mean() time.Duration { return mean(c.Total) }
-
-func mean(tally hook.Tally) time.Duration {
-	return tally.Took / time.Duration(max(1, tally.Successes+tally.Failures))
-}
+func (c *chart) Mean() time.Duration { return c.Total.Mean() }
 
 func (v *visit) chart(webhook *hook.Webhook) (*chart, error) {
 	drawn, span, count := &chart{Range: "day"}, time.Hour, 24
@@ -49,14 +44,14 @@ func (v *visit) chart(webhook *hook.Webhook) (*chart, error) {
 	tallies, err := v.Insight.Traffic(v.ctx, v.caller, webhook, span, count)
 	for _, tally := range tallies {
 		drawn.Total.Add(tally)
-		drawn.Peak, drawn.Slowest = max(drawn.Peak, tally.Successes+tally.Failures), max(drawn.Slowest, mean(tally))
+		drawn.Peak, drawn.Slowest = max(drawn.Peak, tally.Successes+tally.Failures), max(drawn.Slowest, tally.Mean())
 	}
 	top := func(value, most int64) float64 { return 100 - 100*float64(value)/float64(max(1, most)) }
 	pitch := 100 / float64(count)
 	for i, tally := range tallies {
 		drawn.Columns = append(drawn.Columns, column{
-			Tally: tally, Mean: mean(tally), X: pitch * (float64(i) + 0.15), Width: pitch * 0.7,
-			SuccessY: top(tally.Successes, drawn.Peak), FailureY: top(tally.Successes+tally.Failures, drawn.Peak), MeanY: top(int64(mean(tally)), int64(drawn.Slowest)),
+			Tally: tally, X: pitch * (float64(i) + 0.15), Width: pitch * 0.7,
+			SuccessY: top(tally.Successes, drawn.Peak), FailureY: top(tally.Successes+tally.Failures, drawn.Peak), MeanY: top(int64(tally.Mean()), int64(drawn.Slowest)),
 		})
 	}
 	return drawn, err

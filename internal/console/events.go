@@ -12,11 +12,11 @@ import (
 )
 
 func showEvents(v *visit) error {
-	request := service.FeedRequest{Types: rest.SplitList(v.form.Values["type"]), Limit: pageSize}
+	var before time.Time
 	if after := number(v.form.Get("after")); after != 0 {
-		request.Cursor = time.UnixMicro(after)
+		before = time.UnixMicro(after)
 	}
-	found, err := v.Feed.History(v.ctx, v.caller, request)
+	found, err := v.Feed.History(v.ctx, v.caller, rest.SplitList(v.form.Values["type"]), before, pageSize)
 	render := func(v *visit) error {
 		return v.render("events", struct {
 			Events []*service.TracedEvent
@@ -49,7 +49,7 @@ func showEvent(v *visit) error {
 		}
 	}
 	return v.render("event", struct {
-		*service.TracedEvent
+		*service.Story
 		URLs map[string]string
 	}{event, urls})
 }

@@ -22,24 +22,10 @@ func functions(in hook.Locale) template.FuncMap {
 		"percent": func(part float64) string { return numbers.Sprintf("%.1f%%", 100*part) },
 		"took":    func(took time.Duration) string { return numbers.Sprintf("%d ms", took.Milliseconds()) },
 		"mask":    hook.MaskURL,
-		"health":  health,
+		"health":  (*hook.Webhook).Health,
 		"pretty":  pretty,
 		"text":    func(raw []byte) string { return strings.ToValidUTF8(string(raw), "\ufffd") },
 		"list":    func(items ...string) []string { return items },
-	}
-}
-
-// health is one word for how a webhook stands.
-func health(webhook *hook.Webhook) string {
-	switch queue := &webhook.Queue; {
-	case queue.Status != hook.Enabled:
-		return string(queue.Status)
-	case !queue.FailingSince.IsZero():
-		return "failing"
-	case queue.LastSuccessAt.IsZero():
-		return "idle"
-	default:
-		return "healthy"
 	}
 }
 

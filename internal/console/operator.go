@@ -16,7 +16,7 @@ func showOverview(v *visit) error {
 	if err != nil {
 		return err
 	}
-	failing, err := v.Webhooks.List(v.ctx, v.caller, store.WebhookFilter{Failing: new(true)}, number(v.form.Get("after")), pageSize)
+	failing, err := v.Webhooks.List(v.ctx, v.caller, store.WebhookFilter{Unhealthy: true}, number(v.form.Get("after")), pageSize)
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,7 @@ type property struct {
 
 // showReference lays the OpenAPI document out by tag. Like the document, it needs no session.
 func showReference(v *visit) error {
-	if caller, err := v.Sessions.Resume(v.ctx, v.cookie(sessionCookie)); err == nil {
+	if caller, err := v.Sessions.Resume(v.ctx, v.cookie(sessionCookie), v.peer()); err == nil {
 		v.caller, v.token = caller, v.cookie(sessionCookie)
 	}
 	byTag := map[string][]operation{}

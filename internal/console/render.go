@@ -58,9 +58,10 @@ type page struct {
 	Locale                                          hook.Locale
 	Theme, Section, Address, Base, Done, CSRF, Once string
 	// Posted is set on the answer to a form, which cannot be asked for again.
-	SignedIn, Posted                    bool
-	Operates, Manages, Webhooks, Events bool
-	With                                func(name, value string) string
+	SignedIn, Posted                                 bool
+	Operates, Manages, ManagesKeys, Webhooks, Events bool
+	Holds                                            []*hook.Hold
+	With                                             func(name, value string) string
 }
 
 // Field describes an input. Its label and hint are the messages console.field.NAME and NAME_hint.
@@ -91,10 +92,11 @@ func (v *visit) renderAs(status int, name string, data any) error {
 		Data: data, Form: v.form, Brand: v.Brand, Locale: v.locale(), Theme: cmp.Or(v.preference("theme"), "auto"),
 		Section: strings.Replace(section, "new-webhook", "webhooks", 1), Address: v.refreshAddress(), Base: v.base(), CSRF: v.csrf(), Once: rand.Text(),
 		Posted: v.request.Method == http.MethodPost, SignedIn: v.caller != nil, With: v.with,
-		Operates: v.can(hook.Operate), Manages: v.can(hook.Manage), Webhooks: v.can(hook.ReadWebhooks), Events: v.can(hook.ReadEvents),
+		Operates: v.can(hook.Operate), Manages: v.can(hook.Manage), ManagesKeys: v.can(hook.ManageKeys), Webhooks: v.can(hook.ReadWebhooks), Events: v.can(hook.ReadEvents),
 	}
 	if v.caller != nil {
 		shown.Org = v.caller.Org
+		shown.Holds, _ = v.Holds.Notice(v.ctx, v.caller) // a page that says that the database is down must still render
 	}
 	// Only a known message is shown, so that a link cannot put words on the page.
 	shown.Done = v.known("console.done."+v.form.Get("done"), number(v.form.Get("count")))

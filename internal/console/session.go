@@ -42,7 +42,7 @@ func (v *visit) csrf() string { return fmt.Sprintf("%x", sha256.Sum256([]byte("c
 func withSession(act action) action {
 	return func(v *visit) (err error) {
 		v.token = v.cookie(sessionCookie)
-		if v.caller, err = v.Sessions.Resume(v.ctx, v.token); err != nil {
+		if v.caller, err = v.Sessions.Resume(v.ctx, v.token, v.peer()); err != nil {
 			return err
 		}
 		if v.request.Method == http.MethodPost && !hmac.Equal([]byte(v.request.PostFormValue("csrf")), []byte(v.csrf())) {
@@ -63,34 +63,38 @@ func (v *visit) onlyOnce() error {
 	return v.caller.Idempotent(fmt.Sprintf("console %x", sum), sum)
 }
 
+func (v *visit) peer() netip.Addr {
+	peer, _ := netip.ParseAddrPort(v.request.RemoteAddr) // net/http sets it from the socket
+	return peer.Addr()
+}
+
 func showSignIn(v *visit) error { return v.render("sign-in", none{}) }
 
 func signIn(v *visit) error {
-	peer, _ := netip.ParseAddrPort(v.request.RemoteAddr)
-	token, err := v.Sessions.SignIn(v.ctx, strings.TrimSpace(v.request.PostFormValue("key")), peer.Addr())
+	session, err := v.Sessions.SignIn(v.ctx, strings.TrimSpace(v.request.PostFormValue("key")), v.peer())
 	if code := hook.CodeOf(err); code == hook.CodeUnauthenticated || code == hook.CodeForbidden || code == hook.CodeRateLimited {
 		v.form.Errors["key"], v.form.status = v.say("console.sign_in.refused"), http.StatusForbidden
 		return showSignIn(v)
 	}
-	return v.enter(token, err)
+	return v.enter(session, err)
 }
 
 func redeem(v *visit) error {
 	if v.request.Method == http.MethodHead { // a link checker, which must not use the link up
 		return nil
 	}
-	token, err := v.Sessions.Redeem(v.ctx, v.request.PathValue("token"))
+	session, err := v.Sessions.Redeem(v.ctx, v.request.PathValue("token"), v.peer())
 	if hook.CodeOf(err) == hook.CodeNotFound {
 		return v.renderAs(http.StatusGone, "problem", v.say("console.problem.link"))
 	}
-	return v.enter(token, err)
+	return v.enter(session, err)
 }
 
-func (v *visit) enter(token *string, err error) error {
+func (v *visit) enter(session *service.Session, err error) error {
 	if err != nil {
 		return err
 	}
-	v.setCookie(sessionCookie, *token, service.SessionLifetime)
+	v.setCookie(sessionCookie, session.Token, session.Lifetime)
 	if next := path.Clean(v.request.PostFormValue("next")); strings.HasPrefix(next, "/console/") && !strings.ContainsAny(next, `\?`) {
 		return v.redirect(next)
 	}
@@ -99,7 +103,7 @@ func (v *visit) enter(token *string, err error) error {
 
 func signOut(v *visit) error {
 	v.setCookie(sessionCookie, "", -time.Second)
-	return v.done(v.Sessions.SignOut(v.ctx, v.token), "/console/sign-in", "signed_out")
+	return v.done(v.Sessions.SignOut(v.ctx, v.caller, v.token), "/console/sign-in", "signed_out")
 }
 
 func showHome(v *visit) error {

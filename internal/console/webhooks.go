@@ -53,9 +53,14 @@ func (v *visit) renderWebhook(test *hook.Attempt) error {
 		return err
 	}
 	view := &webhookView{Webhook: webhook, Path: v.webhookPath(), Test: test, OverlapEnd: webhook.Secrets.OverlapEnd(time.Now())}
-	filter := store.DeliveryFilter{Status: hook.DeliveryStatus(v.request.URL.Query().Get("status")), EventID: strings.TrimSpace(v.request.URL.Query().Get("event"))}
-	log, logErr := v.Deliveries.List(v.ctx, v.caller, webhook.ID, filter, number(v.form.Get("after")), pageSize)
-	view.Deliveries, view.Next = log.Items, next(v, log, func(d *hook.DeliveryLog) string { return fmt.Sprint(d.ID) })
+	query := v.request.URL.Query()
+	log, logErr := v.Deliveries.List(v.ctx, v.caller, webhook.ID, store.LogQuery{
+		Status: hook.DeliveryStatus(query.Get("status")), Events: hook.EventFilter{ID: strings.TrimSpace(query.Get("event"))},
+		Before: store.Position{ID: number(v.form.Get("after"))}, Limit: pageSize,
+	})
+	if view.Deliveries = log.Items; log.HasMore {
+		view.Next = v.with("after", fmt.Sprint(log.Next.ID))
+	}
 	if view.Blocker, err = v.Insight.Blocker(v.ctx, v.caller, webhook.ID); cmp.Or(logErr, err) != nil {
 		return cmp.Or(logErr, err)
 	}
@@ -147,7 +152,7 @@ func (v *visit) renderSecret(webhook *hook.Webhook, secret hook.Secret, overlapE
 }
 
 func showDelivery(v *visit) error {
-	detail, err := v.Deliveries.Get(v.ctx, v.caller, v.webhookID(), number(v.request.PathValue("delivery")))
+	detail, err := v.Deliveries.Get(v.ctx, v.caller, v.webhookID(), number(v.request.PathValue("delivery")), 0)
 	if err != nil {
 		return err
 	}

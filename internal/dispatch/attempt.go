@@ -24,6 +24,7 @@ type attempt struct {
 	webhook   *hook.Webhook
 	profile   *profile.Profile
 	send      destination.Send
+	snapshot  *store.Snapshot
 	fence     store.Fence
 	grantedAt time.Time
 	// Only large data has these.
@@ -38,16 +39,21 @@ type result struct {
 	reportedAt time.Time
 	recorded   *store.Recorded // nil if the outcome was not stored
 	// rest is how long the runner must then wait.
-	rest time.Duration
+	rest       time.Duration
+	largeBytes int
 }
 
-func (a *attempt) run() *result {
+func (a *attempt) run() (ended *result) {
+	if a.payload != nil {
+		defer func() { ended.largeBytes = len(a.task.Event.Data) }()
+	}
 	delivery := &a.task.Delivery
 	var made hook.Attempt
 	began := time.Now()
+	signedAt := began.Truncate(time.Millisecond) // as it is stored
 	message, err := render.Message(a.Profiles, &profile.Delivery{
 		Event: a.task.Event, Webhook: a.webhook, DeliveryID: delivery.ID, Sequence: delivery.Sequence,
-		Attempt: delivery.Attempts + 1, SentAt: began,
+		Attempt: delivery.Attempts + 1, SentAt: signedAt,
 	})
 	if a.payload != nil { // as long again is left for sending it, which takes a processor too
 		time.AfterFunc(time.Since(began), a.processor.Release)
@@ -56,6 +62,7 @@ func (a *attempt) run() *result {
 	}
 	if err == nil {
 		made = a.send(context.Background(), message, a.grantedAt, a.profile.Timeout)
+		made.Sent = hook.Sending{SnapshotID: a.snapshot.ID, SignedAt: signedAt, Checksum: message.Body.Checksum()}
 	} else {
 		made = hook.Attempt{StartedAt: time.Now(), Fault: "render", Error: err.Error()}
 	}
@@ -69,7 +76,7 @@ func (a *attempt) run() *result {
 
 	result := &result{deliveryID: delivery.ID, manual: a.task.Manual, reportedAt: time.Now()}
 	result.recorded, result.rest = a.record(store.Report{
-		Delivery: *delivery, Revision: a.webhook.Queue.Revision, Fence: a.fence, Then: alert.AfterAttempt,
+		Delivery: *delivery, Revision: a.webhook.Queue.Revision, Snapshot: a.snapshot, Fence: a.fence, Then: alert.AfterAttempt,
 		Outcome: hook.Outcome{Attempt: made, Policy: &a.profile.Policy, Ordering: a.webhook.Ordering, Chance: rand.Float64()},
 	})
 	if !made.Succeeded() {

@@ -23,6 +23,8 @@ type budget struct {
 	// signing is the processors that may sign large data. With all of them at it, the network would be polled late.
 	signing        *fair.Pool
 	lookaheadBytes int64
+	// largePerWebhook is a third of what an org can have of largeData, so that one webhook that hangs leaves its org room.
+	largePerWebhook int
 }
 
 // newBudget has no more requests in flight than there are sockets for. Either may be zero, for the default and for no limit.
@@ -34,11 +36,12 @@ func newBudget(memory, sockets int64) budget {
 	}
 	const heaviest = 1 + store.MaxTaskData/requestBytes
 	return budget{
-		firstRequests:  fair.NewPool(fair.Limits{Capacity: requests / 2, Restraint: 4, Minimum: heaviest}),
-		extraRequests:  fair.NewPool(fair.Limits{Capacity: requests / 2, Restraint: 2}),
-		largeData:      fair.NewPool(fair.Limits{Capacity: memory / 4, Restraint: 4, Minimum: hook.MaxDataBytes}),
-		signing:        fair.OneEach(max(1, runtime.GOMAXPROCS(0)/2)),
-		lookaheadBytes: memory / 16,
+		firstRequests:   fair.NewPool(fair.Limits{Capacity: requests / 2, Restraint: 4, Minimum: heaviest}),
+		extraRequests:   fair.NewPool(fair.Limits{Capacity: requests / 2, Restraint: 2}),
+		largeData:       fair.NewPool(fair.Limits{Capacity: memory / 4, Restraint: 4, Minimum: hook.MaxDataBytes}),
+		signing:         fair.OneEach(max(1, runtime.GOMAXPROCS(0)/2)),
+		lookaheadBytes:  memory / 16,
+		largePerWebhook: int(memory / 64),
 	}
 }
 

@@ -294,11 +294,14 @@ func TestLargeDataWaitsForRoomAndHoldsUpNoSmall(t *testing.T) {
 			_, err := w.services.Events.Publish(w.t.Context(), w.caller, service.NewEvent{Type: "large", Data: bytes.Repeat([]byte("1"), 1<<20)})
 			expect.NoError(w.t, err)
 		}
-		expect.Equal(w.t, len(w.pass(time.Second)), 12) // a fifth of the 64 MiB for large data
+		expect.Equal(w.t, len(w.pass(time.Second)), 4) // a third of its org's share of large data
 		w.webhook("well", strict)
 		w.publish("small")
 		w.expect(time.Second, "small@1s small@1s")
-		expect.Equal(w.t, len(w.pass(time.Minute)), 58)
+		_, err := w.services.Events.Publish(w.t.Context(), w.caller, service.NewEvent{Type: "next", Data: bytes.Repeat([]byte("1"), 1<<20)})
+		expect.NoError(w.t, err)
+		w.expect(time.Second, "next@2s")
+		expect.Equal(w.t, len(w.pass(3*time.Minute)), 67)
 	})
 }
 

@@ -49,7 +49,8 @@ type Dispatcher struct {
 	Options
 	budget   budget
 	payloads *payloads
-	hints    chan struct{} // that another node has committed
+	holds    holds
+	hints    chan struct{} // that the queues are worth a look before the next poll
 	// starting ends when no new attempt may start.
 	starting      context.Context
 	stopStarting  context.CancelFunc
@@ -69,9 +70,13 @@ func New(options Options) *Dispatcher {
 	options.PollInterval = cmp.Or(options.PollInterval, time.Second)
 	d := &Dispatcher{Options: options, budget: newBudget(options.Memory, options.Sockets), hints: make(chan struct{}, 1), runners: map[int64]*runner{}}
 	d.payloads = &payloads{store: options.Store, memory: d.budget.largeData, byRef: map[int64]*payload{}}
+	d.holds.store = options.Store
 	d.starting, d.stopStarting = context.WithCancel(context.Background())
 	options.Store.Listen(func(commit *store.Commit) {
-		if d.notify(commit.Queues); commit.Elsewhere {
+		if commit.HoldsChanged {
+			d.holds.changed.Store(true)
+		}
+		if d.notify(commit.Queues); commit.Elsewhere || commit.HoldsChanged {
 			select {
 			case d.hints <- struct{}{}:
 			default:

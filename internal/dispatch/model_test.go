@@ -28,6 +28,8 @@ type modelWebhook struct {
 	spacing time.Duration
 	secrets []modelSecret // the current one last
 	deleted bool
+	// held is set while the operator holds all sending.
+	held *bool
 
 	status                                   hook.Status
 	reason                                   hook.StopReason
@@ -93,6 +95,8 @@ func (w *modelWebhook) laneObstacle(d *modelDelivery, now time.Time) string {
 	switch {
 	case w.deleted:
 		return "the webhook is deleted"
+	case *w.held:
+		return "sending is on hold"
 	case slices.ContainsFunc(w.inFlight, func(a *modelAttempt) bool { return w.shareALane(a.delivery, d) }):
 		return "its lane's last outcome is not stored"
 	case len(w.inFlight) >= w.maxInFlight:
@@ -173,7 +177,7 @@ func (a *modelAttempt) settle() {
 	if a.status == http.StatusGone && w.status != hook.Disabled {
 		w.stop(hook.Disabled, hook.Gone, now)
 	}
-	if !a.manual {
+	if !a.manual && d.status == hook.Pending {
 		a.countFailure()
 	}
 }
@@ -211,9 +215,22 @@ func (w *modelWebhook) resume() {
 }
 
 // recover puts back the exhausted deliveries that chosen picks, and counts them.
-func (w *modelWebhook) recover(chosen func(*modelDelivery) bool) (count int) {
+func (w *modelWebhook) recover(chosen func(*modelDelivery) bool) int {
+	return w.putBack(func(d *modelDelivery) bool { return d.status == hook.Exhausted && chosen(d) })
+}
+
+// cancel reports whether the delivery was pending.
+func (d *modelDelivery) cancel() bool {
+	if d.status != hook.Pending {
+		return false
+	}
+	d.status, d.redeliveries = hook.Cancelled, 0
+	return true
+}
+
+func (w *modelWebhook) putBack(chosen func(*modelDelivery) bool) (count int) {
 	for _, d := range w.deliveries {
-		if d.status == hook.Exhausted && chosen(d) {
+		if d.status != hook.Pending && chosen(d) {
 			d.status, d.pauses, d.redeliveries = hook.Pending, 0, 0
 			d.hurry()
 			count++

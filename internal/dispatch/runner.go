@@ -8,6 +8,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/destination"
 	"github.com/arauto-webhooks/arauto/internal/fair"
 	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/render"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -33,6 +34,8 @@ type runner struct {
 	lookahead
 	profile *profile.Profile
 	send    destination.Send
+	// snapshot is of the webhook and the profile that are in use.
+	snapshot *store.Snapshot
 	// ctx charges its reads to its org, and ends when no attempt may start.
 	ctx context.Context
 	// first is its place among the webhooks with a request in flight, if sending is set.
@@ -41,6 +44,8 @@ type runner struct {
 	// payload is the data of the next large task, from when it is asked for until that task starts.
 	payload       *payload
 	awaitsPayload bool
+	// largeBytes is the large data in flight.
+	largeBytes int
 	// processor is held, if signing is set, from before the last checks until a large task has been signed.
 	processor fair.Grant
 	signing   bool
@@ -129,7 +134,7 @@ func (r *runner) advance() time.Time {
 		if r.awaitsPayload && r.webhook.Concurrency() == 1 {
 			break
 		}
-		task := r.next(r.awaitsPayload)
+		task := r.next(r.awaitsPayload || r.largeBytes >= r.budget.largePerWebhook)
 		if task == nil {
 			if r.needsReading(now) {
 				continue
@@ -145,7 +150,11 @@ func (r *runner) advance() time.Time {
 			}
 			now = time.Now()
 		}
-		switch {
+		switch isHeld, err := r.holds.cover(r.orgID); {
+		case err != nil:
+			return now.Add(errorPause)
+		case isHeld: // the poll brings it back once the hold has ended
+			return time.Time{}
 		case r.stale: // it is read again
 		case !r.Leases.Outlast(r.profile.Timeout + leaseMargin):
 			return now.Add(errorPause)
@@ -224,6 +233,9 @@ func (r *runner) read(now time.Time) error {
 	if err != nil {
 		return r.failed(err)
 	}
+	if r.webhook == nil || r.webhook.Queue.Revision != backlog.Webhook.Queue.Revision {
+		r.snapshot = r.Store.NewSnapshot(r.webhookRef, render.Snapshot(r.profile, backlog.Webhook))
+	}
 	r.replace(backlog, now)
 	queue := &backlog.Webhook.Queue
 	r.mayBeDue = isPolled(queue) && queue.DueAt.Before(now.Add(r.linger()))
@@ -252,12 +264,12 @@ func (r *runner) failed(err error) error {
 func (r *runner) start(now time.Time, extra fair.Grant) {
 	webhook := *r.webhook // the runner goes on changing its own
 	attempt := &attempt{
-		Dispatcher: r.Dispatcher, task: r.begin(now), webhook: &webhook, profile: r.profile, send: r.send,
+		Dispatcher: r.Dispatcher, task: r.begin(now), webhook: &webhook, profile: r.profile, send: r.send, snapshot: r.snapshot,
 		fence: r.lease.currentFence(), grantedAt: now,
 	}
 	if attempt.task.Event.Data == nil {
 		event := *attempt.task.Event
-		event.Data = r.payload.data
+		event.Data, r.largeBytes = r.payload.data, r.largeBytes+len(r.payload.data)
 		attempt.task.Event, attempt.payload, r.payload = &event, r.payload, nil
 	}
 	attempt.processor, r.processor, r.signing = r.processor, fair.Grant{}, false
@@ -273,6 +285,7 @@ func (r *runner) start(now time.Time, extra fair.Grant) {
 }
 
 func (r *runner) finish(result *result) {
+	r.largeBytes -= result.largeBytes
 	if r.settle(result); result.rest > 0 {
 		r.restUntil = time.Now().Add(result.rest)
 	}

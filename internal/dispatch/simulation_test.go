@@ -60,6 +60,7 @@ type simulation struct {
 	webhooks []*modelWebhook
 	// failing is the share of requests that each one's receiver fails at present.
 	failing  map[*modelWebhook]float64
+	held     bool
 	requests int
 	story    []string
 	// While outcomes cannot be stored they gather in unstored. Until they all are, what they do to a whole webhook is not yet in force.
@@ -177,6 +178,8 @@ func (s *simulation) step() {
 		s.breakTable("deliveries")
 		s.locked(func() { s.publishSome(true) })
 		s.mendTable()
+	case roll < 30 && s.held:
+		s.locked(func() { s.hold(s.webhooks[0]) })
 	case roll < 45:
 		s.locked(func() { s.publishSome(false) })
 	default:

@@ -39,7 +39,7 @@ func (s *simulation) manage() {
 	}
 	w := oneOf(s.random, s.live()...)
 	oneOf(s.random, s.changeReceiver, s.changeReceiver, s.changeReceiver, s.pause, s.resume, s.resume, s.resume, s.resume, s.rotate, s.rotate,
-		s.redeliver, s.redeliver, s.redeliver, s.redeliver, s.recover, s.edit, s.reorder, oneOf(s.random, s.revoke, s.revoke, s.delete))(w)
+		s.redeliver, s.redeliver, s.redeliver, s.redeliver, s.cancel, s.cancel, s.job, s.hold, s.recover, s.edit, s.reorder, oneOf(s.random, s.revoke, s.revoke, s.delete))(w)
 }
 
 func (s *simulation) settings(w *modelWebhook) service.WebhookChange {
@@ -53,7 +53,7 @@ func (s *simulation) settings(w *modelWebhook) service.WebhookChange {
 }
 
 func (s *simulation) create() {
-	w := &modelWebhook{status: hook.Enabled, ordering: oneOf(s.random, hook.Strict, hook.PerObject, hook.Unordered)}
+	w := &modelWebhook{held: &s.held, status: hook.Enabled, ordering: oneOf(s.random, hook.Strict, hook.PerObject, hook.Unordered)}
 	s.webhooks = append(s.webhooks, w)
 	settings := s.settings(w)
 	settings.Ordering = new(w.ordering)
@@ -124,16 +124,70 @@ func (s *simulation) recover(w *modelWebhook) {
 	}
 }
 
-func (s *simulation) redeliver(w *modelWebhook) {
+// pick returns a delivery, often the head of a lane, or nil if there is none.
+func (s *simulation) pick(w *modelWebhook) *hook.DeliveryLog {
 	log := s.log(&hook.Webhook{ID: w.id})
 	if len(log) == 0 {
-		return
+		return nil
 	}
 	chosen := oneOf(s.random, log...)
 	for _, head := range log {
 		if w.isHead(w.deliveries[head.Sequence-1]) && s.random.IntN(3) == 0 {
 			chosen = head
 		}
+	}
+	return chosen
+}
+
+func (s *simulation) cancel(w *modelWebhook) {
+	if chosen := s.pick(w); chosen != nil {
+		_, err := s.services.Deliveries.Cancel(s.t.Context(), s.caller, w.id, chosen.ID)
+		s.did(w, fmt.Sprint("cancel ", chosen.Sequence), err, map[bool]hook.Code{false: hook.CodeAlreadyEnded}[w.deliveries[chosen.Sequence-1].cancel()])
+	}
+}
+
+func (s *simulation) hold(w *modelWebhook) {
+	if s.held = !s.held; s.held {
+		s.did(w, "all: hold", s.services.Holds.Put(s.t.Context(), s.caller, ""), "")
+	} else {
+		s.did(w, "all: release", s.services.Holds.Release(s.t.Context(), s.caller), "")
+	}
+}
+
+// job cancels or replays the latest few events, so that it takes one step.
+func (s *simulation) job(w *modelWebhook) {
+	if len(w.deliveries) == 0 {
+		return
+	}
+	since, want := w.deliveries[max(0, len(w.deliveries)-1-s.random.IntN(12))].acceptedAt, 0
+	isChosen := func(d *modelDelivery) bool { return !d.acceptedAt.Before(since) }
+	action := oneOf(s.random, hook.CancelJob, hook.ReplayJob)
+	if action == hook.ReplayJob {
+		want = w.putBack(isChosen)
+	}
+	for _, d := range w.deliveries {
+		if action == hook.CancelJob && isChosen(d) && d.cancel() {
+			want++
+		}
+	}
+	started, err := s.services.Jobs.Start(s.t.Context(), s.caller, service.JobRequest{
+		Action: action, Filter: hook.JobFilter{WebhookID: w.id, EventFilter: hook.EventFilter{Period: hook.Period{Since: since}}},
+	})
+	for moved := true; moved && err == nil; {
+		moved, err = s.jobs.Round(s.t.Context())
+	}
+	if err == nil {
+		started, err = s.services.Jobs.Get(s.t.Context(), s.caller, started.ID)
+	}
+	if s.did(w, fmt.Sprint(action, " ", want, " by a job"), err, ""); err == nil && started.Done != int64(want) {
+		s.fault(w, "the job did %d", started.Done)
+	}
+}
+
+func (s *simulation) redeliver(w *modelWebhook) {
+	chosen := s.pick(w)
+	if chosen == nil {
+		return
 	}
 	_, err := s.services.Deliveries.Redeliver(s.t.Context(), s.caller, w.id, chosen.ID)
 	s.did(w, fmt.Sprint("redeliver ", chosen.Sequence), err, w.redeliver(w.deliveries[chosen.Sequence-1]))

@@ -21,6 +21,7 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/destination"
 	"github.com/arauto-webhooks/arauto/internal/ingest"
+	"github.com/arauto-webhooks/arauto/internal/job"
 	"github.com/arauto-webhooks/arauto/internal/testbed/pipes"
 
 	"go.uber.org/goleak"
@@ -49,6 +50,7 @@ type world struct {
 	network    *pipes.Listener
 	dial       guard.Dialer
 	dispatcher *dispatch.Dispatcher
+	jobs       *job.Worker
 
 	path       string
 	key        *seal.Key
@@ -108,7 +110,7 @@ func (w *world) startSender() {
 	dispatcher := dispatch.New(dispatch.Options{
 		Store: w.store, Profiles: w.profiles, Destinations: destination.Kinds{HTTP: client}, Metrics: metrics, Log: log, PollInterval: time.Minute,
 	})
-	w.dispatcher = dispatcher
+	w.dispatcher, w.jobs = dispatcher, job.New(w.store, log, metrics)
 	ctx, stop := context.WithCancel(w.t.Context())
 	var running sync.WaitGroup
 	running.Go(func() { dispatcher.Run(ctx) })
@@ -209,7 +211,7 @@ func (w *world) queue(webhook *hook.Webhook) hook.Queue {
 // log returns a webhook's deliveries, oldest first.
 func (w *world) log(webhook *hook.Webhook) []*hook.DeliveryLog {
 	w.t.Helper()
-	page, err := w.services.Deliveries.List(w.t.Context(), w.caller, webhook.ID, store.DeliveryFilter{}, 0, 200)
+	page, err := w.services.Deliveries.List(w.t.Context(), w.caller, webhook.ID, store.LogQuery{Limit: 200})
 	expect.NoError(w.t, err)
 	slices.Reverse(page.Items)
 	return page.Items

@@ -2,7 +2,6 @@ package fair
 
 import (
 	"context"
-	"slices"
 )
 
 // Strangers stands for the org of every request whose key is not known yet.
@@ -36,9 +35,23 @@ func AccountOf(ctx context.Context) *Account {
 // Keep holds a grant until [Account.Close].
 func (a *Account) Keep(grant Grant) { a.kept = append(a.kept, grant) }
 
-// Keeps reports whether the account holds a part of a pool.
-func (a *Account) Keeps(pool *Pool) bool {
-	return slices.ContainsFunc(a.kept, func(grant Grant) bool { return grant.pool == pool })
+// Kept is how much of a pool the account holds.
+func (a *Account) Kept(pool *Pool) (weight int64) {
+	for _, grant := range a.kept {
+		if grant.pool == pool {
+			weight += grant.weight
+		}
+	}
+	return weight
+}
+
+// GiveBack releases what was kept of one pool.
+func (a *Account) GiveBack(pool *Pool) {
+	for i := range a.kept {
+		if a.kept[i].pool == pool {
+			a.kept[i].Release()
+		}
+	}
 }
 
 // Close releases what was kept.

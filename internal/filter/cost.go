@@ -2,7 +2,9 @@ package filter
 
 import (
 	"regexp"
+	"regexp/syntax"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"cel.dev/cel-go/cel"
@@ -80,10 +82,34 @@ func patternOf(source string) *pattern {
 	if known.size, known.err = types.RegexProgramSize(source); known.err == nil && known.size <= maxRegexSize {
 		known.compiled, known.err = regexp.Compile(source)
 	}
-	if len(source) <= hook.MaxFilterBytes {
-		patterns.Add(source, known)
+	if len(source) > hook.MaxFilterBytes {
+		return known
 	}
+	if weight := known.weigh(); patternsWeight.Add(weight) > maxPatternsWeight {
+		patterns.Purge()
+		patternsWeight.Store(weight)
+	}
+	patterns.Add(source, known)
 	return known
+}
+
+// patternsWeight is about the bytes that have gone into the cache since it was last emptied. One pattern of many Unicode classes takes megabytes.
+var patternsWeight atomic.Int64
+
+const maxPatternsWeight = 16 << 20
+
+func (p *pattern) weigh() int64 {
+	const bytesPerStep, bytesPerRune = 64, 8
+	weight := int64(hook.MaxFilterBytes)
+	if p.compiled == nil {
+		return weight
+	}
+	parsed, _ := syntax.Parse(p.compiled.String(), syntax.Perl) // as it has been once
+	program, _ := syntax.Compile(parsed.Simplify())
+	for _, step := range program.Inst {
+		weight += bytesPerStep + bytesPerRune*int64(len(step.Rune))
+	}
+	return weight
 }
 
 func (p *pattern) costOn(text string) uint64 { return 1 + uint64(len(text)*p.size/regexStepsPerUnit) }

@@ -3,6 +3,7 @@ package hook
 import (
 	"bytes"
 	"cmp"
+	"hash/crc32"
 	"net/http"
 	"slices"
 	"strconv"
@@ -43,13 +44,17 @@ type Delivery struct {
 	// LeadsLane marks the head of a lane. A webhook's oldest pending delivery is a head in
 	// any case, so a webhook with one lane does without the mark, which saves a write.
 	LeadsLane bool
+	// Dismissed says that someone cancelled it, so that a recover leaves it alone.
+	Dismissed bool
+	// Unfiltered says that it is owed only because its webhook's filter cost too much on the event.
+	Unfiltered bool
 }
 
 // Requeue makes the delivery pending with a fresh schedule. The store decides
 // whether it leads an object's lane.
 func (d *Delivery) Requeue(ordering Ordering, object Object, now time.Time) {
 	d.Status, d.Step, d.Redeliveries, d.NextAttemptAt, d.ChangedAt = Pending, 0, 0, AtOnce, now
-	d.ExhaustedAt, d.LeadsLane = time.Time{}, ordering == Unordered
+	d.ExhaustedAt, d.LeadsLane, d.Dismissed = time.Time{}, ordering == Unordered, false
 	if ordering == PerObject {
 		d.ObjectLane = ordering.Lane(d.ID, object)
 	}
@@ -68,7 +73,7 @@ func (d *Delivery) DueAt() time.Time {
 
 // Finish takes the delivery out of its lane.
 func (d *Delivery) Finish(status DeliveryStatus, now time.Time) {
-	d.Status, d.ChangedAt = status, now
+	d.Status, d.ChangedAt, d.Dismissed = status, now, false
 	d.NextAttemptAt, d.ExhaustedAt, d.ObjectLane, d.LeadsLane = time.Time{}, time.Time{}, "", false
 	if status == Exhausted {
 		d.ExhaustedAt = now
@@ -104,6 +109,23 @@ func (b Body) Len() (length int) {
 // OwnFault is the Fault of a sending that failed for want of something on this node. It is no attempt, and is never recorded.
 const OwnFault = "own"
 
+// Sending is all that is needed, beside the event, to make an attempt's request again.
+type Sending struct {
+	// SnapshotID names the webhook and its profile as they then were.
+	SnapshotID int64
+	SignedAt   time.Time // to the millisecond
+	// Checksum is the body's. A body that is made again and has another is not shown.
+	Checksum uint32
+}
+
+// Checksum is the CRC-32 of the bytes.
+func (b Body) Checksum() (sum uint32) {
+	for _, part := range b {
+		sum = crc32.Update(sum, crc32.IEEETable, part)
+	}
+	return sum
+}
+
 // Attempt is one sending of a delivery and what came of it.
 type Attempt struct {
 	Number       int
@@ -113,6 +135,10 @@ type Attempt struct {
 	StatusCode   int    // 0 where no answer came
 	Error        string // why no answer came, or where a redirect leads
 	ResponseBody []byte
+	// ResponseHeaders have their credentials masked. They are nil where no answer came, or none was kept.
+	ResponseHeaders Headers
+	// Sent is zero where the request was not kept.
+	Sent Sending
 
 	// The rest is the destination's verdict on a failure, and is not stored.
 
@@ -141,6 +167,13 @@ func (a *Attempt) InASCII() Attempt {
 	changed := *a
 	changed.Error, changed.ResponseBody = strings.Map(plain, a.Error), bytes.Map(plain, a.ResponseBody)
 	return changed
+}
+
+// ForgetContent drops whatever may echo the event's data, or was made from it.
+func (a *Attempt) ForgetContent() {
+	if a.ResponseBody, a.ResponseHeaders, a.Sent = nil, nil, (Sending{}); a.StatusCode != 0 {
+		a.Error = "" // where a redirect leads
+	}
 }
 
 // Outcome is "success", "http_error" or the Fault.
@@ -172,9 +205,12 @@ func (a *Attempt) Failure() string {
 // DeliveryLog is a delivery with its history.
 type DeliveryLog struct {
 	Delivery
-	EventID   string
-	EventType string
-	History   []Attempt
+	EventID    string
+	EventType  string
+	Object     Object
+	AcceptedAt time.Time
+	WebhookID  string
+	History    []Attempt
 }
 
 // LastAttempt returns nil if none has been made.

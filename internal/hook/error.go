@@ -26,6 +26,8 @@ const (
 	CodeBehindHead        Code = "behind_lane_head"
 	CodeNothingQueued     Code = "nothing_queued"
 	CodeTooManySecrets    Code = "too_many_secrets"
+	CodeAlreadyEnded      Code = "already_ended"
+	CodeStale             Code = "precondition_failed"
 	CodeCursorExpired     Code = "cursor_expired"
 	CodeTooLarge          Code = "too_large"
 	CodeInvalid           Code = "invalid_field"

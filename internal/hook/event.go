@@ -60,7 +60,7 @@ func (e *Event) Normalize() (err error) {
 			return err
 		}
 	}
-	if err := checkText("api_version", e.APIVersion, MaxNameBytes, ""); err != nil {
+	if err := CheckShort("api_version", e.APIVersion); err != nil {
 		return err
 	}
 	if !e.CreatedAt.IsZero() {

@@ -41,6 +41,7 @@ const (
 	ReadEvents
 	ReadCatalog
 	Publish
+	ManageKeys
 )
 
 // Key is an API key, less its text, which is shown once and never stored.
@@ -54,6 +55,9 @@ type Key struct {
 	Digest    KeyDigest
 	CreatedAt time.Time
 	RevokedAt time.Time
+	CreatedBy Actor
+	// BarredFromKeys is set only on the key that stands for a portal session.
+	BarredFromKeys bool
 }
 
 // KeyDigest is what is stored of a key's text. Keys are long and random, so a
@@ -111,6 +115,14 @@ func (k *Key) Check() error {
 	return nil
 }
 
+// Warning returns "" unless the key's role leaves all its scopes without effect.
+func (k *Key) Warning() string {
+	if k.Role != Member || len(k.Scopes) == 0 || slices.ContainsFunc([]Right{ReadWebhooks, ReadEvents, Publish}, func(right Right) bool { return k.Authorize(right) == nil }) {
+		return ""
+	}
+	return fmt.Sprintf("this key can do nothing but read the catalog, since %s needs the role admin", k.Scopes[0])
+}
+
 // IsOperators reports whether the key is the operator's rather than an org's.
 func (k *Key) IsOperators() bool { return k.OrgID == 0 }
 
@@ -123,6 +135,8 @@ func (k *Key) Authorize(right Right) error {
 		return Refuse(CodeForbidden, "this operator key can only publish")
 	case right == Operate:
 		return Refuse(CodeForbidden, "this needs an operator key")
+	case right == ManageKeys && k.BarredFromKeys:
+		return Refuse(CodeForbidden, "this portal link does not let its holder manage keys")
 	case right == Publish:
 		return k.require(Member, ScopePublish)
 	case right == ReadCatalog, k.Role == Admin && slices.Contains(k.Scopes, ScopeManage):

@@ -4,30 +4,32 @@ import "time"
 
 // The fixed limits. docs/limits.md lists them for users.
 const (
-	MaxDataBytes         = 1 << 20
-	MaxDataDepth         = 128
-	MaxBatchEvents       = 1000
-	MaxBatchDeliveries   = 20_000
-	MaxRecovered         = 50_000
-	MaxWebhooksPerOrg    = 100
-	MaxKeysPerOrg        = 100
-	MaxLongPollsPerOrg   = 100
-	MaxRequestsPerOrg    = 256
-	MaxPatterns          = 1000
-	MaxURLBytes          = 2048
-	MaxNameBytes         = 255
-	MaxDescriptionBytes  = 4096
-	MaxCatalogJSONBytes  = 128 << 10
-	MaxAdminEmails       = 50
-	MaxNetworks          = 100
-	MaxHeaders           = 20
-	MaxHeaderBytes       = 8 << 10
-	MaxPEMBytes          = 32 << 10
-	MaxFilterBytes       = 2048
-	MaxPreviousSecrets   = 5
-	MaxInFlight          = 256
-	MaxResponseBodyBytes = 4 << 10
-	MaxPageBytes         = 8 << 20
+	MaxDataBytes           = 1 << 20
+	MaxDataDepth           = 128
+	MaxBatchEvents         = 1000
+	MaxBatchDeliveries     = 20_000
+	MaxRecovered           = 50_000
+	MaxWebhooksPerOrg      = 100
+	MaxKeysPerOrg          = 100
+	MaxLongPollsPerOrg     = 100
+	MaxRequestsPerOrg      = 256
+	MaxRunningJobsPerOrg   = 10
+	MaxResponseHeaderBytes = 2 << 10
+	MaxPatterns            = 1000
+	MaxURLBytes            = 2048
+	MaxNameBytes           = 255
+	MaxDescriptionBytes    = 4096
+	MaxCatalogJSONBytes    = 128 << 10
+	MaxAdminEmails         = 50
+	MaxNetworks            = 100
+	MaxHeaders             = 20
+	MaxHeaderBytes         = 8 << 10
+	MaxPEMBytes            = 32 << 10
+	MaxFilterBytes         = 2048
+	MaxPreviousSecrets     = 5
+	MaxInFlight            = 256
+	MaxResponseBodyBytes   = 4 << 10
+	MaxPageBytes           = 8 << 20
 
 	// MaxSafeInteger bounds the numbers that callers choose, because a
 	// JavaScript receiver reads anything larger wrongly.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/mail"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -28,6 +29,13 @@ type Org struct {
 	// AllowNetworks are exempt from the address guard for this org alone.
 	AllowNetworks []string
 	CreatedAt     time.Time
+	// Held is set under a hold on it or on all orgs.
+	Held bool
+}
+
+// Version changes whenever a setting does.
+func (o *Org) Version() string {
+	return versionOf(o.ID, o.Name, o.ExternalID, strings.Join(o.AdminEmails, " "), o.Locale, o.RequestsPerMinute, strings.Join(o.AllowNetworks, " "))
 }
 
 // Check accepts an org that is fit to store. An ID of 0 is left for the store to choose.

@@ -58,6 +58,8 @@ type Queue struct {
 	LastError     string
 	// Alerted is set while the last alert about the webhook is not a recovery.
 	Alerted bool
+	// SnapshotID is that of the last attempt, whose snapshot is therefore stored.
+	SnapshotID int64
 }
 
 // Traffic is the part of a queue that nearly every event changes. No index holds any of it, so it is cheap to write.

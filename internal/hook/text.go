@@ -15,6 +15,9 @@ func CheckName(field, text string) error {
 	return checkText(field, text, MaxNameBytes, "")
 }
 
+// CheckShort accepts one line of text, or none.
+func CheckShort(field, text string) error { return checkText(field, text, MaxNameBytes, "") }
+
 // checkDescription accepts text of several lines, or none.
 func checkDescription(field, text string) error {
 	return checkText(field, text, MaxDescriptionBytes, "\t\r\n")

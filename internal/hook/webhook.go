@@ -2,6 +2,9 @@ package hook
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
 	"strings"
 	"time"
 )
@@ -42,6 +45,49 @@ type Webhook struct {
 	AllowNetworks   []string
 	Queue           Queue
 	OldestPendingAt time.Time
+	// Held is set under a hold on its org or on all. Troubled is set while a delivery is exhausted, or a lane waits for a retry.
+	Held, Troubled bool
+}
+
+// Health is one word for how a webhook stands.
+type Health string
+
+// A stopped webhook's health is its status. These are the others.
+const (
+	Held     Health = "held"
+	Failing  Health = "failing"
+	Degraded Health = "degraded"
+	Idle     Health = "idle"
+	Healthy  Health = "healthy"
+)
+
+// Health calls a webhook healthy only if it has succeeded and nothing of its is stuck or given up.
+func (w *Webhook) Health() Health {
+	switch {
+	case w.Queue.Status != Enabled:
+		return Health(w.Queue.Status)
+	case w.Held:
+		return Held
+	case !w.Queue.FailingSince.IsZero():
+		return Failing
+	case w.Troubled:
+		return Degraded
+	case w.Queue.LastSuccessAt.IsZero():
+		return Idle
+	}
+	return Healthy
+}
+
+// Version changes whenever a setting or the status does, and not with traffic.
+func (w *Webhook) Version() string {
+	return versionOf(w.Ref, w.UpdatedAt.UnixMicro(), w.Queue.Status)
+}
+
+// versionOf returns a short name for the state that some values are in.
+func versionOf(values ...any) string {
+	text, _ := json.Marshal(values) // they are plain data
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:8])
 }
 
 // Check accepts the settings that can be judged without the network or the profile.

@@ -17,11 +17,11 @@ import (
 // errNewFilter hands a publish back from the committer, which has met a filter that the publisher did not run.
 var errNewFilter = errors.New("a filter has not seen the event")
 
-// filters runs webhooks' filters. A publisher runs those that its org had when last read, and the
+// filters runs webhooks' filters, and matches their patterns where those are many. A publisher runs those that its org had when last read, and the
 // writer checks under the org's lock that no verdict is missing. So a stale cache costs time, and never a wrong delivery.
 type filters struct {
 	Options
-	// byOrg holds only orgs that have a filter. An entry is dropped once the committer sees another revision.
+	// byOrg holds only orgs that have such work. An entry is dropped once the committer sees another revision.
 	byOrg *lru.Cache[int64, *orgFilters]
 	// compiled is by a filter's text, and so cannot go stale.
 	compiled *lru.Cache[string, *filter.Filter]
@@ -33,8 +33,18 @@ type orgFilters struct {
 	warnedAt      time.Time
 }
 
-// verdicts says, by a filter's text, whether it lets an event through.
-type verdicts map[string]bool
+// verdicts are those on one event, by a subscription's Key.
+type verdicts map[string]store.Verdict
+
+func verdictOf(judged filter.Verdict) store.Verdict {
+	switch {
+	case judged.TooCostly:
+		return store.Unfiltered
+	case judged.Matches:
+		return store.Passed
+	}
+	return store.Rejected
+}
 
 func newFilters(options Options) *filters {
 	const maxOrgs, maxCompiled = 1 << 15, 1 << 14
@@ -58,7 +68,7 @@ func (f *filters) read(ctx context.Context, orgIDs []int64) (map[int64]*orgFilte
 	stored, err := store.Read(ctx, f.Store, func(tx *store.Tx) (map[int64]*store.Subscriptions, error) { return tx.Subscriptions(orgIDs) })
 	known := map[int64]*orgFilters{}
 	for orgID, subscriptions := range stored {
-		if err != nil || !slices.ContainsFunc(subscriptions.All, hasFilter) {
+		if err != nil || !slices.ContainsFunc(subscriptions.All, needsVerdict) {
 			continue
 		}
 		org, found := f.byOrg.Get(orgID)
@@ -71,7 +81,7 @@ func (f *filters) read(ctx context.Context, orgIDs []int64) (map[int64]*orgFilte
 	return known, err
 }
 
-func hasFilter(subscription *store.Subscription) bool { return subscription.Filter != "" }
+func needsVerdict(subscription *store.Subscription) bool { return subscription.Key != "" }
 
 // judge returns the verdicts on each event.
 func (f *filters) judge(ctx context.Context, events []hook.Event, known map[int64]*orgFilters) ([]verdicts, error) {
@@ -91,14 +101,18 @@ func (f *filters) judgeOne(ctx context.Context, org *orgFilters, event *hook.Eve
 	defer org.mu.Unlock()
 	judged, subject := verdicts{}, filter.NewSubject(event)
 	for _, subscription := range org.subscriptions.To(event.Type) {
-		if _, done := judged[subscription.Filter]; done || !hasFilter(subscription) {
+		if _, done := judged[subscription.Key]; done || !needsVerdict(subscription) {
+			continue
+		}
+		if matches := !subscription.IsLong || subscription.Patterns.Match(event.Type); !matches || subscription.Filter == "" {
+			judged[subscription.Key] = map[bool]store.Verdict{true: store.Passed, false: store.Unmatched}[matches]
 			continue
 		}
 		verdict := f.run(ctx, subscription.Filter, subject)
 		if ctx.Err() != nil { // the publish ends at the gate
 			break
 		}
-		if judged[subscription.Filter] = verdict.Matches; verdict.Err == nil {
+		if judged[subscription.Key] = verdictOf(verdict); verdict.Err == nil {
 			continue
 		}
 		if f.Metrics.FilterFailed(); time.Since(org.warnedAt) > time.Minute {
@@ -118,24 +132,26 @@ func (f *filters) run(ctx context.Context, expression string, subject *filter.Su
 		}
 		f.compiled.Add(expression, compiled)
 	}
-	return compiled.Judge(ctx, subject)
+	verdict := compiled.Judge(ctx, subject)
+	if verdict.TooCostly && ctx.Err() == nil {
+		f.Metrics.FilterTooCostly()
+	}
+	return verdict
 }
 
-// route runs in the committer, and returns the subscriptions that an event is owed to.
-func (f *filters) route(event *hook.Event, judged verdicts, current *store.Subscriptions) (owedTo []*store.Subscription, _ error) {
+// route runs in the committer, and returns the subscriptions to an event with their verdicts.
+func (f *filters) route(event *hook.Event, judged verdicts, current *store.Subscriptions) (routes []store.Route, _ error) {
 	if judged != nil {
 		if org, found := f.byOrg.Peek(event.OrgID); found && org.subscriptions.Revision < current.Revision {
 			f.byOrg.Remove(event.OrgID)
 		}
 	}
 	for _, subscription := range current.To(event.Type) {
-		passes, isJudged := judged[subscription.Filter]
-		if hasFilter(subscription) && !isJudged {
+		verdict, isJudged := judged[subscription.Key]
+		if needsVerdict(subscription) && !isJudged {
 			return nil, errNewFilter
 		}
-		if passes || !hasFilter(subscription) {
-			owedTo = append(owedTo, subscription)
-		}
+		routes = append(routes, store.Route{Subscription: subscription, Verdict: verdict})
 	}
-	return owedTo, nil
+	return routes, nil
 }

@@ -21,8 +21,8 @@ const (
 	classShare = 4 << 20
 	// floodWeight makes one publish a flood by itself.
 	floodWeight = 1 << 20
-	// maxWeight bounds all that waits. Its last quarter is kept for orgs that have nothing waiting.
-	maxWeight = 128 << 20
+	// maxWeight bounds all that waits. Its last quarter is kept for orgs that have less than modestWeight waiting.
+	maxWeight, modestWeight = 128 << 20, 1 << 20
 )
 
 // load is what a publish asks of the committer. It counts against the first of its orgs.
@@ -49,6 +49,7 @@ type gate struct {
 	weight int64
 	// publishes counts, by org, those that wait or are in the store.
 	publishes map[int64]int
+	weights   map[int64]int64 // theirs
 	// smallAt is when an org last had a small publish in the store, and smallOrg which. No large one goes in before largeAfter.
 	smallAt, largeAfter time.Time
 	smallOrg            int64
@@ -58,7 +59,7 @@ func newGate() *gate {
 	return &gate{
 		small:     fair.NewPool(fair.Limits{Capacity: classShare, Most: orgShare}),
 		large:     fair.NewPool(fair.Limits{Capacity: classShare, Most: 1, Minimum: classShare / 2}),
-		publishes: map[int64]int{},
+		publishes: map[int64]int{}, weights: map[int64]int64{},
 	}
 }
 
@@ -116,12 +117,13 @@ func (g *gate) untilLarge() time.Duration {
 func (g *gate) count(orgID, weight int64) (publishes int, admitted bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if total := g.weight + weight; weight > 0 && (total > maxWeight || g.publishes[orgID] > 0 && total > maxWeight*3/4) {
+	if total := g.weight + weight; weight > 0 && (total > maxWeight || g.weights[orgID] >= modestWeight && total > maxWeight*3/4) {
 		return 0, false
 	}
-	g.weight += weight
+	g.weight, g.weights[orgID] = g.weight+weight, g.weights[orgID]+weight
 	if g.publishes[orgID] += cmp.Compare(weight, 0); g.publishes[orgID] == 0 {
 		delete(g.publishes, orgID)
+		delete(g.weights, orgID)
 	}
 	return g.publishes[orgID], true
 }

@@ -72,7 +72,7 @@ func (in *Ingester) Publish(ctx context.Context, request Request) ([]hook.Receip
 		}
 		receipts, err := in.commit(ctx, load, store.Publication{
 			Events: request.Events, APIVersion: in.APIVersion, Claim: request.Claim, Batch: request.Batch,
-			Route: func(i int, current *store.Subscriptions) ([]*store.Subscription, error) {
+			Route: func(i int, current *store.Subscriptions) ([]store.Route, error) {
 				if violations[i] != nil {
 					return nil, violations[i]
 				}

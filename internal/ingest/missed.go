@@ -10,27 +10,29 @@ import (
 
 // Missed finds, oldest first, up to [hook.MaxBatchDeliveries] events of a period that match a
 // webhook and never had a delivery to it. The search may be long, so it takes no lock and reads in steps.
-func (in *Ingester) Missed(ctx context.Context, webhook *hook.Webhook, period hook.Period) (eventRefs []int64, _ error) {
-	for rest := &period; rest != nil && len(eventRefs) < hook.MaxBatchDeliveries; {
+func (in *Ingester) Missed(ctx context.Context, webhook *hook.Webhook, period hook.Period) (owed []store.Owed, _ error) {
+	for rest := &period; rest != nil && len(owed) < hook.MaxBatchDeliveries; {
 		var found []int64
 		err := in.Store.View(ctx, func(tx *store.Tx) (err error) {
 			found, rest, err = tx.Missed(webhook, *rest)
 			return err
 		})
-		if err == nil && webhook.Filter != "" {
-			found, err = in.passing(ctx, webhook.Filter, found)
+		if err == nil {
+			owed, err = in.appendPassing(ctx, owed, webhook.Filter, found)
 		}
 		if err != nil {
 			return nil, err
 		}
-		eventRefs = append(eventRefs, found...)
 	}
-	return eventRefs[:min(len(eventRefs), hook.MaxBatchDeliveries)], nil
+	return owed[:min(len(owed), hook.MaxBatchDeliveries)], nil
 }
 
-// passing returns the events that a filter lets through. It holds no connection while the filter runs.
-func (in *Ingester) passing(ctx context.Context, expression string, eventRefs []int64) (passed []int64, _ error) {
+// appendPassing adds the events that a filter lets through. It holds no connection while the filter runs.
+func (in *Ingester) appendPassing(ctx context.Context, passed []store.Owed, expression string, eventRefs []int64) ([]store.Owed, error) {
 	const pageEvents = 64
+	for ; expression == "" && len(eventRefs) > 0; eventRefs = eventRefs[1:] {
+		passed = append(passed, store.Owed{EventRef: eventRefs[0]})
+	}
 	for len(eventRefs) > 0 {
 		page, err := store.Read(ctx, in.Store, func(tx *store.Tx) ([]*hook.Event, error) {
 			return tx.EventsAt(eventRefs[:min(len(eventRefs), pageEvents)], hook.MaxDataBytes)
@@ -47,7 +49,7 @@ func (in *Ingester) passing(ctx context.Context, expression string, eventRefs []
 				return nil, err
 			}
 			if verdict.Matches {
-				passed = append(passed, event.Ref)
+				passed = append(passed, store.Owed{EventRef: event.Ref, Verdict: verdictOf(verdict)})
 			}
 		}
 		eventRefs = eventRefs[len(page):]

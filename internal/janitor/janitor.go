@@ -1,5 +1,5 @@
 // Package janitor removes what has outlived its time: old events and their logs,
-// old alerts, expired idempotent answers, the rows of deleted orgs and webhooks, and the
+// old alerts, jobs and audit entries, expired idempotent answers, the rows of deleted orgs and webhooks, and the
 // backlog of webhooks that nobody came back for. It also mends the waits that a clock set back would stretch.
 package janitor
 
@@ -16,10 +16,11 @@ import (
 
 // Janitor works in small transactions, between which publishes and outcomes get their turn.
 type Janitor struct {
-	Store        *store.Store
-	Log          *slog.Logger
-	Retention    time.Duration
-	AbandonAfter time.Duration
+	Store          *store.Store
+	Log            *slog.Logger
+	Retention      time.Duration
+	AbandonAfter   time.Duration
+	AuditRetention time.Duration
 
 	// prunedRef is how far pruning has looked. Old events behind it were still
 	// needed, and are looked at again only in the next full pass.
@@ -30,7 +31,7 @@ type Janitor struct {
 // Run sweeps until ctx ends.
 func (j *Janitor) Run(ctx context.Context) {
 	const shortest, longest = 100 * time.Millisecond, 10 * time.Second
-	interval := min(max(min(j.Retention, j.AbandonAfter)/10, shortest), longest)
+	interval := min(max(min(j.Retention, j.AbandonAfter, j.AuditRetention)/10, shortest), longest)
 	for {
 		if err := j.Sweep(ctx); err != nil && ctx.Err() == nil {
 			j.Log.Error("cannot remove old data", "error", err)
@@ -49,7 +50,8 @@ func (j *Janitor) Sweep(ctx context.Context) error {
 		j.prunedRef, j.passStartsAt = 0, now.Add(min(j.Retention/2, time.Hour))
 	}
 	chores := []func(context.Context) (more bool, err error){
-		j.abandon, j.purge, j.prune, j.forgetAlerts, j.Store.ForgetAnswers, j.Store.ForgetTallies, j.Store.ClearDrained,
+		j.abandon, j.purge, j.prune, j.Store.ForgetAnswers, j.Store.ForgetTallies, j.Store.ClearDrained,
+		after(j.Retention, j.Store.ForgetAlerts), after(j.Retention, j.Store.ForgetJobs), after(j.Retention, j.Store.ForgetSnapshots), after(j.AuditRetention, j.Store.ForgetAudit),
 	}
 	failures := j.Store.Rewind(ctx)
 	for len(chores) > 0 {
@@ -87,8 +89,9 @@ func (j *Janitor) abandon(ctx context.Context) (more bool, _ error) {
 	return true, err
 }
 
-func (j *Janitor) forgetAlerts(ctx context.Context) (bool, error) {
-	return j.Store.ForgetAlerts(ctx, time.Now().Add(-j.Retention))
+// after makes a chore of forgetting what is older than an age.
+func after(age time.Duration, forget func(context.Context, time.Time) (bool, error)) func(context.Context) (bool, error) {
+	return func(ctx context.Context) (bool, error) { return forget(ctx, time.Now().Add(-age)) }
 }
 
 func (j *Janitor) purge(ctx context.Context) (bool, error) { return j.Store.Purge(ctx, store.NoOrg) }

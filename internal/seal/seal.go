@@ -5,6 +5,7 @@ import (
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/hkdf"
+	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
@@ -64,6 +65,13 @@ func (k *Key) Open(sealed []byte, place string) ([]byte, error) {
 		return nil, ErrWrongKey
 	}
 	return plain, nil
+}
+
+// Digest returns a hash of plain that cannot be guessed at without the key.
+func (k *Key) Digest(plain []byte) []byte {
+	mac := hmac.New(sha256.New, must(hkdf.Expand(sha256.New, k.secret[:], "digest", keySize)))
+	mac.Write(plain)
+	return mac.Sum(nil)
 }
 
 // cipher derives a key for each place. Random nonces are safe for 2³² messages

@@ -13,6 +13,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/ingest"
 	"github.com/arauto-webhooks/arauto/internal/janitor"
+	"github.com/arauto-webhooks/arauto/internal/job"
 	"github.com/arauto-webhooks/arauto/internal/service"
 	"github.com/arauto-webhooks/arauto/internal/source"
 	"github.com/arauto-webhooks/arauto/internal/source/outbox"
@@ -78,7 +79,7 @@ func (s *Server) assemble(context.Context) error {
 	if s.store.IsShared() {
 		dispatching.PollInterval = clusterPoll
 	}
-	sweeper := &janitor.Janitor{Store: s.store, Log: s.log, Retention: settings.Retention, AbandonAfter: settings.AbandonAfter}
+	sweeper := &janitor.Janitor{Store: s.store, Log: s.log, Retention: settings.Retention, AbandonAfter: settings.AbandonAfter, AuditRetention: settings.AuditRetention}
 	announcer := &alert.Announcer{
 		Store: s.store, Log: s.log, Mailer: s.mailer, PublicURL: s.publicURL(),
 		AlertsOrg: hook.OrgName(settings.AlertsOrg), Ingester: ingester,
@@ -87,7 +88,7 @@ func (s *Server) assemble(context.Context) error {
 	s.metrics.Watch(s.store, s.leases.Held, s.dispatcher.Check)
 	s.metrics.WatchPools(s.dispatcher.Pools())
 	s.metrics.WatchPools(map[string]*fair.Pool{"requests": requests, "processors": s.processors})
-	s.workers = append(s.workers, s.dispatcher.Run, sweeper.Run, announcer.Run, s.store.FinishMigration)
+	s.workers = append(s.workers, s.dispatcher.Run, sweeper.Run, announcer.Run, job.New(s.store, s.log, s.metrics).Run, s.store.FinishMigration)
 	return nil
 }
 

@@ -2,6 +2,8 @@ package server
 
 import (
 	"context"
+	"errors"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -19,7 +21,7 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler, log
 func serve(ctx context.Context, listener net.Listener, handler http.Handler, maxConnections int64, log *slog.Logger) error {
 	server := &http.Server{
 		ConnState:         newConnections(maxConnections).track,
-		Handler:           handler,
+		Handler:           hurried(handler),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
 		WriteTimeout:      2 * time.Minute,
@@ -40,4 +42,33 @@ func serve(ctx context.Context, listener net.Listener, handler http.Handler, max
 		return server.Close()
 	}
 	return nil
+}
+
+// hurried gives little time to the rest of a body that next has not read. net/http would wait a minute for
+// it, so a caller who was refused, and holds no share of anything, could keep every connection.
+func hurried(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if request.ContentLength == 0 {
+			next.ServeHTTP(w, request)
+			return
+		}
+		watched, body := *request, &watchedBody{ReadCloser: request.Body, left: request.ContentLength}
+		watched.Body = body
+		if next.ServeHTTP(w, &watched); body.left != 0 {
+			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(100 * time.Millisecond)) // which this server supports
+		}
+	})
+}
+
+type watchedBody struct {
+	io.ReadCloser
+	left int64 // below 0 while the length is not known
+}
+
+func (b *watchedBody) Read(into []byte) (int, error) {
+	count, err := b.ReadCloser.Read(into)
+	if b.left -= int64(count); errors.Is(err, io.EOF) {
+		b.left = 0
+	}
+	return count, err
 }

@@ -2,11 +2,13 @@ package server_test
 
 import (
 	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -64,4 +66,21 @@ func drip(conn net.Conn, first, then string) {
 		}
 		time.Sleep(time.Second)
 	}
+}
+
+func TestABodyThatIsNeverReadKeepsNoConnection(t *testing.T) {
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	expect.NoError(t, err)
+	ctx, stop := context.WithCancel(t.Context())
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = server.Serve(ctx, listener, http.NotFoundHandler(), slog.New(slog.DiscardHandler)) })
+	defer serving.Wait()
+	defer stop()
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", listener.Addr().String())
+	expect.NoError(t, err)
+	_, err = io.WriteString(conn, "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n")
+	expect.NoError(t, errors.Join(err, conn.SetReadDeadline(time.Now().Add(30*time.Second))))
+	answer, err := io.ReadAll(conn)
+	expect.NoError(t, errors.Join(err, conn.Close()))
+	expect.Contains(t, string(answer), "404")
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/arauto-webhooks/arauto/internal/seal"
+	"github.com/arauto-webhooks/arauto/internal/service"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
@@ -53,7 +54,7 @@ func (s *Storage) RotateMasterKey(ctx context.Context, nextText string) (webhook
 				return err
 			}
 		}
-		if webhooks, err = opened.RotateMasterKey(ctx, next); err != nil || !inFile {
+		if webhooks, err = opened.RotateMasterKey(ctx, next, service.MasterKeyRotation()); err != nil || !inFile {
 			return err
 		}
 		return os.Rename(s.nextKeyPath(), s.keyPath())

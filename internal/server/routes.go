@@ -11,6 +11,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/api/xuru"
 	"github.com/arauto-webhooks/arauto/internal/console"
 	"github.com/arauto-webhooks/arauto/internal/fair"
+	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 func (s *Server) routes() http.Handler {
@@ -61,4 +62,18 @@ func (s *Server) ready(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	_, _ = io.WriteString(w, "ok\n")
+	if held := s.describeHolds(ctx); held != "" {
+		_, _ = io.WriteString(w, held+"\n")
+	}
+}
+
+// describeHolds returns "" if nothing is on hold, or if that cannot be read.
+func (s *Server) describeHolds(ctx context.Context) string {
+	switch orgIDs, _ := store.Read(fair.With(ctx, new(fair.Account)), s.store, (*store.Tx).HeldOrgs); {
+	case len(orgIDs) == 0:
+		return ""
+	case orgIDs[0] == store.NoOrg:
+		return "sending is on hold in every org"
+	}
+	return "sending is on hold in some orgs"
 }

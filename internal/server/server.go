@@ -158,6 +158,9 @@ func (s *Server) Run(ctx context.Context) error {
 		working.Go(func() { work(ctx) })
 	}
 	s.log.Info("listening", "url", s.URL)
+	if held := s.describeHolds(ctx); held != "" {
+		s.log.Warn(held + "; arauto hold status says since when and why")
+	}
 	defer context.AfterFunc(ctx, s.services.Feed.EndPolls)()
 	if s.metricsListener != nil {
 		s.log.Info("serving metrics", "url", "http://"+s.metricsListener.Addr().String()+"/metrics")

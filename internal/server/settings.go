@@ -31,7 +31,8 @@ type Settings struct {
 	Retention    time.Duration `default:"720h" help:"How long events stay in the feed and the logs."`
 	AbandonAfter time.Duration `default:"2160h" help:"How long a webhook may stay stopped before its pending deliveries are cancelled."`
 
-	APIRequestsPerMinute int64 `default:"1200" help:"API rate limit of each org that has none of its own; 0 is no limit."`
+	AuditRetention       time.Duration `default:"9600h" help:"How long entries stay in the audit log."`
+	APIRequestsPerMinute int64         `default:"1200" help:"API rate limit of each org that has none of its own; 0 is no limit."`
 
 	SendMemory int64 `default:"256" placeholder:"MIB" help:"Memory for requests to receivers and their data, in MiB (default: ${default})."`
 
@@ -79,6 +80,8 @@ func (s *Settings) check() error {
 		return hook.Invalid("--retention", "must be at least 1s")
 	case s.AbandonAfter < time.Second:
 		return hook.Invalid("--abandon-after", "must be at least 1s")
+	case s.AuditRetention < time.Second:
+		return hook.Invalid("--audit-retention", "must be at least 1s")
 	case s.APIRequestsPerMinute < 0:
 		return hook.Invalid("--api-requests-per-minute", "must be 0, for no limit, or more")
 	case s.SendMemory < 32 || s.SendMemory > 1<<20:

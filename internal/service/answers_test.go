@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"encoding/json"
+	"flag"
 	"os"
 	"reflect"
 	"strings"
@@ -12,6 +13,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 )
 
+var update = flag.Bool("update", false, "write today's fields to testdata; the diff must only add lines")
+
 // Idempotent answers are stored as JSON, and the next release reads them. A field may be added,
 // to the file too. To rename or remove one, raise the store's answerVersion and read the old version.
 func TestStoredAnswersKeepTheirFields(t *testing.T) {
@@ -19,8 +22,12 @@ func TestStoredAnswersKeepTheirFields(t *testing.T) {
 	for _, answer := range []reflect.Type{
 		reflect.TypeFor[hook.Receipt](), reflect.TypeFor[hook.Org](), reflect.TypeFor[hook.Webhook](), reflect.TypeFor[hook.DeliveryLog](),
 		reflect.TypeFor[IssuedKey](), reflect.TypeFor[PortalLink](), reflect.TypeFor[Recovery](), reflect.TypeFor[Rotation](), reflect.TypeFor[Resend](),
+		reflect.TypeFor[hook.Job](),
 	} {
 		fields = append(fields, fieldsOf(answer.Name(), answer, 3)...)
+	}
+	if *update {
+		expect.NoError(t, os.WriteFile("testdata/answers.txt", []byte(strings.Join(fields, "\n")+"\n"), 0o600))
 	}
 	want, err := os.ReadFile("testdata/answers.txt")
 	expect.NoError(t, err)

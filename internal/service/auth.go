@@ -50,7 +50,7 @@ func (a *Auth) Identify(ctx context.Context, keyText string, from netip.Addr) (*
 		}
 		return store.Read(ctx, a.options.Store, func(tx *store.Tx) (*hook.Key, error) { return tx.KeyWithDigest(digest) })
 	})
-	caller := &Caller{Key: key}
+	caller := &Caller{Key: key, from: from}
 	if err == nil && !key.IsOperators() {
 		caller.Org, err = a.org(ctx, hook.OrgName(strconv.FormatInt(key.OrgID, 10)))
 	}

@@ -3,6 +3,8 @@ package service
 import (
 	"crypto/sha256"
 	"fmt"
+	"net/netip"
+	"slices"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
@@ -16,6 +18,30 @@ type Caller struct {
 
 	// claim is nil without an idempotency key.
 	claim *store.Claim
+	// Versions, unless nil, are those that the thing to change must have one of.
+	Versions []string
+	// actor is set where it is not the key's holder.
+	actor hook.Actor
+	from  netip.Addr
+}
+
+// Actor is who the audit log says that the caller is.
+func (c *Caller) Actor() hook.Actor {
+	switch {
+	case c.actor.Type != "":
+		return c.actor
+	case c.Key.IsOperators():
+		return hook.Actor{Type: hook.ByOperatorKey, ID: c.Key.ID, Name: c.Key.Name}
+	}
+	return hook.Actor{Type: hook.ByKey, ID: c.Key.ID, Name: c.Key.Name}
+}
+
+// expect refuses a change to something that is no longer as the caller last saw it.
+func (c *Caller) expect(noun, version string) error {
+	if c.Versions == nil || slices.Contains(c.Versions, version) {
+		return nil
+	}
+	return hook.Refuse(hook.CodeStale, "the %s has changed since it was read; read it again", noun).At("If-Match")
 }
 
 // Idempotent makes the caller's next use case happen once under key. The fingerprint tells the same request from another.

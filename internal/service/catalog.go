@@ -34,13 +34,20 @@ func (s *Catalog) Put(ctx context.Context, caller *Caller, entry *hook.EventType
 			return err
 		}
 	}
-	return s.change(ctx, caller, func(tx *store.Tx) (bool, error) { return tx.PutEventType(entry) })
+	return s.change(ctx, caller, func(tx *change) (bool, error) {
+		var before facts
+		if stored, err := tx.EventType(entry.Name); err == nil {
+			before = eventTypeFacts(stored)
+		}
+		enforced, err := tx.PutEventType(entry)
+		return enforced, cmp.Or(err, tx.audit(store.NoOrg, "event_type.put", entry.Name, eventTypeFacts(entry).since(before)))
+	})
 }
 
 // change returns once every node enforces what the catalog then says.
-func (s *Catalog) change(ctx context.Context, caller *Caller, work func(*store.Tx) (enforced bool, err error)) error {
+func (s *Catalog) change(ctx context.Context, caller *Caller, work func(*change) (enforced bool, err error)) error {
 	var enforced bool
-	err := enact(ctx, s.options, caller, operating, func(tx *store.Tx) (err error) {
+	err := enact(ctx, s.options, caller, operating, func(tx *change) (err error) {
 		enforced, err = work(tx)
 		return err
 	})
@@ -70,11 +77,12 @@ func (s *Catalog) List(ctx context.Context, caller *Caller, afterName string, li
 
 // Delete removes an entry. Events of its type can still be published.
 func (s *Catalog) Delete(ctx context.Context, caller *Caller, name string) error {
-	return s.change(ctx, caller, func(tx *store.Tx) (bool, error) {
+	return s.change(ctx, caller, func(tx *change) (bool, error) {
 		if _, err := tx.EventType(name); err != nil {
 			return false, err
 		}
-		return tx.DeleteEventType(name)
+		enforced, err := tx.DeleteEventType(name)
+		return enforced, cmp.Or(err, tx.audit(store.NoOrg, "event_type.delete", name, nil))
 	})
 }
 

@@ -1,88 +1,77 @@
 package service
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/render"
-	"github.com/arauto-webhooks/arauto/internal/render/profile"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 // Deliveries are the log of a webhook, and the ways to send from it again.
 type Deliveries struct{ options *Options }
 
-// List returns a webhook's deliveries, newest first. A beforeID of 0 is the start.
-func (s *Deliveries) List(ctx context.Context, caller *Caller, webhookID string, filter store.DeliveryFilter, beforeID int64, limit int) (page store.Page[hook.DeliveryLog], err error) {
-	if err := caller.inOrg(hook.ReadWebhooks); err != nil {
+// List returns a webhook's deliveries, or with a webhookID of "" the org's, newest first.
+func (s *Deliveries) List(ctx context.Context, caller *Caller, webhookID string, query store.LogQuery) (page store.Stretch[hook.DeliveryLog], err error) {
+	if err := cmp.Or(caller.inOrg(hook.ReadWebhooks), query.Events.Check()); err != nil {
 		return page, err
 	}
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[hook.DeliveryLog], error) {
-		webhook, err := tx.Webhook(caller.Org.ID, webhookID)
-		if err != nil {
-			return page, err
+	query.OrgID = caller.Org.ID
+	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Stretch[hook.DeliveryLog], error) {
+		if webhookID != "" {
+			webhook, err := tx.Webhook(caller.Org.ID, webhookID)
+			if err != nil {
+				return page, err
+			}
+			query.WebhookRef = webhook.Ref
 		}
-		return tx.Deliveries(webhook, filter, beforeID, limit)
-	})
-}
-
-// DeliveryDetail is a delivery with the body that it would be sent with now.
-type DeliveryDetail struct {
-	*hook.DeliveryLog
-	// Payload is nil for a caller who may not read events.
-	Payload []byte
-	// Obstacle is how a redelivery would be refused now, or "".
-	Obstacle hook.Code
-}
-
-// Get returns a delivery.
-func (s *Deliveries) Get(ctx context.Context, caller *Caller, webhookID string, id int64) (*DeliveryDetail, error) {
-	if err := caller.inOrg(hook.ReadWebhooks); err != nil {
-		return nil, err
-	}
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*DeliveryDetail, error) {
-		webhook, err := tx.Webhook(caller.Org.ID, webhookID)
-		if err != nil {
-			return nil, err
-		}
-		detail := new(DeliveryDetail)
-		if detail.DeliveryLog, err = tx.Delivery(webhook, id); err != nil {
-			return nil, err
-		}
-		detail.Obstacle = hook.CodeOf(tx.CheckRedelivery(webhook, &detail.Delivery))
-		if mayRead := caller.Key.Authorize(hook.ReadEvents) == nil; !mayRead {
-			return detail, nil
-		}
-		event, err := tx.Event(webhook.OrgID, detail.EventID)
-		if err != nil {
-			return nil, err
-		}
-		message, err := render.Message(s.options.Profiles, &profile.Delivery{
-			Event: event, Webhook: webhook, DeliveryID: id, Sequence: detail.Sequence, Attempt: max(1, detail.Attempts), SentAt: detail.ChangedAt,
-		})
-		if err != nil {
-			return nil, err
-		}
-		detail.Payload = message.Body.Bytes()
-		return detail, nil
+		return tx.Log(&query)
 	})
 }
 
 // Redeliver sends a finished delivery once more, or tries a lane's head now.
 func (s *Deliveries) Redeliver(ctx context.Context, caller *Caller, webhookID string, id int64) (*hook.DeliveryLog, error) {
-	log, err := manage(ctx, s.options, caller, webhookID, func(tx *store.Tx, webhook *hook.Webhook) (*hook.DeliveryLog, error) {
+	return s.change(ctx, caller, webhookID, id, "delivery.redeliver", (*store.Tx).Redeliver)
+}
+
+// Cancel takes a pending delivery out of its lane for good. A request for it that is in flight finishes.
+func (s *Deliveries) Cancel(ctx context.Context, caller *Caller, webhookID string, id int64) (*hook.DeliveryLog, error) {
+	return s.change(ctx, caller, webhookID, id, "delivery.cancel", func(tx *store.Tx, webhook *hook.Webhook, delivery *hook.Delivery) error {
+		if delivery.Status != hook.Pending {
+			return hook.Refuse(hook.CodeAlreadyEnded, "the delivery is %s, and only a pending one can be cancelled", delivery.Status)
+		}
+		_, err := tx.Cancel(&webhook.Queue, []int64{id})
+		return err
+	})
+}
+
+func (s *Deliveries) change(ctx context.Context, caller *Caller, webhookID string, id int64, action hook.Action, work func(*store.Tx, *hook.Webhook, *hook.Delivery) error) (*hook.DeliveryLog, error) {
+	var history []hook.Attempt
+	log, err := manage(ctx, s.options, caller, webhookID, func(tx *change, webhook *hook.Webhook) (*hook.DeliveryLog, error) {
 		log, err := tx.Delivery(webhook, id)
+		if err == nil {
+			err = work(tx.Tx, webhook, &log.Delivery)
+		}
+		if err == nil {
+			log, err = tx.Delivery(webhook, id)
+		}
 		if err != nil {
 			return nil, err
 		}
-		log.History = nil // an idempotent answer must not keep receivers' answers from an erasure
-		return log, tx.Redeliver(webhook, &log.Delivery)
+		history, log.History = log.History, nil // an idempotent answer must not keep receivers' answers from an erasure
+		return log, tx.audit(webhook.OrgID, action, decimal(id), facts{"webhook_id": shown(webhookID), "event_id": shown(log.EventID)}.since(nil))
 	})
 	if err != nil {
 		return nil, err
 	}
-	if current, err := s.Get(ctx, caller, webhookID, id); err == nil { // else it has been deleted since
-		log.History = current.History[:min(log.Attempts, len(current.History))]
+	if log.History, log.WebhookID = history, webhookID; len(history) < log.Attempts { // the answer is an earlier one
+		_ = s.options.Store.View(ctx, func(tx *store.Tx) error { // which fails if it has been deleted since
+			current, _, err := findDelivery(tx, caller, webhookID, id)
+			if err == nil {
+				log.History = current.History[:min(log.Attempts, len(current.History))]
+			}
+			return err
+		})
 	}
 	return log, nil
 }

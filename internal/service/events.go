@@ -1,13 +1,13 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/ingest"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 // Events takes events in, and erases them.
@@ -92,7 +92,9 @@ func (s *Events) ingest(ctx context.Context, request ingest.Request) (_ []hook.R
 
 // Erase removes an event's data for good, even if the event has left the feed, and cancels its pending deliveries.
 func (s *Events) Erase(ctx context.Context, caller *Caller, id string) error {
-	return enact(ctx, s.options, caller, managing, func(tx *store.Tx) error { return tx.Erase(caller.Org.ID, id) })
+	return enact(ctx, s.options, caller, managing, func(tx *change) error {
+		return cmp.Or(tx.Erase(caller.Org.ID, id), tx.audit(caller.Org.ID, "event.erase", id, nil))
+	})
 }
 
 func (s *Events) prepare(ctx context.Context, caller *Caller, published *NewEvent) (event hook.Event, err error) {

@@ -43,9 +43,7 @@ func (s *Feed) query(caller *Caller, request FeedRequest) (query store.FeedQuery
 		return query, err
 	}
 	query = store.FeedQuery{OrgID: caller.Org.ID, Period: request.Period, Horizon: s.options.horizon(), Cursor: request.Cursor, Limit: request.Limit}
-	if len(request.Types) > 0 {
-		query.Patterns, err = hook.ParsePatterns("type", request.Types)
-	}
+	query.Patterns, err = ParseTypes("type", request.Types)
 	return query, err
 }
 

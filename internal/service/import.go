@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 // Import brings in what an earlier sender had. It takes no caller: whoever can
@@ -91,7 +90,7 @@ var errDryRun = errors.New("dry run")
 // Tenants imports some orgs in one transaction. A bad line gets its verdict and stops no other.
 func (s *Import) Tenants(ctx context.Context, tenants []*Tenant, options ImportOptions) ([]Verdict, error) {
 	run := &importRun{Options: s.options, update: options.Update}
-	err := enact(ctx, s.options, itself, operating, func(tx *store.Tx) error {
+	err := enact(ctx, s.options, commandLine(), operating, func(tx *change) error {
 		run.tx = tx
 		if err := run.tenants(tenants); err != nil || !options.DryRun {
 			return err
@@ -106,7 +105,7 @@ func (s *Import) Tenants(ctx context.Context, tenants []*Tenant, options ImportO
 
 type importRun struct {
 	*Options
-	tx       *store.Tx
+	tx       *change
 	update   bool
 	verdicts []Verdict
 }
@@ -179,7 +178,7 @@ func (r *importRun) tenant(tenant *Tenant, org *hook.Org) (err error) {
 		}
 	}
 	for _, imported := range tenant.Keys {
-		inOrg(imported.Line, "", func() (Effect, error) { return r.key(org.ID, imported.Key) })
+		inOrg(imported.Line, imported.Key.Warning(), func() (Effect, error) { return r.key(org.ID, imported.Key) })
 	}
 	for _, imported := range tenant.Webhooks {
 		inOrg(imported.Line, imported.warning(), func() (Effect, error) { return r.webhook(org, imported) })
@@ -191,7 +190,7 @@ func (r *importRun) org(imported *ImportedOrg, stored *hook.Org) (*hook.Org, Eff
 	if stored == nil {
 		org, err := newOrg(imported.ID, imported.OrgChange)
 		if err == nil {
-			err = r.tx.CreateOrg(org)
+			err = r.tx.createOrg(org)
 		}
 		return org, Created, err
 	}
@@ -203,7 +202,7 @@ func (r *importRun) org(imported *ImportedOrg, stored *hook.Org) (*hook.Org, Eff
 		return nil, Refused, hook.Refuse(hook.CodeAlreadyExists,
 			"belongs to the org %q, which seems to be another customer; if it is the same, give its external_id or its name", stored.Name).At("id")
 	}
-	effect, err := r.overwrite(reflect.DeepEqual(&org, stored), func() error { return r.tx.SaveOrg(&org) })
+	effect, err := r.overwrite(reflect.DeepEqual(&org, stored), func() error { return r.tx.saveOrg(&org, orgFacts(stored)) })
 	if effect == Updated {
 		stored = &org
 	}
@@ -217,8 +216,8 @@ func (r *importRun) key(orgID int64, key hook.Key) (Effect, error) {
 	stored, err := r.tx.KeyWithDigest(key.Digest)
 	switch {
 	case hook.CodeOf(err) == hook.CodeNotFound:
-		key.ID, key.OrgID, key.CreatedAt = cmp.Or(key.ID, hook.NewKeyID()), orgID, r.tx.Now()
-		return Created, r.tx.CreateKey(&key)
+		key.ID, key.OrgID = cmp.Or(key.ID, hook.NewKeyID()), orgID
+		return Created, r.tx.createKey(&key)
 	case err != nil:
 		return Refused, err
 	case stored.OrgID != orgID:
@@ -227,7 +226,8 @@ func (r *importRun) key(orgID int64, key hook.Key) (Effect, error) {
 		return Kept, nil
 	}
 	return r.overwrite(stored.Name == key.Name && stored.Role == key.Role && slices.Equal(stored.Scopes, key.Scopes), func() error {
+		before := keyFacts(stored)
 		stored.Name, stored.Role, stored.Scopes = key.Name, key.Role, key.Scopes
-		return r.tx.SaveKey(stored)
+		return cmp.Or(r.tx.SaveKey(stored), r.tx.audit(orgID, "key.update", stored.ID, keyFacts(stored).since(before)))
 	})
 }

@@ -37,7 +37,7 @@ func (r *importRun) webhook(org *hook.Org, imported ImportedWebhook) (Effect, er
 	if webhook.ID = imported.ID; status != hook.Enabled {
 		webhook.Queue.Stop(status, hook.Manual, r.tx.Now())
 	}
-	return Created, r.tx.CreateWebhook(webhook)
+	return Created, r.tx.createWebhook(webhook)
 }
 
 // warning returns "" unless a secret is short.
@@ -57,7 +57,7 @@ func (r *importRun) existingWebhook(stored *hook.Webhook, imported ImportedWebho
 		return Refused, err
 	}
 	if next := imported.NextSequence; next != nil && *next-1 > stored.Queue.LastSequence {
-		logged, err := r.tx.Deliveries(stored, store.DeliveryFilter{}, 0, 1)
+		logged, err := r.tx.Log(&store.LogQuery{OrgID: stored.OrgID, WebhookRef: stored.Ref, Limit: 1})
 		if err = cmp.Or(err, checkNextSequence(*next)); err != nil {
 			return Refused, err
 		}
@@ -72,10 +72,11 @@ func (r *importRun) existingWebhook(stored *hook.Webhook, imported ImportedWebho
 		if err := checkOrderingChange(stored.Ordering, webhook); err != nil {
 			return err
 		}
-		if err := r.tx.SaveWebhook(webhook); err != nil || status == webhook.Queue.Status {
-			return err
+		err := r.tx.SaveWebhook(webhook)
+		if err == nil && status != webhook.Queue.Status {
+			err = setStatus(r.tx.Tx, webhook, status)
 		}
-		return setStatus(r.tx, webhook, status)
+		return cmp.Or(err, r.tx.audit(webhook.OrgID, "webhook.update", webhook.ID, webhookFacts(webhook).since(webhookFacts(stored))))
 	})
 }
 

@@ -53,3 +53,12 @@ func (s *Insight) Health(ctx context.Context, caller *Caller) (*store.Health, er
 	}
 	return store.Read(ctx, s.options.Store, (*store.Tx).Health)
 }
+
+// Backlog lists the orgs, or the webhooks, that have something pending or failing: in the caller's org if it named one.
+func (s *Insight) Backlog(ctx context.Context, caller *Caller, query store.DebtQuery) (page store.Page[store.Debt], _ error) {
+	if err := caller.Key.Authorize(hook.Operate); err != nil {
+		return page, err
+	}
+	query.OrgID = caller.orgID()
+	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[store.Debt], error) { return tx.Debts(query) })
+}

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -20,16 +21,25 @@ type IssuedKey struct {
 	Text string
 }
 
-func issue(tx *store.Tx, key hook.Key, text string) (*IssuedKey, error) {
-	key.ID, key.CreatedAt = hook.NewKeyID(), tx.Now()
+func issue(tx *change, key hook.Key, text string) (*IssuedKey, error) {
+	key.ID = hook.NewKeyID()
 	key.Bind(text)
-	return &IssuedKey{Key: key, Text: text}, tx.CreateKey(&key)
+	err := tx.createKey(&key)
+	return &IssuedKey{Key: key, Text: text}, err
+}
+
+func (c *change) createKey(key *hook.Key) error {
+	key.CreatedAt, key.CreatedBy = c.Now(), c.caller.Actor()
+	if err := c.CreateKey(key); err != nil {
+		return err
+	}
+	return c.audit(key.OrgID, "key.create", key.ID, keyFacts(key).since(nil))
 }
 
 // Create makes a key. Whoever may manage keys has every right but publishing, so
 // only that one could make the new key stronger than its maker.
 func (s *Keys) Create(ctx context.Context, caller *Caller, name string, role hook.Role, scopes []hook.Scope) (*IssuedKey, error) {
-	if err := caller.inOrg(hook.Manage); err != nil {
+	if err := caller.inOrg(hook.ManageKeys); err != nil {
 		return nil, err
 	}
 	key := hook.Key{OrgID: caller.Org.ID, Name: name, Role: role, Scopes: scopes}
@@ -39,14 +49,14 @@ func (s *Keys) Create(ctx context.Context, caller *Caller, name string, role hoo
 	if slices.Contains(scopes, hook.ScopePublish) && !caller.Key.IsOperators() {
 		return nil, hook.Refuse(hook.CodeForbidden, "only an operator key can grant %s", hook.ScopePublish).At("scopes")
 	}
-	return commit(ctx, s.options, caller, managing, func(tx *store.Tx) (*IssuedKey, error) {
+	return commit(ctx, s.options, caller, managingKeys, func(tx *change) (*IssuedKey, error) {
 		return issue(tx, key, hook.NewKeyText(role))
 	})
 }
 
 // Get returns a key.
 func (s *Keys) Get(ctx context.Context, caller *Caller, id string) (*hook.Key, error) {
-	if err := caller.inOrg(hook.Manage); err != nil {
+	if err := caller.inOrg(hook.ManageKeys); err != nil {
 		return nil, err
 	}
 	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Key, error) { return tx.Key(caller.Org.ID, id) })
@@ -54,7 +64,7 @@ func (s *Keys) Get(ctx context.Context, caller *Caller, id string) (*hook.Key, e
 
 // List returns the org's keys, oldest first.
 func (s *Keys) List(ctx context.Context, caller *Caller, afterID string, limit int) (page store.Page[hook.Key], err error) {
-	if err := caller.inOrg(hook.Manage); err != nil {
+	if err := caller.inOrg(hook.ManageKeys); err != nil {
 		return page, err
 	}
 	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[hook.Key], error) {
@@ -64,7 +74,7 @@ func (s *Keys) List(ctx context.Context, caller *Caller, afterID string, limit i
 
 // Revoke ends a key.
 func (s *Keys) Revoke(ctx context.Context, caller *Caller, id string) error {
-	err := revoke(ctx, s.options, caller, managing, id)
+	err := revoke(ctx, s.options, caller, managingKeys, id)
 	if err == nil {
 		s.auth.forget()
 	}
@@ -72,11 +82,15 @@ func (s *Keys) Revoke(ctx context.Context, caller *Caller, id string) error {
 }
 
 func revoke(ctx context.Context, o *Options, caller *Caller, needs scope, id string) error {
-	return enact(ctx, o, caller, needs, func(tx *store.Tx) error {
+	return enact(ctx, o, caller, needs, func(tx *change) error {
 		key, err := tx.Key(caller.orgID(), id)
 		if err != nil {
 			return err
 		}
-		return tx.RevokeKey(key)
+		// The operator's own systems publish with it, so an org must not be able to cut them off.
+		if slices.Contains(key.Scopes, hook.ScopePublish) && !caller.Key.IsOperators() {
+			return hook.Refuse(hook.CodeForbidden, "only an operator key can revoke a key that has %s", hook.ScopePublish)
+		}
+		return cmp.Or(tx.RevokeKey(key), tx.audit(key.OrgID, "key.revoke", key.ID, facts{}.since(keyFacts(key))))
 	})
 }

@@ -14,7 +14,7 @@ type OperatorKeys struct{ options *Options }
 
 // Adopt makes text an operator key, unless it is a key already or was revoked, and returns its record.
 func (s *OperatorKeys) Adopt(ctx context.Context, text string) (*hook.Key, error) {
-	return commit(ctx, s.options, itself, operating, func(tx *store.Tx) (*hook.Key, error) {
+	return commit(ctx, s.options, commandLine(), operating, func(tx *change) (*hook.Key, error) {
 		if known, err := tx.KeyWithDigest(hook.DigestKey(text)); hook.CodeOf(err) != hook.CodeNotFound {
 			return known, err
 		}
@@ -25,7 +25,7 @@ func (s *OperatorKeys) Adopt(ctx context.Context, text string) (*hook.Key, error
 
 // CreateFirst makes an operator key if there has never been one, and otherwise returns nil.
 func (s *OperatorKeys) CreateFirst(ctx context.Context) (*IssuedKey, error) {
-	return commit(ctx, s.options, itself, operating, func(tx *store.Tx) (*IssuedKey, error) {
+	return commit(ctx, s.options, commandLine(), operating, func(tx *change) (*IssuedKey, error) {
 		if had, err := tx.EverHadKey(store.NoOrg); had || err != nil {
 			return nil, err
 		}
@@ -38,7 +38,7 @@ func (s *OperatorKeys) Create(ctx context.Context, name string, role hook.Role) 
 	if err := hook.CheckName("name", name); err != nil {
 		return nil, err
 	}
-	return commit(ctx, s.options, itself, operating, func(tx *store.Tx) (*IssuedKey, error) {
+	return commit(ctx, s.options, commandLine(), operating, func(tx *change) (*IssuedKey, error) {
 		return issue(tx, hook.Key{Name: name, Role: role}, hook.NewKeyText(role))
 	})
 }
@@ -53,7 +53,7 @@ func (s *OperatorKeys) List(ctx context.Context) ([]*hook.Key, error) {
 
 // Revoke ends a key, and returns once no running server accepts it.
 func (s *OperatorKeys) Revoke(ctx context.Context, id string) error {
-	err := revoke(ctx, s.options, itself, operating, id)
+	err := revoke(ctx, s.options, commandLine(), operating, id)
 	if err == nil {
 		time.Sleep(cacheLifetime)
 	}

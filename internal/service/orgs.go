@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -75,8 +74,8 @@ func (s *Orgs) Create(ctx context.Context, caller *Caller, id *int64, settings O
 	if err != nil {
 		return nil, err
 	}
-	return commit(ctx, s.options, caller, operating, func(tx *store.Tx) (*hook.Org, error) {
-		err := tx.CreateOrg(org)
+	return commit(ctx, s.options, caller, operating, func(tx *change) (*hook.Org, error) {
+		err := tx.createOrg(org)
 		if caller.claim != nil { // so that the answer is erased with the org
 			caller.claim.OrgID = org.ID
 		}
@@ -84,12 +83,35 @@ func (s *Orgs) Create(ctx context.Context, caller *Caller, id *int64, settings O
 	})
 }
 
+func (c *change) createOrg(org *hook.Org) error {
+	if err := c.CreateOrg(org); err != nil {
+		return err
+	}
+	return cmp.Or(c.audit(org.ID, "org.create", decimal(org.ID), orgFacts(org).since(nil)), c.MarkHeld(org))
+}
+
+func (c *change) saveOrg(org *hook.Org, before facts) error {
+	if err := c.SaveOrg(org); err != nil {
+		return err
+	}
+	return c.audit(org.ID, "org.update", decimal(org.ID), orgFacts(org).since(before))
+}
+
+// orgNamed also says whether the org is held.
+func orgNamed(tx *store.Tx, name hook.OrgName) (*hook.Org, error) {
+	org, err := tx.OrgNamed(name)
+	if err != nil {
+		return nil, err
+	}
+	return org, tx.MarkHeld(org)
+}
+
 // Get returns an org.
 func (s *Orgs) Get(ctx context.Context, caller *Caller, name hook.OrgName) (*hook.Org, error) {
 	if err := caller.Key.Authorize(hook.Operate); err != nil {
 		return nil, err
 	}
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Org, error) { return tx.OrgNamed(name) })
+	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Org, error) { return orgNamed(tx, name) })
 }
 
 // List returns orgs in order of id: all, or those that a search finds.
@@ -97,19 +119,23 @@ func (s *Orgs) List(ctx context.Context, caller *Caller, search string, afterID 
 	if err := caller.Key.Authorize(hook.Operate); err != nil {
 		return page, err
 	}
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[hook.Org], error) { return tx.Orgs(search, afterID, limit) })
+	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[hook.Org], error) {
+		page, err := tx.Orgs(search, afterID, limit)
+		return page, cmp.Or(err, tx.MarkHeld(page.Items...))
+	})
 }
 
 // Update changes an org.
-func (s *Orgs) Update(ctx context.Context, caller *Caller, name hook.OrgName, change OrgChange) (*hook.Org, error) {
-	return s.change(ctx, caller, operating, name, change.save)
+func (s *Orgs) Update(ctx context.Context, caller *Caller, name hook.OrgName, settings OrgChange) (*hook.Org, error) {
+	return s.change(ctx, caller, operating, name, settings.save)
 }
 
-func (c *OrgChange) save(tx *store.Tx, org *hook.Org) error {
+func (c *OrgChange) save(tx *change, org *hook.Org) error {
+	before := orgFacts(org)
 	if err := c.apply(org); err != nil {
 		return err
 	}
-	return tx.SaveOrg(org)
+	return tx.saveOrg(org, before)
 }
 
 // SetRecipients says who is mailed the alerts of the caller's org, and in which language. It is all of an org that its own admins may change.
@@ -117,23 +143,29 @@ func (s *Orgs) SetRecipients(ctx context.Context, caller *Caller, emails []strin
 	if err := caller.inOrg(hook.Manage); err != nil {
 		return err
 	}
-	change := OrgChange{AdminEmails: &emails, Locale: &locale}
-	_, err := s.change(ctx, caller, scope{right: hook.Manage}, hook.OrgName(strconv.FormatInt(caller.Org.ID, 10)), change.save)
+	settings := OrgChange{AdminEmails: &emails, Locale: &locale}
+	_, err := s.change(ctx, caller, scope{right: hook.Manage}, hook.OrgName(decimal(caller.Org.ID)), settings.save)
 	return err
 }
 
 // Delete erases an org and all its data.
 func (s *Orgs) Delete(ctx context.Context, caller *Caller, name hook.OrgName) error {
-	org, err := s.change(ctx, caller, operating, name, func(tx *store.Tx, org *hook.Org) error { return tx.DeleteOrg(org.ID) })
+	org, err := s.change(ctx, caller, operating, name, func(tx *change, org *hook.Org) error {
+		// The org's own entries go with it. This one is the installation's, and keeps nothing of the org but its id.
+		return cmp.Or(tx.DeleteOrg(org.ID), tx.audit(store.NoOrg, "org.delete", decimal(org.ID), nil))
+	})
 	if err == nil {
 		purgeSome(ctx, s.options.Store, org.ID)
 	}
 	return err
 }
 
-func (s *Orgs) change(ctx context.Context, caller *Caller, needs scope, name hook.OrgName, work func(*store.Tx, *hook.Org) error) (*hook.Org, error) {
-	org, err := commit(ctx, s.options, caller, needs, func(tx *store.Tx) (*hook.Org, error) {
-		org, err := tx.OrgNamed(name)
+func (s *Orgs) change(ctx context.Context, caller *Caller, needs scope, name hook.OrgName, work func(*change, *hook.Org) error) (*hook.Org, error) {
+	org, err := commit(ctx, s.options, caller, needs, func(tx *change) (*hook.Org, error) {
+		org, err := orgNamed(tx.Tx, name)
+		if err == nil {
+			err = caller.expect("org", org.Version())
+		}
 		if err != nil {
 			return nil, err
 		}

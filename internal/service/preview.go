@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/filter"
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -18,7 +19,7 @@ type JudgedEvent struct {
 
 // Preview tries a filter on the latest events of some types, newest first.
 func (s *Feed) Preview(ctx context.Context, caller *Caller, expression string, types []string) ([]JudgedEvent, error) {
-	latest, err := s.History(ctx, caller, FeedRequest{Types: types, Limit: previewSize})
+	latest, err := s.History(ctx, caller, types, time.Time{}, previewSize)
 	if err != nil {
 		return nil, err
 	}

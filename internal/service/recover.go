@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -15,7 +16,7 @@ type Recovery struct {
 	HasMore bool
 }
 
-// Recover puts back a period's exhausted and cancelled deliveries. With
+// Recover puts back a period's exhausted and abandoned deliveries. With
 // includeMissed it also queues the matching events that never had one.
 func (s *Deliveries) Recover(ctx context.Context, caller *Caller, webhookID string, period hook.Period, includeMissed bool) (*Recovery, error) {
 	webhook, err := s.options.webhook(ctx, caller, hook.Manage, webhookID)
@@ -27,7 +28,7 @@ func (s *Deliveries) Recover(ctx context.Context, caller *Caller, webhookID stri
 	case !period.Until.IsZero() && period.Until.Before(period.Since):
 		return nil, hook.Invalid("until", "is before since")
 	}
-	var missed []int64
+	var missed []store.Owed
 	ended, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) ([]int64, error) { return tx.Recoverable(webhook, period) })
 	if err == nil && includeMissed {
 		missed, err = s.options.Ingester.Missed(ctx, webhook, hook.Period{Since: hook.Latest(period.Since, s.options.horizon()), Until: period.Until})
@@ -37,17 +38,28 @@ func (s *Deliveries) Recover(ctx context.Context, caller *Caller, webhookID stri
 	}
 	recovery := &Recovery{HasMore: len(ended) == hook.MaxRecovered || len(missed) == hook.MaxBatchDeliveries}
 	steps := slices.Concat(inSteps(ended, (*store.Tx).Recover, &recovery.Recovered), inSteps(missed, (*store.Tx).Enqueue, &recovery.Missed))
-	return manageInSteps(ctx, s.options, caller, webhookID, steps, func(*store.Tx, *hook.Webhook) (*Recovery, error) { return recovery, nil })
+	if len(steps) == 0 {
+		steps = []webhookStep{func(*change, *hook.Webhook) error { return nil }}
+	}
+	steps[0] = audited(steps[0], "webhook.recover", periodFacts(period).and(facts{"include_missed": shown(includeMissed)}))
+	return manageInSteps(ctx, s.options, caller, webhookID, steps, func(*change, *hook.Webhook) (*Recovery, error) { return recovery, nil })
 }
 
-type webhookStep func(*store.Tx, *hook.Webhook) error
+type webhookStep func(*change, *hook.Webhook) error
+
+// audited is for the first step of several, so that no part of them commits without its entry.
+func audited(step webhookStep, action hook.Action, options facts) webhookStep {
+	return func(tx *change, webhook *hook.Webhook) error {
+		return cmp.Or(step(tx, webhook), tx.audit(webhook.OrgID, action, webhook.ID, options.since(nil)))
+	}
+}
 
 // inSteps splits work on many rows into steps that each hold the writer only briefly, and adds up what they did.
-func inSteps(ids []int64, work func(*store.Tx, *hook.Webhook, []int64) (int, error), total *int) (steps []webhookStep) {
+func inSteps[Row any](rows []Row, work func(*store.Tx, *hook.Webhook, []Row) (int, error), total *int) (steps []webhookStep) {
 	const stepSize = 250
-	for some := range slices.Chunk(ids, stepSize) {
-		steps = append(steps, func(tx *store.Tx, webhook *hook.Webhook) error {
-			done, err := work(tx, webhook, some)
+	for some := range slices.Chunk(rows, stepSize) {
+		steps = append(steps, func(tx *change, webhook *hook.Webhook) error {
+			done, err := work(tx.Tx, webhook, some)
 			*total += done
 			return err
 		})
@@ -57,15 +69,15 @@ func inSteps(ids []int64, work func(*store.Tx, *hook.Webhook, []int64) (int, err
 
 // manageInSteps is [manage] for a change that may be large. The last step commits with the answer. If an earlier one
 // fails, those before it stand, and the same call again does the rest.
-func manageInSteps[Answer any](ctx context.Context, o *Options, caller *Caller, id string, steps []webhookStep, finish func(*store.Tx, *hook.Webhook) (*Answer, error)) (*Answer, error) {
+func manageInSteps[Answer any](ctx context.Context, o *Options, caller *Caller, id string, steps []webhookStep, finish func(*change, *hook.Webhook) (*Answer, error)) (*Answer, error) {
 	for ; len(steps) > 1; steps = steps[1:] {
 		// A step that has no answer leaves the idempotency key unused, and one that finds an answer under it ends the call.
-		answer, err := manage(ctx, o, caller, id, func(tx *store.Tx, webhook *hook.Webhook) (*Answer, error) { return nil, steps[0](tx, webhook) })
+		answer, err := manage(ctx, o, caller, id, func(tx *change, webhook *hook.Webhook) (*Answer, error) { return nil, steps[0](tx, webhook) })
 		if answer != nil || err != nil {
 			return answer, err
 		}
 	}
-	return manage(ctx, o, caller, id, func(tx *store.Tx, webhook *hook.Webhook) (*Answer, error) {
+	return manage(ctx, o, caller, id, func(tx *change, webhook *hook.Webhook) (*Answer, error) {
 		for _, last := range steps {
 			if err := last(tx, webhook); err != nil {
 				return nil, err

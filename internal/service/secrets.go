@@ -21,11 +21,11 @@ type Rotation struct {
 func (s *Webhooks) RotateSecret(ctx context.Context, caller *Caller, id string, overlapHours *float64, signing *hook.Signing) (*Rotation, error) {
 	hours := 24.0
 	assign(&hours, overlapHours)
-	return manage(ctx, s.options, caller, id, func(tx *store.Tx, webhook *hook.Webhook) (_ *Rotation, err error) {
+	return manage(ctx, s.options, caller, id, func(tx *change, webhook *hook.Webhook) (_ *Rotation, err error) {
 		if hours < 0 || hours > hook.MaxOverlap.Hours() {
 			return nil, hook.Invalid("overlap_hours", "must be from 0 to %.0f", hook.MaxOverlap.Hours())
 		}
-		rotation := new(Rotation)
+		rotation, before := new(Rotation), webhookFacts(webhook)
 		if rotation.Secret, err = cmp.Or(signing, new(webhook.Secrets[0].Signing())).NewSecret(); err != nil {
 			return nil, err
 		}
@@ -42,13 +42,14 @@ func (s *Webhooks) RotateSecret(ctx context.Context, caller *Caller, id string, 
 		if len(webhook.Secrets) > 1 {
 			rotation.PreviousExpiresAt = webhook.Secrets[1].ExpiresAt
 		}
-		return rotation, tx.SaveWebhook(webhook)
+		changes := webhookFacts(webhook).and(facts{"overlap_hours": shown(hours)}).since(before)
+		return rotation, cmp.Or(tx.SaveWebhook(webhook), tx.audit(webhook.OrgID, "webhook.rotate_secret", id, changes))
 	})
 }
 
 // RevokePreviousSecrets ends every overlap now.
 func (s *Webhooks) RevokePreviousSecrets(ctx context.Context, caller *Caller, id string) (*hook.Webhook, error) {
-	return s.change(ctx, caller, id, func(tx *store.Tx, webhook *hook.Webhook) error {
+	return s.change(ctx, caller, id, "webhook.revoke_previous_secret", func(tx *store.Tx, webhook *hook.Webhook) error {
 		webhook.Secrets = webhook.Secrets[:1]
 		return tx.SaveWebhook(webhook)
 	})

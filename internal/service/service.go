@@ -59,6 +59,9 @@ type Services struct {
 	RateLimits   *RateLimits
 	Import       *Import
 	Sessions     *Sessions
+	Jobs         *Jobs
+	Holds        *Holds
+	Audit        *Audit
 	Insight      *Insight
 }
 
@@ -78,6 +81,9 @@ func New(options Options) *Services {
 		Alerts:       &Alerts{options: &options},
 		RateLimits:   &RateLimits{options: &options},
 		Sessions:     &Sessions{options: &options, auth: auth},
+		Jobs:         &Jobs{options: &options},
+		Holds:        &Holds{options: &options},
+		Audit:        &Audit{options: &options},
 		Insight:      &Insight{options: &options},
 		Import:       &Import{options: &options},
 	}

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/hex"
 	"net/netip"
+	"strconv"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -14,6 +16,7 @@ import (
 // How long the ways into the console last.
 const (
 	PortalLinkLifetime = time.Hour
+	MaxSessionLifetime = 30 * 24 * time.Hour
 	SessionLifetime    = 12 * time.Hour
 )
 
@@ -29,51 +32,115 @@ type PortalLink struct {
 	ExpiresAt time.Time
 }
 
-// startSession stores a session and returns its token.
-func startSession(tx *store.Tx, session *store.Session, lifetime time.Duration) (*string, error) {
-	token := rand.Text()
-	session.Digest, session.ExpiresAt = hook.DigestKey(token), tx.Now().Add(lifetime)
-	return &token, tx.CreateSession(session)
+// PortalOptions shape a link. Nil leaves a setting at its default.
+type PortalOptions struct {
+	ReadOnly bool
+	// User is shown as the actor's name in the audit log.
+	User           string
+	SessionSeconds *int64
+	ManageKeys     *bool
 }
 
+// Session is a signed-in browser's.
+type Session struct {
+	Token    string
+	Lifetime time.Duration
+}
+
+func startSession(tx *change, session *store.Session, lifetime time.Duration) (*Session, error) {
+	token := rand.Text()
+	session.Digest, session.ExpiresAt = hook.DigestKey(token), tx.Now().Add(lifetime)
+	return &Session{token, lifetime}, tx.CreateSession(session)
+}
+
+// sessionName tells sessions apart in the audit log, and is of no use to sign in with.
+func sessionName(digest hook.KeyDigest) string { return hex.EncodeToString(digest[:6]) }
+
 // CreatePortalLink makes a link to the caller's org. Only a key that manages may, so no link is stronger than its key.
-func (s *Sessions) CreatePortalLink(ctx context.Context, caller *Caller, readOnly bool) (*PortalLink, error) {
-	return commit(ctx, s.options, caller, managing, func(tx *store.Tx) (*PortalLink, error) {
-		link := &store.Session{KeyID: caller.Key.ID, PortalOrgID: caller.Org.ID, ReadOnly: readOnly, IsLink: true}
-		token, err := startSession(tx, link, PortalLinkLifetime)
-		return &PortalLink{URL: s.options.PublicURL + "/console/portal/" + *token, ExpiresAt: link.ExpiresAt}, err
+func (s *Sessions) CreatePortalLink(ctx context.Context, caller *Caller, options PortalOptions) (*PortalLink, error) {
+	return commit(ctx, s.options, caller, managing, func(tx *change) (*PortalLink, error) {
+		seconds, managesKeys := int64(SessionLifetime.Seconds()), true
+		assign(&seconds, options.SessionSeconds)
+		assign(&managesKeys, options.ManageKeys)
+		if most := int64(MaxSessionLifetime.Seconds()); seconds < 1 || seconds > most {
+			return nil, hook.Invalid("expires_in", "must be from 1 to %d seconds", most)
+		}
+		if err := hook.CheckShort("user", options.User); err != nil {
+			return nil, err
+		}
+		link := &store.Session{
+			KeyID: caller.Key.ID, PortalOrgID: caller.Org.ID, ReadOnly: options.ReadOnly, IsLink: true,
+			User: options.User, Lifetime: time.Duration(seconds) * time.Second, BarredFromKeys: !managesKeys || caller.Key.BarredFromKeys,
+		}
+		started, err := startSession(tx, link, PortalLinkLifetime)
+		settings := facts{"user": shown(link.User), "read_only": shown(link.ReadOnly), "expires_in": shown(seconds), "manage_keys": {shown: strconv.FormatBool(!link.BarredFromKeys)}}
+		return &PortalLink{URL: s.options.PublicURL + "/console/portal/" + started.Token, ExpiresAt: link.ExpiresAt},
+			cmp.Or(err, tx.audit(caller.Org.ID, "portal_link.create", sessionName(link.Digest), settings.since(nil)))
 	})
 }
 
-// Redeem uses a portal link up, and returns the token of its session.
-func (s *Sessions) Redeem(ctx context.Context, linkToken string) (*string, error) {
-	digest := hook.DigestKey(linkToken)
-	find := func(tx *store.Tx) (*store.Session, error) {
-		link, _, err := tx.Session(digest)
-		if err == nil && !link.IsLink {
-			err = hook.NotFound("link")
-		}
-		return link, err
+// holderOf returns who holds a session, before its org is read.
+func holderOf(session *store.Session, key *hook.Key, from netip.Addr) *Caller {
+	if session.PortalOrgID == store.NoOrg {
+		return &Caller{Key: key, from: from}
 	}
-	// Looking first keeps strangers away from the writer.
-	link, err := store.Read(ctx, s.options.Store, find)
+	// Even the operator's link has only an org's rights.
+	rights := &hook.Key{ID: key.ID, OrgID: session.PortalOrgID, Role: hook.Admin, Scopes: []hook.Scope{hook.ScopeManage}, BarredFromKeys: session.BarredFromKeys}
+	if session.ReadOnly {
+		rights.Scopes = []hook.Scope{hook.ScopeReadWebhooks, hook.ScopeReadEvents}
+	}
+	return &Caller{Key: rights, from: from, actor: hook.Actor{Type: hook.ByPortal, ID: key.ID, Name: session.User}}
+}
+
+// anyone is the scope of opening and closing one's own session.
+func anyone(caller *Caller) scope { return scope{right: hook.ReadCatalog, inOrg: caller.Org != nil} }
+
+func (c *change) signIn(session *store.Session) (*Session, error) {
+	started, err := startSession(c, session, cmp.Or(session.Lifetime, SessionLifetime))
+	return started, cmp.Or(err, c.audit(c.caller.Key.OrgID, "session.start", sessionName(session.Digest), nil))
+}
+
+// findSession returns the session, or the unused link, that a token is for, and who holds it.
+func findSession(tx *store.Tx, token string, isLink bool, from netip.Addr) (*store.Session, *Caller, error) {
+	session, key, err := tx.Session(hook.DigestKey(token))
+	if err != nil || session.IsLink != isLink {
+		return nil, nil, cmp.Or(err, hook.NotFound("session"))
+	}
+	holder := holderOf(session, key, from)
+	if !holder.Key.IsOperators() {
+		holder.Org, err = tx.Org(holder.Key.OrgID)
+	}
+	return session, holder, err
+}
+
+func (s *Sessions) holder(ctx context.Context, token string, isLink bool, from netip.Addr) (*Caller, error) {
+	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*Caller, error) {
+		_, holder, err := findSession(tx, token, isLink, from)
+		return holder, err
+	})
+}
+
+// Redeem uses a portal link up, and returns its session.
+func (s *Sessions) Redeem(ctx context.Context, linkToken string, from netip.Addr) (*Session, error) {
+	holder, err := s.holder(ctx, linkToken, true, from) // looking first keeps strangers away from the writer
 	if err != nil {
 		return nil, err
 	}
-	return commit(ctx, s.options, itself, operating, func(tx *store.Tx) (*string, error) {
-		if _, err := find(tx); err != nil {
-			return nil, err
+	return commit(ctx, s.options, holder, anyone(holder), func(tx *change) (*Session, error) {
+		link, _, err := findSession(tx.Tx, linkToken, true, from)
+		if err == nil {
+			err = tx.EndSession(link.Digest)
 		}
-		if err := tx.EndSession(digest); err != nil {
+		if err != nil {
 			return nil, err
 		}
 		link.IsLink = false
-		return startSession(tx, link, SessionLifetime)
+		return tx.signIn(link)
 	})
 }
 
-// SignIn returns the token of a session with a key's rights.
-func (s *Sessions) SignIn(ctx context.Context, keyText string, from netip.Addr) (*string, error) {
+// SignIn returns a session with a key's rights.
+func (s *Sessions) SignIn(ctx context.Context, keyText string, from netip.Addr) (*Session, error) {
 	caller, err := s.auth.Identify(ctx, keyText, from)
 	if err != nil {
 		return nil, err
@@ -81,30 +148,12 @@ func (s *Sessions) SignIn(ctx context.Context, keyText string, from netip.Addr) 
 	if refusal := caller.Key.Authorize(hook.ReadWebhooks); refusal != nil && caller.Key.Authorize(hook.ReadEvents) != nil {
 		return nil, refusal
 	}
-	return commit(ctx, s.options, itself, operating, func(tx *store.Tx) (*string, error) {
-		return startSession(tx, &store.Session{KeyID: caller.Key.ID}, SessionLifetime)
-	})
+	return commit(ctx, s.options, caller, anyone(caller), func(tx *change) (*Session, error) { return tx.signIn(&store.Session{KeyID: caller.Key.ID}) })
 }
 
 // Resume returns who holds a session, or [hook.CodeUnauthenticated].
-func (s *Sessions) Resume(ctx context.Context, token string) (*Caller, error) {
-	caller, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (*Caller, error) {
-		session, key, err := tx.Session(hook.DigestKey(token))
-		if err != nil || session.IsLink {
-			return nil, cmp.Or(err, hook.NotFound("session"))
-		}
-		if session.PortalOrgID != store.NoOrg { // even the operator's link has only an org's rights
-			key = &hook.Key{ID: key.ID, OrgID: session.PortalOrgID, Role: hook.Admin, Scopes: []hook.Scope{hook.ScopeManage}}
-		}
-		if session.ReadOnly {
-			key.Scopes = []hook.Scope{hook.ScopeReadWebhooks, hook.ScopeReadEvents}
-		}
-		caller := &Caller{Key: key}
-		if !key.IsOperators() {
-			caller.Org, err = tx.Org(key.OrgID)
-		}
-		return caller, err
-	})
+func (s *Sessions) Resume(ctx context.Context, token string, from netip.Addr) (*Caller, error) {
+	caller, err := s.holder(ctx, token, false, from)
 	if hook.CodeOf(err) == hook.CodeNotFound {
 		return nil, hook.Refuse(hook.CodeUnauthenticated, "the session has ended")
 	} else if err != nil {
@@ -113,7 +162,10 @@ func (s *Sessions) Resume(ctx context.Context, token string) (*Caller, error) {
 	return caller, s.auth.admit(ctx, caller)
 }
 
-// SignOut ends a session.
-func (s *Sessions) SignOut(ctx context.Context, token string) error {
-	return enact(ctx, s.options, itself, operating, func(tx *store.Tx) error { return tx.EndSession(hook.DigestKey(token)) })
+// SignOut ends the caller's session.
+func (s *Sessions) SignOut(ctx context.Context, caller *Caller, token string) error {
+	digest := hook.DigestKey(token)
+	return enact(ctx, s.options, caller, anyone(caller), func(tx *change) error {
+		return cmp.Or(tx.EndSession(digest), tx.audit(caller.Key.OrgID, "session.end", sessionName(digest), nil))
+	})
 }

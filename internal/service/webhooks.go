@@ -29,12 +29,22 @@ func (s *Webhooks) Create(ctx context.Context, caller *Caller, request NewWebhoo
 	if refusal != nil && caller.claim == nil {
 		return nil, refusal
 	}
-	return commit(ctx, s.options, caller, managing, func(tx *store.Tx) (*hook.Webhook, error) {
+	return commit(ctx, s.options, caller, managing, func(tx *change) (*hook.Webhook, error) {
 		if refusal != nil {
 			return nil, refusal
 		}
-		return webhook, tx.CreateWebhook(webhook)
+		if err := tx.createWebhook(webhook); err != nil {
+			return nil, err
+		}
+		return tx.Webhook(webhook.OrgID, webhook.ID)
 	})
+}
+
+func (c *change) createWebhook(webhook *hook.Webhook) error {
+	if err := c.CreateWebhook(webhook); err != nil {
+		return err
+	}
+	return c.audit(webhook.OrgID, "webhook.create", webhook.ID, webhookFacts(webhook).since(nil))
 }
 
 // Get returns a webhook.
@@ -61,21 +71,21 @@ func (s *Webhooks) List(ctx context.Context, caller *Caller, filter store.Webhoo
 }
 
 // Update changes a webhook's settings, and its status unless that is "".
-func (s *Webhooks) Update(ctx context.Context, caller *Caller, id string, change WebhookChange, status hook.Status) (*hook.Webhook, error) {
+func (s *Webhooks) Update(ctx context.Context, caller *Caller, id string, settings WebhookChange, status hook.Status) (*hook.Webhook, error) {
 	current, err := s.options.webhook(ctx, caller, hook.Manage, id)
 	if err != nil {
 		return nil, err
 	}
 	// A program that reads a webhook and writes it back sends the masked URL.
-	if change.URL != nil && *change.URL == hook.MaskURL(current.URL) {
-		change.URL = nil
+	if settings.URL != nil && *settings.URL == hook.MaskURL(current.URL) {
+		settings.URL = nil
 	}
-	if err := cmp.Or(s.options.compute(ctx, change.checkFilter), s.checkAddresses(ctx, &change, current)); err != nil {
+	if err := cmp.Or(s.options.compute(ctx, settings.checkFilter), s.checkAddresses(ctx, &settings, current)); err != nil {
 		return nil, err
 	}
-	return s.change(ctx, caller, id, func(tx *store.Tx, webhook *hook.Webhook) error {
+	return s.change(ctx, caller, id, "webhook.update", func(tx *store.Tx, webhook *hook.Webhook) error {
 		ordering := webhook.Ordering
-		if err := s.options.apply(&change, webhook); err != nil {
+		if err := s.options.apply(&settings, webhook); err != nil {
 			return err
 		}
 		if err := checkOrderingChange(ordering, webhook); err != nil {
@@ -97,15 +107,17 @@ func checkOrderingChange(was hook.Ordering, webhook *hook.Webhook) error {
 
 // Delete removes a webhook with its deliveries.
 func (s *Webhooks) Delete(ctx context.Context, caller *Caller, id string) error {
-	_, err := manage(ctx, s.options, caller, id, func(tx *store.Tx, webhook *hook.Webhook) (*hook.Webhook, error) {
-		return webhook, tx.DeleteWebhook(webhook.OrgID, webhook.Ref)
+	_, err := manage(ctx, s.options, caller, id, func(tx *change, webhook *hook.Webhook) (*hook.Webhook, error) {
+		return webhook, cmp.Or(tx.DeleteWebhook(webhook.OrgID, webhook.Ref), tx.audit(webhook.OrgID, "webhook.delete", id, facts{}.since(webhookFacts(webhook))))
 	})
 	return err
 }
 
 // Pause lets deliveries pile up unsent.
 func (s *Webhooks) Pause(ctx context.Context, caller *Caller, id string) (*hook.Webhook, error) {
-	return s.change(ctx, caller, id, func(tx *store.Tx, webhook *hook.Webhook) error { return setStatus(tx, webhook, hook.Paused) })
+	return s.change(ctx, caller, id, "webhook.pause", func(tx *store.Tx, webhook *hook.Webhook) error {
+		return setStatus(tx, webhook, hook.Paused)
+	})
 }
 
 // Resume enables a webhook and tries its head at once. With recover, what was
@@ -121,12 +133,11 @@ func (s *Webhooks) Resume(ctx context.Context, caller *Caller, id string, recove
 			return nil, err
 		}
 	}
-	return manageInSteps(ctx, s.options, caller, id, inSteps(exhausted, (*store.Tx).Recover, new(int)), func(tx *store.Tx, webhook *hook.Webhook) (*hook.Webhook, error) {
-		if err := tx.Resume(webhook); err != nil {
-			return nil, err
-		}
-		return tx.Webhook(webhook.OrgID, id)
-	})
+	steps := inSteps(exhausted, (*store.Tx).Recover, new(int))
+	if len(steps) > 0 {
+		steps[0] = audited(steps[0], "webhook.recover", facts{"since": shown("the last success")})
+	}
+	return manageInSteps(ctx, s.options, caller, id, steps, altering("webhook.resume", (*store.Tx).Resume))
 }
 
 func setStatus(tx *store.Tx, webhook *hook.Webhook, status hook.Status) error {
@@ -142,20 +153,33 @@ func setStatus(tx *store.Tx, webhook *hook.Webhook, status hook.Status) error {
 	}
 }
 
-// change is manage for work whose answer is the webhook as it then stands.
-func (s *Webhooks) change(ctx context.Context, caller *Caller, id string, work func(*store.Tx, *hook.Webhook) error) (*hook.Webhook, error) {
-	return manage(ctx, s.options, caller, id, func(tx *store.Tx, webhook *hook.Webhook) (*hook.Webhook, error) {
-		if err := work(tx, webhook); err != nil {
+func (s *Webhooks) change(ctx context.Context, caller *Caller, id string, action hook.Action, work webhookWork) (*hook.Webhook, error) {
+	return manage(ctx, s.options, caller, id, altering(action, work))
+}
+
+type webhookWork func(*store.Tx, *hook.Webhook) error
+
+// altering has work audited by what it changed, and answered with the webhook as it then stands.
+func altering(action hook.Action, work webhookWork) func(*change, *hook.Webhook) (*hook.Webhook, error) {
+	return func(tx *change, webhook *hook.Webhook) (*hook.Webhook, error) {
+		before := webhookFacts(webhook)
+		if err := work(tx.Tx, webhook); err != nil {
 			return nil, err
 		}
-		return tx.Webhook(webhook.OrgID, id)
-	})
+		if err := tx.audit(webhook.OrgID, action, webhook.ID, webhookFacts(webhook).since(before)); err != nil {
+			return nil, err
+		}
+		return tx.Webhook(webhook.OrgID, webhook.ID)
+	}
 }
 
 // manage authorises a change to a webhook, and makes it once.
-func manage[Answer any](ctx context.Context, o *Options, caller *Caller, id string, work func(*store.Tx, *hook.Webhook) (*Answer, error)) (*Answer, error) {
-	return commit(ctx, o, caller, managing, func(tx *store.Tx) (*Answer, error) {
+func manage[Answer any](ctx context.Context, o *Options, caller *Caller, id string, work func(*change, *hook.Webhook) (*Answer, error)) (*Answer, error) {
+	return commit(ctx, o, caller, managing, func(tx *change) (*Answer, error) {
 		webhook, err := tx.Webhook(caller.Org.ID, id)
+		if err == nil {
+			err = caller.expect("webhook", webhook.Version())
+		}
 		if err != nil {
 			return nil, err
 		}

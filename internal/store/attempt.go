@@ -23,6 +23,7 @@ var attempts = newTable("attempts", func(a *attemptRow) []column {
 		{fixed, "status_code", &a.StatusCode},
 		{fixed, "error", &a.Error},
 		{fixed, "response_body", &a.ResponseBody},
+		{fixed, "exchange", exchangeColumn{&a.Attempt}},
 	}
 })
 
@@ -32,7 +33,8 @@ var firstSuccesses = newTable("deliveries", func(a *attemptRow) []column {
 		column{mutable, "first_started_at", asTime(&a.StartedAt)},
 		column{mutable, "first_duration_ns", &a.Duration},
 		column{mutable, "first_status_code", &a.StatusCode},
-		column{mutable, "first_response_body", &a.ResponseBody})
+		column{mutable, "first_response_body", &a.ResponseBody},
+		column{mutable, "first_exchange", exchangeColumn{&a.Attempt}})
 })
 
 // saveAttempts stores attempts and their deliveries.
@@ -57,6 +59,6 @@ func (tx *Tx) dropAnswers(delivery *hook.Delivery) error {
 	}
 	return cmp.Or(err,
 		// Beside a status, the error is where a redirect leads, which is part of the answer.
-		tx.exec("UPDATE attempts SET response_body = NULL, error = CASE WHEN status_code = 0 THEN error ELSE '' END WHERE delivery_id = $1", delivery.ID),
-		tx.exec("UPDATE deliveries SET first_response_body = NULL WHERE webhook_ref = $1 AND id = $2", delivery.WebhookRef, delivery.ID))
+		tx.exec("UPDATE attempts SET response_body = NULL, exchange = NULL, error = CASE WHEN status_code = 0 THEN error ELSE '' END WHERE delivery_id = $1", delivery.ID),
+		tx.exec("UPDATE deliveries SET first_response_body = NULL, first_exchange = NULL WHERE webhook_ref = $1 AND id = $2", delivery.WebhookRef, delivery.ID))
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"database/sql/driver"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -95,3 +96,34 @@ func (c searchColumn) Value() (driver.Value, error) {
 }
 
 func (searchColumn) Scan(any) error { return nil }
+
+// histogramColumn stores the buckets that are not empty. Two such texts joined are their sum.
+type histogramColumn hook.Histogram
+
+func (c *histogramColumn) Value() (driver.Value, error) {
+	text := make([]byte, 0, 128)
+	for bucket, count := range c {
+		if count > 0 {
+			text = append(strconv.AppendInt(append(strconv.AppendInt(text, int64(bucket), 10), ' '), count, 10), ' ')
+		}
+	}
+	return string(text), nil
+}
+
+func (c *histogramColumn) Scan(stored any) error {
+	text, _ := stored.(string)
+	*c = histogramColumn{}
+	for numbers := strings.Fields(text); len(numbers) >= 2; numbers = numbers[2:] {
+		bucket, bucketErr := strconv.ParseUint(numbers[0], 10, 8)
+		count, err := strconv.ParseInt(numbers[1], 10, 64)
+		if err != nil || bucketErr != nil || int(bucket) >= len(c) {
+			return fmt.Errorf("a histogram holds %q", numbers[:2])
+		}
+		c[bucket] += count
+	}
+	return nil
+}
+
+func actorColumns(actor *hook.Actor) []column {
+	return []column{{fixed, "actor_type", &actor.Type}, {fixed, "actor_id", &actor.ID}, {fixed, "actor_name", &actor.Name}}
+}

@@ -11,6 +11,8 @@ type Commit struct {
 	PublishedIn []int64 // orgs whose feed grew
 	Accepted    int     // events
 	Queues      []QueueChange
+	// HoldsChanged says that a hold began or ended, and JobStarted that there is a new job.
+	HoldsChanged, JobStarted bool
 	// Elsewhere, with nothing else, says that another node has committed something.
 	Elsewhere bool
 }

@@ -15,6 +15,10 @@ func (tx *Tx) Erase(orgID int64, eventID string) error {
 	if err != nil {
 		return err
 	}
+	return tx.erase(event)
+}
+
+func (tx *Tx) erase(event *eventRow) error {
 	owed, err := deliveries.find(tx, "WHERE event_ref = $1", event.Ref)
 	for i := 0; err == nil && i < len(owed); i++ {
 		err = cmp.Or(tx.dropAnswers(owed[i]), tx.withdraw(owed[i]))

@@ -13,10 +13,12 @@ type eventRow struct {
 	storedData []byte
 	// claim is the idempotency key that it was published under, if it is kept here: see [answerSet].
 	claim []byte
+	// routing says why webhooks did not get it: see [group.sortOut].
+	routing []byte
 }
 
 var events = newTable("events", func(e *eventRow) []column {
-	return append(eventHeadColumns(e), column{fixed, "stored_data", &e.storedData}, column{fixed, "claim", &e.claim})
+	return append(eventHeadColumns(e), column{fixed, "stored_data", &e.storedData}, column{fixed, "claim", &e.claim}, column{fixed, "routing", &e.routing})
 })
 
 // eventHeads leaves the data out.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -64,10 +65,11 @@ func (tx *Tx) Feed(query FeedQuery) (*FeedPage, error) {
 	}
 	positions.after = max(positions.after, micros(query.Horizon)-1)
 
-	refs, err := tx.feedRefs(query, positions)
+	entries, err := tx.feedEntries(query, positions)
 	if err != nil {
 		return nil, err
 	}
+	refs := refsOf(entries)
 	page := new(FeedPage)
 	if page.Items, err = tx.presentEventsAt(refs[:min(len(refs), query.Limit)], hook.MaxPageBytes, hook.MaxDataBytes); err != nil {
 		return nil, err
@@ -116,9 +118,17 @@ func (tx *Tx) checkCursor(counter *orgCounter, unseen span, horizon time.Time) e
 
 type feedEntry struct{ position, ref int64 }
 
-// feedRefs returns up to Limit+1 matching events. Patterns are served by merging
+func refsOf(entries []feedEntry) []int64 {
+	refs := make([]int64, len(entries))
+	for i, entry := range entries {
+		refs[i] = entry.ref
+	}
+	return refs
+}
+
+// feedEntries returns up to Limit+1 matching events. Patterns are served by merging
 // an index range for each type, so that a rare type costs no more than a common one.
-func (tx *Tx) feedRefs(query FeedQuery, positions span) ([]int64, error) {
+func (tx *Tx) feedEntries(query FeedQuery, positions span) ([]feedEntry, error) {
 	const inRange = " WHERE org_id = $1 AND accepted_at > $2 AND accepted_at < $3"
 	order, direction, wanted := " ORDER BY accepted_at LIMIT $4", 1, query.Limit+1
 	if query.NewestFirst {
@@ -146,7 +156,7 @@ func (tx *Tx) feedRefs(query FeedQuery, positions span) ([]int64, error) {
 
 	var types []string
 	var err error
-	if query.Patterns == nil || slices.Contains(query.Patterns, "*") {
+	if len(query.Patterns) == 0 || slices.Contains(query.Patterns, "*") {
 		err = tx.query("SELECT accepted_at, ref FROM events_in_feed"+inRange+order, args{query.OrgID, positions.after, positions.before, wanted}, collect)
 	} else if types, err = tx.typesMatching(query.OrgID, query.Patterns); err == nil {
 		err = tx.query("SELECT accepted_at, ref, type FROM events_not_indexed"+inRange, args{query.OrgID, positions.after, positions.before}, func(rows cursor) error {
@@ -165,34 +175,42 @@ func (tx *Tx) feedRefs(query FeedQuery, positions span) ([]int64, error) {
 			args{query.OrgID, positions.after, positions.before, wanted, types[i]}, collect)
 		trim()
 	}
-	refs := make([]int64, len(entries))
-	for i, found := range entries {
-		refs[i] = found.ref
-	}
-	return refs, err
+	return entries, err
 }
 
-// typesMatching hops through the index from one type to the next.
+// typesMatching hops through the index from one type to the next, and past none twice.
 func (tx *Tx) typesMatching(orgID int64, patterns hook.Patterns) ([]string, error) {
-	var types []string
+	var types, prefixes []string
 	for _, pattern := range patterns {
-		prefix, isPrefix := pattern.Prefix()
-		if !isPrefix {
-			types = append(types, string(pattern))
+		if prefix, isPrefix := pattern.Prefix(); isPrefix {
+			prefixes = append(prefixes, prefix)
+		} else {
+			types = append(types, prefix)
+		}
+	}
+	slices.Sort(prefixes)
+	for i, walked := 0, "~"; i < len(prefixes); i++ {
+		if strings.HasPrefix(prefixes[i], walked) {
 			continue
 		}
+		walked = prefixes[i]
+		var found []string
 		err := tx.query(`
 			WITH RECURSIVE hop (type) AS (
 				SELECT (SELECT type FROM events_indexed_by_type WHERE org_id = $1 AND type > $2 AND type < $3 ORDER BY type LIMIT 1)
 				UNION ALL
 				SELECT (SELECT type FROM events_indexed_by_type WHERE org_id = $1 AND type > hop.type AND type < $3 ORDER BY type LIMIT 1)
 				FROM hop WHERE hop.type IS NOT NULL)
-			SELECT type FROM hop WHERE type IS NOT NULL`, args{orgID, prefix, prefix + "~"}, onto(&types))
+			SELECT type FROM hop WHERE type IS NOT NULL`, args{orgID, walked, walked + "~"}, onto(&found))
+		for ; err == nil && len(found) > 0; found = found[1:] {
+			if err = classify(tx.ctx.Err()); patterns.Match(found[0]) {
+				types = append(types, found[0])
+			}
+		}
 		if err != nil {
 			return nil, err
 		}
 	}
-	types = slices.DeleteFunc(types, func(eventType string) bool { return !patterns.Match(eventType) })
 	slices.Sort(types)
 	return slices.Compact(types), nil
 }

@@ -93,7 +93,7 @@ func (g *group) refreshSubscriptions() error {
 	if len(stale) == 0 {
 		return nil
 	}
-	current, err := g.tx.Subscriptions(stale)
+	current, err := g.tx.shortSubscriptions(stale)
 	if err != nil {
 		return err
 	}

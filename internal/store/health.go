@@ -13,6 +13,9 @@ type Health struct {
 	Failing           int64
 	// OldestDueAt is since when a delivery that could be sent has waited; zero if none is waiting.
 	OldestDueAt time.Time
+	// HeldOrgs has [NoOrg] under a hold on all.
+	HeldOrgs    []int64
+	RunningJobs int64
 	Notices     int64
 }
 
@@ -32,10 +35,70 @@ func (tx *Tx) Health() (*Health, error) {
 		return nil, err
 	}
 	err = tx.query(`
-		SELECT MIN(since), (SELECT COUNT(*) FROM notices) FROM (
+		SELECT MIN(since), (SELECT COUNT(*) FROM notices), (SELECT COUNT(*) FROM jobs WHERE ended_at = 0) FROM (
 			SELECT (SELECT CASE WHEN next_attempt_at > 1 THEN next_attempt_at ELSE changed_at END FROM deliveries
 				WHERE webhook_ref = queues.webhook_ref AND id = `+soonestHead("queues.webhook_ref")+`) AS since
-			FROM queues WHERE due_at > 0 AND due_at <= $1 AND held_until <= $1) heads
-		WHERE since <= $1`, args{micros(tx.now)}, into(asTime(&health.OldestDueAt), &health.Notices))
+			FROM queues WHERE due_at > 0 AND due_at <= $1 AND held_until <= $1 AND NOT `+isHeld("queues.org_id")+`) heads
+		WHERE since <= $1`, args{micros(tx.now)}, into(asTime(&health.OldestDueAt), &health.Notices, &health.RunningJobs))
+	if err == nil {
+		health.HeldOrgs, err = tx.HeldOrgs()
+	}
 	return health, err
+}
+
+// isTroubled is the condition that a row of queues has an exhausted delivery, or a lane that waits for a retry.
+const isTroubled = `(EXISTS (SELECT 1 FROM deliveries WHERE webhook_ref = queues.webhook_ref AND status = 'exhausted' AND ` + isUnsettled + `)
+	OR queues.pending > 0 AND EXISTS (SELECT 1 FROM deliveries WHERE webhook_ref = queues.webhook_ref AND leads_lane AND next_attempt_at > 1))`
+
+// Debt is what an org, or one of its webhooks, is still owed.
+type Debt struct {
+	OrgID   int64
+	OrgName string
+	// WebhookID and Status are set only for a webhook.
+	WebhookID       string
+	Status          hook.Status
+	Pending         int64
+	OldestPendingAt time.Time
+	// Failing counts the webhooks with a failure since their last success.
+	Failing int64
+	Held    bool
+}
+
+// DebtQuery selects a stretch of the orgs, or the webhooks, that have something pending or failing.
+type DebtQuery struct {
+	OrgID         int64 // [NoOrg] for all
+	ByWebhook     bool
+	OldestFirst   bool // or else the most pending first
+	Offset, Limit int
+}
+
+// Debts reads one row for each webhook, and the head of each that has a backlog.
+func (tx *Tx) Debts(query DebtQuery) (Page[Debt], error) {
+	owing := `
+		SELECT queues.org_id, webhook_ref, queues.status, pending, CASE WHEN failing_since > 0 THEN 1 ELSE 0 END AS failing, ` + oldestPendingAt("queues.webhook_ref") + ` AS oldest
+		FROM queues WHERE (pending > 0 OR failing_since > 0) AND CAST($1 AS BIGINT) IN (0, queues.org_id)`
+	if !query.ByWebhook {
+		owing = `SELECT org_id, 0 AS webhook_ref, '' AS status, CAST(SUM(pending) AS BIGINT) AS pending, SUM(failing) AS failing, MIN(oldest) AS oldest
+			FROM (` + owing + ") each_webhook GROUP BY org_id"
+	}
+	order := " ORDER BY pending DESC, org_id, webhook_ref"
+	if query.OldestFirst {
+		order = " ORDER BY oldest NULLS LAST, org_id, webhook_ref"
+	}
+	var found []*Debt
+	err := tx.query(`
+		SELECT org_id, (SELECT name FROM orgs WHERE id = page.org_id), COALESCE((SELECT id FROM webhooks WHERE ref = webhook_ref), ''), status, pending, oldest, failing, `+isHeld("page.org_id")+`
+		FROM (SELECT * FROM (`+owing+") owing"+order+" LIMIT $2 OFFSET $3) page"+order, args{query.OrgID, query.Limit + 1, query.Offset},
+		func(rows cursor) error {
+			debt := new(Debt)
+			found = append(found, debt)
+			return rows.Scan(&debt.OrgID, &debt.OrgName, &debt.WebhookID, &debt.Status, &debt.Pending, asTime(&debt.OldestPendingAt), &debt.Failing, &debt.Held)
+		})
+	return pageOf(found, query.Limit), err
+}
+
+// oldestPendingAt returns SQL for when the event of a webhook's oldest pending delivery was accepted.
+func oldestPendingAt(webhookRef string) string {
+	return `CASE WHEN queues.pending > 0 THEN (SELECT accepted_at FROM events WHERE ref = (
+		SELECT event_ref FROM deliveries WHERE deliveries.webhook_ref = ` + webhookRef + " AND " + pendingInOrder + " LIMIT 1)) END"
 }

@@ -177,8 +177,8 @@ func openAnswer[Answer any](tx *Tx, claim *Claim, row *answerRow) (answer Answer
 	return answer, err
 }
 
-// Replay returns the answer that was remembered under a claim, or nil if there is none.
-func Replay[Answer any](tx *Tx, claim *Claim) (*Answer, error) {
+// Recall returns the answer that was remembered under a claim, or nil if there is none.
+func Recall[Answer any](tx *Tx, claim *Claim) (*Answer, error) {
 	if claim == nil {
 		return nil, nil
 	}

@@ -36,7 +36,7 @@ func TestAnIdempotencyKeyOutlivesItsEventsDataAndTheEvent(t *testing.T) {
 			expect.Equal(t, f.counts("events WHERE claim IS NOT NULL", "idempotent_answers"), wantRows)
 		}
 		replays(2, 0)
-		_, err := Read(t.Context(), f.Store, func(tx *Tx) (*hook.Org, error) { return Replay[hook.Org](tx, &Claim{Fingerprint: [32]byte{2}}) })
+		_, err := Read(t.Context(), f.Store, func(tx *Tx) (*hook.Org, error) { return Recall[hook.Org](tx, &Claim{Fingerprint: [32]byte{2}}) })
 		expect.Equal(t, hook.CodeOf(err), hook.CodeIdempotencyReused)
 
 		expect.NoError(t, f.Update(t.Context(), orgID, func(tx *Tx) error { return tx.Erase(orgID, first[0].ID) }))

@@ -7,7 +7,7 @@ import (
 )
 
 var apiKeys = newTable("api_keys", func(k *hook.Key) []column {
-	return []column{
+	return append([]column{
 		{key, "id", &k.ID},
 		{fixed, "org_id", &k.OrgID},
 		{mutable, "name", &k.Name},
@@ -17,7 +17,7 @@ var apiKeys = newTable("api_keys", func(k *hook.Key) []column {
 		{fixed, "digest", (*digestColumn)(&k.Digest)},
 		{fixed, "created_at", asTime(&k.CreatedAt)},
 		{mutable, "revoked_at", asTime(&k.RevokedAt)},
-	}
+	}, actorColumns(&k.CreatedBy)...)
 })
 
 // KeyWithDigest returns a key even if it is revoked. Revoked keys are kept so

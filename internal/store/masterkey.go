@@ -1,9 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
+	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/seal"
 )
 
@@ -40,7 +42,7 @@ func (tx *Tx) HasMasterKey() (bool, error) {
 
 // RotateMasterKey seals everything again under next, in one transaction, and returns
 // how many webhooks it sealed. No server may be running, and the store must then be closed.
-func (s *Store) RotateMasterKey(ctx context.Context, next *seal.Key) (count int, err error) {
+func (s *Store) RotateMasterKey(ctx context.Context, next *seal.Key, entry hook.AuditEntry) (count int, err error) {
 	err = s.Update(ctx, NoOrg, func(tx *Tx) error {
 		if s.IsShared() {
 			if err := tx.checkNoNodes(); err != nil {
@@ -60,7 +62,20 @@ func (s *Store) RotateMasterKey(ctx context.Context, next *seal.Key) (count int,
 		if err != nil {
 			return err
 		}
-		return tx.tieTo(next)
+		_, err = rewrite(tx, auditEntries, "id", int64(0), func(a *auditRow) (int64, error) {
+			if !a.isSealed() {
+				return a.ID, nil
+			}
+			return a.ID, reseal(&a.changes, a.place())
+		})
+		if err != nil {
+			return err
+		}
+		_, err = rewrite(tx, snapshots, "id", int64(0), func(s *snapshotRow) (int64, error) { return s.id, reseal(&s.sealed, s.place()) })
+		if err != nil {
+			return err
+		}
+		return cmp.Or(tx.Audit(entry), tx.tieTo(next))
 	})
 	return count, err
 }

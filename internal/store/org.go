@@ -198,11 +198,14 @@ func (tx *Tx) DeleteOrg(id int64) error {
 		"DELETE FROM sessions WHERE org_id = $1",
 		"DELETE FROM rollups WHERE org_id = $1",
 		"DELETE FROM notices WHERE org_id = $1",
+		"DELETE FROM holds WHERE org_id = $1",
+		"DELETE FROM jobs WHERE org_id = $1 AND ended_at = 0",
 		"INSERT INTO purges VALUES ($1, 0)",
 	} {
 		if err := tx.exec(statement, id); err != nil {
 			return err
 		}
 	}
+	tx.commit.HoldsChanged = true
 	return tx.touchAccess()
 }

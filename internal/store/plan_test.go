@@ -42,15 +42,16 @@ func TestNoQueryOfAQueueWalksItsLog(t *testing.T) {
 			_, sinceErr := tx.ExhaustedSinceSuccess(webhook)
 			_, periodErr := tx.Recoverable(webhook, hook.Period{})
 			_, recoverErr := tx.Recover(webhook, []int64{1})
-			_, statusErr := tx.Deliveries(webhook, DeliveryFilter{Status: hook.Exhausted}, 0, 1)
-			_, eventErr := tx.Deliveries(webhook, DeliveryFilter{EventID: "id"}, 0, 1)
+			_, statusErr := tx.Log(&LogQuery{OrgID: webhook.OrgID, Status: hook.Exhausted, Limit: 1})
+			_, eventErr := tx.Log(&LogQuery{OrgID: webhook.OrgID, Events: hook.EventFilter{Patterns: hook.Patterns{"wanted"}}, Limit: 1})
 			_, feedErr := tx.Feed(FeedQuery{OrgID: webhook.OrgID, Patterns: hook.Patterns{"wanted", "a.*"}, Limit: 1})
 			_, allErr := tx.Feed(FeedQuery{OrgID: webhook.OrgID, Cursor: hook.AtOnce, Horizon: hook.AtOnce.Add(time.Hour), Limit: 1})
-			_, logErr := tx.Deliveries(webhook, DeliveryFilter{}, 0, 1)
+			_, logErr := tx.Log(&LogQuery{OrgID: webhook.OrgID, WebhookRef: webhook.Ref, Limit: 1})
 			_, _, missedErr := tx.Missed(webhook, hook.Period{})
 			_, blockerErr := tx.Blocker(webhook)
+			investigate(t, tx, webhook)
 			_, healthErr := tx.Health()
-			_, claimErr := Replay[hook.Org](tx, &Claim{})
+			_, claimErr := Recall[hook.Org](tx, &Claim{})
 			_, receiversErr := tx.Receivers(&hook.Event{})
 			return errors.Join(sinceErr, periodErr, recoverErr, statusErr, eventErr, feedErr, allErr, claimErr, receiversErr, logErr, missedErr, blockerErr, healthErr, tx.CancelPending(&webhook.Queue))
 		})
@@ -77,6 +78,28 @@ func TestNoQueryOfAQueueWalksItsLog(t *testing.T) {
 	}
 }
 
+// investigate runs each kind of search and of job.
+func investigate(t *testing.T, tx *Tx, webhook *hook.Webhook) {
+	for _, filter := range []hook.EventFilter{{ID: "id"}, {Object: hook.Object{Type: "o", ID: "1"}}, {Object: hook.Object{Type: "o"}}} {
+		_, err := tx.Search(&EventSearch{OrgID: webhook.OrgID, EventFilter: filter, Limit: 1})
+		expect.NoError(t, err)
+	}
+	for _, query := range []AuditQuery{{}, {OrgID: 1}, {OrgID: 1, TargetID: "id"}, {TargetID: "id", Action: "a"}} {
+		_, err := tx.AuditLog(query)
+		expect.NoError(t, err)
+	}
+	for _, action := range []hook.JobAction{hook.CancelJob, hook.ReplayJob, hook.EraseJob} {
+		job := &hook.Job{OrgID: webhook.OrgID, Action: action}
+		_, _, countErr := tx.CountJob(job, hook.JobPosition{})
+		_, err := tx.PlanJob(job, hook.JobPosition{})
+		expect.NoError(t, errors.Join(countErr, err))
+	}
+	_, cancelErr := tx.Cancel(&webhook.Queue, []int64{webhook.Ref + 3})
+	_, _, skipsErr := tx.Skips(&hook.Event{OrgID: webhook.OrgID})
+	_, err := tx.Debts(DebtQuery{Limit: 1})
+	expect.NoError(t, errors.Join(cancelErr, skipsErr, err))
+}
+
 func TestAQueryThatWalksALogIsNoticed(t *testing.T) {
 	f := open(t, testdb.SQLite(t))
 	for _, statement := range []string{
@@ -94,7 +117,7 @@ func TestAQueryThatWalksALogIsNoticed(t *testing.T) {
 }
 
 var (
-	walk = regexp.MustCompile(`SCAN (deliveries|head|events|attempts|deferred_(feed|types|log))\b|(deliveries|head) USING INTEGER PRIMARY KEY \(rowid<`)
+	wholeTable = regexp.MustCompile(`SCAN (deliveries|head|events|attempts|deferred_(feed|types|objects|log)|audit)\b|(deliveries|head) USING INTEGER PRIMARY KEY \(rowid<`)
 	// A range of ids is fine only where it is the rows past a mark, and an index only where its order is the query's.
 	openRange   = regexp.MustCompile(`(deliveries|head) USING INTEGER PRIMARY KEY \(rowid>`)
 	sortedIndex = regexp.MustCompile(`SEARCH deferred_\w+ .*\nUSE TEMP B-TREE`)
@@ -115,7 +138,7 @@ func (f fixture) walkIn(statement string) string {
 	if !strings.Contains(plan, "deferred_marks") && openRange.MatchString(plan) {
 		return openRange.FindString(plan)
 	}
-	return cmp.Or(walk.FindString(plan), sortedIndex.FindString(plan))
+	return cmp.Or(wholeTable.FindString(plan), sortedIndex.FindString(plan))
 }
 
 func TestTheFeedOfARareTypeReadsNoOtherEvent(t *testing.T) {

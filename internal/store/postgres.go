@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// postgresConnections are four for the writers, four for reads of each kind, three for other writes, and one for upkeep.
+	// postgresConnections are four for the writers, four for reads of each kind, two for other writes, one for parking, and one for upkeep.
 	postgresConnections = 16
 	// A writer spends most of a commit waiting on round trips, which another can use. More than two only shrink
 	// the groups, but there are two more for the orgs that flood.
@@ -137,6 +137,8 @@ func (d *postgresDatabase) begin(ctx context.Context, mode txMode) (session, err
 	s := &postgresSession{ctx: ctx, conn: conn, database: d}
 	if mode == reading {
 		s.unsent.Queue("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+		// The server ends a slow read first. Given up from this side, it would cost the connection and look like an outage.
+		s.unsent.Queue("SET LOCAL statement_timeout = 2500")
 	} else {
 		s.unsent.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -19,9 +18,9 @@ type Publication struct {
 	Claim      *Claim
 	// Batch has errors name the event at fault, as events[i].
 	Batch bool
-	// Route picks, of the subscriptions to a new event's type, those that the event is owed to, or refuses the
-	// publication. It runs under the org's lock while other orgs wait, so it must be quick. Nil picks them all.
-	Route func(index int, current *Subscriptions) ([]*Subscription, error)
+	// Route gives the verdict of each subscription to a new event's type, or refuses the publication.
+	// It runs under the org's lock while other orgs wait, so it must be quick. Nil passes them all.
+	Route func(index int, current *Subscriptions) ([]Route, error)
 }
 
 type publishing struct {
@@ -100,7 +99,7 @@ func (g *group) readPrecedents() (err error) {
 // accepted is a new event with the subscriptions that it is owed to.
 type accepted struct {
 	*eventRow
-	owedTo []*Subscription
+	owedTo []Route
 }
 
 func (g *group) publish() error {
@@ -150,8 +149,8 @@ func (g *group) admit(p *publishing) (fresh []accepted, err error) {
 }
 
 // route checks a publication, and returns for each new event the subscriptions that get a delivery.
-func (g *group) route(p *publishing) (owedTo [][]*Subscription, err error) {
-	owedTo, owed := make([][]*Subscription, len(p.events)), 0
+func (g *group) route(p *publishing) (owedTo [][]Route, err error) {
+	owedTo, owed := make([][]Route, len(p.events)), 0
 	earlier := map[eventKey]*eventRow{}
 	for i := range p.events {
 		event := &p.events[i]
@@ -168,11 +167,13 @@ func (g *group) route(p *publishing) (owedTo [][]*Subscription, err error) {
 			earlier[keyOf(event)] = event
 		}
 		if current := g.subscriptions[event.OrgID]; p.Route == nil {
-			owedTo[i] = current.To(event.Type)
+			for _, subscription := range current.To(event.Type) {
+				owedTo[i] = append(owedTo[i], Route{Subscription: subscription})
+			}
 		} else if owedTo[i], err = p.Route(i, current); err != nil {
 			return nil, p.refuse(i, err)
 		}
-		owedTo[i] = slices.DeleteFunc(slices.Clone(owedTo[i]), func(s *Subscription) bool { return g.queues[s.webhookRef].Status == hook.Disabled })
+		owedTo[i], event.routing = g.sortOut(owedTo[i])
 		owed += len(owedTo[i])
 	}
 	if owed > hook.MaxBatchDeliveries {
@@ -205,6 +206,7 @@ func (g *group) insert(fresh []accepted) error {
 		for _, subscription := range event.owedTo {
 			queue := g.queues[subscription.webhookRef]
 			delivery := queue.Append(g.ids[len(owed)], &sent, subscription.ordering, g.tx.now)
+			delivery.Unfiltered = subscription.Verdict == Unfiltered
 			queue.fresh = append(queue.fresh, Task{Delivery: delivery, Event: &sent})
 			owed = append(owed, &delivery)
 			g.lanes.add(&delivery)

@@ -45,7 +45,8 @@ func (tx *Tx) purgeWebhook(ref int64) (left bool, _ error) {
 	if err != nil {
 		return false, err
 	}
-	return len(ids) == sweepSize, tx.deleteAttempts(ids)
+	left, err = tx.deleteSome("snapshots", "webhook_ref = $1", ref)
+	return left || len(ids) == sweepSize, cmp.Or(err, tx.deleteAttempts(ids))
 }
 
 func (tx *Tx) purgeOrg(id int64) (left bool, _ error) {
@@ -63,5 +64,7 @@ func (tx *Tx) purgeOrg(id int64) (left bool, _ error) {
 		})
 	err = cmp.Or(err, tx.deleteEvents(refs),
 		tx.query("DELETE FROM idempotent_answers WHERE digest IN (SELECT digest FROM idempotent_answers WHERE org_id = $1 LIMIT $2) RETURNING org_id", args{id, sweepSize}, onto(&answered)))
-	return room <= 0 || len(refs) == sweepSize || len(answered) == sweepSize, err
+	entriesLeft, entriesErr := tx.deleteSome("audit", "org_id = $1", id)
+	jobsLeft, jobsErr := tx.deleteSome("jobs", "org_id = $1", id)
+	return room <= 0 || len(refs) == sweepSize || len(answered) == sweepSize || entriesLeft || jobsLeft, cmp.Or(err, entriesErr, jobsErr)
 }

@@ -24,6 +24,7 @@ var queues = newTable("queues", func(q *hook.Queue) []column {
 		{mutable, "failing_since", asTime(&q.FailingSince)},
 		{mutable, "last_error", &q.LastError},
 		{mutable, "alerted", &q.Alerted},
+		{mutable, "snapshot_id", &q.SnapshotID},
 	}...)
 })
 
@@ -42,6 +43,7 @@ func trafficColumns(q *hook.Queue) []column {
 		{mutable, "successes", &traffic.Tally.Successes},
 		{mutable, "failures_in_hour", &traffic.Tally.Failures},
 		{mutable, "took_ns", &traffic.Tally.Took},
+		{mutable, "durations", (*histogramColumn)(&traffic.Tally.Durations)},
 	}
 }
 
@@ -56,7 +58,7 @@ func (tx *Tx) saveQueue(queue *hook.Queue) error {
 // DueQueues returns the queues that may have something to send by a time.
 func (s *Store) DueQueues(ctx context.Context, by time.Time) ([]QueueChange, error) {
 	return Read(ctx, s, func(tx *Tx) (due []QueueChange, err error) {
-		err = tx.query("SELECT webhook_ref, org_id, revision, last_sequence, due_at FROM queues WHERE due_at > 0 AND due_at <= $1 AND pending + redeliveries > 0 ORDER BY due_at",
+		err = tx.query("SELECT webhook_ref, org_id, revision, last_sequence, due_at FROM queues WHERE due_at > 0 AND due_at <= $1 AND pending + redeliveries > 0 AND NOT "+isHeld("queues.org_id")+" ORDER BY due_at",
 			args{micros(by)}, func(rows cursor) error {
 				var queue QueueChange
 				err := rows.Scan(&queue.WebhookRef, &queue.OrgID, &queue.Revision, &queue.LastSequence, asTime(&queue.DueAt))
@@ -101,7 +103,7 @@ func (s *Store) Revision(ctx context.Context, webhookRef int64) (int64, error) {
 // Park sets a queue's due time to the next moment that it can send, so that
 // nothing looks at it until then. It goes only by what is stored, and so is safe at any time.
 func (s *Store) Park(ctx context.Context, orgID, webhookRef int64) error {
-	return s.Update(ctx, orgID, func(tx *Tx) error {
+	return s.updateIn(ctx, s.shares.parking, orgID, func(tx *Tx) error { // so that a runner never waits behind the API's changes
 		webhook, err := tx.webhookAt(webhookRef)
 		if err != nil {
 			return err

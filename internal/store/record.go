@@ -13,6 +13,8 @@ type Report struct {
 	Delivery hook.Delivery
 	Revision int64
 	Outcome  hook.Outcome
+	// Snapshot is the one that the attempt names, if any.
+	Snapshot *Snapshot
 	// Fence is zero outside a cluster.
 	Fence Fence
 	// Again is set when an earlier try at storing it failed, and so may have gone through.
@@ -69,6 +71,9 @@ func (g *group) record() error {
 					return err
 				}
 			}
+			if err := g.keepSnapshot(queue.Queue, r.Snapshot); err != nil {
+				return err
+			}
 			if closed := queue.Tally.Count(&r.Outcome.Attempt); !closed.Hour.IsZero() {
 				g.closed = append(g.closed, closedTally{closed, queue.Queue})
 			}
@@ -94,10 +99,8 @@ func (g *group) current(r *recording, queue *openQueue) error {
 	}
 	r.recorded.Delivery = *stored
 	erased, err := g.tx.isErased(stored.EventRef)
-	if attempt := &r.Outcome.Attempt; erased {
-		if attempt.ResponseBody = nil; attempt.StatusCode != 0 {
-			attempt.Error = "" // where a redirect leads
-		}
+	if erased {
+		r.Outcome.Attempt.ForgetContent()
 	}
 	return err
 }

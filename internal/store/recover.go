@@ -6,10 +6,13 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Recoverable finds the exhausted and cancelled deliveries of the events accepted in a period, up to [hook.MaxRecovered] of them, oldest first.
+// isRecoverable leaves out what someone cancelled.
+const isRecoverable = "status IN ('exhausted', 'cancelled') AND NOT dismissed"
+
+// Recoverable finds the exhausted and abandoned deliveries of the events accepted in a period, up to [hook.MaxRecovered] of them, oldest first.
 func (tx *Tx) Recoverable(webhook *hook.Webhook, period hook.Period) ([]int64, error) {
 	positions := spanOf(period)
-	return tx.recoverable(webhook, "status IN ('exhausted', 'cancelled') AND accepted_at > $3 AND accepted_at < $4", positions.after, positions.before)
+	return tx.recoverable(webhook, isRecoverable+" AND accepted_at > $3 AND accepted_at < $4", positions.after, positions.before)
 }
 
 // ExhaustedSinceSuccess finds the deliveries exhausted since the webhook last succeeded.
@@ -24,13 +27,22 @@ func (tx *Tx) recoverable(webhook *hook.Webhook, condition string, input ...any)
 	return ids, err
 }
 
-// Recover puts back those of some deliveries that are still exhausted or cancelled.
+// Recover puts back those of some deliveries that are still recoverable.
 func (tx *Tx) Recover(webhook *hook.Webhook, ids []int64) (int, error) {
+	return tx.putBack(webhook, isRecoverable, each(ids, webhook.Ref))
+}
+
+// Replay puts back those of some deliveries that had ended by a time, in whatever way, and have not changed since.
+func (tx *Tx) Replay(webhook *hook.Webhook, ids []int64, endedBy time.Time) (int, error) {
+	return tx.putBack(webhook, "status <> 'pending' AND changed_at <= $3", each(ids, webhook.Ref, micros(endedBy)))
+}
+
+func (tx *Tx) putBack(webhook *hook.Webhook, condition string, inputs []args) (int, error) {
 	var recovered []*hook.Delivery
 	lanes := laneSet{}
 	err := tx.queryEach("SELECT "+deliveries.list+`, object_type, object_id FROM deliveries JOIN events ON events.ref = event_ref
-		WHERE deliveries.id = $1 AND webhook_ref = $2 AND NOT erased AND status IN ('exhausted', 'cancelled')`,
-		each(ids, webhook.Ref), func(rows cursor) error {
+		WHERE deliveries.id = $1 AND webhook_ref = $2 AND NOT erased AND `+condition,
+		inputs, func(rows cursor) error {
 			delivery, object := new(hook.Delivery), new(hook.Object)
 			err := rows.Scan(append(deliveries.fields(delivery), &object.Type, &object.ID)...)
 			webhook.Queue.Redeliveries -= delivery.Redeliveries
@@ -109,8 +121,18 @@ func (tx *Tx) Missed(webhook *hook.Webhook, period hook.Period) (eventRefs []int
 	return eventRefs, rest, err
 }
 
+// Owed is an event that a webhook should get.
+type Owed struct {
+	EventRef int64
+	Verdict  Verdict
+}
+
 // Enqueue adds a delivery at the webhook's tail for each of the events that has none there.
-func (tx *Tx) Enqueue(webhook *hook.Webhook, eventRefs []int64) (int, error) {
+func (tx *Tx) Enqueue(webhook *hook.Webhook, wanted []Owed) (int, error) {
+	eventRefs, verdicts := make([]int64, len(wanted)), map[int64]Verdict{}
+	for i, event := range wanted {
+		eventRefs[i], verdicts[event.EventRef] = event.EventRef, event.Verdict
+	}
 	var owed []*hook.Event
 	err := tx.bulk(bulk{
 		sqlite: `SELECT ref, object_type, object_id FROM events
@@ -132,6 +154,7 @@ func (tx *Tx) Enqueue(webhook *hook.Webhook, eventRefs []int64) (int, error) {
 	added, lanes := make([]*hook.Delivery, len(owed)), laneSet{}
 	for i, event := range owed {
 		added[i] = new(webhook.Queue.Append(ids[i], event, webhook.Ordering, tx.now))
+		added[i].Unfiltered = verdicts[event.Ref] == Unfiltered
 		lanes.add(added[i])
 	}
 	if err := deliveries.insert(tx, added...); err != nil {

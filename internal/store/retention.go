@@ -147,3 +147,25 @@ func (tx *Tx) CancelPending(queue *hook.Queue) error {
 	return cmp.Or(deliveries.update(tx, cancelled...),
 		tx.exec("UPDATE deliveries SET redeliveries = 0 WHERE webhook_ref = $1 AND redeliveries > 0", queue.WebhookRef), tx.saveQueue(queue))
 }
+
+// deleteSome deletes one batch of the rows that a condition on $1 selects, in a table with an id, and reports whether more may be left.
+func (tx *Tx) deleteSome(table, condition string, value int64) (more bool, err error) {
+	var ids []int64
+	err = tx.query("DELETE FROM "+table+" WHERE "+condition+" AND id IN (SELECT id FROM "+table+" WHERE "+condition+" LIMIT $2) RETURNING id", args{value, sweepSize}, onto(&ids))
+	return len(ids) == sweepSize, err
+}
+
+// forget is deleteSome for what is older than horizon. It looks first, so that an idle server writes nothing.
+func (s *Store) forget(ctx context.Context, table, isOlder string, horizon time.Time) (more bool, err error) {
+	err = s.View(ctx, func(tx *Tx) error {
+		return tx.query("SELECT EXISTS (SELECT 1 FROM "+table+" WHERE "+isOlder+")", args{micros(horizon)}, into(&more))
+	})
+	if err != nil || !more {
+		return false, err
+	}
+	err = s.sweep(ctx, func(tx *Tx) (err error) {
+		more, err = tx.deleteSome(table, isOlder, micros(horizon))
+		return err
+	})
+	return more, err
+}

@@ -14,7 +14,11 @@ type Session struct {
 	// PortalOrgID is the one org that a portal link, and its session, is for.
 	PortalOrgID      int64
 	ReadOnly, IsLink bool
-	ExpiresAt        time.Time
+	// User, Lifetime and BarredFromKeys are as a portal link was made with. The first two may be zero.
+	User           string
+	Lifetime       time.Duration
+	BarredFromKeys bool
+	ExpiresAt      time.Time
 }
 
 var sessions = newTable("sessions", func(s *Session) []column {
@@ -24,6 +28,9 @@ var sessions = newTable("sessions", func(s *Session) []column {
 		{fixed, "org_id", &s.PortalOrgID},
 		{fixed, "read_only", &s.ReadOnly},
 		{fixed, "is_link", &s.IsLink},
+		{fixed, "user_name", &s.User},
+		{fixed, "lifetime_ns", &s.Lifetime},
+		{fixed, "barred_from_keys", &s.BarredFromKeys},
 		{fixed, "expires_at", asTime(&s.ExpiresAt)},
 	}
 })

@@ -20,7 +20,7 @@ const (
 
 // shares hands the connections out. Requests and Arauto's own work have separate ones, so that sending never waits behind the API.
 type shares struct {
-	requestReads, ownReads, writes *fair.Pool
+	requestReads, ownReads, writes, parking *fair.Pool
 	// answers is the memory of requests that have read much, which they keep until they have answered.
 	answers *fair.Pool
 }
@@ -28,7 +28,7 @@ type shares struct {
 func newShares(requestReads, ownReads, writes int) shares {
 	const largest = answerFactor * hook.MaxPageBytes
 	return shares{
-		requestReads: fair.OneEach(requestReads), ownReads: fair.OneEach(ownReads), writes: fair.OneEach(writes),
+		requestReads: fair.OneEach(requestReads), ownReads: fair.OneEach(ownReads), writes: fair.OneEach(writes), parking: fair.OneEach(1),
 		answers: fair.NewPool(fair.Limits{Capacity: answerMemory, Restraint: 1, Most: largest, Minimum: answerFactor * smallReadBytes}),
 	}
 }
@@ -43,7 +43,7 @@ func (s *Store) View(ctx context.Context, read func(*Tx) error) error {
 		return s.transact(ctx, reading, read)
 	case !account.IsRequest:
 		return s.transactIn(ctx, s.shares.ownReads, account.OrgID, reading, read)
-	case account.Keeps(s.shares.answers):
+	case account.Kept(s.shares.answers) >= answerFactor*hook.MaxPageBytes:
 		return s.transactIn(ctx, s.shares.requestReads, account.OrgID, reading, read)
 	}
 
@@ -64,6 +64,7 @@ func (s *Store) View(ctx context.Context, read func(*Tx) error) error {
 		account.Keep(grant)
 		return err
 	}
+	account.GiveBack(s.shares.answers) // or it would wait for itself
 	if grant, err = acquire(ctx, s.shares.answers, account.OrgID, answerFactor*hook.MaxPageBytes); err != nil {
 		return err
 	}

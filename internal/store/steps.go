@@ -11,8 +11,8 @@ var steps = []step{
 
 	// Format 2.
 	{about: "adding columns", run: scripts("00002_columns.sql")},
-	{about: "indexing idempotency keys, which on PostgreSQL waits for any backup to end", run: indexClaims},
-	{about: "shutting out format 1", run: scripts("00004_format2.sql", "00004_format2.postgres.sql", "00004_format2.sqlite.sql"), breaking: true},
+	{about: "indexing events, which on PostgreSQL waits for any backup to end", run: indexEvents},
+	{about: "shutting out format 1", run: scripts("00004_format2.sql", "00004_records.sql", "00004_format2.postgres.sql", "00004_format2.sqlite.sql"), breaking: true},
 	{about: "filling the new indexes", run: fillDeferredIndexes, background: true},
 	{about: "dropping the old indexes", run: scripts("00006_deferred.sqlite.sql"), background: true},
 }
@@ -73,18 +73,20 @@ func scripts(names ...string) func(*Tx) (float64, error) {
 	}
 }
 
-// indexClaims reads every event. PostgreSQL can do that while other nodes write, but only outside a transaction.
-func indexClaims(tx *Tx) (float64, error) {
-	const index = "events_by_claim ON events (substr(claim, 1, 8)) WHERE claim IS NOT NULL"
+// indexEvents reads every event. PostgreSQL can do that while other nodes write, but only outside a transaction.
+func indexEvents(tx *Tx) (float64, error) {
+	const byClaim = "events_by_claim ON events (substr(claim, 1, 8)) WHERE claim IS NOT NULL"
+	// The id leads, for the operator's search across orgs. SQLite has a table in its place.
+	const byObject = "events_by_object ON events (object_id, org_id, accepted_at) WHERE object_id <> ''"
 	session, isPostgres := tx.session.(*postgresSession)
 	if !isPostgres {
-		return 1, tx.script("CREATE INDEX " + index)
+		return 1, tx.script("CREATE INDEX " + byClaim)
 	}
 	var isEmpty bool
 	if err := tx.query("SELECT pg_relation_size('events') = 0", nil, into(&isEmpty)); err != nil {
 		return 0, err
 	} else if isEmpty {
-		return 1, tx.script(postgresStepSettings + "DROP INDEX IF EXISTS events_by_claim; CREATE INDEX " + index)
+		return 1, tx.script(postgresStepSettings + "DROP INDEX IF EXISTS events_by_claim, events_by_object; CREATE INDEX " + byClaim + "; CREATE INDEX " + byObject)
 	}
 	// This also ends the snapshot of the last query, which the build would otherwise wait for.
 	if err := tx.script(postgresStepSettings); err != nil {
@@ -97,7 +99,10 @@ func indexClaims(tx *Tx) (float64, error) {
 	own := conn.Hijack() // so that its settings go with it
 	defer func() { _ = own.Close(tx.ctx) }()
 	// A build that was cut short leaves an index that is not valid.
-	statements := []string{"DROP INDEX CONCURRENTLY IF EXISTS events_by_claim", "CREATE INDEX CONCURRENTLY " + index}
+	statements := []string{
+		"DROP INDEX CONCURRENTLY IF EXISTS events_by_claim", "CREATE INDEX CONCURRENTLY " + byClaim,
+		"DROP INDEX CONCURRENTLY IF EXISTS events_by_object", "CREATE INDEX CONCURRENTLY " + byObject,
+	}
 	if session.database.direct {
 		statements = append([]string{"SET statement_timeout = 0; SET lock_timeout = 0"}, statements...)
 	}

@@ -53,7 +53,7 @@ func Open(ctx context.Context, options Options) (_ *Store, err error) {
 		store.shares = newShares(3, min(3, max(1, runtime.GOMAXPROCS(0)/2)), 1) // a read takes a processor, and a fan-out starts hundreds at once
 		store.database, err = openSQLite(ctx, options.Path)
 	} else {
-		writers, store.shares = postgresWriters, newShares(4, min(4, runtime.GOMAXPROCS(0)), 3)
+		writers, store.shares = postgresWriters, newShares(4, min(4, runtime.GOMAXPROCS(0)), 2)
 		store.notifier = &notifier{node: rand.Text(), committed: make(chan struct{}, 1)}
 		store.database, err = openPostgres(ctx, options.PostgresURL, store.notifier.node)
 	}
@@ -93,7 +93,11 @@ func Read[Result any](ctx context.Context, s *Store, read func(*Tx) (Result, err
 
 // Update runs write in a transaction that holds the org's lock.
 func (s *Store) Update(ctx context.Context, orgID int64, write func(*Tx) error) error {
-	return s.transactIn(ctx, s.shares.writes, cmp.Or(orgID, fair.AccountOf(ctx).OrgID), writing, func(tx *Tx) error {
+	return s.updateIn(ctx, s.shares.writes, orgID, write)
+}
+
+func (s *Store) updateIn(ctx context.Context, pool *fair.Pool, orgID int64, write func(*Tx) error) error {
+	return s.transactIn(ctx, pool, cmp.Or(orgID, fair.AccountOf(ctx).OrgID), writing, func(tx *Tx) error {
 		counters, err := tx.lockOrgs([]int64{orgID})
 		if err != nil {
 			return err
@@ -124,7 +128,7 @@ func (s *Store) transact(ctx context.Context, mode txMode, work func(*Tx) error)
 	for i := range tx.commit.Queues {
 		tx.commit.Queues[i].AsOf = began
 	}
-	if len(tx.commit.PublishedIn)+len(tx.commit.Queues) > 0 {
+	if len(tx.commit.PublishedIn)+len(tx.commit.Queues) > 0 || tx.commit.HoldsChanged || tx.commit.JobStarted {
 		s.tell(&tx.commit)
 		s.notifier.notify()
 	}

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"fmt"
+
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -11,6 +13,11 @@ type Subscription struct {
 	WebhookID string
 	Patterns  hook.Patterns
 	Filter    string
+
+	// Key is "" if the committer can tell by itself whether an event is owed. Otherwise the publisher must, and two subscriptions with one Key get one verdict.
+	Key string
+	// IsLong says that its patterns are too many to match in the committer, which therefore does not read them.
+	IsLong bool
 
 	webhookRef int64
 	ordering   hook.Ordering
@@ -24,7 +31,7 @@ type Subscriptions struct {
 	byType   map[string][]*Subscription
 }
 
-// To returns the subscriptions whose patterns match a type. The result must not be changed.
+// To returns the subscriptions whose patterns match a type, and all that are long. The result must not be changed.
 func (s *Subscriptions) To(eventType string) []*Subscription {
 	const maxRemembered = 256
 	if s == nil {
@@ -35,7 +42,7 @@ func (s *Subscriptions) To(eventType string) []*Subscription {
 		return matches
 	}
 	for _, candidate := range s.All {
-		if candidate.Patterns.Match(eventType) {
+		if candidate.IsLong || candidate.Patterns.Match(eventType) {
 			matches = append(matches, candidate)
 		}
 	}
@@ -48,14 +55,32 @@ func (s *Subscriptions) To(eventType string) []*Subscription {
 
 // Subscriptions returns those of some orgs, by org.
 func (tx *Tx) Subscriptions(orgIDs []int64) (map[int64]*Subscriptions, error) {
+	return tx.subscriptions(orgIDs, "patterns")
+}
+
+const hasLongPatterns = "octet_length(patterns) > 96"
+
+// shortSubscriptions leaves out the patterns of those that are long.
+func (tx *Tx) shortSubscriptions(orgIDs []int64) (map[int64]*Subscriptions, error) {
+	return tx.subscriptions(orgIDs, "CASE WHEN NOT "+hasLongPatterns+" THEN patterns END")
+}
+
+func (tx *Tx) subscriptions(orgIDs []int64, patterns string) (map[int64]*Subscriptions, error) {
+	selectSubscriptions := `
+		SELECT org_counters.org_id, webhooks_revision, COALESCE(ref, 0), COALESCE(id, ''), COALESCE(ordering, ''), COALESCE(` + patterns + `, ''), COALESCE(filter, ''),
+			COALESCE(` + hasLongPatterns + `, FALSE), COALESCE(updated_at, 0)
+		FROM org_counters LEFT JOIN webhooks ON webhooks.org_id = org_counters.org_id `
 	byOrg := make(map[int64]*Subscriptions, len(orgIDs))
 	return byOrg, tx.bulk(bulk{
 		sqlite:   selectSubscriptions + "WHERE org_counters.org_id = ? ORDER BY ref",
 		postgres: selectSubscriptions + "WHERE org_counters.org_id = ANY($1) ORDER BY ref",
 	}, each(distinct(orgIDs)), func(rows cursor) error {
-		var orgID, revision int64
+		var orgID, revision, updatedAt int64
 		found := new(Subscription)
-		err := rows.Scan(&orgID, &revision, &found.webhookRef, &found.WebhookID, &found.ordering, asLines(&found.Patterns), &found.Filter)
+		err := rows.Scan(&orgID, &revision, &found.webhookRef, &found.WebhookID, &found.ordering, asLines(&found.Patterns), &found.Filter, &found.IsLong, &updatedAt)
+		if found.Key = found.Filter; found.IsLong {
+			found.Key = fmt.Sprintf("\x00%d %d", found.webhookRef, updatedAt) // as no filter starts
+		}
 		if byOrg[orgID] == nil {
 			byOrg[orgID] = &Subscriptions{Revision: revision, byType: map[string][]*Subscription{}}
 		}
@@ -65,10 +90,6 @@ func (tx *Tx) Subscriptions(orgIDs []int64) (map[int64]*Subscriptions, error) {
 		return err
 	})
 }
-
-const selectSubscriptions = `
-	SELECT org_counters.org_id, webhooks_revision, COALESCE(ref, 0), COALESCE(id, ''), COALESCE(ordering, ''), COALESCE(patterns, ''), COALESCE(filter, '')
-	FROM org_counters LEFT JOIN webhooks ON webhooks.org_id = org_counters.org_id `
 
 // subscriptionCache saves reading an org's webhooks for each publish. An entry
 // is stale once the org's revision has moved, which is checked under the org's lock.

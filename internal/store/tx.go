@@ -3,6 +3,8 @@ package store
 import (
 	"cmp"
 	"context"
+	"database/sql/driver"
+	"encoding/json"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/seal"
@@ -181,13 +183,11 @@ func scanAll(rows cursor, scan scanner) error {
 	return rows.Err()
 }
 
-// Page is one stretch of a list.
-type Page[Item any] struct {
-	Items   []*Item
-	HasMore bool
-}
-
-// pageOf takes the result of a query for one more than limit.
-func pageOf[Item any](items []*Item, limit int) Page[Item] {
-	return Page[Item]{Items: items[:min(limit, len(items))], HasMore: len(items) > limit}
+// among returns a condition that a column is one of some numbers, and the value to give as its parameter.
+func (tx *Tx) among(column, parameter string, numbers []int64) (string, driver.Value) {
+	if tx.isPostgres() {
+		return column + " = ANY(" + parameter + ")", numbers
+	}
+	list, _ := json.Marshal(numbers) // which cannot fail
+	return column + " IN (SELECT value FROM json_each(" + parameter + "))", string(list)
 }

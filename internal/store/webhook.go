@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
@@ -66,11 +67,7 @@ func (tx *Tx) openWebhook(row *webhookRow) (*hook.Webhook, error) {
 	return &row.Webhook, nil
 }
 
-var selectWebhooks = "SELECT " + webhooks.list + ", " + queues.list + `,
-	CASE WHEN queues.pending > 0 THEN (
-		SELECT accepted_at FROM events WHERE ref = (
-			SELECT event_ref FROM deliveries WHERE webhook_ref = webhooks.ref AND ` + pendingInOrder + ` LIMIT 1))
-	END,
+var selectWebhooks = "SELECT " + webhooks.list + ", " + queues.list + ", " + oldestPendingAt("webhooks.ref") + ", " + isHeld("webhooks.org_id") + ", " + isTroubled + `,
 	(SELECT allow_networks FROM orgs WHERE orgs.id = webhooks.org_id)
 	FROM webhooks JOIN queues ON queues.webhook_ref = webhooks.ref `
 
@@ -80,7 +77,7 @@ func (tx *Tx) findWebhooks(clauses string, input ...any) ([]*hook.Webhook, error
 		row := new(webhookRow)
 		stored = append(stored, row)
 		fields := append(webhooks.fields(row), queues.fields(&row.Queue)...)
-		return rows.Scan(append(fields, asTime(&row.OldestPendingAt), asLines(&row.AllowNetworks))...)
+		return rows.Scan(append(fields, asTime(&row.OldestPendingAt), &row.Held, &row.Troubled, asLines(&row.AllowNetworks))...)
 	})
 	found := make([]*hook.Webhook, len(stored))
 	for i := 0; err == nil && i < len(stored); i++ {
@@ -105,6 +102,8 @@ type WebhookFilter struct {
 	OrgID   int64
 	Status  hook.Status
 	Failing *bool
+	// Unhealthy selects those that are failing or degraded, stopped or not.
+	Unhealthy bool
 }
 
 // Webhooks lists webhooks, oldest first.
@@ -115,6 +114,9 @@ func (tx *Tx) Webhooks(filter WebhookFilter, afterRef int64, limit int) (Page[ho
 	}
 	if filter.Failing != nil {
 		clauses += map[bool]string{true: " AND queues.failing_since > 0", false: " AND queues.failing_since = 0"}[*filter.Failing]
+	}
+	if filter.Unhealthy {
+		clauses += " AND (queues.failing_since > 0 OR " + isTroubled + ")"
 	}
 	found, err := tx.findWebhooks(clauses+" ORDER BY webhooks.ref LIMIT $3", input...)
 	return pageOf(found, limit), err
@@ -156,7 +158,7 @@ func (tx *Tx) CreateWebhook(webhook *hook.Webhook) error {
 
 // SaveWebhook stores changes to a webhook and its queue.
 func (tx *Tx) SaveWebhook(webhook *hook.Webhook) error {
-	webhook.UpdatedAt = tx.now
+	webhook.UpdatedAt = hook.Latest(tx.now, webhook.UpdatedAt.Add(time.Microsecond)) // which tells its versions apart
 	row, err := tx.sealWebhook(webhook)
 	if err != nil {
 		return err

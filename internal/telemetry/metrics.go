@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -20,11 +21,11 @@ import (
 
 // Metrics are one node's.
 type Metrics struct {
-	outboxReadAt                       prometheus.Gauge
-	registry                           *prometheus.Registry
-	accepted, filterFailures, stalls   prometheus.Counter
-	attempts, refusals, requests, rows *prometheus.CounterVec
-	attemptDuration, deliveryLatency   prometheus.Histogram
+	outboxReadAt                                 prometheus.Gauge
+	registry                                     *prometheus.Registry
+	accepted, filterFailures, unfiltered, stalls prometheus.Counter
+	attempts, refusals, requests, rows, jobItems *prometheus.CounterVec
+	attemptDuration, deliveryLatency             prometheus.Histogram
 }
 
 // NewMetrics returns metrics in a registry of their own.
@@ -42,6 +43,8 @@ func NewMetrics() *Metrics {
 	}
 	m.accepted = factory.NewCounter(prometheus.CounterOpts{Name: "arauto_events_accepted_total", Help: "Events stored."})
 	m.filterFailures = factory.NewCounter(prometheus.CounterOpts{Name: "arauto_filter_failures_total", Help: "Times that a filter failed on an event, other than for a missing field."})
+	m.unfiltered = factory.NewCounter(prometheus.CounterOpts{Name: "arauto_filter_too_costly_total", Help: "Times that a filter let an event through because it cost too much."})
+	m.jobItems = counter("arauto_job_items_total", "Deliveries and events that jobs have acted on.", "action", "cancel", "replay", "erase")
 	m.stalls = factory.NewCounter(prometheus.CounterOpts{Name: "arauto_send_stalls_total", Help: "Requests not made for want of files, ports or memory on this node."})
 	m.attempts = counter("arauto_attempts_total", "Attempts at deliveries.", "outcome", "success", "http_error", "timeout", "connection", "blocked", "token")
 	m.refusals = counter("arauto_guard_refusals_total", "URLs and connections that the address guard refused.", "reason", "scheme", "loopback", "private", "link-local", "reserved")
@@ -77,6 +80,14 @@ func (m *Metrics) Attempted(attempt *hook.Attempt, event *hook.Event) {
 
 // FilterFailed counts a filter that gave no verdict on an event.
 func (m *Metrics) FilterFailed() { m.filterFailures.Inc() }
+
+// FilterTooCostly counts a filter that let an event through unjudged.
+func (m *Metrics) FilterTooCostly() { m.unfiltered.Inc() }
+
+// JobDid counts what a step of a job acted on.
+func (m *Metrics) JobDid(action hook.JobAction, count int64) {
+	m.jobItems.WithLabelValues(string(action)).Add(float64(count))
+}
 
 // SendStalled counts a request that this node could not make.
 func (m *Metrics) SendStalled() { m.stalls.Inc() }
@@ -138,5 +149,10 @@ func (c healthCollector) Collect(metrics chan<- prometheus.Metric) {
 	}
 	gauge("arauto_oldest_due_delivery_age_seconds", "How long the oldest head of a lane that is due has waited.", age, nil)
 	gauge("arauto_webhooks_failing", "Webhooks with a failure since their last success.", float64(health.Failing), nil)
+	onAll := map[bool]int{true: 1}[slices.Contains(health.HeldOrgs, store.NoOrg)]
+	for scope, count := range map[string]int{"all": onAll, "org": len(health.HeldOrgs) - onAll} {
+		gauge("arauto_holds", "Holds in force: on all orgs, or on one.", float64(count), prometheus.Labels{"scope": scope})
+	}
+	gauge("arauto_jobs_running", "Jobs that have not ended.", float64(health.RunningJobs), nil)
 	gauge("arauto_alert_notices_pending", "Alert mails and events that are not yet sent.", float64(health.Notices), nil)
 }

@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"bytes"
 	"reflect"
 	"time"
 
@@ -12,7 +13,18 @@ import (
 // Clearable is a field of a PATCH for which null, unlike absence, sets the zero value.
 type Clearable[Value any] struct {
 	// Given is nil if the field was absent.
-	Given *Value
+	Given  *Value
+	isNull bool
+}
+
+// Null is for an answer, in which a Clearable tells a field that is null from one that is left out.
+func Null[Value any]() Clearable[Value] { return Clearable[Value]{isNull: true} }
+
+// MarshalJSON writes null where nothing is given.
+func (c Clearable[Value]) MarshalJSON() ([]byte, error) {
+	var text bytes.Buffer
+	err := Encode(&text, c.Given)
+	return text.Bytes(), err
 }
 
 // UnmarshalJSONFrom implements [json.UnmarshalerFrom].

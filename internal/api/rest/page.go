@@ -2,12 +2,14 @@ package rest
 
 import (
 	"encoding/base64"
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 // Paging is the parameters of every list.
@@ -112,4 +114,38 @@ func SplitList(values []string) (split []string) {
 		}
 	}
 	return split
+}
+
+// Place reads a cursor whose position is an id, with or without a time. No cursor is the start.
+func (l List) Place(cursor string) (place store.Position, _ error) {
+	position, err := l.Position(cursor)
+	if position == "" {
+		return place, err
+	}
+	id, micros, hasTime := strings.Cut(position, ".")
+	if place.ID, err = strconv.ParseInt(id, 10, 62); err == nil && hasTime {
+		var at int64
+		at, err = strconv.ParseInt(micros, 10, 60)
+		place.At = time.UnixMicro(max(1, at))
+	}
+	if err != nil || place.ID < 0 || place == (store.Position{}) {
+		return place, errForeignCursor()
+	}
+	return place, nil
+}
+
+// PlaceText returns the position that [List.Place] reads.
+func PlaceText(place store.Position) string {
+	if place.At.IsZero() {
+		return strconv.FormatInt(place.ID, 10)
+	}
+	return fmt.Sprintf("%d.%d", place.ID, place.At.UnixMicro())
+}
+
+// ParsePeriod reads the query parameters since and until.
+func ParsePeriod(since, until string) (period hook.Period, err error) {
+	if period.Since, err = ParseTime("since", since); err == nil {
+		period.Until, err = ParseTime("until", until)
+	}
+	return period, err
 }

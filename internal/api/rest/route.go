@@ -28,6 +28,10 @@ type Route struct {
 	Description string
 	// Status is 200 if zero, or 204 where the answer is None.
 	Status int
+	// OtherStatus is that of an answer for which the handler called [AnswerWith].
+	OtherStatus int
+	// Conditional is for a change that honours If-Match.
+	Conditional bool
 	// MaxBodyBytes is 2 MiB if zero.
 	MaxBodyBytes int64
 	OptionalBody bool
@@ -41,7 +45,10 @@ type None struct{}
 // Handler serves a route. Params has huma's path and query tags.
 type Handler[Params, Body, Answer any] func(ctx context.Context, caller *service.Caller, params *Params, body *Body) (*Answer, error)
 
-type output[Answer any] struct{ Body *Answer }
+type output[Answer any] struct {
+	Status int
+	Body   *Answer
+}
 
 // Handle registers a route. huma reads its parameters and writes its answer, but
 // the body is read here, because huma would decode it twice.
@@ -66,12 +73,17 @@ func Handle[Params, Body, Answer any](style *Style, route Route, handler Handler
 			}
 		}
 		answer := new(output[Answer])
+		if current.status = cmp.Or(route.Status, http.StatusOK); route.Conditional {
+			current.caller.Versions = versionsIn(current.request.Header.Values("If-Match"))
+		}
 		if err == nil {
 			answer.Body, err = handler(ctx, current.caller, params, body)
 		}
 		if err != nil {
 			return nil, current.failureOf(err)
 		}
+		answer.Status = current.status
+		describeAnswer(current.writer.Header(), answer.Body, answer.Status)
 		return answer, nil
 	}
 	if isNone[Answer]() {
@@ -89,6 +101,7 @@ func Handle[Params, Body, Answer any](style *Style, route Route, handler Handler
 			pathParams = append(pathParams, param.Name)
 		}
 	}
+	documentHeaders[Answer](documented, route)
 	style.document(documented, idempotent)
 	if !isNone[Body]() {
 		schema := style.router.Document().Components.Schemas.Schema(reflect.TypeFor[Body](), true, "")

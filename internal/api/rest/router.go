@@ -88,6 +88,7 @@ type exchange struct {
 	request *http.Request
 	caller  *service.Caller
 	body    countedBody
+	status  int // of a successful answer
 }
 
 type exchangeKey struct{}

@@ -50,6 +50,8 @@ var statuses = map[hook.Code]int{
 	hook.CodeBehindHead:        http.StatusConflict,
 	hook.CodeNothingQueued:     http.StatusConflict,
 	hook.CodeTooManySecrets:    http.StatusConflict,
+	hook.CodeAlreadyEnded:      http.StatusConflict,
+	hook.CodeStale:             http.StatusPreconditionFailed,
 	hook.CodeCursorExpired:     http.StatusGone,
 	hook.CodeTooLarge:          http.StatusRequestEntityTooLarge,
 	hook.CodeInvalid:           http.StatusUnprocessableEntity,

@@ -18,7 +18,7 @@ var alerts = listing[hook.Alert, alert.Alert]{
 func (a api) registerAlerts(style *rest.Style) {
 	rest.Handle(style, rest.Route{
 		Pattern: "GET /alerts", ID: "listAlerts", Tag: "Alerts", Summary: "List what the admins were told, newest first",
-		Description: needsRead + " For an operator key that names no org, it spans all orgs.",
+		Description: needsRead + spansOrgs,
 	}, func(ctx context.Context, caller *service.Caller, paging *rest.Paging, _ *none) (*pageOf[alert.Alert], error) {
 		before, err := alerts.Number(paging.Cursor)
 		if err != nil {

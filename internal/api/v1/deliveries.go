@@ -1,6 +1,7 @@
 package v1
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -11,42 +12,31 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// Answer is exported only because embedding needs it.
-type Answer struct {
-	StatusCode   *int    `json:"status_code" doc:"Null where no answer came."`
-	DurationMS   int64   `json:"duration_ms"`
-	Error        *string `json:"error" doc:"Why it failed; null for a success."`
-	ResponseBody string  `json:"response_body" doc:"The first 4 KiB, with what is not UTF-8 replaced."`
-}
-
-func viewAnswer(a *hook.Attempt) Answer {
-	return Answer{StatusCode: rest.OrNull(a.StatusCode), DurationMS: a.Duration.Milliseconds(), Error: rest.OrNull(a.Failure()), ResponseBody: string(a.ResponseBody)}
-}
-
-type attempt struct {
-	Number    int       `json:"number"`
-	StartedAt time.Time `json:"started_at"`
-	Manual    bool      `json:"manual" doc:"Whether someone asked for it."`
-	Answer
-}
-
 type delivery struct {
 	ID            int64               `json:"id"`
+	WebhookID     string              `json:"webhook_id"`
 	EventID       string              `json:"event_id"`
 	EventType     string              `json:"event_type"`
+	ObjectType    *string             `json:"object_type"`
+	ObjectID      *string             `json:"object_id"`
+	AcceptedAt    time.Time           `json:"accepted_at" doc:"When the event was published."`
 	Sequence      int64               `json:"sequence"`
 	Status        hook.DeliveryStatus `json:"status" enum:"pending,succeeded,exhausted,cancelled"`
+	Dismissed     bool                `json:"dismissed,omitempty" doc:"Someone cancelled it, so a recover passes over it."`
+	Unfiltered    bool                `json:"unfiltered,omitempty" doc:"The webhook's filter cost too much on this event, and so let it through."`
 	NextAttemptAt *time.Time          `json:"next_attempt_at" doc:"While pending, the earliest that it may be tried. It also waits for its lane."`
 	Attempts      []attempt           `json:"attempts"`
 	Payload       rest.JSON           `json:"payload,omitempty" doc:"The body, when one delivery is read with a key that may read events."`
+	PayloadSource string              `json:"payload_source,omitempty" enum:"sent,preview" doc:"Whether payload is what was last sent, or only what would be sent now."`
 }
 
 var deliveries = listing[hook.DeliveryLog, delivery]{
 	List:     "delivery",
-	position: func(d *hook.DeliveryLog) string { return decimal(d.ID) },
+	position: func(d *hook.DeliveryLog) string { return rest.PlaceText(store.PositionOf(d)) },
 	view: func(d *hook.DeliveryLog) delivery {
 		shown := delivery{
-			ID: d.ID, EventID: d.EventID, EventType: d.EventType, Sequence: d.Sequence, Status: d.Status,
+			ID: d.ID, WebhookID: d.WebhookID, EventID: d.EventID, EventType: d.EventType, ObjectType: rest.OrNull(d.Object.Type), ObjectID: rest.OrNull(d.Object.ID),
+			AcceptedAt: d.AcceptedAt, Sequence: d.Sequence, Status: d.Status, Dismissed: d.Dismissed, Unfiltered: d.Unfiltered,
 			NextAttemptAt: rest.Time(d.DueAt()), Attempts: make([]attempt, len(d.History)),
 		}
 		for i, made := range d.History {
@@ -56,14 +46,40 @@ var deliveries = listing[hook.DeliveryLog, delivery]{
 	},
 }
 
-type deliveryListParams struct {
-	WebhookPath
+// LogParams is exported only because embedding needs it.
+type LogParams struct {
 	rest.Paging
+	EventParams
 	Status  hook.DeliveryStatus `query:"status" enum:"pending,succeeded,exhausted,cancelled"`
 	EventID string              `query:"event_id"`
 }
 
-type deliveryPath struct {
+type webhookLogParams struct {
+	WebhookPath
+	LogParams
+}
+
+type orgLogParams struct {
+	LogParams
+	WebhookID string `query:"webhook_id"`
+}
+
+func (a api) log(ctx context.Context, caller *service.Caller, webhookID string, params *LogParams) (*pageOf[delivery], error) {
+	before, cursorErr := deliveries.Place(params.Cursor)
+	filter, err := params.filter(params.EventID)
+	if err = cmp.Or(cursorErr, err); err != nil {
+		return nil, err
+	}
+	return deliveries.stretch(a.Deliveries.List(ctx, caller, webhookID, store.LogQuery{Status: params.Status, Events: filter, Before: before, Limit: params.Limit}))
+}
+
+type deliveryParams struct {
+	DeliveryPath
+	Attempt int `query:"attempt" doc:"The one attempt whose request is wanted."`
+}
+
+// DeliveryPath is exported only because embedding needs it.
+type DeliveryPath struct {
 	WebhookPath
 	DeliveryID int64 `path:"delivery_id"`
 }
@@ -75,41 +91,46 @@ type recoveryRange struct {
 }
 
 type recovery struct {
-	Recovered int  `json:"recovered" doc:"Exhausted and cancelled deliveries put back."`
+	Recovered int  `json:"recovered" doc:"Exhausted and abandoned deliveries put back."`
 	Missed    int  `json:"missed" doc:"New deliveries queued."`
 	HasMore   bool `json:"has_more" doc:"A limit was reached; call again for the rest."`
 }
 
 func (a api) registerDeliveries(style *rest.Style) {
 	const tag = "Deliveries"
-	rest.Handle(style, rest.Route{Pattern: "GET /webhooks/{webhook_id}/deliveries", ID: "listDeliveries", Tag: tag, Summary: "List deliveries, newest first", Description: needsRead},
-		func(ctx context.Context, caller *service.Caller, params *deliveryListParams, _ *none) (*pageOf[delivery], error) {
-			before, err := deliveries.Number(params.Cursor)
-			if err != nil {
-				return nil, err
-			}
-			filter := store.DeliveryFilter{Status: params.Status, EventID: params.EventID}
-			return deliveries.page(a.Deliveries.List(ctx, caller, params.WebhookID, filter, before, params.Limit))
+	rest.Handle(style, rest.Route{Pattern: "GET /deliveries", ID: "listOrgDeliveries", Tag: tag, Summary: "List the org's deliveries, newest first", Description: needsRead + mayEndEarly},
+		func(ctx context.Context, caller *service.Caller, params *orgLogParams, _ *none) (*pageOf[delivery], error) {
+			return a.log(ctx, caller, params.WebhookID, &params.LogParams)
 		})
-	rest.Handle(style, rest.Route{Pattern: "GET /webhooks/{webhook_id}/deliveries/{delivery_id}", ID: "getDelivery", Tag: tag, Summary: "Get a delivery", Description: needsRead},
-		func(ctx context.Context, caller *service.Caller, path *deliveryPath, _ *none) (*delivery, error) {
-			detail, err := a.Deliveries.Get(ctx, caller, path.WebhookID, path.DeliveryID)
+	rest.Handle(style, rest.Route{Pattern: "GET /webhooks/{webhook_id}/deliveries", ID: "listDeliveries", Tag: tag, Summary: "List deliveries, newest first", Description: needsRead + mayEndEarly},
+		func(ctx context.Context, caller *service.Caller, params *webhookLogParams, _ *none) (*pageOf[delivery], error) {
+			return a.log(ctx, caller, params.WebhookID, &params.LogParams)
+		})
+	rest.Handle(style, rest.Route{Pattern: "GET /webhooks/{webhook_id}/deliveries/{delivery_id}", ID: "getDelivery", Tag: tag, Summary: "Get a delivery, with what was sent", Description: needsRead},
+		func(ctx context.Context, caller *service.Caller, params *deliveryParams, _ *none) (*delivery, error) {
+			detail, err := a.Deliveries.Get(ctx, caller, params.WebhookID, params.DeliveryID, params.Attempt)
 			if err != nil {
 				return nil, err
 			}
 			shown := deliveries.view(detail.DeliveryLog)
-			shown.Payload = detail.Payload
+			shown.addRequests(detail)
 			return &shown, nil
 		})
 	rest.Handle(style, rest.Route{
+		Pattern: "POST /webhooks/{webhook_id}/deliveries/{delivery_id}/cancel", ID: "cancelDelivery", Tag: tag, Summary: "Cancel a pending delivery",
+		Description: needsManage + " Its lane moves on, and a request in flight finishes. It is 409 if the delivery has ended.",
+	}, func(ctx context.Context, caller *service.Caller, path *DeliveryPath, _ *none) (*delivery, error) {
+		return deliveries.one(a.Deliveries.Cancel(ctx, caller, path.WebhookID, path.DeliveryID))
+	})
+	rest.Handle(style, rest.Route{
 		Pattern: "POST /webhooks/{webhook_id}/deliveries/{delivery_id}/redeliver", ID: "redeliver", Tag: tag, Summary: "Send a delivery again", Status: http.StatusAccepted,
 		Description: needsManage + ` On a lane's pending head it means "try now". Behind the head, or on a stopped webhook, it is 409.`,
-	}, func(ctx context.Context, caller *service.Caller, path *deliveryPath, _ *none) (*delivery, error) {
+	}, func(ctx context.Context, caller *service.Caller, path *DeliveryPath, _ *none) (*delivery, error) {
 		return deliveries.one(a.Deliveries.Redeliver(ctx, caller, path.WebhookID, path.DeliveryID))
 	})
 	rest.Handle(style, rest.Route{
 		Pattern: "POST /webhooks/{webhook_id}/recover", ID: "recoverDeliveries", Tag: tag, Summary: "Put failed deliveries back", Status: http.StatusAccepted,
-		Description: needsManage + " They get a fresh schedule and keep their sequence, so they go first.",
+		Description: needsManage + " They get a fresh schedule and keep their sequence, so they go first. Those that someone cancelled stay so.",
 	}, func(ctx context.Context, caller *service.Caller, path *WebhookPath, body *recoveryRange) (*recovery, error) {
 		counts, err := a.Deliveries.Recover(ctx, caller, path.WebhookID, hook.Period{Since: body.Since, Until: body.Until}, body.IncludeMissed)
 		return (*recovery)(counts), err

@@ -12,7 +12,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
 
-type event struct {
+// Event is exported only because embedding needs it.
+type Event struct {
 	ID         string    `json:"id"`
 	Type       string    `json:"type"`
 	CreatedAt  time.Time `json:"created_at"`
@@ -24,15 +25,15 @@ type event struct {
 }
 
 // TransformSchema says that an event may have no object.
-func (*event) TransformSchema(_ huma.Registry, schema *huma.Schema) *huma.Schema {
+func (*Event) TransformSchema(_ huma.Registry, schema *huma.Schema) *huma.Schema {
 	schema.Properties["object"] = &huma.Schema{OneOf: []*huma.Schema{schema.Properties["object"], {Type: "null"}}}
 	return schema
 }
 
-var events = listing[hook.Event, event]{
+var events = listing[hook.Event, Event]{
 	List: "feed",
-	view: func(e *hook.Event) event {
-		return event{
+	view: func(e *hook.Event) Event {
+		return Event{
 			ID: e.ID, Type: e.Type, CreatedAt: e.CreatedAt.Truncate(time.Second), OrgID: e.OrgID, APIVersion: e.APIVersion,
 			Object: rest.OrNull(object(e.Object)), Data: e.Data, Erased: e.Erased,
 		}
@@ -105,7 +106,7 @@ func (a api) registerFeed(style *rest.Style) {
 	rest.Handle(style, rest.Route{
 		Pattern: "GET /webhook-events", ID: "readFeed", Tag: tag, Summary: "Read the feed",
 		Description: needsEvents + " Every event, oldest first. The last page has a next_cursor too, to go on from later.",
-	}, func(ctx context.Context, caller *service.Caller, params *feedParams, _ *none) (*pageOf[event], error) {
+	}, func(ctx context.Context, caller *service.Caller, params *feedParams, _ *none) (*pageOf[Event], error) {
 		request, err := params.request()
 		if err != nil {
 			return nil, err
@@ -114,14 +115,14 @@ func (a api) registerFeed(style *rest.Style) {
 		if err != nil {
 			return nil, err
 		}
-		page := &pageOf[event]{Data: make([]event, len(found.Items)), NextCursor: new(events.MomentCursor(found.Next)), HasMore: found.HasMore}
+		page := &pageOf[Event]{Data: make([]Event, len(found.Items)), NextCursor: new(events.MomentCursor(found.Next)), HasMore: found.HasMore}
 		for i, item := range found.Items {
 			page.Data[i] = events.view(item)
 		}
 		return page, nil
 	})
 	rest.Handle(style, rest.Route{Pattern: "GET /webhook-events/{event_id}", ID: "getEvent", Tag: tag, Summary: "Get an event", Description: needsEvents},
-		func(ctx context.Context, caller *service.Caller, path *eventPath, _ *none) (*event, error) {
+		func(ctx context.Context, caller *service.Caller, path *eventPath, _ *none) (*Event, error) {
 			return events.one(a.Feed.Get(ctx, caller, path.EventID))
 		})
 }

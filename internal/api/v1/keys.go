@@ -11,21 +11,28 @@ import (
 )
 
 type key struct {
-	ID        string       `json:"id"`
-	Key       string       `json:"key,omitempty" doc:"Shown only when the key is made."`
-	OrgID     int64        `json:"org_id"`
-	Name      string       `json:"name"`
-	Role      hook.Role    `json:"role" enum:"admin,member"`
-	Scopes    []hook.Scope `json:"scopes"`
-	Hint      string       `json:"hint" doc:"The key's last characters."`
-	CreatedAt time.Time    `json:"created_at"`
+	ID        string                `json:"id"`
+	Key       string                `json:"key,omitempty" doc:"Shown only when the key is made."`
+	OrgID     int64                 `json:"org_id"`
+	Name      string                `json:"name"`
+	Role      hook.Role             `json:"role" enum:"admin,member"`
+	Scopes    []hook.Scope          `json:"scopes"`
+	Hint      string                `json:"hint" doc:"The key's last characters."`
+	CreatedBy rest.Clearable[actor] `json:"created_by" doc:"Null for a key from before this was kept."`
+	Warning   string                `json:"warning,omitempty" doc:"Set on a key that can do nothing."`
+	CreatedAt time.Time             `json:"created_at"`
 }
+
+func (k *key) Location() string { return "/v1/keys/" + k.ID }
 
 var keys = listing[hook.Key, key]{
 	List:     "key",
 	position: func(k *hook.Key) string { return k.ID },
 	view: func(k *hook.Key) key {
-		return key{ID: k.ID, OrgID: k.OrgID, Name: k.Name, Role: k.Role, Scopes: k.Scopes, Hint: k.Hint, CreatedAt: k.CreatedAt}
+		return key{
+			ID: k.ID, OrgID: k.OrgID, Name: k.Name, Role: k.Role, Scopes: k.Scopes, Hint: k.Hint, Warning: k.Warning(),
+			CreatedBy: rest.Clearable[actor]{Given: rest.OrNull(actor(k.CreatedBy))}, CreatedAt: k.CreatedAt,
+		}
 	},
 }
 
@@ -65,7 +72,7 @@ func (a api) registerKeys(style *rest.Style) {
 		func(ctx context.Context, caller *service.Caller, path *keyPath, _ *none) (*key, error) {
 			return keys.one(a.Keys.Get(ctx, caller, path.KeyID))
 		})
-	rest.Handle(style, rest.Route{Pattern: "DELETE /keys/{key_id}", ID: "revokeKey", Tag: tag, Summary: "Revoke an API key", Description: needsManage},
+	rest.Handle(style, rest.Route{Pattern: "DELETE /keys/{key_id}", ID: "revokeKey", Tag: tag, Summary: "Revoke an API key", Description: needsManage + " Only an operator key can revoke one that has events:publish."},
 		func(ctx context.Context, caller *service.Caller, path *keyPath, _ *none) (*none, error) {
 			return nil, a.Keys.Revoke(ctx, caller, path.KeyID)
 		})

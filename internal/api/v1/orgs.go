@@ -18,8 +18,14 @@ type org struct {
 	Locale               hook.Locale `json:"locale" enum:"en,pt-BR"`
 	APIRequestsPerMinute *int64      `json:"api_requests_per_minute" doc:"Null is the server's limit, and 0 is none."`
 	AllowNetworks        []string    `json:"allow_networks"`
+	Held                 bool        `json:"held" doc:"Nothing is sent, under a hold on it or on all orgs."`
+	ETag                 string      `json:"etag" doc:"As in the ETag header, without the quotes."`
 	CreatedAt            time.Time   `json:"created_at"`
 }
+
+func (o *org) Version() string { return o.ETag }
+
+func (o *org) Location() string { return "/v1/orgs/" + decimal(o.ID) }
 
 var orgs = listing[hook.Org, org]{
 	List:     "org",
@@ -28,6 +34,7 @@ var orgs = listing[hook.Org, org]{
 		return org{
 			ID: o.ID, Name: o.Name, ExternalID: rest.OrNull(o.ExternalID), AdminEmails: rest.Strings(o.AdminEmails),
 			Locale: o.Locale, APIRequestsPerMinute: o.RequestsPerMinute, AllowNetworks: rest.Strings(o.AllowNetworks), CreatedAt: o.CreatedAt,
+			Held: o.Held, ETag: o.Version(),
 		}
 	},
 }
@@ -81,11 +88,11 @@ func (a api) registerOrgs(style *rest.Style) {
 		func(ctx context.Context, caller *service.Caller, path *orgPath, _ *none) (*org, error) {
 			return orgs.one(a.Orgs.Get(ctx, caller, path.Org))
 		})
-	rest.Handle(style, rest.Route{Pattern: "PATCH /orgs/{org}", ID: "updateOrg", Tag: tag, Summary: "Change an org", Description: needsOperator},
+	rest.Handle(style, rest.Route{Pattern: "PATCH /orgs/{org}", ID: "updateOrg", Tag: tag, Summary: "Change an org", Conditional: true, Description: needsOperator},
 		func(ctx context.Context, caller *service.Caller, path *orgPath, body *orgChange) (*org, error) {
 			return orgs.one(a.Orgs.Update(ctx, caller, path.Org, body.change(body.Name)))
 		})
-	rest.Handle(style, rest.Route{Pattern: "DELETE /orgs/{org}", ID: "deleteOrg", Tag: tag, Summary: "Erase an org and all its data", Description: needsOperator},
+	rest.Handle(style, rest.Route{Pattern: "DELETE /orgs/{org}", ID: "deleteOrg", Tag: tag, Summary: "Erase an org and all its data", Conditional: true, Description: needsOperator},
 		func(ctx context.Context, caller *service.Caller, path *orgPath, _ *none) (*none, error) {
 			return nil, a.Orgs.Delete(ctx, caller, path.Org)
 		})

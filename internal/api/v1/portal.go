@@ -10,7 +10,10 @@ import (
 )
 
 type portalLinkOptions struct {
-	ReadOnly bool `json:"read_only,omitempty" doc:"Let its holder look and change nothing."`
+	ReadOnly       bool   `json:"read_only,omitempty" doc:"Let its holder look and change nothing."`
+	User           string `json:"user,omitempty" doc:"Who it is for, as the audit log will name them."`
+	SessionSeconds *int64 `json:"expires_in,omitempty" minimum:"1" maximum:"2592000" doc:"How many seconds its session lasts: 43,200 if absent."`
+	ManageKeys     *bool  `json:"manage_keys,omitempty" doc:"Whether its holder may see, make and revoke API keys: true if absent."`
 }
 
 type portalLink struct {
@@ -18,12 +21,14 @@ type portalLink struct {
 	ExpiresAt time.Time `json:"expires_at"`
 }
 
+func (l *portalLink) Location() string { return l.URL }
+
 func (a api) registerPortal(style *rest.Style) {
 	rest.Handle(style, rest.Route{
 		Pattern: "POST /portal-links", ID: "createPortalLink", Tag: "Console", Summary: "Make a single-use link into the console",
 		Description: needsManage + " Its session ends when this key is revoked.", Status: http.StatusCreated, OptionalBody: true,
 	}, func(ctx context.Context, caller *service.Caller, _ *none, body *portalLinkOptions) (*portalLink, error) {
-		link, err := a.Sessions.CreatePortalLink(ctx, caller, body.ReadOnly)
+		link, err := a.Sessions.CreatePortalLink(ctx, caller, service.PortalOptions(*body))
 		return (*portalLink)(link), err
 	})
 }

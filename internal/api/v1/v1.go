@@ -20,6 +20,8 @@ const (
 	needsPublish  = "Needs the scope events:publish."
 )
 
+const spansOrgs = " For an operator key that names no org, it spans all orgs."
+
 type none = rest.None
 
 type api struct{ *service.Services }
@@ -35,6 +37,11 @@ func Register(router *rest.Router, services *service.Services) *rest.Style {
 	a.registerWebhookActions(style)
 	a.registerDeliveries(style)
 	a.registerFeed(style)
+	a.registerSearch(style)
+	a.registerJobs(style)
+	a.registerHold(style)
+	a.registerAudit(style)
+	a.registerInsight(style)
 	a.registerAlerts(style)
 	a.registerPortal(style)
 	return style
@@ -76,6 +83,15 @@ func (l listing[Item, View]) page(found store.Page[Item], err error) (*pageOf[Vi
 		page.NextCursor = new(l.Cursor(l.position(found.Items[len(page.Data)-1])))
 	}
 	return page, nil
+}
+
+// stretch is page for a search that may stop early.
+func (l listing[Item, View]) stretch(found store.Stretch[Item], err error) (*pageOf[View], error) {
+	page, err := l.page(store.Page[Item]{Items: found.Items}, err)
+	if err == nil && !page.HasMore && found.HasMore {
+		page.HasMore, page.NextCursor = true, new(l.Cursor(rest.PlaceText(found.Next)))
+	}
+	return page, err
 }
 
 func (l listing[Item, View]) one(item *Item, err error) (*View, error) {

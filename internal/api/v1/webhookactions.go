@@ -45,18 +45,18 @@ func (a api) registerWebhookActions(style *rest.Style) {
 		}
 		return &testResult{Success: made.Succeeded(), Answer: viewAnswer(made)}, nil
 	})
-	rest.Handle(style, rest.Route{Pattern: "POST /webhooks/{webhook_id}/pause", ID: "pauseWebhook", Tag: tag, Summary: "Pause a webhook", Description: needsManage},
+	rest.Handle(style, rest.Route{Pattern: "POST /webhooks/{webhook_id}/pause", ID: "pauseWebhook", Tag: tag, Summary: "Pause a webhook", Conditional: true, Description: needsManage},
 		func(ctx context.Context, caller *service.Caller, path *WebhookPath, _ *none) (*webhook, error) {
 			return webhooks.one(a.Webhooks.Pause(ctx, caller, path.WebhookID))
 		})
 	rest.Handle(style, rest.Route{
-		Pattern: "POST /webhooks/{webhook_id}/resume", ID: "resumeWebhook", Tag: tag, Summary: "Resume a paused or disabled webhook", OptionalBody: true,
+		Pattern: "POST /webhooks/{webhook_id}/resume", ID: "resumeWebhook", Tag: tag, Summary: "Resume a paused or disabled webhook", Conditional: true, OptionalBody: true,
 		Description: needsManage + " It clears the failure counts and tries the head at once.",
 	}, func(ctx context.Context, caller *service.Caller, path *WebhookPath, body *resumeOptions) (*webhook, error) {
 		return webhooks.one(a.Webhooks.Resume(ctx, caller, path.WebhookID, body.Recover))
 	})
 	rest.Handle(style, rest.Route{
-		Pattern: "POST /webhooks/{webhook_id}/rotate-secret", ID: "rotateSecret", Tag: tag, Summary: "Rotate the signing secret", Description: needsManage, OptionalBody: true,
+		Pattern: "POST /webhooks/{webhook_id}/rotate-secret", ID: "rotateSecret", Tag: tag, Summary: "Rotate the signing secret", Conditional: true, Description: needsManage, OptionalBody: true,
 	}, func(ctx context.Context, caller *service.Caller, path *WebhookPath, body *rotationOptions) (*rotation, error) {
 		rotated, err := a.Webhooks.RotateSecret(ctx, caller, path.WebhookID, body.OverlapHours, body.Signing)
 		if err != nil {
@@ -65,7 +65,7 @@ func (a api) registerWebhookActions(style *rest.Style) {
 		return &rotation{Secret: rotated.Secret.Shared(), PublicKey: rotated.Secret.PublicKey(), PreviousSecretExpiresAt: rest.Time(rotated.PreviousExpiresAt)}, nil
 	})
 	rest.Handle(style, rest.Route{
-		Pattern: "POST /webhooks/{webhook_id}/revoke-previous-secret", ID: "revokePreviousSecret", Tag: tag, Summary: "End every overlap now", Description: needsManage,
+		Pattern: "POST /webhooks/{webhook_id}/revoke-previous-secret", ID: "revokePreviousSecret", Tag: tag, Summary: "End every overlap now", Conditional: true, Description: needsManage,
 	}, func(ctx context.Context, caller *service.Caller, path *WebhookPath, _ *none) (*webhook, error) {
 		return webhooks.one(a.Webhooks.RevokePreviousSecrets(ctx, caller, path.WebhookID))
 	})

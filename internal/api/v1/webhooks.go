@@ -31,6 +31,9 @@ type webhook struct {
 	MaxRequestsPerSecond    *float64         `json:"max_requests_per_second"`
 	Status                  hook.Status      `json:"status" enum:"enabled,paused,disabled"`
 	StatusReason            *hook.StopReason `json:"status_reason" doc:"manual, consecutive_failures, recurring_exhaustion, gone or abandoned; null while enabled."`
+	Health                  hook.Health      `json:"health" doc:"healthy; idle before a first success; degraded while a delivery is exhausted or a lane waits for a retry; failing; held; or its status if stopped."`
+	Held                    bool             `json:"held" doc:"Nothing is sent, under a hold by the operator."`
+	ETag                    string           `json:"etag" doc:"As in the ETag header, without the quotes."`
 	NextSequence            int64            `json:"next_sequence"`
 	PendingCount            int64            `json:"pending_count"`
 	OldestPendingAt         *time.Time       `json:"oldest_pending_at"`
@@ -41,6 +44,10 @@ type webhook struct {
 	CreatedAt               time.Time        `json:"created_at"`
 	UpdatedAt               time.Time        `json:"updated_at"`
 }
+
+func (w *webhook) Version() string { return w.ETag }
+
+func (w *webhook) Location() string { return "/v1/webhooks/" + w.ID }
 
 var webhooks = listing[hook.Webhook, webhook]{
 	List:     "webhook",
@@ -54,6 +61,7 @@ var webhooks = listing[hook.Webhook, webhook]{
 			Payload: w.Payload, Profile: w.Profile, Ordering: w.Ordering,
 			MaxInFlight: w.MaxInFlight, MaxRequestsPerSecond: rest.OrNull(w.MaxRequestsPerSecond),
 			Status: w.Queue.Status, StatusReason: rest.OrNull(w.Queue.Reason),
+			Health: w.Health(), Held: w.Held, ETag: w.Version(),
 			NextSequence: w.Queue.LastSequence + 1, PendingCount: w.Queue.Pending, OldestPendingAt: rest.Time(w.OldestPendingAt),
 			LastSuccessAt: rest.Time(w.Queue.LastSuccessAt), FailingSince: rest.Time(w.Queue.FailingSince), LastError: rest.OrNull(w.Queue.LastError),
 			PreviousSecretExpiresAt: rest.Time(w.Secrets.OverlapEnd(time.Now())), CreatedAt: w.CreatedAt, UpdatedAt: w.UpdatedAt,
@@ -105,8 +113,9 @@ type WebhookPath struct {
 
 type webhookListParams struct {
 	rest.Paging
-	Status  hook.Status `query:"status" enum:"enabled,paused,disabled"`
-	Failing string      `query:"failing" enum:"true,false" doc:"Whether an attempt has failed since the last success."`
+	Status    hook.Status `query:"status" enum:"enabled,paused,disabled"`
+	Failing   string      `query:"failing" enum:"true,false" doc:"Whether an attempt has failed since the last success."`
+	Unhealthy bool        `query:"unhealthy" doc:"Only those that are failing, or have a delivery that is exhausted or waits for a retry."`
 }
 
 const webhooksTag = "Webhooks"
@@ -127,13 +136,13 @@ func (a api) registerWebhooks(style *rest.Style) {
 		})
 	rest.Handle(style, rest.Route{
 		Pattern: "GET /webhooks", ID: "listWebhooks", Tag: tag, Summary: "List webhooks",
-		Description: needsRead + " For an operator key that names no org, it spans all orgs.",
+		Description: needsRead + spansOrgs,
 	}, func(ctx context.Context, caller *service.Caller, params *webhookListParams, _ *none) (*pageOf[webhook], error) {
 		after, err := webhooks.Number(params.Cursor)
 		if err != nil {
 			return nil, err
 		}
-		filter := store.WebhookFilter{Status: params.Status}
+		filter := store.WebhookFilter{Status: params.Status, Unhealthy: params.Unhealthy}
 		if params.Failing != "" {
 			filter.Failing = new(params.Failing == "true")
 		}
@@ -143,11 +152,11 @@ func (a api) registerWebhooks(style *rest.Style) {
 		func(ctx context.Context, caller *service.Caller, path *WebhookPath, _ *none) (*webhook, error) {
 			return webhooks.one(a.Webhooks.Get(ctx, caller, path.WebhookID))
 		})
-	rest.Handle(style, rest.Route{Pattern: "PATCH /webhooks/{webhook_id}", ID: "updateWebhook", Tag: tag, Summary: "Change a webhook", Description: needsManage},
+	rest.Handle(style, rest.Route{Pattern: "PATCH /webhooks/{webhook_id}", ID: "updateWebhook", Tag: tag, Summary: "Change a webhook", Conditional: true, Description: needsManage},
 		func(ctx context.Context, caller *service.Caller, path *WebhookPath, body *webhookChange) (*webhook, error) {
 			return webhooks.one(a.Webhooks.Update(ctx, caller, path.WebhookID, body.change(body.URL, body.Events), ""))
 		})
-	rest.Handle(style, rest.Route{Pattern: "DELETE /webhooks/{webhook_id}", ID: "deleteWebhook", Tag: tag, Summary: "Delete a webhook and its deliveries", Description: needsManage},
+	rest.Handle(style, rest.Route{Pattern: "DELETE /webhooks/{webhook_id}", ID: "deleteWebhook", Tag: tag, Summary: "Delete a webhook and its deliveries", Conditional: true, Description: needsManage},
 		func(ctx context.Context, caller *service.Caller, path *WebhookPath, _ *none) (*none, error) {
 			return nil, a.Webhooks.Delete(ctx, caller, path.WebhookID)
 		})

@@ -69,7 +69,7 @@ func (a api) registerEvents(style *rest.Style) {
 			if err != nil {
 				return nil, err
 			}
-			found, err := a.Feed.History(ctx, caller, service.FeedRequest{Types: rest.SplitList(params.Types), Cursor: before, Limit: params.Limit})
+			found, err := a.Feed.History(ctx, caller, rest.SplitList(params.Types), before, params.Limit)
 			if err != nil {
 				return nil, err
 			}
@@ -81,7 +81,7 @@ func (a api) registerEvents(style *rest.Style) {
 			if err != nil {
 				return nil, err
 			}
-			return &answer[compatEvent]{Success: true, Data: viewEvent(traced)}, nil
+			return &answer[compatEvent]{Success: true, Data: viewEvent(traced.TracedEvent)}, nil
 		})
 	rest.Handle(style, rest.Route{
 		Pattern: "POST /events/{event_id}/redeliver", ID: "compatRedeliverEvent", Tag: tag, Summary: "Send an event again", Status: http.StatusAccepted, OptionalBody: true,

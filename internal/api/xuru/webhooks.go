@@ -39,6 +39,11 @@ func oneWebhook(webhook *hook.Webhook, err error) (*answer[compatWebhook], error
 	return &answer[compatWebhook]{Success: true, Data: viewWebhook(webhook)}, nil
 }
 
+// compatCreation is a new webhook's answer.
+type compatCreation answer[compatWebhook]
+
+func (c *compatCreation) Location() string { return "/api/v1/webhooks/" + c.Data.ID }
+
 type compatNewWebhook struct {
 	URL    string   `json:"url"`
 	Events []string `json:"events"`
@@ -61,13 +66,13 @@ type webhookPath struct {
 
 func (a api) registerWebhooks(style *rest.Style) {
 	rest.Handle(style, rest.Route{Pattern: "POST /webhooks", ID: "compatCreateWebhook", Tag: tag, Summary: "Register a webhook with the xuru profile", Status: http.StatusCreated},
-		func(ctx context.Context, caller *service.Caller, _ *none, body *compatNewWebhook) (*answer[compatWebhook], error) {
+		func(ctx context.Context, caller *service.Caller, _ *none, body *compatNewWebhook) (*compatCreation, error) {
 			created, err := a.Webhooks.Create(ctx, caller, service.NewWebhook{WebhookChange: service.WebhookChange{URL: &body.URL, Events: &body.Events, Profile: new(profileName)}})
 			shown, err := oneWebhook(created, err)
 			if err == nil {
 				shown.Data.SigningSecret = created.Secrets[0].Text
 			}
-			return shown, err
+			return (*compatCreation)(shown), err
 		})
 	rest.Handle(style, rest.Route{Pattern: "GET /webhooks", ID: "compatListWebhooks", Tag: tag, Summary: "List webhooks"},
 		func(ctx context.Context, caller *service.Caller, paging *rest.Paging, _ *none) (*list[compatWebhook], error) {

@@ -111,6 +111,7 @@ func (c *Client) tlsConfig(own hook.TLS) (*tls.Config, error) {
 func (c *Client) Target(webhook *hook.Webhook) (*Target, error) {
 	target, err := ParseTarget(webhook.URL)
 	if err == nil {
+		target.ownHeaders = webhook.Credentials.Headers
 		target.route, err = c.routeFor(webhook)
 	}
 	return target, err

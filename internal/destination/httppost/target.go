@@ -16,9 +16,10 @@ import (
 
 // Target is a webhook's URL, parsed once for many requests.
 type Target struct {
-	url      *url.URL // without userinfo, and with its host in ASCII
-	userinfo *url.Userinfo
-	route    *route // set by [Client.Target]
+	url        *url.URL // without userinfo, and with its host in ASCII
+	userinfo   *url.Userinfo
+	route      *route       // set by [Client.Target]
+	ownHeaders hook.Headers // likewise
 	// needsHTTP1 is set once the server has refused HTTP/2 for this URL.
 	needsHTTP1 atomic.Bool
 }

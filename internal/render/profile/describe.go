@@ -7,20 +7,43 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/version"
 )
 
 // TOML returns the profile with everything that it inherits written out, as a
 // table that a settings file can hold.
 func (p *Profile) TOML() (string, error) {
-	spec := p.spec
-	if p.dropsAccept {
-		spec = Spec{Headers: map[string]string{"Accept": ""}}.over(spec)
-	}
+	spec := p.standalone()
 	file := struct {
 		Profiles map[string]Spec `toml:"profiles"`
 	}{map[string]Spec{p.Name: spec}}
 	text, err := toml.Marshal(file)
 	return strings.TrimPrefix(string(text), "[profiles]\n"), err
+}
+
+func (p *Profile) standalone() Spec {
+	if p.dropsAccept {
+		return Spec{Headers: map[string]string{"Accept": ""}}.over(p.spec)
+	}
+	return p.spec
+}
+
+// freeze writes the profile out with this release's version in it.
+func (p *Profile) freeze() error {
+	spec := p.standalone()
+	spec.UserAgent = new(strings.ReplaceAll(*spec.UserAgent, "{version}", version.String()))
+	text, err := toml.Marshal(spec)
+	p.Frozen = string(text)
+	return err
+}
+
+// Thaw compiles a profile's Frozen text, which gives the same bytes whatever has changed since.
+func Thaw(name, frozen string) (*Profile, error) {
+	var spec Spec
+	if err := toml.Unmarshal([]byte(frozen), &spec); err != nil {
+		return nil, err
+	}
+	return compile(name, spec)
 }
 
 // SignatureHeaders names the headers that carry a signature.

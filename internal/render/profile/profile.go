@@ -2,6 +2,7 @@ package profile
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -25,6 +26,8 @@ type Profile struct {
 	// Ordering and MaxRequestsPerSecond are the defaults for a new webhook.
 	Ordering             hook.Ordering
 	MaxRequestsPerSecond float64
+	// Frozen is the whole profile as text, for [Thaw].
+	Frozen string
 
 	spec       Spec
 	body       field
@@ -134,7 +137,7 @@ func compile(name string, spec Spec) (*Profile, error) {
 	if profile.body, err = compileBody(profile.spec); err != nil {
 		return nil, err
 	}
-	return profile, profile.compileHeaders()
+	return profile, cmp.Or(profile.compileHeaders(), profile.freeze())
 }
 
 func (p *Profile) compilePolicy() (err error) {

@@ -36,6 +36,8 @@ type Drainer struct {
 	evictAt time.Time
 	// warnedAt is when rows that were set aside were last logged.
 	warnedAt time.Time
+	// lookPastAt is when a round may next read past the orgs that fill its first page.
+	lookPastAt time.Time
 }
 
 // Run drains until ctx ends. The application's database may come and go.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -46,7 +47,13 @@ func (d *Drainer) read(ctx context.Context, tx pgx.Tx, round *source.Round) (all
 					` + cut("org") + "," + cut("type") + "," + cut("id") + "," + cut("object_type") + "," + cut("object_id") + "," + cut("api_version") + `
 				FROM ` + d.Table.quoted() + ` WHERE error IS NULL AND org <> ALL($4) ORDER BY position LIMIT $1) page) sized
 		WHERE before < $3 ORDER BY position`
-	passedOver := []string{}
+	passedOver, lookAt := []string{}, time.Time{}
+	// Looking past an org reads through its whole backlog, so that gets half of the time at most.
+	defer func() {
+		if !lookAt.IsZero() {
+			d.lookPastAt = time.Now().Add(time.Since(lookAt))
+		}
+	}()
 	for range maxPages {
 		found, _ := tx.Query(ctx, query, pageRows, maxRowBytes, pageBytes, passedOver)
 		page, err := pgx.CollectRows(found, pgx.RowToAddrOfStructByPos[row])
@@ -55,10 +62,10 @@ func (d *Drainer) read(ctx context.Context, tx pgx.Tx, round *source.Round) (all
 			page[i].message, bytes = source.Message{Event: page[i].event(), Refusal: page[i].check()}, bytes+page[i].Size
 			err = round.Add(ctx, &page[i].message)
 		}
-		if all = append(all, page...); err != nil || len(page) < pageRows && bytes < pageBytes {
+		if all = append(all, page...); err != nil || len(page) < pageRows && bytes < pageBytes || time.Now().Before(d.lookPastAt) {
 			return all, err
 		}
-		passedOver = round.CloseOrgs()
+		passedOver, lookAt = round.CloseOrgs(), cmp.Or(lookAt, time.Now())
 	}
 	return all, nil
 }

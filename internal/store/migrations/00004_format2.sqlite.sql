@@ -10,11 +10,13 @@ INSERT INTO deferred_marks VALUES (0, 0);
 
 CREATE TABLE deferred_feed (org_id BIGINT, accepted_at BIGINT, ref BIGINT, PRIMARY KEY (org_id, accepted_at, ref)) WITHOUT ROWID;
 CREATE TABLE deferred_types (org_id BIGINT, type TEXT, accepted_at BIGINT, ref BIGINT, PRIMARY KEY (org_id, type, accepted_at, ref)) WITHOUT ROWID;
+CREATE TABLE deferred_objects (object_id TEXT, org_id BIGINT, accepted_at BIGINT, ref BIGINT, PRIMARY KEY (object_id, org_id, accepted_at, ref)) WITHOUT ROWID;
 CREATE TABLE deferred_log (webhook_ref BIGINT, id BIGINT, PRIMARY KEY (webhook_ref, id)) WITHOUT ROWID;
 
 CREATE TRIGGER unindex_event AFTER DELETE ON events BEGIN
     DELETE FROM deferred_feed WHERE org_id = old.org_id AND accepted_at = old.accepted_at AND ref = old.ref;
     DELETE FROM deferred_types WHERE org_id = old.org_id AND type = old.type AND accepted_at = old.accepted_at AND ref = old.ref;
+    DELETE FROM deferred_objects WHERE object_id = old.object_id AND org_id = old.org_id AND accepted_at = old.accepted_at AND ref = old.ref;
 END;
 CREATE TRIGGER unindex_delivery AFTER DELETE ON deliveries BEGIN
     DELETE FROM deferred_log WHERE webhook_ref = old.webhook_ref AND id = old.id;

@@ -3,6 +3,7 @@ CREATE TRIGGER index_events AFTER UPDATE ON ids
 WHEN (SELECT MAX(ref) FROM events) >= (SELECT events_through FROM deferred_marks) + 1024 BEGIN
     INSERT INTO deferred_feed SELECT org_id, accepted_at, ref FROM events WHERE ref > (SELECT events_through FROM deferred_marks);
     INSERT INTO deferred_types SELECT org_id, type, accepted_at, ref FROM events WHERE ref > (SELECT events_through FROM deferred_marks);
+    INSERT INTO deferred_objects SELECT object_id, org_id, accepted_at, ref FROM events WHERE ref > (SELECT events_through FROM deferred_marks) AND object_id <> '';
     UPDATE deferred_marks SET events_through = (SELECT MAX(ref) FROM events);
 END;
 CREATE TRIGGER index_deliveries AFTER UPDATE ON ids
@@ -12,6 +13,7 @@ WHEN (SELECT MAX(id) FROM deliveries) >= (SELECT deliveries_through FROM deferre
 END;
 
 DROP VIEW events_in_feed;
+DROP VIEW events_by_object_id;
 DROP VIEW deliveries_in_log;
 DROP VIEW events_indexed_by_type;
 DROP VIEW events_not_indexed;
@@ -22,6 +24,10 @@ CREATE VIEW events_in_feed AS
     SELECT org_id, accepted_at, ref FROM deferred_feed
     UNION ALL
     SELECT org_id, accepted_at, ref FROM events_not_indexed;
+CREATE VIEW events_by_object_id AS
+    SELECT object_id, org_id, accepted_at, ref FROM deferred_objects
+    UNION ALL
+    SELECT object_id, org_id, accepted_at, ref FROM events WHERE ref > (SELECT events_through FROM deferred_marks);
 CREATE VIEW deliveries_in_log AS
     SELECT deferred_log.webhook_ref, deferred_log.id, status FROM deferred_log CROSS JOIN deliveries ON deliveries.id = deferred_log.id
     UNION ALL

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -8,54 +9,6 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
-
-// TracedEvent is an event, and how it fared at each webhook that it was owed to.
-type TracedEvent struct {
-	*hook.Event
-	Receivers []store.Receiver
-}
-
-func trace(tx *store.Tx, events ...*hook.Event) ([]*TracedEvent, error) {
-	receivers, err := tx.Receivers(events...)
-	traced := make([]*TracedEvent, len(events))
-	for i, event := range events {
-		traced[i] = &TracedEvent{Event: event, Receivers: receivers[event.Ref]}
-	}
-	return traced, err
-}
-
-// History returns the feed's events before the cursor, newest first. An event's position is its AcceptedAt.
-func (s *Feed) History(ctx context.Context, caller *Caller, request FeedRequest) (page store.Page[TracedEvent], _ error) {
-	query, err := s.query(caller, request)
-	if err != nil {
-		return page, err
-	}
-	query.NewestFirst = true
-	err = s.options.Store.View(ctx, func(tx *store.Tx) error {
-		found, err := tx.Feed(query)
-		if err == nil {
-			page.HasMore = found.HasMore
-			page.Items, err = trace(tx, found.Items...)
-		}
-		return err
-	})
-	return page, err
-}
-
-// Trace returns one event of the feed with its deliveries.
-func (s *Feed) Trace(ctx context.Context, caller *Caller, id string) (*TracedEvent, error) {
-	if err := caller.inOrg(hook.ReadEvents); err != nil {
-		return nil, err
-	}
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*TracedEvent, error) {
-		event, err := s.options.feedEvent(tx, caller, id)
-		if err != nil {
-			return nil, err
-		}
-		traced, err := trace(tx, event)
-		return traced[0], err
-	})
-}
 
 // Resend says what came of redelivering an event to one webhook.
 type Resend struct {
@@ -67,7 +20,7 @@ type Resend struct {
 // RedeliverEvent sends an event again to each webhook that it was owed to, or to
 // the one named, at whose tail it is queued if it never had it. It fails if none was queued.
 func (s *Deliveries) RedeliverEvent(ctx context.Context, caller *Caller, eventID string, webhookID *string) (*[]Resend, error) {
-	return commit(ctx, s.options, caller, managing, func(tx *store.Tx) (*[]Resend, error) {
+	return commit(ctx, s.options, caller, managing, func(tx *change) (*[]Resend, error) {
 		event, err := tx.Event(caller.Org.ID, eventID)
 		if err != nil {
 			return nil, err
@@ -75,21 +28,21 @@ func (s *Deliveries) RedeliverEvent(ctx context.Context, caller *Caller, eventID
 		if event.Erased {
 			return nil, store.ErrErased
 		}
-		receivers, err := receiversOf(tx, event, webhookID)
+		receivers, err := receiversOf(tx.Tx, event, webhookID)
 		if err != nil {
 			return nil, err
 		}
 		resends := make([]Resend, len(receivers))
 		for i, receiver := range receivers {
 			resends[i].WebhookID = receiver.WebhookID
-			err := resend(tx, event, receiver)
+			err := resend(tx.Tx, event, receiver)
 			if code := hook.CodeOf(err); code == hook.CodeWebhookStopped || code == hook.CodeBehindHead {
 				resends[i].Refusal, _ = errors.AsType[*hook.Error](hook.Within(receiver.WebhookID, err))
 			} else if err != nil {
 				return nil, err
 			}
 		}
-		return &resends, refuseIfNoneQueued(resends)
+		return &resends, cmp.Or(refuseIfNoneQueued(resends), tx.audit(event.OrgID, "event.redeliver", event.ID, facts{"webhook_id": shown(webhookID)}.since(nil)))
 	})
 }
 
@@ -114,7 +67,7 @@ func resend(tx *store.Tx, event *hook.Event, receiver store.Receiver) error {
 		return err
 	}
 	if receiver.DeliveryID == 0 {
-		_, err := tx.Enqueue(webhook, []int64{event.Ref})
+		_, err := tx.Enqueue(webhook, []store.Owed{{EventRef: event.Ref}})
 		return err
 	}
 	log, err := tx.Delivery(webhook, receiver.DeliveryID)

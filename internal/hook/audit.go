@@ -1,0 +1,69 @@
+package hook
+
+import (
+	"encoding/json"
+	"strings"
+	"time"
+)
+
+// ActorType is the way in by which someone acted.
+type ActorType string
+
+// The types of actor.
+const (
+	ByOperatorKey ActorType = "operator_key"
+	ByKey         ActorType = "key"
+	ByPortal      ActorType = "portal"
+	// ByCommandLine opened the database itself, and so needed no key.
+	ByCommandLine ActorType = "command_line"
+)
+
+// Actor is who did something. The zero value is nobody known.
+type Actor struct {
+	Type ActorType
+	// ID is the key's, and for the portal that of the key that made the link.
+	ID   string
+	Name string
+}
+
+// Action names a kind of change, as "webhook.update".
+type Action string
+
+// Target is what a change was made to.
+type Target struct{ Type, ID string }
+
+// Change is a field's value before and after, in JSON. It is nil where the field had none.
+type Change struct {
+	From json.RawMessage `json:"from"`
+	To   json.RawMessage `json:"to"`
+}
+
+// AuditEntry records one change. It holds no secret and no event's data.
+type AuditEntry struct {
+	ID      int64
+	At      time.Time
+	OrgID   int64 // 0 for a change to the installation
+	Actor   Actor
+	Action  Action
+	Target  Target
+	Changes map[string]Change
+	IP      string // "" on the command line
+}
+
+// MaskURLAndQuery is [MaskURL] that also hides the values in the query, where tokens often are.
+func MaskURLAndQuery(url string) string {
+	url, _, _ = strings.Cut(MaskURL(url), "#")
+	address, query, hasQuery := strings.Cut(url, "?")
+	if !hasQuery {
+		return address
+	}
+	parameters := strings.Split(query, "&")
+	for i, parameter := range parameters {
+		if name, _, hasValue := strings.Cut(parameter, "="); hasValue {
+			parameters[i] = name + "=" + Masked
+		} else {
+			parameters[i] = Masked
+		}
+	}
+	return address + "?" + strings.Join(parameters, "&")
+}

@@ -1,0 +1,44 @@
+package hook
+
+import (
+	"math"
+	"time"
+)
+
+// Histogram counts durations. The first bucket ends at 1 ms, each further one at √2 times the last, and the last has no end.
+// The buckets are part of the stored format.
+type Histogram [34]int64
+
+// Count adds a duration.
+func (h *Histogram) Count(took time.Duration) {
+	bucket := math.Ceil(2 * math.Log2(max(1, float64(took)/float64(time.Millisecond))))
+	h[min(len(h)-1, int(bucket))]++
+}
+
+// Add takes in another histogram.
+func (h *Histogram) Add(other *Histogram) {
+	for bucket, count := range other {
+		h[bucket] += count
+	}
+}
+
+// Total is how many durations were counted.
+func (h *Histogram) Total() (total int64) {
+	for _, count := range h {
+		total += count
+	}
+	return total
+}
+
+// Quantile estimates the duration that a share, from 0 to 1, of those counted did not pass. It lies in the same bucket as the true one.
+func (h *Histogram) Quantile(share float64) time.Duration {
+	rank, start := share*float64(h.Total()), 0.0
+	for bucket, count := range h {
+		end := math.Exp2(float64(bucket)/2) * float64(time.Millisecond)
+		if count > 0 && rank <= float64(count) {
+			return time.Duration(start + (end-start)*rank/float64(count))
+		}
+		rank, start = rank-float64(count), end
+	}
+	return 0
+}

@@ -1,0 +1,64 @@
+package hook
+
+import (
+	"bytes"
+	"cmp"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// EventFilter selects events by what they say of themselves, their data aside. Empty fields select all.
+type EventFilter struct {
+	ID       string
+	Patterns Patterns
+	// Object may give either part alone.
+	Object Object
+	Period Period
+}
+
+// IsZero reports whether the filter selects every event.
+func (f *EventFilter) IsZero() bool {
+	return f.ID == "" && len(f.Patterns) == 0 && f.Object.IsZero() && f.Period == Period{}
+}
+
+// Check refuses a filter that is surely a slip.
+func (f *EventFilter) Check() error {
+	if !f.Period.Until.IsZero() && f.Period.Until.Before(f.Period.Since) {
+		return Invalid("until", "is before since")
+	}
+	return cmp.Or(CheckShort("object_type", f.Object.Type), CheckShort("object_id", f.Object.ID))
+}
+
+// Selects reports whether an event passes the filter.
+func (f *EventFilter) Selects(event *Event) bool {
+	is := func(wanted, got string) bool { return wanted == "" || wanted == got }
+	return is(f.ID, event.ID) && is(f.Object.Type, event.Object.Type) && is(f.Object.ID, event.Object.ID) &&
+		(len(f.Patterns) == 0 || f.Patterns.Match(event.Type)) &&
+		!event.AcceptedAt.Before(f.Period.Since) && (f.Period.Until.IsZero() || event.AcceptedAt.Before(f.Period.Until))
+}
+
+// Mentions reports whether the event's data holds a text, in any letter case, as written or behind JSON's escapes.
+func (e *Event) Mentions(text string) bool {
+	wanted := []byte(strings.ToLower(text))
+	if found := bytes.Contains(bytes.ToLower(e.Data), wanted); found || bytes.IndexByte(e.Data, '\\') < 0 {
+		return found
+	}
+	unescaped := jsontext.Value(bytes.Clone(e.Data))
+	_ = unescaped.Format(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) // stored data is valid
+	quoted, _ := jsontext.AppendQuote(nil, wanted)
+	return bytes.Contains(bytes.ToLower(unescaped), quoted[1:len(quoted)-1])
+}
+
+// SkipReason says why an event was not owed to a webhook, as things stood at its publish.
+type SkipReason string
+
+// The reasons.
+const (
+	NotSubscribed SkipReason = "not_subscribed"
+	Filtered      SkipReason = "filtered"
+	WasDisabled   SkipReason = "disabled"
+	CreatedLater  SkipReason = "created_later"
+	// UnknownReason is for an event from before reasons were kept.
+	UnknownReason SkipReason = "unknown"
+)

@@ -1,0 +1,79 @@
+package render
+
+import (
+	"encoding/json"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/render/profile"
+)
+
+// snapshot is all that rendering reads of a webhook and its profile. Its JSON is a stored format: fields may only be added.
+type snapshot struct {
+	Profile     string       `json:"profile"`
+	ProfileText string       `json:"profile_text"`
+	WebhookID   string       `json:"webhook_id"`
+	URL         string       `json:"url"`
+	Payload     hook.Payload `json:"payload"`
+	Secrets     hook.Secrets `json:"secrets"`
+	// Headers are the webhook's own, masked.
+	Headers hook.Headers `json:"headers,omitempty"`
+	// Authorized says that the destination added an Authorization header.
+	Authorized bool `json:"authorized,omitempty"`
+}
+
+// Snapshot returns what [Restore] needs to render a webhook's deliveries as they are rendered now. It has the signing secrets, and no other credential.
+func Snapshot(format *profile.Profile, webhook *hook.Webhook) []byte {
+	url := hook.MaskURL(webhook.URL)
+	text, _ := json.Marshal(snapshot{ // which is plain data
+		Profile: format.Name, ProfileText: format.Frozen, WebhookID: webhook.ID, URL: url, Payload: webhook.Payload, Secrets: webhook.Secrets,
+		Headers: webhook.Credentials.Masked().Headers, Authorized: url != webhook.URL || webhook.Credentials.OAuth2 != hook.OAuth2{},
+	})
+	return text
+}
+
+// Past is a webhook and its profile as they once were.
+type Past struct {
+	profiles   profile.Set
+	webhook    *hook.Webhook
+	authorized bool
+}
+
+// Restore reads a snapshot.
+func Restore(text []byte) (*Past, error) {
+	var kept snapshot
+	if err := json.Unmarshal(text, &kept); err != nil {
+		return nil, err
+	}
+	format, err := profile.Thaw(kept.Profile, kept.ProfileText)
+	return &Past{
+		profiles: profile.Set{kept.Profile: format}, authorized: kept.Authorized,
+		webhook: &hook.Webhook{
+			ID: kept.WebhookID, URL: kept.URL, Profile: kept.Profile, Payload: kept.Payload, Secrets: kept.Secrets, Credentials: hook.Credentials{Headers: kept.Headers},
+		},
+	}, err
+}
+
+// Request is what an attempt sent, with its credentials masked.
+type Request struct {
+	URL     string
+	Headers hook.Headers
+	Body    hook.Body
+}
+
+// Request makes an attempt's request again. It returns nil unless the body is the one that was sent.
+func (p *Past) Request(event *hook.Event, delivery *hook.Delivery, attempt *hook.Attempt) *Request {
+	message, err := Message(p.profiles, &profile.Delivery{
+		Event: event, Webhook: p.webhook, DeliveryID: delivery.ID, Sequence: delivery.Sequence, Attempt: attempt.Number, SentAt: attempt.Sent.SignedAt,
+	})
+	if err != nil || message.Body.Checksum() != attempt.Sent.Checksum {
+		return nil
+	}
+	request := &Request{URL: p.webhook.URL, Headers: hook.Headers{}, Body: message.Body}
+	for name, values := range message.Header {
+		request.Headers[name] = values[0]
+	}
+	if p.authorized {
+		request.Headers["Authorization"] = hook.Masked
+	}
+	return request
+}

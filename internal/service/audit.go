@@ -1,0 +1,130 @@
+package service
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"strconv"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// Audit is the log of who changed what.
+type Audit struct{ options *Options }
+
+// List returns entries, newest first: all orgs' for an operator who named none.
+func (s *Audit) List(ctx context.Context, caller *Caller, query store.AuditQuery) (page store.Stretch[hook.AuditEntry], _ error) {
+	if err := caller.Key.Authorize(hook.Manage); err != nil {
+		return page, err
+	}
+	query.OrgID = caller.orgID()
+	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Stretch[hook.AuditEntry], error) { return tx.AuditLog(query) })
+}
+
+// MasterKeyRotation is the entry for the one change that the store makes by itself, with the server stopped.
+func MasterKeyRotation() hook.AuditEntry {
+	return hook.AuditEntry{Actor: commandLine().Actor(), Action: "master_key.rotate", Target: hook.Target{Type: "master_key"}}
+}
+
+// facts are what the audit log may say of a thing, by the API's names for its fields.
+type facts map[string]fact
+
+// fact is a field's value. For a secret, shown is a mask and hidden tells whether it has changed.
+type fact struct{ shown, hidden string }
+
+// shown leaves out a value that is empty.
+func shown[Value any](value Value) fact {
+	switch text, _ := json.Marshal(value); string(text) { // which is plain data
+	case `""`, "0", "false", "null", "[]", "{}":
+		return fact{}
+	default:
+		return fact{shown: string(text)}
+	}
+}
+
+// masked shows one value in place of another.
+func masked[Mask, Value any](mask Mask, value Value) fact {
+	if hidden := shown(value).shown; hidden != "" {
+		return fact{shown: shown(mask).shown, hidden: hidden}
+	}
+	return fact{}
+}
+
+// since returns the fields that differ from how they were. For a new thing, or the options of an action, before is nil.
+func (f facts) since(before facts) map[string]hook.Change {
+	changes := map[string]hook.Change{}
+	value := func(of fact) json.RawMessage {
+		if of.shown == "" {
+			return nil
+		}
+		return json.RawMessage(of.shown)
+	}
+	for _, either := range []facts{f, before} {
+		for field := range either {
+			if f[field] != before[field] {
+				changes[field] = hook.Change{From: value(before[field]), To: value(f[field])}
+			}
+		}
+	}
+	return changes
+}
+
+func webhookFacts(w *hook.Webhook) facts {
+	own, masks := w.Credentials, w.Credentials.Masked()
+	masks.OAuth2.TokenURL = hook.MaskURLAndQuery(masks.OAuth2.TokenURL)
+	return facts{
+		"url": masked(hook.MaskURLAndQuery(w.URL), w.URL), "description": shown(w.Description), "events": shown(w.Patterns), "filter": shown(w.Filter),
+		"payload": shown(w.Payload), "profile": shown(w.Profile), "ordering": shown(w.Ordering), "status": shown(w.Queue.Status),
+		"max_in_flight": shown(w.MaxInFlight), "max_requests_per_second": shown(w.MaxRequestsPerSecond),
+		"signing": shown(w.Secrets[0].Signing()), "secret": masked(hook.Masked, w.Secrets[0].Text), "previous_secrets": shown(len(w.Secrets.ValidAt(time.Now())) - 1),
+		"headers": masked(masks.Headers, own.Headers), "oauth2": masked(masks.OAuth2, unlessZero(own.OAuth2)), "tls": masked(hook.Masked, unlessZero(own.TLS)),
+	}
+}
+
+func unlessZero[Value comparable](value Value) *Value {
+	if value == *new(Value) {
+		return nil
+	}
+	return &value
+}
+
+func orgFacts(o *hook.Org) facts {
+	known := facts{"name": shown(o.Name), "external_id": shown(o.ExternalID), "admin_emails": shown(o.AdminEmails), "locale": shown(o.Locale), "allow_networks": shown(o.AllowNetworks)}
+	if o.RequestsPerMinute != nil { // where 0 is a value
+		known["api_requests_per_minute"] = fact{shown: decimal(*o.RequestsPerMinute)}
+	}
+	return known
+}
+
+func keyFacts(k *hook.Key) facts {
+	return facts{"name": shown(k.Name), "role": shown(k.Role), "scopes": shown(k.Scopes)}
+}
+
+// eventTypeFacts names the schema and the example by their checksums, since they are large, and an example may have been a real event.
+func eventTypeFacts(t *hook.EventType) facts {
+	sum := func(text []byte) fact {
+		return masked(fmt.Sprintf("crc32 %08x", hook.Body{text}.Checksum()), string(text))
+	}
+	return facts{"description": shown(t.Description), "enforce": shown(t.Enforce), "schema": sum(t.Schema), "example": sum(t.Example)}
+}
+
+func periodFacts(period hook.Period) facts {
+	moment := func(at time.Time) fact {
+		if at.IsZero() {
+			return fact{}
+		}
+		return shown(at.UTC().Format(time.RFC3339Nano))
+	}
+	return facts{"since": moment(period.Since), "until": moment(period.Until)}
+}
+
+// and returns the facts with some more.
+func (f facts) and(more facts) facts {
+	maps.Copy(f, more)
+	return f
+}
+
+func decimal(number int64) string { return strconv.FormatInt(number, 10) }

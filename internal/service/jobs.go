@@ -1,0 +1,124 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// Jobs cancel, replay or erase any number of things, in the background.
+type Jobs struct{ options *Options }
+
+// JobRequest is a job to count or to start.
+type JobRequest struct {
+	Action hook.JobAction
+	Filter hook.JobFilter
+	// AllOrgs is the operator's word that naming no org is meant.
+	AllOrgs bool
+}
+
+// A count that has not ended by then gives a lower bound. A job should start soon, and a dry run be answered before its caller gives up.
+const countBeforeStart, countForDryRun = 2 * time.Second, 50 * time.Second
+
+// DryRun returns the job that Start would make, with what it matches, and changes nothing.
+func (s *Jobs) DryRun(ctx context.Context, caller *Caller, request JobRequest) (*hook.Job, error) {
+	return s.draft(ctx, caller, request, countForDryRun)
+}
+
+// Start makes a job, which covers the events that have been accepted so far.
+func (s *Jobs) Start(ctx context.Context, caller *Caller, request JobRequest) (*hook.Job, error) {
+	job, refusal := s.draft(ctx, caller, request, countBeforeStart)
+	if refusal != nil && (caller.claim == nil || hook.CodeOf(refusal) != hook.CodeNotFound) { // a repeat gets the first answer, even if the webhook has gone
+		return nil, refusal
+	}
+	return commit(ctx, s.options, caller, jobScope(caller), func(tx *change) (*hook.Job, error) {
+		if refusal == nil {
+			refusal = tx.CreateJob(job)
+		}
+		if refusal != nil {
+			return nil, refusal
+		}
+		filter := &job.Filter
+		return job, tx.audit(job.OrgID, "job.start", decimal(job.ID), periodFacts(filter.Period).and(facts{
+			"action": shown(job.Action), "all_orgs": shown(request.AllOrgs), "type": shown(filter.Patterns), "object_type": shown(filter.Object.Type),
+			"object_id": shown(filter.Object.ID), "webhook_id": shown(filter.WebhookID), "status": shown(filter.Status),
+		}).since(nil))
+	})
+}
+
+func jobScope(caller *Caller) scope { return scope{right: hook.Manage, inOrg: caller.Org != nil} }
+
+func (s *Jobs) draft(ctx context.Context, caller *Caller, request JobRequest, patience time.Duration) (*hook.Job, error) {
+	job := &hook.Job{OrgID: caller.orgID(), Action: request.Action, Filter: request.Filter, By: caller.Actor()}
+	refusal := caller.inOrg(hook.Manage)
+	switch {
+	case !request.AllOrgs && hook.CodeOf(refusal) == hook.CodeOrgRequired:
+		refusal = hook.Refuse(hook.CodeOrgRequired, "must name an org, unless the job has all_orgs").At("Arauto-Org")
+	case !request.AllOrgs:
+	case caller.Key.Authorize(hook.Operate) != nil:
+		refusal = caller.Key.Authorize(hook.Operate)
+	case caller.Org != nil:
+		refusal = hook.Invalid("all_orgs", "cannot go with a request that names an org")
+	case job.Filter.WebhookID != "":
+		refusal = hook.Invalid("filter.webhook_id", "cannot go with all_orgs")
+	default:
+		refusal = nil
+	}
+	if err := cmp.Or(refusal, job.Normalize()); err != nil {
+		return nil, err
+	}
+	if job.Filter.WebhookID != "" {
+		if _, err := s.options.webhook(ctx, caller, hook.Manage, job.Filter.WebhookID); err != nil {
+			return nil, hook.Within("filter.webhook_id", err)
+		}
+	}
+	return job, s.count(ctx, job, time.Now().Add(patience))
+}
+
+// count reads a window at a time, so that the org's other requests get their turns.
+func (s *Jobs) count(ctx context.Context, job *hook.Job, deadline time.Time) error {
+	for at := (hook.JobPosition{}); !job.Counted && time.Now().Before(deadline); {
+		var count int64
+		var next hook.JobPosition
+		err := s.options.Store.View(ctx, func(tx *store.Tx) (err error) {
+			count, next, err = tx.CountJob(job, at)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		at, job.Matched, job.Counted = next, job.Matched+count, next.OrgID == 0
+	}
+	return nil
+}
+
+// Get returns one of the org's jobs, or any for an operator who named no org.
+func (s *Jobs) Get(ctx context.Context, caller *Caller, id int64) (*hook.Job, error) {
+	if err := caller.Key.Authorize(hook.ReadWebhooks); err != nil {
+		return nil, err
+	}
+	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Job, error) { return tx.Job(caller.orgID(), id) })
+}
+
+// List returns jobs, newest first: all for an operator who named no org.
+func (s *Jobs) List(ctx context.Context, caller *Caller, beforeID int64, limit int) (page store.Page[hook.Job], _ error) {
+	if err := caller.Key.Authorize(hook.ReadWebhooks); err != nil {
+		return page, err
+	}
+	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[hook.Job], error) { return tx.Jobs(caller.orgID(), beforeID, limit) })
+}
+
+// Stop ends a job where it stands. What it has done stays done, and one that has ended is left as it is.
+func (s *Jobs) Stop(ctx context.Context, caller *Caller, id int64) (*hook.Job, error) {
+	return commit(ctx, s.options, caller, jobScope(caller), func(tx *change) (*hook.Job, error) {
+		job, err := tx.LockJob(caller.orgID(), id)
+		if err != nil || job.Status != hook.JobRunning {
+			return job, err
+		}
+		job.End(hook.JobStopped, tx.Now())
+		return job, cmp.Or(tx.SaveJob(job), tx.audit(job.OrgID, "job.stop", decimal(id), nil))
+	})
+}

@@ -1,0 +1,129 @@
+package service
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/render"
+	"github.com/arauto-webhooks/arauto/internal/render/profile"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// DeliveryDetail is a delivery with what was sent of it.
+type DeliveryDetail struct {
+	*hook.DeliveryLog
+	// Requests are by the attempt's number. One that was not kept is missing, and one that the answer has no room for is nil.
+	// For a caller who may not read events, none has a body.
+	Requests map[int]*render.Request
+	// Payload is the body that was last sent if WasSent, and otherwise the one that would be sent now. It is nil for a caller who may not read events.
+	Payload []byte
+	WasSent bool
+	// Obstacle is how a redelivery would be refused now, or "".
+	Obstacle hook.Code
+}
+
+// makings are what a delivery's requests are made from.
+type makings struct {
+	webhook   *hook.Webhook
+	event     *hook.Event
+	snapshots map[int64][]byte
+}
+
+// mostRequests bounds the signing that one read can cause.
+const mostRequests = 50
+
+// Get returns a delivery, with the requests of its latest attempts, or unless attempt is 0 with that one's alone.
+func (s *Deliveries) Get(ctx context.Context, caller *Caller, webhookID string, id int64, attempt int) (*DeliveryDetail, error) {
+	if err := caller.inOrg(hook.ReadWebhooks); err != nil {
+		return nil, err
+	}
+	var detail *DeliveryDetail
+	var from makings
+	err := s.options.Store.View(ctx, func(tx *store.Tx) (err error) {
+		detail = &DeliveryDetail{Requests: map[int]*render.Request{}}
+		if detail.DeliveryLog, from.webhook, err = findDelivery(tx, caller, webhookID, id); err != nil {
+			return err
+		}
+		if attempt < 0 || attempt > detail.Attempts {
+			return hook.Invalid("attempt", "must be from 1 to %d, the delivery's attempts", detail.Attempts)
+		}
+		detail.Obstacle = hook.CodeOf(tx.CheckRedelivery(from.webhook, &detail.Delivery))
+		if from.event, err = tx.Event(caller.Org.ID, detail.EventID); err != nil {
+			return err
+		}
+		return from.readSnapshots(tx, detail.wanted(attempt, from.event))
+	})
+	if err == nil {
+		err = s.options.compute(ctx, func() error { return s.fill(detail, attempt, &from) })
+	}
+	if err == nil && caller.Key.Authorize(hook.ReadEvents) != nil {
+		detail.Payload = nil
+		for _, request := range detail.Requests {
+			if request != nil {
+				request.Body = nil
+			}
+		}
+	}
+	return detail, err
+}
+
+func findDelivery(tx *store.Tx, caller *Caller, webhookID string, id int64) (*hook.DeliveryLog, *hook.Webhook, error) {
+	webhook, err := tx.Webhook(caller.Org.ID, webhookID)
+	if err != nil {
+		return nil, nil, err
+	}
+	log, err := tx.Delivery(webhook, id)
+	return log, webhook, err
+}
+
+// wanted returns the attempts whose requests are to be made again, newest first. A body in JSON may take twice its bytes.
+func (d *DeliveryDetail) wanted(number int, event *hook.Event) (attempts []*hook.Attempt) {
+	most := min(mostRequests, max(1, hook.MaxPageBytes/(2*len(event.Data))-1))
+	for i := len(d.History) - 1; i >= 0 && len(attempts) < most; i-- {
+		if made := &d.History[i]; made.Sent.SnapshotID != 0 && cmp.Or(number, made.Number) == made.Number {
+			attempts = append(attempts, made)
+		}
+	}
+	return attempts
+}
+
+func (m *makings) readSnapshots(tx *store.Tx, attempts []*hook.Attempt) (err error) {
+	m.snapshots = map[int64][]byte{}
+	for i := 0; err == nil && i < len(attempts); i++ {
+		if id := attempts[i].Sent.SnapshotID; m.snapshots[id] == nil {
+			m.snapshots[id], err = tx.Snapshot(m.webhook.Ref, id)
+		}
+	}
+	return err
+}
+
+func (s *Deliveries) fill(detail *DeliveryDetail, number int, from *makings) error {
+	for _, made := range detail.History {
+		if made.Sent.SnapshotID != 0 {
+			detail.Requests[made.Number] = nil
+		}
+	}
+	for _, made := range detail.wanted(number, from.event) {
+		past, err := render.Restore(from.snapshots[made.Sent.SnapshotID])
+		if err != nil {
+			return err
+		}
+		request := past.Request(from.event, &detail.Delivery, made)
+		if detail.Requests[made.Number] = request; request == nil {
+			delete(detail.Requests, made.Number)
+		} else if !detail.WasSent {
+			detail.Payload, detail.WasSent = request.Body.Bytes(), true
+		}
+	}
+	if detail.WasSent {
+		return nil
+	}
+	message, err := render.Message(s.options.Profiles, &profile.Delivery{
+		Event: from.event, Webhook: from.webhook, DeliveryID: detail.ID, Sequence: detail.Sequence, Attempt: max(1, detail.Attempts), SentAt: detail.ChangedAt,
+	})
+	if err == nil {
+		detail.Payload = message.Body.Bytes()
+	}
+	return err
+}

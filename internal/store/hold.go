@@ -1,0 +1,54 @@
+package store
+
+import (
+	"slices"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+var holds = newTable("holds", func(h *hook.Hold) []column {
+	return append([]column{{key, "org_id", &h.OrgID}, {fixed, "since", asTime(&h.Since)}, {mutable, "reason", &h.Reason}}, actorColumns(&h.By)...)
+})
+
+// isHeld returns the condition that an org, given as SQL, is under a hold.
+func isHeld(orgID string) string {
+	return "EXISTS (SELECT 1 FROM holds WHERE holds.org_id IN (0, " + orgID + "))"
+}
+
+// Holds returns all that are in force, in order of org.
+func (tx *Tx) Holds() ([]*hook.Hold, error) { return holds.find(tx, "ORDER BY org_id") }
+
+// HeldOrgs is the ids alone of [Tx.Holds].
+func (tx *Tx) HeldOrgs() (orgIDs []int64, err error) {
+	err = tx.query("SELECT org_id FROM holds ORDER BY org_id", nil, onto(&orgIDs))
+	return orgIDs, err
+}
+
+// HoldsOn returns the hold on all orgs and the one on this org, as far as they are in force.
+func (tx *Tx) HoldsOn(orgID int64) ([]*hook.Hold, error) {
+	return holds.find(tx, "WHERE org_id IN (0, $1) ORDER BY org_id", orgID)
+}
+
+// PutHold begins a hold. One that is in force stays as it is, but for a new reason.
+func (tx *Tx) PutHold(hold *hook.Hold) error {
+	tx.commit.HoldsChanged = true
+	return tx.exec("INSERT INTO holds VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (org_id) DO UPDATE SET reason = COALESCE(NULLIF($3, ''), holds.reason)",
+		hold.OrgID, micros(tx.now), hold.Reason, string(hold.By.Type), hold.By.ID, hold.By.Name)
+}
+
+// ReleaseHold ends a hold, and reports whether there was one.
+func (tx *Tx) ReleaseHold(orgID int64) (bool, error) {
+	var released []int64
+	err := tx.query("DELETE FROM holds WHERE org_id = $1 RETURNING org_id", args{orgID}, onto(&released))
+	tx.commit.HoldsChanged = true
+	return len(released) > 0, err
+}
+
+// MarkHeld sets Held on some orgs.
+func (tx *Tx) MarkHeld(listed ...*hook.Org) error {
+	held, err := tx.HeldOrgs()
+	for _, org := range listed {
+		org.Held = slices.Contains(held, NoOrg) || slices.Contains(held, org.ID)
+	}
+	return err
+}

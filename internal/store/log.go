@@ -1,0 +1,161 @@
+package store
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// LogQuery selects an org's deliveries, newest first. Empty fields select all.
+type LogQuery struct {
+	OrgID      int64
+	WebhookRef int64
+	Status     hook.DeliveryStatus
+	Events     hook.EventFilter
+	Before     Position
+	Limit      int
+}
+
+type deliveryKey struct{ webhookRef, id int64 }
+
+// Log lists deliveries. It goes through an index of deliveries, in order of id, or where
+// one of events is likelier to be selective, through that, in order of acceptance.
+func (tx *Tx) Log(query *LogQuery) (log Stretch[hook.DeliveryLog], err error) {
+	var keys []deliveryKey
+	isRare := query.Status != "" && query.Status != hook.Succeeded
+	if query.Events.IsZero() || isRare && query.Events.ID+query.Events.Object.ID == "" {
+		keys, log.Next, err = tx.logByID(query, isRare)
+	} else {
+		keys, log.Next, err = tx.logByEvent(query)
+	}
+	if err != nil {
+		return log, err
+	}
+	log.HasMore = len(keys) > query.Limit || log.Next != Position{}
+	if log.Items, err = tx.findLogs(keys[:min(len(keys), query.Limit)]...); err == nil && len(keys) > query.Limit {
+		log.Next = PositionOf(log.Items[len(log.Items)-1])
+	}
+	return log, err
+}
+
+// PositionOf returns a delivery's place in the log.
+func PositionOf(log *hook.DeliveryLog) Position { return Position{log.AcceptedAt, log.ID} }
+
+// logByID returns more keys than the limit, or all that there are, or else those that it found and where it gave up.
+func (tx *Tx) logByID(query *LogQuery, isRare bool) (keys []deliveryKey, gaveUpAt Position, err error) {
+	type candidate struct {
+		deliveryKey
+		isSelected bool
+	}
+	webhookRefs := []int64{query.WebhookRef}
+	if query.WebhookRef == 0 {
+		webhookRefs = nil
+		err = tx.query("SELECT ref FROM webhooks WHERE org_id = $1", args{query.OrgID}, onto(&webhookRefs))
+	}
+	statement := "SELECT id, status, '', '', 0 FROM deliveries_in_log WHERE CAST($5 AS TEXT) IS NOT NULL AND webhook_ref = $1 AND id < $2 AND id > $3 ORDER BY id DESC LIMIT $4"
+	if isRare {
+		statement = `SELECT page.id, status, type, object_type, accepted_at FROM (
+			SELECT id, status, event_ref FROM deliveries WHERE status = $5 AND ` + isUnsettled + ` AND webhook_ref = $1 AND id < $2 AND id > $3 ORDER BY id DESC LIMIT $4) page
+			CROSS JOIN events WHERE ref = event_ref`
+	}
+	before := query.Before.orEnd().ID
+	for examined, count := 0, query.Limit+1; err == nil && examined < mostExamined; examined, count = examined+count, mostExamined/4 {
+		var candidates []candidate
+		for i, after := 0, int64(0); err == nil && i < len(webhookRefs); i++ {
+			err = tx.query(statement, args{webhookRefs[i], before, after, count, string(query.Status)}, func(rows cursor) error {
+				var id int64
+				var status hook.DeliveryStatus
+				var event hook.Event
+				err := rows.Scan(&id, &status, &event.Type, &event.Object.Type, asTime(&event.AcceptedAt))
+				candidates = append(candidates, candidate{deliveryKey{webhookRefs[i], id}, cmp.Or(query.Status, status) == status && query.Events.Selects(&event)})
+				return err
+			})
+			// Once there are enough, later webhooks matter only where they beat the last.
+			if slices.SortFunc(candidates, func(a, b candidate) int { return cmp.Compare(b.id, a.id) }); len(candidates) >= count {
+				candidates, after = candidates[:count], candidates[count-1].id
+			}
+		}
+		for _, found := range candidates {
+			if before = found.id; found.isSelected {
+				keys = append(keys, found.deliveryKey)
+			}
+		}
+		if len(keys) > query.Limit || len(candidates) < count {
+			return keys, Position{}, err
+		}
+	}
+	return keys, Position{ID: before}, err
+}
+
+// logByEvent returns what logByID does.
+func (tx *Tx) logByEvent(query *LogQuery) (keys []deliveryKey, gaveUpAt Position, _ error) {
+	before := query.Before.orEnd()
+	w := &walk{orgID: query.OrgID, filter: &query.Events, positions: spanOf(query.Events.Period), newestFirst: true}
+	w.positions.before = min(w.positions.before, micros(before.At)+1)
+	for examined, count := 0, query.Limit+1; examined < mostExamined; examined, count = examined+count, mostExamined/4 {
+		entries, more, err := w.next(tx, count)
+		if err == nil && len(entries) > 0 {
+			condition, refs := tx.among("event_ref", "$1", refsOf(entries))
+			cursorRef := int64(0) // the event in whose deliveries the last page ended
+			if entries[0].position == micros(before.At) {
+				cursorRef = entries[0].ref
+			}
+			err = tx.query("SELECT webhook_ref, id FROM deliveries WHERE "+condition+` AND CAST($2 AS BIGINT) IN (0, webhook_ref + 0) AND $3 IN ('', status)
+				AND (event_ref <> $4 OR id + 0 < $5) AND EXISTS (SELECT 1 FROM queues WHERE queues.webhook_ref = deliveries.webhook_ref)
+				ORDER BY event_ref DESC, id DESC LIMIT $6`,
+				args{refs, query.WebhookRef, string(query.Status), cursorRef, before.ID, query.Limit + 1 - len(keys)}, func(rows cursor) error {
+					var found deliveryKey
+					err := rows.Scan(&found.webhookRef, &found.id)
+					keys = append(keys, found)
+					return err
+				})
+		}
+		if err != nil || !more || len(keys) > query.Limit {
+			return keys, Position{}, err
+		}
+	}
+	return keys, Position{At: w.position().At, ID: 1}, nil // no delivery of that event has a lower id
+}
+
+// Delivery returns one of a webhook's deliveries.
+func (tx *Tx) Delivery(webhook *hook.Webhook, id int64) (*hook.DeliveryLog, error) {
+	logs, err := tx.findLogs(deliveryKey{webhook.Ref, id})
+	return first("delivery", logs, err)
+}
+
+var selectLog = "SELECT " + deliveries.list + `, (SELECT id FROM webhooks WHERE ref = $2), events.id, events.type, object_type, object_id, accepted_at,
+	first_started_at, COALESCE(first_duration_ns, 0), COALESCE(first_status_code, 0), first_response_body, first_exchange
+	FROM deliveries JOIN events ON events.ref = event_ref
+	WHERE deliveries.id = $1 AND webhook_ref = $2`
+
+func (tx *Tx) findLogs(keys ...deliveryKey) ([]*hook.DeliveryLog, error) {
+	inputs := make([]args, len(keys))
+	for i, wanted := range keys {
+		inputs[i] = args{wanted.id, wanted.webhookRef}
+	}
+	var logs []*hook.DeliveryLog
+	byID := map[int64]*hook.DeliveryLog{}
+	var attempted []int64
+	err := tx.queryEach(selectLog, inputs, func(rows cursor) error {
+		log, first := new(hook.DeliveryLog), hook.Attempt{Number: 1}
+		err := rows.Scan(append(deliveries.fields(&log.Delivery), &log.WebhookID, &log.EventID, &log.EventType, &log.Object.Type, &log.Object.ID, asTime(&log.AcceptedAt),
+			asTime(&first.StartedAt), &first.Duration, &first.StatusCode, &first.ResponseBody, exchangeColumn{&first})...)
+		if logs, byID[log.ID] = append(logs, log), log; first.Succeeded() {
+			log.History = append(log.History, first)
+		}
+		if log.Attempts > len(log.History) {
+			attempted = append(attempted, log.ID)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	history, err := attempts.findEach(tx, "WHERE delivery_id = $1 ORDER BY number", each(attempted))
+	for _, attempt := range history {
+		log := byID[attempt.delivery.ID]
+		log.History = append(log.History, attempt.Attempt)
+	}
+	return logs, err
+}

@@ -1,0 +1,48 @@
+package testdb
+
+import (
+	"database/sql"
+	"path/filepath"
+	"testing"
+
+	_ "github.com/jackc/pgx/v5/stdlib" // the drivers
+	_ "modernc.org/sqlite"
+
+	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+)
+
+// Query runs a statement beside whatever server has the database, and returns its one column.
+func (d Database) Query(t *testing.T, statement string) (values []string) {
+	t.Helper()
+	driver, source := "pgx", d.URL
+	if d.URL == "" {
+		driver, source = "sqlite", filepath.Join(d.Dir, "arauto.db")+"?_pragma=busy_timeout(10000)"
+	}
+	db, err := sql.Open(driver, source)
+	expect.NoError(t, err)
+	defer func() { expect.NoError(t, db.Close()) }()
+	rows, err := db.QueryContext(t.Context(), statement)
+	expect.NoError(t, err)
+	defer rows.Close()
+	for rows.Next() {
+		values = append(values, "")
+		expect.NoError(t, rows.Scan(&values[len(values)-1]))
+	}
+	expect.NoError(t, rows.Err())
+	return values
+}
+
+// Exec is Query for a statement that returns nothing.
+func (d Database) Exec(t *testing.T, statement string) {
+	t.Helper()
+	d.Query(t, statement)
+}
+
+// TablesWith names the tables and views that have a column.
+func (d Database) TablesWith(t *testing.T, column string) []string {
+	t.Helper()
+	if d.URL == "" {
+		return d.Query(t, "SELECT listed.name FROM sqlite_schema listed, pragma_table_info(listed.name) field WHERE field.name = '"+column+"' ORDER BY 1")
+	}
+	return d.Query(t, "SELECT table_name::text FROM information_schema.columns WHERE table_schema = 'public' AND column_name = '"+column+"' ORDER BY 1")
+}
