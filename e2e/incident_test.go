@@ -21,7 +21,7 @@ func TestAnIncidentFromTheCommandLine(t *testing.T) {
 	webhook := acme.NewWebhook(receiver.URL)
 	acme.NewWebhook(receiver.URL, `"filter":"false"`)
 	sh := func(script string) string {
-		return shell(t, script, "PATH="+filepath.Dir(command(t).Path)+":"+os.Getenv("PATH"),
+		return shell(t, script, "PATH="+filepath.Dir(binary)+":"+os.Getenv("PATH"),
 			"ARAUTO_SERVER="+arauto.URL, "ARAUTO_KEY="+arauto.Key, "ARAUTO_ORG=acme", "ARAUTO_SECRET="+webhook.Secret)
 	}
 
