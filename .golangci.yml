@@ -171,7 +171,7 @@ linters:
             - github.com/arauto-webhooks/arauto/internal/schema
             - github.com/arauto-webhooks/arauto/internal/telemetry
         api:
-          files: ["**/internal/api/**", "**/internal/importfile/**", "**/internal/source/**", "!$test"]
+          files: ["**/internal/api/**", "**/internal/importfile/**", "**/internal/importsvix/**", "**/internal/source/**", "!$test"]
           list-mode: lax
           deny:
             - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
@@ -185,6 +185,7 @@ linters:
             - github.com/arauto-webhooks/arauto/internal/api/rest
             - github.com/arauto-webhooks/arauto/internal/alert
             - github.com/arauto-webhooks/arauto/internal/textfile
+            - github.com/arauto-webhooks/arauto/internal/hostname
             - github.com/arauto-webhooks/arauto/internal/source$
             - github.com/arauto-webhooks/arauto/internal/telemetry
         console:

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
 const (
@@ -54,6 +56,8 @@ type load struct {
 	rare bool
 	// keyed gives each request an Idempotency-Key, and each event data of its own.
 	keyed bool
+	// asMessages sends them in Svix's style.
+	asMessages bool
 }
 
 // orgOf has each batch start at another org.
@@ -75,7 +79,12 @@ func (l *load) appendEvent(body []byte, event int) []byte {
 		body = append(body, `"type":"order.paid",`...)
 	}
 	body = strconv.AppendInt(append(body, objectMark...), int64(event%objects), 10)
-	body = strconv.AppendInt(append(body, `"},"data":`+dataHead...), time.Now().UnixNano(), 10)
+	return l.appendData(append(body, `"},"data":`...), event)
+}
+
+// appendData also closes the event.
+func (l *load) appendData(body []byte, event int) []byte {
+	body = strconv.AppendInt(append(body, dataHead...), time.Now().UnixNano(), 10)
 	if l.keyed {
 		return append(append(body, variedFillings()[event%len(variedFillings())]...), "}}"...)
 	}
@@ -112,9 +121,12 @@ func (r *rig) publish(ctx context.Context, l load, stop *atomic.Bool) (int, erro
 
 func (r *rig) post(ctx context.Context, l *load, first, count int) error {
 	path, body := "/v1/events", make([]byte, 0, 1200*count)
-	if l.batch == 0 {
+	switch {
+	case l.asMessages:
+		path, body = "/api/v1/app/"+(&hook.Org{ID: int64(first%l.orgs + 1)}).AppID()+"/msg?with_content=false", l.appendData(append(body, `{"eventType":"order.paid","payload":`...), first)
+	case l.batch == 0:
 		body = l.appendEvent(body, first)
-	} else {
+	default:
 		path, body = "/v1/events/batch", append(body, `{"events":[`...)
 		for i := range count {
 			body = append(l.appendEvent(body, first+i), ',')
@@ -126,6 +138,9 @@ func (r *rig) post(ctx context.Context, l *load, first, count int) error {
 		return err
 	}
 	request.Header = http.Header{"Authorization": {"Bearer " + operatorKey}, "Content-Type": {"application/json"}, "Arauto-Org": {l.orgOf(first)}}
+	if l.asMessages {
+		delete(request.Header, "Arauto-Org")
+	}
 	if l.keyed {
 		request.Header["Idempotency-Key"] = []string{strconv.FormatUint(rand.Uint64(), 36) + strconv.FormatUint(rand.Uint64(), 36)}
 	}

@@ -39,6 +39,7 @@ type scenario struct {
 var scenarios = []scenario{
 	{"main", "100 strict webhooks, 64 publishers, an event a request", (*lab).main},
 	{"keyed", "main, with an Idempotency-Key and varied JSON", (*lab).keyed},
+	{"svix", "keyed, published in Svix's style", (*lab).svix},
 	{"batch", "main, published in batches of 100", (*lab).batch},
 	{"single", "one strict webhook", (*lab).single},
 	{"https", "main, with HTTPS receivers", (*lab).https},

@@ -65,6 +65,14 @@ func (l *lab) keyed(ctx context.Context) ([]figure, error) {
 	})
 }
 
+func (l *lab) svix(ctx context.Context) ([]figure, error) {
+	keyed := l.mainTrial()
+	keyed.load.keyed = true
+	messages := keyed
+	messages.load.asMessages = true
+	return l.pair(ctx, messages, "keyed", keyed)
+}
+
 func (l *lab) batch(ctx context.Context) ([]figure, error) {
 	return l.pair(ctx, l.mainTrial().inBatches(), "relay, an event a request", l.mainTrial().onRelay())
 }

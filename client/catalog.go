@@ -16,7 +16,12 @@ type EventType struct {
 	Schema      json.RawMessage `json:"schema"`
 	Example     json.RawMessage `json:"example"`
 	Enforce     bool            `json:"enforce"`
-	UpdatedAt   time.Time       `json:"updated_at"`
+	Archived    bool            `json:"archived,omitzero"`
+	Deprecated  bool            `json:"deprecated,omitzero"`
+	Group       string          `json:"group,omitzero"`
+	// Versions are by API version.
+	Versions  map[string]TypeVersion `json:"versions,omitzero"`
+	UpdatedAt time.Time              `json:"updated_at"`
 }
 
 // EventTypeEntry is what the catalog says of a type.
@@ -25,7 +30,18 @@ type EventTypeEntry struct {
 	Schema      json.RawMessage `json:"schema,omitzero"`
 	Example     json.RawMessage `json:"example,omitzero"`
 	// Enforce refuses to publish an event whose data breaks Schema.
-	Enforce bool `json:"enforce,omitzero"`
+	Enforce    bool   `json:"enforce,omitzero"`
+	Archived   bool   `json:"archived,omitzero"`
+	Deprecated bool   `json:"deprecated,omitzero"`
+	Group      string `json:"group,omitzero"`
+	// Versions are by API version.
+	Versions map[string]TypeVersion `json:"versions,omitzero"`
+}
+
+// TypeVersion describes a type's data in one API version.
+type TypeVersion struct {
+	Schema  json.RawMessage `json:"schema,omitzero"`
+	Example json.RawMessage `json:"example,omitzero"`
 }
 
 func eventTypePath(name string) string { return "/event-types/" + url.PathEscape(name) }
@@ -43,6 +59,11 @@ func (c *Client) EventType(ctx context.Context, name string) (*EventType, error)
 // EventTypes lists the catalog by name.
 func (c *Client) EventTypes(ctx context.Context) iter.Seq2[*EventType, error] {
 	return list[EventType](ctx, c, "/event-types", nil)
+}
+
+// AllEventTypes is [Client.EventTypes] with the archived ones too.
+func (c *Client) AllEventTypes(ctx context.Context) iter.Seq2[*EventType, error] {
+	return list[EventType](ctx, c, "/event-types", parameters{"include_archived": "true"})
 }
 
 // DeleteEventType removes an entry. It needs an operator key.

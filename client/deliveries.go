@@ -66,14 +66,15 @@ type DeliveryFilter struct {
 	Status  string
 	EventID string
 	// Type is a type or a pattern, or several with commas between.
-	Type   string
-	Object Object // which may give either part alone
+	Type    string
+	Object  Object // which may give either part alone
+	Channel string
 	// Since and Until bound when the events were accepted. Since is inclusive.
 	Since, Until time.Time
 }
 
 func (f *DeliveryFilter) parameters() parameters {
-	return parameters{"status": f.Status, "event_id": f.EventID, "type": f.Type, "object_type": f.Object.Type, "object_id": f.Object.ID}.within(f.Since, f.Until)
+	return parameters{"status": f.Status, "event_id": f.EventID, "type": f.Type, "object_type": f.Object.Type, "object_id": f.Object.ID, "channel": f.Channel}.within(f.Since, f.Until)
 }
 
 func deliveryPath(webhookID string, id int64) string {

@@ -26,6 +26,9 @@ type NewEvent struct {
 	Object     Object    `json:"object,omitzero"`
 	CreatedAt  time.Time `json:"created_at,omitzero"`
 	APIVersion string    `json:"api_version,omitzero"`
+	Channels   []string  `json:"channels,omitzero"`
+	// ContentType says that Data is a string, whose text is the body in a profile that sends the data alone.
+	ContentType string `json:"content_type,omitzero"`
 	// Org is for the operator's [Client.PublishBatch], whose events may be of several orgs.
 	Org string `json:"org,omitzero"`
 }
@@ -62,13 +65,18 @@ func (c *Client) PublishBatch(ctx context.Context, events []NewEvent) ([]Receipt
 
 // Event is an event in the feed.
 type Event struct {
-	ID         string          `json:"id"`
-	Type       string          `json:"type"`
-	CreatedAt  time.Time       `json:"created_at"`
-	OrgID      int64           `json:"org_id"`
-	APIVersion string          `json:"api_version"`
-	Object     *Object         `json:"object"`
-	Data       json.RawMessage `json:"data"`
+	ID         string    `json:"id"`
+	Type       string    `json:"type"`
+	CreatedAt  time.Time `json:"created_at"`
+	OrgID      int64     `json:"org_id"`
+	APIVersion string    `json:"api_version"`
+	Channels   []string  `json:"channels,omitzero"`
+	// ContentType says that Data is a string, whose text is the body in a profile that sends the data alone.
+	ContentType string `json:"content_type,omitzero"`
+	// UID is the eventId that it was published with in Svix's style.
+	UID    string          `json:"uid,omitzero"`
+	Object *Object         `json:"object"`
+	Data   json.RawMessage `json:"data"`
 	// Erased is set once the data has been erased, and is null.
 	Erased bool `json:"erased,omitzero"`
 }

@@ -14,6 +14,7 @@ type JobFilter struct {
 	Types      []string `json:"type,omitempty"`
 	ObjectType string   `json:"object_type,omitzero"`
 	ObjectID   string   `json:"object_id,omitzero"`
+	Channel    string   `json:"channel,omitzero"`
 	// Since and Until bound when the events were accepted. Since is inclusive.
 	Since     time.Time `json:"since,omitzero"`
 	Until     time.Time `json:"until,omitzero"`

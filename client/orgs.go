@@ -19,8 +19,9 @@ type Org struct {
 	// APIRequestsPerMinute is nil where the server's limit applies, and 0 for no limit.
 	APIRequestsPerMinute *int64 `json:"api_requests_per_minute"`
 	// AllowNetworks are exempt from the address guard for this org alone.
-	AllowNetworks []string  `json:"allow_networks"`
-	CreatedAt     time.Time `json:"created_at"`
+	AllowNetworks []string          `json:"allow_networks"`
+	Metadata      map[string]string `json:"metadata,omitzero"`
+	CreatedAt     time.Time         `json:"created_at"`
 	// Held is set under a hold on it or on all orgs.
 	Held bool `json:"held"`
 	// ETag is for [Client.IfMatch].
@@ -29,23 +30,25 @@ type Org struct {
 
 // NewOrg is an org to create. Only Name is required.
 type NewOrg struct {
-	Name                 string   `json:"name"`
-	ID                   int64    `json:"id,omitzero"`
-	ExternalID           string   `json:"external_id,omitzero"`
-	AdminEmails          []string `json:"admin_emails,omitzero"`
-	Locale               string   `json:"locale,omitzero"`
-	APIRequestsPerMinute *int64   `json:"api_requests_per_minute,omitzero"`
-	AllowNetworks        []string `json:"allow_networks,omitzero"`
+	Name                 string            `json:"name"`
+	ID                   int64             `json:"id,omitzero"`
+	ExternalID           string            `json:"external_id,omitzero"`
+	AdminEmails          []string          `json:"admin_emails,omitzero"`
+	Locale               string            `json:"locale,omitzero"`
+	APIRequestsPerMinute *int64            `json:"api_requests_per_minute,omitzero"`
+	AllowNetworks        []string          `json:"allow_networks,omitzero"`
+	Metadata             map[string]string `json:"metadata,omitzero"`
 }
 
 // OrgChange leaves each nil field as it is.
 type OrgChange struct {
-	Name                 *string    `json:"name,omitzero"`
-	ExternalID           *string    `json:"external_id,omitzero"`
-	AdminEmails          []string   `json:"admin_emails,omitzero"`
-	Locale               *string    `json:"locale,omitzero"`
-	APIRequestsPerMinute *RateLimit `json:"api_requests_per_minute,omitzero"`
-	AllowNetworks        []string   `json:"allow_networks,omitzero"`
+	Name                 *string           `json:"name,omitzero"`
+	ExternalID           *string           `json:"external_id,omitzero"`
+	AdminEmails          []string          `json:"admin_emails,omitzero"`
+	Locale               *string           `json:"locale,omitzero"`
+	APIRequestsPerMinute *RateLimit        `json:"api_requests_per_minute,omitzero"`
+	AllowNetworks        []string          `json:"allow_networks,omitzero"`
+	Metadata             map[string]string `json:"metadata,omitzero"`
 }
 
 // RateLimit is a number of requests a minute, 0 for no limit, or [ServerRateLimit].

@@ -12,8 +12,9 @@ import (
 type EventSearch struct {
 	ID string
 	// Types are types or patterns, such as "card.*".
-	Types  []string
-	Object Object // which may give either part alone
+	Types   []string
+	Object  Object // which may give either part alone
+	Channel string
 	// Since and Until bound when the events were accepted. Since is inclusive.
 	Since, Until time.Time
 	// Text must be somewhere in the data, in any letter case.
@@ -50,7 +51,7 @@ type NotSent struct {
 // SearchEvents lists the events that match, newest first. With an ID or an object's, an operator key with no org searches all orgs.
 func (c *Client) SearchEvents(ctx context.Context, search EventSearch) iter.Seq2[*FoundEvent, error] {
 	return list[FoundEvent](ctx, c, "/events", parameters{
-		"id": search.ID, "type": strings.Join(search.Types, ","), "object_type": search.Object.Type, "object_id": search.Object.ID, "q": search.Text,
+		"id": search.ID, "type": strings.Join(search.Types, ","), "object_type": search.Object.Type, "object_id": search.Object.ID, "q": search.Text, "channel": search.Channel,
 	}.within(search.Since, search.Until))
 }
 

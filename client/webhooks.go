@@ -22,6 +22,10 @@ type Webhook struct {
 	Description string   `json:"description"`
 	Events      []string `json:"events"`
 	Filter      string   `json:"filter,omitzero"`
+	// With Channels, it gets only the events that have one of them.
+	Channels []string          `json:"channels,omitzero"`
+	Metadata map[string]string `json:"metadata,omitzero"`
+	UID      string            `json:"uid,omitzero"`
 	// The values of Headers, and the secrets in OAuth2 and TLS, are "***".
 	Headers              map[string]string `json:"headers"`
 	OAuth2               OAuth2            `json:"oauth2,omitzero"`
@@ -81,15 +85,21 @@ type NewWebhook struct {
 	// MaxRequestsPerSecond is the profile's if nil, and no cap if 0.
 	MaxRequestsPerSecond *float64 `json:"max_requests_per_second,omitzero"`
 	// Filter is a CEL expression over type, object and data, such as "data.total > 100".
-	Filter  string            `json:"filter,omitzero"`
-	Headers map[string]string `json:"headers,omitzero"`
-	OAuth2  OAuth2            `json:"oauth2,omitzero"`
-	TLS     TLS               `json:"tls,omitzero"`
+	Filter string `json:"filter,omitzero"`
+	// With Channels, it gets only the events that have one of them.
+	Channels []string          `json:"channels,omitzero"`
+	Metadata map[string]string `json:"metadata,omitzero"`
+	UID      string            `json:"uid,omitzero"`
+	Headers  map[string]string `json:"headers,omitzero"`
+	OAuth2   OAuth2            `json:"oauth2,omitzero"`
+	TLS      TLS               `json:"tls,omitzero"`
 	// Signing is "hmac" or "ed25519".
 	Signing string `json:"signing,omitzero"`
 	// Secret and NextSequence carry on from an earlier sender.
 	Secret       string `json:"secret,omitzero"`
 	NextSequence int64  `json:"next_sequence,omitzero"`
+	// Status is "enabled", the default, "paused" or "disabled".
+	Status string `json:"status,omitzero"`
 }
 
 // WebhookChange leaves each nil field as it is.
@@ -104,10 +114,13 @@ type WebhookChange struct {
 	// MaxRequestsPerSecond of 0 removes the cap.
 	MaxRequestsPerSecond *float64 `json:"max_requests_per_second,omitzero"`
 	// Each of these is replaced whole, and removed by an empty one. A secret of "***" is kept.
-	Filter  *string           `json:"filter,omitzero"`
-	Headers map[string]string `json:"headers,omitzero"`
-	OAuth2  *OAuth2           `json:"oauth2,omitzero"`
-	TLS     *TLS              `json:"tls,omitzero"`
+	Filter   *string           `json:"filter,omitzero"`
+	Channels []string          `json:"channels,omitzero"`
+	Metadata map[string]string `json:"metadata,omitzero"`
+	UID      *string           `json:"uid,omitzero"`
+	Headers  map[string]string `json:"headers,omitzero"`
+	OAuth2   *OAuth2           `json:"oauth2,omitzero"`
+	TLS      *TLS              `json:"tls,omitzero"`
 }
 
 // WebhookFilter narrows a list. Its zero value selects all.

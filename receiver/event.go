@@ -65,11 +65,34 @@ func parseEvent(body []byte, signedID, fallbackID string) (*Event, error) {
 		_ = json.Unmarshal(envelope.Timestamp, &event.CreatedAt)
 	}
 	for name, text := range map[string]string{"id": event.ID, "type": event.Type} {
-		if text == "" || len(text) > 255 || !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
+		if !isPlain(text) {
 			return nil, fmt.Errorf("the event's %s is missing, too long, or not plain text", name)
 		}
 	}
 	return event, nil
+}
+
+// parsePayload is parseEvent for Svix's format, whose body is whatever the publisher gave. If that is no envelope, the event has only
+// its id, its body, that as its data too if it is JSON, and the type that it may name. One with no type is handled whatever the Types.
+func parsePayload(body []byte, signedID string) (*Event, error) {
+	event, err := parseEvent(body, signedID, "")
+	if err == nil || !isPlain(signedID) {
+		return event, err
+	}
+	var named struct {
+		Type string `json:"type"`
+	}
+	if event = (&Event{ID: signedID, Body: body}); json.Valid(body) {
+		event.Data = body
+	}
+	if json.Unmarshal(body, &named) == nil && isPlain(named.Type) {
+		event.Type = named.Type
+	}
+	return event, nil
+}
+
+func isPlain(text string) bool {
+	return text != "" && len(text) <= 255 && utf8.ValidString(text) && !strings.ContainsFunc(text, unicode.IsControl)
 }
 
 // objectKey is "" for an event with no object. It is a hash so that any object fits any inbox.

@@ -32,7 +32,7 @@ type Options struct {
 	Inbox Inbox
 	// Secrets are the webhook's, or its whpk_ public keys. Give both during a rotation.
 	Secrets []string
-	// Verify replaces the usual check, which is of webhook-signature or else of X-KB-Signature.
+	// Verify replaces the usual check, which is of webhook-signature, svix-signature or else of X-KB-Signature.
 	Verify func(header http.Header, body []byte) error
 
 	// Handle does the work. An error or a panic has it tried again, and later events wait.
@@ -98,7 +98,7 @@ func checkPatterns(patterns []string) error {
 }
 
 func matches(patterns []string, eventType string) bool {
-	return len(patterns) == 0 || slices.ContainsFunc(patterns, func(pattern string) bool { return match(pattern, eventType) })
+	return len(patterns) == 0 || eventType == "" || slices.ContainsFunc(patterns, func(pattern string) bool { return match(pattern, eventType) })
 }
 
 // match lets a * at the end stand for one or more segments, and any other for exactly one.
@@ -168,7 +168,12 @@ func (r *Receiver) authenticate(header http.Header, body []byte) (*Event, error)
 	}
 	now, secrets := time.Now(), r.options.Secrets
 	err := signature.VerifyStandard(header, body, now, secrets...)
-	if err == nil {
+	switch {
+	case err == nil && header.Get("Webhook-Signature") == "":
+		return parsePayload(body, header.Get("Svix-Id"))
+	case err == nil && header.Get("Svix-Id") != "":
+		return parsePayload(body, header.Get("Webhook-Id"))
+	case err == nil:
 		return parseEvent(body, header.Get("Webhook-Id"), "")
 	}
 	// A secret that the sender cannot read as base64 signs only the other header, under which only the body's

@@ -281,3 +281,16 @@ func TestReconcilingFillsGapsAndKnowsWhichIsOlderWithinOneSecond(t *testing.T) {
 		expect.Error(t, reconciling.Reconcile(t.Context()), "401", "unknown or revoked")
 	})
 }
+
+func TestADeliveryWithOnlySvixsHeadersIsTakenWhateverItsBody(t *testing.T) {
+	a := newApp(t, testdb.SQLite(t), receiver.Options{Types: []string{"order.*"}}).start()
+	for i, body := range []string{`{"total":5}`, `{"type":"other"}`, `{"type":"order.paid","sequence":"none"}`, "<xml/>"} {
+		header := http.Header{}
+		for name, values := range signed(fmt.Sprint("msg_", i), body, time.Now()) {
+			header.Set(strings.Replace(strings.ToLower(name), "webhook", "svix", 1), values[0])
+		}
+		expect.Equal(t, a.post(header, body+" ").Code, 400)
+		expect.Equal(t, a.post(header, body).Code, 204)
+	}
+	a.expect("msg_0 msg_2 msg_3")
+}

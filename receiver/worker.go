@@ -45,7 +45,7 @@ func (r *Receiver) work(ctx context.Context) {
 }
 
 func (r *Receiver) process(ctx context.Context, entry *Entry) error {
-	event, failure := parseEvent(entry.Body, entry.ID, "")
+	event, failure := parsePayload(entry.Body, entry.ID)
 	newestOf := ""
 	if failure == nil {
 		var err error
@@ -92,7 +92,7 @@ func (r *Receiver) isStale(ctx context.Context, event *Event) (bool, error) {
 	if latest == nil || err != nil {
 		return false, err
 	}
-	other, err := parseEvent(latest.Body, latest.ID, "")
+	other, err := parsePayload(latest.Body, latest.ID)
 	return err == nil && r.isOlder(event, other, entry.FeedPosition, latest.FeedPosition), err
 }
 

@@ -35,8 +35,12 @@ func SignStandard(header http.Header, id string, body []byte, now time.Time, sec
 
 // VerifyStandard returns nil if one of the secrets signed the body, with its
 // webhook-id, within [Tolerance] of now. A secret that starts with whpk_ is an
-// Ed25519 public key, and checks v1a signatures.
+// Ed25519 public key, and checks v1a signatures. Where there is no webhook-signature,
+// the headers may have the names that Svix gives them: svix-id, svix-timestamp and svix-signature.
 func VerifyStandard(header http.Header, body []byte, now time.Time, secrets ...string) error {
+	if svix := header; header.Get(signatureHeader) == "" && svix.Get("Svix-Signature") != "" {
+		header = http.Header{"Webhook-Id": svix.Values("Svix-Id"), "Webhook-Timestamp": svix.Values("Svix-Timestamp"), "Webhook-Signature": svix.Values("Svix-Signature")}
+	}
 	for _, name := range []string{signatureHeader, idHeader, timestampHeader} {
 		if header.Get(name) == "" {
 			return fmt.Errorf("%w: %s", ErrMissing, name)

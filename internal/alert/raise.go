@@ -25,7 +25,7 @@ func AfterAttempt(tx *store.Tx, queue *hook.Queue, attempt *hook.Attempt, effect
 
 var stopAlerts = map[hook.StopReason]hook.AlertType{
 	hook.ConsecutiveFailures: hook.AlertPaused, hook.RecurringExhaustion: hook.AlertSuspended,
-	hook.Gone: hook.AlertDisabled, hook.Abandoned: hook.AlertAbandoned,
+	hook.Gone: hook.AlertDisabled, hook.FailingTooLong: hook.AlertDisabled, hook.Abandoned: hook.AlertAbandoned,
 }
 
 // AfterStop raises the alert for a webhook that Arauto has just stopped. The caller stores the queue.

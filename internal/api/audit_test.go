@@ -14,12 +14,13 @@ import (
 )
 
 // changeNothing are the routes, other than GETs, that leave no entry. Publishing is not in the audit log.
-var changeNothing = []string{"POST /v1/events", "POST /v1/events/batch", "POST /v1/webhooks/{webhook_id}/test"}
+var changeNothing = []string{"POST /v1/events", "POST /v1/events/batch", "POST /v1/webhooks/{webhook_id}/test",
+	"POST /api/v1/app/{app_id}/msg", "POST /api/v1/app/{app_id}/endpoint/{endpoint_id}/send-example"}
 
 func TestEveryRouteThatChangesSomethingLeavesAnAuditEntry(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+	eachDocument(t, func(t *testing.T, database testdb.Database, documentPath string) {
 		arauto, receiver, parsed := testbed.Start(t, database), testbed.NewReceiver(t), new(document)
-		expect.NoError(t, json.Unmarshal([]byte(arauto.Get("/openapi.json").Body), parsed))
+		expect.NoError(t, json.Unmarshal([]byte(arauto.Get(documentPath).Body), parsed))
 		latest := func() string { return arauto.Get("/v1/audit?limit=1").Field("data.0.id") }
 		for path, operations := range parsed.Paths {
 			for method, found := range operations {
@@ -30,6 +31,8 @@ func TestEveryRouteThatChangesSomethingLeavesAnAuditEntry(t *testing.T) {
 				switch p.furnish(arauto, receiver); p.ID {
 				case "releaseHold":
 					p.org.Call(200, "PUT /v1/hold")
+				case "logout":
+					p.org = p.org.As(p.org.Call(200, "POST /api/v1/auth/app-portal-access/logout").Field("token"))
 				case "stopJob":
 					database.Exec(t, "UPDATE jobs SET status = 'running' WHERE id = "+p.org.Await("/v1/jobs/"+p.ids["job_id"], "status", "finished").Field("id"))
 				}

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,12 +43,16 @@ type shape struct {
 	Items      *shape
 }
 
-// goodBodies are for the operations that take no {}. RECEIVER stands for a URL.
+// goodBodies are for the operations that take no {}. RECEIVER stands for a URL, and EVENT for an id.
 var goodBodies = map[string]string{
 	"compatCreateWebhook": `{"url":"RECEIVER","events":["*"]}`, "createWebhook": `{"url":"RECEIVER","events":["*"]}`,
 	"publishEvent": `{"type":"a","data":1}`, "publishEvents": `{"events":[{"type":"a","data":1}]}`,
 	"createKey": `{"name":"n","role":"member","scopes":["webhooks:read"]}`, "createOrg": `{"name":"n"}`,
 	"startJob":          `{"action":"replay","filter":{"type":"a"}}`,
+	"createApplication": `{"name":"n"}`, "updateApplication": `{"name":"n","uid":"updateApplication"}`,
+	"createEndpoint": `{"url":"RECEIVER"}`, "updateEndpoint": `{"url":"RECEIVER"}`, "updateEndpointHeaders": `{"headers":{"X-A":"b"}}`,
+	"bulkExpungeContent": `{"ids":["EVENT"]}`, "createEventType": `{"name":"new"}`, "createMessage": `{"eventType":"a","payload":{}}`, "sendExample": `{"eventType":"a"}`,
+	"recover": `{"since":"2000-01-01T00:00:00Z"}`, "bulkReplay": `{"since":"2000-01-01T00:00:00Z"}`, "replayMissing": `{"since":"2000-01-01T00:00:00Z"}`,
 	"recoverDeliveries": `{"since":"2000-01-01T00:00:00Z"}`,
 }
 
@@ -114,10 +119,19 @@ func (p *probe) furnish(arauto *testbed.Server, receiver *testbed.Receiver) {
 		"delivery_id": p.org.Await(webhook.Path+"/deliveries", "data.0.status", "succeeded").Field("data.0.id"),
 		"job_id":      p.org.Call(202, "POST /v1/jobs", `{"action":"cancel","filter":{"type":"none"}}`).Field("id"),
 	}
+	if p.isSvixs() {
+		p.ids["app_id"], p.ids["endpoint_id"], p.ids["msg_id"], p.ids["event_type_name"] = p.ID, webhook.ID, event, "a"
+		p.ids["attempt_id"] = p.org.Get("/api/v1/app/" + p.ID + "/attempt/msg/" + event).Field("data.0.id")
+		p.ids["task_id"] = "qtask_" + p.ids["job_id"]
+	}
 	if p.ID == "cancelDelivery" {
 		parts := strings.Split(pendingDelivery(p.org, receiver), "/")
 		p.ids["webhook_id"], p.ids["delivery_id"] = parts[3], parts[5]
 	}
+}
+
+func (p *probe) isSvixs() bool {
+	return regexp.MustCompile(`^/api/v1/(app|auth|event-type|background-task)`).MatchString(p.path)
 }
 
 func (p *probe) route(ids map[string]string) string {
@@ -131,7 +145,7 @@ func (p *probe) route(ids map[string]string) string {
 }
 
 func (p *probe) goodBody(receiverURL string) string {
-	return strings.Replace(cmp.Or(goodBodies[p.ID], "{}"), "RECEIVER", receiverURL, 1)
+	return strings.NewReplacer("RECEIVER", receiverURL, "EVENT", p.ids["event_id"]).Replace(cmp.Or(goodBodies[p.ID], "{}"))
 }
 
 // send checks that the answer is no failure of the server's, and is as documented.
@@ -203,14 +217,24 @@ func (p *probe) run(d *document, receiverURL string) {
 	}
 }
 
+// eachDocument runs a test for Arauto's own routes and for Svix's, on each database.
+func eachDocument(t *testing.T, test func(t *testing.T, database testdb.Database, documentPath string)) {
+	t.Parallel()
+	for name, path := range map[string]string{"own": "/openapi.json", "svix": "/api/v1/openapi.json"} {
+		t.Run(name, func(t *testing.T) {
+			testdb.Each(t, func(t *testing.T, database testdb.Database) { test(t, database, path) })
+		})
+	}
+}
+
 func TestEveryOperationAnswersAnyInputAsDocumented(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+	eachDocument(t, func(t *testing.T, database testdb.Database, documentPath string) {
 		arauto, receiver := testbed.Start(t, database), testbed.NewReceiver(t)
-		text, parsed, schemas := arauto.Get("/openapi.json").Body, new(document), jsonschema.NewCompiler()
+		text, parsed, schemas := arauto.Get(documentPath).Body, new(document), jsonschema.NewCompiler()
 		tree, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
 		schemas.AssertFormat()
 		expect.NoError(t, errors.Join(err, json.Unmarshal([]byte(text), parsed), schemas.AddResource("openapi.json", tree)))
-		expect.Equal(t, parsed.Paths["/v1/events"]["post"].ID, "publishEvent")
+		expect.Equal(t, len(parsed.Paths) > 20, true)
 		var probes []*probe
 		for _, path := range slices.Sorted(maps.Keys(parsed.Paths)) {
 			for method, found := range parsed.Paths[path] {

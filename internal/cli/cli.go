@@ -16,7 +16,7 @@ type commands struct {
 	Demo        demoCommand        `cmd:"" group:"Running" help:"Watch events being signed, retried and delivered in order, on a temporary server."`
 	OperatorKey operatorKeyCommand `cmd:"" group:"Running" help:"Manage the operator's keys."`
 	Profile     profileCommand     `cmd:"" group:"Running" help:"List and show the wire formats."`
-	Import      importCommand      `cmd:"" group:"Running" help:"Bring in orgs, keys and webhooks from an earlier sender."`
+	Import      importCommand      `cmd:"" group:"Running" help:"Bring in orgs, keys and webhooks from an earlier sender, or from Svix."`
 	Outbox      outboxCommand      `cmd:"" group:"Running" help:"Set up publishing from your application's own transactions."`
 	Backup      backupCommand      `cmd:"" group:"Running" help:"Copy the SQLite database to a file, while the server runs."`
 	Copy        copyCommand        `cmd:"" group:"Running" help:"Move a stopped SQLite installation to PostgreSQL."`

@@ -55,7 +55,7 @@ type deliveryList struct {
 }
 
 func (c *deliveryList) Run(ctx context.Context, api *client.Client, out *output) error {
-	filter := client.DeliveryFilter{Status: c.Status, EventID: c.Event, Type: strings.Join(c.Type, ","), Object: c.object(), Since: time.Time(c.Since), Until: time.Time(c.Until)}
+	filter := client.DeliveryFilter{Status: c.Status, EventID: c.Event, Type: strings.Join(c.Type, ","), Object: c.object(), Channel: string(c.Channel), Since: time.Time(c.Since), Until: time.Time(c.Until)}
 	if c.Webhook == "" {
 		return deliveryLayout.list(out, api.OrgDeliveries(ctx, filter), c.Limit)
 	}

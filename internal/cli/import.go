@@ -5,20 +5,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"os"
 	"slices"
 
 	"github.com/arauto-webhooks/arauto/internal/destination/guard"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/importfile"
+	"github.com/arauto-webhooks/arauto/internal/importsvix"
 	"github.com/arauto-webhooks/arauto/internal/server"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
 
 type importCommand struct {
-	File   string `arg:"" help:"JSON Lines of orgs, keys and webhooks; - is standard input."`
-	DryRun bool   `help:"Check every line and change nothing."`
-	Update bool   `help:"Overwrite what exists already and differs from its line."`
+	File     string `arg:"" optional:"" help:"JSON Lines of orgs, keys and webhooks; - is standard input."`
+	FromSvix string `placeholder:"URL" help:"Instead of a file, copy from this Svix server, with the token in SVIX_TOKEN."`
+	DryRun   bool   `help:"Check every line and change nothing."`
+	Update   bool   `help:"Overwrite what exists already and differs from its line."`
 
 	configFlag     `embed:""`
 	server.Storage `embed:""`
@@ -34,16 +37,15 @@ func (c *importCommand) Run(ctx context.Context, terminal *Terminal, settings *s
 	if options.Destinations, err = c.NewDestinations(guard.Guard{}); err != nil {
 		return err
 	}
-	input, err := terminal.open(c.File)
+	read := c.readFile
+	if c.FromSvix != "" {
+		read = c.readSvix
+	}
+	source, err := read(ctx, terminal)
 	if err != nil {
 		return err
 	}
-	defer input.Close()
-	file, err := importfile.Read(input)
-	if err != nil {
-		return err
-	}
-
+	defer source.close()
 	if c.DryRun && c.IsNew() { // a dry run must not leave an installation behind
 		if c.DataDir, err = os.MkdirTemp("", "arauto-dry-run-"); err != nil {
 			return err
@@ -55,36 +57,91 @@ func (c *importCommand) Run(ctx context.Context, terminal *Terminal, settings *s
 	}
 	defer func() { err = errors.Join(err, options.Store.Close()) }()
 
+	importer, how := service.New(options).Import, service.ImportOptions{DryRun: c.DryRun, Update: c.Update}
+	verdicts, err := importer.Types(ctx, source.types, how)
+	if err != nil {
+		return err
+	}
 	// Small transactions let a running server get its own writes in between.
 	const orgsAtOnce = 50
-	importer, verdicts := service.New(options).Import, file.Refused
 	progress, done := newProgress(terminal), 0
-	for tenants := range slices.Chunk(file.Tenants, orgsAtOnce) {
-		more, err := importer.Tenants(ctx, tenants, service.ImportOptions{DryRun: c.DryRun, Update: c.Update})
-		if err != nil {
-			return fmt.Errorf("stopped after %d of %d orgs; run it again to go on: %w", done, len(file.Tenants), err)
+	for page, readErr := range source.tenants {
+		for tenants := range slices.Chunk(page, orgsAtOnce) {
+			var more []service.Verdict
+			if more, err = importer.Tenants(ctx, tenants, how); err != nil {
+				break
+			}
+			verdicts, done = append(verdicts, more...), done+len(tenants)
+			progress.report("%d%s orgs", done, source.outOf)
 		}
-		verdicts, done = append(verdicts, more...), done+len(tenants)
-		progress.report("%d of %d orgs", done, len(file.Tenants))
+		if err = cmp.Or(err, readErr); err != nil {
+			_ = c.summarize(terminal, verdicts, source.name) // the error below says more
+			return fmt.Errorf("stopped after %d%s orgs; run it again to go on: %w", done, source.outOf, err)
+		}
 	}
-	return c.summarize(terminal, verdicts)
+	return c.summarize(terminal, append(verdicts, source.refused...), source.name)
 }
 
-func (c *importCommand) summarize(terminal *Terminal, verdicts []service.Verdict) error {
+// Validate implements kong's check of a whole command.
+func (c *importCommand) Validate() error {
+	if (c.File == "") == (c.FromSvix == "") {
+		return errors.New("give a file or --from-svix, and not both")
+	}
+	return nil
+}
+
+// importSource is what there is to import.
+type importSource struct {
+	types   []service.ImportedType
+	tenants iter.Seq2[[]*service.Tenant, error]
+	refused []service.Verdict
+	// outOf follows a count of orgs, where their number is known.
+	outOf string
+	name  func(line int) string
+	close func()
+}
+
+func (c *importCommand) readFile(_ context.Context, terminal *Terminal) (*importSource, error) {
+	input, err := terminal.open(c.File)
+	if err != nil {
+		return nil, err
+	}
+	defer input.Close()
+	file, err := importfile.Read(input)
+	if err != nil {
+		return nil, err
+	}
+	return &importSource{
+		tenants: func(yield func([]*service.Tenant, error) bool) { yield(file.Tenants, nil) }, refused: file.Refused,
+		outOf: " of " + number(len(file.Tenants)), name: func(line int) string { return "line " + number(line) }, close: func() {},
+	}, nil
+}
+
+func (c *importCommand) readSvix(ctx context.Context, terminal *Terminal) (*importSource, error) {
+	reader, err := importsvix.NewReader(c.FromSvix, os.Getenv("SVIX_TOKEN"), func(warning string) { terminal.notef("%s\n", hook.Printable(warning, hook.MaxDescriptionBytes)) })
+	if err != nil {
+		return nil, err
+	}
+	types, err := reader.Types(ctx)
+	name := func(line int) string { return hook.Printable(reader.Name(line), hook.MaxDescriptionBytes) }
+	return &importSource{types: types, tenants: reader.Tenants(ctx), name: name, close: reader.Close}, err
+}
+
+func (c *importCommand) summarize(terminal *Terminal, verdicts []service.Verdict, name func(line int) string) error {
 	slices.SortFunc(verdicts, func(a, b service.Verdict) int { return cmp.Compare(a.Line, b.Line) })
 	counts := map[service.Effect]int{}
 	for _, verdict := range verdicts {
 		counts[verdict.Effect]++
 		if verdict.Warning != "" {
-			terminal.notef("line %d: warning: %s\n", verdict.Line, verdict.Warning)
+			terminal.notef("%s: warning: %s\n", name(verdict.Line), verdict.Warning)
 		}
 		switch {
 		case verdict.Refusal != nil:
-			terminal.notef("line %d: %s\n", verdict.Line, hook.Printable(verdict.Refusal.Error(), hook.MaxDescriptionBytes))
+			terminal.notef("%s: %s\n", name(verdict.Line), hook.Printable(verdict.Refusal.Error(), hook.MaxDescriptionBytes))
 		case verdict.Effect == service.Kept && c.Update:
-			terminal.notef("line %d: the key was revoked, and stays so\n", verdict.Line)
+			terminal.notef("%s: the key was revoked, and stays so\n", name(verdict.Line))
 		case verdict.Effect == service.Kept:
-			terminal.notef("line %d: differs from what is stored, which is kept; --update overwrites it\n", verdict.Line)
+			terminal.notef("%s: differs from what is stored, which is kept; --update overwrites it\n", name(verdict.Line))
 		}
 	}
 	if c.DryRun {
@@ -93,7 +150,7 @@ func (c *importCommand) summarize(terminal *Terminal, verdicts []service.Verdict
 	terminal.printf("%d created, %d updated, %d unchanged, %d kept, %d refused\n",
 		counts[service.Created], counts[service.Updated], counts[service.Unchanged], counts[service.Kept], counts[service.Refused])
 	if refused := counts[service.Refused]; refused > 0 {
-		return fmt.Errorf("%d of %d lines were refused; mend them and import the file again", refused, len(verdicts))
+		return fmt.Errorf("%d of %d %s", refused, len(verdicts), cmp.Or(onlyIf(c.File == "", "records were refused; mend them and run it again"), "lines were refused; mend them and import the file again"))
 	}
 	return nil
 }

@@ -55,7 +55,7 @@ type jobStart struct {
 func (c *jobStart) Run(ctx context.Context, parsed *kong.Context, api *client.Client, out *output) error {
 	request := client.NewJob{Action: parsed.Selected().Name, AllOrgs: c.AllOrgs, Filter: client.JobFilter{
 		Types: c.Type, ObjectType: string(c.ObjectType), ObjectID: string(c.ObjectID), Since: time.Time(c.Since), Until: time.Time(c.Until),
-		WebhookID: string(c.Webhook), Status: string(c.Status),
+		Channel: string(c.Channel), WebhookID: string(c.Webhook), Status: string(c.Status),
 	}}
 	counted := new(client.Job)
 	if request.DryRun = true; c.DryRun || !c.Yes {

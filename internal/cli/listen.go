@@ -108,6 +108,7 @@ func (f *forwarder) send(ctx context.Context, event *client.Event) {
 	f.sequence++
 	delivery := &profile.Delivery{Webhook: f.webhook, DeliveryID: f.sequence, Sequence: f.sequence, Attempt: 1, Event: &hook.Event{
 		OrgID: event.OrgID, ID: event.ID, Type: event.Type, APIVersion: event.APIVersion, CreatedAt: event.CreatedAt, Data: event.Data,
+		Erased: event.Erased, Extras: hook.Extras{ContentType: event.ContentType},
 	}}
 	if event.Object != nil {
 		delivery.Event.Object = hook.Object(*event.Object)

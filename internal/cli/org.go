@@ -32,25 +32,27 @@ var orgLayout = layout[client.Org]{
 		return number(*o.APIRequestsPerMinute)
 	}},
 	{"networks", false, func(o *client.Org) string { return strings.Join(o.AllowNetworks, ", ") }},
+	{"metadata", false, func(o *client.Org) string { return notes(o.Metadata) }},
 	{"created", true, func(o *client.Org) string { return when(o.CreatedAt) }},
 	{"hold", true, func(o *client.Org) string { return onlyIf(o.Held, "held") }},
 	{"etag", false, func(o *client.Org) string { return o.ETag }},
 }
 
 type orgCreate struct {
-	Name              string   `arg:"" help:"The org's name."`
-	ID                int64    `help:"Your own number for it."`
-	ExternalID        string   `help:"Your own name for it."`
-	AdminEmail        []string `placeholder:"ADDRESS" help:"Who is mailed its alerts."`
-	Locale            string   `help:"en or pt-BR."`
-	RequestsPerMinute *int64   `help:"Its own API rate limit; 0 is none."`
-	AllowNetworks     []string `placeholder:"CIDR" help:"Private networks that its webhooks, and no other org's, may reach."`
+	Name              string            `arg:"" help:"The org's name."`
+	ID                int64             `help:"Your own number for it."`
+	ExternalID        string            `help:"Your own name for it."`
+	AdminEmail        []string          `placeholder:"ADDRESS" help:"Who is mailed its alerts."`
+	Locale            string            `help:"en or pt-BR."`
+	RequestsPerMinute *int64            `help:"Its own API rate limit; 0 is none."`
+	AllowNetworks     []string          `placeholder:"CIDR" help:"Private networks that its webhooks, and no other org's, may reach."`
+	Metadata          map[string]string `mapsep:"none" placeholder:"NAME=VALUE" help:"A note of your own. Repeat it; together they replace any before."`
 }
 
 func (c *orgCreate) Run(ctx context.Context, api *client.Client, out *output) error {
 	return orgLayout.one(out)(api.WithOrg("").CreateOrg(ctx, client.NewOrg{
 		Name: c.Name, ID: c.ID, ExternalID: c.ExternalID, AdminEmails: c.AdminEmail, Locale: c.Locale, APIRequestsPerMinute: c.RequestsPerMinute,
-		AllowNetworks: c.AllowNetworks,
+		AllowNetworks: c.AllowNetworks, Metadata: c.Metadata,
 	}))
 }
 
@@ -76,13 +78,14 @@ type orgUpdate struct {
 	Locale            *string           `help:"en or pt-BR."`
 	RequestsPerMinute *client.RateLimit `help:"Its own API rate limit; 0 is none, and =-1 the server's."`
 	AllowNetworks     *string           `placeholder:"CIDR,..." help:"Private networks that its webhooks may reach; empty for none."`
+	Metadata          map[string]string `mapsep:"none" placeholder:"NAME=VALUE" help:"A note of your own. Repeat it; together they replace any before."`
 	IfMatch           string            `placeholder:"ETAG" help:"Change nothing unless the org still has this etag."`
 }
 
 func (c *orgUpdate) Run(ctx context.Context, api *client.Client, out *output) error {
 	return orgLayout.one(out)(api.IfMatch(c.IfMatch).UpdateOrg(ctx, c.Which, client.OrgChange{
 		Name: c.Name, ExternalID: c.ExternalID, Locale: c.Locale, APIRequestsPerMinute: c.RequestsPerMinute,
-		AdminEmails: givenList(c.AdminEmail), AllowNetworks: givenList(c.AllowNetworks),
+		AdminEmails: givenList(c.AdminEmail), AllowNetworks: givenList(c.AllowNetworks), Metadata: c.Metadata,
 	}))
 }
 

@@ -19,12 +19,13 @@ import (
 )
 
 type eventPublish struct {
-	Type     string `arg:"" optional:"" help:"The event's type."`
-	Data     string `default:"{}" placeholder:"JSON" help:"Its data, or @FILE (default: ${default})."`
-	ID       string `help:"Its id, which makes publishing it again a no-op."`
-	Object   string `placeholder:"TYPE:ID" help:"What it is about."`
-	File     string `placeholder:"FILE" help:"Publish one event for each line instead, in order; - is standard input."`
-	FromLine int    `help:"Start at this line of the file, to go on after a failure."`
+	Type     string   `arg:"" optional:"" help:"The event's type."`
+	Data     string   `default:"{}" placeholder:"JSON" help:"Its data, or @FILE (default: ${default})."`
+	ID       string   `help:"Its id, which makes publishing it again a no-op."`
+	Object   string   `placeholder:"TYPE:ID" help:"What it is about."`
+	Channel  []string `help:"Its channels."`
+	File     string   `placeholder:"FILE" help:"Publish one event for each line instead, in order; - is standard input."`
+	FromLine int      `help:"Start at this line of the file, to go on after a failure."`
 }
 
 var receiptLayout = layout[client.Receipt]{
@@ -36,13 +37,13 @@ func (c *eventPublish) Run(ctx context.Context, api *client.Client, out *output)
 	if (c.Type == "") == (c.File == "") {
 		return errors.New("give an event's type or --file, and not both")
 	}
-	if c.File != "" && (c.ID != "" || c.Object != "" || c.Data != "{}") || c.File == "" && c.FromLine != 0 {
-		return errors.New("--data, --id and --object are for one event, and --from-line is for --file")
+	if c.File != "" && (c.ID != "" || c.Object != "" || c.Channel != nil || c.Data != "{}") || c.File == "" && c.FromLine != 0 {
+		return errors.New("--data, --id, --object and --channel are for one event, and --from-line is for --file")
 	}
 	if c.File != "" {
 		return c.publishFile(ctx, api, out)
 	}
-	event := client.NewEvent{Type: c.Type, ID: c.ID}
+	event := client.NewEvent{Type: c.Type, ID: c.ID, Channels: c.Channel}
 	event.Object.Type, event.Object.ID, _ = strings.Cut(c.Object, ":")
 	if event.Data, err = out.readJSON("--data", c.Data); err != nil {
 		return err
@@ -109,20 +110,23 @@ func (c *eventPublish) publishFile(ctx context.Context, api *client.Client, out 
 
 func readEvent(line []byte) (client.NewEvent, error) {
 	var event struct {
-		Type       string         `json:"type"`
-		Data       jsontext.Value `json:"data"`
-		ID         strictjson.ID  `json:"id"`
-		Object     client.Object  `json:"object"`
-		CreatedAt  time.Time      `json:"created_at"`
-		APIVersion string         `json:"api_version"`
-		Org        strictjson.ID  `json:"org"`
-		OrgID      int64          `json:"org_id"` // as event list prints it; it is passed over, so that a feed can be played into another org
-		Erased     bool           `json:"erased"` // likewise
+		Type        string         `json:"type"`
+		Data        jsontext.Value `json:"data"`
+		ID          strictjson.ID  `json:"id"`
+		Object      client.Object  `json:"object"`
+		CreatedAt   time.Time      `json:"created_at"`
+		APIVersion  string         `json:"api_version"`
+		Org         strictjson.ID  `json:"org"`
+		OrgID       int64          `json:"org_id"` // as event list prints it; it is passed over, so that a feed can be played into another org
+		Erased      bool           `json:"erased"` // likewise
+		UID         string         `json:"uid"`    // likewise
+		Channels    []string       `json:"channels"`
+		ContentType string         `json:"content_type"`
 	}
 	err := strictjson.Decode(line, &event)
 	return client.NewEvent{
 		Type: event.Type, Data: json.RawMessage(event.Data), ID: string(event.ID), Object: event.Object,
-		CreatedAt: event.CreatedAt, APIVersion: event.APIVersion, Org: string(event.Org),
+		CreatedAt: event.CreatedAt, APIVersion: event.APIVersion, Org: string(event.Org), Channels: event.Channels, ContentType: event.ContentType,
 	}, err
 }
 

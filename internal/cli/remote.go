@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -158,4 +160,13 @@ func nonZero[Number int | float64](n Number) string {
 		return ""
 	}
 	return fmt.Sprint(n)
+}
+
+// notes shows metadata on one line.
+func notes(metadata map[string]string) string {
+	pairs := slices.Sorted(maps.Keys(metadata))
+	for i, name := range pairs {
+		pairs[i] += "=" + metadata[name]
+	}
+	return strings.Join(pairs, ", ")
 }

@@ -24,6 +24,7 @@ type eventFlags struct {
 	typeAndTimeFlags `embed:""`
 	ObjectType       given `placeholder:"TYPE" help:"Only those about this type of object."`
 	ObjectID         given `placeholder:"ID" help:"Only those about the object with this id."`
+	Channel          given `help:"Only those on this channel."`
 }
 
 // given is a filter's value. An empty one, as from a variable that is not set, would select everything.
@@ -75,7 +76,7 @@ type eventSearch struct {
 
 func (c *eventSearch) Run(ctx context.Context, api *client.Client, out *output) error {
 	return foundLayout.list(out, api.SearchEvents(ctx, client.EventSearch{
-		ID: string(c.ID), Types: c.Type, Object: c.object(), Since: time.Time(c.Since), Until: time.Time(c.Until), Text: c.Text,
+		ID: string(c.ID), Types: c.Type, Object: c.object(), Since: time.Time(c.Since), Until: time.Time(c.Until), Text: c.Text, Channel: string(c.Channel),
 	}), c.Limit)
 }
 

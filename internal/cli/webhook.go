@@ -37,6 +37,9 @@ var webhookLayout = layout[client.Webhook]{
 	{"description", false, func(w *client.Webhook) string { return w.Description }},
 	{"events", false, func(w *client.Webhook) string { return strings.Join(w.Events, ",") }},
 	{"filter", false, func(w *client.Webhook) string { return w.Filter }},
+	{"channels", false, func(w *client.Webhook) string { return strings.Join(w.Channels, ",") }},
+	{"uid", false, func(w *client.Webhook) string { return w.UID }},
+	{"metadata", false, func(w *client.Webhook) string { return notes(w.Metadata) }},
 	{"headers", false, func(w *client.Webhook) string { return strings.Join(hook.Headers(w.Headers).Names(), ", ") }},
 	{"token url", false, func(w *client.Webhook) string { return w.OAuth2.TokenURL }},
 	{"client key", false, func(w *client.Webhook) string { return w.TLS.ClientKey }},
@@ -57,15 +60,19 @@ var webhookLayout = layout[client.Webhook]{
 }
 
 type webhookCreate struct {
-	URL                  string   `arg:"" help:"Where deliveries go."`
-	Events               []string `default:"*" placeholder:"PATTERN" help:"Types, or patterns such as order.*, *.created or * (default: ${default})."`
-	Description          string   `help:"What it is for."`
-	Payload              string   `help:"full or thin."`
-	Profile              string   `help:"The wire format."`
-	Ordering             string   `help:"strict, per_object or none."`
-	MaxInFlight          int      `help:"The most requests out at once."`
-	MaxRequestsPerSecond *float64 `help:"The most requests a second; 0 is no cap."`
-	Filter               string   `placeholder:"CEL" help:"Send only the events that match, such as: data.total > 100"`
+	URL                  string            `arg:"" help:"Where deliveries go."`
+	Events               []string          `default:"*" placeholder:"PATTERN" help:"Types, or patterns such as order.*, *.created or * (default: ${default})."`
+	Description          string            `help:"What it is for."`
+	Payload              string            `help:"full or thin."`
+	Profile              string            `help:"The wire format."`
+	Ordering             string            `help:"strict, per_object or none."`
+	MaxInFlight          int               `help:"The most requests out at once."`
+	MaxRequestsPerSecond *float64          `help:"The most requests a second; 0 is no cap."`
+	Filter               string            `placeholder:"CEL" help:"Send only the events that match, such as: data.total > 100"`
+	Channels             []string          `help:"Send only the events that have one of these."`
+	UID                  string            `help:"A second name, unique in the org."`
+	Metadata             map[string]string `mapsep:"none" placeholder:"NAME=VALUE" help:"A note of your own. Repeat it; together they replace any before."`
+	Status               string            `help:"Make it paused or disabled."`
 	credentialFlags      `embed:""`
 	Signing              string `help:"hmac or ed25519."`
 	Secret               string `env:"ARAUTO_IMPORTED_SECRET" help:"A secret from an earlier sender."`
@@ -81,7 +88,7 @@ func (c *webhookCreate) Run(ctx context.Context, api *client.Client, out *output
 		URL: c.URL, Events: c.Events, Description: c.Description, Payload: c.Payload, Profile: c.Profile, Ordering: c.Ordering,
 		MaxInFlight: c.MaxInFlight, MaxRequestsPerSecond: c.MaxRequestsPerSecond, Filter: c.Filter,
 		Headers: own.Headers, OAuth2: *cmp.Or(own.OAuth2, new(client.OAuth2)), TLS: *cmp.Or(own.TLS, new(client.TLS)),
-		Signing: c.Signing, Secret: c.Secret, NextSequence: c.NextSequence,
+		Signing: c.Signing, Secret: c.Secret, NextSequence: c.NextSequence, Channels: c.Channels, UID: c.UID, Metadata: c.Metadata, Status: c.Status,
 	}))
 }
 
@@ -107,15 +114,18 @@ func (c *webhookGet) Run(ctx context.Context, api *client.Client, out *output) e
 
 type webhookUpdate struct {
 	webhookArg           `embed:""`
-	URL                  *string  `help:"Where deliveries go."`
-	Events               []string `placeholder:"PATTERN" help:"Types, or patterns such as order.*, *.created or *."`
-	Description          *string  `help:"What it is for."`
-	Payload              *string  `help:"full or thin."`
-	Profile              *string  `help:"The wire format."`
-	Ordering             *string  `help:"strict, per_object or none."`
-	MaxInFlight          *int     `help:"The most requests out at once."`
-	MaxRequestsPerSecond *float64 `help:"The most requests a second; 0 is no cap."`
-	Filter               *string  `placeholder:"CEL" help:"Send only the events that match; empty for all."`
+	URL                  *string           `help:"Where deliveries go."`
+	Events               []string          `placeholder:"PATTERN" help:"Types, or patterns such as order.*, *.created or *."`
+	Description          *string           `help:"What it is for."`
+	Payload              *string           `help:"full or thin."`
+	Profile              *string           `help:"The wire format."`
+	Ordering             *string           `help:"strict, per_object or none."`
+	MaxInFlight          *int              `help:"The most requests out at once."`
+	MaxRequestsPerSecond *float64          `help:"The most requests a second; 0 is no cap."`
+	Filter               *string           `placeholder:"CEL" help:"Send only the events that match; empty for all."`
+	Channels             *string           `placeholder:"CHANNEL,..." help:"Send only the events that have one of these; empty for all."`
+	UID                  *string           `help:"A second name, unique in the org."`
+	Metadata             map[string]string `mapsep:"none" placeholder:"NAME=VALUE" help:"A note of your own. Repeat it; together they replace any before."`
 	credentialFlags      `embed:""`
 	Remove               []string `enum:"headers,oauth2,tls" placeholder:"WHAT" help:"Take away headers, oauth2 or tls."`
 	IfMatch              string   `placeholder:"ETAG" help:"Change nothing unless the webhook still has this etag."`
@@ -136,6 +146,7 @@ func (c *webhookUpdate) Run(ctx context.Context, api *client.Client, out *output
 	}
 	change.URL, change.Events, change.Description, change.Filter = c.URL, c.Events, c.Description, c.Filter
 	change.Payload, change.Profile, change.Ordering = c.Payload, c.Profile, c.Ordering
+	change.Channels, change.UID, change.Metadata = givenList(c.Channels), c.UID, c.Metadata
 	change.MaxInFlight, change.MaxRequestsPerSecond = c.MaxInFlight, c.MaxRequestsPerSecond
 	for _, what := range c.Remove {
 		switch what {

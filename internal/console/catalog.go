@@ -2,6 +2,7 @@ package console
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"net/http"
 	"net/url"
@@ -9,10 +10,11 @@ import (
 	"unicode/utf8"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 func showCatalog(v *visit) error {
-	found, err := v.Catalog.List(v.ctx, v.caller, v.form.Get("after"), 4*pageSize)
+	found, err := v.Catalog.List(v.ctx, v.caller, store.CatalogQuery{PastName: v.form.Get("after"), Limit: 4 * pageSize})
 	if err != nil {
 		return err
 	}
@@ -48,12 +50,13 @@ func saveEventType(v *visit) (err error) {
 		}
 	}
 	if err == nil && v.request.URL.Query().Get("type") == "" {
-		if _, missing := v.Catalog.Get(v.ctx, v.caller, entry.Name); missing == nil {
-			err = hook.Refuse(hook.CodeAlreadyExists, "is in the catalog already").At("name")
-		}
-	}
-	if err == nil {
-		err = v.Catalog.Put(v.ctx, v.caller, entry)
+		_, err = v.Catalog.Add(v.ctx, v.caller, entry)
+	} else if err == nil {
+		_, _, err = v.Catalog.Edit(v.ctx, v.caller, entry.Name, func(stored *hook.EventType) (*hook.EventType, error) {
+			kept := cmp.Or(stored, entry) // with what the form does not show
+			kept.Description, kept.Schema, kept.Example, kept.Enforce = entry.Description, entry.Schema, entry.Example, entry.Enforce
+			return kept, nil
+		})
 	}
 	if err != nil {
 		return v.refuse(err, showEventTypeForm)

@@ -46,7 +46,7 @@ func showOverview(v *visit) error {
 }
 
 func showOrgs(v *visit) error {
-	found, err := v.Orgs.List(v.ctx, v.caller, strings.TrimSpace(v.form.Get("search")), number(v.form.Get("after")), pageSize)
+	found, err := v.Orgs.List(v.ctx, v.caller, store.OrgQuery{Search: strings.TrimSpace(v.form.Get("search")), PastID: number(v.form.Get("after")), Limit: pageSize})
 	if err != nil {
 		return err
 	}

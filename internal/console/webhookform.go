@@ -13,6 +13,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
+	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 // pickerSize is how much of the catalog the form offers. The rest can be typed.
@@ -91,7 +92,7 @@ func (v *visit) renderWebhookForm(action, back string) error {
 	if err := v.caller.Key.Authorize(hook.Manage); err != nil {
 		return err
 	}
-	catalog, err := v.Catalog.List(v.ctx, v.caller, "", pickerSize)
+	catalog, err := v.Catalog.List(v.ctx, v.caller, store.CatalogQuery{Limit: pickerSize})
 	if err != nil {
 		return err
 	}

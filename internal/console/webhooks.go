@@ -56,7 +56,7 @@ func (v *visit) renderWebhook(test *hook.Attempt) error {
 	query := v.request.URL.Query()
 	log, logErr := v.Deliveries.List(v.ctx, v.caller, webhook.ID, store.LogQuery{
 		Status: hook.DeliveryStatus(query.Get("status")), Events: hook.EventFilter{ID: strings.TrimSpace(query.Get("event"))},
-		Before: store.Position{ID: number(v.form.Get("after"))}, Limit: pageSize,
+		Past: store.Position{ID: number(v.form.Get("after"))}, Limit: pageSize,
 	})
 	if view.Deliveries = log.Items; log.HasMore {
 		view.Next = v.with("after", fmt.Sprint(log.Next.ID))
@@ -70,7 +70,7 @@ func (v *visit) renderWebhook(test *hook.Attempt) error {
 	if view.Chart, err = v.chart(webhook); err != nil {
 		return err
 	}
-	catalog, err := v.Catalog.List(v.ctx, v.caller, "", pickerSize)
+	catalog, err := v.Catalog.List(v.ctx, v.caller, store.CatalogQuery{Limit: pickerSize})
 	if err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ func rotateSecret(v *visit) error {
 	if err := v.onlyOnce(); err != nil {
 		return err
 	}
-	rotation, err := v.Webhooks.RotateSecret(v.ctx, v.caller, v.webhookID(), &overlap, rest.OrNull(hook.Signing(v.form.Get("signing"))))
+	rotation, err := v.Webhooks.RotateSecret(v.ctx, v.caller, v.webhookID(), service.RotationOptions{OverlapHours: &overlap, Signing: rest.OrNull(hook.Signing(v.form.Get("signing")))})
 	if err != nil {
 		return err
 	}

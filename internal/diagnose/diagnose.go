@@ -43,6 +43,11 @@ func checksFor(header http.Header, now time.Time) (checks []check) {
 			checks = append(checks, check{"webhook-signature", true, func(body []byte, secrets []string) error {
 				return signature.VerifyStandard(header, body, now, secrets...)
 			}})
+		case name == "Svix-Signature":
+			own := http.Header{"Svix-Id": header.Values("Svix-Id"), "Svix-Timestamp": header.Values("Svix-Timestamp"), name: header.Values(name)}
+			checks = append(checks, check{"svix-signature", true, func(body []byte, secrets []string) error {
+				return signature.VerifyStandard(own, body, now, secrets...)
+			}})
 		case !ownSignature.MatchString(name), strings.HasPrefix(value, "sha1="):
 		case strings.Contains(value, "v1=") || strings.HasPrefix(value, "t="):
 			checks = append(checks, check{strings.Replace(name, "-Kb-", "-KB-", 1), true, func(body []byte, secrets []string) error {

@@ -196,7 +196,7 @@ func TestABlipUnderLoadDoesNotPauseAnUnorderedWebhook(t *testing.T) {
 func TestARetryAfterAnOverlapHasEndedCarriesOnlyTheNewSignature(t *testing.T) {
 	inWorld(t, exact, func(w *world) {
 		webhook := w.webhook("a", strict)
-		_, err := w.services.Webhooks.RotateSecret(w.t.Context(), w.caller, webhook.ID, new(1.0), nil)
+		_, err := w.services.Webhooks.RotateSecret(w.t.Context(), w.caller, webhook.ID, service.RotationOptions{OverlapHours: new(1.0)})
 		expect.NoError(w.t, err)
 		w.fail(always)
 		w.publish("a")

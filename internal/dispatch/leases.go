@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/arauto-webhooks/arauto/internal/render/profile"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
@@ -22,13 +21,16 @@ const (
 
 // Leases are the partitions that this node sends for. A nil *Leases holds them all, for good.
 type Leases struct {
-	store  *store.Store
-	log    *slog.Logger
-	length time.Duration
+	store *store.Store
+	log   *slog.Logger
+	// length covers the longest timeout that a webhook of this node has had. It only grows.
+	length atomic.Int64
 	// validUntil is on this node's clock, counted from before the heartbeat was sent,
 	// so it is never later than the database's.
 	validUntil atomic.Pointer[time.Time]
-	// drained asks for a heartbeat now, since a partition can be released.
+	// renewedAt is when the last heartbeat that went through was sent.
+	renewedAt atomic.Pointer[time.Time]
+	// drained asks for a heartbeat now, since a partition can be released or the lease must be longer.
 	drained chan struct{}
 
 	mu   sync.Mutex
@@ -44,13 +46,31 @@ type lease struct {
 	runners int // guarded by leases.mu
 }
 
-// Join makes this node a member of its cluster. Its lease covers the longest timeout among the profiles.
-func Join(ctx context.Context, s *store.Store, profiles profile.Set, log *slog.Logger) (*Leases, error) {
+// Join makes this node a member of its cluster.
+func Join(ctx context.Context, s *store.Store, log *slog.Logger) (*Leases, error) {
+	const usualTimeout = 10 * time.Second
 	l := &Leases{store: s, log: log, drained: make(chan struct{}, 1)}
-	for _, known := range profiles {
-		l.length = max(l.length, known.Timeout+leaseSlack)
-	}
+	l.length.Store(int64(usualTimeout + leaseSlack))
 	return l, l.beat(ctx, false)
+}
+
+// cover reports whether an attempt with this timeout may start now, and has the lease grow if it is too short for one.
+// So a long timeout delays a fail-over only on the nodes that use it.
+func (l *Leases) cover(timeout time.Duration) bool {
+	if l == nil {
+		return true
+	}
+	if length := l.length.Load(); length < int64(timeout+leaseSlack) && l.length.CompareAndSwap(length, int64(timeout+leaseSlack)) {
+		l.beatNow()
+	}
+	return l.Outlast(timeout + leaseMargin)
+}
+
+func (l *Leases) beatNow() {
+	select {
+	case l.drained <- struct{}{}:
+	default:
+	}
 }
 
 // Leave gives up every partition at once. Nothing may be in flight.
@@ -83,8 +103,10 @@ func (l *Leases) Outlast(span time.Duration) bool {
 	return l == nil || time.Until(*l.validUntil.Load()) > span
 }
 
-// areFresh reports whether an attempt in any profile could start now.
-func (l *Leases) areFresh() bool { return l == nil || l.Outlast(l.length-leaseSlack+leaseMargin) }
+// areFresh reports whether heartbeats have been going through.
+func (l *Leases) areFresh() bool {
+	return l == nil || time.Since(*l.renewedAt.Load()) < leaseSlack-leaseMargin
+}
 
 // keep beats until stop closes. Once leaving ends it gives partitions up as they drain.
 func (l *Leases) keep(leaving context.Context, stop <-chan struct{}) {
@@ -110,7 +132,7 @@ func (l *Leases) keep(leaving context.Context, stop <-chan struct{}) {
 }
 
 func (l *Leases) beat(ctx context.Context, leaving bool) error {
-	beat := store.Heartbeat{Lease: l.length, Leaving: leaving}
+	beat := store.Heartbeat{Lease: time.Duration(l.length.Load()), Leaving: leaving}
 	l.mu.Lock()
 	for _, held := range l.held {
 		if held != nil && held.ending.Load() && held.runners == 0 {
@@ -125,7 +147,8 @@ func (l *Leases) beat(ctx context.Context, leaving bool) error {
 	}
 	l.adopt(holdings)
 	// Only now, or a partition that was lost would seem held under the new lease.
-	l.validUntil.Store(new(sentAt.Add(l.length)))
+	l.validUntil.Store(new(sentAt.Add(beat.Lease)))
+	l.renewedAt.Store(&sentAt)
 	return nil
 }
 
@@ -178,10 +201,7 @@ func (p *lease) exit() {
 
 func (p *lease) releaseIfDrained() {
 	if p.runners == 0 && p.ending.Load() {
-		select {
-		case p.leases.drained <- struct{}{}:
-		default:
-		}
+		p.leases.beatNow()
 	}
 }
 

@@ -156,8 +156,8 @@ func (r *runner) advance() time.Time {
 		case isHeld: // the poll brings it back once the hold has ended
 			return time.Time{}
 		case r.stale: // it is read again
-		case !r.Leases.Outlast(r.profile.Timeout + leaseMargin):
-			return now.Add(errorPause)
+		case !r.Leases.cover(r.profile.Timeout):
+			return now.Add(errorPause / 10)
 		case r.mustStop(): // the lease may be a new one, without this partition
 		case !r.makeRoom(task): // it has waited, so anything may have changed
 		case len(r.inFlight) == 0:

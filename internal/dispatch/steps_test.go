@@ -195,7 +195,7 @@ func (s *simulation) redeliver(w *modelWebhook) {
 
 func (s *simulation) rotate(w *modelWebhook) {
 	hours, text := oneOf(s.random, 0, 0.25, 2, 24, 168, 168), ""
-	rotation, err := s.services.Webhooks.RotateSecret(s.t.Context(), s.caller, w.id, &hours, nil)
+	rotation, err := s.services.Webhooks.RotateSecret(s.t.Context(), s.caller, w.id, service.RotationOptions{OverlapHours: &hours})
 	if err == nil {
 		text = rotation.Secret.Text
 	}

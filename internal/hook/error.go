@@ -38,6 +38,7 @@ const (
 	CodeIdempotencyReused Code = "idempotency_key_reused"
 	CodeRateLimited       Code = "rate_limited"
 	CodeInternal          Code = "internal"
+	CodeNotSupported      Code = "not_implemented"
 	CodeUnavailable       Code = "unavailable"
 )
 

@@ -2,7 +2,13 @@ package hook
 
 import (
 	"bytes"
+	"cmp"
+	"mime"
+	"slices"
+	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // TestEventType is the type of the event that a test send carries.
@@ -25,6 +31,43 @@ type Event struct {
 	TraceParent string
 	// Erased is set once Data has been replaced by null.
 	Erased bool
+	Extras
+}
+
+// Extras are what few events have. Their JSON is a stored format.
+type Extras struct {
+	// UID is the publisher's own name for it, from which its id follows: see [MessageID].
+	UID      string   `json:"uid,omitempty"`
+	Channels Channels `json:"channels,omitempty"`
+	// ContentType says that Data is a string, whose text is the body in a profile that sends the data alone.
+	ContentType string `json:"content_type,omitempty"`
+	// OnlyTo is the id of the one webhook that may get it.
+	OnlyTo string `json:"only_to,omitempty"`
+}
+
+// IsZero reports whether there are none.
+func (e *Extras) IsZero() bool {
+	return e.UID == "" && len(e.Channels) == 0 && e.ContentType == "" && e.OnlyTo == ""
+}
+
+// Reaches reports whether a webhook that subscribes to the event's type, and has these channels, is meant to get it.
+func (e *Extras) Reaches(webhookID string, channels Channels) bool {
+	isShared := func(channel string) bool { return slices.Contains(e.Channels, channel) }
+	return e.OnlyTo == webhookID || e.OnlyTo == "" && (len(channels) == 0 || slices.ContainsFunc(channels, isShared))
+}
+
+// CheckContentType accepts a media type, with or without parameters.
+func CheckContentType(field, contentType string) error {
+	if mediaType, _, err := mime.ParseMediaType(contentType); err != nil || !strings.Contains(mediaType, "/") {
+		return Invalid(field, "must be a media type, such as text/plain")
+	}
+	return CheckName(field, contentType)
+}
+
+// Text returns the body of an event that has a ContentType.
+func (e *Event) Text() []byte {
+	text, _ := jsontext.AppendUnquote(nil, e.Data) // erased data has none
+	return text
 }
 
 // Object names the thing that an event is about. The zero value is no object.
@@ -72,14 +115,21 @@ func (e *Event) Normalize() (err error) {
 	if len(e.Data) == 0 {
 		return Invalid("data", "is required; it may be any JSON value")
 	}
-	e.Data, err = CompactJSON("data", e.Data)
-	return err
+	if e.Data, err = CompactJSON("data", e.Data); err != nil || e.ContentType == "" {
+		return cmp.Or(err, e.Channels.Check())
+	}
+	if e.Data[0] != '"' {
+		return Invalid("data", "must be a string where there is a content_type")
+	}
+	return cmp.Or(CheckContentType("content_type", e.ContentType), e.Channels.Check())
 }
 
 // Repeats reports whether e, as published, is the stored event over again.
 // What the publisher left out is not compared, since Arauto chose it.
 func (e *Event) Repeats(stored *Event) bool {
-	return e.Type == stored.Type && e.Object == stored.Object && (stored.Erased || bytes.Equal(e.Data, stored.Data)) &&
+	// Svix refuses a uid that has been used, whatever comes with it.
+	return e.UID == "" && slices.Equal(e.Channels, stored.Channels) && e.ContentType == stored.ContentType &&
+		e.Type == stored.Type && e.Object == stored.Object && (stored.Erased || bytes.Equal(e.Data, stored.Data)) &&
 		(e.CreatedAt.IsZero() || e.CreatedAt.Equal(stored.CreatedAt)) &&
 		(e.APIVersion == "" || e.APIVersion == stored.APIVersion)
 }
@@ -125,6 +175,8 @@ type Receipt struct {
 	CreatedAt time.Time
 	// Erased says that the id is that of an erased event, so the data given was not stored.
 	Erased bool
+	// IsRepeat says that it is the answer to an earlier request under the same idempotency key.
+	IsRepeat bool `json:"-"`
 }
 
 // Receipt describes the stored event to its publisher.
@@ -136,47 +188,4 @@ func (e *Event) Receipt() Receipt {
 // a zero end is open.
 type Period struct {
 	Since, Until time.Time
-}
-
-// EventType is an entry of the catalog.
-type EventType struct {
-	Name        string
-	Description string
-	Schema      []byte // a JSON Schema, or nil
-	Example     []byte // a value of data, or nil
-	// Enforce refuses an event whose data breaks Schema.
-	Enforce   bool
-	UpdatedAt time.Time
-}
-
-// Normalize checks an entry and compacts its JSON, which must already be valid.
-func (t *EventType) Normalize() (err error) {
-	if err := CheckEventType("name", t.Name); err != nil {
-		return err
-	}
-	if err := checkDescription("description", t.Description); err != nil {
-		return err
-	}
-	if t.Schema, err = compactCatalogJSON("schema", t.Schema); err != nil {
-		return err
-	}
-	if len(t.Schema) > 0 && !bytes.ContainsAny(t.Schema[:1], "{tf") {
-		return Invalid("schema", "must be a JSON Schema: an object, true or false")
-	}
-	if t.Enforce && t.Schema == nil {
-		return Invalid("schema", "is required with enforce")
-	}
-	t.Example, err = compactCatalogJSON("example", t.Example)
-	return err
-}
-
-func compactCatalogJSON(field string, value []byte) ([]byte, error) {
-	compact, err := CompactJSON(field, value)
-	switch {
-	case len(compact) > MaxCatalogJSONBytes:
-		return nil, Refuse(CodeTooLarge, "is %d bytes long; the limit is %d", len(compact), MaxCatalogJSONBytes).At(field)
-	case len(compact) == 0, string(compact) == "null":
-		return nil, err
-	}
-	return compact, nil
 }

@@ -18,6 +18,10 @@ const (
 	MaxPatterns            = 1000
 	MaxURLBytes            = 2048
 	MaxNameBytes           = 255
+	MaxUIDBytes            = 256
+	MaxMetadataBytes       = 4096
+	MaxChannels            = 10
+	MaxVersions            = 20
 	MaxDescriptionBytes    = 4096
 	MaxCatalogJSONBytes    = 128 << 10
 	MaxAdminEmails         = 50

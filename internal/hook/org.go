@@ -28,14 +28,18 @@ type Org struct {
 	RequestsPerMinute *int64
 	// AllowNetworks are exempt from the address guard for this org alone.
 	AllowNetworks []string
-	CreatedAt     time.Time
+	Metadata      Metadata
+	// ImportedID is the id that it had at Svix, or "".
+	ImportedID string
+	UpdatedAt  time.Time
+	CreatedAt  time.Time
 	// Held is set under a hold on it or on all orgs.
 	Held bool
 }
 
 // Version changes whenever a setting does.
 func (o *Org) Version() string {
-	return versionOf(o.ID, o.Name, o.ExternalID, strings.Join(o.AdminEmails, " "), o.Locale, o.RequestsPerMinute, strings.Join(o.AllowNetworks, " "))
+	return versionOf(o.ID, o.Name, o.ExternalID, strings.Join(o.AdminEmails, " "), o.Locale, o.RequestsPerMinute, strings.Join(o.AllowNetworks, " "), fmt.Sprint(o.Metadata))
 }
 
 // Check accepts an org that is fit to store. An ID of 0 is left for the store to choose.
@@ -46,13 +50,8 @@ func (o *Org) Check() error {
 	if err := CheckName("name", o.Name); err != nil {
 		return err
 	}
-	if o.ExternalID != "" {
-		if err := CheckName("external_id", o.ExternalID); err != nil {
-			return err
-		}
-		if isDigits(o.ExternalID) {
-			return Invalid("external_id", "cannot be all digits, which would read as an org's id; give a number as id instead")
-		}
+	if err := o.Metadata.Check(); err != nil {
+		return err
 	}
 	if len(o.AdminEmails) > MaxAdminEmails {
 		return Refuse(CodeLimitExceeded, "has %d addresses; the limit is %d", len(o.AdminEmails), MaxAdminEmails).At("admin_emails")
@@ -69,6 +68,14 @@ func (o *Org) Check() error {
 		return Refuse(CodeLimitExceeded, "has %d networks; the limit is %d", len(o.AllowNetworks), MaxNetworks).At("allow_networks")
 	}
 	return CheckOneOf("locale", o.Locale, English, BrazilianPortuguese)
+}
+
+// CheckExternalID accepts one that an [OrgName] can spell.
+func CheckExternalID(id string) error {
+	if isDigits(id) {
+		return Invalid("external_id", "cannot be all digits, which would read as an org's id; give a number as id instead")
+	}
+	return CheckName("external_id", id)
 }
 
 // OrgName is how a caller names an org: all digits is its id, anything else its external id.

@@ -11,6 +11,10 @@ type Policy struct {
 	// A webhook is paused after this many in a row; 0 is never.
 	PauseAfterFailures  int
 	PauseAfterExhausted int
+	// DisableAfter is how long a webhook may fail before an exhausted delivery disables it; 0 is for ever.
+	DisableAfter time.Duration
+	// IgnoresGone has a 410 count as any other failure.
+	IgnoresGone bool
 }
 
 // Outcome is a finished attempt with all that is needed to judge it.
@@ -65,7 +69,8 @@ func (o *Outcome) fail(queue *Queue, delivery *Delivery, now time.Time) {
 	if o.Attempt.RetryAfter > 0 {
 		queue.HeldUntil = Latest(queue.HeldUntil, now.Add(o.Attempt.RetryAfter))
 	}
-	if o.Attempt.Gone && queue.Status != Disabled {
+	isGone := o.Attempt.Gone && !o.Policy.IgnoresGone
+	if isGone && queue.Status != Disabled {
 		queue.Stop(Disabled, Gone, now)
 	}
 	if o.Attempt.Manual || delivery.Status != Pending {
@@ -81,7 +86,7 @@ func (o *Outcome) fail(queue *Queue, delivery *Delivery, now time.Time) {
 	case delivery.Step < len(o.Policy.Schedule):
 		delivery.NextAttemptAt = Latest(now.Add(o.pause(delivery.Step)), queue.HeldUntil)
 		delivery.Step++
-	case o.Attempt.Gone: // a disabled webhook keeps what is pending, even on its last attempt
+	case isGone: // a disabled webhook keeps what is pending, even on its last attempt
 	default:
 		delivery.Finish(Exhausted, now)
 		queue.Exhaustions++
@@ -89,6 +94,8 @@ func (o *Outcome) fail(queue *Queue, delivery *Delivery, now time.Time) {
 
 	switch {
 	case queue.Status != Enabled:
+	case delivery.Status == Exhausted && o.Policy.DisableAfter > 0 && now.Sub(queue.FailingSince) >= o.Policy.DisableAfter:
+		queue.Stop(Disabled, FailingTooLong, now)
 	case reached(queue.Failures, o.Policy.PauseAfterFailures):
 		queue.Stop(Paused, ConsecutiveFailures, now)
 	case reached(queue.Exhaustions, o.Policy.PauseAfterExhausted):

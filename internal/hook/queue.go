@@ -22,6 +22,7 @@ const (
 	RecurringExhaustion StopReason = "recurring_exhaustion"
 	Gone                StopReason = "gone"
 	Abandoned           StopReason = "abandoned"
+	FailingTooLong      StopReason = "failing_too_long"
 )
 
 // AtOnce is the due time of work that has nothing to wait for. Unlike the

@@ -3,6 +3,7 @@ package hook
 import (
 	"bytes"
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -13,13 +14,14 @@ type EventFilter struct {
 	ID       string
 	Patterns Patterns
 	// Object may give either part alone.
-	Object Object
-	Period Period
+	Object  Object
+	Period  Period
+	Channel string
 }
 
 // IsZero reports whether the filter selects every event.
 func (f *EventFilter) IsZero() bool {
-	return f.ID == "" && len(f.Patterns) == 0 && f.Object.IsZero() && f.Period == Period{}
+	return f.ID == "" && len(f.Patterns) == 0 && f.Object.IsZero() && f.Period == Period{} && f.Channel == ""
 }
 
 // Check refuses a filter that is surely a slip.
@@ -27,7 +29,7 @@ func (f *EventFilter) Check() error {
 	if !f.Period.Until.IsZero() && f.Period.Until.Before(f.Period.Since) {
 		return Invalid("until", "is before since")
 	}
-	return cmp.Or(CheckShort("object_type", f.Object.Type), CheckShort("object_id", f.Object.ID))
+	return cmp.Or(CheckShort("channel", f.Channel), CheckShort("object_type", f.Object.Type), CheckShort("object_id", f.Object.ID))
 }
 
 // Selects reports whether an event passes the filter.
@@ -35,6 +37,7 @@ func (f *EventFilter) Selects(event *Event) bool {
 	is := func(wanted, got string) bool { return wanted == "" || wanted == got }
 	return is(f.ID, event.ID) && is(f.Object.Type, event.Object.Type) && is(f.Object.ID, event.Object.ID) &&
 		(len(f.Patterns) == 0 || f.Patterns.Match(event.Type)) &&
+		(f.Channel == "" || slices.Contains(event.Channels, f.Channel)) &&
 		!event.AcceptedAt.Before(f.Period.Since) && (f.Period.Until.IsZero() || event.AcceptedAt.Before(f.Period.Until))
 }
 

@@ -23,10 +23,14 @@ const DefaultMaxInFlight = 16
 
 // Webhook is an org's registered URL and its subscriptions.
 type Webhook struct {
-	Ref         int64 // the store's own number for it
-	OrgID       int64
-	ID          string
-	URL         string // may hold a password: show MaskURL(URL)
+	Ref   int64 // the store's own number for it
+	OrgID int64
+	ID    string
+	URL   string // may hold a password: show MaskURL(URL)
+	// UID is a second name, unique in the org, or "".
+	UID         string
+	Metadata    Metadata
+	Channels    Channels
 	Description string
 	Patterns    Patterns
 	Filter      string // a CEL expression, or ""
@@ -41,7 +45,8 @@ type Webhook struct {
 	CreatedAt            time.Time
 	UpdatedAt            time.Time
 
-	// AllowNetworks are its org's.
+	// OrgExternalID and AllowNetworks are its org's.
+	OrgExternalID   string
 	AllowNetworks   []string
 	Queue           Queue
 	OldestPendingAt time.Time
@@ -99,13 +104,16 @@ func (w *Webhook) Check() error {
 	if err := CheckOneOf("payload", w.Payload, Full, Thin); err != nil {
 		return err
 	}
+	if err := CheckUID("uid", w.UID); err != nil && w.UID != "" {
+		return err
+	}
 	if w.MaxInFlight < 1 || w.MaxInFlight > MaxInFlight {
 		return Invalid("max_in_flight", "must be from 1 to %d", MaxInFlight)
 	}
 	if rate := w.MaxRequestsPerSecond; rate != 0 && !(rate >= minRate && rate <= maxRate) {
 		return Invalid("max_requests_per_second", "must be from %.5f to %d, or null for no cap", minRate, maxRate)
 	}
-	return cmp.Or(w.Ordering.Check("ordering"), checkText("filter", w.Filter, MaxFilterBytes, "\t\r\n"),
+	return cmp.Or(w.Ordering.Check("ordering"), w.Metadata.Check(), w.Channels.Check(), checkText("filter", w.Filter, MaxFilterBytes, "\t\r\n"),
 		w.Credentials.Headers.check(), w.Credentials.OAuth2.check(), w.Credentials.TLS.check())
 }
 

@@ -137,14 +137,15 @@ func (r *reader) checkOrg(name strictjson.ID) error {
 
 func (r *reader) org(line textfile.Line) error {
 	var org struct {
-		Kind              string       `json:"kind"`
-		ID                *int64       `json:"id"`
-		ExternalID        *string      `json:"external_id"`
-		Name              *string      `json:"name"`
-		AdminEmails       *[]string    `json:"admin_emails"`
-		Locale            *hook.Locale `json:"locale"`
-		RequestsPerMinute *int64       `json:"api_requests_per_minute"`
-		AllowNetworks     *[]string    `json:"allow_networks"`
+		Kind              string         `json:"kind"`
+		ID                *int64         `json:"id"`
+		ExternalID        *string        `json:"external_id"`
+		Name              *string        `json:"name"`
+		AdminEmails       *[]string      `json:"admin_emails"`
+		Locale            *hook.Locale   `json:"locale"`
+		RequestsPerMinute *int64         `json:"api_requests_per_minute"`
+		AllowNetworks     *[]string      `json:"allow_networks"`
+		Metadata          *hook.Metadata `json:"metadata"`
 	}
 	if err := strictjson.Decode(line.Text, &org); err != nil {
 		return err
@@ -158,7 +159,7 @@ func (r *reader) org(line textfile.Line) error {
 	}
 	if org.ExternalID != nil && *org.ExternalID != "" {
 		// It is checked here because it is about to be used as a name.
-		if err := (&hook.Org{Name: "-", Locale: hook.English, ExternalID: *org.ExternalID}).Check(); err != nil {
+		if err := hook.CheckExternalID(*org.ExternalID); err != nil {
 			return err
 		}
 		if err := r.claim(line, "external_id", "org "+*org.ExternalID); err != nil {
@@ -172,7 +173,7 @@ func (r *reader) org(line textfile.Line) error {
 	tenant := r.tenant(names[0])
 	r.tenants[names[len(names)-1]] = tenant
 	tenant.Org = &service.ImportedOrg{Line: line.Number, ID: org.ID, OrgChange: service.OrgChange{
-		Name: org.Name, ExternalID: org.ExternalID, AdminEmails: org.AdminEmails, Locale: org.Locale, AllowNetworks: org.AllowNetworks,
+		Name: org.Name, ExternalID: org.ExternalID, AdminEmails: org.AdminEmails, Locale: org.Locale, AllowNetworks: org.AllowNetworks, Metadata: org.Metadata,
 	}}
 	if org.RequestsPerMinute != nil {
 		tenant.Org.RequestsPerMinute = &org.RequestsPerMinute
@@ -245,6 +246,9 @@ func (r *reader) webhook(line textfile.Line) error {
 		MaxInFlight          *int             `json:"max_in_flight"`
 		MaxRequestsPerSecond *float64         `json:"max_requests_per_second"`
 		Filter               *string          `json:"filter"`
+		UID                  *string          `json:"uid"`
+		Metadata             *hook.Metadata   `json:"metadata"`
+		Channels             *hook.Channels   `json:"channels"`
 		Headers              *hook.Headers    `json:"headers"`
 		OAuth2               *hook.OAuth2     `json:"oauth2"`
 		TLS                  *hook.TLS        `json:"tls"`
@@ -263,11 +267,12 @@ func (r *reader) webhook(line textfile.Line) error {
 	if err := r.claim(line, "id", "webhook "+string(webhook.ID)+" "+string(tenant.Name)); err != nil {
 		return err
 	}
-	imported := service.ImportedWebhook{Line: line.Number, ID: string(webhook.ID), Status: webhook.Status}
-	imported.NewWebhook = service.NewWebhook{Secret: webhook.Secret, NextSequence: webhook.NextSequence, WebhookChange: service.WebhookChange{
+	imported := service.ImportedWebhook{Line: line.Number}
+	imported.NewWebhook = service.NewWebhook{ID: string(webhook.ID), Status: webhook.Status, Secret: webhook.Secret, NextSequence: webhook.NextSequence, WebhookChange: service.WebhookChange{
 		URL: webhook.URL, Events: webhook.Events, Description: webhook.Description, Payload: webhook.Payload, Profile: webhook.Profile,
 		Ordering: webhook.Ordering, MaxInFlight: webhook.MaxInFlight, MaxRequestsPerSecond: webhook.MaxRequestsPerSecond,
 		Filter: webhook.Filter, Headers: webhook.Headers, OAuth2: webhook.OAuth2, TLS: webhook.TLS,
+		UID: webhook.UID, Metadata: webhook.Metadata, Channels: webhook.Channels,
 	}}
 	for i, previous := range webhook.PreviousSecrets {
 		expiresAt, err := hook.ParseTime(previous.ExpiresAt)

@@ -49,6 +49,8 @@ type Request struct {
 	Claim  *store.Claim
 	// Batch has errors name the event at fault, as events[i].
 	Batch bool
+	// NewID, unless nil, names the events that have no id.
+	NewID func() string
 	// Schemas are those that are enforced, by event type.
 	Schemas map[string]*schema.Schema
 }
@@ -71,7 +73,7 @@ func (in *Ingester) Publish(ctx context.Context, request Request) ([]hook.Receip
 			return nil, err
 		}
 		receipts, err := in.commit(ctx, load, store.Publication{
-			Events: request.Events, APIVersion: in.APIVersion, Claim: request.Claim, Batch: request.Batch,
+			Events: request.Events, APIVersion: in.APIVersion, Claim: request.Claim, Batch: request.Batch, NewID: request.NewID,
 			Route: func(i int, current *store.Subscriptions) ([]store.Route, error) {
 				if violations[i] != nil {
 					return nil, violations[i]

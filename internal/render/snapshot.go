@@ -9,12 +9,13 @@ import (
 
 // snapshot is all that rendering reads of a webhook and its profile. Its JSON is a stored format: fields may only be added.
 type snapshot struct {
-	Profile     string       `json:"profile"`
-	ProfileText string       `json:"profile_text"`
-	WebhookID   string       `json:"webhook_id"`
-	URL         string       `json:"url"`
-	Payload     hook.Payload `json:"payload"`
-	Secrets     hook.Secrets `json:"secrets"`
+	Profile       string       `json:"profile"`
+	ProfileText   string       `json:"profile_text"`
+	WebhookID     string       `json:"webhook_id"`
+	OrgExternalID string       `json:"org_external_id,omitempty"`
+	URL           string       `json:"url"`
+	Payload       hook.Payload `json:"payload"`
+	Secrets       hook.Secrets `json:"secrets"`
 	// Headers are the webhook's own, masked.
 	Headers hook.Headers `json:"headers,omitempty"`
 	// Authorized says that the destination added an Authorization header.
@@ -25,7 +26,7 @@ type snapshot struct {
 func Snapshot(format *profile.Profile, webhook *hook.Webhook) []byte {
 	url := hook.MaskURL(webhook.URL)
 	text, _ := json.Marshal(snapshot{ // which is plain data
-		Profile: format.Name, ProfileText: format.Frozen, WebhookID: webhook.ID, URL: url, Payload: webhook.Payload, Secrets: webhook.Secrets,
+		Profile: format.Name, ProfileText: format.Frozen, WebhookID: webhook.ID, OrgExternalID: webhook.OrgExternalID, URL: url, Payload: webhook.Payload, Secrets: webhook.Secrets,
 		Headers: webhook.Credentials.Masked().Headers, Authorized: url != webhook.URL || webhook.Credentials.OAuth2 != hook.OAuth2{},
 	})
 	return text
@@ -48,7 +49,7 @@ func Restore(text []byte) (*Past, error) {
 	return &Past{
 		profiles: profile.Set{kept.Profile: format}, authorized: kept.Authorized,
 		webhook: &hook.Webhook{
-			ID: kept.WebhookID, URL: kept.URL, Profile: kept.Profile, Payload: kept.Payload, Secrets: kept.Secrets, Credentials: hook.Credentials{Headers: kept.Headers},
+			ID: kept.WebhookID, OrgExternalID: kept.OrgExternalID, URL: kept.URL, Profile: kept.Profile, Payload: kept.Payload, Secrets: kept.Secrets, Credentials: hook.Credentials{Headers: kept.Headers},
 		},
 	}, err
 }
@@ -76,4 +77,11 @@ func (p *Past) Request(event *hook.Event, delivery *hook.Delivery, attempt *hook
 		request.Headers["Authorization"] = hook.Masked
 	}
 	return request
+}
+
+// URLIn returns where a snapshot's requests went, masked.
+func URLIn(text []byte) (string, error) {
+	var kept snapshot
+	err := json.Unmarshal(text, &kept)
+	return kept.URL, err
 }

@@ -54,7 +54,7 @@ func (s *Server) joinCluster(ctx context.Context) (err error) {
 	if !s.store.IsShared() {
 		return nil
 	}
-	if s.leases, err = dispatch.Join(ctx, s.store, s.profiles, s.log); err != nil {
+	if s.leases, err = dispatch.Join(ctx, s.store, s.log); err != nil {
 		return err
 	}
 	s.closers = append(s.closers, s.leases.Leave)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
+	"github.com/arauto-webhooks/arauto/internal/api/svix"
 	v1 "github.com/arauto-webhooks/arauto/internal/api/v1"
 	"github.com/arauto-webhooks/arauto/internal/api/xuru"
 	"github.com/arauto-webhooks/arauto/internal/console"
@@ -19,6 +20,7 @@ func (s *Server) routes() http.Handler {
 	router := rest.NewRouter(mux, s.services, s.processors, s.log)
 	own := v1.Register(router, s.services)
 	xuru.Register(router, s.services)
+	svix.Register(router, s.services, s.store.Ping)
 	mux.Handle("/console/", console.New(console.Options{
 		Services: s.services, Profiles: s.profiles, DefaultProfile: s.settings.DefaultProfile,
 		Document: router.Document(), Brand: s.brand, PublicURL: s.publicURL(), Log: s.log,

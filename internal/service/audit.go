@@ -79,6 +79,7 @@ func webhookFacts(w *hook.Webhook) facts {
 		"url": masked(hook.MaskURLAndQuery(w.URL), w.URL), "description": shown(w.Description), "events": shown(w.Patterns), "filter": shown(w.Filter),
 		"payload": shown(w.Payload), "profile": shown(w.Profile), "ordering": shown(w.Ordering), "status": shown(w.Queue.Status),
 		"max_in_flight": shown(w.MaxInFlight), "max_requests_per_second": shown(w.MaxRequestsPerSecond),
+		"uid": shown(w.UID), "metadata": shown(w.Metadata), "channels": shown(w.Channels),
 		"signing": shown(w.Secrets[0].Signing()), "secret": masked(hook.Masked, w.Secrets[0].Text), "previous_secrets": shown(len(w.Secrets.ValidAt(time.Now())) - 1),
 		"headers": masked(masks.Headers, own.Headers), "oauth2": masked(masks.OAuth2, unlessZero(own.OAuth2)), "tls": masked(hook.Masked, unlessZero(own.TLS)),
 	}
@@ -92,7 +93,7 @@ func unlessZero[Value comparable](value Value) *Value {
 }
 
 func orgFacts(o *hook.Org) facts {
-	known := facts{"name": shown(o.Name), "external_id": shown(o.ExternalID), "admin_emails": shown(o.AdminEmails), "locale": shown(o.Locale), "allow_networks": shown(o.AllowNetworks)}
+	known := facts{"name": shown(o.Name), "external_id": shown(o.ExternalID), "admin_emails": shown(o.AdminEmails), "locale": shown(o.Locale), "allow_networks": shown(o.AllowNetworks), "metadata": shown(o.Metadata)}
 	if o.RequestsPerMinute != nil { // where 0 is a value
 		known["api_requests_per_minute"] = fact{shown: decimal(*o.RequestsPerMinute)}
 	}
@@ -108,7 +109,10 @@ func eventTypeFacts(t *hook.EventType) facts {
 	sum := func(text []byte) fact {
 		return masked(fmt.Sprintf("crc32 %08x", hook.Body{text}.Checksum()), string(text))
 	}
-	return facts{"description": shown(t.Description), "enforce": shown(t.Enforce), "schema": sum(t.Schema), "example": sum(t.Example)}
+	return facts{
+		"description": shown(t.Description), "enforce": shown(t.Enforce), "schema": sum(t.Schema), "example": sum(t.Example),
+		"archived": shown(t.Archived), "deprecated": shown(t.Deprecated), "group": shown(t.Group), "versions": sum([]byte(shown(t.Versions).shown)),
+	}
 }
 
 func periodFacts(period hook.Period) facts {

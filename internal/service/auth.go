@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/netip"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -51,7 +52,11 @@ func (a *Auth) Identify(ctx context.Context, keyText string, from netip.Addr) (*
 		return store.Read(ctx, a.options.Store, func(tx *store.Tx) (*hook.Key, error) { return tx.KeyWithDigest(digest) })
 	})
 	caller := &Caller{Key: key, from: from}
-	if err == nil && !key.IsOperators() {
+	if hook.CodeOf(err) == hook.CodeNotFound && strings.HasPrefix(keyText, appTokenPrefix) {
+		if caller, err = holder(ctx, a.options, keyText, false, from); err == nil {
+			key, caller.token = caller.Key, keyText
+		}
+	} else if err == nil && !key.IsOperators() {
 		caller.Org, err = a.org(ctx, hook.OrgName(strconv.FormatInt(key.OrgID, 10)))
 	}
 	if hook.CodeOf(err) == hook.CodeNotFound || err == nil && !key.RevokedAt.IsZero() {
@@ -85,6 +90,26 @@ func (a *Auth) Enter(ctx context.Context, caller *Caller, field string, name hoo
 		fair.AccountOf(ctx).OrgID = org.ID
 	}
 	return err
+}
+
+// EnterApp is [Auth.Enter] for Svix's style, where an idempotency key goes by the request's path, which names the org.
+func (a *Auth) EnterApp(ctx context.Context, caller *Caller, name hook.AppName) error {
+	known, err := a.known.get(ctx, a.options.Store)
+	if err != nil {
+		return err
+	}
+	org, err := known.apps.get(name, func() (*hook.Org, error) {
+		return store.Read(ctx, a.options.Store, func(tx *store.Tx) (*hook.Org, error) { return tx.App(name) })
+	})
+	if hook.CodeOf(err) == hook.CodeNotFound || err == nil && !caller.Key.IsOperators() && org.ID != caller.Key.OrgID {
+		return hook.NotFound("application")
+	} else if err != nil {
+		return err
+	}
+	if caller.Org, fair.AccountOf(ctx).OrgID = org, org.ID; caller.claim != nil {
+		caller.claim.OrgID = org.ID
+	}
+	return nil
 }
 
 // admit charges the request's work to the caller's org from here on, unless that has too many under way.

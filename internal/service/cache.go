@@ -25,6 +25,7 @@ type directory struct {
 	revision int64
 	keys     *cache[hook.KeyDigest, *hook.Key]
 	orgs     *cache[hook.OrgName, *hook.Org]
+	apps     *cache[hook.AppName, *hook.Org]
 	schemas  *cache[string, *schema.Schema]
 	// enforced names, in order, the types that have one.
 	enforced []string
@@ -83,7 +84,8 @@ func (d *directories) get(ctx context.Context, s *store.Store) (*directory, erro
 		slices.Sort(enforced)
 		return &directory{
 			revision: revision, enforced: enforced,
-			keys: new(cache[hook.KeyDigest, *hook.Key]), orgs: new(cache[hook.OrgName, *hook.Org]), schemas: new(cache[string, *schema.Schema]),
+			keys: new(cache[hook.KeyDigest, *hook.Key]), orgs: new(cache[hook.OrgName, *hook.Org]), apps: new(cache[hook.AppName, *hook.Org]),
+			schemas: new(cache[string, *schema.Schema]),
 		}, err
 	})
 	if err != nil {

@@ -23,6 +23,14 @@ type Caller struct {
 	// actor is set where it is not the key's holder.
 	actor hook.Actor
 	from  netip.Addr
+	// token is set where the caller sent a session's in place of a key.
+	token string
+}
+
+// Aside returns the caller without its idempotency key, for a change that comes before the one that the key is for.
+func (c Caller) Aside() *Caller {
+	c.claim = nil
+	return &c
 }
 
 // Actor is who the audit log says that the caller is.

@@ -19,40 +19,84 @@ type Catalog struct {
 
 // Put adds or replaces an entry.
 func (s *Catalog) Put(ctx context.Context, caller *Caller, entry *hook.EventType) error {
-	if err := caller.Key.Authorize(hook.Operate); err != nil {
-		return err
-	}
-	if err := entry.Normalize(); err != nil {
-		return err
-	}
-	if entry.Schema != nil {
-		compiled, err := schema.Compile(entry.Schema)
-		if err == nil && entry.Enforce && entry.Example != nil {
-			err = compiled.Check("example", entry.Example)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return s.change(ctx, caller, func(tx *change) (bool, error) {
-		var before facts
-		if stored, err := tx.EventType(entry.Name); err == nil {
-			before = eventTypeFacts(stored)
-		}
-		enforced, err := tx.PutEventType(entry)
-		return enforced, cmp.Or(err, tx.audit(store.NoOrg, "event_type.put", entry.Name, eventTypeFacts(entry).since(before)))
-	})
+	stored, _, err := s.Edit(ctx, caller, entry.Name, func(*hook.EventType) (*hook.EventType, error) { return entry, nil })
+	assign(entry, stored)
+	return err
 }
 
-// change returns once every node enforces what the catalog then says.
-func (s *Catalog) change(ctx context.Context, caller *Caller, work func(*change) (enforced bool, err error)) error {
+// Add is Put for a name that is free, or archived.
+func (s *Catalog) Add(ctx context.Context, caller *Caller, entry *hook.EventType) (*hook.EventType, error) {
+	added, _, err := s.Edit(ctx, caller, entry.Name, func(stored *hook.EventType) (*hook.EventType, error) {
+		if stored != nil && !stored.Archived {
+			return nil, hook.Refuse(hook.CodeAlreadyExists, "is in the catalog already").At("name")
+		}
+		return entry, nil
+	})
+	return added, err
+}
+
+// Edit stores what edit makes of a copy of an entry, which is nil if there is none, and reports whether there was none.
+func (s *Catalog) Edit(ctx context.Context, caller *Caller, name string, edit func(*hook.EventType) (*hook.EventType, error)) (_ *hook.EventType, isNew bool, _ error) {
+	draft := func(tx *store.Tx) (entry, stored *hook.EventType, err error) {
+		if stored, err = tx.EventType(name); hook.CodeOf(err) == hook.CodeNotFound {
+			entry, err = edit(nil)
+		} else if err == nil {
+			entry, err = edit(new(*stored))
+		}
+		if err == nil {
+			err = entry.Normalize()
+		}
+		return entry, stored, err
+	}
+	// Schemas are compiled before the lock is taken. A refusal waits for the answer that an idempotency key may have.
+	var entry *hook.EventType
+	refusal := cmp.Or(caller.Key.Authorize(hook.Operate), hook.CheckEventType("name", name))
+	if refusal == nil {
+		refusal = s.options.Store.View(ctx, func(tx *store.Tx) (err error) { entry, _, err = draft(tx); return err })
+	}
+	if refusal == nil {
+		refusal = checkSchemas(entry)
+	}
 	var enforced bool
-	err := enact(ctx, s.options, caller, operating, func(tx *change) (err error) {
-		enforced, err = work(tx)
-		return err
+	entry, err := commit(ctx, s.options, caller, operating, func(tx *change) (*hook.EventType, error) {
+		if refusal != nil {
+			return nil, refusal
+		}
+		entry, stored, err := draft(tx.Tx)
+		if isNew = stored == nil; err == nil {
+			enforced, err = tx.putEventType(entry, stored)
+		}
+		return entry, err
 	})
 	if err == nil && enforced {
 		s.auth.forget()
+	}
+	return entry, isNew, err
+}
+
+func (c *change) putEventType(entry, stored *hook.EventType) (enforced bool, _ error) {
+	var before facts
+	if stored != nil {
+		before, entry.CreatedAt = eventTypeFacts(stored), cmp.Or(stored.CreatedAt, stored.UpdatedAt)
+	}
+	enforced, err := c.PutEventType(entry)
+	return enforced, cmp.Or(err, c.audit(store.NoOrg, "event_type.put", entry.Name, eventTypeFacts(entry).since(before)))
+}
+
+func checkSchemas(entry *hook.EventType) error {
+	check := func(text, example []byte) error {
+		if text == nil {
+			return nil
+		}
+		compiled, err := schema.Compile(text)
+		if err == nil && entry.Enforce && example != nil {
+			err = compiled.Check("example", example)
+		}
+		return err
+	}
+	err := check(entry.Schema, entry.Example)
+	for name, version := range entry.Versions {
+		err = cmp.Or(err, hook.Within("versions."+name, check(version.Schema, version.Example)))
 	}
 	return err
 }
@@ -66,29 +110,33 @@ func (s *Catalog) Get(ctx context.Context, caller *Caller, name string) (*hook.E
 }
 
 // List returns entries by name.
-func (s *Catalog) List(ctx context.Context, caller *Caller, afterName string, limit int) (page store.Page[hook.EventType], err error) {
+func (s *Catalog) List(ctx context.Context, caller *Caller, query store.CatalogQuery) (page store.Page[hook.EventType], err error) {
 	if err := caller.Key.Authorize(hook.ReadCatalog); err != nil {
 		return page, err
 	}
 	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[hook.EventType], error) {
-		return tx.EventTypes(afterName, limit)
+		return tx.EventTypes(query)
 	})
 }
 
-// Delete removes an entry. Events of its type can still be published.
+// Delete removes an entry, and returns once no node enforces it. Events of its type can still be published.
 func (s *Catalog) Delete(ctx context.Context, caller *Caller, name string) error {
-	return s.change(ctx, caller, func(tx *change) (bool, error) {
-		if _, err := tx.EventType(name); err != nil {
-			return false, err
+	var enforced bool
+	err := enact(ctx, s.options, caller, operating, func(tx *change) (err error) {
+		if _, err = tx.EventType(name); err == nil {
+			enforced, err = tx.DeleteEventType(name)
 		}
-		enforced, err := tx.DeleteEventType(name)
-		return enforced, cmp.Or(err, tx.audit(store.NoOrg, "event_type.delete", name, nil))
+		return cmp.Or(err, tx.audit(store.NoOrg, "event_type.delete", name, nil))
 	})
+	if err == nil && enforced {
+		s.auth.forget()
+	}
+	return err
 }
 
 // Export returns the catalog as an OpenAPI document, in the profile named or else the default one.
 func (s *Catalog) Export(ctx context.Context, caller *Caller, profileName string) ([]byte, error) {
-	all, err := s.List(ctx, caller, "", math.MaxInt32-1)
+	all, err := s.List(ctx, caller, store.CatalogQuery{Limit: math.MaxInt32 - 1})
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/ingest"
+	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 // Events takes events in, and erases them.
@@ -25,11 +26,14 @@ type NewEvent struct {
 	APIVersion *string
 	CreatedAt  *time.Time
 	Data       []byte // valid JSON, which is compacted in place
+	hook.Extras
+	// AsMessage gives it an id in Svix's shape.
+	AsMessage bool
 }
 
 // normalized tells a field given empty, which is a mistake, from one left out.
 func (n *NewEvent) normalized() (hook.Event, error) {
-	event := hook.Event{Type: n.Type, Data: n.Data}
+	event := hook.Event{Type: n.Type, Data: n.Data, Extras: n.Extras}
 	assign(&event.ID, n.ID)
 	assign(&event.Object, n.Object)
 	assign(&event.APIVersion, n.APIVersion)
@@ -53,7 +57,11 @@ func (s *Events) Publish(ctx context.Context, caller *Caller, published NewEvent
 	if err != nil {
 		return nil, err
 	}
-	receipts, err := s.ingest(ctx, ingest.Request{Events: []hook.Event{event}, Claim: caller.claim})
+	request := ingest.Request{Events: []hook.Event{event}, Claim: caller.claim}
+	if published.AsMessage {
+		request.NewID = func() string { return hook.NewSvixID("msg_") }
+	}
+	receipts, err := s.ingest(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -90,6 +98,27 @@ func (s *Events) ingest(ctx context.Context, request ingest.Request) (_ []hook.R
 	return receipts, err
 }
 
+// pingType has an example without being in the catalog.
+const pingType = "svix.ping"
+
+// PublishExample publishes the catalog's example of a type, for one webhook alone.
+func (s *Events) PublishExample(ctx context.Context, caller *Caller, webhookID, eventType string) (*hook.Receipt, error) {
+	example := NewEvent{Type: eventType, Data: []byte(`{"success":true}`), Extras: hook.Extras{OnlyTo: webhookID}, AsMessage: true}
+	if err := hook.CheckEventType("type", eventType); err != nil {
+		return nil, err
+	}
+	if eventType != pingType {
+		entry, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.EventType, error) { return tx.EventType(eventType) })
+		if err != nil {
+			return nil, err
+		}
+		if example.Data = entry.Sample(); example.Data == nil {
+			return nil, hook.Refuse(hook.CodeMalformed, "has no example in the catalog").At("type")
+		}
+	}
+	return s.Publish(ctx, caller, example)
+}
+
 // Erase removes an event's data for good, even if the event has left the feed, and cancels its pending deliveries.
 func (s *Events) Erase(ctx context.Context, caller *Caller, id string) error {
 	return enact(ctx, s.options, caller, managing, func(tx *change) error {
@@ -107,6 +136,16 @@ func (s *Events) prepare(ctx context.Context, caller *Caller, published *NewEven
 		return event, hook.Refuse(hook.CodeOrgRequired, "is required where the request has no Arauto-Org header").At("org")
 	}
 	event, err = published.normalized()
-	event.OrgID = org.ID
+	if event.OrgID = org.ID; event.UID != "" {
+		event.ID, err = hook.MessageID(org.ID, event.UID), cmp.Or(err, hook.CheckUID("uid", event.UID))
+	}
 	return event, err
+}
+
+// CheckRetention refuses a publisher's wish to have a payload removed sooner than every event is.
+func (s *Events) CheckRetention(field string, hours float64) error {
+	if kept := s.options.Retention.Hours(); hours < kept {
+		return hook.Invalid(field, "is not supported below the server's retention of %.0f hours", kept)
+	}
+	return nil
 }

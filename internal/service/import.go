@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -27,12 +28,17 @@ type Tenant struct {
 type ImportedOrg struct {
 	Line int
 	ID   *int64
+	// AppID is its id at Svix, by which it is then found instead of by the tenant's name.
+	AppID string
 	OrgChange
 }
 
 // is reports whether the line shows itself to be the stored org's customer. An equal
 // id shows nothing, since two systems both count from 1, and nor does a field that is left out.
 func (o *ImportedOrg) is(stored *hook.Org) bool {
+	if o.AppID != "" { // it was found by that, or by its uid
+		return cmp.Or(stored.ImportedID, o.AppID) == o.AppID
+	}
 	if o.ExternalID != nil && stored.ExternalID != "" {
 		return *o.ExternalID == stored.ExternalID
 	}
@@ -48,11 +54,12 @@ type ImportedKey struct {
 // ImportedWebhook is a webhook as the earlier sender had it.
 type ImportedWebhook struct {
 	Line int
-	ID   string
 	NewWebhook
 	PreviousSecrets hook.Secrets
-	// Status may be empty.
-	Status hook.Status
+	// Lacks names the headers whose values the source keeps to itself. Those that have been set here since are kept.
+	Lacks []string
+	// StartsPaused is for one that must not be sent to until someone has completed it. Once it exists, it stays paused or enabled as it is.
+	StartsPaused bool
 }
 
 // Effect is what importing a line did.
@@ -89,10 +96,45 @@ var errDryRun = errors.New("dry run")
 
 // Tenants imports some orgs in one transaction. A bad line gets its verdict and stops no other.
 func (s *Import) Tenants(ctx context.Context, tenants []*Tenant, options ImportOptions) ([]Verdict, error) {
+	return s.run(ctx, options, func(run *importRun) error { return run.tenants(tenants) })
+}
+
+// ImportedType is an entry for the catalog.
+type ImportedType struct {
+	Line int
+	hook.EventType
+}
+
+// Types is [Import.Tenants] for the catalog. It leaves an entry's example, and whether it is enforced, as they are.
+func (s *Import) Types(ctx context.Context, types []ImportedType, options ImportOptions) ([]Verdict, error) {
+	return s.run(ctx, options, func(run *importRun) (err error) {
+		for i := 0; err == nil && i < len(types); i++ {
+			err = run.judge(types[i].Line, "", func() (Effect, error) { return run.eventType(&types[i].EventType) })
+		}
+		return err
+	})
+}
+
+func (r *importRun) eventType(entry *hook.EventType) (Effect, error) {
+	if err := cmp.Or(entry.Normalize(), checkSchemas(entry)); err != nil {
+		return Refused, err
+	}
+	stored, err := r.tx.EventType(entry.Name)
+	save := func() error { _, err := r.tx.putEventType(entry, stored); return err }
+	if hook.CodeOf(err) == hook.CodeNotFound {
+		return Created, save()
+	} else if err != nil {
+		return Refused, err
+	}
+	entry.Example, entry.Enforce = stored.Example, stored.Enforce && entry.Schema != nil
+	return r.overwrite(maps.Equal(eventTypeFacts(entry), eventTypeFacts(stored)), save)
+}
+
+func (s *Import) run(ctx context.Context, options ImportOptions, work func(*importRun) error) ([]Verdict, error) {
 	run := &importRun{Options: s.options, update: options.Update}
 	err := enact(ctx, s.options, commandLine(), operating, func(tx *change) error {
 		run.tx = tx
-		if err := run.tenants(tenants); err != nil || !options.DryRun {
+		if err := work(run); err != nil || !options.DryRun {
 			return err
 		}
 		return errDryRun
@@ -139,7 +181,7 @@ func (r *importRun) tenants(tenants []*Tenant) error {
 	orgs := make([]*hook.Org, len(tenants))
 	var existing []int64
 	for i, tenant := range tenants {
-		org, err := r.tx.OrgNamed(tenant.Name)
+		org, err := r.find(tenant)
 		if err == nil {
 			orgs[i], existing = org, append(existing, org.ID)
 		} else if hook.CodeOf(err) != hook.CodeNotFound {
@@ -155,6 +197,17 @@ func (r *importRun) tenants(tenants []*Tenant) error {
 		}
 	}
 	return nil
+}
+
+func (r *importRun) find(tenant *Tenant) (*hook.Org, error) {
+	if tenant.Org == nil || tenant.Org.AppID == "" {
+		return r.tx.OrgNamed(tenant.Name)
+	}
+	org, err := r.tx.App(hook.AppName(tenant.Org.AppID))
+	if uid := tenant.Org.UID; hook.CodeOf(err) == hook.CodeNotFound && uid != nil && hook.CheckUID("", *uid) == nil {
+		return r.tx.OrgWithExternalID(*uid)
+	}
+	return org, err
 }
 
 func (r *importRun) tenant(tenant *Tenant, org *hook.Org) (err error) {
@@ -189,12 +242,13 @@ func (r *importRun) tenant(tenant *Tenant, org *hook.Org) (err error) {
 func (r *importRun) org(imported *ImportedOrg, stored *hook.Org) (*hook.Org, Effect, error) {
 	if stored == nil {
 		org, err := newOrg(imported.ID, imported.OrgChange)
-		if err == nil {
+		if org.ImportedID = imported.AppID; err == nil {
 			err = r.tx.createOrg(org)
 		}
 		return org, Created, err
 	}
 	org := *stored
+	org.ImportedID = cmp.Or(imported.AppID, org.ImportedID)
 	if err := imported.apply(&org); err != nil {
 		return nil, Refused, err
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
@@ -25,17 +26,17 @@ func (r *importRun) webhook(org *hook.Org, imported ImportedWebhook) (Effect, er
 		return Refused, err
 	}
 
+	if imported.StartsPaused && status == hook.Enabled {
+		status = hook.Paused
+	}
 	// The secret is left to settle, which unlike the API takes a short one.
-	webhook, err := r.draft(org.ID, NewWebhook{WebhookChange: imported.WebhookChange, NextSequence: imported.NextSequence})
+	webhook, err := r.draft(org.ID, NewWebhook{WebhookChange: imported.WebhookChange, NextSequence: imported.NextSequence, ID: imported.ID, Status: status})
 	if err == nil {
 		webhook.AllowNetworks = org.AllowNetworks
 		err = r.settle(webhook, imported)
 	}
 	if err != nil {
 		return Refused, err
-	}
-	if webhook.ID = imported.ID; status != hook.Enabled {
-		webhook.Queue.Stop(status, hook.Manual, r.tx.Now())
 	}
 	return Created, r.tx.createWebhook(webhook)
 }
@@ -52,6 +53,15 @@ func (w *ImportedWebhook) warning() string {
 // existingWebhook leaves as it is whatever the line leaves out.
 func (r *importRun) existingWebhook(stored *hook.Webhook, imported ImportedWebhook) (Effect, error) {
 	stored.Secrets = stored.Secrets.ValidAt(r.tx.Now())
+	if imported.StartsPaused && imported.Status == hook.Enabled {
+		imported.Status = ""
+	}
+	imported.HeaderPatch = map[string]*string{}
+	for name, value := range stored.Credentials.Headers {
+		if slices.ContainsFunc(imported.Lacks, func(lacked string) bool { return strings.EqualFold(lacked, name) }) {
+			imported.HeaderPatch[name] = &value
+		}
+	}
 	webhook := new(*stored)
 	if err := r.settle(webhook, imported); err != nil {
 		return Refused, err

@@ -18,6 +18,8 @@ type JobRequest struct {
 	Filter hook.JobFilter
 	// AllOrgs is the operator's word that naming no org is meant.
 	AllOrgs bool
+	// Hurry also makes due now the retries that the filter's webhook and period wait for.
+	Hurry bool
 }
 
 // A count that has not ended by then gives a lower bound. A job should start soon, and a dry run be answered before its caller gives up.
@@ -42,9 +44,18 @@ func (s *Jobs) Start(ctx context.Context, caller *Caller, request JobRequest) (*
 			return nil, refusal
 		}
 		filter := &job.Filter
+		if request.Hurry {
+			webhook, err := tx.Webhook(job.OrgID, filter.WebhookID)
+			if err == nil {
+				err = tx.Hurry(webhook, filter.Period)
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
 		return job, tx.audit(job.OrgID, "job.start", decimal(job.ID), periodFacts(filter.Period).and(facts{
 			"action": shown(job.Action), "all_orgs": shown(request.AllOrgs), "type": shown(filter.Patterns), "object_type": shown(filter.Object.Type),
-			"object_id": shown(filter.Object.ID), "webhook_id": shown(filter.WebhookID), "status": shown(filter.Status),
+			"channel": shown(filter.Channel), "object_id": shown(filter.Object.ID), "webhook_id": shown(filter.WebhookID), "status": shown(filter.Status),
 		}).since(nil))
 	})
 }

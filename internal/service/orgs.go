@@ -25,13 +25,24 @@ type OrgChange struct {
 	Locale            *hook.Locale
 	RequestsPerMinute **int64
 	AllowNetworks     *[]string
+	Metadata          *hook.Metadata
+	// UID is ExternalID under Svix's rules, which let it be all digits.
+	UID *string
 }
 
 func (c *OrgChange) apply(org *hook.Org) error {
 	// Only what is new is checked for stray characters, so that an org stored with one can still be changed.
 	if c.ExternalID != nil && *c.ExternalID != org.ExternalID {
-		if err := hook.CheckPasted("external_id", *c.ExternalID); err != nil {
+		if err := cmp.Or(hook.CheckPasted("external_id", *c.ExternalID), hook.CheckExternalID(*c.ExternalID)); err != nil && *c.ExternalID != "" {
 			return err
+		}
+	}
+	if c.UID != nil && *c.UID != org.ExternalID && *c.UID != "" {
+		if err := hook.CheckUID("uid", *c.UID); err != nil {
+			return err
+		}
+		if hook.AppName(*c.UID).ID() != 0 {
+			return hook.Invalid("uid", "would read as an application's id")
 		}
 	}
 	for i, email := range *cmp.Or(c.AdminEmails, new([]string)) {
@@ -40,7 +51,8 @@ func (c *OrgChange) apply(org *hook.Org) error {
 		}
 	}
 	assign(&org.Name, c.Name)
-	assign(&org.ExternalID, c.ExternalID)
+	assign(&org.ExternalID, cmp.Or(c.ExternalID, c.UID))
+	assignMap(&org.Metadata, c.Metadata)
 	assign(&org.AdminEmails, c.AdminEmails)
 	assign(&org.Locale, c.Locale)
 	assign(&org.RequestsPerMinute, c.RequestsPerMinute)
@@ -83,6 +95,16 @@ func (s *Orgs) Create(ctx context.Context, caller *Caller, id *int64, settings O
 	})
 }
 
+// Ensure returns the org whose external id is the settings' UID, and makes it if there is none. It reports whether it did.
+func (s *Orgs) Ensure(ctx context.Context, caller *Caller, settings OrgChange) (_ *hook.Org, isNew bool, _ error) {
+	org, err := s.Create(ctx, caller, nil, settings)
+	if hook.CodeOf(err) != hook.CodeAlreadyExists {
+		return org, true, err
+	}
+	org, err = store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Org, error) { return tx.OrgWithExternalID(*settings.UID) })
+	return org, false, err
+}
+
 func (c *change) createOrg(org *hook.Org) error {
 	if err := c.CreateOrg(org); err != nil {
 		return err
@@ -115,12 +137,12 @@ func (s *Orgs) Get(ctx context.Context, caller *Caller, name hook.OrgName) (*hoo
 }
 
 // List returns orgs in order of id: all, or those that a search finds.
-func (s *Orgs) List(ctx context.Context, caller *Caller, search string, afterID int64, limit int) (page store.Page[hook.Org], err error) {
+func (s *Orgs) List(ctx context.Context, caller *Caller, query store.OrgQuery) (page store.Page[hook.Org], err error) {
 	if err := caller.Key.Authorize(hook.Operate); err != nil {
 		return page, err
 	}
 	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[hook.Org], error) {
-		page, err := tx.Orgs(search, afterID, limit)
+		page, err := tx.Orgs(query)
 		return page, cmp.Or(err, tx.MarkHeld(page.Items...))
 	})
 }

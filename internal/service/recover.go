@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
@@ -16,9 +17,22 @@ type Recovery struct {
 	HasMore bool
 }
 
+// QueueMissed queues, however many they are, the matching events of a period that never had a delivery to a webhook.
+func (s *Deliveries) QueueMissed(ctx context.Context, caller *Caller, webhookID string, period hook.Period) error {
+	for period.Until = cmp.Or(period.Until, hook.Latest(period.Since, time.Now().Add(time.Minute))); ; {
+		if queued, err := s.recover(ctx, caller.Aside(), webhookID, period, false, true); err != nil || !queued.HasMore {
+			return err
+		}
+	}
+}
+
 // Recover puts back a period's exhausted and abandoned deliveries. With
 // includeMissed it also queues the matching events that never had one.
 func (s *Deliveries) Recover(ctx context.Context, caller *Caller, webhookID string, period hook.Period, includeMissed bool) (*Recovery, error) {
+	return s.recover(ctx, caller, webhookID, period, true, includeMissed)
+}
+
+func (s *Deliveries) recover(ctx context.Context, caller *Caller, webhookID string, period hook.Period, includeEnded, includeMissed bool) (*Recovery, error) {
 	webhook, err := s.options.webhook(ctx, caller, hook.Manage, webhookID)
 	switch {
 	case err != nil:
@@ -29,7 +43,10 @@ func (s *Deliveries) Recover(ctx context.Context, caller *Caller, webhookID stri
 		return nil, hook.Invalid("until", "is before since")
 	}
 	var missed []store.Owed
-	ended, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) ([]int64, error) { return tx.Recoverable(webhook, period) })
+	var ended []int64
+	if includeEnded {
+		ended, err = store.Read(ctx, s.options.Store, func(tx *store.Tx) ([]int64, error) { return tx.Recoverable(webhook, period) })
+	}
 	if err == nil && includeMissed {
 		missed, err = s.options.Ingester.Missed(ctx, webhook, hook.Period{Since: hook.Latest(period.Since, s.options.horizon()), Until: period.Until})
 	}
@@ -41,7 +58,7 @@ func (s *Deliveries) Recover(ctx context.Context, caller *Caller, webhookID stri
 	if len(steps) == 0 {
 		steps = []webhookStep{func(*change, *hook.Webhook) error { return nil }}
 	}
-	steps[0] = audited(steps[0], "webhook.recover", periodFacts(period).and(facts{"include_missed": shown(includeMissed)}))
+	steps[0] = audited(steps[0], "webhook.recover", periodFacts(period).and(facts{"include_missed": shown(includeMissed), "only_missed": shown(!includeEnded)}))
 	return manageInSteps(ctx, s.options, caller, webhookID, steps, func(*change, *hook.Webhook) (*Recovery, error) { return recovery, nil })
 }
 

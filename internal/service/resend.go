@@ -88,3 +88,11 @@ func refuseIfNoneQueued(resends []Resend) error {
 	}
 	return refusal
 }
+
+// Resend is [Deliveries.RedeliverEvent] to one webhook, as Svix has it: nothing goes to a stopped one, and that is no error.
+func (s *Deliveries) Resend(ctx context.Context, caller *Caller, eventID, webhookID string) error {
+	if _, err := s.RedeliverEvent(ctx, caller, eventID, &webhookID); hook.CodeOf(err) != hook.CodeNothingQueued {
+		return err
+	}
+	return nil
+}

@@ -90,6 +90,15 @@ func (s *Feed) History(ctx context.Context, caller *Caller, types []string, befo
 	if err = cmp.Or(caller.inOrg(hook.ReadEvents), err); err != nil {
 		return store.Page[TracedEvent]{}, err
 	}
-	found, err := s.Search(ctx, caller, store.EventSearch{EventFilter: hook.EventFilter{Patterns: patterns}, Before: store.Position{At: before}, Limit: limit})
+	found, err := s.Search(ctx, caller, store.EventSearch{EventFilter: hook.EventFilter{Patterns: patterns}, Past: store.Position{At: before}, Limit: limit})
 	return found.Page, err
+}
+
+// Named returns the feed's event with an id, or else with a uid.
+func (s *Feed) Named(ctx context.Context, caller *Caller, name string) (*hook.Event, error) {
+	event, err := s.Get(ctx, caller, name)
+	if hook.CodeOf(err) == hook.CodeNotFound {
+		return s.Get(ctx, caller, hook.MessageID(caller.Org.ID, name))
+	}
+	return event, err
 }

@@ -16,17 +16,29 @@ type Rotation struct {
 	PreviousExpiresAt time.Time
 }
 
-// RotateSecret gives a webhook a new secret, of the same kind unless signing says otherwise.
-// The last one signs too for overlapHours, 24 if nil.
-func (s *Webhooks) RotateSecret(ctx context.Context, caller *Caller, id string, overlapHours *float64, signing *hook.Signing) (*Rotation, error) {
+// RotationOptions may each be nil.
+type RotationOptions struct {
+	// OverlapHours is how long the last secret signs too: 24 by default.
+	OverlapHours *float64
+	// Signing is the kind of secret to make, by default the last one's. Secret is one to take instead.
+	Signing *hook.Signing
+	Secret  *string
+}
+
+// RotateSecret gives a webhook a new secret.
+func (s *Webhooks) RotateSecret(ctx context.Context, caller *Caller, id string, options RotationOptions) (*Rotation, error) {
 	hours := 24.0
-	assign(&hours, overlapHours)
+	assign(&hours, options.OverlapHours)
 	return manage(ctx, s.options, caller, id, func(tx *change, webhook *hook.Webhook) (_ *Rotation, err error) {
 		if hours < 0 || hours > hook.MaxOverlap.Hours() {
 			return nil, hook.Invalid("overlap_hours", "must be from 0 to %.0f", hook.MaxOverlap.Hours())
 		}
 		rotation, before := new(Rotation), webhookFacts(webhook)
-		if rotation.Secret, err = cmp.Or(signing, new(webhook.Secrets[0].Signing())).NewSecret(); err != nil {
+		wanted := NewWebhook{Signing: options.Signing, Secret: options.Secret}
+		if wanted.Secret == nil {
+			wanted.Signing = cmp.Or(wanted.Signing, new(webhook.Secrets[0].Signing()))
+		}
+		if rotation.Secret, err = wanted.secret(); err != nil {
 			return nil, err
 		}
 		if webhook.Secrets, err = webhook.Secrets.Rotate(rotation.Secret.Text, time.Duration(hours*float64(time.Hour)), tx.Now()); err != nil {
@@ -52,5 +64,13 @@ func (s *Webhooks) RevokePreviousSecrets(ctx context.Context, caller *Caller, id
 	return s.change(ctx, caller, id, "webhook.revoke_previous_secret", func(tx *store.Tx, webhook *hook.Webhook) error {
 		webhook.Secrets = webhook.Secrets[:1]
 		return tx.SaveWebhook(webhook)
+	})
+}
+
+// Reveal returns a webhook for the operator to read a secret of, which what names, and says so in the audit log.
+func (s *Webhooks) Reveal(ctx context.Context, caller *Caller, id, what string) (*hook.Webhook, error) {
+	return commit(ctx, s.options, caller, scope{right: hook.Operate, inOrg: true}, func(tx *change) (*hook.Webhook, error) {
+		webhook, err := tx.Webhook(caller.Org.ID, id)
+		return webhook, cmp.Or(err, tx.audit(caller.Org.ID, hook.Action("webhook.read_"+what), id, nil))
 	})
 }

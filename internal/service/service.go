@@ -95,3 +95,10 @@ func assign[Value any](setting, change *Value) {
 		*setting = *change
 	}
 }
+
+// assignMap is assign that leaves an empty map nil, as the store gives it back.
+func assignMap[Map ~map[string]Value, Value any](setting, change *Map) {
+	if assign(setting, change); len(*setting) == 0 {
+		*setting = nil
+	}
+}

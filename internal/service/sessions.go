@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"net/netip"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -30,7 +31,11 @@ type Sessions struct {
 type PortalLink struct {
 	URL       string
 	ExpiresAt time.Time
+	// Token, if it was asked for, serves as an API key with the link's rights, less those over keys, for as long as its session would last.
+	Token string
 }
+
+const appTokenPrefix = "appsk_"
 
 // PortalOptions shape a link. Nil leaves a setting at its default.
 type PortalOptions struct {
@@ -39,6 +44,7 @@ type PortalOptions struct {
 	User           string
 	SessionSeconds *int64
 	ManageKeys     *bool
+	WithToken      bool
 }
 
 // Session is a signed-in browser's.
@@ -47,8 +53,8 @@ type Session struct {
 	Lifetime time.Duration
 }
 
-func startSession(tx *change, session *store.Session, lifetime time.Duration) (*Session, error) {
-	token := rand.Text()
+func startSession(tx *change, session *store.Session, prefix string, lifetime time.Duration) (*Session, error) {
+	token := prefix + rand.Text()
 	session.Digest, session.ExpiresAt = hook.DigestKey(token), tx.Now().Add(lifetime)
 	return &Session{token, lifetime}, tx.CreateSession(session)
 }
@@ -58,7 +64,7 @@ func sessionName(digest hook.KeyDigest) string { return hex.EncodeToString(diges
 
 // CreatePortalLink makes a link to the caller's org. Only a key that manages may, so no link is stronger than its key.
 func (s *Sessions) CreatePortalLink(ctx context.Context, caller *Caller, options PortalOptions) (*PortalLink, error) {
-	return commit(ctx, s.options, caller, managing, func(tx *change) (*PortalLink, error) {
+	return commit(ctx, s.options, caller, managingKeys, func(tx *change) (*PortalLink, error) {
 		seconds, managesKeys := int64(SessionLifetime.Seconds()), true
 		assign(&seconds, options.SessionSeconds)
 		assign(&managesKeys, options.ManageKeys)
@@ -70,12 +76,17 @@ func (s *Sessions) CreatePortalLink(ctx context.Context, caller *Caller, options
 		}
 		link := &store.Session{
 			KeyID: caller.Key.ID, PortalOrgID: caller.Org.ID, ReadOnly: options.ReadOnly, IsLink: true,
-			User: options.User, Lifetime: time.Duration(seconds) * time.Second, BarredFromKeys: !managesKeys || caller.Key.BarredFromKeys,
+			User: options.User, Lifetime: time.Duration(seconds) * time.Second, BarredFromKeys: !managesKeys,
 		}
-		started, err := startSession(tx, link, PortalLinkLifetime)
+		started, err := startSession(tx, link, "", PortalLinkLifetime)
 		settings := facts{"user": shown(link.User), "read_only": shown(link.ReadOnly), "expires_in": shown(seconds), "manage_keys": {shown: strconv.FormatBool(!link.BarredFromKeys)}}
-		return &PortalLink{URL: s.options.PublicURL + "/console/portal/" + started.Token, ExpiresAt: link.ExpiresAt},
-			cmp.Or(err, tx.audit(caller.Org.ID, "portal_link.create", sessionName(link.Digest), settings.since(nil)))
+		made := &PortalLink{URL: s.options.PublicURL + "/console/portal/" + started.Token, ExpiresAt: link.ExpiresAt}
+		if session := *link; options.WithToken && err == nil {
+			session.IsLink, session.BarredFromKeys = false, true
+			started, err = startSession(tx, &session, appTokenPrefix, session.Lifetime)
+			made.Token = started.Token
+		}
+		return made, cmp.Or(err, tx.audit(caller.Org.ID, "portal_link.create", sessionName(link.Digest), settings.since(nil)))
 	})
 }
 
@@ -96,7 +107,7 @@ func holderOf(session *store.Session, key *hook.Key, from netip.Addr) *Caller {
 func anyone(caller *Caller) scope { return scope{right: hook.ReadCatalog, inOrg: caller.Org != nil} }
 
 func (c *change) signIn(session *store.Session) (*Session, error) {
-	started, err := startSession(c, session, cmp.Or(session.Lifetime, SessionLifetime))
+	started, err := startSession(c, session, "", cmp.Or(session.Lifetime, SessionLifetime))
 	return started, cmp.Or(err, c.audit(c.caller.Key.OrgID, "session.start", sessionName(session.Digest), nil))
 }
 
@@ -113,8 +124,8 @@ func findSession(tx *store.Tx, token string, isLink bool, from netip.Addr) (*sto
 	return session, holder, err
 }
 
-func (s *Sessions) holder(ctx context.Context, token string, isLink bool, from netip.Addr) (*Caller, error) {
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*Caller, error) {
+func holder(ctx context.Context, o *Options, token string, isLink bool, from netip.Addr) (*Caller, error) {
+	return store.Read(ctx, o.Store, func(tx *store.Tx) (*Caller, error) {
 		_, holder, err := findSession(tx, token, isLink, from)
 		return holder, err
 	})
@@ -122,11 +133,11 @@ func (s *Sessions) holder(ctx context.Context, token string, isLink bool, from n
 
 // Redeem uses a portal link up, and returns its session.
 func (s *Sessions) Redeem(ctx context.Context, linkToken string, from netip.Addr) (*Session, error) {
-	holder, err := s.holder(ctx, linkToken, true, from) // looking first keeps strangers away from the writer
+	user, err := holder(ctx, s.options, linkToken, true, from) // looking first keeps strangers away from the writer
 	if err != nil {
 		return nil, err
 	}
-	return commit(ctx, s.options, holder, anyone(holder), func(tx *change) (*Session, error) {
+	return commit(ctx, s.options, user, anyone(user), func(tx *change) (*Session, error) {
 		link, _, err := findSession(tx.Tx, linkToken, true, from)
 		if err == nil {
 			err = tx.EndSession(link.Digest)
@@ -153,7 +164,7 @@ func (s *Sessions) SignIn(ctx context.Context, keyText string, from netip.Addr) 
 
 // Resume returns who holds a session, or [hook.CodeUnauthenticated].
 func (s *Sessions) Resume(ctx context.Context, token string, from netip.Addr) (*Caller, error) {
-	caller, err := s.holder(ctx, token, false, from)
+	caller, err := holder(ctx, s.options, token, false, from)
 	if hook.CodeOf(err) == hook.CodeNotFound {
 		return nil, hook.Refuse(hook.CodeUnauthenticated, "the session has ended")
 	} else if err != nil {
@@ -167,5 +178,25 @@ func (s *Sessions) SignOut(ctx context.Context, caller *Caller, token string) er
 	digest := hook.DigestKey(token)
 	return enact(ctx, s.options, caller, anyone(caller), func(tx *change) error {
 		return cmp.Or(tx.EndSession(digest), tx.audit(caller.Key.OrgID, "session.end", sessionName(digest), nil))
+	})
+}
+
+// EndToken ends the token that the caller sent in place of a key. A key stays as it is.
+func (s *Sessions) EndToken(ctx context.Context, caller *Caller) error {
+	if caller.token == "" {
+		return nil
+	}
+	return s.SignOut(ctx, caller, caller.token)
+}
+
+// Expire ends the org's portal links, sessions and tokens within some seconds: those of some users, or with none named all.
+func (s *Sessions) Expire(ctx context.Context, caller *Caller, users []string, seconds int64) error {
+	return enact(ctx, s.options, caller, managingKeys, func(tx *change) error {
+		if seconds < 0 || len(users) > hook.MaxKeysPerOrg || hook.CheckParameter("", strings.Join(users, "")) != nil {
+			return hook.Invalid("", "takes an expiry of 0 seconds or more, and up to %d plain names", hook.MaxKeysPerOrg)
+		}
+		by := tx.Now().Add(time.Duration(min(seconds, int64(MaxSessionLifetime.Seconds()))) * time.Second)
+		return cmp.Or(tx.ExpirePortalSessions(caller.Org.ID, users, by),
+			tx.audit(caller.Org.ID, "session.expire", "all", facts{"users": shown(users), "within_seconds": shown(seconds)}.since(nil)))
 	})
 }

@@ -5,12 +5,14 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"time"
 
 	"cmp"
 	"strings"
 
 	"github.com/arauto-webhooks/arauto/internal/filter"
 	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 // WebhookChange names the settings to give a webhook. Nil leaves one as it is.
@@ -24,6 +26,15 @@ type WebhookChange struct {
 	MaxInFlight          *int
 	MaxRequestsPerSecond *float64
 	Filter               *string
+	UID                  *string
+	Metadata             *hook.Metadata
+	Channels             *hook.Channels
+	// FromCatalog refuses Events that are new to the webhook and not in the catalog, "*" aside.
+	FromCatalog bool
+	// HeaderPatch sets some headers, and removes those whose value is nil.
+	HeaderPatch map[string]*string
+	// KeepsHeaders lets the stored headers go with the URL to another host. It counts only for the operator, who can read them anyway.
+	KeepsHeaders bool
 	// Each of these is replaced whole, and removed by its zero value.
 	Headers *hook.Headers
 	OAuth2  *hook.OAuth2
@@ -76,6 +87,20 @@ func (c *WebhookChange) checkPasted(current *hook.Webhook) (err error) {
 func (c *WebhookChange) credentials(stored hook.Credentials) hook.Credentials {
 	given := stored
 	assign(&given.Headers, c.Headers)
+	if unpatched := given.Headers; len(c.HeaderPatch) > 0 {
+		given.Headers = hook.Headers{}
+		maps.Copy(given.Headers, unpatched)
+	}
+	for name, value := range c.HeaderPatch {
+		for other := range stored.Headers {
+			if strings.EqualFold(name, other) && c.HeaderPatch[other] == nil {
+				delete(given.Headers, other)
+			}
+		}
+		if value != nil {
+			given.Headers[name] = *value
+		}
+	}
 	assign(&given.OAuth2, c.OAuth2)
 	assign(&given.TLS, c.TLS)
 	for _, pem := range []*string{&given.TLS.ClientCertificate, &given.TLS.ClientKey, &given.TLS.CA} {
@@ -86,6 +111,9 @@ func (c *WebhookChange) credentials(stored hook.Credentials) hook.Credentials {
 
 // checkMove keeps stored credentials from going to another host, where whoever moved the webhook could read them.
 func (c *WebhookChange) checkMove(current *hook.Webhook) error {
+	if c.KeepsHeaders {
+		c = &WebhookChange{URL: c.URL, OAuth2: c.OAuth2, Headers: new(hook.Headers)}
+	}
 	moves := func(from, to string) bool {
 		before, beforeErr := url.Parse(from)
 		after, afterErr := url.Parse(to)
@@ -102,6 +130,20 @@ func (c *WebhookChange) checkMove(current *hook.Webhook) error {
 		return hook.Invalid("oauth2.client_secret", again)
 	}
 	return nil
+}
+
+func (c *WebhookChange) checkCatalog(tx *store.Tx, had hook.Patterns) error {
+	if !c.FromCatalog || c.Events == nil {
+		return nil
+	}
+	if _, err := hook.ParsePatterns("events", *c.Events); err != nil {
+		return err
+	}
+	missing, err := tx.Uncatalogued(slices.DeleteFunc(slices.Clone(*c.Events), func(name string) bool { return name == "*" || slices.Contains(had, hook.Pattern(name)) }))
+	if err == nil && len(missing) > 0 {
+		return hook.Invalid("events", "names types that the catalog lacks: %s", hook.Printable(strings.Join(missing, ", "), hook.MaxDescriptionBytes))
+	}
+	return err
 }
 
 // checkFilter is apart from apply so that it can be done before the org's lock is taken.
@@ -129,6 +171,11 @@ func (o *Options) apply(change *WebhookChange, webhook *hook.Webhook) (err error
 	assign(&webhook.MaxInFlight, change.MaxInFlight)
 	assign(&webhook.MaxRequestsPerSecond, change.MaxRequestsPerSecond)
 	assign(&webhook.Filter, change.Filter)
+	assign(&webhook.UID, change.UID)
+	assignMap(&webhook.Metadata, change.Metadata)
+	if change.Channels != nil {
+		webhook.Channels = append(hook.Channels{}, *change.Channels...)
+	}
 	webhook.Credentials = change.credentials(webhook.Credentials)
 	if webhook.URL == "" {
 		return hook.Invalid("url", "is required")
@@ -154,12 +201,22 @@ type NewWebhook struct {
 	Signing      *hook.Signing
 	Secret       *string
 	NextSequence *int64
+	// ID is made up if empty, and Status is then enabled.
+	ID     string
+	Status hook.Status
 }
 
 func (o *Options) draft(orgID int64, request NewWebhook) (*hook.Webhook, error) {
 	webhook := &hook.Webhook{
-		OrgID: orgID, ID: hook.NewWebhookID(), Payload: hook.Full, Profile: o.DefaultProfile, MaxInFlight: hook.DefaultMaxInFlight,
+		OrgID: orgID, ID: cmp.Or(request.ID, hook.NewWebhookID()), Payload: hook.Full, Profile: o.DefaultProfile, MaxInFlight: hook.DefaultMaxInFlight,
 		Queue: hook.Queue{Status: hook.Enabled},
+	}
+	switch request.Status {
+	case "", hook.Enabled:
+	case hook.Paused, hook.Disabled:
+		webhook.Queue.Stop(request.Status, hook.Manual, time.Now())
+	default:
+		return nil, hook.CheckOneOf("status", request.Status, hook.Enabled, hook.Paused, hook.Disabled)
 	}
 	assign(&webhook.Profile, request.Profile)
 	chosen, err := o.Profiles.Find("profile", webhook.Profile)

@@ -33,6 +33,9 @@ func (s *Webhooks) Create(ctx context.Context, caller *Caller, request NewWebhoo
 		if refusal != nil {
 			return nil, refusal
 		}
+		if err := request.checkCatalog(tx.Tx, nil); err != nil {
+			return nil, err
+		}
 		if err := tx.createWebhook(webhook); err != nil {
 			return nil, err
 		}
@@ -50,6 +53,14 @@ func (c *change) createWebhook(webhook *hook.Webhook) error {
 // Get returns a webhook.
 func (s *Webhooks) Get(ctx context.Context, caller *Caller, id string) (*hook.Webhook, error) {
 	return s.options.webhook(ctx, caller, hook.ReadWebhooks, id)
+}
+
+// Named returns the webhook with an id, or else with a uid.
+func (s *Webhooks) Named(ctx context.Context, caller *Caller, name string) (*hook.Webhook, error) {
+	if err := caller.inOrg(hook.ReadWebhooks); err != nil {
+		return nil, err
+	}
+	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Webhook, error) { return tx.WebhookNamed(caller.Org.ID, name) })
 }
 
 func (o *Options) webhook(ctx context.Context, caller *Caller, right hook.Right, id string) (*hook.Webhook, error) {
@@ -76,6 +87,7 @@ func (s *Webhooks) Update(ctx context.Context, caller *Caller, id string, settin
 	if err != nil {
 		return nil, err
 	}
+	settings.KeepsHeaders = settings.KeepsHeaders && caller.Key.IsOperators()
 	// A program that reads a webhook and writes it back sends the masked URL.
 	if settings.URL != nil && *settings.URL == hook.MaskURL(current.URL) {
 		settings.URL = nil
@@ -85,7 +97,7 @@ func (s *Webhooks) Update(ctx context.Context, caller *Caller, id string, settin
 	}
 	return s.change(ctx, caller, id, "webhook.update", func(tx *store.Tx, webhook *hook.Webhook) error {
 		ordering := webhook.Ordering
-		if err := s.options.apply(&settings, webhook); err != nil {
+		if err := cmp.Or(settings.checkCatalog(tx, webhook.Patterns), s.options.apply(&settings, webhook)); err != nil {
 			return err
 		}
 		if err := checkOrderingChange(ordering, webhook); err != nil {

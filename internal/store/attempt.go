@@ -62,3 +62,18 @@ func (tx *Tx) dropAnswers(delivery *hook.Delivery) error {
 		tx.exec("UPDATE attempts SET response_body = NULL, exchange = NULL, error = CASE WHEN status_code = 0 THEN error ELSE '' END WHERE delivery_id = $1", delivery.ID),
 		tx.exec("UPDATE deliveries SET first_response_body = NULL, first_exchange = NULL WHERE webhook_ref = $1 AND id = $2", delivery.WebhookRef, delivery.ID))
 }
+
+// Expunged stands in the log for an answer that someone had removed.
+const Expunged = "EXPUNGED"
+
+// ExpungeAnswer removes the body and the headers of one attempt's answer.
+func (tx *Tx) ExpungeAnswer(delivery *hook.Delivery, attempt hook.Attempt) error {
+	excerpt := attempt.Excerpt()
+	attempt.ResponseHeaders, tx.erased = nil, true
+	exchange, err := exchangeColumn{&attempt}.Value()
+	input := args{delivery.ID, attempt.Number, []byte(Expunged), exchange}
+	return cmp.Or(err, tx.exec("UPDATE alerts SET last_answer = '' WHERE webhook_ref = $1 AND last_answer = $2", delivery.WebhookRef, excerpt),
+		tx.exec("UPDATE attempts SET response_body = $3, exchange = $4 WHERE delivery_id = $1 AND number = $2", input...),
+		tx.exec("UPDATE deliveries SET first_response_body = $3, first_exchange = $4 WHERE id = $1 AND webhook_ref = $5 AND first_status_code > 0 AND CAST($2 AS BIGINT) = 1",
+			append(input, delivery.WebhookRef)...))
+}

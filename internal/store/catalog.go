@@ -1,6 +1,11 @@
 package store
 
-import "github.com/arauto-webhooks/arauto/internal/hook"
+import (
+	"cmp"
+	"slices"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
 
 var eventTypes = newTable("event_types", func(t *hook.EventType) []column {
 	return []column{
@@ -10,6 +15,11 @@ var eventTypes = newTable("event_types", func(t *hook.EventType) []column {
 		{mutable, "example", &t.Example},
 		{mutable, "enforce", &t.Enforce},
 		{mutable, "updated_at", asTime(&t.UpdatedAt)},
+		{mutable, "created_at", asTime(&t.CreatedAt)},
+		{mutable, "archived", &t.Archived},
+		{mutable, "deprecated", &t.Deprecated},
+		{mutable, "group_name", &t.Group},
+		{mutable, "versions", asJSONMap(&t.Versions)},
 	}
 })
 
@@ -18,10 +28,29 @@ func (tx *Tx) EventType(name string) (*hook.EventType, error) {
 	return eventTypes.get(tx, "event type", "WHERE name = $1", name)
 }
 
-// EventTypes lists the catalog by name.
-func (tx *Tx) EventTypes(afterName string, limit int) (Page[hook.EventType], error) {
-	found, err := eventTypes.find(tx, "WHERE name > $1 ORDER BY name LIMIT $2", afterName, limit+1)
-	return pageOf(found, limit), err
+// CatalogQuery selects entries in order of name.
+type CatalogQuery struct {
+	// PastName is "" at the start.
+	PastName                    string
+	Descending, IncludeArchived bool
+	Limit                       int
+}
+
+// EventTypes lists the catalog.
+func (tx *Tx) EventTypes(query CatalogQuery) (Page[hook.EventType], error) {
+	past, order := "name > $1", "name"
+	if query.Descending {
+		past, order, query.PastName = "name < $1", "name DESC", cmp.Or(query.PastName, "~")
+	}
+	found, err := eventTypes.find(tx, "WHERE "+past+" AND ($3 OR NOT archived) ORDER BY "+order+" LIMIT $2", query.PastName, query.Limit+1, query.IncludeArchived)
+	return pageOf(found, query.Limit), err
+}
+
+// Uncatalogued returns those of some types that the catalog lacks, or has archived.
+func (tx *Tx) Uncatalogued(types []string) ([]string, error) {
+	var known []string
+	err := tx.queryEach("SELECT name FROM event_types WHERE name = $1 AND NOT archived", each(types), onto(&known))
+	return slices.DeleteFunc(slices.Clone(types), func(name string) bool { return slices.Contains(known, name) }), err
 }
 
 // EnforcedTypes names the entries whose schema is enforced.
@@ -38,7 +67,7 @@ func (tx *Tx) PutEventType(entry *hook.EventType) (enforced bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	entry.UpdatedAt = tx.now
+	entry.CreatedAt, entry.UpdatedAt = cmp.Or(entry.CreatedAt, tx.now), tx.now
 	return enforced, eventTypes.insert(tx, entry)
 }
 

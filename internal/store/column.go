@@ -1,7 +1,9 @@
 package store
 
 import (
+	"bytes"
 	"database/sql/driver"
+	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
@@ -126,4 +128,36 @@ func (c *histogramColumn) Scan(stored any) error {
 
 func actorColumns(actor *hook.Actor) []column {
 	return []column{{fixed, "actor_type", &actor.Type}, {fixed, "actor_id", &actor.ID}, {fixed, "actor_name", &actor.Name}}
+}
+
+// jsonColumn stores a value as JSON, and an empty one as NULL.
+type jsonColumn[Value any] struct {
+	value   *Value
+	isEmpty bool
+}
+
+func asJSONMap[Map ~map[string]Value, Value any](value *Map) jsonColumn[Map] {
+	return jsonColumn[Map]{value, len(*value) == 0}
+}
+
+func asExtras(extras *hook.Extras) jsonColumn[hook.Extras] {
+	return jsonColumn[hook.Extras]{extras, extras.IsZero()}
+}
+
+func (c jsonColumn[Value]) Value() (driver.Value, error) {
+	if c.isEmpty {
+		return []byte(nil), nil
+	}
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false) // JSON inside it must come back as it was written
+	err := encoder.Encode(c.value)
+	return text.Bytes(), err
+}
+
+func (c jsonColumn[Value]) Scan(stored any) error {
+	if text, _ := stored.([]byte); len(text) > 0 {
+		return json.Unmarshal(text, c.value)
+	}
+	return nil
 }

@@ -37,6 +37,7 @@ func eventHeadColumns(e *eventRow) []column {
 		{fixed, "accepted_at", asTime(&e.AcceptedAt)},
 		{fixed, "traceparent", &e.TraceParent},
 		{fixed, "erased", &e.Erased},
+		{fixed, "extras", asExtras(&e.Extras)},
 	}
 }
 

@@ -29,6 +29,7 @@ func TestAnIdempotencyKeyOutlivesItsEventsDataAndTheEvent(t *testing.T) {
 			for key := range byte(2) {
 				again, err := publish(key, 0)
 				expect.NoError(t, err)
+				first[key].IsRepeat = true
 				expect.Equal(t, again[0], first[key])
 				_, err = publish(key, 1)
 				expect.Equal(t, hook.CodeOf(err), hook.CodeIdempotencyReused)

@@ -17,6 +17,7 @@ var jobs = newTable("jobs", func(j *hook.Job) []column {
 		{fixed, "patterns", asLines(&j.Filter.Patterns)},
 		{fixed, "object_type", &j.Filter.Object.Type},
 		{fixed, "object_id", &j.Filter.Object.ID},
+		{fixed, "channel", &j.Filter.Channel},
 		{fixed, "since", asTime(&j.Filter.Period.Since)},
 		{fixed, "until", asTime(&j.Filter.Period.Until)},
 		{fixed, "webhook_id", &j.Filter.WebhookID},

@@ -2,19 +2,23 @@ package store
 
 import (
 	"cmp"
+	"math"
 	"slices"
+	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// LogQuery selects an org's deliveries, newest first. Empty fields select all.
+// LogQuery selects an org's deliveries, newest first unless it says otherwise. Empty fields select all.
 type LogQuery struct {
 	OrgID      int64
 	WebhookRef int64
 	Status     hook.DeliveryStatus
 	Events     hook.EventFilter
-	Before     Position
-	Limit      int
+	// Past is where the last page ended.
+	Past        Position
+	OldestFirst bool
+	Limit       int
 }
 
 type deliveryKey struct{ webhookRef, id int64 }
@@ -53,31 +57,35 @@ func (tx *Tx) logByID(query *LogQuery, isRare bool) (keys []deliveryKey, gaveUpA
 		webhookRefs = nil
 		err = tx.query("SELECT ref FROM webhooks WHERE org_id = $1", args{query.OrgID}, onto(&webhookRefs))
 	}
-	statement := "SELECT id, status, '', '', 0 FROM deliveries_in_log WHERE CAST($5 AS TEXT) IS NOT NULL AND webhook_ref = $1 AND id < $2 AND id > $3 ORDER BY id DESC LIMIT $4"
+	// The ids wanted lie past $2, where the last look ended, and short of $3.
+	inRange, past, end, direction := " AND webhook_ref = $1 AND id < $2 AND id > $3 ORDER BY id DESC LIMIT $4", query.Past.orEnd().ID, int64(0), -1
+	if query.OldestFirst {
+		inRange, past, end, direction = " AND webhook_ref = $1 AND id > $2 AND id < $3 ORDER BY id LIMIT $4", query.Past.ID, math.MaxInt64, 1
+	}
+	statement := "SELECT id, status, '', '', 0, NULL FROM deliveries_in_log WHERE CAST($5 AS TEXT) IS NOT NULL" + inRange
 	if isRare {
-		statement = `SELECT page.id, status, type, object_type, accepted_at FROM (
-			SELECT id, status, event_ref FROM deliveries WHERE status = $5 AND ` + isUnsettled + ` AND webhook_ref = $1 AND id < $2 AND id > $3 ORDER BY id DESC LIMIT $4) page
+		statement = `SELECT page.id, status, type, object_type, accepted_at, extras FROM (
+			SELECT id, status, event_ref FROM deliveries WHERE status = $5 AND ` + isUnsettled + inRange + `) page
 			CROSS JOIN events WHERE ref = event_ref`
 	}
-	before := query.Before.orEnd().ID
 	for examined, count := 0, query.Limit+1; err == nil && examined < mostExamined; examined, count = examined+count, mostExamined/4 {
 		var candidates []candidate
-		for i, after := 0, int64(0); err == nil && i < len(webhookRefs); i++ {
-			err = tx.query(statement, args{webhookRefs[i], before, after, count, string(query.Status)}, func(rows cursor) error {
+		for i, short := 0, end; err == nil && i < len(webhookRefs); i++ {
+			err = tx.query(statement, args{webhookRefs[i], past, short, count, string(query.Status)}, func(rows cursor) error {
 				var id int64
 				var status hook.DeliveryStatus
 				var event hook.Event
-				err := rows.Scan(&id, &status, &event.Type, &event.Object.Type, asTime(&event.AcceptedAt))
+				err := rows.Scan(&id, &status, &event.Type, &event.Object.Type, asTime(&event.AcceptedAt), asExtras(&event.Extras))
 				candidates = append(candidates, candidate{deliveryKey{webhookRefs[i], id}, cmp.Or(query.Status, status) == status && query.Events.Selects(&event)})
 				return err
 			})
 			// Once there are enough, later webhooks matter only where they beat the last.
-			if slices.SortFunc(candidates, func(a, b candidate) int { return cmp.Compare(b.id, a.id) }); len(candidates) >= count {
-				candidates, after = candidates[:count], candidates[count-1].id
+			if slices.SortFunc(candidates, func(a, b candidate) int { return direction * cmp.Compare(a.id, b.id) }); len(candidates) >= count {
+				candidates, short = candidates[:count], candidates[count-1].id
 			}
 		}
 		for _, found := range candidates {
-			if before = found.id; found.isSelected {
+			if past = found.id; found.isSelected {
 				keys = append(keys, found.deliveryKey)
 			}
 		}
@@ -85,26 +93,32 @@ func (tx *Tx) logByID(query *LogQuery, isRare bool) (keys []deliveryKey, gaveUpA
 			return keys, Position{}, err
 		}
 	}
-	return keys, Position{ID: before}, err
+	return keys, Position{ID: past}, err
 }
 
 // logByEvent returns what logByID does.
 func (tx *Tx) logByEvent(query *LogQuery) (keys []deliveryKey, gaveUpAt Position, _ error) {
-	before := query.Before.orEnd()
-	w := &walk{orgID: query.OrgID, filter: &query.Events, positions: spanOf(query.Events.Period), newestFirst: true}
-	w.positions.before = min(w.positions.before, micros(before.At)+1)
+	w := &walk{orgID: query.OrgID, filter: &query.Events, positions: spanOf(query.Events.Period), newestFirst: !query.OldestFirst}
+	// The last page may have ended among an event's deliveries, so the walk starts with that event. No delivery's id lies past end.
+	past, isPast, order, end := query.Past, "id + 0 > $5", "event_ref, id", int64(math.MaxInt64>>3)
+	if query.OldestFirst {
+		w.positions.after = max(w.positions.after, micros(past.At)-1)
+	} else {
+		past, isPast, order, end = past.orEnd(), "id + 0 < $5", "event_ref DESC, id DESC", 1
+		w.positions.before = min(w.positions.before, micros(past.At)+1)
+	}
 	for examined, count := 0, query.Limit+1; examined < mostExamined; examined, count = examined+count, mostExamined/4 {
 		entries, more, err := w.next(tx, count)
 		if err == nil && len(entries) > 0 {
 			condition, refs := tx.among("event_ref", "$1", refsOf(entries))
 			cursorRef := int64(0) // the event in whose deliveries the last page ended
-			if entries[0].position == micros(before.At) {
+			if entries[0].position == micros(past.At) {
 				cursorRef = entries[0].ref
 			}
 			err = tx.query("SELECT webhook_ref, id FROM deliveries WHERE "+condition+` AND CAST($2 AS BIGINT) IN (0, webhook_ref + 0) AND $3 IN ('', status)
-				AND (event_ref <> $4 OR id + 0 < $5) AND EXISTS (SELECT 1 FROM queues WHERE queues.webhook_ref = deliveries.webhook_ref)
-				ORDER BY event_ref DESC, id DESC LIMIT $6`,
-				args{refs, query.WebhookRef, string(query.Status), cursorRef, before.ID, query.Limit + 1 - len(keys)}, func(rows cursor) error {
+				AND (event_ref <> $4 OR `+isPast+`) AND EXISTS (SELECT 1 FROM queues WHERE queues.webhook_ref = deliveries.webhook_ref)
+				ORDER BY `+order+` LIMIT $6`,
+				args{refs, query.WebhookRef, string(query.Status), cursorRef, past.ID, query.Limit + 1 - len(keys)}, func(rows cursor) error {
 					var found deliveryKey
 					err := rows.Scan(&found.webhookRef, &found.id)
 					keys = append(keys, found)
@@ -115,7 +129,7 @@ func (tx *Tx) logByEvent(query *LogQuery) (keys []deliveryKey, gaveUpAt Position
 			return keys, Position{}, err
 		}
 	}
-	return keys, Position{At: w.position().At, ID: 1}, nil // no delivery of that event has a lower id
+	return keys, Position{At: w.position().At, ID: end}, nil
 }
 
 // Delivery returns one of a webhook's deliveries.
@@ -158,4 +172,31 @@ func (tx *Tx) findLogs(keys ...deliveryKey) ([]*hook.DeliveryLog, error) {
 		log.History = append(log.History, attempt.Attempt)
 	}
 	return logs, err
+}
+
+// Standing counts a webhook's deliveries by how they stand.
+type Standing struct {
+	// Of those that are pending, Untried have had no attempt.
+	Succeeded, Exhausted, Cancelled, Untried, Retrying int64
+}
+
+// CountStanding adds the deliveries of the first events of a period, and returns the rest of the period, or nil.
+func (tx *Tx) CountStanding(webhook *hook.Webhook, period hook.Period, total Standing) (_ Standing, rest *hook.Period, _ error) {
+	w := &walk{orgID: webhook.OrgID, filter: &hook.EventFilter{}, positions: spanOf(period)}
+	entries, more, err := w.next(tx, mostExamined)
+	if more {
+		rest = &hook.Period{Since: time.UnixMicro(w.positions.after + 1), Until: period.Until}
+	}
+	condition, refs := tx.among("event_ref", "$1", refsOf(entries))
+	err = cmp.Or(err, tx.query("SELECT status, attempts > 0, COUNT(*) FROM deliveries WHERE "+condition+" AND webhook_ref + 0 = $2 GROUP BY 1, 2", args{refs, webhook.Ref},
+		func(rows cursor) error {
+			var status hook.DeliveryStatus
+			var wasTried bool
+			var count int64
+			err := rows.Scan(&status, &wasTried, &count)
+			pending := map[bool]*int64{false: &total.Untried, true: &total.Retrying}[wasTried]
+			*cmp.Or(map[hook.DeliveryStatus]*int64{hook.Succeeded: &total.Succeeded, hook.Exhausted: &total.Exhausted, hook.Cancelled: &total.Cancelled}[status], pending) += count
+			return err
+		}))
+	return total, rest, err
 }

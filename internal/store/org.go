@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -23,6 +24,9 @@ var orgs = newTable("orgs", func(o *hook.Org) []column {
 		{mutable, "locale", &o.Locale},
 		{mutable, "requests_per_minute", &o.RequestsPerMinute},
 		{mutable, "allow_networks", asLines(&o.AllowNetworks)},
+		{mutable, "metadata", asJSONMap(&o.Metadata)},
+		{mutable, "imported_id", &o.ImportedID},
+		{mutable, "updated_at", asTime(&o.UpdatedAt)},
 		{fixed, "created_at", asTime(&o.CreatedAt)},
 	}
 })
@@ -85,15 +89,46 @@ func (tx *Tx) OrgNamed(name hook.OrgName) (*hook.Org, error) {
 	if id, ok := name.ID(); ok {
 		return tx.Org(id)
 	}
-	return orgs.get(tx, "org", "WHERE external_id = $1 AND external_id <> ''", string(name))
+	return tx.OrgWithExternalID(string(name))
 }
 
-// Orgs lists orgs in order of id. A search is for an id, or for part of a name or an external id.
-func (tx *Tx) Orgs(search string, afterID int64, limit int) (Page[hook.Org], error) {
-	id, _ := hook.OrgName(search).ID()
-	pattern := "%" + strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(strings.ToLower(search)) + "%"
-	found, err := orgs.find(tx, "WHERE id > $1 AND (id = $3 OR search_text LIKE $4 ESCAPE '!') ORDER BY id LIMIT $2", afterID, limit+1, id, pattern)
-	return pageOf(found, limit), err
+// App returns the org that a name means in Svix's style.
+func (tx *Tx) App(name hook.AppName) (*hook.Org, error) {
+	if id := name.ID(); id != 0 {
+		return orgs.get(tx, "application", "WHERE id = $1", id)
+	}
+	org, err := orgs.get(tx, "application", "WHERE imported_id = $1 AND imported_id <> ''", string(name))
+	if hook.CodeOf(err) == hook.CodeNotFound {
+		return tx.OrgWithExternalID(string(name))
+	}
+	return org, err
+}
+
+// OrgWithExternalID takes one that is all digits too.
+func (tx *Tx) OrgWithExternalID(id string) (*hook.Org, error) {
+	return orgs.get(tx, "org", "WHERE external_id = $1 AND external_id <> ''", id)
+}
+
+// OrgQuery selects orgs in order of id.
+type OrgQuery struct {
+	// Search is an id, or part of a name or an external id.
+	Search string
+	// PastID is 0 at the start.
+	PastID     int64
+	Descending bool
+	Limit      int
+}
+
+// Orgs lists orgs.
+func (tx *Tx) Orgs(query OrgQuery) (Page[hook.Org], error) {
+	id, _ := hook.OrgName(query.Search).ID()
+	pattern := "%" + strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(strings.ToLower(query.Search)) + "%"
+	past, order := "id > $1", "id"
+	if query.Descending {
+		past, order, query.PastID = "id < $1", "id DESC", cmp.Or(query.PastID, math.MaxInt64)
+	}
+	found, err := orgs.find(tx, "WHERE "+past+" AND (id = $3 OR search_text LIKE $4 ESCAPE '!') ORDER BY "+order+" LIMIT $2", query.PastID, query.Limit+1, id, pattern)
+	return pageOf(found, query.Limit), err
 }
 
 // CreateOrg stores an org, and chooses its id if that is 0. It needs the lock of [NoOrg].
@@ -109,7 +144,7 @@ func (tx *Tx) CreateOrg(org *hook.Org) (err error) {
 	if err := tx.checkExternalID(org); err != nil {
 		return err
 	}
-	org.CreatedAt = tx.now
+	org.CreatedAt, org.UpdatedAt = tx.now, tx.now
 	if err := tx.exec("INSERT INTO org_counters VALUES ($1, TRUE, 0, 0, 0) ON CONFLICT (org_id) DO UPDATE SET live = TRUE, pruned_through = 0", org.ID); err != nil {
 		return err
 	}
@@ -153,7 +188,7 @@ func (tx *Tx) SaveOrg(org *hook.Org) error {
 		return err
 	}
 	stored, err := tx.Org(org.ID)
-	if err == nil && !slices.Equal(stored.AllowNetworks, org.AllowNetworks) {
+	if org.UpdatedAt = tx.now; err == nil && (!slices.Equal(stored.AllowNetworks, org.AllowNetworks) || stored.ExternalID != org.ExternalID) {
 		err = tx.touchQueues(org.ID)
 	}
 	if err != nil {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -16,6 +17,8 @@ type Publication struct {
 	// APIVersion is for the events that have none.
 	APIVersion string
 	Claim      *Claim
+	// NewID names the events that have no id. It is [hook.NewEventID] if nil.
+	NewID func() string
 	// Batch has errors name the event at fault, as events[i].
 	Batch bool
 	// Route gives the verdict of each subscription to a new event's type, or refuses the publication.
@@ -33,11 +36,14 @@ type publishing struct {
 
 // Publish stores events and the deliveries that they are owed, and returns once they are on disk.
 func (s *Store) Publish(ctx context.Context, publication Publication) ([]hook.Receipt, error) {
+	if publication.NewID == nil {
+		publication.NewID = hook.NewEventID
+	}
 	p := &publishing{Publication: publication, ctx: ctx, events: make([]eventRow, len(publication.Events))}
 	for i, event := range publication.Events {
 		// Ids are given now so that a second try, after a commit whose answer was lost, finds the first.
 		if event.ID == "" {
-			event.ID = hook.NewEventID()
+			event.ID = publication.NewID()
 		}
 		p.events[i] = eventRow{Event: event, storedData: compress(event.Data)}
 	}
@@ -120,6 +126,9 @@ func (g *group) admit(p *publishing) (fresh []accepted, err error) {
 	}
 	if answer := g.answers.under(p.Claim); answer != nil {
 		p.receipts, err = openAnswer[[]hook.Receipt](g.tx, p.Claim, answer)
+		for i := range p.receipts {
+			p.receipts[i].IsRepeat = true
+		}
 		return nil, err
 	}
 	owedTo, err := g.route(p)
@@ -158,8 +167,8 @@ func (g *group) route(p *publishing) (owedTo [][]Route, err error) {
 			return nil, p.refuse(i, hook.NotFound("org"))
 		}
 		if precedent := cmp.Or(g.named[keyOf(event)], earlier[keyOf(event)]); precedent != nil {
-			if stored, err := precedent.withData(); err != nil || !event.Repeats(stored) {
-				return nil, p.refuse(i, cmp.Or[error](err, hook.Refuse(hook.CodeEventConflict, "a different event has this id").At("id")))
+			if stored, err := precedent.withData(); err != nil || !event.Repeats(stored) && !(p.mayBeStored && event.UID != "" && bytes.Equal(event.Data, stored.Data)) {
+				return nil, p.refuse(i, cmp.Or(err, conflictOf(event)))
 			}
 			continue
 		}
@@ -173,13 +182,20 @@ func (g *group) route(p *publishing) (owedTo [][]Route, err error) {
 		} else if owedTo[i], err = p.Route(i, current); err != nil {
 			return nil, p.refuse(i, err)
 		}
-		owedTo[i], event.routing = g.sortOut(owedTo[i])
+		owedTo[i], event.routing = g.sortOut(event, owedTo[i])
 		owed += len(owedTo[i])
 	}
 	if owed > hook.MaxBatchDeliveries {
 		return nil, hook.Refuse(hook.CodeLimitExceeded, "would make %d deliveries; the limit for one batch is %d", owed, hook.MaxBatchDeliveries).At("events")
 	}
 	return owedTo, nil
+}
+
+func conflictOf(event *eventRow) error {
+	if event.UID != "" {
+		return hook.Refuse(hook.CodeEventConflict, "an event has this uid already").At("uid")
+	}
+	return hook.Refuse(hook.CodeEventConflict, "a different event has this id").At("id")
 }
 
 // place gives a copy of the event its place in the feed. The original stays as published, for a second try.

@@ -101,16 +101,17 @@ func (tx *Tx) Missed(webhook *hook.Webhook, period hook.Period) (eventRefs []int
 	const step = 5000
 	positions, read := spanOf(period), 0
 	err = tx.query(`
-		SELECT page.accepted_at, page.ref, type, erased OR EXISTS (SELECT 1 FROM deliveries WHERE event_ref = page.ref AND webhook_ref = $1)
+		SELECT page.accepted_at, page.ref, type, extras, erased OR EXISTS (SELECT 1 FROM deliveries WHERE event_ref = page.ref AND webhook_ref = $1)
 		FROM (SELECT accepted_at, ref FROM events_in_feed WHERE org_id = $2 AND accepted_at > $3 AND accepted_at < $4 ORDER BY accepted_at LIMIT $5) page
 		CROSS JOIN events WHERE events.ref = page.ref ORDER BY page.accepted_at`,
 		args{webhook.Ref, webhook.OrgID, positions.after, positions.before, step}, func(rows cursor) error {
 			var ref int64
 			var eventType string
 			var owed bool
+			var extras hook.Extras
 			read++
-			err := rows.Scan(&positions.after, &ref, &eventType, &owed)
-			if !owed && webhook.Patterns.Match(eventType) {
+			err := rows.Scan(&positions.after, &ref, &eventType, asExtras(&extras), &owed)
+			if !owed && webhook.Patterns.Match(eventType) && extras.Reaches(webhook.ID, webhook.Channels) {
 				eventRefs = append(eventRefs, ref)
 			}
 			return err

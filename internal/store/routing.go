@@ -34,7 +34,7 @@ var skipReasons = []hook.SkipReason{hook.Filtered, hook.WasDisabled}
 
 // sortOut returns the routes that get a delivery, and the event's routing. That is how many they are, and then for each other
 // route its webhook's ref and the reason, all as varints. A webhook that it does not name was not subscribed.
-func (g *group) sortOut(routes []Route) (owed []Route, routing []byte) {
+func (g *group) sortOut(event *eventRow, routes []Route) (owed []Route, routing []byte) {
 	var skipped []byte
 	skip := func(route Route, reason hook.SkipReason) {
 		skipped = append(binary.AppendUvarint(skipped, uint64(route.webhookRef)), byte(slices.Index(skipReasons, reason)))
@@ -42,7 +42,7 @@ func (g *group) sortOut(routes []Route) (owed []Route, routing []byte) {
 	owed = routes[:0]
 	for _, route := range routes {
 		switch {
-		case route.Verdict == Unmatched:
+		case route.Verdict == Unmatched, !event.Reaches(route.WebhookID, route.Channels):
 		case g.queues[route.webhookRef].Status == hook.Disabled:
 			skip(route, hook.WasDisabled)
 		case route.Verdict == Rejected:

@@ -41,14 +41,14 @@ func (w *walk) next(tx *Tx, count int) (selected []feedEntry, more bool, err err
 		return nil, false, err
 	}
 	w.pass(candidates[len(candidates)-1])
-	if more = len(candidates) == count; filter.ID == "" && filter.Object.Type == "" && (filter.Object.ID == "" || len(filter.Patterns) == 0) {
+	if more = len(candidates) == count; filter.ID+filter.Object.Type+filter.Channel == "" && (filter.Object.ID == "" || len(filter.Patterns) == 0) {
 		return candidates, more, nil
 	}
 	isSelected := map[int64]bool{}
 	condition, refs := tx.among("ref", "$1", refsOf(candidates))
-	err = tx.query("SELECT ref, id, type, object_type, object_id, accepted_at FROM events WHERE "+condition, args{refs}, func(rows cursor) error {
+	err = tx.query("SELECT ref, id, type, object_type, object_id, accepted_at, extras FROM events WHERE "+condition, args{refs}, func(rows cursor) error {
 		var event hook.Event
-		err := rows.Scan(&event.Ref, &event.ID, &event.Type, &event.Object.Type, &event.Object.ID, asTime(&event.AcceptedAt))
+		err := rows.Scan(&event.Ref, &event.ID, &event.Type, &event.Object.Type, &event.Object.ID, asTime(&event.AcceptedAt), asExtras(&event.Extras))
 		isSelected[event.Ref] = filter.Selects(&event)
 		return err
 	})
@@ -95,10 +95,13 @@ func (w *walk) position() Position {
 	if w.orgID == NoOrg {
 		return Position{time.UnixMicro(w.positions.before - 1), w.beforeRef}
 	}
+	if !w.newestFirst {
+		return Position{At: time.UnixMicro(w.positions.after)}
+	}
 	return Position{At: time.UnixMicro(w.positions.before)}
 }
 
-// EventSearch selects events, newest first.
+// EventSearch selects events, newest first unless it says otherwise.
 type EventSearch struct {
 	OrgID int64 // [NoOrg] for all, which needs an id or an object's id
 	hook.EventFilter
@@ -106,16 +109,18 @@ type EventSearch struct {
 	Text string
 	// Horizon is the acceptance time before which events have left the feed.
 	Horizon time.Time
-	Before  Position
-	Limit   int
+	// Past is where the last page ended.
+	Past        Position
+	OldestFirst bool // only within an org
+	Limit       int
 }
 
 // Search finds events.
 func (tx *Tx) Search(search *EventSearch) (found Stretch[hook.Event], _ error) {
-	w := &walk{orgID: search.OrgID, filter: &search.EventFilter, positions: spanOf(search.Period), newestFirst: true}
+	w := &walk{orgID: search.OrgID, filter: &search.EventFilter, positions: spanOf(search.Period), newestFirst: !search.OldestFirst}
 	w.positions.after = max(w.positions.after, micros(search.Horizon)-1)
-	if at := micros(search.Before.At); at != 0 && at < w.positions.before {
-		w.pass(feedEntry{at, search.Before.ID})
+	if at := micros(search.Past.At); at != 0 && (w.newestFirst && at < w.positions.before || !w.newestFirst && at > w.positions.after) {
+		w.pass(feedEntry{at, search.Past.ID})
 	}
 	room := hook.MaxPageBytes
 	if search.Text != "" {

@@ -57,3 +57,12 @@ func (tx *Tx) Session(digest hook.KeyDigest) (*Session, *hook.Key, error) {
 func (tx *Tx) EndSession(digest hook.KeyDigest) error {
 	return tx.exec("DELETE FROM sessions WHERE digest = $1", digest[:])
 }
+
+// ExpirePortalSessions has an org's portal links and sessions end by a time: those of some users, or with none named all.
+func (tx *Tx) ExpirePortalSessions(orgID int64, users []string, by time.Time) error {
+	const expire = "UPDATE sessions SET expires_at = $3 WHERE org_id = $2 AND expires_at > $3 AND (user_name = $1 OR $4)"
+	if len(users) == 0 {
+		return tx.exec(expire, "", orgID, micros(by), true)
+	}
+	return tx.execEach(expire, each(users, orgID, micros(by), false))
+}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -30,6 +31,9 @@ var webhooks = newTable("webhooks", func(w *webhookRow) []column {
 		{mutable, "sealed", &w.sealed},
 		{mutable, "patterns", asLines(&w.Patterns)},
 		{mutable, "filter", &w.Filter},
+		{mutable, "uid", &w.UID},
+		{mutable, "metadata", asJSONMap(&w.Metadata)},
+		{mutable, "channels", asLines(&w.Channels)},
 	}
 })
 
@@ -45,7 +49,7 @@ func (w *webhookRow) place() string { return fmt.Sprintf("webhook %d %s", w.OrgI
 
 func (tx *Tx) sealWebhook(webhook *hook.Webhook) (*webhookRow, error) {
 	// A process that began before the key was rotated must not seal under the old one.
-	if err := tx.checkMasterKey(); err != nil {
+	if err := cmp.Or(tx.checkMasterKey(), tx.checkUID(webhook)); err != nil {
 		return nil, err
 	}
 	plain, err := json.Marshal(confidential{URL: webhook.URL, Secrets: webhook.Secrets.ValidAt(tx.now), Credentials: webhook.Credentials})
@@ -68,7 +72,7 @@ func (tx *Tx) openWebhook(row *webhookRow) (*hook.Webhook, error) {
 }
 
 var selectWebhooks = "SELECT " + webhooks.list + ", " + queues.list + ", " + oldestPendingAt("webhooks.ref") + ", " + isHeld("webhooks.org_id") + ", " + isTroubled + `,
-	(SELECT allow_networks FROM orgs WHERE orgs.id = webhooks.org_id)
+	(SELECT allow_networks FROM orgs WHERE orgs.id = webhooks.org_id), (SELECT external_id FROM orgs WHERE orgs.id = webhooks.org_id)
 	FROM webhooks JOIN queues ON queues.webhook_ref = webhooks.ref `
 
 func (tx *Tx) findWebhooks(clauses string, input ...any) ([]*hook.Webhook, error) {
@@ -77,7 +81,7 @@ func (tx *Tx) findWebhooks(clauses string, input ...any) ([]*hook.Webhook, error
 		row := new(webhookRow)
 		stored = append(stored, row)
 		fields := append(webhooks.fields(row), queues.fields(&row.Queue)...)
-		return rows.Scan(append(fields, asTime(&row.OldestPendingAt), &row.Held, &row.Troubled, asLines(&row.AllowNetworks))...)
+		return rows.Scan(append(fields, asTime(&row.OldestPendingAt), &row.Held, &row.Troubled, asLines(&row.AllowNetworks), &row.OrgExternalID)...)
 	})
 	found := make([]*hook.Webhook, len(stored))
 	for i := 0; err == nil && i < len(stored); i++ {
@@ -90,6 +94,24 @@ func (tx *Tx) findWebhooks(clauses string, input ...any) ([]*hook.Webhook, error
 func (tx *Tx) Webhook(orgID int64, id string) (*hook.Webhook, error) {
 	found, err := tx.findWebhooks("WHERE webhooks.org_id = $1 AND webhooks.id = $2", orgID, id)
 	return first("webhook", found, err)
+}
+
+// WebhookNamed is [Tx.Webhook] for an id or else a uid.
+func (tx *Tx) WebhookNamed(orgID int64, name string) (*hook.Webhook, error) {
+	found, err := tx.findWebhooks("WHERE webhooks.org_id = $1 AND webhooks.id = $2", orgID, name)
+	if err == nil && len(found) == 0 {
+		found, err = tx.findWebhooks("WHERE webhooks.org_id = $1 AND uid = $2 AND uid <> ''", orgID, name)
+	}
+	return first("webhook", found, err)
+}
+
+func (tx *Tx) checkUID(webhook *hook.Webhook) error {
+	var taken bool
+	err := tx.query("SELECT EXISTS (SELECT 1 FROM webhooks WHERE org_id = $1 AND uid = $2 AND uid <> '' AND ref <> $3)", args{webhook.OrgID, webhook.UID, webhook.Ref}, into(&taken))
+	if taken {
+		return hook.Refuse(hook.CodeAlreadyExists, "another webhook of the org has this uid").At("uid")
+	}
+	return err
 }
 
 func (tx *Tx) webhookAt(ref int64) (*hook.Webhook, error) {

@@ -88,3 +88,11 @@ func Strings[Word ~string](words []Word) []string {
 	}
 	return texts
 }
+
+// Map gives an empty object rather than null for none.
+func Map[Texts ~map[string]string](texts Texts) Texts {
+	if texts == nil {
+		return Texts{}
+	}
+	return texts
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/hex"
 	"net/http"
 	"reflect"
 	"strconv"
@@ -55,7 +56,7 @@ type output[Answer any] struct {
 func Handle[Params, Body, Answer any](style *Style, route Route, handler Handler[Params, Body, Answer]) {
 	method, path, _ := strings.Cut(route.Pattern, " ")
 	operation := huma.Operation{
-		Method: method, Path: style.prefix + path, OperationID: route.ID, Tags: []string{route.Tag},
+		Method: method, Path: style.Prefix + path, OperationID: route.ID, Tags: []string{route.Tag},
 		Summary: route.Summary, Description: route.Description, DefaultStatus: route.Status,
 	}
 	idempotent := method == http.MethodPost && !route.NotIdempotent
@@ -126,11 +127,13 @@ func (s *Style) document(operation *huma.Operation, idempotent bool) {
 	header := func(name, description string) {
 		operation.Parameters = append(operation.Parameters, &huma.Param{Name: name, In: "header", Description: description, Schema: &huma.Schema{Type: huma.TypeString}})
 	}
-	header("Arauto-Org", "With an operator key: the id or external id of the org to act in.")
+	if !s.OrgInPath {
+		header("Arauto-Org", "With an operator key: the id or external id of the org to act in.")
+	}
 	if idempotent {
 		header("Idempotency-Key", "For 24 hours, the same request under this key gets the first successful answer.")
 	}
-	operation.Responses["default"] = &huma.Response{Description: "An error.", Content: map[string]*huma.MediaType{s.errorType: {Schema: s.errorSchema}}}
+	operation.Responses["default"] = &huma.Response{Description: "An error.", Content: map[string]*huma.MediaType{s.ErrorType: {Schema: s.errorSchema}}}
 	schemas := s.router.Document().Components.Schemas.Map()
 	delete(schemas, "ErrorModel") // huma's own error, which no route sends
 	delete(schemas, "ErrorDetail")
@@ -147,6 +150,10 @@ func (e *exchange) read(pathParams []string, limit int64, idempotent bool) ([]by
 	key := e.request.Header.Get("Idempotency-Key")
 	if err != nil || !idempotent || key == "" {
 		return raw, err
+	}
+	if e.style.OrgInPath {
+		address := sha256.Sum256([]byte(e.request.URL.Path + "?" + key))
+		return raw, cmp.Or(hook.CheckName("Idempotency-Key", key), e.caller.Idempotent(hex.EncodeToString(address[:]), address))
 	}
 	fingerprint := sha256.New()
 	fingerprint.Write([]byte(strconv.Quote(e.request.URL.Path)))

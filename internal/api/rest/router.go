@@ -35,18 +35,26 @@ type Router struct {
 	// public is the server's mux, and routes the one behind authentication.
 	public, routes *http.ServeMux
 	api            huma.API
-	bodies         budget
+	documentPath   string
+	bodies         *budget
 }
 
 // NewRouter returns a router whose styles, and /openapi.json, are served by mux.
 func NewRouter(mux *http.ServeMux, services *service.Services, processors *fair.Pool, log *slog.Logger) *Router {
-	router := &Router{auth: services.Auth, limits: services.RateLimits, processors: processors, log: log, public: mux, routes: http.NewServeMux(), bodies: budget{byOrg: map[int64]int{}}}
+	router := &Router{auth: services.Auth, limits: services.RateLimits, processors: processors, log: log, public: mux, bodies: &budget{byOrg: map[int64]int{}}}
+	return router.WithDocument("/openapi.json", "Publish events, and have them signed and delivered to each customer's webhooks, in order.")
+}
+
+// WithDocument returns a router with the same limits, whose styles are described in a document of their own.
+func (r Router) WithDocument(path, description string) *Router {
+	router := &r
+	router.routes, router.documentPath = http.NewServeMux(), path
 	router.api = humago.New(router.routes, huma.Config{
 		OpenAPI: &huma.OpenAPI{
 			OpenAPI: "3.1.0",
 			Info: &huma.Info{
 				Title: "Arauto", Version: version.String(), License: &huma.License{Name: "MIT", Identifier: "MIT"},
-				Description: "Publish events, and have them signed and delivered to each customer's webhooks, in order.",
+				Description: description,
 			},
 			Components: &huma.Components{
 				Schemas: huma.NewMapRegistry("#/components/schemas/", huma.DefaultSchemaNamer),
@@ -62,7 +70,7 @@ func NewRouter(mux *http.ServeMux, services *service.Services, processors *fair.
 		RejectUnknownQueryParameters: true,
 		Transformers:                 []huma.Transformer{restyleErrors},
 	})
-	mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
+	router.public.HandleFunc("GET "+path, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		_ = Encode(w, router.Document())
 	})
@@ -107,9 +115,13 @@ func (s *Style) serve(w http.ResponseWriter, request *http.Request) {
 		current.fail(err)
 		return
 	}
-	current.body = countedBody{ReadCloser: request.Body, budget: &s.router.bodies, orgID: current.caller.Key.OrgID}
+	current.body = countedBody{ReadCloser: request.Body, budget: s.router.bodies, orgID: current.caller.Key.OrgID}
 	defer current.body.release()
 	current.request = request.WithContext(context.WithValue(request.Context(), exchangeKey{}, current))
+	if path := request.URL.Path; s.TrailingSlash && strings.HasSuffix(path, "/") {
+		trimmed := *request.URL
+		trimmed.Path, trimmed.RawPath, current.request.URL = strings.TrimSuffix(path, "/"), strings.TrimSuffix(trimmed.RawPath, "/"), &trimmed
+	}
 	s.router.routes.ServeHTTP(w, current.request)
 }
 
@@ -186,11 +198,11 @@ func (s *Style) unrouted(w http.ResponseWriter, request *http.Request) {
 	var allowed []string
 	probe := *request
 	for _, probe.Method = range []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
-		if _, pattern := s.router.routes.Handler(&probe); pattern != s.prefix+"/" {
+		if _, pattern := s.router.routes.Handler(&probe); pattern != s.Prefix+"/" {
 			allowed = append(allowed, probe.Method)
 		}
 	}
-	refusal := hook.Refuse(hook.CodeNotFound, "no such route; /openapi.json lists them")
+	refusal := hook.Refuse(hook.CodeNotFound, "no such route; %s lists them", s.router.documentPath)
 	if allowed != nil {
 		w.Header().Set("Allow", strings.Join(allowed, ", "))
 		refusal = hook.Refuse(hook.CodeMethodNotAllowed, "this route takes only %s", strings.Join(allowed, ", "))

@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"net/http"
@@ -13,25 +14,67 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Style is a family of routes under one prefix, with one shape of error.
-type Style struct {
-	router      *Router
-	prefix      string
-	errorType   string
-	errorSchema *huma.Schema
-	errorBody   func(status int, refusal *hook.Error) any
+// Manners are how one family of routes differs from another.
+type Manners struct {
+	Prefix string
+	// Roots are the paths under Prefix that are this style's, where another has the rest. Without any, all are.
+	Roots     []string
+	ErrorType string
+	// Statuses replace the usual ones.
+	Statuses map[hook.Code]int
+	// OrgInPath is for a style that has no use for Arauto-Org. Its idempotency keys go by the request's address, and not by its body.
+	OrgInPath bool
+	// TrailingSlash lets any path end in one.
+	TrailingSlash bool
 }
 
-// NewStyle serves prefix. Its errors are made by describe and sent as contentType.
-func NewStyle[Body any](router *Router, prefix, contentType string, describe func(status int, refusal *hook.Error) Body) *Style {
+// Style is a family of routes under one prefix, with one shape of error.
+type Style struct {
+	Manners
+	router      *Router
+	errorSchema *huma.Schema
+	errorBody   func(*http.Request, int, *hook.Error) any
+}
+
+// NewStyle serves some routes. Their errors are made by describe.
+func NewStyle[Body any](router *Router, manners Manners, describe func(request *http.Request, status int, refusal *hook.Error) Body) *Style {
 	style := &Style{
-		router: router, prefix: prefix, errorType: contentType,
+		Manners: manners, router: router,
 		errorSchema: router.Document().Components.Schemas.Schema(reflect.TypeFor[Body](), true, ""),
-		errorBody:   func(status int, refusal *hook.Error) any { return describe(status, refusal) },
+		errorBody: func(request *http.Request, status int, refusal *hook.Error) any {
+			return describe(request, status, refusal)
+		},
 	}
-	router.public.HandleFunc(prefix+"/", style.serve)
-	router.routes.HandleFunc(prefix+"/", style.unrouted)
+	if len(manners.Roots) == 0 {
+		router.public.HandleFunc(manners.Prefix+"/", style.serve)
+	}
+	for _, root := range manners.Roots {
+		router.public.HandleFunc(manners.Prefix+root, style.serve)
+		router.public.HandleFunc(manners.Prefix+root+"/", style.serve)
+	}
+	router.routes.HandleFunc(manners.Prefix+"/", style.unrouted)
 	return style
+}
+
+// Open serves a pattern, under the prefix, to anyone.
+func (s *Style) Open(method, path string, handler http.HandlerFunc) {
+	s.router.public.HandleFunc(method+" "+s.Prefix+path, handler)
+}
+
+// Decline answers a path of the style's, under any method, with 501.
+func (s *Style) Decline(path, reason string) {
+	s.router.routes.HandleFunc(s.Prefix+path, func(_ http.ResponseWriter, request *http.Request) {
+		exchangeOf(request.Context()).fail(hook.Refuse(hook.CodeNotSupported, "%s", reason))
+	})
+}
+
+// DeclineTree is Decline for all that is under a path which is not the style's.
+func (s *Style) DeclineTree(path, reason string) {
+	decline := func(w http.ResponseWriter, request *http.Request) {
+		(&exchange{style: s, writer: w, request: request}).fail(hook.Refuse(hook.CodeNotSupported, "%s", reason))
+	}
+	s.router.public.HandleFunc(path, decline)
+	s.router.public.HandleFunc(path+"/", decline)
 }
 
 var statuses = map[hook.Code]int{
@@ -62,6 +105,7 @@ var statuses = map[hook.Code]int{
 	hook.CodeIdempotencyReused: http.StatusUnprocessableEntity,
 	hook.CodeRateLimited:       http.StatusTooManyRequests,
 	hook.CodeInternal:          http.StatusInternalServerError,
+	hook.CodeNotSupported:      http.StatusNotImplemented,
 	hook.CodeUnavailable:       http.StatusServiceUnavailable,
 }
 
@@ -69,10 +113,13 @@ var statuses = map[hook.Code]int{
 func StatusOf(code hook.Code) int { return statuses[code] }
 
 // failure carries a refusal through huma, to restyleErrors.
-type failure struct{ refusal *hook.Error }
+type failure struct {
+	refusal *hook.Error
+	status  int
+}
 
 func (f *failure) Error() string  { return f.refusal.Detail() }
-func (f *failure) GetStatus() int { return statuses[f.refusal.Code] }
+func (f *failure) GetStatus() int { return f.status }
 
 // failureOf keeps from the caller, and logs, whatever is not a refusal.
 func (e *exchange) failureOf(err error) *failure {
@@ -83,20 +130,20 @@ func (e *exchange) failureOf(err error) *failure {
 	if refusal.Cause != nil && e.request.Context().Err() == nil {
 		e.style.router.log.Error("request failed", "method", e.request.Method, "path", e.request.URL.Path, "error", refusal.Cause)
 	}
-	return &failure{refusal}
+	return &failure{refusal, cmp.Or(e.style.Statuses[refusal.Code], statuses[refusal.Code])}
 }
 
 // describe sets a failure's headers and returns its body.
 func (e *exchange) describe(failed *failure) any {
 	header := e.writer.Header()
-	header.Set("Content-Type", e.style.errorType)
+	header.Set("Content-Type", e.style.ErrorType)
 	if wait := failed.refusal.RetryAfter; wait > 0 {
 		header.Set("Retry-After", strconv.Itoa(int(math.Ceil(wait.Seconds()))))
 	}
 	if failed.refusal.Code == hook.CodeUnauthenticated {
 		header.Set("WWW-Authenticate", "Bearer")
 	}
-	return e.style.errorBody(failed.GetStatus(), failed.refusal)
+	return e.style.errorBody(e.request, failed.GetStatus(), failed.refusal)
 }
 
 func (e *exchange) fail(err error) {
@@ -120,7 +167,8 @@ func restyleErrors(ctx huma.Context, _ string, body any) (any, error) {
 				refusal.Code = hook.CodeUnknownField
 			}
 		}
-		return exchangeOf(ctx.Context()).describe(&failure{refusal}), nil
+		current := exchangeOf(ctx.Context())
+		return current.describe(current.failureOf(refusal)), nil
 	default:
 		return body, nil
 	}

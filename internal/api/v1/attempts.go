@@ -3,6 +3,8 @@ package v1
 import (
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
@@ -64,6 +66,9 @@ func (d *delivery) addRequests(detail *service.DeliveryDetail) {
 		}
 	}
 	if d.Payload = detail.Payload; d.Payload != nil {
+		if !jsontext.Value(d.Payload).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) { // a body that is not JSON
+			d.Payload, _ = jsontext.AppendQuote(nil, detail.Payload)
+		}
 		d.PayloadSource = map[bool]string{true: "sent", false: "preview"}[detail.WasSent]
 	}
 }

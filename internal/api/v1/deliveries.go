@@ -70,7 +70,7 @@ func (a api) log(ctx context.Context, caller *service.Caller, webhookID string, 
 	if err = cmp.Or(cursorErr, err); err != nil {
 		return nil, err
 	}
-	return deliveries.stretch(a.Deliveries.List(ctx, caller, webhookID, store.LogQuery{Status: params.Status, Events: filter, Before: before, Limit: params.Limit}))
+	return deliveries.stretch(a.Deliveries.List(ctx, caller, webhookID, store.LogQuery{Status: params.Status, Events: filter, Past: before, Limit: params.Limit}))
 }
 
 type deliveryParams struct {

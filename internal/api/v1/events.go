@@ -23,16 +23,19 @@ type object struct {
 
 // NewEvent is exported only because embedding needs it.
 type NewEvent struct {
-	Type       string     `json:"type" example:"order.paid"`
-	Data       rest.JSON  `json:"data" doc:"Any JSON value of up to 1 MiB. It is delivered as written."`
-	ID         *string    `json:"id,omitempty" pattern:"^[A-Za-z0-9_-]{1,64}$" doc:"Unique in the org. The same event again is a no-op."`
-	Object     *object    `json:"object,omitempty" doc:"What the event is about."`
-	CreatedAt  *time.Time `json:"created_at,omitempty"`
-	APIVersion *string    `json:"api_version,omitempty"`
+	Type        string        `json:"type" example:"order.paid"`
+	Data        rest.JSON     `json:"data" doc:"Any JSON value of up to 1 MiB. It is delivered as written."`
+	ID          *string       `json:"id,omitempty" pattern:"^[A-Za-z0-9_-]{1,64}$" doc:"Unique in the org. The same event again is a no-op."`
+	Object      *object       `json:"object,omitempty" doc:"What the event is about."`
+	CreatedAt   *time.Time    `json:"created_at,omitempty"`
+	APIVersion  *string       `json:"api_version,omitempty"`
+	Channels    hook.Channels `json:"channels,omitempty" doc:"A webhook that has channels gets only the events that share one."`
+	ContentType string        `json:"content_type,omitempty" doc:"Says that data is a string, whose text is the body in a profile that sends the data alone."`
 }
 
 func (e *NewEvent) published() service.NewEvent {
 	published := service.NewEvent{ID: e.ID, Type: e.Type, APIVersion: e.APIVersion, CreatedAt: e.CreatedAt, Data: e.Data}
+	published.Channels, published.ContentType = e.Channels, e.ContentType
 	if e.Object != nil {
 		published.Object = &hook.Object{Type: e.Object.Type, ID: e.Object.ID}
 	}

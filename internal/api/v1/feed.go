@@ -14,14 +14,17 @@ import (
 
 // Event is exported only because embedding needs it.
 type Event struct {
-	ID         string    `json:"id"`
-	Type       string    `json:"type"`
-	CreatedAt  time.Time `json:"created_at"`
-	OrgID      int64     `json:"org_id"`
-	APIVersion string    `json:"api_version"`
-	Object     *object   `json:"object"`
-	Data       rest.JSON `json:"data"`
-	Erased     bool      `json:"erased,omitempty" doc:"Set once its data has been erased, which is then null."`
+	ID          string        `json:"id"`
+	Type        string        `json:"type"`
+	CreatedAt   time.Time     `json:"created_at"`
+	OrgID       int64         `json:"org_id"`
+	APIVersion  string        `json:"api_version"`
+	Object      *object       `json:"object"`
+	Data        rest.JSON     `json:"data"`
+	Erased      bool          `json:"erased,omitempty" doc:"Set once its data has been erased, which is then null."`
+	Channels    hook.Channels `json:"channels,omitempty"`
+	ContentType string        `json:"content_type,omitempty"`
+	UID         string        `json:"uid,omitempty" doc:"The eventId that it was published with in Svix's style."`
 }
 
 // TransformSchema says that an event may have no object.
@@ -35,7 +38,7 @@ var events = listing[hook.Event, Event]{
 	view: func(e *hook.Event) Event {
 		return Event{
 			ID: e.ID, Type: e.Type, CreatedAt: e.CreatedAt.Truncate(time.Second), OrgID: e.OrgID, APIVersion: e.APIVersion,
-			Object: rest.OrNull(object(e.Object)), Data: e.Data, Erased: e.Erased,
+			Object: rest.OrNull(object(e.Object)), Data: e.Data, Erased: e.Erased, Channels: e.Channels, ContentType: e.ContentType, UID: e.UID,
 		}
 	},
 }

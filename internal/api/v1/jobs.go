@@ -38,6 +38,7 @@ type jobFilter struct {
 	Types      typeList            `json:"type,omitempty" doc:"A type or a pattern, or a list of them."`
 	ObjectType *string             `json:"object_type,omitempty"`
 	ObjectID   *string             `json:"object_id,omitempty"`
+	Channel    *string             `json:"channel,omitempty"`
 	Since      *time.Time          `json:"since,omitempty" doc:"Events accepted at this time or later."`
 	Until      *time.Time          `json:"until,omitempty" doc:"Events accepted before this time."`
 	WebhookID  *string             `json:"webhook_id,omitempty"`
@@ -56,7 +57,7 @@ func (f *jobFilter) read() (filter hook.JobFilter, err error) {
 		filter.Patterns, err = hook.ParsePatterns("filter.type", f.Types)
 	}
 	filter.Object = hook.Object{Type: text("object_type", f.ObjectType), ID: text("object_id", f.ObjectID)}
-	filter.WebhookID, filter.Status = text("webhook_id", f.WebhookID), f.Status
+	filter.Channel, filter.WebhookID, filter.Status = text("channel", f.Channel), text("webhook_id", f.WebhookID), f.Status
 	if f.Since != nil {
 		filter.Period.Since = hook.Latest(hook.AtOnce, *f.Since)
 	}
@@ -100,7 +101,7 @@ var jobs = listing[hook.Job, job]{
 			ID: j.ID, OrgID: rest.OrNull(j.OrgID), Action: j.Action, Status: j.Status, Matched: j.Matched, Counted: j.Counted, Done: j.Done, Skipped: j.Skipped,
 			Error: rest.OrNull(j.Error), CreatedBy: actor(j.By), CreatedAt: rest.Time(j.CreatedAt), EndedAt: rest.Time(j.EndedAt),
 			Filter: jobFilter{
-				Types: rest.Strings(filter.Patterns), ObjectType: rest.OrNull(filter.Object.Type), ObjectID: rest.OrNull(filter.Object.ID),
+				Types: rest.Strings(filter.Patterns), ObjectType: rest.OrNull(filter.Object.Type), ObjectID: rest.OrNull(filter.Object.ID), Channel: rest.OrNull(filter.Channel),
 				Since: rest.Time(filter.Period.Since), Until: rest.Time(filter.Period.Until), WebhookID: rest.OrNull(filter.WebhookID), Status: filter.Status,
 			},
 		}

@@ -8,19 +8,21 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
+	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 type org struct {
-	ID                   int64       `json:"id"`
-	Name                 string      `json:"name"`
-	ExternalID           *string     `json:"external_id"`
-	AdminEmails          []string    `json:"admin_emails"`
-	Locale               hook.Locale `json:"locale" enum:"en,pt-BR"`
-	APIRequestsPerMinute *int64      `json:"api_requests_per_minute" doc:"Null is the server's limit, and 0 is none."`
-	AllowNetworks        []string    `json:"allow_networks"`
-	Held                 bool        `json:"held" doc:"Nothing is sent, under a hold on it or on all orgs."`
-	ETag                 string      `json:"etag" doc:"As in the ETag header, without the quotes."`
-	CreatedAt            time.Time   `json:"created_at"`
+	ID                   int64         `json:"id"`
+	Name                 string        `json:"name"`
+	ExternalID           *string       `json:"external_id"`
+	AdminEmails          []string      `json:"admin_emails"`
+	Locale               hook.Locale   `json:"locale" enum:"en,pt-BR"`
+	APIRequestsPerMinute *int64        `json:"api_requests_per_minute" doc:"Null is the server's limit, and 0 is none."`
+	AllowNetworks        []string      `json:"allow_networks"`
+	Metadata             hook.Metadata `json:"metadata"`
+	Held                 bool          `json:"held" doc:"Nothing is sent, under a hold on it or on all orgs."`
+	ETag                 string        `json:"etag" doc:"As in the ETag header, without the quotes."`
+	CreatedAt            time.Time     `json:"created_at"`
 }
 
 func (o *org) Version() string { return o.ETag }
@@ -34,24 +36,25 @@ var orgs = listing[hook.Org, org]{
 		return org{
 			ID: o.ID, Name: o.Name, ExternalID: rest.OrNull(o.ExternalID), AdminEmails: rest.Strings(o.AdminEmails),
 			Locale: o.Locale, APIRequestsPerMinute: o.RequestsPerMinute, AllowNetworks: rest.Strings(o.AllowNetworks), CreatedAt: o.CreatedAt,
-			Held: o.Held, ETag: o.Version(),
+			Metadata: rest.Map(o.Metadata), Held: o.Held, ETag: o.Version(),
 		}
 	},
 }
 
 // OrgSettings is exported only because embedding needs it.
 type OrgSettings struct {
-	ExternalID           rest.Clearable[string]   `json:"external_id,omitzero" doc:"The operator's own name for the org. Not all digits."`
-	AdminEmails          rest.Clearable[[]string] `json:"admin_emails,omitzero" doc:"Who is mailed the org's alerts."`
-	Locale               *hook.Locale             `json:"locale,omitempty" enum:"en,pt-BR"`
-	APIRequestsPerMinute rest.Clearable[*int64]   `json:"api_requests_per_minute,omitzero" doc:"Null is the server's limit, and 0 is none."`
-	AllowNetworks        rest.Clearable[[]string] `json:"allow_networks,omitzero" doc:"CIDRs that are exempt from the address guard for this org alone."`
+	ExternalID           rest.Clearable[string]        `json:"external_id,omitzero" doc:"The operator's own name for the org. Not all digits."`
+	AdminEmails          rest.Clearable[[]string]      `json:"admin_emails,omitzero" doc:"Who is mailed the org's alerts."`
+	Locale               *hook.Locale                  `json:"locale,omitempty" enum:"en,pt-BR"`
+	APIRequestsPerMinute rest.Clearable[*int64]        `json:"api_requests_per_minute,omitzero" doc:"Null is the server's limit, and 0 is none."`
+	AllowNetworks        rest.Clearable[[]string]      `json:"allow_networks,omitzero" doc:"CIDRs that are exempt from the address guard for this org alone."`
+	Metadata             rest.Clearable[hook.Metadata] `json:"metadata,omitzero" doc:"Your own notes. It replaces them all."`
 }
 
 func (s *OrgSettings) change(name *string) service.OrgChange {
 	return service.OrgChange{
 		Name: name, ExternalID: s.ExternalID.Given, AdminEmails: s.AdminEmails.Given, Locale: s.Locale, RequestsPerMinute: s.APIRequestsPerMinute.Given,
-		AllowNetworks: s.AllowNetworks.Given,
+		AllowNetworks: s.AllowNetworks.Given, Metadata: s.Metadata.Given,
 	}
 }
 
@@ -82,7 +85,7 @@ func (a api) registerOrgs(style *rest.Style) {
 			if err != nil {
 				return nil, err
 			}
-			return orgs.page(a.Orgs.List(ctx, caller, "", after, paging.Limit))
+			return orgs.page(a.Orgs.List(ctx, caller, store.OrgQuery{PastID: after, Limit: paging.Limit}))
 		})
 	rest.Handle(style, rest.Route{Pattern: "GET /orgs/{org}", ID: "getOrg", Tag: tag, Summary: "Get an org", Description: needsOperator},
 		func(ctx context.Context, caller *service.Caller, path *orgPath, _ *none) (*org, error) {

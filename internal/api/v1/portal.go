@@ -28,7 +28,10 @@ func (a api) registerPortal(style *rest.Style) {
 		Pattern: "POST /portal-links", ID: "createPortalLink", Tag: "Console", Summary: "Make a single-use link into the console",
 		Description: needsManage + " Its session ends when this key is revoked.", Status: http.StatusCreated, OptionalBody: true,
 	}, func(ctx context.Context, caller *service.Caller, _ *none, body *portalLinkOptions) (*portalLink, error) {
-		link, err := a.Sessions.CreatePortalLink(ctx, caller, service.PortalOptions(*body))
-		return (*portalLink)(link), err
+		link, err := a.Sessions.CreatePortalLink(ctx, caller, service.PortalOptions{ReadOnly: body.ReadOnly, User: body.User, SessionSeconds: body.SessionSeconds, ManageKeys: body.ManageKeys})
+		if err != nil {
+			return nil, err
+		}
+		return &portalLink{URL: link.URL, ExpiresAt: link.ExpiresAt}, nil
 	})
 }

@@ -56,12 +56,13 @@ type EventParams struct {
 	Types      []string `query:"type,explode" doc:"Types or patterns, such as card.*. Repeat it, or put commas between."`
 	ObjectType string   `query:"object_type"`
 	ObjectID   string   `query:"object_id"`
+	Channel    string   `query:"channel"`
 	Since      string   `query:"since" doc:"RFC 3339. Events accepted at this time or later."`
 	Until      string   `query:"until" doc:"RFC 3339. Events accepted before this time."`
 }
 
 func (p *EventParams) filter(id string) (filter hook.EventFilter, err error) {
-	filter = hook.EventFilter{ID: id, Object: hook.Object{Type: p.ObjectType, ID: p.ObjectID}}
+	filter = hook.EventFilter{ID: id, Channel: p.Channel, Object: hook.Object{Type: p.ObjectType, ID: p.ObjectID}}
 	if filter.Patterns, err = service.ParseTypes("type", rest.SplitList(p.Types)); err == nil {
 		filter.Period, err = rest.ParsePeriod(p.Since, p.Until)
 	}
@@ -88,7 +89,7 @@ func (a api) registerSearch(style *rest.Style) {
 		if err = cmp.Or(cursorErr, err); err != nil {
 			return nil, err
 		}
-		return foundEvents.stretch(a.Feed.Search(ctx, caller, store.EventSearch{EventFilter: filter, Text: params.Text, Before: before, Limit: params.Limit}))
+		return foundEvents.stretch(a.Feed.Search(ctx, caller, store.EventSearch{EventFilter: filter, Text: params.Text, Past: before, Limit: params.Limit}))
 	})
 	rest.Handle(style, rest.Route{Pattern: "GET /events/{event_id}", ID: "traceEvent", Tag: tag, Summary: "Say which webhooks got an event, and why the others did not", Description: needsEvents},
 		func(ctx context.Context, caller *service.Caller, path *eventPath, _ *none) (*eventStory, error) {

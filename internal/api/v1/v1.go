@@ -28,7 +28,7 @@ type api struct{ *service.Services }
 
 // Register adds the routes of /v1.
 func Register(router *rest.Router, services *service.Services) *rest.Style {
-	style, a := rest.NewStyle(router, "/v1", "application/problem+json", describeProblem), api{services}
+	style, a := rest.NewStyle(router, rest.Manners{Prefix: "/v1", ErrorType: "application/problem+json"}, describeProblem), api{services}
 	a.registerOrgs(style)
 	a.registerKeys(style)
 	a.registerCatalog(style)
@@ -57,7 +57,7 @@ type problem struct {
 	Field  string    `json:"field,omitempty" doc:"The input at fault, such as events[2].type."`
 }
 
-func describeProblem(status int, refusal *hook.Error) problem {
+func describeProblem(_ *http.Request, status int, refusal *hook.Error) problem {
 	return problem{Type: "about:blank", Title: http.StatusText(status), Status: status, Detail: refusal.Detail(), Code: refusal.Code, Field: refusal.Field}
 }
 

@@ -58,7 +58,7 @@ func (a api) registerWebhookActions(style *rest.Style) {
 	rest.Handle(style, rest.Route{
 		Pattern: "POST /webhooks/{webhook_id}/rotate-secret", ID: "rotateSecret", Tag: tag, Summary: "Rotate the signing secret", Conditional: true, Description: needsManage, OptionalBody: true,
 	}, func(ctx context.Context, caller *service.Caller, path *WebhookPath, body *rotationOptions) (*rotation, error) {
-		rotated, err := a.Webhooks.RotateSecret(ctx, caller, path.WebhookID, body.OverlapHours, body.Signing)
+		rotated, err := a.Webhooks.RotateSecret(ctx, caller, path.WebhookID, service.RotationOptions{OverlapHours: body.OverlapHours, Signing: body.Signing})
 		if err != nil {
 			return nil, err
 		}

@@ -21,6 +21,9 @@ type webhook struct {
 	Description             string           `json:"description"`
 	Events                  []string         `json:"events"`
 	Filter                  *string          `json:"filter"`
+	UID                     *string          `json:"uid"`
+	Channels                []string         `json:"channels"`
+	Metadata                hook.Metadata    `json:"metadata"`
 	Headers                 hook.Headers     `json:"headers" doc:"Each value is shown as ***."`
 	OAuth2                  *oAuth2          `json:"oauth2,omitempty"`
 	TLS                     *webhookTLS      `json:"tls,omitempty"`
@@ -30,7 +33,7 @@ type webhook struct {
 	MaxInFlight             int              `json:"max_in_flight"`
 	MaxRequestsPerSecond    *float64         `json:"max_requests_per_second"`
 	Status                  hook.Status      `json:"status" enum:"enabled,paused,disabled"`
-	StatusReason            *hook.StopReason `json:"status_reason" doc:"manual, consecutive_failures, recurring_exhaustion, gone or abandoned; null while enabled."`
+	StatusReason            *hook.StopReason `json:"status_reason" doc:"manual, consecutive_failures, recurring_exhaustion, failing_too_long, gone or abandoned; null while enabled."`
 	Health                  hook.Health      `json:"health" doc:"healthy; idle before a first success; degraded while a delivery is exhausted or a lane waits for a retry; failing; held; or its status if stopped."`
 	Held                    bool             `json:"held" doc:"Nothing is sent, under a hold by the operator."`
 	ETag                    string           `json:"etag" doc:"As in the ETag header, without the quotes."`
@@ -61,6 +64,7 @@ var webhooks = listing[hook.Webhook, webhook]{
 			Payload: w.Payload, Profile: w.Profile, Ordering: w.Ordering,
 			MaxInFlight: w.MaxInFlight, MaxRequestsPerSecond: rest.OrNull(w.MaxRequestsPerSecond),
 			Status: w.Queue.Status, StatusReason: rest.OrNull(w.Queue.Reason),
+			UID: rest.OrNull(w.UID), Channels: rest.Strings(w.Channels), Metadata: rest.Map(w.Metadata),
 			Health: w.Health(), Held: w.Held, ETag: w.Version(),
 			NextSequence: w.Queue.LastSequence + 1, PendingCount: w.Queue.Pending, OldestPendingAt: rest.Time(w.OldestPendingAt),
 			LastSuccessAt: rest.Time(w.Queue.LastSuccessAt), FailingSince: rest.Time(w.Queue.FailingSince), LastError: rest.OrNull(w.Queue.LastError),
@@ -71,22 +75,26 @@ var webhooks = listing[hook.Webhook, webhook]{
 
 // WebhookSettings is exported only because embedding needs it.
 type WebhookSettings struct {
-	Description          rest.Clearable[string]       `json:"description,omitzero"`
-	Payload              *hook.Payload                `json:"payload,omitempty" enum:"full,thin" doc:"A thin delivery has no data."`
-	Profile              *string                      `json:"profile,omitempty" doc:"The wire format and delivery policy."`
-	Ordering             *hook.Ordering               `json:"ordering,omitempty" enum:"strict,per_object,none" doc:"The profile's, if absent."`
-	MaxInFlight          *int                         `json:"max_in_flight,omitempty" minimum:"1" maximum:"256"`
-	MaxRequestsPerSecond rest.Clearable[float64]      `json:"max_requests_per_second,omitzero" doc:"The profile's, if absent. Null is no cap."`
-	Filter               rest.Clearable[string]       `json:"filter,omitzero" doc:"A CEL expression over type, object and data, such as data.total > 100. Only the events that match are sent."`
-	Headers              rest.Clearable[hook.Headers] `json:"headers,omitzero" doc:"Sent with each request. It replaces them all; a value of *** keeps that one."`
-	OAuth2               rest.Clearable[oAuth2]       `json:"oauth2,omitzero" doc:"Client credentials, whose token is sent with each request."`
-	TLS                  rest.Clearable[webhookTLS]   `json:"tls,omitzero" doc:"A client certificate, a private CA, or both."`
+	Description          rest.Clearable[string]        `json:"description,omitzero"`
+	Payload              *hook.Payload                 `json:"payload,omitempty" enum:"full,thin" doc:"A thin delivery has no data."`
+	Profile              *string                       `json:"profile,omitempty" doc:"The wire format and delivery policy."`
+	Ordering             *hook.Ordering                `json:"ordering,omitempty" enum:"strict,per_object,none" doc:"The profile's, if absent."`
+	MaxInFlight          *int                          `json:"max_in_flight,omitempty" minimum:"1" maximum:"256"`
+	MaxRequestsPerSecond rest.Clearable[float64]       `json:"max_requests_per_second,omitzero" doc:"The profile's, if absent. Null is no cap."`
+	Filter               rest.Clearable[string]        `json:"filter,omitzero" doc:"A CEL expression over type, object and data, such as data.total > 100. Only the events that match are sent."`
+	Channels             rest.Clearable[hook.Channels] `json:"channels,omitzero" doc:"With any, only the events that have one of them are sent."`
+	UID                  rest.Clearable[string]        `json:"uid,omitzero" doc:"A second name, unique in the org, which Svix's style takes in place of the id."`
+	Metadata             rest.Clearable[hook.Metadata] `json:"metadata,omitzero" doc:"Your own notes. It replaces them all."`
+	Headers              rest.Clearable[hook.Headers]  `json:"headers,omitzero" doc:"Sent with each request. It replaces them all; a value of *** keeps that one."`
+	OAuth2               rest.Clearable[oAuth2]        `json:"oauth2,omitzero" doc:"Client credentials, whose token is sent with each request."`
+	TLS                  rest.Clearable[webhookTLS]    `json:"tls,omitzero" doc:"A client certificate, a private CA, or both."`
 }
 
 func (s *WebhookSettings) change(url *string, events *[]string) service.WebhookChange {
 	return service.WebhookChange{
 		URL: url, Events: events, Description: s.Description.Given, Payload: s.Payload, Profile: s.Profile,
 		Ordering: s.Ordering, MaxInFlight: s.MaxInFlight, MaxRequestsPerSecond: s.MaxRequestsPerSecond.Given,
+		UID: s.UID.Given, Channels: s.Channels.Given, Metadata: s.Metadata.Given,
 		Filter: s.Filter.Given, Headers: s.Headers.Given, OAuth2: (*hook.OAuth2)(s.OAuth2.Given), TLS: (*hook.TLS)(s.TLS.Given),
 	}
 }
@@ -98,6 +106,7 @@ type newWebhook struct {
 	Signing      *hook.Signing `json:"signing,omitempty" enum:"hmac,ed25519" doc:"hmac if absent. To change it later, rotate the secret."`
 	Secret       *string       `json:"secret,omitempty" doc:"A secret from an earlier sender. Generated if absent."`
 	NextSequence *int64        `json:"next_sequence,omitempty" minimum:"1" doc:"Carries a count on from an earlier sender."`
+	Status       hook.Status   `json:"status,omitempty" enum:"enabled,paused,disabled" doc:"enabled if absent."`
 }
 
 type webhookChange struct {
@@ -125,7 +134,7 @@ func (a api) registerWebhooks(style *rest.Style) {
 	rest.Handle(style, rest.Route{Pattern: "POST /webhooks", ID: "createWebhook", Tag: tag, Summary: "Register a webhook", Description: needsManage, Status: http.StatusCreated},
 		func(ctx context.Context, caller *service.Caller, _ *none, body *newWebhook) (*webhook, error) {
 			created, err := a.Webhooks.Create(ctx, caller, service.NewWebhook{
-				WebhookChange: body.change(&body.URL, &body.Events), Signing: body.Signing, Secret: body.Secret, NextSequence: body.NextSequence,
+				WebhookChange: body.change(&body.URL, &body.Events), Signing: body.Signing, Secret: body.Secret, NextSequence: body.NextSequence, Status: body.Status,
 			})
 			if err != nil {
 				return nil, err

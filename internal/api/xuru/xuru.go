@@ -5,6 +5,8 @@
 package xuru
 
 import (
+	"net/http"
+
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
@@ -22,7 +24,7 @@ type api struct{ *service.Services }
 
 // Register adds the routes of /api/v1.
 func Register(router *rest.Router, services *service.Services) {
-	style := rest.NewStyle(router, "/api/v1", "application/json", describeFailure)
+	style := rest.NewStyle(router, rest.Manners{Prefix: "/api/v1", ErrorType: "application/json"}, describeFailure)
 	api{services}.registerWebhooks(style)
 	api{services}.registerEvents(style)
 }
@@ -58,7 +60,7 @@ type compatError struct {
 	Field   string    `json:"field,omitempty"`
 }
 
-func describeFailure(_ int, refusal *hook.Error) compatFailure {
+func describeFailure(_ *http.Request, _ int, refusal *hook.Error) compatFailure {
 	failure := compatFailure{Error: compatError{Code: refusal.Code, Message: refusal.Detail(), Field: refusal.Field}}
 	for _, part := range refusal.Parts {
 		failure.Data = append(failure.Data, viewResend(service.Resend{WebhookID: part.Field, Refusal: part}))

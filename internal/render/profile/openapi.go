@@ -94,7 +94,7 @@ func (f *field) shape(data shape) shape {
 		kind = "number"
 	}
 	single := shape{Type: []string{kind}}
-	if strings.HasPrefix(f.source, "object") {
+	if strings.HasPrefix(f.source, "object") || f.source == "org_external_id" {
 		single.Type = append(single.Type, "null")
 	}
 	return single

@@ -59,6 +59,9 @@ type Delivery struct {
 func (p *Profile) Body(delivery *Delivery) hook.Body {
 	const envelopeBytes, copiedBytes = 384, 16 << 10
 	data := delivery.Event.Data
+	if p.sendsText(delivery) {
+		return hook.Body{delivery.Event.Text()}
+	}
 	if len(data) <= copiedBytes {
 		return hook.Body{p.body.appendValue(make([]byte, 0, len(data)+envelopeBytes), delivery)}
 	}
@@ -71,10 +74,16 @@ func (p *Profile) Body(delivery *Delivery) hook.Body {
 	return body[1:]
 }
 
+func (p *Profile) sendsText(delivery *Delivery) bool {
+	return p.body.source == "data" && delivery.Event.ContentType != "" && !delivery.Event.Erased
+}
+
 // Headers returns the headers that go with a body, which is signed with the secrets valid at SentAt.
 func (p *Profile) Headers(delivery *Delivery, body hook.Body) map[string][]string {
 	headers := make(map[string][]string, len(p.headers)+len(p.signatures)+3)
-	headers["Content-Type"] = []string{"application/json"}
+	if headers["Content-Type"] = []string{"application/json"}; p.sendsText(delivery) {
+		headers["Content-Type"][0] = delivery.Event.ContentType
+	}
 	// Some frameworks and firewalls refuse a request that has no Accept.
 	if !p.dropsAccept && !slices.Contains(p.taken, "accept") && delivery.Webhook.Credentials.Headers.Get("Accept") == "" {
 		headers["Accept"] = []string{"*/*"}
@@ -161,6 +170,11 @@ func (p *Profile) compilePolicy() (err error) {
 			return err
 		}
 		p.Policy.Schedule = append(p.Policy.Schedule, pause)
+	}
+	if p.Policy.IgnoresGone = !*cmp.Or(spec.DisableOnGone, new(true)); *cmp.Or(spec.DisableAfter, new("")) != "" {
+		if p.Policy.DisableAfter, err = parseDuration("disable_after", *spec.DisableAfter, maxPause); err != nil {
+			return err
+		}
 	}
 	if p.Timeout, err = parseDuration("timeout", *spec.Timeout, maxTimeout); err != nil {
 		return err

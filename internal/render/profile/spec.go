@@ -18,6 +18,8 @@ type Spec struct {
 	Ordering             *string   `toml:"ordering,omitempty"`
 	PauseAfterFailures   *int      `toml:"pause_after_failures,omitempty"`
 	PauseAfterExhausted  *int      `toml:"pause_after_exhausted,omitempty"`
+	DisableAfter         *string   `toml:"disable_after,omitempty"`
+	DisableOnGone        *bool     `toml:"disable_on_gone,omitempty"`
 	MaxRequestsPerSecond *float64  `toml:"max_requests_per_second,omitempty"`
 
 	Body       *string                  `toml:"body,omitempty"`
@@ -84,6 +86,8 @@ func (s Spec) over(base Spec) Spec {
 	inherit(&s.Ordering, base.Ordering)
 	inherit(&s.PauseAfterFailures, base.PauseAfterFailures)
 	inherit(&s.PauseAfterExhausted, base.PauseAfterExhausted)
+	inherit(&s.DisableAfter, base.DisableAfter)
+	inherit(&s.DisableOnGone, base.DisableOnGone)
 	inherit(&s.MaxRequestsPerSecond, base.MaxRequestsPerSecond)
 	if s.Fields != nil {
 		inherit(&s.Body, defaults.Body) // whoever lists fields means them to be sent

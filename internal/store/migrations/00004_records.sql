@@ -42,6 +42,7 @@ CREATE TABLE jobs (
     patterns        TEXT NOT NULL,
     object_type     TEXT NOT NULL,
     object_id       TEXT NOT NULL,
+    channel         TEXT NOT NULL,
     since           BIGINT NOT NULL,
     until           BIGINT NOT NULL,
     webhook_id      TEXT NOT NULL,
@@ -90,3 +91,4 @@ ALTER TABLE api_keys ADD COLUMN actor_name TEXT NOT NULL DEFAULT '';
 ALTER TABLE sessions ADD COLUMN user_name TEXT NOT NULL DEFAULT '';
 ALTER TABLE sessions ADD COLUMN lifetime_ns BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE sessions ADD COLUMN barred_from_keys BOOLEAN NOT NULL DEFAULT FALSE;
+CREATE INDEX sessions_by_org ON sessions (org_id);

@@ -1,0 +1,194 @@
+package svix
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/api/rest"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/service"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+type attemptOut struct {
+	ID         string `json:"id"`
+	MessageID  string `json:"msgId"`
+	EndpointID string `json:"endpointId"`
+	URL        string `json:"url" doc:"Empty where that is not on record."`
+	Response   string `json:"response" doc:"The answer's body, or why none came."`
+	StatusCode int    `json:"responseStatusCode"`
+	DurationMS int64  `json:"responseDurationMs"`
+	Standing
+	TriggerType int         `json:"triggerType" enum:"0,1"`
+	Timestamp   time.Time   `json:"timestamp"`
+	Message     *MessageOut `json:"msg,omitempty"`
+}
+
+// attempt is one of a delivery's.
+type attempt struct {
+	*service.Entry
+	made *hook.Attempt
+}
+
+// An attempt's id is its delivery's and its number, in the shape of Svix's.
+const attemptID = "atmpt_%019d%08d"
+
+func (t *attempt) id() string { return fmt.Sprintf(attemptID, t.ID, t.made.Number) }
+
+func (t *attempt) status() status {
+	return map[bool]status{true: success, false: fail}[t.made.Succeeded()]
+}
+
+func (t *attempt) view(withContent bool) attemptOut {
+	made := t.made
+	shown := attemptOut{
+		ID: t.id(), MessageID: t.EventID, EndpointID: t.WebhookID, URL: t.URLs[made.Sent.SnapshotID], Response: "{}", StatusCode: made.StatusCode,
+		DurationMS: made.Duration.Milliseconds(), Standing: t.status().standing(), TriggerType: map[bool]int{true: 1}[made.Manual], Timestamp: made.StartedAt,
+	}
+	if withContent {
+		shown.Response = cmp.Or(string(made.ResponseBody), made.Error)
+	}
+	return shown
+}
+
+// attemptsOf returns those of some deliveries, each one's newest first, or oldest first.
+func attemptsOf(entries []*service.Entry, isOldestFirst bool) (all []*attempt) {
+	for _, entry := range entries {
+		for i := range entry.History {
+			if !isOldestFirst {
+				i = len(entry.History) - 1 - i
+			}
+			all = append(all, &attempt{entry, &entry.History[i]})
+		}
+	}
+	return all
+}
+
+// AttemptFilter is exported only because embedding needs it.
+type AttemptFilter struct {
+	MessageFilter
+	StatusFilter
+	CodeClass   string `query:"status_code_class" enum:"0,100,200,300,400,500"`
+	WithMessage bool   `query:"with_msg"`
+}
+
+// keep returns the attempts that pass. The period is that of their own start.
+func (f *AttemptFilter) keep(attempts []*attempt, filter hook.EventFilter) []*attempt {
+	return slices.DeleteFunc(attempts, func(t *attempt) bool {
+		timed := *t.Event
+		timed.AcceptedAt = t.made.StartedAt
+		return !filter.Selects(&timed) || !f.selects(t.status()) || f.CodeClass != "" && f.CodeClass != strconv.Itoa(t.made.StatusCode/100*100)
+	})
+}
+
+func (f *AttemptFilter) view(t *attempt) attemptOut {
+	shown := t.view(f.WithContent)
+	if f.WithMessage {
+		shown.Message = new(viewMessage(t.Event, f.WithContent))
+	}
+	return shown
+}
+
+type endpointAttemptParams struct {
+	EndpointPath
+	AttemptFilter
+}
+
+// listByEndpoint goes through the endpoint's messages, newest first, and reads a few pages of them to fill one of attempts.
+func (a api) listByEndpoint(ctx context.Context, caller *service.Caller, webhook *hook.Webhook, params *endpointAttemptParams, _ *none) (*listResponse[attemptOut], error) {
+	const mostPages, longestWait = 5, 14 * 24 * time.Hour
+	pastID, isBackwards := params.past()
+	direction := map[bool]int{false: -1, true: 1}[isBackwards]
+	var pastDelivery int64
+	past, pastErr := params.place(func(id string) (store.Position, error) {
+		_, _ = fmt.Sscanf(id, attemptID, &pastDelivery, new(int)) // else no delivery is found
+		place, err := a.Deliveries.Place(ctx, caller, webhook.ID, pastDelivery)
+		place.ID -= int64(direction) // that delivery may have more attempts
+		return place, err
+	})
+	filter, err := params.events()
+	query := store.LogQuery{Events: filter, Past: past, OldestFirst: isBackwards, Limit: params.Limit}
+	if params.After != "" {
+		query.Events.Period.Since = filter.Period.Since.Add(-longestWait)
+	}
+	found := store.Stretch[attempt]{Page: store.Page[attempt]{HasMore: true}}
+	err = cmp.Or(pastErr, err)
+	for pages := 0; err == nil && found.HasMore && len(found.Items) < params.Limit && pages < mostPages; pages++ {
+		var entries store.Stretch[service.Entry]
+		entries, err = a.Deliveries.Entries(ctx, caller, webhook.ID, query)
+		unseen := slices.DeleteFunc(attemptsOf(entries.Items, isBackwards), func(t *attempt) bool { return t.ID == pastDelivery && cmp.Compare(t.id(), pastID) != direction })
+		found.Items, found.HasMore, found.Next, query.Past = append(found.Items, params.keep(unseen, filter)...), entries.HasMore, entries.Next, entries.Next
+	}
+	return listOf(&params.Paging, found, params.view, (*attempt).id), err
+}
+
+// entriesOf returns the deliveries of a message.
+func (a api) entriesOf(ctx context.Context, caller *service.Caller, name string) ([]*service.Entry, error) {
+	event, err := a.Feed.Named(ctx, caller, name)
+	if err != nil {
+		return nil, err
+	}
+	found, err := a.Deliveries.Entries(ctx, caller, "", store.LogQuery{Events: hook.EventFilter{ID: event.ID}, Limit: hook.MaxWebhooksPerOrg})
+	return found.Items, err
+}
+
+type messageAttemptParams struct {
+	MessagePath
+	AttemptFilter
+	Endpoint string `query:"endpoint_id"`
+}
+
+func (a api) listByMessage(ctx context.Context, caller *service.Caller, params *messageAttemptParams, _ *none) (*listResponse[attemptOut], error) {
+	entries, entriesErr := a.entriesOf(ctx, caller, params.Message)
+	filter, err := params.events()
+	if err = cmp.Or(entriesErr, err); err == nil && params.Endpoint != "" {
+		var webhook *hook.Webhook
+		webhook, err = a.Webhooks.Named(ctx, caller, params.Endpoint)
+		entries = slices.DeleteFunc(entries, func(entry *service.Entry) bool { return err != nil || entry.WebhookRef != webhook.Ref })
+	}
+	if err != nil {
+		return nil, err
+	}
+	attempts := params.keep(attemptsOf(entries, false), filter)
+	slices.SortStableFunc(attempts, func(a, b *attempt) int { return b.made.StartedAt.Compare(a.made.StartedAt) })
+	return listAll(&params.Paging, attempts, params.view, (*attempt).id)
+}
+
+type attemptPath struct {
+	MessagePath
+	Attempt  string `path:"attempt_id"`
+	Expanded bool   `query:"expanded_statuses"`
+}
+
+func (a api) findAttempt(ctx context.Context, caller *service.Caller, path *attemptPath) (*attempt, error) {
+	entries, err := a.entriesOf(ctx, caller, path.Message)
+	for _, found := range attemptsOf(entries, false) {
+		if found.id() == path.Attempt {
+			return found, nil
+		}
+	}
+	return nil, cmp.Or(err, hook.NotFound("attempt"))
+}
+
+func (a api) registerAttempts() {
+	const tag, path = "Message Attempt", messagePath + "/attempt/{attempt_id}"
+	atEndpoint(a, rest.Route{Pattern: "GET /app/{app_id}/attempt/endpoint/{endpoint_id}", ID: "listAttemptsByEndpoint", Tag: tag}, a.listByEndpoint)
+	inApp(a, rest.Route{Pattern: "GET /app/{app_id}/attempt/msg/{msg_id}", ID: "listAttemptsByMessage", Tag: tag}, a.listByMessage)
+	inApp(a, rest.Route{Pattern: "GET" + path, ID: "getAttempt", Tag: tag},
+		func(ctx context.Context, caller *service.Caller, path *attemptPath, _ *none) (*attemptOut, error) {
+			return viewed(func(t *attempt) attemptOut { return t.view(true) })(a.findAttempt(ctx, caller, path))
+		})
+	inApp(a, rest.Route{Pattern: "DELETE" + path + "/content", ID: "expungeAttemptContent", Tag: tag},
+		func(ctx context.Context, caller *service.Caller, path *attemptPath, _ *none) (*none, error) {
+			found, err := a.findAttempt(ctx, caller, path)
+			if err != nil {
+				return nil, err
+			}
+			return nil, a.Deliveries.ExpungeAnswer(ctx, caller, found.WebhookID, found.ID, found.made.Number)
+		})
+	a.registerDeliveries(tag)
+}

@@ -1,0 +1,92 @@
+package svix
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/api/rest"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/service"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+type endpointMessageOut struct {
+	MessageOut
+	Standing
+	NextAttempt *time.Time `json:"nextAttempt"`
+}
+
+type messageEndpointOut struct {
+	EndpointOut
+	Standing
+	NextAttempt *time.Time `json:"nextAttempt"`
+}
+
+type endpointMessageParams struct {
+	EndpointPath
+	MessageFilter
+	StatusFilter
+}
+
+func (a api) listAttemptedMessages(ctx context.Context, caller *service.Caller, webhook *hook.Webhook, params *endpointMessageParams, _ *none) (*listResponse[endpointMessageOut], error) {
+	past, pastErr := params.place(func(id string) (store.Position, error) {
+		found, err := a.Deliveries.List(ctx, caller, webhook.ID, store.LogQuery{Events: hook.EventFilter{ID: id}, Limit: 1})
+		if len(found.Items) == 0 {
+			return store.Position{}, cmp.Or(err, errIterator)
+		}
+		return store.PositionOf(found.Items[0]), nil
+	})
+	filter, err := params.events()
+	if err = cmp.Or(pastErr, err); err != nil {
+		return nil, err
+	}
+	_, isBackwards := params.past()
+	found, err := a.Deliveries.Entries(ctx, caller, webhook.ID, store.LogQuery{Status: stored(params.Status), Events: filter, Past: past, OldestFirst: isBackwards, Limit: params.Limit})
+	found.Items = slices.DeleteFunc(found.Items, func(e *service.Entry) bool { return !params.selects(statusOfDelivery(e.DeliveryLog, true)) })
+	return listOf(&params.Paging, found, func(e *service.Entry) endpointMessageOut {
+		return endpointMessageOut{viewMessage(e.Event, params.WithContent), statusOfDelivery(e.DeliveryLog, params.Expanded).standing(), rest.Time(e.DueAt())}
+	}, func(e *service.Entry) string { return e.EventID }), err
+}
+
+type messageEndpointParams struct {
+	MessagePath
+	Paging
+}
+
+func (a api) listAttemptedDestinations(ctx context.Context, caller *service.Caller, params *messageEndpointParams, _ *none) (*listResponse[messageEndpointOut], error) {
+	entries, entriesErr := a.entriesOf(ctx, caller, params.Message)
+	webhooks, err := a.Webhooks.List(ctx, caller, store.WebhookFilter{}, 0, hook.MaxWebhooksPerOrg)
+	if err = cmp.Or(entriesErr, err); err != nil {
+		return nil, err
+	}
+	var shown []*messageEndpointOut
+	for _, entry := range entries {
+		if at := slices.IndexFunc(webhooks.Items, func(w *hook.Webhook) bool { return w.Ref == entry.WebhookRef }); at >= 0 {
+			shown = append(shown, &messageEndpointOut{viewEndpoint(webhooks.Items[at]), statusOfDelivery(entry.DeliveryLog, false).standing(), rest.Time(entry.DueAt())})
+		}
+	}
+	return listAll(&params.Paging, shown, func(e *messageEndpointOut) messageEndpointOut { return *e }, func(e *messageEndpointOut) string { return e.ID })
+}
+
+type resendPath struct {
+	EndpointPath
+	Message string `path:"msg_id"`
+}
+
+type emptyResponse struct{}
+
+func (a api) registerDeliveries(tag string) {
+	atEndpoint(a, rest.Route{Pattern: "GET" + endpointPath + "/msg", ID: "listAttemptedMessages", Tag: tag}, a.listAttemptedMessages)
+	inApp(a, rest.Route{Pattern: "GET" + messagePath + "/endpoint", ID: "listAttemptedDestinations", Tag: tag}, a.listAttemptedDestinations)
+	atEndpoint(a, rest.Route{Pattern: "POST" + messagePath + "/endpoint/{endpoint_id}/resend", ID: "resend", Tag: tag, Status: http.StatusAccepted},
+		func(ctx context.Context, caller *service.Caller, webhook *hook.Webhook, path *resendPath, _ *none) (*emptyResponse, error) {
+			event, err := a.Feed.Named(ctx, caller, path.Message)
+			if err != nil {
+				return nil, err
+			}
+			return &emptyResponse{}, a.Deliveries.Resend(ctx, caller, event.ID, webhook.ID)
+		})
+}

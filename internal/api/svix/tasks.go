@@ -1,0 +1,126 @@
+package svix
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/api/rest"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/service"
+)
+
+// backgroundTaskOut is a job.
+type backgroundTaskOut struct {
+	ID        string       `json:"id"`
+	Status    string       `json:"status" enum:"running,finished,failed"`
+	Task      string       `json:"task"`
+	Data      taskProgress `json:"data"`
+	UpdatedAt time.Time    `json:"updatedAt"`
+}
+
+type taskProgress struct {
+	Done int64 `json:"done,omitempty"`
+}
+
+const taskID = "qtask_%027d"
+
+func viewTask(job *hook.Job) backgroundTaskOut {
+	task := "endpoint.bulk-replay"
+	switch {
+	case job.Action == hook.EraseJob:
+		task = "application.purge_content"
+	case job.Filter.Status == hook.Exhausted && len(job.Filter.Patterns) == 0:
+		task = "endpoint.recover"
+	}
+	status := cmp.Or(map[hook.JobStatus]string{hook.JobRunning: "running", hook.JobFinished: "finished"}[job.Status], "failed")
+	return backgroundTaskOut{ID: fmt.Sprintf(taskID, job.ID), Status: status, Task: task, Data: taskProgress{job.Done}, UpdatedAt: cmp.Or(job.EndedAt, job.CreatedAt)}
+}
+
+// Range is exported only because embedding needs it. It goes by when messages were published.
+type Range struct {
+	Since *time.Time `json:"since"`
+	Until *time.Time `json:"until,omitempty"`
+}
+
+func (r *Range) period() (period hook.Period, _ error) {
+	if r.Since == nil {
+		return period, hook.Invalid("since", "is required")
+	}
+	if period.Since = hook.Latest(hook.AtOnce, *r.Since); r.Until != nil {
+		period.Until = hook.Latest(hook.AtOnce, *r.Until)
+	}
+	return period, nil
+}
+
+type bulkReplayIn struct {
+	Range
+	Channel         *string  `json:"channel,omitempty"`
+	EventTypes      []string `json:"eventTypes,omitempty"`
+	Status          *int     `json:"status,omitempty" doc:"0, 2 or 4."`
+	StatusCodeClass *int     `json:"statusCodeClass,omitempty" doc:"Not supported."`
+	Tag             *string  `json:"tag,omitempty" doc:"Not supported."`
+}
+
+func (a api) bulkReplay(ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, body *bulkReplayIn) (*backgroundTaskOut, error) {
+	filter := hook.JobFilter{WebhookID: webhook.ID, EventFilter: hook.EventFilter{Channel: *cmp.Or(body.Channel, new(""))}}
+	var periodErr, typesErr error
+	filter.Period, periodErr = body.period()
+	if len(body.EventTypes) == 0 {
+		body.EventTypes = []string{"*"}
+	}
+	if filter.Patterns, typesErr = service.ParseTypes("eventTypes", body.EventTypes); body.Status != nil {
+		filter.Status = cmp.Or(stored(strconv.Itoa(*body.Status)), hook.Pending)
+	}
+	err := cmp.Or(periodErr, typesErr, unsupported("status", filter.Status == hook.Pending), unsupported("statusCodeClass", body.StatusCodeClass != nil), unsupported("tag", body.Tag != nil))
+	if err != nil {
+		return nil, err
+	}
+	return viewed(viewTask)(a.Jobs.Start(ctx, caller, service.JobRequest{Action: hook.ReplayJob, Filter: filter}))
+}
+
+type taskPath struct {
+	Task string `path:"task_id"`
+}
+
+func (a api) registerTasks() {
+	const tag, accepted = "Background Task", http.StatusAccepted
+	// What was missed is queued before the answer, so there is no job, and one id stands for every such task.
+	queued := func() *backgroundTaskOut {
+		return &backgroundTaskOut{ID: fmt.Sprintf(taskID, 0), Status: "finished", Task: "endpoint.replay", UpdatedAt: time.Now().UTC()}
+	}
+	atEndpoint(a, rest.Route{Pattern: "POST" + endpointPath + "/bulk-replay", ID: "bulkReplay", Tag: tag, Status: accepted}, a.bulkReplay)
+	atEndpoint(a, rest.Route{Pattern: "POST" + endpointPath + "/recover", ID: "recover", Tag: tag, Status: accepted},
+		func(ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, body *Range) (*backgroundTaskOut, error) {
+			period, err := body.period()
+			if err != nil {
+				return nil, err
+			}
+			filter := hook.JobFilter{WebhookID: webhook.ID, Status: hook.Exhausted, EventFilter: hook.EventFilter{Period: period}}
+			return viewed(viewTask)(a.Jobs.Start(ctx, caller, service.JobRequest{Action: hook.ReplayJob, Filter: filter, Hurry: true}))
+		})
+	atEndpoint(a, rest.Route{Pattern: "POST" + endpointPath + "/replay-missing", ID: "replayMissing", Tag: tag, Status: accepted},
+		func(ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, body *Range) (*backgroundTaskOut, error) {
+			period, err := body.period()
+			if err != nil {
+				return nil, err
+			}
+			return queued(), a.Deliveries.QueueMissed(ctx, caller, webhook.ID, period)
+		})
+	inApp(a, rest.Route{Pattern: "POST /app/{app_id}/msg/expunge-all-contents", ID: "expungeAllContents", Tag: tag, Status: accepted},
+		func(ctx context.Context, caller *service.Caller, _ *AppPath, _ *none) (*backgroundTaskOut, error) {
+			everything := hook.JobFilter{EventFilter: hook.EventFilter{Patterns: hook.Patterns{"*"}}}
+			return viewed(viewTask)(a.Jobs.Start(ctx, caller, service.JobRequest{Action: hook.EraseJob, Filter: everything}))
+		})
+	rest.Handle(a.style, rest.Route{Pattern: "GET /background-task/{task_id}", ID: "getBackgroundTask", Tag: tag},
+		func(ctx context.Context, caller *service.Caller, path *taskPath, _ *none) (*backgroundTaskOut, error) {
+			id := int64(-1)
+			if _, _ = fmt.Sscanf(path.Task, taskID, &id); id == 0 { // else no job is found
+				return queued(), nil
+			}
+			return viewed(viewTask)(a.Jobs.Get(ctx, caller, id))
+		})
+}

@@ -1,0 +1,105 @@
+package api_test
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/arauto-webhooks/arauto/internal/render/profile"
+	"github.com/arauto-webhooks/arauto/internal/server"
+	"github.com/arauto-webhooks/arauto/internal/testbed"
+	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
+)
+
+func TestAnOrgsKeyGetsNothingOfAnotherOrgInSvixsStyle(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		arauto, receiver, parsed := testbed.Start(t, database), testbed.NewReceiver(t), new(document)
+		expect.NoError(t, json.Unmarshal([]byte(arauto.Get("/api/v1/openapi.json").Body), parsed))
+		strangers := []*testbed.Caller{
+			arauto.NewOrg("rival").NewKey("admin", "webhooks:manage", "events:publish"),
+			arauto.As(arauto.Call(200, "POST /api/v1/auth/app-portal-access/rival").Field("token")),
+		}
+		for path, operations := range parsed.Paths {
+			for method, found := range operations {
+				p := &probe{operation: found, t: t, method: strings.ToUpper(method), path: path}
+				if p.ID == "logout" || p.method == "GET" && strings.Contains(path, "event-type") { // which are no org's
+					continue
+				}
+				p.furnish(arauto, receiver)
+				routes := []string{p.route(nil)}
+				if strings.Count(path, "{") > 1 && p.ID != "updateEndpoint" { // which would make one in the rival's
+					routes = append(routes, p.route(map[string]string{"app_id": "rival"}))
+				}
+				for _, route := range routes {
+					arauto.As("").Call(401, route).Has("code", "authentication_failed")
+					for _, stranger := range strangers {
+						if answer, err := stranger.Try(route, p.goodBody(receiver.URL)); err != nil || answer.Status != 403 && answer.Status != 404 {
+							t.Errorf("%s: %v %v", route, answer, err)
+						}
+					}
+				}
+			}
+		}
+	})
+}
+
+func TestOnlyAnOperatorReadsASecretBackAndTheAuditLogSaysSo(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		arauto := testbed.Start(t, database)
+		acme := arauto.NewOrg("acme")
+		webhook, manager := acme.NewWebhook("http://127.0.0.1:1/", `"headers":{"X-Key":"value"}`), acme.NewKey("admin", "webhooks:manage")
+		path := "/api/v1/app/acme/endpoint/" + webhook.ID
+		manager.Call(403, "GET "+path+"/secret").Has("code", "insufficient_access")
+		manager.Get(path+"/headers").Has("headers", "{}", "sensitive.*", "X-Key")
+		arauto.Get(path+"/secret").Has("key", webhook.Secret)
+		arauto.Get(path+"/headers").Has("headers.X-Key", "value")
+		manager.Get("/v1/audit?limit=2").Has("data.*.action", "webhook.read_headers webhook.read_secret")
+	})
+}
+
+func TestChannelsAndMetadataBelongToV1Too(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		arauto := testbed.Start(t, database)
+		acme := arauto.NewOrg("acme")
+		newWebhook := func(fields string) testbed.Webhook {
+			return acme.NewWebhook("http://127.0.0.1:1/", `"status":"paused"`, fields)
+		}
+		every, red := newWebhook(`"metadata":{"team":"a"}`), newWebhook(`"channels":["red","pink"]`)
+		var ids []string
+		for _, channels := range []string{`[]`, `["blue"]`, `["blue","red"]`} {
+			ids = append(ids, acme.Call(202, "POST /v1/events", `{"type":"a","data":1,"channels":`+channels+`}`).Field("id"))
+		}
+		acme.Get(every.Path).Has("pending_count", "3", "metadata.team", "a")
+		acme.Get(red.Path+"/deliveries").Has("data.*.event_id", ids[2])
+		acme.Get("/v1/events?channel=blue").Has("data.*.id", ids[2]+" "+ids[1], "data.0.channels.*", "blue red")
+		acme.Get("/v1/events/"+ids[1]).Has("not_sent.*.webhook_id", red.ID)
+		acme.Call(200, "PATCH "+red.Path, `{"channels":[]}`)
+		acme.Publish("a")
+		acme.Get(red.Path).Has("pending_count", "2")
+
+		arauto.Call(200, "PUT /v1/event-types/a", `{"archived":true}`)
+		acme.Get("/v1/event-types").Has("data", "[]")
+		acme.Get("/v1/event-types?include_archived=true").Has("data.*.archived", "true")
+		arauto.Call(422, "POST /api/v1/app/acme/endpoint", `{"url":"http://127.0.0.1:1/","filterTypes":["a"]}`).Has("detail.0.loc.1", "filterTypes")
+	})
+}
+
+func TestSvixsProfileDisablesAnEndpointThatHasFailedForTooLongAndNotOneThatIsGone(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		receiver := testbed.NewReceiver(t)
+		receiver.Answer(410)
+		arauto := testbed.Start(t, database, func(settings *server.Settings) {
+			settings.Profiles["svix"] = profile.Spec{RetrySchedule: &[]string{}}
+			settings.Profiles["hasty"] = profile.Spec{Extends: new("svix"), DisableAfter: new("1ms")}
+		})
+		acme := arauto.NewOrg("acme")
+		patient, hasty := acme.NewWebhook(receiver.URL, `"profile":"svix"`), acme.NewWebhook(receiver.URL, `"profile":"hasty"`)
+		testbed.Eventually(t, "it is disabled", func() bool {
+			acme.Publish("a")
+			return acme.Get(hasty.Path).Field("status_reason") == "failing_too_long"
+		})
+		acme.Await(patient.Path, "pending_count", "0").Has("status", "enabled")
+		arauto.Get("/api/v1/app/acme/endpoint/"+hasty.ID).Has("disabled", "true")
+	})
+}

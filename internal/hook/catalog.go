@@ -1,0 +1,132 @@
+package hook
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+)
+
+// EventType is an entry of the catalog.
+type EventType struct {
+	Name        string
+	Description string
+	Schema      []byte // a JSON Schema, or nil
+	Example     []byte // a value of data, or nil
+	// Enforce refuses an event whose data breaks Schema.
+	Enforce   bool
+	UpdatedAt time.Time
+	CreatedAt time.Time
+	// Archived hides it from lists. Events of its type can still be published.
+	Archived, Deprecated bool
+	Group                string
+	// Versions are by the API version that they describe.
+	Versions map[string]TypeVersion
+}
+
+// TypeVersion describes a type's data in one API version. Its JSON is a stored format.
+type TypeVersion struct {
+	Schema  json.RawMessage `json:"schema,omitempty"`
+	Example json.RawMessage `json:"example,omitempty"`
+}
+
+func (t *EventType) normalizeVersions() (err error) {
+	if len(t.Versions) > MaxVersions {
+		return Refuse(CodeLimitExceeded, "has %d versions; the limit is %d", len(t.Versions), MaxVersions).At("versions")
+	}
+	size := 0
+	for name, version := range t.Versions {
+		field := "versions." + Printable(name, MaxNameBytes)
+		if version.Schema, err = compactSchema(field+".schema", version.Schema); err == nil {
+			version.Example, err = compactCatalogJSON(field+".example", version.Example)
+		}
+		if err := cmp.Or(CheckName(field, name), err); err != nil {
+			return err
+		}
+		t.Versions[name], size = version, size+len(version.Schema)+len(version.Example)
+	}
+	if size > 2*MaxCatalogJSONBytes {
+		return Refuse(CodeTooLarge, "are %d bytes long together; the limit is %d", size, 2*MaxCatalogJSONBytes).At("versions")
+	}
+	return nil
+}
+
+func compactSchema(field string, schema []byte) ([]byte, error) {
+	schema, err := compactCatalogJSON(field, schema)
+	if len(schema) > 0 && !bytes.ContainsAny(schema[:1], "{tf") {
+		return nil, Invalid(field, "must be a JSON Schema: an object, true or false")
+	}
+	return schema, err
+}
+
+// Sample returns the entry's example, or else the first of its schema's, or nil.
+func (t *EventType) Sample() []byte {
+	var schema struct{ Examples []json.RawMessage }
+	if _ = json.Unmarshal(t.Schema, &schema); t.Example != nil || len(schema.Examples) == 0 { // a schema need not have any
+		return t.Example
+	}
+	return schema.Examples[0]
+}
+
+// Normalize checks an entry and compacts its JSON, which must already be valid.
+func (t *EventType) Normalize() (err error) {
+	if err := CheckEventType("name", t.Name); err != nil {
+		return err
+	}
+	if err := checkDescription("description", t.Description); err != nil {
+		return err
+	}
+	if t.Schema, err = compactSchema("schema", t.Schema); err != nil {
+		return err
+	}
+	if t.Enforce && t.Schema == nil {
+		return Invalid("schema", "is required with enforce")
+	}
+	t.Example, err = compactCatalogJSON("example", t.Example)
+	return cmp.Or(err, t.normalizeVersions(), CheckShort("group", t.Group))
+}
+
+func compactCatalogJSON(field string, value []byte) ([]byte, error) {
+	compact, err := CompactJSON(field, value)
+	switch {
+	case len(compact) > MaxCatalogJSONBytes:
+		return nil, Refuse(CodeTooLarge, "is %d bytes long; the limit is %d", len(compact), MaxCatalogJSONBytes).At(field)
+	case len(compact) == 0, string(compact) == "null":
+		return nil, err
+	}
+	return compact, nil
+}
+
+// SetSchemas takes Svix's schemas by version. The entry's own becomes that of the highest.
+func (t *EventType) SetSchemas(byVersion map[string]json.RawMessage) {
+	t.Schema, t.Versions = nil, nil
+	isLater := func(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
+	for _, version := range slices.SortedFunc(maps.Keys(byVersion), isLater) {
+		if t.Schema = bytes.Clone(byVersion[version]); len(byVersion) == 1 && version == "1" {
+			return
+		}
+		if t.Versions == nil {
+			t.Versions = map[string]TypeVersion{}
+		}
+		t.Versions[version] = TypeVersion{Schema: bytes.Clone(byVersion[version])}
+	}
+}
+
+// Schemas returns what SetSchemas takes, or nil.
+func (t *EventType) Schemas() map[string]json.RawMessage {
+	byVersion := map[string]json.RawMessage{}
+	for name, version := range t.Versions {
+		if version.Schema != nil {
+			byVersion[name] = version.Schema
+		}
+	}
+	switch {
+	case len(byVersion) > 0:
+		return byVersion
+	case t.Schema != nil:
+		return map[string]json.RawMessage{"1": t.Schema}
+	}
+	return nil
+}
