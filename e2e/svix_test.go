@@ -138,7 +138,7 @@ func TestSvixsGoModuleWorksUnchanged(t *testing.T) {
 			must(api.Authentication.AppPortalAccess(ctx, app, models.AppPortalAccessIn{SessionId: new("ana")}, nil)).Token: func(*svix.Svix) error {
 				return api.Authentication.ExpireAll(ctx, app, models.ApplicationTokenExpireIn{SessionIds: []string{"ana"}}, nil)
 			},
-			must(api.Authentication.DashboardAccess(ctx, app, nil)).Token: func(portal *svix.Svix) error { return portal.Authentication.Logout(ctx, nil) },
+			must(api.Authentication.DashboardAccess(ctx, app, nil)).Token: func(portal *svix.Svix) error { return portal.Authentication.Logout(ctx, nil) }, //nolint:staticcheck // older code calls it
 		} {
 			portal := must(svix.New(token, options))
 			must(portal.Endpoint.Get(ctx, app, endpoint))

@@ -94,12 +94,13 @@ func TestSvixsProfileDisablesAnEndpointThatHasFailedForTooLongAndNotOneThatIsGon
 			settings.Profiles["hasty"] = profile.Spec{Extends: new("svix"), DisableAfter: new("1ms")}
 		})
 		acme := arauto.NewOrg("acme")
-		patient, hasty := acme.NewWebhook(receiver.URL, `"profile":"svix"`), acme.NewWebhook(receiver.URL, `"profile":"hasty"`)
+		patient, hasty := acme.NewWebhook(receiver.URL, `"profile":"svix"`), acme.NewWebhook("http://127.0.0.1:1/", `"profile":"hasty"`)
 		testbed.Eventually(t, "it is disabled", func() bool {
 			acme.Publish("a")
 			return acme.Get(hasty.Path).Field("status_reason") == "failing_too_long"
 		})
 		acme.Await(patient.Path, "pending_count", "0").Has("status", "enabled")
 		arauto.Get("/api/v1/app/acme/endpoint/"+hasty.ID).Has("disabled", "true")
+		expect.Contains(t, acme.Get("/v1/alerts").Field("data.*.message"), "has failed for too long")
 	})
 }

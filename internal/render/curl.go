@@ -11,11 +11,11 @@ import (
 // Curl returns a command, for a POSIX shell, that makes a request again byte for byte.
 func Curl(url string, headers hook.Headers, body string) string {
 	// The body goes through the shell's own printf, since an argument to curl could not be as long.
-	command := "printf " + quote(printfFormat(body)) + " |\n  curl --globoff --data-binary @- --url " + quote(url)
+	lines := []string{"printf " + quote(printfFormat(body)) + " |\n  curl --globoff --data-binary @- --url " + quote(url)}
 	for _, name := range headers.Names() {
-		command += " \\\n    -H " + quote(name+": "+headers[name])
+		lines = append(lines, "-H "+quote(name+": "+headers[name]))
 	}
-	return command
+	return strings.Join(lines, " \\\n    ")
 }
 
 func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

@@ -167,7 +167,9 @@ func (g *group) route(p *publishing) (owedTo [][]Route, err error) {
 			return nil, p.refuse(i, hook.NotFound("org"))
 		}
 		if precedent := cmp.Or(g.named[keyOf(event)], earlier[keyOf(event)]); precedent != nil {
-			if stored, err := precedent.withData(); err != nil || !event.Repeats(stored) && !(p.mayBeStored && event.UID != "" && bytes.Equal(event.Data, stored.Data)) {
+			stored, err := precedent.withData()
+			isOwnFirstTry := p.mayBeStored && event.UID != "" && bytes.Equal(event.Data, stored.Data)
+			if err != nil || !event.Repeats(stored) && !isOwnFirstTry {
 				return nil, p.refuse(i, cmp.Or(err, conflictOf(event)))
 			}
 			continue
