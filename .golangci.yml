@@ -75,6 +75,7 @@ linters:
             - github.com/arauto-webhooks/arauto/internal/fair
             - github.com/arauto-webhooks/arauto/internal/version
             - github.com/arauto-webhooks/arauto/internal/render/profile
+            - github.com/arauto-webhooks/arauto/internal/expr
         destination:
           files: ["**/internal/destination/**", "!$test"]
           list-mode: lax
@@ -87,7 +88,7 @@ linters:
             - github.com/arauto-webhooks/arauto/internal/hostname
             - github.com/arauto-webhooks/arauto/internal/destination
         rules:
-          files: ["**/internal/filter/**", "**/internal/schema/**", "!$test"]
+          files: ["**/internal/expr/**", "**/internal/schema/**", "!$test"]
           list-mode: lax
           deny:
             - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
@@ -124,7 +125,7 @@ linters:
             - github.com/arauto-webhooks/arauto/internal/hook
             - github.com/arauto-webhooks/arauto/internal/fair
             - github.com/arauto-webhooks/arauto/internal/store
-            - github.com/arauto-webhooks/arauto/internal/filter
+            - github.com/arauto-webhooks/arauto/internal/expr
             - github.com/arauto-webhooks/arauto/internal/schema
             - github.com/arauto-webhooks/arauto/internal/telemetry
         background:
@@ -153,6 +154,7 @@ linters:
             - github.com/arauto-webhooks/arauto/internal/store
             - github.com/arauto-webhooks/arauto/internal/alert
             - github.com/arauto-webhooks/arauto/internal/render
+            - github.com/arauto-webhooks/arauto/internal/expr
             - github.com/arauto-webhooks/arauto/internal/destination$
             - github.com/arauto-webhooks/arauto/internal/telemetry
         service:
@@ -167,7 +169,7 @@ linters:
             - github.com/arauto-webhooks/arauto/internal/ingest
             - github.com/arauto-webhooks/arauto/internal/render
             - github.com/arauto-webhooks/arauto/internal/destination$
-            - github.com/arauto-webhooks/arauto/internal/filter
+            - github.com/arauto-webhooks/arauto/internal/expr
             - github.com/arauto-webhooks/arauto/internal/schema
             - github.com/arauto-webhooks/arauto/internal/telemetry
         api:

@@ -72,8 +72,11 @@ type setup struct {
 	// orgs are numbered from 1. Each has one webhook unless perOrg says more.
 	orgs, perOrg int
 	byObject     bool
-	https        bool
-	answerAfter  time.Duration
+	// batch and transform are given to each webhook.
+	batch       int
+	transform   string
+	https       bool
+	answerAfter time.Duration
 	// imported names a file to import before the server starts.
 	imported string
 	flags    []string
@@ -180,7 +183,7 @@ func (r *rig) register(ctx context.Context, firstOrg, orgs, perOrg int, url, ord
 		}
 		for range perOrg {
 			webhook, err := r.api.WithOrg(strconv.Itoa(org)).CreateWebhook(ctx,
-				client.NewWebhook{URL: url + "/" + strconv.Itoa(len(ids)), Events: []string{"order.*"}, Ordering: ordering})
+				client.NewWebhook{URL: url + "/" + strconv.Itoa(len(ids)), Events: []string{"order.*"}, Ordering: ordering, Batch: client.Batch{MaxEvents: r.setup.batch}, Transform: client.Transform{Body: r.setup.transform}})
 			if err != nil {
 				return nil, err
 			}

@@ -43,6 +43,16 @@ var neighbours = []neighbour{
 		// The cost refuses the longer text at once, and lets the shorter one run.
 		return s.inserting(`SELECT '2', 'a', json_build_object('s', repeat('ab', 1000 - 500 * (n % 2))), NULL FROM generate_series(1, 200) n`)
 	}},
+	{name: "slow transformations", prepare: func(s *street) func(context.Context) {
+		for i := range 100 {
+			s.webhook(2+i%5, s.receivers.URL+"/2", `"events":["a"],"transform":{"body":"[data.all(a, data.all(b, a + b < 1))]"}`, false)
+		}
+		return func(ctx context.Context) {
+			for i := 0; i < 100 && ctx.Err() == nil; i++ {
+				s.publishMany(2+i%5, 1, `[`+strings.Repeat("0,", 1000)+`0]`)
+			}
+		}
+	}},
 	{name: "large feed pages", prepare: func(s *street) func(context.Context) {
 		s.publishMany(2, 10, `"`+noise(1_000_000)+`"`)
 		return s.repeatedly(32, time.Minute, "/v1/webhook-events")

@@ -39,9 +39,9 @@ func newSink(s setup) *sink {
 
 func (s *sink) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	lane, _ := strconv.ParseInt(request.URL.Path[1:], 10, 64)
-	if timed := lane < s.timed.Load(); timed || s.setup.byObject {
-		body, _ := io.ReadAll(request.Body)
-		if s.setup.byObject {
+	var body []byte
+	if timed := lane < s.timed.Load(); timed || s.setup.byObject || s.setup.batch > 0 {
+		if body, _ = io.ReadAll(request.Body); s.setup.byObject {
 			lane = numberAfter(body, objectMark)
 		}
 		if timed {
@@ -52,11 +52,18 @@ func (s *sink) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	}
 	_, _ = io.Copy(io.Discard, request.Body)
 	time.Sleep(s.setup.answerAfter)
-	sequence, _ := strconv.ParseInt(request.Header.Get("X-Kb-Sequence"), 10, 64)
-	if s.sequences[lane].Swap(sequence) >= sequence {
-		s.outOfOrder.Add(1)
+	sequences := request.Header.Values("X-Kb-Sequence")
+	for _, rest := range bytes.Split(body, []byte(`,"body":`)) {
+		if s.setup.batch > 0 && !bytes.HasSuffix(rest, []byte("]}")) {
+			sequences = append(sequences, string(rest[bytes.LastIndexByte(rest, ':')+1:]))
+		}
 	}
-	s.arrived.Add(1)
+	for _, text := range sequences {
+		if sequence, _ := strconv.ParseInt(text, 10, 64); s.sequences[lane].Swap(sequence) >= sequence {
+			s.outOfOrder.Add(1)
+		}
+		s.arrived.Add(1)
+	}
 	w.WriteHeader(http.StatusNoContent)
 }
 

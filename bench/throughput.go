@@ -79,7 +79,27 @@ func (l *lab) batch(ctx context.Context) ([]figure, error) {
 
 func (l *lab) single(ctx context.Context) ([]figure, error) {
 	one := trial{setup{orgs: 1}, load{events: l.scaled(10_000), orgs: 1}}
-	return l.pair(ctx, one, "relay", one.onRelay())
+	figures, err := l.pair(ctx, one, "relay", one.onRelay())
+	if err != nil {
+		return nil, err
+	}
+	one.batch, one.load.events = 100, l.scaled(40_000)
+	batched, err := l.rate(ctx, one)
+	if err != nil {
+		return nil, err
+	}
+	bothWays, err := l.rate(ctx, one.inBatches())
+	return append(figures,
+		figure{Name: "events/s, sent in batches", Value: batched, Against: "relay", Baseline: figures[0].Baseline},
+		figure{Name: "events/s, also published so", Value: bothWays, Against: "relay", Baseline: figures[0].Baseline}), err
+}
+
+func (l *lab) transform(ctx context.Context) ([]figure, error) {
+	plain := l.mainTrial()
+	plain.load.keyed = true
+	transformed := plain
+	transformed.transform = `{"id": id, "text": "Order " + string(data.order) + " is " + data.status, "cents": data.lines.map(line, line.price_cents), "data": data}`
+	return l.pair(ctx, transformed, "keyed", plain)
 }
 
 func (l *lab) https(ctx context.Context) ([]figure, error) {
@@ -90,8 +110,13 @@ func (l *lab) https(ctx context.Context) ([]figure, error) {
 
 func (l *lab) slow(ctx context.Context) ([]figure, error) {
 	const answerAfter = 50 * time.Millisecond
-	return l.pair(ctx, trial{setup{orgs: 1, answerAfter: answerAfter, byObject: true}, load{events: l.scaled(1000), orgs: 1}},
+	figures, err := l.pair(ctx, trial{setup{orgs: 1, answerAfter: answerAfter, byObject: true}, load{events: l.scaled(1000), orgs: 1}},
 		"strict", trial{setup{orgs: 1, answerAfter: answerAfter}, load{events: l.scaled(60), orgs: 1}})
+	if err != nil {
+		return nil, err
+	}
+	batched, err := l.rate(ctx, trial{setup{orgs: 1, answerAfter: answerAfter, batch: 100}, load{events: l.scaled(15_000), orgs: 1}})
+	return append(figures, figure{Name: "events/s, strict in batches of 100", Value: batched}), err
 }
 
 func (l *lab) fanOut(ctx context.Context) ([]figure, error) {
@@ -134,7 +159,11 @@ func (l *lab) latency(ctx context.Context) ([]figure, error) {
 	if arauto, err = measure(ctx, l, setup{orgs: orgs}, paced); err != nil {
 		return nil, err
 	}
-	return compareLatencies(arauto, "limit", limit), nil
+	batched, err := measure(ctx, l, setup{orgs: orgs, batch: 100}, paced)
+	if err != nil {
+		return nil, err
+	}
+	return append(compareLatencies(arauto, "limit", limit), figure{Name: "p50 ms, batches on", Value: quantile(batched, 0.5), Against: "off", Baseline: quantile(arauto, 0.5)}), nil
 }
 
 func compareLatencies(measured []float64, against string, baseline []float64) []figure {

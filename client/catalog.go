@@ -73,7 +73,12 @@ func (c *Client) DeleteEventType(ctx context.Context, name string) error {
 
 // ExportCatalog returns the catalog as the webhooks of an OpenAPI 3.1 document, in a profile's format. "" is the server's default.
 func (c *Client) ExportCatalog(ctx context.Context, profile string) (json.RawMessage, error) {
-	document, err := get[json.RawMessage](ctx, c, "/event-catalog"+parameters{"profile": profile}.encode())
+	return c.ExportCatalogVersion(ctx, profile, "")
+}
+
+// ExportCatalogVersion is [Client.ExportCatalog] with the schemas and examples of an API version.
+func (c *Client) ExportCatalogVersion(ctx context.Context, profile, apiVersion string) (json.RawMessage, error) {
+	document, err := get[json.RawMessage](ctx, c, "/event-catalog"+parameters{"profile": profile, "api_version": apiVersion}.encode())
 	if err != nil {
 		return nil, err
 	}

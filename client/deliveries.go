@@ -38,6 +38,8 @@ type Attempt struct {
 	Number    int       `json:"number"`
 	StartedAt time.Time `json:"started_at"`
 	Manual    bool      `json:"manual"`
+	// BatchSize is 0 unless the request was a batch.
+	BatchSize int `json:"batch_size,omitzero"`
 	// StatusCode is 0 where no answer came.
 	StatusCode   int    `json:"status_code,omitzero"`
 	DurationMS   int64  `json:"duration_ms"`

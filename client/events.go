@@ -26,7 +26,9 @@ type NewEvent struct {
 	Object     Object    `json:"object,omitzero"`
 	CreatedAt  time.Time `json:"created_at,omitzero"`
 	APIVersion string    `json:"api_version,omitzero"`
-	Channels   []string  `json:"channels,omitzero"`
+	// DataByVersion is for the webhooks that pin another API version.
+	DataByVersion map[string]json.RawMessage `json:"data_by_version,omitzero"`
+	Channels      []string                   `json:"channels,omitzero"`
 	// ContentType says that Data is a string, whose text is the body in a profile that sends the data alone.
 	ContentType string `json:"content_type,omitzero"`
 	// Org is for the operator's [Client.PublishBatch], whose events may be of several orgs.
@@ -63,6 +65,11 @@ func (c *Client) PublishBatch(ctx context.Context, events []NewEvent) ([]Receipt
 	return receipts.Data, nil
 }
 
+// Broadcast starts a job that publishes an event to each org. It needs an operator key with no org.
+func (c *Client) Broadcast(ctx context.Context, event NewEvent) (*Job, error) {
+	return call[Job](ctx, c, http.MethodPost, "/events/broadcast", &event)
+}
+
 // Event is an event in the feed.
 type Event struct {
 	ID         string    `json:"id"`
@@ -70,7 +77,9 @@ type Event struct {
 	CreatedAt  time.Time `json:"created_at"`
 	OrgID      int64     `json:"org_id"`
 	APIVersion string    `json:"api_version"`
-	Channels   []string  `json:"channels,omitzero"`
+	// DataByVersion is for the webhooks that pin another API version.
+	DataByVersion map[string]json.RawMessage `json:"data_by_version,omitzero"`
+	Channels      []string                   `json:"channels,omitzero"`
 	// ContentType says that Data is a string, whose text is the body in a profile that sends the data alone.
 	ContentType string `json:"content_type,omitzero"`
 	// UID is the eventId that it was published with in Svix's style.
@@ -88,6 +97,8 @@ type FeedQuery struct {
 	// Since and Until bound when the events were accepted. Since is inclusive.
 	Since, Until time.Time
 	Cursor       string
+	// APIVersion has the events shown as a webhook gets them that pins it.
+	APIVersion string
 	// Limit is the size of a page, up to 200.
 	Limit int
 	// Wait, up to 30 seconds, is how long the server waits for an event if there is none.
@@ -95,7 +106,7 @@ type FeedQuery struct {
 }
 
 func (q *FeedQuery) parameters() parameters {
-	query := parameters{"type": strings.Join(q.Types, ","), "cursor": q.Cursor}
+	query := parameters{"type": strings.Join(q.Types, ","), "cursor": q.Cursor, "api_version": q.APIVersion}
 	if !q.Since.IsZero() {
 		query["created_since"] = q.Since.Format(time.RFC3339Nano)
 	}

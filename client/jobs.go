@@ -40,6 +40,8 @@ type Job struct {
 	OrgID  int64     `json:"org_id,omitzero"` // 0 for every org
 	Action string    `json:"action"`
 	Filter JobFilter `json:"filter"`
+	// EventID is what a broadcast's event has in every org.
+	EventID string `json:"event_id,omitzero"`
 	// Status is "running", "finished", "stopped" or "failed".
 	Status string `json:"status,omitzero"`
 	// Matched is only a lower bound until Counted is set.

@@ -26,6 +26,13 @@ type Webhook struct {
 	Channels []string          `json:"channels,omitzero"`
 	Metadata map[string]string `json:"metadata,omitzero"`
 	UID      string            `json:"uid,omitzero"`
+	// APIVersion pins the version of the data that it gets.
+	APIVersion string    `json:"api_version,omitzero"`
+	Transform  Transform `json:"transform,omitzero"`
+	Batch      Batch     `json:"batch,omitzero"`
+	// Timeout and RetrySchedule, such as "30s", are the operator's, over the profile's.
+	Timeout       string   `json:"timeout,omitzero"`
+	RetrySchedule []string `json:"retry_schedule,omitzero"`
 	// The values of Headers, and the secrets in OAuth2 and TLS, are "***".
 	Headers              map[string]string `json:"headers"`
 	OAuth2               OAuth2            `json:"oauth2,omitzero"`
@@ -90,9 +97,16 @@ type NewWebhook struct {
 	Channels []string          `json:"channels,omitzero"`
 	Metadata map[string]string `json:"metadata,omitzero"`
 	UID      string            `json:"uid,omitzero"`
-	Headers  map[string]string `json:"headers,omitzero"`
-	OAuth2   OAuth2            `json:"oauth2,omitzero"`
-	TLS      TLS               `json:"tls,omitzero"`
+	// APIVersion pins the version of the data that it gets.
+	APIVersion string    `json:"api_version,omitzero"`
+	Transform  Transform `json:"transform,omitzero"`
+	Batch      Batch     `json:"batch,omitzero"`
+	// Timeout and RetrySchedule, such as "30s", are the operator's, over the profile's.
+	Timeout       string            `json:"timeout,omitzero"`
+	RetrySchedule []string          `json:"retry_schedule,omitzero"`
+	Headers       map[string]string `json:"headers,omitzero"`
+	OAuth2        OAuth2            `json:"oauth2,omitzero"`
+	TLS           TLS               `json:"tls,omitzero"`
 	// Signing is "hmac" or "ed25519".
 	Signing string `json:"signing,omitzero"`
 	// Secret and NextSequence carry on from an earlier sender.
@@ -114,13 +128,19 @@ type WebhookChange struct {
 	// MaxRequestsPerSecond of 0 removes the cap.
 	MaxRequestsPerSecond *float64 `json:"max_requests_per_second,omitzero"`
 	// Each of these is replaced whole, and removed by an empty one. A secret of "***" is kept.
-	Filter   *string           `json:"filter,omitzero"`
-	Channels []string          `json:"channels,omitzero"`
-	Metadata map[string]string `json:"metadata,omitzero"`
-	UID      *string           `json:"uid,omitzero"`
-	Headers  map[string]string `json:"headers,omitzero"`
-	OAuth2   *OAuth2           `json:"oauth2,omitzero"`
-	TLS      *TLS              `json:"tls,omitzero"`
+	Filter     *string           `json:"filter,omitzero"`
+	Channels   []string          `json:"channels,omitzero"`
+	Metadata   map[string]string `json:"metadata,omitzero"`
+	UID        *string           `json:"uid,omitzero"`
+	APIVersion *string           `json:"api_version,omitzero"`
+	Transform  *Transform        `json:"transform,omitzero"`
+	Batch      *Batch            `json:"batch,omitzero"`
+	// Timeout and RetrySchedule need an operator key. "" and a nil list go back to the profile's, and an empty list is no retries.
+	Timeout       *string           `json:"timeout,omitzero"`
+	RetrySchedule *[]string         `json:"retry_schedule,omitzero"`
+	Headers       map[string]string `json:"headers,omitzero"`
+	OAuth2        *OAuth2           `json:"oauth2,omitzero"`
+	TLS           *TLS              `json:"tls,omitzero"`
 }
 
 // WebhookFilter narrows a list. Its zero value selects all.

@@ -47,7 +47,7 @@ func TestTheSnippetsOfEveryProfileVerifyItsRequests(t *testing.T) {
 			event := &hook.Event{ID: "evt_1", Type: "a", Data: []byte(`"é"`)}
 			delivery := &profile.Delivery{Event: event, Webhook: &hook.Webhook{Secrets: hook.Secrets{secret}}, SentAt: time.Now()}
 			body := chosen.Body(delivery).Bytes()
-			header := chosen.Headers(delivery, hook.Body{body})
+			header := chosen.Headers(delivery, hook.Body{body}, profile.JSON)
 			headers := map[string]string{}
 			for name, values := range header {
 				headers[strings.ToLower(name)] = values[0]

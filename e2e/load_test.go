@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -8,7 +9,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -27,6 +27,9 @@ type load struct {
 	publishers        sync.WaitGroup
 	stopping, resting atomic.Bool
 	refused           atomic.Int64
+	kinds             []string
+	paths             map[string]string // by webhook
+	batches           atomic.Int64
 	// nodes are the callers that publishers choose among.
 	nodes atomic.Pointer[[]*testbed.Caller]
 
@@ -34,25 +37,35 @@ type load struct {
 	acknowledged       map[string]bool           // by event id
 	received           map[string]bool           // by webhook and event id
 	lanes              map[string]int64          // the last sequence, by webhook and object
+	floors             map[string]int64          // the first sequence of the last request, likewise
 	sequences          map[string]map[int64]bool // by webhook
 	repeats, reordered int
 	faults             []string
 }
 
-var (
-	loadOrgs      = []string{"a", "b", "c", "d", "e", "f"}
-	loadOrderings = []string{"strict", "per_object"}
-)
+var loadOrgs = []string{"a", "b", "c", "d", "e", "f"}
 
 func startLoad(t *testing.T, nodes ...*node) *load {
-	l := &load{t: t, acknowledged: map[string]bool{}, received: map[string]bool{}, lanes: map[string]int64{}, sequences: map[string]map[int64]bool{}}
+	return startLoadTo(t, []string{"strict", "per_object"}, nodes...)
+}
+
+// startLoadTo gives each org a webhook of each kind: an ordering, which may have "batched-" before it.
+func startLoadTo(t *testing.T, kinds []string, nodes ...*node) *load {
+	l := &load{
+		t: t, kinds: kinds, acknowledged: map[string]bool{}, received: map[string]bool{},
+		lanes: map[string]int64{}, floors: map[string]int64{}, sequences: map[string]map[int64]bool{}, paths: map[string]string{},
+	}
 	receiver := httptest.NewServer(l)
 	t.Cleanup(receiver.Close)
 	for _, name := range loadOrgs {
 		org := nodes[0].NewOrg(name)
-		for _, ordering := range loadOrderings {
-			org.NewWebhook(receiver.URL+"/"+name+"/"+ordering, `"ordering":"`+ordering+`"`)
-			l.sequences["/"+name+"/"+ordering] = map[int64]bool{}
+		for _, kind := range kinds {
+			ordering, isBatched := strings.CutPrefix(kind, "batched-")
+			fields, webhook := []string{`"ordering":"` + ordering + `"`}, "/"+name+"/"+kind
+			if isBatched {
+				fields = append(fields, `"batch":{"max_events":20,"max_wait_ms":30}`)
+			}
+			l.paths[webhook], l.sequences[webhook] = org.NewWebhook(receiver.URL+webhook, fields...).Path, map[int64]bool{}
 		}
 	}
 	l.aim(nodes...)
@@ -92,34 +105,77 @@ func (l *load) publish(random *rand.Rand) {
 	}
 }
 
-func (l *load) ServeHTTP(_ http.ResponseWriter, request *http.Request) {
+func (l *load) ServeHTTP(response http.ResponseWriter, request *http.Request) {
 	body, err := io.ReadAll(request.Body)
 	if err != nil {
 		return // the sender died in the middle of it
 	}
-	webhook, lane := request.URL.Path, request.URL.Path
-	sequence, _ := strconv.ParseInt(testbed.Field(body, "sequence"), 10, 64)
-	isStrict := strings.HasSuffix(webhook, "strict")
-	if !isStrict {
-		lane += " " + testbed.Field(body, "object.id")
+	type event struct {
+		ID       string
+		Sequence int64
+		Object   struct{ ID string }
 	}
+	var batch struct{ Events []struct{ Body event } }
+	webhook := request.URL.Path
+	if !strings.Contains(webhook, "batched") {
+		body = []byte(`{"events":[{"body":` + string(body) + `}]}`)
+	}
+	if err := json.Unmarshal(body, &batch); err != nil {
+		l.t.Error(err)
+	}
+	if len(batch.Events) > 1 && !l.meddle(webhook, batch.Events[len(batch.Events)/2].Body.ID) {
+		response.WriteHeader(http.StatusRequestEntityTooLarge)
+		return
+	}
+
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	switch last := l.lanes[lane]; {
-	case sequence == last:
-		l.repeats++
-	case sequence < last, isStrict && sequence > last+1:
-		l.reordered++
-		l.faults = append(l.faults, fmt.Sprintf("%s went from %d to %d", lane, last, sequence))
+	isStrict, isRepeat, before := strings.HasSuffix(webhook, "strict"), false, map[string]int64{}
+	for _, item := range batch.Events {
+		lane, sequence := webhook, item.Body.Sequence
+		if !isStrict {
+			lane += " " + item.Body.Object.ID
+		}
+		// A crash may take a lane back to the start of its last request, and no further.
+		if last := l.lanes[lane]; sequence < l.floors[lane] || sequence <= before[lane] || isStrict && sequence > last+1 {
+			l.reordered++
+			l.faults = append(l.faults, fmt.Sprintf("%s went from %d to %d", lane, last, sequence))
+		} else if sequence <= last {
+			isRepeat = true
+		}
+		if before[lane] == 0 {
+			l.floors[lane] = sequence
+		}
+		before[lane], l.lanes[lane] = sequence, max(sequence, l.lanes[lane])
+		l.sequences[webhook][sequence], l.received[webhook+" "+item.Body.ID] = true, true
 	}
-	l.lanes[lane], l.sequences[webhook][sequence], l.received[webhook+" "+testbed.Field(body, "id")] = sequence, true, true
+	if isRepeat {
+		l.repeats++
+	}
+}
+
+// meddle now and then cancels one of a batch that is in flight, or rotates its secret, or has it refused as too large.
+// The server may be dead, so nothing is made of its answers.
+func (l *load) meddle(webhook, eventID string) (isTaken bool) {
+	org := (*l.nodes.Load())[0].With("Arauto-Org", webhook[1:2])
+	switch l.batches.Add(1) % 16 {
+	case 0:
+		return false
+	case 4:
+		_, _ = org.Try("POST "+l.paths[webhook]+"/rotate-secret", `{"overlap_hours":0}`)
+	case 8:
+		if found, err := org.Try("GET "+l.paths[webhook]+"/deliveries?event_id="+eventID, ""); err == nil {
+			_, _ = org.Try("POST "+l.paths[webhook]+"/deliveries/"+found.Field("data.0.id")+"/cancel", "")
+		}
+	}
+	return true
 }
 
 // missing lists the deliveries of acknowledged events that have not arrived.
 func (l *load) missing(acknowledged map[string]bool) (deliveries []string) {
 	for event := range acknowledged {
-		for _, ordering := range loadOrderings {
-			if delivery := strings.Replace(event, " ", ordering+" ", 1); !l.hasReceived(delivery) {
+		for _, kind := range l.kinds {
+			if delivery := strings.Replace(event, " ", kind+" ", 1); !l.hasReceived(delivery) {
 				deliveries = append(deliveries, delivery)
 			}
 		}
@@ -189,7 +245,7 @@ func (l *load) report() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.t.Logf("%d events acknowledged, each owed to %d webhooks: %d delivered, %d duplicated, %d reordered, %d lost",
-		len(l.acknowledged), len(loadOrderings), len(l.received), l.repeats, l.reordered, lost)
+		len(l.acknowledged), len(l.kinds), len(l.received), l.repeats, l.reordered, lost)
 }
 
 func TestACleanRestartUnderLoadRepeatsNothing(t *testing.T) {

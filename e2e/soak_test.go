@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/arauto-webhooks/arauto/internal/testbed"
+	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
 
@@ -14,11 +15,13 @@ var (
 	clusterKills = flag.Int("cluster-kills", 2, "how often the soak kills a node of a cluster")
 )
 
+var soakKinds = []string{"strict", "per_object", "batched-strict", "batched-per_object"}
+
 func TestSoakOnSQLite(t *testing.T) {
 	t.Parallel()
 	database, random := testdb.SQLite(t), rand.New(rand.NewPCG(1, 1))
 	arauto := serve(t, database)
-	load := startLoad(t, arauto)
+	load := startLoadTo(t, soakKinds, arauto)
 	for range *kills {
 		load.awaitPublishes(1 + random.IntN(300))
 		arauto.kill()
@@ -32,7 +35,7 @@ func TestSoakOnACluster(t *testing.T) {
 	t.Parallel()
 	database, random := testdb.Postgres(t), rand.New(rand.NewPCG(1, 1))
 	nodes := startCluster(t, database)
-	load := startLoad(t, nodes...)
+	load := startLoadTo(t, soakKinds, nodes...)
 	for round := range *clusterKills {
 		victim := round % len(nodes)
 		testbed.Eventually(t, "the victim is delivering", func() bool { return nodes[victim].metric(`arauto_attempts_total{outcome="success"}`) > 0 })
@@ -45,7 +48,8 @@ func TestSoakOnACluster(t *testing.T) {
 }
 
 func (l *load) finishAfterKills(survivor *node, kills int) {
-	l.t.Log(kills, "kills")
+	l.t.Log(kills, "kills, and", l.batches.Load(), "batches of several")
+	expect.Equal(l.t, l.batches.Load() > 0, true)
 	if repeats := l.finish(survivor); repeats > kills*len(l.lanes) {
 		l.t.Errorf("%d repeats are more than one for each kill in each of %d lanes", repeats, len(l.lanes))
 	}

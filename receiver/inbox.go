@@ -7,7 +7,7 @@ import (
 
 // Inbox is where events wait. The sqlite and postgres subpackages have one each.
 // A change is on disk when its method returns. You may write your own: no
-// later version will add a method.
+// later version will add a method. If it also has AddAll(ctx, []Entry) error, that is given each batch, to add all or none.
 type Inbox interface {
 	// Add stores an entry as pending, unless one with its ID is there.
 	Add(ctx context.Context, entry Entry) error

@@ -25,7 +25,7 @@ import (
 	"github.com/arauto-webhooks/arauto/signature"
 )
 
-const maxBodyBytes = 2 << 20
+const maxBodyBytes = 4 << 20
 
 // Options configure a [Receiver]. Inbox, Handle, and Secrets or Verify are required.
 type Options struct {
@@ -127,7 +127,7 @@ func (r *Receiver) Run(ctx context.Context) {
 	working.Wait()
 }
 
-// ServeHTTP answers 204 once the event is stored, 400 to a request that does not
+// ServeHTTP answers 204 once the event, or each of a batch, is stored, 400 to a request that does not
 // verify or cannot be read, and 503 if the inbox is down or full. It never answers 410.
 func (r *Receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	if request.Method != http.MethodPost {
@@ -137,64 +137,85 @@ func (r *Receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, request.Body, maxBodyBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		http.Error(w, "the body is larger than 2 MiB", http.StatusRequestEntityTooLarge)
+		http.Error(w, "the body is larger than 4 MiB", http.StatusRequestEntityTooLarge)
 		return
 	}
-	var event *Event
+	var events []*Event
 	if err == nil {
-		event, err = r.authenticate(request.Header, body)
+		events, err = r.read(request.Header, body)
 	}
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	if matches(r.options.Types, event.Type) {
-		if err := r.store(request.Context(), event); err != nil {
-			r.options.Log.Error("cannot store a webhook event", "id", event.ID, "error", err)
-			w.Header().Set("Retry-After", "10")
-			http.Error(w, "the inbox is down or full", http.StatusServiceUnavailable)
-			return
-		}
+	if err := r.store(request.Context(), events); err != nil {
+		r.options.Log.Error("cannot store a webhook event", "id", events[0].ID, "error", err)
+		w.Header().Set("Retry-After", "10")
+		http.Error(w, "the inbox is down or full", http.StatusServiceUnavailable)
+		return
 	}
 	w.WriteHeader(http.StatusNoContent)
 }
 
-func (r *Receiver) authenticate(header http.Header, body []byte) (*Event, error) {
+func (r *Receiver) read(header http.Header, body []byte) ([]*Event, error) {
+	signedID, err := r.authenticate(header, body)
+	if err != nil {
+		return nil, err
+	}
+	if batch := parseBatch(header, body); batch != nil {
+		return batch, nil
+	}
+	var event *Event
+	switch {
+	case r.options.Verify != nil:
+		event, err = parseEvent(body, "", header.Get("Webhook-Id"))
+	case signedID != "" && header.Get("Svix-Id") != "":
+		event, err = parsePayload(body, signedID)
+	default:
+		event, err = parseEvent(body, signedID, "")
+	}
+	return []*Event{event}, err
+}
+
+// authenticate returns the id in the headers if the signature covers it.
+func (r *Receiver) authenticate(header http.Header, body []byte) (signedID string, _ error) {
 	if r.options.Verify != nil {
-		if err := r.options.Verify(header, body); err != nil {
-			return nil, err
-		}
-		return parseEvent(body, "", header.Get("Webhook-Id"))
+		return "", r.options.Verify(header, body)
 	}
 	now, secrets := time.Now(), r.options.Secrets
 	err := signature.VerifyStandard(header, body, now, secrets...)
 	switch {
 	case err == nil && header.Get("Webhook-Signature") == "":
-		return parsePayload(body, header.Get("Svix-Id"))
-	case err == nil && header.Get("Svix-Id") != "":
-		return parsePayload(body, header.Get("Webhook-Id"))
+		return header.Get("Svix-Id"), nil
 	case err == nil:
-		return parseEvent(body, header.Get("Webhook-Id"), "")
+		return header.Get("Webhook-Id"), nil
 	}
 	// A secret that the sender cannot read as base64 signs only the other header, under which only the body's
 	// id is signed. During a rotation away from one, webhook-signature is there but is the new secret's.
 	if own := header.Get("X-Kb-Signature"); own != "" && (header.Get("Webhook-Signature") == "" || errors.Is(err, signature.ErrSecret) || errors.Is(err, signature.ErrMismatch)) {
-		if err = signature.VerifyTimestamped(own, body, now, secrets...); err == nil {
-			return parseEvent(body, "", "")
-		}
+		err = signature.VerifyTimestamped(own, body, now, secrets...)
 	}
-	return nil, err
+	return "", err
 }
 
-func (r *Receiver) store(ctx context.Context, event *Event) error {
+func (r *Receiver) store(ctx context.Context, events []*Event) error {
+	var entries []Entry
+	for _, event := range events {
+		if matches(r.options.Types, event.Type) {
+			entries = append(entries, Entry{ID: event.ID, Body: event.Body})
+		}
+	}
+	if entries == nil {
+		return nil
+	}
 	// Well inside the sender's ten seconds, so that it hears 503 and not silence.
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	if err := r.makeRoom(ctx, 1); err != nil {
+	if err := r.makeRoom(ctx, len(entries)); err != nil {
 		return err
 	}
 	defer r.wake()
-	return r.options.Inbox.Add(ctx, Entry{ID: event.ID, Body: event.Body})
+	return addAll(ctx, r.options.Inbox, entries)
 }
 
 var errFull = errors.New("the inbox is full")

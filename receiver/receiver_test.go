@@ -133,7 +133,7 @@ func TestWhatDoesNotVerifyOrParseGets400AndIsNotStored(t *testing.T) {
 		for _, body := range []string{"", "null", "[]", "{", `{"id":"e"}`, `{"type":7}`, `{"type":"a\u0000"}`, `{"type":"a","created_at":"then"}`, "{\"type\":\"a\",\"x\":\"\xff\"}"} {
 			expect.Equal(t, a.post(signed("e", body, time.Now()), body).Code, 400)
 		}
-		expect.Equal(t, a.post(http.Header{}, strings.Repeat(" ", 2<<20+1)).Code, 413)
+		expect.Equal(t, a.post(http.Header{}, strings.Repeat(" ", 4<<20+1)).Code, 413)
 
 		// Under the other signature the webhook-id header is not signed, so it must not be believed.
 		legacy := http.Header{"X-Kb-Signature": {signature.SignTimestamped([]byte(good), time.Now(), "an imported secret!")}, "Webhook-Id": {"forged"}}
@@ -293,4 +293,28 @@ func TestADeliveryWithOnlySvixsHeadersIsTakenWhateverItsBody(t *testing.T) {
 		expect.Equal(t, a.post(header, body).Code, 204)
 	}
 	a.expect("msg_0 msg_2 msg_3")
+}
+
+func TestABatchIsStoredWholeAndItsEventsAreHandledAsSingleOnesAre(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		a := newApp(t, database, receiver.Options{Types: []string{"a"}})
+		batch := func(status int, members ...string) {
+			t.Helper()
+			var events []string
+			for _, member := range members { // an id, a type and a sequence
+				events = append(events, fmt.Sprintf(`{"id":"%c","type":"%c","sequence":%c,"body":{"id":"%[1]c","type":"%c","sequence":%c,"object":{"type":"o","id":"1"}}}`, member[0], member[1], member[2]))
+			}
+			body := `{"events":[` + strings.Join(events, ",") + `]}`
+			expect.Equal(t, a.post(signed("bat_1", body, time.Now()), body).Code, status)
+		}
+		batch(204, "pa2", "qb3", "ra4")
+		batch(204, "ra4", "oa1", "sa5")
+		batch(400)
+		if database.URL != "" {
+			database.Exec(t, "ALTER TABLE arauto_inbox ADD CHECK (id <> 'u')")
+			batch(503, "ta6", "ua7")
+		}
+		a.deliver(204, "v")
+		a.start().expect("p r o~ s v")
+	})
 }

@@ -27,6 +27,8 @@ type Feed struct {
 	Org string
 	// Types narrows the feed, and should be what the webhook is subscribed to. It is Options.Types if nil.
 	Types []string
+	// APIVersion should be the one that the webhook pins, if any.
+	APIVersion string
 	// Interval is an hour if zero.
 	Interval time.Duration
 	// HTTPClient is [http.DefaultClient] if nil.
@@ -135,6 +137,9 @@ func (r *Receiver) readFeed(ctx context.Context, cursor string) (*feedPage, erro
 	query := url.Values{"limit": {"200"}, "type": r.feedTypes()}
 	if cursor != "" {
 		query.Set("cursor", cursor)
+	}
+	if version := r.options.Feed.APIVersion; version != "" {
+		query.Set("api_version", version)
 	}
 	for {
 		page, wait, err := r.options.Feed.get(ctx, query)

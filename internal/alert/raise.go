@@ -12,8 +12,8 @@ func AfterAttempt(tx *store.Tx, queue *hook.Queue, attempt *hook.Attempt, effect
 	if attempt.Succeeded() && queue.Alerted && queue.Status == hook.Enabled {
 		return afterRecovery(tx, queue)
 	}
-	if effect.Exhausted {
-		if err := afterExhaustion(tx, queue, attempt.Excerpt()); err != nil {
+	if effect.Exhausted > 0 {
+		if err := afterExhaustion(tx, queue, int64(effect.Exhausted), attempt.Excerpt()); err != nil {
 			return err
 		}
 	}
@@ -38,7 +38,7 @@ func AfterStop(tx *store.Tx, queue *hook.Queue, lastAnswer string) error {
 }
 
 // afterExhaustion gathers exhausted deliveries into one alert: for a moment at first, and then for an hour since the last.
-func afterExhaustion(tx *store.Tx, queue *hook.Queue, lastAnswer string) error {
+func afterExhaustion(tx *store.Tx, queue *hook.Queue, count int64, lastAnswer string) error {
 	const moment, quiet = 5 * time.Second, time.Hour
 	last, err := lastExhaustion(tx, queue)
 	if err != nil {
@@ -46,7 +46,7 @@ func afterExhaustion(tx *store.Tx, queue *hook.Queue, lastAnswer string) error {
 	}
 	if last.Announced {
 		announceAt := hook.Latest(tx.Now().Add(moment), last.AnnounceAt.Add(quiet))
-		return raise(tx, queue, hook.Alert{Type: hook.AlertExhausted, LastAnswer: lastAnswer, Exhausted: 1, AnnounceAt: announceAt})
+		return raise(tx, queue, hook.Alert{Type: hook.AlertExhausted, LastAnswer: lastAnswer, Exhausted: count, AnnounceAt: announceAt})
 	}
 	if !queue.Alerted { // it recovered meanwhile, which is no longer true and has not been told
 		if err := tx.DeleteAlertsAfter(last, hook.AlertRecovered); err != nil {
@@ -54,7 +54,7 @@ func afterExhaustion(tx *store.Tx, queue *hook.Queue, lastAnswer string) error {
 		}
 	}
 	queue.Alerted = true
-	last.Exhausted++
+	last.Exhausted += count
 	last.LastError, last.LastAnswer, last.Pending = queue.LastError, lastAnswer, queue.Pending
 	return tx.SaveAlert(last)
 }

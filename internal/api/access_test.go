@@ -31,6 +31,9 @@ var access = []struct {
 	{"GET /v1/event-types/{name}", "", "manager reader eventReader publisher weakManager weakEventReader"},
 	{"POST /v1/events", `{"type":"a","data":1}`, "publisher"},
 	{"POST /v1/events/batch", `{"events":[{"type":"a","data":1}]}`, "publisher"},
+	{"POST /v1/events/broadcast", `{"type":"a","data":1}`, ""},
+	{"POST /v1/transform-preview", `{"transform":{"body":"[id]"}}`, "manager eventReader"},
+	{"GET /v1/transform-starters", "", "manager reader eventReader publisher weakManager weakEventReader"},
 	{"GET /v1/webhook-events", "", "manager eventReader"},
 	{"GET /v1/webhook-events/{event_id}", "", "manager eventReader"},
 	{"POST /v1/keys", `{"name":"n","role":"member","scopes":["webhooks:read"]}`, "manager"},
@@ -90,7 +93,7 @@ func TestEveryRouteRefusesAKeyWithoutTheRightAndAnotherOrgsKey(t *testing.T) {
 		deliveryID := acme.Await(webhook.Path+"/deliveries", "data.0.status", "succeeded").Field("data.0.id")
 		jobID := acme.Call(202, "POST /v1/jobs", `{"action":"cancel","filter":{"type":"none"}}`).Field("id")
 		fill := strings.NewReplacer("{job_id}", jobID, "/v1/webhooks/{webhook_id}/deliveries/{delivery_id}/cancel", pendingDelivery(acme, receiver)+"/cancel",
-			"-preview", "-preview?filter=true", "{org}", "acme", "{name}", "a", "{webhook_id}", webhook.ID, "{event_id}", eventID, "{key_id}", keyID, "{delivery_id}", deliveryID)
+			"filter-preview", "filter-preview?filter=true", "{org}", "acme", "{name}", "a", "{webhook_id}", webhook.ID, "{event_id}", eventID, "{key_id}", keyID, "{delivery_id}", deliveryID)
 		keys := map[string]*testbed.Caller{
 			"manager":         acme.NewKey("admin", "webhooks:manage"),
 			"reader":          acme.NewKey("member", "webhooks:read"),

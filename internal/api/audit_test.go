@@ -14,7 +14,7 @@ import (
 )
 
 // changeNothing are the routes, other than GETs, that leave no entry. Publishing is not in the audit log.
-var changeNothing = []string{"POST /v1/events", "POST /v1/events/batch", "POST /v1/webhooks/{webhook_id}/test",
+var changeNothing = []string{"POST /v1/events", "POST /v1/events/batch", "POST /v1/transform-preview", "POST /v1/webhooks/{webhook_id}/test",
 	"POST /api/v1/app/{app_id}/msg", "POST /api/v1/app/{app_id}/endpoint/{endpoint_id}/send-example"}
 
 func TestEveryRouteThatChangesSomethingLeavesAnAuditEntry(t *testing.T) {

@@ -48,6 +48,7 @@ var goodBodies = map[string]string{
 	"compatCreateWebhook": `{"url":"RECEIVER","events":["*"]}`, "createWebhook": `{"url":"RECEIVER","events":["*"]}`,
 	"publishEvent": `{"type":"a","data":1}`, "publishEvents": `{"events":[{"type":"a","data":1}]}`,
 	"createKey": `{"name":"n","role":"member","scopes":["webhooks:read"]}`, "createOrg": `{"name":"n"}`,
+	"previewTransform": `{"transform":{"body":"[id]"}}`, "broadcastEvent": `{"type":"a","data":1}`,
 	"startJob":          `{"action":"replay","filter":{"type":"a"}}`,
 	"createApplication": `{"name":"n"}`, "updateApplication": `{"name":"n","uid":"updateApplication"}`,
 	"createEndpoint": `{"url":"RECEIVER"}`, "updateEndpoint": `{"url":"RECEIVER"}`, "updateEndpointHeaders": `{"headers":{"X-A":"b"}}`,
@@ -123,6 +124,9 @@ func (p *probe) furnish(arauto *testbed.Server, receiver *testbed.Receiver) {
 		p.ids["app_id"], p.ids["endpoint_id"], p.ids["msg_id"], p.ids["event_type_name"] = p.ID, webhook.ID, event, "a"
 		p.ids["attempt_id"] = p.org.Get("/api/v1/app/" + p.ID + "/attempt/msg/" + event).Field("data.0.id")
 		p.ids["task_id"] = "qtask_" + p.ids["job_id"]
+	}
+	if p.ID == "broadcastEvent" {
+		p.org = arauto.Caller
 	}
 	if p.ID == "cancelDelivery" {
 		parts := strings.Split(pendingDelivery(p.org, receiver), "/")

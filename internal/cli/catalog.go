@@ -91,11 +91,12 @@ func (c *catalogDelete) Run(ctx context.Context, api *client.Client, out *output
 }
 
 type catalogExport struct {
-	Profile string `help:"The wire format to describe; the server's default unless given."`
+	APIVersion string `placeholder:"VERSION" help:"Use this version's schemas and examples."`
+	Profile    string `help:"The wire format to describe; the server's default unless given."`
 }
 
 func (c *catalogExport) Run(ctx context.Context, api *client.Client, out *output) error {
-	document, err := api.ExportCatalog(ctx, c.Profile)
+	document, err := api.ExportCatalogVersion(ctx, c.Profile, c.APIVersion)
 	if err != nil {
 		return err
 	}

@@ -11,13 +11,15 @@ import (
 type eventCommand struct {
 	remote `embed:""`
 
-	Publish       eventPublish `cmd:"" help:"Publish one event, or a file of JSON Lines."`
-	List          eventList    `cmd:"" help:"Read the feed, oldest first."`
-	Search        eventSearch  `cmd:"" help:"Find events, newest first, with how their deliveries stand."`
-	Trace         eventTrace   `cmd:"" help:"Say which webhooks got an event, and why the others did not."`
-	Get           eventGet     `cmd:"" help:"Show an event."`
-	Erase         eventErase   `cmd:"" help:"Erase an event's data, and cancel its pending deliveries."`
-	PreviewFilter eventPreview `cmd:"" help:"Try a webhook's filter on the latest events."`
+	Publish          eventPublish          `cmd:"" help:"Publish one event, or a file of JSON Lines."`
+	Broadcast        eventBroadcast        `cmd:"" help:"Publish an event to every org."`
+	List             eventList             `cmd:"" help:"Read the feed, oldest first."`
+	Search           eventSearch           `cmd:"" help:"Find events, newest first, with how their deliveries stand."`
+	Trace            eventTrace            `cmd:"" help:"Say which webhooks got an event, and why the others did not."`
+	Get              eventGet              `cmd:"" help:"Show an event."`
+	Erase            eventErase            `cmd:"" help:"Erase an event's data, and cancel its pending deliveries."`
+	PreviewFilter    eventPreview          `cmd:"" help:"Try a webhook's filter on the latest events."`
+	PreviewTransform eventPreviewTransform `cmd:"" help:"Try a transformation on the latest events."`
 }
 
 var eventLayout = layout[client.Event]{
@@ -29,12 +31,13 @@ var eventLayout = layout[client.Event]{
 }
 
 type eventList struct {
+	APIVersion       string `placeholder:"VERSION" help:"As a webhook that pins this version gets them."`
 	typeAndTimeFlags `embed:""`
 	Limit            int `default:"50" help:"How many; 0 is all."`
 }
 
 func (c *eventList) Run(ctx context.Context, api *client.Client, out *output) error {
-	return eventLayout.list(out, api.Events(ctx, client.FeedQuery{Types: c.Type, Since: time.Time(c.Since), Until: time.Time(c.Until)}), c.Limit)
+	return eventLayout.list(out, api.Events(ctx, client.FeedQuery{APIVersion: c.APIVersion, Types: c.Type, Since: time.Time(c.Since), Until: time.Time(c.Until)}), c.Limit)
 }
 
 type eventGet struct {

@@ -32,6 +32,7 @@ var jobLayout = layout[client.Job]{
 	{"id", true, func(j *client.Job) string { return onlyIf(j.ID != 0, number(j.ID)) }},
 	{"in", true, func(j *client.Job) string { return orgsOf(j.OrgID) }},
 	{"action", true, func(j *client.Job) string { return j.Action }},
+	{"event", false, func(j *client.Job) string { return j.EventID }},
 	{"status", true, func(j *client.Job) string { return j.Status }},
 	{"matched", true, matchedBy},
 	{"done", true, func(j *client.Job) string { return number(j.Done) }},

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/client"
@@ -16,11 +17,13 @@ import (
 )
 
 type listenCommand struct {
-	remote    `embed:""`
-	Events    []string `placeholder:"PATTERN" help:"Only these types, such as order.*."`
-	ForwardTo string   `placeholder:"URL" help:"Your application, which gets each event as a signed delivery."`
-	Secret    string   `env:"ARAUTO_SECRET" help:"Sign with this. Without it, a secret is made up and printed."`
-	Profile   string   `default:"sursa" help:"The built-in wire format to forward in."`
+	remote     `embed:""`
+	Events     []string `placeholder:"PATTERN" help:"Only these types, such as order.*."`
+	ForwardTo  string   `placeholder:"URL" help:"Your application, which gets each event as a signed delivery."`
+	Secret     string   `env:"ARAUTO_SECRET" help:"Sign with this. Without it, a secret is made up and printed."`
+	Profile    string   `default:"sursa" help:"The built-in wire format to forward in."`
+	Batch      int      `placeholder:"EVENTS" help:"Forward in batches of up to this many."`
+	APIVersion string   `placeholder:"VERSION" help:"Show events as a webhook gets them that pins this version."`
 }
 
 func (c *listenCommand) Run(ctx context.Context, terminal *Terminal) error {
@@ -40,7 +43,7 @@ func (c *listenCommand) Run(ctx context.Context, terminal *Terminal) error {
 	terminal.notef("Listening for events from now on. Ctrl-C stops.\n")
 
 	for cursor := page.NextCursor; ; {
-		page, err := c.client().Feed(ctx, client.FeedQuery{Types: c.Events, Cursor: cursor, Wait: 25 * time.Second})
+		page, err := c.client().Feed(ctx, client.FeedQuery{Types: c.Events, Cursor: cursor, APIVersion: c.APIVersion, Wait: 25 * time.Second})
 		switch refusal, refused := errors.AsType[*client.Error](err); {
 		case errors.Is(ctx.Err(), context.Canceled):
 			return nil
@@ -54,12 +57,14 @@ func (c *listenCommand) Run(ctx context.Context, terminal *Terminal) error {
 			}
 			continue
 		}
-		for i := range page.Events {
-			if err := c.print(terminal, &page.Events[i]); err != nil {
-				return err
+		for events := range slices.Chunk(page.Events, max(1, c.Batch)) {
+			for i := range events {
+				if err := c.print(terminal, &events[i]); err != nil {
+					return err
+				}
 			}
 			if forwarder != nil {
-				forwarder.send(ctx, &page.Events[i])
+				forwarder.send(ctx, events)
 			}
 		}
 		cursor = page.NextCursor
@@ -78,7 +83,7 @@ func (c *listenCommand) print(terminal *Terminal, event *client.Event) error {
 type forwarder struct {
 	terminal *Terminal
 	target   *forward.Target
-	profiles profile.Set
+	format   *profile.Profile
 	webhook  *hook.Webhook
 	sequence int64
 }
@@ -92,37 +97,38 @@ func (c *listenCommand) newForwarder(terminal *Terminal) (*forwarder, error) {
 		return nil, err
 	}
 	secret := cmp.Or(c.Secret, hook.NewSecretText())
-	f := &forwarder{terminal: terminal, profiles: profiles, webhook: &hook.Webhook{Profile: c.Profile, ID: hook.NewWebhookID(), Payload: hook.Full, Secrets: hook.Secrets{{Text: secret}}}}
-	chosen, err := profiles.Find("--profile", c.Profile)
-	if err != nil {
+	f := &forwarder{terminal: terminal, webhook: &hook.Webhook{Profile: c.Profile, ID: hook.NewWebhookID(), Payload: hook.Full, Batch: hook.Batch{MaxEvents: c.Batch}, Secrets: hook.Secrets{{Text: secret}}}}
+	if f.format, err = profiles.Find("--profile", c.Profile); err != nil {
 		return nil, err
 	}
 	if f.target, err = forward.NewTarget(c.ForwardTo, 5*time.Minute); err != nil { // long enough to sit at a breakpoint
 		return nil, err
 	}
-	return f, cmp.Or(hook.CheckPasted("--forward-to", c.ForwardTo), hook.CheckSecretText("--secret", secret), chosen.Check(f.webhook))
+	return f, cmp.Or(hook.CheckPasted("--forward-to", c.ForwardTo), hook.CheckSecretText("--secret", secret), f.format.Check(f.webhook))
 }
 
 // send waits for an application that is restarting, but goes on after any answer.
-func (f *forwarder) send(ctx context.Context, event *client.Event) {
-	f.sequence++
-	delivery := &profile.Delivery{Webhook: f.webhook, DeliveryID: f.sequence, Sequence: f.sequence, Attempt: 1, Event: &hook.Event{
-		OrgID: event.OrgID, ID: event.ID, Type: event.Type, APIVersion: event.APIVersion, CreatedAt: event.CreatedAt, Data: event.Data,
-		Erased: event.Erased, Extras: hook.Extras{ContentType: event.ContentType},
-	}}
-	if event.Object != nil {
-		delivery.Event.Object = hook.Object(*event.Object)
+func (f *forwarder) send(ctx context.Context, events []client.Event) {
+	deliveries := make([]profile.Delivery, len(events))
+	for i, event := range events {
+		f.sequence++
+		deliveries[i] = profile.Delivery{Webhook: f.webhook, DeliveryID: f.sequence, Sequence: f.sequence, Attempt: 1, Event: &hook.Event{
+			OrgID: event.OrgID, ID: event.ID, Type: event.Type, APIVersion: event.APIVersion, CreatedAt: event.CreatedAt, Data: event.Data,
+			Object: hook.Object(orZero(event.Object)), Erased: event.Erased, Extras: hook.Extras{ContentType: event.ContentType},
+		}}
 	}
 	for waiting := false; ctx.Err() == nil; waiting = true {
-		delivery.SentAt = time.Now()
-		var status int
-		message, err := render.Message(f.profiles, delivery)
+		sentAt, status := time.Now(), 0
+		for i := range deliveries {
+			deliveries[i].SentAt = sentAt
+		}
+		message, _, err := render.Message(f.format, deliveries...)
 		if err == nil {
 			status, err = f.target.Post(ctx, message.Header, message.Body.Bytes())
 		}
 		switch {
 		case err == nil:
-			f.terminal.notef("          -> %d %s in %s\n", status, http.StatusText(status), time.Since(delivery.SentAt).Round(time.Millisecond))
+			f.terminal.notef("          -> %d %s in %s\n", status, http.StatusText(status), time.Since(sentAt).Round(time.Millisecond))
 			return
 		case !forward.IsUnreachable(err):
 			f.terminal.notef("          -> %s\n", hook.Printable(err.Error(), hook.MaxNameBytes))

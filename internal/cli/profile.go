@@ -61,7 +61,7 @@ func (c *profileShow) Run(terminal *Terminal, file *settingsFile) error {
 	}
 	sample := profile.Sample(c.Secret)
 	sample.Webhook.Profile = shown.Name
-	message, err := render.Message(profiles, sample)
+	message, _, err := render.Message(profiles[sample.Webhook.Profile], *sample)
 	if err != nil {
 		return err
 	}

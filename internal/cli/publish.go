@@ -18,14 +18,51 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/textfile"
 )
 
+type newEventFlags struct {
+	Data          string   `default:"{}" placeholder:"JSON" help:"Its data, or @FILE (default: ${default})."`
+	DataByVersion string   `default:"null" placeholder:"JSON" help:"Its data by other API versions, or @FILE."`
+	ID            string   `help:"Its id, which makes publishing it again a no-op."`
+	Object        string   `placeholder:"TYPE:ID" help:"What it is about."`
+	Channel       []string `help:"Its channels."`
+}
+
+func (f *newEventFlags) event(terminal *Terminal, eventType string) (event client.NewEvent, err error) {
+	event = client.NewEvent{Type: eventType, ID: f.ID, Channels: f.Channel}
+	event.Object.Type, event.Object.ID, _ = strings.Cut(f.Object, ":")
+	if event.Data, err = terminal.readJSON("--data", f.Data); err != nil {
+		return event, err
+	}
+	byVersion, err := terminal.readJSON("--data-by-version", f.DataByVersion)
+	if err == nil && json.Unmarshal(byVersion, &event.DataByVersion) != nil {
+		err = errors.New("--data-by-version: must be an object whose names are versions")
+	}
+	return event, err
+}
+
+type eventBroadcast struct {
+	Type          string `arg:"" help:"The event's type."`
+	newEventFlags `embed:""`
+	Yes           bool `required:"" help:"Confirm it, since every org gets it."`
+	Detach        bool `help:"Do not wait for the job to end."`
+}
+
+func (c *eventBroadcast) Run(ctx context.Context, api *client.Client, out *output) error {
+	event, err := c.event(out.Terminal, c.Type)
+	if err != nil {
+		return err
+	}
+	job, err := api.Broadcast(ctx, event)
+	if err != nil || c.Detach {
+		return jobLayout.one(out)(job, err)
+	}
+	return follow(ctx, api, out, job, 0)
+}
+
 type eventPublish struct {
-	Type     string   `arg:"" optional:"" help:"The event's type."`
-	Data     string   `default:"{}" placeholder:"JSON" help:"Its data, or @FILE (default: ${default})."`
-	ID       string   `help:"Its id, which makes publishing it again a no-op."`
-	Object   string   `placeholder:"TYPE:ID" help:"What it is about."`
-	Channel  []string `help:"Its channels."`
-	File     string   `placeholder:"FILE" help:"Publish one event for each line instead, in order; - is standard input."`
-	FromLine int      `help:"Start at this line of the file, to go on after a failure."`
+	Type          string `arg:"" optional:"" help:"The event's type."`
+	newEventFlags `embed:""`
+	File          string `placeholder:"FILE" help:"Publish one event for each line instead, in order; - is standard input."`
+	FromLine      int    `help:"Start at this line of the file, to go on after a failure."`
 }
 
 var receiptLayout = layout[client.Receipt]{
@@ -33,19 +70,18 @@ var receiptLayout = layout[client.Receipt]{
 	{"type", true, func(r *client.Receipt) string { return r.Type }},
 }
 
-func (c *eventPublish) Run(ctx context.Context, api *client.Client, out *output) (err error) {
+func (c *eventPublish) Run(ctx context.Context, api *client.Client, out *output) error {
 	if (c.Type == "") == (c.File == "") {
 		return errors.New("give an event's type or --file, and not both")
 	}
-	if c.File != "" && (c.ID != "" || c.Object != "" || c.Channel != nil || c.Data != "{}") || c.File == "" && c.FromLine != 0 {
-		return errors.New("--data, --id, --object and --channel are for one event, and --from-line is for --file")
+	if c.File != "" && (c.ID != "" || c.Object != "" || c.Channel != nil || c.Data != "{}" || c.DataByVersion != "null") || c.File == "" && c.FromLine != 0 {
+		return errors.New("--data, --data-by-version, --id, --object and --channel are for one event, and --from-line is for --file")
 	}
 	if c.File != "" {
 		return c.publishFile(ctx, api, out)
 	}
-	event := client.NewEvent{Type: c.Type, ID: c.ID, Channels: c.Channel}
-	event.Object.Type, event.Object.ID, _ = strings.Cut(c.Object, ":")
-	if event.Data, err = out.readJSON("--data", c.Data); err != nil {
+	event, err := c.event(out.Terminal, c.Type)
+	if err != nil {
 		return err
 	}
 	receipt, err := api.Publish(ctx, event)
@@ -110,23 +146,24 @@ func (c *eventPublish) publishFile(ctx context.Context, api *client.Client, out 
 
 func readEvent(line []byte) (client.NewEvent, error) {
 	var event struct {
-		Type        string         `json:"type"`
-		Data        jsontext.Value `json:"data"`
-		ID          strictjson.ID  `json:"id"`
-		Object      client.Object  `json:"object"`
-		CreatedAt   time.Time      `json:"created_at"`
-		APIVersion  string         `json:"api_version"`
-		Org         strictjson.ID  `json:"org"`
-		OrgID       int64          `json:"org_id"` // as event list prints it; it is passed over, so that a feed can be played into another org
-		Erased      bool           `json:"erased"` // likewise
-		UID         string         `json:"uid"`    // likewise
-		Channels    []string       `json:"channels"`
-		ContentType string         `json:"content_type"`
+		Type          string                     `json:"type"`
+		Data          jsontext.Value             `json:"data"`
+		ID            strictjson.ID              `json:"id"`
+		Object        client.Object              `json:"object"`
+		CreatedAt     time.Time                  `json:"created_at"`
+		APIVersion    string                     `json:"api_version"`
+		Org           strictjson.ID              `json:"org"`
+		OrgID         int64                      `json:"org_id"` // as event list prints it; it is passed over, so that a feed can be played into another org
+		Erased        bool                       `json:"erased"` // likewise
+		UID           string                     `json:"uid"`    // likewise
+		Channels      []string                   `json:"channels"`
+		ContentType   string                     `json:"content_type"`
+		DataByVersion map[string]json.RawMessage `json:"data_by_version"`
 	}
 	err := strictjson.Decode(line, &event)
 	return client.NewEvent{
 		Type: event.Type, Data: json.RawMessage(event.Data), ID: string(event.ID), Object: event.Object,
-		CreatedAt: event.CreatedAt, APIVersion: event.APIVersion, Org: string(event.Org), Channels: event.Channels, ContentType: event.ContentType,
+		CreatedAt: event.CreatedAt, APIVersion: event.APIVersion, Org: string(event.Org), Channels: event.Channels, ContentType: event.ContentType, DataByVersion: event.DataByVersion,
 	}, err
 }
 

@@ -31,6 +31,7 @@ type receiveCommand struct {
 	Key            string        `env:"ARAUTO_KEY" help:"A key that may read that feed."`
 	Org            string        `env:"ARAUTO_ORG" help:"The org, with an operator key."`
 	Events         []string      `placeholder:"PATTERN" help:"Take only these types from the feed, such as order.*; give those that the webhook is subscribed to."`
+	APIVersion     string        `placeholder:"VERSION" help:"The version that the webhook pins, so that the feed gives the same data."`
 	ReconcileEvery time.Duration `default:"1h" help:"How often the feed is read."`
 }
 
@@ -49,7 +50,7 @@ func (c *receiveCommand) Run(ctx context.Context, terminal *Terminal) (err error
 	case (c.Server == "") != (c.Key == ""):
 		return errors.New("--server and --key (or ARAUTO_SERVER and ARAUTO_KEY) go together; give both to read the feed, or neither")
 	case c.Server != "":
-		options.Feed = &receiver.Feed{Server: c.Server, Key: strings.TrimSpace(c.Key), Org: c.Org, Types: c.Events, Interval: c.ReconcileEvery}
+		options.Feed = &receiver.Feed{Server: c.Server, Key: strings.TrimSpace(c.Key), Org: c.Org, Types: c.Events, APIVersion: c.APIVersion, Interval: c.ReconcileEvery}
 	case len(c.Events) > 0:
 		return errors.New("--events: narrows the feed, and so needs --server and --key")
 	}

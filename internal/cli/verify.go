@@ -67,6 +67,9 @@ func (c *verifyCommand) Run(terminal *Terminal) error {
 	if !valid {
 		return errors.New("the delivery is not valid")
 	}
+	if batch := diagnose.Batch(header, body); batch != "" {
+		terminal.printf("%s\n", batch)
+	}
 	return nil
 }
 

@@ -15,17 +15,18 @@ import (
 type webhookCommand struct {
 	remote `embed:""`
 
-	Create               webhookCreate  `cmd:"" help:"Register a webhook, and print its secret this once."`
-	List                 webhookList    `cmd:"" help:"List webhooks."`
-	Get                  webhookGet     `cmd:"" help:"Show a webhook."`
-	Update               webhookUpdate  `cmd:"" help:"Change a webhook."`
-	Delete               webhookDelete  `cmd:"" help:"Delete a webhook and its deliveries."`
-	Test                 webhookTest    `cmd:"" help:"Send a test event. The status is 1 if it fails."`
-	Pause                webhookPause   `cmd:"" help:"Let deliveries pile up unsent."`
-	Resume               webhookResume  `cmd:"" help:"Enable a paused or disabled webhook."`
-	Recover              webhookRecover `cmd:"" help:"Put exhausted and abandoned deliveries back."`
-	RotateSecret         webhookRotate  `cmd:"" help:"Make a new secret."`
-	RevokePreviousSecret webhookRevoke  `cmd:"" help:"End every overlap now."`
+	Create               webhookCreate   `cmd:"" help:"Register a webhook, and print its secret this once."`
+	List                 webhookList     `cmd:"" help:"List webhooks."`
+	Get                  webhookGet      `cmd:"" help:"Show a webhook."`
+	Update               webhookUpdate   `cmd:"" help:"Change a webhook."`
+	Delete               webhookDelete   `cmd:"" help:"Delete a webhook and its deliveries."`
+	Test                 webhookTest     `cmd:"" help:"Send a test event. The status is 1 if it fails."`
+	Pause                webhookPause    `cmd:"" help:"Let deliveries pile up unsent."`
+	Resume               webhookResume   `cmd:"" help:"Enable a paused or disabled webhook."`
+	Recover              webhookRecover  `cmd:"" help:"Put exhausted and abandoned deliveries back."`
+	RotateSecret         webhookRotate   `cmd:"" help:"Make a new secret."`
+	RevokePreviousSecret webhookRevoke   `cmd:"" help:"End every overlap now."`
+	Starters             webhookStarters `cmd:"" help:"List transformations to begin from."`
 }
 
 var webhookLayout = layout[client.Webhook]{
@@ -39,6 +40,13 @@ var webhookLayout = layout[client.Webhook]{
 	{"filter", false, func(w *client.Webhook) string { return w.Filter }},
 	{"channels", false, func(w *client.Webhook) string { return strings.Join(w.Channels, ",") }},
 	{"uid", false, func(w *client.Webhook) string { return w.UID }},
+	{"api version", false, func(w *client.Webhook) string { return w.APIVersion }},
+	{"transform", false, func(w *client.Webhook) string { return w.Transform.Body }},
+	{"batch", false, func(w *client.Webhook) string { return describeBatch(w.Batch) }},
+	{"timeout", false, func(w *client.Webhook) string { return w.Timeout }},
+	{"retry schedule", false, func(w *client.Webhook) string {
+		return onlyIf(w.RetrySchedule != nil, cmp.Or(strings.Join(w.RetrySchedule, ","), "none"))
+	}},
 	{"metadata", false, func(w *client.Webhook) string { return notes(w.Metadata) }},
 	{"headers", false, func(w *client.Webhook) string { return strings.Join(hook.Headers(w.Headers).Names(), ", ") }},
 	{"token url", false, func(w *client.Webhook) string { return w.OAuth2.TokenURL }},
@@ -74,6 +82,7 @@ type webhookCreate struct {
 	Metadata             map[string]string `mapsep:"none" placeholder:"NAME=VALUE" help:"A note of your own. Repeat it; together they replace any before."`
 	Status               string            `help:"Make it paused or disabled."`
 	credentialFlags      `embed:""`
+	shapingFlags         `embed:""`
 	Signing              string `help:"hmac or ed25519."`
 	Secret               string `env:"ARAUTO_IMPORTED_SECRET" help:"A secret from an earlier sender."`
 	NextSequence         int64  `help:"Carry a count on from an earlier sender."`
@@ -81,16 +90,19 @@ type webhookCreate struct {
 
 func (c *webhookCreate) Run(ctx context.Context, api *client.Client, out *output) error {
 	own, err := c.change(out.Terminal)
-	if err != nil {
+	if err = cmp.Or(err, c.shape(ctx, api, out.Terminal, &own)); err != nil {
 		return err
 	}
 	return webhookLayout.one(out)(api.CreateWebhook(ctx, client.NewWebhook{
 		URL: c.URL, Events: c.Events, Description: c.Description, Payload: c.Payload, Profile: c.Profile, Ordering: c.Ordering,
 		MaxInFlight: c.MaxInFlight, MaxRequestsPerSecond: c.MaxRequestsPerSecond, Filter: c.Filter,
-		Headers: own.Headers, OAuth2: *cmp.Or(own.OAuth2, new(client.OAuth2)), TLS: *cmp.Or(own.TLS, new(client.TLS)),
+		Headers: own.Headers, OAuth2: orZero(own.OAuth2), TLS: orZero(own.TLS),
+		APIVersion: orZero(own.APIVersion), Transform: orZero(own.Transform), Batch: orZero(own.Batch), Timeout: orZero(own.Timeout), RetrySchedule: orZero(own.RetrySchedule),
 		Signing: c.Signing, Secret: c.Secret, NextSequence: c.NextSequence, Channels: c.Channels, UID: c.UID, Metadata: c.Metadata, Status: c.Status,
 	}))
 }
+
+func orZero[Value any](given *Value) Value { return *cmp.Or(given, new(Value)) }
 
 type webhookList struct {
 	Status    string `help:"Only those that are enabled, paused or disabled."`
@@ -127,13 +139,14 @@ type webhookUpdate struct {
 	UID                  *string           `help:"A second name, unique in the org."`
 	Metadata             map[string]string `mapsep:"none" placeholder:"NAME=VALUE" help:"A note of your own. Repeat it; together they replace any before."`
 	credentialFlags      `embed:""`
+	shapingFlags         `embed:""`
 	Remove               []string `enum:"headers,oauth2,tls" placeholder:"WHAT" help:"Take away headers, oauth2 or tls."`
 	IfMatch              string   `placeholder:"ETAG" help:"Change nothing unless the webhook still has this etag."`
 }
 
 func (c *webhookUpdate) Run(ctx context.Context, api *client.Client, out *output) error {
 	change, err := c.change(out.Terminal)
-	if err != nil {
+	if err = cmp.Or(err, c.shape(ctx, api, out.Terminal, &change)); err != nil {
 		return err
 	}
 	if tls := change.TLS; tls != nil { // the API replaces it whole

@@ -69,7 +69,7 @@ func deleteEventType(v *visit) error {
 }
 
 func exportCatalog(v *visit) error {
-	document, err := v.Catalog.Export(v.ctx, v.caller, "")
+	document, err := v.Catalog.Export(v.ctx, v.caller, "", "")
 	if err == nil {
 		v.w.Header().Set("Content-Type", "application/json")
 		_, _ = v.w.Write(document) // fails only when the visitor has gone

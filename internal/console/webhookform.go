@@ -78,7 +78,7 @@ func (v *visit) previewFilter() ([]service.JudgedEvent, error) {
 	if !v.form.Has("preview") {
 		return nil, nil
 	}
-	judged, err := v.Feed.Preview(v.ctx, v.caller, cmp.Or(strings.TrimSpace(v.form.Get("filter")), "true"), v.chosenPatterns())
+	judged, err := v.Feed.Preview(v.ctx, v.caller, cmp.Or(strings.TrimSpace(v.form.Get("filter")), "true"), v.chosenPatterns(), "")
 	if refusal, ok := errors.AsType[*hook.Error](err); ok && refusal.Field != "" {
 		if refusal.Field != "filter" {
 			refusal.Field = "events"

@@ -18,9 +18,10 @@ const requestBytes = 48 << 10
 // budget divides the memory for sending: a quarter for large data, a sixteenth for tasks that wait in runners, and the rest for requests.
 type budget struct {
 	// A webhook's first request counts apart from its others, so that however much hangs elsewhere, it can still send one at a time.
+	// What batches and transformations build counts as further requests. Nothing waits for those.
 	firstRequests, extraRequests *fair.Pool
 	largeData                    *fair.Pool
-	// signing is the processors that may sign large data. With all of them at it, the network would be polled late.
+	// signing is the processors that may sign large data, or run heavy transformations. With all of them at it, the network would be polled late.
 	signing        *fair.Pool
 	lookaheadBytes int64
 	// largePerWebhook is a third of what an org can have of largeData, so that one webhook that hangs leaves its org room.
@@ -46,7 +47,9 @@ func newBudget(memory, sockets int64) budget {
 }
 
 // weightOf is what a task's request counts for. Large data is counted apart.
-func weightOf(task *store.Task) int64 { return 1 + int64(len(task.Event.Data))/requestBytes }
+func weightOf(task *store.Task) int64 {
+	return 1 + int64(min(task.Event.Size(), store.MaxTaskData))/requestBytes
+}
 
 // Pools names the parts of the budget.
 func (d *Dispatcher) Pools() map[string]*fair.Pool {

@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -34,15 +35,42 @@ type lookahead struct {
 	waiting map[hook.Lane]bool
 	room    int
 
-	inFlight map[int64]hook.Lane // by delivery id
+	// requests is how many are in flight, with these deliveries and in these lanes.
+	requests int
+	inFlight map[int64]hook.Lane
+	busy     map[hook.Lane]bool
+
+	// halvedTo, unless zero, caps a batch since the receiver found one too large. It doubles again after some successes.
+	halvedTo, successes int
 }
 
 func newLookahead() lookahead {
-	return lookahead{stale: true, room: minRoom, inFlight: map[int64]hook.Lane{}}
+	return lookahead{stale: true, room: minRoom, inFlight: map[int64]hook.Lane{}, busy: map[hook.Lane]bool{}}
 }
 
+// isFull also bounds the deliveries in flight, which every read has to pass over.
 func (l *lookahead) isFull() bool {
-	return len(l.inFlight) > 0 && len(l.inFlight) >= l.webhook.Concurrency()
+	return l.requests > 0 && (l.requests >= l.webhook.Concurrency() || len(l.inFlight) >= 2*hook.MaxBatchEvents)
+}
+
+// batchSize is how many deliveries the next request may carry.
+func (l *lookahead) batchSize() int {
+	if l.webhook == nil {
+		return 1
+	}
+	return max(1, min(l.webhook.Batch.MaxEvents, cmp.Or(l.halvedTo, hook.MaxBatchEvents)))
+}
+
+// capacity is how many tasks may be held.
+func (l *lookahead) capacity() int { return max(l.room, l.batchSize()) }
+
+// fillsUntil is how long a task waits for its batch to fill. The sequences show how many have come since, wherever they are.
+func (l *lookahead) fillsUntil(first *store.Task) time.Time {
+	wait, delivery := l.webhook.Batch.MaxWaitMS, &first.Delivery
+	if wait == 0 || delivery.Attempts > 0 || first.Manual || l.webhook.Queue.LastSequence-delivery.Sequence+1 >= int64(l.batchSize()) {
+		return time.Time{}
+	}
+	return delivery.ChangedAt.Add(time.Duration(wait) * time.Millisecond)
 }
 
 func (l *lookahead) needsReading(now time.Time) bool {
@@ -52,17 +80,17 @@ func (l *lookahead) needsReading(now time.Time) bool {
 	return l.stale || retryIsDue || mayHaveMissedUpdates || len(l.ready) == 0 && l.more
 }
 
-// taken lists the deliveries that a read must pass over.
-func (l *lookahead) taken() []int64 {
+// taken has the deliveries that a read must pass over.
+func (l *lookahead) taken() map[int64]bool {
 	if l.stale {
 		l.blocked = nil
 	}
-	ids := make([]int64, 0, len(l.inFlight)+len(l.blocked))
+	ids := make(map[int64]bool, len(l.inFlight)+len(l.blocked))
 	for id := range l.inFlight {
-		ids = append(ids, id)
+		ids[id] = true
 	}
 	for _, task := range l.blocked {
-		ids = append(ids, task.Delivery.ID)
+		ids[task.Delivery.ID] = true
 	}
 	return ids
 }
@@ -93,18 +121,20 @@ func (l *lookahead) absorb(updates updates, maxBytes int) {
 	l.more = l.more || updates.unblocked
 	bytes := 0
 	for i := 0; len(updates.fresh) > 0 && i < len(l.ready); i++ {
-		bytes += len(l.ready[i].Event.Data)
+		bytes += l.ready[i].Event.Size()
 	}
 	for _, task := range updates.fresh {
 		if task.Delivery.Sequence <= queue.LastSequence {
 			continue
 		}
-		if l.more || task.Delivery.Sequence != queue.LastSequence+1 || len(l.ready) >= l.room || bytes >= maxBytes {
+		if l.more || task.Delivery.Sequence != queue.LastSequence+1 || len(l.ready) >= l.capacity() || bytes >= maxBytes {
 			break
 		}
 		if queue.LastSequence++; !task.Delivery.AwaitsMark() && !l.waiting[l.laneOf(&task)] {
-			l.ready, bytes = append(l.ready, task), bytes+len(task.Event.Data)
+			l.ready, bytes = append(l.ready, task), bytes+task.Event.Size()
 		}
+		// Only a read can tell whether it may go in a batch with its lane's head.
+		l.more = task.Delivery.AwaitsMark() && l.webhook.Batch.IsOn()
 	}
 	if updates.lastSequence > queue.LastSequence {
 		l.more, queue.LastSequence = true, updates.lastSequence
@@ -119,10 +149,9 @@ func (l *lookahead) laneOf(task *store.Task) hook.Lane {
 func (l *lookahead) next(skipLarge bool) *store.Task {
 	for ; len(l.ready) > 0; l.dropNext() {
 		task := &l.ready[0]
-		lane, waits := l.laneOf(task), skipLarge && task.Event.Data == nil
-		for _, other := range l.inFlight {
-			waits = waits || other == lane
-		}
+		lane := l.laneOf(task)
+		waits := l.busy[lane] || skipLarge && task.Event.Data == nil ||
+			task.Delivery.AwaitsMark() && slices.ContainsFunc(l.blocked, func(other store.Task) bool { return other.Delivery.ObjectLane == lane })
 		if !waits {
 			return task
 		}
@@ -141,33 +170,50 @@ func (l *lookahead) dropNext() {
 	l.ready = l.ready[1:]
 }
 
-// begin marks the next task as in flight and returns it.
-func (l *lookahead) begin(now time.Time) store.Task {
-	task := l.ready[0]
-	l.dropNext()
-	l.inFlight[task.Delivery.ID] = l.laneOf(&task)
+// begin marks a request as in flight, whose tasks have been taken from the ready ones.
+func (l *lookahead) begin(tasks []store.Task, now time.Time) {
+	for i := range tasks {
+		lane := l.laneOf(&tasks[i])
+		l.inFlight[tasks[i].Delivery.ID], l.busy[lane] = lane, true
+	}
+	l.requests++
 	l.webhook.Queue.LastAttemptAt = now
-	return task
+}
+
+// resize follows what a receiver said of a batch's size.
+func (l *lookahead) resize(result *result) {
+	const successesToDouble = 16
+	if result.tooLarge && len(result.deliveries) > 1 {
+		l.halvedTo, l.successes = len(result.deliveries)/2, 0
+	} else if !result.succeeded {
+		l.successes = 0
+	} else if l.successes++; l.successes%successesToDouble == 0 {
+		l.halvedTo = min(2*l.halvedTo, hook.MaxBatchEvents)
+	}
 }
 
 // settle takes in the end of an attempt.
 func (l *lookahead) settle(result *result) {
-	lane := l.inFlight[result.deliveryID]
-	delete(l.inFlight, result.deliveryID)
-	l.unblock()
-	if result.recorded == nil {
+	lane := l.inFlight[result.deliveries[0].ID]
+	for _, delivery := range result.deliveries {
+		delete(l.busy, l.inFlight[delivery.ID])
+		delete(l.inFlight, delivery.ID)
+	}
+	l.requests--
+	l.resize(result)
+	if l.unblock(); result.recorded == nil {
 		l.stale = true
 		return
 	}
-	queue, delivery := &result.recorded.Queue, &result.recorded.Delivery
+	queue, delivery := &result.recorded.Queue, result.recorded.Deliveries[0]
 	l.webhook.Queue.HeldUntil = hook.Latest(l.webhook.Queue.HeldUntil, queue.HeldUntil)
-	if queue.Revision != l.webhook.Queue.Revision || queue.Status != hook.Enabled || result.manual || delivery.Redeliveries > 0 {
+	if queue.Revision != l.webhook.Queue.Revision || queue.Status != hook.Enabled || result.manual || delivery.Redeliveries > 0 || len(result.deliveries) > 1 && !result.succeeded {
 		l.stale = true
 		return
 	}
 	l.confirmedAt = hook.Latest(l.confirmedAt, result.reportedAt)
 	if delivery.Status == hook.Succeeded {
-		l.room = min(l.room+1, maxHeldTasks)
+		l.room = min(l.room+len(result.deliveries), maxHeldTasks)
 		return
 	}
 	if l.room = minRoom; delivery.Status == hook.Pending {

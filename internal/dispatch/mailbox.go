@@ -44,7 +44,7 @@ func (m *mailbox) put(change *store.QueueChange, maxBytes int) {
 			break
 		}
 		m.updates.fresh = append(m.updates.fresh, task)
-		m.updates.freshBytes += len(task.Event.Data)
+		m.updates.freshBytes += task.Event.Size()
 	}
 	m.mu.Unlock()
 	select {

@@ -5,9 +5,11 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/testbed"
 	"github.com/arauto-webhooks/arauto/signature"
 )
 
@@ -24,6 +26,7 @@ type modelWebhook struct {
 	id, host    string
 	ordering    hook.Ordering
 	maxInFlight int
+	batch       int // the most in a request, or 0
 	// spacing is the least time between two requests.
 	spacing time.Duration
 	secrets []modelSecret // the current one last
@@ -56,9 +59,9 @@ type modelDelivery struct {
 }
 
 type modelAttempt struct {
-	webhook  *modelWebhook
-	delivery *modelDelivery
-	manual   bool
+	webhook    *modelWebhook
+	deliveries []*modelDelivery
+	manual     bool
 
 	endedAt    time.Time
 	status     int // 0 for no answer
@@ -69,10 +72,15 @@ func (w *modelWebhook) shareALane(a, b *modelDelivery) bool {
 	return a == b || w.ordering == hook.Strict || w.ordering == hook.PerObject && a.object == b.object
 }
 
-func (w *modelWebhook) isHead(d *modelDelivery) bool {
+// isHead passes over those that go before it in its own batch.
+func (w *modelWebhook) isHead(d *modelDelivery, before ...*modelDelivery) bool {
 	return d.status == hook.Pending && !slices.ContainsFunc(w.deliveries[:d.sequence-1], func(earlier *modelDelivery) bool {
-		return earlier.status == hook.Pending && w.shareALane(earlier, d)
+		return earlier.status == hook.Pending && w.shareALane(earlier, d) && !slices.Contains(before, earlier)
 	})
+}
+
+func (w *modelWebhook) anySharesALane(some []*modelDelivery, d *modelDelivery) bool {
+	return slices.ContainsFunc(some, func(other *modelDelivery) bool { return w.shareALane(other, d) })
 }
 
 func (w *modelWebhook) hasPending() bool {
@@ -91,13 +99,13 @@ func (w *modelWebhook) stopObstacle(now time.Time) string {
 	return ""
 }
 
-func (w *modelWebhook) laneObstacle(d *modelDelivery, now time.Time) string {
+func (w *modelWebhook) laneObstacle(d *modelDelivery, now time.Time, before ...*modelDelivery) string {
 	switch {
 	case w.deleted:
 		return "the webhook is deleted"
 	case *w.held:
 		return "sending is on hold"
-	case slices.ContainsFunc(w.inFlight, func(a *modelAttempt) bool { return w.shareALane(a.delivery, d) }):
+	case slices.ContainsFunc(w.inFlight, func(a *modelAttempt) bool { return w.anySharesALane(a.deliveries, d) }):
 		return "its lane's last outcome is not stored"
 	case len(w.inFlight) >= w.maxInFlight:
 		return "max_in_flight is reached"
@@ -106,7 +114,7 @@ func (w *modelWebhook) laneObstacle(d *modelDelivery, now time.Time) string {
 	case d.redeliveries > 0:
 	case d.status != hook.Pending:
 		return "it is " + string(d.status)
-	case !w.isHead(d):
+	case !w.isHead(d, before...):
 		return "it is out of order"
 	case now.Before(d.notBefore):
 		return "its pause has not ended"
@@ -125,14 +133,20 @@ func (w *modelWebhook) overdue(now time.Time) *modelDelivery {
 }
 
 // faultIn says what is wrong with the contents of a request.
-func (w *modelWebhook) faultIn(got arrival, d *modelDelivery, now time.Time) string {
-	switch {
+func (w *modelWebhook) faultIn(got arrival, sent []*modelDelivery, now time.Time) string {
+	var ids []string
+	for _, d := range sent {
+		ids = append(ids, d.eventID)
+	}
+	switch isBatch := w.batch > 0; {
 	case got.host != w.host:
 		return "it went to an earlier URL"
-	case got.header.Get("Webhook-Id") != d.eventID:
+	case len(sent) > max(1, w.batch), len(sent) > 1 && slices.ContainsFunc(sent, func(d *modelDelivery) bool { return d.redeliveries > 0 }):
+		return "its batch is too large"
+	case isBatch && testbed.Field(got.body, "events.*.id") != strings.Join(ids, " "), !isBatch && got.header.Get("Webhook-Id") != ids[0]:
 		return "its sequence is another event's"
-	case got.attempt != d.attempts+1:
-		return "its attempt number should be " + strconv.Itoa(d.attempts+1)
+	case !isBatch && got.attempt != sent[0].attempts+1:
+		return "its attempt number should be " + strconv.Itoa(sent[0].attempts+1)
 	case got.header.Get("Webhook-Timestamp") != strconv.FormatInt(now.Unix(), 10):
 		return "its timestamp is not fresh"
 	}
@@ -159,16 +173,20 @@ func (a *modelAttempt) land() {
 
 // settle applies an outcome that has been stored.
 func (a *modelAttempt) settle() {
-	w, d, now := a.webhook, a.delivery, a.endedAt
+	w, now := a.webhook, a.endedAt
 	a.land()
-	if d.attempts++; a.manual {
-		d.redeliveries = max(0, d.redeliveries-1)
-	}
-	if a.status/100 == 2 {
-		if d.status == hook.Pending {
-			d.redeliveries = 0
+	for _, d := range a.deliveries {
+		if d.attempts++; a.manual {
+			d.redeliveries = max(0, d.redeliveries-1)
 		}
-		d.status, w.failures, w.exhaustions, w.lastCountedAt, w.lastSuccessAt = hook.Succeeded, 0, 0, time.Time{}, now
+		if a.status/100 == 2 {
+			if d.status == hook.Pending {
+				d.redeliveries = 0
+			}
+			d.status, w.failures, w.exhaustions, w.lastCountedAt, w.lastSuccessAt = hook.Succeeded, 0, 0, time.Time{}, now
+		}
+	}
+	if a.status/100 == 2 || a.status == http.StatusRequestEntityTooLarge && len(a.deliveries) > 1 {
 		return
 	}
 	if held := now.Add(min(a.retryAfter, 24*time.Hour)).Truncate(time.Microsecond); held.After(w.heldUntil) {
@@ -177,22 +195,33 @@ func (a *modelAttempt) settle() {
 	if a.status == http.StatusGone && w.status != hook.Disabled {
 		w.stop(hook.Disabled, hook.Gone, now)
 	}
-	if !a.manual && d.status == hook.Pending {
-		a.countFailure()
+	if failed := slices.DeleteFunc(slices.Clone(a.deliveries), func(d *modelDelivery) bool { return d.status != hook.Pending }); !a.manual && len(failed) > 0 {
+		a.countFailure(failed)
 	}
 }
 
-func (a *modelAttempt) countFailure() {
-	w, d, now := a.webhook, a.delivery, a.endedAt
+func (a *modelAttempt) countFailure(failed []*modelDelivery) {
+	w, now := a.webhook, a.endedAt
 	if w.ordering == hook.Strict || now.Sub(w.lastCountedAt) >= modelSchedule[0] {
 		w.failures, w.lastCountedAt = w.failures+1, now
 	}
-	if d.pauses < len(modelSchedule) {
-		pause := float64(modelSchedule[d.pauses])
-		d.notBefore, d.notAfter = now.Add(time.Duration(pause*(1-modelJitter))), hook.Latest(w.heldUntil, now.Add(time.Duration(pause*(1+modelJitter))))
-		d.pauses++
-	} else if a.status != http.StatusGone {
-		d.status, d.exhaustedAt, w.exhaustions = hook.Exhausted, now, w.exhaustions+1
+	var left []*modelDelivery
+	for _, d := range failed {
+		if d.pauses < len(modelSchedule) {
+			pause := float64(modelSchedule[d.pauses])
+			d.notBefore, d.notAfter = now.Add(time.Duration(pause*(1-modelJitter))), hook.Latest(w.heldUntil, now.Add(time.Duration(pause*(1+modelJitter))))
+			d.pauses++
+		} else if a.status != http.StatusGone {
+			d.status, d.exhaustedAt = hook.Exhausted, now
+			continue
+		}
+		if w.anySharesALane(left, d) { // it waits only for its lane's head
+			d.hurry()
+		}
+		left = append(left, d)
+	}
+	if len(left) < len(failed) {
+		w.exhaustions++
 	}
 	switch {
 	case w.status != hook.Enabled:

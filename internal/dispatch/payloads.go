@@ -27,7 +27,7 @@ type payload struct {
 	stop  context.CancelFunc
 	// loaded is closed once the rest is set.
 	loaded chan struct{}
-	data   []byte
+	event  *hook.Event
 	err    error
 	memory fair.Grant
 }
@@ -58,10 +58,10 @@ func (p *payload) load(ctx context.Context, orgID int64) {
 		if err != nil || found[0] == nil {
 			return cmp.Or(err, hook.NotFound("event"))
 		}
-		p.data = found[0].Data
+		p.event = found[0]
 		return nil
 	})
-	p.memory.Shrink(int64(len(p.data)))
+	p.memory.Shrink(int64(cmp.Or(p.event, new(hook.Event)).Size()))
 }
 
 // release ends a use. It does nothing to a nil payload.

@@ -46,9 +46,9 @@ type runner struct {
 	awaitsPayload bool
 	// largeBytes is the large data in flight.
 	largeBytes int
-	// processor is held, if signing is set, from before the last checks until a large task has been signed.
-	processor fair.Grant
-	signing   bool
+	// parcel is the next request. It lasts no longer than one call of advance.
+	parcel parcel
+
 	// deleted ends the runner as soon as nothing is in flight.
 	deleted bool
 	// mayBeDue is set while the stored due time may be earlier than the next send.
@@ -73,23 +73,23 @@ func (r *runner) run() {
 		stopping := r.mustStop()
 		wait, idle := time.Until(wakeAt), false
 		if wakeAt.IsZero() || wait > r.linger() {
-			wait, idle = r.linger(), len(r.inFlight) == 0 && r.payload == nil
+			wait, idle = r.linger(), r.requests == 0 && r.payload == nil
 		}
 		if idle && !stopping {
 			r.park()
 		}
-		if len(r.inFlight) == 0 && stopping && r.retire(r) {
+		if r.requests == 0 && stopping && r.retire(r) {
 			return
 		}
 
 		// While a request is out its result wakes the runner, which saves a timer and a shared channel.
 		var expired <-chan time.Time
 		var stop <-chan struct{}
-		if len(r.inFlight) == 0 || !wakeAt.IsZero() {
+		if r.requests == 0 || !wakeAt.IsZero() {
 			timer.Reset(wait)
 			expired = timer.C
 		}
-		if len(r.inFlight) == 0 {
+		if r.requests == 0 {
 			stop = r.starting.Done()
 		}
 		var loaded <-chan struct{}
@@ -125,52 +125,91 @@ func (r *runner) advance() time.Time {
 		if now.Before(r.restUntil) {
 			return now.Add(errorPause)
 		}
-		if r.needsReading(now) {
+		isPacked := len(r.parcel.tasks) > 0
+		if isPacked && r.stale {
+			r.dropParcel()
+			continue
+		}
+		if !isPacked && r.needsReading(now) {
 			if err := r.read(now); err != nil {
 				return now.Add(errorPause)
 			}
 			continue
 		}
-		if r.awaitsPayload && r.webhook.Concurrency() == 1 {
-			break
-		}
-		task := r.next(r.awaitsPayload || r.largeBytes >= r.budget.largePerWebhook)
-		if task == nil {
-			if r.needsReading(now) {
-				continue
+		var task *store.Task
+		if !isPacked {
+			if r.awaitsPayload && r.webhook.Concurrency() == 1 {
+				break
 			}
-			return r.retryAt
+			if task = r.next(r.awaitsPayload || r.largeBytes >= r.budget.largePerWebhook); task == nil && r.needsReading(now) {
+				continue
+			} else if task == nil {
+				return r.retryAt
+			}
+			if notBefore := r.webhook.NotBefore(now); notBefore.After(now) {
+				return notBefore
+			}
+			if until := r.fillsUntil(task); until.After(now) && until.Before(now.Add(2*time.Minute)) { // or the clock was set back
+				return hook.Earliest(hook.Earliest(until, r.retryAt), now.Add(r.linger()))
+			}
 		}
-		if notBefore := r.webhook.NotBefore(now); notBefore.After(now) {
-			return notBefore
-		}
-		if now.Sub(r.confirmedAt) > trustFor {
-			if err := r.confirm(now); err != nil {
+		switch isCleared, retryAt := r.clear(&now); {
+		case !isCleared:
+			return retryAt
+		case r.stale, r.mustStop(): // the lease may be a new one, without this partition
+		case isPacked:
+			r.start(now)
+		case r.wantsToppingUp() && r.reserve():
+			r.parcel.isToppedUp = true
+			if err := r.read(now); err != nil {
 				return now.Add(errorPause)
 			}
-			now = time.Now()
-		}
-		switch isHeld, err := r.holds.cover(r.orgID); {
-		case err != nil:
-			return now.Add(errorPause)
-		case isHeld: // the poll brings it back once the hold has ended
-			return time.Time{}
-		case r.stale: // it is read again
-		case !r.Leases.cover(r.profile.Timeout):
-			return now.Add(errorPause / 10)
-		case r.mustStop(): // the lease may be a new one, without this partition
 		case !r.makeRoom(task): // it has waited, so anything may have changed
-		case len(r.inFlight) == 0:
-			r.start(now, fair.Grant{})
+		case r.requests > 0 && !r.takeExtra(task):
+			return time.Time{} // one of its own results will make room
 		default:
-			extra, hasRoom := r.budget.extraRequests.TryAcquire(r.orgID, weightOf(task))
-			if !hasRoom {
-				return time.Time{} // one of its own results will make room
+			if r.pack(); len(r.parcel.tasks) == 0 {
+				return now.Add(errorPause / 10)
+			} else if r.webhook.Transform.Body == "" && r.parcel.bytes <= store.MaxTaskData { // which took no time
+				r.start(now)
 			}
-			r.start(now, extra)
 		}
 	}
 	return time.Time{}
+}
+
+// clear makes the last checks before a request: that the copy is good, that no hold is on, and that the lease will last.
+// If one forbids it, it says when to look again. It moves now on where it had to wait.
+func (r *runner) clear(now *time.Time) (isCleared bool, retryAt time.Time) {
+	if now.Sub(r.confirmedAt) > trustFor {
+		if err := r.confirm(*now); err != nil {
+			return false, now.Add(errorPause)
+		}
+		*now = time.Now()
+	}
+	switch isHeld, err := r.holds.cover(r.orgID); {
+	case err != nil:
+		return false, now.Add(errorPause)
+	case isHeld: // the poll brings it back once the hold has ended
+		return false, time.Time{}
+	}
+	return r.stale || r.Leases.cover(r.profile.Timeout), now.Add(errorPause / 10)
+}
+
+func (r *runner) takeExtra(task *store.Task) bool {
+	if p := &r.parcel; !p.hasExtra {
+		p.extra, p.hasExtra = r.budget.extraRequests.TryAcquire(r.orgID, weightOf(task))
+	}
+	return r.parcel.hasExtra
+}
+
+// dropParcel gives up the next request. Whatever it took from the copy is read again.
+func (r *runner) dropParcel() {
+	if len(r.parcel.tasks) > 0 || r.parcel.isToppedUp {
+		r.ready, r.blocked, r.stale = nil, nil, true
+	}
+	r.parcel.release()
+	r.parcel = parcel{}
 }
 
 // makeRoom reports whether the task has all that it needs. If not, it asks or waits for the next thing, always in the same order.
@@ -193,10 +232,8 @@ func (r *runner) makeRoom(task *store.Task) bool {
 		var err error
 		r.first, err = r.budget.firstRequests.Acquire(r.ctx, r.orgID, weightOf(task))
 		r.sending = err == nil
-	case isLarge && !r.signing: // signing a megabyte for a hundred webhooks would take every processor
-		var err error
-		r.processor, err = r.budget.signing.Acquire(r.ctx, r.orgID, 1)
-		r.signing = err == nil
+	case isLarge && r.parcel.workingSince.IsZero(): // signing a megabyte for a hundred webhooks would take every processor
+		r.takeProcessor()
 	default:
 		return true
 	}
@@ -212,18 +249,21 @@ func (r *runner) mustStop() bool { return r.starting.Err() != nil || r.deleted |
 
 // releaseUnused gives back what the runner would otherwise hold while it waits.
 func (r *runner) releaseUnused() {
-	r.processor.Release()
-	if r.signing = false; len(r.inFlight) == 0 {
+	if r.dropParcel(); r.requests == 0 {
 		r.first.Release()
 		r.sending = false
 	}
-	if len(r.inFlight) == 0 && !r.awaitsPayload || r.mustStop() {
+	if r.requests == 0 && !r.awaitsPayload || r.mustStop() {
 		r.dropPayload()
 	}
 }
 
 func (r *runner) read(now time.Time) error {
-	backlog, err := r.Store.Backlog(r.ctx, r.webhookRef, r.room, int(r.heldBytes.Load()), r.taken())
+	portion := store.Portion{Tasks: r.capacity(), Bytes: int(r.heldBytes.Load())}
+	if r.parcel.isToppedUp {
+		portion = store.Portion{Tasks: r.batchSize(), Bytes: hook.MaxBatchBytes + r.batchSize()<<10, WithLarge: true}
+	}
+	backlog, err := r.Store.Backlog(r.ctx, r.webhookRef, portion, r.taken())
 	if err == nil {
 		var profileErr error
 		r.send, err = r.Destinations.Open(backlog.Webhook)
@@ -233,6 +273,7 @@ func (r *runner) read(now time.Time) error {
 	if err != nil {
 		return r.failed(err)
 	}
+	r.profile = r.profile.For(backlog.Webhook)
 	if r.webhook == nil || r.webhook.Queue.Revision != backlog.Webhook.Queue.Revision {
 		r.snapshot = r.Store.NewSnapshot(r.webhookRef, render.Snapshot(r.profile, backlog.Webhook))
 	}
@@ -261,27 +302,22 @@ func (r *runner) failed(err error) error {
 }
 
 // start takes a now from before the lease was checked, so that no pause since can carry the attempt past the lease.
-func (r *runner) start(now time.Time, extra fair.Grant) {
-	webhook := *r.webhook // the runner goes on changing its own
+func (r *runner) start(now time.Time) {
 	attempt := &attempt{
-		Dispatcher: r.Dispatcher, task: r.begin(now), webhook: &webhook, profile: r.profile, send: r.send, snapshot: r.snapshot,
-		fence: r.lease.currentFence(), grantedAt: now,
+		Dispatcher: r.Dispatcher, parcel: r.parcel, profile: r.profile, send: r.send, snapshot: r.snapshot, fence: r.lease.currentFence(), grantedAt: now,
 	}
-	if attempt.task.Event.Data == nil {
-		event := *attempt.task.Event
-		event.Data, r.largeBytes = r.payload.data, r.largeBytes+len(r.payload.data)
-		attempt.task.Event, attempt.payload, r.payload = &event, r.payload, nil
+	r.begin(attempt.tasks, now)
+	if r.parcel = (parcel{}); attempt.isToppedUp && len(r.ready)+len(r.blocked) > 0 { // more than it may keep
+		r.ready, r.blocked, r.stale = nil, nil, true
 	}
-	attempt.processor, r.processor, r.signing = r.processor, fair.Grant{}, false
+	if attempt.payload != nil {
+		r.largeBytes += attempt.payload.event.Size()
+	}
 	if r.webhook.Ordering.HasOneLane() { // it has nothing else to do meanwhile, and a new goroutine would have to grow its stack
 		r.finish(attempt.run())
 		return
 	}
-	go func() {
-		result := attempt.run()
-		extra.Release()
-		r.results <- result
-	}()
+	go func() { r.results <- attempt.run() }()
 }
 
 func (r *runner) finish(result *result) {
@@ -289,7 +325,7 @@ func (r *runner) finish(result *result) {
 	if r.settle(result); result.rest > 0 {
 		r.restUntil = time.Now().Add(result.rest)
 	}
-	if len(r.inFlight) == 0 { // so that webhooks that wait for a place get one
+	if r.requests == 0 { // so that webhooks that wait for a place get one
 		r.first.Release()
 		r.sending = false
 	}

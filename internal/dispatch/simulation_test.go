@@ -17,6 +17,7 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
+	"github.com/arauto-webhooks/arauto/internal/testbed"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 )
 
@@ -107,7 +108,7 @@ func (s *simulation) receive(response http.ResponseWriter, got arrival) {
 	}
 	time.Sleep(took - time.Nanosecond) // so that the model is ahead of a timeout
 	s.state.Lock()
-	s.tell("%s: sequence %d is answered %d, Retry-After %s", attempt.webhook.host, attempt.delivery.sequence, attempt.status, attempt.retryAfter)
+	s.tell("%s: sequence %d is answered %d, Retry-After %s", attempt.webhook.host, attempt.deliveries[0].sequence, attempt.status, attempt.retryAfter)
 	if s.outcomesFail {
 		s.unstored = append(s.unstored, attempt)
 	} else {
@@ -128,31 +129,42 @@ func (s *simulation) receive(response http.ResponseWriter, got arrival) {
 func (s *simulation) arrive(got arrival) (_ *modelAttempt, took time.Duration) {
 	s.state.Lock()
 	defer s.state.Unlock()
-	var number, sequence int
-	_, _ = fmt.Sscanf(got.host+" "+got.header.Get("X-KB-Sequence"), "w%d.%s %d", &number, new(string), &sequence)
+	var number int
+	_, _ = fmt.Sscanf(got.host, "w%d.", &number)
 	w, now := s.webhooks[number], time.Now()
-	if s.requests++; sequence < 1 || sequence > len(w.deliveries) {
-		s.fault(w, "sequence %d arrived, and was never owed", sequence)
-		return nil, 0
+	sequences := cmp.Or(got.header.Get("X-KB-Sequence"), testbed.Field(got.body, "events.*.sequence"))
+	s.tell("%s: sequence %s arrives", got.host, sequences)
+	s.requests++
+	var sent []*modelDelivery
+	var fault string
+	for text := range strings.FieldsSeq(sequences) {
+		sequence, _ := strconv.Atoi(text)
+		if sequence < 1 || sequence > len(w.deliveries) {
+			s.fault(w, "sequence %d arrived, and was never owed", sequence)
+			return nil, 0
+		}
+		fault = cmp.Or(fault, w.laneObstacle(w.deliveries[sequence-1], now, sent...))
+		sent = append(sent, w.deliveries[sequence-1])
 	}
-	d := w.deliveries[sequence-1]
-	s.tell("%s: sequence %d arrives, attempt %d", got.host, sequence, got.attempt)
-	fault := cmp.Or(w.laneObstacle(d, now), w.faultIn(got, d, now))
+	fault = cmp.Or(fault, w.faultIn(got, sent, now))
 	if !s.outcomesLag || w.ordering == hook.Strict {
 		fault = cmp.Or(fault, w.stopObstacle(now))
 	}
 	if fault != "" {
-		s.fault(w, "sequence %d arrived, but %s", sequence, fault)
+		s.fault(w, "sequence %s arrived, but %s", sequences, fault)
 	}
 
 	// Requests of one instant come in any order, so each has a source of its own.
 	name := fnv.New64a()
-	_, _ = fmt.Fprint(name, number, sequence, got.attempt)
+	_, _ = fmt.Fprint(name, number, sequences, sent[0].attempts)
 	random := rand.New(rand.NewPCG(s.seed, name.Sum64()))
-	attempt := &modelAttempt{webhook: w, delivery: d, manual: d.redeliveries > 0, status: oneOf(random, 200, 204)}
+	attempt := &modelAttempt{webhook: w, deliveries: sent, manual: sent[0].redeliveries > 0, status: oneOf(random, 200, 204)}
 	took = between(random, 50*time.Millisecond, 9*time.Second)
 	if random.Float64() < s.failing[w] {
-		attempt.status = oneOf(random, 500, 500, 500, 500, 500, 500, 404, 400, 302, 0, 0, 429, 503, oneOf(random, 500, 500, 410))
+		attempt.status = oneOf(random, 500, 500, 500, 500, 500, 500, 404, 413, 302, 0, 0, 429, 503, oneOf(random, 500, 500, 410))
+	}
+	if len(sent) > 1 && random.IntN(4) == 0 {
+		attempt.status = http.StatusRequestEntityTooLarge
 	}
 	switch attempt.status {
 	case 0:
@@ -180,6 +192,10 @@ func (s *simulation) step() {
 		s.mendTable()
 	case roll < 30 && s.held:
 		s.locked(func() { s.hold(s.webhooks[0]) })
+	case roll < 14:
+		s.locked(func() { s.publishSome(false) })
+		s.pass(between(s.random, 10*time.Millisecond, time.Second))
+		s.locked(s.meddle)
 	case roll < 45:
 		s.locked(func() { s.publishSome(false) })
 	default:

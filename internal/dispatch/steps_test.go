@@ -45,11 +45,12 @@ func (s *simulation) manage() {
 func (s *simulation) settings(w *modelWebhook) service.WebhookChange {
 	w.host = fmt.Sprintf("w%d.v%d", slices.Index(s.webhooks, w), s.random.IntN(1000))
 	w.maxInFlight, w.spacing = oneOf(s.random, 1, 2, 16), oneOf(s.random, 0, 0, 0, time.Second/2, 4*time.Second)
+	w.batch = oneOf(s.random, 0, 0, 3, 20)
 	rate := 0.0
 	if w.spacing > 0 {
 		rate = 1 / w.spacing.Seconds()
 	}
-	return service.WebhookChange{URL: new("http://" + w.host), MaxInFlight: new(w.maxInFlight), MaxRequestsPerSecond: &rate}
+	return service.WebhookChange{URL: new("http://" + w.host), MaxInFlight: new(w.maxInFlight), MaxRequestsPerSecond: &rate, Batch: &hook.Batch{MaxEvents: w.batch}}
 }
 
 func (s *simulation) create() {
@@ -143,6 +144,23 @@ func (s *simulation) cancel(w *modelWebhook) {
 	if chosen := s.pick(w); chosen != nil {
 		_, err := s.services.Deliveries.Cancel(s.t.Context(), s.caller, w.id, chosen.ID)
 		s.did(w, fmt.Sprint("cancel ", chosen.Sequence), err, map[bool]hook.Code{false: hook.CodeAlreadyEnded}[w.deliveries[chosen.Sequence-1].cancel()])
+	}
+}
+
+// meddle cancels one of each batch that is in flight, and rotates its webhook's secret.
+func (s *simulation) meddle() {
+	for _, w := range s.live() {
+		if len(w.inFlight) == 0 || len(w.inFlight[0].deliveries) == 1 {
+			continue
+		}
+		d := oneOf(s.random, w.inFlight[0].deliveries...)
+		for _, stored := range s.log(&hook.Webhook{ID: w.id}) {
+			if stored.EventID == d.eventID && d.cancel() {
+				_, err := s.services.Deliveries.Cancel(s.t.Context(), s.caller, w.id, stored.ID)
+				s.did(w, fmt.Sprint("cancel ", d.sequence, " in flight"), err, "")
+			}
+		}
+		s.rotate(w)
 	}
 }
 

@@ -110,7 +110,7 @@ func (w *world) startSender() {
 	dispatcher := dispatch.New(dispatch.Options{
 		Store: w.store, Profiles: w.profiles, Destinations: destination.Kinds{HTTP: client}, Metrics: metrics, Log: log, PollInterval: time.Minute,
 	})
-	w.dispatcher, w.jobs = dispatcher, job.New(w.store, log, metrics)
+	w.dispatcher, w.jobs = dispatcher, job.New(w.store, ingester, log, metrics)
 	ctx, stop := context.WithCancel(w.t.Context())
 	var running sync.WaitGroup
 	running.Go(func() { dispatcher.Run(ctx) })

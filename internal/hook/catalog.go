@@ -61,6 +61,14 @@ func compactSchema(field string, schema []byte) ([]byte, error) {
 	return schema, err
 }
 
+// In returns the entry with the schema and the example of an API version, if it has that version.
+func (t EventType) In(version string) *EventType {
+	if own, has := t.Versions[version]; has {
+		t.Schema, t.Example = own.Schema, own.Example
+	}
+	return &t
+}
+
 // Sample returns the entry's example, or else the first of its schema's, or nil.
 func (t *EventType) Sample() []byte {
 	var schema struct{ Examples []json.RawMessage }

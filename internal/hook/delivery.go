@@ -116,6 +116,23 @@ type Sending struct {
 	SignedAt   time.Time // to the millisecond
 	// Checksum is the body's. A body that is made again and has another is not shown.
 	Checksum uint32
+	// Batch is nil for a request that was not one.
+	Batch *SentBatch
+}
+
+// SentBatch is a request that carried several deliveries, or was shaped as if it did.
+type SentBatch struct {
+	Size int
+	// First is the attempt with which Members, and the receiver's answer, are stored once for all.
+	First BatchMember
+	// Members is nil once one of the events has been erased, or the first has expired.
+	Members []BatchMember
+}
+
+// BatchMember is one delivery's attempt in a batch.
+type BatchMember struct {
+	DeliveryID int64
+	Attempt    int
 }
 
 // Checksum is the CRC-32 of the bytes.
@@ -144,9 +161,11 @@ type Attempt struct {
 
 	// Gone says that the receiver wants nothing more.
 	Gone bool
+	// TooLarge says that a smaller request might be taken, and Hopeless that no retry could work.
+	TooLarge, Hopeless bool
 	// RetryAfter is the wait that the receiver asked for.
 	RetryAfter time.Duration
-	// Fault is the kind of Error: "timeout", "connection", "blocked", "token" or "render".
+	// Fault is the kind of Error: "timeout", "connection", "blocked", "token" or "transform".
 	Fault string
 }
 

@@ -23,6 +23,7 @@ type Event struct {
 	Object     Object
 	APIVersion string
 	Data       []byte // compact JSON, otherwise exactly as published
+	Variants   Variants
 	CreatedAt  time.Time
 	// AcceptedAt rises strictly with commit order within an org, so it is also
 	// the event's position in the feed.
@@ -116,12 +117,12 @@ func (e *Event) Normalize() (err error) {
 		return Invalid("data", "is required; it may be any JSON value")
 	}
 	if e.Data, err = CompactJSON("data", e.Data); err != nil || e.ContentType == "" {
-		return cmp.Or(err, e.Channels.Check())
+		return cmp.Or(err, e.Channels.Check(), e.checkVariants())
 	}
 	if e.Data[0] != '"' {
 		return Invalid("data", "must be a string where there is a content_type")
 	}
-	return cmp.Or(CheckContentType("content_type", e.ContentType), e.Channels.Check())
+	return cmp.Or(CheckContentType("content_type", e.ContentType), e.Channels.Check(), e.checkVariants())
 }
 
 // Repeats reports whether e, as published, is the stored event over again.
@@ -129,7 +130,7 @@ func (e *Event) Normalize() (err error) {
 func (e *Event) Repeats(stored *Event) bool {
 	// Svix refuses a uid that has been used, whatever comes with it.
 	return e.UID == "" && slices.Equal(e.Channels, stored.Channels) && e.ContentType == stored.ContentType &&
-		e.Type == stored.Type && e.Object == stored.Object && (stored.Erased || bytes.Equal(e.Data, stored.Data)) &&
+		e.Type == stored.Type && e.Object == stored.Object && (stored.Erased || bytes.Equal(e.Data, stored.Data) && bytes.Equal(e.Variants, stored.Variants)) &&
 		(e.CreatedAt.IsZero() || e.CreatedAt.Equal(stored.CreatedAt)) &&
 		(e.APIVersion == "" || e.APIVersion == stored.APIVersion)
 }

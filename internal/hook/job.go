@@ -13,6 +13,8 @@ const (
 	CancelJob JobAction = "cancel"
 	ReplayJob JobAction = "replay"
 	EraseJob  JobAction = "erase"
+	// BroadcastJob publishes an event to each org.
+	BroadcastJob JobAction = "broadcast"
 )
 
 // JobStatus says where a job stands.
@@ -40,7 +42,9 @@ type Job struct {
 	OrgID  int64 // 0 for every org
 	Action JobAction
 	Filter JobFilter
-	Status JobStatus
+	// EventID is the id that a broadcast's event has in every org.
+	EventID string
+	Status  JobStatus
 	// Matched is counted at the start. Until Counted is set it is only a lower bound.
 	Matched, Done, Skipped int64
 	Counted                bool

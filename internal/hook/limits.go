@@ -30,6 +30,10 @@ const (
 	MaxHeaderBytes         = 8 << 10
 	MaxPEMBytes            = 32 << 10
 	MaxFilterBytes         = 2048
+	MaxTransformBytes      = 8 << 10
+	MaxBatchBytes          = 4 << 20
+	MaxBatchWaitMS         = 60_000
+	MaxRetries             = 100
 	MaxPreviousSecrets     = 5
 	MaxInFlight            = 256
 	MaxResponseBodyBytes   = 4 << 10
@@ -40,6 +44,8 @@ const (
 	MaxSafeInteger = 1<<53 - 1
 
 	MaxOverlap          = 168 * time.Hour
+	MaxTimeout          = time.Minute
+	MaxPause            = 30 * 24 * time.Hour
 	MaxRetryAfter       = 24 * time.Hour
 	MaxLongPoll         = 30 * time.Second
 	IdempotencyLifetime = 24 * time.Hour

@@ -28,73 +28,113 @@ type Outcome struct {
 
 // Effect is what an outcome did that someone may have to be told of.
 type Effect struct {
-	Exhausted bool // the delivery
+	Exhausted int  // deliveries
 	Stopped   bool // the webhook
 }
 
-// Apply moves a delivery and its queue to the state that follows the outcome.
-func (o *Outcome) Apply(queue *Queue, delivery *Delivery) Effect {
-	now := o.Attempt.StartedAt.Add(o.Attempt.Duration)
-	wasPending, owed, wasReason := delivery.Status == Pending, delivery.Redeliveries, queue.Reason
+// Apply moves the deliveries of one request, in lane order, and their queue to the state that follows the outcome.
+// However many they are, a failure counts once against the webhook.
+func (o *Outcome) Apply(queue *Queue, deliveries ...*Delivery) (effect Effect) {
+	attempt, wasReason := &o.Attempt, queue.Reason
+	now := attempt.StartedAt.Add(attempt.Duration)
 	isBusy := now.Sub(queue.LastAttemptAt).Abs() < BusyWithin
-	delivery.Attempts, delivery.ChangedAt = o.Attempt.Number, now
-	queue.LastAttemptAt = Earliest(Latest(queue.LastAttemptAt, o.Attempt.StartedAt), now)
-	if o.Attempt.Manual {
-		delivery.Redeliveries = max(0, owed-1)
-	}
+	queue.LastAttemptAt = Earliest(Latest(queue.LastAttemptAt, attempt.StartedAt), now)
 
-	if o.Attempt.Succeeded() {
-		if wasPending {
-			delivery.Redeliveries = 0 // a "try now" has nothing left to try
-		}
-		delivery.Finish(Succeeded, now)
+	isSplit := attempt.TooLarge && len(deliveries) > 1 // which is no failure: they go again at once, in halves
+	switch {
+	case attempt.Succeeded():
 		queue.Failures, queue.Exhaustions, queue.LastSuccessAt = 0, 0, now
 		queue.LastCountedAt, queue.FailingSince, queue.LastError = time.Time{}, time.Time{}, ""
-	} else {
-		o.fail(queue, delivery, now)
+	case !isSplit:
+		o.heed(queue, now)
 	}
 
-	if wasPending && delivery.Status != Pending {
-		queue.Pending--
+	var failed []*Delivery
+	for _, delivery := range deliveries {
+		wasPending, owed := delivery.Status == Pending, delivery.Redeliveries
+		if delivery.Attempts, delivery.ChangedAt = delivery.Attempts+1, now; attempt.Manual {
+			delivery.Redeliveries = max(0, owed-1)
+		}
+		switch {
+		case attempt.Succeeded():
+			if delivery.Finish(Succeeded, now); wasPending {
+				delivery.Redeliveries = 0 // a "try now" has nothing left to try
+			}
+		case attempt.Manual, !wasPending, isSplit:
+		case attempt.Hopeless: // which says nothing of the receiver
+			delivery.Finish(Exhausted, now)
+		default:
+			o.reschedule(queue, delivery, now)
+			failed = append(failed, delivery)
+		}
+		if wasPending && delivery.Status != Pending {
+			if queue.Pending--; delivery.Status == Exhausted {
+				effect.Exhausted++
+			}
+		}
+		queue.Redeliveries -= owed - delivery.Redeliveries
 	}
-	queue.Redeliveries -= owed - delivery.Redeliveries
+	if failed != nil {
+		o.leaveWaitToHeads(failed)
+		o.countFailure(queue, effect.Exhausted > 0, now)
+	}
 	if queue.IsDrained() && !isBusy {
 		queue.DueAt = time.Time{}
 	}
-	return Effect{Exhausted: wasPending && delivery.Status == Exhausted, Stopped: queue.Reason != wasReason}
+	effect.Stopped = queue.Reason != wasReason
+	return effect
 }
 
-func (o *Outcome) fail(queue *Queue, delivery *Delivery, now time.Time) {
+func (o *Outcome) isGone() bool { return o.Attempt.Gone && !o.Policy.IgnoresGone }
+
+// heed does what the receiver asked for with its refusal.
+func (o *Outcome) heed(queue *Queue, now time.Time) {
 	queue.LastError = o.Attempt.Failure()
 	if o.Attempt.RetryAfter > 0 {
 		queue.HeldUntil = Latest(queue.HeldUntil, now.Add(o.Attempt.RetryAfter))
 	}
-	isGone := o.Attempt.Gone && !o.Policy.IgnoresGone
-	if isGone && queue.Status != Disabled {
+	if o.isGone() && queue.Status != Disabled {
 		queue.Stop(Disabled, Gone, now)
 	}
-	if o.Attempt.Manual || delivery.Status != Pending {
-		return
-	}
+}
 
+func (o *Outcome) reschedule(queue *Queue, delivery *Delivery, now time.Time) {
+	switch {
+	case delivery.Step < len(o.Policy.Schedule):
+		delivery.NextAttemptAt = Latest(now.Add(o.pause(delivery.Step)), queue.HeldUntil)
+		delivery.Step++
+	case o.isGone(): // a disabled webhook keeps what is pending, even on its last attempt
+	default:
+		delivery.Finish(Exhausted, now)
+	}
+}
+
+// leaveWaitToHeads has only the first of each lane wait, so that whatever hurries a lane's head hurries its batch.
+func (o *Outcome) leaveWaitToHeads(failed []*Delivery) {
+	hasHead := map[Lane]bool{}
+	for _, delivery := range failed {
+		if delivery.Status != Pending || o.Ordering == Unordered {
+			continue
+		}
+		if hasHead[delivery.ObjectLane] {
+			delivery.NextAttemptAt = AtOnce
+		}
+		hasHead[delivery.ObjectLane] = true
+	}
+}
+
+func (o *Outcome) countFailure(queue *Queue, exhausted bool, now time.Time) {
 	queue.FailingSince = Earliest(queue.FailingSince, now)
 	if o.counts(queue, now) {
 		queue.Failures++
 		queue.LastCountedAt = now
 	}
-	switch {
-	case delivery.Step < len(o.Policy.Schedule):
-		delivery.NextAttemptAt = Latest(now.Add(o.pause(delivery.Step)), queue.HeldUntil)
-		delivery.Step++
-	case isGone: // a disabled webhook keeps what is pending, even on its last attempt
-	default:
-		delivery.Finish(Exhausted, now)
+	if exhausted {
 		queue.Exhaustions++
 	}
-
 	switch {
 	case queue.Status != Enabled:
-	case delivery.Status == Exhausted && o.Policy.DisableAfter > 0 && now.Sub(queue.FailingSince) >= o.Policy.DisableAfter:
+	case exhausted && o.Policy.DisableAfter > 0 && now.Sub(queue.FailingSince) >= o.Policy.DisableAfter:
 		queue.Stop(Disabled, FailingTooLong, now)
 	case reached(queue.Failures, o.Policy.PauseAfterFailures):
 		queue.Stop(Paused, ConsecutiveFailures, now)

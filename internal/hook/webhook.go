@@ -40,10 +40,15 @@ type Webhook struct {
 	MaxInFlight int
 	// MaxRequestsPerSecond is 0 where there is no cap.
 	MaxRequestsPerSecond float64
-	Secrets              Secrets
-	Credentials          Credentials
-	CreatedAt            time.Time
-	UpdatedAt            time.Time
+	// APIVersion is the one that it has pinned, or "".
+	APIVersion  string
+	Transform   Transform
+	Batch       Batch
+	Overrides   Overrides
+	Secrets     Secrets
+	Credentials Credentials
+	CreatedAt   time.Time
+	UpdatedAt   time.Time
 
 	// OrgExternalID and AllowNetworks are its org's.
 	OrgExternalID   string
@@ -113,7 +118,10 @@ func (w *Webhook) Check() error {
 	if rate := w.MaxRequestsPerSecond; rate != 0 && !(rate >= minRate && rate <= maxRate) {
 		return Invalid("max_requests_per_second", "must be from %.5f to %d, or null for no cap", minRate, maxRate)
 	}
-	return cmp.Or(w.Ordering.Check("ordering"), w.Metadata.Check(), w.Channels.Check(), checkText("filter", w.Filter, MaxFilterBytes, "\t\r\n"),
+	if w.Payload == Thin && w.Transform.Body != "" {
+		return Invalid("transform", "cannot go with a thin payload, since it makes the whole body")
+	}
+	return cmp.Or(w.Transform.Check(), w.Batch.check(), CheckShort("api_version", w.APIVersion), w.Ordering.Check("ordering"), w.Metadata.Check(), w.Channels.Check(), checkText("filter", w.Filter, MaxFilterBytes, "\t\r\n"),
 		w.Credentials.Headers.check(), w.Credentials.OAuth2.check(), w.Credentials.TLS.check())
 }
 

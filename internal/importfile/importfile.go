@@ -249,6 +249,11 @@ func (r *reader) webhook(line textfile.Line) error {
 		UID                  *string          `json:"uid"`
 		Metadata             *hook.Metadata   `json:"metadata"`
 		Channels             *hook.Channels   `json:"channels"`
+		APIVersion           *string          `json:"api_version"`
+		Transform            *hook.Transform  `json:"transform"`
+		Batch                *hook.Batch      `json:"batch"`
+		Timeout              *string          `json:"timeout"`
+		RetrySchedule        *[]string        `json:"retry_schedule"`
 		Headers              *hook.Headers    `json:"headers"`
 		OAuth2               *hook.OAuth2     `json:"oauth2"`
 		TLS                  *hook.TLS        `json:"tls"`
@@ -273,6 +278,7 @@ func (r *reader) webhook(line textfile.Line) error {
 		Ordering: webhook.Ordering, MaxInFlight: webhook.MaxInFlight, MaxRequestsPerSecond: webhook.MaxRequestsPerSecond,
 		Filter: webhook.Filter, Headers: webhook.Headers, OAuth2: webhook.OAuth2, TLS: webhook.TLS,
 		UID: webhook.UID, Metadata: webhook.Metadata, Channels: webhook.Channels,
+		APIVersion: webhook.APIVersion, Transform: webhook.Transform, Batch: webhook.Batch, Timeout: webhook.Timeout, RetrySchedule: webhook.RetrySchedule,
 	}}
 	for i, previous := range webhook.PreviousSecrets {
 		expiresAt, err := hook.ParseTime(previous.ExpiresAt)

@@ -9,7 +9,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/arauto-webhooks/arauto/internal/filter"
+	"github.com/arauto-webhooks/arauto/internal/expr"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -24,7 +24,7 @@ type filters struct {
 	// byOrg holds only orgs that have such work. An entry is dropped once the committer sees another revision.
 	byOrg *lru.Cache[int64, *orgFilters]
 	// compiled is by a filter's text, and so cannot go stale.
-	compiled *lru.Cache[string, *filter.Filter]
+	compiled *lru.Cache[string, *expr.Filter]
 }
 
 type orgFilters struct {
@@ -36,7 +36,7 @@ type orgFilters struct {
 // verdicts are those on one event, by a subscription's Key.
 type verdicts map[string]store.Verdict
 
-func verdictOf(judged filter.Verdict) store.Verdict {
+func verdictOf(judged expr.Verdict) store.Verdict {
 	switch {
 	case judged.TooCostly:
 		return store.Unfiltered
@@ -50,7 +50,7 @@ func newFilters(options Options) *filters {
 	const maxOrgs, maxCompiled = 1 << 15, 1 << 14
 	f := &filters{Options: options}
 	f.byOrg, _ = lru.New[int64, *orgFilters](maxOrgs) // which fails only for a size below 1
-	f.compiled, _ = lru.New[string, *filter.Filter](maxCompiled)
+	f.compiled, _ = lru.New[string, *expr.Filter](maxCompiled)
 	return f
 }
 
@@ -99,7 +99,7 @@ func (f *filters) judge(ctx context.Context, events []hook.Event, known map[int6
 func (f *filters) judgeOne(ctx context.Context, org *orgFilters, event *hook.Event) verdicts {
 	org.mu.Lock()
 	defer org.mu.Unlock()
-	judged, subject := verdicts{}, filter.NewSubject(event)
+	judged, subject := verdicts{}, expr.NewSubject(event)
 	for _, subscription := range org.subscriptions.To(event.Type) {
 		if _, done := judged[subscription.Key]; done || !needsVerdict(subscription) {
 			continue
@@ -108,7 +108,7 @@ func (f *filters) judgeOne(ctx context.Context, org *orgFilters, event *hook.Eve
 			judged[subscription.Key] = map[bool]store.Verdict{true: store.Passed, false: store.Unmatched}[matches]
 			continue
 		}
-		verdict := f.run(ctx, subscription.Filter, subject)
+		verdict := f.run(ctx, subscription.Filter, subject, subscription.APIVersion)
 		if ctx.Err() != nil { // the publish ends at the gate
 			break
 		}
@@ -123,16 +123,16 @@ func (f *filters) judgeOne(ctx context.Context, org *orgFilters, event *hook.Eve
 	return judged
 }
 
-func (f *filters) run(ctx context.Context, expression string, subject *filter.Subject) filter.Verdict {
+func (f *filters) run(ctx context.Context, expression string, subject *expr.Subject, version string) expr.Verdict {
 	compiled, found := f.compiled.Get(expression)
 	if !found {
 		var err error
-		if compiled, err = filter.Compile(expression); err != nil {
-			return filter.Verdict{Matches: true, Err: err} // it compiled when it was saved, and one event too many is better than one lost
+		if compiled, err = expr.CompileFilter(expression); err != nil {
+			return expr.Verdict{Matches: true, Err: err} // it compiled when it was saved, and one event too many is better than one lost
 		}
 		f.compiled.Add(expression, compiled)
 	}
-	verdict := compiled.Judge(ctx, subject)
+	verdict := compiled.Judge(ctx, subject, version)
 	if verdict.TooCostly && ctx.Err() == nil {
 		f.Metrics.FilterTooCostly()
 	}

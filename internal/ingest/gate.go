@@ -36,7 +36,7 @@ func loadOf(events []hook.Event) (l load) {
 		if !slices.Contains(l.orgIDs, events[i].OrgID) {
 			l.orgIDs = append(l.orgIDs, events[i].OrgID)
 		}
-		l.weight += int64(len(events[i].Data)) + eventWeight
+		l.weight += int64(events[i].Size()) + eventWeight
 	}
 	return l
 }

@@ -52,7 +52,7 @@ type Request struct {
 	// NewID, unless nil, names the events that have no id.
 	NewID func() string
 	// Schemas are those that are enforced, by event type.
-	Schemas map[string]*schema.Schema
+	Schemas map[string]*schema.Entry
 }
 
 // Publish returns once the events, and the deliveries that they are owed, are on disk.
@@ -61,7 +61,7 @@ func (in *Ingester) Publish(ctx context.Context, request Request) ([]hook.Receip
 	violations := make([]error, len(request.Events))
 	for i := range request.Events {
 		if event := &request.Events[i]; request.Schemas[event.Type] != nil {
-			if err := in.Processors.RunFor(ctx, event.OrgID, func() { violations[i] = request.Schemas[event.Type].Check("data", event.Data) }); err != nil {
+			if err := in.Processors.RunFor(ctx, event.OrgID, func() { violations[i] = request.Schemas[event.Type].Check(event, in.APIVersion) }); err != nil {
 				return nil, err
 			}
 		}

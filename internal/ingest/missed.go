@@ -3,7 +3,7 @@ package ingest
 import (
 	"context"
 
-	"github.com/arauto-webhooks/arauto/internal/filter"
+	"github.com/arauto-webhooks/arauto/internal/expr"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -18,7 +18,7 @@ func (in *Ingester) Missed(ctx context.Context, webhook *hook.Webhook, period ho
 			return err
 		})
 		if err == nil {
-			owed, err = in.appendPassing(ctx, owed, webhook.Filter, found)
+			owed, err = in.appendPassing(ctx, owed, webhook, found)
 		}
 		if err != nil {
 			return nil, err
@@ -28,9 +28,9 @@ func (in *Ingester) Missed(ctx context.Context, webhook *hook.Webhook, period ho
 }
 
 // appendPassing adds the events that a filter lets through. It holds no connection while the filter runs.
-func (in *Ingester) appendPassing(ctx context.Context, passed []store.Owed, expression string, eventRefs []int64) ([]store.Owed, error) {
+func (in *Ingester) appendPassing(ctx context.Context, passed []store.Owed, webhook *hook.Webhook, eventRefs []int64) ([]store.Owed, error) {
 	const pageEvents = 64
-	for ; expression == "" && len(eventRefs) > 0; eventRefs = eventRefs[1:] {
+	for ; webhook.Filter == "" && len(eventRefs) > 0; eventRefs = eventRefs[1:] {
 		passed = append(passed, store.Owed{EventRef: eventRefs[0]})
 	}
 	for len(eventRefs) > 0 {
@@ -44,8 +44,8 @@ func (in *Ingester) appendPassing(ctx context.Context, passed []store.Owed, expr
 			if event == nil {
 				continue
 			}
-			var verdict filter.Verdict
-			if err := in.Processors.RunFor(ctx, event.OrgID, func() { verdict = in.filters.run(ctx, expression, filter.NewSubject(event)) }); err != nil {
+			var verdict expr.Verdict
+			if err := in.Processors.RunFor(ctx, event.OrgID, func() { verdict = in.filters.run(ctx, webhook.Filter, expr.NewSubject(event), webhook.APIVersion) }); err != nil {
 				return nil, err
 			}
 			if verdict.Matches {

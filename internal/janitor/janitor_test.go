@@ -39,10 +39,10 @@ func TestUnderSteadyTrafficTheDatabaseStopsGrowing(t *testing.T) {
 					Claim:  &store.Claim{Digest: sha256.Sum256([]byte(time.Now().String())), OrgID: org.ID},
 				})
 				expect.NoError(t, err)
-				backlog, err := opened.Backlog(ctx, webhook.Ref, 1, 8<<20, nil)
+				backlog, err := opened.Backlog(ctx, webhook.Ref, store.Portion{Tasks: 1, Bytes: 8 << 20}, nil)
 				expect.NoError(t, err)
 				attempt := hook.Attempt{Number: 1, StartedAt: time.Now(), StatusCode: 200, ResponseBody: make([]byte, 200)}
-				_, err = opened.Record(ctx, store.Report{Delivery: backlog.Tasks[0].Delivery, Outcome: hook.Outcome{Attempt: attempt}})
+				_, err = opened.Record(ctx, store.Report{Deliveries: []hook.Delivery{backlog.Tasks[0].Delivery}, Outcome: hook.Outcome{Attempt: attempt}})
 				expect.NoError(t, errors.Join(err, sweeper.Sweep(ctx)))
 				time.Sleep(day / 10)
 			}

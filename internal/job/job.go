@@ -1,4 +1,4 @@
-// Package job runs the jobs that cancel, replay or erase any number of things.
+// Package job runs the jobs that cancel, replay or erase any number of things, or publish to every org.
 //
 // A job walks the events that it covers in order of acceptance. Each step commits together with the job's new position, and
 // only if the job still stands where the step was planned from. So a job resumes after a crash, any node may take a step, and none is taken twice.
@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/ingest"
 	"github.com/arauto-webhooks/arauto/internal/store"
 	"github.com/arauto-webhooks/arauto/internal/telemetry"
 )
@@ -20,15 +21,16 @@ const pollInterval = 5 * time.Second
 
 // Worker takes one window of each org's job in turn.
 type Worker struct {
-	store   *store.Store
-	log     *slog.Logger
-	metrics *telemetry.Metrics
-	started chan struct{}
+	store    *store.Store
+	ingester *ingest.Ingester
+	log      *slog.Logger
+	metrics  *telemetry.Metrics
+	started  chan struct{}
 }
 
 // New returns a worker that hears of new jobs. It must be called before the store is shared.
-func New(s *store.Store, log *slog.Logger, metrics *telemetry.Metrics) *Worker {
-	w := &Worker{store: s, log: log, metrics: metrics, started: make(chan struct{}, 1)}
+func New(s *store.Store, ingester *ingest.Ingester, log *slog.Logger, metrics *telemetry.Metrics) *Worker {
+	w := &Worker{store: s, ingester: ingester, log: log, metrics: metrics, started: make(chan struct{}, 1)}
 	s.Listen(func(commit *store.Commit) {
 		if commit.JobStarted {
 			select {
@@ -87,15 +89,15 @@ func (w *Worker) Round(ctx context.Context) (moved bool, failures error) {
 }
 
 func (w *Worker) advance(ctx context.Context, job *hook.Job) error {
+	if job.Action == hook.BroadcastJob {
+		return w.broadcast(ctx, job)
+	}
 	steps, err := w.plan(ctx, job)
 	if err != nil {
 		return err
 	}
 	if len(steps) == 0 {
-		return w.change(ctx, job.OrgID, job, func(tx *store.Tx, current *hook.Job) error {
-			current.End(hook.JobFinished, tx.Now())
-			return tx.SaveJob(current)
-		})
+		return w.finish(ctx, job)
 	}
 	for i := 0; err == nil && i < len(steps); i++ {
 		began, done := time.Now(), job.Done
@@ -104,6 +106,13 @@ func (w *Worker) advance(ctx context.Context, job *hook.Job) error {
 		time.Sleep(time.Since(began)) // so that live traffic has the writer for at least half of the time
 	}
 	return err
+}
+
+func (w *Worker) finish(ctx context.Context, job *hook.Job) error {
+	return w.change(ctx, job.OrgID, job, func(tx *store.Tx, current *hook.Job) error {
+		current.End(hook.JobFinished, tx.Now())
+		return tx.SaveJob(current)
+	})
 }
 
 // plan passes over some windows that hold nothing, which spares each a commit.

@@ -1,18 +1,56 @@
-// Package render turns a delivery into the message that is sent. A delivery, a test
-// send, the log and the command line all come through here, so they cannot disagree.
+// Package render turns deliveries into the message that is sent. A delivery, a batch, a test
+// send, a preview, the log and the command line all come through here, so they cannot disagree.
 package render
 
 import (
+	"cmp"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/expr"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
 )
 
-// Message renders one attempt in its webhook's profile. The body comes first, since the signatures cover it.
-func Message(profiles profile.Set, delivery *profile.Delivery) (*hook.Message, error) {
-	format, err := profiles.Find("profile", delivery.Webhook.Profile)
-	if err != nil {
-		return nil, err
+// Part is one delivery's body, as it is sent alone.
+type Part struct {
+	Delivery    *profile.Delivery
+	Body        hook.Body
+	ContentType string
+}
+
+// Shape gives a delivery its body: the event in its webhook's API version, in the profile's envelope or else transformed.
+// It fails only as [expr.Transform] does. A webhook with a transformation needs no profile.
+func Shape(format *profile.Profile, delivery profile.Delivery, effort expr.Effort) (Part, error) {
+	delivery.Event = delivery.Event.In(delivery.Webhook.APIVersion)
+	transform := delivery.Webhook.Transform
+	if transform.Body == "" {
+		return Part{&delivery, format.Body(&delivery), format.ContentType(&delivery)}, nil
 	}
-	body := format.Body(delivery)
-	return &hook.Message{Header: format.Headers(delivery, body), Body: body}, nil
+	body, err := expr.Transform(transform, delivery.Event, effort)
+	return Part{&delivery, hook.Body{body}, cmp.Or(transform.ContentType, profile.JSON)}, err
+}
+
+// Assemble signs a part, or for a webhook with batches several, which have one SentAt.
+func Assemble(format *profile.Profile, parts []Part) *hook.Message {
+	whole := parts[0]
+	if whole.Delivery.Webhook.Batch.IsOn() {
+		whole = batchOf(parts)
+	}
+	return &hook.Message{Header: format.Headers(whole.Delivery, whole.Body, whole.ContentType), Body: whole.Body}
+}
+
+// Message is [Shape] and [Assemble] for a caller that has a processor to itself. It also returns the parts.
+func Message(format *profile.Profile, deliveries ...profile.Delivery) (_ *hook.Message, _ []Part, err error) {
+	parts := make([]Part, len(deliveries))
+	for i, delivery := range deliveries {
+		if parts[i], err = Shape(format, delivery, expr.Full); err != nil {
+			return nil, nil, err
+		}
+	}
+	return Assemble(format, parts), parts, nil
+}
+
+// Unsent is the attempt at a delivery that [Shape] has failed on.
+func Unsent(failure error) hook.Attempt {
+	return hook.Attempt{StartedAt: time.Now(), Fault: "transform", Error: failure.Error(), Hopeless: true}
 }

@@ -9,13 +9,16 @@ import (
 
 // snapshot is all that rendering reads of a webhook and its profile. Its JSON is a stored format: fields may only be added.
 type snapshot struct {
-	Profile       string       `json:"profile"`
-	ProfileText   string       `json:"profile_text"`
-	WebhookID     string       `json:"webhook_id"`
-	OrgExternalID string       `json:"org_external_id,omitempty"`
-	URL           string       `json:"url"`
-	Payload       hook.Payload `json:"payload"`
-	Secrets       hook.Secrets `json:"secrets"`
+	Profile       string         `json:"profile"`
+	ProfileText   string         `json:"profile_text"`
+	WebhookID     string         `json:"webhook_id"`
+	OrgExternalID string         `json:"org_external_id,omitempty"`
+	URL           string         `json:"url"`
+	Payload       hook.Payload   `json:"payload"`
+	Secrets       hook.Secrets   `json:"secrets"`
+	APIVersion    string         `json:"api_version,omitempty"`
+	Transform     hook.Transform `json:"transform,omitzero"`
+	Batch         hook.Batch     `json:"batch,omitzero"`
 	// Headers are the webhook's own, masked.
 	Headers hook.Headers `json:"headers,omitempty"`
 	// Authorized says that the destination added an Authorization header.
@@ -27,6 +30,7 @@ func Snapshot(format *profile.Profile, webhook *hook.Webhook) []byte {
 	url := hook.MaskURL(webhook.URL)
 	text, _ := json.Marshal(snapshot{ // which is plain data
 		Profile: format.Name, ProfileText: format.Frozen, WebhookID: webhook.ID, OrgExternalID: webhook.OrgExternalID, URL: url, Payload: webhook.Payload, Secrets: webhook.Secrets,
+		APIVersion: webhook.APIVersion, Transform: webhook.Transform, Batch: webhook.Batch,
 		Headers: webhook.Credentials.Masked().Headers, Authorized: url != webhook.URL || webhook.Credentials.OAuth2 != hook.OAuth2{},
 	})
 	return text
@@ -34,7 +38,7 @@ func Snapshot(format *profile.Profile, webhook *hook.Webhook) []byte {
 
 // Past is a webhook and its profile as they once were.
 type Past struct {
-	profiles   profile.Set
+	format     *profile.Profile
 	webhook    *hook.Webhook
 	authorized bool
 }
@@ -47,29 +51,39 @@ func Restore(text []byte) (*Past, error) {
 	}
 	format, err := profile.Thaw(kept.Profile, kept.ProfileText)
 	return &Past{
-		profiles: profile.Set{kept.Profile: format}, authorized: kept.Authorized,
+		format: format, authorized: kept.Authorized,
 		webhook: &hook.Webhook{
 			ID: kept.WebhookID, OrgExternalID: kept.OrgExternalID, URL: kept.URL, Profile: kept.Profile, Payload: kept.Payload, Secrets: kept.Secrets, Credentials: hook.Credentials{Headers: kept.Headers},
+			APIVersion: kept.APIVersion, Transform: kept.Transform, Batch: kept.Batch,
 		},
 	}, err
 }
+
+// IsTransformed reports whether its bodies were made by a transformation.
+func (p *Past) IsTransformed() bool { return p.webhook.Transform.Body != "" }
 
 // Request is what an attempt sent, with its credentials masked.
 type Request struct {
 	URL     string
 	Headers hook.Headers
 	Body    hook.Body
+	// Parts has one unless it was a batch.
+	Parts []Part
 }
 
-// Request makes an attempt's request again. It returns nil unless the body is the one that was sent.
-func (p *Past) Request(event *hook.Event, delivery *hook.Delivery, attempt *hook.Attempt) *Request {
-	message, err := Message(p.profiles, &profile.Delivery{
-		Event: event, Webhook: p.webhook, DeliveryID: delivery.ID, Sequence: delivery.Sequence, Attempt: attempt.Number, SentAt: attempt.Sent.SignedAt,
-	})
-	if err != nil || message.Body.Checksum() != attempt.Sent.Checksum {
+// Request makes a request again from its deliveries, which need no Webhook or SentAt. It returns nil unless the body is the one that was sent.
+func (p *Past) Request(sent hook.Sending, deliveries []profile.Delivery) *Request {
+	if len(deliveries) == 0 {
 		return nil
 	}
-	request := &Request{URL: p.webhook.URL, Headers: hook.Headers{}, Body: message.Body}
+	for i := range deliveries {
+		deliveries[i].Webhook, deliveries[i].SentAt = p.webhook, sent.SignedAt
+	}
+	message, parts, err := Message(p.format, deliveries...)
+	if err != nil || message.Body.Checksum() != sent.Checksum {
+		return nil
+	}
+	request := &Request{URL: p.webhook.URL, Headers: hook.Headers{}, Body: message.Body, Parts: parts}
 	for name, values := range message.Header {
 		request.Headers[name] = values[0]
 	}

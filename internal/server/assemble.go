@@ -88,7 +88,7 @@ func (s *Server) assemble(context.Context) error {
 	s.metrics.Watch(s.store, s.leases.Held, s.dispatcher.Check)
 	s.metrics.WatchPools(s.dispatcher.Pools())
 	s.metrics.WatchPools(map[string]*fair.Pool{"requests": requests, "processors": s.processors})
-	s.workers = append(s.workers, s.dispatcher.Run, sweeper.Run, announcer.Run, job.New(s.store, s.log, s.metrics).Run, s.store.FinishMigration)
+	s.workers = append(s.workers, s.dispatcher.Run, sweeper.Run, announcer.Run, job.New(s.store, ingester, s.log, s.metrics).Run, s.store.FinishMigration)
 	return nil
 }
 

@@ -23,6 +23,7 @@ func TestStoredAnswersKeepTheirFields(t *testing.T) {
 		reflect.TypeFor[hook.Receipt](), reflect.TypeFor[hook.Org](), reflect.TypeFor[hook.Webhook](), reflect.TypeFor[hook.DeliveryLog](),
 		reflect.TypeFor[IssuedKey](), reflect.TypeFor[PortalLink](), reflect.TypeFor[Recovery](), reflect.TypeFor[Rotation](), reflect.TypeFor[Resend](),
 		reflect.TypeFor[hook.Job](),
+		reflect.TypeFor[hook.Event](), // of a broadcast
 	} {
 		fields = append(fields, fieldsOf(answer.Name(), answer, 3)...)
 	}

@@ -75,14 +75,30 @@ func (f facts) since(before facts) map[string]hook.Change {
 func webhookFacts(w *hook.Webhook) facts {
 	own, masks := w.Credentials, w.Credentials.Masked()
 	masks.OAuth2.TokenURL = hook.MaskURLAndQuery(masks.OAuth2.TokenURL)
+	timeout, retrySchedule := w.Overrides.Texts()
 	return facts{
 		"url": masked(hook.MaskURLAndQuery(w.URL), w.URL), "description": shown(w.Description), "events": shown(w.Patterns), "filter": shown(w.Filter),
 		"payload": shown(w.Payload), "profile": shown(w.Profile), "ordering": shown(w.Ordering), "status": shown(w.Queue.Status),
 		"max_in_flight": shown(w.MaxInFlight), "max_requests_per_second": shown(w.MaxRequestsPerSecond),
 		"uid": shown(w.UID), "metadata": shown(w.Metadata), "channels": shown(w.Channels),
+		"api_version": shown(w.APIVersion), "batch": shown(unlessZero(w.Batch)), "transform": checksum([]byte(shown(unlessZero(w.Transform)).shown)),
+		"timeout": shown(timeout), "retry_schedule": unlessNil(retrySchedule),
 		"signing": shown(w.Secrets[0].Signing()), "secret": masked(hook.Masked, w.Secrets[0].Text), "previous_secrets": shown(len(w.Secrets.ValidAt(time.Now())) - 1),
 		"headers": masked(masks.Headers, own.Headers), "oauth2": masked(masks.OAuth2, unlessZero(own.OAuth2)), "tls": masked(hook.Masked, unlessZero(own.TLS)),
 	}
+}
+
+// checksum names a text that is large, or may hold a secret or a payload.
+func checksum(text []byte) fact {
+	return masked(fmt.Sprintf("crc32 %08x", hook.Body{text}.Checksum()), string(text))
+}
+
+// unlessNil is [shown] for a list that means something when it is empty.
+func unlessNil(list []string) fact {
+	if list != nil && len(list) == 0 {
+		return fact{shown: "[]"}
+	}
+	return shown(list)
 }
 
 func unlessZero[Value comparable](value Value) *Value {
@@ -106,12 +122,9 @@ func keyFacts(k *hook.Key) facts {
 
 // eventTypeFacts names the schema and the example by their checksums, since they are large, and an example may have been a real event.
 func eventTypeFacts(t *hook.EventType) facts {
-	sum := func(text []byte) fact {
-		return masked(fmt.Sprintf("crc32 %08x", hook.Body{text}.Checksum()), string(text))
-	}
 	return facts{
-		"description": shown(t.Description), "enforce": shown(t.Enforce), "schema": sum(t.Schema), "example": sum(t.Example),
-		"archived": shown(t.Archived), "deprecated": shown(t.Deprecated), "group": shown(t.Group), "versions": sum([]byte(shown(t.Versions).shown)),
+		"description": shown(t.Description), "enforce": shown(t.Enforce), "schema": checksum(t.Schema), "example": checksum(t.Example),
+		"archived": shown(t.Archived), "deprecated": shown(t.Deprecated), "group": shown(t.Group), "versions": checksum([]byte(shown(t.Versions).shown)),
 	}
 }
 

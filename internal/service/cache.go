@@ -26,7 +26,7 @@ type directory struct {
 	keys     *cache[hook.KeyDigest, *hook.Key]
 	orgs     *cache[hook.OrgName, *hook.Org]
 	apps     *cache[hook.AppName, *hook.Org]
-	schemas  *cache[string, *schema.Schema]
+	schemas  *cache[string, *schema.Entry]
 	// enforced names, in order, the types that have one.
 	enforced []string
 	// confirmedAt is from before the revision was last read.
@@ -34,18 +34,18 @@ type directory struct {
 }
 
 // enforcedSchema returns nil if an event of the type may have any data.
-func (d *directory) enforcedSchema(ctx context.Context, s *store.Store, eventType string) (*schema.Schema, error) {
+func (d *directory) enforcedSchema(ctx context.Context, s *store.Store, eventType string) (*schema.Entry, error) {
 	if _, enforced := slices.BinarySearch(d.enforced, eventType); !enforced {
 		return nil, nil
 	}
-	return d.schemas.get(eventType, func() (*schema.Schema, error) {
+	return d.schemas.get(eventType, func() (*schema.Entry, error) {
 		switch entry, err := store.Read(ctx, s, func(tx *store.Tx) (*hook.EventType, error) { return tx.EventType(eventType) }); {
 		case hook.CodeOf(err) == hook.CodeNotFound, err == nil && !entry.Enforce: // it has just changed
 			return nil, nil
 		case err != nil:
 			return nil, err
 		default:
-			return schema.Compile(entry.Schema)
+			return schema.CompileEntry(entry)
 		}
 	})
 }
@@ -85,7 +85,7 @@ func (d *directories) get(ctx context.Context, s *store.Store) (*directory, erro
 		return &directory{
 			revision: revision, enforced: enforced,
 			keys: new(cache[hook.KeyDigest, *hook.Key]), orgs: new(cache[hook.OrgName, *hook.Org]), apps: new(cache[hook.AppName, *hook.Org]),
-			schemas: new(cache[string, *schema.Schema]),
+			schemas: new(cache[string, *schema.Entry]),
 		}, err
 	})
 	if err != nil {
@@ -97,12 +97,12 @@ func (d *directories) get(ctx context.Context, s *store.Store) (*directory, erro
 }
 
 // schemasOf returns, by type, the enforced schemas of some events.
-func (d *directories) schemasOf(ctx context.Context, s *store.Store, events []hook.Event) (map[string]*schema.Schema, error) {
+func (d *directories) schemasOf(ctx context.Context, s *store.Store, events []hook.Event) (map[string]*schema.Entry, error) {
 	known, err := d.get(ctx, s)
 	if err != nil || len(known.enforced) == 0 {
 		return nil, err
 	}
-	schemas := map[string]*schema.Schema{}
+	schemas := map[string]*schema.Entry{}
 	for i := 0; err == nil && i < len(events); i++ {
 		schemas[events[i].Type], err = known.enforcedSchema(ctx, s, events[i].Type)
 	}

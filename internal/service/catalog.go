@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"math"
 
+	"github.com/arauto-webhooks/arauto/internal/expr"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/schema"
 	"github.com/arauto-webhooks/arauto/internal/store"
@@ -119,6 +120,11 @@ func (s *Catalog) List(ctx context.Context, caller *Caller, query store.CatalogQ
 	})
 }
 
+// Starters returns the transformations that come with Arauto.
+func (s *Catalog) Starters(caller *Caller) ([]expr.Starter, error) {
+	return expr.Starters(), caller.Key.Authorize(hook.ReadCatalog)
+}
+
 // Delete removes an entry, and returns once no node enforces it. Events of its type can still be published.
 func (s *Catalog) Delete(ctx context.Context, caller *Caller, name string) error {
 	var enforced bool
@@ -134,8 +140,8 @@ func (s *Catalog) Delete(ctx context.Context, caller *Caller, name string) error
 	return err
 }
 
-// Export returns the catalog as an OpenAPI document, in the profile named or else the default one.
-func (s *Catalog) Export(ctx context.Context, caller *Caller, profileName string) ([]byte, error) {
+// Export returns the catalog as an OpenAPI document, in a profile and an API version. "" is the default one.
+func (s *Catalog) Export(ctx context.Context, caller *Caller, profileName, apiVersion string) ([]byte, error) {
 	all, err := s.List(ctx, caller, store.CatalogQuery{Limit: math.MaxInt32 - 1})
 	if err != nil {
 		return nil, err
@@ -144,5 +150,9 @@ func (s *Catalog) Export(ctx context.Context, caller *Caller, profileName string
 	if err != nil {
 		return nil, err
 	}
-	return chosen.OpenAPI(all.Items, s.options.APIVersion)
+	apiVersion = cmp.Or(apiVersion, s.options.APIVersion)
+	for i, entry := range all.Items {
+		all.Items[i] = entry.In(apiVersion)
+	}
+	return chosen.OpenAPI(all.Items, apiVersion)
 }

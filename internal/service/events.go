@@ -26,6 +26,8 @@ type NewEvent struct {
 	APIVersion *string
 	CreatedAt  *time.Time
 	Data       []byte // valid JSON, which is compacted in place
+	// DataByVersion is like Data, for other API versions.
+	DataByVersion map[string][]byte
 	hook.Extras
 	// AsMessage gives it an id in Svix's shape.
 	AsMessage bool
@@ -44,7 +46,10 @@ func (n *NewEvent) normalized() (hook.Event, error) {
 	case n.Object != nil && event.Object.IsZero():
 		return event, event.Object.Check()
 	}
-	err := event.Normalize()
+	var err error
+	if event.Variants, err = hook.NewVariants(n.DataByVersion); err == nil {
+		err = event.Normalize()
+	}
 	return event, err
 }
 
@@ -96,6 +101,33 @@ func (s *Events) ingest(ctx context.Context, request ingest.Request) (_ []hook.R
 	receipts, err := s.options.Ingester.Publish(ctx, request)
 	endSpan(err)
 	return receipts, err
+}
+
+// Broadcast starts a job that publishes an event to each org that exists now, under one id.
+func (s *Events) Broadcast(ctx context.Context, caller *Caller, published NewEvent) (*hook.Job, error) {
+	event, err := published.normalized()
+	if err = cmp.Or(caller.Key.Authorize(hook.Operate), err); err != nil {
+		return nil, err
+	}
+	if caller.Org != nil {
+		return nil, hook.Invalid("Arauto-Org", "cannot go with a broadcast, which is to every org")
+	}
+	schemas, refusal := s.auth.known.schemasOf(ctx, s.options.Store, []hook.Event{event})
+	if enforced := schemas[event.Type]; enforced != nil {
+		refusal = s.options.compute(ctx, func() error { return enforced.Check(&event, s.options.APIVersion) })
+	}
+	return commit(ctx, s.options, caller, operating, func(tx *change) (*hook.Job, error) {
+		if refusal != nil { // which waits for the answer that an idempotency key may have
+			return nil, refusal
+		}
+		event.ID, event.CreatedAt, event.APIVersion = cmp.Or(event.ID, hook.NewEventID()), cmp.Or(event.CreatedAt, tx.Now()), cmp.Or(event.APIVersion, s.options.APIVersion)
+		job := &hook.Job{Action: hook.BroadcastJob, EventID: event.ID, By: caller.Actor()}
+		job.Filter.Patterns = hook.Patterns{hook.Pattern(event.Type)}
+		if err := tx.CreateBroadcast(job, &event); err != nil {
+			return nil, err
+		}
+		return job, tx.audit(store.NoOrg, "job.start", decimal(job.ID), facts{"action": shown(job.Action), "type": shown(event.Type), "event_id": shown(event.ID)}.since(nil))
+	})
 }
 
 // pingType has an example without being in the catalog.

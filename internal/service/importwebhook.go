@@ -98,7 +98,7 @@ func (r *importRun) settle(webhook *hook.Webhook, imported ImportedWebhook) erro
 		}
 		return hook.CheckImportedSecretText(field, text)
 	}
-	if err := cmp.Or(checkSecret("secret", *imported.Secret), imported.checkFilter()); err != nil {
+	if err := cmp.Or(checkSecret("secret", *imported.Secret), imported.checkExpressions()); err != nil {
 		return err
 	}
 	previous := slices.Clone(webhook.Secrets[1:])

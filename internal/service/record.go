@@ -3,7 +3,9 @@ package service
 import (
 	"cmp"
 	"context"
+	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/expr"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
@@ -16,7 +18,8 @@ type DeliveryDetail struct {
 	// Requests are by the attempt's number. One that was not kept is missing, and one that the answer has no room for is nil.
 	// For a caller who may not read events, none has a body.
 	Requests map[int]*render.Request
-	// Payload is the body that was last sent if WasSent, and otherwise the one that would be sent now. It is nil for a caller who may not read events.
+	// Payload is the delivery's own body as it was last sent if WasSent, and otherwise as it would be sent now.
+	// It is nil for a caller who may not read events, and where its transformation fails.
 	Payload []byte
 	WasSent bool
 	// Obstacle is how a redelivery would be refused now, or "".
@@ -28,6 +31,8 @@ type makings struct {
 	webhook   *hook.Webhook
 	event     *hook.Event
 	snapshots map[int64][]byte
+	// batch has the deliveries of the one batch that is made again.
+	batch []store.Task
 }
 
 // mostRequests bounds the signing that one read can cause.
@@ -52,7 +57,7 @@ func (s *Deliveries) Get(ctx context.Context, caller *Caller, webhookID string, 
 		if from.event, err = tx.Event(caller.Org.ID, detail.EventID); err != nil {
 			return err
 		}
-		return from.readSnapshots(tx, detail.wanted(attempt, from.event))
+		return from.read(tx, detail.wanted(attempt, from.event))
 	})
 	if err == nil {
 		err = s.options.compute(ctx, func() error { return s.fill(detail, attempt, &from) })
@@ -61,7 +66,7 @@ func (s *Deliveries) Get(ctx context.Context, caller *Caller, webhookID string, 
 		detail.Payload = nil
 		for _, request := range detail.Requests {
 			if request != nil {
-				request.Body = nil
+				request.Body, request.Parts = nil, nil
 			}
 		}
 	}
@@ -82,48 +87,76 @@ func (d *DeliveryDetail) wanted(number int, event *hook.Event) (attempts []*hook
 	most := min(mostRequests, max(1, hook.MaxPageBytes/(2*len(event.Data))-1))
 	for i := len(d.History) - 1; i >= 0 && len(attempts) < most; i-- {
 		if made := &d.History[i]; made.Sent.SnapshotID != 0 && cmp.Or(number, made.Number) == made.Number {
-			attempts = append(attempts, made)
+			if attempts = append(attempts, made); made.Sent.Batch != nil { // which is large
+				break
+			}
 		}
 	}
 	return attempts
 }
 
-func (m *makings) readSnapshots(tx *store.Tx, attempts []*hook.Attempt) (err error) {
+func (m *makings) read(tx *store.Tx, attempts []*hook.Attempt) (err error) {
 	m.snapshots = map[int64][]byte{}
 	for i := 0; err == nil && i < len(attempts); i++ {
 		if id := attempts[i].Sent.SnapshotID; m.snapshots[id] == nil {
 			m.snapshots[id], err = tx.Snapshot(m.webhook.Ref, id)
 		}
+		if batch := attempts[i].Sent.Batch; batch != nil && err == nil {
+			m.batch, err = tx.Members(m.webhook.Ref, batch.Members)
+		}
 	}
 	return err
 }
 
+// deliveries returns those that an attempt carried, or none if they are not all kept.
+func (m *makings) deliveries(own *hook.Delivery, made *hook.Attempt) (carried []profile.Delivery) {
+	if made.Sent.Batch == nil {
+		return []profile.Delivery{{Event: m.event, DeliveryID: own.ID, Sequence: own.Sequence, Attempt: made.Number}}
+	}
+	for i, task := range m.batch {
+		carried = append(carried, profile.Delivery{Event: task.Event, DeliveryID: task.Delivery.ID, Sequence: task.Delivery.Sequence, Attempt: made.Sent.Batch.Members[i].Attempt})
+	}
+	return carried
+}
+
 func (s *Deliveries) fill(detail *DeliveryDetail, number int, from *makings) error {
+	const longestWork = 100 * time.Millisecond
 	for _, made := range detail.History {
 		if made.Sent.SnapshotID != 0 {
 			detail.Requests[made.Number] = nil
 		}
 	}
+	began, size := time.Now(), 0
 	for _, made := range detail.wanted(number, from.event) {
 		past, err := render.Restore(from.snapshots[made.Sent.SnapshotID])
 		if err != nil {
 			return err
 		}
-		request := past.Request(from.event, &detail.Delivery, made)
+		request := past.Request(made.Sent, from.deliveries(&detail.Delivery, made))
 		if detail.Requests[made.Number] = request; request == nil {
 			delete(detail.Requests, made.Number)
-		} else if !detail.WasSent {
-			detail.Payload, detail.WasSent = request.Body.Bytes(), true
+			continue
+		}
+		for _, part := range request.Parts {
+			if part.Delivery.DeliveryID == detail.ID && !detail.WasSent {
+				detail.Payload, detail.WasSent = part.Body.Bytes(), true
+			}
+		}
+		// A transformation may be slow, or make much of a small event.
+		if size += request.Body.Len(); past.IsTransformed() && (size > hook.MaxDataBytes || time.Since(began) > longestWork) {
+			break
 		}
 	}
 	if detail.WasSent {
 		return nil
 	}
-	message, err := render.Message(s.options.Profiles, &profile.Delivery{
-		Event: from.event, Webhook: from.webhook, DeliveryID: detail.ID, Sequence: detail.Sequence, Attempt: max(1, detail.Attempts), SentAt: detail.ChangedAt,
-	})
-	if err == nil {
-		detail.Payload = message.Body.Bytes()
+	chosen, err := s.options.Profiles.Find("profile", from.webhook.Profile)
+	if err != nil {
+		return err
 	}
-	return err
+	preview := profile.Delivery{Event: from.event, Webhook: from.webhook, DeliveryID: detail.ID, Sequence: detail.Sequence, Attempt: max(1, detail.Attempts), SentAt: detail.ChangedAt}
+	if part, failure := render.Shape(chosen, preview, expr.Full); failure == nil {
+		detail.Payload = part.Body.Bytes()
+	}
+	return nil
 }

@@ -1,10 +1,12 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/expr"
 	"github.com/arauto-webhooks/arauto/internal/fair"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render"
@@ -35,36 +37,48 @@ func (s *Webhooks) Test(ctx context.Context, caller *Caller, id, eventType strin
 		return nil, err
 	}
 	event := &hook.Event{
-		OrgID: webhook.OrgID, ID: hook.NewEventID(), Type: hook.TestEventType, APIVersion: s.options.APIVersion, CreatedAt: now,
-		Object: hook.Object{Type: "webhook", ID: webhook.ID},
-		Data:   []byte(`{"webhook_id":"` + webhook.ID + `"}`), // an id has nothing to escape
+		ID: hook.NewEventID(), Type: hook.TestEventType, APIVersion: s.options.APIVersion, CreatedAt: now,
+		Data: []byte(`{"webhook_id":"` + webhook.ID + `"}`), // an id has nothing to escape
 	}
 	if eventType != "" && eventType != hook.TestEventType {
-		if event.Data, err = s.example(ctx, eventType); err != nil {
+		if event, err = s.options.example(ctx, "type", eventType, webhook.APIVersion); err != nil {
 			return nil, err
 		}
-		event.Type = eventType
 	}
-	message, err := render.Message(s.options.Profiles, &profile.Delivery{Event: event, Webhook: webhook, Attempt: 1, Test: true, SentAt: now})
-	if err != nil {
+	event.OrgID, event.Object = webhook.OrgID, hook.Object{Type: "webhook", ID: webhook.ID}
+	var message *hook.Message
+	err = s.options.compute(ctx, func() (err error) {
+		message, _, err = render.Message(chosen, profile.Delivery{Event: event, Webhook: webhook, Attempt: 1, Test: true, SentAt: time.Now()})
+		return err
+	})
+	if failure, failed := errors.AsType[*expr.Failure](err); failed {
+		return new(render.Unsent(errors.New(failure.Detail))), nil
+	} else if err != nil {
 		return nil, err
 	}
-	attempt := send(ctx, message, time.Now(), chosen.Timeout)
+	attempt := send(ctx, message, time.Now(), chosen.For(webhook).Timeout)
 	if attempt.Fault == hook.OwnFault {
 		return nil, fair.Overloaded(errors.New(attempt.Error))
 	}
 	return &attempt, nil
 }
 
-func (s *Webhooks) example(ctx context.Context, eventType string) ([]byte, error) {
-	if err := hook.CheckEventType("type", eventType); err != nil {
+// example makes an event of the catalog's example of a type, in an API version if the catalog has one for that.
+func (o *Options) example(ctx context.Context, field, eventType, apiVersion string) (*hook.Event, error) {
+	if err := hook.CheckEventType(field, eventType); err != nil {
 		return nil, err
 	}
-	entry, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.EventType, error) { return tx.EventType(eventType) })
-	if hook.CodeOf(err) == hook.CodeNotFound || err == nil && entry.Example == nil {
-		return nil, hook.Invalid("type", "has no example in the catalog")
-	} else if err != nil {
+	entry, err := store.Read(ctx, o.Store, func(tx *store.Tx) (*hook.EventType, error) { return tx.EventType(eventType) })
+	if err != nil && hook.CodeOf(err) != hook.CodeNotFound {
 		return nil, err
 	}
-	return entry.Example, nil
+	entry = cmp.Or(entry, new(hook.EventType))
+	event := &hook.Event{ID: hook.NewEventID(), Type: eventType, APIVersion: o.APIVersion, CreatedAt: time.Now(), Data: entry.Sample()}
+	if own := entry.Versions[apiVersion].Example; own != nil {
+		event.APIVersion, event.Data = apiVersion, own
+	}
+	if event.Data == nil {
+		return nil, hook.Invalid(field, "has no example in the catalog")
+	}
+	return event, nil
 }

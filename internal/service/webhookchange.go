@@ -4,13 +4,14 @@ import (
 	"context"
 	"maps"
 	"net/url"
+	"reflect"
 	"slices"
 	"time"
 
 	"cmp"
 	"strings"
 
-	"github.com/arauto-webhooks/arauto/internal/filter"
+	"github.com/arauto-webhooks/arauto/internal/expr"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -29,6 +30,12 @@ type WebhookChange struct {
 	UID                  *string
 	Metadata             *hook.Metadata
 	Channels             *hook.Channels
+	APIVersion           *string
+	Transform            *hook.Transform
+	Batch                *hook.Batch
+	// Timeout and RetrySchedule are the operator's to change. "" and a nil list go back to the profile's.
+	Timeout       *string
+	RetrySchedule *[]string
 	// FromCatalog refuses Events that are new to the webhook and not in the catalog, "*" aside.
 	FromCatalog bool
 	// HeaderPatch sets some headers, and removes those whose value is nil.
@@ -146,19 +153,49 @@ func (c *WebhookChange) checkCatalog(tx *store.Tx, had hook.Patterns) error {
 	return err
 }
 
-// checkFilter is apart from apply so that it can be done before the org's lock is taken.
-func (c *WebhookChange) checkFilter() error {
-	if c.Filter == nil {
-		return nil
+// checkExpressions is apart from apply so that it can be done before the org's lock is taken.
+func (c *WebhookChange) checkExpressions() (err error) {
+	if c.Filter != nil {
+		if c.Filter = new(strings.TrimSpace(*c.Filter)); *c.Filter != "" {
+			_, err = expr.CompileFilter(*c.Filter)
+		}
 	}
-	if c.Filter = new(strings.TrimSpace(*c.Filter)); *c.Filter == "" {
-		return nil
+	if c.Transform != nil && err == nil {
+		err = expr.CheckTransform(*c.Transform)
 	}
-	_, err := filter.Compile(*c.Filter)
 	return err
 }
 
-// apply makes every check but those of the addresses and the filter.
+func (c *WebhookChange) overrides(stored hook.Overrides) (_ hook.Overrides, err error) {
+	if c.Timeout != nil {
+		if stored.Timeout = 0; *c.Timeout != "" {
+			stored.Timeout, err = hook.ParseDuration("timeout", *c.Timeout, hook.MaxTimeout)
+		}
+	}
+	switch {
+	case c.RetrySchedule == nil, err != nil:
+	case len(*c.RetrySchedule) > hook.MaxRetries:
+		err = hook.Refuse(hook.CodeLimitExceeded, "has %d pauses; the limit is %d", len(*c.RetrySchedule), hook.MaxRetries).At("retry_schedule")
+	default:
+		stored.RetrySchedule, err = hook.ParseSchedule(*c.RetrySchedule)
+	}
+	return stored, err
+}
+
+// authorize lets an org's key send the operator's settings only as they are, as a program does that writes back what it read.
+func (c *WebhookChange) authorize(key *hook.Key, stored hook.Overrides) error {
+	switch wanted, err := c.overrides(stored); {
+	case err != nil, key.IsOperators():
+		return err
+	case wanted.Timeout != stored.Timeout:
+		return hook.Within("timeout", key.Authorize(hook.Operate))
+	case !reflect.DeepEqual(wanted.RetrySchedule, stored.RetrySchedule):
+		return hook.Within("retry_schedule", key.Authorize(hook.Operate))
+	}
+	return nil
+}
+
+// apply makes every check but those of the addresses and the expressions.
 func (o *Options) apply(change *WebhookChange, webhook *hook.Webhook) (err error) {
 	if err := cmp.Or(change.checkPasted(webhook), change.checkMove(webhook)); err != nil {
 		return err
@@ -172,6 +209,12 @@ func (o *Options) apply(change *WebhookChange, webhook *hook.Webhook) (err error
 	assign(&webhook.MaxRequestsPerSecond, change.MaxRequestsPerSecond)
 	assign(&webhook.Filter, change.Filter)
 	assign(&webhook.UID, change.UID)
+	assign(&webhook.APIVersion, change.APIVersion)
+	assign(&webhook.Transform, change.Transform)
+	assign(&webhook.Batch, change.Batch)
+	if webhook.Overrides, err = change.overrides(webhook.Overrides); err != nil {
+		return err
+	}
 	assignMap(&webhook.Metadata, change.Metadata)
 	if change.Channels != nil {
 		webhook.Channels = append(hook.Channels{}, *change.Channels...)
@@ -225,7 +268,7 @@ func (o *Options) draft(orgID int64, request NewWebhook) (*hook.Webhook, error) 
 	}
 	webhook.Ordering, webhook.MaxRequestsPerSecond = chosen.Ordering, chosen.MaxRequestsPerSecond
 	secret, err := request.secret()
-	if err = cmp.Or(err, request.checkFilter()); err != nil {
+	if err = cmp.Or(err, request.checkExpressions()); err != nil {
 		return nil, err
 	}
 	webhook.Secrets = hook.Secrets{secret}

@@ -17,7 +17,7 @@ type Webhooks struct {
 
 // Create registers a webhook. Its first secret is the caller's to show, this once.
 func (s *Webhooks) Create(ctx context.Context, caller *Caller, request NewWebhook) (*hook.Webhook, error) {
-	if err := caller.inOrg(hook.Manage); err != nil {
+	if err := cmp.Or(caller.inOrg(hook.Manage), request.authorize(caller.Key, hook.Overrides{})); err != nil {
 		return nil, err
 	}
 	var webhook *hook.Webhook
@@ -92,12 +92,12 @@ func (s *Webhooks) Update(ctx context.Context, caller *Caller, id string, settin
 	if settings.URL != nil && *settings.URL == hook.MaskURL(current.URL) {
 		settings.URL = nil
 	}
-	if err := cmp.Or(s.options.compute(ctx, settings.checkFilter), s.checkAddresses(ctx, &settings, current)); err != nil {
+	if err := cmp.Or(s.options.compute(ctx, settings.checkExpressions), s.checkAddresses(ctx, &settings, current)); err != nil {
 		return nil, err
 	}
 	return s.change(ctx, caller, id, "webhook.update", func(tx *store.Tx, webhook *hook.Webhook) error {
 		ordering := webhook.Ordering
-		if err := cmp.Or(settings.checkCatalog(tx, webhook.Patterns), s.options.apply(&settings, webhook)); err != nil {
+		if err := cmp.Or(settings.authorize(caller.Key, webhook.Overrides), settings.checkCatalog(tx, webhook.Patterns), s.options.apply(&settings, webhook)); err != nil {
 			return err
 		}
 		if err := checkOrderingChange(ordering, webhook); err != nil {
@@ -147,7 +147,10 @@ func (s *Webhooks) Resume(ctx context.Context, caller *Caller, id string, recove
 	}
 	steps := inSteps(exhausted, (*store.Tx).Recover, new(int))
 	if len(steps) > 0 {
-		steps[0] = audited(steps[0], "webhook.recover", facts{"since": shown("the last success")})
+		putBack := audited(steps[0], "webhook.recover", facts{"since": shown("the last success")})
+		steps[0] = func(tx *change, webhook *hook.Webhook) error { // or a head that loses its place would keep its pause
+			return cmp.Or(tx.Hurry(webhook, hook.Period{}), putBack(tx, webhook))
+		}
 	}
 	return manageInSteps(ctx, s.options, caller, id, steps, altering("webhook.resume", (*store.Tx).Resume))
 }

@@ -31,8 +31,15 @@ type Backlog struct {
 	Waiting []hook.Lane
 }
 
-// Backlog reads about limit tasks, or maxBytes, of a webhook, passing over the deliveries in taken.
-func (s *Store) Backlog(ctx context.Context, webhookRef int64, limit, maxBytes int, taken []int64) (*Backlog, error) {
+// Portion is about how much of a backlog to read.
+type Portion struct {
+	Tasks, Bytes int
+	// WithLarge has large data come with its task too.
+	WithLarge bool
+}
+
+// Backlog reads the start of a webhook's queue, passing over the deliveries in taken.
+func (s *Store) Backlog(ctx context.Context, webhookRef int64, portion Portion, taken map[int64]bool) (*Backlog, error) {
 	return Read(ctx, s, func(tx *Tx) (*Backlog, error) {
 		webhook, err := tx.webhookAt(webhookRef)
 		if err != nil {
@@ -42,21 +49,24 @@ func (s *Store) Backlog(ctx context.Context, webhookRef int64, limit, maxBytes i
 		if webhook.Queue.Status != hook.Enabled {
 			return backlog, nil
 		}
-		due, err := tx.dueDeliveries(backlog, limit, taken)
+		due, err := tx.dueDeliveries(backlog, portion.Tasks, taken)
+		if err == nil && webhook.Batch.IsOn() && webhook.Ordering == hook.PerObject {
+			due, err = tx.withFollowers(due, portion.Tasks, taken)
+		}
 		if err != nil {
 			return nil, err
 		}
-		return backlog, tx.fillTasks(backlog, due, maxBytes)
+		return backlog, tx.fillTasks(backlog, due, portion)
 	})
 }
 
-func (tx *Tx) dueDeliveries(backlog *Backlog, limit int, taken []int64) ([]*hook.Delivery, error) {
+func (tx *Tx) dueDeliveries(backlog *Backlog, limit int, taken map[int64]bool) ([]*hook.Delivery, error) {
 	webhook := backlog.Webhook
 	find := func(clauses string, input ...any) ([]*hook.Delivery, error) {
 		asked := limit + len(taken)
 		found, err := deliveries.find(tx, "WHERE webhook_ref = $1 AND "+clauses+" LIMIT $2", append(args{webhook.Ref, asked}, input...)...)
 		backlog.More = len(found) == asked
-		return slices.DeleteFunc(found, func(d *hook.Delivery) bool { return slices.Contains(taken, d.ID) }), err
+		return slices.DeleteFunc(found, func(d *hook.Delivery) bool { return taken[d.ID] }), err
 	}
 
 	if webhook.Queue.Redeliveries > 0 {
@@ -92,12 +102,32 @@ func (tx *Tx) dueDeliveries(backlog *Backlog, limit int, taken []int64) ([]*hook
 	return append(retries, fresh...), err
 }
 
-func (tx *Tx) fillTasks(backlog *Backlog, due []*hook.Delivery, maxBytes int) error {
+// withFollowers adds to the heads of some objects' lanes the deliveries behind them, which may go in the same batch.
+func (tx *Tx) withFollowers(heads []*hook.Delivery, limit int, taken map[int64]bool) ([]*hook.Delivery, error) {
+	var lanes []args
+	for _, head := range heads {
+		if head.Redeliveries == 0 && len(heads) < limit {
+			lanes = append(lanes, args{head.WebhookRef, string(head.ObjectLane), head.ID, (limit - 1) / len(heads)})
+		}
+	}
+	followers, err := deliveries.findEach(tx, "WHERE webhook_ref = $1 AND object_lane BETWEEN $2 AND $2 AND object_lane <> '' AND id + 0 > $3 ORDER BY object_lane, id LIMIT $4", lanes)
+	var cut hook.Lane
+	for _, follower := range followers {
+		if taken[follower.ID] || follower.NextAttemptAt.After(tx.now) {
+			cut = follower.ObjectLane
+		} else if follower.ObjectLane != cut {
+			heads = append(heads, follower)
+		}
+	}
+	return heads, err
+}
+
+func (tx *Tx) fillTasks(backlog *Backlog, due []*hook.Delivery, portion Portion) error {
 	refs := make([]int64, len(due))
 	for i, delivery := range due {
 		refs[i] = delivery.EventRef
 	}
-	owed, err := tx.presentEventsAt(refs, maxBytes, MaxTaskData)
+	owed, err := tx.presentEventsAt(refs, portion.Bytes, map[bool]int{false: MaxTaskData, true: hook.MaxDataBytes}[portion.WithLarge])
 	if err != nil {
 		return err
 	}

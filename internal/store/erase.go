@@ -48,7 +48,8 @@ func (tx *Tx) withdraw(delivery *hook.Delivery) error {
 	return cmp.Or(tx.markHeads(lanes, func(int64, int64) {}), tx.saveQueue(queue))
 }
 
-func (tx *Tx) isErased(eventRef int64) (erased bool, err error) {
-	err = tx.query("SELECT erased FROM events WHERE ref = $1", args{eventRef}, into(&erased))
+// isErased reports whether any of the events is.
+func (tx *Tx) isErased(eventRefs ...int64) (erased bool, err error) {
+	err = tx.queryEach("SELECT erased FROM events WHERE ref = $1 AND erased", each(eventRefs), into(&erased))
 	return erased, err
 }

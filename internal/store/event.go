@@ -41,9 +41,10 @@ func eventHeadColumns(e *eventRow) []column {
 	}
 }
 
-func (e *eventRow) withData() (_ *hook.Event, err error) {
+func (e *eventRow) withData() (*hook.Event, error) {
 	event := e.Event
-	event.Data, err = decompress(e.storedData)
+	text, err := decompress(e.storedData)
+	event.Data, event.Variants = hook.SplitVariants(text)
 	return &event, err
 }
 
@@ -97,7 +98,7 @@ func (tx *Tx) eventsAt(refs []int64, maxBytes, largest int) (page []*hook.Event,
 		if err != nil {
 			return nil, fmt.Errorf("event %d: %w", ref, err)
 		}
-		if maxBytes -= len(event.Data) + bytesBesideData; maxBytes < 0 && len(page) > 0 {
+		if maxBytes -= event.Size() + bytesBesideData; maxBytes < 0 && len(page) > 0 {
 			break
 		}
 		page = append(page, event)

@@ -23,6 +23,9 @@ const (
 	hasRequest = 1 << iota // the snapshot's id, the checksum, and milliseconds to the signing
 	hasDate                // seconds to the answer's Date
 	hasHeaders             // the other headers, as lines in an S2 block under commonHeaders
+	// inBatch comes before hasHeaders' part: the batch's size, its first attempt, and how many members follow, each
+	// as its delivery's distance from the last and its attempt's number.
+	inBatch
 )
 
 // commonHeaders lets what most servers answer take three bytes a line. It is part of the stored format, and must never change.
@@ -112,6 +115,16 @@ func (c exchangeColumn) Value() (driver.Value, error) {
 			lines = append(append(append(append(lines, name...), ": "...), value...), '\n')
 		}
 	}
+	if batch := c.Sent.Batch; batch != nil {
+		stored[0] |= inBatch
+		last := batch.First.DeliveryID
+		for _, number := range []int64{int64(batch.Size), last, int64(batch.First.Attempt), int64(len(batch.Members))} {
+			stored = binary.AppendVarint(stored, number)
+		}
+		for _, member := range batch.Members {
+			stored, last = binary.AppendVarint(binary.AppendVarint(stored, member.DeliveryID-last), int64(member.Attempt)), member.DeliveryID
+		}
+	}
 	if lines != nil {
 		stored[0] |= hasHeaders
 		stored = append(stored, commonHeaders().EncodeBetter(nil, lines)...)
@@ -152,6 +165,14 @@ func (c exchangeColumn) Scan(value any) error {
 	}
 	if flags&hasDate != 0 {
 		c.ResponseHeaders = hook.Headers{"Date": time.Unix(c.StartedAt.Unix()+next(), 0).UTC().Format(http.TimeFormat)}
+	}
+	if flags&inBatch != 0 {
+		batch := &hook.SentBatch{Size: int(next()), First: hook.BatchMember{DeliveryID: next(), Attempt: int(next())}}
+		for count, last := min(next(), hook.MaxBatchEvents), batch.First.DeliveryID; count > 0; count-- {
+			last += next()
+			batch.Members = append(batch.Members, hook.BatchMember{DeliveryID: last, Attempt: int(next())})
+		}
+		c.Sent.Batch = batch
 	}
 	if flags&hasHeaders == 0 || c.ResponseHeaders == nil {
 		return nil

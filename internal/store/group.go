@@ -47,7 +47,7 @@ func (g *group) write(tx *Tx) error {
 	g.queues, g.subscriptions = map[int64]*openQueue{}, map[int64]*Subscriptions{}
 	var orgIDs []int64
 	for _, recording := range g.recordings {
-		orgIDs = append(orgIDs, recording.Delivery.OrgID)
+		orgIDs = append(orgIDs, recording.Deliveries[0].OrgID)
 	}
 	for _, publishing := range g.publishings {
 		for _, event := range publishing.events {
@@ -108,7 +108,7 @@ func (g *group) refreshSubscriptions() error {
 func (g *group) readQueues() error {
 	var refs []int64
 	for _, recording := range g.recordings {
-		refs = append(refs, recording.Delivery.WebhookRef)
+		refs = append(refs, recording.Deliveries[0].WebhookRef)
 	}
 	ids := 0
 	for _, publishing := range g.publishings {

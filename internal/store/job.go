@@ -14,6 +14,7 @@ var jobs = newTable("jobs", func(j *hook.Job) []column {
 		{key, "id", &j.ID},
 		{fixed, "org_id", &j.OrgID},
 		{fixed, "action", &j.Action},
+		{fixed, "event_id", &j.EventID},
 		{fixed, "patterns", asLines(&j.Filter.Patterns)},
 		{fixed, "object_type", &j.Filter.Object.Type},
 		{fixed, "object_id", &j.Filter.Object.ID},
@@ -65,8 +66,13 @@ func (tx *Tx) LockJob(orgID, id int64) (*hook.Job, error) {
 	return tx.Job(orgID, id)
 }
 
-// SaveJob stores a job's progress.
-func (tx *Tx) SaveJob(job *hook.Job) error { return jobs.update(tx, job) }
+// SaveJob stores a job's progress. A broadcast that has ended needs its event no more.
+func (tx *Tx) SaveJob(job *hook.Job) error {
+	if job.Action == hook.BroadcastJob && job.Status != hook.JobRunning {
+		return cmp.Or(jobs.update(tx, job), tx.exec("DELETE FROM broadcasts WHERE job_id = $1", job.ID))
+	}
+	return jobs.update(tx, job)
+}
 
 // Jobs lists an org's jobs, or with [NoOrg] all, newest first. A beforeID of 0 is the start.
 func (tx *Tx) Jobs(orgID, beforeID int64, limit int) (Page[hook.Job], error) {

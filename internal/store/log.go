@@ -138,7 +138,7 @@ func (tx *Tx) Delivery(webhook *hook.Webhook, id int64) (*hook.DeliveryLog, erro
 	return first("delivery", logs, err)
 }
 
-var selectLog = "SELECT " + deliveries.list + `, (SELECT id FROM webhooks WHERE ref = $2), events.id, events.type, object_type, object_id, accepted_at,
+var selectLog = "SELECT " + deliveries.list + `, COALESCE((SELECT id FROM webhooks WHERE ref = $2), ''), events.id, events.type, object_type, object_id, accepted_at,
 	first_started_at, COALESCE(first_duration_ns, 0), COALESCE(first_status_code, 0), first_response_body, first_exchange
 	FROM deliveries JOIN events ON events.ref = event_ref
 	WHERE deliveries.id = $1 AND webhook_ref = $2`
@@ -171,7 +171,7 @@ func (tx *Tx) findLogs(keys ...deliveryKey) ([]*hook.DeliveryLog, error) {
 		log := byID[attempt.delivery.ID]
 		log.History = append(log.History, attempt.Attempt)
 	}
-	return logs, err
+	return logs, cmp.Or(err, tx.completeBatches(logs))
 }
 
 // Standing counts a webhook's deliveries by how they stand.

@@ -35,7 +35,7 @@ func TestNoQueryOfAQueueWalksItsLog(t *testing.T) {
 		report.Outcome.Attempt.StatusCode = 500
 		_, err := f.Record(ctx, report)
 		expect.NoError(t, errors.Join(err, f.Park(ctx, webhook.OrgID, webhook.Ref)))
-		head := f.headReport(webhook).Delivery
+		head := f.headReport(webhook).Deliveries[0]
 		change(func(tx *Tx) error { return errors.Join(tx.Redeliver(webhook, &head), tx.Resume(webhook)) })
 		f.headReport(webhook)
 		change(func(tx *Tx) error {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -45,7 +46,7 @@ func (s *Store) Publish(ctx context.Context, publication Publication) ([]hook.Re
 		if event.ID == "" {
 			event.ID = publication.NewID()
 		}
-		p.events[i] = eventRow{Event: event, storedData: compress(event.Data)}
+		p.events[i] = eventRow{Event: event, storedData: compress(append(slices.Clip(event.Data), event.Variants...))}
 	}
 	c := s.committerFor(p.events[0].OrgID)
 	if err := c.await(ctx, &p.waiter, func() { c.publishings = append(c.publishings, p) }); err != nil {
@@ -218,8 +219,8 @@ func (g *group) insert(fresh []accepted) error {
 		// Events and deliveries are numbered apart, so they can share one draw of ids.
 		event.Ref, rows[i], orgIDs[i] = g.ids[i], event.eventRow, event.OrgID
 		sent := event.Event // without the stored form, which a waiting task need not keep in memory
-		if len(sent.Data) > MaxTaskData {
-			sent.Data = nil
+		if sent.Size() > MaxTaskData {
+			sent.Data, sent.Variants = nil, nil
 		}
 		for _, subscription := range event.owedTo {
 			queue := g.queues[subscription.webhookRef]

@@ -9,10 +9,10 @@ import (
 
 // Report is an attempt that has been made and is yet to be stored.
 type Report struct {
-	// Delivery is the row as it was read, when its queue was at Revision.
-	Delivery hook.Delivery
-	Revision int64
-	Outcome  hook.Outcome
+	// Deliveries are those of one request, as they were read when their queue was at Revision.
+	Deliveries []hook.Delivery
+	Revision   int64
+	Outcome    hook.Outcome
 	// Snapshot is the one that the attempt names, if any.
 	Snapshot *Snapshot
 	// Fence is zero outside a cluster.
@@ -25,8 +25,8 @@ type Report struct {
 
 // Recorded is the state that followed an attempt.
 type Recorded struct {
-	Queue    hook.Queue
-	Delivery hook.Delivery
+	Queue      hook.Queue
+	Deliveries []*hook.Delivery
 }
 
 type recording struct {
@@ -36,10 +36,10 @@ type recording struct {
 }
 
 // Record stores an attempt and what follows from it, once however often it is
-// called. It gives [hook.CodeNotFound] if the delivery has been deleted, or its partition has changed hands.
+// called. It gives [hook.CodeNotFound] if the deliveries have been deleted, or its partition has changed hands.
 func (s *Store) Record(ctx context.Context, report Report) (*Recorded, error) {
 	r := &recording{waiter: waiter{mayBeStored: report.Again}, Report: report}
-	c := s.committerFor(report.Delivery.OrgID)
+	c := s.committerFor(report.Deliveries[0].OrgID)
 	if err := c.await(ctx, &r.waiter, func() { c.recordings = append(c.recordings, r) }); err != nil {
 		return nil, err
 	}
@@ -53,54 +53,74 @@ func (g *group) record() error {
 			r.err = hook.NotFound("lease")
 			continue
 		}
-		queue, delivery := g.queues[r.Delivery.WebhookRef], &r.recorded.Delivery
-		if err := g.current(r, queue); hook.CodeOf(err) == hook.CodeNotFound {
+		queue := g.queues[r.Deliveries[0].WebhookRef]
+		isStored, err := g.current(r, queue)
+		if hook.CodeOf(err) == hook.CodeNotFound {
 			r.err = err
 			continue
-		} else if err != nil {
-			return err
 		}
-		if delivery.Attempts < r.Outcome.Attempt.Number {
-			before := *delivery
-			effect := r.Outcome.Apply(queue.Queue, delivery)
-			if delivery.Status != hook.Pending {
-				g.lanes.add(&before)
-			}
-			if r.Then != nil {
-				if err := r.Then(g.tx, queue.Queue, &r.Outcome.Attempt, effect); err != nil {
-					return err
-				}
-			}
-			if err := g.keepSnapshot(queue.Queue, r.Snapshot); err != nil {
-				return err
-			}
-			if closed := queue.Tally.Count(&r.Outcome.Attempt); !closed.Hour.IsZero() {
-				g.closed = append(g.closed, closedTally{closed, queue.Queue})
-			}
-			made = append(made, &attemptRow{Attempt: r.Outcome.Attempt, delivery: *delivery})
+		if err == nil && !isStored {
+			made, err = g.apply(made, r, queue.Queue)
+		}
+		if err != nil {
+			return err
 		}
 		r.recorded.Queue = *queue.Queue
 	}
 	return g.tx.saveAttempts(made)
 }
 
-// current finds the delivery's row as it stands. It is read again only if someone may have changed it.
-func (g *group) current(r *recording, queue *openQueue) error {
+// apply changes the deliveries and their queue, and appends the rows to be written.
+func (g *group) apply(made []*attemptRow, r *recording, queue *hook.Queue) ([]*attemptRow, error) {
+	attempt, sent := r.Outcome.Attempt, r.recorded.Deliveries
+	for _, delivery := range sent {
+		g.lanes.add(delivery)
+	}
+	effect := r.Outcome.Apply(queue, sent...)
+	for _, delivery := range sent {
+		if closed := queue.Tally.Count(&attempt); !closed.Hour.IsZero() {
+			g.closed = append(g.closed, closedTally{closed, queue})
+		}
+		row := &attemptRow{Attempt: attempt, delivery: *delivery}
+		if row.Number = delivery.Attempts; attempt.Sent.Batch != nil && attempt.Sent.Batch.First.DeliveryID != delivery.ID {
+			row.ResponseBody, row.ResponseHeaders, row.Sent.Batch = nil, nil, &hook.SentBatch{Size: attempt.Sent.Batch.Size, First: attempt.Sent.Batch.First}
+		}
+		made = append(made, row)
+	}
+	if r.Then != nil {
+		if err := r.Then(g.tx, queue, &attempt, effect); err != nil {
+			return nil, err
+		}
+	}
+	return made, g.keepSnapshot(queue, r.Snapshot)
+}
+
+// current finds the deliveries' rows as they stand, and reports whether the attempt is in them already.
+// They are read again only if someone may have changed them.
+func (g *group) current(r *recording, queue *openQueue) (isStored bool, err error) {
 	if queue == nil {
-		return hook.NotFound("webhook")
+		return false, hook.NotFound("webhook")
+	}
+	r.recorded.Deliveries = make([]*hook.Delivery, len(r.Deliveries))
+	for i, delivery := range r.Deliveries {
+		r.recorded.Deliveries[i] = &delivery
 	}
 	if queue.Revision == r.Revision && !r.mayBeStored {
-		r.recorded.Delivery = r.Delivery
-		return nil
+		return false, nil
 	}
-	stored, err := deliveries.get(g.tx, "delivery", "WHERE webhook_ref = $1 AND id = $2", r.Delivery.WebhookRef, r.Delivery.ID)
+
+	ids, eventRefs, attemptsBefore := make([]int64, len(r.Deliveries)), make([]int64, len(r.Deliveries)), map[int64]int{}
+	for i, delivery := range r.Deliveries {
+		ids[i], eventRefs[i], attemptsBefore[delivery.ID] = delivery.ID, delivery.EventRef, delivery.Attempts
+	}
+	r.recorded.Deliveries, err = deliveries.findEach(g.tx, "WHERE id = $1 AND webhook_ref = $2", each(ids, queue.WebhookRef))
+	stored, err := first("delivery", r.recorded.Deliveries, err)
 	if err != nil {
-		return err
+		return false, err
 	}
-	r.recorded.Delivery = *stored
-	erased, err := g.tx.isErased(stored.EventRef)
+	erased, err := g.tx.isErased(eventRefs...)
 	if erased {
 		r.Outcome.Attempt.ForgetContent()
 	}
-	return err
+	return stored.Attempts > attemptsBefore[stored.ID], err
 }

@@ -136,7 +136,7 @@ func (tx *Tx) Search(search *EventSearch) (found Stretch[hook.Event], _ error) {
 			var page []*hook.Event
 			page, err = tx.presentEventsAt(refsOf(entries[:min(len(entries), search.Limit-len(found.Items))]), room, hook.MaxDataBytes)
 			for _, event := range page {
-				room, found.Next = room-len(event.Data), Position{event.AcceptedAt, event.Ref}
+				room, found.Next = room-event.Size(), Position{event.AcceptedAt, event.Ref}
 				if search.Text == "" || event.Mentions(search.Text) {
 					found.Items = append(found.Items, event)
 				}

@@ -41,7 +41,7 @@ func TestAnOrgsReadsTakeOneConnectionAndSendingWaitsForNone(t *testing.T) {
 		}
 
 		sending := fair.With(t.Context(), &fair.Account{OrgID: 7})
-		_, err := f.Backlog(sending, webhook.Ref, 1, 1, nil)
+		_, err := f.Backlog(sending, webhook.Ref, Portion{Tasks: 1, Bytes: 1}, nil)
 		expect.NoError(t, err)
 		_, err = f.Record(sending, f.headReport(webhook))
 		expect.NoError(t, err)

@@ -70,10 +70,10 @@ func (f fixture) publish(orgID int64, eventType string, count int) {
 
 func (f fixture) headReport(webhook *hook.Webhook) Report {
 	f.t.Helper()
-	backlog, err := f.Backlog(f.t.Context(), webhook.Ref, 1, 8<<20, nil)
+	backlog, err := f.Backlog(f.t.Context(), webhook.Ref, Portion{Tasks: 1, Bytes: 8 << 20}, nil)
 	expect.NoError(f.t, err)
 	attempt := hook.Attempt{Number: 1, StatusCode: 200, StartedAt: time.Now()}
-	return Report{Delivery: backlog.Tasks[0].Delivery, Revision: backlog.Webhook.Queue.Revision, Outcome: hook.Outcome{Attempt: attempt, Policy: &hook.Policy{}}}
+	return Report{Deliveries: []hook.Delivery{backlog.Tasks[0].Delivery}, Revision: backlog.Webhook.Queue.Revision, Outcome: hook.Outcome{Attempt: attempt, Policy: &hook.Policy{}}}
 }
 
 func failed(report Report) Report {
@@ -113,7 +113,7 @@ func (f fixture) holdWriter(orgID int64) (release func()) {
 	release = f.holdOrg(orgID)
 	c := f.committers[0]
 	c.mu.Lock()
-	c.recordings = append(c.recordings, &recording{waiter: waiter{done: make(chan struct{})}, Report: Report{Delivery: hook.Delivery{OrgID: orgID}}})
+	c.recordings = append(c.recordings, &recording{waiter: waiter{done: make(chan struct{})}, Report: Report{Deliveries: []hook.Delivery{{OrgID: orgID}}}})
 	c.wake <- struct{}{}
 	c.mu.Unlock()
 	f.awaitWaiting(0)
@@ -238,7 +238,7 @@ func TestAReaderOfTheFeedSkipsNothingWhileOthersPublish(t *testing.T) {
 		}
 		expect.NoError(t, <-finished)
 
-		backlog, err := nodes[0].Backlog(t.Context(), webhook.Ref, 1000, 8<<20, nil)
+		backlog, err := nodes[0].Backlog(t.Context(), webhook.Ref, Portion{Tasks: 1000, Bytes: 8 << 20}, nil)
 		expect.NoError(t, err)
 		expect.Equal(t, []int{len(seen), len(backlog.Tasks)}, []int{publishers * rounds, publishers * rounds})
 		for i, task := range backlog.Tasks {

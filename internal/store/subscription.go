@@ -13,7 +13,9 @@ type Subscription struct {
 	WebhookID string
 	Patterns  hook.Patterns
 	Filter    string
-	Channels  hook.Channels
+	// APIVersion is the one whose data the filter sees.
+	APIVersion string
+	Channels   hook.Channels
 
 	// Key is "" if the committer can tell by itself whether an event is owed. Otherwise the publisher must, and two subscriptions with one Key get one verdict.
 	Key string
@@ -69,7 +71,7 @@ func (tx *Tx) shortSubscriptions(orgIDs []int64) (map[int64]*Subscriptions, erro
 func (tx *Tx) subscriptions(orgIDs []int64, patterns string) (map[int64]*Subscriptions, error) {
 	selectSubscriptions := `
 		SELECT org_counters.org_id, webhooks_revision, COALESCE(ref, 0), COALESCE(id, ''), COALESCE(ordering, ''), COALESCE(` + patterns + `, ''), COALESCE(filter, ''),
-			COALESCE(` + hasLongPatterns + `, FALSE), COALESCE(updated_at, 0), COALESCE(channels, '')
+			COALESCE(` + hasLongPatterns + `, FALSE), COALESCE(updated_at, 0), COALESCE(channels, ''), COALESCE(api_version, '')
 		FROM org_counters LEFT JOIN webhooks ON webhooks.org_id = org_counters.org_id `
 	byOrg := make(map[int64]*Subscriptions, len(orgIDs))
 	return byOrg, tx.bulk(bulk{
@@ -78,8 +80,8 @@ func (tx *Tx) subscriptions(orgIDs []int64, patterns string) (map[int64]*Subscri
 	}, each(distinct(orgIDs)), func(rows cursor) error {
 		var orgID, revision, updatedAt int64
 		found := new(Subscription)
-		err := rows.Scan(&orgID, &revision, &found.webhookRef, &found.WebhookID, &found.ordering, asLines(&found.Patterns), &found.Filter, &found.IsLong, &updatedAt, asLines(&found.Channels))
-		if found.Key = found.Filter; found.IsLong {
+		err := rows.Scan(&orgID, &revision, &found.webhookRef, &found.WebhookID, &found.ordering, asLines(&found.Patterns), &found.Filter, &found.IsLong, &updatedAt, asLines(&found.Channels), &found.APIVersion)
+		if found.Key = found.Filter; found.IsLong || found.Filter != "" && found.APIVersion != "" {
 			found.Key = fmt.Sprintf("\x00%d %d", found.webhookRef, updatedAt) // as no filter starts
 		}
 		if byOrg[orgID] == nil {

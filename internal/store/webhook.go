@@ -31,6 +31,7 @@ var webhooks = newTable("webhooks", func(w *webhookRow) []column {
 		{mutable, "sealed", &w.sealed},
 		{mutable, "patterns", asLines(&w.Patterns)},
 		{mutable, "filter", &w.Filter},
+		{mutable, "api_version", &w.APIVersion},
 		{mutable, "uid", &w.UID},
 		{mutable, "metadata", asJSONMap(&w.Metadata)},
 		{mutable, "channels", asLines(&w.Channels)},
@@ -43,6 +44,10 @@ type confidential struct {
 	URL     string       `json:"url"`
 	Secrets hook.Secrets `json:"secrets"`
 	hook.Credentials
+	// Transform may hold a token too.
+	Transform hook.Transform `json:"transform,omitzero"`
+	Batch     hook.Batch     `json:"batch,omitzero"`
+	hook.Overrides
 }
 
 func (w *webhookRow) place() string { return fmt.Sprintf("webhook %d %s", w.OrgID, w.ID) }
@@ -52,7 +57,10 @@ func (tx *Tx) sealWebhook(webhook *hook.Webhook) (*webhookRow, error) {
 	if err := cmp.Or(tx.checkMasterKey(), tx.checkUID(webhook)); err != nil {
 		return nil, err
 	}
-	plain, err := json.Marshal(confidential{URL: webhook.URL, Secrets: webhook.Secrets.ValidAt(tx.now), Credentials: webhook.Credentials})
+	plain, err := json.Marshal(confidential{
+		URL: webhook.URL, Secrets: webhook.Secrets.ValidAt(tx.now), Credentials: webhook.Credentials,
+		Transform: webhook.Transform, Batch: webhook.Batch, Overrides: webhook.Overrides,
+	})
 	row := &webhookRow{Webhook: *webhook}
 	row.sealed = tx.masterKey.Seal(plain, row.place())
 	return row, err
@@ -68,6 +76,7 @@ func (tx *Tx) openWebhook(row *webhookRow) (*hook.Webhook, error) {
 		return nil, fmt.Errorf("%s: %w", row.place(), err)
 	}
 	row.URL, row.Secrets, row.Credentials = opened.URL, opened.Secrets, opened.Credentials
+	row.Transform, row.Batch, row.Overrides = opened.Transform, opened.Batch, opened.Overrides
 	return &row.Webhook, nil
 }
 

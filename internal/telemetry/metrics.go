@@ -25,7 +25,7 @@ type Metrics struct {
 	registry                                     *prometheus.Registry
 	accepted, filterFailures, unfiltered, stalls prometheus.Counter
 	attempts, refusals, requests, rows, jobItems *prometheus.CounterVec
-	attemptDuration, deliveryLatency             prometheus.Histogram
+	attemptDuration, deliveryLatency, batchSize  prometheus.Histogram
 }
 
 // NewMetrics returns metrics in a registry of their own.
@@ -44,14 +44,15 @@ func NewMetrics() *Metrics {
 	m.accepted = factory.NewCounter(prometheus.CounterOpts{Name: "arauto_events_accepted_total", Help: "Events stored."})
 	m.filterFailures = factory.NewCounter(prometheus.CounterOpts{Name: "arauto_filter_failures_total", Help: "Times that a filter failed on an event, other than for a missing field."})
 	m.unfiltered = factory.NewCounter(prometheus.CounterOpts{Name: "arauto_filter_too_costly_total", Help: "Times that a filter let an event through because it cost too much."})
-	m.jobItems = counter("arauto_job_items_total", "Deliveries and events that jobs have acted on.", "action", "cancel", "replay", "erase")
+	m.jobItems = counter("arauto_job_items_total", "Deliveries and events that jobs have acted on.", "action", "cancel", "replay", "erase", "broadcast")
 	m.stalls = factory.NewCounter(prometheus.CounterOpts{Name: "arauto_send_stalls_total", Help: "Requests not made for want of files, ports or memory on this node."})
-	m.attempts = counter("arauto_attempts_total", "Attempts at deliveries.", "outcome", "success", "http_error", "timeout", "connection", "blocked", "token")
+	m.attempts = counter("arauto_attempts_total", "Attempts at deliveries.", "outcome", "success", "http_error", "timeout", "connection", "blocked", "token", "transform")
 	m.refusals = counter("arauto_guard_refusals_total", "URLs and connections that the address guard refused.", "reason", "scheme", "loopback", "private", "link-local", "reserved")
 	m.requests = counter("arauto_http_requests_total", "Requests served.", "code", "202", "500", "503")
 	m.rows = counter("arauto_outbox_rows_total", "Rows taken from the outbox.", "result", "published", "set_aside")
 	m.outboxReadAt = factory.NewGauge(prometheus.GaugeOpts{Name: "arauto_outbox_last_read_timestamp_seconds", Help: "When this node last read the outbox; 0 if never."})
 	m.attemptDuration = factory.NewHistogram(prometheus.HistogramOpts{Name: "arauto_attempt_duration_seconds", Help: "How long an attempt took."})
+	m.batchSize = factory.NewHistogram(prometheus.HistogramOpts{Name: "arauto_batch_events", Help: "Events in each batch sent.", Buckets: []float64{1, 10, 100, 1000}})
 	m.deliveryLatency = factory.NewHistogram(prometheus.HistogramOpts{
 		Name: "arauto_delivery_latency_seconds", Help: "From accepting an event to a receiver taking it, retries included.",
 		Buckets: []float64{.005, .01, .025, .05, .1, .25, .5, 1, 5, 30, 120, 600, 3600, 86400},
@@ -77,6 +78,9 @@ func (m *Metrics) Attempted(attempt *hook.Attempt, event *hook.Event) {
 		m.deliveryLatency.Observe(max(0, time.Since(event.AcceptedAt).Seconds()))
 	}
 }
+
+// BatchSent counts a request with a batch.
+func (m *Metrics) BatchSent(events int) { m.batchSize.Observe(float64(events)) }
 
 // FilterFailed counts a filter that gave no verdict on an event.
 func (m *Metrics) FilterFailed() { m.filterFailures.Inc() }

@@ -44,6 +44,7 @@ type attempt struct {
 	Number    int       `json:"number"`
 	StartedAt time.Time `json:"started_at"`
 	Manual    bool      `json:"manual" doc:"Whether someone asked for it."`
+	BatchSize int       `json:"batch_size,omitempty" doc:"How many events the request carried, where it was a batch."`
 	Answer
 	Request        rest.Clearable[sentRequest] `json:"request,omitzero" doc:"When one delivery is read: what was sent. Null if that was not kept, or the event is erased."`
 	RequestOmitted bool                        `json:"request_omitted,omitempty" doc:"The request was kept and is not in this answer. Ask for it with attempt."`

@@ -60,6 +60,7 @@ type catalogParams struct {
 }
 
 type exportParams struct {
+	Pin
 	Profile string `query:"profile" doc:"The wire format to describe; the server's default if absent."`
 }
 
@@ -94,7 +95,7 @@ func (a api) registerCatalog(style *rest.Style) {
 		Pattern: "GET /event-catalog", ID: "exportCatalog", Tag: tag, Summary: "Export the catalog as OpenAPI",
 		Description: needsKey + " The answer is an OpenAPI 3.1 document whose webhooks section has each type.",
 	}, func(ctx context.Context, caller *service.Caller, params *exportParams, _ *none) (*rest.JSON, error) {
-		document, err := a.Catalog.Export(ctx, caller, params.Profile)
+		document, err := a.Catalog.Export(ctx, caller, params.Profile, params.APIVersion)
 		return (*rest.JSON)(&document), err
 	})
 	rest.Handle(style, rest.Route{Pattern: "DELETE /event-types/{name}", ID: "deleteEventType", Tag: tag, Summary: "Remove an event type from the catalog", Description: needsOperator},

@@ -26,7 +26,7 @@ type delivery struct {
 	Unfiltered    bool                `json:"unfiltered,omitempty" doc:"The webhook's filter cost too much on this event, and so let it through."`
 	NextAttemptAt *time.Time          `json:"next_attempt_at" doc:"While pending, the earliest that it may be tried. It also waits for its lane."`
 	Attempts      []attempt           `json:"attempts"`
-	Payload       rest.JSON           `json:"payload,omitempty" doc:"The body, when one delivery is read with a key that may read events."`
+	Payload       rest.JSON           `json:"payload,omitempty" doc:"The body, or its part of a batch, when one delivery is read with a key that may read events."`
 	PayloadSource string              `json:"payload_source,omitempty" enum:"sent,preview" doc:"Whether payload is what was last sent, or only what would be sent now."`
 }
 
@@ -40,7 +40,7 @@ var deliveries = listing[hook.DeliveryLog, delivery]{
 			NextAttemptAt: rest.Time(d.DueAt()), Attempts: make([]attempt, len(d.History)),
 		}
 		for i, made := range d.History {
-			shown.Attempts[i] = attempt{Number: made.Number, StartedAt: made.StartedAt, Manual: made.Manual, Answer: viewAnswer(&made)}
+			shown.Attempts[i] = attempt{Number: made.Number, StartedAt: made.StartedAt, Manual: made.Manual, Answer: viewAnswer(&made), BatchSize: cmp.Or(made.Sent.Batch, new(hook.SentBatch)).Size}
 		}
 		return shown
 	},

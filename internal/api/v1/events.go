@@ -23,19 +23,26 @@ type object struct {
 
 // NewEvent is exported only because embedding needs it.
 type NewEvent struct {
-	Type        string        `json:"type" example:"order.paid"`
-	Data        rest.JSON     `json:"data" doc:"Any JSON value of up to 1 MiB. It is delivered as written."`
-	ID          *string       `json:"id,omitempty" pattern:"^[A-Za-z0-9_-]{1,64}$" doc:"Unique in the org. The same event again is a no-op."`
-	Object      *object       `json:"object,omitempty" doc:"What the event is about."`
-	CreatedAt   *time.Time    `json:"created_at,omitempty"`
-	APIVersion  *string       `json:"api_version,omitempty"`
-	Channels    hook.Channels `json:"channels,omitempty" doc:"A webhook that has channels gets only the events that share one."`
-	ContentType string        `json:"content_type,omitempty" doc:"Says that data is a string, whose text is the body in a profile that sends the data alone."`
+	Type          string               `json:"type" example:"order.paid"`
+	Data          rest.JSON            `json:"data" doc:"Any JSON value of up to 1 MiB. It is delivered as written."`
+	ID            *string              `json:"id,omitempty" pattern:"^[A-Za-z0-9_-]{1,64}$" doc:"Unique in the org. The same event again is a no-op."`
+	Object        *object              `json:"object,omitempty" doc:"What the event is about."`
+	CreatedAt     *time.Time           `json:"created_at,omitempty"`
+	APIVersion    *string              `json:"api_version,omitempty"`
+	DataByVersion map[string]rest.JSON `json:"data_by_version,omitempty" doc:"The data for webhooks that pin another API version. It counts towards the 1 MiB."`
+	Channels      hook.Channels        `json:"channels,omitempty" doc:"A webhook that has channels gets only the events that share one."`
+	ContentType   string               `json:"content_type,omitempty" doc:"Says that data is a string, whose text is the body in a profile that sends the data alone."`
 }
 
 func (e *NewEvent) published() service.NewEvent {
 	published := service.NewEvent{ID: e.ID, Type: e.Type, APIVersion: e.APIVersion, CreatedAt: e.CreatedAt, Data: e.Data}
 	published.Channels, published.ContentType = e.Channels, e.ContentType
+	if len(e.DataByVersion) > 0 {
+		published.DataByVersion = map[string][]byte{}
+	}
+	for version, data := range e.DataByVersion {
+		published.DataByVersion[version] = data
+	}
 	if e.Object != nil {
 		published.Object = &hook.Object{Type: e.Object.Type, ID: e.Object.ID}
 	}
@@ -129,6 +136,12 @@ func (a api) registerEvents(style *rest.Style) {
 			answer.Data[i] = viewReceipt(&stored[i])
 		}
 		return answer, err
+	})
+	rest.Handle(style, rest.Route{
+		Pattern: "POST /events/broadcast", ID: "broadcastEvent", Tag: tag, Summary: "Publish an event to every org", Status: http.StatusAccepted,
+		Description: needsOperator + " A job publishes it once to each org that exists now, under one id.",
+	}, func(ctx context.Context, caller *service.Caller, _ *none, body *NewEvent) (*job, error) {
+		return jobs.one(a.Events.Broadcast(ctx, caller, body.published()))
 	})
 	rest.Handle(style, rest.Route{
 		Pattern: "DELETE /events/{event_id}/data", ID: "eraseEventData", Tag: tag, Summary: "Erase an event's data",

@@ -14,17 +14,18 @@ import (
 
 // Event is exported only because embedding needs it.
 type Event struct {
-	ID          string        `json:"id"`
-	Type        string        `json:"type"`
-	CreatedAt   time.Time     `json:"created_at"`
-	OrgID       int64         `json:"org_id"`
-	APIVersion  string        `json:"api_version"`
-	Object      *object       `json:"object"`
-	Data        rest.JSON     `json:"data"`
-	Erased      bool          `json:"erased,omitempty" doc:"Set once its data has been erased, which is then null."`
-	Channels    hook.Channels `json:"channels,omitempty"`
-	ContentType string        `json:"content_type,omitempty"`
-	UID         string        `json:"uid,omitempty" doc:"The eventId that it was published with in Svix's style."`
+	ID            string               `json:"id"`
+	Type          string               `json:"type"`
+	CreatedAt     time.Time            `json:"created_at"`
+	OrgID         int64                `json:"org_id"`
+	APIVersion    string               `json:"api_version"`
+	Object        *object              `json:"object"`
+	Data          rest.JSON            `json:"data"`
+	Erased        bool                 `json:"erased,omitempty" doc:"Set once its data has been erased, which is then null."`
+	Channels      hook.Channels        `json:"channels,omitempty"`
+	ContentType   string               `json:"content_type,omitempty"`
+	UID           string               `json:"uid,omitempty" doc:"The eventId that it was published with in Svix's style."`
+	DataByVersion map[string]rest.JSON `json:"data_by_version,omitempty" doc:"Left out where an api_version is asked for."`
 }
 
 // TransformSchema says that an event may have no object.
@@ -36,14 +37,29 @@ func (*Event) TransformSchema(_ huma.Registry, schema *huma.Schema) *huma.Schema
 var events = listing[hook.Event, Event]{
 	List: "feed",
 	view: func(e *hook.Event) Event {
+		byVersion := map[string]rest.JSON{}
+		for version, data := range e.Variants.All() {
+			byVersion[version] = data
+		}
 		return Event{
-			ID: e.ID, Type: e.Type, CreatedAt: e.CreatedAt.Truncate(time.Second), OrgID: e.OrgID, APIVersion: e.APIVersion,
+			DataByVersion: byVersion, ID: e.ID, Type: e.Type, CreatedAt: e.CreatedAt.Truncate(time.Second), OrgID: e.OrgID, APIVersion: e.APIVersion,
 			Object: rest.OrNull(object(e.Object)), Data: e.Data, Erased: e.Erased, Channels: e.Channels, ContentType: e.ContentType, UID: e.UID,
 		}
 	},
 }
 
+// Pin is exported only because embedding needs it.
+type Pin struct {
+	APIVersion string `query:"api_version" doc:"Show events as a webhook gets them that pins this version."`
+}
+
+type feedEventParams struct {
+	EventID string `path:"event_id"`
+	Pin
+}
+
 type feedParams struct {
+	Pin
 	rest.Paging
 	Types        []string `query:"type,explode" doc:"Types or patterns, such as card.*. Repeat it, or put commas between."`
 	CreatedSince string   `query:"created_since" doc:"RFC 3339. Events accepted at this time or later."`
@@ -80,6 +96,7 @@ type eventPath struct {
 }
 
 type previewParams struct {
+	Pin
 	Filter string   `query:"filter" required:"true" doc:"A CEL expression."`
 	Types  []string `query:"type,explode" doc:"Types or patterns, as in the feed."`
 }
@@ -99,7 +116,7 @@ func (a api) registerFeed(style *rest.Style) {
 	const tag = "Feed"
 	rest.Handle(style, rest.Route{Pattern: "GET /filter-preview", ID: "previewFilter", Tag: tag, Summary: "Try a filter on the latest 20 events", Description: needsEvents},
 		func(ctx context.Context, caller *service.Caller, params *previewParams, _ *none) (*filterPreview, error) {
-			judged, err := a.Feed.Preview(ctx, caller, params.Filter, rest.SplitList(params.Types))
+			judged, err := a.Feed.Preview(ctx, caller, params.Filter, rest.SplitList(params.Types), params.APIVersion)
 			preview := &filterPreview{Data: make([]filterResult, len(judged))}
 			for i, event := range judged {
 				preview.Data[i] = filterResult{EventID: event.ID, EventType: event.Type, Matches: event.Matches, Problem: rest.OrNull(event.Problem)}
@@ -120,12 +137,16 @@ func (a api) registerFeed(style *rest.Style) {
 		}
 		page := &pageOf[Event]{Data: make([]Event, len(found.Items)), NextCursor: new(events.MomentCursor(found.Next)), HasMore: found.HasMore}
 		for i, item := range found.Items {
-			page.Data[i] = events.view(item)
+			page.Data[i] = events.view(item.In(params.APIVersion))
 		}
 		return page, nil
 	})
 	rest.Handle(style, rest.Route{Pattern: "GET /webhook-events/{event_id}", ID: "getEvent", Tag: tag, Summary: "Get an event", Description: needsEvents},
-		func(ctx context.Context, caller *service.Caller, path *eventPath, _ *none) (*Event, error) {
-			return events.one(a.Feed.Get(ctx, caller, path.EventID))
+		func(ctx context.Context, caller *service.Caller, params *feedEventParams, _ *none) (*Event, error) {
+			event, err := a.Feed.Get(ctx, caller, params.EventID)
+			if err != nil {
+				return nil, err
+			}
+			return new(events.view(event.In(params.APIVersion))), nil
 		})
 }

@@ -79,8 +79,9 @@ type job struct {
 	OrgID     *int64         `json:"org_id" doc:"Null for a job in every org."`
 	Action    hook.JobAction `json:"action"`
 	Filter    jobFilter      `json:"filter"`
+	EventID   string         `json:"event_id,omitempty" doc:"A broadcast's event has this id in every org."`
 	Status    hook.JobStatus `json:"status,omitempty" enum:"running,finished,stopped,failed"`
-	Matched   int64          `json:"matched" doc:"Deliveries, or for erase events."`
+	Matched   int64          `json:"matched" doc:"Deliveries; for erase events, and for a broadcast orgs."`
 	Counted   bool           `json:"counted" doc:"If false, there were too many to count at once, and matched is a lower bound."`
 	Done      int64          `json:"done"`
 	Skipped   int64          `json:"skipped" doc:"Those that were erased, or had changed when the job came to them."`
@@ -98,7 +99,7 @@ var jobs = listing[hook.Job, job]{
 	view: func(j *hook.Job) job {
 		filter := &j.Filter
 		return job{
-			ID: j.ID, OrgID: rest.OrNull(j.OrgID), Action: j.Action, Status: j.Status, Matched: j.Matched, Counted: j.Counted, Done: j.Done, Skipped: j.Skipped,
+			ID: j.ID, OrgID: rest.OrNull(j.OrgID), Action: j.Action, EventID: j.EventID, Status: j.Status, Matched: j.Matched, Counted: j.Counted, Done: j.Done, Skipped: j.Skipped,
 			Error: rest.OrNull(j.Error), CreatedBy: actor(j.By), CreatedAt: rest.Time(j.CreatedAt), EndedAt: rest.Time(j.EndedAt),
 			Filter: jobFilter{
 				Types: rest.Strings(filter.Patterns), ObjectType: rest.OrNull(filter.Object.Type), ObjectID: rest.OrNull(filter.Object.ID), Channel: rest.OrNull(filter.Channel),

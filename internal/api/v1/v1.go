@@ -35,6 +35,7 @@ func Register(router *rest.Router, services *service.Services) *rest.Style {
 	a.registerEvents(style)
 	a.registerWebhooks(style)
 	a.registerWebhookActions(style)
+	a.registerShaping(style)
 	a.registerDeliveries(style)
 	a.registerFeed(style)
 	a.registerSearch(style)

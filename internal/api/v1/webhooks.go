@@ -24,6 +24,11 @@ type webhook struct {
 	UID                     *string          `json:"uid"`
 	Channels                []string         `json:"channels"`
 	Metadata                hook.Metadata    `json:"metadata"`
+	APIVersion              *string          `json:"api_version"`
+	Transform               *transform       `json:"transform,omitempty"`
+	Batch                   *batching        `json:"batch,omitempty"`
+	Timeout                 string           `json:"timeout,omitempty" doc:"Where the operator has set one over the profile's."`
+	RetrySchedule           []string         `json:"retry_schedule,omitzero" doc:"Likewise."`
 	Headers                 hook.Headers     `json:"headers" doc:"Each value is shown as ***."`
 	OAuth2                  *oAuth2          `json:"oauth2,omitempty"`
 	TLS                     *webhookTLS      `json:"tls,omitempty"`
@@ -57,6 +62,7 @@ var webhooks = listing[hook.Webhook, webhook]{
 	position: func(w *hook.Webhook) string { return decimal(w.Ref) },
 	view: func(w *hook.Webhook) webhook {
 		masked := w.Credentials.Masked()
+		timeout, retrySchedule := w.Overrides.Texts()
 		return webhook{
 			ID: w.ID, OrgID: w.OrgID, URL: hook.MaskURL(w.URL), Description: w.Description, Events: rest.Strings(w.Patterns),
 			Signing: w.Secrets[0].Signing(), PublicKey: w.Secrets[0].PublicKey(), Filter: rest.OrNull(w.Filter),
@@ -65,6 +71,7 @@ var webhooks = listing[hook.Webhook, webhook]{
 			MaxInFlight: w.MaxInFlight, MaxRequestsPerSecond: rest.OrNull(w.MaxRequestsPerSecond),
 			Status: w.Queue.Status, StatusReason: rest.OrNull(w.Queue.Reason),
 			UID: rest.OrNull(w.UID), Channels: rest.Strings(w.Channels), Metadata: rest.Map(w.Metadata),
+			APIVersion: rest.OrNull(w.APIVersion), Transform: rest.OrNull(transform(w.Transform)), Batch: rest.OrNull(batching(w.Batch)), Timeout: timeout, RetrySchedule: retrySchedule,
 			Health: w.Health(), Held: w.Held, ETag: w.Version(),
 			NextSequence: w.Queue.LastSequence + 1, PendingCount: w.Queue.Pending, OldestPendingAt: rest.Time(w.OldestPendingAt),
 			LastSuccessAt: rest.Time(w.Queue.LastSuccessAt), FailingSince: rest.Time(w.Queue.FailingSince), LastError: rest.OrNull(w.Queue.LastError),
@@ -85,6 +92,11 @@ type WebhookSettings struct {
 	Channels             rest.Clearable[hook.Channels] `json:"channels,omitzero" doc:"With any, only the events that have one of them are sent."`
 	UID                  rest.Clearable[string]        `json:"uid,omitzero" doc:"A second name, unique in the org, which Svix's style takes in place of the id."`
 	Metadata             rest.Clearable[hook.Metadata] `json:"metadata,omitzero" doc:"Your own notes. It replaces them all."`
+	APIVersion           rest.Clearable[string]        `json:"api_version,omitzero" doc:"It gets an event's data for this version, where the publisher gave any."`
+	Transform            rest.Clearable[transform]     `json:"transform,omitzero" doc:"Makes the body, in place of the profile."`
+	Batch                rest.Clearable[batching]      `json:"batch,omitzero" doc:"Sends events several to a request."`
+	Timeout              rest.Clearable[string]        `json:"timeout,omitzero" doc:"With an operator key: such as 30s, over the profile's."`
+	RetrySchedule        rest.Clearable[[]string]      `json:"retry_schedule,omitzero" doc:"With an operator key: the pauses between attempts, such as 5m, over the profile's."`
 	Headers              rest.Clearable[hook.Headers]  `json:"headers,omitzero" doc:"Sent with each request. It replaces them all; a value of *** keeps that one."`
 	OAuth2               rest.Clearable[oAuth2]        `json:"oauth2,omitzero" doc:"Client credentials, whose token is sent with each request."`
 	TLS                  rest.Clearable[webhookTLS]    `json:"tls,omitzero" doc:"A client certificate, a private CA, or both."`
@@ -94,6 +106,7 @@ func (s *WebhookSettings) change(url *string, events *[]string) service.WebhookC
 	return service.WebhookChange{
 		URL: url, Events: events, Description: s.Description.Given, Payload: s.Payload, Profile: s.Profile,
 		Ordering: s.Ordering, MaxInFlight: s.MaxInFlight, MaxRequestsPerSecond: s.MaxRequestsPerSecond.Given,
+		APIVersion: s.APIVersion.Given, Transform: (*hook.Transform)(s.Transform.Given), Batch: (*hook.Batch)(s.Batch.Given), Timeout: s.Timeout.Given, RetrySchedule: s.RetrySchedule.Given,
 		UID: s.UID.Given, Channels: s.Channels.Given, Metadata: s.Metadata.Given,
 		Filter: s.Filter.Given, Headers: s.Headers.Given, OAuth2: (*hook.OAuth2)(s.OAuth2.Given), TLS: (*hook.TLS)(s.TLS.Given),
 	}

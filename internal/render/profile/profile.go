@@ -3,7 +3,6 @@ package profile
 import (
 	"bytes"
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -14,9 +13,6 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/version"
 )
-
-// maxTimeout is the longest that a profile may wait for an answer.
-const maxTimeout = time.Minute
 
 // Profile is a wire format and a delivery policy.
 type Profile struct {
@@ -55,6 +51,15 @@ type Delivery struct {
 	SentAt     time.Time
 }
 
+// For returns the profile with the operator's settings for one webhook.
+func (p *Profile) For(webhook *hook.Webhook) *Profile {
+	own := *p
+	if own.Timeout = cmp.Or(webhook.Overrides.Timeout, p.Timeout); webhook.Overrides.RetrySchedule != nil {
+		own.Policy.Schedule = webhook.Overrides.RetrySchedule
+	}
+	return &own
+}
+
 // Body returns the request's body. Large data is not copied into it.
 func (p *Profile) Body(delivery *Delivery) hook.Body {
 	const envelopeBytes, copiedBytes = 384, 16 << 10
@@ -78,18 +83,31 @@ func (p *Profile) sendsText(delivery *Delivery) bool {
 	return p.body.source == "data" && delivery.Event.ContentType != "" && !delivery.Event.Erased
 }
 
-// Headers returns the headers that go with a body, which is signed with the secrets valid at SentAt.
-func (p *Profile) Headers(delivery *Delivery, body hook.Body) map[string][]string {
-	headers := make(map[string][]string, len(p.headers)+len(p.signatures)+3)
-	if headers["Content-Type"] = []string{"application/json"}; p.sendsText(delivery) {
-		headers["Content-Type"][0] = delivery.Event.ContentType
+// ContentType is that of [Profile.Body].
+func (p *Profile) ContentType(delivery *Delivery) string {
+	if p.sendsText(delivery) {
+		return delivery.Event.ContentType
 	}
+	return JSON
+}
+
+// JSON is the content type of most bodies.
+const JSON = "application/json"
+
+// Headers returns the headers that go with a body, which is signed with the secrets valid at SentAt.
+// For a webhook with batches, the delivery's event stands for the batch, and only its id and its org are read.
+func (p *Profile) Headers(delivery *Delivery, body hook.Body, contentType string) map[string][]string {
+	headers := make(map[string][]string, len(p.headers)+len(p.signatures)+3)
+	headers["Content-Type"] = []string{contentType}
 	// Some frameworks and firewalls refuse a request that has no Accept.
 	if !p.dropsAccept && !slices.Contains(p.taken, "accept") && delivery.Webhook.Credentials.Headers.Get("Accept") == "" {
 		headers["Accept"] = []string{"*/*"}
 	}
 	scratch := make([]byte, 0, 256)
 	for _, header := range p.headers {
+		if delivery.Webhook.Batch.IsOn() && p.describesOneEvent(header) {
+			continue
+		}
 		if value := header.value.appendTo(scratch, delivery, nil); len(value) > 0 {
 			headers[header.name] = []string{string(value)}
 		}
@@ -108,10 +126,21 @@ func (p *Profile) Headers(delivery *Delivery, body hook.Body) map[string][]strin
 	return headers
 }
 
+// describesOneEvent reports whether a header has no place in a batch. One with the id stays where a signature needs it.
+func (p *Profile) describesOneEvent(h header) bool {
+	signsID := func(s signer) bool {
+		return s.signedText.uses("id") && !strings.EqualFold(s.header, "webhook-signature")
+	}
+	return h.value.uses(valuesOfOneEvent...) || h.value.uses("id") && !strings.EqualFold(h.name, "webhook-id") && !slices.ContainsFunc(p.signatures, signsID)
+}
+
 // Check refuses a webhook that the profile could not serve.
 func (p *Profile) Check(webhook *hook.Webhook) error {
 	if webhook.Payload == hook.Thin && !p.body.uses("object", "object_id") {
 		return hook.Invalid("payload", "cannot be thin with the profile %s, whose body names no object", p.Name)
+	}
+	if webhook.Batch.IsOn() && slices.ContainsFunc(p.signatures, func(s signer) bool { return slices.Concat(s.signedText, s.lead, s.format).uses(valuesOfOneEvent...) }) {
+		return hook.Invalid("batch", "cannot go with the profile %s, whose signature names a value of one event", p.Name)
 	}
 	for _, secret := range webhook.Secrets {
 		switch {
@@ -150,7 +179,6 @@ func compile(name string, spec Spec) (*Profile, error) {
 }
 
 func (p *Profile) compilePolicy() (err error) {
-	const maxPause = 30 * 24 * time.Hour
 	spec := p.spec
 	p.Ordering, p.MaxRequestsPerSecond = hook.Ordering(*spec.Ordering), *spec.MaxRequestsPerSecond
 	p.Policy = hook.Policy{Jitter: *spec.Jitter, PauseAfterFailures: *spec.PauseAfterFailures, PauseAfterExhausted: *spec.PauseAfterExhausted}
@@ -164,31 +192,19 @@ func (p *Profile) compilePolicy() (err error) {
 	case p.Policy.PauseAfterExhausted < 0:
 		return hook.Invalid("pause_after_exhausted", "must be 0, for never, or more")
 	}
-	for i, text := range *spec.RetrySchedule {
-		pause, err := parseDuration(fmt.Sprintf("retry_schedule[%d]", i), text, maxPause)
-		if err != nil {
-			return err
-		}
-		p.Policy.Schedule = append(p.Policy.Schedule, pause)
+	if p.Policy.Schedule, err = hook.ParseSchedule(*spec.RetrySchedule); err != nil {
+		return err
 	}
 	if p.Policy.IgnoresGone = !*cmp.Or(spec.DisableOnGone, new(true)); *cmp.Or(spec.DisableAfter, new("")) != "" {
-		if p.Policy.DisableAfter, err = parseDuration("disable_after", *spec.DisableAfter, maxPause); err != nil {
+		if p.Policy.DisableAfter, err = hook.ParseDuration("disable_after", *spec.DisableAfter, hook.MaxPause); err != nil {
 			return err
 		}
 	}
-	if p.Timeout, err = parseDuration("timeout", *spec.Timeout, maxTimeout); err != nil {
+	if p.Timeout, err = hook.ParseDuration("timeout", *spec.Timeout, hook.MaxTimeout); err != nil {
 		return err
 	}
 	defaulted := hook.Webhook{Payload: hook.Full, MaxInFlight: 1, Ordering: p.Ordering, MaxRequestsPerSecond: p.MaxRequestsPerSecond}
 	return defaulted.Check()
-}
-
-func parseDuration(field, text string, longest time.Duration) (time.Duration, error) {
-	duration, err := time.ParseDuration(text)
-	if err != nil || duration <= 0 || duration > longest {
-		return 0, hook.Invalid(field, "%q is not a duration such as 500ms, 30s, 5m or 24h, above 0 and at most %s", text, longest)
-	}
-	return duration, nil
 }
 
 // reservedHeaders are HTTP's own to set, or have a key of their own.

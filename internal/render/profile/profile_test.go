@@ -228,5 +228,5 @@ func TestAnErrorNamesTheProfileAndTheKey(t *testing.T) {
 
 func rendered(format *profile.Profile, delivery *profile.Delivery) (http.Header, []byte) {
 	body := format.Body(delivery)
-	return format.Headers(delivery, body), body.Bytes()
+	return format.Headers(delivery, body, format.ContentType(delivery)), body.Bytes()
 }

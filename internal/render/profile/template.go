@@ -16,6 +16,7 @@ type template []part
 
 type part struct {
 	literal string
+	name    string
 	value   appender
 	special bool
 }
@@ -28,7 +29,7 @@ func compileTemplate(field, text, special string) (template, error) {
 	done := 0
 	for _, span := range placeholder.FindAllStringIndex(text, -1) {
 		name := text[span[0]+1 : span[1]-1]
-		next := part{literal: text[done:span[0]], value: values[name].text, special: special != "" && name == special}
+		next := part{literal: text[done:span[0]], name: name, value: values[name].text, special: special != "" && name == special}
 		if next.value == nil && !next.special {
 			return nil, hook.Invalid(field, "has the unknown placeholder {%s}; known are {%s}", name, strings.Join(valueNames(true), "}, {"))
 		}
@@ -63,4 +64,8 @@ func (t template) appendTo(dst []byte, delivery *Delivery, special []byte) []byt
 		}
 	}
 	return dst
+}
+
+func (t template) uses(names ...string) bool {
+	return slices.ContainsFunc(t, func(p part) bool { return slices.Contains(names, p.name) })
 }

@@ -44,6 +44,9 @@ var values = map[string]value{
 	"data":               {json: func(dst []byte, m *Delivery) []byte { return append(dst, m.Event.Data...) }},
 }
 
+// valuesOfOneEvent are those that a batch does not have.
+var valuesOfOneEvent = []string{"type", "api_version", "object_type", "object_id", "created_at", "created_at_precise", "created_at_unix", "delivery_id", "sequence", "attempt"}
+
 func valueNames(textOnly bool) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(values)), func(name string) bool { return textOnly && values[name].text == nil })
 }

@@ -49,8 +49,20 @@ func (t Tables) inTx(ctx context.Context, work func(*sql.Tx) error) error {
 
 // Add implements [receiver.Inbox].
 func (t Tables) Add(ctx context.Context, entry receiver.Entry) error {
-	_, err := t.DB.ExecContext(ctx, "INSERT INTO arauto_inbox (id, body) VALUES ($1, $2) ON CONFLICT (id) DO NOTHING", entry.ID, entry.Body)
+	_, err := t.DB.ExecContext(ctx, addEntry, entry.ID, entry.Body)
 	return err
+}
+
+const addEntry = "INSERT INTO arauto_inbox (id, body) VALUES ($1, $2) ON CONFLICT (id) DO NOTHING"
+
+// AddAll is Add for a batch, in one transaction.
+func (t Tables) AddAll(ctx context.Context, entries []receiver.Entry) error {
+	return t.inTx(ctx, func(tx *sql.Tx) (err error) {
+		for i := 0; err == nil && i < len(entries); i++ {
+			_, err = tx.ExecContext(ctx, addEntry, entries[i].ID, entries[i].Body)
+		}
+		return err
+	})
 }
 
 // AddPage implements [receiver.Inbox].

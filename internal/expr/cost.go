@@ -1,4 +1,4 @@
-package filter
+package expr
 
 import (
 	"regexp"

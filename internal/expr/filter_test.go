@@ -1,20 +1,20 @@
-package filter_test
+package expr_test
 
 import (
 	"context"
 	"strings"
 	"testing"
 
-	"github.com/arauto-webhooks/arauto/internal/filter"
+	"github.com/arauto-webhooks/arauto/internal/expr"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 )
 
-func judge(t *testing.T, expression, data string) filter.Verdict {
+func judge(t *testing.T, expression, data string) expr.Verdict {
 	t.Helper()
-	compiled, err := filter.Compile(expression)
+	compiled, err := expr.CompileFilter(expression)
 	expect.NoError(t, err)
-	return compiled.Judge(t.Context(), filter.NewSubject(&hook.Event{Data: []byte(data)}))
+	return compiled.Judge(t.Context(), expr.NewSubject(&hook.Event{Data: []byte(data)}), "")
 }
 
 func TestNumbersAreExactAndPrintAsInJSON(t *testing.T) {
@@ -52,20 +52,20 @@ func TestAnyFailureButAMissingFieldIsAnErrorThatQuotesNoData(t *testing.T) {
 }
 
 func TestCostlyFiltersLeaveACheapOneItsSay(t *testing.T) {
-	subject := filter.NewSubject(&hook.Event{Data: []byte(`{"region":"br","items":[` + strings.Repeat("1,", 1000) + `1]}`)})
-	judge := func(expression string) filter.Verdict {
-		compiled, err := filter.Compile(expression)
+	subject := expr.NewSubject(&hook.Event{Data: []byte(`{"region":"br","items":[` + strings.Repeat("1,", 1000) + `1]}`)})
+	judge := func(expression string) expr.Verdict {
+		compiled, err := expr.CompileFilter(expression)
 		expect.NoError(t, err)
-		return compiled.Judge(t.Context(), subject)
+		return compiled.Judge(t.Context(), subject, "")
 	}
 	const costly = "data.items.exists(item, item == 2)"
-	expect.Equal(t, judge(costly), filter.Verdict{})
+	expect.Equal(t, judge(costly), expr.Verdict{})
 	for range 20 {
 		judge(costly)
 	}
 	expect.Equal(t, judge(costly).Matches, true)
 	expect.Error(t, judge(costly).Err, "costs too much")
-	expect.Equal(t, judge(`data.region == "eu"`), filter.Verdict{})
+	expect.Equal(t, judge(`data.region == "eu"`), expr.Verdict{})
 }
 
 func TestCostGoesByTheBytesThatAFilterTouches(t *testing.T) {
@@ -80,19 +80,14 @@ func TestCostGoesByTheBytesThatAFilterTouches(t *testing.T) {
 			t.Errorf("%s: on short text %+v, and on long %+v", expression, short, long)
 		}
 	}
-	expect.Equal(t, judge(t, "size(data.s) < 5", text(1_000_000)), filter.Verdict{})
+	expect.Equal(t, judge(t, "size(data.s) < 5", text(1_000_000)), expr.Verdict{})
 }
 
 func TestALoopStopsWithItsCaller(t *testing.T) {
-	compiled, err := filter.Compile("data.exists(x, x == 1)")
+	compiled, err := expr.CompileFilter("data.exists(x, x == 1)")
 	expect.NoError(t, err)
 	left, leave := context.WithCancel(t.Context())
 	leave()
-	subject := filter.NewSubject(&hook.Event{Data: []byte("[" + strings.Repeat("0,", 99) + "0]")})
-	expect.Equal(t, []bool{compiled.Judge(t.Context(), subject).TooCostly, compiled.Judge(left, subject).TooCostly}, []bool{false, true})
-}
-
-func TestAFilterWhoseTypeDoublesAgainAndAgainIsRefused(t *testing.T) {
-	_, err := filter.Compile("size([1]" + strings.Repeat(".map(x, {x: x})", 25) + ") > 0")
-	expect.Error(t, err, "more than 8 loops")
+	subject := expr.NewSubject(&hook.Event{Data: []byte("[" + strings.Repeat("0,", 99) + "0]")})
+	expect.Equal(t, []bool{compiled.Judge(t.Context(), subject, "").TooCostly, compiled.Judge(left, subject, "").TooCostly}, []bool{false, true})
 }

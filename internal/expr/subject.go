@@ -1,11 +1,10 @@
-package filter
+package expr
 
 import (
 	"cmp"
 	"context"
 	"errors"
 	"regexp"
-	"sync"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
@@ -18,20 +17,29 @@ import (
 
 // Subject is an event as filters see it. Its data is decoded once, and only if one asks for it.
 type Subject struct {
+	event     *hook.Event
 	variables map[string]any
-	data      func() any
-	reads     meter
-	spent     uint64
+	// trees has each version of the data that was asked for, by where its text starts.
+	trees map[*byte]any
+	reads meter
+	spent uint64
 }
 
 // NewSubject prepares an event for one filter or many, one at a time.
 func NewSubject(event *hook.Event) *Subject {
-	s := &Subject{variables: map[string]any{"event.type": event.Type, "object": nil}}
-	s.data = sync.OnceValue(func() any { return strictjson.Tree(event.Data) })
+	s := &Subject{event: event, trees: map[*byte]any{}, variables: map[string]any{"event.type": event.Type, "object": nil}}
 	if !event.Object.IsZero() {
 		s.variables["object"] = map[string]string{"type": event.Object.Type, "id": event.Object.ID}
 	}
 	return s
+}
+
+func (s *Subject) data(version string) any {
+	data := s.event.In(version).Data
+	if _, isRead := s.trees[&data[0]]; !isRead {
+		s.trees[&data[0]] = strictjson.Tree(data)
+	}
+	return s.trees[&data[0]]
 }
 
 // meter counts the values, and the bytes, read from the data. CEL's own cost misses those that a comparison of two lists or maps reads.
@@ -80,28 +88,28 @@ func failed(matches bool, problem string) Verdict {
 	return Verdict{Matches: matches, Problem: problem, Err: errors.New(problem)}
 }
 
-func (s *Subject) evaluate(ctx context.Context, program cel.Program, reads meter) (ref.Val, error) {
+func (s *Subject) evaluate(ctx context.Context, program cel.Program, version string, reads meter) (ref.Val, error) {
 	s.reads = reads
-	s.variables["data"] = func() ref.Val { return s.reads.NativeToValue(s.data()) } // CEL replaces this with its result
+	s.variables["data"] = func() ref.Val { return s.reads.NativeToValue(s.data(version)) } // CEL replaces this with its result
 	result, details, err := program.ContextEval(ctx, s.variables)
 	s.spent += max(s.reads.count, *cmp.Or(details.ActualCost(), new(uint64)))
 	return result, err
 }
 
 // Judge lets an event through if looking at it costs too much: one too many is better than one lost.
-// The verdict means nothing if ctx has ended.
-func (f *Filter) Judge(ctx context.Context, subject *Subject) Verdict {
+// It sees the data in the API version given. The verdict means nothing if ctx has ended.
+func (f *Filter) Judge(ctx context.Context, subject *Subject, version string) Verdict {
 	ctx, cancel := context.WithTimeout(ctx, deadline)
 	defer cancel()
 	program, reads := f.full, meter{limit: maxCost}
 	if subject.spent > maxEventCost {
 		program, reads.limit = f.small, smallCost
 	}
-	result, err := subject.evaluate(ctx, program, reads)
+	result, err := subject.evaluate(ctx, program, version, reads)
 	// CEL has no arithmetic between a uint and a double, as in data.n / 2.0.
 	if err != nil && subject.reads.sawUint && !missingField.MatchString(err.Error()) {
 		reads.round = true
-		result, err = subject.evaluate(ctx, program, reads)
+		result, err = subject.evaluate(ctx, program, version, reads)
 	}
 	switch _, cancelled := errors.AsType[interpreter.EvalCancelledError](err); {
 	case cancelled, errors.Is(err, interpreter.InterruptError{}):
