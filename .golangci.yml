@@ -88,7 +88,7 @@ linters:
             - github.com/arauto-webhooks/arauto/internal/hostname
             - github.com/arauto-webhooks/arauto/internal/destination
         rules:
-          files: ["**/internal/expr/**", "**/internal/schema/**", "!$test"]
+          files: ["**/internal/expr/**", "**/internal/schema/**", "**/internal/intake/**", "!$test"]
           list-mode: lax
           deny:
             - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
@@ -167,6 +167,7 @@ linters:
             - github.com/arauto-webhooks/arauto/internal/fair
             - github.com/arauto-webhooks/arauto/internal/store
             - github.com/arauto-webhooks/arauto/internal/ingest
+            - github.com/arauto-webhooks/arauto/internal/intake
             - github.com/arauto-webhooks/arauto/internal/render
             - github.com/arauto-webhooks/arauto/internal/destination$
             - github.com/arauto-webhooks/arauto/internal/expr
@@ -189,6 +190,8 @@ linters:
             - github.com/arauto-webhooks/arauto/internal/textfile
             - github.com/arauto-webhooks/arauto/internal/hostname
             - github.com/arauto-webhooks/arauto/internal/source$
+            - github.com/arauto-webhooks/arauto/internal/intake
+            - github.com/arauto-webhooks/arauto/internal/destination
             - github.com/arauto-webhooks/arauto/internal/telemetry
         console:
           files: ["**/internal/console/**", "!$test"]

@@ -42,6 +42,7 @@ var scenarios = []scenario{
 	{"svix", "keyed, published in Svix's style", (*lab).svix},
 	{"transform", "keyed, with a small transformation on each webhook", (*lab).transform},
 	{"batch", "main, published in batches of 100", (*lab).batch},
+	{"rabbitmq", "main, from a RabbitMQ queue", (*lab).rabbitMQ},
 	{"single", "one strict webhook, an event a request and in batches of 100", (*lab).single},
 	{"https", "main, with HTTPS receivers", (*lab).https},
 	{"fanout", "each event to 100 webhooks", (*lab).fanOut},

@@ -77,23 +77,25 @@ func (p *process) residentMiB(field string) (float64, error) {
 	return kiB / 1024, err
 }
 
-// percentOfACore watches the process for a while.
-func (p *process) percentOfACore(span time.Duration) (_ float64, err error) {
-	used := func() (total float64) {
-		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", p.command.Process.Pid))
-		if len(threads) == 0 {
-			err = errors.New("/proc has no schedstat")
-		}
-		for _, thread := range threads {
-			var nanoseconds float64
-			text, readErr := os.ReadFile(thread)
-			_, scanErr := fmt.Sscan(string(text), &nanoseconds)
-			total, err = total+nanoseconds, errors.Join(err, readErr, scanErr)
-		}
-		return total
+// cpuTimeOf is what the living threads of a process have used so far.
+func cpuTimeOf(pid int) (total time.Duration, err error) {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))
+	if len(threads) == 0 {
+		return 0, errors.New("/proc has no schedstat")
 	}
-	before := used()
+	for _, thread := range threads {
+		var used time.Duration
+		text, readErr := os.ReadFile(thread)
+		_, scanErr := fmt.Sscan(string(text), &used)
+		total, err = total+used, errors.Join(err, readErr, scanErr)
+	}
+	return total, err
+}
+
+// percentOfACore watches the process for a while.
+func (p *process) percentOfACore(span time.Duration) (float64, error) {
+	before, beforeErr := cpuTimeOf(p.command.Process.Pid)
 	time.Sleep(span)
-	percent := 100 * (used() - before) / float64(span)
-	return percent, err
+	after, err := cpuTimeOf(p.command.Process.Pid)
+	return 100 * float64(after-before) / float64(span), errors.Join(beforeErr, err)
 }

@@ -26,6 +26,8 @@ type Webhook struct {
 	Channels []string          `json:"channels,omitzero"`
 	Metadata map[string]string `json:"metadata,omitzero"`
 	UID      string            `json:"uid,omitzero"`
+	// Destination takes the place of the URL.
+	Destination *Destination `json:"destination,omitzero"`
 	// APIVersion pins the version of the data that it gets.
 	APIVersion string    `json:"api_version,omitzero"`
 	Transform  Transform `json:"transform,omitzero"`
@@ -77,7 +79,7 @@ type TLS struct {
 	CA                string `json:"ca,omitzero"`
 }
 
-// NewWebhook is a webhook to register. URL and Events are required.
+// NewWebhook is a webhook to register. Events are required, and a URL or a Destination.
 type NewWebhook struct {
 	URL string `json:"url"`
 	// Events are types, prefixes such as "card.*", or "*".
@@ -97,6 +99,8 @@ type NewWebhook struct {
 	Channels []string          `json:"channels,omitzero"`
 	Metadata map[string]string `json:"metadata,omitzero"`
 	UID      string            `json:"uid,omitzero"`
+	// Destination takes the place of the URL.
+	Destination *Destination `json:"destination,omitzero"`
 	// APIVersion pins the version of the data that it gets.
 	APIVersion string    `json:"api_version,omitzero"`
 	Transform  Transform `json:"transform,omitzero"`
@@ -128,13 +132,15 @@ type WebhookChange struct {
 	// MaxRequestsPerSecond of 0 removes the cap.
 	MaxRequestsPerSecond *float64 `json:"max_requests_per_second,omitzero"`
 	// Each of these is replaced whole, and removed by an empty one. A secret of "***" is kept.
-	Filter     *string           `json:"filter,omitzero"`
-	Channels   []string          `json:"channels,omitzero"`
-	Metadata   map[string]string `json:"metadata,omitzero"`
-	UID        *string           `json:"uid,omitzero"`
-	APIVersion *string           `json:"api_version,omitzero"`
-	Transform  *Transform        `json:"transform,omitzero"`
-	Batch      *Batch            `json:"batch,omitzero"`
+	Filter   *string           `json:"filter,omitzero"`
+	Channels []string          `json:"channels,omitzero"`
+	Metadata map[string]string `json:"metadata,omitzero"`
+	UID      *string           `json:"uid,omitzero"`
+	// Destination takes the place of the URL.
+	Destination *Destination `json:"destination,omitzero"`
+	APIVersion  *string      `json:"api_version,omitzero"`
+	Transform   *Transform   `json:"transform,omitzero"`
+	Batch       *Batch       `json:"batch,omitzero"`
 	// Timeout and RetrySchedule need an operator key. "" and a nil list go back to the profile's, and an empty list is no retries.
 	Timeout       *string           `json:"timeout,omitzero"`
 	RetrySchedule *[]string         `json:"retry_schedule,omitzero"`

@@ -67,6 +67,17 @@ groups:
         annotations:
           summary: The application wrote outbox rows that are not valid events. Their error column says why.
 
+      - alert: ArautoSourceDown
+        expr: max by (job, source) (arauto_source_up{source!="outbox"}) == 0
+        for: 2m
+        annotations:
+          summary: No node can read a source. The log says why.
+
+      - alert: ArautoMessagesRejected
+        expr: increase(arauto_source_messages_total{source!="outbox",result="rejected"}[15m]) > 0
+        annotations:
+          summary: A queue had messages that are not valid events. arauto rejected list says why.
+
       - alert: ArautoAlertsUnsent
         expr: max by (job) (arauto_alert_notices_pending) > 0
         for: 30m

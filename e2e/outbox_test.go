@@ -93,7 +93,7 @@ func TestEachOutboxRowMakesOneEventInOrderThroughKills(t *testing.T) {
 		CREATE FUNCTION fail_once() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN ASSERT nextval('deletes') > 1; RETURN NULL; END $$;
 		CREATE TRIGGER fail_once BEFORE DELETE ON arauto_outbox EXECUTE FUNCTION fail_once();
 		INSERT INTO arauto_outbox (org, type, data) VALUES ('acme', 'a', '`+strconv.Itoa(rounds*rowsEach)+`')`)
-	serve(t, database, flag).await(`(being drained again)`)
+	serve(t, database, flag).await(`(being read again)`)
 	testbed.Eventually(t, "the outbox is empty", func() bool { return selectText(t, app, "SELECT count(*)::text FROM arauto_outbox") == "0" })
 
 	next := 0

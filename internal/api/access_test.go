@@ -61,6 +61,10 @@ var access = []struct {
 	{"GET /v1/jobs", "", "manager reader"},
 	{"GET /v1/jobs/{job_id}", "", "manager reader"},
 	{"POST /v1/jobs/{job_id}/stop", "", "manager"},
+	{"GET /v1/rejected-messages", "", ""},
+	{"GET /v1/rejected-messages/{rejected}", "", ""},
+	{"POST /v1/rejected-messages/{rejected}/retry", "", ""},
+	{"DELETE /v1/rejected-messages/{rejected}", "", ""},
 	{"PUT /v1/hold", "", ""},
 	{"GET /v1/hold", "", ""},
 	{"DELETE /v1/hold", "", ""},
@@ -93,7 +97,7 @@ func TestEveryRouteRefusesAKeyWithoutTheRightAndAnotherOrgsKey(t *testing.T) {
 		deliveryID := acme.Await(webhook.Path+"/deliveries", "data.0.status", "succeeded").Field("data.0.id")
 		jobID := acme.Call(202, "POST /v1/jobs", `{"action":"cancel","filter":{"type":"none"}}`).Field("id")
 		fill := strings.NewReplacer("{job_id}", jobID, "/v1/webhooks/{webhook_id}/deliveries/{delivery_id}/cancel", pendingDelivery(acme, receiver)+"/cancel",
-			"filter-preview", "filter-preview?filter=true", "{org}", "acme", "{name}", "a", "{webhook_id}", webhook.ID, "{event_id}", eventID, "{key_id}", keyID, "{delivery_id}", deliveryID)
+			"filter-preview", "filter-preview?filter=true", "{org}", "acme", "{rejected}", "1", "{name}", "a", "{webhook_id}", webhook.ID, "{event_id}", eventID, "{key_id}", keyID, "{delivery_id}", deliveryID)
 		keys := map[string]*testbed.Caller{
 			"manager":         acme.NewKey("admin", "webhooks:manage"),
 			"reader":          acme.NewKey("member", "webhooks:read"),

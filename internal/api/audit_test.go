@@ -28,7 +28,7 @@ func TestEveryRouteThatChangesSomethingLeavesAnAuditEntry(t *testing.T) {
 				if p.method == "GET" || slices.Contains(changeNothing, p.method+" "+path) {
 					continue
 				}
-				switch p.furnish(arauto, receiver); p.ID {
+				switch p.furnish(arauto, database, receiver); p.ID {
 				case "releaseHold":
 					p.org.Call(200, "PUT /v1/hold")
 				case "logout":

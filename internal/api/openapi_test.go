@@ -110,7 +110,7 @@ type probe struct {
 	schemas      *jsonschema.Compiler
 }
 
-func (p *probe) furnish(arauto *testbed.Server, receiver *testbed.Receiver) {
+func (p *probe) furnish(arauto *testbed.Server, database testdb.Database, receiver *testbed.Receiver) {
 	p.org = arauto.NewOrg(p.ID)
 	webhook, event := p.org.NewWebhook(receiver.URL), p.org.Publish("a")
 	arauto.Call(200, "PUT /v1/event-types/a", `{"description":"d","schema":{},"example":1}`)
@@ -124,6 +124,9 @@ func (p *probe) furnish(arauto *testbed.Server, receiver *testbed.Receiver) {
 		p.ids["app_id"], p.ids["endpoint_id"], p.ids["msg_id"], p.ids["event_type_name"] = p.ID, webhook.ID, event, "a"
 		p.ids["attempt_id"] = p.org.Get("/api/v1/app/" + p.ID + "/attempt/msg/" + event).Field("data.0.id")
 		p.ids["task_id"] = "qtask_" + p.ids["job_id"]
+	}
+	if strings.Contains(p.path, "rejected") {
+		p.ids["rejected"] = reject(p.t, database, p.ID)
 	}
 	if p.ID == "broadcastEvent" {
 		p.org = arauto.Caller
@@ -243,7 +246,7 @@ func TestEveryOperationAnswersAnyInputAsDocumented(t *testing.T) {
 		for _, path := range slices.Sorted(maps.Keys(parsed.Paths)) {
 			for method, found := range parsed.Paths[path] {
 				p := &probe{operation: found, t: t, method: strings.ToUpper(method), path: path, schemas: schemas}
-				p.furnish(arauto, receiver)
+				p.furnish(arauto, database, receiver)
 				p.run(parsed, receiver.URL)
 				arauto.Call(204, "DELETE /v1/hold")
 				probes = append(probes, p)

@@ -26,7 +26,7 @@ func TestAnOrgsKeyGetsNothingOfAnotherOrgInSvixsStyle(t *testing.T) {
 				if p.ID == "logout" || p.method == "GET" && strings.Contains(path, "event-type") { // which are no org's
 					continue
 				}
-				p.furnish(arauto, receiver)
+				p.furnish(arauto, database, receiver)
 				routes := []string{p.route(nil)}
 				if strings.Count(path, "{") > 1 && p.ID != "updateEndpoint" { // which would make one in the rival's
 					routes = append(routes, p.route(map[string]string{"app_id": "rival"}))

@@ -30,11 +30,12 @@ type commands struct {
 	Catalog  catalogCommand  `cmd:"" group:"Daily work" help:"Describe the event types, and enforce their schemas."`
 	Delivery deliveryCommand `cmd:"" group:"Daily work" help:"Read the log, see what was sent, cancel and send again."`
 
-	Hold    holdCommand    `cmd:"" group:"In an incident" help:"Stop all sending, in one org or in all."`
-	Job     jobCommand     `cmd:"" group:"In an incident" help:"Cancel, replay or erase in bulk."`
-	Backlog backlogCommand `cmd:"" group:"In an incident" help:"List who has something pending or failing, the worst first."`
-	Tallies talliesCommand `cmd:"" group:"In an incident" help:"Count attempts and their times, by hour or by day."`
-	Audit   auditCommand   `cmd:"" group:"In an incident" help:"List who changed what, newest first."`
+	Hold     holdCommand     `cmd:"" group:"In an incident" help:"Stop all sending, in one org or in all."`
+	Job      jobCommand      `cmd:"" group:"In an incident" help:"Cancel, replay or erase in bulk."`
+	Backlog  backlogCommand  `cmd:"" group:"In an incident" help:"List who has something pending or failing, the worst first."`
+	Tallies  talliesCommand  `cmd:"" group:"In an incident" help:"Count attempts and their times, by hour or by day."`
+	Audit    auditCommand    `cmd:"" group:"In an incident" help:"List who changed what, newest first."`
+	Rejected rejectedCommand `cmd:"" group:"In an incident" help:"See and retry messages from sources that could not become events."`
 
 	Listen  listenCommand  `cmd:"" group:"Receiving" help:"Follow the feed, and forward it to a local application with no tunnel."`
 	Receive receiveCommand `cmd:"" group:"Receiving" help:"Verify and store deliveries, and hand them to your application in order."`

@@ -13,7 +13,7 @@ type serveCommand struct {
 
 func (c *serveCommand) Run(ctx context.Context, terminal *Terminal, file *settingsFile) error {
 	tuneCollector(ctx)
-	c.Profiles = file.profiles
+	c.Profiles, c.Sources = file.profiles, file.sources
 	opened, err := server.Open(ctx, c.Settings, terminal.Err)
 	if err != nil {
 		return err

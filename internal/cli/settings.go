@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -19,18 +20,21 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
+	"github.com/arauto-webhooks/arauto/internal/source"
+	"github.com/arauto-webhooks/arauto/internal/strictjson"
 	"github.com/arauto-webhooks/arauto/internal/textfile"
 )
 
 // configFlag is embedded by the commands that work on an installation, so that one file serves them all.
 type configFlag struct {
-	Config string `placeholder:"FILE" help:"TOML file of settings and profiles. Flags and ARAUTO_ variables override it."`
+	Config string `placeholder:"FILE" help:"TOML file of settings, profiles and sources. Flags and ARAUTO_ variables override it."`
 }
 
 // settingsFile is the file that --config names.
 type settingsFile struct {
 	values   map[string]string // by flag name
 	profiles map[string]profile.Spec
+	sources  []source.Settings
 }
 
 // nameVariables gives each setting its ARAUTO_ variable. Settings are the flags of
@@ -123,6 +127,16 @@ func readSettingsFile(path string, app *kong.Application) (*settingsFile, error)
 		_, isFloat := keys[key].(float64)
 		switch {
 		case name == "profiles":
+		case name == "sources":
+			// By way of JSON, whose names a source shares with a destination.
+			text, _ := json.Marshal(map[string]any{name: keys[key]}) // what JSON cannot hold is refused as nothing
+			var listed struct {
+				Sources []source.Settings `json:"sources"`
+			}
+			if err := strictjson.Decode(text, &listed); err != nil {
+				return nil, fmt.Errorf("%w; each source is a [[sources]] table, and settings go above the first", err)
+			}
+			file.sources = listed.Sources
 		case name == "config" || flagNamed(settingsOf(app), name) == nil:
 			return nil, fmt.Errorf("%s: is not a setting; arauto serve --help lists them", key)
 		case repeated:
@@ -179,7 +193,7 @@ func readProfiles(text []byte) (map[string]profile.Spec, error) {
 		return file.Profiles, explainTOML(text, err)
 	}
 	for _, missing := range unknown.Errors {
-		if key := missing.Key(); len(key) > 1 { // the top level was checked against the flags
+		if key := missing.Key(); len(key) > 1 && !strings.EqualFold(key[0], "sources") { // the rest has been checked
 			line, _ := missing.Position()
 			return nil, fmt.Errorf("line %d: %s: is not a key of a profile; settings go above the first [table]", line, strings.Join(key, "."))
 		}

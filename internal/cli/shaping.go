@@ -12,6 +12,7 @@ import (
 
 	"github.com/arauto-webhooks/arauto/client"
 	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/strictjson"
 )
 
 type transformFlags struct {
@@ -56,6 +57,7 @@ func findStarter(ctx context.Context, api *client.Client, name string) (client.T
 }
 
 type shapingFlags struct {
+	Destination    string `placeholder:"JSON" help:"A queue or a bucket in place of a URL, or @FILE."`
 	transformFlags `embed:""`
 	APIVersion     *string       `placeholder:"VERSION" help:"Pin the version of the data that it gets; empty for none."`
 	Batch          *int          `placeholder:"EVENTS" help:"Send up to this many events in a request; 0 for no batches."`
@@ -66,6 +68,15 @@ type shapingFlags struct {
 
 // shape adds what was given to a change.
 func (f *shapingFlags) shape(ctx context.Context, api *client.Client, terminal *Terminal, change *client.WebhookChange) (err error) {
+	if f.Destination != "" {
+		text, err := terminal.readJSON("--destination", f.Destination)
+		if err != nil {
+			return err
+		}
+		if err := strictjson.Decode(text, &change.Destination); err != nil {
+			return fmt.Errorf("--destination: %w", err)
+		}
+	}
 	change.APIVersion, change.Timeout = f.APIVersion, f.Timeout
 	if f.Batch != nil {
 		change.Batch = &client.Batch{MaxEvents: *f.Batch, MaxWaitMS: int(f.BatchWait.Milliseconds())}

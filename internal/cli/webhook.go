@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -68,7 +69,7 @@ var webhookLayout = layout[client.Webhook]{
 }
 
 type webhookCreate struct {
-	URL                  string            `arg:"" help:"Where deliveries go."`
+	URL                  string            `arg:"" optional:"" help:"Where deliveries go, unless there is a --destination."`
 	Events               []string          `default:"*" placeholder:"PATTERN" help:"Types, or patterns such as order.*, *.created or * (default: ${default})."`
 	Description          string            `help:"What it is for."`
 	Payload              string            `help:"full or thin."`
@@ -97,12 +98,20 @@ func (c *webhookCreate) Run(ctx context.Context, api *client.Client, out *output
 		URL: c.URL, Events: c.Events, Description: c.Description, Payload: c.Payload, Profile: c.Profile, Ordering: c.Ordering,
 		MaxInFlight: c.MaxInFlight, MaxRequestsPerSecond: c.MaxRequestsPerSecond, Filter: c.Filter,
 		Headers: own.Headers, OAuth2: orZero(own.OAuth2), TLS: orZero(own.TLS),
-		APIVersion: orZero(own.APIVersion), Transform: orZero(own.Transform), Batch: orZero(own.Batch), Timeout: orZero(own.Timeout), RetrySchedule: orZero(own.RetrySchedule),
+		Destination: own.Destination, APIVersion: orZero(own.APIVersion), Transform: orZero(own.Transform), Batch: orZero(own.Batch), Timeout: orZero(own.Timeout), RetrySchedule: orZero(own.RetrySchedule),
 		Signing: c.Signing, Secret: c.Secret, NextSequence: c.NextSequence, Channels: c.Channels, UID: c.UID, Metadata: c.Metadata, Status: c.Status,
 	}))
 }
 
 func orZero[Value any](given *Value) Value { return *cmp.Or(given, new(Value)) }
+
+// Validate implements kong's check of a whole command.
+func (c *webhookCreate) Validate() error {
+	if (c.URL == "") == (c.Destination == "") {
+		return errors.New("give a <url> or --destination, and not both")
+	}
+	return nil
+}
 
 type webhookList struct {
 	Status    string `help:"Only those that are enabled, paused or disabled."`

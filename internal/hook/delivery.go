@@ -85,6 +85,13 @@ type Message struct {
 	// Header has the names as they were written, since some receivers mind their case.
 	Header map[string][]string
 	Body   Body
+
+	// The rest is for queues and buckets. ID is the event's or the batch's, and Sequence and Attempt those of its first delivery.
+	ID       string
+	Sequence int64
+	Attempt  int
+	// Key is the same for all messages that must stay in order.
+	Key string
 }
 
 // Body is bytes in parts, so that an event's data is in memory once however many messages carry it.
@@ -165,12 +172,25 @@ type Attempt struct {
 	TooLarge, Hopeless bool
 	// RetryAfter is the wait that the receiver asked for.
 	RetryAfter time.Duration
-	// Fault is the kind of Error: "timeout", "connection", "blocked", "token" or "transform".
+	// Fault is the kind of Error: "timeout", "connection", "blocked", "token", "transform" or "broker".
 	Fault string
 }
 
+// Acknowledged is the StatusCode of an attempt that a queue or a bucket has taken. No HTTP status is as low.
+const Acknowledged = 1
+
+// HTTPStatus is 0 unless a receiver answered with one.
+func (a *Attempt) HTTPStatus() int {
+	if a.StatusCode == Acknowledged {
+		return 0
+	}
+	return a.StatusCode
+}
+
 // Succeeded reports whether the receiver took the delivery.
-func (a *Attempt) Succeeded() bool { return a.StatusCode >= 200 && a.StatusCode <= 299 }
+func (a *Attempt) Succeeded() bool {
+	return a.StatusCode == Acknowledged || a.StatusCode >= 200 && a.StatusCode <= 299
+}
 
 // Excerpt is the start of the receiver's answer, as an alert shows it.
 func (a *Attempt) Excerpt() string { return Printable(string(a.ResponseBody), 200) }

@@ -27,6 +27,10 @@ type Webhook struct {
 	OrgID int64
 	ID    string
 	URL   string // may hold a password: show MaskURL(URL)
+	// Destination, unless zero, is where deliveries go, and URL is then only its address to show.
+	Destination Destination
+	// BatchesAsLines says that its destination takes a batch as JSON Lines.
+	BatchesAsLines bool
 	// UID is a second name, unique in the org, or "".
 	UID         string
 	Metadata    Metadata

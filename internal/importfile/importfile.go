@@ -234,33 +234,34 @@ type previousSecret struct {
 
 func (r *reader) webhook(line textfile.Line) error {
 	var webhook struct {
-		Kind                 string           `json:"kind"`
-		Org                  strictjson.ID    `json:"org"`
-		ID                   strictjson.ID    `json:"id"`
-		URL                  *string          `json:"url"`
-		Events               *[]string        `json:"events"`
-		Description          *string          `json:"description"`
-		Payload              *hook.Payload    `json:"payload"`
-		Profile              *string          `json:"profile"`
-		Ordering             *hook.Ordering   `json:"ordering"`
-		MaxInFlight          *int             `json:"max_in_flight"`
-		MaxRequestsPerSecond *float64         `json:"max_requests_per_second"`
-		Filter               *string          `json:"filter"`
-		UID                  *string          `json:"uid"`
-		Metadata             *hook.Metadata   `json:"metadata"`
-		Channels             *hook.Channels   `json:"channels"`
-		APIVersion           *string          `json:"api_version"`
-		Transform            *hook.Transform  `json:"transform"`
-		Batch                *hook.Batch      `json:"batch"`
-		Timeout              *string          `json:"timeout"`
-		RetrySchedule        *[]string        `json:"retry_schedule"`
-		Headers              *hook.Headers    `json:"headers"`
-		OAuth2               *hook.OAuth2     `json:"oauth2"`
-		TLS                  *hook.TLS        `json:"tls"`
-		Secret               *string          `json:"secret"`
-		PreviousSecrets      []previousSecret `json:"previous_secrets"`
-		NextSequence         *int64           `json:"next_sequence"`
-		Status               hook.Status      `json:"status"`
+		Kind                 string            `json:"kind"`
+		Org                  strictjson.ID     `json:"org"`
+		ID                   strictjson.ID     `json:"id"`
+		URL                  *string           `json:"url"`
+		Events               *[]string         `json:"events"`
+		Description          *string           `json:"description"`
+		Payload              *hook.Payload     `json:"payload"`
+		Profile              *string           `json:"profile"`
+		Ordering             *hook.Ordering    `json:"ordering"`
+		MaxInFlight          *int              `json:"max_in_flight"`
+		MaxRequestsPerSecond *float64          `json:"max_requests_per_second"`
+		Filter               *string           `json:"filter"`
+		UID                  *string           `json:"uid"`
+		Metadata             *hook.Metadata    `json:"metadata"`
+		Channels             *hook.Channels    `json:"channels"`
+		Destination          *hook.Destination `json:"destination"`
+		APIVersion           *string           `json:"api_version"`
+		Transform            *hook.Transform   `json:"transform"`
+		Batch                *hook.Batch       `json:"batch"`
+		Timeout              *string           `json:"timeout"`
+		RetrySchedule        *[]string         `json:"retry_schedule"`
+		Headers              *hook.Headers     `json:"headers"`
+		OAuth2               *hook.OAuth2      `json:"oauth2"`
+		TLS                  *hook.TLS         `json:"tls"`
+		Secret               *string           `json:"secret"`
+		PreviousSecrets      []previousSecret  `json:"previous_secrets"`
+		NextSequence         *int64            `json:"next_sequence"`
+		Status               hook.Status       `json:"status"`
 	}
 	if err := strictjson.Decode(line.Text, &webhook); err != nil {
 		return err
@@ -274,7 +275,7 @@ func (r *reader) webhook(line textfile.Line) error {
 	}
 	imported := service.ImportedWebhook{Line: line.Number}
 	imported.NewWebhook = service.NewWebhook{ID: string(webhook.ID), Status: webhook.Status, Secret: webhook.Secret, NextSequence: webhook.NextSequence, WebhookChange: service.WebhookChange{
-		URL: webhook.URL, Events: webhook.Events, Description: webhook.Description, Payload: webhook.Payload, Profile: webhook.Profile,
+		URL: webhook.URL, Destination: webhook.Destination, Events: webhook.Events, Description: webhook.Description, Payload: webhook.Payload, Profile: webhook.Profile,
 		Ordering: webhook.Ordering, MaxInFlight: webhook.MaxInFlight, MaxRequestsPerSecond: webhook.MaxRequestsPerSecond,
 		Filter: webhook.Filter, Headers: webhook.Headers, OAuth2: webhook.OAuth2, TLS: webhook.TLS,
 		UID: webhook.UID, Metadata: webhook.Metadata, Channels: webhook.Channels,

@@ -1,5 +1,5 @@
 // Package janitor removes what has outlived its time: old events and their logs,
-// old alerts, jobs and audit entries, expired idempotent answers, the rows of deleted orgs and webhooks, and the
+// old alerts, jobs, rejected messages and audit entries, expired idempotent answers, the rows of deleted orgs and webhooks, and the
 // backlog of webhooks that nobody came back for. It also mends the waits that a clock set back would stretch.
 package janitor
 
@@ -52,6 +52,7 @@ func (j *Janitor) Sweep(ctx context.Context) error {
 	chores := []func(context.Context) (more bool, err error){
 		j.abandon, j.purge, j.prune, j.Store.ForgetAnswers, j.Store.ForgetTallies, j.Store.ClearDrained,
 		after(j.Retention, j.Store.ForgetAlerts), after(j.Retention, j.Store.ForgetJobs), after(j.Retention, j.Store.ForgetSnapshots), after(j.AuditRetention, j.Store.ForgetAudit),
+		after(j.Retention, j.Store.ForgetRejectedMessages),
 	}
 	failures := j.Store.Rewind(ctx)
 	for len(chores) > 0 {

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"strings"
@@ -20,7 +21,11 @@ func batchOf(parts []Part) Part {
 		size += min(parts[i].SizeInBatch(), copiedBytes)
 	}
 	var body hook.Body
-	ids, text := sha256.New(), append(make([]byte, 0, size), `{"events":[`...)
+	opening, between, closing, contentType := `{"events":[`, ",", "]}", profile.JSON
+	if parts[0].Delivery.Webhook.BatchesAsLines {
+		opening, between, closing, contentType = "", "\n", "\n", "application/x-ndjson"
+	}
+	ids, text := sha256.New(), append(make([]byte, 0, size), opening...)
 	for i := range parts {
 		event := parts[i].Delivery.Event
 		ids.Write([]byte(event.ID + "\n"))
@@ -32,18 +37,23 @@ func batchOf(parts []Part) Part {
 				text = append(text, piece...)
 			}
 		}
-		text = append(text, "},"...)
+		text = append(append(text, '}'), between...)
 	}
 	whole := *parts[0].Delivery
 	whole.Event = &hook.Event{OrgID: whole.Event.OrgID, ID: fmt.Sprintf("bat_%x", ids.Sum(nil)[:16])}
-	return Part{&whole, append(body, append(text[:len(text)-1], "]}"...)), profile.JSON}
+	return Part{&whole, append(body, append(text[:len(text)-1], closing...)), contentType}
 }
 
 // asJSON returns the body, or a string that holds it if it is not JSON.
 func (p *Part) asJSON() hook.Body {
 	isOwnJSON := p.Delivery.Webhook.Transform.ContentType == "" && p.Delivery.Event.ContentType == ""
-	if isOwnJSON || strings.Contains(strings.ToLower(p.ContentType), "json") && jsontext.Value(p.Body.Bytes()).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
+	if isOwnJSON {
 		return p.Body
+	}
+	if strings.Contains(strings.ToLower(p.ContentType), "json") {
+		if compact := jsontext.Value(bytes.Clone(p.Body.Bytes())); compact.Compact() == nil { // so that it is one line
+			return hook.Body{compact}
+		}
 	}
 	quoted, _ := jsontext.AppendQuote(nil, p.Body.Bytes()) // which replaces what is not UTF-8
 	return hook.Body{quoted}

@@ -36,7 +36,25 @@ func Assemble(format *profile.Profile, parts []Part) *hook.Message {
 	if whole.Delivery.Webhook.Batch.IsOn() {
 		whole = batchOf(parts)
 	}
-	return &hook.Message{Header: format.Headers(whole.Delivery, whole.Body, whole.ContentType), Body: whole.Body}
+	first := whole.Delivery
+	message := &hook.Message{Header: format.Headers(first, whole.Body, whole.ContentType), Body: whole.Body, ID: first.Event.ID, Sequence: first.Sequence, Attempt: first.Attempt}
+	if first.Webhook.Destination.Type != "" { // these two are HTTP's
+		delete(message.Header, "User-Agent")
+		delete(message.Header, "Accept")
+		message.Key = keyOf(first)
+	}
+	return message
+}
+
+// keyOf names a message's lane. A batch may hold any of its webhook's lanes, and its event has no object.
+func keyOf(delivery *profile.Delivery) string {
+	switch event := delivery.Event; {
+	case delivery.Webhook.Ordering == hook.Unordered:
+		return event.ID
+	case delivery.Webhook.Ordering == hook.PerObject && !event.Object.IsZero():
+		return event.Object.Type + ":" + event.Object.ID
+	}
+	return delivery.Webhook.ID
 }
 
 // Message is [Shape] and [Assemble] for a caller that has a processor to itself. It also returns the parts.

@@ -9,16 +9,18 @@ import (
 
 // snapshot is all that rendering reads of a webhook and its profile. Its JSON is a stored format: fields may only be added.
 type snapshot struct {
-	Profile       string         `json:"profile"`
-	ProfileText   string         `json:"profile_text"`
-	WebhookID     string         `json:"webhook_id"`
-	OrgExternalID string         `json:"org_external_id,omitempty"`
-	URL           string         `json:"url"`
-	Payload       hook.Payload   `json:"payload"`
-	Secrets       hook.Secrets   `json:"secrets"`
-	APIVersion    string         `json:"api_version,omitempty"`
-	Transform     hook.Transform `json:"transform,omitzero"`
-	Batch         hook.Batch     `json:"batch,omitzero"`
+	Profile         string         `json:"profile"`
+	ProfileText     string         `json:"profile_text"`
+	WebhookID       string         `json:"webhook_id"`
+	OrgExternalID   string         `json:"org_external_id,omitempty"`
+	URL             string         `json:"url"`
+	Payload         hook.Payload   `json:"payload"`
+	Secrets         hook.Secrets   `json:"secrets"`
+	APIVersion      string         `json:"api_version,omitempty"`
+	Transform       hook.Transform `json:"transform,omitzero"`
+	Batch           hook.Batch     `json:"batch,omitzero"`
+	DestinationType string         `json:"destination_type,omitempty"`
+	BatchesAsLines  bool           `json:"batches_as_lines,omitempty"`
 	// Headers are the webhook's own, masked.
 	Headers hook.Headers `json:"headers,omitempty"`
 	// Authorized says that the destination added an Authorization header.
@@ -30,7 +32,7 @@ func Snapshot(format *profile.Profile, webhook *hook.Webhook) []byte {
 	url := hook.MaskURL(webhook.URL)
 	text, _ := json.Marshal(snapshot{ // which is plain data
 		Profile: format.Name, ProfileText: format.Frozen, WebhookID: webhook.ID, OrgExternalID: webhook.OrgExternalID, URL: url, Payload: webhook.Payload, Secrets: webhook.Secrets,
-		APIVersion: webhook.APIVersion, Transform: webhook.Transform, Batch: webhook.Batch,
+		APIVersion: webhook.APIVersion, Transform: webhook.Transform, Batch: webhook.Batch, DestinationType: webhook.Destination.Type, BatchesAsLines: webhook.BatchesAsLines,
 		Headers: webhook.Credentials.Masked().Headers, Authorized: url != webhook.URL || webhook.Credentials.OAuth2 != hook.OAuth2{},
 	})
 	return text
@@ -54,7 +56,7 @@ func Restore(text []byte) (*Past, error) {
 		format: format, authorized: kept.Authorized,
 		webhook: &hook.Webhook{
 			ID: kept.WebhookID, OrgExternalID: kept.OrgExternalID, URL: kept.URL, Profile: kept.Profile, Payload: kept.Payload, Secrets: kept.Secrets, Credentials: hook.Credentials{Headers: kept.Headers},
-			APIVersion: kept.APIVersion, Transform: kept.Transform, Batch: kept.Batch,
+			APIVersion: kept.APIVersion, Transform: kept.Transform, Batch: kept.Batch, Destination: hook.Destination{Type: kept.DestinationType}, BatchesAsLines: kept.BatchesAsLines,
 		},
 	}, err
 }

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/alert"
@@ -15,9 +14,6 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/janitor"
 	"github.com/arauto-webhooks/arauto/internal/job"
 	"github.com/arauto-webhooks/arauto/internal/service"
-	"github.com/arauto-webhooks/arauto/internal/source"
-	"github.com/arauto-webhooks/arauto/internal/source/outbox"
-	"github.com/arauto-webhooks/arauto/internal/store"
 	"github.com/arauto-webhooks/arauto/internal/telemetry"
 )
 
@@ -89,19 +85,5 @@ func (s *Server) assemble(context.Context) error {
 	s.metrics.WatchPools(s.dispatcher.Pools())
 	s.metrics.WatchPools(map[string]*fair.Pool{"requests": requests, "processors": s.processors})
 	s.workers = append(s.workers, s.dispatcher.Run, sweeper.Run, announcer.Run, job.New(s.store, ingester, s.log, s.metrics).Run, s.store.FinishMigration)
-	return nil
-}
-
-func (s *Server) addOutbox(context.Context) error {
-	if s.settings.OutboxURL == "" {
-		return nil
-	}
-	config, err := store.ParsePostgresURL(s.settings.OutboxURL)
-	if err != nil {
-		return fmt.Errorf("--outbox-url: %w", err)
-	}
-	publisher := &source.Publisher{Services: s.services, CommitTime: s.store.CommitTime}
-	drainer := &outbox.Drainer{Config: config, Table: s.settings.OutboxTable, Publisher: publisher, Metrics: s.metrics, Log: s.log}
-	s.workers = append(s.workers, drainer.Run)
 	return nil
 }

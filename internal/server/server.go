@@ -56,7 +56,7 @@ type Server struct {
 // Open does all that can fail at start-up. The caller must then call Run.
 func Open(ctx context.Context, settings Settings, logs io.Writer) (*Server, error) {
 	s := &Server{settings: settings, log: newLogger(settings, logs)}
-	for _, step := range []func(context.Context) error{s.readSettings, s.openStore, s.listen, s.joinCluster, s.assemble, s.addOutbox, s.setUpOperatorKey} {
+	for _, step := range []func(context.Context) error{s.readSettings, s.openStore, s.listen, s.joinCluster, s.assemble, s.addOutbox, s.addQueues, s.setUpOperatorKey} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, s.close())
 		}
@@ -173,7 +173,7 @@ func (s *Server) Run(ctx context.Context) error {
 	err := serve(ctx, s.listener, s.routes(), s.files.inbound, s.log)
 	stop()
 	working.Wait()
-	s.destinations.HTTP.Close()
+	s.destinations.Close()
 	s.log.Info("stopped")
 	return errors.Join(err, s.close())
 }

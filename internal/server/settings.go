@@ -5,8 +5,18 @@ import (
 	"crypto/x509"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/url"
+	"slices"
+	"strings"
 	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/destination/broker"
+	"github.com/arauto-webhooks/arauto/internal/destination/kafka"
+	"github.com/arauto-webhooks/arauto/internal/destination/rabbitmq"
+	"github.com/arauto-webhooks/arauto/internal/destination/s3"
+	"github.com/arauto-webhooks/arauto/internal/destination/sqs"
+	"github.com/arauto-webhooks/arauto/internal/source"
 
 	"github.com/alecthomas/kong"
 
@@ -48,6 +58,8 @@ type Settings struct {
 
 	OutboxURL   string       `placeholder:"URL" help:"postgres://… of your application's database, whose outbox table is turned into events."`
 	OutboxTable outbox.Table `default:"arauto_outbox" help:"That table's name."`
+	// Sources come from the settings file alone.
+	Sources []source.Settings `kong:"-"`
 
 	MetricsListen string     `placeholder:"ADDR" help:"An address on which /metrics needs no key."`
 	LogLevel      slog.Level `default:"info" help:"debug, info, warn or error."`
@@ -57,7 +69,8 @@ type Settings struct {
 // Sending says where deliveries may go and what they look like.
 type Sending struct {
 	AllowNetworks  []string `placeholder:"CIDR" help:"Networks exempt from the address guard, with commas between."`
-	AllowHTTP      bool     `help:"Accept http:// webhook URLs."`
+	AllowHTTP      bool     `help:"Accept http:// webhook URLs, and destinations without TLS."`
+	Destinations   []string `placeholder:"TYPE" help:"Queues and buckets that orgs may deliver to: rabbitmq, kafka, sqs, s3. None unless given."`
 	CAFile         string   `placeholder:"FILE" help:"PEM file of extra roots for the certificates of receivers and the mail server."`
 	EgressProxy    string   `placeholder:"URL" help:"An http:// (CONNECT) or socks5:// proxy that all requests to receivers go through."`
 	DefaultProfile string   `default:"sursa" help:"Profile of the webhooks that name none."`
@@ -137,8 +150,14 @@ func (s *Sending) NewDestinations(addresses guard.Guard) (kinds destination.Kind
 			return kinds, hook.Invalid("--egress-proxy", "%s", err)
 		}
 	}
+	known, allowed := map[string]broker.Kind{"rabbitmq": rabbitmq.Kind{}, "kafka": kafka.Kind{}, "sqs": sqs.Kind{}, "s3": s3.Kind{}}, map[string]broker.Kind{}
+	for name := range strings.FieldsSeq(strings.ToLower(strings.Join(s.Destinations, " "))) {
+		if allowed[name] = known[name]; known[name] == nil {
+			return kinds, hook.CheckOneOf("--destinations", name, slices.Sorted(maps.Keys(known))...)
+		}
+	}
 	roots, err := s.roots()
-	return destination.Kinds{HTTP: httppost.New(addresses, roots)}, err
+	return destination.Kinds{HTTP: httppost.New(addresses, roots), Brokers: broker.NewPool(allowed, addresses, roots)}, err
 }
 
 // roots returns nil, which means the system's, where there is no file.

@@ -82,7 +82,8 @@ func webhookFacts(w *hook.Webhook) facts {
 		"max_in_flight": shown(w.MaxInFlight), "max_requests_per_second": shown(w.MaxRequestsPerSecond),
 		"uid": shown(w.UID), "metadata": shown(w.Metadata), "channels": shown(w.Channels),
 		"api_version": shown(w.APIVersion), "batch": shown(unlessZero(w.Batch)), "transform": checksum([]byte(shown(unlessZero(w.Transform)).shown)),
-		"timeout": shown(timeout), "retry_schedule": unlessNil(retrySchedule),
+		"destination": masked(w.Destination.Masked(), w.Destination.OrNil()),
+		"timeout":     shown(timeout), "retry_schedule": unlessNil(retrySchedule),
 		"signing": shown(w.Secrets[0].Signing()), "secret": masked(hook.Masked, w.Secrets[0].Text), "previous_secrets": shown(len(w.Secrets.ValidAt(time.Now())) - 1),
 		"headers": masked(masks.Headers, own.Headers), "oauth2": masked(masks.OAuth2, unlessZero(own.OAuth2)), "tls": masked(hook.Masked, unlessZero(own.TLS)),
 	}

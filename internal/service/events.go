@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/ingest"
+	"github.com/arauto-webhooks/arauto/internal/intake"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
@@ -17,41 +17,8 @@ type Events struct {
 	auth    *Auth
 }
 
-// NewEvent is an event as published. Nil leaves a field to Arauto.
-type NewEvent struct {
-	Org        *hook.OrgName
-	ID         *string
-	Type       string
-	Object     *hook.Object
-	APIVersion *string
-	CreatedAt  *time.Time
-	Data       []byte // valid JSON, which is compacted in place
-	// DataByVersion is like Data, for other API versions.
-	DataByVersion map[string][]byte
-	hook.Extras
-	// AsMessage gives it an id in Svix's shape.
-	AsMessage bool
-}
-
-// normalized tells a field given empty, which is a mistake, from one left out.
-func (n *NewEvent) normalized() (hook.Event, error) {
-	event := hook.Event{Type: n.Type, Data: n.Data, Extras: n.Extras}
-	assign(&event.ID, n.ID)
-	assign(&event.Object, n.Object)
-	assign(&event.APIVersion, n.APIVersion)
-	assign(&event.CreatedAt, n.CreatedAt)
-	switch {
-	case n.ID != nil && event.ID == "":
-		return event, hook.CheckID("id", "")
-	case n.Object != nil && event.Object.IsZero():
-		return event, event.Object.Check()
-	}
-	var err error
-	if event.Variants, err = hook.NewVariants(n.DataByVersion); err == nil {
-		err = event.Normalize()
-	}
-	return event, err
-}
+// NewEvent is an event as published.
+type NewEvent = intake.Event
 
 // Publish stores one event, and returns once it is on disk.
 func (s *Events) Publish(ctx context.Context, caller *Caller, published NewEvent) (*hook.Receipt, error) {
@@ -105,7 +72,7 @@ func (s *Events) ingest(ctx context.Context, request ingest.Request) (_ []hook.R
 
 // Broadcast starts a job that publishes an event to each org that exists now, under one id.
 func (s *Events) Broadcast(ctx context.Context, caller *Caller, published NewEvent) (*hook.Job, error) {
-	event, err := published.normalized()
+	event, err := published.Normalized()
 	if err = cmp.Or(caller.Key.Authorize(hook.Operate), err); err != nil {
 		return nil, err
 	}
@@ -167,7 +134,7 @@ func (s *Events) prepare(ctx context.Context, caller *Caller, published *NewEven
 	} else if org == nil {
 		return event, hook.Refuse(hook.CodeOrgRequired, "is required where the request has no Arauto-Org header").At("org")
 	}
-	event, err = published.normalized()
+	event, err = published.Normalized()
 	if event.OrgID = org.ID; event.UID != "" {
 		event.ID, err = hook.MessageID(org.ID, event.UID), cmp.Or(err, hook.CheckUID("uid", event.UID))
 	}

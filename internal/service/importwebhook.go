@@ -2,6 +2,7 @@ package service
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"reflect"
 	"slices"
@@ -122,5 +123,8 @@ func (r *importRun) settle(webhook *hook.Webhook, imported ImportedWebhook) erro
 		return err
 	}
 	// Names are not resolved: a customer whose DNS is down today must still be moved. The guard holds at delivery.
+	if !webhook.Destination.IsZero() {
+		return r.Destinations.Brokers.CheckHosts(context.Background(), webhook, false)
+	}
 	return imported.checkAddresses(&hook.Webhook{AllowNetworks: webhook.AllowNetworks}, r.Destinations.HTTP.CheckAddressText)
 }

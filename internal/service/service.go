@@ -63,18 +63,21 @@ type Services struct {
 	Holds        *Holds
 	Audit        *Audit
 	Insight      *Insight
+	Sources      *Sources
 }
 
 // New wires the use cases to the store. It must be called before the store is shared.
 func New(options Options) *Services {
 	auth := newAuth(&options)
+	events := &Events{options: &options, auth: auth}
 	return &Services{
 		Auth:         auth,
 		Orgs:         &Orgs{options: &options, auth: auth},
 		Keys:         &Keys{options: &options, auth: auth},
 		OperatorKeys: &OperatorKeys{options: &options},
 		Catalog:      &Catalog{options: &options, auth: auth},
-		Events:       &Events{options: &options, auth: auth},
+		Events:       events,
+		Sources:      &Sources{options: &options, events: events},
 		Feed:         newFeed(&options),
 		Webhooks:     &Webhooks{options: &options},
 		Deliveries:   &Deliveries{options: &options},

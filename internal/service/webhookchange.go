@@ -18,7 +18,9 @@ import (
 
 // WebhookChange names the settings to give a webhook. Nil leaves one as it is.
 type WebhookChange struct {
-	URL                  *string
+	URL *string
+	// Destination takes the place of a URL, and a URL that of a destination.
+	Destination          *hook.Destination
 	Events               *[]string
 	Description          *string
 	Payload              *hook.Payload
@@ -50,7 +52,7 @@ type WebhookChange struct {
 
 // checkAddresses has the guard judge each URL that is new to the webhook.
 func (c *WebhookChange) checkAddresses(current *hook.Webhook, check func(field, url string, allowNetworks []string) error) error {
-	if c.URL != nil {
+	if c.URL != nil && *c.URL != "" {
 		if err := check("url", *c.URL, current.AllowNetworks); err != nil {
 			return err
 		}
@@ -64,6 +66,13 @@ func (c *WebhookChange) checkAddresses(current *hook.Webhook, check func(field, 
 func (s *Webhooks) checkAddresses(ctx context.Context, change *WebhookChange, current *hook.Webhook) error {
 	if err := change.checkPasted(current); err != nil { // or DNS would get the blame
 		return err
+	}
+	if change.Destination != nil && !change.Destination.IsZero() {
+		proposed := *current
+		if err := s.options.aim(change, &proposed); err != nil {
+			return err
+		}
+		return s.options.Destinations.Brokers.CheckHosts(ctx, &proposed, true)
 	}
 	return change.checkAddresses(current, func(field, address string, allowNetworks []string) error {
 		return s.options.Destinations.HTTP.CheckAddress(ctx, field, address, allowNetworks)
@@ -117,9 +126,9 @@ func (c *WebhookChange) credentials(stored hook.Credentials) hook.Credentials {
 }
 
 // checkMove keeps stored credentials from going to another host, where whoever moved the webhook could read them.
-func (c *WebhookChange) checkMove(current *hook.Webhook) error {
+func (c *WebhookChange) checkMove(current, changed *hook.Webhook) error {
 	if c.KeepsHeaders {
-		c = &WebhookChange{URL: c.URL, OAuth2: c.OAuth2, Headers: new(hook.Headers)}
+		c = &WebhookChange{OAuth2: c.OAuth2, Headers: new(hook.Headers)}
 	}
 	moves := func(from, to string) bool {
 		before, beforeErr := url.Parse(from)
@@ -128,7 +137,10 @@ func (c *WebhookChange) checkMove(current *hook.Webhook) error {
 	}
 	const again = "must be given again, or removed, when the host changes"
 	stored := current.Credentials
-	moved := c.URL != nil && moves(current.URL, *c.URL)
+	moved := moves(current.URL, changed.URL)
+	if !current.Destination.IsZero() || !changed.Destination.IsZero() { // where one host has many people's queues
+		moved = current.URL != "" && current.URL != changed.URL
+	}
 	headers, oauth2 := *cmp.Or(c.Headers, new(stored.Masked().Headers)), *cmp.Or(c.OAuth2, new(stored.Masked().OAuth2))
 	switch {
 	case moved && slices.Contains(slices.Collect(maps.Values(headers)), hook.Masked):
@@ -195,12 +207,32 @@ func (c *WebhookChange) authorize(key *hook.Key, stored hook.Overrides) error {
 	return nil
 }
 
-// apply makes every check but those of the addresses and the expressions.
-func (o *Options) apply(change *WebhookChange, webhook *hook.Webhook) (err error) {
-	if err := cmp.Or(change.checkPasted(webhook), change.checkMove(webhook)); err != nil {
+// aim gives a webhook its URL or its destination, and its credentials.
+func (o *Options) aim(change *WebhookChange, webhook *hook.Webhook) (err error) {
+	before := *webhook
+	url, destination := *cmp.Or(change.URL, new("")), *cmp.Or(change.Destination, &before.Destination)
+	switch isNewURL := url != "" && url != before.URL; {
+	case isNewURL && change.Destination != nil && !destination.IsZero():
+		return hook.Invalid("destination", "cannot go with url")
+	case isNewURL:
+		webhook.URL, webhook.Destination = url, hook.Destination{}
+	case !destination.IsZero():
+		webhook.Destination, err = destination.Unmasked(before.Destination)
+	case !before.Destination.IsZero(), before.URL == "", change.URL != nil && url == "":
+		return hook.Invalid("url", "is required")
+	}
+	if webhook.Credentials = change.credentials(before.Credentials); err != nil {
 		return err
 	}
-	assign(&webhook.URL, change.URL)
+	return cmp.Or(o.Destinations.Settle(webhook), change.checkMove(&before, webhook))
+}
+
+// apply makes every check but those of the addresses and the expressions.
+func (o *Options) apply(change *WebhookChange, webhook *hook.Webhook) (err error) {
+	if err := change.checkPasted(webhook); err != nil {
+		return err
+	}
+	unreachable := o.aim(change, webhook)
 	assign(&webhook.Description, change.Description)
 	assign(&webhook.Payload, change.Payload)
 	assign(&webhook.Profile, change.Profile)
@@ -219,9 +251,8 @@ func (o *Options) apply(change *WebhookChange, webhook *hook.Webhook) (err error
 	if change.Channels != nil {
 		webhook.Channels = append(hook.Channels{}, *change.Channels...)
 	}
-	webhook.Credentials = change.credentials(webhook.Credentials)
 	if webhook.URL == "" {
-		return hook.Invalid("url", "is required")
+		return unreachable
 	}
 	if change.Events != nil {
 		if webhook.Patterns, err = hook.ParsePatterns("events", *change.Events); err != nil {
@@ -235,7 +266,7 @@ func (o *Options) apply(change *WebhookChange, webhook *hook.Webhook) (err error
 	if err != nil {
 		return err
 	}
-	return cmp.Or(chosen.Check(webhook), o.Destinations.HTTP.Check(webhook))
+	return cmp.Or(chosen.Check(webhook), unreachable)
 }
 
 // NewWebhook is a webhook to register. Nil leaves a setting to its profile or to Arauto.

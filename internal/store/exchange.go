@@ -160,7 +160,7 @@ func (c exchangeColumn) Scan(value any) error {
 		SnapshotID: int64(binary.BigEndian.Uint64(stored[1:])), Checksum: binary.BigEndian.Uint32(stored[9:]),
 		SignedAt: time.UnixMilli(c.StartedAt.UnixMilli() + next()).UTC(),
 	}
-	if c.StatusCode != 0 {
+	if c.HTTPStatus() != 0 {
 		c.ResponseHeaders = hook.Headers{}
 	}
 	if flags&hasDate != 0 {

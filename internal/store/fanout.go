@@ -28,6 +28,7 @@ func (tx *Tx) Receivers(owed ...*hook.Event) (map[int64][]Receiver, error) {
 			var eventRef int64
 			var found Receiver
 			err := rows.Scan(&eventRef, &found.WebhookID, &found.DeliveryID, &found.Status, &found.Attempts, &found.LastStatusCode)
+			found.LastStatusCode = (&hook.Attempt{StatusCode: found.LastStatusCode}).HTTPStatus()
 			receivers[eventRef] = append(receivers[eventRef], found)
 			return err
 		})

@@ -66,5 +66,6 @@ func (tx *Tx) purgeOrg(id int64) (left bool, _ error) {
 		tx.query("DELETE FROM idempotent_answers WHERE digest IN (SELECT digest FROM idempotent_answers WHERE org_id = $1 LIMIT $2) RETURNING org_id", args{id, sweepSize}, onto(&answered)))
 	entriesLeft, entriesErr := tx.deleteSome("audit", "org_id = $1", id)
 	jobsLeft, jobsErr := tx.deleteSome("jobs", "org_id = $1", id)
-	return room <= 0 || len(refs) == sweepSize || len(answered) == sweepSize || entriesLeft || jobsLeft, cmp.Or(err, entriesErr, jobsErr)
+	rejectedLeft, rejectedErr := tx.deleteSome("rejected_messages", "org_id = $1", id)
+	return room <= 0 || len(refs) == sweepSize || len(answered) == sweepSize || entriesLeft || jobsLeft || rejectedLeft, cmp.Or(err, entriesErr, jobsErr, rejectedErr)
 }

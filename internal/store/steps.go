@@ -12,7 +12,7 @@ var steps = []step{
 	// Format 2.
 	{about: "adding columns", run: scripts("00002_columns.sql")},
 	{about: "indexing events, which on PostgreSQL waits for any backup to end", run: indexEvents},
-	{about: "shutting out format 1", run: scripts("00004_format2.sql", "00004_records.sql", "00004_labels.sql", "00004_shaping.sql", "00004_format2.postgres.sql", "00004_format2.sqlite.sql"), breaking: true},
+	{about: "shutting out format 1", run: scripts("00004_format2.sql", "00004_records.sql", "00004_labels.sql", "00004_shaping.sql", "00004_sources.sql", "00004_format2.postgres.sql", "00004_format2.sqlite.sql"), breaking: true},
 	{about: "filling the new indexes", run: fillDeferredIndexes, background: true},
 	{about: "dropping the old indexes", run: scripts("00006_deferred.sqlite.sql"), background: true},
 }

@@ -48,6 +48,8 @@ type confidential struct {
 	Transform hook.Transform `json:"transform,omitzero"`
 	Batch     hook.Batch     `json:"batch,omitzero"`
 	hook.Overrides
+	Destination    hook.Destination `json:"destination,omitzero"`
+	BatchesAsLines bool             `json:"batches_as_lines,omitempty"`
 }
 
 func (w *webhookRow) place() string { return fmt.Sprintf("webhook %d %s", w.OrgID, w.ID) }
@@ -59,7 +61,7 @@ func (tx *Tx) sealWebhook(webhook *hook.Webhook) (*webhookRow, error) {
 	}
 	plain, err := json.Marshal(confidential{
 		URL: webhook.URL, Secrets: webhook.Secrets.ValidAt(tx.now), Credentials: webhook.Credentials,
-		Transform: webhook.Transform, Batch: webhook.Batch, Overrides: webhook.Overrides,
+		Transform: webhook.Transform, Batch: webhook.Batch, Overrides: webhook.Overrides, Destination: webhook.Destination, BatchesAsLines: webhook.BatchesAsLines,
 	})
 	row := &webhookRow{Webhook: *webhook}
 	row.sealed = tx.masterKey.Seal(plain, row.place())
@@ -77,6 +79,7 @@ func (tx *Tx) openWebhook(row *webhookRow) (*hook.Webhook, error) {
 	}
 	row.URL, row.Secrets, row.Credentials = opened.URL, opened.Secrets, opened.Credentials
 	row.Transform, row.Batch, row.Overrides = opened.Transform, opened.Batch, opened.Overrides
+	row.Destination, row.BatchesAsLines = opened.Destination, opened.BatchesAsLines
 	return &row.Webhook, nil
 }
 

@@ -22,6 +22,8 @@ import (
 // Metrics are one node's.
 type Metrics struct {
 	outboxReadAt                                 prometheus.Gauge
+	sourcesUp                                    *prometheus.GaugeVec
+	messages                                     *prometheus.CounterVec
 	registry                                     *prometheus.Registry
 	accepted, filterFailures, unfiltered, stalls prometheus.Counter
 	attempts, refusals, requests, rows, jobItems *prometheus.CounterVec
@@ -46,10 +48,12 @@ func NewMetrics() *Metrics {
 	m.unfiltered = factory.NewCounter(prometheus.CounterOpts{Name: "arauto_filter_too_costly_total", Help: "Times that a filter let an event through because it cost too much."})
 	m.jobItems = counter("arauto_job_items_total", "Deliveries and events that jobs have acted on.", "action", "cancel", "replay", "erase", "broadcast")
 	m.stalls = factory.NewCounter(prometheus.CounterOpts{Name: "arauto_send_stalls_total", Help: "Requests not made for want of files, ports or memory on this node."})
-	m.attempts = counter("arauto_attempts_total", "Attempts at deliveries.", "outcome", "success", "http_error", "timeout", "connection", "blocked", "token", "transform")
+	m.attempts = counter("arauto_attempts_total", "Attempts at deliveries.", "outcome", "success", "http_error", "timeout", "connection", "blocked", "token", "transform", "broker")
 	m.refusals = counter("arauto_guard_refusals_total", "URLs and connections that the address guard refused.", "reason", "scheme", "loopback", "private", "link-local", "reserved")
 	m.requests = counter("arauto_http_requests_total", "Requests served.", "code", "202", "500", "503")
 	m.rows = counter("arauto_outbox_rows_total", "Rows taken from the outbox.", "result", "published", "set_aside")
+	m.sourcesUp = factory.NewGaugeVec(prometheus.GaugeOpts{Name: "arauto_source_up", Help: "Whether this node's last reading of a source worked."}, []string{"source"})
+	m.messages = factory.NewCounterVec(prometheus.CounterOpts{Name: "arauto_source_messages_total", Help: "Messages taken from sources."}, []string{"source", "result"})
 	m.outboxReadAt = factory.NewGauge(prometheus.GaugeOpts{Name: "arauto_outbox_last_read_timestamp_seconds", Help: "When this node last read the outbox; 0 if never."})
 	m.attemptDuration = factory.NewHistogram(prometheus.HistogramOpts{Name: "arauto_attempt_duration_seconds", Help: "How long an attempt took."})
 	m.batchSize = factory.NewHistogram(prometheus.HistogramOpts{Name: "arauto_batch_events", Help: "Events in each batch sent.", Buckets: []float64{1, 10, 100, 1000}})
@@ -98,6 +102,13 @@ func (m *Metrics) SendStalled() { m.stalls.Inc() }
 
 // GuardRefused counts a refusal by the address guard.
 func (m *Metrics) GuardRefused(reason string) { m.refusals.WithLabelValues(reason).Inc() }
+
+// SourceDrained notes one reading of a source.
+func (m *Metrics) SourceDrained(name string, isUp bool, published, rejected int) {
+	m.sourcesUp.WithLabelValues(name).Set(map[bool]float64{true: 1}[isUp])
+	m.messages.WithLabelValues(name, "published").Add(float64(published))
+	m.messages.WithLabelValues(name, "rejected").Add(float64(rejected))
+}
 
 // OutboxDrained counts the rows of one reading of the outbox.
 func (m *Metrics) OutboxDrained(published, setAside int) {

@@ -130,8 +130,8 @@ func (t *Traces) Attempted(attempt *hook.Attempt, event *hook.Event, webhookID s
 	_, span := t.tracer.Start(ctx, "attempt", trace.WithSpanKind(trace.SpanKindClient), trace.WithTimestamp(attempt.StartedAt), trace.WithAttributes(
 		attribute.Int64("arauto.org.id", event.OrgID), attribute.String("arauto.event.id", event.ID), attribute.String("arauto.event.type", event.Type),
 		attribute.String("arauto.webhook.id", webhookID), attribute.Int64("arauto.delivery.id", delivery.ID), attribute.Int("arauto.attempt.number", attempt.Number)))
-	if attempt.StatusCode != 0 {
-		span.SetAttributes(attribute.Int("http.response.status_code", attempt.StatusCode))
+	if attempt.HTTPStatus() != 0 {
+		span.SetAttributes(attribute.Int("http.response.status_code", attempt.HTTPStatus()))
 	}
 	if !attempt.Succeeded() {
 		span.SetStatus(codes.Error, hook.WithoutLocation(attempt.Failure()))

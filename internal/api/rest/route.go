@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"net/http"
 	"reflect"
 	"strconv"
@@ -66,7 +67,7 @@ func Handle[Params, Body, Answer any](style *Style, route Route, handler Handler
 		current, body := exchangeOf(ctx), new(Body)
 		raw, err := current.read(pathParams, cmp.Or(route.MaxBodyBytes, maxBodyBytes), idempotent)
 		if err == nil {
-			decode := func() { err = decodeBody(raw, body, bodyIsOptional) }
+			decode := func() { err = decodeBody(current.request.Header, raw, body, bodyIsOptional) }
 			if len(raw) <= freeBytes {
 				decode()
 			} else if refusal := style.router.processors.Run(ctx, decode); refusal != nil {
@@ -158,5 +159,8 @@ func (e *exchange) read(pathParams []string, limit int64, idempotent bool) ([]by
 	fingerprint := sha256.New()
 	fingerprint.Write([]byte(strconv.Quote(e.request.URL.Path)))
 	fingerprint.Write(raw)
+	if header := e.request.Header; header.Get("Ce-Specversion") != "" { // a CloudEvent in binary mode is partly in the headers
+		_, _ = fmt.Fprintf(fingerprint, "%q", []string{header.Get("Ce-Id"), header.Get("Ce-Source"), header.Get("Ce-Type"), header.Get("Ce-Subject")})
+	}
 	return raw, e.caller.Idempotent(key, [sha256.Size]byte(fingerprint.Sum(nil)))
 }

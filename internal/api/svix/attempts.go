@@ -46,7 +46,7 @@ func (t *attempt) status() status {
 func (t *attempt) view(withContent bool) attemptOut {
 	made := t.made
 	shown := attemptOut{
-		ID: t.id(), MessageID: t.EventID, EndpointID: t.WebhookID, URL: t.URLs[made.Sent.SnapshotID], Response: "{}", StatusCode: made.StatusCode,
+		ID: t.id(), MessageID: t.EventID, EndpointID: t.WebhookID, URL: t.URLs[made.Sent.SnapshotID], Response: "{}", StatusCode: made.HTTPStatus(),
 		DurationMS: made.Duration.Milliseconds(), Standing: t.status().standing(), TriggerType: map[bool]int{true: 1}[made.Manual], Timestamp: made.StartedAt,
 	}
 	if withContent {

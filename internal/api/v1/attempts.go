@@ -14,7 +14,7 @@ import (
 
 // Answer is exported only because embedding needs it.
 type Answer struct {
-	StatusCode      *int        `json:"status_code" doc:"Null where no answer came."`
+	StatusCode      *int        `json:"status_code" doc:"Null where no answer came, and for a queue or a bucket."`
 	DurationMS      int64       `json:"duration_ms"`
 	Error           *string     `json:"error" doc:"Why it failed; null for a success."`
 	ResponseHeaders keptHeaders `json:"response_headers" doc:"Up to 2 KiB, with cookies and credentials masked. Null where no answer came, or none were kept."`
@@ -29,7 +29,7 @@ func (keptHeaders) Schema(huma.Registry) *huma.Schema {
 
 func viewAnswer(a *hook.Attempt) Answer {
 	return Answer{
-		StatusCode: rest.OrNull(a.StatusCode), DurationMS: a.Duration.Milliseconds(), Error: rest.OrNull(a.Failure()),
+		StatusCode: rest.OrNull(a.HTTPStatus()), DurationMS: a.Duration.Milliseconds(), Error: rest.OrNull(a.Failure()),
 		ResponseHeaders: keptHeaders(a.ResponseHeaders), ResponseBody: string(a.ResponseBody),
 	}
 }

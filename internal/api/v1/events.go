@@ -12,6 +12,7 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/intake"
 	"github.com/arauto-webhooks/arauto/internal/service"
 	"github.com/arauto-webhooks/arauto/internal/strictjson"
 )
@@ -32,9 +33,23 @@ type NewEvent struct {
 	DataByVersion map[string]rest.JSON `json:"data_by_version,omitempty" doc:"The data for webhooks that pin another API version. It counts towards the 1 MiB."`
 	Channels      hook.Channels        `json:"channels,omitempty" doc:"A webhook that has channels gets only the events that share one."`
 	ContentType   string               `json:"content_type,omitempty" doc:"Says that data is a string, whose text is the body in a profile that sends the data alone."`
+
+	cloudEvent *service.NewEvent
+}
+
+// ReadOtherForm implements [rest.OtherForms].
+func (e *NewEvent) ReadOtherForm(header http.Header, raw []byte) (bool, error) {
+	event, isOne, err := intake.CloudEvent(header, raw)
+	if isOne {
+		e.cloudEvent = new(event)
+	}
+	return isOne, err
 }
 
 func (e *NewEvent) published() service.NewEvent {
+	if e.cloudEvent != nil {
+		return *e.cloudEvent
+	}
 	published := service.NewEvent{ID: e.ID, Type: e.Type, APIVersion: e.APIVersion, CreatedAt: e.CreatedAt, Data: e.Data}
 	published.Channels, published.ContentType = e.Channels, e.ContentType
 	if len(e.DataByVersion) > 0 {
@@ -113,7 +128,7 @@ func (a api) registerEvents(style *rest.Style) {
 	const tag, maxBatchBytes = "Events", 16 << 20
 	rest.Handle(style, rest.Route{
 		Pattern: "POST /events", ID: "publishEvent", Tag: tag, Summary: "Publish an event", Status: http.StatusAccepted,
-		Description: needsPublish + " The answer comes only once the event is on disk.",
+		Description: needsPublish + " The answer comes only once the event is on disk. It also takes a CloudEvent, in structured or binary mode.",
 	}, func(ctx context.Context, caller *service.Caller, _ *none, body *NewEvent) (*receipt, error) {
 		stored, err := a.Events.Publish(ctx, caller, body.published())
 		if err != nil {

@@ -40,6 +40,7 @@ func Register(router *rest.Router, services *service.Services) *rest.Style {
 	a.registerFeed(style)
 	a.registerSearch(style)
 	a.registerJobs(style)
+	a.registerRejected(style)
 	a.registerHold(style)
 	a.registerAudit(style)
 	a.registerInsight(style)

@@ -17,13 +17,14 @@ type webhook struct {
 	Signing                 hook.Signing     `json:"signing" enum:"hmac,ed25519"`
 	PublicKey               string           `json:"public_key,omitempty" doc:"With ed25519: what verifies the deliveries."`
 	OrgID                   int64            `json:"org_id"`
-	URL                     string           `json:"url" doc:"With its credentials masked."`
+	URL                     string           `json:"url" doc:"With its credentials masked. For a destination, its address."`
 	Description             string           `json:"description"`
 	Events                  []string         `json:"events"`
 	Filter                  *string          `json:"filter"`
 	UID                     *string          `json:"uid"`
 	Channels                []string         `json:"channels"`
 	Metadata                hook.Metadata    `json:"metadata"`
+	Destination             *destination     `json:"destination,omitempty"`
 	APIVersion              *string          `json:"api_version"`
 	Transform               *transform       `json:"transform,omitempty"`
 	Batch                   *batching        `json:"batch,omitempty"`
@@ -72,7 +73,7 @@ var webhooks = listing[hook.Webhook, webhook]{
 			Status: w.Queue.Status, StatusReason: rest.OrNull(w.Queue.Reason),
 			UID: rest.OrNull(w.UID), Channels: rest.Strings(w.Channels), Metadata: rest.Map(w.Metadata),
 			APIVersion: rest.OrNull(w.APIVersion), Transform: rest.OrNull(transform(w.Transform)), Batch: rest.OrNull(batching(w.Batch)), Timeout: timeout, RetrySchedule: retrySchedule,
-			Health: w.Health(), Held: w.Held, ETag: w.Version(),
+			Destination: (*destination)(w.Destination.Masked().OrNil()), Health: w.Health(), Held: w.Held, ETag: w.Version(),
 			NextSequence: w.Queue.LastSequence + 1, PendingCount: w.Queue.Pending, OldestPendingAt: rest.Time(w.OldestPendingAt),
 			LastSuccessAt: rest.Time(w.Queue.LastSuccessAt), FailingSince: rest.Time(w.Queue.FailingSince), LastError: rest.OrNull(w.Queue.LastError),
 			PreviousSecretExpiresAt: rest.Time(w.Secrets.OverlapEnd(time.Now())), CreatedAt: w.CreatedAt, UpdatedAt: w.UpdatedAt,
@@ -92,6 +93,7 @@ type WebhookSettings struct {
 	Channels             rest.Clearable[hook.Channels] `json:"channels,omitzero" doc:"With any, only the events that have one of them are sent."`
 	UID                  rest.Clearable[string]        `json:"uid,omitzero" doc:"A second name, unique in the org, which Svix's style takes in place of the id."`
 	Metadata             rest.Clearable[hook.Metadata] `json:"metadata,omitzero" doc:"Your own notes. It replaces them all."`
+	Destination          rest.Clearable[destination]   `json:"destination,omitzero" doc:"A queue or a bucket, in place of a url. It is replaced whole; a credential of *** is kept."`
 	APIVersion           rest.Clearable[string]        `json:"api_version,omitzero" doc:"It gets an event's data for this version, where the publisher gave any."`
 	Transform            rest.Clearable[transform]     `json:"transform,omitzero" doc:"Makes the body, in place of the profile."`
 	Batch                rest.Clearable[batching]      `json:"batch,omitzero" doc:"Sends events several to a request."`
@@ -107,13 +109,13 @@ func (s *WebhookSettings) change(url *string, events *[]string) service.WebhookC
 		URL: url, Events: events, Description: s.Description.Given, Payload: s.Payload, Profile: s.Profile,
 		Ordering: s.Ordering, MaxInFlight: s.MaxInFlight, MaxRequestsPerSecond: s.MaxRequestsPerSecond.Given,
 		APIVersion: s.APIVersion.Given, Transform: (*hook.Transform)(s.Transform.Given), Batch: (*hook.Batch)(s.Batch.Given), Timeout: s.Timeout.Given, RetrySchedule: s.RetrySchedule.Given,
-		UID: s.UID.Given, Channels: s.Channels.Given, Metadata: s.Metadata.Given,
+		Destination: (*hook.Destination)(s.Destination.Given), UID: s.UID.Given, Channels: s.Channels.Given, Metadata: s.Metadata.Given,
 		Filter: s.Filter.Given, Headers: s.Headers.Given, OAuth2: (*hook.OAuth2)(s.OAuth2.Given), TLS: (*hook.TLS)(s.TLS.Given),
 	}
 }
 
 type newWebhook struct {
-	URL    string   `json:"url" example:"https://hooks.example.com/arauto"`
+	URL    string   `json:"url,omitempty" example:"https://hooks.example.com/arauto" doc:"Required unless there is a destination."`
 	Events []string `json:"events" doc:"Types, or patterns such as card.*, *.created or *."`
 	WebhookSettings
 	Signing      *hook.Signing `json:"signing,omitempty" enum:"hmac,ed25519" doc:"hmac if absent. To change it later, rotate the secret."`

@@ -1,12 +1,12 @@
 package httppost
 
 import (
-	"crypto/tls"
 	"crypto/x509"
 	"maps"
 	"strings"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/destination/guard"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
@@ -59,7 +59,7 @@ func (c *Client) newRoute(key routeKey) (*route, error) {
 	if err != nil {
 		return nil, err
 	}
-	config, err := c.tlsConfig(key.tls)
+	config, err := guard.TLSConfig(c.roots, key.tls)
 	if err != nil {
 		return nil, err
 	}
@@ -80,31 +80,6 @@ func (c *Client) newRoute(key routeKey) (*route, error) {
 	}
 	r.tokens, err = newTokens(key.oauth2, newTransport(addresses.Connect, config))
 	return r, err
-}
-
-func (c *Client) tlsConfig(own hook.TLS) (*tls.Config, error) {
-	// IIS and Apache renegotiate to ask for a client certificate. Once is enough for that, and spares us a server that never stops.
-	config := &tls.Config{RootCAs: c.roots, MinVersion: tls.VersionTLS12, Renegotiation: tls.RenegotiateOnceAsClient}
-	if own.CA != "" {
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM([]byte(own.CA)) {
-			return nil, hook.Invalid("tls.ca", "holds no certificate in PEM form")
-		}
-	}
-	switch {
-	case own.ClientCertificate+own.ClientKey == "":
-		return config, nil
-	case own.ClientKey == "":
-		return nil, hook.Invalid("tls.client_key", "is required with client_certificate")
-	case strings.Contains(own.ClientKey, "ENCRYPTED"):
-		return nil, hook.Invalid("tls.client_key", "has a passphrase; remove it with: openssl pkey -in FILE")
-	}
-	pair, err := tls.X509KeyPair([]byte(own.ClientCertificate), []byte(own.ClientKey))
-	if err != nil {
-		return nil, hook.Invalid("tls.client_certificate", "and client_key are not a pair in PEM form: %s", hook.Printable(strings.TrimPrefix(err.Error(), "tls: "), hook.MaxNameBytes))
-	}
-	// It is shown even to a server that names other CAs, whose refusal then says what is wrong.
-	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
-	return config, nil
 }
 
 // Target returns where a webhook's requests go.

@@ -53,6 +53,11 @@ func compileField(spec FieldSpec) (field, error) {
 	}
 	hasValue, hasJSON, hasFields := spec.Value != "", spec.JSON != "", len(spec.Fields) > 0
 	switch {
+	case spec.Text != "" && !hasValue && !hasJSON && !hasFields:
+		text, err := compileTemplate("text", spec.Text, "")
+		return field{write: func(dst []byte, m *Delivery) []byte { return appendString(dst, string(text.appendTo(nil, m, nil))) }}, err
+	case spec.Text != "":
+		return field{}, hook.Invalid("text", "cannot go with value, json or fields")
 	case hasValue && !hasJSON && !hasFields:
 		return field{source: spec.Value, write: values[spec.Value].json}, hook.CheckOneOf("value", spec.Value, valueNames(false)...)
 	case hasJSON && !hasValue && !hasFields:

@@ -73,7 +73,7 @@ func (p *Profile) describe(entry *hook.EventType, component, apiVersion string) 
 		post.Parameters = append(post.Parameters, parameter{Name: name, In: "header", Schema: shape{Type: []string{"string"}}})
 	}
 	post.OperationID, post.Description, post.Responses = entry.Name, entry.Description, []byte(`{"2XX":{"description":"The delivery was taken."}}`)
-	post.RequestBody.Required, post.RequestBody.Content = true, map[string]mediaType{"application/json": body}
+	post.RequestBody.Required, post.RequestBody.Content = true, map[string]mediaType{p.ContentType(Sample("")): body}
 	return item
 }
 

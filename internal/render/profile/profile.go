@@ -88,7 +88,7 @@ func (p *Profile) ContentType(delivery *Delivery) string {
 	if p.sendsText(delivery) {
 		return delivery.Event.ContentType
 	}
-	return JSON
+	return *cmp.Or(p.spec.ContentType, new(JSON))
 }
 
 // JSON is the content type of most bodies.
@@ -175,7 +175,7 @@ func compile(name string, spec Spec) (*Profile, error) {
 	if profile.body, err = compileBody(profile.spec); err != nil {
 		return nil, err
 	}
-	return profile, cmp.Or(profile.compileHeaders(), profile.freeze())
+	return profile, cmp.Or(hook.CheckContentType("content_type", *cmp.Or(spec.ContentType, new(JSON))), profile.compileHeaders(), profile.freeze())
 }
 
 func (p *Profile) compilePolicy() (err error) {

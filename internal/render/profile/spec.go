@@ -22,16 +22,18 @@ type Spec struct {
 	DisableOnGone        *bool     `toml:"disable_on_gone,omitempty"`
 	MaxRequestsPerSecond *float64  `toml:"max_requests_per_second,omitempty"`
 
-	Body       *string                  `toml:"body,omitempty"`
-	Fields     []FieldSpec              `toml:"fields,omitempty,inline,multiline"`
-	Headers    map[string]string        `toml:"headers,omitempty"`
-	Signatures map[string]SignatureSpec `toml:"signatures,omitempty"`
+	Body        *string                  `toml:"body,omitempty"`
+	ContentType *string                  `toml:"content_type,omitempty"`
+	Fields      []FieldSpec              `toml:"fields,omitempty,inline,multiline"`
+	Headers     map[string]string        `toml:"headers,omitempty"`
+	Signatures  map[string]SignatureSpec `toml:"signatures,omitempty"`
 }
 
-// FieldSpec is one member of the body: a value of the delivery, fixed JSON, or an object of further fields.
+// FieldSpec is one member of the body: a value of the delivery, text with placeholders, fixed JSON, or an object of further fields.
 type FieldSpec struct {
 	Name   string      `toml:"name"`
 	Value  string      `toml:"value,omitempty"`
+	Text   string      `toml:"text,omitempty"`
 	JSON   string      `toml:"json,omitempty"`
 	Fields []FieldSpec `toml:"fields,omitempty,inline"`
 }
@@ -93,6 +95,7 @@ func (s Spec) over(base Spec) Spec {
 		inherit(&s.Body, defaults.Body) // whoever lists fields means them to be sent
 	}
 	inherit(&s.Body, base.Body)
+	inherit(&s.ContentType, base.ContentType)
 	if s.Fields == nil {
 		s.Fields = base.Fields
 	}

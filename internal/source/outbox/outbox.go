@@ -8,7 +8,7 @@ package outbox
 
 import (
 	"context"
-	"log/slog"
+	"fmt"
 	"slices"
 	"time"
 
@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	idlePause, errorPause = 50 * time.Millisecond, time.Second
-	pageTimeout           = 20 * time.Second
+	idlePause   = 50 * time.Millisecond
+	pageTimeout = 20 * time.Second
 )
 
 // Drainer empties one outbox. Every node may run one; a lock lets one work at a time, which keeps the order.
@@ -29,44 +29,16 @@ type Drainer struct {
 	Table     Table
 	Publisher *source.Publisher
 	Metrics   *telemetry.Metrics
-	Log       *slog.Logger
 
 	conn *pgx.Conn
 	// evictAt is when next to look for a node that has frozen while holding the lock.
 	evictAt time.Time
-	// warnedAt is when rows that were set aside were last logged.
-	warnedAt time.Time
 	// lookPastAt is when a round may next read past the orgs that fill its first page.
 	lookPastAt time.Time
 }
 
-// Run drains until ctx ends. The application's database may come and go.
-func (d *Drainer) Run(ctx context.Context) {
-	defer d.disconnect()
-	for failing := false; ctx.Err() == nil; {
-		taken, err := d.drain(ctx)
-		pause := idlePause
-		switch {
-		case err != nil:
-			if !failing && ctx.Err() == nil {
-				d.Log.Error("cannot drain the outbox; will keep trying (arauto outbox schema prints its table)", "error", err)
-			}
-			d.disconnect()
-			pause = errorPause
-		case failing:
-			d.Log.Info("the outbox is being drained again")
-		case taken > 0:
-			pause = 0
-		}
-		failing = err != nil
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
-	}
-}
-
-func (d *Drainer) disconnect() {
+// Close implements [source.Source].
+func (d *Drainer) Close() {
 	if d.conn != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
@@ -75,13 +47,13 @@ func (d *Drainer) disconnect() {
 	}
 }
 
-// drain takes one round of rows, and returns how many it settled.
-func (d *Drainer) drain(ctx context.Context) (_ int, err error) {
+// Drain implements [source.Source]. It takes one round of rows.
+func (d *Drainer) Drain(ctx context.Context) (tally source.Tally, err error) {
 	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 	defer cancel()
 	if d.conn == nil {
 		if err := d.connect(ctx); err != nil {
-			return 0, err
+			return tally, err
 		}
 	}
 	var rows []*row
@@ -104,16 +76,20 @@ func (d *Drainer) drain(ctx context.Context) (_ int, err error) {
 		rows = slices.DeleteFunc(rows, func(r *row) bool { return !r.message.IsSettled })
 		return d.settle(ctx, tx, rows)
 	})
-	if !ours || err != nil {
-		return 0, err
+	if tally.Pause = idlePause; err != nil {
+		return tally, fmt.Errorf("%w (arauto outbox schema prints its table)", err)
 	}
-	refused := slices.DeleteFunc(slices.Clone(rows), func(r *row) bool { return r.message.Refusal == nil })
-	if len(refused) > 0 && time.Since(d.warnedAt) > 10*time.Second {
-		d.warnedAt = time.Now()
-		d.Log.Warn("set outbox rows aside; their error column says why", "position", refused[0].Position, "reason", refused[0].message.Refusal)
+	for _, row := range rows {
+		if tally.Pause = 0; row.message.Refusal == nil {
+			tally.Published++
+		} else {
+			tally.Rejected, tally.Reason = tally.Rejected+1, fmt.Sprintf("position %d: %v", row.Position, row.message.Refusal)
+		}
 	}
-	d.Metrics.OutboxDrained(len(rows)-len(refused), len(refused))
-	return len(rows), nil
+	if ours {
+		d.Metrics.OutboxDrained(tally.Published, tally.Rejected)
+	}
+	return tally, nil
 }
 
 func (d *Drainer) connect(ctx context.Context) (err error) {

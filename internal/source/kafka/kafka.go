@@ -1,0 +1,106 @@
+// Package kafka is the source that reads a topic as a consumer group. A partition changes hands only between two fetches.
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/arauto-webhooks/arauto/internal/destination/broker"
+	"github.com/arauto-webhooks/arauto/internal/destination/kafka"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/source"
+)
+
+type queue struct {
+	settings source.Settings
+	link     broker.Link
+	client   *kgo.Client
+	// polled are the records that are yet to be acknowledged, of which the first few have been fetched.
+	polled  []*kgo.Record
+	fetched int
+}
+
+// New checks a source's settings.
+func New(_ context.Context, settings source.Settings, link broker.Link) (source.Queue, error) {
+	settings.TLS = cmp.Or(settings.TLS, new(settings.Password+settings.CAFile+settings.CertFile != ""))
+	_, err := kafka.Check(&settings.Destination)
+	return &queue{settings: settings, link: link}, cmp.Or(err, settings.CheckOwn("group"))
+}
+
+// probe asks about the topic, since a poll is as silent of a missing one, or of brokers that are down, as of a topic with nothing new.
+func (q *queue) probe(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &q.settings.Topic}}
+	answer, err := request.RequestWith(ctx, q.client)
+	for i := 0; err == nil && i < len(answer.Topics); i++ {
+		err = kerr.ErrorForCode(answer.Topics[i].ErrorCode)
+	}
+	return err
+}
+
+func (q *queue) poll(ctx context.Context) (err error) {
+	if q.client == nil {
+		q.client, err = kafka.NewClient(&q.settings.Destination, q.link,
+			kgo.ConsumerGroup(cmp.Or(q.settings.Group, "arauto-"+q.settings.Name)), kgo.ConsumeTopics(q.settings.Topic), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
+			kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxBytes(2*source.FetchBytes),
+			kgo.SessionTimeout(10*time.Second), kgo.HeartbeatInterval(time.Second), kgo.FetchMaxWait(time.Second), kgo.RequestRetries(2))
+		if err != nil {
+			return err
+		}
+	}
+	q.client.AllowRebalance()
+	waiting, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	fetches := q.client.PollRecords(waiting, hook.MaxBatchEvents/2)
+	if q.polled = fetches.Records(); len(q.polled) > 0 {
+		return nil
+	}
+	if q.client.AllowRebalance(); waiting.Err() == nil {
+		return fetches.Err()
+	}
+	return q.probe(ctx)
+}
+
+func (q *queue) Fetch(ctx context.Context) (messages []hook.SourceMessage, _ error) {
+	if len(q.polled) == 0 {
+		if err := q.poll(ctx); err != nil {
+			return nil, err
+		}
+	}
+	for size := 0; len(messages) < len(q.polled) && size < source.FetchBytes; {
+		record := q.polled[len(messages)]
+		// The time tells a record from the one that had its offset before the topic was made anew.
+		message := hook.SourceMessage{ID: fmt.Sprintf("%s/%d/%d@%d", record.Topic, record.Partition, record.Offset, record.Timestamp.UnixMilli()), Header: hook.Headers{}, Body: record.Value}
+		for _, header := range record.Headers {
+			message.Header[header.Key] = string(header.Value)
+		}
+		messages, size = append(messages, message), size+len(record.Value)
+	}
+	q.fetched = len(messages)
+	return messages, nil
+}
+
+func (q *queue) Ack(ctx context.Context) error {
+	settled := q.polled[:q.fetched]
+	q.polled = q.polled[q.fetched:]
+	return q.client.CommitRecords(ctx, settled...)
+}
+
+func (q *queue) Close() {
+	if q.client != nil {
+		leaving, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+		defer cancel()
+		q.client.AllowRebalance()
+		_ = q.client.LeaveGroupContext(leaving) // or else its session runs out
+		q.client.Close()
+	}
+	q.client, q.polled = nil, nil
+}

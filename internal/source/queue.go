@@ -1,0 +1,108 @@
+package source
+
+import (
+	"context"
+	"crypto/x509"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/destination/broker"
+	"github.com/arauto-webhooks/arauto/internal/destination/guard"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/service"
+	"github.com/arauto-webhooks/arauto/internal/strictjson"
+	"github.com/arauto-webhooks/arauto/internal/textfile"
+)
+
+// Settings are one of the [[sources]] in the settings file.
+type Settings struct {
+	Name string `json:"name"`
+	// Org is for the messages that name none.
+	Org strictjson.ID `json:"org"`
+	// Destination has the type, and the fields that a destination of that type has too.
+	hook.Destination
+
+	Queue                string `json:"queue"`
+	SingleActiveConsumer bool   `json:"single_active_consumer"`
+	Group                string `json:"group"`
+
+	CAFile   string `json:"ca_file"`
+	CertFile string `json:"cert_file"`
+	KeyFile  string `json:"key_file"`
+}
+
+// CheckOwn refuses those of the fields that only sources have which are given and not named.
+func (s *Settings) CheckOwn(names ...string) error {
+	for name, isGiven := range map[string]bool{"queue": s.Queue != "", "single_active_consumer": s.SingleActiveConsumer, "group": s.Group != ""} {
+		if isGiven && !slices.Contains(names, name) {
+			return hook.Invalid(name, "is not a field of the type %s", s.Type)
+		}
+	}
+	return nil
+}
+
+// Link is not guarded, since the operator chose the address. It trusts the roots given unless the source has a CA of its own.
+func (s *Settings) Link(roots *x509.CertPool) (link broker.Link, err error) {
+	read := func(field, path string) string {
+		if path == "" || err != nil {
+			return ""
+		}
+		text, readErr := textfile.Read(path)
+		if readErr != nil {
+			err = fmt.Errorf("%s: %w", field, readErr)
+		}
+		return string(text)
+	}
+	own := hook.TLS{CA: read("ca_file", s.CAFile), ClientCertificate: read("cert_file", s.CertFile), ClientKey: read("key_file", s.KeyFile)}
+	if link.Dial = (&net.Dialer{Timeout: guard.ConnectTimeout}).DialContext; err == nil {
+		link.TLS, err = guard.TLSConfig(roots, own)
+	}
+	return link, err
+}
+
+// Queue is a broker's, whose order is kept.
+type Queue interface {
+	// Fetch connects if need be, and returns the next messages, or none after a few seconds.
+	Fetch(ctx context.Context) ([]hook.SourceMessage, error)
+	// Ack acknowledges those that Fetch last returned.
+	Ack(ctx context.Context) error
+	Close()
+}
+
+// FetchBytes is where a queue stops adding to the messages that it returns.
+const FetchBytes = 2 << 20
+
+// Consumer is the [Source] that reads a queue.
+type Consumer struct {
+	Queue
+	Settings Settings
+	Sources  *service.Sources
+}
+
+// Drain implements [Source].
+func (c *Consumer) Drain(ctx context.Context) (tally Tally, _ error) {
+	messages, err := c.Fetch(ctx)
+	if err != nil || len(messages) == 0 {
+		return tally, err
+	}
+	for i := range messages {
+		messages[i].DefaultOrg = hook.OrgName(c.Settings.Org)
+	}
+	// What is in hand is finished even if the server is stopping, and tried again in place, since a message may have no id but the one that it was just given.
+	finishing, cancel := context.WithTimeout(context.WithoutCancel(ctx), 20*time.Second)
+	defer cancel()
+	rejected, err := c.Sources.Take(finishing, c.Settings.Name, messages)
+	for hook.IsTransient(err) && finishing.Err() == nil && ctx.Err() == nil {
+		time.Sleep(250 * time.Millisecond)
+		rejected, err = c.Sources.Take(finishing, c.Settings.Name, messages)
+	}
+	if err != nil {
+		return tally, err
+	}
+	if tally.Published, tally.Rejected = len(messages)-len(rejected), len(rejected); len(rejected) > 0 {
+		tally.Reason = rejected[0].Reason
+	}
+	return tally, c.Ack(finishing)
+}

@@ -1,0 +1,173 @@
+// Package brokerserver runs a throw-away RabbitMQ, moto or SeaweedFS on loopback.
+package brokerserver
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// The credentials of every one. RabbitMQ's virtual host is "shop".
+const User, Password = "user", "p@ss/word"
+
+// ErrNotInstalled means that a program is missing.
+var ErrNotInstalled = errors.New("not installed")
+
+// Server is one of them.
+type Server struct {
+	// Address is its host and port, and TLSAddress RabbitMQ's other one.
+	Address, TLSAddress string
+
+	directory       string
+	line, variables []string
+	process         *exec.Cmd
+	// helper is Erlang's port mapper, which would otherwise outlive RabbitMQ.
+	helper *Server
+}
+
+func freePorts(count int) (ports []string, _ error) {
+	for range count {
+		listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = listener.Close() }()
+		ports = append(ports, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
+	}
+	return ports, nil
+}
+
+func prepare(program string, portCount int) (_ *Server, ports []string, _ error) {
+	path, err := exec.LookPath(program)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", filepath.Base(program), ErrNotInstalled)
+	}
+	if ports, err = freePorts(portCount); err != nil {
+		return nil, nil, err
+	}
+	s := &Server{Address: "127.0.0.1:" + ports[0], line: []string{path}}
+	s.directory, err = os.MkdirTemp("/var/tmp", "arauto-broker-") // not TMPDIR, which may be memory
+	return s, ports, err
+}
+
+func (s *Server) write(files map[string]string) (err error) {
+	for name, text := range files {
+		err = errors.Join(err, os.WriteFile(filepath.Join(s.directory, name), []byte(text), 0o600))
+	}
+	return err
+}
+
+// NewRabbitMQ starts Debian's. It takes TLS too if given a certificate with its key, and no message larger than mostBytes.
+func NewRabbitMQ(certificate, key string, mostBytes int) (*Server, error) {
+	s, ports, err := prepare("/usr/lib/rabbitmq/bin/rabbitmq-server", 3)
+	if err != nil {
+		return nil, err
+	}
+	var mapperPort []string
+	if s.helper, mapperPort, err = prepare("epmd", 1); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	s.helper.line = append(s.helper.line, "-address", "127.0.0.1", "-port", mapperPort[0])
+	settings := fmt.Sprintf("listeners.tcp.1 = %s\ndefault_vhost = shop\ndefault_user = %s\ndefault_pass = %s\nmax_message_size = %d\n", s.Address, User, Password, mostBytes)
+	if certificate != "" {
+		s.TLSAddress = "127.0.0.1:" + ports[1]
+		settings += fmt.Sprintf("listeners.ssl.1 = %s\nssl_options.certfile = %s/cert.pem\nssl_options.keyfile = %[2]s/key.pem\n", s.TLSAddress, s.directory)
+	}
+	s.variables = []string{
+		"HOME=" + s.directory, "RABBITMQ_NODENAME=arauto@localhost", "RABBITMQ_DIST_PORT=" + ports[2], "ERL_EPMD_PORT=" + mapperPort[0], "ERL_EPMD_ADDRESS=127.0.0.1",
+		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=-kernel inet_dist_use_interface {127,0,0,1} +sbwt none +sbwtdcpu none +sbwtdio none",
+	}
+	for name, file := range map[string]string{"CONFIG_FILE": "rabbitmq.conf", "CONF_ENV_FILE": "none", "MNESIA_BASE": "data", "LOG_BASE": "log", "ENABLED_PLUGINS_FILE": "plugins"} {
+		s.variables = append(s.variables, "RABBITMQ_"+name+"="+filepath.Join(s.directory, file))
+	}
+	return s, cmp.Or(s.write(map[string]string{"rabbitmq.conf": settings, "cert.pem": certificate, "key.pem": key}), s.helper.Start(), s.Start())
+}
+
+// NewMoto starts a stand-in for SQS, which keeps nothing across a restart and checks no signature.
+func NewMoto() (*Server, error) {
+	s, ports, err := prepare("moto_server", 1)
+	if err != nil {
+		return nil, err
+	}
+	s.line = append(s.line, "-H", "127.0.0.1", "-p", ports[0])
+	return s, s.Start()
+}
+
+// NewSeaweedFS starts a stand-in for S3, which checks signatures.
+func NewSeaweedFS() (*Server, error) {
+	names := []string{"s3.port", "s3.port.grpc", "master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc"}
+	s, ports, err := prepare("weed", len(names))
+	if err != nil {
+		return nil, err
+	}
+	s.line = append(s.line, "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.volumeSizeLimitMB=8", "-volume.max=200",
+		"-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", "-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock")
+	for i, name := range names {
+		s.line = append(s.line, "-"+name+"="+ports[i])
+	}
+	identity := fmt.Sprintf(`{"identities":[{"name":"u","credentials":[{"accessKey":%q,"secretKey":%q}],"actions":["Admin","Read","Write","List"]}]}`, User, Password)
+	return s, cmp.Or(s.write(map[string]string{"s3.json": identity}), s.Start())
+}
+
+// Start starts a stopped server, on the same ports and data, and returns once it takes connections.
+func (s *Server) Start() error {
+	var output bytes.Buffer
+	s.process = exec.CommandContext(context.Background(), s.line[0], s.line[1:]...)
+	s.process.Dir, s.process.Env, s.process.SysProcAttr = s.directory, append(os.Environ(), s.variables...), &syscall.SysProcAttr{Setpgid: true}
+	s.process.Stdout, s.process.Stderr, s.process.WaitDelay = &output, &output, time.Second
+	if err := s.process.Start(); err != nil {
+		s.process = nil
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
+	defer cancel()
+	for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
+		if conn, err := new(net.Dialer).DialContext(ctx, "tcp", cmp.Or(s.TLSAddress, s.Address)); err == nil {
+			return conn.Close()
+		}
+	}
+	s.Crash()
+	return fmt.Errorf("%s did not start:\n%s", s.line[0], &output)
+}
+
+// Crash kills the server and its children.
+func (s *Server) Crash() {
+	if s.process != nil {
+		_ = syscall.Kill(-s.process.Process.Pid, syscall.SIGKILL)
+		_ = s.process.Wait()
+		s.process = nil
+	}
+}
+
+// PID is that of RabbitMQ's virtual machine.
+func (s *Server) PID() (int, error) {
+	text, err := os.ReadFile(filepath.Join(s.directory, "data", "arauto@localhost.pid"))
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(strings.TrimSpace(string(text)))
+}
+
+// Close stops the server and removes its data.
+func (s *Server) Close() error {
+	if s.Crash(); s.helper != nil {
+		return errors.Join(s.helper.Close(), os.RemoveAll(s.directory))
+	}
+	return os.RemoveAll(s.directory)
+}
+
+// RabbitURL is that of a RabbitMQ's virtual host.
+func RabbitURL(scheme, address string) string {
+	return (&url.URL{Scheme: scheme, User: url.UserPassword(User, Password), Host: address, Path: "shop"}).String()
+}
