@@ -53,7 +53,7 @@ func (s *sink) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	_, _ = io.Copy(io.Discard, request.Body)
 	time.Sleep(s.setup.answerAfter)
 	sequences := request.Header.Values("X-Kb-Sequence")
-	for _, rest := range bytes.Split(body, []byte(`,"body":`)) {
+	for rest := range bytes.SplitSeq(body, []byte(`,"body":`)) {
 		if s.setup.batch > 0 && !bytes.HasSuffix(rest, []byte("]}")) {
 			sequences = append(sequences, string(rest[bytes.LastIndexByte(rest, ':')+1:]))
 		}

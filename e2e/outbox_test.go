@@ -143,7 +143,8 @@ func TestNoOrgWaitsInTheOutboxForAnothersBacklog(t *testing.T) {
 	})
 	expect.Equal(t, selectText(t, app, "SELECT (turn <= 201)::text FROM deleted WHERE org = 'quiet'"), "true")
 	expect.Contains(t, selectText(t, app, "SELECT error FROM arauto_outbox WHERE object_type = 'o'"), "object.id", "255")
-	expect.Equal(t, strings.Count(arauto.stderr.String(), "set outbox rows aside") < 10, true)
+	warnings := strings.Count(arauto.stderr.String(), "set messages aside")
+	expect.Equal(t, 0 < warnings && warnings < 10, true)
 	next := 1
 	for event, err := range client.New(arauto.URL, arauto.Key).WithOrg("noisy").Events(t.Context(), client.FeedQuery{}) {
 		expect.NoError(t, err)

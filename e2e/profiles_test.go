@@ -51,5 +51,5 @@ func TestProfileCommands(t *testing.T) {
 	again, _ := run(t, 0, "profile", "show", "acme", "--config", writeFile(t, shown))
 	expect.Equal(t, again, shown)
 	_, complaint := run(t, 1, "profile", "show", "acme")
-	expect.Contains(t, complaint, "must be one of: github")
+	expect.Contains(t, complaint, "must be one of: cloudevents, github")
 }

@@ -127,6 +127,15 @@ func TestAnImportFromSvixSurvivesAFailureAndKeepsIdsAndSecrets(t *testing.T) {
 		request := receiver.Next()
 		expect.NoError(t, must(svix.NewWebhook(svixSecret)).Verify(request.Body, request.Header))
 		expect.Equal(t, request.Header.Get("X-Tenant"), "299")
+
+		// An update leaves an incomplete endpoint gathering its messages, however it stood, and a completed one sending.
+		incomplete, path := arauto.With("Arauto-Org", "customer-2"), "/v1/webhooks/"+svixID("ep_", 2)
+		for _, c := range [][3]string{{"true", "{}", "paused"}, {"false", "{}", "paused"}, {"false", `{"headers":{"Authorization":"x"},"transform":{"body":"{'a': 1}"}}`, "enabled"}} {
+			arauto.Call(200, "PATCH "+endpoints(2)+"/"+svixID("ep_", 2), `{"disabled":`+c[0]+"}")
+			incomplete.Call(200, "PATCH "+path, c[1])
+			newSvixSource(t, 3, receiver.URL, 400).importInto(t, database, 0, svixToken, "--update")
+			incomplete.Get(path).Has("status", c[2])
+		}
 	})
 }
 

@@ -18,7 +18,7 @@ import (
 
 func TestMetrics(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		receiver, arauto := testbed.NewReceiver(t), serve(t, database, "--metrics-listen=127.0.0.1:0")
+		receiver, arauto := testbed.NewReceiver(t), serve(t, database, "--metrics-listen=127.0.0.1:0", "--config", writeFile(t, "[[sources]]\nname = 'down'\ntype = 'rabbitmq'\nurl = 'amqp://127.0.0.1:1'\nqueue = 'q'"))
 		acme := arauto.NewOrg("acme")
 		arauto.As("").Call(401, "GET /metrics")
 		acme.NewKey("admin", "webhooks:manage").Call(403, "GET /metrics")

@@ -2,9 +2,12 @@ package api_test
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"testing"
 
+	"github.com/arauto-webhooks/arauto/internal/render/profile"
+	"github.com/arauto-webhooks/arauto/internal/server"
 	"github.com/arauto-webhooks/arauto/internal/testbed"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
@@ -160,4 +163,50 @@ func TestAKeyKnowsItsMakerAndOnlyTheOperatorEndsPublishing(t *testing.T) {
 	publisher := acme.Call(201, "POST /v1/keys", `{"name":"n","role":"member","scopes":["events:publish"]}`).Has("warning", "").Header.Get("Location")
 	manager.Call(403, "DELETE "+publisher)
 	acme.Call(204, "DELETE "+publisher)
+}
+
+func TestACancelDropsARedeliveryThatIsWaiting(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		acme, receiver := testbed.Start(t, database).NewOrg("acme"), testbed.NewReceiver(t)
+		log := acme.NewWebhook(receiver.URL).Path + "/deliveries"
+		acme.Publish("wrong", "wrong")
+		sent := acme.Await(log, "data.*.status", "succeeded succeeded")
+		receiver.Collect(2, "id")
+		acme.Call(200, "PUT /v1/hold", "{}")
+		for _, field := range []string{"data.0.id", "data.1.id"} {
+			acme.Call(202, "POST "+log+"/"+sent.Field(field)+"/redeliver")
+		}
+		acme.Call(200, "POST "+log+"/"+sent.Field("data.0.id")+"/cancel").Has("status", "succeeded")
+		job := acme.Call(202, "POST /v1/jobs", `{"action":"cancel","filter":{"type":"wrong"}}`).Field("id")
+		acme.Await("/v1/jobs/"+job, "status", "finished").Has("done", "1")
+		acme.Call(204, "DELETE /v1/hold")
+		right := acme.Publish("right")
+		expect.Equal(t, receiver.Next().Header.Get("Webhook-Id"), right)
+	})
+}
+
+func TestTimeUnderAHoldDoesNotCountTowardDisabling(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		arauto, receiver := testbed.Start(t, database, func(settings *server.Settings) {
+			settings.Profiles = map[string]profile.Spec{"sursa": {RetrySchedule: &[]string{}, DisableAfter: new("1h"), PauseAfterExhausted: new(0)}}
+		}), testbed.NewReceiver(t)
+		receiver.Answer(http.StatusInternalServerError)
+		fail := func(org *testbed.Caller, webhook testbed.Webhook) *testbed.Answer {
+			org.Publish("a")
+			return org.Await(webhook.Path, "pending_count", "0")
+		}
+		for name, want := range map[string]string{"long": "enabled", "brief": "disabled"} {
+			org := arauto.NewOrg(name)
+			webhook := org.NewWebhook(receiver.URL)
+			fail(org, webhook)
+			arauto.Call(200, "PUT /v1/hold", "{}")
+			const twoHours = "7200000000"
+			database.Query(t, "UPDATE queues SET failing_since = failing_since - "+twoHours+", revision = revision + 1")
+			if name == "long" {
+				database.Query(t, "UPDATE holds SET since = since - "+twoHours)
+			}
+			arauto.Call(204, "DELETE /v1/hold")
+			fail(org, webhook).Has("status", want)
+		}
+	})
 }

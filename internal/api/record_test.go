@@ -71,3 +71,16 @@ func TestAnAttemptIsARecordWhateverChangesLater(t *testing.T) {
 		acme.Get(path).Has("attempts.*.request", "null null null", "attempts.*.response_headers", "null null null", "payload_source", "preview")
 	})
 }
+
+func TestACredentialEchoedUnderAnotherNameIsMasked(t *testing.T) {
+	acme, receiver := testbed.Start(t, testdb.SQLite(t)).NewOrg("acme"), testbed.NewReceiver(t)
+	receiver.Handle(func(w http.ResponseWriter, request *http.Request) {
+		w.Header().Set("X-Got", "was "+request.Header.Get("Authorization"))
+		w.Header().Set("X-Also", request.Header.Get("X-Pass"))
+		w.Header().Set("X-Plain", "shown")
+	})
+	log := acme.NewWebhook(strings.Replace(receiver.URL, "//", "//user:password@", 1), `"headers":{"X-Pass":"open-sesame"}`).Path + "/deliveries"
+	acme.Publish("a")
+	acme.Get(log+"/"+acme.Await(log, "data.0.status", "succeeded").Field("data.0.id")).
+		Has("attempts.0.response_headers.X-Got", "***", "attempts.0.response_headers.X-Also", "***", "attempts.0.response_headers.X-Plain", "shown")
+}

@@ -104,3 +104,12 @@ func TestSvixsProfileDisablesAnEndpointThatHasFailedForTooLongAndNotOneThatIsGon
 		expect.Contains(t, acme.Get("/v1/alerts").Field("data.*.message"), "has failed for too long")
 	})
 }
+
+func TestAMessageIsFoundByItsEventID(t *testing.T) {
+	arauto := testbed.Start(t, testdb.SQLite(t))
+	acme := arauto.NewOrg("acme")
+	id := arauto.Call(202, "POST /api/v1/app/acme/msg", `{"eventType":"a","eventId":"order-1042","payload":{}}`).Field("id")
+	acme.Get("/v1/events?id=order-1042").Has("data.*.id", id)
+	expect.Contains(t, acme.Get("/v1/events/order-1042").Body, id)
+	arauto.Call(422, "POST /api/v1/app/acme/msg", `{"eventType":"a","payload":{},"payloadRetentionPeriod":365}`)
+}

@@ -46,6 +46,9 @@ func (c *importCommand) Run(ctx context.Context, terminal *Terminal, settings *s
 		return err
 	}
 	defer source.close()
+	if c.IsNew() && c.FromSvix != "" {
+		_, _ = fmt.Fprintf(terminal.Err, "%s has no database yet. If your server has one, give this command its --config or --data-dir.\n", c.DataDir)
+	}
 	if c.DryRun && c.IsNew() { // a dry run must not leave an installation behind
 		if c.DataDir, err = os.MkdirTemp("", "arauto-dry-run-"); err != nil {
 			return err

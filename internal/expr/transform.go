@@ -114,18 +114,20 @@ func programOf(source string, effort Effort) (*program, error) {
 // ErrHeavy says that a transformation needs more than a [Light] effort.
 var ErrHeavy = errors.New("the transformation needs a processor")
 
-// Failure is why a transformation gave no body. Its Error quotes none of the event, so it may be stored and logged.
-type Failure struct {
+// TransformError is why a transformation gave no body. Its Error quotes none of the event, so it may be stored and logged.
+type TransformError struct {
 	reason string
 	// Detail may quote the event.
 	Detail string
 }
 
-func (f *Failure) Error() string { return "the transformation " + f.reason }
+func (f *TransformError) Error() string { return "the transformation " + f.reason }
 
-func fails(reason string) *Failure { return &Failure{reason, "the transformation " + reason} }
+func fails(reason string) *TransformError {
+	return &TransformError{reason, "the transformation " + reason}
+}
 
-// Transform returns the body for an event, which is the same each time. Its error is [ErrHeavy] or a [*Failure].
+// Transform returns the body for an event, which is the same each time. Its error is [ErrHeavy] or a [*TransformError].
 func Transform(transform hook.Transform, event *hook.Event, effort Effort) (body []byte, err error) {
 	planned, err := programOf(transform.Body, effort)
 	if errors.Is(err, ErrHeavy) {
@@ -166,7 +168,7 @@ func Transform(transform hook.Transform, event *hook.Event, effort Effort) (body
 	return body, nil
 }
 
-func (p *program) explain(err error, source string) *Failure {
+func (p *program) explain(err error, source string) *TransformError {
 	place, detail := "", hook.Printable(err.Error(), hook.MaxNameBytes)
 	if located, ok := errors.AsType[*types.Err](err); ok && located.NodeID() > 0 {
 		place = " " + describePlace(p.source.GetStartLocation(located.NodeID()))
@@ -175,7 +177,7 @@ func (p *program) explain(err error, source string) *Failure {
 	if key, isMissing := strings.CutPrefix(detail, "no such key: "); isMissing && strings.Contains(source, key) {
 		cause = detail
 	}
-	return &Failure{"fails" + place + ": " + cause, "the transformation fails" + place + ": " + detail}
+	return &TransformError{"fails" + place + ": " + cause, "the transformation fails" + place + ": " + detail}
 }
 
 // evaluation is one run of a transformation: its variables, and what is left of its effort.

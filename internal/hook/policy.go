@@ -124,6 +124,9 @@ func (o *Outcome) leaveWaitToHeads(failed []*Delivery) {
 }
 
 func (o *Outcome) countFailure(queue *Queue, exhausted bool, now time.Time) {
+	if queue.FailingSince.IsZero() {
+		queue.Excused = 0
+	}
 	queue.FailingSince = Earliest(queue.FailingSince, now)
 	if o.counts(queue, now) {
 		queue.Failures++
@@ -134,7 +137,7 @@ func (o *Outcome) countFailure(queue *Queue, exhausted bool, now time.Time) {
 	}
 	switch {
 	case queue.Status != Enabled:
-	case exhausted && o.Policy.DisableAfter > 0 && now.Sub(queue.FailingSince) >= o.Policy.DisableAfter:
+	case exhausted && o.Policy.DisableAfter > 0 && now.Sub(queue.FailingSince)-queue.Excused >= o.Policy.DisableAfter:
 		queue.Stop(Disabled, FailingTooLong, now)
 	case reached(queue.Failures, o.Policy.PauseAfterFailures):
 		queue.Stop(Paused, ConsecutiveFailures, now)

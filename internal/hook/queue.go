@@ -56,7 +56,9 @@ type Queue struct {
 	Exhaustions   int // deliveries in a row
 	LastCountedAt time.Time
 	FailingSince  time.Time
-	LastError     string
+	// Excused is the time since then that was spent under a hold, and so does not count toward disabling it.
+	Excused   time.Duration
+	LastError string
 	// Alerted is set while the last alert about the webhook is not a recovery.
 	Alerted bool
 	// SnapshotID is that of the last attempt, whose snapshot is therefore stored.

@@ -173,8 +173,8 @@ func (r *Reader) webhook(ctx context.Context, appName, path string, found *endpo
 		return nil, err
 	}
 	imported := &service.ImportedWebhook{Line: r.line(appName+", endpoint "+cmp.Or(found.UID, found.ID), map[string]bool{
-		"Svix does not give back the value of " + strings.Join(headers.Sensitive, ", ") + "; set it, and then resume the webhook, which starts paused": len(headers.Sensitive) > 0,
-		"its JavaScript transformation is not carried; replace it, and then resume the webhook, which starts paused":                                   isTransformed,
+		"Svix does not give back the value of " + strings.Join(headers.Sensitive, ", ") + "; set it and resume the webhook, since an import pauses one that lacks it": len(headers.Sensitive) > 0,
+		"its JavaScript transformation is not carried; replace it and resume the webhook, since an import pauses one that lacks it":                                   isTransformed,
 	})}
 	imported.NewWebhook = service.NewWebhook{ID: found.ID, Secret: &secret.Key, Status: hook.Enabled, WebhookChange: service.WebhookChange{
 		URL: &found.URL, UID: &found.UID, Description: &found.Description, Channels: &found.Channels, Metadata: &found.Metadata, Events: &[]string{"*"},
@@ -184,7 +184,7 @@ func (r *Reader) webhook(ctx context.Context, appName, path string, found *endpo
 		imported.Events = new(slices.Sorted(slices.Values(types))) // Svix gives them in any order
 	}
 	slices.Sort(found.Channels)
-	if imported.Lacks, imported.StartsPaused = headers.Sensitive, isTransformed || len(headers.Sensitive) > 0; found.Disabled {
+	if imported.Lacks, imported.NeedsTransform = headers.Sensitive, isTransformed; found.Disabled {
 		imported.Status = hook.Disabled
 	}
 	return imported, nil

@@ -37,7 +37,7 @@ func (s *Deliveries) Redeliver(ctx context.Context, caller *Caller, webhookID st
 // Cancel takes a pending delivery out of its lane for good. A request for it that is in flight finishes.
 func (s *Deliveries) Cancel(ctx context.Context, caller *Caller, webhookID string, id int64) (*hook.DeliveryLog, error) {
 	return s.change(ctx, caller, webhookID, id, "delivery.cancel", func(tx *store.Tx, webhook *hook.Webhook, delivery *hook.Delivery) error {
-		if delivery.Status != hook.Pending {
+		if delivery.Status != hook.Pending && delivery.Redeliveries == 0 {
 			return hook.Refuse(hook.CodeAlreadyEnded, "the delivery is %s, and only a pending one can be cancelled", delivery.Status)
 		}
 		_, err := tx.Cancel(&webhook.Queue, []int64{id})

@@ -141,10 +141,10 @@ func (s *Events) prepare(ctx context.Context, caller *Caller, published *NewEven
 	return event, err
 }
 
-// CheckRetention refuses a publisher's wish to have a payload removed sooner than every event is.
+// CheckRetention refuses a publisher's wish to have a payload kept for another time than every event is.
 func (s *Events) CheckRetention(field string, hours float64) error {
-	if kept := s.options.Retention.Hours(); hours < kept {
-		return hook.Invalid(field, "is not supported below the server's retention of %.0f hours", kept)
+	if kept := s.options.Retention.Hours(); hours != kept {
+		return hook.Invalid(field, "is not supported unless it is the server's retention of %.0f hours", kept)
 	}
 	return nil
 }

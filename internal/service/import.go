@@ -58,8 +58,8 @@ type ImportedWebhook struct {
 	PreviousSecrets hook.Secrets
 	// Lacks names the headers whose values the source keeps to itself. Those that have been set here since are kept.
 	Lacks []string
-	// StartsPaused is for one that must not be sent to until someone has completed it. Once it exists, it stays paused or enabled as it is.
-	StartsPaused bool
+	// NeedsTransform says that the source transforms its bodies in a way that cannot be carried.
+	NeedsTransform bool
 }
 
 // Effect is what importing a line did.

@@ -27,7 +27,7 @@ func (r *importRun) webhook(org *hook.Org, imported ImportedWebhook) (Effect, er
 		return Refused, err
 	}
 
-	if imported.StartsPaused && status == hook.Enabled {
+	if status == hook.Enabled && imported.isIncomplete(new(hook.Webhook)) {
 		status = hook.Paused
 	}
 	// The secret is left to settle, which unlike the API takes a short one.
@@ -42,6 +42,12 @@ func (r *importRun) webhook(org *hook.Org, imported ImportedWebhook) (Effect, er
 	return Created, r.tx.createWebhook(webhook)
 }
 
+// isIncomplete reports whether a webhook lacks something that the source has and could not give, so that it must not be sent to.
+func (w *ImportedWebhook) isIncomplete(stored *hook.Webhook) bool {
+	return w.NeedsTransform && stored.Transform.Body == "" ||
+		slices.ContainsFunc(w.Lacks, func(name string) bool { return stored.Credentials.Headers.Get(name) == "" })
+}
+
 // warning returns "" unless a secret is short.
 func (w *ImportedWebhook) warning() string {
 	isShort := func(secret hook.Secret) bool { return len(secret.Text) < hook.MinSecretLength }
@@ -54,8 +60,9 @@ func (w *ImportedWebhook) warning() string {
 // existingWebhook leaves as it is whatever the line leaves out.
 func (r *importRun) existingWebhook(stored *hook.Webhook, imported ImportedWebhook) (Effect, error) {
 	stored.Secrets = stored.Secrets.ValidAt(r.tx.Now())
-	if imported.StartsPaused && imported.Status == hook.Enabled {
-		imported.Status = ""
+	// One that had to be completed by hand is also resumed by hand.
+	if awaitsHand := imported.isIncomplete(new(hook.Webhook)) && stored.Queue.Status == hook.Paused; imported.Status == hook.Enabled && (awaitsHand || imported.isIncomplete(stored)) {
+		imported.Status = hook.Paused
 	}
 	imported.HeaderPatch = map[string]*string{}
 	for name, value := range stored.Credentials.Headers {

@@ -74,7 +74,7 @@ func (s *Feed) PreviewTransform(ctx context.Context, caller *Caller, trial Trans
 			result.Part, err = render.Shape(nil, profile.Delivery{Event: events[len(results)], Webhook: webhook}, expr.Full)
 			return err
 		})
-		if failure, failed := errors.AsType[*expr.Failure](err); failed {
+		if failure, failed := errors.AsType[*expr.TransformError](err); failed {
 			result.Problem, err = failure.Detail, nil
 		}
 		results, size = append(results, result), size+result.Body.Len()

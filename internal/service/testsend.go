@@ -51,7 +51,7 @@ func (s *Webhooks) Test(ctx context.Context, caller *Caller, id, eventType strin
 		message, _, err = render.Message(chosen, profile.Delivery{Event: event, Webhook: webhook, Attempt: 1, Test: true, SentAt: time.Now()})
 		return err
 	})
-	if failure, failed := errors.AsType[*expr.Failure](err); failed {
+	if failure, failed := errors.AsType[*expr.TransformError](err); failed {
 		return new(render.Unsent(errors.New(failure.Detail))), nil
 	} else if err != nil {
 		return nil, err

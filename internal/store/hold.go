@@ -1,7 +1,9 @@
 package store
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
@@ -38,10 +40,37 @@ func (tx *Tx) PutHold(hold *hook.Hold) error {
 
 // ReleaseHold ends a hold, and reports whether there was one.
 func (tx *Tx) ReleaseHold(orgID int64) (bool, error) {
-	var released []int64
-	err := tx.query("DELETE FROM holds WHERE org_id = $1 RETURNING org_id", args{orgID}, onto(&released))
+	var since time.Time
+	if err := tx.query("DELETE FROM holds WHERE org_id = $1 RETURNING since", args{orgID}, into(asTime(&since))); err != nil || since.IsZero() {
+		return false, err
+	}
 	tx.commit.HoldsChanged = true
-	return len(released) > 0, err
+	return true, tx.excuse(orgID, since)
+}
+
+// excuse credits each failing webhook with the time that it was under a hold. Another hold that goes on will credit its own span.
+func (tx *Tx) excuse(orgID int64, since time.Time) error {
+	const failing = "WHERE failing_since > 0 AND CAST($1 AS BIGINT) IN (0, org_id)"
+	var locked []int64
+	err := tx.query("SELECT DISTINCT org_id FROM queues "+failing, args{orgID}, onto(&locked))
+	if err == nil && orgID == NoOrg {
+		err = tx.LockOrgs(locked)
+	}
+	found, findErr := queues.find(tx, failing, orgID)
+	others, holdsErr := tx.Holds()
+	for _, queue := range found {
+		until := tx.now
+		for _, other := range others {
+			if other.OrgID == NoOrg || other.OrgID == queue.OrgID {
+				until = hook.Earliest(until, other.Since)
+			}
+		}
+		if err == nil && slices.Contains(locked, queue.OrgID) {
+			queue.Excused += max(0, until.Sub(hook.Latest(since, queue.FailingSince)))
+			err = tx.saveQueue(queue)
+		}
+	}
+	return cmp.Or(err, findErr, holdsErr)
 }
 
 // MarkHeld sets Held on some orgs.

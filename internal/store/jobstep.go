@@ -69,7 +69,7 @@ func resume(position hook.JobPosition) hook.JobPosition {
 // matching returns the FROM and WHERE of what a job matches among some events, and their input.
 func (tx *Tx) matching(job *hook.Job, orgID int64, entries []feedEntry) (string, args) {
 	const isChosen = ` AND $2 IN ('', status) AND webhook_ref + 0 IN (SELECT ref FROM webhooks WHERE org_id = $3 AND $4 IN ('', id))`
-	column, source, condition := "event_ref", "deliveries", isChosen+" AND status || '' = 'pending'"
+	column, source, condition := "event_ref", "deliveries", isChosen+" AND (status || '' = 'pending' OR redeliveries > 0)"
 	switch job.Action {
 	case hook.ReplayJob:
 		condition = isChosen + " AND status <> 'pending'"

@@ -22,6 +22,7 @@ var queues = newTable("queues", func(q *hook.Queue) []column {
 		{mutable, "exhaustions", &q.Exhaustions},
 		{mutable, "last_counted_at", asTime(&q.LastCountedAt)},
 		{mutable, "failing_since", asTime(&q.FailingSince)},
+		{mutable, "excused_ns", &q.Excused},
 		{mutable, "last_error", &q.LastError},
 		{mutable, "alerted", &q.Alerted},
 		{mutable, "snapshot_id", &q.SnapshotID},

@@ -41,12 +41,12 @@ func (e *exchange) readBody(limit int64) (body []byte, err error) {
 	return body, err
 }
 
-// decodeBody takes JSON whatever the Content-Type, since curl -d sends a wrong one.
 // OtherForms is a body that may also come as something else than its own JSON.
 type OtherForms interface {
 	ReadOtherForm(header http.Header, raw []byte) (isOne bool, _ error)
 }
 
+// decodeBody takes JSON whatever the Content-Type, since curl -d sends a wrong one.
 func decodeBody[Body any](header http.Header, raw []byte, body *Body, optional bool) error {
 	if reader, has := any(body).(OtherForms); has {
 		if isOne, err := reader.ReadOtherForm(header, raw); isOne {

@@ -74,7 +74,7 @@ func (c *Client) Post(ctx context.Context, request Request) (attempt hook.Attemp
 	defer response.Body.Close()
 	attempt.StatusCode, attempt.Error = response.StatusCode, explainRedirect(response)
 	attempt.TooLarge = response.StatusCode == http.StatusRequestEntityTooLarge
-	attempt.ResponseHeaders = answerHeaders(response.Header, request.Target.ownHeaders)
+	attempt.ResponseHeaders = answerHeaders(response, request.Target.ownHeaders)
 	if attempt.Gone = response.StatusCode == http.StatusGone; response.StatusCode == http.StatusTooManyRequests || response.StatusCode == http.StatusServiceUnavailable {
 		attempt.RetryAfter = parseRetryAfter(response.Header.Get("Retry-After"), time.Now())
 	}

@@ -14,7 +14,8 @@ var confidential = regexp.MustCompile(`(?i)cookie|authorization|authentication|t
 
 // answerHeaders returns the headers of an answer as they may be kept: masked, and no more than fit, the shortest first.
 // A receiver may echo the request's, so own names the webhook's own headers, which are credentials too.
-func answerHeaders(header http.Header, own hook.Headers) hook.Headers {
+func answerHeaders(response *http.Response, own hook.Headers) hook.Headers {
+	header := response.Header
 	kept, size := make(hook.Headers, len(header)), 0
 	for name, values := range header {
 		value := hook.Printable(strings.Join(values, ", "), maxResponseHeaderBytes)
@@ -22,7 +23,7 @@ func answerHeaders(header http.Header, own hook.Headers) hook.Headers {
 		case name == "Date", name == "Content-Type", name == "Content-Length":
 		case name == "Location", name == "Content-Location":
 			value = hook.MaskURLAndQuery(value)
-		case own.Get(name) != "", confidential.MatchString(name):
+		case own.Get(name) != "", confidential.MatchString(name), echoes(values, response.Request.Header.Get("Authorization"), own):
 			value = hook.Masked
 		}
 		kept[name], size = value, size+len(name)+len(value)
@@ -38,4 +39,18 @@ func answerHeaders(header http.Header, own hook.Headers) hook.Headers {
 		}
 	}
 	return kept
+}
+
+// echoes reports whether a header repeats a credential under another name. A short value would match by chance.
+func echoes(values []string, authorization string, own hook.Headers) bool {
+	holds := func(sent string) bool {
+		credential := sent[strings.LastIndexByte(sent, ' ')+1:] // after any scheme
+		return len(credential) >= 8 && slices.ContainsFunc(values, func(value string) bool { return strings.Contains(value, credential) })
+	}
+	for _, sent := range own {
+		if holds(sent) {
+			return true
+		}
+	}
+	return holds(authorization)
 }

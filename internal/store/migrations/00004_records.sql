@@ -23,6 +23,7 @@ ALTER TABLE queues ADD COLUMN snapshot_id BIGINT NOT NULL DEFAULT 0;
 
 -- A histogram, as pairs of a bucket and its count, each number followed by a space.
 ALTER TABLE queues ADD COLUMN durations TEXT NOT NULL DEFAULT '';
+ALTER TABLE queues ADD COLUMN excused_ns BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE rollups ADD COLUMN durations TEXT NOT NULL DEFAULT '';
 
 -- Org 0 is every org.

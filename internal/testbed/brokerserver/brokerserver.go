@@ -19,7 +19,10 @@ import (
 )
 
 // The credentials of every one. RabbitMQ's virtual host is "shop".
-const User, Password = "user", "p@ss/word"
+const (
+	User     = "user"
+	Password = "p@ss/word"
+)
 
 // ErrNotInstalled means that a program is missing.
 var ErrNotInstalled = errors.New("not installed")
