@@ -233,7 +233,7 @@ func TestTheOfficialSDKPublishesAndReceivesCloudEvents(t *testing.T) {
 		sender := must(cloudevents.NewClientHTTP(cloudevents.WithTarget(arauto.URL+"/v1/events"), cloudevents.WithRoundTripper(&http.Transport{DisableKeepAlives: true}),
 			cloudevents.WithHeader("Authorization", "Bearer "+testbed.OperatorKey), cloudevents.WithHeader("Arauto-Org", "acme")))
 		for i, ctx := range []context.Context{cloudevents.WithEncodingBinary(t.Context()), cloudevents.WithEncodingStructured(t.Context())} {
-			for j, c := range []struct{ id, subject, contentType, data, want string }{
+			for _, c := range []struct{ id, subject, contentType, data, want string }{
 				{"plain", "São 7", "application/json", `{"total":59.90}`, `{"total":59.90}`}, {"a/b", "", "text/plain", "some <text>", `"some <text>"`},
 			} {
 				sent := cloudevents.NewEvent()
@@ -251,12 +251,16 @@ func TestTheOfficialSDKPublishesAndReceivesCloudEvents(t *testing.T) {
 				request := receiver.Next()
 				got := must(cloudevents.NewEventFromHTTPRequest(&http.Request{Header: request.Header, Body: io.NopCloser(bytes.NewReader(request.Body))}))
 				expect.NoError(t, got.Validate())
-				expect.Equal(t, fmt.Sprint(got.ID() == sent.ID(), got.Time().Equal(sent.Time()), got.Type(), got.Subject(), got.Source(), string(got.Data())),
-					fmt.Sprint(j == 0, true, sent.Type(), c.subject, "/orgs/1", c.want))
+				expect.Equal(t, fmt.Sprint(got.Time().Equal(sent.Time()), got.Type(), got.Subject(), got.Source(), string(got.Data())),
+					fmt.Sprint(true, sent.Type(), c.subject, "/orgs/1", c.want))
 			}
 		}
 		acme.Get("/v1/webhook-events").Has("data.#", "4", "data.1.content_type", "text/plain")
 		structured := acme.With("Content-Type", "application/cloudevents+json")
+		from := func(source string) string {
+			return structured.Call(202, "POST /v1/events", `{"specversion":"1.0","id":"7","source":"`+source+`","type":"a"}`).Field("id")
+		}
+		expect.Equal(t, from("/a") != from("/b"), true)
 		structured.Call(422, "POST /v1/events", `{"specversion":"0.3","id":"1","source":"s","type":"a"}`).Has("field", "specversion")
 		structured.Call(422, "POST /v1/events", `{"specversion":"1.0","id":"1","source":"s","type":"a","data_base64":"/w=="}`).Has("field", "data")
 	})

@@ -61,13 +61,14 @@ func (d Destination) Masked() Destination {
 
 // Unmasked returns d with the stored credentials in place of the masked ones. They go to no other host, where whoever moved them could read them.
 func (d Destination) Unmasked(stored Destination) (Destination, error) {
-	const again = "must have its credentials given again when its host changes"
+	const again = "must have its credentials given again when its host changes, or its TLS is turned off"
 	if d.URL == MaskURL(stored.URL) {
 		d.URL = stored.URL
 	} else if strings.Contains(d.URL, "://"+Masked+"@") {
 		return d, Invalid("destination", again)
 	}
-	hasMoved := d.Type != stored.Type || !slices.Equal(d.Brokers, stored.Brokers) || d.QueueURL != stored.QueueURL || d.Endpoint != stored.Endpoint
+	hasMoved := d.Type != stored.Type || !slices.Equal(d.Brokers, stored.Brokers) || d.QueueURL != stored.QueueURL || d.Endpoint != stored.Endpoint ||
+		d.TLS != nil && !*d.TLS && stored.TLS != nil && *stored.TLS
 	for i, secret := range d.secrets() {
 		if *secret == Masked && hasMoved {
 			return d, Invalid("destination", again)

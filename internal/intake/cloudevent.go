@@ -86,7 +86,7 @@ func isJSON(contentType string) bool {
 
 func fromAttributes(attributes map[string]string, contentType string, data []byte) (Event, error) {
 	id := attributes["id"]
-	event := Event{ID: &id, Type: attributes["type"], Data: data}
+	event := Event{Type: attributes["type"], Data: data}
 	switch {
 	case attributes["specversion"] != "1.0":
 		return event, hook.Invalid("specversion", "must be 1.0")
@@ -102,9 +102,7 @@ func fromAttributes(attributes map[string]string, contentType string, data []byt
 	case !jsontext.Value(data).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)):
 		return event, hook.Invalid("data", "is not valid JSON, and has no other content type")
 	}
-	if hook.CheckID("id", id) != nil {
-		event.ID = derivedID(attributes["source"], id)
-	}
+	event.ID = derivedID(attributes["source"], id) // two sources may use the same id
 	if subject := attributes["subject"]; subject != "" {
 		if err := hook.CheckName("subject", subject); err != nil {
 			return event, err

@@ -20,6 +20,7 @@ func Message(message *hook.SourceMessage) (event Event, err error) {
 	attributes := attributesIn(message.Header)
 	switch org := attributes["org"]; {
 	case len(message.Body) > hook.MaxSourceMessageBytes:
+		head.Org = strictjson.ID(org)
 		err = hook.Refuse(hook.CodeTooLarge, "the message is larger than the limit of 2 MiB")
 	case attributes["specversion"] != "":
 		head.Org = strictjson.ID(org)

@@ -90,11 +90,14 @@ func (c *Consumer) Drain(ctx context.Context) (tally Tally, _ error) {
 	for i := range messages {
 		messages[i].DefaultOrg = hook.OrgName(c.Settings.Org)
 	}
-	// What is in hand is finished even if the server is stopping, and tried again in place, since a message may have no id but the one that it was just given.
-	finishing, cancel := context.WithTimeout(context.WithoutCancel(ctx), 20*time.Second)
+	// What is in hand is finished however slow it is to judge, or it would come again for ever. A stopping server gives it a while longer.
+	const patience = 20 * time.Second
+	finishing, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(patience, cancel) })()
 	rejected, err := c.Sources.Take(finishing, c.Settings.Name, messages)
-	for hook.IsTransient(err) && finishing.Err() == nil && ctx.Err() == nil {
+	// It is tried again in place, since a message may have no id but the one that it was just given.
+	for until := time.Now().Add(patience); hook.IsTransient(err) && time.Now().Before(until) && ctx.Err() == nil; {
 		time.Sleep(250 * time.Millisecond)
 		rejected, err = c.Sources.Take(finishing, c.Settings.Name, messages)
 	}
@@ -104,5 +107,7 @@ func (c *Consumer) Drain(ctx context.Context) (tally Tally, _ error) {
 	if tally.Published, tally.Rejected = len(messages)-len(rejected), len(rejected); len(rejected) > 0 {
 		tally.Reason = rejected[0].Reason
 	}
-	return tally, c.Ack(finishing)
+	acknowledging, cancel := context.WithTimeout(finishing, patience)
+	defer cancel()
+	return tally, c.Ack(acknowledging)
 }

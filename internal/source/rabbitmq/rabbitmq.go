@@ -90,7 +90,7 @@ func (q *queue) Fetch(ctx context.Context) (messages []hook.SourceMessage, _ err
 
 func (q *queue) messageOf(delivery *amqp.Delivery) hook.SourceMessage {
 	message := hook.SourceMessage{Header: hook.Headers{}, Body: delivery.Body}
-	if message.ID = strconv.Quote(q.settings.Queue) + " " + strconv.Quote(delivery.MessageId); delivery.MessageId == "" {
+	if message.ID = q.settings.Name + " " + strconv.Quote(q.settings.Queue) + " " + strconv.Quote(delivery.MessageId); delivery.MessageId == "" {
 		message.ID = "none, " + rand.Text()
 	}
 	for name, value := range delivery.Headers {
