@@ -102,7 +102,9 @@ func (r *rig) consolePages(ctx context.Context) ([]string, error) {
 		return []string{
 			"/console/", "/console/orgs", "/console/orgs?search=bench", "/console/catalog", "/console/catalog/edit", "/console/reference",
 			org + "/webhooks", org + "/new-webhook", org + "/events", org + "/events?type=refund.*", org + "/events/" + delivery.EventID,
-			org + "/catalog", org + "/keys", org + "/alerts", org + "/networks",
+			org + "/catalog", org + "/keys", org + "/alerts", org + "/settings", org + "/audit", org + "/jobs", org + "/jobs/new", org + "/publish", org + "/reference",
+			"/console/backlog", "/console/audit", "/console/rejected", "/console/search?q=nowhere", org + "/search?q=nowhere", org + "/events?text=nowhere",
+			webhook + "/secret", webhook + "/recover", fmt.Sprint(webhook, "/deliveries/", delivery.ID, "/attempts/1"),
 			webhook, webhook + "?status=exhausted", webhook + "?range=month", webhook + "/edit", fmt.Sprint(webhook, "/deliveries/", delivery.ID),
 		}, nil
 	}

@@ -2,31 +2,136 @@ package e2e
 
 import (
 	"bytes"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
+	"fmt"
+	"html"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
+	"github.com/arauto-webhooks/arauto/internal/testbed"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
 
-// ARAUTO_TEST_SCREENSHOTS names a directory to keep a picture of each page in.
-func TestTheConsoleInChromium(t *testing.T) {
-	t.Parallel()
+// site is an installation as its users reach it: under a path, behind a proxy with TLS that takes its nodes in turn.
+type site struct {
+	*node
+	// variables tell a script in testdata/node about it.
+	variables []string
+}
+
+func newSite(t *testing.T, database testdb.Database, flags ...string) *site {
 	requireNodePackages(t)
-	browser := expect.Program(t, "chromium", "chromium-browser", "google-chrome")
-	arauto := serve(t, testdb.SQLite(t))
-	arauto.NewOrg("acme")
-	walk := exec.CommandContext(t.Context(), "node", "testdata/node/console.js")
-	walk.Env = append(os.Environ(), "CHROMIUM="+browser, "SERVER="+arauto.URL, "KEY="+arauto.Key, "SHOTS="+os.Getenv("ARAUTO_TEST_SCREENSHOTS"))
-	if output, err := walk.CombinedOutput(); err != nil {
+	var nodes []*node
+	var turn atomic.Int64
+	var isDown atomic.Bool
+	quiet := log.New(io.Discard, "", 0)
+	proxy := http.StripPrefix("/hooks", &httputil.ReverseProxy{ErrorLog: quiet, Transport: &http.Transport{DisableKeepAlives: true}, Rewrite: func(request *httputil.ProxyRequest) {
+		request.SetURL(must(url.Parse(nodes[turn.Add(1)%int64(len(nodes))].URL)))
+		request.Out.Host = request.In.Host
+	}})
+	front := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		switch {
+		case request.URL.Path == "/switch":
+			isDown.Store(!isDown.Load())
+		case request.URL.Path == "/product":
+			_, _ = fmt.Fprintf(w, `<!doctype html><link rel="icon" href="data:,"><iframe width="1000" height="700" src="%s"></iframe><textarea></textarea>`, html.EscapeString(request.FormValue("link")))
+		case isDown.Load():
+			panic(http.ErrAbortHandler)
+		default:
+			proxy.ServeHTTP(w, request)
+		}
+	}))
+	front.Config.ErrorLog = quiet
+	t.Cleanup(front.Close)
+	public := "https://" + front.Listener.Addr().String()
+	product := strings.Replace(public, "127.0.0.1", "localhost", 1) // which to a browser is another site
+	flags = append(flags, "--public-url", public+"/hooks", "--frame-origins", product)
+	if nodes = append(nodes, serve(t, database, flags...)); database.URL != "" {
+		nodes = append(nodes, serve(t, database, flags...))
+	}
+	front.StartTLS()
+	return &site{nodes[0], []string{"API=" + nodes[0].URL, "SERVER=" + public + "/hooks", "PRODUCT=" + product, "KEY=" + nodes[0].Key}}
+}
+
+// walk runs a script. ARAUTO_TEST_SCREENSHOTS names a directory to keep a picture of each page in.
+func walk(t *testing.T, script string, variables ...string) {
+	t.Helper()
+	browser := exec.CommandContext(t.Context(), "node", "testdata/node/"+script)
+	browser.Env = slices.Concat(os.Environ(), variables, []string{"CHROMIUM=" + expect.Program(t, "chromium", "chromium-browser", "google-chrome")})
+	if output, err := browser.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
+}
+
+func TestACustomerInChromium(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		site := newSite(t, database, "--offered-profiles", "github", "--destinations", "kafka")
+		site.NewOrg("acme")
+		site.NewOrg("other")
+		walk(t, "customer.js", append(site.variables, fmt.Sprint("INSPECT=", database.URL == ""))...)
+	})
+}
+
+func TestAnOperatorInChromium(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		ca, receiver, mailbox := testbed.NewIdentity(t, "ca", nil), testbed.NewUnstartedReceiver(t), testbed.NewMailbox(t, "plain")
+		receiver.TLS = &tls.Config{Certificates: []tls.Certificate{testbed.NewIdentity(t, "server", ca).Pair}, ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: x509.NewCertPool()}
+		receiver.TLS.ClientCAs.AddCert(ca.Pair.Leaf)
+		receiver.Handle(func(w http.ResponseWriter, request *http.Request) {
+			if request.Header.Get("X-KB-Event") == "last" {
+				w.WriteHeader(http.StatusGone)
+			}
+		})
+		receiver.StartTLS()
+		kafka := newKafka(t)
+		kafka.create("events")
+		kafka.write("events", brokerMessage{body: `{"org":"joao","type":"from.queue","data":1}`})
+		site := newSite(t, database, "--smtp-url", "smtp://"+mailbox.Address, "--mail-from", "arauto@example.com", "--config", writeFile(t, "[[sources]]\nname = 'shop'\n"+kafka.source("events")),
+			"--brand-logo", must(filepath.Abs("testdata/wide-logo.svg")))
+		site.Await("/v1/rejected-messages", "data.#", "1")
+		inbox := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, mailbox.Next().HTML) }))
+		t.Cleanup(inbox.Close)
+		client := testbed.NewIdentity(t, "client", ca)
+		walk(t, "operator.js", append(site.variables, fmt.Sprint("INSPECT=", database.URL == ""), "INBOX="+inbox.URL,
+			"RECEIVER="+receiver.URL, "CA="+ca.Certificate, "CERTIFICATE="+client.Certificate, "PRIVATE_KEY="+client.Key)...)
+	})
+}
+
+func TestTheConsoleInAnotherSitesFrame(t *testing.T) {
+	t.Parallel()
+	site := newSite(t, testdb.SQLite(t))
+	site.Call(200, "PUT /v1/event-types/order.paid", "{}")
+	created := site.NewOrg("acme").Call(201, "POST /v1/keys", `{"name":"n","role":"member","scopes":["webhooks:read"]}`)
+	expect.Equal(t, created.Header.Get("Location"), "/hooks/v1/keys/"+created.Field("id"))
+	site.Get("/openapi.json").Has("servers.*.url", "/hooks")
+	walk(t, "frame.js", append(site.variables, "FIREFOX="+expect.Program(t, "firefox-esr", "firefox"), "DOWNLOADS="+t.TempDir())...)
+}
+
+func TestANewcomerGetsFromTheDemoToAVerifiedDelivery(t *testing.T) {
+	t.Parallel()
+	requireNodePackages(t)
+	demo := launch(t, command(t, "demo", "--listen", "127.0.0.1:0"))
+	key, server := demo.await(`Bearer (\S+)"`), demo.await(`running on (\S+),`)
+	walk(t, "newcomer.js", "SERVER="+server, "KEY="+key)
+	demo.await("(the demo goes on)")
+	demo.stop()
 }
 
 func TestTheSnippetsOfEveryProfileVerifyItsRequests(t *testing.T) {

@@ -32,7 +32,9 @@ type letter struct {
 	Facts                 []fact
 	// Commands do what Advice says. There are none for a deleted webhook.
 	Commands []string
-	Footer   string
+	// Link is to the webhook's page.
+	Link   fact
+	Footer string
 }
 
 type fact struct{ Label, Value string }
@@ -73,6 +75,7 @@ func compose(notice *store.Notice, publicURL string) *letter {
 		}
 	}
 	if notice.Webhook != nil {
+		composed.Link = fact{say("label.link"), fmt.Sprintf("%s/console/orgs/%d/webhooks/%s", publicURL, org.ID, url.PathEscape(alert.WebhookID))}
 		composed.Commands = commands(alert, notice.Webhook, publicURL)
 	}
 	return composed

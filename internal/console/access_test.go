@@ -3,7 +3,9 @@ package console_test
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -35,10 +37,11 @@ func openShop(t *testing.T, database testdb.Database) *shop {
 	s.webhook = acmePages + "/webhooks/" + webhook.ID
 	s.delivery = s.webhook + "/deliveries/" + s.acme.Await(webhook.Path+"/deliveries", "data.0.status", "succeeded").Field("data.0.id")
 	key := s.acme.Call(201, "POST /v1/keys", `{"name":"ERP","role":"member","scopes":["webhooks:read"]}`).Field("id")
-	s.reads = []string{acmePages + "/webhooks", acmePages + "/webhooks?range=month", acmePages + "/events", acmePages + "/catalog", acmePages + "/alerts", s.webhook, s.delivery, s.event}
-	s.managersReads = []string{acmePages + "/keys", acmePages + "/new-webhook", s.webhook + "/edit"}
-	s.changes = []string{acmePages + "/new-webhook", acmePages + "/keys", acmePages + "/keys/" + key + "/revoke", acmePages + "/alerts", s.delivery + "/redeliver", s.event + "/erase"}
-	for _, action := range []string{"edit", "test", "pause", "resume", "rotate", "revoke", "recover", "delete"} {
+	s.reads = []string{acmePages + "/webhooks", acmePages + "/webhooks?range=month", acmePages + "/events", acmePages + "/catalog", acmePages + "/alerts", s.webhook, s.delivery, s.event,
+		acmePages + "/jobs", acmePages + "/reference", acmePages + "/search?q=a", s.webhook + "/secret", s.delivery + "/attempts/1", s.delivery + "/attempts/1/body", s.delivery + "/attempts/1/curl"}
+	s.managersReads = []string{acmePages + "/keys", acmePages + "/new-webhook", s.webhook + "/edit", s.webhook + "/recover", acmePages + "/audit", acmePages + "/jobs/new"}
+	s.changes = []string{acmePages + "/new-webhook", acmePages + "/keys", acmePages + "/keys/" + key + "/revoke", acmePages + "/alerts", s.delivery + "/redeliver", acmePages + "/jobs/new", s.event + "/erase"}
+	for _, action := range []string{"edit", "test", "pause", "resume", "rotate", "revoke", "recover", "deliveries", "delete"} {
 		s.changes = append(s.changes, s.webhook+"/"+action)
 	}
 	return s
@@ -47,7 +50,7 @@ func openShop(t *testing.T, database testdb.Database) *shop {
 // validForm has every field that any change needs.
 var validForm = []string{
 	"url", "http://127.0.0.1:1/", "types", "*", "payload", "full", "profile", "sursa", "ordering", "strict", "max_in_flight", "1", "key_name", "new", "access", "read",
-	"admin_emails", "ana@example.com", "locale", "en", "overlap_hours", "1", "hours", "1", "name", "order.paid",
+	"admin_emails", "ana@example.com", "locale", "en", "overlap_hours", "1", "name", "order.paid", "job", "cancel", "type", "none", "act", "cancel", "chosen", "1", "org_name", "n", "typed_name", "other", "data", "1",
 }
 
 func (s *shop) state() string {
@@ -74,16 +77,25 @@ func TestASessionSeesAndChangesOnlyWhatItMay(t *testing.T) {
 		expect.Lacks(t, reader.expect(200, "GET "+s.webhook).text, "/pause", "/delete", "/rotate")
 
 		stranger := byLink(t, s.arauto.NewOrg("other"), "")
+		// A browser would not send this cookie to another org's pages.
+		others, _ := url.Parse(s.arauto.URL + "/console/orgs/2/")
+		for _, cookie := range stranger.client.Jar.Cookies(others) {
+			stranger.header.Add("Cookie", cookie.String())
+		}
 		all(stranger, 404, "GET", append(s.reads, s.managersReads...)...)
 		all(stranger, 404, "POST", s.changes...)
 		for _, path := range append(s.changes, s.webhook, s.delivery, s.event) {
-			if disguised := strings.Replace(path, "/orgs/1/", "/orgs/2/", 1); strings.Count(path, "/") > 4 {
+			if disguised := strings.Replace(path, "/orgs/1/", "/orgs/2/", 1); strings.Count(path, "/") > 4 && !strings.HasSuffix(path, "/jobs/new") {
 				all(stranger, 404, map[bool]string{true: "GET", false: "POST"}[path == s.webhook || path == s.delivery || path == s.event], disguised)
 			}
 		}
 		// Though the operator made its link, it is not the operator.
-		all(stranger, 403, "GET", "/console/orgs", "/console/catalog/edit", "/console/orgs/2/networks")
-		all(stranger, 403, "POST", "/console/catalog/edit", "/console/catalog/delete?type=a", "/console/orgs/2/networks")
+		all(stranger, 403, "GET", "/console/orgs", "/console/catalog/edit", "/console/backlog", "/console/rejected", "/console/rejected/1", "/console/orgs/2/settings", "/console/orgs/2/publish")
+		all(stranger, 403, "POST", "/console/catalog/edit", "/console/catalog/delete?type=a", "/console/orgs", "/console/hold", "/console/release", "/console/rejected/1/retry", "/console/rejected/1/delete")
+		for _, action := range []string{"settings", "delete", "portal-link", "publish", "hold", "release"} {
+			all(stranger, 403, "POST", "/console/orgs/2/"+action)
+		}
+		expect.Lacks(t, stranger.expect(200, "GET /console/search?q="+path.Base(s.event)).text, acmePages)
 
 		nobody := newBrowser(t, s.arauto.URL)
 		for _, path := range s.changes {
@@ -102,7 +114,8 @@ func TestASessionSeesAndChangesOnlyWhatItMay(t *testing.T) {
 
 		member := byKey(t, s.acme.NewKey("member", "webhooks:read"))
 		expect.Lacks(t, member.expect(200, "GET "+s.delivery).text, payload)
-		all(member, 403, "GET", acmePages+"/events", s.event)
+		expect.Lacks(t, member.expect(200, "GET "+s.delivery+"/attempts/1").text+member.expect(200, "GET "+acmePages+"/search?q=only-some").text, payload, "/events/")
+		all(member, 403, "GET", acmePages+"/events", s.event, s.delivery+"/attempts/1/body", s.delivery+"/attempts/1/curl")
 
 		// The same requests work for someone who may make them, so each refusal above was for want of the right.
 		expect.Contains(t, manager.expect(200, "GET "+s.delivery).text, payload)

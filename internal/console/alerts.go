@@ -1,26 +1,25 @@
 package console
 
 import (
-	"fmt"
-	"net/http"
+	"cmp"
 	"strings"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
 func showAlerts(v *visit) error {
-	found, err := v.Alerts.List(v.ctx, v.caller, number(v.form.Get("after")), pageSize)
-	if err != nil {
+	found, listErr := v.Alerts.List(v.ctx, v.caller, number(v.cursor()), pageSize)
+	urls, err := v.webhookURLs()
+	if err = cmp.Or(listErr, err); err != nil {
 		return err
 	}
-	if v.request.Method != http.MethodPost {
-		v.form.Set("admin_emails", strings.Join(v.caller.Org.AdminEmails, "\n"))
-		v.form.Set("locale", string(v.caller.Org.Locale))
-	}
+	org := v.caller.Org
+	v.fill(map[string]string{"admin_emails": strings.Join(org.AdminEmails, "\n"), "locale": string(org.Locale), "version": org.Version()})
+	turnPage(v, found, func(a *hook.Alert) int64 { return a.ID })
 	return v.render("alerts", struct {
 		Alerts []*hook.Alert
-		Next   string
-	}{found.Items, next(v, found, func(a *hook.Alert) string { return fmt.Sprint(a.ID) })})
+		URLs   map[string]string
+	}{found.Items, urls})
 }
 
 func saveRecipients(v *visit) error {

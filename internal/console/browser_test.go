@@ -1,6 +1,8 @@
 package console_test
 
 import (
+	"cmp"
+	"crypto/rand"
 	"html"
 	"io"
 	"net/http"
@@ -24,7 +26,9 @@ type browser struct {
 	t            *testing.T
 	client       *http.Client
 	server, csrf string
-	header       http.Header
+	// once, if set, makes every form the same one sent again.
+	once   string
+	header http.Header
 }
 
 type page struct {
@@ -61,7 +65,7 @@ var (
 func (b *browser) open(route string, fields ...string) page {
 	b.t.Helper()
 	method, path, _ := strings.Cut(route, " ")
-	form := url.Values{"csrf": {b.csrf}}
+	form := url.Values{"csrf": {b.csrf}, "once": {cmp.Or(b.once, rand.Text())}}
 	for i := 0; i < len(fields); i += 2 {
 		form.Add(fields[i], fields[i+1])
 	}
@@ -80,7 +84,7 @@ func (b *browser) open(route string, fields ...string) page {
 	if id := messageID.Find(text); id != nil {
 		b.t.Errorf("%s shows %s, which is in no message file", route, id)
 	}
-	return page{response.StatusCode, response.Request.URL.Path, html.UnescapeString(string(text))}
+	return page{response.StatusCode, response.Request.URL.RequestURI(), html.UnescapeString(string(text))}
 }
 
 func (b *browser) expect(status int, route string, fields ...string) page {
@@ -90,4 +94,14 @@ func (b *browser) expect(status int, route string, fields ...string) page {
 		b.t.Fatalf("%s: status %d, want %d:\n%s", route, shown.status, status, shown.text)
 	}
 	return shown
+}
+
+// find returns the group in a pattern that the page must have.
+func (p page) find(t *testing.T, pattern string) string {
+	t.Helper()
+	found := regexp.MustCompile(pattern).FindStringSubmatch(p.text)
+	if found == nil {
+		t.Fatalf("%s has no %s:\n%s", p.path, pattern, p.text)
+	}
+	return found[1]
 }

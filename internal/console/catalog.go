@@ -3,75 +3,100 @@ package console
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
-	"net/http"
-	"net/url"
-	"strings"
-	"unicode/utf8"
+	"fmt"
+	"maps"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 func showCatalog(v *visit) error {
-	found, err := v.Catalog.List(v.ctx, v.caller, store.CatalogQuery{PastName: v.form.Get("after"), Limit: 4 * pageSize})
+	found, err := v.Catalog.List(v.ctx, v.caller, store.CatalogQuery{Search: v.form.text("search"), PastName: v.cursor(), Limit: 2 * pageSize})
 	if err != nil {
 		return err
 	}
-	return v.render("catalog", struct {
-		Types []*hook.EventType
-		Next  string
-	}{found.Items, next(v, found, func(t *hook.EventType) string { return t.Name })})
+	turnPage(v, found, func(t *hook.EventType) string { return t.Name })
+	return v.render("catalog", found.Items)
 }
+
+// editedType is the entry that the editor has open, if any, and whether it is at one of that entry's versions.
+type editedType struct {
+	Name, Version string
+	IsVersion     bool
+}
+
+func (v *visit) editedType() editedType {
+	query := v.request.URL.Query()
+	return editedType{query.Get("type"), query.Get("of"), query.Has("of")}
+}
+
+func revisionOf(entry *hook.EventType) string { return fmt.Sprint(entry.UpdatedAt.UnixMicro()) }
 
 func showEventTypeForm(v *visit) error {
 	if err := v.caller.Key.Authorize(hook.Operate); err != nil {
 		return err
 	}
-	name := v.request.URL.Query().Get("type")
-	if name != "" && v.request.Method != http.MethodPost {
-		entry, err := v.Catalog.Get(v.ctx, v.caller, name)
+	edited := v.editedType()
+	if edited.Name != "" && !v.isPost() {
+		entry, err := v.Catalog.Get(v.ctx, v.caller, edited.Name)
 		if err != nil {
 			return err
 		}
-		v.form.Values = url.Values{"name": {name}, "description": {entry.Description}, "schema": {pretty(entry.Schema)}, "example": {pretty(entry.Example)}}
+		if edited.IsVersion {
+			entry.Schema, entry.Example = entry.Versions[edited.Version].Schema, entry.Versions[edited.Version].Example
+		}
+		v.fill(map[string]string{"description": entry.Description, "schema": pretty(entry.Schema), "example": pretty(entry.Example), "version": revisionOf(entry)})
 		if entry.Enforce {
 			v.form.Set("enforce", "on")
 		}
 	}
-	return v.render("catalog-form", name)
+	return v.render("catalog-form", edited)
 }
 
-func saveEventType(v *visit) (err error) {
-	entry := &hook.EventType{Name: strings.TrimSpace(v.form.Get("name")), Description: strings.TrimSpace(v.form.Get("description")), Enforce: v.form.Has("enforce")}
-	for name, value := range map[string]*[]byte{"schema": &entry.Schema, "example": &entry.Example} {
-		if *value = bytes.TrimSpace([]byte(v.form.Get(name))); len(*value) > 0 && (!json.Valid(*value) || !utf8.Valid(*value)) {
-			err = hook.Invalid(name, "is not valid JSON")
+func saveEventType(v *visit) error {
+	edited := v.editedType()
+	schema, schemaErr := v.json("schema")
+	example, err := v.json("example")
+	// What the form does not show is kept.
+	edit := func(entry *hook.EventType) (*hook.EventType, error) {
+		schema, example := bytes.Clone(schema), bytes.Clone(example) // this runs twice, and they are compacted in place
+		switch version := cmp.Or(edited.Version, v.form.text("version_name")); {
+		case entry == nil, v.form.Has("version") && v.form.Get("version") != revisionOf(entry):
+			return nil, hook.Refuse(hook.CodeStale, "the entry has changed since it was read")
+		case !edited.IsVersion:
+			entry.Description, entry.Enforce, entry.Schema, entry.Example = v.form.text("description"), v.form.Has("enforce"), schema, example
+		default:
+			versions := map[string]hook.TypeVersion{}
+			maps.Copy(versions, entry.Versions)
+			if _, exists := versions[version]; exists && edited.Version == "" {
+				return nil, hook.Refuse(hook.CodeAlreadyExists, "is in the catalog already").At("version_name")
+			}
+			if entry.Versions, versions[version] = versions, (hook.TypeVersion{Schema: schema, Example: example}); schema == nil && example == nil {
+				delete(versions, version)
+			}
 		}
+		return entry, nil
 	}
-	if err == nil && v.request.URL.Query().Get("type") == "" {
-		_, err = v.Catalog.Add(v.ctx, v.caller, entry)
+	if err = cmp.Or(schemaErr, err); err == nil && edited.Name == "" {
+		_, err = v.Catalog.Add(v.ctx, v.caller, &hook.EventType{Name: v.form.text("name"), Description: v.form.text("description"), Enforce: v.form.Has("enforce"), Schema: schema, Example: example})
 	} else if err == nil {
-		_, _, err = v.Catalog.Edit(v.ctx, v.caller, entry.Name, func(stored *hook.EventType) (*hook.EventType, error) {
-			kept := cmp.Or(stored, entry) // with what the form does not show
-			kept.Description, kept.Schema, kept.Example, kept.Enforce = entry.Description, entry.Schema, entry.Example, entry.Enforce
-			return kept, nil
-		})
+		_, _, err = v.Catalog.Edit(v.ctx, v.caller, edited.Name, edit)
 	}
 	if err != nil {
 		return v.refuse(err, showEventTypeForm)
 	}
-	return v.done(nil, "/console/catalog", "saved")
+	return v.done(nil, v.root+"/catalog", "saved")
 }
 
 func deleteEventType(v *visit) error {
-	return v.done(v.Catalog.Delete(v.ctx, v.caller, v.request.URL.Query().Get("type")), "/console/catalog", "deleted")
+	return v.done(v.Catalog.Delete(v.ctx, v.caller, v.editedType().Name), v.root+"/catalog", "deleted")
 }
 
 func exportCatalog(v *visit) error {
 	document, err := v.Catalog.Export(v.ctx, v.caller, "", "")
 	if err == nil {
 		v.w.Header().Set("Content-Type", "application/json")
+		v.w.Header().Set("Content-Disposition", `attachment; filename="openapi.json"`)
 		_, _ = v.w.Write(document) // fails only when the visitor has gone
 	}
 	return err

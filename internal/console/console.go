@@ -27,16 +27,26 @@ type Options struct {
 	Services       *service.Services
 	Profiles       profile.Set
 	DefaultProfile string
+	// OfferedProfiles are those that a customer may choose besides the default.
+	OfferedProfiles []string
+	// DestinationFields are by the type of queue or bucket.
+	DestinationFields map[string][]string
 	// Document describes the API, for the reference.
 	Document  *huma.OpenAPI
 	Brand     *Brand
 	PublicURL string
-	Log       *slog.Logger
+	// BasePath is that of PublicURL, which a proxy strips.
+	BasePath string
+	// PracticeURL is a receiver to suggest, or "".
+	PracticeURL string
+	Log         *slog.Logger
 }
 
 type console struct {
 	Options
 	*service.Services
+	// root is the start of every link.
+	root  string
 	pages func() map[hook.Locale]map[string]*template.Template
 }
 
@@ -45,39 +55,23 @@ type action func(*visit) error
 
 // New returns the handler of /console/.
 func New(options Options) http.Handler {
-	c := &console{Options: options, Services: options.Services, pages: sync.OnceValue(parsePages)}
+	c := &console{Options: options, Services: options.Services, root: options.BasePath + "/console", pages: sync.OnceValue(parsePages)}
 	mux := http.NewServeMux()
 	c.Brand.register(mux)
 	for pattern, open := range map[string]action{
-		"GET /console/sign-in": showSignIn, "POST /console/sign-in": signIn, "GET /console/portal/{token}": redeem,
-		"GET /console/reference": showReference, "/console/": func(*visit) error { return hook.NotFound("page") },
+		"GET /console/sign-in": showSignIn, "POST /console/sign-in": signIn, "GET /console/portal/{token}": redeem, "GET /console/{$}": showHome, "GET /console/orgs/{org}/{$}": withSession(showOrgHome),
+		"GET /console/reference": withAnySession(showReference), "/console/": withAnySession(showNoPage), "/console/orgs/{org}/": withAnySession(showNoPage),
 	} {
 		mux.Handle(pattern, c.serve(open))
 	}
-	const org, webhook = " /console/orgs/{org}", " /console/orgs/{org}/webhooks/{webhook}"
-	for pattern, signedIn := range map[string]action{
-		"GET /console/{$}": showHome, "POST /console/sign-out": signOut, "GET /console/orgs": showOrgs,
-		"GET /console/catalog": showCatalog, "GET /console/catalog/edit": showEventTypeForm,
-		"POST /console/catalog/edit": saveEventType, "POST /console/catalog/delete": deleteEventType, "GET /console/catalog/openapi.json": exportCatalog,
-
-		"GET" + org + "/webhooks": showWebhooks, "GET" + org + "/new-webhook": showNewWebhook, "POST" + org + "/new-webhook": createWebhook,
-		"GET" + org + "/events": showEvents, "GET" + org + "/events/{event}": showEvent, "GET" + org + "/catalog": showCatalog,
-		"GET" + org + "/keys": showKeys, "POST" + org + "/keys": createKey, "POST" + org + "/keys/{key}/revoke": revokeKey,
-		"GET" + org + "/alerts": showAlerts, "POST" + org + "/alerts": saveRecipients,
-		"GET" + org + "/networks": showNetworks, "POST" + org + "/networks": saveNetworks, "POST" + org + "/events/{event}/erase": eraseEvent,
-
-		"GET" + webhook: showWebhook, "GET" + webhook + "/edit": showEditWebhook, "POST" + webhook + "/edit": updateWebhook,
-		"POST" + webhook + "/test": testWebhook, "POST" + webhook + "/pause": pauseWebhook, "POST" + webhook + "/resume": resumeWebhook,
-		"POST" + webhook + "/rotate": rotateSecret, "POST" + webhook + "/revoke": revokeSecrets,
-		"POST" + webhook + "/recover": recoverWebhook, "POST" + webhook + "/delete": deleteWebhook,
-		"GET" + webhook + "/deliveries/{delivery}": showDelivery, "POST" + webhook + "/deliveries/{delivery}/redeliver": redeliver,
-	} {
+	for pattern, signedIn := range routes() {
 		mux.Handle(pattern, c.serve(withSession(signedIn)))
 	}
-
 	policy := "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors " +
 		cmp.Or(strings.Join(c.Brand.frameOrigins, " "), "'none'")
-	guarded := http.NewCrossOriginProtection().Handler(mux)
+	protection := http.NewCrossOriginProtection()
+	protection.SetDenyHandler(c.serve(func(*visit) error { return hook.Refuse(hook.CodeForbidden, "the form is from another site") }))
+	guarded := protection.Handler(mux)
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		header := w.Header()
 		header.Set("Content-Security-Policy", policy)

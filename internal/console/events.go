@@ -1,9 +1,9 @@
 package console
 
 import (
-	"fmt"
+	"cmp"
 	"net/url"
-	"time"
+	"slices"
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -12,49 +12,63 @@ import (
 )
 
 func showEvents(v *visit) error {
-	var before time.Time
-	if after := number(v.form.Get("after")); after != 0 {
-		before = time.UnixMicro(after)
+	var found store.Stretch[service.TracedEvent]
+	filter, err := v.eventFilter()
+	if err == nil {
+		found, err = v.Feed.Search(v.ctx, v.caller, store.EventSearch{EventFilter: filter, Text: v.form.text("text"), Past: v.position(), Limit: pageSize})
 	}
-	found, err := v.Feed.History(v.ctx, v.caller, rest.SplitList(v.form.Values["type"]), before, pageSize)
-	render := func(v *visit) error {
-		return v.render("events", struct {
-			Events []*service.TracedEvent
-			Next   string
-		}{found.Items, next(v, found, func(e *service.TracedEvent) string { return fmt.Sprint(e.AcceptedAt.UnixMicro()) })})
-	}
-	switch hook.CodeOf(err) {
-	case "":
-		return render(v)
-	case hook.CodeInvalid:
-		return v.refuse(err, render)
-	default:
+	if err := v.note(cmp.Or(v.caller.Key.Authorize(hook.ReadEvents), err)); err != nil {
 		return err
 	}
+	turnStretch(v, found)
+	return v.render("events", found.Items)
 }
 
 func showEvent(v *visit) error {
-	event, err := v.Feed.Trace(v.ctx, v.caller, v.request.PathValue("event"))
+	story, err := v.Feed.Trace(v.ctx, v.caller, v.request.PathValue("event"))
 	if err != nil {
 		return err
 	}
-	urls := map[string]string{}
-	if v.can(hook.ReadWebhooks) {
-		webhooks, err := v.Webhooks.List(v.ctx, v.caller, store.WebhookFilter{}, 0, hook.MaxWebhooksPerOrg)
-		if err != nil {
-			return err
-		}
-		for _, webhook := range webhooks.Items {
-			urls[webhook.ID] = hook.MaskURL(webhook.URL)
-		}
+	urls, err := v.webhookURLs()
+	if err != nil {
+		return err
 	}
 	return v.render("event", struct {
 		*service.Story
 		URLs map[string]string
-	}{event, urls})
+		// Gone is how many deliveries, at least, went with their webhooks.
+		Gone int
+	}{story, urls, max(0, story.Made-len(story.Receivers))})
 }
 
 func eraseEvent(v *visit) error {
 	id := v.request.PathValue("event")
 	return v.done(v.Events.Erase(v.ctx, v.caller, id), v.base()+"/events/"+url.PathEscape(id), "erased")
+}
+
+func showPublish(v *visit) error {
+	catalog, err := v.Catalog.List(v.ctx, v.caller, store.CatalogQuery{Limit: pickerSize})
+	if err = cmp.Or(v.caller.Key.Authorize(hook.Operate), err); err != nil {
+		return err
+	}
+	v.fill(map[string]string{"data": "{}"})
+	for _, entry := range catalog.Items {
+		if entry.Name == v.form.Get("example") {
+			v.fill(map[string]string{"name": entry.Name, "data": pretty(entry.Sample())})
+		}
+	}
+	return v.render("publish", slices.DeleteFunc(catalog.Items, func(entry *hook.EventType) bool { return entry.Sample() == nil }))
+}
+
+func publish(v *visit) error {
+	data, err := v.json("data")
+	event := service.NewEvent{Type: v.form.text("name"), Data: data, Object: rest.OrNull(hook.Object{Type: v.form.text("object_type"), ID: v.form.text("object_id")})}
+	var receipt *hook.Receipt
+	if err = cmp.Or(v.caller.Key.Authorize(hook.Operate), hook.CheckEventType("name", event.Type), err); err == nil {
+		receipt, err = v.Events.Publish(v.ctx, v.caller, event)
+	}
+	if err != nil {
+		return v.refuse(err, showPublish)
+	}
+	return v.done(nil, v.base()+"/events/"+url.PathEscape(receipt.ID), "published")
 }

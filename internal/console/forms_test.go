@@ -2,16 +2,19 @@ package console_test
 
 import (
 	"net/url"
+	"path"
+	"regexp"
 	"slices"
 	"testing"
 
+	"github.com/arauto-webhooks/arauto/internal/server"
 	"github.com/arauto-webhooks/arauto/internal/testbed"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
 
 func TestTheWebhookFormGuessesNothingAndKeepsCredentials(t *testing.T) {
-	arauto, receiver := testbed.Start(t, testdb.SQLite(t)), testbed.NewReceiver(t)
+	arauto, receiver := testbed.Start(t, testdb.SQLite(t), func(settings *server.Settings) { settings.OfferedProfiles = []string{"xuru"} }), testbed.NewReceiver(t)
 	acme := arauto.NewOrg("acme")
 	b := byLink(t, acme, "")
 	with := func(fields ...string) []string {
@@ -19,11 +22,14 @@ func TestTheWebhookFormGuessesNothingAndKeepsCredentials(t *testing.T) {
 	}
 	for _, bad := range [][]string{
 		{"max_requests_per_second", "1,000"}, {"filter", "data.total >"}, {"headers", "Webhook-ID: 1"}, {"headers", "no colon"},
-		{"oauth2_client_id", "only"}, {"tls_ca", "not PEM"}, {"events", "a*.b"},
+		{"oauth2_client_id", "only"}, {"tls_ca", "not PEM"}, {"events", "a*.b"}, {"batch_max_events", "1001"}, {"transform_body", "{1:"},
 	} {
 		expect.Contains(t, b.expect(422, "POST "+acmePages+"/new-webhook", with(bad...)...).text, bad[1], `aria-invalid="true"`)
 	}
 
+	form := b.expect(422, "POST "+acmePages+"/new-webhook", with("profile", "github")...).text
+	expect.Contains(t, form, `value="xuru"`, "The data in a JSON envelope, signed in ")
+	expect.Lacks(t, form, `value="github"`)
 	shown := b.expect(200, "POST "+acmePages+"/new-webhook", with("profile", "xuru", "ordering", "", "signing", "ed25519", "headers", "X-Token: a: b\r\n\r\n")...)
 	expect.Contains(t, shown.text, "whpk_")
 	expect.Lacks(t, shown.text, "whsk_")
@@ -39,9 +45,12 @@ func TestTheOperatorsPages(t *testing.T) {
 		arauto := testbed.Start(t, database)
 		arauto.Call(201, "POST /v1/orgs", `{"name":"Ótica São João"}`)
 		b := newBrowser(t, arauto.URL)
-		expect.Equal(t, b.expect(200, "POST /console/sign-in", "key", arauto.Key, "next", "/console/../\\elsewhere").path, "/console/")
-		expect.Equal(t, b.expect(200, "POST /console/sign-in", "key", arauto.Key, "next", "/console/orgs").path, "/console/orgs")
-		expect.Contains(t, b.expect(200, "GET /console/orgs?search="+url.QueryEscape("óTICA SÃO")).text, "João")
+		b.header.Set("Cookie", "arauto_return="+url.QueryEscape("/console/../\\elsewhere"))
+		expect.Equal(t, b.expect(200, "POST /console/sign-in", "key", arauto.Key).path, "/console/")
+		b.header.Del("Cookie")
+		for _, search := range []string{"/console/orgs?search=" + url.QueryEscape("óTICA SÃO"), "/console/search?q=sao+joao"} {
+			expect.Contains(t, b.expect(200, "GET "+search).text, "João")
+		}
 		expect.Lacks(t, b.expect(200, "GET /console/orgs?search=%25").text, "João")
 
 		b.expect(200, "POST /console/catalog/edit", "name", "a", "schema", `{"type":"object"}`, "enforce", "on")
@@ -49,4 +58,81 @@ func TestTheOperatorsPages(t *testing.T) {
 		arauto.Get("/v1/event-types/a").Has("enforce", "true")
 		expect.Contains(t, b.expect(200, "GET /console/catalog/openapi.json").text, `"a":{"type":"object"}`)
 	})
+}
+
+func TestTheCatalogsEditorSavesOrNamesTheTrueCause(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		arauto := testbed.Start(t, database)
+		b, edit := byKey(t, arauto.Caller), "/console/catalog/edit"
+		for want, fields := range map[string][]string{
+			"line 2, column 3": {"example", "{\r\n  a}"}, "must be a JSON Schema": {"schema", "[]"},
+			"want object": {"schema", `{"type":"object"}`, "example", "1", "enforce", "on"},
+		} {
+			expect.Contains(t, b.open("POST "+edit, append(fields, "name", "a")...).text, want)
+		}
+		b.expect(200, "POST "+edit, "name", "a", "description", "Paid\r\nin full", "example", "\ufeff{\"n\": 1.50}\r\n")
+		b.expect(200, "POST "+edit+"?type=a&of=", "version_name", "2", "example", `"second"`)
+		b.expect(200, "POST "+edit+"?type=a", "description", "Paid\r\nin full", "example", "{\r\n  \"n\": 1.50\r\n}")
+		b.expect(409, "POST "+edit+"?type=a&of=", "version_name", "2", "example", "3")
+		arauto.Get("/v1/event-types/a").Has("description", "Paid\nin full", "example", `{"n":1.50}`, "versions.2.example", "second")
+		expect.Contains(t, b.expect(200, "GET /console/catalog?search=FULL").text, `"second"`)
+		expect.Lacks(t, b.expect(200, "GET /console/catalog?search=empty").text, `"second"`)
+		expect.Lacks(t, b.expect(200, "POST "+edit+"?type=a&of=2").text, `"second"`)
+	})
+}
+
+func TestTheSecondOfTwoEditsIsToldAndAFormSentTwiceActsOnce(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		s := openShop(t, database)
+		s.arauto.Call(200, "PUT /v1/event-types/a", "{}")
+		b := byKey(t, s.arauto.Caller)
+		for page, field := range map[string]string{s.webhook + "/edit": "description", acmePages + "/settings": "org_name", acmePages + "/alerts": "admin_emails", "/console/catalog/edit?type=a": "description"} {
+			form := append([]string{"external_id", "acme", "version", b.expect(200, "GET "+page).find(t, `name="version" value="(\w+)"`)}, validForm...)
+			b.once = "first tab"
+			for range 2 {
+				b.expect(200, "POST "+page, append([]string{field, "first@example.com"}, form...)...)
+			}
+			b.once = "second tab"
+			expect.Contains(t, b.expect(412, "POST "+page, append([]string{field, "second@example.com"}, form...)...).text, "Someone changed this", "second@example.com")
+			expect.Contains(t, b.expect(200, "GET "+page).text, "first@example.com")
+		}
+		for range 2 {
+			b.expect(200, "POST "+s.delivery+"/redeliver")
+		}
+		s.acme.Get("/v1/audit?action=delivery.redeliver").Has("data.#", "1")
+	})
+}
+
+func TestANetworkThatLooksLikeASlipIsAskedAbout(t *testing.T) {
+	s := openShop(t, testdb.SQLite(t))
+	b, form := byKey(t, s.arauto.Caller), []string{"org_name", "n", "external_id", "acme", "allow_networks", "10.20.0.0/1"}
+	expect.Contains(t, b.expect(400, "POST "+acmePages+"/settings", form...).text, "all of 0.0.0.0/1")
+	b.expect(400, "POST "+acmePages+"/settings", append(form, "meant", "10.0.0.0/8")...)
+	s.arauto.Get("/v1/orgs/acme").Has("allow_networks", "[]")
+	b.expect(200, "POST "+acmePages+"/settings", append(form, "meant", "0.0.0.0/1")...)
+	s.arauto.Get("/v1/orgs/acme").Has("allow_networks.*", "0.0.0.0/1")
+}
+
+func TestTheFormMakesAndKeepsEachKindOfDestination(t *testing.T) {
+	acme := testbed.Start(t, testdb.SQLite(t), func(settings *server.Settings) { settings.Destinations = []string{"rabbitmq", "kafka", "sqs", "s3"} }).NewOrg("acme")
+	b := byLink(t, acme, "")
+	all := append([]string{ // nothing is sent to them
+		"rabbitmq_url", "amqp://u:hidden@127.0.0.1:1", "rabbitmq_routing_key", "k",
+		"kafka_brokers", "127.0.0.1:1, 127.0.0.1:2", "kafka_topic", "t", "kafka_mechanism", "plain", "kafka_username", "u", "kafka_password", "hidden", "kafka_tls", "false",
+		"sqs_queue_url", "http://127.0.0.1:1/1/q", "sqs_region", "r", "sqs_access_key_id", "a", "sqs_secret_access_key", "hidden",
+		"s3_endpoint", "http://127.0.0.1:1", "s3_bucket", "bucket", "s3_region", "r", "s3_access_key_id", "a", "s3_secret_access_key", "hidden",
+	}, validForm...)
+	for _, kind := range []string{"rabbitmq", "kafka", "sqs", "s3"} {
+		page := path.Dir(b.expect(200, "POST "+acmePages+"/new-webhook", append([]string{"destination_type", kind}, all...)...).path)
+		before, form := acme.Get("/v1/webhooks/"+path.Base(page)).Has("destination.type", kind), b.expect(200, "GET "+page+"/edit").text
+		expect.Lacks(t, form, `value="hidden`, ":hidden")
+		fields := []string{"destination_type", kind, "kafka_tls", "false"}
+		for _, input := range regexp.MustCompile(`<input id="(\w+)"[^>]* value="([^"]*)"`).FindAllStringSubmatch(form, -1) {
+			fields = append(fields, input[1], input[2])
+		}
+		b.expect(200, "POST "+page+"/edit", append(fields, validForm...)...)
+		acme.Get("/v1/webhooks/"+path.Base(page)).Has("destination", before.Field("destination"))
+		b.expect(200, "POST "+page+"/edit", validForm...)
+		acme.Get("/v1/webhooks/"+path.Base(page)).Has("url", "http://127.0.0.1:1/")
+	}
 }

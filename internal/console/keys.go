@@ -15,33 +15,24 @@ var access = map[string]hook.Key{
 	"publish": {Role: hook.Member, Scopes: []hook.Scope{hook.ScopePublish}},
 }
 
-func showKeys(v *visit) error { return v.renderKeys("") }
-
-func (v *visit) renderKeys(issued string) error {
+func showKeys(v *visit) error {
 	found, err := v.Keys.List(v.ctx, v.caller, "", hook.MaxKeysPerOrg)
 	if err != nil {
 		return err
 	}
-	return v.render("keys", struct {
-		Keys   []*hook.Key
-		Issued string
-	}{found.Items, issued})
+	return v.render("keys", found.Items)
 }
 
 func createKey(v *visit) error {
-	if err := v.onlyOnce(); err != nil {
-		return err
-	}
 	rights := access[v.form.Get("access")]
 	issued, err := v.Keys.Create(v.ctx, v.caller, strings.TrimSpace(v.form.Get("key_name")), rights.Role, rights.Scopes)
 	if refusal, ok := errors.AsType[*hook.Error](err); ok && refusal.Field != "" {
-		v.form.Errors[map[bool]string{true: "key_name", false: "access"}[refusal.Field == "name"]] = v.explain(refusal)
+		refusal.Field = map[bool]string{true: "key_name", false: "access"}[refusal.Field == "name"]
 	}
 	if err != nil {
 		return v.refuse(err, showKeys)
 	}
-	v.form.Del("key_name")
-	return v.renderKeys(issued.Text)
+	return v.conclude(v.base()+"/keys", outcome{Secret: issued.Text})
 }
 
 func revokeKey(v *visit) error {

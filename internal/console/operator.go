@@ -1,75 +1,87 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
-	"strings"
-
-	"net/http"
+	"math"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/service"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 func showOverview(v *visit) error {
-	queues, err := v.Insight.Health(v.ctx, v.caller)
-	if err != nil {
-		return err
-	}
-	failing, err := v.Webhooks.List(v.ctx, v.caller, store.WebhookFilter{Unhealthy: true}, number(v.form.Get("after")), pageSize)
-	if err != nil {
-		return err
-	}
-	names := map[int64]string{}
-	for _, webhook := range failing.Items {
-		// An org that was deleted meanwhile has no name to show.
-		if org, err := v.Orgs.Get(v.ctx, v.caller, hook.OrgName(fmt.Sprint(webhook.OrgID))); err == nil {
-			names[webhook.OrgID] = org.Name
-		}
-	}
+	queues, healthErr := v.Insight.Health(v.ctx, v.caller)
+	troubled, listErr := v.Webhooks.List(v.ctx, v.caller, store.WebhookFilter{Unhealthy: true}, number(v.cursor()), pageSize)
 	traffic, err := v.chart(nil)
-	if err != nil {
+	if err = cmp.Or(healthErr, listErr, err); err != nil {
 		return err
 	}
+	var orgIDs []int64
+	for _, webhook := range troubled.Items {
+		orgIDs = append(orgIDs, webhook.OrgID)
+	}
+	turnPage(v, troubled, func(w *hook.Webhook) int64 { return w.Ref })
 	return v.render("overview", struct {
 		Sending, Held, Enabled, Stopped int64
 		Health                          *store.Health
-		Failing                         []*hook.Webhook
-		Names                           map[int64]string
-		Next                            string
+		Troubled                        []*hook.Webhook
+		OrgNames                        map[int64]string
 		Chart                           *chart
 	}{
 		queues.Pending[hook.Enabled], queues.Pending[hook.Paused] + queues.Pending[hook.Disabled],
 		queues.Webhooks[hook.Enabled], queues.Webhooks[hook.Paused] + queues.Webhooks[hook.Disabled],
-		queues, failing.Items, names, next(v, failing, func(w *hook.Webhook) string { return fmt.Sprint(w.Ref) }), traffic,
+		queues, troubled.Items, v.orgNames(orgIDs), traffic,
 	})
 }
 
-func showOrgs(v *visit) error {
-	found, err := v.Orgs.List(v.ctx, v.caller, store.OrgQuery{Search: strings.TrimSpace(v.form.Get("search")), PastID: number(v.form.Get("after")), Limit: pageSize})
+// orgNames is for a list across orgs. One that has been deleted has no name to show.
+func (v *visit) orgNames(ids []int64) map[int64]string {
+	names := map[int64]string{}
+	for _, id := range ids {
+		if v.caller.Org != nil || id == store.NoOrg || names[id] != "" {
+			continue
+		}
+		if org, err := v.Orgs.Get(v.ctx, v.caller, hook.OrgName(fmt.Sprint(id))); err == nil {
+			names[id] = org.Name
+		}
+	}
+	return names
+}
+
+func showBacklog(v *visit) error {
+	offset := int(min(number(v.cursor()), math.MaxInt32))
+	found, err := v.Insight.Backlog(v.ctx, v.caller, store.DebtQuery{ByWebhook: v.form.Get("by") == "webhook", OldestFirst: v.form.Get("sort") == "oldest", Offset: offset, Limit: pageSize})
 	if err != nil {
 		return err
 	}
-	return v.render("orgs", struct {
-		Orgs []*hook.Org
-		Next string
-	}{found.Items, next(v, found, func(o *hook.Org) string { return fmt.Sprint(o.ID) })})
+	turnPage(v, found, func(*store.Debt) int64 { return int64(offset + pageSize) })
+	return v.render("backlog", found.Items)
 }
 
-func showNetworks(v *visit) error {
-	if err := v.caller.Key.Authorize(hook.Operate); err != nil {
+func putHold(v *visit) error {
+	return v.done(v.Holds.Put(v.ctx, v.caller, v.form.text("reason")), v.referrer(), "held")
+}
+
+func releaseHold(v *visit) error {
+	return v.done(v.Holds.Release(v.ctx, v.caller), v.referrer(), "released")
+}
+
+func showAudit(v *visit) error {
+	var found store.Stretch[hook.AuditEntry]
+	period, err := v.period()
+	if err == nil {
+		found, err = v.Audit.List(v.ctx, v.caller, store.AuditQuery{Action: hook.Action(v.form.text("change")), TargetID: v.form.text("target"), Period: period, Before: v.position(), Limit: pageSize})
+	}
+	if err := v.note(cmp.Or(v.caller.Key.Authorize(hook.Manage), err)); err != nil {
 		return err
 	}
-	if v.request.Method != http.MethodPost {
-		v.form.Set("allow_networks", strings.Join(v.caller.Org.AllowNetworks, "\n"))
+	var orgIDs []int64
+	for _, entry := range found.Items {
+		orgIDs = append(orgIDs, entry.OrgID)
 	}
-	return v.render("networks", none{})
-}
-
-func saveNetworks(v *visit) error {
-	change := service.OrgChange{AllowNetworks: new(v.form.words("allow_networks"))}
-	if _, err := v.Orgs.Update(v.ctx, v.caller, hook.OrgName(v.request.PathValue("org")), change); err != nil {
-		return v.refuse(err, showNetworks)
-	}
-	return v.done(nil, v.base()+"/networks", "saved")
+	turnStretch(v, found)
+	return v.render("audit", struct {
+		Entries  []*hook.AuditEntry
+		OrgNames map[int64]string
+	}{found.Items, v.orgNames(orgIDs)})
 }

@@ -7,9 +7,7 @@ import (
 	"html/template"
 	"io/fs"
 	"net/http"
-	"net/url"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -18,50 +16,45 @@ import (
 
 type none struct{}
 
-type form struct {
-	url.Values
-	Errors map[string]string // by field; "" is the form's as a whole
-	status int
-}
-
-// Ticked reports whether a field has a value among its several.
-func (f form) Ticked(name, value string) bool { return slices.Contains(f.Values[name], value) }
-
-// words splits a field at spaces, line breaks, commas and semicolons.
-func (f form) words(name string) []string {
-	return strings.Fields(strings.NewReplacer(",", " ", ";", " ").Replace(f.Get(name)))
-}
-
-// Refused reports whether a field whose name has one of the prefixes has an error.
-func (f form) Refused(prefixes ...string) bool {
-	for name := range f.Errors {
-		if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
-			return true
-		}
-	}
-	return false
-}
-
 // field is what the templates of inputs take.
 type field struct {
 	Name, Label, Hint, Value, Error string
-	Choices                         []string
+	// Labels are those of the choices that have no message.
+	Labels  map[string]string
+	Choices []string
 }
 
 // page is what every template gets.
 type page struct {
-	Data any
-	Form form
-
-	Brand                                           *Brand
-	Org                                             *hook.Org
-	Locale                                          hook.Locale
-	Theme, Section, Address, Base, Done, CSRF, Once string
+	Data    any
+	Form    form
+	Pager   pager
+	Outcome outcome
+	Brand   *Brand
+	Org     *hook.Org
+	Locale  hook.Locale
+	// Address is where the live parts are fetched from, unless the page is a refusal.
+	Address                                      string
+	Theme, Section, Root, Base, Home, CSRF, Once string
 	// Posted is set on the answer to a form, which cannot be asked for again.
 	SignedIn, Posted                                 bool
 	Operates, Manages, ManagesKeys, Webhooks, Events bool
 	Holds                                            []*hook.Hold
-	With                                             func(name, value string) string
+	With                                             func(name string, values ...string) string
+}
+
+// link is an entry of the menu.
+type link struct {
+	Address, Name string
+	IsCurrent     bool
+}
+
+// Link is to a section of the org. Its text is the message console.nav.NAME.
+func (p *page) Link(name string) link { return link{p.Base + "/" + name, name, p.Section == name} }
+
+// OperatorLink is to a section about all orgs.
+func (p *page) OperatorLink(name string) link {
+	return link{p.Root + "/" + strings.TrimSuffix(name, "overview"), name, p.Org == nil && cmp.Or(p.Section, "overview") == name}
 }
 
 // Field describes an input. Its label and hint are the messages console.field.NAME and NAME_hint.
@@ -87,19 +80,20 @@ func (v *visit) render(name string, data any) error {
 }
 
 func (v *visit) renderAs(status int, name string, data any) error {
-	section, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(v.request.URL.Path, v.base()), "/"), "/")
+	section, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(v.here(), v.base()), "/"), "/")
 	shown := &page{
-		Data: data, Form: v.form, Brand: v.Brand, Locale: v.locale(), Theme: cmp.Or(v.preference("theme"), "auto"),
-		Section: strings.Replace(section, "new-webhook", "webhooks", 1), Address: v.refreshAddress(), Base: v.base(), CSRF: v.csrf(), Once: rand.Text(),
-		Posted: v.request.Method == http.MethodPost, SignedIn: v.caller != nil, With: v.with,
+		Data: data, Form: v.form, Pager: v.pager, Outcome: v.takeOutcome(), Brand: v.Brand, Locale: v.locale(), Theme: cmp.Or(v.preference("theme"), "auto"),
+		Section: strings.NewReplacer("new-webhook", "webhooks", "publish", "events").Replace(section), Root: v.root, Base: v.base(), Home: v.home(), CSRF: v.csrf(), Once: rand.Text(),
+		Posted: v.isPost(), SignedIn: v.caller != nil, With: v.with,
 		Operates: v.can(hook.Operate), Manages: v.can(hook.Manage), ManagesKeys: v.can(hook.ManageKeys), Webhooks: v.can(hook.ReadWebhooks), Events: v.can(hook.ReadEvents),
 	}
 	if v.caller != nil {
 		shown.Org = v.caller.Org
 		shown.Holds, _ = v.Holds.Notice(v.ctx, v.caller) // a page that says that the database is down must still render
 	}
-	// Only a known message is shown, so that a link cannot put words on the page.
-	shown.Done = v.known("console.done."+v.form.Get("done"), number(v.form.Get("count")))
+	if status == http.StatusOK && !v.isPost() {
+		shown.Address = v.origin()
+	}
 	var html bytes.Buffer
 	if err := v.pages()[shown.Locale][name].ExecuteTemplate(&html, "layout", shown); err != nil {
 		return err
@@ -110,11 +104,11 @@ func (v *visit) renderAs(status int, name string, data any) error {
 	return nil
 }
 
-// say returns a message whose {{.A}} and {{.B}} are the values.
+// say returns a message whose {{.A}}, {{.B}} and {{.C}} are the values.
 func say(in hook.Locale, id string, values ...any) string {
-	values = append(values, "", "")
+	values = append(values, "", "", "")
 	id = strings.Replace(id, ".description", ".about", 1) // the message files reserve that word
-	return locale.Text(in, id, struct{ A, B any }{values[0], values[1]})
+	return locale.Text(in, id, struct{ A, B, C any }{values[0], values[1], values[2]})
 }
 
 // parsePages compiles each page once for each language.
@@ -129,12 +123,4 @@ func parsePages() map[hook.Locale]map[string]*template.Template {
 		}
 	}
 	return pages
-}
-
-// refreshAddress is where a page's live parts are fetched from.
-func (v *visit) refreshAddress() string {
-	if v.webhookID() == "" {
-		return v.request.URL.RequestURI()
-	}
-	return v.here() + "?" + v.request.URL.RawQuery
 }

@@ -6,16 +6,21 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
+	"net/url"
+	"slices"
 	"strings"
 	"time"
-
-	"path"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
 
-const sessionCookie = "arauto_session"
+// The operator's session is in one cookie. Each org's is in a cookie of that org's pages alone, so that two tabs can be in two orgs.
+const (
+	operatorCookie, orgCookie = "arauto_session", "arauto_org"
+	// latestCookie has the org of the latest sign-in, or 0 for the operator, and returnCookie the page to go back to after the next.
+	latestCookie, returnCookie = "arauto_latest", "arauto_return"
+)
 
 func (v *visit) cookie(name string) string {
 	if cookie, err := v.request.Cookie(name); err == nil {
@@ -24,9 +29,10 @@ func (v *visit) cookie(name string) string {
 	return ""
 }
 
-func (v *visit) setCookie(name, value string, lifetime time.Duration) {
+// setCookie removes it if the lifetime is negative.
+func (v *visit) setCookie(path, name, value string, lifetime time.Duration) {
 	cookie := &http.Cookie{
-		Name: name, Value: value, Path: "/console", MaxAge: int(lifetime.Seconds()),
+		Name: name, Value: value, Path: path, MaxAge: int(lifetime.Seconds()),
 		HttpOnly: true, Secure: strings.HasPrefix(v.PublicURL, "https://"), SameSite: http.SameSiteLaxMode,
 	}
 	// In another site's frame a browser keeps only a cookie that is partitioned by that site.
@@ -39,33 +45,73 @@ func (v *visit) setCookie(name, value string, lifetime time.Duration) {
 // csrf is what a form must send back. Only someone who can read the session's pages knows it.
 func (v *visit) csrf() string { return fmt.Sprintf("%x", sha256.Sum256([]byte("csrf "+v.token))) }
 
-func withSession(act action) action {
-	return func(v *visit) (err error) {
-		v.token = v.cookie(sessionCookie)
-		if v.caller, err = v.Sessions.Resume(v.ctx, v.token, v.peer()); err != nil {
+// resume takes, where the browser has both the operator's session and this org's, the later one.
+func (v *visit) resume() (err error) {
+	tokens := []string{v.cookie(orgCookie), v.cookie(operatorCookie)}
+	if v.cookie(latestCookie) == "0" {
+		slices.Reverse(tokens)
+	}
+	err = hook.Refuse(hook.CodeUnauthenticated, "there is no session")
+	for _, token := range tokens {
+		if token != "" && hook.CodeOf(err) == hook.CodeUnauthenticated {
+			v.caller, err = v.Sessions.Resume(v.ctx, token, v.peer())
+			v.token = token
+		}
+	}
+	if err == nil {
+		_, err = v.RateLimits.Spend(v.ctx, v.caller)
+	}
+	org := hook.OrgName(v.request.PathValue("org"))
+	if err == nil && org != "" {
+		err = v.Auth.Enter(v.ctx, v.caller, "", org)
+	}
+	if err == nil && org != "" && v.caller.Key.IsOperators() { // as it is now, and not as the node remembers it
+		v.caller.Org, err = v.Orgs.Get(v.ctx, v.caller, org)
+	}
+	return err
+}
+
+func withAnySession(act action) action {
+	return func(v *visit) error {
+		if err := v.resume(); err != nil && hook.CodeOf(err) != hook.CodeUnauthenticated {
 			return err
-		}
-		if v.request.Method == http.MethodPost && !hmac.Equal([]byte(v.request.PostFormValue("csrf")), []byte(v.csrf())) {
-			return hook.Refuse(hook.CodeForbidden, "the form is from another session")
-		}
-		if org := v.request.PathValue("org"); org != "" {
-			if err := v.Auth.Enter(v.ctx, v.caller, "", hook.OrgName(org)); err != nil {
-				return err
-			}
 		}
 		return act(v)
 	}
 }
 
-// onlyOnce keeps a double click or a reload from making a second webhook, key or secret.
-func (v *visit) onlyOnce() error {
-	sum := sha256.Sum256([]byte(v.request.URL.Path + v.form.Encode()))
-	return v.caller.Idempotent(fmt.Sprintf("console %x", sum), sum)
+func withSession(act action) action {
+	return func(v *visit) error {
+		if err := v.resume(); err != nil {
+			return err
+		}
+		if !v.isPost() {
+			return act(v)
+		}
+		if !hmac.Equal([]byte(v.request.PostFormValue("csrf")), []byte(v.csrf())) {
+			return hook.Refuse(hook.CodeForbidden, "the form is from another session")
+		}
+		// A form that is sent twice acts once, and one that was filled in before someone else's change does not undo that.
+		sum := sha256.Sum256([]byte(v.request.URL.Path + v.form.Encode()))
+		v.caller.Versions = v.form.Values["version"]
+		if err := v.caller.Idempotent(fmt.Sprintf("console %x", sum), sum); err != nil {
+			return err
+		}
+		return act(v)
+	}
 }
 
 func (v *visit) peer() netip.Addr {
 	peer, _ := netip.ParseAddrPort(v.request.RemoteAddr) // net/http sets it from the socket
 	return peer.Addr()
+}
+
+// askToSignIn remembers the page, for whichever way in comes next.
+func (v *visit) askToSignIn() error {
+	if !v.isRefresh() {
+		v.setCookie(v.root, returnCookie, url.QueryEscape(v.origin()), time.Hour)
+	}
+	return v.redirect(v.root + "/sign-in")
 }
 
 func showSignIn(v *visit) error { return v.render("sign-in", none{}) }
@@ -85,34 +131,67 @@ func redeem(v *visit) error {
 	}
 	session, err := v.Sessions.Redeem(v.ctx, v.request.PathValue("token"), v.peer())
 	if hook.CodeOf(err) == hook.CodeNotFound {
-		return v.renderAs(http.StatusGone, "problem", v.say("console.problem.link"))
+		return v.renderProblem(http.StatusGone, v.say("console.problem.link"))
 	}
 	return v.enter(session, err)
 }
 
 func (v *visit) enter(session *service.Session, err error) error {
+	if err == nil {
+		v.caller, err = v.Sessions.Resume(v.ctx, session.Token, v.peer())
+	}
 	if err != nil {
 		return err
 	}
-	v.setCookie(sessionCookie, session.Token, session.Lifetime)
-	if next := path.Clean(v.request.PostFormValue("next")); strings.HasPrefix(next, "/console/") && !strings.ContainsAny(next, `\?`) {
-		return v.redirect(next)
+	v.setCookie(v.base(), v.sessionCookie(), session.Token, session.Lifetime)
+	v.setCookie(v.root, latestCookie, fmt.Sprint(v.caller.Key.OrgID), session.Lifetime)
+	v.setCookie(v.root, returnCookie, "", -time.Second)
+	if back, _ := url.QueryUnescape(v.cookie(returnCookie)); isUnder(v.base(), back) {
+		return v.redirect(back)
 	}
-	return v.redirect("/console/")
+	return v.redirect(v.home())
+}
+
+func (v *visit) sessionCookie() string {
+	if v.caller.Key.IsOperators() {
+		return operatorCookie
+	}
+	return orgCookie
 }
 
 func signOut(v *visit) error {
-	v.setCookie(sessionCookie, "", -time.Second)
-	return v.done(v.Sessions.SignOut(v.ctx, v.caller, v.token), "/console/sign-in", "signed_out")
+	err := v.Sessions.SignOut(v.ctx, v.caller.Aside(), v.token)
+	if v.caller.Key.IsOperators() {
+		v.caller.Org = nil
+	}
+	v.setCookie(v.base(), v.sessionCookie(), "", -time.Second)
+	v.setCookie(v.root, latestCookie, "", -time.Second)
+	v.token = ""
+	return v.done(err, v.root+"/sign-in", "signed_out")
 }
 
-func showHome(v *visit) error {
+// home is the first page of the visit's org, or the operator's.
+func (v *visit) home() string {
 	switch {
-	case v.caller.Org == nil:
-		return showOverview(v)
+	case v.caller == nil, v.caller.Org == nil:
+		return v.root + "/"
 	case v.can(hook.ReadWebhooks):
-		return v.redirect(v.base() + "/webhooks")
-	default:
-		return v.redirect(v.base() + "/events")
+		return v.base() + "/webhooks"
 	}
+	return v.base() + "/events"
+}
+
+func showOrgHome(v *visit) error { return v.redirect(v.home()) }
+
+func showHome(v *visit) error {
+	err := v.resume()
+	switch latest := number(v.cookie(latestCookie)); {
+	case hook.CodeOf(err) == hook.CodeUnauthenticated && latest != 0:
+		return v.redirect(fmt.Sprint(v.root, "/orgs/", latest, "/"))
+	case err != nil:
+		return err
+	case v.caller.Org != nil:
+		return v.redirect(v.home())
+	}
+	return showOverview(v)
 }

@@ -40,6 +40,9 @@ func Run(ctx context.Context, options Options) (err error) {
 	settings.Listen, settings.DataDir, settings.LogLevel = options.Listen, dataDir, slog.LevelWarn
 	settings.AllowHTTP, settings.AllowNetworks = true, []string{"127.0.0.0/8"}
 	settings.Profiles = map[string]profile.Spec{settings.DefaultProfile: {RetrySchedule: &[]string{"1s", "5s", "30s"}}}
+	practice := startPractice()
+	defer practice.Close()
+	settings.PracticeURL = practice.URL + "/"
 	opened, err := server.Open(ctx, settings, options.Logs)
 	if err != nil {
 		return err

@@ -3,7 +3,6 @@ package demo
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -12,6 +11,7 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/client"
+	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
 // stayUp gives the console something to show until ctx ends: a shop with steady orders, and receivers in three states of health.
@@ -28,11 +28,14 @@ func (s *show) stayUp(ctx context.Context) error {
 		return err
 	}
 	s.invite(portal)
+	var wasRefused bool
 	for step, ticks := 0, time.Tick(700*time.Millisecond); ; step++ {
 		order := strconv.Itoa(2001 + step/len(story))
 		event := client.NewEvent{Type: story[step%len(story)], Object: client.Object{Type: "order", ID: order}, Data: orderData(order)}
-		if _, err := shop.Publish(ctx, event); err != nil && !errors.Is(err, context.Canceled) {
-			return err
+		// The user may have enforced a schema, or deleted the shop.
+		if _, err := shop.Publish(ctx, event); err != nil && ctx.Err() == nil && !wasRefused {
+			wasRefused = true
+			s.say("One of the shop's events was refused, and the demo goes on: %s", hook.Printable(err.Error(), hook.MaxDescriptionBytes))
 		}
 		select {
 		case <-ticks:

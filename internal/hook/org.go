@@ -42,6 +42,13 @@ func (o *Org) Version() string {
 	return versionOf(o.ID, o.Name, o.ExternalID, strings.Join(o.AdminEmails, " "), o.Locale, o.RequestsPerMinute, strings.Join(o.AllowNetworks, " "), fmt.Sprint(o.Metadata))
 }
 
+// IsSameButForMail reports whether two states of an org differ at most in who is mailed, and in which language.
+func (o *Org) IsSameButForMail(other *Org) bool {
+	changed := *other
+	changed.AdminEmails, changed.Locale = o.AdminEmails, o.Locale
+	return changed.Version() == o.Version() && changed.ImportedID == o.ImportedID
+}
+
 // Check accepts an org that is fit to store. An ID of 0 is left for the store to choose.
 func (o *Org) Check() error {
 	if o.ID < 0 || o.ID > MaxSafeInteger {

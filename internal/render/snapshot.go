@@ -69,6 +69,8 @@ type Request struct {
 	URL     string
 	Headers hook.Headers
 	Body    hook.Body
+	// IsHTTP is false for a message to a queue or a bucket.
+	IsHTTP bool
 	// Parts has one unless it was a batch.
 	Parts []Part
 }
@@ -85,7 +87,7 @@ func (p *Past) Request(sent hook.Sending, deliveries []profile.Delivery) *Reques
 	if err != nil || message.Body.Checksum() != sent.Checksum {
 		return nil
 	}
-	request := &Request{URL: p.webhook.URL, Headers: hook.Headers{}, Body: message.Body, Parts: parts}
+	request := &Request{URL: p.webhook.URL, Headers: hook.Headers{}, Body: message.Body, Parts: parts, IsHTTP: p.webhook.Destination.IsZero()}
 	for name, values := range message.Header {
 		request.Headers[name] = values[0]
 	}

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/alert"
@@ -26,6 +27,11 @@ func (s *Server) readSettings(ctx context.Context) (err error) {
 	}
 	if s.profiles, err = s.settings.CompileProfiles(); err != nil {
 		return err
+	}
+	for _, name := range s.settings.OfferedProfiles {
+		if _, err := s.profiles.Find("--offered-profiles", strings.TrimSpace(name)); err != nil {
+			return err
+		}
 	}
 	if s.mailer, err = s.settings.newMailer(); err != nil {
 		return err

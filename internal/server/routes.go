@@ -4,6 +4,8 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"net/url"
+	"strings"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
@@ -17,15 +19,20 @@ import (
 
 func (s *Server) routes() http.Handler {
 	mux := s.probes()
-	router := rest.NewRouter(mux, s.services, s.processors, s.log)
+	public, _ := url.Parse(s.settings.PublicURL) // which has been checked
+	basePath := strings.TrimRight(public.EscapedPath(), "/")
+	router := rest.NewRouter(mux, basePath, s.services, s.processors, s.log)
 	own := v1.Register(router, s.services)
 	xuru.Register(router, s.services)
 	svix.Register(router, s.services, s.store.Ping)
 	mux.Handle("/console/", console.New(console.Options{
 		Services: s.services, Profiles: s.profiles, DefaultProfile: s.settings.DefaultProfile,
-		Document: router.Document(), Brand: s.brand, PublicURL: s.publicURL(), Log: s.log,
+		Document: router.Document(), Brand: s.brand, PublicURL: s.publicURL(), BasePath: basePath, Log: s.log,
+		OfferedProfiles: s.settings.OfferedProfiles, DestinationFields: s.destinations.Brokers.Fields(), PracticeURL: s.settings.PracticeURL,
 	}))
-	mux.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusSeeOther))
+	for _, pattern := range []string{"GET /{$}", "GET /console"} {
+		mux.Handle(pattern, http.RedirectHandler(basePath+"/console/", http.StatusSeeOther))
+	}
 	mux.Handle("GET /metrics", own.ForOperator(s.metrics.Handler()))
 	return s.metrics.CountRequests(s.traces.Continue(accounted(mux)))
 }

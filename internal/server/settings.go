@@ -56,6 +56,10 @@ type Settings struct {
 	BrandColor   string   `default:"#4f46e5" help:"The console's accent colour."`
 	FrameOrigins []string `placeholder:"ORIGIN" help:"Origins that may show the console in a frame."`
 
+	OfferedProfiles []string `placeholder:"NAME" help:"Profiles that the console offers to customers, besides the default one."`
+	// PracticeURL is the demo's receiver to try a first webhook on.
+	PracticeURL string `kong:"-"`
+
 	OutboxURL   string       `placeholder:"URL" help:"postgres://… of your application's database, whose outbox table is turned into events."`
 	OutboxTable outbox.Table `default:"arauto_outbox" help:"That table's name."`
 	// Sources come from the settings file alone.

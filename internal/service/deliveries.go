@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
@@ -44,6 +45,31 @@ func (s *Deliveries) Cancel(ctx context.Context, caller *Caller, webhookID strin
 		return err
 	})
 }
+
+// ActOn cancels, replays or recovers some chosen deliveries, passes over those that it does not apply to, and returns how many it changed.
+func (s *Deliveries) ActOn(ctx context.Context, caller *Caller, webhookID, action string, ids []int64) (*int, error) {
+	return manage(ctx, s.options, caller, webhookID, func(tx *change, webhook *hook.Webhook) (_ *int, err error) {
+		var count int
+		switch ids := slices.Compact(slices.Sorted(slices.Values(ids))); {
+		case len(ids) == 0 || len(ids) > mostChosen:
+			err = hook.Invalid("deliveries", "must be from 1 to %d", mostChosen)
+		case action == "cancel":
+			count, err = tx.Cancel(&webhook.Queue, ids)
+		case action == "replay":
+			count, err = tx.Replay(webhook, ids, tx.Now())
+		case action == "recover":
+			count, err = tx.Recover(webhook, ids)
+		default:
+			err = hook.CheckOneOf("action", action, "cancel", "replay", "recover")
+		}
+		if err != nil {
+			return nil, err
+		}
+		return &count, tx.audit(webhook.OrgID, hook.Action("webhook."+action), webhookID, facts{"delivery_ids": shown(ids)}.since(nil))
+	})
+}
+
+const mostChosen = 100
 
 func (s *Deliveries) change(ctx context.Context, caller *Caller, webhookID string, id int64, action hook.Action, work func(*store.Tx, *hook.Webhook, *hook.Delivery) error) (*hook.DeliveryLog, error) {
 	var history []hook.Attempt

@@ -149,7 +149,7 @@ func (s *Orgs) List(ctx context.Context, caller *Caller, query store.OrgQuery) (
 
 // Update changes an org.
 func (s *Orgs) Update(ctx context.Context, caller *Caller, name hook.OrgName, settings OrgChange) (*hook.Org, error) {
-	return s.change(ctx, caller, operating, name, settings.save)
+	return s.forgetting(s.change(ctx, caller, operating, name, settings.save))
 }
 
 func (c *OrgChange) save(tx *change, org *hook.Org) error {
@@ -172,10 +172,10 @@ func (s *Orgs) SetRecipients(ctx context.Context, caller *Caller, emails []strin
 
 // Delete erases an org and all its data.
 func (s *Orgs) Delete(ctx context.Context, caller *Caller, name hook.OrgName) error {
-	org, err := s.change(ctx, caller, operating, name, func(tx *change, org *hook.Org) error {
+	org, err := s.forgetting(s.change(ctx, caller, operating, name, func(tx *change, org *hook.Org) error {
 		// The org's own entries go with it. This one is the installation's, and keeps nothing of the org but its id.
 		return cmp.Or(tx.DeleteOrg(org.ID), tx.audit(store.NoOrg, "org.delete", decimal(org.ID), nil))
-	})
+	}))
 	if err == nil {
 		purgeSome(ctx, s.options.Store, org.ID)
 	}
@@ -183,7 +183,7 @@ func (s *Orgs) Delete(ctx context.Context, caller *Caller, name hook.OrgName) er
 }
 
 func (s *Orgs) change(ctx context.Context, caller *Caller, needs scope, name hook.OrgName, work func(*change, *hook.Org) error) (*hook.Org, error) {
-	org, err := commit(ctx, s.options, caller, needs, func(tx *change) (*hook.Org, error) {
+	return commit(ctx, s.options, caller, needs, func(tx *change) (*hook.Org, error) {
 		org, err := orgNamed(tx.Tx, name)
 		if err == nil {
 			err = caller.expect("org", org.Version())
@@ -193,6 +193,10 @@ func (s *Orgs) change(ctx context.Context, caller *Caller, needs scope, name hoo
 		}
 		return org, work(tx, org)
 	})
+}
+
+// forgetting passes on the result of a change once no node remembers the org as it was.
+func (s *Orgs) forgetting(org *hook.Org, err error) (*hook.Org, error) {
 	if err == nil {
 		s.auth.forget()
 	}

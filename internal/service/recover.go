@@ -32,29 +32,58 @@ func (s *Deliveries) Recover(ctx context.Context, caller *Caller, webhookID stri
 	return s.recover(ctx, caller, webhookID, period, true, includeMissed)
 }
 
-func (s *Deliveries) recover(ctx context.Context, caller *Caller, webhookID string, period hook.Period, includeEnded, includeMissed bool) (*Recovery, error) {
-	webhook, err := s.options.webhook(ctx, caller, hook.Manage, webhookID)
-	switch {
-	case err != nil:
-		return nil, err
-	case period.Since.IsZero():
-		return nil, hook.Invalid("since", "is required")
-	case !period.Until.IsZero() && period.Until.Before(period.Since):
-		return nil, hook.Invalid("until", "is before since")
+// Prospect is what a recover would queue.
+type Prospect struct {
+	Recovery
+	// Older are those of the missed events that came before the webhook was made.
+	Older int
+}
+
+// CountRecovery says what [Deliveries.Recover] would do now.
+func (s *Deliveries) CountRecovery(ctx context.Context, caller *Caller, webhookID string, period hook.Period, includeMissed bool) (*Prospect, error) {
+	found, err := s.recoverable(ctx, caller, webhookID, period, true, includeMissed)
+	prospect := &Prospect{Recovery: Recovery{len(found.ended), len(found.missed), found.hasMore()}}
+	for _, owed := range found.missed {
+		if owed.EventRef < found.webhook.Ref { // which are drawn from one count
+			prospect.Older++
+		}
 	}
-	var missed []store.Owed
-	var ended []int64
-	if includeEnded {
-		ended, err = store.Read(ctx, s.options.Store, func(tx *store.Tx) ([]int64, error) { return tx.Recoverable(webhook, period) })
+	return prospect, err
+}
+
+type recoverable struct {
+	webhook *hook.Webhook
+	ended   []int64
+	missed  []store.Owed
+}
+
+func (r *recoverable) hasMore() bool {
+	return len(r.ended) == hook.MaxRecovered || len(r.missed) == hook.MaxBatchDeliveries
+}
+
+func (s *Deliveries) recoverable(ctx context.Context, caller *Caller, webhookID string, period hook.Period, includeEnded, includeMissed bool) (found recoverable, err error) {
+	switch found.webhook, err = s.options.webhook(ctx, caller, hook.Manage, webhookID); {
+	case err != nil:
+	case period.Since.IsZero():
+		err = hook.Invalid("since", "is required")
+	case !period.Until.IsZero() && period.Until.Before(period.Since):
+		err = hook.Invalid("until", "is before since")
+	case includeEnded:
+		found.ended, err = store.Read(ctx, s.options.Store, func(tx *store.Tx) ([]int64, error) { return tx.Recoverable(found.webhook, period) })
 	}
 	if err == nil && includeMissed {
-		missed, err = s.options.Ingester.Missed(ctx, webhook, hook.Period{Since: hook.Latest(period.Since, s.options.horizon()), Until: period.Until})
+		found.missed, err = s.options.Ingester.Missed(ctx, found.webhook, hook.Period{Since: hook.Latest(period.Since, s.options.horizon()), Until: period.Until})
 	}
+	return found, err
+}
+
+func (s *Deliveries) recover(ctx context.Context, caller *Caller, webhookID string, period hook.Period, includeEnded, includeMissed bool) (*Recovery, error) {
+	found, err := s.recoverable(ctx, caller, webhookID, period, includeEnded, includeMissed)
 	if err != nil {
 		return nil, err
 	}
-	recovery := &Recovery{HasMore: len(ended) == hook.MaxRecovered || len(missed) == hook.MaxBatchDeliveries}
-	steps := slices.Concat(inSteps(ended, (*store.Tx).Recover, &recovery.Recovered), inSteps(missed, (*store.Tx).Enqueue, &recovery.Missed))
+	recovery := &Recovery{HasMore: found.hasMore()}
+	steps := slices.Concat(inSteps(found.ended, (*store.Tx).Recover, &recovery.Recovered), inSteps(found.missed, (*store.Tx).Enqueue, &recovery.Missed))
 	if len(steps) == 0 {
 		steps = []webhookStep{func(*change, *hook.Webhook) error { return nil }}
 	}

@@ -30,6 +30,8 @@ func (tx *Tx) EventType(name string) (*hook.EventType, error) {
 
 // CatalogQuery selects entries in order of name.
 type CatalogQuery struct {
+	// Search is part of a name or a description.
+	Search string
 	// PastName is "" at the start.
 	PastName                    string
 	Descending, IncludeArchived bool
@@ -42,7 +44,8 @@ func (tx *Tx) EventTypes(query CatalogQuery) (Page[hook.EventType], error) {
 	if query.Descending {
 		past, order, query.PastName = "name < $1", "name DESC", cmp.Or(query.PastName, "~")
 	}
-	found, err := eventTypes.find(tx, "WHERE "+past+" AND ($3 OR NOT archived) ORDER BY "+order+" LIMIT $2", query.PastName, query.Limit+1, query.IncludeArchived)
+	found, err := eventTypes.find(tx, "WHERE "+past+" AND ($3 OR NOT archived) AND lower(name || ' ' || description) LIKE lower($4) ESCAPE '!' ORDER BY "+order+" LIMIT $2",
+		query.PastName, query.Limit+1, query.IncludeArchived, containing(query.Search))
 	return pageOf(found, query.Limit), err
 }
 

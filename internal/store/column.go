@@ -94,7 +94,7 @@ func (c *digestColumn) Scan(stored any) error {
 type searchColumn struct{ org *hook.Org }
 
 func (c searchColumn) Value() (driver.Value, error) {
-	return strings.ToLower(c.org.Name + " " + c.org.ExternalID), nil
+	return hook.Fold(c.org.Name + " " + c.org.ExternalID), nil
 }
 
 func (searchColumn) Scan(any) error { return nil }

@@ -122,13 +122,17 @@ type OrgQuery struct {
 // Orgs lists orgs.
 func (tx *Tx) Orgs(query OrgQuery) (Page[hook.Org], error) {
 	id, _ := hook.OrgName(query.Search).ID()
-	pattern := "%" + strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(strings.ToLower(query.Search)) + "%"
 	past, order := "id > $1", "id"
 	if query.Descending {
 		past, order, query.PastID = "id < $1", "id DESC", cmp.Or(query.PastID, math.MaxInt64)
 	}
-	found, err := orgs.find(tx, "WHERE "+past+" AND (id = $3 OR search_text LIKE $4 ESCAPE '!') ORDER BY "+order+" LIMIT $2", query.PastID, query.Limit+1, id, pattern)
+	found, err := orgs.find(tx, "WHERE "+past+" AND (id = $3 OR search_text LIKE $4 ESCAPE '!') ORDER BY "+order+" LIMIT $2", query.PastID, query.Limit+1, id, containing(hook.Fold(query.Search)))
 	return pageOf(found, query.Limit), err
+}
+
+// containing returns the pattern for LIKE … ESCAPE '!' that finds a text anywhere.
+func containing(text string) string {
+	return "%" + strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(text) + "%"
 }
 
 // CreateOrg stores an org, and chooses its id if that is 0. It needs the lock of [NoOrg].
@@ -188,6 +192,9 @@ func (tx *Tx) SaveOrg(org *hook.Org) error {
 		return err
 	}
 	stored, err := tx.Org(org.ID)
+	if err == nil && stored.IsSameButForMail(org) { // which no node keeps in memory
+		return orgs.update(tx, org)
+	}
 	if org.UpdatedAt = tx.now; err == nil && (!slices.Equal(stored.AllowNetworks, org.AllowNetworks) || stored.ExternalID != org.ExternalID) {
 		err = tx.touchQueues(org.ID)
 	}

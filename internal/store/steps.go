@@ -1,8 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"embed"
 	"strings"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
 // steps lead from an empty database to the present format. One that has been released is never changed.
@@ -12,7 +15,7 @@ var steps = []step{
 	// Format 2.
 	{about: "adding columns", run: scripts("00002_columns.sql")},
 	{about: "indexing events, which on PostgreSQL waits for any backup to end", run: indexEvents},
-	{about: "shutting out format 1", run: scripts("00004_format2.sql", "00004_records.sql", "00004_labels.sql", "00004_shaping.sql", "00004_sources.sql", "00004_format2.postgres.sql", "00004_format2.sqlite.sql"), breaking: true},
+	{about: "shutting out format 1", run: enterFormat2, breaking: true},
 	{about: "filling the new indexes", run: fillDeferredIndexes, background: true},
 	{about: "dropping the old indexes", run: scripts("00006_deferred.sqlite.sql"), background: true},
 }
@@ -71,6 +74,25 @@ func scripts(names ...string) func(*Tx) (float64, error) {
 		}
 		return 1, nil
 	}
+}
+
+// enterFormat2 also takes the accents out of what orgs are searched by, which SQL cannot do.
+func enterFormat2(tx *Tx) (float64, error) {
+	_, err := scripts("00004_format2.sql", "00004_records.sql", "00004_labels.sql", "00004_shaping.sql", "00004_sources.sql", "00004_format2.postgres.sql", "00004_format2.sqlite.sql")(tx)
+	if err != nil {
+		return 0, err
+	}
+	var folded []args
+	err = tx.query("SELECT id, search_text FROM orgs", nil, func(rows cursor) error {
+		var id int64
+		var text string
+		err := rows.Scan(&id, &text)
+		if hook.Fold(text) != text {
+			folded = append(folded, args{hook.Fold(text), id})
+		}
+		return err
+	})
+	return 1, cmp.Or(err, tx.queryEach("UPDATE orgs SET search_text = $1 WHERE id = $2 RETURNING id", folded, into(new(int64))))
 }
 
 // indexEvents reads every event. PostgreSQL can do that while other nodes write, but only outside a transaction.

@@ -23,12 +23,16 @@ func isCreation(status int) bool {
 // AnswerWith has a request that succeeds answered with its route's other status.
 func AnswerWith(ctx context.Context, status int) { exchangeOf(ctx).status = status }
 
-func describeAnswer[Answer any](header http.Header, answer *Answer, status int) {
+func describeAnswer[Answer any](header http.Header, basePath string, answer *Answer, status int) {
 	if answer, ok := any(answer).(versioned); ok {
 		header.Set("ETag", `"`+answer.Version()+`"`)
 	}
 	if answer, ok := any(answer).(located); ok && isCreation(status) {
-		header.Set("Location", answer.Location())
+		location := answer.Location()
+		if strings.HasPrefix(location, "/") {
+			location = basePath + location
+		}
+		header.Set("Location", location)
 	}
 }
 

@@ -85,7 +85,7 @@ func Handle[Params, Body, Answer any](style *Style, route Route, handler Handler
 			return nil, current.failureOf(err)
 		}
 		answer.Status = current.status
-		describeAnswer(current.writer.Header(), answer.Body, answer.Status)
+		describeAnswer(current.writer.Header(), style.router.basePath, answer.Body, answer.Status)
 		return answer, nil
 	}
 	if isNone[Answer]() {

@@ -35,13 +35,15 @@ type Router struct {
 	// public is the server's mux, and routes the one behind authentication.
 	public, routes *http.ServeMux
 	api            huma.API
-	documentPath   string
-	bodies         *budget
+	// basePath is what a proxy strips from each path.
+	basePath     string
+	documentPath string
+	bodies       *budget
 }
 
 // NewRouter returns a router whose styles, and /openapi.json, are served by mux.
-func NewRouter(mux *http.ServeMux, services *service.Services, processors *fair.Pool, log *slog.Logger) *Router {
-	router := &Router{auth: services.Auth, limits: services.RateLimits, processors: processors, log: log, public: mux, bodies: &budget{byOrg: map[int64]int{}}}
+func NewRouter(mux *http.ServeMux, basePath string, services *service.Services, processors *fair.Pool, log *slog.Logger) *Router {
+	router := &Router{auth: services.Auth, limits: services.RateLimits, processors: processors, log: log, public: mux, basePath: basePath, bodies: &budget{byOrg: map[int64]int{}}}
 	return router.WithDocument("/openapi.json", "Publish events, and have them signed and delivered to each customer's webhooks, in order.")
 }
 
@@ -70,6 +72,9 @@ func (r Router) WithDocument(path, description string) *Router {
 		RejectUnknownQueryParameters: true,
 		Transformers:                 []huma.Transformer{restyleErrors},
 	})
+	if r.basePath != "" {
+		router.Document().Servers = []*huma.Server{{URL: r.basePath}}
+	}
 	router.public.HandleFunc("GET "+path, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		_ = Encode(w, router.Document())

@@ -15,6 +15,8 @@ import (
 
 // Kind is one type of destination.
 type Kind interface {
+	// Fields names those of a destination that it takes, as [hook.Destination.CheckFields] does.
+	Fields() []string
 	// Describe checks a webhook's destination, and settles whatever that leaves open, with TLS unless mayBePlain.
 	Describe(webhook *hook.Webhook, mayBePlain bool) (Description, error)
 	// NewProducer takes a webhook that Describe has accepted. It connects only when it has something to send.

@@ -224,3 +224,12 @@ func (p *Pool) CloseIdle() {
 		p.closeIfIdle(webhookRef, producer)
 	}
 }
+
+// Fields returns, for each type that the operator has allowed, its [Kind.Fields].
+func (p *Pool) Fields() map[string][]string {
+	fields := map[string][]string{}
+	for name, kind := range p.kinds {
+		fields[name] = kind.Fields()
+	}
+	return fields
+}

@@ -27,12 +27,17 @@ import (
 // Kind implements [broker.Kind].
 type Kind struct{}
 
+// Fields implements [broker.Kind].
+func (Kind) Fields() []string {
+	return []string{"brokers", "topic", "tls?", "mechanism?", "username?", "password?"}
+}
+
 var topicName = regexp.MustCompile(`^[\w.-]{1,249}$`)
 
 // Check accepts the settings of a topic and its brokers, and returns the brokers' hosts.
 func Check(d *hook.Destination) (hosts []string, _ error) {
 	const mostBrokers = 10
-	if err := d.CheckFields("brokers", "topic", "tls?", "mechanism?", "username?", "password?"); err != nil {
+	if err := d.CheckFields(Kind{}.Fields()...); err != nil {
 		return nil, err
 	}
 	if len(d.Brokers) == 0 || len(d.Brokers) > mostBrokers {

@@ -24,6 +24,11 @@ import (
 // Kind implements [broker.Kind].
 type Kind struct{}
 
+// Fields implements [broker.Kind].
+func (Kind) Fields() []string {
+	return []string{"url", "exchange?", "routing_key?"}
+}
+
 // ParseURL refuses a query, in which the library would take the names of files to read.
 func ParseURL(text string) (*url.URL, error) {
 	parsed, err := broker.ParseURL("url", text, "amqps", "amqp")
@@ -40,7 +45,7 @@ func ParseURL(text string) (*url.URL, error) {
 func (Kind) Describe(webhook *hook.Webhook, _ bool) (described broker.Description, _ error) {
 	d := &webhook.Destination
 	address, err := ParseURL(d.URL)
-	if err = cmp.Or(d.CheckFields("url", "exchange?", "routing_key?"), err, hook.CheckShort("exchange", d.Exchange), hook.CheckShort("routing_key", d.RoutingKey)); err != nil {
+	if err = cmp.Or(d.CheckFields(Kind{}.Fields()...), err, hook.CheckShort("exchange", d.Exchange), hook.CheckShort("routing_key", d.RoutingKey)); err != nil {
 		return described, err
 	}
 	if d.Exchange+d.RoutingKey == "" {

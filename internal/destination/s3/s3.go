@@ -23,6 +23,11 @@ import (
 // Kind implements [broker.Kind].
 type Kind struct{}
 
+// Fields implements [broker.Kind].
+func (Kind) Fields() []string {
+	return []string{"bucket", "region", "prefix?", "endpoint?", "access_key_id", "secret_access_key", "session_token?"}
+}
+
 var bucketName = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$`)
 
 // A key may have 1,024 bytes, and an object's own metadata 2 KB.
@@ -43,7 +48,7 @@ func bucketURL(d *hook.Destination) (*url.URL, error) {
 // Describe implements [broker.Kind].
 func (Kind) Describe(webhook *hook.Webhook, _ bool) (described broker.Description, _ error) {
 	d := &webhook.Destination
-	if err := cmp.Or(d.CheckFields("bucket", "region", "prefix?", "endpoint?", "access_key_id", "secret_access_key", "session_token?"), sigv4.CheckRegion(d.Region)); err != nil {
+	if err := cmp.Or(d.CheckFields(Kind{}.Fields()...), sigv4.CheckRegion(d.Region)); err != nil {
 		return described, err
 	}
 	switch {

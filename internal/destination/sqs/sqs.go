@@ -22,11 +22,16 @@ import (
 // Kind implements [broker.Kind].
 type Kind struct{}
 
+// Fields implements [broker.Kind].
+func (Kind) Fields() []string {
+	return []string{"queue_url", "region", "access_key_id", "secret_access_key", "session_token?"}
+}
+
 // Describe implements [broker.Kind].
 func (Kind) Describe(webhook *hook.Webhook, _ bool) (described broker.Description, _ error) {
 	d := &webhook.Destination
 	queue, err := sigv4.ParseURL("queue_url", d.QueueURL)
-	if err = cmp.Or(d.CheckFields("queue_url", "region", "access_key_id", "secret_access_key", "session_token?"), err, sigv4.CheckRegion(d.Region)); err != nil {
+	if err = cmp.Or(d.CheckFields(Kind{}.Fields()...), err, sigv4.CheckRegion(d.Region)); err != nil {
 		return described, err
 	}
 	return broker.Description{Address: d.QueueURL, Hosts: []string{queue.Hostname()}, IsPlain: queue.Scheme == "http"}, nil

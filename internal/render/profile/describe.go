@@ -54,6 +54,9 @@ func (p *Profile) SignatureHeaders() (names []string) {
 	return names
 }
 
+// HasEnvelope reports whether its body has more than the event's data.
+func (p *Profile) HasEnvelope() bool { return *p.spec.Body != "data" }
+
 // Sample returns a message that is the same every time, signed with secret.
 func Sample(secret string) *Delivery {
 	sentAt := time.Date(2026, time.October, 5, 10, 0, 0, 0, time.UTC)

@@ -11,13 +11,17 @@ import (
 )
 
 // Snippet is a Node module whose verify function checks one signature header.
-type Snippet struct{ Header, Code string }
+type Snippet struct {
+	Header, Code string
+	// Overlap is which secrets sign that header during a rotation: "all", "oldest" or "newest".
+	Overlap string
+}
 
 // Snippets returns one for each signature that a secret signs, written from the profile's own definition.
 func (p *Profile) Snippets(secret hook.Secret) (snippets []Snippet) {
 	for i, name := range slices.Sorted(maps.Keys(p.spec.Signatures)) {
 		if p.signatures[i].canUse(secret) {
-			snippets = append(snippets, Snippet{p.signatures[i].header, p.snippet(p.signatures[i].header, p.spec.Signatures[name], secret.Signing())})
+			snippets = append(snippets, Snippet{p.signatures[i].header, p.snippet(p.signatures[i].header, p.spec.Signatures[name], secret.Signing()), p.signatures[i].overlap})
 		}
 	}
 	slices.Reverse(snippets) // the standard one first

@@ -1,0 +1,144 @@
+// An operator takes on a customer whose receiver needs mutual TLS, and then runs an incident.
+import assert from "node:assert/strict";
+import { api, field, hostile, inspect, page, press, see, walk } from "./browser.js";
+
+const { SERVER, KEY, INBOX, RECEIVER, CA, CERTIFICATE, PRIVATE_KEY } = process.env;
+const publish = (type) => api("events", { type, object: { type: "order", id: "1042" }, data: hostile }, "POST", "joao");
+
+async function confirm(name, result) {
+  await press(name);
+  await press("Yes, go on");
+  await see(result);
+}
+
+await walk(async () => {
+  await page.goto(`${SERVER}/console`);
+  await field("API key").fill(KEY);
+  await press("Sign in");
+  await see("No webhook is failing");
+  await press("Event catalog");
+  await press("Add an event type");
+  await field("Event type").fill("order.paid");
+  await field("Example of its data").fill('{"total": 59.90}');
+  await inspect("catalog-form");
+  await press("Save");
+  await page.getByText("order.paid").click();
+  await press("Add a version");
+  await field("API version").fill("2");
+  await field("Example of its data").fill('{"cents": 5990}');
+  await press("Save");
+  await page.getByText("order.paid").click();
+  await see("API version 2");
+  await inspect("catalog");
+
+  await press("Organisations");
+  await field("Name").fill("São João");
+  await field("External ID").fill("joao");
+  await press("Create an organisation");
+  await press("Add a webhook");
+  await field("Endpoint URL").fill(RECEIVER);
+  await page.getByText("Headers, OAuth2 and mutual TLS").click();
+  await field("Client certificate (PEM)").fill(CERTIFICATE);
+  await field("Its private key (PEM)").fill(PRIVATE_KEY);
+  await field("Your server's private CA (PEM)").fill(CA);
+  await press("Add a webhook");
+  await press("I have saved it");
+  await see("Nothing has been sent yet");
+  const webhookPage = page.url();
+  await press("Alerts");
+  await field("Mail addresses").fill("ana@example.com");
+  await press("Save");
+  await see("Saved.");
+  await press("Events");
+  await press("Publish an event");
+  await page.getByText("Start from an example").click();
+  await press("order.paid");
+  await inspect("publish");
+  await press("Publish");
+  await see("Succeeded");
+
+  await press("Overview");
+  await press("Rejected messages");
+  await inspect("rejected");
+  await press("org: no such org");
+  await inspect("rejected-message");
+  await press("Try it again");
+  await see("No rejected message is kept.");
+  await page.goto(webhookPage);
+  await page.locator("#deliveries .succeeded").nth(1).waitFor();
+
+  await press("Overview");
+  await confirm("Hold all sending", "Sending is on hold");
+  for (let i = 0; i < 5; i++) await publish("wrong");
+  await press("Backlog");
+  await press("Oldest waiting");
+  await see("São João");
+  await inspect("backlog");
+  await page.getByRole("searchbox").fill("1042");
+  await press("Search");
+  await see("São João");
+  await page.getByRole("searchbox").fill("sao joao");
+  await press("Search");
+  await press("São João");
+  await page.locator("#webhooks a").click();
+  await press("wrong");
+  await confirm("Cancel this delivery", "Cancelled.");
+  await press("Deliveries");
+  for (const sequence of [1, 6]) await field(`Select delivery ${sequence}`).check();
+  await inspect("selection");
+  await press("Cancel selected");
+  await page.getByText("Selected: 2.").waitFor();
+  await press("Yes, go on");
+  await see("Deliveries cancelled: 1.");
+  await press("Cancel or replay a range");
+  await field("Type, such as order.*").fill("wrong");
+  await press("Count them");
+  await see("would be cancelled: 3.");
+  await inspect("job-form");
+  await press("Start");
+  await see("3 of 3");
+  await see("Finished");
+  await inspect("job");
+  await press("Bulk actions");
+  await inspect("jobs");
+  await confirm("End the hold on all", "That hold has ended.");
+
+  // The mail about a webhook that has stopped leads to its page, through signing in again.
+  await publish("last");
+  const [, link] = (await (await fetch(INBOX)).text()).match(/<a href="([^"]+)"/);
+  await press("Overview");
+  await see("410");
+  await inspect("overview");
+  await press("Sign out");
+  await see("You are signed out.");
+  await page.goto(link);
+  await field("API key").fill(KEY);
+  await press("Sign in");
+  await see("because your server answered 410 Gone");
+  assert.equal(page.url(), webhookPage);
+  await inspect("disabled");
+  await press("Alerts");
+  await see(RECEIVER);
+  await inspect("alerts-raised");
+
+  await press("Settings");
+  await press("Make a portal link");
+  await see(`${SERVER}/console/portal/`);
+  await field("Name").fill("Ótica");
+  await page.getByLabel("Private networks").fill("10.20.0.0/1");
+  await press("Save");
+  await see("looks like a slip");
+  await inspect("settings");
+  await page.getByLabel("Private networks").fill("10.20.0.0/16");
+  await press("Save");
+  await see("Saved.");
+  await press("Organisations");
+  await inspect("orgs");
+  await press("Ótica");
+  await press("Settings");
+  await page.getByLabel("name to confirm").fill("Ótica");
+  await press("Delete organisation");
+  await see("No organisations yet.");
+  await press("Audit log");
+  await see("org.delete");
+});

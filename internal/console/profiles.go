@@ -1,0 +1,32 @@
+package console
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// offeredProfiles are those that the visitor may give a webhook that has one already, or with "" a new one.
+func (v *visit) offeredProfiles(current string) []string {
+	return slices.DeleteFunc(v.Profiles.Names(), func(name string) bool {
+		return !v.can(hook.Operate) && name != current && name != v.DefaultProfile &&
+			!slices.ContainsFunc(v.OfferedProfiles, func(offered string) bool { return strings.TrimSpace(offered) == name })
+	})
+}
+
+// describeProfile says what a profile does, since its name means nothing to a customer.
+func (v *visit) describeProfile(name string) string {
+	described := v.Profiles[name]
+	if described == nil {
+		return name
+	}
+	var retrying time.Duration
+	for _, pause := range described.Policy.Schedule {
+		retrying += pause
+	}
+	body := map[bool]string{true: "console.format.envelope", false: "console.format.bare"}[described.HasEnvelope()]
+	return v.say(body, strings.Join(described.SignatureHeaders(), ", ")) + " " + v.say("console.format.retries", len(described.Policy.Schedule), math.Ceil(retrying.Hours()))
+}
