@@ -54,7 +54,6 @@ export async function inspect(name) {
   await look(page, name, "light", 1280);
   if (!SHOTS) return;
   const other = await context.newPage();
-  await other.setExtraHTTPHeaders({ "accept-language": "pt-BR" });
   await other.route("**", (route) => route.continue({ headers: { ...route.request().headers(), "accept-language": "pt-BR" } }));
   await other.goto(page.url());
   await look(other, `${name}-pt`, "light", 375);

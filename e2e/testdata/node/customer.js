@@ -223,7 +223,8 @@ await walk(async () => {
   await press("Excluir o webhook");
   await press("Sim, continuar");
   await see("Ainda não há webhooks");
-  await page.goto(`${SERVER}/console/orgs/1/nothing?lang=en`);
+  await context.clearCookies({ name: "arauto_lang" });
+  await page.goto(`${SERVER}/console/orgs/1/nothing`);
   await inspect("problem");
   await press("Go to the start");
   await press("Sign out");
