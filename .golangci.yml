@@ -199,6 +199,8 @@ linters:
           deny:
             - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
           allow:
+            - github.com/arauto-webhooks/arauto/internal/expr
+            - github.com/arauto-webhooks/arauto/internal/render
             - github.com/arauto-webhooks/arauto/internal/hook
             - github.com/arauto-webhooks/arauto/internal/fair
             - github.com/arauto-webhooks/arauto/internal/store
