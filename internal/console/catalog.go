@@ -11,7 +11,7 @@ import (
 )
 
 func showCatalog(v *visit) error {
-	found, err := v.Catalog.List(v.ctx, v.caller, store.CatalogQuery{Search: v.form.text("search"), PastName: v.cursor(), Limit: 2 * pageSize})
+	found, err := v.Catalog.List(v.ctx, v.caller, store.CatalogQuery{Search: v.form.text("search"), PastName: v.cursor(), IncludeArchived: v.can(hook.Operate), Limit: 2 * pageSize})
 	if err != nil {
 		return err
 	}
@@ -30,6 +30,10 @@ func (v *visit) editedType() editedType {
 	return editedType{query.Get("type"), query.Get("of"), query.Has("of")}
 }
 
+func boxesOf(entry *hook.EventType) map[string]*bool {
+	return map[string]*bool{"enforce": &entry.Enforce, "deprecated": &entry.Deprecated, "archived": &entry.Archived}
+}
+
 func revisionOf(entry *hook.EventType) string { return fmt.Sprint(entry.UpdatedAt.UnixMicro()) }
 
 func showEventTypeForm(v *visit) error {
@@ -46,8 +50,10 @@ func showEventTypeForm(v *visit) error {
 			entry.Schema, entry.Example = entry.Versions[edited.Version].Schema, entry.Versions[edited.Version].Example
 		}
 		v.fill(map[string]string{"description": entry.Description, "schema": pretty(entry.Schema), "example": pretty(entry.Example), "version": revisionOf(entry)})
-		if entry.Enforce {
-			v.form.Set("enforce", "on")
+		for name, box := range boxesOf(entry) {
+			if *box {
+				v.form.Set(name, "on")
+			}
 		}
 	}
 	return v.render("catalog-form", edited)
@@ -64,7 +70,12 @@ func saveEventType(v *visit) error {
 		case entry == nil, v.form.Has("version") && v.form.Get("version") != revisionOf(entry):
 			return nil, hook.Refuse(hook.CodeStale, "the entry has changed since it was read")
 		case !edited.IsVersion:
-			entry.Description, entry.Enforce, entry.Schema, entry.Example = v.form.text("description"), v.form.Has("enforce"), schema, example
+			entry.Description, entry.Schema, entry.Example = v.form.edited("description", entry.Description), schema, example
+			for name, box := range boxesOf(entry) {
+				*box = v.form.Has(name)
+			}
+		case edited.Version == "" && (version == "" || schema == nil && example == nil):
+			return nil, v.malformed("version_name", "empty_version")
 		default:
 			versions := map[string]hook.TypeVersion{}
 			maps.Copy(versions, entry.Versions)

@@ -43,6 +43,14 @@ func (f form) Refused(prefixes ...string) bool {
 
 func (f form) text(name string) string { return strings.TrimSpace(f.Get(name)) }
 
+// edited is a field's text, or the stored one if that is what a browser would send back for it.
+func (f form) edited(name, stored string) string {
+	if f.text(name) == strings.TrimSpace(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(stored)) {
+		return stored
+	}
+	return f.text(name)
+}
+
 // HasAny reports whether any of the fields is filled in.
 func (f form) HasAny(names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return f.text(name) != "" })

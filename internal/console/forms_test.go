@@ -5,6 +5,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/arauto-webhooks/arauto/internal/server"
@@ -135,4 +136,54 @@ func TestTheFormMakesAndKeepsEachKindOfDestination(t *testing.T) {
 		b.expect(200, "POST "+page+"/edit", validForm...)
 		acme.Get("/v1/webhooks/"+path.Base(page)).Has("url", "http://127.0.0.1:1/")
 	}
+}
+
+func TestSavingAnUntouchedFormChangesNothing(t *testing.T) {
+	arauto := testbed.Start(t, testdb.SQLite(t))
+	acme, b := arauto.NewOrg("acme"), byKey(t, arauto.Caller)
+	webhook := acme.Call(201, "POST /v1/webhooks", `{"url":"http://127.0.0.1:1/","events":["*"],"description":" a\r\nb ","channels":["eu","us"]}`).Field("id")
+	edit := acmePages + "/webhooks/" + webhook + "/edit"
+	b.expect(200, "POST "+edit, slices.Concat([]string{"description", " a\r\nb ", "channels", b.expect(200, "GET "+edit).find(t, `name="channels" value="(.*?)"`)}, validForm)...)
+	acme.Get("/v1/webhooks/"+webhook).Has("description", " a\r\nb ", "channels.1", "us")
+
+	arauto.Call(200, "PUT /v1/event-types/a", `{"description":"c\n"}`)
+	b.expect(200, "POST /console/catalog/edit?type=a", "description", "c\r\n", "archived", "on")
+	arauto.Get("/v1/event-types/a").Has("description", "c\n", "archived", "true")
+	for _, incomplete := range [][]string{{"version_name", "v2"}, {"example", "{}"}} {
+		expect.Contains(t, b.expect(400, "POST /console/catalog/edit?type=a&of=", incomplete...).text, "A new version needs a name")
+	}
+}
+
+func TestAnOperatorWhoOpensAPortalLinkIsToldAndCanGoBack(t *testing.T) {
+	arauto := testbed.Start(t, testdb.SQLite(t))
+	acme, b := arauto.NewOrg("acme"), byKey(t, arauto.Caller)
+	b.expect(200, "POST "+acmePages+"/settings", "org_name", "Acme", "external_id", "acme", "requests_per_minute", "5")
+	operatorsForm := b.csrf
+	expect.Contains(t, b.expect(200, "GET "+strings.TrimPrefix(acme.Call(201, "POST /v1/portal-links", "").Field("url"), acme.URL)).text, "You are here as this customer")
+	b.csrf = operatorsForm
+	expect.Contains(t, b.expect(403, "POST "+acmePages+"/alerts").text, "before your latest sign-in")
+	for range 12 { // even if a minute ends in between
+		b.open("GET " + acmePages + "/events")
+	}
+	expect.Lacks(t, b.expect(200, "POST "+acmePages+"/sign-out").text, "You are here as this customer")
+	expect.Contains(t, b.expect(200, "GET "+acmePages+"/settings").text, `name="requests_per_minute" value="5"`)
+}
+
+func TestAFormSentAgainShowsNoReplacedSecret(t *testing.T) {
+	s := openShop(t, testdb.SQLite(t))
+	b := byLink(t, s.acme, "")
+	for i, once := range []string{"first", "second", "first"} {
+		b.once = once
+		b.expect([]int{200, 200, 412}[i], "POST "+s.webhook+"/rotate", "overlap_hours", "1")
+	}
+}
+
+func TestAStoryNamesTheFilterOfADeletedWebhook(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		acme := testbed.Start(t, database).NewOrg("acme")
+		webhook := acme.Call(201, "POST /v1/webhooks", `{"url":"http://127.0.0.1:1/","events":["*"],"filter":"type == 'b'"}`).Field("id")
+		event := acme.Call(202, "POST /v1/events", `{"type":"a","data":1}`).Field("id")
+		acme.Call(204, "DELETE /v1/webhooks/"+webhook, "")
+		expect.Contains(t, byLink(t, acme, "").expect(200, "GET "+acmePages+"/events/"+event).text, "has since been deleted", "filter")
+	})
 }

@@ -45,14 +45,21 @@ func showOrgSettings(v *visit) error {
 	}
 	if org := v.caller.Org; !v.form.Has("org_name") { // unless that is the form that has just been posted
 		maps.Copy(v.form.Values, url.Values{"org_name": {org.Name}, "external_id": {org.ExternalID}, "allow_networks": {strings.Join(org.AllowNetworks, "\n")}, "version": {org.Version()}})
+		if org.RequestsPerMinute != nil {
+			v.form.Set("requests_per_minute", fmt.Sprint(*org.RequestsPerMinute))
+		}
 	}
 	return v.render("settings", none{})
 }
 
 func saveOrg(v *visit) error {
 	change, err := v.orgChange()
-	change.AllowNetworks = new(v.form.words("allow_networks"))
-	if err = cmp.Or(err, v.queryNetworks(*change.AllowNetworks)); err == nil {
+	change.AllowNetworks, change.RequestsPerMinute = new(v.form.words("allow_networks")), new(*int64)
+	rate, rateErr := v.whole("requests_per_minute")
+	if v.form.HasAny("requests_per_minute") {
+		*change.RequestsPerMinute = new(int64(rate))
+	}
+	if err = cmp.Or(err, rateErr, v.queryNetworks(*change.AllowNetworks)); err == nil {
 		_, err = v.Orgs.Update(v.ctx, v.caller, hook.OrgName(v.request.PathValue("org")), change)
 	}
 	if err != nil {

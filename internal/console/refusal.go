@@ -17,12 +17,13 @@ var placeInExpression = regexp.MustCompile(`^at line (\d+), column (\d+)`)
 func (v *visit) explain(refusal *hook.Error) string {
 	field, isEnglish := inputOf(refusal), v.locale() == hook.English
 	own := cmp.Or(v.known("console.problem."+string(refusal.Code)), v.known("console.problem."+field))
+	isCredential := field == "headers" || strings.HasPrefix(field, "oauth2_") || strings.HasPrefix(field, "tls_")
 	switch place := placeInExpression.FindStringSubmatch(refusal.Message); {
 	case refusal.Code == hook.CodeMalformed && field != "":
 		return refusal.Message // which the console has worded itself
 	case place != nil && !isEnglish:
 		return v.say("console.problem.expression", place[1], place[2])
-	case own == "", isEnglish && field != "" && slices.Contains([]hook.Code{hook.CodeURLRefused, hook.CodeTooLarge, hook.CodeLimitExceeded, hook.CodeAlreadyExists}, refusal.Code):
+	case own == "", isEnglish && isCredential, isEnglish && field != "" && slices.Contains([]hook.Code{hook.CodeURLRefused, hook.CodeTooLarge, hook.CodeLimitExceeded, hook.CodeAlreadyExists}, refusal.Code):
 		return v.say("console.problem.detail", refusal.Detail())
 	}
 	return own

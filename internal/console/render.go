@@ -37,7 +37,7 @@ type page struct {
 	Address                                      string
 	Theme, Section, Root, Base, Home, CSRF, Once string
 	// Posted is set on the answer to a form, which cannot be asked for again.
-	SignedIn, Posted                                 bool
+	SignedIn, Posted, HidesOperator                  bool
 	Operates, Manages, ManagesKeys, Webhooks, Events bool
 	Holds                                            []*hook.Hold
 	With                                             func(name string, values ...string) string
@@ -84,7 +84,7 @@ func (v *visit) renderAs(status int, name string, data any) error {
 	shown := &page{
 		Data: data, Form: v.form, Pager: v.pager, Outcome: v.takeOutcome(), Brand: v.Brand, Locale: v.locale(), Theme: cmp.Or(v.preference("theme"), "auto"),
 		Section: strings.NewReplacer("new-webhook", "webhooks", "publish", "events").Replace(section), Root: v.root, Base: v.base(), Home: v.home(), CSRF: v.csrf(), Once: rand.Text(),
-		Posted: v.isPost(), SignedIn: v.caller != nil, With: v.with,
+		Posted: v.isPost(), SignedIn: v.caller != nil, HidesOperator: v.hidesOperator(), With: v.with,
 		Operates: v.can(hook.Operate), Manages: v.can(hook.Manage), ManagesKeys: v.can(hook.ManageKeys), Webhooks: v.can(hook.ReadWebhooks), Events: v.can(hook.ReadEvents),
 	}
 	if v.caller != nil {

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"net/url"
 	"time"
 
@@ -18,6 +19,11 @@ func rotateSecret(v *visit) error {
 	rotation, err := v.Webhooks.RotateSecret(v.ctx, v.caller, v.webhookID(), service.RotationOptions{OverlapHours: new(float64(overlap)), Signing: rest.OrNull(hook.Signing(v.form.Get("signing")))})
 	if err != nil {
 		return err
+	}
+	// A form that is sent again gets its first answer, which a later rotation may have replaced.
+	webhook, err := v.Webhooks.Get(v.ctx, v.caller, v.webhookID())
+	if err != nil || webhook.Secrets[0].Shared() != rotation.Secret.Shared() {
+		return cmp.Or(err, error(hook.Refuse(hook.CodeStale, "the secret has been rotated again")))
 	}
 	return v.revealSecret(v.webhookID(), rotation.Secret)
 }

@@ -58,7 +58,7 @@ func (v *visit) resume() (err error) {
 			v.token = token
 		}
 	}
-	if err == nil {
+	if err == nil && !strings.HasSuffix(v.request.Pattern, "/sign-out") {
 		_, err = v.RateLimits.Spend(v.ctx, v.caller)
 	}
 	org := hook.OrgName(v.request.PathValue("org"))
@@ -89,7 +89,7 @@ func withSession(act action) action {
 			return act(v)
 		}
 		if !hmac.Equal([]byte(v.request.PostFormValue("csrf")), []byte(v.csrf())) {
-			return hook.Refuse(hook.CodeForbidden, "the form is from another session")
+			return v.renderProblem(http.StatusForbidden, v.say("console.problem.other_session"))
 		}
 		// A form that is sent twice acts once, and one that was filled in before someone else's change does not undo that.
 		sum := sha256.Sum256([]byte(v.request.URL.Path + v.form.Encode()))
@@ -166,8 +166,16 @@ func signOut(v *visit) error {
 	}
 	v.setCookie(v.base(), v.sessionCookie(), "", -time.Second)
 	v.setCookie(v.root, latestCookie, "", -time.Second)
+	if err == nil && v.hidesOperator() {
+		return v.redirect(v.base() + "/")
+	}
 	v.token = ""
 	return v.done(err, v.root+"/sign-in", "signed_out")
+}
+
+// hidesOperator reports whether the visit is in a customer's session, in a browser that has the operator's too.
+func (v *visit) hidesOperator() bool {
+	return v.caller != nil && !v.caller.Key.IsOperators() && v.cookie(operatorCookie) != ""
 }
 
 // home is the first page of the visit's org, or the operator's.

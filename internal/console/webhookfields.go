@@ -25,6 +25,7 @@ func (v *visit) fillWebhook(webhook *hook.Webhook) {
 		"max_in_flight": strconv.Itoa(webhook.MaxInFlight), "max_requests_per_second": unlessZero(webhook.MaxRequestsPerSecond), "filter": webhook.Filter,
 		"batch_max_events": unlessZero(float64(webhook.Batch.MaxEvents)), "batch_max_wait_ms": unlessZero(float64(webhook.Batch.MaxWaitMS)), "api_version": webhook.APIVersion,
 		"transform_body": webhook.Transform.Body, "transform_content_type": webhook.Transform.ContentType, "headers": masked.Headers.String(),
+		"channels": strings.Join(webhook.Channels, ", "),
 	}
 	for name, value := range credentialInputs(&masked) {
 		values[name] = *value
@@ -139,7 +140,7 @@ func (v *visit) webhookChange() (change service.WebhookChange, _ error) {
 		Destination: v.destination(), Events: new(v.chosenPatterns()), Filter: get("filter"), Description: get("description"), Profile: rest.OrNull(*get("profile")),
 		Payload: (*hook.Payload)(get("payload")), Ordering: rest.OrNull(hook.Ordering(*get("ordering"))), MaxInFlight: &inFlight,
 		APIVersion: get("api_version"), Transform: new(v.transform()), Batch: &hook.Batch{MaxEvents: batchSize, MaxWaitMS: batchWait},
-		Headers: &headers, OAuth2: &credentials.OAuth2, TLS: &credentials.TLS,
+		Channels: new(hook.Channels(v.form.words("channels"))), Headers: &headers, OAuth2: &credentials.OAuth2, TLS: &credentials.TLS,
 	}
 	if change.Destination == nil {
 		change.URL, change.Destination = get("url"), new(hook.Destination)

@@ -132,6 +132,7 @@ func updateWebhook(v *visit) error {
 		return err
 	}
 	change, err := v.webhookChange()
+	change.Description, change.Filter = new(v.form.edited("description", current.Description)), new(v.form.edited("filter", current.Filter))
 	if err = cmp.Or(err, v.checkOffered(current.Profile)); err == nil {
 		_, err = v.Webhooks.Update(v.ctx, v.caller, v.webhookID(), change, "")
 	}

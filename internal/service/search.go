@@ -58,9 +58,7 @@ func searchByEitherName(tx *store.Tx, search store.EventSearch) (store.Stretch[h
 // Story is an event with why each other webhook did not get it.
 type Story struct {
 	*TracedEvent
-	Skips []store.Skip
-	// Made is how many deliveries its publish made, or -1 if that is not known. Those of a deleted webhook are gone.
-	Made int
+	store.Routing
 }
 
 // Trace returns the story of one event of the feed. The operator need not name its org, unless several have that id.
@@ -81,7 +79,7 @@ func (s *Feed) Trace(ctx context.Context, caller *Caller, id string) (*Story, er
 			return nil, err
 		}
 		story := &Story{TracedEvent: traced[0]}
-		story.Skips, story.Made, err = tx.Skips(story.Event)
+		story.Routing, err = tx.Routing(story.Event)
 		return story, err
 	})
 }

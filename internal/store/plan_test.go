@@ -95,7 +95,7 @@ func investigate(t *testing.T, tx *Tx, webhook *hook.Webhook) {
 		expect.NoError(t, errors.Join(countErr, err))
 	}
 	_, cancelErr := tx.Cancel(&webhook.Queue, []int64{webhook.Ref + 3})
-	_, _, skipsErr := tx.Skips(&hook.Event{OrgID: webhook.OrgID})
+	_, skipsErr := tx.Routing(&hook.Event{OrgID: webhook.OrgID})
 	_, err := tx.Debts(DebtQuery{Limit: 1})
 	expect.NoError(t, errors.Join(cancelErr, skipsErr, err))
 }

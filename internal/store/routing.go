@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -60,37 +61,50 @@ type Skip struct {
 	Reason    hook.SkipReason
 }
 
-// Skips says why each of the org's webhooks has no delivery of an event, oldest first. It also
-// returns how many deliveries the publish made, or -1 if that is not known: those of a deleted webhook are gone.
-func (tx *Tx) Skips(event *hook.Event) (skips []Skip, made int, _ error) {
-	var routing []byte
-	if err := tx.query("SELECT routing FROM events WHERE ref = $1", args{event.Ref}, into(&routing)); err != nil {
-		return nil, 0, err
+// Routing is what became of an event where it has no delivery.
+type Routing struct {
+	// Skips are the org's webhooks that have none, oldest first.
+	Skips []Skip
+	// DeletedSkips are the reasons of the subscribed webhooks that have since been deleted.
+	DeletedSkips []hook.SkipReason
+	// Made is how many deliveries its publish made, or -1 if that is not known. Those of a deleted webhook are gone.
+	Made int
+}
+
+// Routing reads an event's.
+func (tx *Tx) Routing(event *hook.Event) (Routing, error) {
+	var encoded []byte
+	if err := tx.query("SELECT routing FROM events WHERE ref = $1", args{event.Ref}, into(&encoded)); err != nil {
+		return Routing{}, err
 	}
-	reasons, otherwise, made := map[int64]hook.SkipReason{}, hook.UnknownReason, -1
-	stored := bytes.NewReader(routing)
+	routing, reasons, otherwise := Routing{Made: -1}, map[int64]hook.SkipReason{}, hook.UnknownReason
+	stored := bytes.NewReader(encoded)
 	if count, err := binary.ReadUvarint(stored); err == nil {
-		otherwise, made = hook.NotSubscribed, int(count)
+		otherwise, routing.Made = hook.NotSubscribed, int(count)
 	}
 	for stored.Len() > 0 {
 		ref, _ := binary.ReadUvarint(stored)
 		reason, err := stored.ReadByte()
 		if err != nil || int(reason) >= len(skipReasons) {
-			return nil, 0, broken(fmt.Errorf("the routing of event %d is damaged", event.Ref))
+			return Routing{}, broken(fmt.Errorf("the routing of event %d is damaged", event.Ref))
 		}
 		reasons[int64(ref)] = skipReasons[reason]
 	}
-	err := tx.query("SELECT ref, id FROM webhooks WHERE org_id = $1 AND NOT EXISTS (SELECT 1 FROM deliveries WHERE event_ref = $2 AND webhook_ref = ref) ORDER BY ref + 0",
+	err := tx.query("SELECT ref, id, EXISTS (SELECT 1 FROM deliveries WHERE event_ref = $2 AND webhook_ref = ref) FROM webhooks WHERE org_id = $1 ORDER BY ref + 0",
 		args{event.OrgID, event.Ref}, func(rows cursor) error {
 			var ref int64
 			var skip Skip
-			err := rows.Scan(&ref, &skip.WebhookID)
+			var hasDelivery bool
+			err := rows.Scan(&ref, &skip.WebhookID, &hasDelivery)
 			// Webhooks and events draw their refs from one count, under their org's lock.
 			if skip.Reason = cmp.Or(reasons[ref], otherwise); ref > event.Ref {
 				skip.Reason = hook.CreatedLater
 			}
-			skips = append(skips, skip)
+			if delete(reasons, ref); !hasDelivery {
+				routing.Skips = append(routing.Skips, skip)
+			}
 			return err
 		})
-	return skips, made, err
+	routing.DeletedSkips = slices.Sorted(maps.Values(reasons))
+	return routing, err
 }

@@ -100,8 +100,9 @@ document.addEventListener("submit", (event) => {
 addEventListener("pageshow", () => (postedAt = 0));
 
 // A live part is replaced when the server's differs, unless the reader is in the middle of something.
+// One that follows is too, but is no reason to ask.
 const contentOf = (part) => part.innerHTML.replaceAll(/name="once" value="\w+"/g, "");
-const shown = new Map([...document.querySelectorAll("[data-live]")].map((part) => [part.id, contentOf(part)]));
+const shown = new Map([...document.querySelectorAll("[data-live], [data-follows]")].map((part) => [part.id, contentOf(part)]));
 let freshAt = new Date();
 
 function isInUse() {
@@ -136,6 +137,6 @@ async function refresh() {
   setTimeout(refresh, 2000);
 }
 
-if (shown.size && document.body.dataset.address) setTimeout(refresh, 1000);
+if (document.querySelector("[data-live]") && document.body.dataset.address) setTimeout(refresh, 1000);
 showDestination();
 enhance(document);
