@@ -210,11 +210,15 @@ func newKafka(t *testing.T) *broker {
 	}
 }
 
-// behindASwitch returns the URL of a proxy to a server, and a broker that turns that off and on.
-func behindASwitch(t *testing.T, server *brokerserver.Server) (string, *broker) {
-	var isOff atomic.Bool
+func proxyTo(server *brokerserver.Server) http.Handler {
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: server.Address})
 	proxy.ErrorLog = log.New(io.Discard, "", 0)
+	return proxy
+}
+
+// behindASwitch returns the URL of a proxy, and a broker that turns that off and on.
+func behindASwitch(t *testing.T, proxy http.Handler) (string, *broker) {
+	var isOff atomic.Bool
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if isOff.Load() {
 			panic(http.ErrAbortHandler)
@@ -238,12 +242,12 @@ func awsFields(password string) string {
 
 func newSQS(t *testing.T) *broker {
 	server := started(t)(brokerserver.NewMoto())
-	front, b := behindASwitch(t, server)
 	client := sqs.NewFromConfig(awsConfig(server))
+	front, b := behindASwitch(t, &orderlyMoto{moto: proxyTo(server), client: client})
 	queueURL := func(name string) *string { return new(front + "/123456789012/" + name + ".fifo") }
 	b.create = func(name string) {
 		must(client.CreateQueue(t.Context(), &sqs.CreateQueueInput{
-			QueueName: new(name + ".fifo"), Attributes: map[string]string{"FifoQueue": "true", "VisibilityTimeout": "3", "MaximumMessageSize": strconv.Itoa(mostBrokerBytes)},
+			QueueName: new(name + ".fifo"), Attributes: map[string]string{"FifoQueue": "true", "VisibilityTimeout": "3600", "MaximumMessageSize": strconv.Itoa(mostBrokerBytes)},
 		}))
 	}
 	b.destination = func(name, password string) string {
@@ -292,7 +296,7 @@ func newSQS(t *testing.T) *broker {
 func newS3(t *testing.T) *broker {
 	const prefix = "São João/a+b "
 	server := started(t)(brokerserver.NewSeaweedFS())
-	front, b := behindASwitch(t, server)
+	front, b := behindASwitch(t, proxyTo(server))
 	client, seen := s3.NewFromConfig(awsConfig(server), func(o *s3.Options) { o.UsePathStyle = true }), map[string]bool{}
 	b.create = func(name string) {
 		testbed.Eventually(t, "it takes an object", func() bool {
