@@ -209,7 +209,7 @@ linters:
             - github.com/arauto-webhooks/arauto/internal/locale
             - github.com/arauto-webhooks/arauto/internal/api/rest
         top:
-          files: ["**/internal/server/**", "**/internal/demo/**", "**/internal/forward/**", "**/internal/diagnose/**", "!$test"]
+          files: ["**/internal/server/**", "**/internal/demo/**", "**/internal/doctor/**", "**/internal/forward/**", "**/internal/diagnose/**", "!$test"]
           deny: [{ pkg: github.com/arauto-webhooks/arauto/internal/cli, desc: imports point down }]
         sql:
           files: ["**/internal/**", "!**/internal/store/**", "!**/receiver/**", "!**/internal/testbed/**", "!$test"]

@@ -129,9 +129,8 @@ func testSource(t *testing.T, kind string, b *broker) {
 	b.create("events")
 	database, config := testdb.Postgres(t), writeFile(t, "[[sources]]\nname = 'shop'\norg = 'org0'\n"+b.source("events"))
 	// The SQS source takes the server's own credentials.
-	start := func() *node {
-		return serveWith(t, append([]string{"AWS_ACCESS_KEY_ID=a", "AWS_SECRET_ACCESS_KEY=b", "AWS_EC2_METADATA_DISABLED=true"}, serveArgs(database, "--config", config)...)...)
-	}
+	ambient := []string{"AWS_ACCESS_KEY_ID=a", "AWS_SECRET_ACCESS_KEY=b", "AWS_EC2_METADATA_DISABLED=true"}
+	start := func() *node { return serveWith(t, append(ambient, serveArgs(database, "--config", config)...)...) }
 	nodes := []*node{start()}
 	for group := range 3 {
 		nodes[0].NewOrg(fmt.Sprint("org", group))
@@ -153,6 +152,10 @@ func testSource(t *testing.T, kind string, b *broker) {
 
 	nodes[0].stop()
 	writeMore()
+	for queue, verdict := range map[string]string{"events": "ok", "absent": "problem"} {
+		doctor := launch(t, command(t, append(ambient, "doctor", "--json", "--config", writeFile(t, "[[sources]]\nname = 'shop'\n"+b.source(queue)))...))
+		expect.Equal(t, doctor.await(`"source shop","verdict":"(\w+)"`), verdict)
+	}
 	nodes[0] = start()
 	await(1)
 	nodes[0].kill()

@@ -73,16 +73,11 @@ func NewMailer(serverURL, from string, roots *x509.CertPool) (*Mailer, error) {
 	return mailer, nil
 }
 
-func (m *Mailer) send(ctx context.Context, notice *store.Notice, publicURL string) error {
-	message, err := m.message(notice, compose(notice, publicURL))
-	if err != nil {
-		return fmt.Errorf("%w: %w", errHopeless, err)
-	}
-	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
-	defer cancel()
+// connect returns a client whose connection closes with ctx.
+func (m *Mailer) connect(ctx context.Context, publicURL string) (*mail.Client, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(m.host, m.port))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// The library heeds a context only while it dials, and leaves the connection open if the greeting fails.
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
@@ -94,7 +89,31 @@ func (m *Mailer) send(ctx context.Context, notice *store.Notice, publicURL strin
 	}
 	machine, _ := os.Hostname()
 	hello := helloName(machine, publicURL, conn.LocalAddr().(*net.TCPAddr).AddrPort().Addr())
-	client, err := mail.NewClient(m.host, append(slices.Clone(m.options), mail.WithDialContextFunc(dialled), mail.WithHELO(hello))...)
+	return mail.NewClient(m.host, append(slices.Clone(m.options), mail.WithDialContextFunc(dialled), mail.WithHELO(hello))...)
+}
+
+// Probe greets the server and signs in, and sends nothing.
+func (m *Mailer) Probe(ctx context.Context, publicURL string) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	client, err := m.connect(ctx, publicURL)
+	if err != nil {
+		return err
+	}
+	if err := client.DialWithContext(ctx); err != nil {
+		return err
+	}
+	return client.Close()
+}
+
+func (m *Mailer) send(ctx context.Context, notice *store.Notice, publicURL string) error {
+	message, err := m.message(notice, compose(notice, publicURL))
+	if err != nil {
+		return fmt.Errorf("%w: %w", errHopeless, err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
+	defer cancel()
+	client, err := m.connect(ctx, publicURL)
 	if err != nil {
 		return err
 	}

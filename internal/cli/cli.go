@@ -14,6 +14,7 @@ import (
 type commands struct {
 	Serve       serveCommand       `cmd:"" group:"Running" help:"Run the server."`
 	Demo        demoCommand        `cmd:"" group:"Running" help:"Watch events being signed, retried and delivered in order, on a temporary server."`
+	Doctor      doctorCommand      `cmd:"" group:"Running" help:"Say what would hurt in production, given the settings of serve."`
 	OperatorKey operatorKeyCommand `cmd:"" group:"Running" help:"Manage the operator's keys."`
 	Profile     profileCommand     `cmd:"" group:"Running" help:"List and show the wire formats."`
 	Import      importCommand      `cmd:"" group:"Running" help:"Bring in orgs, keys and webhooks from an earlier sender, or from Svix."`

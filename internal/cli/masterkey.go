@@ -11,7 +11,8 @@ type masterKeyCommand struct {
 }
 
 type masterKeyRotate struct {
-	NewMasterKey string `env:"ARAUTO_NEW_MASTER_KEY" placeholder:"BASE64" help:"The new key. Where the present one is the generated file, one is generated without this."`
+	NewMasterKey     string `env:"ARAUTO_NEW_MASTER_KEY" placeholder:"BASE64" help:"The new key. Where the present one is the generated file, one is generated without this."`
+	NewMasterKeyFile string `name:"new-master-key-file" holds:"new-master-key" placeholder:"FILE" help:"A file that holds --new-master-key."`
 
 	configFlag     `embed:""`
 	server.Storage `embed:""`

@@ -89,7 +89,7 @@ func parseWithSettings(args []string, terminal *Terminal) (*kong.Context, error)
 		}
 	}
 	parsed.Bind(file)
-	return parsed, nil
+	return parsed, readSecretFiles(parsed.Flags())
 }
 
 // unsetEmptyVariables drops those that Compose and Helm leave for a value that was not given. Kong would parse them.

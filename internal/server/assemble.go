@@ -33,6 +33,15 @@ func (s *Server) readSettings(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	if s.proxies, err = hook.ParseNetworks("--trusted-proxies", s.settings.TrustedProxies); err != nil {
+		return err
+	}
+	if s.settings.TLSCert != "" {
+		s.certificate = &certificate{chainPath: s.settings.TLSCert, keyPath: s.settings.TLSKey, log: s.log}
+		if err := s.certificate.load(); err != nil {
+			return err
+		}
+	}
 	if s.mailer, err = s.settings.newMailer(); err != nil {
 		return err
 	}

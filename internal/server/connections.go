@@ -2,6 +2,7 @@ package server
 
 import (
 	"container/list"
+	"crypto/tls"
 	"net"
 	"net/http"
 	"sync"
@@ -43,6 +44,9 @@ func (c *connections) track(conn net.Conn, state http.ConnState) {
 	if int64(len(c.open)) > c.most {
 		oldest := c.idle.Remove(c.idle.Front()).(net.Conn)
 		delete(c.open, oldest)
+		if secured, isTLS := oldest.(*tls.Conn); isTLS { // whose own Close may wait for the peer
+			oldest = secured.NetConn()
+		}
 		_ = oldest.Close()
 	}
 }

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"io"
+	stdlog "log"
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 )
 
@@ -27,7 +29,7 @@ func serve(ctx context.Context, listener net.Listener, handler http.Handler, max
 		WriteTimeout:      2 * time.Minute,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelError),
+		ErrorLog:          stdlog.New(httpLog{log}, "", 0),
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
@@ -42,6 +44,18 @@ func serve(ctx context.Context, listener net.Listener, handler http.Handler, max
 		return server.Close()
 	}
 	return nil
+}
+
+// httpLog takes net/http's lines. Anyone can cause a failed handshake, so that is no error of ours.
+type httpLog struct{ log *slog.Logger }
+
+func (l httpLog) Write(line []byte) (int, error) {
+	if text := strings.TrimSpace(string(line)); strings.HasPrefix(text, "http: TLS handshake error") {
+		l.log.Debug(text)
+	} else {
+		l.log.Error(text)
+	}
+	return len(line), nil
 }
 
 // hurried gives little time to the rest of a body that next has not read. net/http would wait a minute for

@@ -34,7 +34,7 @@ func (s *Server) routes() http.Handler {
 		mux.Handle(pattern, http.RedirectHandler(basePath+"/console/", http.StatusSeeOther))
 	}
 	mux.Handle("GET /metrics", own.ForOperator(s.metrics.Handler()))
-	return s.metrics.CountRequests(s.traces.Continue(accounted(mux)))
+	return s.metrics.CountRequests(s.traces.Continue(s.proxies.seeThrough(accounted(mux))))
 }
 
 // accounted opens the account that a request's work is charged to. Authentication then names its org.

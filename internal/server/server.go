@@ -20,6 +20,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/fair"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
 	"github.com/arauto-webhooks/arauto/internal/service"
+	"github.com/arauto-webhooks/arauto/internal/source"
+	"github.com/arauto-webhooks/arauto/internal/source/outbox"
 	"github.com/arauto-webhooks/arauto/internal/store"
 	"github.com/arauto-webhooks/arauto/internal/telemetry"
 )
@@ -44,6 +46,11 @@ type Server struct {
 	dispatcher   *dispatch.Dispatcher
 	processors   *fair.Pool
 	files        files
+	proxies      proxies
+	consumers    []*source.Consumer
+	// certificate and outbox are nil unless they are set up.
+	certificate *certificate
+	outbox      *outbox.Drainer
 	// leases is nil on SQLite.
 	leases                    *dispatch.Leases
 	listener, metricsListener net.Listener
@@ -56,7 +63,7 @@ type Server struct {
 // Open does all that can fail at start-up. The caller must then call Run.
 func Open(ctx context.Context, settings Settings, logs io.Writer) (*Server, error) {
 	s := &Server{settings: settings, log: newLogger(settings, logs)}
-	for _, step := range []func(context.Context) error{s.readSettings, s.openStore, s.listen, s.joinCluster, s.assemble, s.addOutbox, s.addQueues, s.setUpOperatorKey} {
+	for _, step := range []func(context.Context) error{s.readSettings, s.readSources, s.openStore, s.listen, s.joinCluster, s.assemble, s.addSources, s.setUpOperatorKey} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, s.close())
 		}
@@ -103,6 +110,10 @@ func (s *Server) listen(ctx context.Context) (err error) {
 		return err
 	}
 	s.URL = "http://" + s.listener.Addr().String()
+	if s.certificate != nil {
+		s.URL, s.listener = "https://"+s.listener.Addr().String(), s.certificate.serve(s.listener)
+		s.workers = append(s.workers, s.certificate.watch)
+	}
 	if s.settings.MetricsListen != "" {
 		s.metricsListener, err = s.bind(ctx, "--metrics-listen", s.settings.MetricsListen)
 	}

@@ -32,10 +32,15 @@ import (
 
 // Settings are the flags of arauto serve. Each has a variable and a key in the settings file too.
 type Settings struct {
-	Listen      string `default:"127.0.0.1:8080" placeholder:"ADDR" help:"Address of the API and the console (default: ${default})."`
-	Storage     `embed:""`
-	OperatorKey string `placeholder:"KEY" help:"The first operator key. Without it, one is generated and printed once."`
-	Sending     `embed:""`
+	Listen         string   `default:"127.0.0.1:8080" placeholder:"ADDR" help:"Address of the API and the console (default: ${default})."`
+	TLSCert        string   `name:"tls-cert" placeholder:"FILE" help:"PEM certificate chain, to serve HTTPS with. It is read again when it changes."`
+	TLSKey         string   `name:"tls-key" placeholder:"FILE" help:"Its private key."`
+	TrustedProxies []string `placeholder:"CIDR" help:"Proxies whose X-Forwarded-For names the caller, for limits and the audit log."`
+
+	Storage         `embed:""`
+	OperatorKey     string `placeholder:"KEY" help:"The first operator key. Without it, one is generated and printed once."`
+	OperatorKeyFile string `name:"operator-key-file" holds:"operator-key" placeholder:"FILE" help:"A file that holds --operator-key."`
+	Sending         `embed:""`
 
 	APIVersion   string        `default:"1.0.0" help:"An event's api_version where its publisher gives none."`
 	Retention    time.Duration `default:"720h" help:"How long events stay in the feed and the logs."`
@@ -46,10 +51,11 @@ type Settings struct {
 
 	SendMemory int64 `default:"256" placeholder:"MIB" help:"Memory for requests to receivers and their data, in MiB (default: ${default})."`
 
-	PublicURL string `placeholder:"URL" help:"Base of the links in mail and of portal links. Without it, the address that the server listens on."`
-	SMTPURL   string `name:"smtp-url" placeholder:"URL" help:"smtp:// or smtps:// server that mails alerts. Without it they are only listed and logged."`
-	MailFrom  string `placeholder:"ADDRESS" help:"Sender of that mail."`
-	AlertsOrg string `placeholder:"ORG" help:"Id or external id of an org that gets every other org's alerts as events."`
+	PublicURL   string `placeholder:"URL" help:"Base of the links in mail and of portal links. Without it, the address that the server listens on."`
+	SMTPURL     string `name:"smtp-url" placeholder:"URL" help:"smtp:// or smtps:// server that mails alerts. Without it they are only listed and logged."`
+	SMTPURLFile string `name:"smtp-url-file" holds:"smtp-url" placeholder:"FILE" help:"A file that holds --smtp-url."`
+	MailFrom    string `placeholder:"ADDRESS" help:"Sender of that mail."`
+	AlertsOrg   string `placeholder:"ORG" help:"Id or external id of an org that gets every other org's alerts as events."`
 
 	BrandName    string   `default:"Arauto" help:"Your name, in the console."`
 	BrandLogo    string   `placeholder:"FILE" help:"Your logo, in the console."`
@@ -60,8 +66,9 @@ type Settings struct {
 	// PracticeURL is the demo's receiver to try a first webhook on.
 	PracticeURL string `kong:"-"`
 
-	OutboxURL   string       `placeholder:"URL" help:"postgres://… of your application's database, whose outbox table is turned into events."`
-	OutboxTable outbox.Table `default:"arauto_outbox" help:"That table's name."`
+	OutboxURL     string       `placeholder:"URL" help:"postgres://… of your application's database, whose outbox table is turned into events."`
+	OutboxURLFile string       `name:"outbox-url-file" holds:"outbox-url" placeholder:"FILE" help:"A file that holds --outbox-url."`
+	OutboxTable   outbox.Table `default:"arauto_outbox" help:"That table's name."`
 	// Sources come from the settings file alone.
 	Sources []source.Settings `kong:"-"`
 
@@ -72,12 +79,13 @@ type Settings struct {
 
 // Sending says where deliveries may go and what they look like.
 type Sending struct {
-	AllowNetworks  []string `placeholder:"CIDR" help:"Networks exempt from the address guard, with commas between."`
-	AllowHTTP      bool     `help:"Accept http:// webhook URLs, and destinations without TLS."`
-	Destinations   []string `placeholder:"TYPE" help:"Queues and buckets that orgs may deliver to: rabbitmq, kafka, sqs, s3. None unless given."`
-	CAFile         string   `placeholder:"FILE" help:"PEM file of extra roots for the certificates of receivers and the mail server."`
-	EgressProxy    string   `placeholder:"URL" help:"An http:// (CONNECT) or socks5:// proxy that all requests to receivers go through."`
-	DefaultProfile string   `default:"sursa" help:"Profile of the webhooks that name none."`
+	AllowNetworks   []string `placeholder:"CIDR" help:"Networks exempt from the address guard, with commas between."`
+	AllowHTTP       bool     `help:"Accept http:// webhook URLs, and destinations without TLS."`
+	Destinations    []string `placeholder:"TYPE" help:"Queues and buckets that orgs may deliver to: rabbitmq, kafka, sqs, s3. None unless given."`
+	CAFile          string   `placeholder:"FILE" help:"PEM file of extra roots for the certificates of receivers and the mail server."`
+	EgressProxy     string   `placeholder:"URL" help:"An http:// (CONNECT) or socks5:// proxy that all requests to receivers go through."`
+	EgressProxyFile string   `name:"egress-proxy-file" holds:"egress-proxy" placeholder:"FILE" help:"A file that holds --egress-proxy."`
+	DefaultProfile  string   `default:"sursa" help:"Profile of the webhooks that name none."`
 
 	// Profiles come from the settings file alone.
 	Profiles map[string]profile.Spec `kong:"-"`
@@ -103,6 +111,8 @@ func (s *Settings) check() error {
 		return hook.Invalid("--api-requests-per-minute", "must be 0, for no limit, or more")
 	case s.SendMemory < 32 || s.SendMemory > 1<<20:
 		return hook.Invalid("--send-memory", "must be from 32 to 1048576 MiB")
+	case (s.TLSCert == "") != (s.TLSKey == ""):
+		return hook.Invalid("--tls-cert", "and --tls-key go together")
 	case s.SMTPURL != "" && s.MailFrom == "":
 		return hook.Invalid("--mail-from", "is required with --smtp-url")
 	case s.SMTPURL == "" && s.MailFrom != "":

@@ -24,11 +24,8 @@ var sourceKinds = map[string]func(context.Context, source.Settings, broker.Link)
 	"rabbitmq": rabbitmqsource.New, "kafka": kafkasource.New, "sqs": sqssource.New,
 }
 
-func (s *Server) addSource(name string, added source.Source) {
-	s.workers = append(s.workers, func(ctx context.Context) { source.Run(ctx, name, added, s.metrics, s.log) })
-}
-
-func (s *Server) addQueues(ctx context.Context) error {
+// readSources checks their settings, and connects to none.
+func (s *Server) readSources(ctx context.Context) error {
 	taken := []string{outboxName}
 	for i, settings := range s.settings.Sources {
 		queue, err := s.newQueue(ctx, settings)
@@ -38,16 +35,23 @@ func (s *Server) addQueues(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("sources[%d]: %w", i, err)
 		}
-		taken = append(taken, settings.Name)
-		s.addSource(settings.Name, &source.Consumer{Queue: queue, Settings: settings, Sources: s.services.Sources})
+		taken, s.consumers = append(taken, settings.Name), append(s.consumers, &source.Consumer{Queue: queue, Settings: settings})
 	}
+	if s.settings.OutboxURL == "" {
+		return nil
+	}
+	config, err := store.ParsePostgresURL(s.settings.OutboxURL)
+	if err != nil {
+		return fmt.Errorf("--outbox-url: %w", err)
+	}
+	s.outbox = &outbox.Drainer{Config: config, Table: s.settings.OutboxTable, Metrics: s.metrics}
 	return nil
 }
 
 func (s *Server) newQueue(ctx context.Context, settings source.Settings) (source.Queue, error) {
 	settings.Type = strings.ToLower(settings.Type)
 	roots, err := s.settings.roots()
-	if err = cmp.Or(hook.CheckID("name", settings.Name), hook.CheckOneOf("type", settings.Type, slices.Sorted(maps.Keys(sourceKinds))...), hook.CheckPasted("org", string(settings.Org)), err); err != nil {
+	if err = cmp.Or(hook.CheckID("name", settings.Name), hook.CheckOneOf("type", settings.Type, slices.Sorted(maps.Keys(sourceKinds))...), hook.CheckPasted("org", string(settings.Org)), settings.ReadSecrets(), err); err != nil {
 		return nil, err
 	}
 	link, err := settings.Link(roots)
@@ -57,16 +61,17 @@ func (s *Server) newQueue(ctx context.Context, settings source.Settings) (source
 	return sourceKinds[settings.Type](ctx, settings, link)
 }
 
-func (s *Server) addOutbox(context.Context) error {
-	if s.settings.OutboxURL == "" {
-		return nil
+func (s *Server) addSources(context.Context) error {
+	add := func(name string, added source.Source) {
+		s.workers = append(s.workers, func(ctx context.Context) { source.Run(ctx, name, added, s.metrics, s.log) })
 	}
-	config, err := store.ParsePostgresURL(s.settings.OutboxURL)
-	if err != nil {
-		return fmt.Errorf("--outbox-url: %w", err)
+	if s.outbox != nil {
+		s.outbox.Publisher = &source.Publisher{Services: s.services, CommitTime: s.store.CommitTime}
+		add(outboxName, s.outbox)
 	}
-	publisher := &source.Publisher{Services: s.services, CommitTime: s.store.CommitTime}
-	drainer := &outbox.Drainer{Config: config, Table: s.settings.OutboxTable, Publisher: publisher, Metrics: s.metrics}
-	s.addSource(outboxName, drainer)
+	for _, consumer := range s.consumers {
+		consumer.Sources = s.services.Sources
+		add(consumer.Settings.Name, consumer)
+	}
 	return nil
 }

@@ -19,9 +19,11 @@ import (
 
 // Storage says where an installation keeps its data.
 type Storage struct {
-	DataDir     string `default:"./arauto-data" help:"Directory of the SQLite file and the generated master key."`
-	DatabaseURL string `placeholder:"URL" help:"postgres://… to use instead of SQLite. Any number of nodes may share it."`
-	MasterKey   string `placeholder:"BASE64" help:"32 bytes that encrypt secrets at rest. Required with PostgreSQL; otherwise a key file is generated in the data directory."`
+	DataDir         string `default:"./arauto-data" help:"Directory of the SQLite file and the generated master key."`
+	DatabaseURL     string `placeholder:"URL" help:"postgres://… to use instead of SQLite. Any number of nodes may share it."`
+	DatabaseURLFile string `name:"database-url-file" holds:"database-url" placeholder:"FILE" help:"A file that holds --database-url."`
+	MasterKey       string `placeholder:"BASE64" help:"32 bytes that encrypt secrets at rest. Required with PostgreSQL; otherwise a key file is generated in the data directory."`
+	MasterKeyFile   string `name:"master-key-file" holds:"master-key" placeholder:"FILE" help:"A file that holds --master-key."`
 
 	// isOwner is set for a server, and while the data directory is locked. Only then may an older format simply be upgraded.
 	isOwner bool
@@ -124,6 +126,15 @@ func (s *Storage) OpenExisting(ctx context.Context) (*store.Store, error) {
 }
 
 func (s *Storage) masterKey(ctx context.Context) (key *seal.Key, source string, err error) {
+	if key, source, err = s.givenMasterKey(); errors.Is(err, fs.ErrNotExist) {
+		if err = s.generateMasterKey(ctx); err == nil {
+			return s.givenMasterKey()
+		}
+	}
+	return key, source, err
+}
+
+func (s *Storage) givenMasterKey() (key *seal.Key, source string, err error) {
 	if s.MasterKey != "" {
 		key, err = seal.ParseKey(s.MasterKey)
 		return key, "--master-key", err
@@ -132,9 +143,6 @@ func (s *Storage) masterKey(ctx context.Context) (key *seal.Key, source string, 
 		return nil, "--master-key", errors.New("is required with --database-url, and the same on every node; make one with: openssl rand -base64 32")
 	}
 	text, err := textfile.Read(s.keyPath())
-	if errors.Is(err, fs.ErrNotExist) {
-		text, err = s.generateMasterKey(ctx)
-	}
 	if err == nil {
 		key, err = seal.ParseKey(string(text))
 	}
@@ -150,16 +158,15 @@ func (s *Storage) hasMasterKey(ctx context.Context) (bool, error) {
 	return tied, errors.Join(err, opened.Close())
 }
 
-func (s *Storage) generateMasterKey(ctx context.Context) ([]byte, error) {
+func (s *Storage) generateMasterKey(ctx context.Context) error {
 	tied, err := s.hasMasterKey(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if tied {
-		return nil, errors.New("is missing, and the database was made with one; restore the file, or pass --master-key")
+		return errors.New("is missing, and the database was made with one; restore the file, or pass --master-key")
 	}
-	text := []byte(seal.NewKeyText() + "\n")
-	return text, writeDurably(s.keyPath(), text)
+	return writeDurably(s.keyPath(), []byte(seal.NewKeyText()+"\n"))
 }
 
 // writeDurably puts a whole file on disk or none: a key that a power cut left empty would lose every secret.

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"fmt"
@@ -31,6 +32,29 @@ type Settings struct {
 	CAFile   string `json:"ca_file"`
 	CertFile string `json:"cert_file"`
 	KeyFile  string `json:"key_file"`
+
+	URLFile             string `json:"url_file"`
+	PasswordFile        string `json:"password_file"`
+	SecretAccessKeyFile string `json:"secret_access_key_file"`
+	SessionTokenFile    string `json:"session_token_file"`
+}
+
+// ReadSecrets fills in the fields that are given as files.
+func (s *Settings) ReadSecrets() error {
+	read := func(field, path string, secret *string) (err error) {
+		switch {
+		case path == "":
+		case *secret != "":
+			return hook.Invalid(field, "and %s_file are both set; give only one", field)
+		default:
+			if *secret, err = textfile.ReadSecret(path); err != nil {
+				return fmt.Errorf("%s_file: %w", field, err)
+			}
+		}
+		return nil
+	}
+	return cmp.Or(read("url", s.URLFile, &s.URL), read("password", s.PasswordFile, &s.Password),
+		read("secret_access_key", s.SecretAccessKeyFile, &s.SecretAccessKey), read("session_token", s.SessionTokenFile, &s.SessionToken))
 }
 
 // CheckOwn refuses those of the fields that only sources have which are given and not named.
@@ -68,6 +92,8 @@ type Queue interface {
 	Fetch(ctx context.Context) ([]hook.SourceMessage, error)
 	// Ack acknowledges those that Fetch last returned.
 	Ack(ctx context.Context) error
+	// Probe checks that it can be reached and is there, and takes no message.
+	Probe(ctx context.Context) error
 	Close()
 }
 

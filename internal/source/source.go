@@ -14,6 +14,8 @@ import (
 type Source interface {
 	// Drain connects if need be, and settles some messages. It may wait a few seconds for any to come.
 	Drain(ctx context.Context) (Tally, error)
+	// Probe checks that it can be reached and is there, and takes no message.
+	Probe(ctx context.Context) error
 	// Close drops the connection, so that whatever is not acknowledged comes again. Drain may be called after it.
 	Close()
 }

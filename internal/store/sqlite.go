@@ -79,17 +79,21 @@ func openSQLite(ctx context.Context, path string) (_ *sqliteDatabase, err error)
 }
 
 func (d *sqliteDatabase) open(path string, pragmas ...string) (*sql.DB, error) {
+	db, err := openSQLiteFile(path, pragmas...)
+	if err == nil {
+		d.dbs = append(d.dbs, db)
+	}
+	return db, err
+}
+
+func openSQLiteFile(path string, pragmas ...string) (*sql.DB, error) {
 	absolute, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
 	}
 	query := url.Values{"_pragma": append(pragmas, busyTimeout), "_txlock": {"immediate"}}
 	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(absolute), "/"), RawQuery: query.Encode()}
-	db, err := sql.Open("sqlite", address.String())
-	if err == nil {
-		d.dbs = append(d.dbs, db)
-	}
-	return db, err
+	return sql.Open("sqlite", address.String())
 }
 
 func (d *sqliteDatabase) begin(ctx context.Context, mode txMode) (session, error) {

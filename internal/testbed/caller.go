@@ -3,6 +3,8 @@ package testbed
 import (
 	"bytes"
 	"cmp"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -29,6 +31,14 @@ func NewCaller(t *testing.T, url, key string) *Caller {
 	transport := &http.Transport{MaxIdleConnsPerHost: 32}
 	t.Cleanup(transport.CloseIdleConnections)
 	return &Caller{URL: url, Key: key, t: t, header: http.Header{}, transport: transport}
+}
+
+// Trusting returns a caller that takes an identity's certificate from a server. Each of its requests has a handshake of its own.
+func (c *Caller) Trusting(identity *Identity) *Caller {
+	changed, roots := *c, x509.NewCertPool()
+	roots.AddCert(identity.Pair.Leaf)
+	changed.transport = &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}
+	return &changed
 }
 
 // With returns a caller that also sends a header.

@@ -53,3 +53,17 @@ func Read(path string) ([]byte, error) {
 	defer file.Close()
 	return io.ReadAll(NewReader(file))
 }
+
+// ReadSecret returns the one line that a file holds, without the space around it. Its errors quote none of it.
+func ReadSecret(path string) (string, error) {
+	text, err := Read(path)
+	switch text = bytes.TrimSpace(text); {
+	case err != nil:
+		return "", err
+	case len(text) == 0:
+		return "", fmt.Errorf("%s is empty", path)
+	case bytes.ContainsAny(text, "\r\n"):
+		return "", fmt.Errorf("%s has several lines; it must hold the value alone", path)
+	}
+	return string(text), nil
+}

@@ -33,13 +33,22 @@ func New(_ context.Context, settings source.Settings, link broker.Link) (source.
 	return &queue{settings: settings, link: link}, cmp.Or(err, settings.CheckOwn("group"))
 }
 
-// probe asks about the topic, since a poll is as silent of a missing one, or of brokers that are down, as of a topic with nothing new.
-func (q *queue) probe(ctx context.Context) error {
+// Probe has a client of its own, which does not join the group.
+func (q *queue) Probe(ctx context.Context) error {
+	client, err := kafka.NewClient(&q.settings.Destination, q.link, kgo.RequestRetries(2))
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	return q.findTopic(ctx, client)
+}
+
+func (q *queue) findTopic(ctx context.Context, client *kgo.Client) error {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	request := kmsg.NewPtrMetadataRequest()
 	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &q.settings.Topic}}
-	answer, err := request.RequestWith(ctx, q.client)
+	answer, err := request.RequestWith(ctx, client)
 	for i := 0; err == nil && i < len(answer.Topics); i++ {
 		err = kerr.ErrorForCode(answer.Topics[i].ErrorCode)
 	}
@@ -66,7 +75,8 @@ func (q *queue) poll(ctx context.Context) (err error) {
 	if q.client.AllowRebalance(); waiting.Err() == nil {
 		return fetches.Err()
 	}
-	return q.probe(ctx)
+	// A poll is as silent of a missing topic, or of brokers that are down, as of a topic with nothing new.
+	return q.findTopic(ctx, q.client)
 }
 
 func (q *queue) Fetch(ctx context.Context) (messages []hook.SourceMessage, _ error) {

@@ -47,6 +47,15 @@ func (d *Drainer) Close() {
 	}
 }
 
+// Probe implements [source.Source].
+func (d *Drainer) Probe(ctx context.Context) error {
+	err := d.connect(ctx)
+	if err == nil {
+		_, err = d.conn.Exec(ctx, "DELETE FROM "+d.Table.quoted()+" WHERE false AND position > 0 AND error IS NULL")
+	}
+	return err
+}
+
 // Drain implements [source.Source]. It takes one round of rows.
 func (d *Drainer) Drain(ctx context.Context) (tally source.Tally, err error) {
 	ctx, cancel := context.WithTimeout(ctx, pageTimeout)

@@ -39,8 +39,7 @@ func New(_ context.Context, settings source.Settings, link broker.Link) (source.
 		cmp.Or(settings.CheckFields("url"), settings.CheckOwn("queue", "single_active_consumer"), err, hook.CheckName("queue", settings.Queue))
 }
 
-// consume leaves deliveries nil while another node has the queue.
-func (q *queue) consume(ctx context.Context) (err error) {
+func (q *queue) openChannel(ctx context.Context) (err error) {
 	if q.conn == nil {
 		conn, err := rabbitmq.Dial(ctx, q.settings.URL, q.link)
 		if err != nil {
@@ -48,7 +47,21 @@ func (q *queue) consume(ctx context.Context) (err error) {
 		}
 		q.conn = conn
 	}
-	if q.channel, err = q.conn.Channel(); err != nil {
+	q.channel, err = q.conn.Channel()
+	return err
+}
+
+func (q *queue) Probe(ctx context.Context) error {
+	err := q.openChannel(ctx)
+	if err == nil {
+		_, err = q.channel.QueueDeclarePassive(q.settings.Queue, false, false, false, false, nil)
+	}
+	return err
+}
+
+// consume leaves deliveries nil while another node has the queue.
+func (q *queue) consume(ctx context.Context) (err error) {
+	if err := q.openChannel(ctx); err != nil {
 		return err
 	}
 	if err := q.channel.Qos(prefetch, 0, false); err != nil {

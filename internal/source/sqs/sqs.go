@@ -50,6 +50,13 @@ func New(ctx context.Context, settings source.Settings, link broker.Link) (sourc
 	return &queue{Queue: sqs.Queue{Client: sigv4.New("sqs", settings.Region, credentials, link), URL: settings.QueueURL}}, nil
 }
 
+func (q *queue) Probe(ctx context.Context) error {
+	return sqs.Call(ctx, q.Queue, "GetQueueAttributes", struct {
+		QueueURL       string `json:"QueueUrl"`
+		AttributeNames []string
+	}{q.URL, []string{"QueueArn"}}, new(struct{}), largestAnswer)
+}
+
 func (q *queue) Fetch(ctx context.Context) (messages []hook.SourceMessage, _ error) {
 	const most, waitSeconds = 10, 10
 	ctx, cancel := context.WithTimeout(ctx, 2*waitSeconds*time.Second)
