@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -14,6 +15,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/arauto-webhooks/arauto/internal/testbed"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
@@ -29,7 +32,7 @@ type load struct {
 	refused           atomic.Int64
 	kinds             []string
 	paths             map[string]string // by webhook
-	batches           atomic.Int64
+	batches, jobs     atomic.Int64
 	// nodes are the callers that publishers choose among.
 	nodes atomic.Pointer[[]*testbed.Caller]
 
@@ -39,6 +42,7 @@ type load struct {
 	lanes              map[string]int64          // the last sequence, by webhook and object
 	floors             map[string]int64          // the first sequence of the last request, likewise
 	sequences          map[string]map[int64]bool // by webhook
+	rows               map[string]int            // the last number from the outbox, by strict webhook
 	repeats, reordered int
 	faults             []string
 }
@@ -53,7 +57,7 @@ func startLoad(t *testing.T, nodes ...*node) *load {
 func startLoadTo(t *testing.T, kinds []string, nodes ...*node) *load {
 	l := &load{
 		t: t, kinds: kinds, acknowledged: map[string]bool{}, received: map[string]bool{},
-		lanes: map[string]int64{}, floors: map[string]int64{}, sequences: map[string]map[int64]bool{}, paths: map[string]string{},
+		lanes: map[string]int64{}, floors: map[string]int64{}, sequences: map[string]map[int64]bool{}, paths: map[string]string{}, rows: map[string]int{},
 	}
 	receiver := httptest.NewServer(l)
 	t.Cleanup(receiver.Close)
@@ -114,6 +118,7 @@ func (l *load) ServeHTTP(response http.ResponseWriter, request *http.Request) {
 		ID       string
 		Sequence int64
 		Object   struct{ ID string }
+		Data     struct{ Row int }
 	}
 	var batch struct{ Events []struct{ Body event } }
 	webhook := request.URL.Path
@@ -146,6 +151,12 @@ func (l *load) ServeHTTP(response http.ResponseWriter, request *http.Request) {
 		if before[lane] == 0 {
 			l.floors[lane] = sequence
 		}
+		if row := item.Body.Data.Row; row > 0 && isStrict && sequence > l.lanes[lane] {
+			if row != l.rows[webhook]+1 {
+				l.faults = append(l.faults, fmt.Sprintf("%s went from the outbox's row %d to %d", webhook, l.rows[webhook], row))
+			}
+			l.rows[webhook] = row
+		}
 		before[lane], l.lanes[lane] = sequence, max(sequence, l.lanes[lane])
 		l.sequences[webhook][sequence], l.received[webhook+" "+item.Body.ID] = true, true
 	}
@@ -169,6 +180,45 @@ func (l *load) meddle(webhook, eventID string) (isTaken bool) {
 		}
 	}
 	return true
+}
+
+// owe adds an event that each org is to get.
+func (l *load) owe(id string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, org := range loadOrgs {
+		l.acknowledged["/"+org+"/ "+id] = true
+	}
+}
+
+// alsoBroadcast keeps starting jobs, so that kills fall in them.
+func (l *load) alsoBroadcast() {
+	l.publishers.Go(func() {
+		for pace := time.Tick(150 * time.Millisecond); !l.stopping.Load(); <-pace {
+			answer, err := (*l.nodes.Load())[0].Try("POST /v1/events/broadcast", `{"type":"a","data":{},"object":{"type":"o","id":"0"}}`)
+			if err == nil && answer.Status == http.StatusAccepted {
+				l.owe(answer.Field("event_id"))
+				l.jobs.Add(1)
+			}
+		}
+	})
+}
+
+// alsoWrite keeps adding a numbered row for each org to an outbox.
+func (l *load) alsoWrite(application *pgx.Conn) {
+	l.publishers.Go(func() {
+		for row, pace := 1, time.Tick(100*time.Millisecond); !l.stopping.Load(); row++ {
+			id := fmt.Sprint("row-", row)
+			_, err := application.Exec(context.Background(), "INSERT INTO arauto_outbox (org, type, data, id, object_type, object_id) SELECT unnest($1::text[]), 'a', $2, $3, 'o', '1'",
+				loadOrgs, fmt.Sprintf(`{"row":%d}`, row), id)
+			if err != nil {
+				l.t.Error(err)
+				return
+			}
+			l.owe(id)
+			<-pace
+		}
+	})
 }
 
 // missing lists the deliveries of acknowledged events that have not arrived.

@@ -21,7 +21,7 @@ func (w *world) stepClock(step time.Duration) {
 		"deliveries": {"next_attempt_at", "changed_at"}, "events": {"accepted_at"}, "org_counters": {"last_accepted_at"},
 	} {
 		for _, column := range columns {
-			w.exec(fmt.Sprintf("UPDATE %s SET %s = %[2]s - (%d) WHERE %[2]s > 1", table, column, step.Microseconds()))
+			w.database.Exec(w.t, fmt.Sprintf("UPDATE %s SET %s = %[2]s - (%d) WHERE %[2]s > 1", table, column, step.Microseconds()))
 		}
 	}
 	expect.NoError(w.t, (&janitor.Janitor{Store: w.store, Retention: 720 * time.Hour, AbandonAfter: 2160 * time.Hour}).Sweep(w.t.Context()))
@@ -64,7 +64,7 @@ func TestARetryIsNotStrandedBehindAttemptsMadeAfterTheStep(t *testing.T) {
 		w.fail(func(got arrival) bool { return got.eventType == "a1" && got.attempt <= 3 })
 		w.publish("a1")
 		w.expect(10*time.Minute, "a1@0s a1@1m0s a1@6m0s")
-		w.exec(fmt.Sprintf("UPDATE deliveries SET next_attempt_at = next_attempt_at + %d, changed_at = changed_at + %[1]d", year.Microseconds()))
+		w.database.Exec(w.t, fmt.Sprintf("UPDATE deliveries SET next_attempt_at = next_attempt_at + %d, changed_at = changed_at + %[1]d", year.Microseconds()))
 		w.publish("b1")
 		w.expect(time.Hour, "b1@10m0s")
 		w.stepClock(0)

@@ -19,11 +19,13 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
 	"github.com/arauto-webhooks/arauto/internal/testbed"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
 
 var (
-	firstSeed = flag.Uint64("seed", 1, "the model test's first seed")
-	seeds     = flag.Uint64("seeds", 4, "how many seeds the model test runs")
+	firstSeed     = flag.Uint64("seed", 1, "the model test's first seed")
+	seeds         = flag.Uint64("seeds", 4, "how many seeds the model test runs on SQLite")
+	postgresSeeds = flag.Uint64("postgres-seeds", 1, "and how many on PostgreSQL")
 )
 
 // TestModel does random things to the real store and dispatcher for simulated weeks. It holds every
@@ -36,10 +38,10 @@ func TestModel(t *testing.T) {
 	for _, pause := range modelSchedule {
 		*spec.RetrySchedule = append(*spec.RetrySchedule, pause.String())
 	}
-	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+	simulate := func(kind string, open func(*testing.T) testdb.Database, seed uint64) {
+		t.Run(fmt.Sprint(kind, "/seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			inWorld(t, spec, func(w *world) {
+			inWorldOn(t, open(t), spec, func(w *world) {
 				s := &simulation{world: w, seed: seed, random: rand.New(rand.NewPCG(seed, 0)), failing: map[*modelWebhook]float64{}}
 				w.handle(s.receive)
 				defer s.report()
@@ -48,6 +50,12 @@ func TestModel(t *testing.T) {
 				}
 			})
 		})
+	}
+	for seed := range *seeds {
+		simulate("sqlite", testdb.SQLite, *firstSeed+seed)
+	}
+	for seed := range *postgresSeeds {
+		simulate("postgres", testdb.Postgres, *firstSeed+seed)
 	}
 }
 
@@ -247,8 +255,15 @@ func (s *simulation) compare(w *modelWebhook) {
 }
 
 func (s *simulation) breakTable(table string) {
-	write := map[string]string{"deliveries": "INSERT ON deliveries", "attempts": "UPDATE ON deliveries WHEN new.attempts > old.attempts"}[table]
-	s.exec("CREATE TRIGGER broken BEFORE " + write + " BEGIN SELECT RAISE(ABORT, 'a fault'); END")
+	trigger := "CREATE TRIGGER broken BEFORE " + map[string]string{
+		"deliveries": "INSERT ON deliveries FOR EACH ROW", "attempts": "UPDATE ON deliveries FOR EACH ROW WHEN (new.attempts > old.attempts)",
+	}[table]
+	if s.database.URL == "" {
+		s.database.Exec(s.t, trigger+" BEGIN SELECT RAISE(ABORT, 'a fault'); END")
+	} else {
+		s.database.Exec(s.t, "CREATE OR REPLACE FUNCTION fault() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END'")
+		s.database.Exec(s.t, trigger+" EXECUTE FUNCTION fault()")
+	}
 	s.locked(func() {
 		s.tell("all: writes to %s fail", table)
 		s.outcomesFail = table == "attempts"
@@ -256,7 +271,7 @@ func (s *simulation) breakTable(table string) {
 }
 
 func (s *simulation) mendTable() {
-	s.exec("DROP TRIGGER broken")
+	s.database.Exec(s.t, "DROP TRIGGER broken"+map[bool]string{true: " ON deliveries"}[s.database.URL != ""])
 	s.locked(func() {
 		s.tell("all: writes work again")
 		s.outcomesFail = false

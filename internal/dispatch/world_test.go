@@ -3,7 +3,6 @@ package dispatch_test
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"errors"
 	"io"
 	"log/slog"
@@ -36,9 +35,10 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 	"github.com/arauto-webhooks/arauto/internal/telemetry"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { goleak.VerifyTestMain(testdb.Around(m)) }
 
 // world is the real store, dispatcher, HTTP client and HTTP server on synctest's clock.
 type world struct {
@@ -52,7 +52,7 @@ type world struct {
 	dispatcher *dispatch.Dispatcher
 	jobs       *job.Worker
 
-	path       string
+	database   testdb.Database
 	key        *seal.Key
 	profiles   profile.Set
 	stopSender func()
@@ -73,8 +73,13 @@ type arrival struct {
 
 // inWorld runs test with the sursa profile as spec changes it.
 func inWorld(t *testing.T, spec profile.Spec, test func(*world)) {
+	inWorldOn(t, testdb.SQLite(t), spec, test)
+}
+
+// inWorldOn works on PostgreSQL too, since the clock stands still while anything waits on a real socket.
+func inWorldOn(t *testing.T, database testdb.Database, spec profile.Spec, test func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{t: t, start: time.Now(), network: pipes.Listen(), answer: func(http.ResponseWriter, arrival) {}, path: filepath.Join(t.TempDir(), "db")}
+		w := &world{t: t, start: time.Now(), network: pipes.Listen(), answer: func(http.ResponseWriter, arrival) {}, database: database}
 		w.dial = w.network.Dial
 		var keyErr, err error
 		w.key, keyErr = seal.ParseKey(seal.NewKeyText())
@@ -96,7 +101,11 @@ func inWorld(t *testing.T, spec profile.Spec, test func(*world)) {
 
 func (w *world) startSender() {
 	var err error
-	w.store, err = store.Open(w.t.Context(), store.Options{Path: w.path, MasterKey: w.key})
+	options := store.Options{PostgresURL: w.database.URL, MasterKey: w.key}
+	if w.database.URL == "" {
+		options.Path = filepath.Join(w.database.Dir, "arauto.db")
+	}
+	w.store, err = store.Open(w.t.Context(), options)
 	expect.NoError(w.t, err)
 	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
 		return w.dial(ctx, network, address)
@@ -120,15 +129,6 @@ func (w *world) startSender() {
 		client.Close()
 		expect.NoError(w.t, w.store.Close())
 	})
-}
-
-// exec runs statements on the database from outside the store.
-func (w *world) exec(statements string) {
-	w.t.Helper()
-	db, err := sql.Open("sqlite", w.path+"?_pragma=busy_timeout(10000)")
-	expect.NoError(w.t, err)
-	_, err = db.ExecContext(w.t.Context(), statements)
-	expect.NoError(w.t, errors.Join(err, db.Close()))
 }
 
 func (w *world) ServeHTTP(response http.ResponseWriter, request *http.Request) {

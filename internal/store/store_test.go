@@ -18,10 +18,14 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/seal"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/powercut"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(testdb.Around(m)) }
+func TestMain(m *testing.M) {
+	powercut.Install()
+	goleak.VerifyTestMain(testdb.Around(m))
+}
 
 func optionsFor(database testdb.Database, key *seal.Key) Options {
 	if database.URL != "" {
@@ -35,11 +39,15 @@ type fixture struct {
 	t *testing.T
 }
 
-func open(t *testing.T, database testdb.Database) fixture {
-	t.Helper()
+func testKey(t *testing.T) *seal.Key {
 	key, err := seal.ParseKey(base64.StdEncoding.EncodeToString(make([]byte, 32)))
 	expect.NoError(t, err)
-	opened, err := Open(t.Context(), optionsFor(database, key))
+	return key
+}
+
+func open(t *testing.T, database testdb.Database) fixture {
+	t.Helper()
+	opened, err := Open(t.Context(), optionsFor(database, testKey(t)))
 	expect.NoError(t, err)
 	t.Cleanup(func() { expect.NoError(t, opened.Close()) })
 	return fixture{opened, t}

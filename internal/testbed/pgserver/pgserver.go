@@ -88,20 +88,27 @@ func NewUnder(wrapper []string, settings ...string) (*Server, error) {
 
 // NewStandby starts a server that follows this one.
 func (s *Server) NewStandby() (*Server, error) {
-	program, err := find("pg_basebackup")
-	if err != nil {
-		return nil, err
-	}
 	standby, err := prepare()
 	if err != nil {
 		return nil, err
 	}
-	backup := standby.command(program, "-d", s.URL, "-D", "data", "-R", "--checkpoint=fast", "--no-sync")
-	if output, err := backup.CombinedOutput(); err != nil {
-		return nil, errors.Join(fmt.Errorf("pg_basebackup: %w\n%s", err, output), standby.Close())
-	}
 	standby.line = append(slices.Clone(s.line), "-p", strconv.Itoa(standby.port))
-	return standby, standby.Start()
+	if err := standby.Follow(s); err != nil {
+		return nil, errors.Join(err, standby.Close())
+	}
+	return standby, nil
+}
+
+// Follow starts a stopped server as a standby, from a new copy of the primary's data.
+func (s *Server) Follow(primary *Server) error {
+	program, err := find("pg_basebackup")
+	if err := errors.Join(err, os.RemoveAll(filepath.Join(s.directory, "data"))); err != nil {
+		return err
+	}
+	if output, err := s.command(program, "-d", primary.URL, "-D", "data", "-R", "--checkpoint=fast", "--no-sync").CombinedOutput(); err != nil {
+		return fmt.Errorf("pg_basebackup: %w\n%s", err, output)
+	}
+	return s.Start()
 }
 
 // RestartAsStandby crashes a primary and brings it back read-only, as a fail-over does.

@@ -1,0 +1,62 @@
+package e2e
+
+import (
+	"flag"
+	"math/rand/v2"
+	"net/url"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/testbed"
+	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/pgserver"
+	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
+)
+
+var failOvers = flag.Int("fail-overs", 2, "how often the primary is killed")
+
+func TestFailOversUnderLoadLoseAndReorderNothing(t *testing.T) {
+	t.Parallel()
+	primary, err := pgserver.New("fsync=off", "wal_keep_size=256MB")
+	testdb.Require(t, err)
+	standby, err := primary.NewStandby()
+	expect.NoError(t, err)
+	for _, server := range []*pgserver.Server{primary, standby} {
+		t.Cleanup(func() { expect.NoError(t, server.Close()) })
+	}
+	awaitStandbys := func(names string) {
+		testdb.Exec(t, primary.URL, "ALTER SYSTEM SET synchronous_standby_names = '"+names+"'")
+		testdb.Exec(t, primary.URL, "SELECT pg_reload_conf()")
+	}
+	both := must(url.Parse(primary.URL))
+	both.Host += "," + must(url.Parse(standby.URL)).Host
+	nodes, random := startCluster(t, testdb.Database{URL: both.String()}), rand.New(rand.NewPCG(1, 1))
+	load := startLoadTo(t, soakKinds, nodes...)
+
+	var sinceKill, sincePromotion []time.Duration
+	for range *failOvers {
+		awaitStandbys("*")
+		testbed.Eventually(t, "the standby is synchronous", func() bool {
+			return len(testdb.Database{URL: primary.URL}.Query(t, "SELECT state FROM pg_stat_replication WHERE sync_state = 'sync' AND state = 'streaming'")) == 1
+		})
+		load.awaitPublishes(100 + random.IntN(400))
+		killedAt := time.Now()
+		primary.Crash()
+		primary, standby = standby, primary
+		awaitStandbys("") // until the other is back, as a fail-over manager would
+		testdb.Exec(t, primary.URL, "SELECT pg_promote(wait => false)")
+		testbed.Eventually(t, "it is promoted", func() bool {
+			return testdb.Database{URL: primary.URL}.Query(t, "SELECT pg_is_in_recovery()::text")[0] == "false"
+		})
+		promotedAt := time.Now()
+		awaitStatus(t, nodes[0].With("Arauto-Org", "a"), 202, "POST /v1/events", `{"type":"a","data":{},"object":{"type":"o","id":"0"}}`)
+		sinceKill, sincePromotion = append(sinceKill, time.Since(killedAt)), append(sincePromotion, time.Since(promotedAt))
+		expect.NoError(t, standby.Follow(primary))
+	}
+	for since, times := range map[string][]time.Duration{"the kill": sinceKill, "the promotion": sincePromotion} {
+		slices.Sort(times)
+		t.Logf("from %s to the first 202: median %s, worst %s", since, times[len(times)/2].Round(time.Millisecond), slices.Max(times).Round(time.Millisecond))
+	}
+	load.finishAfterKills(nodes[0], *failOvers)
+}

@@ -1,0 +1,89 @@
+package powercut
+
+import (
+	"bytes"
+	"path/filepath"
+	"sync"
+	"unsafe"
+
+	"modernc.org/libc"
+	sqlite "modernc.org/sqlite/lib"
+)
+
+// SQLite, translated to Go, keeps an address or a function as a uintptr.
+func as[Type any](address uintptr) Type { return *(*Type)(unsafe.Pointer(&address)) }
+
+func addressOf[Type any](value Type) uintptr { return *(*uintptr)(unsafe.Pointer(&value)) }
+
+var (
+	system sqlite.Tsqlite3_vfs
+	// disks has a *Disk by directory, and opened an *openFile by SQLite's handle.
+	disks, opened sync.Map
+)
+
+type openFile struct {
+	disk *Disk
+	path string
+	// The handle points to followed, in place of own.
+	own, followed sqlite.Tsqlite3_io_methods
+}
+
+// Install puts the layer into SQLite's own file system. It must be called before any database is opened.
+func Install() {
+	tls := libc.NewTLS()
+	defer tls.Close()
+	vfs := as[*sqlite.Tsqlite3_vfs](sqlite.Xsqlite3_vfs_find(tls, 0))
+	system, vfs.FxOpen, vfs.FxDelete = *vfs, addressOf(open), addressOf(remove)
+}
+
+func diskOf(name uintptr) (*Disk, string) {
+	path := libc.GoString(name)
+	disk, _ := disks.Load(filepath.Dir(path))
+	found, _ := disk.(*Disk)
+	return found, path
+}
+
+func fileOf(handle uintptr) *openFile {
+	found, _ := opened.Load(handle)
+	return found.(*openFile)
+}
+
+func open(tls *libc.TLS, vfs, name, handle uintptr, flags int32, outFlags uintptr) int32 {
+	result := as[func(*libc.TLS, uintptr, uintptr, uintptr, int32, uintptr) int32](system.FxOpen)(tls, vfs, name, handle, flags, outFlags)
+	if disk, path := diskOf(name); disk != nil && result == sqlite.SQLITE_OK {
+		methods := &as[*sqlite.Tsqlite3_file](handle).FpMethods
+		own := *as[*sqlite.Tsqlite3_io_methods](*methods)
+		f := &openFile{disk, path, own, own}
+		f.followed.FxWrite, f.followed.FxTruncate, f.followed.FxSync = addressOf(write), addressOf(truncate), addressOf(syncFile)
+		opened.Store(handle, f)
+		*methods = addressOf(&f.followed)
+	}
+	return result
+}
+
+func remove(tls *libc.TLS, vfs, name uintptr, syncDirectory int32) int32 {
+	if disk, path := diskOf(name); disk != nil {
+		disk.remove(path)
+	}
+	return as[func(*libc.TLS, uintptr, uintptr, int32) int32](system.FxDelete)(tls, vfs, name, syncDirectory)
+}
+
+func write(tls *libc.TLS, handle, buffer uintptr, length int32, offset int64) int32 {
+	f, made := fileOf(handle), change{int(offset), bytes.Clone(unsafe.Slice(as[*byte](buffer), length))}
+	return f.disk.step(f.path, func() int32 {
+		return as[func(*libc.TLS, uintptr, uintptr, int32, int64) int32](f.own.FxWrite)(tls, handle, buffer, length, offset)
+	}, func(file *file) { file.unsynced = append(file.unsynced, made) })
+}
+
+func truncate(tls *libc.TLS, handle uintptr, length int64) int32 {
+	f := fileOf(handle)
+	return f.disk.step(f.path, func() int32 {
+		return as[func(*libc.TLS, uintptr, int64) int32](f.own.FxTruncate)(tls, handle, length)
+	}, func(file *file) { file.unsynced = append(file.unsynced, change{offset: int(length)}) })
+}
+
+// syncFile syncs only the copy, which is all that a cut reads.
+func syncFile(_ *libc.TLS, handle uintptr, _ int32) int32 {
+	f := fileOf(handle)
+	return f.disk.step(f.path, func() int32 { return sqlite.SQLITE_OK }, (*file).sync)
+}
