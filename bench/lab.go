@@ -93,6 +93,8 @@ type rig struct {
 	transport *http.Transport
 	dataDir   string
 	postgres  *pgserver.Server
+	// urls are a cluster's, over which publishes are spread at random.
+	urls []string
 	// webhookIDs are in the order of the sink's paths.
 	webhookIDs []string
 }

@@ -133,7 +133,11 @@ func (r *rig) post(ctx context.Context, l *load, first, count int) error {
 		}
 		body = append(body[:len(body)-1], "]}"...)
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, r.url+path, bytes.NewReader(body))
+	node := r.url
+	if len(r.urls) > 0 {
+		node = r.urls[rand.IntN(len(r.urls))]
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, node+path, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}

@@ -39,6 +39,7 @@ type scenario struct {
 var scenarios = []scenario{
 	{"main", "100 strict webhooks, 64 publishers, an event a request", (*lab).main},
 	{"keyed", "main, with an Idempotency-Key and varied JSON", (*lab).keyed},
+	{"cluster", "keyed, on three nodes against one; PostgreSQL only", (*lab).cluster},
 	{"svix", "keyed, published in Svix's style", (*lab).svix},
 	{"transform", "keyed, with a small transformation on each webhook", (*lab).transform},
 	{"batch", "main, published in batches of 100", (*lab).batch},

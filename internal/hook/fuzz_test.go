@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
@@ -24,6 +25,18 @@ func FuzzPatterns(f *testing.F) {
 		if err == nil && isType.MatchString(published) {
 			meaning := regexp.MustCompile("^" + strings.NewReplacer(".", `\.`, "*$", ".+$", "*", `[\w-]+`).Replace(pattern+"$"))
 			expect.Equal(t, parsed.Match(published), meaning.MatchString(published))
+		}
+	})
+}
+
+func FuzzTimes(f *testing.F) {
+	for _, text := range []string{"2026-03-04T10:00:00Z", "2026-03-04 07:00:00.123-03", "2026-03-04 10:00:00 UTC"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		got, err := hook.ParseTime(text)
+		if strict, strictErr := time.Parse(time.RFC3339, text); strictErr == nil && err == nil && !got.Equal(strict) {
+			t.Fatalf("%q is %s, not %s", text, strict, got)
 		}
 	})
 }

@@ -169,6 +169,9 @@ func (s *Server) Start() error {
 	return fmt.Errorf("%s did not start:\n%s", s.line[0], &output)
 }
 
+// PID is that of the process which starts the others.
+func (s *Server) PID() int { return s.process.Process.Pid }
+
 // Crash stops the server with no checkpoint and no goodbye.
 func (s *Server) Crash() {
 	if s.process != nil {

@@ -1,0 +1,29 @@
+package intake_test
+
+import (
+	"encoding/json"
+	"errors"
+	"testing"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/intake"
+)
+
+func FuzzMessages(f *testing.F) {
+	f.Add("", "", []byte(`{"org":1,"type":"a","data":{"b":1},"data_by_version":{"1":2}}`))
+	f.Add("application/cloudevents+json", "", []byte(`{"specversion":"1.0","id":"1","source":"/s","type":"a","time":"2026-01-02T03:04:05Z","data_base64":"YQ=="}`))
+	f.Add("text/plain; charset=utf-8", "a%20b", []byte("text"))
+	f.Fuzz(func(t *testing.T, contentType, subject string, body []byte) {
+		message := &hook.SourceMessage{ID: "1", Header: hook.Headers{"Content-Type": contentType}, Body: body}
+		if subject != "" {
+			message.Header = hook.Headers{"Content-Type": contentType, "ce-specversion": "1.0", "ce-id": "1", "ce-source": "/s", "ce-type": "a", "ce-subject": subject}
+		}
+		event, err := intake.Message(message)
+		if refusal, isRefusal := errors.AsType[*hook.Error](err); err != nil && (!isRefusal || refusal.Cause != nil) {
+			t.Fatalf("%v is no refusal, so the message would block its queue", err)
+		}
+		if err == nil && len(event.Data) > 0 && !json.Valid(event.Data) {
+			t.Fatalf("its data is %q", event.Data)
+		}
+	})
+}
