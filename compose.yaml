@@ -1,4 +1,4 @@
-# Three nodes on PostgreSQL. docs/installing.md says how to start it.
+# Three nodes on PostgreSQL. docs/operating/installing.md says how to start it.
 services:
   postgres:
     image: postgres:17
@@ -23,7 +23,7 @@ services:
       ARAUTO_PUBLIC_URL: ${ARAUTO_PUBLIC_URL:-http://127.0.0.1:8080}
     depends_on:
       postgres: { condition: service_healthy }
-    stop_grace_period: 45s
+    stop_grace_period: 90s
     restart: unless-stopped
 
 volumes:

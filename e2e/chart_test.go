@@ -48,7 +48,7 @@ func TestTheChartInstallsAndItsPodsRun(t *testing.T) {
 		"/run/secrets/arauto/master-key": testbed.MasterKey, "/run/secrets/arauto/operator-key": testbed.OperatorKey, "/run/secrets/arauto/database-url": testdb.Postgres(t).URL,
 		"/run/secrets/tls/tls.crt": identity.Certificate, "/run/secrets/tls/tls.key": identity.Key,
 	}
-	for kind, values := range map[string]string{"statefulsets": "image: arauto:1", "deployments": documented(t, "kubernetes.md", "A cluster")} {
+	for kind, values := range map[string]string{"statefulsets": "image: arauto:1", "deployments": documented(t, "operating/kubernetes.md", "A cluster")} {
 		given := writeFile(t, values)
 		helm(0, "lint", "--strict", chart, "--values", given)
 		expect.Lacks(t, helm(0, "install", kind, chart, "--values", given), "Warning", "violate")

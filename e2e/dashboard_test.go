@@ -21,7 +21,7 @@ func TestPrometheusAnswersEveryQueryOfTheDashboardAndTakesTheRules(t *testing.T)
 	_, outbox := application(t)
 	arauto := serve(t, testdb.Postgres(t), "--metrics-listen=127.0.0.1:0", outbox)
 	settings := fmt.Sprintf("rule_files: [%q]\nscrape_configs: [{job_name: hooks, scrape_interval: 1s, static_configs: [{targets: [%q]}]}]",
-		must(filepath.Abs("../docs/alert-rules.yml")), arauto.await(`serving metrics" url=http://(\S+)/metrics`))
+		must(filepath.Abs("../docs/operating/alert-rules.yml")), arauto.await(`serving metrics" url=http://(\S+)/metrics`))
 	launch(t, exec.CommandContext(t.Context(), program, "--config.file", writeFile(t, settings), "--storage.tsdb.path", t.TempDir(), "--web.listen-address", address))
 	prometheus := testbed.NewCaller(t, "http://"+address, "")
 	awaitStatus(t, prometheus, 200, "GET /-/ready", "")
@@ -31,7 +31,7 @@ func TestPrometheusAnswersEveryQueryOfTheDashboardAndTakesTheRules(t *testing.T)
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
-	expect.NoError(t, json.Unmarshal(must(os.ReadFile("../docs/grafana.json")), &dashboard))
+	expect.NoError(t, json.Unmarshal(must(os.ReadFile("../docs/operating/grafana.json")), &dashboard))
 	expect.Equal(t, len(dashboard.Panels) > 0, true)
 	for _, panel := range dashboard.Panels {
 		expect.Equal(t, len(panel.Targets) > 0, true)

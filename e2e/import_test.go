@@ -22,7 +22,7 @@ func importFile(t *testing.T, status int, database testdb.Database, content stri
 func TestAnImportedCustomerNoticesNothing(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
 		receiver := testbed.NewReceiver(t)
-		lines := strings.ReplaceAll(documented(t, "migrating.md", "The import file"), "https://hooks.example.com", receiver.URL)
+		lines := strings.ReplaceAll(documented(t, "publishing/migrating.md", "The import file"), "https://hooks.example.com", receiver.URL)
 		summary, _ := importFile(t, 0, database, lines, "--dry-run")
 		expect.Contains(t, summary, "nothing was changed: 3 created")
 		summary, _ = importFile(t, 0, database, "\ufeff\r\n"+strings.ReplaceAll(lines, "\n", "\r\n  \r\n"))

@@ -83,7 +83,7 @@ func TestSchemasFiltersAndErasureFromTheCommandLine(t *testing.T) {
 	t.Parallel()
 	arauto, receiver := serve(t, testdb.SQLite(t)), testbed.NewReceiver(t)
 	acme, do := arauto.NewOrg("acme"), operator(t, arauto)
-	do(0, "catalog", "put", "order.paid", "--enforce", `--example={"total":5}`, "--schema=@"+writeFile(t, documented(t, "catalog.md", "Enforce a schema")))
+	do(0, "catalog", "put", "order.paid", "--enforce", `--example={"total":5}`, "--schema=@"+writeFile(t, documented(t, "publishing/catalog.md", "Enforce a schema")))
 	expect.Contains(t, do(0, "catalog", "list")+do(0, "catalog", "export"), "order.paid", `"webhooks"`)
 	expect.Contains(t, do(1, "event", "publish", "order.paid", `--data={"total":"5"}`), "data.total")
 

@@ -52,7 +52,7 @@ func TestTheOutboxPublishesWhatCommitsAndSetsBadRowsAside(t *testing.T) {
 
 		execute(t, slow, "BEGIN; "+insert+"('acme', 'late', '1')")
 		execute(t, app, "BEGIN; "+insert+"('acme', 'rolled.back', '1'); ROLLBACK")
-		execute(t, app, "CREATE TABLE orders AS SELECT 1042 AS id, 'new' AS status;"+documented(t, "outbox.md", "Publish"))
+		execute(t, app, "CREATE TABLE orders AS SELECT 1042 AS id, 'new' AS status;"+documented(t, "publishing/outbox.md", "Publish"))
 		execute(t, app, insert+`('nobody', 'a', '1'), ('acme', 'not a type', '1'), ('acme', 'a', to_json(repeat('x', 3000000))),
 			('acme', 'a', (repeat('[', 200) || repeat(']', 200))::json), ('1', 'exact', '{"z": 1.10, "a": "\u0000<&>"}');
 			INSERT INTO arauto_outbox (org, type, data, created_at, object_id) VALUES ('acme', 'a', '1', 'infinity', NULL), ('acme', 'a', '1', now(), 'half')`)

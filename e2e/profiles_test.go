@@ -43,7 +43,7 @@ func TestShopifysOwnLibraryAcceptsTheShopifyProfile(t *testing.T) {
 
 func TestProfileCommands(t *testing.T) {
 	t.Parallel()
-	config := writeFile(t, documented(t, "profiles.md", "Your own profile"))
+	config := writeFile(t, documented(t, "publishing/profiles.md", "Your own profile"))
 	listed, _ := run(t, 0, "profile", "list", "--config", config)
 	expect.Contains(t, listed, "acme", "X-Acme-Signature", "github", "shopify", "standard", "stripe", "sursa", "xuru")
 	shown, _ := run(t, 0, "profile", "show", "acme", "--config", config)

@@ -202,12 +202,12 @@ func TestThePagesSettingsAreAcceptedAndMistakesAreNamed(t *testing.T) {
 	t.Parallel()
 	database := testdb.SQLite(t)
 	for _, kind := range []string{"rabbitmq", "kafka", "sqs", "s3"} { // an import looks up no name, and connects to nothing
-		webhook := strings.Replace(strings.ReplaceAll(documented(t, kind+".md", "As a destination"), "\n", ""), "{", `{"kind":"webhook","org":1,"id":"`+kind+`","secret":"`+svixSecret+`",`, 1)
+		webhook := strings.Replace(strings.ReplaceAll(documented(t, "publishing/"+kind+".md", "As a destination"), "\n", ""), "{", `{"kind":"webhook","org":1,"id":"`+kind+`","secret":"`+svixSecret+`",`, 1)
 		args := []string{"import", writeFile(t, `{"kind":"org","id":1,"name":"n"}`+"\n"+webhook), "--data-dir", database.Dir}
 		_, stderr := run(t, 1, args...)
 		expect.Contains(t, stderr, "--destinations: none")
 		if args = append(args, "--destinations", kind); kind != "s3" {
-			args = append(args, "--config", writeFile(t, "\ufeff"+strings.ReplaceAll(documented(t, kind+".md", "As a source"), "\n", "\r\n")))
+			args = append(args, "--config", writeFile(t, "\ufeff"+strings.ReplaceAll(documented(t, "publishing/"+kind+".md", "As a source"), "\n", "\r\n")))
 		}
 		run(t, 0, args...)
 		again, _ := run(t, 0, args...)

@@ -131,7 +131,7 @@ func TestABadSettingStopsStartUpWithItsName(t *testing.T) {
 func TestAnEmptySettingIsAsIfNotSet(t *testing.T) {
 	t.Parallel()
 	var empty []string
-	page, err := os.ReadFile("../docs/settings.md")
+	page, err := os.ReadFile("../docs/operating/settings.md")
 	expect.NoError(t, err)
 	for _, name := range regexp.MustCompile(`ARAUTO_\w+`).FindAllString(string(page), -1) {
 		empty = append(empty, name+"=")
@@ -165,7 +165,7 @@ func TestADeliveryOverTLSVerifiesWithOpenSSL(t *testing.T) {
 		acme.Publish(fmt.Sprint("e", i))
 		got := receiver.Next()
 		check := func(body []byte) []string {
-			return strings.Fields(shell(t, documented(t, "receivers.md", "Check a delivery by hand"), "SECRET="+webhook.Secret,
+			return strings.Fields(shell(t, documented(t, "receiving/README.md", "Check a delivery by hand"), "SECRET="+webhook.Secret,
 				"ID="+got.Header.Get("webhook-id"), "TIMESTAMP="+got.Header.Get("webhook-timestamp"), "BODY_FILE="+writeFile(t, string(body))))
 		}
 		sums := check(got.Body)

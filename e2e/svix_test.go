@@ -158,7 +158,7 @@ func TestSvixsGoModuleWorksUnchanged(t *testing.T) {
 
 func TestTheGuidesProfileGivesSvixsEndpointsStrictOrder(t *testing.T) {
 	t.Parallel()
-	config := documented(t, "svix.md", "Get order") + `retry_schedule = ["50ms"]`
+	config := documented(t, "publishing/svix.md", "Get order") + `retry_schedule = ["50ms"]`
 	arauto, receiver := serve(t, testdb.SQLite(t), "--config", writeFile(t, config)), testbed.NewReceiver(t)
 	var requests atomic.Int32
 	receiver.Handle(func(w http.ResponseWriter, _ *http.Request) {

@@ -47,7 +47,7 @@ func TestMetrics(t *testing.T) {
 		expect.Equal(t, arauto.metric("arauto_oldest_due_delivery_age_seconds") > 0, true)
 
 		exposed := arauto.As("").At(arauto.await(`serving metrics" url=(\S+)/metrics`)).Get("/metrics").Body
-		rules, err := os.ReadFile("../docs/alert-rules.yml")
+		rules, err := os.ReadFile("../docs/operating/alert-rules.yml")
 		expect.NoError(t, err)
 		expect.Contains(t, exposed, regexp.MustCompile(`arauto_\w+`).FindAllString(string(rules), -1)...)
 		expect.Lacks(t, exposed, "acme", refused.ID)

@@ -22,7 +22,7 @@ var sentAt = time.Unix(1791194400, 0)
 
 // vector returns a line of the manual's test vectors, which another HMAC than Go's made.
 func vector(t testing.TB, name string) string {
-	manual, err := os.ReadFile("../docs/receivers.md")
+	manual, err := os.ReadFile("../docs/receiving/README.md")
 	expect.NoError(t, err)
 	return string(regexp.MustCompile(`(?m)^` + name + `  +(.*)$`).FindSubmatch(manual)[1])
 }

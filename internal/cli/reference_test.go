@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	update  = flag.Bool("update", false, "write docs/settings.md")
+	update  = flag.Bool("update", false, "write docs/operating/settings.md")
 	release = flag.Bool("release", false, "write released/commands.txt")
 )
 
@@ -27,7 +27,7 @@ func application(t *testing.T) *kong.Application {
 }
 
 func TestTheSettingsReferenceIsCurrent(t *testing.T) {
-	const path, tableHead = "../../docs/settings.md", "| flag and variable | default | meaning |\n| --- | --- | --- |\n"
+	const path, tableHead = "../../docs/operating/settings.md", "| flag and variable | default | meaning |\n| --- | --- | --- |\n"
 	page, err := os.ReadFile(path)
 	expect.NoError(t, err)
 	intro, _, _ := strings.Cut(string(page), tableHead)
@@ -46,7 +46,7 @@ func TestTheSettingsReferenceIsCurrent(t *testing.T) {
 	if *update {
 		expect.NoError(t, os.WriteFile(path, []byte(current.String()), 0o600))
 	} else if current.String() != string(page) {
-		t.Error("docs/settings.md is out of date; run: go test ./internal/cli -update")
+		t.Error("docs/operating/settings.md is out of date; run: go test ./internal/cli -update")
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 	"github.com/arauto-webhooks/arauto/signature"
 )
 
-// The model is the rules of docs/delivery.md, written again as plainly as they can be. It shares only names with the code that it checks.
+// The model is the rules of docs/receiving/delivery.md, written again as plainly as they can be. It shares only names with the code that it checks.
 
 const (
 	modelJitter                                       = 0.2

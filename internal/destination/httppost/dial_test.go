@@ -41,7 +41,7 @@ func TestAddressFamiliesTakeTurns(t *testing.T) {
 }
 
 func TestTheDocumentedSettingOpensNAT64AndExposesWhatThePageSays(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/network.md")
+	page, err := os.ReadFile("../../../docs/operating/network.md")
 	expect.NoError(t, err)
 	setting := regexp.MustCompile(`arauto serve --allow-networks (64:\S+)`).FindStringSubmatch(string(page))
 	expect.Equal(t, len(setting), 2)

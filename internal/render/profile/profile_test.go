@@ -61,7 +61,7 @@ func TestTheVendorsOwnVerifiersAcceptTheBuiltInProfiles(t *testing.T) {
 		expect.NoError(t, err)
 		return verifier.Verify(body, header)
 	}
-	page, err := os.ReadFile("../../../docs/profiles.md")
+	page, err := os.ReadFile("../../../docs/publishing/profiles.md")
 	expect.NoError(t, err)
 	documented := regexp.MustCompile(`arauto serve .*--api-version (\S+)`).FindSubmatch(page) // as stripe-go needs it
 	expect.Equal(t, len(documented), 2)
