@@ -85,7 +85,7 @@ func (l *lab) flood(ctx context.Context) ([]figure, error) {
 func (l *lab) cancel(ctx context.Context) ([]figure, error) {
 	return measure(ctx, l, setup{orgs: 2}, func(r *rig) ([]figure, error) {
 		noisy, pending := r.api.WithOrg("2"), l.scaled(1_000_000)
-		_, holdErr := noisy.Hold(ctx, "")
+		_, holdErr := noisy.StartHold(ctx, "")
 		_, publishErr := r.publish(ctx, load{events: pending, skip: 1, orgs: 1, batch: 100}, nil)
 		idle, idleErr := r.pacedLatencies(ctx, 1, l.scaled(1000))
 		before, memoryErr := r.residentMiB("RssAnon")

@@ -56,8 +56,8 @@ func (c *Client) WithIdempotencyKey(key string) *Client {
 	return &changed
 }
 
-// IfMatch has a change to a webhook or an org fail, with the code "precondition_failed", unless that still has this ETag.
-func (c *Client) IfMatch(etag string) *Client {
+// WithETag has a change to a webhook or an org fail, with the code "precondition_failed", unless that still has this ETag.
+func (c *Client) WithETag(etag string) *Client {
 	changed := *c
 	changed.etag = etag
 	return &changed

@@ -20,8 +20,8 @@ type HoldState struct {
 	Holds []Hold `json:"holds"`
 }
 
-// Hold stops all sending in the client's org, or with none in every org. Like the next two, it needs an operator key.
-func (c *Client) Hold(ctx context.Context, reason string) (*HoldState, error) {
+// StartHold stops all sending in the client's org, or with none in every org. Like the next two, it needs an operator key.
+func (c *Client) StartHold(ctx context.Context, reason string) (*HoldState, error) {
 	return call[HoldState](ctx, c, http.MethodPut, "/hold", &struct {
 		Reason string `json:"reason"`
 	}{reason})

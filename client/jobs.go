@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// JobFilter selects events and their deliveries. It must not be empty.
+// JobFilter selects events and their deliveries. A field left empty selects everything, but not all may be.
 type JobFilter struct {
 	// Types are types or patterns, such as "card.*".
 	Types      []string `json:"type,omitempty"`

@@ -24,7 +24,7 @@ type Org struct {
 	CreatedAt     time.Time         `json:"created_at"`
 	// Held is set under a hold on it or on all orgs.
 	Held bool `json:"held"`
-	// ETag is for [Client.IfMatch].
+	// ETag is for [Client.WithETag].
 	ETag string `json:"etag"`
 }
 

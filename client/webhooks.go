@@ -49,7 +49,7 @@ type Webhook struct {
 	// Health is "healthy", "idle", "degraded", "failing", "held", or the status of one that is stopped.
 	Health string `json:"health"`
 	Held   bool   `json:"held"`
-	// ETag is for [Client.IfMatch].
+	// ETag is for [Client.WithETag].
 	ETag                    string    `json:"etag"`
 	NextSequence            int64     `json:"next_sequence"`
 	PendingCount            int64     `json:"pending_count"`

@@ -31,7 +31,9 @@ func TestTheDoctorReadsARunningInstallation(t *testing.T) {
 		if left, _ := os.ReadDir(database.Dir); len(left) > 0 {
 			t.Errorf("it left %v", left)
 		}
-		serve(t, database).NewOrg("acme").Publish("old", "old", "new")
+		acme := serve(t, database).NewOrg("acme")
+		acme.Publish("old", "old", "new")
+		acme.NewWebhook("http://127.0.0.1:1/")
 		database.Exec(t, "UPDATE events SET accepted_at = accepted_at - 200000000000 WHERE type = 'old'")
 		box := testbed.NewMailbox(t, "plain")
 		with := func(password string, flags ...string) []string {
@@ -48,6 +50,15 @@ func TestTheDoctorReadsARunningInstallation(t *testing.T) {
 		expect.Contains(t, findings["mail"], "problem: ")
 		expect.Lacks(t, fmt.Sprint(findings), "hunter2")
 		expect.Contains(t, examine(t, "--retention=0s")["settings"], "problem: --retention")
+		expect.Contains(t, examine(t, "--metrics-listen=:99999")["settings"], "problem: --metrics-listen")
+
+		for org, verdict := range map[string]string{"acme": "ok: ", "1": "ok: ", "2": "warning: ", "globex": "warning: "} {
+			expect.Contains(t, examine(t, append(storage(database), "--alerts-org", org)...)["mail"], verdict)
+		}
+		database.Exec(t, "UPDATE webhooks SET profile = 'gone'")
+		expect.Contains(t, examine(t, storage(database)...)["settings"], `problem: webhooks use the profile "gone"`)
+		database.Exec(t, "UPDATE arauto_format SET step = 99, oldest_step = 99")
+		expect.Contains(t, examine(t, storage(database)...)["database"], "problem: ", "run a newer Arauto")
 	})
 }
 

@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"net/url"
 	"slices"
+	"strconv"
+	"syscall"
 	"testing"
 	"time"
 
@@ -41,7 +43,16 @@ func TestFailOversUnderLoadLoseAndReorderNothing(t *testing.T) {
 			return len(testdb.Database{URL: primary.URL}.Query(t, "SELECT state FROM pg_stat_replication WHERE sync_state = 'sync' AND state = 'streaming'")) == 1
 		})
 		load.awaitPublishes(100 + random.IntN(400))
+		// The standby must be behind at the kill, or an answer that did not wait for it would go unnoticed.
+		observed := testdb.Database{URL: primary.URL}
+		sender := must(strconv.Atoi(observed.Query(t, "SELECT pid::text FROM pg_stat_replication")[0]))
+		expect.NoError(t, syscall.Kill(sender, syscall.SIGSTOP))
+		enough := load.count(load.acknowledged) + 50
+		testbed.Eventually(t, "commits are ahead of the standby", func() bool {
+			return load.count(load.acknowledged) > enough || len(observed.Query(t, "SELECT state FROM pg_stat_activity WHERE wait_event = 'SyncRep'")) >= len(nodes)
+		})
 		killedAt := time.Now()
+		expect.NoError(t, syscall.Kill(sender, syscall.SIGKILL))
 		primary.Crash()
 		primary, standby = standby, primary
 		awaitStandbys("") // until the other is back, as a fail-over manager would

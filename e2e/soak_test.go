@@ -63,6 +63,8 @@ func TestSoakOnACluster(t *testing.T) {
 		load.aim(nodes...)
 	}
 	load.finishAfterKills(nodes[0], *clusterKills)
+	expect.Equal(t, load.jobs.Load() > 0, true)
+	expect.Equal(t, selectText(t, outbox, "SELECT COUNT(*)::text FROM arauto_outbox WHERE error IS NOT NULL"), "0")
 }
 
 func (l *load) finishAfterKills(survivor *node, kills int) {

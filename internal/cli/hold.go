@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/arauto-webhooks/arauto/client"
 )
 
@@ -14,12 +16,14 @@ type holdCommand struct {
 	Release holdRelease `cmd:"" help:"End the hold on --org, or without it the hold on all orgs."`
 }
 
+func (*holdCommand) Validate(parsed *kong.Context) error { return refuseEmpty(parsed, "org") }
+
 type holdStart struct {
 	Reason string `arg:"" optional:"" help:"For whoever finds the hold later."`
 }
 
 func (c *holdStart) Run(ctx context.Context, api *client.Client, out *output) error {
-	return out.holds(api.Hold(ctx, c.Reason))
+	return out.holds(api.StartHold(ctx, c.Reason))
 }
 
 type holdStatus struct{}

@@ -53,6 +53,8 @@ type jobStart struct {
 	Detach     bool  `help:"Do not wait for the job to end."`
 }
 
+func (*jobStart) Validate(parsed *kong.Context) error { return refuseEmpty(parsed, "type") }
+
 func (c *jobStart) Run(ctx context.Context, parsed *kong.Context, api *client.Client, out *output) error {
 	request := client.NewJob{Action: parsed.Selected().Name, AllOrgs: c.AllOrgs, Filter: client.JobFilter{
 		Types: c.Type, ObjectType: string(c.ObjectType), ObjectID: string(c.ObjectID), Since: time.Time(c.Since), Until: time.Time(c.Until),

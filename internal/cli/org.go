@@ -83,7 +83,7 @@ type orgUpdate struct {
 }
 
 func (c *orgUpdate) Run(ctx context.Context, api *client.Client, out *output) error {
-	return orgLayout.one(out)(api.IfMatch(c.IfMatch).UpdateOrg(ctx, c.Which, client.OrgChange{
+	return orgLayout.one(out)(api.WithETag(c.IfMatch).UpdateOrg(ctx, c.Which, client.OrgChange{
 		Name: c.Name, ExternalID: c.ExternalID, Locale: c.Locale, APIRequestsPerMinute: c.RequestsPerMinute,
 		AdminEmails: givenList(c.AdminEmail), AllowNetworks: givenList(c.AllowNetworks), Metadata: c.Metadata,
 	}))

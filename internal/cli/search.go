@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/arauto-webhooks/arauto/client"
 )
 
@@ -33,6 +35,16 @@ type given string
 func (g *given) UnmarshalText(text []byte) error {
 	if *g = given(text); len(text) == 0 {
 		return errors.New("is empty")
+	}
+	return nil
+}
+
+// refuseEmpty is [given] for a flag that is shared with commands which take it empty.
+func refuseEmpty(parsed *kong.Context, name string) error {
+	for _, step := range parsed.Path {
+		if step.Flag != nil && step.Flag.Name == name && parsed.Value(step).Len() == 0 {
+			return fmt.Errorf("--%s: is empty", name)
+		}
 	}
 	return nil
 }

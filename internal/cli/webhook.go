@@ -180,7 +180,7 @@ func (c *webhookUpdate) Run(ctx context.Context, api *client.Client, out *output
 			change.TLS = new(client.TLS)
 		}
 	}
-	return webhookLayout.one(out)(api.IfMatch(c.IfMatch).UpdateWebhook(ctx, c.Webhook, change))
+	return webhookLayout.one(out)(api.WithETag(c.IfMatch).UpdateWebhook(ctx, c.Webhook, change))
 }
 
 type webhookDelete struct {

@@ -126,6 +126,14 @@ func TestASessionSeesAndChangesOnlyWhatItMay(t *testing.T) {
 	})
 }
 
+func TestAPortalsTokenDoesNotSignInAsTheKeyThatMadeIt(t *testing.T) {
+	arauto := testbed.Start(t, testdb.SQLite(t))
+	arauto.NewOrg("acme")
+	holder := newBrowser(t, arauto.URL)
+	holder.expect(403, "POST /console/sign-in", "key", arauto.Call(200, "POST /api/v1/auth/app-portal-access/acme").Field("token"))
+	expect.Equal(t, holder.expect(200, "GET /console/").path, "/console/sign-in")
+}
+
 func TestALinkWorksOnceAndASessionEndsWithItsKey(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
 		arauto := testbed.Start(t, database)

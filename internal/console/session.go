@@ -102,7 +102,7 @@ func withSession(act action) action {
 }
 
 func (v *visit) peer() netip.Addr {
-	peer, _ := netip.ParseAddrPort(v.request.RemoteAddr) // net/http sets it from the socket
+	peer, _ := netip.ParseAddrPort(v.request.RemoteAddr) // the socket's, or the one that a trusted proxy named
 	return peer.Addr()
 }
 

@@ -30,8 +30,8 @@ type Leases struct {
 	validUntil atomic.Pointer[time.Time]
 	// renewedAt is when the last heartbeat that went through was sent.
 	renewedAt atomic.Pointer[time.Time]
-	// drained asks for a heartbeat now, since a partition can be released or the lease must be longer.
-	drained chan struct{}
+	// beatWanted is signalled when a partition can be released, or the lease must be longer.
+	beatWanted chan struct{}
 
 	mu   sync.Mutex
 	held [store.Partitions]*lease
@@ -49,7 +49,7 @@ type lease struct {
 // Join makes this node a member of its cluster.
 func Join(ctx context.Context, s *store.Store, log *slog.Logger) (*Leases, error) {
 	const usualTimeout = 10 * time.Second
-	l := &Leases{store: s, log: log, drained: make(chan struct{}, 1)}
+	l := &Leases{store: s, log: log, beatWanted: make(chan struct{}, 1)}
 	l.length.Store(int64(usualTimeout + leaseSlack))
 	return l, l.beat(ctx, false)
 }
@@ -68,7 +68,7 @@ func (l *Leases) cover(timeout time.Duration) bool {
 
 func (l *Leases) beatNow() {
 	select {
-	case l.drained <- struct{}{}:
+	case l.beatWanted <- struct{}{}:
 	default:
 	}
 }
@@ -119,7 +119,7 @@ func (l *Leases) keep(leaving context.Context, stop <-chan struct{}) {
 		case <-begunLeaving:
 			begunLeaving = nil
 		case <-ticker.C:
-		case <-l.drained:
+		case <-l.beatWanted:
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), leaseSlack)
 		err := l.beat(ctx, leaving.Err() != nil)

@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"net/netip"
+	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -68,7 +69,7 @@ func Examine(ctx context.Context, settings server.Settings, nodes int) []Finding
 }
 
 func (e *examination) findings() []Finding {
-	return slices.Concat(e.storage(), []Finding{e.clock(), e.openFiles(), e.exposure(), e.guard(), e.mail()}, e.sources())
+	return slices.Concat(e.storage(), []Finding{e.clock(), e.openFiles(), e.exposure()}, e.certificate(), []Finding{e.guard(), e.mail()}, e.sources())
 }
 
 func (e *examination) clock() Finding {
@@ -95,24 +96,42 @@ func (e *examination) openFiles() Finding {
 }
 
 func (e *examination) exposure() Finding {
-	const check, renew = "address", "Renew it. The server reads the new files by itself."
-	host, _, err := net.SplitHostPort(e.settings.Listen)
-	hasTLS, isLocal := !e.CertificateExpiry.IsZero(), host == "localhost" || net.ParseIP(host).IsLoopback()
-	switch left, expiry := e.CertificateExpiry.Sub(e.now), e.CertificateExpiry.UTC().Format(time.RFC3339); {
-	case err != nil:
-		return found(check, Problem, "--listen has %q.", e.settings.Listen).mendBy("Give an address such as 127.0.0.1:8080 or :8080.")
-	case hasTLS && left < 0:
-		return found(check, Problem, "The certificate expired at %s.", expiry).mendBy(renew)
-	case hasTLS && left < 7*24*time.Hour:
-		return found(check, Warning, "The certificate expires at %s.", expiry).mendBy(renew)
-	case !hasTLS && !isLocal && !strings.HasPrefix(e.settings.PublicURL, "https://"):
+	const check = "address"
+	host, _, _ := net.SplitHostPort(e.settings.Listen) // the settings have been checked
+	proxies, _ := hook.ParseNetworks("", e.settings.TrustedProxies)
+	public, _ := url.Parse(e.settings.PublicURL)
+	hasTLS, isLocal := e.Certificate != nil, host == "localhost" || net.ParseIP(host).IsLoopback()
+	switch {
+	case !hasTLS && !isLocal && public.Scheme != "https":
 		return found(check, Warning, "It serves plain HTTP on %s, and --public-url names no https address before it.", e.settings.Listen).mendBy("Set --tls-cert and --tls-key, or put a TLS proxy in front. Then set --public-url.")
 	case e.settings.PublicURL == "":
 		return found(check, Warning, "Portal links and the links in mail lead to %s.", e.settings.Listen).mendBy("Set --public-url to the address that your customers reach.")
-	case !hasTLS && len(e.settings.TrustedProxies) == 0:
+	case public.Scheme != "https":
+		return found(check, Warning, "Portal links lead to %s, without TLS.", e.settings.PublicURL).mendBy("Set --public-url to an https address.")
+	case slices.ContainsFunc(proxies, func(network netip.Prefix) bool { return network.Bits() == 0 }):
+		return found(check, Warning, "Every caller is trusted as a proxy, and so can choose the address that the audit log and the limit on bad keys see.").mendBy("Name only the proxies' network in --trusted-proxies.")
+	case !hasTLS && len(proxies) == 0:
 		return found(check, Warning, "Behind a proxy, the audit log and the limit on bad keys see only the proxy's address.").mendBy("Name its network in --trusted-proxies.")
 	}
 	return found(check, Fine, "Links lead to %s.", e.settings.PublicURL)
+}
+
+func (e *examination) certificate() []Finding {
+	const check, renew = "certificate", "Renew it. The server reads the new files by itself."
+	if e.Certificate == nil {
+		return nil
+	}
+	public, _ := url.Parse(e.settings.PublicURL)
+	left, expiry := e.Certificate.NotAfter.Sub(e.now), e.Certificate.NotAfter.UTC().Format(time.RFC3339)
+	switch host := public.Hostname(); {
+	case left < 0:
+		return []Finding{found(check, Problem, "It expired at %s.", expiry).mendBy(renew)}
+	case left < 7*24*time.Hour:
+		return []Finding{found(check, Warning, "It expires at %s.", expiry).mendBy(renew)}
+	case host != "" && e.Certificate.VerifyHostname(host) != nil:
+		return []Finding{found(check, Warning, "It is not for %s, the host of --public-url.", host).mendBy("Get one for that name, unless a proxy in front has it.")}
+	}
+	return []Finding{found(check, Fine, "It holds until %s.", expiry)}
 }
 
 func (e *examination) guard() Finding {
@@ -130,6 +149,8 @@ func (e *examination) mail() Finding {
 	switch {
 	case e.MailError != nil:
 		return found("mail", Problem, "%v", e.MailError).mendBy("Check the host, the port and the password in --smtp-url.")
+	case e.settings.AlertsOrg != "" && e.DatabaseError == nil && (e.Database == nil || !e.Database.HasOrg):
+		return found("mail", Warning, "There is no org %q for --alerts-org.", e.settings.AlertsOrg).mendBy("Create it, or correct the name.")
 	case e.settings.SMTPURL != "":
 		return found("mail", Fine, "The server answers and lets Arauto in. No mail was sent.")
 	case e.settings.AlertsOrg != "":

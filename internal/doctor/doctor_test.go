@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"crypto/x509"
 	"fmt"
 	"strings"
 	"testing"
@@ -17,7 +18,7 @@ func healthy() *examination {
 	now, settings := time.Now(), server.DefaultSettings()
 	settings.PublicURL, settings.TrustedProxies, settings.AlertsOrg = "https://hooks.example.com", []string{"10.0.0.0/8"}, "1"
 	return &examination{
-		Survey:   &server.Survey{OpenFiles: 65536, Database: &store.Survey{UsedBytes: 10 << 30, Oldest: now.Add(-240 * time.Hour), Newest: now, LastDayShare: 0.1}},
+		Survey:   &server.Survey{OpenFiles: 65536, Database: &store.Survey{UsedBytes: 10 << 30, Oldest: now.Add(-240 * time.Hour), Newest: now, LastDayShare: 0.1, HasOrg: true}},
 		settings: settings, nodes: 1, disk: &disk{freeBytes: 21 << 30, syncTime: time.Millisecond}, isClockSet: new(true), now: now,
 	}
 }
@@ -40,22 +41,28 @@ func TestEachFaultIsNamedWithARemedy(t *testing.T) {
 		"problem: ./arauto-data is on a network": func(e *examination) { e.disk.kind = overNetwork },
 		"problem: SQLite serves one":             func(e *examination) { e.nodes = 2 },
 		"warning: An fsync in the data directory takes 20ms, so a strict webhook gets at most 50 ": func(e *examination) { e.disk.syncTime = 20 * time.Millisecond },
-		"warning: The kernel":              func(e *examination) { e.isClockSet = new(false) },
-		"warning: The newest event":        func(e *examination) { e.Database.Newest = e.now.Add(time.Hour) },
-		"warning: The limit is 1024":       func(e *examination) { e.OpenFiles = 1024 },
-		"problem: The certificate expired": func(e *examination) { e.CertificateExpiry = e.now.Add(-time.Hour) },
-		"warning: It serves plain":         func(e *examination) { e.settings.Listen, e.settings.PublicURL = ":8080", "" },
-		"warning: Behind a proxy":          func(e *examination) { e.settings.TrustedProxies = nil },
-		"warning: Every org's":             func(e *examination) { e.settings.AllowNetworks = []string{"10.0.0.0/8"} },
-		"warning: No customer":             func(e *examination) { e.settings.AlertsOrg = "" },
-		"problem: Its encoding":            onPostgres(func(p *store.PostgresSurvey) { p.Encoding = "LATIN1" }),
-		"problem: Autovacuum":              onPostgres(func(p *store.PostgresSurvey) { p.Autovacuum = false }),
-		"warning: PostgreSQL waits":        onPostgres(func(p *store.PostgresSurvey) { p.StandbyNames = "" }),
-		"warning: synchronous_commit":      onPostgres(func(p *store.PostgresSurvey) { p.SynchronousCommit = "local" }),
-		"warning: Arauto may have 53":      onPostgres(func(p *store.PostgresSurvey) { p.Connections = 53 }),
-		"problem: Arauto may have 5,":      onPostgres(func(p *store.PostgresSurvey) { p.Connections = 5 }),
-		"problem: They do not finish":      onPostgres(func(p *store.PostgresSurvey) { p.CommitError = context.DeadlineExceeded }),
-		"warning: It is at least 1m0s":     onPostgres(func(p *store.PostgresSurvey) { p.ClockLead = -time.Minute }),
+		"warning: The kernel":        func(e *examination) { e.isClockSet = new(false) },
+		"warning: The newest event":  func(e *examination) { e.Database.Newest = e.now.Add(time.Hour) },
+		"warning: The limit is 1024": func(e *examination) { e.OpenFiles = 1024 },
+		"problem: It expired":        func(e *examination) { e.Certificate = &x509.Certificate{NotAfter: e.now.Add(-time.Hour)} },
+		"warning: It is not for hooks.": func(e *examination) {
+			e.Certificate = &x509.Certificate{NotAfter: e.now.AddDate(1, 0, 0), DNSNames: []string{"example.com"}}
+		},
+		"warning: Every caller":               func(e *examination) { e.settings.TrustedProxies = []string{"0.0.0.0/0"} },
+		"warning: Portal links lead to http:": func(e *examination) { e.settings.PublicURL = "http://hooks.example.com" },
+		"warning: There is no org":            func(e *examination) { e.Database.HasOrg = false },
+		"warning: It serves plain":            func(e *examination) { e.settings.Listen, e.settings.PublicURL = ":8080", "" },
+		"warning: Behind a proxy":             func(e *examination) { e.settings.TrustedProxies = nil },
+		"warning: Every org's":                func(e *examination) { e.settings.AllowNetworks = []string{"10.0.0.0/8"} },
+		"warning: No customer":                func(e *examination) { e.settings.AlertsOrg = "" },
+		"problem: Its encoding":               onPostgres(func(p *store.PostgresSurvey) { p.Encoding = "LATIN1" }),
+		"problem: Autovacuum":                 onPostgres(func(p *store.PostgresSurvey) { p.Autovacuum = false }),
+		"warning: PostgreSQL waits":           onPostgres(func(p *store.PostgresSurvey) { p.StandbyNames = "" }),
+		"warning: synchronous_commit":         onPostgres(func(p *store.PostgresSurvey) { p.SynchronousCommit = "local" }),
+		"warning: Arauto may have 53":         onPostgres(func(p *store.PostgresSurvey) { p.Connections = 53 }),
+		"problem: Arauto may have 5,":         onPostgres(func(p *store.PostgresSurvey) { p.Connections = 5 }),
+		"problem: They do not finish":         onPostgres(func(p *store.PostgresSurvey) { p.CommitError = context.DeadlineExceeded }),
+		"warning: It is at least 1m0s":        onPostgres(func(p *store.PostgresSurvey) { p.ClockLead = -time.Minute }),
 	} {
 		e, faults := healthy(), []string{}
 		spoil(e)

@@ -14,7 +14,7 @@ func (e *examination) storage() []Finding {
 	case errors.Is(e.DatabaseError, store.ErrWrongMasterKey):
 		return []Finding{found("database", Problem, "%v", e.DatabaseError).mendBy("Give the key that it was made with as --master-key.")}
 	case e.DatabaseError != nil:
-		return []Finding{found("database", Problem, "%v", e.DatabaseError).mendBy("Check --database-url or --data-dir, and the master key.")}
+		return []Finding{found("database", Problem, "%v", e.DatabaseError).mendBy("Check --database-url or --data-dir, the master key, and that this is the release which the servers run.")}
 	case e.disk == nil:
 		postgres := e.Database.Postgres
 		return []Finding{describePostgres(postgres), durability(postgres), connections(postgres, e.nodes), postgresCommits(postgres), e.room()}

@@ -35,8 +35,13 @@ func FuzzTimes(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		got, err := hook.ParseTime(text)
-		if strict, strictErr := time.Parse(time.RFC3339, text); strictErr == nil && err == nil && !got.Equal(strict) {
-			t.Fatalf("%q is %s, not %s", text, strict, got)
+		if _, offset := got.Zone(); err != nil || offset >= 25*3600 || offset <= -25*3600 { // Go reads +24:60, and prints what it does not read
+			return
+		}
+		for _, layout := range []string{time.RFC3339Nano, "2006-01-02 15:04:05.999999999-07:00", "2006-01-02 15:04:05.999999999 -0700"} {
+			if again, err := hook.ParseTime(got.Format(layout)); err != nil || !again.Equal(got) {
+				t.Fatalf("%q is %s, but printed as %s it is %s", text, got, layout, again)
+			}
 		}
 	})
 }

@@ -97,12 +97,16 @@ func (s *Server) openStore(ctx context.Context) error {
 	s.closers = append(s.closers, s.store.Close)
 
 	inUse, err := store.Read(ctx, s.store, (*store.Tx).ProfilesInUse)
+	return cmp.Or(err, s.checkProfiles(inUse))
+}
+
+func (s *Server) checkProfiles(inUse []string) error {
 	for _, name := range inUse {
 		if s.profiles[name] == nil {
 			return fmt.Errorf("webhooks use the profile %q, which is missing; add [profiles.%s] to the file that --config names", name, name)
 		}
 	}
-	return err
+	return nil
 }
 
 func (s *Server) listen(ctx context.Context) (err error) {
@@ -121,9 +125,6 @@ func (s *Server) listen(ctx context.Context) (err error) {
 }
 
 func (s *Server) bind(ctx context.Context, setting, address string) (net.Listener, error) {
-	if _, _, err := net.SplitHostPort(address); err != nil {
-		return nil, fmt.Errorf("%s: %q is not an address such as 127.0.0.1:8080 or :8080", setting, address)
-	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", setting, err)

@@ -2,32 +2,19 @@ package server
 
 import (
 	"cmp"
-	"crypto/x509"
+	"context"
 	"fmt"
 	"log/slog"
-	"maps"
+	"net"
 	"net/url"
-	"slices"
-	"strings"
 	"time"
-
-	"github.com/arauto-webhooks/arauto/internal/destination/broker"
-	"github.com/arauto-webhooks/arauto/internal/destination/kafka"
-	"github.com/arauto-webhooks/arauto/internal/destination/rabbitmq"
-	"github.com/arauto-webhooks/arauto/internal/destination/s3"
-	"github.com/arauto-webhooks/arauto/internal/destination/sqs"
-	"github.com/arauto-webhooks/arauto/internal/source"
 
 	"github.com/alecthomas/kong"
 
 	"github.com/arauto-webhooks/arauto/internal/alert"
-	"github.com/arauto-webhooks/arauto/internal/destination"
-	"github.com/arauto-webhooks/arauto/internal/destination/guard"
-	"github.com/arauto-webhooks/arauto/internal/destination/httppost"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/render/profile"
+	"github.com/arauto-webhooks/arauto/internal/source"
 	"github.com/arauto-webhooks/arauto/internal/source/outbox"
-	"github.com/arauto-webhooks/arauto/internal/textfile"
 )
 
 // Settings are the flags of arauto serve. Each has a variable and a key in the settings file too.
@@ -77,20 +64,6 @@ type Settings struct {
 	LogFormat     string     `default:"text" enum:"text,json" help:"text or json."`
 }
 
-// Sending says where deliveries may go and what they look like.
-type Sending struct {
-	AllowNetworks   []string `placeholder:"CIDR" help:"Networks exempt from the address guard, with commas between."`
-	AllowHTTP       bool     `help:"Accept http:// webhook URLs, and destinations without TLS."`
-	Destinations    []string `placeholder:"TYPE" help:"Queues and buckets that orgs may deliver to: rabbitmq, kafka, sqs, s3. None unless given."`
-	CAFile          string   `placeholder:"FILE" help:"PEM file of extra roots for the certificates of receivers and the mail server."`
-	EgressProxy     string   `placeholder:"URL" help:"An http:// (CONNECT) or socks5:// proxy that all requests to receivers go through."`
-	EgressProxyFile string   `name:"egress-proxy-file" holds:"egress-proxy" placeholder:"FILE" help:"A file that holds --egress-proxy."`
-	DefaultProfile  string   `default:"sursa" help:"Profile of the webhooks that name none."`
-
-	// Profiles come from the settings file alone.
-	Profiles map[string]profile.Spec `kong:"-"`
-}
-
 // DefaultSettings returns the settings of a bare arauto serve.
 func DefaultSettings() (settings Settings) {
 	if err := kong.ApplyDefaults(&settings); err != nil {
@@ -127,8 +100,24 @@ func (s *Settings) check() error {
 			return err
 		}
 	}
-	return cmp.Or(hook.CheckPasted("--public-url", s.PublicURL), hook.CheckPasted("--alerts-org", s.AlertsOrg),
+	if s.MetricsListen != "" {
+		if err := checkAddress("--metrics-listen", s.MetricsListen); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(checkAddress("--listen", s.Listen), hook.CheckPasted("--public-url", s.PublicURL), hook.CheckPasted("--alerts-org", s.AlertsOrg),
 		hook.CheckName("--api-version", s.APIVersion), s.OutboxTable.Check("--outbox-table"))
+}
+
+func checkAddress(setting, address string) error {
+	_, port, err := net.SplitHostPort(address)
+	if err == nil {
+		_, err = net.DefaultResolver.LookupPort(context.Background(), "tcp", port)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %q is not an address such as 127.0.0.1:8080 or :8080", setting, address)
+	}
+	return nil
 }
 
 // newMailer returns nil where no mail is to be sent.
@@ -141,54 +130,4 @@ func (s *Settings) newMailer() (*alert.Mailer, error) {
 		return nil, err
 	}
 	return alert.NewMailer(s.SMTPURL, s.MailFrom, roots)
-}
-
-// CompileProfiles returns the built-in profiles and the operator's own.
-func (s *Sending) CompileProfiles() (profile.Set, error) {
-	profiles, err := profile.Compile(s.Profiles)
-	if err != nil {
-		return nil, err
-	}
-	_, err = profiles.Find("--default-profile", s.DefaultProfile)
-	return profiles, err
-}
-
-// NewDestinations returns the clients that reach receivers, under a guard that has these settings too.
-func (s *Sending) NewDestinations(addresses guard.Guard) (kinds destination.Kinds, err error) {
-	addresses.AllowHTTP = s.AllowHTTP
-	if addresses.AllowNetworks, err = hook.ParseNetworks("--allow-networks", s.AllowNetworks); err != nil {
-		return kinds, err
-	}
-	if s.EgressProxy != "" {
-		if addresses.Dial, err = guard.Through(s.EgressProxy); err != nil {
-			return kinds, hook.Invalid("--egress-proxy", "%s", err)
-		}
-	}
-	known, allowed := map[string]broker.Kind{"rabbitmq": rabbitmq.Kind{}, "kafka": kafka.Kind{}, "sqs": sqs.Kind{}, "s3": s3.Kind{}}, map[string]broker.Kind{}
-	for name := range strings.FieldsSeq(strings.ToLower(strings.Join(s.Destinations, " "))) {
-		if allowed[name] = known[name]; known[name] == nil {
-			return kinds, hook.CheckOneOf("--destinations", name, slices.Sorted(maps.Keys(known))...)
-		}
-	}
-	roots, err := s.roots()
-	return destination.Kinds{HTTP: httppost.New(addresses, roots), Brokers: broker.NewPool(allowed, addresses, roots)}, err
-}
-
-// roots returns nil, which means the system's, where there is no file.
-func (s *Sending) roots() (*x509.CertPool, error) {
-	if s.CAFile == "" {
-		return nil, nil
-	}
-	certificates, err := textfile.Read(s.CAFile)
-	if err != nil {
-		return nil, fmt.Errorf("--ca-file: %w", err)
-	}
-	roots, err := x509.SystemCertPool()
-	if err != nil {
-		return nil, fmt.Errorf("--ca-file: %w", err)
-	}
-	if !roots.AppendCertsFromPEM(certificates) {
-		return nil, hook.Invalid("--ca-file", "%s holds no certificate in PEM form", s.CAFile)
-	}
-	return roots, nil
 }

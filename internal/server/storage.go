@@ -137,6 +137,9 @@ func (s *Storage) masterKey(ctx context.Context) (key *seal.Key, source string, 
 func (s *Storage) givenMasterKey() (key *seal.Key, source string, err error) {
 	if s.MasterKey != "" {
 		key, err = seal.ParseKey(s.MasterKey)
+		if s.MasterKeyFile != "" {
+			return key, "--master-key-file", err
+		}
 		return key, "--master-key", err
 	}
 	if s.DatabaseURL != "" {

@@ -2,12 +2,14 @@ package server
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/source"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -15,8 +17,8 @@ import (
 // Survey is what a server would find around it.
 type Survey struct {
 	OpenFiles int64
-	// CertificateExpiry is zero without TLS.
-	CertificateExpiry time.Time
+	// Certificate is nil without TLS.
+	Certificate *x509.Certificate
 	// Database is nil for a SQLite file that is yet to be made, or if there is a DatabaseError.
 	Database                 *store.Survey
 	DatabaseError, MailError error
@@ -40,11 +42,16 @@ func Look(ctx context.Context, settings Settings) (_ *Survey, err error) {
 	}
 	survey := &Survey{OpenFiles: openFileLimit(), Sources: map[string]error{}}
 	survey.DatabaseError = briefly(func(ctx context.Context) (err error) {
-		survey.Database, err = s.settings.survey(ctx)
+		survey.Database, err = s.settings.survey(ctx, hook.OrgName(settings.AlertsOrg))
 		return err
 	})
+	if survey.Database != nil {
+		if err := s.checkProfiles(survey.Database.Profiles); err != nil {
+			return nil, err
+		}
+	}
 	if s.certificate != nil {
-		survey.CertificateExpiry = s.certificate.current.Load().Leaf.NotAfter
+		survey.Certificate = s.certificate.current.Load().Leaf
 	}
 	if s.mailer != nil {
 		survey.MailError = briefly(func(ctx context.Context) error { return s.mailer.Probe(ctx, settings.PublicURL) })
@@ -62,7 +69,7 @@ func Look(ctx context.Context, settings Settings) (_ *Survey, err error) {
 	return survey, nil
 }
 
-func (s *Storage) survey(ctx context.Context) (_ *store.Survey, err error) {
+func (s *Storage) survey(ctx context.Context, org hook.OrgName) (_ *store.Survey, err error) {
 	options, source := store.Options{PostgresURL: s.DatabaseURL}, ""
 	if s.DatabaseURL == "" {
 		options.Path = s.databasePath()
@@ -73,5 +80,5 @@ func (s *Storage) survey(ctx context.Context) (_ *store.Survey, err error) {
 	if s.IsNew() {
 		return nil, nil
 	}
-	return store.Look(ctx, options)
+	return store.Look(ctx, options, org)
 }

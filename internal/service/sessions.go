@@ -156,6 +156,9 @@ func (s *Sessions) SignIn(ctx context.Context, keyText string, from netip.Addr) 
 	if err != nil {
 		return nil, err
 	}
+	if caller.token != "" { // it has the id of the key that made it, whose rights the session would get
+		return nil, hook.Refuse(hook.CodeUnauthenticated, "a portal's token is not a key")
+	}
 	if refusal := caller.Key.Authorize(hook.ReadWebhooks); refusal != nil && caller.Key.Authorize(hook.ReadEvents) != nil {
 		return nil, refusal
 	}

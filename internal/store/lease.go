@@ -121,7 +121,7 @@ func (tx *Tx) checkNoNodes() error {
 	if err := tx.query("SELECT COUNT(*) FROM nodes WHERE expires_at > "+databaseNow, nil, into(&running)); err != nil || running == 0 {
 		return err
 	}
-	return fmt.Errorf("%d nodes are running on this database, or were killed within the last half minute; stop them first", running)
+	return fmt.Errorf("%d nodes are running on this database, or were killed and their leases have yet to run out; stop them first", running)
 }
 
 // readFences reads the fences of the group's outcomes as they stand, and keeps them so until it commits.

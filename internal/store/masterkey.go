@@ -23,7 +23,11 @@ func (tx *Tx) checkMasterKey() error {
 	if sealed == nil {
 		return tx.tieTo(tx.masterKey)
 	}
-	if _, err := tx.masterKey.Open(sealed, keyCheckPlace); err != nil {
+	return checkFits(tx.masterKey, sealed)
+}
+
+func checkFits(key *seal.Key, keyCheck []byte) error {
+	if _, err := key.Open(keyCheck, keyCheckPlace); err != nil {
 		return ErrWrongMasterKey
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"sync"
 	"testing"
@@ -30,6 +31,7 @@ func TestAPowerCutLosesNoAcknowledgedEvent(t *testing.T) {
 		})
 	}
 	t.Log(events, "events were acknowledged before a cut")
+	expect.Equal(t, events > 0, true)
 }
 
 func TestAPowerCutDoesLoseEventsThatAreNotSynced(t *testing.T) {
@@ -39,7 +41,9 @@ func TestAPowerCutDoesLoseEventsThatAreNotSynced(t *testing.T) {
 		for seed := uint64(0); err == nil && seed < 20; seed++ {
 			_, err = cutPower(t, seed, synchronous)
 		}
-		expect.Error(t, err)
+		if !regexp.MustCompile("is lost|damaged|malformed|not a database").MatchString(fmt.Sprint(err)) {
+			t.Errorf("with %s, the error is %v", synchronous, err)
+		}
 		t.Log(synchronous+":", err)
 	}
 }

@@ -1,14 +1,19 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"sort"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/seal"
 )
 
 // ConnectionsPerNode are the pool's, the heartbeat's, and the one that listens.
@@ -22,6 +27,10 @@ type Survey struct {
 	Oldest, Newest time.Time
 	// LastDayShare is about how much of what is stored came in the last 24 hours, from 0 to 1.
 	LastDayShare float64
+	// Profiles are those that some webhook has.
+	Profiles []string
+	// HasOrg says whether the org that was asked about is there.
+	HasOrg bool
 	// Postgres is nil on SQLite.
 	Postgres *PostgresSurvey
 }
@@ -42,28 +51,34 @@ type PostgresSurvey struct {
 }
 
 // rowReader runs a query that gives one row.
-type rowReader func(query string, targets ...any) error
+type rowReader func(query string, arguments args, targets ...any) error
+
+// surveyedTables says which are there. Format 1 had no record of itself.
+type surveyedTables struct{ some, format bool }
 
 // Look surveys a database that is there. It neither migrates nor stores anything, so it may run beside any release.
-func Look(ctx context.Context, options Options) (*Survey, error) {
+func Look(ctx context.Context, options Options, org hook.OrgName) (*Survey, error) {
 	if options.Path == "" {
-		return lookAtPostgres(ctx, options)
+		return lookAtPostgres(ctx, options, org)
 	}
 	db, err := openSQLiteFile(options.Path, "query_only(ON)")
 	if err != nil {
 		return nil, err
 	}
-	survey, hasTables := new(Survey), false
-	read := func(query string, targets ...any) error { return db.QueryRowContext(ctx, query).Scan(targets...) }
-	err = read(`SELECT (page_count - freelist_count) * page_size, freelist_count * page_size, EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'org_counters')
-		FROM pragma_page_count, pragma_freelist_count, pragma_page_size`, &survey.UsedBytes, &survey.SpareBytes, &hasTables)
-	if err == nil && hasTables {
-		err = survey.readTables(read, options)
+	survey, has := new(Survey), surveyedTables{}
+	read := func(query string, arguments args, targets ...any) error {
+		return db.QueryRowContext(ctx, query, arguments...).Scan(targets...)
+	}
+	err = read(`SELECT (page_count - freelist_count) * page_size, freelist_count * page_size,
+		EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'org_counters'), EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'arauto_format')
+		FROM pragma_page_count, pragma_freelist_count, pragma_page_size`, nil, &survey.UsedBytes, &survey.SpareBytes, &has.some, &has.format)
+	if err == nil && has.some {
+		err = survey.readTables(read, has, options.MasterKey, org)
 	}
 	return survey, errors.Join(err, db.Close())
 }
 
-func lookAtPostgres(ctx context.Context, options Options) (*Survey, error) {
+func lookAtPostgres(ctx context.Context, options Options, org hook.OrgName) (*Survey, error) {
 	config, err := ParsePostgresURL(options.PostgresURL)
 	if err != nil {
 		return nil, err
@@ -73,25 +88,27 @@ func lookAtPostgres(ctx context.Context, options Options) (*Survey, error) {
 		return nil, err
 	}
 	defer func() { _ = conn.Close(ctx) }()
-	server, hasTables := new(PostgresSurvey), false
+	server, has := new(PostgresSurvey), surveyedTables{}
 	survey, began := &Survey{Postgres: server}, time.Now()
 	var now time.Time
-	read := func(query string, targets ...any) error { return conn.QueryRow(ctx, query).Scan(targets...) }
+	read := func(query string, arguments args, targets ...any) error {
+		return conn.QueryRow(ctx, query, arguments...).Scan(targets...)
+	}
 	// Of another user's backend only the user and the database can be seen. Workers have no database or no user.
 	err = read(fmt.Sprintf(`
 		WITH others AS (SELECT usename, datname FROM pg_stat_activity WHERE datname IS NOT NULL AND usename IS NOT NULL AND pid <> pg_backend_pid() AND application_name NOT LIKE 'arauto%%')
 		SELECT current_setting('server_version_num')::int / 10000, current_setting('server_encoding'), current_setting('synchronous_commit'), current_setting('synchronous_standby_names'),
 			current_setting('fsync')::bool, current_setting('full_page_writes')::bool, current_setting('autovacuum')::bool, current_setting('transaction_read_only')::bool,
-			pg_backend_pid() <> %d, clock_timestamp(), to_regclass('org_counters') IS NOT NULL,
+			pg_backend_pid() <> %d, clock_timestamp(), to_regclass('org_counters') IS NOT NULL, to_regclass('arauto_format') IS NOT NULL,
 			(SELECT COALESCE(SUM(pg_total_relation_size(to_regclass(name))), 0)::bigint FROM unnest(ARRAY['events', 'deliveries', 'attempts']) name),
 			LEAST(current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int - (SELECT COUNT(*) FROM others),
 				(SELECT NULLIF(rolconnlimit, -1) - (SELECT COUNT(*) FROM others WHERE usename = rolname) FROM pg_roles WHERE rolname = current_user),
-				(SELECT NULLIF(datconnlimit, -1) - (SELECT COUNT(*) FROM others WHERE datname = current_database()) FROM pg_database WHERE datname = current_database()))`, conn.PgConn().PID()),
+				(SELECT NULLIF(datconnlimit, -1) - (SELECT COUNT(*) FROM others WHERE datname = current_database()) FROM pg_database WHERE datname = current_database()))`, conn.PgConn().PID()), nil,
 		&server.Version, &server.Encoding, &server.SynchronousCommit, &server.StandbyNames, &server.Fsync, &server.FullPageWrites, &server.Autovacuum, &server.IsReadOnly,
-		&server.IsPooled, &now, &hasTables, &survey.UsedBytes, &server.Connections)
+		&server.IsPooled, &now, &has.some, &has.format, &survey.UsedBytes, &server.Connections)
 	server.ClockLead = max(0, time.Until(now)) + min(0, now.Sub(began))
-	if err == nil && hasTables {
-		err = survey.readTables(read, options)
+	if err == nil && has.some {
+		err = survey.readTables(read, has, options.MasterKey, org)
 	}
 	server.CommitTime, server.CommitError = timeCommits(ctx, conn)
 	return survey, err
@@ -114,23 +131,40 @@ func timeCommits(ctx context.Context, conn *pgx.Conn) (time.Duration, error) {
 	return times[len(times)/2], nil
 }
 
-func (s *Survey) readTables(read rowReader, options Options) error {
-	var sealed []byte
-	var first, last int64
-	err := read("SELECT (SELECT master_key_check FROM installation), COALESCE((SELECT MIN(ref) FROM events), 0), COALESCE((SELECT MAX(ref) FROM events), 0)", &sealed, &first, &last)
-	if sealed != nil && options.MasterKey == nil {
-		return errors.New("the master key is missing, and the database was made with one")
-	} else if sealed != nil {
-		if _, err := options.MasterKey.Open(sealed, keyCheckPlace); err != nil {
-			return ErrWrongMasterKey
+func (s *Survey) readTables(read rowReader, has surveyedTables, key *seal.Key, org hook.OrgName) error {
+	if stored := (format{}); has.format {
+		err := read("SELECT oldest_step FROM arauto_format", nil, &stored.oldestStep)
+		if err = cmp.Or(err, stored.check()); err != nil {
+			return err
 		}
 	}
+	var sealed []byte
+	var profiles string
+	id, isID := org.ID()
+	err := read(`SELECT (SELECT master_key_check FROM installation), (SELECT COALESCE(string_agg(profile, ' '), '') FROM (SELECT DISTINCT profile FROM webhooks) used),
+		EXISTS (SELECT 1 FROM orgs WHERE id = $1 OR NOT $2 AND external_id = $3)`, args{id, isID, string(org)}, &sealed, &profiles, &s.HasOrg)
+	if s.Profiles = strings.Fields(profiles); err != nil {
+		return err
+	}
+	if sealed != nil {
+		if key == nil {
+			return errors.New("the master key is missing, and the database was made with one")
+		} else if err := checkFits(key, sealed); err != nil {
+			return err
+		}
+	}
+	return s.readEvents(read)
+}
+
+func (s *Survey) readEvents(read rowReader) error {
+	var first, last int64
+	err := read("SELECT COALESCE((SELECT MIN(ref) FROM events), 0), COALESCE((SELECT MAX(ref) FROM events), 0)", nil, &first, &last)
 	if err != nil || last == 0 {
 		return err
 	}
 	acceptedAt := func(ref int64) (at time.Time) {
 		if err == nil {
-			err = read(fmt.Sprintf("SELECT (SELECT accepted_at FROM events WHERE ref >= %d ORDER BY ref LIMIT 1)", ref), asTime(&at))
+			err = read("SELECT (SELECT accepted_at FROM events WHERE ref >= $1 ORDER BY ref LIMIT 1)", args{ref}, asTime(&at))
 		}
 		return at
 	}

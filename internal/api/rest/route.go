@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -39,6 +40,8 @@ type Route struct {
 	OptionalBody bool
 	// NotIdempotent is for a POST that takes no Idempotency-Key.
 	NotIdempotent bool
+	// NoOrgIsAll is for a change to every org where none is named. It refuses an empty Arauto-Org, as from a script's unset variable.
+	NoOrgIsAll bool
 }
 
 // None stands for parameters, a body or an answer that a route does not have.
@@ -77,6 +80,9 @@ func Handle[Params, Body, Answer any](style *Style, route Route, handler Handler
 		answer := new(output[Answer])
 		if current.status = cmp.Or(route.Status, http.StatusOK); route.Conditional {
 			current.caller.Versions = versionsIn(current.request.Header.Values("If-Match"))
+		}
+		if route.NoOrgIsAll && slices.Contains(current.request.Header.Values("Arauto-Org"), "") {
+			err = hook.Refuse(hook.CodeMalformed, "is empty; leave it out to mean all orgs").At("Arauto-Org")
 		}
 		if err == nil {
 			answer.Body, err = handler(ctx, current.caller, params, body)

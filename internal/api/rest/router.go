@@ -132,7 +132,7 @@ func (s *Style) serve(w http.ResponseWriter, request *http.Request) {
 
 func (e *exchange) admit() (err error) {
 	ctx, auth := e.request.Context(), e.style.router.auth
-	peer, _ := netip.ParseAddrPort(e.request.RemoteAddr) // net/http sets it from the socket
+	peer, _ := netip.ParseAddrPort(e.request.RemoteAddr) // the socket's, or the one that a trusted proxy named
 	if e.caller, err = auth.Identify(ctx, keyText(e.request.Header), peer.Addr()); err != nil {
 		return err
 	}

@@ -62,8 +62,8 @@ type messageIn struct {
 	Channels        hook.Channels          `json:"channels,omitempty"`
 	Application     *applicationIn         `json:"application,omitempty"`
 	Transformations *transformationsParams `json:"transformationsParams,omitempty"`
-	RetentionDays   *float64               `json:"payloadRetentionPeriod,omitempty" doc:"90, or no less than the server's retention, which is what applies."`
-	RetentionHours  *float64               `json:"payloadRetentionHours,omitempty" doc:"No less than the server's retention."`
+	RetentionDays   *float64               `json:"payloadRetentionPeriod,omitempty" doc:"90, or the server's retention, which is what applies."`
+	RetentionHours  *float64               `json:"payloadRetentionHours,omitempty" doc:"Only the server's retention is taken."`
 	DeliverAt       *string                `json:"deliverAt,omitempty" doc:"Not supported."`
 	Tags            []string               `json:"tags,omitempty" doc:"Not supported."`
 }
