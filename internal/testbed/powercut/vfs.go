@@ -24,8 +24,7 @@ var (
 type openFile struct {
 	disk *Disk
 	path string
-	// The handle points to followed, in place of own.
-	own, followed sqlite.Tsqlite3_io_methods
+	own  sqlite.Tsqlite3_io_methods
 }
 
 // Install puts the layer into SQLite's own file system. It must be called before any database is opened.
@@ -53,10 +52,11 @@ func open(tls *libc.TLS, vfs, name, handle uintptr, flags int32, outFlags uintpt
 	if disk, path := diskOf(name); disk != nil && result == sqlite.SQLITE_OK {
 		methods := &as[*sqlite.Tsqlite3_file](handle).FpMethods
 		own := *as[*sqlite.Tsqlite3_io_methods](*methods)
-		f := &openFile{disk, path, own, own}
-		f.followed.FxWrite, f.followed.FxTruncate, f.followed.FxSync = addressOf(write), addressOf(truncate), addressOf(syncFile)
-		opened.Store(handle, f)
-		*methods = addressOf(&f.followed)
+		opened.Store(handle, &openFile{disk, path, own})
+		*methods = libc.Xmalloc(tls, libc.Tsize_t(unsafe.Sizeof(own))) // SQLite must not point into Go's heap
+		followed := as[*sqlite.Tsqlite3_io_methods](*methods)
+		*followed = own
+		followed.FxWrite, followed.FxTruncate, followed.FxSync = addressOf(write), addressOf(truncate), addressOf(syncFile)
 	}
 	return result
 }
