@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"bytes"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,9 +19,10 @@ func TestTheExportedCatalogGivesTypeScriptTypes(t *testing.T) {
 	arauto.NewOrg("acme")
 	do, directory := operator(t, arauto), t.TempDir()
 	// Each says that x is a number, by another kind of reference.
-	program := `import type { webhooks } from "./types";
+	var program bytes.Buffer
+	program.WriteString(`import type { webhooks } from "./types";
 type Data<T extends keyof webhooks> = webhooks[T]["post"]["requestBody"]["content"]["application/json"]["data"];
-`
+`)
 	for name, schema := range map[string]string{
 		"defs":    `{"type":"object","properties":{"x":{"$ref":"#/$defs/n"}},"$defs":{"n":{"type":"number"}}}`,
 		"defs.n":  `{"type":"object","properties":{"x":{"type":"number"}}}`,
@@ -30,17 +33,17 @@ type Data<T extends keyof webhooks> = webhooks[T]["post"]["requestBody"]["conten
 		"tree":    `{"type":"object","properties":{"x":{"type":"number"},"children":{"type":"array","items":{"$ref":"#"}}}}`,
 	} {
 		do(0, "catalog", "put", name, "--schema", schema)
-		program += `{ const good: Data<"` + name + `"> = { x: 1 };
+		fmt.Fprintf(&program, `{ const good: Data<%[1]q> = { x: 1 };
 // @ts-expect-error
-const bad: Data<"` + name + `"> = { x: "1" }; }
-`
+const bad: Data<%[1]q> = { x: "1" }; }
+`, name)
 	}
-	program += `const good: Data<"tree"> = { children: [{ children: [{ x: 1 }] }] };
+	program.WriteString(`const good: Data<"tree"> = { children: [{ children: [{ x: 1 }] }] };
 // @ts-expect-error
 const bad: Data<"tree"> = { children: [{ children: [{ x: "1" }] }] };
-`
+`)
 	use := filepath.Join(directory, "use.ts")
-	expect.NoError(t, os.WriteFile(use, []byte(program), 0o600))
+	expect.NoError(t, os.WriteFile(use, program.Bytes(), 0o600))
 	for _, line := range [][]string{
 		{"openapi-typescript", writeFile(t, do(0, "catalog", "export")), "--output", filepath.Join(directory, "types.ts")},
 		{"tsc", "--noEmit", "--strict", "--lib", "es5", use},

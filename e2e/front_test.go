@@ -40,9 +40,7 @@ func TestTheNginxExampleLetsEverythingThrough(t *testing.T) {
 	arauto := serve(t, testdb.SQLite(t), "--trusted-proxies=127.0.0.1", "--public-url=https://"+address)
 	site := strings.NewReplacer("127.0.0.1:8080", strings.TrimPrefix(arauto.URL, "http://"), "listen 443", "listen "+address,
 		"/etc/ssl/arauto/fullchain.pem", writeFile(t, identity.Certificate), "/etc/ssl/arauto/key.pem", writeFile(t, identity.Key)).Replace(string(must(os.ReadFile("../packaging/nginx.conf"))))
-	for _, kind := range []string{"client_body", "proxy", "fastcgi", "uwsgi", "scgi"} {
-		site += fmt.Sprintf("%s_temp_path %s;\n", kind, directory)
-	}
+	site += strings.ReplaceAll("client_body_temp_path @; proxy_temp_path @; fastcgi_temp_path @; uwsgi_temp_path @; scgi_temp_path @;", "@", directory)
 	settings := fmt.Sprintf("daemon off; master_process off; pid %s/pid; events {} http { access_log off; %s }", directory, site)
 	launch(t, exec.CommandContext(t.Context(), nginx, "-e", "stderr", "-c", writeFile(t, settings)))
 	front := arauto.At("https://" + address).Trusting(identity)

@@ -3,12 +3,15 @@ package e2e
 
 import (
 	"context"
+	"flag"
 	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -30,6 +33,8 @@ func TestMain(m *testing.M) {
 	if output, err := exec.CommandContext(context.Background(), "go", "build", "-o", binary, "../cmd/arauto").CombinedOutput(); err != nil {
 		log.Fatalf("go build: %v\n%s", err, output)
 	}
+	// Many of these tests mostly wait, as for a lease to run out. -parallel overrides this.
+	_ = flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0)))
 	status := testdb.Around(m).Run()
 	_ = os.RemoveAll(directory)
 	os.Exit(status)

@@ -75,11 +75,11 @@ func TestEachEarlierSecretKeepsItsOwnExpiry(t *testing.T) {
 	secrets, err = secrets.Rotate("c", time.Hour, now)
 	expect.NoError(t, err)
 	for after, want := range map[time.Duration]string{0: "cba", time.Hour: "ca", 10 * time.Hour: "c"} {
-		valid := ""
+		var valid []string
 		for _, secret := range secrets.ValidAt(now.Add(after)) {
-			valid += secret.Text
+			valid = append(valid, secret.Text)
 		}
-		expect.Equal(t, valid, want)
+		expect.Equal(t, strings.Join(valid, ""), want)
 	}
 }
 
