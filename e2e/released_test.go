@@ -27,7 +27,7 @@ var keepAs = flag.String("keep-as", "", "write databases of today's format under
 const releasedDir = "../released"
 
 // keptFor has nothing expire, however old the kept databases grow.
-var keptFor = []string{"--master-key", testbed.MasterKey, "--retention=2000000h", "--abandon-after=2000000h"}
+var keptFor = []string{"--master-key", testbed.MasterKey, "--retention=2000000h", "--abandon-after=2000000h", "--audit-retention=2000000h"}
 
 // keptFacts are what was known of a database when it was written.
 type keptFacts struct {
