@@ -39,7 +39,7 @@ func (s *simulation) manage() {
 	}
 	w := oneOf(s.random, s.live()...)
 	oneOf(s.random, s.changeReceiver, s.changeReceiver, s.changeReceiver, s.pause, s.resume, s.resume, s.resume, s.resume, s.rotate, s.rotate,
-		s.redeliver, s.redeliver, s.redeliver, s.redeliver, s.cancel, s.cancel, s.job, s.hold, s.recover, s.edit, s.reorder, oneOf(s.random, s.revoke, s.revoke, s.delete))(w)
+		s.redeliver, s.redeliver, s.redeliver, s.redeliver, s.cancel, s.cancel, s.mend, s.job, s.hold, s.recover, s.edit, s.reorder, oneOf(s.random, s.revoke, s.revoke, s.delete))(w)
 }
 
 func (s *simulation) settings(w *modelWebhook) service.WebhookChange {
@@ -114,6 +114,16 @@ func (s *simulation) resume(w *modelWebhook) {
 	}
 	_, err := s.services.Webhooks.Resume(s.t.Context(), s.caller, w.id, recovering)
 	s.did(w, fmt.Sprint("resume, recovering ", recovering), err, "")
+}
+
+// mend repairs the receivers that have a batch waiting for its retry, and resumes them so that it goes at once.
+func (s *simulation) mend(*modelWebhook) {
+	for _, w := range s.live() {
+		if slices.ContainsFunc(w.deliveries, func(d *modelDelivery) bool { return d.status == hook.Pending && d.pauses > 0 && !w.isHead(d) }) {
+			s.failing[w] = 0
+			s.resume(w)
+		}
+	}
 }
 
 func (s *simulation) recover(w *modelWebhook) {

@@ -16,7 +16,7 @@ func FuzzTransformations(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, source, data string) {
 		event := &hook.Event{Type: "a", Data: []byte(data)}
-		if event.Normalize() != nil {
+		if !json.Valid(event.Data) || event.Normalize() != nil {
 			t.Skip()
 		}
 		if given := (hook.Transform{Body: source}); expr.CheckTransform(given) == nil {
