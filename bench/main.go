@@ -22,8 +22,8 @@ type options struct {
 	Database   []string      `default:"sqlite" enum:"sqlite,postgres" help:"One or both. A throw-away PostgreSQL is started."`
 	Runs       int           `default:"3" help:"How often each is run; the medians are reported."`
 	Scale      float64       `default:"1" help:"Multiplies every size. Figures compare only at 1."`
-	Profile    string        `type:"path" xor:"build" placeholder:"FILE" help:"Write a CPU profile of the last server that ran."`
-	Binary     string        `type:"existingfile" xor:"build" placeholder:"FILE" help:"Measure this build of arauto, not the checkout."`
+	Profile    string        `type:"path" placeholder:"FILE" help:"Write a CPU profile of the last server that ran, which is then the checkout's whatever --binary says."`
+	Binary     string        `type:"existingfile" placeholder:"FILE" help:"Measure this build of arauto, not the checkout."`
 	FsyncDelay time.Duration `help:"Make every fsync take this much longer, as on a cloud disk. It needs strace."`
 	Neighbour  string        `placeholder:"TEXT" help:"Run only the parts of neighbours with this in their name."`
 	JSON       bool          `help:"Print JSON, not a table."`

@@ -34,6 +34,8 @@ type lookahead struct {
 	// waiting are lanes whose head waits for a retry, so that nothing that joins them is due.
 	waiting map[hook.Lane]bool
 	room    int
+	// taskBytes is the mean footprint of the tasks that were last read.
+	taskBytes int
 
 	// requests is how many are in flight, with these deliveries and in these lanes.
 	requests int
@@ -63,6 +65,12 @@ func (l *lookahead) batchSize() int {
 
 // capacity is how many tasks may be held.
 func (l *lookahead) capacity() int { return max(l.room, l.batchSize()) }
+
+// portion asks for about as many tasks as will fit, since any more would be read only to be dropped.
+func (l *lookahead) portion(maxBytes int) store.Portion {
+	fit := max(minRoom, l.batchSize(), maxBytes/max(1, l.taskBytes))
+	return store.Portion{Tasks: min(l.capacity(), fit), Bytes: maxBytes}
+}
 
 // fillsUntil is how long a task waits for its batch to fill. The sequences show how many have come since, wherever they are.
 func (l *lookahead) fillsUntil(first *store.Task) time.Time {
@@ -106,6 +114,10 @@ func (l *lookahead) replace(backlog *store.Backlog, readAt time.Time) {
 	}
 	l.webhook, l.confirmedAt, l.readAt = backlog.Webhook, readAt, readAt
 	l.ready, l.more, l.retryAt = backlog.Tasks, backlog.More, backlog.RetryAt
+	l.taskBytes = 0
+	for _, task := range l.ready {
+		l.taskBytes += store.Footprint(task.Event) / len(l.ready)
+	}
 	l.waiting = map[hook.Lane]bool{}
 	for _, lane := range backlog.Waiting {
 		l.waiting[lane] = true

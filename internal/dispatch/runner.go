@@ -259,7 +259,7 @@ func (r *runner) releaseUnused() {
 }
 
 func (r *runner) read(now time.Time) error {
-	portion := store.Portion{Tasks: r.capacity(), Bytes: int(r.heldBytes.Load())}
+	portion := r.portion(int(r.heldBytes.Load()))
 	if r.parcel.isToppedUp {
 		portion = store.Portion{Tasks: r.batchSize(), Bytes: hook.MaxBatchBytes + r.batchSize()<<10, WithLarge: true}
 	}

@@ -69,7 +69,6 @@ func (tx *Tx) EventsAt(refs []int64, maxBytes int) ([]*hook.Event, error) {
 
 // eventsAt leaves Data nil where it is longer than largest.
 func (tx *Tx) eventsAt(refs []int64, maxBytes, largest int) (page []*hook.Event, _ error) {
-	const bytesBesideData = 2 << 10
 	byRef := make(map[int64]*eventRow, len(refs))
 	err := tx.bulk(selectSmallEvents, each(refs), func(rows cursor) error {
 		row := new(eventRow)
@@ -98,13 +97,16 @@ func (tx *Tx) eventsAt(refs []int64, maxBytes, largest int) (page []*hook.Event,
 		if err != nil {
 			return nil, fmt.Errorf("event %d: %w", ref, err)
 		}
-		if maxBytes -= event.Size() + bytesBesideData; maxBytes < 0 && len(page) > 0 {
+		if maxBytes -= Footprint(event); maxBytes < 0 && len(page) > 0 {
 			break
 		}
 		page = append(page, event)
 	}
 	return page, nil
 }
+
+// Footprint is about how much memory an event takes once it is read, with what comes with it.
+func Footprint(event *hook.Event) int { return event.Size() + 2<<10 }
 
 // presentEventsAt is eventsAt for events that another row refers to.
 func (tx *Tx) presentEventsAt(refs []int64, maxBytes, largest int) ([]*hook.Event, error) {
