@@ -12,6 +12,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/arauto-webhooks/arauto/internal/source/outbox"
 	"github.com/arauto-webhooks/arauto/internal/testbed/pgserver"
 )
@@ -19,17 +22,14 @@ import (
 // neighbour is one way in which an org, within every limit, might slow another. The quiet org is 1.
 type neighbour struct {
 	name string
-	// byOutbox has the quiet org publish through the outbox.
-	byOutbox bool
-	setup    setup
+	// byOutbox and byQueue have the quiet org publish through the outbox, or through a Kafka topic of one partition.
+	byOutbox, byQueue bool
+	setup             setup
 	// prepare returns what goes on while the quiet org is timed, which must end with its context.
 	prepare func(*street) (nuisance func(context.Context))
 }
 
-const (
-	previewed  = "data.l.exists(x, size(data.s) == -1)"
-	slowFilter = `data.s.matches(\"(a|b|ab)*a[ab]{200}c%d\")`
-)
+const previewed = "data.l.exists(x, size(data.s) == -1)"
 
 var neighbours = []neighbour{
 	{name: "previews", prepare: func(s *street) func(context.Context) {
@@ -37,11 +37,17 @@ var neighbours = []neighbour{
 		return s.repeatedly(32, time.Second, "/v1/filter-preview?filter="+url.QueryEscape(previewed))
 	}},
 	{name: "filters on outbox rows", byOutbox: true, prepare: func(s *street) func(context.Context) {
-		for i := range 100 {
-			s.webhook(2, s.receivers.URL+"/2", `"filter":"`+fmt.Sprintf(slowFilter, i)+`","events":["a"]`, true)
-		}
+		s.filterSlowly()
 		// The cost refuses the longer text at once, and lets the shorter one run.
 		return s.inserting(`SELECT '2', 'a', json_build_object('s', repeat('ab', 1000 - 500 * (n % 2))), NULL FROM generate_series(1, 200) n`)
+	}},
+	{name: "filters on queued messages", byQueue: true, prepare: func(s *street) func(context.Context) {
+		s.filterSlowly()
+		return func(context.Context) {
+			for n := range 1000 {
+				s.produce(`{"org":2,"type":"a","data":{"s":"` + strings.Repeat("ab", 1000-500*(n%2)) + `"}}`)
+			}
+		}
 	}},
 	{name: "slow transformations", prepare: func(s *street) func(context.Context) {
 		for i := range 100 {
@@ -139,6 +145,18 @@ func (n neighbour) measure(ctx context.Context, l *lab, applicationURL string) (
 		n.setup.flags = append(n.setup.flags, "--outbox-url", applicationURL)
 		s.execute("DROP TABLE IF EXISTS arauto_outbox;" + outbox.Table("arauto_outbox").Schema())
 	}
+	if n.byQueue {
+		broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "events"))
+		if err != nil {
+			return nil, err
+		}
+		defer broker.Close()
+		if s.producer, err = kgo.NewClient(kgo.SeedBrokers(broker.ListenAddrs()...), kgo.DefaultProduceTopic("events"), kgo.ProducerLinger(0)); err != nil {
+			return nil, err
+		}
+		defer s.producer.Close()
+		n.setup.config = fmt.Sprintf("[[sources]]\nname = 'bench'\ntype = 'kafka'\nbrokers = %q\ntopic = 'events'", broker.ListenAddrs())
+	}
 	return measure(ctx, l, n.setup, func(r *rig) ([]figure, error) {
 		s.rig = r
 		defer s.close()
@@ -152,6 +170,8 @@ func (n neighbour) measure(ctx context.Context, l *lab, applicationURL string) (
 		timeQuietOrg := func(events int) ([]float64, error) { return r.pacedLatencies(ctx, 1, events) }
 		if n.byOutbox {
 			timeQuietOrg = s.outboxLatencies
+		} else if n.byQueue {
+			timeQuietOrg = s.queueLatencies
 		}
 		latencies, err := timeQuietOrg(l.scaled(400)) // which fails if one is lost
 		stop()

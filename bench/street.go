@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 // street is a rig with noisy orgs, from 2 to 6. It keeps its first error, so that a scenario reads as a list of steps.
@@ -25,6 +26,7 @@ type street struct {
 	*rig
 	ctx            context.Context
 	applicationURL string
+	producer       *kgo.Client
 	closers        []func()
 
 	mu      sync.Mutex
@@ -85,6 +87,12 @@ func (s *street) webhook(org int, url, fields string, paused bool) (path string)
 		s.call(org, "POST "+path+"/pause", "")
 	}
 	return path
+}
+
+func (s *street) filterSlowly() {
+	for i := range 100 {
+		s.webhook(2, s.receivers.URL+"/2", fmt.Sprintf(`"filter":"data.s.matches(\"(a|b|ab)*a[ab]{200}c%d\")","events":["a"]`, i), true)
+	}
 }
 
 func (s *street) publishMany(org, count int, data string) {
@@ -154,14 +162,27 @@ func (s *street) outboxLatencies(events int) ([]float64, error) {
 		return nil, err
 	}
 	defer func() { _ = conn.Close(s.ctx) }()
+	return s.sourceLatencies(events, func(data string) {
+		_, err := conn.Exec(s.ctx, "INSERT INTO arauto_outbox (org, type, data) VALUES ('1', 'order.paid', $1::text::json)", data)
+		s.fail(err)
+	})
+}
+
+func (s *street) produce(message string) {
+	s.producer.Produce(s.ctx, kgo.StringRecord(message), func(_ *kgo.Record, err error) { s.fail(err) })
+}
+
+// queueLatencies is pacedLatencies for a quiet org that publishes through the queue.
+func (s *street) queueLatencies(events int) ([]float64, error) {
+	return s.sourceLatencies(events, func(data string) { s.produce(`{"org":1,"type":"order.paid","data":` + data + `}`) })
+}
+
+func (s *street) sourceLatencies(events int, publish func(data string)) ([]float64, error) {
 	s.timed.Store(1)
 	pace := time.Tick(10 * time.Millisecond)
 	for range events {
 		<-pace
-		data := fmt.Sprintf(`{%s%d"}`, sentMark, time.Now().UnixNano())
-		if _, err := conn.Exec(s.ctx, "INSERT INTO arauto_outbox (org, type, data) VALUES ('1', 'order.paid', $1::text::json)", data); err != nil {
-			return nil, err
-		}
+		publish(fmt.Sprintf(`{%s%d"}`, sentMark, time.Now().UnixNano()))
 	}
 	return s.takeLatencies(s.ctx, events)
 }

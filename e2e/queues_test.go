@@ -198,6 +198,46 @@ func testSource(t *testing.T, kind string, b *broker) {
 	arauto.stop()
 }
 
+func TestNoOrgWaitsInAQueueForAnothersFilters(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		const count = 60
+		b := newKafka(t)
+		b.create("events")
+		arauto := serve(t, database, "--config", writeFile(t, "[[sources]]\nname = 'shop'\n"+b.source("events")))
+		slow, gone, quiet := arauto.NewOrg("slow"), arauto.NewOrg("gone"), arauto.NewOrg("quiet")
+		for i := range 20 {
+			filter := fmt.Sprintf(`"filter":"data.l.exists(x, x == %d)"`, i+1)
+			slow.NewWebhook("http://127.0.0.1:1/", filter)
+			gone.NewWebhook("http://127.0.0.1:1/", filter)
+		}
+		message := func(org string, id, n int) brokerMessage {
+			return brokerMessage{body: fmt.Sprintf(`{"org":%q,"id":"e%d","type":"a","data":{"n":%d,"l":[%s0]}}`, org, id, n, strings.Repeat("0,", 1000))}
+		}
+		var messages []brokerMessage
+		var want []string
+		for n := range count {
+			messages, want = append(messages, message("slow", n, n), message("gone", n, n)), append(want, strconv.Itoa(n))
+		}
+		b.write("events", append(messages, message("slow", 1, -1), message("slow", 2, 2), message("quiet", 0, 0))...)
+		quiet.Await("/v1/webhook-events", "data.#", "1")
+		ahead := database.Query(t, "SELECT COUNT(*) FROM events WHERE ref < (SELECT ref FROM events WHERE org_id = 3)")
+		expect.Equal(t, must(strconv.Atoi(ahead[0])) < count, true)
+
+		// A later message, which is quick to judge, stays behind its org's. Nor does a new name, or the source's removal, lose any.
+		b.write("events", brokerMessage{body: `{"org":"slow","type":"a","data":{"n":"last"}}`})
+		testbed.Eventually(t, "all are acknowledged", func() bool {
+			return arauto.metric(`arauto_source_messages_total{result="published",source="shop"}`)+arauto.metric(`arauto_source_messages_total{result="postponed",source="shop"}`) == 2*count+4
+		})
+		arauto.Call(200, "PATCH /v1/orgs/slow", `{"external_id":"renamed"}`)
+		arauto.Call(204, "DELETE /v1/orgs/gone")
+		arauto.kill()
+		arauto = serve(t, database)
+		arauto.With("Arauto-Org", "renamed").Await("/v1/webhook-events?limit=200", "data.*.data.n", strings.Join(append(want, "last"), " "))
+		testbed.Eventually(t, "none is left", func() bool { return arauto.metric("arauto_oldest_postponed_message_age_seconds") == 0 })
+		arauto.Get("/v1/rejected-messages").Has("data.#", "1", "data.0.source", "shop", "data.0.org_id", "1", "data.0.reason", "id: a different event has this id")
+	})
+}
+
 func TestThePagesSettingsAreAcceptedAndMistakesAreNamed(t *testing.T) {
 	t.Parallel()
 	database := testdb.SQLite(t)

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"crypto/rand"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -25,10 +27,12 @@ func TestAFullDiskAcknowledgesNothingAndRecoversWithoutARestart(t *testing.T) {
 	t.Parallel()
 	arauto := serve(t, testdb.SQLite(t))
 	load, acme := startLoad(t, arauto), arauto.NewOrg("acme")
+	noise := make([]byte, 750_000) // which is over the cap even when compressed
+	rand.Read(noise)
 	for round := range 3 {
 		load.awaitPublishes(100)
 		arauto.limit(unix.RLIMIT_FSIZE, 500_000)
-		tooMuch := fmt.Sprintf(`{"id":"e%d","type":"a","data":"%s"}`, round, strings.Repeat("x", 1_000_000))
+		tooMuch := fmt.Sprintf(`{"id":"e%d","type":"a","data":"%s"}`, round, base64.StdEncoding.EncodeToString(noise))
 		refusal := acme.Call(503, "POST /v1/events", tooMuch)
 		expect.Equal(t, refusal.Header.Get("Retry-After"), "1")
 		testbed.Eventually(t, "the load is refused too", func() bool { return load.refused.Load() > int64(100*(round+1)) })

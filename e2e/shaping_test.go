@@ -25,11 +25,19 @@ func TestABroadcastThatIsKilledGivesEachOrgExactlyOneEvent(t *testing.T) {
 		arauto := serve(t, database)
 		started, _ := run(t, 0, "event", "broadcast", "terms.changed", "--yes", "--detach", "--json", "--server", arauto.URL, "--key", testbed.OperatorKey)
 		job, began := "/v1/jobs/"+testbed.Field([]byte(started), "id"), time.Now()
+		// It may take any time, so long as it goes on.
+		reach := func(goal int) {
+			for done := 0; done < goal; {
+				next := min(goal, done+1000)
+				testbed.Eventually(t, "it has got further", func() bool { done = must(strconv.Atoi(arauto.Get(job).Field("done"))); return done >= next })
+			}
+		}
 		for quarter := range 3 {
-			testbed.Eventually(t, "it has got further", func() bool { return must(strconv.Atoi(arauto.Get(job).Field("done"))) > quarter**broadcastOrgs/4 })
+			reach(1 + quarter**broadcastOrgs/4)
 			arauto.kill()
 			arauto = serve(t, database)
 		}
+		reach(*broadcastOrgs)
 		total := strconv.Itoa(*broadcastOrgs)
 		arauto.Await(job, "status", "finished").Has("done", total, "skipped", "0")
 		t.Log(total, "orgs took", time.Since(began))

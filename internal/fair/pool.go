@@ -27,7 +27,7 @@ type Limits struct {
 }
 
 // Pool is a quantity that orgs take parts of and give back. Orgs that wait are served in rotation, and each
-// org's requests in order. One that does not fit holds up no other org. A nil Pool grants everything.
+// org's requests in order, the urgent ones first. One that does not fit holds up no other org. A nil Pool grants everything.
 type Pool struct {
 	limits Limits
 
@@ -45,8 +45,10 @@ type queue struct {
 }
 
 type request struct {
-	weight  int64
-	granted chan struct{}
+	weight int64
+	// isUrgent is for all but an org's own HTTP requests. Other orgs may be waiting for such work, as in a broadcast or a batch that names several.
+	isUrgent bool
+	granted  chan struct{}
 }
 
 // NewPool returns a pool of which nothing is taken.
@@ -101,14 +103,19 @@ func (p *Pool) Acquire(ctx context.Context, orgID, weight int64) (Grant, error) 
 	if grant, ok := p.TryAcquire(orgID, weight); ok {
 		return grant, nil
 	}
-	ours := &request{weight: weight, granted: make(chan struct{})}
+	account := AccountOf(ctx)
+	ours := &request{weight: weight, isUrgent: !account.IsRequest || account.OrgID != orgID, granted: make(chan struct{})}
 	p.mu.Lock()
 	own := p.queues[orgID]
 	if own == nil {
 		own = &queue{orgID: orgID}
 		p.queues[orgID], p.waiting = own, append(p.waiting, own)
 	}
-	own.requests = append(own.requests, ours)
+	place := len(own.requests)
+	for ours.isUrgent && place > 0 && !own.requests[place-1].isUrgent {
+		place--
+	}
+	own.requests = slices.Insert(own.requests, place, ours)
 	p.serve()
 	p.mu.Unlock()
 

@@ -50,6 +50,25 @@ func TestOrgsThatWaitAreServedInRotationAndOneThatLeavesIsNot(t *testing.T) {
 	})
 }
 
+func TestWorkThatOtherOrgsWaitForGoesAheadOfAnOrgsOwnRequests(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool := fair.OneEach(2)
+		first, _ := pool.TryAcquire(7, 1)
+		own, operators, source := fair.Account{OrgID: 7, IsRequest: true}, fair.Account{IsRequest: true}, fair.Account{OrgID: 7}
+		var served []int
+		var callers sync.WaitGroup
+		for i, account := range []fair.Account{own, own, source, own, operators} {
+			callers.Go(func() {
+				expect.NoError(t, pool.RunFor(fair.With(t.Context(), &account), 7, func() { served = append(served, i) }))
+			})
+			synctest.Wait()
+		}
+		first.Release()
+		callers.Wait()
+		expect.Equal(t, served, []int{2, 4, 0, 1, 3})
+	})
+}
+
 func TestAPoolIsNeverOverdrawnAndEndsEmpty(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pool := fair.NewPool(fair.Limits{Capacity: 100, Restraint: 1, Minimum: 5})

@@ -83,20 +83,7 @@ func (f *filters) read(ctx context.Context, orgIDs []int64) (map[int64]*orgFilte
 
 func needsVerdict(subscription *store.Subscription) bool { return subscription.Key != "" }
 
-// judge returns the verdicts on each event.
-func (f *filters) judge(ctx context.Context, events []hook.Event, known map[int64]*orgFilters) ([]verdicts, error) {
-	all := make([]verdicts, len(events))
-	for i := range events {
-		if org := known[events[i].OrgID]; org != nil {
-			if err := f.Processors.RunFor(ctx, events[i].OrgID, func() { all[i] = f.judgeOne(ctx, org, &events[i]) }); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return all, nil
-}
-
-func (f *filters) judgeOne(ctx context.Context, org *orgFilters, event *hook.Event) verdicts {
+func (f *filters) judge(ctx context.Context, org *orgFilters, event *hook.Event) verdicts {
 	org.mu.Lock()
 	defer org.mu.Unlock()
 	judged, subject := verdicts{}, expr.NewSubject(event)

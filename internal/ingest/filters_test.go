@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/seal"
@@ -73,4 +74,16 @@ func TestAFilterThatFailsIsLoggedAndCountedUnlessAFieldIsMissing(t *testing.T) {
 	expect.Equal(t, strings.Count(logs.String(), "a filter failed"), 1)
 	expect.Contains(t, logs.String(), "org=2 webhook=whk_1", "type conversion error")
 	expect.Lacks(t, logs.String(), "private")
+}
+
+func TestAnOrgThatIsPastThePatienceHasItsLaterEventsLeftOut(t *testing.T) {
+	in, events := withFilters(t, new(bytes.Buffer), "data.n == 7", "")
+	filtered, plain := events[0], events[1]
+	receipts, err := in.Publish(t.Context(), Request{Events: []hook.Event{filtered, plain, filtered, filtered, plain}, Patience: time.Nanosecond})
+	expect.NoError(t, err)
+	var stored []bool
+	for _, receipt := range receipts {
+		stored = append(stored, receipt.ID != "")
+	}
+	expect.Equal(t, stored, []bool{true, true, false, false, true})
 }

@@ -53,40 +53,87 @@ type Request struct {
 	NewID func() string
 	// Schemas are those that are enforced, by event type.
 	Schemas map[string]*schema.Entry
+	// Patience, unless zero, is how long one org's schemas and filters may take. Its events after that are left out, and their receipts have no id.
+	Patience time.Duration
 }
 
 // Publish returns once the events, and the deliveries that they are owed, are on disk.
 func (in *Ingester) Publish(ctx context.Context, request Request) ([]hook.Receipt, error) {
-	// A violation waits for the store, which knows whether the event was accepted before its schema changed.
-	violations := make([]error, len(request.Events))
-	for i := range request.Events {
-		if event := &request.Events[i]; request.Schemas[event.Type] != nil {
-			if err := in.Processors.RunFor(ctx, event.OrgID, func() { violations[i] = request.Schemas[event.Type].Check(event, in.APIVersion) }); err != nil {
-				return nil, err
-			}
-		}
-	}
 	load := loadOf(request.Events)
 	for known := in.filters.cached(load.orgIDs); ; {
-		verdicts, err := in.filters.judge(ctx, request.Events, known)
+		findings, err := in.examine(ctx, &request, known)
 		if err != nil {
 			return nil, err
 		}
-		receipts, err := in.commit(ctx, load, store.Publication{
-			Events: request.Events, APIVersion: in.APIVersion, Claim: request.Claim, Batch: request.Batch, NewID: request.NewID,
-			Route: func(i int, current *store.Subscriptions) ([]store.Route, error) {
-				if violations[i] != nil {
-					return nil, violations[i]
-				}
-				return in.filters.route(&request.Events[i], verdicts[i], current)
-			},
-		})
+		receipts, err := in.commit(ctx, load, in.publication(&request, findings))
+		if err == nil && len(findings) < len(request.Events) {
+			all := make([]hook.Receipt, len(request.Events))
+			for i, found := range findings {
+				all[found.index] = receipts[i]
+			}
+			return all, nil
+		}
 		if !errors.Is(err, errNewFilter) {
 			return receipts, err
 		}
 		if known, err = in.filters.read(ctx, load.orgIDs); err != nil {
 			return nil, err
 		}
+	}
+}
+
+// finding is what the schema and the filters made of one of a request's events.
+type finding struct {
+	index int
+	// violation waits for the store, which knows whether the event was accepted before its schema changed.
+	violation error
+	verdicts  verdicts
+}
+
+// examine has a finding for each event that is not left out.
+func (in *Ingester) examine(ctx context.Context, request *Request, known map[int64]*orgFilters) ([]finding, error) {
+	findings, spent := make([]finding, 0, len(request.Events)), map[int64]time.Duration{}
+	for i := range request.Events {
+		event, found := &request.Events[i], finding{index: i}
+		if request.Patience > 0 && spent[event.OrgID] >= request.Patience {
+			continue
+		}
+		if enforced, org := request.Schemas[event.Type], known[event.OrgID]; enforced != nil || org != nil {
+			began := time.Now()
+			err := in.Processors.RunFor(ctx, event.OrgID, func() {
+				if enforced != nil {
+					found.violation = enforced.Check(event, in.APIVersion)
+				}
+				if org != nil {
+					found.verdicts = in.filters.judge(ctx, org, event)
+				}
+			})
+			if err != nil {
+				return nil, err
+			}
+			spent[event.OrgID] += time.Since(began)
+		}
+		findings = append(findings, found)
+	}
+	return findings, nil
+}
+
+func (in *Ingester) publication(request *Request, findings []finding) store.Publication {
+	events := request.Events
+	if len(findings) < len(events) {
+		events = make([]hook.Event, len(findings))
+		for i, found := range findings {
+			events[i] = request.Events[found.index]
+		}
+	}
+	return store.Publication{
+		Events: events, APIVersion: in.APIVersion, Claim: request.Claim, Batch: request.Batch, NewID: request.NewID,
+		Route: func(i int, current *store.Subscriptions) ([]store.Route, error) {
+			if findings[i].violation != nil {
+				return nil, findings[i].violation
+			}
+			return in.filters.route(&events[i], findings[i].verdicts, current)
+		},
 	}
 }
 

@@ -18,7 +18,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-const outboxName = "outbox"
+const outboxName, postponedName = "outbox", "postponed"
 
 var sourceKinds = map[string]func(context.Context, source.Settings, broker.Link) (source.Queue, error){
 	"rabbitmq": rabbitmqsource.New, "kafka": kafkasource.New, "sqs": sqssource.New,
@@ -26,7 +26,7 @@ var sourceKinds = map[string]func(context.Context, source.Settings, broker.Link)
 
 // readSources checks their settings, and connects to none.
 func (s *Server) readSources(ctx context.Context) error {
-	taken := []string{outboxName}
+	taken := []string{outboxName, postponedName}
 	for i, settings := range s.settings.Sources {
 		queue, err := s.newQueue(ctx, settings)
 		if err == nil && slices.Contains(taken, settings.Name) {
@@ -69,8 +69,10 @@ func (s *Server) addSources(context.Context) error {
 		s.outbox.Publisher = &source.Publisher{Services: s.services, CommitTime: s.store.CommitTime}
 		add(outboxName, s.outbox)
 	}
+	postponed := source.NewPostponed(s.services.Sources)
+	add(postponedName, postponed)
 	for _, consumer := range s.consumers {
-		consumer.Sources = s.services.Sources
+		consumer.Sources, consumer.Postponed = s.services.Sources, postponed
 		add(consumer.Settings.Name, consumer)
 	}
 	return nil

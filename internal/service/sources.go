@@ -3,6 +3,8 @@ package service
 import (
 	"cmp"
 	"context"
+	"slices"
+	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/ingest"
@@ -10,114 +12,164 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// Sources turns what comes from queues into events, and keeps the messages that cannot be.
+// Sources turns what comes from queues into events, and keeps the messages that cannot be, or cannot be yet.
+//
+// An org whose filters are slow would hold up all that is behind it in a queue. So its messages are postponed: they
+// go to disk as they came, are acknowledged, and are published from there in order, in turn with those of other such orgs.
 type Sources struct {
 	options *Options
 	events  *Events
 }
 
-// Take publishes some messages in order, and returns those that it rejected. Once it has returned no error, each is on disk in one way or the other.
-func (s *Sources) Take(ctx context.Context, source string, messages []hook.SourceMessage) (rejected []*hook.RejectedMessage, _ error) {
-	publisher := &Caller{Key: &hook.Key{Role: hook.Publisher}}
-	reject := func(message hook.SourceMessage, orgID int64, refusal error) {
-		size := len(message.Body)
-		message.Body = message.Body[:min(size, hook.MaxSourceMessageBytes)]
-		rejected = append(rejected, &hook.RejectedMessage{Source: source, OrgID: orgID, Message: message, Size: size, Reason: hook.Printable(refusal.Error(), hook.MaxDescriptionBytes)})
-	}
-	var events []hook.Event
-	var origins []hook.SourceMessage
-	for _, message := range messages {
-		if event, err := s.read(ctx, publisher, &message); err == nil {
-			events, origins = append(events, event), append(origins, message)
-		} else if isRefusal(err) {
-			reject(message, event.OrgID, err)
-		} else {
-			return nil, err
-		}
-	}
+// filterPatience is how long one org's filters may hold up the messages that were fetched with its own.
+const filterPatience = 10 * time.Millisecond
 
+// Taken is what became of some messages.
+type Taken struct {
+	Published, Rejected, Postponed int
+	// Reason is why one was rejected.
+	Reason string
+}
+
+// arrival is a message on its way to being an event.
+type arrival struct {
+	hook.PostponedMessage
+	event   hook.Event
+	refusal error
+	// isPublished is false, with no refusal, for one that has to wait.
+	isPublished bool
+}
+
+func (a *arrival) rejected() *hook.RejectedMessage {
+	kept := a.Message
+	kept.Body = kept.Body[:min(len(kept.Body), hook.MaxSourceMessageBytes)]
+	return &hook.RejectedMessage{Source: a.Source, OrgID: a.OrgID, Message: kept, Size: len(a.Message.Body), Reason: hook.Printable(a.refusal.Error(), hook.MaxDescriptionBytes)}
+}
+
+func newPublisher() *Caller { return &Caller{Key: &hook.Key{Role: hook.Publisher}} }
+
+// Take publishes some messages, each org's in order. Once it has returned no error, each is on disk in one way or another.
+func (s *Sources) Take(ctx context.Context, source string, messages []hook.SourceMessage) (Taken, error) {
+	arrivals, orgIDs := make([]*arrival, len(messages)), make([]int64, len(messages))
+	for i := range messages {
+		event, refusal := s.read(ctx, newPublisher(), &messages[i], "")
+		if refusal != nil && !isRefusal(refusal) {
+			return Taken{}, refusal
+		}
+		orgIDs[i] = event.OrgID
+		arrivals[i] = &arrival{PostponedMessage: hook.PostponedMessage{Source: source, OrgID: event.OrgID, Message: messages[i]}, event: event, refusal: refusal}
+	}
+	behind, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) ([]int64, error) { return tx.OrgsBehind(orgIDs) })
+	if err == nil {
+		err = s.publish(ctx, arrivals, behind)
+	}
+	taken, rejected, postponed := sortOut(arrivals)
+	if err != nil || taken.Published == len(arrivals) {
+		return taken, err
+	}
+	return taken, s.keep(ctx, func(tx *change) error { return cmp.Or(tx.Reject(rejected), tx.Postpone(postponed)) })
+}
+
+// CatchUp publishes some postponed messages of the next few orgs after one. It returns the last of these orgs, or 0 if there is none.
+// Any nodes may do so at once: each goes in order, and a message that is published again makes no second event.
+func (s *Sources) CatchUp(ctx context.Context, afterOrgID int64) (taken Taken, lastOrgID int64, _ error) {
+	waiting, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) ([]*hook.PostponedMessage, error) { return tx.NextPostponed(afterOrgID) })
+	if err != nil || len(waiting) == 0 {
+		return taken, 0, err
+	}
+	arrivals := make([]*arrival, len(waiting))
+	for i, message := range waiting {
+		// By its id, since the name in the message may have passed to another org.
+		event, refusal := s.read(ctx, newPublisher(), &message.Message, hook.OrgName(decimal(message.OrgID)))
+		if refusal != nil && !isRefusal(refusal) {
+			return taken, 0, refusal
+		}
+		arrivals[i] = &arrival{PostponedMessage: *message, event: event, refusal: refusal}
+	}
+	if err := s.publish(ctx, arrivals, nil); err != nil {
+		return taken, 0, err
+	}
+	var settled []int64
+	for _, arrived := range arrivals {
+		if arrived.isPublished || arrived.refusal != nil {
+			settled = append(settled, arrived.ID)
+		}
+	}
+	err = s.keep(ctx, func(tx *change) error {
+		removed, err := tx.SettlePostponed(settled)
+		var rejected []*hook.RejectedMessage
+		taken, rejected, _ = sortOut(slices.DeleteFunc(slices.Clone(arrivals), func(a *arrival) bool {
+			return !slices.Contains(removed, a.ID) || hook.CodeOf(a.refusal) == hook.CodeNotFound // a deleted org's messages go with it
+		}))
+		return cmp.Or(err, tx.Reject(rejected))
+	})
+	return taken, waiting[len(waiting)-1].OrgID, err
+}
+
+// publish settles what it can. It leaves the messages of the orgs that are behind, and of those that fall behind.
+func (s *Sources) publish(ctx context.Context, arrivals []*arrival, behind []int64) error {
+	pending := slices.Clone(arrivals)
 	// A refusal halves the batch until the message at fault stands alone.
-	for size := hook.MaxBatchEvents; len(events) > 0; {
-		size = min(size, len(events))
-		_, err := s.events.ingest(ctx, ingest.Request{Events: events[:size]})
+	for size := hook.MaxBatchEvents; ; {
+		pending = slices.DeleteFunc(pending, func(a *arrival) bool { return a.isPublished || a.refusal != nil || slices.Contains(behind, a.OrgID) })
+		if size = min(size, len(pending)); size == 0 {
+			return nil
+		}
+		events := make([]hook.Event, size)
+		for i := range events {
+			events[i] = pending[i].event
+		}
+		receipts, err := s.events.ingest(ctx, ingest.Request{Events: events, Patience: filterPatience})
 		switch {
-		case err != nil && !isRefusal(err):
-			return nil, err
-		case err != nil && size > 1:
-			size /= 2
-			continue
-		case err != nil:
-			reject(origins[0], events[0].OrgID, err)
-		}
-		if events, origins = events[size:], origins[size:]; err == nil {
+		case err == nil:
 			size = min(2*size, hook.MaxBatchEvents)
+		case !isRefusal(err):
+			return err
+		case size > 1:
+			size /= 2
+		default:
+			pending[0].refusal = err
+		}
+		for i, receipt := range receipts {
+			if pending[i].isPublished = receipt.ID != ""; !pending[i].isPublished {
+				behind = append(behind, pending[i].OrgID)
+			}
 		}
 	}
-	if len(rejected) == 0 {
-		return nil, nil
+}
+
+func sortOut(arrivals []*arrival) (taken Taken, rejected []*hook.RejectedMessage, postponed []*hook.PostponedMessage) {
+	for _, arrived := range arrivals {
+		switch {
+		case arrived.isPublished:
+			taken.Published++
+		case arrived.refusal != nil:
+			rejected = append(rejected, arrived.rejected())
+			taken.Rejected, taken.Reason = len(rejected), rejected[0].Reason
+		default:
+			postponed = append(postponed, &arrived.PostponedMessage)
+			taken.Postponed++
+		}
 	}
-	_, err := commit(ctx, s.options, publisher, scope{right: hook.Publish}, func(tx *change) (*struct{}, error) { return nil, tx.Reject(rejected) })
-	return rejected, err
+	return taken, rejected, postponed
+}
+
+func (s *Sources) keep(ctx context.Context, work func(*change) error) error {
+	return enact(ctx, s.options, newPublisher(), scope{right: hook.Publish}, work)
 }
 
 func isRefusal(err error) bool {
 	return !hook.IsTransient(err) && hook.CodeOf(err) != hook.CodeInternal
 }
 
-// read gives the event its OrgID even where it fails, so that a rejected message goes when its org does.
-func (s *Sources) read(ctx context.Context, caller *Caller, message *hook.SourceMessage) (event hook.Event, _ error) {
+// read gives the event its OrgID even where it fails, so that a rejected message goes when its org does. An org that is given goes before the message's own.
+func (s *Sources) read(ctx context.Context, caller *Caller, message *hook.SourceMessage, org hook.OrgName) (event hook.Event, _ error) {
 	published, err := intake.Message(message)
-	if err == nil {
+	if *published.Org = cmp.Or(org, *published.Org); err == nil {
 		return s.events.prepare(ctx, caller, &published)
 	}
 	if org, _ := s.events.auth.reach(ctx, caller, "org", *published.Org); org != nil {
 		event.OrgID = org.ID
 	}
 	return event, err
-}
-
-// Rejected lists rejected messages, oldest first.
-func (s *Sources) Rejected(ctx context.Context, caller *Caller, source string, afterID int64, limit int) (page store.Page[hook.RejectedMessage], _ error) {
-	if err := caller.Key.Authorize(hook.Operate); err != nil {
-		return page, err
-	}
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[hook.RejectedMessage], error) {
-		return tx.RejectedMessages(source, afterID, limit)
-	})
-}
-
-// GetRejected returns one.
-func (s *Sources) GetRejected(ctx context.Context, caller *Caller, id int64) (*hook.RejectedMessage, error) {
-	if err := caller.Key.Authorize(hook.Operate); err != nil {
-		return nil, err
-	}
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.RejectedMessage, error) { return tx.RejectedMessage(id) })
-}
-
-// Retry publishes a rejected message, which is then kept no more. If it is refused again it stays.
-func (s *Sources) Retry(ctx context.Context, caller *Caller, id int64) (*hook.Receipt, error) {
-	var receipts []hook.Receipt
-	rejected, refusal := s.GetRejected(ctx, caller, id)
-	if refusal == nil && rejected.Size > len(rejected.Message.Body) {
-		refusal = hook.Refuse(hook.CodeTooLarge, "the message was larger than the limit of 2 MiB")
-	}
-	if refusal == nil {
-		var event hook.Event
-		if event, refusal = s.read(ctx, caller, &rejected.Message); refusal == nil {
-			receipts, refusal = s.events.ingest(ctx, ingest.Request{Events: []hook.Event{event}})
-		}
-	}
-	return commit(ctx, s.options, caller, operating, func(tx *change) (*hook.Receipt, error) {
-		if refusal != nil { // which waits for the answer that an idempotency key may have
-			return nil, refusal
-		}
-		return &receipts[0], cmp.Or(tx.DeleteRejectedMessage(id), tx.audit(store.NoOrg, "rejected_message.retry", decimal(id), facts{"event_id": shown(receipts[0].ID)}.since(nil)))
-	})
-}
-
-// DeleteRejected removes one for good.
-func (s *Sources) DeleteRejected(ctx context.Context, caller *Caller, id int64) error {
-	return enact(ctx, s.options, caller, operating, func(tx *change) error {
-		return cmp.Or(tx.DeleteRejectedMessage(id), tx.audit(store.NoOrg, "rejected_message.delete", decimal(id), nil))
-	})
 }

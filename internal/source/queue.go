@@ -103,8 +103,9 @@ const FetchBytes = 2 << 20
 // Consumer is the [Source] that reads a queue.
 type Consumer struct {
 	Queue
-	Settings Settings
-	Sources  *service.Sources
+	Settings  Settings
+	Sources   *service.Sources
+	Postponed *Postponed
 }
 
 // Drain implements [Source].
@@ -121,17 +122,17 @@ func (c *Consumer) Drain(ctx context.Context) (tally Tally, _ error) {
 	finishing, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(patience, cancel) })()
-	rejected, err := c.Sources.Take(finishing, c.Settings.Name, messages)
+	taken, err := c.Sources.Take(finishing, c.Settings.Name, messages)
 	// It is tried again in place, since a message may have no id but the one that it was just given.
 	for until := time.Now().Add(patience); hook.IsTransient(err) && time.Now().Before(until) && ctx.Err() == nil; {
 		time.Sleep(250 * time.Millisecond)
-		rejected, err = c.Sources.Take(finishing, c.Settings.Name, messages)
+		taken, err = c.Sources.Take(finishing, c.Settings.Name, messages)
 	}
 	if err != nil {
 		return tally, err
 	}
-	if tally.Published, tally.Rejected = len(messages)-len(rejected), len(rejected); len(rejected) > 0 {
-		tally.Reason = rejected[0].Reason
+	if tally.Taken = taken; taken.Postponed > 0 {
+		c.Postponed.wake()
 	}
 	acknowledging, cancel := context.WithTimeout(finishing, patience)
 	defer cancel()

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/service"
 	"github.com/arauto-webhooks/arauto/internal/telemetry"
 )
 
@@ -22,9 +23,7 @@ type Source interface {
 
 // Tally is what one call of Drain did.
 type Tally struct {
-	Published, Rejected int
-	// Reason is why one was rejected.
-	Reason string
+	service.Taken
 	// Pause is how long to leave the source alone.
 	Pause time.Duration
 }
@@ -35,9 +34,9 @@ func Run(ctx context.Context, name string, source Source, metrics *telemetry.Met
 	defer source.Close()
 	var backoff time.Duration
 	var warnedAt time.Time
-	for metrics.SourceDrained(name, false, 0, 0); ctx.Err() == nil; {
+	for metrics.SourceDrained(name, false, 0, 0, 0); ctx.Err() == nil; {
 		tally, err := source.Drain(ctx)
-		switch metrics.SourceDrained(name, err == nil, tally.Published, tally.Rejected); {
+		switch metrics.SourceDrained(name, err == nil, tally.Published, tally.Rejected, tally.Postponed); {
 		case err != nil:
 			if backoff == 0 && ctx.Err() == nil {
 				log.Error("cannot read a source; will keep trying", "source", name, "error", err)

@@ -13,6 +13,8 @@ type Health struct {
 	Failing           int64
 	// OldestDueAt is since when a delivery that could be sent has waited; zero if none is waiting.
 	OldestDueAt time.Time
+	// OldestPostponedAt is zero if no message from a source is postponed.
+	OldestPostponedAt time.Time
 	// HeldOrgs has [NoOrg] under a hold on all.
 	HeldOrgs    []int64
 	RunningJobs int64
@@ -35,11 +37,12 @@ func (tx *Tx) Health() (*Health, error) {
 		return nil, err
 	}
 	err = tx.query(`
-		SELECT MIN(since), (SELECT COUNT(*) FROM notices), (SELECT COUNT(*) FROM jobs WHERE ended_at = 0) FROM (
+		SELECT MIN(since), (SELECT postponed_at FROM postponed_messages WHERE id = (SELECT MIN(id) FROM postponed_messages)),
+			(SELECT COUNT(*) FROM notices), (SELECT COUNT(*) FROM jobs WHERE ended_at = 0) FROM (
 			SELECT (SELECT CASE WHEN next_attempt_at > 1 THEN next_attempt_at ELSE changed_at END FROM deliveries
 				WHERE webhook_ref = queues.webhook_ref AND id = `+soonestHead("queues.webhook_ref")+`) AS since
 			FROM queues WHERE due_at > 0 AND due_at <= $1 AND held_until <= $1 AND NOT `+isHeld("queues.org_id")+`) heads
-		WHERE since <= $1`, args{micros(tx.now)}, into(asTime(&health.OldestDueAt), &health.Notices, &health.RunningJobs))
+		WHERE since <= $1`, args{micros(tx.now)}, into(asTime(&health.OldestDueAt), asTime(&health.OldestPostponedAt), &health.Notices, &health.RunningJobs))
 	if err == nil {
 		health.HeldOrgs, err = tx.HeldOrgs()
 	}

@@ -64,8 +64,10 @@ func (tx *Tx) purgeOrg(id int64) (left bool, _ error) {
 		})
 	err = cmp.Or(err, tx.deleteEvents(refs),
 		tx.query("DELETE FROM idempotent_answers WHERE digest IN (SELECT digest FROM idempotent_answers WHERE org_id = $1 LIMIT $2) RETURNING org_id", args{id, sweepSize}, onto(&answered)))
-	entriesLeft, entriesErr := tx.deleteSome("audit", "org_id = $1", id)
-	jobsLeft, jobsErr := tx.deleteSome("jobs", "org_id = $1", id)
-	rejectedLeft, rejectedErr := tx.deleteSome("rejected_messages", "org_id = $1", id)
-	return room <= 0 || len(refs) == sweepSize || len(answered) == sweepSize || entriesLeft || jobsLeft || rejectedLeft, cmp.Or(err, entriesErr, jobsErr, rejectedErr)
+	left = room <= 0 || len(refs) == sweepSize || len(answered) == sweepSize
+	for _, table := range []string{"audit", "jobs", rejectedMessages.name, postponedMessages.name} {
+		more, tableErr := tx.deleteSome(table, "org_id = $1", id)
+		left, err = left || more, cmp.Or(err, tableErr)
+	}
+	return left, err
 }

@@ -150,9 +150,26 @@ func (tx *Tx) CancelPending(queue *hook.Queue) error {
 
 // deleteSome deletes one batch of the rows that a condition on $1 selects, in a table with an id, and reports whether more may be left.
 func (tx *Tx) deleteSome(table, condition string, value int64) (more bool, err error) {
+	size := "0"
+	if table == rejectedMessages.name || table == postponedMessages.name {
+		size = messageBytes
+	}
 	var ids []int64
-	err = tx.query("DELETE FROM "+table+" WHERE "+condition+" AND id IN (SELECT id FROM "+table+" WHERE "+condition+" LIMIT $2) RETURNING id", args{value, sweepSize}, onto(&ids))
-	return len(ids) == sweepSize, err
+	room := sweepBytes
+	err = tx.query("SELECT id, "+size+" FROM "+table+" WHERE "+condition+" LIMIT $2", args{value, sweepSize}, func(rows cursor) error {
+		var id int64
+		var bytes int
+		err := rows.Scan(&id, &bytes)
+		if room > 0 {
+			ids, room = append(ids, id), room-bytes
+		}
+		return err
+	})
+	inputs := make([]args, len(ids))
+	for i, id := range ids {
+		inputs[i] = args{value, id}
+	}
+	return room <= 0 || len(ids) == sweepSize, cmp.Or(err, tx.execEach("DELETE FROM "+table+" WHERE "+condition+" AND id = $2", inputs))
 }
 
 // forget is deleteSome for what is older than horizon. It looks first, so that an idle server writes nothing.

@@ -104,10 +104,11 @@ func (m *Metrics) SendStalled() { m.stalls.Inc() }
 func (m *Metrics) GuardRefused(reason string) { m.refusals.WithLabelValues(reason).Inc() }
 
 // SourceDrained notes one reading of a source.
-func (m *Metrics) SourceDrained(name string, isUp bool, published, rejected int) {
+func (m *Metrics) SourceDrained(name string, isUp bool, published, rejected, postponed int) {
 	m.sourcesUp.WithLabelValues(name).Set(map[bool]float64{true: 1}[isUp])
 	m.messages.WithLabelValues(name, "published").Add(float64(published))
 	m.messages.WithLabelValues(name, "rejected").Add(float64(rejected))
+	m.messages.WithLabelValues(name, "postponed").Add(float64(postponed))
 }
 
 // OutboxDrained counts the rows of one reading of the outbox.
@@ -158,11 +159,14 @@ func (c healthCollector) Collect(metrics chan<- prometheus.Metric) {
 		gauge("arauto_webhooks", "Webhooks, in all orgs.", float64(health.Webhooks[status]), labels)
 		gauge("arauto_deliveries_pending", "The backlog, by the status of its webhook.", float64(health.Pending[status]), labels)
 	}
-	age := 0.0
-	if !health.OldestDueAt.IsZero() {
-		age = time.Since(health.OldestDueAt).Seconds()
+	age := func(since time.Time) float64 {
+		if since.IsZero() {
+			return 0
+		}
+		return time.Since(since).Seconds()
 	}
-	gauge("arauto_oldest_due_delivery_age_seconds", "How long the oldest head of a lane that is due has waited.", age, nil)
+	gauge("arauto_oldest_due_delivery_age_seconds", "How long the oldest head of a lane that is due has waited.", age(health.OldestDueAt), nil)
+	gauge("arauto_oldest_postponed_message_age_seconds", "How long the oldest message from a source has waited for its org's filters.", age(health.OldestPostponedAt), nil)
 	gauge("arauto_webhooks_failing", "Webhooks with a failure since their last success.", float64(health.Failing), nil)
 	onAll := map[bool]int{true: 1}[slices.Contains(health.HeldOrgs, store.NoOrg)]
 	for scope, count := range map[string]int{"all": onAll, "org": len(health.HeldOrgs) - onAll} {

@@ -26,3 +26,12 @@ type RejectedMessage struct {
 	Reason     string
 	RejectedAt time.Time
 }
+
+// PostponedMessage is one that waits on disk to be published, since its org's filters would have held up the rest of its queue.
+type PostponedMessage struct {
+	ID          int64
+	Source      string
+	OrgID       int64
+	Message     SourceMessage
+	PostponedAt time.Time
+}
