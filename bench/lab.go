@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -125,6 +126,7 @@ func measure[Result any](ctx context.Context, l *lab, s setup, work func(*rig) (
 	if err != nil {
 		return result, err
 	}
+	syscall.Sync() // or fsyncs would wait for what the build and the setup have left unwritten
 	return work(r)
 }
 

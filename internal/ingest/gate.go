@@ -20,7 +20,7 @@ const (
 	// classShare is how much may be there of all small publishes, and again of all that are larger than half an org's share.
 	classShare = 4 << 20
 	// floodWeight makes one publish a flood by itself.
-	floodWeight = 1 << 20
+	floodWeight = 512 << 10
 	// maxWeight bounds all that waits. Its last quarter is kept for orgs that have less than modestWeight waiting.
 	maxWeight, modestWeight = 128 << 20, 1 << 20
 )

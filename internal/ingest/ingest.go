@@ -140,7 +140,7 @@ func (in *Ingester) publication(request *Request, findings []finding) store.Publ
 func (in *Ingester) commit(ctx context.Context, load load, publication store.Publication) ([]hook.Receipt, error) {
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
-	leave, err := in.gate.enter(ctx, load, in.Store.CommitTime(), func() { in.Store.Isolate(load.orgIDs[0], time.Second) })
+	leave, err := in.gate.enter(ctx, load, in.Store.CommitTime(), func() { in.Store.Isolate(load.orgIDs[0]) })
 	if err != nil {
 		return nil, err
 	}

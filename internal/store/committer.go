@@ -35,7 +35,8 @@ type waiter struct {
 	mayBeStored bool
 }
 
-func startCommitter(store *Store) *committer {
+// startCommitter starts one for ordinary orgs, or one that is kept apart for isolated orgs.
+func startCommitter(store *Store, isApart bool) *committer {
 	c := &committer{store: store, subscriptions: newSubscriptionCache(), wake: make(chan struct{}, 1), stopped: make(chan struct{})}
 	go func() {
 		defer close(c.stopped)
@@ -49,8 +50,13 @@ func startCommitter(store *Store) *committer {
 			}
 			began := time.Now()
 			c.commit(recordings, publishings)
-			last := store.commitTime.Load()
-			store.commitTime.Store(min(int64(time.Since(began)), last+last/16+int64(20*time.Microsecond)))
+			took, last := time.Since(began), store.CommitTime()
+			store.commitTime.Store(int64(min(took, last+last/16+20*time.Microsecond)))
+			if isApart {
+				store.isolation.giveWay(took)
+			} else {
+				store.isolation.noteCommit(took, last)
+			}
 			// Yielding lets the callers that were just answered send their next writes first, which makes groups half as large again.
 			runtime.Gosched()
 		}
@@ -60,24 +66,6 @@ func startCommitter(store *Store) *committer {
 
 // CommitTime is about how long the quicker of the last groups took, which is what the disk costs whatever their size.
 func (s *Store) CommitTime() time.Duration { return time.Duration(s.commitTime.Load()) }
-
-// Isolate has an org's publishes and outcomes committed apart from other orgs' for a while, where the database has several writers.
-func (s *Store) Isolate(orgID int64, span time.Duration) {
-	s.isolatedUntil[orgID%int64(len(s.isolatedUntil))].Store(time.Now().Add(span).UnixNano())
-}
-
-// committerFor keeps an org to one writer, so that writers seldom wait for each other's locks. Half of them are for isolated orgs.
-func (s *Store) committerFor(orgID int64) *committer {
-	half := len(s.committers) / 2
-	if half == 0 {
-		return s.committers[0]
-	}
-	place := PartitionOf(orgID) % half
-	if time.Now().UnixNano() < s.isolatedUntil[orgID%int64(len(s.isolatedUntil))].Load() {
-		place += half
-	}
-	return s.committers[place]
-}
 
 func (c *committer) stop() {
 	c.mu.Lock()

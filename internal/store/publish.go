@@ -188,6 +188,9 @@ func (g *group) route(p *publishing) (owedTo [][]Route, err error) {
 		owedTo[i], event.routing = g.sortOut(event, owedTo[i])
 		owed += len(owedTo[i])
 	}
+	if orgID := p.events[0].OrgID; owed >= len(p.events)+wideFanOut && !slices.ContainsFunc(p.Events, func(e hook.Event) bool { return e.OrgID != orgID }) {
+		g.committer.store.Isolate(orgID)
+	}
 	if owed > hook.MaxBatchDeliveries {
 		return nil, hook.Refuse(hook.CodeLimitExceeded, "would make %d deliveries; the limit for one batch is %d", owed, hook.MaxBatchDeliveries).At("events")
 	}

@@ -87,7 +87,12 @@ func (s *Store) transactIn(ctx context.Context, pool *fair.Pool, orgID int64, mo
 		return err
 	}
 	defer grant.Release()
-	return s.transact(ctx, mode, work)
+	began := time.Now()
+	err = s.transact(ctx, mode, work)
+	if pool == s.shares.ownReads && s.isolation.has(orgID) {
+		s.isolation.giveWay(time.Since(began))
+	}
+	return err
 }
 
 // byteMeter counts the text and the bytes that a transaction has read. A nil one has no limit.

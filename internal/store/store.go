@@ -37,12 +37,11 @@ type Store struct {
 	committers []*committer
 	shares     shares
 	probe      probe
-	// isolatedUntil is in nanoseconds since 1970. Orgs that share a place are taken for one, which at worst slows the quieter.
-	isolatedUntil [1024]atomic.Int64
-	commitTime    atomic.Int64
-	scrubbing     scrubbing
-	listeners     []func(*Commit)
-	notifier      *notifier // nil on SQLite
+	isolation  isolation
+	commitTime atomic.Int64
+	scrubbing  scrubbing
+	listeners  []func(*Commit)
+	notifier   *notifier // nil on SQLite
 }
 
 // Open opens a database, migrates it and checks the master key.
@@ -67,8 +66,8 @@ func Open(ctx context.Context, options Options) (_ *Store, err error) {
 		return nil, errors.Join(err, store.database.close())
 	}
 	store.scrubbing.within(0) // the last process may have been killed just after an erasure
-	for range writers {
-		store.committers = append(store.committers, startCommitter(store))
+	for i := range writers {
+		store.committers = append(store.committers, startCommitter(store, writers > 1 && i >= writers/2))
 	}
 	return store, nil
 }
