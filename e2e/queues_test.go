@@ -235,6 +235,9 @@ func TestNoOrgWaitsInAQueueForAnothersFilters(t *testing.T) {
 		arauto.With("Arauto-Org", "renamed").Await("/v1/webhook-events?limit=200", "data.*.data.n", strings.Join(append(want, "last"), " "))
 		testbed.Eventually(t, "none is left", func() bool { return arauto.metric("arauto_oldest_postponed_message_age_seconds") == 0 })
 		arauto.Get("/v1/rejected-messages").Has("data.#", "1", "data.0.source", "shop", "data.0.org_id", "1", "data.0.reason", "id: a different event has this id")
+
+		arauto.NewOrg("slow") // which is not the org whose message that was
+		arauto.Call(409, "POST /v1/rejected-messages/"+arauto.Get("/v1/rejected-messages").Field("data.0.id")+"/retry")
 	})
 }
 

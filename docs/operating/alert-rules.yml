@@ -78,6 +78,11 @@ groups:
         annotations:
           summary: A queue had messages that are not valid events. arauto rejected list says why.
 
+      - alert: ArautoMessagesPostponed
+        expr: max by (job) (arauto_oldest_postponed_message_age_seconds) > 300
+        annotations:
+          summary: An org's filters cannot keep up with its messages from a queue, which pile up on disk.
+
       - alert: ArautoAlertsUnsent
         expr: max by (job) (arauto_alert_notices_pending) > 0
         for: 30m

@@ -112,7 +112,7 @@ func (e *evaluation) price(function string, operands []ref.Val) (units int64) {
 		count, _ := operands[last].(types.Int)
 		return units + int64(min(max(0, count), types.Int(Full)))
 	case overloads.Matches:
-		e.charge(units + int64(len(text(1)))*8) // before the pattern is read
+		e.charge(units + int64(max(8*len(text(1)), parseWork(text(1))/10))) // before the pattern is read
 		return int64(patternOf(text(1)).costOn(text(0)))
 	}
 	if strings.HasPrefix(function, "get") && last > 0 { // a time zone has to be loaded

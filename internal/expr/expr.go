@@ -18,7 +18,7 @@ import (
 // CEL has a "type" of its own, which a name in the container goes before.
 var environment = sync.OnceValues(func() (*cel.Env, error) {
 	return cel.NewEnv(cel.Container("event"), cel.Variable("event.type", cel.StringType), cel.Variable("object", cel.DynType), cel.Variable("data", cel.DynType),
-		cel.CrossTypeNumericComparisons(true), cel.ParserRecursionLimit(32), cel.ParserExpressionSizeLimit(hook.MaxFilterBytes), cel.RegexProgramSizeLimit(maxRegexSize))
+		cel.CrossTypeNumericComparisons(true), cel.ParserRecursionLimit(32), cel.ParserExpressionSizeLimit(hook.MaxFilterBytes))
 })
 
 // check parses an expression and checks its types.
@@ -32,7 +32,7 @@ func check(env *cel.Env, field, expression string) (*cel.Ast, error) {
 		first := issues.Errors()[0]
 		return nil, invalidAt(field, first.Location, strings.TrimSuffix(first.Message, " (in container 'event')"))
 	}
-	return tree, nil
+	return tree, checkPatterns(field, tree.NativeRep())
 }
 
 func invalidAt(field string, place common.Location, reason string) error {

@@ -2,6 +2,7 @@ package expr_test
 
 import (
 	"context"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -81,6 +82,24 @@ func TestCostGoesByTheBytesThatAFilterTouches(t *testing.T) {
 		}
 	}
 	expect.Equal(t, judge(t, "size(data.s) < 5", text(1_000_000)), expr.Verdict{})
+}
+
+func TestAPatternIsWeighedBeforeItIsRead(t *testing.T) {
+	withPattern := func(pattern string) string { return `{"p":` + strconv.Quote(pattern) + `}` }
+	for _, slow := range []string{
+		"(?i)" + strings.Repeat(`[B-\x{1e942}]`, 3), "(?si:" + strings.Repeat("[B-\U0001e942]", 100) + ")", "[" + strings.Repeat(`\pL`, 500) + "]", strings.Repeat("a{1000}", 100_000),
+	} {
+		expect.Equal(t, judge(t, `"".matches(data.p)`, withPattern(slow)).TooCostly, true)
+		if _, err := expr.CompileFilter("type.matches(r'" + slow + "')"); len(slow) < 2000 {
+			expect.Contains(t, err.Error(), "column 14", "too long to read")
+		}
+	}
+	twice := `"".matches(data.p) || "".matches(data.p + "b")`
+	expect.Equal(t, judge(t, twice, withPattern("["+strings.Repeat(`\pL`, 60)+"]")).TooCostly, true)
+	for _, large := range []string{"a{501}", strings.Repeat("a{1000}", 200)} {
+		expect.Contains(t, judge(t, `"".matches(data.p)`, withPattern(large)).Problem, "limit of 500 steps")
+	}
+	expect.Equal(t, judge(t, `"Я中é".matches(data.p)`, withPattern(`(?i)^[а-я][\x{4e00}-\x{9fff}]\pL$`)), expr.Verdict{Matches: true})
 }
 
 func TestALoopStopsWithItsCaller(t *testing.T) {

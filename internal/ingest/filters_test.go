@@ -79,7 +79,9 @@ func TestAFilterThatFailsIsLoggedAndCountedUnlessAFieldIsMissing(t *testing.T) {
 func TestAnOrgThatIsPastThePatienceHasItsLaterEventsLeftOut(t *testing.T) {
 	in, events := withFilters(t, new(bytes.Buffer), "data.n == 7", "")
 	filtered, plain := events[0], events[1]
-	receipts, err := in.Publish(t.Context(), Request{Events: []hook.Event{filtered, plain, filtered, filtered, plain}, Patience: time.Nanosecond})
+	patience := new(Patience)
+	patience.spend(filtered.OrgID, time.Second)
+	receipts, err := in.Publish(t.Context(), Request{Events: []hook.Event{filtered, plain, filtered, filtered, plain}, Patience: patience})
 	expect.NoError(t, err)
 	var stored []bool
 	for _, receipt := range receipts {

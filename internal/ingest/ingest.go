@@ -53,8 +53,8 @@ type Request struct {
 	NewID func() string
 	// Schemas are those that are enforced, by event type.
 	Schemas map[string]*schema.Entry
-	// Patience, unless zero, is how long one org's schemas and filters may take. Its events after that are left out, and their receipts have no id.
-	Patience time.Duration
+	// Patience, unless nil, has the events of an org that has spent it left out, but for its first. Their receipts have no id.
+	Patience *Patience
 }
 
 // Publish returns once the events, and the deliveries that they are owed, are on disk.
@@ -92,10 +92,10 @@ type finding struct {
 
 // examine has a finding for each event that is not left out.
 func (in *Ingester) examine(ctx context.Context, request *Request, known map[int64]*orgFilters) ([]finding, error) {
-	findings, spent := make([]finding, 0, len(request.Events)), map[int64]time.Duration{}
+	findings, hasOne := make([]finding, 0, len(request.Events)), map[int64]bool{}
 	for i := range request.Events {
 		event, found := &request.Events[i], finding{index: i}
-		if request.Patience > 0 && spent[event.OrgID] >= request.Patience {
+		if request.Patience.IsSpent(event.OrgID) && hasOne[event.OrgID] {
 			continue
 		}
 		if enforced, org := request.Schemas[event.Type], known[event.OrgID]; enforced != nil || org != nil {
@@ -104,15 +104,16 @@ func (in *Ingester) examine(ctx context.Context, request *Request, known map[int
 				if enforced != nil {
 					found.violation = enforced.Check(event, in.APIVersion)
 				}
-				if org != nil {
+				if org != nil && found.violation == nil {
 					found.verdicts = in.filters.judge(ctx, org, event)
 				}
 			})
 			if err != nil {
 				return nil, err
 			}
-			spent[event.OrgID] += time.Since(began)
+			request.Patience.spend(event.OrgID, time.Since(began))
 		}
+		hasOne[event.OrgID] = true
 		findings = append(findings, found)
 	}
 	return findings, nil

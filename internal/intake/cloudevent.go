@@ -92,6 +92,8 @@ func fromAttributes(attributes map[string]string, contentType string, data []byt
 		return event, hook.Invalid("specversion", "must be 1.0")
 	case id == "" || attributes["source"] == "":
 		return event, hook.Invalid("id", "and source are required in a CloudEvent")
+	case !utf8.ValidString(id) || !utf8.ValidString(attributes["source"]):
+		return event, hook.Invalid("id", "and source must be UTF-8 text")
 	case !utf8.Valid(data):
 		return event, hook.Invalid("data", "must be JSON or UTF-8 text")
 	case !isJSON(contentType):

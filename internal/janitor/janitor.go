@@ -44,8 +44,17 @@ func (j *Janitor) Run(ctx context.Context) {
 	}
 }
 
-// Sweep does all that is due, a batch of each chore in turn so that none waits for another.
-func (j *Janitor) Sweep(ctx context.Context) error {
+// Sweep does all that is due. Under steady traffic that may never end.
+func (j *Janitor) Sweep(ctx context.Context) (err error) {
+	for more := true; more && err == nil; {
+		more, err = j.round(ctx)
+	}
+	return err
+}
+
+// round does a batch of each chore in turn, so that none waits for another. It is short, so that a chore that found nothing soon looks again.
+func (j *Janitor) round(ctx context.Context) (more bool, _ error) {
+	endsAt := time.Now().Add(2 * time.Second)
 	if now := time.Now(); !now.Before(j.passStartsAt) {
 		j.prunedRef, j.passStartsAt = 0, now.Add(min(j.Retention/2, time.Hour))
 	}
@@ -55,7 +64,7 @@ func (j *Janitor) Sweep(ctx context.Context) error {
 		after(j.Retention, j.Store.ForgetRejectedMessages),
 	}
 	failures := j.Store.Rewind(ctx)
-	for len(chores) > 0 {
+	for untried := len(chores); len(chores) > 0 && (untried > 0 || time.Now().Before(endsAt)); untried-- {
 		chore := chores[0]
 		chores = chores[1:]
 		if more, err := chore(ctx); err != nil {
@@ -64,7 +73,7 @@ func (j *Janitor) Sweep(ctx context.Context) error {
 			chores = append(chores, chore)
 		}
 	}
-	return errors.Join(failures, j.Store.Scrub(ctx))
+	return len(chores) > 0, errors.Join(failures, j.Store.Scrub(ctx))
 }
 
 // abandon disables a webhook that has been stopped for too long, and cancels one batch of its deliveries.

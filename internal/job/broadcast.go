@@ -36,7 +36,8 @@ func (w *Worker) broadcast(ctx context.Context, job *hook.Job) error {
 	if err == nil {
 		w.metrics.JobDid(job.Action, int64(done))
 	}
-	time.Sleep(time.Since(began))
+	const longestRest = 50 * time.Millisecond // since what is longer went to filters, and not to the writer
+	time.Sleep(min(time.Since(began), longestRest))
 	return err
 }
 

@@ -36,7 +36,7 @@ func (s *Sources) Retry(ctx context.Context, caller *Caller, id int64) (*hook.Re
 	}
 	if refusal == nil {
 		var event hook.Event
-		if event, refusal = s.read(ctx, caller, &rejected.Message, ""); refusal == nil {
+		if event, refusal = s.read(ctx, caller, &rejected.Message, rejected.OrgID); refusal == nil {
 			receipts, refusal = s.events.ingest(ctx, ingest.Request{Events: []hook.Event{event}})
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/ingest"
@@ -20,9 +19,6 @@ type Sources struct {
 	options *Options
 	events  *Events
 }
-
-// filterPatience is how long one org's filters may hold up the messages that were fetched with its own.
-const filterPatience = 10 * time.Millisecond
 
 // Taken is what became of some messages.
 type Taken struct {
@@ -52,7 +48,7 @@ func newPublisher() *Caller { return &Caller{Key: &hook.Key{Role: hook.Publisher
 func (s *Sources) Take(ctx context.Context, source string, messages []hook.SourceMessage) (Taken, error) {
 	arrivals, orgIDs := make([]*arrival, len(messages)), make([]int64, len(messages))
 	for i := range messages {
-		event, refusal := s.read(ctx, newPublisher(), &messages[i], "")
+		event, refusal := s.read(ctx, newPublisher(), &messages[i], store.NoOrg)
 		if refusal != nil && !isRefusal(refusal) {
 			return Taken{}, refusal
 		}
@@ -70,24 +66,23 @@ func (s *Sources) Take(ctx context.Context, source string, messages []hook.Sourc
 	return taken, s.keep(ctx, func(tx *change) error { return cmp.Or(tx.Reject(rejected), tx.Postpone(postponed)) })
 }
 
-// CatchUp publishes some postponed messages of the next few orgs after one. It returns the last of these orgs, or 0 if there is none.
+// CatchUp publishes some postponed messages of the next few orgs after one. It returns the last of these orgs, even with an error, or 0 if there is none.
 // Any nodes may do so at once: each goes in order, and a message that is published again makes no second event.
 func (s *Sources) CatchUp(ctx context.Context, afterOrgID int64) (taken Taken, lastOrgID int64, _ error) {
 	waiting, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) ([]*hook.PostponedMessage, error) { return tx.NextPostponed(afterOrgID) })
 	if err != nil || len(waiting) == 0 {
 		return taken, 0, err
 	}
-	arrivals := make([]*arrival, len(waiting))
+	arrivals, lastOrgID := make([]*arrival, len(waiting)), waiting[len(waiting)-1].OrgID
 	for i, message := range waiting {
-		// By its id, since the name in the message may have passed to another org.
-		event, refusal := s.read(ctx, newPublisher(), &message.Message, hook.OrgName(decimal(message.OrgID)))
+		event, refusal := s.read(ctx, newPublisher(), &message.Message, message.OrgID)
 		if refusal != nil && !isRefusal(refusal) {
-			return taken, 0, refusal
+			return taken, lastOrgID, refusal
 		}
 		arrivals[i] = &arrival{PostponedMessage: *message, event: event, refusal: refusal}
 	}
 	if err := s.publish(ctx, arrivals, nil); err != nil {
-		return taken, 0, err
+		return taken, lastOrgID, err
 	}
 	var settled []int64
 	for _, arrived := range arrivals {
@@ -103,12 +98,12 @@ func (s *Sources) CatchUp(ctx context.Context, afterOrgID int64) (taken Taken, l
 		}))
 		return cmp.Or(err, tx.Reject(rejected))
 	})
-	return taken, waiting[len(waiting)-1].OrgID, err
+	return taken, lastOrgID, err
 }
 
 // publish settles what it can. It leaves the messages of the orgs that are behind, and of those that fall behind.
 func (s *Sources) publish(ctx context.Context, arrivals []*arrival, behind []int64) error {
-	pending := slices.Clone(arrivals)
+	pending, patience := slices.Clone(arrivals), new(ingest.Patience)
 	// A refusal halves the batch until the message at fault stands alone.
 	for size := hook.MaxBatchEvents; ; {
 		pending = slices.DeleteFunc(pending, func(a *arrival) bool { return a.isPublished || a.refusal != nil || slices.Contains(behind, a.OrgID) })
@@ -119,7 +114,7 @@ func (s *Sources) publish(ctx context.Context, arrivals []*arrival, behind []int
 		for i := range events {
 			events[i] = pending[i].event
 		}
-		receipts, err := s.events.ingest(ctx, ingest.Request{Events: events, Patience: filterPatience})
+		receipts, err := s.events.ingest(ctx, ingest.Request{Events: events, Patience: patience})
 		switch {
 		case err == nil:
 			size = min(2*size, hook.MaxBatchEvents)
@@ -131,8 +126,12 @@ func (s *Sources) publish(ctx context.Context, arrivals []*arrival, behind []int
 			pending[0].refusal = err
 		}
 		for i, receipt := range receipts {
-			if pending[i].isPublished = receipt.ID != ""; !pending[i].isPublished {
-				behind = append(behind, pending[i].OrgID)
+			pending[i].isPublished = receipt.ID != ""
+		}
+		// Only once one of its messages is settled, or a slow org would never catch up.
+		for _, arrived := range pending[:len(events)] {
+			if (arrived.isPublished || arrived.refusal != nil) && patience.IsSpent(arrived.OrgID) {
+				behind = append(behind, arrived.OrgID)
 			}
 		}
 	}
@@ -162,10 +161,14 @@ func isRefusal(err error) bool {
 	return !hook.IsTransient(err) && hook.CodeOf(err) != hook.CodeInternal
 }
 
-// read gives the event its OrgID even where it fails, so that a rejected message goes when its org does. An org that is given goes before the message's own.
-func (s *Sources) read(ctx context.Context, caller *Caller, message *hook.SourceMessage, org hook.OrgName) (event hook.Event, _ error) {
+// read gives the event its OrgID even where it fails, so that a rejected message goes when its org does.
+// One that was read before stays with the org that it had then, whose name may have passed to another.
+func (s *Sources) read(ctx context.Context, caller *Caller, message *hook.SourceMessage, orgID int64) (event hook.Event, _ error) {
 	published, err := intake.Message(message)
-	if *published.Org = cmp.Or(org, *published.Org); err == nil {
+	if orgID != store.NoOrg {
+		*published.Org = hook.OrgName(decimal(orgID))
+	}
+	if err == nil {
 		return s.events.prepare(ctx, caller, &published)
 	}
 	if org, _ := s.events.auth.reach(ctx, caller, "org", *published.Org); org != nil {

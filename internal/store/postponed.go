@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -40,30 +41,33 @@ func (tx *Tx) OrgsBehind(orgIDs []int64) (behind []int64, _ error) {
 	if err := tx.query("SELECT EXISTS (SELECT 1 FROM postponed_messages)", nil, into(&hasAny)); err != nil || !hasAny {
 		return nil, err
 	}
-	err := tx.queryEach("SELECT org_id FROM postponed_messages WHERE org_id = $1 ORDER BY id LIMIT 1", each(distinct(orgIDs)), onto(&behind))
+	err := tx.queryEach("SELECT org_id FROM (SELECT MIN(org_id) AS org_id FROM postponed_messages WHERE org_id >= $1) next WHERE org_id = $1", each(distinct(orgIDs)), onto(&behind))
 	return behind, err
 }
 
 // NextPostponed returns the first few messages of each of the next few orgs, and none past the last.
 func (tx *Tx) NextPostponed(afterOrgID int64) (next []*hook.PostponedMessage, _ error) {
-	const mostOrgs, mostOfOne, bytesOfOne, bytesOfAll = 8, 100, 256 << 10, 2 << 20
+	const mostOrgs, mostOfOne, bytesOfOne, bytesOfAll = 8, 250, 512 << 10, 2 << 20
 	for orgs, total := 0, 0; orgs < mostOrgs && total < bytesOfAll; orgs++ {
-		var orgID, lastID int64
+		var orgID int64
+		var ids []int64
 		size := 0
-		err := tx.query(`SELECT org_id, id, `+messageBytes+` FROM postponed_messages
-			WHERE org_id = (SELECT MIN(org_id) FROM postponed_messages WHERE org_id > $1) ORDER BY org_id, id LIMIT $2`, args{afterOrgID, mostOfOne}, func(rows cursor) error {
-			var id int64
-			var bytes int
-			err := rows.Scan(&orgID, &id, &bytes)
-			if size < bytesOfOne {
-				lastID, size = id, size+bytes
-			}
-			return err
-		})
+		// With org_id = $1, PostgreSQL could walk all orgs' messages in the order of their ids.
+		err := tx.query("SELECT org_id, id, "+messageBytes+" FROM postponed_messages WHERE org_id > $1 ORDER BY org_id, id LIMIT $2", args{afterOrgID, mostOfOne},
+			func(rows cursor) error {
+				var owner, id int64
+				var bytes int
+				err := rows.Scan(&owner, &id, &bytes)
+				if orgID = cmp.Or(orgID, owner); owner == orgID && size < bytesOfOne {
+					ids, size = append(ids, id), size+bytes
+				}
+				return err
+			})
 		if err != nil || orgID == 0 {
 			return next, err
 		}
-		found, err := postponedMessages.find(tx, "WHERE org_id = $1 AND id <= $2 ORDER BY org_id, id", orgID, lastID)
+		among, input := tx.among("id", "$1", ids)
+		found, err := postponedMessages.find(tx, "WHERE "+among+" ORDER BY id", input)
 		if err != nil {
 			return nil, err
 		}

@@ -65,7 +65,8 @@ func (tx *Tx) purgeOrg(id int64) (left bool, _ error) {
 	err = cmp.Or(err, tx.deleteEvents(refs),
 		tx.query("DELETE FROM idempotent_answers WHERE digest IN (SELECT digest FROM idempotent_answers WHERE org_id = $1 LIMIT $2) RETURNING org_id", args{id, sweepSize}, onto(&answered)))
 	left = room <= 0 || len(refs) == sweepSize || len(answered) == sweepSize
-	for _, table := range []string{"audit", "jobs", rejectedMessages.name, postponedMessages.name} {
+	// A postponed message may become a rejected one meanwhile, so those go first.
+	for _, table := range []string{"audit", "jobs", postponedMessages.name, rejectedMessages.name} {
 		more, tableErr := tx.deleteSome(table, "org_id = $1", id)
 		left, err = left || more, cmp.Or(err, tableErr)
 	}

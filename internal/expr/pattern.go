@@ -1,0 +1,182 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"regexp/syntax"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"unicode/utf8"
+
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/overloads"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/interpreter"
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+const (
+	// maxRegexSize is in steps of the compiled pattern.
+	maxRegexSize = 500
+	// maxParseWork is some tens of milliseconds, and parseWorkPerUnit makes that all that a filter may cost.
+	maxParseWork, parseWorkPerUnit = 300_000, 30
+	// matchesComputed is the overload of a match whose pattern is not written out, and so may be a new one each time.
+	matchesComputed = "matches_computed"
+)
+
+var errSlowPattern = errors.New("the pattern would take too long to read; it is too long, or has too many wide ranges or Unicode classes")
+
+type pattern struct {
+	compiled *regexp.Regexp
+	size     int
+	bytes    int64
+	err      error
+}
+
+var patterns, _ = lru.New[string, *pattern](4096) // which fails only for a size below 1
+
+func patternOf(source string) *pattern {
+	known, found := patterns.Get(source)
+	if found {
+		return known
+	}
+	if parseWork(source) > maxParseWork {
+		return &pattern{err: errSlowPattern}
+	}
+	known = compilePattern(source)
+	if weight := int64(max(hook.MaxFilterBytes, len(source))) + known.bytes; patternsWeight.Add(weight) > maxPatternsWeight {
+		patterns.Purge()
+		patternsWeight.Store(weight)
+	}
+	patterns.Add(source, known)
+	return known
+}
+
+var (
+	ignoresCase = regexp.MustCompile(`\(\?[msU]*i`)
+	wideRange   = regexp.MustCompile(`-(?:\\x\{([[:xdigit:]]+)\}|([^[:ascii:]]))`)
+)
+
+// parseWork must be asked first, since nothing interrupts the parser. Where case is ignored, that visits each character of each range.
+func parseWork(source string) int {
+	const perByte, perClass, perASCIIRange, lastWithCase = 10, 3000, 500, 0x1e943
+	work := perByte * len(source)
+	if work > maxParseWork {
+		return work
+	}
+	work += perClass * (strings.Count(source, `\p`) + strings.Count(source, `\P`))
+	if ignoresCase.MatchString(source) {
+		work += perASCIIRange * strings.Count(source, "-")
+		for _, found := range wideRange.FindAllStringSubmatch(source, -1) {
+			escaped, _ := strconv.ParseInt(found[1], 16, 32)
+			literal, size := utf8.DecodeRuneInString(found[2])
+			work += min(int(escaped)+min(size, 1)*int(literal), lastWithCase)
+		}
+	}
+	return work
+}
+
+func compilePattern(source string) *pattern {
+	parsed, err := syntax.Parse(source, syntax.Perl)
+	if err != nil {
+		return &pattern{err: err}
+	}
+	tooLarge := &pattern{err: fmt.Errorf("the pattern takes more than the limit of %d steps", maxRegexSize)}
+	if spelledOut(parsed) > 20*maxRegexSize { // which would take long just to count exactly
+		return tooLarge
+	}
+	program, err := syntax.Compile(parsed.Simplify())
+	if err != nil || len(program.Inst) > maxRegexSize {
+		return tooLarge
+	}
+	const bytesPerStep, bytesPerRune = 64, 8
+	made := &pattern{size: len(program.Inst)}
+	for _, step := range program.Inst {
+		made.bytes += bytesPerStep + bytesPerRune*int64(len(step.Rune))
+	}
+	made.compiled, made.err = regexp.Compile(source)
+	return made
+}
+
+// spelledOut is about the steps of a pattern, with each repeat written as often as it counts.
+func spelledOut(parsed *syntax.Regexp) int {
+	steps := 1
+	if parsed.Op == syntax.OpLiteral {
+		steps = len(parsed.Rune)
+	}
+	for _, part := range parsed.Sub {
+		steps += spelledOut(part) * max(1, parsed.Min, parsed.Max)
+	}
+	return steps
+}
+
+// checkPatterns refuses the patterns, among those that are written out, that no match could use.
+func checkPatterns(field string, tree *ast.AST) error {
+	for _, call := range ast.MatchDescendants(ast.NavigateAST(tree), ast.FunctionMatcher(overloads.Matches)) {
+		operands := call.AsCall().Args()
+		last := operands[len(operands)-1]
+		if source, isText := last.AsLiteral().(types.String); isText {
+			if err := patternOf(string(source)).err; err != nil {
+				return invalidAt(field, tree.SourceInfo().GetStartLocation(last.ID()), err.Error())
+			}
+		}
+	}
+	return nil
+}
+
+// patternsWeight is about the bytes that have gone into the cache since it was last emptied. One pattern of many Unicode classes takes megabytes.
+var patternsWeight atomic.Int64
+
+const maxPatternsWeight = 16 << 20
+
+func (p *pattern) costOn(text string) uint64 { return 1 + uint64(len(text)*p.size/regexStepsPerUnit) }
+
+func matchOperands(args []ref.Val) (text, source string, ok bool) {
+	subject, isText := args[0].(types.String)
+	given, isPattern := args[len(args)-1].(types.String)
+	return string(subject), string(given), isText && isPattern
+}
+
+// matchCost reads no pattern that would by itself cost more than a limit.
+func matchCost(overload, text, source string, limit uint64) (cost uint64) {
+	if overload == matchesComputed {
+		cost = uint64(parseWork(source) / parseWorkPerUnit)
+	}
+	if cost > limit {
+		return cost
+	}
+	return cost + patternOf(source).costOn(text)
+}
+
+// matchesWithin refuses a match that would pass the limit by itself. CEL would run it first, and charge afterwards.
+func matchesWithin(limit uint64) interpreter.InterpretableDecoratorV2 {
+	return func(node interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
+		call, isCall := node.(interpreter.InterpretableCall)
+		if !isCall || call.Function() != overloads.Matches {
+			return node, nil
+		}
+		overload := matchesComputed
+		if _, isWrittenOut := call.Args()[1].(interpreter.InterpretableConst); isWrittenOut {
+			overload = call.OverloadID()
+		}
+		return interpreter.NewCall(call.ID(), call.Function(), overload, call.Args(), func(args ...ref.Val) ref.Val {
+			text, source, ok := matchOperands(args)
+			if !ok {
+				return types.NoSuchOverloadErr()
+			}
+			if matchCost(overload, text, source, limit) > limit {
+				tooCostly()
+			}
+			pattern := patternOf(source)
+			if pattern.err != nil {
+				return types.WrapErr(pattern.err)
+			}
+			return types.Bool(pattern.compiled.MatchString(text))
+		}), nil
+	}
+}
