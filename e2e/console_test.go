@@ -74,7 +74,7 @@ func newSite(t *testing.T, database testdb.Database, flags ...string) *site {
 func walk(t *testing.T, script string, variables ...string) {
 	t.Helper()
 	browser := exec.CommandContext(t.Context(), "node", "testdata/node/"+script)
-	browser.Env = slices.Concat(os.Environ(), variables, []string{"CHROMIUM=" + expect.Program(t, "chromium", "chromium-browser", "google-chrome")})
+	browser.Env = slices.Concat(os.Environ(), variables, []string{"CHROMIUM=" + expect.Program(t, "chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")})
 	if output, err := browser.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
