@@ -105,10 +105,11 @@ func run(ctx context.Context, chosen options) (err error) {
 		for _, l.database = range chosen.Database {
 			runs := make([][]figure, chosen.Runs)
 			for i := range runs {
+				steal := watchSteal()
 				if runs[i], err = s.run(l, ctx); err != nil {
 					return fmt.Errorf("%s on %s: %w", s.name, l.database, err)
 				}
-				log.Printf("%s on %s, run %d of %d: %v", s.name, l.database, i+1, len(runs), runs[i])
+				log.Printf("%s on %s, run %d of %d, %s: %v", s.name, l.database, i+1, len(runs), steal(), runs[i])
 			}
 			rows = append(rows, summarize(s.name, l.database, runs)...)
 		}

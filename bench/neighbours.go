@@ -128,11 +128,12 @@ func (l *lab) neighbours(ctx context.Context) (figures []figure, _ error) {
 		if !strings.Contains(n.name, l.Neighbour) {
 			continue
 		}
+		steal := watchSteal()
 		some, err := n.measure(ctx, l, application.URL)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", n.name, err)
 		}
-		log.Print(some)
+		log.Println(some, steal())
 		figures = append(figures, some...)
 	}
 	return figures, nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/testbed"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/jsonpath"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
 
@@ -27,7 +28,7 @@ func TestADaysWorkFromTheCommandLine(t *testing.T) {
 	arauto, receiver := serve(t, testdb.SQLite(t)), testbed.NewReceiver(t)
 	do := operator(t, arauto)
 	field := func(path string, args ...string) string {
-		return testbed.Field([]byte(do(0, append(args, "--json")...)), path)
+		return jsonpath.Field([]byte(do(0, append(args, "--json")...)), path)
 	}
 
 	expect.Contains(t, do(1, "webhook", "list"), "--org: no such org")
@@ -95,6 +96,6 @@ func TestPublishingAFileStopsAtABadLineAndGoesOnFromIt(t *testing.T) {
 	listed := strings.Fields(do(0, "event", "list", "--json", "--limit=0"))
 	expect.Equal(t, len(listed), 499)
 	for i, event := range listed {
-		expect.Equal(t, testbed.Field([]byte(event), "data"), strconv.Itoa(i+2))
+		expect.Equal(t, jsonpath.Field([]byte(event), "data"), strconv.Itoa(i+2))
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/testbed"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/jsonpath"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
 
@@ -19,7 +20,7 @@ func examine(t *testing.T, flags ...string) map[string]string {
 	doctor := launch(t, command(t, append([]string{"doctor", "--json"}, flags...)...))
 	status, findings := doctor.wait(), map[string]string{}
 	for line := range strings.Lines(doctor.stdout.String()) {
-		findings[testbed.Field([]byte(line), "check")] = testbed.Field([]byte(line), "verdict") + ": " + testbed.Field([]byte(line), "detail")
+		findings[jsonpath.Field([]byte(line), "check")] = jsonpath.Field([]byte(line), "verdict") + ": " + jsonpath.Field([]byte(line), "detail")
 	}
 	expect.Equal(t, status, min(1, strings.Count(doctor.stdout.String(), `"verdict":"problem"`)))
 	return findings

@@ -33,6 +33,8 @@ type load struct {
 	kinds             []string
 	paths             map[string]string // by webhook
 	batches, jobs     atomic.Int64
+	// countedAt is when a test last waited for publishes, in seconds since 1970.
+	countedAt atomic.Int64
 	// nodes are the callers that publishers choose among.
 	nodes atomic.Pointer[[]*testbed.Caller]
 
@@ -89,8 +91,9 @@ func (l *load) aim(nodes ...*node) {
 }
 
 func (l *load) publish(random *rand.Rand) {
-	for pace := time.Tick(10 * time.Millisecond); !l.stopping.Load(); <-pace {
-		if l.resting.Load() {
+	for turn, pace := 0, time.Tick(10*time.Millisecond); !l.stopping.Load(); <-pace {
+		// The pace is full around each thing that a test does, and a tenth while it only waits, as for a lease to run out.
+		if turn++; l.resting.Load() || turn%10 != 0 && time.Now().Unix() > l.countedAt.Load()+2 {
 			continue
 		}
 		nodes, org := *l.nodes.Load(), loadOrgs[random.IntN(len(loadOrgs))]
@@ -255,7 +258,10 @@ func (l *load) soFar() map[string]bool {
 func (l *load) awaitPublishes(count int) {
 	l.t.Helper()
 	want := l.count(l.acknowledged) + count
-	testbed.Eventually(l.t, "more events are acknowledged", func() bool { return l.count(l.acknowledged) >= want })
+	testbed.Eventually(l.t, "more events are acknowledged", func() bool {
+		l.countedAt.Store(time.Now().Unix())
+		return l.count(l.acknowledged) >= want
+	})
 }
 
 // awaitDeliveries returns once every event acknowledged so far has arrived.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/testbed"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/jsonpath"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
 
@@ -67,10 +68,10 @@ func TestAGuardedReceiverIsReachedThroughAProxyWithEveryCredential(t *testing.T)
 	var headers strings.Builder
 	expect.NoError(t, sent.Header.Write(&headers))
 	for body, status := range map[string]int{string(sent.Body): 0, string(sent.Body) + "\n": 1} {
-		run(t, status, "verify", "--secret", testbed.Field(webhook, "public_key"), "--headers", writeFile(t, headers.String()), "--body", writeFile(t, body))
+		run(t, status, "verify", "--secret", jsonpath.Field(webhook, "public_key"), "--headers", writeFile(t, headers.String()), "--body", writeFile(t, body))
 	}
 
-	id := testbed.Field(webhook, "id")
+	id := jsonpath.Field(webhook, "id")
 	do(0, "webhook", "update", id, "--remove=headers,oauth2", "--tls-ca", writeFile(t, ca.Certificate))
 	do(0, "webhook", "test", id)
 	sent = receiver.Next()
@@ -88,7 +89,7 @@ func TestSchemasFiltersAndErasureFromTheCommandLine(t *testing.T) {
 	expect.Contains(t, do(1, "event", "publish", "order.paid", `--data={"total":"5"}`), "data.total")
 
 	expect.Contains(t, do(1, "webhook", "create", receiver.URL, "--filter=data.total >"), "column")
-	id := testbed.Field([]byte(do(0, "webhook", "create", receiver.URL, "--filter=data.total > 100", "--json")), "id")
+	id := jsonpath.Field([]byte(do(0, "webhook", "create", receiver.URL, "--filter=data.total > 100", "--json")), "id")
 	do(0, "event", "publish", "order.paid", "--id=small", `--data={"total":100}`)
 	do(0, "event", "publish", "order.paid", "--id=large", `--data={"total":101}`)
 	expect.Contains(t, string(receiver.Next().Body), `"id":"large"`, `"sequence":1,`)

@@ -19,6 +19,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/testbed"
 	"github.com/arauto-webhooks/arauto/internal/testbed/brokerserver"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/jsonpath"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 	"github.com/arauto-webhooks/arauto/signature"
 )
@@ -51,7 +52,7 @@ func testDestination(t *testing.T, kind string, b *broker) {
 		var values []string
 		for _, message := range messages {
 			expect.NoError(t, signature.VerifyStandard(message.header, []byte(message.body), time.Now(), webhook.Secret))
-			values = append(values, testbed.Field([]byte(message.body), field))
+			values = append(values, jsonpath.Field([]byte(message.body), field))
 		}
 		return strings.Join(values, " ")
 	}
@@ -115,7 +116,7 @@ func testDestination(t *testing.T, kind string, b *broker) {
 		whole := b.read("batches", 1)
 		verified(batches, whole, "")
 		lines := strings.Split(whole[0].body, "\n")
-		expect.Equal(t, fmt.Sprint(len(lines), " ", testbed.Field([]byte(lines[3]), "body.sequence"), " ", path.Ext(whole[0].key)), "5 4 .jsonl")
+		expect.Equal(t, fmt.Sprint(len(lines), " ", jsonpath.Field([]byte(lines[3]), "body.sequence"), " ", path.Ext(whole[0].key)), "5 4 .jsonl")
 	} else {
 		expect.Equal(t, verified(batches, b.read("batches", 2), "events.*.sequence"), "1 2 3 4")
 	}

@@ -25,6 +25,7 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/testbed"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/jsonpath"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 	"github.com/arauto-webhooks/arauto/signature"
 )
@@ -53,7 +54,7 @@ func (s *shop) ServeHTTP(_ http.ResponseWriter, request *http.Request) {
 	if err == nil {
 		s.seen[request.Header.Get("webhook-id")] = true
 		if request.Header.Get("Arauto-Stale") == "" {
-			s.states[testbed.Field(body, "object.id")] = testbed.Field(body, "data")
+			s.states[jsonpath.Field(body, "object.id")] = jsonpath.Field(body, "data")
 		}
 	}
 	s.mu.Unlock()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/testbed"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/jsonpath"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
 
@@ -24,7 +25,7 @@ func TestABroadcastThatIsKilledGivesEachOrgExactlyOneEvent(t *testing.T) {
 		run(t, 0, append([]string{"import", writeFile(t, orgs.String())}, storage(database)...)...)
 		arauto := serve(t, database)
 		started, _ := run(t, 0, "event", "broadcast", "terms.changed", "--yes", "--detach", "--json", "--server", arauto.URL, "--key", testbed.OperatorKey)
-		job, began := "/v1/jobs/"+testbed.Field([]byte(started), "id"), time.Now()
+		job, began := "/v1/jobs/"+jsonpath.Field([]byte(started), "id"), time.Now()
 		// It may take any time, so long as it goes on.
 		reach := func(goal int) {
 			for done := 0; done < goal; {
@@ -61,7 +62,7 @@ func TestShapingFromTheCommandLineAndThroughTheSidecar(t *testing.T) {
 	expect.Equal(t, application.Next().Field("data"), "-1")
 	created := []byte(do("webhook", "create", sidecar.await(`listening on (\S+)\n`), "--json", "--secret", svixSecret, "--status", "paused",
 		"--batch", "10", "--batch-wait", "5ms", "--api-version", "old", "--timeout", "20s", "--retry-schedule", "1s,1m"))
-	id := testbed.Field(created, "id")
+	id := jsonpath.Field(created, "id")
 	expect.Contains(t, do("webhook", "get", id), "up to 10, waiting 5 ms", "20s", "1s,1m")
 	do("event", "publish", "--file", writeFile(t, `{"type":"a","data":2,"data_by_version":{"old":-2}}`+"\n"+`{"type":"a","data":3}`))
 	do("webhook", "resume", id)

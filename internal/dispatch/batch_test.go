@@ -13,8 +13,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
 	"github.com/arauto-webhooks/arauto/internal/service"
-	"github.com/arauto-webhooks/arauto/internal/testbed"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/jsonpath"
 )
 
 // expectBatches lets time go by, and checks what arrived, written as "sequences@time".
@@ -22,7 +22,7 @@ func (w *world) expectBatches(span time.Duration, want string) {
 	w.t.Helper()
 	var got []string
 	for _, arrived := range w.pass(span) {
-		got = append(got, strings.ReplaceAll(testbed.Field(arrived.body, "events.*.sequence"), " ", ",")+"@"+arrived.at.String())
+		got = append(got, strings.ReplaceAll(jsonpath.Field(arrived.body, "events.*.sequence"), " ", ",")+"@"+arrived.at.String())
 	}
 	expect.Equal(w.t, strings.Join(got, " "), want)
 }
@@ -56,7 +56,7 @@ func TestA413HalvesABatchAndIsAFailureOnlyForOneEvent(t *testing.T) {
 		w.publish(slices.Repeat([]string{"a"}, 15)...)
 		arrivals := w.pass(time.Minute)
 		expect.Equal(w.t, len(arrivals), 16+2)
-		expect.Equal(w.t, testbed.Field(arrivals[17].body, "events.*.sequence"), "19 20")
+		expect.Equal(w.t, jsonpath.Field(arrivals[17].body, "events.*.sequence"), "19 20")
 	})
 }
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/testbed"
+	"github.com/arauto-webhooks/arauto/internal/testbed/jsonpath"
 	"github.com/arauto-webhooks/arauto/signature"
 )
 
@@ -143,7 +143,7 @@ func (w *modelWebhook) faultIn(got arrival, sent []*modelDelivery, now time.Time
 		return "it went to an earlier URL"
 	case len(sent) > max(1, w.batch), len(sent) > 1 && slices.ContainsFunc(sent, func(d *modelDelivery) bool { return d.redeliveries > 0 }):
 		return "its batch is too large"
-	case isBatch && testbed.Field(got.body, "events.*.id") != strings.Join(ids, " "), !isBatch && got.header.Get("Webhook-Id") != ids[0]:
+	case isBatch && jsonpath.Field(got.body, "events.*.id") != strings.Join(ids, " "), !isBatch && got.header.Get("Webhook-Id") != ids[0]:
 		return "its sequence is another event's"
 	case !isBatch && got.attempt != sent[0].attempts+1:
 		return "its attempt number should be " + strconv.Itoa(sent[0].attempts+1)

@@ -17,8 +17,8 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
-	"github.com/arauto-webhooks/arauto/internal/testbed"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/jsonpath"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
 
@@ -140,7 +140,7 @@ func (s *simulation) arrive(got arrival) (_ *modelAttempt, took time.Duration) {
 	var number int
 	_, _ = fmt.Sscanf(got.host, "w%d.", &number)
 	w, now := s.webhooks[number], time.Now()
-	sequences := cmp.Or(got.header.Get("X-KB-Sequence"), testbed.Field(got.body, "events.*.sequence"))
+	sequences := cmp.Or(got.header.Get("X-KB-Sequence"), jsonpath.Field(got.body, "events.*.sequence"))
 	s.tell("%s: sequence %s arrives", got.host, sequences)
 	s.requests++
 	var sent []*modelDelivery

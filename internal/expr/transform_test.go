@@ -10,8 +10,8 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/expr"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/testbed"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/jsonpath"
 )
 
 func transform(source, data string) (string, error) {
@@ -115,19 +115,19 @@ func TestTheStartersKeepAnEventsTextFromActingAndStayWithinTheirServicesLimits(t
 	const hostile = `<!channel> <https://a.example|b> & @everyone ` + "```" + ` [a](b) {{DATE(2020-01-01T00:00:00Z)}} `
 	checks := map[string]func(body []byte){
 		"slack": func(body []byte) {
-			text := testbed.Field(body, "text")
+			text := jsonpath.Field(body, "text")
 			expect.Contains(t, text, "order.paid order 7\n", "&lt;!channel&gt;", " &amp; ")
-			expect.Equal(t, !strings.ContainsAny(text, "<>") && len(text) < 40_000 && testbed.Field(body, "mrkdwn") == "false", true)
+			expect.Equal(t, !strings.ContainsAny(text, "<>") && len(text) < 40_000 && jsonpath.Field(body, "mrkdwn") == "false", true)
 		},
 		"discord": func(body []byte) {
-			text := testbed.Field(body, "content")
+			text := jsonpath.Field(body, "content")
 			expect.Contains(t, text, "`order.paid`\n```json\n", "@everyone")
-			expect.Equal(t, strings.Count(text, "`") == 8 && len(utf16.Encode([]rune(text))) <= 2000 && testbed.Field(body, "allowed_mentions.parse") == "[]", true)
+			expect.Equal(t, strings.Count(text, "`") == 8 && len(utf16.Encode([]rune(text))) <= 2000 && jsonpath.Field(body, "allowed_mentions.parse") == "[]", true)
 		},
 		"teams": func(body []byte) {
 			const card = "attachments.0.content."
-			expect.Equal(t, testbed.Field(body, "type")+" "+testbed.Field(body, card+"type")+" "+testbed.Field(body, card+"body.*.inlines.0.type"), "message AdaptiveCard TextRun TextRun")
-			expect.Contains(t, testbed.Field(body, card+"body.1.inlines.0.text"), "[a](b) { {DATE")
+			expect.Equal(t, jsonpath.Field(body, "type")+" "+jsonpath.Field(body, card+"type")+" "+jsonpath.Field(body, card+"body.*.inlines.0.type"), "message AdaptiveCard TextRun TextRun")
+			expect.Contains(t, jsonpath.Field(body, card+"body.1.inlines.0.text"), "[a](b) { {DATE")
 			expect.Equal(t, len(body) < 28_000, true)
 		},
 	}

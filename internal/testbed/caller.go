@@ -1,19 +1,16 @@
 package testbed
 
 import (
-	"bytes"
-	"cmp"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
-	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/jsonpath"
 )
 
 // Caller makes requests with one key. It knows no Go type of the API, so that
@@ -155,7 +152,7 @@ type Answer struct {
 // Field returns the value at a path such as "data.0.id": a string as itself,
 // anything else as JSON, and "" if it is absent. A * collects a list's values,
 // with spaces between and "-" for one that is absent, and a # counts them.
-func (a *Answer) Field(path string) string { return Field([]byte(a.Body), path) }
+func (a *Answer) Field(path string) string { return jsonpath.Field([]byte(a.Body), path) }
 
 // Has fails the test unless the fields have the values, given as path, value, path, value, ….
 func (a *Answer) Has(pairs ...string) *Answer {
@@ -166,30 +163,4 @@ func (a *Answer) Has(pairs ...string) *Answer {
 		}
 	}
 	return a
-}
-
-// Field is [Answer.Field] for any JSON.
-func Field(value json.RawMessage, path string) string {
-	var text string
-	var list []json.RawMessage
-	var object map[string]json.RawMessage
-	step, rest, _ := strings.Cut(path, ".")
-	switch {
-	case path == "" && json.Unmarshal(value, &text) == nil && value[0] == '"':
-		return text
-	case path == "":
-		return string(bytes.TrimSpace(value))
-	case json.Unmarshal(value, &list) != nil:
-		_ = json.Unmarshal(value, &object) // anything else has no fields
-		return Field(object[step], rest)
-	case step == "#":
-		return strconv.Itoa(len(list))
-	}
-	var found []string
-	for i, item := range list {
-		if step == "*" || step == strconv.Itoa(i) {
-			found = append(found, cmp.Or(Field(item, rest), "-"))
-		}
-	}
-	return strings.Join(found, " ")
 }

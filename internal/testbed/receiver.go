@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/testbed/jsonpath"
 )
 
 // Receiver is a customer's server. It answers 204 unless told otherwise.
@@ -25,7 +27,7 @@ type Request struct {
 }
 
 // Field is [Answer.Field] for the body.
-func (r *Request) Field(path string) string { return Field(r.Body, path) }
+func (r *Request) Field(path string) string { return jsonpath.Field(r.Body, path) }
 
 // NewReceiver starts a receiver.
 func NewReceiver(t *testing.T) *Receiver {
