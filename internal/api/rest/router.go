@@ -6,8 +6,10 @@ package rest
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -85,7 +87,16 @@ func (r Router) WithDocument(path, description string) *Router {
 // Document describes the routes registered so far.
 func (r *Router) Document() *huma.OpenAPI { return r.api.OpenAPI() }
 
-var jsonFormat = huma.Format{Marshal: Encode[any], Unmarshal: json.Unmarshal}
+var jsonFormat = huma.Format{Marshal: writeAnswer, Unmarshal: json.Unmarshal}
+
+// writeAnswer keeps quiet about a caller who has gone: huma would set a second status, which net/http logs as an error of ours.
+func writeAnswer(w io.Writer, body any) error {
+	err := Encode(w, body)
+	if _, gone := errors.AsType[*net.OpError](err); gone {
+		return nil
+	}
+	return err
+}
 
 // Encode writes JSON, leaving <, > and & as they are: data must reach the feed as published.
 func Encode[Value any](w io.Writer, value Value) error {
