@@ -14,7 +14,10 @@ import (
 )
 
 // Filter is a compiled expression. It is safe for concurrent use.
-type Filter struct{ full, small cel.Program }
+type Filter struct {
+	full, small cel.Program
+	readingCost uint64
+}
 
 // CompileFilter refuses an expression that is not valid, and says where.
 func CompileFilter(expression string) (*Filter, error) {
@@ -37,7 +40,7 @@ func CompileFilter(expression string) (*Filter, error) {
 		return nil, hook.Invalid("filter", "%s", hook.Printable(err.Error(), hook.MaxNameBytes))
 	}
 	small, err := env.Program(tree, limitedTo(smallCost)...)
-	return &Filter{full, small}, err
+	return &Filter{full, small, readingCost(tree.NativeRep())}, err
 }
 
 // checkArithmetic refuses data.total * 2, which CEL accepts and would then fail on every event.

@@ -2,6 +2,7 @@ package expr_test
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -100,6 +101,21 @@ func TestAPatternIsWeighedBeforeItIsRead(t *testing.T) {
 		expect.Contains(t, judge(t, `"".matches(data.p)`, withPattern(large)).Problem, "limit of 500 steps")
 	}
 	expect.Equal(t, judge(t, `"Я中é".matches(data.p)`, withPattern(`(?i)^[а-я][\x{4e00}-\x{9fff}]\pL$`)), expr.Verdict{Matches: true})
+}
+
+func TestAFiltersWrittenPatternsAreWeighedTogether(t *testing.T) {
+	match := "type.matches(r'[" + strings.Repeat(`\pL`, 60) + "]')"
+	_, err := expr.CompileFilter(match + " || " + match)
+	expect.Contains(t, err.Error(), "with any before it")
+
+	compiled, err := expr.CompileFilter(match)
+	expect.NoError(t, err)
+	subject := expr.NewSubject(&hook.Event{Data: []byte("{}")})
+	var tooCostly []bool
+	for range 20 {
+		tooCostly = append(tooCostly, compiled.Judge(t.Context(), subject, "").TooCostly)
+	}
+	expect.Equal(t, slices.Compact(tooCostly), []bool{false, true})
 }
 
 func TestALoopStopsWithItsCaller(t *testing.T) {

@@ -3,6 +3,7 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"regexp"
 	"regexp/syntax"
 	"strconv"
@@ -29,7 +30,7 @@ const (
 	matchesComputed = "matches_computed"
 )
 
-var errSlowPattern = errors.New("the pattern would take too long to read; it is too long, or has too many wide ranges or Unicode classes")
+var errSlowPattern = errors.New("the pattern would take too long to read; with any before it, it is too long, or has too many wide ranges or Unicode classes")
 
 type pattern struct {
 	compiled *regexp.Regexp
@@ -115,18 +116,40 @@ func spelledOut(parsed *syntax.Regexp) int {
 	return steps
 }
 
-// checkPatterns refuses the patterns, among those that are written out, that no match could use.
-func checkPatterns(field string, tree *ast.AST) error {
-	for _, call := range ast.MatchDescendants(ast.NavigateAST(tree), ast.FunctionMatcher(overloads.Matches)) {
-		operands := call.AsCall().Args()
-		last := operands[len(operands)-1]
-		if source, isText := last.AsLiteral().(types.String); isText {
-			if err := patternOf(string(source)).err; err != nil {
-				return invalidAt(field, tree.SourceInfo().GetStartLocation(last.ID()), err.Error())
+// writtenPatterns returns the patterns that an expression has written out, by the id of each one's node.
+func writtenPatterns(tree *ast.AST) iter.Seq2[int64, string] {
+	return func(yield func(int64, string) bool) {
+		for _, call := range ast.MatchDescendants(ast.NavigateAST(tree), ast.FunctionMatcher(overloads.Matches)) {
+			operands := call.AsCall().Args()
+			last := operands[len(operands)-1]
+			if source, isText := last.AsLiteral().(types.String); isText && !yield(last.ID(), string(source)) {
+				return
 			}
 		}
 	}
+}
+
+// checkPatterns refuses a written pattern that no match could use, or that would make them all take too long to read.
+func checkPatterns(field string, tree *ast.AST) error {
+	work := 0
+	for id, source := range writtenPatterns(tree) {
+		err := errSlowPattern
+		if work += parseWork(source); work <= maxParseWork {
+			err = patternOf(source).err
+		}
+		if err != nil {
+			return invalidAt(field, tree.SourceInfo().GetStartLocation(id), err.Error())
+		}
+	}
 	return nil
+}
+
+// readingCost is that of an expression's written patterns. Their cache is shared, so any run may have to read them again.
+func readingCost(tree *ast.AST) (cost uint64) {
+	for _, source := range writtenPatterns(tree) {
+		cost += uint64(parseWork(source) / parseWorkPerUnit)
+	}
+	return cost
 }
 
 // patternsWeight is about the bytes that have gone into the cache since it was last emptied. One pattern of many Unicode classes takes megabytes.

@@ -88,6 +88,12 @@ func failed(matches bool, problem string) Verdict {
 	return Verdict{Matches: matches, Problem: problem, Err: errors.New(problem)}
 }
 
+func unfiltered() Verdict {
+	verdict := failed(true, "the filter costs too much on this event, which is sent unfiltered")
+	verdict.TooCostly = true
+	return verdict
+}
+
 func (s *Subject) evaluate(ctx context.Context, program cel.Program, version string, reads meter) (ref.Val, error) {
 	s.reads = reads
 	s.variables["data"] = func() ref.Val { return s.reads.NativeToValue(s.data(version)) } // CEL replaces this with its result
@@ -105,6 +111,10 @@ func (f *Filter) Judge(ctx context.Context, subject *Subject, version string) Ve
 	if subject.spent > maxEventCost {
 		program, reads.limit = f.small, smallCost
 	}
+	if f.readingCost > reads.limit {
+		return unfiltered()
+	}
+	subject.spent += f.readingCost
 	result, err := subject.evaluate(ctx, program, version, reads)
 	// CEL has no arithmetic between a uint and a double, as in data.n / 2.0.
 	if err != nil && subject.reads.sawUint && !missingField.MatchString(err.Error()) {
@@ -116,9 +126,7 @@ func (f *Filter) Judge(ctx context.Context, subject *Subject, version string) Ve
 		if !cancelled {
 			subject.spent += maxEventCost
 		}
-		verdict := failed(true, "the filter costs too much on this event, which is sent unfiltered")
-		verdict.TooCostly = true
-		return verdict
+		return unfiltered()
 	case err != nil:
 		verdict := Verdict{Problem: hook.Printable(err.Error(), hook.MaxNameBytes)}
 		if !missingField.MatchString(verdict.Problem) {
