@@ -10,6 +10,7 @@ import (
 
 // JobFilter selects events and their deliveries. A field left empty selects everything, but not all may be.
 type JobFilter struct {
+	EventID string `json:"event_id,omitzero"`
 	// Types are types or patterns, such as "card.*".
 	Types      []string `json:"type,omitempty"`
 	ObjectType string   `json:"object_type,omitzero"`

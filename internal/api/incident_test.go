@@ -65,6 +65,7 @@ func TestJobsCancelReplayAndErase(t *testing.T) {
 		arauto.Call(204, "DELETE /v1/hold")
 		expect.Equal(t, slices.Compact(receiver.Collect(15, "type")), []string{"right"})
 		acme.Await("/v1/webhooks", "data.*.pending_count", "0 0 0")
+		runJob(acme, `{"action":"erase","filter":{"event_id":"e7"}}`).Has("filter.event_id", "e7", "done", "1", "skipped", "0")
 		runJob(acme, `{"action":"erase","filter":{"object_id":"1","status":"succeeded"}}`).Has("matched", "2", "done", "2")
 		acme.Get("/v1/events?type=right").Has("data.*.erased", "- true - true -")
 		runJob(acme, `{"action":"replay","filter":{"type":["right"],"webhook_id":"`+webhook.ID+`"}}`).Has("matched", "5", "done", "3", "skipped", "2")

@@ -113,3 +113,23 @@ func TestAMessageIsFoundByItsEventID(t *testing.T) {
 	expect.Contains(t, acme.Get("/v1/events/order-1042").Body, id)
 	arauto.Call(422, "POST /api/v1/app/acme/msg", `{"eventType":"a","payload":{},"payloadRetentionPeriod":365}`)
 }
+
+func TestSavingATypeInSvixsStyleKeepsWhatThatStyleCannotSay(t *testing.T) {
+	arauto := testbed.Start(t, testdb.SQLite(t))
+	before := arauto.Call(200, "PUT /v1/event-types/a", `{"schema":{"type":"string"},"versions":{"old":{"schema":{"type":"object","title":"Old"},"example":{}},"bare":{"example":1}}}`)
+	arauto.Call(200, "PUT /api/v1/event-type/a", `{"description":"New","schemas":{"old":{"title":"Old","type":"object"}}}`)
+	arauto.Get("/v1/event-types/a").Has("description", "New", "schema", before.Field("schema"), "versions", before.Field("versions"))
+	arauto.Call(200, "PUT /api/v1/event-type/a", `{"description":"New","schemas":{"old":{"type":"object"}}}`)
+	arauto.Get("/v1/event-types/a").Has("versions.old.example", "{}", "versions.bare.example", "1")
+}
+
+func TestExpiringWithADelayEndsAnUnopenedLinkAtOnce(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		arauto := testbed.Start(t, database)
+		arauto.NewOrg("acme")
+		access := arauto.Call(200, "POST /api/v1/auth/app-portal-access/acme", "{}")
+		arauto.Call(204, "POST /api/v1/auth/app/acme/expire-all", `{"expiry":7200}`)
+		arauto.As(access.Field("token")).Get("/api/v1/app/acme/endpoint")
+		arauto.As("").Call(410, "GET "+strings.TrimPrefix(access.Field("url"), arauto.URL))
+	})
+}

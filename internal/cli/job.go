@@ -45,6 +45,7 @@ var jobLayout = layout[client.Job]{
 
 type jobStart struct {
 	eventFlags `embed:""`
+	Event      given `placeholder:"ID" help:"Only this event."`
 	Webhook    given `placeholder:"ID" help:"Only this webhook's."`
 	Status     given `help:"Only deliveries with this status."`
 	AllOrgs    bool  `help:"With an operator key and no --org: act in every org."`
@@ -58,7 +59,7 @@ func (*jobStart) Validate(parsed *kong.Context) error { return refuseEmpty(parse
 func (c *jobStart) Run(ctx context.Context, parsed *kong.Context, api *client.Client, out *output) error {
 	request := client.NewJob{Action: parsed.Selected().Name, AllOrgs: c.AllOrgs, Filter: client.JobFilter{
 		Types: c.Type, ObjectType: string(c.ObjectType), ObjectID: string(c.ObjectID), Since: time.Time(c.Since), Until: time.Time(c.Until),
-		Channel: string(c.Channel), WebhookID: string(c.Webhook), Status: string(c.Status),
+		EventID: string(c.Event), Channel: string(c.Channel), WebhookID: string(c.Webhook), Status: string(c.Status),
 	}}
 	counted := new(client.Job)
 	if request.DryRun = true; c.DryRun || !c.Yes {

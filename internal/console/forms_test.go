@@ -169,6 +169,16 @@ func TestAnOperatorWhoOpensAPortalLinkIsToldAndCanGoBack(t *testing.T) {
 	expect.Contains(t, b.expect(200, "GET "+acmePages+"/settings").text, `name="requests_per_minute" value="5"`)
 }
 
+func TestALinkIntoOneOrgLeavesTheOperatorTheOperatorInAnother(t *testing.T) {
+	arauto := testbed.Start(t, testdb.SQLite(t))
+	acme, other := arauto.NewOrg("acme"), arauto.NewOrg("other")
+	b := byLink(t, acme, "")
+	b.expect(200, "GET /console/sign-in")
+	b.expect(200, "POST /console/sign-in", "key", arauto.Key)
+	b.expect(200, "GET "+strings.TrimPrefix(other.Call(201, "POST /v1/portal-links", "").Field("url"), other.URL))
+	expect.Lacks(t, b.expect(200, "GET "+acmePages+"/settings").text, "You are here as this customer")
+}
+
 func TestAFormSentAgainShowsNoReplacedSecret(t *testing.T) {
 	s := openShop(t, testdb.SQLite(t))
 	b := byLink(t, s.acme, "")

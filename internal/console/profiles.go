@@ -17,16 +17,19 @@ func (v *visit) offeredProfiles(current string) []string {
 	})
 }
 
-// describeProfile says what a profile does, since its name means nothing to a customer.
-func (v *visit) describeProfile(name string) string {
-	described := v.Profiles[name]
-	if described == nil {
+// describeProfile says what a profile does for a webhook, since its name means nothing to a customer.
+func (v *visit) describeProfile(name string, webhook *hook.Webhook) string {
+	if v.Profiles[name] == nil {
 		return name
 	}
+	described := v.Profiles[name].For(webhook)
 	var retrying time.Duration
 	for _, pause := range described.Policy.Schedule {
 		retrying += pause
 	}
 	body := map[bool]string{true: "console.format.envelope", false: "console.format.bare"}[described.HasEnvelope()]
+	if webhook.Transform.Body != "" {
+		body = "console.format.transformed"
+	}
 	return v.say(body, strings.Join(described.SignatureHeaders(), ", ")) + " " + v.say("console.format.retries", len(described.Policy.Schedule), math.Ceil(retrying.Hours()))
 }

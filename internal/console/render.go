@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -41,6 +42,11 @@ type page struct {
 	Operates, Manages, ManagesKeys, Webhooks, Events bool
 	Holds                                            []*hook.Hold
 	With                                             func(name string, values ...string) string
+}
+
+// HasOwnHold reports whether the org is held in its own name, whatever holds all orgs.
+func (p *page) HasOwnHold() bool {
+	return slices.ContainsFunc(p.Holds, func(hold *hook.Hold) bool { return hold.OrgID != 0 })
 }
 
 // link is an entry of the menu.

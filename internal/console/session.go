@@ -20,6 +20,8 @@ const (
 	operatorCookie, orgCookie = "arauto_session", "arauto_org"
 	// latestCookie has the org of the latest sign-in, or 0 for the operator, and returnCookie the page to go back to after the next.
 	latestCookie, returnCookie = "arauto_latest", "arauto_return"
+	// supersededCookie goes with an org's, and tells which session of the operator's the browser had at that sign-in.
+	supersededCookie = "arauto_superseded"
 )
 
 func (v *visit) cookie(name string) string {
@@ -45,10 +47,14 @@ func (v *visit) setCookie(path, name, value string, lifetime time.Duration) {
 // csrf is what a form must send back. Only someone who can read the session's pages knows it.
 func (v *visit) csrf() string { return fmt.Sprintf("%x", sha256.Sum256([]byte("csrf "+v.token))) }
 
+func (v *visit) operatorFingerprint() string {
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte("fingerprint "+v.cookie(operatorCookie))))
+}
+
 // resume takes, where the browser has both the operator's session and this org's, the later one.
 func (v *visit) resume() (err error) {
 	tokens := []string{v.cookie(orgCookie), v.cookie(operatorCookie)}
-	if v.cookie(latestCookie) == "0" {
+	if v.cookie(supersededCookie) != v.operatorFingerprint() {
 		slices.Reverse(tokens)
 	}
 	err = hook.Refuse(hook.CodeUnauthenticated, "there is no session")
@@ -144,6 +150,9 @@ func (v *visit) enter(session *service.Session, err error) error {
 		return err
 	}
 	v.setCookie(v.base(), v.sessionCookie(), session.Token, session.Lifetime)
+	if !v.caller.Key.IsOperators() {
+		v.setCookie(v.base(), supersededCookie, v.operatorFingerprint(), session.Lifetime)
+	}
 	v.setCookie(v.root, latestCookie, fmt.Sprint(v.caller.Key.OrgID), session.Lifetime)
 	v.setCookie(v.root, returnCookie, "", -time.Second)
 	if back, _ := url.QueryUnescape(v.cookie(returnCookie)); isUnder(v.base(), back) {

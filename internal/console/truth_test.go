@@ -118,3 +118,29 @@ func TestACustomersReferenceHasTheirRoutesInTheirLanguage(t *testing.T) {
 		}
 	}
 }
+
+func TestPagesTellOfAHoldOnAllOrgsATransformationAndAnErasure(t *testing.T) {
+	s := openShop(t, testdb.SQLite(t))
+	b, webhook := byKey(t, s.arauto.Caller), "/v1"+strings.TrimPrefix(s.webhook, acmePages)
+	const ownHold = `action="` + acmePages + `/hold"`
+	s.arauto.Call(200, "PUT /v1/hold", `{"reason":"all"}`)
+	expect.Contains(t, b.expect(200, "GET "+acmePages+"/settings").text, ownHold)
+	s.acme.Call(200, "PUT /v1/hold", `{"reason":"own"}`)
+	expect.Lacks(t, b.expect(200, "GET "+acmePages+"/settings").text, ownHold)
+
+	s.acme.Call(200, "PATCH "+webhook, `{"transform":{"body":"data"}}`)
+	expect.Contains(t, b.expect(200, "GET "+s.webhook).text, "What the transformation makes")
+
+	b.expect(200, "POST "+s.event+"/erase")
+	shown := b.expect(200, "GET "+s.delivery).text
+	expect.Contains(t, shown, "The data has been erased")
+	expect.Lacks(t, shown, `id="payload"`)
+}
+
+func TestTheCatalogIsSearchedForLettersBeyondASCII(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		arauto := testbed.Start(t, database)
+		arauto.Call(200, "PUT /v1/event-types/success", `{"description":"Êxito total"}`)
+		expect.Contains(t, byLink(t, arauto.NewOrg("acme"), "").expect(200, "GET "+acmePages+"/catalog?q=%C3%8Axito+TOTAL").text, "Êxito total")
+	})
+}

@@ -66,7 +66,7 @@ func (v *visit) renderWebhookForm(webhook *hook.Webhook, shown *webhookForm) err
 		}
 	}
 	for _, name := range v.offeredProfiles(webhook.Profile) {
-		shown.Formats[name] = v.describeProfile(name)
+		shown.Formats[name] = v.describeProfile(name, webhook)
 	}
 	shown.DestinationKinds = v.destinationFields()
 	kinds := append(slices.Collect(maps.Keys(shown.DestinationKinds)), "", webhook.Destination.Type)

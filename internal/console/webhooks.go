@@ -53,7 +53,7 @@ func showWebhook(v *visit) error {
 	if err != nil {
 		return err
 	}
-	view := &webhookView{Webhook: webhook, Path: v.webhookPath(), Format: v.describeProfile(webhook.Profile), OverlapEnd: webhook.Secrets.OverlapEnd(time.Now())}
+	view := &webhookView{Webhook: webhook, Path: v.webhookPath(), Format: v.describeProfile(webhook.Profile, webhook), OverlapEnd: webhook.Secrets.OverlapEnd(time.Now())}
 	var log store.Stretch[hook.DeliveryLog]
 	filter, logErr := v.eventFilter()
 	if logErr == nil {

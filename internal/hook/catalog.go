@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // EventType is an entry of the catalog.
@@ -108,18 +110,32 @@ func compactCatalogJSON(field string, value []byte) ([]byte, error) {
 }
 
 // SetSchemas takes Svix's schemas by version. The entry's own becomes that of the highest.
+// What Svix cannot say stays: the versions' examples, and with the schemas that the entry has already, everything.
 func (t *EventType) SetSchemas(byVersion map[string]json.RawMessage) {
+	if maps.EqualFunc(byVersion, t.Schemas(), isSameJSON) {
+		return
+	}
+	versions := map[string]TypeVersion{}
+	for name, version := range t.Versions {
+		if version.Example != nil {
+			versions[name] = TypeVersion{Example: version.Example}
+		}
+	}
 	t.Schema, t.Versions = nil, nil
 	isLater := func(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
-	for _, version := range slices.SortedFunc(maps.Keys(byVersion), isLater) {
-		if t.Schema = bytes.Clone(byVersion[version]); len(byVersion) == 1 && version == "1" {
-			return
+	for _, name := range slices.SortedFunc(maps.Keys(byVersion), isLater) {
+		if t.Schema = bytes.Clone(byVersion[name]); len(byVersion) > 1 || name != "1" {
+			versions[name] = TypeVersion{Schema: bytes.Clone(byVersion[name]), Example: versions[name].Example}
 		}
-		if t.Versions == nil {
-			t.Versions = map[string]TypeVersion{}
-		}
-		t.Versions[version] = TypeVersion{Schema: bytes.Clone(byVersion[version])}
 	}
+	if len(versions) > 0 {
+		t.Versions = versions
+	}
+}
+
+func isSameJSON(a, b json.RawMessage) bool {
+	one, other := jsontext.Value(bytes.Clone(a)), jsontext.Value(bytes.Clone(b))
+	return cmp.Or(one.Format(jsontext.ReorderRawObjects(true)), other.Format(jsontext.ReorderRawObjects(true))) == nil && bytes.Equal(one, other)
 }
 
 // Schemas returns what SetSchemas takes, or nil.

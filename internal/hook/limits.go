@@ -8,6 +8,8 @@ const (
 	MaxDataDepth           = 128
 	MaxBatchEvents         = 1000
 	MaxBatchDeliveries     = 20_000
+	MaxAttempts            = 1000
+	MaxPageAttempts        = 2000
 	MaxRecovered           = 50_000
 	MaxWebhooksPerOrg      = 100
 	MaxKeysPerOrg          = 100

@@ -10,21 +10,23 @@ import (
 
 // Missed finds, oldest first, up to [hook.MaxBatchDeliveries] events of a period that match a
 // webhook and never had a delivery to it. The search may be long, so it takes no lock and reads in steps.
-func (in *Ingester) Missed(ctx context.Context, webhook *hook.Webhook, period hook.Period) (owed []store.Owed, _ error) {
-	for rest := &period; rest != nil && len(owed) < hook.MaxBatchDeliveries; {
+// It also returns the part of the period that holds any more of them.
+func (in *Ingester) Missed(ctx context.Context, webhook *hook.Webhook, period hook.Period) (owed []store.Owed, _ hook.Period, _ error) {
+	for rest := new(period); rest != nil && len(owed) < hook.MaxBatchDeliveries; {
 		var found []int64
+		period = *rest
 		err := in.Store.View(ctx, func(tx *store.Tx) (err error) {
-			found, rest, err = tx.Missed(webhook, *rest)
+			found, rest, err = tx.Missed(webhook, period)
 			return err
 		})
 		if err == nil {
 			owed, err = in.appendPassing(ctx, owed, webhook, found)
 		}
 		if err != nil {
-			return nil, err
+			return nil, period, err
 		}
 	}
-	return owed[:min(len(owed), hook.MaxBatchDeliveries)], nil
+	return owed[:min(len(owed), hook.MaxBatchDeliveries)], period, nil
 }
 
 // appendPassing adds the events that a filter lets through. It holds no connection while the filter runs.

@@ -26,6 +26,8 @@ type Janitor struct {
 	// needed, and are looked at again only in the next full pass.
 	prunedRef    int64
 	passStartsAt time.Time
+	// isBehind lets a pass reach its end, however long the events that are still needed take to walk past.
+	isBehind bool
 }
 
 // Run sweeps until ctx ends.
@@ -55,9 +57,6 @@ func (j *Janitor) Sweep(ctx context.Context) (err error) {
 // round does a batch of each chore in turn, so that none waits for another. It is short, so that a chore that found nothing soon looks again.
 func (j *Janitor) round(ctx context.Context) (more bool, _ error) {
 	endsAt := time.Now().Add(2 * time.Second)
-	if now := time.Now(); !now.Before(j.passStartsAt) {
-		j.prunedRef, j.passStartsAt = 0, now.Add(min(j.Retention/2, time.Hour))
-	}
 	chores := []func(context.Context) (more bool, err error){
 		j.abandon, j.purge, j.prune, j.Store.ForgetAnswers, j.Store.ForgetTallies, j.Store.ClearDrained,
 		after(j.Retention, j.Store.ForgetAlerts), after(j.Retention, j.Store.ForgetJobs), after(j.Retention, j.Store.ForgetSnapshots), after(j.AuditRetention, j.Store.ForgetAudit),
@@ -107,7 +106,11 @@ func after(age time.Duration, forget func(context.Context, time.Time) (bool, err
 func (j *Janitor) purge(ctx context.Context) (bool, error) { return j.Store.Purge(ctx, store.NoOrg) }
 
 func (j *Janitor) prune(ctx context.Context) (more bool, err error) {
+	if now := time.Now(); !j.isBehind && !now.Before(j.passStartsAt) {
+		j.prunedRef, j.passStartsAt = 0, now.Add(min(j.Retention/2, time.Hour))
+	}
 	from := j.prunedRef
 	j.prunedRef, err = j.Store.Prune(ctx, time.Now().Add(-j.Retention), from)
-	return j.prunedRef > from, err
+	j.isBehind = j.prunedRef > from
+	return j.isBehind, err
 }

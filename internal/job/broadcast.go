@@ -36,7 +36,7 @@ func (w *Worker) broadcast(ctx context.Context, job *hook.Job) error {
 	if err == nil {
 		w.metrics.JobDid(job.Action, int64(done))
 	}
-	const longestRest = 50 * time.Millisecond // since what is longer went to filters, and not to the writer
+	const longestRest = 50 * time.Millisecond // a step that took longer mostly waited, for filters or for its turn at the writer
 	time.Sleep(min(time.Since(began), longestRest))
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render"
@@ -66,7 +67,10 @@ func readURLs(tx *store.Tx, log *hook.DeliveryLog, urls map[int64]string) error 
 // Standing counts the deliveries to a webhook of the events accepted in a period, a window at a time.
 func (s *Deliveries) Standing(ctx context.Context, caller *Caller, webhookID string, period hook.Period) (total store.Standing, _ error) {
 	webhook, err := s.options.webhook(ctx, caller, hook.ReadWebhooks, webhookID)
-	for rest := &period; err == nil && rest != nil; {
+	for rest, began := &period, time.Now(); err == nil && rest != nil; {
+		if time.Since(began) > longestCount {
+			return total, hook.Refuse(hook.CodeLimitExceeded, "the period has more events than can be counted in %s; ask for a shorter one", longestCount)
+		}
 		from, before := *rest, total
 		err = s.options.Store.View(ctx, func(tx *store.Tx) (err error) {
 			total, rest, err = tx.CountStanding(webhook, from, before)

@@ -22,12 +22,12 @@ type JobRequest struct {
 	Hurry bool
 }
 
-// A count that has not ended by then gives a lower bound. A job should start soon, and a dry run be answered before its caller gives up.
-const countBeforeStart, countForDryRun = 2 * time.Second, 50 * time.Second
+// A count that has not ended by then gives a lower bound. A job should start soon, and any count be answered before its caller gives up.
+const countBeforeStart, longestCount = 2 * time.Second, 50 * time.Second
 
 // DryRun returns the job that Start would make, with what it matches, and changes nothing.
 func (s *Jobs) DryRun(ctx context.Context, caller *Caller, request JobRequest) (*hook.Job, error) {
-	return s.draft(ctx, caller, request, countForDryRun)
+	return s.draft(ctx, caller, request, longestCount)
 }
 
 // Start makes a job, which covers the events that have been accepted so far.
@@ -56,6 +56,7 @@ func (s *Jobs) Start(ctx context.Context, caller *Caller, request JobRequest) (*
 		return job, tx.audit(job.OrgID, "job.start", decimal(job.ID), periodFacts(filter.Period).and(facts{
 			"action": shown(job.Action), "all_orgs": shown(request.AllOrgs), "type": shown(filter.Patterns), "object_type": shown(filter.Object.Type),
 			"channel": shown(filter.Channel), "object_id": shown(filter.Object.ID), "webhook_id": shown(filter.WebhookID), "status": shown(filter.Status),
+			"event_id": shown(filter.ID),
 		}).since(nil))
 	})
 }

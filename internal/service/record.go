@@ -22,6 +22,8 @@ type DeliveryDetail struct {
 	// It is nil for a caller who may not read events, and where its transformation fails.
 	Payload []byte
 	WasSent bool
+	// IsErased says that the event's data is gone, so that Payload has null for it.
+	IsErased bool
 	// Obstacle is how a redelivery would be refused now, or "".
 	Obstacle hook.Code
 }
@@ -57,6 +59,7 @@ func (s *Deliveries) Get(ctx context.Context, caller *Caller, webhookID string, 
 		if from.event, err = tx.Event(caller.Org.ID, detail.EventID); err != nil {
 			return err
 		}
+		detail.IsErased = from.event.Erased
 		return from.read(tx, detail.wanted(attempt, from.event))
 	})
 	if err == nil {

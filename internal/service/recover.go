@@ -15,14 +15,18 @@ type Recovery struct {
 	Recovered, Missed int
 	// HasMore means that a limit was reached, and the same call would queue more.
 	HasMore bool
+	// unsearched is the part of the period that holds any more missed events.
+	unsearched hook.Period
 }
 
 // QueueMissed queues, however many they are, the matching events of a period that never had a delivery to a webhook.
 func (s *Deliveries) QueueMissed(ctx context.Context, caller *Caller, webhookID string, period hook.Period) error {
 	for period.Until = cmp.Or(period.Until, hook.Latest(period.Since, time.Now().Add(time.Minute))); ; {
-		if queued, err := s.recover(ctx, caller.Aside(), webhookID, period, false, true); err != nil || !queued.HasMore {
+		queued, err := s.recover(ctx, caller.Aside(), webhookID, period, false, true)
+		if err != nil || !queued.HasMore {
 			return err
 		}
+		period = queued.unsearched
 	}
 }
 
@@ -42,7 +46,7 @@ type Prospect struct {
 // CountRecovery says what [Deliveries.Recover] would do now.
 func (s *Deliveries) CountRecovery(ctx context.Context, caller *Caller, webhookID string, period hook.Period, includeMissed bool) (*Prospect, error) {
 	found, err := s.recoverable(ctx, caller, webhookID, period, true, includeMissed)
-	prospect := &Prospect{Recovery: Recovery{len(found.ended), len(found.missed), found.hasMore()}}
+	prospect := &Prospect{Recovery: Recovery{Recovered: len(found.ended), Missed: len(found.missed), HasMore: found.hasMore()}}
 	for _, owed := range found.missed {
 		if owed.EventRef < found.webhook.Ref { // which are drawn from one count
 			prospect.Older++
@@ -52,9 +56,10 @@ func (s *Deliveries) CountRecovery(ctx context.Context, caller *Caller, webhookI
 }
 
 type recoverable struct {
-	webhook *hook.Webhook
-	ended   []int64
-	missed  []store.Owed
+	webhook    *hook.Webhook
+	ended      []int64
+	missed     []store.Owed
+	unsearched hook.Period
 }
 
 func (r *recoverable) hasMore() bool {
@@ -72,7 +77,7 @@ func (s *Deliveries) recoverable(ctx context.Context, caller *Caller, webhookID 
 		found.ended, err = store.Read(ctx, s.options.Store, func(tx *store.Tx) ([]int64, error) { return tx.Recoverable(found.webhook, period) })
 	}
 	if err == nil && includeMissed {
-		found.missed, err = s.options.Ingester.Missed(ctx, found.webhook, hook.Period{Since: hook.Latest(period.Since, s.options.horizon()), Until: period.Until})
+		found.missed, found.unsearched, err = s.options.Ingester.Missed(ctx, found.webhook, hook.Period{Since: hook.Latest(period.Since, s.options.horizon()), Until: period.Until})
 	}
 	return found, err
 }
@@ -82,7 +87,7 @@ func (s *Deliveries) recover(ctx context.Context, caller *Caller, webhookID stri
 	if err != nil {
 		return nil, err
 	}
-	recovery := &Recovery{HasMore: found.hasMore()}
+	recovery := &Recovery{HasMore: found.hasMore(), unsearched: found.unsearched}
 	steps := slices.Concat(inSteps(found.ended, (*store.Tx).Recover, &recovery.Recovered), inSteps(found.missed, (*store.Tx).Enqueue, &recovery.Missed))
 	if len(steps) == 0 {
 		steps = []webhookStep{func(*change, *hook.Webhook) error { return nil }}

@@ -1,9 +1,9 @@
 package service
 
 import (
-	"context"
-
 	"cmp"
+	"context"
+	"slices"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
@@ -147,10 +147,9 @@ func (s *Webhooks) Resume(ctx context.Context, caller *Caller, id string, recove
 	}
 	steps := inSteps(exhausted, (*store.Tx).Recover, new(int))
 	if len(steps) > 0 {
-		putBack := audited(steps[0], "webhook.recover", facts{"since": shown("the last success")})
-		steps[0] = func(tx *change, webhook *hook.Webhook) error { // or a head that loses its place would keep its pause
-			return cmp.Or(tx.Hurry(webhook, hook.Period{}), putBack(tx, webhook))
-		}
+		steps[0] = audited(steps[0], "webhook.recover", facts{"since": shown("the last success")})
+		// A head that loses its place would otherwise keep its pause.
+		steps = slices.Insert(steps, 0, func(tx *change, webhook *hook.Webhook) error { return tx.Hurry(webhook, hook.Period{}) })
 	}
 	return manageInSteps(ctx, s.options, caller, id, steps, altering("webhook.resume", (*store.Tx).Resume))
 }

@@ -3,6 +3,8 @@ package store
 import (
 	"cmp"
 	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
@@ -44,9 +46,17 @@ func (tx *Tx) EventTypes(query CatalogQuery) (Page[hook.EventType], error) {
 	if query.Descending {
 		past, order, query.PastName = "name < $1", "name DESC", cmp.Or(query.PastName, "~")
 	}
-	found, err := eventTypes.find(tx, "WHERE "+past+" AND ($3 OR NOT archived) AND lower(name || ' ' || description) LIKE lower($4) ESCAPE '!' ORDER BY "+order+" LIMIT $2",
-		query.PastName, query.Limit+1, query.IncludeArchived, containing(query.Search))
+	found, err := eventTypes.find(tx, "WHERE "+past+" AND ($3 OR NOT archived) AND lower(name || ' ' || description) LIKE $4 ESCAPE '!' ORDER BY "+order+" LIMIT $2",
+		query.PastName, query.Limit+1, query.IncludeArchived, containing(strings.Map(lowerASCII, query.Search)))
 	return pageOf(found, query.Limit), err
+}
+
+// lowerASCII is what both databases' lower does to a name and to text that is joined to one.
+func lowerASCII(letter rune) rune {
+	if letter > unicode.MaxASCII {
+		return letter
+	}
+	return unicode.ToLower(letter)
 }
 
 // Uncatalogued returns those of some types that the catalog lacks, or has archived.

@@ -46,6 +46,9 @@ func (tx *Tx) CheckRedelivery(webhook *hook.Webhook, delivery *hook.Delivery) er
 	} else if erased {
 		return ErrErased
 	}
+	if int64(delivery.Attempts)+delivery.Redeliveries >= hook.MaxAttempts {
+		return hook.Refuse(hook.CodeLimitExceeded, "the delivery has reached the limit of %d attempts; publish the event again", hook.MaxAttempts)
+	}
 	if delivery.Status != hook.Pending {
 		return nil
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -8,9 +9,9 @@ import (
 // isolation keeps the orgs that ask much of a database with several writers from slowing the others. They have committers of their own,
 // which spares the others their long commits. That is not enough once the processors are all busy, so then they also rest.
 type isolation struct {
-	// until is by org, in nanoseconds since 1970. Orgs that share a place are taken for one, which at worst slows the quieter.
-	until [1024]atomic.Int64
-	// restUntil is how long they owe the others a rest, likewise.
+	// until has a time for the id of each org that has been isolated.
+	until sync.Map
+	// restUntil is how long they owe the others a rest, in nanoseconds since 1970.
 	restUntil atomic.Int64
 }
 
@@ -20,9 +21,10 @@ const (
 	wideFanOut = 50
 )
 
-func (i *isolation) of(orgID int64) *atomic.Int64 { return &i.until[orgID%int64(len(i.until))] }
-
-func (i *isolation) has(orgID int64) bool { return time.Now().UnixNano() < i.of(orgID).Load() }
+func (i *isolation) has(orgID int64) bool {
+	until, found := i.until.Load(orgID)
+	return found && time.Now().Before(until.(time.Time))
+}
 
 // noteCommit has isolated orgs owe a rest if a commit for other orgs took more than twice the usual time.
 func (i *isolation) noteCommit(took, usual time.Duration) {
@@ -40,7 +42,7 @@ func (i *isolation) giveWay(took time.Duration) {
 // Isolate has an org's publishes and outcomes committed apart from other orgs' for a while, where the database has several writers.
 func (s *Store) Isolate(orgID int64) {
 	if len(s.committers) > 1 {
-		s.isolation.of(orgID).Store(time.Now().Add(isolationSpan).UnixNano())
+		s.isolation.until.Store(orgID, time.Now().Add(isolationSpan))
 	}
 }
 

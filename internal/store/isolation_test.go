@@ -1,7 +1,6 @@
 package store
 
 import (
-	"math"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -17,7 +16,7 @@ func TestAQuietOrgDoesNotWaitForTheCommitOfAnIsolatedOne(t *testing.T) {
 	flooding, quiet := f.webhook().OrgID, f.webhook().OrgID
 	expect.Equal(t, f.committerFor(flooding) == f.committerFor(quiet), true)
 
-	f.isolation.of(flooding).Store(math.MaxInt64)
+	f.isolation.until.Store(flooding, time.Now().Add(time.Hour))
 	var flood sync.WaitGroup
 	defer flood.Wait()
 	release := sync.OnceFunc(f.holdOrg(flooding))
@@ -43,7 +42,8 @@ func TestAWideFanOutIsolatesItsOrg(t *testing.T) {
 	expect.NoError(t, f.Update(t.Context(), wide.OrgID, func(tx *Tx) error { return tx.CreateWebhook(&second) }))
 	for _, webhook := range []*hook.Webhook{narrow, wide} {
 		f.publish(webhook.OrgID, "wanted", wideFanOut)
-		expect.Equal(t, f.isolation.of(webhook.OrgID).Load() > 0, webhook == wide)
+		_, wasIsolated := f.isolation.until.Load(webhook.OrgID)
+		expect.Equal(t, wasIsolated, webhook == wide)
 	}
 }
 

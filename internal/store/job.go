@@ -15,6 +15,7 @@ var jobs = newTable("jobs", func(j *hook.Job) []column {
 		{fixed, "org_id", &j.OrgID},
 		{fixed, "action", &j.Action},
 		{fixed, "event_id", &j.EventID},
+		{fixed, "only_event_id", &j.Filter.ID},
 		{fixed, "patterns", asLines(&j.Filter.Patterns)},
 		{fixed, "object_type", &j.Filter.Object.Type},
 		{fixed, "object_id", &j.Filter.Object.ID},

@@ -36,10 +36,10 @@ func (tx *Tx) Log(query *LogQuery) (log Stretch[hook.DeliveryLog], err error) {
 	if err != nil {
 		return log, err
 	}
-	log.HasMore = len(keys) > query.Limit || log.Next != Position{}
-	if log.Items, err = tx.findLogs(keys[:min(len(keys), query.Limit)]...); err == nil && len(keys) > query.Limit {
+	if log.Items, err = tx.findLogs(keys[:min(len(keys), query.Limit)]...); err == nil && len(keys) > len(log.Items) {
 		log.Next = PositionOf(log.Items[len(log.Items)-1])
 	}
+	log.HasMore = log.Next != Position{}
 	return log, err
 }
 
@@ -143,6 +143,7 @@ var selectLog = "SELECT " + deliveries.list + `, COALESCE((SELECT id FROM webhoo
 	FROM deliveries JOIN events ON events.ref = event_ref
 	WHERE deliveries.id = $1 AND webhook_ref = $2`
 
+// findLogs stops after the delivery with which it has [hook.MaxPageAttempts] attempts.
 func (tx *Tx) findLogs(keys ...deliveryKey) ([]*hook.DeliveryLog, error) {
 	inputs := make([]args, len(keys))
 	for i, wanted := range keys {
@@ -151,14 +152,18 @@ func (tx *Tx) findLogs(keys ...deliveryKey) ([]*hook.DeliveryLog, error) {
 	var logs []*hook.DeliveryLog
 	byID := map[int64]*hook.DeliveryLog{}
 	var attempted []int64
+	room := hook.MaxPageAttempts
 	err := tx.queryEach(selectLog, inputs, func(rows cursor) error {
+		if room <= 0 {
+			return nil
+		}
 		log, first := new(hook.DeliveryLog), hook.Attempt{Number: 1}
 		err := rows.Scan(append(deliveries.fields(&log.Delivery), &log.WebhookID, &log.EventID, &log.EventType, &log.Object.Type, &log.Object.ID, asTime(&log.AcceptedAt),
 			asTime(&first.StartedAt), &first.Duration, &first.StatusCode, &first.ResponseBody, exchangeColumn{&first})...)
 		if logs, byID[log.ID] = append(logs, log), log; first.Succeeded() {
 			log.History = append(log.History, first)
 		}
-		if log.Attempts > len(log.History) {
+		if room -= log.Attempts; log.Attempts > len(log.History) {
 			attempted = append(attempted, log.ID)
 		}
 		return err

@@ -39,14 +39,24 @@ func (s *Store) Purge(ctx context.Context, orgID int64) (more bool, err error) {
 
 func (tx *Tx) purgeWebhook(ref int64) (left bool, _ error) {
 	var ids []int64
+	room := sweepBytes
 	err := tx.query(`
-		DELETE FROM deliveries WHERE webhook_ref = $1 AND id IN (SELECT id FROM deliveries_in_log WHERE webhook_ref = $1 ORDER BY id LIMIT $2)
-		RETURNING id`, args{ref, sweepSize}, onto(&ids))
+		SELECT id, attempts FROM deliveries WHERE webhook_ref = $1 AND id IN (SELECT id FROM deliveries_in_log WHERE webhook_ref = $1 ORDER BY id LIMIT $2)
+		ORDER BY id`, args{ref, sweepSize}, func(rows cursor) error {
+		var id int64
+		var attempts int
+		err := rows.Scan(&id, &attempts)
+		if room > 0 {
+			ids, room = append(ids, id), room-(1+attempts)*rowBytes
+		}
+		return err
+	})
 	if err != nil {
 		return false, err
 	}
 	left, err = tx.deleteSome("snapshots", "webhook_ref = $1", ref)
-	return left || len(ids) == sweepSize, cmp.Or(err, tx.deleteAttempts(ids))
+	condition, listed := tx.among("id", "$2", ids)
+	return left || room <= 0 || len(ids) == sweepSize, cmp.Or(err, tx.exec("DELETE FROM deliveries WHERE webhook_ref = $1 AND "+condition, ref, listed), tx.deleteAttempts(ids))
 }
 
 func (tx *Tx) purgeOrg(id int64) (left bool, _ error) {

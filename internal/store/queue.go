@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -129,23 +128,4 @@ func (tx *Tx) nextSend(webhook *hook.Webhook) (dueAt time.Time, err error) {
 		return dueAt, err
 	}
 	return hook.Latest(dueAt, webhook.NotBefore(tx.now)), err
-}
-
-// Resume enables a webhook and makes the head of each lane due.
-func (tx *Tx) Resume(webhook *hook.Webhook) error {
-	const makeDue = "UPDATE deliveries SET next_attempt_at = $2 WHERE webhook_ref = $1 AND "
-	webhook.Queue.Resume()
-	return cmp.Or(
-		tx.exec(makeDue+"leads_lane AND next_attempt_at > $2", webhook.Ref, micros(hook.AtOnce)),
-		tx.exec(makeDue+"id = "+oldestPending("$1"), webhook.Ref, micros(hook.AtOnce)),
-		tx.saveQueue(&webhook.Queue))
-}
-
-// Hurry makes due now the retries that a webhook's events of a period wait for.
-func (tx *Tx) Hurry(webhook *hook.Webhook, period hook.Period) error {
-	const makeDue = `UPDATE deliveries SET next_attempt_at = $2 WHERE webhook_ref = $1 AND next_attempt_at > $2
-		AND EXISTS (SELECT 1 FROM events WHERE ref = event_ref AND accepted_at > $3 AND accepted_at < $4) AND `
-	positions := spanOf(period)
-	input := args{webhook.Ref, micros(hook.AtOnce), positions.after, positions.before}
-	return cmp.Or(tx.exec(makeDue+"leads_lane", input...), tx.exec(makeDue+"id = "+oldestPending("$1"), input...), tx.saveQueue(&webhook.Queue))
 }

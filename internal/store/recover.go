@@ -1,6 +1,7 @@
 package store
 
 import (
+	"strconv"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -8,6 +9,9 @@ import (
 
 // isRecoverable leaves out what someone cancelled.
 const isRecoverable = "status IN ('exhausted', 'cancelled') AND NOT dismissed"
+
+// canBeSentAgain needs a delivery and its event.
+var canBeSentAgain = "NOT erased AND attempts < " + strconv.Itoa(hook.MaxAttempts)
 
 // Recoverable finds the exhausted and abandoned deliveries of the events accepted in a period, up to [hook.MaxRecovered] of them, oldest first.
 func (tx *Tx) Recoverable(webhook *hook.Webhook, period hook.Period) ([]int64, error) {
@@ -22,8 +26,8 @@ func (tx *Tx) ExhaustedSinceSuccess(webhook *hook.Webhook) ([]int64, error) {
 
 func (tx *Tx) recoverable(webhook *hook.Webhook, condition string, input ...any) (ids []int64, err error) {
 	// The sum keeps a planner from walking the whole log in order instead of the index.
-	err = tx.query("SELECT deliveries.id FROM deliveries CROSS JOIN events WHERE events.ref = event_ref AND NOT erased AND webhook_ref = $1 AND "+
-		isUnsettled+" AND "+condition+" ORDER BY deliveries.id + 0 LIMIT $2", append(args{webhook.Ref, hook.MaxRecovered}, input...), onto(&ids))
+	err = tx.query("SELECT deliveries.id FROM deliveries CROSS JOIN events WHERE events.ref = event_ref AND webhook_ref = $1 AND "+
+		canBeSentAgain+" AND "+isUnsettled+" AND "+condition+" ORDER BY deliveries.id + 0 LIMIT $2", append(args{webhook.Ref, hook.MaxRecovered}, input...), onto(&ids))
 	return ids, err
 }
 
@@ -41,7 +45,7 @@ func (tx *Tx) putBack(webhook *hook.Webhook, condition string, inputs []args) (i
 	var recovered []*hook.Delivery
 	lanes := laneSet{}
 	err := tx.queryEach("SELECT "+deliveries.list+`, object_type, object_id FROM deliveries JOIN events ON events.ref = event_ref
-		WHERE deliveries.id = $1 AND webhook_ref = $2 AND NOT erased AND `+condition,
+		WHERE deliveries.id = $1 AND webhook_ref = $2 AND `+canBeSentAgain+" AND "+condition,
 		inputs, func(rows cursor) error {
 			delivery, object := new(hook.Delivery), new(hook.Object)
 			err := rows.Scan(append(deliveries.fields(delivery), &object.Type, &object.ID)...)

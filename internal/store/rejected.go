@@ -29,8 +29,9 @@ func (tx *Tx) Reject(messages []*hook.RejectedMessage) error {
 	for i := 0; err == nil && i < len(messages); i++ {
 		var isKept bool
 		message := messages[i]
-		err = tx.query("SELECT EXISTS (SELECT 1 FROM rejected_messages WHERE message_id = $1 AND source = $2 AND COALESCE(body, $4) = COALESCE($3, $4))",
-			args{message.Message.ID, message.Source, message.Message.Body, []byte("none")}, into(&isKept))
+		err = tx.query(`SELECT EXISTS (SELECT 1 FROM rejected_messages WHERE message_id = $1 AND source = $2 AND org_id + 0 = $3 AND default_org = $4
+			AND COALESCE(body, $7) = COALESCE($5, $7) AND COALESCE(headers, $7) = COALESCE($6, $7))`,
+			args{message.Message.ID, message.Source, message.OrgID, string(message.Message.DefaultOrg), message.Message.Body, asJSONMap(&message.Message.Header), []byte("none")}, into(&isKept))
 		if message.ID, message.RejectedAt = ids[i], tx.now; err == nil && !isKept {
 			err = rejectedMessages.insert(tx, message)
 		}

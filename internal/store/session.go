@@ -59,8 +59,9 @@ func (tx *Tx) EndSession(digest hook.KeyDigest) error {
 }
 
 // ExpirePortalSessions has an org's portal links and sessions end by a time: those of some users, or with none named all.
+// A link that has not been used ends at once, since it would start a session that outlasts the time.
 func (tx *Tx) ExpirePortalSessions(orgID int64, users []string, by time.Time) error {
-	const expire = "UPDATE sessions SET expires_at = $3 WHERE org_id = $2 AND expires_at > $3 AND (user_name = $1 OR $4)"
+	const expire = "UPDATE sessions SET expires_at = CASE WHEN is_link THEN 0 ELSE CAST($3 AS BIGINT) END WHERE org_id = $2 AND (expires_at > $3 OR is_link) AND (user_name = $1 OR $4)"
 	if len(users) == 0 {
 		return tx.exec(expire, "", orgID, micros(by), true)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/fair"
@@ -21,6 +22,8 @@ const (
 // shares hands the connections out. Requests and Arauto's own work have separate ones, so that sending never waits behind the API.
 type shares struct {
 	requestReads, ownReads, writes, parking *fair.Pool
+	// isolatedReads is an isolated org's turn at ownReads, which it keeps while it rests. It never keeps one org waiting for another.
+	isolatedReads *fair.Pool
 	// answers is the memory of requests that have read much, which they keep until they have answered.
 	answers *fair.Pool
 }
@@ -29,7 +32,8 @@ func newShares(requestReads, ownReads, writes int) shares {
 	const largest = answerFactor * hook.MaxPageBytes
 	return shares{
 		requestReads: fair.OneEach(requestReads), ownReads: fair.OneEach(ownReads), writes: fair.OneEach(writes), parking: fair.OneEach(1),
-		answers: fair.NewPool(fair.Limits{Capacity: answerMemory, Restraint: 1, Most: largest, Minimum: answerFactor * smallReadBytes}),
+		isolatedReads: fair.OneEach(math.MaxInt32),
+		answers:       fair.NewPool(fair.Limits{Capacity: answerMemory, Restraint: 1, Most: largest, Minimum: answerFactor * smallReadBytes}),
 	}
 }
 
@@ -41,6 +45,8 @@ func (s *Store) View(ctx context.Context, read func(*Tx) error) error {
 	switch {
 	case !account.IsRequest && account.OrgID == NoOrg: // upkeep, which is a few goroutines
 		return s.transact(ctx, reading, read)
+	case !account.IsRequest && s.isolation.has(account.OrgID):
+		return s.viewAndGiveWay(ctx, account.OrgID, read)
 	case !account.IsRequest:
 		return s.transactIn(ctx, s.shares.ownReads, account.OrgID, reading, read)
 	case account.Kept(s.shares.answers) >= answerFactor*hook.MaxPageBytes:
@@ -87,12 +93,19 @@ func (s *Store) transactIn(ctx context.Context, pool *fair.Pool, orgID int64, mo
 		return err
 	}
 	defer grant.Release()
-	began := time.Now()
-	err = s.transact(ctx, mode, work)
-	if pool == s.shares.ownReads && s.isolation.has(orgID) {
-		s.isolation.giveWay(time.Since(began))
+	return s.transact(ctx, mode, work)
+}
+
+// viewAndGiveWay rests without a connection, or a few isolated orgs would keep them all from the others.
+func (s *Store) viewAndGiveWay(ctx context.Context, orgID int64, read func(*Tx) error) error {
+	turn, err := acquire(ctx, s.shares.isolatedReads, orgID, 1)
+	if err != nil {
+		return err
 	}
-	return err
+	defer turn.Release()
+	began := time.Now()
+	defer func() { s.isolation.giveWay(time.Since(began)) }()
+	return s.transactIn(ctx, s.shares.ownReads, orgID, reading, read)
 }
 
 // byteMeter counts the text and the bytes that a transaction has read. A nil one has no limit.

@@ -90,9 +90,17 @@ func Read[Result any](ctx context.Context, s *Store, read func(*Tx) (Result, err
 	return result, err
 }
 
-// Update runs write in a transaction that holds the org's lock.
-func (s *Store) Update(ctx context.Context, orgID int64, write func(*Tx) error) error {
-	return s.updateIn(ctx, s.shares.writes, orgID, write)
+// Update runs write in a transaction that holds the org's lock, and then each of its sequels in another.
+// If a sequel fails, what came before it stands.
+func (s *Store) Update(ctx context.Context, orgID int64, write func(*Tx) error) (err error) {
+	for writes := []func(*Tx) error{write}; len(writes) > 0 && err == nil; writes = writes[1:] {
+		err = s.updateIn(ctx, s.shares.writes, orgID, func(tx *Tx) error {
+			err := writes[0](tx)
+			writes = append(writes, tx.sequels...)
+			return err
+		})
+	}
+	return err
 }
 
 func (s *Store) updateIn(ctx context.Context, pool *fair.Pool, orgID int64, write func(*Tx) error) error {

@@ -78,6 +78,8 @@ type Tx struct {
 	meter     *byteMeter
 	// erased is set by a write whose old bytes must leave the disk soon.
 	erased bool
+	// sequels are the rest of a change that is too large for one transaction. Only [Store.Update] runs them.
+	sequels []func(*Tx) error
 	// failure is the first statement's that failed, after which none may run or commit. SQLite may have rolled
 	// back by itself, and would commit each later statement alone; PostgreSQL answers COMMIT by rolling back, with no error.
 	failure error

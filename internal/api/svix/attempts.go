@@ -133,6 +133,9 @@ func (a api) entriesOf(ctx context.Context, caller *service.Caller, name string)
 		return nil, err
 	}
 	found, err := a.Deliveries.Entries(ctx, caller, "", store.LogQuery{Events: hook.EventFilter{ID: event.ID}, Limit: hook.MaxWebhooksPerOrg})
+	if found.HasMore {
+		return nil, hook.Refuse(hook.CodeLimitExceeded, "the message has more than %d attempts; list them by endpoint", hook.MaxPageAttempts)
+	}
 	return found.Items, err
 }
 

@@ -110,7 +110,11 @@ func (a api) registerEventTypes() {
 		func(ctx context.Context, caller *service.Caller, path *EventTypePath, body *EventTypePatch) (*eventTypeOut, error) {
 			entry, isNew, err := a.Catalog.Edit(ctx, caller, path.Name, func(stored *hook.EventType) (*hook.EventType, error) {
 				kept := cmp.Or(stored, new(hook.EventType)) // what this style cannot say stays
-				return body.apply(&hook.EventType{Name: path.Name, Example: kept.Example, Enforce: kept.Enforce})
+				entry := &hook.EventType{Name: path.Name, Schema: kept.Schema, Versions: kept.Versions, Example: kept.Example, Enforce: kept.Enforce}
+				if body.Schemas.Given == nil {
+					entry.SetSchemas(nil)
+				}
+				return body.apply(entry)
 			})
 			if isNew {
 				rest.AnswerWith(ctx, http.StatusCreated)

@@ -133,6 +133,9 @@ func (a api) registerDeliveries(style *rest.Style) {
 		Description: needsManage + " They get a fresh schedule and keep their sequence, so they go first. Those that someone cancelled stay so.",
 	}, func(ctx context.Context, caller *service.Caller, path *WebhookPath, body *recoveryRange) (*recovery, error) {
 		counts, err := a.Deliveries.Recover(ctx, caller, path.WebhookID, hook.Period{Since: body.Since, Until: body.Until}, body.IncludeMissed)
-		return (*recovery)(counts), err
+		if err != nil {
+			return nil, err
+		}
+		return &recovery{counts.Recovered, counts.Missed, counts.HasMore}, nil
 	})
 }

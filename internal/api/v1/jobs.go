@@ -35,6 +35,7 @@ func (typeList) Schema(huma.Registry) *huma.Schema {
 }
 
 type jobFilter struct {
+	EventID    *string             `json:"event_id,omitempty"`
 	Types      typeList            `json:"type,omitempty" doc:"A type or a pattern, or a list of them."`
 	ObjectType *string             `json:"object_type,omitempty"`
 	ObjectID   *string             `json:"object_id,omitempty"`
@@ -56,7 +57,7 @@ func (f *jobFilter) read() (filter hook.JobFilter, err error) {
 	if f.Types != nil {
 		filter.Patterns, err = hook.ParsePatterns("filter.type", f.Types)
 	}
-	filter.Object = hook.Object{Type: text("object_type", f.ObjectType), ID: text("object_id", f.ObjectID)}
+	filter.ID, filter.Object = text("event_id", f.EventID), hook.Object{Type: text("object_type", f.ObjectType), ID: text("object_id", f.ObjectID)}
 	filter.Channel, filter.WebhookID, filter.Status = text("channel", f.Channel), text("webhook_id", f.WebhookID), f.Status
 	if f.Since != nil {
 		filter.Period.Since = hook.Latest(hook.AtOnce, *f.Since)
@@ -104,6 +105,7 @@ var jobs = listing[hook.Job, job]{
 			Filter: jobFilter{
 				Types: rest.Strings(filter.Patterns), ObjectType: rest.OrNull(filter.Object.Type), ObjectID: rest.OrNull(filter.Object.ID), Channel: rest.OrNull(filter.Channel),
 				Since: rest.Time(filter.Period.Since), Until: rest.Time(filter.Period.Until), WebhookID: rest.OrNull(filter.WebhookID), Status: filter.Status,
+				EventID: rest.OrNull(filter.ID),
 			},
 		}
 	},

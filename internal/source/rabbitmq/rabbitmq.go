@@ -106,6 +106,7 @@ func (q *queue) messageOf(delivery *amqp.Delivery) hook.SourceMessage {
 	if message.ID = q.settings.Name + " " + strconv.Quote(q.settings.Queue) + " " + strconv.Quote(delivery.MessageId); delivery.MessageId == "" {
 		message.ID = "none, " + rand.Text()
 	}
+	delete(delivery.Headers, "x-delivery-count") // a quorum queue's, which would make a repeat look like another message
 	for name, value := range delivery.Headers {
 		switch value := value.(type) {
 		case string:

@@ -40,6 +40,7 @@ CREATE TABLE jobs (
     id              {ROW KEY},
     org_id          BIGINT NOT NULL,
     action          TEXT NOT NULL,
+    only_event_id   TEXT NOT NULL,
     patterns        TEXT NOT NULL,
     object_type     TEXT NOT NULL,
     object_id       TEXT NOT NULL,
