@@ -121,6 +121,10 @@ func TestSavingATypeInSvixsStyleKeepsWhatThatStyleCannotSay(t *testing.T) {
 	arauto.Get("/v1/event-types/a").Has("description", "New", "schema", before.Field("schema"), "versions", before.Field("versions"))
 	arauto.Call(200, "PUT /api/v1/event-type/a", `{"description":"New","schemas":{"old":{"type":"object"}}}`)
 	arauto.Get("/v1/event-types/a").Has("versions.old.example", "{}", "versions.bare.example", "1")
+
+	arauto.Call(200, "PUT /v1/event-types/b", `{"versions":{"1":{"schema":{"type":"object"}}}}`)
+	arauto.Call(200, "PUT /api/v1/event-type/b", `{"description":"","schemas":{"1":{"type":"array"}}}`)
+	arauto.Get("/v1/event-types/b").Has("versions.1.schema.type", "array")
 }
 
 func TestExpiringWithADelayEndsAnUnopenedLinkAtOnce(t *testing.T) {
@@ -131,5 +135,24 @@ func TestExpiringWithADelayEndsAnUnopenedLinkAtOnce(t *testing.T) {
 		arauto.Call(204, "POST /api/v1/auth/app/acme/expire-all", `{"expiry":7200}`)
 		arauto.As(access.Field("token")).Get("/api/v1/app/acme/endpoint")
 		arauto.As("").Call(410, "GET "+strings.TrimPrefix(access.Field("url"), arauto.URL))
+	})
+}
+
+func TestDeliveriesWithTooManyAttemptsHinderNoOtherOfTheirEvent(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		arauto, address := testbed.Start(t, database), testbed.NewReceiver(t).URL
+		acme := arauto.NewOrg("acme")
+		healthy, worn := acme.NewWebhook(address), acme.NewWebhook(address)
+		acme.NewWebhook(address)
+		id := acme.Publish("a")
+		acme.Await("/v1/webhooks", "data.*.pending_count", "0 0 0")
+		database.Query(t, "UPDATE deliveries SET attempts = 1000 WHERE id > (SELECT MIN(id) FROM deliveries)")
+
+		message := "/api/v1/app/acme/msg/" + id
+		arauto.Get(message+"/endpoint").Has("data.#", "3")
+		attempt := arauto.Get("/api/v1/app/acme/attempt/msg/"+id+"?endpoint_id="+healthy.ID).Has("data.*.endpointId", healthy.ID).Field("data.0.id")
+		arauto.Call(204, "DELETE "+message+"/attempt/"+attempt+"/content")
+		expect.Contains(t, arauto.Call(422, "POST "+message+"/endpoint/"+worn.ID+"/resend").Body, "1000 attempts")
+		acme.Call(202, "POST /api/v1/events/"+id+"/redeliver", "{}").Has("data.*.queued", "true false false")
 	})
 }

@@ -16,6 +16,8 @@ const (
 	maxCost = 10_000
 	// Once the filters that look at one event have cost maxEventCost, each further one may cost smallCost.
 	maxEventCost, smallCost = 50_000, 300
+	// maxEventReading is for reading those filters' written patterns. It is about as many as the cache of patterns holds.
+	maxEventReading = 150_000
 	// CEL charges the same for the size of any text, and for a pattern by how it is written. Time goes by these instead.
 	bytesPerUnit, regexStepsPerUnit = 256, 25
 	// deadline is for whatever the cost overlooks. It is long, so that a busy machine alone does not reach it.

@@ -112,10 +112,17 @@ func TestAFiltersWrittenPatternsAreWeighedTogether(t *testing.T) {
 	expect.NoError(t, err)
 	subject := expr.NewSubject(&hook.Event{Data: []byte("{}")})
 	var tooCostly []bool
-	for range 20 {
+	for range 30 {
 		tooCostly = append(tooCostly, compiled.Judge(t.Context(), subject, "").TooCostly)
 	}
 	expect.Equal(t, slices.Compact(tooCostly), []bool{false, true})
+
+	compiled, err = expr.CompileFilter(`type.matches(r'(?i)^[a-z\x{4e00}-\x{9fff}]+$')`)
+	expect.NoError(t, err)
+	subject = expr.NewSubject(&hook.Event{Data: []byte("{}")})
+	for range hook.MaxWebhooksPerOrg {
+		expect.Equal(t, compiled.Judge(t.Context(), subject, ""), expr.Verdict{})
+	}
 }
 
 func TestALoopStopsWithItsCaller(t *testing.T) {

@@ -20,9 +20,9 @@ type Subject struct {
 	event     *hook.Event
 	variables map[string]any
 	// trees has each version of the data that was asked for, by where its text starts.
-	trees map[*byte]any
-	reads meter
-	spent uint64
+	trees          map[*byte]any
+	reads          meter
+	spent, reading uint64
 }
 
 // NewSubject prepares an event for one filter or many, one at a time.
@@ -111,10 +111,10 @@ func (f *Filter) Judge(ctx context.Context, subject *Subject, version string) Ve
 	if subject.spent > maxEventCost {
 		program, reads.limit = f.small, smallCost
 	}
-	if f.readingCost > reads.limit {
+	if subject.reading > maxEventReading && f.readingCost > smallCost {
 		return unfiltered()
 	}
-	subject.spent += f.readingCost
+	subject.reading += f.readingCost
 	result, err := subject.evaluate(ctx, program, version, reads)
 	// CEL has no arithmetic between a uint and a double, as in data.n / 2.0.
 	if err != nil && subject.reads.sawUint && !missingField.MatchString(err.Error()) {

@@ -121,10 +121,11 @@ func (t *EventType) SetSchemas(byVersion map[string]json.RawMessage) {
 			versions[name] = TypeVersion{Example: version.Example}
 		}
 	}
+	_, hadFirst := t.Versions["1"] // else a lone "1" is only how Svix writes a schema with no version
 	t.Schema, t.Versions = nil, nil
 	isLater := func(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
 	for _, name := range slices.SortedFunc(maps.Keys(byVersion), isLater) {
-		if t.Schema = bytes.Clone(byVersion[name]); len(byVersion) > 1 || name != "1" {
+		if t.Schema = bytes.Clone(byVersion[name]); len(byVersion) > 1 || name != "1" || hadFirst {
 			versions[name] = TypeVersion{Schema: bytes.Clone(byVersion[name]), Example: versions[name].Example}
 		}
 	}

@@ -115,7 +115,7 @@ func (f *filters) run(ctx context.Context, expression string, subject *expr.Subj
 	if !found {
 		var err error
 		if compiled, err = expr.CompileFilter(expression); err != nil {
-			return expr.Verdict{Matches: true, Err: err} // it compiled when it was saved, and one event too many is better than one lost
+			return expr.Verdict{Matches: true, TooCostly: true, Err: err} // it compiled when it was saved, and one event too many is better than one lost
 		}
 		f.compiled.Add(expression, compiled)
 	}

@@ -110,7 +110,6 @@ func (j *Janitor) prune(ctx context.Context) (more bool, err error) {
 		j.prunedRef, j.passStartsAt = 0, now.Add(min(j.Retention/2, time.Hour))
 	}
 	from := j.prunedRef
-	j.prunedRef, err = j.Store.Prune(ctx, time.Now().Add(-j.Retention), from)
-	j.isBehind = j.prunedRef > from
-	return j.isBehind, err
+	j.prunedRef, j.isBehind, err = j.Store.Prune(ctx, time.Now().Add(-j.Retention), from)
+	return j.prunedRef > from, err
 }

@@ -36,7 +36,7 @@ func (s *Deliveries) RedeliverEvent(ctx context.Context, caller *Caller, eventID
 		for i, receiver := range receivers {
 			resends[i].WebhookID = receiver.WebhookID
 			err := resend(tx.Tx, event, receiver)
-			if code := hook.CodeOf(err); code == hook.CodeWebhookStopped || code == hook.CodeBehindHead {
+			if code := hook.CodeOf(err); code == hook.CodeWebhookStopped || code == hook.CodeBehindHead || code == hook.CodeLimitExceeded {
 				resends[i].Refusal, _ = errors.AsType[*hook.Error](hook.Within(receiver.WebhookID, err))
 			} else if err != nil {
 				return nil, err
@@ -91,8 +91,13 @@ func refuseIfNoneQueued(resends []Resend) error {
 
 // Resend is [Deliveries.RedeliverEvent] to one webhook, as Svix has it: nothing goes to a stopped one, and that is no error.
 func (s *Deliveries) Resend(ctx context.Context, caller *Caller, eventID, webhookID string) error {
-	if _, err := s.RedeliverEvent(ctx, caller, eventID, &webhookID); hook.CodeOf(err) != hook.CodeNothingQueued {
+	_, err := s.RedeliverEvent(ctx, caller, eventID, &webhookID)
+	refusal, isRefused := errors.AsType[*hook.Error](err)
+	switch {
+	case !isRefused || refusal.Code != hook.CodeNothingQueued:
 		return err
+	case refusal.Parts[0].Code == hook.CodeLimitExceeded:
+		return refusal.Parts[0]
 	}
 	return nil
 }

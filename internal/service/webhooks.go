@@ -147,9 +147,17 @@ func (s *Webhooks) Resume(ctx context.Context, caller *Caller, id string, recove
 	}
 	steps := inSteps(exhausted, (*store.Tx).Recover, new(int))
 	if len(steps) > 0 {
-		steps[0] = audited(steps[0], "webhook.recover", facts{"since": shown("the last success")})
-		// A head that loses its place would otherwise keep its pause.
-		steps = slices.Insert(steps, 0, func(tx *change, webhook *hook.Webhook) error { return tx.Hurry(webhook, hook.Period{}) })
+		// A head that loses its place would keep its pause, so the heads are made due first. Where they
+		// could then be sent, that shares a transaction with putting back, or they would overtake.
+		putBack := audited(steps[0], "webhook.recover", facts{"since": shown("the last success")})
+		steps = slices.Replace(steps, 0, 1, func(tx *change, webhook *hook.Webhook) error {
+			if webhook.Queue.Status == hook.Enabled {
+				return nil
+			}
+			return tx.Hurry(webhook, hook.Period{})
+		}, func(tx *change, webhook *hook.Webhook) error {
+			return cmp.Or(tx.Hurry(webhook, hook.Period{}), putBack(tx, webhook))
+		})
 	}
 	return manageInSteps(ctx, s.options, caller, id, steps, altering("webhook.resume", (*store.Tx).Resume))
 }

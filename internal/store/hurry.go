@@ -49,7 +49,9 @@ func (h *hurry) step(tx *Tx, webhook *hook.Webhook, ids []int64) error {
 
 func (h *hurry) goOn(tx *Tx) error {
 	webhook, err := tx.webhookAt(h.webhookRef)
-	if err != nil {
+	if hook.CodeOf(err) == hook.CodeNotFound { // it has been deleted since the last step
+		return nil
+	} else if err != nil {
 		return err
 	}
 	return h.step(tx, webhook, nil)

@@ -42,7 +42,7 @@ func TestAnIdempotencyKeyOutlivesItsEventsDataAndTheEvent(t *testing.T) {
 
 		expect.NoError(t, f.Update(t.Context(), orgID, func(tx *Tx) error { return tx.Erase(orgID, first[0].ID) }))
 		replays(1, 1)
-		_, err = f.Prune(t.Context(), time.Now().Add(time.Minute), 0)
+		_, _, err = f.Prune(t.Context(), time.Now().Add(time.Minute), 0)
 		expect.NoError(t, err)
 		replays(0, 2)
 

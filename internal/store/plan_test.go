@@ -56,7 +56,7 @@ func TestNoQueryOfAQueueWalksItsLog(t *testing.T) {
 			return errors.Join(sinceErr, periodErr, recoverErr, statusErr, eventErr, feedErr, allErr, claimErr, receiversErr, logErr, missedErr, blockerErr, healthErr, tx.CancelPending(&webhook.Queue))
 		})
 	}
-	_, pruneErr := f.Prune(ctx, time.Now().Add(time.Hour), 0)
+	_, _, pruneErr := f.Prune(ctx, time.Now().Add(time.Hour), 0)
 	expect.NoError(t, errors.Join(pruneErr, f.Rewind(ctx), f.Update(ctx, NoOrg, func(tx *Tx) error { return tx.DeleteOrg(1) })))
 	for more := true; more; {
 		more, pruneErr = f.Purge(ctx, NoOrg)

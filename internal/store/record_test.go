@@ -53,7 +53,7 @@ func TestASnapshotStaysUntilItsEventsAreGone(t *testing.T) {
 			return count
 		}
 		expect.Equal(t, left(), 2)
-		_, err := f.Prune(t.Context(), later, 0)
+		_, _, err := f.Prune(t.Context(), later, 0)
 		expect.NoError(t, err)
 		expect.Equal(t, left(), 1)
 

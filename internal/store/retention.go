@@ -30,11 +30,11 @@ type agedEvent struct {
 // Prune deletes one batch of the events accepted before horizon, with their logs,
 // unless a delivery of theirs is pending or has changed since. It looks only past
 // afterRef, and returns how far it looked: afterRef again means that nothing is left.
-func (s *Store) Prune(ctx context.Context, horizon time.Time, afterRef int64) (int64, error) {
+func (s *Store) Prune(ctx context.Context, horizon time.Time, afterRef int64) (reached int64, wasFull bool, _ error) {
 	var aged []agedEvent
-	reached := afterRef
+	reached = afterRef
+	young, room := false, sweepBytes
 	err := s.View(ctx, func(tx *Tx) error {
-		young, room := false, sweepBytes
 		return tx.query(`
 			SELECT ref, org_id, accepted_at, length(stored_data), (SELECT CAST(COALESCE(SUM(1 + attempts), 0) AS BIGINT) FROM deliveries WHERE event_ref = ref)
 			FROM events WHERE ref > $1 ORDER BY ref LIMIT $2`, args{afterRef, sweepSize},
@@ -61,9 +61,9 @@ func (s *Store) Prune(ctx context.Context, horizon time.Time, afterRef int64) (i
 		s.scrubbing.within(time.Hour) // not each time, since writes wait for it
 	}
 	if err != nil {
-		return afterRef, err
+		return afterRef, false, err
 	}
-	return reached, nil
+	return reached, !young && (room <= 0 || len(aged) == sweepSize), nil
 }
 
 func (tx *Tx) prune(aged []agedEvent, horizon time.Time) error {

@@ -90,7 +90,7 @@ func TestDeletionIsBoundedByBytes(t *testing.T) {
 		f := open(t, database)
 		orgID := f.webhook().OrgID
 		f.publishLarge(orgID, 7)
-		_, err := f.Prune(t.Context(), time.Now().Add(time.Minute), 0)
+		_, _, err := f.Prune(t.Context(), time.Now().Add(time.Minute), 0)
 		expect.NoError(t, err)
 		expect.Equal(t, f.counts("events"), []int{5})
 		expect.NoError(t, f.Update(t.Context(), NoOrg, func(tx *Tx) error { return tx.DeleteOrg(orgID) }))

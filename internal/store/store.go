@@ -99,6 +99,7 @@ func (s *Store) Update(ctx context.Context, orgID int64, write func(*Tx) error) 
 			writes = append(writes, tx.sequels...)
 			return err
 		})
+		ctx = context.WithoutCancel(ctx) // a caller who left and came back would be told that it is done
 	}
 	return err
 }

@@ -271,7 +271,7 @@ func TestPruningKeepsWhatIsPendingOrRecentlyChanged(t *testing.T) {
 
 		for from, reached := int64(-1), int64(0); reached > from; {
 			from = reached
-			reached, err = f.Prune(t.Context(), horizon, from)
+			reached, _, err = f.Prune(t.Context(), horizon, from)
 			expect.NoError(t, err)
 		}
 		expect.Equal(t, f.counts("events", "deliveries WHERE sequence > 1", "attempts"), []int{2, 2, 1})

@@ -126,17 +126,18 @@ func (a api) listByEndpoint(ctx context.Context, caller *service.Caller, webhook
 	return listOf(&params.Paging, found, params.view, (*attempt).id), err
 }
 
-// entriesOf returns the deliveries of a message.
-func (a api) entriesOf(ctx context.Context, caller *service.Caller, name string) ([]*service.Entry, error) {
-	event, err := a.Feed.Named(ctx, caller, name)
-	if err != nil {
-		return nil, err
+// eachEntry visits the deliveries of a message, to one webhook or with "" to all, until visit returns false.
+func (a api) eachEntry(ctx context.Context, caller *service.Caller, message, webhookID string, visit func(*service.Entry) bool) error {
+	event, err := a.Feed.Named(ctx, caller, message)
+	for found := (store.Stretch[service.Entry]{Page: store.Page[service.Entry]{HasMore: true}}); err == nil && found.HasMore; {
+		found, err = a.Deliveries.Entries(ctx, caller, webhookID, store.LogQuery{Events: hook.EventFilter{ID: event.ID}, Past: found.Next, Limit: hook.MaxWebhooksPerOrg})
+		for _, entry := range found.Items {
+			if !visit(entry) {
+				return err
+			}
+		}
 	}
-	found, err := a.Deliveries.Entries(ctx, caller, "", store.LogQuery{Events: hook.EventFilter{ID: event.ID}, Limit: hook.MaxWebhooksPerOrg})
-	if found.HasMore {
-		return nil, hook.Refuse(hook.CodeLimitExceeded, "the message has more than %d attempts; list them by endpoint", hook.MaxPageAttempts)
-	}
-	return found.Items, err
+	return err
 }
 
 type messageAttemptParams struct {
@@ -146,17 +147,24 @@ type messageAttemptParams struct {
 }
 
 func (a api) listByMessage(ctx context.Context, caller *service.Caller, params *messageAttemptParams, _ *none) (*listResponse[attemptOut], error) {
-	entries, entriesErr := a.entriesOf(ctx, caller, params.Message)
 	filter, err := params.events()
-	if err = cmp.Or(entriesErr, err); err == nil && params.Endpoint != "" {
-		var webhook *hook.Webhook
+	webhook := new(hook.Webhook)
+	if err == nil && params.Endpoint != "" {
 		webhook, err = a.Webhooks.Named(ctx, caller, params.Endpoint)
-		entries = slices.DeleteFunc(entries, func(entry *service.Entry) bool { return err != nil || entry.WebhookRef != webhook.Ref })
 	}
 	if err != nil {
 		return nil, err
 	}
-	attempts := params.keep(attemptsOf(entries, false), filter)
+	var attempts []*attempt
+	err = a.eachEntry(ctx, caller, params.Message, webhook.ID, func(entry *service.Entry) bool {
+		attempts = append(attempts, params.keep(attemptsOf([]*service.Entry{entry}, false), filter)...)
+		return len(attempts) <= hook.MaxPageAttempts
+	})
+	if err != nil {
+		return nil, err
+	} else if len(attempts) > hook.MaxPageAttempts {
+		return nil, hook.Refuse(hook.CodeLimitExceeded, "the message has more than %d attempts; name an endpoint_id", hook.MaxPageAttempts)
+	}
 	slices.SortStableFunc(attempts, func(a, b *attempt) int { return b.made.StartedAt.Compare(a.made.StartedAt) })
 	return listAll(&params.Paging, attempts, params.view, (*attempt).id)
 }
@@ -168,13 +176,19 @@ type attemptPath struct {
 }
 
 func (a api) findAttempt(ctx context.Context, caller *service.Caller, path *attemptPath) (*attempt, error) {
-	entries, err := a.entriesOf(ctx, caller, path.Message)
-	for _, found := range attemptsOf(entries, false) {
-		if found.id() == path.Attempt {
-			return found, nil
+	var found *attempt
+	err := a.eachEntry(ctx, caller, path.Message, "", func(entry *service.Entry) bool {
+		for _, made := range attemptsOf([]*service.Entry{entry}, false) {
+			if made.id() == path.Attempt {
+				found = made
+			}
 		}
+		return found == nil
+	})
+	if found == nil {
+		return nil, cmp.Or(err, hook.NotFound("attempt"))
 	}
-	return nil, cmp.Or(err, hook.NotFound("attempt"))
+	return found, nil
 }
 
 func (a api) registerAttempts() {

@@ -57,16 +57,16 @@ type messageEndpointParams struct {
 }
 
 func (a api) listAttemptedDestinations(ctx context.Context, caller *service.Caller, params *messageEndpointParams, _ *none) (*listResponse[messageEndpointOut], error) {
-	entries, entriesErr := a.entriesOf(ctx, caller, params.Message)
-	webhooks, err := a.Webhooks.List(ctx, caller, store.WebhookFilter{}, 0, hook.MaxWebhooksPerOrg)
-	if err = cmp.Or(entriesErr, err); err != nil {
-		return nil, err
-	}
+	webhooks, listErr := a.Webhooks.List(ctx, caller, store.WebhookFilter{}, 0, hook.MaxWebhooksPerOrg)
 	var shown []*messageEndpointOut
-	for _, entry := range entries {
+	err := a.eachEntry(ctx, caller, params.Message, "", func(entry *service.Entry) bool {
 		if at := slices.IndexFunc(webhooks.Items, func(w *hook.Webhook) bool { return w.Ref == entry.WebhookRef }); at >= 0 {
 			shown = append(shown, &messageEndpointOut{viewEndpoint(webhooks.Items[at]), statusOfDelivery(entry.DeliveryLog, false).standing(), rest.Time(entry.DueAt())})
 		}
+		return true
+	})
+	if err = cmp.Or(listErr, err); err != nil {
+		return nil, err
 	}
 	return listAll(&params.Paging, shown, func(e *messageEndpointOut) messageEndpointOut { return *e }, func(e *messageEndpointOut) string { return e.ID })
 }
