@@ -54,6 +54,21 @@ func TestTheRealScheduleRunsForThreeDaysAndThenPauses(t *testing.T) {
 	})
 }
 
+func TestARedeliveryThatWaitedForItsLaneGoesWhenThatRequestFails(t *testing.T) {
+	inWorld(t, exact, func(w *world) {
+		webhook := w.webhook("a", perObject)
+		w.fail(func(got arrival) bool {
+			time.Sleep(time.Second)
+			return got.eventType == "a2" && got.attempt == 1
+		})
+		w.publish("a1", "a2")
+		w.expect(1500*time.Millisecond, "a1@0s a2@1s")
+		_, err := w.services.Deliveries.Redeliver(w.t.Context(), w.caller, webhook.ID, w.log(webhook)[0].ID)
+		expect.NoError(w.t, err)
+		w.expect(time.Hour, "a1@2s a2@1m2s")
+	})
+}
+
 func TestOrderings(t *testing.T) {
 	for name, c := range map[string]struct {
 		settings service.WebhookChange

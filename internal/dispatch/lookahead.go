@@ -229,7 +229,12 @@ func (l *lookahead) settle(result *result) {
 		return
 	}
 	if l.room = minRoom; delivery.Status == hook.Pending {
-		l.ready = slices.DeleteFunc(l.ready, func(task store.Task) bool { return l.laneOf(&task) == lane })
+		l.ready = slices.DeleteFunc(l.ready, func(task store.Task) bool {
+			isInLane := l.laneOf(&task) == lane
+			// What was redelivered or put back meanwhile does not wait for this retry.
+			l.stale = l.stale || isInLane && (task.Manual || task.Delivery.ID < delivery.ID)
+			return isInLane
+		})
 		l.waiting[lane], l.retryAt = true, hook.Earliest(l.retryAt, delivery.NextAttemptAt)
 	}
 }
