@@ -18,11 +18,14 @@ var broadcastOrgs = flag.Int("broadcast-orgs", 2000, "how many orgs the broadcas
 
 func TestABroadcastThatIsKilledGivesEachOrgExactlyOneEvent(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		var orgs strings.Builder
-		for id := range *broadcastOrgs {
-			fmt.Fprintf(&orgs, `{"kind":"org","id":%d,"name":"n"}`+"\n", id+1)
+		const perImport = 20_000 // since a command gets only so long
+		for first := 0; first < *broadcastOrgs; first += perImport {
+			var orgs strings.Builder
+			for id := first; id < min(first+perImport, *broadcastOrgs); id++ {
+				fmt.Fprintf(&orgs, `{"kind":"org","id":%d,"name":"n"}`+"\n", id+1)
+			}
+			run(t, 0, append([]string{"import", writeFile(t, orgs.String())}, storage(database)...)...)
 		}
-		run(t, 0, append([]string{"import", writeFile(t, orgs.String())}, storage(database)...)...)
 		arauto := serve(t, database)
 		started, _ := run(t, 0, "event", "broadcast", "terms.changed", "--yes", "--detach", "--json", "--server", arauto.URL, "--key", testbed.OperatorKey)
 		job, began := "/v1/jobs/"+jsonpath.Field([]byte(started), "id"), time.Now()

@@ -248,13 +248,13 @@ func (w *modelWebhook) recover(chosen func(*modelDelivery) bool) int {
 	return w.putBack(func(d *modelDelivery) bool { return d.status == hook.Exhausted && chosen(d) })
 }
 
-// cancel reports whether the delivery was pending.
+// cancel reports whether the delivery was pending, or had a redelivery waiting.
 func (d *modelDelivery) cancel() bool {
-	if d.status != hook.Pending {
-		return false
+	wasOwed := d.status == hook.Pending || d.redeliveries > 0
+	if d.redeliveries = 0; d.status == hook.Pending {
+		d.status = hook.Cancelled
 	}
-	d.status, d.redeliveries = hook.Cancelled, 0
-	return true
+	return wasOwed
 }
 
 func (w *modelWebhook) putBack(chosen func(*modelDelivery) bool) (count int) {
