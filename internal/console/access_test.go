@@ -36,7 +36,7 @@ func openShop(t *testing.T, database testdb.Database) *shop {
 	s.event = acmePages + "/events/" + s.acme.Call(202, "POST /v1/events", `{"type":"a","data":"`+payload+`"}`).Field("id")
 	s.webhook = acmePages + "/webhooks/" + webhook.ID
 	s.delivery = s.webhook + "/deliveries/" + s.acme.Await(webhook.Path+"/deliveries", "data.0.status", "succeeded").Field("data.0.id")
-	key := s.acme.Call(201, "POST /v1/keys", `{"name":"ERP","role":"member","scopes":["webhooks:read"]}`).Field("id")
+	key := s.acme.Call(201, "POST /v1/keys", `{"name":"Stock system","role":"member","scopes":["webhooks:read"]}`).Field("id")
 	s.reads = []string{acmePages + "/webhooks", acmePages + "/webhooks?range=month", acmePages + "/events", acmePages + "/catalog", acmePages + "/alerts", s.webhook, s.delivery, s.event,
 		acmePages + "/jobs", acmePages + "/reference", acmePages + "/search?q=a", s.webhook + "/secret", s.delivery + "/attempts/1", s.delivery + "/attempts/1/body", s.delivery + "/attempts/1/curl"}
 	s.managersReads = []string{acmePages + "/keys", acmePages + "/new-webhook", s.webhook + "/edit", s.webhook + "/recover", acmePages + "/audit", acmePages + "/jobs/new"}
@@ -65,7 +65,7 @@ func TestASessionSeesAndChangesOnlyWhatItMay(t *testing.T) {
 			t.Helper()
 			for _, path := range paths {
 				if shown := b.expect(status, method+" "+path, validForm...); status != http.StatusOK {
-					expect.Lacks(t, shown.text, payload, "ERP")
+					expect.Lacks(t, shown.text, payload, "Stock system")
 				}
 			}
 		}
