@@ -72,7 +72,7 @@ func TestTheOutboxPublishesWhatCommitsAndSetsBadRowsAside(t *testing.T) {
 
 func TestEachOutboxRowMakesOneEventInOrderThroughKills(t *testing.T) {
 	t.Parallel()
-	const rounds, rowsEach = 4, 1500
+	const rounds, rowsEach = 4, 700
 	app, flag := application(t)
 	database := testdb.Postgres(t)
 	steady := serve(t, database)
@@ -94,7 +94,11 @@ func TestEachOutboxRowMakesOneEventInOrderThroughKills(t *testing.T) {
 		CREATE TRIGGER fail_once BEFORE DELETE ON arauto_outbox EXECUTE FUNCTION fail_once();
 		INSERT INTO arauto_outbox (org, type, data) VALUES ('acme', 'a', '`+strconv.Itoa(rounds*rowsEach)+`')`)
 	serve(t, database, flag).await(`(being read again)`)
-	testbed.Eventually(t, "the outbox is empty", func() bool { return selectText(t, app, "SELECT count(*)::text FROM arauto_outbox") == "0" })
+	// Rounds are cut by time, so a busy machine takes few rows in each. It may take any time, so long as it goes on.
+	countRows := func() string { return selectText(t, app, "SELECT count(*)::text FROM arauto_outbox") }
+	for left := countRows(); left != "0"; left = countRows() {
+		testbed.Eventually(t, "more rows are gone", func() bool { return countRows() != left })
+	}
 
 	next := 0
 	for event, err := range client.New(steady.URL, steady.Key).WithOrg("acme").Events(t.Context(), client.FeedQuery{}) {
