@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bufio"
 	"database/sql"
 	"errors"
 	"io"
@@ -178,11 +179,14 @@ func TestAnOrgWithTooManyRequestsUnderWayGets429AndOthersDoNot(t *testing.T) {
 	for range 256 {
 		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(arauto.URL, "http://"))
 		expect.NoError(t, err)
-		_, err = io.WriteString(conn, "POST /v1/webhooks HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\nX-API-Key: "+noisy.Key+"\r\n\r\n")
+		_, err = io.WriteString(conn, "POST /v1/webhooks HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\nExpect: 100-continue\r\nX-API-Key: "+noisy.Key+"\r\n\r\n")
 		expect.NoError(t, err)
+		status, err := bufio.NewReader(conn).ReadString('\n')
+		expect.NoError(t, err)
+		expect.Equal(t, status, "HTTP/1.1 100 Continue\r\n") // so the request was admitted, and its body is awaited
 		unfinished = append(unfinished, conn)
 	}
-	testbed.Eventually(t, "the server has them all", func() bool { return arauto.metric(`arauto_pool_used_ratio{pool="requests"}`) >= 256.0/8192 })
+	expect.Equal(t, arauto.metric(`arauto_pool_used_ratio{pool="requests"}`) > 0, true)
 	noisy.Call(429, "GET /v1/webhooks").Has("code", "rate_limited")
 	quiet.Get("/v1/webhooks")
 	for _, conn := range unfinished {
