@@ -1,10 +1,14 @@
 package janitor_test
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
+	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -13,6 +17,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/janitor"
 	"github.com/arauto-webhooks/arauto/internal/seal"
 	"github.com/arauto-webhooks/arauto/internal/store"
+	"github.com/arauto-webhooks/arauto/internal/testbed"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 )
 
@@ -55,5 +60,32 @@ func TestUnderSteadyTrafficTheDatabaseStopsGrowing(t *testing.T) {
 		if second, third := sizeAfterAMonth(), sizeAfterAMonth(); third > second+second/50 {
 			t.Errorf("the file grew from %d to %d bytes in its third month", second, third)
 		}
+	})
+}
+
+func TestAPassReachesItsEndThoughTheNextIsDueBeforeThen(t *testing.T) {
+	key, err := seal.ParseKey(seal.NewKeyText())
+	expect.NoError(t, err)
+	opened, err := store.Open(t.Context(), store.Options{Path: filepath.Join(t.TempDir(), "db"), MasterKey: key})
+	expect.NoError(t, err)
+	defer func() { expect.NoError(t, opened.Close()) }()
+	org := &hook.Org{Name: "acme"}
+	webhook := &hook.Webhook{OrgID: 1, ID: "whk", Patterns: hook.Patterns{"owed"}, Ordering: hook.Strict, Queue: hook.Queue{Status: hook.Enabled}}
+	expect.NoError(t, opened.Update(t.Context(), store.NoOrg, func(tx *store.Tx) error { return errors.Join(tx.CreateOrg(org), tx.CreateWebhook(webhook)) }))
+
+	// The event that can go lies behind more than one batch of events that must stay.
+	events := slices.Repeat([]hook.Event{{OrgID: org.ID, Type: "owed", Data: []byte("1")}}, 600)
+	_, err = opened.Publish(t.Context(), store.Publication{Events: append(events, hook.Event{OrgID: org.ID, ID: "last", Type: "unwanted", Data: []byte("1")})})
+	expect.NoError(t, err)
+
+	var sweeping sync.WaitGroup
+	defer sweeping.Wait()
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	sweeper := &janitor.Janitor{Store: opened, Log: slog.Default(), Retention: time.Nanosecond, AuditRetention: time.Hour, AbandonAfter: time.Hour}
+	sweeping.Go(func() { sweeper.Run(ctx) })
+	testbed.Eventually(t, "the last event is gone", func() bool {
+		_, err := store.Read(ctx, opened, func(tx *store.Tx) (*hook.Event, error) { return tx.Event(org.ID, "last") })
+		return hook.CodeOf(err) == hook.CodeNotFound
 	})
 }

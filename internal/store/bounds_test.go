@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
@@ -26,7 +27,7 @@ func (f fixture) updateDeliveries(set string) {
 	expect.NoError(f.t, f.Update(f.t.Context(), NoOrg, func(tx *Tx) error { return tx.exec("UPDATE deliveries SET " + set) }))
 }
 
-func TestAResumeMakesEveryLaneDueInSteps(t *testing.T) {
+func TestAResumeMakesEveryLaneDueInStepsThoughItsCallerLeaves(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
 		f := open(t, database)
 		webhook := f.webhook()
@@ -37,8 +38,13 @@ func TestAResumeMakesEveryLaneDueInSteps(t *testing.T) {
 		waiting := fmt.Sprint("deliveries WHERE next_attempt_at > ", micros(time.Now()))
 
 		var afterFirstStep int
-		expect.NoError(t, f.alter(webhook, func(tx *Tx, w *hook.Webhook) error {
-			expect.NoError(t, tx.Resume(w))
+		caller, leave := context.WithCancel(t.Context())
+		defer leave()
+		expect.NoError(t, f.Update(caller, webhook.OrgID, func(tx *Tx) error {
+			tx.sequels = append(tx.sequels, func(*Tx) error { leave(); return nil })
+			current, err := tx.webhookAt(webhook.Ref)
+			expect.NoError(t, err)
+			expect.NoError(t, tx.Resume(current))
 			return tx.query("SELECT COUNT(*) FROM "+waiting, nil, into(&afterFirstStep))
 		}))
 		expect.Equal(t, afterFirstStep >= lanes-sweepSize-1, true)
