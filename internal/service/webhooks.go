@@ -3,7 +3,6 @@ package service
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
@@ -145,21 +144,18 @@ func (s *Webhooks) Resume(ctx context.Context, caller *Caller, id string, recove
 			return nil, err
 		}
 	}
-	steps := inSteps(exhausted, (*store.Tx).Recover, new(int))
+	var displaced []int64
+	steps := inSteps(exhausted, func(tx *store.Tx, webhook *hook.Webhook, ids []int64) (int, error) {
+		heads, err := tx.Reinstate(webhook, ids)
+		displaced = append(displaced, heads...)
+		return 0, err
+	}, new(int))
 	if len(steps) > 0 {
-		// A head that loses its place would keep its pause, so the heads are made due first. Where they
-		// could then be sent, that shares a transaction with putting back, or they would overtake.
-		putBack := audited(steps[0], "webhook.recover", facts{"since": shown("the last success")})
-		steps = slices.Replace(steps, 0, 1, func(tx *change, webhook *hook.Webhook) error {
-			if webhook.Queue.Status == hook.Enabled {
-				return nil
-			}
-			return tx.Hurry(webhook, hook.Period{})
-		}, func(tx *change, webhook *hook.Webhook) error {
-			return cmp.Or(tx.Hurry(webhook, hook.Period{}), putBack(tx, webhook))
-		})
+		steps[0] = audited(steps[0], "webhook.recover", facts{"since": shown("the last success")})
 	}
-	return manageInSteps(ctx, s.options, caller, id, steps, altering("webhook.resume", (*store.Tx).Resume))
+	return manageInSteps(ctx, s.options, caller, id, steps, altering("webhook.resume", func(tx *store.Tx, webhook *hook.Webhook) error {
+		return tx.Resume(webhook, displaced...)
+	}))
 }
 
 func setStatus(tx *store.Tx, webhook *hook.Webhook, status hook.Status) error {

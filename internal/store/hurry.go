@@ -8,16 +8,20 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Resume enables a webhook and makes the head of each lane due, as [Tx.Hurry] does.
-func (tx *Tx) Resume(webhook *hook.Webhook) error {
+// Resume enables a webhook and makes due the head of each lane, as [Tx.Hurry] does, and those that [Tx.Reinstate] has displaced.
+func (tx *Tx) Resume(webhook *hook.Webhook, displaced ...int64) error {
 	webhook.Queue.Resume()
-	return tx.Hurry(webhook, hook.Period{})
+	return tx.hurry(webhook, hook.Period{}, displaced)
 }
 
 // Hurry makes due now the retries that a webhook's events of a period wait for. An unordered webhook may have
 // millions, so those past the first few are left to transactions that follow this one before [Store.Update] returns.
 func (tx *Tx) Hurry(webhook *hook.Webhook, period hook.Period) error {
-	h := &hurry{webhookRef: webhook.Ref, positions: spanOf(period), began: tx.now, pastDueAt: micros(hook.AtOnce), pastID: math.MaxInt64}
+	return tx.hurry(webhook, period, nil)
+}
+
+func (tx *Tx) hurry(webhook *hook.Webhook, period hook.Period, displaced []int64) error {
+	h := &hurry{webhookRef: webhook.Ref, positions: spanOf(period), began: tx.now, pastDueAt: micros(hook.AtOnce), pastID: math.MaxInt64, displaced: displaced}
 	var oldest []int64 // which leads a strict webhook without being marked
 	err := tx.query("SELECT id FROM deliveries WHERE webhook_ref = $1 AND id = "+oldestPending("$1"), args{webhook.Ref}, onto(&oldest))
 	return cmp.Or(err, h.step(tx, webhook, oldest))
@@ -29,12 +33,16 @@ type hurry struct {
 	positions         span
 	began             time.Time
 	pastDueAt, pastID int64
+	// displaced were heads, and so are not found by the walk. They come first.
+	displaced []int64
 }
 
 // step makes due some deliveries and the next heads. One that has been tried since the walk began keeps its new pause.
 func (h *hurry) step(tx *Tx, webhook *hook.Webhook, ids []int64) error {
+	taken := min(len(h.displaced), sweepSize-len(ids))
+	ids, h.displaced = append(ids, h.displaced[:taken]...), h.displaced[taken:]
 	err := tx.query("SELECT next_attempt_at, id FROM deliveries WHERE webhook_ref = $1 AND leads_lane AND (next_attempt_at, id) > ($2, $3) ORDER BY next_attempt_at, id LIMIT $4",
-		args{h.webhookRef, h.pastDueAt, h.pastID, sweepSize}, func(rows cursor) error {
+		args{h.webhookRef, h.pastDueAt, h.pastID, sweepSize - len(ids)}, func(rows cursor) error {
 			err := rows.Scan(&h.pastDueAt, &h.pastID)
 			ids = append(ids, h.pastID)
 			return err

@@ -65,6 +65,14 @@ func (s laneSet) add(delivery *hook.Delivery) {
 	}
 }
 
+func lanesOf(listed []*hook.Delivery) laneSet {
+	lanes := laneSet{}
+	for _, delivery := range listed {
+		lanes.add(delivery)
+	}
+	return lanes
+}
+
 func (s laneSet) inputs() []args {
 	inputs := make([]args, 0, len(s))
 	for lane := range s {

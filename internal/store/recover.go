@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"strconv"
 	"time"
 
@@ -33,17 +34,28 @@ func (tx *Tx) recoverable(webhook *hook.Webhook, condition string, input ...any)
 
 // Recover puts back those of some deliveries that are still recoverable.
 func (tx *Tx) Recover(webhook *hook.Webhook, ids []int64) (int, error) {
-	return tx.putBack(webhook, isRecoverable, each(ids, webhook.Ref))
+	ended, err := tx.findEnded(webhook, isRecoverable, each(ids, webhook.Ref))
+	return len(ended), cmp.Or(err, tx.putBack(webhook, ended))
+}
+
+// Reinstate is [Tx.Recover] ahead of a resume. It returns the heads that may have lost their place while they
+// waited for a retry. They keep their pause until [Tx.Resume], or they could overtake what is yet to be put back.
+func (tx *Tx) Reinstate(webhook *hook.Webhook, ids []int64) (displaced []int64, _ error) {
+	const waiting = "SELECT id FROM deliveries WHERE webhook_ref = $1 AND next_attempt_at > 1 AND id = "
+	ended, err := tx.findEnded(webhook, isRecoverable, each(ids, webhook.Ref))
+	err = cmp.Or(err, tx.query(waiting+oldestPending("$1"), args{webhook.Ref}, onto(&displaced)),
+		tx.queryEach(waiting+headOfObjectLane("$1", "$2"), lanesOf(ended).inputs(), onto(&displaced)))
+	return displaced, cmp.Or(err, tx.putBack(webhook, ended))
 }
 
 // Replay puts back those of some deliveries that had ended by a time, in whatever way, and have not changed since.
 func (tx *Tx) Replay(webhook *hook.Webhook, ids []int64, endedBy time.Time) (int, error) {
-	return tx.putBack(webhook, "status <> 'pending' AND changed_at <= $3", each(ids, webhook.Ref, micros(endedBy)))
+	ended, err := tx.findEnded(webhook, "status <> 'pending' AND changed_at <= $3", each(ids, webhook.Ref, micros(endedBy)))
+	return len(ended), cmp.Or(err, tx.putBack(webhook, ended))
 }
 
-func (tx *Tx) putBack(webhook *hook.Webhook, condition string, inputs []args) (int, error) {
-	var recovered []*hook.Delivery
-	lanes := laneSet{}
+// findEnded returns deliveries as they will be once [Tx.putBack] has stored them.
+func (tx *Tx) findEnded(webhook *hook.Webhook, condition string, inputs []args) (recovered []*hook.Delivery, _ error) {
 	err := tx.queryEach("SELECT "+deliveries.list+`, object_type, object_id FROM deliveries JOIN events ON events.ref = event_ref
 		WHERE deliveries.id = $1 AND webhook_ref = $2 AND `+canBeSentAgain+" AND "+condition,
 		inputs, func(rows cursor) error {
@@ -52,20 +64,27 @@ func (tx *Tx) putBack(webhook *hook.Webhook, condition string, inputs []args) (i
 			webhook.Queue.Redeliveries -= delivery.Redeliveries
 			delivery.Requeue(webhook.Ordering, *object, tx.now)
 			recovered = append(recovered, delivery)
-			lanes.add(delivery)
 			return err
 		})
-	if err != nil || len(recovered) == 0 {
-		return 0, err
+	if err != nil {
+		return nil, err
 	}
+	return recovered, nil
+}
+
+func (tx *Tx) putBack(webhook *hook.Webhook, recovered []*hook.Delivery) error {
+	if len(recovered) == 0 {
+		return nil
+	}
+	lanes := lanesOf(recovered)
 	if err := tx.demoteHeads(webhook, lanes); err != nil {
-		return 0, err
+		return err
 	}
 	if err := deliveries.update(tx, recovered...); err != nil {
-		return 0, err
+		return err
 	}
 	webhook.Queue.Pending += int64(len(recovered))
-	return len(recovered), tx.requeued(webhook, lanes)
+	return tx.requeued(webhook, lanes)
 }
 
 // demoteHeads makes way for older deliveries. A "try now" is dropped with the

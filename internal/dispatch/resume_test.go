@@ -1,0 +1,58 @@
+package dispatch_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/service"
+	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
+)
+
+// There are more lanes, and more to put back, than one transaction takes.
+func TestALargeResumeSendsEachLaneAtOnceAndWhatWasPutBackFirst(t *testing.T) {
+	const lanes = 300
+	spec := exact
+	spec.PauseAfterFailures = new(0)
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		inWorldOn(t, database, spec, func(w *world) {
+			webhook := w.webhook("a", perObject)
+			publish := func(age string) {
+				events := make([]service.NewEvent, lanes)
+				for lane := range events {
+					events[lane] = service.NewEvent{Type: fmt.Sprint(age, lane), Data: []byte("{}"), Object: &hook.Object{Type: "thing", ID: fmt.Sprint(lane)}}
+				}
+				if age == "waiting" { // so that the lanes that are put back first are due last
+					slices.Reverse(events)
+				}
+				_, err := w.services.Events.PublishBatch(w.t.Context(), w.caller, events)
+				expect.NoError(w.t, err)
+			}
+			publish("oldest")
+			publish("older")
+			w.pass(time.Second)
+			database.Query(w.t, "UPDATE deliveries SET status = 'exhausted', exhausted_at = changed_at + 1")
+			w.fail(always)
+			publish("waiting")
+			w.pass(time.Second)
+			w.fail(func(arrival) bool { return false })
+
+			_, err := w.services.Webhooks.Resume(w.t.Context(), w.caller, webhook.ID, true)
+			expect.NoError(w.t, err)
+			var order []string
+			for _, got := range w.pass(time.Second) {
+				order = append(order, got.eventType)
+			}
+			expect.Equal(w.t, len(order), 3*lanes)
+			for lane := range lanes {
+				place := func(age string) int { return slices.Index(order, fmt.Sprint(age, lane)) }
+				if places := []int{place("oldest"), place("older"), place("waiting")}; !slices.IsSorted(places) {
+					w.t.Fatalf("lane %d arrived in the places %v", lane, places)
+				}
+			}
+		})
+	})
+}
