@@ -89,6 +89,17 @@ func (q *Queue) CheckEnabled() error {
 	return Refuse(CodeWebhookStopped, "the webhook is %s (%s); resume it first", q.Status, q.Reason)
 }
 
+// Excuse takes the time under a hold off the clocks that disable a failing webhook and abandon a stopped one.
+func (q *Queue) Excuse(held Period) {
+	heldSince := func(start time.Time) time.Duration { return max(0, held.Until.Sub(Latest(held.Since, start))) }
+	if !q.FailingSince.IsZero() {
+		q.Excused += heldSince(q.FailingSince)
+	}
+	if !q.StoppedAt.IsZero() {
+		q.StoppedAt = q.StoppedAt.Add(heldSince(q.StoppedAt))
+	}
+}
+
 // Resume enables the webhook with a clean record.
 func (q *Queue) Resume() {
 	q.Status, q.Reason, q.StoppedAt = Enabled, "", time.Time{}

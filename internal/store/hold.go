@@ -48,15 +48,15 @@ func (tx *Tx) ReleaseHold(orgID int64) (bool, error) {
 	return true, tx.excuse(orgID, since)
 }
 
-// excuse credits each failing webhook with the time that it was under a hold. Another hold that goes on will credit its own span.
+// excuse credits each failing or stopped webhook with the time that it was under a hold. Another hold that goes on will credit its own span.
 func (tx *Tx) excuse(orgID int64, since time.Time) error {
-	const failing = "WHERE failing_since > 0 AND CAST($1 AS BIGINT) IN (0, org_id)"
+	const timed = "WHERE (failing_since > 0 OR stopped_at > 0 AND reason <> 'abandoned') AND CAST($1 AS BIGINT) IN (0, org_id)"
 	var locked []int64
-	err := tx.query("SELECT DISTINCT org_id FROM queues "+failing, args{orgID}, onto(&locked))
+	err := tx.query("SELECT DISTINCT org_id FROM queues "+timed, args{orgID}, onto(&locked))
 	if err == nil && orgID == NoOrg {
 		err = tx.LockOrgs(locked)
 	}
-	found, findErr := queues.find(tx, failing, orgID)
+	found, findErr := queues.find(tx, timed, orgID)
 	others, holdsErr := tx.Holds()
 	for _, queue := range found {
 		until := tx.now
@@ -66,7 +66,7 @@ func (tx *Tx) excuse(orgID int64, since time.Time) error {
 			}
 		}
 		if err == nil && slices.Contains(locked, queue.OrgID) {
-			queue.Excused += max(0, until.Sub(hook.Latest(since, queue.FailingSince)))
+			queue.Excuse(hook.Period{Since: since, Until: until})
 			err = tx.saveQueue(queue)
 		}
 	}

@@ -1,0 +1,43 @@
+package store
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
+)
+
+func TestTimeUnderAHoldDoesNotCountTowardAbandoning(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		f := open(t, database)
+		webhook := f.webhook()
+		hoursAgo := func(hours time.Duration) time.Time { return time.Now().Add(-hours * time.Hour) }
+		hasBeenStoppedFor := func(hours time.Duration) bool {
+			_, err := Read(t.Context(), f.Store, func(tx *Tx) (*hook.Queue, error) { return tx.LongStopped(NoOrg, hoursAgo(hours)) })
+			if hook.CodeOf(err) != hook.CodeNotFound {
+				expect.NoError(t, err)
+			}
+			return err == nil
+		}
+		execute := func(statement string) {
+			expect.NoError(t, f.Update(t.Context(), NoOrg, func(tx *Tx) error { return tx.exec(statement) }))
+		}
+		for _, held := range []int64{NoOrg, webhook.OrgID} {
+			execute(fmt.Sprint("UPDATE queues SET status = 'paused', reason = 'manual', revision = revision + 1, stopped_at = ", micros(hoursAgo(10))))
+			expect.Equal(t, hasBeenStoppedFor(9), true)
+
+			expect.NoError(t, f.Update(t.Context(), held, func(tx *Tx) error { return tx.PutHold(&hook.Hold{OrgID: held}) }))
+			execute(fmt.Sprint("UPDATE holds SET since = ", micros(hoursAgo(6))))
+			expect.Equal(t, hasBeenStoppedFor(1), false)
+
+			expect.NoError(t, f.Update(t.Context(), held, func(tx *Tx) error {
+				_, err := tx.ReleaseHold(held)
+				return err
+			}))
+			expect.Equal(t, []bool{hasBeenStoppedFor(3), hasBeenStoppedFor(5)}, []bool{true, false})
+		}
+	})
+}
