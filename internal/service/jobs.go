@@ -87,7 +87,21 @@ func (s *Jobs) draft(ctx context.Context, caller *Caller, request JobRequest, pa
 			return nil, hook.Within("filter.webhook_id", err)
 		}
 	}
+	if job.Filter.ID != "" {
+		if err := s.options.Store.View(ctx, func(tx *store.Tx) error { return resolveUID(tx, job) }); err != nil {
+			return nil, err
+		}
+	}
 	return job, s.count(ctx, job, time.Now().Add(patience))
+}
+
+// resolveUID has a job that names an event by its uid name it by its id.
+func resolveUID(tx *store.Tx, job *hook.Job) error {
+	found, err := searchByEitherName(tx, store.EventSearch{OrgID: job.OrgID, EventFilter: hook.EventFilter{ID: job.Filter.ID}, Limit: 1})
+	if len(found.Items) > 0 {
+		job.Filter.ID = found.Items[0].ID
+	}
+	return err
 }
 
 // count reads a window at a time, so that the org's other requests get their turns.

@@ -20,11 +20,14 @@ type Recovery struct {
 }
 
 // QueueMissed queues, however many they are, the matching events of a period that never had a delivery to a webhook.
-func (s *Deliveries) QueueMissed(ctx context.Context, caller *Caller, webhookID string, period hook.Period) error {
+func (s *Deliveries) QueueMissed(ctx context.Context, caller *Caller, webhookID string, period hook.Period) (total int64, _ error) {
 	for period.Until = cmp.Or(period.Until, hook.Latest(period.Since, time.Now().Add(time.Minute))); ; {
 		queued, err := s.recover(ctx, caller.Aside(), webhookID, period, false, true)
-		if err != nil || !queued.HasMore {
-			return err
+		if err != nil {
+			return total, err
+		}
+		if total += int64(queued.Missed); !queued.HasMore {
+			return total, nil
 		}
 		period = queued.unsearched
 	}

@@ -147,7 +147,10 @@ assert.notEqual((await messageAttempt.get(app.id, failed.id, attempt.id)).respon
 
 // Sending again
 answer = 200;
-const finished = (task) => until(async () => (await backgroundTask.get(task.id)).status === "finished");
+const finished = async (task, data = { messagesSent: 1 }) => {
+  await until(async () => (await backgroundTask.get(task.id)).status === "finished");
+  same((await backgroundTask.get(task.id)).data, data);
+};
 const nextId = async () => (await next()).headers["svix-id"];
 await finished(await endpoint.recover(app.id, "1", { since }));
 same(await nextId(), failed.id);
@@ -182,7 +185,8 @@ same((await fetch((await authentication.appPortalAccess(app.id)).url, { redirect
 await message.expungeContent(app.id, keyed.id);
 same((await message.get(app.id, keyed.id, withContent)).payload, { expired: true });
 same((await message.bulkExpungeContent(app.id, { ids: [raw.id, "none"] })).results, { [raw.id]: "expunged", none: "not-found" });
-await finished(await message.expungeAllContents(app.id));
+const whole = (await message.list(app.id, withContent)).data.filter(({ payload }) => !payload.expired);
+await finished(await message.expungeAllContents(app.id), { messagesPurged: whole.length });
 same((await message.get(app.id, long, withContent)).payload, { expired: true });
 await endpoint.delete(app.id, red.id);
 await refused(404, endpoint.get(app.id, red.id));

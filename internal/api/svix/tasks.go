@@ -23,21 +23,27 @@ type backgroundTaskOut struct {
 }
 
 type taskProgress struct {
-	Done int64 `json:"done,omitempty"`
+	MessagesSent   *int64 `json:"messagesSent,omitempty"`
+	MessagesPurged *int64 `json:"messagesPurged,omitempty"`
 }
 
-const taskID = "qtask_%027d"
+// What was missed is queued before the answer, so it has no job, and its task's id holds the count.
+const taskID, missedTaskID = "qtask_%027d", "qtask_M%026d"
+
+func viewMissedTask(queued int64) *backgroundTaskOut {
+	return &backgroundTaskOut{ID: fmt.Sprintf(missedTaskID, queued), Status: "finished", Task: "endpoint.replay", Data: taskProgress{MessagesSent: &queued}, UpdatedAt: time.Now().UTC()}
+}
 
 func viewTask(job *hook.Job) backgroundTaskOut {
-	task := "endpoint.bulk-replay"
+	task, progress := "endpoint.bulk-replay", taskProgress{MessagesSent: &job.Done}
 	switch {
 	case job.Action == hook.EraseJob:
-		task = "application.purge_content"
+		task, progress = "application.purge_content", taskProgress{MessagesPurged: &job.Done}
 	case job.Filter.Status == hook.Exhausted && len(job.Filter.Patterns) == 0:
 		task = "endpoint.recover"
 	}
 	status := cmp.Or(map[hook.JobStatus]string{hook.JobRunning: "running", hook.JobFinished: "finished"}[job.Status], "failed")
-	return backgroundTaskOut{ID: fmt.Sprintf(taskID, job.ID), Status: status, Task: task, Data: taskProgress{job.Done}, UpdatedAt: cmp.Or(job.EndedAt, job.CreatedAt)}
+	return backgroundTaskOut{ID: fmt.Sprintf(taskID, job.ID), Status: status, Task: task, Data: progress, UpdatedAt: cmp.Or(job.EndedAt, job.CreatedAt)}
 }
 
 // Range is exported only because embedding needs it. It goes by when messages were published.
@@ -88,10 +94,6 @@ type taskPath struct {
 
 func (a api) registerTasks() {
 	const tag, accepted = "Background Task", http.StatusAccepted
-	// What was missed is queued before the answer, so there is no job, and one id stands for every such task.
-	queued := func() *backgroundTaskOut {
-		return &backgroundTaskOut{ID: fmt.Sprintf(taskID, 0), Status: "finished", Task: "endpoint.replay", UpdatedAt: time.Now().UTC()}
-	}
 	atEndpoint(a, rest.Route{Pattern: "POST" + endpointPath + "/bulk-replay", ID: "bulkReplay", Tag: tag, Status: accepted}, a.bulkReplay)
 	atEndpoint(a, rest.Route{Pattern: "POST" + endpointPath + "/recover", ID: "recover", Tag: tag, Status: accepted},
 		func(ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, body *Range) (*backgroundTaskOut, error) {
@@ -108,7 +110,8 @@ func (a api) registerTasks() {
 			if err != nil {
 				return nil, err
 			}
-			return queued(), a.Deliveries.QueueMissed(ctx, caller, webhook.ID, period)
+			queued, err := a.Deliveries.QueueMissed(ctx, caller, webhook.ID, period)
+			return viewMissedTask(queued), err
 		})
 	inApp(a, rest.Route{Pattern: "POST /app/{app_id}/msg/expunge-all-contents", ID: "expungeAllContents", Tag: tag, Status: accepted},
 		func(ctx context.Context, caller *service.Caller, _ *AppPath, _ *none) (*backgroundTaskOut, error) {
@@ -117,10 +120,11 @@ func (a api) registerTasks() {
 		})
 	rest.Handle(a.style, rest.Route{Pattern: "GET /background-task/{task_id}", ID: "getBackgroundTask", Tag: tag},
 		func(ctx context.Context, caller *service.Caller, path *taskPath, _ *none) (*backgroundTaskOut, error) {
-			id := int64(-1)
-			if _, _ = fmt.Sscanf(path.Task, taskID, &id); id == 0 { // else no job is found
-				return queued(), nil
+			var queued, id int64
+			if _, err := fmt.Sscanf(path.Task, missedTaskID, &queued); err == nil {
+				return viewMissedTask(queued), nil
 			}
+			_, _ = fmt.Sscanf(path.Task, taskID, &id) // else no job is found
 			return viewed(viewTask)(a.Jobs.Get(ctx, caller, id))
 		})
 }
