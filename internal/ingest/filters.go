@@ -24,7 +24,13 @@ type filters struct {
 	// byOrg holds only orgs that have such work. An entry is dropped once the committer sees another revision.
 	byOrg *lru.Cache[int64, *orgFilters]
 	// compiled is by a filter's text, and so cannot go stale.
-	compiled *lru.Cache[string, *expr.Filter]
+	compiled *lru.Cache[string, compilation]
+}
+
+// compilation keeps a failure too, which may have been slow to find.
+type compilation struct {
+	filter *expr.Filter
+	err    error
 }
 
 type orgFilters struct {
@@ -50,7 +56,7 @@ func newFilters(options Options) *filters {
 	const maxOrgs, maxCompiled = 1 << 15, 1 << 14
 	f := &filters{Options: options}
 	f.byOrg, _ = lru.New[int64, *orgFilters](maxOrgs) // which fails only for a size below 1
-	f.compiled, _ = lru.New[string, *expr.Filter](maxCompiled)
+	f.compiled, _ = lru.New[string, compilation](maxCompiled)
 	return f
 }
 
@@ -113,13 +119,13 @@ func (f *filters) judge(ctx context.Context, org *orgFilters, event *hook.Event)
 func (f *filters) run(ctx context.Context, expression string, subject *expr.Subject, version string) expr.Verdict {
 	compiled, found := f.compiled.Get(expression)
 	if !found {
-		var err error
-		if compiled, err = expr.CompileFilter(expression); err != nil {
-			return expr.Verdict{Matches: true, TooCostly: true, Err: err} // it compiled when it was saved, and one event too many is better than one lost
-		}
+		compiled.filter, compiled.err = expr.CompileFilter(expression)
 		f.compiled.Add(expression, compiled)
 	}
-	verdict := compiled.Judge(ctx, subject, version)
+	verdict := expr.Verdict{Matches: true, TooCostly: true, Err: compiled.err} // it compiled when it was saved, and one event too many is better than one lost
+	if compiled.err == nil {
+		verdict = compiled.filter.Judge(ctx, subject, version)
+	}
 	if verdict.TooCostly && ctx.Err() == nil {
 		f.Metrics.FilterTooCostly()
 	}
