@@ -137,6 +137,24 @@ func TestPagesTellOfAHoldOnAllOrgsATransformationAndAnErasure(t *testing.T) {
 	expect.Lacks(t, shown, `id="payload"`)
 }
 
+func TestAHeadWithTooManyAttemptsShowsItsNextTryAndNoButton(t *testing.T) {
+	database, receiver := testdb.SQLite(t), testbed.NewReceiver(t)
+	acme := testbed.Start(t, database).NewOrg("acme")
+	receiver.Answer(500)
+	webhook := acme.NewWebhook(receiver.URL)
+	acme.Publish("a")
+	head := acme.Await(webhook.Path+"/deliveries", "data.0.attempts.#", "1").Field("data.0.id")
+	b, page := byLink(t, acme, ""), "GET "+acmePages+"/webhooks/"+webhook.ID
+	expect.Contains(t, b.expect(200, page).text, "Try now")
+
+	database.Query(t, "UPDATE deliveries SET attempts = 1000")
+	for _, page := range []string{page, page + "/deliveries/" + head} {
+		shown := b.expect(200, page).text
+		expect.Contains(t, shown, "Next try")
+		expect.Lacks(t, shown, "Try now", "Waiting for its turn")
+	}
+}
+
 func TestTheCatalogIsSearchedForLettersBeyondASCII(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
 		arauto := testbed.Start(t, database)

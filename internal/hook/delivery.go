@@ -80,6 +80,9 @@ func (d *Delivery) Finish(status DeliveryStatus, now time.Time) {
 	}
 }
 
+// HasMostAttempts reports whether it is past being sent again on request.
+func (d *Delivery) HasMostAttempts() bool { return int64(d.Attempts)+d.Redeliveries >= MaxAttempts }
+
 // Message is a delivery as it is sent.
 type Message struct {
 	// Header has the names as they were written, since some receivers mind their case.

@@ -46,17 +46,17 @@ func (tx *Tx) CheckRedelivery(webhook *hook.Webhook, delivery *hook.Delivery) er
 	} else if erased {
 		return ErrErased
 	}
-	if int64(delivery.Attempts)+delivery.Redeliveries >= hook.MaxAttempts {
+	if delivery.Status == hook.Pending {
+		if head, err := tx.headOfLane(delivery); err != nil {
+			return err
+		} else if head.ID != delivery.ID {
+			return hook.Refuse(hook.CodeBehindHead, "the delivery waits behind delivery %d (sequence %d), which must go first", head.ID, head.Sequence)
+		}
+	}
+	if delivery.HasMostAttempts() {
 		return hook.Refuse(hook.CodeLimitExceeded, "the delivery has reached the limit of %d attempts; publish the event again", hook.MaxAttempts)
 	}
-	if delivery.Status != hook.Pending {
-		return nil
-	}
-	head, err := tx.headOfLane(delivery)
-	if err == nil && head.ID != delivery.ID {
-		return hook.Refuse(hook.CodeBehindHead, "the delivery waits behind delivery %d (sequence %d), which must go first", head.ID, head.Sequence)
-	}
-	return err
+	return nil
 }
 
 // Redeliver asks for one more attempt at a finished delivery, or for the next
