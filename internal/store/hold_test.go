@@ -14,8 +14,8 @@ func TestTimeUnderAHoldDoesNotCountTowardAbandoning(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
 		f := open(t, database)
 		webhook := f.webhook()
-		hoursAgo := func(hours time.Duration) time.Time { return time.Now().Add(-hours * time.Hour) }
-		hasBeenStoppedFor := func(hours time.Duration) bool {
+		hoursAgo := func(hours int) time.Time { return time.Now().Add(-time.Duration(hours) * time.Hour) }
+		hasBeenStoppedFor := func(hours int) bool {
 			_, err := Read(t.Context(), f.Store, func(tx *Tx) (*hook.Queue, error) { return tx.LongStopped(NoOrg, hoursAgo(hours)) })
 			if hook.CodeOf(err) != hook.CodeNotFound {
 				expect.NoError(t, err)

@@ -14,7 +14,7 @@ type transform struct {
 }
 
 type batching struct {
-	MaxEvents int `json:"max_events" minimum:"1" maximum:"1000"`
+	MaxEvents int `json:"max_events" minimum:"0" maximum:"1000" doc:"0 turns batches off."`
 	MaxWaitMS int `json:"max_wait_ms,omitempty" minimum:"0" maximum:"60000" doc:"How long an event waits for others. Without it, a batch is whatever is due."`
 }
 
