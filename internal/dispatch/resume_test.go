@@ -1,6 +1,7 @@
 package dispatch_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"testing"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
+	"github.com/arauto-webhooks/arauto/internal/store"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
@@ -55,4 +57,33 @@ func TestALargeResumeSendsEachLaneAtOnceAndWhatWasPutBackFirst(t *testing.T) {
 			}
 		})
 	})
+}
+
+func TestALargeResumeWhoseCallerLeavesStallsNoLane(t *testing.T) {
+	for _, status := range []hook.Status{hook.Enabled, hook.Paused} {
+		database := testdb.SQLite(t)
+		inWorldOn(t, database, exact, func(w *world) {
+			webhook := w.webhook("a", strict)
+			w.publish(slices.Repeat([]string{"exhausted"}, 260)...)
+			w.pass(time.Second)
+			database.Query(w.t, "UPDATE deliveries SET status = 'exhausted', exhausted_at = changed_at + 1")
+			w.fail(always)
+			w.publish("waiting")
+			w.pass(time.Second)
+			w.fail(func(arrival) bool { return false })
+			if status == hook.Paused {
+				_, err := w.services.Webhooks.Pause(w.t.Context(), w.caller, webhook.ID)
+				expect.NoError(w.t, err)
+			}
+
+			caller, leave := context.WithCancel(w.t.Context())
+			defer leave()
+			w.store.Listen(func(*store.Commit) { leave() })
+			if _, err := w.services.Webhooks.Resume(caller, w.caller, webhook.ID, true); err != nil {
+				_, err = w.services.Webhooks.Resume(w.t.Context(), w.caller, webhook.ID, true)
+				expect.NoError(w.t, err)
+			}
+			expect.Equal(w.t, len(w.pass(time.Second)), 261)
+		})
+	}
 }

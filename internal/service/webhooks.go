@@ -143,6 +143,9 @@ func (s *Webhooks) Resume(ctx context.Context, caller *Caller, id string, recove
 		if err != nil {
 			return nil, err
 		}
+		if webhook.Queue.Status == hook.Enabled {
+			ctx = context.WithoutCancel(ctx) // a second call would not know which heads this one has displaced
+		}
 	}
 	var displaced []int64
 	steps := inSteps(exhausted, func(tx *store.Tx, webhook *hook.Webhook, ids []int64) (int, error) {

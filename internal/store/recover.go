@@ -38,13 +38,17 @@ func (tx *Tx) Recover(webhook *hook.Webhook, ids []int64) (int, error) {
 	return len(ended), cmp.Or(err, tx.putBack(webhook, ended))
 }
 
-// Reinstate is [Tx.Recover] ahead of a resume. It returns the heads that may have lost their place while they
-// waited for a retry. They keep their pause until [Tx.Resume], or they could overtake what is yet to be put back.
+// Reinstate is [Tx.Recover] ahead of a resume, which also ends the pause of the heads that lose their place. An enabled
+// webhook's could then overtake what is yet to be put back, so those are returned instead, for [Tx.Resume].
 func (tx *Tx) Reinstate(webhook *hook.Webhook, ids []int64) (displaced []int64, _ error) {
 	const waiting = "SELECT id FROM deliveries WHERE webhook_ref = $1 AND next_attempt_at > 1 AND id = "
 	ended, err := tx.findEnded(webhook, isRecoverable, each(ids, webhook.Ref))
 	err = cmp.Or(err, tx.query(waiting+oldestPending("$1"), args{webhook.Ref}, onto(&displaced)),
 		tx.queryEach(waiting+headOfObjectLane("$1", "$2"), lanesOf(ended).inputs(), onto(&displaced)))
+	if webhook.Queue.Status != hook.Enabled {
+		err = cmp.Or(err, tx.execEach("UPDATE deliveries SET next_attempt_at = $3 WHERE id = $1 AND webhook_ref = $2", each(displaced, webhook.Ref, micros(hook.AtOnce))))
+		displaced = nil
+	}
 	return displaced, cmp.Or(err, tx.putBack(webhook, ended))
 }
 
