@@ -50,14 +50,15 @@ func (tx *Tx) ReleaseHold(orgID int64) (bool, error) {
 
 // excuse credits each failing or stopped webhook with the time that it was under a hold. Another hold that goes on will credit its own span.
 func (tx *Tx) excuse(orgID int64, since time.Time) error {
-	const timed = "WHERE (failing_since > 0 OR stopped_at > 0 AND reason <> 'abandoned') AND CAST($1 AS BIGINT) IN (0, org_id)"
+	const timed = "WHERE (failing_since > 0 OR " + awaitsAbandoning + ") AND CAST($1 AS BIGINT) IN (0, org_id)"
 	var locked []int64
-	err := tx.query("SELECT DISTINCT org_id FROM queues "+timed, args{orgID}, onto(&locked))
+	err := tx.query("SELECT DISTINCT org_id FROM queues "+timed+" ORDER BY org_id", args{orgID}, onto(&locked))
 	if err == nil && orgID == NoOrg {
 		err = tx.LockOrgs(locked)
 	}
 	found, findErr := queues.find(tx, timed, orgID)
 	others, holdsErr := tx.Holds()
+	var stopped []*hook.Queue
 	for _, queue := range found {
 		until := tx.now
 		for _, other := range others {
@@ -65,12 +66,17 @@ func (tx *Tx) excuse(orgID int64, since time.Time) error {
 				until = hook.Earliest(until, other.Since)
 			}
 		}
-		if err == nil && slices.Contains(locked, queue.OrgID) {
-			queue.Excuse(hook.Period{Since: since, Until: until})
+		if _, isLocked := slices.BinarySearch(locked, queue.OrgID); !isLocked || err != nil {
+			continue
+		}
+		if queue.Excuse(hook.Period{Since: since, Until: until}); queue.Status == hook.Enabled {
 			err = tx.saveQueue(queue)
+		} else { // these may be many, and the dispatcher has nothing to do for them
+			queue.Revision++
+			stopped = append(stopped, queue)
 		}
 	}
-	return cmp.Or(err, findErr, holdsErr)
+	return cmp.Or(err, findErr, holdsErr, queues.update(tx, stopped...))
 }
 
 // MarkHeld sets Held on some orgs.

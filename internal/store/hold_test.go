@@ -25,8 +25,9 @@ func TestTimeUnderAHoldDoesNotCountTowardAbandoning(t *testing.T) {
 		execute := func(statement string) {
 			expect.NoError(t, f.Update(t.Context(), NoOrg, func(tx *Tx) error { return tx.exec(statement) }))
 		}
-		for _, held := range []int64{NoOrg, webhook.OrgID} {
-			execute(fmt.Sprint("UPDATE queues SET status = 'paused', reason = 'manual', revision = revision + 1, stopped_at = ", micros(hoursAgo(10))))
+		// What is recovered on an abandoned webhook has the same time again.
+		for held, state := range map[int64]string{NoOrg: "status = 'paused', reason = 'manual'", webhook.OrgID: "status = 'disabled', reason = 'abandoned', pending = 1"} {
+			execute(fmt.Sprint("UPDATE queues SET ", state, ", revision = revision + 1, stopped_at = ", micros(hoursAgo(10))))
 			expect.Equal(t, hasBeenStoppedFor(9), true)
 
 			expect.NoError(t, f.Update(t.Context(), held, func(tx *Tx) error { return tx.PutHold(&hook.Hold{OrgID: held}) }))

@@ -123,9 +123,11 @@ func (tx *Tx) deleteAttempts(deliveryIDs []int64) error {
 	}, each(deliveryIDs), nil)
 }
 
+const awaitsAbandoning = "stopped_at > 0 AND (reason <> 'abandoned' OR pending > 0)"
+
 // LongStopped returns a queue that was stopped before horizon and is yet to be abandoned and emptied, unless it is under a hold. An orgID of [NoOrg] takes any org's.
 func (tx *Tx) LongStopped(orgID int64, horizon time.Time) (*hook.Queue, error) {
-	return queues.get(tx, "webhook", "WHERE stopped_at > 0 AND stopped_at < $1 AND (reason <> 'abandoned' OR pending > 0) AND CAST($2 AS BIGINT) IN (0, org_id) AND NOT "+
+	return queues.get(tx, "webhook", "WHERE "+awaitsAbandoning+" AND stopped_at < $1 AND CAST($2 AS BIGINT) IN (0, org_id) AND NOT "+
 		isHeld("queues.org_id")+" LIMIT 1", micros(horizon), orgID)
 }
 
