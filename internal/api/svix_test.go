@@ -105,6 +105,18 @@ func TestSvixsProfileDisablesAnEndpointThatHasFailedForTooLongAndNotOneThatIsGon
 	})
 }
 
+func TestReplayingWhatWasMissedTwiceUnderOneKeyGivesTheFirstCount(t *testing.T) {
+	arauto := testbed.Start(t, testdb.SQLite(t))
+	acme := arauto.NewOrg("acme")
+	acme.Publish("a", "b")
+	replay := "POST /api/v1/app/acme/endpoint/" + acme.NewWebhook(testbed.NewReceiver(t).URL).ID + "/replay-missing"
+	for range 2 {
+		task := arauto.With("Idempotency-Key", "k").Call(202, replay, `{"since":"2020-01-01T00:00:00Z"}`).Field("id")
+		arauto.Get("/api/v1/background-task/"+task).Has("data.messagesSent", "2")
+		arauto.Call(404, "GET /api/v1/background-task/"+task+"x")
+	}
+}
+
 func TestAMessageIsFoundByItsEventID(t *testing.T) {
 	arauto := testbed.Start(t, testdb.SQLite(t))
 	acme := arauto.NewOrg("acme")

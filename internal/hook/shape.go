@@ -40,6 +40,8 @@ func (b Batch) IsOn() bool { return b.MaxEvents > 0 }
 func (b Batch) check() error {
 	switch {
 	case b == Batch{}:
+	case b.MaxEvents == 0:
+		return Invalid("batch.max_events", "must be from 1 to %d where there is a max_wait_ms", MaxBatchEvents)
 	case b.MaxEvents < 1 || b.MaxEvents > MaxBatchEvents:
 		return Invalid("batch.max_events", "must be from 1 to %d", MaxBatchEvents)
 	case b.MaxWaitMS < 0 || b.MaxWaitMS > MaxBatchWaitMS:

@@ -20,14 +20,21 @@ type Recovery struct {
 }
 
 // QueueMissed queues, however many they are, the matching events of a period that never had a delivery to a webhook.
-func (s *Deliveries) QueueMissed(ctx context.Context, caller *Caller, webhookID string, period hook.Period) (total int64, _ error) {
+func (s *Deliveries) QueueMissed(ctx context.Context, caller *Caller, webhookID string, period hook.Period) (*Recovery, error) {
+	answer := func(given *Recovery) (*Recovery, error) {
+		return commit(ctx, s.options, caller, managing, func(*change) (*Recovery, error) { return given, nil })
+	}
+	if earlier, err := answer(nil); earlier != nil || err != nil { // under the same idempotency key
+		return earlier, err
+	}
+	total := new(Recovery)
 	for period.Until = cmp.Or(period.Until, hook.Latest(period.Since, time.Now().Add(time.Minute))); ; {
 		queued, err := s.recover(ctx, caller.Aside(), webhookID, period, false, true)
 		if err != nil {
-			return total, err
+			return nil, err
 		}
-		if total += int64(queued.Missed); !queued.HasMore {
-			return total, nil
+		if total.Missed += queued.Missed; !queued.HasMore {
+			return answer(total)
 		}
 		period = queued.unsearched
 	}

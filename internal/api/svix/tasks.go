@@ -111,7 +111,10 @@ func (a api) registerTasks() {
 				return nil, err
 			}
 			queued, err := a.Deliveries.QueueMissed(ctx, caller, webhook.ID, period)
-			return viewMissedTask(queued), err
+			if err != nil {
+				return nil, err
+			}
+			return viewMissedTask(int64(queued.Missed)), nil
 		})
 	inApp(a, rest.Route{Pattern: "POST /app/{app_id}/msg/expunge-all-contents", ID: "expungeAllContents", Tag: tag, Status: accepted},
 		func(ctx context.Context, caller *service.Caller, _ *AppPath, _ *none) (*backgroundTaskOut, error) {
@@ -121,7 +124,7 @@ func (a api) registerTasks() {
 	rest.Handle(a.style, rest.Route{Pattern: "GET /background-task/{task_id}", ID: "getBackgroundTask", Tag: tag},
 		func(ctx context.Context, caller *service.Caller, path *taskPath, _ *none) (*backgroundTaskOut, error) {
 			var queued, id int64
-			if _, err := fmt.Sscanf(path.Task, missedTaskID, &queued); err == nil {
+			if _, err := fmt.Sscanf(path.Task, missedTaskID, &queued); err == nil && queued >= 0 && fmt.Sprintf(missedTaskID, queued) == path.Task {
 				return viewMissedTask(queued), nil
 			}
 			_, _ = fmt.Sscanf(path.Task, taskID, &id) // else no job is found
