@@ -21,6 +21,8 @@ type queue struct {
 	settings source.Settings
 	link     broker.Link
 	client   *kgo.Client
+	// abort ends the client's requests. Closing it would wait for a rebalance to end.
+	abort context.CancelFunc
 	// polled are the records that are yet to be acknowledged, of which the first few have been fetched.
 	polled  []*kgo.Record
 	fetched int
@@ -57,10 +59,12 @@ func (q *queue) findTopic(ctx context.Context, client *kgo.Client) error {
 
 func (q *queue) poll(ctx context.Context) (err error) {
 	if q.client == nil {
-		q.client, err = kafka.NewClient(&q.settings.Destination, q.link,
+		var lifetime context.Context
+		lifetime, q.abort = context.WithCancel(context.WithoutCancel(ctx))
+		q.client, err = kafka.NewClient(&q.settings.Destination, q.link, kgo.WithContext(lifetime),
 			kgo.ConsumerGroup(cmp.Or(q.settings.Group, "arauto-"+q.settings.Name)), kgo.ConsumeTopics(q.settings.Topic), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
 			kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxBytes(2*source.FetchBytes),
-			kgo.SessionTimeout(10*time.Second), kgo.HeartbeatInterval(time.Second), kgo.FetchMaxWait(time.Second), kgo.RequestRetries(2))
+			kgo.SessionTimeout(10*time.Second), kgo.RebalanceTimeout(30*time.Second), kgo.HeartbeatInterval(time.Second), kgo.FetchMaxWait(time.Second), kgo.RequestRetries(2))
 		if err != nil {
 			return err
 		}
@@ -110,6 +114,7 @@ func (q *queue) Close() {
 		defer cancel()
 		q.client.AllowRebalance()
 		_ = q.client.LeaveGroupContext(leaving) // or else its session runs out
+		q.abort()
 		q.client.Close()
 	}
 	q.client, q.polled = nil, nil
