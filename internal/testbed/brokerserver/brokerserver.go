@@ -133,7 +133,7 @@ func (s *Server) Start() error {
 		s.process = nil
 		return err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute) // RabbitMQ has taken over two on a busy machine
 	defer cancel()
 	for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
 		if conn, err := new(net.Dialer).DialContext(ctx, "tcp", cmp.Or(s.TLSAddress, s.Address)); err == nil {
