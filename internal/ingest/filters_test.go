@@ -39,6 +39,12 @@ func withFilters(t *testing.T, logs *bytes.Buffer, filters ...string) (*Ingester
 	return New(Options{Store: opened, Log: slog.New(slog.NewTextHandler(logs, nil)), Metrics: telemetry.NewMetrics()}), events
 }
 
+func scrape(t *testing.T, in *Ingester) string {
+	metrics := httptest.NewRecorder()
+	in.Metrics.Handler().ServeHTTP(metrics, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", http.NoBody))
+	return metrics.Body.String()
+}
+
 func TestTheFiltersOfThousandsOfOrgsStayKnown(t *testing.T) {
 	filters := make([]string, 5000)
 	for i := range filters {
@@ -68,12 +74,27 @@ func TestAFilterThatFailsIsLoggedAndCountedUnlessAFieldIsMissing(t *testing.T) {
 		_, err := in.Publish(t.Context(), Request{Events: events, Batch: true})
 		expect.NoError(t, err)
 	}
-	scrape := httptest.NewRecorder()
-	in.Metrics.Handler().ServeHTTP(scrape, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", http.NoBody))
-	expect.Contains(t, scrape.Body.String(), "arauto_filter_failures_total 3\n")
+	expect.Contains(t, scrape(t, in), "arauto_filter_failures_total 3\n")
 	expect.Equal(t, strings.Count(logs.String(), "a filter failed"), 1)
 	expect.Contains(t, logs.String(), "org=2 webhook=whk_1", "type conversion error")
 	expect.Lacks(t, logs.String(), "private")
+}
+
+func TestAStoredFilterPastALimitIsCompiledOnceAndLetsEventsThrough(t *testing.T) {
+	match := "type.matches(r'[" + strings.Repeat(`\pL`, 60) + "]{2}')"
+	tooHeavy := match + " || " + match
+	in, events := withFilters(t, new(bytes.Buffer), tooHeavy)
+	owed := 0
+	in.Store.Listen(func(commit *store.Commit) { owed += len(commit.Queues) })
+	var kept [2]compilation
+	for round := range kept {
+		_, err := in.Publish(t.Context(), Request{Events: events, Batch: true})
+		expect.NoError(t, err)
+		kept[round], _ = in.filters.compiled.Peek(tooHeavy)
+	}
+	expect.Equal(t, owed, 2)
+	expect.Equal(t, kept[0].err != nil && kept[0] == kept[1], true)
+	expect.Contains(t, scrape(t, in), "arauto_filter_too_costly_total 2\n")
 }
 
 func TestAnOrgThatIsPastThePatienceHasItsLaterEventsLeftOut(t *testing.T) {
