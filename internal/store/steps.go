@@ -3,6 +3,9 @@ package store
 import (
 	"cmp"
 	"embed"
+	"fmt"
+	"io/fs"
+	"path"
 	"strings"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -18,6 +21,9 @@ var steps = []step{
 	{about: "shutting out format 1", run: enterFormat2, breaking: true},
 	{about: "filling the new indexes", run: fillDeferredIndexes, background: true},
 	{about: "dropping the old indexes", run: scripts("00006_deferred.sqlite.sql"), background: true},
+
+	// Format 3.
+	{about: "shutting out format 2", run: enterFormat3, breaking: true},
 }
 
 //go:embed migrations/*.sql
@@ -149,4 +155,17 @@ func fillDeferredIndexes(tx *Tx) (done float64, err error) {
 			SELECT deliveries_through, (SELECT MIN(id) FROM deliveries), (SELECT MAX(id) FROM deliveries) FROM deferred_marks)
 		ORDER BY done LIMIT 1`, nil, into(&done))
 	return done, err
+}
+
+// enterFormat3 runs the scripts whose names start with this step's number, in order of name.
+func enterFormat3(tx *Tx) (float64, error) {
+	paths, err := fs.Glob(migrationFiles, "migrations/00007_*.sql")
+	if err != nil {
+		return 0, fmt.Errorf("list the scripts: %w", err)
+	}
+	names := make([]string, len(paths))
+	for i, scriptPath := range paths {
+		names[i] = path.Base(scriptPath)
+	}
+	return scripts(names...)(tx)
 }

@@ -1,0 +1,2 @@
+-- Nodes of format 2 must finish their transactions before any table changes.
+{STOP NODES}
