@@ -41,7 +41,8 @@ func New(server, key string) *Client {
 // stay refuses redirects. Following one would turn a POST or DELETE into a GET, whose success would read as theirs.
 func stay(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
-// WithOrg has an operator key act in an org, named by its id or external id.
+// WithOrg has an operator key act in an org, named as "id:7", "external:acme" or "acme".
+// A bare number is an id. If it could also be an external id, calls fail with the code "ambiguous_org".
 func (c *Client) WithOrg(org string) *Client {
 	changed := *c
 	changed.org = org

@@ -63,7 +63,7 @@ func (*orgList) Run(ctx context.Context, api *client.Client, out *output) error 
 }
 
 type orgGet struct {
-	Which string `arg:"" name:"org" help:"Its id or external id."`
+	Which string `arg:"" name:"org" help:"The org, as id:7, external:acme or acme."`
 }
 
 func (c *orgGet) Run(ctx context.Context, api *client.Client, out *output) error {

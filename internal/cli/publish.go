@@ -152,7 +152,7 @@ func readEvent(line []byte) (client.NewEvent, error) {
 		Object        client.Object              `json:"object"`
 		CreatedAt     time.Time                  `json:"created_at"`
 		APIVersion    string                     `json:"api_version"`
-		Org           strictjson.ID              `json:"org"`
+		Org           *strictjson.ID             `json:"org"`
 		OrgID         int64                      `json:"org_id"` // as event list prints it; it is passed over, so that a feed can be played into another org
 		Erased        bool                       `json:"erased"` // likewise
 		UID           string                     `json:"uid"`    // likewise
@@ -160,11 +160,20 @@ func readEvent(line []byte) (client.NewEvent, error) {
 		ContentType   string                     `json:"content_type"`
 		DataByVersion map[string]json.RawMessage `json:"data_by_version"`
 	}
-	err := strictjson.Decode(line, &event)
+	if err := strictjson.Decode(line, &event); err != nil {
+		return client.NewEvent{}, err
+	}
+	var org string
+	if event.Org != nil {
+		org = string(*event.Org)
+		if err := hook.OrgName(org).Check("org"); err != nil {
+			return client.NewEvent{}, err
+		}
+	}
 	return client.NewEvent{
 		Type: event.Type, Data: json.RawMessage(event.Data), ID: string(event.ID), Object: event.Object,
-		CreatedAt: event.CreatedAt, APIVersion: event.APIVersion, Org: string(event.Org), Channels: event.Channels, ContentType: event.ContentType, DataByVersion: event.DataByVersion,
-	}, err
+		CreatedAt: event.CreatedAt, APIVersion: event.APIVersion, Org: org, Channels: event.Channels, ContentType: event.ContentType, DataByVersion: event.DataByVersion,
+	}, nil
 }
 
 func (b *batcher) flush(ctx context.Context) error {

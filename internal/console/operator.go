@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -41,7 +40,7 @@ func (v *visit) orgNames(ids []int64) map[int64]string {
 		if v.caller.Org != nil || id == store.NoOrg || names[id] != "" {
 			continue
 		}
-		if org, err := v.Orgs.Get(v.ctx, v.caller, hook.OrgName(fmt.Sprint(id))); err == nil {
+		if org, err := v.Orgs.Get(v.ctx, v.caller, hook.OrgNameOf(id)); err == nil {
 			names[id] = org.Name
 		}
 	}

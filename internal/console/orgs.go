@@ -60,7 +60,7 @@ func saveOrg(v *visit) error {
 		*change.RequestsPerMinute = new(int64(rate))
 	}
 	if err = cmp.Or(err, rateErr, v.queryNetworks(*change.AllowNetworks)); err == nil {
-		_, err = v.Orgs.Update(v.ctx, v.caller, hook.OrgName(v.request.PathValue("org")), change)
+		_, err = v.Orgs.Update(v.ctx, v.caller, hook.OrgNameOf(v.caller.Org.ID), change)
 	}
 	if err != nil {
 		return v.refuse(err, showOrgSettings)
@@ -90,7 +90,7 @@ func deleteOrg(v *visit) error {
 		return v.refuse(v.malformed("typed_name", "other_name"), showOrgSettings)
 	}
 	// An answer that was kept for a second click would outlive the erasure.
-	return v.done(v.Orgs.Delete(v.ctx, v.caller.Aside(), hook.OrgName(fmt.Sprint(org.ID))), v.root+"/orgs", "deleted")
+	return v.done(v.Orgs.Delete(v.ctx, v.caller.Aside(), hook.OrgNameOf(org.ID)), v.root+"/orgs", "deleted")
 }
 
 func createPortalLink(v *visit) error {

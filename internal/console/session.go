@@ -68,6 +68,9 @@ func (v *visit) resume() (err error) {
 		_, err = v.RateLimits.Spend(v.ctx, v.caller)
 	}
 	org := hook.OrgName(v.request.PathValue("org"))
+	if org.IsBareNumber() {
+		org = org.Explicit() // The console writes its own addresses, and the number in them is always the id.
+	}
 	if err == nil && org != "" {
 		err = v.Auth.Enter(v.ctx, v.caller, "", org)
 	}

@@ -19,6 +19,7 @@ const (
 	CodeMethodNotAllowed  Code = "method_not_allowed"
 	CodeRequestTimeout    Code = "request_timeout"
 	CodeAlreadyExists     Code = "already_exists"
+	CodeAmbiguousOrg      Code = "ambiguous_org"
 	CodeEventConflict     Code = "event_conflict"
 	CodeEventErased       Code = "event_erased"
 	CodeDeliveriesPending Code = "deliveries_pending"

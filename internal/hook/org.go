@@ -3,7 +3,6 @@ package hook
 import (
 	"fmt"
 	"net/mail"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -75,33 +74,4 @@ func (o *Org) Check() error {
 		return Refuse(CodeLimitExceeded, "has %d networks; the limit is %d", len(o.AllowNetworks), MaxNetworks).At("allow_networks")
 	}
 	return CheckOneOf("locale", o.Locale, English, BrazilianPortuguese)
-}
-
-// CheckExternalID accepts one that an [OrgName] can spell.
-func CheckExternalID(id string) error {
-	if isDigits(id) {
-		return Invalid("external_id", "cannot be all digits, which would read as an org's id; give a number as id instead")
-	}
-	return CheckName("external_id", id)
-}
-
-// OrgName is how a caller names an org: all digits is its id, anything else its external id.
-type OrgName string
-
-// ID returns the id that the name spells, and false for an external id.
-// Digits too many for any org give an id that none has.
-func (n OrgName) ID() (int64, bool) {
-	if !isDigits(string(n)) {
-		return 0, false
-	}
-	id, _ := strconv.ParseInt(string(n), 10, 64) // saturates when out of range
-	return id, true
-}
-
-// Names reports whether the name is one of org's.
-func (n OrgName) Names(org *Org) bool {
-	if id, ok := n.ID(); ok {
-		return id == org.ID
-	}
-	return string(n) == org.ExternalID
 }

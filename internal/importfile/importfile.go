@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -28,7 +27,7 @@ type File struct {
 
 type reader struct {
 	File
-	tenants map[hook.OrgName]*service.Tenant // under each of their names
+	tenants map[hook.OrgName]*service.Tenant // under each of their explicit names
 	// seen holds the line on which each thing that must be unique first stood.
 	seen map[string]int
 	// distrusted holds the names on org lines that were refused, with the line.
@@ -103,11 +102,12 @@ func (r *reader) claim(line textfile.Line, field, thing string) error {
 }
 
 func (r *reader) tenant(name hook.OrgName) *service.Tenant {
-	if r.tenants[name] == nil {
-		r.tenants[name] = &service.Tenant{Name: name}
-		r.Tenants = append(r.Tenants, r.tenants[name])
+	explicit := name.Explicit()
+	if r.tenants[explicit] == nil {
+		r.tenants[explicit] = &service.Tenant{Name: explicit}
+		r.Tenants = append(r.Tenants, r.tenants[explicit])
 	}
-	return r.tenants[name]
+	return r.tenants[explicit]
 }
 
 // distrust keeps a refused org's keys and webhooks from going to whoever else has its id.
@@ -117,22 +117,34 @@ func (r *reader) distrust(line textfile.Line) {
 		ExternalID jsontext.Value `json:"external_id"`
 	}
 	_ = strictjson.DecodeSome(line.Text, &names) // its kind was read, so it is an object
-	for _, name := range []jsontext.Value{names.ID, names.ExternalID} {
-		if text, err := jsontext.AppendUnquote(nil, name); err == nil {
-			name = text
+	for _, value := range []jsontext.Value{names.ID, names.ExternalID} {
+		if text, err := jsontext.AppendUnquote(nil, value); err == nil {
+			value = text
 		}
-		r.distrusted[hook.OrgName(strings.TrimSuffix(string(name), ".0"))] = line.Number
+		text := strings.TrimSuffix(string(value), ".0")
+		r.distrusted[hook.OrgName(text).Explicit()] = line.Number
+		r.distrusted[hook.ExternalOrgName(text)] = line.Number
 	}
 }
 
-func (r *reader) checkOrg(name strictjson.ID) error {
-	if line, distrusted := r.distrusted[hook.OrgName(name)]; distrusted && name != "" {
+// checkOrg rejects a key's or a webhook's org if the file leaves any doubt about which org is meant.
+func (r *reader) checkOrg(text strictjson.ID) error {
+	name := hook.OrgName(text)
+	if err := name.Check("org"); err != nil {
+		return err
+	}
+	if line, distrusted := r.distrusted[name.Explicit()]; distrusted {
 		return hook.Invalid("org", "was not imported; see line %d", line)
 	}
-	if name != "" && r.doubtful != 0 && r.tenants[hook.OrgName(name)] == nil {
-		return hook.Invalid("org", "%q is not in the file, unless on a refused line such as line %d; mend that first", name, r.doubtful)
+	tenant := r.tenants[name.Explicit()]
+	byExternalID := r.tenants[hook.ExternalOrgName(string(name))]
+	if name.IsBareNumber() && byExternalID != nil && byExternalID.Org != nil && byExternalID != tenant {
+		return hook.Within("org", name.Ambiguous())
 	}
-	return hook.CheckName("org", string(name))
+	if tenant == nil && r.doubtful != 0 {
+		return hook.Invalid("org", "%q is not in the file, unless on a refused line such as line %d; fix that first", name, r.doubtful)
+	}
+	return nil
 }
 
 func (r *reader) org(line textfile.Line) error {
@@ -152,7 +164,10 @@ func (r *reader) org(line textfile.Line) error {
 	}
 	var names []hook.OrgName
 	if org.ID != nil {
-		names = append(names, hook.OrgName(strconv.FormatInt(*org.ID, 10)))
+		if *org.ID < 1 {
+			return hook.Invalid("id", "must be from 1 to %d", int64(hook.MaxSafeInteger))
+		}
+		names = append(names, hook.OrgNameOf(*org.ID))
 		if err := r.claim(line, "id", "org "+string(names[0])); err != nil {
 			return err
 		}
@@ -162,10 +177,11 @@ func (r *reader) org(line textfile.Line) error {
 		if err := hook.CheckExternalID(*org.ExternalID); err != nil {
 			return err
 		}
-		if err := r.claim(line, "external_id", "org "+*org.ExternalID); err != nil {
+		name := hook.ExternalOrgName(*org.ExternalID)
+		if err := r.claim(line, "external_id", "org "+string(name)); err != nil {
 			return err
 		}
-		names = append(names, hook.OrgName(*org.ExternalID))
+		names = append(names, name)
 	}
 	if names == nil {
 		return hook.Invalid("id", "or external_id is required, so that a second import finds the org again")
@@ -207,7 +223,7 @@ func (r *reader) key(line textfile.Line) error {
 		return err
 	}
 	tenant := r.tenant(hook.OrgName(key.Org))
-	tenant.Keys = append(tenant.Keys, service.ImportedKey{Line: line.Number, Key: imported})
+	tenant.Keys = append(tenant.Keys, service.ImportedKey{Line: line.Number, OrgName: hook.OrgName(key.Org), Key: imported})
 	return nil
 }
 
@@ -273,7 +289,7 @@ func (r *reader) webhook(line textfile.Line) error {
 	if err := r.claim(line, "id", "webhook "+string(webhook.ID)+" "+string(tenant.Name)); err != nil {
 		return err
 	}
-	imported := service.ImportedWebhook{Line: line.Number}
+	imported := service.ImportedWebhook{Line: line.Number, OrgName: hook.OrgName(webhook.Org)}
 	imported.NewWebhook = service.NewWebhook{ID: string(webhook.ID), Status: webhook.Status, Secret: webhook.Secret, NextSequence: webhook.NextSequence, WebhookChange: service.WebhookChange{
 		URL: webhook.URL, Destination: webhook.Destination, Events: webhook.Events, Description: webhook.Description, Payload: webhook.Payload, Profile: webhook.Profile,
 		Ordering: webhook.Ordering, MaxInFlight: webhook.MaxInFlight, MaxRequestsPerSecond: webhook.MaxRequestsPerSecond,

@@ -3,7 +3,6 @@ package service
 import (
 	"context"
 	"net/netip"
-	"strconv"
 	"strings"
 	"time"
 
@@ -57,7 +56,9 @@ func (a *Auth) Identify(ctx context.Context, keyText string, from netip.Addr) (*
 			key, caller.token = caller.Key, keyText
 		}
 	} else if err == nil && !key.IsOperators() {
-		caller.Org, err = a.org(ctx, hook.OrgName(strconv.FormatInt(key.OrgID, 10)))
+		caller.Org, err = known.orgsByID.get(key.OrgID, func() (*hook.Org, error) {
+			return store.Read(ctx, a.options.Store, func(tx *store.Tx) (*hook.Org, error) { return tx.Org(key.OrgID) })
+		})
 	}
 	if hook.CodeOf(err) == hook.CodeNotFound || err == nil && !key.RevokedAt.IsZero() {
 		return nil, a.refuseKey(from)
@@ -128,17 +129,25 @@ func (a *Auth) admit(ctx context.Context, caller *Caller) error {
 
 // reach finds an org that the caller may act in. To an org's key, no other org exists.
 func (a *Auth) reach(ctx context.Context, caller *Caller, field string, name hook.OrgName) (*hook.Org, error) {
-	if err := hook.CheckName(field, string(name)); err != nil {
+	if err := name.Check(field); err != nil {
 		return nil, err
 	}
-	if caller.Key.IsOperators() {
-		if org, err := a.org(ctx, name); hook.CodeOf(err) != hook.CodeNotFound {
-			return org, err
-		}
-	} else if name.Names(caller.Org) {
-		return caller.Org, nil
+	isOperator := caller.Key.IsOperators()
+	if !isOperator && !name.Names(caller.Org) && string(name) != caller.Org.ExternalID {
+		return nil, hook.Within(field, hook.NotFound("org"))
 	}
-	return nil, hook.Within(field, hook.NotFound("org"))
+
+	org, err := a.org(ctx, name)
+	if code := hook.CodeOf(err); code == hook.CodeNotFound || code == hook.CodeAmbiguousOrg {
+		return nil, hook.Within(field, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if !isOperator && org.ID != caller.Org.ID {
+		return nil, hook.Within(field, hook.NotFound("org"))
+	}
+	return org, nil
 }
 
 func (a *Auth) org(ctx context.Context, name hook.OrgName) (*hook.Org, error) {

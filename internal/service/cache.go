@@ -25,6 +25,7 @@ type directory struct {
 	revision int64
 	keys     *cache[hook.KeyDigest, *hook.Key]
 	orgs     *cache[hook.OrgName, *hook.Org]
+	orgsByID *cache[int64, *hook.Org]
 	apps     *cache[hook.AppName, *hook.Org]
 	schemas  *cache[string, *schema.Entry]
 	// enforced names, in order, the types that have one.
@@ -85,7 +86,7 @@ func (d *directories) get(ctx context.Context, s *store.Store) (*directory, erro
 		return &directory{
 			revision: revision, enforced: enforced,
 			keys: new(cache[hook.KeyDigest, *hook.Key]), orgs: new(cache[hook.OrgName, *hook.Org]), apps: new(cache[hook.AppName, *hook.Org]),
-			schemas: new(cache[string, *schema.Entry]),
+			orgsByID: new(cache[int64, *hook.Org]), schemas: new(cache[string, *schema.Entry]),
 		}, err
 	})
 	if err != nil {

@@ -48,12 +48,16 @@ func (o *ImportedOrg) is(stored *hook.Org) bool {
 // ImportedKey is a key with its digest. Its id may be empty.
 type ImportedKey struct {
 	Line int
-	Key  hook.Key
+	// OrgName is how the line names its org, or "" if the source has no such names.
+	OrgName hook.OrgName
+	Key     hook.Key
 }
 
 // ImportedWebhook is a webhook as the earlier sender had it.
 type ImportedWebhook struct {
 	Line int
+	// OrgName is how the line names its org, or "" if the source has no such names.
+	OrgName hook.OrgName
 	NewWebhook
 	PreviousSecrets hook.Secrets
 	// Lacks names the headers whose values the source keeps to itself. Those that have been set here since are kept.
@@ -184,7 +188,7 @@ func (r *importRun) tenants(tenants []*Tenant) error {
 		org, err := r.find(tenant)
 		if err == nil {
 			orgs[i], existing = org, append(existing, org.ID)
-		} else if hook.CodeOf(err) != hook.CodeNotFound {
+		} else if code := hook.CodeOf(err); code != hook.CodeNotFound && code != hook.CodeAmbiguousOrg {
 			return err
 		}
 	}
@@ -222,8 +226,10 @@ func (r *importRun) tenant(tenant *Tenant, org *hook.Org) (err error) {
 			return effect, err
 		})
 	}
-	inOrg := func(line int, warning string, work func() (Effect, error)) {
-		if org == nil {
+	inOrg := func(line int, name hook.OrgName, warning string, work func() (Effect, error)) {
+		if ambiguity := r.checkUnambiguous(name); ambiguity != nil {
+			work = func() (Effect, error) { return Refused, ambiguity }
+		} else if org == nil {
 			work = func() (Effect, error) { return Refused, missing }
 		}
 		if err == nil {
@@ -231,19 +237,31 @@ func (r *importRun) tenant(tenant *Tenant, org *hook.Org) (err error) {
 		}
 	}
 	for _, imported := range tenant.Keys {
-		inOrg(imported.Line, imported.Key.Warning(), func() (Effect, error) { return r.key(org.ID, imported.Key) })
+		inOrg(imported.Line, imported.OrgName, imported.Key.Warning(), func() (Effect, error) { return r.key(org.ID, imported.Key) })
 	}
 	for _, imported := range tenant.Webhooks {
-		inOrg(imported.Line, imported.warning(), func() (Effect, error) { return r.webhook(org, imported) })
+		inOrg(imported.Line, imported.OrgName, imported.warning(), func() (Effect, error) { return r.webhook(org, imported) })
 	}
 	return err
+}
+
+// checkUnambiguous rejects a name that could also mean an org that is in the database.
+func (r *importRun) checkUnambiguous(name hook.OrgName) error {
+	if name == "" {
+		return nil
+	}
+	_, err := r.tx.OrgNamed(name)
+	if hook.CodeOf(err) == hook.CodeNotFound {
+		return nil
+	}
+	return hook.Within("org", err)
 }
 
 func (r *importRun) org(imported *ImportedOrg, stored *hook.Org) (*hook.Org, Effect, error) {
 	if stored == nil {
 		org, err := newOrg(imported.ID, imported.OrgChange)
 		if org.ImportedID = imported.AppID; err == nil {
-			err = r.tx.createOrg(org)
+			_, err = r.tx.createOrg(org)
 		}
 		return org, Created, err
 	}

@@ -26,7 +26,7 @@ type OrgChange struct {
 	RequestsPerMinute **int64
 	AllowNetworks     *[]string
 	Metadata          *hook.Metadata
-	// UID is ExternalID under Svix's rules, which let it be all digits.
+	// UID is ExternalID under Svix's rules.
 	UID *string
 }
 
@@ -86,13 +86,18 @@ func (s *Orgs) Create(ctx context.Context, caller *Caller, id *int64, settings O
 	if err != nil {
 		return nil, err
 	}
-	return commit(ctx, s.options, caller, operating, func(tx *change) (*hook.Org, error) {
-		err := tx.createOrg(org)
+	var madeAmbiguous bool
+	created, err := commit(ctx, s.options, caller, operating, func(tx *change) (_ *hook.Org, err error) {
+		madeAmbiguous, err = tx.createOrg(org)
 		if caller.claim != nil { // so that the answer is erased with the org
 			caller.claim.OrgID = org.ID
 		}
 		return org, err
 	})
+	if err == nil && madeAmbiguous {
+		s.auth.forget()
+	}
+	return created, err
 }
 
 // Ensure returns the org whose external id is the settings' UID, and makes it if there is none. It reports whether it did.
@@ -105,11 +110,25 @@ func (s *Orgs) Ensure(ctx context.Context, caller *Caller, settings OrgChange) (
 	return org, false, err
 }
 
-func (c *change) createOrg(org *hook.Org) error {
-	if err := c.CreateOrg(org); err != nil {
-		return err
+// createOrg reports whether the org's external id is a number that has named another org until now.
+// Nodes may have that name in memory, and must forget it.
+func (c *change) createOrg(org *hook.Org) (madeAmbiguous bool, _ error) {
+	if name := hook.OrgName(org.ExternalID); name.IsBareNumber() {
+		_, err := c.OrgNamed(name)
+		madeAmbiguous = err == nil
 	}
-	return cmp.Or(c.audit(org.ID, "org.create", decimal(org.ID), orgFacts(org).since(nil)), c.MarkHeld(org))
+	if err := c.CreateOrg(org); err != nil {
+		return false, err
+	}
+	if madeAmbiguous {
+		if err := c.ForgetOrgNames(); err != nil {
+			return false, err
+		}
+	}
+	if err := c.audit(org.ID, "org.create", decimal(org.ID), orgFacts(org).since(nil)); err != nil {
+		return false, err
+	}
+	return madeAmbiguous, c.MarkHeld(org)
 }
 
 func (c *change) saveOrg(org *hook.Org, before facts) error {
@@ -166,7 +185,7 @@ func (s *Orgs) SetRecipients(ctx context.Context, caller *Caller, emails []strin
 		return err
 	}
 	settings := OrgChange{AdminEmails: &emails, Locale: &locale}
-	_, err := s.change(ctx, caller, scope{right: hook.Manage}, hook.OrgName(decimal(caller.Org.ID)), settings.save)
+	_, err := s.change(ctx, caller, scope{right: hook.Manage}, hook.OrgNameOf(caller.Org.ID), settings.save)
 	return err
 }
 

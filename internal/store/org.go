@@ -84,12 +84,32 @@ func distinct(ids []int64) []int64 { return slices.Compact(slices.Sorted(slices.
 // Org returns the org with an id.
 func (tx *Tx) Org(id int64) (*hook.Org, error) { return orgs.get(tx, "org", "WHERE id = $1", id) }
 
-// OrgNamed returns the org with an id or external id.
+// OrgNamed returns the org that a name means, or [hook.CodeAmbiguousOrg] if the name could mean two.
 func (tx *Tx) OrgNamed(name hook.OrgName) (*hook.Org, error) {
-	if id, ok := name.ID(); ok {
-		return tx.Org(id)
+	if err := name.Check(""); err != nil {
+		return nil, err
 	}
-	return tx.OrgWithExternalID(string(name))
+	id, _ := name.ID()
+	externalID, _ := name.ExternalID()
+	candidates, err := orgs.find(tx, "WHERE id = $1", id)
+	if err != nil {
+		return nil, err
+	}
+	byExternalID, err := orgs.findEach(tx, "WHERE external_id = $1 AND external_id <> ''", each([]string{externalID, string(name)}))
+	if err != nil {
+		return nil, err
+	}
+
+	var spelled, literal *hook.Org
+	for _, org := range append(candidates, byExternalID...) {
+		if name.Names(org) {
+			spelled = org
+		}
+		if org.ExternalID == string(name) {
+			literal = org
+		}
+	}
+	return name.Resolve(spelled, literal)
 }
 
 // App returns the org that a name means in Svix's style.
@@ -104,7 +124,7 @@ func (tx *Tx) App(name hook.AppName) (*hook.Org, error) {
 	return org, err
 }
 
-// OrgWithExternalID takes one that is all digits too.
+// OrgWithExternalID returns the org with an external id.
 func (tx *Tx) OrgWithExternalID(id string) (*hook.Org, error) {
 	return orgs.get(tx, "org", "WHERE external_id = $1 AND external_id <> ''", id)
 }
@@ -122,11 +142,12 @@ type OrgQuery struct {
 // Orgs lists orgs.
 func (tx *Tx) Orgs(query OrgQuery) (Page[hook.Org], error) {
 	id, _ := hook.OrgName(query.Search).ID()
+	text, _ := strings.CutPrefix(query.Search, "external:")
 	past, order := "id > $1", "id"
 	if query.Descending {
 		past, order, query.PastID = "id < $1", "id DESC", cmp.Or(query.PastID, math.MaxInt64)
 	}
-	found, err := orgs.find(tx, "WHERE "+past+" AND (id = $3 OR search_text LIKE $4 ESCAPE '!') ORDER BY "+order+" LIMIT $2", query.PastID, query.Limit+1, id, containing(hook.Fold(query.Search)))
+	found, err := orgs.find(tx, "WHERE "+past+" AND (id = $3 OR search_text LIKE $4 ESCAPE '!') ORDER BY "+order+" LIMIT $2", query.PastID, query.Limit+1, id, containing(hook.Fold(text)))
 	return pageOf(found, query.Limit), err
 }
 
@@ -203,6 +224,9 @@ func (tx *Tx) SaveOrg(org *hook.Org) error {
 	}
 	return cmp.Or(orgs.update(tx, org), tx.touchAccess())
 }
+
+// ForgetOrgNames has every node look up the names of orgs again, because one may have become ambiguous.
+func (tx *Tx) ForgetOrgNames() error { return tx.touchAccess() }
 
 // touchQueues has the dispatcher read each of an org's webhooks again.
 func (tx *Tx) touchQueues(orgID int64) error {

@@ -140,9 +140,10 @@ func (s *Survey) readTables(read rowReader, has surveyedTables, key *seal.Key, o
 	}
 	var sealed []byte
 	var profiles string
-	id, isID := org.ID()
+	id, _ := org.ID()
+	externalID, _ := org.ExternalID()
 	err := read(`SELECT (SELECT master_key_check FROM installation), (SELECT COALESCE(string_agg(profile, ' '), '') FROM (SELECT DISTINCT profile FROM webhooks) used),
-		EXISTS (SELECT 1 FROM orgs WHERE id = $1 OR NOT $2 AND external_id = $3)`, args{id, isID, string(org)}, &sealed, &profiles, &s.HasOrg)
+		EXISTS (SELECT 1 FROM orgs WHERE id = $1 OR external_id = $2 AND external_id <> '')`, args{id, externalID}, &sealed, &profiles, &s.HasOrg)
 	if s.Profiles = strings.Fields(profiles); err != nil {
 		return err
 	}

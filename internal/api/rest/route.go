@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -40,8 +39,6 @@ type Route struct {
 	OptionalBody bool
 	// NotIdempotent is for a POST that takes no Idempotency-Key.
 	NotIdempotent bool
-	// NoOrgIsAll is for a change to every org where none is named. It refuses an empty Arauto-Org, as from a script's unset variable.
-	NoOrgIsAll bool
 }
 
 // None stands for parameters, a body or an answer that a route does not have.
@@ -80,9 +77,6 @@ func Handle[Params, Body, Answer any](style *Style, route Route, handler Handler
 		answer := new(output[Answer])
 		if current.status = cmp.Or(route.Status, http.StatusOK); route.Conditional {
 			current.caller.Versions = versionsIn(current.request.Header.Values("If-Match"))
-		}
-		if route.NoOrgIsAll && slices.Contains(current.request.Header.Values("Arauto-Org"), "") {
-			err = hook.Refuse(hook.CodeMalformed, "is empty; leave it out to mean all orgs").At("Arauto-Org")
 		}
 		if err == nil {
 			answer.Body, err = handler(ctx, current.caller, params, body)
@@ -135,7 +129,7 @@ func (s *Style) document(operation *huma.Operation, idempotent bool) {
 		operation.Parameters = append(operation.Parameters, &huma.Param{Name: name, In: "header", Description: description, Schema: &huma.Schema{Type: huma.TypeString}})
 	}
 	if !s.OrgInPath {
-		header("Arauto-Org", "With an operator key: the id or external id of the org to act in.")
+		header("Arauto-Org", "With an operator key: the org to act in, as id:7, external:acme or acme. A bare number is an id, unless it is ambiguous.")
 	}
 	if idempotent {
 		header("Idempotency-Key", "For 24 hours, the same request under this key gets the first successful answer.")

@@ -154,7 +154,11 @@ func (e *exchange) admit() (err error) {
 	if len(e.request.Header.Values("Arauto-Org")) > 1 {
 		return hook.Refuse(hook.CodeMalformed, "is given more than once").At("Arauto-Org")
 	}
-	if name := e.request.Header.Get("Arauto-Org"); name != "" {
+	for _, name := range e.request.Header.Values("Arauto-Org") {
+		// A script's unset variable must not widen a request to all orgs.
+		if name == "" {
+			return hook.Refuse(hook.CodeMalformed, "is empty; name an org, or leave the header out").At("Arauto-Org")
+		}
 		if err := auth.Enter(ctx, e.caller, "Arauto-Org", hook.OrgName(name)); err != nil {
 			return err
 		}

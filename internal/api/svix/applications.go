@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
@@ -99,7 +98,7 @@ func (a api) listApplications(ctx context.Context, caller *service.Caller, param
 }
 
 func ownName(caller *service.Caller) hook.OrgName {
-	return hook.OrgName(strconv.FormatInt(caller.Org.ID, 10))
+	return hook.OrgNameOf(caller.Org.ID)
 }
 
 func (a api) registerApplications() {

@@ -37,7 +37,7 @@ func (a api) holdState(ctx context.Context, caller *service.Caller, _, _ *none) 
 func (a api) registerHold(style *rest.Style) {
 	const tag = "Incidents"
 	rest.Handle(style, rest.Route{
-		Pattern: "PUT /hold", ID: "putHold", Tag: tag, Summary: "Stop all sending", NoOrgIsAll: true, OptionalBody: true,
+		Pattern: "PUT /hold", ID: "putHold", Tag: tag, Summary: "Stop all sending", OptionalBody: true,
 		Description: needsOperator + " It holds in the org named, or with none named in all, from a second after the answer and across restarts. Publishing and test sends go on.",
 	}, func(ctx context.Context, caller *service.Caller, _ *none, body *holdOptions) (*holdState, error) {
 		if err := a.Holds.Put(ctx, caller, body.Reason); err != nil {
@@ -47,7 +47,7 @@ func (a api) registerHold(style *rest.Style) {
 	})
 	rest.Handle(style, rest.Route{Pattern: "GET /hold", ID: "getHold", Tag: tag, Summary: "Say what is on hold", Description: needsOperator}, a.holdState)
 	rest.Handle(style, rest.Route{
-		Pattern: "DELETE /hold", ID: "releaseHold", Tag: tag, Summary: "End a hold", NoOrgIsAll: true,
+		Pattern: "DELETE /hold", ID: "releaseHold", Tag: tag, Summary: "End a hold",
 		Description: needsOperator + " It ends the hold on the org named, or with none named the hold on all. Any other stays.",
 	}, func(ctx context.Context, caller *service.Caller, _, _ *none) (*none, error) {
 		return nil, a.Holds.Release(ctx, caller)

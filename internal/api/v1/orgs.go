@@ -23,11 +23,14 @@ type org struct {
 	Held                 bool          `json:"held" doc:"Nothing is sent, under a hold on it or on all orgs."`
 	ETag                 string        `json:"etag" doc:"As in the ETag header, without the quotes."`
 	CreatedAt            time.Time     `json:"created_at"`
+
+	// pathName is set on a new org. It is the org's number, with id: in front if the number alone is ambiguous.
+	pathName hook.OrgName
 }
 
 func (o *org) Version() string { return o.ETag }
 
-func (o *org) Location() string { return "/v1/orgs/" + decimal(o.ID) }
+func (o *org) Location() string { return "/v1/orgs/" + string(o.pathName) }
 
 var orgs = listing[hook.Org, org]{
 	List:     "org",
@@ -70,14 +73,22 @@ type orgChange struct {
 }
 
 type orgPath struct {
-	Org hook.OrgName `path:"org" doc:"The org's id or external id."`
+	Org hook.OrgName `path:"org" doc:"The org, as id:7, external:acme or acme. A bare number is an id, unless it is ambiguous."`
 }
 
 func (a api) registerOrgs(style *rest.Style) {
 	const tag = "Orgs"
 	rest.Handle(style, rest.Route{Pattern: "POST /orgs", ID: "createOrg", Tag: tag, Summary: "Create an org", Description: needsOperator, Status: http.StatusCreated},
 		func(ctx context.Context, caller *service.Caller, _ *none, body *newOrg) (*org, error) {
-			return orgs.one(a.Orgs.Create(ctx, caller, body.ID, body.change(&body.Name)))
+			created, err := orgs.one(a.Orgs.Create(ctx, caller, body.ID, body.change(&body.Name)))
+			if err != nil {
+				return nil, err
+			}
+			created.pathName = hook.OrgName(decimal(created.ID))
+			if _, err := a.Orgs.Get(ctx, caller, created.pathName); err != nil {
+				created.pathName = hook.OrgNameOf(created.ID)
+			}
+			return created, nil
 		})
 	rest.Handle(style, rest.Route{Pattern: "GET /orgs", ID: "listOrgs", Tag: tag, Summary: "List orgs", Description: needsOperator},
 		func(ctx context.Context, caller *service.Caller, paging *rest.Paging, _ *none) (*pageOf[org], error) {

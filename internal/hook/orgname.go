@@ -1,0 +1,121 @@
+package hook
+
+import (
+	"strconv"
+	"strings"
+)
+
+// OrgName is how a caller names an org:
+//
+//	id:7        the org whose id is 7
+//	external:7  the org whose external id is 7
+//	acme        the same as external:acme
+//	7           the same as id:7, unless it could also be taken for an external id
+type OrgName string
+
+const (
+	orgIDPrefix      = "id:"
+	externalIDPrefix = "external:"
+)
+
+// OrgNameOf returns the explicit name of the org with an id.
+func OrgNameOf(id int64) OrgName {
+	return OrgName(orgIDPrefix + strconv.FormatInt(id, 10))
+}
+
+// ExternalOrgName returns the explicit name of the org with an external id.
+func ExternalOrgName(externalID string) OrgName {
+	return OrgName(externalIDPrefix + externalID)
+}
+
+// Check rejects a name that cannot be read.
+func (n OrgName) Check(field string) error {
+	if digits, found := strings.CutPrefix(string(n), orgIDPrefix); found && !isDigits(digits) {
+		return Invalid(field, "must have an org's number after id:, as in id:7; for an external id, write external:ID")
+	}
+	if n == externalIDPrefix {
+		return Invalid(field, "must have an external id after external:, as in external:acme")
+	}
+	externalID := strings.TrimPrefix(string(n), externalIDPrefix)
+	if len(externalID) == MaxUIDBytes && CheckUID(field, externalID) == nil {
+		return nil // A Svix uid may be one byte longer than other names.
+	}
+	return CheckName(field, externalID)
+}
+
+// ID returns the id that the name spells, and false if the name is an external id.
+// A number that is too large gives an id that no org has.
+func (n OrgName) ID() (int64, bool) {
+	digits := strings.TrimPrefix(string(n), orgIDPrefix)
+	if !isDigits(digits) {
+		return 0, false
+	}
+	id, _ := strconv.ParseInt(digits, 10, 64) // ParseInt returns the largest value when out of range.
+	return id, true
+}
+
+// ExternalID returns the external id that the name spells, and false if the name is an id.
+func (n OrgName) ExternalID() (string, bool) {
+	if _, isID := n.ID(); isID {
+		return "", false
+	}
+	return strings.TrimPrefix(string(n), externalIDPrefix), true
+}
+
+// IsBareNumber reports whether the name is digits alone.
+func (n OrgName) IsBareNumber() bool {
+	return isDigits(string(n))
+}
+
+// Explicit returns the name with its prefix. A bare number becomes an id.
+func (n OrgName) Explicit() OrgName {
+	if id, isID := n.ID(); isID {
+		return OrgNameOf(id)
+	}
+	externalID, _ := n.ExternalID()
+	return ExternalOrgName(externalID)
+}
+
+// Names reports whether the name spells the org's id or its external id. It does not look for ambiguity.
+func (n OrgName) Names(org *Org) bool {
+	if id, isID := n.ID(); isID {
+		return id == org.ID
+	}
+	externalID, _ := n.ExternalID()
+	return externalID != "" && externalID == org.ExternalID
+}
+
+// Resolve returns the org that the name means, and never guesses between two.
+//
+// spelled is the org that [OrgName.Names] accepts. literal is the org whose external id is the whole text of the name.
+// Either may be nil.
+func (n OrgName) Resolve(spelled, literal *Org) (*Org, error) {
+	if literal != nil && (spelled == nil || spelled.ID != literal.ID) {
+		return nil, n.Ambiguous()
+	}
+	if spelled == nil {
+		return nil, NotFound("org")
+	}
+	// The operator numbers this customer differently, so the number may be the operator's for someone else.
+	if n.IsBareNumber() && isDigits(spelled.ExternalID) && spelled.ExternalID != string(n) {
+		return nil, n.Ambiguous()
+	}
+	return spelled, nil
+}
+
+// Ambiguous returns the error for a name that could mean two orgs.
+func (n OrgName) Ambiguous() error {
+	literal := ExternalOrgName(string(n))
+	if n.IsBareNumber() {
+		return Refuse(CodeAmbiguousOrg, "%s could be an org's id or an external id; write %s or %s", n, n.Explicit(), literal)
+	}
+	return Refuse(CodeAmbiguousOrg, "%s is also an org's whole external id; name that org %s, or change its external id", n, literal)
+}
+
+// CheckExternalID accepts a new external id.
+func CheckExternalID(id string) error {
+	if strings.HasPrefix(id, orgIDPrefix) || strings.HasPrefix(id, externalIDPrefix) {
+		return Invalid("external_id", "cannot start with id: or external:, because those prefixes are used to name orgs")
+	}
+	return CheckName("external_id", id)
+}
