@@ -20,7 +20,7 @@ func TestPrometheusAnswersEveryQueryOfTheDashboardAndTakesTheRules(t *testing.T)
 	program, address := expect.Program(t, "prometheus"), freeAddress(t)
 	_, outbox := application(t)
 	arauto := serve(t, testdb.Postgres(t), "--metrics-listen=127.0.0.1:0", outbox)
-	settings := fmt.Sprintf("rule_files: [%q]\nscrape_configs: [{job_name: hooks, scrape_interval: 1s, static_configs: [{targets: [%q]}]}]",
+	settings := fmt.Sprintf("global: {evaluation_interval: 1s}\nrule_files: [%q]\nscrape_configs: [{job_name: hooks, scrape_interval: 1s, static_configs: [{targets: [%q]}]}]",
 		must(filepath.Abs("../docs/operating/alert-rules.yml")), arauto.await(`serving metrics" url=http://(\S+)/metrics`))
 	launch(t, exec.CommandContext(t.Context(), program, "--config.file", writeFile(t, settings), "--storage.tsdb.path", t.TempDir(), "--web.listen-address", address))
 	prometheus := testbed.NewCaller(t, "http://"+address, "")
@@ -45,4 +45,9 @@ func TestPrometheusAnswersEveryQueryOfTheDashboardAndTakesTheRules(t *testing.T)
 		}
 	}
 	expect.Contains(t, prometheus.Get("/api/v1/rules").Body, `"type":"alerting"`)
+
+	isRaised := func() bool { return strings.Contains(prometheus.Get("/api/v1/alerts").Body, "ArautoNoNodeUp") }
+	testbed.Eventually(t, "the rule for no node is quiet", func() bool { return !isRaised() })
+	arauto.stop()
+	testbed.Eventually(t, "the rule for no node is raised", isRaised)
 }

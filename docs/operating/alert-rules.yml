@@ -8,6 +8,14 @@ groups:
         annotations:
           summary: A node does not answer.
 
+      # When the last node leaves service discovery, every series ends, `up` included, and no other rule can fire.
+      # If this Prometheus scrapes several installations, copy this rule for each, with {job="NAME"}.
+      - alert: ArautoNoNodeUp
+        expr: absent(arauto_database_up)
+        for: 2m
+        annotations:
+          summary: No node responds, so no event is accepted or sent.
+
       - alert: ArautoDatabaseDown
         expr: arauto_database_up == 0
         for: 1m

@@ -46,17 +46,17 @@ func TestAMailSaysWhatFailedAndItsCommandResumes(t *testing.T) {
 		receiver.Handle(func(w http.ResponseWriter, _ *http.Request) {
 			http.Error(w, "<script>out of\r\ndisk\x00", http.StatusInsufficientStorage)
 		})
-		webhook := acme.NewWebhook(strings.Replace(receiver.URL, "//", "//u:hunter2@", 1)+"/in?token=hunter3", `"description":"{{.Org}}\nBcc: x@example.com"`)
+		webhook := acme.NewWebhook(strings.Replace(receiver.URL, "//", "//u:hunter2@", 1)+"/hunter4?token=hunter3", `"description":"{{.Org}}\nBcc: x@example.com"`)
 		acme.Call(202, "POST /v1/events/batch", `{"events":[`, strings.Repeat(`{"type":"a","data":1},`, 4), `{"type":"a","data":1}]}`)
 
 		exhausted, paused := box.Next(), box.Next()
 		expect.Contains(t, exhausted.Subject+exhausted.Text, "Deliveries exhausted: 127.0.0.1", "Deliveries exhausted: 2")
 		expect.Equal(t, paused.To+" "+paused.Header.Get("Bcc"), "ana@example.com ")
 		expect.Contains(t, paused.Subject, "Webhook paused")
-		expect.Contains(t, paused.Text, webhook.ID, "HTTP 507", "<script>out of  disk", "Deliveries waiting: 3", "Deliveries exhausted: 2", "{{.Org}} Bcc")
-		expect.Contains(t, paused.HTML, `lang="en"`, "&lt;script&gt;out of", "&lt;b&gt;Acme")
+		expect.Contains(t, paused.Text, webhook.ID, "HTTP 507", receiver.URL+"/***", "Deliveries waiting: 3", "Deliveries exhausted: 2", "{{.Org}} Bcc")
+		expect.Contains(t, paused.HTML, `lang="en"`, "&lt;b&gt;Acme")
 		expect.Lacks(t, paused.HTML, "<script>", "<b>")
-		expect.Lacks(t, paused.Text+paused.HTML, "hunter", webhook.Secret)
+		expect.Lacks(t, paused.Text+paused.HTML, "hunter", "out of", webhook.Secret)
 
 		receiver.Answer(200)
 		command := regexp.MustCompile(`curl https://hooks.example.com(\S+) .* -d '(.*)'`).FindStringSubmatch(paused.Text)
@@ -134,7 +134,7 @@ func TestAccentedDomainsAreMailedInTheirASCIIForm(t *testing.T) {
 	expect.Contains(t, got.Header.Get("Message-ID"), "@xn--aa-4iaz.example>")
 }
 
-func TestARedirectsLocationReachesTheOwnerAndNotTheLog(t *testing.T) {
+func TestARedirectsLocationIsInTheDeliveryLogButNotInMailOrTheServersLog(t *testing.T) {
 	t.Parallel()
 	box, receiver := testbed.NewMailbox(t, "plain"), testbed.NewReceiver(t)
 	arauto := testbed.Start(t, testdb.SQLite(t), mailingTo(box, "smtp://HOST"), testbed.RetryAfter("sursa"))
@@ -143,7 +143,9 @@ func TestARedirectsLocationReachesTheOwnerAndNotTheLog(t *testing.T) {
 	receiver.Handle(http.RedirectHandler("/hush/", http.StatusMovedPermanently).ServeHTTP)
 	webhook := acme.NewWebhook(receiver.URL)
 	acme.Publish("a")
-	expect.Contains(t, box.Next().Text, receiver.URL+"/hush/")
+	mail := box.Next()
+	expect.Contains(t, mail.Text, "HTTP 301", "redirects are not followed")
+	expect.Lacks(t, mail.Text+mail.HTML, "hush")
 	expect.Contains(t, acme.Get(webhook.Path+"/deliveries").Field("data.0.attempts.0.error"), "HTTP 301", receiver.URL+"/hush/")
 	testbed.Eventually(t, "the attempt and the alert are logged", func() bool { return strings.Count(arauto.Logs.String(), "HTTP 301") == 2 })
 	expect.Lacks(t, arauto.Logs.String(), "hush")

@@ -57,6 +57,18 @@ func (a *Announcer) Run(ctx context.Context) {
 	working.Wait()
 }
 
+// Channels lists the channels that are turned on.
+func (a *Announcer) Channels() []store.Channel {
+	var channels []store.Channel
+	if a.Mailer != nil {
+		channels = append(channels, store.ByMail)
+	}
+	if a.AlertsOrg != "" {
+		channels = append(channels, store.ByEvent)
+	}
+	return channels
+}
+
 type step func(context.Context) (found bool, err error)
 
 // repeat runs a step as long as it finds work, and then once a second.

@@ -39,23 +39,31 @@ type letter struct {
 
 type fact struct{ Label, Value string }
 
+// wording is what the messages in locale/alert.*.toml may refer to.
+type wording struct {
+	// Name is the webhook's host, or its id if the webhook has been deleted.
+	Name      string
+	Org       string
+	LastError string
+}
+
+// compose writes the mail for an alert. Mail is forwarded and kept where Arauto cannot erase it, so a letter holds
+// nothing that may be a secret or an event's data: no path or query of a URL, and no part of a receiver's response.
 func compose(notice *store.Notice, publicURL string) *letter {
-	alert, org := notice.Alert, notice.Org
-	names := struct{ Name, Org string }{alert.WebhookID, org.Name}
+	alert, org, webhook := notice.Alert, notice.Org, notice.Webhook
+	words := wording{Name: alert.WebhookID, Org: org.Name, LastError: hook.WithoutLocation(alert.LastError)}
 	var address, description string
-	if webhook := notice.Webhook; webhook != nil {
-		// The query is left out, since it often holds a token and mail is passed around.
-		address, _, _ = strings.Cut(hook.MaskURL(webhook.URL), "?")
+	if webhook != nil {
+		words.Name, address = hostAndMaskedURL(webhook.URL)
 		description = hook.Printable(webhook.Description, hook.MaxNameBytes)
-		if parsed, err := url.Parse(webhook.URL); err == nil {
-			names.Name = parsed.Host
-		}
 	}
-	say := func(id string) string { return locale.Text(org.Locale, "alert."+id, names) }
+	say := func(id string) string { return locale.Text(org.Locale, "alert."+id, words) }
 	composed := &letter{
-		Language: org.Locale, Footer: say("label.footer"),
-		Subject: say(string(alert.Type) + ".subject"), Lead: say(string(alert.Type) + ".lead"),
-		Advice: say(string(alert.Type)+".advice") + " " + say("label.key"),
+		Language: org.Locale,
+		Subject:  say(string(alert.Type) + ".subject"),
+		Lead:     say(string(alert.Type) + ".lead"),
+		Advice:   say(string(alert.Type)+".advice") + " " + say("label.key"),
+		Footer:   say("label.footer"),
 	}
 
 	pendingLabel, exhausted := "waiting", ""
@@ -66,19 +74,40 @@ func compose(notice *store.Notice, publicURL string) *letter {
 		exhausted = strconv.FormatInt(alert.Exhausted, 10)
 	}
 	for _, known := range []fact{
-		{"org", org.Name}, {"webhook", alert.WebhookID}, {"url", address}, {"purpose", description},
-		{"when", alert.CreatedAt.Format("2006-01-02 15:04 MST")}, {"last_error", alert.LastError}, {"last_answer", strings.TrimSpace(alert.LastAnswer)},
-		{pendingLabel, strconv.FormatInt(alert.Pending, 10)}, {"exhausted", exhausted},
+		{"org", org.Name},
+		{"webhook", alert.WebhookID},
+		{"url", address},
+		{"purpose", description},
+		{"when", alert.CreatedAt.Format("2006-01-02 15:04 MST")},
+		{"last_error", words.LastError},
+		{pendingLabel, strconv.FormatInt(alert.Pending, 10)},
+		{"exhausted", exhausted},
 	} {
 		if known.Value != "" {
 			composed.Facts = append(composed.Facts, fact{say("label." + known.Label), known.Value})
 		}
 	}
-	if notice.Webhook != nil {
-		composed.Link = fact{say("label.link"), fmt.Sprintf("%s/console/orgs/%d/webhooks/%s", publicURL, org.ID, url.PathEscape(alert.WebhookID))}
-		composed.Commands = commands(alert, notice.Webhook, publicURL)
+	if webhook != nil {
+		page := fmt.Sprintf("%s/console/orgs/%d/webhooks/%s", publicURL, org.ID, url.PathEscape(alert.WebhookID))
+		composed.Link = fact{say("label.link"), page}
+		composed.Commands = commands(alert, webhook, publicURL)
 	}
 	return composed
+}
+
+// hostAndMaskedURL returns a webhook's host, and its URL with only the scheme and the host left.
+// It does not use net/url, which rejects the list of brokers in the address of a Kafka destination.
+func hostAndMaskedURL(address string) (host, masked string) {
+	scheme, host, _ := strings.Cut(address, "://")
+	hidden := ""
+	if end := strings.IndexAny(host, "/?#"); end >= 0 {
+		if host[end:] != "/" {
+			hidden = "/" + hook.Masked
+		}
+		host = host[:end]
+	}
+	host = host[strings.LastIndexByte(host, '@')+1:]
+	return host, scheme + "://" + host + hidden
 }
 
 func commands(alert *hook.Alert, webhook *hook.Webhook, publicURL string) []string {

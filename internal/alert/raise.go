@@ -13,12 +13,12 @@ func AfterAttempt(tx *store.Tx, queue *hook.Queue, attempt *hook.Attempt, effect
 		return afterRecovery(tx, queue)
 	}
 	if effect.Exhausted > 0 {
-		if err := afterExhaustion(tx, queue, int64(effect.Exhausted), attempt.Excerpt()); err != nil {
+		if err := afterExhaustion(tx, queue, int64(effect.Exhausted)); err != nil {
 			return err
 		}
 	}
 	if effect.Stopped {
-		return AfterStop(tx, queue, attempt.Excerpt())
+		return AfterStop(tx, queue)
 	}
 	return nil
 }
@@ -29,16 +29,16 @@ var stopAlerts = map[hook.StopReason]hook.AlertType{
 }
 
 // AfterStop raises the alert for a webhook that Arauto has just stopped. The caller stores the queue.
-func AfterStop(tx *store.Tx, queue *hook.Queue, lastAnswer string) error {
+func AfterStop(tx *store.Tx, queue *hook.Queue) error {
 	// What is still gathering goes out first, so that the admins' last word is the stop.
 	if err := tx.HurryAlerts(queue.WebhookRef); err != nil {
 		return err
 	}
-	return raise(tx, queue, hook.Alert{Type: stopAlerts[queue.Reason], LastAnswer: lastAnswer, Exhausted: int64(queue.Exhaustions), AnnounceAt: tx.Now()})
+	return raise(tx, queue, hook.Alert{Type: stopAlerts[queue.Reason], Exhausted: int64(queue.Exhaustions), AnnounceAt: tx.Now()})
 }
 
 // afterExhaustion gathers exhausted deliveries into one alert: for a moment at first, and then for an hour since the last.
-func afterExhaustion(tx *store.Tx, queue *hook.Queue, count int64, lastAnswer string) error {
+func afterExhaustion(tx *store.Tx, queue *hook.Queue, count int64) error {
 	const moment, quiet = 5 * time.Second, time.Hour
 	last, err := lastExhaustion(tx, queue)
 	if err != nil {
@@ -46,7 +46,7 @@ func afterExhaustion(tx *store.Tx, queue *hook.Queue, count int64, lastAnswer st
 	}
 	if last.Announced {
 		announceAt := hook.Latest(tx.Now().Add(moment), last.AnnounceAt.Add(quiet))
-		return raise(tx, queue, hook.Alert{Type: hook.AlertExhausted, LastAnswer: lastAnswer, Exhausted: count, AnnounceAt: announceAt})
+		return raise(tx, queue, hook.Alert{Type: hook.AlertExhausted, Exhausted: count, AnnounceAt: announceAt})
 	}
 	if !queue.Alerted { // it recovered meanwhile, which is no longer true and has not been told
 		if err := tx.DeleteAlertsAfter(last, hook.AlertRecovered); err != nil {
@@ -55,7 +55,7 @@ func afterExhaustion(tx *store.Tx, queue *hook.Queue, count int64, lastAnswer st
 	}
 	queue.Alerted = true
 	last.Exhausted += count
-	last.LastError, last.LastAnswer, last.Pending = queue.LastError, lastAnswer, queue.Pending
+	last.LastError, last.Pending = queue.LastError, queue.Pending
 	return tx.SaveAlert(last)
 }
 

@@ -23,7 +23,6 @@ type Alert struct {
 	WebhookID  string
 	Type       AlertType
 	LastError  string
-	LastAnswer string // the start of the receiver's last response
 	// Pending is how many deliveries wait, or for AlertAbandoned how many are cancelled.
 	Pending int64
 	// Exhausted is how many this alert gathered, or for a stop how many were exhausted in a row.

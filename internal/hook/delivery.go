@@ -195,9 +195,6 @@ func (a *Attempt) Succeeded() bool {
 	return a.StatusCode == Acknowledged || a.StatusCode >= 200 && a.StatusCode <= 299
 }
 
-// Excerpt is the start of the receiver's answer, as an alert shows it.
-func (a *Attempt) Excerpt() string { return Printable(string(a.ResponseBody), 200) }
-
 // InASCII returns the attempt with a ? for each character of its error and its answer that is not ASCII.
 func (a *Attempt) InASCII() Attempt {
 	plain := func(r rune) rune {

@@ -21,6 +21,8 @@ type Janitor struct {
 	Retention      time.Duration
 	AbandonAfter   time.Duration
 	AuditRetention time.Duration
+	// AlertChannels are the channels on which this node sends alerts. An alert outlives Retention while it waits on one.
+	AlertChannels []store.Channel
 
 	// prunedRef is how far pruning has looked. Old events behind it were still
 	// needed, and are looked at again only in the next full pass.
@@ -59,7 +61,7 @@ func (j *Janitor) round(ctx context.Context) (more bool, _ error) {
 	endsAt := time.Now().Add(2 * time.Second)
 	chores := []func(context.Context) (more bool, err error){
 		j.abandon, j.purge, j.prune, j.Store.ForgetAnswers, j.Store.ForgetTallies, j.Store.ClearDrained,
-		after(j.Retention, j.Store.ForgetAlerts), after(j.Retention, j.Store.ForgetJobs), after(j.Retention, j.Store.ForgetSnapshots), after(j.AuditRetention, j.Store.ForgetAudit),
+		after(j.Retention, j.forgetAlerts), after(j.Retention, j.Store.ForgetJobs), after(j.Retention, j.Store.ForgetSnapshots), after(j.AuditRetention, j.Store.ForgetAudit),
 		after(j.Retention, j.Store.ForgetRejectedMessages),
 	}
 	failures := j.Store.Rewind(ctx)
@@ -84,7 +86,7 @@ func (j *Janitor) abandon(ctx context.Context) (more bool, _ error) {
 			queue, err := tx.LongStopped(found.OrgID, horizon)
 			if err == nil && queue.Reason != hook.Abandoned {
 				queue.Stop(hook.Disabled, hook.Abandoned, tx.Now())
-				err = alert.AfterStop(tx, queue, "")
+				err = alert.AfterStop(tx, queue)
 			}
 			if err != nil {
 				return err
@@ -101,6 +103,10 @@ func (j *Janitor) abandon(ctx context.Context) (more bool, _ error) {
 // after makes a chore of forgetting what is older than an age.
 func after(age time.Duration, forget func(context.Context, time.Time) (bool, error)) func(context.Context) (bool, error) {
 	return func(ctx context.Context) (bool, error) { return forget(ctx, time.Now().Add(-age)) }
+}
+
+func (j *Janitor) forgetAlerts(ctx context.Context, horizon time.Time) (bool, error) {
+	return j.Store.ForgetAlerts(ctx, horizon, j.AlertChannels)
 }
 
 func (j *Janitor) purge(ctx context.Context) (bool, error) { return j.Store.Purge(ctx, store.NoOrg) }

@@ -90,10 +90,13 @@ func (s *Server) assemble(context.Context) error {
 	if s.store.IsShared() {
 		dispatching.PollInterval = clusterPoll
 	}
-	sweeper := &janitor.Janitor{Store: s.store, Log: s.log, Retention: settings.Retention, AbandonAfter: settings.AbandonAfter, AuditRetention: settings.AuditRetention}
 	announcer := &alert.Announcer{
 		Store: s.store, Log: s.log, Mailer: s.mailer, PublicURL: s.publicURL(),
 		AlertsOrg: hook.OrgName(settings.AlertsOrg), Ingester: ingester,
+	}
+	sweeper := &janitor.Janitor{
+		Store: s.store, Log: s.log, AlertChannels: announcer.Channels(),
+		Retention: settings.Retention, AbandonAfter: settings.AbandonAfter, AuditRetention: settings.AuditRetention,
 	}
 	s.dispatcher = dispatch.New(dispatching)
 	s.metrics.Watch(s.store, s.leases.Held, s.dispatcher.Check)

@@ -3,7 +3,9 @@ package store
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -17,7 +19,6 @@ var alerts = newTable("alerts", func(a *hook.Alert) []column {
 		{fixed, "webhook_id", &a.WebhookID},
 		{fixed, "type", &a.Type},
 		{mutable, "last_error", &a.LastError},
-		{mutable, "last_answer", &a.LastAnswer},
 		{mutable, "pending", &a.Pending},
 		{mutable, "exhausted", &a.Exhausted},
 		{fixed, "created_at", asTime(&a.CreatedAt)},
@@ -64,18 +65,33 @@ func (tx *Tx) HurryAlerts(webhookRef int64) error {
 	return tx.exec("UPDATE alerts SET announce_at = $2 WHERE webhook_ref = $1 AND NOT announced", webhookRef, micros(tx.now))
 }
 
-// ForgetAlerts deletes one batch of the alerts from before horizon that nobody
-// is still to be told of, and reports whether more may be left.
-func (s *Store) ForgetAlerts(ctx context.Context, horizon time.Time) (more bool, err error) {
-	var old []int64
+// ForgetAlerts deletes one batch of the alerts from before horizon, and reports whether more may be left.
+// An alert is kept while a notice of it waits on one of the channels that are in use. A notice on
+// a channel that has been turned off would wait for ever, so that notice is deleted with its alert.
+func (s *Store) ForgetAlerts(ctx context.Context, horizon time.Time, inUse []Channel) (more bool, err error) {
+	var expired []int64
 	err = s.View(ctx, func(tx *Tx) error {
-		return tx.query(`
+		const query = `
 			SELECT id FROM (SELECT id, announced, announce_at FROM alerts ORDER BY id LIMIT $2) oldest
-			WHERE announced AND announce_at < $1 AND NOT EXISTS (SELECT 1 FROM notices WHERE alert_id = oldest.id)`,
-			args{micros(horizon), sweepSize}, onto(&old))
+			WHERE announced AND announce_at < $1 AND NOT EXISTS (
+				SELECT 1 FROM notices WHERE alert_id = oldest.id AND (channel = $3 AND $4 OR channel = $5 AND $6))`
+		input := args{
+			micros(horizon), sweepSize,
+			string(ByMail), slices.Contains(inUse, ByMail),
+			string(ByEvent), slices.Contains(inUse, ByEvent),
+		}
+		return tx.query(query, input, onto(&expired))
 	})
-	if err != nil || len(old) == 0 {
-		return false, err
+	if err != nil {
+		return false, fmt.Errorf("find expired alerts: %w", err)
 	}
-	return true, s.Update(ctx, NoOrg, func(tx *Tx) error { return tx.execEach("DELETE FROM alerts WHERE id = $1", each(old)) })
+	if len(expired) == 0 {
+		return false, nil
+	}
+	return true, s.Update(ctx, NoOrg, func(tx *Tx) error {
+		if err := tx.execEach("DELETE FROM notices WHERE alert_id = $1", each(expired)); err != nil {
+			return err
+		}
+		return tx.execEach("DELETE FROM alerts WHERE id = $1", each(expired))
+	})
 }

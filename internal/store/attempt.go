@@ -121,17 +121,12 @@ func (tx *Tx) dropAnswers(delivery *hook.Delivery) error {
 			if first := holder(delivery.ID, &attempt); first.DeliveryID != delivery.ID {
 				err = cmp.Or(err, tx.replaceAnswer(delivery.WebhookRef, first, nil, []byte(nil)))
 			}
-			err = cmp.Or(err, tx.dropExcerpt(delivery.WebhookRef, &attempt))
 		}
 	}
 	return cmp.Or(err,
 		// Beside a status, the error is where a redirect leads, which is part of the answer.
 		tx.exec("UPDATE attempts SET response_body = NULL, exchange = NULL, error = CASE WHEN status_code = 0 THEN error ELSE '' END WHERE delivery_id = $1", delivery.ID),
 		tx.exec("UPDATE deliveries SET first_response_body = NULL, first_exchange = NULL WHERE webhook_ref = $1 AND id = $2", delivery.WebhookRef, delivery.ID))
-}
-
-func (tx *Tx) dropExcerpt(webhookRef int64, attempt *hook.Attempt) error {
-	return tx.exec("UPDATE alerts SET last_answer = '' WHERE webhook_ref = $1 AND last_answer = $2", webhookRef, attempt.Excerpt())
 }
 
 func (tx *Tx) replaceAnswer(webhookRef int64, member hook.BatchMember, body []byte, exchange driver.Value) error {
@@ -148,5 +143,5 @@ const Expunged = "EXPUNGED"
 func (tx *Tx) ExpungeAnswer(delivery *hook.Delivery, attempt hook.Attempt) error {
 	attempt.ResponseHeaders, tx.erased = nil, true
 	exchange, err := exchangeColumn{&attempt}.Value()
-	return cmp.Or(err, tx.dropExcerpt(delivery.WebhookRef, &attempt), tx.replaceAnswer(delivery.WebhookRef, holder(delivery.ID, &attempt), []byte(Expunged), exchange))
+	return cmp.Or(err, tx.replaceAnswer(delivery.WebhookRef, holder(delivery.ID, &attempt), []byte(Expunged), exchange))
 }

@@ -87,7 +87,7 @@ func TestAMigrationThatIsCutShortAtAnyStepResumes(t *testing.T) {
 		f := open(t, database)
 		f.FinishMigration(t.Context())
 		f.expectOldEvents()
-		expect.Equal(t, f.counts(fmt.Sprint("arauto_format WHERE step = ", len(steps)), "alerts WHERE last_answer = ''"), []int{1, 1})
+		expect.Equal(t, f.counts(fmt.Sprint("arauto_format WHERE step = ", len(steps)), "alerts"), []int{1, 1})
 		if database.Dir != "" {
 			expect.Equal(t, f.counts("pragma_integrity_check WHERE integrity_check = 'ok'", "deferred_feed", "sqlite_schema WHERE name LIKE '%autoindex_deliveries%'"), []int{1, oldEvents, 0})
 		}

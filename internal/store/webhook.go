@@ -212,8 +212,6 @@ func (tx *Tx) DeleteWebhook(orgID, ref int64) error {
 		"DELETE FROM webhooks WHERE org_id = $1 AND ref = $2",
 		"DELETE FROM queues WHERE org_id = $1 AND webhook_ref = $2",
 		"DELETE FROM rollups WHERE org_id = $1 AND webhook_ref = $2",
-		// An answer may echo an event's data, and erasure finds the echo through the attempts, which are about to go.
-		"UPDATE alerts SET last_answer = '' WHERE org_id = $1 AND webhook_ref = $2",
 		"INSERT INTO purges VALUES ($1, $2)",
 	} {
 		if err := tx.exec(statement, orgID, ref); err != nil {
