@@ -99,6 +99,11 @@ type FeedQuery struct {
 	Cursor       string
 	// APIVersion has the events shown as a webhook gets them that pins it.
 	APIVersion string
+	// WebhookID narrows the feed to the events that this webhook was owed, or missed while disabled, at its pinned
+	// version. Cancelled and erased events are left out, and the cursor does not advance during a hold.
+	WebhookID string
+	// OnlyWebhook is WebhookID for the org's only webhook. With several, the error has the code "ambiguous_webhook".
+	OnlyWebhook bool
 	// Limit is the size of a page, up to 200.
 	Limit int
 	// Wait, up to 30 seconds, is how long the server waits for an event if there is none.
@@ -107,6 +112,10 @@ type FeedQuery struct {
 
 func (q *FeedQuery) parameters() parameters {
 	query := parameters{"type": strings.Join(q.Types, ","), "cursor": q.Cursor, "api_version": q.APIVersion}
+	query["webhook_id"] = q.WebhookID
+	if q.OnlyWebhook {
+		query["only_webhook"] = "true"
+	}
 	if !q.Since.IsZero() {
 		query["created_since"] = q.Since.Format(time.RFC3339Nano)
 	}

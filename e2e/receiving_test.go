@@ -210,13 +210,18 @@ func TestTheExamplesFollowTheChecklist(t *testing.T) {
 			publish := func(id, eventType string, second int) {
 				acme.Call(202, "POST /v1/events", fmt.Sprintf(`{"id":%q,"type":%q,"data":"é","object":{"type":"order","id":"1"},"created_at":"2026-01-01T00:00:0%dZ"}`, id, eventType, second))
 			}
-			publish("missed", "order.created", 1)
+			publish("early", "order.created", 0)
 			webhook, key := acme.NewWebhook("http://"+address), acme.NewKey("admin", "events:read").Key
+			acme.NewWebhook(testbed.NewReceiver(t).URL)
+			acme.Call(200, "PATCH /api"+webhook.Path, `{"status":"disabled"}`)
+			publish("missed", "order.created", 1)
+			acme.Call(200, "POST "+webhook.Path+"/resume")
 			example := testbed.NewCaller(t, "http://"+address, "")
 			start := func() *process {
 				started := exec.CommandContext(context.Background(), program, args...)
 				started.Dir = directory
 				started.Env = append(os.Environ(), "SECRETS=whsec_b2xkZXIgc2VjcmV0IGhlcmUh "+webhook.Secret, "SERVER="+arauto.URL, "KEY="+key, "PORT="+strings.Split(address, ":")[1])
+				started.Env = append(started.Env, "WEBHOOK="+webhook.ID)
 				p := launch(t, started)
 				testbed.Eventually(t, "the example listens", func() bool {
 					_, err := example.Try("POST /", "")

@@ -61,7 +61,7 @@ func TestShapingFromTheCommandLineAndThroughTheSidecar(t *testing.T) {
 		return stdout
 	}
 	do("event", "publish", "a", "--data", "1", "--data-by-version", `{"old":-1}`)
-	sidecar := launch(t, command(t, append([]string{"receive", "--listen", "127.0.0.1:0", "--secret", svixSecret, "--forward-to", application.URL, "--api-version", "old"}, remote...)...))
+	sidecar := launch(t, command(t, append([]string{"receive", "--listen", "127.0.0.1:0", "--secret", svixSecret, "--forward-to", application.URL, "--whole-feed", "--api-version", "old"}, remote...)...))
 	expect.Equal(t, application.Next().Field("data"), "-1")
 	created := []byte(do("webhook", "create", sidecar.await(`listening on (\S+)\n`), "--json", "--secret", svixSecret, "--status", "paused",
 		"--batch", "10", "--batch-wait", "5ms", "--api-version", "old", "--timeout", "20s", "--retry-schedule", "1s,1m"))

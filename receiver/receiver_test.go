@@ -258,6 +258,7 @@ func TestReconcilingFillsGapsAndKnowsWhichIsOlderWithinOneSecond(t *testing.T) {
 		}))
 		defer front.Close()
 		feed := &receiver.Feed{Server: front.URL, Key: acme.NewKey("admin", "events:read").Key, Types: []string{"a"}, HTTPClient: front.Client()}
+		acme.NewWebhook(testbed.NewReceiver(t).URL)
 
 		delivering := newApp(t, database, receiver.Options{}).start()
 		reconciling := newApp(t, database, receiver.Options{Feed: feed})

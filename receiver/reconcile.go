@@ -18,6 +18,9 @@ import (
 
 // Feed says where to find the events that deliveries may have missed. The first
 // reading starts at the oldest event that the server keeps.
+//
+// Only one webhook's events are read: those that it was owed, or missed while disabled, at its pinned version.
+// Cancelled and erased events are left out, and nothing is read while the sender has deliveries on hold.
 type Feed struct {
 	// Server is a URL such as https://webhooks.example.com.
 	Server string
@@ -25,9 +28,14 @@ type Feed struct {
 	Key string
 	// Org is needed only with an operator key.
 	Org string
-	// Types narrows the feed, and should be what the webhook is subscribed to. It is Options.Types if nil.
+	// Webhook is the id of the webhook that delivers here. If it is empty, the org's only webhook
+	// is meant. If the org has several, nothing is read, and the error is [ErrSeveralWebhooks].
+	Webhook string
+	// WholeFeed reads every event of the org instead, even those that no webhook would be sent.
+	WholeFeed bool
+	// Types narrows the feed further. It is Options.Types if nil.
 	Types []string
-	// APIVersion should be the one that the webhook pins, if any.
+	// APIVersion is the version of the data, with WholeFeed. Without WholeFeed, the webhook's own is used.
 	APIVersion string
 	// Interval is an hour if zero.
 	Interval time.Duration
@@ -44,6 +52,9 @@ func (f *Feed) check() error {
 	}
 	if f.Key == "" || f.Interval < 0 {
 		return errors.New("receiver: the feed needs a key, and an interval that is not negative")
+	}
+	if f.Webhook != "" && f.WholeFeed {
+		return errors.New("receiver: the feed takes a Webhook or WholeFeed, not both")
 	}
 	return checkPatterns(f.Types)
 }
@@ -71,6 +82,9 @@ type feedPage struct {
 	HasMore    bool              `json:"has_more"`
 }
 
+// ErrSeveralWebhooks means that the [Feed] names no webhook and the org has several, so it is not known whose events to read.
+var ErrSeveralWebhooks = errors.New("receiver: the org has several webhooks; name the one that delivers here, or ask for the whole feed")
+
 var errCursorExpired = errors.New("the cursor has expired")
 
 // Reconcile reads the feed from the stored cursor to its end, and stores the events
@@ -80,8 +94,7 @@ func (r *Receiver) Reconcile(ctx context.Context) error {
 	if feed == nil {
 		return errors.New("receiver: there is no Feed to reconcile with")
 	}
-	// A cursor is good only for the question that it answered.
-	question := fmt.Sprintf("%x ", sha256.Sum256(fmt.Appendf(nil, "%q", slices.Concat([]string{feed.Org}, r.feedTypes()))))
+	question := r.cursorPrefix()
 	for {
 		stored, err := r.options.Inbox.Cursor(ctx)
 		if err != nil {
@@ -113,6 +126,16 @@ func (r *Receiver) Reconcile(ctx context.Context) error {
 	}
 }
 
+// cursorPrefix identifies the query that a stored cursor belongs to. Under another query, that cursor would skip events.
+func (r *Receiver) cursorPrefix() string {
+	feed := r.options.Feed
+	query := slices.Concat([]string{feed.Org}, r.feedTypes())
+	if !feed.WholeFeed {
+		query = append(query, "webhook="+feed.Webhook)
+	}
+	return fmt.Sprintf("%x ", sha256.Sum256(fmt.Appendf(nil, "%q", query)))
+}
+
 func (r *Receiver) feedTypes() []string {
 	if len(r.options.Feed.Types) > 0 {
 		return r.options.Feed.Types
@@ -138,11 +161,17 @@ func (r *Receiver) readFeed(ctx context.Context, cursor string) (*feedPage, erro
 	if cursor != "" {
 		query.Set("cursor", cursor)
 	}
-	if version := r.options.Feed.APIVersion; version != "" {
-		query.Set("api_version", version)
+	feed := r.options.Feed
+	switch {
+	case feed.Webhook != "":
+		query.Set("webhook_id", feed.Webhook)
+	case !feed.WholeFeed:
+		query.Set("only_webhook", "true")
+	case feed.APIVersion != "":
+		query.Set("api_version", feed.APIVersion)
 	}
 	for {
-		page, wait, err := r.options.Feed.get(ctx, query)
+		page, wait, err := feed.get(ctx, query)
 		if wait == 0 {
 			return page, err
 		}
@@ -184,8 +213,11 @@ func (f *Feed) get(ctx context.Context, query url.Values) (_ *feedPage, wait tim
 	case http.StatusGone:
 		return nil, 0, errCursorExpired
 	default:
-		var problem struct{ Detail string }
+		var problem struct{ Code, Detail string }
 		_ = answer.Decode(&problem) // without it the status must do
+		if problem.Code == "ambiguous_webhook" {
+			return nil, 0, ErrSeveralWebhooks
+		}
 		return nil, 0, fmt.Errorf("the feed answered %s: %s", response.Status, problem.Detail)
 	}
 }

@@ -27,7 +27,7 @@ func main() {
 	webhooks, err := receiver.New(receiver.Options{
 		Inbox:     inbox,
 		Secrets:   strings.Fields(os.Getenv("SECRETS")),
-		Feed:      &receiver.Feed{Server: os.Getenv("SERVER"), Key: os.Getenv("KEY")},
+		Feed:      &receiver.Feed{Server: os.Getenv("SERVER"), Key: os.Getenv("KEY"), Webhook: os.Getenv("WEBHOOK")},
 		Types:     []string{"order.*"},
 		SkipStale: true,
 		Handle:    handle,

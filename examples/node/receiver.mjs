@@ -5,7 +5,7 @@ import fs from "node:fs";
 import http from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 
-const { SECRETS, SERVER, KEY, PORT } = process.env;
+const { SECRETS, SERVER, KEY, WEBHOOK, PORT } = process.env;
 const keys = SECRETS.trim().split(/\s+/).map((secret) => Buffer.from(secret.replace("whsec_", ""), "base64"));
 if (keys.some((key) => key.length === 0)) throw new Error("SECRETS is empty, and anyone can sign with an empty key");
 
@@ -56,9 +56,12 @@ function work() {
   }
 }
 
+// The org's whole feed also has events that this webhook must not get, such as filtered and cancelled ones.
+const whose = WEBHOOK ? `webhook_id=${encodeURIComponent(WEBHOOK)}` : "only_webhook=true";
+
 async function reconcile() {
   for (let cursor = read("cursor.jsonl").at(-1) ?? "", more = true; more; ) {
-    const url = `${SERVER}/v1/webhook-events?type=order.*&limit=200&cursor=${cursor}`;
+    const url = `${SERVER}/v1/webhook-events?${whose}&type=order.*&limit=200&cursor=${cursor}`;
     const response = await fetch(url, { headers: { authorization: `Bearer ${KEY}` } });
     const page = await response.json();
     if (response.status === 429) await sleep(1000 * response.headers.get("retry-after"));

@@ -4,9 +4,12 @@ import base64, hmac, json, os, sqlite3, threading, time, traceback
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.error import HTTPError
+from urllib.parse import quote
 from urllib.request import Request, urlopen
 
 KEYS = [base64.urlsafe_b64decode(secret.removeprefix("whsec_") + "==") for secret in os.environ["SECRETS"].split()]
+# The org's whole feed also has events that this webhook must not get, such as filtered and cancelled ones.
+WHOSE = "webhook_id=" + quote(os.environ["WEBHOOK"]) if os.environ.get("WEBHOOK") else "only_webhook=true"
 
 
 def handle(event):
@@ -48,7 +51,7 @@ def work():
 def reconcile():
     [(cursor,)], more = sql("SELECT cursor FROM feed"), True
     while more:
-        url = f"{os.environ['SERVER']}/v1/webhook-events?type=order.*&limit=200&cursor={cursor}"
+        url = f"{os.environ['SERVER']}/v1/webhook-events?{WHOSE}&type=order.*&limit=200&cursor={cursor}"
         try:
             page = json.load(urlopen(Request(url, headers={"Authorization": "Bearer " + os.environ["KEY"]}), timeout=60))
         except HTTPError as refusal:

@@ -32,12 +32,17 @@ var eventLayout = layout[client.Event]{
 
 type eventList struct {
 	APIVersion       string `placeholder:"VERSION" help:"As a webhook that pins this version gets them."`
+	Webhook          string `placeholder:"ID" help:"Only the events that this webhook was owed, or missed while disabled."`
 	typeAndTimeFlags `embed:""`
 	Limit            int `default:"50" help:"How many; 0 is all."`
 }
 
 func (c *eventList) Run(ctx context.Context, api *client.Client, out *output) error {
-	return eventLayout.list(out, api.Events(ctx, client.FeedQuery{APIVersion: c.APIVersion, Types: c.Type, Since: time.Time(c.Since), Until: time.Time(c.Until)}), c.Limit)
+	query := client.FeedQuery{
+		WebhookID: c.Webhook, APIVersion: c.APIVersion,
+		Types: c.Type, Since: time.Time(c.Since), Until: time.Time(c.Until),
+	}
+	return eventLayout.list(out, api.Events(ctx, query), c.Limit)
 }
 
 type eventGet struct {

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/client"
 	"github.com/arauto-webhooks/arauto/internal/forward"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/server"
@@ -30,8 +31,10 @@ type receiveCommand struct {
 	Server         string        `env:"ARAUTO_SERVER" placeholder:"URL" help:"The sender, whose feed fills gaps."`
 	Key            string        `env:"ARAUTO_KEY" help:"A key that may read that feed."`
 	Org            string        `env:"ARAUTO_ORG" help:"The org, with an operator key."`
-	Events         []string      `placeholder:"PATTERN" help:"Take only these types from the feed, such as order.*; give those that the webhook is subscribed to."`
-	APIVersion     string        `placeholder:"VERSION" help:"The version that the webhook pins, so that the feed gives the same data."`
+	Webhook        string        `env:"ARAUTO_WEBHOOK" placeholder:"ID" help:"The webhook that delivers here, whose events are read from the feed. The default is the org's only webhook."`
+	WholeFeed      bool          `help:"Read every event of the org from the feed, even filtered, cancelled and held ones."`
+	Events         []string      `placeholder:"PATTERN" help:"Take only these types from the feed, such as order.*."`
+	APIVersion     string        `placeholder:"VERSION" help:"The version of the data, with --whole-feed. Otherwise it is the webhook's own."`
 	ReconcileEvery time.Duration `default:"1h" help:"How often the feed is read."`
 }
 
@@ -46,13 +49,12 @@ func (c *receiveCommand) Run(ctx context.Context, terminal *Terminal) (err error
 		return err
 	}
 	options.Handle = target.Handler(options.Secrets)
-	switch {
-	case (c.Server == "") != (c.Key == ""):
-		return errors.New("--server and --key (or ARAUTO_SERVER and ARAUTO_KEY) go together; give both to read the feed, or neither")
-	case c.Server != "":
-		options.Feed = &receiver.Feed{Server: c.Server, Key: strings.TrimSpace(c.Key), Org: c.Org, Types: c.Events, APIVersion: c.APIVersion, Interval: c.ReconcileEvery}
-	case len(c.Events) > 0:
-		return errors.New("--events: narrows the feed, and so needs --server and --key")
+	options.Feed, err = c.feed()
+	if err != nil {
+		return err
+	}
+	if err := checkFeedWebhook(ctx, options.Feed); err != nil {
+		return err
 	}
 
 	if err := os.MkdirAll(c.DataDir, 0o700); err != nil {
@@ -78,4 +80,45 @@ func (c *receiveCommand) Run(ctx context.Context, terminal *Terminal) (err error
 	defer working.Wait()
 	defer stop()
 	return server.Serve(ctx, listener, receiving, log)
+}
+
+// feed returns nil if no feed is to be read.
+func (c *receiveCommand) feed() (*receiver.Feed, error) {
+	switch {
+	case (c.Server == "") != (c.Key == ""):
+		return nil, errors.New("--server and --key (or ARAUTO_SERVER and ARAUTO_KEY) go together; give both to read the feed, or neither")
+	case c.Server == "" && (len(c.Events) > 0 || c.Webhook != "" || c.WholeFeed):
+		return nil, errors.New("--events, --webhook and --whole-feed say what to read from the feed, and so need --server and --key")
+	case c.Server == "":
+		return nil, nil
+	case c.Webhook != "" && c.WholeFeed:
+		return nil, errors.New("give --webhook or --whole-feed, not both")
+	}
+	return &receiver.Feed{
+		Server: c.Server, Key: strings.TrimSpace(c.Key), Org: c.Org,
+		Webhook: strings.TrimSpace(c.Webhook), WholeFeed: c.WholeFeed,
+		Types: c.Events, APIVersion: c.APIVersion, Interval: c.ReconcileEvery,
+	}, nil
+}
+
+// checkFeedWebhook fails if the server says that the feed's webhook is ambiguous or unknown. Any other failure may pass,
+// and deliveries must be taken meanwhile, so the reconciler is left to log it and try again.
+func checkFeedWebhook(ctx context.Context, feed *receiver.Feed) error {
+	if feed == nil || feed.WholeFeed {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	api := client.New(feed.Server, feed.Key).WithOrg(feed.Org).WithRetries(0)
+	_, err := api.Feed(ctx, client.FeedQuery{WebhookID: feed.Webhook, OnlyWebhook: feed.Webhook == "", Limit: 1})
+	refusal, isRefusal := errors.AsType[*client.Error](err)
+	switch {
+	case !isRefusal:
+		return nil
+	case hook.Code(refusal.Code) == hook.CodeAmbiguousWebhook:
+		return errors.New("the org has several webhooks; name the one that delivers here with --webhook, or read every event with --whole-feed")
+	case hook.Code(refusal.Code) == hook.CodeNotFound && feed.Webhook != "":
+		return fmt.Errorf("cannot read the feed of --webhook %s: %w", feed.Webhook, err)
+	}
+	return nil
 }

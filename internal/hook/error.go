@@ -20,6 +20,7 @@ const (
 	CodeRequestTimeout    Code = "request_timeout"
 	CodeAlreadyExists     Code = "already_exists"
 	CodeAmbiguousOrg      Code = "ambiguous_org"
+	CodeAmbiguousWebhook  Code = "ambiguous_webhook"
 	CodeEventConflict     Code = "event_conflict"
 	CodeEventErased       Code = "event_erased"
 	CodeDeliveriesPending Code = "deliveries_pending"

@@ -36,6 +36,11 @@ type FeedRequest struct {
 	Limit  int
 	// Wait is how long to wait for an event if there is none.
 	Wait time.Duration
+	// APIVersion, unless empty, is the version to show the data in.
+	APIVersion string
+	// WebhookID narrows the feed to one webhook's events. OnlyWebhook does so for the org's only webhook.
+	WebhookID   string
+	OnlyWebhook bool
 }
 
 func (s *Feed) query(caller *Caller, request FeedRequest) (query store.FeedQuery, err error) {
@@ -56,11 +61,18 @@ func (s *Feed) Read(ctx context.Context, caller *Caller, request FeedRequest) (*
 	if request.Wait < 0 || request.Wait > hook.MaxLongPoll {
 		return nil, hook.Invalid("wait", "must be from 0 to %.0f seconds", hook.MaxLongPoll.Seconds())
 	}
-	read := func(tx *store.Tx) (*store.FeedPage, error) { return tx.Feed(query) }
-	if request.Wait == 0 {
-		return store.Read(ctx, s.options.Store, read)
+	if request.WebhookID != "" && request.OnlyWebhook {
+		return nil, hook.Invalid("only_webhook", "cannot go with webhook_id")
 	}
+	if request.Wait == 0 {
+		page, _, err := s.readPage(ctx, query, &request)
+		return page, err
+	}
+	return s.poll(ctx, query, &request)
+}
 
+// poll waits until there is something to read, or the request's time is up.
+func (s *Feed) poll(ctx context.Context, query store.FeedQuery, request *FeedRequest) (*store.FeedPage, error) {
 	watch, err := s.open(query.OrgID)
 	if err != nil {
 		return nil, err
@@ -71,13 +83,22 @@ func (s *Feed) Read(ctx context.Context, caller *Caller, request FeedRequest) (*
 		s.mu.Lock()
 		grown := watch.grown // taken before the read, so that no commit falls between the two
 		s.mu.Unlock()
-		page, err := store.Read(ctx, s.options.Store, read)
-		if err != nil || len(page.Items) > 0 {
+		page, isHeld, err := s.readPage(ctx, query, request)
+		if err != nil || len(page.Items) > 0 || page.HasMore {
 			return page, err
+		}
+
+		// Under a hold, new events change nothing. The hold may end on any node, so it is checked every second.
+		var checkHold <-chan time.Time
+		if isHeld {
+			grown = nil
+			checkHold = time.After(time.Second)
 		}
 		select {
 		case <-grown:
 			query.Cursor = page.Next
+			continue
+		case <-checkHold:
 			continue
 		case <-deadline:
 		case <-s.closing:
@@ -85,6 +106,21 @@ func (s *Feed) Read(ctx context.Context, caller *Caller, request FeedRequest) (*
 		}
 		return page, nil
 	}
+}
+
+// readPage reads one page, and reports whether a hold keeps it empty.
+func (s *Feed) readPage(ctx context.Context, query store.FeedQuery, request *FeedRequest) (*store.FeedPage, bool, error) {
+	if request.WebhookID != "" || request.OnlyWebhook {
+		return s.readForWebhook(ctx, query, request)
+	}
+	page, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (*store.FeedPage, error) { return tx.Feed(query) })
+	if err != nil {
+		return nil, false, err
+	}
+	for i, event := range page.Items {
+		page.Items[i] = event.In(request.APIVersion)
+	}
+	return page, false, nil
 }
 
 // Get returns an event that is still in the feed.

@@ -46,11 +46,11 @@ func spanOf(period hook.Period) span {
 	return positions
 }
 
-// Feed reads an org's events in commit order, or its reverse.
-func (tx *Tx) Feed(query FeedQuery) (*FeedPage, error) {
+// openFeed returns the org's counter and the positions that a query may read. It fails if the cursor has expired.
+func (tx *Tx) openFeed(query FeedQuery) (*orgCounter, span, error) {
 	counter, err := orgCounters.get(tx, "org", "WHERE org_id = $1 AND live", query.OrgID)
 	if err != nil {
-		return nil, err
+		return nil, span{}, err
 	}
 	positions := spanOf(query.Period)
 	switch {
@@ -60,11 +60,25 @@ func (tx *Tx) Feed(query FeedQuery) (*FeedPage, error) {
 	default:
 		positions.after = max(positions.after, micros(query.Cursor))
 		if err := tx.checkCursor(counter, positions, query.Horizon); err != nil {
-			return nil, err
+			return nil, span{}, err
 		}
 	}
 	positions.after = max(positions.after, micros(query.Horizon)-1)
+	return counter, positions, nil
+}
 
+// feedEnd is the position to go on from after the last page.
+func feedEnd(counter *orgCounter, positions span, cursor time.Time) time.Time {
+	end := time.UnixMicro(min(micros(counter.lastAcceptedAt), positions.before-1))
+	return hook.Latest(hook.Latest(hook.AtOnce, cursor), end)
+}
+
+// Feed reads an org's events in commit order, or its reverse.
+func (tx *Tx) Feed(query FeedQuery) (*FeedPage, error) {
+	counter, positions, err := tx.openFeed(query)
+	if err != nil {
+		return nil, err
+	}
 	entries, err := tx.feedEntries(query, positions)
 	if err != nil {
 		return nil, err
@@ -77,8 +91,7 @@ func (tx *Tx) Feed(query FeedQuery) (*FeedPage, error) {
 	if page.HasMore = len(page.Items) < len(refs); page.HasMore {
 		page.Next = page.Items[len(page.Items)-1].AcceptedAt
 	} else {
-		end := time.UnixMicro(min(micros(counter.lastAcceptedAt), positions.before-1))
-		page.Next = hook.Latest(hook.Latest(hook.AtOnce, query.Cursor), end)
+		page.Next = feedEnd(counter, positions, query.Cursor)
 	}
 	return page, nil
 }

@@ -46,6 +46,8 @@ func TestNoQueryOfAQueueWalksItsLog(t *testing.T) {
 			_, eventErr := tx.Log(&LogQuery{OrgID: webhook.OrgID, Events: hook.EventFilter{Patterns: hook.Patterns{"wanted"}}, Limit: 1})
 			_, feedErr := tx.Feed(FeedQuery{OrgID: webhook.OrgID, Patterns: hook.Patterns{"wanted", "a.*"}, Limit: 1})
 			_, allErr := tx.Feed(FeedQuery{OrgID: webhook.OrgID, Cursor: hook.AtOnce, Horizon: hook.AtOnce.Add(time.Hour), Limit: 1})
+			_, ownErr := tx.WebhookFeed(webhook, FeedQuery{OrgID: webhook.OrgID, Limit: 1})
+			expect.NoError(t, ownErr)
 			_, logErr := tx.Log(&LogQuery{OrgID: webhook.OrgID, WebhookRef: webhook.Ref, Limit: 1})
 			_, _, missedErr := tx.Missed(webhook, hook.Period{})
 			_, blockerErr := tx.Blocker(webhook)

@@ -86,6 +86,7 @@ var statuses = map[hook.Code]int{
 	hook.CodeMethodNotAllowed:  http.StatusMethodNotAllowed,
 	hook.CodeRequestTimeout:    http.StatusRequestTimeout,
 	hook.CodeAlreadyExists:     http.StatusConflict,
+	hook.CodeAmbiguousWebhook:  http.StatusConflict,
 	hook.CodeAmbiguousOrg:      http.StatusConflict,
 	hook.CodeEventConflict:     http.StatusConflict,
 	hook.CodeEventErased:       http.StatusConflict,

@@ -65,10 +65,28 @@ type feedParams struct {
 	CreatedSince string   `query:"created_since" doc:"RFC 3339. Events accepted at this time or later."`
 	CreatedUntil string   `query:"created_until" doc:"RFC 3339. Events accepted before this time."`
 	Wait         string   `query:"wait" doc:"Seconds, up to 30, to wait for an event if there is none."`
+	WebhookID    string   `query:"webhook_id" doc:"Only the events that this webhook was owed, or missed while disabled, at its pinned version."`
+	OnlyWebhook  bool     `query:"only_webhook" doc:"As webhook_id, for the org's only webhook. If it has several, the response is 409."`
+
+	hasWebhookID bool
+}
+
+// Resolve notes whether webhook_id was given, since huma reads an empty parameter as an absent one.
+func (p *feedParams) Resolve(ctx huma.Context) []error {
+	address := ctx.URL()
+	p.hasWebhookID = address.Query().Has("webhook_id")
+	return nil
 }
 
 func (p *feedParams) request() (request service.FeedRequest, err error) {
-	request = service.FeedRequest{Types: rest.SplitList(p.Types), Limit: p.Limit}
+	// A script's unset variable must not widen a request to every event.
+	if p.hasWebhookID && p.WebhookID == "" {
+		return request, hook.Invalid("webhook_id", "is empty; name a webhook, or leave the parameter out")
+	}
+	request = service.FeedRequest{
+		Types: rest.SplitList(p.Types), Limit: p.Limit,
+		APIVersion: p.APIVersion, WebhookID: p.WebhookID, OnlyWebhook: p.OnlyWebhook,
+	}
 	if request.Cursor, err = events.Moment(p.Cursor); err != nil {
 		return request, err
 	}
@@ -125,7 +143,9 @@ func (a api) registerFeed(style *rest.Style) {
 		})
 	rest.Handle(style, rest.Route{
 		Pattern: "GET /webhook-events", ID: "readFeed", Tag: tag, Summary: "Read the feed",
-		Description: needsEvents + " Every event, oldest first. The last page has a next_cursor too, to go on from later.",
+		Description: needsEvents + " Every event, oldest first. The last page has a next_cursor too, to go on from later." +
+			" A webhook's feed leaves out cancelled and erased events, and does not advance during a hold." +
+			" Its pages may be short or empty, so go by has_more.",
 	}, func(ctx context.Context, caller *service.Caller, params *feedParams, _ *none) (*pageOf[Event], error) {
 		request, err := params.request()
 		if err != nil {
@@ -137,7 +157,7 @@ func (a api) registerFeed(style *rest.Style) {
 		}
 		page := &pageOf[Event]{Data: make([]Event, len(found.Items)), NextCursor: new(events.MomentCursor(found.Next)), HasMore: found.HasMore}
 		for i, item := range found.Items {
-			page.Data[i] = events.view(item.In(params.APIVersion))
+			page.Data[i] = events.view(item)
 		}
 		return page, nil
 	})

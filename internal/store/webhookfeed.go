@@ -1,0 +1,165 @@
+package store
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// maxFeedCandidates is about how many of an org's events one page of a webhook's feed looks at.
+const maxFeedCandidates = 5000
+
+// WebhookFeedPage is a part of one webhook's feed. It may be short, or empty, and still have more after it.
+type WebhookFeedPage struct {
+	FeedPage
+	// Missed has the refs of the items that came while the webhook was disabled. The caller must run its filter on them.
+	Missed []int64
+	// Held says that a hold is on, so the page is empty and Next has not moved.
+	Held bool
+}
+
+// WebhookFeed reads, oldest first, the events that a webhook was owed or missed while it was disabled.
+// It leaves out an event that was erased, or whose delivery was cancelled.
+func (tx *Tx) WebhookFeed(webhook *hook.Webhook, query FeedQuery) (*WebhookFeedPage, error) {
+	counter, positions, err := tx.openFeed(query)
+	if err != nil {
+		return nil, err
+	}
+	holds, err := tx.HoldsOn(query.OrgID)
+	if err != nil {
+		return nil, fmt.Errorf("read the holds: %w", err)
+	}
+	page := &WebhookFeedPage{Held: len(holds) > 0}
+	if page.Held {
+		page.Next = query.Cursor
+		if page.Next.IsZero() {
+			page.Next = hook.Latest(hook.AtOnce, query.Horizon.Add(-time.Microsecond))
+		}
+		return page, nil
+	}
+
+	listed, stoppedAt, err := tx.walkWebhookFeed(webhook, query, positions)
+	if err != nil {
+		return nil, err
+	}
+	refs := make([]int64, min(len(listed), query.Limit))
+	for i := range refs {
+		refs[i] = listed[i].ref
+	}
+	page.Items, err = tx.presentEventsAt(refs, hook.MaxPageBytes, hook.MaxDataBytes)
+	if err != nil {
+		return nil, err
+	}
+	for _, event := range listed[:len(page.Items)] {
+		if event.isMissed {
+			page.Missed = append(page.Missed, event.ref)
+		}
+	}
+
+	switch {
+	case len(page.Items) < len(listed):
+		page.HasMore = true
+		page.Next = page.Items[len(page.Items)-1].AcceptedAt
+	case !stoppedAt.IsZero():
+		page.HasMore = true
+		page.Next = stoppedAt
+	default:
+		page.Next = feedEnd(counter, positions, query.Cursor)
+	}
+	return page, nil
+}
+
+// listedEvent is an event that belongs in a webhook's feed.
+type listedEvent struct {
+	ref      int64
+	isMissed bool
+}
+
+// walkWebhookFeed goes through the org's feed until it has more than a page of the webhook's events, or has looked at
+// too many. It returns the position of the last event that it looked at, or zero if it reached the end.
+// Most webhooks get most events, so the first step is one page long, and only later steps are longer.
+func (tx *Tx) walkWebhookFeed(webhook *hook.Webhook, query FeedQuery, positions span) ([]listedEvent, time.Time, error) {
+	const growth = 8
+	var listed []listedEvent
+	step, seen := query, 0
+	for {
+		candidates, err := tx.feedEntries(step, positions)
+		if err != nil {
+			return nil, time.Time{}, err
+		}
+		found, err := tx.listedAmong(webhook, refsOf(candidates))
+		if err != nil {
+			return nil, time.Time{}, fmt.Errorf("find the events of webhook %s: %w", webhook.ID, err)
+		}
+		listed = append(listed, found...)
+		if len(candidates) <= step.Limit {
+			return listed, time.Time{}, nil
+		}
+
+		seen += len(candidates)
+		positions.after = candidates[len(candidates)-1].position
+		if len(listed) > query.Limit || seen >= maxFeedCandidates {
+			return listed, time.UnixMicro(positions.after), nil
+		}
+		step.Limit = min(step.Limit*growth, maxFeedCandidates-seen)
+	}
+}
+
+// listedAmong returns the events that belong in a webhook's feed, in the order of refs.
+func (tx *Tx) listedAmong(webhook *hook.Webhook, refs []int64) ([]listedEvent, error) {
+	if len(refs) == 0 {
+		return nil, nil
+	}
+	isAmong, list := tx.among("events.ref", "$2", refs)
+	query := `
+		SELECT events.ref, deliveries.id IS NOT NULL, type, extras, CASE WHEN deliveries.id IS NULL THEN routing END
+		FROM events LEFT JOIN deliveries ON event_ref = events.ref AND webhook_ref = $1
+		WHERE ` + isAmong + ` AND NOT erased AND (deliveries.id IS NULL OR status <> 'cancelled' AND NOT dismissed)`
+	byRef := map[int64]listedEvent{}
+	err := tx.query(query, args{webhook.Ref, list}, func(rows cursor) error {
+		var event hook.Event
+		var hasDelivery bool
+		var routing []byte
+		if err := rows.Scan(&event.Ref, &hasDelivery, &event.Type, asExtras(&event.Extras), &routing); err != nil {
+			return err
+		}
+		isMissed := skippedAsDisabled(routing, webhook.Ref) &&
+			webhook.Patterns.Match(event.Type) && event.Reaches(webhook.ID, webhook.Channels)
+		if hasDelivery || isMissed {
+			byRef[event.Ref] = listedEvent{ref: event.Ref, isMissed: isMissed}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	var listed []listedEvent
+	for _, ref := range refs {
+		if event, found := byRef[ref]; found {
+			listed = append(listed, event)
+		}
+	}
+	return listed, nil
+}
+
+// skippedAsDisabled reports whether an event's routing, as [group.sortOut] wrote it, says that a webhook was disabled.
+func skippedAsDisabled(routing []byte, webhookRef int64) bool {
+	stored := bytes.NewReader(routing)
+	if _, err := binary.ReadUvarint(stored); err != nil {
+		return false // the event is from before routings were stored
+	}
+	for {
+		ref, err := binary.ReadUvarint(stored)
+		if err != nil {
+			return false
+		}
+		reason, err := stored.ReadByte()
+		if int64(ref) == webhookRef {
+			return err == nil && int(reason) == slices.Index(skipReasons, hook.WasDisabled)
+		}
+	}
+}
