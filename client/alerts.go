@@ -18,6 +18,8 @@ type Alert struct {
 	PendingCount   int64     `json:"pending_count"`
 	ExhaustedCount int64     `json:"exhausted_count"`
 	CreatedAt      time.Time `json:"created_at"`
+	// FailedEventCount is how many events a "filter.failed" alert has gathered.
+	FailedEventCount int64 `json:"failed_event_count"`
 }
 
 // Alerts lists alerts, newest first: all orgs' for an operator key with no org.

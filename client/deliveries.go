@@ -28,7 +28,7 @@ type Delivery struct {
 	Payload json.RawMessage `json:"payload,omitzero"`
 	// PayloadSource is "sent", or "preview" where Payload is only what would be sent now.
 	PayloadSource string `json:"payload_source,omitzero"`
-	// Dismissed says that someone cancelled it, and Unfiltered that its webhook's filter cost too much and so let it through.
+	// Dismissed says that someone cancelled it, and Unfiltered that an earlier release let it past a filter that cost too much.
 	Dismissed  bool `json:"dismissed,omitzero"`
 	Unfiltered bool `json:"unfiltered,omitzero"`
 }
@@ -132,6 +132,8 @@ type RecoverOptions struct {
 type Recovery struct {
 	Recovered int `json:"recovered"`
 	Missed    int `json:"missed"`
+	// FilterFailed counts the missed events that were not queued because the filter fails on them.
+	FilterFailed int `json:"filter_failed"`
 	// HasMore means that the same call again would queue more.
 	HasMore bool `json:"has_more"`
 }

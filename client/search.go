@@ -44,8 +44,12 @@ type EventDelivery struct {
 // NotSent is a webhook that has no delivery of an event.
 type NotSent struct {
 	WebhookID string `json:"webhook_id"`
-	// Reason is "not_subscribed", "filtered", "disabled", "created_later" or "unknown".
+	// Reason is "not_subscribed", "filtered", "filter_failed", "disabled", "created_later" or "unknown".
 	Reason string `json:"reason"`
+	// MissingField may go with "filtered". It is the field that the filter read and the event lacks.
+	MissingField string `json:"missing_field,omitzero"`
+	// Cause goes with "filter_failed".
+	Cause string `json:"cause,omitzero"`
 }
 
 // SearchEvents lists the events that match, newest first. With an ID or an object's, an operator key with no org searches all orgs.

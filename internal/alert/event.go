@@ -14,15 +14,16 @@ import (
 
 // Alert is an alert as programs see it: in the API, and as the data of an event in the alerts org.
 type Alert struct {
-	ID             int64          `json:"id"`
-	Type           hook.AlertType `json:"type" enum:"webhook.paused,webhook.suspended,webhook.disabled,webhook.abandoned,webhook.recovered,deliveries.exhausted"`
-	OrgID          int64          `json:"org_id"`
-	WebhookID      string         `json:"webhook_id"`
-	Message        string         `json:"message" doc:"What happened, in English."`
-	LastError      string         `json:"last_error"`
-	PendingCount   int64          `json:"pending_count" doc:"Deliveries that were waiting. For webhook.abandoned, these were cancelled."`
-	ExhaustedCount int64          `json:"exhausted_count" doc:"Deliveries that this alert gathered, or that were exhausted in a row before a stop."`
-	CreatedAt      time.Time      `json:"created_at"`
+	ID               int64          `json:"id"`
+	Type             hook.AlertType `json:"type" enum:"webhook.paused,webhook.suspended,webhook.disabled,webhook.abandoned,webhook.recovered,deliveries.exhausted,filter.failed"`
+	OrgID            int64          `json:"org_id"`
+	WebhookID        string         `json:"webhook_id"`
+	Message          string         `json:"message" doc:"What happened, in English."`
+	LastError        string         `json:"last_error"`
+	PendingCount     int64          `json:"pending_count" doc:"Deliveries that were waiting. For webhook.abandoned, these were cancelled."`
+	ExhaustedCount   int64          `json:"exhausted_count" doc:"Deliveries that this alert gathered, or that were exhausted in a row before a stop."`
+	FailedEventCount int64          `json:"failed_event_count" doc:"For filter.failed, the events that this alert gathered. None of them was sent."`
+	CreatedAt        time.Time      `json:"created_at"`
 }
 
 // Describe returns an alert as programs see it.
@@ -30,6 +31,7 @@ func Describe(a *hook.Alert) Alert {
 	return Alert{
 		ID: a.ID, Type: a.Type, OrgID: a.OrgID, WebhookID: a.WebhookID, Message: locale.Text(hook.English, "alert."+string(a.Type)+".lead", a),
 		LastError: a.LastError, PendingCount: a.Pending, ExhaustedCount: a.Exhausted, CreatedAt: a.CreatedAt,
+		FailedEventCount: a.FailedEvents,
 	}
 }
 

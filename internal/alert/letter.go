@@ -66,23 +66,15 @@ func compose(notice *store.Notice, publicURL string) *letter {
 		Footer:   say("label.footer"),
 	}
 
-	pendingLabel, exhausted := "waiting", ""
-	if alert.Type == hook.AlertAbandoned {
-		pendingLabel = "cancelled"
-	}
-	if alert.Exhausted > 0 {
-		exhausted = strconv.FormatInt(alert.Exhausted, 10)
-	}
-	for _, known := range []fact{
+	facts := []fact{
 		{"org", org.Name},
 		{"webhook", alert.WebhookID},
 		{"url", address},
 		{"purpose", description},
 		{"when", alert.CreatedAt.Format("2006-01-02 15:04 MST")},
 		{"last_error", words.LastError},
-		{pendingLabel, strconv.FormatInt(alert.Pending, 10)},
-		{"exhausted", exhausted},
-	} {
+	}
+	for _, known := range append(facts, counts(alert)...) {
 		if known.Value != "" {
 			composed.Facts = append(composed.Facts, fact{say("label." + known.Label), known.Value})
 		}
@@ -93,6 +85,22 @@ func compose(notice *store.Notice, publicURL string) *letter {
 		composed.Commands = commands(alert, webhook, publicURL)
 	}
 	return composed
+}
+
+// counts returns the numbers that belong in an alert's mail.
+func counts(alert *hook.Alert) []fact {
+	if alert.Type == hook.AlertFilterFailed {
+		return []fact{{"failed_events", strconv.FormatInt(alert.FailedEvents, 10)}}
+	}
+	pendingLabel := "waiting"
+	if alert.Type == hook.AlertAbandoned {
+		pendingLabel = "cancelled"
+	}
+	facts := []fact{{pendingLabel, strconv.FormatInt(alert.Pending, 10)}}
+	if alert.Exhausted > 0 {
+		facts = append(facts, fact{"exhausted", strconv.FormatInt(alert.Exhausted, 10)})
+	}
+	return facts
 }
 
 // hostAndMaskedURL returns a webhook's host, and its URL with only the scheme and the host left.
@@ -120,6 +128,10 @@ func commands(alert *hook.Alert, webhook *hook.Webhook, publicURL string) []stri
 		return []string{post("resume", `{"recover": true}`)}
 	case hook.AlertDisabled, hook.AlertAbandoned:
 		return []string{post("resume", "{}"), post("recover", since+`, "include_missed": true}`)}
+	case hook.AlertFilterFailed:
+		// An earlier start would also queue events that an earlier filter left out on purpose.
+		firstFailure := alert.CreatedAt.Format(time.RFC3339)
+		return []string{post("recover", `{"since": "`+firstFailure+`", "include_missed": true}`)}
 	default:
 		return []string{post("recover", since+"}")}
 	}

@@ -1,8 +1,6 @@
 package alert
 
 import (
-	"time"
-
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -39,13 +37,12 @@ func AfterStop(tx *store.Tx, queue *hook.Queue) error {
 
 // afterExhaustion gathers exhausted deliveries into one alert: for a moment at first, and then for an hour since the last.
 func afterExhaustion(tx *store.Tx, queue *hook.Queue, count int64) error {
-	const moment, quiet = 5 * time.Second, time.Hour
 	last, err := lastExhaustion(tx, queue)
 	if err != nil {
 		return err
 	}
 	if last.Announced {
-		announceAt := hook.Latest(tx.Now().Add(moment), last.AnnounceAt.Add(quiet))
+		announceAt := hook.GatherUntil(tx.Now(), last.AnnounceAt)
 		return raise(tx, queue, hook.Alert{Type: hook.AlertExhausted, Exhausted: count, AnnounceAt: announceAt})
 	}
 	if !queue.Alerted { // it recovered meanwhile, which is no longer true and has not been told

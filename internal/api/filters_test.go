@@ -59,10 +59,11 @@ func TestAFilterIsCheckedAndBounded(t *testing.T) {
 		expect.Contains(t, refusal.Field("detail"), reason)
 	}
 	publishData(acme, `{"id":9007199254740993,"huge":1e999999999,"list":[`+strings.Repeat("1,", 5000)+`1]}`)
+	const tooCostly = "false the filter exceeds its limit: it reads the event many times over, as a loop inside a loop does"
 	for filter, want := range map[string]string{
 		"data.id == 9007199254740993": "true null", "data.id == 9007199254740992": "false null", "data.huge > 1 && data.list[0] * 2.0 == 2.0": "true null",
-		"data.list.all(item, data == data)": "true the filter costs too much on this event, which is sent unfiltered", "int(data.list[0]) % 2 == 1": "true null",
-		"data.list.exists(a, data.list.exists(b, data.list.exists(c, a + b + c < 0)))": "true the filter costs too much on this event, which is sent unfiltered",
+		"data.list.all(item, data == data)": tooCostly, "int(data.list[0]) % 2 == 1": "true null",
+		"data.list.exists(a, data.list.exists(b, data.list.exists(c, a + b + c < 0)))": tooCostly,
 	} {
 		result := acme.Get("/v1/filter-preview?filter=" + url.QueryEscape(filter))
 		expect.Equal(t, result.Field("data.0.matches")+" "+result.Field("data.0.problem"), want)

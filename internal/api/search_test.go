@@ -101,7 +101,7 @@ func TestAnEventSaysWhyAWebhookDidNotGetIt(t *testing.T) {
 		long := `"` + strings.Repeat("x", 100) + `"` // which the publisher matches, and not the committer
 		others, _, _ := subscribe(`"b"`), subscribe(long), subscribe(long+`,"a"`)
 		filtered, disabled, deleted := acme.NewWebhook(receiver.URL, `"filter":"data.n > 1"`), acme.NewWebhook(receiver.URL), acme.NewWebhook(receiver.URL)
-		costly := acme.NewWebhook(receiver.URL, `"filter":"data.l.exists(x, x == 1)"`)
+		acme.NewWebhook(receiver.URL, `"filter":"data.l.exists(x, x + 1.0 in data.l)"`)
 		acme.Call(200, "PATCH /api"+disabled.Path, `{"status":"disabled"}`)
 		acme.Call(202, "POST /v1/events", `{"id":"e","type":"a","data":{"n":1,"l":[`+strings.Repeat("0,", 20_000)+`0]}}`)
 
@@ -110,8 +110,7 @@ func TestAnEventSaysWhyAWebhookDidNotGetIt(t *testing.T) {
 		acme.Call(200, "POST "+disabled.Path+"/resume")
 		acme.Call(204, "DELETE "+deleted.Path)
 		acme.NewWebhook(receiver.URL)
-		acme.Get("/v1/events/e").Has("not_sent.*.reason", "not_subscribed not_subscribed filtered disabled created_later", "deliveries.#", "2", "deliveries_made", "3")
-		acme.Get("/v1/deliveries").Has("data.*.unfiltered", "true -", "data.0.webhook_id", costly.ID)
+		acme.Get("/v1/events/e").Has("not_sent.*.reason", "not_subscribed not_subscribed filtered disabled filter_failed created_later", "deliveries.#", "1", "deliveries_made", "2")
 		expect.Contains(t, arauto.Get("/metrics").Body, "arauto_filter_too_costly_total 1")
 	})
 }

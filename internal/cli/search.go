@@ -96,7 +96,18 @@ type eventTrace eventGet
 
 var skipReasons = map[string]string{
 	"not_subscribed": "it was not subscribed to this event", "filtered": "its filter left the event out", "disabled": "it was disabled",
-	"created_later": "it was created later", "unknown": "the reason was not kept",
+	"created_later": "it was created later", "unknown": "the reason was not kept", "filter_failed": "its filter failed",
+}
+
+func whyNotSent(skipped client.NotSent) string {
+	reason := cmp.Or(skipReasons[skipped.Reason], skipped.Reason)
+	switch {
+	case skipped.MissingField != "":
+		return reason + "; the event has no field " + skipped.MissingField
+	case skipped.Cause != "":
+		return reason + "; " + skipped.Cause
+	}
+	return reason
 }
 
 func (c *eventTrace) Run(ctx context.Context, api *client.Client, out *output) error {
@@ -111,7 +122,7 @@ func (c *eventTrace) Run(ctx context.Context, api *client.Client, out *output) e
 			fmt.Sprintf("%s; attempts: %d%s", delivery.Status, delivery.Attempts, onlyIf(delivery.LastStatusCode != 0, "; last answer: HTTP "+number(delivery.LastStatusCode))))
 	}
 	for _, skipped := range event.NotSent {
-		table.row(skipped.WebhookID, "", "not sent: "+cmp.Or(skipReasons[skipped.Reason], skipped.Reason))
+		table.row(skipped.WebhookID, "", "not sent: "+whyNotSent(skipped))
 	}
 	if made := event.DeliveriesMade; made != nil && *made > len(event.Deliveries) {
 		table.row("", "", "it was also owed to a webhook that has since been deleted")

@@ -236,6 +236,7 @@ func (c *webhookRecover) Run(ctx context.Context, api *client.Client, out *outpu
 	return layout[client.Recovery]{
 		{"put back", false, func(r *client.Recovery) string { return number(r.Recovered) }},
 		{"missed", false, func(r *client.Recovery) string { return number(r.Missed) }},
+		{"filter failed", false, func(r *client.Recovery) string { return onlyIf(r.FilterFailed > 0, number(r.FilterFailed)) }},
 		{"more", false, func(r *client.Recovery) string {
 			return map[bool]string{true: "a limit was reached; run it again"}[r.HasMore]
 		}},

@@ -121,20 +121,48 @@ func (e *evaluation) price(function string, operands []ref.Val) (units int64) {
 	return units
 }
 
-// metered is a node of an expression whose every value is paid for.
-type metered struct {
+// tooCostly ends an evaluation as CEL does, and Eval recovers.
+func tooCostly() { panic(interpreter.EvalCancelledError{Cause: interpreter.CostLimitExceeded}) }
+
+// metered is a node of an expression whose every value is paid for. Run is the state of one evaluation.
+type metered[Run any] struct {
 	interpreter.InterpretableV2
-	settle func(*evaluation, ref.Val) ref.Val
+	settle func(Run, ref.Val) ref.Val
 }
 
-func (m *metered) Exec(frame *interpreter.ExecutionFrame) ref.Val {
+func (m *metered[Run]) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 	value := m.InterpretableV2.Exec(frame)
 	run, _ := frame.ResolveName(evaluationName)
-	return m.settle(run.(*evaluation), value)
+	return m.settle(run.(Run), value)
 }
 
-func (m *metered) Eval(variables interpreter.Activation) ref.Val {
+func (m *metered[Run]) Eval(variables interpreter.Activation) ref.Val {
 	return interpreter.EvalActivation(variables, m.Exec)
+}
+
+// settleNodes returns the decorator that passes the values of some nodes, by id, through a function each.
+// Every key of an index that is not a literal must have a settler.
+func settleNodes[Run any](tree *ast.AST, settlers map[int64]func(Run, ref.Val) ref.Val) interpreter.InterpretableDecoratorV2 {
+	// For a computed index, CEL first plans a helper that reads the key. The helper has
+	// the id of the index itself, and CEL rejects the expression if the helper is wrapped.
+	awaitsHelper := map[int64]bool{}
+	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(node ast.Expr) {
+		call := node.AsCall()
+		if call.FunctionName() == operators.Index || call.FunctionName() == operators.OptIndex {
+			awaitsHelper[node.ID()] = call.Args()[1].Kind() != ast.LiteralKind
+		}
+	}))
+	return func(node interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
+		if awaitsHelper[node.ID()] {
+			awaitsHelper[node.ID()] = false
+			return node, nil
+		}
+		_, isDone := node.(*metered[Run])
+		if isDone || settlers[node.ID()] == nil {
+			return node, nil
+		}
+		return &metered[Run]{node, settlers[node.ID()]}, nil
+	}
 }
 
 // choosers only pick among values, and need not evaluate them all.
@@ -186,10 +214,5 @@ func meterNodes(tree *ast.AST) (_ interpreter.InterpretableDecoratorV2, operands
 			}
 		}
 	}))
-	return func(node interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
-		if _, isDone := node.(*metered); !isDone && settlers[node.ID()] != nil {
-			return &metered{node, settlers[node.ID()]}, nil
-		}
-		return node, nil
-	}, operands
+	return settleNodes(tree, settlers), operands
 }

@@ -17,8 +17,18 @@ import (
 
 // CEL has a "type" of its own, which a name in the container goes before.
 var environment = sync.OnceValues(func() (*cel.Env, error) {
-	return cel.NewEnv(cel.Container("event"), cel.Variable("event.type", cel.StringType), cel.Variable("object", cel.DynType), cel.Variable("data", cel.DynType),
-		cel.CrossTypeNumericComparisons(true), cel.ParserRecursionLimit(32), cel.ParserExpressionSizeLimit(hook.MaxFilterBytes))
+	unlabelSharedErrors()
+	return cel.NewEnv(
+		cel.Container("event"),
+		cel.Variable("event.type", cel.StringType),
+		cel.Variable("object", cel.DynType),
+		cel.Variable("data", cel.DynType),
+		cel.CrossTypeNumericComparisons(true),
+		cel.ParserRecursionLimit(32),
+		cel.ParserExpressionSizeLimit(hook.MaxFilterBytes),
+		cel.Function(overloads.TypeConvertTimestamp, cel.Overload(
+			"double_to_timestamp", []*cel.Type{cel.DoubleType}, cel.TimestampType, cel.UnaryBinding(epochSeconds))),
+	)
 })
 
 // check parses an expression and checks its types.

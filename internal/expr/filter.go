@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"regexp"
 	"slices"
 	_ "time/tzdata" // a filter may name a time zone, and the machine may have no zone data
 
@@ -15,8 +16,9 @@ import (
 
 // Filter is a compiled expression. It is safe for concurrent use.
 type Filter struct {
-	full, small cel.Program
-	readingCost uint64
+	program cel.Program
+	tree    *ast.AST
+	costs   *filterCosts
 }
 
 // CompileFilter refuses an expression that is not valid, and says where.
@@ -35,12 +37,49 @@ func CompileFilter(expression string) (*Filter, error) {
 	if err := checkArithmetic(tree.NativeRep()); err != nil {
 		return nil, err
 	}
-	full, err := env.Program(tree, limitedTo(maxCost)...)
+	costs := costsOf(tree.NativeRep())
+	meterNodes := settleNodes(tree.NativeRep(), costs.settlers)
+	program, err := env.Program(tree, cel.CustomDecoratorV2(meterMatches), cel.CustomDecoratorV2(meterNodes))
 	if err != nil {
 		return nil, hook.Invalid("filter", "%s", hook.Printable(err.Error(), hook.MaxNameBytes))
 	}
-	small, err := env.Program(tree, limitedTo(smallCost)...)
-	return &Filter{full, small, readingCost(tree.NativeRep())}, err
+	return &Filter{program: program, tree: tree.NativeRep(), costs: costs}, nil
+}
+
+// Judge runs the filter on the subject's data in an API version. The verdict depends on nothing but the two.
+//
+// Judge calls checkpoint, unless it is nil, several times a millisecond. The caller may wait there to let
+// other work run. If checkpoint returns an error, Judge stops and returns that error, and there is no verdict.
+func (f *Filter) Judge(subject *Subject, version string, checkpoint func() error) (Verdict, error) {
+	run := subject.newRun(f.costs, view{version: version}, checkpoint)
+	verdict := f.evaluate(run)
+
+	// CEL has no arithmetic between a uint and a double, as in data.n / 2.0. Such a filter works on rounded numbers.
+	if verdict.Cause != "" && !verdict.TooCostly && run.stopped == nil && longNumber.Match(run.data.root.text) {
+		run = subject.newRun(f.costs, view{version: version, roundsUints: true}, checkpoint)
+		verdict = f.evaluate(run)
+	}
+	if run.stopped != nil {
+		return Verdict{}, run.stopped
+	}
+	return verdict, nil
+}
+
+// longNumber finds what may be a number from 2⁶³ on.
+var longNumber = regexp.MustCompile(`\d{19}`)
+
+func (f *Filter) evaluate(run *filterRun) Verdict {
+	result, _, err := f.program.Eval(run)
+	switch {
+	case run.exceeded != "":
+		return Verdict{Cause: run.exceeded, Problem: run.exceeded, TooCostly: true}
+	case err != nil:
+		return f.explain(err)
+	case result.Type() != types.BoolType:
+		cause := "the filter gives " + result.Type().TypeName() + ", not true or false"
+		return Verdict{Cause: cause, Problem: cause}
+	}
+	return Verdict{Matches: result == types.True}
 }
 
 // checkArithmetic refuses data.total * 2, which CEL accepts and would then fail on every event.

@@ -1,12 +1,12 @@
 package expr
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/base64"
 	"errors"
 	"math"
 	"slices"
-	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -26,10 +26,13 @@ type (
 	object struct {
 		orderedMap
 		text []byte
+		// size is [sizeOf] the text.
+		size int64
 	}
 	list struct {
 		traits.Lister
 		text []byte
+		size int64
 	}
 )
 
@@ -76,42 +79,51 @@ func (e *evaluation) inOrder(value ref.Val) ref.Val {
 	return &orderedMap{mapper, sortedKeys(mapper)}
 }
 
+// reader turns the parts of an event's data into CEL's values, as an expression looks into them.
+type reader struct {
+	// charge is told of the work of reading.
+	charge func(units int64)
+	// number reads the text of a number. Filters and transformations have different rules for that.
+	number func(text []byte) ref.Val
+}
+
 // NativeToValue implements [types.Adapter].
-func (e *evaluation) NativeToValue(native any) ref.Val {
+func (r *reader) NativeToValue(native any) ref.Val {
 	part, isData := native.(*node)
 	if !isData {
 		return types.DefaultTypeAdapter.NativeToValue(native)
 	}
 	if part.value == nil {
-		e.charge(1 + int64(len(part.text))/(4*textPerUnit))
-		part.value = e.read(part.text)
+		r.charge(1 + int64(len(part.text))/(4*textPerUnit))
+		part.value = r.read(part.text)
 	}
 	return part.value
 }
 
 // read takes valid, compact JSON, and reads one level of it.
-func (e *evaluation) read(text []byte) ref.Val {
+func (r *reader) read(text []byte) ref.Val {
 	switch text[0] {
 	case '{':
 		members, keys := map[string]any{}, []ref.Val(nil)
 		for rest := text[1:]; len(rest) > 1; {
+			r.charge(2)
 			name, after := cutValue(rest)
 			member, key := new(node), unquote(name)
-			if e.charge(2); members[string(key)] == nil {
+			if members[string(key)] == nil {
 				keys = append(keys, key)
 			}
 			member.text, rest = cutValue(after)
 			members[string(key)] = member
 		}
-		return &object{orderedMap{types.NewStringInterfaceMap(e, members), keys}, text}
+		return &object{orderedMap{types.NewStringInterfaceMap(r, members), keys}, text, sizeOf(text)}
 	case '[':
 		var items []any
-		for rest := text[1:]; len(rest) > 1; e.charge(1) {
+		for rest := text[1:]; len(rest) > 1; r.charge(1) {
 			item := new(node)
 			item.text, rest = cutValue(rest)
 			items = append(items, item)
 		}
-		return &list{types.NewDynamicList(e, items), text}
+		return &list{types.NewDynamicList(r, items), text, sizeOf(text)}
 	case '"':
 		return unquote(text)
 	case 't', 'f':
@@ -119,14 +131,16 @@ func (e *evaluation) read(text []byte) ref.Val {
 	case 'n':
 		return types.NullValue
 	}
-	if whole, err := strconv.ParseInt(string(text), 10, 64); err == nil {
-		return types.Int(whole)
+	return r.number(text)
+}
+
+// sizeOf is at least the number of values in some JSON, plus one for every 16 bytes.
+func sizeOf(text []byte) int64 {
+	values := 1
+	for _, mark := range []string{",", "[", "{"} {
+		values += bytes.Count(text, []byte(mark))
 	}
-	if whole, err := strconv.ParseUint(string(text), 10, 64); err == nil {
-		return types.Uint(whole)
-	}
-	number, _ := strconv.ParseFloat(string(text), 64) // infinite if out of range
-	return types.Double(number)
+	return int64(values + len(text)/textPerUnit)
 }
 
 // cutValue returns the first value inside an object or a list, and what follows the mark that ends it.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/operators"
@@ -14,6 +15,8 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
 	"cel.dev/cel-go/interpreter"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
 // plainNumbers has string() write 1234567 as JSON does. CEL's own gives 1.234567e+06.
@@ -39,6 +42,52 @@ func environmentFor(expression string) (*cel.Env, error) {
 		return environment()
 	}
 	return plainNumbers()
+}
+
+// exactNumber reads a number for a transformation, to which a whole number is an int.
+func exactNumber(text []byte) ref.Val {
+	if whole, err := strconv.ParseInt(string(text), 10, 64); err == nil {
+		return types.Int(whole)
+	}
+	if whole, err := strconv.ParseUint(string(text), 10, 64); err == nil {
+		return types.Uint(whole)
+	}
+	number, _ := strconv.ParseFloat(string(text), 64) // infinite if out of range
+	return types.Double(number)
+}
+
+// filterNumber reads a number for a filter. It is a double, unless a double would round it, as it would a long id.
+func filterNumber(text []byte) ref.Val {
+	number, _ := strconv.ParseFloat(string(text), 64) // infinite if out of range
+	if math.Abs(number) > hook.MaxSafeInteger {
+		exact := exactNumber(text)
+		if exact.Type() != types.DoubleType {
+			return exact
+		}
+	}
+	return types.Double(max(-math.MaxFloat64, min(number, math.MaxFloat64)))
+}
+
+// roundedNumber is [filterNumber] with a double in place of a uint.
+func roundedNumber(text []byte) ref.Val {
+	number := filterNumber(text)
+	if number.Type() == types.UintType {
+		return number.ConvertToType(types.DoubleType)
+	}
+	return number
+}
+
+// epochSeconds is timestamp() for a double. CEL has it only for an int, and a filter reads numbers as doubles.
+func epochSeconds(value ref.Val) ref.Val {
+	seconds, fraction := math.Modf(float64(value.(types.Double)))
+	converted := types.Double(seconds).ConvertToType(types.IntType).ConvertToType(types.TimestampType)
+	whole, isInRange := converted.(types.Timestamp)
+	if !isInRange {
+		return types.NewErr("timestamp overflow: the number must be seconds since 1970, not milliseconds")
+	}
+	// At present dates a double has no digits finer than a microsecond.
+	rest := time.Duration(math.Round(fraction*1e6)) * time.Microsecond
+	return whole.Add(types.Duration{Duration: rest})
 }
 
 // mixNumbers lets arithmetic take a whole number beside one with a fraction, since a price in the data is sometimes 60 and sometimes 59.9.

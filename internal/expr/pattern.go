@@ -24,10 +24,10 @@ import (
 const (
 	// maxRegexSize is in steps of the compiled pattern.
 	maxRegexSize = 500
-	// maxParseWork is some tens of milliseconds, and parseWorkPerUnit makes that all that a filter may cost.
-	maxParseWork, parseWorkPerUnit = 300_000, 30
-	// matchesComputed is the overload of a match whose pattern is not written out, and so may be a new one each time.
-	matchesComputed = "matches_computed"
+	// maxParseWork is some tens of milliseconds.
+	maxParseWork = 300_000
+	// regexStepsPerUnit is for transformations, which pay for a match by its steps and the length of its text.
+	regexStepsPerUnit = 25
 )
 
 var errSlowPattern = errors.New("the pattern would take too long to read; with any before it, it is too long, or has too many wide ranges or Unicode classes")
@@ -144,14 +144,6 @@ func checkPatterns(field string, tree *ast.AST) error {
 	return nil
 }
 
-// readingCost is that of an expression's written patterns. Their cache is shared, so any run may have to read them again.
-func readingCost(tree *ast.AST) (cost uint64) {
-	for _, source := range writtenPatterns(tree) {
-		cost += uint64(parseWork(source) / parseWorkPerUnit)
-	}
-	return cost
-}
-
 // patternsWeight is about the bytes that have gone into the cache since it was last emptied. One pattern of many Unicode classes takes megabytes.
 var patternsWeight atomic.Int64
 
@@ -165,41 +157,22 @@ func matchOperands(args []ref.Val) (text, source string, ok bool) {
 	return string(subject), string(given), isText && isPattern
 }
 
-// matchCost reads no pattern that would by itself cost more than a limit.
-func matchCost(overload, text, source string, limit uint64) (cost uint64) {
-	if overload == matchesComputed {
-		cost = uint64(parseWork(source) / parseWorkPerUnit)
+// limitMatches has a transformation's matches use the cache of patterns, and so the limits on a pattern.
+// [evaluation.price] has charged for the match by the time that it runs.
+func limitMatches(node interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
+	call, isCall := node.(interpreter.InterpretableCall)
+	if !isCall || call.Function() != overloads.Matches {
+		return node, nil
 	}
-	if cost > limit {
-		return cost
-	}
-	return cost + patternOf(source).costOn(text)
-}
-
-// matchesWithin refuses a match that would pass the limit by itself. CEL would run it first, and charge afterwards.
-func matchesWithin(limit uint64) interpreter.InterpretableDecoratorV2 {
-	return func(node interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
-		call, isCall := node.(interpreter.InterpretableCall)
-		if !isCall || call.Function() != overloads.Matches {
-			return node, nil
+	return interpreter.NewCall(call.ID(), call.Function(), call.OverloadID(), call.Args(), func(args ...ref.Val) ref.Val {
+		text, source, ok := matchOperands(args)
+		if !ok {
+			return types.NoSuchOverloadErr()
 		}
-		overload := matchesComputed
-		if _, isWrittenOut := call.Args()[1].(interpreter.InterpretableConst); isWrittenOut {
-			overload = call.OverloadID()
+		pattern := patternOf(source)
+		if pattern.err != nil {
+			return types.WrapErr(pattern.err)
 		}
-		return interpreter.NewCall(call.ID(), call.Function(), overload, call.Args(), func(args ...ref.Val) ref.Val {
-			text, source, ok := matchOperands(args)
-			if !ok {
-				return types.NoSuchOverloadErr()
-			}
-			if matchCost(overload, text, source, limit) > limit {
-				tooCostly()
-			}
-			pattern := patternOf(source)
-			if pattern.err != nil {
-				return types.WrapErr(pattern.err)
-			}
-			return types.Bool(pattern.compiled.MatchString(text))
-		}), nil
-	}
+		return types.Bool(pattern.compiled.MatchString(text))
+	}), nil
 }

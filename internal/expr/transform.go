@@ -81,7 +81,7 @@ func plan(source string) (*program, error) {
 		return nil, issues.Err()
 	}
 	metered, operands := meterNodes(tree.NativeRep())
-	planned, err := env.Program(tree, cel.CustomDecoratorV2(matchesWithin(uint64(Full))), cel.CustomDecoratorV2(mixNumbers), cel.CustomDecoratorV2(metered))
+	planned, err := env.Program(tree, cel.CustomDecoratorV2(limitMatches), cel.CustomDecoratorV2(mixNumbers), cel.CustomDecoratorV2(metered))
 	return &program{planned, tree.NativeRep().SourceInfo(), operands}, err
 }
 
@@ -136,6 +136,7 @@ func Transform(transform hook.Transform, event *hook.Event, effort Effort) (body
 		return nil, fails("is not valid any more; save it again")
 	}
 	run := &evaluation{event: event, left: int64(effort), operands: make([]ref.Val, planned.operands), began: time.Now()}
+	run.reader = reader{charge: run.charge, number: exactNumber}
 	defer func() {
 		if cause := recover(); cause != nil && run.left >= 0 {
 			panic(cause)
@@ -182,10 +183,11 @@ func (p *program) explain(err error, source string) *TransformError {
 
 // evaluation is one run of a transformation: its variables, and what is left of its effort.
 type evaluation struct {
-	event *hook.Event
-	data  node
-	left  int64
-	began time.Time
+	event  *hook.Event
+	data   node
+	reader reader
+	left   int64
+	began  time.Time
 	// operands has the latest value of each.
 	operands []ref.Val
 }
@@ -207,12 +209,18 @@ func (e *evaluation) ResolveName(name string) (any, bool) {
 		return types.Timestamp{Time: e.event.CreatedAt.UTC()}, true
 	case "data":
 		e.data.text = e.event.Data
-		return e.NativeToValue(&e.data), true
+		return e.reader.NativeToValue(&e.data), true
 	case "object":
-		if e.event.Object.IsZero() {
-			return types.NullValue, true
-		}
-		return map[string]string{"type": e.event.Object.Type, "id": e.event.Object.ID}, true
+		return objectOf(e.event), true
 	}
 	return nil, false
+}
+
+// objectOf returns the value of the variable "object".
+func objectOf(event *hook.Event) ref.Val {
+	if event.Object.IsZero() {
+		return types.NullValue
+	}
+	fields := map[string]string{"type": event.Object.Type, "id": event.Object.ID}
+	return types.NewStringStringMap(types.DefaultTypeAdapter, fields)
 }

@@ -7,12 +7,13 @@ type AlertType string
 
 // The types of alert.
 const (
-	AlertPaused    AlertType = "webhook.paused"
-	AlertSuspended AlertType = "webhook.suspended"
-	AlertDisabled  AlertType = "webhook.disabled"
-	AlertAbandoned AlertType = "webhook.abandoned"
-	AlertExhausted AlertType = "deliveries.exhausted"
-	AlertRecovered AlertType = "webhook.recovered"
+	AlertPaused       AlertType = "webhook.paused"
+	AlertSuspended    AlertType = "webhook.suspended"
+	AlertDisabled     AlertType = "webhook.disabled"
+	AlertAbandoned    AlertType = "webhook.abandoned"
+	AlertExhausted    AlertType = "deliveries.exhausted"
+	AlertRecovered    AlertType = "webhook.recovered"
+	AlertFilterFailed AlertType = "filter.failed"
 )
 
 // Alert is something that an org's admins are told about a webhook.
@@ -27,8 +28,16 @@ type Alert struct {
 	Pending int64
 	// Exhausted is how many this alert gathered, or for a stop how many were exhausted in a row.
 	Exhausted int64
-	CreatedAt time.Time
-	// AnnounceAt is when to tell people. Until then an AlertExhausted gathers more.
+	// FailedEvents is how many events an AlertFilterFailed has gathered. Its LastError is the latest cause.
+	FailedEvents int64
+	CreatedAt    time.Time
+	// AnnounceAt is when to tell people. Until then an AlertExhausted or an AlertFilterFailed gathers more.
 	AnnounceAt time.Time
 	Announced  bool
+}
+
+// GatherUntil returns when to announce a new alert that gathers: after a moment, and no sooner than an hour after the last of its type.
+func GatherUntil(now, lastAnnouncedAt time.Time) time.Time {
+	const moment, quiet = 5 * time.Second, time.Hour
+	return Latest(now.Add(moment), lastAnnouncedAt.Add(quiet))
 }

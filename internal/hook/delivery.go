@@ -47,6 +47,7 @@ type Delivery struct {
 	// Dismissed says that someone cancelled it, so that a recover leaves it alone.
 	Dismissed bool
 	// Unfiltered says that it is owed only because its webhook's filter cost too much on the event.
+	// Only deliveries from earlier releases have it: such a filter now sends nothing.
 	Unfiltered bool
 }
 

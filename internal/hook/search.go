@@ -60,6 +60,7 @@ type SkipReason string
 const (
 	NotSubscribed SkipReason = "not_subscribed"
 	Filtered      SkipReason = "filtered"
+	FilterFailed  SkipReason = "filter_failed"
 	WasDisabled   SkipReason = "disabled"
 	CreatedLater  SkipReason = "created_later"
 	// UnknownReason is for an event from before reasons were kept.

@@ -10,6 +10,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/arauto-webhooks/arauto/internal/expr"
+	"github.com/arauto-webhooks/arauto/internal/fair"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -25,6 +26,11 @@ type filters struct {
 	byOrg *lru.Cache[int64, *orgFilters]
 	// compiled is by a filter's text, and so cannot go stale.
 	compiled *lru.Cache[string, compilation]
+
+	// turn is how long filters hold a processor at a time, and slowSlots are for the events that need more than one turn.
+	turn       time.Duration
+	slowSlots  *fair.Pool
+	background *background
 }
 
 // compilation keeps a failure too, which may have been slow to find.
@@ -34,27 +40,40 @@ type compilation struct {
 }
 
 type orgFilters struct {
+	// mu guards the others. It is never held while a filter runs.
 	mu            sync.Mutex
 	subscriptions *store.Subscriptions
 	warnedAt      time.Time
 }
 
 // verdicts are those on one event, by a subscription's Key.
-type verdicts map[string]store.Verdict
+type verdicts map[string]verdict
 
-func verdictOf(judged expr.Verdict) store.Verdict {
+// verdict is what one subscription makes of an event.
+type verdict struct {
+	expr.Verdict
+	// isUnmatched is for a long subscription that the event's type does not match. Its filter has not run.
+	isUnmatched bool
+}
+
+func (v verdict) routeTo(subscription *store.Subscription) store.Route {
+	route := store.Route{Subscription: subscription}
 	switch {
-	case judged.TooCostly:
-		return store.Unfiltered
-	case judged.Matches:
-		return store.Passed
+	case v.isUnmatched:
+		route.Verdict = store.Unmatched
+	case v.Matches:
+		route.Verdict = store.Passed
+	case v.Cause != "":
+		route.Verdict, route.Note = store.Failed, v.Cause
+	default:
+		route.Verdict, route.Note = store.Rejected, v.MissingField
 	}
-	return store.Rejected
+	return route
 }
 
 func newFilters(options Options) *filters {
 	const maxOrgs, maxCompiled = 1 << 15, 1 << 14
-	f := &filters{Options: options}
+	f := &filters{Options: options, turn: turn, slowSlots: fair.OneEach(maxSlowJudgements), background: newBackground()}
 	f.byOrg, _ = lru.New[int64, *orgFilters](maxOrgs) // which fails only for a size below 1
 	f.compiled, _ = lru.New[string, compilation](maxCompiled)
 	return f
@@ -89,47 +108,62 @@ func (f *filters) read(ctx context.Context, orgIDs []int64) (map[int64]*orgFilte
 
 func needsVerdict(subscription *store.Subscription) bool { return subscription.Key != "" }
 
-func (f *filters) judge(ctx context.Context, org *orgFilters, event *hook.Event) verdicts {
-	org.mu.Lock()
-	defer org.mu.Unlock()
-	judged, subject := verdicts{}, expr.NewSubject(event)
-	for _, subscription := range org.subscriptions.To(event.Type) {
-		if _, done := judged[subscription.Key]; done || !needsVerdict(subscription) {
+// judge returns the verdict of each subscription that needs one. With noWait it may return [ErrStillFiltering].
+func (f *filters) judge(ctx context.Context, org *orgFilters, event *hook.Event, noWait bool) (verdicts, error) {
+	subscriptions := org.needingVerdict(event.Type)
+	work := &judgement{event: event, pending: subscriptions, verdicts: verdicts{}}
+	var err error
+	switch {
+	case len(subscriptions) == 0:
+	case noWait:
+		err = f.judgeOrLeave(ctx, work, org.subscriptions.Revision)
+	default:
+		err = f.judgeWhole(ctx, work)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	for _, subscription := range subscriptions {
+		judged := work.verdicts[subscription.Key]
+		if judged.Cause == "" {
 			continue
 		}
-		if matches := !subscription.IsLong || subscription.Patterns.Match(event.Type); !matches || subscription.Filter == "" {
-			judged[subscription.Key] = map[bool]store.Verdict{true: store.Passed, false: store.Unmatched}[matches]
-			continue
+		f.Metrics.FilterFailed()
+		if judged.TooCostly {
+			f.Metrics.FilterTooCostly()
 		}
-		verdict := f.run(ctx, subscription.Filter, subject, subscription.APIVersion)
-		if ctx.Err() != nil { // the publish ends at the gate
-			break
-		}
-		if judged[subscription.Key] = verdictOf(verdict); verdict.Err == nil {
-			continue
-		}
-		if f.Metrics.FilterFailed(); time.Since(org.warnedAt) > time.Minute {
-			org.warnedAt = time.Now()
-			f.Log.Warn("a filter failed on an event", "org", event.OrgID, "webhook", subscription.WebhookID, "type", event.Type, "sent", verdict.Matches, "error", verdict.Err)
+		if org.mayWarn() {
+			f.Log.Warn("a filter failed on an event, which is not sent",
+				"org", event.OrgID, "webhook", subscription.WebhookID, "type", event.Type, "error", judged.Cause)
 		}
 	}
-	return judged
+	return work.verdicts, nil
 }
 
-func (f *filters) run(ctx context.Context, expression string, subject *expr.Subject, version string) expr.Verdict {
-	compiled, found := f.compiled.Get(expression)
-	if !found {
-		compiled.filter, compiled.err = expr.CompileFilter(expression)
-		f.compiled.Add(expression, compiled)
+// needingVerdict returns the subscriptions to a type that need a verdict, one for each Key.
+func (o *orgFilters) needingVerdict(eventType string) (needing []*store.Subscription) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	seen := map[string]bool{}
+	for _, subscription := range o.subscriptions.To(eventType) {
+		if needsVerdict(subscription) && !seen[subscription.Key] {
+			seen[subscription.Key] = true
+			needing = append(needing, subscription)
+		}
 	}
-	verdict := expr.Verdict{Matches: true, TooCostly: true, Err: compiled.err} // it compiled when it was saved, and one event too many is better than one lost
-	if compiled.err == nil {
-		verdict = compiled.filter.Judge(ctx, subject, version)
+	return needing
+}
+
+// mayWarn allows an org one warning a minute in the log.
+func (o *orgFilters) mayWarn() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if time.Since(o.warnedAt) <= time.Minute {
+		return false
 	}
-	if verdict.TooCostly && ctx.Err() == nil {
-		f.Metrics.FilterTooCostly()
-	}
-	return verdict
+	o.warnedAt = time.Now()
+	return true
 }
 
 // route runs in the committer, and returns the subscriptions to an event with their verdicts.
@@ -140,11 +174,15 @@ func (f *filters) route(event *hook.Event, judged verdicts, current *store.Subsc
 		}
 	}
 	for _, subscription := range current.To(event.Type) {
+		if !needsVerdict(subscription) {
+			routes = append(routes, store.Route{Subscription: subscription, Verdict: store.Passed})
+			continue
+		}
 		verdict, isJudged := judged[subscription.Key]
-		if needsVerdict(subscription) && !isJudged {
+		if !isJudged {
 			return nil, errNewFilter
 		}
-		routes = append(routes, store.Route{Subscription: subscription, Verdict: verdict})
+		routes = append(routes, verdict.routeTo(subscription))
 	}
 	return routes, nil
 }

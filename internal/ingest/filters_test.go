@@ -80,7 +80,7 @@ func TestAFilterThatFailsIsLoggedAndCountedUnlessAFieldIsMissing(t *testing.T) {
 	expect.Lacks(t, logs.String(), "private")
 }
 
-func TestAStoredFilterPastALimitIsCompiledOnceAndLetsEventsThrough(t *testing.T) {
+func TestAStoredFilterPastALimitIsCompiledOnceAndSendsNothing(t *testing.T) {
 	match := "type.matches(r'[" + strings.Repeat(`\pL`, 60) + "]{2}')"
 	tooHeavy := match + " || " + match
 	in, events := withFilters(t, new(bytes.Buffer), tooHeavy)
@@ -92,9 +92,15 @@ func TestAStoredFilterPastALimitIsCompiledOnceAndLetsEventsThrough(t *testing.T)
 		expect.NoError(t, err)
 		kept[round], _ = in.filters.compiled.Peek(tooHeavy)
 	}
-	expect.Equal(t, owed, 2)
+	expect.Equal(t, owed, 0)
 	expect.Equal(t, kept[0].err != nil && kept[0] == kept[1], true)
-	expect.Contains(t, scrape(t, in), "arauto_filter_too_costly_total 2\n")
+	alerts, err := store.Read(t.Context(), in.Store, func(tx *store.Tx) (store.Page[hook.Alert], error) {
+		return tx.Alerts(store.NoOrg, 0, 10)
+	})
+	expect.NoError(t, err)
+	expect.Equal(t, len(alerts.Items), 1)
+	expect.Equal(t, alerts.Items[0].FailedEvents, 2)
+	expect.Contains(t, alerts.Items[0].LastError, "no longer valid: at line 1", "too long to read")
 }
 
 func TestAnOrgThatIsPastThePatienceHasItsLaterEventsLeftOut(t *testing.T) {

@@ -53,8 +53,11 @@ type Request struct {
 	NewID func() string
 	// Schemas are those that are enforced, by event type.
 	Schemas map[string]*schema.Entry
-	// Patience, unless nil, has the events of an org that has spent it left out, but for its first. Their receipts have no id.
+	// Patience, unless nil, limits the filter time of each org. When an org runs out, its later events are left out, and
+	// their receipts have no id. Its first event is left out only if the filters go on in the background, as with NoWait.
 	Patience *Patience
+	// NoWait is for a caller that other orgs wait for. If filters are slow, it gets [ErrStillFiltering] and must try again.
+	NoWait bool
 }
 
 // Publish returns once the events, and the deliveries that they are owed, are on disk.
@@ -64,6 +67,9 @@ func (in *Ingester) Publish(ctx context.Context, request Request) ([]hook.Receip
 		findings, err := in.examine(ctx, &request, known)
 		if err != nil {
 			return nil, err
+		}
+		if len(findings) == 0 {
+			return make([]hook.Receipt, len(request.Events)), nil
 		}
 		receipts, err := in.commit(ctx, load, in.publication(&request, findings))
 		if err == nil && len(findings) < len(request.Events) {
@@ -93,30 +99,48 @@ type finding struct {
 // examine has a finding for each event that is not left out.
 func (in *Ingester) examine(ctx context.Context, request *Request, known map[int64]*orgFilters) ([]finding, error) {
 	findings, hasOne := make([]finding, 0, len(request.Events)), map[int64]bool{}
+	request.Patience.beginRequest()
 	for i := range request.Events {
-		event, found := &request.Events[i], finding{index: i}
-		if request.Patience.IsSpent(event.OrgID) && hasOne[event.OrgID] {
+		event := &request.Events[i]
+		if request.Patience.IsStillFiltering(event.OrgID) || request.Patience.IsSpent(event.OrgID) && hasOne[event.OrgID] {
 			continue
 		}
-		if enforced, org := request.Schemas[event.Type], known[event.OrgID]; enforced != nil || org != nil {
-			began := time.Now()
-			err := in.Processors.RunFor(ctx, event.OrgID, func() {
-				if enforced != nil {
-					found.violation = enforced.Check(event, in.APIVersion)
-				}
-				if org != nil && found.violation == nil {
-					found.verdicts = in.filters.judge(ctx, org, event)
-				}
-			})
-			if err != nil {
-				return nil, err
-			}
-			request.Patience.spend(event.OrgID, time.Since(began))
+		found, err := in.examineOne(ctx, request, i, known[event.OrgID])
+		if errors.Is(err, ErrStillFiltering) && request.Patience != nil {
+			request.Patience.leave(event.OrgID)
+			continue
+		}
+		if err != nil {
+			return nil, err
 		}
 		hasOne[event.OrgID] = true
 		findings = append(findings, found)
 	}
 	return findings, nil
+}
+
+// examineOne checks an event's schema and runs its filters. org is nil where the event's org has no filters.
+func (in *Ingester) examineOne(ctx context.Context, request *Request, index int, org *orgFilters) (finding, error) {
+	event, found := &request.Events[index], finding{index: index}
+	enforced := request.Schemas[event.Type]
+	if enforced == nil && org == nil {
+		return found, nil
+	}
+	began := time.Now()
+	defer func() { request.Patience.spend(event.OrgID, time.Since(began)) }()
+
+	if enforced != nil {
+		err := in.Processors.RunFor(ctx, event.OrgID, func() { found.violation = enforced.Check(event, in.APIVersion) })
+		if err != nil {
+			return found, err
+		}
+	}
+	if org == nil || found.violation != nil {
+		return found, nil //nolint:nilerr // the violation waits for the store
+	}
+	var err error
+	found.verdicts, err = in.filters.judge(ctx, org, event, request.NoWait || request.Patience != nil)
+	return found, err
 }
 
 func (in *Ingester) publication(request *Request, findings []finding) store.Publication {

@@ -4,17 +4,18 @@ import (
 	"context"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 // Passing reports which of some stored events a webhook's filter lets through. An event on which the filter fails does not pass.
 func (in *Ingester) Passing(ctx context.Context, webhook *hook.Webhook, eventRefs []int64) (map[int64]bool, error) {
-	passed, err := in.appendPassing(ctx, nil, webhook, eventRefs)
-	if err != nil {
+	judged := Missed{Failures: store.FilterFailures{}}
+	if err := in.addPassing(ctx, &judged, webhook, eventRefs); err != nil {
 		return nil, err
 	}
-	passing := make(map[int64]bool, len(passed))
-	for _, event := range passed {
-		passing[event.EventRef] = true
+	passing := make(map[int64]bool, len(judged.EventRefs))
+	for _, ref := range judged.EventRefs {
+		passing[ref] = true
 	}
 	return passing, nil
 }

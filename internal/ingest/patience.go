@@ -9,6 +9,24 @@ const eventAllowance, patienceLimit = 100 * time.Microsecond, 10 * time.Millisec
 // The zero value is whole, and a nil one has no end.
 type Patience struct {
 	overrun map[int64]time.Duration
+	// stillFiltering has the orgs with an event whose filters went on in the background.
+	stillFiltering map[int64]bool
+}
+
+// IsStillFiltering reports whether the last request left out an org's event while its filters go on, and so all its later events.
+func (p *Patience) IsStillFiltering(orgID int64) bool { return p != nil && p.stillFiltering[orgID] }
+
+func (p *Patience) beginRequest() {
+	if p != nil {
+		clear(p.stillFiltering)
+	}
+}
+
+func (p *Patience) leave(orgID int64) {
+	if p.stillFiltering == nil {
+		p.stillFiltering = map[int64]bool{}
+	}
+	p.stillFiltering[orgID] = true
 }
 
 // IsSpent reports whether an org has had its time.

@@ -3,12 +3,16 @@ package job
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/ingest"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
+
+// longestRest bounds the rest after a step. A step that took longer mostly waited, for filters or for its turn at the writer.
+const longestRest = 50 * time.Millisecond
 
 // broadcast publishes a job's event to the next few orgs, and then moves the job past them.
 // The event has one id in all, so where a crash between the two has it published again, nothing comes of that.
@@ -22,6 +26,10 @@ func (w *Worker) broadcast(ctx context.Context, job *hook.Job) error {
 		return w.finish(ctx, job)
 	}
 	done, err := w.publish(ctx, events)
+	if errors.Is(err, ingest.ErrStillFiltering) { // other jobs have their turn, and then this step is taken again
+		time.Sleep(longestRest)
+		return nil
+	}
 	if err != nil {
 		return err
 	}
@@ -36,14 +44,13 @@ func (w *Worker) broadcast(ctx context.Context, job *hook.Job) error {
 	if err == nil {
 		w.metrics.JobDid(job.Action, int64(done))
 	}
-	const longestRest = 50 * time.Millisecond // a step that took longer mostly waited, for filters or for its turn at the writer
 	time.Sleep(min(time.Since(began), longestRest))
 	return err
 }
 
 // publish passes over an org that has been deleted, or has another event under the id, and counts the others.
 func (w *Worker) publish(ctx context.Context, events []hook.Event) (done int, _ error) {
-	switch _, err := w.ingester.Publish(ctx, ingest.Request{Events: events}); {
+	switch _, err := w.ingester.Publish(ctx, ingest.Request{Events: events, NoWait: true}); {
 	case err == nil:
 		return len(events), nil
 	case hook.CodeOf(err) != hook.CodeNotFound && hook.CodeOf(err) != hook.CodeEventConflict:

@@ -26,17 +26,20 @@ func (s *Feed) Preview(ctx context.Context, caller *Caller, expression string, t
 	if err != nil {
 		return nil, err
 	}
-	var compiled *expr.Filter
-	if err := s.options.compute(ctx, func() (err error) { compiled, err = expr.CompileFilter(expression); return err }); err != nil {
+	err = s.options.compute(ctx, func() error {
+		_, err := expr.CompileFilter(expression)
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
 	judged := make([]JudgedEvent, len(latest.Items))
 	for i, event := range latest.Items {
-		if err := s.options.Processors.Run(ctx, func() {
-			judged[i] = JudgedEvent{event.Event, compiled.Judge(ctx, expr.NewSubject(event.Event), apiVersion)}
-		}); err != nil {
+		verdict, err := s.options.Ingester.Judge(ctx, event.Event, expression, apiVersion)
+		if err != nil {
 			return nil, err
 		}
+		judged[i] = JudgedEvent{event.Event, verdict}
 	}
 	return judged, nil
 }

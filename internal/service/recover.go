@@ -7,12 +7,15 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/ingest"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 // Recovery counts what a recover queued.
 type Recovery struct {
 	Recovered, Missed int
+	// FilterFailed counts the missed events that were not queued because the filter fails on them.
+	FilterFailed int
 	// HasMore means that a limit was reached, and the same call would queue more.
 	HasMore bool
 	// unsearched is the part of the period that holds any more missed events.
@@ -56,9 +59,9 @@ type Prospect struct {
 // CountRecovery says what [Deliveries.Recover] would do now.
 func (s *Deliveries) CountRecovery(ctx context.Context, caller *Caller, webhookID string, period hook.Period, includeMissed bool) (*Prospect, error) {
 	found, err := s.recoverable(ctx, caller, webhookID, period, true, includeMissed)
-	prospect := &Prospect{Recovery: Recovery{Recovered: len(found.ended), Missed: len(found.missed), HasMore: found.hasMore()}}
-	for _, owed := range found.missed {
-		if owed.EventRef < found.webhook.Ref { // which are drawn from one count
+	prospect := &Prospect{Recovery: Recovery{Recovered: len(found.ended), Missed: len(found.missed.EventRefs), HasMore: found.hasMore()}}
+	for _, eventRef := range found.missed.EventRefs {
+		if eventRef < found.webhook.Ref { // which are drawn from one count
 			prospect.Older++
 		}
 	}
@@ -66,14 +69,13 @@ func (s *Deliveries) CountRecovery(ctx context.Context, caller *Caller, webhookI
 }
 
 type recoverable struct {
-	webhook    *hook.Webhook
-	ended      []int64
-	missed     []store.Owed
-	unsearched hook.Period
+	webhook *hook.Webhook
+	ended   []int64
+	missed  ingest.Missed
 }
 
 func (r *recoverable) hasMore() bool {
-	return len(r.ended) == hook.MaxRecovered || len(r.missed) == hook.MaxBatchDeliveries
+	return len(r.ended) == hook.MaxRecovered || len(r.missed.EventRefs) == hook.MaxBatchDeliveries
 }
 
 func (s *Deliveries) recoverable(ctx context.Context, caller *Caller, webhookID string, period hook.Period, includeEnded, includeMissed bool) (found recoverable, err error) {
@@ -87,7 +89,7 @@ func (s *Deliveries) recoverable(ctx context.Context, caller *Caller, webhookID 
 		found.ended, err = store.Read(ctx, s.options.Store, func(tx *store.Tx) ([]int64, error) { return tx.Recoverable(found.webhook, period) })
 	}
 	if err == nil && includeMissed {
-		found.missed, found.unsearched, err = s.options.Ingester.Missed(ctx, found.webhook, hook.Period{Since: hook.Latest(period.Since, s.options.horizon()), Until: period.Until})
+		found.missed, err = s.options.Ingester.Missed(ctx, found.webhook, hook.Period{Since: hook.Latest(period.Since, s.options.horizon()), Until: period.Until})
 	}
 	return found, err
 }
@@ -97,8 +99,12 @@ func (s *Deliveries) recover(ctx context.Context, caller *Caller, webhookID stri
 	if err != nil {
 		return nil, err
 	}
-	recovery := &Recovery{HasMore: found.hasMore(), unsearched: found.unsearched}
-	steps := slices.Concat(inSteps(found.ended, (*store.Tx).Recover, &recovery.Recovered), inSteps(found.missed, (*store.Tx).Enqueue, &recovery.Missed))
+	recovery := &Recovery{HasMore: found.hasMore(), unsearched: found.missed.Rest}
+	steps := slices.Concat(inSteps(found.ended, (*store.Tx).Recover, &recovery.Recovered), inSteps(found.missed.EventRefs, (*store.Tx).Enqueue, &recovery.Missed))
+	if failed := found.missed.Failures[found.webhook.Ref]; failed != nil {
+		recovery.FilterFailed = int(failed.FailedEvents)
+		steps = append(steps, func(tx *change, _ *hook.Webhook) error { return tx.RaiseFilterAlerts(found.missed.Failures) })
+	}
 	if len(steps) == 0 {
 		steps = []webhookStep{func(*change, *hook.Webhook) error { return nil }}
 	}

@@ -67,7 +67,7 @@ func resend(tx *store.Tx, event *hook.Event, receiver store.Receiver) error {
 		return err
 	}
 	if receiver.DeliveryID == 0 {
-		_, err := tx.Enqueue(webhook, []store.Owed{{EventRef: event.Ref}})
+		_, err := tx.Enqueue(webhook, []int64{event.Ref})
 		return err
 	}
 	log, err := tx.Delivery(webhook, receiver.DeliveryID)

@@ -21,6 +21,7 @@ var alerts = newTable("alerts", func(a *hook.Alert) []column {
 		{mutable, "last_error", &a.LastError},
 		{mutable, "pending", &a.Pending},
 		{mutable, "exhausted", &a.Exhausted},
+		{mutable, "failed_events", &a.FailedEvents},
 		{fixed, "created_at", asTime(&a.CreatedAt)},
 		{mutable, "announce_at", asTime(&a.AnnounceAt)},
 		{mutable, "announced", &a.Announced},

@@ -26,7 +26,7 @@ func (tx *Tx) erase(event *eventRow) error {
 	tx.erased = true
 	// The claim has a hash of the data, which must go when the key expires.
 	return cmp.Or(err, tx.detachClaims([]int64{event.Ref}),
-		tx.exec("UPDATE events SET stored_data = $2, claim = NULL, erased = TRUE WHERE ref = $1", event.Ref, []byte("null")))
+		tx.exec("UPDATE events SET stored_data = $2, claim = NULL, filter_notes = NULL, erased = TRUE WHERE ref = $1", event.Ref, []byte("null")))
 }
 
 // withdraw raises the queue's revision even where nothing is pending, since a redelivery may be in flight.

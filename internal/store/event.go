@@ -14,11 +14,17 @@ type eventRow struct {
 	// claim is the idempotency key that it was published under, if it is kept here: see [answerSet].
 	claim []byte
 	// routing says why webhooks did not get it: see [group.sortOut].
-	routing []byte
+	routing     []byte
+	filterNotes filterNotes
 }
 
 var events = newTable("events", func(e *eventRow) []column {
-	return append(eventHeadColumns(e), column{fixed, "stored_data", &e.storedData}, column{fixed, "claim", &e.claim}, column{fixed, "routing", &e.routing})
+	return append(eventHeadColumns(e),
+		column{fixed, "stored_data", &e.storedData},
+		column{fixed, "claim", &e.claim},
+		column{fixed, "routing", &e.routing},
+		column{fixed, "filter_notes", asJSONMap(&e.filterNotes)},
+	)
 })
 
 // eventHeads leaves the data out.

@@ -106,7 +106,12 @@ func (g *group) readPrecedents() (err error) {
 // accepted is a new event with the subscriptions that it is owed to.
 type accepted struct {
 	*eventRow
-	owedTo []Route
+	routed
+}
+
+// routed has the routes of a new event that get a delivery, and those whose filter's failure raises an alert.
+type routed struct {
+	owedTo, failed []Route
 }
 
 func (g *group) publish() error {
@@ -117,7 +122,17 @@ func (g *group) publish() error {
 			all = append(all, some...)
 		}
 	}
-	return g.insert(all)
+	if err := g.insert(all); err != nil {
+		return err
+	}
+
+	failures := FilterFailures{}
+	for _, event := range all {
+		for _, route := range event.failed {
+			failures.Add(event.OrgID, route.webhookRef, route.WebhookID, route.Note)
+		}
+	}
+	return g.tx.RaiseFilterAlerts(failures)
 }
 
 // admit accepts all of a publication's new events, or changes nothing and says why not.
@@ -132,7 +147,7 @@ func (g *group) admit(p *publishing) (fresh []accepted, err error) {
 		}
 		return nil, err
 	}
-	owedTo, err := g.route(p)
+	routings, err := g.route(p)
 	if err != nil {
 		return nil, err
 	}
@@ -141,7 +156,7 @@ func (g *group) admit(p *publishing) (fresh []accepted, err error) {
 		event := g.named[keyOf(&p.events[i])]
 		if event == nil {
 			event = g.place(p.events[i], p.APIVersion)
-			fresh = append(fresh, accepted{event, owedTo[i]})
+			fresh = append(fresh, accepted{event, routings[i]})
 		}
 		if p.isNamed(i) {
 			g.named[keyOf(event)] = event
@@ -158,9 +173,9 @@ func (g *group) admit(p *publishing) (fresh []accepted, err error) {
 	return fresh, nil
 }
 
-// route checks a publication, and returns for each new event the subscriptions that get a delivery.
-func (g *group) route(p *publishing) (owedTo [][]Route, err error) {
-	owedTo, owed := make([][]Route, len(p.events)), 0
+// route checks a publication, and returns where each new event goes.
+func (g *group) route(p *publishing) ([]routed, error) {
+	routings, owed := make([]routed, len(p.events)), 0
 	earlier := map[eventKey]*eventRow{}
 	for i := range p.events {
 		event := &p.events[i]
@@ -178,15 +193,12 @@ func (g *group) route(p *publishing) (owedTo [][]Route, err error) {
 		if p.isNamed(i) {
 			earlier[keyOf(event)] = event
 		}
-		if current := g.subscriptions[event.OrgID]; p.Route == nil {
-			for _, subscription := range current.To(event.Type) {
-				owedTo[i] = append(owedTo[i], Route{Subscription: subscription})
-			}
-		} else if owedTo[i], err = p.Route(i, current); err != nil {
+		routes, err := p.routesOf(i, g.subscriptions[event.OrgID])
+		if err != nil {
 			return nil, p.refuse(i, err)
 		}
-		owedTo[i], event.routing = g.sortOut(event, owedTo[i])
-		owed += len(owedTo[i])
+		routings[i].owedTo, routings[i].failed = g.sortOut(event, routes)
+		owed += len(routings[i].owedTo)
 	}
 	if orgID := p.events[0].OrgID; owed >= len(p.events)+wideFanOut && !slices.ContainsFunc(p.Events, func(e hook.Event) bool { return e.OrgID != orgID }) {
 		g.committer.store.Isolate(orgID)
@@ -194,7 +206,17 @@ func (g *group) route(p *publishing) (owedTo [][]Route, err error) {
 	if owed > hook.MaxBatchDeliveries {
 		return nil, hook.Refuse(hook.CodeLimitExceeded, "would make %d deliveries; the limit for one batch is %d", owed, hook.MaxBatchDeliveries).At("events")
 	}
-	return owedTo, nil
+	return routings, nil
+}
+
+func (p *publishing) routesOf(index int, current *Subscriptions) (routes []Route, _ error) {
+	if p.Route != nil {
+		return p.Route(index, current)
+	}
+	for _, subscription := range current.To(p.events[index].Type) {
+		routes = append(routes, Route{Subscription: subscription})
+	}
+	return routes, nil
 }
 
 func conflictOf(event *eventRow) error {
@@ -228,7 +250,6 @@ func (g *group) insert(fresh []accepted) error {
 		for _, subscription := range event.owedTo {
 			queue := g.queues[subscription.webhookRef]
 			delivery := queue.Append(g.ids[len(owed)], &sent, subscription.ordering, g.tx.now)
-			delivery.Unfiltered = subscription.Verdict == Unfiltered
 			queue.fresh = append(queue.fresh, Task{Delivery: delivery, Event: &sent})
 			owed = append(owed, &delivery)
 			g.lanes.add(&delivery)

@@ -149,18 +149,8 @@ func (tx *Tx) Missed(webhook *hook.Webhook, period hook.Period) (eventRefs []int
 	return eventRefs, rest, err
 }
 
-// Owed is an event that a webhook should get.
-type Owed struct {
-	EventRef int64
-	Verdict  Verdict
-}
-
 // Enqueue adds a delivery at the webhook's tail for each of the events that has none there.
-func (tx *Tx) Enqueue(webhook *hook.Webhook, wanted []Owed) (int, error) {
-	eventRefs, verdicts := make([]int64, len(wanted)), map[int64]Verdict{}
-	for i, event := range wanted {
-		eventRefs[i], verdicts[event.EventRef] = event.EventRef, event.Verdict
-	}
+func (tx *Tx) Enqueue(webhook *hook.Webhook, eventRefs []int64) (int, error) {
 	var owed []*hook.Event
 	err := tx.bulk(bulk{
 		sqlite: `SELECT ref, object_type, object_id FROM events
@@ -182,7 +172,6 @@ func (tx *Tx) Enqueue(webhook *hook.Webhook, wanted []Owed) (int, error) {
 	added, lanes := make([]*hook.Delivery, len(owed)), laneSet{}
 	for i, event := range owed {
 		added[i] = new(webhook.Queue.Append(ids[i], event, webhook.Ordering, tx.now))
-		added[i].Unfiltered = verdicts[event.Ref] == Unfiltered
 		lanes.add(added[i])
 	}
 	if err := deliveries.insert(tx, added...); err != nil {

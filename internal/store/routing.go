@@ -18,8 +18,8 @@ type Verdict int
 const (
 	Passed Verdict = iota
 	Rejected
-	// Unfiltered lets the event through because looking at it cost too much.
-	Unfiltered
+	// Failed is for a filter that gave neither true nor false, or exceeded its limit. Nothing is sent.
+	Failed
 	// Unmatched is for a long subscription that the event's type does not match.
 	Unmatched
 )
@@ -28,37 +28,74 @@ const (
 type Route struct {
 	*Subscription
 	Verdict Verdict
+	// Note is the missing field of a Rejected route, if that was the reason, and the cause of a Failed one. It never quotes the event.
+	Note string
 }
 
 // skipReasons are stored by their place here.
-var skipReasons = []hook.SkipReason{hook.Filtered, hook.WasDisabled}
+var skipReasons = []hook.SkipReason{hook.Filtered, hook.WasDisabled, hook.FilterFailed}
 
-// sortOut returns the routes that get a delivery, and the event's routing. That is how many they are, and then for each other
-// route its webhook's ref and the reason, all as varints. A webhook that it does not name was not subscribed.
-func (g *group) sortOut(event *eventRow, routes []Route) (owed []Route, routing []byte) {
+// filterNotes has the refs of webhooks by the Note of their route, since many filters often fail alike. Its JSON is a stored format.
+type filterNotes map[string][]int64
+
+// sortOut returns the routes that get a delivery, and those of enabled webhooks whose filter failed. It also gives the event
+// its routing. That is how many get a delivery, and then for each other route its webhook's ref and the reason, all as varints.
+// A webhook that the routing does not name was not subscribed.
+func (g *group) sortOut(event *eventRow, routes []Route) (owed, failed []Route) {
 	var skipped []byte
+	event.filterNotes = nil // an earlier try at this commit may have left some
 	skip := func(route Route, reason hook.SkipReason) {
-		skipped = append(binary.AppendUvarint(skipped, uint64(route.webhookRef)), byte(slices.Index(skipReasons, reason)))
+		skipped = binary.AppendUvarint(skipped, uint64(route.webhookRef))
+		skipped = append(skipped, byte(slices.Index(skipReasons, reason)))
+		if route.Note == "" {
+			return
+		}
+		if event.filterNotes == nil {
+			event.filterNotes = filterNotes{}
+		}
+		event.filterNotes[route.Note] = append(event.filterNotes[route.Note], route.webhookRef)
 	}
+
 	owed = routes[:0]
 	for _, route := range routes {
+		if route.Verdict == Unmatched || !event.Reaches(route.WebhookID, route.Channels) {
+			continue
+		}
+		// The filter's reason goes first, so that "disabled" marks only the events that the webhook would have been sent.
+		isDisabled := g.queues[route.webhookRef].Status == hook.Disabled
 		switch {
-		case route.Verdict == Unmatched, !event.Reaches(route.WebhookID, route.Channels):
-		case g.queues[route.webhookRef].Status == hook.Disabled:
-			skip(route, hook.WasDisabled)
 		case route.Verdict == Rejected:
 			skip(route, hook.Filtered)
+		case route.Verdict == Failed:
+			skip(route, hook.FilterFailed)
+			if !isDisabled {
+				failed = append(failed, route)
+			}
+		case isDisabled:
+			skip(route, hook.WasDisabled)
 		default:
 			owed = append(owed, route)
 		}
 	}
-	return owed, append(binary.AppendUvarint(nil, uint64(len(owed))), skipped...)
+	event.routing = append(binary.AppendUvarint(nil, uint64(len(owed))), skipped...)
+	return owed, failed
 }
 
 // Skip is a webhook that has no delivery of an event.
 type Skip struct {
 	WebhookID string
 	Reason    hook.SkipReason
+	// MissingField may go with [hook.Filtered], and Cause goes with [hook.FilterFailed]. Both go when the event is erased.
+	MissingField, Cause string
+}
+
+func (s *Skip) explain(note string) {
+	switch s.Reason {
+	case hook.Filtered:
+		s.MissingField = note
+	case hook.FilterFailed:
+		s.Cause = note
+	}
 }
 
 // Routing is what became of an event where it has no delivery.
@@ -74,8 +111,16 @@ type Routing struct {
 // Routing reads an event's.
 func (tx *Tx) Routing(event *hook.Event) (Routing, error) {
 	var encoded []byte
-	if err := tx.query("SELECT routing FROM events WHERE ref = $1", args{event.Ref}, into(&encoded)); err != nil {
+	var notes filterNotes
+	err := tx.query("SELECT routing, filter_notes FROM events WHERE ref = $1", args{event.Ref}, into(&encoded, asJSONMap(&notes)))
+	if err != nil {
 		return Routing{}, err
+	}
+	noteOf := map[int64]string{}
+	for note, refs := range notes {
+		for _, ref := range refs {
+			noteOf[ref] = note
+		}
 	}
 	routing, reasons, otherwise := Routing{Made: -1}, map[int64]hook.SkipReason{}, hook.UnknownReason
 	stored := bytes.NewReader(encoded)
@@ -90,7 +135,7 @@ func (tx *Tx) Routing(event *hook.Event) (Routing, error) {
 		}
 		reasons[int64(ref)] = skipReasons[reason]
 	}
-	err := tx.query("SELECT ref, id, EXISTS (SELECT 1 FROM deliveries WHERE event_ref = $2 AND webhook_ref = ref) FROM webhooks WHERE org_id = $1 ORDER BY ref + 0",
+	err = tx.query("SELECT ref, id, EXISTS (SELECT 1 FROM deliveries WHERE event_ref = $2 AND webhook_ref = ref) FROM webhooks WHERE org_id = $1 ORDER BY ref + 0",
 		args{event.OrgID, event.Ref}, func(rows cursor) error {
 			var ref int64
 			var skip Skip
@@ -100,7 +145,9 @@ func (tx *Tx) Routing(event *hook.Event) (Routing, error) {
 			if skip.Reason = cmp.Or(reasons[ref], otherwise); ref > event.Ref {
 				skip.Reason = hook.CreatedLater
 			}
-			if delete(reasons, ref); !hasDelivery {
+			skip.explain(noteOf[ref])
+			delete(reasons, ref)
+			if !hasDelivery {
 				routing.Skips = append(routing.Skips, skip)
 			}
 			return err

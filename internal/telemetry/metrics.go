@@ -21,13 +21,13 @@ import (
 
 // Metrics are one node's.
 type Metrics struct {
-	outboxReadAt                                 prometheus.Gauge
-	sourcesUp                                    *prometheus.GaugeVec
-	messages                                     *prometheus.CounterVec
-	registry                                     *prometheus.Registry
-	accepted, filterFailures, unfiltered, stalls prometheus.Counter
-	attempts, refusals, requests, rows, jobItems *prometheus.CounterVec
-	attemptDuration, deliveryLatency, batchSize  prometheus.Histogram
+	outboxReadAt                                       prometheus.Gauge
+	sourcesUp                                          *prometheus.GaugeVec
+	messages                                           *prometheus.CounterVec
+	registry                                           *prometheus.Registry
+	accepted, filterFailures, filtersTooCostly, stalls prometheus.Counter
+	attempts, refusals, requests, rows, jobItems       *prometheus.CounterVec
+	attemptDuration, deliveryLatency, batchSize        prometheus.Histogram
 }
 
 // NewMetrics returns metrics in a registry of their own.
@@ -45,7 +45,7 @@ func NewMetrics() *Metrics {
 	}
 	m.accepted = factory.NewCounter(prometheus.CounterOpts{Name: "arauto_events_accepted_total", Help: "Events stored."})
 	m.filterFailures = factory.NewCounter(prometheus.CounterOpts{Name: "arauto_filter_failures_total", Help: "Times that a filter failed on an event, other than for a missing field."})
-	m.unfiltered = factory.NewCounter(prometheus.CounterOpts{Name: "arauto_filter_too_costly_total", Help: "Times that a filter let an event through because it cost too much."})
+	m.filtersTooCostly = factory.NewCounter(prometheus.CounterOpts{Name: "arauto_filter_too_costly_total", Help: "Times that a filter failed by exceeding its limit."})
 	m.jobItems = counter("arauto_job_items_total", "Deliveries and events that jobs have acted on.", "action", "cancel", "replay", "erase", "broadcast")
 	m.stalls = factory.NewCounter(prometheus.CounterOpts{Name: "arauto_send_stalls_total", Help: "Requests not made for want of files, ports or memory on this node."})
 	m.attempts = counter("arauto_attempts_total", "Attempts at deliveries.", "outcome", "success", "http_error", "timeout", "connection", "blocked", "token", "transform", "broker")
@@ -89,8 +89,8 @@ func (m *Metrics) BatchSent(events int) { m.batchSize.Observe(float64(events)) }
 // FilterFailed counts a filter that gave no verdict on an event.
 func (m *Metrics) FilterFailed() { m.filterFailures.Inc() }
 
-// FilterTooCostly counts a filter that let an event through unjudged.
-func (m *Metrics) FilterTooCostly() { m.unfiltered.Inc() }
+// FilterTooCostly counts a filter that failed by exceeding its limit.
+func (m *Metrics) FilterTooCostly() { m.filtersTooCostly.Inc() }
 
 // JobDid counts what a step of a job acted on.
 func (m *Metrics) JobDid(action hook.JobAction, count int64) {

@@ -23,7 +23,7 @@ type delivery struct {
 	Sequence      int64               `json:"sequence"`
 	Status        hook.DeliveryStatus `json:"status" enum:"pending,succeeded,exhausted,cancelled"`
 	Dismissed     bool                `json:"dismissed,omitempty" doc:"Someone cancelled it, so a recover passes over it."`
-	Unfiltered    bool                `json:"unfiltered,omitempty" doc:"The webhook's filter cost too much on this event, and so let it through."`
+	Unfiltered    bool                `json:"unfiltered,omitempty" doc:"Only on deliveries from earlier releases, in which a filter that cost too much let the event through."`
 	NextAttemptAt *time.Time          `json:"next_attempt_at" doc:"While pending, the earliest that it may be tried. It also waits for its lane."`
 	Attempts      []attempt           `json:"attempts"`
 	Payload       rest.JSON           `json:"payload,omitempty" doc:"The body, or its part of a batch, when one delivery is read with a key that may read events."`
@@ -91,9 +91,10 @@ type recoveryRange struct {
 }
 
 type recovery struct {
-	Recovered int  `json:"recovered" doc:"Exhausted and abandoned deliveries put back."`
-	Missed    int  `json:"missed" doc:"New deliveries queued."`
-	HasMore   bool `json:"has_more" doc:"A limit was reached; call again for the rest."`
+	Recovered    int  `json:"recovered" doc:"Exhausted and abandoned deliveries put back."`
+	Missed       int  `json:"missed" doc:"New deliveries queued."`
+	FilterFailed int  `json:"filter_failed" doc:"Missed events that were not queued because the filter fails on them."`
+	HasMore      bool `json:"has_more" doc:"A limit was reached; call again for the rest."`
 }
 
 func (a api) registerDeliveries(style *rest.Style) {
@@ -136,6 +137,6 @@ func (a api) registerDeliveries(style *rest.Style) {
 		if err != nil {
 			return nil, err
 		}
-		return &recovery{counts.Recovered, counts.Missed, counts.HasMore}, nil
+		return &recovery{counts.Recovered, counts.Missed, counts.FilterFailed, counts.HasMore}, nil
 	})
 }

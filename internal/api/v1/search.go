@@ -41,8 +41,10 @@ var foundEvents = listing[service.TracedEvent, FoundEvent]{
 }
 
 type skip struct {
-	WebhookID string          `json:"webhook_id"`
-	Reason    hook.SkipReason `json:"reason" enum:"not_subscribed,filtered,disabled,created_later,unknown" doc:"As things stood at the publish."`
+	WebhookID    string          `json:"webhook_id"`
+	Reason       hook.SkipReason `json:"reason" enum:"not_subscribed,filtered,filter_failed,disabled,created_later,unknown" doc:"As things stood at the publish."`
+	MissingField string          `json:"missing_field,omitempty" doc:"With filtered: the field that the filter read and the event lacks."`
+	Cause        string          `json:"cause,omitempty" doc:"With filter_failed: why the filter failed. Erasure removes this and missing_field."`
 }
 
 type eventStory struct {
