@@ -25,6 +25,7 @@ type Destination struct {
 	Bucket          string   `json:"bucket,omitzero"`
 	Prefix          string   `json:"prefix,omitzero"`
 	Endpoint        string   `json:"endpoint,omitzero"`
+	Addressing      string   `json:"addressing,omitzero"`
 	Region          string   `json:"region,omitzero"`
 	AccessKeyID     string   `json:"access_key_id,omitzero"`
 	SecretAccessKey string   `json:"secret_access_key,omitzero"`

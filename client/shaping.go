@@ -52,6 +52,10 @@ func (c *Client) PreviewTransform(ctx context.Context, trial TransformTrial) ([]
 type TransformStarter struct {
 	Name string `json:"name"`
 	Body string `json:"body"`
+	// MaxRequestsPerSecond is the rate that a webhook gets with this starter, unless it is given another.
+	MaxRequestsPerSecond float64 `json:"max_requests_per_second"`
+	// Query is a parameter that the server adds to the URL of a webhook with this starter.
+	Query string `json:"query,omitzero"`
 }
 
 // TransformStarters returns those that the server has, such as "slack".

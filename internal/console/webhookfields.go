@@ -17,7 +17,7 @@ func (v *visit) fillWebhook(webhook *hook.Webhook) {
 		if value == 0 {
 			return ""
 		}
-		return strings.Replace(strconv.FormatFloat(value, 'f', -1, 64), ".", v.decimalMark(), 1)
+		return v.decimal(value)
 	}
 	masked := webhook.Credentials.Masked()
 	values := map[string]string{
@@ -45,6 +45,11 @@ func (v *visit) fillWebhook(webhook *hook.Webhook) {
 	}
 }
 
+// decimal writes a number as the form reads it.
+func (v *visit) decimal(value float64) string {
+	return strings.Replace(strconv.FormatFloat(value, 'f', -1, 64), ".", v.decimalMark(), 1)
+}
+
 func (v *visit) decimalMark() string {
 	if v.locale() == hook.BrazilianPortuguese {
 		return ","
@@ -64,6 +69,7 @@ func destinationInputs(d *hook.Destination) map[string]*string {
 	return map[string]*string{
 		"url": &d.URL, "exchange": &d.Exchange, "routing_key": &d.RoutingKey, "topic": &d.Topic, "mechanism": &d.Mechanism, "username": &d.Username, "password": &d.Password,
 		"queue_url": &d.QueueURL, "bucket": &d.Bucket, "prefix": &d.Prefix, "endpoint": &d.Endpoint, "region": &d.Region,
+		"addressing":    &d.Addressing,
 		"access_key_id": &d.AccessKeyID, "secret_access_key": &d.SecretAccessKey, "session_token": &d.SessionToken,
 	}
 }

@@ -63,6 +63,9 @@ func (v *visit) renderWebhookForm(webhook *hook.Webhook, shown *webhookForm) err
 	for _, starter := range shown.Starters {
 		if starter.Name == v.form.Get("preview") {
 			v.form.Set("transform_body", starter.Body)
+			if v.form.text("max_requests_per_second") == "" {
+				v.form.Set("max_requests_per_second", v.decimal(starter.MaxRequestsPerSecond))
+			}
 		}
 	}
 	for _, name := range v.offeredProfiles(webhook.Profile) {

@@ -27,6 +27,7 @@ type Destination struct {
 	Bucket          string `json:"bucket,omitempty"`
 	Prefix          string `json:"prefix,omitempty"`
 	Endpoint        string `json:"endpoint,omitempty"`
+	Addressing      string `json:"addressing,omitempty"`
 	Region          string `json:"region,omitempty"`
 	AccessKeyID     string `json:"access_key_id,omitempty"`
 	SecretAccessKey string `json:"secret_access_key,omitempty"`

@@ -217,6 +217,11 @@ func (o *Options) aim(change *WebhookChange, webhook *hook.Webhook) (err error) 
 	case isNewURL:
 		webhook.URL, webhook.Destination = url, hook.Destination{}
 	case !destination.IsZero():
+		if change.Destination != nil {
+			if err := o.Destinations.Brokers.Normalize(&destination, before.Destination); err != nil {
+				return err
+			}
+		}
 		webhook.Destination, err = destination.Unmasked(before.Destination)
 	case !before.Destination.IsZero(), before.URL == "", change.URL != nil && url == "":
 		return hook.Invalid("url", "is required")
@@ -233,6 +238,7 @@ func (o *Options) apply(change *WebhookChange, webhook *hook.Webhook) (err error
 		return err
 	}
 	unreachable := o.aim(change, webhook)
+	earlierTransform := webhook.Transform
 	assign(&webhook.Description, change.Description)
 	assign(&webhook.Payload, change.Payload)
 	assign(&webhook.Profile, change.Profile)
@@ -244,6 +250,7 @@ func (o *Options) apply(change *WebhookChange, webhook *hook.Webhook) (err error
 	assign(&webhook.APIVersion, change.APIVersion)
 	assign(&webhook.Transform, change.Transform)
 	assign(&webhook.Batch, change.Batch)
+	change.applyStarter(webhook, earlierTransform)
 	if webhook.Overrides, err = change.overrides(webhook.Overrides); err != nil {
 		return err
 	}
@@ -266,7 +273,17 @@ func (o *Options) apply(change *WebhookChange, webhook *hook.Webhook) (err error
 	if err != nil {
 		return err
 	}
-	return cmp.Or(chosen.Check(webhook), unreachable)
+	if err := chosen.Check(webhook); err != nil {
+		return err
+	}
+	if unreachable != nil {
+		return unreachable
+	}
+	// A webhook that was stored with too many headers can still be paused, or changed in other ways.
+	if change.Destination == nil && change.Profile == nil && change.Headers == nil && change.HeaderPatch == nil {
+		return nil
+	}
+	return o.checkDestinationHeaders(webhook, chosen)
 }
 
 // NewWebhook is a webhook to register. Nil leaves a setting to its profile or to Arauto.

@@ -29,6 +29,7 @@ type destination struct {
 	Bucket          string   `json:"bucket,omitempty" doc:"s3."`
 	Prefix          string   `json:"prefix,omitempty" doc:"s3."`
 	Endpoint        string   `json:"endpoint,omitempty" doc:"s3, other than at AWS."`
+	Addressing      string   `json:"addressing,omitempty" doc:"s3: path or virtual, for the bucket's name in the path or in the host. With an endpoint the default is path."`
 	Region          string   `json:"region,omitempty" doc:"sqs and s3."`
 	AccessKeyID     string   `json:"access_key_id,omitempty" doc:"sqs and s3."`
 	SecretAccessKey string   `json:"secret_access_key,omitempty" doc:"sqs and s3. Shown as ***."`

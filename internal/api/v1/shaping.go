@@ -38,8 +38,10 @@ type transformPreview struct {
 }
 
 type starter struct {
-	Name string `json:"name"`
-	Body string `json:"body"`
+	Name                 string  `json:"name"`
+	Body                 string  `json:"body"`
+	MaxRequestsPerSecond float64 `json:"max_requests_per_second" doc:"The rate that a webhook gets with this starter, unless it is given another."`
+	Query                string  `json:"query,omitempty" doc:"A parameter that is added to the URL of a webhook with this starter."`
 }
 
 type starters struct {

@@ -17,6 +17,11 @@ import (
 type Kind interface {
 	// Fields names those of a destination that it takes, as [hook.Destination.CheckFields] does.
 	Fields() []string
+	// Normalize takes a destination that a user has just given, perhaps as a provider's dashboard shows it. It fixes
+	// what is clear, and rejects what could never work. It is not run on stored destinations, which stay as they are.
+	Normalize(given *hook.Destination, stored hook.Destination) error
+	// CheckHeaders rejects the headers of a message if the broker would.
+	CheckHeaders(header map[string][]string) error
 	// Describe checks a webhook's destination, and settles whatever that leaves open, with TLS unless mayBePlain.
 	Describe(webhook *hook.Webhook, mayBePlain bool) (Description, error)
 	// NewProducer takes a webhook that Describe has accepted. It connects only when it has something to send.

@@ -56,6 +56,24 @@ func NewPool(kinds map[string]Kind, addresses guard.Guard, roots *x509.CertPool)
 	return pool
 }
 
+// Normalize is [Kind.Normalize]. It leaves a type that is not allowed for [Pool.Describe] to reject.
+func (p *Pool) Normalize(given *hook.Destination, stored hook.Destination) error {
+	kind := p.kinds[given.Type]
+	if kind == nil {
+		return nil
+	}
+	return hook.Within("destination", kind.Normalize(given, stored))
+}
+
+// CheckHeaders is [Kind.CheckHeaders] for a webhook's destination.
+func (p *Pool) CheckHeaders(webhook *hook.Webhook, header map[string][]string) error {
+	kind := p.kinds[webhook.Destination.Type]
+	if kind == nil {
+		return nil
+	}
+	return kind.CheckHeaders(header)
+}
+
 // Describe checks a webhook's destination as far as that needs no DNS, and settles what it leaves open.
 func (p *Pool) Describe(webhook *hook.Webhook) (Description, error) {
 	kind := p.kinds[webhook.Destination.Type]

@@ -1,8 +1,8 @@
 package httppost
 
 import (
-	"errors"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -10,20 +10,39 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
+// retrySeconds matches a number of seconds as servers write it: 120, 1.5, 30s or 30 seconds.
+// A proxy may have repeated the header after a comma and a space.
+var retrySeconds = regexp.MustCompile(`(?i)^(\d+\.?\d*|\.\d+) ?(?:s|secs?|seconds?)?(?:, .*)?$`)
+
+// looseDates are what date libraries print where HTTP asks for a date in GMT.
+var looseDates = []string{"Mon, 2 Jan 2006 15:04:05 GMT", "Mon, 2 Jan 2006 15:04:05 UTC", "Mon, 2 Jan 2006 15:04:05 -0700", time.RFC3339}
+
+// firstUnixTime is in 2001. Nobody means a delay of that many seconds, which is 31 years.
+const firstUnixTime = 1e9
+
 // parseRetryAfter reads a Retry-After header, in seconds or as a date, capped at
 // hook.MaxRetryAfter. It returns 0 for a value that is malformed or already past.
 func parseRetryAfter(value string, now time.Time) time.Duration {
-	value = strings.TrimSpace(value)
-	if value != "" && strings.Trim(value, "0123456789") == "" {
-		seconds, err := strconv.ParseInt(value, 10, 32)
-		if errors.Is(err, strconv.ErrRange) {
-			return hook.MaxRetryAfter
+	seconds := secondsToWait(strings.TrimSpace(value), now)
+	seconds = min(max(seconds, 0), hook.MaxRetryAfter.Seconds())
+	return time.Duration(seconds * float64(time.Second))
+}
+
+func secondsToWait(value string, now time.Time) float64 {
+	if match := retrySeconds.FindStringSubmatch(value); match != nil {
+		seconds, _ := strconv.ParseFloat(match[1], 64) // a number out of range is infinity
+		if seconds >= firstUnixTime {
+			return seconds - float64(now.Unix())
 		}
-		return min(time.Duration(seconds)*time.Second, hook.MaxRetryAfter)
+		return seconds
 	}
-	date, err := http.ParseTime(value)
-	if err != nil {
-		return 0
+	if date, err := http.ParseTime(value); err == nil {
+		return date.Sub(now).Seconds()
 	}
-	return min(max(date.Sub(now), 0), hook.MaxRetryAfter)
+	for _, layout := range looseDates {
+		if date, err := time.Parse(layout, value); err == nil {
+			return date.Sub(now).Seconds()
+		}
+	}
+	return 0
 }

@@ -34,7 +34,7 @@ func newPool(dial guard.Dialer, config *tls.Config, http2 bool) pool {
 	build := func(keep bool) *http.Transport {
 		// Proxy stays nil: given one, net/http would have the proxy resolve the name, past the guard.
 		return &http.Transport{
-			DialContext:            dial,
+			DialContext:            dial.KeepingEarlyResponses(),
 			TLSClientConfig:        config.Clone(),
 			TLSHandshakeTimeout:    guard.ConnectTimeout,
 			Protocols:              protocols,

@@ -70,6 +70,24 @@ func (Kind) Describe(webhook *hook.Webhook, mayBePlain bool) (broker.Description
 	return broker.Description{Address: "kafka://" + strings.Join(d.Brokers, ",") + "/" + d.Topic, Hosts: hosts, IsPlain: !*d.TLS}, err
 }
 
+// Normalize implements [broker.Kind]. Dashboards give the brokers as one text, with commas between.
+func (Kind) Normalize(d *hook.Destination, _ hook.Destination) error {
+	var brokers []string
+	for address := range strings.SplitSeq(strings.Join(d.Brokers, ","), ",") {
+		if address = strings.Trim(address, " "); address != "" {
+			brokers = append(brokers, address)
+		}
+	}
+	d.Brokers = brokers
+	if d.Topic == "." || d.Topic == ".." {
+		return hook.Invalid("topic", "cannot be . or ..")
+	}
+	return nil
+}
+
+// CheckHeaders implements [broker.Kind]. Kafka takes any headers, and limits only the size of the whole record.
+func (Kind) CheckHeaders(map[string][]string) error { return nil }
+
 // NewClient takes settings that [Check] has accepted. Every broker is dialled through the link, those that others advertise too.
 func NewClient(d *hook.Destination, link broker.Link, options ...kgo.Opt) (*kgo.Client, error) {
 	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
@@ -97,26 +115,45 @@ func NewClient(d *hook.Destination, link broker.Link, options ...kgo.Opt) (*kgo.
 type producer struct {
 	*kgo.Client
 	// alone is held for writing by a message that must be the only one in its request.
-	alone sync.RWMutex
+	alone      sync.RWMutex
+	compressor *switchedCompressor
 }
 
 // NewProducer implements [broker.Kind]. Arauto does the retrying, and a lane has one message out, so the client needs no idempotence for order.
 func (Kind) NewProducer(webhook *hook.Webhook, link broker.Link) (broker.Producer, error) {
 	const largestAnswer = 1 << 20
+	gzip, err := kgo.DefaultCompressor(kgo.GzipCompression())
+	if err != nil {
+		return nil, err
+	}
+	compressor := &switchedCompressor{gzip: gzip}
 	client, err := NewClient(&webhook.Destination, link, kgo.DefaultProduceTopic(webhook.Destination.Topic), kgo.RequiredAcks(kgo.AllISRAcks()),
 		kgo.DisableIdempotentWrite(), kgo.ProducerLinger(0), kgo.RecordRetries(2), kgo.UnknownTopicRetries(1), kgo.RequestRetries(1),
-		kgo.ProducerBatchMaxBytes(2*hook.MaxBatchBytes), kgo.FetchMaxBytes(largestAnswer), kgo.BrokerMaxReadBytes(largestAnswer))
-	return &producer{Client: client}, err
+		kgo.ProducerBatchMaxBytes(2*hook.MaxBatchBytes), kgo.FetchMaxBytes(largestAnswer), kgo.BrokerMaxReadBytes(largestAnswer),
+		kgo.WithCompressor(compressor))
+	return &producer{Client: client, compressor: compressor}, err
 }
 
 func (p *producer) Send(ctx context.Context, message *hook.Message) (string, error) {
 	p.alone.RLock()
 	receipt, err := p.produce(ctx, message)
 	p.alone.RUnlock()
-	if errors.Is(err, broker.ErrTooLarge) { // the broker judges a request's records together
-		p.alone.Lock()
-		defer p.alone.Unlock()
-		return p.produce(ctx, message)
+	if !errors.Is(err, broker.ErrTooLarge) {
+		return receipt, err
+	}
+
+	// The broker judges a request's records together, and by their size on the wire.
+	p.alone.Lock()
+	defer p.alone.Unlock()
+	receipt, tooLarge := p.produce(ctx, message)
+	if !errors.Is(tooLarge, broker.ErrTooLarge) {
+		return receipt, tooLarge
+	}
+	p.compressor.isOn.Store(true)
+	defer p.compressor.isOn.Store(false)
+	receipt, err = p.produce(ctx, message)
+	if errors.Is(err, kerr.UnsupportedForMessageFormat) || errors.Is(err, kerr.UnsupportedCompressionType) {
+		return "", tooLarge
 	}
 	return receipt, err
 }

@@ -57,6 +57,27 @@ func (Kind) Describe(webhook *hook.Webhook, _ bool) (described broker.Descriptio
 	}, nil
 }
 
+// Normalize implements [broker.Kind]. The management page and its API have names for the default exchange, which has none in AMQP.
+func (Kind) Normalize(d *hook.Destination, _ hook.Destination) error {
+	if d.Exchange == "(AMQP default)" || d.Exchange == "amq.default" {
+		d.Exchange = ""
+	}
+	return nil
+}
+
+// CheckHeaders implements [broker.Kind].
+func (Kind) CheckHeaders(header map[string][]string) error {
+	for name := range header {
+		if len(name) > math.MaxUint8 {
+			return hook.Invalid(hook.HeaderField(name), "has a name longer than the 255 bytes that RabbitMQ takes")
+		}
+		if name == "CC" || name == "BCC" {
+			return hook.Invalid(hook.HeaderField(name), "is reserved by RabbitMQ, for a list of routing keys")
+		}
+	}
+	return nil
+}
+
 // Dial connects to a URL that [ParseURL] has accepted.
 func Dial(ctx context.Context, address string, link broker.Link) (*amqp.Connection, error) {
 	parsed, err := ParseURL(address)
@@ -119,11 +140,12 @@ func (p *producer) take(ctx context.Context) (_ *channel, err error) {
 }
 
 func (p *producer) Send(ctx context.Context, message *hook.Message) (string, error) {
+	if err := (Kind{}).CheckHeaders(message.Header); err != nil {
+		return "", fmt.Errorf("%w: %w", broker.ErrUnfit, err)
+	}
 	publishing := amqp.Publishing{Headers: amqp.Table{}, DeliveryMode: amqp.Persistent, MessageId: message.ID, ContentType: message.Header["Content-Type"][0], Body: message.Body.Bytes()}
 	for name, values := range message.Header {
-		if publishing.Headers[name] = values[0]; len(name) > math.MaxUint8 {
-			return "", fmt.Errorf("%w: a header's name is longer than 255 bytes", broker.ErrUnfit)
-		}
+		publishing.Headers[name] = values[0]
 	}
 	taken, err := p.take(ctx)
 	if err != nil {

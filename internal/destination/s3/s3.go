@@ -25,25 +25,13 @@ type Kind struct{}
 
 // Fields implements [broker.Kind].
 func (Kind) Fields() []string {
-	return []string{"bucket", "region", "prefix?", "endpoint?", "access_key_id", "secret_access_key", "session_token?"}
+	return []string{"bucket", "region", "prefix?", "endpoint?", "addressing?", "access_key_id", "secret_access_key", "session_token?"}
 }
 
 var bucketName = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$`)
 
 // A key may have 1,024 bytes, and an object's own metadata 2 KB.
 const longestPrefix, mostMetadataBytes = 900, 2000
-
-// bucketURL ends in a slash. At AWS the bucket is in the host name, unless a dot in it would break the certificate.
-func bucketURL(d *hook.Destination) (*url.URL, error) {
-	host := "s3." + d.Region + ".amazonaws.com"
-	if strings.HasPrefix(d.Region, "cn-") {
-		host += ".cn"
-	}
-	if d.Endpoint == "" && !strings.Contains(d.Bucket, ".") {
-		return sigv4.ParseURL("bucket", "https://"+d.Bucket+"."+host+"/")
-	}
-	return sigv4.ParseURL("endpoint", strings.TrimRight(cmp.Or(d.Endpoint, "https://"+host), "/")+"/"+d.Bucket+"/")
-}
 
 // Describe implements [broker.Kind].
 func (Kind) Describe(webhook *hook.Webhook, _ bool) (described broker.Description, _ error) {
@@ -52,6 +40,8 @@ func (Kind) Describe(webhook *hook.Webhook, _ bool) (described broker.Descriptio
 		return described, err
 	}
 	switch {
+	case d.Addressing != "" && d.Addressing != inPath && d.Addressing != inHost:
+		return described, hook.CheckOneOf("addressing", d.Addressing, inPath, inHost)
 	case !bucketName.MatchString(d.Bucket):
 		return described, hook.Invalid("bucket", "must be 3 to 63 small letters, digits, . or -")
 	case len(d.Prefix) > longestPrefix || path.Clean("/"+d.Prefix+"0") != "/"+d.Prefix+"0":
@@ -88,18 +78,37 @@ func (Kind) NewProducer(webhook *hook.Webhook, link broker.Link) (broker.Produce
 	return &producer{sigv4.New("s3", d.Region, sigv4.Stored(d), link), bucket.String(), d.Prefix}, nil
 }
 
-func (p *producer) Send(ctx context.Context, message *hook.Message) (string, error) {
-	contentType := message.Header["Content-Type"][0]
-	header, size := http.Header{"Content-Type": {contentType}}, 0
-	for name, values := range message.Header {
-		if name != "Content-Type" {
-			header.Set("X-Amz-Meta-"+name, mime.QEncoding.Encode("utf-8", values[0])) // which leaves ASCII as it is
-			size += len(name) + len(header.Get("X-Amz-Meta-"+name))
+// metadataOf returns a message's headers as an object's metadata, or an error if they do not fit.
+func metadataOf(header map[string][]string) (http.Header, error) {
+	metadata, size := http.Header{}, 0
+	for name, values := range header {
+		if name == "Content-Type" {
+			continue
 		}
+		value := mime.QEncoding.Encode("utf-8", values[0]) // which leaves ASCII as it is
+		metadata.Set("X-Amz-Meta-"+name, value)
+		size += len(name) + len(value)
 	}
 	if size > mostMetadataBytes {
-		return "", fmt.Errorf("%w: its headers have %d bytes, and S3 takes 2 KB", broker.ErrUnfit, size)
+		return nil, hook.Refuse(hook.CodeLimitExceeded, "come to %d bytes with the profile's headers and the signatures; S3 takes %d",
+			size, mostMetadataBytes).At("headers")
 	}
+	return metadata, nil
+}
+
+// CheckHeaders implements [broker.Kind].
+func (Kind) CheckHeaders(header map[string][]string) error {
+	_, err := metadataOf(header)
+	return err
+}
+
+func (p *producer) Send(ctx context.Context, message *hook.Message) (string, error) {
+	header, err := metadataOf(message.Header)
+	if err != nil {
+		return "", fmt.Errorf("%w: %w", broker.ErrUnfit, err)
+	}
+	contentType := message.Header["Content-Type"][0]
+	header.Set("Content-Type", contentType)
 	key := fmt.Sprintf("%s%020d-%s", p.prefix, message.Sequence, message.ID)
 	if strings.Contains(contentType, "ndjson") {
 		key += ".jsonl"
@@ -109,7 +118,7 @@ func (p *producer) Send(ctx context.Context, message *hook.Message) (string, err
 	body := message.Body.Bytes()
 	sum := md5.Sum(body) // which a bucket with Object Lock insists on
 	header.Set("Content-MD5", base64.StdEncoding.EncodeToString(sum[:]))
-	_, err := p.Do(ctx, http.MethodPut, p.bucketURL+escape(key), header, body, hook.MaxResponseBodyBytes)
+	_, err = p.Do(ctx, http.MethodPut, p.bucketURL+escape(key), header, body, hook.MaxResponseBodyBytes)
 	if refusal, refused := errors.AsType[*sigv4.Error](err); refused && (refusal.Status == http.StatusRequestEntityTooLarge || refusal.Code == "EntityTooLarge") {
 		return "", fmt.Errorf("%w: %w", broker.ErrTooLarge, refusal)
 	}

@@ -42,6 +42,18 @@ func CheckRegion(region string) error {
 	return nil
 }
 
+// regionalHost matches the hosts of SQS and S3 at AWS, and captures the region.
+var regionalHost = regexp.MustCompile(`(?:^|\.)(?:sqs|s3)\.([a-z]{2}(?:-[a-z]+)+-\d+)\.amazonaws\.com(?:\.cn)?$`)
+
+// CheckRegionOfHost rejects a region other than the one in an AWS host's name, since AWS would reject every signature.
+func CheckRegionOfHost(region, host string) error {
+	match := regionalHost.FindStringSubmatch(strings.ToLower(host))
+	if match != nil && match[1] != region {
+		return hook.Invalid("region", "must be %s, which is the region in the URL", match[1])
+	}
+	return nil
+}
+
 // ParseURL reads the URL of a queue or an endpoint.
 func ParseURL(field, text string) (*url.URL, error) {
 	parsed, err := broker.ParseURL(field, text, "https", "http")
@@ -62,7 +74,10 @@ func New(service, region string, credentials aws.CredentialsProvider, link broke
 	return &Client{
 		service: service, region: region, credentials: credentials, signer: v4.NewSigner(func(o *v4.SignerOptions) { o.DisableURIPathEscaping = service == "s3" }),
 		// Both services drop a connection that has been idle for 20 seconds.
-		transport: &http.Transport{DialContext: link.Dial, TLSClientConfig: link.TLS, DisableCompression: true, MaxResponseHeaderBytes: 64 << 10, MaxIdleConnsPerHost: 32, IdleConnTimeout: 15 * time.Second},
+		transport: &http.Transport{
+			DialContext: link.Dial.KeepingEarlyResponses(), TLSClientConfig: link.TLS, DisableCompression: true,
+			MaxResponseHeaderBytes: 64 << 10, MaxIdleConnsPerHost: 32, IdleConnTimeout: 15 * time.Second,
+		},
 	}
 }
 

@@ -37,6 +37,43 @@ func (Kind) Describe(webhook *hook.Webhook, _ bool) (described broker.Descriptio
 	return broker.Description{Address: d.QueueURL, Hosts: []string{queue.Hostname()}, IsPlain: queue.Scheme == "http"}, nil
 }
 
+// Normalize implements [broker.Kind].
+func (Kind) Normalize(d *hook.Destination, _ hook.Destination) error {
+	if d.QueueURL == "" || d.Region == "" {
+		return nil // Describe says what is missing
+	}
+	if strings.HasPrefix(d.QueueURL, "arn:") {
+		return hook.Invalid("queue_url", "is the queue's ARN; give its URL, such as %s", exampleURL)
+	}
+	d.QueueURL = strings.TrimRight(d.QueueURL, "/") // or a FIFO queue would not be known by its name
+	queue, err := sigv4.ParseURL("queue_url", d.QueueURL)
+	if err != nil {
+		return err
+	}
+	if queue.Path == "" {
+		return hook.Invalid("queue_url", "names no queue; it must be like %s", exampleURL)
+	}
+	return sigv4.CheckRegionOfHost(d.Region, queue.Hostname())
+}
+
+const exampleURL = "https://sqs.us-east-1.amazonaws.com/123456789012/orders"
+
+// overflowAttribute holds, as JSON, the headers that cannot be attributes of their own.
+const overflowAttribute = "arauto-headers"
+
+// CheckHeaders implements [broker.Kind].
+func (Kind) CheckHeaders(header map[string][]string) error {
+	for _, name := range slices.Sorted(maps.Keys(header)) {
+		if name == overflowAttribute {
+			return hook.Invalid(hook.HeaderField(name), "is reserved on SQS, for the headers beyond its ten attributes")
+		}
+		if strings.ContainsFunc(header[name][0], isForbidden) {
+			return hook.Invalid(hook.HeaderField(name), "holds U+FFFE, U+FFFF or a control character, which SQS rejects")
+		}
+	}
+	return nil
+}
+
 // Queue calls SQS about one queue.
 type Queue struct {
 	*sigv4.Client
@@ -102,7 +139,7 @@ func attributesOf(header map[string][]string) (attributes map[string]Attribute, 
 		}
 	}
 	if text, _ := json.Marshal(others); len(others) > 0 {
-		add("arauto-headers", string(text))
+		add(overflowAttribute, string(text))
 	}
 	return attributes, size
 }

@@ -1,0 +1,49 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"sync/atomic"
+	"syscall"
+)
+
+// KeepingEarlyResponses returns a dialer for HTTP, whose connections report a peer's closing to the reader only.
+//
+// A server may respond, with a 413 for example, and close before it has read the whole request. The response can
+// still be read then, but net/http gives it up as soon as a write fails, so what it reports would depend on a race.
+func (dial Dialer) KeepingEarlyResponses() Dialer {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return &readFirstConn{Conn: conn}, nil
+	}
+}
+
+// readFirstConn discards what is written after the peer has closed. Reads never wait on such
+// a connection: they return what the peer had sent, and then the error that the write got.
+type readFirstConn struct {
+	net.Conn
+	writeErr atomic.Pointer[error]
+}
+
+func (c *readFirstConn) Write(data []byte) (int, error) {
+	written, err := c.Conn.Write(data)
+	if !errors.Is(err, syscall.EPIPE) && !errors.Is(err, syscall.ECONNRESET) {
+		return written, err
+	}
+	cause := err // a copy, so that a successful write allocates nothing
+	c.writeErr.CompareAndSwap(nil, &cause)
+	return len(data), nil
+}
+
+func (c *readFirstConn) Read(data []byte) (int, error) {
+	read, err := c.Conn.Read(data)
+	if cause := c.writeErr.Load(); cause != nil && errors.Is(err, io.EOF) {
+		return read, *cause
+	}
+	return read, err
+}

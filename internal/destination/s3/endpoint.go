@@ -1,0 +1,80 @@
+package s3
+
+import (
+	"cmp"
+	"net"
+	"net/url"
+	"strings"
+
+	"github.com/arauto-webhooks/arauto/internal/destination/sigv4"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// The values of a destination's Addressing, which says where in a URL the bucket's name goes.
+const (
+	inPath = "path"
+	inHost = "virtual"
+)
+
+// bucketURL ends in a slash. By default the bucket is in the path at an endpoint. At AWS it
+// is in the host name, unless a dot in it would break the certificate.
+func bucketURL(d *hook.Destination) (*url.URL, error) {
+	amazon := "https://s3." + d.Region + ".amazonaws.com"
+	if strings.HasPrefix(d.Region, "cn-") {
+		amazon += ".cn"
+	}
+	endpoint := strings.TrimRight(cmp.Or(d.Endpoint, amazon), "/")
+	isVirtual := d.Addressing == inHost || d.Addressing == "" && d.Endpoint == "" && !strings.Contains(d.Bucket, ".")
+	if !isVirtual {
+		return sigv4.ParseURL("endpoint", endpoint+"/"+d.Bucket+"/")
+	}
+
+	bucket, err := sigv4.ParseURL("endpoint", endpoint+"/")
+	if err != nil {
+		return nil, err
+	}
+	if net.ParseIP(bucket.Hostname()) != nil {
+		return nil, hook.Invalid("addressing", "cannot be virtual where the endpoint is an IP address")
+	}
+	if d.Endpoint == "" || !startsWithBucket(bucket, d) {
+		bucket.Host = d.Bucket + "." + bucket.Host
+	}
+	return bucket, nil
+}
+
+func startsWithBucket(endpoint *url.URL, d *hook.Destination) bool {
+	return strings.HasPrefix(strings.ToLower(endpoint.Host), d.Bucket+".")
+}
+
+// Normalize implements [broker.Kind]. Dashboards often give the bucket's own URL as the endpoint,
+// and objects would then be stored under the bucket's name twice.
+func (Kind) Normalize(d *hook.Destination, stored hook.Destination) error {
+	if d.Endpoint == "" || d.Bucket == "" || hook.CheckPasted("endpoint", d.Endpoint) != nil {
+		return nil // Describe says what is wrong
+	}
+	if d.Endpoint == stored.Endpoint && d.Bucket == stored.Bucket && d.Region == stored.Region && d.Addressing == stored.Addressing {
+		return nil // objects must go on arriving where they do
+	}
+	if !strings.Contains(d.Endpoint, "://") {
+		d.Endpoint = "https://" + d.Endpoint
+	}
+	endpoint, err := sigv4.ParseURL("endpoint", d.Endpoint)
+	if err != nil {
+		return err
+	}
+
+	path := strings.TrimRight(endpoint.Path, "/")
+	switch {
+	case strings.HasSuffix(path, "/"+d.Bucket):
+		d.Endpoint = strings.TrimSuffix(strings.TrimRight(d.Endpoint, "/"), "/"+d.Bucket)
+	case d.Addressing != "":
+	case strings.HasPrefix(path, "/"+d.Bucket+"/"):
+		return hook.Invalid("endpoint", "has the bucket's name and a folder in its path; remove both, and give the folder as prefix. "+
+			"If that path is the service's own, set addressing to path")
+	case startsWithBucket(endpoint, d):
+		// The bucket "minio" at minio.example.com looks the same, and a wrong guess would write to another bucket.
+		return hook.Invalid("endpoint", "starts with the bucket's name; if it is the bucket's own address, set addressing to virtual, "+
+			"and otherwise to path")
+	}
+	return sigv4.CheckRegionOfHost(d.Region, endpoint.Hostname())
+}

@@ -1,0 +1,45 @@
+package service
+
+import (
+	"net/url"
+	"strings"
+
+	"github.com/arauto-webhooks/arauto/internal/expr"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// applyStarter gives a webhook whose transformation came from a starter what that chat service needs besides the body.
+// The rate is only a default: it is set when the starter is first chosen, unless the change gives a rate.
+func (c *WebhookChange) applyStarter(webhook *hook.Webhook, before hook.Transform) {
+	starter, isStarter := expr.StarterOf(webhook.Transform.Body)
+	if !isStarter || !webhook.Destination.IsZero() {
+		return
+	}
+	previous, _ := expr.StarterOf(before.Body)
+	isTooFast := webhook.MaxRequestsPerSecond == 0 || webhook.MaxRequestsPerSecond > starter.MaxRequestsPerSecond
+	if previous.Name != starter.Name && c.MaxRequestsPerSecond == nil && isTooFast {
+		webhook.MaxRequestsPerSecond = starter.MaxRequestsPerSecond
+	}
+	if starter.Query != "" && (c.URL != nil || c.Transform != nil) {
+		webhook.URL = withParameter(webhook.URL, starter.Query)
+	}
+}
+
+// withParameter adds "name=value" to a URL that has no parameter of that name. The rest stays byte for byte.
+func withParameter(address, parameter string) string {
+	name, _, _ := strings.Cut(parameter, "=")
+	parsed, err := url.Parse(address)
+	if err != nil || address == "" || parsed.Query().Has(name) {
+		return address
+	}
+	extended, _, _ := strings.Cut(address, "#") // a fragment is never sent
+	if parsed.RawQuery == "" {
+		extended = strings.TrimSuffix(extended, "?") + "?" + parameter
+	} else {
+		extended += "&" + parameter
+	}
+	if len(extended) > hook.MaxURLBytes {
+		return address
+	}
+	return extended
+}
