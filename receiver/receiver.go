@@ -74,6 +74,11 @@ func New(options Options) (*Receiver, error) {
 	case options.Verify == nil && !slices.ContainsFunc(options.Secrets, func(secret string) bool { return strings.TrimSpace(secret) != "" }):
 		return nil, errors.New("receiver: Secrets has no secret; is its variable set?")
 	}
+	for _, secret := range options.Secrets {
+		if err := signature.CheckSecret(secret); err != nil {
+			return nil, fmt.Errorf("receiver: %w", err)
+		}
+	}
 	if err := cmp.Or(checkPatterns(options.Types), options.Feed.check()); err != nil {
 		return nil, err
 	}

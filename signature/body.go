@@ -29,5 +29,5 @@ func VerifyBody(value string, body []byte, secrets ...string) error {
 	if err != nil || len(given) != sha256.Size {
 		return fmt.Errorf("%w: it is not a SHA-256 sum in hexadecimal or base64", ErrMalformed)
 	}
-	return match([][]byte{given}, textKeys(secrets), "", body)
+	return blameSecrets(match([][]byte{given}, textKeys(secrets), "", body), secrets)
 }

@@ -68,7 +68,7 @@ func VerifyStandard(header http.Header, body []byte, now time.Time, secrets ...s
 	}
 	prefix := header.Get(idHeader) + "." + timestamp + "."
 	if match(given["v1"], keys, prefix, body) != nil && !matchEd25519(given["v1a"], public, prefix, body) {
-		return ErrMismatch
+		return blameSecrets(ErrMismatch, secrets)
 	}
 	return checkTimestamp(signedAt, now)
 }
@@ -92,7 +92,8 @@ func decodedKeys(secrets []string) (keys [][]byte, _ error) {
 		}
 	}
 	if len(keys) == 0 {
-		return nil, fmt.Errorf("%w: Standard Webhooks needs whsec_, or whpk_ to verify, followed by base64", ErrSecret)
+		err := fmt.Errorf("%w: Standard Webhooks needs whsec_, or whpk_ to verify, followed by base64", ErrSecret)
+		return nil, blameSecrets(err, secrets)
 	}
 	return keys, nil
 }

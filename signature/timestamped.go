@@ -44,7 +44,7 @@ func VerifyTimestamped(value string, body []byte, now time.Time, secrets ...stri
 		return fmt.Errorf("%w: it holds no v1=HEX signature", ErrMalformed)
 	}
 	if err := match(given, textKeys(secrets), timestamp+".", body); err != nil {
-		return err
+		return blameSecrets(err, secrets)
 	}
 	return checkTimestamp(signedAt, now)
 }

@@ -8,6 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 const { SECRETS, SERVER, KEY, WEBHOOK, PORT } = process.env;
 const keys = SECRETS.trim().split(/\s+/).map((secret) => Buffer.from(secret.replace("whsec_", ""), "base64"));
 if (keys.some((key) => key.length === 0)) throw new Error("SECRETS is empty, and anyone can sign with an empty key");
+if (SECRETS.includes(",")) throw new Error('SECRETS has a comma: leave out any "v1,", and put spaces between secrets');
 
 // Each record starts a line of its own, so one that a crash cut short spoils no other.
 const append = (file, record) => fs.appendFileSync(file, "\n" + JSON.stringify(record), { flush: true });

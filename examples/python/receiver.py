@@ -7,6 +7,8 @@ from urllib.error import HTTPError
 from urllib.parse import quote
 from urllib.request import Request, urlopen
 
+if "," in os.environ["SECRETS"]:
+    raise SystemExit('SECRETS has a comma: leave out any "v1,", and put spaces between secrets')
 KEYS = [base64.urlsafe_b64decode(secret.removeprefix("whsec_") + "==") for secret in os.environ["SECRETS"].split()]
 # The org's whole feed also has events that this webhook must not get, such as filtered and cancelled ones.
 WHOSE = "webhook_id=" + quote(os.environ["WEBHOOK"]) if os.environ.get("WEBHOOK") else "only_webhook=true"

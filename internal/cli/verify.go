@@ -13,6 +13,7 @@ import (
 	"github.com/arauto-webhooks/arauto/client"
 	"github.com/arauto-webhooks/arauto/internal/diagnose"
 	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/signature"
 )
 
 // secretFlags are a webhook's secrets. A secret may hold a comma, so none separates them.
@@ -25,6 +26,11 @@ func (f *secretFlags) secrets() ([]string, error) {
 	secrets := slices.DeleteFunc(append(f.Secret, f.PreviousSecret), func(secret string) bool { return strings.Trim(secret, " \t\r\n\"'") == "" })
 	if len(secrets) == 0 {
 		return nil, errors.New("--secret: is empty")
+	}
+	for _, secret := range secrets {
+		if err := signature.CheckSecret(secret); err != nil {
+			return nil, fmt.Errorf("--secret: %w", err)
+		}
 	}
 	return secrets, nil
 }

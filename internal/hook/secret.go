@@ -93,10 +93,16 @@ func CheckSecretText(field, text string) error {
 // punctuated is a base64 secret that was copied with the punctuation beside it, and so is base64 no more.
 var punctuated = regexp.MustCompile(`^[` + quotes + `]wh(sec|sk|pk)_|^whsec_[\w+/=-]+[,;` + quotes + `]+$`)
 
+// versioned is a secret with a signature's version in front, as some dashboards show it: v1,whsec_….
+var versioned = regexp.MustCompile(`^v\d+[a-z]?[,=] ?wh(sec|sk|pk)_`)
+
 // CheckImportedSecretText is [CheckSecretText] for a secret of any length, which a customer has and cannot be asked to change.
 func CheckImportedSecretText(field, text string) error {
 	if err := CheckPasted(field, text); err != nil {
 		return err
+	}
+	if versioned.MatchString(text) {
+		return Invalid(field, "starts with a signature's version, such as \"v1,\", which is not part of the secret; remove that")
 	}
 	if punctuated.MatchString(text) {
 		return Invalid(field, "has a quote, a comma or a semicolon before or after it; remove that")
