@@ -1,12 +1,8 @@
 package hook
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
-	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // EventFilter selects events by what they say of themselves, their data aside. Empty fields select all.
@@ -39,18 +35,6 @@ func (f *EventFilter) Selects(event *Event) bool {
 		(len(f.Patterns) == 0 || f.Patterns.Match(event.Type)) &&
 		(f.Channel == "" || slices.Contains(event.Channels, f.Channel)) &&
 		!event.AcceptedAt.Before(f.Period.Since) && (f.Period.Until.IsZero() || event.AcceptedAt.Before(f.Period.Until))
-}
-
-// Mentions reports whether the event's data holds a text, in any letter case, as written or behind JSON's escapes.
-func (e *Event) Mentions(text string) bool {
-	wanted := []byte(strings.ToLower(text))
-	if found := bytes.Contains(bytes.ToLower(e.Data), wanted); found || bytes.IndexByte(e.Data, '\\') < 0 {
-		return found
-	}
-	unescaped := jsontext.Value(bytes.Clone(e.Data))
-	_ = unescaped.Format(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) // stored data is valid
-	quoted, _ := jsontext.AppendQuote(nil, wanted)
-	return bytes.Contains(bytes.ToLower(unescaped), quoted[1:len(quoted)-1])
 }
 
 // SkipReason says why an event was not owed to a webhook, as things stood at its publish.

@@ -2,9 +2,10 @@ package store
 
 import (
 	"cmp"
+	"fmt"
+	"math"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
@@ -32,7 +33,7 @@ func (tx *Tx) EventType(name string) (*hook.EventType, error) {
 
 // CatalogQuery selects entries in order of name.
 type CatalogQuery struct {
-	// Search is part of a name or a description.
+	// Search is part of a name or a description, compared as [hook.Fold] does.
 	Search string
 	// PastName is "" at the start.
 	PastName                    string
@@ -46,17 +47,38 @@ func (tx *Tx) EventTypes(query CatalogQuery) (Page[hook.EventType], error) {
 	if query.Descending {
 		past, order, query.PastName = "name < $1", "name DESC", cmp.Or(query.PastName, "~")
 	}
-	found, err := eventTypes.find(tx, "WHERE "+past+" AND ($3 OR NOT archived) AND lower(name || ' ' || description) LIKE $4 ESCAPE '!' ORDER BY "+order+" LIMIT $2",
-		query.PastName, query.Limit+1, query.IncludeArchived, containing(strings.Map(lowerASCII, query.Search)))
+	clauses := "WHERE " + past + " AND ($3 OR NOT archived) ORDER BY " + order + " LIMIT $2"
+	if query.Search != "" {
+		return tx.searchEventTypes(clauses, query)
+	}
+	found, err := eventTypes.find(tx, clauses, query.PastName, query.Limit+1, query.IncludeArchived)
 	return pageOf(found, query.Limit), err
 }
 
-// lowerASCII is what both databases' lower does to a name and to text that is joined to one.
-func lowerASCII(letter rune) rune {
-	if letter > unicode.MaxASCII {
-		return letter
+// searchEventTypes compares in Go, because the two databases differ on letter case, and SQLite knows nothing of accents.
+func (tx *Tx) searchEventTypes(clauses string, query CatalogQuery) (Page[hook.EventType], error) {
+	var names []string
+	wanted := hook.Fold(query.Search)
+	input := args{query.PastName, math.MaxInt32, query.IncludeArchived}
+	err := tx.query("SELECT name, description FROM event_types "+clauses, input, func(rows cursor) error {
+		var name, description string
+		err := rows.Scan(&name, &description)
+		if len(names) <= query.Limit && strings.Contains(hook.Fold(name+" "+description), wanted) {
+			names = append(names, name)
+		}
+		return err
+	})
+	if err != nil {
+		return Page[hook.EventType]{}, fmt.Errorf("search the catalog: %w", err)
 	}
-	return unicode.ToLower(letter)
+	found := make([]*hook.EventType, len(names))
+	for i, name := range names {
+		found[i], err = tx.EventType(name)
+		if err != nil {
+			return Page[hook.EventType]{}, err
+		}
+	}
+	return pageOf(found, query.Limit), nil
 }
 
 // Uncatalogued returns those of some types that the catalog lacks, or has archived.
