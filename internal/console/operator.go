@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"math"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
@@ -48,12 +47,15 @@ func (v *visit) orgNames(ids []int64) map[int64]string {
 }
 
 func showBacklog(v *visit) error {
-	offset := int(min(number(v.cursor()), math.MaxInt32))
-	found, err := v.Insight.Backlog(v.ctx, v.caller, store.DebtQuery{ByWebhook: v.form.Get("by") == "webhook", OldestFirst: v.form.Get("sort") == "oldest", Offset: offset, Limit: pageSize})
+	after, err := store.ParseBacklogPosition(v.cursor())
 	if err != nil {
 		return err
 	}
-	turnPage(v, found, func(*store.Debt) int64 { return int64(offset + pageSize) })
+	found, err := v.Insight.Backlog(v.ctx, v.caller, store.DebtQuery{ByWebhook: v.form.Get("by") == "webhook", OldestFirst: v.form.Get("sort") == "oldest", After: after, Limit: pageSize})
+	if err != nil {
+		return err
+	}
+	turnPage(v, found, func(last *store.Debt) string { return last.Position.String() })
 	return v.render("backlog", found.Items)
 }
 

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"fmt"
+	"math"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -65,14 +67,39 @@ type Debt struct {
 	// Failing counts the webhooks with a failure since their last success.
 	Failing int64
 	Held    bool
+	// Position is where the list goes on from after this item.
+	Position BacklogPosition
+}
+
+// BacklogPosition is a place in the order of [Tx.Debts]. The zero value is the start.
+type BacklogPosition struct{ rank, orgID, webhookRef int64 }
+
+const backlogPositionFormat = "%d.%d.%d"
+
+// String is the form that [ParseBacklogPosition] reads.
+func (p BacklogPosition) String() string {
+	return fmt.Sprintf(backlogPositionFormat, p.rank, p.orgID, p.webhookRef)
+}
+
+// ParseBacklogPosition reads a position. No text is the start.
+func ParseBacklogPosition(text string) (BacklogPosition, error) {
+	var position BacklogPosition
+	if text == "" {
+		return position, nil
+	}
+	if _, err := fmt.Sscanf(text, backlogPositionFormat, &position.rank, &position.orgID, &position.webhookRef); err != nil {
+		return BacklogPosition{}, hook.Invalid("cursor", "is not a cursor that this list gave")
+	}
+	return position, nil
 }
 
 // DebtQuery selects a stretch of the orgs, or the webhooks, that have something pending or failing.
 type DebtQuery struct {
-	OrgID         int64 // [NoOrg] for all
-	ByWebhook     bool
-	OldestFirst   bool // or else the most pending first
-	Offset, Limit int
+	OrgID       int64 // [NoOrg] for all
+	ByWebhook   bool
+	OldestFirst bool // or else the most pending first
+	After       BacklogPosition
+	Limit       int
 }
 
 // Debts reads one row for each webhook, and the head of each that has a backlog.
@@ -84,19 +111,29 @@ func (tx *Tx) Debts(query DebtQuery) (Page[Debt], error) {
 		owing = `SELECT org_id, 0 AS webhook_ref, '' AS status, CAST(SUM(pending) AS BIGINT) AS pending, SUM(failing) AS failing, MIN(oldest) AS oldest
 			FROM (` + owing + ") each_webhook GROUP BY org_id"
 	}
-	order := " ORDER BY pending DESC, org_id, webhook_ref"
+	// The rank is never negative, and rises along the list. What has nothing pending comes last.
+	rank := fmt.Sprintf("%d - pending", int64(math.MaxInt64))
 	if query.OldestFirst {
-		order = " ORDER BY oldest NULLS LAST, org_id, webhook_ref"
+		rank = fmt.Sprintf("COALESCE(oldest, %d)", int64(math.MaxInt64))
 	}
+	const order = " ORDER BY list_rank, org_id, webhook_ref"
+	statement := `
+		SELECT org_id, (SELECT name FROM orgs WHERE id = page.org_id), COALESCE((SELECT id FROM webhooks WHERE ref = webhook_ref), ''),
+			status, pending, oldest, failing, ` + isHeld("page.org_id") + `, list_rank, webhook_ref
+		FROM (
+			SELECT * FROM (SELECT owing.*, ` + rank + ` AS list_rank FROM (` + owing + `) owing) ranked
+			WHERE (list_rank, org_id, webhook_ref) > ($3, $4, CAST($5 AS BIGINT))` + order + ` LIMIT $2
+		) page` + order
 	var found []*Debt
-	err := tx.query(`
-		SELECT org_id, (SELECT name FROM orgs WHERE id = page.org_id), COALESCE((SELECT id FROM webhooks WHERE ref = webhook_ref), ''), status, pending, oldest, failing, `+isHeld("page.org_id")+`
-		FROM (SELECT * FROM (`+owing+") owing"+order+" LIMIT $2 OFFSET $3) page"+order, args{query.OrgID, query.Limit + 1, query.Offset},
-		func(rows cursor) error {
-			debt := new(Debt)
-			found = append(found, debt)
-			return rows.Scan(&debt.OrgID, &debt.OrgName, &debt.WebhookID, &debt.Status, &debt.Pending, asTime(&debt.OldestPendingAt), &debt.Failing, &debt.Held)
-		})
+	input := args{query.OrgID, query.Limit + 1, query.After.rank, query.After.orgID, query.After.webhookRef}
+	err := tx.query(statement, input, func(rows cursor) error {
+		debt := new(Debt)
+		found = append(found, debt)
+		err := rows.Scan(&debt.OrgID, &debt.OrgName, &debt.WebhookID, &debt.Status, &debt.Pending, asTime(&debt.OldestPendingAt),
+			&debt.Failing, &debt.Held, &debt.Position.rank, &debt.Position.webhookRef)
+		debt.Position.orgID = debt.OrgID
+		return err
+	})
 	return pageOf(found, query.Limit), err
 }
 

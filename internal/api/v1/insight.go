@@ -67,12 +67,16 @@ func (a api) registerInsight(style *rest.Style) {
 		Pattern: "GET /backlog", ID: "listBacklog", Tag: tag, Summary: "List the orgs or webhooks that have something pending or failing",
 		Description: needsOperator + " The order changes with traffic, so pages may overlap.",
 	}, func(ctx context.Context, caller *service.Caller, params *backlogParams, _ *none) (*pageOf[debt], error) {
-		offset, err := backlog.Number(params.Cursor)
+		position, err := backlog.Position(params.Cursor)
 		if err != nil {
 			return nil, err
 		}
-		next := func(*store.Debt) string { return decimal(offset + int64(params.Limit)) }
-		query := store.DebtQuery{ByWebhook: params.By == "webhook", OldestFirst: params.Sort == "age", Offset: int(offset), Limit: params.Limit}
+		after, err := store.ParseBacklogPosition(position)
+		if err != nil {
+			return nil, err
+		}
+		next := func(last *store.Debt) string { return last.Position.String() }
+		query := store.DebtQuery{ByWebhook: params.By == "webhook", OldestFirst: params.Sort == "age", After: after, Limit: params.Limit}
 		return listing[store.Debt, debt]{List: backlog, view: viewDebt, position: next}.page(a.Insight.Backlog(ctx, caller, query))
 	})
 	rest.Handle(style, rest.Route{Pattern: "GET /tallies", ID: "listTallies", Tag: tag, Summary: "Count attempts and their times, oldest first", Description: needsRead + spansOrgs},
