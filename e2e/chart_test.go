@@ -57,6 +57,7 @@ func TestTheChartInstallsAndItsPodsRun(t *testing.T) {
 		files["/etc/arauto/arauto.toml"] = files["arauto.toml"]
 		runPod(t, pod, files).Trusting(identity).NewOrg("acme").Publish("a")
 	}
+	expectRollbackToReplaceThePod(t, kubernetes, helm, "statefulsets")
 	kubernetes.Get("/apis/policy/v1/namespaces/hooks/poddisruptionbudgets").Has("items.*.metadata.name", "deployments")
 	expect.Contains(t, helm(1, "template", chart, "--set=image=a,database=postgres"), "needs database-url")
 	expect.Contains(t, helm(1, "template", chart), "name the one that you built")

@@ -6,6 +6,8 @@ kind: StatefulSet
 metadata: {{- include "arauto.metadata" . | nindent 2 }}
 spec:
   replicas: 1
+  # By default a pod is replaced only while it is ready, so a rollback would wait for ever on the pod that it is meant to fix.
+  podManagementPolicy: Parallel
   serviceName: {{ .Release.Name | quote }}
   selector:
     matchLabels: {{- include "arauto.selector" . | nindent 6 }}
