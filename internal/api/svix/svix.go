@@ -31,6 +31,7 @@ func Register(router *rest.Router, services *service.Services, ping func(context
 	a.registerApplications()
 	a.registerAuth()
 	a.registerEventTypes()
+	a.style.AllowSlashes("/event-type")
 	a.registerEndpoints()
 	a.registerCredentials()
 	a.registerMessages()
@@ -56,7 +57,11 @@ func (a api) declineTheRest() {
 		"/app/{app}/endpoint/{endpoint}/auto-config": "autoconfig", "/app/{app}/polling-endpoint/": "polling endpoints; GET /v1/webhook-events is its feed",
 		"/app/{app}/endpoint/{endpoint}/attempt-stats": "counting attempts over any period; GET /v1/tallies counts them by the hour",
 		"/event-type/import/openapi":                   "importing an OpenAPI document", "/background-task": "listing background tasks; GET /v1/jobs lists them",
-		"/auth/stream/": "streams", "/auth/stream-logout": "streams", "/auth/stream-portal-access/": "streams",
+		// These three would otherwise be read as the names of event types.
+		"/event-type/export/openapi":          "exporting through this route; GET /v1/event-catalog exports the catalog",
+		"/event-type/schema/generate-example": "generating examples",
+		"/event-type/{name}/retry-schedule":   "retry schedules for event types",
+		"/auth/stream/":                       "streams", "/auth/stream-logout": "streams", "/auth/stream-portal-access/": "streams",
 	} {
 		a.style.Decline(path, lacks+what)
 	}

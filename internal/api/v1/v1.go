@@ -29,6 +29,8 @@ type api struct{ *service.Services }
 // Register adds the routes of /v1.
 func Register(router *rest.Router, services *service.Services) *rest.Style {
 	style, a := rest.NewStyle(router, rest.Manners{Prefix: "/v1", ErrorType: "application/problem+json"}, describeProblem), api{services}
+	style.AllowSlashes("/orgs")
+	style.AllowSlashes("/event-types")
 	a.registerOrgs(style)
 	a.registerKeys(style)
 	a.registerCatalog(style)
