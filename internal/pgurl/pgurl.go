@@ -1,52 +1,142 @@
 // Package pgurl reads a PostgreSQL URL as providers print it, for Arauto's own database, an outbox and an inbox alike.
+//
+// pgx sends the libpq parameters that it does not know to the server, which rejects them. This package applies them.
 package pgurl
 
 import (
+	"errors"
 	"fmt"
-	"net"
+	"os"
 	"slices"
 	"strconv"
-	"time"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// Adapt completes a configuration that pgx has parsed.
-//
-// pgx sends the libpq parameters that it does not know to the server, which refuses them.
-// And given several hosts, it takes the first that answers, though that may be a standby.
-func Adapt(config *pgx.ConnConfig) error {
+// ErrMalformed is for text that pgx cannot parse. It does not quote the text, which may hold a password.
+var ErrMalformed = errors.New("is not a valid PostgreSQL URL; " +
+	"check its parameters, and percent-encode any @ : / ? # in the password")
+
+// Parse reads a URL, or libpq's keyword=value form.
+func Parse(text string) (*pgx.ConnConfig, error) {
+	config, err := parse(text)
+	if err != nil {
+		return nil, err
+	}
+	params := parameters(config.RuntimeParams)
+	if err := dropUnused(params); err != nil {
+		return nil, err
+	}
+	if err := applyTLS(config, params); err != nil {
+		return nil, err
+	}
+	if err := applySocket(config, params); err != nil {
+		return nil, err
+	}
+	if name := params.take("fallback_application_name"); name != "" && params["application_name"] == "" {
+		params["application_name"] = name
+	}
+	if params["client_encoding"] == "auto" { // which is the client's locale, and Go's is always UTF-8
+		params["client_encoding"] = "UTF8"
+	}
+
 	config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe // no named statements, which PgBouncer would lose
+	// Given several hosts, pgx takes the first that responds, though that may be a standby.
 	isOtherHost := func(other *pgconn.FallbackConfig) bool { return other.Host != config.Host || other.Port != config.Port }
 	if config.ValidateConnect == nil && slices.ContainsFunc(config.Fallbacks, isOtherHost) {
 		config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
 	}
+	return config, nil
+}
 
-	params := config.RuntimeParams
-	if params["gssencmode"] == "require" {
-		return fmt.Errorf("gssencmode=require is not supported; use sslmode instead")
+// parse applies the parameters that change how pgx reads the others.
+func parse(text string) (*pgx.ConnConfig, error) {
+	config, err := pgx.ParseConfig(text)
+	if err != nil {
+		return nil, ErrMalformed
 	}
-	if name := params["fallback_application_name"]; name != "" && params["application_name"] == "" {
-		params["application_name"] = name
+	addresses, err := parseHostAddresses(parameters(config.RuntimeParams).take("hostaddr"))
+	if err != nil {
+		return nil, err
 	}
-	for _, withoutEffect := range []string{"gssencmode", "gsslib", "gssdelegation", "sslcompression", "load_balance_hosts", "fallback_application_name"} {
-		delete(params, withoutEffect)
+	completed := text
+	if addresses != nil {
+		hosts, err := hostNames(config, addresses)
+		if err != nil {
+			return nil, err
+		}
+		completed = withParameter(completed, "host", strings.Join(hosts, ","))
 	}
-
-	enabled, idle, interval, count := 1, 0, 0, 0
-	for name, number := range map[string]*int{"keepalives": &enabled, "keepalives_idle": &idle, "keepalives_interval": &interval, "keepalives_count": &count} {
-		if text, given := params[name]; given {
-			var err error
-			if *number, err = strconv.Atoi(text); err != nil || *number < 0 {
-				return fmt.Errorf("%s must be a whole number", name)
-			}
-			delete(params, name)
+	allowsPlain := func(target *pgconn.FallbackConfig) bool { return target.TLSConfig == nil }
+	if config.RuntimeParams["requiressl"] == "1" && slices.ContainsFunc(targetsOf(config), allowsPlain) &&
+		!strings.Contains(text, "sslmode") {
+		completed = withParameter(completed, "sslmode", "require")
+	}
+	if completed != text {
+		config, err = pgx.ParseConfig(completed)
+		if err != nil {
+			return nil, ErrMalformed
 		}
 	}
-	dialer := &net.Dialer{KeepAlive: -1, KeepAliveConfig: net.KeepAliveConfig{
-		Enable: enabled != 0, Idle: time.Duration(idle) * time.Second, Interval: time.Duration(interval) * time.Second, Count: count,
-	}}
-	config.DialFunc = dialer.DialContext
+	delete(config.RuntimeParams, "hostaddr")
+	delete(config.RuntimeParams, "requiressl")
+	connectTo(config, addresses)
+	return config, nil
+}
+
+// parameters are those that pgx does not know. What is left of them goes to the server.
+type parameters map[string]string
+
+// environment has the variables that libpq reads for a parameter that is not given, and pgx does not.
+var environment = map[string]string{
+	"hostaddr":                 "PGHOSTADDR",
+	"ssl_min_protocol_version": "PGSSLMINPROTOCOLVERSION",
+	"ssl_max_protocol_version": "PGSSLMAXPROTOCOLVERSION",
+	"sslcrl":                   "PGSSLCRL",
+	"sslcrldir":                "PGSSLCRLDIR",
+	"requirepeer":              "PGREQUIREPEER",
+}
+
+// take removes a parameter and returns its value, which is empty if it is not given.
+func (p parameters) take(name string) string {
+	value, isGiven := p[name]
+	if !isGiven {
+		return os.Getenv(environment[name])
+	}
+	delete(p, name)
+	return value
+}
+
+// takeNumber is take for a whole number.
+func (p parameters) takeNumber(name string, byDefault int) (int, error) {
+	text := p.take(name)
+	if text == "" {
+		return byDefault, nil
+	}
+	number, err := strconv.Atoi(text)
+	if err != nil || number < 0 {
+		return 0, fmt.Errorf("%s must be a whole number", name)
+	}
+	return number, nil
+}
+
+// dropUnused removes the parameters that change nothing here, and rejects those that ask for what cannot be done.
+func dropUnused(params parameters) error {
+	if params.take("gssencmode") == "require" {
+		return errors.New("gssencmode=require is not supported; use sslmode instead")
+	}
+	for _, name := range []string{
+		"oauth_issuer", "oauth_client_id", "oauth_client_secret", "oauth_scope", "scram_client_key", "scram_server_key",
+	} {
+		if params.take(name) != "" {
+			return fmt.Errorf("%s is not supported; use a password or a client certificate instead", name)
+		}
+	}
+	// There is no load to balance, because only the primary is used. A key log would undo the encryption.
+	for _, name := range []string{"gsslib", "gssdelegation", "sslcompression", "load_balance_hosts", "sslkeylogfile"} {
+		delete(params, name)
+	}
 	return nil
 }

@@ -34,13 +34,13 @@ func ParsePostgresURL(url string) (*pgx.ConnConfig, error) {
 	if !strings.HasPrefix(url, "postgres://") && !strings.HasPrefix(url, "postgresql://") {
 		return nil, errors.New("must start with postgres://")
 	}
-	config, err := pgx.ParseConfig(url)
-	// An @ in the database's name or the host is the tail of a password, which errors would then print.
-	if err != nil || strings.Contains(config.Database+config.Host, "@") {
-		return nil, errors.New("is not a valid PostgreSQL URL; check its parameters, and percent-encode any @ : / ? # in the password")
-	}
-	if err := pgurl.Adapt(config); err != nil {
+	config, err := pgurl.Parse(url)
+	if err != nil {
 		return nil, err
+	}
+	// An @ in the database's name or the host is the tail of a password, which errors would then print.
+	if strings.Contains(config.Database+config.Host, "@") {
+		return nil, pgurl.ErrMalformed
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 5*time.Second)
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "arauto")

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/arauto-webhooks/arauto/internal/pgurl"
@@ -21,12 +20,9 @@ type inbox struct{ sqlinbox.Tables }
 
 // Open opens the inbox in the database at a URL, and makes its tables if they are missing.
 func Open(ctx context.Context, url string) (receiver.Inbox, error) {
-	config, err := pgx.ParseConfig(url)
-	if err == nil {
-		err = pgurl.Adapt(config)
-	}
+	config, err := pgurl.Parse(url)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the inbox's URL: %w", err)
 	}
 	db := stdlib.OpenDB(*config)
 	db.SetMaxOpenConns(8)
