@@ -106,6 +106,7 @@ linters:
             - github.com/arauto-webhooks/arauto/internal/fair
             - github.com/arauto-webhooks/arauto/internal/seal
             - github.com/arauto-webhooks/arauto/internal/pgurl
+            - github.com/arauto-webhooks/arauto/internal/intake
         telemetry:
           files: ["**/internal/telemetry/**", "!$test"]
           list-mode: lax

@@ -19,7 +19,7 @@ func reject(t *testing.T, database testdb.Database, org string) string {
 	if body = "x'" + body + "'"; database.URL != "" {
 		body = `'\x` + body[2:]
 	}
-	database.Exec(t, fmt.Sprintf("INSERT INTO rejected_messages VALUES (%s, 's', 'm', 0, '%s', 'r', %d, 21, NULL, %s)", id, org, time.Now().UnixMicro(), body))
+	database.Exec(t, fmt.Sprintf("INSERT INTO rejected_messages (id, source, message_id, org_id, default_org, reason, rejected_at, size, headers, body, event_id) VALUES (%s, 's', 'm', 0, '%s', 'r', %d, 21, NULL, %s, '')", id, org, time.Now().UnixMicro(), body))
 	return id
 }
 

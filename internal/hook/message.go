@@ -1,6 +1,10 @@
 package hook
 
-import "time"
+import (
+	"maps"
+	"strings"
+	"time"
+)
 
 // MaxSourceMessageBytes is the most of a message that is read, or kept if it is rejected.
 const MaxSourceMessageBytes = 2 << 20
@@ -13,6 +17,23 @@ type SourceMessage struct {
 	Body   []byte
 	// DefaultOrg is its source's, for a message that names none.
 	DefaultOrg OrgName
+	// HasRandomID is set if the message came with no id, so that it gets another if it comes again. It is not stored.
+	HasRandomID bool
+}
+
+// Size is the bytes of the message's body and headers.
+func (m *SourceMessage) Size() int {
+	size := len(m.Body)
+	for name, value := range m.Header {
+		size += len(name) + len(value)
+	}
+	return size
+}
+
+// Replace sets a header, and removes any whose name differs from it only in case.
+func (h Headers) Replace(name, value string) {
+	maps.DeleteFunc(h, func(other, _ string) bool { return strings.EqualFold(other, name) })
+	h[name] = value
 }
 
 // RejectedMessage is one that could not become an event.
@@ -21,6 +42,8 @@ type RejectedMessage struct {
 	Source  string
 	OrgID   int64 // 0 where it names no org that exists
 	Message SourceMessage
+	// EventID is the id that its event would have, by which an erasure finds it.
+	EventID string
 	// Size is that of the body as it came.
 	Size       int
 	Reason     string
@@ -29,9 +52,11 @@ type RejectedMessage struct {
 
 // PostponedMessage is one that waits on disk to be published, since its org's filters would have held up the rest of its queue.
 type PostponedMessage struct {
-	ID          int64
-	Source      string
-	OrgID       int64
-	Message     SourceMessage
+	ID      int64
+	Source  string
+	OrgID   int64
+	Message SourceMessage
+	// EventID is the id that its event will have, by which an erasure finds it.
+	EventID     string
 	PostponedAt time.Time
 }

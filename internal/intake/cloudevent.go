@@ -2,8 +2,6 @@ package intake
 
 import (
 	"encoding/base64"
-	"net/http"
-	"net/url"
 	"strings"
 	"unicode/utf8"
 
@@ -13,40 +11,11 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/strictjson"
 )
 
-// CloudEvent reads an HTTP request if it is one, in structured or in binary mode.
-func CloudEvent(header http.Header, body []byte) (event Event, isOne bool, err error) {
-	contentType := header.Get("Content-Type")
-	if strings.HasPrefix(strings.ToLower(contentType), "application/cloudevents") {
-		event, err = structured(body)
-		return event, true, err
+// structured reads a CloudEvent in its JSON format. The fields are those of the body.
+func structured(body []byte, fields members) (Event, error) {
+	if len(fields) > maxMembers { // An org that comes after these has not been seen.
+		return Event{}, hook.Refuse(hook.CodeLimitExceeded, "the CloudEvent has more than %d attributes", maxMembers)
 	}
-	if header.Get("Ce-Specversion") == "" {
-		return event, false, nil
-	}
-	headers := hook.Headers{}
-	for name, values := range header {
-		if headers[name], err = url.PathUnescape(values[0]); err != nil { // the binding asks for escapes, and not every library makes them
-			headers[name] = values[0]
-		}
-	}
-	event, err = fromAttributes(attributesIn(headers), contentType, body)
-	return event, true, err
-}
-
-// attributesIn takes the prefixes of the bindings for HTTP, Kafka and AMQP.
-func attributesIn(headers hook.Headers) map[string]string {
-	attributes := map[string]string{}
-	for name, value := range headers {
-		for _, prefix := range []string{"ce-", "ce_", "cloudevents_", "cloudevents:"} {
-			if attribute, found := strings.CutPrefix(strings.ToLower(name), prefix); found {
-				attributes[attribute] = value
-			}
-		}
-	}
-	return attributes
-}
-
-func structured(body []byte) (Event, error) {
 	var given struct {
 		SpecVersion string         `json:"specversion"`
 		ID          string         `json:"id"`

@@ -3,9 +3,11 @@ package service
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/ingest"
+	"github.com/arauto-webhooks/arauto/internal/intake"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
@@ -29,23 +31,74 @@ func (s *Sources) GetRejected(ctx context.Context, caller *Caller, id int64) (*h
 
 // Retry publishes a rejected message, which is then kept no more. If it is refused again it stays.
 func (s *Sources) Retry(ctx context.Context, caller *Caller, id int64) (*hook.Receipt, error) {
-	var receipts []hook.Receipt
-	rejected, refusal := s.GetRejected(ctx, caller, id)
-	if refusal == nil && rejected.Size > len(rejected.Message.Body) {
-		refusal = hook.Refuse(hook.CodeTooLarge, "the message was larger than the limit of 2 MiB")
-	}
-	if refusal == nil {
-		var event hook.Event
-		if event, refusal = s.read(ctx, caller, &rejected.Message, rejected.OrgID); refusal == nil {
-			receipts, refusal = s.events.ingest(ctx, ingest.Request{Events: []hook.Event{event}})
-		}
-	}
+	receipt, refusal := s.publishRejected(ctx, caller, id)
 	return commit(ctx, s.options, caller, operating, func(tx *change) (*hook.Receipt, error) {
 		if refusal != nil { // which waits for the answer that an idempotency key may have
 			return nil, refusal
 		}
-		return &receipts[0], cmp.Or(tx.DeleteRejectedMessage(id), tx.audit(store.NoOrg, "rejected_message.retry", decimal(id), facts{"event_id": shown(receipts[0].ID)}.since(nil)))
+		// If an erase job has begun meanwhile, the message must stay. The job finds its event by it.
+		if err := checkNotBeingErased(tx.Tx, receipt.OrgID); err != nil {
+			return nil, err
+		}
+		if err := tx.DeleteRejectedMessage(id); err != nil {
+			return nil, err
+		}
+		changes := facts{"event_id": shown(receipt.ID)}.since(nil)
+		return receipt, tx.audit(store.NoOrg, "rejected_message.retry", decimal(id), changes)
 	})
+}
+
+// publishRejected returns the receipt of the message's first event. Only a batch that was rejected whole has more.
+func (s *Sources) publishRejected(ctx context.Context, caller *Caller, id int64) (*hook.Receipt, error) {
+	rejected, err := s.GetRejected(ctx, caller, id)
+	if err != nil {
+		return nil, err
+	}
+	if rejected.Size > len(rejected.Message.Body) {
+		return nil, hook.Refuse(hook.CodeTooLarge, "the message was larger than the limit of 2 MiB")
+	}
+	parts := intake.Read(rejected.Message)
+	if len(parts) == 0 {
+		return nil, hook.Refuse(hook.CodeMalformed, "the message is a batch with no events")
+	}
+	keptOrgID := rejected.OrgID
+	if len(parts) > 1 {
+		keptOrgID = store.NoOrg // Each event of a batch names its own.
+	}
+	events := make([]hook.Event, len(parts))
+	for i := range parts {
+		events[i], err = s.prepare(ctx, caller, &parts[i], keptOrgID)
+		if err != nil {
+			return nil, err
+		}
+	}
+	err = s.options.Store.View(ctx, func(tx *store.Tx) error {
+		for _, event := range events {
+			if err := checkNotBeingErased(tx, event.OrgID); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	receipts, err := s.events.ingest(ctx, ingest.Request{Events: events, Batch: len(events) > 1})
+	if err != nil {
+		return nil, err
+	}
+	return &receipts[0], nil
+}
+
+func checkNotBeingErased(tx *store.Tx, orgID int64) error {
+	beingErased, err := tx.OrgsBeingErased()
+	if err != nil {
+		return err
+	}
+	if beingErased.Has(orgID) {
+		return hook.Refuse(hook.CodeUnavailable, "an erase job has yet to examine the message; try again").After(time.Second)
+	}
+	return nil
 }
 
 // DeleteRejected removes one for good.

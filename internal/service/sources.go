@@ -39,21 +39,31 @@ type arrival struct {
 func (a *arrival) rejected() *hook.RejectedMessage {
 	kept := a.Message
 	kept.Body = kept.Body[:min(len(kept.Body), hook.MaxSourceMessageBytes)]
-	return &hook.RejectedMessage{Source: a.Source, OrgID: a.OrgID, Message: kept, Size: len(a.Message.Body), Reason: hook.Printable(a.refusal.Error(), hook.MaxDescriptionBytes)}
+	return &hook.RejectedMessage{
+		Source: a.Source, OrgID: a.OrgID, Message: kept, EventID: a.EventID, Size: len(a.Message.Body),
+		Reason: hook.Printable(a.refusal.Error(), hook.MaxDescriptionBytes),
+	}
 }
 
 func newPublisher() *Caller { return &Caller{Key: &hook.Key{Role: hook.Publisher}} }
 
+// Ping returns nil if the database can store messages.
+func (s *Sources) Ping(ctx context.Context) error { return s.options.Store.Ping(ctx) }
+
 // Take publishes some messages, each org's in order. Once it has returned no error, each is on disk in one way or another.
 func (s *Sources) Take(ctx context.Context, source string, messages []hook.SourceMessage) (Taken, error) {
-	arrivals, orgIDs := make([]*arrival, len(messages)), make([]int64, len(messages))
-	for i := range messages {
-		event, refusal := s.read(ctx, newPublisher(), &messages[i], store.NoOrg)
-		if refusal != nil && !isRefusal(refusal) {
-			return Taken{}, refusal
+	var arrivals []*arrival
+	var orgIDs []int64
+	for _, message := range messages {
+		for _, part := range intake.Read(message) {
+			event, refusal := s.prepare(ctx, newPublisher(), &part, store.NoOrg)
+			if refusal != nil && !isRefusal(refusal) {
+				return Taken{}, refusal
+			}
+			kept := hook.PostponedMessage{Source: source, OrgID: event.OrgID, Message: part.Message, EventID: part.EventID()}
+			arrivals = append(arrivals, &arrival{PostponedMessage: kept, event: event, refusal: refusal})
+			orgIDs = append(orgIDs, event.OrgID)
 		}
-		orgIDs[i] = event.OrgID
-		arrivals[i] = &arrival{PostponedMessage: hook.PostponedMessage{Source: source, OrgID: event.OrgID, Message: messages[i]}, event: event, refusal: refusal}
 	}
 	behind, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) ([]int64, error) { return tx.OrgsBehind(orgIDs) })
 	if err == nil {
@@ -75,7 +85,8 @@ func (s *Sources) CatchUp(ctx context.Context, afterOrgID int64) (taken Taken, l
 	}
 	arrivals, lastOrgID := make([]*arrival, len(waiting)), waiting[len(waiting)-1].OrgID
 	for i, message := range waiting {
-		event, refusal := s.read(ctx, newPublisher(), &message.Message, message.OrgID)
+		part := intake.Read(message.Message)[0] // A batch is split before it is postponed.
+		event, refusal := s.prepare(ctx, newPublisher(), &part, message.OrgID)
 		if refusal != nil && !isRefusal(refusal) {
 			return taken, lastOrgID, refusal
 		}
@@ -84,21 +95,35 @@ func (s *Sources) CatchUp(ctx context.Context, afterOrgID int64) (taken Taken, l
 	if err := s.publish(ctx, arrivals, nil); err != nil {
 		return taken, lastOrgID, err
 	}
+	err = s.keep(ctx, func(tx *change) (err error) {
+		taken, err = settlePostponed(tx, arrivals)
+		return err
+	})
+	return taken, lastOrgID, err
+}
+
+// settlePostponed removes the postponed messages that have been published, and moves those that were rejected.
+func settlePostponed(tx *change, arrivals []*arrival) (Taken, error) {
+	// If an erase job has begun since the messages were read, they must stay. The job finds their events by them.
+	beingErased, err := tx.OrgsBeingErased()
+	if err != nil {
+		return Taken{}, err
+	}
 	var settled []int64
 	for _, arrived := range arrivals {
-		if arrived.isPublished || arrived.refusal != nil {
+		if (arrived.isPublished || arrived.refusal != nil) && !beingErased.Has(arrived.OrgID) {
 			settled = append(settled, arrived.ID)
 		}
 	}
-	err = s.keep(ctx, func(tx *change) error {
-		removed, err := tx.SettlePostponed(settled)
-		var rejected []*hook.RejectedMessage
-		taken, rejected, _ = sortOut(slices.DeleteFunc(slices.Clone(arrivals), func(a *arrival) bool {
-			return !slices.Contains(removed, a.ID) || hook.CodeOf(a.refusal) == hook.CodeNotFound // a deleted org's messages go with it
-		}))
-		return cmp.Or(err, tx.Reject(rejected))
-	})
-	return taken, lastOrgID, err
+	removed, err := tx.SettlePostponed(settled)
+	if err != nil {
+		return Taken{}, err
+	}
+	taken, rejected, _ := sortOut(slices.DeleteFunc(slices.Clone(arrivals), func(a *arrival) bool {
+		isOrgDeleted := hook.CodeOf(a.refusal) == hook.CodeNotFound // Its messages go with it.
+		return isOrgDeleted || !slices.Contains(removed, a.ID)
+	}))
+	return taken, tx.Reject(rejected)
 }
 
 // publish settles what it can. It leaves the messages of the orgs that are behind, and of those that fall behind.
@@ -161,18 +186,22 @@ func isRefusal(err error) bool {
 	return !hook.IsTransient(err) && hook.CodeOf(err) != hook.CodeInternal
 }
 
-// read gives the event its OrgID even where it fails, so that a rejected message goes when its org does.
-// One that was read before stays with the org that it had then, whose name may have passed to another.
-func (s *Sources) read(ctx context.Context, caller *Caller, message *hook.SourceMessage, orgID int64) (event hook.Event, _ error) {
-	published, err := intake.Message(message)
-	if orgID != store.NoOrg {
-		*published.Org = hook.OrgName(decimal(orgID))
+// prepare gives the event its OrgID even where it fails, so that a rejected message goes when its org does.
+// A message that was kept stays with keptOrgID, the org that it had then, whose name may have passed to another.
+func (s *Sources) prepare(ctx context.Context, caller *Caller, part *intake.Part, keptOrgID int64) (hook.Event, error) {
+	published := part.Event
+	if keptOrgID != store.NoOrg {
+		published.Org = new(hook.OrgNameOf(keptOrgID))
 	}
-	if err == nil {
+	if part.Err == nil {
 		return s.events.prepare(ctx, caller, &published)
 	}
-	if org, _ := s.events.auth.reach(ctx, caller, "org", *published.Org); org != nil {
-		event.OrgID = org.ID
+	org, err := s.events.auth.reach(ctx, caller, "org", *published.Org)
+	if err == nil {
+		return hook.Event{OrgID: org.ID}, part.Err
 	}
-	return event, err
+	if !isRefusal(err) {
+		return hook.Event{}, err
+	}
+	return hook.Event{}, part.Err
 }

@@ -17,6 +17,7 @@ var postponedMessages = newTable("postponed_messages", func(p *hook.PostponedMes
 		{fixed, "postponed_at", asTime(&p.PostponedAt)},
 		{fixed, "headers", asJSONMap(&p.Message.Header)},
 		{fixed, "body", &p.Message.Body},
+		{fixed, "event_id", &p.EventID},
 	}
 })
 
@@ -46,9 +47,14 @@ func (tx *Tx) OrgsBehind(orgIDs []int64) (behind []int64, _ error) {
 }
 
 // NextPostponed returns the first few messages of each of the next few orgs, and none past the last.
+// It passes over the orgs whose messages an erase job has yet to cover.
 func (tx *Tx) NextPostponed(afterOrgID int64) (next []*hook.PostponedMessage, _ error) {
 	const mostOrgs, mostOfOne, bytesOfOne, bytesOfAll = 8, 250, 512 << 10, 2 << 20
-	for orgs, total := 0, 0; orgs < mostOrgs && total < bytesOfAll; orgs++ {
+	beingErased, err := tx.OrgsBeingErased()
+	if err != nil || beingErased.Has(NoOrg) {
+		return nil, err
+	}
+	for orgs, total := 0, 0; orgs < mostOrgs && total < bytesOfAll; {
 		var orgID int64
 		var ids []int64
 		size := 0
@@ -66,12 +72,18 @@ func (tx *Tx) NextPostponed(afterOrgID int64) (next []*hook.PostponedMessage, _ 
 		if err != nil || orgID == 0 {
 			return next, err
 		}
+		afterOrgID = orgID
+		if beingErased.Has(orgID) {
+			continue
+		}
 		among, input := tx.among("id", "$1", ids)
 		found, err := postponedMessages.find(tx, "WHERE "+among+" ORDER BY id", input)
 		if err != nil {
 			return nil, err
 		}
-		next, total, afterOrgID = append(next, found...), total+size, orgID
+		next = append(next, found...)
+		total += size
+		orgs++
 	}
 	return next, nil
 }

@@ -2,13 +2,15 @@ package store
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"strings"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-var rejectedMessages = newTable("rejected_messages", func(r *hook.RejectedMessage) []column {
+func rejectedMessageColumns(r *hook.RejectedMessage) []column {
 	return []column{
 		{key, "id", &r.ID},
 		{fixed, "source", &r.Source},
@@ -20,23 +22,64 @@ var rejectedMessages = newTable("rejected_messages", func(r *hook.RejectedMessag
 		{fixed, "size", &r.Size},
 		{fixed, "headers", asJSONMap(&r.Message.Header)},
 		{fixed, "body", &r.Message.Body},
+		{fixed, "event_id", &r.EventID},
 	}
+}
+
+var rejectedMessages = newTable("rejected_messages", rejectedMessageColumns)
+
+// digestedMessage is a rejected message as it is inserted.
+type digestedMessage struct {
+	hook.RejectedMessage
+	digest []byte
+}
+
+var digestedMessages = newTable("rejected_messages", func(d *digestedMessage) []column {
+	return append(rejectedMessageColumns(&d.RejectedMessage), column{fixed, "digest", &d.digest})
 })
 
-// Reject keeps some messages. One that is kept already, since its broker gave it again, is passed over.
+// messageDigest is the same only for a message that its broker has delivered again.
+func messageDigest(rejected *hook.RejectedMessage) []byte {
+	message := &rejected.Message
+	digest := sha256.New()
+	// The fields are quoted, so that none can run into the next. A map is printed in order of its keys.
+	_, _ = fmt.Fprintf(digest, "%q %q %d %q %q ",
+		rejected.Source, message.ID, rejected.OrgID, message.DefaultOrg, map[string]string(message.Header))
+	digest.Write(message.Body)
+	return digest.Sum(nil)
+}
+
+// Reject keeps some messages, but for those that are kept already. It needs the lock of [NoOrg].
 func (tx *Tx) Reject(messages []*hook.RejectedMessage) error {
 	ids, err := tx.nextIDs(len(messages))
-	for i := 0; err == nil && i < len(messages); i++ {
-		var isKept bool
-		message := messages[i]
-		err = tx.query(`SELECT EXISTS (SELECT 1 FROM rejected_messages WHERE message_id = $1 AND source = $2 AND org_id + 0 = $3 AND default_org = $4
-			AND COALESCE(body, $7) = COALESCE($5, $7) AND COALESCE(headers, $7) = COALESCE($6, $7))`,
-			args{message.Message.ID, message.Source, message.OrgID, string(message.Message.DefaultOrg), message.Message.Body, asJSONMap(&message.Message.Header), []byte("none")}, into(&isKept))
-		if message.ID, message.RejectedAt = ids[i], tx.now; err == nil && !isKept {
-			err = rejectedMessages.insert(tx, message)
-		}
+	if err != nil {
+		return err
 	}
-	return err
+	digests := make([][]byte, len(messages))
+	for i, message := range messages {
+		digests[i] = messageDigest(message)
+	}
+	var keptDigests [][]byte
+	err = tx.queryEach("SELECT digest FROM rejected_messages WHERE digest = $1", each(digests), onto(&keptDigests))
+	if err != nil {
+		return fmt.Errorf("look for repeated messages: %w", err)
+	}
+	isKept := map[string]bool{}
+	for _, digest := range keptDigests {
+		isKept[string(digest)] = true
+	}
+
+	var rows []*digestedMessage
+	for i, message := range messages {
+		if isKept[string(digests[i])] {
+			continue
+		}
+		isKept[string(digests[i])] = true
+		message.ID = ids[i]
+		message.RejectedAt = tx.now
+		rows = append(rows, &digestedMessage{RejectedMessage: *message, digest: digests[i]})
+	}
+	return digestedMessages.insert(tx, rows...)
 }
 
 // RejectedMessage returns one with all that is kept of its body.

@@ -24,6 +24,7 @@ var steps = []step{
 
 	// Format 3.
 	{about: "shutting out format 2", run: enterFormat3, breaking: true},
+	{about: "labelling postponed and rejected messages", run: labelMessages},
 }
 
 //go:embed migrations/*.sql

@@ -162,5 +162,8 @@ func (e *exchange) read(pathParams []string, limit int64, idempotent bool) ([]by
 	if header := e.request.Header; header.Get("Ce-Specversion") != "" { // a CloudEvent in binary mode is partly in the headers
 		_, _ = fmt.Fprintf(fingerprint, "%q", []string{header.Get("Ce-Id"), header.Get("Ce-Source"), header.Get("Ce-Type"), header.Get("Ce-Subject")})
 	}
+	if org := e.request.Header.Get("Ce-Org"); org != "" {
+		fingerprint.Write([]byte(strconv.Quote(org)))
+	}
 	return raw, e.caller.Idempotent(key, [sha256.Size]byte(fingerprint.Sum(nil)))
 }

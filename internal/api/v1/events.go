@@ -1,6 +1,7 @@
 package v1
 
 import (
+	"bytes"
 	"context"
 	"net/http"
 	"reflect"
@@ -34,21 +35,21 @@ type NewEvent struct {
 	Channels      hook.Channels        `json:"channels,omitempty" doc:"A webhook that has channels gets only the events that share one."`
 	ContentType   string               `json:"content_type,omitempty" doc:"Says that data is a string, whose text is the body in a profile that sends the data alone."`
 
-	cloudEvent *service.NewEvent
+	cloudEvents *intake.CloudEvents
 }
 
 // ReadOtherForm implements [rest.OtherForms].
-func (e *NewEvent) ReadOtherForm(header http.Header, raw []byte) (bool, error) {
-	event, isOne, err := intake.CloudEvent(header, raw)
-	if isOne {
-		e.cloudEvent = new(event)
-	}
-	return isOne, err
+func (e *NewEvent) ReadOtherForm(header http.Header, raw []byte) (isCloudEvents bool, err error) {
+	e.cloudEvents, err = intake.ReadCloudEvents(header, raw)
+	return e.cloudEvents != nil || err != nil, err
 }
 
+func (e *NewEvent) isBatch() bool { return e.cloudEvents != nil && e.cloudEvents.IsBatch }
+
+// published must not be called on a batch.
 func (e *NewEvent) published() service.NewEvent {
-	if e.cloudEvent != nil {
-		return *e.cloudEvent
+	if e.cloudEvents != nil {
+		return e.cloudEvents.Events[0]
 	}
 	published := service.NewEvent{ID: e.ID, Type: e.Type, APIVersion: e.APIVersion, CreatedAt: e.CreatedAt, Data: e.Data}
 	published.Channels, published.ContentType = e.Channels, e.ContentType
@@ -66,8 +67,23 @@ func (e *NewEvent) published() service.NewEvent {
 
 type batchEvent struct {
 	NewEvent
-	Org *strictjson.ID `json:"org,omitempty" doc:"With an operator key: the id or external id of this event's org."`
+	Org batchOrg `json:"org,omitempty" doc:"With an operator key: the id or external id of this event's org."`
 }
+
+// batchOrg tells an org that is null, which is an error, from one that is left out, which means the request's org.
+type batchOrg struct {
+	name    strictjson.ID
+	isGiven bool
+}
+
+// UnmarshalJSONFrom implements [json.UnmarshalerFrom].
+func (o *batchOrg) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	o.isGiven = true
+	return o.name.UnmarshalJSONFrom(decoder)
+}
+
+// Schema keeps the type out of the document's components. TransformSchema completes it.
+func (batchOrg) Schema(huma.Registry) *huma.Schema { return &huma.Schema{Type: huma.TypeString} }
 
 // TransformSchema says that an org's id may be a number.
 func (*batchEvent) TransformSchema(_ huma.Registry, schema *huma.Schema) *huma.Schema {
@@ -106,6 +122,14 @@ func (batchEvents) Schema(registry huma.Registry) *huma.Schema {
 
 type batch struct {
 	Events batchEvents `json:"events" minItems:"1" maxItems:"1000"`
+
+	cloudEvents *intake.CloudEvents
+}
+
+// ReadOtherForm implements [rest.OtherForms].
+func (b *batch) ReadOtherForm(header http.Header, raw []byte) (isCloudEvents bool, err error) {
+	b.cloudEvents, err = intake.ReadCloudEvents(header, raw)
+	return b.cloudEvents != nil || err != nil, err
 }
 
 type receipt struct {
@@ -124,39 +148,89 @@ type receipts struct {
 	Data []receipt `json:"data"`
 }
 
+// publishResult is a receipt. For a batch of CloudEvents, which senders post to the same URL, it is their receipts.
+type publishResult struct {
+	single receipt
+	batch  *receipts
+}
+
+// MarshalJSON implements [json.Marshaler].
+func (r publishResult) MarshalJSON() ([]byte, error) {
+	var response any = r.single
+	if r.batch != nil {
+		response = r.batch
+	}
+	var text bytes.Buffer
+	err := rest.Encode(&text, response)
+	return text.Bytes(), err
+}
+
+// Schema describes the response to the only body that the document describes.
+func (publishResult) Schema(registry huma.Registry) *huma.Schema {
+	return registry.Schema(reflect.TypeFor[receipt](), true, "")
+}
+
+func viewReceipts(stored []hook.Receipt, err error) (*receipts, error) {
+	if err != nil {
+		return nil, err
+	}
+	response := &receipts{Data: make([]receipt, len(stored))}
+	for i := range stored {
+		response.Data[i] = viewReceipt(&stored[i])
+	}
+	return response, nil
+}
+
 func (a api) registerEvents(style *rest.Style) {
 	const tag, maxBatchBytes = "Events", 16 << 20
 	rest.Handle(style, rest.Route{
 		Pattern: "POST /events", ID: "publishEvent", Tag: tag, Summary: "Publish an event", Status: http.StatusAccepted,
-		Description: needsPublish + " The answer comes only once the event is on disk. It also takes a CloudEvent, in structured or binary mode.",
-	}, func(ctx context.Context, caller *service.Caller, _ *none, body *NewEvent) (*receipt, error) {
-		stored, err := a.Events.Publish(ctx, caller, body.published())
+		Description: needsPublish + " The answer comes only once the event is on disk. It also takes a CloudEvent, in structured or binary mode." +
+			" A batch of CloudEvents gets the response of /events/batch.",
+	}, func(ctx context.Context, caller *service.Caller, _ *none, body *NewEvent) (*publishResult, error) {
+		if body.isBatch() {
+			stored, err := viewReceipts(a.Events.PublishCloudEvents(ctx, caller, body.cloudEvents.Events))
+			return &publishResult{batch: stored}, err
+		}
+		publish := a.Events.Publish
+		if body.cloudEvents != nil {
+			publish = a.Events.PublishCloudEvent
+		}
+		stored, err := publish(ctx, caller, body.published())
 		if err != nil {
 			return nil, err
 		}
-		return new(viewReceipt(stored)), nil
+		return &publishResult{single: viewReceipt(stored)}, nil
 	})
 	rest.Handle(style, rest.Route{
 		Pattern: "POST /events/batch", ID: "publishEvents", Tag: tag, Summary: "Publish events together", Status: http.StatusAccepted,
-		Description: needsPublish + " They are stored in order, all or none.", MaxBodyBytes: maxBatchBytes,
+		Description:  needsPublish + " They are stored in order, all or none. It also takes a batch of CloudEvents.",
+		MaxBodyBytes: maxBatchBytes,
 	}, func(ctx context.Context, caller *service.Caller, _ *none, body *batch) (*receipts, error) {
+		if body.cloudEvents != nil {
+			return viewReceipts(a.Events.PublishCloudEvents(ctx, caller, body.cloudEvents.Events))
+		}
 		published := make([]service.NewEvent, len(body.Events))
 		for i := range body.Events {
 			published[i] = body.Events[i].published()
-			published[i].Org = (*hook.OrgName)(body.Events[i].Org)
+			if org := body.Events[i].Org; org.isGiven {
+				published[i].Org = new(hook.OrgName(org.name))
+			}
 		}
-		stored, err := a.Events.PublishBatch(ctx, caller, published)
-		answer := &receipts{Data: make([]receipt, len(stored))}
-		for i := range stored {
-			answer.Data[i] = viewReceipt(&stored[i])
-		}
-		return answer, err
+		return viewReceipts(a.Events.PublishBatch(ctx, caller, published))
 	})
 	rest.Handle(style, rest.Route{
 		Pattern: "POST /events/broadcast", ID: "broadcastEvent", Tag: tag, Summary: "Publish an event to every org", Status: http.StatusAccepted,
 		Description: needsOperator + " A job publishes it once to each org that exists now, under one id.",
 	}, func(ctx context.Context, caller *service.Caller, _ *none, body *NewEvent) (*job, error) {
-		return jobs.one(a.Events.Broadcast(ctx, caller, body.published()))
+		if body.isBatch() {
+			return nil, hook.Refuse(hook.CodeMalformed, "a broadcast takes one event, and not a batch")
+		}
+		event := body.published()
+		if event.Org != nil {
+			return nil, hook.Invalid("org", "cannot go with a broadcast, which is to every org")
+		}
+		return jobs.one(a.Events.Broadcast(ctx, caller, event))
 	})
 	rest.Handle(style, rest.Route{
 		Pattern: "DELETE /events/{event_id}/data", ID: "eraseEventData", Tag: tag, Summary: "Erase an event's data",

@@ -1,0 +1,56 @@
+package service
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// PublishCloudEvent is [Events.Publish] for an event whose extension may name its org.
+func (s *Events) PublishCloudEvent(ctx context.Context, caller *Caller, event NewEvent) (*hook.Receipt, error) {
+	if err := caller.Key.Authorize(hook.Publish); err != nil {
+		return nil, err
+	}
+	if caller.Org == nil && event.Org != nil {
+		if err := s.auth.Enter(ctx, caller, "org", *event.Org); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.checkSameOrg(ctx, caller, event.Org); err != nil {
+		return nil, err
+	}
+	return s.Publish(ctx, caller, event)
+}
+
+// PublishCloudEvents is [Events.PublishBatch] for CloudEvents, whose format allows an empty batch.
+func (s *Events) PublishCloudEvents(ctx context.Context, caller *Caller, events []NewEvent) ([]hook.Receipt, error) {
+	if err := caller.Key.Authorize(hook.Publish); err != nil {
+		return nil, err
+	}
+	if len(events) == 0 {
+		return nil, nil
+	}
+	for i, event := range events {
+		if err := s.checkSameOrg(ctx, caller, event.Org); err != nil {
+			return nil, hook.Within(fmt.Sprintf("events[%d]", i), err)
+		}
+	}
+	return s.PublishBatch(ctx, caller, events)
+}
+
+// checkSameOrg rejects an extension that names another org than the request does. The event may have come from
+// elsewhere, where the extension meant something else, so neither name can be preferred.
+func (s *Events) checkSameOrg(ctx context.Context, caller *Caller, name *hook.OrgName) error {
+	if name == nil || caller.Org == nil {
+		return nil
+	}
+	org, err := s.auth.reach(ctx, caller, "org", *name)
+	if err != nil {
+		return err
+	}
+	if org.ID != caller.Org.ID {
+		return hook.Invalid("org", "names another org than the request does")
+	}
+	return nil
+}
