@@ -163,7 +163,7 @@ func (e *examination) sources() (findings []Finding) {
 	for _, name := range slices.Sorted(maps.Keys(e.Sources)) {
 		finding := found("source "+name, Fine, "It is there. No message was taken.")
 		if err := e.Sources[name]; err != nil {
-			finding = found(finding.Check, Problem, "%v", err).mendBy("Check its address and its credentials, and that the queue, topic or table exists.")
+			finding = found(finding.Check, Problem, "%v", err).mendBy("Check its address, its credentials and their rights, and that the queue, topic or table exists.")
 		}
 		findings = append(findings, finding)
 	}

@@ -63,7 +63,10 @@ type Server struct {
 // Open does all that can fail at start-up. The caller must then call Run.
 func Open(ctx context.Context, settings Settings, logs io.Writer) (*Server, error) {
 	s := &Server{settings: settings, log: newLogger(settings, logs)}
-	for _, step := range []func(context.Context) error{s.readSettings, s.readSources, s.openStore, s.listen, s.joinCluster, s.assemble, s.addSources, s.setUpOperatorKey} {
+	for _, step := range []func(context.Context) error{
+		s.readSettings, s.readSources, s.checkQueueKinds, s.openStore,
+		s.listen, s.joinCluster, s.assemble, s.addSources, s.setUpOperatorKey,
+	} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, s.close())
 		}

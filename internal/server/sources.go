@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/destination/broker"
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -45,6 +46,23 @@ func (s *Server) readSources(ctx context.Context) error {
 		return fmt.Errorf("--outbox-url: %w", err)
 	}
 	s.outbox = &outbox.Drainer{Config: config, Table: s.settings.OutboxTable, Metrics: s.metrics}
+	return nil
+}
+
+// checkQueueKinds stops the start if a queue is of a kind that would lose messages.
+// A broker that is down does not: its source makes the same check whenever it connects.
+func (s *Server) checkQueueKinds(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	for i, consumer := range s.consumers {
+		checker, hasKinds := consumer.Queue.(source.KindChecker)
+		if !hasKinds {
+			continue
+		}
+		if err := checker.CheckKind(ctx); err != nil {
+			return fmt.Errorf("sources[%d]: %w", i, err)
+		}
+	}
 	return nil
 }
 

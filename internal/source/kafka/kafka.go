@@ -14,6 +14,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/destination/broker"
 	"github.com/arauto-webhooks/arauto/internal/destination/kafka"
 	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/intake"
 	"github.com/arauto-webhooks/arauto/internal/source"
 )
 
@@ -21,6 +22,8 @@ type queue struct {
 	settings source.Settings
 	link     broker.Link
 	client   *kgo.Client
+	// decompressor is the client's.
+	decompressor *boundedDecompressor
 	// abort ends the client's requests. Closing it would wait for a rebalance to end.
 	abort context.CancelFunc
 	// polled are the records that are yet to be acknowledged, of which the first few have been fetched.
@@ -61,7 +64,9 @@ func (q *queue) poll(ctx context.Context) (err error) {
 	if q.client == nil {
 		var lifetime context.Context
 		lifetime, q.abort = context.WithCancel(context.WithoutCancel(ctx))
-		q.client, err = kafka.NewClient(&q.settings.Destination, q.link, kgo.WithContext(lifetime),
+		q.decompressor = &boundedDecompressor{Decompressor: kgo.DefaultDecompressor()}
+		q.client, err = kafka.NewClient(&q.settings.Destination, q.link,
+			kgo.WithContext(lifetime), kgo.WithDecompressor(q.decompressor),
 			kgo.ConsumerGroup(cmp.Or(q.settings.Group, "arauto-"+q.settings.Name)), kgo.ConsumeTopics(q.settings.Topic), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
 			kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxBytes(2*source.FetchBytes),
 			kgo.SessionTimeout(10*time.Second), kgo.RebalanceTimeout(30*time.Second), kgo.HeartbeatInterval(time.Second), kgo.FetchMaxWait(time.Second), kgo.RequestRetries(2))
@@ -70,6 +75,7 @@ func (q *queue) poll(ctx context.Context) (err error) {
 		}
 	}
 	q.client.AllowRebalance()
+	q.decompressor.used.Store(0)
 	waiting, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	fetches := q.client.PollRecords(waiting, hook.MaxBatchEvents/2)
@@ -77,7 +83,7 @@ func (q *queue) poll(ctx context.Context) (err error) {
 		return nil
 	}
 	if q.client.AllowRebalance(); waiting.Err() == nil {
-		return fetches.Err()
+		return firstError(fetches)
 	}
 	// A poll is as silent of a missing topic, or of brokers that are down, as of a topic with nothing new.
 	return q.findTopic(ctx, q.client)
@@ -90,21 +96,36 @@ func (q *queue) Fetch(ctx context.Context) (messages []hook.SourceMessage, _ err
 		}
 	}
 	for size := 0; len(messages) < len(q.polled) && size < source.FetchBytes; {
-		record := q.polled[len(messages)]
-		// The time tells a record from the one that had its offset before the topic was made anew.
-		message := hook.SourceMessage{ID: fmt.Sprintf("%s/%d/%d@%d", record.Topic, record.Partition, record.Offset, record.Timestamp.UnixMilli()), Header: hook.Headers{}, Body: record.Value}
-		for _, header := range record.Headers {
-			message.Header[header.Key] = string(header.Value)
-		}
-		messages, size = append(messages, message), size+len(record.Value)
+		message := messageOf(q.polled[len(messages)])
+		messages = append(messages, message)
+		size += message.Size()
 	}
 	q.fetched = len(messages)
 	return messages, nil
 }
 
+func messageOf(record *kgo.Record) hook.SourceMessage {
+	// The time tells a record from the one that had its offset before the topic was made anew.
+	id := fmt.Sprintf("%s/%d/%d@%d", record.Topic, record.Partition, record.Offset, record.Timestamp.UnixMilli())
+	message := hook.SourceMessage{ID: id, Header: hook.Headers{}, Body: record.Value}
+	for _, header := range record.Headers {
+		value := string(header.Value)
+		earlier, isRepeated := message.Header[header.Key]
+		if isRepeated && earlier != value && intake.IsOrgHeader(header.Key) {
+			value = "" // A record that names two orgs is rejected, as one whose org is empty is.
+		}
+		message.Header[header.Key] = value
+	}
+	return message
+}
+
+// Extend has nothing to do: the client's heartbeats keep the partitions, and Kafka does not count deliveries.
+func (*queue) Extend(context.Context) error { return nil }
+
 func (q *queue) Ack(ctx context.Context) error {
 	settled := q.polled[:q.fetched]
 	q.polled = q.polled[q.fetched:]
+	defer clear(settled) // so that their memory is freed before the rest are stored
 	return q.client.CommitRecords(ctx, settled...)
 }
 

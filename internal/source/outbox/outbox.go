@@ -49,56 +49,91 @@ func (d *Drainer) Close() {
 
 // Probe implements [source.Source].
 func (d *Drainer) Probe(ctx context.Context) error {
-	err := d.connect(ctx)
-	if err == nil {
-		_, err = d.conn.Exec(ctx, "DELETE FROM "+d.Table.quoted()+" WHERE false AND position > 0 AND error IS NULL")
+	if err := d.connect(ctx); err != nil {
+		return err
 	}
-	return err
+	return pgx.BeginFunc(ctx, d.conn, func(tx pgx.Tx) error {
+		table, err := d.inspect(ctx, tx)
+		if err != nil {
+			return err
+		}
+		if table.mayHideRows {
+			return errRowSecurity
+		}
+		// These touch no row, but need every column and privilege that draining does.
+		if _, err := tx.Exec(ctx, d.pageQuery(table), 0, maxRowBytes, pageBytes, []string{}); err != nil {
+			return err
+		}
+		return d.settle(ctx, tx, nil)
+	})
 }
 
 // Drain implements [source.Source]. It takes one round of rows.
-func (d *Drainer) Drain(ctx context.Context) (tally source.Tally, err error) {
+func (d *Drainer) Drain(ctx context.Context) (source.Tally, error) {
 	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 	defer cancel()
 	if d.conn == nil {
 		if err := d.connect(ctx); err != nil {
-			return tally, err
+			d.Close()
+			return source.Tally{}, err
 		}
 	}
-	var rows []*row
-	var ours bool
+	tally := source.Tally{Pause: idlePause}
+	var settled []*row
+	var hasLock bool
 	// The timeout takes the lock from a node that has frozen.
 	// A table that was empty when it was last analysed must still be read through its index.
 	begin := pgx.TxOptions{BeginQuery: `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '15s';
 		SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off`}
-	err = pgx.BeginTxFunc(ctx, d.conn, begin, func(tx pgx.Tx) (err error) {
-		if ours, err = d.lock(ctx, tx); !ours {
+	err := pgx.BeginTxFunc(ctx, d.conn, begin, func(tx pgx.Tx) (err error) {
+		hasLock, err = d.lock(ctx, tx)
+		if err != nil {
 			return err
 		}
-		round := d.Publisher.NewRound()
-		if rows, err = d.read(ctx, tx, round); err != nil || len(rows) == 0 {
+		// A node without the lock looks too, so that every node reports a fault.
+		table, err := d.inspect(ctx, tx)
+		if err != nil {
 			return err
 		}
-		if err := round.Publish(ctx); err != nil {
-			return err
+		if table.mayHideRows {
+			tally.Fault = errRowSecurity
 		}
-		rows = slices.DeleteFunc(rows, func(r *row) bool { return !r.message.IsSettled })
-		return d.settle(ctx, tx, rows)
+		if hasLock {
+			settled, err = d.publishRound(ctx, tx, table)
+		}
+		return err
 	})
-	if tally.Pause = idlePause; err != nil {
+	if err != nil {
+		d.Close()
 		return tally, fmt.Errorf("%w (arauto outbox schema prints its table)", err)
 	}
-	for _, row := range rows {
-		if tally.Pause = 0; row.message.Refusal == nil {
+	for _, row := range settled {
+		tally.Pause = 0
+		if row.message.Refusal == nil {
 			tally.Published++
-		} else {
-			tally.Rejected, tally.Reason = tally.Rejected+1, fmt.Sprintf("position %d: %v", row.Position, row.message.Refusal)
+			continue
 		}
+		tally.Rejected++
+		tally.Reason = fmt.Sprintf("position %d: %v", row.Position, row.message.Refusal)
 	}
-	if ours {
+	if hasLock {
 		d.Metrics.OutboxDrained(tally.Published, tally.Rejected)
 	}
 	return tally, nil
+}
+
+// publishRound publishes the oldest rows, and returns those that it has deleted or set aside.
+func (d *Drainer) publishRound(ctx context.Context, tx pgx.Tx, table *tableState) ([]*row, error) {
+	round := d.Publisher.NewRound()
+	rows, err := d.read(ctx, tx, table, round)
+	if err != nil || len(rows) == 0 {
+		return nil, err
+	}
+	if err := round.Publish(ctx); err != nil {
+		return nil, err
+	}
+	rows = slices.DeleteFunc(rows, func(r *row) bool { return !r.message.IsSettled })
+	return rows, d.settle(ctx, tx, rows)
 }
 
 func (d *Drainer) connect(ctx context.Context) (err error) {

@@ -29,7 +29,7 @@ func (t Table) quoted() string { return pgx.Identifier(strings.Split(string(t), 
 func (t Table) Schema() string {
 	return fmt.Sprintf(`CREATE TABLE %[1]s (
     position    bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    org         text NOT NULL, -- the org's id or external id
+    org         text NOT NULL, -- such as acme, external:7 or id:7
     type        text NOT NULL,
     data        json NOT NULL, -- not jsonb, which would reorder keys
     -- The event's id, by which a row that is read twice makes one event.
@@ -37,8 +37,11 @@ func (t Table) Schema() string {
     object_type text,
     object_id   text,
     api_version text,
+    data_by_version json, -- the data for webhooks that pin another API version
+    channels    text[],
+    content_type text, -- for data that is a JSON string, whose text is the body
     created_at  timestamptz NOT NULL DEFAULT now(),
-    -- Why Arauto set the row aside. Mend the row and set this to NULL to have it read again.
+    -- Why Arauto set the row aside. Fix the row and set this to NULL to have it read again.
     error       text
 );
 CREATE INDEX ON %[1]s (position) WHERE error IS NULL;

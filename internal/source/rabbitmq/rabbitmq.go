@@ -4,10 +4,9 @@ package rabbitmq
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"strconv"
+	"net"
 	"strings"
 	"time"
 
@@ -22,14 +21,19 @@ import (
 // Half of what is prefetched is published while the other half arrives.
 const prefetch = 800
 
+// A stream starts each consumer at an offset that the consumer must keep, and ignores acknowledgements.
+var errStream = errors.New("is a stream, which would skip what is published while Arauto is stopped; " +
+	"use a quorum or a classic queue")
+
 type queue struct {
 	settings source.Settings
 	link     broker.Link
 
-	conn       *amqp.Connection
-	channel    *amqp.Channel
-	deliveries <-chan amqp.Delivery
-	lastTag    uint64
+	conn   *amqp.Connection
+	buffer *buffer
+	// channel is nil until this node consumes the queue.
+	channel *amqp.Channel
+	lastTag uint64
 }
 
 // New checks a source's settings.
@@ -39,95 +43,179 @@ func New(_ context.Context, settings source.Settings, link broker.Link) (source.
 		cmp.Or(settings.CheckFields("url"), settings.CheckOwn("queue", "single_active_consumer"), err, hook.CheckName("queue", settings.Queue))
 }
 
-func (q *queue) openChannel(ctx context.Context) (err error) {
-	if q.conn == nil {
-		conn, err := rabbitmq.Dial(ctx, q.settings.URL, q.link)
+// connect opens a connection, and checks that the queue can be consumed.
+func (q *queue) connect(ctx context.Context) error {
+	q.buffer = newBuffer()
+	// The library's calls take no context, so closing the socket is what ends them.
+	stopWatching := func() bool { return false }
+	defer func() { stopWatching() }()
+	link := q.link
+	link.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+		socket, err := q.link.Dial(ctx, network, address)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		q.conn = conn
+		stopWatching = context.AfterFunc(ctx, func() { _ = socket.Close() })
+		return q.buffer.throttle(socket), nil
 	}
-	q.channel, err = q.conn.Channel()
-	return err
+	conn, err := rabbitmq.Dial(ctx, q.settings.URL, link)
+	if err != nil {
+		return err
+	}
+	q.conn = conn
+	return q.checkQueue()
+}
+
+// checkQueue finds out the queue's type, which AMQP has no request for. It asks for a consumer that every type
+// rejects in its own words: a stream for lacking a prefetch count, and the others for having an offset.
+// So no message is taken. A missing queue or permission is reported first.
+func (q *queue) checkQueue() error {
+	channel, err := q.conn.Channel()
+	if err != nil {
+		return fmt.Errorf("open a channel: %w", err)
+	}
+	_, err = channel.Consume(q.settings.Queue, "", false, false, false, false, amqp.Table{"x-stream-offset": "next"})
+	switch {
+	case err == nil: // This broker is older than streams.
+		return channel.Close()
+	case hasReason(err, "prefetch count is not set"):
+		return fmt.Errorf("queue: %q %w", q.settings.Queue, errStream)
+	case hasReason(err, "PRECONDITION_FAILED"):
+		return nil
+	default:
+		return err
+	}
+}
+
+func hasReason(err error, text string) bool {
+	brokerError, isBrokerError := errors.AsType[*amqp.Error](err)
+	return isBrokerError && strings.Contains(brokerError.Reason, text)
 }
 
 func (q *queue) Probe(ctx context.Context) error {
-	err := q.openChannel(ctx)
-	if err == nil {
-		_, err = q.channel.QueueDeclarePassive(q.settings.Queue, false, false, false, false, nil)
-	}
-	return err
+	defer q.Close()
+	return q.connect(ctx)
 }
 
-// consume leaves deliveries nil while another node has the queue.
-func (q *queue) consume(ctx context.Context) (err error) {
-	if err := q.openChannel(ctx); err != nil {
-		return err
-	}
-	if err := q.channel.Qos(prefetch, 0, false); err != nil {
-		return err
-	}
-	q.deliveries, err = q.channel.Consume(q.settings.Queue, "", false, !q.settings.SingleActiveConsumer, false, false, nil)
-	if refusal, refused := errors.AsType[*amqp.Error](err); !refused || !strings.Contains(refusal.Reason, "in exclusive use") {
+// CheckKind implements [source.KindChecker].
+func (q *queue) CheckKind(ctx context.Context) error {
+	err := q.Probe(ctx)
+	if errors.Is(err, errStream) {
 		return err
 	}
 	return nil
 }
 
-func (q *queue) Fetch(ctx context.Context) (messages []hook.SourceMessage, _ error) {
-	if q.deliveries == nil {
-		if err := q.consume(ctx); err != nil {
+// subscribe makes this node the queue's consumer. It leaves the channel nil while the queue has another consumer.
+func (q *queue) subscribe() error {
+	// A classic queue with x-single-active-consumer rejects an exclusive consumer in the same words as a queue
+	// that is in use, but does so even when it has no consumer. One try could be misled by a node that has just left.
+	const triesToBeSure = 5
+	if !q.settings.SingleActiveConsumer {
+		for range triesToBeSure {
+			err := q.consume(true)
+			if !hasReason(err, "in exclusive use") {
+				return err
+			}
+			consumers, err := q.countConsumers()
+			if err != nil || consumers > 0 {
+				return err
+			}
+		}
+	}
+	err := q.consume(false)
+	if hasReason(err, "in exclusive use") {
+		return nil
+	}
+	return err
+}
+
+func (q *queue) consume(exclusive bool) error {
+	channel, err := q.conn.Channel()
+	if err != nil {
+		return fmt.Errorf("open a channel: %w", err)
+	}
+	if err := channel.Qos(prefetch, 0, false); err != nil {
+		return fmt.Errorf("set the prefetch count: %w", err)
+	}
+	deliveries, err := channel.Consume(q.settings.Queue, "", false, exclusive, false, false, nil)
+	if err != nil {
+		return err
+	}
+	q.channel = channel
+	go q.buffer.fill(deliveries, q.messageOf)
+	return nil
+}
+
+func (q *queue) countConsumers() (int, error) {
+	channel, err := q.conn.Channel()
+	if err != nil {
+		return 0, fmt.Errorf("open a channel: %w", err)
+	}
+	state, err := channel.QueueDeclarePassive(q.settings.Queue, false, false, false, false, nil)
+	if err != nil {
+		return 0, fmt.Errorf("count the queue's consumers: %w", err)
+	}
+	return state.Consumers, channel.Close()
+}
+
+func (q *queue) Fetch(ctx context.Context) ([]hook.SourceMessage, error) {
+	if q.conn == nil {
+		if err := q.connect(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if q.channel == nil {
+		if err := q.subscribe(); err != nil {
 			return nil, err
 		}
 	}
 	wait := time.NewTimer(time.Second)
 	defer wait.Stop()
+	var messages []hook.SourceMessage
 	for size := 0; len(messages) < prefetch/2 && size < source.FetchBytes; {
 		select {
-		case delivery, isOpen := <-q.deliveries:
-			if !isOpen {
-				return nil, errors.New("the connection was closed, or the queue was deleted")
-			}
+		case next := <-q.buffer.messages:
+			q.buffer.release(next.size)
 			if len(messages) == 0 {
 				wait.Reset(time.Millisecond) // for those that are on their way
 			}
-			messages, size, q.lastTag = append(messages, q.messageOf(&delivery)), size+len(delivery.Body), delivery.DeliveryTag
+			messages = append(messages, next.message)
+			size += next.size
+			q.lastTag = next.tag
 		case <-wait.C:
-			return messages, nil
+			return q.unlessRequeued(messages)
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
 	}
+	return q.unlessRequeued(messages)
+}
+
+// unlessRequeued drops messages that can no longer be acknowledged, since the broker will deliver them again.
+func (q *queue) unlessRequeued(messages []hook.SourceMessage) ([]hook.SourceMessage, error) {
+	if q.buffer.hasEnded.Load() {
+		return nil, errors.New("the connection was closed, or the queue was deleted")
+	}
 	return messages, nil
 }
 
-func (q *queue) messageOf(delivery *amqp.Delivery) hook.SourceMessage {
-	message := hook.SourceMessage{Header: hook.Headers{}, Body: delivery.Body}
-	if message.ID = q.settings.Name + " " + strconv.Quote(q.settings.Queue) + " " + strconv.Quote(delivery.MessageId); delivery.MessageId == "" {
-		message.ID = "none, " + rand.Text()
+// Extend can only report: RabbitMQ's consumer_timeout cannot be extended.
+func (q *queue) Extend(context.Context) error {
+	if q.buffer.hasEnded.Load() {
+		return source.ErrRequeued
 	}
-	delete(delivery.Headers, "x-delivery-count") // a quorum queue's, which would make a repeat look like another message
-	for name, value := range delivery.Headers {
-		switch value := value.(type) {
-		case string:
-			message.Header[name] = value
-		case time.Time:
-			message.Header[name] = value.Format(time.RFC3339)
-		case int16, int32, int64:
-			message.Header[name] = fmt.Sprint(value)
-		}
-	}
-	if delivery.ContentType != "" {
-		message.Header["Content-Type"] = delivery.ContentType
-	}
-	return message
+	return nil
 }
 
 func (q *queue) Ack(context.Context) error { return q.channel.Ack(q.lastTag, true) }
 
 func (q *queue) Close() {
 	if q.conn != nil {
+		q.buffer.discard()
 		_ = q.conn.CloseDeadline(time.Now().Add(time.Second))
 	}
-	q.conn, q.deliveries = nil, nil
+	q.conn = nil
+	q.channel = nil
+	q.buffer = nil
 }

@@ -25,6 +25,12 @@ type receipt struct {
 	ReceiptHandle string
 }
 
+// attribute has its value in one field or the other, by its type.
+type attribute struct {
+	StringValue string
+	BinaryValue []byte
+}
+
 type queue struct {
 	sqs.Queue
 	receipts []receipt
@@ -65,7 +71,7 @@ func (q *queue) Fetch(ctx context.Context) (messages []hook.SourceMessage, _ err
 		Messages []struct {
 			ID                  string `json:"MessageId"`
 			ReceiptHandle, Body string
-			MessageAttributes   map[string]sqs.Attribute
+			MessageAttributes   map[string]attribute
 		}
 	}
 	err := sqs.Call(ctx, q.Queue, "ReceiveMessage", struct {
@@ -76,12 +82,38 @@ func (q *queue) Fetch(ctx context.Context) (messages []hook.SourceMessage, _ err
 	q.receipts = nil
 	for i, received := range output.Messages {
 		message := hook.SourceMessage{ID: received.ID, Header: hook.Headers{}, Body: []byte(received.Body)}
-		for name, attribute := range received.MessageAttributes {
-			message.Header[name] = attribute.StringValue
+		for name, value := range received.MessageAttributes {
+			message.Header[name] = cmp.Or(value.StringValue, string(value.BinaryValue))
 		}
 		messages, q.receipts = append(messages, message), append(q.receipts, receipt{strconv.Itoa(i), received.ReceiptHandle})
 	}
 	return messages, err
+}
+
+// Extend keeps the messages invisible for another minute. Otherwise they would be received again, which counts
+// toward the maxReceiveCount of the queue's redrive policy.
+func (q *queue) Extend(ctx context.Context) error {
+	const seconds = 60
+	type entry struct {
+		receipt
+		VisibilityTimeout int
+	}
+	entries := make([]entry, len(q.receipts))
+	for i, received := range q.receipts {
+		entries[i] = entry{receipt: received, VisibilityTimeout: seconds}
+	}
+	input := struct {
+		QueueURL string `json:"QueueUrl"`
+		Entries  []entry
+	}{q.URL, entries}
+	var output struct{ Failed []struct{ Code string } }
+	if err := sqs.Call(ctx, q.Queue, "ChangeMessageVisibilityBatch", input, &output, largestAnswer); err != nil {
+		return fmt.Errorf("extend the visibility timeout: %w", err)
+	}
+	if len(output.Failed) > 0 {
+		return fmt.Errorf("extend the visibility timeout: %s", output.Failed[0].Code)
+	}
+	return nil
 }
 
 func (q *queue) Ack(ctx context.Context) error {

@@ -71,14 +71,35 @@ func (s *Server) write(files map[string]string) (err error) {
 	return err
 }
 
-// NewRabbitMQ starts Debian's. It takes TLS too if given a certificate with its key, and no message larger than mostBytes.
+// findRabbitMQ returns the conda environment that the rabbitmq-server on the path belongs to.
+// Debian's RabbitMQ is passed over, because version 3 has other defaults, such as no delivery limit.
+func findRabbitMQ() (string, error) {
+	for _, directory := range filepath.SplitList(os.Getenv("PATH")) {
+		script, err := filepath.EvalSymlinks(filepath.Join(directory, "rabbitmq-server"))
+		if err != nil {
+			continue
+		}
+		environment, isConda := strings.CutSuffix(filepath.Dir(script), "/lib/rabbitmq/sbin")
+		if isConda {
+			return environment, nil
+		}
+	}
+	return "", fmt.Errorf("rabbitmq-server from conda-forge: %w", ErrNotInstalled)
+}
+
+// NewRabbitMQ starts RabbitMQ 4. It takes TLS too if given a certificate with its key, and no message larger than
+// mostBytes.
 func NewRabbitMQ(certificate, key string, mostBytes int) (*Server, error) {
-	s, ports, err := prepare("/usr/lib/rabbitmq/bin/rabbitmq-server", 3)
+	environment, err := findRabbitMQ()
+	if err != nil {
+		return nil, err
+	}
+	s, ports, err := prepare(environment+"/lib/rabbitmq/sbin/rabbitmq-server", 3)
 	if err != nil {
 		return nil, err
 	}
 	var mapperPort []string
-	if s.helper, mapperPort, err = prepare("epmd", 1); err != nil {
+	if s.helper, mapperPort, err = prepare(environment+"/bin/epmd", 1); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	s.helper.line = append(s.helper.line, "-address", "127.0.0.1", "-port", mapperPort[0])
@@ -88,8 +109,10 @@ func NewRabbitMQ(certificate, key string, mostBytes int) (*Server, error) {
 		settings += fmt.Sprintf("listeners.ssl.1 = %s\nssl_options.certfile = %s/cert.pem\nssl_options.keyfile = %[2]s/key.pem\n", s.TLSAddress, s.directory)
 	}
 	s.variables = []string{
+		"PATH=" + environment + "/bin:" + os.Getenv("PATH"), // for its own Erlang
 		"HOME=" + s.directory, "RABBITMQ_NODENAME=arauto@localhost", "RABBITMQ_DIST_PORT=" + ports[2], "ERL_EPMD_PORT=" + mapperPort[0], "ERL_EPMD_ADDRESS=127.0.0.1",
-		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=-kernel inet_dist_use_interface {127,0,0,1} +sbwt none +sbwtdcpu none +sbwtdio none",
+		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=-kernel inet_dist_use_interface {127,0,0,1} +sbwt none +sbwtdcpu none +sbwtdio none" +
+			" -rabbit channel_tick_interval 1000", // at which it looks for consumer timeouts; by default a minute
 	}
 	for name, file := range map[string]string{"CONFIG_FILE": "rabbitmq.conf", "CONF_ENV_FILE": "none", "MNESIA_BASE": "data", "LOG_BASE": "log", "ENABLED_PLUGINS_FILE": "plugins"} {
 		s.variables = append(s.variables, "RABBITMQ_"+name+"="+filepath.Join(s.directory, file))

@@ -2,17 +2,14 @@ package source
 
 import (
 	"cmp"
-	"context"
 	"crypto/x509"
 	"fmt"
 	"net"
 	"slices"
-	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/destination/broker"
 	"github.com/arauto-webhooks/arauto/internal/destination/guard"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/service"
 	"github.com/arauto-webhooks/arauto/internal/strictjson"
 	"github.com/arauto-webhooks/arauto/internal/textfile"
 )
@@ -84,57 +81,4 @@ func (s *Settings) Link(roots *x509.CertPool) (link broker.Link, err error) {
 		link.TLS, err = guard.TLSConfig(roots, own)
 	}
 	return link, err
-}
-
-// Queue is a broker's, whose order is kept.
-type Queue interface {
-	// Fetch connects if need be, and returns the next messages, or none after a few seconds.
-	Fetch(ctx context.Context) ([]hook.SourceMessage, error)
-	// Ack acknowledges those that Fetch last returned.
-	Ack(ctx context.Context) error
-	// Probe checks that it can be reached and is there, and takes no message.
-	Probe(ctx context.Context) error
-	Close()
-}
-
-// FetchBytes is where a queue stops adding to the messages that it returns.
-const FetchBytes = 2 << 20
-
-// Consumer is the [Source] that reads a queue.
-type Consumer struct {
-	Queue
-	Settings  Settings
-	Sources   *service.Sources
-	Postponed *Postponed
-}
-
-// Drain implements [Source].
-func (c *Consumer) Drain(ctx context.Context) (tally Tally, _ error) {
-	messages, err := c.Fetch(ctx)
-	if err != nil || len(messages) == 0 {
-		return tally, err
-	}
-	for i := range messages {
-		messages[i].DefaultOrg = hook.OrgName(c.Settings.Org)
-	}
-	// What is in hand is finished however slow it is to judge, or it would come again for ever. A stopping server gives it a while longer.
-	const patience = 20 * time.Second
-	finishing, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(patience, cancel) })()
-	taken, err := c.Sources.Take(finishing, c.Settings.Name, messages)
-	// It is tried again in place, since a message may have no id but the one that it was just given.
-	for until := time.Now().Add(patience); hook.IsTransient(err) && time.Now().Before(until) && ctx.Err() == nil; {
-		time.Sleep(250 * time.Millisecond)
-		taken, err = c.Sources.Take(finishing, c.Settings.Name, messages)
-	}
-	if err != nil {
-		return tally, err
-	}
-	if tally.Taken = taken; taken.Postponed > 0 {
-		c.Postponed.wake()
-	}
-	acknowledging, cancel := context.WithTimeout(finishing, patience)
-	defer cancel()
-	return tally, c.Ack(acknowledging)
 }
