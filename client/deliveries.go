@@ -45,6 +45,8 @@ type Attempt struct {
 	DurationMS   int64  `json:"duration_ms"`
 	Error        string `json:"error,omitzero"`
 	ResponseBody string `json:"response_body"`
+	// ResponseHidden says that the body and the headers were left out, because the key may not read events.
+	ResponseHidden bool `json:"response_hidden,omitzero"`
 	// ResponseHeaders is nil where no answer came, or none were kept.
 	ResponseHeaders *Headers `json:"response_headers,omitzero"`
 	// Request is what was sent, where that was kept. Lists leave it out. With RequestOmitted, [Client.Attempt] returns it.

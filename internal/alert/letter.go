@@ -104,18 +104,11 @@ func counts(alert *hook.Alert) []fact {
 }
 
 // hostAndMaskedURL returns a webhook's host, and its URL with only the scheme and the host left.
-// It does not use net/url, which rejects the list of brokers in the address of a Kafka destination.
 func hostAndMaskedURL(address string) (host, masked string) {
-	scheme, host, _ := strings.Cut(address, "://")
-	hidden := ""
-	if end := strings.IndexAny(host, "/?#"); end >= 0 {
-		if host[end:] != "/" {
-			hidden = "/" + hook.Masked
-		}
-		host = host[:end]
-	}
-	host = host[strings.LastIndexByte(host, '@')+1:]
-	return host, scheme + "://" + host + hidden
+	masked = strings.Replace(hook.MaskURLToHost(address), hook.Masked+"@", "", 1)
+	_, host, _ = strings.Cut(masked, "://")
+	host, _, _ = strings.Cut(host, "/")
+	return host, strings.TrimSuffix(masked, "/")
 }
 
 func commands(alert *hook.Alert, webhook *hook.Webhook, publicURL string) []string {

@@ -7,7 +7,7 @@ import (
 
 // AfterAttempt raises the alerts that an attempt has caused, in the transaction that records it. The caller stores the queue.
 func AfterAttempt(tx *store.Tx, queue *hook.Queue, attempt *hook.Attempt, effect hook.Effect) error {
-	if attempt.Succeeded() && queue.Alerted && queue.Status == hook.Enabled {
+	if attempt.Succeeded() && queue.Alerted && queue.Status == hook.Enabled && queue.FailingSince.IsZero() {
 		return afterRecovery(tx, queue)
 	}
 	if effect.Exhausted > 0 {

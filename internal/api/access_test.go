@@ -106,6 +106,12 @@ func TestEveryRouteRefusesAKeyWithoutTheRightAndAnotherOrgsKey(t *testing.T) {
 			"weakManager":     acme.NewKey("member", "webhooks:manage"),
 			"weakEventReader": acme.NewKey("member", "events:read"),
 		}
+		// Each list that spans an org must have something of acme's that a leak would show.
+		alertingID := webhookWithAnAlert(t, acme)
+		ownMarks := map[string]string{
+			"GET /v1/alerts": alertingID, "GET /v1/jobs": `"org_id":1,`, "GET /v1/tallies": `"failures":1`,
+			"GET /v1/deliveries": eventID, "GET /v1/audit": webhook.ID,
+		}
 		stranger := rival.NewKey("admin", "webhooks:manage", "events:publish")
 
 		var covered []string
@@ -123,6 +129,11 @@ func TestEveryRouteRefusesAKeyWithoutTheRightAndAnotherOrgsKey(t *testing.T) {
 				answer, err := stranger.Try(route, rule.body)
 				expect.NoError(t, err)
 				expect.Lacks(t, answer.Body, webhook.ID, eventID, keyID)
+				if mark, isList := ownMarks[route]; isList {
+					expect.Contains(t, keys["manager"].Call(200, route).Body, mark)
+					expect.Lacks(t, answer.Body, mark)
+					delete(ownMarks, route)
+				}
 			}
 			for name, key := range keys {
 				if !slices.Contains(allowed, name) {
@@ -135,9 +146,20 @@ func TestEveryRouteRefusesAKeyWithoutTheRightAndAnotherOrgsKey(t *testing.T) {
 				}
 			}
 		}
+		expect.Equal(t, ownMarks, map[string]string{})
 		slices.Sort(covered)
 		expect.Equal(t, covered, documentedRoutes(t, arauto.Caller))
 	})
+}
+
+// webhookWithAnAlert returns the id of a new webhook whose only attempt got 410.
+func webhookWithAnAlert(t *testing.T, org *testbed.Caller) string {
+	gone := testbed.NewReceiver(t)
+	gone.Answer(410)
+	id := org.Call(201, "POST /v1/webhooks", `{"url":"`+gone.URL+`","events":["gone"]}`).Field("id")
+	org.Publish("gone")
+	org.Await("/v1/alerts", "data.0.webhook_id", id)
+	return id
 }
 
 // pendingDelivery returns the path of one, at a new webhook that is paused.

@@ -68,7 +68,7 @@ func TestBadInputIsRefusedByNameAndStoresNothing(t *testing.T) {
 		{"POST /v1/webhooks", `{` + hook + `,"max_in_flight":1.5}`, 422, "invalid_field", "max_in_flight"},
 		{"POST /v1/webhooks", `{` + hook + `,"max_requests_per_second":-1}`, 422, "invalid_field", "max_requests_per_second"},
 		{"POST /v1/webhooks", `{` + hook + `,"next_sequence":0}`, 422, "invalid_field", "next_sequence"},
-		{"POST /v1/orgs", `{"name":"n","external_id":"123"}`, 422, "invalid_field", "external_id"},
+		{"POST /v1/orgs", `{"name":"n","external_id":"id:123"}`, 422, "invalid_field", "external_id"},
 		{"POST /v1/orgs", `{"name":"n","id":0}`, 422, "invalid_field", "id"},
 		{"POST /v1/orgs", `{"name":"n","admin_emails":["a@b.c\r\nBcc: x@y.z"]}`, 422, "invalid_field", "admin_emails[0]"},
 		{"PUT /v1/event-types/a%00", `{}`, 422, "invalid_field", "name"},

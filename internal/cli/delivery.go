@@ -76,7 +76,8 @@ func (c *deliveryGet) Run(ctx context.Context, api *client.Client, out *output) 
 	out.printf("\n")
 	table := newTable(out.Out, "ATTEMPT", "STARTED", "TOOK", "ANSWER", "BODY")
 	for _, attempt := range delivery.Attempts {
-		table.row(number(attempt.Number), when(attempt.StartedAt), number(attempt.DurationMS)+" ms", answerOf(&attempt), attempt.ResponseBody)
+		table.row(number(attempt.Number), when(attempt.StartedAt), number(attempt.DurationMS)+" ms", answerOf(&attempt),
+			cmp.Or(attempt.ResponseBody, onlyIf(attempt.ResponseHidden, "(this key may not read responses)")))
 	}
 	return table.Flush()
 }

@@ -81,9 +81,15 @@ func (c *jobStart) Run(ctx context.Context, parsed *kong.Context, api *client.Cl
 
 // confirm shows a dry run's count, and reports whether to go on.
 func (c *jobStart) confirm(counted *client.Job, out *output) (bool, error) {
-	what := map[string]string{"cancel": "cancel %s pending deliveries", "replay": "send %s deliveries again", "erase": "erase the data of %s events for good"}[counted.Action]
+	what := map[string]string{"cancel": "cancel %s unsent deliveries", "replay": "send %s deliveries again", "erase": "erase the data of %s events for good"}[counted.Action]
 	summary := "This would " + fmt.Sprintf(what, matchedBy(counted)) + ", in " + orgsOf(counted.OrgID) + "."
-	switch isEmpty := counted.Counted && counted.Matched == 0; {
+	isEmpty := counted.Counted && counted.Matched == 0
+	// An event that a webhook missed has no delivery to count, and the job must still run to cancel it.
+	if counted.Action == "cancel" && counted.Filter.Status == "" {
+		summary += " Matching events that a webhook missed would no longer be recovered."
+		isEmpty = false
+	}
+	switch {
 	case out.json && (c.DryRun || isEmpty):
 		return false, printJSON(out.Terminal, counted)
 	case isEmpty:

@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"context"
-	"math/rand/v2"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/alert"
@@ -68,7 +67,7 @@ func (a *attempt) run() *result {
 	ended.succeeded, ended.tooLarge, ended.reportedAt = made.Succeeded(), made.TooLarge, time.Now()
 	ended.recorded, ended.rest = a.record(webhook.ID, store.Report{
 		Deliveries: ended.deliveries, Revision: webhook.Queue.Revision, Snapshot: a.snapshot, Fence: a.fence, Then: alert.AfterAttempt,
-		Outcome: hook.Outcome{Attempt: made, Policy: &a.profile.Policy, Ordering: webhook.Ordering, Chance: rand.Float64()},
+		Outcome: hook.Outcome{Attempt: made, Policy: &a.profile.Policy, Ordering: webhook.Ordering, Chance: a.Jitter(&ended.deliveries[0])},
 	})
 	if delivery := &ended.deliveries[0]; !made.Succeeded() {
 		a.Log.Info("attempt failed", "org", webhook.OrgID, "webhook", webhook.ID, "delivery", delivery.ID,

@@ -2,6 +2,7 @@ package dispatch_test
 
 import (
 	"fmt"
+	"log/slog"
 	"net/http"
 	"testing"
 	"time"
@@ -24,7 +25,7 @@ func (w *world) stepClock(step time.Duration) {
 			w.database.Exec(w.t, fmt.Sprintf("UPDATE %s SET %s = %[2]s - (%d) WHERE %[2]s > 1", table, column, step.Microseconds()))
 		}
 	}
-	expect.NoError(w.t, (&janitor.Janitor{Store: w.store, Retention: 720 * time.Hour, AbandonAfter: 2160 * time.Hour}).Sweep(w.t.Context()))
+	expect.NoError(w.t, (&janitor.Janitor{Store: w.store, Log: slog.New(slog.DiscardHandler), Retention: 720 * time.Hour, AbandonAfter: 2160 * time.Hour}).Sweep(w.t.Context()))
 }
 
 func TestAClockThatStepsStrandsNoDelivery(t *testing.T) {

@@ -18,11 +18,13 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/destination"
+	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
 	"github.com/arauto-webhooks/arauto/internal/store"
 	"github.com/arauto-webhooks/arauto/internal/telemetry"
@@ -42,6 +44,8 @@ type Options struct {
 	Leases *Leases
 	// PollInterval is a second if zero.
 	PollInterval time.Duration
+	// Jitter returns a number from 0 to 1, which places a delivery's next retry. It is random if nil.
+	Jitter func(*hook.Delivery) float64
 }
 
 // Dispatcher sends the deliveries that are due.
@@ -68,6 +72,9 @@ type Dispatcher struct {
 // New returns a dispatcher that hears of the store's commits.
 func New(options Options) *Dispatcher {
 	options.PollInterval = cmp.Or(options.PollInterval, time.Second)
+	if options.Jitter == nil {
+		options.Jitter = func(*hook.Delivery) float64 { return rand.Float64() }
+	}
 	d := &Dispatcher{Options: options, budget: newBudget(options.Memory, options.Sockets), hints: make(chan struct{}, 1), runners: map[int64]*runner{}}
 	d.payloads = &payloads{store: options.Store, memory: d.budget.largeData, byRef: map[int64]*payload{}}
 	d.holds.store = options.Store

@@ -54,6 +54,8 @@ type modelDelivery struct {
 	acceptedAt, exhaustedAt        time.Time
 	status                         hook.DeliveryStatus
 	attempts, pauses, redeliveries int
+	// largestBatch is 0 until a batch of its has been split.
+	largestBatch int
 	// Jitter may put its next attempt anywhere between these.
 	notBefore, notAfter time.Time
 }
@@ -143,6 +145,8 @@ func (w *modelWebhook) faultIn(got arrival, sent []*modelDelivery, now time.Time
 		return "it went to an earlier URL"
 	case len(sent) > max(1, w.batch), len(sent) > 1 && slices.ContainsFunc(sent, func(d *modelDelivery) bool { return d.redeliveries > 0 }):
 		return "its batch is too large"
+	case slices.ContainsFunc(sent, func(d *modelDelivery) bool { return d.largestBatch > 0 && len(sent) > d.largestBatch }):
+		return "a batch as large has been split before"
 	case isBatch && jsonpath.Field(got.body, "events.*.id") != strings.Join(ids, " "), !isBatch && got.header.Get("Webhook-Id") != ids[0]:
 		return "its sequence is another event's"
 	case !isBatch && got.attempt != sent[0].attempts+1:
@@ -171,11 +175,26 @@ func (a *modelAttempt) land() {
 	a.webhook.inFlight = slices.DeleteFunc(a.webhook.inFlight, func(other *modelAttempt) bool { return other == a })
 }
 
+func (a *modelAttempt) splitsItsBatch() bool {
+	hasNoRetryLeft := func(d *modelDelivery) bool { return d.status == hook.Pending && d.pauses == len(modelSchedule) }
+	switch a.status {
+	case http.StatusBadRequest, http.StatusRequestEntityTooLarge:
+		return len(a.deliveries) > 1
+	case http.StatusInternalServerError:
+		return len(a.deliveries) > 1 && slices.ContainsFunc(a.deliveries, hasNoRetryLeft)
+	}
+	return false
+}
+
 // settle applies an outcome that has been stored.
 func (a *modelAttempt) settle() {
 	w, now := a.webhook, a.endedAt
 	a.land()
+	isSplit := a.splitsItsBatch()
 	for _, d := range a.deliveries {
+		if isSplit {
+			d.largestBatch = len(a.deliveries) / 2
+		}
 		if d.attempts++; a.manual {
 			d.redeliveries = max(0, d.redeliveries-1)
 		}
@@ -183,10 +202,11 @@ func (a *modelAttempt) settle() {
 			if d.status == hook.Pending {
 				d.redeliveries = 0
 			}
+			d.largestBatch = 0
 			d.status, w.failures, w.exhaustions, w.lastCountedAt, w.lastSuccessAt = hook.Succeeded, 0, 0, time.Time{}, now
 		}
 	}
-	if a.status/100 == 2 || a.status == http.StatusRequestEntityTooLarge && len(a.deliveries) > 1 {
+	if a.status/100 == 2 || isSplit {
 		return
 	}
 	if held := now.Add(min(a.retryAfter, 24*time.Hour)).Truncate(time.Microsecond); held.After(w.heldUntil) {
@@ -255,6 +275,16 @@ func (d *modelDelivery) cancel() bool {
 		d.status = hook.Cancelled
 	}
 	return wasOwed
+}
+
+// cancelByJob is cancel that takes an exhausted delivery too.
+func (d *modelDelivery) cancelByJob() bool {
+	wasOwed := d.cancel()
+	if d.status != hook.Exhausted {
+		return wasOwed
+	}
+	d.status = hook.Cancelled
+	return true
 }
 
 func (w *modelWebhook) putBack(chosen func(*modelDelivery) bool) (count int) {

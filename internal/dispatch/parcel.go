@@ -34,6 +34,17 @@ type parcel struct {
 	isToppedUp bool
 }
 
+// hasRoomFor reports whether the batch may grow by a task. A delivery remembers the size at which its batch was split.
+func (p *parcel) hasRoomFor(next *store.Task) bool {
+	size := len(p.tasks) + 1
+	for i := range p.tasks {
+		if !p.tasks[i].Delivery.AllowsBatchOf(size) {
+			return false
+		}
+	}
+	return next.Delivery.AllowsBatchOf(size)
+}
+
 // endWork gives the processor back after as long again, which is left for sending, since that takes a processor too.
 func (p *parcel) endWork() {
 	if processor := p.processor; !p.workingSince.IsZero() {
@@ -83,7 +94,7 @@ func (r *runner) pack() {
 	sentAt := time.Now().Truncate(time.Millisecond) // as it is stored
 	for len(p.tasks) < r.batchSize() && (p.workingSince.IsZero() || len(p.tasks) == 0 || time.Since(p.workingSince) < longestWork) {
 		next := r.next(false)
-		if next == nil || len(p.tasks) > 0 && (next.Manual || next.Event.Data == nil) {
+		if next == nil || len(p.tasks) > 0 && (next.Manual || next.Event.Data == nil || !p.hasRoomFor(next)) {
 			break
 		}
 		task := *next

@@ -169,10 +169,10 @@ func (s *simulation) arrive(got arrival) (_ *modelAttempt, took time.Duration) {
 	attempt := &modelAttempt{webhook: w, deliveries: sent, manual: sent[0].redeliveries > 0, status: oneOf(random, 200, 204)}
 	took = between(random, 50*time.Millisecond, 9*time.Second)
 	if random.Float64() < s.failing[w] {
-		attempt.status = oneOf(random, 500, 500, 500, 500, 500, 500, 404, 413, 302, 0, 0, 429, 503, oneOf(random, 500, 500, 410))
+		attempt.status = oneOf(random, 500, 500, 500, 500, 500, 500, 404, 400, 413, 302, 0, 0, 429, 503, oneOf(random, 500, 500, 410))
 	}
 	if len(sent) > 1 && random.IntN(4) == 0 {
-		attempt.status = http.StatusRequestEntityTooLarge
+		attempt.status = oneOf(random, http.StatusRequestEntityTooLarge, http.StatusBadRequest)
 	}
 	switch attempt.status {
 	case 0:

@@ -26,7 +26,9 @@ func (s *simulation) publishSome(mayFail bool) {
 	for _, w := range s.live() {
 		for i := 0; i < len(events) && w.status != hook.Disabled; i++ {
 			w.deliveries = append(w.deliveries, &modelDelivery{
-				sequence: len(w.deliveries) + 1, eventID: receipts[i].ID, object: fmt.Sprint(events[i].Object), status: hook.Pending, acceptedAt: time.Now(),
+				sequence: len(w.deliveries) + 1, eventID: receipts[i].ID, object: fmt.Sprint(events[i].Object), status: hook.Pending,
+				// Times are stored in whole microseconds. A job that starts at a finer time would leave this event out.
+				acceptedAt: time.Now().Truncate(time.Microsecond),
 			})
 		}
 	}
@@ -190,16 +192,20 @@ func (s *simulation) job(w *modelWebhook) {
 	since, want := w.deliveries[max(0, len(w.deliveries)-1-s.random.IntN(12))].acceptedAt, 0
 	isChosen := func(d *modelDelivery) bool { return !d.acceptedAt.Before(since) }
 	action := oneOf(s.random, hook.CancelJob, hook.ReplayJob)
+	var status hook.DeliveryStatus
 	if action == hook.ReplayJob {
-		want = w.putBack(isChosen)
+		status = oneOf(s.random, "", "", hook.Cancelled)
+		want = w.putBack(func(d *modelDelivery) bool {
+			return isChosen(d) && (d.status == hook.Cancelled) == (status == hook.Cancelled)
+		})
 	}
 	for _, d := range w.deliveries {
-		if action == hook.CancelJob && isChosen(d) && d.cancel() {
+		if action == hook.CancelJob && isChosen(d) && d.cancelByJob() {
 			want++
 		}
 	}
 	started, err := s.services.Jobs.Start(s.t.Context(), s.caller, service.JobRequest{
-		Action: action, Filter: hook.JobFilter{WebhookID: w.id, EventFilter: hook.EventFilter{Period: hook.Period{Since: since}}},
+		Action: action, Filter: hook.JobFilter{WebhookID: w.id, Status: status, EventFilter: hook.EventFilter{Period: hook.Period{Since: since}}},
 	})
 	for moved := true; moved && err == nil; {
 		moved, err = s.jobs.Round(s.t.Context())

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/netip"
@@ -118,6 +119,7 @@ func (w *world) startSender() {
 	w.services = service.New(service.Options{Store: w.store, Ingester: ingester, Profiles: w.profiles, Destinations: destination.Kinds{HTTP: client}, DefaultProfile: "sursa", Retention: 720 * time.Hour})
 	dispatcher := dispatch.New(dispatch.Options{
 		Store: w.store, Profiles: w.profiles, Destinations: destination.Kinds{HTTP: client}, Metrics: metrics, Log: log, PollInterval: time.Minute,
+		Jitter: jitterOf,
 	})
 	w.dispatcher, w.jobs = dispatcher, job.New(w.store, ingester, log, metrics)
 	ctx, stop := context.WithCancel(w.t.Context())
@@ -129,6 +131,11 @@ func (w *world) startSender() {
 		client.Close()
 		expect.NoError(w.t, w.store.Close())
 	})
+}
+
+// jitterOf depends only on what a seed decides, so that a run can be repeated.
+func jitterOf(delivery *hook.Delivery) float64 {
+	return rand.New(rand.NewPCG(uint64(delivery.Sequence), uint64(delivery.Attempts))).Float64()
 }
 
 func (w *world) ServeHTTP(response http.ResponseWriter, request *http.Request) {

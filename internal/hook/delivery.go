@@ -46,6 +46,10 @@ type Delivery struct {
 	LeadsLane bool
 	// Dismissed says that someone cancelled it, so that a recover leaves it alone.
 	Dismissed bool
+	// CancelJobID is the job that counted it as cancelled, or 0. If a request was in flight and succeeds, that count is corrected.
+	CancelJobID int64
+	// BatchLimit, unless zero, is the largest batch that it may go in, because a larger one was rejected.
+	BatchLimit int64
 	// Unfiltered says that it is owed only because its webhook's filter cost too much on the event.
 	// Only deliveries from earlier releases have it: such a filter now sends nothing.
 	Unfiltered bool
@@ -56,6 +60,7 @@ type Delivery struct {
 func (d *Delivery) Requeue(ordering Ordering, object Object, now time.Time) {
 	d.Status, d.Step, d.Redeliveries, d.NextAttemptAt, d.ChangedAt = Pending, 0, 0, AtOnce, now
 	d.ExhaustedAt, d.LeadsLane, d.Dismissed = time.Time{}, ordering == Unordered, false
+	d.CancelJobID = 0
 	if ordering == PerObject {
 		d.ObjectLane = ordering.Lane(d.ID, object)
 	}
@@ -76,8 +81,12 @@ func (d *Delivery) DueAt() time.Time {
 func (d *Delivery) Finish(status DeliveryStatus, now time.Time) {
 	d.Status, d.ChangedAt, d.Dismissed = status, now, false
 	d.NextAttemptAt, d.ExhaustedAt, d.ObjectLane, d.LeadsLane = time.Time{}, time.Time{}, "", false
-	if status == Exhausted {
+	d.CancelJobID = 0
+	switch status {
+	case Exhausted:
 		d.ExhaustedAt = now
+	case Succeeded:
+		d.BatchLimit = 0
 	}
 }
 
@@ -165,6 +174,8 @@ type Attempt struct {
 	ResponseBody []byte
 	// ResponseHeaders have their credentials masked. They are nil where no answer came, or none was kept.
 	ResponseHeaders Headers
+	// ResponseHidden says that the body and the headers were left out for this reader. It is not stored.
+	ResponseHidden bool `json:"-"`
 	// Sent is zero where the request was not kept.
 	Sent Sending
 
@@ -245,10 +256,12 @@ func (a *Attempt) Failure() string {
 // DeliveryLog is a delivery with its history.
 type DeliveryLog struct {
 	Delivery
-	EventID    string
-	EventType  string
-	Object     Object
+	EventID   string
+	EventType string
+	Object    Object
+	// AcceptedAt is the event's acceptance time, and Position its place in the feed.
 	AcceptedAt time.Time
+	Position   time.Time `json:"-"`
 	WebhookID  string
 	History    []Attempt
 }

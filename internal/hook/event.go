@@ -28,6 +28,9 @@ type Event struct {
 	// AcceptedAt rises strictly with commit order within an org, so it is also
 	// the event's position in the feed.
 	AcceptedAt time.Time
+	// ClockAt is set only where AcceptedAt is ahead of the clock, because an earlier event was stored with a clock
+	// that was later set back. It is the true time of acceptance.
+	ClockAt time.Time `json:",omitzero"`
 	// TraceParent names the span that published it, where traces are on.
 	TraceParent string
 	// Erased is set once Data has been replaced by null.
@@ -64,6 +67,9 @@ func CheckContentType(field, contentType string) error {
 	}
 	return CheckName(field, contentType)
 }
+
+// AcceptanceTime is when the event was accepted. People see this time, and periods select by it.
+func (e *Event) AcceptanceTime() time.Time { return cmp.Or(e.ClockAt, e.AcceptedAt) }
 
 // Text returns the body of an event that has a ContentType.
 func (e *Event) Text() []byte {
@@ -189,4 +195,11 @@ func (e *Event) Receipt() Receipt {
 // a zero end is open.
 type Period struct {
 	Since, Until time.Time
+	// After, unless zero, is the position in the feed that a walk through the period has reached.
+	After time.Time `json:"-"`
+}
+
+// Contains reports whether a time is in the period.
+func (p Period) Contains(at time.Time) bool {
+	return !at.Before(p.Since) && (p.Until.IsZero() || at.Before(p.Until))
 }

@@ -78,7 +78,7 @@ func (j *Job) Normalize() error {
 		return Invalid("filter", `must not be empty; {"type": ["*"]} selects everything`)
 	}
 	statuses := map[JobAction][]DeliveryStatus{
-		CancelJob: {Pending}, ReplayJob: {Succeeded, Exhausted, Cancelled}, EraseJob: {Pending, Succeeded, Exhausted, Cancelled},
+		CancelJob: {Pending, Exhausted}, ReplayJob: {Succeeded, Exhausted, Cancelled}, EraseJob: {Pending, Succeeded, Exhausted, Cancelled},
 	}
 	if filter.Status != "" {
 		if err := CheckOneOf("filter.status", filter.Status, statuses[j.Action]...); err != nil {
@@ -87,6 +87,10 @@ func (j *Job) Normalize() error {
 	}
 	return Within("filter", cmp.Or(filter.Check(), CheckShort("webhook_id", filter.WebhookID)))
 }
+
+// CancelsMissedEvents reports whether the job also keeps its events from the webhooks that have no delivery of them.
+// Matched does not count those.
+func (j *Job) CancelsMissedEvents() bool { return j.Action == CancelJob && j.Filter.Status == "" }
 
 // Advance adds a step's counts.
 func (j *Job) Advance(to JobPosition, done, skipped int) {

@@ -40,24 +40,31 @@ func (o *Outcome) Apply(queue *Queue, deliveries ...*Delivery) (effect Effect) {
 	isBusy := now.Sub(queue.LastAttemptAt).Abs() < BusyWithin
 	queue.LastAttemptAt = Earliest(Latest(queue.LastAttemptAt, attempt.StartedAt), now)
 
-	isSplit := attempt.TooLarge && len(deliveries) > 1 // which is no failure: they go again at once, in halves
+	isSplit := o.splits(deliveries)
 	switch {
 	case attempt.Succeeded():
-		queue.Failures, queue.Exhaustions, queue.LastSuccessAt = 0, 0, now
-		queue.LastCountedAt, queue.FailingSince, queue.LastError = time.Time{}, time.Time{}, ""
-	case !isSplit:
-		o.heed(queue, now)
+		o.countSuccess(queue, deliveries[0], now)
+	case isSplit:
+		o.applyRetryAfter(queue, now)
+	default:
+		o.applyFailure(queue, now)
 	}
 
 	var failed []*Delivery
 	for _, delivery := range deliveries {
 		wasPending, owed := delivery.Status == Pending, delivery.Redeliveries
-		if delivery.Attempts, delivery.ChangedAt = delivery.Attempts+1, now; attempt.Manual {
+		delivery.Attempts++
+		delivery.ChangedAt = now
+		if attempt.Manual {
 			delivery.Redeliveries = max(0, owed-1)
+		}
+		if isSplit {
+			delivery.BatchLimit = int64(len(deliveries) / 2)
 		}
 		switch {
 		case attempt.Succeeded():
-			if delivery.Finish(Succeeded, now); wasPending {
+			delivery.Finish(Succeeded, now)
+			if wasPending {
 				delivery.Redeliveries = 0 // a "try now" has nothing left to try
 			}
 		case attempt.Manual, !wasPending, isSplit:
@@ -68,9 +75,10 @@ func (o *Outcome) Apply(queue *Queue, deliveries ...*Delivery) (effect Effect) {
 			failed = append(failed, delivery)
 		}
 		if wasPending && delivery.Status != Pending {
-			if queue.Pending--; delivery.Status == Exhausted {
-				effect.Exhausted++
-			}
+			queue.Pending--
+		}
+		if wasPending && delivery.Status == Exhausted {
+			effect.Exhausted++
 		}
 		queue.Redeliveries -= owed - delivery.Redeliveries
 	}
@@ -85,16 +93,34 @@ func (o *Outcome) Apply(queue *Queue, deliveries ...*Delivery) (effect Effect) {
 	return effect
 }
 
+func (o *Outcome) countSuccess(queue *Queue, first *Delivery, now time.Time) {
+	queue.Failures = 0
+	queue.Exhaustions = 0
+	queue.LastCountedAt = time.Time{}
+	queue.LastSuccessAt = now
+	// Sending an old delivery again does not move a single lane, whose head is failing as before.
+	isRedelivery := o.Attempt.Manual && first.Status != Pending
+	if isRedelivery && o.Ordering.HasOneLane() && queue.Pending > 0 {
+		return
+	}
+	queue.FailingSince = time.Time{}
+	queue.LastError = ""
+}
+
 func (o *Outcome) isGone() bool { return o.Attempt.Gone && !o.Policy.IgnoresGone }
 
-// heed does what the receiver asked for with its refusal.
-func (o *Outcome) heed(queue *Queue, now time.Time) {
+// applyFailure notes the error, and does what the receiver asked for in its response.
+func (o *Outcome) applyFailure(queue *Queue, now time.Time) {
 	queue.LastError = o.Attempt.Failure()
-	if o.Attempt.RetryAfter > 0 {
-		queue.HeldUntil = Latest(queue.HeldUntil, now.Add(o.Attempt.RetryAfter))
-	}
+	o.applyRetryAfter(queue, now)
 	if o.isGone() && queue.Status != Disabled {
 		queue.Stop(Disabled, Gone, now)
+	}
+}
+
+func (o *Outcome) applyRetryAfter(queue *Queue, now time.Time) {
+	if o.Attempt.RetryAfter > 0 {
+		queue.HeldUntil = Latest(queue.HeldUntil, now.Add(o.Attempt.RetryAfter))
 	}
 }
 
@@ -156,7 +182,9 @@ func (o *Outcome) counts(queue *Queue, now time.Time) bool {
 }
 
 func (o *Outcome) pause(step int) time.Duration {
-	return time.Duration(float64(o.Policy.Schedule[step]) * (1 + o.Policy.Jitter*(2*o.Chance-1)))
+	delay := time.Duration(float64(o.Policy.Schedule[step]) * (1 + o.Policy.Jitter*(2*o.Chance-1)))
+	// A runner keeps this time in memory, and must agree with the database, which stores microseconds.
+	return delay.Truncate(time.Microsecond)
 }
 
 func reached(count, limit int) bool { return limit > 0 && count >= limit }

@@ -104,6 +104,7 @@ func (q *Queue) Excuse(held Period) {
 func (q *Queue) Resume() {
 	q.Status, q.Reason, q.StoppedAt = Enabled, "", time.Time{}
 	q.Failures, q.Exhaustions, q.LastCountedAt, q.HeldUntil = 0, 0, time.Time{}, time.Time{}
+	q.FailingSince, q.Excused = time.Time{}, 0
 	q.Wake()
 }
 

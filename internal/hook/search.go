@@ -34,7 +34,7 @@ func (f *EventFilter) Selects(event *Event) bool {
 	return is(f.ID, event.ID) && is(f.Object.Type, event.Object.Type) && is(f.Object.ID, event.Object.ID) &&
 		(len(f.Patterns) == 0 || f.Patterns.Match(event.Type)) &&
 		(f.Channel == "" || slices.Contains(event.Channels, f.Channel)) &&
-		!event.AcceptedAt.Before(f.Period.Since) && (f.Period.Until.IsZero() || event.AcceptedAt.Before(f.Period.Until))
+		f.Period.Contains(event.AcceptanceTime())
 }
 
 // SkipReason says why an event was not owed to a webhook, as things stood at its publish.

@@ -30,6 +30,8 @@ type Janitor struct {
 	passStartsAt time.Time
 	// isBehind lets a pass reach its end, however long the events that are still needed take to walk past.
 	isBehind bool
+	// warnedAt is when the log last said that the clock is not trusted.
+	warnedAt time.Time
 }
 
 // Run sweeps until ctx ends.
@@ -58,28 +60,49 @@ func (j *Janitor) Sweep(ctx context.Context) (err error) {
 
 // round does a batch of each chore in turn, so that none waits for another. It is short, so that a chore that found nothing soon looks again.
 func (j *Janitor) round(ctx context.Context) (more bool, _ error) {
-	endsAt := time.Now().Add(2 * time.Second)
-	chores := []func(context.Context) (more bool, err error){
-		j.abandon, j.purge, j.prune, j.Store.ForgetAnswers, j.Store.ForgetTallies, j.Store.ClearDrained,
-		after(j.Retention, j.forgetAlerts), after(j.Retention, j.Store.ForgetJobs), after(j.Retention, j.Store.ForgetSnapshots), after(j.AuditRetention, j.Store.ForgetAudit),
-		after(j.Retention, j.Store.ForgetRejectedMessages),
+	now := time.Now()
+	endsAt := now.Add(2 * time.Second)
+	chores := []chore{j.purge, j.Store.ClearDrained}
+	isTrusted, clockErr := j.trustsClock(ctx, now)
+	if isTrusted {
+		chores = append(chores, j.expiryChores(now)...)
 	}
-	failures := j.Store.Rewind(ctx)
+	failures := errors.Join(clockErr, j.Store.Rewind(ctx))
 	for untried := len(chores); len(chores) > 0 && (untried > 0 || time.Now().Before(endsAt)); untried-- {
-		chore := chores[0]
+		next := chores[0]
 		chores = chores[1:]
-		if more, err := chore(ctx); err != nil {
+		if more, err := next(ctx); err != nil {
 			failures = errors.Join(failures, err)
 		} else if more {
-			chores = append(chores, chore)
+			chores = append(chores, next)
 		}
 	}
 	return len(chores) > 0, errors.Join(failures, j.Store.Scrub(ctx))
 }
 
-// abandon disables a webhook that has been stopped for too long, and cancels one batch of its deliveries.
-func (j *Janitor) abandon(ctx context.Context) (more bool, _ error) {
-	horizon := time.Now().Add(-j.AbandonAfter)
+// chore does one batch of work, and reports whether more may be left.
+type chore func(context.Context) (more bool, err error)
+
+// expiryChores are those that go by age. They use the time that was checked, in case the clock jumps while they run.
+func (j *Janitor) expiryChores(now time.Time) []chore {
+	olderThan := func(age time.Duration, expire func(context.Context, time.Time) (bool, error)) chore {
+		return func(ctx context.Context) (bool, error) { return expire(ctx, now.Add(-age)) }
+	}
+	return []chore{
+		olderThan(j.AbandonAfter, j.abandon),
+		olderThan(j.Retention, j.prune),
+		olderThan(j.Retention, j.forgetAlerts),
+		olderThan(j.Retention, j.Store.ForgetJobs),
+		olderThan(j.Retention, j.Store.ForgetSnapshots),
+		olderThan(j.Retention, j.Store.ForgetRejectedMessages),
+		olderThan(j.AuditRetention, j.Store.ForgetAudit),
+		j.Store.ForgetAnswers,
+		j.Store.ForgetTallies,
+	}
+}
+
+// abandon disables a webhook that has been stopped since before horizon, and cancels one batch of its deliveries.
+func (j *Janitor) abandon(ctx context.Context, horizon time.Time) (more bool, _ error) {
 	found, err := store.Read(ctx, j.Store, func(tx *store.Tx) (*hook.Queue, error) { return tx.LongStopped(store.NoOrg, horizon) })
 	if err == nil {
 		err = j.Store.Update(ctx, found.OrgID, func(tx *store.Tx) error {
@@ -100,22 +123,17 @@ func (j *Janitor) abandon(ctx context.Context) (more bool, _ error) {
 	return true, err
 }
 
-// after makes a chore of forgetting what is older than an age.
-func after(age time.Duration, forget func(context.Context, time.Time) (bool, error)) func(context.Context) (bool, error) {
-	return func(ctx context.Context) (bool, error) { return forget(ctx, time.Now().Add(-age)) }
-}
-
 func (j *Janitor) forgetAlerts(ctx context.Context, horizon time.Time) (bool, error) {
 	return j.Store.ForgetAlerts(ctx, horizon, j.AlertChannels)
 }
 
 func (j *Janitor) purge(ctx context.Context) (bool, error) { return j.Store.Purge(ctx, store.NoOrg) }
 
-func (j *Janitor) prune(ctx context.Context) (more bool, err error) {
+func (j *Janitor) prune(ctx context.Context, horizon time.Time) (more bool, err error) {
 	if now := time.Now(); !j.isBehind && !now.Before(j.passStartsAt) {
 		j.prunedRef, j.passStartsAt = 0, now.Add(min(j.Retention/2, time.Hour))
 	}
 	from := j.prunedRef
-	j.prunedRef, j.isBehind, err = j.Store.Prune(ctx, time.Now().Add(-j.Retention), from)
+	j.prunedRef, j.isBehind, err = j.Store.Prune(ctx, horizon, from)
 	return j.prunedRef > from, err
 }

@@ -37,7 +37,7 @@ func TestUnderSteadyTrafficTheDatabaseStopsGrowing(t *testing.T) {
 			if org.ID == 0 {
 				expect.NoError(t, opened.Update(ctx, store.NoOrg, func(tx *store.Tx) error { return errors.Join(tx.CreateOrg(org), tx.CreateWebhook(webhook)) }))
 			}
-			sweeper := &janitor.Janitor{Store: opened, Retention: 30 * day, AuditRetention: time.Hour, AbandonAfter: 90 * day}
+			sweeper := &janitor.Janitor{Store: opened, Retention: 30 * day, AuditRetention: 30 * day, AbandonAfter: 90 * day}
 			for range 300 {
 				_, err := opened.Publish(ctx, store.Publication{
 					Events: []hook.Event{{OrgID: org.ID, Type: "a", Data: make([]byte, 1024)}},

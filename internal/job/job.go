@@ -99,12 +99,30 @@ func (w *Worker) advance(ctx context.Context, job *hook.Job) error {
 	if len(steps) == 0 {
 		return w.finish(ctx, job)
 	}
-	for i := 0; err == nil && i < len(steps); i++ {
-		began, done := time.Now(), job.Done
-		err = w.change(ctx, steps[i].To.OrgID, job, func(tx *store.Tx, current *hook.Job) error { return tx.TakeStep(current, &steps[i]) })
-		w.metrics.JobDid(job.Action, job.Done-done)
-		time.Sleep(time.Since(began)) // so that live traffic has the writer for at least half of the time
+	for i := range steps {
+		if err := w.takeStep(ctx, job, &steps[i]); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+func (w *Worker) takeStep(ctx context.Context, job *hook.Job, step *store.JobStep) error {
+	if err := w.store.PrepareStep(ctx, job, step); err != nil {
+		return err
+	}
+	began := time.Now()
+	var done int64
+	err := w.change(ctx, step.To.OrgID, job, func(tx *store.Tx, current *hook.Job) error {
+		before := current.Done
+		err := tx.TakeStep(current, step)
+		done = current.Done - before
+		return err
+	})
+	if err == nil {
+		w.metrics.JobDid(job.Action, done)
+	}
+	time.Sleep(time.Since(began)) // so that live traffic has the writer for at least half of the time
 	return err
 }
 

@@ -15,5 +15,11 @@ func (s *Alerts) List(ctx context.Context, caller *Caller, beforeID int64, limit
 	if err := caller.Key.Authorize(hook.ReadWebhooks); err != nil {
 		return page, err
 	}
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[hook.Alert], error) { return tx.Alerts(caller.orgID(), beforeID, limit) })
+	page, err = store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[hook.Alert], error) {
+		return tx.Alerts(caller.orgID(), beforeID, limit)
+	})
+	for _, alert := range page.Items {
+		alert.LastError = caller.redactFailure(alert.LastError)
+	}
+	return page, err
 }

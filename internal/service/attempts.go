@@ -31,10 +31,10 @@ func (s *Deliveries) Entries(ctx context.Context, caller *Caller, webhookID stri
 			refs = append(refs, log.EventRef)
 		}
 	}
+	urls := map[int64]string{}
 	err = s.options.Store.View(ctx, func(tx *store.Tx) error {
 		page = store.Stretch[Entry]{Page: store.Page[Entry]{HasMore: logs.HasMore}, Next: logs.Next}
 		events, err := tx.EventsAt(refs, hook.MaxPageBytes)
-		urls := map[int64]string{}
 		for i := 0; err == nil && i < len(logs.Items); i++ {
 			switch at := slices.Index(refs, logs.Items[i].EventRef); {
 			case at >= len(events):
@@ -46,6 +46,9 @@ func (s *Deliveries) Entries(ctx context.Context, caller *Caller, webhookID stri
 		}
 		return err
 	})
+	for id, url := range urls {
+		urls[id] = caller.redactURL(url)
+	}
 	return page, err
 }
 

@@ -21,7 +21,13 @@ func (s *Audit) List(ctx context.Context, caller *Caller, query store.AuditQuery
 		return page, err
 	}
 	query.OrgID = caller.orgID()
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Stretch[hook.AuditEntry], error) { return tx.AuditLog(query) })
+	page, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Stretch[hook.AuditEntry], error) {
+		return tx.AuditLog(query)
+	})
+	for _, entry := range page.Items {
+		caller.redactAuditEntry(entry)
+	}
+	return page, err
 }
 
 // MasterKeyRotation is the entry for the one change that the store makes by itself, with the server stopped.

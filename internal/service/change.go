@@ -40,7 +40,7 @@ type change struct {
 // audit records what the change did, in its own transaction.
 func (c *change) audit(orgID int64, action hook.Action, targetID string, changes map[string]hook.Change) error {
 	targetType, _, _ := strings.Cut(string(action), ".")
-	entry := hook.AuditEntry{OrgID: orgID, Actor: c.caller.Actor(), Action: action, Target: hook.Target{Type: targetType, ID: targetID}, Changes: changes}
+	entry := hook.AuditEntry{OrgID: orgID, Actor: c.caller.Actor(), Action: action, Target: hook.Target{Type: targetType, ID: targetID}, Changes: shorten(changes)}
 	if c.caller.from.IsValid() {
 		entry.IP = c.caller.from.Unmap().String()
 	}

@@ -20,13 +20,17 @@ func (s *Deliveries) List(ctx context.Context, caller *Caller, webhookID string,
 	query.OrgID = caller.Org.ID
 	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Stretch[hook.DeliveryLog], error) {
 		if webhookID != "" {
-			webhook, err := tx.Webhook(caller.Org.ID, webhookID)
+			webhook, err := tx.WebhookNamed(caller.Org.ID, webhookID)
 			if err != nil {
 				return page, err
 			}
 			query.WebhookRef = webhook.Ref
 		}
-		return tx.Log(&query)
+		found, err := tx.Log(&query)
+		if err != nil {
+			return page, err
+		}
+		return found, caller.redactLogs(tx, found.Items...)
 	})
 }
 
@@ -65,7 +69,7 @@ func (s *Deliveries) ActOn(ctx context.Context, caller *Caller, webhookID, actio
 		if err != nil {
 			return nil, err
 		}
-		return &count, tx.audit(webhook.OrgID, hook.Action("webhook."+action), webhookID, facts{"delivery_ids": shown(ids)}.since(nil))
+		return &count, tx.audit(webhook.OrgID, hook.Action("webhook."+action), webhook.ID, facts{"delivery_ids": shown(ids)}.since(nil))
 	})
 }
 
@@ -85,12 +89,14 @@ func (s *Deliveries) change(ctx context.Context, caller *Caller, webhookID strin
 			return nil, err
 		}
 		history, log.History = log.History, nil // an idempotent answer must not keep receivers' answers from an erasure
-		return log, tx.audit(webhook.OrgID, action, decimal(id), facts{"webhook_id": shown(webhookID), "event_id": shown(log.EventID)}.since(nil))
+		return log, tx.audit(webhook.OrgID, action, decimal(id), facts{"webhook_id": shown(webhook.ID), "event_id": shown(log.EventID)}.since(nil))
 	})
 	if err != nil {
 		return nil, err
 	}
-	if log.History, log.WebhookID = history, webhookID; len(history) < log.Attempts { // the answer is an earlier one
+	log.History = history
+	log.WebhookID = cmp.Or(log.WebhookID, webhookID) // Responses stored by format 1 have none.
+	if len(history) < log.Attempts {                 // the answer is an earlier one
 		_ = s.options.Store.View(ctx, func(tx *store.Tx) error { // which fails if it has been deleted since
 			current, _, err := findDelivery(tx, caller, webhookID, id)
 			if err == nil {

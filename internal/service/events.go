@@ -114,7 +114,15 @@ const pingType = "svix.ping"
 
 // PublishExample publishes the catalog's example of a type, for one webhook alone.
 func (s *Events) PublishExample(ctx context.Context, caller *Caller, webhookID, eventType string) (*hook.Receipt, error) {
-	example := NewEvent{Type: eventType, Data: []byte(`{"success":true}`), Extras: hook.Extras{OnlyTo: webhookID}, AsMessage: true}
+	webhook, err := s.options.webhook(ctx, caller, hook.ReadWebhooks, webhookID)
+	if err != nil {
+		return nil, err
+	}
+	// A paused webhook keeps the event for later. A disabled one would never get it.
+	if webhook.Queue.Status == hook.Disabled {
+		return nil, webhook.Queue.CheckEnabled()
+	}
+	example := NewEvent{Type: eventType, Data: []byte(`{"success":true}`), Extras: hook.Extras{OnlyTo: webhook.ID}, AsMessage: true}
 	if err := hook.CheckEventType("type", eventType); err != nil {
 		return nil, err
 	}
@@ -131,9 +139,20 @@ func (s *Events) PublishExample(ctx context.Context, caller *Caller, webhookID, 
 }
 
 // Erase removes an event's data for good, even if the event has left the feed, and cancels its pending deliveries.
-func (s *Events) Erase(ctx context.Context, caller *Caller, id string) error {
+// The name is the event's id or its uid.
+func (s *Events) Erase(ctx context.Context, caller *Caller, name string) error {
+	if err := caller.inOrg(hook.Manage); err != nil {
+		return err
+	}
+	if err := s.options.Store.PrepareErase(ctx, caller.Org.ID, name); err != nil {
+		return err
+	}
 	return enact(ctx, s.options, caller, managing, func(tx *change) error {
-		return cmp.Or(tx.Erase(caller.Org.ID, id), tx.audit(caller.Org.ID, "event.erase", id, nil))
+		id, err := tx.Erase(caller.Org.ID, name)
+		if err != nil {
+			return err
+		}
+		return tx.audit(caller.Org.ID, "event.erase", id, nil)
 	})
 }
 

@@ -123,7 +123,7 @@ func (s *Feed) readPage(ctx context.Context, query store.FeedQuery, request *Fee
 	return page, false, nil
 }
 
-// Get returns an event that is still in the feed.
+// Get returns an event that is still in the feed, by its id or else its uid.
 func (s *Feed) Get(ctx context.Context, caller *Caller, id string) (*hook.Event, error) {
 	if err := caller.inOrg(hook.ReadEvents); err != nil {
 		return nil, err
@@ -132,7 +132,7 @@ func (s *Feed) Get(ctx context.Context, caller *Caller, id string) (*hook.Event,
 }
 
 func (o *Options) feedEvent(tx *store.Tx, caller *Caller, id string) (*hook.Event, error) {
-	event, err := tx.Event(caller.Org.ID, id)
+	event, err := tx.EventNamed(caller.Org.ID, id)
 	if err == nil && event.AcceptedAt.Before(o.horizon()) {
 		return nil, hook.NotFound("event")
 	}

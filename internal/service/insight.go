@@ -38,11 +38,15 @@ func (s *Insight) Blocker(ctx context.Context, caller *Caller, webhookID string)
 		return nil, err
 	}
 	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.DeliveryLog, error) {
-		webhook, err := tx.Webhook(caller.Org.ID, webhookID)
+		webhook, err := tx.WebhookNamed(caller.Org.ID, webhookID)
 		if err != nil {
 			return nil, err
 		}
-		return tx.Blocker(webhook)
+		blocker, err := tx.Blocker(webhook)
+		if err != nil || blocker == nil {
+			return nil, err
+		}
+		return blocker, caller.redactLogs(tx, blocker)
 	})
 }
 

@@ -83,25 +83,21 @@ func (s *Jobs) draft(ctx context.Context, caller *Caller, request JobRequest, pa
 		return nil, err
 	}
 	if job.Filter.WebhookID != "" {
-		if _, err := s.options.webhook(ctx, caller, hook.Manage, job.Filter.WebhookID); err != nil {
+		webhook, err := s.options.webhook(ctx, caller, hook.Manage, job.Filter.WebhookID)
+		if err != nil {
 			return nil, hook.Within("filter.webhook_id", err)
 		}
+		job.Filter.WebhookID = webhook.ID
 	}
-	if job.Filter.ID != "" {
-		if err := s.options.Store.View(ctx, func(tx *store.Tx) error { return resolveUID(tx, job) }); err != nil {
+	if job.Filter.ID != "" && job.OrgID != store.NoOrg {
+		event, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Event, error) { return tx.EventNamed(job.OrgID, job.Filter.ID) })
+		if err == nil {
+			job.Filter.ID = event.ID // The filter may have had its uid.
+		} else if hook.CodeOf(err) != hook.CodeNotFound {
 			return nil, err
 		}
 	}
 	return job, s.count(ctx, job, time.Now().Add(patience))
-}
-
-// resolveUID has a job that names an event by its uid name it by its id.
-func resolveUID(tx *store.Tx, job *hook.Job) error {
-	found, err := searchByEitherName(tx, store.EventSearch{OrgID: job.OrgID, EventFilter: hook.EventFilter{ID: job.Filter.ID}, Limit: 1})
-	if len(found.Items) > 0 {
-		job.Filter.ID = found.Items[0].ID
-	}
-	return err
 }
 
 // count reads a window at a time, so that the org's other requests get their turns.
@@ -126,7 +122,12 @@ func (s *Jobs) Get(ctx context.Context, caller *Caller, id int64) (*hook.Job, er
 	if err := caller.Key.Authorize(hook.ReadWebhooks); err != nil {
 		return nil, err
 	}
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Job, error) { return tx.Job(caller.orgID(), id) })
+	job, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Job, error) { return tx.Job(caller.orgID(), id) })
+	if err != nil {
+		return nil, err
+	}
+	caller.redactActor(&job.By)
+	return job, nil
 }
 
 // List returns jobs, newest first: all for an operator who named no org.
@@ -134,15 +135,25 @@ func (s *Jobs) List(ctx context.Context, caller *Caller, beforeID int64, limit i
 	if err := caller.Key.Authorize(hook.ReadWebhooks); err != nil {
 		return page, err
 	}
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[hook.Job], error) { return tx.Jobs(caller.orgID(), beforeID, limit) })
+	page, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[hook.Job], error) {
+		return tx.Jobs(caller.orgID(), beforeID, limit)
+	})
+	for _, job := range page.Items {
+		caller.redactActor(&job.By)
+	}
+	return page, err
 }
 
 // Stop ends a job where it stands. What it has done stays done, and one that has ended is left as it is.
 func (s *Jobs) Stop(ctx context.Context, caller *Caller, id int64) (*hook.Job, error) {
 	return commit(ctx, s.options, caller, jobScope(caller), func(tx *change) (*hook.Job, error) {
 		job, err := tx.LockJob(caller.orgID(), id)
-		if err != nil || job.Status != hook.JobRunning {
-			return job, err
+		if err != nil {
+			return nil, err
+		}
+		caller.redactActor(&job.By) // SaveJob never writes the actor.
+		if job.Status != hook.JobRunning {
+			return job, nil
 		}
 		job.End(hook.JobStopped, tx.Now())
 		return job, cmp.Or(tx.SaveJob(job), tx.audit(job.OrgID, "job.stop", decimal(id), nil))

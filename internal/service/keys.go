@@ -59,7 +59,12 @@ func (s *Keys) Get(ctx context.Context, caller *Caller, id string) (*hook.Key, e
 	if err := caller.inOrg(hook.ManageKeys); err != nil {
 		return nil, err
 	}
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Key, error) { return tx.Key(caller.Org.ID, id) })
+	key, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Key, error) { return tx.Key(caller.Org.ID, id) })
+	if err != nil {
+		return nil, err
+	}
+	caller.redactActor(&key.CreatedBy)
+	return key, nil
 }
 
 // List returns the org's keys, oldest first.
@@ -67,9 +72,13 @@ func (s *Keys) List(ctx context.Context, caller *Caller, afterID string, limit i
 	if err := caller.inOrg(hook.ManageKeys); err != nil {
 		return page, err
 	}
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[hook.Key], error) {
+	page, err = store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[hook.Key], error) {
 		return tx.Keys(caller.Org.ID, afterID, limit)
 	})
+	for _, key := range page.Items {
+		caller.redactActor(&key.CreatedBy)
+	}
+	return page, err
 }
 
 // Revoke ends a key.

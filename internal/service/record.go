@@ -60,24 +60,23 @@ func (s *Deliveries) Get(ctx context.Context, caller *Caller, webhookID string, 
 			return err
 		}
 		detail.IsErased = from.event.Erased
+		if err := caller.redactLogs(tx, detail.DeliveryLog); err != nil {
+			return err
+		}
 		return from.read(tx, detail.wanted(attempt, from.event))
 	})
-	if err == nil {
-		err = s.options.compute(ctx, func() error { return s.fill(detail, attempt, &from) })
+	if err != nil {
+		return nil, err
 	}
-	if err == nil && caller.Key.Authorize(hook.ReadEvents) != nil {
-		detail.Payload = nil
-		for _, request := range detail.Requests {
-			if request != nil {
-				request.Body, request.Parts = nil, nil
-			}
-		}
+	if err := s.options.compute(ctx, func() error { return s.fill(detail, attempt, &from) }); err != nil {
+		return nil, err
 	}
-	return detail, err
+	caller.redactDetail(detail)
+	return detail, nil
 }
 
 func findDelivery(tx *store.Tx, caller *Caller, webhookID string, id int64) (*hook.DeliveryLog, *hook.Webhook, error) {
-	webhook, err := tx.Webhook(caller.Org.ID, webhookID)
+	webhook, err := tx.WebhookNamed(caller.Org.ID, webhookID)
 	if err != nil {
 		return nil, nil, err
 	}

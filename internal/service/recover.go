@@ -89,7 +89,8 @@ func (s *Deliveries) recoverable(ctx context.Context, caller *Caller, webhookID 
 		found.ended, err = store.Read(ctx, s.options.Store, func(tx *store.Tx) ([]int64, error) { return tx.Recoverable(found.webhook, period) })
 	}
 	if err == nil && includeMissed {
-		found.missed, err = s.options.Ingester.Missed(ctx, found.webhook, hook.Period{Since: hook.Latest(period.Since, s.options.horizon()), Until: period.Until})
+		period.Since = hook.Latest(period.Since, s.options.horizon())
+		found.missed, err = s.options.Ingester.Missed(ctx, found.webhook, period)
 	}
 	return found, err
 }
@@ -100,7 +101,7 @@ func (s *Deliveries) recover(ctx context.Context, caller *Caller, webhookID stri
 		return nil, err
 	}
 	recovery := &Recovery{HasMore: found.hasMore(), unsearched: found.missed.Rest}
-	steps := slices.Concat(inSteps(found.ended, (*store.Tx).Recover, &recovery.Recovered), inSteps(found.missed.EventRefs, (*store.Tx).Enqueue, &recovery.Missed))
+	steps := slices.Concat(inSteps(found.ended, (*store.Tx).Recover, &recovery.Recovered), inSteps(found.missed.EventRefs, (*store.Tx).EnqueueMissed, &recovery.Missed))
 	if failed := found.missed.Failures[found.webhook.Ref]; failed != nil {
 		recovery.FilterFailed = int(failed.FailedEvents)
 		steps = append(steps, func(tx *change, _ *hook.Webhook) error { return tx.RaiseFilterAlerts(found.missed.Failures) })

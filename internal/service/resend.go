@@ -21,7 +21,7 @@ type Resend struct {
 // the one named, at whose tail it is queued if it never had it. It fails if none was queued.
 func (s *Deliveries) RedeliverEvent(ctx context.Context, caller *Caller, eventID string, webhookID *string) (*[]Resend, error) {
 	return commit(ctx, s.options, caller, managing, func(tx *change) (*[]Resend, error) {
-		event, err := tx.Event(caller.Org.ID, eventID)
+		event, err := tx.EventNamed(caller.Org.ID, eventID)
 		if err != nil {
 			return nil, err
 		}
@@ -52,10 +52,17 @@ func receiversOf(tx *store.Tx, event *hook.Event, webhookID *string) ([]store.Re
 	if err != nil || webhookID == nil {
 		return receivers, err
 	}
-	if at := slices.IndexFunc(receivers, func(r store.Receiver) bool { return r.WebhookID == *webhookID }); at >= 0 {
+	if err := hook.CheckUID("webhookId", *webhookID); err != nil {
+		return nil, err
+	}
+	webhook, err := tx.WebhookNamed(event.OrgID, *webhookID)
+	if err != nil {
+		return nil, err
+	}
+	if at := slices.IndexFunc(receivers, func(r store.Receiver) bool { return r.WebhookID == webhook.ID }); at >= 0 {
 		return receivers[at : at+1], nil
 	}
-	return []store.Receiver{{WebhookID: *webhookID}}, hook.CheckID("webhookId", *webhookID)
+	return []store.Receiver{{WebhookID: webhook.ID}}, nil
 }
 
 func resend(tx *store.Tx, event *hook.Event, receiver store.Receiver) error {
@@ -89,14 +96,15 @@ func refuseIfNoneQueued(resends []Resend) error {
 	return refusal
 }
 
-// Resend is [Deliveries.RedeliverEvent] to one webhook, as Svix has it: nothing goes to a stopped one, and that is no error.
+// Resend is [Deliveries.RedeliverEvent] to one webhook, as Svix has it. A delivery that is waiting
+// for its turn will be sent in any case, so that is no error.
 func (s *Deliveries) Resend(ctx context.Context, caller *Caller, eventID, webhookID string) error {
 	_, err := s.RedeliverEvent(ctx, caller, eventID, &webhookID)
 	refusal, isRefused := errors.AsType[*hook.Error](err)
 	switch {
 	case !isRefused || refusal.Code != hook.CodeNothingQueued:
 		return err
-	case refusal.Parts[0].Code == hook.CodeLimitExceeded:
+	case refusal.Parts[0].Code != hook.CodeBehindHead:
 		return refusal.Parts[0]
 	}
 	return nil

@@ -35,7 +35,7 @@ func (s *Feed) Search(ctx context.Context, caller *Caller, search store.EventSea
 	}
 	search.OrgID, search.Horizon = caller.orgID(), s.options.horizon()
 	err := s.options.Store.View(ctx, func(tx *store.Tx) error {
-		found, err := searchByEitherName(tx, search)
+		found, err := tx.Search(&search)
 		if err == nil {
 			page.HasMore, page.Next = found.HasMore, found.Next
 			page.Items, err = trace(tx, found.Items...)
@@ -43,16 +43,6 @@ func (s *Feed) Search(ctx context.Context, caller *Caller, search store.EventSea
 		return err
 	})
 	return page, err
-}
-
-// searchByEitherName takes, within an org, an event's uid in place of its id.
-func searchByEitherName(tx *store.Tx, search store.EventSearch) (store.Stretch[hook.Event], error) {
-	found, err := tx.Search(&search)
-	if err != nil || len(found.Items) > 0 || search.ID == "" || search.OrgID == store.NoOrg {
-		return found, err
-	}
-	search.ID = hook.MessageID(search.OrgID, search.ID)
-	return tx.Search(&search)
 }
 
 // Story is an event with why each other webhook did not get it.
@@ -67,7 +57,7 @@ func (s *Feed) Trace(ctx context.Context, caller *Caller, id string) (*Story, er
 		return nil, err
 	}
 	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*Story, error) {
-		found, err := searchByEitherName(tx, store.EventSearch{OrgID: caller.orgID(), EventFilter: hook.EventFilter{ID: cmp.Or(id, " ")}, Horizon: s.options.horizon(), Limit: 1})
+		found, err := tx.Search(&store.EventSearch{OrgID: caller.orgID(), EventFilter: hook.EventFilter{ID: cmp.Or(id, " ")}, Horizon: s.options.horizon(), Limit: 1})
 		switch {
 		case err != nil || len(found.Items) == 0:
 			return nil, cmp.Or(err, hook.NotFound("event"))
@@ -102,11 +92,7 @@ func (s *Feed) History(ctx context.Context, caller *Caller, types []string, befo
 	return found.Page, err
 }
 
-// Named returns the feed's event with an id, or else with a uid.
+// Named is [Feed.Get].
 func (s *Feed) Named(ctx context.Context, caller *Caller, name string) (*hook.Event, error) {
-	event, err := s.Get(ctx, caller, name)
-	if hook.CodeOf(err) == hook.CodeNotFound {
-		return s.Get(ctx, caller, hook.MessageID(caller.Org.ID, name))
-	}
-	return event, err
+	return s.Get(ctx, caller, name)
 }

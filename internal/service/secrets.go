@@ -55,7 +55,7 @@ func (s *Webhooks) RotateSecret(ctx context.Context, caller *Caller, id string, 
 			rotation.PreviousExpiresAt = webhook.Secrets[1].ExpiresAt
 		}
 		changes := webhookFacts(webhook).and(facts{"overlap_hours": shown(hours)}).since(before)
-		return rotation, cmp.Or(tx.SaveWebhook(webhook), tx.audit(webhook.OrgID, "webhook.rotate_secret", id, changes))
+		return rotation, cmp.Or(tx.SaveWebhook(webhook), tx.audit(webhook.OrgID, "webhook.rotate_secret", webhook.ID, changes))
 	})
 }
 
@@ -70,7 +70,10 @@ func (s *Webhooks) RevokePreviousSecrets(ctx context.Context, caller *Caller, id
 // Reveal returns a webhook for the operator to read a secret of, which what names, and says so in the audit log.
 func (s *Webhooks) Reveal(ctx context.Context, caller *Caller, id, what string) (*hook.Webhook, error) {
 	return commit(ctx, s.options, caller, scope{right: hook.Operate, inOrg: true}, func(tx *change) (*hook.Webhook, error) {
-		webhook, err := tx.Webhook(caller.Org.ID, id)
-		return webhook, cmp.Or(err, tx.audit(caller.Org.ID, hook.Action("webhook.read_"+what), id, nil))
+		webhook, err := tx.WebhookNamed(caller.Org.ID, id)
+		if err != nil {
+			return nil, err
+		}
+		return webhook, tx.audit(caller.Org.ID, hook.Action("webhook.read_"+what), webhook.ID, nil)
 	})
 }

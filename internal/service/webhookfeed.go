@@ -44,7 +44,7 @@ func (s *Feed) readForWebhook(ctx context.Context, query store.FeedQuery, reques
 // feedWebhook returns the webhook that a request names, or else the org's only webhook.
 func feedWebhook(tx *store.Tx, orgID int64, request *FeedRequest) (*hook.Webhook, error) {
 	if request.WebhookID != "" {
-		return tx.Webhook(orgID, request.WebhookID)
+		return tx.WebhookNamed(orgID, request.WebhookID)
 	}
 	found, err := tx.Webhooks(store.WebhookFilter{OrgID: orgID}, 0, 1)
 	switch {

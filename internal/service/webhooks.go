@@ -49,24 +49,21 @@ func (c *change) createWebhook(webhook *hook.Webhook) error {
 	return c.audit(webhook.OrgID, "webhook.create", webhook.ID, webhookFacts(webhook).since(nil))
 }
 
-// Get returns a webhook.
-func (s *Webhooks) Get(ctx context.Context, caller *Caller, id string) (*hook.Webhook, error) {
-	return s.options.webhook(ctx, caller, hook.ReadWebhooks, id)
-}
-
-// Named returns the webhook with an id, or else with a uid.
-func (s *Webhooks) Named(ctx context.Context, caller *Caller, name string) (*hook.Webhook, error) {
-	if err := caller.inOrg(hook.ReadWebhooks); err != nil {
+// Get returns the webhook with an id, or else with a uid.
+func (s *Webhooks) Get(ctx context.Context, caller *Caller, name string) (*hook.Webhook, error) {
+	webhook, err := s.options.webhook(ctx, caller, hook.ReadWebhooks, name)
+	if err != nil {
 		return nil, err
 	}
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Webhook, error) { return tx.WebhookNamed(caller.Org.ID, name) })
+	caller.redactWebhook(webhook)
+	return webhook, nil
 }
 
 func (o *Options) webhook(ctx context.Context, caller *Caller, right hook.Right, id string) (*hook.Webhook, error) {
 	if err := caller.inOrg(right); err != nil {
 		return nil, err
 	}
-	return store.Read(ctx, o.Store, func(tx *store.Tx) (*hook.Webhook, error) { return tx.Webhook(caller.Org.ID, id) })
+	return store.Read(ctx, o.Store, func(tx *store.Tx) (*hook.Webhook, error) { return tx.WebhookNamed(caller.Org.ID, id) })
 }
 
 // List returns webhooks, oldest first: all orgs' for an operator who named none.
@@ -75,9 +72,16 @@ func (s *Webhooks) List(ctx context.Context, caller *Caller, filter store.Webhoo
 		return page, err
 	}
 	filter.OrgID = caller.orgID()
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[hook.Webhook], error) {
+	page, err = store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[hook.Webhook], error) {
 		return tx.Webhooks(filter, afterRef, limit)
 	})
+	if err != nil {
+		return page, err
+	}
+	for _, webhook := range page.Items {
+		caller.redactWebhook(webhook)
+	}
+	return page, nil
 }
 
 // Update changes a webhook's settings, and its status unless that is "".
@@ -87,10 +91,7 @@ func (s *Webhooks) Update(ctx context.Context, caller *Caller, id string, settin
 		return nil, err
 	}
 	settings.KeepsHeaders = settings.KeepsHeaders && caller.Key.IsOperators()
-	// A program that reads a webhook and writes it back sends the masked URL.
-	if settings.URL != nil && *settings.URL == hook.MaskURL(current.URL) {
-		settings.URL = nil
-	}
+	settings.keepMasked(current)
 	if err := cmp.Or(s.options.compute(ctx, settings.checkExpressions), s.checkAddresses(ctx, &settings, current)); err != nil {
 		return nil, err
 	}
@@ -119,7 +120,7 @@ func checkOrderingChange(was hook.Ordering, webhook *hook.Webhook) error {
 // Delete removes a webhook with its deliveries.
 func (s *Webhooks) Delete(ctx context.Context, caller *Caller, id string) error {
 	_, err := manage(ctx, s.options, caller, id, func(tx *change, webhook *hook.Webhook) (*hook.Webhook, error) {
-		return webhook, cmp.Or(tx.DeleteWebhook(webhook.OrgID, webhook.Ref), tx.audit(webhook.OrgID, "webhook.delete", id, facts{}.since(webhookFacts(webhook))))
+		return webhook, cmp.Or(tx.DeleteWebhook(webhook.OrgID, webhook.Ref), tx.audit(webhook.OrgID, "webhook.delete", webhook.ID, facts{}.since(webhookFacts(webhook))))
 	})
 	return err
 }
@@ -163,10 +164,11 @@ func (s *Webhooks) Resume(ctx context.Context, caller *Caller, id string, recove
 
 func setStatus(tx *store.Tx, webhook *hook.Webhook, status hook.Status) error {
 	switch status {
+	case webhook.Queue.Status:
+		// A program may send the status with every update. Resuming would spend a retry each time.
+		return nil
 	case hook.Enabled:
 		return tx.Resume(webhook)
-	case webhook.Queue.Status:
-		return nil
 	default:
 		webhook.Queue.Stop(status, hook.Manual, tx.Now())
 		webhook.Queue.StoppedAt = tx.Now() // someone is minding it, so it is far from abandoned
@@ -197,7 +199,7 @@ func altering(action hook.Action, work webhookWork) func(*change, *hook.Webhook)
 // manage authorises a change to a webhook, and makes it once.
 func manage[Answer any](ctx context.Context, o *Options, caller *Caller, id string, work func(*change, *hook.Webhook) (*Answer, error)) (*Answer, error) {
 	return commit(ctx, o, caller, managing, func(tx *change) (*Answer, error) {
-		webhook, err := tx.Webhook(caller.Org.ID, id)
+		webhook, err := tx.WebhookNamed(caller.Org.ID, id)
 		if err == nil {
 			err = caller.expect("webhook", webhook.Version())
 		}

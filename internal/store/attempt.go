@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"database/sql/driver"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
@@ -11,6 +10,9 @@ import (
 type attemptRow struct {
 	hook.Attempt
 	delivery hook.Delivery
+	// responseID is 0 unless the response body is stored apart. response is that body, in a row that is to be written.
+	responseID int64
+	response   *responseBody
 }
 
 var attempts = newTable("attempts", func(a *attemptRow) []column {
@@ -24,6 +26,7 @@ var attempts = newTable("attempts", func(a *attemptRow) []column {
 		{fixed, "status_code", &a.StatusCode},
 		{fixed, "error", &a.Error},
 		{fixed, "response_body", &a.ResponseBody},
+		{fixed, "response_id", asOptional(&a.responseID)},
 		{fixed, "exchange", exchangeColumn{&a.Attempt}},
 	}
 })
@@ -43,13 +46,13 @@ func (tx *Tx) saveAttempts(made []*attemptRow) error {
 	var inline, others []*attemptRow
 	var changed []*hook.Delivery
 	for _, attempt := range made {
-		if attempt.Number == 1 && attempt.Succeeded() && !attempt.Manual {
+		if attempt.Number == 1 && attempt.Succeeded() && !attempt.Manual && attempt.responseID == 0 {
 			inline = append(inline, attempt)
 		} else {
 			others, changed = append(others, attempt), append(changed, &attempt.delivery)
 		}
 	}
-	return cmp.Or(firstSuccesses.update(tx, inline...), deliveries.update(tx, changed...), attempts.insert(tx, others...))
+	return cmp.Or(firstSuccesses.update(tx, inline...), deliveries.update(tx, changed...), tx.saveResponses(others), attempts.insert(tx, others...))
 }
 
 // holder returns the attempt in whose row an attempt's answer is stored: itself, or the first of its batch.
@@ -60,15 +63,20 @@ func holder(deliveryID int64, attempt *hook.Attempt) hook.BatchMember {
 	return hook.BatchMember{DeliveryID: deliveryID, Attempt: attempt.Number}
 }
 
-// storedAttempt returns an attempt's answer and exchange, from either table. They are empty if it is gone.
+// storedAttempt returns an attempt's response and exchange, from either table. They are empty if it is gone.
 func (tx *Tx) storedAttempt(webhookRef int64, member hook.BatchMember) (*hook.Attempt, error) {
-	found := new(hook.Attempt)
-	return found, tx.query(`
-		SELECT started_at, status_code, response_body, exchange FROM attempts WHERE delivery_id = $1 AND number = $2
+	found := new(attemptRow)
+	err := tx.query(`
+		SELECT started_at, status_code, response_body, response_id, exchange FROM attempts WHERE delivery_id = $1 AND number = $2
 		UNION ALL
-		SELECT first_started_at, first_status_code, first_response_body, first_exchange FROM deliveries
+		SELECT first_started_at, first_status_code, first_response_body, NULL, first_exchange FROM deliveries
 		WHERE id = $1 AND webhook_ref = $3 AND first_status_code > 0 AND CAST($2 AS BIGINT) = 1`,
-		args{member.DeliveryID, member.Attempt, webhookRef}, into(asTime(&found.StartedAt), &found.StatusCode, &found.ResponseBody, exchangeColumn{found}))
+		args{member.DeliveryID, member.Attempt, webhookRef},
+		into(asTime(&found.StartedAt), &found.StatusCode, &found.ResponseBody, asOptional(&found.responseID), exchangeColumn{&found.Attempt}))
+	if err != nil {
+		return nil, err
+	}
+	return &found.Attempt, tx.readResponses(found)
 }
 
 // completeBatches gives each attempt in a batch what is stored with the batch's first.
@@ -108,40 +116,4 @@ func (tx *Tx) Members(webhookRef int64, members []hook.BatchMember) ([]Task, err
 		return nil, err
 	}
 	return backlog.Tasks, nil
-}
-
-// dropAnswers removes all that a receiver answered to a delivery, alone or in a batch, since it may echo the event's data.
-func (tx *Tx) dropAnswers(delivery *hook.Delivery) error {
-	if delivery.Attempts == 0 {
-		return nil
-	}
-	logs, err := tx.findLogs(deliveryKey{delivery.WebhookRef, delivery.ID})
-	for _, log := range logs {
-		for _, attempt := range log.History {
-			if first := holder(delivery.ID, &attempt); first.DeliveryID != delivery.ID {
-				err = cmp.Or(err, tx.replaceAnswer(delivery.WebhookRef, first, nil, []byte(nil)))
-			}
-		}
-	}
-	return cmp.Or(err,
-		// Beside a status, the error is where a redirect leads, which is part of the answer.
-		tx.exec("UPDATE attempts SET response_body = NULL, exchange = NULL, error = CASE WHEN status_code = 0 THEN error ELSE '' END WHERE delivery_id = $1", delivery.ID),
-		tx.exec("UPDATE deliveries SET first_response_body = NULL, first_exchange = NULL WHERE webhook_ref = $1 AND id = $2", delivery.WebhookRef, delivery.ID))
-}
-
-func (tx *Tx) replaceAnswer(webhookRef int64, member hook.BatchMember, body []byte, exchange driver.Value) error {
-	input := args{member.DeliveryID, member.Attempt, body, exchange}
-	return cmp.Or(tx.exec("UPDATE attempts SET response_body = $3, exchange = $4 WHERE delivery_id = $1 AND number = $2", input...),
-		tx.exec("UPDATE deliveries SET first_response_body = $3, first_exchange = $4 WHERE id = $1 AND webhook_ref = $5 AND first_status_code > 0 AND CAST($2 AS BIGINT) = 1",
-			append(input, webhookRef)...))
-}
-
-// Expunged stands in the log for an answer that someone had removed.
-const Expunged = "EXPUNGED"
-
-// ExpungeAnswer removes the body and the headers of one attempt's answer.
-func (tx *Tx) ExpungeAnswer(delivery *hook.Delivery, attempt hook.Attempt) error {
-	attempt.ResponseHeaders, tx.erased = nil, true
-	exchange, err := exchangeColumn{&attempt}.Value()
-	return cmp.Or(err, tx.replaceAnswer(delivery.WebhookRef, holder(delivery.ID, &attempt), []byte(Expunged), exchange))
 }

@@ -161,3 +161,33 @@ func (c jsonColumn[Value]) Scan(stored any) error {
 	}
 	return nil
 }
+
+// optionalColumn stores a number that few rows have. Zero is stored as NULL, which takes no room.
+type optionalColumn int64
+
+func asOptional(number *int64) *optionalColumn { return (*optionalColumn)(number) }
+
+func (c *optionalColumn) Value() (driver.Value, error) {
+	if *c == 0 {
+		return (*int64)(nil), nil
+	}
+	return new(int64(*c)), nil
+}
+
+func (c *optionalColumn) Scan(stored any) error {
+	number, isNumber := stored.(int64)
+	if stored != nil && !isNumber {
+		return fmt.Errorf("a number is stored as %T", stored)
+	}
+	*c = optionalColumn(number)
+	return nil
+}
+
+// optionalTimeColumn is an [optionalColumn] for a time.
+type optionalTimeColumn struct{ *timeColumn }
+
+func asOptionalTime(t *time.Time) optionalTimeColumn { return optionalTimeColumn{asTime(t)} }
+
+func (c optionalTimeColumn) Value() (driver.Value, error) {
+	return asOptional(new(micros(time.Time(*c.timeColumn)))).Value()
+}

@@ -32,6 +32,8 @@ func deliveryColumns(d *hook.Delivery) []column {
 		{mutable, "object_lane", &d.ObjectLane},
 		{mutable, "leads_lane", &d.LeadsLane},
 		{mutable, "dismissed", &d.Dismissed},
+		{mutable, "cancel_job_id", asOptional(&d.CancelJobID)},
+		{mutable, "batch_limit", asOptional(&d.BatchLimit)},
 		{fixed, "unfiltered", &d.Unfiltered},
 	}
 }
@@ -66,6 +68,7 @@ func (tx *Tx) Redeliver(webhook *hook.Webhook, delivery *hook.Delivery) error {
 		return err
 	}
 	delivery.Redeliveries++
+	delivery.CancelJobID = 0
 	delivery.ChangedAt = tx.now
 	webhook.Queue.Redeliveries++
 	if err := deliveries.update(tx, delivery); err != nil {

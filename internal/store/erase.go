@@ -9,19 +9,27 @@ import (
 // ErrErased refuses to send an erased event.
 var ErrErased error = hook.Refuse(hook.CodeEventErased, "the event's data has been erased, so it cannot be sent")
 
-// Erase replaces an event's data by null, drops the answers that may have echoed it, and cancels what is still to be sent of it.
-func (tx *Tx) Erase(orgID int64, eventID string) error {
-	event, err := eventHeads.get(tx, "event", "WHERE id = $1 AND org_id = $2", eventID, orgID)
+// Erase replaces an event's data by null, drops the responses that may have echoed it, and cancels what is still to be sent of it.
+// It takes the event's id or its uid, and returns its id. [Store.PrepareErase] should come first.
+func (tx *Tx) Erase(orgID int64, name string) (eventID string, _ error) {
+	id, err := tx.eventID(orgID, name)
 	if err != nil {
-		return err
+		return "", err
 	}
-	return tx.erase(event)
+	event, err := eventHeads.get(tx, "event", "WHERE id = $1 AND org_id = $2", id, orgID)
+	if err != nil {
+		return "", err
+	}
+	return id, tx.erase(event)
 }
 
 func (tx *Tx) erase(event *eventRow) error {
+	if err := tx.dropResponses(event.Ref); err != nil {
+		return err
+	}
 	owed, err := deliveries.find(tx, "WHERE event_ref = $1", event.Ref)
 	for i := 0; err == nil && i < len(owed); i++ {
-		err = cmp.Or(tx.dropAnswers(owed[i]), tx.withdraw(owed[i]))
+		err = tx.withdraw(owed[i])
 	}
 	tx.erased = true
 	// The claim has a hash of the data, which must go when the key expires.

@@ -159,7 +159,7 @@ func (tx *Tx) eraseLateEvents(job *hook.Job, orgID int64, kept *keptMessage) err
 		if len(late) == 0 || late[0].Ref < job.ID || !filter.Selects(&late[0].Event) {
 			continue
 		}
-		if err := tx.Erase(orgID, late[0].ID); err != nil {
+		if _, err := tx.Erase(orgID, late[0].ID); err != nil {
 			return err
 		}
 	}

@@ -41,6 +41,7 @@ func eventHeadColumns(e *eventRow) []column {
 		{fixed, "api_version", &e.APIVersion},
 		{fixed, "created_at", (*instantColumn)(&e.CreatedAt)},
 		{fixed, "accepted_at", asTime(&e.AcceptedAt)},
+		{fixed, "clock_at", asOptionalTime(&e.ClockAt)},
 		{fixed, "traceparent", &e.TraceParent},
 		{fixed, "erased", &e.Erased},
 		{fixed, "extras", asExtras(&e.Extras)},

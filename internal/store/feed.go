@@ -43,6 +43,7 @@ func spanOf(period hook.Period) span {
 	if !period.Until.IsZero() {
 		positions.before = period.Until.Add(-time.Nanosecond).UnixMicro() + 1
 	}
+	positions.after = max(positions.after, micros(period.After))
 	return positions
 }
 
@@ -52,7 +53,7 @@ func (tx *Tx) openFeed(query FeedQuery) (*orgCounter, span, error) {
 	if err != nil {
 		return nil, span{}, err
 	}
-	positions := spanOf(query.Period)
+	positions, _ := counter.positionsOf(query.Period)
 	switch {
 	case query.Cursor.IsZero():
 	case query.NewestFirst:
@@ -93,7 +94,13 @@ func (tx *Tx) Feed(query FeedQuery) (*FeedPage, error) {
 	} else {
 		page.Next = feedEnd(counter, positions, query.Cursor)
 	}
+	page.keepWithin(query.Period)
 	return page, nil
+}
+
+// keepWithin drops the events whose position was in the period, and whose true time is not.
+func (p *FeedPage) keepWithin(period hook.Period) {
+	p.Items = slices.DeleteFunc(p.Items, func(event *hook.Event) bool { return !period.Contains(event.AcceptanceTime()) })
 }
 
 // FeedEnds returns, by org, the position of its newest event.

@@ -29,6 +29,8 @@ type group struct {
 	closed []closedTally
 	// lanes may have a new head.
 	lanes laneSet
+	// deliveredAfterCancel counts, by job, the deliveries that the job cancelled too late.
+	deliveredAfterCancel map[int64]int64
 }
 
 // openQueue is a queue that the group has read, and what the group did to it.
@@ -72,7 +74,8 @@ func (g *group) write(tx *Tx) error {
 		g.answers.read,         // the first answers under the idempotency keys that were used before
 		g.refreshSubscriptions, // for the orgs whose webhooks have changed
 		g.record,               // the outcomes, in record.go
-		g.publish,              // the events and their deliveries, in publish.go
+		g.correctCancelJobs,
+		g.publish, // the events and their deliveries, in publish.go
 		g.markNewHeads,
 		g.writeQueues,
 	} {

@@ -52,8 +52,10 @@ func (tx *Tx) Health() (*Health, error) {
 }
 
 // isTroubled is the condition that a row of queues has an exhausted delivery, or a lane that waits for a retry.
+// The head of a single lane has no mark, so the oldest pending delivery is looked at too.
 const isTroubled = `(EXISTS (SELECT 1 FROM deliveries WHERE webhook_ref = queues.webhook_ref AND status = 'exhausted' AND ` + isUnsettled + `)
-	OR queues.pending > 0 AND EXISTS (SELECT 1 FROM deliveries WHERE webhook_ref = queues.webhook_ref AND leads_lane AND next_attempt_at > 1))`
+	OR queues.pending > 0 AND EXISTS (SELECT 1 FROM deliveries WHERE webhook_ref = queues.webhook_ref AND leads_lane AND next_attempt_at > 1)
+	OR queues.pending > 0 AND COALESCE((SELECT step FROM deliveries WHERE webhook_ref = queues.webhook_ref AND ` + pendingInOrder + ` LIMIT 1), 0) > 0)`
 
 // Debt is what an org, or one of its webhooks, is still owed.
 type Debt struct {
@@ -139,6 +141,6 @@ func (tx *Tx) Debts(query DebtQuery) (Page[Debt], error) {
 
 // oldestPendingAt returns SQL for when the event of a webhook's oldest pending delivery was accepted.
 func oldestPendingAt(webhookRef string) string {
-	return `CASE WHEN queues.pending > 0 THEN (SELECT accepted_at FROM events WHERE ref = (
+	return `CASE WHEN queues.pending > 0 THEN (SELECT ` + acceptanceTime + ` FROM events WHERE ref = (
 		SELECT event_ref FROM deliveries WHERE deliveries.webhook_ref = ` + webhookRef + " AND " + pendingInOrder + " LIMIT 1)) END"
 }

@@ -51,7 +51,7 @@ func (h *hurry) step(tx *Tx, webhook *hook.Webhook, ids []int64) error {
 		tx.sequels = append(tx.sequels, h.goOn)
 	}
 	return cmp.Or(err, tx.execEach(`UPDATE deliveries SET next_attempt_at = $3 WHERE id = $1 AND webhook_ref = $2 AND next_attempt_at > $3 AND (changed_at <= $4 OR changed_at > $5)
-		AND EXISTS (SELECT 1 FROM events WHERE ref = event_ref AND accepted_at > $6 AND accepted_at < $7)`,
+		AND EXISTS (SELECT 1 FROM events WHERE ref = event_ref AND `+acceptanceTime+` > $6 AND `+acceptanceTime+` < $7)`,
 		each(ids, h.webhookRef, micros(hook.AtOnce), micros(h.began), micros(tx.now), h.positions.after, h.positions.before)), tx.saveQueue(&webhook.Queue))
 }
 

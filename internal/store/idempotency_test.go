@@ -40,7 +40,10 @@ func TestAnIdempotencyKeyOutlivesItsEventsDataAndTheEvent(t *testing.T) {
 		_, err := Read(t.Context(), f.Store, func(tx *Tx) (*hook.Org, error) { return Recall[hook.Org](tx, &Claim{Fingerprint: [32]byte{2}}) })
 		expect.Equal(t, hook.CodeOf(err), hook.CodeIdempotencyReused)
 
-		expect.NoError(t, f.Update(t.Context(), orgID, func(tx *Tx) error { return tx.Erase(orgID, first[0].ID) }))
+		expect.NoError(t, f.Update(t.Context(), orgID, func(tx *Tx) error {
+			_, err := tx.Erase(orgID, first[0].ID)
+			return err
+		}))
 		replays(1, 1)
 		_, _, err = f.Prune(t.Context(), time.Now().Add(time.Minute), 0)
 		expect.NoError(t, err)

@@ -44,7 +44,7 @@ func (tx *Tx) Log(query *LogQuery) (log Stretch[hook.DeliveryLog], err error) {
 }
 
 // PositionOf returns a delivery's place in the log.
-func PositionOf(log *hook.DeliveryLog) Position { return Position{log.AcceptedAt, log.ID} }
+func PositionOf(log *hook.DeliveryLog) Position { return Position{log.Position, log.ID} }
 
 // logByID returns more keys than the limit, or all that there are, or else those that it found and where it gave up.
 func (tx *Tx) logByID(query *LogQuery, isRare bool) (keys []deliveryKey, gaveUpAt Position, err error) {
@@ -64,7 +64,7 @@ func (tx *Tx) logByID(query *LogQuery, isRare bool) (keys []deliveryKey, gaveUpA
 	}
 	statement := "SELECT id, status, '', '', 0, NULL FROM deliveries_in_log WHERE CAST($5 AS TEXT) IS NOT NULL" + inRange
 	if isRare {
-		statement = `SELECT page.id, status, type, object_type, accepted_at, extras FROM (
+		statement = `SELECT page.id, status, type, object_type, ` + acceptanceTime + `, extras FROM (
 			SELECT id, status, event_ref FROM deliveries WHERE status = $5 AND ` + isUnsettled + inRange + `) page
 			CROSS JOIN events WHERE ref = event_ref`
 	}
@@ -98,7 +98,10 @@ func (tx *Tx) logByID(query *LogQuery, isRare bool) (keys []deliveryKey, gaveUpA
 
 // logByEvent returns what logByID does.
 func (tx *Tx) logByEvent(query *LogQuery) (keys []deliveryKey, gaveUpAt Position, _ error) {
-	w := &walk{orgID: query.OrgID, filter: &query.Events, positions: spanOf(query.Events.Period), newestFirst: !query.OldestFirst}
+	w, err := tx.newWalk(query.OrgID, query.Events, !query.OldestFirst)
+	if err != nil {
+		return nil, Position{}, err
+	}
 	// The last page may have ended among an event's deliveries, so the walk starts with that event. No delivery's id lies past end.
 	past, isPast, order, end := query.Past, "id + 0 > $5", "event_ref, id", int64(math.MaxInt64>>3)
 	if query.OldestFirst {
@@ -138,7 +141,7 @@ func (tx *Tx) Delivery(webhook *hook.Webhook, id int64) (*hook.DeliveryLog, erro
 	return first("delivery", logs, err)
 }
 
-var selectLog = "SELECT " + deliveries.list + `, COALESCE((SELECT id FROM webhooks WHERE ref = $2), ''), events.id, events.type, object_type, object_id, accepted_at,
+var selectLog = "SELECT " + deliveries.list + `, COALESCE((SELECT id FROM webhooks WHERE ref = $2), ''), events.id, events.type, object_type, object_id, ` + acceptanceTime + `, accepted_at,
 	first_started_at, COALESCE(first_duration_ns, 0), COALESCE(first_status_code, 0), first_response_body, first_exchange
 	FROM deliveries JOIN events ON events.ref = event_ref
 	WHERE deliveries.id = $1 AND webhook_ref = $2`
@@ -158,7 +161,7 @@ func (tx *Tx) findLogs(keys ...deliveryKey) ([]*hook.DeliveryLog, error) {
 			return nil
 		}
 		log, first := new(hook.DeliveryLog), hook.Attempt{Number: 1}
-		err := rows.Scan(append(deliveries.fields(&log.Delivery), &log.WebhookID, &log.EventID, &log.EventType, &log.Object.Type, &log.Object.ID, asTime(&log.AcceptedAt),
+		err := rows.Scan(append(deliveries.fields(&log.Delivery), &log.WebhookID, &log.EventID, &log.EventType, &log.Object.Type, &log.Object.ID, asTime(&log.AcceptedAt), asTime(&log.Position),
 			asTime(&first.StartedAt), &first.Duration, &first.StatusCode, &first.ResponseBody, exchangeColumn{&first})...)
 		if logs, byID[log.ID] = append(logs, log), log; first.Succeeded() {
 			log.History = append(log.History, first)
@@ -172,11 +175,17 @@ func (tx *Tx) findLogs(keys ...deliveryKey) ([]*hook.DeliveryLog, error) {
 		return nil, err
 	}
 	history, err := attempts.findEach(tx, "WHERE delivery_id = $1 ORDER BY number", each(attempted))
+	if err != nil {
+		return nil, err
+	}
+	if err := tx.readResponses(history...); err != nil {
+		return nil, err
+	}
 	for _, attempt := range history {
 		log := byID[attempt.delivery.ID]
 		log.History = append(log.History, attempt.Attempt)
 	}
-	return logs, cmp.Or(err, tx.completeBatches(logs))
+	return logs, tx.completeBatches(logs)
 }
 
 // Standing counts a webhook's deliveries by how they stand.
@@ -187,10 +196,13 @@ type Standing struct {
 
 // CountStanding adds the deliveries of the first events of a period, and returns the rest of the period, or nil.
 func (tx *Tx) CountStanding(webhook *hook.Webhook, period hook.Period, total Standing) (_ Standing, rest *hook.Period, _ error) {
-	w := &walk{orgID: webhook.OrgID, filter: &hook.EventFilter{}, positions: spanOf(period)}
+	w, err := tx.newWalk(webhook.OrgID, hook.EventFilter{Period: period}, false)
+	if err != nil {
+		return total, nil, err
+	}
 	entries, more, err := w.next(tx, mostExamined)
 	if more {
-		rest = &hook.Period{Since: time.UnixMicro(w.positions.after + 1), Until: period.Until}
+		rest = &hook.Period{Since: period.Since, Until: period.Until, After: time.UnixMicro(w.positions.after)}
 	}
 	condition, refs := tx.among("event_ref", "$1", refsOf(entries))
 	err = cmp.Or(err, tx.query("SELECT status, attempts > 0, COUNT(*) FROM deliveries WHERE "+condition+" AND webhook_ref + 0 = $2 GROUP BY 1, 2", args{refs, webhook.Ref},

@@ -39,6 +39,9 @@ type orgCounter struct {
 	prunedThrough time.Time
 	// webhooksRevision rises whenever one of the org's webhooks is saved or deleted.
 	webhooksRevision int64
+	// aheadThrough is the position of the last event that has a ClockAt, and aheadBy the most that one was ahead of it.
+	aheadThrough time.Time
+	aheadBy      time.Duration
 }
 
 var orgCounters = newTable("org_counters", func(c *orgCounter) []column {
@@ -48,6 +51,8 @@ var orgCounters = newTable("org_counters", func(c *orgCounter) []column {
 		{mutable, "last_accepted_at", asTime(&c.lastAcceptedAt)},
 		{fixed, "pruned_through", asTime(&c.prunedThrough)},
 		{fixed, "webhooks_revision", &c.webhooksRevision},
+		{mutable, "ahead_through", asTime(&c.aheadThrough)},
+		{mutable, "ahead_by_ns", &c.aheadBy},
 	}
 })
 
@@ -170,7 +175,7 @@ func (tx *Tx) CreateOrg(org *hook.Org) (err error) {
 		return err
 	}
 	org.CreatedAt, org.UpdatedAt = tx.now, tx.now
-	if err := tx.exec("INSERT INTO org_counters VALUES ($1, TRUE, 0, 0, 0) ON CONFLICT (org_id) DO UPDATE SET live = TRUE, pruned_through = 0", org.ID); err != nil {
+	if err := tx.exec("INSERT INTO org_counters VALUES ($1, TRUE, 0, 0, 0, 0, 0) ON CONFLICT (org_id) DO UPDATE SET live = TRUE, pruned_through = 0", org.ID); err != nil {
 		return err
 	}
 	return orgs.insert(tx, org)

@@ -96,7 +96,11 @@ func investigate(t *testing.T, tx *Tx, webhook *hook.Webhook) {
 		_, err := tx.PlanJob(job, hook.JobPosition{})
 		expect.NoError(t, errors.Join(countErr, err))
 	}
-	_, cancelErr := tx.Cancel(&webhook.Queue, []int64{webhook.Ref + 3})
+	_, cancelErr := tx.cancelForJob(&hook.Job{ID: 1}, &webhook.Queue, []int64{webhook.Ref + 3})
+	expect.NoError(t, tx.markCancelled(&hook.Job{}, &JobStep{eventRefs: []int64{1}}))
+	expect.NoError(t, tx.dropResponses(1))
+	expect.NoError(t, tx.replaceResponses(storedResponse{attempt: hook.BatchMember{Attempt: 1}}))
+	expect.NoError(t, tx.releaseResponses([]int64{1}))
 	_, skipsErr := tx.Routing(&hook.Event{OrgID: webhook.OrgID})
 	_, err := tx.Debts(DebtQuery{Limit: 1})
 	expect.NoError(t, errors.Join(cancelErr, skipsErr, err))

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
@@ -228,9 +227,8 @@ func conflictOf(event *eventRow) error {
 
 // place gives a copy of the event its place in the feed. The original stays as published, for a second try.
 func (g *group) place(event eventRow, apiVersion string) *eventRow {
-	counter := g.counters[event.OrgID]
-	counter.lastAcceptedAt = hook.Latest(g.tx.now, counter.lastAcceptedAt.Add(time.Microsecond))
-	event.AcceptedAt, event.APIVersion = counter.lastAcceptedAt, cmp.Or(event.APIVersion, apiVersion)
+	g.counters[event.OrgID].accept(&event.Event, g.tx.now)
+	event.APIVersion = cmp.Or(event.APIVersion, apiVersion)
 	if event.CreatedAt.IsZero() {
 		event.CreatedAt = g.tx.now
 	}

@@ -32,6 +32,8 @@ type Recorded struct {
 type recording struct {
 	waiter
 	Report
+	// response is the attempt's response body, if that is long enough to be stored apart.
+	response *responseBody
 	recorded Recorded
 }
 
@@ -39,6 +41,7 @@ type recording struct {
 // called. It gives [hook.CodeNotFound] if the deliveries have been deleted, or its partition has changed hands.
 func (s *Store) Record(ctx context.Context, report Report) (*Recorded, error) {
 	r := &recording{waiter: waiter{mayBeStored: report.Again}, Report: report}
+	r.response = s.packResponse(&report.Deliveries[0], report.Outcome.Attempt.ResponseBody)
 	c := s.committerFor(report.Deliveries[0].OrgID)
 	if err := c.await(ctx, &r.waiter, func() { c.recordings = append(c.recordings, r) }); err != nil {
 		return nil, err
@@ -48,6 +51,7 @@ func (s *Store) Record(ctx context.Context, report Report) (*Recorded, error) {
 
 func (g *group) record() error {
 	made := make([]*attemptRow, 0, len(g.recordings))
+	g.deliveredAfterCancel = map[int64]int64{}
 	for _, r := range g.recordings {
 		if r.Fence != (Fence{}) && !slices.Contains(g.fences, r.Fence) {
 			r.err = hook.NotFound("lease")
@@ -75,6 +79,9 @@ func (g *group) apply(made []*attemptRow, r *recording, queue *hook.Queue) ([]*a
 	attempt, sent := r.Outcome.Attempt, r.recorded.Deliveries
 	for _, delivery := range sent {
 		g.lanes.add(delivery)
+		if delivery.CancelJobID != 0 && attempt.Succeeded() {
+			g.deliveredAfterCancel[delivery.CancelJobID]++
+		}
 	}
 	effect := r.Outcome.Apply(queue, sent...)
 	for _, delivery := range sent {
@@ -84,6 +91,11 @@ func (g *group) apply(made []*attemptRow, r *recording, queue *hook.Queue) ([]*a
 		row := &attemptRow{Attempt: attempt, delivery: *delivery}
 		if row.Number = delivery.Attempts; attempt.Sent.Batch != nil && attempt.Sent.Batch.First.DeliveryID != delivery.ID {
 			row.ResponseBody, row.ResponseHeaders, row.Sent.Batch = nil, nil, &hook.SentBatch{Size: attempt.Sent.Batch.Size, First: attempt.Sent.Batch.First}
+		}
+		if r.response != nil && row.ResponseBody != nil {
+			row.ResponseBody = nil
+			row.response = r.response
+			row.responseID = r.response.id
 		}
 		made = append(made, row)
 	}

@@ -17,7 +17,7 @@ var canBeSentAgain = "NOT erased AND attempts < " + strconv.Itoa(hook.MaxAttempt
 // Recoverable finds the exhausted and abandoned deliveries of the events accepted in a period, up to [hook.MaxRecovered] of them, oldest first.
 func (tx *Tx) Recoverable(webhook *hook.Webhook, period hook.Period) ([]int64, error) {
 	positions := spanOf(period)
-	return tx.recoverable(webhook, isRecoverable+" AND accepted_at > $3 AND accepted_at < $4", positions.after, positions.before)
+	return tx.recoverable(webhook, isRecoverable+" AND "+acceptanceTime+" > $3 AND "+acceptanceTime+" < $4", positions.after, positions.before)
 }
 
 // ExhaustedSinceSuccess finds the deliveries exhausted since the webhook last succeeded.
@@ -126,25 +126,31 @@ func (tx *Tx) requeued(webhook *hook.Webhook, lanes laneSet) error {
 // delivery to the webhook. It also returns the rest of the period, or nil. [Tx.Enqueue] looks again under the lock.
 func (tx *Tx) Missed(webhook *hook.Webhook, period hook.Period) (eventRefs []int64, rest *hook.Period, err error) {
 	const step = 5000
-	positions, read := spanOf(period), 0
+	positions, _, err := tx.positionsOf(webhook.OrgID, period)
+	if err != nil {
+		return nil, nil, err
+	}
+	read := 0
 	err = tx.query(`
-		SELECT page.accepted_at, page.ref, type, extras, erased OR EXISTS (SELECT 1 FROM deliveries WHERE event_ref = page.ref AND webhook_ref = $1)
+		SELECT page.accepted_at, COALESCE(clock_at, page.accepted_at), page.ref, type, extras, erased OR EXISTS (SELECT 1 FROM deliveries WHERE event_ref = page.ref AND webhook_ref = $1)
+			OR `+isCancelledFor("page.ref", "$1")+`
 		FROM (SELECT accepted_at, ref FROM events_in_feed WHERE org_id = $2 AND accepted_at > $3 AND accepted_at < $4 ORDER BY accepted_at LIMIT $5) page
 		CROSS JOIN events WHERE events.ref = page.ref ORDER BY page.accepted_at`,
 		args{webhook.Ref, webhook.OrgID, positions.after, positions.before, step}, func(rows cursor) error {
 			var ref int64
 			var eventType string
 			var owed bool
+			var acceptedAt time.Time
 			var extras hook.Extras
 			read++
-			err := rows.Scan(&positions.after, &ref, &eventType, asExtras(&extras), &owed)
-			if !owed && webhook.Patterns.Match(eventType) && extras.Reaches(webhook.ID, webhook.Channels) {
+			err := rows.Scan(&positions.after, asTime(&acceptedAt), &ref, &eventType, asExtras(&extras), &owed)
+			if !owed && period.Contains(acceptedAt) && webhook.Patterns.Match(eventType) && extras.Reaches(webhook.ID, webhook.Channels) {
 				eventRefs = append(eventRefs, ref)
 			}
 			return err
 		})
 	if read == step {
-		rest = &hook.Period{Since: time.UnixMicro(positions.after + 1), Until: period.Until}
+		rest = &hook.Period{Since: period.Since, Until: period.Until, After: time.UnixMicro(positions.after)}
 	}
 	return eventRefs, rest, err
 }

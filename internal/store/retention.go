@@ -25,6 +25,8 @@ func (s *Store) sweep(ctx context.Context, work func(*Tx) error) error {
 
 type agedEvent struct {
 	ref, orgID, acceptedAt int64
+	// logRows counts its deliveries and their attempts.
+	logRows int
 }
 
 // Prune deletes one batch of the events accepted before horizon, with their logs,
@@ -36,19 +38,22 @@ func (s *Store) Prune(ctx context.Context, horizon time.Time, afterRef int64) (r
 	young, room := false, sweepBytes
 	err := s.View(ctx, func(tx *Tx) error {
 		return tx.query(`
-			SELECT ref, org_id, accepted_at, length(stored_data), (SELECT CAST(COALESCE(SUM(1 + attempts), 0) AS BIGINT) FROM deliveries WHERE event_ref = ref)
+			SELECT ref, org_id, accepted_at, clock_at, length(stored_data), (SELECT CAST(COALESCE(SUM(1 + attempts), 0) AS BIGINT) FROM deliveries WHERE event_ref = ref)
 			FROM events WHERE ref > $1 ORDER BY ref LIMIT $2`, args{afterRef, sweepSize},
 			func(rows cursor) error {
 				var event agedEvent
-				var bytes, logRows int
-				if err := rows.Scan(&event.ref, &event.orgID, &event.acceptedAt, &bytes, &logRows); err != nil || young || room <= 0 {
+				var bytes int
+				var clockAt time.Time
+				if err := rows.Scan(&event.ref, &event.orgID, &event.acceptedAt, asTime(&clockAt), &bytes, &event.logRows); err != nil || young || room <= 0 {
 					return err
 				}
-				room -= bytes + (1+logRows)*rowBytes
+				room -= bytes + (1+event.logRows)*rowBytes
+				// Once its position is in the past, the clock may have been the one that was wrong, so the later time counts.
+				isAhead := event.acceptedAt > micros(tx.now.Add(time.Minute))
 				switch {
-				case event.acceptedAt < micros(horizon):
+				case event.acceptedAt < micros(horizon), isAhead && !clockAt.IsZero() && clockAt.Before(horizon):
 					aged, reached = append(aged, event), event.ref
-				case event.acceptedAt > micros(tx.now.Add(time.Minute)): // from a clock that ran ahead; it must not block the rest
+				case isAhead: // from a clock that ran ahead; it must not block the rest
 					reached = event.ref
 				default:
 					young = true
@@ -56,6 +61,9 @@ func (s *Store) Prune(ctx context.Context, horizon time.Time, afterRef int64) (r
 				return nil
 			})
 	})
+	if err == nil {
+		err = s.thinOutAged(ctx, aged, horizon)
+	}
 	if err == nil && len(aged) > 0 {
 		err = s.sweep(ctx, func(tx *Tx) error { return tx.prune(aged, horizon) })
 		s.scrubbing.within(time.Hour) // not each time, since writes wait for it
@@ -64,6 +72,30 @@ func (s *Store) Prune(ctx context.Context, horizon time.Time, afterRef int64) (r
 		return afterRef, false, err
 	}
 	return reached, !young && (room <= 0 || len(aged) == sweepSize), nil
+}
+
+// isStillNeeded is the condition that a delivery keeps its event from retention. The horizon must follow it.
+const isStillNeeded = "(status = 'pending' OR redeliveries > 0 OR changed_at >= "
+
+// thinOutAged keeps the deletion short for an event that has had very many attempts.
+func (s *Store) thinOutAged(ctx context.Context, aged []agedEvent, horizon time.Time) error {
+	for _, event := range aged {
+		if event.logRows <= sweepBytes/rowBytes {
+			continue
+		}
+		var isNeeded bool
+		err := s.View(ctx, func(tx *Tx) error {
+			return tx.query("SELECT EXISTS (SELECT 1 FROM deliveries WHERE event_ref = $1 AND "+isStillNeeded+"$2))",
+				args{event.ref, micros(horizon)}, into(&isNeeded))
+		})
+		if err == nil && !isNeeded {
+			err = s.thinOut(ctx, event.orgID, event.ref)
+		}
+		if err != nil && hook.CodeOf(err) != hook.CodeNotFound { // Its org may have been deleted.
+			return err
+		}
+	}
+	return nil
 }
 
 func (tx *Tx) prune(aged []agedEvent, horizon time.Time) error {
@@ -75,8 +107,8 @@ func (tx *Tx) prune(aged []agedEvent, horizon time.Time) error {
 		return err
 	}
 	err := tx.bulk(bulk{
-		sqlite:   "SELECT event_ref FROM deliveries WHERE event_ref = ? AND (status = 'pending' OR redeliveries > 0 OR changed_at >= ?)",
-		postgres: "SELECT event_ref FROM deliveries WHERE event_ref = ANY($1) AND (status = 'pending' OR redeliveries > 0 OR changed_at >= ($2::bigint[])[1])",
+		sqlite:   "SELECT event_ref FROM deliveries WHERE event_ref = ? AND " + isStillNeeded + "?)",
+		postgres: "SELECT event_ref FROM deliveries WHERE event_ref = ANY($1) AND " + isStillNeeded + "($2::bigint[])[1])",
 	}, each(refs, micros(horizon)), onto(&needed))
 	if err != nil {
 		return err
@@ -113,14 +145,23 @@ func (tx *Tx) deleteEvents(refs []int64) error {
 	if sqlite, ok := tx.session.(*sqliteSession); ok && len(refs) > 0 {
 		sqlite.checkpointer.count(sweepBytes / pageBytes)
 	}
+	isListed, list := tx.among("event_ref", "$1", refs)
+	if err := tx.exec("DELETE FROM cancelled_events WHERE "+isListed, list); err != nil {
+		return err
+	}
 	return tx.bulk(bulk{sqlite: "DELETE FROM events WHERE ref = ?", postgres: "DELETE FROM events WHERE ref = ANY($1)"}, each(refs), nil)
 }
 
 func (tx *Tx) deleteAttempts(deliveryIDs []int64) error {
-	return tx.bulk(bulk{
-		sqlite:   "DELETE FROM attempts WHERE delivery_id = ?",
-		postgres: "DELETE FROM attempts WHERE delivery_id = ANY($1)",
-	}, each(deliveryIDs), nil)
+	var responseIDs []int64
+	err := tx.bulk(bulk{
+		sqlite:   "DELETE FROM attempts WHERE delivery_id = ? RETURNING COALESCE(response_id, 0)",
+		postgres: "DELETE FROM attempts WHERE delivery_id = ANY($1) RETURNING COALESCE(response_id, 0)",
+	}, each(deliveryIDs), onto(&responseIDs))
+	if err != nil {
+		return err
+	}
+	return tx.releaseResponses(responseIDs)
 }
 
 const awaitsAbandoning = "stopped_at > 0 AND (reason <> 'abandoned' OR pending > 0)"

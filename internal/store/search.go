@@ -22,6 +22,23 @@ type walk struct {
 	beforeRef int64
 	// lastRef is that of the last candidate.
 	lastRef int64
+	// checksTimes is set where a position in the span does not prove that its event is in the filter's period.
+	checksTimes bool
+}
+
+// newWalk starts a walk. Within an org, the filter may name an event by its uid.
+func (tx *Tx) newWalk(orgID int64, filter hook.EventFilter, newestFirst bool) (*walk, error) {
+	positions, isExact, err := tx.positionsOf(orgID, filter.Period)
+	if err != nil {
+		return nil, err
+	}
+	if filter.ID != "" && orgID != NoOrg {
+		filter.ID, err = tx.eventID(orgID, filter.ID)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return &walk{orgID: orgID, filter: &filter, positions: positions, newestFirst: newestFirst, checksTimes: !isExact}, nil
 }
 
 // next returns those of the next count candidates that the filter selects, and whether more candidates may follow.
@@ -41,12 +58,14 @@ func (w *walk) next(tx *Tx, count int) (selected []feedEntry, more bool, err err
 		return nil, false, err
 	}
 	w.pass(candidates[len(candidates)-1])
-	if more = len(candidates) == count; filter.ID+filter.Object.Type+filter.Channel == "" && (filter.Object.ID == "" || len(filter.Patterns) == 0) {
+	more = len(candidates) == count
+	indexSuffices := filter.ID+filter.Object.Type+filter.Channel == "" && (filter.Object.ID == "" || len(filter.Patterns) == 0)
+	if indexSuffices && !w.checksTimes {
 		return candidates, more, nil
 	}
 	isSelected := map[int64]bool{}
 	condition, refs := tx.among("ref", "$1", refsOf(candidates))
-	err = tx.query("SELECT ref, id, type, object_type, object_id, accepted_at, extras FROM events WHERE "+condition, args{refs}, func(rows cursor) error {
+	err = tx.query("SELECT ref, id, type, object_type, object_id, "+acceptanceTime+", extras FROM events WHERE "+condition, args{refs}, func(rows cursor) error {
 		var event hook.Event
 		err := rows.Scan(&event.Ref, &event.ID, &event.Type, &event.Object.Type, &event.Object.ID, asTime(&event.AcceptedAt), asExtras(&event.Extras))
 		isSelected[event.Ref] = filter.Selects(&event)
@@ -117,7 +136,10 @@ type EventSearch struct {
 
 // Search finds events.
 func (tx *Tx) Search(search *EventSearch) (found Stretch[hook.Event], _ error) {
-	w := &walk{orgID: search.OrgID, filter: &search.EventFilter, positions: spanOf(search.Period), newestFirst: !search.OldestFirst}
+	w, err := tx.newWalk(search.OrgID, search.EventFilter, !search.OldestFirst)
+	if err != nil {
+		return found, err
+	}
 	w.positions.after = max(w.positions.after, micros(search.Horizon)-1)
 	if at := micros(search.Past.At); at != 0 && (w.newestFirst && at < w.positions.before || !w.newestFirst && at > w.positions.after) {
 		w.pass(feedEntry{at, search.Past.ID})

@@ -70,6 +70,7 @@ func (tx *Tx) WebhookFeed(webhook *hook.Webhook, query FeedQuery) (*WebhookFeedP
 	default:
 		page.Next = feedEnd(counter, positions, query.Cursor)
 	}
+	page.keepWithin(query.Period)
 	return page, nil
 }
 
@@ -118,7 +119,8 @@ func (tx *Tx) listedAmong(webhook *hook.Webhook, refs []int64) ([]listedEvent, e
 	query := `
 		SELECT events.ref, deliveries.id IS NOT NULL, type, extras, CASE WHEN deliveries.id IS NULL THEN routing END
 		FROM events LEFT JOIN deliveries ON event_ref = events.ref AND webhook_ref = $1
-		WHERE ` + isAmong + ` AND NOT erased AND (deliveries.id IS NULL OR status <> 'cancelled' AND NOT dismissed)`
+		WHERE ` + isAmong + ` AND NOT erased
+			AND (deliveries.id IS NULL AND NOT ` + isCancelledFor("events.ref", "$1") + ` OR status <> 'cancelled' AND NOT dismissed)`
 	byRef := map[int64]listedEvent{}
 	err := tx.query(query, args{webhook.Ref, list}, func(rows cursor) error {
 		var event hook.Event

@@ -79,7 +79,7 @@ func (m *Metrics) Attempted(attempt *hook.Attempt, event *hook.Event) {
 	m.attempts.WithLabelValues(attempt.Outcome()).Inc()
 	m.attemptDuration.Observe(attempt.Duration.Seconds())
 	if attempt.Succeeded() && !attempt.Manual {
-		m.deliveryLatency.Observe(max(0, time.Since(event.AcceptedAt).Seconds()))
+		m.deliveryLatency.Observe(max(0, time.Since(event.AcceptanceTime()).Seconds()))
 	}
 }
 

@@ -80,7 +80,7 @@ type AttemptFilter struct {
 func (f *AttemptFilter) keep(attempts []*attempt, filter hook.EventFilter) []*attempt {
 	return slices.DeleteFunc(attempts, func(t *attempt) bool {
 		timed := *t.Event
-		timed.AcceptedAt = t.made.StartedAt
+		timed.ClockAt = t.made.StartedAt
 		return !filter.Selects(&timed) || !f.selects(t.status()) || f.CodeClass != "" && f.CodeClass != strconv.Itoa(t.made.StatusCode/100*100)
 	})
 }
@@ -128,7 +128,7 @@ func (a api) listByEndpoint(ctx context.Context, caller *service.Caller, webhook
 
 // eachEntry visits the deliveries of a message, to one webhook or with "" to all, until visit returns false.
 func (a api) eachEntry(ctx context.Context, caller *service.Caller, message, webhookID string, visit func(*service.Entry) bool) error {
-	event, err := a.Feed.Named(ctx, caller, message)
+	event, err := a.Feed.Get(ctx, caller, message)
 	for found := (store.Stretch[service.Entry]{Page: store.Page[service.Entry]{HasMore: true}}); err == nil && found.HasMore; {
 		found, err = a.Deliveries.Entries(ctx, caller, webhookID, store.LogQuery{Events: hook.EventFilter{ID: event.ID}, Past: found.Next, Limit: hook.MaxWebhooksPerOrg})
 		for _, entry := range found.Items {
@@ -150,7 +150,7 @@ func (a api) listByMessage(ctx context.Context, caller *service.Caller, params *
 	filter, err := params.events()
 	webhook := new(hook.Webhook)
 	if err == nil && params.Endpoint != "" {
-		webhook, err = a.Webhooks.Named(ctx, caller, params.Endpoint)
+		webhook, err = a.Webhooks.Get(ctx, caller, params.Endpoint)
 	}
 	if err != nil {
 		return nil, err

@@ -83,7 +83,7 @@ func (a api) registerDeliveries(tag string) {
 	inApp(a, rest.Route{Pattern: "GET" + messagePath + "/endpoint", ID: "listAttemptedDestinations", Tag: tag}, a.listAttemptedDestinations)
 	atEndpoint(a, rest.Route{Pattern: "POST" + messagePath + "/endpoint/{endpoint_id}/resend", ID: "resend", Tag: tag, Status: http.StatusAccepted},
 		func(ctx context.Context, caller *service.Caller, webhook *hook.Webhook, path *resendPath, _ *none) (*emptyResponse, error) {
-			event, err := a.Feed.Named(ctx, caller, path.Message)
+			event, err := a.Feed.Get(ctx, caller, path.Message)
 			if err != nil {
 				return nil, err
 			}

@@ -117,7 +117,7 @@ func atEndpoint[Params, Body, Answer any, Path interface {
 	endpoint() string
 }](a api, route rest.Route, handler func(context.Context, *service.Caller, *hook.Webhook, *Params, *Body) (*Answer, error)) {
 	inApp[Params, Body, Answer, Path](a, route, func(ctx context.Context, caller *service.Caller, params *Params, body *Body) (*Answer, error) {
-		webhook, err := a.Webhooks.Named(ctx, caller, Path(params).endpoint())
+		webhook, err := a.Webhooks.Get(ctx, caller, Path(params).endpoint())
 		if err != nil {
 			return nil, err
 		}
@@ -182,7 +182,7 @@ func (a api) registerEndpoints() {
 		})
 	inApp(a, rest.Route{Pattern: "PUT" + endpointPath, ID: "updateEndpoint", Tag: tag, OtherStatus: http.StatusCreated},
 		func(ctx context.Context, caller *service.Caller, path *EndpointPath, body *EndpointPatch) (*EndpointOut, error) {
-			switch webhook, err := a.Webhooks.Named(ctx, caller, path.Endpoint); {
+			switch webhook, err := a.Webhooks.Get(ctx, caller, path.Endpoint); {
 			case hook.CodeOf(err) == hook.CodeNotFound:
 				rest.AnswerWith(ctx, http.StatusCreated)
 				return a.createEndpoint(ctx, caller, nil, &endpointIn{EndpointPatch: *body})

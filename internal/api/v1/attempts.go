@@ -19,6 +19,7 @@ type Answer struct {
 	Error           *string     `json:"error" doc:"Why it failed; null for a success."`
 	ResponseHeaders keptHeaders `json:"response_headers" doc:"Up to 2 KiB, with cookies and credentials masked. Null where no answer came, or none were kept."`
 	ResponseBody    string      `json:"response_body" doc:"The first 4 KiB, with what is not UTF-8 replaced."`
+	ResponseHidden  bool        `json:"response_hidden,omitempty" doc:"The response's body and headers are left out, because they may repeat the payload and this key may not read events."`
 }
 
 type keptHeaders hook.Headers
@@ -30,12 +31,12 @@ func (keptHeaders) Schema(huma.Registry) *huma.Schema {
 func viewAnswer(a *hook.Attempt) Answer {
 	return Answer{
 		StatusCode: rest.OrNull(a.HTTPStatus()), DurationMS: a.Duration.Milliseconds(), Error: rest.OrNull(a.Failure()),
-		ResponseHeaders: keptHeaders(a.ResponseHeaders), ResponseBody: string(a.ResponseBody),
+		ResponseHeaders: keptHeaders(a.ResponseHeaders), ResponseBody: string(a.ResponseBody), ResponseHidden: a.ResponseHidden,
 	}
 }
 
 type sentRequest struct {
-	URL     string       `json:"url" doc:"With its credentials masked."`
+	URL     string       `json:"url" doc:"With its credentials masked. For a key that cannot manage the webhook, its path and query are masked too."`
 	Headers hook.Headers `json:"headers" doc:"But for Host and Content-Length. Credentials are shown as ***."`
 	Body    *string      `json:"body" doc:"Byte for byte. Null for a key that may not read events."`
 }

@@ -14,7 +14,7 @@ import (
 type actor struct {
 	Type hook.ActorType `json:"type" doc:"operator_key, key, portal or command_line."`
 	ID   string         `json:"id" doc:"The key's; for the portal, that of the key that made the link."`
-	Name string         `json:"name" doc:"The key's name, the portal link's user, or the system's user."`
+	Name string         `json:"name" doc:"The key's name, the portal link's user, or the system's user. An org is shown only the type of an operator_key or a command_line."`
 }
 
 type target struct {
@@ -35,7 +35,7 @@ type auditEntry struct {
 	Action  hook.Action            `json:"action" example:"webhook.update"`
 	Target  target                 `json:"target"`
 	Changes map[string]fieldChange `json:"changes" doc:"By field, or by the action's option. Null stands for empty, and *** for a secret."`
-	IP      *string                `json:"ip" doc:"Null on the command line."`
+	IP      *string                `json:"ip" doc:"Null on the command line. An org is not shown the operator's."`
 }
 
 var auditLog = listing[hook.AuditEntry, auditEntry]{

@@ -32,7 +32,7 @@ var foundEvents = listing[service.TracedEvent, FoundEvent]{
 		return rest.PlaceText(store.Position{At: e.AcceptedAt, ID: e.Ref})
 	},
 	view: func(e *service.TracedEvent) FoundEvent {
-		found := FoundEvent{Event: events.view(e.Event), AcceptedAt: e.AcceptedAt, Deliveries: make([]eventDelivery, len(e.Receivers))}
+		found := FoundEvent{Event: events.view(e.Event), AcceptedAt: e.AcceptanceTime(), Deliveries: make([]eventDelivery, len(e.Receivers))}
 		for i, r := range e.Receivers {
 			found.Deliveries[i] = eventDelivery{WebhookID: r.WebhookID, ID: r.DeliveryID, Status: r.Status, Attempts: r.Attempts, LastStatusCode: rest.OrNull(r.LastStatusCode)}
 		}

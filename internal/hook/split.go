@@ -1,0 +1,45 @@
+package hook
+
+import (
+	"net/http"
+	"slices"
+)
+
+// A receiver gives one response to a whole batch. If a single event may have caused a failure, the batch goes again
+// at once in halves until that event stands alone, so that the others are not held back or exhausted with it.
+
+// splits reports whether the outcome has a batch go again in halves. That spends no retry, and is no failure of the webhook.
+func (o *Outcome) splits(batch []*Delivery) bool {
+	if len(batch) < 2 {
+		return false
+	}
+	if o.Attempt.rejectsContent() {
+		return true
+	}
+	// An outage is the likelier cause, so the batch is retried whole for as long as it has retries left.
+	return o.Attempt.mayBlameContent() && slices.ContainsFunc(batch, o.isOnLastAttempt)
+}
+
+func (o *Outcome) isOnLastAttempt(delivery *Delivery) bool {
+	return delivery.Status == Pending && delivery.Step >= len(o.Policy.Schedule)
+}
+
+// rejectsContent reports whether the receiver said that the request itself is at fault.
+func (a *Attempt) rejectsContent() bool {
+	return a.TooLarge || a.Hopeless || a.StatusCode == http.StatusBadRequest || a.StatusCode == http.StatusUnprocessableEntity
+}
+
+// mayBlameContent reports whether one event could cause this response, as by a handler's crash or a firewall's rule.
+func (a *Attempt) mayBlameContent() bool {
+	switch a.StatusCode {
+	case http.StatusUnauthorized, http.StatusNotFound, http.StatusMethodNotAllowed,
+		http.StatusRequestTimeout, http.StatusGone, http.StatusTooManyRequests:
+		return false
+	}
+	return a.StatusCode >= http.StatusBadRequest && a.StatusCode <= http.StatusInternalServerError
+}
+
+// AllowsBatchOf reports whether the delivery may go in a batch of this size.
+func (d *Delivery) AllowsBatchOf(size int) bool {
+	return d.BatchLimit == 0 || int64(size) <= d.BatchLimit
+}

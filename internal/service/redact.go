@@ -1,0 +1,171 @@
+package service
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// This file takes out of a result whatever its caller may not see. Use cases call it before they return,
+// so that no API style or console page has to remember the rules:
+//
+//   - A URL's path and query may be secrets, so only a caller who can manage the webhook sees them.
+//   - A receiver's response may repeat the payload, so only a caller who can read events sees it.
+//   - An org sees that the operator acted, but not who, from where or why.
+
+func (c *Caller) seesURLs() bool { return c.Key.Authorize(hook.Manage) == nil }
+
+func (c *Caller) seesPayloads() bool { return c.Key.Authorize(hook.ReadEvents) == nil }
+
+func (c *Caller) redactURL(url string) string {
+	if c.seesURLs() || url == "" {
+		return url
+	}
+	return hook.MaskURLToHost(url)
+}
+
+// redactFailure removes a redirect's Location, which mostly repeats the webhook's path.
+func (c *Caller) redactFailure(failure string) string {
+	if c.seesURLs() {
+		return failure
+	}
+	return hook.WithoutLocation(failure)
+}
+
+func (c *Caller) redactWebhook(webhook *hook.Webhook) {
+	// The address of a queue or a bucket is only its name.
+	if webhook.Destination.IsZero() {
+		webhook.URL = c.redactURL(webhook.URL)
+	}
+	webhook.Credentials.OAuth2.TokenURL = c.redactURL(webhook.Credentials.OAuth2.TokenURL)
+	webhook.Queue.LastError = c.redactFailure(webhook.Queue.LastError)
+	// A transformation may put a token in the body. Whoever reads payloads sees that body in any case.
+	if !c.seesPayloads() && webhook.Transform.Body != "" {
+		webhook.Transform.Body = hook.Masked
+	}
+}
+
+func (c *Caller) redactLogs(tx *store.Tx, logs ...*hook.DeliveryLog) error {
+	if c.seesURLs() {
+		return nil
+	}
+	masker := strings.NewReplacer()
+	if c.seesPayloads() {
+		urls, err := urlsOf(tx, logs)
+		if err != nil {
+			return fmt.Errorf("read the URLs of the attempts: %w", err)
+		}
+		masker = hook.URLEchoMasker(urls...)
+	}
+	for _, log := range logs {
+		for i := range log.History {
+			c.redactAttempt(&log.History[i], masker)
+		}
+	}
+	return nil
+}
+
+func (c *Caller) redactAttempt(attempt *hook.Attempt, masker *strings.Replacer) {
+	attempt.Error = c.redactFailure(attempt.Error)
+	if !c.seesPayloads() {
+		attempt.ResponseHidden = len(attempt.ResponseBody) > 0 || len(attempt.ResponseHeaders) > 0
+		attempt.ResponseBody = nil
+		attempt.ResponseHeaders = nil
+		return
+	}
+	attempt.ResponseBody = []byte(masker.Replace(string(attempt.ResponseBody)))
+	// The attempts of a batch share one map.
+	attempt.ResponseHeaders = maps.Clone(attempt.ResponseHeaders)
+	for name, value := range attempt.ResponseHeaders {
+		attempt.ResponseHeaders[name] = masker.Replace(value)
+	}
+	if _, redirected := attempt.ResponseHeaders["Location"]; redirected {
+		attempt.ResponseHeaders["Location"] = hook.Masked
+	}
+}
+
+func (c *Caller) redactDetail(detail *DeliveryDetail) {
+	if !c.seesPayloads() {
+		detail.Payload = nil
+	}
+	for _, request := range detail.Requests {
+		if request == nil {
+			continue
+		}
+		if request.IsHTTP {
+			request.URL = c.redactURL(request.URL)
+		}
+		if !c.seesPayloads() {
+			request.Body = nil
+			request.Parts = nil
+		}
+	}
+}
+
+// urlsOf returns the URLs that some deliveries were sent to, and those that their webhooks have now.
+func urlsOf(tx *store.Tx, logs []*hook.DeliveryLog) ([]string, error) {
+	bySnapshot := map[int64]string{}
+	byWebhook := map[string]string{}
+	for _, log := range logs {
+		if err := readURLs(tx, log, bySnapshot); err != nil {
+			return nil, err
+		}
+		if _, known := byWebhook[log.WebhookID]; known {
+			continue
+		}
+		webhook, err := tx.Webhook(log.OrgID, log.WebhookID)
+		if err != nil {
+			return nil, err
+		}
+		byWebhook[log.WebhookID] = webhook.URL
+	}
+	return slices.AppendSeq(slices.Collect(maps.Values(bySnapshot)), maps.Values(byWebhook)), nil
+}
+
+// redactActor leaves only the type of an actor who is on the operator's side, and reports whether it did so.
+func (c *Caller) redactActor(actor *hook.Actor) bool {
+	isOperator := actor.Type == hook.ByOperatorKey || actor.Type == hook.ByCommandLine
+	if c.Key.IsOperators() || !isOperator {
+		return false
+	}
+	*actor = hook.Actor{Type: actor.Type}
+	return true
+}
+
+// orgsOwnFields are the settings of an org that its own keys may see. The others are the operator's.
+var orgsOwnFields = []string{"name", "admin_emails", "locale"}
+
+func (c *Caller) redactAuditEntry(entry *hook.AuditEntry) {
+	if c.Key.IsOperators() {
+		return
+	}
+	if c.redactActor(&entry.Actor) {
+		entry.IP = ""
+	}
+	switch entry.Target.Type {
+	case "hold":
+		entry.Changes = nil
+	case "org":
+		maps.DeleteFunc(entry.Changes, func(field string, _ hook.Change) bool {
+			return !slices.Contains(orgsOwnFields, field)
+		})
+	}
+}
+
+// keepMasked leaves a setting as it is where the change only writes back its masked form, as a program
+// does that reads a webhook and saves it again. The reading may have been done with a weaker key.
+func (c *WebhookChange) keepMasked(current *hook.Webhook) {
+	if c.URL != nil && (*c.URL == hook.MaskURL(current.URL) || *c.URL == hook.MaskURLToHost(current.URL)) {
+		c.URL = nil
+	}
+	if tokenURL := current.Credentials.OAuth2.TokenURL; c.OAuth2 != nil && c.OAuth2.TokenURL == hook.MaskURLToHost(tokenURL) {
+		c.OAuth2.TokenURL = tokenURL
+	}
+	if c.Transform != nil && c.Transform.Body == hook.Masked {
+		c.Transform.Body = current.Transform.Body
+	}
+}

@@ -1,0 +1,12 @@
+-- The job that counted the delivery as cancelled, and the largest batch that it may go in. Both are mostly NULL.
+ALTER TABLE deliveries ADD COLUMN cancel_job_id BIGINT;
+ALTER TABLE deliveries ADD COLUMN batch_limit BIGINT;
+
+-- Events that a job cancelled for one webhook, or with a webhook_ref of 0 for all.
+-- A webhook that missed such an event has no delivery that could say so.
+CREATE TABLE cancelled_events (
+    event_ref   BIGINT NOT NULL,
+    webhook_ref BIGINT NOT NULL,
+    org_id      BIGINT NOT NULL,
+    PRIMARY KEY (event_ref, webhook_ref)
+) {CLUSTERED};
