@@ -35,6 +35,7 @@ func TestRabbitMQAsASource(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *rabbit){
 		"org headers":            testOrgHeaders,
 		"database outage":        testDatabaseOutage,
+		"failing writes":         testWritesThatFailOnALiveDatabase,
 		"stream":                 testStreamIsRejected,
 		"single active consumer": testSingleActiveConsumerNeedsNoFlag,
 		"delivery counts":        testDeliveryCountsAreNotPartOfAMessage,
@@ -184,6 +185,27 @@ func testDatabaseOutage(t *testing.T, r *rabbit) {
 }
 
 var allAttributes = []sqstypes.QueueAttributeName{sqstypes.QueueAttributeNameAll}
+
+func testWritesThatFailOnALiveDatabase(t *testing.T, r *rabbit) {
+	config := r.declare("failing", amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": 1, "x-consumer-timeout": 1000})
+	database := withOrg(t, testdb.Postgres(t))
+	testdb.Exec(t, database.URL, `CREATE SEQUENCE tries;
+		CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM nextval('tries'); RAISE check_violation; END $$;
+		CREATE TRIGGER fail BEFORE INSERT ON events FOR EACH ROW EXECUTE FUNCTION fail()`)
+	countTries := func() int { return must(strconv.Atoi(database.Query(t, "SELECT last_value FROM tries")[0])) }
+	r.publish("failing", eventOfType("a", 1), eventOfType("a", 1), eventOfType("a", 2))
+	arauto := serve(t, database, "--config", writeFile(t, config))
+	arauto.await("(which wait meanwhile)")
+	testbed.Eventually(t, "the consumer times out", func() bool { return r.consumers("failing") == 0 })
+	tries := countTries()
+	testbed.Eventually(t, "it has tried twice more", func() bool {
+		expect.Equal(t, r.consumers("failing"), 0)
+		return countTries() >= tries+2
+	})
+
+	testdb.Exec(t, database.URL, "DROP TRIGGER fail ON events")
+	arauto.With("Arauto-Org", "acme").Await("/v1/webhook-events", "data.*.data", "1 1 2")
+}
 
 func testStreamIsRejected(t *testing.T, r *rabbit) {
 	config := writeFile(t, r.declare("log", amqp.Table{"x-queue-type": "stream"}))

@@ -1,9 +1,11 @@
 package source
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -63,6 +65,8 @@ type Consumer struct {
 	unstored []hook.SourceMessage
 	// isConnected is false before the first fetch, and after the queue has been closed.
 	isConnected bool
+	// expected is a message with a random id that the broker will deliver again, or nil: see [Consumer.keepUnstored].
+	expected *hook.SourceMessage
 }
 
 // Drain implements [Source].
@@ -104,9 +108,7 @@ func (c *Consumer) Close() {
 
 func (c *Consumer) fetch(ctx context.Context) error {
 	if !c.isConnected {
-		pinging, cancel := context.WithTimeout(ctx, requestTimeout)
-		defer cancel()
-		if err := c.Sources.Ping(pinging); err != nil {
+		if err := c.ping(ctx); err != nil {
 			return fmt.Errorf("wait for the database before taking messages: %w", err)
 		}
 	}
@@ -117,6 +119,13 @@ func (c *Consumer) fetch(ctx context.Context) error {
 	}
 	for i := range messages {
 		messages[i].DefaultOrg = hook.OrgName(c.Settings.Org)
+	}
+	if c.expected != nil && len(messages) > 0 {
+		first := &messages[0]
+		if first.HasRandomID && bytes.Equal(first.Body, c.expected.Body) && maps.Equal(first.Header, c.expected.Header) {
+			first.ID = c.expected.ID
+		}
+		c.expected = nil
 	}
 	c.isConnected = true
 	c.unstored = messages
@@ -132,9 +141,22 @@ func (c *Consumer) keepUnstored(ctx context.Context) {
 	c.Close()
 	// A message with a random id would not be recognized when it comes again, and would make a second event.
 	first := slices.IndexFunc(c.unstored, func(message hook.SourceMessage) bool { return message.HasRandomID })
-	if first >= 0 {
+	switch {
+	case first < 0:
+	case first == 0 && c.ping(ctx) == nil:
+		// The database responds and yet does not store messages, so a ping cannot tell when to connect again.
+		// One message is retried for that, and gets the same id when it comes again.
+		c.unstored = c.unstored[:1]
+		c.expected = &c.unstored[0]
+	default:
 		c.unstored = c.unstored[:first]
 	}
+}
+
+func (c *Consumer) ping(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return c.Sources.Ping(ctx)
 }
 
 func (c *Consumer) extend(ctx context.Context) error {
