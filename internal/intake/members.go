@@ -2,6 +2,7 @@ package intake
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -66,9 +67,9 @@ const maxMembers = 1000
 
 // value returns the last value with a name, or nil.
 func (m members) value(name string) jsontext.Value {
-	for i := len(m) - 1; i >= 0; i-- {
-		if m[i].name == name {
-			return m[i].value
+	for _, field := range slices.Backward(m) {
+		if field.name == name {
+			return field.value
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -35,10 +36,8 @@ func namedOrg(headers hook.Headers, body members) (hook.OrgName, error) {
 	if len(names) == 0 {
 		return "", nil
 	}
-	for _, name := range names {
-		if name == "" {
-			return "", hook.Invalid("org", "is given, but is not one name as text or as a whole number")
-		}
+	if slices.Contains(names, "") {
+		return "", hook.Invalid("org", "is given, but is not one name as text or as a whole number")
 	}
 	for _, name := range names {
 		if name != names[0] {

@@ -20,18 +20,34 @@ func (f fixture) change(orgID int64, write func(*Tx) error) {
 	expect.NoError(f.t, f.Update(f.t.Context(), orgID, write))
 }
 
-// The lookup by message id read every earlier message with that id. The lookup by digest must find at most one.
-func TestMessagesThatShareAnIDShareNoIndexEntry(t *testing.T) {
+func TestRejectingReadsNoEarlierMessageWithTheSameID(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		const count = 3000
 		f := open(t, database)
-		for range 2 {
-			var messages []*hook.RejectedMessage
-			for n := range 600 {
-				messages = append(messages, &hook.RejectedMessage{Message: hook.SourceMessage{ID: "same", Body: fmt.Append(nil, n%300)}})
-			}
-			f.change(NoOrg, func(tx *Tx) error { return tx.Reject(messages) })
+		numbered := func(n int) *hook.RejectedMessage {
+			return &hook.RejectedMessage{Message: hook.SourceMessage{ID: "same", Body: fmt.Append(nil, n)}}
 		}
-		expect.Equal(t, f.counts("rejected_messages", "(SELECT DISTINCT digest FROM rejected_messages) digests"), []int{300, 300})
+		var messages []*hook.RejectedMessage
+		for n := range 2 * count {
+			messages = append(messages, numbered(n%count))
+		}
+		f.change(NoOrg, func(tx *Tx) error { return tx.Reject(messages) })
+
+		f.change(NoOrg, func(tx *Tx) error {
+			// PostgreSQL counts the rows that it reads, and SQLite does not.
+			rowsRead := func() (rows int) {
+				const query = `SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'rejected_messages'`
+				if tx.isPostgres() {
+					expect.NoError(t, tx.query(query, nil, into(&rows)))
+				}
+				return rows
+			}
+			before := rowsRead()
+			err := tx.Reject([]*hook.RejectedMessage{numbered(0), numbered(count)})
+			expect.Equal(t, rowsRead()-before <= 1, true)
+			return err
+		})
+		expect.Equal(t, f.counts("rejected_messages"), []int{count + 1})
 	})
 }
 

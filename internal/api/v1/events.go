@@ -67,7 +67,7 @@ func (e *NewEvent) published() service.NewEvent {
 
 type batchEvent struct {
 	NewEvent
-	Org batchOrg `json:"org,omitempty" doc:"With an operator key: the id or external id of this event's org."`
+	Org batchOrg `json:"org,omitzero" doc:"With an operator key: the id or external id of this event's org."`
 }
 
 // batchOrg tells an org that is null, which is an error, from one that is left out, which means the request's org.
