@@ -94,7 +94,8 @@ func (a api) listApplications(ctx context.Context, caller *service.Caller, param
 		return nil, err
 	}
 	found, err := a.Orgs.List(ctx, caller, store.OrgQuery{PastID: past.ID, Descending: params.descends("ascending"), Limit: params.Limit})
-	return listOf(&params.Paging, store.Stretch[hook.Org]{Page: found}, viewApplication, (*hook.Org).AppID), err
+	iterator := func(org *hook.Org) string { return iteratorAt(store.Position{ID: org.ID}) }
+	return listOf(&params.Paging, store.Stretch[hook.Org]{Page: found}, viewApplication, iterator), err
 }
 
 func ownName(caller *service.Caller) hook.OrgName {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
@@ -38,6 +39,11 @@ type attempt struct {
 const attemptID = "atmpt_%019d%08d"
 
 func (t *attempt) id() string { return fmt.Sprintf(attemptID, t.ID, t.made.Number) }
+
+// iterator is the attempt's id, a dot, and its delivery's position in the log.
+func (t *attempt) iterator() string {
+	return t.id() + "." + positions.Cursor(rest.PlaceText(store.PositionOf(t.DeliveryLog)))
+}
 
 func (t *attempt) status() status {
 	return map[bool]status{true: success, false: fail}[t.made.Succeeded()]
@@ -101,12 +107,17 @@ type endpointAttemptParams struct {
 // listByEndpoint goes through the endpoint's messages, newest first, and reads a few pages of them to fill one of attempts.
 func (a api) listByEndpoint(ctx context.Context, caller *service.Caller, webhook *hook.Webhook, params *endpointAttemptParams, _ *none) (*listResponse[attemptOut], error) {
 	const mostPages, longestWait = 5, 14 * 24 * time.Hour
-	pastID, isBackwards := params.past()
+	iterator, isBackwards := params.past()
+	pastID, cursor, _ := strings.Cut(iterator, ".")
 	direction := map[bool]int{false: -1, true: 1}[isBackwards]
 	var pastDelivery int64
-	past, pastErr := params.place(func(id string) (store.Position, error) {
-		_, _ = fmt.Sscanf(id, attemptID, &pastDelivery, new(int)) // else no delivery is found
-		place, err := a.Deliveries.Place(ctx, caller, webhook.ID, pastDelivery)
+	past, pastErr := params.place(func(string) (place store.Position, err error) {
+		_, _ = fmt.Sscanf(pastID, attemptID, &pastDelivery, new(int)) // else no delivery is found
+		if cursor != "" {
+			place, err = positions.Place(cursor)
+		} else {
+			place, err = a.Deliveries.Place(ctx, caller, webhook.ID, pastDelivery)
+		}
 		place.ID -= int64(direction) // that delivery may have more attempts
 		return place, err
 	})
@@ -123,7 +134,7 @@ func (a api) listByEndpoint(ctx context.Context, caller *service.Caller, webhook
 		unseen := slices.DeleteFunc(attemptsOf(entries.Items, isBackwards), func(t *attempt) bool { return t.ID == pastDelivery && cmp.Compare(t.id(), pastID) != direction })
 		found.Items, found.HasMore, found.Next, query.Past = append(found.Items, params.keep(unseen, filter)...), entries.HasMore, entries.Next, entries.Next
 	}
-	return listOf(&params.Paging, found, params.view, (*attempt).id), err
+	return listOf(&params.Paging, found, params.view, (*attempt).iterator), err
 }
 
 // eachEntry visits the deliveries of a message, to one webhook or with "" to all, until visit returns false.
@@ -165,8 +176,24 @@ func (a api) listByMessage(ctx context.Context, caller *service.Caller, params *
 	} else if len(attempts) > hook.MaxPageAttempts {
 		return nil, hook.Refuse(hook.CodeLimitExceeded, "the message has more than %d attempts; name an endpoint_id", hook.MaxPageAttempts)
 	}
-	slices.SortStableFunc(attempts, func(a, b *attempt) int { return b.made.StartedAt.Compare(a.made.StartedAt) })
-	return listAll(&params.Paging, attempts, params.view, (*attempt).id)
+	return listAll(&params.Paging, attempts, params.view, ordering[attempt]{
+		id:         (*attempt).id,
+		key:        func(t *attempt) string { return numberKey(t.made.StartedAt.UnixMicro()) + t.id() },
+		descending: true,
+	})
+}
+
+type messageEndpointAttemptParams struct {
+	MessagePath
+	AttemptFilter
+	Endpoint string `path:"endpoint_id" doc:"The endpoint's id or uid."`
+}
+
+// listByMessageAndEndpoint is the older form of listByMessage with an endpoint_id.
+func (a api) listByMessageAndEndpoint(
+	ctx context.Context, caller *service.Caller, params *messageEndpointAttemptParams, _ *none,
+) (*listResponse[attemptOut], error) {
+	return a.listByMessage(ctx, caller, &messageAttemptParams{params.MessagePath, params.AttemptFilter, params.Endpoint}, nil)
 }
 
 type attemptPath struct {
@@ -195,6 +222,10 @@ func (a api) registerAttempts() {
 	const tag, path = "Message Attempt", messagePath + "/attempt/{attempt_id}"
 	atEndpoint(a, rest.Route{Pattern: "GET /app/{app_id}/attempt/endpoint/{endpoint_id}", ID: "listAttemptsByEndpoint", Tag: tag}, a.listByEndpoint)
 	inApp(a, rest.Route{Pattern: "GET /app/{app_id}/attempt/msg/{msg_id}", ID: "listAttemptsByMessage", Tag: tag}, a.listByMessage)
+	// Svix has deprecated the next two routes, but still serves them, and its older clients call them.
+	inApp(a, rest.Route{Pattern: "GET" + messagePath + "/attempt", ID: "listAttemptsDeprecated", Tag: tag}, a.listByMessage)
+	inApp(a, rest.Route{Pattern: "GET" + messagePath + "/endpoint/{endpoint_id}/attempt", ID: "listAttemptsForEndpoint", Tag: tag},
+		a.listByMessageAndEndpoint)
 	inApp(a, rest.Route{Pattern: "GET" + path, ID: "getAttempt", Tag: tag},
 		func(ctx context.Context, caller *service.Caller, path *attemptPath, _ *none) (*attemptOut, error) {
 			return viewed(func(t *attempt) attemptOut { return t.view(true) })(a.findAttempt(ctx, caller, path))

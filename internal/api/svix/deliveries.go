@@ -48,7 +48,7 @@ func (a api) listAttemptedMessages(ctx context.Context, caller *service.Caller, 
 	found.Items = slices.DeleteFunc(found.Items, func(e *service.Entry) bool { return !params.selects(statusOfDelivery(e.DeliveryLog, true)) })
 	return listOf(&params.Paging, found, func(e *service.Entry) endpointMessageOut {
 		return endpointMessageOut{viewMessage(e.Event, params.WithContent), statusOfDelivery(e.DeliveryLog, params.Expanded).standing(), rest.Time(e.DueAt())}
-	}, func(e *service.Entry) string { return e.EventID }), err
+	}, func(e *service.Entry) string { return iteratorAt(store.PositionOf(e.DeliveryLog)) }), err
 }
 
 type messageEndpointParams struct {
@@ -59,8 +59,10 @@ type messageEndpointParams struct {
 func (a api) listAttemptedDestinations(ctx context.Context, caller *service.Caller, params *messageEndpointParams, _ *none) (*listResponse[messageEndpointOut], error) {
 	webhooks, listErr := a.Webhooks.List(ctx, caller, store.WebhookFilter{}, 0, hook.MaxWebhooksPerOrg)
 	var shown []*messageEndpointOut
+	deliveryIDs := map[string]int64{} // by endpoint
 	err := a.eachEntry(ctx, caller, params.Message, "", func(entry *service.Entry) bool {
 		if at := slices.IndexFunc(webhooks.Items, func(w *hook.Webhook) bool { return w.Ref == entry.WebhookRef }); at >= 0 {
+			deliveryIDs[webhooks.Items[at].ID] = entry.ID
 			shown = append(shown, &messageEndpointOut{viewEndpoint(webhooks.Items[at]), statusOfDelivery(entry.DeliveryLog, false).standing(), rest.Time(entry.DueAt())})
 		}
 		return true
@@ -68,7 +70,12 @@ func (a api) listAttemptedDestinations(ctx context.Context, caller *service.Call
 	if err = cmp.Or(listErr, err); err != nil {
 		return nil, err
 	}
-	return listAll(&params.Paging, shown, func(e *messageEndpointOut) messageEndpointOut { return *e }, func(e *messageEndpointOut) string { return e.ID })
+	view := func(e *messageEndpointOut) messageEndpointOut { return *e }
+	return listAll(&params.Paging, shown, view, ordering[messageEndpointOut]{
+		id:         func(e *messageEndpointOut) string { return e.ID },
+		key:        func(e *messageEndpointOut) string { return numberKey(deliveryIDs[e.ID]) },
+		descending: true,
+	})
 }
 
 type resendPath struct {

@@ -171,10 +171,11 @@ func (a api) registerEndpoints() {
 			if err != nil {
 				return nil, err
 			}
-			if params.Order != "ascending" {
-				slices.Reverse(found.Items)
-			}
-			return listAll(&params.Paging, found.Items, viewEndpoint, func(w *hook.Webhook) string { return w.ID })
+			return listAll(&params.Paging, found.Items, viewEndpoint, ordering[hook.Webhook]{
+				id:         func(w *hook.Webhook) string { return w.ID },
+				key:        func(w *hook.Webhook) string { return numberKey(w.Ref) },
+				descending: params.Order != "ascending",
+			})
 		})
 	atEndpoint(a, rest.Route{Pattern: "GET" + endpointPath, ID: "getEndpoint", Tag: tag},
 		func(_ context.Context, _ *service.Caller, webhook *hook.Webhook, _ *EndpointPath, _ *none) (*EndpointOut, error) {

@@ -2,6 +2,7 @@ package svix
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -42,19 +43,26 @@ type listResponse[View any] struct {
 	Done         bool    `json:"done"`
 }
 
-// A search that ends early, short of any item, says where with this prefix.
-const scanned, scannedPrefix = rest.List("svix"), "at_"
+// An iterator holds a position after this prefix, so that it works even when its item has been deleted.
+// Svix's own iterators are the items' ids, so an id is accepted too, for as long as its item exists.
+const positionPrefix = "at_"
+
+const positions = rest.List("svix")
+
+func iteratorAt(position store.Position) string {
+	return positionPrefix + positions.Cursor(rest.PlaceText(position))
+}
 
 // listOf shows some items in the order that they were read in, or for a page that runs backwards in the reverse.
-func listOf[Item, View any](paging *Paging, found store.Stretch[Item], view func(*Item) View, id func(*Item) string) *listResponse[View] {
+func listOf[Item, View any](paging *Paging, found store.Stretch[Item], view func(*Item) View, iterator func(*Item) string) *listResponse[View] {
 	page := &listResponse[View]{Data: rest.Fit(found.Items[:min(len(found.Items), paging.Limit)], view)}
 	var first, last string
 	if len(page.Data) > 0 {
-		first, last = id(found.Items[0]), id(found.Items[len(page.Data)-1])
+		first, last = iterator(found.Items[0]), iterator(found.Items[len(page.Data)-1])
 	}
 	isWhole := len(page.Data) == len(found.Items)
 	if page.Done = isWhole && !found.HasMore; isWhole && found.HasMore && len(page.Data) < paging.Limit && found.Next != (store.Position{}) {
-		last = scannedPrefix + scanned.Cursor(rest.PlaceText(found.Next))
+		last = iteratorAt(found.Next)
 	}
 	if _, isBackwards := paging.past(); isBackwards {
 		slices.Reverse(page.Data)
@@ -69,8 +77,8 @@ func listOf[Item, View any](paging *Paging, found store.Stretch[Item], view func
 // place reads an iterator of a search, where find gives the place of the item with an id.
 func (p *Paging) place(find func(id string) (store.Position, error)) (place store.Position, err error) {
 	past, _ := p.past()
-	if cursor, isScanned := strings.CutPrefix(past, scannedPrefix); isScanned {
-		place, err = scanned.Place(cursor)
+	if cursor, isPosition := strings.CutPrefix(past, positionPrefix); isPosition {
+		place, err = positions.Place(cursor)
 	} else if past != "" {
 		place, err = find(past)
 	}
@@ -80,15 +88,63 @@ func (p *Paging) place(find func(id string) (store.Position, error)) (place stor
 	return place, err
 }
 
-// listAll is listOf for a short list that is in memory whole, in its order.
-func listAll[Item, View any](paging *Paging, items []*Item, view func(*Item) View, id func(*Item) string) (*listResponse[View], error) {
+// ordering says how a list that is in memory is sorted.
+type ordering[Item any] struct {
+	id func(*Item) string
+	// key is unique, and sorts as text. It outlives its item in an iterator.
+	key        func(*Item) string
+	descending bool
+}
+
+// numberKey writes a number that is not negative so that it sorts as text.
+func numberKey(number int64) string { return fmt.Sprintf("%019d", number) }
+
+// pastKey returns the key that a page starts after, or "" for the first page.
+func (o ordering[Item]) pastKey(past string, items []*Item) (string, error) {
+	if past == "" {
+		return "", nil
+	}
+	for _, item := range items {
+		if o.id(item) == past {
+			return o.key(item), nil
+		}
+	}
+	cursor, isPosition := strings.CutPrefix(past, positionPrefix)
+	key, err := positions.Position(cursor)
+	if !isPosition || err != nil || key == "" {
+		return "", errIterator
+	}
+	return key, nil
+}
+
+// listAll is listOf for a short list that is in memory whole.
+func listAll[Item, View any](paging *Paging, items []*Item, view func(*Item) View, order ordering[Item]) (*listResponse[View], error) {
 	past, isBackwards := paging.past()
-	if isBackwards {
-		slices.Reverse(items)
+	pastKey, err := order.pastKey(past, items)
+	if err != nil {
+		return nil, err
 	}
-	at := slices.IndexFunc(items, func(item *Item) bool { return id(item) == past })
-	if past != "" && at < 0 {
-		return nil, errIterator
+	direction := 1
+	if order.descending != isBackwards {
+		direction = -1
 	}
-	return listOf(paging, store.Stretch[Item]{Page: store.Page[Item]{Items: items[at+1:]}}, view, id), nil
+	type keyed struct {
+		key  string
+		item *Item
+	}
+	var remaining []keyed
+	for _, item := range items {
+		key := order.key(item)
+		if pastKey == "" || cmp.Compare(key, pastKey) == direction {
+			remaining = append(remaining, keyed{key, item})
+		}
+	}
+	slices.SortFunc(remaining, func(a, b keyed) int { return direction * cmp.Compare(a.key, b.key) })
+
+	var found store.Stretch[Item]
+	for _, next := range remaining {
+		found.Items = append(found.Items, next.item)
+	}
+	iterator := func(item *Item) string { return positionPrefix + positions.Cursor(order.key(item)) }
+	return listOf(paging, found, view, iterator), nil
 }

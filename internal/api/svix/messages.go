@@ -171,7 +171,8 @@ func (a api) listMessages(ctx context.Context, caller *service.Caller, params *m
 	_, isBackwards := params.past()
 	found, err := a.Feed.Search(ctx, caller, store.EventSearch{EventFilter: filter, Past: past, OldestFirst: isBackwards, Limit: params.Limit})
 	view := func(e *service.TracedEvent) MessageOut { return viewMessage(e.Event, params.WithContent) }
-	return listOf(&params.Paging, found, view, func(e *service.TracedEvent) string { return e.ID }), err
+	iterator := func(e *service.TracedEvent) string { return iteratorAt(store.Position{At: e.AcceptedAt}) }
+	return listOf(&params.Paging, found, view, iterator), err
 }
 
 // MessagePath is exported only because embedding needs it.
