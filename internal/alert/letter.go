@@ -106,9 +106,9 @@ func counts(alert *hook.Alert) []fact {
 // hostAndMaskedURL returns a webhook's host, and its URL with only the scheme and the host left.
 func hostAndMaskedURL(address string) (host, masked string) {
 	masked = strings.Replace(hook.MaskURLToHost(address), hook.Masked+"@", "", 1)
-	_, host, _ = strings.Cut(masked, "://")
-	host, _, _ = strings.Cut(host, "/")
-	return host, strings.TrimSuffix(masked, "/")
+	_, afterScheme, _ := strings.Cut(masked, "://")
+	host, _, _ = strings.Cut(afterScheme, "/")
+	return host, masked
 }
 
 func commands(alert *hook.Alert, webhook *hook.Webhook, publicURL string) []string {

@@ -69,7 +69,7 @@ func TestMailShowsOnlyTheSchemeAndHostOfAURL(t *testing.T) {
 		"https://hooks.slack.com/services/T0/B0/hush": "https://hooks.slack.com/***",
 		"https://hush:hush@a.example:8443?token=hush": "https://a.example:8443/***",
 		"https://a.example/hush@hush#hush":            "https://a.example/***",
-		"https://a.example/":                          "https://a.example",
+		"https://a.example/":                          "https://a.example/",
 		"kafka://a:9092,b:9092/hush":                  "kafka://a:9092,b:9092/***",
 	} {
 		mail := rendered(t, alert, hook.English, &hook.Webhook{URL: address})

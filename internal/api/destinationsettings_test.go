@@ -42,6 +42,17 @@ func TestHeadersThatADestinationWouldRejectAreRejectedWhenSaved(t *testing.T) {
 	acme.Call(422, "PATCH "+path, `{"headers":{"X-Note":"`, strings.Repeat("x", 2100), `"}}`).Has("field", "headers")
 	acme.Publish("a")
 	expect.Equal(t, len(store.Next().Header.Get("X-Amz-Meta-X-Note")), 1000)
+
+	// Each secret that overlaps adds a signature.
+	nearlyFull := create(201, bucket, "X-Note", strings.Repeat("x", 1250)).Header.Get("Location")
+	var rotation *testbed.Answer
+	for rotation == nil || rotation.Status == 200 {
+		var err error
+		rotation, err = acme.Try("POST "+nearlyFull+"/rotate-secret", "")
+		expect.NoError(t, err)
+	}
+	rotation.Has("field", "headers")
+	acme.Call(200, "POST "+nearlyFull+"/rotate-secret", `{"overlap_hours":0}`)
 }
 
 func TestAnEndpointThatEndsInTheBucketsNameWorks(t *testing.T) {

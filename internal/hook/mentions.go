@@ -18,7 +18,7 @@ func (e *Event) Mentions(text string) bool {
 
 	// A string in the data may itself hold JSON, whose escapes are then escaped again.
 	const levels = 2
-	data := []byte(e.Data)
+	data := e.Data
 	for range levels {
 		data = unescapeJSON(data)
 		searched := comparableText(data)

@@ -51,6 +51,11 @@ func (s *Webhooks) RotateSecret(ctx context.Context, caller *Caller, id string, 
 		if err != nil {
 			return nil, err
 		}
+		if len(webhook.Secrets) > 2 { // room was left for two signatures when the webhook was saved
+			if err := s.options.checkDestinationHeaders(webhook, chosen); err != nil {
+				return nil, err
+			}
+		}
 		if len(webhook.Secrets) > 1 {
 			rotation.PreviousExpiresAt = webhook.Secrets[1].ExpiresAt
 		}

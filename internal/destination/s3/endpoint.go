@@ -49,11 +49,14 @@ func startsWithBucket(endpoint *url.URL, d *hook.Destination) bool {
 // Normalize implements [broker.Kind]. Dashboards often give the bucket's own URL as the endpoint,
 // and objects would then be stored under the bucket's name twice.
 func (Kind) Normalize(d *hook.Destination, stored hook.Destination) error {
-	if d.Endpoint == "" || d.Bucket == "" || hook.CheckPasted("endpoint", d.Endpoint) != nil {
-		return nil // Describe says what is wrong
+	if d.Endpoint == "" || d.Bucket == "" {
+		return nil
 	}
 	if d.Endpoint == stored.Endpoint && d.Bucket == stored.Bucket && d.Region == stored.Region && d.Addressing == stored.Addressing {
 		return nil // objects must go on arriving where they do
+	}
+	if err := hook.CheckPasted("endpoint", d.Endpoint); err != nil {
+		return err
 	}
 	if !strings.Contains(d.Endpoint, "://") {
 		d.Endpoint = "https://" + d.Endpoint
