@@ -58,6 +58,9 @@ type Job struct {
 type JobPosition struct {
 	OrgID   int64
 	Through time.Time
+	// MessageID is the last postponed or rejected message that an erase job has examined.
+	// The job does these first, while OrgID is 0.
+	MessageID int64
 }
 
 // Normalize accepts a job that could match something, and that cannot match everything by a slip.

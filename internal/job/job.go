@@ -92,6 +92,9 @@ func (w *Worker) advance(ctx context.Context, job *hook.Job) error {
 	if job.Action == hook.BroadcastJob {
 		return w.broadcast(ctx, job)
 	}
+	if job.Action == hook.EraseJob && job.Position.OrgID == 0 {
+		return w.eraseMessages(ctx, job)
+	}
 	steps, err := w.plan(ctx, job)
 	if err != nil {
 		return err

@@ -148,7 +148,7 @@ func (s *Events) Erase(ctx context.Context, caller *Caller, name string) error {
 		return err
 	}
 	return enact(ctx, s.options, caller, managing, func(tx *change) error {
-		id, err := tx.Erase(caller.Org.ID, name)
+		id, err := s.eraseWithMessages(tx, caller.Org.ID, name)
 		if err != nil {
 			return err
 		}

@@ -102,6 +102,9 @@ func (s *Jobs) draft(ctx context.Context, caller *Caller, request JobRequest, pa
 
 // count reads a window at a time, so that the org's other requests get their turns.
 func (s *Jobs) count(ctx context.Context, job *hook.Job, deadline time.Time) error {
+	if err := s.countMessages(ctx, job, deadline); err != nil {
+		return err
+	}
 	for at := (hook.JobPosition{}); !job.Counted && time.Now().Before(deadline); {
 		var count int64
 		var next hook.JobPosition

@@ -31,6 +31,7 @@ var jobs = newTable("jobs", func(j *hook.Job) []column {
 		{mutable, "skipped", &j.Skipped},
 		{mutable, "at_org_id", &j.Position.OrgID},
 		{mutable, "through", asTime(&j.Position.Through)},
+		{mutable, "at_message_id", &j.Position.MessageID},
 		{mutable, "error", &j.Error},
 		{fixed, "created_at", asTime(&j.CreatedAt)},
 		{mutable, "ended_at", asTime(&j.EndedAt)},
