@@ -48,6 +48,7 @@ func TestModel(t *testing.T) {
 				for time.Since(w.start) < 21*24*time.Hour && !t.Failed() {
 					s.step()
 				}
+				s.pass(time.Millisecond) // so that the last step's requests do not race with the stop
 			})
 		})
 	}

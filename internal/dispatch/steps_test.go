@@ -162,10 +162,15 @@ func (s *simulation) cancel(w *modelWebhook) {
 // meddle cancels one of each batch that is in flight, and rotates its webhook's secret.
 func (s *simulation) meddle() {
 	for _, w := range s.live() {
-		if len(w.inFlight) == 0 || len(w.inFlight[0].deliveries) == 1 {
+		if len(w.inFlight) == 0 {
 			continue
 		}
-		d := oneOf(s.random, w.inFlight[0].deliveries...)
+		// Requests of one instant arrive in any order, so the choice goes by sequence.
+		oldest := slices.MinFunc(w.inFlight, func(a, b *modelAttempt) int { return a.deliveries[0].sequence - b.deliveries[0].sequence })
+		if len(oldest.deliveries) == 1 {
+			continue
+		}
+		d := oneOf(s.random, oldest.deliveries...)
 		for _, stored := range s.log(&hook.Webhook{ID: w.id}) {
 			if stored.EventID == d.eventID && d.cancel() {
 				_, err := s.services.Deliveries.Cancel(s.t.Context(), s.caller, w.id, stored.ID)
