@@ -17,9 +17,12 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/strictjson"
 )
 
-// Schema is a compiled JSON Schema, of draft 2020-12 unless it names another.
+// Schema is a compiled JSON Schema, of draft 2020-12 unless it names another or can only mean draft 7.
 // It is safe for concurrent use.
 type Schema struct{ checkers sync.Pool }
+
+// location is the address under which a schema is compiled.
+const location = "arauto:///schema"
 
 // checker is for one check at a time, since the validator can pass its patterns no deadline.
 type checker struct {
@@ -44,12 +47,18 @@ func Compile(text []byte) (*Schema, error) {
 
 func newChecker(text []byte) (_ *checker, err error) {
 	c := new(checker)
-	const location = "arauto:///schema"
+	tree := strictjson.Tree(text)
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft2020)
+	if impliesDraft7(tree) {
+		compiler.DefaultDraft(jsonschema.Draft7)
+	}
+	for _, format := range formats() {
+		compiler.RegisterFormat(format)
+	}
 	compiler.UseRegexpEngine(func(source string) (jsonschema.Regexp, error) { return compilePattern(source, &c.deadline) })
 	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // the default one reads files
-	if err := compiler.AddResource(location, strictjson.Tree(text)); err != nil {
+	if err := compiler.AddResource(location, tree); err != nil {
 		return nil, err
 	}
 	if c.compiled, err = compiler.Compile(location); err == nil {

@@ -1,0 +1,80 @@
+package schema
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+)
+
+// Drafts up to 7 check "format". Most such schemas are written and tested with Ajv, so a value that Ajv
+// accepts must not cost its event. These formats replace those of the validator that reject ordinary values.
+var formats = sync.OnceValue(func() []*jsonschema.Format {
+	return []*jsonschema.Format{
+		textFormat("uri-template", checkURITemplate),
+		lenientFormat("date-time", standardDateTime),
+		lenientFormat("time", standardOffset),
+		lenientFormat("uuid", func(text string) string { return strings.TrimPrefix(strings.ToLower(text), "urn:uuid:") }),
+	}
+})
+
+// textFormat returns a format that, like all of JSON Schema's own, passes any value that is not a string.
+func textFormat(name string, check func(string) error) *jsonschema.Format {
+	return &jsonschema.Format{Name: name, Validate: func(value any) error {
+		text, isText := value.(string)
+		if !isText {
+			return nil
+		}
+		return check(text)
+	}}
+}
+
+// lenientFormat returns the validator's own format, applied to the standard spelling of a text.
+func lenientFormat(name string, standardize func(string) string) *jsonschema.Format {
+	// The validator exports its formats only through a compiled schema.
+	compiler := jsonschema.NewCompiler()
+	compiler.AssertFormat()
+	_ = compiler.AddResource(location, map[string]any{"format": name}) // which fails only for a location that is taken
+	strict := compiler.MustCompile(location).Format
+	return textFormat(name, func(text string) error { return strict.Validate(standardize(text)) })
+}
+
+// shortOffset is a time's offset as Java and PostgreSQL write it: +0300 or +03.
+var shortOffset = regexp.MustCompile(`([+-]\d\d)(\d\d)?$`)
+
+func standardOffset(text string) string {
+	found := shortOffset.FindStringSubmatch(text)
+	if found == nil {
+		return text
+	}
+	hours, minutes := found[1], found[2]
+	if minutes == "" {
+		minutes = "00"
+	}
+	return strings.TrimSuffix(text, found[0]) + hours + ":" + minutes
+}
+
+// standardDateTime also takes a space between the date and the time, as RFC 3339 allows.
+func standardDateTime(text string) string { return standardOffset(strings.Replace(text, " ", "T", 1)) }
+
+// uriTemplate is the grammar in section 2 of RFC 6570. The validator's own
+// check splits a template at each slash first, and so rejects the expression {/isbn}.
+var uriTemplate = func() *regexp.Regexp {
+	const (
+		escape     = `%[[:xdigit:]]{2}`
+		literal    = `[^\x00-\x20"%<>\\^\x60{|}]|` + escape
+		nameChars  = `(\w|` + escape + `)+`
+		variable   = nameChars + `(\.` + nameChars + `)*(\*|:[1-9]\d{0,3})?`
+		expression = `\{[+#./;?&=,!@|]?` + variable + `(,` + variable + `)*\}`
+	)
+	return regexp.MustCompile(`^(` + literal + `|` + expression + `)*$`)
+}()
+
+func checkURITemplate(text string) error {
+	if !uriTemplate.MatchString(text) {
+		return errors.New("it has a malformed {expression}, or a character that must be percent-encoded")
+	}
+	return nil
+}
