@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"iter"
+	"math"
 	"net/http"
 	"net/url"
 	"time"
@@ -46,7 +47,25 @@ type TypeVersion struct {
 
 func eventTypePath(name string) string { return "/event-types/" + url.PathEscape(name) }
 
-// PutEventType adds or replaces an entry. It needs an operator key.
+// EventTypeChange changes an entry. What is nil stays as it is, and the JSON null removes a schema, an example or versions.
+type EventTypeChange struct {
+	Description *string         `json:"description,omitzero"`
+	Schema      json.RawMessage `json:"schema,omitzero"`
+	Example     json.RawMessage `json:"example,omitzero"`
+	Enforce     *bool           `json:"enforce,omitzero"`
+	Archived    *bool           `json:"archived,omitzero"`
+	Deprecated  *bool           `json:"deprecated,omitzero"`
+	Group       *string         `json:"group,omitzero"`
+	// Versions changes the versions that it names. A nil value removes that version, and a nil map all of them.
+	Versions *map[string]*TypeVersion `json:"versions,omitzero"`
+}
+
+// UpdateEventType changes an entry that exists. It needs an operator key.
+func (c *Client) UpdateEventType(ctx context.Context, name string, change EventTypeChange) (*EventType, error) {
+	return call[EventType](ctx, c, http.MethodPatch, eventTypePath(name), &change)
+}
+
+// PutEventType adds an entry, or replaces the whole of one. It needs an operator key.
 func (c *Client) PutEventType(ctx context.Context, name string, entry EventTypeEntry) (*EventType, error) {
 	return call[EventType](ctx, c, http.MethodPut, eventTypePath(name), &entry)
 }
@@ -78,7 +97,11 @@ func (c *Client) ExportCatalog(ctx context.Context, profile string) (json.RawMes
 
 // ExportCatalogVersion is [Client.ExportCatalog] with the schemas and examples of an API version.
 func (c *Client) ExportCatalogVersion(ctx context.Context, profile, apiVersion string) (json.RawMessage, error) {
-	document, err := get[json.RawMessage](ctx, c, "/event-catalog"+parameters{"profile": profile, "api_version": apiVersion}.encode())
+	path := "/event-catalog" + parameters{"profile": profile, "api_version": apiVersion}.encode()
+	// No page bounds this response, so it may be larger than any other.
+	unbounded := *c
+	unbounded.largestAnswer = math.MaxInt64
+	document, err := get[json.RawMessage](ctx, &unbounded, path)
 	if err != nil {
 		return nil, err
 	}

@@ -31,6 +31,8 @@ type Client struct {
 	etag           string
 	http           *http.Client
 	retries        int
+	// largestAnswer, unless zero, replaces the usual limit on the bytes of a response.
+	largestAnswer int64
 }
 
 // New returns a client of the server at a URL such as https://webhooks.example.com.
@@ -183,8 +185,8 @@ func (c *Client) send(template *http.Request, payload []byte) ([]byte, error) {
 		return nil, err
 	}
 	defer response.Body.Close()
-	const largestAnswer = 32 << 20
-	text, err := io.ReadAll(io.LimitReader(response.Body, largestAnswer))
+	const usualLargestAnswer = 32 << 20
+	text, err := io.ReadAll(io.LimitReader(response.Body, cmp.Or(c.largestAnswer, usualLargestAnswer)))
 	if response.StatusCode < http.StatusMultipleChoices {
 		return text, err
 	}

@@ -24,6 +24,8 @@ type svixSource struct {
 	// broken is an application whose endpoints cannot be read, or -1.
 	broken   atomic.Int64
 	requests atomic.Int64
+	// schemas, unless nil, replaces the JSON of each event type's schemas.
+	schemas atomic.Pointer[string]
 }
 
 const svixToken, svixSecret = "testsk_for_tests.eu", "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw"
@@ -46,8 +48,9 @@ func newSvixSource(t *testing.T, apps int, receiver string, refuseEvery int64) *
 	}
 	const times = `"createdAt":"2024-01-01T00:00:00Z","updatedAt":"2024-01-01T00:00:00Z"`
 	mux.HandleFunc("GET /api/v1/event-type", func(w http.ResponseWriter, request *http.Request) {
+		schemas := *cmp.Or(source.schemas.Load(), new(`{"1":{"type":"object"}}`))
 		list(w, request, 2, func(i int) string {
-			return fmt.Sprintf(`{"name":%q,"description":"d","archived":%t,"deprecated":false,"schemas":{"1":{"type":"object"}},"featureFlag":null,%s}`, []string{"order.paid", "old"}[i], i == 1, times)
+			return fmt.Sprintf(`{"name":%q,"description":"d","archived":%t,"deprecated":false,"schemas":%s,"featureFlag":null,%s}`, []string{"order.paid", "old"}[i], i == 1, schemas, times)
 		})
 	})
 	mux.HandleFunc("GET /api/v1/app", func(w http.ResponseWriter, request *http.Request) {

@@ -3,8 +3,10 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,7 +18,7 @@ import (
 type catalogCommand struct {
 	remote `embed:""`
 
-	Put    catalogPut    `cmd:"" help:"Add or replace an event type."`
+	Put    catalogPut    `cmd:"" help:"Add an event type, or change what the flags name of one."`
 	List   catalogList   `cmd:"" help:"List the event types."`
 	Get    catalogGet    `cmd:"" help:"Show an event type."`
 	Delete catalogDelete `cmd:"" help:"Remove an event type. Events of it can still be published."`
@@ -45,32 +47,77 @@ func (c *catalogGet) Run(ctx context.Context, api *client.Client, out *output) e
 
 type catalogPut struct {
 	catalogGet  `embed:""`
-	Description string `help:"When it happens."`
-	Schema      string `default:"null" placeholder:"JSON" help:"A JSON Schema of its data, or @FILE."`
-	Example     string `default:"null" placeholder:"JSON" help:"An example of its data, or @FILE."`
-	Enforce     bool   `help:"Refuse to publish an event that breaks the schema."`
-	Archived    bool   `help:"Leave it out of lists."`
-	Deprecated  bool   `help:"Mark it as on its way out."`
-	Group       string `help:"The group that it is shown in."`
-	Versions    string `default:"null" placeholder:"JSON" help:"A schema and an example by API version, or @FILE."`
+	Description *string `help:"When it happens."`
+	Schema      *string `placeholder:"JSON" help:"A JSON Schema of its data, or @FILE; null for none."`
+	Example     *string `placeholder:"JSON" help:"An example of its data, or @FILE; null for none."`
+	Enforce     *bool   `negatable:"" help:"Refuse to publish an event that breaks the schema."`
+	Archived    *bool   `negatable:"" help:"Leave it out of lists."`
+	Deprecated  *bool   `negatable:"" help:"Mark it as on its way out."`
+	Group       *string `help:"The group that it is shown in."`
+	Versions    *string `placeholder:"JSON" help:"A schema and an example by API version, or @FILE. Null removes a version, or all."`
+	Replace     bool    `help:"Remove whatever the entry has that no flag names."`
 }
 
-func (c *catalogPut) Run(ctx context.Context, api *client.Client, out *output) (err error) {
-	entry := client.EventTypeEntry{Description: c.Description, Enforce: c.Enforce, Archived: c.Archived, Deprecated: c.Deprecated, Group: c.Group}
-	if entry.Schema, err = out.readJSON("--schema", c.Schema); err != nil {
-		return err
-	}
-	if entry.Example, err = out.readJSON("--example", c.Example); err != nil {
-		return err
-	}
-	versions, err := out.readJSON("--versions", c.Versions)
+func (c *catalogPut) Run(ctx context.Context, api *client.Client, out *output) error {
+	change, err := c.change(out)
 	if err != nil {
 		return err
 	}
-	if err := strictjson.Decode(versions, &entry.Versions); err != nil {
-		return fmt.Errorf("--versions: %w", err)
+	if !c.Replace {
+		changed, err := api.UpdateEventType(ctx, c.Type, change)
+		refusal, isRefusal := errors.AsType[*client.Error](err)
+		if !isRefusal || refusal.Status != http.StatusNotFound {
+			return catalogLayout.one(out)(changed, err)
+		}
 	}
-	return catalogLayout.one(out)(api.PutEventType(ctx, c.Type, entry))
+	return catalogLayout.one(out)(api.PutEventType(ctx, c.Type, wholeEntry(change)))
+}
+
+func (c *catalogPut) change(out *output) (change client.EventTypeChange, err error) {
+	change = client.EventTypeChange{
+		Description: c.Description, Enforce: c.Enforce, Archived: c.Archived, Deprecated: c.Deprecated, Group: c.Group,
+	}
+	readIfGiven := func(flag string, value *string) ([]byte, error) {
+		if value == nil {
+			return nil, nil
+		}
+		return out.readJSON(flag, *value)
+	}
+	if change.Schema, err = readIfGiven("--schema", c.Schema); err != nil {
+		return change, err
+	}
+	if change.Example, err = readIfGiven("--example", c.Example); err != nil {
+		return change, err
+	}
+	versions, err := readIfGiven("--versions", c.Versions)
+	if err != nil || versions == nil {
+		return change, err
+	}
+	change.Versions = new(map[string]*client.TypeVersion)
+	if err := strictjson.Decode(versions, change.Versions); err != nil {
+		return change, fmt.Errorf("--versions: %w", err)
+	}
+	return change, nil
+}
+
+// wholeEntry returns the entry that has only what a change names.
+func wholeEntry(change client.EventTypeChange) client.EventTypeEntry {
+	entry := client.EventTypeEntry{
+		Description: orZero(change.Description),
+		Schema:      change.Schema,
+		Example:     change.Example,
+		Enforce:     orZero(change.Enforce),
+		Archived:    orZero(change.Archived),
+		Deprecated:  orZero(change.Deprecated),
+		Group:       orZero(change.Group),
+		Versions:    map[string]client.TypeVersion{},
+	}
+	for name, version := range orZero(change.Versions) {
+		if version != nil {
+			entry.Versions[name] = *version
+		}
+	}
+	return entry
 }
 
 type catalogList struct {

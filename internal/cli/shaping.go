@@ -59,11 +59,11 @@ func findStarter(ctx context.Context, api *client.Client, name string) (client.T
 type shapingFlags struct {
 	Destination    string `placeholder:"JSON" help:"A queue or a bucket in place of a URL, or @FILE."`
 	transformFlags `embed:""`
-	APIVersion     *string       `placeholder:"VERSION" help:"Pin the version of the data that it gets; empty for none."`
-	Batch          *int          `placeholder:"EVENTS" help:"Send up to this many events in a request; 0 for no batches."`
-	BatchWait      time.Duration `help:"How long an event waits for its batch to fill."`
-	Timeout        *string       `placeholder:"SPAN" help:"With an operator key: the timeout of an attempt; empty for the profile's."`
-	RetrySchedule  *string       `placeholder:"PAUSE,..." help:"With an operator key: the pauses between attempts; none for no retries, and empty for the profile's."`
+	APIVersion     *string        `placeholder:"VERSION" help:"Pin the version of the data that it gets; empty for none."`
+	Batch          *int           `placeholder:"EVENTS" help:"Send up to this many events in a request; 0 for no batches."`
+	BatchWait      *time.Duration `help:"How long an event waits for its batch to fill."`
+	Timeout        *string        `placeholder:"SPAN" help:"With an operator key: the timeout of an attempt; empty for the profile's."`
+	RetrySchedule  *string        `placeholder:"PAUSE,..." help:"With an operator key: the pauses between attempts; none for no retries, and empty for the profile's."`
 }
 
 // shape adds what was given to a change.
@@ -79,8 +79,8 @@ func (f *shapingFlags) shape(ctx context.Context, api *client.Client, terminal *
 	}
 	change.APIVersion, change.Timeout = f.APIVersion, f.Timeout
 	if f.Batch != nil {
-		change.Batch = &client.Batch{MaxEvents: *f.Batch, MaxWaitMS: int(f.BatchWait.Milliseconds())}
-	} else if f.BatchWait != 0 {
+		change.Batch = &client.Batch{MaxEvents: *f.Batch, MaxWaitMS: int(orZero(f.BatchWait).Milliseconds())}
+	} else if orZero(f.BatchWait) != 0 {
 		return errors.New("--batch-wait: needs --batch")
 	}
 	switch pauses := givenList(f.RetrySchedule); {

@@ -166,6 +166,13 @@ func (c *webhookUpdate) Run(ctx context.Context, api *client.Client, out *output
 		kept := current.TLS
 		tls.ClientCertificate, tls.ClientKey, tls.CA = cmp.Or(tls.ClientCertificate, kept.ClientCertificate), cmp.Or(tls.ClientKey, kept.ClientKey), cmp.Or(tls.CA, kept.CA)
 	}
+	if batch := change.Batch; batch != nil && batch.MaxEvents > 0 && c.BatchWait == nil { // the API replaces this whole too
+		current, err := api.Webhook(ctx, c.Webhook)
+		if err != nil {
+			return err
+		}
+		batch.MaxWaitMS = current.Batch.MaxWaitMS
+	}
 	change.URL, change.Events, change.Description, change.Filter = c.URL, c.Events, c.Description, c.Filter
 	change.Payload, change.Profile, change.Ordering = c.Payload, c.Profile, c.Ordering
 	change.Channels, change.UID, change.Metadata = givenList(c.Channels), c.UID, c.Metadata

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 
+	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -89,7 +90,7 @@ func saveEventType(v *visit) error {
 		return entry, nil
 	}
 	if err = cmp.Or(schemaErr, err); err == nil && edited.Name == "" {
-		_, err = v.Catalog.Add(v.ctx, v.caller, &hook.EventType{Name: v.form.text("name"), Description: v.form.text("description"), Enforce: v.form.Has("enforce"), Schema: schema, Example: example})
+		err = addEventType(v, schema, example)
 	} else if err == nil {
 		_, _, err = v.Catalog.Edit(v.ctx, v.caller, edited.Name, edit)
 	}
@@ -99,16 +100,38 @@ func saveEventType(v *visit) error {
 	return v.done(nil, v.root+"/catalog", "saved")
 }
 
+// addEventType sets the fields that were filled in. The form did not show what an archived entry of that name has, so the rest stays.
+func addEventType(v *visit, schema, example []byte) error {
+	_, err := v.Catalog.Add(v.ctx, v.caller, v.form.text("name"), func(entry *hook.EventType) (*hook.EventType, error) {
+		if description := v.form.text("description"); description != "" {
+			entry.Description = description
+		}
+		// This runs twice, and the JSON is compacted in place.
+		if schema != nil {
+			entry.Schema = bytes.Clone(schema)
+		}
+		if example != nil {
+			entry.Example = bytes.Clone(example)
+		}
+		if v.form.Has("enforce") {
+			entry.Enforce = true
+		}
+		return entry, nil
+	})
+	return err
+}
+
 func deleteEventType(v *visit) error {
 	return v.done(v.Catalog.Delete(v.ctx, v.caller, v.editedType().Name), v.root+"/catalog", "deleted")
 }
 
 func exportCatalog(v *visit) error {
-	document, err := v.Catalog.Export(v.ctx, v.caller, "", "")
-	if err == nil {
-		v.w.Header().Set("Content-Type", "application/json")
-		v.w.Header().Set("Content-Disposition", `attachment; filename="openapi.json"`)
-		_, _ = v.w.Write(document) // fails only when the visitor has gone
+	export, err := v.Catalog.Export(v.ctx, v.caller, "", "")
+	if err != nil {
+		return err
 	}
-	return err
+	v.w.Header().Set("Content-Type", "application/json")
+	v.w.Header().Set("Content-Disposition", `attachment; filename="openapi.json"`)
+	rest.AbortOnError(v.ctx, v.Log, export.Write(v.ctx, v.w))
+	return nil
 }

@@ -71,6 +71,15 @@ func (t EventType) In(version string) *EventType {
 	return &t
 }
 
+// Size is the bytes of the entry's description, schemas and examples.
+func (t *EventType) Size() int {
+	size := len(t.Description) + len(t.Schema) + len(t.Example)
+	for _, version := range t.Versions {
+		size += len(version.Schema) + len(version.Example)
+	}
+	return size
+}
+
 // Sample returns the entry's example, or else the first of its schema's, or nil.
 func (t *EventType) Sample() []byte {
 	var schema struct{ Examples []json.RawMessage }

@@ -1,10 +1,8 @@
 package service
 
 import (
-	"context"
-
 	"cmp"
-	"math"
+	"context"
 
 	"github.com/arauto-webhooks/arauto/internal/expr"
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -25,13 +23,18 @@ func (s *Catalog) Put(ctx context.Context, caller *Caller, entry *hook.EventType
 	return err
 }
 
-// Add is Put for a name that is free, or archived.
-func (s *Catalog) Add(ctx context.Context, caller *Caller, entry *hook.EventType) (*hook.EventType, error) {
-	added, _, err := s.Edit(ctx, caller, entry.Name, func(stored *hook.EventType) (*hook.EventType, error) {
-		if stored != nil && !stored.Archived {
+// Add creates an entry under a name that is free, or brings back one that is archived. fill sets what the caller has given.
+// An archived entry keeps the rest: its schema may still be enforced, since events of its type can still be published.
+func (s *Catalog) Add(ctx context.Context, caller *Caller, name string, fill func(*hook.EventType) (*hook.EventType, error)) (*hook.EventType, error) {
+	added, _, err := s.Edit(ctx, caller, name, func(stored *hook.EventType) (*hook.EventType, error) {
+		if stored == nil {
+			return fill(&hook.EventType{Name: name})
+		}
+		if !stored.Archived {
 			return nil, hook.Refuse(hook.CodeAlreadyExists, "is in the catalog already").At("name")
 		}
-		return entry, nil
+		stored.Archived = false
+		return fill(stored)
 	})
 	return added, err
 }
@@ -138,21 +141,4 @@ func (s *Catalog) Delete(ctx context.Context, caller *Caller, name string) error
 		s.auth.forget()
 	}
 	return err
-}
-
-// Export returns the catalog as an OpenAPI document, in a profile and an API version. "" is the default one.
-func (s *Catalog) Export(ctx context.Context, caller *Caller, profileName, apiVersion string) ([]byte, error) {
-	all, err := s.List(ctx, caller, store.CatalogQuery{Limit: math.MaxInt32 - 1})
-	if err != nil {
-		return nil, err
-	}
-	chosen, err := s.options.Profiles.Find("profile", cmp.Or(profileName, s.options.DefaultProfile))
-	if err != nil {
-		return nil, err
-	}
-	apiVersion = cmp.Or(apiVersion, s.options.APIVersion)
-	for i, entry := range all.Items {
-		all.Items[i] = entry.In(apiVersion)
-	}
-	return chosen.OpenAPI(all.Items, apiVersion)
 }

@@ -130,7 +130,13 @@ func (r *importRun) eventType(entry *hook.EventType) (Effect, error) {
 	} else if err != nil {
 		return Refused, err
 	}
-	entry.Example, entry.Enforce = stored.Example, stored.Enforce && entry.Schema != nil
+	// What Svix cannot say stays: the examples and the enforcement. So does a schema, where Svix has none.
+	imported := entry.Schemas()
+	entry.Schema, entry.Versions = stored.Schema, stored.Versions
+	entry.Example, entry.Enforce = stored.Example, stored.Enforce
+	if imported != nil {
+		entry.SetSchemas(imported)
+	}
 	return r.overwrite(maps.Equal(eventTypeFacts(entry), eventTypeFacts(stored)), save)
 }
 

@@ -51,8 +51,25 @@ func (tx *Tx) EventTypes(query CatalogQuery) (Page[hook.EventType], error) {
 	if query.Search != "" {
 		return tx.searchEventTypes(clauses, query)
 	}
-	found, err := eventTypes.find(tx, clauses, query.PastName, query.Limit+1, query.IncludeArchived)
-	return pageOf(found, query.Limit), err
+	return tx.readEventTypes(clauses, []args{{query.PastName, query.Limit + 1, query.IncludeArchived}}, query.Limit)
+}
+
+// readEventTypes makes a page of the entries that clauses select. The page ends early
+// once it has [hook.MaxPageBytes], since an entry may have half a mebibyte of schemas.
+func (tx *Tx) readEventTypes(clauses string, inputs []args, limit int) (page Page[hook.EventType], _ error) {
+	size := 0
+	err := tx.queryEach(eventTypes.selectSQL+clauses, inputs, func(rows cursor) error {
+		if len(page.Items) == limit || size >= hook.MaxPageBytes {
+			page.HasMore = true
+			return nil
+		}
+		entry := new(hook.EventType)
+		err := rows.Scan(eventTypes.fields(entry)...)
+		page.Items = append(page.Items, entry)
+		size += entry.Size()
+		return err
+	})
+	return page, err
 }
 
 // searchEventTypes compares in Go, because the two databases differ on letter case, and SQLite knows nothing of accents.
@@ -71,14 +88,7 @@ func (tx *Tx) searchEventTypes(clauses string, query CatalogQuery) (Page[hook.Ev
 	if err != nil {
 		return Page[hook.EventType]{}, fmt.Errorf("search the catalog: %w", err)
 	}
-	found := make([]*hook.EventType, len(names))
-	for i, name := range names {
-		found[i], err = tx.EventType(name)
-		if err != nil {
-			return Page[hook.EventType]{}, err
-		}
-	}
-	return pageOf(found, query.Limit), nil
+	return tx.readEventTypes("WHERE name = $1", each(names), query.Limit)
 }
 
 // Uncatalogued returns those of some types that the catalog lacks, or has archived.

@@ -20,6 +20,9 @@ type Clearable[Value any] struct {
 // Null is for an answer, in which a Clearable tells a field that is null from one that is left out.
 func Null[Value any]() Clearable[Value] { return Clearable[Value]{isNull: true} }
 
+// IsNull tells null from a value that is given and empty.
+func (c Clearable[Value]) IsNull() bool { return c.isNull }
+
 // MarshalJSON writes null where nothing is given.
 func (c Clearable[Value]) MarshalJSON() ([]byte, error) {
 	var text bytes.Buffer
@@ -30,6 +33,7 @@ func (c Clearable[Value]) MarshalJSON() ([]byte, error) {
 // UnmarshalJSONFrom implements [json.UnmarshalerFrom].
 func (c *Clearable[Value]) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	c.Given = new(Value)
+	c.isNull = decoder.PeekKind() == 'n'
 	return json.UnmarshalDecode(decoder, c.Given)
 }
 

@@ -91,6 +91,10 @@ var jsonFormat = huma.Format{Marshal: writeAnswer, Unmarshal: json.Unmarshal}
 
 // writeAnswer keeps quiet about a caller who has gone: huma would set a second status, which net/http logs as an error of ours.
 func writeAnswer(w io.Writer, body any) error {
+	if stream, isStream := body.(*Stream); isStream {
+		stream.send(w)
+		return nil
+	}
 	err := Encode(w, body)
 	if _, gone := errors.AsType[*net.OpError](err); gone {
 		return nil

@@ -96,11 +96,7 @@ func (a api) registerEventTypes() {
 		})
 	rest.Handle(a.style, rest.Route{Pattern: "POST /event-type", ID: "createEventType", Tag: tag, Status: http.StatusCreated},
 		func(ctx context.Context, caller *service.Caller, _ *none, body *eventTypeIn) (*eventTypeOut, error) {
-			entry, err := body.apply(&hook.EventType{Name: body.Name})
-			if err != nil {
-				return nil, err
-			}
-			return one(a.Catalog.Add(ctx, caller, entry))
+			return one(a.Catalog.Add(ctx, caller, body.Name, body.apply))
 		})
 	rest.Handle(a.style, rest.Route{Pattern: "GET" + path, ID: "getEventType", Tag: tag},
 		func(ctx context.Context, caller *service.Caller, path *EventTypePath, _ *none) (*eventTypeOut, error) {

@@ -70,7 +70,7 @@ type eventTypePath struct {
 
 func (a api) registerCatalog(style *rest.Style) {
 	const tag, needsKey = "Event types", "Needs any org's key."
-	rest.Handle(style, rest.Route{Pattern: "PUT /event-types/{name}", ID: "putEventType", Tag: tag, Summary: "Describe an event type", Description: needsOperator},
+	rest.Handle(style, rest.Route{Pattern: "PUT /event-types/{name}", ID: "putEventType", Tag: tag, Summary: "Describe an event type", Description: needsOperator + " It replaces the whole entry."},
 		func(ctx context.Context, caller *service.Caller, path *eventTypePath, body *eventTypeEntry) (*eventType, error) {
 			entry := &hook.EventType{Name: path.Name, Description: body.Description, Schema: body.Schema, Example: body.Example, Enforce: body.Enforce}
 			entry.Archived, entry.Deprecated, entry.Group, entry.Versions = body.Archived, body.Deprecated, body.Group, map[string]hook.TypeVersion{}
@@ -79,6 +79,13 @@ func (a api) registerCatalog(style *rest.Style) {
 			}
 			return eventTypes.one(entry, a.Catalog.Put(ctx, caller, entry))
 		})
+	rest.Handle(style, rest.Route{
+		Pattern: "PATCH /event-types/{name}", ID: "updateEventType", Tag: tag, Summary: "Change an event type",
+		Description: needsOperator + " What the request leaves out stays as it is.",
+	}, func(ctx context.Context, caller *service.Caller, path *eventTypePath, body *eventTypeChange) (*eventType, error) {
+		entry, _, err := a.Catalog.Edit(ctx, caller, path.Name, body.apply)
+		return eventTypes.one(entry, err)
+	})
 	rest.Handle(style, rest.Route{Pattern: "GET /event-types", ID: "listEventTypes", Tag: tag, Summary: "List event types", Description: needsKey},
 		func(ctx context.Context, caller *service.Caller, params *catalogParams, _ *none) (*pageOf[eventType], error) {
 			after, err := eventTypes.Position(params.Cursor)
@@ -94,9 +101,12 @@ func (a api) registerCatalog(style *rest.Style) {
 	rest.Handle(style, rest.Route{
 		Pattern: "GET /event-catalog", ID: "exportCatalog", Tag: tag, Summary: "Export the catalog as OpenAPI",
 		Description: needsKey + " The answer is an OpenAPI 3.1 document whose webhooks section has each type.",
-	}, func(ctx context.Context, caller *service.Caller, params *exportParams, _ *none) (*rest.JSON, error) {
-		document, err := a.Catalog.Export(ctx, caller, params.Profile, params.APIVersion)
-		return (*rest.JSON)(&document), err
+	}, func(ctx context.Context, caller *service.Caller, params *exportParams, _ *none) (*rest.Stream, error) {
+		export, err := a.Catalog.Export(ctx, caller, params.Profile, params.APIVersion)
+		if err != nil {
+			return nil, err
+		}
+		return rest.NewStream(ctx, export.Write), nil
 	})
 	rest.Handle(style, rest.Route{Pattern: "DELETE /event-types/{name}", ID: "deleteEventType", Tag: tag, Summary: "Remove an event type from the catalog", Description: needsOperator},
 		func(ctx context.Context, caller *service.Caller, path *eventTypePath, _ *none) (*none, error) {

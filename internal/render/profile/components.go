@@ -14,28 +14,28 @@ import (
 
 const componentPrefix = "#/components/schemas/"
 
-// components are the named schemas of an OpenAPI document.
+// components are the names of the schemas in an OpenAPI document.
 type components struct {
-	Schemas map[string]any `json:"schemas"`
+	taken map[string]bool
 }
 
 var notInComponentName = regexp.MustCompile(`[^\w.-]+`)
 
-// add returns the name that the schema gets: the nearest to wanted that OpenAPI allows and that is free.
-func (c components) add(wanted string, schema any) string {
+// reserve returns the name that a schema gets: the nearest to wanted that OpenAPI allows and that is free.
+func (c components) reserve(wanted string) string {
 	name := notInComponentName.ReplaceAllString(wanted, "_")
-	for c.Schemas[name] != nil {
+	for c.taken[name] {
 		name += "_"
 	}
-	c.Schemas[name] = schema
+	c.taken[name] = true
 	return name
 }
 
-// embed stores a JSON Schema under a name. Whatever it refers to becomes a component too,
+// embed returns the components for a JSON Schema whose name is reserved. Whatever it refers to becomes a component too,
 // because code generators follow a reference to a component, and not $id, $anchor or $defs.
-func (c components) embed(name string, text []byte) {
+func (c components) embed(name string, text []byte) map[string]any {
 	if text == nil {
-		return
+		return map[string]any{name: struct{}{}}
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
@@ -48,17 +48,19 @@ func (c components) embed(name string, text []byte) {
 	}
 	base := &url.URL{Scheme: "arauto", Path: "/schema"}
 	found.walk(root, "", base, []string{address(base)})
-	if c.Schemas[name] = json.RawMessage(text); len(found.references) == 0 {
-		return
+	if len(found.references) == 0 {
+		return map[string]any{name: json.RawMessage(text)}
 	}
-	c.Schemas[name], found.parts[address(base)].component = root, name
+	schemas := map[string]any{name: root}
+	found.parts[address(base)].component = name
 	for _, reference := range found.references {
 		target := found.parts[reference.to]
 		if target == nil { // one of JSON Schema's own
 			continue
 		}
 		if target.component == "" {
-			target.component = c.add(name+"."+target.key, target.schema)
+			target.component = c.reserve(name + "." + target.key)
+			schemas[target.component] = target.schema
 			if object, ok := target.schema.(map[string]any); ok && dialect != "" && object["$schema"] == nil {
 				object["$schema"] = dialect
 			}
@@ -66,6 +68,7 @@ func (c components) embed(name string, text []byte) {
 		delete(reference.from, reference.keyword)
 		reference.from["$ref"] = componentPrefix + target.component
 	}
+	return schemas
 }
 
 // outline is the parts of a schema, under each address that they have, and the references between them.

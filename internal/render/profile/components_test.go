@@ -1,6 +1,7 @@
 package profile_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -13,10 +14,15 @@ func TestEachTypeGetsAComponentNameThatOpenAPIAllows(t *testing.T) {
 	expect.NoError(t, err)
 	sursa, err := profiles.Find("profile", "sursa")
 	expect.NoError(t, err)
-	document, err := sursa.OpenAPI([]*hook.EventType{
-		{Name: "orders/create", Schema: []byte(`{"const":{"$ref":"#"},"items":{"$ref":"#"}}`)}, {Name: "orders:create", Schema: []byte("true")},
-	}, "1")
-	expect.NoError(t, err)
-	expect.Contains(t, string(document), `"orders/create":{"post"`, `"data":{"$ref":"#/components/schemas/orders_create_"}`,
+	export := sursa.NewOpenAPI([]string{"orders/create", "orders:create"}, "1")
+	expect.NoError(t, export.AddWebhook(&hook.EventType{Name: "orders/create"}))
+	expect.NoError(t, export.AddWebhook(&hook.EventType{Name: "orders:create"}))
+	export.BeginSchemas()
+	expect.NoError(t, export.AddSchemas("orders/create", []byte(`{"const":{"$ref":"#"},"items":{"$ref":"#"}}`)))
+	expect.NoError(t, export.AddSchemas("orders:create", []byte("true")))
+	export.End()
+	var document strings.Builder
+	expect.NoError(t, export.Flush(&document))
+	expect.Contains(t, document.String(), `"orders/create":{"post"`, `"data":{"$ref":"#/components/schemas/orders_create_"}`,
 		`"schemas":{"orders_create":{"const":{"$ref":"#"},"items":{"$ref":"#/components/schemas/orders_create"}},"orders_create_":true}`)
 }

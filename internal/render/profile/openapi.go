@@ -1,7 +1,12 @@
 package profile
 
 import (
+	"bytes"
 	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -39,23 +44,77 @@ type mediaType struct {
 	Example json.RawMessage `json:"example,omitempty"`
 }
 
-// OpenAPI describes a full delivery of each type, as the webhooks of an OpenAPI 3.1 document.
-func (p *Profile) OpenAPI(catalog []*hook.EventType, apiVersion string) ([]byte, error) {
-	document := struct {
-		OpenAPI    string                 `json:"openapi"`
-		Info       map[string]string      `json:"info"`
-		Webhooks   map[string]webhookItem `json:"webhooks"`
-		Components components             `json:"components"`
-	}{"3.1.0", map[string]string{"title": "Webhooks", "version": apiVersion}, map[string]webhookItem{}, components{map[string]any{}}}
-	names := make([]string, len(catalog))
-	for i, entry := range catalog { // first, so that no part of a schema takes a type's name
-		names[i] = document.Components.add(entry.Name, struct{}{})
+// OpenAPI describes a full delivery of each type, as the webhooks of an OpenAPI 3.1 document. The document is made
+// in pieces, since a catalog may be large: AddWebhook for each type, BeginSchemas, AddSchemas for each type, and End.
+// Only the names of the components, and what has been added since the last Flush, are held in memory.
+type OpenAPI struct {
+	profile    *Profile
+	apiVersion string
+	components components
+	// componentOf has the name of each type's schema.
+	componentOf map[string]string
+
+	unflushed bytes.Buffer
+	// hasMembers says that the section being written needs a comma before its next member.
+	hasMembers bool
+}
+
+// NewOpenAPI begins the document for some types.
+func (p *Profile) NewOpenAPI(types []string, apiVersion string) *OpenAPI {
+	document := &OpenAPI{
+		profile: p, apiVersion: apiVersion, componentOf: make(map[string]string, len(types)),
+		components: components{taken: map[string]bool{}},
 	}
-	for i, entry := range catalog {
-		document.Webhooks[entry.Name] = p.describe(entry, names[i], apiVersion)
-		document.Components.embed(names[i], entry.Schema)
+	for _, name := range types { // first, so that no part of a schema takes a type's name
+		document.componentOf[name] = document.components.reserve(name)
 	}
-	return json.Marshal(document)
+	version, _ := json.Marshal(apiVersion) // which is a string
+	fmt.Fprintf(&document.unflushed, `{"openapi":"3.1.0","info":{"title":"Webhooks","version":%s},"webhooks":{`, version)
+	return document
+}
+
+// AddWebhook describes the delivery of one type.
+func (d *OpenAPI) AddWebhook(entry *hook.EventType) error {
+	return d.addMember(entry.Name, d.profile.describe(entry, d.componentOf[entry.Name], d.apiVersion))
+}
+
+// BeginSchemas ends the webhooks.
+func (d *OpenAPI) BeginSchemas() {
+	d.unflushed.WriteString(`},"components":{"schemas":{`)
+	d.hasMembers = false
+}
+
+// AddSchemas adds a type's schema, which may be nil, and whatever that refers to.
+func (d *OpenAPI) AddSchemas(eventType string, schema []byte) error {
+	schemas := d.components.embed(d.componentOf[eventType], schema)
+	for _, name := range slices.Sorted(maps.Keys(schemas)) {
+		if err := d.addMember(name, schemas[name]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// End completes the document.
+func (d *OpenAPI) End() { d.unflushed.WriteString("}}}\n") }
+
+// Flush writes what has been added since the last call.
+func (d *OpenAPI) Flush(w io.Writer) error {
+	_, err := d.unflushed.WriteTo(w)
+	return err
+}
+
+func (d *OpenAPI) addMember(name string, value any) error {
+	object, err := json.Marshal(map[string]any{name: value})
+	if err != nil {
+		return fmt.Errorf("encode %s: %w", name, err)
+	}
+	if d.hasMembers {
+		d.unflushed.WriteByte(',')
+	}
+	d.hasMembers = true
+	d.unflushed.Write(object[1 : len(object)-1]) // without its braces
+	return nil
 }
 
 func (p *Profile) describe(entry *hook.EventType, component, apiVersion string) (item webhookItem) {

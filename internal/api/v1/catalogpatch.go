@@ -1,0 +1,77 @@
+package v1
+
+import (
+	"bytes"
+	"maps"
+
+	"github.com/arauto-webhooks/arauto/internal/api/rest"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+type eventTypeChange struct {
+	Description *string                   `json:"description,omitempty"`
+	Schema      rest.Clearable[rest.JSON] `json:"schema,omitzero" doc:"Null removes it."`
+	Example     rest.Clearable[rest.JSON] `json:"example,omitzero" doc:"Null removes it."`
+	Enforce     *bool                     `json:"enforce,omitempty"`
+	Archived    *bool                     `json:"archived,omitempty"`
+	Deprecated  *bool                     `json:"deprecated,omitempty"`
+	Group       *string                   `json:"group,omitempty"`
+
+	Versions rest.Clearable[map[string]rest.Clearable[typeVersionChange]] `json:"versions,omitzero" doc:"Changes the versions that it names. Null removes one, or all."`
+}
+
+type typeVersionChange struct {
+	Schema  rest.Clearable[rest.JSON] `json:"schema,omitzero"`
+	Example rest.Clearable[rest.JSON] `json:"example,omitzero"`
+}
+
+// apply changes only what the request names.
+func (c *eventTypeChange) apply(entry *hook.EventType) (*hook.EventType, error) {
+	if entry == nil {
+		return nil, hook.NotFound("event type")
+	}
+	setIfGiven(&entry.Description, c.Description)
+	setIfGiven(&entry.Enforce, c.Enforce)
+	setIfGiven(&entry.Archived, c.Archived)
+	setIfGiven(&entry.Deprecated, c.Deprecated)
+	setIfGiven(&entry.Group, c.Group)
+	entry.Schema = changedJSON(entry.Schema, c.Schema)
+	entry.Example = changedJSON(entry.Example, c.Example)
+	if c.Versions.Given != nil {
+		entry.Versions = changedVersions(entry.Versions, *c.Versions.Given)
+	}
+	return entry, nil
+}
+
+func setIfGiven[Value any](field, given *Value) {
+	if given != nil {
+		*field = *given
+	}
+}
+
+// changedJSON returns a copy of what was given, since an edit runs twice and its JSON is compacted in place.
+func changedJSON(stored []byte, change rest.Clearable[rest.JSON]) []byte {
+	if change.Given == nil {
+		return stored
+	}
+	return bytes.Clone(*change.Given)
+}
+
+func changedVersions(stored map[string]hook.TypeVersion, changes map[string]rest.Clearable[typeVersionChange]) map[string]hook.TypeVersion {
+	if changes == nil {
+		return nil
+	}
+	versions := map[string]hook.TypeVersion{}
+	maps.Copy(versions, stored)
+	for name, change := range changes {
+		if change.IsNull() {
+			delete(versions, name)
+			continue
+		}
+		versions[name] = hook.TypeVersion{
+			Schema:  changedJSON(versions[name].Schema, change.Given.Schema),
+			Example: changedJSON(versions[name].Example, change.Given.Example),
+		}
+	}
+	return versions
+}

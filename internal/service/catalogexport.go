@@ -1,0 +1,86 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/render/profile"
+	"github.com/arauto-webhooks/arauto/internal/schema"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// CatalogExport is the catalog as an OpenAPI document, ready to be written once.
+//
+// It reads a page of entries at a time, and holds neither a connection nor a processor while it writes.
+// So it is no snapshot: it has the types that existed when it began, each as it stands when it is reached.
+type CatalogExport struct {
+	options    *Options
+	apiVersion string
+	pages      [][]string
+	document   *profile.OpenAPI
+}
+
+// Export begins an export in a profile and an API version. "" is the default one.
+func (s *Catalog) Export(ctx context.Context, caller *Caller, profileName, apiVersion string) (*CatalogExport, error) {
+	if err := caller.Key.Authorize(hook.ReadCatalog); err != nil {
+		return nil, err
+	}
+	chosen, err := s.options.Profiles.Find("profile", cmp.Or(profileName, s.options.DefaultProfile))
+	if err != nil {
+		return nil, err
+	}
+	pages, err := store.Read(ctx, s.options.Store, (*store.Tx).CatalogPages)
+	if err != nil {
+		return nil, fmt.Errorf("list the catalog: %w", err)
+	}
+	apiVersion = cmp.Or(apiVersion, s.options.APIVersion)
+	document := chosen.NewOpenAPI(slices.Concat(pages...), apiVersion)
+	return &CatalogExport{options: s.options, apiVersion: apiVersion, pages: pages, document: document}, nil
+}
+
+// Write writes the document. After an error, part of it may have been written.
+func (e *CatalogExport) Write(ctx context.Context, w io.Writer) error {
+	if err := e.writeSection(ctx, w, e.document.AddWebhook); err != nil {
+		return err
+	}
+	e.document.BeginSchemas()
+	err := e.writeSection(ctx, w, func(entry *hook.EventType) error {
+		// The document's own dialect is 2020-12, so a schema in draft 7 must say so.
+		return e.document.AddSchemas(entry.Name, schema.WithDraft(entry.Schema))
+	})
+	if err != nil {
+		return err
+	}
+	e.document.End()
+	return e.document.Flush(w)
+}
+
+func (e *CatalogExport) writeSection(ctx context.Context, w io.Writer, add func(*hook.EventType) error) error {
+	for _, names := range e.pages {
+		err := e.options.Store.WithEventTypes(ctx, names, func(entries map[string]*hook.EventType) error {
+			if err := e.options.compute(ctx, func() error { return e.addPage(names, entries, add) }); err != nil {
+				return err
+			}
+			return e.document.Flush(w)
+		})
+		if err != nil {
+			return fmt.Errorf("export the catalog: %w", err)
+		}
+	}
+	return nil
+}
+
+func (e *CatalogExport) addPage(names []string, entries map[string]*hook.EventType, add func(*hook.EventType) error) error {
+	for _, name := range names {
+		// An entry that was deleted meanwhile is written empty, so that no reference in the document is left dangling.
+		entry := cmp.Or(entries[name], &hook.EventType{Name: name})
+		if err := add(entry.In(e.apiVersion)); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return nil
+}
