@@ -38,7 +38,6 @@ var neighbours = []neighbour{
 	}},
 	{name: "filters on outbox rows", byOutbox: true, prepare: func(s *street) func(context.Context) {
 		s.filterSlowly()
-		// The cost refuses the longer text at once, and lets the shorter one run.
 		return s.inserting(`SELECT '2', 'a', json_build_object('s', repeat('ab', 1000 - 500 * (n % 2))), NULL FROM generate_series(1, 200) n`)
 	}},
 	{name: "filters on queued messages", byQueue: true, prepare: func(s *street) func(context.Context) {

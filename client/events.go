@@ -88,6 +88,14 @@ type Event struct {
 	Data   json.RawMessage `json:"data"`
 	// Erased is set once the data has been erased, and is null.
 	Erased bool `json:"erased,omitzero"`
+	// Raw is set where Data is JSON that was published as text, and the text or its type says more than Data does.
+	Raw *RawBody `json:"raw,omitzero"`
+}
+
+// RawBody is what a profile sends that sends the data alone.
+type RawBody struct {
+	ContentType string `json:"content_type"`
+	Body        string `json:"body"`
 }
 
 // FeedQuery selects events. Its zero value is all of them, from the oldest.
@@ -166,6 +174,8 @@ type FilterResult struct {
 	Matches   bool   `json:"matches"`
 	// Problem is why the filter gave neither true nor false, such as a missing field.
 	Problem string `json:"problem,omitzero"`
+	// Failed says that the Problem is a failure, which raises an alert, and not a missing field.
+	Failed bool `json:"failed"`
 }
 
 // PreviewFilter tries a filter, written on one line, on the latest events of some types or of all.

@@ -44,6 +44,11 @@ func TestAFilterThatFailsSendsNothingAlertsAndIsRecovered(t *testing.T) {
 		const cause = "the filter fails at line 1, column 10: invalid RFC 3339 timestamp"
 		acme.Get("/v1/events/e1").Has("deliveries", "[]", "not_sent.*.reason", "filter_failed filtered filter_failed",
 			"not_sent.0.cause", cause, "not_sent.1.missing_field", "data.customer.country")
+		preview := func(filter string) *testbed.Answer {
+			return acme.Get("/v1/filter-preview?filter=" + url.QueryEscape(filter))
+		}
+		preview("timestamp(data.at) > timestamp(0)").Has("data.0.matches", "false", "data.0.failed", "true")
+		preview("data.customer.country == 'BR'").Has("data.0.matches", "false", "data.0.failed", "false")
 		alerts := acme.Get("/v1/alerts").Has("data.*.type", "filter.failed", "data.0.webhook_id", failing.ID,
 			"data.0.failed_event_count", "3", "data.0.last_error", cause)
 		expect.Lacks(t, alerts.Body, "private")

@@ -76,6 +76,6 @@ func (c *eventPreview) Run(ctx context.Context, api *client.Client, out *output)
 		{"event", true, func(r *client.FilterResult) string { return r.EventID }},
 		{"type", true, func(r *client.FilterResult) string { return r.EventType }},
 		{"matches", true, func(r *client.FilterResult) string { return strconv.FormatBool(r.Matches) }},
-		{"problem", true, func(r *client.FilterResult) string { return r.Problem }},
+		{"problem", true, func(r *client.FilterResult) string { return onlyIf(r.Failed, "fails: ") + r.Problem }},
 	}.list(out, each(results), 0)
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -116,6 +117,10 @@ func (f *forwarder) send(ctx context.Context, events []client.Event) {
 			OrgID: event.OrgID, ID: event.ID, Type: event.Type, APIVersion: event.APIVersion, CreatedAt: event.CreatedAt, Data: event.Data,
 			Object: hook.Object(orZero(event.Object)), Erased: event.Erased, Extras: hook.Extras{ContentType: event.ContentType},
 		}}
+		if raw := event.Raw; raw != nil { // so that it is forwarded byte for byte, as a webhook would get it
+			deliveries[i].Event.ContentType = raw.ContentType
+			deliveries[i].Event.Data, _ = json.Marshal(raw.Body) // which is a string
+		}
 	}
 	for waiting := false; ctx.Err() == nil; waiting = true {
 		sentAt, status := time.Now(), 0

@@ -43,7 +43,7 @@ func (s *Subject) tree(seen view) *dataTree {
 		return known
 	}
 
-	text := event.Data
+	text := event.AsJSON().Data
 	tree := &dataTree{root: node{text: text}, size: sizeOf(text)}
 	tree.reader.charge = func(units int64) { s.running.tick(units) }
 	tree.reader.number = filterNumber

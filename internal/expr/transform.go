@@ -208,12 +208,22 @@ func (e *evaluation) ResolveName(name string) (any, bool) {
 	case "created_at":
 		return types.Timestamp{Time: e.event.CreatedAt.UTC()}, true
 	case "data":
-		e.data.text = e.event.Data
+		if e.data.text == nil {
+			e.data.text = e.dataAsJSON()
+		}
 		return e.reader.NativeToValue(&e.data), true
 	case "object":
 		return objectOf(e.event), true
 	}
 	return nil, false
+}
+
+// dataAsJSON charges for reading text, which [hook.Event.AsJSON] may have to copy whole.
+func (e *evaluation) dataAsJSON() []byte {
+	if e.event.ContentType != "" {
+		e.charge(int64(len(e.event.Data)) / (4 * textPerUnit))
+	}
+	return e.event.AsJSON().Data
 }
 
 // objectOf returns the value of the variable "object".

@@ -26,6 +26,7 @@ func CompileEntry(entry *hook.EventType) (_ *Entry, err error) {
 
 // Check holds an event's data against the schema of its API version, or else the entry's own, and each variant against its version's, if that has one.
 func (e *Entry) Check(event *hook.Event, defaultVersion string) error {
+	event = event.AsJSON()
 	err := cmp.Or(e.byVersion[cmp.Or(event.APIVersion, defaultVersion)], e.own).Check("data", event.Data)
 	for version, data := range event.Variants.All() {
 		if own := e.byVersion[version]; own != nil && err == nil {

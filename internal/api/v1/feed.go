@@ -1,6 +1,7 @@
 package v1
 
 import (
+	"bytes"
 	"context"
 	"strings"
 	"time"
@@ -26,6 +27,25 @@ type Event struct {
 	ContentType   string               `json:"content_type,omitempty"`
 	UID           string               `json:"uid,omitempty" doc:"The eventId that it was published with in Svix's style."`
 	DataByVersion map[string]rest.JSON `json:"data_by_version,omitempty" doc:"Left out where an api_version is asked for."`
+	Raw           *rawBody             `json:"raw,omitempty" doc:"For JSON that was published as text, where the text or its type is not simply data as application/json."`
+}
+
+// rawBody is what a profile sends that sends the data alone.
+type rawBody struct {
+	ContentType string `json:"content_type"`
+	Body        string `json:"body"`
+}
+
+// rawBodyOf returns nil where the event, as it is shown, says all that there is to say.
+func rawBodyOf(stored, shown *hook.Event) *rawBody {
+	if stored.ContentType == shown.ContentType {
+		return nil
+	}
+	text := stored.Text()
+	if stored.ContentType == "application/json" && bytes.Equal(text, shown.Data) {
+		return nil
+	}
+	return &rawBody{ContentType: stored.ContentType, Body: string(text)}
 }
 
 // TransformSchema says that an event may have no object.
@@ -36,7 +56,8 @@ func (*Event) TransformSchema(_ huma.Registry, schema *huma.Schema) *huma.Schema
 
 var events = listing[hook.Event, Event]{
 	List: "feed",
-	view: func(e *hook.Event) Event {
+	view: func(stored *hook.Event) Event {
+		e := stored.AsJSON()
 		byVersion := map[string]rest.JSON{}
 		for version, data := range e.Variants.All() {
 			byVersion[version] = data
@@ -44,6 +65,7 @@ var events = listing[hook.Event, Event]{
 		return Event{
 			DataByVersion: byVersion, ID: e.ID, Type: e.Type, CreatedAt: e.CreatedAt.Truncate(time.Second), OrgID: e.OrgID, APIVersion: e.APIVersion,
 			Object: rest.OrNull(object(e.Object)), Data: e.Data, Erased: e.Erased, Channels: e.Channels, ContentType: e.ContentType, UID: e.UID,
+			Raw: rawBodyOf(stored, e),
 		}
 	},
 }
@@ -124,6 +146,7 @@ type filterResult struct {
 	EventType string  `json:"event_type"`
 	Matches   bool    `json:"matches"`
 	Problem   *string `json:"problem" doc:"Why the filter gave neither true nor false, such as a missing field."`
+	Failed    bool    `json:"failed" doc:"The problem is a failure, which raises an alert, and not a missing field."`
 }
 
 type filterPreview struct {
@@ -137,7 +160,10 @@ func (a api) registerFeed(style *rest.Style) {
 			judged, err := a.Feed.Preview(ctx, caller, params.Filter, rest.SplitList(params.Types), params.APIVersion)
 			preview := &filterPreview{Data: make([]filterResult, len(judged))}
 			for i, event := range judged {
-				preview.Data[i] = filterResult{EventID: event.ID, EventType: event.Type, Matches: event.Matches, Problem: rest.OrNull(event.Problem)}
+				preview.Data[i] = filterResult{
+					EventID: event.ID, EventType: event.Type, Matches: event.Matches,
+					Problem: rest.OrNull(event.Problem), Failed: event.Cause != "",
+				}
 			}
 			return preview, err
 		})

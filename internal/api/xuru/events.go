@@ -28,7 +28,7 @@ type compatDelivery struct {
 }
 
 func viewEvent(e *service.TracedEvent) compatEvent {
-	shown := compatEvent{ID: e.ID, Type: e.Type, CreatedAt: e.CreatedAt.Truncate(time.Second), Data: e.Data, Deliveries: make([]compatDelivery, len(e.Receivers))}
+	shown := compatEvent{ID: e.ID, Type: e.Type, CreatedAt: e.CreatedAt.Truncate(time.Second), Data: e.AsJSON().Data, Deliveries: make([]compatDelivery, len(e.Receivers))}
 	for i, r := range e.Receivers {
 		shown.Deliveries[i] = compatDelivery{WebhookID: r.WebhookID, Status: r.Status, Attempts: r.Attempts, LastStatusCode: rest.OrNull(r.LastStatusCode)}
 	}

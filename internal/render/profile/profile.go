@@ -63,10 +63,15 @@ func (p *Profile) For(webhook *hook.Webhook) *Profile {
 // Body returns the request's body. Large data is not copied into it.
 func (p *Profile) Body(delivery *Delivery) hook.Body {
 	const envelopeBytes, copiedBytes = 384, 16 << 10
-	data := delivery.Event.Data
 	if p.sendsText(delivery) {
 		return hook.Body{delivery.Event.Text()}
 	}
+	if seen := delivery.Event.AsJSON(); seen != delivery.Event {
+		withJSON := *delivery
+		withJSON.Event = seen
+		delivery = &withJSON
+	}
+	data := delivery.Event.Data
 	if len(data) <= copiedBytes {
 		return hook.Body{p.body.appendValue(make([]byte, 0, len(data)+envelopeBytes), delivery)}
 	}

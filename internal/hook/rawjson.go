@@ -1,0 +1,50 @@
+package hook
+
+import (
+	"fmt"
+	"mime"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// AsJSON returns the event as everything sees it that looks into its data: filters, schemas, transformations,
+// envelopes and the feed. That is the event itself, unless it was published as text that is JSON, as Svix's Java and
+// Kotlin clients publish every payload. The result then has that JSON as its Data, compacted, and no ContentType.
+//
+// The text is what is stored, because a profile that sends the data alone must send it byte for byte.
+func (e *Event) AsJSON() *Event {
+	if e.ContentType == "" || e.Erased || !isJSONType(e.ContentType) {
+		return e
+	}
+	data, isJSON := jsonInside(e.Data)
+	if !isJSON {
+		return e
+	}
+	seen := *e
+	seen.Data, seen.ContentType, seen.Variants = data, "", nil
+	for version, quoted := range e.Variants.All() {
+		variant, _ := jsonInside(quoted)
+		seen.Variants = fmt.Appendf(seen.Variants, "\n%s\n%s", version, variant)
+	}
+	return &seen
+}
+
+func isJSONType(contentType string) bool {
+	mediaType, _, _ := mime.ParseMediaType(contentType) // it was checked at the publish
+	return strings.HasSuffix(mediaType, "/json") || strings.HasSuffix(mediaType, "+json")
+}
+
+// jsonInside returns the JSON that a string holds, compacted. If the string holds anything that
+// could not have been published as data, such as JSON that is nested too deep, it returns the string.
+func jsonInside(quoted []byte) (data []byte, isJSON bool) {
+	text, _ := jsontext.AppendUnquote(nil, quoted) // which replaces a lone surrogate
+	if !jsontext.Value(text).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
+		return quoted, false
+	}
+	data, err := CompactJSON("data", text)
+	if err != nil {
+		return quoted, false
+	}
+	return data, true
+}
