@@ -26,6 +26,7 @@ var access = []struct {
 	{"PATCH /v1/orgs/{org}", `{}`, ""},
 	{"DELETE /v1/orgs/{org}", "", ""},
 	{"PUT /v1/event-types/{name}", `{}`, ""},
+	{"PATCH /v1/event-types/{name}", `{}`, ""},
 	{"DELETE /v1/event-types/{name}", "", ""},
 	{"GET /v1/event-types", "", "manager reader eventReader publisher weakManager weakEventReader"},
 	{"GET /v1/event-types/{name}", "", "manager reader eventReader publisher weakManager weakEventReader"},
