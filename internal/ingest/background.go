@@ -38,11 +38,8 @@ type background struct {
 }
 
 type backgroundRun struct {
-	// revision is that of the subscriptions whose filters it runs.
-	revision int64
-	done     chan struct{}
-	cancel   context.CancelFunc
-	abandon  *time.Timer
+	done    chan struct{}
+	abandon *time.Timer
 }
 
 // fingerprint stands for all that the verdicts on an event depend on.
@@ -69,8 +66,8 @@ func (b *background) isBusyWith(orgID int64) bool {
 }
 
 // judgeOrLeave is [filters.judgeWhole] that returns [ErrStillFiltering] in place of waiting long.
-func (f *filters) judgeOrLeave(ctx context.Context, work *judgement, revision int64) error {
-	id := fingerprintOf(work.event, revision)
+func (f *filters) judgeOrLeave(ctx context.Context, work *judgement) error {
+	id := fingerprintOf(work.event, work.org.subscriptions.Revision)
 	if judged, isFinished := f.background.finished.Get(id); isFinished {
 		work.verdicts = judged
 		return nil
@@ -84,7 +81,7 @@ func (f *filters) judgeOrLeave(ctx context.Context, work *judgement, revision in
 
 	// This short wait also keeps a caller that has nothing else to do from spinning.
 	select {
-	case <-f.startInBackground(ctx, work, id, revision):
+	case <-f.startInBackground(ctx, work, id):
 	case <-time.After(turn):
 	}
 	judged, isFinished := f.background.finished.Get(id)
@@ -97,15 +94,12 @@ func (f *filters) judgeOrLeave(ctx context.Context, work *judgement, revision in
 
 // startInBackground returns a channel that is closed when the org's run ends. That may be a run
 // for an earlier event, in which case none is started. It returns nil if there is no room for a run.
-func (f *filters) startInBackground(ctx context.Context, work *judgement, id fingerprint, revision int64) <-chan struct{} {
+func (f *filters) startInBackground(ctx context.Context, work *judgement, id fingerprint) <-chan struct{} {
 	b, orgID := f.background, work.event.OrgID
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if earlier := b.running[orgID]; earlier != nil {
 		earlier.abandon.Reset(abandonAfter)
-		if earlier.revision < revision { // the slow filter may have been fixed or removed
-			earlier.cancel()
-		}
 		return earlier.done
 	}
 	if len(b.running) >= maxBackgroundRuns {
@@ -116,10 +110,8 @@ func (f *filters) startInBackground(ctx context.Context, work *judgement, id fin
 	ctx, cancel := context.WithCancel(fair.With(context.WithoutCancel(ctx), &fair.Account{OrgID: orgID}))
 	event := *work.event
 	event.Data, event.Variants = bytes.Clone(event.Data), bytes.Clone(event.Variants)
-	own := &judgement{event: &event, pending: work.pending, verdicts: work.verdicts}
-	run := &backgroundRun{
-		revision: revision, done: make(chan struct{}), cancel: cancel, abandon: time.AfterFunc(abandonAfter, cancel),
-	}
+	own := &judgement{event: &event, org: work.org, pending: work.pending, verdicts: work.verdicts}
+	run := &backgroundRun{done: make(chan struct{}), abandon: time.AfterFunc(abandonAfter, cancel)}
 	b.running[orgID] = run
 	go func() {
 		defer cancel()
@@ -127,7 +119,7 @@ func (f *filters) startInBackground(ctx context.Context, work *judgement, id fin
 
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		if err == nil {
+		if err == nil { // otherwise the caller's next try starts afresh
 			b.finished.Add(id, own.verdicts)
 		}
 		run.abandon.Stop()

@@ -16,6 +16,7 @@ import (
 )
 
 // errNewFilter hands a publish back from the committer, which has met a filter that the publisher did not run.
+// It also ends a slow run of filters that have been changed.
 var errNewFilter = errors.New("a filter has not seen the event")
 
 // filters runs webhooks' filters, and matches their patterns where those are many. A publisher runs those that its org had when last read, and the
@@ -111,12 +112,12 @@ func needsVerdict(subscription *store.Subscription) bool { return subscription.K
 // judge returns the verdict of each subscription that needs one. With noWait it may return [ErrStillFiltering].
 func (f *filters) judge(ctx context.Context, org *orgFilters, event *hook.Event, noWait bool) (verdicts, error) {
 	subscriptions := org.needingVerdict(event.Type)
-	work := &judgement{event: event, pending: subscriptions, verdicts: verdicts{}}
+	work := &judgement{event: event, org: org, pending: subscriptions, verdicts: verdicts{}}
 	var err error
 	switch {
 	case len(subscriptions) == 0:
 	case noWait:
-		err = f.judgeOrLeave(ctx, work, org.subscriptions.Revision)
+		err = f.judgeOrLeave(ctx, work)
 	default:
 		err = f.judgeWhole(ctx, work)
 	}

@@ -7,6 +7,7 @@ package ingest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -63,29 +64,37 @@ type Request struct {
 // Publish returns once the events, and the deliveries that they are owed, are on disk.
 func (in *Ingester) Publish(ctx context.Context, request Request) ([]hook.Receipt, error) {
 	load := loadOf(request.Events)
-	for known := in.filters.cached(load.orgIDs); ; {
-		findings, err := in.examine(ctx, &request, known)
-		if err != nil {
-			return nil, err
-		}
-		if len(findings) == 0 {
-			return make([]hook.Receipt, len(request.Events)), nil
-		}
-		receipts, err := in.commit(ctx, load, in.publication(&request, findings))
-		if err == nil && len(findings) < len(request.Events) {
-			all := make([]hook.Receipt, len(request.Events))
-			for i, found := range findings {
-				all[found.index] = receipts[i]
-			}
-			return all, nil
-		}
+	known := in.filters.cached(load.orgIDs)
+	for {
+		receipts, err := in.publishWith(ctx, &request, load, known)
 		if !errors.Is(err, errNewFilter) {
 			return receipts, err
 		}
-		if known, err = in.filters.read(ctx, load.orgIDs); err != nil {
-			return nil, err
+		known, err = in.filters.read(ctx, load.orgIDs)
+		if err != nil {
+			return nil, fmt.Errorf("read the filters again: %w", err)
 		}
 	}
+}
+
+// publishWith publishes with the filters that are known. It returns errNewFilter, and stores nothing, if they are out of date.
+func (in *Ingester) publishWith(ctx context.Context, request *Request, load load, known map[int64]*orgFilters) ([]hook.Receipt, error) {
+	findings, err := in.examine(ctx, request, known)
+	if err != nil {
+		return nil, err
+	}
+	if len(findings) == 0 {
+		return make([]hook.Receipt, len(request.Events)), nil
+	}
+	receipts, err := in.commit(ctx, load, in.publication(request, findings))
+	if err != nil || len(findings) == len(request.Events) {
+		return receipts, err
+	}
+	all := make([]hook.Receipt, len(request.Events))
+	for i, found := range findings {
+		all[found.index] = receipts[i]
+	}
+	return all, nil
 }
 
 // finding is what the schema and the filters made of one of a request's events.

@@ -27,12 +27,14 @@ var errTurnOver = errors.New("the filters need more than one turn")
 // judgement is the work of judging one event for some subscriptions. It can stop and go on, and loses only the filter in hand.
 type judgement struct {
 	event *hook.Event
+	// org is where the subscriptions come from. It is nil for a filter that a caller has given.
+	org *orgFilters
 	// pending are the subscriptions that have no verdict yet, one for each Key.
 	pending  []*store.Subscription
 	verdicts verdicts
 }
 
-// judgeWhole gives every pending subscription its verdict. It fails only when ctx ends.
+// judgeWhole gives every pending subscription its verdict, however long that takes.
 func (f *filters) judgeWhole(ctx context.Context, work *judgement) error {
 	err := f.judgeInOneTurn(ctx, work)
 	if errors.Is(err, errTurnOver) {
@@ -68,9 +70,34 @@ func (f *filters) judgeInOneTurn(ctx context.Context, work *judgement) error {
 // judgeInTurns takes as many turns as the work needs.
 func (f *filters) judgeInTurns(ctx context.Context, work *judgement) error {
 	for len(work.pending) > 0 {
+		if err := f.checkCurrent(ctx, work); err != nil {
+			return err
+		}
 		if err := f.judgeInOneSlot(ctx, work); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// checkCurrent returns errNewFilter if the org's webhooks have changed since they were read. The committer
+// would find that out too, but only after all the slow filters had run, which someone may just have fixed.
+func (f *filters) checkCurrent(ctx context.Context, work *judgement) error {
+	if work.org == nil {
+		return nil
+	}
+	orgID := work.event.OrgID
+	known, err := f.read(ctx, []int64{orgID})
+	if err != nil {
+		return fmt.Errorf("read the filters again: %w", err)
+	}
+	current := known[orgID]
+	if current == nil {
+		f.byOrg.Remove(orgID)
+		return errNewFilter
+	}
+	if current.subscriptions.Revision != work.org.subscriptions.Revision {
+		return errNewFilter
 	}
 	return nil
 }

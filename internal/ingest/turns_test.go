@@ -94,3 +94,25 @@ func TestALoopThatServesManyOrgsLeavesASlowFilterRunningAndComesBack(t *testing.
 	publish(slow)
 	expect.Equal(t, *owed, 2)
 }
+
+func TestSlowFiltersThatHaveBeenChangedAreNotRunToTheirEnd(t *testing.T) {
+	in, slow, _, owed := withSlowOrg(t)
+	_, err := in.Publish(t.Context(), Request{Events: []hook.Event{slow}})
+	expect.NoError(t, err)
+	expect.NoError(t, in.Store.Update(t.Context(), slow.OrgID, func(tx *store.Tx) error {
+		webhook, err := tx.Webhook(slow.OrgID, "whk_1")
+		if err != nil {
+			return err
+		}
+		webhook.Filter = ""
+		return tx.SaveWebhook(webhook)
+	}))
+
+	// While the test holds the org's slot, the old filter could never finish.
+	slot, err := in.filters.slowSlots.Acquire(t.Context(), slow.OrgID, 1)
+	expect.NoError(t, err)
+	defer slot.Release()
+	_, err = in.Publish(t.Context(), Request{Events: []hook.Event{slow}})
+	expect.NoError(t, err)
+	expect.Equal(t, *owed, 2)
+}

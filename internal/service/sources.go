@@ -153,9 +153,11 @@ func (s *Sources) publish(ctx context.Context, arrivals []*arrival, behind []int
 		for i, receipt := range receipts {
 			pending[i].isPublished = receipt.ID != ""
 		}
-		// Only once one of its messages is settled, or a slow org would never catch up.
+		// An org that has spent its time falls behind only once one of its messages is settled, or it would never catch up.
+		// An org whose filters go on in the background need not wait for that, since they finish by themselves.
 		for _, arrived := range pending[:len(events)] {
-			if (arrived.isPublished || arrived.refusal != nil) && patience.IsSpent(arrived.OrgID) {
+			isSettled := arrived.isPublished || arrived.refusal != nil
+			if isSettled && patience.IsSpent(arrived.OrgID) || patience.IsStillFiltering(arrived.OrgID) {
 				behind = append(behind, arrived.OrgID)
 			}
 		}

@@ -93,7 +93,8 @@ func (r *Round) CloseOrgs() []string {
 	return r.names
 }
 
-// Publish settles at least the first message of each org, unless it fails.
+// Publish settles at least the first message of each org, unless it fails or that message's filters are slow.
+// Slow filters go on in the background, and a later round finds their verdicts.
 func (r *Round) Publish(ctx context.Context) error {
 	endsAt := time.Now().Add(15*time.Millisecond + 4*r.CommitTime())
 	var orgs errgroup.Group
@@ -116,9 +117,9 @@ func (r *Round) publishUntil(ctx context.Context, messages []*Message, endsAt ti
 			events[i] = message.Event
 			events[i].Data = bytes.Clone(message.Event.Data) // which is compacted in place
 		}
-		_, err := r.Services.Events.PublishBatch(ctx, newCaller(), events)
+		_, err := r.Services.Events.TryPublishBatch(ctx, newCaller(), events)
 		switch _, isRefusal := errors.AsType[*hook.Error](err); {
-		case hook.IsTransient(err) && ctx == limited:
+		case errors.Is(err, service.ErrStillFiltering), hook.IsTransient(err) && ctx == limited:
 			return nil
 		case hook.IsTransient(err), err != nil && !isRefusal:
 			return err
