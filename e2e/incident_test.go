@@ -31,6 +31,7 @@ func TestAnIncidentFromTheCommandLine(t *testing.T) {
 	expect.Contains(t, do(0, "backlog")+do(0, "job", "cancel", "--type=price.*", "--dry-run"), "acme", "This would cancel 2 pending deliveries, in org 1.")
 	expect.Contains(t, do(1, "job", "cancel", "--type=price.*")+do(2, "job", "cancel", "--since=1h", "--object-id="), "nothing was done", "--object-id: is empty")
 	expect.Contains(t, do(2, "job", "erase", "--since=1h", "--type", "", "--yes")+do(2, "hold", "release", "--org", ""), "--type: is empty", "--org: is empty")
+	expect.Contains(t, do(2, "job", "erase", "--since=1h", "--org", "", "--yes"), "--org: is empty")
 	arauto.With("Arauto-Org", "").Call(400, "PUT /v1/hold")
 	expect.Contains(t, sh("echo y | arauto job cancel --type 'price.*'")+do(0, "job", "list"), "finished")
 	expect.Contains(t, do(0, "hold", "release"), "Nothing is on hold")

@@ -85,5 +85,9 @@ func parse(args []string, terminal *Terminal, options ...kong.Option) (*kong.Con
 	if helped {
 		return nil, errHelped
 	}
-	return parsed, err
+	if err != nil {
+		return parsed, err
+	}
+	// An empty --org, as from a shell variable that is not set, would otherwise act on every org.
+	return parsed, refuseEmpty(parsed, "org")
 }

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/alecthomas/kong"
-
 	"github.com/arauto-webhooks/arauto/client"
 )
 
@@ -15,8 +13,6 @@ type holdCommand struct {
 	Status  holdStatus  `cmd:"" help:"Say what is on hold."`
 	Release holdRelease `cmd:"" help:"End the hold on --org, or without it the hold on all orgs."`
 }
-
-func (*holdCommand) Validate(parsed *kong.Context) error { return refuseEmpty(parsed, "org") }
 
 type holdStart struct {
 	Reason string `arg:"" optional:"" help:"For whoever finds the hold later."`

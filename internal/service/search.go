@@ -91,8 +91,3 @@ func (s *Feed) History(ctx context.Context, caller *Caller, types []string, befo
 	found, err := s.Search(ctx, caller, store.EventSearch{EventFilter: hook.EventFilter{Patterns: patterns}, Past: store.Position{At: before}, Limit: limit})
 	return found.Page, err
 }
-
-// Named is [Feed.Get].
-func (s *Feed) Named(ctx context.Context, caller *Caller, name string) (*hook.Event, error) {
-	return s.Get(ctx, caller, name)
-}

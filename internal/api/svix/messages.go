@@ -27,7 +27,7 @@ type MessageOut struct {
 }
 
 func viewMessage(event *hook.Event, withContent bool) MessageOut {
-	shown := MessageOut{ID: event.ID, EventID: rest.OrNull(event.UID), EventType: event.Type, Channels: event.Channels, Payload: []byte("{}"), Timestamp: cmp.Or(event.AcceptedAt, event.CreatedAt)}
+	shown := MessageOut{ID: event.ID, EventID: rest.OrNull(event.UID), EventType: event.Type, Channels: event.Channels, Payload: []byte("{}"), Timestamp: cmp.Or(event.AcceptanceTime(), event.CreatedAt)}
 	if withContent {
 		shown.Payload = payloadOf(event)
 	}
@@ -200,7 +200,7 @@ type bulkExpungeOut struct {
 }
 
 func (a api) expunge(ctx context.Context, caller *service.Caller, name string) error {
-	event, err := a.Feed.Named(ctx, caller, name)
+	event, err := a.Feed.Get(ctx, caller, name)
 	if err != nil {
 		return err
 	}
@@ -239,7 +239,7 @@ func (a api) registerMessages() {
 	inApp(a, rest.Route{Pattern: "GET /app/{app_id}/msg", ID: "listMessages", Tag: tag}, a.listMessages)
 	inApp(a, rest.Route{Pattern: "GET" + messagePath, ID: "getMessage", Tag: tag},
 		func(ctx context.Context, caller *service.Caller, params *messageParams, _ *none) (*MessageOut, error) {
-			return viewed(func(e *hook.Event) MessageOut { return viewMessage(e, params.WithContent) })(a.Feed.Named(ctx, caller, params.Message))
+			return viewed(func(e *hook.Event) MessageOut { return viewMessage(e, params.WithContent) })(a.Feed.Get(ctx, caller, params.Message))
 		})
 	inApp(a, rest.Route{Pattern: "DELETE" + messagePath + "/content", ID: "expungeMessageContent", Tag: tag},
 		func(ctx context.Context, caller *service.Caller, path *MessagePath, _ *none) (*none, error) {
