@@ -51,20 +51,20 @@ linters:
           files: ["**/receiver/*/**", "!$test"]
           list-mode: lax
           deny: [{ pkg: github.com/arauto-webhooks/arauto/internal, desc: a customer's program must not pull in the server }]
-          allow: [github.com/arauto-webhooks/arauto/internal/pgurl]
+          allow: [github.com/arauto-webhooks/arauto/internal/db/pgurl]
         base:
-          files: ["**/internal/hook/**", "**/internal/seal/**", "**/internal/version/**", "**/internal/textfile/**", "**/internal/hostname/**", "**/internal/pgurl/**", "!$test"]
+          files: ["**/internal/hook/**", "**/internal/store/seal/**", "**/internal/version/**", "**/internal/format/textfile/**", "**/internal/format/hostname/**", "**/internal/db/pgurl/**", "!$test"]
           list-mode: lax
           deny:
             - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
         formats:
-          files: ["**/internal/strictjson/**", "**/internal/fair/**", "**/internal/locale/**", "!$test"]
+          files: ["**/internal/format/strictjson/**", "**/internal/engine/limit/**", "**/internal/format/locale/**", "!$test"]
           list-mode: lax
           deny:
             - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
-            - github.com/arauto-webhooks/arauto/internal/fair
+            - github.com/arauto-webhooks/arauto/internal/engine/limit
         render:
           files: ["**/internal/render/**", "!$test"]
           list-mode: lax
@@ -72,7 +72,7 @@ linters:
             - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
-            - github.com/arauto-webhooks/arauto/internal/fair
+            - github.com/arauto-webhooks/arauto/internal/engine/limit
             - github.com/arauto-webhooks/arauto/internal/version
             - github.com/arauto-webhooks/arauto/internal/render/profile
             - github.com/arauto-webhooks/arauto/internal/expr
@@ -83,19 +83,19 @@ linters:
             - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
-            - github.com/arauto-webhooks/arauto/internal/fair
+            - github.com/arauto-webhooks/arauto/internal/engine/limit
             - github.com/arauto-webhooks/arauto/internal/version
-            - github.com/arauto-webhooks/arauto/internal/hostname
+            - github.com/arauto-webhooks/arauto/internal/format/hostname
             - github.com/arauto-webhooks/arauto/internal/destination
         rules:
-          files: ["**/internal/expr/**", "**/internal/schema/**", "**/internal/intake/**", "!$test"]
+          files: ["**/internal/expr/**", "**/internal/format/schema/**", "**/internal/format/intake/**", "!$test"]
           list-mode: lax
           deny:
             - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
-            - github.com/arauto-webhooks/arauto/internal/fair
-            - github.com/arauto-webhooks/arauto/internal/strictjson
+            - github.com/arauto-webhooks/arauto/internal/engine/limit
+            - github.com/arauto-webhooks/arauto/internal/format/strictjson
         store:
           files: ["**/internal/store/**", "!$test"]
           list-mode: lax
@@ -103,10 +103,10 @@ linters:
             - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
-            - github.com/arauto-webhooks/arauto/internal/fair
-            - github.com/arauto-webhooks/arauto/internal/seal
-            - github.com/arauto-webhooks/arauto/internal/pgurl
-            - github.com/arauto-webhooks/arauto/internal/intake
+            - github.com/arauto-webhooks/arauto/internal/engine/limit
+            - github.com/arauto-webhooks/arauto/internal/store/seal
+            - github.com/arauto-webhooks/arauto/internal/db/pgurl
+            - github.com/arauto-webhooks/arauto/internal/format/intake
         telemetry:
           files: ["**/internal/telemetry/**", "!$test"]
           list-mode: lax
@@ -114,46 +114,46 @@ linters:
             - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
-            - github.com/arauto-webhooks/arauto/internal/fair
+            - github.com/arauto-webhooks/arauto/internal/engine/limit
             - github.com/arauto-webhooks/arauto/internal/store
             - github.com/arauto-webhooks/arauto/internal/version
         ingest:
-          files: ["**/internal/ingest/**", "!$test"]
+          files: ["**/internal/engine/ingest/**", "!$test"]
           list-mode: lax
           deny:
             - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
-            - github.com/arauto-webhooks/arauto/internal/fair
+            - github.com/arauto-webhooks/arauto/internal/engine/limit
             - github.com/arauto-webhooks/arauto/internal/store
             - github.com/arauto-webhooks/arauto/internal/expr
-            - github.com/arauto-webhooks/arauto/internal/schema
+            - github.com/arauto-webhooks/arauto/internal/format/schema
             - github.com/arauto-webhooks/arauto/internal/telemetry
         background:
-          files: ["**/internal/janitor/**", "**/internal/job/**", "**/internal/alert/**", "!$test"]
+          files: ["**/internal/engine/janitor/**", "**/internal/engine/job/**", "**/internal/engine/alert/**", "!$test"]
           list-mode: lax
           deny:
             - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
-            - github.com/arauto-webhooks/arauto/internal/fair
+            - github.com/arauto-webhooks/arauto/internal/engine/limit
             - github.com/arauto-webhooks/arauto/internal/store
-            - github.com/arauto-webhooks/arauto/internal/ingest
-            - github.com/arauto-webhooks/arauto/internal/alert
-            - github.com/arauto-webhooks/arauto/internal/locale
+            - github.com/arauto-webhooks/arauto/internal/engine/ingest
+            - github.com/arauto-webhooks/arauto/internal/engine/alert
+            - github.com/arauto-webhooks/arauto/internal/format/locale
             - github.com/arauto-webhooks/arauto/internal/telemetry
-            - github.com/arauto-webhooks/arauto/internal/hostname
+            - github.com/arauto-webhooks/arauto/internal/format/hostname
         dispatch:
-          files: ["**/internal/dispatch/**", "!$test"]
+          files: ["**/internal/engine/dispatch/**", "!$test"]
           list-mode: lax
           deny:
             - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
             - { pkg: net/http, desc: only a destination knows HTTP }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
-            - github.com/arauto-webhooks/arauto/internal/fair
+            - github.com/arauto-webhooks/arauto/internal/engine/limit
             - github.com/arauto-webhooks/arauto/internal/store
-            - github.com/arauto-webhooks/arauto/internal/alert
+            - github.com/arauto-webhooks/arauto/internal/engine/alert
             - github.com/arauto-webhooks/arauto/internal/render
             - github.com/arauto-webhooks/arauto/internal/expr
             - github.com/arauto-webhooks/arauto/internal/destination$
@@ -165,33 +165,33 @@ linters:
             - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
-            - github.com/arauto-webhooks/arauto/internal/fair
+            - github.com/arauto-webhooks/arauto/internal/engine/limit
             - github.com/arauto-webhooks/arauto/internal/store
-            - github.com/arauto-webhooks/arauto/internal/ingest
-            - github.com/arauto-webhooks/arauto/internal/intake
+            - github.com/arauto-webhooks/arauto/internal/engine/ingest
+            - github.com/arauto-webhooks/arauto/internal/format/intake
             - github.com/arauto-webhooks/arauto/internal/render
             - github.com/arauto-webhooks/arauto/internal/destination$
             - github.com/arauto-webhooks/arauto/internal/expr
-            - github.com/arauto-webhooks/arauto/internal/schema
+            - github.com/arauto-webhooks/arauto/internal/format/schema
             - github.com/arauto-webhooks/arauto/internal/telemetry
         api:
-          files: ["**/internal/api/**", "**/internal/importfile/**", "**/internal/importsvix/**", "**/internal/source/**", "!$test"]
+          files: ["**/internal/api/**", "**/internal/importer/fromfile/**", "**/internal/importer/fromsvix/**", "**/internal/source/**", "!$test"]
           list-mode: lax
           deny:
             - { pkg: github.com/arauto-webhooks/arauto, desc: imports point down }
           allow:
             - github.com/arauto-webhooks/arauto/internal/hook
-            - github.com/arauto-webhooks/arauto/internal/fair
+            - github.com/arauto-webhooks/arauto/internal/engine/limit
             - github.com/arauto-webhooks/arauto/internal/store
             - github.com/arauto-webhooks/arauto/internal/service
-            - github.com/arauto-webhooks/arauto/internal/strictjson
+            - github.com/arauto-webhooks/arauto/internal/format/strictjson
             - github.com/arauto-webhooks/arauto/internal/version
             - github.com/arauto-webhooks/arauto/internal/api/rest
-            - github.com/arauto-webhooks/arauto/internal/alert
-            - github.com/arauto-webhooks/arauto/internal/textfile
-            - github.com/arauto-webhooks/arauto/internal/hostname
+            - github.com/arauto-webhooks/arauto/internal/engine/alert
+            - github.com/arauto-webhooks/arauto/internal/format/textfile
+            - github.com/arauto-webhooks/arauto/internal/format/hostname
             - github.com/arauto-webhooks/arauto/internal/source$
-            - github.com/arauto-webhooks/arauto/internal/intake
+            - github.com/arauto-webhooks/arauto/internal/format/intake
             - github.com/arauto-webhooks/arauto/internal/destination
             - github.com/arauto-webhooks/arauto/internal/telemetry
         console:
@@ -203,14 +203,14 @@ linters:
             - github.com/arauto-webhooks/arauto/internal/expr
             - github.com/arauto-webhooks/arauto/internal/render
             - github.com/arauto-webhooks/arauto/internal/hook
-            - github.com/arauto-webhooks/arauto/internal/fair
+            - github.com/arauto-webhooks/arauto/internal/engine/limit
             - github.com/arauto-webhooks/arauto/internal/store
             - github.com/arauto-webhooks/arauto/internal/service
             - github.com/arauto-webhooks/arauto/internal/render/profile
-            - github.com/arauto-webhooks/arauto/internal/locale
+            - github.com/arauto-webhooks/arauto/internal/format/locale
             - github.com/arauto-webhooks/arauto/internal/api/rest
         top:
-          files: ["**/internal/server/**", "**/internal/demo/**", "**/internal/doctor/**", "**/internal/forward/**", "**/internal/diagnose/**", "!$test"]
+          files: ["**/internal/server/**", "**/internal/cli/demo/**", "**/internal/cli/doctor/**", "**/internal/cli/forward/**", "**/internal/cli/diagnose/**", "!$test"]
           deny: [{ pkg: github.com/arauto-webhooks/arauto/internal/cli, desc: imports point down }]
         sql:
           files: ["**/internal/**", "!**/internal/store/**", "!**/receiver/**", "!**/internal/testbed/**", "!$test"]

@@ -202,6 +202,8 @@ type TestResult struct {
 	Error        string `json:"error,omitzero"`
 	// ResponseHeaders is nil where no answer came.
 	ResponseHeaders *Headers `json:"response_headers,omitzero"`
+	// ResponseHidden says that the body and the headers were left out, because the key may not read events.
+	ResponseHidden bool `json:"response_hidden,omitzero"`
 }
 
 // TestOptions are for [Client.TestWebhook].

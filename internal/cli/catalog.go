@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/arauto-webhooks/arauto/client"
-	"github.com/arauto-webhooks/arauto/internal/strictjson"
+	"github.com/arauto-webhooks/arauto/internal/format/strictjson"
 )
 
 type catalogCommand struct {

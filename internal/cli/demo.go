@@ -3,7 +3,7 @@ package cli
 import (
 	"context"
 
-	"github.com/arauto-webhooks/arauto/internal/demo"
+	"github.com/arauto-webhooks/arauto/internal/cli/demo"
 )
 
 type demoCommand struct {

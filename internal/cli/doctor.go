@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/arauto-webhooks/arauto/internal/doctor"
+	"github.com/arauto-webhooks/arauto/internal/cli/doctor"
 	"github.com/arauto-webhooks/arauto/internal/server"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/destination/guard"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/importfile"
-	"github.com/arauto-webhooks/arauto/internal/importsvix"
+	"github.com/arauto-webhooks/arauto/internal/importer/fromfile"
+	"github.com/arauto-webhooks/arauto/internal/importer/fromsvix"
 	"github.com/arauto-webhooks/arauto/internal/server"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
@@ -110,7 +110,7 @@ func (c *importCommand) readFile(_ context.Context, terminal *Terminal) (*import
 		return nil, err
 	}
 	defer input.Close()
-	file, err := importfile.Read(input)
+	file, err := fromfile.Read(input)
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +121,7 @@ func (c *importCommand) readFile(_ context.Context, terminal *Terminal) (*import
 }
 
 func (c *importCommand) readSvix(ctx context.Context, terminal *Terminal) (*importSource, error) {
-	reader, err := importsvix.NewReader(c.FromSvix, os.Getenv("SVIX_TOKEN"), func(warning string) { terminal.notef("%s\n", hook.Printable(warning, hook.MaxDescriptionBytes)) })
+	reader, err := fromsvix.NewReader(c.FromSvix, os.Getenv("SVIX_TOKEN"), func(warning string) { terminal.notef("%s\n", hook.Printable(warning, hook.MaxDescriptionBytes)) })
 	if err != nil {
 		return nil, err
 	}

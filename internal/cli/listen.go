@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/client"
-	"github.com/arauto-webhooks/arauto/internal/forward"
+	"github.com/arauto-webhooks/arauto/internal/cli/forward"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"

@@ -13,9 +13,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/arauto-webhooks/arauto/client"
+	"github.com/arauto-webhooks/arauto/internal/format/strictjson"
+	"github.com/arauto-webhooks/arauto/internal/format/textfile"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/strictjson"
-	"github.com/arauto-webhooks/arauto/internal/textfile"
 )
 
 type newEventFlags struct {

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/client"
-	"github.com/arauto-webhooks/arauto/internal/forward"
+	"github.com/arauto-webhooks/arauto/internal/cli/forward"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/server"
 	"github.com/arauto-webhooks/arauto/receiver"

@@ -5,7 +5,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/arauto-webhooks/arauto/internal/textfile"
+	"github.com/arauto-webhooks/arauto/internal/format/textfile"
 )
 
 // readSecretFiles fills each flag that another's holds tag names, from the file that that one gives.

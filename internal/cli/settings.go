@@ -18,11 +18,11 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 
+	"github.com/arauto-webhooks/arauto/internal/format/strictjson"
+	"github.com/arauto-webhooks/arauto/internal/format/textfile"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
 	"github.com/arauto-webhooks/arauto/internal/source"
-	"github.com/arauto-webhooks/arauto/internal/strictjson"
-	"github.com/arauto-webhooks/arauto/internal/textfile"
 )
 
 // configFlag is embedded by the commands that work on an installation, so that one file serves them all.

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/client"
+	"github.com/arauto-webhooks/arauto/internal/format/strictjson"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/strictjson"
 )
 
 type transformFlags struct {

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/arauto-webhooks/arauto/internal/textfile"
+	"github.com/arauto-webhooks/arauto/internal/format/textfile"
 )
 
 // Terminal is where a command reads and writes.

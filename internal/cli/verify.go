@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/client"
-	"github.com/arauto-webhooks/arauto/internal/diagnose"
+	"github.com/arauto-webhooks/arauto/internal/cli/diagnose"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/signature"
 )

@@ -8,11 +8,10 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 func showCatalog(v *visit) error {
-	found, err := v.Catalog.List(v.ctx, v.caller, store.CatalogQuery{Search: v.form.text("search"), PastName: v.cursor(), IncludeArchived: v.can(hook.Operate), Limit: 2 * pageSize})
+	found, err := v.Catalog.List(v.ctx, v.caller, hook.CatalogQuery{Search: v.form.text("search"), PastName: v.cursor(), IncludeArchived: v.can(hook.Operate), Limit: 2 * pageSize})
 	if err != nil {
 		return err
 	}
@@ -69,7 +68,7 @@ func saveEventType(v *visit) error {
 		schema, example := bytes.Clone(schema), bytes.Clone(example) // this runs twice, and they are compacted in place
 		switch version := cmp.Or(edited.Version, v.form.text("version_name")); {
 		case entry == nil, v.form.Has("version") && v.form.Get("version") != revisionOf(entry):
-			return nil, hook.Refuse(hook.CodeStale, "the entry has changed since it was read")
+			return nil, hook.Errorf(hook.CodeStale, "the entry has changed since it was read")
 		case !edited.IsVersion:
 			entry.Description, entry.Schema, entry.Example = v.form.edited("description", entry.Description), schema, example
 			for name, box := range boxesOf(entry) {
@@ -81,7 +80,7 @@ func saveEventType(v *visit) error {
 			versions := map[string]hook.TypeVersion{}
 			maps.Copy(versions, entry.Versions)
 			if _, exists := versions[version]; exists && edited.Version == "" {
-				return nil, hook.Refuse(hook.CodeAlreadyExists, "is in the catalog already").At("version_name")
+				return nil, hook.Errorf(hook.CodeAlreadyExists, "is in the catalog already").WithField("version_name")
 			}
 			if entry.Versions, versions[version] = versions, (hook.TypeVersion{Schema: schema, Example: example}); schema == nil && example == nil {
 				delete(versions, version)

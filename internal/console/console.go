@@ -70,7 +70,7 @@ func New(options Options) http.Handler {
 	policy := "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors " +
 		cmp.Or(strings.Join(c.Brand.frameOrigins, " "), "'none'")
 	protection := http.NewCrossOriginProtection()
-	protection.SetDenyHandler(c.serve(func(*visit) error { return hook.Refuse(hook.CodeForbidden, "the form is from another site") }))
+	protection.SetDenyHandler(c.serve(func(*visit) error { return hook.Errorf(hook.CodeForbidden, "the form is from another site") }))
 	guarded := protection.Handler(mux)
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		header := w.Header()

@@ -111,7 +111,7 @@ func (v *visit) recoveryPeriod() (hook.Period, error) {
 }
 
 func showRecovery(v *visit) error {
-	var prospect *service.Prospect
+	var prospect *service.RecoveryEstimate
 	period, err := v.recoveryPeriod()
 	if err == nil {
 		prospect, err = v.Deliveries.CountRecovery(v.ctx, v.caller, v.webhookID(), period, v.form.HasAny("missed"))
@@ -120,7 +120,7 @@ func showRecovery(v *visit) error {
 		return err
 	}
 	return v.render("recover", struct {
-		*service.Prospect
+		*service.RecoveryEstimate
 		WebhookPath string
 	}{prospect, v.webhookPath()})
 }

@@ -8,14 +8,13 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 func showEvents(v *visit) error {
-	var found store.Stretch[service.TracedEvent]
+	var found hook.PartialPage[service.TracedEvent]
 	filter, err := v.eventFilter()
 	if err == nil {
-		found, err = v.Feed.Search(v.ctx, v.caller, store.EventSearch{EventFilter: filter, Text: v.form.text("text"), Past: v.position(), Limit: pageSize})
+		found, err = v.Feed.Search(v.ctx, v.caller, hook.EventSearch{EventFilter: filter, Text: v.form.text("text"), Past: v.position(), Limit: pageSize})
 	}
 	if err := v.note(cmp.Or(v.caller.Key.Authorize(hook.ReadEvents), err)); err != nil {
 		return err
@@ -47,7 +46,7 @@ func eraseEvent(v *visit) error {
 }
 
 func showPublish(v *visit) error {
-	catalog, err := v.Catalog.List(v.ctx, v.caller, store.CatalogQuery{Limit: pickerSize})
+	catalog, err := v.Catalog.List(v.ctx, v.caller, hook.CatalogQuery{Limit: pickerSize})
 	if err = cmp.Or(v.caller.Key.Authorize(hook.Operate), err); err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 
 func showOverview(v *visit) error {
 	queues, healthErr := v.Insight.Health(v.ctx, v.caller)
-	troubled, listErr := v.Webhooks.List(v.ctx, v.caller, store.WebhookFilter{Unhealthy: true}, number(v.cursor()), pageSize)
+	troubled, listErr := v.Webhooks.List(v.ctx, v.caller, hook.WebhookFilter{Unhealthy: true}, number(v.cursor()), pageSize)
 	traffic, err := v.chart(nil)
 	if err = cmp.Or(healthErr, listErr, err); err != nil {
 		return err
@@ -21,7 +21,7 @@ func showOverview(v *visit) error {
 	turnPage(v, troubled, func(w *hook.Webhook) int64 { return w.Ref })
 	return v.render("overview", struct {
 		Sending, Held, Enabled, Stopped int64
-		Health                          *store.Health
+		Health                          *hook.SystemHealth
 		Troubled                        []*hook.Webhook
 		OrgNames                        map[int64]string
 		Chart                           *chart
@@ -47,15 +47,15 @@ func (v *visit) orgNames(ids []int64) map[int64]string {
 }
 
 func showBacklog(v *visit) error {
-	after, err := store.ParseBacklogPosition(v.cursor())
+	after, err := hook.ParseBacklogPosition(v.cursor())
 	if err != nil {
 		return err
 	}
-	found, err := v.Insight.Backlog(v.ctx, v.caller, store.DebtQuery{ByWebhook: v.form.Get("by") == "webhook", OldestFirst: v.form.Get("sort") == "oldest", After: after, Limit: pageSize})
+	found, err := v.Insight.Backlog(v.ctx, v.caller, hook.BacklogQuery{ByWebhook: v.form.Get("by") == "webhook", OldestFirst: v.form.Get("sort") == "oldest", After: after, Limit: pageSize})
 	if err != nil {
 		return err
 	}
-	turnPage(v, found, func(last *store.Debt) string { return last.Position.String() })
+	turnPage(v, found, func(last *hook.BacklogEntry) string { return last.Position.String() })
 	return v.render("backlog", found.Items)
 }
 
@@ -68,10 +68,10 @@ func releaseHold(v *visit) error {
 }
 
 func showAudit(v *visit) error {
-	var found store.Stretch[hook.AuditEntry]
+	var found hook.PartialPage[hook.AuditEntry]
 	period, err := v.period()
 	if err == nil {
-		found, err = v.Audit.List(v.ctx, v.caller, store.AuditQuery{Action: hook.Action(v.form.text("change")), TargetID: v.form.text("target"), Period: period, Before: v.position(), Limit: pageSize})
+		found, err = v.Audit.List(v.ctx, v.caller, hook.AuditQuery{Action: hook.Action(v.form.text("change")), TargetID: v.form.text("target"), Period: period, Before: v.position(), Limit: pageSize})
 	}
 	if err := v.note(cmp.Or(v.caller.Key.Authorize(hook.Manage), err)); err != nil {
 		return err

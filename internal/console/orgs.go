@@ -10,11 +10,10 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 func showOrgs(v *visit) error {
-	found, err := v.Orgs.List(v.ctx, v.caller, store.OrgQuery{Search: v.form.text("search"), PastID: number(v.cursor()), Limit: pageSize})
+	found, err := v.Orgs.List(v.ctx, v.caller, hook.OrgQuery{Search: v.form.text("search"), PastID: number(v.cursor()), Limit: pageSize})
 	if err != nil {
 		return err
 	}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/arauto-webhooks/arauto/internal/store"
+	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
 const pageSize = 25
@@ -34,7 +34,7 @@ func (v *visit) turn(next string) {
 }
 
 // turnPage is [visit.turn] for a list whose items are their own cursors.
-func turnPage[Item any, Cursor int64 | string](v *visit, page store.Page[Item], cursorOf func(*Item) Cursor) {
+func turnPage[Item any, Cursor int64 | string](v *visit, page hook.Page[Item], cursorOf func(*Item) Cursor) {
 	if page.HasMore {
 		v.turn(fmt.Sprint(cursorOf(page.Items[len(page.Items)-1])))
 	} else {
@@ -43,7 +43,7 @@ func turnPage[Item any, Cursor int64 | string](v *visit, page store.Page[Item], 
 }
 
 // turnStretch is [visit.turn] for a list that goes by [visit.position].
-func turnStretch[Item any](v *visit, stretch store.Stretch[Item]) {
+func turnStretch[Item any](v *visit, stretch hook.PartialPage[Item]) {
 	if stretch.HasMore {
 		v.turn(fmt.Sprint(max(0, stretch.Next.At.UnixMicro()), ".", stretch.Next.ID))
 	} else {
@@ -51,10 +51,10 @@ func turnStretch[Item any](v *visit, stretch store.Stretch[Item]) {
 	}
 }
 
-func (v *visit) position() store.Position {
+func (v *visit) position() hook.Position {
 	at, id, _ := strings.Cut(v.cursor(), ".")
 	if number(at) == 0 {
-		return store.Position{ID: number(id)}
+		return hook.Position{ID: number(id)}
 	}
-	return store.Position{At: time.UnixMicro(number(at)), ID: number(id)}
+	return hook.Position{At: time.UnixMicro(number(at)), ID: number(id)}
 }

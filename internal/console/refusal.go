@@ -59,7 +59,7 @@ func (v *visit) refuse(err error, show action) error {
 
 // malformed refuses a field with the message console.problem.ID.
 func (v *visit) malformed(field, id string, values ...any) error {
-	return hook.Refuse(hook.CodeMalformed, "%s", v.say("console.problem."+id, values...)).At(field)
+	return hook.Errorf(hook.CodeMalformed, "%s", v.say("console.problem."+id, values...)).WithField(field)
 }
 
 func (v *visit) renderProblem(status int, message string) error {

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/arauto-webhooks/arauto/internal/format/locale"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/locale"
 )
 
 type none struct{}

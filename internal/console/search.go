@@ -6,13 +6,12 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 // finding is the events that a text finds when it is taken as one of the list's filters.
 type finding struct {
 	Filter string
-	store.Stretch[service.TracedEvent]
+	hook.PartialPage[service.TracedEvent]
 }
 
 type searchResults struct {
@@ -45,7 +44,7 @@ func (r *searchResults) findOrgs(v *visit, text string) error {
 	if !v.can(hook.Operate) {
 		return nil
 	}
-	found, err := v.Orgs.List(v.ctx, v.caller, store.OrgQuery{Search: text, Limit: foundOfEach})
+	found, err := v.Orgs.List(v.ctx, v.caller, hook.OrgQuery{Search: text, Limit: foundOfEach})
 	r.Orgs = found.Items
 	return err
 }
@@ -54,7 +53,7 @@ func (r *searchResults) findWebhooks(v *visit, text string) error {
 	if v.caller.Org == nil || !v.can(hook.ReadWebhooks) {
 		return nil
 	}
-	found, err := v.Webhooks.List(v.ctx, v.caller, store.WebhookFilter{}, 0, hook.MaxWebhooksPerOrg)
+	found, err := v.Webhooks.List(v.ctx, v.caller, hook.WebhookFilter{}, 0, hook.MaxWebhooksPerOrg)
 	r.Webhooks = slices.DeleteFunc(found.Items, func(w *hook.Webhook) bool {
 		return !strings.Contains(hook.Fold(w.ID+" "+w.UID+" "+hook.MaskURL(w.URL)+" "+w.Description), hook.Fold(text))
 	})
@@ -71,12 +70,12 @@ func (r *searchResults) findEvents(v *visit, text string) error {
 	for _, way := range []struct {
 		filter  string
 		applies bool
-		search  store.EventSearch
+		search  hook.EventSearch
 	}{
-		{"event", true, store.EventSearch{EventFilter: hook.EventFilter{ID: text}}},
-		{"object_id", true, store.EventSearch{EventFilter: hook.EventFilter{Object: hook.Object{ID: text}}}},
-		{"type", v.caller.Org != nil && notAType == nil, store.EventSearch{EventFilter: hook.EventFilter{Patterns: patterns}}},
-		{"text", v.caller.Org != nil, store.EventSearch{Text: text}},
+		{"event", true, hook.EventSearch{EventFilter: hook.EventFilter{ID: text}}},
+		{"object_id", true, hook.EventSearch{EventFilter: hook.EventFilter{Object: hook.Object{ID: text}}}},
+		{"type", v.caller.Org != nil && notAType == nil, hook.EventSearch{EventFilter: hook.EventFilter{Patterns: patterns}}},
+		{"text", v.caller.Org != nil, hook.EventSearch{Text: text}},
 	} {
 		if way.search.Limit = foundOfEach; !way.applies {
 			continue

@@ -23,7 +23,7 @@ func rotateSecret(v *visit) error {
 	// A form that is sent again gets its first answer, which a later rotation may have replaced.
 	webhook, err := v.Webhooks.Get(v.ctx, v.caller, v.webhookID())
 	if err != nil || webhook.Secrets[0].Shared() != rotation.Secret.Shared() {
-		return cmp.Or(err, error(hook.Refuse(hook.CodeStale, "the secret has been rotated again")))
+		return cmp.Or(err, error(hook.Errorf(hook.CodeStale, "the secret has been rotated again")))
 	}
 	return v.revealSecret(v.webhookID(), rotation.Secret)
 }

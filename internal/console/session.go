@@ -57,7 +57,7 @@ func (v *visit) resume() (err error) {
 	if v.cookie(supersededCookie) != v.operatorFingerprint() {
 		slices.Reverse(tokens)
 	}
-	err = hook.Refuse(hook.CodeUnauthenticated, "there is no session")
+	err = hook.Errorf(hook.CodeUnauthenticated, "there is no session")
 	for _, token := range tokens {
 		if token != "" && hook.CodeOf(err) == hook.CodeUnauthenticated {
 			v.caller, err = v.Sessions.Resume(v.ctx, token, v.peer())
@@ -74,7 +74,7 @@ func (v *visit) resume() (err error) {
 	if err == nil && org != "" {
 		err = v.Auth.Enter(v.ctx, v.caller, "", org)
 	}
-	if err == nil && org != "" && v.caller.Key.IsOperators() { // as it is now, and not as the node remembers it
+	if err == nil && org != "" && v.caller.Key.IsOperatorKey() { // as it is now, and not as the node remembers it
 		v.caller.Org, err = v.Orgs.Get(v.ctx, v.caller, org)
 	}
 	return err
@@ -153,7 +153,7 @@ func (v *visit) enter(session *service.Session, err error) error {
 		return err
 	}
 	v.setCookie(v.base(), v.sessionCookie(), session.Token, session.Lifetime)
-	if !v.caller.Key.IsOperators() {
+	if !v.caller.Key.IsOperatorKey() {
 		v.setCookie(v.base(), supersededCookie, v.operatorFingerprint(), session.Lifetime)
 	}
 	v.setCookie(v.root, latestCookie, fmt.Sprint(v.caller.Key.OrgID), session.Lifetime)
@@ -165,7 +165,7 @@ func (v *visit) enter(session *service.Session, err error) error {
 }
 
 func (v *visit) sessionCookie() string {
-	if v.caller.Key.IsOperators() {
+	if v.caller.Key.IsOperatorKey() {
 		return operatorCookie
 	}
 	return orgCookie
@@ -173,7 +173,7 @@ func (v *visit) sessionCookie() string {
 
 func signOut(v *visit) error {
 	err := v.Sessions.SignOut(v.ctx, v.caller.Aside(), v.token)
-	if v.caller.Key.IsOperators() {
+	if v.caller.Key.IsOperatorKey() {
 		v.caller.Org = nil
 	}
 	v.setCookie(v.base(), v.sessionCookie(), "", -time.Second)
@@ -187,7 +187,7 @@ func signOut(v *visit) error {
 
 // hidesOperator reports whether the visit is in a customer's session, in a browser that has the operator's too.
 func (v *visit) hidesOperator() bool {
-	return v.caller != nil && !v.caller.Key.IsOperators() && v.cookie(operatorCookie) != ""
+	return v.caller != nil && !v.caller.Key.IsOperatorKey() && v.cookie(operatorCookie) != ""
 }
 
 // home is the first page of the visit's org, or the operator's.

@@ -49,9 +49,9 @@ func (c *console) serve(act action) http.Handler {
 func (v *visit) read() error {
 	if err := v.request.ParseForm(); err != nil {
 		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-			return hook.Refuse(hook.CodeTooLarge, "the form is larger than 1 MiB")
+			return hook.Errorf(hook.CodeTooLarge, "the form is larger than 1 MiB")
 		}
-		return hook.Refuse(hook.CodeMalformed, "the form is malformed")
+		return hook.Errorf(hook.CodeMalformed, "the form is malformed")
 	}
 	v.form.Values = v.request.Form
 	for _, values := range v.form.Values {

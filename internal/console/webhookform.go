@@ -10,7 +10,6 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/expr"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 // pickerSize is how much of the catalog the form offers. The rest can be typed.
@@ -45,7 +44,7 @@ func showEditWebhook(v *visit) error {
 }
 
 func (v *visit) renderWebhookForm(webhook *hook.Webhook, shown *webhookForm) error {
-	catalog, err := v.Catalog.List(v.ctx, v.caller, store.CatalogQuery{Limit: pickerSize})
+	catalog, err := v.Catalog.List(v.ctx, v.caller, hook.CatalogQuery{Limit: pickerSize})
 	if err = cmp.Or(v.caller.Key.Authorize(hook.Manage), err); err != nil {
 		return err
 	}

@@ -5,11 +5,10 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 func showWebhooks(v *visit) error {
-	found, err := v.Webhooks.List(v.ctx, v.caller, store.WebhookFilter{}, 0, hook.MaxWebhooksPerOrg)
+	found, err := v.Webhooks.List(v.ctx, v.caller, hook.WebhookFilter{}, 0, hook.MaxWebhooksPerOrg)
 	if err != nil {
 		return err
 	}
@@ -29,7 +28,7 @@ func (v *visit) webhookURLs() (map[string]string, error) {
 	if v.caller.Org == nil || !v.can(hook.ReadWebhooks) {
 		return urls, nil
 	}
-	webhooks, err := v.Webhooks.List(v.ctx, v.caller, store.WebhookFilter{}, 0, hook.MaxWebhooksPerOrg)
+	webhooks, err := v.Webhooks.List(v.ctx, v.caller, hook.WebhookFilter{}, 0, hook.MaxWebhooksPerOrg)
 	for _, webhook := range webhooks.Items {
 		urls[webhook.ID] = hook.MaskURL(webhook.URL)
 	}
@@ -54,10 +53,10 @@ func showWebhook(v *visit) error {
 		return err
 	}
 	view := &webhookView{Webhook: webhook, Path: v.webhookPath(), Format: v.describeProfile(webhook.Profile, webhook), OverlapEnd: webhook.Secrets.OverlapEnd(time.Now())}
-	var log store.Stretch[hook.DeliveryLog]
+	var log hook.PartialPage[hook.DeliveryLog]
 	filter, logErr := v.eventFilter()
 	if logErr == nil {
-		log, logErr = v.Deliveries.List(v.ctx, v.caller, webhook.ID, store.LogQuery{Status: hook.DeliveryStatus(v.form.Get("status")), Events: filter, Past: v.position(), Limit: pageSize})
+		log, logErr = v.Deliveries.List(v.ctx, v.caller, webhook.ID, hook.LogQuery{Status: hook.DeliveryStatus(v.form.Get("status")), Events: filter, Past: v.position(), Limit: pageSize})
 	}
 	view.Deliveries, logErr = log.Items, v.note(logErr)
 	turnStretch(v, log)
@@ -70,7 +69,7 @@ func showWebhook(v *visit) error {
 	if view.Chart, err = v.chart(webhook); err != nil {
 		return err
 	}
-	catalog, err := v.Catalog.List(v.ctx, v.caller, store.CatalogQuery{Limit: pickerSize})
+	catalog, err := v.Catalog.List(v.ctx, v.caller, hook.CatalogQuery{Limit: pickerSize})
 	if err != nil {
 		return err
 	}

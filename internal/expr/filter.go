@@ -50,7 +50,7 @@ func CompileFilter(expression string) (*Filter, error) {
 //
 // Judge calls checkpoint, unless it is nil, several times a millisecond. The caller may wait there to let
 // other work run. If checkpoint returns an error, Judge stops and returns that error, and there is no verdict.
-func (f *Filter) Judge(subject *Subject, version string, checkpoint func() error) (Verdict, error) {
+func (f *Filter) Judge(subject *Subject, version string, checkpoint func() error) (FilterResult, error) {
 	run := subject.newRun(f.costs, view{version: version}, checkpoint)
 	verdict := f.evaluate(run)
 
@@ -60,7 +60,7 @@ func (f *Filter) Judge(subject *Subject, version string, checkpoint func() error
 		verdict = f.evaluate(run)
 	}
 	if run.stopped != nil {
-		return Verdict{}, run.stopped
+		return FilterResult{}, run.stopped
 	}
 	return verdict, nil
 }
@@ -68,18 +68,18 @@ func (f *Filter) Judge(subject *Subject, version string, checkpoint func() error
 // longNumber finds what may be a number from 2⁶³ on.
 var longNumber = regexp.MustCompile(`\d{19}`)
 
-func (f *Filter) evaluate(run *filterRun) Verdict {
+func (f *Filter) evaluate(run *filterRun) FilterResult {
 	result, _, err := f.program.Eval(run)
 	switch {
 	case run.exceeded != "":
-		return Verdict{Cause: run.exceeded, Problem: run.exceeded, TooCostly: true}
+		return FilterResult{Cause: run.exceeded, Problem: run.exceeded, TooCostly: true}
 	case err != nil:
 		return f.explain(err)
 	case result.Type() != types.BoolType:
 		cause := "the filter gives " + result.Type().TypeName() + ", not true or false"
-		return Verdict{Cause: cause, Problem: cause}
+		return FilterResult{Cause: cause, Problem: cause}
 	}
-	return Verdict{Matches: result == types.True}
+	return FilterResult{Matches: result == types.True}
 }
 
 // checkArithmetic refuses data.total * 2, which CEL accepts and would then fail on every event.

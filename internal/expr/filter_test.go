@@ -10,7 +10,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 )
 
-func judge(t *testing.T, expression, data string) expr.Verdict {
+func judge(t *testing.T, expression, data string) expr.FilterResult {
 	t.Helper()
 	compiled, err := expr.CompileFilter(expression)
 	expect.NoError(t, err)
@@ -83,7 +83,7 @@ func TestATimestampIsMadeFromEpochSeconds(t *testing.T) {
 	for data, moment := range map[string]string{
 		"1772618400": "2026-03-04T10:00:00Z", "1772618400.123": "2026-03-04T10:00:00.123Z", "-1.5": "1969-12-31T23:59:58.5Z",
 	} {
-		expect.Equal(t, judge(t, "timestamp(data) == timestamp('"+moment+"')", data), expr.Verdict{Matches: true})
+		expect.Equal(t, judge(t, "timestamp(data) == timestamp('"+moment+"')", data), expr.FilterResult{Matches: true})
 	}
 }
 
@@ -102,7 +102,7 @@ func TestAPatternIsWeighedBeforeItIsRead(t *testing.T) {
 	for _, large := range []string{"a{501}", strings.Repeat("a{1000}", 200)} {
 		expect.Contains(t, judge(t, `"".matches(data.p)`, withPattern(large)).Problem, "limit of 500 steps")
 	}
-	expect.Equal(t, judge(t, `"Я中é".matches(data.p)`, withPattern(`(?i)^[а-я][\x{4e00}-\x{9fff}]\pL$`)), expr.Verdict{Matches: true})
+	expect.Equal(t, judge(t, `"Я中é".matches(data.p)`, withPattern(`(?i)^[а-я][\x{4e00}-\x{9fff}]\pL$`)), expr.FilterResult{Matches: true})
 }
 
 func TestAFiltersWrittenPatternsAreWeighedTogether(t *testing.T) {

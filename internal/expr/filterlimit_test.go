@@ -44,7 +44,7 @@ func TestOnePassOverTheLargestEventFinishes(t *testing.T) {
 	} {
 		for _, expression := range expressions {
 			got := judge(t, expression, data)
-			if got != (expr.Verdict{}) {
+			if got != (expr.FilterResult{}) {
 				t.Errorf("%.80s: %+v", expression, got)
 			}
 		}
@@ -61,7 +61,7 @@ func TestAFilterThatReadsTheEventManyTimesOverFails(t *testing.T) {
 		"[data.s].exists(s, data.l.exists(x, s + s == 'x'))", "data.l.exists(x, [data.s] != [data.s])",
 		"data.l.exists(x, {data.s: 1}.size() == 0)", "[data.l.map(x, x)].exists(l, data.l.exists(x, l == [x, x]))",
 	} {
-		expect.Equal(t, judge(t, expression, data(50)), expr.Verdict{})
+		expect.Equal(t, judge(t, expression, data(50)), expr.FilterResult{})
 		got := judge(t, expression, data(3000))
 		if got.Matches || !got.TooCostly || !strings.Contains(got.Cause, "many times over") {
 			t.Errorf("%s: %+v", expression, got)
@@ -113,13 +113,13 @@ func TestAFilterStopsAtItsCheckpointAndGivesNoVerdict(t *testing.T) {
 			}
 			return nil
 		})
-		expect.Equal(t, verdict, expr.Verdict{})
+		expect.Equal(t, verdict, expr.FilterResult{})
 		expect.Equal(t, errors.Is(err, errLeft), true)
 		expect.Equal(t, calls, 10)
 
 		verdict, err = compiled.Judge(subject, "", nil)
 		expect.NoError(t, err)
-		expect.Equal(t, verdict, expr.Verdict{Matches: true})
+		expect.Equal(t, verdict, expr.FilterResult{Matches: true})
 	}
 }
 
@@ -136,7 +136,7 @@ func TestCountingStepsChangesNoResult(t *testing.T) {
 		"data.l.exists_one(x, x == data.i) && data.m.all(key, key in ['a', 'x'])", "data.no > 1 || data.i == 1",
 	} {
 		got := judge(t, expression, data)
-		if got != (expr.Verdict{Matches: true}) {
+		if got != (expr.FilterResult{Matches: true}) {
 			t.Errorf("%s: %+v", expression, got)
 		}
 	}

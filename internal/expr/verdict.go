@@ -13,8 +13,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Verdict is what a filter makes of an event. At most one of Matches, MissingField and Cause is set.
-type Verdict struct {
+// FilterResult is what a filter makes of an event. At most one of Matches, MissingField and Cause is set.
+type FilterResult struct {
 	Matches bool
 	// MissingField is set where the filter reads a field that the event lacks, which is an ordinary mismatch.
 	// It names the field as the filter does, such as data.customer.country.
@@ -28,10 +28,10 @@ type Verdict struct {
 }
 
 // InvalidFilter is the verdict of a stored filter that [CompileFilter] now rejects, as it may after a limit was lowered.
-func InvalidFilter(compileErr error) Verdict {
+func InvalidFilter(compileErr error) FilterResult {
 	reason := strings.TrimPrefix(compileErr.Error(), "filter: ")
 	cause := hook.Printable("the filter is no longer valid: "+reason, hook.MaxNameBytes)
-	return Verdict{Cause: cause, Problem: cause}
+	return FilterResult{Cause: cause, Problem: cause}
 }
 
 // CEL's errors have no exported types, and may go on to quote the event. These match only fixed text.
@@ -51,8 +51,8 @@ func unlabelSharedErrors() {
 }
 
 // explain returns the verdict for an error of evaluation.
-func (f *Filter) explain(err error) Verdict {
-	verdict := Verdict{Problem: hook.Printable(err.Error(), hook.MaxNameBytes)}
+func (f *Filter) explain(err error) FilterResult {
+	verdict := FilterResult{Problem: hook.Printable(err.Error(), hook.MaxNameBytes)}
 	node := f.nodeOf(err)
 	if missingField.MatchString(verdict.Problem) {
 		const longestField = 128

@@ -36,7 +36,7 @@ type TypeVersion struct {
 
 func (t *EventType) normalizeVersions() (err error) {
 	if len(t.Versions) > MaxVersions {
-		return Refuse(CodeLimitExceeded, "has %d versions; the limit is %d", len(t.Versions), MaxVersions).At("versions")
+		return Errorf(CodeLimitExceeded, "has %d versions; the limit is %d", len(t.Versions), MaxVersions).WithField("versions")
 	}
 	size := 0
 	for name, version := range t.Versions {
@@ -50,7 +50,7 @@ func (t *EventType) normalizeVersions() (err error) {
 		t.Versions[name], size = version, size+len(version.Schema)+len(version.Example)
 	}
 	if size > 2*MaxCatalogJSONBytes {
-		return Refuse(CodeTooLarge, "are %d bytes long together; the limit is %d", size, 2*MaxCatalogJSONBytes).At("versions")
+		return Errorf(CodeTooLarge, "are %d bytes long together; the limit is %d", size, 2*MaxCatalogJSONBytes).WithField("versions")
 	}
 	return nil
 }
@@ -111,7 +111,7 @@ func compactCatalogJSON(field string, value []byte) ([]byte, error) {
 	compact, err := CompactJSON(field, value)
 	switch {
 	case len(compact) > MaxCatalogJSONBytes:
-		return nil, Refuse(CodeTooLarge, "is %d bytes long; the limit is %d", len(compact), MaxCatalogJSONBytes).At(field)
+		return nil, Errorf(CodeTooLarge, "is %d bytes long; the limit is %d", len(compact), MaxCatalogJSONBytes).WithField(field)
 	case len(compact) == 0, string(compact) == "null":
 		return nil, err
 	}

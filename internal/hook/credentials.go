@@ -114,7 +114,7 @@ func (h Headers) Get(name string) string {
 
 func (h Headers) check() error {
 	if len(h) > MaxHeaders {
-		return Refuse(CodeLimitExceeded, "has %d headers; the limit is %d", len(h), MaxHeaders).At("headers")
+		return Errorf(CodeLimitExceeded, "has %d headers; the limit is %d", len(h), MaxHeaders).WithField("headers")
 	}
 	seen, size := map[string]bool{}, 0
 	for _, name := range h.Names() {
@@ -125,7 +125,7 @@ func (h Headers) check() error {
 		case strings.TrimSpace(h[name]) == "":
 			return Invalid(field, "needs a value")
 		case size > MaxHeaderBytes:
-			return Refuse(CodeLimitExceeded, "are longer together than the limit of %d bytes", MaxHeaderBytes).At("headers")
+			return Errorf(CodeLimitExceeded, "are longer together than the limit of %d bytes", MaxHeaderBytes).WithField("headers")
 		}
 		if err := CheckParameter(field, h[name]); err != nil {
 			return err

@@ -90,8 +90,8 @@ func (d *Delivery) Finish(status DeliveryStatus, now time.Time) {
 	}
 }
 
-// HasMostAttempts reports whether it is past being sent again on request.
-func (d *Delivery) HasMostAttempts() bool { return int64(d.Attempts)+d.Redeliveries >= MaxAttempts }
+// ReachedMaxAttempts reports whether it is past being sent again on request.
+func (d *Delivery) ReachedMaxAttempts() bool { return int64(d.Attempts)+d.Redeliveries >= MaxAttempts }
 
 // Message is a delivery as it is sent.
 type Message struct {
@@ -129,8 +129,8 @@ func (b Body) Len() (length int) {
 // OwnFault is the Fault of a sending that failed for want of something on this node. It is no attempt, and is never recorded.
 const OwnFault = "own"
 
-// Sending is all that is needed, beside the event, to make an attempt's request again.
-type Sending struct {
+// SentRequest is all that is needed, beside the event, to make an attempt's request again.
+type SentRequest struct {
 	// SnapshotID names the webhook and its profile as they then were.
 	SnapshotID int64
 	SignedAt   time.Time // to the millisecond
@@ -177,14 +177,16 @@ type Attempt struct {
 	// ResponseHidden says that the body and the headers were left out for this reader. It is not stored.
 	ResponseHidden bool `json:"-"`
 	// Sent is zero where the request was not kept.
-	Sent Sending
+	Sent SentRequest
 
 	// The rest is the destination's verdict on a failure, and is not stored.
 
 	// Gone says that the receiver wants nothing more.
 	Gone bool
-	// TooLarge says that a smaller request might be taken, and Hopeless that no retry could work.
-	TooLarge, Hopeless bool
+	// TooLarge says that a smaller request might be taken.
+	TooLarge bool
+	// Permanent says that no retry could work.
+	Permanent bool `json:"Hopeless"`
 	// RetryAfter is the wait that the receiver asked for.
 	RetryAfter time.Duration
 	// Fault is the kind of Error: "timeout", "connection", "blocked", "token", "transform" or "broker".
@@ -222,7 +224,7 @@ func (a *Attempt) InASCII() Attempt {
 
 // ForgetContent drops whatever may echo the event's data, or was made from it.
 func (a *Attempt) ForgetContent() {
-	if a.ResponseBody, a.ResponseHeaders, a.Sent = nil, nil, (Sending{}); a.StatusCode != 0 {
+	if a.ResponseBody, a.ResponseHeaders, a.Sent = nil, nil, (SentRequest{}); a.StatusCode != 0 {
 		a.Error = "" // where a redirect leads
 	}
 }

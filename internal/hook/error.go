@@ -75,32 +75,32 @@ func (e *Error) Detail() string {
 
 func (e *Error) Unwrap() error { return e.Cause }
 
-// Refuse reports a refusal that no single field caused.
-func Refuse(code Code, format string, args ...any) *Error {
+// Errorf reports a refusal that no single field caused.
+func Errorf(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
-// At names the field at fault.
-func (e *Error) At(field string) *Error {
+// WithField names the field at fault.
+func (e *Error) WithField(field string) *Error {
 	e.Field = field
 	return e
 }
 
-// After tells the caller when to try again.
-func (e *Error) After(wait time.Duration) *Error {
+// WithRetryAfter tells the caller when to try again.
+func (e *Error) WithRetryAfter(wait time.Duration) *Error {
 	e.RetryAfter = wait
 	return e
 }
 
 // Invalid reports a field whose value breaks a rule.
 func Invalid(field, format string, args ...any) error {
-	return Refuse(CodeInvalid, format, args...).At(field)
+	return Errorf(CodeInvalid, format, args...).WithField(field)
 }
 
 // NotFound reports a thing that does not exist or belongs to another org.
 // The two read alike, so that no org learns of another's ids.
 func NotFound(noun string) error {
-	return Refuse(CodeNotFound, "no such %s", noun)
+	return Errorf(CodeNotFound, "no such %s", noun)
 }
 
 // Within puts a refusal's field under parent, as "type" under "events[2]".

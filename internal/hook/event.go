@@ -161,7 +161,7 @@ func CompactJSON(field string, value []byte) ([]byte, error) {
 			i = end
 		case '{', '[':
 			if depth++; depth > MaxDataDepth {
-				return nil, Refuse(CodeLimitExceeded, "is nested deeper than the limit of %d", MaxDataDepth).At(field)
+				return nil, Errorf(CodeLimitExceeded, "is nested deeper than the limit of %d", MaxDataDepth).WithField(field)
 			}
 		case '}', ']':
 			depth--
@@ -169,7 +169,7 @@ func CompactJSON(field string, value []byte) ([]byte, error) {
 		compact = append(compact, value[i])
 	}
 	if len(compact) > MaxDataBytes {
-		return nil, Refuse(CodeTooLarge, "is %d bytes long; the limit is 1 MiB (%d)", len(compact), MaxDataBytes).At(field)
+		return nil, Errorf(CodeTooLarge, "is %d bytes long; the limit is 1 MiB (%d)", len(compact), MaxDataBytes).WithField(field)
 	}
 	return compact, nil
 }

@@ -123,8 +123,8 @@ func (k *Key) Warning() string {
 	return fmt.Sprintf("this key can do nothing but read the catalog, since %s needs the role admin", k.Scopes[0])
 }
 
-// IsOperators reports whether the key is the operator's rather than an org's.
-func (k *Key) IsOperators() bool { return k.OrgID == 0 }
+// IsOperatorKey reports whether the key is the operator's rather than an org's.
+func (k *Key) IsOperatorKey() bool { return k.OrgID == 0 }
 
 // Authorize returns nil if the key has the right, or a refusal that names what it lacks.
 func (k *Key) Authorize(right Right) error {
@@ -132,11 +132,11 @@ func (k *Key) Authorize(right Right) error {
 	case k.Role == Operator, k.Role == Publisher && right == Publish:
 		return nil
 	case k.Role == Publisher:
-		return Refuse(CodeForbidden, "this operator key can only publish")
+		return Errorf(CodeForbidden, "this operator key can only publish")
 	case right == Operate:
-		return Refuse(CodeForbidden, "this needs an operator key")
+		return Errorf(CodeForbidden, "this needs an operator key")
 	case right == ManageKeys && k.BarredFromKeys:
-		return Refuse(CodeForbidden, "this portal link does not let its holder manage keys")
+		return Errorf(CodeForbidden, "this portal link does not let its holder manage keys")
 	case right == Publish:
 		return k.require(Member, ScopePublish)
 	case right == ReadCatalog, k.Role == Admin && slices.Contains(k.Scopes, ScopeManage):
@@ -161,5 +161,5 @@ func (k *Key) require(least Role, scope Scope) error {
 	if missing == nil {
 		return nil
 	}
-	return Refuse(CodeForbidden, "this key lacks %s", strings.Join(missing, " and "))
+	return Errorf(CodeForbidden, "this key lacks %s", strings.Join(missing, " and "))
 }

@@ -22,7 +22,7 @@ func (m Metadata) Check() error {
 		}
 	}
 	if size > MaxMetadataBytes {
-		return Refuse(CodeLimitExceeded, "is %d bytes long; the limit is %d", size, MaxMetadataBytes).At("metadata")
+		return Errorf(CodeLimitExceeded, "is %d bytes long; the limit is %d", size, MaxMetadataBytes).WithField("metadata")
 	}
 	return nil
 }
@@ -33,7 +33,7 @@ type Channels []string
 // Check accepts a few plain names.
 func (c Channels) Check() error {
 	if len(c) > MaxChannels {
-		return Refuse(CodeLimitExceeded, "has %d channels; the limit is %d", len(c), MaxChannels).At("channels")
+		return Errorf(CodeLimitExceeded, "has %d channels; the limit is %d", len(c), MaxChannels).WithField("channels")
 	}
 	for i, channel := range c {
 		if len(channel) > 128 || !isWord(strings.NewReplacer(".", "_", ":", "_").Replace(channel)) {
@@ -52,15 +52,15 @@ func CheckUID(field, uid string) error {
 }
 
 // Svix's ids have 27 letters and digits after their prefix, and some of its clients check that.
-const svixIDLength = 27
+const shortIDLength = 27
 
-// NewSvixID returns an id in Svix's shape that sorts after those made before it.
-func NewSvixID(prefix string) string { return newID(prefix)[:len(prefix)+svixIDLength] }
+// NewShortID returns an id in Svix's shape that sorts after those made before it.
+func NewShortID(prefix string) string { return newID(prefix)[:len(prefix)+shortIDLength] }
 
 // MessageID returns the id of an org's event with a uid. Since it follows from the uid, one index finds both and keeps both unique.
 func MessageID(orgID int64, uid string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%d %s", orgID, uid))
-	return "msg_" + base32.HexEncoding.EncodeToString(sum[:])[:svixIDLength]
+	return "msg_" + base32.HexEncoding.EncodeToString(sum[:])[:shortIDLength]
 }
 
 // AppName is how Svix's style names an org: by its [Org.AppID], or else by its external id, even if that is all digits.
@@ -68,13 +68,13 @@ type AppName string
 
 // AppID is the org's id in Svix's style: the one that it was imported with, or else one made from its number.
 func (o *Org) AppID() string {
-	return cmp.Or(o.ImportedID, fmt.Sprintf("app_%0*d", svixIDLength, o.ID))
+	return cmp.Or(o.ImportedID, fmt.Sprintf("app_%0*d", shortIDLength, o.ID))
 }
 
 // ID returns the number in an AppID that was made from one, or 0.
 func (n AppName) ID() int64 {
 	digits, isID := strings.CutPrefix(string(n), "app_")
-	if !isID || len(digits) != svixIDLength || !isDigits(digits) {
+	if !isID || len(digits) != shortIDLength || !isDigits(digits) {
 		return 0
 	}
 	id, _ := strconv.ParseInt(digits, 10, 64) // saturates when out of range

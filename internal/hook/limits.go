@@ -47,7 +47,7 @@ const (
 
 	MaxOverlap          = 168 * time.Hour
 	MaxTimeout          = time.Minute
-	MaxPause            = 30 * 24 * time.Hour
+	MaxRetryDelay       = 30 * 24 * time.Hour
 	MaxRetryAfter       = 24 * time.Hour
 	MaxLongPoll         = 30 * time.Second
 	IdempotencyLifetime = 24 * time.Hour

@@ -41,8 +41,8 @@ func (o *Org) Version() string {
 	return versionOf(o.ID, o.Name, o.ExternalID, strings.Join(o.AdminEmails, " "), o.Locale, o.RequestsPerMinute, strings.Join(o.AllowNetworks, " "), fmt.Sprint(o.Metadata))
 }
 
-// IsSameButForMail reports whether two states of an org differ at most in who is mailed, and in which language.
-func (o *Org) IsSameButForMail(other *Org) bool {
+// DiffersOnlyInMailSettings reports whether two states of an org differ at most in who is mailed, and in which language.
+func (o *Org) DiffersOnlyInMailSettings(other *Org) bool {
 	changed := *other
 	changed.AdminEmails, changed.Locale = o.AdminEmails, o.Locale
 	return changed.Version() == o.Version() && changed.ImportedID == o.ImportedID
@@ -60,7 +60,7 @@ func (o *Org) Check() error {
 		return err
 	}
 	if len(o.AdminEmails) > MaxAdminEmails {
-		return Refuse(CodeLimitExceeded, "has %d addresses; the limit is %d", len(o.AdminEmails), MaxAdminEmails).At("admin_emails")
+		return Errorf(CodeLimitExceeded, "has %d addresses; the limit is %d", len(o.AdminEmails), MaxAdminEmails).WithField("admin_emails")
 	}
 	for i, email := range o.AdminEmails {
 		if parsed, err := mail.ParseAddress(email); err != nil || parsed.Address != email || CheckName("", email) != nil {
@@ -71,7 +71,7 @@ func (o *Org) Check() error {
 		return Invalid("api_requests_per_minute", "must be 0, for no limit, or more")
 	}
 	if len(o.AllowNetworks) > MaxNetworks {
-		return Refuse(CodeLimitExceeded, "has %d networks; the limit is %d", len(o.AllowNetworks), MaxNetworks).At("allow_networks")
+		return Errorf(CodeLimitExceeded, "has %d networks; the limit is %d", len(o.AllowNetworks), MaxNetworks).WithField("allow_networks")
 	}
 	return CheckOneOf("locale", o.Locale, English, BrazilianPortuguese)
 }

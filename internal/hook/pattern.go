@@ -44,7 +44,7 @@ func ParsePatterns(field string, texts []string) (Patterns, error) {
 		return nil, Invalid(field, `needs at least one pattern; "*" selects every type`)
 	}
 	if len(texts) > MaxPatterns {
-		return nil, Refuse(CodeLimitExceeded, "has %d patterns; the limit is %d", len(texts), MaxPatterns).At(field)
+		return nil, Errorf(CodeLimitExceeded, "has %d patterns; the limit is %d", len(texts), MaxPatterns).WithField(field)
 	}
 	patterns := make(Patterns, 0, len(texts))
 	for i, text := range texts {

@@ -23,7 +23,7 @@ type Outcome struct {
 	Policy   *Policy
 	Ordering Ordering
 	// Chance, from 0 to 1, places the next pause within the jitter.
-	Chance float64
+	JitterFraction float64
 }
 
 // Effect is what an outcome did that someone may have to be told of.
@@ -68,7 +68,7 @@ func (o *Outcome) Apply(queue *Queue, deliveries ...*Delivery) (effect Effect) {
 				delivery.Redeliveries = 0 // a "try now" has nothing left to try
 			}
 		case attempt.Manual, !wasPending, isSplit:
-		case attempt.Hopeless: // which says nothing of the receiver
+		case attempt.Permanent: // which says nothing of the receiver
 			delivery.Finish(Exhausted, now)
 		default:
 			o.reschedule(queue, delivery, now)
@@ -120,14 +120,14 @@ func (o *Outcome) applyFailure(queue *Queue, now time.Time) {
 
 func (o *Outcome) applyRetryAfter(queue *Queue, now time.Time) {
 	if o.Attempt.RetryAfter > 0 {
-		queue.HeldUntil = Latest(queue.HeldUntil, now.Add(o.Attempt.RetryAfter))
+		queue.RetryAfterUntil = Latest(queue.RetryAfterUntil, now.Add(o.Attempt.RetryAfter))
 	}
 }
 
 func (o *Outcome) reschedule(queue *Queue, delivery *Delivery, now time.Time) {
 	switch {
 	case delivery.Step < len(o.Policy.Schedule):
-		delivery.NextAttemptAt = Latest(now.Add(o.pause(delivery.Step)), queue.HeldUntil)
+		delivery.NextAttemptAt = Latest(now.Add(o.retryDelay(delivery.Step)), queue.RetryAfterUntil)
 		delivery.Step++
 	case o.isGone(): // a disabled webhook keeps what is pending, even on its last attempt
 	default:
@@ -151,7 +151,7 @@ func (o *Outcome) leaveWaitToHeads(failed []*Delivery) {
 
 func (o *Outcome) countFailure(queue *Queue, exhausted bool, now time.Time) {
 	if queue.FailingSince.IsZero() {
-		queue.Excused = 0
+		queue.TimeOnHold = 0
 	}
 	queue.FailingSince = Earliest(queue.FailingSince, now)
 	if o.counts(queue, now) {
@@ -163,7 +163,7 @@ func (o *Outcome) countFailure(queue *Queue, exhausted bool, now time.Time) {
 	}
 	switch {
 	case queue.Status != Enabled:
-	case exhausted && o.Policy.DisableAfter > 0 && now.Sub(queue.FailingSince)-queue.Excused >= o.Policy.DisableAfter:
+	case exhausted && o.Policy.DisableAfter > 0 && now.Sub(queue.FailingSince)-queue.TimeOnHold >= o.Policy.DisableAfter:
 		queue.Stop(Disabled, FailingTooLong, now)
 	case reached(queue.Failures, o.Policy.PauseAfterFailures):
 		queue.Stop(Paused, ConsecutiveFailures, now)
@@ -181,8 +181,8 @@ func (o *Outcome) counts(queue *Queue, now time.Time) bool {
 	return now.Sub(queue.LastCountedAt).Abs() >= o.Policy.Schedule[0]
 }
 
-func (o *Outcome) pause(step int) time.Duration {
-	delay := time.Duration(float64(o.Policy.Schedule[step]) * (1 + o.Policy.Jitter*(2*o.Chance-1)))
+func (o *Outcome) retryDelay(step int) time.Duration {
+	delay := time.Duration(float64(o.Policy.Schedule[step]) * (1 + o.Policy.Jitter*(2*o.JitterFraction-1)))
 	// A runner keeps this time in memory, and must agree with the database, which stores microseconds.
 	return delay.Truncate(time.Microsecond)
 }

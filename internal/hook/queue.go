@@ -49,16 +49,16 @@ type Queue struct {
 	Redeliveries int64 // manual sends asked for and not yet made
 	// DueAt is no later than the next moment that something can be sent. It is
 	// zero when nothing can, though not at once: see [BusyWithin].
-	DueAt     time.Time
-	HeldUntil time.Time // by the receiver's Retry-After
+	DueAt           time.Time
+	RetryAfterUntil time.Time `json:"HeldUntil"` // by the receiver's Retry-After
 
 	Failures      int // attempts in a row
 	Exhaustions   int // deliveries in a row
 	LastCountedAt time.Time
 	FailingSince  time.Time
-	// Excused is the time since then that was spent under a hold, and so does not count toward disabling it.
-	Excused   time.Duration
-	LastError string
+	// TimeOnHold is the time since then that was spent under a hold, and so does not count toward disabling it.
+	TimeOnHold time.Duration `json:"Excused"`
+	LastError  string
 	// Alerted is set while the last alert about the webhook is not a recovery.
 	Alerted bool
 	// SnapshotID is that of the last attempt, whose snapshot is therefore stored.
@@ -86,14 +86,14 @@ func (q *Queue) CheckEnabled() error {
 	if q.Status == Enabled {
 		return nil
 	}
-	return Refuse(CodeWebhookStopped, "the webhook is %s (%s); resume it first", q.Status, q.Reason)
+	return Errorf(CodeWebhookStopped, "the webhook is %s (%s); resume it first", q.Status, q.Reason)
 }
 
-// Excuse takes the time under a hold off the clocks that disable a failing webhook and abandon a stopped one.
-func (q *Queue) Excuse(held Period) {
+// ExcludeTimeOnHold takes the time under a hold off the clocks that disable a failing webhook and abandon a stopped one.
+func (q *Queue) ExcludeTimeOnHold(held Period) {
 	heldSince := func(start time.Time) time.Duration { return max(0, held.Until.Sub(Latest(held.Since, start))) }
 	if !q.FailingSince.IsZero() {
-		q.Excused += heldSince(q.FailingSince)
+		q.TimeOnHold += heldSince(q.FailingSince)
 	}
 	if !q.StoppedAt.IsZero() {
 		q.StoppedAt = q.StoppedAt.Add(heldSince(q.StoppedAt))
@@ -103,8 +103,8 @@ func (q *Queue) Excuse(held Period) {
 // Resume enables the webhook with a clean record.
 func (q *Queue) Resume() {
 	q.Status, q.Reason, q.StoppedAt = Enabled, "", time.Time{}
-	q.Failures, q.Exhaustions, q.LastCountedAt, q.HeldUntil = 0, 0, time.Time{}, time.Time{}
-	q.FailingSince, q.Excused = time.Time{}, 0
+	q.Failures, q.Exhaustions, q.LastCountedAt, q.RetryAfterUntil = 0, 0, time.Time{}, time.Time{}
+	q.FailingSince, q.TimeOnHold = time.Time{}, 0
 	q.Wake()
 }
 
@@ -114,7 +114,7 @@ func (q *Queue) IsDrained() bool { return q.Pending+q.Redeliveries == 0 }
 // Wake marks the queue as due as soon as its receiver allows.
 func (q *Queue) Wake() {
 	if q.Status == Enabled && !q.IsDrained() {
-		q.DueAt = Latest(AtOnce, q.HeldUntil)
+		q.DueAt = Latest(AtOnce, q.RetryAfterUntil)
 	}
 }
 

@@ -135,7 +135,7 @@ func (s Secrets) Rotate(text string, overlap time.Duration, now time.Time) (Secr
 	}
 	rotated = append(rotated, s.ValidAt(now)...)
 	if len(rotated)-1 > MaxPreviousSecrets {
-		return nil, Refuse(CodeTooManySecrets,
+		return nil, Errorf(CodeTooManySecrets,
 			"%d earlier secrets are still valid, which is the limit; revoke them, or wait for one to expire", MaxPreviousSecrets)
 	}
 	rotated[1].ExpiresAt = now.Add(overlap)

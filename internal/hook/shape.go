@@ -73,7 +73,7 @@ func ParseSchedule(texts []string) (_ []time.Duration, err error) {
 	}
 	pauses := make([]time.Duration, len(texts))
 	for i := 0; err == nil && i < len(texts); i++ {
-		pauses[i], err = ParseDuration(fmt.Sprintf("retry_schedule[%d]", i), texts[i], MaxPause)
+		pauses[i], err = ParseDuration(fmt.Sprintf("retry_schedule[%d]", i), texts[i], MaxRetryDelay)
 	}
 	return pauses, err
 }

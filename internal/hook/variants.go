@@ -16,7 +16,7 @@ type Variants []byte
 // NewVariants takes valid JSON, which it compacts in place.
 func NewVariants(byVersion map[string][]byte) (variants Variants, _ error) {
 	if len(byVersion) > MaxVersions {
-		return nil, Refuse(CodeLimitExceeded, "has %d versions; the limit is %d", len(byVersion), MaxVersions).At("data_by_version")
+		return nil, Errorf(CodeLimitExceeded, "has %d versions; the limit is %d", len(byVersion), MaxVersions).WithField("data_by_version")
 	}
 	for _, version := range slices.Sorted(maps.Keys(byVersion)) {
 		field := "data_by_version." + Printable(version, MaxNameBytes)
@@ -70,7 +70,7 @@ func (e *Event) Size() int { return len(e.Data) + len(e.Variants) }
 
 func (e *Event) checkVariants() error {
 	if e.Size() > MaxDataBytes {
-		return Refuse(CodeTooLarge, "and data are %d bytes long together; the limit is 1 MiB (%d)", e.Size(), MaxDataBytes).At("data_by_version")
+		return Errorf(CodeTooLarge, "and data are %d bytes long together; the limit is 1 MiB (%d)", e.Size(), MaxDataBytes).WithField("data_by_version")
 	}
 	for version, data := range e.Variants.All() {
 		if e.ContentType != "" && data[0] != '"' {

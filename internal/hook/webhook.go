@@ -59,8 +59,10 @@ type Webhook struct {
 	AllowNetworks   []string
 	Queue           Queue
 	OldestPendingAt time.Time
-	// Held is set under a hold on its org or on all. Troubled is set while a delivery is exhausted, or a lane waits for a retry.
-	Held, Troubled bool
+	// Held is set under a hold on its org or on all.
+	Held bool
+	// HasStuckDeliveries is set while a delivery is exhausted, or a lane waits for a retry.
+	HasStuckDeliveries bool `json:"Troubled"`
 }
 
 // Health is one word for how a webhook stands.
@@ -84,7 +86,7 @@ func (w *Webhook) Health() Health {
 		return Held
 	case !w.Queue.FailingSince.IsZero():
 		return Failing
-	case w.Troubled:
+	case w.HasStuckDeliveries:
 		return Degraded
 	case w.Queue.LastSuccessAt.IsZero():
 		return Idle
@@ -143,9 +145,9 @@ func (w *Webhook) NotBefore(now time.Time) time.Time {
 	last := w.Queue.LastAttemptAt
 	// A last attempt in the future means that the clock was set back, which must not stall the webhook.
 	if w.MaxRequestsPerSecond == 0 || last.IsZero() || last.After(now.Add(time.Second)) {
-		return w.Queue.HeldUntil
+		return w.Queue.RetryAfterUntil
 	}
-	return Latest(w.Queue.HeldUntil, last.Add(time.Duration(float64(time.Second)/w.MaxRequestsPerSecond)))
+	return Latest(w.Queue.RetryAfterUntil, last.Add(time.Duration(float64(time.Second)/w.MaxRequestsPerSecond)))
 }
 
 // MaskURL hides the whole userinfo of a valid URL, since a token is as often

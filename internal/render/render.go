@@ -70,5 +70,5 @@ func Message(format *profile.Profile, deliveries ...profile.Delivery) (_ *hook.M
 
 // Unsent is the attempt at a delivery that [Shape] has failed on.
 func Unsent(failure error) hook.Attempt {
-	return hook.Attempt{StartedAt: time.Now(), Fault: "transform", Error: failure.Error(), Hopeless: true}
+	return hook.Attempt{StartedAt: time.Now(), Fault: "transform", Error: failure.Error(), Permanent: true}
 }

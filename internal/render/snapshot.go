@@ -38,21 +38,21 @@ func Snapshot(format *profile.Profile, webhook *hook.Webhook) []byte {
 	return text
 }
 
-// Past is a webhook and its profile as they once were.
-type Past struct {
+// PastWebhook is a webhook and its profile as they once were.
+type PastWebhook struct {
 	format     *profile.Profile
 	webhook    *hook.Webhook
 	authorized bool
 }
 
 // Restore reads a snapshot.
-func Restore(text []byte) (*Past, error) {
+func Restore(text []byte) (*PastWebhook, error) {
 	var kept snapshot
 	if err := json.Unmarshal(text, &kept); err != nil {
 		return nil, err
 	}
-	format, err := profile.Thaw(kept.Profile, kept.ProfileText)
-	return &Past{
+	format, err := profile.FromSnapshot(kept.Profile, kept.ProfileText)
+	return &PastWebhook{
 		format: format, authorized: kept.Authorized,
 		webhook: &hook.Webhook{
 			ID: kept.WebhookID, OrgExternalID: kept.OrgExternalID, URL: kept.URL, Profile: kept.Profile, Payload: kept.Payload, Secrets: kept.Secrets, Credentials: hook.Credentials{Headers: kept.Headers},
@@ -62,7 +62,7 @@ func Restore(text []byte) (*Past, error) {
 }
 
 // IsTransformed reports whether its bodies were made by a transformation.
-func (p *Past) IsTransformed() bool { return p.webhook.Transform.Body != "" }
+func (p *PastWebhook) IsTransformed() bool { return p.webhook.Transform.Body != "" }
 
 // Request is what an attempt sent, with its credentials masked.
 type Request struct {
@@ -76,7 +76,7 @@ type Request struct {
 }
 
 // Request makes a request again from its deliveries, which need no Webhook or SentAt. It returns nil unless the body is the one that was sent.
-func (p *Past) Request(sent hook.Sending, deliveries []profile.Delivery) *Request {
+func (p *PastWebhook) Request(sent hook.SentRequest, deliveries []profile.Delivery) *Request {
 	if len(deliveries) == 0 {
 		return nil
 	}

@@ -5,15 +5,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/arauto-webhooks/arauto/internal/alert"
 	"github.com/arauto-webhooks/arauto/internal/console"
 	"github.com/arauto-webhooks/arauto/internal/destination/guard"
-	"github.com/arauto-webhooks/arauto/internal/dispatch"
-	"github.com/arauto-webhooks/arauto/internal/fair"
+	"github.com/arauto-webhooks/arauto/internal/engine/alert"
+	"github.com/arauto-webhooks/arauto/internal/engine/dispatch"
+	"github.com/arauto-webhooks/arauto/internal/engine/ingest"
+	"github.com/arauto-webhooks/arauto/internal/engine/janitor"
+	"github.com/arauto-webhooks/arauto/internal/engine/job"
+	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/ingest"
-	"github.com/arauto-webhooks/arauto/internal/janitor"
-	"github.com/arauto-webhooks/arauto/internal/job"
 	"github.com/arauto-webhooks/arauto/internal/service"
 	"github.com/arauto-webhooks/arauto/internal/telemetry"
 )
@@ -52,7 +52,7 @@ func (s *Server) readSettings(ctx context.Context) (err error) {
 		return err
 	}
 	s.closers, s.metrics = append(s.closers, s.traces.Close), telemetry.NewMetrics()
-	s.files, s.processors = divideFiles(openFileLimit(), s.log), fair.Processors()
+	s.files, s.processors = divideFiles(openFileLimit(), s.log), limit.Processors()
 	addresses := guard.Guard{OnRefusal: s.metrics.GuardRefused, Sockets: &guard.Sockets{Most: s.files.outbound}}
 	if s.settings.DatabaseURL != "" {
 		addresses.MayWrite = func() bool { return s.leases.Outlast(0) }
@@ -75,7 +75,7 @@ func (s *Server) joinCluster(ctx context.Context) (err error) {
 
 func (s *Server) assemble(context.Context) error {
 	settings := &s.settings
-	requests := fair.NewPool(fair.Limits{Capacity: s.files.inbound, Restraint: 2, Most: hook.MaxRequestsPerOrg, Minimum: 1})
+	requests := limit.NewPool(limit.Limits{Capacity: s.files.inbound, Headroom: 2, MaxPerOrg: hook.MaxRequestsPerOrg, Guaranteed: 1})
 	ingester := ingest.New(ingest.Options{Store: s.store, Log: s.log, Metrics: s.metrics, Processors: s.processors, APIVersion: settings.APIVersion})
 	s.services = service.New(service.Options{
 		Store: s.store, Ingester: ingester, Profiles: s.profiles, Destinations: s.destinations, Traces: s.traces,
@@ -101,7 +101,7 @@ func (s *Server) assemble(context.Context) error {
 	s.dispatcher = dispatch.New(dispatching)
 	s.metrics.Watch(s.store, s.leases.Held, s.dispatcher.Check)
 	s.metrics.WatchPools(s.dispatcher.Pools())
-	s.metrics.WatchPools(map[string]*fair.Pool{"requests": requests, "processors": s.processors})
+	s.metrics.WatchPools(map[string]*limit.Pool{"requests": requests, "processors": s.processors})
 	s.workers = append(s.workers, s.dispatcher.Run, sweeper.Run, announcer.Run, job.New(s.store, ingester, s.log, s.metrics).Run, s.store.FinishMigration)
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/arauto-webhooks/arauto/internal/textfile"
+	"github.com/arauto-webhooks/arauto/internal/format/textfile"
 )
 
 // certificate is the server's own, kept in step with its files.

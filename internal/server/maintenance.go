@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/arauto-webhooks/arauto/internal/seal"
 	"github.com/arauto-webhooks/arauto/internal/service"
 	"github.com/arauto-webhooks/arauto/internal/store"
+	"github.com/arauto-webhooks/arauto/internal/store/seal"
 )
 
 // Backup copies the SQLite database to a new file, while a server may be running on it.

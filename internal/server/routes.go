@@ -13,7 +13,7 @@ import (
 	v1 "github.com/arauto-webhooks/arauto/internal/api/v1"
 	"github.com/arauto-webhooks/arauto/internal/api/xuru"
 	"github.com/arauto-webhooks/arauto/internal/console"
-	"github.com/arauto-webhooks/arauto/internal/fair"
+	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
@@ -40,9 +40,9 @@ func (s *Server) routes() http.Handler {
 // accounted opens the account that a request's work is charged to. Authentication then names its org.
 func accounted(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		account := &fair.Account{OrgID: fair.Strangers, IsRequest: true}
+		account := &limit.Account{OrgID: limit.Unauthenticated, IsRequest: true}
 		defer account.Close()
-		next.ServeHTTP(w, request.WithContext(fair.With(request.Context(), account)))
+		next.ServeHTTP(w, request.WithContext(limit.With(request.Context(), account)))
 	})
 }
 
@@ -78,7 +78,7 @@ func (s *Server) ready(w http.ResponseWriter, request *http.Request) {
 
 // describeHolds returns "" if nothing is on hold, or if that cannot be read.
 func (s *Server) describeHolds(ctx context.Context) string {
-	switch orgIDs, _ := store.Read(fair.With(ctx, new(fair.Account)), s.store, (*store.Tx).HeldOrgs); {
+	switch orgIDs, _ := store.Read(limit.With(ctx, new(limit.Account)), s.store, (*store.Tx).HeldOrgs); {
 	case len(orgIDs) == 0:
 		return ""
 	case orgIDs[0] == store.NoOrg:

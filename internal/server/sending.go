@@ -15,9 +15,9 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/destination/rabbitmq"
 	"github.com/arauto-webhooks/arauto/internal/destination/s3"
 	"github.com/arauto-webhooks/arauto/internal/destination/sqs"
+	"github.com/arauto-webhooks/arauto/internal/format/textfile"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
-	"github.com/arauto-webhooks/arauto/internal/textfile"
 )
 
 // Sending says where deliveries may go and what they look like.

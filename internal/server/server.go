@@ -13,11 +13,11 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/arauto-webhooks/arauto/internal/alert"
 	"github.com/arauto-webhooks/arauto/internal/console"
 	"github.com/arauto-webhooks/arauto/internal/destination"
-	"github.com/arauto-webhooks/arauto/internal/dispatch"
-	"github.com/arauto-webhooks/arauto/internal/fair"
+	"github.com/arauto-webhooks/arauto/internal/engine/alert"
+	"github.com/arauto-webhooks/arauto/internal/engine/dispatch"
+	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
 	"github.com/arauto-webhooks/arauto/internal/service"
 	"github.com/arauto-webhooks/arauto/internal/source"
@@ -44,7 +44,7 @@ type Server struct {
 	metrics      *telemetry.Metrics
 	traces       *telemetry.Traces
 	dispatcher   *dispatch.Dispatcher
-	processors   *fair.Pool
+	processors   *limit.Pool
 	files        files
 	proxies      proxies
 	consumers    []*source.Consumer
@@ -153,7 +153,7 @@ func (s *Server) setUpOperatorKey(ctx context.Context) error {
 	switch key, err := s.services.OperatorKeys.Adopt(ctx, given); {
 	case err != nil:
 		return err
-	case !key.IsOperators():
+	case !key.IsOperatorKey():
 		return errors.New("--operator-key: is an org's key")
 	case !key.RevokedAt.IsZero():
 		s.log.Warn("the key in --operator-key was revoked, and stays so")

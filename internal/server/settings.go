@@ -11,7 +11,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/arauto-webhooks/arauto/internal/alert"
+	"github.com/arauto-webhooks/arauto/internal/engine/alert"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/source"
 	"github.com/arauto-webhooks/arauto/internal/source/outbox"

@@ -12,9 +12,9 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/arauto-webhooks/arauto/internal/seal"
+	"github.com/arauto-webhooks/arauto/internal/format/textfile"
 	"github.com/arauto-webhooks/arauto/internal/store"
-	"github.com/arauto-webhooks/arauto/internal/textfile"
+	"github.com/arauto-webhooks/arauto/internal/store/seal"
 )
 
 // Storage says where an installation keeps its data.

@@ -11,11 +11,11 @@ import (
 type Alerts struct{ options *Options }
 
 // List returns alerts, newest first: all orgs' for an operator who named none.
-func (s *Alerts) List(ctx context.Context, caller *Caller, beforeID int64, limit int) (page store.Page[hook.Alert], err error) {
+func (s *Alerts) List(ctx context.Context, caller *Caller, beforeID int64, limit int) (page hook.Page[hook.Alert], err error) {
 	if err := caller.Key.Authorize(hook.ReadWebhooks); err != nil {
 		return page, err
 	}
-	page, err = store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[hook.Alert], error) {
+	page, err = store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.Alert], error) {
 		return tx.Alerts(caller.orgID(), beforeID, limit)
 	})
 	for _, alert := range page.Items {

@@ -20,7 +20,7 @@ type Entry struct {
 }
 
 // Entries is [Deliveries.List] with each delivery's event and URLs. A page with large events ends early.
-func (s *Deliveries) Entries(ctx context.Context, caller *Caller, webhookID string, query store.LogQuery) (page store.Stretch[Entry], _ error) {
+func (s *Deliveries) Entries(ctx context.Context, caller *Caller, webhookID string, query hook.LogQuery) (page hook.PartialPage[Entry], _ error) {
 	logs, err := s.List(ctx, caller, webhookID, query)
 	if err = cmp.Or(caller.inOrg(hook.ReadEvents), err); err != nil {
 		return page, err
@@ -33,12 +33,12 @@ func (s *Deliveries) Entries(ctx context.Context, caller *Caller, webhookID stri
 	}
 	urls := map[int64]string{}
 	err = s.options.Store.View(ctx, func(tx *store.Tx) error {
-		page = store.Stretch[Entry]{Page: store.Page[Entry]{HasMore: logs.HasMore}, Next: logs.Next}
+		page = hook.PartialPage[Entry]{Page: hook.Page[Entry]{HasMore: logs.HasMore}, Next: logs.Next}
 		events, err := tx.EventsAt(refs, hook.MaxPageBytes)
 		for i := 0; err == nil && i < len(logs.Items); i++ {
 			switch at := slices.Index(refs, logs.Items[i].EventRef); {
 			case at >= len(events):
-				page.HasMore, page.Next = true, store.PositionOf(logs.Items[i-1])
+				page.HasMore, page.Next = true, hook.PositionOf(logs.Items[i-1])
 				return nil
 			case events[at] != nil: // else it has just expired
 				page.Items, err = append(page.Items, &Entry{logs.Items[i], events[at], urls}), readURLs(tx, logs.Items[i], urls)
@@ -68,11 +68,11 @@ func readURLs(tx *store.Tx, log *hook.DeliveryLog, urls map[int64]string) error 
 }
 
 // Standing counts the deliveries to a webhook of the events accepted in a period, a window at a time.
-func (s *Deliveries) Standing(ctx context.Context, caller *Caller, webhookID string, period hook.Period) (total store.Standing, _ error) {
+func (s *Deliveries) Standing(ctx context.Context, caller *Caller, webhookID string, period hook.Period) (total store.DeliveryCounts, _ error) {
 	webhook, err := s.options.webhook(ctx, caller, hook.ReadWebhooks, webhookID)
 	for rest, began := &period, time.Now(); err == nil && rest != nil; {
 		if time.Since(began) > longestCount {
-			return total, hook.Refuse(hook.CodeLimitExceeded, "the period has more events than can be counted in %s; ask for a shorter one", longestCount)
+			return total, hook.Errorf(hook.CodeLimitExceeded, "the period has more events than can be counted in %s; ask for a shorter one", longestCount)
 		}
 		from, before := *rest, total
 		err = s.options.Store.View(ctx, func(tx *store.Tx) (err error) {
@@ -96,12 +96,12 @@ func (s *Deliveries) ExpungeAnswer(ctx context.Context, caller *Caller, webhookI
 }
 
 // Place returns where a delivery stands in the log.
-func (s *Deliveries) Place(ctx context.Context, caller *Caller, webhookID string, id int64) (store.Position, error) {
+func (s *Deliveries) Place(ctx context.Context, caller *Caller, webhookID string, id int64) (hook.Position, error) {
 	if err := caller.inOrg(hook.ReadWebhooks); err != nil {
-		return store.Position{}, err
+		return hook.Position{}, err
 	}
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Position, error) {
+	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Position, error) {
 		log, _, err := findDelivery(tx, caller, webhookID, id)
-		return store.PositionOf(cmp.Or(log, new(hook.DeliveryLog))), err
+		return hook.PositionOf(cmp.Or(log, new(hook.DeliveryLog))), err
 	})
 }

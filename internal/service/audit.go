@@ -16,12 +16,12 @@ import (
 type Audit struct{ options *Options }
 
 // List returns entries, newest first: all orgs' for an operator who named none.
-func (s *Audit) List(ctx context.Context, caller *Caller, query store.AuditQuery) (page store.Stretch[hook.AuditEntry], _ error) {
+func (s *Audit) List(ctx context.Context, caller *Caller, query hook.AuditQuery) (page hook.PartialPage[hook.AuditEntry], _ error) {
 	if err := caller.Key.Authorize(hook.Manage); err != nil {
 		return page, err
 	}
 	query.OrgID = caller.orgID()
-	page, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Stretch[hook.AuditEntry], error) {
+	page, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.PartialPage[hook.AuditEntry], error) {
 		return tx.AuditLog(query)
 	})
 	for _, entry := range page.Items {

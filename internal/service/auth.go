@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/arauto-webhooks/arauto/internal/fair"
+	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -34,7 +34,7 @@ const badKeysPerMinute = 20
 // works from any address: many callers may share a proxy's with one who sends bad keys.
 func (a *Auth) Identify(ctx context.Context, keyText string, from netip.Addr) (*Caller, error) {
 	if keyText == "" {
-		return nil, hook.Refuse(hook.CodeUnauthenticated, "send a key, as Authorization: Bearer KEY or X-API-Key: KEY")
+		return nil, hook.Errorf(hook.CodeUnauthenticated, "send a key, as Authorization: Bearer KEY or X-API-Key: KEY")
 	}
 	known, err := a.known.get(ctx, a.options.Store)
 	if err != nil {
@@ -55,7 +55,7 @@ func (a *Auth) Identify(ctx context.Context, keyText string, from netip.Addr) (*
 		if caller, err = holder(ctx, a.options, keyText, false, from); err == nil {
 			key, caller.token = caller.Key, keyText
 		}
-	} else if err == nil && !key.IsOperators() {
+	} else if err == nil && !key.IsOperatorKey() {
 		caller.Org, err = known.orgsByID.get(key.OrgID, func() (*hook.Org, error) {
 			return store.Read(ctx, a.options.Store, func(tx *store.Tx) (*hook.Org, error) { return tx.Org(key.OrgID) })
 		})
@@ -71,9 +71,9 @@ func (a *Auth) Identify(ctx context.Context, keyText string, from netip.Addr) (*
 func (a *Auth) refuseKey(from netip.Addr) error {
 	now := time.Now()
 	if sent := a.badKeys.add(networkOf(from), now); sent.count > badKeysPerMinute {
-		return hook.Refuse(hook.CodeRateLimited, "the key is unknown or revoked, and this address has sent too many such keys").After(sent.endsAt.Sub(now))
+		return hook.Errorf(hook.CodeRateLimited, "the key is unknown or revoked, and this address has sent too many such keys").WithRetryAfter(sent.endsAt.Sub(now))
 	}
-	return hook.Refuse(hook.CodeUnauthenticated, "the key is unknown or revoked")
+	return hook.Errorf(hook.CodeUnauthenticated, "the key is unknown or revoked")
 }
 
 // networkOf counts an IPv6 caller by its /64, since it has that many addresses to choose from.
@@ -88,7 +88,7 @@ func (a *Auth) Enter(ctx context.Context, caller *Caller, field string, name hoo
 	org, err := a.reach(ctx, caller, field, name)
 	if err == nil {
 		caller.Org = org
-		fair.AccountOf(ctx).OrgID = org.ID
+		limit.AccountOf(ctx).OrgID = org.ID
 	}
 	return err
 }
@@ -102,12 +102,12 @@ func (a *Auth) EnterApp(ctx context.Context, caller *Caller, name hook.AppName) 
 	org, err := known.apps.get(name, func() (*hook.Org, error) {
 		return store.Read(ctx, a.options.Store, func(tx *store.Tx) (*hook.Org, error) { return tx.App(name) })
 	})
-	if hook.CodeOf(err) == hook.CodeNotFound || err == nil && !caller.Key.IsOperators() && org.ID != caller.Key.OrgID {
+	if hook.CodeOf(err) == hook.CodeNotFound || err == nil && !caller.Key.IsOperatorKey() && org.ID != caller.Key.OrgID {
 		return hook.NotFound("application")
 	} else if err != nil {
 		return err
 	}
-	if caller.Org, fair.AccountOf(ctx).OrgID = org, org.ID; caller.claim != nil {
+	if caller.Org, limit.AccountOf(ctx).OrgID = org, org.ID; caller.claim != nil {
 		caller.claim.OrgID = org.ID
 	}
 	return nil
@@ -115,13 +115,13 @@ func (a *Auth) EnterApp(ctx context.Context, caller *Caller, name hook.AppName) 
 
 // admit charges the request's work to the caller's org from here on, unless that has too many under way.
 func (a *Auth) admit(ctx context.Context, caller *Caller) error {
-	account := fair.AccountOf(ctx)
-	if account.OrgID = caller.orgID(); caller.Key.IsOperators() {
+	account := limit.AccountOf(ctx)
+	if account.OrgID = caller.orgID(); caller.Key.IsOperatorKey() {
 		return nil
 	}
 	grant, hasRoom := a.options.Requests.TryAcquire(account.OrgID, 1)
 	if !hasRoom {
-		return hook.Refuse(hook.CodeRateLimited, "the org has too many requests under way; wait for some to end").After(time.Second)
+		return hook.Errorf(hook.CodeRateLimited, "the org has too many requests under way; wait for some to end").WithRetryAfter(time.Second)
 	}
 	account.Keep(grant)
 	return nil
@@ -132,7 +132,7 @@ func (a *Auth) reach(ctx context.Context, caller *Caller, field string, name hoo
 	if err := name.Check(field); err != nil {
 		return nil, err
 	}
-	isOperator := caller.Key.IsOperators()
+	isOperator := caller.Key.IsOperatorKey()
 	if !isOperator && !name.Names(caller.Org) && string(name) != caller.Org.ExternalID {
 		return nil, hook.Within(field, hook.NotFound("org"))
 	}

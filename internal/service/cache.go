@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/arauto-webhooks/arauto/internal/fair"
+	"github.com/arauto-webhooks/arauto/internal/engine/limit"
+	"github.com/arauto-webhooks/arauto/internal/format/schema"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/schema"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
@@ -65,10 +65,10 @@ func (d *directories) get(ctx context.Context, s *store.Store) (*directory, erro
 	}
 	// A database that hangs must not be waited for by each caller in turn.
 	// And every request needs this read, so it waits behind none.
-	ctx, cancel := context.WithTimeout(fair.With(ctx, new(fair.Account)), 3*time.Second)
+	ctx, cancel := context.WithTimeout(limit.With(ctx, new(limit.Account)), 3*time.Second)
 	defer cancel()
 	if err := d.asking.Acquire(ctx, 1); err != nil {
-		return nil, hook.Refuse(hook.CodeUnavailable, "the database is unavailable; try again").After(time.Second)
+		return nil, hook.Errorf(hook.CodeUnavailable, "the database is unavailable; try again").WithRetryAfter(time.Second)
 	}
 	defer d.asking.Release(1)
 	known := d.current.Load()

@@ -38,7 +38,7 @@ func (c *Caller) Actor() hook.Actor {
 	switch {
 	case c.actor.Type != "":
 		return c.actor
-	case c.Key.IsOperators():
+	case c.Key.IsOperatorKey():
 		return hook.Actor{Type: hook.ByOperatorKey, ID: c.Key.ID, Name: c.Key.Name}
 	}
 	return hook.Actor{Type: hook.ByKey, ID: c.Key.ID, Name: c.Key.Name}
@@ -49,14 +49,14 @@ func (c *Caller) expect(noun, version string) error {
 	if c.Versions == nil || slices.Contains(c.Versions, version) {
 		return nil
 	}
-	return hook.Refuse(hook.CodeStale, "the %s has changed since it was read; read it again", noun).At("If-Match")
+	return hook.Errorf(hook.CodeStale, "the %s has changed since it was read; read it again", noun).WithField("If-Match")
 }
 
 // Idempotent makes the caller's next use case happen once under key. The fingerprint tells the same request from another.
 // The operator's keys share a namespace in each org, so that a retry still works after the key has changed.
 func (c *Caller) Idempotent(key string, fingerprint [sha256.Size]byte) error {
 	namespace := c.Key.ID
-	if c.Key.IsOperators() {
+	if c.Key.IsOperatorKey() {
 		namespace = "operator"
 	}
 	digest := sha256.Sum256(fmt.Appendf(nil, "%d %s %s", c.orgID(), namespace, key))
@@ -78,7 +78,7 @@ func (c *Caller) inOrg(right hook.Right) error {
 		return err
 	}
 	if c.Org == nil {
-		return hook.Refuse(hook.CodeOrgRequired, "an operator key must name an org here, by its id or external id").At("Arauto-Org")
+		return hook.Errorf(hook.CodeOrgRequired, "an operator key must name an org here, by its id or external id").WithField("Arauto-Org")
 	}
 	return nil
 }

@@ -5,8 +5,8 @@ import (
 	"context"
 
 	"github.com/arauto-webhooks/arauto/internal/expr"
+	"github.com/arauto-webhooks/arauto/internal/format/schema"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/schema"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
@@ -31,7 +31,7 @@ func (s *Catalog) Add(ctx context.Context, caller *Caller, name string, fill fun
 			return fill(&hook.EventType{Name: name})
 		}
 		if !stored.Archived {
-			return nil, hook.Refuse(hook.CodeAlreadyExists, "is in the catalog already").At("name")
+			return nil, hook.Errorf(hook.CodeAlreadyExists, "is in the catalog already").WithField("name")
 		}
 		stored.Archived = false
 		return fill(stored)
@@ -114,11 +114,11 @@ func (s *Catalog) Get(ctx context.Context, caller *Caller, name string) (*hook.E
 }
 
 // List returns entries by name.
-func (s *Catalog) List(ctx context.Context, caller *Caller, query store.CatalogQuery) (page store.Page[hook.EventType], err error) {
+func (s *Catalog) List(ctx context.Context, caller *Caller, query hook.CatalogQuery) (page hook.Page[hook.EventType], err error) {
 	if err := caller.Key.Authorize(hook.ReadCatalog); err != nil {
 		return page, err
 	}
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[hook.EventType], error) {
+	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.EventType], error) {
 		return tx.EventTypes(query)
 	})
 }

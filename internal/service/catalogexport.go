@@ -7,9 +7,9 @@ import (
 	"io"
 	"slices"
 
+	"github.com/arauto-webhooks/arauto/internal/format/schema"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
-	"github.com/arauto-webhooks/arauto/internal/schema"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 

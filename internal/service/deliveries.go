@@ -13,12 +13,12 @@ import (
 type Deliveries struct{ options *Options }
 
 // List returns a webhook's deliveries, or with a webhookID of "" the org's, newest first.
-func (s *Deliveries) List(ctx context.Context, caller *Caller, webhookID string, query store.LogQuery) (page store.Stretch[hook.DeliveryLog], err error) {
+func (s *Deliveries) List(ctx context.Context, caller *Caller, webhookID string, query hook.LogQuery) (page hook.PartialPage[hook.DeliveryLog], err error) {
 	if err := cmp.Or(caller.inOrg(hook.ReadWebhooks), query.Events.Check()); err != nil {
 		return page, err
 	}
 	query.OrgID = caller.Org.ID
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Stretch[hook.DeliveryLog], error) {
+	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.PartialPage[hook.DeliveryLog], error) {
 		if webhookID != "" {
 			webhook, err := tx.WebhookNamed(caller.Org.ID, webhookID)
 			if err != nil {
@@ -43,7 +43,7 @@ func (s *Deliveries) Redeliver(ctx context.Context, caller *Caller, webhookID st
 func (s *Deliveries) Cancel(ctx context.Context, caller *Caller, webhookID string, id int64) (*hook.DeliveryLog, error) {
 	return s.change(ctx, caller, webhookID, id, "delivery.cancel", func(tx *store.Tx, webhook *hook.Webhook, delivery *hook.Delivery) error {
 		if delivery.Status != hook.Pending && delivery.Redeliveries == 0 {
-			return hook.Refuse(hook.CodeAlreadyEnded, "the delivery is %s, and only a pending one can be cancelled", delivery.Status)
+			return hook.Errorf(hook.CodeAlreadyEnded, "the delivery is %s, and only a pending one can be cancelled", delivery.Status)
 		}
 		_, err := tx.Cancel(&webhook.Queue, []int64{id})
 		return err

@@ -5,9 +5,9 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/arauto-webhooks/arauto/internal/engine/ingest"
+	"github.com/arauto-webhooks/arauto/internal/format/intake"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/ingest"
-	"github.com/arauto-webhooks/arauto/internal/intake"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
@@ -30,8 +30,8 @@ func (s *Events) Publish(ctx context.Context, caller *Caller, published NewEvent
 		return nil, err
 	}
 	request := ingest.Request{Events: []hook.Event{event}, Claim: caller.claim}
-	if published.AsMessage {
-		request.NewID = func() string { return hook.NewSvixID("msg_") }
+	if published.ShortID {
+		request.NewID = func() string { return hook.NewShortID("msg_") }
 	}
 	receipts, err := s.ingest(ctx, request)
 	if err != nil {
@@ -61,7 +61,7 @@ func (s *Events) publishBatch(ctx context.Context, caller *Caller, published []N
 		return nil, hook.Invalid("events", "needs at least one event")
 	}
 	if len(published) > hook.MaxBatchEvents {
-		return nil, hook.Refuse(hook.CodeLimitExceeded, "has more than %d events, which is the limit", hook.MaxBatchEvents).At("events")
+		return nil, hook.Errorf(hook.CodeLimitExceeded, "has more than %d events, which is the limit", hook.MaxBatchEvents).WithField("events")
 	}
 	events := make([]hook.Event, len(published))
 	for i := range published {
@@ -122,7 +122,7 @@ func (s *Events) PublishExample(ctx context.Context, caller *Caller, webhookID, 
 	if webhook.Queue.Status == hook.Disabled {
 		return nil, webhook.Queue.CheckEnabled()
 	}
-	example := NewEvent{Type: eventType, Data: []byte(`{"success":true}`), Extras: hook.Extras{OnlyTo: webhook.ID}, AsMessage: true}
+	example := NewEvent{Type: eventType, Data: []byte(`{"success":true}`), Extras: hook.Extras{OnlyTo: webhook.ID}, ShortID: true}
 	if err := hook.CheckEventType("type", eventType); err != nil {
 		return nil, err
 	}
@@ -132,7 +132,7 @@ func (s *Events) PublishExample(ctx context.Context, caller *Caller, webhookID, 
 			return nil, err
 		}
 		if example.Data = entry.Sample(); example.Data == nil {
-			return nil, hook.Refuse(hook.CodeMalformed, "has no example in the catalog").At("type")
+			return nil, hook.Errorf(hook.CodeMalformed, "has no example in the catalog").WithField("type")
 		}
 	}
 	return s.Publish(ctx, caller, example)
@@ -163,7 +163,7 @@ func (s *Events) prepare(ctx context.Context, caller *Caller, published *NewEven
 			return event, err
 		}
 	} else if org == nil {
-		return event, hook.Refuse(hook.CodeOrgRequired, "is required where the request has no Arauto-Org header").At("org")
+		return event, hook.Errorf(hook.CodeOrgRequired, "is required where the request has no Arauto-Org header").WithField("org")
 	}
 	event, err = published.Normalized()
 	if event.OrgID = org.ID; event.UID != "" {

@@ -57,7 +57,7 @@ func (s *Holds) Notice(ctx context.Context, caller *Caller) ([]*hook.Hold, error
 		}
 		return tx.HoldsOn(caller.Org.ID)
 	})
-	for i := 0; i < len(found) && !caller.Key.IsOperators(); i++ {
+	for i := 0; i < len(found) && !caller.Key.IsOperatorKey(); i++ {
 		found[i] = &hook.Hold{OrgID: caller.Org.ID, Since: found[i].Since}
 	}
 	return found, err

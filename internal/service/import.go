@@ -277,8 +277,8 @@ func (r *importRun) org(imported *ImportedOrg, stored *hook.Org) (*hook.Org, Eff
 		return nil, Refused, err
 	}
 	if !imported.is(stored) {
-		return nil, Refused, hook.Refuse(hook.CodeAlreadyExists,
-			"belongs to the org %q, which seems to be another customer; if it is the same, give its external_id or its name", stored.Name).At("id")
+		return nil, Refused, hook.Errorf(hook.CodeAlreadyExists,
+			"belongs to the org %q, which seems to be another customer; if it is the same, give its external_id or its name", stored.Name).WithField("id")
 	}
 	effect, err := r.overwrite(reflect.DeepEqual(&org, stored), func() error { return r.tx.saveOrg(&org, orgFacts(stored)) })
 	if effect == Updated {
@@ -299,7 +299,7 @@ func (r *importRun) key(orgID int64, key hook.Key) (Effect, error) {
 	case err != nil:
 		return Refused, err
 	case stored.OrgID != orgID:
-		return Refused, hook.Refuse(hook.CodeAlreadyExists, "is already a key outside this org").At("key")
+		return Refused, hook.Errorf(hook.CodeAlreadyExists, "is already a key outside this org").WithField("key")
 	case !stored.RevokedAt.IsZero():
 		return Kept, nil
 	}

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 func (r *importRun) webhook(org *hook.Org, imported ImportedWebhook) (Effect, error) {
@@ -75,7 +74,7 @@ func (r *importRun) existingWebhook(stored *hook.Webhook, imported ImportedWebho
 		return Refused, err
 	}
 	if next := imported.NextSequence; next != nil && *next-1 > stored.Queue.LastSequence {
-		logged, err := r.tx.Log(&store.LogQuery{OrgID: stored.OrgID, WebhookRef: stored.Ref, Limit: 1})
+		logged, err := r.tx.Log(&hook.LogQuery{OrgID: stored.OrgID, WebhookRef: stored.Ref, Limit: 1})
 		if err = cmp.Or(err, checkNextSequence(*next)); err != nil {
 			return Refused, err
 		}

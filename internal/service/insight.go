@@ -51,7 +51,7 @@ func (s *Insight) Blocker(ctx context.Context, caller *Caller, webhookID string)
 }
 
 // Health returns how all orgs' queues stand.
-func (s *Insight) Health(ctx context.Context, caller *Caller) (*store.Health, error) {
+func (s *Insight) Health(ctx context.Context, caller *Caller) (*hook.SystemHealth, error) {
 	if err := caller.Key.Authorize(hook.Operate); err != nil {
 		return nil, err
 	}
@@ -59,10 +59,10 @@ func (s *Insight) Health(ctx context.Context, caller *Caller) (*store.Health, er
 }
 
 // Backlog lists the orgs, or the webhooks, that have something pending or failing: in the caller's org if it named one.
-func (s *Insight) Backlog(ctx context.Context, caller *Caller, query store.DebtQuery) (page store.Page[store.Debt], _ error) {
+func (s *Insight) Backlog(ctx context.Context, caller *Caller, query hook.BacklogQuery) (page hook.Page[hook.BacklogEntry], _ error) {
 	if err := caller.Key.Authorize(hook.Operate); err != nil {
 		return page, err
 	}
 	query.OrgID = caller.orgID()
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[store.Debt], error) { return tx.Debts(query) })
+	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.BacklogEntry], error) { return tx.Debts(query) })
 }

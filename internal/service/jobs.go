@@ -68,7 +68,7 @@ func (s *Jobs) draft(ctx context.Context, caller *Caller, request JobRequest, pa
 	refusal := caller.inOrg(hook.Manage)
 	switch {
 	case !request.AllOrgs && hook.CodeOf(refusal) == hook.CodeOrgRequired:
-		refusal = hook.Refuse(hook.CodeOrgRequired, "must name an org, unless the job has all_orgs").At("Arauto-Org")
+		refusal = hook.Errorf(hook.CodeOrgRequired, "must name an org, unless the job has all_orgs").WithField("Arauto-Org")
 	case !request.AllOrgs:
 	case caller.Key.Authorize(hook.Operate) != nil:
 		refusal = caller.Key.Authorize(hook.Operate)
@@ -134,11 +134,11 @@ func (s *Jobs) Get(ctx context.Context, caller *Caller, id int64) (*hook.Job, er
 }
 
 // List returns jobs, newest first: all for an operator who named no org.
-func (s *Jobs) List(ctx context.Context, caller *Caller, beforeID int64, limit int) (page store.Page[hook.Job], _ error) {
+func (s *Jobs) List(ctx context.Context, caller *Caller, beforeID int64, limit int) (page hook.Page[hook.Job], _ error) {
 	if err := caller.Key.Authorize(hook.ReadWebhooks); err != nil {
 		return page, err
 	}
-	page, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[hook.Job], error) {
+	page, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.Job], error) {
 		return tx.Jobs(caller.orgID(), beforeID, limit)
 	})
 	for _, job := range page.Items {

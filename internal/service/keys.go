@@ -46,8 +46,8 @@ func (s *Keys) Create(ctx context.Context, caller *Caller, name string, role hoo
 	if err := key.Check(); err != nil {
 		return nil, err
 	}
-	if slices.Contains(scopes, hook.ScopePublish) && !caller.Key.IsOperators() {
-		return nil, hook.Refuse(hook.CodeForbidden, "only an operator key can grant %s", hook.ScopePublish).At("scopes")
+	if slices.Contains(scopes, hook.ScopePublish) && !caller.Key.IsOperatorKey() {
+		return nil, hook.Errorf(hook.CodeForbidden, "only an operator key can grant %s", hook.ScopePublish).WithField("scopes")
 	}
 	return commit(ctx, s.options, caller, managingKeys, func(tx *change) (*IssuedKey, error) {
 		return issue(tx, key, hook.NewKeyText(role))
@@ -68,11 +68,11 @@ func (s *Keys) Get(ctx context.Context, caller *Caller, id string) (*hook.Key, e
 }
 
 // List returns the org's keys, oldest first.
-func (s *Keys) List(ctx context.Context, caller *Caller, afterID string, limit int) (page store.Page[hook.Key], err error) {
+func (s *Keys) List(ctx context.Context, caller *Caller, afterID string, limit int) (page hook.Page[hook.Key], err error) {
 	if err := caller.inOrg(hook.ManageKeys); err != nil {
 		return page, err
 	}
-	page, err = store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[hook.Key], error) {
+	page, err = store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.Key], error) {
 		return tx.Keys(caller.Org.ID, afterID, limit)
 	})
 	for _, key := range page.Items {
@@ -97,8 +97,8 @@ func revoke(ctx context.Context, o *Options, caller *Caller, needs scope, id str
 			return err
 		}
 		// The operator's own systems publish with it, so an org must not be able to cut them off.
-		if slices.Contains(key.Scopes, hook.ScopePublish) && !caller.Key.IsOperators() {
-			return hook.Refuse(hook.CodeForbidden, "only an operator key can revoke a key that has %s", hook.ScopePublish)
+		if slices.Contains(key.Scopes, hook.ScopePublish) && !caller.Key.IsOperatorKey() {
+			return hook.Errorf(hook.CodeForbidden, "only an operator key can revoke a key that has %s", hook.ScopePublish)
 		}
 		return cmp.Or(tx.RevokeKey(key), tx.audit(key.OrgID, "key.revoke", key.ID, facts{}.since(keyFacts(key))))
 	})

@@ -156,11 +156,11 @@ func (s *Orgs) Get(ctx context.Context, caller *Caller, name hook.OrgName) (*hoo
 }
 
 // List returns orgs in order of id: all, or those that a search finds.
-func (s *Orgs) List(ctx context.Context, caller *Caller, query store.OrgQuery) (page store.Page[hook.Org], err error) {
+func (s *Orgs) List(ctx context.Context, caller *Caller, query hook.OrgQuery) (page hook.Page[hook.Org], err error) {
 	if err := caller.Key.Authorize(hook.Operate); err != nil {
 		return page, err
 	}
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[hook.Org], error) {
+	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.Org], error) {
 		page, err := tx.Orgs(query)
 		return page, cmp.Or(err, tx.MarkHeld(page.Items...))
 	})

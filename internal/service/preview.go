@@ -17,7 +17,7 @@ const previewSize = 20
 // JudgedEvent is an event, and what a filter makes of it.
 type JudgedEvent struct {
 	*hook.Event
-	expr.Verdict
+	expr.FilterResult
 }
 
 // Preview tries a filter on the latest events of some types, newest first.

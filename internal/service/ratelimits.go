@@ -22,7 +22,7 @@ type Allowance struct {
 
 // Spend counts a request, and refuses it if it is past the limit. The allowance is nil where there is no limit.
 func (s *RateLimits) Spend(ctx context.Context, caller *Caller) (_ *Allowance, err error) {
-	if caller.Key.IsOperators() {
+	if caller.Key.IsOperatorKey() {
 		return nil, nil
 	}
 	limit := s.options.RequestsPerMinute
@@ -38,7 +38,7 @@ func (s *RateLimits) Spend(ctx context.Context, caller *Caller) (_ *Allowance, e
 	}
 	allowance := &Allowance{Limit: limit, Remaining: max(0, limit-used.count), ResetAt: used.endsAt}
 	if used.count > limit {
-		return allowance, hook.Refuse(hook.CodeRateLimited, "the org's limit is %d requests a minute", limit).After(used.endsAt.Sub(now))
+		return allowance, hook.Errorf(hook.CodeRateLimited, "the org's limit is %d requests a minute", limit).WithRetryAfter(used.endsAt.Sub(now))
 	}
 	return allowance, nil
 }

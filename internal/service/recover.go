@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/engine/ingest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/ingest"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
@@ -49,17 +49,17 @@ func (s *Deliveries) Recover(ctx context.Context, caller *Caller, webhookID stri
 	return s.recover(ctx, caller, webhookID, period, true, includeMissed)
 }
 
-// Prospect is what a recover would queue.
-type Prospect struct {
+// RecoveryEstimate is what a recover would queue.
+type RecoveryEstimate struct {
 	Recovery
 	// Older are those of the missed events that came before the webhook was made.
 	Older int
 }
 
 // CountRecovery says what [Deliveries.Recover] would do now.
-func (s *Deliveries) CountRecovery(ctx context.Context, caller *Caller, webhookID string, period hook.Period, includeMissed bool) (*Prospect, error) {
+func (s *Deliveries) CountRecovery(ctx context.Context, caller *Caller, webhookID string, period hook.Period, includeMissed bool) (*RecoveryEstimate, error) {
 	found, err := s.recoverable(ctx, caller, webhookID, period, true, includeMissed)
-	prospect := &Prospect{Recovery: Recovery{Recovered: len(found.ended), Missed: len(found.missed.EventRefs), HasMore: found.hasMore()}}
+	prospect := &RecoveryEstimate{Recovery: Recovery{Recovered: len(found.ended), Missed: len(found.missed.EventRefs), HasMore: found.hasMore()}}
 	for _, eventRef := range found.missed.EventRefs {
 		if eventRef < found.webhook.Ref { // which are drawn from one count
 			prospect.Older++

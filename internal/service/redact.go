@@ -129,7 +129,7 @@ func urlsOf(tx *store.Tx, logs []*hook.DeliveryLog) ([]string, error) {
 // redactActor leaves only the type of an actor who is on the operator's side, and reports whether it did so.
 func (c *Caller) redactActor(actor *hook.Actor) bool {
 	isOperator := actor.Type == hook.ByOperatorKey || actor.Type == hook.ByCommandLine
-	if c.Key.IsOperators() || !isOperator {
+	if c.Key.IsOperatorKey() || !isOperator {
 		return false
 	}
 	*actor = hook.Actor{Type: actor.Type}
@@ -140,7 +140,7 @@ func (c *Caller) redactActor(actor *hook.Actor) bool {
 var orgsOwnFields = []string{"name", "admin_emails", "locale"}
 
 func (c *Caller) redactAuditEntry(entry *hook.AuditEntry) {
-	if c.Key.IsOperators() {
+	if c.Key.IsOperatorKey() {
 		return
 	}
 	if c.redactActor(&entry.Actor) {

@@ -5,18 +5,18 @@ import (
 	"context"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/engine/ingest"
+	"github.com/arauto-webhooks/arauto/internal/format/intake"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/ingest"
-	"github.com/arauto-webhooks/arauto/internal/intake"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 // Rejected lists rejected messages, oldest first.
-func (s *Sources) Rejected(ctx context.Context, caller *Caller, source string, afterID int64, limit int) (page store.Page[hook.RejectedMessage], _ error) {
+func (s *Sources) Rejected(ctx context.Context, caller *Caller, source string, afterID int64, limit int) (page hook.Page[hook.RejectedMessage], _ error) {
 	if err := caller.Key.Authorize(hook.Operate); err != nil {
 		return page, err
 	}
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[hook.RejectedMessage], error) {
+	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.RejectedMessage], error) {
 		return tx.RejectedMessages(source, afterID, limit)
 	})
 }
@@ -55,11 +55,11 @@ func (s *Sources) publishRejected(ctx context.Context, caller *Caller, id int64)
 		return nil, err
 	}
 	if rejected.Size > len(rejected.Message.Body) {
-		return nil, hook.Refuse(hook.CodeTooLarge, "the message was larger than the limit of 2 MiB")
+		return nil, hook.Errorf(hook.CodeTooLarge, "the message was larger than the limit of 2 MiB")
 	}
 	parts := intake.Read(rejected.Message)
 	if len(parts) == 0 {
-		return nil, hook.Refuse(hook.CodeMalformed, "the message is a batch with no events")
+		return nil, hook.Errorf(hook.CodeMalformed, "the message is a batch with no events")
 	}
 	keptOrgID := rejected.OrgID
 	if len(parts) > 1 {
@@ -96,7 +96,7 @@ func checkNotBeingErased(tx *store.Tx, orgID int64) error {
 		return err
 	}
 	if beingErased.Has(orgID) {
-		return hook.Refuse(hook.CodeUnavailable, "an erase job has yet to examine the message; try again").After(time.Second)
+		return hook.Errorf(hook.CodeUnavailable, "an erase job has yet to examine the message; try again").WithRetryAfter(time.Second)
 	}
 	return nil
 }

@@ -46,7 +46,7 @@ func (s *Deliveries) RedeliverEvent(ctx context.Context, caller *Caller, eventID
 	})
 }
 
-func receiversOf(tx *store.Tx, event *hook.Event, webhookID *string) ([]store.Receiver, error) {
+func receiversOf(tx *store.Tx, event *hook.Event, webhookID *string) ([]store.DeliverySummary, error) {
 	byEvent, err := tx.Receivers(event)
 	receivers := byEvent[event.Ref]
 	if err != nil || webhookID == nil {
@@ -59,13 +59,13 @@ func receiversOf(tx *store.Tx, event *hook.Event, webhookID *string) ([]store.Re
 	if err != nil {
 		return nil, err
 	}
-	if at := slices.IndexFunc(receivers, func(r store.Receiver) bool { return r.WebhookID == webhook.ID }); at >= 0 {
+	if at := slices.IndexFunc(receivers, func(r store.DeliverySummary) bool { return r.WebhookID == webhook.ID }); at >= 0 {
 		return receivers[at : at+1], nil
 	}
-	return []store.Receiver{{WebhookID: webhook.ID}}, nil
+	return []store.DeliverySummary{{WebhookID: webhook.ID}}, nil
 }
 
-func resend(tx *store.Tx, event *hook.Event, receiver store.Receiver) error {
+func resend(tx *store.Tx, event *hook.Event, receiver store.DeliverySummary) error {
 	webhook, err := tx.Webhook(event.OrgID, receiver.WebhookID)
 	if err != nil {
 		return err
@@ -85,7 +85,7 @@ func resend(tx *store.Tx, event *hook.Event, receiver store.Receiver) error {
 }
 
 func refuseIfNoneQueued(resends []Resend) error {
-	refusal := hook.Refuse(hook.CodeNothingQueued, "the event was owed to no webhook; name one as webhookId")
+	refusal := hook.Errorf(hook.CodeNothingQueued, "the event was owed to no webhook; name one as webhookId")
 	for _, resend := range resends {
 		if resend.Refusal == nil {
 			return nil

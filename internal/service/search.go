@@ -12,7 +12,7 @@ import (
 // TracedEvent is an event, and how it fared at each webhook that it was owed to.
 type TracedEvent struct {
 	*hook.Event
-	Receivers []store.Receiver
+	Receivers []store.DeliverySummary
 }
 
 func trace(tx *store.Tx, events ...*hook.Event) ([]*TracedEvent, error) {
@@ -25,7 +25,7 @@ func trace(tx *store.Tx, events ...*hook.Event) ([]*TracedEvent, error) {
 }
 
 // Search returns the feed's events that match, newest first. With an id or an object's id, the operator may search all orgs.
-func (s *Feed) Search(ctx context.Context, caller *Caller, search store.EventSearch) (page store.Stretch[TracedEvent], _ error) {
+func (s *Feed) Search(ctx context.Context, caller *Caller, search hook.EventSearch) (page hook.PartialPage[TracedEvent], _ error) {
 	refusal := caller.inOrg(hook.ReadEvents)
 	if hook.CodeOf(refusal) == hook.CodeOrgRequired && search.ID+search.Object.ID != "" {
 		refusal = nil
@@ -57,12 +57,12 @@ func (s *Feed) Trace(ctx context.Context, caller *Caller, id string) (*Story, er
 		return nil, err
 	}
 	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*Story, error) {
-		found, err := tx.Search(&store.EventSearch{OrgID: caller.orgID(), EventFilter: hook.EventFilter{ID: cmp.Or(id, " ")}, Horizon: s.options.horizon(), Limit: 1})
+		found, err := tx.Search(&hook.EventSearch{OrgID: caller.orgID(), EventFilter: hook.EventFilter{ID: cmp.Or(id, " ")}, Horizon: s.options.horizon(), Limit: 1})
 		switch {
 		case err != nil || len(found.Items) == 0:
 			return nil, cmp.Or(err, hook.NotFound("event"))
 		case found.HasMore:
-			return nil, hook.Refuse(hook.CodeOrgRequired, "several orgs have an event with this id; name one").At("Arauto-Org")
+			return nil, hook.Errorf(hook.CodeOrgRequired, "several orgs have an event with this id; name one").WithField("Arauto-Org")
 		}
 		traced, err := trace(tx, found.Items[0])
 		if err != nil {
@@ -83,11 +83,11 @@ func ParseTypes(field string, texts []string) (hook.Patterns, error) {
 }
 
 // History is [Feed.Search] for the events of some types that were accepted before a time.
-func (s *Feed) History(ctx context.Context, caller *Caller, types []string, before time.Time, limit int) (store.Page[TracedEvent], error) {
+func (s *Feed) History(ctx context.Context, caller *Caller, types []string, before time.Time, limit int) (hook.Page[TracedEvent], error) {
 	patterns, err := ParseTypes("type", types)
 	if err = cmp.Or(caller.inOrg(hook.ReadEvents), err); err != nil {
-		return store.Page[TracedEvent]{}, err
+		return hook.Page[TracedEvent]{}, err
 	}
-	found, err := s.Search(ctx, caller, store.EventSearch{EventFilter: hook.EventFilter{Patterns: patterns}, Past: store.Position{At: before}, Limit: limit})
+	found, err := s.Search(ctx, caller, hook.EventSearch{EventFilter: hook.EventFilter{Patterns: patterns}, Past: hook.Position{At: before}, Limit: limit})
 	return found.Page, err
 }

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/destination"
-	"github.com/arauto-webhooks/arauto/internal/fair"
-	"github.com/arauto-webhooks/arauto/internal/ingest"
+	"github.com/arauto-webhooks/arauto/internal/engine/ingest"
+	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
 	"github.com/arauto-webhooks/arauto/internal/store"
 	"github.com/arauto-webhooks/arauto/internal/telemetry"
@@ -19,9 +19,9 @@ import (
 type Options struct {
 	Store      *store.Store
 	Ingester   *ingest.Ingester
-	Processors *fair.Pool
+	Processors *limit.Pool
 	// Requests is the requests that orgs' own keys have under way.
-	Requests       *fair.Pool
+	Requests       *limit.Pool
 	Profiles       profile.Set
 	Destinations   destination.Kinds
 	Traces         *telemetry.Traces

@@ -118,7 +118,7 @@ func findSession(tx *store.Tx, token string, isLink bool, from netip.Addr) (*sto
 		return nil, nil, cmp.Or(err, hook.NotFound("session"))
 	}
 	holder := holderOf(session, key, from)
-	if !holder.Key.IsOperators() {
+	if !holder.Key.IsOperatorKey() {
 		holder.Org, err = tx.Org(holder.Key.OrgID)
 	}
 	return session, holder, err
@@ -157,7 +157,7 @@ func (s *Sessions) SignIn(ctx context.Context, keyText string, from netip.Addr) 
 		return nil, err
 	}
 	if caller.token != "" { // it has the id of the key that made it, whose rights the session would get
-		return nil, hook.Refuse(hook.CodeUnauthenticated, "a portal's token is not a key")
+		return nil, hook.Errorf(hook.CodeUnauthenticated, "a portal's token is not a key")
 	}
 	if refusal := caller.Key.Authorize(hook.ReadWebhooks); refusal != nil && caller.Key.Authorize(hook.ReadEvents) != nil {
 		return nil, refusal
@@ -169,7 +169,7 @@ func (s *Sessions) SignIn(ctx context.Context, keyText string, from netip.Addr) 
 func (s *Sessions) Resume(ctx context.Context, token string, from netip.Addr) (*Caller, error) {
 	caller, err := holder(ctx, s.options, token, false, from)
 	if hook.CodeOf(err) == hook.CodeNotFound {
-		return nil, hook.Refuse(hook.CodeUnauthenticated, "the session has ended")
+		return nil, hook.Errorf(hook.CodeUnauthenticated, "the session has ended")
 	} else if err != nil {
 		return nil, err
 	}

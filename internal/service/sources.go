@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 
+	"github.com/arauto-webhooks/arauto/internal/engine/ingest"
+	"github.com/arauto-webhooks/arauto/internal/format/intake"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/ingest"
-	"github.com/arauto-webhooks/arauto/internal/intake"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
@@ -128,7 +128,7 @@ func settlePostponed(tx *change, arrivals []*arrival) (Taken, error) {
 
 // publish settles what it can. It leaves the messages of the orgs that are behind, and of those that fall behind.
 func (s *Sources) publish(ctx context.Context, arrivals []*arrival, behind []int64) error {
-	pending, patience := slices.Clone(arrivals), new(ingest.Patience)
+	pending, patience := slices.Clone(arrivals), new(ingest.TimeBudget)
 	// A refusal halves the batch until the message at fault stands alone.
 	for size := hook.MaxBatchEvents; ; {
 		pending = slices.DeleteFunc(pending, func(a *arrival) bool { return a.isPublished || a.refusal != nil || slices.Contains(behind, a.OrgID) })
@@ -139,7 +139,7 @@ func (s *Sources) publish(ctx context.Context, arrivals []*arrival, behind []int
 		for i := range events {
 			events[i] = pending[i].event
 		}
-		receipts, err := s.events.ingest(ctx, ingest.Request{Events: events, Patience: patience})
+		receipts, err := s.events.ingest(ctx, ingest.Request{Events: events, TimeBudget: patience})
 		switch {
 		case err == nil:
 			size = min(2*size, hook.MaxBatchEvents)

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/expr"
-	"github.com/arauto-webhooks/arauto/internal/fair"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
@@ -26,7 +26,7 @@ func (s *Webhooks) Test(ctx context.Context, caller *Caller, id, eventType strin
 	}
 	now := time.Now()
 	if used := s.tests.add(webhook.Ref, now); used.count > testsPerMinute {
-		return nil, hook.Refuse(hook.CodeRateLimited, "a webhook takes %d tests a minute", testsPerMinute).After(used.endsAt.Sub(now))
+		return nil, hook.Errorf(hook.CodeRateLimited, "a webhook takes %d tests a minute", testsPerMinute).WithRetryAfter(used.endsAt.Sub(now))
 	}
 	chosen, err := s.options.Profiles.Find("profile", webhook.Profile)
 	if err != nil {
@@ -58,7 +58,7 @@ func (s *Webhooks) Test(ctx context.Context, caller *Caller, id, eventType strin
 	}
 	attempt := send(ctx, message, time.Now(), chosen.For(webhook).Timeout)
 	if attempt.Fault == hook.OwnFault {
-		return nil, fair.Overloaded(errors.New(attempt.Error))
+		return nil, limit.Overloaded(errors.New(attempt.Error))
 	}
 	return &attempt, nil
 }

@@ -32,7 +32,7 @@ func (s *Feed) open(orgID int64) (*watch, error) {
 		s.watches[orgID] = opened
 	}
 	if opened.polls >= hook.MaxLongPollsPerOrg {
-		return nil, hook.Refuse(hook.CodeRateLimited, "the org has %d long polls open, which is the limit", opened.polls).At("wait").After(time.Second)
+		return nil, hook.Errorf(hook.CodeRateLimited, "the org has %d long polls open, which is the limit", opened.polls).WithField("wait").WithRetryAfter(time.Second)
 	}
 	opened.polls++
 	return opened, nil

@@ -187,7 +187,7 @@ func (c *WebhookChange) overrides(stored hook.Overrides) (_ hook.Overrides, err 
 	switch {
 	case c.RetrySchedule == nil, err != nil:
 	case len(*c.RetrySchedule) > hook.MaxRetries:
-		err = hook.Refuse(hook.CodeLimitExceeded, "has %d pauses; the limit is %d", len(*c.RetrySchedule), hook.MaxRetries).At("retry_schedule")
+		err = hook.Errorf(hook.CodeLimitExceeded, "has %d pauses; the limit is %d", len(*c.RetrySchedule), hook.MaxRetries).WithField("retry_schedule")
 	default:
 		stored.RetrySchedule, err = hook.ParseSchedule(*c.RetrySchedule)
 	}
@@ -197,7 +197,7 @@ func (c *WebhookChange) overrides(stored hook.Overrides) (_ hook.Overrides, err 
 // authorize lets an org's key send the operator's settings only as they are, as a program does that writes back what it read.
 func (c *WebhookChange) authorize(key *hook.Key, stored hook.Overrides) error {
 	switch wanted, err := c.overrides(stored); {
-	case err != nil, key.IsOperators():
+	case err != nil, key.IsOperatorKey():
 		return err
 	case wanted.Timeout != stored.Timeout:
 		return hook.Within("timeout", key.Authorize(hook.Operate))

@@ -46,14 +46,14 @@ func feedWebhook(tx *store.Tx, orgID int64, request *FeedRequest) (*hook.Webhook
 	if request.WebhookID != "" {
 		return tx.WebhookNamed(orgID, request.WebhookID)
 	}
-	found, err := tx.Webhooks(store.WebhookFilter{OrgID: orgID}, 0, 1)
+	found, err := tx.Webhooks(hook.WebhookFilter{OrgID: orgID}, 0, 1)
 	switch {
 	case err != nil:
 		return nil, err
 	case found.HasMore:
-		return nil, hook.Refuse(hook.CodeAmbiguousWebhook, "the org has several webhooks; name one with webhook_id")
+		return nil, hook.Errorf(hook.CodeAmbiguousWebhook, "the org has several webhooks; name one with webhook_id")
 	case len(found.Items) == 0:
-		return nil, hook.Refuse(hook.CodeNotFound, "the org has no webhook; create one, or read the whole feed")
+		return nil, hook.Errorf(hook.CodeNotFound, "the org has no webhook; create one, or read the whole feed")
 	}
 	return found.Items[0], nil
 }

@@ -67,12 +67,12 @@ func (o *Options) webhook(ctx context.Context, caller *Caller, right hook.Right,
 }
 
 // List returns webhooks, oldest first: all orgs' for an operator who named none.
-func (s *Webhooks) List(ctx context.Context, caller *Caller, filter store.WebhookFilter, afterRef int64, limit int) (page store.Page[hook.Webhook], err error) {
+func (s *Webhooks) List(ctx context.Context, caller *Caller, filter hook.WebhookFilter, afterRef int64, limit int) (page hook.Page[hook.Webhook], err error) {
 	if err := caller.Key.Authorize(hook.ReadWebhooks); err != nil {
 		return page, err
 	}
 	filter.OrgID = caller.orgID()
-	page, err = store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.Page[hook.Webhook], error) {
+	page, err = store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.Webhook], error) {
 		return tx.Webhooks(filter, afterRef, limit)
 	})
 	if err != nil {
@@ -90,7 +90,7 @@ func (s *Webhooks) Update(ctx context.Context, caller *Caller, id string, settin
 	if err != nil {
 		return nil, err
 	}
-	settings.KeepsHeaders = settings.KeepsHeaders && caller.Key.IsOperators()
+	settings.KeepsHeaders = settings.KeepsHeaders && caller.Key.IsOperatorKey()
 	settings.keepMasked(current)
 	if err := cmp.Or(s.options.compute(ctx, settings.checkExpressions), s.checkAddresses(ctx, &settings, current)); err != nil {
 		return nil, err
@@ -112,7 +112,7 @@ func (s *Webhooks) Update(ctx context.Context, caller *Caller, id string, settin
 
 func checkOrderingChange(was hook.Ordering, webhook *hook.Webhook) error {
 	if pending := webhook.Queue.Pending; webhook.Ordering != was && pending > 0 {
-		return hook.Refuse(hook.CodeDeliveriesPending, "cannot change while deliveries are pending, and %d are", pending).At("ordering")
+		return hook.Errorf(hook.CodeDeliveriesPending, "cannot change while deliveries are pending, and %d are", pending).WithField("ordering")
 	}
 	return nil
 }

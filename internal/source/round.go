@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/arauto-webhooks/arauto/internal/fair"
+	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
@@ -100,7 +100,7 @@ func (r *Round) Publish(ctx context.Context) error {
 	var orgs errgroup.Group
 	for _, org := range r.byID {
 		orgs.Go(func() error {
-			return r.publishUntil(fair.With(ctx, &fair.Account{OrgID: org.orgID}), org.messages, endsAt)
+			return r.publishUntil(limit.With(ctx, &limit.Account{OrgID: org.orgID}), org.messages, endsAt)
 		})
 	}
 	return orgs.Wait()

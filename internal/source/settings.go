@@ -9,9 +9,9 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/destination/broker"
 	"github.com/arauto-webhooks/arauto/internal/destination/guard"
+	"github.com/arauto-webhooks/arauto/internal/format/strictjson"
+	"github.com/arauto-webhooks/arauto/internal/format/textfile"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/strictjson"
-	"github.com/arauto-webhooks/arauto/internal/textfile"
 )
 
 // Settings are one of the [[sources]] in the settings file.

@@ -29,7 +29,7 @@ var alerts = newTable("alerts", func(a *hook.Alert) []column {
 })
 
 // Alerts lists an org's alerts, or with [NoOrg] those of all, newest first. A beforeID of 0 is the start.
-func (tx *Tx) Alerts(orgID, beforeID int64, limit int) (Page[hook.Alert], error) {
+func (tx *Tx) Alerts(orgID, beforeID int64, limit int) (hook.Page[hook.Alert], error) {
 	clauses, input := "WHERE id < $1", args{cmp.Or(beforeID, math.MaxInt64), limit + 1}
 	if orgID != NoOrg {
 		clauses, input = clauses+" AND org_id = $3", append(input, orgID)

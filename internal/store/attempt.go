@@ -111,7 +111,7 @@ func (tx *Tx) Members(webhookRef int64, members []hook.BatchMember) ([]Task, err
 	if err != nil || len(found) < len(members) {
 		return nil, err
 	}
-	backlog := new(Backlog)
+	backlog := new(QueuePage)
 	if err := tx.fillTasks(backlog, found, Portion{Bytes: 2 * hook.MaxBatchBytes, WithLarge: true}); err != nil || backlog.More {
 		return nil, err
 	}

@@ -49,20 +49,10 @@ func (tx *Tx) Audit(entry hook.AuditEntry) error {
 	return cmp.Or(broken(err), auditEntries.insert(tx, row))
 }
 
-// AuditQuery selects entries. Empty fields select all.
-type AuditQuery struct {
-	OrgID    int64
-	Action   hook.Action
-	TargetID string
-	Period   hook.Period
-	Before   Position
-	Limit    int
-}
-
 // AuditLog lists entries, newest first.
-func (tx *Tx) AuditLog(query AuditQuery) (page Stretch[hook.AuditEntry], _ error) {
+func (tx *Tx) AuditLog(query hook.AuditQuery) (page hook.PartialPage[hook.AuditEntry], _ error) {
 	const mostExamined = 5000
-	times, before := spanOf(query.Period), query.Before.orEnd()
+	times, before := spanOf(query.Period), orEnd(query.Before)
 	clauses := "WHERE at > $1 AND at < $2 AND (at, id) < ($3, $4)"
 	input := args{times.after, times.before, micros(before.At), before.ID, mostExamined}
 	if query.OrgID != NoOrg {
@@ -89,7 +79,7 @@ func (tx *Tx) AuditLog(query AuditQuery) (page Stretch[hook.AuditEntry], _ error
 			ids = append(ids, entry.ID)
 		}
 		if !page.HasMore {
-			page.Next = Position{entry.At, entry.ID}
+			page.Next = hook.Position{At: entry.At, ID: entry.ID}
 		}
 		return err
 	})

@@ -18,8 +18,8 @@ type Task struct {
 	Manual   bool        // a redelivery that someone asked for
 }
 
-// Backlog is the start of a webhook's queue at one moment.
-type Backlog struct {
+// QueuePage is the start of a webhook's queue at one moment.
+type QueuePage struct {
 	Webhook *hook.Webhook
 	// Tasks are due, and in the order to send them.
 	Tasks []Task
@@ -39,13 +39,13 @@ type Portion struct {
 }
 
 // Backlog reads the start of a webhook's queue, passing over the deliveries in taken.
-func (s *Store) Backlog(ctx context.Context, webhookRef int64, portion Portion, taken map[int64]bool) (*Backlog, error) {
-	return Read(ctx, s, func(tx *Tx) (*Backlog, error) {
+func (s *Store) Backlog(ctx context.Context, webhookRef int64, portion Portion, taken map[int64]bool) (*QueuePage, error) {
+	return Read(ctx, s, func(tx *Tx) (*QueuePage, error) {
 		webhook, err := tx.webhookAt(webhookRef)
 		if err != nil {
 			return nil, err
 		}
-		backlog := &Backlog{Webhook: webhook}
+		backlog := &QueuePage{Webhook: webhook}
 		if webhook.Queue.Status != hook.Enabled {
 			return backlog, nil
 		}
@@ -60,7 +60,7 @@ func (s *Store) Backlog(ctx context.Context, webhookRef int64, portion Portion, 
 	})
 }
 
-func (tx *Tx) dueDeliveries(backlog *Backlog, limit int, taken map[int64]bool) ([]*hook.Delivery, error) {
+func (tx *Tx) dueDeliveries(backlog *QueuePage, limit int, taken map[int64]bool) ([]*hook.Delivery, error) {
 	webhook := backlog.Webhook
 	find := func(clauses string, input ...any) ([]*hook.Delivery, error) {
 		asked := limit + len(taken)
@@ -122,7 +122,7 @@ func (tx *Tx) withFollowers(heads []*hook.Delivery, limit int, taken map[int64]b
 	return heads, err
 }
 
-func (tx *Tx) fillTasks(backlog *Backlog, due []*hook.Delivery, portion Portion) error {
+func (tx *Tx) fillTasks(backlog *QueuePage, due []*hook.Delivery, portion Portion) error {
 	refs := make([]int64, len(due))
 	for i, delivery := range due {
 		refs[i] = delivery.EventRef

@@ -61,8 +61,8 @@ func TestManyAttemptsEndAPageAStepOfPurgingAndRedeliveries(t *testing.T) {
 
 		var pages []int
 		var last hook.Delivery
-		for query, more := (LogQuery{OrgID: webhook.OrgID, WebhookRef: webhook.Ref, Limit: 50}), true; more; {
-			log, err := Read(t.Context(), f.Store, func(tx *Tx) (Stretch[hook.DeliveryLog], error) { return tx.Log(&query) })
+		for query, more := (hook.LogQuery{OrgID: webhook.OrgID, WebhookRef: webhook.Ref, Limit: 50}), true; more; {
+			log, err := Read(t.Context(), f.Store, func(tx *Tx) (hook.PartialPage[hook.DeliveryLog], error) { return tx.Log(&query) })
 			expect.NoError(t, err)
 			pages, last, more, query.Past = append(pages, len(log.Items)), log.Items[0].Delivery, log.HasMore, log.Next
 		}

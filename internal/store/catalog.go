@@ -31,18 +31,8 @@ func (tx *Tx) EventType(name string) (*hook.EventType, error) {
 	return eventTypes.get(tx, "event type", "WHERE name = $1", name)
 }
 
-// CatalogQuery selects entries in order of name.
-type CatalogQuery struct {
-	// Search is part of a name or a description, compared as [hook.Fold] does.
-	Search string
-	// PastName is "" at the start.
-	PastName                    string
-	Descending, IncludeArchived bool
-	Limit                       int
-}
-
 // EventTypes lists the catalog.
-func (tx *Tx) EventTypes(query CatalogQuery) (Page[hook.EventType], error) {
+func (tx *Tx) EventTypes(query hook.CatalogQuery) (hook.Page[hook.EventType], error) {
 	past, order := "name > $1", "name"
 	if query.Descending {
 		past, order, query.PastName = "name < $1", "name DESC", cmp.Or(query.PastName, "~")
@@ -56,7 +46,7 @@ func (tx *Tx) EventTypes(query CatalogQuery) (Page[hook.EventType], error) {
 
 // readEventTypes makes a page of the entries that clauses select. The page ends early
 // once it has [hook.MaxPageBytes], since an entry may have half a mebibyte of schemas.
-func (tx *Tx) readEventTypes(clauses string, inputs []args, limit int) (page Page[hook.EventType], _ error) {
+func (tx *Tx) readEventTypes(clauses string, inputs []args, limit int) (page hook.Page[hook.EventType], _ error) {
 	size := 0
 	err := tx.queryEach(eventTypes.selectSQL+clauses, inputs, func(rows cursor) error {
 		if len(page.Items) == limit || size >= hook.MaxPageBytes {
@@ -73,7 +63,7 @@ func (tx *Tx) readEventTypes(clauses string, inputs []args, limit int) (page Pag
 }
 
 // searchEventTypes compares in Go, because the two databases differ on letter case, and SQLite knows nothing of accents.
-func (tx *Tx) searchEventTypes(clauses string, query CatalogQuery) (Page[hook.EventType], error) {
+func (tx *Tx) searchEventTypes(clauses string, query hook.CatalogQuery) (hook.Page[hook.EventType], error) {
 	var names []string
 	wanted := hook.Fold(query.Search)
 	input := args{query.PastName, math.MaxInt32, query.IncludeArchived}
@@ -86,7 +76,7 @@ func (tx *Tx) searchEventTypes(clauses string, query CatalogQuery) (Page[hook.Ev
 		return err
 	})
 	if err != nil {
-		return Page[hook.EventType]{}, fmt.Errorf("search the catalog: %w", err)
+		return hook.Page[hook.EventType]{}, fmt.Errorf("search the catalog: %w", err)
 	}
 	return tx.readEventTypes("WHERE name = $1", each(names), query.Limit)
 }

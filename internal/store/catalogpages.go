@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/arauto-webhooks/arauto/internal/fair"
+	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
@@ -37,7 +37,7 @@ func (tx *Tx) CatalogPages() (pages [][]string, _ error) {
 // WithEventTypes reads some entries and passes them to use, by name. An entry that has been deleted is left out.
 // A request usually keeps room for all that it has read until it ends. Here the room is given back once use returns.
 func (s *Store) WithEventTypes(ctx context.Context, names []string, use func(map[string]*hook.EventType) error) error {
-	defer fair.AccountOf(ctx).GiveBack(s.shares.answers)
+	defer limit.AccountOf(ctx).ReleasePool(s.shares.answers)
 	found, err := Read(ctx, s, func(tx *Tx) ([]*hook.EventType, error) {
 		return eventTypes.findEach(tx, "WHERE name = $1", each(names))
 	})

@@ -17,15 +17,15 @@ func TestTheCatalogsSearchIgnoresCaseAndHowAccentsAreEncoded(t *testing.T) {
 				&hook.EventType{Name: "b", Description: "Outro"},
 				&hook.EventType{Name: "c", Description: "RELATÓRIO"})
 		}))
-		search := func(query CatalogQuery) (string, bool) {
+		search := func(query hook.CatalogQuery) (string, bool) {
 			query.Search, query.Limit = "relatório", 1
-			page, err := Read(t.Context(), f.Store, func(tx *Tx) (Page[hook.EventType], error) { return tx.EventTypes(query) })
+			page, err := Read(t.Context(), f.Store, func(tx *Tx) (hook.Page[hook.EventType], error) { return tx.EventTypes(query) })
 			expect.NoError(t, err)
 			expect.Equal(t, len(page.Items), 1)
 			return page.Items[0].Name, page.HasMore
 		}
-		first, hasMore := search(CatalogQuery{})
-		second, hasStillMore := search(CatalogQuery{PastName: first})
+		first, hasMore := search(hook.CatalogQuery{})
+		second, hasStillMore := search(hook.CatalogQuery{PastName: first})
 		expect.Equal(t, []any{first, hasMore, second, hasStillMore}, []any{"a", true, "c", false})
 	})
 }

@@ -83,7 +83,7 @@ func (c *committer) await(ctx context.Context, w *waiter, join func()) error {
 	c.mu.Lock()
 	if c.closed {
 		c.mu.Unlock()
-		return hook.Refuse(hook.CodeUnavailable, "the server is stopping; try again").After(time.Second)
+		return hook.Errorf(hook.CodeUnavailable, "the server is stopping; try again").WithRetryAfter(time.Second)
 	}
 	join()
 	select {

@@ -52,11 +52,11 @@ func (tx *Tx) CheckRedelivery(webhook *hook.Webhook, delivery *hook.Delivery) er
 		if head, err := tx.headOfLane(delivery); err != nil {
 			return err
 		} else if head.ID != delivery.ID {
-			return hook.Refuse(hook.CodeBehindHead, "the delivery waits behind delivery %d (sequence %d), which must go first", head.ID, head.Sequence)
+			return hook.Errorf(hook.CodeBehindHead, "the delivery waits behind delivery %d (sequence %d), which must go first", head.ID, head.Sequence)
 		}
 	}
-	if delivery.HasMostAttempts() {
-		return hook.Refuse(hook.CodeLimitExceeded, "the delivery has reached the limit of %d attempts; publish the event again", hook.MaxAttempts)
+	if delivery.ReachedMaxAttempts() {
+		return hook.Errorf(hook.CodeLimitExceeded, "the delivery has reached the limit of %d attempts; publish the event again", hook.MaxAttempts)
 	}
 	return nil
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // ErrErased refuses to send an erased event.
-var ErrErased error = hook.Refuse(hook.CodeEventErased, "the event's data has been erased, so it cannot be sent")
+var ErrErased error = hook.Errorf(hook.CodeEventErased, "the event's data has been erased, so it cannot be sent")
 
 // Erase replaces an event's data by null, drops the responses that may have echoed it, and cancels what is still to be sent of it.
 // It takes the event's id or its uid, and returns its id. [Store.PrepareErase] should come first.

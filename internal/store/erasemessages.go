@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/arauto-webhooks/arauto/internal/format/intake"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/intake"
 )
 
 // An erasure also covers the messages that are kept from queues, which would otherwise become events after it.

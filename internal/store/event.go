@@ -104,7 +104,7 @@ func (tx *Tx) eventsAt(refs []int64, maxBytes, largest int) (page []*hook.Event,
 		if err != nil {
 			return nil, fmt.Errorf("event %d: %w", ref, err)
 		}
-		if maxBytes -= Footprint(event); maxBytes < 0 && len(page) > 0 {
+		if maxBytes -= MemorySize(event); maxBytes < 0 && len(page) > 0 {
 			break
 		}
 		page = append(page, event)
@@ -112,8 +112,8 @@ func (tx *Tx) eventsAt(refs []int64, maxBytes, largest int) (page []*hook.Event,
 	return page, nil
 }
 
-// Footprint is about how much memory an event takes once it is read, with what comes with it.
-func Footprint(event *hook.Event) int { return event.Size() + 2<<10 }
+// MemorySize is about how much memory an event takes once it is read, with what comes with it.
+func MemorySize(event *hook.Event) int { return event.Size() + 2<<10 }
 
 // presentEventsAt is eventsAt for events that another row refers to.
 func (tx *Tx) presentEventsAt(refs []int64, maxBytes, largest int) ([]*hook.Event, error) {

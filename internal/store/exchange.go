@@ -156,7 +156,7 @@ func (c exchangeColumn) Scan(value any) error {
 		rest = rest[max(0, length):]
 		return number
 	}
-	c.Sent = hook.Sending{
+	c.Sent = hook.SentRequest{
 		SnapshotID: int64(binary.BigEndian.Uint64(stored[1:])), Checksum: binary.BigEndian.Uint32(stored[9:]),
 		SignedAt: time.UnixMilli(c.StartedAt.UnixMilli() + next()).UTC(),
 	}

@@ -25,7 +25,7 @@ type FeedQuery struct {
 
 // FeedPage is a stretch of the feed.
 type FeedPage struct {
-	Page[hook.Event]
+	hook.Page[hook.Event]
 	// Next is the position to go on from. On the last page, going forward, it is past
 	// the events that did not match, so that their expiry cannot expire the cursor.
 	Next time.Time
@@ -131,7 +131,7 @@ func (tx *Tx) checkCursor(counter *orgCounter, unseen span, horizon time.Time) e
 		}
 	}
 	if expired {
-		return hook.Refuse(hook.CodeCursorExpired, "retention has taken events that came after it; read again without a cursor").At("cursor")
+		return hook.Errorf(hook.CodeCursorExpired, "retention has taken events that came after it; read again without a cursor").WithField("cursor")
 	}
 	return nil
 }

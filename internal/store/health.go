@@ -3,29 +3,13 @@ package store
 import (
 	"fmt"
 	"math"
-	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Health is how the queues stand, across all orgs.
-type Health struct {
-	// Webhooks and Pending are counted by the webhook's status.
-	Webhooks, Pending map[hook.Status]int64
-	Failing           int64
-	// OldestDueAt is since when a delivery that could be sent has waited; zero if none is waiting.
-	OldestDueAt time.Time
-	// OldestPostponedAt is zero if no message from a source is postponed.
-	OldestPostponedAt time.Time
-	// HeldOrgs has [NoOrg] under a hold on all.
-	HeldOrgs    []int64
-	RunningJobs int64
-	Notices     int64
-}
-
 // Health reads one row for each webhook, and none of the log.
-func (tx *Tx) Health() (*Health, error) {
-	health := &Health{Webhooks: map[hook.Status]int64{}, Pending: map[hook.Status]int64{}}
+func (tx *Tx) Health() (*hook.SystemHealth, error) {
+	health := &hook.SystemHealth{Webhooks: map[hook.Status]int64{}, Pending: map[hook.Status]int64{}}
 	err := tx.query("SELECT status, COUNT(*), CAST(SUM(pending) AS BIGINT), COUNT(*) FILTER (WHERE failing_since > 0) FROM queues GROUP BY status", nil,
 		func(rows cursor) error {
 			var status hook.Status
@@ -57,55 +41,8 @@ const isTroubled = `(EXISTS (SELECT 1 FROM deliveries WHERE webhook_ref = queues
 	OR queues.pending > 0 AND EXISTS (SELECT 1 FROM deliveries WHERE webhook_ref = queues.webhook_ref AND leads_lane AND next_attempt_at > 1)
 	OR queues.pending > 0 AND COALESCE((SELECT step FROM deliveries WHERE webhook_ref = queues.webhook_ref AND ` + pendingInOrder + ` LIMIT 1), 0) > 0)`
 
-// Debt is what an org, or one of its webhooks, is still owed.
-type Debt struct {
-	OrgID   int64
-	OrgName string
-	// WebhookID and Status are set only for a webhook.
-	WebhookID       string
-	Status          hook.Status
-	Pending         int64
-	OldestPendingAt time.Time
-	// Failing counts the webhooks with a failure since their last success.
-	Failing int64
-	Held    bool
-	// Position is where the list goes on from after this item.
-	Position BacklogPosition
-}
-
-// BacklogPosition is a place in the order of [Tx.Debts]. The zero value is the start.
-type BacklogPosition struct{ rank, orgID, webhookRef int64 }
-
-const backlogPositionFormat = "%d.%d.%d"
-
-// String is the form that [ParseBacklogPosition] reads.
-func (p BacklogPosition) String() string {
-	return fmt.Sprintf(backlogPositionFormat, p.rank, p.orgID, p.webhookRef)
-}
-
-// ParseBacklogPosition reads a position. No text is the start.
-func ParseBacklogPosition(text string) (BacklogPosition, error) {
-	var position BacklogPosition
-	if text == "" {
-		return position, nil
-	}
-	if _, err := fmt.Sscanf(text, backlogPositionFormat, &position.rank, &position.orgID, &position.webhookRef); err != nil {
-		return BacklogPosition{}, hook.Invalid("cursor", "is not a cursor that this list gave")
-	}
-	return position, nil
-}
-
-// DebtQuery selects a stretch of the orgs, or the webhooks, that have something pending or failing.
-type DebtQuery struct {
-	OrgID       int64 // [NoOrg] for all
-	ByWebhook   bool
-	OldestFirst bool // or else the most pending first
-	After       BacklogPosition
-	Limit       int
-}
-
 // Debts reads one row for each webhook, and the head of each that has a backlog.
-func (tx *Tx) Debts(query DebtQuery) (Page[Debt], error) {
+func (tx *Tx) Debts(query hook.BacklogQuery) (hook.Page[hook.BacklogEntry], error) {
 	owing := `
 		SELECT queues.org_id, webhook_ref, queues.status, pending, CASE WHEN failing_since > 0 THEN 1 ELSE 0 END AS failing, ` + oldestPendingAt("queues.webhook_ref") + ` AS oldest
 		FROM queues WHERE (pending > 0 OR failing_since > 0) AND CAST($1 AS BIGINT) IN (0, queues.org_id)`
@@ -126,14 +63,14 @@ func (tx *Tx) Debts(query DebtQuery) (Page[Debt], error) {
 			SELECT * FROM (SELECT owing.*, ` + rank + ` AS list_rank FROM (` + owing + `) owing) ranked
 			WHERE (list_rank, org_id, webhook_ref) > ($3, $4, CAST($5 AS BIGINT))` + order + ` LIMIT $2
 		) page` + order
-	var found []*Debt
-	input := args{query.OrgID, query.Limit + 1, query.After.rank, query.After.orgID, query.After.webhookRef}
+	var found []*hook.BacklogEntry
+	input := args{query.OrgID, query.Limit + 1, query.After.Rank, query.After.OrgID, query.After.WebhookRef}
 	err := tx.query(statement, input, func(rows cursor) error {
-		debt := new(Debt)
+		debt := new(hook.BacklogEntry)
 		found = append(found, debt)
 		err := rows.Scan(&debt.OrgID, &debt.OrgName, &debt.WebhookID, &debt.Status, &debt.Pending, asTime(&debt.OldestPendingAt),
-			&debt.Failing, &debt.Held, &debt.Position.rank, &debt.Position.webhookRef)
-		debt.Position.orgID = debt.OrgID
+			&debt.Failing, &debt.Held, &debt.Position.Rank, &debt.Position.WebhookRef)
+		debt.Position.OrgID = debt.OrgID
 		return err
 	})
 	return pageOf(found, query.Limit), err

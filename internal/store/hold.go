@@ -69,7 +69,7 @@ func (tx *Tx) excuse(orgID int64, since time.Time) error {
 		if _, isLocked := slices.BinarySearch(locked, queue.OrgID); !isLocked || err != nil {
 			continue
 		}
-		if queue.Excuse(hook.Period{Since: since, Until: until}); queue.Status == hook.Enabled {
+		if queue.ExcludeTimeOnHold(hook.Period{Since: since, Until: until}); queue.Status == hook.Enabled {
 			err = tx.saveQueue(queue)
 		} else { // these may be many, and the dispatcher has nothing to do for them
 			queue.Revision++

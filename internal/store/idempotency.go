@@ -165,7 +165,7 @@ func sealAnswer[Answer any](tx *Tx, claim *Claim, answer Answer) *answerRow {
 
 func openAnswer[Answer any](tx *Tx, claim *Claim, row *answerRow) (answer Answer, err error) {
 	if row.Fingerprint != claim.Fingerprint {
-		return answer, hook.Refuse(hook.CodeIdempotencyReused, "was used for a different request in the last 24 hours").At("Idempotency-Key")
+		return answer, hook.Errorf(hook.CodeIdempotencyReused, "was used for a different request in the last 24 hours").WithField("Idempotency-Key")
 	}
 	if row.version > answerVersion { // another node of the cluster can answer
 		return answer, classify(fmt.Errorf("a newer release stored the answer, in version %d", row.version))

@@ -73,8 +73,8 @@ func (f fixture) feedIDs(query FeedQuery) (ids []string) {
 
 func (f fixture) logIDs(webhook *hook.Webhook) (eventIDs []string) {
 	for beforeID, more := int64(0), true; more; {
-		page, err := Read(f.t.Context(), f.Store, func(tx *Tx) (Stretch[hook.DeliveryLog], error) {
-			return tx.Log(&LogQuery{OrgID: webhook.OrgID, WebhookRef: webhook.Ref, Past: Position{ID: beforeID}, Limit: 170})
+		page, err := Read(f.t.Context(), f.Store, func(tx *Tx) (hook.PartialPage[hook.DeliveryLog], error) {
+			return tx.Log(&hook.LogQuery{OrgID: webhook.OrgID, WebhookRef: webhook.Ref, Past: hook.Position{ID: beforeID}, Limit: 170})
 		})
 		expect.NoError(f.t, err)
 		for _, log := range page.Items {

@@ -45,7 +45,7 @@ func (tx *Tx) CreateJob(job *hook.Job) error {
 		return err
 	}
 	if running >= hook.MaxRunningJobsPerOrg {
-		return hook.Refuse(hook.CodeLimitExceeded, "%d jobs are running already, which is the limit; wait for one to end, or stop it", running)
+		return hook.Errorf(hook.CodeLimitExceeded, "%d jobs are running already, which is the limit; wait for one to end, or stop it", running)
 	}
 	ids, err := tx.nextIDs(1)
 	if err != nil {
@@ -77,7 +77,7 @@ func (tx *Tx) SaveJob(job *hook.Job) error {
 }
 
 // Jobs lists an org's jobs, or with [NoOrg] all, newest first. A beforeID of 0 is the start.
-func (tx *Tx) Jobs(orgID, beforeID int64, limit int) (Page[hook.Job], error) {
+func (tx *Tx) Jobs(orgID, beforeID int64, limit int) (hook.Page[hook.Job], error) {
 	clauses, input := "WHERE id < $1", args{cmp.Or(beforeID, math.MaxInt64), limit + 1}
 	if orgID != NoOrg {
 		clauses, input = clauses+" AND org_id = $3", append(input, orgID)

@@ -32,7 +32,7 @@ func (tx *Tx) Key(orgID int64, id string) (*hook.Key, error) {
 }
 
 // Keys lists an org's keys that are not revoked, oldest first.
-func (tx *Tx) Keys(orgID int64, afterID string, limit int) (Page[hook.Key], error) {
+func (tx *Tx) Keys(orgID int64, afterID string, limit int) (hook.Page[hook.Key], error) {
 	found, err := apiKeys.find(tx, "WHERE org_id = $1 AND id > $2 AND revoked_at = 0 ORDER BY id LIMIT $3", orgID, afterID, limit+1)
 	return pageOf(found, limit), err
 }
@@ -52,10 +52,10 @@ func (tx *Tx) CreateKey(created *hook.Key) error {
 		return err
 	}
 	if taken {
-		return hook.Refuse(hook.CodeAlreadyExists, "another key has this id").At("id")
+		return hook.Errorf(hook.CodeAlreadyExists, "another key has this id").WithField("id")
 	}
 	if count >= hook.MaxKeysPerOrg {
-		return hook.Refuse(hook.CodeLimitExceeded, "there are %d keys already, which is the limit; revoke one first", count)
+		return hook.Errorf(hook.CodeLimitExceeded, "there are %d keys already, which is the limit; revoke one first", count)
 	}
 	return apiKeys.insert(tx, created)
 }

@@ -9,23 +9,11 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// LogQuery selects an org's deliveries, newest first unless it says otherwise. Empty fields select all.
-type LogQuery struct {
-	OrgID      int64
-	WebhookRef int64
-	Status     hook.DeliveryStatus
-	Events     hook.EventFilter
-	// Past is where the last page ended.
-	Past        Position
-	OldestFirst bool
-	Limit       int
-}
-
 type deliveryKey struct{ webhookRef, id int64 }
 
 // Log lists deliveries. It goes through an index of deliveries, in order of id, or where
 // one of events is likelier to be selective, through that, in order of acceptance.
-func (tx *Tx) Log(query *LogQuery) (log Stretch[hook.DeliveryLog], err error) {
+func (tx *Tx) Log(query *hook.LogQuery) (log hook.PartialPage[hook.DeliveryLog], err error) {
 	var keys []deliveryKey
 	isRare := query.Status != "" && query.Status != hook.Succeeded
 	if query.Events.IsZero() || isRare && query.Events.ID+query.Events.Object.ID == "" {
@@ -37,17 +25,14 @@ func (tx *Tx) Log(query *LogQuery) (log Stretch[hook.DeliveryLog], err error) {
 		return log, err
 	}
 	if log.Items, err = tx.findLogs(keys[:min(len(keys), query.Limit)]...); err == nil && len(keys) > len(log.Items) {
-		log.Next = PositionOf(log.Items[len(log.Items)-1])
+		log.Next = hook.PositionOf(log.Items[len(log.Items)-1])
 	}
-	log.HasMore = log.Next != Position{}
+	log.HasMore = log.Next != hook.Position{}
 	return log, err
 }
 
-// PositionOf returns a delivery's place in the log.
-func PositionOf(log *hook.DeliveryLog) Position { return Position{log.Position, log.ID} }
-
 // logByID returns more keys than the limit, or all that there are, or else those that it found and where it gave up.
-func (tx *Tx) logByID(query *LogQuery, isRare bool) (keys []deliveryKey, gaveUpAt Position, err error) {
+func (tx *Tx) logByID(query *hook.LogQuery, isRare bool) (keys []deliveryKey, gaveUpAt hook.Position, err error) {
 	type candidate struct {
 		deliveryKey
 		isSelected bool
@@ -58,7 +43,7 @@ func (tx *Tx) logByID(query *LogQuery, isRare bool) (keys []deliveryKey, gaveUpA
 		err = tx.query("SELECT ref FROM webhooks WHERE org_id = $1", args{query.OrgID}, onto(&webhookRefs))
 	}
 	// The ids wanted lie past $2, where the last look ended, and short of $3.
-	inRange, past, end, direction := " AND webhook_ref = $1 AND id < $2 AND id > $3 ORDER BY id DESC LIMIT $4", query.Past.orEnd().ID, int64(0), -1
+	inRange, past, end, direction := " AND webhook_ref = $1 AND id < $2 AND id > $3 ORDER BY id DESC LIMIT $4", orEnd(query.Past).ID, int64(0), -1
 	if query.OldestFirst {
 		inRange, past, end, direction = " AND webhook_ref = $1 AND id > $2 AND id < $3 ORDER BY id LIMIT $4", query.Past.ID, math.MaxInt64, 1
 	}
@@ -90,24 +75,24 @@ func (tx *Tx) logByID(query *LogQuery, isRare bool) (keys []deliveryKey, gaveUpA
 			}
 		}
 		if len(keys) > query.Limit || len(candidates) < count {
-			return keys, Position{}, err
+			return keys, hook.Position{}, err
 		}
 	}
-	return keys, Position{ID: past}, err
+	return keys, hook.Position{ID: past}, err
 }
 
 // logByEvent returns what logByID does.
-func (tx *Tx) logByEvent(query *LogQuery) (keys []deliveryKey, gaveUpAt Position, _ error) {
+func (tx *Tx) logByEvent(query *hook.LogQuery) (keys []deliveryKey, gaveUpAt hook.Position, _ error) {
 	w, err := tx.newWalk(query.OrgID, query.Events, !query.OldestFirst)
 	if err != nil {
-		return nil, Position{}, err
+		return nil, hook.Position{}, err
 	}
 	// The last page may have ended among an event's deliveries, so the walk starts with that event. No delivery's id lies past end.
 	past, isPast, order, end := query.Past, "id + 0 > $5", "event_ref, id", int64(math.MaxInt64>>3)
 	if query.OldestFirst {
 		w.positions.after = max(w.positions.after, micros(past.At)-1)
 	} else {
-		past, isPast, order, end = past.orEnd(), "id + 0 < $5", "event_ref DESC, id DESC", 1
+		past, isPast, order, end = orEnd(past), "id + 0 < $5", "event_ref DESC, id DESC", 1
 		w.positions.before = min(w.positions.before, micros(past.At)+1)
 	}
 	for examined, count := 0, query.Limit+1; examined < mostExamined; examined, count = examined+count, mostExamined/4 {
@@ -129,10 +114,10 @@ func (tx *Tx) logByEvent(query *LogQuery) (keys []deliveryKey, gaveUpAt Position
 				})
 		}
 		if err != nil || !more || len(keys) > query.Limit {
-			return keys, Position{}, err
+			return keys, hook.Position{}, err
 		}
 	}
-	return keys, Position{At: w.position().At, ID: end}, nil
+	return keys, hook.Position{At: w.position().At, ID: end}, nil
 }
 
 // Delivery returns one of a webhook's deliveries.
@@ -188,14 +173,14 @@ func (tx *Tx) findLogs(keys ...deliveryKey) ([]*hook.DeliveryLog, error) {
 	return logs, tx.completeBatches(logs)
 }
 
-// Standing counts a webhook's deliveries by how they stand.
-type Standing struct {
+// DeliveryCounts counts a webhook's deliveries by how they stand.
+type DeliveryCounts struct {
 	// Of those that are pending, Untried have had no attempt.
 	Succeeded, Exhausted, Cancelled, Untried, Retrying int64
 }
 
 // CountStanding adds the deliveries of the first events of a period, and returns the rest of the period, or nil.
-func (tx *Tx) CountStanding(webhook *hook.Webhook, period hook.Period, total Standing) (_ Standing, rest *hook.Period, _ error) {
+func (tx *Tx) CountStanding(webhook *hook.Webhook, period hook.Period, total DeliveryCounts) (_ DeliveryCounts, rest *hook.Period, _ error) {
 	w, err := tx.newWalk(webhook.OrgID, hook.EventFilter{Period: period}, false)
 	if err != nil {
 		return total, nil, err

@@ -6,7 +6,7 @@ import (
 	"errors"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/seal"
+	"github.com/arauto-webhooks/arauto/internal/store/seal"
 )
 
 // ErrWrongMasterKey means that the database's secrets were sealed under another key.

@@ -3,8 +3,8 @@ package store
 import (
 	"fmt"
 
+	"github.com/arauto-webhooks/arauto/internal/format/intake"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/intake"
 )
 
 // labelMessages is the migration step that gives the messages of format 2 their event ids and digests.

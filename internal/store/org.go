@@ -134,18 +134,8 @@ func (tx *Tx) OrgWithExternalID(id string) (*hook.Org, error) {
 	return orgs.get(tx, "org", "WHERE external_id = $1 AND external_id <> ''", id)
 }
 
-// OrgQuery selects orgs in order of id.
-type OrgQuery struct {
-	// Search is an id, or part of a name or an external id.
-	Search string
-	// PastID is 0 at the start.
-	PastID     int64
-	Descending bool
-	Limit      int
-}
-
 // Orgs lists orgs.
-func (tx *Tx) Orgs(query OrgQuery) (Page[hook.Org], error) {
+func (tx *Tx) Orgs(query hook.OrgQuery) (hook.Page[hook.Org], error) {
 	id, _ := hook.OrgName(query.Search).ID()
 	text, _ := strings.CutPrefix(query.Search, "external:")
 	past, order := "id > $1", "id"
@@ -197,9 +187,9 @@ func (tx *Tx) checkOrgID(id int64) error {
 	err := tx.query("SELECT EXISTS (SELECT 1 FROM orgs WHERE id = $1), EXISTS (SELECT 1 FROM purges WHERE org_id = $1)", args{id}, into(&exists, &purging))
 	switch {
 	case exists:
-		return hook.Refuse(hook.CodeAlreadyExists, "another org has this id").At("id")
+		return hook.Errorf(hook.CodeAlreadyExists, "another org has this id").WithField("id")
 	case purging:
-		return hook.Refuse(hook.CodeAlreadyExists, "the deleted org that had this id is still being erased; try again shortly").At("id")
+		return hook.Errorf(hook.CodeAlreadyExists, "the deleted org that had this id is still being erased; try again shortly").WithField("id")
 	}
 	return err
 }
@@ -207,7 +197,7 @@ func (tx *Tx) checkOrgID(id int64) error {
 func (tx *Tx) checkExternalID(org *hook.Org) error {
 	others, err := orgs.find(tx, "WHERE external_id = $1 AND external_id <> '' AND id <> $2", org.ExternalID, org.ID)
 	if len(others) > 0 {
-		return hook.Refuse(hook.CodeAlreadyExists, "org %d has this external id", others[0].ID).At("external_id")
+		return hook.Errorf(hook.CodeAlreadyExists, "org %d has this external id", others[0].ID).WithField("external_id")
 	}
 	return err
 }
@@ -218,7 +208,7 @@ func (tx *Tx) SaveOrg(org *hook.Org) error {
 		return err
 	}
 	stored, err := tx.Org(org.ID)
-	if err == nil && stored.IsSameButForMail(org) { // which no node keeps in memory
+	if err == nil && stored.DiffersOnlyInMailSettings(org) { // which no node keeps in memory
 		return orgs.update(tx, org)
 	}
 	if org.UpdatedAt = tx.now; err == nil && (!slices.Equal(stored.AllowNetworks, org.AllowNetworks) || stored.ExternalID != org.ExternalID) {

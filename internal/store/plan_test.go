@@ -42,13 +42,13 @@ func TestNoQueryOfAQueueWalksItsLog(t *testing.T) {
 			_, sinceErr := tx.ExhaustedSinceSuccess(webhook)
 			_, periodErr := tx.Recoverable(webhook, hook.Period{})
 			_, recoverErr := tx.Recover(webhook, []int64{1})
-			_, statusErr := tx.Log(&LogQuery{OrgID: webhook.OrgID, Status: hook.Exhausted, Limit: 1})
-			_, eventErr := tx.Log(&LogQuery{OrgID: webhook.OrgID, Events: hook.EventFilter{Patterns: hook.Patterns{"wanted"}}, Limit: 1})
+			_, statusErr := tx.Log(&hook.LogQuery{OrgID: webhook.OrgID, Status: hook.Exhausted, Limit: 1})
+			_, eventErr := tx.Log(&hook.LogQuery{OrgID: webhook.OrgID, Events: hook.EventFilter{Patterns: hook.Patterns{"wanted"}}, Limit: 1})
 			_, feedErr := tx.Feed(FeedQuery{OrgID: webhook.OrgID, Patterns: hook.Patterns{"wanted", "a.*"}, Limit: 1})
 			_, allErr := tx.Feed(FeedQuery{OrgID: webhook.OrgID, Cursor: hook.AtOnce, Horizon: hook.AtOnce.Add(time.Hour), Limit: 1})
 			_, ownErr := tx.WebhookFeed(webhook, FeedQuery{OrgID: webhook.OrgID, Limit: 1})
 			expect.NoError(t, ownErr)
-			_, logErr := tx.Log(&LogQuery{OrgID: webhook.OrgID, WebhookRef: webhook.Ref, Limit: 1})
+			_, logErr := tx.Log(&hook.LogQuery{OrgID: webhook.OrgID, WebhookRef: webhook.Ref, Limit: 1})
 			_, _, missedErr := tx.Missed(webhook, hook.Period{})
 			_, blockerErr := tx.Blocker(webhook)
 			investigate(t, tx, webhook)
@@ -83,10 +83,10 @@ func TestNoQueryOfAQueueWalksItsLog(t *testing.T) {
 // investigate runs each kind of search and of job.
 func investigate(t *testing.T, tx *Tx, webhook *hook.Webhook) {
 	for _, filter := range []hook.EventFilter{{ID: "id"}, {Object: hook.Object{Type: "o", ID: "1"}}, {Object: hook.Object{Type: "o"}}} {
-		_, err := tx.Search(&EventSearch{OrgID: webhook.OrgID, EventFilter: filter, Limit: 1})
+		_, err := tx.Search(&hook.EventSearch{OrgID: webhook.OrgID, EventFilter: filter, Limit: 1})
 		expect.NoError(t, err)
 	}
-	for _, query := range []AuditQuery{{}, {OrgID: 1}, {OrgID: 1, TargetID: "id"}, {TargetID: "id", Action: "a"}} {
+	for _, query := range []hook.AuditQuery{{}, {OrgID: 1}, {OrgID: 1, TargetID: "id"}, {TargetID: "id", Action: "a"}} {
 		_, err := tx.AuditLog(query)
 		expect.NoError(t, err)
 	}
@@ -102,7 +102,7 @@ func investigate(t *testing.T, tx *Tx, webhook *hook.Webhook) {
 	expect.NoError(t, tx.replaceResponses(storedResponse{attempt: hook.BatchMember{Attempt: 1}}))
 	expect.NoError(t, tx.releaseResponses([]int64{1}))
 	_, skipsErr := tx.Routing(&hook.Event{OrgID: webhook.OrgID})
-	_, err := tx.Debts(DebtQuery{Limit: 1})
+	_, err := tx.Debts(hook.BacklogQuery{Limit: 1})
 	expect.NoError(t, errors.Join(cancelErr, skipsErr, err))
 }
 

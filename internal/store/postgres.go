@@ -12,7 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/arauto-webhooks/arauto/internal/pgurl"
+	"github.com/arauto-webhooks/arauto/internal/db/pgurl"
 )
 
 const (

@@ -203,7 +203,7 @@ func (g *group) route(p *publishing) ([]routed, error) {
 		g.committer.store.Isolate(orgID)
 	}
 	if owed > hook.MaxBatchDeliveries {
-		return nil, hook.Refuse(hook.CodeLimitExceeded, "would make %d deliveries; the limit for one batch is %d", owed, hook.MaxBatchDeliveries).At("events")
+		return nil, hook.Errorf(hook.CodeLimitExceeded, "would make %d deliveries; the limit for one batch is %d", owed, hook.MaxBatchDeliveries).WithField("events")
 	}
 	return routings, nil
 }
@@ -220,9 +220,9 @@ func (p *publishing) routesOf(index int, current *Subscriptions) (routes []Route
 
 func conflictOf(event *eventRow) error {
 	if event.UID != "" {
-		return hook.Refuse(hook.CodeEventConflict, "an event has this uid already").At("uid")
+		return hook.Errorf(hook.CodeEventConflict, "an event has this uid already").WithField("uid")
 	}
-	return hook.Refuse(hook.CodeEventConflict, "a different event has this id").At("id")
+	return hook.Errorf(hook.CodeEventConflict, "a different event has this id").WithField("id")
 }
 
 // place gives a copy of the event its place in the feed. The original stays as published, for a second try.

@@ -21,7 +21,7 @@ func TestAnOrdinaryExchangeTakesAtMost150Bytes(t *testing.T) {
 			"Strict-Transport-Security: max-age=31536000; includeSubDomains|X-Request-Id: 0f8fad5b-d9cb-469f-a165-70867728950e",
 		"Cloudflare": `Server: cloudflare|Content-Type: application/json|Content-Length: 15|Cf-Ray: 8d2f1a7b9c3e4f05-GRU|Cf-Cache-Status: DYNAMIC|Alt-Svc: h3=":443"; ma=86400`,
 	} {
-		made := hook.Attempt{StartedAt: at, StatusCode: 200, Sent: hook.Sending{SnapshotID: math.MaxInt64, SignedAt: at.Add(-time.Millisecond), Checksum: 7}}
+		made := hook.Attempt{StartedAt: at, StatusCode: 200, Sent: hook.SentRequest{SnapshotID: math.MaxInt64, SignedAt: at.Add(-time.Millisecond), Checksum: 7}}
 		made.ResponseHeaders, _ = hook.ParseHeaders(append(strings.Split(headers, "|"), "Date: Mon, 05 Oct 2026 10:00:01 GMT"))
 		stored, err := exchangeColumn{&made}.Value()
 		read := hook.Attempt{StartedAt: at, StatusCode: 200}

@@ -88,7 +88,7 @@ func (tx *Tx) RejectedMessage(id int64) (*hook.RejectedMessage, error) {
 }
 
 // RejectedMessages lists those of a source, or for "" of all, oldest first, with the start of each body.
-func (tx *Tx) RejectedMessages(source string, afterID int64, limit int) (Page[hook.RejectedMessage], error) {
+func (tx *Tx) RejectedMessages(source string, afterID int64, limit int) (hook.Page[hook.RejectedMessage], error) {
 	var found []*hook.RejectedMessage
 	shortened := strings.Replace(rejectedMessages.selectSQL, "rejected_messages.body", "substr(body, 1, 4096)", 1)
 	err := tx.query(shortened+"WHERE id > $1 AND $2 IN ('', source) ORDER BY id LIMIT $3", args{afterID, source, limit + 1}, rejectedMessages.onto(&found))

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/seal"
+	"github.com/arauto-webhooks/arauto/internal/store/seal"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
@@ -33,8 +33,8 @@ func (f fixture) failWith(webhook *hook.Webhook, retries int, body []byte) {
 
 func (f fixture) logOf(webhook *hook.Webhook) []*hook.DeliveryLog {
 	f.t.Helper()
-	log, err := Read(f.t.Context(), f.Store, func(tx *Tx) (Stretch[hook.DeliveryLog], error) {
-		return tx.Log(&LogQuery{OrgID: webhook.OrgID, OldestFirst: true, Limit: 200})
+	log, err := Read(f.t.Context(), f.Store, func(tx *Tx) (hook.PartialPage[hook.DeliveryLog], error) {
+		return tx.Log(&hook.LogQuery{OrgID: webhook.OrgID, OldestFirst: true, Limit: 200})
 	})
 	expect.NoError(f.t, err)
 	return log.Items

@@ -37,8 +37,8 @@ func (tx *Tx) rewind(webhookRef int64) error {
 		return err
 	}
 	if ahead := queue.LastAttemptAt.Sub(tx.now); ahead > 0 {
-		if queue.LastAttemptAt = tx.now; !queue.HeldUntil.IsZero() {
-			queue.HeldUntil = queue.HeldUntil.Add(-ahead)
+		if queue.LastAttemptAt = tx.now; !queue.RetryAfterUntil.IsZero() {
+			queue.RetryAfterUntil = queue.RetryAfterUntil.Add(-ahead)
 		}
 	}
 	err = tx.exec("UPDATE deliveries SET next_attempt_at = next_attempt_at - changed_at + $2, changed_at = $2 WHERE webhook_ref = $1 AND "+

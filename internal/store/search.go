@@ -110,32 +110,18 @@ func (w *walk) pass(entry feedEntry) {
 	}
 }
 
-func (w *walk) position() Position {
+func (w *walk) position() hook.Position {
 	if w.orgID == NoOrg {
-		return Position{time.UnixMicro(w.positions.before - 1), w.beforeRef}
+		return hook.Position{At: time.UnixMicro(w.positions.before - 1), ID: w.beforeRef}
 	}
 	if !w.newestFirst {
-		return Position{At: time.UnixMicro(w.positions.after)}
+		return hook.Position{At: time.UnixMicro(w.positions.after)}
 	}
-	return Position{At: time.UnixMicro(w.positions.before)}
-}
-
-// EventSearch selects events, newest first unless it says otherwise.
-type EventSearch struct {
-	OrgID int64 // [NoOrg] for all, which needs an id or an object's id
-	hook.EventFilter
-	// Text must be somewhere in the data.
-	Text string
-	// Horizon is the acceptance time before which events have left the feed.
-	Horizon time.Time
-	// Past is where the last page ended.
-	Past        Position
-	OldestFirst bool // only within an org
-	Limit       int
+	return hook.Position{At: time.UnixMicro(w.positions.before)}
 }
 
 // Search finds events.
-func (tx *Tx) Search(search *EventSearch) (found Stretch[hook.Event], _ error) {
+func (tx *Tx) Search(search *hook.EventSearch) (found hook.PartialPage[hook.Event], _ error) {
 	w, err := tx.newWalk(search.OrgID, search.EventFilter, !search.OldestFirst)
 	if err != nil {
 		return found, err
@@ -158,7 +144,7 @@ func (tx *Tx) Search(search *EventSearch) (found Stretch[hook.Event], _ error) {
 			var page []*hook.Event
 			page, err = tx.presentEventsAt(refsOf(entries[:min(len(entries), search.Limit-len(found.Items))]), room, hook.MaxDataBytes)
 			for _, event := range page {
-				room, found.Next = room-event.Size(), Position{event.AcceptedAt, event.Ref}
+				room, found.Next = room-event.Size(), hook.Position{At: event.AcceptedAt, ID: event.Ref}
 				if search.Text == "" || event.Mentions(search.Text) {
 					found.Items = append(found.Items, event)
 				}

@@ -7,7 +7,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/arauto-webhooks/arauto/internal/fair"
+	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
@@ -21,19 +21,19 @@ const (
 
 // shares hands the connections out. Requests and Arauto's own work have separate ones, so that sending never waits behind the API.
 type shares struct {
-	requestReads, ownReads, writes, parking *fair.Pool
+	requestReads, ownReads, writes, parking *limit.Pool
 	// isolatedReads is an isolated org's turn at ownReads, which it keeps while it rests. It never keeps one org waiting for another.
-	isolatedReads *fair.Pool
+	isolatedReads *limit.Pool
 	// answers is the memory of requests that have read much, which they keep until they have answered.
-	answers *fair.Pool
+	answers *limit.Pool
 }
 
 func newShares(requestReads, ownReads, writes int) shares {
 	const largest = answerFactor * hook.MaxPageBytes
 	return shares{
-		requestReads: fair.OneEach(requestReads), ownReads: fair.OneEach(ownReads), writes: fair.OneEach(writes), parking: fair.OneEach(1),
-		isolatedReads: fair.OneEach(math.MaxInt32),
-		answers:       fair.NewPool(fair.Limits{Capacity: answerMemory, Restraint: 1, Most: largest, Minimum: answerFactor * smallReadBytes}),
+		requestReads: limit.OneEach(requestReads), ownReads: limit.OneEach(ownReads), writes: limit.OneEach(writes), parking: limit.OneEach(1),
+		isolatedReads: limit.OneEach(math.MaxInt32),
+		answers:       limit.NewPool(limit.Limits{Capacity: answerMemory, Headroom: 1, MaxPerOrg: largest, Guaranteed: answerFactor * smallReadBytes}),
 	}
 }
 
@@ -41,7 +41,7 @@ var errLargeRead = errors.New("the read is larger than its request has room for"
 
 // View runs read on one snapshot of the database. For a request it may run read twice.
 func (s *Store) View(ctx context.Context, read func(*Tx) error) error {
-	account := fair.AccountOf(ctx)
+	account := limit.AccountOf(ctx)
 	switch {
 	case !account.IsRequest && account.OrgID == NoOrg: // upkeep, which is a few goroutines
 		return s.transact(ctx, reading, read)
@@ -62,7 +62,7 @@ func (s *Store) View(ctx context.Context, read func(*Tx) error) error {
 	if meter.count <= freeReadBytes {
 		return err
 	}
-	grant, hasRoom := fair.Grant{}, false
+	grant, hasRoom := limit.Grant{}, false
 	if meter.count <= meter.limit {
 		grant, hasRoom = s.shares.answers.TryAcquire(account.OrgID, int64(answerFactor*meter.count))
 	}
@@ -70,7 +70,7 @@ func (s *Store) View(ctx context.Context, read func(*Tx) error) error {
 		account.Keep(grant)
 		return err
 	}
-	account.GiveBack(s.shares.answers) // or it would wait for itself
+	account.ReleasePool(s.shares.answers) // or it would wait for itself
 	if grant, err = acquire(ctx, s.shares.answers, account.OrgID, answerFactor*hook.MaxPageBytes); err != nil {
 		return err
 	}
@@ -78,7 +78,7 @@ func (s *Store) View(ctx context.Context, read func(*Tx) error) error {
 	return s.View(ctx, read)
 }
 
-func acquire(ctx context.Context, pool *fair.Pool, orgID, weight int64) (fair.Grant, error) {
+func acquire(ctx context.Context, pool *limit.Pool, orgID, weight int64) (limit.Grant, error) {
 	if grant, ok := pool.TryAcquire(orgID, weight); ok {
 		return grant, nil
 	}
@@ -87,7 +87,7 @@ func acquire(ctx context.Context, pool *fair.Pool, orgID, weight int64) (fair.Gr
 	return pool.Acquire(ctx, orgID, weight)
 }
 
-func (s *Store) transactIn(ctx context.Context, pool *fair.Pool, orgID int64, mode txMode, work func(*Tx) error) error {
+func (s *Store) transactIn(ctx context.Context, pool *limit.Pool, orgID int64, mode txMode, work func(*Tx) error) error {
 	grant, err := acquire(ctx, pool, orgID, 1)
 	if err != nil {
 		return err

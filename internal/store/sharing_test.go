@@ -9,15 +9,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/arauto-webhooks/arauto/internal/fair"
+	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
 
-func request(t *testing.T, orgID int64) (context.Context, *fair.Account) {
-	account := &fair.Account{OrgID: orgID, IsRequest: true}
-	return fair.With(t.Context(), account), account
+func request(t *testing.T, orgID int64) (context.Context, *limit.Account) {
+	account := &limit.Account{OrgID: orgID, IsRequest: true}
+	return limit.With(t.Context(), account), account
 }
 
 func TestAnOrgsReadsTakeOneConnectionAndSendingWaitsForNone(t *testing.T) {
@@ -40,7 +40,7 @@ func TestAnOrgsReadsTakeOneConnectionAndSendingWaitsForNone(t *testing.T) {
 			expect.Equal(t, <-entered, orgID)
 		}
 
-		sending := fair.With(t.Context(), &fair.Account{OrgID: 7})
+		sending := limit.With(t.Context(), &limit.Account{OrgID: 7})
 		_, err := f.Backlog(sending, webhook.Ref, Portion{Tasks: 1, Bytes: 1}, nil)
 		expect.NoError(t, err)
 		_, err = f.Record(sending, f.headReport(webhook))

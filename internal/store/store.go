@@ -10,9 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/arauto-webhooks/arauto/internal/fair"
+	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/seal"
+	"github.com/arauto-webhooks/arauto/internal/store/seal"
 )
 
 // Options say which database to open.
@@ -104,8 +104,8 @@ func (s *Store) Update(ctx context.Context, orgID int64, write func(*Tx) error) 
 	return err
 }
 
-func (s *Store) updateIn(ctx context.Context, pool *fair.Pool, orgID int64, write func(*Tx) error) error {
-	return s.transactIn(ctx, pool, cmp.Or(orgID, fair.AccountOf(ctx).OrgID), writing, func(tx *Tx) error {
+func (s *Store) updateIn(ctx context.Context, pool *limit.Pool, orgID int64, write func(*Tx) error) error {
+	return s.transactIn(ctx, pool, cmp.Or(orgID, limit.AccountOf(ctx).OrgID), writing, func(tx *Tx) error {
 		counters, err := tx.lockOrgs([]int64{orgID})
 		if err != nil {
 			return err

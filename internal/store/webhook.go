@@ -93,7 +93,7 @@ func (tx *Tx) findWebhooks(clauses string, input ...any) ([]*hook.Webhook, error
 		row := new(webhookRow)
 		stored = append(stored, row)
 		fields := append(webhooks.fields(row), queues.fields(&row.Queue)...)
-		return rows.Scan(append(fields, asTime(&row.OldestPendingAt), &row.Held, &row.Troubled, asLines(&row.AllowNetworks), &row.OrgExternalID)...)
+		return rows.Scan(append(fields, asTime(&row.OldestPendingAt), &row.Held, &row.HasStuckDeliveries, asLines(&row.AllowNetworks), &row.OrgExternalID)...)
 	})
 	found := make([]*hook.Webhook, len(stored))
 	for i := 0; err == nil && i < len(stored); i++ {
@@ -121,7 +121,7 @@ func (tx *Tx) checkUID(webhook *hook.Webhook) error {
 	var taken bool
 	err := tx.query("SELECT EXISTS (SELECT 1 FROM webhooks WHERE org_id = $1 AND uid = $2 AND uid <> '' AND ref <> $3)", args{webhook.OrgID, webhook.UID, webhook.Ref}, into(&taken))
 	if taken {
-		return hook.Refuse(hook.CodeAlreadyExists, "another webhook of the org has this uid").At("uid")
+		return hook.Errorf(hook.CodeAlreadyExists, "another webhook of the org has this uid").WithField("uid")
 	}
 	return err
 }
@@ -131,17 +131,8 @@ func (tx *Tx) webhookAt(ref int64) (*hook.Webhook, error) {
 	return first("webhook", found, err)
 }
 
-// WebhookFilter narrows a list of webhooks. Its zero value selects those of all orgs.
-type WebhookFilter struct {
-	OrgID   int64
-	Status  hook.Status
-	Failing *bool
-	// Unhealthy selects those that are failing or degraded, stopped or not.
-	Unhealthy bool
-}
-
 // Webhooks lists webhooks, oldest first.
-func (tx *Tx) Webhooks(filter WebhookFilter, afterRef int64, limit int) (Page[hook.Webhook], error) {
+func (tx *Tx) Webhooks(filter hook.WebhookFilter, afterRef int64, limit int) (hook.Page[hook.Webhook], error) {
 	clauses, input := "WHERE webhooks.ref > $1 AND $2 IN ('', queues.status)", args{afterRef, string(filter.Status), limit + 1}
 	if filter.OrgID != NoOrg {
 		clauses, input = clauses+" AND webhooks.org_id = $4", append(input, filter.OrgID)
@@ -169,7 +160,7 @@ func (tx *Tx) CreateWebhook(webhook *hook.Webhook) error {
 		return err
 	}
 	if count >= hook.MaxWebhooksPerOrg {
-		return hook.Refuse(hook.CodeLimitExceeded, "the org has %d webhooks already, which is the limit; delete one first", count)
+		return hook.Errorf(hook.CodeLimitExceeded, "the org has %d webhooks already, which is the limit; delete one first", count)
 	}
 	refs, err := tx.nextIDs(1)
 	if err != nil {

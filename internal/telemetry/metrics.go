@@ -14,7 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/arauto-webhooks/arauto/internal/fair"
+	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -130,7 +130,7 @@ func (m *Metrics) Watch(watched *store.Store, partitions func() int, checkSendin
 }
 
 // WatchPools adds how full some of the things are that orgs share, by name.
-func (m *Metrics) WatchPools(pools map[string]*fair.Pool) {
+func (m *Metrics) WatchPools(pools map[string]*limit.Pool) {
 	for name, pool := range pools {
 		m.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "arauto_pool_used_ratio", Help: "How much is in use of something that orgs share.", ConstLabels: prometheus.Labels{"pool": name},

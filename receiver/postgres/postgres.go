@@ -11,7 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5/stdlib"
 
-	"github.com/arauto-webhooks/arauto/internal/pgurl"
+	"github.com/arauto-webhooks/arauto/internal/db/pgurl"
 	"github.com/arauto-webhooks/arauto/receiver"
 	"github.com/arauto-webhooks/arauto/receiver/internal/sqlinbox"
 )

@@ -9,8 +9,8 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/arauto-webhooks/arauto/internal/format/strictjson"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/strictjson"
 )
 
 // codings are the compressions. Other values, such as a charset put there by mistake, leave a body readable.
@@ -18,7 +18,7 @@ var codings = regexp.MustCompile(`(?i)\b(gzip|deflate|br|zstd|compress)\b`)
 
 func (e *exchange) readBody(limit int64) (body []byte, err error) {
 	if slices.ContainsFunc(e.request.Header.Values("Content-Encoding"), codings.MatchString) {
-		return nil, hook.Refuse(hook.CodeMalformed, "is not supported; send the body uncompressed").At("Content-Encoding")
+		return nil, hook.Errorf(hook.CodeMalformed, "is not supported; send the body uncompressed").WithField("Content-Encoding")
 	}
 	switch length := e.request.ContentLength; {
 	case length > limit:
@@ -32,11 +32,11 @@ func (e *exchange) readBody(limit int64) (body []byte, err error) {
 	}
 	switch _, tooLarge := errors.AsType[*http.MaxBytesError](err); {
 	case tooLarge:
-		return nil, hook.Refuse(hook.CodeTooLarge, "the request is larger than the limit of %d MiB", limit>>20)
+		return nil, hook.Errorf(hook.CodeTooLarge, "the request is larger than the limit of %d MiB", limit>>20)
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return nil, hook.Refuse(hook.CodeRequestTimeout, "the request's body came too slowly")
+		return nil, hook.Errorf(hook.CodeRequestTimeout, "the request's body came too slowly")
 	case err != nil && hook.CodeOf(err) != hook.CodeUnavailable:
-		return nil, hook.Refuse(hook.CodeMalformed, "the request's body broke off")
+		return nil, hook.Errorf(hook.CodeMalformed, "the request's body broke off")
 	}
 	return body, err
 }

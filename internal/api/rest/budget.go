@@ -46,7 +46,7 @@ func (c *countedBody) Read(into []byte) (int, error) {
 		return count, err
 	}
 	if !c.budget.add(c.orgID, count) {
-		return 0, hook.Refuse(hook.CodeUnavailable, "too many large requests are under way; try again").After(time.Second)
+		return 0, hook.Errorf(hook.CodeUnavailable, "too many large requests are under way; try again").WithRetryAfter(time.Second)
 	}
 	c.counted += count
 	return count, err

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 // Paging is the parameters of every list.
@@ -117,7 +116,7 @@ func SplitList(values []string) (split []string) {
 }
 
 // Place reads a cursor whose position is an id, with or without a time. No cursor is the start.
-func (l List) Place(cursor string) (place store.Position, _ error) {
+func (l List) Place(cursor string) (place hook.Position, _ error) {
 	position, err := l.Position(cursor)
 	if position == "" {
 		return place, err
@@ -128,14 +127,14 @@ func (l List) Place(cursor string) (place store.Position, _ error) {
 		at, err = strconv.ParseInt(micros, 10, 60)
 		place.At = time.UnixMicro(max(1, at))
 	}
-	if err != nil || place.ID < 0 || place == (store.Position{}) {
+	if err != nil || place.ID < 0 || place == (hook.Position{}) {
 		return place, errForeignCursor()
 	}
 	return place, nil
 }
 
 // PlaceText returns the position that [List.Place] reads.
-func PlaceText(place store.Position) string {
+func PlaceText(place hook.Position) string {
 	if place.At.IsZero() {
 		return strconv.FormatInt(place.ID, 10)
 	}

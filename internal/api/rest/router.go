@@ -20,7 +20,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
-	"github.com/arauto-webhooks/arauto/internal/fair"
+	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 	"github.com/arauto-webhooks/arauto/internal/version"
@@ -32,7 +32,7 @@ func init() { huma.DefaultArrayNullable = false }
 type Router struct {
 	auth       *service.Auth
 	limits     *service.RateLimits
-	processors *fair.Pool
+	processors *limit.Pool
 	log        *slog.Logger
 	// public is the server's mux, and routes the one behind authentication.
 	public, routes *http.ServeMux
@@ -44,7 +44,7 @@ type Router struct {
 }
 
 // NewRouter returns a router whose styles, and /openapi.json, are served by mux.
-func NewRouter(mux *http.ServeMux, basePath string, services *service.Services, processors *fair.Pool, log *slog.Logger) *Router {
+func NewRouter(mux *http.ServeMux, basePath string, services *service.Services, processors *limit.Pool, log *slog.Logger) *Router {
 	router := &Router{auth: services.Auth, limits: services.RateLimits, processors: processors, log: log, public: mux, basePath: basePath, bodies: &budget{byOrg: map[int64]int{}}}
 	return router.WithDocument("/openapi.json", "Publish events, and have them signed and delivered to each customer's webhooks, in order.")
 }
@@ -156,12 +156,12 @@ func (e *exchange) admit() (err error) {
 	}
 	// A gateway may add its line after one that its own client sent.
 	if len(e.request.Header.Values("Arauto-Org")) > 1 {
-		return hook.Refuse(hook.CodeMalformed, "is given more than once").At("Arauto-Org")
+		return hook.Errorf(hook.CodeMalformed, "is given more than once").WithField("Arauto-Org")
 	}
 	for _, name := range e.request.Header.Values("Arauto-Org") {
 		// A script's unset variable must not widen a request to all orgs.
 		if name == "" {
-			return hook.Refuse(hook.CodeMalformed, "is empty; name an org, or leave the header out").At("Arauto-Org")
+			return hook.Errorf(hook.CodeMalformed, "is empty; name an org, or leave the header out").WithField("Arauto-Org")
 		}
 		if err := auth.Enter(ctx, e.caller, "Arauto-Org", hook.OrgName(name)); err != nil {
 			return err
@@ -172,7 +172,7 @@ func (e *exchange) admit() (err error) {
 	}
 	query, err := url.ParseQuery(e.request.URL.RawQuery)
 	if err != nil {
-		return hook.Refuse(hook.CodeMalformed, "the query string is malformed: %s", hook.Printable(err.Error(), hook.MaxNameBytes))
+		return hook.Errorf(hook.CodeMalformed, "the query string is malformed: %s", hook.Printable(err.Error(), hook.MaxNameBytes))
 	}
 	for name, values := range query {
 		if err := hook.CheckParameter(hook.Printable(name, hook.MaxNameBytes), strings.Join(values, "")); err != nil {
@@ -226,10 +226,10 @@ func (s *Style) unrouted(w http.ResponseWriter, request *http.Request) {
 			allowed = append(allowed, probe.Method)
 		}
 	}
-	refusal := hook.Refuse(hook.CodeNotFound, "no such route; %s lists them", s.router.documentPath)
+	refusal := hook.Errorf(hook.CodeNotFound, "no such route; %s lists them", s.router.documentPath)
 	if allowed != nil {
 		w.Header().Set("Allow", strings.Join(allowed, ", "))
-		refusal = hook.Refuse(hook.CodeMethodNotAllowed, "this route takes only %s", strings.Join(allowed, ", "))
+		refusal = hook.Errorf(hook.CodeMethodNotAllowed, "this route takes only %s", strings.Join(allowed, ", "))
 	}
 	exchangeOf(request.Context()).fail(refusal)
 }

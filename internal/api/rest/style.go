@@ -64,14 +64,14 @@ func (s *Style) Open(method, path string, handler http.HandlerFunc) {
 // Decline answers a path of the style's, under any method, with 501.
 func (s *Style) Decline(path, reason string) {
 	s.router.routes.HandleFunc(s.Prefix+path, func(_ http.ResponseWriter, request *http.Request) {
-		exchangeOf(request.Context()).fail(hook.Refuse(hook.CodeNotSupported, "%s", reason))
+		exchangeOf(request.Context()).fail(hook.Errorf(hook.CodeNotSupported, "%s", reason))
 	})
 }
 
 // DeclineTree is Decline for all that is under a path which is not the style's.
 func (s *Style) DeclineTree(path, reason string) {
 	decline := func(w http.ResponseWriter, request *http.Request) {
-		(&exchange{style: s, writer: w, request: request}).fail(hook.Refuse(hook.CodeNotSupported, "%s", reason))
+		(&exchange{style: s, writer: w, request: request}).fail(hook.Errorf(hook.CodeNotSupported, "%s", reason))
 	}
 	s.router.public.HandleFunc(path, decline)
 	s.router.public.HandleFunc(path+"/", decline)
@@ -161,7 +161,7 @@ func restyleErrors(ctx huma.Context, _ string, body any) (any, error) {
 	case *failure:
 		return exchangeOf(ctx.Context()).describe(body), nil
 	case *huma.ErrorModel:
-		refusal := hook.Refuse(hook.CodeInvalid, "%s", body.Detail)
+		refusal := hook.Errorf(hook.CodeInvalid, "%s", body.Detail)
 		if len(body.Errors) > 0 {
 			_, name, _ := strings.Cut(body.Errors[0].Location, ".")
 			refusal.Field, refusal.Message = hook.Printable(name, hook.MaxNameBytes), body.Errors[0].Message

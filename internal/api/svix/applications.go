@@ -9,7 +9,6 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 type applicationOut struct {
@@ -49,7 +48,7 @@ func (in *applicationIn) whole() (service.OrgChange, error) {
 // enterOrCreate has the caller act in an application, which is made first if it is missing and the request describes it.
 func (a api) enterOrCreate(ctx context.Context, caller *service.Caller, name hook.AppName, described *applicationIn) error {
 	missing := a.Auth.EnterApp(ctx, caller, name)
-	if hook.CodeOf(missing) != hook.CodeNotFound || described == nil || !caller.Key.IsOperators() {
+	if hook.CodeOf(missing) != hook.CodeNotFound || described == nil || !caller.Key.IsOperatorKey() {
 		return missing
 	}
 	settings, err := described.whole()
@@ -83,19 +82,19 @@ func (a api) listApplications(ctx context.Context, caller *service.Caller, param
 		return nil, err
 	}
 	// An id made from a number serves even when its application has just been deleted.
-	past, err := params.place(func(id string) (store.Position, error) {
+	past, err := params.place(func(id string) (hook.Position, error) {
 		if number := hook.AppName(id).ID(); number != 0 {
-			return store.Position{ID: number}, nil
+			return hook.Position{ID: number}, nil
 		}
 		err := a.Auth.EnterApp(ctx, caller, hook.AppName(id))
-		return store.Position{ID: cmp.Or(caller.Org, new(hook.Org)).ID}, err
+		return hook.Position{ID: cmp.Or(caller.Org, new(hook.Org)).ID}, err
 	})
 	if err != nil {
 		return nil, err
 	}
-	found, err := a.Orgs.List(ctx, caller, store.OrgQuery{PastID: past.ID, Descending: params.descends("ascending"), Limit: params.Limit})
-	iterator := func(org *hook.Org) string { return iteratorAt(store.Position{ID: org.ID}) }
-	return listOf(&params.Paging, store.Stretch[hook.Org]{Page: found}, viewApplication, iterator), err
+	found, err := a.Orgs.List(ctx, caller, hook.OrgQuery{PastID: past.ID, Descending: params.descends("ascending"), Limit: params.Limit})
+	iterator := func(org *hook.Org) string { return iteratorAt(hook.Position{ID: org.ID}) }
+	return listOf(&params.Paging, hook.PartialPage[hook.Org]{Page: found}, viewApplication, iterator), err
 }
 
 func ownName(caller *service.Caller) hook.OrgName {
@@ -129,7 +128,7 @@ func (a api) registerApplications() {
 		func(ctx context.Context, caller *service.Caller, path *AppPath, body *applicationIn) (*applicationOut, error) {
 			settings, err := body.whole()
 			switch err = cmp.Or(err, a.Auth.EnterApp(ctx, caller, path.App)); {
-			case hook.CodeOf(err) == hook.CodeNotFound && caller.Key.IsOperators():
+			case hook.CodeOf(err) == hook.CodeNotFound && caller.Key.IsOperatorKey():
 				rest.AnswerWith(ctx, http.StatusCreated)
 				return one(a.Orgs.Create(ctx, caller, nil, settings))
 			case err != nil:

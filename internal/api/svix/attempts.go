@@ -12,7 +12,6 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 type attemptOut struct {
@@ -42,7 +41,7 @@ func (t *attempt) id() string { return fmt.Sprintf(attemptID, t.ID, t.made.Numbe
 
 // iterator is the attempt's id, a dot, and its delivery's position in the log.
 func (t *attempt) iterator() string {
-	return t.id() + "." + positions.Cursor(rest.PlaceText(store.PositionOf(t.DeliveryLog)))
+	return t.id() + "." + positions.Cursor(rest.PlaceText(hook.PositionOf(t.DeliveryLog)))
 }
 
 func (t *attempt) status() status {
@@ -111,7 +110,7 @@ func (a api) listByEndpoint(ctx context.Context, caller *service.Caller, webhook
 	pastID, cursor, _ := strings.Cut(iterator, ".")
 	direction := map[bool]int{false: -1, true: 1}[isBackwards]
 	var pastDelivery int64
-	past, pastErr := params.place(func(string) (place store.Position, err error) {
+	past, pastErr := params.place(func(string) (place hook.Position, err error) {
 		_, _ = fmt.Sscanf(pastID, attemptID, &pastDelivery, new(int)) // else no delivery is found
 		if cursor != "" {
 			place, err = positions.Place(cursor)
@@ -122,14 +121,14 @@ func (a api) listByEndpoint(ctx context.Context, caller *service.Caller, webhook
 		return place, err
 	})
 	filter, err := params.events()
-	query := store.LogQuery{Events: filter, Past: past, OldestFirst: isBackwards, Limit: params.Limit}
+	query := hook.LogQuery{Events: filter, Past: past, OldestFirst: isBackwards, Limit: params.Limit}
 	if params.After != "" {
 		query.Events.Period.Since = filter.Period.Since.Add(-longestWait)
 	}
-	found := store.Stretch[attempt]{Page: store.Page[attempt]{HasMore: true}}
+	found := hook.PartialPage[attempt]{Page: hook.Page[attempt]{HasMore: true}}
 	err = cmp.Or(pastErr, err)
 	for pages := 0; err == nil && found.HasMore && len(found.Items) < params.Limit && pages < mostPages; pages++ {
-		var entries store.Stretch[service.Entry]
+		var entries hook.PartialPage[service.Entry]
 		entries, err = a.Deliveries.Entries(ctx, caller, webhook.ID, query)
 		unseen := slices.DeleteFunc(attemptsOf(entries.Items, isBackwards), func(t *attempt) bool { return t.ID == pastDelivery && cmp.Compare(t.id(), pastID) != direction })
 		found.Items, found.HasMore, found.Next, query.Past = append(found.Items, params.keep(unseen, filter)...), entries.HasMore, entries.Next, entries.Next
@@ -140,8 +139,8 @@ func (a api) listByEndpoint(ctx context.Context, caller *service.Caller, webhook
 // eachEntry visits the deliveries of a message, to one webhook or with "" to all, until visit returns false.
 func (a api) eachEntry(ctx context.Context, caller *service.Caller, message, webhookID string, visit func(*service.Entry) bool) error {
 	event, err := a.Feed.Get(ctx, caller, message)
-	for found := (store.Stretch[service.Entry]{Page: store.Page[service.Entry]{HasMore: true}}); err == nil && found.HasMore; {
-		found, err = a.Deliveries.Entries(ctx, caller, webhookID, store.LogQuery{Events: hook.EventFilter{ID: event.ID}, Past: found.Next, Limit: hook.MaxWebhooksPerOrg})
+	for found := (hook.PartialPage[service.Entry]{Page: hook.Page[service.Entry]{HasMore: true}}); err == nil && found.HasMore; {
+		found, err = a.Deliveries.Entries(ctx, caller, webhookID, hook.LogQuery{Events: hook.EventFilter{ID: event.ID}, Past: found.Next, Limit: hook.MaxWebhooksPerOrg})
 		for _, entry := range found.Items {
 			if !visit(entry) {
 				return err
@@ -174,7 +173,7 @@ func (a api) listByMessage(ctx context.Context, caller *service.Caller, params *
 	if err != nil {
 		return nil, err
 	} else if len(attempts) > hook.MaxPageAttempts {
-		return nil, hook.Refuse(hook.CodeLimitExceeded, "the message has more than %d attempts; name an endpoint_id", hook.MaxPageAttempts)
+		return nil, hook.Errorf(hook.CodeLimitExceeded, "the message has more than %d attempts; name an endpoint_id", hook.MaxPageAttempts)
 	}
 	return listAll(&params.Paging, attempts, params.view, ordering[attempt]{
 		id:         (*attempt).id,

@@ -10,7 +10,6 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 type endpointMessageOut struct {
@@ -32,23 +31,23 @@ type endpointMessageParams struct {
 }
 
 func (a api) listAttemptedMessages(ctx context.Context, caller *service.Caller, webhook *hook.Webhook, params *endpointMessageParams, _ *none) (*listResponse[endpointMessageOut], error) {
-	past, pastErr := params.place(func(id string) (store.Position, error) {
-		found, err := a.Deliveries.List(ctx, caller, webhook.ID, store.LogQuery{Events: hook.EventFilter{ID: id}, Limit: 1})
+	past, pastErr := params.place(func(id string) (hook.Position, error) {
+		found, err := a.Deliveries.List(ctx, caller, webhook.ID, hook.LogQuery{Events: hook.EventFilter{ID: id}, Limit: 1})
 		if len(found.Items) == 0 {
-			return store.Position{}, cmp.Or(err, errIterator)
+			return hook.Position{}, cmp.Or(err, errIterator)
 		}
-		return store.PositionOf(found.Items[0]), nil
+		return hook.PositionOf(found.Items[0]), nil
 	})
 	filter, err := params.events()
 	if err = cmp.Or(pastErr, err); err != nil {
 		return nil, err
 	}
 	_, isBackwards := params.past()
-	found, err := a.Deliveries.Entries(ctx, caller, webhook.ID, store.LogQuery{Status: stored(params.Status), Events: filter, Past: past, OldestFirst: isBackwards, Limit: params.Limit})
+	found, err := a.Deliveries.Entries(ctx, caller, webhook.ID, hook.LogQuery{Status: stored(params.Status), Events: filter, Past: past, OldestFirst: isBackwards, Limit: params.Limit})
 	found.Items = slices.DeleteFunc(found.Items, func(e *service.Entry) bool { return !params.selects(statusOfDelivery(e.DeliveryLog, true)) })
 	return listOf(&params.Paging, found, func(e *service.Entry) endpointMessageOut {
 		return endpointMessageOut{viewMessage(e.Event, params.WithContent), statusOfDelivery(e.DeliveryLog, params.Expanded).standing(), rest.Time(e.DueAt())}
-	}, func(e *service.Entry) string { return iteratorAt(store.PositionOf(e.DeliveryLog)) }), err
+	}, func(e *service.Entry) string { return iteratorAt(hook.PositionOf(e.DeliveryLog)) }), err
 }
 
 type messageEndpointParams struct {
@@ -57,7 +56,7 @@ type messageEndpointParams struct {
 }
 
 func (a api) listAttemptedDestinations(ctx context.Context, caller *service.Caller, params *messageEndpointParams, _ *none) (*listResponse[messageEndpointOut], error) {
-	webhooks, listErr := a.Webhooks.List(ctx, caller, store.WebhookFilter{}, 0, hook.MaxWebhooksPerOrg)
+	webhooks, listErr := a.Webhooks.List(ctx, caller, hook.WebhookFilter{}, 0, hook.MaxWebhooksPerOrg)
 	var shown []*messageEndpointOut
 	deliveryIDs := map[string]int64{} // by endpoint
 	err := a.eachEntry(ctx, caller, params.Message, "", func(entry *service.Entry) bool {

@@ -11,7 +11,6 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 // EndpointOut is exported only because embedding needs it. It has each field under its older name too.
@@ -146,7 +145,7 @@ type endpointStats struct {
 }
 
 func (a api) createEndpoint(ctx context.Context, caller *service.Caller, _ *AppPath, body *endpointIn) (*EndpointOut, error) {
-	request := service.NewWebhook{WebhookChange: body.whole(), ID: hook.NewSvixID("ep_"), Secret: body.Secret, Status: statusOf(body.Disabled, hook.Enabled)}
+	request := service.NewWebhook{WebhookChange: body.whole(), ID: hook.NewShortID("ep_"), Secret: body.Secret, Status: statusOf(body.Disabled, hook.Enabled)}
 	if request.Profile, request.Headers = new(profileName), body.Headers; *request.MaxRequestsPerSecond == 0 {
 		request.MaxRequestsPerSecond = nil // the profile's
 	}
@@ -167,7 +166,7 @@ func (a api) registerEndpoints() {
 	inApp(a, rest.Route{Pattern: "POST /app/{app_id}/endpoint", ID: "createEndpoint", Tag: tag, Status: http.StatusCreated}, a.createEndpoint)
 	inApp(a, rest.Route{Pattern: "GET /app/{app_id}/endpoint", ID: "listEndpoints", Tag: tag},
 		func(ctx context.Context, caller *service.Caller, params *endpointListParams, _ *none) (*listResponse[EndpointOut], error) {
-			found, err := a.Webhooks.List(ctx, caller, store.WebhookFilter{}, 0, hook.MaxWebhooksPerOrg)
+			found, err := a.Webhooks.List(ctx, caller, hook.WebhookFilter{}, 0, hook.MaxWebhooksPerOrg)
 			if err != nil {
 				return nil, err
 			}

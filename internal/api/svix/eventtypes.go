@@ -11,7 +11,6 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 type eventTypeOut struct {
@@ -88,11 +87,11 @@ func (a api) registerEventTypes() {
 	rest.Handle(a.style, rest.Route{Pattern: "GET /event-type", ID: "listEventTypes", Tag: tag},
 		func(ctx context.Context, caller *service.Caller, params *eventTypeListParams, _ *none) (*listResponse[eventTypeOut], error) {
 			past, _ := params.past()
-			found, err := a.Catalog.List(ctx, caller, store.CatalogQuery{PastName: past, Descending: params.descends("ascending"), IncludeArchived: params.IncludeArchived, Limit: params.Limit})
+			found, err := a.Catalog.List(ctx, caller, hook.CatalogQuery{PastName: past, Descending: params.descends("ascending"), IncludeArchived: params.IncludeArchived, Limit: params.Limit})
 			for i := 0; i < len(found.Items) && !params.WithContent; i++ {
 				found.Items[i].SetSchemas(nil)
 			}
-			return listOf(&params.Paging, store.Stretch[hook.EventType]{Page: found}, viewEventType, func(t *hook.EventType) string { return t.Name }), err
+			return listOf(&params.Paging, hook.PartialPage[hook.EventType]{Page: found}, viewEventType, func(t *hook.EventType) string { return t.Name }), err
 		})
 	rest.Handle(a.style, rest.Route{Pattern: "POST /event-type", ID: "createEventType", Tag: tag, Status: http.StatusCreated},
 		func(ctx context.Context, caller *service.Caller, _ *none, body *eventTypeIn) (*eventTypeOut, error) {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 // Paging is exported only because embedding needs it.
@@ -49,19 +48,19 @@ const positionPrefix = "at_"
 
 const positions = rest.List("svix")
 
-func iteratorAt(position store.Position) string {
+func iteratorAt(position hook.Position) string {
 	return positionPrefix + positions.Cursor(rest.PlaceText(position))
 }
 
 // listOf shows some items in the order that they were read in, or for a page that runs backwards in the reverse.
-func listOf[Item, View any](paging *Paging, found store.Stretch[Item], view func(*Item) View, iterator func(*Item) string) *listResponse[View] {
+func listOf[Item, View any](paging *Paging, found hook.PartialPage[Item], view func(*Item) View, iterator func(*Item) string) *listResponse[View] {
 	page := &listResponse[View]{Data: rest.Fit(found.Items[:min(len(found.Items), paging.Limit)], view)}
 	var first, last string
 	if len(page.Data) > 0 {
 		first, last = iterator(found.Items[0]), iterator(found.Items[len(page.Data)-1])
 	}
 	isWhole := len(page.Data) == len(found.Items)
-	if page.Done = isWhole && !found.HasMore; isWhole && found.HasMore && len(page.Data) < paging.Limit && found.Next != (store.Position{}) {
+	if page.Done = isWhole && !found.HasMore; isWhole && found.HasMore && len(page.Data) < paging.Limit && found.Next != (hook.Position{}) {
 		last = iteratorAt(found.Next)
 	}
 	if _, isBackwards := paging.past(); isBackwards {
@@ -75,7 +74,7 @@ func listOf[Item, View any](paging *Paging, found store.Stretch[Item], view func
 }
 
 // place reads an iterator of a search, where find gives the place of the item with an id.
-func (p *Paging) place(find func(id string) (store.Position, error)) (place store.Position, err error) {
+func (p *Paging) place(find func(id string) (hook.Position, error)) (place hook.Position, err error) {
 	past, _ := p.past()
 	if cursor, isPosition := strings.CutPrefix(past, positionPrefix); isPosition {
 		place, err = positions.Place(cursor)
@@ -141,7 +140,7 @@ func listAll[Item, View any](paging *Paging, items []*Item, view func(*Item) Vie
 	}
 	slices.SortFunc(remaining, func(a, b keyed) int { return direction * cmp.Compare(a.key, b.key) })
 
-	var found store.Stretch[Item]
+	var found hook.PartialPage[Item]
 	for _, next := range remaining {
 		found.Items = append(found.Items, next.item)
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 // MessageOut is exported only because embedding needs it.
@@ -70,7 +69,7 @@ type messageIn struct {
 
 func (a api) read(in *messageIn) (event service.NewEvent, err error) {
 	const usualDays = 90 // which some clients always send
-	event = service.NewEvent{Type: in.EventType, Data: in.Payload, Extras: hook.Extras{Channels: in.Channels}, AsMessage: true}
+	event = service.NewEvent{Type: in.EventType, Data: in.Payload, Extras: hook.Extras{Channels: in.Channels}, ShortID: true}
 	err = cmp.Or(unsupported("deliverAt", in.DeliverAt != nil), unsupported("tags", len(in.Tags) > 0))
 	if in.EventID != nil {
 		event.UID, err = *in.EventID, cmp.Or(err, hook.CheckUID("eventId", *in.EventID))
@@ -160,18 +159,18 @@ type messageListParams struct {
 }
 
 func (a api) listMessages(ctx context.Context, caller *service.Caller, params *messageListParams, _ *none) (*listResponse[MessageOut], error) {
-	past, pastErr := params.place(func(id string) (store.Position, error) {
+	past, pastErr := params.place(func(id string) (hook.Position, error) {
 		event, err := a.Feed.Get(ctx, caller, id)
-		return store.Position{At: cmp.Or(event, new(hook.Event)).AcceptedAt}, err
+		return hook.Position{At: cmp.Or(event, new(hook.Event)).AcceptedAt}, err
 	})
 	filter, err := params.events()
 	if err = cmp.Or(pastErr, err); err != nil {
 		return nil, err
 	}
 	_, isBackwards := params.past()
-	found, err := a.Feed.Search(ctx, caller, store.EventSearch{EventFilter: filter, Past: past, OldestFirst: isBackwards, Limit: params.Limit})
+	found, err := a.Feed.Search(ctx, caller, hook.EventSearch{EventFilter: filter, Past: past, OldestFirst: isBackwards, Limit: params.Limit})
 	view := func(e *service.TracedEvent) MessageOut { return viewMessage(e.Event, params.WithContent) }
-	iterator := func(e *service.TracedEvent) string { return iteratorAt(store.Position{At: e.AcceptedAt}) }
+	iterator := func(e *service.TracedEvent) string { return iteratorAt(hook.Position{At: e.AcceptedAt}) }
 	return listOf(&params.Paging, found, view, iterator), err
 }
 

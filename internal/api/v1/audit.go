@@ -8,7 +8,6 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 type actor struct {
@@ -40,7 +39,7 @@ type auditEntry struct {
 
 var auditLog = listing[hook.AuditEntry, auditEntry]{
 	List:     "audit",
-	position: func(e *hook.AuditEntry) string { return rest.PlaceText(store.Position{At: e.At, ID: e.ID}) },
+	position: func(e *hook.AuditEntry) string { return rest.PlaceText(hook.Position{At: e.At, ID: e.ID}) },
 	view: func(e *hook.AuditEntry) auditEntry {
 		shown := auditEntry{
 			ID: e.ID, At: e.At, OrgID: rest.OrNull(e.OrgID), Actor: actor(e.Actor), Action: e.Action, Target: target(e.Target),
@@ -71,6 +70,6 @@ func (a api) registerAudit(style *rest.Style) {
 		if err = cmp.Or(cursorErr, err); err != nil {
 			return nil, err
 		}
-		return auditLog.stretch(a.Audit.List(ctx, caller, store.AuditQuery{Action: params.Action, TargetID: params.TargetID, Period: period, Before: before, Limit: params.Limit}))
+		return auditLog.stretch(a.Audit.List(ctx, caller, hook.AuditQuery{Action: params.Action, TargetID: params.TargetID, Period: period, Before: before, Limit: params.Limit}))
 	})
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 type typeVersion struct {
@@ -92,7 +91,7 @@ func (a api) registerCatalog(style *rest.Style) {
 			if err != nil {
 				return nil, err
 			}
-			return eventTypes.page(a.Catalog.List(ctx, caller, store.CatalogQuery{PastName: after, IncludeArchived: params.IncludeArchived, Limit: params.Limit}))
+			return eventTypes.page(a.Catalog.List(ctx, caller, hook.CatalogQuery{PastName: after, IncludeArchived: params.IncludeArchived, Limit: params.Limit}))
 		})
 	rest.Handle(style, rest.Route{Pattern: "GET /event-types/{name}", ID: "getEventType", Tag: tag, Summary: "Get an event type", Description: needsKey},
 		func(ctx context.Context, caller *service.Caller, path *eventTypePath, _ *none) (*eventType, error) {

@@ -9,7 +9,6 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 type delivery struct {
@@ -32,7 +31,7 @@ type delivery struct {
 
 var deliveries = listing[hook.DeliveryLog, delivery]{
 	List:     "delivery",
-	position: func(d *hook.DeliveryLog) string { return rest.PlaceText(store.PositionOf(d)) },
+	position: func(d *hook.DeliveryLog) string { return rest.PlaceText(hook.PositionOf(d)) },
 	view: func(d *hook.DeliveryLog) delivery {
 		shown := delivery{
 			ID: d.ID, WebhookID: d.WebhookID, EventID: d.EventID, EventType: d.EventType, ObjectType: rest.OrNull(d.Object.Type), ObjectID: rest.OrNull(d.Object.ID),
@@ -70,7 +69,7 @@ func (a api) log(ctx context.Context, caller *service.Caller, webhookID string, 
 	if err = cmp.Or(cursorErr, err); err != nil {
 		return nil, err
 	}
-	return deliveries.stretch(a.Deliveries.List(ctx, caller, webhookID, store.LogQuery{Status: params.Status, Events: filter, Past: before, Limit: params.Limit}))
+	return deliveries.stretch(a.Deliveries.List(ctx, caller, webhookID, hook.LogQuery{Status: params.Status, Events: filter, Past: before, Limit: params.Limit}))
 }
 
 type deliveryParams struct {

@@ -12,10 +12,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
+	"github.com/arauto-webhooks/arauto/internal/format/intake"
+	"github.com/arauto-webhooks/arauto/internal/format/strictjson"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/intake"
 	"github.com/arauto-webhooks/arauto/internal/service"
-	"github.com/arauto-webhooks/arauto/internal/strictjson"
 )
 
 type object struct {
@@ -224,7 +224,7 @@ func (a api) registerEvents(style *rest.Style) {
 		Description: needsOperator + " A job publishes it once to each org that exists now, under one id.",
 	}, func(ctx context.Context, caller *service.Caller, _ *none, body *NewEvent) (*job, error) {
 		if body.isBatch() {
-			return nil, hook.Refuse(hook.CodeMalformed, "a broadcast takes one event, and not a batch")
+			return nil, hook.Errorf(hook.CodeMalformed, "a broadcast takes one event, and not a batch")
 		}
 		event := body.published()
 		if event.Org != nil {

@@ -7,7 +7,6 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 type debt struct {
@@ -21,7 +20,7 @@ type debt struct {
 	Held            bool        `json:"held"`
 }
 
-func viewDebt(d *store.Debt) debt {
+func viewDebt(d *hook.BacklogEntry) debt {
 	return debt{
 		OrgID: d.OrgID, OrgName: d.OrgName, WebhookID: d.WebhookID, Status: d.Status,
 		PendingCount: d.Pending, OldestPendingAt: rest.Time(d.OldestPendingAt), FailingCount: d.Failing, Held: d.Held,
@@ -71,13 +70,13 @@ func (a api) registerInsight(style *rest.Style) {
 		if err != nil {
 			return nil, err
 		}
-		after, err := store.ParseBacklogPosition(position)
+		after, err := hook.ParseBacklogPosition(position)
 		if err != nil {
 			return nil, err
 		}
-		next := func(last *store.Debt) string { return last.Position.String() }
-		query := store.DebtQuery{ByWebhook: params.By == "webhook", OldestFirst: params.Sort == "age", After: after, Limit: params.Limit}
-		return listing[store.Debt, debt]{List: backlog, view: viewDebt, position: next}.page(a.Insight.Backlog(ctx, caller, query))
+		next := func(last *hook.BacklogEntry) string { return last.Position.String() }
+		query := hook.BacklogQuery{ByWebhook: params.By == "webhook", OldestFirst: params.Sort == "age", After: after, Limit: params.Limit}
+		return listing[hook.BacklogEntry, debt]{List: backlog, view: viewDebt, position: next}.page(a.Insight.Backlog(ctx, caller, query))
 	})
 	rest.Handle(style, rest.Route{Pattern: "GET /tallies", ID: "listTallies", Tag: tag, Summary: "Count attempts and their times, oldest first", Description: needsRead + spansOrgs},
 		func(ctx context.Context, caller *service.Caller, params *tallyParams, _ *none) (_ *tallies, err error) {

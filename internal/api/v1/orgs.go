@@ -8,7 +8,6 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 type org struct {
@@ -96,7 +95,7 @@ func (a api) registerOrgs(style *rest.Style) {
 			if err != nil {
 				return nil, err
 			}
-			return orgs.page(a.Orgs.List(ctx, caller, store.OrgQuery{PastID: after, Limit: paging.Limit}))
+			return orgs.page(a.Orgs.List(ctx, caller, hook.OrgQuery{PastID: after, Limit: paging.Limit}))
 		})
 	rest.Handle(style, rest.Route{Pattern: "GET /orgs/{org}", ID: "getOrg", Tag: tag, Summary: "Get an org", Description: needsOperator},
 		func(ctx context.Context, caller *service.Caller, path *orgPath, _ *none) (*org, error) {

@@ -8,7 +8,6 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 type eventDelivery struct {
@@ -29,7 +28,7 @@ type FoundEvent struct {
 var foundEvents = listing[service.TracedEvent, FoundEvent]{
 	List: "search",
 	position: func(e *service.TracedEvent) string {
-		return rest.PlaceText(store.Position{At: e.AcceptedAt, ID: e.Ref})
+		return rest.PlaceText(hook.Position{At: e.AcceptedAt, ID: e.Ref})
 	},
 	view: func(e *service.TracedEvent) FoundEvent {
 		found := FoundEvent{Event: events.view(e.Event), AcceptedAt: e.AcceptanceTime(), Deliveries: make([]eventDelivery, len(e.Receivers))}
@@ -91,7 +90,7 @@ func (a api) registerSearch(style *rest.Style) {
 		if err = cmp.Or(cursorErr, err); err != nil {
 			return nil, err
 		}
-		return foundEvents.stretch(a.Feed.Search(ctx, caller, store.EventSearch{EventFilter: filter, Text: params.Text, Past: before, Limit: params.Limit}))
+		return foundEvents.stretch(a.Feed.Search(ctx, caller, hook.EventSearch{EventFilter: filter, Text: params.Text, Past: before, Limit: params.Limit}))
 	})
 	rest.Handle(style, rest.Route{Pattern: "GET /events/{event_id}", ID: "traceEvent", Tag: tag, Summary: "Say which webhooks got an event, and why the others did not", Description: needsEvents},
 		func(ctx context.Context, caller *service.Caller, path *eventPath, _ *none) (*eventStory, error) {

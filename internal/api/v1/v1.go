@@ -8,7 +8,6 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 // What a route's description says that its key needs.
@@ -78,7 +77,7 @@ type listing[Item, View any] struct {
 	position func(*Item) string
 }
 
-func (l listing[Item, View]) page(found store.Page[Item], err error) (*pageOf[View], error) {
+func (l listing[Item, View]) page(found hook.Page[Item], err error) (*pageOf[View], error) {
 	if err != nil {
 		return nil, err
 	}
@@ -90,8 +89,8 @@ func (l listing[Item, View]) page(found store.Page[Item], err error) (*pageOf[Vi
 }
 
 // stretch is page for a search that may stop early.
-func (l listing[Item, View]) stretch(found store.Stretch[Item], err error) (*pageOf[View], error) {
-	page, err := l.page(store.Page[Item]{Items: found.Items}, err)
+func (l listing[Item, View]) stretch(found hook.PartialPage[Item], err error) (*pageOf[View], error) {
+	page, err := l.page(hook.Page[Item]{Items: found.Items}, err)
 	if err == nil && !page.HasMore && found.HasMore {
 		page.HasMore, page.NextCursor = true, new(l.Cursor(rest.PlaceText(found.Next)))
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 type webhook struct {
@@ -166,7 +165,7 @@ func (a api) registerWebhooks(style *rest.Style) {
 		if err != nil {
 			return nil, err
 		}
-		filter := store.WebhookFilter{Status: params.Status, Unhealthy: params.Unhealthy}
+		filter := hook.WebhookFilter{Status: params.Status, Unhealthy: params.Unhealthy}
 		if params.Failing != "" {
 			filter.Failing = new(params.Failing == "true")
 		}

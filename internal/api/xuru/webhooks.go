@@ -9,7 +9,6 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 const webhookList rest.List = "webhook"
@@ -80,7 +79,7 @@ func (a api) registerWebhooks(style *rest.Style) {
 			if err != nil {
 				return nil, err
 			}
-			found, err := a.Webhooks.List(ctx, caller, store.WebhookFilter{}, after, paging.Limit)
+			found, err := a.Webhooks.List(ctx, caller, hook.WebhookFilter{}, after, paging.Limit)
 			if err != nil {
 				return nil, err
 			}

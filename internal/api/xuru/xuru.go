@@ -10,7 +10,6 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 const (
@@ -40,7 +39,7 @@ type list[Item any] struct {
 	NextCursor *string `json:"nextCursor" doc:"Null on the last page."`
 }
 
-func listOf[Item, View any](found store.Page[Item], view func(*Item) View, cursor func(*Item) string) *list[View] {
+func listOf[Item, View any](found hook.Page[Item], view func(*Item) View, cursor func(*Item) string) *list[View] {
 	page := &list[View]{Success: true, Data: rest.Fit(found.Items, view)}
 	if found.HasMore || len(page.Data) < len(found.Items) {
 		page.NextCursor = new(cursor(found.Items[len(page.Data)-1]))

@@ -9,8 +9,8 @@ import (
 	"net/url"
 
 	"github.com/arauto-webhooks/arauto/internal/destination/guard"
+	"github.com/arauto-webhooks/arauto/internal/format/hostname"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/hostname"
 )
 
 // Kind is one type of destination.

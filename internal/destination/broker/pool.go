@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/destination/guard"
-	"github.com/arauto-webhooks/arauto/internal/fair"
+	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
@@ -86,7 +86,7 @@ func (p *Pool) Describe(webhook *hook.Webhook) (Description, error) {
 	case err != nil:
 		return described, hook.Within("destination", err)
 	case described.IsPlain && p.guard.CheckScheme("http") != nil:
-		return described, hook.Refuse(hook.CodeURLRefused, "must use TLS; the operator can allow it not to with --allow-http").At("destination")
+		return described, hook.Errorf(hook.CodeURLRefused, "must use TLS; the operator can allow it not to with --allow-http").WithField("destination")
 	case described.IsPlain && webhook.Credentials.TLS != hook.TLS{}:
 		return described, hook.Invalid("tls", "needs a destination that uses TLS")
 	case webhook.Credentials.OAuth2 != hook.OAuth2{}:
@@ -109,9 +109,9 @@ func (p *Pool) CheckHosts(ctx context.Context, webhook *hook.Webhook, mayResolve
 		}
 	}
 	if errors.Is(err, guard.ErrOwnFault) {
-		return fair.Overloaded(err)
+		return limit.Overloaded(err)
 	} else if err != nil {
-		return hook.Refuse(hook.CodeURLRefused, "%s", err).At("destination")
+		return hook.Errorf(hook.CodeURLRefused, "%s", err).WithField("destination")
 	}
 	return nil
 }
@@ -135,11 +135,11 @@ func (p *Pool) Send(ctx context.Context, webhook *hook.Webhook, message *hook.Me
 		attempt.StatusCode, attempt.ResponseBody = hook.Acknowledged, []byte(hook.Printable(receipt, hook.MaxURLBytes))
 		return attempt
 	}
-	attempt.Hopeless = errors.Is(err, ErrTooLarge) || errors.Is(err, ErrUnfit)
-	attempt.TooLarge = attempt.Hopeless // so a batch is halved until the event at fault stands alone
+	attempt.Permanent = errors.Is(err, ErrTooLarge) || errors.Is(err, ErrUnfit)
+	attempt.TooLarge = attempt.Permanent // so a batch is halved until the event at fault stands alone
 	// The libraries hide why they could not connect, or try until the time is up.
 	switch cause := producer.sockets.failureSince(attempt.StartedAt); {
-	case attempt.Hopeless:
+	case attempt.Permanent:
 		attempt.Fault = "broker"
 	case errors.Is(cause, guard.ErrOwnFault):
 		attempt.Fault, err = hook.OwnFault, cause

@@ -15,8 +15,8 @@ import (
 
 	"code.dny.dev/ssrf"
 
+	"github.com/arauto-webhooks/arauto/internal/format/hostname"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/hostname"
 )
 
 // ErrBlocked marks a connection that the guard refused to make.

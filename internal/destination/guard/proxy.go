@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/net/proxy"
 
-	"github.com/arauto-webhooks/arauto/internal/hostname"
+	"github.com/arauto-webhooks/arauto/internal/format/hostname"
 )
 
 // Through returns a dialer that tunnels through a proxy. It is given addresses that

@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/arauto-webhooks/arauto/internal/destination/guard"
-	"github.com/arauto-webhooks/arauto/internal/fair"
+	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
@@ -50,9 +50,9 @@ func (c *Client) checkAddress(field, rawURL string, allowNetworks []string, chec
 		err = checkHost(addresses, target.url.Hostname())
 	}
 	if errors.Is(err, guard.ErrOwnFault) {
-		return fair.Overloaded(err)
+		return limit.Overloaded(err)
 	} else if err != nil {
-		return hook.Refuse(hook.CodeURLRefused, "%s", err).At(field)
+		return hook.Errorf(hook.CodeURLRefused, "%s", err).WithField(field)
 	}
 	return nil
 }

@@ -10,8 +10,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/arauto-webhooks/arauto/internal/format/hostname"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/hostname"
 )
 
 // Target is a webhook's URL, parsed once for many requests.

@@ -90,8 +90,8 @@ func metadataOf(header map[string][]string) (http.Header, error) {
 		size += len(name) + len(value)
 	}
 	if size > mostMetadataBytes {
-		return nil, hook.Refuse(hook.CodeLimitExceeded, "come to %d bytes with the profile's headers and the signatures; S3 takes %d",
-			size, mostMetadataBytes).At("headers")
+		return nil, hook.Errorf(hook.CodeLimitExceeded, "come to %d bytes with the profile's headers and the signatures; S3 takes %d",
+			size, mostMetadataBytes).WithField("headers")
 	}
 	return metadata, nil
 }

@@ -37,8 +37,8 @@ func (p *Profile) freeze() error {
 	return err
 }
 
-// Thaw compiles a profile's Frozen text, which gives the same bytes whatever has changed since.
-func Thaw(name, frozen string) (*Profile, error) {
+// FromSnapshot compiles a profile's Frozen text, which gives the same bytes whatever has changed since.
+func FromSnapshot(name, frozen string) (*Profile, error) {
 	var spec Spec
 	if err := toml.Unmarshal([]byte(frozen), &spec); err != nil {
 		return nil, err

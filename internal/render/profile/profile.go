@@ -22,7 +22,7 @@ type Profile struct {
 	// Ordering and MaxRequestsPerSecond are the defaults for a new webhook.
 	Ordering             hook.Ordering
 	MaxRequestsPerSecond float64
-	// Frozen is the whole profile as text, for [Thaw].
+	// Frozen is the whole profile as text, for [FromSnapshot].
 	Frozen string
 
 	spec       Spec
@@ -201,7 +201,7 @@ func (p *Profile) compilePolicy() (err error) {
 		return err
 	}
 	if p.Policy.IgnoresGone = !*cmp.Or(spec.DisableOnGone, new(true)); *cmp.Or(spec.DisableAfter, new("")) != "" {
-		if p.Policy.DisableAfter, err = hook.ParseDuration("disable_after", *spec.DisableAfter, hook.MaxPause); err != nil {
+		if p.Policy.DisableAfter, err = hook.ParseDuration("disable_after", *spec.DisableAfter, hook.MaxRetryDelay); err != nil {
 			return err
 		}
 	}

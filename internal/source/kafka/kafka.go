@@ -13,8 +13,8 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/destination/broker"
 	"github.com/arauto-webhooks/arauto/internal/destination/kafka"
+	"github.com/arauto-webhooks/arauto/internal/format/intake"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/intake"
 	"github.com/arauto-webhooks/arauto/internal/source"
 )
 

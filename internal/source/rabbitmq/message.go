@@ -9,8 +9,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/arauto-webhooks/arauto/internal/format/intake"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/intake"
 )
 
 func (q *queue) messageOf(delivery *amqp.Delivery) hook.SourceMessage {

@@ -1,0 +1,131 @@
+package alert
+
+import (
+	_ "embed"
+	"fmt"
+	htmltemplate "html/template"
+	"net/url"
+	"strconv"
+	"strings"
+	texttemplate "text/template"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/format/locale"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+var (
+	//go:embed letter.html
+	htmlSource string
+	//go:embed letter.txt
+	textSource string
+
+	htmlLetter = htmltemplate.Must(htmltemplate.New("").Parse(htmlSource))
+	textLetter = texttemplate.Must(texttemplate.New("").Parse(textSource))
+)
+
+// letter is what a mail says, in the org's language.
+type letter struct {
+	Language              hook.Locale
+	Subject, Lead, Advice string
+	Facts                 []fact
+	// Commands do what Advice says. There are none for a deleted webhook.
+	Commands []string
+	// Link is to the webhook's page.
+	Link   fact
+	Footer string
+}
+
+type fact struct{ Label, Value string }
+
+// wording is what the messages in locale/alert.*.toml may refer to.
+type wording struct {
+	// Name is the webhook's host, or its id if the webhook has been deleted.
+	Name      string
+	Org       string
+	LastError string
+}
+
+// compose writes the mail for an alert. Mail is forwarded and kept where Arauto cannot erase it, so a letter holds
+// nothing that may be a secret or an event's data: no path or query of a URL, and no part of a receiver's response.
+func compose(notice *store.Notice, publicURL string) *letter {
+	alert, org, webhook := notice.Alert, notice.Org, notice.Webhook
+	words := wording{Name: alert.WebhookID, Org: org.Name, LastError: hook.WithoutLocation(alert.LastError)}
+	var address, description string
+	if webhook != nil {
+		words.Name, address = hostAndMaskedURL(webhook.URL)
+		description = hook.Printable(webhook.Description, hook.MaxNameBytes)
+	}
+	say := func(id string) string { return locale.Text(org.Locale, "alert."+id, words) }
+	composed := &letter{
+		Language: org.Locale,
+		Subject:  say(string(alert.Type) + ".subject"),
+		Lead:     say(string(alert.Type) + ".lead"),
+		Advice:   say(string(alert.Type)+".advice") + " " + say("label.key"),
+		Footer:   say("label.footer"),
+	}
+
+	facts := []fact{
+		{"org", org.Name},
+		{"webhook", alert.WebhookID},
+		{"url", address},
+		{"purpose", description},
+		{"when", alert.CreatedAt.Format("2006-01-02 15:04 MST")},
+		{"last_error", words.LastError},
+	}
+	for _, known := range append(facts, counts(alert)...) {
+		if known.Value != "" {
+			composed.Facts = append(composed.Facts, fact{say("label." + known.Label), known.Value})
+		}
+	}
+	if webhook != nil {
+		page := fmt.Sprintf("%s/console/orgs/%d/webhooks/%s", publicURL, org.ID, url.PathEscape(alert.WebhookID))
+		composed.Link = fact{say("label.link"), page}
+		composed.Commands = commands(alert, webhook, publicURL)
+	}
+	return composed
+}
+
+// counts returns the numbers that belong in an alert's mail.
+func counts(alert *hook.Alert) []fact {
+	if alert.Type == hook.AlertFilterFailed {
+		return []fact{{"failed_events", strconv.FormatInt(alert.FailedEvents, 10)}}
+	}
+	pendingLabel := "waiting"
+	if alert.Type == hook.AlertAbandoned {
+		pendingLabel = "cancelled"
+	}
+	facts := []fact{{pendingLabel, strconv.FormatInt(alert.Pending, 10)}}
+	if alert.Exhausted > 0 {
+		facts = append(facts, fact{"exhausted", strconv.FormatInt(alert.Exhausted, 10)})
+	}
+	return facts
+}
+
+// hostAndMaskedURL returns a webhook's host, and its URL with only the scheme and the host left.
+func hostAndMaskedURL(address string) (host, masked string) {
+	masked = strings.Replace(hook.MaskURLToHost(address), hook.Masked+"@", "", 1)
+	_, afterScheme, _ := strings.Cut(masked, "://")
+	host, _, _ = strings.Cut(afterScheme, "/")
+	return host, masked
+}
+
+func commands(alert *hook.Alert, webhook *hook.Webhook, publicURL string) []string {
+	post := func(action, body string) string {
+		return fmt.Sprintf(`curl %s/v1/webhooks/%s/%s -H "Authorization: Bearer $KEY" -d '%s'`, publicURL, webhook.ID, action, body)
+	}
+	since := `{"since": "` + webhook.CreatedAt.Format(time.RFC3339) + `"`
+	switch alert.Type {
+	case hook.AlertPaused, hook.AlertSuspended:
+		return []string{post("resume", `{"recover": true}`)}
+	case hook.AlertDisabled, hook.AlertAbandoned:
+		return []string{post("resume", "{}"), post("recover", since+`, "include_missed": true}`)}
+	case hook.AlertFilterFailed:
+		// An earlier start would also queue events that an earlier filter left out on purpose.
+		firstFailure := alert.CreatedAt.Format(time.RFC3339)
+		return []string{post("recover", `{"since": "`+firstFailure+`", "include_missed": true}`)}
+	default:
+		return []string{post("recover", since+"}")}
+	}
+}

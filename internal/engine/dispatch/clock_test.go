@@ -1,0 +1,74 @@
+package dispatch_test
+
+import (
+	"fmt"
+	"log/slog"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/engine/janitor"
+	"github.com/arauto-webhooks/arauto/internal/service"
+	"github.com/arauto-webhooks/arauto/internal/store"
+	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+)
+
+const year = 365 * 24 * time.Hour
+
+// stepClock moves every stored time the other way, which the store cannot tell from a step of the clock. Then the janitor comes by.
+func (w *world) stepClock(step time.Duration) {
+	for table, columns := range map[string][]string{
+		"queues":     {"due_at", "held_until", "last_attempt_at", "last_counted_at", "last_success_at", "failing_since"},
+		"deliveries": {"next_attempt_at", "changed_at"}, "events": {"accepted_at"}, "org_counters": {"last_accepted_at"},
+	} {
+		for _, column := range columns {
+			w.database.Exec(w.t, fmt.Sprintf("UPDATE %s SET %s = %[2]s - (%d) WHERE %[2]s > 1", table, column, step.Microseconds()))
+		}
+	}
+	expect.NoError(w.t, (&janitor.Janitor{Store: w.store, Log: slog.New(slog.DiscardHandler), Retention: 720 * time.Hour, AbandonAfter: 2160 * time.Hour}).Sweep(w.t.Context()))
+}
+
+func TestAClockThatStepsStrandsNoDelivery(t *testing.T) {
+	for name, settings := range map[string]service.WebhookChange{"strict": strict, "per_object": perObject, "none": unordered} {
+		for step, want := range map[time.Duration]string{year: "a1@6m0s a2@6m0s", -year: "a1@1h5m30s a2@1h5m30s"} {
+			t.Run(fmt.Sprint(name, " by ", step), func(t *testing.T) {
+				inWorld(t, exact, func(w *world) {
+					w.webhook("a", settings)
+					w.handle(func(response http.ResponseWriter, got arrival) {
+						if got.at == 0 {
+							response.Header().Set("Retry-After", "3600")
+							response.WriteHeader(http.StatusTooManyRequests)
+						}
+					})
+					w.publish("a1")
+					w.expect(5*time.Minute+30*time.Second, "a1@0s")
+					w.publish("a2")
+					w.stepClock(step)
+					w.expect(2*time.Hour, want)
+
+					w.publish("a3")
+					w.expect(time.Second, "a3@2h5m30s")
+					feed, err := store.Read(w.t.Context(), w.store, func(tx *store.Tx) (*store.FeedPage, error) {
+						return tx.Feed(store.FeedQuery{OrgID: w.caller.Org.ID, Limit: 3})
+					})
+					expect.NoError(w.t, err)
+					expect.Equal(w.t, feed.Items[len(feed.Items)-1].Type, "a3")
+				})
+			})
+		}
+	}
+}
+
+func TestARetryIsNotStrandedBehindAttemptsMadeAfterTheStep(t *testing.T) {
+	inWorld(t, exact, func(w *world) {
+		w.webhook("a", unordered)
+		w.fail(func(got arrival) bool { return got.eventType == "a1" && got.attempt <= 3 })
+		w.publish("a1")
+		w.expect(10*time.Minute, "a1@0s a1@1m0s a1@6m0s")
+		w.database.Exec(w.t, fmt.Sprintf("UPDATE deliveries SET next_attempt_at = next_attempt_at + %d, changed_at = changed_at + %[1]d", year.Microseconds()))
+		w.publish("b1")
+		w.expect(time.Hour, "b1@10m0s")
+		w.stepClock(0)
+		w.expect(time.Hour, "a1@1h40m0s")
+	})
+}

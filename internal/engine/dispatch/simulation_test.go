@@ -1,0 +1,330 @@
+package dispatch_test
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"hash/fnv"
+	"math"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/render/profile"
+	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/jsonpath"
+	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
+)
+
+var (
+	firstSeed     = flag.Uint64("seed", 1, "the model test's first seed")
+	seeds         = flag.Uint64("seeds", 4, "how many seeds the model test runs on SQLite")
+	postgresSeeds = flag.Uint64("postgres-seeds", 1, "and how many on PostgreSQL")
+)
+
+// TestModel does random things to the real store and dispatcher for simulated weeks. It holds every
+// request against the model as it arrives, and between steps checks that none is late and that the log agrees.
+func TestModel(t *testing.T) {
+	spec := profile.Spec{
+		RetrySchedule: new([]string), Jitter: new(modelJitter),
+		PauseAfterFailures: new(modelPauseAfterFailures), PauseAfterExhausted: new(modelPauseAfterExhausted),
+	}
+	for _, pause := range modelSchedule {
+		*spec.RetrySchedule = append(*spec.RetrySchedule, pause.String())
+	}
+	simulate := func(kind string, open func(*testing.T) testdb.Database, seed uint64) {
+		t.Run(fmt.Sprint(kind, "/seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			inWorldOn(t, open(t), spec, func(w *world) {
+				s := &simulation{world: w, seed: seed, random: rand.New(rand.NewPCG(seed, 0)), failing: map[*modelWebhook]float64{}}
+				w.handle(s.receive)
+				defer s.report()
+				for time.Since(w.start) < 21*24*time.Hour && !t.Failed() {
+					s.step()
+				}
+				s.pass(time.Millisecond) // so that the last step's requests do not race with the stop
+			})
+		})
+	}
+	for seed := range *seeds {
+		simulate("sqlite", testdb.SQLite, *firstSeed+seed)
+	}
+	for seed := range *postgresSeeds {
+		simulate("postgres", testdb.Postgres, *firstSeed+seed)
+	}
+}
+
+type simulation struct {
+	*world
+	seed   uint64
+	random *rand.Rand
+
+	// state guards the rest. A step holds it from its call until the model has followed.
+	state    sync.Mutex
+	webhooks []*modelWebhook
+	// failing is the share of requests that each one's receiver fails at present.
+	failing  map[*modelWebhook]float64
+	held     bool
+	requests int
+	story    []string
+	// While outcomes cannot be stored they gather in unstored. Until they all are, what they do to a whole webhook is not yet in force.
+	outcomesFail, outcomesLag bool
+	unstored                  []*modelAttempt
+}
+
+func (s *simulation) tell(format string, values ...any) {
+	s.story = append(s.story, fmt.Sprint(time.Since(s.start), " ", fmt.Sprintf(format, values...)))
+}
+
+func (s *simulation) report() {
+	s.stopSender()
+	s.state.Lock()
+	defer s.state.Unlock()
+	s.t.Logf("%d requests to %d webhooks", s.requests, len(s.webhooks))
+}
+
+func (s *simulation) fault(w *modelWebhook, format string, values ...any) {
+	if s.t.Failed() {
+		return
+	}
+	name, _, _ := strings.Cut(w.host, ".")
+	story := slices.DeleteFunc(slices.Clone(s.story), func(line string) bool {
+		return !strings.Contains(line, " "+name+".") && !strings.Contains(line, " all:")
+	})
+	s.t.Errorf("%s\n%s %s (%s): %s\nRun it again with: go test ./internal/engine/dispatch -run TestModel -seed %d -seeds 1",
+		strings.Join(story[max(0, len(story)-25):], "\n"), time.Since(s.start), name, w.ordering, fmt.Sprintf(format, values...), s.seed)
+}
+
+// between returns whole microseconds, as they are stored, and a short span as often as a long one.
+func between(random *rand.Rand, least, most time.Duration) time.Duration {
+	return time.Duration(float64(least) * math.Pow(float64(most)/float64(least), random.Float64())).Truncate(time.Microsecond)
+}
+
+func oneOf[Choice any](random *rand.Rand, choices ...Choice) Choice {
+	return choices[random.IntN(len(choices))]
+}
+
+func (s *simulation) receive(response http.ResponseWriter, got arrival) {
+	attempt, took := s.arrive(got)
+	if attempt == nil {
+		return
+	}
+	time.Sleep(took - time.Nanosecond) // so that the model is ahead of a timeout
+	s.state.Lock()
+	s.tell("%s: sequence %d is answered %d, Retry-After %s", attempt.webhook.host, attempt.deliveries[0].sequence, attempt.status, attempt.retryAfter)
+	if s.outcomesFail {
+		s.unstored = append(s.unstored, attempt)
+	} else {
+		attempt.settle()
+	}
+	s.state.Unlock()
+	if time.Sleep(time.Nanosecond); attempt.status == 0 {
+		time.Sleep(time.Millisecond)
+		return
+	}
+	if attempt.retryAfter > 0 {
+		response.Header().Set("Retry-After", strconv.Itoa(int(attempt.retryAfter.Seconds())))
+	}
+	response.WriteHeader(attempt.status)
+}
+
+// arrive checks a request and chooses its answer.
+func (s *simulation) arrive(got arrival) (_ *modelAttempt, took time.Duration) {
+	s.state.Lock()
+	defer s.state.Unlock()
+	var number int
+	_, _ = fmt.Sscanf(got.host, "w%d.", &number)
+	w, now := s.webhooks[number], time.Now()
+	sequences := cmp.Or(got.header.Get("X-KB-Sequence"), jsonpath.Field(got.body, "events.*.sequence"))
+	s.tell("%s: sequence %s arrives", got.host, sequences)
+	s.requests++
+	var sent []*modelDelivery
+	var fault string
+	for text := range strings.FieldsSeq(sequences) {
+		sequence, _ := strconv.Atoi(text)
+		if sequence < 1 || sequence > len(w.deliveries) {
+			s.fault(w, "sequence %d arrived, and was never owed", sequence)
+			return nil, 0
+		}
+		fault = cmp.Or(fault, w.laneObstacle(w.deliveries[sequence-1], now, sent...))
+		sent = append(sent, w.deliveries[sequence-1])
+	}
+	fault = cmp.Or(fault, w.faultIn(got, sent, now))
+	if !s.outcomesLag || w.ordering == hook.Strict {
+		fault = cmp.Or(fault, w.stopObstacle(now))
+	}
+	if fault != "" {
+		s.fault(w, "sequence %s arrived, but %s", sequences, fault)
+	}
+
+	// Requests of one instant come in any order, so each has a source of its own.
+	name := fnv.New64a()
+	_, _ = fmt.Fprint(name, number, sequences, sent[0].attempts)
+	random := rand.New(rand.NewPCG(s.seed, name.Sum64()))
+	attempt := &modelAttempt{webhook: w, deliveries: sent, manual: sent[0].redeliveries > 0, status: oneOf(random, 200, 204)}
+	took = between(random, 50*time.Millisecond, 9*time.Second)
+	if random.Float64() < s.failing[w] {
+		attempt.status = oneOf(random, 500, 500, 500, 500, 500, 500, 404, 400, 413, 302, 0, 0, 429, 503, oneOf(random, 500, 500, 410))
+	}
+	if len(sent) > 1 && random.IntN(4) == 0 {
+		attempt.status = oneOf(random, http.StatusRequestEntityTooLarge, http.StatusBadRequest)
+	}
+	switch attempt.status {
+	case 0:
+		took = 10 * time.Second
+	case 429, 503:
+		attempt.retryAfter = between(random, 100*time.Millisecond, 100*time.Hour).Truncate(time.Second)
+	}
+	attempt.endedAt, w.lastSentAt, w.inFlight = now.Add(took), now, append(w.inFlight, attempt)
+	return attempt, took
+}
+
+func (s *simulation) step() {
+	s.pass(between(s.random, 10*time.Millisecond, 16*time.Hour))
+	s.locked(s.audit)
+	switch roll := s.random.IntN(100); {
+	case roll < 2:
+		s.restart(false)
+	case roll < 4:
+		s.restart(true)
+	case roll < 7:
+		s.failOutcomes()
+	case roll < 8:
+		s.breakTable("deliveries")
+		s.locked(func() { s.publishSome(true) })
+		s.mendTable()
+	case roll < 30 && s.held:
+		s.locked(func() { s.hold(s.webhooks[0]) })
+	case roll < 14:
+		s.locked(func() { s.publishSome(false) })
+		s.pass(between(s.random, 10*time.Millisecond, time.Second))
+		s.locked(s.meddle)
+	case roll < 45:
+		s.locked(func() { s.publishSome(false) })
+	default:
+		s.locked(s.manage)
+	}
+}
+
+func (s *simulation) locked(work func()) {
+	s.state.Lock()
+	defer s.state.Unlock()
+	work()
+}
+
+func (s *simulation) live() []*modelWebhook {
+	return slices.DeleteFunc(slices.Clone(s.webhooks), func(w *modelWebhook) bool { return w.deleted })
+}
+
+func (s *simulation) audit() {
+	for _, w := range s.live() {
+		if late := w.overdue(time.Now()); late != nil {
+			s.fault(w, "sequence %d is overdue", late.sequence)
+		}
+	}
+	if len(s.webhooks) > 0 {
+		s.compare(oneOf(s.random, s.webhooks...))
+	}
+}
+
+// compare holds what the API shows against the model.
+func (s *simulation) compare(w *modelWebhook) {
+	if w.deleted {
+		return
+	}
+	queue, pending := s.queue(&hook.Webhook{ID: w.id}), 0
+	for _, d := range w.deliveries {
+		if d.status == hook.Pending {
+			pending++
+		}
+	}
+	if got, want := fmt.Sprintln(queue.Status, queue.Reason, queue.Pending, queue.LastSequence), fmt.Sprintln(w.status, w.reason, pending, len(w.deliveries)); got != want {
+		s.fault(w, "status, reason, pending and last sequence are %sand should be %s", got, want)
+		return
+	}
+	for _, stored := range s.log(&hook.Webhook{ID: w.id}) {
+		if d := w.deliveries[stored.Sequence-1]; stored.Status != d.status || len(stored.History) != d.attempts {
+			s.fault(w, "sequence %d is %s after %d attempts, and should be %s after %d", d.sequence, stored.Status, len(stored.History), d.status, d.attempts)
+		}
+	}
+}
+
+func (s *simulation) breakTable(table string) {
+	trigger := "CREATE TRIGGER broken BEFORE " + map[string]string{
+		"deliveries": "INSERT ON deliveries FOR EACH ROW", "attempts": "UPDATE ON deliveries FOR EACH ROW WHEN (new.attempts > old.attempts)",
+	}[table]
+	if s.database.URL == "" {
+		s.database.Exec(s.t, trigger+" BEGIN SELECT RAISE(ABORT, 'a fault'); END")
+	} else {
+		s.database.Exec(s.t, "CREATE OR REPLACE FUNCTION fault() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END'")
+		s.database.Exec(s.t, trigger+" EXECUTE FUNCTION fault()")
+	}
+	s.locked(func() {
+		s.tell("all: writes to %s fail", table)
+		s.outcomesFail = table == "attempts"
+	})
+}
+
+func (s *simulation) mendTable() {
+	s.database.Exec(s.t, "DROP TRIGGER broken"+map[bool]string{true: " ON deliveries"}[s.database.URL != ""])
+	s.locked(func() {
+		s.tell("all: writes work again")
+		s.outcomesFail = false
+	})
+}
+
+// failOutcomes keeps outcomes from being stored for a while, during which publishing must go on.
+func (s *simulation) failOutcomes() {
+	s.breakTable("attempts")
+	s.locked(func() { s.publishSome(false) })
+	s.pass(between(s.random, time.Second, 2*time.Minute))
+	var lagged []*modelAttempt
+	s.locked(func() {
+		lagged, s.unstored, s.outcomesLag = s.unstored, nil, true
+		for _, attempt := range lagged {
+			attempt.settle()
+		}
+	})
+	s.mendTable()
+	s.pass(2 * time.Second)
+	s.locked(func() {
+		s.outcomesLag = false
+		// Several lanes' outcomes were stored in no set order, on which the counts depend.
+		for _, attempt := range lagged {
+			if w := attempt.webhook; w.ordering != hook.Strict && !w.deleted {
+				q := s.queue(&hook.Webhook{ID: w.id})
+				w.status, w.reason, w.failures, w.exhaustions, w.lastCountedAt, w.lastSuccessAt = q.Status, q.Reason, q.Failures, q.Exhaustions, q.LastCountedAt, q.LastSuccessAt
+			}
+		}
+	})
+}
+
+// restart with crash loses the outcomes of the requests in flight, as a kill would.
+func (s *simulation) restart(crash bool) {
+	s.locked(func() { s.publishSome(false) })
+	if s.pass(between(s.random, 10*time.Millisecond, 10*time.Second)); crash {
+		s.breakTable("attempts")
+	}
+	s.stopSender()
+	if s.pass(between(s.random, time.Second, 24*time.Hour)); crash {
+		s.mendTable()
+	}
+	s.locked(func() {
+		s.tell("all: the server starts again")
+		for _, attempt := range s.unstored {
+			attempt.land()
+			attempt.webhook.lastSentAt = time.Time{}
+		}
+		s.unstored = nil
+		for _, w := range s.webhooks {
+			expect.Equal(s.t, len(w.inFlight), 0)
+		}
+	})
+	s.startSender()
+}

@@ -1,0 +1,68 @@
+package hook
+
+import (
+	"fmt"
+	"time"
+)
+
+// SystemHealth is how the queues stand, across all orgs.
+type SystemHealth struct {
+	// Webhooks and Pending are counted by the webhook's status.
+	Webhooks, Pending map[Status]int64
+	Failing           int64
+	// OldestDueAt is since when a delivery that could be sent has waited; zero if none is waiting.
+	OldestDueAt time.Time
+	// OldestPostponedAt is zero if no message from a source is postponed.
+	OldestPostponedAt time.Time
+	// HeldOrgs has [NoOrg] under a hold on all.
+	HeldOrgs    []int64
+	RunningJobs int64
+	Notices     int64
+}
+
+// BacklogEntry is what an org, or one of its webhooks, is still owed.
+type BacklogEntry struct {
+	OrgID   int64
+	OrgName string
+	// WebhookID and Status are set only for a web
+	WebhookID       string
+	Status          Status
+	Pending         int64
+	OldestPendingAt time.Time
+	// Failing counts the webhooks with a failure since their last success.
+	Failing int64
+	Held    bool
+	// Position is where the list goes on from after this item.
+	Position BacklogPosition
+}
+
+// BacklogPosition is a place in the order of [Tx.Debts]. The zero value is the start.
+type BacklogPosition struct{ Rank, OrgID, WebhookRef int64 }
+
+const backlogPositionFormat = "%d.%d.%d"
+
+// String is the form that [ParseBacklogPosition] reads.
+func (p BacklogPosition) String() string {
+	return fmt.Sprintf(backlogPositionFormat, p.Rank, p.OrgID, p.WebhookRef)
+}
+
+// ParseBacklogPosition reads a position. No text is the start.
+func ParseBacklogPosition(text string) (BacklogPosition, error) {
+	var position BacklogPosition
+	if text == "" {
+		return position, nil
+	}
+	if _, err := fmt.Sscanf(text, backlogPositionFormat, &position.Rank, &position.OrgID, &position.WebhookRef); err != nil {
+		return BacklogPosition{}, Invalid("cursor", "is not a cursor that this list gave")
+	}
+	return position, nil
+}
+
+// BacklogQuery selects a stretch of the orgs, or the webhooks, that have something pending or failing.
+type BacklogQuery struct {
+	OrgID       int64 // [NoOrg] for all
+	ByWebhook   bool
+	OldestFirst bool // or else the most pending first
+	After       BacklogPosition
+	Limit       int
+}

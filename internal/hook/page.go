@@ -1,0 +1,25 @@
+package hook
+
+import "time"
+
+// Page is one stretch of a list.
+type Page[Item any] struct {
+	Items   []*Item
+	HasMore bool
+}
+
+// Position is a place in a list that is ordered by time and then by id. The zero value is the start.
+type Position struct {
+	At time.Time
+	ID int64
+}
+
+// PartialPage is a page of a search that looks at only so much at once. It may be short, or empty, and still have more.
+type PartialPage[Item any] struct {
+	Page[Item]
+	// Next is where to go on from, if it has more.
+	Next Position
+}
+
+// PositionOf returns a delivery's place in the log.
+func PositionOf(log *DeliveryLog) Position { return Position{log.Position, log.ID} }

@@ -1,0 +1,68 @@
+package hook
+
+import "time"
+
+// OrgQuery selects orgs in order of id.
+type OrgQuery struct {
+	// Search is an id, or part of a name or an external id.
+	Search string
+	// PastID is 0 at the start.
+	PastID     int64
+	Descending bool
+	Limit      int
+}
+
+// CatalogQuery selects entries in order of name.
+type CatalogQuery struct {
+	// Search is part of a name or a description, compared as [Fold] does.
+	Search string
+	// PastName is "" at the start.
+	PastName                    string
+	Descending, IncludeArchived bool
+	Limit                       int
+}
+
+// WebhookFilter narrows a list of webhooks. Its zero value selects those of all orgs.
+type WebhookFilter struct {
+	OrgID   int64
+	Status  Status
+	Failing *bool
+	// Unhealthy selects those that are failing or degraded, stopped or not.
+	Unhealthy bool
+}
+
+// EventSearch selects events, newest first unless it says otherwise.
+type EventSearch struct {
+	OrgID int64 // [NoOrg] for all, which needs an id or an object's id
+	EventFilter
+	// Text must be somewhere in the data.
+	Text string
+	// Horizon is the acceptance time before which events have left the feed.
+	Horizon time.Time
+	// Past is where the last page ended.
+	Past        Position
+	OldestFirst bool // only within an org
+	Limit       int
+}
+
+// LogQuery selects an org's deliveries, newest first unless it says otherwise. Empty fields select all.
+type LogQuery struct {
+	OrgID      int64
+	WebhookRef int64
+	Status     DeliveryStatus
+	Events     EventFilter
+	// Past is where the last page ended.
+	Past        Position
+	OldestFirst bool
+	Limit       int
+}
+
+// AuditQuery selects entries. Empty fields select all.
+type AuditQuery struct {
+	OrgID    int64
+	Action   Action
+	TargetID string
+	Period   Period
+	Before   Position
+	Limit    int
+}
