@@ -94,16 +94,12 @@ func (r *Receiver) Reconcile(ctx context.Context) error {
 	if feed == nil {
 		return errors.New("receiver: there is no Feed to reconcile with")
 	}
-	question := r.cursorPrefix()
 	for {
 		stored, err := r.options.Inbox.Cursor(ctx)
 		if err != nil {
 			return err
 		}
-		cursor, same := strings.CutPrefix(stored, question)
-		if !same {
-			cursor = ""
-		}
+		cursor, same := r.usableCursor(stored)
 		page, err := r.readFeed(ctx, cursor)
 		if errors.Is(err, errCursorExpired) {
 			r.options.Log.Warn("the webhook feed has dropped events since it was last read; reading what is left")
@@ -118,7 +114,7 @@ func (r *Receiver) Reconcile(ctx context.Context) error {
 			err = r.makeRoom(ctx, len(entries))
 		}
 		if err == nil {
-			err = r.options.Inbox.AddPage(ctx, entries, stored, question+page.NextCursor, !same)
+			err = r.options.Inbox.AddPage(ctx, entries, stored, r.cursorPrefix(feed.WholeFeed)+page.NextCursor, !same)
 		}
 		if r.wake(); err != nil || !page.HasMore {
 			return err
@@ -126,11 +122,21 @@ func (r *Receiver) Reconcile(ctx context.Context) error {
 	}
 }
 
+// usableCursor returns the server's part of a stored cursor, unless the cursor would skip events of the present query.
+func (r *Receiver) usableCursor(stored string) (string, bool) {
+	for _, wholeFeed := range []bool{r.options.Feed.WholeFeed, true} {
+		if cursor, found := strings.CutPrefix(stored, r.cursorPrefix(wholeFeed)); found {
+			return cursor, true
+		}
+	}
+	return "", false
+}
+
 // cursorPrefix identifies the query that a stored cursor belongs to. Under another query, that cursor would skip events.
-func (r *Receiver) cursorPrefix() string {
+func (r *Receiver) cursorPrefix(wholeFeed bool) string {
 	feed := r.options.Feed
 	query := slices.Concat([]string{feed.Org}, r.feedTypes())
-	if !feed.WholeFeed {
+	if !wholeFeed {
 		query = append(query, "webhook="+feed.Webhook)
 	}
 	return fmt.Sprintf("%x ", sha256.Sum256(fmt.Appendf(nil, "%q", query)))

@@ -1,7 +1,9 @@
 package receiver_test
 
 import (
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"net/http"
 	"testing"
 
@@ -44,4 +46,38 @@ func TestReconcilingReadsOneWebhooksEventsUnlessAskedForAll(t *testing.T) {
 	feed.Webhook, feed.WholeFeed = "", true
 	expect.NoError(t, reconciling.Reconcile(t.Context()))
 	handling.expect("filtered others")
+}
+
+func TestOneWebhooksFeedGoesOnFromTheWholeFeedsCursor(t *testing.T) {
+	t.Parallel()
+	arauto := testbed.Start(t, testdb.SQLite(t))
+	acme := arauto.NewOrg("acme")
+	webhook := acme.NewWebhook(testbed.NewReceiver(t).URL)
+	key := acme.NewKey("admin", "events:read").Key
+
+	acme.Publish("handled.long.ago")
+	cursor := acme.Get("/v1/webhook-events").Field("next_cursor")
+	unread := acme.Publish("unread")
+
+	// The release of format 2 read the whole feed, and stored this prefix when it had no org and no types.
+	stored := fmt.Sprintf("%x %s", sha256.Sum256([]byte(`[""]`)), cursor)
+
+	for name, webhookID := range map[string]string{"the only webhook": "", "a named webhook": webhook.ID} {
+		t.Run(name, func(t *testing.T) {
+			feed := &receiver.Feed{
+				Server:     arauto.URL,
+				Key:        key,
+				Webhook:    webhookID,
+				HTTPClient: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}},
+			}
+			upgraded := newApp(t, testdb.SQLite(t), receiver.Options{Feed: feed})
+			expect.NoError(t, upgraded.inbox.AddPage(t.Context(), nil, "", stored, false))
+
+			expect.NoError(t, upgraded.Reconcile(t.Context()))
+
+			first, err := upgraded.inbox.Next(t.Context())
+			expect.NoError(t, err)
+			expect.Equal(t, first.ID, unread)
+		})
+	}
 }
