@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/arauto-webhooks/arauto/internal/server"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 type copyCommand struct {
@@ -16,7 +15,7 @@ type copyCommand struct {
 
 func (c *copyCommand) Run(ctx context.Context, terminal *Terminal) error {
 	progress := newProgress(terminal)
-	err := c.CopyTo(ctx, c.To, func(state store.CopyProgress) {
+	err := c.CopyTo(ctx, c.To, func(state server.CopyProgress) {
 		if state.Copied < state.Total {
 			progress.report("%s: %d of %d rows", state.Table, state.Copied, state.Total)
 		} else {

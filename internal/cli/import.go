@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 
-	"github.com/arauto-webhooks/arauto/internal/destination/guard"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/importer/fromfile"
 	"github.com/arauto-webhooks/arauto/internal/importer/fromsvix"
@@ -30,13 +29,6 @@ type importCommand struct {
 
 func (c *importCommand) Run(ctx context.Context, terminal *Terminal, settings *settingsFile) (err error) {
 	c.Profiles = settings.profiles
-	options := service.Options{DefaultProfile: c.DefaultProfile}
-	if options.Profiles, err = c.CompileProfiles(); err != nil {
-		return err
-	}
-	if options.Destinations, err = c.NewDestinations(guard.Guard{}); err != nil {
-		return err
-	}
 	read := c.readFile
 	if c.FromSvix != "" {
 		read = c.readSvix
@@ -55,12 +47,13 @@ func (c *importCommand) Run(ctx context.Context, terminal *Terminal, settings *s
 		}
 		defer func() { err = errors.Join(err, os.RemoveAll(c.DataDir)) }()
 	}
-	if options.Store, err = c.Open(ctx); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, options.Store.Close()) }()
+	return c.WithImporter(ctx, &c.Sending, func(importer *service.Import) error {
+		return c.importAll(ctx, terminal, importer, source)
+	})
+}
 
-	importer, how := service.New(options).Import, service.ImportOptions{DryRun: c.DryRun, Update: c.Update}
+func (c *importCommand) importAll(ctx context.Context, terminal *Terminal, importer *service.Import, source *importSource) error {
+	how := service.ImportOptions{DryRun: c.DryRun, Update: c.Update}
 	verdicts, err := importer.Types(ctx, source.types, how)
 	if err != nil {
 		return err

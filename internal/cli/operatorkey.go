@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/server"
@@ -19,14 +18,6 @@ type operatorKeyCommand struct {
 	Revoke operatorKeyRevoke `cmd:"" help:"End a key."`
 }
 
-func (c *operatorKeyCommand) withKeys(ctx context.Context, work func(*service.OperatorKeys) error) error {
-	opened, err := c.OpenExisting(ctx)
-	if err != nil {
-		return err
-	}
-	return errors.Join(work(service.New(service.Options{Store: opened}).OperatorKeys), opened.Close())
-}
-
 type operatorKeyCreate struct {
 	Name        string `default:"unnamed" help:"What the key is for."`
 	PublishOnly bool   `help:"Let it publish, in any org, and do nothing else."`
@@ -37,7 +28,7 @@ func (c *operatorKeyCreate) Run(ctx context.Context, terminal *Terminal, parent 
 	if c.PublishOnly {
 		role = hook.Publisher
 	}
-	return parent.withKeys(ctx, func(keys *service.OperatorKeys) error {
+	return parent.WithOperatorKeys(ctx, func(keys *service.OperatorKeys) error {
 		issued, err := keys.Create(ctx, c.Name, role)
 		if err == nil {
 			terminal.notef("Made %s. Its key is shown only this once:\n", issued.ID)
@@ -50,7 +41,7 @@ func (c *operatorKeyCreate) Run(ctx context.Context, terminal *Terminal, parent 
 type operatorKeyList struct{}
 
 func (*operatorKeyList) Run(ctx context.Context, terminal *Terminal, parent *operatorKeyCommand) error {
-	return parent.withKeys(ctx, func(keys *service.OperatorKeys) error {
+	return parent.WithOperatorKeys(ctx, func(keys *service.OperatorKeys) error {
 		found, err := keys.List(ctx)
 		if err != nil {
 			return err
@@ -68,7 +59,7 @@ type operatorKeyRevoke struct {
 }
 
 func (c *operatorKeyRevoke) Run(ctx context.Context, terminal *Terminal, parent *operatorKeyCommand) error {
-	return parent.withKeys(ctx, func(keys *service.OperatorKeys) error {
+	return parent.WithOperatorKeys(ctx, func(keys *service.OperatorKeys) error {
 		err := keys.Revoke(ctx, c.ID)
 		if err == nil {
 			terminal.printf("Revoked %s.\n", c.ID)

@@ -23,8 +23,11 @@ func (s *Storage) Backup(ctx context.Context, target string) error {
 	return store.Backup(ctx, s.databasePath(), target)
 }
 
+// CopyProgress says how far the copy of one table has come.
+type CopyProgress = store.CopyProgress
+
 // CopyTo copies the stopped SQLite installation into an empty PostgreSQL database.
-func (s Storage) CopyTo(ctx context.Context, url string, report func(store.CopyProgress)) error {
+func (s Storage) CopyTo(ctx context.Context, url string, report func(CopyProgress)) error {
 	s.DatabaseURL = "" // the settings file may name the target already
 	return s.whileStopped(ctx, s.OpenExisting, func(source *store.Store) error {
 		noLock := (&Storage{DatabaseURL: url}).Lock

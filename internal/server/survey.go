@@ -14,13 +14,25 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
+// ConnectionsPerNode is the most connections that one node opens to PostgreSQL.
+const ConnectionsPerNode = store.ConnectionsPerNode
+
+// ErrWrongMasterKey means that the database's secrets were encrypted under another master key.
+var ErrWrongMasterKey = store.ErrWrongMasterKey
+
+// DatabaseSurvey is the size, the age and the contents of a database.
+type DatabaseSurvey = store.Survey
+
+// PostgresSurvey has the settings of a PostgreSQL server, as they apply to Arauto's user.
+type PostgresSurvey = store.PostgresSurvey
+
 // Survey is what a server would find around it.
 type Survey struct {
 	OpenFiles int64
 	// Certificate is nil without TLS.
 	Certificate *x509.Certificate
 	// Database is nil for a SQLite file that is yet to be made, or if there is a DatabaseError.
-	Database                 *store.Survey
+	Database                 *DatabaseSurvey
 	DatabaseError, MailError error
 	// Sources are nil, by name, where they can be read.
 	Sources map[string]error

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/server"
-	"github.com/arauto-webhooks/arauto/internal/store"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 )
 
@@ -18,15 +17,15 @@ func healthy() *examination {
 	now, settings := time.Now(), server.DefaultSettings()
 	settings.PublicURL, settings.TrustedProxies, settings.AlertsOrg = "https://hooks.example.com", []string{"10.0.0.0/8"}, "1"
 	return &examination{
-		Survey:   &server.Survey{OpenFiles: 65536, Database: &store.Survey{UsedBytes: 10 << 30, Oldest: now.Add(-240 * time.Hour), Newest: now, LastDayShare: 0.1, HasOrg: true}},
+		Survey:   &server.Survey{OpenFiles: 65536, Database: &server.DatabaseSurvey{UsedBytes: 10 << 30, Oldest: now.Add(-240 * time.Hour), Newest: now, LastDayShare: 0.1, HasOrg: true}},
 		settings: settings, nodes: 1, disk: &disk{freeBytes: 21 << 30, syncTime: time.Millisecond}, isClockSet: new(true), now: now,
 	}
 }
 
-func onPostgres(change func(*store.PostgresSurvey)) func(*examination) {
+func onPostgres(change func(*server.PostgresSurvey)) func(*examination) {
 	return func(e *examination) {
 		e.disk, e.nodes = nil, 3
-		e.Database.Postgres = &store.PostgresSurvey{Version: 15, Encoding: "UTF8", StandbyNames: "*", Fsync: true, FullPageWrites: true, Autovacuum: true, Connections: 54}
+		e.Database.Postgres = &server.PostgresSurvey{Version: 15, Encoding: "UTF8", StandbyNames: "*", Fsync: true, FullPageWrites: true, Autovacuum: true, Connections: 54}
 		change(e.Database.Postgres)
 	}
 }
@@ -55,14 +54,14 @@ func TestEachFaultIsNamedWithARemedy(t *testing.T) {
 		"warning: Behind a proxy":             func(e *examination) { e.settings.TrustedProxies = nil },
 		"warning: Every org's":                func(e *examination) { e.settings.AllowNetworks = []string{"10.0.0.0/8"} },
 		"warning: No customer":                func(e *examination) { e.settings.AlertsOrg = "" },
-		"problem: Its encoding":               onPostgres(func(p *store.PostgresSurvey) { p.Encoding = "LATIN1" }),
-		"problem: Autovacuum":                 onPostgres(func(p *store.PostgresSurvey) { p.Autovacuum = false }),
-		"warning: PostgreSQL waits":           onPostgres(func(p *store.PostgresSurvey) { p.StandbyNames = "" }),
-		"warning: synchronous_commit":         onPostgres(func(p *store.PostgresSurvey) { p.SynchronousCommit = "local" }),
-		"warning: Arauto may have 53":         onPostgres(func(p *store.PostgresSurvey) { p.Connections = 53 }),
-		"problem: Arauto may have 5,":         onPostgres(func(p *store.PostgresSurvey) { p.Connections = 5 }),
-		"problem: They do not finish":         onPostgres(func(p *store.PostgresSurvey) { p.CommitError = context.DeadlineExceeded }),
-		"warning: It is at least 1m0s":        onPostgres(func(p *store.PostgresSurvey) { p.ClockLead = -time.Minute }),
+		"problem: Its encoding":               onPostgres(func(p *server.PostgresSurvey) { p.Encoding = "LATIN1" }),
+		"problem: Autovacuum":                 onPostgres(func(p *server.PostgresSurvey) { p.Autovacuum = false }),
+		"warning: PostgreSQL waits":           onPostgres(func(p *server.PostgresSurvey) { p.StandbyNames = "" }),
+		"warning: synchronous_commit":         onPostgres(func(p *server.PostgresSurvey) { p.SynchronousCommit = "local" }),
+		"warning: Arauto may have 53":         onPostgres(func(p *server.PostgresSurvey) { p.Connections = 53 }),
+		"problem: Arauto may have 5,":         onPostgres(func(p *server.PostgresSurvey) { p.Connections = 5 }),
+		"problem: They do not finish":         onPostgres(func(p *server.PostgresSurvey) { p.CommitError = context.DeadlineExceeded }),
+		"warning: It is at least 1m0s":        onPostgres(func(p *server.PostgresSurvey) { p.ClockLead = -time.Minute }),
 	} {
 		e, faults := healthy(), []string{}
 		spoil(e)

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/arauto-webhooks/arauto/internal/store"
+	"github.com/arauto-webhooks/arauto/internal/server"
 )
 
 func (e *examination) storage() []Finding {
 	switch {
-	case errors.Is(e.DatabaseError, store.ErrWrongMasterKey):
+	case errors.Is(e.DatabaseError, server.ErrWrongMasterKey):
 		return []Finding{found("database", Problem, "%v", e.DatabaseError).mendBy("Give the key that it was made with as --master-key.")}
 	case e.DatabaseError != nil:
 		return []Finding{found("database", Problem, "%v", e.DatabaseError).mendBy("Check --database-url or --data-dir, the master key, and that this is the release which the servers run.")}
@@ -41,7 +41,7 @@ func (e *examination) describeSQLite() Finding {
 	return found(check, Fine, "SQLite in %s, and the master key fits.", e.settings.DataDir)
 }
 
-func describePostgres(postgres *store.PostgresSurvey) Finding {
+func describePostgres(postgres *server.PostgresSurvey) Finding {
 	const check, oldest = "database", 15
 	switch {
 	case postgres.IsReadOnly:
@@ -56,7 +56,7 @@ func describePostgres(postgres *store.PostgresSurvey) Finding {
 	return found(check, Fine, "PostgreSQL %d, in UTF8.", postgres.Version)
 }
 
-func durability(postgres *store.PostgresSurvey) Finding {
+func durability(postgres *server.PostgresSurvey) Finding {
 	const check = "durability"
 	switch {
 	case !postgres.Fsync:
@@ -71,9 +71,9 @@ func durability(postgres *store.PostgresSurvey) Finding {
 	return found(check, Fine, "A commit waits for the disk and for a standby.")
 }
 
-func connections(postgres *store.PostgresSurvey, nodes int) Finding {
+func connections(postgres *server.PostgresSurvey, nodes int) Finding {
 	const check, fewest = "connections", 2
-	wanted, verdict := nodes*store.ConnectionsPerNode, Warning
+	wanted, verdict := nodes*server.ConnectionsPerNode, Warning
 	switch {
 	case postgres.IsPooled:
 		return found(check, Unknown, "A pooler is in between, whose limits cannot be read.").mendBy("Let it take %d clients, over at least %d connections to the database.", wanted, fewest)
@@ -85,7 +85,7 @@ func connections(postgres *store.PostgresSurvey, nodes int) Finding {
 	return found(check, verdict, "Arauto may have %d, and wants up to %d.", postgres.Connections, wanted).mendBy("Raise max_connections, or the CONNECTION LIMIT of the user or the database, or use PgBouncer.")
 }
 
-func postgresCommits(postgres *store.PostgresSurvey) Finding {
+func postgresCommits(postgres *server.PostgresSurvey) Finding {
 	switch err := postgres.CommitError; {
 	case errors.Is(err, context.DeadlineExceeded):
 		return found("commits", Problem, "They do not finish.").mendBy("See whether the synchronous standby is connected, and the disk works.")

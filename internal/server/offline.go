@@ -1,0 +1,49 @@
+package server
+
+import (
+	"context"
+	"errors"
+
+	"github.com/arauto-webhooks/arauto/internal/destination/guard"
+	"github.com/arauto-webhooks/arauto/internal/service"
+)
+
+// This file gives commands the services that work directly on the database, with or without a running server.
+
+// WithOperatorKeys opens the database, calls work with the operator's keys, and closes the database.
+// It needs no master key.
+func (s *Storage) WithOperatorKeys(ctx context.Context, work func(*service.OperatorKeys) error) error {
+	opened, err := s.OpenExisting(ctx)
+	if err != nil {
+		return err
+	}
+
+	err = work(service.New(service.Options{Store: opened}).OperatorKeys)
+	return errors.Join(err, opened.Close())
+}
+
+// WithImporter opens the database, calls work with the import service, and closes the database.
+// It creates the database if there is none. Imported webhooks are checked against the settings in sending.
+func (s *Storage) WithImporter(ctx context.Context, sending *Sending, work func(*service.Import) error) error {
+	profiles, err := sending.CompileProfiles()
+	if err != nil {
+		return err
+	}
+	destinations, err := sending.NewDestinations(guard.Guard{})
+	if err != nil {
+		return err
+	}
+	opened, err := s.Open(ctx)
+	if err != nil {
+		return err
+	}
+
+	services := service.New(service.Options{
+		Store:          opened,
+		Profiles:       profiles,
+		DefaultProfile: sending.DefaultProfile,
+		Destinations:   destinations,
+	})
+	err = work(services.Import)
+	return errors.Join(err, opened.Close())
+}
