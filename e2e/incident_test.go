@@ -28,7 +28,7 @@ func TestAnIncidentFromTheCommandLine(t *testing.T) {
 	expect.Contains(t, do(0, "hold", "start", "wrong prices")+do(0, "webhook", "list")+do(0, "org", "list"), "wrong prices", "held")
 	acme.Publish("price.changed", "price.changed")
 	event := acme.Call(202, "POST /v1/events", `{"type":"order.paid","object":{"type":"order","id":"1042"},"data":"it's 100% \\ $HOME é`+"\u009b\u202e"+`"}`).Field("id")
-	expect.Contains(t, do(0, "backlog")+do(0, "job", "cancel", "--type=price.*", "--dry-run"), "acme", "This would cancel 2 pending deliveries, in org 1.")
+	expect.Contains(t, do(0, "backlog")+do(0, "job", "cancel", "--type=price.*", "--dry-run"), "acme", "This would cancel 2 unsent deliveries or missed events, in org 1.")
 	expect.Contains(t, do(1, "job", "cancel", "--type=price.*")+do(2, "job", "cancel", "--since=1h", "--object-id="), "nothing was done", "--object-id: is empty")
 	expect.Contains(t, do(2, "job", "erase", "--since=1h", "--type", "", "--yes")+do(2, "hold", "release", "--org", ""), "--type: is empty", "--org: is empty")
 	expect.Contains(t, do(2, "job", "erase", "--since=1h", "--org", "", "--yes"), "--org: is empty")
@@ -94,4 +94,35 @@ func TestAJobThatIsKilledEndsWithTheSameResult(t *testing.T) {
 			acme.Get(webhook.Path).Has("pending_count", map[string]string{"cancel": "1", "replay": fmt.Sprint(count + 2)}[action])
 		}
 	})
+}
+
+func TestAnEmptyOrgNameNeverMeansAllOrgs(t *testing.T) {
+	t.Parallel()
+	arauto := serve(t, testdb.SQLite(t))
+	arauto.NewOrg("acme")
+	do := operator(t, arauto)
+
+	commands := [][]string{
+		{"hold", "start"},
+		{"webhook", "list"},
+		{"job", "erase", "--since=1h", "--all-orgs", "--yes"},
+		{"event", "search"},
+		{"audit"},
+		{"receive", "--listen=127.0.0.1:0", "--secret=a secret long enough", "--forward-to", arauto.URL},
+	}
+	for _, empty := range []string{"", "  "} {
+		for _, args := range commands {
+			withVariable := append([]string{"ARAUTO_ORG=" + empty}, args...)
+			expect.Contains(t, do(2, withVariable...), "ARAUTO_ORG: is empty", "unset it", "all orgs")
+
+			withFlag := append([]string{"ARAUTO_ORG=acme"}, args...)
+			withFlag = append(withFlag, "--org", empty)
+			expect.Contains(t, do(2, withFlag...), "--org: is empty", "leave it out", "all orgs")
+		}
+	}
+	expect.Contains(t, do(0, "hold", "status"), "Nothing is on hold")
+
+	// The variable does not matter where the flag overrides it, or to a command that takes no org.
+	expect.Contains(t, do(0, "ARAUTO_ORG=", "hold", "start", "--org=acme"), "org 1")
+	do(0, "ARAUTO_ORG=", "ARAUTO_OUTBOX_TABLE= ", "outbox", "schema")
 }

@@ -79,7 +79,7 @@ func TestADatabaseThatIsNotUTF8(t *testing.T) {
 	_, refusal := run(t, 1, serveArgs(database)...)
 	expect.Contains(t, refusal, "LATIN1", "ENCODING 'UTF8'")
 
-	serveOld(t, database).stop()
+	format1.serve(t, database).stop()
 	arauto, receiver := serve(t, database, "--config", writeFile(t, "[profiles.sursa]\nretry_schedule = []")), testbed.NewReceiver(t)
 	arauto.await(`(encoding is not UTF8)`)
 	acme := arauto.NewOrg("acme")
@@ -89,7 +89,7 @@ func TestADatabaseThatIsNotUTF8(t *testing.T) {
 	})
 	acme.Publish("a", "b")
 	log := acme.Await(webhook.Path+"/deliveries", "data.*.status", "exhausted exhausted")
-	expect.Equal(t, strings.TrimSpace(log.Field("data.0.attempts.0.response_body")), "???")
+	expect.Equal(t, strings.TrimSpace(log.Field("data.0.attempts.0.response_body")), "エラー")
 	expect.Equal(t, receiver.Unread(), 2)
 	expect.Contains(t, acme.Call(422, "POST /v1/events", `{"type":"a","data":1,"object":{"type":"o","id":"エ"}}`).Body, "encoding")
 }

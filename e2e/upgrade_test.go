@@ -20,14 +20,42 @@ import (
 	"github.com/arauto-webhooks/arauto/signature"
 )
 
-var format1Binary = sync.OnceValues(func() (string, error) {
-	return release.Build(context.Background(), release.Format1, filepath.Dir(binary))
-})
+// oldRelease is an earlier release, whose binary is built when a test first needs it.
+type oldRelease struct {
+	name  string
+	build func() (path string, err error)
+}
 
-// oldCommand is command for the release that wrote format 1.
-func oldCommand(t *testing.T, args ...string) *exec.Cmd {
+func newOldRelease(name, commit string) oldRelease {
+	build := func() (string, error) {
+		return release.Build(context.Background(), commit, filepath.Dir(binary))
+	}
+	return oldRelease{name: name, build: sync.OnceValues(build)}
+}
+
+var (
+	format1 = newOldRelease("format 1", release.Format1)
+	format2 = newOldRelease("format 2", release.Format2)
+)
+
+// eachOldRelease runs a test once for each release that users may upgrade from.
+func eachOldRelease(t *testing.T, test func(*testing.T, oldRelease)) {
+	for _, from := range []oldRelease{format1, format2} {
+		t.Run(from.name, func(t *testing.T) { test(t, from) })
+	}
+}
+
+// awaitMigration waits until a node has taken every migration step, including those that run in the background.
+func awaitMigration(arauto *node) {
+	arauto.t.Helper()
+	lastStep := arauto.await(`migrated the database"? step=\d+ of=(\d+)\s`)
+	arauto.await(`(migrated the database"? step=` + lastStep + ` )`)
+}
+
+// command is like the function command, but runs the old release.
+func (r oldRelease) command(t *testing.T, args ...string) *exec.Cmd {
 	t.Helper()
-	path, err := format1Binary()
+	path, err := r.build()
 	expect.Installed(t, !errors.Is(err, release.ErrNoHistory), "git, with the repository's history,")
 	expect.NoError(t, err)
 	made := command(t, args...)
@@ -35,14 +63,18 @@ func oldCommand(t *testing.T, args ...string) *exec.Cmd {
 	return made
 }
 
-func serveOld(t *testing.T, database testdb.Database) *node {
+func (r oldRelease) serve(t *testing.T, database testdb.Database) *node {
 	t.Helper()
-	return listening(launch(t, oldCommand(t, serveArgs(database)...)))
+	return listening(launch(t, r.command(t, serveArgs(database)...)))
 }
 
 func TestWhatAnOldServerPromisedHoldsAfterTheUpgrade(t *testing.T) {
+	eachOldRelease(t, testPromisesAfterUpgrade)
+}
+
+func testPromisesAfterUpgrade(t *testing.T, from oldRelease) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		old, receiver := serveOld(t, database), testbed.NewReceiver(t)
+		old, receiver := from.serve(t, database), testbed.NewReceiver(t)
 		acme := old.NewOrg("acme")
 		webhook := acme.NewWebhook(receiver.URL, `"ordering":"per_object"`)
 		event := `{"type":"a","object":{"type":"o","id":"1"},"data":"` + strings.Repeat("long ", 100) + `"}`
@@ -73,14 +105,14 @@ func TestWhatAnOldServerPromisedHoldsAfterTheUpgrade(t *testing.T) {
 
 		if database.Dir != "" { // what is upgraded is a backup, restored
 			restored := testdb.SQLite(t)
-			expect.Equal(t, launch(t, oldCommand(t, "backup", "--to", filepath.Join(restored.Dir, "arauto.db"), "--data-dir", database.Dir)).wait(), 0)
+			expect.Equal(t, launch(t, from.command(t, "backup", "--to", filepath.Join(restored.Dir, "arauto.db"), "--data-dir", database.Dir)).wait(), 0)
 			key, err := os.ReadFile(filepath.Join(database.Dir, "master.key"))
 			expect.NoError(t, errors.Join(err, os.WriteFile(filepath.Join(restored.Dir, "master.key"), key, 0o600)))
 			database = restored
 		}
 		old.stop()
 		arauto := serve(t, database)
-		arauto.await(`(migrated the database"? step=6)`)
+		awaitMigration(arauto)
 		expect.Equal(t, ask(arauto), first)
 		expect.Equal(t, visit(t, browser, http.MethodGet, arauto.URL+"/console/orgs", "", signedIn.Cookies()).StatusCode, http.StatusOK)
 
@@ -98,7 +130,7 @@ func TestWhatAnOldServerPromisedHoldsAfterTheUpgrade(t *testing.T) {
 		}
 		expect.Equal(t, lane, []string{"1", "2", "4"})
 		arauto.stop()
-		expect.Equal(t, launch(t, oldCommand(t, serveArgs(database)...)).wait(), 1)
+		expect.Equal(t, launch(t, from.command(t, serveArgs(database)...)).wait(), 1)
 	})
 }
 
@@ -118,8 +150,13 @@ func visit(t *testing.T, browser *http.Client, method, url, form string, cookies
 
 func TestARollingUpgradeUnderLoadLosesAndReordersNothing(t *testing.T) {
 	t.Parallel()
+	eachOldRelease(t, testRollingUpgrade)
+}
+
+func testRollingUpgrade(t *testing.T, from oldRelease) {
+	t.Parallel()
 	database := testdb.Postgres(t)
-	nodes := []*node{serveOld(t, database), serveOld(t, database), serveOld(t, database)}
+	nodes := []*node{from.serve(t, database), from.serve(t, database), from.serve(t, database)}
 	awaitBalance(t, nodes...)
 	load := startLoad(t, nodes...)
 	load.awaitPublishes(300)

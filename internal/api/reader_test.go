@@ -29,7 +29,7 @@ func failingEcho(t *testing.T, org *testbed.Caller) (paths []string) {
 			response.Header().Set("Location", "https://example.com"+request.URL.Path)
 			response.WriteHeader(http.StatusFound)
 		}
-		fmt.Fprintf(response, "Cannot POST %s with %s", request.URL, payloadMarker)
+		_, _ = fmt.Fprintf(response, "Cannot POST %s with %s", request.URL, payloadMarker)
 	})
 	webhook := org.NewWebhook(receiver.URL+"/services/"+pathSecret+"?token="+querySecret, `"retry_schedule":["1ms"]`)
 	org.Call(202, "POST /v1/events", `{"id":"e1","type":"a","data":"`+payloadMarker+`"}`)

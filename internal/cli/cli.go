@@ -4,6 +4,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"os"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -88,6 +89,26 @@ func parse(args []string, terminal *Terminal, options ...kong.Option) (*kong.Con
 	if err != nil {
 		return parsed, err
 	}
-	// An empty --org, as from a shell variable that is not set, would otherwise act on every org.
-	return parsed, refuseEmpty(parsed, "org")
+	return parsed, checkOrgNotEmpty(parsed)
+}
+
+// orgVariable is the variable of --org.
+const orgVariable = "ARAUTO_ORG"
+
+// checkOrgNotEmpty rejects an org name that is present but empty, as from a shell variable that is not set.
+// With an operator key, the command would otherwise act on every org.
+func checkOrgNotEmpty(parsed *kong.Context) error {
+	org := flagNamed(parsed.Flags(), "org")
+	if org == nil || strings.TrimSpace(org.Target.String()) != "" {
+		return nil
+	}
+	for _, step := range parsed.Path {
+		if step.Flag == org {
+			return errors.New("--org: is empty; name an org, or leave it out to mean all orgs (or the key's own org)")
+		}
+	}
+	if _, isSet := os.LookupEnv(orgVariable); isSet {
+		return errors.New(orgVariable + ": is empty; name an org, or unset it to mean all orgs (or the key's own org)")
+	}
+	return nil
 }

@@ -81,7 +81,7 @@ func (c *jobStart) Run(ctx context.Context, parsed *kong.Context, api *client.Cl
 
 // confirm shows a dry run's count, and reports whether to go on.
 func (c *jobStart) confirm(counted *client.Job, out *output) (bool, error) {
-	what := map[string]string{"cancel": "cancel %s unsent deliveries", "replay": "send %s deliveries again", "erase": "erase the data of %s events for good"}[counted.Action]
+	what := map[string]string{"cancel": "cancel %s unsent deliveries or missed events", "replay": "send %s deliveries again", "erase": "erase the data of %s events for good"}[counted.Action]
 	summary := "This would " + fmt.Sprintf(what, matchedBy(counted)) + ", in " + orgsOf(counted.OrgID) + "."
 	isEmpty := counted.Counted && counted.Matched == 0
 	// An event that a webhook missed has no delivery to count, and the job must still run to cancel it.

@@ -95,7 +95,7 @@ func parseWithSettings(args []string, terminal *Terminal) (*kong.Context, error)
 // unsetEmptyVariables drops those that Compose and Helm leave for a value that was not given. Kong would parse them.
 func unsetEmptyVariables() (err error) {
 	for _, variable := range os.Environ() {
-		if name, value, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "ARAUTO_") && strings.TrimSpace(value) == "" {
+		if name, value, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "ARAUTO_") && name != orgVariable && strings.TrimSpace(value) == "" {
 			err = errors.Join(err, os.Unsetenv(name))
 		}
 	}

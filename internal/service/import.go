@@ -18,10 +18,12 @@ type Import struct{ options *Options }
 // Tenant is one org's share of an import.
 type Tenant struct {
 	// Name finds the org, which must exist already if Org is nil.
-	Name     hook.OrgName
-	Org      *ImportedOrg
-	Keys     []ImportedKey
-	Webhooks []ImportedWebhook
+	Name hook.OrgName
+	// WrittenName is Name as the file first spells it, for error messages.
+	WrittenName hook.OrgName
+	Org         *ImportedOrg
+	Keys        []ImportedKey
+	Webhooks    []ImportedWebhook
 }
 
 // ImportedOrg is an org as the earlier sender had it.
@@ -221,7 +223,7 @@ func (r *importRun) find(tenant *Tenant) (*hook.Org, error) {
 }
 
 func (r *importRun) tenant(tenant *Tenant, org *hook.Org) (err error) {
-	missing := hook.Invalid("org", "%q is neither in the file nor in the database", tenant.Name)
+	missing := hook.Invalid("org", "%q is neither in the file nor in the database", tenant.WrittenName)
 	if tenant.Org != nil {
 		missing = hook.Invalid("org", "was not imported; see line %d", tenant.Org.Line)
 		err = r.judge(tenant.Org.Line, "", func() (effect Effect, err error) {

@@ -104,7 +104,7 @@ func (r *reader) claim(line textfile.Line, field, thing string) error {
 func (r *reader) tenant(name hook.OrgName) *service.Tenant {
 	explicit := name.Explicit()
 	if r.tenants[explicit] == nil {
-		r.tenants[explicit] = &service.Tenant{Name: explicit}
+		r.tenants[explicit] = &service.Tenant{Name: explicit, WrittenName: name}
 		r.Tenants = append(r.Tenants, r.tenants[explicit])
 	}
 	return r.tenants[explicit]

@@ -10,8 +10,11 @@ import (
 	"path/filepath"
 )
 
-// Format1 is the commit of the release that wrote format 1.
-const Format1 = "e54655e"
+// These are the commits of the releases that wrote each earlier database format.
+const (
+	Format1 = "e54655e"
+	Format2 = "930b352"
+)
 
 // ErrNoHistory means that the commit is not to be had, as in a shallow clone or an archive.
 var ErrNoHistory = errors.New("the repository's history is not at hand")
