@@ -7,11 +7,12 @@ import (
 	"maps"
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
 func showCatalog(v *visit) error {
-	found, err := v.Catalog.List(v.ctx, v.caller, hook.CatalogQuery{Search: v.form.text("search"), PastName: v.cursor(), IncludeArchived: v.can(hook.Operate), Limit: 2 * pageSize})
+	found, err := v.Catalog.List(v.ctx, v.caller, hook.CatalogQuery{Search: v.form.text("search"), PastName: v.cursor(), IncludeArchived: v.can(auth.Operate), Limit: 2 * pageSize})
 	if err != nil {
 		return err
 	}
@@ -37,7 +38,7 @@ func boxesOf(entry *hook.EventType) map[string]*bool {
 func revisionOf(entry *hook.EventType) string { return fmt.Sprint(entry.UpdatedAt.UnixMicro()) }
 
 func showEventTypeForm(v *visit) error {
-	if err := v.caller.Key.Authorize(hook.Operate); err != nil {
+	if err := v.caller.Require(auth.Operate); err != nil {
 		return err
 	}
 	edited := v.editedType()

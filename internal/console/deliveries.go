@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render"
 	"github.com/arauto-webhooks/arauto/internal/service"
@@ -59,7 +60,7 @@ func showAttempt(v *visit) error {
 // copyAttempt answers with the bytes that were sent, which a page would alter, or with a command that sends them.
 func copyAttempt(v *visit) error {
 	_, request, err := v.attempt()
-	switch err = cmp.Or(v.caller.Key.Authorize(hook.ReadEvents), err); {
+	switch err = cmp.Or(v.caller.Require(auth.ReadEvents), err); {
 	case err != nil:
 		return err
 	case request == nil:

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
@@ -16,7 +17,7 @@ func showEvents(v *visit) error {
 	if err == nil {
 		found, err = v.Feed.Search(v.ctx, v.caller, hook.EventSearch{EventFilter: filter, Text: v.form.text("text"), Past: v.position(), Limit: pageSize})
 	}
-	if err := v.note(cmp.Or(v.caller.Key.Authorize(hook.ReadEvents), err)); err != nil {
+	if err := v.note(cmp.Or(v.caller.Require(auth.ReadEvents), err)); err != nil {
 		return err
 	}
 	turnStretch(v, found)
@@ -47,7 +48,7 @@ func eraseEvent(v *visit) error {
 
 func showPublish(v *visit) error {
 	catalog, err := v.Catalog.List(v.ctx, v.caller, hook.CatalogQuery{Limit: pickerSize})
-	if err = cmp.Or(v.caller.Key.Authorize(hook.Operate), err); err != nil {
+	if err = cmp.Or(v.caller.Require(auth.Operate), err); err != nil {
 		return err
 	}
 	v.fill(map[string]string{"data": "{}"})
@@ -63,7 +64,7 @@ func publish(v *visit) error {
 	data, err := v.json("data")
 	event := service.NewEvent{Type: v.form.text("name"), Data: data, Object: rest.OrNull(hook.Object{Type: v.form.text("object_type"), ID: v.form.text("object_id")})}
 	var receipt *hook.Receipt
-	if err = cmp.Or(v.caller.Key.Authorize(hook.Operate), hook.CheckEventType("name", event.Type), err); err == nil {
+	if err = cmp.Or(v.caller.Require(auth.Operate), hook.CheckEventType("name", event.Type), err); err == nil {
 		receipt, err = v.Events.Publish(v.ctx, v.caller, event)
 	}
 	if err != nil {

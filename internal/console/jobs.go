@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
@@ -43,7 +44,7 @@ func (v *visit) jobRequest() (service.JobRequest, error) {
 // showNewJob counts what a job would match. Only a page that shows the count has the button that starts it.
 func showNewJob(v *visit) error {
 	urls, err := v.webhookURLs()
-	if err = cmp.Or(v.caller.Key.Authorize(hook.Manage), err); err != nil {
+	if err = cmp.Or(v.caller.Require(auth.Manage), err); err != nil {
 		return err
 	}
 	var counted *hook.Job

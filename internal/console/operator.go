@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -73,7 +74,7 @@ func showAudit(v *visit) error {
 	if err == nil {
 		found, err = v.Audit.List(v.ctx, v.caller, hook.AuditQuery{Action: hook.Action(v.form.text("change")), TargetID: v.form.text("target"), Period: period, Before: v.position(), Limit: pageSize})
 	}
-	if err := v.note(cmp.Or(v.caller.Key.Authorize(hook.Manage), err)); err != nil {
+	if err := v.note(cmp.Or(v.caller.Require(auth.Manage), err)); err != nil {
 		return err
 	}
 	var orgIDs []int64

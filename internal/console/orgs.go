@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
@@ -39,7 +40,7 @@ func createOrg(v *visit) error {
 }
 
 func showOrgSettings(v *visit) error {
-	if err := v.caller.Key.Authorize(hook.Operate); err != nil {
+	if err := v.caller.Require(auth.Operate); err != nil {
 		return err
 	}
 	if org := v.caller.Org; !v.form.Has("org_name") { // unless that is the form that has just been posted
@@ -89,11 +90,11 @@ func deleteOrg(v *visit) error {
 		return v.refuse(v.malformed("typed_name", "other_name"), showOrgSettings)
 	}
 	// An answer that was kept for a second click would outlive the erasure.
-	return v.done(v.Orgs.Delete(v.ctx, v.caller.Aside(), hook.OrgNameOf(org.ID)), v.root+"/orgs", "deleted")
+	return v.done(v.Orgs.Delete(v.ctx, v.caller.WithoutIdempotency(), hook.OrgNameOf(org.ID)), v.root+"/orgs", "deleted")
 }
 
 func createPortalLink(v *visit) error {
-	if err := v.caller.Key.Authorize(hook.Operate); err != nil {
+	if err := v.caller.Require(auth.Operate); err != nil {
 		return err
 	}
 	link, err := v.Sessions.CreatePortalLink(v.ctx, v.caller, service.PortalOptions{ReadOnly: v.form.Has("read_only"), User: v.form.text("user")})

@@ -6,13 +6,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
 // offeredProfiles are those that the visitor may give a webhook that has one already, or with "" a new one.
 func (v *visit) offeredProfiles(current string) []string {
 	return slices.DeleteFunc(v.Profiles.Names(), func(name string) bool {
-		return !v.can(hook.Operate) && name != current && name != v.DefaultProfile &&
+		return !v.can(auth.Operate) && name != current && name != v.DefaultProfile &&
 			!slices.ContainsFunc(v.OfferedProfiles, func(offered string) bool { return strings.TrimSpace(offered) == name })
 	})
 }

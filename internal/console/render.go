@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/format/locale"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
@@ -91,7 +92,7 @@ func (v *visit) renderAs(status int, name string, data any) error {
 		Data: data, Form: v.form, Pager: v.pager, Outcome: v.takeOutcome(), Brand: v.Brand, Locale: v.locale(), Theme: cmp.Or(v.preference("theme"), "auto"),
 		Section: strings.NewReplacer("new-webhook", "webhooks", "publish", "events").Replace(section), Root: v.root, Base: v.base(), Home: v.home(), CSRF: v.csrf(), Once: rand.Text(),
 		Posted: v.isPost(), SignedIn: v.caller != nil, HidesOperator: v.hidesOperator(), With: v.with,
-		Operates: v.can(hook.Operate), Manages: v.can(hook.Manage), ManagesKeys: v.can(hook.ManageKeys), Webhooks: v.can(hook.ReadWebhooks), Events: v.can(hook.ReadEvents),
+		Operates: v.can(auth.Operate), Manages: v.can(auth.Manage), ManagesKeys: v.can(auth.ManageKeys), Webhooks: v.can(auth.ReadWebhooks), Events: v.can(auth.ReadEvents),
 	}
 	if v.caller != nil {
 		shown.Org = v.caller.Org

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
@@ -41,7 +42,7 @@ func showSearch(v *visit) error {
 const foundOfEach = 10
 
 func (r *searchResults) findOrgs(v *visit, text string) error {
-	if !v.can(hook.Operate) {
+	if !v.can(auth.Operate) {
 		return nil
 	}
 	found, err := v.Orgs.List(v.ctx, v.caller, hook.OrgQuery{Search: text, Limit: foundOfEach})
@@ -50,7 +51,7 @@ func (r *searchResults) findOrgs(v *visit, text string) error {
 }
 
 func (r *searchResults) findWebhooks(v *visit, text string) error {
-	if v.caller.Org == nil || !v.can(hook.ReadWebhooks) {
+	if v.caller.Org == nil || !v.can(auth.ReadWebhooks) {
 		return nil
 	}
 	found, err := v.Webhooks.List(v.ctx, v.caller, hook.WebhookFilter{}, 0, hook.MaxWebhooksPerOrg)
@@ -62,7 +63,7 @@ func (r *searchResults) findWebhooks(v *visit, text string) error {
 
 // findEvents looks across orgs only by what has an index there.
 func (r *searchResults) findEvents(v *visit, text string) error {
-	if !v.can(hook.ReadEvents) {
+	if !v.can(auth.ReadEvents) {
 		return nil
 	}
 	patterns, notAType := hook.ParsePatterns("type", []string{text})

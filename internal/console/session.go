@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
@@ -74,7 +75,7 @@ func (v *visit) resume() (err error) {
 	if err == nil && org != "" {
 		err = v.Auth.Enter(v.ctx, v.caller, "", org)
 	}
-	if err == nil && org != "" && v.caller.Key.IsOperatorKey() { // as it is now, and not as the node remembers it
+	if err == nil && org != "" && v.caller.IsOperator() { // as it is now, and not as the node remembers it
 		v.caller.Org, err = v.Orgs.Get(v.ctx, v.caller, org)
 	}
 	return err
@@ -153,10 +154,10 @@ func (v *visit) enter(session *service.Session, err error) error {
 		return err
 	}
 	v.setCookie(v.base(), v.sessionCookie(), session.Token, session.Lifetime)
-	if !v.caller.Key.IsOperatorKey() {
+	if !v.caller.IsOperator() {
 		v.setCookie(v.base(), supersededCookie, v.operatorFingerprint(), session.Lifetime)
 	}
-	v.setCookie(v.root, latestCookie, fmt.Sprint(v.caller.Key.OrgID), session.Lifetime)
+	v.setCookie(v.root, latestCookie, fmt.Sprint(v.caller.OwnOrgID()), session.Lifetime)
 	v.setCookie(v.root, returnCookie, "", -time.Second)
 	if back, _ := url.QueryUnescape(v.cookie(returnCookie)); isUnder(v.base(), back) {
 		return v.redirect(back)
@@ -165,15 +166,15 @@ func (v *visit) enter(session *service.Session, err error) error {
 }
 
 func (v *visit) sessionCookie() string {
-	if v.caller.Key.IsOperatorKey() {
+	if v.caller.IsOperator() {
 		return operatorCookie
 	}
 	return orgCookie
 }
 
 func signOut(v *visit) error {
-	err := v.Sessions.SignOut(v.ctx, v.caller.Aside(), v.token)
-	if v.caller.Key.IsOperatorKey() {
+	err := v.Sessions.SignOut(v.ctx, v.caller.WithoutIdempotency(), v.token)
+	if v.caller.IsOperator() {
 		v.caller.Org = nil
 	}
 	v.setCookie(v.base(), v.sessionCookie(), "", -time.Second)
@@ -187,7 +188,7 @@ func signOut(v *visit) error {
 
 // hidesOperator reports whether the visit is in a customer's session, in a browser that has the operator's too.
 func (v *visit) hidesOperator() bool {
-	return v.caller != nil && !v.caller.Key.IsOperatorKey() && v.cookie(operatorCookie) != ""
+	return v.caller != nil && !v.caller.IsOperator() && v.cookie(operatorCookie) != ""
 }
 
 // home is the first page of the visit's org, or the operator's.
@@ -195,7 +196,7 @@ func (v *visit) home() string {
 	switch {
 	case v.caller == nil, v.caller.Org == nil:
 		return v.root + "/"
-	case v.can(hook.ReadWebhooks):
+	case v.can(auth.ReadWebhooks):
 		return v.base() + "/webhooks"
 	}
 	return v.base() + "/events"

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
@@ -88,8 +89,8 @@ func (v *visit) redirect(to string) error {
 	return nil
 }
 
-func (v *visit) can(right hook.Right) bool {
-	return v.caller != nil && v.caller.Key.Authorize(right) == nil
+func (v *visit) can(right auth.Right) bool {
+	return v.caller != nil && v.caller.Can(right)
 }
 
 func (v *visit) webhookID() string   { return v.request.PathValue("webhook") }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/expr"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
@@ -45,7 +46,7 @@ func showEditWebhook(v *visit) error {
 
 func (v *visit) renderWebhookForm(webhook *hook.Webhook, shown *webhookForm) error {
 	catalog, err := v.Catalog.List(v.ctx, v.caller, hook.CatalogQuery{Limit: pickerSize})
-	if err = cmp.Or(v.caller.Key.Authorize(hook.Manage), err); err != nil {
+	if err = cmp.Or(v.caller.Require(auth.Manage), err); err != nil {
 		return err
 	}
 	if shown.Catalog = catalog.Items; !v.isPost() {

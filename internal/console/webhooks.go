@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
@@ -25,7 +26,7 @@ func showWebhooks(v *visit) error {
 // webhookURLs are the org's by id, as far as the visitor may see them.
 func (v *visit) webhookURLs() (map[string]string, error) {
 	urls := map[string]string{}
-	if v.caller.Org == nil || !v.can(hook.ReadWebhooks) {
+	if v.caller.Org == nil || !v.can(auth.ReadWebhooks) {
 		return urls, nil
 	}
 	webhooks, err := v.Webhooks.List(v.ctx, v.caller, hook.WebhookFilter{}, 0, hook.MaxWebhooksPerOrg)

@@ -4,14 +4,13 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 )
 
-// Role is a key's rank.
+// Role is the rank of an API key. The package auth says which rights a role and its scopes give.
 type Role string
 
-// Admin and Member are for an org's keys, Operator and Publisher for the operator's.
+// Admin and Member are the roles of an org's keys. Operator and Publisher are the roles of the operator's keys.
 const (
 	Admin     Role = "admin"
 	Member    Role = "member"
@@ -30,52 +29,41 @@ const (
 	ScopePublish      Scope = "events:publish"
 )
 
-// Right is what a use case asks of a key.
-type Right int
-
-// The rights.
-const (
-	Operate Right = iota
-	Manage
-	ReadWebhooks
-	ReadEvents
-	ReadCatalog
-	Publish
-	ManageKeys
-)
-
-// Key is an API key, less its text, which is shown once and never stored.
+// Key is the record of an API key. The key's text is shown once and is never stored.
 type Key struct {
-	ID        string
-	OrgID     int64 // 0 for the operator's keys
-	Name      string
-	Role      Role
-	Scopes    []Scope
-	Hint      string // the end of the text, to tell keys apart
+	ID string
+	// OrgID is 0 for the operator's keys.
+	OrgID  int64
+	Name   string
+	Role   Role
+	Scopes []Scope
+	// Hint is the end of the key's text, by which people tell keys apart.
+	Hint      string
 	Digest    KeyDigest
 	CreatedAt time.Time
 	RevokedAt time.Time
 	CreatedBy Actor
-	// BarredFromKeys is set only on the key that stands for a portal session.
-	BarredFromKeys bool
 }
 
-// KeyDigest is what is stored of a key's text. Keys are long and random, so a
+// KeyDigest is the hash that is stored in place of a key's text. Keys are long and random, so a
 // slow password hash would add cost to every request and no safety.
 type KeyDigest [sha256.Size]byte
 
 // DigestKey hashes a key's text.
 func DigestKey(text string) KeyDigest { return sha256.Sum256([]byte(text)) }
 
-// NewKeyText returns the text of a new key, marked so that a secret scanner can find it.
+// NewKeyText returns the text of a new key. It has a prefix so that a secret scanner can find it.
 func NewKeyText(role Role) string {
+	const randomLength = 40
+
+	prefix := "arauto_org_"
 	if role == Operator || role == Publisher {
-		return "arauto_op_" + randomAlphanumeric(40)
+		prefix = "arauto_op_"
 	}
-	return "arauto_org_" + randomAlphanumeric(40)
+	return prefix + randomAlphanumeric(randomLength)
 }
 
-// CheckKeyText accepts a key that was made elsewhere, if a header can carry it.
+// CheckKeyText checks that an HTTP header can carry a key that was made elsewhere.
 func CheckKeyText(field, text string) error {
 	if len(text) > MaxNameBytes || !isToken(text) {
 		return Invalid(field, "must be 1 to %d visible ASCII characters, with no spaces", MaxNameBytes)
@@ -83,16 +71,20 @@ func CheckKeyText(field, text string) error {
 	return nil
 }
 
-// Bind makes text the key's text.
+// Bind sets the key's digest and hint from its text. A short text gets no hint, which would reveal too much of it.
 func (k *Key) Bind(text string) {
-	const hintLength = 4
+	const (
+		hintLength       = 4
+		shortestWithHint = 4 * hintLength
+	)
+
 	k.Digest = DigestKey(text)
-	if len(text) >= 4*hintLength {
+	if len(text) >= shortestWithHint {
 		k.Hint = text[len(text)-hintLength:]
 	}
 }
 
-// Check accepts an org's key that is fit to store.
+// Check validates the name, the role and the scopes of an org's key.
 func (k *Key) Check() error {
 	if err := CheckName("name", k.Name); err != nil {
 		return err
@@ -103,6 +95,7 @@ func (k *Key) Check() error {
 	if len(k.Scopes) == 0 {
 		return Invalid("scopes", "needs at least one scope")
 	}
+
 	for i, scope := range k.Scopes {
 		field := fmt.Sprintf("scopes[%d]", i)
 		if err := CheckOneOf(field, scope, ScopeManage, ScopeReadWebhooks, ScopeReadEvents, ScopePublish); err != nil {
@@ -115,51 +108,5 @@ func (k *Key) Check() error {
 	return nil
 }
 
-// Warning returns "" unless the key's role leaves all its scopes without effect.
-func (k *Key) Warning() string {
-	if k.Role != Member || len(k.Scopes) == 0 || slices.ContainsFunc([]Right{ReadWebhooks, ReadEvents, Publish}, func(right Right) bool { return k.Authorize(right) == nil }) {
-		return ""
-	}
-	return fmt.Sprintf("this key can do nothing but read the catalog, since %s needs the role admin", k.Scopes[0])
-}
-
 // IsOperatorKey reports whether the key is the operator's rather than an org's.
 func (k *Key) IsOperatorKey() bool { return k.OrgID == 0 }
-
-// Authorize returns nil if the key has the right, or a refusal that names what it lacks.
-func (k *Key) Authorize(right Right) error {
-	switch {
-	case k.Role == Operator, k.Role == Publisher && right == Publish:
-		return nil
-	case k.Role == Publisher:
-		return Errorf(CodeForbidden, "this operator key can only publish")
-	case right == Operate:
-		return Errorf(CodeForbidden, "this needs an operator key")
-	case right == ManageKeys && k.BarredFromKeys:
-		return Errorf(CodeForbidden, "this portal link does not let its holder manage keys")
-	case right == Publish:
-		return k.require(Member, ScopePublish)
-	case right == ReadCatalog, k.Role == Admin && slices.Contains(k.Scopes, ScopeManage):
-		return nil
-	case right == ReadWebhooks:
-		return k.require(Member, ScopeReadWebhooks)
-	case right == ReadEvents:
-		return k.require(Admin, ScopeReadEvents)
-	default:
-		return k.require(Admin, ScopeManage)
-	}
-}
-
-func (k *Key) require(least Role, scope Scope) error {
-	var missing []string
-	if least == Admin && k.Role != Admin {
-		missing = append(missing, "the role admin")
-	}
-	if !slices.Contains(k.Scopes, scope) {
-		missing = append(missing, "the scope "+string(scope))
-	}
-	if missing == nil {
-		return nil
-	}
-	return Errorf(CodeForbidden, "this key lacks %s", strings.Join(missing, " and "))
-}

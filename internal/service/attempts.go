@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render"
 	"github.com/arauto-webhooks/arauto/internal/store"
@@ -22,7 +23,7 @@ type Entry struct {
 // Entries is [Deliveries.List] with each delivery's event and URLs. A page with large events ends early.
 func (s *Deliveries) Entries(ctx context.Context, caller *Caller, webhookID string, query hook.LogQuery) (page hook.PartialPage[Entry], _ error) {
 	logs, err := s.List(ctx, caller, webhookID, query)
-	if err = cmp.Or(caller.inOrg(hook.ReadEvents), err); err != nil {
+	if err = cmp.Or(caller.requireInOrg(auth.ReadEvents), err); err != nil {
 		return page, err
 	}
 	var refs []int64
@@ -69,7 +70,7 @@ func readURLs(tx *store.Tx, log *hook.DeliveryLog, urls map[int64]string) error 
 
 // Standing counts the deliveries to a webhook of the events accepted in a period, a window at a time.
 func (s *Deliveries) Standing(ctx context.Context, caller *Caller, webhookID string, period hook.Period) (total store.DeliveryCounts, _ error) {
-	webhook, err := s.options.webhook(ctx, caller, hook.ReadWebhooks, webhookID)
+	webhook, err := s.options.readWebhook(ctx, caller, auth.ReadWebhooks, webhookID)
 	for rest, began := &period, time.Now(); err == nil && rest != nil; {
 		if time.Since(began) > longestCount {
 			return total, hook.Errorf(hook.CodeLimitExceeded, "the period has more events than can be counted in %s; ask for a shorter one", longestCount)
@@ -97,7 +98,7 @@ func (s *Deliveries) ExpungeAnswer(ctx context.Context, caller *Caller, webhookI
 
 // Place returns where a delivery stands in the log.
 func (s *Deliveries) Place(ctx context.Context, caller *Caller, webhookID string, id int64) (hook.Position, error) {
-	if err := caller.inOrg(hook.ReadWebhooks); err != nil {
+	if err := caller.requireInOrg(auth.ReadWebhooks); err != nil {
 		return hook.Position{}, err
 	}
 	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Position, error) {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -17,10 +18,10 @@ type Audit struct{ options *Options }
 
 // List returns entries, newest first: all orgs' for an operator who named none.
 func (s *Audit) List(ctx context.Context, caller *Caller, query hook.AuditQuery) (page hook.PartialPage[hook.AuditEntry], _ error) {
-	if err := caller.Key.Authorize(hook.Manage); err != nil {
+	if err := caller.Require(auth.Manage); err != nil {
 		return page, err
 	}
-	query.OrgID = caller.orgID()
+	query.OrgID = caller.orgOrAll()
 	page, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.PartialPage[hook.AuditEntry], error) {
 		return tx.AuditLog(query)
 	})
@@ -36,7 +37,7 @@ func MasterKeyRotation() hook.AuditEntry {
 }
 
 // facts are what the audit log may say of a thing, by the API's names for its fields.
-type facts map[string]fact
+type auditFields map[string]fact
 
 // fact is a field's value. For a secret, shown is a mask and hidden tells whether it has changed.
 type fact struct{ shown, hidden string }
@@ -60,7 +61,9 @@ func masked[Mask, Value any](mask Mask, value Value) fact {
 }
 
 // since returns the fields that differ from how they were. For a new thing, or the options of an action, before is nil.
-func (f facts) since(before facts) map[string]hook.Change {
+func (f auditFields) added() map[string]hook.Change { return f.changedFrom(nil) }
+
+func (f auditFields) changedFrom(before auditFields) map[string]hook.Change {
 	changes := map[string]hook.Change{}
 	value := func(of fact) json.RawMessage {
 		if of.shown == "" {
@@ -68,7 +71,7 @@ func (f facts) since(before facts) map[string]hook.Change {
 		}
 		return json.RawMessage(of.shown)
 	}
-	for _, either := range []facts{f, before} {
+	for _, either := range []auditFields{f, before} {
 		for field := range either {
 			if f[field] != before[field] {
 				changes[field] = hook.Change{From: value(before[field]), To: value(f[field])}
@@ -78,11 +81,11 @@ func (f facts) since(before facts) map[string]hook.Change {
 	return changes
 }
 
-func webhookFacts(w *hook.Webhook) facts {
+func webhookFields(w *hook.Webhook) auditFields {
 	own, masks := w.Credentials, w.Credentials.Masked()
 	masks.OAuth2.TokenURL = hook.MaskURLAndQuery(masks.OAuth2.TokenURL)
 	timeout, retrySchedule := w.Overrides.Texts()
-	return facts{
+	return auditFields{
 		"url": masked(hook.MaskURLAndQuery(w.URL), w.URL), "description": shown(w.Description), "events": shown(w.Patterns), "filter": shown(w.Filter),
 		"payload": shown(w.Payload), "profile": shown(w.Profile), "ordering": shown(w.Ordering), "status": shown(w.Queue.Status),
 		"max_in_flight": shown(w.MaxInFlight), "max_requests_per_second": shown(w.MaxRequestsPerSecond),
@@ -115,38 +118,38 @@ func unlessZero[Value comparable](value Value) *Value {
 	return &value
 }
 
-func orgFacts(o *hook.Org) facts {
-	known := facts{"name": shown(o.Name), "external_id": shown(o.ExternalID), "admin_emails": shown(o.AdminEmails), "locale": shown(o.Locale), "allow_networks": shown(o.AllowNetworks), "metadata": shown(o.Metadata)}
+func orgFields(o *hook.Org) auditFields {
+	known := auditFields{"name": shown(o.Name), "external_id": shown(o.ExternalID), "admin_emails": shown(o.AdminEmails), "locale": shown(o.Locale), "allow_networks": shown(o.AllowNetworks), "metadata": shown(o.Metadata)}
 	if o.RequestsPerMinute != nil { // where 0 is a value
 		known["api_requests_per_minute"] = fact{shown: decimal(*o.RequestsPerMinute)}
 	}
 	return known
 }
 
-func keyFacts(k *hook.Key) facts {
-	return facts{"name": shown(k.Name), "role": shown(k.Role), "scopes": shown(k.Scopes)}
+func keyFields(k *hook.Key) auditFields {
+	return auditFields{"name": shown(k.Name), "role": shown(k.Role), "scopes": shown(k.Scopes)}
 }
 
-// eventTypeFacts names the schema and the example by their checksums, since they are large, and an example may have been a real event.
-func eventTypeFacts(t *hook.EventType) facts {
-	return facts{
+// eventTypeFields names the schema and the example by their checksums, since they are large, and an example may have been a real event.
+func eventTypeFields(t *hook.EventType) auditFields {
+	return auditFields{
 		"description": shown(t.Description), "enforce": shown(t.Enforce), "schema": checksum(t.Schema), "example": checksum(t.Example),
 		"archived": shown(t.Archived), "deprecated": shown(t.Deprecated), "group": shown(t.Group), "versions": checksum([]byte(shown(t.Versions).shown)),
 	}
 }
 
-func periodFacts(period hook.Period) facts {
+func periodFields(period hook.Period) auditFields {
 	moment := func(at time.Time) fact {
 		if at.IsZero() {
 			return fact{}
 		}
 		return shown(at.UTC().Format(time.RFC3339Nano))
 	}
-	return facts{"since": moment(period.Since), "until": moment(period.Until)}
+	return auditFields{"since": moment(period.Since), "until": moment(period.Until)}
 }
 
 // and returns the facts with some more.
-func (f facts) and(more facts) facts {
+func (f auditFields) with(more auditFields) auditFields {
 	maps.Copy(f, more)
 	return f
 }

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
@@ -50,10 +51,13 @@ func (a *Auth) Identify(ctx context.Context, keyText string, from netip.Addr) (*
 		}
 		return store.Read(ctx, a.options.Store, func(tx *store.Tx) (*hook.Key, error) { return tx.KeyWithDigest(digest) })
 	})
-	caller := &Caller{Key: key, from: from}
+	caller := &Caller{from: from}
+	if err == nil {
+		caller.Principal = auth.ForKey(key)
+	}
 	if hook.CodeOf(err) == hook.CodeNotFound && strings.HasPrefix(keyText, appTokenPrefix) {
 		if caller, err = holder(ctx, a.options, keyText, false, from); err == nil {
-			key, caller.token = caller.Key, keyText
+			key, caller.portalToken = new(hook.Key), keyText
 		}
 	} else if err == nil && !key.IsOperatorKey() {
 		caller.Org, err = known.orgsByID.get(key.OrgID, func() (*hook.Org, error) {
@@ -85,7 +89,7 @@ func networkOf(address netip.Addr) netip.Prefix {
 
 // Enter has the caller act in the org that it names.
 func (a *Auth) Enter(ctx context.Context, caller *Caller, field string, name hook.OrgName) error {
-	org, err := a.reach(ctx, caller, field, name)
+	org, err := a.findOrg(ctx, caller, field, name)
 	if err == nil {
 		caller.Org = org
 		limit.AccountOf(ctx).OrgID = org.ID
@@ -102,7 +106,7 @@ func (a *Auth) EnterApp(ctx context.Context, caller *Caller, name hook.AppName) 
 	org, err := known.apps.get(name, func() (*hook.Org, error) {
 		return store.Read(ctx, a.options.Store, func(tx *store.Tx) (*hook.Org, error) { return tx.App(name) })
 	})
-	if hook.CodeOf(err) == hook.CodeNotFound || err == nil && !caller.Key.IsOperatorKey() && org.ID != caller.Key.OrgID {
+	if hook.CodeOf(err) == hook.CodeNotFound || err == nil && !caller.IsOperator() && org.ID != caller.OwnOrgID() {
 		return hook.NotFound("application")
 	} else if err != nil {
 		return err
@@ -116,7 +120,7 @@ func (a *Auth) EnterApp(ctx context.Context, caller *Caller, name hook.AppName) 
 // admit charges the request's work to the caller's org from here on, unless that has too many under way.
 func (a *Auth) admit(ctx context.Context, caller *Caller) error {
 	account := limit.AccountOf(ctx)
-	if account.OrgID = caller.orgID(); caller.Key.IsOperatorKey() {
+	if account.OrgID = caller.orgOrAll(); caller.IsOperator() {
 		return nil
 	}
 	grant, hasRoom := a.options.Requests.TryAcquire(account.OrgID, 1)
@@ -128,11 +132,11 @@ func (a *Auth) admit(ctx context.Context, caller *Caller) error {
 }
 
 // reach finds an org that the caller may act in. To an org's key, no other org exists.
-func (a *Auth) reach(ctx context.Context, caller *Caller, field string, name hook.OrgName) (*hook.Org, error) {
+func (a *Auth) findOrg(ctx context.Context, caller *Caller, field string, name hook.OrgName) (*hook.Org, error) {
 	if err := name.Check(field); err != nil {
 		return nil, err
 	}
-	isOperator := caller.Key.IsOperatorKey()
+	isOperator := caller.IsOperator()
 	if !isOperator && !name.Names(caller.Org) && string(name) != caller.Org.ExternalID {
 		return nil, hook.Within(field, hook.NotFound("org"))
 	}

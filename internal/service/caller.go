@@ -4,81 +4,112 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/netip"
+	"os/user"
 	"slices"
+	"sync"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// Caller is who is asking, and in which org.
+// Caller is a principal, with the org in which it acts and the conditions that its request carries.
 type Caller struct {
+	auth.Principal
+	// Key is about to be removed: set Principal. Only the tests of dispatch still set it.
 	Key *hook.Key
-	// Org is nil for an operator who named none.
+	// Org is nil for an operator who named no org.
 	Org *hook.Org
-
-	// claim is nil without an idempotency key.
-	claim *store.Claim
-	// Versions, unless nil, are those that the thing to change must have one of.
+	// Versions makes a change conditional: its target must have one of these versions. Nil sets no condition.
 	Versions []string
-	// actor is set where it is not the key's holder.
-	actor hook.Actor
-	from  netip.Addr
-	// token is set where the caller sent a session's in place of a key.
-	token string
+
+	// claim is the request's idempotency key, or nil.
+	claim *store.Claim
+	// from is the client's address, for the audit log.
+	from netip.Addr
+	// portalToken is set if the request carried a portal token in place of a key.
+	portalToken string
 }
 
-// Aside returns the caller without its idempotency key, for a change that comes before the one that the key is for.
-func (c Caller) Aside() *Caller {
-	c.claim = nil
-	return &c
+// commandLine returns the caller for the commands that open the database themselves.
+func commandLine() *Caller {
+	return &Caller{Principal: auth.CommandLine(osUsername())}
 }
 
-// Actor is who the audit log says that the caller is.
-func (c *Caller) Actor() hook.Actor {
-	switch {
-	case c.actor.Type != "":
-		return c.actor
-	case c.Key.IsOperatorKey():
-		return hook.Actor{Type: hook.ByOperatorKey, ID: c.Key.ID, Name: c.Key.Name}
+var osUsername = sync.OnceValue(func() string {
+	account, err := user.Current()
+	if err != nil {
+		return ""
 	}
-	return hook.Actor{Type: hook.ByKey, ID: c.Key.ID, Name: c.Key.Name}
-}
+	return account.Username
+})
 
-// expect refuses a change to something that is no longer as the caller last saw it.
-func (c *Caller) expect(noun, version string) error {
-	if c.Versions == nil || slices.Contains(c.Versions, version) {
-		return nil
-	}
-	return hook.Errorf(hook.CodeStale, "the %s has changed since it was read; read it again", noun).WithField("If-Match")
-}
-
-// Idempotent makes the caller's next use case happen once under key. The fingerprint tells the same request from another.
-// The operator's keys share a namespace in each org, so that a retry still works after the key has changed.
+// Idempotent makes the caller's next write happen only once for an idempotency key.
+// The fingerprint is a hash of the request, which tells a repeat from another request with the same key.
 func (c *Caller) Idempotent(key string, fingerprint [sha256.Size]byte) error {
-	namespace := c.Key.ID
-	if c.Key.IsOperatorKey() {
+	if err := hook.CheckName("Idempotency-Key", key); err != nil {
+		return err
+	}
+
+	// The operator's API keys share one namespace in each org, so that a retry still works after a key is replaced.
+	namespace := c.KeyID()
+	if c.IsOperator() {
 		namespace = "operator"
 	}
-	digest := sha256.Sum256(fmt.Appendf(nil, "%d %s %s", c.orgID(), namespace, key))
-	c.claim = &store.Claim{Digest: digest, Fingerprint: fingerprint, OrgID: c.orgID()}
-	return hook.CheckName("Idempotency-Key", key)
+	orgID := c.orgOrInstallation()
+	c.claim = &store.Claim{
+		Digest:      sha256.Sum256(fmt.Appendf(nil, "%d %s %s", orgID, namespace, key)),
+		Fingerprint: fingerprint,
+		OrgID:       orgID,
+	}
+	return nil
 }
 
-// orgID is the caller's org, or [store.NoOrg].
-func (c *Caller) orgID() int64 {
+// WithoutIdempotency returns a copy of the caller that has no idempotency key.
+// Use it for a write that is not the one that the key is for.
+func (c *Caller) WithoutIdempotency() *Caller {
+	copied := *c
+	copied.claim = nil
+	return &copied
+}
+
+// requireInOrg checks the right for a use case that needs an org. After it succeeds, Org is not nil.
+func (c *Caller) requireInOrg(right auth.Right) error {
+	if err := c.Require(right); err != nil {
+		return err
+	}
+	if c.Org == nil {
+		const message = "an operator key must name an org here, by its id or external id"
+		return hook.Errorf(hook.CodeOrgRequired, message).WithField("Arauto-Org")
+	}
+	return nil
+}
+
+// orgOrAll says which orgs a query covers: the caller's org, or all orgs for an operator who named none.
+// It is the only way in which a use case asks for more than one org's data.
+func (c *Caller) orgOrAll() int64 {
+	if c.Org != nil {
+		return c.Org.ID
+	}
+	if c.IsOperator() {
+		return store.NoOrg
+	}
+	return c.OwnOrgID()
+}
+
+// orgOrInstallation says who owns a record that the caller makes, such as a hold or an idempotent response:
+// the caller's org, or the installation if the caller acts in no org. It never means "all orgs".
+func (c *Caller) orgOrInstallation() int64 {
 	if c.Org == nil {
 		return store.NoOrg
 	}
 	return c.Org.ID
 }
 
-// inOrg authorises a use case that needs an org.
-func (c *Caller) inOrg(right hook.Right) error {
-	if err := c.Key.Authorize(right); err != nil {
-		return err
+// checkVersion rejects a change to something that has changed since the caller read it.
+func (c *Caller) checkVersion(noun, version string) error {
+	if c.Versions == nil || slices.Contains(c.Versions, version) {
+		return nil
 	}
-	if c.Org == nil {
-		return hook.Errorf(hook.CodeOrgRequired, "an operator key must name an org here, by its id or external id").WithField("Arauto-Org")
-	}
-	return nil
+	return hook.Errorf(hook.CodeStale, "the %s has changed since it was read; read it again", noun).WithField("If-Match")
 }

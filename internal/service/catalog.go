@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/expr"
 	"github.com/arauto-webhooks/arauto/internal/format/schema"
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -54,7 +55,7 @@ func (s *Catalog) Edit(ctx context.Context, caller *Caller, name string, edit fu
 	}
 	// Schemas are compiled before the lock is taken. A refusal waits for the answer that an idempotency key may have.
 	var entry *hook.EventType
-	refusal := cmp.Or(caller.Key.Authorize(hook.Operate), hook.CheckEventType("name", name))
+	refusal := cmp.Or(caller.Require(auth.Operate), hook.CheckEventType("name", name))
 	if refusal == nil {
 		refusal = s.options.Store.View(ctx, func(tx *store.Tx) (err error) { entry, _, err = draft(tx); return err })
 	}
@@ -62,7 +63,7 @@ func (s *Catalog) Edit(ctx context.Context, caller *Caller, name string, edit fu
 		refusal = checkSchemas(entry)
 	}
 	var enforced bool
-	entry, err := commit(ctx, s.options, caller, operating, func(tx *change) (*hook.EventType, error) {
+	entry, err := commit(ctx, s.options, caller, inInstallation(auth.Operate), func(tx *change) (*hook.EventType, error) {
 		if refusal != nil {
 			return nil, refusal
 		}
@@ -79,12 +80,12 @@ func (s *Catalog) Edit(ctx context.Context, caller *Caller, name string, edit fu
 }
 
 func (c *change) putEventType(entry, stored *hook.EventType) (enforced bool, _ error) {
-	var before facts
+	var before auditFields
 	if stored != nil {
-		before, entry.CreatedAt = eventTypeFacts(stored), cmp.Or(stored.CreatedAt, stored.UpdatedAt)
+		before, entry.CreatedAt = eventTypeFields(stored), cmp.Or(stored.CreatedAt, stored.UpdatedAt)
 	}
 	enforced, err := c.PutEventType(entry)
-	return enforced, cmp.Or(err, c.audit(store.NoOrg, "event_type.put", entry.Name, eventTypeFacts(entry).since(before)))
+	return enforced, cmp.Or(err, c.auditOld(store.NoOrg, "event_type.put", entry.Name, eventTypeFields(entry).changedFrom(before)))
 }
 
 func checkSchemas(entry *hook.EventType) error {
@@ -107,7 +108,7 @@ func checkSchemas(entry *hook.EventType) error {
 
 // Get returns an entry.
 func (s *Catalog) Get(ctx context.Context, caller *Caller, name string) (*hook.EventType, error) {
-	if err := caller.Key.Authorize(hook.ReadCatalog); err != nil {
+	if err := caller.Require(auth.ReadCatalog); err != nil {
 		return nil, err
 	}
 	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.EventType, error) { return tx.EventType(name) })
@@ -115,7 +116,7 @@ func (s *Catalog) Get(ctx context.Context, caller *Caller, name string) (*hook.E
 
 // List returns entries by name.
 func (s *Catalog) List(ctx context.Context, caller *Caller, query hook.CatalogQuery) (page hook.Page[hook.EventType], err error) {
-	if err := caller.Key.Authorize(hook.ReadCatalog); err != nil {
+	if err := caller.Require(auth.ReadCatalog); err != nil {
 		return page, err
 	}
 	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.EventType], error) {
@@ -125,17 +126,17 @@ func (s *Catalog) List(ctx context.Context, caller *Caller, query hook.CatalogQu
 
 // Starters returns the transformations that come with Arauto.
 func (s *Catalog) Starters(caller *Caller) ([]expr.Starter, error) {
-	return expr.Starters(), caller.Key.Authorize(hook.ReadCatalog)
+	return expr.Starters(), caller.Require(auth.ReadCatalog)
 }
 
 // Delete removes an entry, and returns once no node enforces it. Events of its type can still be published.
 func (s *Catalog) Delete(ctx context.Context, caller *Caller, name string) error {
 	var enforced bool
-	err := enact(ctx, s.options, caller, operating, func(tx *change) (err error) {
+	err := enact(ctx, s.options, caller, inInstallation(auth.Operate), func(tx *change) (err error) {
 		if _, err = tx.EventType(name); err == nil {
 			enforced, err = tx.DeleteEventType(name)
 		}
-		return cmp.Or(err, tx.audit(store.NoOrg, "event_type.delete", name, nil))
+		return cmp.Or(err, tx.auditOld(store.NoOrg, "event_type.delete", name, nil))
 	})
 	if err == nil && enforced {
 		s.auth.forget()

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/format/schema"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
@@ -26,7 +27,7 @@ type CatalogExport struct {
 
 // Export begins an export in a profile and an API version. "" is the default one.
 func (s *Catalog) Export(ctx context.Context, caller *Caller, profileName, apiVersion string) (*CatalogExport, error) {
-	if err := caller.Key.Authorize(hook.ReadCatalog); err != nil {
+	if err := caller.Require(auth.ReadCatalog); err != nil {
 		return nil, err
 	}
 	chosen, err := s.options.Profiles.Find("profile", cmp.Or(profileName, s.options.DefaultProfile))

@@ -2,75 +2,145 @@ package service
 
 import (
 	"context"
-	"os/user"
+	"errors"
+	"fmt"
 	"strings"
-	"sync"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// scope is what a change needs: a right, and the lock of the caller's org or that of the whole installation.
-type scope struct {
-	right hook.Right
-	inOrg bool
+// commit is the one way in which a use case writes. Only publishing goes another way, through the ingester.
+//
+// It checks the caller's right, takes the lock, and runs work in a transaction. The work must say what it did, with
+// [change.audit], or why it has no audit entry, with [change.skipAudit]. If it does neither, nothing is committed.
+//
+// If the caller has an idempotency key, the result is stored in the same transaction. A repeat of the request gets
+// the stored result, and work does not run. A nil result is not stored, and leaves the key unused.
+func commit[Result any](
+	ctx context.Context, options *Options, caller *Caller, needs access, work func(*change) (*Result, error),
+) (*Result, error) {
+	lockedOrgID, err := needs.check(caller)
+	if err != nil {
+		return nil, err
+	}
+
+	var result *Result
+	err = options.Store.Update(ctx, lockedOrgID, func(tx *store.Tx) error {
+		var err error
+		result, err = runOnce(&change{Tx: tx, caller: caller}, work)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return result, nil
 }
 
-var (
-	managing     = scope{right: hook.Manage, inOrg: true}
-	managingKeys = scope{right: hook.ManageKeys, inOrg: true}
-	operating    = scope{right: hook.Operate}
-)
-
-// commandLine is the caller for what is done on the database itself, where whoever can open that is the operator.
-var commandLine = sync.OnceValue(func() *Caller {
-	actor := hook.Actor{Type: hook.ByCommandLine}
-	if account, err := user.Current(); err == nil {
-		actor.Name = account.Username
+// runOnce is the part of [commit] that runs under the lock.
+func runOnce[Result any](tx *change, work func(*change) (*Result, error)) (*Result, error) {
+	stored, err := store.Recall[Result](tx.Tx, tx.caller.claim)
+	if err != nil {
+		return nil, err
 	}
-	return &Caller{Key: &hook.Key{Role: hook.Operator}, actor: actor}
-})
+	if stored != nil {
+		return stored, nil
+	}
 
-// change is a transaction on someone's behalf.
+	result, err := work(tx)
+	if err != nil {
+		return nil, err
+	}
+	if err := tx.writeAuditEntries(); err != nil {
+		return nil, err
+	}
+
+	if result != nil {
+		if err := store.Remember(tx.Tx, tx.caller.claim, result); err != nil {
+			return nil, fmt.Errorf("store the idempotent response: %w", err)
+		}
+	}
+	return result, nil
+}
+
+// noResult is the result of work that has nothing to return.
+type noResult struct{}
+
+// access is what a write needs: a right, and a lock.
+type access struct {
+	right auth.Right
+	// locksOrg chooses the lock of the caller's org over the lock of the installation.
+	locksOrg bool
+}
+
+// inOrg is the access for a write to the caller's org. An operator must have named the org.
+func inOrg(right auth.Right) access {
+	return access{right: right, locksOrg: true}
+}
+
+// inInstallation is the access for a write to what all orgs share, such as the catalog or the list of orgs.
+func inInstallation(right auth.Right) access {
+	return access{right: right}
+}
+
+// inOrgIfNamed is [inOrg] if the caller acts in an org, and otherwise [inInstallation].
+func inOrgIfNamed(caller *Caller, right auth.Right) access {
+	return access{right: right, locksOrg: caller.Org != nil}
+}
+
+// check checks the caller's right, and returns the id of the org to lock, or [store.NoOrg] for the installation.
+func (a access) check(caller *Caller) (int64, error) {
+	if !a.locksOrg {
+		return store.NoOrg, caller.Require(a.right)
+	}
+	if err := caller.requireInOrg(a.right); err != nil {
+		return 0, err
+	}
+	return caller.Org.ID, nil
+}
+
+// change is the transaction that [commit] gives to its work. It collects the audit entries of that work.
 type change struct {
 	*store.Tx
 	caller *Caller
+
+	entries     []hook.AuditEntry
+	auditWaived bool
 }
 
-// audit records what the change did, in its own transaction.
-func (c *change) audit(orgID int64, action hook.Action, targetID string, changes map[string]hook.Change) error {
+// audit says what the work did. The entry is written in the same transaction, if the work succeeds.
+// The part of the action before the dot is the target's type.
+func (c *change) audit(orgID int64, action hook.Action, targetID string, changes map[string]hook.Change) {
 	targetType, _, _ := strings.Cut(string(action), ".")
-	entry := hook.AuditEntry{OrgID: orgID, Actor: c.caller.Actor(), Action: action, Target: hook.Target{Type: targetType, ID: targetID}, Changes: shorten(changes)}
+	entry := hook.AuditEntry{
+		OrgID:   orgID,
+		Actor:   c.caller.Actor(),
+		Action:  action,
+		Target:  hook.Target{Type: targetType, ID: targetID},
+		Changes: shorten(changes),
+	}
 	if c.caller.from.IsValid() {
 		entry.IP = c.caller.from.Unmap().String()
 	}
-	return c.Audit(entry)
+	c.entries = append(c.entries, entry)
 }
 
-// commit is the one door through which a use case writes, publishing aside. It checks the caller's right, takes the lock, and commits
-// the work together with its answer and its audit entries. Under an idempotency key that has an answer already, it returns that instead.
-func commit[Answer any](ctx context.Context, o *Options, caller *Caller, needs scope, work func(*change) (*Answer, error)) (answer *Answer, err error) {
-	lock, refusal := store.NoOrg, caller.Key.Authorize(needs.right)
-	if needs.inOrg {
-		lock, refusal = caller.orgID(), caller.inOrg(needs.right)
-	}
-	if refusal != nil {
-		return nil, refusal
-	}
-	err = o.Store.Update(ctx, lock, func(tx *store.Tx) (err error) {
-		if answer, err = store.Recall[Answer](tx, caller.claim); answer != nil || err != nil {
-			return err
-		}
-		if answer, err = work(&change{tx, caller}); answer == nil || err != nil {
-			return err
-		}
-		return store.Remember(tx, caller.claim, answer)
-	})
-	return answer, err
+// skipAudit lets the work commit with no audit entry. The argument is the reason, for whoever reads the call.
+func (c *change) skipAudit(string) {
+	c.auditWaived = true
 }
 
-// enact is [commit] for work that has no answer.
-func enact(ctx context.Context, o *Options, caller *Caller, needs scope, work func(*change) error) error {
-	_, err := commit(ctx, o, caller, needs, func(tx *change) (*struct{}, error) { return &struct{}{}, work(tx) })
-	return err
+var errNotAudited = errors.New("bug: a write called neither audit nor skipAudit")
+
+func (c *change) writeAuditEntries() error {
+	if len(c.entries) == 0 && !c.auditWaived {
+		return errNotAudited
+	}
+	for _, entry := range c.entries {
+		if err := c.Audit(entry); err != nil {
+			return fmt.Errorf("write the audit entry for %s: %w", entry.Action, err)
+		}
+	}
+	return nil
 }

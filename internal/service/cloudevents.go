@@ -4,12 +4,13 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
 // PublishCloudEvent is [Events.Publish] for an event whose extension may name its org.
 func (s *Events) PublishCloudEvent(ctx context.Context, caller *Caller, event NewEvent) (*hook.Receipt, error) {
-	if err := caller.Key.Authorize(hook.Publish); err != nil {
+	if err := caller.Require(auth.Publish); err != nil {
 		return nil, err
 	}
 	if caller.Org == nil && event.Org != nil {
@@ -25,7 +26,7 @@ func (s *Events) PublishCloudEvent(ctx context.Context, caller *Caller, event Ne
 
 // PublishCloudEvents is [Events.PublishBatch] for CloudEvents, whose format allows an empty batch.
 func (s *Events) PublishCloudEvents(ctx context.Context, caller *Caller, events []NewEvent) ([]hook.Receipt, error) {
-	if err := caller.Key.Authorize(hook.Publish); err != nil {
+	if err := caller.Require(auth.Publish); err != nil {
 		return nil, err
 	}
 	if len(events) == 0 {
@@ -45,7 +46,7 @@ func (s *Events) checkSameOrg(ctx context.Context, caller *Caller, name *hook.Or
 	if name == nil || caller.Org == nil {
 		return nil
 	}
-	org, err := s.auth.reach(ctx, caller, "org", *name)
+	org, err := s.auth.findOrg(ctx, caller, "org", *name)
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -14,7 +15,7 @@ type Deliveries struct{ options *Options }
 
 // List returns a webhook's deliveries, or with a webhookID of "" the org's, newest first.
 func (s *Deliveries) List(ctx context.Context, caller *Caller, webhookID string, query hook.LogQuery) (page hook.PartialPage[hook.DeliveryLog], err error) {
-	if err := cmp.Or(caller.inOrg(hook.ReadWebhooks), query.Events.Check()); err != nil {
+	if err := cmp.Or(caller.requireInOrg(auth.ReadWebhooks), query.Events.Check()); err != nil {
 		return page, err
 	}
 	query.OrgID = caller.Org.ID
@@ -69,7 +70,7 @@ func (s *Deliveries) ActOn(ctx context.Context, caller *Caller, webhookID, actio
 		if err != nil {
 			return nil, err
 		}
-		return &count, tx.audit(webhook.OrgID, hook.Action("webhook."+action), webhook.ID, facts{"delivery_ids": shown(ids)}.since(nil))
+		return &count, tx.auditOld(webhook.OrgID, hook.Action("webhook."+action), webhook.ID, auditFields{"delivery_ids": shown(ids)}.added())
 	})
 }
 
@@ -89,7 +90,7 @@ func (s *Deliveries) change(ctx context.Context, caller *Caller, webhookID strin
 			return nil, err
 		}
 		history, log.History = log.History, nil // an idempotent answer must not keep receivers' answers from an erasure
-		return log, tx.audit(webhook.OrgID, action, decimal(id), facts{"webhook_id": shown(webhook.ID), "event_id": shown(log.EventID)}.since(nil))
+		return log, tx.auditOld(webhook.OrgID, action, decimal(id), auditFields{"webhook_id": shown(webhook.ID), "event_id": shown(log.EventID)}.added())
 	})
 	if err != nil {
 		return nil, err

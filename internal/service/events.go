@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/engine/ingest"
 	"github.com/arauto-webhooks/arauto/internal/format/intake"
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -22,7 +23,7 @@ type NewEvent = intake.Event
 
 // Publish stores one event, and returns once it is on disk.
 func (s *Events) Publish(ctx context.Context, caller *Caller, published NewEvent) (*hook.Receipt, error) {
-	if err := caller.inOrg(hook.Publish); err != nil {
+	if err := caller.requireInOrg(auth.Publish); err != nil {
 		return nil, err
 	}
 	event, err := s.prepare(ctx, caller, &published)
@@ -54,7 +55,7 @@ func (s *Events) TryPublishBatch(ctx context.Context, caller *Caller, published 
 }
 
 func (s *Events) publishBatch(ctx context.Context, caller *Caller, published []NewEvent, noWait bool) (_ []hook.Receipt, err error) {
-	if err := caller.Key.Authorize(hook.Publish); err != nil {
+	if err := caller.Require(auth.Publish); err != nil {
 		return nil, err
 	}
 	if len(published) == 0 {
@@ -85,7 +86,7 @@ func (s *Events) ingest(ctx context.Context, request ingest.Request) (_ []hook.R
 // Broadcast starts a job that publishes an event to each org that exists now, under one id.
 func (s *Events) Broadcast(ctx context.Context, caller *Caller, published NewEvent) (*hook.Job, error) {
 	event, err := published.Normalized()
-	if err = cmp.Or(caller.Key.Authorize(hook.Operate), err); err != nil {
+	if err = cmp.Or(caller.Require(auth.Operate), err); err != nil {
 		return nil, err
 	}
 	if caller.Org != nil {
@@ -95,7 +96,7 @@ func (s *Events) Broadcast(ctx context.Context, caller *Caller, published NewEve
 	if enforced := schemas[event.Type]; enforced != nil {
 		refusal = s.options.compute(ctx, func() error { return enforced.Check(&event, s.options.APIVersion) })
 	}
-	return commit(ctx, s.options, caller, operating, func(tx *change) (*hook.Job, error) {
+	return commit(ctx, s.options, caller, inInstallation(auth.Operate), func(tx *change) (*hook.Job, error) {
 		if refusal != nil { // which waits for the answer that an idempotency key may have
 			return nil, refusal
 		}
@@ -105,7 +106,7 @@ func (s *Events) Broadcast(ctx context.Context, caller *Caller, published NewEve
 		if err := tx.CreateBroadcast(job, &event); err != nil {
 			return nil, err
 		}
-		return job, tx.audit(store.NoOrg, "job.start", decimal(job.ID), facts{"action": shown(job.Action), "type": shown(event.Type), "event_id": shown(event.ID)}.since(nil))
+		return job, tx.auditOld(store.NoOrg, "job.start", decimal(job.ID), auditFields{"action": shown(job.Action), "type": shown(event.Type), "event_id": shown(event.ID)}.added())
 	})
 }
 
@@ -114,7 +115,7 @@ const pingType = "svix.ping"
 
 // PublishExample publishes the catalog's example of a type, for one webhook alone.
 func (s *Events) PublishExample(ctx context.Context, caller *Caller, webhookID, eventType string) (*hook.Receipt, error) {
-	webhook, err := s.options.webhook(ctx, caller, hook.ReadWebhooks, webhookID)
+	webhook, err := s.options.readWebhook(ctx, caller, auth.ReadWebhooks, webhookID)
 	if err != nil {
 		return nil, err
 	}
@@ -141,25 +142,25 @@ func (s *Events) PublishExample(ctx context.Context, caller *Caller, webhookID, 
 // Erase removes an event's data for good, even if the event has left the feed, and cancels its pending deliveries.
 // The name is the event's id or its uid.
 func (s *Events) Erase(ctx context.Context, caller *Caller, name string) error {
-	if err := caller.inOrg(hook.Manage); err != nil {
+	if err := caller.requireInOrg(auth.Manage); err != nil {
 		return err
 	}
 	if err := s.options.Store.PrepareErase(ctx, caller.Org.ID, name); err != nil {
 		return err
 	}
-	return enact(ctx, s.options, caller, managing, func(tx *change) error {
+	return enact(ctx, s.options, caller, inOrg(auth.Manage), func(tx *change) error {
 		id, err := s.eraseWithMessages(tx, caller.Org.ID, name)
 		if err != nil {
 			return err
 		}
-		return tx.audit(caller.Org.ID, "event.erase", id, nil)
+		return tx.auditOld(caller.Org.ID, "event.erase", id, nil)
 	})
 }
 
 func (s *Events) prepare(ctx context.Context, caller *Caller, published *NewEvent) (event hook.Event, err error) {
 	org := caller.Org
 	if published.Org != nil {
-		if org, err = s.auth.reach(ctx, caller, "org", *published.Org); err != nil {
+		if org, err = s.auth.findOrg(ctx, caller, "org", *published.Org); err != nil {
 			return event, err
 		}
 	} else if org == nil {

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -44,7 +45,7 @@ type FeedRequest struct {
 }
 
 func (s *Feed) query(caller *Caller, request FeedRequest) (query store.FeedQuery, err error) {
-	if err := caller.inOrg(hook.ReadEvents); err != nil {
+	if err := caller.requireInOrg(auth.ReadEvents); err != nil {
 		return query, err
 	}
 	query = store.FeedQuery{OrgID: caller.Org.ID, Period: request.Period, Horizon: s.options.horizon(), Cursor: request.Cursor, Limit: request.Limit}
@@ -125,7 +126,7 @@ func (s *Feed) readPage(ctx context.Context, query store.FeedQuery, request *Fee
 
 // Get returns an event that is still in the feed, by its id or else its uid.
 func (s *Feed) Get(ctx context.Context, caller *Caller, id string) (*hook.Event, error) {
-	if err := caller.inOrg(hook.ReadEvents); err != nil {
+	if err := caller.requireInOrg(auth.ReadEvents); err != nil {
 		return nil, err
 	}
 	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Event, error) { return s.options.feedEvent(tx, caller, id) })

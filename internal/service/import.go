@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
@@ -139,12 +140,12 @@ func (r *importRun) eventType(entry *hook.EventType) (Effect, error) {
 	if imported != nil {
 		entry.SetSchemas(imported)
 	}
-	return r.overwrite(maps.Equal(eventTypeFacts(entry), eventTypeFacts(stored)), save)
+	return r.overwrite(maps.Equal(eventTypeFields(entry), eventTypeFields(stored)), save)
 }
 
 func (s *Import) run(ctx context.Context, options ImportOptions, work func(*importRun) error) ([]Verdict, error) {
 	run := &importRun{Options: s.options, update: options.Update}
-	err := enact(ctx, s.options, commandLine(), operating, func(tx *change) error {
+	err := enact(ctx, s.options, commandLine(), inInstallation(auth.Operate), func(tx *change) error {
 		run.tx = tx
 		if err := work(run); err != nil || !options.DryRun {
 			return err
@@ -245,7 +246,7 @@ func (r *importRun) tenant(tenant *Tenant, org *hook.Org) (err error) {
 		}
 	}
 	for _, imported := range tenant.Keys {
-		inOrg(imported.Line, imported.OrgName, imported.Key.Warning(), func() (Effect, error) { return r.key(org.ID, imported.Key) })
+		inOrg(imported.Line, imported.OrgName, auth.KeyWarning(&imported.Key), func() (Effect, error) { return r.key(org.ID, imported.Key) })
 	}
 	for _, imported := range tenant.Webhooks {
 		inOrg(imported.Line, imported.OrgName, imported.warning(), func() (Effect, error) { return r.webhook(org, imported) })
@@ -282,7 +283,7 @@ func (r *importRun) org(imported *ImportedOrg, stored *hook.Org) (*hook.Org, Eff
 		return nil, Refused, hook.Errorf(hook.CodeAlreadyExists,
 			"belongs to the org %q, which seems to be another customer; if it is the same, give its external_id or its name", stored.Name).WithField("id")
 	}
-	effect, err := r.overwrite(reflect.DeepEqual(&org, stored), func() error { return r.tx.saveOrg(&org, orgFacts(stored)) })
+	effect, err := r.overwrite(reflect.DeepEqual(&org, stored), func() error { return r.tx.saveOrg(&org, orgFields(stored)) })
 	if effect == Updated {
 		stored = &org
 	}
@@ -306,8 +307,8 @@ func (r *importRun) key(orgID int64, key hook.Key) (Effect, error) {
 		return Kept, nil
 	}
 	return r.overwrite(stored.Name == key.Name && stored.Role == key.Role && slices.Equal(stored.Scopes, key.Scopes), func() error {
-		before := keyFacts(stored)
+		before := keyFields(stored)
 		stored.Name, stored.Role, stored.Scopes = key.Name, key.Role, key.Scopes
-		return cmp.Or(r.tx.SaveKey(stored), r.tx.audit(orgID, "key.update", stored.ID, keyFacts(stored).since(before)))
+		return cmp.Or(r.tx.SaveKey(stored), r.tx.auditOld(orgID, "key.update", stored.ID, keyFields(stored).changedFrom(before)))
 	})
 }

@@ -93,7 +93,7 @@ func (r *importRun) existingWebhook(stored *hook.Webhook, imported ImportedWebho
 		if err == nil && status != webhook.Queue.Status {
 			err = setStatus(r.tx.Tx, webhook, status)
 		}
-		return cmp.Or(err, r.tx.audit(webhook.OrgID, "webhook.update", webhook.ID, webhookFacts(webhook).since(webhookFacts(stored))))
+		return cmp.Or(err, r.tx.auditOld(webhook.OrgID, "webhook.update", webhook.ID, webhookFields(webhook).changedFrom(webhookFields(stored))))
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -53,25 +54,26 @@ func (s *Jobs) Start(ctx context.Context, caller *Caller, request JobRequest) (*
 				return nil, err
 			}
 		}
-		return job, tx.audit(job.OrgID, "job.start", decimal(job.ID), periodFacts(filter.Period).and(facts{
+		tx.audit(job.OrgID, "job.start", decimal(job.ID), periodFields(filter.Period).with(auditFields{
 			"action": shown(job.Action), "all_orgs": shown(request.AllOrgs), "type": shown(filter.Patterns), "object_type": shown(filter.Object.Type),
 			"channel": shown(filter.Channel), "object_id": shown(filter.Object.ID), "webhook_id": shown(filter.WebhookID), "status": shown(filter.Status),
 			"event_id": shown(filter.ID),
-		}).since(nil))
+		}).added())
+		return job, nil
 	})
 }
 
-func jobScope(caller *Caller) scope { return scope{right: hook.Manage, inOrg: caller.Org != nil} }
+func jobScope(caller *Caller) access { return inOrgIfNamed(caller, auth.Manage) }
 
 func (s *Jobs) draft(ctx context.Context, caller *Caller, request JobRequest, patience time.Duration) (*hook.Job, error) {
-	job := &hook.Job{OrgID: caller.orgID(), Action: request.Action, Filter: request.Filter, By: caller.Actor()}
-	refusal := caller.inOrg(hook.Manage)
+	job := &hook.Job{OrgID: caller.orgOrAll(), Action: request.Action, Filter: request.Filter, By: caller.Actor()}
+	refusal := caller.requireInOrg(auth.Manage)
 	switch {
 	case !request.AllOrgs && hook.CodeOf(refusal) == hook.CodeOrgRequired:
 		refusal = hook.Errorf(hook.CodeOrgRequired, "must name an org, unless the job has all_orgs").WithField("Arauto-Org")
 	case !request.AllOrgs:
-	case caller.Key.Authorize(hook.Operate) != nil:
-		refusal = caller.Key.Authorize(hook.Operate)
+	case caller.Require(auth.Operate) != nil:
+		refusal = caller.Require(auth.Operate)
 	case caller.Org != nil:
 		refusal = hook.Invalid("all_orgs", "cannot go with a request that names an org")
 	case job.Filter.WebhookID != "":
@@ -83,7 +85,7 @@ func (s *Jobs) draft(ctx context.Context, caller *Caller, request JobRequest, pa
 		return nil, err
 	}
 	if job.Filter.WebhookID != "" {
-		webhook, err := s.options.webhook(ctx, caller, hook.Manage, job.Filter.WebhookID)
+		webhook, err := s.options.readWebhook(ctx, caller, auth.Manage, job.Filter.WebhookID)
 		if err != nil {
 			return nil, hook.Within("filter.webhook_id", err)
 		}
@@ -122,10 +124,10 @@ func (s *Jobs) count(ctx context.Context, job *hook.Job, deadline time.Time) err
 
 // Get returns one of the org's jobs, or any for an operator who named no org.
 func (s *Jobs) Get(ctx context.Context, caller *Caller, id int64) (*hook.Job, error) {
-	if err := caller.Key.Authorize(hook.ReadWebhooks); err != nil {
+	if err := caller.Require(auth.ReadWebhooks); err != nil {
 		return nil, err
 	}
-	job, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Job, error) { return tx.Job(caller.orgID(), id) })
+	job, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Job, error) { return tx.Job(caller.orgOrAll(), id) })
 	if err != nil {
 		return nil, err
 	}
@@ -135,11 +137,11 @@ func (s *Jobs) Get(ctx context.Context, caller *Caller, id int64) (*hook.Job, er
 
 // List returns jobs, newest first: all for an operator who named no org.
 func (s *Jobs) List(ctx context.Context, caller *Caller, beforeID int64, limit int) (page hook.Page[hook.Job], _ error) {
-	if err := caller.Key.Authorize(hook.ReadWebhooks); err != nil {
+	if err := caller.Require(auth.ReadWebhooks); err != nil {
 		return page, err
 	}
 	page, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.Job], error) {
-		return tx.Jobs(caller.orgID(), beforeID, limit)
+		return tx.Jobs(caller.orgOrAll(), beforeID, limit)
 	})
 	for _, job := range page.Items {
 		caller.redactActor(&job.By)
@@ -150,15 +152,17 @@ func (s *Jobs) List(ctx context.Context, caller *Caller, beforeID int64, limit i
 // Stop ends a job where it stands. What it has done stays done, and one that has ended is left as it is.
 func (s *Jobs) Stop(ctx context.Context, caller *Caller, id int64) (*hook.Job, error) {
 	return commit(ctx, s.options, caller, jobScope(caller), func(tx *change) (*hook.Job, error) {
-		job, err := tx.LockJob(caller.orgID(), id)
+		job, err := tx.LockJob(caller.orgOrAll(), id)
 		if err != nil {
 			return nil, err
 		}
 		caller.redactActor(&job.By) // SaveJob never writes the actor.
 		if job.Status != hook.JobRunning {
+			tx.skipAudit("the job has already ended")
 			return job, nil
 		}
 		job.End(hook.JobStopped, tx.Now())
-		return job, cmp.Or(tx.SaveJob(job), tx.audit(job.OrgID, "job.stop", decimal(id), nil))
+		tx.audit(job.OrgID, "job.stop", decimal(id), nil)
+		return job, tx.SaveJob(job)
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -33,30 +34,30 @@ func (c *change) createKey(key *hook.Key) error {
 	if err := c.CreateKey(key); err != nil {
 		return err
 	}
-	return c.audit(key.OrgID, "key.create", key.ID, keyFacts(key).since(nil))
+	return c.auditOld(key.OrgID, "key.create", key.ID, keyFields(key).added())
 }
 
 // Create makes a key. Whoever may manage keys has every right but publishing, so
 // only that one could make the new key stronger than its maker.
 func (s *Keys) Create(ctx context.Context, caller *Caller, name string, role hook.Role, scopes []hook.Scope) (*IssuedKey, error) {
-	if err := caller.inOrg(hook.ManageKeys); err != nil {
+	if err := caller.requireInOrg(auth.ManageKeys); err != nil {
 		return nil, err
 	}
 	key := hook.Key{OrgID: caller.Org.ID, Name: name, Role: role, Scopes: scopes}
 	if err := key.Check(); err != nil {
 		return nil, err
 	}
-	if slices.Contains(scopes, hook.ScopePublish) && !caller.Key.IsOperatorKey() {
+	if slices.Contains(scopes, hook.ScopePublish) && !caller.IsOperator() {
 		return nil, hook.Errorf(hook.CodeForbidden, "only an operator key can grant %s", hook.ScopePublish).WithField("scopes")
 	}
-	return commit(ctx, s.options, caller, managingKeys, func(tx *change) (*IssuedKey, error) {
+	return commit(ctx, s.options, caller, inOrg(auth.ManageKeys), func(tx *change) (*IssuedKey, error) {
 		return issue(tx, key, hook.NewKeyText(role))
 	})
 }
 
 // Get returns a key.
 func (s *Keys) Get(ctx context.Context, caller *Caller, id string) (*hook.Key, error) {
-	if err := caller.inOrg(hook.ManageKeys); err != nil {
+	if err := caller.requireInOrg(auth.ManageKeys); err != nil {
 		return nil, err
 	}
 	key, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Key, error) { return tx.Key(caller.Org.ID, id) })
@@ -69,7 +70,7 @@ func (s *Keys) Get(ctx context.Context, caller *Caller, id string) (*hook.Key, e
 
 // List returns the org's keys, oldest first.
 func (s *Keys) List(ctx context.Context, caller *Caller, afterID string, limit int) (page hook.Page[hook.Key], err error) {
-	if err := caller.inOrg(hook.ManageKeys); err != nil {
+	if err := caller.requireInOrg(auth.ManageKeys); err != nil {
 		return page, err
 	}
 	page, err = store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.Key], error) {
@@ -83,23 +84,23 @@ func (s *Keys) List(ctx context.Context, caller *Caller, afterID string, limit i
 
 // Revoke ends a key.
 func (s *Keys) Revoke(ctx context.Context, caller *Caller, id string) error {
-	err := revoke(ctx, s.options, caller, managingKeys, id)
+	err := revoke(ctx, s.options, caller, inOrg(auth.ManageKeys), id)
 	if err == nil {
 		s.auth.forget()
 	}
 	return err
 }
 
-func revoke(ctx context.Context, o *Options, caller *Caller, needs scope, id string) error {
+func revoke(ctx context.Context, o *Options, caller *Caller, needs access, id string) error {
 	return enact(ctx, o, caller, needs, func(tx *change) error {
-		key, err := tx.Key(caller.orgID(), id)
+		key, err := tx.Key(caller.orgOrAll(), id)
 		if err != nil {
 			return err
 		}
 		// The operator's own systems publish with it, so an org must not be able to cut them off.
-		if slices.Contains(key.Scopes, hook.ScopePublish) && !caller.Key.IsOperatorKey() {
+		if slices.Contains(key.Scopes, hook.ScopePublish) && !caller.IsOperator() {
 			return hook.Errorf(hook.CodeForbidden, "only an operator key can revoke a key that has %s", hook.ScopePublish)
 		}
-		return cmp.Or(tx.RevokeKey(key), tx.audit(key.OrgID, "key.revoke", key.ID, facts{}.since(keyFacts(key))))
+		return cmp.Or(tx.RevokeKey(key), tx.auditOld(key.OrgID, "key.revoke", key.ID, auditFields{}.changedFrom(keyFields(key))))
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -14,7 +15,8 @@ type OperatorKeys struct{ options *Options }
 
 // Adopt makes text an operator key, unless it is a key already or was revoked, and returns its record.
 func (s *OperatorKeys) Adopt(ctx context.Context, text string) (*hook.Key, error) {
-	return commit(ctx, s.options, commandLine(), operating, func(tx *change) (*hook.Key, error) {
+	return commit(ctx, s.options, commandLine(), inInstallation(auth.Operate), func(tx *change) (*hook.Key, error) {
+		tx.skipAudit("")
 		if known, err := tx.KeyWithDigest(hook.DigestKey(text)); hook.CodeOf(err) != hook.CodeNotFound {
 			return known, err
 		}
@@ -25,7 +27,8 @@ func (s *OperatorKeys) Adopt(ctx context.Context, text string) (*hook.Key, error
 
 // CreateFirst makes an operator key if there has never been one, and otherwise returns nil.
 func (s *OperatorKeys) CreateFirst(ctx context.Context) (*IssuedKey, error) {
-	return commit(ctx, s.options, commandLine(), operating, func(tx *change) (*IssuedKey, error) {
+	return commit(ctx, s.options, commandLine(), inInstallation(auth.Operate), func(tx *change) (*IssuedKey, error) {
+		tx.skipAudit("")
 		if had, err := tx.EverHadKey(store.NoOrg); had || err != nil {
 			return nil, err
 		}
@@ -38,7 +41,7 @@ func (s *OperatorKeys) Create(ctx context.Context, name string, role hook.Role) 
 	if err := hook.CheckName("name", name); err != nil {
 		return nil, err
 	}
-	return commit(ctx, s.options, commandLine(), operating, func(tx *change) (*IssuedKey, error) {
+	return commit(ctx, s.options, commandLine(), inInstallation(auth.Operate), func(tx *change) (*IssuedKey, error) {
 		return issue(tx, hook.Key{Name: name, Role: role}, hook.NewKeyText(role))
 	})
 }
@@ -53,7 +56,7 @@ func (s *OperatorKeys) List(ctx context.Context) ([]*hook.Key, error) {
 
 // Revoke ends a key, and returns once no running server accepts it.
 func (s *OperatorKeys) Revoke(ctx context.Context, id string) error {
-	err := revoke(ctx, s.options, commandLine(), operating, id)
+	err := revoke(ctx, s.options, commandLine(), inInstallation(auth.Operate), id)
 	if err == nil {
 		time.Sleep(cacheLifetime)
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -79,7 +80,7 @@ func newOrg(id *int64, settings OrgChange) (*hook.Org, error) {
 
 // Create makes an org, with a generated id if id is nil.
 func (s *Orgs) Create(ctx context.Context, caller *Caller, id *int64, settings OrgChange) (*hook.Org, error) {
-	if err := caller.Key.Authorize(hook.Operate); err != nil {
+	if err := caller.Require(auth.Operate); err != nil {
 		return nil, err
 	}
 	org, err := newOrg(id, settings)
@@ -87,7 +88,7 @@ func (s *Orgs) Create(ctx context.Context, caller *Caller, id *int64, settings O
 		return nil, err
 	}
 	var madeAmbiguous bool
-	created, err := commit(ctx, s.options, caller, operating, func(tx *change) (_ *hook.Org, err error) {
+	created, err := commit(ctx, s.options, caller, inInstallation(auth.Operate), func(tx *change) (_ *hook.Org, err error) {
 		madeAmbiguous, err = tx.createOrg(org)
 		if caller.claim != nil { // so that the answer is erased with the org
 			caller.claim.OrgID = org.ID
@@ -125,17 +126,17 @@ func (c *change) createOrg(org *hook.Org) (madeAmbiguous bool, _ error) {
 			return false, err
 		}
 	}
-	if err := c.audit(org.ID, "org.create", decimal(org.ID), orgFacts(org).since(nil)); err != nil {
+	if err := c.auditOld(org.ID, "org.create", decimal(org.ID), orgFields(org).added()); err != nil {
 		return false, err
 	}
 	return madeAmbiguous, c.MarkHeld(org)
 }
 
-func (c *change) saveOrg(org *hook.Org, before facts) error {
+func (c *change) saveOrg(org *hook.Org, before auditFields) error {
 	if err := c.SaveOrg(org); err != nil {
 		return err
 	}
-	return c.audit(org.ID, "org.update", decimal(org.ID), orgFacts(org).since(before))
+	return c.auditOld(org.ID, "org.update", decimal(org.ID), orgFields(org).changedFrom(before))
 }
 
 // orgNamed also says whether the org is held.
@@ -149,7 +150,7 @@ func orgNamed(tx *store.Tx, name hook.OrgName) (*hook.Org, error) {
 
 // Get returns an org.
 func (s *Orgs) Get(ctx context.Context, caller *Caller, name hook.OrgName) (*hook.Org, error) {
-	if err := caller.Key.Authorize(hook.Operate); err != nil {
+	if err := caller.Require(auth.Operate); err != nil {
 		return nil, err
 	}
 	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Org, error) { return orgNamed(tx, name) })
@@ -157,7 +158,7 @@ func (s *Orgs) Get(ctx context.Context, caller *Caller, name hook.OrgName) (*hoo
 
 // List returns orgs in order of id: all, or those that a search finds.
 func (s *Orgs) List(ctx context.Context, caller *Caller, query hook.OrgQuery) (page hook.Page[hook.Org], err error) {
-	if err := caller.Key.Authorize(hook.Operate); err != nil {
+	if err := caller.Require(auth.Operate); err != nil {
 		return page, err
 	}
 	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.Org], error) {
@@ -168,11 +169,11 @@ func (s *Orgs) List(ctx context.Context, caller *Caller, query hook.OrgQuery) (p
 
 // Update changes an org.
 func (s *Orgs) Update(ctx context.Context, caller *Caller, name hook.OrgName, settings OrgChange) (*hook.Org, error) {
-	return s.forgetting(s.change(ctx, caller, operating, name, settings.save))
+	return s.forgetting(s.change(ctx, caller, inInstallation(auth.Operate), name, settings.save))
 }
 
 func (c *OrgChange) save(tx *change, org *hook.Org) error {
-	before := orgFacts(org)
+	before := orgFields(org)
 	if err := c.apply(org); err != nil {
 		return err
 	}
@@ -181,19 +182,19 @@ func (c *OrgChange) save(tx *change, org *hook.Org) error {
 
 // SetRecipients says who is mailed the alerts of the caller's org, and in which language. It is all of an org that its own admins may change.
 func (s *Orgs) SetRecipients(ctx context.Context, caller *Caller, emails []string, locale hook.Locale) error {
-	if err := caller.inOrg(hook.Manage); err != nil {
+	if err := caller.requireInOrg(auth.Manage); err != nil {
 		return err
 	}
 	settings := OrgChange{AdminEmails: &emails, Locale: &locale}
-	_, err := s.change(ctx, caller, scope{right: hook.Manage}, hook.OrgNameOf(caller.Org.ID), settings.save)
+	_, err := s.change(ctx, caller, inInstallation(auth.Manage), hook.OrgNameOf(caller.Org.ID), settings.save)
 	return err
 }
 
 // Delete erases an org and all its data.
 func (s *Orgs) Delete(ctx context.Context, caller *Caller, name hook.OrgName) error {
-	org, err := s.forgetting(s.change(ctx, caller, operating, name, func(tx *change, org *hook.Org) error {
+	org, err := s.forgetting(s.change(ctx, caller, inInstallation(auth.Operate), name, func(tx *change, org *hook.Org) error {
 		// The org's own entries go with it. This one is the installation's, and keeps nothing of the org but its id.
-		return cmp.Or(tx.DeleteOrg(org.ID), tx.audit(store.NoOrg, "org.delete", decimal(org.ID), nil))
+		return cmp.Or(tx.DeleteOrg(org.ID), tx.auditOld(store.NoOrg, "org.delete", decimal(org.ID), nil))
 	}))
 	if err == nil {
 		purgeSome(ctx, s.options.Store, org.ID)
@@ -201,11 +202,11 @@ func (s *Orgs) Delete(ctx context.Context, caller *Caller, name hook.OrgName) er
 	return err
 }
 
-func (s *Orgs) change(ctx context.Context, caller *Caller, needs scope, name hook.OrgName, work func(*change, *hook.Org) error) (*hook.Org, error) {
+func (s *Orgs) change(ctx context.Context, caller *Caller, needs access, name hook.OrgName, work func(*change, *hook.Org) error) (*hook.Org, error) {
 	return commit(ctx, s.options, caller, needs, func(tx *change) (*hook.Org, error) {
 		org, err := orgNamed(tx.Tx, name)
 		if err == nil {
-			err = caller.expect("org", org.Version())
+			err = caller.checkVersion("org", org.Version())
 		}
 		if err != nil {
 			return nil, err

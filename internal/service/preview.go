@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/expr"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render"
@@ -60,7 +61,7 @@ type TransformedEvent struct {
 
 // PreviewTransform returns the newest first, and stops once their bodies come to 1 MiB.
 func (s *Feed) PreviewTransform(ctx context.Context, caller *Caller, trial TransformTrial) (results []TransformedEvent, _ error) {
-	if err := caller.inOrg(hook.ReadEvents); err != nil {
+	if err := caller.requireInOrg(auth.ReadEvents); err != nil {
 		return nil, err
 	}
 	if trial.Transform.Body == "" {

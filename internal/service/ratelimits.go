@@ -22,7 +22,7 @@ type Allowance struct {
 
 // Spend counts a request, and refuses it if it is past the limit. The allowance is nil where there is no limit.
 func (s *RateLimits) Spend(ctx context.Context, caller *Caller) (_ *Allowance, err error) {
-	if caller.Key.IsOperatorKey() {
+	if caller.IsOperator() {
 		return nil, nil
 	}
 	limit := s.options.RequestsPerMinute

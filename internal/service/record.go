@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/expr"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render"
@@ -42,7 +43,7 @@ const mostRequests = 50
 
 // Get returns a delivery, with the requests of its latest attempts, or unless attempt is 0 with that one's alone.
 func (s *Deliveries) Get(ctx context.Context, caller *Caller, webhookID string, id int64, attempt int) (*DeliveryDetail, error) {
-	if err := caller.inOrg(hook.ReadWebhooks); err != nil {
+	if err := caller.requireInOrg(auth.ReadWebhooks); err != nil {
 		return nil, err
 	}
 	var detail *DeliveryDetail

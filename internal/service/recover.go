@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/engine/ingest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
@@ -25,14 +26,17 @@ type Recovery struct {
 // QueueMissed queues, however many they are, the matching events of a period that never had a delivery to a webhook.
 func (s *Deliveries) QueueMissed(ctx context.Context, caller *Caller, webhookID string, period hook.Period) (*Recovery, error) {
 	answer := func(given *Recovery) (*Recovery, error) {
-		return commit(ctx, s.options, caller, managing, func(*change) (*Recovery, error) { return given, nil })
+		return commit(ctx, s.options, caller, inOrg(auth.Manage), func(tx *change) (*Recovery, error) {
+			tx.skipAudit("this only reads or stores the idempotent response")
+			return given, nil
+		})
 	}
 	if earlier, err := answer(nil); earlier != nil || err != nil { // under the same idempotency key
 		return earlier, err
 	}
 	total := new(Recovery)
 	for period.Until = cmp.Or(period.Until, hook.Latest(period.Since, time.Now().Add(time.Minute))); ; {
-		queued, err := s.recover(ctx, caller.Aside(), webhookID, period, false, true)
+		queued, err := s.recover(ctx, caller.WithoutIdempotency(), webhookID, period, false, true)
 		if err != nil {
 			return nil, err
 		}
@@ -79,7 +83,7 @@ func (r *recoverable) hasMore() bool {
 }
 
 func (s *Deliveries) recoverable(ctx context.Context, caller *Caller, webhookID string, period hook.Period, includeEnded, includeMissed bool) (found recoverable, err error) {
-	switch found.webhook, err = s.options.webhook(ctx, caller, hook.Manage, webhookID); {
+	switch found.webhook, err = s.options.readWebhook(ctx, caller, auth.Manage, webhookID); {
 	case err != nil:
 	case period.Since.IsZero():
 		err = hook.Invalid("since", "is required")
@@ -109,16 +113,17 @@ func (s *Deliveries) recover(ctx context.Context, caller *Caller, webhookID stri
 	if len(steps) == 0 {
 		steps = []webhookStep{func(*change, *hook.Webhook) error { return nil }}
 	}
-	steps[0] = audited(steps[0], "webhook.recover", periodFacts(period).and(facts{"include_missed": shown(includeMissed), "only_missed": shown(!includeEnded)}))
+	steps[0] = audited(steps[0], "webhook.recover", periodFields(period).with(auditFields{"include_missed": shown(includeMissed), "only_missed": shown(!includeEnded)}))
 	return manageInSteps(ctx, s.options, caller, webhookID, steps, func(*change, *hook.Webhook) (*Recovery, error) { return recovery, nil })
 }
 
 type webhookStep func(*change, *hook.Webhook) error
 
 // audited is for the first step of several, so that no part of them commits without its entry.
-func audited(step webhookStep, action hook.Action, options facts) webhookStep {
+func audited(step webhookStep, action hook.Action, options auditFields) webhookStep {
 	return func(tx *change, webhook *hook.Webhook) error {
-		return cmp.Or(step(tx, webhook), tx.audit(webhook.OrgID, action, webhook.ID, options.since(nil)))
+		tx.audit(webhook.OrgID, action, webhook.ID, options.added())
+		return step(tx, webhook)
 	}
 }
 
@@ -135,17 +140,27 @@ func inSteps[Row any](rows []Row, work func(*store.Tx, *hook.Webhook, []Row) (in
 	return steps
 }
 
-// manageInSteps is [manage] for a change that may be large. The last step commits with the answer. If an earlier one
+// manageInSteps makes a change that may be large. The last step commits with the answer. If an earlier one
 // fails, those before it stand, and the same call again does the rest.
 func manageInSteps[Answer any](ctx context.Context, o *Options, caller *Caller, id string, steps []webhookStep, finish func(*change, *hook.Webhook) (*Answer, error)) (*Answer, error) {
+	commitStep := func(work func(*change, *hook.Webhook) (*Answer, error)) (*Answer, error) {
+		return commit(ctx, o, caller, inOrg(auth.Manage), func(tx *change) (*Answer, error) {
+			webhook, err := tx.webhookToChange(id)
+			if err != nil {
+				return nil, err
+			}
+			tx.skipAudit("the first step records the entry for all steps")
+			return work(tx, webhook)
+		})
+	}
 	for ; len(steps) > 1; steps = steps[1:] {
 		// A step that has no answer leaves the idempotency key unused, and one that finds an answer under it ends the call.
-		answer, err := manage(ctx, o, caller, id, func(tx *change, webhook *hook.Webhook) (*Answer, error) { return nil, steps[0](tx, webhook) })
+		answer, err := commitStep(func(tx *change, webhook *hook.Webhook) (*Answer, error) { return nil, steps[0](tx, webhook) })
 		if answer != nil || err != nil {
 			return answer, err
 		}
 	}
-	return manage(ctx, o, caller, id, func(tx *change, webhook *hook.Webhook) (*Answer, error) {
+	return commitStep(func(tx *change, webhook *hook.Webhook) (*Answer, error) {
 		for _, last := range steps {
 			if err := last(tx, webhook); err != nil {
 				return nil, err

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -17,9 +18,9 @@ import (
 //   - A receiver's response may repeat the payload, so only a caller who can read events sees it.
 //   - An org sees that the operator acted, but not who, from where or why.
 
-func (c *Caller) seesURLs() bool { return c.Key.Authorize(hook.Manage) == nil }
+func (c *Caller) seesURLs() bool { return c.Require(auth.Manage) == nil }
 
-func (c *Caller) seesPayloads() bool { return c.Key.Authorize(hook.ReadEvents) == nil }
+func (c *Caller) seesPayloads() bool { return c.Require(auth.ReadEvents) == nil }
 
 func (c *Caller) redactURL(url string) string {
 	if c.seesURLs() || url == "" {
@@ -129,7 +130,7 @@ func urlsOf(tx *store.Tx, logs []*hook.DeliveryLog) ([]string, error) {
 // redactActor leaves only the type of an actor who is on the operator's side, and reports whether it did so.
 func (c *Caller) redactActor(actor *hook.Actor) bool {
 	isOperator := actor.Type == hook.ByOperatorKey || actor.Type == hook.ByCommandLine
-	if c.Key.IsOperatorKey() || !isOperator {
+	if c.IsOperator() || !isOperator {
 		return false
 	}
 	*actor = hook.Actor{Type: actor.Type}
@@ -140,7 +141,7 @@ func (c *Caller) redactActor(actor *hook.Actor) bool {
 var orgsOwnFields = []string{"name", "admin_emails", "locale"}
 
 func (c *Caller) redactAuditEntry(entry *hook.AuditEntry) {
-	if c.Key.IsOperatorKey() {
+	if c.IsOperator() {
 		return
 	}
 	if c.redactActor(&entry.Actor) {

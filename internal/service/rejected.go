@@ -1,10 +1,10 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/engine/ingest"
 	"github.com/arauto-webhooks/arauto/internal/format/intake"
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -13,7 +13,7 @@ import (
 
 // Rejected lists rejected messages, oldest first.
 func (s *Sources) Rejected(ctx context.Context, caller *Caller, source string, afterID int64, limit int) (page hook.Page[hook.RejectedMessage], _ error) {
-	if err := caller.Key.Authorize(hook.Operate); err != nil {
+	if err := caller.Require(auth.Operate); err != nil {
 		return page, err
 	}
 	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.RejectedMessage], error) {
@@ -23,7 +23,7 @@ func (s *Sources) Rejected(ctx context.Context, caller *Caller, source string, a
 
 // GetRejected returns one.
 func (s *Sources) GetRejected(ctx context.Context, caller *Caller, id int64) (*hook.RejectedMessage, error) {
-	if err := caller.Key.Authorize(hook.Operate); err != nil {
+	if err := caller.Require(auth.Operate); err != nil {
 		return nil, err
 	}
 	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.RejectedMessage, error) { return tx.RejectedMessage(id) })
@@ -32,7 +32,7 @@ func (s *Sources) GetRejected(ctx context.Context, caller *Caller, id int64) (*h
 // Retry publishes a rejected message, which is then kept no more. If it is refused again it stays.
 func (s *Sources) Retry(ctx context.Context, caller *Caller, id int64) (*hook.Receipt, error) {
 	receipt, refusal := s.publishRejected(ctx, caller, id)
-	return commit(ctx, s.options, caller, operating, func(tx *change) (*hook.Receipt, error) {
+	return commit(ctx, s.options, caller, inInstallation(auth.Operate), func(tx *change) (*hook.Receipt, error) {
 		if refusal != nil { // which waits for the answer that an idempotency key may have
 			return nil, refusal
 		}
@@ -43,8 +43,9 @@ func (s *Sources) Retry(ctx context.Context, caller *Caller, id int64) (*hook.Re
 		if err := tx.DeleteRejectedMessage(id); err != nil {
 			return nil, err
 		}
-		changes := facts{"event_id": shown(receipt.ID)}.since(nil)
-		return receipt, tx.audit(store.NoOrg, "rejected_message.retry", decimal(id), changes)
+		changes := auditFields{"event_id": shown(receipt.ID)}.added()
+		tx.audit(store.NoOrg, "rejected_message.retry", decimal(id), changes)
+		return receipt, nil
 	})
 }
 
@@ -103,7 +104,12 @@ func checkNotBeingErased(tx *store.Tx, orgID int64) error {
 
 // DeleteRejected removes one for good.
 func (s *Sources) DeleteRejected(ctx context.Context, caller *Caller, id int64) error {
-	return enact(ctx, s.options, caller, operating, func(tx *change) error {
-		return cmp.Or(tx.DeleteRejectedMessage(id), tx.audit(store.NoOrg, "rejected_message.delete", decimal(id), nil))
+	_, err := commit(ctx, s.options, caller, inInstallation(auth.Operate), func(tx *change) (*noResult, error) {
+		if err := tx.DeleteRejectedMessage(id); err != nil {
+			return nil, err
+		}
+		tx.audit(store.NoOrg, "rejected_message.delete", decimal(id), nil)
+		return &noResult{}, nil
 	})
+	return err
 }

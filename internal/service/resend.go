@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -20,7 +21,7 @@ type Resend struct {
 // RedeliverEvent sends an event again to each webhook that it was owed to, or to
 // the one named, at whose tail it is queued if it never had it. It fails if none was queued.
 func (s *Deliveries) RedeliverEvent(ctx context.Context, caller *Caller, eventID string, webhookID *string) (*[]Resend, error) {
-	return commit(ctx, s.options, caller, managing, func(tx *change) (*[]Resend, error) {
+	return commit(ctx, s.options, caller, inOrg(auth.Manage), func(tx *change) (*[]Resend, error) {
 		event, err := tx.EventNamed(caller.Org.ID, eventID)
 		if err != nil {
 			return nil, err
@@ -42,7 +43,7 @@ func (s *Deliveries) RedeliverEvent(ctx context.Context, caller *Caller, eventID
 				return nil, err
 			}
 		}
-		return &resends, cmp.Or(refuseIfNoneQueued(resends), tx.audit(event.OrgID, "event.redeliver", event.ID, facts{"webhook_id": shown(webhookID)}.since(nil)))
+		return &resends, cmp.Or(refuseIfNoneQueued(resends), tx.auditOld(event.OrgID, "event.redeliver", event.ID, auditFields{"webhook_id": shown(webhookID)}.added()))
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -26,14 +27,14 @@ func trace(tx *store.Tx, events ...*hook.Event) ([]*TracedEvent, error) {
 
 // Search returns the feed's events that match, newest first. With an id or an object's id, the operator may search all orgs.
 func (s *Feed) Search(ctx context.Context, caller *Caller, search hook.EventSearch) (page hook.PartialPage[TracedEvent], _ error) {
-	refusal := caller.inOrg(hook.ReadEvents)
+	refusal := caller.requireInOrg(auth.ReadEvents)
 	if hook.CodeOf(refusal) == hook.CodeOrgRequired && search.ID+search.Object.ID != "" {
 		refusal = nil
 	}
 	if err := cmp.Or(refusal, search.Check(), hook.CheckShort("q", search.Text)); err != nil {
 		return page, err
 	}
-	search.OrgID, search.Horizon = caller.orgID(), s.options.horizon()
+	search.OrgID, search.Horizon = caller.orgOrAll(), s.options.horizon()
 	err := s.options.Store.View(ctx, func(tx *store.Tx) error {
 		found, err := tx.Search(&search)
 		if err == nil {
@@ -53,11 +54,11 @@ type Story struct {
 
 // Trace returns the story of one event of the feed. The operator need not name its org, unless several have that id.
 func (s *Feed) Trace(ctx context.Context, caller *Caller, id string) (*Story, error) {
-	if err := caller.Key.Authorize(hook.ReadEvents); err != nil {
+	if err := caller.Require(auth.ReadEvents); err != nil {
 		return nil, err
 	}
 	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*Story, error) {
-		found, err := tx.Search(&hook.EventSearch{OrgID: caller.orgID(), EventFilter: hook.EventFilter{ID: cmp.Or(id, " ")}, Horizon: s.options.horizon(), Limit: 1})
+		found, err := tx.Search(&hook.EventSearch{OrgID: caller.orgOrAll(), EventFilter: hook.EventFilter{ID: cmp.Or(id, " ")}, Horizon: s.options.horizon(), Limit: 1})
 		switch {
 		case err != nil || len(found.Items) == 0:
 			return nil, cmp.Or(err, hook.NotFound("event"))
@@ -85,7 +86,7 @@ func ParseTypes(field string, texts []string) (hook.Patterns, error) {
 // History is [Feed.Search] for the events of some types that were accepted before a time.
 func (s *Feed) History(ctx context.Context, caller *Caller, types []string, before time.Time, limit int) (hook.Page[TracedEvent], error) {
 	patterns, err := ParseTypes("type", types)
-	if err = cmp.Or(caller.inOrg(hook.ReadEvents), err); err != nil {
+	if err = cmp.Or(caller.requireInOrg(auth.ReadEvents), err); err != nil {
 		return hook.Page[TracedEvent]{}, err
 	}
 	found, err := s.Search(ctx, caller, hook.EventSearch{EventFilter: hook.EventFilter{Patterns: patterns}, Past: hook.Position{At: before}, Limit: limit})

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -33,7 +34,7 @@ func (s *Webhooks) RotateSecret(ctx context.Context, caller *Caller, id string, 
 		if hours < 0 || hours > hook.MaxOverlap.Hours() {
 			return nil, hook.Invalid("overlap_hours", "must be from 0 to %.0f", hook.MaxOverlap.Hours())
 		}
-		rotation, before := new(Rotation), webhookFacts(webhook)
+		rotation, before := new(Rotation), webhookFields(webhook)
 		wanted := NewWebhook{Signing: options.Signing, Secret: options.Secret}
 		if wanted.Secret == nil {
 			wanted.Signing = cmp.Or(wanted.Signing, new(webhook.Secrets[0].Signing()))
@@ -59,8 +60,8 @@ func (s *Webhooks) RotateSecret(ctx context.Context, caller *Caller, id string, 
 		if len(webhook.Secrets) > 1 {
 			rotation.PreviousExpiresAt = webhook.Secrets[1].ExpiresAt
 		}
-		changes := webhookFacts(webhook).and(facts{"overlap_hours": shown(hours)}).since(before)
-		return rotation, cmp.Or(tx.SaveWebhook(webhook), tx.audit(webhook.OrgID, "webhook.rotate_secret", webhook.ID, changes))
+		changes := webhookFields(webhook).with(auditFields{"overlap_hours": shown(hours)}).changedFrom(before)
+		return rotation, cmp.Or(tx.SaveWebhook(webhook), tx.auditOld(webhook.OrgID, "webhook.rotate_secret", webhook.ID, changes))
 	})
 }
 
@@ -74,11 +75,11 @@ func (s *Webhooks) RevokePreviousSecrets(ctx context.Context, caller *Caller, id
 
 // Reveal returns a webhook for the operator to read a secret of, which what names, and says so in the audit log.
 func (s *Webhooks) Reveal(ctx context.Context, caller *Caller, id, what string) (*hook.Webhook, error) {
-	return commit(ctx, s.options, caller, scope{right: hook.Operate, inOrg: true}, func(tx *change) (*hook.Webhook, error) {
+	return commit(ctx, s.options, caller, inOrg(auth.Operate), func(tx *change) (*hook.Webhook, error) {
 		webhook, err := tx.WebhookNamed(caller.Org.ID, id)
 		if err != nil {
 			return nil, err
 		}
-		return webhook, tx.audit(caller.Org.ID, hook.Action("webhook.read_"+what), webhook.ID, nil)
+		return webhook, tx.auditOld(caller.Org.ID, hook.Action("webhook.read_"+what), webhook.ID, nil)
 	})
 }

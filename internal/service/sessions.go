@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -64,7 +65,7 @@ func sessionName(digest hook.KeyDigest) string { return hex.EncodeToString(diges
 
 // CreatePortalLink makes a link to the caller's org. Only a key that manages may, so no link is stronger than its key.
 func (s *Sessions) CreatePortalLink(ctx context.Context, caller *Caller, options PortalOptions) (*PortalLink, error) {
-	return commit(ctx, s.options, caller, managingKeys, func(tx *change) (*PortalLink, error) {
+	return commit(ctx, s.options, caller, inOrg(auth.ManageKeys), func(tx *change) (*PortalLink, error) {
 		seconds, managesKeys := int64(SessionLifetime.Seconds()), true
 		assign(&seconds, options.SessionSeconds)
 		assign(&managesKeys, options.ManageKeys)
@@ -75,40 +76,35 @@ func (s *Sessions) CreatePortalLink(ctx context.Context, caller *Caller, options
 			return nil, err
 		}
 		link := &store.Session{
-			KeyID: caller.Key.ID, PortalOrgID: caller.Org.ID, ReadOnly: options.ReadOnly, IsLink: true,
+			KeyID: caller.KeyID(), PortalOrgID: caller.Org.ID, ReadOnly: options.ReadOnly, IsLink: true,
 			User: options.User, Lifetime: time.Duration(seconds) * time.Second, BarredFromKeys: !managesKeys,
 		}
 		started, err := startSession(tx, link, "", PortalLinkLifetime)
-		settings := facts{"user": shown(link.User), "read_only": shown(link.ReadOnly), "expires_in": shown(seconds), "manage_keys": {shown: strconv.FormatBool(!link.BarredFromKeys)}}
+		settings := auditFields{"user": shown(link.User), "read_only": shown(link.ReadOnly), "expires_in": shown(seconds), "manage_keys": {shown: strconv.FormatBool(!link.BarredFromKeys)}}
 		made := &PortalLink{URL: s.options.PublicURL + "/console/portal/" + started.Token, ExpiresAt: link.ExpiresAt}
 		if session := *link; options.WithToken && err == nil {
 			session.IsLink, session.BarredFromKeys = false, true
 			started, err = startSession(tx, &session, appTokenPrefix, session.Lifetime)
 			made.Token = started.Token
 		}
-		return made, cmp.Or(err, tx.audit(caller.Org.ID, "portal_link.create", sessionName(link.Digest), settings.since(nil)))
+		return made, cmp.Or(err, tx.auditOld(caller.Org.ID, "portal_link.create", sessionName(link.Digest), settings.added()))
 	})
 }
 
-// holderOf returns who holds a session, before its org is read.
 func holderOf(session *store.Session, key *hook.Key, from netip.Addr) *Caller {
 	if session.PortalOrgID == store.NoOrg {
-		return &Caller{Key: key, from: from}
+		return &Caller{Principal: auth.ForKey(key), from: from}
 	}
-	// Even the operator's link has only an org's rights.
-	rights := &hook.Key{ID: key.ID, OrgID: session.PortalOrgID, Role: hook.Admin, Scopes: []hook.Scope{hook.ScopeManage}, BarredFromKeys: session.BarredFromKeys}
-	if session.ReadOnly {
-		rights.Scopes = []hook.Scope{hook.ScopeReadWebhooks, hook.ScopeReadEvents}
-	}
-	return &Caller{Key: rights, from: from, actor: hook.Actor{Type: hook.ByPortal, ID: key.ID, Name: session.User}}
+	grant := auth.PortalGrant{OrgID: session.PortalOrgID, KeyID: key.ID, User: session.User, ReadOnly: session.ReadOnly, ManageKeys: !session.BarredFromKeys}
+	return &Caller{Principal: auth.ForPortalUser(grant), from: from}
 }
 
 // anyone is the scope of opening and closing one's own session.
-func anyone(caller *Caller) scope { return scope{right: hook.ReadCatalog, inOrg: caller.Org != nil} }
+func anyone(caller *Caller) access { return inOrgIfNamed(caller, auth.ReadCatalog) }
 
 func (c *change) signIn(session *store.Session) (*Session, error) {
 	started, err := startSession(c, session, "", cmp.Or(session.Lifetime, SessionLifetime))
-	return started, cmp.Or(err, c.audit(c.caller.Key.OrgID, "session.start", sessionName(session.Digest), nil))
+	return started, cmp.Or(err, c.auditOld(c.caller.OwnOrgID(), "session.start", sessionName(session.Digest), nil))
 }
 
 // findSession returns the session, or the unused link, that a token is for, and who holds it.
@@ -118,8 +114,8 @@ func findSession(tx *store.Tx, token string, isLink bool, from netip.Addr) (*sto
 		return nil, nil, cmp.Or(err, hook.NotFound("session"))
 	}
 	holder := holderOf(session, key, from)
-	if !holder.Key.IsOperatorKey() {
-		holder.Org, err = tx.Org(holder.Key.OrgID)
+	if !holder.IsOperator() {
+		holder.Org, err = tx.Org(holder.OwnOrgID())
 	}
 	return session, holder, err
 }
@@ -156,13 +152,13 @@ func (s *Sessions) SignIn(ctx context.Context, keyText string, from netip.Addr) 
 	if err != nil {
 		return nil, err
 	}
-	if caller.token != "" { // it has the id of the key that made it, whose rights the session would get
+	if caller.portalToken != "" { // it has the id of the key that made it, whose rights the session would get
 		return nil, hook.Errorf(hook.CodeUnauthenticated, "a portal's token is not a key")
 	}
-	if refusal := caller.Key.Authorize(hook.ReadWebhooks); refusal != nil && caller.Key.Authorize(hook.ReadEvents) != nil {
+	if refusal := caller.Require(auth.ReadWebhooks); refusal != nil && caller.Require(auth.ReadEvents) != nil {
 		return nil, refusal
 	}
-	return commit(ctx, s.options, caller, anyone(caller), func(tx *change) (*Session, error) { return tx.signIn(&store.Session{KeyID: caller.Key.ID}) })
+	return commit(ctx, s.options, caller, anyone(caller), func(tx *change) (*Session, error) { return tx.signIn(&store.Session{KeyID: caller.KeyID()}) })
 }
 
 // Resume returns who holds a session, or [hook.CodeUnauthenticated].
@@ -180,26 +176,26 @@ func (s *Sessions) Resume(ctx context.Context, token string, from netip.Addr) (*
 func (s *Sessions) SignOut(ctx context.Context, caller *Caller, token string) error {
 	digest := hook.DigestKey(token)
 	return enact(ctx, s.options, caller, anyone(caller), func(tx *change) error {
-		return cmp.Or(tx.EndSession(digest), tx.audit(caller.Key.OrgID, "session.end", sessionName(digest), nil))
+		return cmp.Or(tx.EndSession(digest), tx.auditOld(caller.OwnOrgID(), "session.end", sessionName(digest), nil))
 	})
 }
 
 // EndToken ends the token that the caller sent in place of a key. A key stays as it is.
 func (s *Sessions) EndToken(ctx context.Context, caller *Caller) error {
-	if caller.token == "" {
+	if caller.portalToken == "" {
 		return nil
 	}
-	return s.SignOut(ctx, caller, caller.token)
+	return s.SignOut(ctx, caller, caller.portalToken)
 }
 
 // Expire ends the org's portal links, sessions and tokens within some seconds: those of some users, or with none named all.
 func (s *Sessions) Expire(ctx context.Context, caller *Caller, users []string, seconds int64) error {
-	return enact(ctx, s.options, caller, managingKeys, func(tx *change) error {
+	return enact(ctx, s.options, caller, inOrg(auth.ManageKeys), func(tx *change) error {
 		if seconds < 0 || len(users) > hook.MaxKeysPerOrg || hook.CheckParameter("", strings.Join(users, "")) != nil {
 			return hook.Invalid("", "takes an expiry of 0 seconds or more, and up to %d plain names", hook.MaxKeysPerOrg)
 		}
 		by := tx.Now().Add(time.Duration(min(seconds, int64(MaxSessionLifetime.Seconds()))) * time.Second)
 		return cmp.Or(tx.ExpirePortalSessions(caller.Org.ID, users, by),
-			tx.audit(caller.Org.ID, "session.expire", "all", facts{"users": shown(users), "within_seconds": shown(seconds)}.since(nil)))
+			tx.auditOld(caller.Org.ID, "session.expire", "all", auditFields{"users": shown(users), "within_seconds": shown(seconds)}.added()))
 	})
 }

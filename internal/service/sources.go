@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/engine/ingest"
 	"github.com/arauto-webhooks/arauto/internal/format/intake"
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -45,7 +46,7 @@ func (a *arrival) rejected() *hook.RejectedMessage {
 	}
 }
 
-func newPublisher() *Caller { return &Caller{Key: &hook.Key{Role: hook.Publisher}} }
+func newPublisher() *Caller { return &Caller{Principal: auth.System()} }
 
 // Ping returns nil if the database can store messages.
 func (s *Sources) Ping(ctx context.Context) error { return s.options.Store.Ping(ctx) }
@@ -181,7 +182,11 @@ func sortOut(arrivals []*arrival) (taken Taken, rejected []*hook.RejectedMessage
 }
 
 func (s *Sources) keep(ctx context.Context, work func(*change) error) error {
-	return enact(ctx, s.options, newPublisher(), scope{right: hook.Publish}, work)
+	_, err := commit(ctx, s.options, newPublisher(), inInstallation(auth.Publish), func(tx *change) (*noResult, error) {
+		tx.skipAudit("keeping a message is part of publishing it")
+		return &noResult{}, work(tx)
+	})
+	return err
 }
 
 func isRefusal(err error) bool {
@@ -198,7 +203,7 @@ func (s *Sources) prepare(ctx context.Context, caller *Caller, part *intake.Part
 	if part.Err == nil {
 		return s.events.prepare(ctx, caller, &published)
 	}
-	org, err := s.events.auth.reach(ctx, caller, "org", *published.Org)
+	org, err := s.events.auth.findOrg(ctx, caller, "org", *published.Org)
 	if err == nil {
 		return hook.Event{OrgID: org.ID}, part.Err
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/expr"
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -20,7 +21,7 @@ const testsPerMinute = 10
 // Test sends a test event now, outside the queue. It changes nothing. Unless
 // eventType is "", the event has that type, and the catalog's example as its data.
 func (s *Webhooks) Test(ctx context.Context, caller *Caller, id, eventType string) (*hook.Attempt, error) {
-	webhook, err := s.options.webhook(ctx, caller, hook.Manage, id)
+	webhook, err := s.options.readWebhook(ctx, caller, auth.Manage, id)
 	if err != nil {
 		return nil, err
 	}

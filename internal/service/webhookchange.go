@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/expr"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
@@ -195,14 +196,14 @@ func (c *WebhookChange) overrides(stored hook.Overrides) (_ hook.Overrides, err 
 }
 
 // authorize lets an org's key send the operator's settings only as they are, as a program does that writes back what it read.
-func (c *WebhookChange) authorize(key *hook.Key, stored hook.Overrides) error {
+func (c *WebhookChange) authorize(caller *Caller, stored hook.Overrides) error {
 	switch wanted, err := c.overrides(stored); {
-	case err != nil, key.IsOperatorKey():
+	case err != nil, caller.IsOperator():
 		return err
 	case wanted.Timeout != stored.Timeout:
-		return hook.Within("timeout", key.Authorize(hook.Operate))
+		return hook.Within("timeout", caller.Require(auth.Operate))
 	case !reflect.DeepEqual(wanted.RetrySchedule, stored.RetrySchedule):
-		return hook.Within("retry_schedule", key.Authorize(hook.Operate))
+		return hook.Within("retry_schedule", caller.Require(auth.Operate))
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -16,7 +17,7 @@ type Webhooks struct {
 
 // Create registers a webhook. Its first secret is the caller's to show, this once.
 func (s *Webhooks) Create(ctx context.Context, caller *Caller, request NewWebhook) (*hook.Webhook, error) {
-	if err := cmp.Or(caller.inOrg(hook.Manage), request.authorize(caller.Key, hook.Overrides{})); err != nil {
+	if err := cmp.Or(caller.requireInOrg(auth.Manage), request.authorize(caller, hook.Overrides{})); err != nil {
 		return nil, err
 	}
 	var webhook *hook.Webhook
@@ -28,7 +29,7 @@ func (s *Webhooks) Create(ctx context.Context, caller *Caller, request NewWebhoo
 	if refusal != nil && caller.claim == nil {
 		return nil, refusal
 	}
-	return commit(ctx, s.options, caller, managing, func(tx *change) (*hook.Webhook, error) {
+	return commit(ctx, s.options, caller, inOrg(auth.Manage), func(tx *change) (*hook.Webhook, error) {
 		if refusal != nil {
 			return nil, refusal
 		}
@@ -46,12 +47,12 @@ func (c *change) createWebhook(webhook *hook.Webhook) error {
 	if err := c.CreateWebhook(webhook); err != nil {
 		return err
 	}
-	return c.audit(webhook.OrgID, "webhook.create", webhook.ID, webhookFacts(webhook).since(nil))
+	return c.auditOld(webhook.OrgID, "webhook.create", webhook.ID, webhookFields(webhook).added())
 }
 
 // Get returns the webhook with an id, or else with a uid.
 func (s *Webhooks) Get(ctx context.Context, caller *Caller, name string) (*hook.Webhook, error) {
-	webhook, err := s.options.webhook(ctx, caller, hook.ReadWebhooks, name)
+	webhook, err := s.options.readWebhook(ctx, caller, auth.ReadWebhooks, name)
 	if err != nil {
 		return nil, err
 	}
@@ -59,8 +60,8 @@ func (s *Webhooks) Get(ctx context.Context, caller *Caller, name string) (*hook.
 	return webhook, nil
 }
 
-func (o *Options) webhook(ctx context.Context, caller *Caller, right hook.Right, id string) (*hook.Webhook, error) {
-	if err := caller.inOrg(right); err != nil {
+func (o *Options) readWebhook(ctx context.Context, caller *Caller, right auth.Right, id string) (*hook.Webhook, error) {
+	if err := caller.requireInOrg(right); err != nil {
 		return nil, err
 	}
 	return store.Read(ctx, o.Store, func(tx *store.Tx) (*hook.Webhook, error) { return tx.WebhookNamed(caller.Org.ID, id) })
@@ -68,10 +69,10 @@ func (o *Options) webhook(ctx context.Context, caller *Caller, right hook.Right,
 
 // List returns webhooks, oldest first: all orgs' for an operator who named none.
 func (s *Webhooks) List(ctx context.Context, caller *Caller, filter hook.WebhookFilter, afterRef int64, limit int) (page hook.Page[hook.Webhook], err error) {
-	if err := caller.Key.Authorize(hook.ReadWebhooks); err != nil {
+	if err := caller.Require(auth.ReadWebhooks); err != nil {
 		return page, err
 	}
-	filter.OrgID = caller.orgID()
+	filter.OrgID = caller.orgOrAll()
 	page, err = store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.Webhook], error) {
 		return tx.Webhooks(filter, afterRef, limit)
 	})
@@ -86,18 +87,18 @@ func (s *Webhooks) List(ctx context.Context, caller *Caller, filter hook.Webhook
 
 // Update changes a webhook's settings, and its status unless that is "".
 func (s *Webhooks) Update(ctx context.Context, caller *Caller, id string, settings WebhookChange, status hook.Status) (*hook.Webhook, error) {
-	current, err := s.options.webhook(ctx, caller, hook.Manage, id)
+	current, err := s.options.readWebhook(ctx, caller, auth.Manage, id)
 	if err != nil {
 		return nil, err
 	}
-	settings.KeepsHeaders = settings.KeepsHeaders && caller.Key.IsOperatorKey()
+	settings.KeepsHeaders = settings.KeepsHeaders && caller.IsOperator()
 	settings.keepMasked(current)
 	if err := cmp.Or(s.options.compute(ctx, settings.checkExpressions), s.checkAddresses(ctx, &settings, current)); err != nil {
 		return nil, err
 	}
 	return s.change(ctx, caller, id, "webhook.update", func(tx *store.Tx, webhook *hook.Webhook) error {
 		ordering := webhook.Ordering
-		if err := cmp.Or(settings.authorize(caller.Key, webhook.Overrides), settings.checkCatalog(tx, webhook.Patterns), s.options.apply(&settings, webhook)); err != nil {
+		if err := cmp.Or(settings.authorize(caller, webhook.Overrides), settings.checkCatalog(tx, webhook.Patterns), s.options.apply(&settings, webhook)); err != nil {
 			return err
 		}
 		if err := checkOrderingChange(ordering, webhook); err != nil {
@@ -120,7 +121,7 @@ func checkOrderingChange(was hook.Ordering, webhook *hook.Webhook) error {
 // Delete removes a webhook with its deliveries.
 func (s *Webhooks) Delete(ctx context.Context, caller *Caller, id string) error {
 	_, err := manage(ctx, s.options, caller, id, func(tx *change, webhook *hook.Webhook) (*hook.Webhook, error) {
-		return webhook, cmp.Or(tx.DeleteWebhook(webhook.OrgID, webhook.Ref), tx.audit(webhook.OrgID, "webhook.delete", webhook.ID, facts{}.since(webhookFacts(webhook))))
+		return webhook, cmp.Or(tx.DeleteWebhook(webhook.OrgID, webhook.Ref), tx.auditOld(webhook.OrgID, "webhook.delete", webhook.ID, auditFields{}.changedFrom(webhookFields(webhook))))
 	})
 	return err
 }
@@ -137,7 +138,7 @@ func (s *Webhooks) Pause(ctx context.Context, caller *Caller, id string) (*hook.
 func (s *Webhooks) Resume(ctx context.Context, caller *Caller, id string, recoverExhausted bool) (*hook.Webhook, error) {
 	var exhausted []int64
 	if recoverExhausted {
-		webhook, err := s.options.webhook(ctx, caller, hook.Manage, id)
+		webhook, err := s.options.readWebhook(ctx, caller, auth.Manage, id)
 		if err == nil {
 			exhausted, err = store.Read(ctx, s.options.Store, func(tx *store.Tx) ([]int64, error) { return tx.ExhaustedSinceSuccess(webhook) })
 		}
@@ -155,7 +156,7 @@ func (s *Webhooks) Resume(ctx context.Context, caller *Caller, id string, recove
 		return 0, err
 	}, new(int))
 	if len(steps) > 0 {
-		steps[0] = audited(steps[0], "webhook.recover", facts{"since": shown("the last success")})
+		steps[0] = audited(steps[0], "webhook.recover", auditFields{"since": shown("the last success")})
 	}
 	return manageInSteps(ctx, s.options, caller, id, steps, altering("webhook.resume", func(tx *store.Tx, webhook *hook.Webhook) error {
 		return tx.Resume(webhook, displaced...)
@@ -185,11 +186,11 @@ type webhookWork func(*store.Tx, *hook.Webhook) error
 // altering has work audited by what it changed, and answered with the webhook as it then stands.
 func altering(action hook.Action, work webhookWork) func(*change, *hook.Webhook) (*hook.Webhook, error) {
 	return func(tx *change, webhook *hook.Webhook) (*hook.Webhook, error) {
-		before := webhookFacts(webhook)
+		before := webhookFields(webhook)
 		if err := work(tx.Tx, webhook); err != nil {
 			return nil, err
 		}
-		if err := tx.audit(webhook.OrgID, action, webhook.ID, webhookFacts(webhook).since(before)); err != nil {
+		if err := tx.auditOld(webhook.OrgID, action, webhook.ID, webhookFields(webhook).changedFrom(before)); err != nil {
 			return nil, err
 		}
 		return tx.Webhook(webhook.OrgID, webhook.ID)
@@ -198,14 +199,36 @@ func altering(action hook.Action, work webhookWork) func(*change, *hook.Webhook)
 
 // manage authorises a change to a webhook, and makes it once.
 func manage[Answer any](ctx context.Context, o *Options, caller *Caller, id string, work func(*change, *hook.Webhook) (*Answer, error)) (*Answer, error) {
-	return commit(ctx, o, caller, managing, func(tx *change) (*Answer, error) {
+	return commit(ctx, o, caller, inOrg(auth.Manage), func(tx *change) (*Answer, error) {
 		webhook, err := tx.WebhookNamed(caller.Org.ID, id)
 		if err == nil {
-			err = caller.expect("webhook", webhook.Version())
+			err = caller.checkVersion("webhook", webhook.Version())
 		}
 		if err != nil {
 			return nil, err
 		}
 		return work(tx, webhook)
 	})
+}
+
+func (c *change) webhookToChange(name string) (*hook.Webhook, error) {
+	webhook, err := c.WebhookNamed(c.caller.Org.ID, name)
+	if err != nil {
+		return nil, err
+	}
+	return webhook, c.caller.checkVersion("webhook", webhook.Version())
+}
+
+func (c *change) auditOld(orgID int64, action hook.Action, targetID string, changes map[string]hook.Change) error {
+	c.audit(orgID, action, targetID, changes)
+	return nil
+}
+
+// enact is about to be removed. Use [commit].
+func enact(ctx context.Context, o *Options, caller *Caller, needs access, work func(*change) error) error {
+	_, err := commit(ctx, o, caller, needs, func(tx *change) (*noResult, error) {
+		tx.skipAudit("")
+		return &noResult{}, work(tx)
+	})
+	return err
 }

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
@@ -56,7 +57,7 @@ func (p *Publisher) NewRound() *Round {
 	return &Round{Publisher: p, orgs: map[hook.OrgName]*orgMessages{}, byID: map[int64]*orgMessages{}, names: []string{}}
 }
 
-func newCaller() *service.Caller { return &service.Caller{Key: &hook.Key{Role: hook.Publisher}} }
+func newCaller() *service.Caller { return &service.Caller{Principal: auth.System()} }
 
 // Add puts a message behind the others of its org, by whichever name.
 func (r *Round) Add(ctx context.Context, message *Message) error {

@@ -20,6 +20,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
@@ -135,7 +136,7 @@ func (s *Style) serve(w http.ResponseWriter, request *http.Request) {
 		current.fail(err)
 		return
 	}
-	current.body = countedBody{ReadCloser: request.Body, budget: s.router.bodies, orgID: current.caller.Key.OrgID}
+	current.body = countedBody{ReadCloser: request.Body, budget: s.router.bodies, orgID: current.caller.OwnOrgID()}
 	defer current.body.release()
 	current.request = request.WithContext(context.WithValue(request.Context(), exchangeKey{}, current))
 	if path := request.URL.Path; s.TrailingSlash && strings.HasSuffix(path, "/") {
@@ -146,9 +147,9 @@ func (s *Style) serve(w http.ResponseWriter, request *http.Request) {
 }
 
 func (e *exchange) admit() (err error) {
-	ctx, auth := e.request.Context(), e.style.router.auth
+	ctx := e.request.Context()
 	peer, _ := netip.ParseAddrPort(e.request.RemoteAddr) // the socket's, or the one that a trusted proxy named
-	if e.caller, err = auth.Identify(ctx, keyText(e.request.Header), peer.Addr()); err != nil {
+	if e.caller, err = e.style.router.auth.Identify(ctx, keyText(e.request.Header), peer.Addr()); err != nil {
 		return err
 	}
 	if err := e.spend(); err != nil {
@@ -163,7 +164,7 @@ func (e *exchange) admit() (err error) {
 		if name == "" {
 			return hook.Errorf(hook.CodeMalformed, "is empty; name an org, or leave the header out").WithField("Arauto-Org")
 		}
-		if err := auth.Enter(ctx, e.caller, "Arauto-Org", hook.OrgName(name)); err != nil {
+		if err := e.style.router.auth.Enter(ctx, e.caller, "Arauto-Org", hook.OrgName(name)); err != nil {
 			return err
 		}
 	}
@@ -200,7 +201,7 @@ func (s *Style) ForOperator(next http.Handler) http.Handler {
 		current := &exchange{style: s, writer: w, request: request}
 		err := current.admit()
 		if err == nil {
-			err = current.caller.Key.Authorize(hook.Operate)
+			err = current.caller.Require(auth.Operate)
 		}
 		if err != nil {
 			current.fail(err)

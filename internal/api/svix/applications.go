@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
@@ -48,7 +49,7 @@ func (in *applicationIn) whole() (service.OrgChange, error) {
 // enterOrCreate has the caller act in an application, which is made first if it is missing and the request describes it.
 func (a api) enterOrCreate(ctx context.Context, caller *service.Caller, name hook.AppName, described *applicationIn) error {
 	missing := a.Auth.EnterApp(ctx, caller, name)
-	if hook.CodeOf(missing) != hook.CodeNotFound || described == nil || !caller.Key.IsOperatorKey() {
+	if hook.CodeOf(missing) != hook.CodeNotFound || described == nil || !caller.IsOperator() {
 		return missing
 	}
 	settings, err := described.whole()
@@ -56,7 +57,7 @@ func (a api) enterOrCreate(ctx context.Context, caller *service.Caller, name hoo
 		err = hook.Invalid("uid", "must be the one in the path")
 	}
 	if err == nil {
-		_, _, err = a.Orgs.Ensure(ctx, caller.Aside(), settings)
+		_, _, err = a.Orgs.Ensure(ctx, caller.WithoutIdempotency(), settings)
 	}
 	if err != nil {
 		return hook.Within("application", err)
@@ -76,7 +77,7 @@ type creationParams struct {
 }
 
 func (a api) listApplications(ctx context.Context, caller *service.Caller, params *applicationListParams, _ *none) (*listResponse[applicationOut], error) {
-	err := cmp.Or(caller.Key.Authorize(hook.Operate), unsupported("exclude_apps_with_no_endpoints", params.WithoutEmpty),
+	err := cmp.Or(caller.Require(auth.Operate), unsupported("exclude_apps_with_no_endpoints", params.WithoutEmpty),
 		unsupported("exclude_apps_with_disabled_endpoints", params.WithoutDisabled), unsupported("exclude_apps_with_svix_play_endpoints", params.WithoutPlay))
 	if err != nil {
 		return nil, err
@@ -122,13 +123,13 @@ func (a api) registerApplications() {
 		})
 	inApp(a, rest.Route{Pattern: "GET /app/{app_id}", ID: "getApplication", Tag: tag},
 		func(_ context.Context, caller *service.Caller, _ *AppPath, _ *none) (*applicationOut, error) {
-			return one(caller.Org, caller.Key.Authorize(hook.Operate))
+			return one(caller.Org, caller.Require(auth.Operate))
 		})
 	rest.Handle(a.style, rest.Route{Pattern: "PUT /app/{app_id}", ID: "updateApplication", Tag: tag, OtherStatus: http.StatusCreated},
 		func(ctx context.Context, caller *service.Caller, path *AppPath, body *applicationIn) (*applicationOut, error) {
 			settings, err := body.whole()
 			switch err = cmp.Or(err, a.Auth.EnterApp(ctx, caller, path.App)); {
-			case hook.CodeOf(err) == hook.CodeNotFound && caller.Key.IsOperatorKey():
+			case hook.CodeOf(err) == hook.CodeNotFound && caller.IsOperator():
 				rest.AnswerWith(ctx, http.StatusCreated)
 				return one(a.Orgs.Create(ctx, caller, nil, settings))
 			case err != nil:

@@ -44,7 +44,7 @@ type endpointHeadersOut struct {
 var sensitiveHeaders = []string{"authorization", "proxy-authenticate", "proxy-authorization", "www-authenticate", "x-api-key", "x-auth-token"}
 
 func (a api) getHeaders(ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, _ *none) (_ *endpointHeadersOut, err error) {
-	reveals := caller.Key.IsOperatorKey() && len(webhook.Credentials.Headers) > 0
+	reveals := caller.IsOperator() && len(webhook.Credentials.Headers) > 0
 	if reveals {
 		if webhook, err = a.Webhooks.Reveal(ctx, caller, webhook.ID, "headers"); err != nil {
 			return nil, err

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
@@ -105,7 +106,7 @@ type publishParams struct {
 
 func (a api) createMessage(ctx context.Context, caller *service.Caller, params *publishParams, body *messageIn) (*MessageOut, error) {
 	event, err := a.read(body)
-	if err = cmp.Or(caller.Key.Authorize(hook.Publish), err); err == nil {
+	if err = cmp.Or(caller.Require(auth.Publish), err); err == nil {
 		err = a.enterOrCreate(ctx, caller, params.App, body.Application)
 	}
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
@@ -123,7 +124,7 @@ func (a api) registerJobs(style *rest.Style) {
 	}, func(ctx context.Context, caller *service.Caller, _ *none, body *newJob) (*job, error) {
 		filter, err := body.Filter.read()
 		if err != nil {
-			return nil, cmp.Or(caller.Key.Authorize(hook.Manage), err)
+			return nil, cmp.Or(caller.Require(auth.Manage), err)
 		}
 		request := service.JobRequest{Action: body.Action, Filter: filter, AllOrgs: body.AllOrgs}
 		if !body.DryRun {

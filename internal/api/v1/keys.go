@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
@@ -30,7 +31,7 @@ var keys = listing[hook.Key, key]{
 	position: func(k *hook.Key) string { return k.ID },
 	view: func(k *hook.Key) key {
 		return key{
-			ID: k.ID, OrgID: k.OrgID, Name: k.Name, Role: k.Role, Scopes: k.Scopes, Hint: k.Hint, Warning: k.Warning(),
+			ID: k.ID, OrgID: k.OrgID, Name: k.Name, Role: k.Role, Scopes: k.Scopes, Hint: k.Hint, Warning: auth.KeyWarning(k),
 			CreatedBy: rest.Clearable[actor]{Given: rest.OrNull(actor(k.CreatedBy))}, CreatedAt: k.CreatedAt,
 		}
 	},
