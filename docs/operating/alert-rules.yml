@@ -65,18 +65,13 @@ groups:
         annotations:
           summary: Most attempts get no answer. The fault is likely in your network or DNS.
 
-      - alert: ArautoOutboxStalled # remove this one if you have no outbox
-        expr: time() - max by (job) (arauto_outbox_last_read_timestamp_seconds) > 120
-        annotations:
-          summary: No node has read the outbox for two minutes. The log says why.
-
       - alert: ArautoOutboxRowsSetAside
-        expr: increase(arauto_outbox_rows_total{result="set_aside"}[15m]) > 0
+        expr: increase(arauto_source_messages_total{source="outbox",result="rejected"}[15m]) > 0
         annotations:
           summary: The application wrote outbox rows that are not valid events. Their error column says why.
 
       - alert: ArautoSourceDown
-        expr: max by (job, source) (arauto_source_up{source!="outbox"}) == 0
+        expr: max by (job, source) (arauto_source_up) == 0
         for: 2m
         annotations:
           summary: No node can read a source. The log says why.

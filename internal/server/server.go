@@ -50,7 +50,7 @@ type Server struct {
 	consumers    []*source.Consumer
 	// certificate and outbox are nil unless they are set up.
 	certificate *certificate
-	outbox      *outbox.Drainer
+	outbox      *outbox.Source
 	// leases is nil on SQLite.
 	leases                    *dispatch.Leases
 	listener, metricsListener net.Listener

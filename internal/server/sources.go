@@ -45,7 +45,7 @@ func (s *Server) readSources(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("--outbox-url: %w", err)
 	}
-	s.outbox = &outbox.Drainer{Config: config, Table: s.settings.OutboxTable, Metrics: s.metrics}
+	s.outbox = &outbox.Source{Config: config, Table: s.settings.OutboxTable}
 	return nil
 }
 
@@ -80,17 +80,25 @@ func (s *Server) newQueue(ctx context.Context, settings source.Settings) (source
 }
 
 func (s *Server) addSources(context.Context) error {
+	postponed := source.NewPostponed(s.services.Sources)
 	add := func(name string, added source.Source) {
-		s.workers = append(s.workers, func(ctx context.Context) { source.Run(ctx, name, added, s.metrics, s.log) })
+		pipeline := &source.Pipeline{
+			Name:      name,
+			Source:    added,
+			Service:   s.services.Sources,
+			Postponed: postponed,
+			Metrics:   s.metrics,
+			Log:       s.log,
+		}
+		s.workers = append(s.workers, pipeline.Run)
 	}
+
+	add(postponedName, postponed)
 	if s.outbox != nil {
-		s.outbox.Publisher = &source.Publisher{Services: s.services, CommitTime: s.store.CommitTime}
 		add(outboxName, s.outbox)
 	}
-	postponed := source.NewPostponed(s.services.Sources)
-	add(postponedName, postponed)
 	for _, consumer := range s.consumers {
-		consumer.Sources, consumer.Postponed = s.services.Sources, postponed
+		consumer.Sources = s.services.Sources
 		add(consumer.Settings.Name, consumer)
 	}
 	return nil

@@ -13,18 +13,19 @@ import (
 // Either may be missing. It returns the event's id.
 func (s *Events) eraseWithMessages(tx *change, orgID int64, name string) (string, error) {
 	id, eventErr := tx.Erase(orgID, name)
-	if eventErr != nil && hook.CodeOf(eventErr) != hook.CodeNotFound {
+	isEventMissing := hook.CodeOf(eventErr) == hook.CodeNotFound
+	if isEventMissing {
+		id = name // A message has no uid, so the name can only be its id.
+	} else if eventErr != nil {
 		return "", eventErr
 	}
-	if eventErr != nil {
-		id = name // A message has no uid.
-	}
-	found, err := tx.EraseMessages(orgID, id, s.options.APIVersion)
+
+	hadMessages, err := tx.EraseMessages(orgID, id, s.options.APIVersion)
 	if err != nil {
 		return "", fmt.Errorf("erase kept messages: %w", err)
 	}
-	if !found {
-		return id, eventErr
+	if isEventMissing && !hadMessages {
+		return "", eventErr
 	}
 	return id, nil
 }
@@ -35,7 +36,9 @@ func (s *Jobs) countMessages(ctx context.Context, job *hook.Job, deadline time.T
 	if job.Action != hook.EraseJob {
 		return nil
 	}
-	for afterID := int64(0); time.Now().Before(deadline); {
+
+	var afterID int64
+	for time.Now().Before(deadline) {
 		plan, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (*store.MessagePlan, error) {
 			return tx.PlanMessages(job, afterID)
 		})

@@ -11,30 +11,35 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// Rejected lists rejected messages, oldest first.
-func (s *Sources) Rejected(ctx context.Context, caller *Caller, source string, afterID int64, limit int) (page hook.Page[hook.RejectedMessage], _ error) {
+// Rejected lists rejected messages, oldest first. An empty source lists those of all sources.
+func (s *Sources) Rejected(
+	ctx context.Context, caller *Caller, source string, afterID int64, limit int,
+) (hook.Page[hook.RejectedMessage], error) {
 	if err := caller.Require(auth.Operate); err != nil {
-		return page, err
+		return hook.Page[hook.RejectedMessage]{}, err
 	}
 	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.RejectedMessage], error) {
 		return tx.RejectedMessages(source, afterID, limit)
 	})
 }
 
-// GetRejected returns one.
+// GetRejected returns a rejected message.
 func (s *Sources) GetRejected(ctx context.Context, caller *Caller, id int64) (*hook.RejectedMessage, error) {
 	if err := caller.Require(auth.Operate); err != nil {
 		return nil, err
 	}
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.RejectedMessage, error) { return tx.RejectedMessage(id) })
+	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.RejectedMessage, error) {
+		return tx.RejectedMessage(id)
+	})
 }
 
-// Retry publishes a rejected message, which is then kept no more. If it is refused again it stays.
+// Retry publishes a rejected message, and then deletes it. If the message is rejected again, it stays.
 func (s *Sources) Retry(ctx context.Context, caller *Caller, id int64) (*hook.Receipt, error) {
-	receipt, refusal := s.publishRejected(ctx, caller, id)
+	receipt, publishErr := s.publishRejected(ctx, caller, id)
 	return commit(ctx, s.options, caller, inInstallation(auth.Operate), func(tx *change) (*hook.Receipt, error) {
-		if refusal != nil { // which waits for the answer that an idempotency key may have
-			return nil, refusal
+		// The error is returned only here, so that a repeat with an idempotency key gets its stored response instead.
+		if publishErr != nil {
+			return nil, publishErr
 		}
 		// If an erase job has begun meanwhile, the message must stay. The job finds its event by it.
 		if err := checkNotBeingErased(tx.Tx, receipt.OrgID); err != nil {
@@ -55,24 +60,11 @@ func (s *Sources) publishRejected(ctx context.Context, caller *Caller, id int64)
 	if err != nil {
 		return nil, err
 	}
-	if rejected.Size > len(rejected.Message.Body) {
-		return nil, hook.Errorf(hook.CodeTooLarge, "the message was larger than the limit of 2 MiB")
+	events, err := s.prepareRejected(ctx, caller, rejected)
+	if err != nil {
+		return nil, err
 	}
-	parts := intake.Read(rejected.Message)
-	if len(parts) == 0 {
-		return nil, hook.Errorf(hook.CodeMalformed, "the message is a batch with no events")
-	}
-	keptOrgID := rejected.OrgID
-	if len(parts) > 1 {
-		keptOrgID = store.NoOrg // Each event of a batch names its own.
-	}
-	events := make([]hook.Event, len(parts))
-	for i := range parts {
-		events[i], err = s.prepare(ctx, caller, &parts[i], keptOrgID)
-		if err != nil {
-			return nil, err
-		}
-	}
+
 	err = s.options.Store.View(ctx, func(tx *store.Tx) error {
 		for _, event := range events {
 			if err := checkNotBeingErased(tx, event.OrgID); err != nil {
@@ -84,11 +76,44 @@ func (s *Sources) publishRejected(ctx context.Context, caller *Caller, id int64)
 	if err != nil {
 		return nil, err
 	}
+
 	receipts, err := s.events.ingest(ctx, ingest.Request{Events: events, Batch: len(events) > 1})
 	if err != nil {
 		return nil, err
 	}
 	return &receipts[0], nil
+}
+
+// prepareRejected reads a rejected message again, and checks its events. It returns at least one event.
+func (s *Sources) prepareRejected(
+	ctx context.Context, caller *Caller, rejected *hook.RejectedMessage,
+) ([]hook.Event, error) {
+	if rejected.Size > len(rejected.Message.Body) {
+		return nil, hook.Errorf(hook.CodeTooLarge, "the message was larger than the limit of 2 MiB")
+	}
+	parts := intake.Read(rejected.Message)
+	if len(parts) == 0 {
+		return nil, hook.Errorf(hook.CodeMalformed, "the message is a batch with no events")
+	}
+
+	// A single event stays with the org that it had when it was rejected, whose name may have passed to another org.
+	// Each event of a batch names its own org.
+	if len(parts) == 1 && rejected.OrgID != store.NoOrg {
+		parts[0].Event.Org = new(hook.OrgNameOf(rejected.OrgID))
+	}
+
+	events := make([]hook.Event, len(parts))
+	for i, part := range parts {
+		if part.Err != nil {
+			return nil, part.Err
+		}
+		event, err := s.events.prepare(ctx, caller, &part.Event)
+		if err != nil {
+			return nil, err
+		}
+		events[i] = event
+	}
+	return events, nil
 }
 
 func checkNotBeingErased(tx *store.Tx, orgID int64) error {
@@ -97,12 +122,13 @@ func checkNotBeingErased(tx *store.Tx, orgID int64) error {
 		return err
 	}
 	if beingErased.Has(orgID) {
-		return hook.Errorf(hook.CodeUnavailable, "an erase job has yet to examine the message; try again").WithRetryAfter(time.Second)
+		const message = "an erase job has yet to examine the message; try again"
+		return hook.Errorf(hook.CodeUnavailable, message).WithRetryAfter(time.Second)
 	}
 	return nil
 }
 
-// DeleteRejected removes one for good.
+// DeleteRejected deletes a rejected message for good.
 func (s *Sources) DeleteRejected(ctx context.Context, caller *Caller, id int64) error {
 	_, err := commit(ctx, s.options, caller, inInstallation(auth.Operate), func(tx *change) (*noResult, error) {
 		if err := tx.DeleteRejectedMessage(id); err != nil {

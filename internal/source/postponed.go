@@ -2,24 +2,41 @@ package source
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/format/intake"
+	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
 
-// Postponed is the [Source] of the messages that were taken from queues, and left on disk because their orgs' filters are slow.
+// postponedPollInterval is how soon a node finds the messages that another node postponed before it stopped.
+const postponedPollInterval = 5 * time.Second
+
+// Postponed is the [Source] of the messages that were taken from queues and could not be published yet.
+//
+// An org whose filters are slow would delay all that is behind it in a queue. So its messages are postponed: they
+// are stored as they came, and acknowledged. This source reads them back in order, for a few such orgs at a time.
+//
+// Several nodes may read the same messages at once. Each node goes in order, and a message that is published
+// twice makes one event.
 type Postponed struct {
 	sources *service.Sources
 	added   chan struct{}
-	// lastOrgID is the org that had the last turn.
+	// lastOrgID is the org that had the last turn, or zero to start again with the first.
 	lastOrgID int64
+	// fetched has the stored form of each message in the last batch, in the same order.
+	fetched []*hook.PostponedMessage
 }
 
-// NewPostponed returns the one that a node needs, even if it reads no queue: an earlier run may have.
+// NewPostponed returns a node's source of postponed messages.
+// A node needs it even if it reads no queue, because an earlier run may have.
 func NewPostponed(sources *service.Sources) *Postponed {
 	return &Postponed{sources: sources, added: make(chan struct{}, 1)}
 }
 
+// wake ends the wait of a Fetch that found no messages.
 func (p *Postponed) wake() {
 	select {
 	case p.added <- struct{}{}:
@@ -27,24 +44,86 @@ func (p *Postponed) wake() {
 	}
 }
 
-// Drain implements [Source]. It gives a few orgs their turn.
-func (p *Postponed) Drain(ctx context.Context) (tally Tally, err error) {
-	const pollInterval = 5 * time.Second // for what a node has left that has stopped since
-	isFirstTurn := p.lastOrgID == 0
-	if tally.Taken, p.lastOrgID, err = p.sources.CatchUp(ctx, p.lastOrgID); err != nil {
-		return Tally{}, err
+// Fetch implements [Source]. It returns the oldest messages of the next few orgs.
+func (p *Postponed) Fetch(ctx context.Context) (*Batch, error) {
+	fetched, err := p.sources.NextPostponed(ctx, p.lastOrgID)
+	if err != nil {
+		return nil, fmt.Errorf("read postponed messages: %w", err)
 	}
-	if isFirstTurn && p.lastOrgID == 0 {
-		select {
-		case <-p.added:
-		case <-time.After(pollInterval):
-		case <-ctx.Done():
+	p.fetched = fetched
+
+	batch := &Batch{IsFromTable: true}
+	if len(fetched) == 0 {
+		if p.lastOrgID == 0 {
+			p.waitForMessages(ctx)
 		}
+		p.lastOrgID = 0
+		return batch, nil
 	}
-	return tally, nil
+
+	for _, stored := range fetched {
+		part := intake.Read(stored.Message)[0] // A list of events is split before it is postponed.
+		// The message stays with the org that it had then, whose name may have passed to another org.
+		part.Event.Org = new(hook.OrgNameOf(stored.OrgID))
+		batch.Messages = append(batch.Messages, &Message{Part: part})
+	}
+	p.lastOrgID = fetched[len(fetched)-1].OrgID
+	return batch, nil
 }
 
-// Probe implements [Source]. There is only the database to reach.
+func (p *Postponed) waitForMessages(ctx context.Context) {
+	select {
+	case <-p.added:
+	case <-time.After(postponedPollInterval):
+	case <-ctx.Done():
+	}
+}
+
+// Settle implements [Source]. It deletes the published messages, and moves the rejected ones to their own table.
+func (p *Postponed) Settle(ctx context.Context, messages []*Message) error {
+	defer p.Release()
+
+	var settled []service.SettledMessage
+	for i, message := range messages {
+		if message.Outcome == Waiting {
+			continue
+		}
+		stored := p.fetched[i]
+		entry := service.SettledMessage{ID: stored.ID, OrgID: stored.OrgID}
+		if message.Outcome == Rejected && !isOrgDeleted(message) {
+			entry.Rejected = message.asRejected(stored.Source)
+		}
+		settled = append(settled, entry)
+	}
+	if len(settled) == 0 {
+		return nil
+	}
+
+	removed, err := p.sources.SettlePostponed(ctx, settled)
+	if err != nil {
+		return fmt.Errorf("remove postponed messages: %w", err)
+	}
+
+	// Only the node that removes a message counts it in its metrics.
+	for i, message := range messages {
+		if !slices.Contains(removed, p.fetched[i].ID) || isOrgDeleted(message) {
+			message.Outcome = Waiting
+		}
+	}
+	return nil
+}
+
+// isOrgDeleted reports whether a message was rejected because its org is gone. Such a message is dropped.
+func isOrgDeleted(message *Message) bool {
+	return hook.CodeOf(message.rejection) == hook.CodeNotFound
+}
+
+// Release implements [Source]. The messages are still in the table.
+func (p *Postponed) Release() {
+	p.fetched = nil
+}
+
+// Probe implements [Source]. There is nothing to reach but the database.
 func (*Postponed) Probe(context.Context) error { return nil }
 
 // Close implements [Source].

@@ -1,7 +1,6 @@
 package source
 
 import (
-	"cmp"
 	"crypto/x509"
 	"fmt"
 	"net"
@@ -14,7 +13,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Settings are one of the [[sources]] in the settings file.
+// Settings describe one of the [[sources]] in the settings file.
 type Settings struct {
 	Name string `json:"name"`
 	// Org is for the messages that name none.
@@ -38,47 +37,78 @@ type Settings struct {
 
 // ReadSecrets fills in the fields that are given as files.
 func (s *Settings) ReadSecrets() error {
-	read := func(field, path string, secret *string) (err error) {
-		switch {
-		case path == "":
-		case *secret != "":
-			return hook.Invalid(field, "and %s_file are both set; give only one", field)
-		default:
-			if *secret, err = textfile.ReadSecret(path); err != nil {
-				return fmt.Errorf("%s_file: %w", field, err)
-			}
-		}
-		return nil
+	secrets := []struct {
+		field string
+		path  string
+		value *string
+	}{
+		{"url", s.URLFile, &s.URL},
+		{"password", s.PasswordFile, &s.Password},
+		{"secret_access_key", s.SecretAccessKeyFile, &s.SecretAccessKey},
+		{"session_token", s.SessionTokenFile, &s.SessionToken},
 	}
-	return cmp.Or(read("url", s.URLFile, &s.URL), read("password", s.PasswordFile, &s.Password),
-		read("secret_access_key", s.SecretAccessKeyFile, &s.SecretAccessKey), read("session_token", s.SessionTokenFile, &s.SessionToken))
+	for _, secret := range secrets {
+		if secret.path == "" {
+			continue
+		}
+		if *secret.value != "" {
+			return hook.Invalid(secret.field, "and %s_file are both set; give only one", secret.field)
+		}
+		text, err := textfile.ReadSecret(secret.path)
+		if err != nil {
+			return fmt.Errorf("%s_file: %w", secret.field, err)
+		}
+		*secret.value = text
+	}
+	return nil
 }
 
-// CheckOwn refuses those of the fields that only sources have which are given and not named.
-func (s *Settings) CheckOwn(names ...string) error {
-	for name, isGiven := range map[string]bool{"queue": s.Queue != "", "single_active_consumer": s.SingleActiveConsumer, "group": s.Group != ""} {
-		if isGiven && !slices.Contains(names, name) {
-			return hook.Invalid(name, "is not a field of the type %s", s.Type)
+// CheckSourceFields checks the fields that a source has and a destination lacks. Only the allowed ones may be set.
+func (s *Settings) CheckSourceFields(allowed ...string) error {
+	fields := []struct {
+		name  string
+		isSet bool
+	}{
+		{"queue", s.Queue != ""},
+		{"single_active_consumer", s.SingleActiveConsumer},
+		{"group", s.Group != ""},
+	}
+	for _, field := range fields {
+		if field.isSet && !slices.Contains(allowed, field.name) {
+			return hook.Invalid(field.name, "is not a field of the type %s", s.Type)
 		}
 	}
 	return nil
 }
 
-// Link is not guarded, since the operator chose the address. It trusts the roots given unless the source has a CA of its own.
-func (s *Settings) Link(roots *x509.CertPool) (link broker.Link, err error) {
-	read := func(field, path string) string {
-		if path == "" || err != nil {
-			return ""
-		}
-		text, readErr := textfile.Read(path)
-		if readErr != nil {
-			err = fmt.Errorf("%s: %w", field, readErr)
-		}
-		return string(text)
+// Link returns the way to reach the source's broker. It trusts the given roots, unless the source has its own CA.
+// It does not use the address guard, because the operator chose the address.
+func (s *Settings) Link(roots *x509.CertPool) (broker.Link, error) {
+	var own hook.TLS
+	files := []struct {
+		field string
+		path  string
+		text  *string
+	}{
+		{"ca_file", s.CAFile, &own.CA},
+		{"cert_file", s.CertFile, &own.ClientCertificate},
+		{"key_file", s.KeyFile, &own.ClientKey},
 	}
-	own := hook.TLS{CA: read("ca_file", s.CAFile), ClientCertificate: read("cert_file", s.CertFile), ClientKey: read("key_file", s.KeyFile)}
-	if link.Dial = (&net.Dialer{Timeout: guard.ConnectTimeout}).DialContext; err == nil {
-		link.TLS, err = guard.TLSConfig(roots, own)
+	for _, file := range files {
+		if file.path == "" {
+			continue
+		}
+		text, err := textfile.Read(file.path)
+		if err != nil {
+			return broker.Link{}, fmt.Errorf("%s: %w", file.field, err)
+		}
+		*file.text = string(text)
 	}
-	return link, err
+
+	config, err := guard.TLSConfig(roots, own)
+	if err != nil {
+		return broker.Link{}, err
+	}
+	dialer := &net.Dialer{Timeout: guard.ConnectTimeout}
+	return broker.Link{Dial: dialer.DialContext, TLS: config}, nil
 }

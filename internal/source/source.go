@@ -1,74 +1,112 @@
-// Package source is what all sources of events share. A source, in a folder of its own, fetches
-// messages, has them published, and acknowledges them only then. [Run] keeps it going.
+// Package source turns messages from outside into events. Every source goes through the same [Pipeline]:
+//
+//  1. Fetch some messages from the [Source].
+//  2. Publish them, each org's in order, and without letting one org delay the others (publish.go).
+//  3. Settle them at the source. This comes last, so a crash repeats a publish and never loses one.
+//     Every message has an event id, which makes a repeated publish do nothing.
+//  4. Report the result, and wait longer after each failure (status.go).
+//
+// errors.go decides what each kind of error means, for all sources.
+//
+// A source is a table or a broker's queue. The tables are the application's outbox, in its own package, and
+// Arauto's own table of [Postponed] messages. Each broker's package implements [Queue], which a [Consumer] reads.
 package source
 
 import (
 	"context"
-	"log/slog"
 	"time"
 
-	"github.com/arauto-webhooks/arauto/internal/service"
-	"github.com/arauto-webhooks/arauto/internal/telemetry"
+	"github.com/arauto-webhooks/arauto/internal/format/intake"
+	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Source is a place that events come from.
+// Source is a place that messages come from. After a Fetch that succeeds, the pipeline calls either Settle or Release.
+// It goes on calling a source after an error, so a source must itself drop a connection that has failed.
 type Source interface {
-	// Drain connects if need be, and settles some messages. It may wait a few seconds for any to come.
-	// After an error it is called again, so it must itself drop a connection that has failed.
-	Drain(ctx context.Context) (Tally, error)
-	// Probe checks that it can be reached and is there, and takes no message.
+	// Fetch connects if necessary, and returns the oldest messages. It may wait a few seconds for some to come.
+	Fetch(ctx context.Context) (*Batch, error)
+	// Settle tells the source the outcome of each message that Fetch returned. The batch may be empty.
+	Settle(ctx context.Context, messages []*Message) error
+	// Release tells the source that the messages could not be stored. A later Fetch must return them again.
+	Release()
+	// Probe checks that the source exists and can be read. It takes no message.
 	Probe(ctx context.Context) error
-	// Close drops the connection, so that whatever is not acknowledged comes again.
+	// Close drops the connection. The messages that were not settled will come again.
 	Close()
 }
 
-// Tally is what one call of Drain did.
-type Tally struct {
-	service.Taken
-	// Pause is how long to leave the source alone.
-	Pause time.Duration
-	// Fault says why the source may have messages that cannot be seen. The source counts as down, but is still read.
+// Batch is the result of one fetch.
+type Batch struct {
+	// Messages are in the order of the source.
+	Messages []*Message
+	// IsFromTable says that the source can keep any message that is not published, and still give the ones after it.
+	// A queue cannot, so the pipeline stores a queue's rejected and waiting messages in Arauto's database.
+	IsFromTable bool
+	// PollInterval is how long to wait before the next fetch, if no message of this batch is settled.
+	// It is zero for a source whose Fetch does the waiting.
+	PollInterval time.Duration
+	// Fault says why the source may have messages that it cannot see. The source counts as down, but is still read.
 	Fault error
 }
 
-// Run drains a source until ctx ends. The source may come and go.
-func Run(ctx context.Context, name string, source Source, metrics *telemetry.Metrics, log *slog.Logger) {
-	const firstPause, longestPause, betweenWarnings = 100 * time.Millisecond, 5 * time.Second, 10 * time.Second
-	defer source.Close()
-	var backoff time.Duration
-	var warnedAt, loggedAt time.Time
-	var lastError string
-	var wasFaulty bool
-	for metrics.SourceDrained(name, false, 0, 0, 0); ctx.Err() == nil; {
-		tally, err := source.Drain(ctx)
-		isUp := err == nil && tally.Fault == nil
-		metrics.SourceDrained(name, isUp, tally.Published, tally.Rejected, tally.Postponed)
-		if tally.Fault != nil && !wasFaulty {
-			log.Error("cannot read all of a source", "source", name, "error", tally.Fault)
-		}
-		wasFaulty = tally.Fault != nil
-		switch {
-		case err != nil:
-			// The cause can change while a source is down, as when its broker is back and its queue is not.
-			hasNewCause := err.Error() != lastError && time.Since(loggedAt) > betweenWarnings
-			if (backoff == 0 || hasNewCause) && ctx.Err() == nil {
-				log.Error("cannot read a source; will keep trying", "source", name, "error", err)
-				lastError = err.Error()
-				loggedAt = time.Now()
-			}
-			backoff = min(max(2*backoff, firstPause), longestPause)
-			tally.Pause = backoff
-		case backoff > 0:
-			backoff = 0
-			log.Info("a source is being read again", "source", name)
-		}
-		if tally.Rejected > 0 && time.Since(warnedAt) > betweenWarnings {
-			warnedAt = time.Now()
-			log.Warn("set messages aside", "source", name, "reason", tally.Reason)
-		}
-		select {
-		case <-time.After(tally.Pause):
-		case <-ctx.Done():
-		}
+// Outcome is what has become of a message.
+type Outcome int
+
+const (
+	// Waiting means that the message is not an event yet. After publishing, this means that its org ran out of time.
+	Waiting Outcome = iota
+	// Published means that the message's event is on disk.
+	Published
+	// Rejected means that the message cannot become an event unless someone fixes the cause.
+	Rejected
+)
+
+// Message is one event on its way from a source. The source sets the first three fields.
+type Message struct {
+	// Part is the event as the source read it, with an id and an org. Its Err is set if the event could not be read.
+	intake.Part
+	// Position identifies a row of the outbox. It is zero for other sources.
+	Position int64
+	// Page numbers the reads of a source that skips some orgs' backlogs within one fetch. A source skips an org by
+	// name, and an org has several names. So only an org's messages in its first page are surely its oldest.
+	Page int
+
+	// Outcome is set by the pipeline.
+	Outcome Outcome
+
+	// rejection is set if the outcome is Rejected.
+	rejection error
+	// orgID is zero if the message names no org that exists.
+	orgID int64
+	// prepared is nil until the event has passed the checks of its fields.
+	prepared *hook.Event
+}
+
+// Reason says why the message was rejected, in a form that any database can store.
+func (m *Message) Reason() string {
+	return hook.Printable(m.rejection.Error(), hook.MaxDescriptionBytes)
+}
+
+// asRejected returns what Arauto's database keeps of a message that was rejected.
+func (m *Message) asRejected(sourceName string) *hook.RejectedMessage {
+	kept := m.Message
+	kept.Body = kept.Body[:min(len(kept.Body), hook.MaxSourceMessageBytes)]
+	return &hook.RejectedMessage{
+		Source:  sourceName,
+		OrgID:   m.orgID,
+		Message: kept,
+		EventID: m.EventID(),
+		Size:    len(m.Message.Body),
+		Reason:  m.Reason(),
+	}
+}
+
+// asPostponed returns what Arauto's database keeps of a message that has to wait.
+func (m *Message) asPostponed(sourceName string) *hook.PostponedMessage {
+	return &hook.PostponedMessage{
+		Source:  sourceName,
+		OrgID:   m.orgID,
+		Message: m.Message,
+		EventID: m.EventID(),
 	}
 }

@@ -21,12 +21,11 @@ import (
 
 // Metrics are one node's.
 type Metrics struct {
-	outboxReadAt                                       prometheus.Gauge
 	sourcesUp                                          *prometheus.GaugeVec
 	messages                                           *prometheus.CounterVec
 	registry                                           *prometheus.Registry
 	accepted, filterFailures, filtersTooCostly, stalls prometheus.Counter
-	attempts, refusals, requests, rows, jobItems       *prometheus.CounterVec
+	attempts, refusals, requests, jobItems             *prometheus.CounterVec
 	attemptDuration, deliveryLatency, batchSize        prometheus.Histogram
 }
 
@@ -51,10 +50,8 @@ func NewMetrics() *Metrics {
 	m.attempts = counter("arauto_attempts_total", "Attempts at deliveries.", "outcome", "success", "http_error", "timeout", "connection", "blocked", "token", "transform", "broker")
 	m.refusals = counter("arauto_guard_refusals_total", "URLs and connections that the address guard refused.", "reason", "scheme", "loopback", "private", "link-local", "reserved")
 	m.requests = counter("arauto_http_requests_total", "Requests served.", "code", "202", "500", "503")
-	m.rows = counter("arauto_outbox_rows_total", "Rows taken from the outbox.", "result", "published", "set_aside")
 	m.sourcesUp = factory.NewGaugeVec(prometheus.GaugeOpts{Name: "arauto_source_up", Help: "Whether this node's last reading of a source worked."}, []string{"source"})
 	m.messages = factory.NewCounterVec(prometheus.CounterOpts{Name: "arauto_source_messages_total", Help: "Messages taken from sources."}, []string{"source", "result"})
-	m.outboxReadAt = factory.NewGauge(prometheus.GaugeOpts{Name: "arauto_outbox_last_read_timestamp_seconds", Help: "When this node last read the outbox; 0 if never."})
 	m.attemptDuration = factory.NewHistogram(prometheus.HistogramOpts{Name: "arauto_attempt_duration_seconds", Help: "How long an attempt took."})
 	m.batchSize = factory.NewHistogram(prometheus.HistogramOpts{Name: "arauto_batch_events", Help: "Events in each batch sent.", Buckets: []float64{1, 10, 100, 1000}})
 	m.deliveryLatency = factory.NewHistogram(prometheus.HistogramOpts{
@@ -109,13 +106,6 @@ func (m *Metrics) SourceDrained(name string, isUp bool, published, rejected, pos
 	m.messages.WithLabelValues(name, "published").Add(float64(published))
 	m.messages.WithLabelValues(name, "rejected").Add(float64(rejected))
 	m.messages.WithLabelValues(name, "postponed").Add(float64(postponed))
-}
-
-// OutboxDrained counts the rows of one reading of the outbox.
-func (m *Metrics) OutboxDrained(published, setAside int) {
-	m.outboxReadAt.SetToCurrentTime()
-	m.rows.WithLabelValues("published").Add(float64(published))
-	m.rows.WithLabelValues("set_aside").Add(float64(setAside))
 }
 
 // Watch adds what the store knows, how many partitions this node holds, and whether it can send. It must be called before the store is shared.

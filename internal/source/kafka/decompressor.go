@@ -15,7 +15,7 @@ const decompressedBytes = 8 * source.FetchBytes
 var errEnoughDecompressed = errors.New("enough has been decompressed for one poll")
 
 // boundedDecompressor limits the memory of a fetch. Kafka limits only its compressed size, and a few megabytes of
-// repetitive JSON can hold a gigabyte. The client keeps the records before a batch that fails to decompress,
+// repetitive JSON can expand to a gigabyte. The client keeps the records before a batch that fails to decompress,
 // and asks for that batch again in its next fetch.
 type boundedDecompressor struct {
 	kgo.Decompressor

@@ -20,18 +20,19 @@ type tableState struct {
 
 // inspect locks the table against ALTER TABLE until the transaction ends, and then reads its state.
 // Without the lock, a row could be read without a column that was added a moment ago.
-func (d *Drainer) inspect(ctx context.Context, tx pgx.Tx) (*tableState, error) {
+func (s *Source) inspect(ctx context.Context, tx pgx.Tx) (*tableState, error) {
 	state := new(tableState)
 	var hasRowSecurity bool
+
 	var statements pgx.Batch
-	statements.Queue("SELECT FROM " + d.Table.quoted() + " LIMIT 0")
+	statements.Queue("SELECT FROM " + s.Table.quoted() + " LIMIT 0")
 	statements.Queue(`
 		SELECT array_agg(attname::text), row_security_active($1::text)
 		FROM pg_attribute WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped`,
-		d.Table.quoted(),
+		s.Table.quoted(),
 	).QueryRow(func(row pgx.Row) error { return row.Scan(&state.columns, &hasRowSecurity) })
 	if err := tx.SendBatch(ctx, &statements).Close(); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read the table's columns: %w", err)
 	}
 	if !hasRowSecurity {
 		return state, nil
@@ -49,7 +50,7 @@ func (d *Drainer) inspect(ctx context.Context, tx pgx.Tx) (*tableState, error) {
 		SELECT bool_or(
 			NOT EXISTS (SELECT FROM policies WHERE command IN ('*', needed) AND is_permissive AND passes_all)
 			OR EXISTS (SELECT FROM policies WHERE command IN ('*', needed) AND NOT is_permissive AND NOT passes_all))
-		FROM unnest(ARRAY['r', 'w', 'd']) AS needed`, d.Table.quoted()).Scan(&state.mayHideRows)
+		FROM unnest(ARRAY['r', 'w', 'd']) AS needed`, s.Table.quoted()).Scan(&state.mayHideRows)
 	if err != nil {
 		return nil, fmt.Errorf("read the table's policies: %w", err)
 	}

@@ -1,8 +1,8 @@
-// Package outbox turns the rows that an application commits to a table of its own
+// Package outbox is the source that turns the rows that an application commits to a table of its own
 // into events, one for each row.
 //
 // It keeps no cursor, which a transaction that commits late would slip behind: it
-// reads whatever rows are there, publishes them, and deletes them. A crash between
+// reads whatever rows are there, has them published, and deletes them. A crash between
 // the last two steps repeats the publish, which the row's event id makes a no-op.
 package outbox
 
@@ -15,146 +15,201 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/arauto-webhooks/arauto/internal/source"
-	"github.com/arauto-webhooks/arauto/internal/telemetry"
 )
 
 const (
-	idlePause   = 50 * time.Millisecond
-	pageTimeout = 20 * time.Second
+	// pollInterval is how often an idle outbox is read.
+	pollInterval = 50 * time.Millisecond
+	// stepTimeout limits a fetch, and again the settling of its rows.
+	stepTimeout  = 20 * time.Second
+	closeTimeout = time.Second
 )
 
-// Drainer empties one outbox. Every node may run one; a lock lets one work at a time, which keeps the order.
-type Drainer struct {
-	Config    *pgx.ConnConfig
-	Table     Table
-	Publisher *source.Publisher
-	Metrics   *telemetry.Metrics
+// beginQuery starts the transaction that lasts from Fetch to Settle. The timeout takes the lock from a node that has
+// frozen. The other settings make a table that was empty when it was last analysed still be read through its index.
+const beginQuery = `
+	BEGIN ISOLATION LEVEL READ COMMITTED;
+	SET LOCAL idle_in_transaction_session_timeout = '15s';
+	SET LOCAL enable_seqscan = off;
+	SET LOCAL enable_bitmapscan = off;
+	SET LOCAL jit = off`
+
+// Source reads one outbox. Every node may run one. A lock lets one node work at a time, which keeps the order.
+type Source struct {
+	Config *pgx.ConnConfig
+	Table  Table
 
 	conn *pgx.Conn
-	// evictAt is when next to look for a node that has frozen while holding the lock.
+	// tx is open between Fetch and Settle, and has the lock if this node got it.
+	tx pgx.Tx
+	// evictAt is the next time to look for a node that has frozen while it had the lock.
 	evictAt time.Time
-	// lookPastAt is when a round may next read past the orgs that fill its first page.
-	lookPastAt time.Time
+	// readPastAt is the next time that a fetch may read past the orgs that fill its first page.
+	readPastAt time.Time
 }
 
-// Close implements [source.Source].
-func (d *Drainer) Close() {
-	if d.conn != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-		defer cancel()
-		_ = d.conn.Close(ctx)
-		d.conn = nil
+// Fetch implements [source.Source]. It returns no rows while another node has the lock.
+func (s *Source) Fetch(ctx context.Context) (*source.Batch, error) {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+
+	if s.conn == nil {
+		if err := s.connect(ctx); err != nil {
+			return nil, err
+		}
 	}
+	batch, err := s.beginAndRead(ctx)
+	if err != nil {
+		s.Close()
+		return nil, withSchemaHint(err)
+	}
+	return batch, nil
+}
+
+func (s *Source) beginAndRead(ctx context.Context) (*source.Batch, error) {
+	tx, err := s.conn.BeginTx(ctx, pgx.TxOptions{BeginQuery: beginQuery})
+	if err != nil {
+		return nil, fmt.Errorf("begin a transaction: %w", err)
+	}
+	s.tx = tx
+
+	hasLock, err := s.tryLock(ctx, tx)
+	if err != nil {
+		return nil, err
+	}
+
+	// A node without the lock inspects the table too, so that every node reports a fault.
+	table, err := s.inspect(ctx, tx)
+	if err != nil {
+		return nil, err
+	}
+	batch := &source.Batch{IsFromTable: true, PollInterval: pollInterval}
+	if table.mayHideRows {
+		batch.Fault = errRowSecurity
+	}
+	if !hasLock {
+		return batch, nil
+	}
+
+	batch.Messages, err = s.readPages(ctx, tx, table)
+	if err != nil {
+		return nil, err
+	}
+	return batch, nil
+}
+
+// Settle implements [source.Source]. It deletes the published rows, and writes the reason into the rejected ones.
+func (s *Source) Settle(ctx context.Context, messages []*source.Message) error {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+
+	if len(messages) > 0 {
+		if err := s.writeOutcomes(ctx, s.tx, messages); err != nil {
+			s.Close()
+			return withSchemaHint(err)
+		}
+	}
+	if err := s.tx.Commit(ctx); err != nil {
+		s.Close()
+		return fmt.Errorf("commit to the outbox: %w", err)
+	}
+	s.tx = nil
+	return nil
+}
+
+func (s *Source) writeOutcomes(ctx context.Context, tx pgx.Tx, messages []*source.Message) error {
+	var published, rejected []int64
+	var reasons []string
+	for _, message := range messages {
+		switch message.Outcome {
+		case source.Published:
+			published = append(published, message.Position)
+		case source.Rejected:
+			rejected = append(rejected, message.Position)
+			reasons = append(reasons, message.Reason())
+		}
+	}
+
+	table := s.Table.quoted()
+	var statements pgx.Batch
+	statements.Queue(
+		"UPDATE "+table+" SET error = ($2::text[])[array_position($1::bigint[], position)] WHERE position = ANY($1)",
+		rejected, reasons)
+	statements.Queue("DELETE FROM "+table+" WHERE position = ANY($1)", published)
+
+	// A policy, a rule or a trigger can make either statement do nothing. The same rows would then be read for ever.
+	var remaining int
+	count := statements.Queue(
+		"SELECT count(*) FROM "+table+" WHERE position = ANY($1) AND error IS NULL",
+		slices.Concat(published, rejected))
+	count.QueryRow(func(row pgx.Row) error { return row.Scan(&remaining) })
+
+	if err := tx.SendBatch(ctx, &statements).Close(); err != nil {
+		return fmt.Errorf("delete rows or set them aside: %w", err)
+	}
+	if remaining > 0 {
+		return fmt.Errorf(
+			"%d rows could not be deleted or set aside; check the table's row-level security and triggers", remaining)
+	}
+	return nil
+}
+
+// Release implements [source.Source]. It gives up the lock, because another node may be able to publish the rows.
+func (s *Source) Release() {
+	s.Close()
 }
 
 // Probe implements [source.Source].
-func (d *Drainer) Probe(ctx context.Context) error {
-	if err := d.connect(ctx); err != nil {
+func (s *Source) Probe(ctx context.Context) error {
+	if err := s.connect(ctx); err != nil {
 		return err
 	}
-	return pgx.BeginFunc(ctx, d.conn, func(tx pgx.Tx) error {
-		table, err := d.inspect(ctx, tx)
+	return pgx.BeginFunc(ctx, s.conn, func(tx pgx.Tx) error {
+		table, err := s.inspect(ctx, tx)
 		if err != nil {
 			return err
 		}
 		if table.mayHideRows {
 			return errRowSecurity
 		}
-		// These touch no row, but need every column and privilege that draining does.
-		if _, err := tx.Exec(ctx, d.pageQuery(table), 0, maxRowBytes, pageBytes, []string{}); err != nil {
+
+		// These statements touch no row, but they need every column and privilege that the real ones need.
+		if _, err := readPage(ctx, tx, s.pageQuery(table), 0, []string{}); err != nil {
 			return err
 		}
-		return d.settle(ctx, tx, nil)
+		return s.writeOutcomes(ctx, tx, nil)
 	})
 }
 
-// Drain implements [source.Source]. It takes one round of rows.
-func (d *Drainer) Drain(ctx context.Context) (source.Tally, error) {
-	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
+// Close implements [source.Source]. Closing the connection rolls its transaction back.
+func (s *Source) Close() {
+	if s.conn == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
-	if d.conn == nil {
-		if err := d.connect(ctx); err != nil {
-			d.Close()
-			return source.Tally{}, err
-		}
-	}
-	tally := source.Tally{Pause: idlePause}
-	var settled []*row
-	var hasLock bool
-	// The timeout takes the lock from a node that has frozen.
-	// A table that was empty when it was last analysed must still be read through its index.
-	begin := pgx.TxOptions{BeginQuery: `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '15s';
-		SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off`}
-	err := pgx.BeginTxFunc(ctx, d.conn, begin, func(tx pgx.Tx) (err error) {
-		hasLock, err = d.lock(ctx, tx)
-		if err != nil {
-			return err
-		}
-		// A node without the lock looks too, so that every node reports a fault.
-		table, err := d.inspect(ctx, tx)
-		if err != nil {
-			return err
-		}
-		if table.mayHideRows {
-			tally.Fault = errRowSecurity
-		}
-		if hasLock {
-			settled, err = d.publishRound(ctx, tx, table)
-		}
-		return err
-	})
+	_ = s.conn.Close(ctx)
+	s.conn = nil
+	s.tx = nil
+}
+
+func (s *Source) connect(ctx context.Context) error {
+	conn, err := pgx.ConnectConfig(ctx, s.Config)
 	if err != nil {
-		d.Close()
-		return tally, fmt.Errorf("%w (arauto outbox schema prints its table)", err)
+		return err
 	}
-	for _, row := range settled {
-		tally.Pause = 0
-		if row.message.Refusal == nil {
-			tally.Published++
-			continue
+	s.conn = conn
+
+	// A SQL_ASCII database stores any bytes. If it were asked for UTF-8, one bad row would fail a whole page.
+	if conn.PgConn().ParameterStatus("server_encoding") == "SQL_ASCII" {
+		if _, err := conn.Exec(ctx, "SET client_encoding = 'SQL_ASCII'"); err != nil {
+			s.Close()
+			return fmt.Errorf("set the client encoding: %w", err)
 		}
-		tally.Rejected++
-		tally.Reason = fmt.Sprintf("position %d: %v", row.Position, row.message.Refusal)
 	}
-	if hasLock {
-		d.Metrics.OutboxDrained(tally.Published, tally.Rejected)
-	}
-	return tally, nil
+	return nil
 }
 
-// publishRound publishes the oldest rows, and returns those that it has deleted or set aside.
-func (d *Drainer) publishRound(ctx context.Context, tx pgx.Tx, table *tableState) ([]*row, error) {
-	round := d.Publisher.NewRound()
-	rows, err := d.read(ctx, tx, table, round)
-	if err != nil || len(rows) == 0 {
-		return nil, err
-	}
-	if err := round.Publish(ctx); err != nil {
-		return nil, err
-	}
-	rows = slices.DeleteFunc(rows, func(r *row) bool { return !r.message.IsSettled })
-	return rows, d.settle(ctx, tx, rows)
-}
-
-func (d *Drainer) connect(ctx context.Context) (err error) {
-	if d.conn, err = pgx.ConnectConfig(ctx, d.Config); err == nil && d.conn.PgConn().ParameterStatus("server_encoding") == "SQL_ASCII" {
-		// Such a database stores any bytes. Asked for UTF-8, it would fail a whole page over one bad row.
-		_, err = d.conn.Exec(ctx, "SET client_encoding = 'SQL_ASCII'")
-	}
-	return err
-}
-
-func (d *Drainer) lock(ctx context.Context, tx pgx.Tx) (ours bool, err error) {
-	const lockClass = 0x61726175 // "arau"
-	err = tx.QueryRow(ctx, "SELECT pg_try_advisory_xact_lock($1, $2::text::regclass::oid::int)", lockClass, d.Table.quoted()).Scan(&ours)
-	if ours || err != nil || time.Now().Before(d.evictAt) {
-		return ours, err
-	}
-	// A node that froze while a page was being sent to it is not idle, so no timeout ends its session.
-	d.evictAt = time.Now().Add(5 * time.Second)
-	_, err = tx.Exec(ctx, `
-		SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
-		WHERE locktype = 'advisory' AND granted AND classid = $1::int::oid AND objid = $2::text::regclass::oid AND objsubid = 2
-			AND datname = current_database() AND usename = current_user AND xact_start < now() - $3::interval`, lockClass, d.Table.quoted(), pageTimeout)
-	return false, err
+func withSchemaHint(err error) error {
+	return fmt.Errorf("%w (arauto outbox schema prints its table)", err)
 }

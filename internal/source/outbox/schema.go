@@ -15,7 +15,7 @@ type Table string
 
 var tableName = regexp.MustCompile(`^([a-z_][a-z0-9_]{0,62}\.)?[a-z_][a-z0-9_]{0,62}$`)
 
-// Check accepts a name that means the same quoted or not.
+// Check accepts only a name that means the same with and without quotes. The setting is named in the error.
 func (t Table) Check(setting string) error {
 	if !tableName.MatchString(string(t)) {
 		return hook.Invalid(setting, "must be lower-case letters, digits and _, as table or schema.table")
@@ -23,7 +23,9 @@ func (t Table) Check(setting string) error {
 	return nil
 }
 
-func (t Table) quoted() string { return pgx.Identifier(strings.Split(string(t), ".")).Sanitize() }
+func (t Table) quoted() string {
+	return pgx.Identifier(strings.Split(string(t), ".")).Sanitize()
+}
 
 // Schema returns the statements that make the table.
 func (t Table) Schema() string {

@@ -15,7 +15,7 @@ import (
 // bufferBytes is the size at which a buffer stops the reading of its connection.
 const bufferBytes = 4 * source.FetchBytes
 
-// buffer holds the messages that have arrived on one connection and have not been fetched.
+// buffer keeps the messages that have arrived on one connection and have not been fetched.
 //
 // RabbitMQ limits prefetching only by count, and the library reads whatever is sent. So the buffer limits the bytes
 // itself: while it is full the socket is not read, and TCP makes the broker wait.
@@ -81,9 +81,11 @@ func (b *buffer) discard() {
 }
 
 // waitForRoom blocks while the buffer is full, and reports whether it did.
-func (b *buffer) waitForRoom() (waited bool) {
+func (b *buffer) waitForRoom() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+
+	waited := false
 	for b.bytes >= bufferBytes && !b.isDiscarding {
 		waited = true
 		b.changed.Wait()

@@ -13,6 +13,10 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
+// maxExactFloat32 is the largest whole number that no other whole number is rounded to in a float32.
+const maxExactFloat32 = 1<<24 - 1
+
+// messageOf converts a delivery. A delivery without a message id gets a random one.
 func (q *queue) messageOf(delivery *amqp.Delivery) hook.SourceMessage {
 	message := hook.SourceMessage{Header: hook.Headers{}, Body: delivery.Body}
 	if delivery.MessageId == "" {
@@ -21,6 +25,7 @@ func (q *queue) messageOf(delivery *amqp.Delivery) hook.SourceMessage {
 	} else {
 		message.ID = fmt.Sprintf("%s %q %q", q.settings.Name, q.settings.Queue, delivery.MessageId)
 	}
+
 	for name, value := range delivery.Headers {
 		// A quorum queue counts deliveries in these, which would make a repeat look like another message.
 		if name == "x-delivery-count" || name == "x-acquired-count" {
@@ -32,6 +37,7 @@ func (q *queue) messageOf(delivery *amqp.Delivery) hook.SourceMessage {
 			message.Header[name] = text
 		}
 	}
+
 	if delivery.ContentType != "" {
 		message.Header.Replace("Content-Type", delivery.ContentType)
 	}
@@ -51,7 +57,7 @@ func headerText(value any) (text string, hasText bool) {
 	case int8, uint8, int16, uint16, int32, uint32, int64, uint64:
 		return fmt.Sprint(value), true
 	case float32:
-		return wholeNumberText(float64(value), 1<<24-1)
+		return wholeNumberText(float64(value), maxExactFloat32)
 	case float64:
 		return wholeNumberText(value, hook.MaxSafeInteger)
 	default:

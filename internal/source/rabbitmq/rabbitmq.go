@@ -1,8 +1,8 @@
-// Package rabbitmq is the source that consumes a queue. The broker lets one node at a time do so, which keeps the order.
+// Package rabbitmq reads a RabbitMQ queue as a source.
+// The broker lets one node at a time consume the queue, which keeps the order.
 package rabbitmq
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,10 +18,19 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/source"
 )
 
-// Half of what is prefetched is published while the other half arrives.
-const prefetch = 800
+const (
+	// prefetch is how many messages the broker may send without an acknowledgement.
+	prefetch = 800
+	// maxFetch lets half of the prefetched messages be published while the other half arrives.
+	maxFetch = prefetch / 2
+	// A fetch waits firstMessageWait for a message, and then moreMessagesWait for those that are on their way.
+	firstMessageWait = time.Second
+	moreMessagesWait = time.Millisecond
+	closeTimeout     = time.Second
+)
 
-// A stream starts each consumer at an offset that the consumer must keep, and ignores acknowledgements.
+// errStream rejects a stream, which starts each consumer at an offset that the consumer must keep,
+// and ignores acknowledgements.
 var errStream = errors.New("is a stream, which would skip what is published while Arauto is stopped; " +
 	"use a quorum or a classic queue")
 
@@ -33,19 +42,31 @@ type queue struct {
 	buffer *buffer
 	// channel is nil until this node consumes the queue.
 	channel *amqp.Channel
+	// lastTag identifies the last message that was fetched. Acknowledging it acknowledges the earlier ones too.
 	lastTag uint64
 }
 
-// New checks a source's settings.
+// New checks a source's settings, and returns its queue without connecting.
 func New(_ context.Context, settings source.Settings, link broker.Link) (source.Queue, error) {
-	_, err := rabbitmq.ParseURL(settings.URL)
-	return &queue{settings: settings, link: link},
-		cmp.Or(settings.CheckFields("url"), settings.CheckOwn("queue", "single_active_consumer"), err, hook.CheckName("queue", settings.Queue))
+	if err := settings.CheckFields("url"); err != nil {
+		return nil, err
+	}
+	if err := settings.CheckSourceFields("queue", "single_active_consumer"); err != nil {
+		return nil, err
+	}
+	if _, err := rabbitmq.ParseURL(settings.URL); err != nil {
+		return nil, err
+	}
+	if err := hook.CheckName("queue", settings.Queue); err != nil {
+		return nil, err
+	}
+	return &queue{settings: settings, link: link}, nil
 }
 
 // connect opens a connection, and checks that the queue can be consumed.
 func (q *queue) connect(ctx context.Context) error {
 	q.buffer = newBuffer()
+
 	// The library's calls take no context, so closing the socket is what ends them.
 	stopWatching := func() bool { return false }
 	defer func() { stopWatching() }()
@@ -58,6 +79,7 @@ func (q *queue) connect(ctx context.Context) error {
 		stopWatching = context.AfterFunc(ctx, func() { _ = socket.Close() })
 		return q.buffer.throttle(socket), nil
 	}
+
 	conn, err := rabbitmq.Dial(ctx, q.settings.URL, link)
 	if err != nil {
 		return err
@@ -118,11 +140,15 @@ func (q *queue) subscribe() error {
 				return err
 			}
 			consumers, err := q.countConsumers()
-			if err != nil || consumers > 0 {
+			if err != nil {
 				return err
+			}
+			if consumers > 0 {
+				return nil
 			}
 		}
 	}
+
 	err := q.consume(false)
 	if hasReason(err, "in exclusive use") {
 		return nil
@@ -156,7 +182,10 @@ func (q *queue) countConsumers() (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("count the queue's consumers: %w", err)
 	}
-	return state.Consumers, channel.Close()
+	if err := channel.Close(); err != nil {
+		return 0, fmt.Errorf("close a channel: %w", err)
+	}
+	return state.Consumers, nil
 }
 
 func (q *queue) Fetch(ctx context.Context) ([]hook.SourceMessage, error) {
@@ -170,15 +199,18 @@ func (q *queue) Fetch(ctx context.Context) ([]hook.SourceMessage, error) {
 			return nil, err
 		}
 	}
-	wait := time.NewTimer(time.Second)
+
+	wait := time.NewTimer(firstMessageWait)
 	defer wait.Stop()
+
 	var messages []hook.SourceMessage
-	for size := 0; len(messages) < prefetch/2 && size < source.FetchBytes; {
+	size := 0
+	for len(messages) < maxFetch && size < source.FetchBytes {
 		select {
 		case next := <-q.buffer.messages:
 			q.buffer.release(next.size)
 			if len(messages) == 0 {
-				wait.Reset(time.Millisecond) // for those that are on their way
+				wait.Reset(moreMessagesWait)
 			}
 			messages = append(messages, next.message)
 			size += next.size
@@ -208,12 +240,14 @@ func (q *queue) Extend(context.Context) error {
 	return nil
 }
 
-func (q *queue) Ack(context.Context) error { return q.channel.Ack(q.lastTag, true) }
+func (q *queue) Ack(context.Context) error {
+	return q.channel.Ack(q.lastTag, true)
+}
 
 func (q *queue) Close() {
 	if q.conn != nil {
 		q.buffer.discard()
-		_ = q.conn.CloseDeadline(time.Now().Add(time.Second))
+		_ = q.conn.CloseDeadline(time.Now().Add(closeTimeout))
 	}
 	q.conn = nil
 	q.channel = nil

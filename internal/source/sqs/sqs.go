@@ -1,4 +1,5 @@
-// Package sqs is the source that reads an SQS queue. A FIFO queue gives a group's messages to one node at a time, which keeps their order.
+// Package sqs reads an SQS queue as a source.
+// A FIFO queue gives a group's messages to one node at a time, which keeps their order.
 package sqs
 
 import (
@@ -8,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 
 	"github.com/arauto-webhooks/arauto/internal/destination/broker"
@@ -17,113 +19,129 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/source"
 )
 
-// largestAnswer holds ten messages of 1 MiB, however they are escaped.
-const largestAnswer = 64 << 20
-
-type receipt struct {
-	ID            string `json:"Id"`
-	ReceiptHandle string
-}
-
-// attribute has its value in one field or the other, by its type.
-type attribute struct {
-	StringValue string
-	BinaryValue []byte
-}
+const (
+	// maxMessages is the most that SQS returns at once.
+	maxMessages = 10
+	// maxResponseBytes has room for ten messages of 1 MiB, however they are escaped.
+	maxResponseBytes = 64 << 20
+	// waitSeconds is how long SQS waits for a message to come.
+	waitSeconds    = 10
+	receiveTimeout = 2 * waitSeconds * time.Second
+	// extendSeconds is how much longer Extend keeps the messages invisible.
+	extendSeconds = 60
+)
 
 type queue struct {
 	sqs.Queue
+	// receipts identify the messages that Fetch last returned.
 	receipts []receipt
 }
 
-// New checks a source's settings. Without an access key it uses the server's own credentials.
+// New checks a source's settings, and returns its queue without connecting.
 func New(ctx context.Context, settings source.Settings, link broker.Link) (source.Queue, error) {
-	_, err := sigv4.ParseURL("queue_url", settings.QueueURL)
-	err = cmp.Or(settings.CheckFields("queue_url", "region", "access_key_id?", "secret_access_key?", "session_token?"), settings.CheckOwn(), err, sigv4.CheckRegion(settings.Region))
-	credentials := sigv4.Stored(&settings.Destination)
-	switch {
-	case err != nil:
+	if err := checkSettings(&settings); err != nil {
 		return nil, err
-	case (settings.AccessKeyID == "") != (settings.SecretAccessKey == ""):
-		return nil, hook.Invalid("access_key_id", "and secret_access_key go together")
-	case settings.AccessKeyID == "":
-		ambient, err := config.LoadDefaultConfig(ctx, config.WithRegion(settings.Region))
-		if err != nil {
-			return nil, err
-		}
-		credentials = ambient.Credentials
 	}
-	return &queue{Queue: sqs.Queue{Client: sigv4.New("sqs", settings.Region, credentials, link), URL: settings.QueueURL}}, nil
+	credentials, err := credentialsFor(ctx, &settings)
+	if err != nil {
+		return nil, err
+	}
+	client := sigv4.New("sqs", settings.Region, credentials, link)
+	return &queue{Queue: sqs.Queue{Client: client, URL: settings.QueueURL}}, nil
+}
+
+func checkSettings(settings *source.Settings) error {
+	err := settings.CheckFields("queue_url", "region", "access_key_id?", "secret_access_key?", "session_token?")
+	if err != nil {
+		return err
+	}
+	if err := settings.CheckSourceFields(); err != nil {
+		return err
+	}
+	if _, err := sigv4.ParseURL("queue_url", settings.QueueURL); err != nil {
+		return err
+	}
+	if err := sigv4.CheckRegion(settings.Region); err != nil {
+		return err
+	}
+	if (settings.AccessKeyID == "") != (settings.SecretAccessKey == "") {
+		return hook.Invalid("access_key_id", "and secret_access_key go together")
+	}
+	return nil
+}
+
+// credentialsFor returns the server's own credentials if the settings have no access key.
+func credentialsFor(ctx context.Context, settings *source.Settings) (aws.CredentialsProvider, error) {
+	if settings.AccessKeyID != "" {
+		return sigv4.Stored(&settings.Destination), nil
+	}
+	own, err := config.LoadDefaultConfig(ctx, config.WithRegion(settings.Region))
+	if err != nil {
+		return nil, fmt.Errorf("load the server's AWS credentials: %w", err)
+	}
+	return own.Credentials, nil
 }
 
 func (q *queue) Probe(ctx context.Context) error {
-	return sqs.Call(ctx, q.Queue, "GetQueueAttributes", struct {
-		QueueURL       string `json:"QueueUrl"`
-		AttributeNames []string
-	}{q.URL, []string{"QueueArn"}}, new(struct{}), largestAnswer)
+	request := attributesRequest{QueueURL: q.URL, AttributeNames: []string{"QueueArn"}}
+	var ignored struct{}
+	return sqs.Call(ctx, q.Queue, "GetQueueAttributes", request, &ignored, maxResponseBytes)
 }
 
-func (q *queue) Fetch(ctx context.Context) (messages []hook.SourceMessage, _ error) {
-	const most, waitSeconds = 10, 10
-	ctx, cancel := context.WithTimeout(ctx, 2*waitSeconds*time.Second)
+func (q *queue) Fetch(ctx context.Context) ([]hook.SourceMessage, error) {
+	ctx, cancel := context.WithTimeout(ctx, receiveTimeout)
 	defer cancel()
-	var output struct {
-		Messages []struct {
-			ID                  string `json:"MessageId"`
-			ReceiptHandle, Body string
-			MessageAttributes   map[string]attribute
-		}
-	}
-	err := sqs.Call(ctx, q.Queue, "ReceiveMessage", struct {
-		QueueURL                             string `json:"QueueUrl"`
-		MaxNumberOfMessages, WaitTimeSeconds int
-		MessageAttributeNames                []string
-	}{q.URL, most, waitSeconds, []string{"All"}}, &output, largestAnswer)
 	q.receipts = nil
-	for i, received := range output.Messages {
+
+	request := receiveRequest{
+		QueueURL:              q.URL,
+		MaxNumberOfMessages:   maxMessages,
+		WaitTimeSeconds:       waitSeconds,
+		MessageAttributeNames: []string{"All"},
+	}
+	var response receiveResponse
+	if err := sqs.Call(ctx, q.Queue, "ReceiveMessage", request, &response, maxResponseBytes); err != nil {
+		return nil, err
+	}
+
+	var messages []hook.SourceMessage
+	for i, received := range response.Messages {
 		message := hook.SourceMessage{ID: received.ID, Header: hook.Headers{}, Body: []byte(received.Body)}
 		for name, value := range received.MessageAttributes {
 			message.Header[name] = cmp.Or(value.StringValue, string(value.BinaryValue))
 		}
-		messages, q.receipts = append(messages, message), append(q.receipts, receipt{strconv.Itoa(i), received.ReceiptHandle})
+		messages = append(messages, message)
+		q.receipts = append(q.receipts, receipt{ID: strconv.Itoa(i), ReceiptHandle: received.ReceiptHandle})
 	}
-	return messages, err
+	return messages, nil
 }
 
-// Extend keeps the messages invisible for another minute. Otherwise they would be received again, which counts
+// Extend keeps the messages invisible for longer. Otherwise they would be received again, which counts
 // toward the maxReceiveCount of the queue's redrive policy.
 func (q *queue) Extend(ctx context.Context) error {
-	const seconds = 60
-	type entry struct {
-		receipt
-		VisibilityTimeout int
+	request := extendRequest{QueueURL: q.URL}
+	for _, received := range q.receipts {
+		request.Entries = append(request.Entries, extendEntry{receipt: received, VisibilityTimeout: extendSeconds})
 	}
-	entries := make([]entry, len(q.receipts))
-	for i, received := range q.receipts {
-		entries[i] = entry{receipt: received, VisibilityTimeout: seconds}
-	}
-	input := struct {
-		QueueURL string `json:"QueueUrl"`
-		Entries  []entry
-	}{q.URL, entries}
-	var output struct{ Failed []struct{ Code string } }
-	if err := sqs.Call(ctx, q.Queue, "ChangeMessageVisibilityBatch", input, &output, largestAnswer); err != nil {
+
+	var response batchResponse
+	if err := sqs.Call(ctx, q.Queue, "ChangeMessageVisibilityBatch", request, &response, maxResponseBytes); err != nil {
 		return fmt.Errorf("extend the visibility timeout: %w", err)
 	}
-	if len(output.Failed) > 0 {
-		return fmt.Errorf("extend the visibility timeout: %s", output.Failed[0].Code)
+	if len(response.Failed) > 0 {
+		return fmt.Errorf("extend the visibility timeout: %s", response.Failed[0].Code)
 	}
 	return nil
 }
 
 func (q *queue) Ack(ctx context.Context) error {
-	var output struct{ Failed []struct{ Code string } }
-	err := sqs.Call(ctx, q.Queue, "DeleteMessageBatch", struct {
-		QueueURL string `json:"QueueUrl"`
-		Entries  []receipt
-	}{q.URL, q.receipts}, &output, largestAnswer)
-	if len(output.Failed) > 0 {
-		return fmt.Errorf("a message was not deleted: %s", output.Failed[0].Code)
+	request := deleteRequest{QueueURL: q.URL, Entries: q.receipts}
+	var response batchResponse
+	if err := sqs.Call(ctx, q.Queue, "DeleteMessageBatch", request, &response, maxResponseBytes); err != nil {
+		return err
 	}
-	return err
+	if len(response.Failed) > 0 {
+		return fmt.Errorf("a message was not deleted: %s", response.Failed[0].Code)
+	}
+	return nil
 }

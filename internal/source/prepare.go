@@ -1,0 +1,67 @@
+package source
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// orgLookup is the result of looking for an org by one name.
+type orgLookup struct {
+	org *hook.Org
+	// rejection is set in place of org if the name is unknown, ambiguous or malformed.
+	rejection error
+}
+
+// prepare finds each message's org and checks its fields. It rejects the messages that fail.
+func (p *Pipeline) prepare(ctx context.Context, messages []*Message) error {
+	// Each name is looked up once, because a name that no org has costs a query every time.
+	lookups := map[hook.OrgName]orgLookup{}
+
+	for _, message := range messages {
+		if message.Outcome != Waiting || message.prepared != nil {
+			continue // An earlier try did this one. Its data is compacted in place, which cannot be done twice.
+		}
+
+		name := *message.Event.Org
+		if _, isKnown := lookups[name]; !isKnown {
+			org, err := p.Service.FindOrg(ctx, name)
+			if err != nil && kindOf(err) != badMessage {
+				return fmt.Errorf("find a message's org: %w", err)
+			}
+			lookups[name] = orgLookup{org: org, rejection: err}
+		}
+
+		if err := p.prepareOne(ctx, message, lookups[name]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Pipeline) prepareOne(ctx context.Context, message *Message, lookup orgLookup) error {
+	// A rejected message gets its org too, so that it is deleted when the org is.
+	if lookup.rejection == nil {
+		message.orgID = lookup.org.ID
+	}
+	if message.Err != nil {
+		message.reject(message.Err)
+		return nil
+	}
+	if lookup.rejection != nil {
+		message.reject(lookup.rejection)
+		return nil
+	}
+
+	event, err := p.Service.Prepare(ctx, lookup.org, message.Event)
+	switch {
+	case err == nil:
+		message.prepared = &event
+	case kindOf(err) == badMessage:
+		message.reject(err)
+	default:
+		return fmt.Errorf("check a message: %w", err)
+	}
+	return nil
+}

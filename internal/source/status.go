@@ -1,0 +1,98 @@
+package source
+
+import (
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/telemetry"
+)
+
+const (
+	// The delay after a failure doubles from firstBackoff up to maxBackoff.
+	firstBackoff = 100 * time.Millisecond
+	maxBackoff   = 5 * time.Second
+	// logInterval is the least time between two log lines about a problem that goes on.
+	logInterval = 10 * time.Second
+)
+
+// status reports how a source is doing, in metrics and in the log, and decides when to read it next.
+type status struct {
+	name    string
+	metrics *telemetry.Metrics
+	log     *slog.Logger
+
+	// backoff is zero unless the last batch failed.
+	backoff           time.Duration
+	hasFault          bool
+	loggedError       string
+	errorLoggedAt     time.Time
+	rejectionLoggedAt time.Time
+}
+
+// newStatus reports the source as down, which it is until a first batch succeeds.
+func newStatus(name string, metrics *telemetry.Metrics, log *slog.Logger) *status {
+	metrics.SourceDrained(name, false, 0, 0, 0)
+	return &status{name: name, metrics: metrics, log: log.With("source", name)}
+}
+
+// failed reports a batch that could not be fetched, stored or settled. It returns the delay before the next one.
+func (s *status) failed(err error) time.Duration {
+	s.metrics.SourceDrained(s.name, false, 0, 0, 0)
+
+	// The cause can change while a source is down, as when its broker is back and its queue is not.
+	hasNewCause := err.Error() != s.loggedError && time.Since(s.errorLoggedAt) > logInterval
+	if s.backoff == 0 || hasNewCause {
+		s.log.Error("cannot read a source; will keep trying", "error", err)
+		s.loggedError = err.Error()
+		s.errorLoggedAt = time.Now()
+	}
+
+	s.backoff = min(max(2*s.backoff, firstBackoff), maxBackoff)
+	return s.backoff
+}
+
+// succeeded reports a batch that was settled. It returns the delay before the next one.
+func (s *status) succeeded(batch *Batch) time.Duration {
+	var published, rejected, postponed int
+	for _, message := range batch.Messages {
+		switch {
+		case message.Outcome == Published:
+			published++
+		case message.Outcome == Rejected:
+			rejected++
+			s.logRejection(message)
+		case !batch.IsFromTable:
+			postponed++
+		}
+	}
+	s.metrics.SourceDrained(s.name, batch.Fault == nil, published, rejected, postponed)
+
+	if batch.Fault != nil && !s.hasFault {
+		s.log.Error("cannot read all of a source", "error", batch.Fault)
+	}
+	s.hasFault = batch.Fault != nil
+
+	if s.backoff > 0 {
+		s.log.Info("a source is being read again")
+		s.backoff = 0
+	}
+
+	if published+rejected > 0 {
+		return 0
+	}
+	return batch.PollInterval
+}
+
+func (s *status) logRejection(message *Message) {
+	if time.Since(s.rejectionLoggedAt) <= logInterval {
+		return
+	}
+	s.rejectionLoggedAt = time.Now()
+
+	reason := message.Reason()
+	if message.Position != 0 {
+		reason = fmt.Sprintf("position %d: %s", message.Position, reason)
+	}
+	s.log.Warn("set messages aside", "reason", reason)
+}
