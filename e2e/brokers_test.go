@@ -195,7 +195,12 @@ func newKafka(t *testing.T) *broker {
 			return messages
 		},
 		write: func(name string, messages ...brokerMessage) {
-			client := connect(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchMaxBytes(4000))
+			// Small batches spread the messages over many fetches, but a batch must have room for the largest message.
+			batchBytes := 4000
+			for _, message := range messages {
+				batchBytes = max(batchBytes, len(message.body)+1000)
+			}
+			client := connect(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchMaxBytes(int32(batchBytes)))
 			defer client.Close()
 			var records []*kgo.Record
 			for _, message := range messages {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -88,8 +89,17 @@ func testDestination(t *testing.T, kind string, b *broker) {
 
 	// What can never fit, and the lanes.
 	objects, large := newWebhook("objects", brokerserver.Password, `,"ordering":"per_object"`), ""
+	unfitType := "objects"
 	if kind == "s3" {
-		acme.Call(200, "PATCH "+objects.Path, `{"headers":{"X-Long":"`+strings.Repeat("x", 3000)+`"}}`)
+		// S3 limits the headers and not the body. Headers that can never fit are rejected when they are saved.
+		// Headers that only just fit are saved, and then an event with a very long type is too much.
+		unfitType = strings.Repeat("t", 255)
+		change := func(length int) string {
+			return fmt.Sprintf(`{"events":["objects",%q],"headers":{"X-Long":%q}}`, unfitType, strings.Repeat("x", length))
+		}
+		problem := acme.Call(422, "PATCH "+objects.Path, change(3000)).Has("field", "headers")
+		size := must(strconv.Atoi(regexp.MustCompile(`come to (\d+) bytes`).FindStringSubmatch(problem.Body)[1]))
+		acme.Call(200, "PATCH "+objects.Path, change(3000-(size-2000)))
 	}
 	for len(large) < 2*mostBrokerBytes {
 		large += rand.Text()
@@ -97,7 +107,7 @@ func testDestination(t *testing.T, kind string, b *broker) {
 	publish := func(eventType, data string) {
 		acme.Call(202, "POST /v1/events", `{"type":"`+eventType+`","object":{"type":"order","id":"7"},"data":"`+data+`"}`)
 	}
-	publish("objects", large)
+	publish(unfitType, large)
 	expect.Contains(t, acme.Await(objects.Path+"/deliveries", "data.0.status", "exhausted").Has("data.0.attempts.#", "1").Field("data.0.attempts.0.error"), "the message ")
 	acme.Call(200, "PATCH "+objects.Path, `{"headers":null}`)
 	publish("objects", "small")

@@ -42,19 +42,7 @@ func (s *Events) Publish(ctx context.Context, caller *Caller, published NewEvent
 }
 
 // PublishBatch stores events in order, all or none.
-func (s *Events) PublishBatch(ctx context.Context, caller *Caller, published []NewEvent) ([]hook.Receipt, error) {
-	return s.publishBatch(ctx, caller, published, false)
-}
-
-// ErrStillFiltering is the error of [Events.TryPublishBatch] that says to try again. Nothing was stored.
-var ErrStillFiltering = ingest.ErrStillFiltering
-
-// TryPublishBatch is [Events.PublishBatch] for a caller that other orgs wait for. It does not wait for slow filters.
-func (s *Events) TryPublishBatch(ctx context.Context, caller *Caller, published []NewEvent) ([]hook.Receipt, error) {
-	return s.publishBatch(ctx, caller, published, true)
-}
-
-func (s *Events) publishBatch(ctx context.Context, caller *Caller, published []NewEvent, noWait bool) (_ []hook.Receipt, err error) {
+func (s *Events) PublishBatch(ctx context.Context, caller *Caller, published []NewEvent) (_ []hook.Receipt, err error) {
 	if err := caller.Require(auth.Publish); err != nil {
 		return nil, err
 	}
@@ -70,7 +58,7 @@ func (s *Events) publishBatch(ctx context.Context, caller *Caller, published []N
 			return nil, hook.Within(fmt.Sprintf("events[%d]", i), err)
 		}
 	}
-	return s.ingest(ctx, ingest.Request{Events: events, Claim: caller.claim, Batch: true, NoWait: noWait})
+	return s.ingest(ctx, ingest.Request{Events: events, Claim: caller.claim, Batch: true})
 }
 
 func (s *Events) ingest(ctx context.Context, request ingest.Request) (_ []hook.Receipt, err error) {
