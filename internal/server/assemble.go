@@ -99,7 +99,7 @@ func (s *Server) assemble(context.Context) error {
 		Retention: settings.Retention, AbandonAfter: settings.AbandonAfter, AuditRetention: settings.AuditRetention,
 	}
 	s.dispatcher = dispatch.New(dispatching)
-	s.metrics.Watch(s.store, s.leases.Held, s.dispatcher.Check)
+	s.metrics.Watch(s.store, s.leases.Owned, s.dispatcher.Check)
 	s.metrics.WatchPools(s.dispatcher.Pools())
 	s.metrics.WatchPools(map[string]*limit.Pool{"requests": requests, "processors": s.processors})
 	s.workers = append(s.workers, s.dispatcher.Run, sweeper.Run, announcer.Run, job.New(s.store, ingester, s.log, s.metrics).Run, s.store.FinishMigration)

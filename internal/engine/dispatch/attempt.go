@@ -12,112 +12,224 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// recordGrace is how long a stopping server keeps trying to store an outcome.
-const recordGrace = 10 * time.Second
+const (
+	// firstRecordDelay is the first delay between two tries at storing an outcome. It doubles up to errorDelay.
+	firstRecordDelay = 50 * time.Millisecond
+	// recordGrace is how long a stopping server keeps trying to store an outcome.
+	recordGrace = 10 * time.Second
+	// rejectedOutcomeDelay protects a receiver from repeats when the store rejects an outcome permanently.
+	rejectedOutcomeDelay = 10 * time.Minute
+)
 
-// attempt is one sending and the storing of its outcome.
+// attempt is one sending of a request, and the storing of its outcome. It shares nothing that its runner changes.
 type attempt struct {
-	*Dispatcher
-	parcel
-	profile   *profile.Profile
-	send      destination.Send
-	snapshot  *store.Snapshot
-	fence     store.Fence
-	grantedAt time.Time
+	dispatcher *Dispatcher
+	request    request
+	webhook    *hook.Webhook
+	profile    *profile.Profile
+	send       destination.Send
+	snapshot   *store.Snapshot
+	fence      store.Fence
+	// startedAt is when the attempt's timeout begins.
+	startedAt time.Time
 }
 
-// result is the end of an attempt, as its runner hears of it.
+// result tells a runner how an attempt ended.
 type result struct {
-	// deliveries are as they were before it.
-	deliveries                  []hook.Delivery
-	manual, succeeded, tooLarge bool
-	reportedAt                  time.Time
-	recorded                    *store.Recorded // nil if the outcome was not stored
-	// rest is how long the runner must then wait.
-	rest       time.Duration
+	// deliveries are as they were before the attempt.
+	deliveries []hook.Delivery
+	manual     bool
 	largeBytes int
+
+	succeeded bool
+	tooLarge  bool
+	// reportedAt is a time just before the outcome was stored.
+	reportedAt time.Time
+	// recorded is nil if the outcome was not stored.
+	recorded *store.Recorded
+	// backOff is how long the runner must wait before it sends again.
+	backOff time.Duration
 }
 
+// startAttempt sends the request that the runner has built. The time now must be from before the lease
+// was checked, so that no delay since then can carry the attempt past the end of the lease.
+func (r *runner) startAttempt(now time.Time) {
+	a := &attempt{
+		dispatcher: r.dispatcher,
+		request:    r.request,
+		webhook:    r.request.parts[0].Delivery.Webhook,
+		profile:    r.profile,
+		send:       r.send,
+		snapshot:   r.snapshot,
+		fence:      r.lease.currentFence(),
+		startedAt:  now,
+	}
+	r.request = request{}
+
+	if r.slotProgress == ready {
+		r.dispatcher.scheduler.shrinkSlot(r.slot, requestWeight(&a.request.tasks[0]))
+		r.slotProgress = missing
+	}
+	r.largeBytesSent += a.request.payload.size()
+	r.queue.markInFlight(a.request.tasks, now)
+	if a.request.topUp == ready && !r.queue.isEmpty() {
+		r.queue.clear() // What is left may be more than the lookahead may keep.
+	}
+
+	// With one lane the runner has nothing else to do meanwhile, and a new goroutine would have to grow its stack.
+	if a.webhook.Ordering.HasOneLane() {
+		r.finishAttempt(a.run())
+		return
+	}
+	go func() { r.results <- a.run() }()
+}
+
+// run sends the request and stores the outcome.
 func (a *attempt) run() *result {
-	first, webhook := &a.tasks[0], a.parts[0].Delivery.Webhook
-	ended := &result{deliveries: make([]hook.Delivery, len(a.tasks)), manual: first.Manual}
-	for i := range a.tasks {
-		ended.deliveries[i] = a.tasks[i].Delivery
+	tasks := a.request.tasks
+	res := &result{
+		deliveries: make([]hook.Delivery, len(tasks)),
+		manual:     tasks[0].Manual,
+		largeBytes: a.request.payload.size(),
 	}
-	if a.payload != nil {
-		ended.largeBytes = a.payload.event.Size()
+	for i := range tasks {
+		res.deliveries[i] = tasks[i].Delivery
 	}
-	made := a.dispatch()
-	if a.release(); made.Fault == hook.OwnFault {
-		a.stalled(made.Error)
-		ended.rest = errorPause
-		return ended
-	}
-	for i := range a.tasks {
-		task := &a.tasks[i]
-		made.Number, made.Manual = task.Delivery.Attempts+1, task.Manual
-		a.Metrics.Attempted(&made, task.Event)
-		a.Traces.Attempted(&made, task.Event, webhook.ID, &task.Delivery)
-	}
-	if made.Sent.Batch != nil {
-		a.Metrics.BatchSent(len(a.tasks))
-	}
-	a.parcel = parcel{} // so that a store that is down does not keep its memory
 
-	ended.succeeded, ended.tooLarge, ended.reportedAt = made.Succeeded(), made.TooLarge, time.Now()
-	ended.recorded, ended.rest = a.record(webhook.ID, store.Report{
-		Deliveries: ended.deliveries, Revision: webhook.Queue.Revision, Snapshot: a.snapshot, Fence: a.fence, Then: alert.AfterAttempt,
-		Outcome: hook.Outcome{Attempt: made, Policy: &a.profile.Policy, Ordering: webhook.Ordering, JitterFraction: a.Jitter(&ended.deliveries[0])},
-	})
-	if delivery := &ended.deliveries[0]; !made.Succeeded() {
-		a.Log.Info("attempt failed", "org", webhook.OrgID, "webhook", webhook.ID, "delivery", delivery.ID,
-			"attempt", delivery.Attempts+1, "reason", hook.WithoutLocation(made.Failure()))
+	made := a.signAndSend()
+	a.request.release()
+	if made.Fault == hook.OwnFault {
+		a.dispatcher.reportStall(made.Error)
+		res.backOff = errorDelay
+		return res
 	}
-	return ended
+	a.measure(&made)
+	a.request = request{} // While the store is down, the attempt must not keep the events in memory.
+
+	res.succeeded = made.Succeeded()
+	res.tooLarge = made.TooLarge
+	res.reportedAt = time.Now()
+	res.recorded, res.backOff = a.record(a.report(made, res.deliveries))
+
+	if !res.succeeded {
+		first := &res.deliveries[0]
+		a.dispatcher.Log.Info("attempt failed",
+			"org", a.webhook.OrgID, "webhook", a.webhook.ID, "delivery", first.ID,
+			"attempt", first.Attempts+1, "reason", hook.WithoutLocation(made.Failure()))
+	}
+	return res
 }
 
-// dispatch signs the parcel and sends it, unless it has no body.
-func (a *attempt) dispatch() hook.Attempt {
-	if a.failure != nil {
-		return render.Unsent(a.failure)
+// signAndSend sends nothing if the request's body could not be rendered.
+func (a *attempt) signAndSend() hook.Attempt {
+	if a.request.renderErr != nil {
+		return render.Unsent(a.request.renderErr)
 	}
-	message, first := render.Assemble(a.profile, a.parts), a.parts[0].Delivery
-	a.endWork()
-	made := a.send(context.Background(), message, a.grantedAt, a.profile.Timeout)
-	made.Sent = hook.SentRequest{SnapshotID: a.snapshot.ID, SignedAt: first.SentAt, Checksum: message.Body.Checksum()}
-	if first.Webhook.Batch.IsOn() {
-		members := make([]hook.BatchMember, len(a.parts))
-		for i, part := range a.parts {
-			members[i] = hook.BatchMember{DeliveryID: part.Delivery.DeliveryID, Attempt: part.Delivery.Attempt}
-		}
-		made.Sent.Batch = &hook.SentBatch{Size: len(members), First: members[0], Members: members}
+	parts := a.request.parts
+	message := render.Assemble(a.profile, parts)
+	a.request.releaseProcessor()
+
+	made := a.send(context.Background(), message, a.startedAt, a.profile.Timeout)
+	made.Sent = hook.SentRequest{
+		SnapshotID: a.snapshot.ID,
+		SignedAt:   parts[0].Delivery.SentAt,
+		Checksum:   message.Body.Checksum(),
+	}
+	if a.webhook.Batch.IsOn() {
+		made.Sent.Batch = describeBatch(parts)
 	}
 	return made
 }
 
-// record tries until the outcome is stored: it is the write that is repeated, never the sending.
-func (a *attempt) record(webhookID string, report store.Report) (_ *store.Recorded, rest time.Duration) {
-	graceLeft, isPlain := recordGrace, false
-	for pause := 50 * time.Millisecond; graceLeft > 0; pause = min(2*pause, errorPause) {
-		recorded, err := a.Store.Record(context.Background(), report)
-		switch {
-		case err == nil, hook.CodeOf(err) == hook.CodeNotFound:
+func describeBatch(parts []render.Part) *hook.SentBatch {
+	members := make([]hook.BatchMember, len(parts))
+	for i, part := range parts {
+		members[i] = hook.BatchMember{DeliveryID: part.Delivery.DeliveryID, Attempt: part.Delivery.Attempt}
+	}
+	return &hook.SentBatch{Size: len(members), First: members[0], Members: members}
+}
+
+// measure gives the attempt to the metrics and the traces, once for each delivery. It sets the attempt's
+// Number and Manual as it goes.
+func (a *attempt) measure(made *hook.Attempt) {
+	for i := range a.request.tasks {
+		task := &a.request.tasks[i]
+		made.Number = task.Delivery.Attempts + 1
+		made.Manual = task.Manual
+		a.dispatcher.Metrics.Attempted(made, task.Event)
+		a.dispatcher.Traces.Attempted(made, task.Event, a.webhook.ID, &task.Delivery)
+	}
+	if made.Sent.Batch != nil {
+		a.dispatcher.Metrics.BatchSent(len(a.request.tasks))
+	}
+}
+
+func (a *attempt) report(made hook.Attempt, deliveries []hook.Delivery) store.Report {
+	return store.Report{
+		Deliveries: deliveries,
+		Revision:   a.webhook.Queue.Revision,
+		Snapshot:   a.snapshot,
+		Fence:      a.fence,
+		Then:       alert.AfterAttempt,
+		Outcome: hook.Outcome{
+			Attempt:        made,
+			Policy:         &a.profile.Policy,
+			Ordering:       a.webhook.Ordering,
+			JitterFraction: a.dispatcher.Jitter(&deliveries[0]),
+		},
+	}
+}
+
+// record tries until the outcome is stored: it repeats the write, and never the sending.
+// If it gives up, it returns nil and how long the runner must back off.
+func (a *attempt) record(report store.Report) (*store.Recorded, time.Duration) {
+	logError := func(message string, details ...any) {
+		a.dispatcher.Log.With("webhook", a.webhook.ID, "delivery", report.Deliveries[0].ID).Error(message, details...)
+	}
+	delay := firstRecordDelay
+	graceLeft := recordGrace
+	isASCII := false
+
+	for graceLeft > 0 {
+		recorded, err := a.dispatcher.Store.Record(context.Background(), report)
+		if err == nil {
 			return recorded, 0
+		}
+
+		switch {
+		case hook.CodeOf(err) == hook.CodeNotFound: // The deliveries are deleted, or another node has the partition.
+			return nil, 0
 		case hook.IsTransient(err):
 			if !report.Again {
-				a.Log.Error("cannot record an attempt; trying again", "webhook", webhookID, "delivery", report.Deliveries[0].ID, "error", err)
+				logError("cannot record an attempt; trying again", "error", err)
 			}
-			time.Sleep(pause)
-		case !isPlain: // the receiver's words are all that can be wrong with an outcome, as in a database that is not UTF-8
-			report.Outcome.Attempt, isPlain = report.Outcome.Attempt.InASCII(), true
+			time.Sleep(delay)
+		case !isASCII:
+			// Only the receiver's text can be wrong in an outcome, for example in a database that is not UTF-8.
+			report.Outcome.Attempt = report.Outcome.Attempt.InASCII()
+			isASCII = true
 		default:
-			a.Log.Error("the database refuses an attempt's outcome; it will be sent again later", "webhook", webhookID, "delivery", report.Deliveries[0].ID, "error", err)
-			return nil, unstorablePause
+			logError("the database rejects an attempt's outcome; the delivery will be sent again later", "error", err)
+			return nil, rejectedOutcomeDelay
 		}
-		if report.Again = true; a.starting.Err() != nil {
-			graceLeft -= pause
+
+		report.Again = true
+		if a.dispatcher.accepting.Err() != nil {
+			graceLeft -= delay
 		}
+		delay = min(2*delay, errorDelay)
 	}
-	a.Log.Error("stopping with an attempt unrecorded; it will be sent again", "webhook", webhookID, "delivery", report.Deliveries[0].ID)
+
+	logError("stopping with an attempt unrecorded; it will be sent again")
 	return nil, 0
+}
+
+// finishAttempt frees the attempt's lanes, so that the runner can send what is next in them.
+func (r *runner) finishAttempt(res *result) {
+	r.largeBytesSent -= res.largeBytes
+	r.queue.applyResult(res)
+	if res.backOff > 0 {
+		r.backOffFor(res.backOff)
+	}
+	r.needsParking = res.recorded == nil || isPolled(&res.recorded.Queue)
 }

@@ -94,6 +94,9 @@ func TestOrderings(t *testing.T) {
 }
 
 func TestABacklogLargerThanMemoryHoldsKeepsItsOrder(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it makes 2,700 attempts")
+	}
 	for _, settings := range []service.WebhookChange{strict, perObject, unordered} {
 		inWorld(t, exact, func(w *world) {
 			webhook := w.webhook("a", settings)

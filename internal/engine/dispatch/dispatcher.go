@@ -1,20 +1,28 @@
 // Package dispatch decides what to send when.
 //
-// A webhook with something due has one runner, a goroutine that alone starts its
-// attempts; an idle webhook has none. A commit hands fresh deliveries straight to
-// the runner, and a poll of the due times is the safety net and the clock for
-// long retries. What a runner holds is only a copy: dropping it loses nothing.
+// One delivery goes through these files, in this order:
+//
+//  1. dispatcher.go hears that the delivery is due, from its commit or from a poll of the due times.
+//     The poll is the safety net, and the clock for long retries.
+//  2. scheduler.go passes the news to the webhook's runner, a goroutine that alone starts that webhook's
+//     attempts. If there is no runner, the webhook waits in a list until the node has a slot for a new one.
+//  3. runner.go is the runner's loop. It looks at its state, asks decide.go for the next action, and performs it.
+//  4. read.go reads the start of the queue into the runner's lookahead. A runner that is up to date
+//     skips this step, because the commit has handed it the delivery.
+//  5. request.go builds the request.
+//  6. attempt.go sends the request, records the outcome, and gives the result back to the runner.
+//
+// What a runner keeps in memory is only a copy: dropping it loses nothing. budget.go bounds that memory.
 //
 // A lane stays busy until its attempt's outcome is committed, so a crash can
 // repeat only the one delivery that was in flight.
 //
-// In a cluster each node runs the webhooks of the partitions that it has leased. It
-// starts an attempt only if its lease outlasts it, and the store refuses an outcome
+// In a cluster each node runs the webhooks of the partitions that it has leased (leases.go). A node
+// starts an attempt only if its lease outlasts the attempt, and the store rejects an outcome
 // from a node whose partition has changed hands.
 package dispatch
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -38,8 +46,10 @@ type Options struct {
 	Log          *slog.Logger
 	Metrics      *telemetry.Metrics
 	Traces       *telemetry.Traces
-	// Memory is the bytes that sending may take, and Sockets how many it may have open. Zero is the default.
-	Memory, Sockets int64
+	// Memory is the number of bytes that sending may use. Zero means [DefaultMemory].
+	Memory int64
+	// Sockets is the number of sockets that sending may have open. Zero means no limit.
+	Sockets int64
 	// Leases is nil outside a cluster.
 	Leases *Leases
 	// PollInterval is a second if zero.
@@ -51,142 +61,142 @@ type Options struct {
 // Dispatcher sends the deliveries that are due.
 type Dispatcher struct {
 	Options
-	budget   budget
-	payloads *payloads
-	holds    holds
-	hints    chan struct{} // that the queues are worth a look before the next poll
-	// starting ends when no new attempt may start.
-	starting      context.Context
-	stopStarting  context.CancelFunc
-	running       sync.WaitGroup
-	pollIsFailing atomic.Bool
-	// stalledAt is when a request last failed for want of something on this node.
-	stalledAt atomic.Pointer[time.Time]
-	// heldBytes is how much each runner may keep of its backlog, as the runners now number.
-	heldBytes atomic.Int64
+	budget    budget
+	scheduler *scheduler
+	payloads  *payloads
+	holds     *holds
 
-	mu      sync.Mutex
-	runners map[int64]*runner
+	// pollNow asks for a poll before the next tick.
+	pollNow chan struct{}
+	// accepting ends when no new attempt may start.
+	accepting     context.Context
+	stopAccepting context.CancelFunc
+
+	pollIsFailing atomic.Bool
+	// stalledAt is when a request last failed because this node was short of files, ports or memory.
+	stalledAt atomic.Pointer[time.Time]
+
+	// afterRead lets a test count the reads of queues, and make them slow. It is nil otherwise.
+	afterRead func()
 }
 
-// New returns a dispatcher that hears of the store's commits.
+// New returns a dispatcher that listens to the store's commits.
 func New(options Options) *Dispatcher {
-	options.PollInterval = cmp.Or(options.PollInterval, time.Second)
+	if options.PollInterval == 0 {
+		options.PollInterval = time.Second
+	}
 	if options.Jitter == nil {
 		options.Jitter = func(*hook.Delivery) float64 { return rand.Float64() }
 	}
-	d := &Dispatcher{Options: options, budget: newBudget(options.Memory, options.Sockets), hints: make(chan struct{}, 1), runners: map[int64]*runner{}}
-	d.payloads = &payloads{store: options.Store, memory: d.budget.largeData, byRef: map[int64]*payload{}}
-	d.holds.store = options.Store
-	d.starting, d.stopStarting = context.WithCancel(context.Background())
-	options.Store.Listen(func(commit *store.Commit) {
-		if commit.HoldsChanged {
-			d.holds.changed.Store(true)
-		}
-		if d.notify(commit.Queues); commit.Elsewhere || commit.HoldsChanged {
-			select {
-			case d.hints <- struct{}{}:
-			default:
-			}
-		}
-	})
+
+	d := &Dispatcher{
+		Options: options,
+		budget:  newBudget(options.Memory, options.Sockets),
+		holds:   &holds{store: options.Store},
+		pollNow: make(chan struct{}, 1),
+	}
+	d.accepting, d.stopAccepting = context.WithCancel(context.Background())
+	d.scheduler = newScheduler(d)
+	d.payloads = newPayloads(options.Store, d.budget.largeData)
+
+	options.Store.Listen(d.onCommit)
 	return d
+}
+
+// onCommit runs on the goroutine that committed, so it must not wait for anything.
+func (d *Dispatcher) onCommit(commit *store.Commit) {
+	if commit.HoldsChanged {
+		d.holds.invalidate()
+	}
+	d.scheduler.notify(commit.Queues)
+	if commit.Elsewhere || commit.HoldsChanged {
+		signal(d.pollNow)
+	}
 }
 
 // Run dispatches until ctx ends, and then waits for the attempts in flight to finish and be recorded.
 func (d *Dispatcher) Run(ctx context.Context) {
+	// The leases must be renewed until the last attempt has been recorded.
+	var renewing sync.WaitGroup
+	allRecorded := make(chan struct{})
 	if d.Leases != nil {
-		var keeping sync.WaitGroup
-		stop := make(chan struct{})
-		keeping.Go(func() { d.Leases.keep(d.starting, stop) })
-		defer keeping.Wait()
-		defer close(stop)
+		renewing.Go(func() { d.Leases.keepRenewing(d.accepting, allRecorded) })
 	}
+
+	d.keepPolling(ctx)
+
+	d.stopAccepting()
+	d.scheduler.waitForRunners()
+	close(allRecorded)
+	renewing.Wait()
+}
+
+func (d *Dispatcher) keepPolling(ctx context.Context) {
 	ticker := time.NewTicker(d.PollInterval)
 	defer ticker.Stop()
+
 	for ctx.Err() == nil {
 		began := time.Now()
 		d.poll(ctx)
 		took := time.Since(began)
+
 		select {
-		case <-d.hints:
-			time.Sleep(min(took, d.PollInterval)) // so that a long list of due queues cannot keep a connection busy
+		case <-d.pollNow:
+			// Without this sleep, a long list of due queues could keep a connection busy all the time.
+			time.Sleep(min(took, d.PollInterval))
 		case <-ticker.C:
 		case <-ctx.Done():
 		}
 	}
-
-	d.mu.Lock()
-	d.stopStarting()
-	d.mu.Unlock()
-	d.running.Wait()
 }
 
+// poll tells the scheduler about every queue that is due before the next poll.
 func (d *Dispatcher) poll(ctx context.Context) {
 	due, err := d.Store.DueQueues(ctx, time.Now().Add(d.PollInterval))
-	if wasFailing := d.pollIsFailing.Swap(err != nil); err != nil && ctx.Err() == nil && !wasFailing {
-		d.Log.Error("cannot look for due deliveries; will keep trying", "error", err)
+	wasFailing := d.pollIsFailing.Swap(err != nil)
+	if err != nil {
+		if !wasFailing && ctx.Err() == nil {
+			d.Log.Error("cannot look for due deliveries; will keep trying", "error", err)
+		}
+		return
 	}
-	d.notify(due)
+	d.scheduler.notify(due)
+}
+
+// linger is how long an idle runner waits before it ends. It is longer than the
+// poll looks ahead, so that a runner which the poll started stays for its work.
+func (d *Dispatcher) linger() time.Duration {
+	return 2 * max(d.PollInterval, time.Second)
 }
 
 // Check says why this node cannot send, if it cannot.
 func (d *Dispatcher) Check() error {
-	switch stalledAt := d.stalledAt.Load(); {
-	case d.pollIsFailing.Load():
+	if d.pollIsFailing.Load() {
 		return errors.New("it cannot read the queues")
-	case !d.Leases.areFresh():
+	}
+	if !d.Leases.areFresh() {
 		return errors.New("it cannot renew its lease")
-	case stalledAt != nil && time.Since(*stalledAt) < 3*errorPause:
+	}
+	stalledAt := d.stalledAt.Load()
+	if stalledAt != nil && time.Since(*stalledAt) < 3*errorDelay {
 		return errors.New("it is short of files, ports or memory")
 	}
 	return nil
 }
 
-// stalled logs once for each spell of failures.
-func (d *Dispatcher) stalled(reason string) {
+// reportStall counts a request that failed because of a shortage on this node. It logs once for a series of them.
+func (d *Dispatcher) reportStall(reason string) {
 	d.Metrics.SendStalled()
-	if last := d.stalledAt.Swap(new(time.Now())); last == nil || time.Since(*last) > time.Minute {
+	previous := d.stalledAt.Swap(new(time.Now()))
+	if previous == nil || time.Since(*previous) > time.Minute {
 		d.Log.Error("cannot send; no attempt is spent, and it will keep trying", "error", reason)
 	}
 }
 
-// linger is how long a runner waits rather than ending. It is longer than the
-// poll looks ahead, so that a runner which the poll started stays for its work.
-func (d *Dispatcher) linger() time.Duration { return 2 * max(d.PollInterval, time.Second) }
-
-func (d *Dispatcher) notify(changes []store.QueueChange) {
-	soon := time.Now().Add(d.linger())
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for i := range changes {
-		change := &changes[i]
-		if running := d.runners[change.WebhookRef]; running != nil {
-			running.mailbox.put(change, int(d.heldBytes.Load()))
-		} else if !change.DueAt.IsZero() && change.DueAt.Before(soon) && d.starting.Err() == nil {
-			if lease, ours := d.Leases.enter(change.WebhookRef); ours {
-				started := newRunner(d, lease, change.OrgID, change.WebhookRef)
-				d.runners[change.WebhookRef] = started
-				d.shareLookahead()
-				d.running.Go(started.run)
-			}
-		}
+// signal wakes the reader of a channel that has room for one value. It never blocks.
+func signal(channel chan<- struct{}) {
+	select {
+	case channel <- struct{}{}:
+	default:
 	}
-}
-
-// retire removes a runner, unless an update has come for it in the meantime.
-func (d *Dispatcher) retire(r *runner) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if len(r.mailbox.signal) > 0 && !r.mustStop() {
-		return false
-	}
-	delete(d.runners, r.webhookRef)
-	d.shareLookahead()
-	r.lease.exit()
-	return true
-}
-
-func (d *Dispatcher) shareLookahead() {
-	d.heldBytes.Store(min(maxHeldBytes, 1+d.budget.lookaheadBytes/int64(1+len(d.runners))))
 }

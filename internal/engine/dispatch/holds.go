@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -13,26 +14,47 @@ import (
 // holds is this node's copy of which orgs are on hold.
 type holds struct {
 	store *store.Store
-	// changed is set by a commit on this node. Another node's is noticed when the copy has aged.
+	// changed is set by a commit on this node. A change on another node is noticed when the copy has aged.
 	changed atomic.Bool
 
-	mu     sync.Mutex
+	mu sync.Mutex
+	// readAt is zero while there is no valid copy.
 	readAt time.Time
-	orgIDs []int64 // in order
+	orgIDs []int64 // sorted
 }
 
-// cover reports whether nothing may be sent in an org.
+func (h *holds) invalidate() {
+	h.changed.Store(true)
+}
+
+// cover reports whether an org is on hold, by itself or with all orgs.
 func (h *holds) cover(orgID int64) (bool, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if now := time.Now(); h.changed.Swap(false) || h.readAt.IsZero() || h.store.IsShared() && now.Sub(h.readAt) > trustFor {
-		orgIDs, err := store.Read(context.Background(), h.store, (*store.Tx).HeldOrgs)
-		if err != nil {
-			h.readAt = time.Time{}
-			return true, err
-		}
-		h.orgIDs, h.readAt = orgIDs, now
+
+	if err := h.refresh(); err != nil {
+		return false, err
 	}
-	_, isHeld := slices.BinarySearch(h.orgIDs, orgID)
-	return isHeld || len(h.orgIDs) > 0 && h.orgIDs[0] == store.NoOrg, nil
+	_, isOrgHeld := slices.BinarySearch(h.orgIDs, orgID)
+	_, areAllHeld := slices.BinarySearch(h.orgIDs, store.NoOrg)
+	return isOrgHeld || areAllHeld, nil
+}
+
+// refresh reads the holds again if the copy may be out of date.
+func (h *holds) refresh() error {
+	hasChanged := h.changed.Swap(false)
+	hasAged := h.store.IsShared() && time.Since(h.readAt) > trustFor
+	if !hasChanged && !hasAged && !h.readAt.IsZero() {
+		return nil
+	}
+
+	began := time.Now()
+	orgIDs, err := store.Read(context.Background(), h.store, (*store.Tx).HeldOrgs)
+	if err != nil {
+		h.readAt = time.Time{}
+		return fmt.Errorf("read the holds: %w", err)
+	}
+	h.orgIDs = orgIDs
+	h.readAt = began
+	return nil
 }

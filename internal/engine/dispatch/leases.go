@@ -12,200 +12,260 @@ import (
 )
 
 const (
-	beatInterval = time.Second
-	// leaseSlack is how much longer than the slowest attempt a lease lasts. Attempts
-	// go on starting through this much trouble with the database, less leaseMargin.
-	leaseSlack  = 10 * time.Second
+	heartbeatInterval = time.Second
+	// leaseSlack is how much longer than the slowest attempt a lease lasts. When the database
+	// is in trouble, attempts go on starting for leaseSlack minus leaseMargin.
+	leaseSlack = 10 * time.Second
+	// leaseMargin is how much of the lease must be left when an attempt reaches its timeout.
 	leaseMargin = time.Second
+	// usualTimeout is the attempt timeout that a new node's lease allows for.
+	usualTimeout = 10 * time.Second
+	// leaveTimeout bounds the last heartbeat of a node that is stopping.
+	leaveTimeout = 5 * time.Second
 )
 
-// Leases are the partitions that this node sends for. A nil *Leases holds them all, for good.
+// Leases are the partitions that this node sends for. A nil *Leases owns every partition for ever.
 type Leases struct {
 	store *store.Store
 	log   *slog.Logger
-	// length covers the longest timeout that a webhook of this node has had. It only grows.
+	// length is a time.Duration that covers the longest timeout that a webhook of this node has had. It only grows.
 	length atomic.Int64
-	// validUntil is on this node's clock, counted from before the heartbeat was sent,
-	// so it is never later than the database's.
+	// validUntil is on this node's clock. It counts from before the heartbeat was sent,
+	// so it is never later than the time in the database.
 	validUntil atomic.Pointer[time.Time]
-	// renewedAt is when the last heartbeat that went through was sent.
+	// renewedAt is when the last successful heartbeat was sent.
 	renewedAt atomic.Pointer[time.Time]
-	// beatWanted is signalled when a partition can be released, or the lease must be longer.
-	beatWanted chan struct{}
+	// heartbeatNow is signalled when a partition can be released, or when the lease must be longer.
+	heartbeatNow chan struct{}
 
-	mu   sync.Mutex
-	held [store.Partitions]*lease
+	mu          sync.Mutex
+	byPartition [store.Partitions]*lease
 }
 
-// lease is one unbroken hold on a partition. A runner lives within one, since its copy is worthless after a gap.
+// lease is one unbroken period in which this node owns a partition.
+// A runner lives within one lease, because its lookahead is worthless after a gap.
 type lease struct {
 	leases *Leases
 	fence  store.Fence
-	// ending is set once no new attempt may start in it.
+	// ending is set once no new attempt may start under this lease.
 	ending  atomic.Bool
 	runners int // guarded by leases.mu
 }
 
 // Join makes this node a member of its cluster.
 func Join(ctx context.Context, s *store.Store, log *slog.Logger) (*Leases, error) {
-	const usualTimeout = 10 * time.Second
-	l := &Leases{store: s, log: log, beatWanted: make(chan struct{}, 1)}
+	l := &Leases{store: s, log: log, heartbeatNow: make(chan struct{}, 1)}
 	l.length.Store(int64(usualTimeout + leaseSlack))
-	return l, l.beat(ctx, false)
+	if err := l.heartbeat(ctx, false); err != nil {
+		return nil, err
+	}
+	return l, nil
 }
 
-// cover reports whether an attempt with this timeout may start now, and has the lease grow if it is too short for one.
-// So a long timeout delays a fail-over only on the nodes that use it.
-func (l *Leases) cover(timeout time.Duration) bool {
-	if l == nil {
-		return true
-	}
-	if length := l.length.Load(); length < int64(timeout+leaseSlack) && l.length.CompareAndSwap(length, int64(timeout+leaseSlack)) {
-		l.beatNow()
-	}
-	return l.Outlast(timeout + leaseMargin)
-}
-
-func (l *Leases) beatNow() {
-	select {
-	case l.beatWanted <- struct{}{}:
-	default:
-	}
-}
-
-// Leave gives up every partition at once. Nothing may be in flight.
+// Leave gives up every partition at once. No attempt may be in flight.
 func (l *Leases) Leave() error {
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
 	defer cancel()
+
 	if _, err := l.store.Beat(ctx, store.Heartbeat{Leaving: true}); err != nil {
 		l.log.Warn("cannot leave the cluster; the lease will run out instead", "error", err)
 	}
 	return nil
 }
 
-// Held counts the partitions that this node sends for.
-func (l *Leases) Held() (count int) {
+// Owned counts the partitions that this node sends for.
+func (l *Leases) Owned() int {
 	if l == nil {
 		return store.Partitions
 	}
+	if !l.Outlast(0) {
+		return 0
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, held := range l.held {
-		if held != nil && !held.ending.Load() && l.Outlast(0) {
+
+	count := 0
+	for _, owned := range l.byPartition {
+		if owned.isActive() {
 			count++
 		}
 	}
 	return count
 }
 
-// Outlast reports whether the leases will still hold after span.
+// Outlast reports whether the leases will still be valid after span.
 func (l *Leases) Outlast(span time.Duration) bool {
 	return l == nil || time.Until(*l.validUntil.Load()) > span
 }
 
-// areFresh reports whether heartbeats have been going through.
+// covers reports whether an attempt with this timeout may start now. If the lease is too short for such an attempt,
+// covers asks for a longer one. So a long timeout delays a fail-over only on the nodes that use it.
+func (l *Leases) covers(timeout time.Duration) bool {
+	if l == nil {
+		return true
+	}
+	length := l.length.Load()
+	needed := int64(timeout + leaseSlack)
+	if length < needed && l.length.CompareAndSwap(length, needed) {
+		signal(l.heartbeatNow)
+	}
+	return l.Outlast(timeout + leaseMargin)
+}
+
+// areFresh reports whether recent heartbeats have succeeded.
 func (l *Leases) areFresh() bool {
 	return l == nil || time.Since(*l.renewedAt.Load()) < leaseSlack-leaseMargin
 }
 
-// keep beats until stop closes. Once leaving ends it gives partitions up as they drain.
-func (l *Leases) keep(leaving context.Context, stop <-chan struct{}) {
-	ticker := time.NewTicker(beatInterval)
+// keepRenewing sends heartbeats until stop is closed. Once accepting has ended,
+// it gives up each partition as soon as the partition's runners have ended.
+func (l *Leases) keepRenewing(accepting context.Context, stop <-chan struct{}) {
+	ticker := time.NewTicker(heartbeatInterval)
 	defer ticker.Stop()
-	for begunLeaving, failing := leaving.Done(), false; ; {
+
+	beginLeaving := accepting.Done()
+	wasFailing := false
+	for {
 		select {
 		case <-stop:
 			return
-		case <-begunLeaving:
-			begunLeaving = nil
+		case <-beginLeaving:
+			beginLeaving = nil
 		case <-ticker.C:
-		case <-l.beatWanted:
+		case <-l.heartbeatNow:
 		}
+
 		ctx, cancel := context.WithTimeout(context.Background(), leaseSlack)
-		err := l.beat(ctx, leaving.Err() != nil)
+		err := l.heartbeat(ctx, accepting.Err() != nil)
 		cancel()
-		if err != nil && !failing {
+		if err != nil && !wasFailing {
 			l.log.Error("cannot renew this node's lease", "error", err)
 		}
-		failing = err != nil
+		wasFailing = err != nil
 	}
 }
 
-func (l *Leases) beat(ctx context.Context, leaving bool) error {
-	beat := store.Heartbeat{Lease: time.Duration(l.length.Load()), Leaving: leaving}
-	l.mu.Lock()
-	for _, held := range l.held {
-		if held != nil && held.ending.Load() && held.runners == 0 {
-			beat.Released = append(beat.Released, held.fence)
-		}
+func (l *Leases) heartbeat(ctx context.Context, leaving bool) error {
+	beat := store.Heartbeat{
+		Lease:    time.Duration(l.length.Load()),
+		Leaving:  leaving,
+		Released: l.drainedFences(),
 	}
-	l.mu.Unlock()
 	sentAt := time.Now()
 	holdings, err := l.store.Beat(ctx, beat)
 	if err != nil {
 		return err
 	}
+
+	// The order matters: if the time were extended first, a lost partition would seem to be owned under the new lease.
 	l.adopt(holdings)
-	// Only now, or a partition that was lost would seem held under the new lease.
 	l.validUntil.Store(new(sentAt.Add(beat.Lease)))
 	l.renewedAt.Store(&sentAt)
 	return nil
 }
 
+// drainedFences returns the fences of the leases that are ending and have no runner left.
+func (l *Leases) drainedFences() []store.Fence {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
+	var fences []store.Fence
+	for _, owned := range l.byPartition {
+		if owned != nil && owned.isDrained() {
+			fences = append(fences, owned.fence)
+		}
+	}
+	return fences
+}
+
+// adopt makes the leases match what the store says that this node owns. It starts to end those beyond the node's share.
 func (l *Leases) adopt(holdings *store.Holdings) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for partition, held := range l.held {
-		if held != nil && !slices.Contains(holdings.Fences, held.fence) {
-			held.ending.Store(true)
-			l.held[partition] = nil
+
+	for partition, owned := range l.byPartition {
+		if owned != nil && !slices.Contains(holdings.Fences, owned.fence) {
+			owned.ending.Store(true)
+			l.byPartition[partition] = nil
 		}
 	}
+
 	kept := 0
 	for _, fence := range holdings.Fences {
-		if l.held[fence.Partition] == nil {
-			l.held[fence.Partition] = &lease{leases: l, fence: fence}
+		owned := l.byPartition[fence.Partition]
+		if owned == nil {
+			owned = &lease{leases: l, fence: fence}
+			l.byPartition[fence.Partition] = owned
 		}
-		if held := l.held[fence.Partition]; kept < holdings.Share && !held.ending.Load() {
+		if owned.hasEnded() {
+			continue
+		}
+		if kept < holdings.Share {
 			kept++
-		} else if !held.ending.Swap(true) {
-			held.releaseIfDrained()
+			continue
 		}
+		owned.ending.Store(true)
+		owned.releaseIfDrained()
 	}
 }
 
-// enter returns the lease that a webhook's runner would live in, and false if the webhook is another node's.
+// owns reports whether this node sends for a webhook.
+func (l *Leases) owns(webhookRef int64) bool {
+	if l == nil {
+		return true
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
+	return l.byPartition[store.PartitionOf(webhookRef)].isActive()
+}
+
+// enter counts a new runner in its webhook's lease, and returns the lease. It reports false if another node
+// sends for the webhook. Outside a cluster the lease is nil.
 func (l *Leases) enter(webhookRef int64) (*lease, bool) {
 	if l == nil {
 		return nil, true
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	held := l.held[store.PartitionOf(webhookRef)]
-	if held == nil || held.ending.Load() {
+
+	owned := l.byPartition[store.PartitionOf(webhookRef)]
+	if !owned.isActive() {
 		return nil, false
 	}
-	held.runners++
-	return held, true
+	owned.runners++
+	return owned, true
 }
 
+// exit undoes [Leases.enter].
 func (p *lease) exit() {
 	if p == nil {
 		return
 	}
 	p.leases.mu.Lock()
 	defer p.leases.mu.Unlock()
+
 	p.runners--
 	p.releaseIfDrained()
 }
 
 func (p *lease) releaseIfDrained() {
-	if p.runners == 0 && p.ending.Load() {
-		p.leases.beatNow()
+	if p.isDrained() {
+		signal(p.leases.heartbeatNow)
 	}
 }
 
-func (p *lease) hasEnded() bool { return p != nil && p.ending.Load() }
+func (p *lease) isDrained() bool {
+	return p.runners == 0 && p.ending.Load()
+}
+
+func (p *lease) isActive() bool {
+	return p != nil && !p.ending.Load()
+}
+
+func (p *lease) hasEnded() bool {
+	return p != nil && p.ending.Load()
+}
 
 func (p *lease) currentFence() store.Fence {
 	if p == nil {

@@ -4,59 +4,79 @@ import (
 	"sync"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// A runner keeps no more than this of a backlog in memory.
-const (
-	maxHeldTasks = 256
-	maxHeldBytes = 1 << 20
-)
-
-// updates are all that has happened to a queue since its runner last looked.
-type updates struct {
-	// revision is the highest that the queue had had by asOf.
-	revision     int64
-	asOf         time.Time
-	lastSequence int64
-	unblocked    bool
-	// fresh may have gaps, where there was no room. The sequences show them.
-	fresh      []store.Task
-	freshBytes int
-}
-
-// mailbox lets a commit leave updates for a runner without waiting for it.
+// mailbox lets a commit leave updates for a runner without waiting for the runner.
 type mailbox struct {
-	signal  chan struct{}
+	// arrived is signalled when there are updates to take.
+	arrived chan struct{}
+
 	mu      sync.Mutex
 	updates updates
 }
 
-func (m *mailbox) put(change *store.QueueChange, maxBytes int) {
-	m.mu.Lock()
-	m.updates.revision = max(m.updates.revision, change.Revision)
-	m.updates.asOf = hook.Latest(m.updates.asOf, change.AsOf)
-	m.updates.lastSequence = max(m.updates.lastSequence, change.LastSequence)
-	m.updates.unblocked = m.updates.unblocked || change.Unblocked
-	for _, task := range change.Fresh {
-		if len(m.updates.fresh) >= maxHeldTasks || m.updates.freshBytes >= maxBytes {
-			break
-		}
-		m.updates.fresh = append(m.updates.fresh, task)
-		m.updates.freshBytes += task.Event.Size()
-	}
-	m.mu.Unlock()
-	select {
-	case m.signal <- struct{}{}:
-	default:
-	}
+// updates are all that has happened since a runner last looked.
+type updates struct {
+	// revision is the highest revision that the queue had reached at the time asOf.
+	revision     int64
+	asOf         time.Time
+	lastSequence int64
+	// unblocked says that an earlier delivery has become the head of its lane.
+	unblocked bool
+	// fresh are the new deliveries that there was room for. Their sequences show where some were left out.
+	fresh      []store.Task
+	freshBytes int
+	// slot is the slot that the runner was waiting for, or nil.
+	slot *limit.Grant
 }
 
+// put adds a change. It keeps fresh deliveries only up to maxBytes: the runner reads the others from the store.
+func (m *mailbox) put(change *store.QueueChange, maxBytes int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+
+	u := &m.updates
+	u.revision = max(u.revision, change.Revision)
+	u.asOf = hook.Latest(u.asOf, change.AsOf)
+	u.lastSequence = max(u.lastSequence, change.LastSequence)
+	u.unblocked = u.unblocked || change.Unblocked
+
+	for i := range change.Fresh {
+		size := taskSize(&change.Fresh[i])
+		if len(u.fresh) >= maxLookaheadTasks || u.freshBytes+size > maxBytes {
+			break
+		}
+		u.fresh = append(u.fresh, change.Fresh[i])
+		u.freshBytes += size
+	}
+	signal(m.arrived)
+}
+
+func (m *mailbox) putSlot(slot *limit.Grant) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+
+	m.updates.slot = slot
+	signal(m.arrived)
+}
+
+// take empties the mailbox, and clears its signal.
 func (m *mailbox) take() updates {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+
+	select {
+	case <-m.arrived:
+	default:
+	}
 	taken := m.updates
 	m.updates = updates{}
 	return taken
+}
+
+func (m *mailbox) hasMail() bool {
+	return len(m.arrived) > 0
 }

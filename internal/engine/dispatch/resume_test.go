@@ -16,6 +16,9 @@ import (
 
 // There are more lanes, and more to put back, than one transaction takes.
 func TestALargeResumeSendsEachLaneAtOnceAndWhatWasPutBackFirst(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it starts PostgreSQL")
+	}
 	const lanes = 300
 	spec := exact
 	spec.PauseAfterFailures = new(0)

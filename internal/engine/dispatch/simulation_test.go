@@ -31,6 +31,9 @@ var (
 // TestModel does random things to the real store and dispatcher for simulated weeks. It holds every
 // request against the model as it arrives, and between steps checks that none is late and that the log agrees.
 func TestModel(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it simulates weeks")
+	}
 	spec := profile.Spec{
 		RetrySchedule: new([]string), Jitter: new(modelJitter),
 		PauseAfterFailures: new(modelPauseAfterFailures), PauseAfterExhausted: new(modelPauseAfterExhausted),

@@ -33,6 +33,9 @@ func (w *world) sequencesWith(webhook *hook.Webhook, status hook.DeliveryStatus)
 }
 
 func TestOnlyTheEventThatAReceiverRejectsIsExhausted(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes over a second")
+	}
 	spec := profile.Spec{RetrySchedule: &[]string{"1m", "5h"}, Jitter: new(0.0)}
 	for _, ordering := range []hook.Ordering{hook.Strict, hook.PerObject, hook.Unordered} {
 		for _, status := range []int{400, 413, 422, 403, 500} {

@@ -60,6 +60,9 @@ func TestARedeliveryDoesNotHideAFailingHead(t *testing.T) {
 }
 
 func TestACancelJobDoesNotCountWhatWasDeliveredAnyway(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it starts PostgreSQL")
+	}
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
 		inWorldOn(t, database, exact, func(w *world) {
 			webhook := w.webhook("a", service.WebhookChange{Batch: &hook.Batch{MaxEvents: 3}})

@@ -57,6 +57,8 @@ type world struct {
 	key        *seal.Key
 	profiles   profile.Set
 	stopSender func()
+	// memory is the budget of the next dispatcher that starts. Zero is the default.
+	memory int64
 
 	mu       sync.Mutex
 	arrivals []arrival
@@ -119,7 +121,7 @@ func (w *world) startSender() {
 	w.services = service.New(service.Options{Store: w.store, Ingester: ingester, Profiles: w.profiles, Destinations: destination.Kinds{HTTP: client}, DefaultProfile: "sursa", Retention: 720 * time.Hour})
 	dispatcher := dispatch.New(dispatch.Options{
 		Store: w.store, Profiles: w.profiles, Destinations: destination.Kinds{HTTP: client}, Metrics: metrics, Log: log, PollInterval: time.Minute,
-		Jitter: jitterOf,
+		Jitter: jitterOf, Memory: w.memory,
 	})
 	w.dispatcher, w.jobs = dispatcher, job.New(w.store, ingester, log, metrics)
 	ctx, stop := context.WithCancel(w.t.Context())

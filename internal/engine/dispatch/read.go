@@ -1,0 +1,100 @@
+package dispatch
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/render"
+)
+
+// This file has the actions with which a runner reads its queue in the store, and parks it there.
+
+// read fills the lookahead from the store.
+func (r *runner) read(now time.Time) {
+	if err := r.readQueue(now); err != nil {
+		r.storeFailed(err)
+		r.backOffFor(errorDelay)
+	}
+}
+
+func (r *runner) readQueue(now time.Time) error {
+	d := r.dispatcher
+	portion := r.queue.portion()
+	if r.request.topUp == ready {
+		portion = r.queue.batchPortion()
+	}
+
+	page, err := d.Store.Backlog(r.ctx, r.webhookRef, portion, r.queue.beginRead())
+	if err != nil {
+		return fmt.Errorf("read the backlog: %w", err)
+	}
+	if d.afterRead != nil {
+		d.afterRead()
+	}
+
+	webhook := page.Webhook
+	send, err := d.Destinations.Open(webhook)
+	if err != nil {
+		return fmt.Errorf("open the destination: %w", err)
+	}
+	baseProfile, err := d.Profiles.Find("profile", webhook.Profile)
+	if err != nil {
+		return fmt.Errorf("find the profile: %w", err)
+	}
+
+	r.send = send
+	r.profile = baseProfile.For(webhook)
+	if r.queue.webhook == nil || r.queue.webhook.Queue.Revision != webhook.Queue.Revision {
+		r.snapshot = d.Store.NewSnapshot(r.webhookRef, render.Snapshot(r.profile, webhook))
+	}
+	r.queue.replace(page, now, time.Now())
+	r.needsParking = isPolled(&webhook.Queue) && webhook.Queue.DueAt.Before(now.Add(d.linger()))
+	return nil
+}
+
+// topUp reads more than the lookahead may keep, to fill one batch.
+// If there is no memory for that, the batch is made from the tasks that the lookahead has.
+func (r *runner) topUp(now time.Time) {
+	if !r.reserveBatchMemory() {
+		r.request.topUp = denied
+		return
+	}
+	r.request.topUp = ready
+	r.read(now)
+}
+
+// confirm checks that nobody has changed the webhook, which is cheaper than reading it again.
+func (r *runner) confirm(now time.Time) {
+	revision, err := r.dispatcher.Store.Revision(r.ctx, r.webhookRef)
+	if err != nil {
+		r.storeFailed(fmt.Errorf("read the revision: %w", err))
+		r.backOffFor(errorDelay)
+		return
+	}
+	r.queue.confirm(revision, now, time.Now())
+}
+
+// park tells the store that nothing can be sent soon, so that the poll leaves the webhook alone.
+func (r *runner) park() {
+	if !r.needsParking {
+		return
+	}
+	r.needsParking = false
+	if err := r.dispatcher.Store.Park(r.ctx, r.orgID, r.webhookRef); err != nil {
+		r.storeFailed(fmt.Errorf("park the queue: %w", err))
+	}
+}
+
+func (r *runner) storeFailed(err error) {
+	r.queue.stale = true
+	r.deleted = hook.CodeOf(err) == hook.CodeNotFound
+	if !r.deleted && r.dispatcher.accepting.Err() == nil {
+		r.dispatcher.Log.Error("cannot read a webhook's queue", "org", r.orgID, "error", err)
+	}
+}
+
+// isPolled reports whether the poll will find a queue when its due time comes.
+func isPolled(queue *hook.Queue) bool {
+	return !queue.DueAt.IsZero() && !queue.IsDrained()
+}
