@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Actor is who did something.
+// Actor is the person or the key that did something.
 type Actor struct {
 	// Type is "operator_key", "key", "portal" or "command_line".
 	Type string `json:"type"`
@@ -15,13 +15,13 @@ type Actor struct {
 	Name string `json:"name"`
 }
 
-// AuditTarget is what a change was made to.
+// AuditTarget is the thing that was changed.
 type AuditTarget struct {
 	Type string `json:"type"`
 	ID   string `json:"id"`
 }
 
-// AuditChange is a field's value before and after. Null stands for empty, and "***" for a secret.
+// AuditChange has a field's value before and after a change. An empty value is null, and a secret is "***".
 type AuditChange struct {
 	From json.RawMessage `json:"from"`
 	To   json.RawMessage `json:"to"`
@@ -31,22 +31,28 @@ type AuditChange struct {
 type AuditEntry struct {
 	ID    int64     `json:"id"`
 	At    time.Time `json:"at"`
-	OrgID int64     `json:"org_id,omitzero"` // 0 for a change to the installation
+	OrgID int64     `json:"org_id,omitzero"` // It is 0 for a change to the whole installation.
 	Actor Actor     `json:"actor"`
-	// Action is such as "webhook.update".
+	// Action says what was done, such as "webhook.update".
 	Action  string                 `json:"action"`
 	Target  AuditTarget            `json:"target"`
 	Changes map[string]AuditChange `json:"changes"`
 	IP      string                 `json:"ip,omitzero"`
 }
 
-// AuditFilter narrows the audit log. Its zero value selects all.
+// AuditFilter narrows the audit log. Its zero value selects every entry.
 type AuditFilter struct {
 	Action, TargetID string
 	Since, Until     time.Time
 }
 
-// Audit lists who changed what, newest first: in all orgs for an operator key with no org.
+// Audit lists who changed what, newest first. An operator key with no org gets the entries of all orgs.
 func (c *Client) Audit(ctx context.Context, filter AuditFilter) iter.Seq2[*AuditEntry, error] {
-	return list[AuditEntry](ctx, c, "/audit", parameters{"action": filter.Action, "target_id": filter.TargetID}.within(filter.Since, filter.Until))
+	query := parameters{
+		"action":    filter.Action,
+		"target_id": filter.TargetID,
+		"since":     timeParameter(filter.Since),
+		"until":     timeParameter(filter.Until),
+	}
+	return list[AuditEntry](ctx, c, "/audit", query)
 }

@@ -20,22 +20,22 @@ type EventType struct {
 	Archived    bool            `json:"archived,omitzero"`
 	Deprecated  bool            `json:"deprecated,omitzero"`
 	Group       string          `json:"group,omitzero"`
-	// Versions are by API version.
+	// Versions maps each API version to the type's schema and example in that version.
 	Versions  map[string]TypeVersion `json:"versions,omitzero"`
 	UpdatedAt time.Time              `json:"updated_at"`
 }
 
-// EventTypeEntry is what the catalog says of a type.
+// EventTypeEntry describes an event type, for [Client.PutEventType].
 type EventTypeEntry struct {
 	Description string          `json:"description"`
 	Schema      json.RawMessage `json:"schema,omitzero"`
 	Example     json.RawMessage `json:"example,omitzero"`
-	// Enforce refuses to publish an event whose data breaks Schema.
+	// Enforce rejects an event whose data does not match Schema.
 	Enforce    bool   `json:"enforce,omitzero"`
 	Archived   bool   `json:"archived,omitzero"`
 	Deprecated bool   `json:"deprecated,omitzero"`
 	Group      string `json:"group,omitzero"`
-	// Versions are by API version.
+	// Versions maps each API version to the type's schema and example in that version.
 	Versions map[string]TypeVersion `json:"versions,omitzero"`
 }
 
@@ -47,7 +47,8 @@ type TypeVersion struct {
 
 func eventTypePath(name string) string { return "/event-types/" + url.PathEscape(name) }
 
-// EventTypeChange changes an entry. What is nil stays as it is, and the JSON null removes a schema, an example or versions.
+// EventTypeChange changes part of an entry. A nil field stays as it is.
+// The JSON value null removes the schema, the example or the versions.
 type EventTypeChange struct {
 	Description *string         `json:"description,omitzero"`
 	Schema      json.RawMessage `json:"schema,omitzero"`
@@ -56,51 +57,54 @@ type EventTypeChange struct {
 	Archived    *bool           `json:"archived,omitzero"`
 	Deprecated  *bool           `json:"deprecated,omitzero"`
 	Group       *string         `json:"group,omitzero"`
-	// Versions changes the versions that it names. A nil value removes that version, and a nil map all of them.
+	// Versions changes only the versions that it names. A nil value removes that version.
+	// A pointer to a nil map removes all versions.
 	Versions *map[string]*TypeVersion `json:"versions,omitzero"`
 }
 
-// UpdateEventType changes an entry that exists. It needs an operator key.
+// UpdateEventType changes an existing entry of the catalog. It needs an operator key.
 func (c *Client) UpdateEventType(ctx context.Context, name string, change EventTypeChange) (*EventType, error) {
 	return call[EventType](ctx, c, http.MethodPatch, eventTypePath(name), &change)
 }
 
-// PutEventType adds an entry, or replaces the whole of one. It needs an operator key.
+// PutEventType adds an entry to the catalog, or replaces a whole entry. It needs an operator key.
 func (c *Client) PutEventType(ctx context.Context, name string, entry EventTypeEntry) (*EventType, error) {
 	return call[EventType](ctx, c, http.MethodPut, eventTypePath(name), &entry)
 }
 
-// EventType returns an entry.
+// EventType returns an entry of the catalog.
 func (c *Client) EventType(ctx context.Context, name string) (*EventType, error) {
 	return get[EventType](ctx, c, eventTypePath(name))
 }
 
-// EventTypes lists the catalog by name.
+// EventTypes lists the catalog in order of name.
 func (c *Client) EventTypes(ctx context.Context) iter.Seq2[*EventType, error] {
 	return list[EventType](ctx, c, "/event-types", nil)
 }
 
-// AllEventTypes is [Client.EventTypes] with the archived ones too.
+// AllEventTypes is like [Client.EventTypes], but includes archived types.
 func (c *Client) AllEventTypes(ctx context.Context) iter.Seq2[*EventType, error] {
 	return list[EventType](ctx, c, "/event-types", parameters{"include_archived": "true"})
 }
 
-// DeleteEventType removes an entry. It needs an operator key.
+// DeleteEventType removes an entry from the catalog. It needs an operator key.
 func (c *Client) DeleteEventType(ctx context.Context, name string) error {
 	return c.delete(ctx, eventTypePath(name))
 }
 
-// ExportCatalog returns the catalog as the webhooks of an OpenAPI 3.1 document, in a profile's format. "" is the server's default.
+// ExportCatalog returns the catalog as the webhooks of an OpenAPI 3.1 document, in a profile's format.
+// An empty profile means the server's default profile.
 func (c *Client) ExportCatalog(ctx context.Context, profile string) (json.RawMessage, error) {
 	return c.ExportCatalogVersion(ctx, profile, "")
 }
 
-// ExportCatalogVersion is [Client.ExportCatalog] with the schemas and examples of an API version.
+// ExportCatalogVersion is like [Client.ExportCatalog], with the schemas and examples of one API version.
 func (c *Client) ExportCatalogVersion(ctx context.Context, profile, apiVersion string) (json.RawMessage, error) {
 	path := "/event-catalog" + parameters{"profile": profile, "api_version": apiVersion}.encode()
-	// No page bounds this response, so it may be larger than any other.
+
+	// This response is not split into pages, so it may be larger than any other.
 	unbounded := *c
-	unbounded.largestAnswer = math.MaxInt64
+	unbounded.maxResponseBytes = math.MaxInt64
 	document, err := get[json.RawMessage](ctx, &unbounded, path)
 	if err != nil {
 		return nil, err

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// Delivery is one event owed to one webhook.
+// Delivery is one event that is to be sent, or was sent, to one webhook.
 type Delivery struct {
 	ID         int64     `json:"id"`
 	WebhookID  string    `json:"webhook_id"`
@@ -24,12 +24,13 @@ type Delivery struct {
 	Status        string    `json:"status"`
 	NextAttemptAt time.Time `json:"next_attempt_at,omitzero"`
 	Attempts      []Attempt `json:"attempts"`
-	// Payload is the body. Only [Client.Delivery] returns it, to a key that may read events.
+	// Payload is the request's body. Only [Client.Delivery] returns it, and only to a key that may read events.
 	Payload json.RawMessage `json:"payload,omitzero"`
-	// PayloadSource is "sent", or "preview" where Payload is only what would be sent now.
+	// PayloadSource is "sent", or "preview" if Payload only shows what would be sent now.
 	PayloadSource string `json:"payload_source,omitzero"`
-	// Dismissed says that someone cancelled it, and Unfiltered that an earlier release let it past a filter that cost too much.
-	Dismissed  bool `json:"dismissed,omitzero"`
+	// Dismissed is set if someone cancelled the delivery.
+	Dismissed bool `json:"dismissed,omitzero"`
+	// Unfiltered is set if an earlier release sent the delivery although its filter exceeded the cost limit.
 	Unfiltered bool `json:"unfiltered,omitzero"`
 }
 
@@ -40,21 +41,22 @@ type Attempt struct {
 	Manual    bool      `json:"manual"`
 	// BatchSize is 0 unless the request was a batch.
 	BatchSize int `json:"batch_size,omitzero"`
-	// StatusCode is 0 where no answer came.
+	// StatusCode is 0 if there was no response.
 	StatusCode   int    `json:"status_code,omitzero"`
 	DurationMS   int64  `json:"duration_ms"`
 	Error        string `json:"error,omitzero"`
 	ResponseBody string `json:"response_body"`
 	// ResponseHidden says that the body and the headers were left out, because the key may not read events.
 	ResponseHidden bool `json:"response_hidden,omitzero"`
-	// ResponseHeaders is nil where no answer came, or none were kept.
+	// ResponseHeaders is nil if there was no response, or if its headers were not kept.
 	ResponseHeaders *Headers `json:"response_headers,omitzero"`
-	// Request is what was sent, where that was kept. Lists leave it out. With RequestOmitted, [Client.Attempt] returns it.
+	// Request is what was sent, if that was kept. Lists leave it out.
+	// If RequestOmitted is set, [Client.Attempt] returns the request.
 	Request        *Request `json:"request,omitzero"`
 	RequestOmitted bool     `json:"request_omitted,omitzero"`
 }
 
-// Headers are by name. A credential's value is "***".
+// Headers maps header names to values. The value of a credential is "***".
 type Headers map[string]string
 
 // Request is what an attempt sent, byte for byte.
@@ -65,20 +67,29 @@ type Request struct {
 	Body *string `json:"body"`
 }
 
-// DeliveryFilter narrows a list. Its zero value selects all.
+// DeliveryFilter narrows a list of deliveries. Its zero value selects every delivery.
 type DeliveryFilter struct {
 	Status  string
 	EventID string
-	// Type is a type or a pattern, or several with commas between.
+	// Type is an event type or a pattern, or several of them separated by commas.
 	Type    string
-	Object  Object // which may give either part alone
+	Object  Object // The type or the id may be given alone.
 	Channel string
-	// Since and Until bound when the events were accepted. Since is inclusive.
+	// Since and Until limit the time at which the events were accepted. Since is inclusive.
 	Since, Until time.Time
 }
 
 func (f *DeliveryFilter) parameters() parameters {
-	return parameters{"status": f.Status, "event_id": f.EventID, "type": f.Type, "object_type": f.Object.Type, "object_id": f.Object.ID, "channel": f.Channel}.within(f.Since, f.Until)
+	return parameters{
+		"status":      f.Status,
+		"event_id":    f.EventID,
+		"type":        f.Type,
+		"object_type": f.Object.Type,
+		"object_id":   f.Object.ID,
+		"channel":     f.Channel,
+		"since":       timeParameter(f.Since),
+		"until":       timeParameter(f.Until),
+	}
 }
 
 func deliveryPath(webhookID string, id int64) string {
@@ -100,7 +111,7 @@ func (c *Client) Delivery(ctx context.Context, webhookID string, id int64) (*Del
 	return get[Delivery](ctx, c, deliveryPath(webhookID, id))
 }
 
-// Attempt returns one of a delivery's attempts, counted from 1, with its request.
+// Attempt returns one attempt of a delivery, with its request. Attempts are numbered from 1.
 func (c *Client) Attempt(ctx context.Context, webhookID string, deliveryID int64, number int) (*Attempt, error) {
 	delivery, err := get[Delivery](ctx, c, deliveryPath(webhookID, deliveryID)+"?attempt="+strconv.Itoa(number))
 	if err != nil {
@@ -112,14 +123,14 @@ func (c *Client) Attempt(ctx context.Context, webhookID string, deliveryID int64
 	return &delivery.Attempts[number-1], nil
 }
 
-// CancelDelivery takes a pending delivery out of its lane.
+// CancelDelivery cancels a pending delivery, so that the deliveries behind it can be sent.
 func (c *Client) CancelDelivery(ctx context.Context, webhookID string, id int64) (*Delivery, error) {
-	return call[Delivery, none](ctx, c, http.MethodPost, deliveryPath(webhookID, id)+"/cancel", nil)
+	return post[Delivery](ctx, c, deliveryPath(webhookID, id)+"/cancel")
 }
 
-// Redeliver sends a finished delivery once more, or tries a lane's pending head now.
+// Redeliver sends a finished delivery once more. If the delivery is pending and first in its lane, it is tried now.
 func (c *Client) Redeliver(ctx context.Context, webhookID string, id int64) (*Delivery, error) {
-	return call[Delivery, none](ctx, c, http.MethodPost, deliveryPath(webhookID, id)+"/redeliver", nil)
+	return post[Delivery](ctx, c, deliveryPath(webhookID, id)+"/redeliver")
 }
 
 // RecoverOptions select events by when they were accepted. Since is required.
@@ -136,11 +147,12 @@ type Recovery struct {
 	Missed    int `json:"missed"`
 	// FilterFailed counts the missed events that were not queued because the filter fails on them.
 	FilterFailed int `json:"filter_failed"`
-	// HasMore means that the same call again would queue more.
+	// HasMore means that repeating the call would queue more deliveries.
 	HasMore bool `json:"has_more"`
 }
 
-// Recover puts exhausted and abandoned deliveries back with a fresh schedule. It passes over those that someone cancelled.
+// Recover queues exhausted and abandoned deliveries again, with a new retry schedule.
+// It skips the deliveries that someone cancelled.
 func (c *Client) Recover(ctx context.Context, webhookID string, options RecoverOptions) (*Recovery, error) {
 	return call[Recovery](ctx, c, http.MethodPost, webhookPath(webhookID)+"/recover", &options)
 }

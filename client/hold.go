@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Hold stops all sending in one org, or with an OrgID of 0 in every org.
+// Hold stops all sending in one org. If OrgID is 0, it stops sending in every org.
 type Hold struct {
 	OrgID  int64     `json:"org_id,omitzero"`
 	Since  time.Time `json:"since"`
@@ -14,23 +14,25 @@ type Hold struct {
 	By     Actor     `json:"by"`
 }
 
-// HoldState is about the client's org, or with none about all.
+// HoldState lists the holds that apply to the client's org, or all holds if the client has no org.
 type HoldState struct {
 	Held  bool   `json:"held"`
 	Holds []Hold `json:"holds"`
 }
 
-// StartHold stops all sending in the client's org, or with none in every org. Like the next two, it needs an operator key.
+// StartHold stops all sending in the client's org, or in every org if the client has no org. It needs an operator key.
 func (c *Client) StartHold(ctx context.Context, reason string) (*HoldState, error) {
-	return call[HoldState](ctx, c, http.MethodPut, "/hold", &struct {
+	body := struct {
 		Reason string `json:"reason"`
-	}{reason})
+	}{Reason: reason}
+	return call[HoldState](ctx, c, http.MethodPut, "/hold", &body)
 }
 
-// HoldState says what is on hold.
+// HoldState says what is on hold. It needs an operator key.
 func (c *Client) HoldState(ctx context.Context) (*HoldState, error) {
 	return get[HoldState](ctx, c, "/hold")
 }
 
-// ReleaseHold ends the hold that [Client.Hold] would begin. Any other stays.
+// ReleaseHold ends the hold that [Client.StartHold] starts with this client. Other holds stay.
+// It needs an operator key.
 func (c *Client) ReleaseHold(ctx context.Context) error { return c.delete(ctx, "/hold") }

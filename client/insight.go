@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Backlog is what an org, or one of its webhooks, is still owed.
+// Backlog describes the deliveries that an org, or one of its webhooks, is still waiting for.
 type Backlog struct {
 	OrgID   int64  `json:"org_id"`
 	OrgName string `json:"org_name"`
@@ -15,12 +15,12 @@ type Backlog struct {
 	Status          string    `json:"status,omitzero"`
 	PendingCount    int64     `json:"pending_count"`
 	OldestPendingAt time.Time `json:"oldest_pending_at,omitzero"`
-	// FailingCount is of webhooks.
+	// FailingCount is the number of failing webhooks.
 	FailingCount int64 `json:"failing_count"`
 	Held         bool  `json:"held"`
 }
 
-// BacklogQuery is for [Client.Backlogs].
+// BacklogQuery has the options of [Client.Backlogs].
 type BacklogQuery struct {
 	// By is "org", the default, or "webhook".
 	By string
@@ -28,12 +28,13 @@ type BacklogQuery struct {
 	Sort string
 }
 
-// Backlogs lists who has something pending or failing, the worst first. It needs an operator key.
+// Backlogs lists the orgs or webhooks that have pending or failing deliveries, the worst first.
+// It needs an operator key.
 func (c *Client) Backlogs(ctx context.Context, query BacklogQuery) iter.Seq2[*Backlog, error] {
 	return list[Backlog](ctx, c, "/backlog", parameters{"by": query.By, "sort": query.Sort})
 }
 
-// Tally counts the attempts of an hour or a day. A time that is not known is zero.
+// Tally counts the attempts of one hour or one day. A duration that is not known is zero.
 type Tally struct {
 	Start     time.Time `json:"start"`
 	Successes int64     `json:"successes"`
@@ -44,18 +45,16 @@ type Tally struct {
 	P99MS     float64   `json:"p99_ms,omitzero"`
 }
 
-// TallyQuery is for [Client.Tallies].
+// TallyQuery has the options of [Client.Tallies].
 type TallyQuery struct {
 	WebhookID string
-	// By is "hour", the default, for the last 24, or "day" for the last 30.
+	// By is "hour" (the default) for the last 24 hours, or "day" for the last 30 days.
 	By string
 }
 
-// Tallies lists a webhook's, or else the org's, or with no org everyone's, oldest first.
+// Tallies lists the tallies of a webhook, oldest first. Without a WebhookID they cover the client's org, or all orgs
+// if the client has no org.
 func (c *Client) Tallies(ctx context.Context, query TallyQuery) ([]Tally, error) {
-	found, err := get[page[Tally]](ctx, c, "/tallies"+parameters{"webhook_id": query.WebhookID, "by": query.By}.encode())
-	if err != nil {
-		return nil, err
-	}
-	return found.Data, nil
+	params := parameters{"webhook_id": query.WebhookID, "by": query.By}
+	return getAll[Tally](ctx, c, "/tallies"+params.encode())
 }

@@ -8,19 +8,19 @@ import (
 	"time"
 )
 
-// JobFilter selects events and their deliveries. A field left empty selects everything, but not all may be.
+// JobFilter selects events and their deliveries. An empty field matches everything. At least one field must be set.
 type JobFilter struct {
 	EventID string `json:"event_id,omitzero"`
-	// Types are types or patterns, such as "card.*".
+	// Types are event types or patterns, such as "card.*".
 	Types      []string `json:"type,omitempty"`
 	ObjectType string   `json:"object_type,omitzero"`
 	ObjectID   string   `json:"object_id,omitzero"`
 	Channel    string   `json:"channel,omitzero"`
-	// Since and Until bound when the events were accepted. Since is inclusive.
+	// Since and Until limit the time at which the events were accepted. Since is inclusive.
 	Since     time.Time `json:"since,omitzero"`
 	Until     time.Time `json:"until,omitzero"`
 	WebhookID string    `json:"webhook_id,omitzero"`
-	// Status is the delivery's.
+	// Status is the status of the deliveries to select.
 	Status string `json:"status,omitzero"`
 }
 
@@ -29,19 +29,19 @@ type NewJob struct {
 	// Action is "cancel", "replay" or "erase".
 	Action string    `json:"action"`
 	Filter JobFilter `json:"filter"`
-	// DryRun only counts, and the job that is returned has no ID.
+	// DryRun only counts what matches. The returned job has no ID.
 	DryRun bool `json:"dry_run,omitzero"`
-	// AllOrgs is for an operator key with no org.
+	// AllOrgs makes the job act in every org. It needs an operator key with no org.
 	AllOrgs bool `json:"all_orgs,omitzero"`
 }
 
-// Job cancels, replays or erases any number of things, in the background.
+// Job cancels, replays or erases any number of events or deliveries, in the background.
 type Job struct {
 	ID     int64     `json:"id,omitzero"`
-	OrgID  int64     `json:"org_id,omitzero"` // 0 for every org
+	OrgID  int64     `json:"org_id,omitzero"` // It is 0 for a job in every org.
 	Action string    `json:"action"`
 	Filter JobFilter `json:"filter"`
-	// EventID is what a broadcast's event has in every org.
+	// EventID is the id that a broadcast's event has in every org.
 	EventID string `json:"event_id,omitzero"`
 	// Status is "running", "finished", "stopped" or "failed".
 	Status string `json:"status,omitzero"`
@@ -63,17 +63,17 @@ func (c *Client) StartJob(ctx context.Context, job NewJob) (*Job, error) {
 	return call[Job](ctx, c, http.MethodPost, "/jobs", &job)
 }
 
-// Job returns a job as it now stands.
+// Job returns the current state of a job.
 func (c *Client) Job(ctx context.Context, id int64) (*Job, error) {
 	return get[Job](ctx, c, jobPath(id))
 }
 
-// Jobs lists jobs, newest first: all orgs' for an operator key with no org.
+// Jobs lists jobs, newest first. An operator key with no org gets the jobs of all orgs.
 func (c *Client) Jobs(ctx context.Context) iter.Seq2[*Job, error] {
 	return list[Job](ctx, c, "/jobs", nil)
 }
 
-// StopJob ends a job. What it has done stays done.
+// StopJob stops a job. The changes that it has made so far are not undone.
 func (c *Client) StopJob(ctx context.Context, id int64) (*Job, error) {
-	return call[Job, none](ctx, c, http.MethodPost, jobPath(id)+"/stop", nil)
+	return post[Job](ctx, c, jobPath(id)+"/stop")
 }

@@ -19,7 +19,7 @@ type Key struct {
 	Scopes    []string  `json:"scopes"`
 	Hint      string    `json:"hint"`
 	CreatedAt time.Time `json:"created_at"`
-	// CreatedBy is zero for a key from before that was kept.
+	// CreatedBy is zero if the key's creator was not recorded.
 	CreatedBy Actor `json:"created_by,omitzero"`
 	// Warning is set on a key that can do nothing.
 	Warning string `json:"warning,omitzero"`
@@ -49,7 +49,7 @@ func (c *Client) Keys(ctx context.Context) iter.Seq2[*Key, error] {
 	return list[Key](ctx, c, "/keys", nil)
 }
 
-// RevokeKey ends a key.
+// RevokeKey revokes a key, so that it no longer works.
 func (c *Client) RevokeKey(ctx context.Context, id string) error {
 	return c.delete(ctx, "/keys/"+url.PathEscape(id))
 }

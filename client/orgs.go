@@ -16,15 +16,15 @@ type Org struct {
 	ExternalID  string   `json:"external_id"`
 	AdminEmails []string `json:"admin_emails"`
 	Locale      string   `json:"locale"`
-	// APIRequestsPerMinute is nil where the server's limit applies, and 0 for no limit.
+	// APIRequestsPerMinute is nil if the server's limit applies. 0 means no limit.
 	APIRequestsPerMinute *int64 `json:"api_requests_per_minute"`
-	// AllowNetworks are exempt from the address guard for this org alone.
+	// AllowNetworks are private networks that this org's webhooks, and no other org's, may reach.
 	AllowNetworks []string          `json:"allow_networks"`
 	Metadata      map[string]string `json:"metadata,omitzero"`
 	CreatedAt     time.Time         `json:"created_at"`
-	// Held is set under a hold on it or on all orgs.
+	// Held is set while there is a hold on this org or on all orgs.
 	Held bool `json:"held"`
-	// ETag is for [Client.WithETag].
+	// ETag can be passed to [Client.WithETag].
 	ETag string `json:"etag"`
 }
 
@@ -40,7 +40,7 @@ type NewOrg struct {
 	Metadata             map[string]string `json:"metadata,omitzero"`
 }
 
-// OrgChange leaves each nil field as it is.
+// OrgChange changes part of an org. A nil field stays as it is.
 type OrgChange struct {
 	Name                 *string           `json:"name,omitzero"`
 	ExternalID           *string           `json:"external_id,omitzero"`
@@ -54,7 +54,7 @@ type OrgChange struct {
 // RateLimit is a number of requests a minute, 0 for no limit, or [ServerRateLimit].
 type RateLimit int64
 
-// ServerRateLimit has an org go by the server's limit again.
+// ServerRateLimit removes an org's own limit, so that the server's limit applies.
 const ServerRateLimit RateLimit = -1
 
 // MarshalJSON implements [json.Marshaler].
@@ -72,7 +72,7 @@ func (c *Client) CreateOrg(ctx context.Context, org NewOrg) (*Org, error) {
 	return call[Org](ctx, c, http.MethodPost, "/orgs", &org)
 }
 
-// Org returns the org with an id or external id.
+// Org returns an org, named as for [Client.WithOrg].
 func (c *Client) Org(ctx context.Context, org string) (*Org, error) {
 	return get[Org](ctx, c, orgPath(org))
 }

@@ -6,14 +6,14 @@ import (
 	"time"
 )
 
-// PortalLinkOptions are for [Client.CreatePortalLink].
+// PortalLinkOptions are the options of [Client.CreatePortalLink].
 type PortalLinkOptions struct {
 	ReadOnly bool `json:"read_only,omitzero"`
-	// User is who the audit log will name.
+	// User is the name that the audit log records for the link's user.
 	User string `json:"user,omitzero"`
-	// ExpiresIn is how many seconds the session lasts: 12 hours' worth if zero.
+	// ExpiresIn is how many seconds the session lasts. The default is 12 hours.
 	ExpiresIn int64 `json:"expires_in,omitzero"`
-	// ManageKeys is true if nil.
+	// ManageKeys lets the link's user manage the org's API keys. Nil means true.
 	ManageKeys *bool `json:"manage_keys,omitzero"`
 }
 

@@ -3,13 +3,13 @@ package client
 import (
 	"context"
 	"iter"
-	"net/http"
 	"strconv"
 	"time"
 )
 
-// Destination is a queue or a bucket that a webhook has in place of a URL. Type is "rabbitmq", "kafka", "sqs" or "s3",
-// and each takes some of the other fields. Credentials are shown as "***", which keeps them when it is sent back.
+// Destination is a queue or a bucket that a webhook sends to instead of a URL. Type is "rabbitmq", "kafka", "sqs" or
+// "s3", and each type uses some of the other fields.
+// The server shows credentials as "***". If you send "***" back, the stored credential is kept.
 type Destination struct {
 	Type            string   `json:"type,omitzero"`
 	URL             string   `json:"url,omitzero"`
@@ -32,7 +32,7 @@ type Destination struct {
 	SessionToken    string   `json:"session_token,omitzero"`
 }
 
-// RejectedMessage came from a source, and could not become an event.
+// RejectedMessage is a message from a source that could not become an event.
 type RejectedMessage struct {
 	ID         int64     `json:"id"`
 	Source     string    `json:"source"`
@@ -48,22 +48,23 @@ type RejectedMessage struct {
 
 func rejectedPath(id int64) string { return "/rejected-messages/" + strconv.FormatInt(id, 10) }
 
-// RejectedMessages lists those of a source, or for "" of all, oldest first. It needs an operator key.
+// RejectedMessages lists the rejected messages of a source, oldest first. An empty source means all sources.
+// It needs an operator key.
 func (c *Client) RejectedMessages(ctx context.Context, source string) iter.Seq2[*RejectedMessage, error] {
 	return list[RejectedMessage](ctx, c, "/rejected-messages", parameters{"source": source})
 }
 
-// RejectedMessage returns one.
+// RejectedMessage returns a rejected message, with its whole body.
 func (c *Client) RejectedMessage(ctx context.Context, id int64) (*RejectedMessage, error) {
 	return get[RejectedMessage](ctx, c, rejectedPath(id))
 }
 
-// RetryRejectedMessage publishes one, which is then kept no more.
+// RetryRejectedMessage publishes a rejected message. If that succeeds, the message is removed from the list.
 func (c *Client) RetryRejectedMessage(ctx context.Context, id int64) (*Receipt, error) {
-	return call[Receipt, none](ctx, c, http.MethodPost, rejectedPath(id)+"/retry", nil)
+	return post[Receipt](ctx, c, rejectedPath(id)+"/retry")
 }
 
-// DeleteRejectedMessage removes one for good.
+// DeleteRejectedMessage permanently removes a rejected message.
 func (c *Client) DeleteRejectedMessage(ctx context.Context, id int64) error {
 	return c.delete(ctx, rejectedPath(id))
 }

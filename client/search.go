@@ -8,55 +8,65 @@ import (
 	"time"
 )
 
-// EventSearch selects events. Its zero value is all of them.
+// EventSearch selects events. Its zero value selects every event.
 type EventSearch struct {
 	ID string
-	// Types are types or patterns, such as "card.*".
+	// Types are event types or patterns, such as "card.*".
 	Types   []string
-	Object  Object // which may give either part alone
+	Object  Object // The type or the id may be given alone.
 	Channel string
-	// Since and Until bound when the events were accepted. Since is inclusive.
+	// Since and Until limit the time at which the events were accepted. Since is inclusive.
 	Since, Until time.Time
 	// Text must be somewhere in the data, in any letter case.
 	Text string
 }
 
-// FoundEvent is an event, and how it fared.
+// FoundEvent is an event together with the state of its deliveries.
 type FoundEvent struct {
 	Event
 	AcceptedAt time.Time       `json:"accepted_at"`
 	Deliveries []EventDelivery `json:"deliveries"`
-	// Only [Client.TraceEvent] returns these. DeliveriesMade is nil where it is not known; those of a deleted webhook are gone.
+	// Only [Client.TraceEvent] returns NotSent and DeliveriesMade. DeliveriesMade is nil if it is not known.
+	// It also counts deliveries to webhooks that have been deleted, which Deliveries no longer lists.
 	NotSent        []NotSent `json:"not_sent,omitzero"`
 	DeliveriesMade *int      `json:"deliveries_made,omitzero"`
 }
 
-// EventDelivery is how an event's delivery to one webhook stands.
+// EventDelivery is the state of an event's delivery to one webhook.
 type EventDelivery struct {
 	WebhookID string `json:"webhook_id"`
 	ID        int64  `json:"id"`
 	Status    string `json:"status"`
 	Attempts  int    `json:"attempts"`
-	// LastStatusCode is 0 where no answer came.
+	// LastStatusCode is 0 if the last attempt got no response.
 	LastStatusCode int `json:"last_status_code,omitzero"`
 }
 
-// NotSent is a webhook that has no delivery of an event.
+// NotSent says why a webhook has no delivery of an event.
 type NotSent struct {
 	WebhookID string `json:"webhook_id"`
 	// Reason is "not_subscribed", "filtered", "filter_failed", "disabled", "created_later" or "unknown".
 	Reason string `json:"reason"`
-	// MissingField may go with "filtered". It is the field that the filter read and the event lacks.
+	// MissingField may be set if Reason is "filtered". It is a field that the filter read and the event lacks.
 	MissingField string `json:"missing_field,omitzero"`
-	// Cause goes with "filter_failed".
+	// Cause is the filter's error, if Reason is "filter_failed".
 	Cause string `json:"cause,omitzero"`
 }
 
-// SearchEvents lists the events that match, newest first. With an ID or an object's, an operator key with no org searches all orgs.
+// SearchEvents lists the events that match, newest first.
+// An operator key with no org searches all orgs, if the search has an event's id or an object's id.
 func (c *Client) SearchEvents(ctx context.Context, search EventSearch) iter.Seq2[*FoundEvent, error] {
-	return list[FoundEvent](ctx, c, "/events", parameters{
-		"id": search.ID, "type": strings.Join(search.Types, ","), "object_type": search.Object.Type, "object_id": search.Object.ID, "q": search.Text, "channel": search.Channel,
-	}.within(search.Since, search.Until))
+	query := parameters{
+		"id":          search.ID,
+		"type":        strings.Join(search.Types, ","),
+		"object_type": search.Object.Type,
+		"object_id":   search.Object.ID,
+		"q":           search.Text,
+		"channel":     search.Channel,
+		"since":       timeParameter(search.Since),
+		"until":       timeParameter(search.Until),
+	}
+	return list[FoundEvent](ctx, c, "/events", query)
 }
 
 // TraceEvent says which webhooks got an event, and why the others did not.

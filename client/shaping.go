@@ -5,15 +5,15 @@ import (
 	"net/http"
 )
 
-// Transform makes a webhook's body, in place of its profile. The zero value is none.
+// Transform builds the body of a webhook's requests, instead of its profile. The zero value means no transformation.
 type Transform struct {
 	// Body is a CEL expression over id, type, created_at, object and data.
 	Body string `json:"body"`
-	// ContentType is required where Body gives a string.
+	// ContentType is required if Body gives a string.
 	ContentType string `json:"content_type,omitzero"`
 }
 
-// Batch has a webhook get several events in one request. The zero value is none.
+// Batch sends a webhook several events in one request. The zero value means no batches.
 type Batch struct {
 	MaxEvents int `json:"max_events"`
 	// MaxWaitMS is how long an event waits for others.
@@ -23,14 +23,14 @@ type Batch struct {
 // TransformTrial is a transformation to try on the latest events.
 type TransformTrial struct {
 	Transform Transform `json:"transform"`
-	// Types are types or patterns.
+	// Types are the event types, or patterns, to try the transformation on.
 	Types []string `json:"type,omitempty"`
-	// Example is a type whose example in the catalog is used instead.
+	// Example names an event type. If it is set, the catalog's example of that type is used instead of real events.
 	Example    string `json:"example,omitzero"`
 	APIVersion string `json:"api_version,omitzero"`
 }
 
-// TransformResult is the body for one event, or else the Problem.
+// TransformResult is the body that a transformation built for one event. If it failed, Problem says why.
 type TransformResult struct {
 	EventID     string `json:"event_id"`
 	EventType   string `json:"event_type"`
@@ -48,7 +48,7 @@ func (c *Client) PreviewTransform(ctx context.Context, trial TransformTrial) ([]
 	return found.Data, nil
 }
 
-// TransformStarter is a transformation to begin from.
+// TransformStarter is a ready-made transformation that you can use or edit.
 type TransformStarter struct {
 	Name string `json:"name"`
 	Body string `json:"body"`
@@ -58,11 +58,7 @@ type TransformStarter struct {
 	Query string `json:"query,omitzero"`
 }
 
-// TransformStarters returns those that the server has, such as "slack".
+// TransformStarters returns the server's ready-made transformations, such as "slack".
 func (c *Client) TransformStarters(ctx context.Context) ([]TransformStarter, error) {
-	found, err := get[page[TransformStarter]](ctx, c, "/transform-starters")
-	if err != nil {
-		return nil, err
-	}
-	return found.Data, nil
+	return getAll[TransformStarter](ctx, c, "/transform-starters")
 }

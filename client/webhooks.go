@@ -9,12 +9,12 @@ import (
 	"time"
 )
 
-// Webhook is a registered URL. A time or a text that it does not have is zero.
+// Webhook is a registered URL or destination. A time or a string that does not apply to it is zero.
 type Webhook struct {
 	ID string `json:"id"`
 	// Secret signs the deliveries. Only [Client.CreateWebhook] returns it.
 	Secret string `json:"secret,omitzero"`
-	// Signing is "hmac", or "ed25519", which has a PublicKey and no Secret.
+	// Signing is "hmac" or "ed25519". With "ed25519" the webhook has a PublicKey and no Secret.
 	Signing     string   `json:"signing"`
 	PublicKey   string   `json:"public_key,omitzero"`
 	OrgID       int64    `json:"org_id"`
@@ -22,17 +22,18 @@ type Webhook struct {
 	Description string   `json:"description"`
 	Events      []string `json:"events"`
 	Filter      string   `json:"filter,omitzero"`
-	// With Channels, it gets only the events that have one of them.
+	// Channels, if it is not empty, limits the webhook to events that have one of these channels.
 	Channels []string          `json:"channels,omitzero"`
 	Metadata map[string]string `json:"metadata,omitzero"`
 	UID      string            `json:"uid,omitzero"`
-	// Destination takes the place of the URL.
+	// Destination is a queue or a bucket that is used instead of URL.
 	Destination *Destination `json:"destination,omitzero"`
-	// APIVersion pins the version of the data that it gets.
+	// APIVersion pins the version of the data that the webhook gets.
 	APIVersion string    `json:"api_version,omitzero"`
 	Transform  Transform `json:"transform,omitzero"`
 	Batch      Batch     `json:"batch,omitzero"`
-	// Timeout and RetrySchedule, such as "30s", are the operator's, over the profile's.
+	// Timeout and RetrySchedule override the profile's values, with durations such as "30s".
+	// Only the operator can set them.
 	Timeout       string   `json:"timeout,omitzero"`
 	RetrySchedule []string `json:"retry_schedule,omitzero"`
 	// The values of Headers, and the secrets in OAuth2 and TLS, are "***".
@@ -46,10 +47,10 @@ type Webhook struct {
 	MaxRequestsPerSecond float64           `json:"max_requests_per_second,omitzero"`
 	Status               string            `json:"status"`
 	StatusReason         string            `json:"status_reason,omitzero"`
-	// Health is "healthy", "idle", "degraded", "failing", "held", or the status of one that is stopped.
+	// Health is "healthy", "idle", "degraded", "failing" or "held". For a stopped webhook it is the same as Status.
 	Health string `json:"health"`
 	Held   bool   `json:"held"`
-	// ETag is for [Client.WithETag].
+	// ETag can be passed to [Client.WithETag].
 	ETag                    string    `json:"etag"`
 	NextSequence            int64     `json:"next_sequence"`
 	PendingCount            int64     `json:"pending_count"`
@@ -62,27 +63,27 @@ type Webhook struct {
 	UpdatedAt               time.Time `json:"updated_at"`
 }
 
-// OAuth2 is a client of the client credentials grant, whose token is sent with each delivery.
+// OAuth2 has the settings of the client credentials grant. Arauto sends the token with each delivery.
 type OAuth2 struct {
 	TokenURL     string `json:"token_url"`
 	ClientID     string `json:"client_id"`
 	ClientSecret string `json:"client_secret"`
-	// Scope has spaces between its scopes.
+	// Scope is a list of scopes, separated by spaces.
 	Scope    string `json:"scope,omitzero"`
 	Audience string `json:"audience,omitzero"`
 }
 
-// TLS is a client certificate with its key, the CA of the receiver's certificate, or both, in PEM form.
+// TLS has a client certificate with its key, or the CA of the receiver's certificate, or both. All are in PEM form.
 type TLS struct {
 	ClientCertificate string `json:"client_certificate,omitzero"`
 	ClientKey         string `json:"client_key,omitzero"`
 	CA                string `json:"ca,omitzero"`
 }
 
-// NewWebhook is a webhook to register. Events are required, and a URL or a Destination.
+// NewWebhook is a webhook to register. Events is required, and so is either URL or Destination.
 type NewWebhook struct {
 	URL string `json:"url"`
-	// Events are types, prefixes such as "card.*", or "*".
+	// Events are event types, patterns such as "card.*", or "*".
 	Events      []string `json:"events"`
 	Description string   `json:"description,omitzero"`
 	// Payload is "full" or "thin".
@@ -91,21 +92,22 @@ type NewWebhook struct {
 	// Ordering is "strict", "per_object" or "none".
 	Ordering    string `json:"ordering,omitzero"`
 	MaxInFlight int    `json:"max_in_flight,omitzero"`
-	// MaxRequestsPerSecond is the profile's if nil, and no cap if 0.
+	// MaxRequestsPerSecond limits the rate of requests. Nil means the profile's limit, and 0 means no limit.
 	MaxRequestsPerSecond *float64 `json:"max_requests_per_second,omitzero"`
 	// Filter is a CEL expression over type, object and data, such as "data.total > 100".
 	Filter string `json:"filter,omitzero"`
-	// With Channels, it gets only the events that have one of them.
+	// Channels, if it is not empty, limits the webhook to events that have one of these channels.
 	Channels []string          `json:"channels,omitzero"`
 	Metadata map[string]string `json:"metadata,omitzero"`
 	UID      string            `json:"uid,omitzero"`
-	// Destination takes the place of the URL.
+	// Destination is a queue or a bucket that is used instead of URL.
 	Destination *Destination `json:"destination,omitzero"`
-	// APIVersion pins the version of the data that it gets.
+	// APIVersion pins the version of the data that the webhook gets.
 	APIVersion string    `json:"api_version,omitzero"`
 	Transform  Transform `json:"transform,omitzero"`
 	Batch      Batch     `json:"batch,omitzero"`
-	// Timeout and RetrySchedule, such as "30s", are the operator's, over the profile's.
+	// Timeout and RetrySchedule override the profile's values, with durations such as "30s".
+	// Only the operator can set them.
 	Timeout       string            `json:"timeout,omitzero"`
 	RetrySchedule []string          `json:"retry_schedule,omitzero"`
 	Headers       map[string]string `json:"headers,omitzero"`
@@ -113,14 +115,14 @@ type NewWebhook struct {
 	TLS           TLS               `json:"tls,omitzero"`
 	// Signing is "hmac" or "ed25519".
 	Signing string `json:"signing,omitzero"`
-	// Secret and NextSequence carry on from an earlier sender.
+	// Secret and NextSequence let the webhook continue where an earlier sender stopped.
 	Secret       string `json:"secret,omitzero"`
 	NextSequence int64  `json:"next_sequence,omitzero"`
 	// Status is "enabled", the default, "paused" or "disabled".
 	Status string `json:"status,omitzero"`
 }
 
-// WebhookChange leaves each nil field as it is.
+// WebhookChange changes part of a webhook. A nil field stays as it is.
 type WebhookChange struct {
 	URL         *string  `json:"url,omitzero"`
 	Events      []string `json:"events,omitzero"`
@@ -129,19 +131,21 @@ type WebhookChange struct {
 	Profile     *string  `json:"profile,omitzero"`
 	Ordering    *string  `json:"ordering,omitzero"`
 	MaxInFlight *int     `json:"max_in_flight,omitzero"`
-	// MaxRequestsPerSecond of 0 removes the cap.
+	// MaxRequestsPerSecond removes the limit if it is 0.
 	MaxRequestsPerSecond *float64 `json:"max_requests_per_second,omitzero"`
-	// Each of these is replaced whole, and removed by an empty one. A secret of "***" is kept.
+	// Each of the following fields replaces the whole setting, and an empty value removes the setting.
+	// A secret that is given as "***" keeps its stored value.
 	Filter   *string           `json:"filter,omitzero"`
 	Channels []string          `json:"channels,omitzero"`
 	Metadata map[string]string `json:"metadata,omitzero"`
 	UID      *string           `json:"uid,omitzero"`
-	// Destination takes the place of the URL.
+	// Destination is a queue or a bucket that is used instead of URL.
 	Destination *Destination `json:"destination,omitzero"`
 	APIVersion  *string      `json:"api_version,omitzero"`
 	Transform   *Transform   `json:"transform,omitzero"`
 	Batch       *Batch       `json:"batch,omitzero"`
-	// Timeout and RetrySchedule need an operator key. "" and a nil list go back to the profile's, and an empty list is no retries.
+	// Timeout and RetrySchedule need an operator key. A pointer to "" or to a nil list restores the profile's value.
+	// A pointer to an empty list means no retries.
 	Timeout       *string           `json:"timeout,omitzero"`
 	RetrySchedule *[]string         `json:"retry_schedule,omitzero"`
 	Headers       map[string]string `json:"headers,omitzero"`
@@ -149,12 +153,12 @@ type WebhookChange struct {
 	TLS           *TLS              `json:"tls,omitzero"`
 }
 
-// WebhookFilter narrows a list. Its zero value selects all.
+// WebhookFilter narrows a list of webhooks. Its zero value selects every webhook.
 type WebhookFilter struct {
 	// Status is "enabled", "paused" or "disabled".
 	Status  string
 	Failing *bool
-	// Unhealthy selects those that are failing, or have a delivery that is exhausted or waits for a retry.
+	// Unhealthy selects webhooks that are failing, or that have a delivery which is exhausted or waits for a retry.
 	Unhealthy bool
 }
 
@@ -170,7 +174,7 @@ func (c *Client) Webhook(ctx context.Context, id string) (*Webhook, error) {
 	return get[Webhook](ctx, c, webhookPath(id))
 }
 
-// Webhooks lists webhooks, oldest first: all orgs' for an operator key with no org.
+// Webhooks lists webhooks, oldest first. An operator key with no org gets the webhooks of all orgs.
 func (c *Client) Webhooks(ctx context.Context, filter WebhookFilter) iter.Seq2[*Webhook, error] {
 	query := parameters{"status": filter.Status}
 	if filter.Failing != nil {
@@ -192,39 +196,39 @@ func (c *Client) DeleteWebhook(ctx context.Context, id string) error {
 	return c.delete(ctx, webhookPath(id))
 }
 
-// TestResult is what a receiver made of a test event.
+// TestResult is the receiver's response to a test event.
 type TestResult struct {
 	Success bool `json:"success"`
-	// StatusCode is 0 where no answer came.
+	// StatusCode is 0 if there was no response.
 	StatusCode   int    `json:"status_code,omitzero"`
 	DurationMS   int64  `json:"duration_ms"`
 	ResponseBody string `json:"response_body"`
 	Error        string `json:"error,omitzero"`
-	// ResponseHeaders is nil where no answer came.
+	// ResponseHeaders is nil if there was no response.
 	ResponseHeaders *Headers `json:"response_headers,omitzero"`
 	// ResponseHidden says that the body and the headers were left out, because the key may not read events.
 	ResponseHidden bool `json:"response_hidden,omitzero"`
 }
 
-// TestOptions are for [Client.TestWebhook].
+// TestOptions are the options of [Client.TestWebhook].
 type TestOptions struct {
-	// Type, unless empty, is one whose example in the catalog is sent.
+	// Type names an event type. If it is set, the catalog's example of that type is sent.
 	Type string `json:"type,omitzero"`
 }
 
-// TestWebhook sends a test event now. It is never tried again, since each try would send another.
+// TestWebhook sends a test event now. The call is never retried, because each try would send another event.
 func (c *Client) TestWebhook(ctx context.Context, id string, options TestOptions) (*TestResult, error) {
 	return call[TestResult](ctx, c.WithRetries(0), http.MethodPost, webhookPath(id)+"/test", &options)
 }
 
-// PauseWebhook lets deliveries pile up unsent.
+// PauseWebhook stops sending to a webhook. New deliveries wait until it is resumed.
 func (c *Client) PauseWebhook(ctx context.Context, id string) (*Webhook, error) {
-	return call[Webhook, none](ctx, c, http.MethodPost, webhookPath(id)+"/pause", nil)
+	return post[Webhook](ctx, c, webhookPath(id)+"/pause")
 }
 
-// ResumeOptions are for [Client.ResumeWebhook].
+// ResumeOptions are the options of [Client.ResumeWebhook].
 type ResumeOptions struct {
-	// Recover first puts back what was exhausted since the last success.
+	// Recover first queues again the deliveries that were exhausted since the last success.
 	Recover bool `json:"recover,omitzero"`
 }
 
@@ -233,11 +237,11 @@ func (c *Client) ResumeWebhook(ctx context.Context, id string, options ResumeOpt
 	return call[Webhook](ctx, c, http.MethodPost, webhookPath(id)+"/resume", &options)
 }
 
-// RotateOptions are for [Client.RotateSecret].
+// RotateOptions are the options of [Client.RotateSecret].
 type RotateOptions struct {
-	// OverlapHours is how long the last secret signs too: 24 if nil, at most 168.
+	// OverlapHours is how long the previous secret signs too. Nil means 24, and the limit is 168.
 	OverlapHours *float64 `json:"overlap_hours,omitzero"`
-	// Signing, unless empty, changes the kind of secret.
+	// Signing, if it is set, changes the kind of secret to "hmac" or "ed25519".
 	Signing string `json:"signing,omitzero"`
 }
 
@@ -253,7 +257,7 @@ func (c *Client) RotateSecret(ctx context.Context, id string, options RotateOpti
 	return call[Rotation](ctx, c, http.MethodPost, webhookPath(id)+"/rotate-secret", &options)
 }
 
-// RevokePreviousSecret ends every overlap now.
+// RevokePreviousSecret stops signing with every earlier secret now, instead of at the end of the overlap.
 func (c *Client) RevokePreviousSecret(ctx context.Context, id string) (*Webhook, error) {
-	return call[Webhook, none](ctx, c, http.MethodPost, webhookPath(id)+"/revoke-previous-secret", nil)
+	return post[Webhook](ctx, c, webhookPath(id)+"/revoke-previous-secret")
 }

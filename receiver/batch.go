@@ -7,36 +7,59 @@ import (
 	"strings"
 )
 
-// parseBatch returns the events of a batch, with no more than their ids, types and bodies, or nil if the body is not one.
-func parseBatch(header http.Header, body []byte) (events []*Event) {
-	var batch struct {
-		ID, Type json.RawMessage // which only an event has
-		Events   []struct {
-			ID, Type string
-			Body     json.RawMessage
-		}
-	}
-	if !strings.HasPrefix(header.Get("Webhook-Id"), "bat_") || json.Unmarshal(body, &batch) != nil || batch.ID != nil || batch.Type != nil {
+// batchIDPrefix starts the webhook-id of a delivery that contains several events.
+const batchIDPrefix = "bat_"
+
+// parseBatch returns the events of a batch, with only their ids, types and bodies set.
+// It returns nil if the delivery is not a batch.
+func parseBatch(header http.Header, body []byte) []*Event {
+	if !strings.HasPrefix(header.Get("Webhook-Id"), batchIDPrefix) {
 		return nil
 	}
-	for _, event := range batch.Events {
-		if !isPlain(event.ID) || !isPlain(event.Type) || event.Body == nil {
+
+	var batch struct {
+		ID     json.RawMessage
+		Type   json.RawMessage
+		Events []struct {
+			ID   string
+			Type string
+			Body json.RawMessage
+		}
+	}
+	if err := json.Unmarshal(body, &batch); err != nil {
+		return nil
+	}
+	if batch.ID != nil || batch.Type != nil {
+		return nil // Only a single event has these fields. Its own id happens to start with the prefix.
+	}
+
+	var events []*Event
+	for _, member := range batch.Events {
+		if !isValidName(member.ID) || !isValidName(member.Type) || member.Body == nil {
 			return nil
 		}
-		events = append(events, &Event{ID: event.ID, Type: event.Type, Body: event.Body})
+		events = append(events, &Event{ID: member.ID, Type: member.Type, Body: member.Body})
 	}
 	return events
 }
 
-// addAll uses one transaction where the inbox can. Otherwise a failure halfway is made good when the batch comes again.
-func addAll(ctx context.Context, inbox Inbox, entries []Entry) (err error) {
-	if whole, can := inbox.(interface {
-		AddAll(context.Context, []Entry) error
-	}); can && len(entries) > 1 {
-		return whole.AddAll(ctx, entries)
+// batchAdder is an [Inbox] that can add several entries in one transaction.
+type batchAdder interface {
+	AddAll(ctx context.Context, entries []Entry) error
+}
+
+// addAll uses one transaction if the inbox supports that. Otherwise a failure may leave half of a batch stored, and
+// the rest is stored when the sender retries the batch.
+func addAll(ctx context.Context, inbox Inbox, entries []Entry) error {
+	adder, canAddAll := inbox.(batchAdder)
+	if canAddAll && len(entries) > 1 {
+		return adder.AddAll(ctx, entries)
 	}
-	for i := 0; err == nil && i < len(entries); i++ {
-		err = inbox.Add(ctx, entries[i])
+
+	for _, entry := range entries {
+		if err := inbox.Add(ctx, entry); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }

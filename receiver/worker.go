@@ -9,94 +9,90 @@ import (
 	"time"
 )
 
-// ErrNotNow says, wrapped in an error from Handle, that the fault is not the
-// event's, as when your own database is down. The event is tried again every
-// few seconds for as long as it takes, and is never set aside for it.
+// ErrNotNow, wrapped in an error from Handle, says that the event is not the cause of the failure. Use it when your
+// own database is down, for example. The event is retried every few seconds for as long as it takes, and these
+// failures never cause it to be set aside.
 var ErrNotNow = errors.New("not now")
 
-// pollInterval is how soon the worker notices what another process has added, or an inbox that is back.
-const pollInterval = time.Second
+const (
+	// pollInterval is how soon the worker notices that another process has added an event, or that the inbox is back.
+	pollInterval     = time.Second
+	notNowRetryDelay = 2 * time.Second
+	saveTimeout      = 10 * time.Second
+	// maxErrorBytes is how much of an error from Handle is stored.
+	maxErrorBytes = 2000
+)
 
-func (r *Receiver) work(ctx context.Context) {
+// runWorker handles the pending events in order until ctx ends.
+func (r *Receiver) runWorker(ctx context.Context) {
 	for ctx.Err() == nil {
-		wait := pollInterval
+		wait := pollInterval // This applies if another process is the worker at the moment.
 		err := r.options.Inbox.Work(ctx, func() error {
-			entry, err := r.options.Inbox.Next(ctx)
-			if entry == nil || err != nil {
-				return err
-			}
-			if wait = min(time.Until(entry.RetryAt), pollInterval); wait > 0 {
-				return nil
-			}
-			return r.process(ctx, entry)
+			var err error
+			wait, err = r.processNext(ctx)
+			return err
 		})
 		if err != nil && ctx.Err() == nil {
 			r.options.Log.Error("cannot work through the webhook inbox", "error", err)
 			sleep(ctx, pollInterval)
 		}
+
 		if wait > 0 {
 			select {
 			case <-time.After(wait):
-			case <-r.arrived:
+			case <-r.wakeUp:
 			case <-ctx.Done():
 			}
 		}
 	}
 }
 
+// processNext processes the first pending entry, if it is due. It returns how long to wait before the next call.
+func (r *Receiver) processNext(ctx context.Context) (time.Duration, error) {
+	entry, err := r.options.Inbox.Next(ctx)
+	if err != nil {
+		return 0, fmt.Errorf("read the next event: %w", err)
+	}
+	if entry == nil {
+		return pollInterval, nil
+	}
+
+	untilDue := time.Until(entry.RetryAt)
+	if untilDue > 0 {
+		return min(untilDue, pollInterval), nil
+	}
+	return 0, r.process(ctx, entry)
+}
+
+// process passes an entry's event to Handle and saves the outcome. A failure of Handle is an outcome, not an error.
 func (r *Receiver) process(ctx context.Context, entry *Entry) error {
-	event, failure := parsePayload(entry.Body, entry.ID)
-	newestOf := ""
-	if failure == nil {
-		var err error
-		if event.Stale, err = r.isStale(ctx, event); err != nil {
-			return err
-		}
-		if event.Attempt = entry.Attempts + 1; !event.Stale {
-			newestOf = event.objectKey()
-		}
-		if !event.Stale || !r.options.SkipStale {
-			failure = r.handle(ctx, event)
+	event, err := parseAnyBody(entry.Body, entry.ID)
+	if err != nil {
+		return r.saveFailure(ctx, entry, err)
+	}
+	event.Attempt = entry.Attempts + 1
+	event.Stale, err = r.isStale(ctx, event)
+	if err != nil {
+		return err
+	}
+
+	skip := event.Stale && r.options.SkipStale
+	if !skip {
+		if err := r.callHandle(ctx, event); err != nil {
+			return r.saveFailure(ctx, entry, err)
 		}
 	}
-	switch {
-	case failure == nil:
-		entry.State, entry.Error = Done, ""
-	case ctx.Err() != nil:
-		return ctx.Err() // it was cut short, and stays as it is
-	default:
-		newestOf = ""
-		r.fail(entry, failure)
+
+	entry.State = Done
+	entry.Error = ""
+	if event.Stale {
+		return r.save(ctx, entry, "")
 	}
-	return r.save(ctx, entry, newestOf)
+	return r.save(ctx, entry, event.objectKey())
 }
 
-// save tries until it works, since the other way out is to handle the event again.
-func (r *Receiver) save(ctx context.Context, entry *Entry, newestOf string) error {
-	for {
-		saving, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
-		err := r.options.Inbox.Save(saving, entry, newestOf)
-		cancel()
-		if err == nil || !sleep(ctx, pollInterval) {
-			return err
-		}
-		r.options.Log.Error("cannot note that a webhook event was handled; trying again", "id", entry.ID, "error", err)
-	}
-}
-
-func (r *Receiver) isStale(ctx context.Context, event *Event) (bool, error) {
-	if event.objectKey() == "" {
-		return false, nil
-	}
-	entry, latest, err := r.options.Inbox.Latest(ctx, event.ID, event.objectKey())
-	if latest == nil || err != nil {
-		return false, err
-	}
-	other, err := parsePayload(latest.Body, latest.ID)
-	return err == nil && r.isOlder(event, other, entry.FeedPosition, latest.FeedPosition), err
-}
-
-func (r *Receiver) handle(ctx context.Context, event *Event) (err error) {
+// callHandle turns a panic into an error.
+func (r *Receiver) callHandle(ctx context.Context, event *Event) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
@@ -105,45 +101,56 @@ func (r *Receiver) handle(ctx context.Context, event *Event) (err error) {
 	return r.options.Handle(ctx, event)
 }
 
-func (r *Receiver) fail(entry *Entry, failure error) {
-	const notNowPause, maxErrorBytes = 2 * time.Second, 2000
-	text := failure.Error()
-	text = strings.ToValidUTF8(strings.ReplaceAll(text[:min(len(text), maxErrorBytes)], "\x00", " "), "?")
-	repeated := text == entry.Error
-	switch entry.Error = text; {
+// saveFailure schedules an entry's next try, or sets the entry aside if it has no tries left.
+func (r *Receiver) saveFailure(ctx context.Context, entry *Entry, failure error) error {
+	if ctx.Err() != nil {
+		return ctx.Err() // The try was interrupted, so it does not count.
+	}
+
+	const willRetry = "cannot handle a webhook event; will try again"
+	previousError := entry.Error
+	entry.Error = storableText(failure)
+
+	switch {
 	case errors.Is(failure, ErrNotNow):
-		if entry.RetryAt = time.Now().Add(notNowPause); repeated {
-			return
+		entry.RetryAt = time.Now().Add(notNowRetryDelay)
+		if entry.Error != previousError { // An outage is logged once, and not every few seconds.
+			r.options.Log.Warn(willRetry, "id", entry.ID, "error", entry.Error)
 		}
 	case entry.Attempts < len(r.options.RetrySchedule):
 		entry.RetryAt = time.Now().Add(r.options.RetrySchedule[entry.Attempts])
 		entry.Attempts++
+		r.options.Log.Warn(willRetry, "id", entry.ID, "error", entry.Error)
 	default:
 		entry.State = Failed
 		entry.Attempts++
-		r.options.Log.Error("set a webhook event aside", "id", entry.ID, "attempts", entry.Attempts, "error", text)
-		return
+		r.options.Log.Error("set a webhook event aside", "id", entry.ID, "attempts", entry.Attempts, "error", entry.Error)
 	}
-	r.options.Log.Warn("cannot handle a webhook event; will try again", "id", entry.ID, "error", text)
+	return r.save(ctx, entry, "")
 }
 
-// Failed returns the events that were set aside because Handle kept failing, oldest first.
-func (r *Receiver) Failed(ctx context.Context) ([]*Entry, error) { return r.options.Inbox.Failed(ctx) }
-
-// Retry puts an event that was set aside back at its place in the order.
-func (r *Receiver) Retry(ctx context.Context, id string) error {
-	defer r.wake()
-	found, err := r.options.Inbox.Retry(ctx, id)
-	if err == nil && !found {
-		return fmt.Errorf("receiver: no event %q is set aside", id)
-	}
-	return err
+// storableText returns an error's message as short, valid UTF-8 without NUL, which every database can store.
+func storableText(err error) string {
+	text := err.Error()
+	text = text[:min(len(text), maxErrorBytes)]
+	text = strings.ReplaceAll(text, "\x00", " ")
+	return strings.ToValidUTF8(text, "?")
 }
 
-func (r *Receiver) forgetRegularly(ctx context.Context) {
-	for awake := true; awake; awake = sleep(ctx, time.Hour) {
-		if err := r.options.Inbox.Forget(ctx, time.Now().Add(-r.options.Retention)); err != nil && ctx.Err() == nil {
-			r.options.Log.Error("cannot forget old webhook events", "error", err)
+// save stores an entry, and makes it the newest entry of an object unless object is "".
+// It retries until ctx ends, because giving up would mean handling the event a second time.
+func (r *Receiver) save(ctx context.Context, entry *Entry, object string) error {
+	for {
+		saveCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), saveTimeout)
+		err := r.options.Inbox.Save(saveCtx, entry, object)
+		cancel()
+		if err == nil {
+			return nil
 		}
+
+		if !sleep(ctx, pollInterval) {
+			return fmt.Errorf("save the event's outcome: %w", err)
+		}
+		r.options.Log.Error("cannot note that a webhook event was handled; trying again", "id", entry.ID, "error", err)
 	}
 }

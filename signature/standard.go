@@ -1,6 +1,7 @@
 package signature
 
 import (
+	"crypto/ed25519"
 	"encoding/base64"
 	"fmt"
 	"net/http"
@@ -9,91 +10,125 @@ import (
 	"time"
 )
 
-// The headers of Standard Webhooks.
+// These are the headers of Standard Webhooks.
 const (
 	idHeader        = "webhook-id"
 	timestampHeader = "webhook-timestamp"
 	signatureHeader = "webhook-signature"
 )
 
-// SignStandard sets webhook-id, webhook-timestamp and webhook-signature, with a signature for each secret.
+// SignStandard sets webhook-id, webhook-timestamp and webhook-signature, with one signature for each secret.
 func SignStandard(header http.Header, id string, body []byte, now time.Time, secrets ...string) error {
-	keys, err := decodedKeys(secrets)
+	keys, err := standardKeys(secrets)
 	if err != nil {
 		return err
 	}
+
 	timestamp := strconv.FormatInt(now.Unix(), 10)
+	prefix := id + "." + timestamp + "."
 	signatures := make([]string, len(keys))
 	for i, key := range keys {
-		signatures[i] = "v1," + base64.StdEncoding.EncodeToString(sum(key, id+"."+timestamp+".", body))
+		signatures[i] = "v1," + base64.StdEncoding.EncodeToString(computeHMAC(key, prefix, body))
 	}
+
 	header.Set(idHeader, id)
 	header.Set(timestampHeader, timestamp)
 	header.Set(signatureHeader, strings.Join(signatures, " "))
 	return nil
 }
 
-// VerifyStandard returns nil if one of the secrets signed the body, with its
-// webhook-id, within [Tolerance] of now. A secret that starts with whpk_ is an
-// Ed25519 public key, and checks v1a signatures. Where there is no webhook-signature,
-// the headers may have the names that Svix gives them: svix-id, svix-timestamp and svix-signature.
+// VerifyStandard returns nil if one of the secrets signed the body and its webhook-id within [Tolerance] of now.
+//
+// A secret that starts with whpk_ is an Ed25519 public key, and checks v1a signatures. If there is no
+// webhook-signature, the headers may have the names that Svix gives them: svix-id, svix-timestamp and svix-signature.
 func VerifyStandard(header http.Header, body []byte, now time.Time, secrets ...string) error {
-	if svix := header; header.Get(signatureHeader) == "" && svix.Get("Svix-Signature") != "" {
-		header = http.Header{"Webhook-Id": svix.Values("Svix-Id"), "Webhook-Timestamp": svix.Values("Svix-Timestamp"), "Webhook-Signature": svix.Values("Svix-Signature")}
-	}
+	header = withStandardNames(header)
 	for _, name := range []string{signatureHeader, idHeader, timestampHeader} {
 		if header.Get(name) == "" {
 			return fmt.Errorf("%w: %s", ErrMissing, name)
 		}
 	}
+
 	timestamp := header.Get(timestampHeader)
 	signedAt, err := parseTimestamp(timestamp)
 	if err != nil {
 		return err
 	}
-	given := map[string][][]byte{} // by version; others than these two are passed over, as the specification asks
-	for entry := range strings.FieldsSeq(strings.Join(header.Values(signatureHeader), " ")) {
-		version, text, _ := strings.Cut(entry, ",")
-		if decoded, err := base64.StdEncoding.DecodeString(text); err == nil {
-			given[version] = append(given[version], decoded)
-		}
-	}
-	if len(given["v1"])+len(given["v1a"]) == 0 {
-		return fmt.Errorf("%w: %s holds no v1,BASE64 or v1a,BASE64 signature", ErrMalformed, signatureHeader)
-	}
-	keys, err := decodedKeys(secrets)
-	public := publicKeys(secrets)
-	if err != nil && len(public) == 0 {
+	signatures, err := parseStandardSignatures(header.Values(signatureHeader))
+	if err != nil {
 		return err
 	}
+
+	hmacKeys, err := standardKeys(secrets)
+	ed25519Keys := publicKeys(secrets)
+	if err != nil && len(ed25519Keys) == 0 {
+		return err
+	}
+
 	prefix := header.Get(idHeader) + "." + timestamp + "."
-	if match(given["v1"], keys, prefix, body) != nil && !matchEd25519(given["v1a"], public, prefix, body) {
-		return blameSecrets(ErrMismatch, secrets)
+	matches := verifyHMAC(signatures.hmac, hmacKeys, prefix, body) == nil ||
+		matchesEd25519(signatures.ed25519, ed25519Keys, prefix, body)
+	if !matches {
+		return likelyCause(ErrMismatch, secrets)
 	}
 	return checkTimestamp(signedAt, now)
 }
 
-var toStandardAlphabet = strings.NewReplacer("-", "+", "_", "/")
-
-func decodeKey(text string) []byte {
-	key, err := base64.RawStdEncoding.DecodeString(toStandardAlphabet.Replace(strings.TrimRight(text, "=")))
-	if err != nil {
-		return nil
+// withStandardNames returns Svix's headers under the standard names, if only Svix's signature is present.
+func withStandardNames(header http.Header) http.Header {
+	if header.Get(signatureHeader) != "" || header.Get("Svix-Signature") == "" {
+		return header
 	}
-	return key
+	return http.Header{
+		"Webhook-Id":        header.Values("Svix-Id"),
+		"Webhook-Timestamp": header.Values("Svix-Timestamp"),
+		"Webhook-Signature": header.Values("Svix-Signature"),
+	}
 }
 
-// decodedKeys passes over a secret that is not base64: in a rotation away from an
-// imported one, only the new secret signs this format.
-func decodedKeys(secrets []string) (keys [][]byte, _ error) {
-	for _, secret := range secrets {
-		if key := decodeKey(strings.TrimPrefix(clean(secret), "whsec_")); len(key) > 0 && isShared(secret) {
-			keys = append(keys, key)
+// standardSignatures are the decoded signatures of a webhook-signature header, by algorithm.
+type standardSignatures struct {
+	hmac    [][]byte
+	ed25519 [][]byte
+}
+
+// parseStandardSignatures skips the versions that it does not know, as the specification asks.
+func parseStandardSignatures(values []string) (standardSignatures, error) {
+	var signatures standardSignatures
+	for entry := range strings.FieldsSeq(strings.Join(values, " ")) {
+		version, text, _ := strings.Cut(entry, ",")
+		decoded, err := base64.StdEncoding.DecodeString(text)
+		if err != nil {
+			continue
+		}
+		switch version {
+		case "v1":
+			signatures.hmac = append(signatures.hmac, decoded)
+		case "v1a":
+			signatures.ed25519 = append(signatures.ed25519, decoded)
 		}
 	}
-	if len(keys) == 0 {
-		err := fmt.Errorf("%w: Standard Webhooks needs whsec_, or whpk_ to verify, followed by base64", ErrSecret)
-		return nil, blameSecrets(err, secrets)
+
+	if len(signatures.hmac) == 0 && len(signatures.ed25519) == 0 {
+		err := fmt.Errorf("%w: %s contains no v1,BASE64 or v1a,BASE64 signature", ErrMalformed, signatureHeader)
+		return standardSignatures{}, err
 	}
-	return keys, nil
+	return signatures, nil
+}
+
+// matchesEd25519 reports whether one of the first signatures belongs to one of the keys.
+func matchesEd25519(signatures [][]byte, keys []ed25519.PublicKey, prefix string, body []byte) bool {
+	// Each check hashes the whole body, so a forged header must not be able to cause many checks.
+	const maxSignatures = 8
+	signatures = signatures[:min(len(signatures), maxSignatures)]
+
+	for _, key := range keys {
+		for _, signature := range signatures {
+			message := append([]byte(prefix), body...)
+			if ed25519.Verify(key, message, signature) {
+				return true
+			}
+		}
+	}
+	return false
 }

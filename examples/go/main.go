@@ -1,4 +1,4 @@
-// Command go is a receiver built on the receiver package, which does the checklist.
+// Command go is a receiver built on the receiver package, which does everything on the manual's checklist.
 package main
 
 import (
@@ -24,10 +24,15 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
+
 	webhooks, err := receiver.New(receiver.Options{
-		Inbox:     inbox,
-		Secrets:   strings.Fields(os.Getenv("SECRETS")),
-		Feed:      &receiver.Feed{Server: os.Getenv("SERVER"), Key: os.Getenv("KEY"), Webhook: os.Getenv("WEBHOOK")},
+		Inbox:   inbox,
+		Secrets: strings.Fields(os.Getenv("SECRETS")),
+		Feed: &receiver.Feed{
+			Server:  os.Getenv("SERVER"),
+			Key:     os.Getenv("KEY"),
+			Webhook: os.Getenv("WEBHOOK"),
+		},
 		Types:     []string{"order.*"},
 		SkipStale: true,
 		Handle:    handle,
@@ -35,6 +40,7 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
+
 	go webhooks.Run(ctx)
 	log.Fatal(http.ListenAndServe("127.0.0.1:"+os.Getenv("PORT"), webhooks))
 }

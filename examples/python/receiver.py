@@ -1,17 +1,31 @@
 """A receiver for Python 3.9 or later, with the standard library only."""
 
-import base64, hmac, json, os, sqlite3, threading, time, traceback
+import base64
+import hmac
+import json
+import os
+import sqlite3
+import threading
+import time
+import traceback
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.error import HTTPError
 from urllib.parse import quote
 from urllib.request import Request, urlopen
 
+TOLERANCE_SECONDS = 300
+MAX_BODY_BYTES = 2 * 1024 * 1024
+
 if "," in os.environ["SECRETS"]:
     raise SystemExit('SECRETS has a comma: leave out any "v1,", and put spaces between secrets')
 KEYS = [base64.urlsafe_b64decode(secret.removeprefix("whsec_") + "==") for secret in os.environ["SECRETS"].split()]
+
 # The org's whole feed also has events that this webhook must not get, such as filtered and cancelled ones.
-WHOSE = "webhook_id=" + quote(os.environ["WEBHOOK"]) if os.environ.get("WEBHOOK") else "only_webhook=true"
+if os.environ.get("WEBHOOK"):
+    WEBHOOK_QUERY = "webhook_id=" + quote(os.environ["WEBHOOK"])
+else:
+    WEBHOOK_QUERY = "only_webhook=true"
 
 
 def handle(event):
@@ -25,56 +39,77 @@ def sql(statement, *values):
 
 def verify(headers, body):
     timestamp = headers.get("webhook-timestamp", "")
-    if abs(int(time.time()) - int(timestamp)) > 300:
+    if abs(int(time.time()) - int(timestamp)) > TOLERANCE_SECONDS:
         return False
+
     signed = f"{headers.get('webhook-id')}.{timestamp}.".encode() + body
     expected = [b"v1," + base64.b64encode(hmac.digest(key, signed, "sha256")) for key in KEYS]
-    given = headers.get("webhook-signature", "").encode().split()
-    return any(hmac.compare_digest(one, other) for one in given for other in expected)
+    signatures = headers.get("webhook-signature", "").encode().split()
+    return any(hmac.compare_digest(given, wanted) for given in signatures for wanted in expected)
 
 
 def store_once(event):
-    about = event.get("object") and json.dumps(event["object"], sort_keys=True)
+    object_key = None
+    if event.get("object"):
+        object_key = json.dumps(event["object"], sort_keys=True)
     sql("INSERT OR IGNORE INTO inbox VALUES (?, ?, ?, ?, ?, 0)",
-        event["id"], about, event["created_at"], event.get("sequence"), json.dumps(event))
+        event["id"], object_key, event["created_at"], event.get("sequence"), json.dumps(event))
 
 
-def work():
-    for id, about, created_at, sequence, body in sql("SELECT id, object, created_at, sequence, body FROM inbox WHERE NOT done ORDER BY rowid"):
+def is_stale(object_key, created_at, sequence):
+    """Say whether a later event about the same object has been handled already."""
+    # created_at has whole seconds, and an event from the feed has no sequence. If the times are equal and a
+    # sequence is missing, the order is unknown: read the object again from the sender's API.
+    later = sql("SELECT 1 FROM inbox WHERE done AND object = ? AND (created_at, sequence) > (?, ?)",
+                object_key, created_at, sequence)
+    return len(later) > 0
+
+
+def handle_pending():
+    pending = sql("SELECT id, object, created_at, sequence, body FROM inbox WHERE NOT done ORDER BY rowid")
+    for event_id, object_key, created_at, sequence, body in pending:
         event = json.loads(body)
-        # created_at has whole seconds. On a tie with an event from the feed, which has no
-        # sequence, the order is unknown: read the object afresh from the sender's API.
-        stale = sql("SELECT 1 FROM inbox WHERE done AND object = ? AND (created_at, sequence) > (?, ?)", about, created_at, sequence)
-        if event["type"].startswith("order.") and not stale:
+        if event["type"].startswith("order.") and not is_stale(object_key, created_at, sequence):
             handle(event)
-        sql("UPDATE inbox SET done = 1 WHERE id = ?", id)
+        sql("UPDATE inbox SET done = 1 WHERE id = ?", event_id)
+
+
+def read_page(cursor):
+    url = f"{os.environ['SERVER']}/v1/webhook-events?{WEBHOOK_QUERY}&type=order.*&limit=200&cursor={cursor}"
+    request = Request(url, headers={"Authorization": "Bearer " + os.environ["KEY"]})
+    with urlopen(request, timeout=60) as response:
+        return json.load(response)
 
 
 def reconcile():
-    [(cursor,)], more = sql("SELECT cursor FROM feed"), True
-    while more:
-        url = f"{os.environ['SERVER']}/v1/webhook-events?{WHOSE}&type=order.*&limit=200&cursor={cursor}"
+    cursor = sql("SELECT cursor FROM feed")[0][0]
+    while True:
         try:
-            page = json.load(urlopen(Request(url, headers={"Authorization": "Bearer " + os.environ["KEY"]}), timeout=60))
-        except HTTPError as refusal:
-            if refusal.code not in (410, 429):
-                raise
-            cursor = "" if refusal.code == 410 else cursor
-            time.sleep(int(refusal.headers.get("Retry-After", 0)))
-            continue
+            page = read_page(cursor)
+        except HTTPError as error:
+            if error.code == 429:
+                time.sleep(int(error.headers.get("Retry-After", 0)))
+                continue
+            if error.code == 410:
+                cursor = ""  # The cursor has expired, so start at the oldest event.
+                continue
+            raise
+
         for event in page["data"]:
             store_once(event)
-        cursor, more = page["next_cursor"], page["has_more"]
+        cursor = page["next_cursor"]
         sql("UPDATE feed SET cursor = ?", cursor)
+        if not page["has_more"]:
+            return
 
 
-def repeat(task, pause):
+def repeat(task, interval_seconds):
     while True:
         try:
             task()
         except Exception:
             traceback.print_exc()
-        time.sleep(pause)
+        time.sleep(interval_seconds)
 
 
 class Deliveries(BaseHTTPRequestHandler):
@@ -82,11 +117,12 @@ class Deliveries(BaseHTTPRequestHandler):
 
     def do_POST(self):
         try:
-            body = self.rfile.read(min(abs(int(self.headers["Content-Length"])), 2**21))  # the raw bytes, before any parsing
+            length = min(abs(int(self.headers["Content-Length"])), MAX_BODY_BYTES)
+            body = self.rfile.read(length)  # Verify the raw bytes, before any parsing.
             if not verify(self.headers, body):
                 raise ValueError("no signature matches")
             store_once(json.loads(body))
-            self.send_response(204)  # only now that it is on disk
+            self.send_response(204)  # Respond only now that the event is on disk.
         except (AttributeError, KeyError, TypeError, ValueError):
             self.send_response(400)
         except sqlite3.Error:
@@ -97,6 +133,6 @@ class Deliveries(BaseHTTPRequestHandler):
 
 sql("CREATE TABLE IF NOT EXISTS inbox (id TEXT PRIMARY KEY, object, created_at, sequence, body, done)")
 sql("CREATE TABLE IF NOT EXISTS feed AS SELECT '' AS cursor")
-threading.Thread(target=repeat, args=(work, 0.1), daemon=True).start()
+threading.Thread(target=repeat, args=(handle_pending, 0.1), daemon=True).start()
 threading.Thread(target=repeat, args=(reconcile, 3600), daemon=True).start()
 ThreadingHTTPServer(("127.0.0.1", int(os.environ["PORT"])), Deliveries).serve_forever()

@@ -1,0 +1,135 @@
+package receiver
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/signature"
+)
+
+const (
+	maxBodyBytes = 4 << 20
+	// storeTimeout is well below the sender's timeout of ten seconds, so that the sender gets a 503 in time.
+	storeTimeout = 5 * time.Second
+	// retryAfterSeconds is how long the sender is asked to wait when the inbox is down or full.
+	retryAfterSeconds = "10"
+)
+
+// ServeHTTP responds with 204 once the event, or every event of a batch, is stored. It responds with 400 to a request
+// that cannot be verified or parsed, and with 503 if the inbox is down or full. It never responds with 410.
+func (r *Receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	if request.Method != http.MethodPost {
+		w.Header().Set("Allow", http.MethodPost)
+		http.Error(w, "a delivery must use POST", http.StatusMethodNotAllowed)
+		return
+	}
+
+	body, err := io.ReadAll(http.MaxBytesReader(w, request.Body, maxBodyBytes))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		http.Error(w, "the body is larger than 4 MiB", http.StatusRequestEntityTooLarge)
+		return
+	}
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+
+	events, err := r.verifyAndParse(request.Header, body)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+
+	if err := r.store(request.Context(), events); err != nil {
+		r.options.Log.Error("cannot store a webhook event", "id", events[0].ID, "error", err)
+		w.Header().Set("Retry-After", retryAfterSeconds)
+		http.Error(w, "the inbox is down or full", http.StatusServiceUnavailable)
+		return
+	}
+	w.WriteHeader(http.StatusNoContent)
+}
+
+// verifyAndParse returns the events of a delivery. There is at least one.
+func (r *Receiver) verifyAndParse(header http.Header, body []byte) ([]*Event, error) {
+	signedID, err := r.verify(header, body)
+	if err != nil {
+		return nil, err
+	}
+
+	batch := parseBatch(header, body)
+	if batch != nil {
+		return batch, nil
+	}
+
+	var event *Event
+	switch {
+	case r.options.Verify != nil:
+		event, err = parseEvent(body, "", header.Get("Webhook-Id"))
+	case signedID != "" && header.Get("Svix-Id") != "":
+		event, err = parseAnyBody(body, signedID)
+	default:
+		event, err = parseEvent(body, signedID, "")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return []*Event{event}, nil
+}
+
+// verify checks the signature. It returns the event id from the headers if the signature covers that id, and
+// otherwise "".
+func (r *Receiver) verify(header http.Header, body []byte) (string, error) {
+	if r.options.Verify != nil {
+		return "", r.options.Verify(header, body)
+	}
+
+	now := time.Now()
+	hasStandardHeader := header.Get("Webhook-Signature") != ""
+	err := signature.VerifyStandard(header, body, now, r.options.Secrets...)
+	if err == nil {
+		if hasStandardHeader {
+			return header.Get("Webhook-Id"), nil
+		}
+		return header.Get("Svix-Id"), nil
+	}
+
+	// A secret that is not base64 signs only X-KB-Signature, which covers the body's id but not the header's.
+	// During a rotation away from such a secret, webhook-signature is present, but only the new secret signs it.
+	timestamped := header.Get("X-Kb-Signature")
+	mayBeOtherSecret := errors.Is(err, signature.ErrSecret) || errors.Is(err, signature.ErrMismatch)
+	if timestamped != "" && (!hasStandardHeader || mayBeOtherSecret) {
+		return "", signature.VerifyTimestamped(timestamped, body, now, r.options.Secrets...)
+	}
+	return "", err
+}
+
+// store adds the events of the wanted types to the inbox.
+func (r *Receiver) store(ctx context.Context, events []*Event) error {
+	entries := r.wantedEntries(events)
+	if len(entries) == 0 {
+		return nil
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	if err := r.reserveSlots(ctx, len(entries)); err != nil {
+		return err
+	}
+
+	defer r.wakeWorker()
+	return addAll(ctx, r.options.Inbox, entries)
+}
+
+// wantedEntries returns an inbox entry for each event whose type is in Options.Types.
+func (r *Receiver) wantedEntries(events []*Event) []Entry {
+	var entries []Entry
+	for _, event := range events {
+		if matchesAny(r.options.Types, event.Type) {
+			entries = append(entries, Entry{ID: event.ID, Body: event.Body})
+		}
+	}
+	return entries
+}
