@@ -63,7 +63,7 @@ func (c *importCommand) importAll(ctx context.Context, terminal *Terminal, impor
 	progress, done := newProgress(terminal), 0
 	for page, readErr := range source.tenants {
 		for tenants := range slices.Chunk(page, orgsAtOnce) {
-			var more []service.Verdict
+			var more []service.LineResult
 			if more, err = importer.Tenants(ctx, tenants, how); err != nil {
 				break
 			}
@@ -90,7 +90,7 @@ func (c *importCommand) Validate() error {
 type importSource struct {
 	types   []service.ImportedType
 	tenants iter.Seq2[[]*service.Tenant, error]
-	refused []service.Verdict
+	refused []service.LineResult
 	// outOf follows a count of orgs, where their number is known.
 	outOf string
 	name  func(line int) string
@@ -123,8 +123,8 @@ func (c *importCommand) readSvix(ctx context.Context, terminal *Terminal) (*impo
 	return &importSource{types: types, tenants: reader.Tenants(ctx), name: name, close: reader.Close}, err
 }
 
-func (c *importCommand) summarize(terminal *Terminal, verdicts []service.Verdict, name func(line int) string) error {
-	slices.SortFunc(verdicts, func(a, b service.Verdict) int { return cmp.Compare(a.Line, b.Line) })
+func (c *importCommand) summarize(terminal *Terminal, verdicts []service.LineResult, name func(line int) string) error {
+	slices.SortFunc(verdicts, func(a, b service.LineResult) int { return cmp.Compare(a.Line, b.Line) })
 	counts := map[service.Effect]int{}
 	for _, verdict := range verdicts {
 		counts[verdict.Effect]++
@@ -132,8 +132,8 @@ func (c *importCommand) summarize(terminal *Terminal, verdicts []service.Verdict
 			terminal.notef("%s: warning: %s\n", name(verdict.Line), verdict.Warning)
 		}
 		switch {
-		case verdict.Refusal != nil:
-			terminal.notef("%s: %s\n", name(verdict.Line), hook.Printable(verdict.Refusal.Error(), hook.MaxDescriptionBytes))
+		case verdict.Err != nil:
+			terminal.notef("%s: %s\n", name(verdict.Line), hook.Printable(verdict.Err.Error(), hook.MaxDescriptionBytes))
 		case verdict.Effect == service.Kept && c.Update:
 			terminal.notef("%s: the key was revoked, and stays so\n", name(verdict.Line))
 		case verdict.Effect == service.Kept:
@@ -144,8 +144,8 @@ func (c *importCommand) summarize(terminal *Terminal, verdicts []service.Verdict
 		terminal.printf("Dry run, nothing was changed: ")
 	}
 	terminal.printf("%d created, %d updated, %d unchanged, %d kept, %d refused\n",
-		counts[service.Created], counts[service.Updated], counts[service.Unchanged], counts[service.Kept], counts[service.Refused])
-	if refused := counts[service.Refused]; refused > 0 {
+		counts[service.Created], counts[service.Updated], counts[service.Unchanged], counts[service.Kept], counts[service.Rejected])
+	if refused := counts[service.Rejected]; refused > 0 {
 		return fmt.Errorf("%d of %d %s", refused, len(verdicts), cmp.Or(onlyIf(c.File == "", "records were refused; mend them and run it again"), "lines were refused; mend them and import the file again"))
 	}
 	return nil

@@ -34,7 +34,7 @@ func showEvent(v *visit) error {
 		return err
 	}
 	return v.render("event", struct {
-		*service.Story
+		*service.EventTrace
 		URLs map[string]string
 		// Gone is how many deliveries, at least, went with their webhooks.
 		Gone int

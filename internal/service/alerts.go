@@ -2,25 +2,31 @@ package service
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// Alerts are what an org's admins were told.
+// Alerts lists what orgs' admins were told about their webhooks.
 type Alerts struct{ options *Options }
 
-// List returns alerts, newest first: all orgs' for an operator who named none.
-func (s *Alerts) List(ctx context.Context, caller *Caller, beforeID int64, limit int) (page hook.Page[hook.Alert], err error) {
+// List returns alerts, newest first. An operator who named no org gets the alerts of all orgs.
+func (s *Alerts) List(ctx context.Context, caller *Caller, beforeID int64, limit int) (hook.Page[hook.Alert], error) {
 	if err := caller.Require(auth.ReadWebhooks); err != nil {
-		return page, err
+		return hook.Page[hook.Alert]{}, err
 	}
-	page, err = store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.Alert], error) {
+
+	page, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.Alert], error) {
 		return tx.Alerts(caller.orgOrAll(), beforeID, limit)
 	})
+	if err != nil {
+		return hook.Page[hook.Alert]{}, fmt.Errorf("list alerts: %w", err)
+	}
+
 	for _, alert := range page.Items {
 		alert.LastError = caller.redactFailure(alert.LastError)
 	}
-	return page, err
+	return page, nil
 }

@@ -16,20 +16,23 @@ const maxChangesBytes = 4 << 10
 
 // shorten returns changes that fit in [maxChangesBytes]. Only the longest values lose anything.
 func shorten(changes map[string]hook.Change) map[string]hook.Change {
-	const shortestValue = 64
+	const smallestLimit = 64
+
 	if sizeOf(changes) <= maxChangesBytes {
 		return changes
 	}
+
 	narrowed := make(map[string]hook.Change, len(changes))
 	for field, change := range changes {
 		narrowed[field] = withoutSharedItems(change)
 	}
 
+	// Halve the limit for each value until the whole entry fits.
 	shortened := narrowed
-	for limit := maxChangesBytes; sizeOf(shortened) > maxChangesBytes && limit >= shortestValue; limit /= 2 {
+	for limit := maxChangesBytes; sizeOf(shortened) > maxChangesBytes && limit >= smallestLimit; limit /= 2 {
 		shortened = make(map[string]hook.Change, len(changes))
 		for field, change := range narrowed {
-			shortened[field] = hook.Change{From: cut(change.From, limit), To: cut(change.To, limit)}
+			shortened[field] = hook.Change{From: truncate(change.From, limit), To: truncate(change.To, limit)}
 		}
 	}
 	return shortened
@@ -43,39 +46,47 @@ func sizeOf(changes map[string]hook.Change) int {
 	return size
 }
 
-// withoutSharedItems reduces a change of a long list to the items that were removed and those that were added.
+// withoutSharedItems reduces a change of a long list to the items that were removed and the items that were added.
+// It leaves any other change as it is.
 func withoutSharedItems(change hook.Change) hook.Change {
-	const shortList = 512
+	const shortListBytes = 512
+
+	if len(change.From)+len(change.To) <= shortListBytes {
+		return change
+	}
 	var from, to []string
-	if len(change.From)+len(change.To) <= shortList {
+	if err := json.Unmarshal(change.From, &from); err != nil {
 		return change
 	}
-	if json.Unmarshal(change.From, &from) != nil || json.Unmarshal(change.To, &to) != nil {
+	if err := json.Unmarshal(change.To, &to); err != nil {
 		return change
 	}
-	return hook.Change{From: onlyIn(from, to), To: onlyIn(to, from)}
+	return hook.Change{From: itemsNotIn(from, to), To: itemsNotIn(to, from)}
 }
 
-// onlyIn returns the items that the other list lacks, and then a note of how many it has.
-func onlyIn(items, other []string) json.RawMessage {
+// itemsNotIn returns the items that the other list lacks, followed by a count of the items that both lists have.
+func itemsNotIn(items, other []string) json.RawMessage {
 	isInOther := make(map[string]bool, len(other))
 	for _, item := range other {
 		isInOther[item] = true
 	}
-	own := slices.DeleteFunc(slices.Clone(items), func(item string) bool { return isInOther[item] })
-	if unchanged := len(items) - len(own); unchanged > 0 {
-		own = append(own, fmt.Sprintf("… and %d unchanged", unchanged))
+
+	different := slices.DeleteFunc(slices.Clone(items), func(item string) bool { return isInOther[item] })
+	unchanged := len(items) - len(different)
+	if unchanged > 0 {
+		different = append(different, fmt.Sprintf("… and %d unchanged", unchanged))
 	}
-	return json.RawMessage(shown(own).shown)
+	return json.RawMessage(jsonUnlessEmpty(different))
 }
 
-// cut replaces a value that is longer than limit by a text of about that length: the value's start, size and checksum.
-func cut(value json.RawMessage, limit int) json.RawMessage {
+// truncate replaces a value that is longer than limit with a text of about that length,
+// which gives the value's start, size and checksum.
+func truncate(value json.RawMessage, limit int) json.RawMessage {
 	if len(value) <= limit {
 		return value
 	}
-	// Escaping may double the start, since the value is JSON already.
+	// The value is already JSON, so encoding its start again may double the length.
 	start := strings.ToValidUTF8(string(value[:limit/2]), "")
 	text := fmt.Sprintf("%s… (%d bytes, crc32 %08x)", start, len(value), crc32.ChecksumIEEE(value))
-	return json.RawMessage(shown(text).shown)
+	return json.RawMessage(jsonUnlessEmpty(text))
 }

@@ -14,160 +14,208 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// Auth turns a key's text into a caller.
+// Auth identifies callers, and finds the orgs in which they act.
 type Auth struct {
-	options *Options
-	known   directories
+	options   *Options
+	directory *directoryCache
 
 	badKeys meter[netip.Prefix]
-	// suspects lets one lookup at a time reach the database from those who send bad keys.
-	suspects *semaphore.Weighted
+	// throttledLookups lets only one key lookup at a time reach the database from networks that send many bad keys.
+	throttledLookups *semaphore.Weighted
 }
 
 func newAuth(options *Options) *Auth {
-	return &Auth{options: options, known: directories{asking: semaphore.NewWeighted(1)}, suspects: semaphore.NewWeighted(1)}
+	return &Auth{
+		options:          options,
+		directory:        newDirectoryCache(options.Store),
+		throttledLookups: semaphore.NewWeighted(1),
+	}
 }
 
-// badKeysPerMinute is how many unknown keys an address may send before it is throttled.
+// badKeysPerMinute is how many unknown keys a network may send before it is throttled.
 const badKeysPerMinute = 20
 
-// Identify finds who holds a key, and the org that the key belongs to. A good key
-// works from any address: many callers may share a proxy's with one who sends bad keys.
+// Identify returns the caller who holds an API key or a portal token. A good key works from any address, even a
+// throttled one, because many callers may share a proxy with someone who sends bad keys.
 func (a *Auth) Identify(ctx context.Context, keyText string, from netip.Addr) (*Caller, error) {
 	if keyText == "" {
 		return nil, hook.Errorf(hook.CodeUnauthenticated, "send a key, as Authorization: Bearer KEY or X-API-Key: KEY")
 	}
-	known, err := a.known.get(ctx, a.options.Store)
+
+	caller, err := a.keyHolder(ctx, keyText, from)
+	if isNotFound(err) && strings.HasPrefix(keyText, portalTokenPrefix) {
+		caller, err = a.portalTokenHolder(ctx, keyText, from)
+	}
+	if isNotFound(err) {
+		return nil, a.rejectKey(from)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	if err := a.admit(ctx, caller); err != nil {
+		return nil, err
+	}
+	return caller, nil
+}
+
+// keyHolder returns the caller who holds an API key. A revoked key is not found.
+func (a *Auth) keyHolder(ctx context.Context, keyText string, from netip.Addr) (*Caller, error) {
+	known, err := a.directory.get(ctx)
 	if err != nil {
 		return nil, err
 	}
 	digest := hook.DigestKey(keyText)
 	key, err := known.keys.get(digest, func() (*hook.Key, error) {
-		if a.badKeys.count(networkOf(from), time.Now()) >= badKeysPerMinute {
-			if err := a.suspects.Acquire(ctx, 1); err != nil {
-				return nil, err
-			}
-			defer a.suspects.Release(1)
-		}
-		return store.Read(ctx, a.options.Store, func(tx *store.Tx) (*hook.Key, error) { return tx.KeyWithDigest(digest) })
+		return a.readKey(ctx, digest, from)
 	})
-	caller := &Caller{from: from}
-	if err == nil {
-		caller.Principal = auth.ForKey(key)
-	}
-	if hook.CodeOf(err) == hook.CodeNotFound && strings.HasPrefix(keyText, appTokenPrefix) {
-		if caller, err = holder(ctx, a.options, keyText, false, from); err == nil {
-			key, caller.portalToken = new(hook.Key), keyText
-		}
-	} else if err == nil && !key.IsOperatorKey() {
-		caller.Org, err = known.orgsByID.get(key.OrgID, func() (*hook.Org, error) {
-			return store.Read(ctx, a.options.Store, func(tx *store.Tx) (*hook.Org, error) { return tx.Org(key.OrgID) })
-		})
-	}
-	if hook.CodeOf(err) == hook.CodeNotFound || err == nil && !key.RevokedAt.IsZero() {
-		return nil, a.refuseKey(from)
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
-	return caller, a.admit(ctx, caller)
+	if !key.RevokedAt.IsZero() {
+		return nil, hook.NotFound("key")
+	}
+
+	caller := &Caller{Principal: auth.ForKey(key), from: from}
+	if caller.IsOperator() {
+		return caller, nil
+	}
+	caller.Org, err = known.orgWithID(ctx, key.OrgID)
+	if err != nil {
+		return nil, err
+	}
+	return caller, nil
 }
 
-func (a *Auth) refuseKey(from netip.Addr) error {
+func (a *Auth) readKey(ctx context.Context, digest hook.KeyDigest, from netip.Addr) (*hook.Key, error) {
+	if a.badKeys.count(networkOf(from), time.Now()) >= badKeysPerMinute {
+		if err := a.throttledLookups.Acquire(ctx, 1); err != nil {
+			return nil, err
+		}
+		defer a.throttledLookups.Release(1)
+	}
+	return store.Read(ctx, a.options.Store, func(tx *store.Tx) (*hook.Key, error) {
+		return tx.KeyWithDigest(digest)
+	})
+}
+
+func (a *Auth) portalTokenHolder(ctx context.Context, token string, from netip.Addr) (*Caller, error) {
+	caller, err := a.options.readSessionHolder(ctx, token, activeSession, from)
+	if err != nil {
+		return nil, err
+	}
+	caller.portalToken = token
+	return caller, nil
+}
+
+// rejectKey counts a bad key against the network that sent it, and returns the error for it.
+func (a *Auth) rejectKey(from netip.Addr) error {
 	now := time.Now()
-	if sent := a.badKeys.add(networkOf(from), now); sent.count > badKeysPerMinute {
-		return hook.Errorf(hook.CodeRateLimited, "the key is unknown or revoked, and this address has sent too many such keys").WithRetryAfter(sent.endsAt.Sub(now))
+	sent := a.badKeys.add(networkOf(from), now)
+	if sent.count > badKeysPerMinute {
+		const message = "the key is unknown or revoked, and this address has sent too many such keys"
+		return hook.Errorf(hook.CodeRateLimited, message).WithRetryAfter(sent.endsAt.Sub(now))
 	}
 	return hook.Errorf(hook.CodeUnauthenticated, "the key is unknown or revoked")
 }
 
-// networkOf counts an IPv6 caller by its /64, since it has that many addresses to choose from.
+// networkOf returns an IPv4 address itself, or the /64 of an IPv6 address, because an IPv6 client can
+// choose any address in its /64.
 func networkOf(address netip.Addr) netip.Prefix {
+	const ipv6ClientBits = 64
+
 	address = address.Unmap()
-	network, _ := address.Prefix(min(64, address.BitLen()))
+	network, _ := address.Prefix(min(ipv6ClientBits, address.BitLen())) // The length is always in range.
 	return network
 }
 
-// Enter has the caller act in the org that it names.
-func (a *Auth) Enter(ctx context.Context, caller *Caller, field string, name hook.OrgName) error {
-	org, err := a.findOrg(ctx, caller, field, name)
-	if err == nil {
-		caller.Org = org
-		limit.AccountOf(ctx).OrgID = org.ID
-	}
-	return err
-}
-
-// EnterApp is [Auth.Enter] for Svix's style, where an idempotency key goes by the request's path, which names the org.
-func (a *Auth) EnterApp(ctx context.Context, caller *Caller, name hook.AppName) error {
-	known, err := a.known.get(ctx, a.options.Store)
-	if err != nil {
-		return err
-	}
-	org, err := known.apps.get(name, func() (*hook.Org, error) {
-		return store.Read(ctx, a.options.Store, func(tx *store.Tx) (*hook.Org, error) { return tx.App(name) })
-	})
-	if hook.CodeOf(err) == hook.CodeNotFound || err == nil && !caller.IsOperator() && org.ID != caller.OwnOrgID() {
-		return hook.NotFound("application")
-	} else if err != nil {
-		return err
-	}
-	if caller.Org, limit.AccountOf(ctx).OrgID = org, org.ID; caller.claim != nil {
-		caller.claim.OrgID = org.ID
-	}
-	return nil
-}
-
-// admit charges the request's work to the caller's org from here on, unless that has too many under way.
+// admit charges the rest of the request's work to the caller's org.
+// It rejects the request if the org already has too many under way.
 func (a *Auth) admit(ctx context.Context, caller *Caller) error {
 	account := limit.AccountOf(ctx)
-	if account.OrgID = caller.orgOrAll(); caller.IsOperator() {
+	account.OrgID = caller.orgOrInstallation()
+	if caller.IsOperator() {
 		return nil
 	}
+
 	grant, hasRoom := a.options.Requests.TryAcquire(account.OrgID, 1)
 	if !hasRoom {
-		return hook.Errorf(hook.CodeRateLimited, "the org has too many requests under way; wait for some to end").WithRetryAfter(time.Second)
+		const message = "the org has too many requests under way; wait for some to end"
+		return hook.Errorf(hook.CodeRateLimited, message).WithRetryAfter(time.Second)
 	}
 	account.Keep(grant)
 	return nil
 }
 
-// reach finds an org that the caller may act in. To an org's key, no other org exists.
+// Enter makes the caller act in the org that it names. The field is where the request gave the name.
+func (a *Auth) Enter(ctx context.Context, caller *Caller, field string, name hook.OrgName) error {
+	org, err := a.findOrg(ctx, caller, field, name)
+	if err != nil {
+		return err
+	}
+	caller.Org = org
+	limit.AccountOf(ctx).OrgID = org.ID
+	return nil
+}
+
+// EnterApp is [Auth.Enter] for an API style that calls an org an application, and names it in the request's path.
+// Such a style sets the idempotency key before the org is known, so EnterApp also gives the key to the org.
+func (a *Auth) EnterApp(ctx context.Context, caller *Caller, name hook.AppName) error {
+	known, err := a.directory.get(ctx)
+	if err != nil {
+		return err
+	}
+	org, err := known.app(ctx, name)
+	if isNotFound(err) {
+		return hook.NotFound("application")
+	}
+	if err != nil {
+		return err
+	}
+	if !caller.IsOperator() && org.ID != caller.OwnOrgID() {
+		return hook.NotFound("application")
+	}
+
+	caller.Org = org
+	limit.AccountOf(ctx).OrgID = org.ID
+	if caller.claim != nil {
+		caller.claim.OrgID = org.ID
+	}
+	return nil
+}
+
+// findOrg returns an org in which the caller may act. For a caller who belongs to an org, no other org exists.
 func (a *Auth) findOrg(ctx context.Context, caller *Caller, field string, name hook.OrgName) (*hook.Org, error) {
 	if err := name.Check(field); err != nil {
 		return nil, err
 	}
-	isOperator := caller.IsOperator()
-	if !isOperator && !name.Names(caller.Org) && string(name) != caller.Org.ExternalID {
+	// Another org's name is rejected before the lookup, whose error could reveal that the org exists.
+	if !caller.IsOperator() && !name.Names(caller.Org) && string(name) != caller.Org.ExternalID {
 		return nil, hook.Within(field, hook.NotFound("org"))
 	}
 
-	org, err := a.org(ctx, name)
-	if code := hook.CodeOf(err); code == hook.CodeNotFound || code == hook.CodeAmbiguousOrg {
+	known, err := a.directory.get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	org, err := known.orgNamed(ctx, name)
+	if isNotFound(err) || hook.CodeOf(err) == hook.CodeAmbiguousOrg {
 		return nil, hook.Within(field, err)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if !isOperator && org.ID != caller.Org.ID {
+	if !caller.IsOperator() && org.ID != caller.Org.ID {
 		return nil, hook.Within(field, hook.NotFound("org"))
 	}
 	return org, nil
 }
 
-func (a *Auth) org(ctx context.Context, name hook.OrgName) (*hook.Org, error) {
-	known, err := a.known.get(ctx, a.options.Store)
-	if err != nil {
-		return nil, err
-	}
-	return known.orgs.get(name, func() (*hook.Org, error) {
-		return store.Read(ctx, a.options.Store, func(tx *store.Tx) (*hook.Org, error) { return tx.OrgNamed(name) })
-	})
-}
-
-// forget returns once a change to a key or an org holds for every later request.
-func (a *Auth) forget() {
-	a.known.drop()
+// invalidate returns once every later request, on any node, will see a change to a key, an org or an enforced schema.
+func (a *Auth) invalidate() {
+	a.directory.drop()
 	if a.options.Store.IsShared() {
-		time.Sleep(cacheLifetime) // by when the other nodes have forgotten too
+		// The other nodes check their directories at least this often.
+		time.Sleep(cacheLifetime)
 	}
 }

@@ -16,8 +16,6 @@ import (
 // Caller is a principal, with the org in which it acts and the conditions that its request carries.
 type Caller struct {
 	auth.Principal
-	// Key is about to be removed: set Principal. Only the tests of dispatch still set it.
-	Key *hook.Key
 	// Org is nil for an operator who named no org.
 	Org *hook.Org
 	// Versions makes a change conditional: its target must have one of these versions. Nil sets no condition.

@@ -1,8 +1,10 @@
 package service
 
 import (
-	"cmp"
 	"context"
+	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/expr"
@@ -11,22 +13,32 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// Catalog describes the event types. The operator writes it and orgs read it.
+// Catalog describes the event types. The operator writes it, and orgs read it.
 type Catalog struct {
 	options *Options
 	auth    *Auth
 }
 
-// Put adds or replaces an entry.
+// CatalogEdit returns the entry to store. It gets a copy of the stored entry, or nil if there is none.
+// It is called more than once for one change.
+type CatalogEdit func(stored *hook.EventType) (*hook.EventType, error)
+
+// Put adds or replaces an entry, and updates its argument to what was stored.
 func (s *Catalog) Put(ctx context.Context, caller *Caller, entry *hook.EventType) error {
-	stored, _, err := s.Edit(ctx, caller, entry.Name, func(*hook.EventType) (*hook.EventType, error) { return entry, nil })
-	assign(entry, stored)
-	return err
+	replace := func(*hook.EventType) (*hook.EventType, error) { return entry, nil }
+	stored, _, err := s.Edit(ctx, caller, entry.Name, replace)
+	if err != nil {
+		return err
+	}
+	*entry = *stored
+	return nil
 }
 
-// Add creates an entry under a name that is free, or brings back one that is archived. fill sets what the caller has given.
-// An archived entry keeps the rest: its schema may still be enforced, since events of its type can still be published.
-func (s *Catalog) Add(ctx context.Context, caller *Caller, name string, fill func(*hook.EventType) (*hook.EventType, error)) (*hook.EventType, error) {
+// Add creates an entry under an unused name, or restores an archived entry.
+// The function fill sets the fields that the caller gave, and never gets nil.
+// A restored entry keeps its other fields. Its schema may still be enforced, because events of an archived type
+// can still be published.
+func (s *Catalog) Add(ctx context.Context, caller *Caller, name string, fill CatalogEdit) (*hook.EventType, error) {
 	added, _, err := s.Edit(ctx, caller, name, func(stored *hook.EventType) (*hook.EventType, error) {
 		if stored == nil {
 			return fill(&hook.EventType{Name: name})
@@ -40,70 +52,134 @@ func (s *Catalog) Add(ctx context.Context, caller *Caller, name string, fill fun
 	return added, err
 }
 
-// Edit stores what edit makes of a copy of an entry, which is nil if there is none, and reports whether there was none.
-func (s *Catalog) Edit(ctx context.Context, caller *Caller, name string, edit func(*hook.EventType) (*hook.EventType, error)) (_ *hook.EventType, isNew bool, _ error) {
-	draft := func(tx *store.Tx) (entry, stored *hook.EventType, err error) {
-		if stored, err = tx.EventType(name); hook.CodeOf(err) == hook.CodeNotFound {
-			entry, err = edit(nil)
-		} else if err == nil {
-			entry, err = edit(new(*stored))
-		}
-		if err == nil {
-			err = entry.Normalize()
-		}
-		return entry, stored, err
+// Edit stores the entry that edit returns, and reports whether the entry is new.
+func (s *Catalog) Edit(
+	ctx context.Context, caller *Caller, name string, edit CatalogEdit,
+) (*hook.EventType, bool, error) {
+	if err := caller.Require(auth.Operate); err != nil {
+		return nil, false, err
 	}
-	// Schemas are compiled before the lock is taken. A refusal waits for the answer that an idempotency key may have.
-	var entry *hook.EventType
-	refusal := cmp.Or(caller.Require(auth.Operate), hook.CheckEventType("name", name))
-	if refusal == nil {
-		refusal = s.options.Store.View(ctx, func(tx *store.Tx) (err error) { entry, _, err = draft(tx); return err })
-	}
-	if refusal == nil {
-		refusal = checkSchemas(entry)
-	}
-	var enforced bool
+	checkErr := s.checkEdit(ctx, name, edit)
+
+	var isNew, affectsPublishing bool
 	entry, err := commit(ctx, s.options, caller, inInstallation(auth.Operate), func(tx *change) (*hook.EventType, error) {
-		if refusal != nil {
-			return nil, refusal
+		// The error is returned only here, so that a repeat of a request that succeeded gets its stored response.
+		if checkErr != nil {
+			return nil, checkErr
 		}
-		entry, stored, err := draft(tx.Tx)
-		if isNew = stored == nil; err == nil {
-			enforced, err = tx.putEventType(entry, stored)
+		edited, stored, err := applyCatalogEdit(tx.Tx, name, edit)
+		if err != nil {
+			return nil, err
 		}
-		return entry, err
+		isNew = stored == nil
+		affectsPublishing, err = tx.putEventType(edited, stored)
+		if err != nil {
+			return nil, err
+		}
+		return edited, nil
 	})
-	if err == nil && enforced {
-		s.auth.forget()
+	if err != nil {
+		return nil, false, err
 	}
-	return entry, isNew, err
+
+	if affectsPublishing {
+		s.auth.invalidate()
+	}
+	return entry, isNew, nil
 }
 
-func (c *change) putEventType(entry, stored *hook.EventType) (enforced bool, _ error) {
-	var before auditFields
-	if stored != nil {
-		before, entry.CreatedAt = eventTypeFields(stored), cmp.Or(stored.CreatedAt, stored.UpdatedAt)
-	}
-	enforced, err := c.PutEventType(entry)
-	return enforced, cmp.Or(err, c.auditOld(store.NoOrg, "event_type.put", entry.Name, eventTypeFields(entry).changedFrom(before)))
-}
-
-func checkSchemas(entry *hook.EventType) error {
-	check := func(text, example []byte) error {
-		if text == nil {
-			return nil
-		}
-		compiled, err := schema.Compile(text)
-		if err == nil && entry.Enforce && example != nil {
-			err = compiled.Check("example", example)
-		}
+// checkEdit tries an edit without storing it. Compiling schemas is slow, so this runs before the lock is taken.
+func (s *Catalog) checkEdit(ctx context.Context, name string, edit CatalogEdit) error {
+	if err := hook.CheckEventType("name", name); err != nil {
 		return err
 	}
-	err := check(entry.Schema, entry.Example)
-	for name, version := range entry.Versions {
-		err = cmp.Or(err, hook.Within("versions."+name, check(version.Schema, version.Example)))
+	edited, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.EventType, error) {
+		edited, _, err := applyCatalogEdit(tx, name, edit)
+		return edited, err
+	})
+	if err != nil {
+		return err
 	}
-	return err
+	return checkSchemas(edited)
+}
+
+// applyCatalogEdit returns the edited entry and the stored entry, which is nil if there is none. It writes nothing.
+func applyCatalogEdit(tx *store.Tx, name string, edit CatalogEdit) (edited, stored *hook.EventType, err error) {
+	stored, err = findEventType(tx, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	var copied *hook.EventType
+	if stored != nil {
+		copied = new(*stored)
+	}
+
+	edited, err = edit(copied)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := edited.Normalize(); err != nil {
+		return nil, nil, err
+	}
+	return edited, stored, nil
+}
+
+// findEventType returns nil if the catalog has no entry with the name.
+func findEventType(tx *store.Tx, name string) (*hook.EventType, error) {
+	entry, err := tx.EventType(name)
+	if isNotFound(err) {
+		return nil, nil
+	}
+	return entry, err
+}
+
+func readEventType(ctx context.Context, s *store.Store, name string) (*hook.EventType, error) {
+	return store.Read(ctx, s, func(tx *store.Tx) (*hook.EventType, error) { return tx.EventType(name) })
+}
+
+// putEventType stores an entry in place of the stored one, which may be nil.
+// It reports whether either of them has an enforced schema.
+func (c *change) putEventType(entry, stored *hook.EventType) (bool, error) {
+	var before auditFields
+	if stored != nil {
+		before = eventTypeFields(stored)
+		entry.CreatedAt = stored.CreatedAt
+	}
+	isEnforced, err := c.PutEventType(entry)
+	if err != nil {
+		return false, err
+	}
+	c.audit(store.NoOrg, "event_type.put", entry.Name, eventTypeFields(entry).changedFrom(before))
+	return isEnforced, nil
+}
+
+// checkSchemas checks the schema of an entry, and the schema of each of its versions.
+func checkSchemas(entry *hook.EventType) error {
+	if err := checkSchema(entry.Schema, entry.Example, entry.Enforce); err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(entry.Versions)) {
+		version := entry.Versions[name]
+		if err := checkSchema(version.Schema, version.Example, entry.Enforce); err != nil {
+			return hook.Within("versions."+name, err)
+		}
+	}
+	return nil
+}
+
+// checkSchema checks that a schema compiles and, if it is enforced, that the example matches it.
+func checkSchema(text, example []byte, isEnforced bool) error {
+	if text == nil {
+		return nil
+	}
+	compiled, err := schema.Compile(text)
+	if err != nil {
+		return err
+	}
+	if !isEnforced || example == nil {
+		return nil
+	}
+	return compiled.Check("example", example)
 }
 
 // Get returns an entry.
@@ -111,13 +187,15 @@ func (s *Catalog) Get(ctx context.Context, caller *Caller, name string) (*hook.E
 	if err := caller.Require(auth.ReadCatalog); err != nil {
 		return nil, err
 	}
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.EventType, error) { return tx.EventType(name) })
+	return readEventType(ctx, s.options.Store, name)
 }
 
-// List returns entries by name.
-func (s *Catalog) List(ctx context.Context, caller *Caller, query hook.CatalogQuery) (page hook.Page[hook.EventType], err error) {
+// List returns entries in order of name.
+func (s *Catalog) List(
+	ctx context.Context, caller *Caller, query hook.CatalogQuery,
+) (hook.Page[hook.EventType], error) {
 	if err := caller.Require(auth.ReadCatalog); err != nil {
-		return page, err
+		return hook.Page[hook.EventType]{}, err
 	}
 	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.EventType], error) {
 		return tx.EventTypes(query)
@@ -126,20 +204,33 @@ func (s *Catalog) List(ctx context.Context, caller *Caller, query hook.CatalogQu
 
 // Starters returns the transformations that come with Arauto.
 func (s *Catalog) Starters(caller *Caller) ([]expr.Starter, error) {
-	return expr.Starters(), caller.Require(auth.ReadCatalog)
+	if err := caller.Require(auth.ReadCatalog); err != nil {
+		return nil, err
+	}
+	return expr.Starters(), nil
 }
 
-// Delete removes an entry, and returns once no node enforces it. Events of its type can still be published.
+// Delete removes an entry, and returns once no node enforces its schema. Events of its type can still be published.
 func (s *Catalog) Delete(ctx context.Context, caller *Caller, name string) error {
-	var enforced bool
-	err := enact(ctx, s.options, caller, inInstallation(auth.Operate), func(tx *change) (err error) {
-		if _, err = tx.EventType(name); err == nil {
-			enforced, err = tx.DeleteEventType(name)
+	var wasEnforced bool
+	_, err := commit(ctx, s.options, caller, inInstallation(auth.Operate), func(tx *change) (*noResult, error) {
+		_, err := tx.EventType(name)
+		if err != nil {
+			return nil, err
 		}
-		return cmp.Or(err, tx.auditOld(store.NoOrg, "event_type.delete", name, nil))
+		wasEnforced, err = tx.DeleteEventType(name)
+		if err != nil {
+			return nil, fmt.Errorf("delete the event type: %w", err)
+		}
+		tx.audit(store.NoOrg, "event_type.delete", name, nil)
+		return &noResult{}, nil
 	})
-	if err == nil && enforced {
-		s.auth.forget()
+	if err != nil {
+		return err
 	}
-	return err
+
+	if wasEnforced {
+		s.auth.invalidate()
+	}
+	return nil
 }

@@ -16,21 +16,22 @@ import (
 
 // CatalogExport is the catalog as an OpenAPI document, ready to be written once.
 //
-// It reads a page of entries at a time, and holds neither a connection nor a processor while it writes.
-// So it is no snapshot: it has the types that existed when it began, each as it stands when it is reached.
+// It reads a page of entries at a time, and uses neither a connection nor a processor while it writes.
+// So it is not a snapshot: it has the types that existed when it began, each as it is when its page is read.
 type CatalogExport struct {
 	options    *Options
 	apiVersion string
-	pages      [][]string
-	document   *profile.OpenAPI
+	// pages holds the names of the event types, in groups that are small enough to read at once.
+	pages    [][]string
+	document *profile.OpenAPI
 }
 
-// Export begins an export in a profile and an API version. "" is the default one.
+// Export begins an export for a profile and an API version. An empty name or version means the default.
 func (s *Catalog) Export(ctx context.Context, caller *Caller, profileName, apiVersion string) (*CatalogExport, error) {
 	if err := caller.Require(auth.ReadCatalog); err != nil {
 		return nil, err
 	}
-	chosen, err := s.options.Profiles.Find("profile", cmp.Or(profileName, s.options.DefaultProfile))
+	format, err := s.options.Profiles.Find("profile", cmp.Or(profileName, s.options.DefaultProfile))
 	if err != nil {
 		return nil, err
 	}
@@ -38,8 +39,9 @@ func (s *Catalog) Export(ctx context.Context, caller *Caller, profileName, apiVe
 	if err != nil {
 		return nil, fmt.Errorf("list the catalog: %w", err)
 	}
+
 	apiVersion = cmp.Or(apiVersion, s.options.APIVersion)
-	document := chosen.NewOpenAPI(slices.Concat(pages...), apiVersion)
+	document := format.NewOpenAPI(slices.Concat(pages...), apiVersion)
 	return &CatalogExport{options: s.options, apiVersion: apiVersion, pages: pages, document: document}, nil
 }
 
@@ -48,6 +50,7 @@ func (e *CatalogExport) Write(ctx context.Context, w io.Writer) error {
 	if err := e.writeSection(ctx, w, e.document.AddWebhook); err != nil {
 		return err
 	}
+
 	e.document.BeginSchemas()
 	err := e.writeSection(ctx, w, func(entry *hook.EventType) error {
 		// The document's own dialect is 2020-12, so a schema in draft 7 must say so.
@@ -56,10 +59,12 @@ func (e *CatalogExport) Write(ctx context.Context, w io.Writer) error {
 	if err != nil {
 		return err
 	}
+
 	e.document.End()
 	return e.document.Flush(w)
 }
 
+// writeSection adds every entry to the document, and writes the output after each page.
 func (e *CatalogExport) writeSection(ctx context.Context, w io.Writer, add func(*hook.EventType) error) error {
 	for _, names := range e.pages {
 		err := e.options.Store.WithEventTypes(ctx, names, func(entries map[string]*hook.EventType) error {
@@ -75,10 +80,15 @@ func (e *CatalogExport) writeSection(ctx context.Context, w io.Writer, add func(
 	return nil
 }
 
-func (e *CatalogExport) addPage(names []string, entries map[string]*hook.EventType, add func(*hook.EventType) error) error {
+func (e *CatalogExport) addPage(
+	names []string, entries map[string]*hook.EventType, add func(*hook.EventType) error,
+) error {
 	for _, name := range names {
-		// An entry that was deleted meanwhile is written empty, so that no reference in the document is left dangling.
-		entry := cmp.Or(entries[name], &hook.EventType{Name: name})
+		entry := entries[name]
+		if entry == nil {
+			// The entry has been deleted since the export began. It is written empty, so that references to it still work.
+			entry = &hook.EventType{Name: name}
+		}
 		if err := add(entry.In(e.apiVersion)); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}

@@ -40,7 +40,7 @@ func (s *Events) PublishCloudEvents(ctx context.Context, caller *Caller, events 
 	return s.PublishBatch(ctx, caller, events)
 }
 
-// checkSameOrg rejects an extension that names another org than the request does. The event may have come from
+// checkSameOrg rejects an extension that names a different org from the request. The event may have come from
 // elsewhere, where the extension meant something else, so neither name can be preferred.
 func (s *Events) checkSameOrg(ctx context.Context, caller *Caller, name *hook.OrgName) error {
 	if name == nil || caller.Org == nil {

@@ -1,7 +1,6 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -9,16 +8,15 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/engine/ingest"
 	"github.com/arauto-webhooks/arauto/internal/format/intake"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// Events takes events in, and erases them.
+// Events publishes and erases events.
 type Events struct {
 	options *Options
 	auth    *Auth
 }
 
-// NewEvent is an event as published.
+// NewEvent is an event as a publisher sent it.
 type NewEvent = intake.Event
 
 // Publish stores one event, and returns once it is on disk.
@@ -30,6 +28,7 @@ func (s *Events) Publish(ctx context.Context, caller *Caller, published NewEvent
 	if err != nil {
 		return nil, err
 	}
+
 	request := ingest.Request{Events: []hook.Event{event}, Claim: caller.claim}
 	if published.ShortID {
 		request.NewID = func() string { return hook.NewShortID("msg_") }
@@ -41,8 +40,8 @@ func (s *Events) Publish(ctx context.Context, caller *Caller, published NewEvent
 	return &receipts[0], nil
 }
 
-// PublishBatch stores events in order, all or none.
-func (s *Events) PublishBatch(ctx context.Context, caller *Caller, published []NewEvent) (_ []hook.Receipt, err error) {
+// PublishBatch stores events in order: either all of them, or none.
+func (s *Events) PublishBatch(ctx context.Context, caller *Caller, published []NewEvent) ([]hook.Receipt, error) {
 	if err := caller.Require(auth.Publish); err != nil {
 		return nil, err
 	}
@@ -50,121 +49,129 @@ func (s *Events) PublishBatch(ctx context.Context, caller *Caller, published []N
 		return nil, hook.Invalid("events", "needs at least one event")
 	}
 	if len(published) > hook.MaxBatchEvents {
-		return nil, hook.Errorf(hook.CodeLimitExceeded, "has more than %d events, which is the limit", hook.MaxBatchEvents).WithField("events")
+		const message = "has more than %d events, which is the limit"
+		return nil, hook.Errorf(hook.CodeLimitExceeded, message, hook.MaxBatchEvents).WithField("events")
 	}
+
 	events := make([]hook.Event, len(published))
 	for i := range published {
-		if events[i], err = s.prepare(ctx, caller, &published[i]); err != nil {
+		event, err := s.prepare(ctx, caller, &published[i])
+		if err != nil {
 			return nil, hook.Within(fmt.Sprintf("events[%d]", i), err)
 		}
+		events[i] = event
 	}
 	return s.ingest(ctx, ingest.Request{Events: events, Claim: caller.claim, Batch: true})
 }
 
-func (s *Events) ingest(ctx context.Context, request ingest.Request) (_ []hook.Receipt, err error) {
-	if request.Schemas, err = s.auth.known.schemasOf(ctx, s.options.Store, request.Events); err != nil {
+// prepare finds the org of a published event, and validates the event's fields.
+func (s *Events) prepare(ctx context.Context, caller *Caller, published *NewEvent) (hook.Event, error) {
+	org, err := s.orgOf(ctx, caller, published)
+	if err != nil {
+		return hook.Event{}, err
+	}
+	event, err := published.Normalized()
+	if err != nil {
+		return hook.Event{}, err
+	}
+	event.OrgID = org.ID
+
+	if event.UID != "" {
+		if err := hook.CheckUID("uid", event.UID); err != nil {
+			return hook.Event{}, err
+		}
+		event.ID = hook.MessageID(org.ID, event.UID)
+	}
+	return event, nil
+}
+
+// orgOf returns the org that an event names, or else the caller's org.
+func (s *Events) orgOf(ctx context.Context, caller *Caller, published *NewEvent) (*hook.Org, error) {
+	if published.Org != nil {
+		return s.auth.findOrg(ctx, caller, "org", *published.Org)
+	}
+	if caller.Org == nil {
+		const message = "is required where the request has no Arauto-Org header"
+		return nil, hook.Errorf(hook.CodeOrgRequired, message).WithField("org")
+	}
+	return caller.Org, nil
+}
+
+// ingest hands prepared events to the ingester, with their enforced schemas.
+// It does not wrap errors, because a source stores their text as the reason for rejecting a message.
+func (s *Events) ingest(ctx context.Context, request ingest.Request) ([]hook.Receipt, error) {
+	schemas, err := s.auth.directory.schemasOf(ctx, request.Events)
+	if err != nil {
 		return nil, err
 	}
+	request.Schemas = schemas
+
 	endSpan := s.options.Traces.Publish(ctx, request.Events)
 	receipts, err := s.options.Ingester.Publish(ctx, request)
 	endSpan(err)
 	return receipts, err
 }
 
-// Broadcast starts a job that publishes an event to each org that exists now, under one id.
-func (s *Events) Broadcast(ctx context.Context, caller *Caller, published NewEvent) (*hook.Job, error) {
-	event, err := published.Normalized()
-	if err = cmp.Or(caller.Require(auth.Operate), err); err != nil {
+// PublishExample publishes an example event to one webhook alone.
+// If the example has no data, it gets the catalog's example for its type.
+func (s *Events) PublishExample(
+	ctx context.Context, caller *Caller, webhookID string, example NewEvent,
+) (*hook.Receipt, error) {
+	if err := caller.requireInOrg(auth.Publish); err != nil {
 		return nil, err
 	}
-	if caller.Org != nil {
-		return nil, hook.Invalid("Arauto-Org", "cannot go with a broadcast, which is to every org")
-	}
-	schemas, refusal := s.auth.known.schemasOf(ctx, s.options.Store, []hook.Event{event})
-	if enforced := schemas[event.Type]; enforced != nil {
-		refusal = s.options.compute(ctx, func() error { return enforced.Check(&event, s.options.APIVersion) })
-	}
-	return commit(ctx, s.options, caller, inInstallation(auth.Operate), func(tx *change) (*hook.Job, error) {
-		if refusal != nil { // which waits for the answer that an idempotency key may have
-			return nil, refusal
-		}
-		event.ID, event.CreatedAt, event.APIVersion = cmp.Or(event.ID, hook.NewEventID()), cmp.Or(event.CreatedAt, tx.Now()), cmp.Or(event.APIVersion, s.options.APIVersion)
-		job := &hook.Job{Action: hook.BroadcastJob, EventID: event.ID, By: caller.Actor()}
-		job.Filter.Patterns = hook.Patterns{hook.Pattern(event.Type)}
-		if err := tx.CreateBroadcast(job, &event); err != nil {
-			return nil, err
-		}
-		return job, tx.auditOld(store.NoOrg, "job.start", decimal(job.ID), auditFields{"action": shown(job.Action), "type": shown(event.Type), "event_id": shown(event.ID)}.added())
-	})
-}
-
-// pingType has an example without being in the catalog.
-const pingType = "svix.ping"
-
-// PublishExample publishes the catalog's example of a type, for one webhook alone.
-func (s *Events) PublishExample(ctx context.Context, caller *Caller, webhookID, eventType string) (*hook.Receipt, error) {
 	webhook, err := s.options.readWebhook(ctx, caller, auth.ReadWebhooks, webhookID)
 	if err != nil {
 		return nil, err
 	}
-	// A paused webhook keeps the event for later. A disabled one would never get it.
+	// A paused webhook keeps the event for later. A disabled webhook would never get it.
 	if webhook.Queue.Status == hook.Disabled {
 		return nil, webhook.Queue.CheckEnabled()
 	}
-	example := NewEvent{Type: eventType, Data: []byte(`{"success":true}`), Extras: hook.Extras{OnlyTo: webhook.ID}, ShortID: true}
-	if err := hook.CheckEventType("type", eventType); err != nil {
+	if err := hook.CheckEventType("type", example.Type); err != nil {
 		return nil, err
 	}
-	if eventType != pingType {
-		entry, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.EventType, error) { return tx.EventType(eventType) })
+
+	if example.Data == nil {
+		entry, err := readEventType(ctx, s.options.Store, example.Type)
 		if err != nil {
 			return nil, err
 		}
-		if example.Data = entry.Sample(); example.Data == nil {
-			return nil, hook.Errorf(hook.CodeMalformed, "has no example in the catalog").WithField("type")
-		}
+		example.Data = entry.Sample()
 	}
+	if example.Data == nil {
+		return nil, hook.Errorf(hook.CodeMalformed, "has no example in the catalog").WithField("type")
+	}
+	example.Extras.OnlyTo = webhook.ID
 	return s.Publish(ctx, caller, example)
 }
 
-// Erase removes an event's data for good, even if the event has left the feed, and cancels its pending deliveries.
+// Erase removes an event's data permanently, even if the event has left the feed, and cancels its pending deliveries.
 // The name is the event's id or its uid.
 func (s *Events) Erase(ctx context.Context, caller *Caller, name string) error {
 	if err := caller.requireInOrg(auth.Manage); err != nil {
 		return err
 	}
 	if err := s.options.Store.PrepareErase(ctx, caller.Org.ID, name); err != nil {
-		return err
+		return fmt.Errorf("prepare to erase the event: %w", err)
 	}
-	return enact(ctx, s.options, caller, inOrg(auth.Manage), func(tx *change) error {
-		id, err := s.eraseWithMessages(tx, caller.Org.ID, name)
+
+	_, err := commit(ctx, s.options, caller, inOrg(auth.Manage), func(tx *change) (*noResult, error) {
+		eventID, err := s.eraseWithMessages(tx, caller.Org.ID, name)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		return tx.auditOld(caller.Org.ID, "event.erase", id, nil)
+		tx.audit(caller.Org.ID, "event.erase", eventID, nil)
+		return &noResult{}, nil
 	})
+	return err
 }
 
-func (s *Events) prepare(ctx context.Context, caller *Caller, published *NewEvent) (event hook.Event, err error) {
-	org := caller.Org
-	if published.Org != nil {
-		if org, err = s.auth.findOrg(ctx, caller, "org", *published.Org); err != nil {
-			return event, err
-		}
-	} else if org == nil {
-		return event, hook.Errorf(hook.CodeOrgRequired, "is required where the request has no Arauto-Org header").WithField("org")
-	}
-	event, err = published.Normalized()
-	if event.OrgID = org.ID; event.UID != "" {
-		event.ID, err = hook.MessageID(org.ID, event.UID), cmp.Or(err, hook.CheckUID("uid", event.UID))
-	}
-	return event, err
-}
-
-// CheckRetention refuses a publisher's wish to have a payload kept for another time than every event is.
+// CheckRetention rejects a publisher's request to keep a payload for a different time than the server keeps all events.
 func (s *Events) CheckRetention(field string, hours float64) error {
-	if kept := s.options.Retention.Hours(); hours != kept {
-		return hook.Invalid(field, "is not supported unless it is the server's retention of %.0f hours", kept)
+	serverHours := s.options.Retention.Hours()
+	if hours != serverHours {
+		return hook.Invalid(field, "is not supported unless it is the server's retention of %.0f hours", serverHours)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -10,26 +11,33 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// Feed is an org's events in commit order, whether or not a webhook was subscribed.
+// Feed reads an org's events in commit order, whether or not a webhook was subscribed to them.
 type Feed struct {
 	options *Options
+	// closing is closed when the server begins to stop.
 	closing chan struct{}
-	hints   chan struct{} // that another node has committed
+	// remoteCommits signals that another node has committed something.
+	remoteCommits chan struct{}
 
 	mu      sync.Mutex
-	watches map[int64]*watch // by org
+	watches map[int64]*watch // by org id
 }
 
 func newFeed(options *Options) *Feed {
-	feed := &Feed{options: options, closing: make(chan struct{}), hints: make(chan struct{}, 1), watches: map[int64]*watch{}}
-	options.Store.Listen(feed.wake)
+	feed := &Feed{
+		options:       options,
+		closing:       make(chan struct{}),
+		remoteCommits: make(chan struct{}, 1),
+		watches:       map[int64]*watch{},
+	}
+	options.Store.Listen(feed.onCommit)
 	return feed
 }
 
-// EndPolls answers the open long polls, and any later ones, at once.
+// EndPolls makes all open long polls, and any later ones, return at once.
 func (s *Feed) EndPolls() { close(s.closing) }
 
-// FeedRequest selects a stretch of the feed.
+// FeedRequest selects a page of the feed.
 type FeedRequest struct {
 	Types  []string
 	Period hook.Period
@@ -37,25 +45,20 @@ type FeedRequest struct {
 	Limit  int
 	// Wait is how long to wait for an event if there is none.
 	Wait time.Duration
-	// APIVersion, unless empty, is the version to show the data in.
+	// APIVersion is the version in which to show the events' data. It may be empty.
 	APIVersion string
-	// WebhookID narrows the feed to one webhook's events. OnlyWebhook does so for the org's only webhook.
-	WebhookID   string
+	// WebhookID narrows the feed to one webhook's events.
+	WebhookID string
+	// OnlyWebhook narrows the feed to the events of the org's only webhook.
 	OnlyWebhook bool
-}
-
-func (s *Feed) query(caller *Caller, request FeedRequest) (query store.FeedQuery, err error) {
-	if err := caller.requireInOrg(auth.ReadEvents); err != nil {
-		return query, err
-	}
-	query = store.FeedQuery{OrgID: caller.Org.ID, Period: request.Period, Horizon: s.options.horizon(), Cursor: request.Cursor, Limit: request.Limit}
-	query.Patterns, err = ParseTypes("type", request.Types)
-	return query, err
 }
 
 // Read returns the events after the cursor, oldest first.
 func (s *Feed) Read(ctx context.Context, caller *Caller, request FeedRequest) (*store.FeedPage, error) {
-	query, err := s.query(caller, request)
+	if err := caller.requireInOrg(auth.ReadEvents); err != nil {
+		return nil, err
+	}
+	patterns, err := ParseTypes("type", request.Types)
 	if err != nil {
 		return nil, err
 	}
@@ -65,28 +68,40 @@ func (s *Feed) Read(ctx context.Context, caller *Caller, request FeedRequest) (*
 	if request.WebhookID != "" && request.OnlyWebhook {
 		return nil, hook.Invalid("only_webhook", "cannot go with webhook_id")
 	}
-	if request.Wait == 0 {
-		page, _, err := s.readPage(ctx, query, &request)
-		return page, err
+
+	query := store.FeedQuery{
+		OrgID:    caller.Org.ID,
+		Patterns: patterns,
+		Period:   request.Period,
+		Horizon:  s.options.horizon(),
+		Cursor:   request.Cursor,
+		Limit:    request.Limit,
 	}
-	return s.poll(ctx, query, &request)
+	if request.Wait > 0 {
+		return s.poll(ctx, query, &request)
+	}
+	page, _, err := s.readPage(ctx, query, &request)
+	return page, err
 }
 
-// poll waits until there is something to read, or the request's time is up.
+// poll waits until there is something to read, or until the request's time is up.
 func (s *Feed) poll(ctx context.Context, query store.FeedQuery, request *FeedRequest) (*store.FeedPage, error) {
-	watch, err := s.open(query.OrgID)
+	watch, err := s.startWatching(query.OrgID)
 	if err != nil {
 		return nil, err
 	}
-	defer s.close(query.OrgID, watch)
+	defer s.stopWatching(query.OrgID, watch)
+
 	deadline := time.After(request.Wait)
 	for {
-		s.mu.Lock()
-		grown := watch.grown // taken before the read, so that no commit falls between the two
-		s.mu.Unlock()
+		// The channel is taken before the read, so that no commit can fall between the two.
+		grown := s.nextGrowth(watch)
 		page, isHeld, err := s.readPage(ctx, query, request)
-		if err != nil || len(page.Items) > 0 || page.HasMore {
-			return page, err
+		if err != nil {
+			return nil, err
+		}
+		if len(page.Items) > 0 || page.HasMore {
+			return page, nil
 		}
 
 		// Under a hold, new events change nothing. The hold may end on any node, so it is checked every second.
@@ -98,25 +113,30 @@ func (s *Feed) poll(ctx context.Context, query store.FeedQuery, request *FeedReq
 		select {
 		case <-grown:
 			query.Cursor = page.Next
-			continue
 		case <-checkHold:
-			continue
 		case <-deadline:
+			return page, nil
 		case <-s.closing:
+			return page, nil
 		case <-ctx.Done():
+			return page, nil
 		}
-		return page, nil
 	}
 }
 
 // readPage reads one page, and reports whether a hold keeps it empty.
-func (s *Feed) readPage(ctx context.Context, query store.FeedQuery, request *FeedRequest) (*store.FeedPage, bool, error) {
+func (s *Feed) readPage(
+	ctx context.Context, query store.FeedQuery, request *FeedRequest,
+) (*store.FeedPage, bool, error) {
 	if request.WebhookID != "" || request.OnlyWebhook {
 		return s.readForWebhook(ctx, query, request)
 	}
-	page, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (*store.FeedPage, error) { return tx.Feed(query) })
+
+	page, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (*store.FeedPage, error) {
+		return tx.Feed(query)
+	})
 	if err != nil {
-		return nil, false, err
+		return nil, false, fmt.Errorf("read the feed: %w", err)
 	}
 	for i, event := range page.Items {
 		page.Items[i] = event.In(request.APIVersion)
@@ -124,18 +144,19 @@ func (s *Feed) readPage(ctx context.Context, query store.FeedQuery, request *Fee
 	return page, false, nil
 }
 
-// Get returns an event that is still in the feed, by its id or else its uid.
-func (s *Feed) Get(ctx context.Context, caller *Caller, id string) (*hook.Event, error) {
+// Get returns an event that is still in the feed. The name is the event's id or its uid.
+func (s *Feed) Get(ctx context.Context, caller *Caller, name string) (*hook.Event, error) {
 	if err := caller.requireInOrg(auth.ReadEvents); err != nil {
 		return nil, err
 	}
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Event, error) { return s.options.feedEvent(tx, caller, id) })
-}
-
-func (o *Options) feedEvent(tx *store.Tx, caller *Caller, id string) (*hook.Event, error) {
-	event, err := tx.EventNamed(caller.Org.ID, id)
-	if err == nil && event.AcceptedAt.Before(o.horizon()) {
+	event, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Event, error) {
+		return tx.EventNamed(caller.Org.ID, name)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if event.AcceptedAt.Before(s.options.horizon()) {
 		return nil, hook.NotFound("event")
 	}
-	return event, err
+	return event, nil
 }

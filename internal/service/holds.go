@@ -1,48 +1,61 @@
 package service
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// Holds stop all sending, in one org or in every one.
+// Holds lets the operator stop all sending, in one org or in all orgs.
 type Holds struct{ options *Options }
 
-// Put begins a hold on the caller's org, or on all if the caller named none.
+// Put starts a hold on the caller's org, or on the whole installation if the caller named no org.
 func (s *Holds) Put(ctx context.Context, caller *Caller, reason string) error {
-	if err := cmp.Or(caller.Require(auth.Operate), hook.CheckShort("reason", reason)); err != nil {
-		return err
-	}
-	return enact(ctx, s.options, caller, holding(caller), func(tx *change) error {
-		return cmp.Or(tx.PutHold(&hook.Hold{OrgID: caller.orgOrAll(), Reason: reason, By: caller.Actor()}),
-			tx.auditOld(caller.orgOrAll(), "hold.put", heldName(caller), auditFields{"reason": shown(reason)}.added()))
-	})
-}
-
-// Release ends the hold that Put would begin, if it is in force. Any other stays.
-func (s *Holds) Release(ctx context.Context, caller *Caller) error {
-	return enact(ctx, s.options, caller, holding(caller), func(tx *change) error {
-		if released, err := tx.ReleaseHold(caller.orgOrAll()); err != nil || !released {
-			return err
+	_, err := commit(ctx, s.options, caller, inOrgIfNamed(caller, auth.Operate), func(tx *change) (*noResult, error) {
+		if err := hook.CheckShort("reason", reason); err != nil {
+			return nil, err
 		}
-		return tx.auditOld(caller.orgOrAll(), "hold.release", heldName(caller), nil)
+		hold := &hook.Hold{OrgID: caller.orgOrInstallation(), Reason: reason, By: caller.Actor()}
+		if err := tx.PutHold(hold); err != nil {
+			return nil, fmt.Errorf("store the hold: %w", err)
+		}
+		tx.audit(hold.OrgID, "hold.put", holdTarget(caller), auditFields{"reason": shown(reason)}.added())
+		return &noResult{}, nil
 	})
+	return err
 }
 
-func holding(caller *Caller) access { return inOrgIfNamed(caller, auth.Operate) }
+// Release ends the hold that [Holds.Put] would start for this caller, if there is one. Any other hold stays.
+func (s *Holds) Release(ctx context.Context, caller *Caller) error {
+	_, err := commit(ctx, s.options, caller, inOrgIfNamed(caller, auth.Operate), func(tx *change) (*noResult, error) {
+		orgID := caller.orgOrInstallation()
+		wasHeld, err := tx.ReleaseHold(orgID)
+		if err != nil {
+			return nil, fmt.Errorf("release the hold: %w", err)
+		}
+		if wasHeld {
+			tx.audit(orgID, "hold.release", holdTarget(caller), nil)
+		} else {
+			tx.skipAudit("there was no hold to release")
+		}
+		return &noResult{}, nil
+	})
+	return err
+}
 
-func heldName(caller *Caller) string {
+// holdTarget names the caller's hold in the audit log.
+func holdTarget(caller *Caller) string {
 	if caller.Org == nil {
 		return "all"
 	}
 	return decimal(caller.Org.ID)
 }
 
-// List returns the holds that bear on the caller's org, or all if the caller named none. The one on all orgs comes first.
+// List returns the holds that apply to the caller's org, or all holds if the caller named no org.
+// The hold on the whole installation comes first.
 func (s *Holds) List(ctx context.Context, caller *Caller) ([]*hook.Hold, error) {
 	if err := caller.Require(auth.Operate); err != nil {
 		return nil, err
@@ -50,16 +63,25 @@ func (s *Holds) List(ctx context.Context, caller *Caller) ([]*hook.Hold, error) 
 	return s.Notice(ctx, caller)
 }
 
-// Notice is [Holds.List] for any caller. An org learns only since when it has been held.
+// Notice is [Holds.List] for anyone who can sign in. An org learns only when each hold began.
 func (s *Holds) Notice(ctx context.Context, caller *Caller) ([]*hook.Hold, error) {
-	found, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) ([]*hook.Hold, error) {
-		if caller.Org == nil {
+	if err := caller.Require(anySignedIn); err != nil {
+		return nil, err
+	}
+
+	holds, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) ([]*hook.Hold, error) {
+		orgID := caller.orgOrAll()
+		if orgID == store.NoOrg {
 			return tx.Holds()
 		}
-		return tx.HoldsOn(caller.Org.ID)
+		return tx.HoldsOn(orgID)
 	})
-	for i := 0; i < len(found) && !caller.IsOperator(); i++ {
-		found[i] = &hook.Hold{OrgID: caller.Org.ID, Since: found[i].Since}
+	if err != nil {
+		return nil, fmt.Errorf("list holds: %w", err)
 	}
-	return found, err
+
+	for _, hold := range holds {
+		caller.redactHold(hold)
+	}
+	return holds, nil
 }

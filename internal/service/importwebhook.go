@@ -11,126 +11,235 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-func (r *importRun) webhook(org *hook.Org, imported ImportedWebhook) (Effect, error) {
-	if imported.Secret == nil {
-		return Refused, hook.Invalid("secret", "is required, since nobody would learn a generated one")
-	}
-	status := cmp.Or(imported.Status, hook.Enabled)
-	if err := cmp.Or(hook.CheckID("id", imported.ID), hook.CheckOneOf("status", status, hook.Enabled, hook.Paused, hook.Disabled)); err != nil {
-		return Refused, err
-	}
-	stored, err := r.tx.Webhook(org.ID, imported.ID)
-	if err == nil {
-		return r.existingWebhook(stored, imported)
-	} else if hook.CodeOf(err) != hook.CodeNotFound {
-		return Refused, err
-	}
-
-	if status == hook.Enabled && imported.isIncomplete(new(hook.Webhook)) {
-		status = hook.Paused
-	}
-	// The secret is left to settle, which unlike the API takes a short one.
-	webhook, err := r.draft(org.ID, NewWebhook{WebhookChange: imported.WebhookChange, NextSequence: imported.NextSequence, ID: imported.ID, Status: status})
-	if err == nil {
-		webhook.AllowNetworks = org.AllowNetworks
-		err = r.settle(webhook, imported)
-	}
-	if err != nil {
-		return Refused, err
-	}
-	return Created, r.tx.createWebhook(webhook)
+// ImportedWebhook is a webhook as the other sender had it.
+type ImportedWebhook struct {
+	Line int
+	// OrgName is how the line names its org. It is empty if the import's format has no such names.
+	OrgName hook.OrgName
+	NewWebhook
+	PreviousSecrets hook.Secrets
+	// Lacks names the headers whose values the other sender does not reveal.
+	// If someone has set such a header in Arauto since an earlier import, its value is kept.
+	Lacks []string
+	// NeedsTransform says that the other sender transforms the bodies in a way that cannot be imported.
+	NeedsTransform bool
 }
 
-// isIncomplete reports whether a webhook lacks something that the source has and could not give, so that it must not be sent to.
-func (w *ImportedWebhook) isIncomplete(stored *hook.Webhook) bool {
-	return w.NeedsTransform && stored.Transform.Body == "" ||
-		slices.ContainsFunc(w.Lacks, func(name string) bool { return stored.Credentials.Headers.Get(name) == "" })
+// needsManualSetup reports whether the other sender has something for the webhook that it could not hand over.
+func (w *ImportedWebhook) needsManualSetup() bool {
+	return w.NeedsTransform || len(w.Lacks) > 0
 }
 
-// warning returns "" unless a secret is short.
+// isSetUpIn reports whether someone has given the stored webhook everything that the import could not.
+// Until then, nothing must be sent to it.
+func (w *ImportedWebhook) isSetUpIn(stored *hook.Webhook) bool {
+	if w.NeedsTransform && stored.Transform.Body == "" {
+		return false
+	}
+	for _, name := range w.Lacks {
+		if stored.Credentials.Headers.Get(name) == "" {
+			return false
+		}
+	}
+	return true
+}
+
+// warning returns a warning if one of the secrets is short, and otherwise "".
 func (w *ImportedWebhook) warning() string {
 	isShort := func(secret hook.Secret) bool { return len(secret.Text) < hook.MinSecretLength }
-	if w.Secret != nil && isShort(hook.Secret{Text: *w.Secret}) || slices.ContainsFunc(w.PreviousSecrets, isShort) {
-		return fmt.Sprintf("a secret has fewer than %d characters, and could be guessed; have its owner rotate it", hook.MinSecretLength)
+
+	currentIsShort := w.Secret != nil && isShort(hook.Secret{Text: *w.Secret})
+	if !currentIsShort && !slices.ContainsFunc(w.PreviousSecrets, isShort) {
+		return ""
 	}
-	return ""
+	const message = "a secret has fewer than %d characters, and could be guessed; have its owner rotate it"
+	return fmt.Sprintf(message, hook.MinSecretLength)
 }
 
-// existingWebhook leaves as it is whatever the line leaves out.
-func (r *importRun) existingWebhook(stored *hook.Webhook, imported ImportedWebhook) (Effect, error) {
-	stored.Secrets = stored.Secrets.ValidAt(r.tx.Now())
-	// One that had to be completed by hand is also resumed by hand.
-	if awaitsHand := imported.isIncomplete(new(hook.Webhook)) && stored.Queue.Status == hook.Paused; imported.Status == hook.Enabled && (awaitsHand || imported.isIncomplete(stored)) {
-		imported.Status = hook.Paused
+func (r *importRun) importWebhook(org *hook.Org, imported ImportedWebhook) (Effect, error) {
+	if imported.Secret == nil {
+		return Rejected, hook.Invalid("secret", "is required, since nobody would learn a generated one")
 	}
-	imported.HeaderPatch = map[string]*string{}
-	for name, value := range stored.Credentials.Headers {
-		if slices.ContainsFunc(imported.Lacks, func(lacked string) bool { return strings.EqualFold(lacked, name) }) {
-			imported.HeaderPatch[name] = &value
-		}
+	if err := hook.CheckID("id", imported.ID); err != nil {
+		return Rejected, err
 	}
-	webhook := new(*stored)
-	if err := r.settle(webhook, imported); err != nil {
-		return Refused, err
-	}
-	if next := imported.NextSequence; next != nil && *next-1 > stored.Queue.LastSequence {
-		logged, err := r.tx.Log(&hook.LogQuery{OrgID: stored.OrgID, WebhookRef: stored.Ref, Limit: 1})
-		if err = cmp.Or(err, checkNextSequence(*next)); err != nil {
-			return Refused, err
+	if imported.Status != "" {
+		if err := checkStatus(imported.Status); err != nil {
+			return Rejected, err
 		}
-		if len(logged.Items) > 0 {
-			return Refused, hook.Invalid("next_sequence", "cannot change, since Arauto has already made deliveries up to %d", stored.Queue.LastSequence)
-		}
-		webhook.Queue.LastSequence = *next - 1
 	}
 
-	status := cmp.Or(imported.Status, stored.Queue.Status)
-	return r.overwrite(reflect.DeepEqual(webhook, stored) && status == stored.Queue.Status, func() error {
-		if err := checkOrderingChange(stored.Ordering, webhook); err != nil {
-			return err
-		}
-		err := r.tx.SaveWebhook(webhook)
-		if err == nil && status != webhook.Queue.Status {
-			err = setStatus(r.tx.Tx, webhook, status)
-		}
-		return cmp.Or(err, r.tx.auditOld(webhook.OrgID, "webhook.update", webhook.ID, webhookFields(webhook).changedFrom(webhookFields(stored))))
+	stored, err := r.tx.Webhook(org.ID, imported.ID)
+	if isNotFound(err) {
+		return r.importNewWebhook(org, imported)
+	}
+	if err != nil {
+		return Rejected, err
+	}
+	return r.importExistingWebhook(stored, imported)
+}
+
+func (r *importRun) importNewWebhook(org *hook.Org, imported ImportedWebhook) (Effect, error) {
+	status := cmp.Or(imported.Status, hook.Enabled)
+	if status == hook.Enabled && imported.needsManualSetup() {
+		status = hook.Paused
+	}
+
+	// The secret is left out here and set by applyLine, which accepts a short secret, unlike the API.
+	webhook, err := r.options.buildWebhook(org.ID, NewWebhook{
+		WebhookChange: imported.WebhookChange,
+		NextSequence:  imported.NextSequence,
+		ID:            imported.ID,
+		Status:        status,
 	})
+	if err != nil {
+		return Rejected, err
+	}
+	webhook.AllowNetworks = org.AllowNetworks
+	if err := r.applyLine(webhook, imported); err != nil {
+		return Rejected, err
+	}
+	if err := r.tx.createWebhook(webhook); err != nil {
+		return Rejected, err
+	}
+	return Created, nil
 }
 
-// settle gives a webhook the line's secrets and settings, and checks the whole.
-func (r *importRun) settle(webhook *hook.Webhook, imported ImportedWebhook) error {
-	checkSecret := func(field, text string) error {
-		if slices.ContainsFunc(webhook.Secrets, func(stored hook.Secret) bool { return stored.Text == text }) {
-			return nil // it signs today, whatever is in it
-		}
-		return hook.CheckImportedSecretText(field, text)
+// importExistingWebhook compares a stored webhook with its line. What the line leaves out stays as it is.
+func (r *importRun) importExistingWebhook(stored *hook.Webhook, imported ImportedWebhook) (Effect, error) {
+	stored.Secrets = stored.Secrets.ValidAt(r.tx.Now())
+	imported.HeaderPatch = imported.headersToKeep(stored)
+
+	webhook := new(*stored)
+	if err := r.applyLine(webhook, imported); err != nil {
+		return Rejected, err
 	}
-	if err := cmp.Or(checkSecret("secret", *imported.Secret), imported.checkExpressions()); err != nil {
+	if err := r.advanceSequence(webhook, imported.NextSequence); err != nil {
+		return Rejected, err
+	}
+	status := imported.statusFor(stored)
+
+	effect := r.effectOnExisting(reflect.DeepEqual(webhook, stored) && status == stored.Queue.Status)
+	if effect != Updated {
+		return effect, nil
+	}
+	if err := checkOrderingChange(stored.Ordering, webhook); err != nil {
+		return Rejected, err
+	}
+	if err := r.tx.SaveWebhook(webhook); err != nil {
+		return Rejected, err
+	}
+	if err := setStatus(r.tx.Tx, webhook, status); err != nil {
+		return Rejected, err
+	}
+	r.tx.audit(webhook.OrgID, "webhook.update", webhook.ID, webhookFields(webhook).changedFrom(webhookFields(stored)))
+	return Updated, nil
+}
+
+// statusFor returns the status that a stored webhook has after its line is imported.
+func (w *ImportedWebhook) statusFor(stored *hook.Webhook) hook.Status {
+	if w.Status == "" {
+		return stored.Queue.Status
+	}
+	// A webhook that had to be set up by hand is also resumed by hand.
+	awaitsResume := w.needsManualSetup() && stored.Queue.Status == hook.Paused
+	if w.Status == hook.Enabled && (awaitsResume || !w.isSetUpIn(stored)) {
+		return hook.Paused
+	}
+	return w.Status
+}
+
+// headersToKeep returns a patch that keeps the stored values of the headers that the line lacks.
+func (w *ImportedWebhook) headersToKeep(stored *hook.Webhook) map[string]*string {
+	patch := map[string]*string{}
+	for name, value := range stored.Credentials.Headers {
+		isLacking := slices.ContainsFunc(w.Lacks, func(lacking string) bool { return strings.EqualFold(lacking, name) })
+		if isLacking {
+			patch[name] = &value
+		}
+	}
+	return patch
+}
+
+// advanceSequence moves a webhook's sequence forward to the line's, which is possible only before its first delivery.
+func (r *importRun) advanceSequence(webhook *hook.Webhook, next *int64) error {
+	if next == nil || *next-1 <= webhook.Queue.LastSequence {
+		return nil
+	}
+	if err := checkNextSequence(*next); err != nil {
 		return err
 	}
-	previous := slices.Clone(webhook.Secrets[1:])
-	if imported.PreviousSecrets != nil {
-		previous = nil
+
+	deliveries, err := r.tx.Log(&hook.LogQuery{OrgID: webhook.OrgID, WebhookRef: webhook.Ref, Limit: 1})
+	if err != nil {
+		return err
 	}
-	for i, secret := range imported.PreviousSecrets {
-		if err := checkSecret(fmt.Sprintf("previous_secrets[%d].secret", i), secret.Text); err != nil {
-			return err
-		}
-		previous = append(previous, hook.Secret{Text: secret.Text, ExpiresAt: hook.Latest(hook.AtOnce, secret.ExpiresAt.UTC())})
+	if len(deliveries.Items) > 0 {
+		const message = "cannot change, since Arauto has already made deliveries up to %d"
+		return hook.Invalid("next_sequence", message, webhook.Queue.LastSequence)
 	}
-	if imported.PreviousSecrets != nil { // the one that expires first counts as the oldest
-		slices.SortStableFunc(previous, func(a, b hook.Secret) int { return b.ExpiresAt.Compare(a.ExpiresAt) })
+	webhook.Queue.LastSequence = *next - 1
+	return nil
+}
+
+// applyLine gives a webhook the secrets and settings of its line, and checks the result.
+func (r *importRun) applyLine(webhook *hook.Webhook, imported ImportedWebhook) error {
+	if err := checkImportedSecret(webhook, "secret", *imported.Secret); err != nil {
+		return err
 	}
-	if previous = previous.ValidAt(r.tx.Now()); len(previous) > hook.MaxPreviousSecrets {
-		return hook.Invalid("previous_secrets", "has more than %d that are still valid, which is the limit", hook.MaxPreviousSecrets)
+	if err := imported.checkExpressions(); err != nil {
+		return err
+	}
+	previous, err := r.previousSecrets(webhook, imported.PreviousSecrets)
+	if err != nil {
+		return err
 	}
 	webhook.Secrets = append(hook.Secrets{{Text: *imported.Secret}}, previous...)
-	if err := r.apply(&imported.WebhookChange, webhook); err != nil {
+
+	if err := r.options.applyChange(&imported.WebhookChange, webhook); err != nil {
 		return err
 	}
-	// Names are not resolved: a customer whose DNS is down today must still be moved. The guard holds at delivery.
+
+	// Host names are not resolved, because a customer whose DNS is down today must still be moved.
+	// The address guard checks them when a delivery is sent.
+	destinations := r.options.Destinations
 	if !webhook.Destination.IsZero() {
-		return r.Destinations.Brokers.CheckHosts(context.Background(), webhook, false)
+		return destinations.Brokers.CheckHosts(context.Background(), webhook, false)
 	}
-	return imported.checkAddresses(&hook.Webhook{AllowNetworks: webhook.AllowNetworks}, r.Destinations.HTTP.CheckAddressText)
+	blank := &hook.Webhook{AllowNetworks: webhook.AllowNetworks}
+	return imported.checkURLs(blank, destinations.HTTP.CheckAddressText)
+}
+
+// previousSecrets returns the previous secrets that are still valid: the line's, or the webhook's if the line has none.
+func (r *importRun) previousSecrets(webhook *hook.Webhook, imported hook.Secrets) (hook.Secrets, error) {
+	previous := slices.Clone(webhook.Secrets[1:])
+	if imported != nil {
+		previous = nil
+		for i, secret := range imported {
+			field := fmt.Sprintf("previous_secrets[%d].secret", i)
+			if err := checkImportedSecret(webhook, field, secret.Text); err != nil {
+				return nil, err
+			}
+			expiresAt := hook.Latest(hook.AtOnce, secret.ExpiresAt.UTC())
+			previous = append(previous, hook.Secret{Text: secret.Text, ExpiresAt: expiresAt})
+		}
+		// Secrets are listed newest first. The secret that expires first counts as the oldest.
+		slices.SortStableFunc(previous, func(a, b hook.Secret) int { return b.ExpiresAt.Compare(a.ExpiresAt) })
+	}
+
+	previous = previous.ValidAt(r.tx.Now())
+	if len(previous) > hook.MaxPreviousSecrets {
+		const message = "has more than %d that are still valid, which is the limit"
+		return nil, hook.Invalid("previous_secrets", message, hook.MaxPreviousSecrets)
+	}
+	return previous, nil
+}
+
+// checkImportedSecret checks a secret's text, unless the webhook already signs with it.
+func checkImportedSecret(webhook *hook.Webhook, field, text string) error {
+	isInUse := slices.ContainsFunc(webhook.Secrets, func(stored hook.Secret) bool { return stored.Text == text })
+	if isInUse {
+		return nil
+	}
+	return hook.CheckImportedSecretText(field, text)
 }

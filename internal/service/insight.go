@@ -1,8 +1,8 @@
 package service
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
@@ -10,30 +10,43 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// Insight says how deliveries are going.
+// Insight reports how deliveries are going.
 type Insight struct{ options *Options }
 
-// Traffic returns the last count spans of attempts, oldest first, up to and with the present one. They
-// are a webhook's, or if that is nil the caller's org's, or for an operator who named none everyone's.
-func (s *Insight) Traffic(ctx context.Context, caller *Caller, webhook *hook.Webhook, span time.Duration, count int) ([]hook.Tally, error) {
+// Traffic returns the attempts of the last count spans of time, oldest first. The last span includes the present.
+// It covers one webhook, or the caller's org if webhook is nil. For an operator who named no org, it covers all orgs.
+func (s *Insight) Traffic(
+	ctx context.Context, caller *Caller, webhook *hook.Webhook, span time.Duration, count int,
+) ([]hook.Tally, error) {
 	if err := caller.Require(auth.ReadWebhooks); err != nil {
 		return nil, err
 	}
-	since := time.Now().UTC().Truncate(span).Add(-span * time.Duration(count-1))
+
+	var webhookRef int64
+	if webhook != nil {
+		webhookRef = webhook.Ref
+	}
+	lastSpanStart := time.Now().UTC().Truncate(span)
+	since := lastSpanStart.Add(-span * time.Duration(count-1))
 	hours, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) ([]hook.Tally, error) {
-		return tx.Tallies(caller.orgOrAll(), cmp.Or(webhook, new(hook.Webhook)).Ref, since)
+		return tx.Tallies(caller.orgOrAll(), webhookRef, since)
 	})
+	if err != nil {
+		return nil, fmt.Errorf("read the hourly tallies: %w", err)
+	}
+
 	spans := make([]hook.Tally, count)
 	for i := range spans {
 		spans[i].Hour = since.Add(span * time.Duration(i))
 	}
 	for _, hour := range hours {
-		spans[min(count-1, int(hour.Hour.Sub(since)/span))].Add(hour)
+		index := min(count-1, int(hour.Hour.Sub(since)/span))
+		spans[index].Add(hour)
 	}
-	return spans, err
+	return spans, nil
 }
 
-// Blocker returns the delivery whose retry a webhook is waiting for, or nil.
+// Blocker returns the delivery whose retry a webhook is waiting for, or nil if there is none.
 func (s *Insight) Blocker(ctx context.Context, caller *Caller, webhookID string) (*hook.DeliveryLog, error) {
 	if err := caller.requireInOrg(auth.ReadWebhooks); err != nil {
 		return nil, err
@@ -44,14 +57,20 @@ func (s *Insight) Blocker(ctx context.Context, caller *Caller, webhookID string)
 			return nil, err
 		}
 		blocker, err := tx.Blocker(webhook)
-		if err != nil || blocker == nil {
+		if err != nil {
+			return nil, fmt.Errorf("find the blocking delivery: %w", err)
+		}
+		if blocker == nil {
+			return nil, nil
+		}
+		if err := caller.redactLogs(tx, blocker); err != nil {
 			return nil, err
 		}
-		return blocker, caller.redactLogs(tx, blocker)
+		return blocker, nil
 	})
 }
 
-// Health returns how all orgs' queues stand.
+// Health returns the state of all orgs' queues.
 func (s *Insight) Health(ctx context.Context, caller *Caller) (*hook.SystemHealth, error) {
 	if err := caller.Require(auth.Operate); err != nil {
 		return nil, err
@@ -59,11 +78,16 @@ func (s *Insight) Health(ctx context.Context, caller *Caller) (*hook.SystemHealt
 	return store.Read(ctx, s.options.Store, (*store.Tx).Health)
 }
 
-// Backlog lists the orgs, or the webhooks, that have something pending or failing: in the caller's org if it named one.
-func (s *Insight) Backlog(ctx context.Context, caller *Caller, query hook.BacklogQuery) (page hook.Page[hook.BacklogEntry], _ error) {
+// Backlog lists the orgs, or the webhooks, that have pending or failing deliveries.
+// It covers the caller's org, or all orgs if the caller named none.
+func (s *Insight) Backlog(
+	ctx context.Context, caller *Caller, query hook.BacklogQuery,
+) (hook.Page[hook.BacklogEntry], error) {
 	if err := caller.Require(auth.Operate); err != nil {
-		return page, err
+		return hook.Page[hook.BacklogEntry]{}, err
 	}
 	query.OrgID = caller.orgOrAll()
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.BacklogEntry], error) { return tx.Debts(query) })
+	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.BacklogEntry], error) {
+		return tx.Debts(query)
+	})
 }

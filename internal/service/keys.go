@@ -1,8 +1,8 @@
 package service
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
@@ -10,7 +10,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// Keys are an org's API keys.
+// Keys manages an org's API keys.
 type Keys struct {
 	options *Options
 	auth    *Auth
@@ -22,24 +22,11 @@ type IssuedKey struct {
 	Text string
 }
 
-func issue(tx *change, key hook.Key, text string) (*IssuedKey, error) {
-	key.ID = hook.NewKeyID()
-	key.Bind(text)
-	err := tx.createKey(&key)
-	return &IssuedKey{Key: key, Text: text}, err
-}
-
-func (c *change) createKey(key *hook.Key) error {
-	key.CreatedAt, key.CreatedBy = c.Now(), c.caller.Actor()
-	if err := c.CreateKey(key); err != nil {
-		return err
-	}
-	return c.auditOld(key.OrgID, "key.create", key.ID, keyFields(key).added())
-}
-
-// Create makes a key. Whoever may manage keys has every right but publishing, so
-// only that one could make the new key stronger than its maker.
-func (s *Keys) Create(ctx context.Context, caller *Caller, name string, role hook.Role, scopes []hook.Scope) (*IssuedKey, error) {
+// Create makes a key. Whoever may manage keys has every right of an org except publishing,
+// so publishing is the only scope that could make the new key stronger than its maker.
+func (s *Keys) Create(
+	ctx context.Context, caller *Caller, name string, role hook.Role, scopes []hook.Scope,
+) (*IssuedKey, error) {
 	if err := caller.requireInOrg(auth.ManageKeys); err != nil {
 		return nil, err
 	}
@@ -48,19 +35,43 @@ func (s *Keys) Create(ctx context.Context, caller *Caller, name string, role hoo
 		return nil, err
 	}
 	if slices.Contains(scopes, hook.ScopePublish) && !caller.IsOperator() {
-		return nil, hook.Errorf(hook.CodeForbidden, "only an operator key can grant %s", hook.ScopePublish).WithField("scopes")
+		err := hook.Errorf(hook.CodeForbidden, "only an operator key can grant %s", hook.ScopePublish)
+		return nil, err.WithField("scopes")
 	}
+
 	return commit(ctx, s.options, caller, inOrg(auth.ManageKeys), func(tx *change) (*IssuedKey, error) {
-		return issue(tx, key, hook.NewKeyText(role))
+		return tx.issueKey(key, hook.NewKeyText(role))
 	})
 }
 
-// Get returns a key.
+// issueKey gives a key its id and its text, and stores it.
+func (c *change) issueKey(key hook.Key, text string) (*IssuedKey, error) {
+	key.ID = hook.NewKeyID()
+	key.Bind(text)
+	if err := c.createKey(&key); err != nil {
+		return nil, err
+	}
+	return &IssuedKey{Key: key, Text: text}, nil
+}
+
+func (c *change) createKey(key *hook.Key) error {
+	key.CreatedAt = c.Now()
+	key.CreatedBy = c.caller.Actor()
+	if err := c.CreateKey(key); err != nil {
+		return err
+	}
+	c.audit(key.OrgID, "key.create", key.ID, keyFields(key).added())
+	return nil
+}
+
+// Get returns a key that is not revoked.
 func (s *Keys) Get(ctx context.Context, caller *Caller, id string) (*hook.Key, error) {
 	if err := caller.requireInOrg(auth.ManageKeys); err != nil {
 		return nil, err
 	}
-	key, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Key, error) { return tx.Key(caller.Org.ID, id) })
+	key, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Key, error) {
+		return tx.Key(caller.Org.ID, id)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -68,39 +79,48 @@ func (s *Keys) Get(ctx context.Context, caller *Caller, id string) (*hook.Key, e
 	return key, nil
 }
 
-// List returns the org's keys, oldest first.
-func (s *Keys) List(ctx context.Context, caller *Caller, afterID string, limit int) (page hook.Page[hook.Key], err error) {
+// List returns the org's keys that are not revoked, oldest first.
+func (s *Keys) List(ctx context.Context, caller *Caller, afterID string, limit int) (hook.Page[hook.Key], error) {
 	if err := caller.requireInOrg(auth.ManageKeys); err != nil {
-		return page, err
+		return hook.Page[hook.Key]{}, err
 	}
-	page, err = store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.Key], error) {
+	page, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.Key], error) {
 		return tx.Keys(caller.Org.ID, afterID, limit)
 	})
+	if err != nil {
+		return hook.Page[hook.Key]{}, fmt.Errorf("list keys: %w", err)
+	}
+
 	for _, key := range page.Items {
 		caller.redactActor(&key.CreatedBy)
 	}
-	return page, err
+	return page, nil
 }
 
-// Revoke ends a key.
+// Revoke ends a key, and returns once no node accepts it.
 func (s *Keys) Revoke(ctx context.Context, caller *Caller, id string) error {
-	err := revoke(ctx, s.options, caller, inOrg(auth.ManageKeys), id)
-	if err == nil {
-		s.auth.forget()
+	_, err := commit(ctx, s.options, caller, inOrg(auth.ManageKeys), func(tx *change) (*noResult, error) {
+		return &noResult{}, tx.revokeKey(caller.Org.ID, id)
+	})
+	if err != nil {
+		return err
 	}
-	return err
+	s.auth.invalidate()
+	return nil
 }
 
-func revoke(ctx context.Context, o *Options, caller *Caller, needs access, id string) error {
-	return enact(ctx, o, caller, needs, func(tx *change) error {
-		key, err := tx.Key(caller.orgOrAll(), id)
-		if err != nil {
-			return err
-		}
-		// The operator's own systems publish with it, so an org must not be able to cut them off.
-		if slices.Contains(key.Scopes, hook.ScopePublish) && !caller.IsOperator() {
-			return hook.Errorf(hook.CodeForbidden, "only an operator key can revoke a key that has %s", hook.ScopePublish)
-		}
-		return cmp.Or(tx.RevokeKey(key), tx.auditOld(key.OrgID, "key.revoke", key.ID, auditFields{}.changedFrom(keyFields(key))))
-	})
+func (c *change) revokeKey(orgID int64, id string) error {
+	key, err := c.Key(orgID, id)
+	if err != nil {
+		return err
+	}
+	// The operator's own systems publish with such a key, so an org must not be able to cut them off.
+	if slices.Contains(key.Scopes, hook.ScopePublish) && !c.caller.IsOperator() {
+		return hook.Errorf(hook.CodeForbidden, "only an operator key can revoke a key that has %s", hook.ScopePublish)
+	}
+	if err := c.RevokeKey(key); err != nil {
+		return fmt.Errorf("revoke the key: %w", err)
+	}
+	c.audit(key.OrgID, "key.revoke", key.ID, keyFields(key).removed())
+	return nil
 }

@@ -6,11 +6,12 @@ import (
 	"time"
 )
 
-// meter counts uses in windows of a minute, each of which opens with its first use.
-// Unlike a token bucket's, such a window has an end that a caller can be told.
+// meter counts uses in windows of one minute. Each key's window opens with its first use.
+// Unlike a token bucket, such a window has an end that a caller can be told. The zero value is ready to use.
 type meter[Key comparable] struct {
 	mu      sync.Mutex
 	windows map[Key]window
+	// sweepAt is when the windows that have ended are next removed.
 	sweepAt time.Time
 }
 
@@ -19,28 +20,35 @@ type window struct {
 	endsAt time.Time
 }
 
+func (w window) isOpenAt(now time.Time) bool { return now.Before(w.endsAt) }
+
 // count returns the uses in a key's open window.
 func (m *meter[Key]) count(key Key, now time.Time) int64 {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if current := m.windows[key]; now.Before(current.endsAt) {
-		return current.count
+
+	current := m.windows[key]
+	if !current.isOpenAt(now) {
+		return 0
 	}
-	return 0
+	return current.count
 }
 
+// add counts one use, and returns the key's window with that use in it.
 func (m *meter[Key]) add(key Key, now time.Time) window {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+
 	if m.windows == nil {
 		m.windows = map[Key]window{}
 	}
 	if now.After(m.sweepAt) {
-		maps.DeleteFunc(m.windows, func(_ Key, w window) bool { return !now.Before(w.endsAt) })
+		maps.DeleteFunc(m.windows, func(_ Key, w window) bool { return !w.isOpenAt(now) })
 		m.sweepAt = now.Add(time.Minute)
 	}
+
 	current := m.windows[key]
-	if !now.Before(current.endsAt) {
+	if !current.isOpenAt(now) {
 		current = window{endsAt: now.Add(time.Minute)}
 	}
 	current.count++

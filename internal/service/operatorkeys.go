@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
@@ -9,30 +10,43 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// OperatorKeys are managed from the command line. They take no caller: whoever
-// can open the database is the operator.
+// OperatorKeys manages the operator's API keys, from the command line.
+// Its methods take no caller, because whoever can open the database is the operator.
 type OperatorKeys struct{ options *Options }
 
-// Adopt makes text an operator key, unless it is a key already or was revoked, and returns its record.
+// Adopt makes a given text an operator key, and returns the key's record.
+// If the text is already a key, even a revoked key or an org's key, Adopt returns that record and changes nothing.
 func (s *OperatorKeys) Adopt(ctx context.Context, text string) (*hook.Key, error) {
 	return commit(ctx, s.options, commandLine(), inInstallation(auth.Operate), func(tx *change) (*hook.Key, error) {
-		tx.skipAudit("")
-		if known, err := tx.KeyWithDigest(hook.DigestKey(text)); hook.CodeOf(err) != hook.CodeNotFound {
-			return known, err
+		known, err := tx.KeyWithDigest(hook.DigestKey(text))
+		if err == nil {
+			tx.skipAudit("the key exists already")
+			return known, nil
 		}
-		issued, err := issue(tx, hook.Key{Name: "from settings", Role: hook.Operator}, text)
-		return &issued.Key, err
+		if !isNotFound(err) {
+			return nil, fmt.Errorf("look for the key: %w", err)
+		}
+
+		issued, err := tx.issueKey(hook.Key{Name: "from settings", Role: hook.Operator}, text)
+		if err != nil {
+			return nil, err
+		}
+		return &issued.Key, nil
 	})
 }
 
 // CreateFirst makes an operator key if there has never been one, and otherwise returns nil.
 func (s *OperatorKeys) CreateFirst(ctx context.Context) (*IssuedKey, error) {
 	return commit(ctx, s.options, commandLine(), inInstallation(auth.Operate), func(tx *change) (*IssuedKey, error) {
-		tx.skipAudit("")
-		if had, err := tx.EverHadKey(store.NoOrg); had || err != nil {
-			return nil, err
+		hadKey, err := tx.EverHadKey(store.NoOrg)
+		if err != nil {
+			return nil, fmt.Errorf("look for an operator key: %w", err)
 		}
-		return issue(tx, hook.Key{Name: "first", Role: hook.Operator}, hook.NewKeyText(hook.Operator))
+		if hadKey {
+			tx.skipAudit("no key is made")
+			return nil, nil
+		}
+		return tx.issueKey(hook.Key{Name: "first", Role: hook.Operator}, hook.NewKeyText(hook.Operator))
 	})
 }
 
@@ -42,23 +56,30 @@ func (s *OperatorKeys) Create(ctx context.Context, name string, role hook.Role) 
 		return nil, err
 	}
 	return commit(ctx, s.options, commandLine(), inInstallation(auth.Operate), func(tx *change) (*IssuedKey, error) {
-		return issue(tx, hook.Key{Name: name, Role: role}, hook.NewKeyText(role))
+		return tx.issueKey(hook.Key{Name: name, Role: role}, hook.NewKeyText(role))
 	})
 }
 
-// List returns the keys that are not revoked, oldest first.
+// List returns the operator's keys that are not revoked, oldest first.
 func (s *OperatorKeys) List(ctx context.Context) ([]*hook.Key, error) {
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) ([]*hook.Key, error) {
-		page, err := tx.Keys(store.NoOrg, "", hook.MaxKeysPerOrg)
-		return page.Items, err
+	page, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.Key], error) {
+		return tx.Keys(store.NoOrg, "", hook.MaxKeysPerOrg)
 	})
+	if err != nil {
+		return nil, fmt.Errorf("list operator keys: %w", err)
+	}
+	return page.Items, nil
 }
 
 // Revoke ends a key, and returns once no running server accepts it.
 func (s *OperatorKeys) Revoke(ctx context.Context, id string) error {
-	err := revoke(ctx, s.options, commandLine(), inInstallation(auth.Operate), id)
-	if err == nil {
-		time.Sleep(cacheLifetime)
+	_, err := commit(ctx, s.options, commandLine(), inInstallation(auth.Operate), func(tx *change) (*noResult, error) {
+		return &noResult{}, tx.revokeKey(store.NoOrg, id)
+	})
+	if err != nil {
+		return err
 	}
-	return err
+	// The server is another process, which may have the key in its cache.
+	time.Sleep(cacheLifetime)
+	return nil
 }

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
@@ -15,52 +16,73 @@ import (
 // previewSize is how many of the latest events a filter or a transformation is tried on.
 const previewSize = 20
 
-// JudgedEvent is an event, and what a filter makes of it.
+// JudgedEvent is an event with the result of a filter on it.
 type JudgedEvent struct {
 	*hook.Event
 	expr.FilterResult
 }
 
 // Preview tries a filter on the latest events of some types, newest first.
-func (s *Feed) Preview(ctx context.Context, caller *Caller, expression string, types []string, apiVersion string) ([]JudgedEvent, error) {
-	latest, err := s.History(ctx, caller, types, time.Time{}, previewSize)
+func (s *Feed) Preview(
+	ctx context.Context, caller *Caller, filter string, types []string, apiVersion string,
+) ([]JudgedEvent, error) {
+	if err := caller.requireInOrg(auth.ReadEvents); err != nil {
+		return nil, err
+	}
+	events, err := s.latestEvents(ctx, caller, types)
 	if err != nil {
 		return nil, err
 	}
 	err = s.options.compute(ctx, func() error {
-		_, err := expr.CompileFilter(expression)
+		_, err := expr.CompileFilter(filter)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	judged := make([]JudgedEvent, len(latest.Items))
-	for i, event := range latest.Items {
-		verdict, err := s.options.Ingester.Judge(ctx, event.Event, expression, apiVersion)
+
+	judged := make([]JudgedEvent, len(events))
+	for i, event := range events {
+		result, err := s.options.Ingester.Judge(ctx, event, filter, apiVersion)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("run the filter: %w", err)
 		}
-		judged[i] = JudgedEvent{event.Event, verdict}
+		judged[i] = JudgedEvent{Event: event, FilterResult: result}
 	}
 	return judged, nil
 }
 
-// TransformTrial is a transformation to try on the latest events of some types, or else on the catalog's example of one.
+func (s *Feed) latestEvents(ctx context.Context, caller *Caller, types []string) ([]*hook.Event, error) {
+	page, err := s.History(ctx, caller, types, time.Time{}, previewSize)
+	if err != nil {
+		return nil, err
+	}
+	events := make([]*hook.Event, len(page.Items))
+	for i, traced := range page.Items {
+		events[i] = traced.Event
+	}
+	return events, nil
+}
+
+// TransformTrial is a transformation to try, and the events to try it on.
 type TransformTrial struct {
-	Transform  hook.Transform
-	Types      []string
+	Transform hook.Transform
+	// Types selects the latest events of these types.
+	Types []string
+	// Example selects the catalog's example of this type instead.
 	Example    string
 	APIVersion string
 }
 
-// TransformedEvent is an event with its body, or else the Problem.
+// TransformedEvent is an event with the body that a transformation made of it.
 type TransformedEvent struct {
 	render.Part
+	// Problem says why the transformation failed on the event, and is empty if it succeeded.
 	Problem string
 }
 
-// PreviewTransform returns the newest first, and stops once their bodies come to 1 MiB.
-func (s *Feed) PreviewTransform(ctx context.Context, caller *Caller, trial TransformTrial) (results []TransformedEvent, _ error) {
+// PreviewTransform tries a transformation on events, newest first. It stops once the bodies add up to 1 MiB.
+func (s *Feed) PreviewTransform(ctx context.Context, caller *Caller, trial TransformTrial) ([]TransformedEvent, error) {
 	if err := caller.requireInOrg(auth.ReadEvents); err != nil {
 		return nil, err
 	}
@@ -70,33 +92,57 @@ func (s *Feed) PreviewTransform(ctx context.Context, caller *Caller, trial Trans
 	if err := s.options.compute(ctx, func() error { return expr.CheckTransform(trial.Transform) }); err != nil {
 		return nil, err
 	}
-	events, err := s.triedOn(ctx, caller, &trial)
-	webhook := &hook.Webhook{Transform: trial.Transform, APIVersion: trial.APIVersion}
-	for size := 0; err == nil && len(results) < len(events) && size < hook.MaxDataBytes; {
-		var result TransformedEvent
-		err = s.options.compute(ctx, func() (err error) {
-			result.Part, err = render.Shape(nil, profile.Delivery{Event: events[len(results)], Webhook: webhook}, expr.Full)
-			return err
-		})
-		if failure, failed := errors.AsType[*expr.TransformError](err); failed {
-			result.Problem, err = failure.Detail, nil
-		}
-		results, size = append(results, result), size+result.Body.Len()
+	events, err := s.trialEvents(ctx, caller, &trial)
+	if err != nil {
+		return nil, err
 	}
-	return results, err
+
+	webhook := &hook.Webhook{Transform: trial.Transform, APIVersion: trial.APIVersion}
+	var results []TransformedEvent
+	totalBytes := 0
+	for _, event := range events {
+		result, err := s.transform(ctx, webhook, event)
+		if err != nil {
+			return nil, fmt.Errorf("run the transformation: %w", err)
+		}
+		results = append(results, result)
+
+		totalBytes += result.Body.Len()
+		if totalBytes >= hook.MaxDataBytes {
+			break
+		}
+	}
+	return results, nil
 }
 
-func (s *Feed) triedOn(ctx context.Context, caller *Caller, trial *TransformTrial) (events []*hook.Event, _ error) {
-	if trial.Example != "" {
-		if len(trial.Types) > 0 {
-			return nil, hook.Invalid("example", "cannot go with type")
-		}
-		event, err := s.options.example(ctx, "example", trial.Example, trial.APIVersion)
-		return []*hook.Event{event}, err
+func (s *Feed) trialEvents(ctx context.Context, caller *Caller, trial *TransformTrial) ([]*hook.Event, error) {
+	if trial.Example == "" {
+		return s.latestEvents(ctx, caller, trial.Types)
 	}
-	latest, err := s.History(ctx, caller, trial.Types, time.Time{}, previewSize)
-	for _, event := range latest.Items {
-		events = append(events, event.Event)
+	if len(trial.Types) > 0 {
+		return nil, hook.Invalid("example", "cannot go with type")
 	}
-	return events, err
+	event, err := s.options.exampleEvent(ctx, "example", trial.Example, trial.APIVersion)
+	if err != nil {
+		return nil, err
+	}
+	return []*hook.Event{event}, nil
+}
+
+// transform runs a webhook's transformation on an event. If the transformation itself fails, the result says so.
+func (s *Feed) transform(ctx context.Context, webhook *hook.Webhook, event *hook.Event) (TransformedEvent, error) {
+	var result TransformedEvent
+	err := s.options.compute(ctx, func() error {
+		var err error
+		result.Part, err = render.Shape(nil, profile.Delivery{Event: event, Webhook: webhook}, expr.Full)
+		return err
+	})
+	if failure, ok := errors.AsType[*expr.TransformError](err); ok {
+		result.Problem = failure.Detail
+		return result, nil
+	}
+	if err != nil {
+		return TransformedEvent{}, err
+	}
+	return result, nil
 }

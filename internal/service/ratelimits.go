@@ -2,43 +2,55 @@ package service
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// RateLimits holds each org to its API requests a minute.
+// RateLimits limits the API requests that each org makes in a minute.
 type RateLimits struct {
-	options  *Options
-	requests meter[int64] // by org
-	shared   sharedMeter
+	options *Options
+	// local counts by org id when there is one node. In a cluster, shared counts instead.
+	local  meter[int64]
+	shared sharedMeter
 }
 
-// Allowance is where an org stands against its limit.
+// Allowance says how much of its limit an org has left.
 type Allowance struct {
-	Limit, Remaining int64
-	ResetAt          time.Time
+	Limit     int64
+	Remaining int64
+	ResetAt   time.Time
 }
 
-// Spend counts a request, and refuses it if it is past the limit. The allowance is nil where there is no limit.
-func (s *RateLimits) Spend(ctx context.Context, caller *Caller) (_ *Allowance, err error) {
+// Spend counts a request. If the request is over the limit, Spend returns an error together with the allowance,
+// because the response needs both. The allowance is nil if the caller has no limit.
+func (s *RateLimits) Spend(ctx context.Context, caller *Caller) (*Allowance, error) {
 	if caller.IsOperator() {
 		return nil, nil
 	}
-	limit := s.options.RequestsPerMinute
-	if assign(&limit, caller.Org.RequestsPerMinute); limit == 0 {
+	limit := valueOr(caller.Org.RequestsPerMinute, s.options.RequestsPerMinute)
+	if limit == 0 {
 		return nil, nil
 	}
+
 	now := time.Now()
-	var used window
-	if !s.options.Store.IsShared() {
-		used = s.requests.add(caller.Org.ID, now)
-	} else if used, err = s.shared.add(ctx, s.options.Store, caller.Org.ID, limit); err != nil {
-		return nil, err
+	used, err := s.count(ctx, caller.Org.ID, limit, now)
+	if err != nil {
+		return nil, fmt.Errorf("count the request: %w", err)
 	}
+
 	allowance := &Allowance{Limit: limit, Remaining: max(0, limit-used.count), ResetAt: used.endsAt}
 	if used.count > limit {
-		return allowance, hook.Errorf(hook.CodeRateLimited, "the org's limit is %d requests a minute", limit).WithRetryAfter(used.endsAt.Sub(now))
+		err := hook.Errorf(hook.CodeRateLimited, "the org's limit is %d requests a minute", limit)
+		return allowance, err.WithRetryAfter(used.endsAt.Sub(now))
 	}
 	return allowance, nil
+}
+
+func (s *RateLimits) count(ctx context.Context, orgID, limit int64, now time.Time) (window, error) {
+	if s.options.Store.IsShared() {
+		return s.shared.add(ctx, s.options.Store, orgID, limit)
+	}
+	return s.local.add(orgID, now), nil
 }

@@ -11,16 +11,16 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// This file takes out of a result whatever its caller may not see. Use cases call it before they return,
+// This file removes from a result whatever its caller may not see. Use cases call it before they return,
 // so that no API style or console page has to remember the rules:
 //
 //   - A URL's path and query may be secrets, so only a caller who can manage the webhook sees them.
 //   - A receiver's response may repeat the payload, so only a caller who can read events sees it.
 //   - An org sees that the operator acted, but not who, from where or why.
 
-func (c *Caller) seesURLs() bool { return c.Require(auth.Manage) == nil }
+func (c *Caller) seesURLs() bool { return c.Can(auth.Manage) }
 
-func (c *Caller) seesPayloads() bool { return c.Require(auth.ReadEvents) == nil }
+func (c *Caller) seesPayloads() bool { return c.Can(auth.ReadEvents) }
 
 func (c *Caller) redactURL(url string) string {
 	if c.seesURLs() || url == "" {
@@ -50,6 +50,8 @@ func (c *Caller) redactWebhook(webhook *hook.Webhook) {
 	}
 }
 
+// redactLogs hides receivers' responses from a caller who may not read events.
+// For a caller who may read them but may not see URLs, it masks any URL that a response repeats.
 func (c *Caller) redactLogs(tx *store.Tx, logs ...*hook.DeliveryLog) error {
 	if c.seesURLs() {
 		return nil
@@ -78,8 +80,9 @@ func (c *Caller) redactAttempt(attempt *hook.Attempt, masker *strings.Replacer) 
 		attempt.ResponseHeaders = nil
 		return
 	}
+
 	attempt.ResponseBody = []byte(masker.Replace(string(attempt.ResponseBody)))
-	// The attempts of a batch share one map.
+	// The attempts of a batch share one map, so it is copied before it is changed.
 	attempt.ResponseHeaders = maps.Clone(attempt.ResponseHeaders)
 	for name, value := range attempt.ResponseHeaders {
 		attempt.ResponseHeaders[name] = masker.Replace(value)
@@ -137,6 +140,13 @@ func (c *Caller) redactActor(actor *hook.Actor) bool {
 	return true
 }
 
+// redactHold leaves an org only the time at which a hold began. The org cannot tell whether other orgs are held too.
+func (c *Caller) redactHold(hold *hook.Hold) {
+	if !c.IsOperator() {
+		*hold = hook.Hold{OrgID: c.OwnOrgID(), Since: hold.Since}
+	}
+}
+
 // orgsOwnFields are the settings of an org that its own keys may see. The others are the operator's.
 var orgsOwnFields = []string{"name", "admin_emails", "locale"}
 
@@ -163,7 +173,8 @@ func (c *WebhookChange) keepMasked(current *hook.Webhook) {
 	if c.URL != nil && (*c.URL == hook.MaskURL(current.URL) || *c.URL == hook.MaskURLToHost(current.URL)) {
 		c.URL = nil
 	}
-	if tokenURL := current.Credentials.OAuth2.TokenURL; c.OAuth2 != nil && c.OAuth2.TokenURL == hook.MaskURLToHost(tokenURL) {
+	tokenURL := current.Credentials.OAuth2.TokenURL
+	if c.OAuth2 != nil && c.OAuth2.TokenURL == hook.MaskURLToHost(tokenURL) {
 		c.OAuth2.TokenURL = tokenURL
 	}
 	if c.Transform != nil && c.Transform.Body == hook.Masked {

@@ -1,8 +1,8 @@
 package service
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
@@ -10,85 +10,141 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// TracedEvent is an event, and how it fared at each webhook that it was owed to.
+// TracedEvent is an event with the state of its delivery to each webhook that it was owed to.
 type TracedEvent struct {
 	*hook.Event
 	Receivers []store.DeliverySummary
 }
 
-func trace(tx *store.Tx, events ...*hook.Event) ([]*TracedEvent, error) {
+func traceEvents(tx *store.Tx, events ...*hook.Event) ([]*TracedEvent, error) {
 	receivers, err := tx.Receivers(events...)
+	if err != nil {
+		return nil, fmt.Errorf("list the events' deliveries: %w", err)
+	}
 	traced := make([]*TracedEvent, len(events))
 	for i, event := range events {
 		traced[i] = &TracedEvent{Event: event, Receivers: receivers[event.Ref]}
 	}
-	return traced, err
+	return traced, nil
 }
 
-// Search returns the feed's events that match, newest first. With an id or an object's id, the operator may search all orgs.
-func (s *Feed) Search(ctx context.Context, caller *Caller, search hook.EventSearch) (page hook.PartialPage[TracedEvent], _ error) {
-	refusal := caller.requireInOrg(auth.ReadEvents)
-	if hook.CodeOf(refusal) == hook.CodeOrgRequired && search.ID+search.Object.ID != "" {
-		refusal = nil
+// Search returns the events of the feed that match, newest first.
+// An operator may search all orgs, but only for an event's id or an object's id.
+func (s *Feed) Search(
+	ctx context.Context, caller *Caller, search hook.EventSearch,
+) (hook.PartialPage[TracedEvent], error) {
+	var none hook.PartialPage[TracedEvent]
+	if err := checkSearch(caller, &search); err != nil {
+		return none, err
 	}
-	if err := cmp.Or(refusal, search.Check(), hook.CheckShort("q", search.Text)); err != nil {
-		return page, err
-	}
-	search.OrgID, search.Horizon = caller.orgOrAll(), s.options.horizon()
-	err := s.options.Store.View(ctx, func(tx *store.Tx) error {
+
+	search.OrgID = caller.orgOrAll()
+	search.Horizon = s.options.horizon()
+	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.PartialPage[TracedEvent], error) {
 		found, err := tx.Search(&search)
-		if err == nil {
-			page.HasMore, page.Next = found.HasMore, found.Next
-			page.Items, err = trace(tx, found.Items...)
+		if err != nil {
+			return none, fmt.Errorf("search events: %w", err)
 		}
-		return err
+		traced, err := traceEvents(tx, found.Items...)
+		if err != nil {
+			return none, err
+		}
+		page := hook.Page[TracedEvent]{Items: traced, HasMore: found.HasMore}
+		return hook.PartialPage[TracedEvent]{Page: page, Next: found.Next}, nil
 	})
-	return page, err
 }
 
-// Story is an event with why each other webhook did not get it.
-type Story struct {
+// checkSearch checks the caller's right to make a search, and then the search itself.
+func checkSearch(caller *Caller, search *hook.EventSearch) error {
+	require := caller.requireInOrg
+	if search.ID != "" || search.Object.ID != "" {
+		require = caller.Require
+	}
+	if err := require(auth.ReadEvents); err != nil {
+		return err
+	}
+	if err := search.Check(); err != nil {
+		return err
+	}
+	return hook.CheckShort("q", search.Text)
+}
+
+// History is [Feed.Search] for the events of some types that were accepted before a time.
+func (s *Feed) History(
+	ctx context.Context, caller *Caller, types []string, before time.Time, limit int,
+) (hook.Page[TracedEvent], error) {
+	if err := caller.requireInOrg(auth.ReadEvents); err != nil {
+		return hook.Page[TracedEvent]{}, err
+	}
+	patterns, err := ParseTypes("type", types)
+	if err != nil {
+		return hook.Page[TracedEvent]{}, err
+	}
+
+	found, err := s.Search(ctx, caller, hook.EventSearch{
+		EventFilter: hook.EventFilter{Patterns: patterns},
+		Past:        hook.Position{At: before},
+		Limit:       limit,
+	})
+	if err != nil {
+		return hook.Page[TracedEvent]{}, err
+	}
+	return found.Page, nil
+}
+
+// EventTrace is an event with its deliveries, and the reason why each other webhook did not get it.
+type EventTrace struct {
 	*TracedEvent
 	store.Routing
 }
 
-// Trace returns the story of one event of the feed. The operator need not name its org, unless several have that id.
-func (s *Feed) Trace(ctx context.Context, caller *Caller, id string) (*Story, error) {
+// Trace says what happened to one event of the feed.
+// An operator needs to name the org only if several orgs have an event with this id.
+func (s *Feed) Trace(ctx context.Context, caller *Caller, id string) (*EventTrace, error) {
 	if err := caller.Require(auth.ReadEvents); err != nil {
 		return nil, err
 	}
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*Story, error) {
-		found, err := tx.Search(&hook.EventSearch{OrgID: caller.orgOrAll(), EventFilter: hook.EventFilter{ID: cmp.Or(id, " ")}, Horizon: s.options.horizon(), Limit: 1})
-		switch {
-		case err != nil || len(found.Items) == 0:
-			return nil, cmp.Or(err, hook.NotFound("event"))
-		case found.HasMore:
-			return nil, hook.Errorf(hook.CodeOrgRequired, "several orgs have an event with this id; name one").WithField("Arauto-Org")
+	// A search for an empty id would match every event.
+	if id == "" {
+		return nil, hook.NotFound("event")
+	}
+
+	search := &hook.EventSearch{
+		OrgID:       caller.orgOrAll(),
+		EventFilter: hook.EventFilter{ID: id},
+		Horizon:     s.options.horizon(),
+		Limit:       1,
+	}
+	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*EventTrace, error) {
+		found, err := tx.Search(search)
+		if err != nil {
+			return nil, fmt.Errorf("search for the event: %w", err)
 		}
-		traced, err := trace(tx, found.Items[0])
+		if len(found.Items) == 0 {
+			return nil, hook.NotFound("event")
+		}
+		if found.HasMore {
+			const message = "several orgs have an event with this id; name one"
+			return nil, hook.Errorf(hook.CodeOrgRequired, message).WithField("Arauto-Org")
+		}
+
+		event := found.Items[0]
+		traced, err := traceEvents(tx, event)
 		if err != nil {
 			return nil, err
 		}
-		story := &Story{TracedEvent: traced[0]}
-		story.Routing, err = tx.Routing(story.Event)
-		return story, err
+		routing, err := tx.Routing(event)
+		if err != nil {
+			return nil, fmt.Errorf("read the event's routing: %w", err)
+		}
+		return &EventTrace{TracedEvent: traced[0], Routing: routing}, nil
 	})
 }
 
-// ParseTypes reads the types or patterns of a search, which may be none.
+// ParseTypes parses the event types or patterns of a search. An empty list is valid, and matches every type.
 func ParseTypes(field string, texts []string) (hook.Patterns, error) {
 	if len(texts) == 0 {
 		return nil, nil
 	}
 	return hook.ParsePatterns(field, texts)
-}
-
-// History is [Feed.Search] for the events of some types that were accepted before a time.
-func (s *Feed) History(ctx context.Context, caller *Caller, types []string, before time.Time, limit int) (hook.Page[TracedEvent], error) {
-	patterns, err := ParseTypes("type", types)
-	if err = cmp.Or(caller.requireInOrg(auth.ReadEvents), err); err != nil {
-		return hook.Page[TracedEvent]{}, err
-	}
-	found, err := s.Search(ctx, caller, hook.EventSearch{EventFilter: hook.EventFilter{Patterns: patterns}, Past: hook.Position{At: before}, Limit: limit})
-	return found.Page, err
 }

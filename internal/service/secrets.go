@@ -1,85 +1,136 @@
 package service
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
+
+// defaultOverlapHours is how long a replaced secret goes on signing, unless the caller says otherwise.
+const defaultOverlapHours = 24
 
 // Rotation is a webhook's new secret.
 type Rotation struct {
 	Secret hook.Secret
-	// PreviousExpiresAt is when the secret that it replaces stops signing; zero if it already has.
+	// PreviousExpiresAt is when the replaced secret stops signing. It is zero if that secret has already stopped.
 	PreviousExpiresAt time.Time
 }
 
-// RotationOptions may each be nil.
+// RotationOptions shape a rotation. A nil field has its default.
 type RotationOptions struct {
-	// OverlapHours is how long the last secret signs too: 24 by default.
+	// OverlapHours is how long the replaced secret goes on signing.
 	OverlapHours *float64
-	// Signing is the kind of secret to make, by default the last one's. Secret is one to take instead.
+	// Signing is the kind of secret to generate. The default is the kind of the replaced secret.
 	Signing *hook.Signing
-	Secret  *string
+	// Secret is a secret to use instead of a generated one.
+	Secret *string
 }
 
 // RotateSecret gives a webhook a new secret.
-func (s *Webhooks) RotateSecret(ctx context.Context, caller *Caller, id string, options RotationOptions) (*Rotation, error) {
-	hours := 24.0
-	assign(&hours, options.OverlapHours)
-	return manage(ctx, s.options, caller, id, func(tx *change, webhook *hook.Webhook) (_ *Rotation, err error) {
-		if hours < 0 || hours > hook.MaxOverlap.Hours() {
-			return nil, hook.Invalid("overlap_hours", "must be from 0 to %.0f", hook.MaxOverlap.Hours())
-		}
-		rotation, before := new(Rotation), webhookFields(webhook)
-		wanted := NewWebhook{Signing: options.Signing, Secret: options.Secret}
-		if wanted.Secret == nil {
-			wanted.Signing = cmp.Or(wanted.Signing, new(webhook.Secrets[0].Signing()))
-		}
-		if rotation.Secret, err = wanted.secret(); err != nil {
-			return nil, err
-		}
-		if webhook.Secrets, err = webhook.Secrets.Rotate(rotation.Secret.Text, time.Duration(hours*float64(time.Hour)), tx.Now()); err != nil {
-			return nil, err
-		}
-		chosen, err := s.options.Profiles.Find("profile", webhook.Profile)
-		if err == nil {
-			err = chosen.Check(webhook)
-		}
+func (s *Webhooks) RotateSecret(
+	ctx context.Context, caller *Caller, id string, options RotationOptions,
+) (*Rotation, error) {
+	overlapHours := valueOr(options.OverlapHours, defaultOverlapHours)
+
+	return commit(ctx, s.options, caller, inOrg(auth.Manage), func(tx *change) (*Rotation, error) {
+		webhook, err := tx.webhookToChange(id)
 		if err != nil {
 			return nil, err
 		}
-		if len(webhook.Secrets) > 2 { // room was left for two signatures when the webhook was saved
-			if err := s.options.checkDestinationHeaders(webhook, chosen); err != nil {
-				return nil, err
-			}
+		if overlapHours < 0 || overlapHours > hook.MaxOverlap.Hours() {
+			return nil, hook.Invalid("overlap_hours", "must be from 0 to %.0f", hook.MaxOverlap.Hours())
 		}
+		secret, err := chooseSecret(options.Secret, options.Signing, webhook.Secrets[0].Signing())
+		if err != nil {
+			return nil, err
+		}
+
+		before := webhookFields(webhook)
+		overlap := time.Duration(overlapHours * float64(time.Hour))
+		webhook.Secrets, err = webhook.Secrets.Rotate(secret.Text, overlap, tx.Now())
+		if err != nil {
+			return nil, err
+		}
+		if err := s.checkRotated(webhook); err != nil {
+			return nil, err
+		}
+		if err := tx.SaveWebhook(webhook); err != nil {
+			return nil, fmt.Errorf("save the webhook: %w", err)
+		}
+		after := webhookFields(webhook).with(auditFields{"overlap_hours": shown(overlapHours)})
+		tx.audit(webhook.OrgID, "webhook.rotate_secret", webhook.ID, after.changedFrom(before))
+
+		rotation := &Rotation{Secret: secret}
 		if len(webhook.Secrets) > 1 {
 			rotation.PreviousExpiresAt = webhook.Secrets[1].ExpiresAt
 		}
-		changes := webhookFields(webhook).with(auditFields{"overlap_hours": shown(hours)}).changedFrom(before)
-		return rotation, cmp.Or(tx.SaveWebhook(webhook), tx.auditOld(webhook.OrgID, "webhook.rotate_secret", webhook.ID, changes))
+		return rotation, nil
 	})
 }
 
-// RevokePreviousSecrets ends every overlap now.
+// checkRotated checks that a webhook's profile and destination can work with its new list of secrets.
+func (s *Webhooks) checkRotated(webhook *hook.Webhook) error {
+	// When the webhook was saved, its headers were checked with room for this many signatures.
+	const checkedSignatures = 2
+
+	format, err := s.options.Profiles.Find("profile", webhook.Profile)
+	if err != nil {
+		return err
+	}
+	if err := format.Check(webhook); err != nil {
+		return err
+	}
+	if len(webhook.Secrets) <= checkedSignatures {
+		return nil
+	}
+	return s.options.checkDestinationHeaders(webhook, format)
+}
+
+// chooseSecret checks the secret that a request gave, or generates one if it gave none. Both pointers may be nil.
+func chooseSecret(text *string, signing *hook.Signing, defaultSigning hook.Signing) (hook.Secret, error) {
+	if text == nil {
+		return valueOr(signing, defaultSigning).NewSecret()
+	}
+
+	secret := hook.Secret{Text: *text}
+	if signing != nil && *signing != secret.Signing() {
+		const message = "must be %s with this secret; an Ed25519 key starts with whsk_"
+		return hook.Secret{}, hook.Invalid("signing", message, secret.Signing())
+	}
+	if err := hook.CheckSecretText("secret", secret.Text); err != nil {
+		return hook.Secret{}, err
+	}
+	return secret, nil
+}
+
+// RevokePreviousSecrets makes every secret except the current one stop signing now.
 func (s *Webhooks) RevokePreviousSecrets(ctx context.Context, caller *Caller, id string) (*hook.Webhook, error) {
-	return s.change(ctx, caller, id, "webhook.revoke_previous_secret", func(tx *store.Tx, webhook *hook.Webhook) error {
+	return commit(ctx, s.options, caller, inOrg(auth.Manage), func(tx *change) (*hook.Webhook, error) {
+		webhook, err := tx.webhookToChange(id)
+		if err != nil {
+			return nil, err
+		}
+		before := webhookFields(webhook)
 		webhook.Secrets = webhook.Secrets[:1]
-		return tx.SaveWebhook(webhook)
+		if err := tx.SaveWebhook(webhook); err != nil {
+			return nil, fmt.Errorf("save the webhook: %w", err)
+		}
+		return tx.auditAndReload("webhook.revoke_previous_secret", webhook, before)
 	})
 }
 
-// Reveal returns a webhook for the operator to read a secret of, which what names, and says so in the audit log.
-func (s *Webhooks) Reveal(ctx context.Context, caller *Caller, id, what string) (*hook.Webhook, error) {
+// Reveal returns a webhook with its secrets, for the operator, and records the read in the audit log.
+// The part, such as "secret" or "headers", names what the operator will be shown.
+func (s *Webhooks) Reveal(ctx context.Context, caller *Caller, id, part string) (*hook.Webhook, error) {
 	return commit(ctx, s.options, caller, inOrg(auth.Operate), func(tx *change) (*hook.Webhook, error) {
 		webhook, err := tx.WebhookNamed(caller.Org.ID, id)
 		if err != nil {
 			return nil, err
 		}
-		return webhook, tx.auditOld(caller.Org.ID, hook.Action("webhook.read_"+what), webhook.ID, nil)
+		tx.audit(caller.Org.ID, hook.Action("webhook.read_"+part), webhook.ID, nil)
+		return webhook, nil
 	})
 }

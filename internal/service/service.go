@@ -1,6 +1,8 @@
-// Package service holds Arauto's use cases. Each one authorises its caller and
-// checks its input before anything else, so that every front end gets the same
-// rules by calling it.
+// Package service holds Arauto's use cases. Every front end calls them, and so gets the same rules.
+//
+// A use case takes a [Caller], and checks the caller's right before it reads anything. A use case that writes
+// goes through commit, in change.go, which takes the lock, handles the idempotency key and writes the audit log.
+// Before a use case returns, it removes what the caller may not see (redact.go).
 package service
 
 import (
@@ -10,17 +12,19 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/destination"
 	"github.com/arauto-webhooks/arauto/internal/engine/ingest"
 	"github.com/arauto-webhooks/arauto/internal/engine/limit"
+	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
 	"github.com/arauto-webhooks/arauto/internal/store"
 	"github.com/arauto-webhooks/arauto/internal/telemetry"
 )
 
-// Options are what the use cases work with.
+// Options are the parts and settings that the use cases work with.
 type Options struct {
-	Store      *store.Store
-	Ingester   *ingest.Ingester
+	Store    *store.Store
+	Ingester *ingest.Ingester
+	// Processors shares the processors among orgs for heavy work.
 	Processors *limit.Pool
-	// Requests is the requests that orgs' own keys have under way.
+	// Requests limits how many requests each org's own keys have under way.
 	Requests       *limit.Pool
 	Profiles       profile.Set
 	Destinations   destination.Kinds
@@ -29,22 +33,23 @@ type Options struct {
 	PublicURL      string
 	APIVersion     string
 	Retention      time.Duration
-	// RequestsPerMinute limits each org that has no limit of its own; 0 is no limit.
+	// RequestsPerMinute limits each org that has no limit of its own. 0 means no limit.
 	RequestsPerMinute int64
 }
 
-// horizon is the acceptance time before which events have left the feed.
+// horizon returns the time before which accepted events have left the feed.
 func (o *Options) horizon() time.Time { return time.Now().Add(-o.Retention) }
 
-// compute does heavy work on the caller's share of the processors.
-func (o *Options) compute(ctx context.Context, work func() error) (err error) {
-	if refusal := o.Processors.Run(ctx, func() { err = work() }); refusal != nil {
-		return refusal
+// compute runs heavy work on the caller's share of the processors.
+func (o *Options) compute(ctx context.Context, work func() error) error {
+	var workErr error
+	if err := o.Processors.Run(ctx, func() { workErr = work() }); err != nil {
+		return err
 	}
-	return err
+	return workErr
 }
 
-// Services has a type for each noun.
+// Services holds all use cases, grouped by what they act on.
 type Services struct {
 	Auth         *Auth
 	Orgs         *Orgs
@@ -66,16 +71,16 @@ type Services struct {
 	Sources      *Sources
 }
 
-// New wires the use cases to the store. It must be called before the store is shared.
+// New connects the use cases to the store. Call it before other goroutines use the store, because it adds a listener.
 func New(options Options) *Services {
-	auth := newAuth(&options)
-	events := &Events{options: &options, auth: auth}
+	authentication := newAuth(&options)
+	events := &Events{options: &options, auth: authentication}
 	return &Services{
-		Auth:         auth,
-		Orgs:         &Orgs{options: &options, auth: auth},
-		Keys:         &Keys{options: &options, auth: auth},
+		Auth:         authentication,
+		Orgs:         &Orgs{options: &options, auth: authentication},
+		Keys:         &Keys{options: &options, auth: authentication},
 		OperatorKeys: &OperatorKeys{options: &options},
-		Catalog:      &Catalog{options: &options, auth: auth},
+		Catalog:      &Catalog{options: &options, auth: authentication},
 		Events:       events,
 		Sources:      &Sources{options: &options, events: events},
 		Feed:         newFeed(&options),
@@ -83,7 +88,7 @@ func New(options Options) *Services {
 		Deliveries:   &Deliveries{options: &options},
 		Alerts:       &Alerts{options: &options},
 		RateLimits:   &RateLimits{options: &options},
-		Sessions:     &Sessions{options: &options, auth: auth},
+		Sessions:     &Sessions{options: &options, auth: authentication},
 		Jobs:         &Jobs{options: &options},
 		Holds:        &Holds{options: &options},
 		Audit:        &Audit{options: &options},
@@ -92,16 +97,4 @@ func New(options Options) *Services {
 	}
 }
 
-// assign overwrites a setting if a change names it.
-func assign[Value any](setting, change *Value) {
-	if change != nil {
-		*setting = *change
-	}
-}
-
-// assignMap is assign that leaves an empty map nil, as the store gives it back.
-func assignMap[Map ~map[string]Value, Value any](setting, change *Map) {
-	if assign(setting, change); len(*setting) == 0 {
-		*setting = nil
-	}
-}
+func isNotFound(err error) bool { return hook.CodeOf(err) == hook.CodeNotFound }

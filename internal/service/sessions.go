@@ -5,9 +5,8 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/hex"
+	"fmt"
 	"net/netip"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
@@ -15,187 +14,158 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// How long the ways into the console last.
+// The lifetimes of the ways into the console.
 const (
 	PortalLinkLifetime = time.Hour
 	MaxSessionLifetime = 30 * 24 * time.Hour
 	SessionLifetime    = 12 * time.Hour
 )
 
-// Sessions are the ways into the console. They are in the database, so that any node knows them.
+// anySignedIn is a right that everyone who can have a session has.
+const anySignedIn = auth.ReadCatalog
+
+// Sessions manages the ways into the console. They are stored in the database, so that every node knows them.
 type Sessions struct {
 	options *Options
 	auth    *Auth
 }
 
-// PortalLink lets one person into the console, once.
-type PortalLink struct {
-	URL       string
-	ExpiresAt time.Time
-	// Token, if it was asked for, serves as an API key with the link's rights, less those over keys, for as long as its session would last.
-	Token string
-}
-
-const appTokenPrefix = "appsk_"
-
-// PortalOptions shape a link. Nil leaves a setting at its default.
-type PortalOptions struct {
-	ReadOnly bool
-	// User is shown as the actor's name in the audit log.
-	User           string
-	SessionSeconds *int64
-	ManageKeys     *bool
-	WithToken      bool
-}
-
-// Session is a signed-in browser's.
+// Session is what a browser gets when it signs in.
 type Session struct {
 	Token    string
 	Lifetime time.Duration
 }
 
-func startSession(tx *change, session *store.Session, prefix string, lifetime time.Duration) (*Session, error) {
-	token := prefix + rand.Text()
-	session.Digest, session.ExpiresAt = hook.DigestKey(token), tx.Now().Add(lifetime)
-	return &Session{token, lifetime}, tx.CreateSession(session)
-}
-
-// sessionName tells sessions apart in the audit log, and is of no use to sign in with.
-func sessionName(digest hook.KeyDigest) string { return hex.EncodeToString(digest[:6]) }
-
-// CreatePortalLink makes a link to the caller's org. Only a key that manages may, so no link is stronger than its key.
-func (s *Sessions) CreatePortalLink(ctx context.Context, caller *Caller, options PortalOptions) (*PortalLink, error) {
-	return commit(ctx, s.options, caller, inOrg(auth.ManageKeys), func(tx *change) (*PortalLink, error) {
-		seconds, managesKeys := int64(SessionLifetime.Seconds()), true
-		assign(&seconds, options.SessionSeconds)
-		assign(&managesKeys, options.ManageKeys)
-		if most := int64(MaxSessionLifetime.Seconds()); seconds < 1 || seconds > most {
-			return nil, hook.Invalid("expires_in", "must be from 1 to %d seconds", most)
-		}
-		if err := hook.CheckShort("user", options.User); err != nil {
-			return nil, err
-		}
-		link := &store.Session{
-			KeyID: caller.KeyID(), PortalOrgID: caller.Org.ID, ReadOnly: options.ReadOnly, IsLink: true,
-			User: options.User, Lifetime: time.Duration(seconds) * time.Second, BarredFromKeys: !managesKeys,
-		}
-		started, err := startSession(tx, link, "", PortalLinkLifetime)
-		settings := auditFields{"user": shown(link.User), "read_only": shown(link.ReadOnly), "expires_in": shown(seconds), "manage_keys": {shown: strconv.FormatBool(!link.BarredFromKeys)}}
-		made := &PortalLink{URL: s.options.PublicURL + "/console/portal/" + started.Token, ExpiresAt: link.ExpiresAt}
-		if session := *link; options.WithToken && err == nil {
-			session.IsLink, session.BarredFromKeys = false, true
-			started, err = startSession(tx, &session, appTokenPrefix, session.Lifetime)
-			made.Token = started.Token
-		}
-		return made, cmp.Or(err, tx.auditOld(caller.Org.ID, "portal_link.create", sessionName(link.Digest), settings.added()))
-	})
-}
-
-func holderOf(session *store.Session, key *hook.Key, from netip.Addr) *Caller {
-	if session.PortalOrgID == store.NoOrg {
-		return &Caller{Principal: auth.ForKey(key), from: from}
-	}
-	grant := auth.PortalGrant{OrgID: session.PortalOrgID, KeyID: key.ID, User: session.User, ReadOnly: session.ReadOnly, ManageKeys: !session.BarredFromKeys}
-	return &Caller{Principal: auth.ForPortalUser(grant), from: from}
-}
-
-// anyone is the scope of opening and closing one's own session.
-func anyone(caller *Caller) access { return inOrgIfNamed(caller, auth.ReadCatalog) }
-
-func (c *change) signIn(session *store.Session) (*Session, error) {
-	started, err := startSession(c, session, "", cmp.Or(session.Lifetime, SessionLifetime))
-	return started, cmp.Or(err, c.auditOld(c.caller.OwnOrgID(), "session.start", sessionName(session.Digest), nil))
-}
-
-// findSession returns the session, or the unused link, that a token is for, and who holds it.
-func findSession(tx *store.Tx, token string, isLink bool, from netip.Addr) (*store.Session, *Caller, error) {
-	session, key, err := tx.Session(hook.DigestKey(token))
-	if err != nil || session.IsLink != isLink {
-		return nil, nil, cmp.Or(err, hook.NotFound("session"))
-	}
-	holder := holderOf(session, key, from)
-	if !holder.IsOperator() {
-		holder.Org, err = tx.Org(holder.OwnOrgID())
-	}
-	return session, holder, err
-}
-
-func holder(ctx context.Context, o *Options, token string, isLink bool, from netip.Addr) (*Caller, error) {
-	return store.Read(ctx, o.Store, func(tx *store.Tx) (*Caller, error) {
-		_, holder, err := findSession(tx, token, isLink, from)
-		return holder, err
-	})
-}
-
-// Redeem uses a portal link up, and returns its session.
-func (s *Sessions) Redeem(ctx context.Context, linkToken string, from netip.Addr) (*Session, error) {
-	user, err := holder(ctx, s.options, linkToken, true, from) // looking first keeps strangers away from the writer
-	if err != nil {
-		return nil, err
-	}
-	return commit(ctx, s.options, user, anyone(user), func(tx *change) (*Session, error) {
-		link, _, err := findSession(tx.Tx, linkToken, true, from)
-		if err == nil {
-			err = tx.EndSession(link.Digest)
-		}
-		if err != nil {
-			return nil, err
-		}
-		link.IsLink = false
-		return tx.signIn(link)
-	})
-}
-
-// SignIn returns a session with a key's rights.
+// SignIn starts a session that has the rights of a key.
 func (s *Sessions) SignIn(ctx context.Context, keyText string, from netip.Addr) (*Session, error) {
 	caller, err := s.auth.Identify(ctx, keyText, from)
 	if err != nil {
 		return nil, err
 	}
-	if caller.portalToken != "" { // it has the id of the key that made it, whose rights the session would get
+	// A portal token carries the id of the key that made it, so its session would get all the rights of that key.
+	if caller.portalToken != "" {
 		return nil, hook.Errorf(hook.CodeUnauthenticated, "a portal's token is not a key")
 	}
-	if refusal := caller.Require(auth.ReadWebhooks); refusal != nil && caller.Require(auth.ReadEvents) != nil {
-		return nil, refusal
+	// The console has nothing to show to a key that can read neither events nor webhooks.
+	if !caller.Can(auth.ReadEvents) {
+		if err := caller.Require(auth.ReadWebhooks); err != nil {
+			return nil, err
+		}
 	}
-	return commit(ctx, s.options, caller, anyone(caller), func(tx *change) (*Session, error) { return tx.signIn(&store.Session{KeyID: caller.KeyID()}) })
+
+	return commit(ctx, s.options, caller, inOrgIfNamed(caller, anySignedIn), func(tx *change) (*Session, error) {
+		return tx.signIn(&store.Session{KeyID: caller.KeyID()})
+	})
 }
 
-// Resume returns who holds a session, or [hook.CodeUnauthenticated].
+// Resume returns the caller who holds a session. If the session has ended, it fails with [hook.CodeUnauthenticated].
 func (s *Sessions) Resume(ctx context.Context, token string, from netip.Addr) (*Caller, error) {
-	caller, err := holder(ctx, s.options, token, false, from)
-	if hook.CodeOf(err) == hook.CodeNotFound {
+	caller, err := s.options.readSessionHolder(ctx, token, activeSession, from)
+	if isNotFound(err) {
 		return nil, hook.Errorf(hook.CodeUnauthenticated, "the session has ended")
-	} else if err != nil {
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the session: %w", err)
+	}
+	if err := s.auth.admit(ctx, caller); err != nil {
 		return nil, err
 	}
-	return caller, s.auth.admit(ctx, caller)
+	return caller, nil
 }
 
 // SignOut ends the caller's session.
 func (s *Sessions) SignOut(ctx context.Context, caller *Caller, token string) error {
 	digest := hook.DigestKey(token)
-	return enact(ctx, s.options, caller, anyone(caller), func(tx *change) error {
-		return cmp.Or(tx.EndSession(digest), tx.auditOld(caller.OwnOrgID(), "session.end", sessionName(digest), nil))
+	_, err := commit(ctx, s.options, caller, inOrgIfNamed(caller, anySignedIn), func(tx *change) (*noResult, error) {
+		if err := tx.EndSession(digest); err != nil {
+			return nil, fmt.Errorf("end the session: %w", err)
+		}
+		tx.audit(caller.OwnOrgID(), "session.end", sessionName(digest), nil)
+		return &noResult{}, nil
+	})
+	return err
+}
+
+// signIn stores a browser's session.
+func (c *change) signIn(session *store.Session) (*Session, error) {
+	lifetime := cmp.Or(session.Lifetime, SessionLifetime)
+	token, err := c.createSession(session, "", lifetime)
+	if err != nil {
+		return nil, err
+	}
+	c.audit(c.caller.OwnOrgID(), "session.start", sessionName(session.Digest), nil)
+	return &Session{Token: token, Lifetime: lifetime}, nil
+}
+
+// createSession gives a session or a link its token and its expiry, stores it, and returns the token.
+func (c *change) createSession(session *store.Session, tokenPrefix string, lifetime time.Duration) (string, error) {
+	token := tokenPrefix + rand.Text()
+	session.Digest = hook.DigestKey(token)
+	session.ExpiresAt = c.Now().Add(lifetime)
+	if err := c.CreateSession(session); err != nil {
+		return "", fmt.Errorf("store the session: %w", err)
+	}
+	return token, nil
+}
+
+// sessionName tells sessions apart in the audit log. Nobody can sign in with it.
+func sessionName(digest hook.KeyDigest) string {
+	const nameBytes = 6
+	return hex.EncodeToString(digest[:nameBytes])
+}
+
+// sessionKind tells apart the two things that are stored as sessions. The token of one must not work as the other.
+type sessionKind int
+
+const (
+	activeSession sessionKind = iota
+	unusedLink
+)
+
+// findSession returns the session or the link that a token is for, with the key that made it.
+func findSession(tx *store.Tx, token string, kind sessionKind) (*store.Session, *hook.Key, error) {
+	session, key, err := tx.Session(hook.DigestKey(token))
+	if err != nil {
+		return nil, nil, err
+	}
+	wantsLink := kind == unusedLink
+	if session.IsLink != wantsLink {
+		return nil, nil, hook.NotFound("session")
+	}
+	return session, key, nil
+}
+
+// readSessionHolder returns the caller who holds the token of a session or a link.
+func (o *Options) readSessionHolder(
+	ctx context.Context, token string, kind sessionKind, from netip.Addr,
+) (*Caller, error) {
+	return store.Read(ctx, o.Store, func(tx *store.Tx) (*Caller, error) {
+		session, key, err := findSession(tx, token, kind)
+		if err != nil {
+			return nil, err
+		}
+
+		caller := &Caller{Principal: principalOf(session, key), from: from}
+		if caller.IsOperator() {
+			return caller, nil
+		}
+		caller.Org, err = tx.Org(caller.OwnOrgID())
+		if err != nil {
+			return nil, err
+		}
+		return caller, nil
 	})
 }
 
-// EndToken ends the token that the caller sent in place of a key. A key stays as it is.
-func (s *Sessions) EndToken(ctx context.Context, caller *Caller) error {
-	if caller.portalToken == "" {
-		return nil
+func principalOf(session *store.Session, key *hook.Key) auth.Principal {
+	if session.PortalOrgID == store.NoOrg {
+		return auth.ForKey(key)
 	}
-	return s.SignOut(ctx, caller, caller.portalToken)
-}
-
-// Expire ends the org's portal links, sessions and tokens within some seconds: those of some users, or with none named all.
-func (s *Sessions) Expire(ctx context.Context, caller *Caller, users []string, seconds int64) error {
-	return enact(ctx, s.options, caller, inOrg(auth.ManageKeys), func(tx *change) error {
-		if seconds < 0 || len(users) > hook.MaxKeysPerOrg || hook.CheckParameter("", strings.Join(users, "")) != nil {
-			return hook.Invalid("", "takes an expiry of 0 seconds or more, and up to %d plain names", hook.MaxKeysPerOrg)
-		}
-		by := tx.Now().Add(time.Duration(min(seconds, int64(MaxSessionLifetime.Seconds()))) * time.Second)
-		return cmp.Or(tx.ExpirePortalSessions(caller.Org.ID, users, by),
-			tx.auditOld(caller.Org.ID, "session.expire", "all", auditFields{"users": shown(users), "within_seconds": shown(seconds)}.added()))
+	return auth.ForPortalUser(auth.PortalGrant{
+		OrgID:      session.PortalOrgID,
+		KeyID:      key.ID,
+		User:       session.User,
+		ReadOnly:   session.ReadOnly,
+		ManageKeys: !session.BarredFromKeys,
 	})
 }

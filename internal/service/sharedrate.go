@@ -8,37 +8,47 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// blocksPerLimit is how finely nodes share a limit. An org never gets more than its
-// limit, and may get less by what the other nodes have reserved and not used.
+// blocksPerLimit is how finely the nodes share a limit. An org never gets more than its limit.
+// It may get less, by as much as the other nodes have reserved and not used.
 const blocksPerLimit = 100
 
-// sharedMeter counts an org's requests across nodes. Each node reserves a block of
-// them in the database and hands it out from memory.
+// sharedMeter counts an org's requests across the nodes of a cluster.
+// Each node reserves a block of requests in the database, and then counts them in memory.
 type sharedMeter struct {
-	blocks sync.Map // *block by org
+	blocks sync.Map // from an org's id to its *block
 }
 
+// block is the range of a window's requests that this node has reserved.
 type block struct {
 	mu sync.Mutex
-	// used counts the window's requests up to this node's last, and end is where the block ends.
-	used, end int64
-	endsAt    time.Time
+	// used counts the window's requests, on all nodes, up to this node's last request.
+	used int64
+	// end is the count at which the block is used up.
+	end          int64
+	windowEndsAt time.Time
 }
 
+// add counts one request, and returns the org's window with that request in it.
 func (m *sharedMeter) add(ctx context.Context, s *store.Store, orgID, limit int64) (window, error) {
 	entry, _ := m.blocks.LoadOrStore(orgID, new(block))
 	b := entry.(*block)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if !time.Now().Before(b.endsAt) || b.used == b.end && b.used < limit {
+
+	windowHasEnded := !time.Now().Before(b.windowEndsAt)
+	needsMore := b.used == b.end && b.used < limit
+	if windowHasEnded || needsMore {
 		size := max(1, limit/blocksPerLimit)
 		reserved, err := s.ReserveRequests(ctx, orgID, size)
 		if err != nil {
 			return window{}, err
 		}
-		b.used, b.end, b.endsAt = reserved.Reserved-size, reserved.Reserved, reserved.EndsAt
+		b.used = reserved.Reserved - size
+		b.end = reserved.Reserved
+		b.windowEndsAt = reserved.EndsAt
 	}
-	counted := window{count: b.used + 1, endsAt: b.endsAt}
+
+	counted := window{count: b.used + 1, endsAt: b.windowEndsAt}
 	if b.used < limit {
 		b.used++
 	}

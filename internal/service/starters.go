@@ -8,18 +8,21 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// applyStarter gives a webhook whose transformation came from a starter what that chat service needs besides the body.
+// applyStarter completes a webhook whose transformation is a starter for a chat service.
+// Besides the body, such a service may need a lower rate and a parameter in the URL.
 // The rate is only a default: it is set when the starter is first chosen, unless the change gives a rate.
 func (c *WebhookChange) applyStarter(webhook *hook.Webhook, before hook.Transform) {
 	starter, isStarter := expr.StarterOf(webhook.Transform.Body)
 	if !isStarter || !webhook.Destination.IsZero() {
 		return
 	}
+
 	previous, _ := expr.StarterOf(before.Body)
 	isTooFast := webhook.MaxRequestsPerSecond == 0 || webhook.MaxRequestsPerSecond > starter.MaxRequestsPerSecond
 	if previous.Name != starter.Name && c.MaxRequestsPerSecond == nil && isTooFast {
 		webhook.MaxRequestsPerSecond = starter.MaxRequestsPerSecond
 	}
+
 	if starter.Query != "" && (c.URL != nil || c.Transform != nil) {
 		webhook.URL = withParameter(webhook.URL, starter.Query)
 	}
@@ -32,7 +35,8 @@ func withParameter(address, parameter string) string {
 	if err != nil || address == "" || parsed.Query().Has(name) {
 		return address
 	}
-	extended, _, _ := strings.Cut(address, "#") // a fragment is never sent
+
+	extended, _, _ := strings.Cut(address, "#") // A fragment is never sent.
 	if parsed.RawQuery == "" {
 		extended = strings.TrimSuffix(extended, "?") + "?" + parameter
 	} else {

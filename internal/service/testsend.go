@@ -1,9 +1,9 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
@@ -12,24 +12,23 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// testsPerMinute keeps test sends, which pass by the queue and its caps, from being a way to flood a host.
+// testsPerMinute limits the test sends of each webhook.
+// They bypass the queue and its limits, so without this they would be a way to flood a host.
 const testsPerMinute = 10
 
-// Test sends a test event now, outside the queue. It changes nothing. Unless
-// eventType is "", the event has that type, and the catalog's example as its data.
+// Test sends a test event now, outside the queue. It stores nothing.
+// If eventType is not empty, the event has that type, and the catalog's example as its data.
 func (s *Webhooks) Test(ctx context.Context, caller *Caller, id, eventType string) (*hook.Attempt, error) {
 	webhook, err := s.options.readWebhook(ctx, caller, auth.Manage, id)
 	if err != nil {
 		return nil, err
 	}
-	now := time.Now()
-	if used := s.tests.add(webhook.Ref, now); used.count > testsPerMinute {
-		return nil, hook.Errorf(hook.CodeRateLimited, "a webhook takes %d tests a minute", testsPerMinute).WithRetryAfter(used.endsAt.Sub(now))
+	if err := s.countTest(webhook); err != nil {
+		return nil, err
 	}
-	chosen, err := s.options.Profiles.Find("profile", webhook.Profile)
+	format, err := s.options.Profiles.Find("profile", webhook.Profile)
 	if err != nil {
 		return nil, err
 	}
@@ -37,49 +36,94 @@ func (s *Webhooks) Test(ctx context.Context, caller *Caller, id, eventType strin
 	if err != nil {
 		return nil, err
 	}
-	event := &hook.Event{
-		ID: hook.NewEventID(), Type: hook.TestEventType, APIVersion: s.options.APIVersion, CreatedAt: now,
-		Data: []byte(`{"webhook_id":"` + webhook.ID + `"}`), // an id has nothing to escape
-	}
-	if eventType != "" && eventType != hook.TestEventType {
-		if event, err = s.options.example(ctx, "type", eventType, webhook.APIVersion); err != nil {
-			return nil, err
-		}
-	}
-	event.OrgID, event.Object = webhook.OrgID, hook.Object{Type: "webhook", ID: webhook.ID}
-	var message *hook.Message
-	err = s.options.compute(ctx, func() (err error) {
-		message, _, err = render.Message(chosen, profile.Delivery{Event: event, Webhook: webhook, Attempt: 1, Test: true, SentAt: time.Now()})
-		return err
-	})
-	if failure, failed := errors.AsType[*expr.TransformError](err); failed {
-		return new(render.Unsent(errors.New(failure.Detail))), nil
-	} else if err != nil {
+	event, err := s.testEvent(ctx, webhook, eventType)
+	if err != nil {
 		return nil, err
 	}
-	attempt := send(ctx, message, time.Now(), chosen.For(webhook).Timeout)
+
+	var message *hook.Message
+	err = s.options.compute(ctx, func() error {
+		delivery := profile.Delivery{Event: event, Webhook: webhook, Attempt: 1, Test: true, SentAt: time.Now()}
+		var err error
+		message, _, err = render.Message(format, delivery)
+		return err
+	})
+	if failure, ok := errors.AsType[*expr.TransformError](err); ok {
+		unsent := render.Unsent(errors.New(failure.Detail))
+		return &unsent, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("render the test event: %w", err)
+	}
+
+	attempt := send(ctx, message, time.Now(), format.For(webhook).Timeout)
 	if attempt.Fault == hook.OwnFault {
 		return nil, limit.Overloaded(errors.New(attempt.Error))
 	}
 	return &attempt, nil
 }
 
-// example makes an event of the catalog's example of a type, in an API version if the catalog has one for that.
-func (o *Options) example(ctx context.Context, field, eventType, apiVersion string) (*hook.Event, error) {
+func (s *Webhooks) countTest(webhook *hook.Webhook) error {
+	now := time.Now()
+	used := s.tests.add(webhook.Ref, now)
+	if used.count > testsPerMinute {
+		err := hook.Errorf(hook.CodeRateLimited, "a webhook takes %d tests a minute", testsPerMinute)
+		return err.WithRetryAfter(used.endsAt.Sub(now))
+	}
+	return nil
+}
+
+func (s *Webhooks) testEvent(ctx context.Context, webhook *hook.Webhook, eventType string) (*hook.Event, error) {
+	event := &hook.Event{
+		ID:         hook.NewEventID(),
+		Type:       hook.TestEventType,
+		APIVersion: s.options.APIVersion,
+		CreatedAt:  time.Now(),
+		Data:       []byte(`{"webhook_id":"` + webhook.ID + `"}`), // An id has no character that needs escaping.
+	}
+	if eventType != "" && eventType != hook.TestEventType {
+		example, err := s.options.exampleEvent(ctx, "type", eventType, webhook.APIVersion)
+		if err != nil {
+			return nil, err
+		}
+		event = example
+	}
+
+	event.OrgID = webhook.OrgID
+	event.Object = hook.Object{Type: "webhook", ID: webhook.ID}
+	return event, nil
+}
+
+// exampleEvent makes an event from the catalog's example of a type. It prefers the example for the given API version.
+// The field is where the request gave the type.
+func (o *Options) exampleEvent(ctx context.Context, field, eventType, apiVersion string) (*hook.Event, error) {
 	if err := hook.CheckEventType(field, eventType); err != nil {
 		return nil, err
 	}
-	entry, err := store.Read(ctx, o.Store, func(tx *store.Tx) (*hook.EventType, error) { return tx.EventType(eventType) })
-	if err != nil && hook.CodeOf(err) != hook.CodeNotFound {
-		return nil, err
+	errNoExample := hook.Invalid(field, "has no example in the catalog")
+
+	entry, err := readEventType(ctx, o.Store, eventType)
+	if isNotFound(err) {
+		return nil, errNoExample
 	}
-	entry = cmp.Or(entry, new(hook.EventType))
-	event := &hook.Event{ID: hook.NewEventID(), Type: eventType, APIVersion: o.APIVersion, CreatedAt: time.Now(), Data: entry.Sample()}
-	if own := entry.Versions[apiVersion].Example; own != nil {
-		event.APIVersion, event.Data = apiVersion, own
+	if err != nil {
+		return nil, fmt.Errorf("read the event type: %w", err)
+	}
+
+	event := &hook.Event{
+		ID:         hook.NewEventID(),
+		Type:       eventType,
+		APIVersion: o.APIVersion,
+		CreatedAt:  time.Now(),
+		Data:       entry.Sample(),
+	}
+	versioned := entry.Versions[apiVersion].Example
+	if versioned != nil {
+		event.APIVersion = apiVersion
+		event.Data = versioned
 	}
 	if event.Data == nil {
-		return nil, hook.Invalid(field, "has no example in the catalog")
+		return nil, errNoExample
 	}
 	return event, nil
 }

@@ -10,11 +10,12 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// watch is an org's open long polls.
+// watch is shared by the open long polls of one org. [Feed.mu] guards it.
 type watch struct {
 	polls int
-	grown chan struct{} // closed and replaced when the feed grows
-	// end is where Follow last saw the feed end.
+	// grown is closed, and replaced, whenever the org's feed grows.
+	grown chan struct{}
+	// end is where [Feed.Follow] last saw the feed end.
 	end time.Time
 }
 
@@ -23,69 +24,97 @@ func (w *watch) wake() {
 	w.grown = make(chan struct{})
 }
 
-func (s *Feed) open(orgID int64) (*watch, error) {
+// startWatching adds a long poll to an org's watch. The caller must call [Feed.stopWatching] afterwards.
+func (s *Feed) startWatching(orgID int64) (*watch, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	opened := s.watches[orgID]
-	if opened == nil {
-		opened = &watch{grown: make(chan struct{})}
-		s.watches[orgID] = opened
+
+	w := s.watches[orgID]
+	if w == nil {
+		w = &watch{grown: make(chan struct{})}
+		s.watches[orgID] = w
 	}
-	if opened.polls >= hook.MaxLongPollsPerOrg {
-		return nil, hook.Errorf(hook.CodeRateLimited, "the org has %d long polls open, which is the limit", opened.polls).WithField("wait").WithRetryAfter(time.Second)
+	if w.polls >= hook.MaxLongPollsPerOrg {
+		err := hook.Errorf(hook.CodeRateLimited, "the org has %d long polls open, which is the limit", w.polls)
+		return nil, err.WithField("wait").WithRetryAfter(time.Second)
 	}
-	opened.polls++
-	return opened, nil
+	w.polls++
+	return w, nil
 }
 
-func (s *Feed) close(orgID int64, opened *watch) {
+func (s *Feed) stopWatching(orgID int64, w *watch) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if opened.polls--; opened.polls == 0 {
+
+	w.polls--
+	if w.polls == 0 {
 		delete(s.watches, orgID)
 	}
 }
 
-func (s *Feed) wake(commit *store.Commit) {
-	if commit.Elsewhere {
+// nextGrowth returns a channel that is closed when the watched feed next grows.
+func (s *Feed) nextGrowth(w *watch) <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return w.grown
+}
+
+// onCommit wakes the long polls of the orgs that a commit published to.
+// For another node's commit, those orgs are not known, so it asks [Feed.Follow] to find them.
+func (s *Feed) onCommit(committed *store.Commit) {
+	if committed.Elsewhere {
 		select {
-		case s.hints <- struct{}{}:
+		case s.remoteCommits <- struct{}{}:
 		default:
 		}
 	}
+
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, orgID := range commit.PublishedIn {
-		if watched := s.watches[orgID]; watched != nil {
-			watched.wake()
+	for _, orgID := range committed.PublishedIn {
+		if w, isWatched := s.watches[orgID]; isWatched {
+			w.wake()
 		}
 	}
 }
 
-// Follow wakes long polls for what other nodes publish, with one query for all of them, until ctx ends.
+// Follow wakes long polls for the events that other nodes publish, until ctx ends. One query serves all the polls.
 func (s *Feed) Follow(ctx context.Context, interval time.Duration) {
-	for ticks := time.Tick(interval); ; {
+	ticks := time.Tick(interval)
+	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticks:
-		case <-s.hints:
+		case <-s.remoteCommits:
 		}
-		s.mu.Lock()
-		orgIDs := slices.Collect(maps.Keys(s.watches))
-		s.mu.Unlock()
-		if len(orgIDs) == 0 {
-			continue
+		s.wakeGrownFeeds(ctx)
+	}
+}
+
+func (s *Feed) wakeGrownFeeds(ctx context.Context) {
+	s.mu.Lock()
+	orgIDs := slices.Collect(maps.Keys(s.watches))
+	s.mu.Unlock()
+	if len(orgIDs) == 0 {
+		return
+	}
+
+	ends, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (map[int64]time.Time, error) {
+		return tx.FeedEnds(orgIDs)
+	})
+	if err != nil {
+		// The polls keep waiting. If the failure lasts, their clients' next requests report it.
+		return
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for orgID, end := range ends {
+		w, isWatched := s.watches[orgID]
+		if isWatched && end.After(w.end) {
+			w.end = end
+			w.wake()
 		}
-		// After a failure the polls wait on, and their next request reports it.
-		ends, _ := store.Read(ctx, s.options.Store, func(tx *store.Tx) (map[int64]time.Time, error) { return tx.FeedEnds(orgIDs) })
-		s.mu.Lock()
-		for orgID, end := range ends {
-			if watched := s.watches[orgID]; watched != nil && end.After(watched.end) {
-				watched.end = end
-				watched.wake()
-			}
-		}
-		s.mu.Unlock()
 	}
 }

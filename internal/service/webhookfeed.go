@@ -10,9 +10,12 @@ import (
 )
 
 // readForWebhook reads one page of a webhook's feed, and reports whether a hold keeps it empty.
-func (s *Feed) readForWebhook(ctx context.Context, query store.FeedQuery, request *FeedRequest) (*store.FeedPage, bool, error) {
+func (s *Feed) readForWebhook(
+	ctx context.Context, query store.FeedQuery, request *FeedRequest,
+) (*store.FeedPage, bool, error) {
 	var webhook *hook.Webhook
-	page, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (_ *store.WebhookFeedPage, err error) {
+	page, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (*store.WebhookFeedPage, error) {
+		var err error
 		webhook, err = feedWebhook(tx, query.OrgID, request)
 		if err != nil {
 			return nil, err
@@ -26,7 +29,7 @@ func (s *Feed) readForWebhook(ctx context.Context, query store.FeedQuery, reques
 		return nil, false, err
 	}
 
-	// The filter runs here, where no database connection is held.
+	// The filter runs here, after the database connection has been released.
 	passing, err := s.options.Ingester.Passing(ctx, webhook, page.Missed)
 	if err != nil {
 		return nil, false, fmt.Errorf("filter the missed events: %w", err)
@@ -34,9 +37,11 @@ func (s *Feed) readForWebhook(ctx context.Context, query store.FeedQuery, reques
 	page.Items = slices.DeleteFunc(page.Items, func(event *hook.Event) bool {
 		return slices.Contains(page.Missed, event.Ref) && !passing[event.Ref]
 	})
+
 	for i, event := range page.Items {
 		page.Items[i] = event.In(webhook.APIVersion)
-		page.Items[i].Variants = nil // a webhook that pins no version gets no other version either
+		// A webhook gets one version of the data, even if it pins no version.
+		page.Items[i].Variants = nil
 	}
 	return &page.FeedPage, page.Held, nil
 }
@@ -46,13 +51,15 @@ func feedWebhook(tx *store.Tx, orgID int64, request *FeedRequest) (*hook.Webhook
 	if request.WebhookID != "" {
 		return tx.WebhookNamed(orgID, request.WebhookID)
 	}
+
 	found, err := tx.Webhooks(hook.WebhookFilter{OrgID: orgID}, 0, 1)
-	switch {
-	case err != nil:
-		return nil, err
-	case found.HasMore:
+	if err != nil {
+		return nil, fmt.Errorf("list webhooks: %w", err)
+	}
+	if found.HasMore {
 		return nil, hook.Errorf(hook.CodeAmbiguousWebhook, "the org has several webhooks; name one with webhook_id")
-	case len(found.Items) == 0:
+	}
+	if len(found.Items) == 0 {
 		return nil, hook.Errorf(hook.CodeNotFound, "the org has no webhook; create one, or read the whole feed")
 	}
 	return found.Items[0], nil

@@ -24,7 +24,7 @@ type applicationOut struct {
 func viewApplication(org *hook.Org) applicationOut {
 	return applicationOut{
 		ID: org.AppID(), UID: rest.OrNull(org.ExternalID), Name: org.Name, Metadata: rest.Map(org.Metadata),
-		CreatedAt: org.CreatedAt, UpdatedAt: cmp.Or(org.UpdatedAt, org.CreatedAt),
+		CreatedAt: org.CreatedAt, UpdatedAt: org.UpdatedAt,
 	}
 }
 

@@ -115,7 +115,7 @@ func (a api) listByEndpoint(ctx context.Context, caller *service.Caller, webhook
 		if cursor != "" {
 			place, err = positions.Place(cursor)
 		} else {
-			place, err = a.Deliveries.Place(ctx, caller, webhook.ID, pastDelivery)
+			place, err = a.Deliveries.Position(ctx, caller, webhook.ID, pastDelivery)
 		}
 		place.ID -= int64(direction) // that delivery may have more attempts
 		return place, err
@@ -235,7 +235,7 @@ func (a api) registerAttempts() {
 			if err != nil {
 				return nil, err
 			}
-			return nil, a.Deliveries.ExpungeAnswer(ctx, caller, found.WebhookID, found.ID, found.made.Number)
+			return nil, a.Deliveries.ExpungeResponse(ctx, caller, found.WebhookID, found.ID, found.made.Number)
 		})
 	a.registerDeliveries(tag)
 }

@@ -3,6 +3,7 @@ package svix
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"time"
@@ -93,6 +94,22 @@ func (a api) registerDeliveries(tag string) {
 			if err != nil {
 				return nil, err
 			}
-			return &emptyResponse{}, a.Deliveries.Resend(ctx, caller, event.ID, webhook.ID)
+			return &emptyResponse{}, a.resend(ctx, caller, event.ID, webhook.ID)
 		})
+}
+
+// resend redelivers an event to one webhook, as Svix does.
+// A delivery that is waiting for its turn will be sent in any case, so Svix's style does not report it as an error.
+func (a api) resend(ctx context.Context, caller *service.Caller, eventID, webhookID string) error {
+	_, err := a.Deliveries.RedeliverEvent(ctx, caller, eventID, &webhookID)
+	failure, ok := errors.AsType[*hook.Error](err)
+	if !ok || failure.Code != hook.CodeNothingQueued {
+		return err
+	}
+
+	reason := failure.Parts[0]
+	if reason.Code == hook.CodeBehindHead {
+		return nil
+	}
+	return reason
 }

@@ -208,7 +208,7 @@ func (a api) registerEndpoints() {
 				return nil, err
 			}
 			period.Since = cmp.Or(period.Since, cmp.Or(period.Until, time.Now()).AddDate(0, 0, -28))
-			counts, err := a.Deliveries.Standing(ctx, caller, webhook.ID, period)
+			counts, err := a.Deliveries.CountByStatus(ctx, caller, webhook.ID, period)
 			return &endpointStats{Success: counts.Succeeded, Fail: counts.Exhausted, Canceled: counts.Cancelled, Pending: counts.Untried, Sending: counts.Retrying}, err
 		})
 }

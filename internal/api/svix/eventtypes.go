@@ -29,7 +29,7 @@ func viewEventType(t *hook.EventType) eventTypeOut {
 	_ = rest.Encode(&schemas, t.Schemas()) // which are valid
 	return eventTypeOut{
 		Name: t.Name, Description: t.Description, Archived: t.Archived, Deprecated: t.Deprecated, GroupName: rest.OrNull(t.Group), Schemas: schemas.Bytes(),
-		CreatedAt: cmp.Or(t.CreatedAt, t.UpdatedAt), UpdatedAt: t.UpdatedAt,
+		CreatedAt: t.CreatedAt, UpdatedAt: t.UpdatedAt,
 	}
 }
 

@@ -191,6 +191,18 @@ type exampleIn struct {
 	ExampleIndex *int   `json:"exampleIndex,omitempty" doc:"Only 0."`
 }
 
+// pingType is the event type for which Svix has an example without an entry in the catalog.
+const pingType = "svix.ping"
+
+// event returns the example to publish. If it has no data, the service takes the catalog's.
+func (in *exampleIn) event() service.NewEvent {
+	event := service.NewEvent{Type: in.EventType, ShortID: true}
+	if in.EventType == pingType {
+		event.Data = []byte(`{"success":true}`)
+	}
+	return event
+}
+
 type bulkExpungeIn struct {
 	IDs []string `json:"ids,omitempty" doc:"Up to 100 ids or eventIds."`
 }
@@ -253,6 +265,6 @@ func (a api) registerMessages() {
 			}
 			return viewed(func(r *hook.Receipt) MessageOut {
 				return viewMessage(&hook.Event{ID: r.ID, Type: r.Type, CreatedAt: r.CreatedAt}, false)
-			})(a.Events.PublishExample(ctx, caller, webhook.ID, body.EventType))
+			})(a.Events.PublishExample(ctx, caller, webhook.ID, body.event()))
 		})
 }

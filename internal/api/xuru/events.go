@@ -56,10 +56,10 @@ type compatResend struct {
 }
 
 func viewResend(resend service.Resend) compatResend {
-	if resend.Refusal == nil {
+	if resend.Err == nil {
 		return compatResend{WebhookID: resend.WebhookID, Queued: true}
 	}
-	return compatResend{WebhookID: resend.WebhookID, Code: resend.Refusal.Code, Reason: resend.Refusal.Message}
+	return compatResend{WebhookID: resend.WebhookID, Code: resend.Err.Code, Reason: resend.Err.Message}
 }
 
 func (a api) registerEvents(style *rest.Style) {

@@ -62,7 +62,7 @@ type compatError struct {
 func describeFailure(_ *http.Request, _ int, refusal *hook.Error) compatFailure {
 	failure := compatFailure{Error: compatError{Code: refusal.Code, Message: refusal.Detail(), Field: refusal.Field}}
 	for _, part := range refusal.Parts {
-		failure.Data = append(failure.Data, viewResend(service.Resend{WebhookID: part.Field, Refusal: part}))
+		failure.Data = append(failure.Data, viewResend(service.Resend{WebhookID: part.Field, Err: part}))
 	}
 	return failure
 }

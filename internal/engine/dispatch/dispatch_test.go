@@ -380,6 +380,6 @@ func TestAttemptsAreTalliedByTheHour(t *testing.T) {
 		}
 		expect.Equal(w.t, tallied(w.caller, flaky, time.Hour, 4), "0/1 0/0 2/0 1/0 ")
 		expect.Equal(w.t, tallied(w.caller, nil, time.Hour, 4), "2/1 0/0 2/0 2/0 ")
-		expect.Equal(w.t, tallied(&service.Caller{Key: w.caller.Key}, nil, 24*time.Hour, 2), "0/0 6/1 ")
+		expect.Equal(w.t, tallied(&service.Caller{Principal: w.caller.Principal}, nil, 24*time.Hour, 2), "0/0 6/1 ")
 	})
 }

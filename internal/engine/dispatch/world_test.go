@@ -19,6 +19,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/destination"
 	"github.com/arauto-webhooks/arauto/internal/engine/ingest"
 	"github.com/arauto-webhooks/arauto/internal/engine/job"
@@ -95,7 +96,7 @@ func inWorldOn(t *testing.T, database testdb.Database, spec profile.Spec, test f
 			w.stopSender()
 			expect.NoError(t, receiver.Shutdown(context.Background()))
 		}()
-		w.caller = &service.Caller{Key: &hook.Key{Role: hook.Operator}}
+		w.caller = &service.Caller{Principal: auth.CommandLine("test")}
 		w.caller.Org, err = w.services.Orgs.Create(t.Context(), w.caller, nil, service.OrgChange{Name: new("acme")})
 		expect.NoError(t, err)
 		test(w)

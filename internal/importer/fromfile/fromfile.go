@@ -22,7 +22,7 @@ import (
 type File struct {
 	Tenants []*service.Tenant
 	// Refused are the lines that could not be read.
-	Refused []service.Verdict
+	Refused []service.LineResult
 }
 
 type reader struct {
@@ -89,7 +89,7 @@ func kindOf(text []byte) (string, error) {
 
 func (r *reader) note(line textfile.Line, err error) {
 	if err != nil {
-		r.Refused = append(r.Refused, service.Verdict{Line: line.Number, Effect: service.Refused, Refusal: err})
+		r.Refused = append(r.Refused, service.LineResult{Line: line.Number, Effect: service.Rejected, Err: err})
 	}
 }
 

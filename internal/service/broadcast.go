@@ -1,0 +1,71 @@
+package service
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// Broadcast starts a job that publishes an event to every org that exists now. All the copies have the same id.
+func (s *Events) Broadcast(ctx context.Context, caller *Caller, published NewEvent) (*hook.Job, error) {
+	if err := caller.Require(auth.Operate); err != nil {
+		return nil, err
+	}
+	event, err := published.Normalized()
+	if err != nil {
+		return nil, err
+	}
+	if caller.Org != nil {
+		return nil, hook.Invalid("Arauto-Org", "cannot go with a broadcast, which is to every org")
+	}
+	schemaErr := s.checkEnforcedSchema(ctx, &event)
+
+	return commit(ctx, s.options, caller, inInstallation(auth.Operate), func(tx *change) (*hook.Job, error) {
+		// The error is returned only here, so that a repeat gets its stored response even if the schema has changed.
+		if schemaErr != nil {
+			return nil, schemaErr
+		}
+		if event.ID == "" {
+			event.ID = hook.NewEventID()
+		}
+		if event.CreatedAt.IsZero() {
+			event.CreatedAt = tx.Now()
+		}
+		if event.APIVersion == "" {
+			event.APIVersion = s.options.APIVersion
+		}
+
+		job := &hook.Job{Action: hook.BroadcastJob, EventID: event.ID, By: caller.Actor()}
+		job.Filter.Patterns = hook.Patterns{hook.Pattern(event.Type)}
+		if err := tx.CreateBroadcast(job, &event); err != nil {
+			return nil, fmt.Errorf("create the broadcast job: %w", err)
+		}
+
+		fields := auditFields{
+			"action":   shown(job.Action),
+			"type":     shown(event.Type),
+			"event_id": shown(event.ID),
+		}
+		tx.audit(store.NoOrg, "job.start", decimal(job.ID), fields.added())
+		return job, nil
+	})
+}
+
+// checkEnforcedSchema checks an event against the schema of its type, if that schema is enforced.
+func (s *Events) checkEnforcedSchema(ctx context.Context, event *hook.Event) error {
+	known, err := s.auth.directory.get(ctx)
+	if err != nil {
+		return err
+	}
+	enforced, err := known.enforcedSchema(ctx, event.Type)
+	if err != nil {
+		return fmt.Errorf("read the event's schema: %w", err)
+	}
+	if enforced == nil {
+		return nil
+	}
+	return s.options.compute(ctx, func() error { return enforced.Check(event, s.options.APIVersion) })
+}

@@ -1,0 +1,137 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// Redeliver sends a finished delivery once more, or retries the head of a lane now.
+func (s *Deliveries) Redeliver(
+	ctx context.Context, caller *Caller, webhookID string, id int64,
+) (*hook.DeliveryLog, error) {
+	redeliver := func(tx *change, webhook *hook.Webhook, log *hook.DeliveryLog) error {
+		return tx.Redeliver(webhook, &log.Delivery)
+	}
+	return s.changeDelivery(ctx, caller, webhookID, id, "delivery.redeliver", redeliver)
+}
+
+// Cancel takes a pending delivery out of its lane permanently. If a request for it is in flight, that request finishes.
+func (s *Deliveries) Cancel(
+	ctx context.Context, caller *Caller, webhookID string, id int64,
+) (*hook.DeliveryLog, error) {
+	cancel := func(tx *change, webhook *hook.Webhook, log *hook.DeliveryLog) error {
+		if log.Status != hook.Pending && log.Redeliveries == 0 {
+			const message = "the delivery is %s, and only a pending one can be cancelled"
+			return hook.Errorf(hook.CodeAlreadyEnded, message, log.Status)
+		}
+		_, err := tx.Cancel(&webhook.Queue, []int64{id})
+		return err
+	}
+	return s.changeDelivery(ctx, caller, webhookID, id, "delivery.cancel", cancel)
+}
+
+// ExpungeResponse removes the receiver's response to one attempt. Attempts are numbered from 1.
+func (s *Deliveries) ExpungeResponse(
+	ctx context.Context, caller *Caller, webhookID string, id int64, attempt int,
+) error {
+	expunge := func(tx *change, _ *hook.Webhook, log *hook.DeliveryLog) error {
+		if attempt < 1 || attempt > len(log.History) {
+			return hook.NotFound("attempt")
+		}
+		return tx.ExpungeAnswer(&log.Delivery, log.History[attempt-1])
+	}
+	_, err := s.changeDelivery(ctx, caller, webhookID, id, "delivery.expunge_answer", expunge)
+	return err
+}
+
+// changeDelivery finds a delivery, applies an action to it, and returns the delivery as it then is.
+func (s *Deliveries) changeDelivery(
+	ctx context.Context, caller *Caller, webhookID string, id int64,
+	action hook.Action, apply func(*change, *hook.Webhook, *hook.DeliveryLog) error,
+) (*hook.DeliveryLog, error) {
+	var history []hook.Attempt
+	log, err := commit(ctx, s.options, caller, inOrg(auth.Manage), func(tx *change) (*hook.DeliveryLog, error) {
+		webhook, err := tx.webhookToChange(webhookID)
+		if err != nil {
+			return nil, err
+		}
+		before, err := tx.Delivery(webhook, id)
+		if err != nil {
+			return nil, err
+		}
+		if err := apply(tx, webhook, before); err != nil {
+			return nil, err
+		}
+		after, err := tx.Delivery(webhook, id)
+		if err != nil {
+			return nil, fmt.Errorf("read the changed delivery: %w", err)
+		}
+		fields := auditFields{"webhook_id": shown(webhook.ID), "event_id": shown(after.EventID)}
+		tx.audit(webhook.OrgID, action, decimal(id), fields.added())
+
+		// The result is stored for idempotency, where an erasure cannot reach it. So it must not hold receivers' responses.
+		history = after.History
+		after.History = nil
+		return after, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	log.History = history
+	if log.WebhookID == "" { // Responses that format 1 stored have no webhook id.
+		log.WebhookID = webhookID
+	}
+	if len(history) < log.Attempts {
+		// The request is a repeat, and its stored response has no history.
+		// If the delivery cannot be read, as when it has been deleted since, the response goes without the history.
+		if current, err := s.read(ctx, caller, webhookID, id); err == nil {
+			log.History = current.History[:min(log.Attempts, len(current.History))]
+		}
+	}
+	return log, nil
+}
+
+// maxChosenDeliveries is how many deliveries one call of [Deliveries.ActOn] may name.
+const maxChosenDeliveries = 100
+
+// ActOn applies the action "cancel", "replay" or "recover" to some chosen deliveries.
+// It skips the deliveries that the action does not apply to, and returns how many it changed.
+func (s *Deliveries) ActOn(ctx context.Context, caller *Caller, webhookID, action string, ids []int64) (*int, error) {
+	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
+
+	return commit(ctx, s.options, caller, inOrg(auth.Manage), func(tx *change) (*int, error) {
+		webhook, err := tx.webhookToChange(webhookID)
+		if err != nil {
+			return nil, err
+		}
+		if len(ids) == 0 || len(ids) > maxChosenDeliveries {
+			return nil, hook.Invalid("deliveries", "must be from 1 to %d", maxChosenDeliveries)
+		}
+		changed, err := actOn(tx.Tx, webhook, action, ids)
+		if err != nil {
+			return nil, err
+		}
+		fields := auditFields{"delivery_ids": shown(ids)}
+		tx.audit(webhook.OrgID, hook.Action("webhook."+action), webhook.ID, fields.added())
+		return &changed, nil
+	})
+}
+
+func actOn(tx *store.Tx, webhook *hook.Webhook, action string, ids []int64) (int, error) {
+	switch action {
+	case "cancel":
+		return tx.Cancel(&webhook.Queue, ids)
+	case "replay":
+		return tx.Replay(webhook, ids, tx.Now())
+	case "recover":
+		return tx.Recover(webhook, ids)
+	default:
+		return 0, hook.CheckOneOf("action", action, "cancel", "replay", "recover")
+	}
+}

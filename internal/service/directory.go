@@ -1,0 +1,210 @@
+package service
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/arauto-webhooks/arauto/internal/engine/limit"
+	"github.com/arauto-webhooks/arauto/internal/format/schema"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+const (
+	// cacheLifetime is how long a key, an org or a schema may be used after another process has changed it.
+	cacheLifetime = time.Second
+	// refreshTimeout keeps callers from waiting, one after another, for a database that hangs.
+	refreshTimeout = 3 * time.Second
+	// maxCacheEntries bounds each of a directory's caches.
+	maxCacheEntries = 50_000
+)
+
+// directory caches the keys, orgs and schemas that requests have asked for, at one revision of the database.
+// It keeps only what was found, never what was missing, so that strangers cannot fill it.
+type directory struct {
+	store    *store.Store
+	revision int64
+	// confirmedAt is a time just before the revision was last read.
+	confirmedAt time.Time
+
+	keys       cache[hook.KeyDigest, *hook.Key]
+	orgsByName cache[hook.OrgName, *hook.Org]
+	orgsByID   cache[int64, *hook.Org]
+	apps       cache[hook.AppName, *hook.Org]
+	schemas    cache[string, *schema.Entry]
+	// enforcedTypes lists, in order, the event types whose schema is enforced.
+	enforcedTypes []string
+}
+
+func (d *directory) isFresh() bool {
+	return d != nil && time.Since(d.confirmedAt) < cacheLifetime
+}
+
+func (d *directory) orgNamed(ctx context.Context, name hook.OrgName) (*hook.Org, error) {
+	return d.orgsByName.get(name, func() (*hook.Org, error) {
+		return store.Read(ctx, d.store, func(tx *store.Tx) (*hook.Org, error) { return tx.OrgNamed(name) })
+	})
+}
+
+func (d *directory) orgWithID(ctx context.Context, id int64) (*hook.Org, error) {
+	return d.orgsByID.get(id, func() (*hook.Org, error) {
+		return store.Read(ctx, d.store, func(tx *store.Tx) (*hook.Org, error) { return tx.Org(id) })
+	})
+}
+
+func (d *directory) app(ctx context.Context, name hook.AppName) (*hook.Org, error) {
+	return d.apps.get(name, func() (*hook.Org, error) {
+		return store.Read(ctx, d.store, func(tx *store.Tx) (*hook.Org, error) { return tx.App(name) })
+	})
+}
+
+// enforcedSchema returns the schema that events of a type must match, or nil if they may have any data.
+func (d *directory) enforcedSchema(ctx context.Context, eventType string) (*schema.Entry, error) {
+	if _, isEnforced := slices.BinarySearch(d.enforcedTypes, eventType); !isEnforced {
+		return nil, nil
+	}
+	return d.schemas.get(eventType, func() (*schema.Entry, error) {
+		entry, err := readEventType(ctx, d.store, eventType)
+		if err != nil && !isNotFound(err) {
+			return nil, err
+		}
+		// The entry may have been deleted or changed since enforcedTypes was read.
+		if err != nil || !entry.Enforce {
+			return nil, nil
+		}
+		return schema.CompileEntry(entry)
+	})
+}
+
+// directoryCache keeps the directory up to date with one query a second, however many orgs are busy.
+type directoryCache struct {
+	store   *store.Store
+	current atomic.Pointer[directory]
+	// refreshing lets one caller query the database while the others wait for the result.
+	refreshing *semaphore.Weighted
+}
+
+func newDirectoryCache(s *store.Store) *directoryCache {
+	return &directoryCache{store: s, refreshing: semaphore.NewWeighted(1)}
+}
+
+// get returns a directory that was correct at most [cacheLifetime] ago.
+func (c *directoryCache) get(ctx context.Context) (*directory, error) {
+	known := c.current.Load()
+	if known.isFresh() {
+		return known, nil
+	}
+
+	// Every request needs this read. It gets an account of its own, so that it waits behind no org's other reads.
+	ctx, cancel := context.WithTimeout(limit.With(ctx, new(limit.Account)), refreshTimeout)
+	defer cancel()
+	if err := c.refreshing.Acquire(ctx, 1); err != nil {
+		return nil, hook.Errorf(hook.CodeUnavailable, "the database is unavailable; try again").WithRetryAfter(time.Second)
+	}
+	defer c.refreshing.Release(1)
+
+	// Another caller may have refreshed the directory while this one waited.
+	known = c.current.Load()
+	if known.isFresh() {
+		return known, nil
+	}
+
+	startedAt := time.Now()
+	fresh, err := store.Read(ctx, c.store, func(tx *store.Tx) (*directory, error) {
+		return c.refresh(tx, known)
+	})
+	if err != nil {
+		return nil, err
+	}
+	fresh.confirmedAt = startedAt
+	c.current.Store(fresh)
+	return fresh, nil
+}
+
+// refresh returns a copy of the known directory if the revision has not changed, and otherwise an empty directory.
+// The known directory may be nil.
+func (c *directoryCache) refresh(tx *store.Tx, known *directory) (*directory, error) {
+	revision, err := tx.AccessRevision()
+	if err != nil {
+		return nil, err
+	}
+	if known != nil && known.revision == revision {
+		copied := *known
+		return &copied, nil
+	}
+
+	enforcedTypes, err := tx.EnforcedTypes()
+	if err != nil {
+		return nil, err
+	}
+	slices.Sort(enforcedTypes)
+	return &directory{
+		store:         c.store,
+		revision:      revision,
+		keys:          newCache[hook.KeyDigest, *hook.Key](),
+		orgsByName:    newCache[hook.OrgName, *hook.Org](),
+		orgsByID:      newCache[int64, *hook.Org](),
+		apps:          newCache[hook.AppName, *hook.Org](),
+		schemas:       newCache[string, *schema.Entry](),
+		enforcedTypes: enforcedTypes,
+	}, nil
+}
+
+// schemasOf returns the enforced schemas of some events, by event type.
+func (c *directoryCache) schemasOf(ctx context.Context, events []hook.Event) (map[string]*schema.Entry, error) {
+	known, err := c.get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(known.enforcedTypes) == 0 {
+		return nil, nil
+	}
+
+	schemas := map[string]*schema.Entry{}
+	for i := range events {
+		eventType := events[i].Type
+		schemas[eventType], err = known.enforcedSchema(ctx, eventType)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return schemas, nil
+}
+
+// drop discards the directory after a change. It waits for a refresh that is under way,
+// so that a revision that was read before the change cannot be stored after it.
+func (c *directoryCache) drop() {
+	_ = c.refreshing.Acquire(context.Background(), 1) // This fails only when the context ends.
+	defer c.refreshing.Release(1)
+	c.current.Store(nil)
+}
+
+// cache keeps the values that were used most recently. Copies of a cache share its entries.
+type cache[Key comparable, Value any] struct {
+	entries *lru.Cache[Key, Value]
+}
+
+func newCache[Key comparable, Value any]() cache[Key, Value] {
+	entries, _ := lru.New[Key, Value](maxCacheEntries) // This fails only for a size below 1.
+	return cache[Key, Value]{entries: entries}
+}
+
+// get returns the cached value for a key, or else loads and caches it. Errors are not cached.
+func (c cache[Key, Value]) get(key Key, load func() (Value, error)) (Value, error) {
+	value, isCached := c.entries.Get(key)
+	if isCached {
+		return value, nil
+	}
+	value, err := load()
+	if err != nil {
+		var zero Value
+		return zero, err
+	}
+	c.entries.Add(key, value)
+	return value, nil
+}

@@ -1,0 +1,97 @@
+package service
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// OrgChange holds the settings to give to an org. A nil field leaves its setting as it is.
+type OrgChange struct {
+	Name        *string
+	ExternalID  *string
+	AdminEmails *[]string
+	Locale      *hook.Locale
+	// RequestsPerMinute points to nil to remove the org's own limit.
+	RequestsPerMinute **int64
+	AllowNetworks     *[]string
+	Metadata          *hook.Metadata
+	// UID also sets the external id, but checks it by the rules for an application's uid. ExternalID wins over it.
+	UID *string
+}
+
+// newOrg returns an org that is valid but not stored yet. If id is nil, the store will generate the id.
+func newOrg(id *int64, settings OrgChange) (*hook.Org, error) {
+	org := &hook.Org{Locale: hook.English}
+	assign(&org.ID, id)
+	if id != nil && *id == 0 {
+		// An id of 0 would ask the store to generate one. Use another invalid id, so that the check rejects it.
+		org.ID = -1
+	}
+	if err := settings.applyTo(org); err != nil {
+		return nil, err
+	}
+	return org, nil
+}
+
+// applyTo gives an org the settings, and checks the result.
+func (c *OrgChange) applyTo(org *hook.Org) error {
+	if err := c.checkNewValues(org); err != nil {
+		return err
+	}
+
+	assign(&org.Name, c.Name)
+	assign(&org.ExternalID, c.UID)
+	assign(&org.ExternalID, c.ExternalID)
+	assignMap(&org.Metadata, c.Metadata)
+	assign(&org.AdminEmails, c.AdminEmails)
+	assign(&org.Locale, c.Locale)
+	assign(&org.RequestsPerMinute, c.RequestsPerMinute)
+
+	if c.AllowNetworks != nil {
+		networks, err := hook.ParseNetworks("allow_networks", *c.AllowNetworks)
+		if err != nil {
+			return err
+		}
+		org.AllowNetworks = make([]string, len(networks))
+		for i, network := range networks {
+			org.AllowNetworks[i] = network.Masked().String()
+		}
+	}
+	return org.Check()
+}
+
+// checkNewValues checks only the values that the org does not have yet,
+// so that an org that was stored with a stray character can still be changed in other ways.
+func (c *OrgChange) checkNewValues(org *hook.Org) error {
+	externalID := valueOr(c.ExternalID, "")
+	if externalID != "" && externalID != org.ExternalID {
+		if err := hook.CheckPasted("external_id", externalID); err != nil {
+			return err
+		}
+		if err := hook.CheckExternalID(externalID); err != nil {
+			return err
+		}
+	}
+
+	uid := valueOr(c.UID, "")
+	if uid != "" && uid != org.ExternalID {
+		if err := hook.CheckUID("uid", uid); err != nil {
+			return err
+		}
+		if hook.AppName(uid).ID() != 0 {
+			return hook.Invalid("uid", "would read as an application's id")
+		}
+	}
+
+	for i, email := range valueOr(c.AdminEmails, nil) {
+		if slices.Contains(org.AdminEmails, email) {
+			continue
+		}
+		if err := hook.CheckVisible(fmt.Sprintf("admin_emails[%d]", i), email); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,146 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// portalTokenPrefix starts every portal token, which tells it from an API key.
+const portalTokenPrefix = "appsk_"
+
+const maxSessionSeconds = int64(MaxSessionLifetime / time.Second)
+
+// PortalLink lets one person into the console, once.
+type PortalLink struct {
+	URL       string
+	ExpiresAt time.Time
+	// Token is set if it was asked for. It works as an API key for as long as the link's session would last.
+	// It has the link's rights, except that it cannot manage keys.
+	Token string
+}
+
+// PortalOptions shape a portal link. A nil field has its default.
+type PortalOptions struct {
+	ReadOnly bool
+	// User is the actor's name in the audit log.
+	User           string
+	SessionSeconds *int64
+	ManageKeys     *bool
+	WithToken      bool
+}
+
+// CreatePortalLink makes a link to the caller's org.
+// The caller must be able to manage keys, so that no link is stronger than its maker.
+func (s *Sessions) CreatePortalLink(ctx context.Context, caller *Caller, options PortalOptions) (*PortalLink, error) {
+	seconds := valueOr(options.SessionSeconds, int64(SessionLifetime/time.Second))
+	managesKeys := valueOr(options.ManageKeys, true)
+
+	return commit(ctx, s.options, caller, inOrg(auth.ManageKeys), func(tx *change) (*PortalLink, error) {
+		if seconds < 1 || seconds > maxSessionSeconds {
+			return nil, hook.Invalid("expires_in", "must be from 1 to %d seconds", maxSessionSeconds)
+		}
+		if err := hook.CheckShort("user", options.User); err != nil {
+			return nil, err
+		}
+
+		link := &store.Session{
+			KeyID:          caller.KeyID(),
+			PortalOrgID:    caller.Org.ID,
+			ReadOnly:       options.ReadOnly,
+			IsLink:         true,
+			User:           options.User,
+			Lifetime:       time.Duration(seconds) * time.Second,
+			BarredFromKeys: !managesKeys,
+		}
+		linkToken, err := tx.createSession(link, "", PortalLinkLifetime)
+		if err != nil {
+			return nil, err
+		}
+		created := &PortalLink{
+			URL:       s.options.PublicURL + "/console/portal/" + linkToken,
+			ExpiresAt: link.ExpiresAt,
+		}
+		if options.WithToken {
+			created.Token, err = tx.createPortalToken(link)
+			if err != nil {
+				return nil, err
+			}
+		}
+
+		fields := auditFields{
+			"user":        shown(options.User),
+			"read_only":   shown(options.ReadOnly),
+			"expires_in":  shown(seconds),
+			"manage_keys": {logged: strconv.FormatBool(managesKeys)}, // shown would leave out false.
+		}
+		tx.audit(caller.Org.ID, "portal_link.create", sessionName(link.Digest), fields.added())
+		return created, nil
+	})
+}
+
+// createPortalToken stores a session like the one that a link will start, and returns its token.
+func (c *change) createPortalToken(link *store.Session) (string, error) {
+	session := *link
+	session.IsLink = false
+	session.BarredFromKeys = true
+	return c.createSession(&session, portalTokenPrefix, session.Lifetime)
+}
+
+// Redeem uses up a portal link, and starts its session.
+func (s *Sessions) Redeem(ctx context.Context, linkToken string, from netip.Addr) (*Session, error) {
+	// Reading first keeps strangers with bad tokens away from the database's writer.
+	caller, err := s.options.readSessionHolder(ctx, linkToken, unusedLink, from)
+	if err != nil {
+		return nil, err
+	}
+
+	return commit(ctx, s.options, caller, inOrgIfNamed(caller, anySignedIn), func(tx *change) (*Session, error) {
+		// Someone else may have used the link since it was read.
+		link, _, err := findSession(tx.Tx, linkToken, unusedLink)
+		if err != nil {
+			return nil, err
+		}
+		if err := tx.EndSession(link.Digest); err != nil {
+			return nil, fmt.Errorf("use up the link: %w", err)
+		}
+		link.IsLink = false
+		return tx.signIn(link)
+	})
+}
+
+// EndToken ends the portal token that the caller sent. If the caller sent an API key, nothing happens.
+func (s *Sessions) EndToken(ctx context.Context, caller *Caller) error {
+	if caller.portalToken == "" {
+		return nil
+	}
+	return s.SignOut(ctx, caller, caller.portalToken)
+}
+
+// Expire makes the org's portal links, sessions and tokens end within some seconds.
+// It applies to the named users, or to everyone if users is empty.
+func (s *Sessions) Expire(ctx context.Context, caller *Caller, users []string, seconds int64) error {
+	_, err := commit(ctx, s.options, caller, inOrg(auth.ManageKeys), func(tx *change) (*noResult, error) {
+		namesErr := hook.CheckParameter("", strings.Join(users, ""))
+		if seconds < 0 || len(users) > hook.MaxKeysPerOrg || namesErr != nil {
+			const message = "takes an expiry of 0 seconds or more, and up to %d plain names"
+			return nil, hook.Invalid("", message, hook.MaxKeysPerOrg)
+		}
+
+		within := time.Duration(min(seconds, maxSessionSeconds)) * time.Second
+		if err := tx.ExpirePortalSessions(caller.Org.ID, users, tx.Now().Add(within)); err != nil {
+			return nil, fmt.Errorf("expire portal sessions: %w", err)
+		}
+		fields := auditFields{"users": shown(users), "within_seconds": shown(seconds)}
+		tx.audit(caller.Org.ID, "session.expire", "all", fields.added())
+		return &noResult{}, nil
+	})
+	return err
+}
