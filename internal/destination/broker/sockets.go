@@ -14,37 +14,75 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// sockets are one producer's. The broker is a customer's, so they bound how many it can have opened, and how much it can have read.
+const (
+	maxSocketsPerProducer = hook.MaxInFlight
+
+	// A socket may read firstAllowance bytes. Each write adds its own size and allowancePerWrite,
+	// unless the allowance has reached maxAllowance.
+	firstAllowance    = 1 << 20
+	allowancePerWrite = 8 << 10
+	maxAllowance      = 4 * hook.MaxBatchBytes
+)
+
+var (
+	errTooManySockets = errors.New("the destination has too many connections, or has been closed")
+	errTooMuchData    = errors.New("the broker sends far more than it is asked for")
+)
+
+// sockets are the connections of one producer. The broker belongs to a customer, and could make the library open
+// any number of connections and read any amount of data, so both are limited here.
 type sockets struct {
 	connect guard.Dialer
 
 	mu       sync.Mutex
 	open     map[*socket]bool
 	isClosed bool
+	// failure is the last error that the library may hide, and failedAt is its time.
 	failure  error
 	failedAt time.Time
 }
 
+func newSockets(connect guard.Dialer) *sockets {
+	return &sockets{connect: connect, open: map[*socket]bool{}}
+}
+
 func (s *sockets) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	const most, firstAllowance = hook.MaxInFlight, 1 << 20
-	conn, err := s.connect(ctx, network, address)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err == nil && (s.isClosed || len(s.open) >= most) {
-		_, err = conn.Close(), errors.New("the destination has too many connections, or has been closed")
-	}
+	conn, err := s.openSocket(ctx, network, address)
 	if err != nil {
 		if ctx.Err() == nil {
-			s.failure, s.failedAt = err, time.Now()
+			s.noteFailure(err)
 		}
 		return nil, err
 	}
-	made := &socket{Conn: conn, owner: s}
-	made.allowance.Store(firstAllowance)
-	s.open[made] = true
-	return made, nil
+	return conn, nil
 }
 
+func (s *sockets) openSocket(ctx context.Context, network, address string) (*socket, error) {
+	conn, err := s.connect(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.isClosed || len(s.open) >= maxSocketsPerProducer {
+		_ = conn.Close()
+		return nil, errTooManySockets
+	}
+	opened := &socket{Conn: conn, owner: s}
+	opened.allowance.Store(firstAllowance)
+	s.open[opened] = true
+	return opened, nil
+}
+
+func (s *sockets) noteFailure(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.failure = err
+	s.failedAt = time.Now()
+}
+
+// failureSince returns the last failure, unless it came before the given time.
 func (s *sockets) failureSince(since time.Time) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -67,20 +105,18 @@ func (s *sockets) close() {
 type socket struct {
 	net.Conn
 	owner *sockets
-	// allowance is what may yet be read. A broker answers, or hands a message back, and has no cause to say much more than it is told.
+	// allowance is the bytes that may still be read. A broker responds to a message or returns it,
+	// so it has no reason to send much more than it receives.
 	allowance atomic.Int64
 }
 
 func (s *socket) Write(data []byte) (int, error) {
-	const answerBytes, most = 8 << 10, 4 * hook.MaxBatchBytes
-	if s.allowance.Load() < most {
-		s.allowance.Add(int64(len(data)) + answerBytes)
+	if s.allowance.Load() < maxAllowance {
+		s.allowance.Add(int64(len(data)) + allowancePerWrite)
 	}
 	written, err := s.Conn.Write(data)
 	if errors.Is(err, guard.ErrOwnFault) {
-		s.owner.mu.Lock()
-		defer s.owner.mu.Unlock()
-		s.owner.failure, s.owner.failedAt = err, time.Now()
+		s.owner.noteFailure(err)
 	}
 	return written, err
 }
@@ -88,7 +124,7 @@ func (s *socket) Write(data []byte) (int, error) {
 func (s *socket) Read(data []byte) (int, error) {
 	read, err := s.Conn.Read(data)
 	if s.allowance.Add(-int64(read)) < 0 {
-		return 0, errors.New("the broker sends far more than it is asked for")
+		return 0, errTooMuchData
 	}
 	return read, err
 }

@@ -1,16 +1,14 @@
 package guard
 
 import (
-	"cmp"
 	"context"
 	"net"
 	"net/netip"
-	"slices"
 	"time"
 )
 
 const (
-	// ConnectTimeout bounds a dial, which net/http lets outlive its request.
+	// ConnectTimeout limits a dial. It is needed because net/http lets a dial outlive its request.
 	ConnectTimeout = 10 * time.Second
 	// headStart is how long one address is tried alone, as RFC 8305 advises.
 	headStart = 250 * time.Millisecond
@@ -18,16 +16,17 @@ const (
 	maxRacing = 3
 )
 
-// Connect dials only addresses that the guard has just passed. The name is not
-// resolved again, so a DNS answer that changes cannot redirect the connection.
+// Connect dials only addresses that the guard has just checked. The name is not
+// resolved again, so a DNS record that changes cannot redirect the connection.
 func (g *Guard) Connect(ctx context.Context, network, hostPort string) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, ConnectTimeout)
 	defer cancel()
+
 	host, port, err := net.SplitHostPort(hostPort)
 	if err != nil {
 		return nil, err
 	}
-	addresses, err := g.addresses(ctx, host)
+	addresses, err := g.allowedAddresses(ctx, host)
 	if err != nil {
 		return nil, err
 	}
@@ -37,74 +36,103 @@ func (g *Guard) Connect(ctx context.Context, network, hostPort string) (net.Conn
 }
 
 func (g *Guard) dial(ctx context.Context, network string, address netip.Addr, port string) (net.Conn, error) {
-	giveBack, err := g.Sockets.take()
+	release, err := g.Sockets.acquire()
 	if err != nil {
 		return nil, err
 	}
+
 	dial := g.Dial
 	if dial == nil {
 		dial = new(net.Dialer).DialContext
 	}
 	conn, err := dial(ctx, network, net.JoinHostPort(address.String(), port))
 	if err != nil {
-		giveBack()
-		return nil, cmp.Or(ownFault(err, address), err)
+		release()
+		if fault := ownFault(err, address); fault != nil {
+			return nil, fault
+		}
+		return nil, err
 	}
-	return &socket{Conn: conn, giveBack: giveBack, mayWrite: g.MayWrite}, nil
+	return &socket{Conn: conn, release: release, mayWrite: g.MayWrite}, nil
 }
 
-// interleave has IPv4 and IPv6 take turns, starting with the resolver's first choice (RFC 8305, section 4),
-// so that many dead addresses of one family do not keep the other waiting.
+// interleave makes IPv4 and IPv6 take turns, starting with the resolver's first choice (RFC 8305, section 4),
+// so that many dead addresses of one family do not keep the other family waiting.
 func interleave(addresses []netip.Addr) []netip.Addr {
-	for i := 1; i < len(addresses); i++ {
-		rest := addresses[i:]
-		if other := slices.IndexFunc(rest, func(a netip.Addr) bool { return a.Is4() != addresses[i-1].Is4() }); other > 0 {
-			moved := rest[other]
-			copy(rest[1:], rest[:other])
-			rest[0] = moved
+	var preferred, others []netip.Addr
+	for _, address := range addresses {
+		if address.Is4() == addresses[0].Is4() {
+			preferred = append(preferred, address)
+		} else {
+			others = append(others, address)
 		}
 	}
-	return addresses
+
+	ordered := make([]netip.Addr, 0, len(addresses))
+	for i := range max(len(preferred), len(others)) {
+		if i < len(preferred) {
+			ordered = append(ordered, preferred[i])
+		}
+		if i < len(others) {
+			ordered = append(ordered, others[i])
+		}
+	}
+	return ordered
 }
 
-// race returns the first connection made, so that one dead address among a
-// host's several does not use up the attempt. The caller ends ctx on return.
-func race(ctx context.Context, addresses []netip.Addr, dial func(context.Context, netip.Addr) (net.Conn, error)) (net.Conn, error) {
-	type result struct {
-		conn net.Conn
-		err  error
-	}
-	results := make(chan result)
-	var giveUp []context.CancelFunc
-	for started, failed := 0, 0; ; {
+type dialFunc func(context.Context, netip.Addr) (net.Conn, error)
+
+type dialResult struct {
+	conn net.Conn
+	err  error
+}
+
+// race returns the first connection that is made, so that one dead address among several does not use up the attempt.
+// It starts the next dial when one fails or has had its head start. The caller must end ctx when race returns.
+func race(ctx context.Context, addresses []netip.Addr, dial dialFunc) (net.Conn, error) {
+	results := make(chan dialResult)
+	var cancels []context.CancelFunc // There is one for each dial that has started.
+	failures := 0
+
+	for {
 		var tryNext <-chan time.Time
-		if started < len(addresses) {
-			if started >= maxRacing {
-				giveUp[started-maxRacing]()
+		if next := len(cancels); next < len(addresses) {
+			if next >= maxRacing {
+				cancels[next-maxRacing]()
 			}
-			dialing, cancel := context.WithCancel(ctx)
-			giveUp = append(giveUp, cancel)
-			go func(address netip.Addr) {
-				conn, err := dial(dialing, address)
-				select {
-				case results <- result{conn, err}:
-				case <-ctx.Done():
-					if err == nil {
-						_ = conn.Close()
-					}
-				}
-			}(addresses[started])
-			started++
+			cancels = append(cancels, startDial(ctx, addresses[next], dial, results))
 			tryNext = time.After(headStart)
 		}
+
 		select {
-		case finished := <-results:
-			if failed++; finished.err == nil || failed == len(addresses) {
-				return finished.conn, finished.err
+		case result := <-results:
+			if result.err == nil {
+				return result.conn, nil
+			}
+			failures++
+			if failures == len(addresses) {
+				return nil, result.err
 			}
 		case <-tryNext:
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
 	}
+}
+
+// startDial dials in the background, and returns the function that cancels that dial.
+// A connection that is made after ctx has ended is closed, because nobody waits for it.
+func startDial(ctx context.Context, address netip.Addr, dial dialFunc, results chan<- dialResult) context.CancelFunc {
+	dialCtx, cancel := context.WithCancel(ctx)
+	go func() {
+		conn, err := dial(dialCtx, address)
+		select {
+		case results <- dialResult{conn: conn, err: err}:
+		case <-ctx.Done():
+			if err == nil {
+				_ = conn.Close()
+			}
+		}
+	}()
+	return cancel
 }

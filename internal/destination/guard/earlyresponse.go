@@ -35,14 +35,15 @@ func (c *readFirstConn) Write(data []byte) (int, error) {
 	if !errors.Is(err, syscall.EPIPE) && !errors.Is(err, syscall.ECONNRESET) {
 		return written, err
 	}
-	cause := err // a copy, so that a successful write allocates nothing
+	cause := err // With this copy, a successful write allocates nothing.
 	c.writeErr.CompareAndSwap(nil, &cause)
 	return len(data), nil
 }
 
 func (c *readFirstConn) Read(data []byte) (int, error) {
 	read, err := c.Conn.Read(data)
-	if cause := c.writeErr.Load(); cause != nil && errors.Is(err, io.EOF) {
+	cause := c.writeErr.Load()
+	if cause != nil && errors.Is(err, io.EOF) {
 		return read, *cause
 	}
 	return read, err

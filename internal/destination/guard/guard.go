@@ -3,23 +3,20 @@
 package guard
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"net/netip"
 	"slices"
-	"strconv"
-	"strings"
 
 	"code.dny.dev/ssrf"
 
-	"github.com/arauto-webhooks/arauto/internal/format/hostname"
+	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// ErrBlocked marks a connection that the guard refused to make.
+// ErrBlocked marks a connection that the guard does not allow.
 var ErrBlocked = errors.New("blocked")
 
 var publicAddresses = ssrf.New()
@@ -30,92 +27,124 @@ type Resolver func(ctx context.Context, network, host string) ([]netip.Addr, err
 // Dialer has the shape of [net.Dialer.DialContext].
 type Dialer func(ctx context.Context, network, address string) (net.Conn, error)
 
-// Guard is a policy on addresses. The zero value allows only public ones, and only with TLS.
+// Guard is a policy on addresses. The zero value allows only public addresses, and only with TLS.
 type Guard struct {
+	// AllowNetworks are allowed in addition to the public addresses.
 	AllowNetworks []netip.Prefix
-	AllowHTTP     bool
-	Resolve       Resolver // nil is the system's
-	Dial          Dialer   // nil is the system's
-	// OnRefusal, unless nil, hears why the guard refused: "scheme", or the kind of address.
+	// AllowHTTP allows connections without TLS.
+	AllowHTTP bool
+	// Resolve is optional, and replaces the system's resolver.
+	Resolve Resolver
+	// Dial is optional, and replaces the system's dialer. It is only given addresses that have been checked.
+	Dial Dialer
+	// OnRefusal is optional. It is called with the reason for each block: "scheme", or the kind of address.
 	OnRefusal func(reason string)
-	// MayWrite, unless nil, is asked just before each write to a socket.
+	// MayWrite is optional. It is called just before each write to a socket, and can make the write fail.
 	MayWrite func() bool
-	Sockets  *Sockets
+	// Sockets is optional, and limits the number of open connections.
+	Sockets *Sockets
 }
 
-// Allowing returns a guard that also lets an org's own networks through.
+// Allowing returns a copy of the guard that also allows an org's own networks.
 func (g *Guard) Allowing(texts []string) (*Guard, error) {
 	networks, err := hook.ParseNetworks("allow_networks", texts)
+	if err != nil {
+		return nil, err
+	}
 	wider := *g
 	wider.AllowNetworks = slices.Concat(g.AllowNetworks, networks)
-	return &wider, err
+	return &wider, nil
 }
 
-func (g *Guard) refuse(reason, explanation string) error {
+func (g *Guard) block(reason, explanation string) error {
 	if g.OnRefusal != nil {
 		g.OnRefusal(reason)
 	}
 	return fmt.Errorf("%w: %s", ErrBlocked, explanation)
 }
 
-// CheckScheme refuses http unless the operator allows it.
+// CheckScheme blocks http unless the operator allows it.
 func (g *Guard) CheckScheme(scheme string) error {
 	if scheme == "http" && !g.AllowHTTP {
-		return g.refuse("scheme", "the URL must use https; the operator can allow http with --allow-http")
+		return g.block("scheme", "the URL must use https; the operator can allow http with --allow-http")
 	}
 	return nil
 }
 
-// CheckHost resolves a host, and refuses it unless every address is allowed.
+// CheckHost resolves a host, and blocks it unless all of its addresses are allowed.
 func (g *Guard) CheckHost(ctx context.Context, host string) error {
 	ctx, cancel := context.WithTimeout(ctx, ConnectTimeout)
 	defer cancel()
-	_, err := g.addresses(ctx, host)
+	_, err := g.allowedAddresses(ctx, host)
 	return err
 }
 
-// CheckHostText is as much of [Guard.CheckHost] as needs no DNS.
+// CheckHostText is the part of [Guard.CheckHost] that needs no DNS. It accepts any name that would have to be resolved.
 func (g *Guard) CheckHostText(host string) error {
-	addresses, _ := g.literal(host)
-	_, err := g.vet(host, addresses)
-	return err
+	return g.checkAddresses(host, g.literalAddresses(host))
 }
 
-func (g *Guard) addresses(ctx context.Context, host string) ([]netip.Addr, error) {
-	addresses, name := g.literal(host)
+// allowedAddresses returns a host's addresses, or an error if any of them is not allowed.
+func (g *Guard) allowedAddresses(ctx context.Context, host string) ([]netip.Addr, error) {
+	addresses := g.literalAddresses(host)
 	if addresses == nil {
-		resolve := g.Resolve
-		if resolve == nil {
-			resolve = net.DefaultResolver.LookupNetIP
+		resolved, err := g.resolve(ctx, host)
+		if err != nil {
+			return nil, err
 		}
-		var err error
-		if addresses, err = resolve(ctx, "ip", name); err != nil || len(addresses) == 0 {
-			return nil, cmp.Or[error](ownFault(err, netip.Addr{}), &unresolvedError{host: name})
-		}
+		addresses = resolved
 	}
-	return g.vet(host, addresses)
-}
 
-func (g *Guard) vet(host string, addresses []netip.Addr) ([]netip.Addr, error) {
+	if err := g.checkAddresses(host, addresses); err != nil {
+		return nil, err
+	}
 	for i, address := range addresses {
-		address = address.Unmap()
-		if !g.allows(address) {
-			kind := describe(address)
-			return nil, g.refuse(kind, host+" is a "+kind+" address; the operator can allow it with --allow-networks, or the org's allow_networks")
-		}
-		addresses[i] = address
+		addresses[i] = address.Unmap()
 	}
 	return addresses, nil
 }
 
-func (g *Guard) allows(address netip.Addr) bool {
-	address = address.WithZone("") // no prefix contains an address with a zone
-	return slices.ContainsFunc(g.AllowNetworks, func(network netip.Prefix) bool { return network.Contains(address) }) ||
-		publicAddresses.SafeAddr(address) == nil
+func (g *Guard) resolve(ctx context.Context, host string) ([]netip.Addr, error) {
+	lookUp := g.Resolve
+	if lookUp == nil {
+		lookUp = net.DefaultResolver.LookupNetIP
+	}
+	addresses, err := lookUp(ctx, "ip", host)
+	if fault := ownFault(err, netip.Addr{}); fault != nil {
+		return nil, fault
+	}
+	if err != nil || len(addresses) == 0 {
+		// The resolver's own error is left out, because it names the operator's DNS server.
+		return nil, fmt.Errorf("the host %s does not resolve", host)
+	}
+	return addresses, nil
 }
 
-// describe leaves the address out: what an internal name resolves to is not a customer's to learn.
-func describe(address netip.Addr) string {
+func (g *Guard) checkAddresses(host string, addresses []netip.Addr) error {
+	const fix = "the operator can allow it with --allow-networks, or the org's allow_networks"
+	for _, address := range addresses {
+		address = address.Unmap()
+		if !g.allows(address) {
+			kind := kindOf(address)
+			return g.block(kind, fmt.Sprintf("%s is a %s address; %s", host, kind, fix))
+		}
+	}
+	return nil
+}
+
+func (g *Guard) allows(address netip.Addr) bool {
+	address = address.WithZone("") // No prefix contains an address that has a zone.
+	for _, network := range g.AllowNetworks {
+		if network.Contains(address) {
+			return true
+		}
+	}
+	return publicAddresses.SafeAddr(address) == nil
+}
+
+// kindOf names the kind of a blocked address. Errors show this and not the address, because
+// a customer must not learn what an internal name resolves to.
+func kindOf(address netip.Addr) string {
 	switch {
 	case address.IsLoopback():
 		return "loopback"
@@ -128,55 +157,10 @@ func describe(address netip.Addr) string {
 	}
 }
 
-// literal returns the addresses that a host spells, or else the name to resolve.
-func (g *Guard) literal(host string) ([]netip.Addr, string) {
-	if address, err := netip.ParseAddr(host); err == nil {
-		return []netip.Addr{address}, ""
+// FieldError turns an error from one of the guard's checks into the error for the user who gave the address.
+func FieldError(field string, err error) error {
+	if errors.Is(err, ErrOwnFault) {
+		return limit.Overloaded(err)
 	}
-	name := strings.ToLower(strings.TrimSuffix(host, "."))
-	if address, ok := parseLegacyIPv4(name); ok {
-		return []netip.Addr{address}, ""
-	}
-	if hostname.IsLocal(host) {
-		return g.loopback(), ""
-	}
-	return nil, host
-}
-
-// loopback lists the allowed loopback addresses, so that allowing one family is
-// enough to reach localhost. With none allowed it lists one for the guard to refuse.
-func (g *Guard) loopback() []netip.Addr {
-	ipv4 := netip.AddrFrom4([4]byte{127, 0, 0, 1})
-	allowed := slices.DeleteFunc([]netip.Addr{ipv4, netip.IPv6Loopback()}, func(a netip.Addr) bool { return !g.allows(a) })
-	if len(allowed) == 0 {
-		return []netip.Addr{ipv4}
-	}
-	return allowed
-}
-
-// unresolvedError drops the resolver's own text, which names the operator's DNS server.
-type unresolvedError struct{ host string }
-
-func (e *unresolvedError) Error() string { return "the host " + e.host + " does not resolve" }
-
-// parseLegacyIPv4 reads the forms that inet_aton takes and netip does not, such
-// as 2130706433, 0x7f.1 and 0177.0.0.1, so that they are judged as the address they spell.
-func parseLegacyIPv4(host string) (netip.Addr, bool) {
-	parts := strings.Split(host, ".")
-	if len(parts) > 4 {
-		return netip.Addr{}, false
-	}
-	var value uint64
-	for i, part := range parts {
-		bits := 8
-		if i == len(parts)-1 {
-			bits = 32 - 8*i
-		}
-		number, err := strconv.ParseUint(part, 0, bits)
-		if err != nil {
-			return netip.Addr{}, false
-		}
-		value = value<<bits | number
-	}
-	return netip.AddrFrom4([4]byte{byte(value >> 24), byte(value >> 16), byte(value >> 8), byte(value)}), true
+	return hook.Errorf(hook.CodeURLRefused, "%s", err).WithField(field)
 }

@@ -19,67 +19,103 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/format/hostname"
 )
 
-// Through returns a dialer that tunnels through a proxy. It is given addresses that
-// the guard has passed, so the proxy resolves nothing. Its errors, which customers read, never name the proxy.
+// maxProxyResponseBytes limits an HTTP proxy's response to CONNECT.
+const maxProxyResponseBytes = 64 << 10
+
+var (
+	errProxyURL         = errors.New("must be like http://proxy:3128 or socks5://user:password@proxy:1080")
+	errProxyUnreachable = errors.New("the sender's egress proxy cannot be reached")
+)
+
+// Through returns a dialer that tunnels through a proxy. The dialer is given addresses that the guard has checked,
+// so the proxy resolves nothing. Its errors never name the proxy, because customers read them.
 func Through(proxyURL string) (Dialer, error) {
 	parsed, err := url.Parse(proxyURL)
-	if err != nil || parsed.Hostname() == "" || parsed.Scheme != "http" && parsed.Scheme != "socks5" || len(parsed.Path) > 1 {
-		return nil, errors.New("must be like http://proxy:3128 or socks5://user:password@proxy:1080")
+	if err != nil || parsed.Hostname() == "" || len(parsed.Path) > 1 {
+		return nil, errProxyURL
 	}
 	hostname.SetASCII(parsed)
-	if parsed.Scheme == "http" {
+
+	switch parsed.Scheme {
+	case "http":
 		return func(ctx context.Context, _, address string) (net.Conn, error) {
 			return connectThrough(ctx, parsed, address)
 		}, nil
+	case "socks5":
+		socks, err := proxy.FromURL(parsed, proxyDialer{})
+		if err != nil {
+			return nil, err
+		}
+		return socks.(proxy.ContextDialer).DialContext, nil
+	default:
+		return nil, errProxyURL
 	}
-	socks, err := proxy.FromURL(parsed, toProxy{})
-	if err != nil {
-		return nil, err
-	}
-	return socks.(proxy.ContextDialer).DialContext, nil
 }
 
-type toProxy struct{}
+// proxyDialer connects to the proxy itself, and keeps its address out of errors.
+type proxyDialer struct{}
 
-func (d toProxy) Dial(network, address string) (net.Conn, error) {
+func (d proxyDialer) Dial(network, address string) (net.Conn, error) {
 	return d.DialContext(context.Background(), network, address)
 }
 
-func (toProxy) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+func (proxyDialer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	if fault := ownFault(err, netip.Addr{}); fault != nil {
+		return nil, fault
+	}
 	if err != nil {
-		return nil, cmp.Or(ownFault(err, netip.Addr{}), errors.New("the sender's egress proxy cannot be reached"))
+		return nil, errProxyUnreachable
 	}
 	return conn, nil
 }
 
-func connectThrough(ctx context.Context, proxyURL *url.URL, address string) (_ net.Conn, err error) {
-	conn, err := toProxy{}.DialContext(ctx, "tcp", net.JoinHostPort(proxyURL.Hostname(), cmp.Or(proxyURL.Port(), "80")))
+// connectThrough returns a tunnel to an address through an HTTP proxy.
+func connectThrough(ctx context.Context, proxyURL *url.URL, address string) (net.Conn, error) {
+	proxyAddress := net.JoinHostPort(proxyURL.Hostname(), cmp.Or(proxyURL.Port(), "80"))
+	conn, err := proxyDialer{}.DialContext(ctx, "tcp", proxyAddress)
 	if err != nil {
 		return nil, err
 	}
-	keep := context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Unix(1, 0)) })
-	if err = openTunnel(conn, proxyURL.User, address); !keep() || err != nil {
+
+	// Reads and writes take no context, so a deadline in the past is what interrupts them.
+	stopWatching := context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Unix(1, 0)) })
+	err = openTunnel(conn, proxyURL.User, address)
+	wasInterrupted := !stopWatching()
+	if wasInterrupted {
+		err = ctx.Err()
+	}
+	if err != nil {
 		_ = conn.Close()
-		return nil, cmp.Or(ctx.Err(), err)
+		return nil, err
 	}
 	return conn, nil
 }
 
 func openTunnel(conn net.Conn, user *url.Userinfo, address string) error {
-	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: address}, Host: address, Header: http.Header{}}
+	request := &http.Request{
+		Method: http.MethodConnect,
+		URL:    &url.URL{Opaque: address},
+		Host:   address,
+		Header: http.Header{},
+	}
 	if user != nil {
 		password, _ := user.Password()
-		request.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+		credentials := base64.StdEncoding.EncodeToString([]byte(user.Username() + ":" + password))
+		request.Header.Set("Proxy-Authorization", "Basic "+credentials)
 	}
 	if err := request.Write(conn); err != nil {
 		return err
 	}
-	const maxAnswerBytes = 64 << 10
-	// The buffer can be dropped, because neither TLS nor HTTP has the server speak first.
-	response, err := http.ReadResponse(bufio.NewReader(io.LimitReader(conn, maxAnswerBytes)), request) //nolint:bodyclose // the body is the tunnel
-	if err == nil && response.StatusCode/100 != 2 {
-		err = fmt.Errorf("the sender's egress proxy answered HTTP %d", response.StatusCode)
+
+	// The buffer can be dropped afterwards, because neither TLS nor HTTP has the server speak first.
+	reader := bufio.NewReader(io.LimitReader(conn, maxProxyResponseBytes))
+	response, err := http.ReadResponse(reader, request) //nolint:bodyclose // The body is the tunnel.
+	if err != nil {
+		return err
 	}
-	return err
+	if response.StatusCode/100 != 2 {
+		return fmt.Errorf("the sender's egress proxy responded with HTTP %d", response.StatusCode)
+	}
+	return nil
 }

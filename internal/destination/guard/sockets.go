@@ -11,48 +11,52 @@ import (
 	"syscall"
 )
 
-// ErrOwnFault marks a connection that failed for want of something on this machine, and so says nothing of the receiver.
+// ErrOwnFault marks a connection that failed because this machine lacks something, such as a free file descriptor.
+// Such a failure says nothing about the receiver.
 var ErrOwnFault = errors.New("this node cannot connect")
 
-// Sockets bounds the sockets that are open to receivers, idle ones too. A nil one has no bound.
+// Sockets limits the sockets that are open to receivers, including idle ones. A nil *Sockets has no limit.
 type Sockets struct {
 	Most      int64
 	open      atomic.Int64
 	closeIdle []func()
 }
 
-// OnShortage has closeIdle called when no socket is left. It must be called before any connection is made.
+// OnShortage registers a function that is called to free some sockets when none is left.
+// OnShortage must be called before any connection is made.
 func (s *Sockets) OnShortage(closeIdle func()) {
 	if s != nil {
 		s.closeIdle = append(s.closeIdle, closeIdle)
 	}
 }
 
-func (s *Sockets) take() (giveBack func(), _ error) {
+// acquire counts one more socket, and returns the function that releases it.
+func (s *Sockets) acquire() (func(), error) {
 	if s == nil {
 		return func() {}, nil
 	}
-	giveBack = sync.OnceFunc(func() { s.open.Add(-1) })
+
+	release := sync.OnceFunc(func() { s.open.Add(-1) })
 	if s.open.Add(1) > s.Most {
 		for _, closeIdle := range s.closeIdle {
 			closeIdle()
 		}
 	}
 	if s.open.Load() > s.Most {
-		giveBack()
+		release()
 		return nil, fmt.Errorf("%w: all its %d sockets for receivers are in use", ErrOwnFault, s.Most)
 	}
-	return giveBack, nil
+	return release, nil
 }
 
 // socket is a connection to a receiver.
 type socket struct {
 	net.Conn
-	giveBack func()
+	release  func()
 	mayWrite func() bool
 }
 
-// Write asks at the last moment. A process that was frozen wakes with requests
+// Write calls mayWrite at the last moment. A process that was frozen wakes with requests
 // about to be written, before the timers that should have cancelled them have run.
 func (s *socket) Write(data []byte) (int, error) {
 	if s.mayWrite != nil && !s.mayWrite() {
@@ -62,18 +66,24 @@ func (s *socket) Write(data []byte) (int, error) {
 }
 
 func (s *socket) Close() error {
-	s.giveBack()
+	s.release()
 	return s.Conn.Close()
 }
 
-// ownFault returns nil unless err is a shortage here. It reads the text, since the resolver keeps no more of its cause.
+// ownFault returns an [ErrOwnFault] if err is a shortage on this machine, and otherwise nil.
+// It reads the error's text, because the resolver keeps nothing else of the cause.
 func ownFault(err error, address netip.Addr) error {
+	if err == nil {
+		return nil
+	}
+
 	shortages := []syscall.Errno{syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.ENOBUFS}
-	if address.Is4() { // no port is free. For IPv6 it more likely means that the machine has no such address.
+	if address.Is4() {
+		// For IPv4 this means that no port is free. For IPv6 it more likely means that the machine has no such address.
 		shortages = append(shortages, syscall.EADDRNOTAVAIL)
 	}
 	for _, shortage := range shortages {
-		if err != nil && strings.HasSuffix(err.Error(), ": "+shortage.Error()) {
+		if strings.HasSuffix(err.Error(), ": "+shortage.Error()) {
 			return fmt.Errorf("%w: %w", ErrOwnFault, shortage)
 		}
 	}

@@ -8,28 +8,49 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// TLSConfig trusts a webhook's own CA if it has one, and otherwise roots, where nil is the system's.
+// TLSConfig returns the TLS settings for a webhook or a source. It trusts only their own CA if they have one.
+// Otherwise it trusts roots, or the system's roots if roots is nil.
 func TLSConfig(roots *x509.CertPool, own hook.TLS) (*tls.Config, error) {
-	// IIS and Apache renegotiate to ask for a client certificate. Once is enough for that, and spares us a server that never stops.
-	config := &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12, Renegotiation: tls.RenegotiateOnceAsClient}
+	config := &tls.Config{
+		RootCAs:    roots,
+		MinVersion: tls.VersionTLS12,
+		// IIS and Apache renegotiate to ask for a client certificate.
+		// Once is enough for that, and protects against a server that would renegotiate for ever.
+		Renegotiation: tls.RenegotiateOnceAsClient,
+	}
 	if own.CA != "" {
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM([]byte(own.CA)) {
-			return nil, hook.Invalid("tls.ca", "holds no certificate in PEM form")
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM([]byte(own.CA)) {
+			return nil, hook.Invalid("tls.ca", "contains no certificate in PEM form")
 		}
 	}
-	switch {
-	case own.ClientCertificate+own.ClientKey == "":
+	if own.ClientCertificate == "" && own.ClientKey == "" {
 		return config, nil
-	case own.ClientKey == "":
+	}
+
+	certificate, err := clientCertificate(own)
+	if err != nil {
+		return nil, err
+	}
+	// The certificate is sent even to a server that asks for other CAs, because its error then says what is wrong.
+	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		return certificate, nil
+	}
+	return config, nil
+}
+
+func clientCertificate(own hook.TLS) (*tls.Certificate, error) {
+	if own.ClientKey == "" {
 		return nil, hook.Invalid("tls.client_key", "is required with client_certificate")
-	case strings.Contains(own.ClientKey, "ENCRYPTED"):
+	}
+	if strings.Contains(own.ClientKey, "ENCRYPTED") {
 		return nil, hook.Invalid("tls.client_key", "has a passphrase; remove it with: openssl pkey -in FILE")
 	}
+
 	pair, err := tls.X509KeyPair([]byte(own.ClientCertificate), []byte(own.ClientKey))
 	if err != nil {
-		return nil, hook.Invalid("tls.client_certificate", "and client_key are not a pair in PEM form: %s", hook.Printable(strings.TrimPrefix(err.Error(), "tls: "), hook.MaxNameBytes))
+		cause := hook.Printable(strings.TrimPrefix(err.Error(), "tls: "), hook.MaxNameBytes)
+		return nil, hook.Invalid("tls.client_certificate", "and client_key are not a pair in PEM form: %s", cause)
 	}
-	// It is shown even to a server that names other CAs, whose refusal then says what is wrong.
-	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
-	return config, nil
+	return &pair, nil
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/destination/guard"
@@ -60,26 +61,39 @@ func offline(t *testing.T, addresses *[]string) settings {
 	}}
 }
 
-func TestTheGuardRefusesWhatIsNotPublic(t *testing.T) {
-	resolved := []string{"93.184.216.34"}
-	client := offline(t, &resolved).client()
-	for kind, hosts := range map[string]string{
-		"loopback":   "127.0.0.1 127.9.9.9:8443 [::1] [::ffff:127.0.0.1] 2130706433 0x7f.1 0177.0.0.1 localhost localhost. LOCALHOST app.localhost ｌocalhost",
-		"private":    "10.0.0.1 172.16.0.1 192.168.1.1 [fd00::1] [::ffff:10.0.0.1]",
-		"link-local": "169.254.1.1 [fe80::1%25eth0]",
-		"reserved":   "0.0.0.0 [::] 100.64.0.1 192.0.2.1 224.0.0.1 255.255.255.255 [64:ff9b::7f00:1] [2002:7f00:1::]",
-	} {
-		for host := range strings.FieldsSeq(hosts) {
-			expect.Error(t, client.CheckAddress(t.Context(), "url", "https://"+host+"/", nil), kind, "--allow-networks")
-			expect.Contains(t, postWith(t, client, "https://"+host+"/", time.Minute).Error, "blocked")
-		}
+// Package guard tests which addresses are blocked. This test checks that the host of a URL reaches the guard intact.
+func TestTheGuardJudgesAURLWhenItIsSavedAndWhenItIsUsed(t *testing.T) {
+	cases := []struct {
+		name      string
+		url       string
+		wantError []string
+	}{
+		{"IPv4 with a port", "https://127.9.9.9:8443/", []string{"loopback", "--allow-networks"}},
+		{"IPv6", "https://[fd00::1]/", []string{"private", "--allow-networks"}},
+		{"IPv6 with a zone", "https://[fe80::1%25eth0]/", []string{"link-local", "--allow-networks"}},
+		{"a number", "https://2130706433/", []string{"loopback", "--allow-networks"}},
+		{"a full-width letter", "https://ｌocalhost/", []string{"loopback", "--allow-networks"}},
+		{"no TLS", "http://example.com/", []string{"--allow-http"}},
 	}
-	expect.NoError(t, client.CheckAddress(t.Context(), "url", "https://example.com:8443/", nil))
-	expect.Error(t, client.CheckAddress(t.Context(), "url", "http://example.com/", nil), "--allow-http")
-	resolved = append(resolved, "10.0.0.1")
-	expect.Error(t, client.CheckAddress(t.Context(), "url", "https://example.com/", nil), "private")
-	resolved = nil
-	expect.Error(t, client.CheckAddress(t.Context(), "url", "https://example.com/", nil), "does not resolve")
+	for _, c := range cases {
+		t.Run(c.name, func(t *testing.T) {
+			client := offline(t, &[]string{"93.184.216.34"}).client()
+			expect.NoError(t, client.CheckAddress(t.Context(), "url", "https://example.com:8443/", nil))
+			expect.Error(t, client.CheckAddress(t.Context(), "url", c.url, nil), c.wantError...)
+			expect.Contains(t, postWith(t, client, c.url, time.Minute).Error, "blocked")
+		})
+	}
+}
+
+func TestADialThatNeverEndsIsATimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		options := offline(t, &[]string{"93.184.216.34"})
+		options.Dial = func(ctx context.Context, _, _ string) (net.Conn, error) {
+			<-ctx.Done()
+			return nil, ctx.Err()
+		}
+		expect.Equal(t, post(t, options, "https://example.com/", time.Minute).Fault, "timeout")
+	})
 }
 
 func TestANameThatTurnsToLoopbackIsBlockedAtDelivery(t *testing.T) {

@@ -20,62 +20,87 @@ const (
 	maxLocationBytes = 200
 )
 
-// explain words a failure for the receiver's owner.
+// explain returns the kind of a failure, and a description for the receiver's owner.
 func explain(ctx context.Context, err error, target *Target, timeout time.Duration) (fault, text string) {
 	if errors.Is(err, guard.ErrOwnFault) {
 		return hook.OwnFault, err.Error()
 	}
 	if failure, ok := errors.AsType[*tokenError](err); ok {
-		if fault, text = explain(ctx, failure.cause, target.route.tokens.target, timeout); fault == hook.OwnFault {
-			return fault, text
+		causeFault, causeText := explain(ctx, failure.cause, target.route.tokens.target, timeout)
+		if causeFault == hook.OwnFault {
+			return causeFault, causeText
 		}
-		return "token", "cannot get an OAuth2 token: " + text
+		return "token", "cannot get an OAuth2 token: " + causeText
 	}
-	fault, text = "connection", err.Error()
-	network, isNetwork := errors.AsType[*net.OpError](err)
-	switch {
-	case errors.Is(err, guard.ErrBlocked):
-		fault = "blocked"
-	case errors.Is(ctx.Err(), context.DeadlineExceeded), errors.Is(err, context.DeadlineExceeded):
-		fault, text = "timeout", fmt.Sprintf("timeout: no answer within %s", timeout)
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		text = "the connection was closed before an answer came"
-	case strings.Contains(text, "transport connection broken") && strings.Contains(text, `"`), strings.Contains(text, "malformed"):
-		text = "the answer is not valid HTTP" // net/http quotes it, and it may echo the payload
-	case isNetwork: // its own text names the operator's side of the connection
-		for inner := network; isNetwork; inner, isNetwork = errors.AsType[*net.OpError](inner.Err) {
-			text = inner.Op + ": " + inner.Err.Error()
-		}
+	if errors.Is(err, guard.ErrBlocked) {
+		return "blocked", hook.Printable(err.Error(), maxErrorBytes)
 	}
-	if text = hook.Printable(text, maxErrorBytes); fault == "connection" && target.url.Scheme == "https" {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) || errors.Is(err, context.DeadlineExceeded) {
+		return "timeout", fmt.Sprintf("timeout: no answer within %s", timeout)
+	}
+
+	text = hook.Printable(describeConnectionError(err), maxErrorBytes)
+	if target.url.Scheme == "https" {
 		text += adviseOnTLS(err)
 	}
-	return fault, text
+	return "connection", text
 }
 
-// adviseOnTLS says what to change where a handshake may have failed. It reads texts, since crypto/tls has no types for these.
+// describeConnectionError returns a text that is safe to store and to show to a customer.
+func describeConnectionError(err error) string {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return "the connection was closed before a response came"
+	}
+
+	// net/http quotes a response that it cannot parse, and the response may echo the payload.
+	text := err.Error()
+	quotesResponse := strings.Contains(text, "transport connection broken") && strings.Contains(text, `"`)
+	if quotesResponse || strings.Contains(text, "malformed") {
+		return "the response is not valid HTTP"
+	}
+
+	// The text of a net.OpError names the operator's side of the connection, so only the innermost cause is kept.
+	for {
+		opErr, ok := errors.AsType[*net.OpError](err)
+		if !ok {
+			return text
+		}
+		text = opErr.Op + ": " + opErr.Err.Error()
+		err = opErr.Err
+	}
+}
+
+// adviseOnTLS says what to change if a handshake may have failed, and otherwise returns "".
+// It reads the error's text, because crypto/tls has no types for these errors.
 func adviseOnTLS(err error) string {
 	const ciphers = "must enable a cipher suite with ECDHE and AES-GCM, or TLS 1.3"
-	switch text := err.Error(); {
-	case strings.Contains(text, "tls: protocol version not supported"), strings.Contains(text, "tls: server selected unsupported protocol version"):
+	text := err.Error()
+	switch {
+	case strings.Contains(text, "tls: protocol version not supported"),
+		strings.Contains(text, "tls: server selected unsupported protocol version"):
 		return "; the server must enable TLS 1.2 or 1.3"
-	case strings.Contains(text, "tls: handshake failure"), strings.Contains(text, "tls: insufficient security level"):
+	case strings.Contains(text, "tls: handshake failure"),
+		strings.Contains(text, "tls: insufficient security level"):
 		return "; the server " + ciphers + "; if it has one, it may want a client certificate"
-	// Under TLS 1.3 a server refuses a client after the handshake, and its closing may overtake its reason. Some give no reason at all.
 	case errors.Is(err, syscall.EPIPE), errors.Is(err, syscall.ECONNRESET):
-		return "; a receiver may do that when it misses or refuses a client certificate, or when it " + ciphers
+		// Under TLS 1.3 a server rejects a client after the handshake, and its closing may arrive before its reason.
+		// Some servers give no reason at all.
+		return "; a receiver may do that when a client certificate is missing or rejected, or when it " + ciphers
+	default:
+		return ""
 	}
-	return ""
 }
 
-// explainRedirect says where a redirect leads and what to do, or "" for any other answer.
+// explainRedirect says where a redirect leads and what to do, or returns "" for any other response.
 // Credentials and the query are left out, since the text is stored and mailed.
 func explainRedirect(response *http.Response) string {
 	if response.StatusCode/100 != 3 {
 		return ""
 	}
+
 	text := "redirects are not followed; "
-	if location, err := response.Location(); err == nil && location.Host != "" {
+	location, err := response.Location()
+	if err == nil && location.Host != "" {
 		location.Fragment = ""
 		shown, _, hasQuery := strings.Cut(hook.MaskURL(location.String()), "?")
 		if hasQuery {
@@ -83,5 +108,5 @@ func explainRedirect(response *http.Response) string {
 		}
 		text += hook.PointsTo + hook.Printable(shown, maxLocationBytes) + "; "
 	}
-	return text + "give the final URL, or have this one answer without redirecting"
+	return text + "give the final URL, or make this URL respond without redirecting"
 }

@@ -9,48 +9,66 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// confidential matches the names of headers that tend to hold a credential.
+// confidential matches the names of headers that tend to contain a credential.
 var confidential = regexp.MustCompile(`(?i)cookie|authorization|authentication|token|secret|password|session|key$`)
 
-// answerHeaders returns the headers of an answer as they may be kept: masked, and no more than fit, the shortest first.
-// A receiver may echo the request's, so own names the webhook's own headers, which are credentials too.
-func answerHeaders(response *http.Response, own hook.Headers) hook.Headers {
-	header := response.Header
-	kept, size := make(hook.Headers, len(header)), 0
-	for name, values := range header {
+// minCredentialBytes is the length below which a credential could appear in a header by chance.
+const minCredentialBytes = 8
+
+// headersToKeep returns a response's headers in the form that may be stored: masked, and within the size limit.
+// A receiver may echo the request's headers, and the webhook's own headers count as credentials.
+func headersToKeep(response *http.Response, own hook.Headers) hook.Headers {
+	kept := make(hook.Headers, len(response.Header))
+	size := 0
+	for name, values := range response.Header {
 		value := hook.Printable(strings.Join(values, ", "), maxResponseHeaderBytes)
 		switch {
 		case name == "Date", name == "Content-Type", name == "Content-Length":
+			// These are in most responses and are never secret, so they skip the slower checks.
 		case name == "Location", name == "Content-Location":
 			value = hook.MaskURLAndQuery(value)
-		case own.Get(name) != "", confidential.MatchString(name), echoes(values, response.Request.Header.Get("Authorization"), own):
+		case own.Get(name) != "", confidential.MatchString(name), echoesCredential(values, response.Request, own):
 			value = hook.Masked
 		}
-		kept[name], size = value, size+len(name)+len(value)
+		kept[name] = value
+		size += len(name) + len(value)
 	}
-	if size <= hook.MaxResponseHeaderBytes {
-		return kept
-	}
-	sizeOf := func(name string) int { return len(name) + len(kept[name]) }
-	for _, name := range slices.SortedStableFunc(slices.Values(kept.Names()), func(a, b string) int { return sizeOf(b) - sizeOf(a) }) {
-		if size > hook.MaxResponseHeaderBytes {
-			size -= sizeOf(name)
-			delete(kept, name)
-		}
+
+	if size > hook.MaxResponseHeaderBytes {
+		dropLongest(kept, size-hook.MaxResponseHeaderBytes)
 	}
 	return kept
 }
 
-// echoes reports whether a header repeats a credential under another name. A short value would match by chance.
-func echoes(values []string, authorization string, own hook.Headers) bool {
-	holds := func(sent string) bool {
-		credential := sent[strings.LastIndexByte(sent, ' ')+1:] // after any scheme
-		return len(credential) >= 8 && slices.ContainsFunc(values, func(value string) bool { return strings.Contains(value, credential) })
+// dropLongest deletes the longest headers until at least excess bytes are gone.
+func dropLongest(headers hook.Headers, excess int) {
+	sizeOf := func(name string) int { return len(name) + len(headers[name]) }
+	names := headers.Names()
+	slices.SortStableFunc(names, func(a, b string) int { return sizeOf(b) - sizeOf(a) })
+
+	for _, name := range names {
+		if excess <= 0 {
+			return
+		}
+		excess -= sizeOf(name)
+		delete(headers, name)
 	}
+}
+
+// echoesCredential reports whether a response header repeats one of the request's credentials under another name.
+func echoesCredential(values []string, request *http.Request, own hook.Headers) bool {
 	for _, sent := range own {
-		if holds(sent) {
+		if containsCredential(values, sent) {
 			return true
 		}
 	}
-	return holds(authorization)
+	return containsCredential(values, request.Header.Get("Authorization"))
+}
+
+func containsCredential(values []string, sent string) bool {
+	credential := sent[strings.LastIndexByte(sent, ' ')+1:] // This skips a scheme such as "Bearer".
+	if len(credential) < minCredentialBytes {
+		return false
+	}
+	return slices.ContainsFunc(values, func(value string) bool { return strings.Contains(value, credential) })
 }

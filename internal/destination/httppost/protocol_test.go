@@ -95,7 +95,7 @@ func TestARefusedHandshakeSaysWhatToChange(t *testing.T) {
 
 func TestARedirectsErrorSaysWhereItLeadsAndNoSecret(t *testing.T) {
 	receiver := testbed.NewReceiver(t)
-	const lead, advice = "HTTP 308 Permanent Redirect (redirects are not followed; ", "give the final URL, or have this one answer without redirecting)"
+	const lead, advice = "HTTP 308 Permanent Redirect (redirects are not followed; ", "give the final URL, or make this URL respond without redirecting)"
 	to := func(location string) string { return lead + "it points to " + location + "; " + advice }
 	for location, want := range map[string]string{
 		"next/":                                          to(receiver.URL + "/in/next/"),

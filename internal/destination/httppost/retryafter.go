@@ -15,9 +15,14 @@ import (
 var retrySeconds = regexp.MustCompile(`(?i)^(\d+\.?\d*|\.\d+) ?(?:s|secs?|seconds?)?(?:, .*)?$`)
 
 // looseDates are what date libraries print where HTTP asks for a date in GMT.
-var looseDates = []string{"Mon, 2 Jan 2006 15:04:05 GMT", "Mon, 2 Jan 2006 15:04:05 UTC", "Mon, 2 Jan 2006 15:04:05 -0700", time.RFC3339}
+var looseDates = []string{
+	"Mon, 2 Jan 2006 15:04:05 GMT",
+	"Mon, 2 Jan 2006 15:04:05 UTC",
+	"Mon, 2 Jan 2006 15:04:05 -0700",
+	time.RFC3339,
+}
 
-// firstUnixTime is in 2001. Nobody means a delay of that many seconds, which is 31 years.
+// firstUnixTime is the least number that is read as a Unix time. As a time it is in 2001, and as a delay it is 31 years.
 const firstUnixTime = 1e9
 
 // parseRetryAfter reads a Retry-After header, in seconds or as a date, capped at
@@ -29,13 +34,15 @@ func parseRetryAfter(value string, now time.Time) time.Duration {
 }
 
 func secondsToWait(value string, now time.Time) float64 {
-	if match := retrySeconds.FindStringSubmatch(value); match != nil {
-		seconds, _ := strconv.ParseFloat(match[1], 64) // a number out of range is infinity
+	match := retrySeconds.FindStringSubmatch(value)
+	if match != nil {
+		seconds, _ := strconv.ParseFloat(match[1], 64) // A number that is out of range gives infinity.
 		if seconds >= firstUnixTime {
 			return seconds - float64(now.Unix())
 		}
 		return seconds
 	}
+
 	if date, err := http.ParseTime(value); err == nil {
 		return date.Sub(now).Seconds()
 	}

@@ -2,6 +2,7 @@ package httppost
 
 import (
 	"crypto/x509"
+	"fmt"
 	"maps"
 	"strings"
 	"time"
@@ -10,13 +11,18 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
+// routeLifetime is how long a route is kept after it was last asked for.
+// A route that is forgotten closes its connections as they go idle.
+const routeLifetime = time.Hour
+
 // route is a pool of connections, with the guard and the credentials that they were made under.
-// Webhooks that bring nothing of their own share one. Another's connection is never
-// used, since it may have shown a certificate, or reach a network, that is not theirs.
+// Webhooks with no networks, TLS settings or OAuth2 client of their own share one route. Other routes are never shared
+// between orgs, because a connection may have shown a certificate, or reach a network, that belongs to one org.
 type route struct {
 	transport *transport
-	tokens    *tokens // nil without OAuth2
-	usedAt    time.Time
+	// tokens is nil without OAuth2.
+	tokens *tokenSource
+	usedAt time.Time
 }
 
 type routeKey struct {
@@ -26,36 +32,44 @@ type routeKey struct {
 	oauth2   hook.OAuth2
 }
 
-func keyOf(webhook *hook.Webhook) routeKey {
-	key := routeKey{networks: strings.Join(webhook.AllowNetworks, " "), tls: webhook.Credentials.TLS, oauth2: webhook.Credentials.OAuth2}
+func routeKeyOf(webhook *hook.Webhook) routeKey {
+	key := routeKey{
+		networks: strings.Join(webhook.AllowNetworks, " "),
+		tls:      webhook.Credentials.TLS,
+		oauth2:   webhook.Credentials.OAuth2,
+	}
 	if key != (routeKey{}) {
 		key.orgID = webhook.OrgID
 	}
 	return key
 }
 
-func (c *Client) routeFor(webhook *hook.Webhook) (_ *route, err error) {
-	// A route that is forgotten closes its connections as they go idle.
-	const keepFor = time.Hour
-	key, now := keyOf(webhook), time.Now()
+func (c *Client) routeFor(webhook *hook.Webhook) (*route, error) {
+	key := routeKeyOf(webhook)
+	now := time.Now()
+
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	found := c.routes[key]
 	if found == nil {
-		if found, err = c.newRoute(key); err != nil {
+		made, err := c.newRoute(key)
+		if err != nil {
 			return nil, err
 		}
-		c.routes[key] = found
+		c.routes[key] = made
+		found = made
 	}
-	if found.usedAt = now; now.Sub(c.sweptAt) > keepFor {
+	found.usedAt = now
+
+	if now.Sub(c.sweptAt) > routeLifetime {
 		c.sweptAt = now
-		maps.DeleteFunc(c.routes, func(_ routeKey, r *route) bool { return now.Sub(r.usedAt) > keepFor })
+		maps.DeleteFunc(c.routes, func(_ routeKey, r *route) bool { return now.Sub(r.usedAt) > routeLifetime })
 	}
 	return found, nil
 }
 
 func (c *Client) newRoute(key routeKey) (*route, error) {
-	addresses, err := c.guard.Allowing(strings.Fields(key.networks))
+	orgGuard, err := c.guard.Allowing(strings.Fields(key.networks))
 	if err != nil {
 		return nil, err
 	}
@@ -63,31 +77,51 @@ func (c *Client) newRoute(key routeKey) (*route, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &route{transport: newTransport(addresses.Connect, config)}
+	receiverTransport := newTransport(orgGuard.Connect, config)
 	if key.oauth2 == (hook.OAuth2{}) {
-		return r, nil
+		return &route{transport: receiverTransport}, nil
 	}
-	// The token server may be a public one, or may be under the receiver's CA.
+
+	// The token server may be a public one, or may be under the receiver's CA, so both are trusted.
+	tokenConfig := config.Clone()
 	if key.tls.CA != "" {
-		if config.RootCAs = c.roots; c.roots == nil {
-			config.RootCAs, err = x509.SystemCertPool()
-		}
+		tokenConfig.RootCAs, err = c.rootsWith(key.tls.CA)
 		if err != nil {
 			return nil, err
 		}
-		config.RootCAs = config.RootCAs.Clone()
-		config.RootCAs.AppendCertsFromPEM([]byte(key.tls.CA))
 	}
-	r.tokens, err = newTokens(key.oauth2, newTransport(addresses.Connect, config))
-	return r, err
+	tokens, err := newTokenSource(key.oauth2, newTransport(orgGuard.Connect, tokenConfig))
+	if err != nil {
+		return nil, err
+	}
+	return &route{transport: receiverTransport, tokens: tokens}, nil
+}
+
+// rootsWith returns the client's usual roots, together with one more CA in PEM form.
+func (c *Client) rootsWith(ca string) (*x509.CertPool, error) {
+	usual := c.roots
+	if usual == nil {
+		system, err := x509.SystemCertPool()
+		if err != nil {
+			return nil, fmt.Errorf("read the system's root certificates: %w", err)
+		}
+		usual = system
+	}
+	roots := usual.Clone()
+	roots.AppendCertsFromPEM([]byte(ca))
+	return roots, nil
 }
 
 // Target returns where a webhook's requests go.
 func (c *Client) Target(webhook *hook.Webhook) (*Target, error) {
 	target, err := ParseTarget(webhook.URL)
-	if err == nil {
-		target.ownHeaders = webhook.Credentials.Headers
-		target.route, err = c.routeFor(webhook)
+	if err != nil {
+		return nil, err
 	}
-	return target, err
+	target.route, err = c.routeFor(webhook)
+	if err != nil {
+		return nil, err
+	}
+	target.ownHeaders = webhook.Credentials.Headers
+	return target, nil
 }

@@ -19,17 +19,18 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// replacePause keeps a receiver that refuses every token from costing a new one at each attempt.
-const replacePause = time.Minute
+// minReplaceInterval keeps a receiver that rejects every token from costing a new token at each attempt.
+const minReplaceInterval = time.Minute
 
-// tokens keeps one OAuth2 client's access token.
-type tokens struct {
+// tokenSource fetches and caches the access token of one OAuth2 client.
+type tokenSource struct {
 	target    *Target
 	transport *transport
-	// turn lets one attempt use config to fetch a token while the others wait for it.
-	turn    *semaphore.Weighted
-	config  clientcredentials.Config
-	current atomic.Pointer[accessToken]
+	current   atomic.Pointer[accessToken]
+
+	// fetching guards config. It lets one attempt fetch a token while the others wait for that token.
+	fetching *semaphore.Weighted
+	config   clientcredentials.Config
 
 	mu        sync.Mutex
 	droppedAt time.Time
@@ -37,135 +38,190 @@ type tokens struct {
 
 type accessToken struct {
 	*oauth2.Token
-	// served is set once a receiver has let it in.
-	served atomic.Bool
+	// wasAccepted is set once a receiver has accepted the token.
+	wasAccepted atomic.Bool
 }
 
+// tokenError marks a failure to get a token, so that it is not reported as a failure of the receiver.
 type tokenError struct{ cause error }
 
 func (e *tokenError) Error() string { return e.cause.Error() }
 
-func newTokens(given hook.OAuth2, transport *transport) (*tokens, error) {
-	target, err := ParseTarget(given.TokenURL)
-	if err == nil && target.userinfo != nil {
-		err = errors.New("holds credentials; give them as client_id and client_secret")
-	}
+func newTokenSource(settings hook.OAuth2, transport *transport) (*tokenSource, error) {
+	const field = "oauth2.token_url"
+	target, err := ParseTarget(settings.TokenURL)
 	if err != nil {
-		return nil, hook.Invalid("oauth2.token_url", "%s", err)
+		return nil, hook.Invalid(field, "%s", err)
 	}
-	target.url.Opaque = "" // the path goes as other OAuth2 clients encode it
-	t := &tokens{
-		config: clientcredentials.Config{TokenURL: given.TokenURL, ClientID: given.ClientID, ClientSecret: given.ClientSecret, Scopes: strings.Fields(given.Scope)},
-		target: target, transport: transport, turn: semaphore.NewWeighted(1),
+	if target.userinfo != nil {
+		return nil, hook.Invalid(field, "contains credentials; give them as client_id and client_secret")
 	}
-	if given.Audience != "" {
-		t.config.EndpointParams = url.Values{"audience": {given.Audience}}
+	target.url.Opaque = "" // The path is encoded in the way that other OAuth2 clients encode it.
+
+	config := clientcredentials.Config{
+		TokenURL:     settings.TokenURL,
+		ClientID:     settings.ClientID,
+		ClientSecret: settings.ClientSecret,
+		Scopes:       strings.Fields(settings.Scope),
 	}
-	return t, nil
+	if settings.Audience != "" {
+		config.EndpointParams = url.Values{"audience": {settings.Audience}}
+	}
+	return &tokenSource{
+		target:    target,
+		transport: transport,
+		fetching:  semaphore.NewWeighted(1),
+		config:    config,
+	}, nil
 }
 
 // get returns a token that has not expired, and whether this call fetched it.
-func (t *tokens) get(ctx context.Context) (_ *accessToken, isNew bool, _ error) {
-	if err := t.turn.Acquire(ctx, 1); err != nil {
-		return nil, false, &tokenError{err}
+func (s *tokenSource) get(ctx context.Context) (*accessToken, bool, error) {
+	if err := s.fetching.Acquire(ctx, 1); err != nil {
+		return nil, false, &tokenError{cause: err}
 	}
-	defer t.turn.Release(1)
-	if kept := t.current.Load(); kept != nil && kept.Valid() {
-		return kept, false, nil
+	defer s.fetching.Release(1)
+
+	cached := s.current.Load()
+	if cached != nil && cached.Valid() {
+		return cached, false, nil
 	}
-	fetched, err := t.fetch(ctx)
+
+	fetched, err := s.fetch(ctx)
 	if err != nil {
-		return nil, false, &tokenError{err}
+		return nil, false, &tokenError{cause: err}
 	}
 	token := &accessToken{Token: fetched}
-	t.current.Store(token)
+	s.current.Store(token)
 	return token, true, nil
 }
 
-// fetch sends the client's credentials as Basic, which RFC 6749 has every server take, and failing that in the form.
-// The library would do the same, but report only the second answer, which is mostly about the guess.
-func (t *tokens) fetch(ctx context.Context) (*oauth2.Token, error) {
-	if t.config.AuthStyle != oauth2.AuthStyleAutoDetect {
-		return t.ask(ctx, t.config.AuthStyle)
+// fetch sends the client's credentials as Basic authentication, which RFC 6749 requires every server to accept.
+// If that fails, it sends them in the form. The library would do the same, but it would report only the
+// second error, which usually says no more than that the second style is wrong.
+func (s *tokenSource) fetch(ctx context.Context) (*oauth2.Token, error) {
+	if s.config.AuthStyle != oauth2.AuthStyleAutoDetect {
+		return s.request(ctx, s.config.AuthStyle)
 	}
-	token, basicErr := t.ask(ctx, oauth2.AuthStyleInHeader)
+
+	token, basicErr := s.request(ctx, oauth2.AuthStyleInHeader)
 	if basicErr == nil {
 		return token, nil
 	}
-	token, formErr := t.ask(ctx, oauth2.AuthStyleInParams)
-	switch {
-	case formErr == nil:
+	token, formErr := s.request(ctx, oauth2.AuthStyleInParams)
+	if formErr == nil {
 		return token, nil
-	case progress(formErr) > progress(basicErr):
+	}
+
+	if stageOf(formErr) > stageOf(basicErr) {
 		return nil, fmt.Errorf("%w; with the client's credentials in the form, %w", basicErr, formErr)
 	}
 	return nil, basicErr
 }
 
-// ask makes one request for a token, and remembers a style that works.
-func (t *tokens) ask(ctx context.Context, style oauth2.AuthStyle) (*oauth2.Token, error) {
-	config := t.config
+// request makes one request for a token, and remembers the style if it works.
+func (s *tokenSource) request(ctx context.Context, style oauth2.AuthStyle) (*oauth2.Token, error) {
+	config := s.config
 	config.AuthStyle = style
-	client := &http.Client{Transport: t, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	token, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, client))
-	// The library's own texts quote the URL and the answer, and either may hold a secret.
-	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
-		return nil, &refusalError{status: refused.Response.StatusCode, code: refused.ErrorCode, redirect: explainRedirect(refused.Response)}
-	} else if failure, ok := errors.AsType[*url.Error](err); ok {
-		return nil, failure.Err
-	} else if err == nil {
-		t.config.AuthStyle = style
+	client := &http.Client{
+		Transport:     s,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	return token, err
+
+	token, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, client))
+	if err != nil {
+		return nil, withoutSecrets(err)
+	}
+	s.config.AuthStyle = style
+	return token, nil
+}
+
+// withoutSecrets replaces the library's errors. They quote the URL and the response, and either may contain a secret.
+func withoutSecrets(err error) error {
+	if retrieveErr, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		return &tokenServerError{
+			status:   retrieveErr.Response.StatusCode,
+			code:     retrieveErr.ErrorCode,
+			redirect: explainRedirect(retrieveErr.Response),
+		}
+	}
+	if urlErr, ok := errors.AsType[*url.Error](err); ok {
+		return urlErr.Err
+	}
+	return err
 }
 
 // RoundTrip sends the library's request in the way that a delivery is sent.
-func (t *tokens) RoundTrip(request *http.Request) (*http.Response, error) {
+func (s *tokenSource) RoundTrip(request *http.Request) (*http.Response, error) {
+	defer request.Body.Close()
 	form, err := io.ReadAll(request.Body)
-	if err = errors.Join(err, request.Body.Close()); err != nil {
+	if err != nil {
 		return nil, err
 	}
+
 	header := request.Header.Clone()
 	header.Set("Accept", "*/*")
-	return t.transport.post(request.Context(), Request{Target: t.target, Header: header, Body: hook.Body{form}})
+	return s.transport.post(request.Context(), Request{Target: s.target, Header: header, Body: hook.Body{form}})
 }
 
-// dropIfRefused takes a receiver's answer to a token, and reports whether the next get will return another.
-// A 403 counts only against a token of unknown lifetime, since some gateways answer so to one that has expired.
-func (t *tokens) dropIfRefused(token *accessToken, status int) bool {
-	if status != http.StatusUnauthorized && (status != http.StatusForbidden || !token.Expiry.IsZero()) {
-		token.served.Store(true)
+// dropIfRejected takes the status that a receiver gave to a token.
+// It reports whether the token was rejected and the next call of get will return another.
+func (s *tokenSource) dropIfRejected(token *accessToken, status int) bool {
+	// Some gateways respond with 403 to an expired token, so a 403 counts against a token whose lifetime is unknown.
+	isUnauthorized := status == http.StatusUnauthorized
+	mayHaveExpired := status == http.StatusForbidden && token.Expiry.IsZero()
+	if !isUnauthorized && !mayHaveExpired {
+		token.wasAccepted.Store(true)
 		return false
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	revoked := status == http.StatusUnauthorized && token.served.Load()
-	if (revoked || time.Since(t.droppedAt) >= replacePause) && t.current.CompareAndSwap(token, nil) {
-		t.droppedAt = time.Now()
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	wasRevoked := isUnauthorized && token.wasAccepted.Load()
+	mayReplace := wasRevoked || time.Since(s.droppedAt) >= minReplaceInterval
+	if mayReplace && s.current.CompareAndSwap(token, nil) {
+		s.droppedAt = time.Now()
 	}
-	return t.current.Load() != token
+	return s.current.Load() != token
 }
 
-// refusalError is a token server's answer that holds no token.
-type refusalError struct {
-	status         int
-	code, redirect string
+// tokenServerError is a response from the token server that has no token.
+type tokenServerError struct {
+	status int
+	// code is OAuth2's error code, if the response has one.
+	code string
+	// redirect explains the response if it is a redirect.
+	redirect string
 }
 
-func (r *refusalError) Error() string {
-	if r.redirect != "" {
-		return fmt.Sprintf("the token server answered HTTP %d (%s)", r.status, r.redirect)
+func (e *tokenServerError) Error() string {
+	text := fmt.Sprintf("the token server responded with HTTP %d", e.status)
+	if e.redirect != "" {
+		return text + " (" + e.redirect + ")"
 	}
-	return strings.TrimSpace(fmt.Sprintf("the token server answered HTTP %d %s", r.status, r.code))
+	return strings.TrimSpace(text + " " + e.code)
 }
 
-// progress ranks a failure by how far the request got: it was not understood, its client was not known, or neither.
-func progress(err error) int {
-	switch r, answered := errors.AsType[*refusalError](err); {
-	case !answered, r.code == "invalid_request", r.code == "" && r.status == http.StatusBadRequest:
-		return 0
-	case r.code == "invalid_client", r.code == "" && r.status == http.StatusUnauthorized:
-		return 1
+// failureStage says how far a request for a token got before it failed. A later stage tells the user more.
+type failureStage int
+
+const (
+	requestNotUnderstood failureStage = iota
+	clientNotKnown
+	clientKnown
+)
+
+func stageOf(err error) failureStage {
+	response, ok := errors.AsType[*tokenServerError](err)
+	if !ok {
+		return requestNotUnderstood
 	}
-	return 2
+	switch {
+	case response.code == "invalid_request", response.code == "" && response.status == http.StatusBadRequest:
+		return requestNotUnderstood
+	case response.code == "invalid_client", response.code == "" && response.status == http.StatusUnauthorized:
+		return clientNotKnown
+	default:
+		return clientKnown
+	}
 }

@@ -37,7 +37,7 @@ func sender(t *testing.T, client *httppost.Client, webhook *hook.Webhook) func()
 }
 
 func TestATokenServersRefusalIsReportedWhicheverStyleItTakes(t *testing.T) {
-	const inForm = "; with the client's credentials in the form, the token server answered HTTP "
+	const inForm = "; with the client's credentials in the form, the token server responded with HTTP "
 	for _, c := range []struct{ toBasic, toForm, want string }{
 		{"400 invalid_scope", "401 invalid_client", "400 invalid_scope"},
 		{"401 invalid_client", "400 invalid_request", "401 invalid_client"},
@@ -60,7 +60,7 @@ func TestATokenServersRefusalIsReportedWhicheverStyleItTakes(t *testing.T) {
 			_, _ = fmt.Fprintf(w, `{"error":%q,"error_description":"hush"}`, strings.TrimSpace(answer[3:]))
 		})
 		attempt := sender(t, loopback.client(), &hook.Webhook{URL: issuer.URL, Credentials: oauth2At(issuer.URL)})()
-		expect.Equal(t, attempt.Error, "cannot get an OAuth2 token: the token server answered HTTP "+c.want)
+		expect.Equal(t, attempt.Error, "cannot get an OAuth2 token: the token server responded with HTTP "+c.want)
 	}
 }
 

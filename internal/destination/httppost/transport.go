@@ -18,21 +18,31 @@ import (
 const maxResponseHeaderBytes = 64 << 10
 
 // transport sends a POST over whichever version of HTTP the server will take.
-type transport struct{ negotiated, http1 pool }
+type transport struct {
+	// negotiated uses HTTP/2 if the server offers it.
+	negotiated pool
+	http1      pool
+}
 
-// pool is connections that are kept for the next request, and a way to make one that is not.
-type pool struct{ kept, unkept *http.Transport }
+// pool has the connections for one choice of HTTP versions.
+type pool struct {
+	// reusing keeps its connections for later requests.
+	reusing *http.Transport
+	// fresh makes a new connection for each request.
+	fresh *http.Transport
+}
 
 func newTransport(dial guard.Dialer, config *tls.Config) *transport {
 	return &transport{negotiated: newPool(dial, config, true), http1: newPool(dial, config, false)}
 }
 
-func newPool(dial guard.Dialer, config *tls.Config, http2 bool) pool {
+func newPool(dial guard.Dialer, config *tls.Config, allowHTTP2 bool) pool {
 	protocols := new(http.Protocols)
 	protocols.SetHTTP1(true)
-	protocols.SetHTTP2(http2)
-	build := func(keep bool) *http.Transport {
-		// Proxy stays nil: given one, net/http would have the proxy resolve the name, past the guard.
+	protocols.SetHTTP2(allowHTTP2)
+
+	build := func(keepAlive bool) *http.Transport {
+		// Proxy stays nil: net/http would have a proxy resolve the name, which would bypass the guard.
 		return &http.Transport{
 			DialContext:            dial.KeepingEarlyResponses(),
 			TLSClientConfig:        config.Clone(),
@@ -40,25 +50,25 @@ func newPool(dial guard.Dialer, config *tls.Config, http2 bool) pool {
 			Protocols:              protocols,
 			HTTP2:                  &http.HTTP2Config{SendPingTimeout: 15 * time.Second, PingTimeout: 5 * time.Second},
 			DisableCompression:     true,
-			DisableKeepAlives:      !keep,
+			DisableKeepAlives:      !keepAlive,
 			MaxResponseHeaderBytes: maxResponseHeaderBytes,
 			MaxIdleConns:           4096,
 			MaxIdleConnsPerHost:    1024,
-			IdleConnTimeout:        50 * time.Second, // under the minute after which load balancers drop theirs
+			IdleConnTimeout:        50 * time.Second, // Load balancers drop idle connections after a minute.
 		}
 	}
-	return pool{kept: build(true), unkept: build(false)}
+	return pool{reusing: build(true), fresh: build(false)}
 }
 
 func (t *transport) closeIdle() {
-	t.negotiated.kept.CloseIdleConnections()
-	t.http1.kept.CloseIdleConnections()
+	t.negotiated.reusing.CloseIdleConnections()
+	t.http1.reusing.CloseIdleConnections()
 }
 
 func (t *transport) post(ctx context.Context, request Request) (*http.Response, error) {
 	if !request.Target.needsHTTP1.Load() {
 		response, err := t.negotiated.post(ctx, request)
-		// The code comes in a reset or in a GOAWAY, and net/http has only the text in common between them.
+		// The code comes in a stream reset or in a GOAWAY. Those two errors of net/http have only this text in common.
 		if err == nil || !strings.Contains(err.Error(), "HTTP_1_1_REQUIRED") {
 			return response, err
 		}
@@ -67,38 +77,45 @@ func (t *transport) post(ctx context.Context, request Request) (*http.Response, 
 	return t.http1.post(ctx, request)
 }
 
-var errKeptConnectionFailed = errors.New("a kept connection failed")
+var errReusedConnectionFailed = errors.New("a reused connection failed")
 
-// post sends once more, on a new connection, if a kept one fails before any answer: the receiver may have just
-// closed it. net/http knows when that is so, but left to itself would resend on every other kept connection in turn.
+// post sends a request once more, on a new connection, if a reused connection fails before any response comes.
+// The receiver may have just closed that connection.
+//
+// net/http knows when that has happened, but it would resend on every other idle connection in turn. So the
+// request's GetBody, which net/http calls to resend, returns an error that hands the resending to this function.
 func (p pool) post(ctx context.Context, request Request) (*http.Response, error) {
-	// A nil entry is not sent, but marks the request as one that may be resent.
-	if _, set := request.Header["Idempotency-Key"]; !set {
+	// A nil entry is not sent, but it marks the request as one that may be resent.
+	if _, isSet := request.Header["Idempotency-Key"]; !isSet {
 		request.Header["Idempotency-Key"] = nil
 	}
+
+	response, err := p.reusing.RoundTrip(newHTTPRequest(ctx, request))
+	if errors.Is(err, errReusedConnectionFailed) {
+		return p.fresh.RoundTrip(newHTTPRequest(ctx, request))
+	}
+	return response, err
+}
+
+func newHTTPRequest(ctx context.Context, request Request) *http.Request {
+	var body io.Reader
+	if len(request.Body) == 1 {
+		body = bytes.NewReader(request.Body[0]) // net/http sends the headers and this kind of reader in one write.
+	} else {
+		body = new(net.Buffers(slices.Clone(request.Body)))
+	}
+
 	post := &http.Request{
 		Method:        http.MethodPost,
 		URL:           request.Target.url,
 		Header:        request.Header,
+		Body:          io.NopCloser(body),
 		ContentLength: int64(request.Body.Len()),
-		GetBody:       func() (io.ReadCloser, error) { return nil, errKeptConnectionFailed },
+		GetBody:       func() (io.ReadCloser, error) { return nil, errReusedConnectionFailed },
 	}
 	if userinfo := request.Target.userinfo; userinfo != nil {
 		password, _ := userinfo.Password()
 		post.SetBasicAuth(userinfo.Username(), password)
 	}
-	sendOn := func(transport *http.Transport) (*http.Response, error) {
-		sent := post.WithContext(ctx)
-		if len(request.Body) == 1 { // net/http sends the headers and this kind of reader in one write
-			sent.Body = io.NopCloser(bytes.NewReader(request.Body[0]))
-		} else {
-			sent.Body = io.NopCloser(new(net.Buffers(slices.Clone(request.Body))))
-		}
-		return transport.RoundTrip(sent)
-	}
-	response, err := sendOn(p.kept)
-	if errors.Is(err, errKeptConnectionFailed) {
-		return sendOn(p.unkept)
-	}
-	return response, err
+	return post.WithContext(ctx)
 }

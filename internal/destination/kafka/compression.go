@@ -15,7 +15,9 @@ type switchedCompressor struct {
 }
 
 // Compress implements [kgo.Compressor].
-func (c *switchedCompressor) Compress(buffer *bytes.Buffer, records []byte, flags ...kgo.CompressFlag) ([]byte, kgo.CompressionCodecType) {
+func (c *switchedCompressor) Compress(
+	buffer *bytes.Buffer, records []byte, flags ...kgo.CompressFlag,
+) ([]byte, kgo.CompressionCodecType) {
 	if !c.isOn.Load() {
 		return records, kgo.CodecNone
 	}

@@ -14,32 +14,42 @@ import (
 )
 
 func mechanismOf(d *hook.Destination) sasl.Mechanism {
-	switch hashed := (scram.Auth{User: d.Username, Pass: d.Password}); d.Mechanism {
+	hashed := scram.Auth{User: d.Username, Pass: d.Password}
+	switch d.Mechanism {
 	case "scram-sha-256":
 		return boundedScram{hashed.AsSha256Mechanism()}
 	case "scram-sha-512":
 		return boundedScram{hashed.AsSha512Mechanism()}
+	default:
+		return plain.Auth{User: d.Username, Pass: d.Password}.AsMechanism()
 	}
-	return plain.Auth{User: d.Username, Pass: d.Password}.AsMechanism()
 }
 
-// boundedScram refuses more iterations than Kafka allows. The library would do a million for whichever broker asked.
+// maxScramIterations is the most that Kafka itself allows.
+const maxScramIterations = 16384
+
+// boundedScram limits the iterations of the hash. The library would do a million if a broker asked for them.
 type boundedScram struct{ sasl.Mechanism }
 
 func (m boundedScram) Authenticate(ctx context.Context, host string) (sasl.Session, []byte, error) {
 	session, first, err := m.Mechanism.Authenticate(ctx, host)
-	return boundedSession{session}, first, err
+	if err != nil {
+		return nil, nil, err
+	}
+	return boundedSession{session}, first, nil
 }
 
 type boundedSession struct{ sasl.Session }
 
 func (s boundedSession) Challenge(challenge []byte) (bool, []byte, error) {
-	const mostIterations = 16384
 	for attribute := range strings.SplitSeq(string(challenge), ",") {
-		if text, isCount := strings.CutPrefix(attribute, "i="); isCount {
-			if iterations, _ := strconv.Atoi(text); iterations > mostIterations {
-				return false, nil, fmt.Errorf("the broker asks for more than %d iterations of SCRAM", mostIterations)
-			}
+		text, isCount := strings.CutPrefix(attribute, "i=")
+		if !isCount {
+			continue
+		}
+		iterations, _ := strconv.Atoi(text) // The library rejects a count that is not a number.
+		if iterations > maxScramIterations {
+			return false, nil, fmt.Errorf("the broker asks for more than %d iterations of SCRAM", maxScramIterations)
 		}
 	}
 	return s.Session.Challenge(challenge)

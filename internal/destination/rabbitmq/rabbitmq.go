@@ -2,15 +2,10 @@
 package rabbitmq
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"math"
 	"net"
 	"net/url"
-	"strings"
-	"sync"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -29,7 +24,7 @@ func (Kind) Fields() []string {
 	return []string{"url", "exchange?", "routing_key?"}
 }
 
-// ParseURL refuses a query, in which the library would take the names of files to read.
+// ParseURL reads a broker's URL. It rejects a query, because the library would read files that a query names.
 func ParseURL(text string) (*url.URL, error) {
 	parsed, err := broker.ParseURL("url", text, "amqps", "amqp")
 	if err != nil {
@@ -42,22 +37,42 @@ func ParseURL(text string) (*url.URL, error) {
 }
 
 // Describe implements [broker.Kind].
-func (Kind) Describe(webhook *hook.Webhook, _ bool) (described broker.Description, _ error) {
+func (k Kind) Describe(webhook *hook.Webhook, _ bool) (broker.Description, error) {
 	d := &webhook.Destination
+	if err := d.CheckFields(k.Fields()...); err != nil {
+		return broker.Description{}, err
+	}
 	address, err := ParseURL(d.URL)
-	if err = cmp.Or(d.CheckFields(Kind{}.Fields()...), err, hook.CheckShort("exchange", d.Exchange), hook.CheckShort("routing_key", d.RoutingKey)); err != nil {
-		return described, err
+	if err != nil {
+		return broker.Description{}, err
 	}
-	if d.Exchange+d.RoutingKey == "" {
-		return described, hook.Invalid("routing_key", "must name a queue where there is no exchange")
+	if err := checkRouting(d); err != nil {
+		return broker.Description{}, err
 	}
+
+	routing := url.Values{"exchange": {d.Exchange}, "routing_key": {d.RoutingKey}}
 	return broker.Description{
-		Address: hook.MaskURL(address.String()) + "?" + url.Values{"exchange": {d.Exchange}, "routing_key": {d.RoutingKey}}.Encode(),
-		Hosts:   []string{address.Hostname()}, IsPlain: address.Scheme == "amqp",
+		Address: hook.MaskURL(address.String()) + "?" + routing.Encode(),
+		Hosts:   []string{address.Hostname()},
+		IsPlain: address.Scheme == "amqp",
 	}, nil
 }
 
-// Normalize implements [broker.Kind]. The management page and its API have names for the default exchange, which has none in AMQP.
+func checkRouting(d *hook.Destination) error {
+	if err := hook.CheckShort("exchange", d.Exchange); err != nil {
+		return err
+	}
+	if err := hook.CheckShort("routing_key", d.RoutingKey); err != nil {
+		return err
+	}
+	if d.Exchange == "" && d.RoutingKey == "" {
+		return hook.Invalid("routing_key", "must name a queue where there is no exchange")
+	}
+	return nil
+}
+
+// Normalize implements [broker.Kind].
+// RabbitMQ's management page and its API have names for the default exchange, which has no name in AMQP.
 func (Kind) Normalize(d *hook.Destination, _ hook.Destination) error {
 	if d.Exchange == "(AMQP default)" || d.Exchange == "amq.default" {
 		d.Exchange = ""
@@ -84,110 +99,24 @@ func Dial(ctx context.Context, address string, link broker.Link) (*amqp.Connecti
 	if err != nil {
 		return nil, err
 	}
-	return amqp.DialConfig(parsed.String(), amqp.Config{
-		TLSClientConfig: link.TLS.Clone(), Heartbeat: 5 * time.Second, FrameSize: 128 << 10, Properties: amqp.Table{"product": "Arauto", "version": version.String()},
-		Dial: func(network, address string) (net.Conn, error) {
-			conn, err := link.Dial(ctx, network, address)
-			if err != nil {
-				return nil, err
-			}
-			return conn, conn.SetDeadline(time.Now().Add(guard.ConnectTimeout)) // which the library lifts after its handshake
-		},
-	})
-}
 
-type producer struct {
-	destination hook.Destination
-	link        broker.Link
-
-	mu   sync.Mutex
-	conn *amqp.Connection
-	idle []*channel
-}
-
-// channel carries one message at a time, so that a return or an error is known to be that message's.
-type channel struct {
-	*amqp.Channel
-	returned chan amqp.Return
-	closed   chan *amqp.Error
-}
-
-// NewProducer implements [broker.Kind].
-func (Kind) NewProducer(webhook *hook.Webhook, link broker.Link) (broker.Producer, error) {
-	return &producer{destination: webhook.Destination, link: link}, nil
-}
-
-func (p *producer) take(ctx context.Context) (_ *channel, err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.conn == nil || p.conn.IsClosed() {
-		conn, err := Dial(ctx, p.destination.URL, p.link)
+	dial := func(network, address string) (net.Conn, error) {
+		conn, err := link.Dial(ctx, network, address)
 		if err != nil {
 			return nil, err
 		}
-		p.conn, p.idle = conn, nil
-	}
-	if last := len(p.idle) - 1; last >= 0 {
-		taken := p.idle[last]
-		p.idle = p.idle[:last]
-		return taken, nil
-	}
-	opened, err := p.conn.Channel()
-	if err != nil {
-		return nil, err
-	}
-	return &channel{opened, opened.NotifyReturn(make(chan amqp.Return, 1)), opened.NotifyClose(make(chan *amqp.Error, 1))}, opened.Confirm(false)
-}
-
-func (p *producer) Send(ctx context.Context, message *hook.Message) (string, error) {
-	if err := (Kind{}).CheckHeaders(message.Header); err != nil {
-		return "", fmt.Errorf("%w: %w", broker.ErrUnfit, err)
-	}
-	publishing := amqp.Publishing{Headers: amqp.Table{}, DeliveryMode: amqp.Persistent, MessageId: message.ID, ContentType: message.Header["Content-Type"][0], Body: message.Body.Bytes()}
-	for name, values := range message.Header {
-		publishing.Headers[name] = values[0]
-	}
-	taken, err := p.take(ctx)
-	if err != nil {
-		return "", err
-	}
-	if err = taken.publish(ctx, &p.destination, publishing); !taken.IsClosed() && ctx.Err() == nil {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.idle = append(p.idle, taken)
-	}
-	return "confirmed", err
-}
-
-func (c *channel) publish(ctx context.Context, to *hook.Destination, publishing amqp.Publishing) error {
-	confirmation, err := c.PublishWithDeferredConfirmWithContext(ctx, to.Exchange, to.RoutingKey, true, false, publishing)
-	isConfirmed := false
-	if err == nil {
-		isConfirmed, err = confirmation.WaitContext(ctx)
-	}
-	select {
-	case returned, isOpen := <-c.returned: // which comes before the confirmation
-		if isOpen {
-			return fmt.Errorf("no queue is bound for the routing key: %s", returned.ReplyText)
+		// This deadline limits the handshake. The library removes it afterwards.
+		if err := conn.SetDeadline(time.Now().Add(guard.ConnectTimeout)); err != nil {
+			_ = conn.Close()
+			return nil, err
 		}
-	default:
+		return conn, nil
 	}
-	switch {
-	case isConfirmed:
-		return nil
-	case !c.IsClosed():
-		return cmp.Or(err, errors.New("the broker refused the message, as it does when a queue is full"))
-	}
-	select {
-	case cause := <-c.closed:
-		if cause != nil && cause.Code == amqp.PreconditionFailed && strings.Contains(cause.Reason, "message size") {
-			return fmt.Errorf("%w: %s", broker.ErrTooLarge, cause.Reason)
-		}
-		return errors.New(cmp.Or(cause, amqp.ErrClosed).Reason)
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return amqp.DialConfig(parsed.String(), amqp.Config{
+		Dial:            dial,
+		TLSClientConfig: link.TLS.Clone(),
+		Heartbeat:       5 * time.Second,
+		FrameSize:       128 << 10,
+		Properties:      amqp.Table{"product": "Arauto", "version": version.String()},
+	})
 }
-
-// Close has nothing to do, since the connection ends with its socket.
-func (*producer) Close() {}

@@ -16,16 +16,14 @@ const (
 	inHost = "virtual"
 )
 
-// bucketURL ends in a slash. By default the bucket is in the path at an endpoint. At AWS it
-// is in the host name, unless a dot in it would break the certificate.
+// bucketURL returns the URL that an object's key is appended to, which ends in a slash.
 func bucketURL(d *hook.Destination) (*url.URL, error) {
 	amazon := "https://s3." + d.Region + ".amazonaws.com"
 	if strings.HasPrefix(d.Region, "cn-") {
 		amazon += ".cn"
 	}
 	endpoint := strings.TrimRight(cmp.Or(d.Endpoint, amazon), "/")
-	isVirtual := d.Addressing == inHost || d.Addressing == "" && d.Endpoint == "" && !strings.Contains(d.Bucket, ".")
-	if !isVirtual {
+	if !isBucketInHost(d) {
 		return sigv4.ParseURL("endpoint", endpoint+"/"+d.Bucket+"/")
 	}
 
@@ -42,6 +40,15 @@ func bucketURL(d *hook.Destination) (*url.URL, error) {
 	return bucket, nil
 }
 
+// isBucketInHost applies the default addressing. With a custom endpoint the bucket goes in the path.
+// At AWS it goes in the host name, unless a dot in the bucket's name would make the certificate not match.
+func isBucketInHost(d *hook.Destination) bool {
+	if d.Addressing != "" {
+		return d.Addressing == inHost
+	}
+	return d.Endpoint == "" && !strings.Contains(d.Bucket, ".")
+}
+
 func startsWithBucket(endpoint *url.URL, d *hook.Destination) bool {
 	return strings.HasPrefix(strings.ToLower(endpoint.Host), d.Bucket+".")
 }
@@ -52,9 +59,12 @@ func (Kind) Normalize(d *hook.Destination, stored hook.Destination) error {
 	if d.Endpoint == "" || d.Bucket == "" {
 		return nil
 	}
-	if d.Endpoint == stored.Endpoint && d.Bucket == stored.Bucket && d.Region == stored.Region && d.Addressing == stored.Addressing {
-		return nil // objects must go on arriving where they do
+	isUnchanged := d.Endpoint == stored.Endpoint && d.Bucket == stored.Bucket &&
+		d.Region == stored.Region && d.Addressing == stored.Addressing
+	if isUnchanged {
+		return nil // Objects must go on arriving in the same place.
 	}
+
 	if err := hook.CheckPasted("endpoint", d.Endpoint); err != nil {
 		return err
 	}
@@ -71,13 +81,14 @@ func (Kind) Normalize(d *hook.Destination, stored hook.Destination) error {
 	case strings.HasSuffix(path, "/"+d.Bucket):
 		d.Endpoint = strings.TrimSuffix(strings.TrimRight(d.Endpoint, "/"), "/"+d.Bucket)
 	case d.Addressing != "":
+		// The user has said where the bucket goes, so nothing has to be guessed.
 	case strings.HasPrefix(path, "/"+d.Bucket+"/"):
-		return hook.Invalid("endpoint", "has the bucket's name and a folder in its path; remove both, and give the folder as prefix. "+
-			"If that path is the service's own, set addressing to path")
+		return hook.Invalid("endpoint", "has the bucket's name and a folder in its path; "+
+			"remove both, and give the folder as prefix. If that path is the service's own, set addressing to path")
 	case startsWithBucket(endpoint, d):
 		// The bucket "minio" at minio.example.com looks the same, and a wrong guess would write to another bucket.
-		return hook.Invalid("endpoint", "starts with the bucket's name; if it is the bucket's own address, set addressing to virtual, "+
-			"and otherwise to path")
+		return hook.Invalid("endpoint", "starts with the bucket's name; "+
+			"if it is the bucket's own address, set addressing to virtual, and otherwise to path")
 	}
 	return sigv4.CheckRegionOfHost(d.Region, endpoint.Hostname())
 }

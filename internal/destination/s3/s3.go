@@ -2,7 +2,6 @@
 package s3
 
 import (
-	"cmp"
 	"context"
 	"crypto/md5"
 	"encoding/base64"
@@ -25,47 +24,78 @@ type Kind struct{}
 
 // Fields implements [broker.Kind].
 func (Kind) Fields() []string {
-	return []string{"bucket", "region", "prefix?", "endpoint?", "addressing?", "access_key_id", "secret_access_key", "session_token?"}
+	return []string{
+		"bucket", "region", "prefix?", "endpoint?", "addressing?",
+		"access_key_id", "secret_access_key", "session_token?",
+	}
 }
 
 var bucketName = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$`)
 
-// A key may have 1,024 bytes, and an object's own metadata 2 KB.
-const longestPrefix, mostMetadataBytes = 900, 2000
+const (
+	// maxPrefixBytes leaves room for the rest of a key, which may have 1,024 bytes.
+	maxPrefixBytes = 900
+	// maxMetadataBytes is S3's limit on an object's own metadata.
+	maxMetadataBytes = 2000
+)
 
 // Describe implements [broker.Kind].
-func (Kind) Describe(webhook *hook.Webhook, _ bool) (described broker.Description, _ error) {
+func (k Kind) Describe(webhook *hook.Webhook, _ bool) (broker.Description, error) {
 	d := &webhook.Destination
-	if err := cmp.Or(d.CheckFields(Kind{}.Fields()...), sigv4.CheckRegion(d.Region)); err != nil {
-		return described, err
-	}
-	switch {
-	case d.Addressing != "" && d.Addressing != inPath && d.Addressing != inHost:
-		return described, hook.CheckOneOf("addressing", d.Addressing, inPath, inHost)
-	case !bucketName.MatchString(d.Bucket):
-		return described, hook.Invalid("bucket", "must be 3 to 63 small letters, digits, . or -")
-	case len(d.Prefix) > longestPrefix || path.Clean("/"+d.Prefix+"0") != "/"+d.Prefix+"0":
-		return described, hook.Invalid("prefix", "must be at most %d bytes, such as events/, with no / at its start, and no //, ./ or ../", longestPrefix)
+	if err := k.check(d); err != nil {
+		return broker.Description{}, err
 	}
 	bucket, err := bucketURL(d)
 	if err != nil {
-		return described, err
+		return broker.Description{}, err
 	}
-	described = broker.Description{Address: "s3://" + d.Bucket + "/" + escape(d.Prefix), Hosts: []string{bucket.Hostname()}, IsPlain: bucket.Scheme == "http", BatchesAsLines: true}
+
+	address := "s3://" + d.Bucket + "/" + escape(d.Prefix)
 	if d.Endpoint != "" {
-		described.Address += "?endpoint=" + d.Endpoint
+		address += "?endpoint=" + d.Endpoint
 	}
-	return described, nil
+	return broker.Description{
+		Address:        address,
+		Hosts:          []string{bucket.Hostname()},
+		IsPlain:        bucket.Scheme == "http",
+		BatchesAsLines: true,
+	}, nil
 }
 
-// escape writes a key as its signature needs it.
+func (k Kind) check(d *hook.Destination) error {
+	if err := d.CheckFields(k.Fields()...); err != nil {
+		return err
+	}
+	if err := sigv4.CheckRegion(d.Region); err != nil {
+		return err
+	}
+	if d.Addressing != "" {
+		if err := hook.CheckOneOf("addressing", d.Addressing, inPath, inHost); err != nil {
+			return err
+		}
+	}
+	if !bucketName.MatchString(d.Bucket) {
+		return hook.Invalid("bucket", "must be 3 to 63 lower-case letters, digits, . or -")
+	}
+
+	// A server or a proxy may clean a path, so the path of a key with this prefix must already be clean.
+	samplePath := "/" + d.Prefix + "0"
+	if len(d.Prefix) > maxPrefixBytes || path.Clean(samplePath) != samplePath {
+		return hook.Invalid("prefix",
+			"must be at most %d bytes, such as events/, with no / at its start, and no //, ./ or ../", maxPrefixBytes)
+	}
+	return nil
+}
+
+// escape encodes a key for a URL, in the form that the request's signature requires.
 func escape(key string) string {
 	return strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(key))
 }
 
 type producer struct {
 	*sigv4.Client
-	bucketURL, prefix string
+	bucketURL string
+	prefix    string
 }
 
 // NewProducer implements [broker.Kind].
@@ -75,23 +105,26 @@ func (Kind) NewProducer(webhook *hook.Webhook, link broker.Link) (broker.Produce
 	if err != nil {
 		return nil, err
 	}
-	return &producer{sigv4.New("s3", d.Region, sigv4.Stored(d), link), bucket.String(), d.Prefix}, nil
+	client := sigv4.New("s3", d.Region, sigv4.Stored(d), link)
+	return &producer{Client: client, bucketURL: bucket.String(), prefix: d.Prefix}, nil
 }
 
 // metadataOf returns a message's headers as an object's metadata, or an error if they do not fit.
 func metadataOf(header map[string][]string) (http.Header, error) {
-	metadata, size := http.Header{}, 0
+	metadata := http.Header{}
+	size := 0
 	for name, values := range header {
 		if name == "Content-Type" {
 			continue
 		}
-		value := mime.QEncoding.Encode("utf-8", values[0]) // which leaves ASCII as it is
+		value := mime.QEncoding.Encode("utf-8", values[0]) // This leaves ASCII as it is.
 		metadata.Set("X-Amz-Meta-"+name, value)
 		size += len(name) + len(value)
 	}
-	if size > mostMetadataBytes {
-		return nil, hook.Errorf(hook.CodeLimitExceeded, "come to %d bytes with the profile's headers and the signatures; S3 takes %d",
-			size, mostMetadataBytes).WithField("headers")
+
+	if size > maxMetadataBytes {
+		const message = "come to %d bytes with the profile's headers and the signatures; S3 takes %d"
+		return nil, hook.Errorf(hook.CodeLimitExceeded, message, size, maxMetadataBytes).WithField("headers")
 	}
 	return metadata, nil
 }
@@ -109,18 +142,37 @@ func (p *producer) Send(ctx context.Context, message *hook.Message) (string, err
 	}
 	contentType := message.Header["Content-Type"][0]
 	header.Set("Content-Type", contentType)
-	key := fmt.Sprintf("%s%020d-%s", p.prefix, message.Sequence, message.ID)
-	if strings.Contains(contentType, "ndjson") {
-		key += ".jsonl"
-	} else if strings.Contains(contentType, "json") {
-		key += ".json"
-	}
+
 	body := message.Body.Bytes()
-	sum := md5.Sum(body) // which a bucket with Object Lock insists on
-	header.Set("Content-MD5", base64.StdEncoding.EncodeToString(sum[:]))
+	checksum := md5.Sum(body) // A bucket with Object Lock requires this.
+	header.Set("Content-MD5", base64.StdEncoding.EncodeToString(checksum[:]))
+
+	key := fmt.Sprintf("%s%020d-%s%s", p.prefix, message.Sequence, message.ID, extensionFor(contentType))
 	_, err = p.Do(ctx, http.MethodPut, p.bucketURL+escape(key), header, body, hook.MaxResponseBodyBytes)
-	if refusal, refused := errors.AsType[*sigv4.Error](err); refused && (refusal.Status == http.StatusRequestEntityTooLarge || refusal.Code == "EntityTooLarge") {
-		return "", fmt.Errorf("%w: %w", broker.ErrTooLarge, refusal)
+	if isTooLarge(err) {
+		return "", fmt.Errorf("%w: %w", broker.ErrTooLarge, err)
 	}
-	return key, err
+	if err != nil {
+		return "", err
+	}
+	return key, nil
+}
+
+func extensionFor(contentType string) string {
+	switch {
+	case strings.Contains(contentType, "ndjson"):
+		return ".jsonl"
+	case strings.Contains(contentType, "json"):
+		return ".json"
+	default:
+		return ""
+	}
+}
+
+func isTooLarge(err error) bool {
+	response, ok := errors.AsType[*sigv4.Error](err)
+	if !ok {
+		return false
+	}
+	return response.Status == http.StatusRequestEntityTooLarge || response.Code == "EntityTooLarge"
 }

@@ -1,0 +1,71 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/destination/guard"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+const maxErrorBytes = 2 * hook.MaxNameBytes
+
+// Send makes one attempt, whose deadline is since plus timeout. A failure is recorded in the attempt.
+func (p *Pool) Send(
+	ctx context.Context, webhook *hook.Webhook, message *hook.Message, since time.Time, timeout time.Duration,
+) hook.Attempt {
+	attempt := hook.Attempt{StartedAt: time.Now()}
+	ctx, cancel := context.WithDeadline(ctx, since.Add(timeout))
+	defer cancel()
+
+	producer, err := p.acquire(webhook)
+	if err != nil {
+		// The webhook was valid when it was saved, so the operator has changed what is allowed.
+		attempt.Fault = "blocked"
+		attempt.Error = err.Error()
+		return attempt
+	}
+	defer p.release(producer)
+
+	// A message that was given up must not reach the broker after the lane's next message.
+	// A library may ignore ctx, so its sockets are closed.
+	stopWatching := context.AfterFunc(ctx, func() { p.discard(producer) })
+	defer stopWatching()
+
+	receipt, err := producer.Send(ctx, message)
+	attempt.Duration = time.Since(attempt.StartedAt)
+	if err == nil {
+		attempt.StatusCode = hook.Acknowledged
+		attempt.ResponseBody = []byte(hook.Printable(receipt, hook.MaxURLBytes))
+		return attempt
+	}
+
+	if errors.Is(err, ErrTooLarge) || errors.Is(err, ErrUnfit) {
+		attempt.Fault = "broker"
+		attempt.Permanent = true
+		attempt.TooLarge = true // This has a batch halved until the event at fault stands alone.
+	} else {
+		attempt.Fault, err = explain(ctx, err, producer.sockets.failureSince(attempt.StartedAt), timeout)
+	}
+	attempt.Error = hook.Printable(err.Error(), maxErrorBytes)
+	return attempt
+}
+
+// explain returns the kind of a failure, and the error to show. It prefers an error of the sockets to the producer's,
+// because the libraries hide why they could not connect, or keep trying until the time is up.
+func explain(ctx context.Context, sendErr, socketErr error, timeout time.Duration) (fault string, cause error) {
+	switch {
+	case errors.Is(socketErr, guard.ErrOwnFault):
+		return hook.OwnFault, socketErr
+	case errors.Is(socketErr, guard.ErrBlocked):
+		return "blocked", socketErr
+	case socketErr != nil:
+		return "connection", socketErr
+	case ctx.Err() != nil:
+		return "timeout", fmt.Errorf("no acknowledgement within %s", timeout)
+	default:
+		return "broker", sendErr
+	}
+}
