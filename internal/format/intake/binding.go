@@ -35,12 +35,14 @@ func modeOfContentType(contentType string) mode {
 }
 
 // modeOf lets the content type decide, as the bindings say, since a structured event may repeat its attributes as
-// headers. It returns unknownMode for a body that must speak for itself.
+// headers. It returns unknownMode if only the fields of the body can tell what it is.
 func modeOf(headers hook.Headers, body []byte) mode {
 	contentType := declaredContentType(headers)
-	if declared := modeOfContentType(contentType); declared != unknownMode {
+	declared := modeOfContentType(contentType)
+	if declared != unknownMode {
 		return declared
 	}
+
 	attributes := attributesIn(headers)
 	switch {
 	case attributes["specversion"] == "" && isList(body):
@@ -54,7 +56,7 @@ func modeOf(headers hook.Headers, body []byte) mode {
 	}
 }
 
-// repeats reports whether a body is the very CloudEvent that the headers describe.
+// repeats reports whether a body is the same CloudEvent that the headers describe.
 func repeats(body members, attributes map[string]string) bool {
 	return body.has("specversion") && body.text("id") == attributes["id"] && body.text("source") == attributes["source"]
 }
@@ -64,12 +66,7 @@ func declaredContentType(headers hook.Headers) string {
 	return unquote(cmp.Or(headers.Get("Content-Type"), headers.Get("contentType")))
 }
 
-// contentTypeIn returns the content type of the data of an event in binary mode.
-func contentTypeIn(headers hook.Headers) string {
-	return cmp.Or(declaredContentType(headers), attributesIn(headers)["datacontenttype"])
-}
-
-// attributeName takes the prefixes of the bindings for HTTP, Kafka and AMQP.
+// attributeName returns the attribute that a header carries. It knows the prefixes for HTTP, Kafka and AMQP.
 func attributeName(header string) (name string, isAttribute bool) {
 	header = strings.ToLower(header)
 	for _, prefix := range []string{"ce-", "ce_", "cloudevents_", "cloudevents:"} {
@@ -95,6 +92,7 @@ func unquote(value string) string {
 	if len(value) < 2 || value[0] != '"' || value[len(value)-1] != '"' {
 		return value
 	}
+
 	inside := value[1 : len(value)-1]
 	var text strings.Builder
 	for i := 0; i < len(inside); i++ {

@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"cmp"
 	"encoding/base64"
 	"strings"
 	"unicode/utf8"
@@ -11,80 +12,139 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// structured reads a CloudEvent in its JSON format. The fields are those of the body.
-func structured(body []byte, fields members) (Event, error) {
-	if len(fields) > maxMembers { // An org that comes after these has not been seen.
-		return Event{}, hook.Errorf(hook.CodeLimitExceeded, "the CloudEvent has more than %d attributes", maxMembers)
-	}
-	var given struct {
-		SpecVersion string         `json:"specversion"`
-		ID          string         `json:"id"`
-		Source      string         `json:"source"`
-		Type        string         `json:"type"`
-		Subject     string         `json:"subject"`
-		Time        string         `json:"time"`
-		ContentType string         `json:"datacontenttype"`
-		Data        jsontext.Value `json:"data"`
-		Base64      *string        `json:"data_base64"`
-	}
-	err := strictjson.DecodeSome(body, &given)
-	data := []byte(given.Data)
-	switch {
-	case err != nil:
-		return Event{}, err
-	case given.Base64 != nil && data != nil:
-		return Event{}, hook.Invalid("data_base64", "cannot go with data")
-	case given.Base64 != nil:
-		if data, err = base64.StdEncoding.DecodeString(*given.Base64); err != nil {
-			return Event{}, hook.Invalid("data_base64", "is not base64")
-		}
-	case !isJSON(given.ContentType) && given.Data.Kind() == '"':
-		data, _ = jsontext.AppendUnquote(nil, data) // which replaces a lone surrogate
-	default:
-		given.ContentType = ""
-	}
-	attributes := map[string]string{"specversion": given.SpecVersion, "id": given.ID, "source": given.Source, "type": given.Type, "subject": given.Subject, "time": given.Time}
-	return fromAttributes(attributes, given.ContentType, data)
+// cloudEvent has the parts of a CloudEvent that Arauto uses. The tags are those of its JSON format.
+type cloudEvent struct {
+	SpecVersion string `json:"specversion"`
+	ID          string `json:"id"`
+	Source      string `json:"source"`
+	Type        string `json:"type"`
+	Subject     string `json:"subject"`
+	Time        string `json:"time"`
+
+	// These three fields are used only in structured mode.
+	ContentType string         `json:"datacontenttype"`
+	Data        jsontext.Value `json:"data"`
+	Base64      *string        `json:"data_base64"`
 }
 
+// readStructured reads a CloudEvent in its JSON format. The fields are those of the body.
+func readStructured(body []byte, fields members) (Event, error) {
+	// The members after the limit have not been read, and one of them could name the org.
+	if len(fields) > maxMembers {
+		return Event{}, hook.Errorf(hook.CodeLimitExceeded, "the CloudEvent has more than %d attributes", maxMembers)
+	}
+	var given cloudEvent
+	if err := strictjson.DecodeSome(body, &given); err != nil {
+		return Event{}, err
+	}
+
+	if given.Base64 != nil {
+		if given.Data != nil {
+			return Event{}, hook.Invalid("data_base64", "cannot go with data")
+		}
+		data, err := base64.StdEncoding.DecodeString(*given.Base64)
+		if err != nil {
+			return Event{}, hook.Invalid("data_base64", "is not base64")
+		}
+		return given.event(given.ContentType, data)
+	}
+	if !isJSON(given.ContentType) && given.Data.Kind() == '"' {
+		text, _ := jsontext.AppendUnquote(nil, given.Data) // A lone surrogate is replaced, so its error is ignored.
+		return given.event(given.ContentType, text)
+	}
+	return given.event("", given.Data)
+}
+
+// readBinary reads a CloudEvent whose attributes are in headers, and whose data is the body.
+func readBinary(headers hook.Headers, body []byte) (Event, error) {
+	attributes := attributesIn(headers)
+	given := cloudEvent{
+		SpecVersion: attributes["specversion"],
+		ID:          attributes["id"],
+		Source:      attributes["source"],
+		Type:        attributes["type"],
+		Subject:     attributes["subject"],
+		Time:        attributes["time"],
+	}
+	return given.event(cmp.Or(declaredContentType(headers), attributes["datacontenttype"]), body)
+}
+
+// event converts a CloudEvent, whose data has been decoded from whichever mode it came in.
+func (c *cloudEvent) event(contentType string, data []byte) (Event, error) {
+	if err := c.check(); err != nil {
+		return Event{}, err
+	}
+	encoded, err := dataAsJSON(contentType, data)
+	if err != nil {
+		return Event{}, err
+	}
+
+	event := Event{
+		ID:   derivedID(c.Source, c.ID), // Two sources may use the same id.
+		Type: c.Type,
+		Data: encoded,
+	}
+	if !isJSON(contentType) {
+		event.ContentType = contentType
+	}
+	if c.Subject != "" {
+		if err := hook.CheckName("subject", c.Subject); err != nil {
+			return Event{}, err
+		}
+		event.Object = &hook.Object{Type: "subject", ID: c.Subject}
+	}
+	if c.Time != "" {
+		createdAt, err := hook.ParseTime(c.Time)
+		if err != nil {
+			return Event{}, hook.Invalid("time", "%s", err)
+		}
+		event.CreatedAt = &createdAt
+	}
+	return event, nil
+}
+
+func (c *cloudEvent) check() error {
+	switch {
+	case c.SpecVersion != "1.0":
+		return hook.Invalid("specversion", "must be 1.0")
+	case c.ID == "" || c.Source == "":
+		return hook.Invalid("id", "and source are required in a CloudEvent")
+	case !utf8.ValidString(c.ID) || !utf8.ValidString(c.Source):
+		return hook.Invalid("id", "and source must be UTF-8 text")
+	default:
+		return nil
+	}
+}
+
+// dataAsJSON returns JSON data as it is, and any other text as a JSON string.
+func dataAsJSON(contentType string, data []byte) ([]byte, error) {
+	switch {
+	case !utf8.Valid(data):
+		return nil, hook.Invalid("data", "must be JSON or UTF-8 text")
+	case !isJSON(contentType):
+		return jsontext.AppendQuote(nil, data)
+	case len(data) == 0:
+		return []byte("null"), nil
+	case !jsontext.Value(data).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)):
+		return nil, hook.Invalid("data", "is not valid JSON, and has no other content type")
+	default:
+		return data, nil
+	}
+}
+
+// isJSON reports whether a content type means JSON, which a missing one does.
 func isJSON(contentType string) bool {
 	mediaType, _, _ := strings.Cut(strings.ToLower(contentType), ";")
 	mediaType = strings.TrimSpace(mediaType)
 	return mediaType == "" || strings.HasSuffix(mediaType, "/json") || strings.HasSuffix(mediaType, "+json")
 }
 
-func fromAttributes(attributes map[string]string, contentType string, data []byte) (Event, error) {
-	id := attributes["id"]
-	event := Event{Type: attributes["type"], Data: data}
-	switch {
-	case attributes["specversion"] != "1.0":
-		return event, hook.Invalid("specversion", "must be 1.0")
-	case id == "" || attributes["source"] == "":
-		return event, hook.Invalid("id", "and source are required in a CloudEvent")
-	case !utf8.ValidString(id) || !utf8.ValidString(attributes["source"]):
-		return event, hook.Invalid("id", "and source must be UTF-8 text")
-	case !utf8.Valid(data):
-		return event, hook.Invalid("data", "must be JSON or UTF-8 text")
-	case !isJSON(contentType):
-		event.Data, _ = jsontext.AppendQuote(nil, data) // it is UTF-8
-		event.ContentType = contentType
-	case len(data) == 0:
-		event.Data = []byte("null")
-	case !jsontext.Value(data).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)):
-		return event, hook.Invalid("data", "is not valid JSON, and has no other content type")
-	}
-	event.ID = derivedID(attributes["source"], id) // two sources may use the same id
-	if subject := attributes["subject"]; subject != "" {
-		if err := hook.CheckName("subject", subject); err != nil {
-			return event, err
-		}
+// outlineCloudEvent returns what a CloudEvent that is not valid says about itself.
+func outlineCloudEvent(attribute func(name string) string) Event {
+	event := Event{ID: derivedID(attribute("source"), attribute("id")), Type: attribute("type")}
+	subject := attribute("subject")
+	if subject != "" {
 		event.Object = &hook.Object{Type: "subject", ID: subject}
 	}
-	if text := attributes["time"]; text != "" {
-		at, err := hook.ParseTime(text)
-		if event.CreatedAt = &at; err != nil {
-			return event, hook.Invalid("time", "%s", err)
-		}
-	}
-	return event, nil
+	return event
 }

@@ -2,7 +2,6 @@
 package intake
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"time"
@@ -10,7 +9,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Event is an event as published. Nil leaves a field to Arauto.
+// Event is an event as its publisher gave it. A field that is nil was left out, and Arauto fills it in.
 type Event struct {
 	Org        *hook.OrgName
 	ID         *string
@@ -18,33 +17,52 @@ type Event struct {
 	Object     *hook.Object
 	APIVersion *string
 	CreatedAt  *time.Time
-	Data       []byte // valid JSON, which is compacted in place
+	// Data must be valid JSON. [Event.Normalized] compacts it in place.
+	Data []byte
 	// DataByVersion is like Data, for other API versions.
 	DataByVersion map[string][]byte
 	hook.Extras
-	// ShortID gives it an id in Svix's shape.
+	// ShortID makes a generated id one of [hook.NewShortID].
 	ShortID bool
 }
 
-// Normalized tells a field given empty, which is a mistake, from one left out.
-func (n *Event) Normalized() (event hook.Event, err error) {
-	event = hook.Event{
-		ID: *cmp.Or(n.ID, new("")), Type: n.Type, Object: *cmp.Or(n.Object, new(hook.Object)), APIVersion: *cmp.Or(n.APIVersion, new("")),
-		CreatedAt: *cmp.Or(n.CreatedAt, new(time.Time)), Data: n.Data, Extras: n.Extras,
+// Normalized checks the event, and returns it in the form that is stored.
+func (e *Event) Normalized() (hook.Event, error) {
+	event := hook.Event{Type: e.Type, Data: e.Data, Extras: e.Extras}
+
+	// A hook.Event cannot tell an empty field from a missing one, so an empty id or object is rejected here.
+	if e.ID != nil {
+		if *e.ID == "" {
+			return hook.Event{}, hook.CheckID("id", "")
+		}
+		event.ID = *e.ID
 	}
-	switch {
-	case n.ID != nil && event.ID == "":
-		return event, hook.CheckID("id", "")
-	case n.Object != nil && event.Object.IsZero():
-		return event, event.Object.Check()
+	if e.Object != nil {
+		if e.Object.IsZero() {
+			return hook.Event{}, e.Object.Check()
+		}
+		event.Object = *e.Object
 	}
-	if event.Variants, err = hook.NewVariants(n.DataByVersion); err == nil {
-		err = event.Normalize()
+	if e.APIVersion != nil {
+		event.APIVersion = *e.APIVersion
 	}
-	return event, err
+	if e.CreatedAt != nil {
+		event.CreatedAt = *e.CreatedAt
+	}
+
+	variants, err := hook.NewVariants(e.DataByVersion)
+	if err != nil {
+		return hook.Event{}, err
+	}
+	event.Variants = variants
+
+	if err := event.Normalize(); err != nil {
+		return hook.Event{}, err
+	}
+	return event, nil
 }
 
-// derivedID is the same for the same texts, and fit to be an event's id.
+// derivedID returns a valid event id that depends only on the texts.
 func derivedID(texts ...string) *string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", texts))
 	return new(fmt.Sprintf("evt_%x", sum[:16]))

@@ -15,7 +15,7 @@ type member struct {
 	value jsontext.Value
 }
 
-// members tell which form a body is in, before that form's strict reader sees it.
+// members are the top level of a body. They show which form the body is in, before that form's strict reader sees it.
 type members []member
 
 func newDecoder(body []byte) *jsontext.Decoder {
@@ -46,6 +46,7 @@ func membersOf(body []byte) members {
 	if err != nil || opening.Kind() != '{' {
 		return nil
 	}
+
 	var found members
 	for decoder.PeekKind() == '"' && len(found) <= maxMembers {
 		token, err := decoder.ReadToken()
@@ -91,7 +92,7 @@ func (m members) text(name string) string { return textOf(m.value(name)) }
 func textOf(value jsontext.Value) string {
 	switch value.Kind() {
 	case '"':
-		text, _ := jsontext.AppendUnquote(nil, value) // which replaces what is not UTF-8
+		text, _ := jsontext.AppendUnquote(nil, value) // Bytes that are not UTF-8 are replaced, so their error is ignored.
 		return string(text)
 	case '0':
 		return string(value)
@@ -102,14 +103,16 @@ func textOf(value jsontext.Value) string {
 
 func isList(body []byte) bool { return bytes.HasPrefix(trimJSON(body), []byte("[")) }
 
-// itemsOf returns the items of a JSON list. It stops with an error past the most that a batch may have.
+// itemsOf returns the items of a JSON list. A list that is malformed or too long for a batch gives an error,
+// together with the items before that point.
 func itemsOf(body []byte) ([]jsontext.Value, error) {
 	if !isList(body) {
 		return nil, hook.Errorf(hook.CodeMalformed, "a batch must be a JSON list")
 	}
 	body = trimJSON(body)
 	decoder := newDecoder(body)
-	_, _ = decoder.ReadToken() // the bracket
+	_, _ = decoder.ReadToken() // This is the opening bracket.
+
 	var items []jsontext.Value
 	for decoder.PeekKind() != ']' {
 		if len(items) == hook.MaxBatchEvents {
@@ -122,6 +125,7 @@ func itemsOf(body []byte) ([]jsontext.Value, error) {
 		}
 		items = append(items, item)
 	}
+
 	_, err := decoder.ReadToken()
 	if err != nil || len(bytes.TrimSpace(body[decoder.InputOffset():])) > 0 {
 		return items, hook.Errorf(hook.CodeMalformed, "the JSON is malformed at the end of the batch")

@@ -29,10 +29,11 @@ func namedOrg(headers hook.Headers, body members) (hook.OrgName, error) {
 		}
 		var name strictjson.ID
 		if err := strictjson.Decode(field.value, &name); err != nil {
-			name = ""
+			name = "" // This is rejected below.
 		}
 		names = append(names, string(name))
 	}
+
 	if len(names) == 0 {
 		return "", nil
 	}

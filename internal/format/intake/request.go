@@ -10,7 +10,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// CloudEvents is the CloudEvents of an HTTP request.
+// CloudEvents has the events that an HTTP request carries as CloudEvents.
 type CloudEvents struct {
 	// Events has exactly one event, unless IsBatch is set.
 	Events  []Event
@@ -24,6 +24,7 @@ func ReadCloudEvents(header http.Header, body []byte) (*CloudEvents, error) {
 	if mode == unknownMode && header.Get("Ce-Specversion") == "" && !looksLikeCloudEvents(body) {
 		return nil, nil
 	}
+
 	headers := decodeHeaders(header)
 	if mode == unknownMode {
 		mode = modeOf(headers, body)
@@ -69,6 +70,7 @@ func decodeHeaders(header http.Header) hook.Headers {
 		if _, isAttribute := attributeName(name); !isAttribute {
 			continue
 		}
+
 		value := unquote(values[0])
 		// Not every library escapes a percent sign, so a value that cannot be decoded is taken as it is.
 		if decoded, err := url.PathUnescape(value); err == nil {
@@ -82,17 +84,20 @@ func decodeHeaders(header http.Header) hook.Headers {
 	return headers
 }
 
-func readRequestEvent(mode mode, headers hook.Headers, body []byte) (event Event, err error) {
+func readRequestEvent(mode mode, headers hook.Headers, body []byte) (Event, error) {
+	var event Event
 	var fields members
+	var err error
 	if mode == binaryMode {
-		event, err = fromAttributes(attributesIn(headers), contentTypeIn(headers), body)
+		event, err = readBinary(headers, body)
 	} else {
 		fields = membersOf(body)
-		event, err = structured(body, fields)
+		event, err = readStructured(body, fields)
 	}
 	if err != nil {
 		return Event{}, err
 	}
+
 	org, err := namedOrg(headers, fields)
 	if err != nil {
 		return Event{}, err
