@@ -92,7 +92,7 @@ func testDestination(t *testing.T, kind string, b *broker) {
 	unfitType := "objects"
 	if kind == "s3" {
 		// S3 limits the headers and not the body. Headers that can never fit are rejected when they are saved.
-		// Headers that only just fit are saved, and then an event with a very long type is too much.
+		// Headers that only just fit are saved, and then an event with the longest type and id is too much.
 		unfitType = strings.Repeat("t", 255)
 		change := func(length int) string {
 			return fmt.Sprintf(`{"events":["objects",%q],"headers":{"X-Long":%q}}`, unfitType, strings.Repeat("x", length))
@@ -105,7 +105,8 @@ func testDestination(t *testing.T, kind string, b *broker) {
 		large += rand.Text()
 	}
 	publish := func(eventType, data string) {
-		acme.Call(202, "POST /v1/events", `{"type":"`+eventType+`","object":{"type":"order","id":"7"},"data":"`+data+`"}`)
+		acme.Call(202, "POST /v1/events", fmt.Sprintf(
+			`{"id":"evt_%060s","type":%q,"object":{"type":"order","id":"7"},"data":%q}`, rand.Text(), eventType, data))
 	}
 	publish(unfitType, large)
 	expect.Contains(t, acme.Await(objects.Path+"/deliveries", "data.0.status", "exhausted").Has("data.0.attempts.#", "1").Field("data.0.attempts.0.error"), "the message ")

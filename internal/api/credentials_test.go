@@ -88,10 +88,10 @@ func TestAnOAuth2TokenIsKeptUntilItIsRefused(t *testing.T) {
 		expect.Equal(t, issued.Load(), 3)
 
 		acme.Call(200, "PATCH "+webhook.Path, "{", oauth2(issuer.URL+"/moved", "***"), "}")
-		expect.Contains(t, testSend(acme, webhook).Field("error"), "cannot get an OAuth2 token: the token server answered HTTP 307")
+		expect.Contains(t, testSend(acme, webhook).Field("error"), "cannot get an OAuth2 token: the token server responded with HTTP 307")
 		acme.Call(200, "PATCH "+webhook.Path, "{", oauth2(issuer.URL, "wrong"), "}")
 		acme.Publish("a")
-		acme.Await(webhook.Path, "last_error", "cannot get an OAuth2 token: the token server answered HTTP 401 invalid_client")
+		acme.Await(webhook.Path, "last_error", "cannot get an OAuth2 token: the token server responded with HTTP 401 invalid_client")
 		acme.Call(422, "PATCH "+webhook.Path, "{", oauth2("http://127.0.0.2/", "***"), "}").Has("code", "url_refused", "field", "oauth2.token_url")
 		arauto.Call(200, "PATCH /v1/orgs/acme", `{"allow_networks":["127.0.0.2"]}`)
 		acme.Call(422, "PATCH "+webhook.Path, "{", oauth2("http://127.0.0.2/", "***"), "}").Has("field", "oauth2.client_secret")
