@@ -46,7 +46,8 @@ func (s *Source) inspect(ctx context.Context, tx pgx.Tx) (*tableState, error) {
 				COALESCE(pg_get_expr(polqual, polrelid) = 'true', NOT polpermissive) AS passes_all
 			FROM pg_policy
 			WHERE polrelid = $1::text::regclass AND EXISTS (
-				SELECT FROM unnest(polroles) AS role WHERE CASE WHEN role = 0 THEN true ELSE pg_has_role(role, 'USAGE') END))
+				SELECT FROM unnest(polroles) AS role
+				WHERE CASE WHEN role = 0 THEN true ELSE pg_has_role(role, 'USAGE') END))
 		SELECT bool_or(
 			NOT EXISTS (SELECT FROM policies WHERE command IN ('*', needed) AND is_permissive AND passes_all)
 			OR EXISTS (SELECT FROM policies WHERE command IN ('*', needed) AND NOT is_permissive AND NOT passes_all))
