@@ -84,7 +84,7 @@ func TestABadLineIsReportedAndStopsNoOther(t *testing.T) {
 		}
 		for _, flags := range [][]string{{"--dry-run"}, {"--update"}} {
 			summary, complaints := importFile(t, 1, database, strings.Join(lines, "\n"), flags...)
-			expect.Contains(t, summary, "4 created", "15 refused")
+			expect.Contains(t, summary, "4 created", "15 rejected")
 			expect.Contains(t, complaints, want...)
 			expect.Lacks(t, complaints, "a secret long enough")
 		}
@@ -109,7 +109,7 @@ func TestAnImportEntersAnExistingOrgOnlyOnEvidence(t *testing.T) {
 		"{\"kind\":\"org\",\"id\":1,\"name\":\"Glob\xe9x\"}",
 	} {
 		summary, complaints := importFile(t, 1, database, stranger+members, "--update")
-		expect.Contains(t, summary, "3 refused")
+		expect.Contains(t, summary, "3 rejected")
 		expect.Contains(t, complaints, "line 2: org: ", "line 3: org: ")
 	}
 	acme.Get("/v1/webhooks").Has("data", "[]")
@@ -144,7 +144,7 @@ func TestAnImportTakesAShortSecretAndRefusesStrayCharacters(t *testing.T) {
 		`{"kind":"org","external_id":"shop ","name":"Shop"}`,
 		hook("f", long+`,"next_sequence":9007199254740994.0`),
 	}, "\n"))
-	expect.Contains(t, summary, "2 created", "7 refused")
+	expect.Contains(t, summary, "2 created", "7 rejected")
 	expect.Contains(t, complaints, "line 2: warning: a secret has fewer than 16", "line 3: secret: is required", "line 4: secret: has a space",
 		"line 5: previous_secrets[0].secret: holds a zero-width space", "line 6: url: holds a zero-width space", "line 7: secret: is not base64", "line 8: external_id: has a space",
 		"line 9: next_sequence: must be a whole number")

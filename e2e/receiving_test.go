@@ -184,7 +184,7 @@ func TestListenForwardsFromNowAndVerifyExplains(t *testing.T) {
 		{1, headers, strings.Replace(body, "1.10", "1.1", 1), "has changed", nil},
 		{1, strings.Replace(headers, "v1=", "v1=00", 1), body, "X-KB-Signature: no signature matches", nil},
 		{1, headers, body, "--at " + got.Header.Get("webhook-timestamp"), []string{"--at", "2099-01-01T00:00:00Z"}},
-		{1, "Content-Type: application/json", body, "holds no signature", nil},
+		{1, "Content-Type: application/json", body, "contains no signature", nil},
 	} {
 		stdout, stderr := run(t, c.status, append([]string{"ARAUTO_SECRET=" + secret, "verify", "--headers", writeFile(t, c.headers), "--body", writeFile(t, c.body)}, c.flags...)...)
 		expect.Contains(t, stdout+stderr, c.want)

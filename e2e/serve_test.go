@@ -179,7 +179,7 @@ func TestADeliveryOverTLSVerifiesWithOpenSSL(t *testing.T) {
 func TestDemo(t *testing.T) {
 	t.Parallel()
 	shown, _ := run(t, 0, "demo", "--exit")
-	expect.Contains(t, shown, "attempt 1  signatures valid  answered 500", "attempt 2  signatures valid  answered 204", "verified and in order")
+	expect.Contains(t, shown, "attempt 1  signatures valid  responded 500", "attempt 2  signatures valid  responded 204", "verified and in order")
 
 	expect.Program(t, "curl")
 	demo := launch(t, command(t, "demo"))

@@ -117,7 +117,7 @@ func TestAnImportFromSvixSurvivesAFailureAndKeepsIdsAndSecrets(t *testing.T) {
 		rest, _ := source.importInto(t, database, 0, svixToken)
 		expect.Equal(t, foreseen, "Dry run, nothing was changed: "+rest)
 		again, _ := source.importInto(t, database, 0, svixToken)
-		expect.Equal(t, again, "0 created, 0 updated, 601 unchanged, 0 kept, 0 refused\n")
+		expect.Equal(t, again, "0 created, 0 updated, 601 unchanged, 0 kept, 0 rejected\n")
 
 		arauto := serve(t, database)
 		endpoints := func(app int) string { return "/api/v1/app/" + svixID("app_", app) + "/endpoint" }

@@ -2,44 +2,53 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/arauto-webhooks/arauto/client"
 )
 
 type auditCommand struct {
 	remote `embed:""`
-	Action given  `help:"Only this action, such as webhook.update."`
-	Target given  `placeholder:"ID" help:"Only changes to what has this id."`
-	Since  moment `placeholder:"TIME" help:"From then on: RFC 3339, a date, or 2h for two hours ago."`
-	Until  moment `placeholder:"TIME" help:"Before then."`
-	Limit  int    `default:"50" help:"How many; 0 is all."`
+
+	Action nonEmpty `placeholder:"ACTION" help:"Only this action, such as webhook.update."`
+	Target nonEmpty `placeholder:"ID" help:"Only changes to the thing with this id."`
+	Since  timeFlag `placeholder:"TIME" help:"Only changes from then on: RFC 3339, a date, or 2h for two hours ago."`
+	Until  timeFlag `placeholder:"TIME" help:"Only changes before then."`
+	Limit  int      `default:"50" help:"How many to list; 0 lists all."`
 }
 
-func actorOf(actor client.Actor) string {
-	return strings.TrimSpace(actor.Name + onlyIf(actor.Type != "", " ("+strings.ReplaceAll(actor.Type, "_", " ")+")"))
+var auditLayout = layout[client.AuditEntry]{
+	column("at", func(e *client.AuditEntry) string { return formatTime(e.At) }),
+	column("org", func(e *client.AuditEntry) string { return formatNonZero(e.OrgID) }),
+	column("actor", func(e *client.AuditEntry) string { return formatActor(e.Actor) }),
+	column("ip", func(e *client.AuditEntry) string { return e.IP }),
+	column("action", func(e *client.AuditEntry) string { return e.Action }),
+	column("target", func(e *client.AuditEntry) string { return e.Target.ID }),
+	column("changes", formatChanges),
 }
 
 func (c *auditCommand) Run(ctx context.Context, api *client.Client, out *output) error {
-	return layout[client.AuditEntry]{
-		{"at", true, func(e *client.AuditEntry) string { return when(e.At) }},
-		{"org", true, func(e *client.AuditEntry) string { return onlyIf(e.OrgID != 0, number(e.OrgID)) }},
-		{"actor", true, func(e *client.AuditEntry) string { return actorOf(e.Actor) }},
-		{"ip", true, func(e *client.AuditEntry) string { return e.IP }},
-		{"action", true, func(e *client.AuditEntry) string { return e.Action }},
-		{"target", true, func(e *client.AuditEntry) string { return e.Target.ID }},
-		{"changes", true, changesOf},
-	}.list(out, api.Audit(ctx, client.AuditFilter{Action: string(c.Action), TargetID: string(c.Target), Since: time.Time(c.Since), Until: time.Time(c.Until)}), c.Limit)
+	entries := api.Audit(ctx, client.AuditFilter{
+		Action:   string(c.Action),
+		TargetID: string(c.Target),
+		Since:    c.Since.value,
+		Until:    c.Until.value,
+	})
+	return auditLayout.list(out, entries, c.Limit)
 }
 
-func changesOf(entry *client.AuditEntry) string {
-	parts := slices.Sorted(maps.Keys(entry.Changes))
-	for i, field := range parts {
-		change := entry.Changes[field]
-		parts[i] += ": " + onlyIf(string(change.From) != "null", string(change.From)+" -> ") + string(change.To)
+func formatChanges(entry *client.AuditEntry) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(entry.Changes)) {
+		change := entry.Changes[name]
+		if string(change.From) == "null" {
+			parts = append(parts, fmt.Sprintf("%s: %s", name, change.To))
+		} else {
+			parts = append(parts, fmt.Sprintf("%s: %s -> %s", name, change.From, change.To))
+		}
 	}
 	return strings.Join(parts, ", ")
 }

@@ -7,7 +7,7 @@ import (
 )
 
 type backupCommand struct {
-	To string `required:"" placeholder:"FILE" help:"The file to write, which must not exist."`
+	To string `required:"" placeholder:"FILE" help:"The file to write. It must not exist yet."`
 
 	configFlag     `embed:""`
 	server.Storage `embed:""`

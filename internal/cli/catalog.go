@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,101 +17,147 @@ import (
 type catalogCommand struct {
 	remote `embed:""`
 
-	Put    catalogPut    `cmd:"" help:"Add an event type, or change what the flags name of one."`
+	Put    catalogPut    `cmd:"" help:"Add an event type, or change the parts of it that the flags name."`
 	List   catalogList   `cmd:"" help:"List the event types."`
 	Get    catalogGet    `cmd:"" help:"Show an event type."`
-	Delete catalogDelete `cmd:"" help:"Remove an event type. Events of it can still be published."`
+	Delete catalogDelete `cmd:"" help:"Remove an event type. Events of that type can still be published."`
 	Export catalogExport `cmd:"" help:"Print the catalog as an OpenAPI 3.1 document."`
 }
 
-var catalogLayout = layout[client.EventType]{
-	{"name", true, func(t *client.EventType) string { return t.Name }},
-	{"enforced", true, func(t *client.EventType) string { return strconv.FormatBool(t.Enforce) }},
-	{"description", true, func(t *client.EventType) string { return t.Description }},
-	{"state", true, func(t *client.EventType) string {
-		return cmp.Or(onlyIf(t.Archived, "archived"), onlyIf(t.Deprecated, "deprecated"))
-	}},
-	{"versions", false, func(t *client.EventType) string { return strings.Join(slices.Sorted(maps.Keys(t.Versions)), ", ") }},
-	{"schema", false, func(t *client.EventType) string { return string(t.Schema) }},
-	{"example", false, func(t *client.EventType) string { return string(t.Example) }},
+var eventTypeLayout = layout[client.EventType]{
+	column("name", func(t *client.EventType) string { return t.Name }),
+	column("enforced", func(t *client.EventType) string { return strconv.FormatBool(t.Enforce) }),
+	column("description", func(t *client.EventType) string { return t.Description }),
+	column("state", formatTypeState),
+	detail("versions", formatTypeVersions),
+	detail("schema", func(t *client.EventType) string { return string(t.Schema) }),
+	detail("example", func(t *client.EventType) string { return string(t.Example) }),
 }
 
-type catalogGet struct {
-	Type string `arg:"" help:"The type, such as order.paid."`
+func formatTypeState(eventType *client.EventType) string {
+	switch {
+	case eventType.Archived:
+		return "archived"
+	case eventType.Deprecated:
+		return "deprecated"
+	default:
+		return ""
+	}
 }
+
+func formatTypeVersions(eventType *client.EventType) string {
+	return strings.Join(slices.Sorted(maps.Keys(eventType.Versions)), ", ")
+}
+
+type eventTypeArg struct {
+	Type string `arg:"" help:"The event type, such as order.paid."`
+}
+
+type catalogGet eventTypeArg
 
 func (c *catalogGet) Run(ctx context.Context, api *client.Client, out *output) error {
-	return catalogLayout.one(out)(api.EventType(ctx, c.Type))
-}
-
-type catalogPut struct {
-	catalogGet  `embed:""`
-	Description *string `help:"When it happens."`
-	Schema      *string `placeholder:"JSON" help:"A JSON Schema of its data, or @FILE; null for none."`
-	Example     *string `placeholder:"JSON" help:"An example of its data, or @FILE; null for none."`
-	Enforce     *bool   `negatable:"" help:"Refuse to publish an event that breaks the schema."`
-	Archived    *bool   `negatable:"" help:"Leave it out of lists."`
-	Deprecated  *bool   `negatable:"" help:"Mark it as on its way out."`
-	Group       *string `help:"The group that it is shown in."`
-	Versions    *string `placeholder:"JSON" help:"A schema and an example by API version, or @FILE. Null removes a version, or all."`
-	Replace     bool    `help:"Remove whatever the entry has that no flag names."`
-}
-
-func (c *catalogPut) Run(ctx context.Context, api *client.Client, out *output) error {
-	change, err := c.change(out)
+	eventType, err := api.EventType(ctx, c.Type)
 	if err != nil {
 		return err
 	}
-	if !c.Replace {
-		changed, err := api.UpdateEventType(ctx, c.Type, change)
-		refusal, isRefusal := errors.AsType[*client.Error](err)
-		if !isRefusal || refusal.Status != http.StatusNotFound {
-			return catalogLayout.one(out)(changed, err)
-		}
-	}
-	return catalogLayout.one(out)(api.PutEventType(ctx, c.Type, wholeEntry(change)))
+	return eventTypeLayout.show(out, eventType)
 }
 
-func (c *catalogPut) change(out *output) (change client.EventTypeChange, err error) {
-	change = client.EventTypeChange{
-		Description: c.Description, Enforce: c.Enforce, Archived: c.Archived, Deprecated: c.Deprecated, Group: c.Group,
+type catalogPut struct {
+	eventTypeArg `embed:""`
+
+	Description *string `help:"When events of this type happen."`
+	Schema      *string `placeholder:"JSON" help:"A JSON Schema of the data, or @FILE; null for none."`
+	Example     *string `placeholder:"JSON" help:"An example of the data, or @FILE; null for none."`
+	Enforce     *bool   `negatable:"" help:"Reject an event whose data does not match the schema."`
+	Archived    *bool   `negatable:"" help:"Leave the type out of lists."`
+	Deprecated  *bool   `negatable:"" help:"Mark the type as deprecated."`
+	Group       *string `help:"The group that the type is shown in."`
+	Versions    *string `placeholder:"JSON" help:"A schema and an example for each API version, or @FILE. Null removes one version, or all."`
+	Replace     bool    `help:"Remove every part of the entry that no flag names."`
+}
+
+func (c *catalogPut) Run(ctx context.Context, api *client.Client, out *output) error {
+	change, err := c.readChange(out.Terminal)
+	if err != nil {
+		return err
 	}
-	readIfGiven := func(flag string, value *string) ([]byte, error) {
-		if value == nil {
-			return nil, nil
+	eventType, err := c.save(ctx, api, change)
+	if err != nil {
+		return err
+	}
+	return eventTypeLayout.show(out, eventType)
+}
+
+// save changes the existing entry. With --replace, or if there is no entry yet, it puts a whole entry.
+func (c *catalogPut) save(
+	ctx context.Context, api *client.Client, change client.EventTypeChange,
+) (*client.EventType, error) {
+	if c.Replace {
+		return api.PutEventType(ctx, c.Type, wholeEntry(change))
+	}
+
+	updated, err := api.UpdateEventType(ctx, c.Type, change)
+	apiErr, isAPIErr := errors.AsType[*client.Error](err)
+	if isAPIErr && apiErr.Status == http.StatusNotFound {
+		return api.PutEventType(ctx, c.Type, wholeEntry(change))
+	}
+	return updated, err
+}
+
+func (c *catalogPut) readChange(terminal *Terminal) (client.EventTypeChange, error) {
+	schema, err := readOptionalJSON(terminal, "--schema", c.Schema)
+	if err != nil {
+		return client.EventTypeChange{}, err
+	}
+	example, err := readOptionalJSON(terminal, "--example", c.Example)
+	if err != nil {
+		return client.EventTypeChange{}, err
+	}
+	versions, err := readOptionalJSON(terminal, "--versions", c.Versions)
+	if err != nil {
+		return client.EventTypeChange{}, err
+	}
+
+	change := client.EventTypeChange{
+		Description: c.Description,
+		Schema:      schema,
+		Example:     example,
+		Enforce:     c.Enforce,
+		Archived:    c.Archived,
+		Deprecated:  c.Deprecated,
+		Group:       c.Group,
+	}
+	if versions != nil {
+		change.Versions = new(map[string]*client.TypeVersion)
+		if err := strictjson.Decode(versions, change.Versions); err != nil {
+			return client.EventTypeChange{}, fmt.Errorf("--versions: %w", err)
 		}
-		return out.readJSON(flag, *value)
-	}
-	if change.Schema, err = readIfGiven("--schema", c.Schema); err != nil {
-		return change, err
-	}
-	if change.Example, err = readIfGiven("--example", c.Example); err != nil {
-		return change, err
-	}
-	versions, err := readIfGiven("--versions", c.Versions)
-	if err != nil || versions == nil {
-		return change, err
-	}
-	change.Versions = new(map[string]*client.TypeVersion)
-	if err := strictjson.Decode(versions, change.Versions); err != nil {
-		return change, fmt.Errorf("--versions: %w", err)
 	}
 	return change, nil
 }
 
-// wholeEntry returns the entry that has only what a change names.
+// readOptionalJSON returns nil for a flag that was left out.
+func readOptionalJSON(terminal *Terminal, flag string, value *string) ([]byte, error) {
+	if value == nil {
+		return nil, nil
+	}
+	return terminal.readJSON(flag, *value)
+}
+
+// wholeEntry returns an entry that has only the parts that a change names.
 func wholeEntry(change client.EventTypeChange) client.EventTypeEntry {
 	entry := client.EventTypeEntry{
-		Description: orZero(change.Description),
+		Description: valueOrZero(change.Description),
 		Schema:      change.Schema,
 		Example:     change.Example,
-		Enforce:     orZero(change.Enforce),
-		Archived:    orZero(change.Archived),
-		Deprecated:  orZero(change.Deprecated),
-		Group:       orZero(change.Group),
+		Enforce:     valueOrZero(change.Enforce),
+		Archived:    valueOrZero(change.Archived),
+		Deprecated:  valueOrZero(change.Deprecated),
+		Group:       valueOrZero(change.Group),
 		Versions:    map[string]client.TypeVersion{},
 	}
-	for name, version := range orZero(change.Versions) {
+	for name, version := range valueOrZero(change.Versions) {
 		if version != nil {
 			entry.Versions[name] = *version
 		}
@@ -121,25 +166,28 @@ func wholeEntry(change client.EventTypeChange) client.EventTypeEntry {
 }
 
 type catalogList struct {
-	All bool `help:"The archived ones too."`
+	All bool `help:"Include archived types."`
 }
 
 func (c *catalogList) Run(ctx context.Context, api *client.Client, out *output) error {
 	if c.All {
-		return catalogLayout.list(out, api.AllEventTypes(ctx), 0)
+		return eventTypeLayout.list(out, api.AllEventTypes(ctx), noLimit)
 	}
-	return catalogLayout.list(out, api.EventTypes(ctx), 0)
+	return eventTypeLayout.list(out, api.EventTypes(ctx), noLimit)
 }
 
-type catalogDelete catalogGet
+type catalogDelete eventTypeArg
 
 func (c *catalogDelete) Run(ctx context.Context, api *client.Client, out *output) error {
-	return out.gone(c.Type, api.DeleteEventType(ctx, c.Type))
+	if err := api.DeleteEventType(ctx, c.Type); err != nil {
+		return err
+	}
+	return out.showDeleted(c.Type)
 }
 
 type catalogExport struct {
 	APIVersion string `placeholder:"VERSION" help:"Use this version's schemas and examples."`
-	Profile    string `help:"The wire format to describe; the server's default unless given."`
+	Profile    string `help:"The wire format to describe. The default is the server's default profile."`
 }
 
 func (c *catalogExport) Run(ctx context.Context, api *client.Client, out *output) error {

@@ -7,7 +7,7 @@ import (
 )
 
 type copyCommand struct {
-	To string `required:"" env:"ARAUTO_COPY_TO" placeholder:"URL" help:"postgres://… of an empty database."`
+	To string `required:"" env:"ARAUTO_COPY_TO" placeholder:"URL" help:"The postgres:// URL of an empty database."`
 
 	configFlag     `embed:""`
 	server.Storage `embed:""`
@@ -15,16 +15,18 @@ type copyCommand struct {
 
 func (c *copyCommand) Run(ctx context.Context, terminal *Terminal) error {
 	progress := newProgress(terminal)
-	err := c.CopyTo(ctx, c.To, func(state server.CopyProgress) {
+	report := func(state server.CopyProgress) {
 		if state.Copied < state.Total {
 			progress.report("%s: %d of %d rows", state.Table, state.Copied, state.Total)
-		} else {
-			terminal.printf("%-20s %d rows in both\n", state.Table, state.Total)
+			return
 		}
-	})
-	if err == nil {
-		terminal.printf("Copied. Start the nodes with --database-url, and the same master key as --master-key.\n"+
-			"Do not serve from %s again: both would send the same deliveries.\n", c.DataDir)
+		terminal.printf("%-20s %d rows in both\n", state.Table, state.Total)
 	}
-	return err
+	if err := c.CopyTo(ctx, c.To, report); err != nil {
+		return err
+	}
+
+	terminal.printf("Copied. Start the nodes with --database-url, and the same master key as --master-key.\n")
+	terminal.printf("Do not serve from %s again: both databases would send the same deliveries.\n", c.DataDir)
+	return nil
 }

@@ -1,11 +1,8 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/arauto-webhooks/arauto/client"
 )
@@ -13,83 +10,138 @@ import (
 type deliveryCommand struct {
 	remote `embed:""`
 
-	List      deliveryList      `cmd:"" help:"List the org's deliveries or a webhook's, newest first."`
+	List      deliveryList      `cmd:"" help:"List the deliveries of the org or of one webhook, newest first."`
 	Get       deliveryGet       `cmd:"" help:"Show a delivery with every attempt."`
 	Request   deliveryRequest   `cmd:"" help:"Print what an attempt sent: as a curl command, or with --json for arauto verify."`
-	Cancel    deliveryCancel    `cmd:"" help:"Take a pending delivery out of its lane."`
-	Redeliver deliveryRedeliver `cmd:"" help:"Send a finished delivery again, or try a pending one now."`
-}
-
-func answerOf(attempt *client.Attempt) string {
-	return cmp.Or(attempt.Error, "HTTP "+number(attempt.StatusCode))
+	Cancel    deliveryCancel    `cmd:"" help:"Cancel a pending delivery, so that the deliveries behind it can be sent."`
+	Redeliver deliveryRedeliver `cmd:"" help:"Send a finished delivery again, or try a pending delivery now."`
 }
 
 var deliveryLayout = layout[client.Delivery]{
-	{"id", true, func(d *client.Delivery) string { return number(d.ID) }},
-	{"webhook", true, func(d *client.Delivery) string { return d.WebhookID }},
-	{"sequence", true, func(d *client.Delivery) string { return number(d.Sequence) }},
-	{"event", true, func(d *client.Delivery) string { return d.EventID }},
-	{"type", true, func(d *client.Delivery) string { return d.EventType }},
-	{"status", true, func(d *client.Delivery) string { return d.Status }},
-	{"attempts", true, func(d *client.Delivery) string { return number(len(d.Attempts)) }},
-	{"next attempt", true, func(d *client.Delivery) string { return when(d.NextAttemptAt) }},
-	{"last answer", true, func(d *client.Delivery) string {
-		if len(d.Attempts) == 0 {
-			return ""
-		}
-		return answerOf(&d.Attempts[len(d.Attempts)-1])
-	}},
-	{"filter", false, func(d *client.Delivery) string {
-		return onlyIf(d.Unfiltered, "cost too much on this event, and so let it through")
-	}},
-	{"payload", false, func(d *client.Delivery) string { return onlyIf(d.PayloadSource != "preview", string(d.Payload)) }},
-	{"payload if sent now", false, func(d *client.Delivery) string { return onlyIf(d.PayloadSource == "preview", string(d.Payload)) }},
+	column("id", func(d *client.Delivery) string { return formatInt(d.ID) }),
+	column("webhook", func(d *client.Delivery) string { return d.WebhookID }),
+	column("sequence", func(d *client.Delivery) string { return formatInt(d.Sequence) }),
+	column("event", func(d *client.Delivery) string { return d.EventID }),
+	column("type", func(d *client.Delivery) string { return d.EventType }),
+	column("status", func(d *client.Delivery) string { return d.Status }),
+	column("attempts", func(d *client.Delivery) string { return formatInt(len(d.Attempts)) }),
+	column("next attempt", func(d *client.Delivery) string { return formatTime(d.NextAttemptAt) }),
+	column("last response", formatLastResponse),
+	detail("filter", formatUnfiltered),
+	detail("payload", formatSentPayload),
+	detail("payload if sent now", formatPreviewPayload),
+}
+
+func formatResponse(attempt client.Attempt) string {
+	if attempt.Error != "" {
+		return attempt.Error
+	}
+	return "HTTP " + formatInt(attempt.StatusCode)
+}
+
+func formatLastResponse(delivery *client.Delivery) string {
+	if len(delivery.Attempts) == 0 {
+		return ""
+	}
+	return formatResponse(delivery.Attempts[len(delivery.Attempts)-1])
+}
+
+func formatUnfiltered(delivery *client.Delivery) string {
+	if !delivery.Unfiltered {
+		return ""
+	}
+	return "cost too much on this event, and so let it through"
+}
+
+func formatSentPayload(delivery *client.Delivery) string {
+	if delivery.PayloadSource == "preview" {
+		return ""
+	}
+	return string(delivery.Payload)
+}
+
+func formatPreviewPayload(delivery *client.Delivery) string {
+	if delivery.PayloadSource != "preview" {
+		return ""
+	}
+	return string(delivery.Payload)
 }
 
 type deliveryList struct {
-	Webhook    string `arg:"" optional:"" help:"The webhook's id."`
+	Webhook    string `arg:"" optional:"" help:"A webhook's id. Without it, the deliveries of all the org's webhooks are listed."`
 	eventFlags `embed:""`
-	Status     string `help:"Only those that are pending, succeeded, exhausted or cancelled."`
-	Event      string `help:"Only that of this event."`
-	Limit      int    `default:"50" help:"How many; 0 is all."`
+	Status     string `help:"Only deliveries with this status: pending, succeeded, exhausted or cancelled."`
+	Event      string `help:"Only the deliveries of the event with this id."`
+	Limit      int    `default:"50" help:"How many to list; 0 lists all."`
 }
 
 func (c *deliveryList) Run(ctx context.Context, api *client.Client, out *output) error {
-	filter := client.DeliveryFilter{Status: c.Status, EventID: c.Event, Type: strings.Join(c.Type, ","), Object: c.object(), Channel: string(c.Channel), Since: time.Time(c.Since), Until: time.Time(c.Until)}
+	filter := client.DeliveryFilter{
+		Status:  c.Status,
+		EventID: c.Event,
+		Type:    strings.Join(c.Type, ","),
+		Object:  c.object(),
+		Channel: string(c.Channel),
+		Since:   c.Since.value,
+		Until:   c.Until.value,
+	}
 	if c.Webhook == "" {
 		return deliveryLayout.list(out, api.OrgDeliveries(ctx, filter), c.Limit)
 	}
-	// A script may count on the columns of a webhook's own list.
-	return slices.Delete(slices.Clone(deliveryLayout), 1, 2).list(out, api.Deliveries(ctx, c.Webhook, filter), c.Limit)
+
+	// The webhook would be the same in every row, and scripts may depend on the order of the other columns.
+	return deliveryLayout.without("webhook").list(out, api.Deliveries(ctx, c.Webhook, filter), c.Limit)
 }
 
-type deliveryGet struct {
+type deliveryArgs struct {
 	webhookArg `embed:""`
-	Delivery   int64 `arg:"" help:"The delivery's id."`
+
+	Delivery int64 `arg:"" help:"The delivery's id."`
 }
+
+type deliveryGet deliveryArgs
 
 func (c *deliveryGet) Run(ctx context.Context, api *client.Client, out *output) error {
 	delivery, err := api.Delivery(ctx, c.Webhook, c.Delivery)
-	if err := deliveryLayout.one(out)(delivery, err); err != nil || out.json || len(delivery.Attempts) == 0 {
+	if err != nil {
 		return err
 	}
+	if err := deliveryLayout.show(out, delivery); err != nil {
+		return err
+	}
+	if out.json || len(delivery.Attempts) == 0 {
+		return nil
+	}
+
 	out.printf("\n")
-	table := newTable(out.Out, "ATTEMPT", "STARTED", "TOOK", "ANSWER", "BODY")
+	table := newTable(out.Out, "ATTEMPT", "STARTED", "TOOK", "RESPONSE", "BODY")
 	for _, attempt := range delivery.Attempts {
-		table.row(number(attempt.Number), when(attempt.StartedAt), number(attempt.DurationMS)+" ms", answerOf(&attempt),
-			cmp.Or(attempt.ResponseBody, onlyIf(attempt.ResponseHidden, "(this key may not read responses)")))
+		body := attempt.ResponseBody
+		if attempt.ResponseHidden {
+			body = "(this key may not read responses)"
+		}
+		took := formatInt(attempt.DurationMS) + " ms"
+		table.row(formatInt(attempt.Number), formatTime(attempt.StartedAt), took, formatResponse(attempt), body)
 	}
 	return table.Flush()
 }
 
-type deliveryRedeliver deliveryGet
+type deliveryRedeliver deliveryArgs
 
 func (c *deliveryRedeliver) Run(ctx context.Context, api *client.Client, out *output) error {
-	return deliveryLayout.one(out)(api.Redeliver(ctx, c.Webhook, c.Delivery))
+	delivery, err := api.Redeliver(ctx, c.Webhook, c.Delivery)
+	if err != nil {
+		return err
+	}
+	return deliveryLayout.show(out, delivery)
 }
 
-type deliveryCancel deliveryGet
+type deliveryCancel deliveryArgs
 
 func (c *deliveryCancel) Run(ctx context.Context, api *client.Client, out *output) error {
-	return deliveryLayout.one(out)(api.CancelDelivery(ctx, c.Webhook, c.Delivery))
+	delivery, err := api.CancelDelivery(ctx, c.Webhook, c.Delivery)
+	if err != nil {
+		return err
+	}
+	return deliveryLayout.show(out, delivery)
 }

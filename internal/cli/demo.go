@@ -7,8 +7,8 @@ import (
 )
 
 type demoCommand struct {
-	Listen string `default:"127.0.0.1:0" placeholder:"ADDR" help:"Address of the API. Without it, any free port."`
-	Exit   bool   `help:"End after the show, with status 0 only if every event arrived verified and in order."`
+	Listen string `default:"127.0.0.1:0" placeholder:"ADDR" help:"The address of the API. The default is any free port."`
+	Exit   bool   `help:"Exit after the first events. The exit status is 0 only if they all arrived verified and in order."`
 }
 
 func (c *demoCommand) Run(ctx context.Context, terminal *Terminal) error {

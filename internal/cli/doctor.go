@@ -2,9 +2,7 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/arauto-webhooks/arauto/internal/cli/doctor"
@@ -13,26 +11,50 @@ import (
 
 type doctorCommand struct {
 	Nodes uint16 `default:"1" help:"How many nodes share the database."`
-	JSON  bool   `help:"Print JSON: one object on each line."`
+	JSON  bool   `help:"Print JSON, one object on each line."`
 
 	configFlag      `embed:""`
 	server.Settings `embed:""`
 }
 
-func (c *doctorCommand) Run(ctx context.Context, terminal *Terminal, file *settingsFile) (err error) {
-	c.Profiles, c.Sources = file.profiles, file.sources
-	findings, table := doctor.Examine(ctx, c.Settings, max(1, int(c.Nodes))), newTable(terminal.Out)
+func (c *doctorCommand) Run(ctx context.Context, terminal *Terminal, file *settingsFile) error {
+	c.Profiles = file.profiles
+	c.Sources = file.sources
+	findings := doctor.Examine(ctx, c.Settings, max(1, int(c.Nodes)))
+
+	printFindings := printFindingsAsTable
+	if c.JSON {
+		printFindings = printFindingsAsJSON
+	}
+	if err := printFindings(terminal, findings); err != nil {
+		return err
+	}
+
 	for _, finding := range findings {
-		if c.JSON {
-			err = errors.Join(err, json.NewEncoder(terminal.Out).Encode(finding))
-			continue
-		}
-		if table.wideRow(string(finding.Verdict), finding.Check, strings.Join(strings.Fields(finding.Detail), " ")); finding.Remedy != "" {
-			table.wideRow(" ", " ", "→ "+finding.Remedy)
+		if finding.Severity == doctor.Problem {
+			return errors.New("found a problem")
 		}
 	}
-	if slices.ContainsFunc(findings, func(finding doctor.Finding) bool { return finding.Verdict == doctor.Problem }) {
-		err = errors.Join(err, errors.New("found a problem"))
+	return nil
+}
+
+func printFindingsAsTable(terminal *Terminal, findings []doctor.Finding) error {
+	table := newTable(terminal.Out)
+	for _, finding := range findings {
+		detailOnOneLine := strings.Join(strings.Fields(finding.Detail), " ")
+		table.wideRow(string(finding.Severity), finding.Check, detailOnOneLine)
+		if finding.Remedy != "" {
+			table.wideRow(" ", " ", "→ "+finding.Remedy) // An empty cell would be shown as a dash.
+		}
 	}
-	return errors.Join(table.Flush(), err)
+	return table.Flush()
+}
+
+func printFindingsAsJSON(terminal *Terminal, findings []doctor.Finding) error {
+	for _, finding := range findings {
+		if err := printJSON(terminal, &finding); err != nil {
+			return err
+		}
+	}
+	return nil
 }

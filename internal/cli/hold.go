@@ -1,31 +1,57 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/arauto-webhooks/arauto/client"
 )
 
 type holdCommand struct {
-	remote  `embed:""`
-	Start   holdStart   `cmd:"" help:"Send nothing in --org, or without it in any org. Publishing goes on."`
+	remote `embed:""`
+
+	Start   holdStart   `cmd:"" help:"Stop sending in --org, or in all orgs without --org. Publishing continues."`
 	Status  holdStatus  `cmd:"" help:"Say what is on hold."`
-	Release holdRelease `cmd:"" help:"End the hold on --org, or without it the hold on all orgs."`
+	Release holdRelease `cmd:"" help:"End the hold on --org, or the hold on all orgs without --org."`
+}
+
+var holdLayout = layout[client.Hold]{
+	column("on hold", func(h *client.Hold) string { return formatScope(h.OrgID) }),
+	column("since", func(h *client.Hold) string { return formatTime(h.Since) }),
+	column("by", func(h *client.Hold) string { return formatActor(h.By) }),
+	column("reason", func(h *client.Hold) string { return h.Reason }),
+}
+
+func showHolds(out *output, state *client.HoldState) error {
+	if out.json {
+		return printJSON(out.Terminal, state)
+	}
+	if len(state.Holds) == 0 {
+		out.printf("Nothing is on hold.\n")
+		return nil
+	}
+	return holdLayout.listSlice(out, state.Holds)
 }
 
 type holdStart struct {
-	Reason string `arg:"" optional:"" help:"For whoever finds the hold later."`
+	Reason string `arg:"" optional:"" help:"Why sending was stopped, for whoever finds the hold later."`
 }
 
 func (c *holdStart) Run(ctx context.Context, api *client.Client, out *output) error {
-	return out.holds(api.StartHold(ctx, c.Reason))
+	state, err := api.StartHold(ctx, c.Reason)
+	if err != nil {
+		return err
+	}
+	return showHolds(out, state)
 }
 
 type holdStatus struct{}
 
 func (*holdStatus) Run(ctx context.Context, api *client.Client, out *output) error {
-	return out.holds(api.HoldState(ctx))
+	state, err := api.HoldState(ctx)
+	if err != nil {
+		return err
+	}
+	return showHolds(out, state)
 }
 
 type holdRelease struct{}
@@ -34,25 +60,10 @@ func (*holdRelease) Run(ctx context.Context, api *client.Client, out *output) er
 	if err := api.ReleaseHold(ctx); err != nil {
 		return err
 	}
-	return out.holds(api.HoldState(ctx))
-}
 
-func (o *output) holds(state *client.HoldState, err error) error {
-	switch {
-	case err != nil:
+	state, err := api.HoldState(ctx)
+	if err != nil {
 		return err
-	case o.json:
-		return printJSON(o.Terminal, state)
-	case len(state.Holds) == 0:
-		o.printf("Nothing is on hold.\n")
-		return nil
 	}
-	return layout[client.Hold]{
-		{"on hold", true, func(h *client.Hold) string { return orgsOf(h.OrgID) }},
-		{"since", true, func(h *client.Hold) string { return when(h.Since) }},
-		{"by", true, func(h *client.Hold) string { return actorOf(h.By) }},
-		{"reason", true, func(h *client.Hold) string { return h.Reason }},
-	}.list(o, each(state.Holds), 0)
+	return showHolds(out, state)
 }
-
-func orgsOf(orgID int64) string { return cmp.Or(onlyIf(orgID == 0, "all orgs"), "org "+number(orgID)) }

@@ -1,53 +1,58 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 
 	"github.com/arauto-webhooks/arauto/receiver"
 	"github.com/arauto-webhooks/arauto/receiver/sqlite"
 )
 
 type inboxFlag struct {
-	DataDir string `default:"./arauto-inbox" help:"Directory of the inbox."`
+	DataDir string `default:"./arauto-inbox" help:"The directory of the inbox."`
 }
 
-func (f *inboxFlag) path() string { return filepath.Join(f.DataDir, "inbox.db") }
+func (f *inboxFlag) inboxPath() string { return filepath.Join(f.DataDir, "inbox.db") }
 
-// inboxCommand works beside a running arauto receive.
+// inboxCommand works on the inbox of arauto receive, which may be running at the same time.
 type inboxCommand struct {
 	inboxFlag `embed:""`
 
 	Failed inboxFailed `cmd:"" help:"List the events that were set aside because your application kept failing on them."`
-	Retry  inboxRetry  `cmd:"" help:"Put events that were set aside back in line."`
+	Retry  inboxRetry  `cmd:"" help:"Queue events that were set aside again."`
 }
 
-func (c *inboxCommand) with(ctx context.Context, work func(receiver.Inbox) error) error {
-	if _, err := os.Stat(c.path()); err != nil {
+// withInbox opens the existing inbox, calls work, and closes the inbox.
+func (c *inboxCommand) withInbox(ctx context.Context, work func(receiver.Inbox) error) error {
+	if _, err := os.Stat(c.inboxPath()); err != nil {
 		return fmt.Errorf("--data-dir: %w", err)
 	}
-	inbox, err := sqlite.Open(ctx, c.path())
+	inbox, err := sqlite.Open(ctx, c.inboxPath())
 	if err != nil {
 		return err
 	}
-	return errors.Join(work(inbox), inbox.Close())
+
+	err = work(inbox)
+	return errors.Join(err, inbox.Close())
 }
 
 type inboxFailed struct{}
 
 func (*inboxFailed) Run(ctx context.Context, terminal *Terminal, parent *inboxCommand) error {
-	return parent.with(ctx, func(inbox receiver.Inbox) error {
+	return parent.withInbox(ctx, func(inbox receiver.Inbox) error {
 		entries, err := inbox.Failed(ctx)
+		if err != nil {
+			return fmt.Errorf("list failed events: %w", err)
+		}
+
 		table := newTable(terminal.Out, "EVENT", "ATTEMPTS", "ERROR")
 		for _, entry := range entries {
-			table.row(entry.ID, strconv.Itoa(entry.Attempts), entry.Error)
+			table.row(entry.ID, formatInt(entry.Attempts), entry.Error)
 		}
-		return errors.Join(err, table.Flush())
+		return table.Flush()
 	})
 }
 
@@ -56,12 +61,16 @@ type inboxRetry struct {
 }
 
 func (c *inboxRetry) Run(ctx context.Context, terminal *Terminal, parent *inboxCommand) error {
-	return parent.with(ctx, func(inbox receiver.Inbox) error {
+	return parent.withInbox(ctx, func(inbox receiver.Inbox) error {
 		for _, id := range c.IDs {
-			if found, err := inbox.Retry(ctx, id); !found {
-				return cmp.Or(err, fmt.Errorf("no event %s is set aside", id))
+			found, err := inbox.Retry(ctx, id)
+			if err != nil {
+				return fmt.Errorf("retry event %s: %w", id, err)
 			}
-			terminal.printf("%s is back in line.\n", id)
+			if !found {
+				return fmt.Errorf("no event %s is set aside", id)
+			}
+			terminal.printf("%s is queued again.\n", id)
 		}
 		return nil
 	})

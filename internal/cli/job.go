@@ -13,146 +13,223 @@ import (
 	"github.com/arauto-webhooks/arauto/client"
 )
 
+const (
+	firstJobPollDelay = 20 * time.Millisecond
+	maxJobPollDelay   = time.Second
+)
+
 type jobCommand struct {
 	remote `embed:""`
-	Cancel jobStart `cmd:"" help:"Cancel the pending deliveries that match."`
-	Replay jobStart `cmd:"" help:"Send the finished deliveries that match again, succeeded ones too."`
+
+	Cancel jobStart `cmd:"" help:"Cancel the unsent deliveries and missed events that match."`
+	Replay jobStart `cmd:"" help:"Send the finished deliveries that match again, even those that succeeded."`
 	Erase  jobStart `cmd:"" help:"Erase the data of the events that match."`
 	List   jobList  `cmd:"" help:"List jobs, newest first."`
 	Get    jobGet   `cmd:"" help:"Show a job."`
-	Watch  jobWatch `cmd:"" help:"Follow a job to its end. The status is 1 unless it finishes."`
-	Stop   jobStop  `cmd:"" help:"Stop a job. What it has done stays done."`
-}
-
-func matchedBy(job *client.Job) string {
-	return onlyIf(!job.Counted, "at least ") + number(job.Matched)
+	Watch  jobWatch `cmd:"" help:"Wait for a job to end. The exit status is 1 if it is stopped or fails."`
+	Stop   jobStop  `cmd:"" help:"Stop a job. The changes that it has made are not undone."`
 }
 
 var jobLayout = layout[client.Job]{
-	{"id", true, func(j *client.Job) string { return onlyIf(j.ID != 0, number(j.ID)) }},
-	{"in", true, func(j *client.Job) string { return orgsOf(j.OrgID) }},
-	{"action", true, func(j *client.Job) string { return j.Action }},
-	{"event", false, func(j *client.Job) string { return j.EventID }},
-	{"status", true, func(j *client.Job) string { return j.Status }},
-	{"matched", true, matchedBy},
-	{"done", true, func(j *client.Job) string { return number(j.Done) }},
-	{"skipped", true, func(j *client.Job) string { return number(j.Skipped) }},
-	{"error", false, func(j *client.Job) string { return j.Error }},
-	{"by", true, func(j *client.Job) string { return actorOf(j.CreatedBy) }},
-	{"started", true, func(j *client.Job) string { return when(j.CreatedAt) }},
-	{"ended", false, func(j *client.Job) string { return when(j.EndedAt) }},
+	column("id", func(j *client.Job) string { return formatNonZero(j.ID) }),
+	column("in", func(j *client.Job) string { return formatScope(j.OrgID) }),
+	column("action", func(j *client.Job) string { return j.Action }),
+	detail("event", func(j *client.Job) string { return j.EventID }),
+	column("status", func(j *client.Job) string { return j.Status }),
+	column("matched", formatMatched),
+	column("done", func(j *client.Job) string { return formatInt(j.Done) }),
+	column("skipped", func(j *client.Job) string { return formatInt(j.Skipped) }),
+	detail("error", func(j *client.Job) string { return j.Error }),
+	column("by", func(j *client.Job) string { return formatActor(j.CreatedBy) }),
+	column("started", func(j *client.Job) string { return formatTime(j.CreatedAt) }),
+	detail("ended", func(j *client.Job) string { return formatTime(j.EndedAt) }),
 }
 
+func formatMatched(job *client.Job) string {
+	if !job.Counted {
+		return "at least " + formatInt(job.Matched)
+	}
+	return formatInt(job.Matched)
+}
+
+// jobStart is the commands cancel, replay and erase. The command's name is the job's action.
 type jobStart struct {
 	eventFlags `embed:""`
-	Event      given `placeholder:"ID" help:"Only this event."`
-	Webhook    given `placeholder:"ID" help:"Only this webhook's."`
-	Status     given `help:"Only deliveries with this status."`
-	AllOrgs    bool  `help:"With an operator key and no --org: act in every org."`
-	DryRun     bool  `help:"Only count."`
-	Yes        bool  `help:"Do not ask."`
-	Detach     bool  `help:"Do not wait for the job to end."`
+
+	Event   nonEmpty `placeholder:"ID" help:"Only this event."`
+	Webhook nonEmpty `placeholder:"ID" help:"Only this webhook's deliveries."`
+	Status  nonEmpty `placeholder:"STATUS" help:"Only deliveries with this status."`
+	AllOrgs bool     `help:"With an operator key and no --org: act in every org."`
+	DryRun  bool     `help:"Count what matches and change nothing."`
+	Yes     bool     `help:"Do not ask for confirmation."`
+	Detach  bool     `help:"Do not wait for the job to end."`
 }
 
-func (*jobStart) Validate(parsed *kong.Context) error { return refuseEmpty(parsed, "type") }
+// Validate is called by kong after it has parsed the flags.
+func (*jobStart) Validate(parsed *kong.Context) error { return checkListNotEmpty(parsed, "type") }
 
 func (c *jobStart) Run(ctx context.Context, parsed *kong.Context, api *client.Client, out *output) error {
-	request := client.NewJob{Action: parsed.Selected().Name, AllOrgs: c.AllOrgs, Filter: client.JobFilter{
-		Types: c.Type, ObjectType: string(c.ObjectType), ObjectID: string(c.ObjectID), Since: time.Time(c.Since), Until: time.Time(c.Until),
-		EventID: string(c.Event), Channel: string(c.Channel), WebhookID: string(c.Webhook), Status: string(c.Status),
-	}}
-	counted := new(client.Job)
-	if request.DryRun = true; c.DryRun || !c.Yes {
-		var err error
-		if counted, err = api.StartJob(ctx, request); err != nil {
+	request := client.NewJob{Action: parsed.Selected().Name, AllOrgs: c.AllOrgs, Filter: c.filter()}
+
+	var expectedTotal int64
+	if c.DryRun || !c.Yes {
+		dryRun := request
+		dryRun.DryRun = true
+		preview, err := api.StartJob(ctx, dryRun)
+		if err != nil {
 			return err
 		}
-		if goesOn, err := c.confirm(counted, out); !goesOn {
-			return err
+		if c.DryRun || wouldDoNothing(preview) {
+			return showJobPreview(out, preview)
 		}
+		if !confirm(out.Terminal, describeJobPreview(preview)) {
+			return errors.New("nothing was done; type y, or give --yes")
+		}
+		expectedTotal = preview.Matched
 	}
-	request.DryRun = false
+
 	job, err := api.StartJob(ctx, request)
-	if err != nil || c.Detach {
-		return jobLayout.one(out)(job, err)
-	}
-	return follow(ctx, api, out, job, counted.Matched)
-}
-
-// confirm shows a dry run's count, and reports whether to go on.
-func (c *jobStart) confirm(counted *client.Job, out *output) (bool, error) {
-	what := map[string]string{"cancel": "cancel %s unsent deliveries or missed events", "replay": "send %s deliveries again", "erase": "erase the data of %s events for good"}[counted.Action]
-	summary := "This would " + fmt.Sprintf(what, matchedBy(counted)) + ", in " + orgsOf(counted.OrgID) + "."
-	isEmpty := counted.Counted && counted.Matched == 0
-	// An event that a webhook missed has no delivery to count, and the job must still run to cancel it.
-	if counted.Action == "cancel" && counted.Filter.Status == "" {
-		summary += " Matching events that a webhook missed would no longer be recovered."
-		isEmpty = false
-	}
-	switch {
-	case out.json && (c.DryRun || isEmpty):
-		return false, printJSON(out.Terminal, counted)
-	case isEmpty:
-		out.printf("Nothing matches.\n")
-		return false, nil
-	case c.DryRun:
-		out.printf("%s\n", summary)
-		return false, nil
-	}
-	out.notef("%s Go on? [y/N] ", summary)
-	answer, _ := bufio.NewReader(out.In).ReadString('\n') // no input is no
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
-		return false, errors.New("nothing was done; answer y, or give --yes")
-	}
-	return true, nil
-}
-
-// follow shows a job's progress until it ends. The count of a dry run may be better than the job's own.
-func follow(ctx context.Context, api *client.Client, out *output, job *client.Job, counted int64) (err error) {
-	id, bar := job.ID, newProgress(out.Terminal)
-	for pause := 20 * time.Millisecond; job.Status == "running"; pause = min(2*pause, time.Second) {
-		bar.show(job.Done+job.Skipped, max(counted, job.Matched), job.Counted || counted > 0)
-		time.Sleep(pause)
-		if job, err = api.Job(ctx, id); err != nil {
-			bar.end()
-			return fmt.Errorf("the job goes on; follow it with arauto job watch %d, or end it with arauto job stop %[1]d: %w", id, err)
-		}
-	}
-	bar.end()
-	if err := jobLayout.one(out)(job, nil); err != nil || job.Status == "finished" {
+	if err != nil {
 		return err
 	}
-	return fmt.Errorf("the job has %s", job.Status)
+	if c.Detach {
+		return jobLayout.show(out, job)
+	}
+	return watchJob(ctx, api, out, job, expectedTotal)
+}
+
+func (c *jobStart) filter() client.JobFilter {
+	return client.JobFilter{
+		EventID:    string(c.Event),
+		Types:      c.Type,
+		ObjectType: string(c.ObjectType),
+		ObjectID:   string(c.ObjectID),
+		Channel:    string(c.Channel),
+		Since:      c.Since.value,
+		Until:      c.Until.value,
+		WebhookID:  string(c.Webhook),
+		Status:     string(c.Status),
+	}
+}
+
+// cancelsMissedEvents reports whether a job also cancels the events that a webhook missed, which have no delivery.
+func cancelsMissedEvents(job *client.Job) bool {
+	return job.Action == "cancel" && job.Filter.Status == ""
+}
+
+// wouldDoNothing reports whether a dry run shows that the job need not run. A job that cancels missed events always
+// runs, because that is right whether or not the server includes those events in its count.
+func wouldDoNothing(preview *client.Job) bool {
+	return preview.Counted && preview.Matched == 0 && !cancelsMissedEvents(preview)
+}
+
+func showJobPreview(out *output, preview *client.Job) error {
+	if out.json {
+		return printJSON(out.Terminal, preview)
+	}
+	if wouldDoNothing(preview) {
+		out.printf("Nothing matches.\n")
+		return nil
+	}
+	out.printf("%s\n", describeJobPreview(preview))
+	return nil
+}
+
+// describeJobPreview says what a job would do, given the result of its dry run.
+func describeJobPreview(preview *client.Job) string {
+	count := formatMatched(preview)
+	var effect string
+	switch preview.Action {
+	case "cancel":
+		effect = "cancel " + count + " unsent deliveries or missed events"
+	case "replay":
+		effect = "send " + count + " deliveries again"
+	case "erase":
+		effect = "erase the data of " + count + " events permanently"
+	}
+
+	text := "This would " + effect + ", in " + formatScope(preview.OrgID) + "."
+	if cancelsMissedEvents(preview) {
+		text += " Matching events that a webhook missed would no longer be recovered."
+	}
+	return text
+}
+
+// confirm asks the user whether to continue. If there is no input, the reply counts as no.
+func confirm(terminal *Terminal, consequence string) bool {
+	terminal.notef("%s Go on? [y/N] ", consequence)
+	line, _ := bufio.NewReader(terminal.In).ReadString('\n')
+	reply := strings.ToLower(strings.TrimSpace(line))
+	return reply == "y" || reply == "yes"
+}
+
+// watchJob shows a job's progress until the job ends, and returns an error unless the job finished.
+// expectedTotal is the count of a dry run, or 0. It may be more complete than the running job's own count.
+func watchJob(ctx context.Context, api *client.Client, out *output, job *client.Job, expectedTotal int64) error {
+	progress := newProgress(out.Terminal)
+	delay := firstJobPollDelay
+	for job.Status == "running" {
+		progress.showBar(job.Done+job.Skipped, max(expectedTotal, job.Matched), job.Counted || expectedTotal > 0)
+		time.Sleep(delay)
+		delay = min(2*delay, maxJobPollDelay)
+
+		latest, err := api.Job(ctx, job.ID)
+		if err != nil {
+			progress.endBar()
+			return fmt.Errorf("the job goes on; follow it with arauto job watch %d, or end it with arauto job stop %d: %w",
+				job.ID, job.ID, err)
+		}
+		job = latest
+	}
+	progress.endBar()
+
+	if err := jobLayout.show(out, job); err != nil {
+		return err
+	}
+	if job.Status != "finished" {
+		return fmt.Errorf("the job has %s", job.Status)
+	}
+	return nil
 }
 
 type jobList struct {
-	Limit int `default:"20" help:"How many; 0 is all."`
+	Limit int `default:"20" help:"How many to list; 0 lists all."`
 }
 
 func (c *jobList) Run(ctx context.Context, api *client.Client, out *output) error {
 	return jobLayout.list(out, api.Jobs(ctx), c.Limit)
 }
 
-type jobGet struct {
+type jobArg struct {
 	ID int64 `arg:"" help:"The job's id."`
 }
 
+type jobGet jobArg
+
 func (c *jobGet) Run(ctx context.Context, api *client.Client, out *output) error {
-	return jobLayout.one(out)(api.Job(ctx, c.ID))
+	job, err := api.Job(ctx, c.ID)
+	if err != nil {
+		return err
+	}
+	return jobLayout.show(out, job)
 }
 
-type jobWatch jobGet
+type jobWatch jobArg
 
 func (c *jobWatch) Run(ctx context.Context, api *client.Client, out *output) error {
 	job, err := api.Job(ctx, c.ID)
 	if err != nil {
 		return err
 	}
-	return follow(ctx, api, out, job, 0)
+	return watchJob(ctx, api, out, job, 0)
 }
 
-type jobStop jobGet
+type jobStop jobArg
 
 func (c *jobStop) Run(ctx context.Context, api *client.Client, out *output) error {
-	return jobLayout.one(out)(api.StopJob(ctx, c.ID))
+	job, err := api.StopJob(ctx, c.ID)
+	if err != nil {
+		return err
+	}
+	return jobLayout.show(out, job)
 }

@@ -10,46 +10,52 @@ import (
 type keyCommand struct {
 	remote `embed:""`
 
-	Create keyCreate `cmd:"" help:"Make a key for an org, and print it this once."`
+	Create keyCreate `cmd:"" help:"Create a key for an org and print it. It is not shown again."`
 	List   keyList   `cmd:"" help:"List an org's keys."`
-	Revoke keyRevoke `cmd:"" help:"End a key."`
+	Revoke keyRevoke `cmd:"" help:"Revoke a key."`
 }
 
 var keyLayout = layout[client.Key]{
-	{"id", true, func(k *client.Key) string { return k.ID }},
-	{"key", false, func(k *client.Key) string { return k.Key }},
-	{"name", true, func(k *client.Key) string { return k.Name }},
-	{"role", true, func(k *client.Key) string { return k.Role }},
-	{"scopes", true, func(k *client.Key) string { return strings.Join(k.Scopes, ",") }},
-	{"ends in", true, func(k *client.Key) string { return k.Hint }},
-	{"created", true, func(k *client.Key) string { return when(k.CreatedAt) }},
-	{"by", true, func(k *client.Key) string { return actorOf(k.CreatedBy) }},
+	column("id", func(k *client.Key) string { return k.ID }),
+	detail("key", func(k *client.Key) string { return k.Key }),
+	column("name", func(k *client.Key) string { return k.Name }),
+	column("role", func(k *client.Key) string { return k.Role }),
+	column("scopes", func(k *client.Key) string { return strings.Join(k.Scopes, ",") }),
+	column("ends in", func(k *client.Key) string { return k.Hint }),
+	column("created", func(k *client.Key) string { return formatTime(k.CreatedAt) }),
+	column("by", func(k *client.Key) string { return formatActor(k.CreatedBy) }),
 }
 
 type keyCreate struct {
 	Name   string   `arg:"" help:"What the key is for."`
-	Role   string   `default:"admin" help:"admin or member."`
+	Role   string   `default:"admin" help:"The key's role: admin or member."`
 	Scopes []string `default:"webhooks:manage" help:"Any of webhooks:manage, webhooks:read, events:read and events:publish."`
 }
 
 func (c *keyCreate) Run(ctx context.Context, api *client.Client, out *output) error {
-	key, err := api.CreateKey(ctx, client.NewKey(*c))
-	if err == nil && key.Warning != "" {
+	key, err := api.CreateKey(ctx, client.NewKey{Name: c.Name, Role: c.Role, Scopes: c.Scopes})
+	if err != nil {
+		return err
+	}
+	if key.Warning != "" {
 		out.notef("warning: %s\n", key.Warning)
 	}
-	return keyLayout.one(out)(key, err)
+	return keyLayout.show(out, key)
 }
 
 type keyList struct{}
 
 func (*keyList) Run(ctx context.Context, api *client.Client, out *output) error {
-	return keyLayout.list(out, api.Keys(ctx), 0)
+	return keyLayout.list(out, api.Keys(ctx), noLimit)
 }
 
 type keyRevoke struct {
-	ID string `arg:"" help:"The key's id, as list shows it."`
+	ID string `arg:"" help:"The key's id, as the list command shows it."`
 }
 
 func (c *keyRevoke) Run(ctx context.Context, api *client.Client, out *output) error {
-	return out.gone(c.ID, api.RevokeKey(ctx, c.ID))
+	if err := api.RevokeKey(ctx, c.ID); err != nil {
+		return err
+	}
+	return out.showDeleted(c.ID)
 }

@@ -7,12 +7,12 @@ import (
 )
 
 type masterKeyCommand struct {
-	Rotate masterKeyRotate `cmd:"" help:"Encrypt every secret again under a new key. No server may be running."`
+	Rotate masterKeyRotate `cmd:"" help:"Encrypt every secret again under a new key. Stop every server first."`
 }
 
 type masterKeyRotate struct {
-	NewMasterKey     string `env:"ARAUTO_NEW_MASTER_KEY" placeholder:"BASE64" help:"The new key. Where the present one is the generated file, one is generated without this."`
-	NewMasterKeyFile string `name:"new-master-key-file" holds:"new-master-key" placeholder:"FILE" help:"A file that holds --new-master-key."`
+	NewMasterKey     string `env:"ARAUTO_NEW_MASTER_KEY" placeholder:"BASE64" help:"The new key. If the current key is the generated file, leave this out to generate a new one."`
+	NewMasterKeyFile string `name:"new-master-key-file" holds:"new-master-key" placeholder:"FILE" help:"A file that contains --new-master-key."`
 
 	configFlag     `embed:""`
 	server.Storage `embed:""`
@@ -23,10 +23,12 @@ func (c *masterKeyRotate) Run(ctx context.Context, terminal *Terminal) error {
 	if err != nil {
 		return err
 	}
-	next := "Start the servers with it as --master-key."
+
+	nextStep := "Start the servers with it as --master-key."
 	if c.MasterKey == "" {
-		next = "It is in master.key, in the data directory; keep a copy."
+		nextStep = "It is in master.key, in the data directory; keep a copy."
 	}
-	terminal.printf("The secrets of %d webhooks are under the new key. %s Earlier backups still need the old one.\n", webhooks, next)
+	terminal.printf("The secrets of %d webhooks are under the new key. %s Earlier backups still need the old key.\n",
+		webhooks, nextStep)
 	return nil
 }

@@ -8,19 +8,19 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
 
-// operatorKeyCommand works on the database itself, so it needs no key and runs beside a server.
+// operatorKeyCommand works directly on the database, so it needs no API key. It may run while a server runs.
 type operatorKeyCommand struct {
 	configFlag     `embed:""`
 	server.Storage `embed:""`
 
-	Create operatorKeyCreate `cmd:"" help:"Make a key and print it, this once."`
+	Create operatorKeyCreate `cmd:"" help:"Create a key and print it. It is not shown again."`
 	List   operatorKeyList   `cmd:"" help:"List the keys."`
-	Revoke operatorKeyRevoke `cmd:"" help:"End a key."`
+	Revoke operatorKeyRevoke `cmd:"" help:"Revoke a key."`
 }
 
 type operatorKeyCreate struct {
 	Name        string `default:"unnamed" help:"What the key is for."`
-	PublishOnly bool   `help:"Let it publish, in any org, and do nothing else."`
+	PublishOnly bool   `help:"Let the key publish in any org, and do nothing else."`
 }
 
 func (c *operatorKeyCreate) Run(ctx context.Context, terminal *Terminal, parent *operatorKeyCommand) error {
@@ -28,13 +28,15 @@ func (c *operatorKeyCreate) Run(ctx context.Context, terminal *Terminal, parent 
 	if c.PublishOnly {
 		role = hook.Publisher
 	}
+
 	return parent.WithOperatorKeys(ctx, func(keys *service.OperatorKeys) error {
 		issued, err := keys.Create(ctx, c.Name, role)
-		if err == nil {
-			terminal.notef("Made %s. Its key is shown only this once:\n", issued.ID)
-			terminal.printf("%s\n", issued.Text)
+		if err != nil {
+			return err
 		}
-		return err
+		terminal.notef("Made %s. Its key is shown only this once:\n", issued.ID)
+		terminal.printf("%s\n", issued.Text)
+		return nil
 	})
 }
 
@@ -46,24 +48,25 @@ func (*operatorKeyList) Run(ctx context.Context, terminal *Terminal, parent *ope
 		if err != nil {
 			return err
 		}
+
 		table := newTable(terminal.Out, "ID", "NAME", "ROLE", "ENDS IN", "CREATED")
 		for _, key := range found {
-			table.row(key.ID, key.Name, string(key.Role), key.Hint, when(key.CreatedAt))
+			table.row(key.ID, key.Name, string(key.Role), key.Hint, formatTime(key.CreatedAt))
 		}
 		return table.Flush()
 	})
 }
 
 type operatorKeyRevoke struct {
-	ID string `arg:"" help:"The key's id, as list shows it."`
+	ID string `arg:"" help:"The key's id, as the list command shows it."`
 }
 
 func (c *operatorKeyRevoke) Run(ctx context.Context, terminal *Terminal, parent *operatorKeyCommand) error {
 	return parent.WithOperatorKeys(ctx, func(keys *service.OperatorKeys) error {
-		err := keys.Revoke(ctx, c.ID)
-		if err == nil {
-			terminal.printf("Revoked %s.\n", c.ID)
+		if err := keys.Revoke(ctx, c.ID); err != nil {
+			return err
 		}
-		return err
+		terminal.printf("Revoked %s.\n", c.ID)
+		return nil
 	})
 }

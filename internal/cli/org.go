@@ -15,110 +15,145 @@ type orgCommand struct {
 	List   orgList   `cmd:"" help:"List the orgs."`
 	Get    orgGet    `cmd:"" help:"Show an org."`
 	Update orgUpdate `cmd:"" help:"Change an org."`
-	Portal orgPortal `cmd:"" help:"Print a single-use link into the console for an org."`
+	Portal orgPortal `cmd:"" help:"Print a single-use link to an org's console."`
 	Delete orgDelete `cmd:"" help:"Erase an org and all its data."`
 }
 
 var orgLayout = layout[client.Org]{
-	{"id", true, func(o *client.Org) string { return number(o.ID) }},
-	{"external id", true, func(o *client.Org) string { return o.ExternalID }},
-	{"name", true, func(o *client.Org) string { return o.Name }},
-	{"admins", true, func(o *client.Org) string { return strings.Join(o.AdminEmails, ", ") }},
-	{"locale", false, func(o *client.Org) string { return o.Locale }},
-	{"requests a minute", false, func(o *client.Org) string {
-		if o.APIRequestsPerMinute == nil {
-			return ""
-		}
-		return number(*o.APIRequestsPerMinute)
-	}},
-	{"networks", false, func(o *client.Org) string { return strings.Join(o.AllowNetworks, ", ") }},
-	{"metadata", false, func(o *client.Org) string { return notes(o.Metadata) }},
-	{"created", true, func(o *client.Org) string { return when(o.CreatedAt) }},
-	{"hold", true, func(o *client.Org) string { return onlyIf(o.Held, "held") }},
-	{"etag", false, func(o *client.Org) string { return o.ETag }},
+	column("id", func(o *client.Org) string { return formatInt(o.ID) }),
+	column("external id", func(o *client.Org) string { return o.ExternalID }),
+	column("name", func(o *client.Org) string { return o.Name }),
+	column("admins", func(o *client.Org) string { return strings.Join(o.AdminEmails, ", ") }),
+	detail("locale", func(o *client.Org) string { return o.Locale }),
+	detail("requests a minute", formatRateLimit),
+	detail("networks", func(o *client.Org) string { return strings.Join(o.AllowNetworks, ", ") }),
+	detail("metadata", func(o *client.Org) string { return formatMetadata(o.Metadata) }),
+	column("created", func(o *client.Org) string { return formatTime(o.CreatedAt) }),
+	column("hold", func(o *client.Org) string { return formatHeld(o.Held) }),
+	detail("etag", func(o *client.Org) string { return o.ETag }),
+}
+
+func formatRateLimit(org *client.Org) string {
+	if org.APIRequestsPerMinute == nil {
+		return ""
+	}
+	return formatInt(*org.APIRequestsPerMinute)
 }
 
 type orgCreate struct {
 	Name              string            `arg:"" help:"The org's name."`
-	ID                int64             `help:"Your own number for it."`
-	ExternalID        string            `help:"Your own name for it."`
-	AdminEmail        []string          `placeholder:"ADDRESS" help:"Who is mailed its alerts."`
-	Locale            string            `help:"en or pt-BR."`
-	RequestsPerMinute *int64            `help:"Its own API rate limit; 0 is none."`
-	AllowNetworks     []string          `placeholder:"CIDR" help:"Private networks that its webhooks, and no other org's, may reach."`
-	Metadata          map[string]string `mapsep:"none" placeholder:"NAME=VALUE" help:"A note of your own. Repeat it; together they replace any before."`
+	ID                int64             `help:"Your own number for the org."`
+	ExternalID        string            `help:"Your own name for the org."`
+	AdminEmail        []string          `placeholder:"ADDRESS" help:"An address that gets the org's alerts."`
+	Locale            string            `help:"The org's language: en or pt-BR."`
+	RequestsPerMinute *int64            `help:"The org's own API rate limit; 0 means no limit."`
+	AllowNetworks     []string          `placeholder:"CIDR" help:"Private networks that this org's webhooks, and no other org's, may reach."`
+	Metadata          map[string]string `mapsep:"none" placeholder:"NAME=VALUE" help:"A note of your own. Repeat the flag for more notes."`
 }
 
 func (c *orgCreate) Run(ctx context.Context, api *client.Client, out *output) error {
-	return orgLayout.one(out)(api.WithOrg("").CreateOrg(ctx, client.NewOrg{
-		Name: c.Name, ID: c.ID, ExternalID: c.ExternalID, AdminEmails: c.AdminEmail, Locale: c.Locale, APIRequestsPerMinute: c.RequestsPerMinute,
-		AllowNetworks: c.AllowNetworks, Metadata: c.Metadata,
-	}))
+	// ARAUTO_ORG may already name the org that is about to be created, so it is not sent.
+	org, err := api.WithOrg("").CreateOrg(ctx, client.NewOrg{
+		Name:                 c.Name,
+		ID:                   c.ID,
+		ExternalID:           c.ExternalID,
+		AdminEmails:          c.AdminEmail,
+		Locale:               c.Locale,
+		APIRequestsPerMinute: c.RequestsPerMinute,
+		AllowNetworks:        c.AllowNetworks,
+		Metadata:             c.Metadata,
+	})
+	if err != nil {
+		return err
+	}
+	return orgLayout.show(out, org)
 }
 
 type orgList struct{}
 
 func (*orgList) Run(ctx context.Context, api *client.Client, out *output) error {
-	return orgLayout.list(out, api.Orgs(ctx), 0)
+	return orgLayout.list(out, api.Orgs(ctx), noLimit)
 }
 
-type orgGet struct {
-	Which string `arg:"" name:"org" help:"The org, as id:7, external:acme or acme."`
+type orgArg struct {
+	OrgName string `arg:"" name:"org" help:"The org, as id:7, external:acme or acme."`
 }
+
+type orgGet orgArg
 
 func (c *orgGet) Run(ctx context.Context, api *client.Client, out *output) error {
-	return orgLayout.one(out)(api.Org(ctx, c.Which))
+	org, err := api.Org(ctx, c.OrgName)
+	if err != nil {
+		return err
+	}
+	return orgLayout.show(out, org)
 }
 
 type orgUpdate struct {
-	orgGet            `embed:""`
+	orgArg `embed:""`
+
 	Name              *string           `help:"The org's name."`
-	ExternalID        *string           `help:"Your own name for it."`
-	AdminEmail        *string           `placeholder:"ADDRESS,..." help:"Who is mailed its alerts; empty for nobody."`
-	Locale            *string           `help:"en or pt-BR."`
-	RequestsPerMinute *client.RateLimit `help:"Its own API rate limit; 0 is none, and =-1 the server's."`
-	AllowNetworks     *string           `placeholder:"CIDR,..." help:"Private networks that its webhooks may reach; empty for none."`
-	Metadata          map[string]string `mapsep:"none" placeholder:"NAME=VALUE" help:"A note of your own. Repeat it; together they replace any before."`
+	ExternalID        *string           `help:"Your own name for the org."`
+	AdminEmail        *string           `placeholder:"ADDRESS,..." help:"The addresses that get the org's alerts; empty for none."`
+	Locale            *string           `help:"The org's language: en or pt-BR."`
+	RequestsPerMinute *client.RateLimit `help:"The org's own API rate limit; 0 means no limit. Write =-1 to use the server's limit."`
+	AllowNetworks     *string           `placeholder:"CIDR,..." help:"Private networks that the org's webhooks may reach; empty for none."`
+	Metadata          map[string]string `mapsep:"none" placeholder:"NAME=VALUE" help:"A note of your own. Repeat the flag for more notes. They replace all earlier notes."`
 	IfMatch           string            `placeholder:"ETAG" help:"Change nothing unless the org still has this etag."`
 }
 
 func (c *orgUpdate) Run(ctx context.Context, api *client.Client, out *output) error {
-	return orgLayout.one(out)(api.WithETag(c.IfMatch).UpdateOrg(ctx, c.Which, client.OrgChange{
-		Name: c.Name, ExternalID: c.ExternalID, Locale: c.Locale, APIRequestsPerMinute: c.RequestsPerMinute,
-		AdminEmails: givenList(c.AdminEmail), AllowNetworks: givenList(c.AllowNetworks), Metadata: c.Metadata,
-	}))
-}
-
-// givenList tells a flag given empty, which clears a list, from one left out.
-func givenList(flag *string) []string {
-	if flag == nil {
-		return nil
+	org, err := api.WithETag(c.IfMatch).UpdateOrg(ctx, c.OrgName, client.OrgChange{
+		Name:                 c.Name,
+		ExternalID:           c.ExternalID,
+		AdminEmails:          splitList(c.AdminEmail),
+		Locale:               c.Locale,
+		APIRequestsPerMinute: c.RequestsPerMinute,
+		AllowNetworks:        splitList(c.AllowNetworks),
+		Metadata:             c.Metadata,
+	})
+	if err != nil {
+		return err
 	}
-	return append([]string{}, strings.Fields(strings.ReplaceAll(*flag, ",", " "))...)
+	return orgLayout.show(out, org)
 }
 
 type orgPortal struct {
-	orgGet    `embed:""`
-	ReadOnly  bool          `help:"Let its holder look and change nothing."`
-	User      string        `help:"Who it is for, as the audit log will name them."`
-	ExpiresIn time.Duration `default:"12h" help:"How long its session lasts."`
-	NoKeys    bool          `help:"Keep its holder from the org's API keys."`
+	orgArg `embed:""`
+
+	ReadOnly  bool          `help:"Let the link's user see everything but change nothing."`
+	User      string        `help:"The name that the audit log records for the link's user."`
+	ExpiresIn time.Duration `default:"12h" help:"How long the session lasts."`
+	NoKeys    bool          `help:"Do not let the link's user manage the org's API keys."`
+}
+
+var portalLinkLayout = layout[client.PortalLink]{
+	detail("url", func(l *client.PortalLink) string { return l.URL }),
+	detail("expires", func(l *client.PortalLink) string { return formatTime(l.ExpiresAt) }),
 }
 
 func (c *orgPortal) Run(ctx context.Context, api *client.Client, out *output) error {
-	return layout[client.PortalLink]{
-		{"url", false, func(l *client.PortalLink) string { return l.URL }},
-		{"expires", false, func(l *client.PortalLink) string { return when(l.ExpiresAt) }},
-	}.one(out)(api.WithOrg(c.Which).CreatePortalLink(ctx, client.PortalLinkOptions{
-		ReadOnly: c.ReadOnly, User: c.User, ExpiresIn: max(1, int64(c.ExpiresIn.Seconds())), ManageKeys: new(!c.NoKeys),
-	}))
+	link, err := api.WithOrg(c.OrgName).CreatePortalLink(ctx, client.PortalLinkOptions{
+		ReadOnly:   c.ReadOnly,
+		User:       c.User,
+		ExpiresIn:  max(1, int64(c.ExpiresIn.Seconds())), // 0 would mean the server's default.
+		ManageKeys: new(!c.NoKeys),
+	})
+	if err != nil {
+		return err
+	}
+	return portalLinkLayout.show(out, link)
 }
 
 type orgDelete struct {
-	orgGet `embed:""`
-	Yes    bool `required:"" help:"Confirm it, since it cannot be undone."`
+	orgArg `embed:""`
+
+	Yes bool `required:"" help:"Confirm the deletion, which cannot be undone."`
 }
 
 func (c *orgDelete) Run(ctx context.Context, api *client.Client, out *output) error {
-	return out.gone(c.Which, api.DeleteOrg(ctx, c.Which))
+	if err := api.DeleteOrg(ctx, c.OrgName); err != nil {
+		return err
+	}
+	return out.showDeleted(c.OrgName)
 }

@@ -5,12 +5,12 @@ import (
 )
 
 type outboxCommand struct {
-	Schema outboxSchema `cmd:"" help:"Print the statements that make the table in your application's database."`
+	Schema outboxSchema `cmd:"" help:"Print the statements that create the table in your application's database."`
 }
 
 type outboxSchema struct {
 	configFlag  `embed:""`
-	OutboxTable outbox.Table `default:"arauto_outbox" help:"The table's name."`
+	OutboxTable outbox.Table `default:"arauto_outbox" help:"The name of the outbox table."`
 }
 
 func (c *outboxSchema) Run(terminal *Terminal) error {

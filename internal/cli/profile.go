@@ -1,9 +1,9 @@
 package cli
 
 import (
+	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -15,8 +15,8 @@ import (
 type profileCommand struct {
 	configFlag `embed:""`
 
-	List profileList `cmd:"" help:"List the built-in profiles and those of the settings file."`
-	Show profileShow `cmd:"" help:"Print a profile as TOML, and a sample signed request."`
+	List profileList `cmd:"" help:"List the built-in profiles and the profiles of the settings file."`
+	Show profileShow `cmd:"" help:"Print a profile as TOML, with a sample signed request."`
 }
 
 type profileList struct{}
@@ -26,14 +26,17 @@ func (*profileList) Run(terminal *Terminal, file *settingsFile) error {
 	if err != nil {
 		return err
 	}
+
 	table := newTable(terminal.Out, "NAME", "ORDERING", "ATTEMPTS", "OVER", "SIGNATURES")
 	for _, name := range profiles.Names() {
 		listed := profiles[name]
-		var total time.Duration
-		for _, pause := range listed.Policy.Schedule {
-			total += pause
+		attempts := len(listed.Policy.Schedule) + 1
+		var totalDelay time.Duration
+		for _, delay := range listed.Policy.Schedule {
+			totalDelay += delay
 		}
-		table.row(name, string(listed.Ordering), strconv.Itoa(len(listed.Policy.Schedule)+1), total.String(), strings.Join(listed.SignatureHeaders(), ", "))
+		signatures := strings.Join(listed.SignatureHeaders(), ", ")
+		table.row(name, string(listed.Ordering), formatInt(attempts), totalDelay.String(), signatures)
 	}
 	return table.Flush()
 }
@@ -55,17 +58,19 @@ func (c *profileShow) Run(terminal *Terminal, file *settingsFile) error {
 	if err := hook.CheckSecretText("--secret", c.Secret); err != nil {
 		return err
 	}
+
 	text, err := shown.TOML()
 	if err != nil {
-		return err
+		return fmt.Errorf("write the profile as TOML: %w", err)
 	}
 	sample := profile.Sample(c.Secret)
 	sample.Webhook.Profile = shown.Name
-	message, _, err := render.Message(profiles[sample.Webhook.Profile], *sample)
+	message, _, err := render.Message(shown, *sample)
 	if err != nil {
-		return err
+		return fmt.Errorf("build the sample request: %w", err)
 	}
-	// The sample is in comments, so that the whole output can be saved as a settings file.
+
+	// The sample is printed as comments, so that the whole output can be saved as a settings file.
 	terminal.printf("%s\n# A sample, signed with %s\n#\n# POST /webhooks HTTP/1.1\n", text, c.Secret)
 	for _, name := range slices.Sorted(maps.Keys(message.Header)) {
 		terminal.printf("# %s: %s\n", name, strings.Join(message.Header[name], ", "))

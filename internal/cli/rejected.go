@@ -9,56 +9,71 @@ import (
 
 type rejectedCommand struct {
 	remote `embed:""`
-	List   rejectedList   `cmd:"" help:"List them, oldest first."`
-	Get    rejectedGet    `cmd:"" help:"Show one."`
-	Retry  rejectedRetry  `cmd:"" help:"Publish some, now that the cause is mended."`
-	Delete rejectedDelete `cmd:"" help:"Remove one for good."`
+
+	List   rejectedList   `cmd:"" help:"List the rejected messages, oldest first."`
+	Get    rejectedGet    `cmd:"" help:"Show a rejected message."`
+	Retry  rejectedRetry  `cmd:"" help:"Publish rejected messages, after you have fixed the cause."`
+	Delete rejectedDelete `cmd:"" help:"Remove a rejected message permanently."`
 }
 
 var rejectedLayout = layout[client.RejectedMessage]{
-	{"id", true, func(r *client.RejectedMessage) string { return number(r.ID) }},
-	{"source", true, func(r *client.RejectedMessage) string { return r.Source }},
-	{"message", false, func(r *client.RejectedMessage) string { return r.MessageID }},
-	{"rejected", true, func(r *client.RejectedMessage) string { return when(r.RejectedAt) }},
-	{"reason", true, func(r *client.RejectedMessage) string { return r.Reason }},
-	{"body", false, func(r *client.RejectedMessage) string { return r.Body }},
+	column("id", func(r *client.RejectedMessage) string { return formatInt(r.ID) }),
+	column("source", func(r *client.RejectedMessage) string { return r.Source }),
+	detail("message", func(r *client.RejectedMessage) string { return r.MessageID }),
+	column("rejected", func(r *client.RejectedMessage) string { return formatTime(r.RejectedAt) }),
+	column("reason", func(r *client.RejectedMessage) string { return r.Reason }),
+	detail("body", func(r *client.RejectedMessage) string { return r.Body }),
 }
 
 type rejectedList struct {
-	Source string `help:"Only this source's."`
-	Limit  int    `default:"50" help:"How many; 0 is all."`
+	Source string `help:"Only the messages of this source."`
+	Limit  int    `default:"50" help:"How many to list; 0 lists all."`
 }
 
 func (c *rejectedList) Run(ctx context.Context, api *client.Client, out *output) error {
 	return rejectedLayout.list(out, api.RejectedMessages(ctx, c.Source), c.Limit)
 }
 
-type rejectedGet struct {
-	ID int64 `arg:"" help:"Its id."`
+type rejectedArg struct {
+	ID int64 `arg:"" help:"The message's id, as the list command shows it."`
 }
 
+type rejectedGet rejectedArg
+
 func (c *rejectedGet) Run(ctx context.Context, api *client.Client, out *output) error {
-	return rejectedLayout.one(out)(api.RejectedMessage(ctx, c.ID))
+	message, err := api.RejectedMessage(ctx, c.ID)
+	if err != nil {
+		return err
+	}
+	return rejectedLayout.show(out, message)
 }
 
 type rejectedRetry struct {
-	IDs []int64 `arg:"" name:"id" help:"Their ids, in the order to publish them. It stops at one that is refused again."`
+	IDs []int64 `arg:"" name:"id" help:"The messages' ids, in the order to publish them. The command stops at a message that is rejected again."`
 }
 
 func (c *rejectedRetry) Run(ctx context.Context, api *client.Client, out *output) error {
 	for _, id := range c.IDs {
-		if err := receiptLayout.one(out)(api.RetryRejectedMessage(ctx, id)); err != nil {
+		receipt, err := api.RetryRejectedMessage(ctx, id)
+		if err != nil {
 			return fmt.Errorf("message %d: %w", id, err)
+		}
+		if err := receiptLayout.show(out, receipt); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
 type rejectedDelete struct {
-	rejectedGet `embed:""`
-	Yes         bool `required:"" help:"Confirm it, since it cannot be undone."`
+	rejectedArg `embed:""`
+
+	Yes bool `required:"" help:"Confirm the deletion, which cannot be undone."`
 }
 
 func (c *rejectedDelete) Run(ctx context.Context, api *client.Client, out *output) error {
-	return out.gone(number(c.ID), api.DeleteRejectedMessage(ctx, c.ID))
+	if err := api.DeleteRejectedMessage(ctx, c.ID); err != nil {
+		return err
+	}
+	return out.showDeleted(formatInt(c.ID))
 }

@@ -3,8 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/arauto-webhooks/arauto/client"
@@ -13,35 +11,61 @@ import (
 )
 
 type deliveryRequest struct {
-	deliveryGet `embed:""`
-	Attempt     int `help:"Its number; the last if absent."`
+	deliveryArgs `embed:""`
+
+	Attempt int `help:"The attempt's number. The default is the last attempt."`
 }
 
 func (c *deliveryRequest) Run(ctx context.Context, api *client.Client, out *output) error {
-	if c.Attempt == 0 {
-		delivery, err := api.Delivery(ctx, c.Webhook, c.Delivery)
-		if err != nil {
-			return err
-		}
-		if c.Attempt = len(delivery.Attempts); c.Attempt == 0 {
-			return errors.New("no attempt has been made at this delivery")
-		}
-	}
-	attempt, err := api.Attempt(ctx, c.Webhook, c.Delivery, c.Attempt)
-	switch {
-	case err != nil:
+	number, err := c.attemptNumber(ctx, api)
+	if err != nil {
 		return err
-	case attempt.Request == nil:
-		return errors.New("the request of this attempt is not on record: it is older than such records, or its event has been erased")
-	case out.json:
+	}
+	attempt, err := api.Attempt(ctx, c.Webhook, c.Delivery, number)
+	if err != nil {
+		return err
+	}
+
+	request := attempt.Request
+	if request == nil {
+		return errors.New("the request of this attempt is not on record: " +
+			"it is older than such records, or its event has been erased")
+	}
+	if out.json {
 		return printJSON(out.Terminal, attempt)
-	case attempt.Request.Body == nil:
+	}
+	if request.Body == nil {
 		return errors.New("this key may not read events, so it gets no body; --json shows the URL and the headers")
 	}
-	request := attempt.Request
+
 	out.printf("%s\n", render.Curl(request.URL, hook.Headers(request.Headers), *request.Body))
-	if strings.Contains(request.URL, hook.Masked) || slices.Contains(slices.Collect(maps.Values(request.Headers)), hook.Masked) {
+	if hasMaskedCredentials(request) {
 		out.notef("Put the credentials in place of %s.\n", hook.Masked)
 	}
 	return nil
+}
+
+// attemptNumber returns --attempt, or else the number of the delivery's last attempt.
+func (c *deliveryRequest) attemptNumber(ctx context.Context, api *client.Client) (int, error) {
+	if c.Attempt != 0 {
+		return c.Attempt, nil
+	}
+
+	delivery, err := api.Delivery(ctx, c.Webhook, c.Delivery)
+	if err != nil {
+		return 0, err
+	}
+	if len(delivery.Attempts) == 0 {
+		return 0, errors.New("no attempt has been made at this delivery")
+	}
+	return len(delivery.Attempts), nil
+}
+
+func hasMaskedCredentials(request *client.Request) bool {
+	for _, value := range request.Headers {
+		if value == hook.Masked {
+			return true
+		}
+	}
+	return strings.Contains(request.URL, hook.Masked)
 }

@@ -12,15 +12,17 @@ type serveCommand struct {
 }
 
 func (c *serveCommand) Run(ctx context.Context, terminal *Terminal, file *settingsFile) error {
-	tuneCollector(ctx)
-	c.Profiles, c.Sources = file.profiles, file.sources
-	opened, err := server.Open(ctx, c.Settings, terminal.Err)
+	tuneGC(ctx)
+	c.Profiles = file.profiles
+	c.Sources = file.sources
+
+	arauto, err := server.Open(ctx, c.Settings, terminal.Err)
 	if err != nil {
 		return err
 	}
-	if opened.NewOperatorKey != "" {
-		terminal.printf("Your operator key, shown only this once:\n\n    %s\n\n", opened.NewOperatorKey)
+	if arauto.NewOperatorKey != "" {
+		terminal.printf("Your operator key, shown only this once:\n\n    %s\n\n", arauto.NewOperatorKey)
 	}
-	terminal.printf("Arauto is listening on %s\n", opened.URL)
-	return opened.Run(ctx)
+	terminal.printf("Arauto is listening on %s\n", arauto.URL)
+	return arauto.Run(ctx)
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -10,25 +9,32 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// table lines cells up, and keeps what users wrote from steering the terminal.
+// table aligns its cells in columns. It escapes control characters, so that text which a user wrote cannot control
+// the terminal.
 type table struct{ *tabwriter.Writer }
 
 func newTable(out io.Writer, headings ...string) table {
-	t := table{tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)}
+	const columnGap = 2
+	t := table{Writer: tabwriter.NewWriter(out, 0, 0, columnGap, ' ', 0)}
 	if len(headings) > 0 {
 		t.row(headings...)
 	}
 	return t
 }
 
+// row adds a row, and shortens long cells.
 func (t table) row(cells ...string) { t.write(hook.MaxNameBytes, cells) }
 
-// wideRow is for a value that stands alone on its line.
+// wideRow is like row but allows longer cells. It is for a value that has its line to itself.
 func (t table) wideRow(cells ...string) { t.write(hook.MaxDescriptionBytes, cells) }
 
 func (t table) write(maxCellBytes int, cells []string) {
+	printable := make([]string, len(cells))
 	for i, cell := range cells {
-		cells[i] = cmp.Or(hook.Printable(cell, maxCellBytes), "-")
+		printable[i] = hook.Printable(cell, maxCellBytes)
+		if printable[i] == "" {
+			printable[i] = "-"
+		}
 	}
-	_, _ = fmt.Fprintln(t, strings.Join(cells, "\t")) // Flush reports the error
+	_, _ = fmt.Fprintln(t, strings.Join(printable, "\t")) // Flush reports the error.
 }

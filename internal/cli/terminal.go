@@ -2,30 +2,31 @@ package cli
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"time"
-
-	"github.com/mattn/go-isatty"
-
-	"encoding/json"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/arauto-webhooks/arauto/internal/format/textfile"
 )
 
+// maxInputBytes is the limit on a file that a command reads whole.
+const maxInputBytes = 16 << 20
+
 // Terminal is where a command reads and writes.
 type Terminal struct {
-	In       io.Reader
-	Out, Err io.Writer
+	In  io.Reader
+	Out io.Writer
+	Err io.Writer
 }
 
+// printf writes a result to standard output.
 func (t *Terminal) printf(format string, args ...any) { _, _ = fmt.Fprintf(t.Out, format, args...) }
 
-// notef writes what is meant for the person and not for a pipe.
+// notef writes to standard error. It is for text that a person should see and a pipe should not.
 func (t *Terminal) notef(format string, args ...any) { _, _ = fmt.Fprintf(t.Err, format, args...) }
 
 // open opens a file, or standard input for "-".
@@ -38,20 +39,23 @@ func (t *Terminal) open(path string) (io.ReadCloser, error) {
 
 // readAll returns the exact bytes of a file, or of standard input for "-".
 func (t *Terminal) readAll(path string) ([]byte, error) {
-	const maxBytes = 16 << 20
 	input, err := t.open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer input.Close()
-	content, err := io.ReadAll(io.LimitReader(input, maxBytes+1))
-	if len(content) > maxBytes {
-		return nil, fmt.Errorf("%s is larger than the limit of 16 MiB", path)
+
+	content, err := io.ReadAll(io.LimitReader(input, maxInputBytes+1))
+	if err != nil {
+		return nil, err
 	}
-	return content, err
+	if len(content) > maxInputBytes {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, maxInputBytes>>20)
+	}
+	return content, nil
 }
 
-// readText is readAll for text, however it was saved.
+// readText is like readAll, but converts the text to UTF-8 without a byte order mark.
 func (t *Terminal) readText(path string) ([]byte, error) {
 	content, err := t.readAll(path)
 	if err != nil {
@@ -60,59 +64,24 @@ func (t *Terminal) readText(path string) ([]byte, error) {
 	return io.ReadAll(textfile.NewReader(bytes.NewReader(content)))
 }
 
-// readJSON returns a flag's value, or for @FILE the file's.
-func (t *Terminal) readJSON(flag, value string) (text []byte, err error) {
-	if path, inFile := strings.CutPrefix(value, "@"); !inFile {
-		text = []byte(value)
-	} else if text, err = t.readText(path); err != nil {
-		return nil, fmt.Errorf("%s: %w", flag, err)
+// readJSON returns a flag's value, or the file's contents if the value is @FILE. It checks that the text is JSON.
+func (t *Terminal) readJSON(flag, value string) ([]byte, error) {
+	text := []byte(value)
+	if path, isFile := strings.CutPrefix(value, "@"); isFile {
+		content, err := t.readText(path)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", flag, err)
+		}
+		text = content
 	}
-	if fault, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
-		return nil, fmt.Errorf("%s: is not valid JSON: line %d: %w", flag, 1+bytes.Count(text[:fault.Offset], []byte("\n")), fault)
+
+	err := json.Unmarshal(text, new(json.RawMessage))
+	if syntaxErr, ok := errors.AsType[*json.SyntaxError](err); ok {
+		line := 1 + bytes.Count(text[:syntaxErr.Offset], []byte("\n"))
+		return nil, fmt.Errorf("%s: is not valid JSON: line %d: %w", flag, line, syntaxErr)
 	}
 	if !utf8.Valid(text) {
 		return nil, fmt.Errorf("%s: is not UTF-8", flag)
 	}
 	return text, nil
-}
-
-// progress writes a line a second at most, so that short work prints none.
-type progress struct {
-	terminal *Terminal
-	nextAt   time.Time
-	// isOpen is set while a bar stands on the last line.
-	isOpen bool
-}
-
-func newProgress(terminal *Terminal) *progress {
-	return &progress{terminal: terminal, nextAt: time.Now().Add(time.Second)}
-}
-
-func (p *progress) report(format string, args ...any) {
-	if now := time.Now(); now.After(p.nextAt) {
-		p.terminal.notef(format+"\n", args...)
-		p.nextAt = now.Add(time.Second)
-	}
-}
-
-// show draws a bar, on a terminal over the last one. Where the total is only a lower bound it shows the count alone.
-func (p *progress) show(done, total int64, isTotalKnown bool) {
-	const width = 30
-	line := number(done) + " so far"
-	if isTotalKnown {
-		filled := int(done * width / max(1, total))
-		line = fmt.Sprintf("[%s%s] %d of %d", strings.Repeat("#", filled), strings.Repeat(".", width-filled), done, total)
-	}
-	if file, isFile := p.terminal.Err.(*os.File); isFile && isatty.IsTerminal(file.Fd()) {
-		p.terminal.notef("\r%s", line)
-		p.isOpen = true
-	} else {
-		p.report("%s", line)
-	}
-}
-
-func (p *progress) end() {
-	if p.isOpen {
-		p.terminal.notef("\n")
-	}
 }

@@ -7,40 +7,38 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/client"
 	"github.com/arauto-webhooks/arauto/internal/cli/diagnose"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/signature"
 )
-
-// secretFlags are a webhook's secrets. A secret may hold a comma, so none separates them.
-type secretFlags struct {
-	Secret         []string `required:"" sep:"none" env:"ARAUTO_SECRET" placeholder:"SECRET" help:"The webhook's secret, or its whpk_ public key. Repeat it during a rotation."`
-	PreviousSecret string   `env:"ARAUTO_PREVIOUS_SECRET" placeholder:"SECRET" help:"A second secret, for where they come from variables."`
-}
-
-func (f *secretFlags) secrets() ([]string, error) {
-	secrets := slices.DeleteFunc(append(f.Secret, f.PreviousSecret), func(secret string) bool { return strings.Trim(secret, " \t\r\n\"'") == "" })
-	if len(secrets) == 0 {
-		return nil, errors.New("--secret: is empty")
-	}
-	for _, secret := range secrets {
-		if err := signature.CheckSecret(secret); err != nil {
-			return nil, fmt.Errorf("--secret: %w", err)
-		}
-	}
-	return secrets, nil
-}
 
 type verifyCommand struct {
 	secretFlags `embed:""`
-	Headers     string `placeholder:"FILE" help:"The delivery's headers, one on each line."`
-	Body        string `placeholder:"FILE" help:"Its raw body; - is standard input."`
-	Attempt     string `placeholder:"FILE" help:"Instead of those two: a logged attempt, from arauto delivery request --json. It is checked as of when it was sent."`
-	At          moment `placeholder:"TIME" help:"Check the timestamp against this time instead of now: RFC 3339, or seconds since 1970."`
+
+	Headers string   `placeholder:"FILE" help:"The delivery's headers, one on each line."`
+	Body    string   `placeholder:"FILE" help:"The delivery's raw body, or - for standard input."`
+	Attempt string   `placeholder:"FILE" help:"Instead of --headers and --body: the output of arauto delivery request --json. It is checked at the time when it was sent."`
+	At      timeFlag `placeholder:"TIME" help:"Check the timestamp against this time instead of now: RFC 3339, or seconds since 1970."`
+}
+
+// savedDelivery is a request that the user has saved in files.
+type savedDelivery struct {
+	header http.Header
+	body   []byte
+	// sentAt is zero if it is not known.
+	sentAt time.Time
+}
+
+// Validate is called by kong after it has parsed the flags.
+func (c *verifyCommand) Validate() error {
+	fromFiles := c.Attempt == "" && c.Headers != "" && c.Body != ""
+	fromAttempt := c.Attempt != "" && c.Headers == "" && c.Body == ""
+	if !fromFiles && !fromAttempt {
+		return errors.New("give --headers and --body, or else --attempt")
+	}
+	return nil
 }
 
 func (c *verifyCommand) Run(terminal *Terminal) error {
@@ -48,72 +46,77 @@ func (c *verifyCommand) Run(terminal *Terminal) error {
 	if err != nil {
 		return err
 	}
-	read := c.readSaved
+	read := c.readHeadersAndBody
 	if c.Attempt != "" {
 		read = c.readAttempt
 	}
-	header, body, err := read(terminal)
+	delivery, err := read(terminal)
 	if err != nil {
 		return err
 	}
-	findings, valid := diagnose.Delivery(header, body, secrets, cmp.Or(time.Time(c.At), time.Now()))
+
+	now := time.Now()
+	checkAt := cmp.Or(c.At.value, delivery.sentAt, now)
+	findings := diagnose.Delivery(delivery.header, delivery.body, secrets, checkAt)
 	if len(findings) == 0 {
-		return errors.New("--headers: holds no signature, such as a line webhook-signature: v1,…")
+		return errors.New("--headers: contains no signature, such as a line webhook-signature: v1,…")
 	}
 	for _, finding := range findings {
-		if finding.Err == nil {
-			terminal.printf("%s: valid\n", hook.Printable(finding.Header, hook.MaxNameBytes))
-		} else {
-			terminal.printf("%s: %v\n", hook.Printable(finding.Header, hook.MaxNameBytes), finding.Err)
-		}
-		if finding.Hint != "" {
-			terminal.printf("  %s\n", finding.Hint)
-		}
+		printSignatureFinding(terminal, finding)
 	}
-	if !valid {
+	if slices.ContainsFunc(findings, diagnose.Finding.IsFailure) {
 		return errors.New("the delivery is not valid")
 	}
-	if batch := diagnose.Batch(header, body); batch != "" {
+
+	if batch := diagnose.DescribeBatch(delivery.header, delivery.body); batch != "" {
 		terminal.printf("%s\n", batch)
 	}
 	return nil
 }
 
-// Validate implements kong's check of a whole command.
-func (c *verifyCommand) Validate() error {
-	if isSaved := c.Headers != "" && c.Body != ""; c.Attempt == "" && !isSaved || c.Attempt != "" && c.Headers+c.Body != "" {
-		return errors.New("give --headers and --body, or else --attempt")
+func printSignatureFinding(terminal *Terminal, finding diagnose.Finding) {
+	result := "valid"
+	if finding.Err != nil {
+		result = finding.Err.Error()
 	}
-	return nil
+	terminal.printf("%s: %s\n", hook.Printable(finding.Header, hook.MaxNameBytes), result)
+	if finding.Hint != "" {
+		terminal.printf("  %s\n", finding.Hint)
+	}
 }
 
-func (c *verifyCommand) readSaved(terminal *Terminal) (header http.Header, body []byte, _ error) {
-	saved, err := terminal.readText(c.Headers)
-	if err == nil {
-		header, err = diagnose.ParseHeaders(saved)
-	}
+func (c *verifyCommand) readHeadersAndBody(terminal *Terminal) (*savedDelivery, error) {
+	text, err := terminal.readText(c.Headers)
 	if err != nil {
-		return nil, nil, fmt.Errorf("--headers: %w", err)
+		return nil, fmt.Errorf("--headers: %w", err)
 	}
-	if body, err = terminal.readAll(c.Body); err != nil {
-		return nil, nil, fmt.Errorf("--body: %w", err)
+	header, err := diagnose.ParseHeaders(text)
+	if err != nil {
+		return nil, fmt.Errorf("--headers: %w", err)
 	}
-	return header, body, nil
+
+	body, err := terminal.readAll(c.Body)
+	if err != nil {
+		return nil, fmt.Errorf("--body: %w", err)
+	}
+	return &savedDelivery{header: header, body: body}, nil
 }
 
-func (c *verifyCommand) readAttempt(terminal *Terminal) (http.Header, []byte, error) {
+func (c *verifyCommand) readAttempt(terminal *Terminal) (*savedDelivery, error) {
 	text, err := terminal.readJSON("--attempt", "@"+c.Attempt)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	var attempt client.Attempt
-	if json.Unmarshal(text, &attempt) != nil || attempt.Request == nil || attempt.Request.Body == nil {
-		return nil, nil, errors.New("--attempt: holds no request with a body; give what arauto delivery request --json prints for a key that may read events")
+	err = json.Unmarshal(text, &attempt)
+	if err != nil || attempt.Request == nil || attempt.Request.Body == nil {
+		return nil, errors.New("--attempt: contains no request with a body; " +
+			"give what arauto delivery request --json prints for a key that may read events")
 	}
+
 	header := http.Header{}
 	for name, value := range attempt.Request.Headers {
 		header.Set(name, value)
 	}
-	c.At = moment(cmp.Or(time.Time(c.At), attempt.StartedAt))
-	return header, []byte(*attempt.Request.Body), nil
+	return &savedDelivery{header: header, body: []byte(*attempt.Request.Body), sentAt: attempt.StartedAt}, nil
 }

@@ -2,12 +2,8 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
-	"time"
-
-	"cmp"
 
 	"github.com/arauto-webhooks/arauto/client"
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -16,111 +12,94 @@ import (
 type webhookCommand struct {
 	remote `embed:""`
 
-	Create               webhookCreate   `cmd:"" help:"Register a webhook, and print its secret this once."`
+	Create               webhookCreate   `cmd:"" help:"Register a webhook and print its secret, which is not shown again."`
 	List                 webhookList     `cmd:"" help:"List webhooks."`
 	Get                  webhookGet      `cmd:"" help:"Show a webhook."`
 	Update               webhookUpdate   `cmd:"" help:"Change a webhook."`
 	Delete               webhookDelete   `cmd:"" help:"Delete a webhook and its deliveries."`
-	Test                 webhookTest     `cmd:"" help:"Send a test event. The status is 1 if it fails."`
-	Pause                webhookPause    `cmd:"" help:"Let deliveries pile up unsent."`
+	Test                 webhookTest     `cmd:"" help:"Send a test event. The exit status is 1 if it fails."`
+	Pause                webhookPause    `cmd:"" help:"Stop sending to a webhook. Its deliveries wait."`
 	Resume               webhookResume   `cmd:"" help:"Enable a paused or disabled webhook."`
-	Recover              webhookRecover  `cmd:"" help:"Put exhausted and abandoned deliveries back."`
-	RotateSecret         webhookRotate   `cmd:"" help:"Make a new secret."`
-	RevokePreviousSecret webhookRevoke   `cmd:"" help:"End every overlap now."`
-	Starters             webhookStarters `cmd:"" help:"List transformations to begin from."`
+	Recover              webhookRecover  `cmd:"" help:"Queue exhausted and abandoned deliveries again."`
+	RotateSecret         webhookRotate   `cmd:"" help:"Give a webhook a new secret."`
+	RevokePreviousSecret webhookRevoke   `cmd:"" help:"Stop signing with earlier secrets now."`
+	Starters             webhookStarters `cmd:"" help:"List ready-made transformations."`
 }
 
 var webhookLayout = layout[client.Webhook]{
-	{"id", true, func(w *client.Webhook) string { return w.ID }},
-	{"secret", false, func(w *client.Webhook) string { return w.Secret }},
-	{"public key", false, func(w *client.Webhook) string { return w.PublicKey }},
-	{"org", true, func(w *client.Webhook) string { return number(w.OrgID) }},
-	{"url", true, func(w *client.Webhook) string { return w.URL }},
-	{"description", false, func(w *client.Webhook) string { return w.Description }},
-	{"events", false, func(w *client.Webhook) string { return strings.Join(w.Events, ",") }},
-	{"filter", false, func(w *client.Webhook) string { return w.Filter }},
-	{"channels", false, func(w *client.Webhook) string { return strings.Join(w.Channels, ",") }},
-	{"uid", false, func(w *client.Webhook) string { return w.UID }},
-	{"api version", false, func(w *client.Webhook) string { return w.APIVersion }},
-	{"transform", false, func(w *client.Webhook) string { return w.Transform.Body }},
-	{"batch", false, func(w *client.Webhook) string { return describeBatch(w.Batch) }},
-	{"timeout", false, func(w *client.Webhook) string { return w.Timeout }},
-	{"retry schedule", false, func(w *client.Webhook) string {
-		return onlyIf(w.RetrySchedule != nil, cmp.Or(strings.Join(w.RetrySchedule, ","), "none"))
-	}},
-	{"metadata", false, func(w *client.Webhook) string { return notes(w.Metadata) }},
-	{"headers", false, func(w *client.Webhook) string { return strings.Join(hook.Headers(w.Headers).Names(), ", ") }},
-	{"token url", false, func(w *client.Webhook) string { return w.OAuth2.TokenURL }},
-	{"client key", false, func(w *client.Webhook) string { return w.TLS.ClientKey }},
-	{"profile", false, func(w *client.Webhook) string { return w.Profile }},
-	{"payload", false, func(w *client.Webhook) string { return w.Payload }},
-	{"ordering", false, func(w *client.Webhook) string { return w.Ordering }},
-	{"max in flight", false, func(w *client.Webhook) string { return number(w.MaxInFlight) }},
-	{"max a second", false, func(w *client.Webhook) string { return nonZero(w.MaxRequestsPerSecond) }},
-	{"status", true, func(w *client.Webhook) string { return w.Status }},
-	{"reason", false, func(w *client.Webhook) string { return w.StatusReason }},
-	{"pending", true, func(w *client.Webhook) string { return number(w.PendingCount) }},
-	{"oldest pending", false, func(w *client.Webhook) string { return when(w.OldestPendingAt) }},
-	{"last success", false, func(w *client.Webhook) string { return when(w.LastSuccessAt) }},
-	{"last error", true, func(w *client.Webhook) string { return w.LastError }},
-	{"health", true, func(w *client.Webhook) string { return w.Health + onlyIf(w.Held && w.Health != "held", ", held") }},
-	{"etag", false, func(w *client.Webhook) string { return w.ETag }},
-	{"overlap ends", false, func(w *client.Webhook) string { return when(w.PreviousSecretExpiresAt) }},
+	column("id", func(w *client.Webhook) string { return w.ID }),
+	detail("secret", func(w *client.Webhook) string { return w.Secret }),
+	detail("public key", func(w *client.Webhook) string { return w.PublicKey }),
+	column("org", func(w *client.Webhook) string { return formatInt(w.OrgID) }),
+	column("url", func(w *client.Webhook) string { return w.URL }),
+	detail("description", func(w *client.Webhook) string { return w.Description }),
+	detail("events", func(w *client.Webhook) string { return strings.Join(w.Events, ",") }),
+	detail("filter", func(w *client.Webhook) string { return w.Filter }),
+	detail("channels", func(w *client.Webhook) string { return strings.Join(w.Channels, ",") }),
+	detail("uid", func(w *client.Webhook) string { return w.UID }),
+	detail("api version", func(w *client.Webhook) string { return w.APIVersion }),
+	detail("transform", func(w *client.Webhook) string { return w.Transform.Body }),
+	detail("batch", formatBatch),
+	detail("timeout", func(w *client.Webhook) string { return w.Timeout }),
+	detail("retry schedule", formatRetrySchedule),
+	detail("metadata", func(w *client.Webhook) string { return formatMetadata(w.Metadata) }),
+	detail("headers", func(w *client.Webhook) string { return strings.Join(hook.Headers(w.Headers).Names(), ", ") }),
+	detail("token url", func(w *client.Webhook) string { return w.OAuth2.TokenURL }),
+	detail("client key", func(w *client.Webhook) string { return w.TLS.ClientKey }),
+	detail("profile", func(w *client.Webhook) string { return w.Profile }),
+	detail("payload", func(w *client.Webhook) string { return w.Payload }),
+	detail("ordering", func(w *client.Webhook) string { return w.Ordering }),
+	detail("max in flight", func(w *client.Webhook) string { return formatInt(w.MaxInFlight) }),
+	detail("max a second", func(w *client.Webhook) string { return formatNonZero(w.MaxRequestsPerSecond) }),
+	column("status", func(w *client.Webhook) string { return w.Status }),
+	detail("reason", func(w *client.Webhook) string { return w.StatusReason }),
+	column("pending", func(w *client.Webhook) string { return formatInt(w.PendingCount) }),
+	detail("oldest pending", func(w *client.Webhook) string { return formatTime(w.OldestPendingAt) }),
+	detail("last success", func(w *client.Webhook) string { return formatTime(w.LastSuccessAt) }),
+	column("last error", func(w *client.Webhook) string { return w.LastError }),
+	column("health", formatHealth),
+	detail("etag", func(w *client.Webhook) string { return w.ETag }),
+	detail("overlap ends", func(w *client.Webhook) string { return formatTime(w.PreviousSecretExpiresAt) }),
 }
 
-type webhookCreate struct {
-	URL                  string            `arg:"" optional:"" help:"Where deliveries go, unless there is a --destination."`
-	Events               []string          `default:"*" placeholder:"PATTERN" help:"Types, or patterns such as order.*, *.created or * (default: ${default})."`
-	Description          string            `help:"What it is for."`
-	Payload              string            `help:"full or thin."`
-	Profile              string            `help:"The wire format."`
-	Ordering             string            `help:"strict, per_object or none."`
-	MaxInFlight          int               `help:"The most requests out at once."`
-	MaxRequestsPerSecond *float64          `help:"The most requests a second; 0 is no cap."`
-	Filter               string            `placeholder:"CEL" help:"Send only the events that match, such as: data.total > 100"`
-	Channels             []string          `help:"Send only the events that have one of these."`
-	UID                  string            `help:"A second name, unique in the org."`
-	Metadata             map[string]string `mapsep:"none" placeholder:"NAME=VALUE" help:"A note of your own. Repeat it; together they replace any before."`
-	Status               string            `help:"Make it paused or disabled."`
-	credentialFlags      `embed:""`
-	shapingFlags         `embed:""`
-	Signing              string `help:"hmac or ed25519."`
-	Secret               string `env:"ARAUTO_IMPORTED_SECRET" help:"A secret from an earlier sender."`
-	NextSequence         int64  `help:"Carry a count on from an earlier sender."`
-}
-
-func (c *webhookCreate) Run(ctx context.Context, api *client.Client, out *output) error {
-	own, err := c.change(out.Terminal)
-	if err = cmp.Or(err, c.shape(ctx, api, out.Terminal, &own)); err != nil {
-		return err
+func formatBatch(webhook *client.Webhook) string {
+	batch := webhook.Batch
+	if batch.MaxEvents == 0 {
+		return ""
 	}
-	return webhookLayout.one(out)(api.CreateWebhook(ctx, client.NewWebhook{
-		URL: c.URL, Events: c.Events, Description: c.Description, Payload: c.Payload, Profile: c.Profile, Ordering: c.Ordering,
-		MaxInFlight: c.MaxInFlight, MaxRequestsPerSecond: c.MaxRequestsPerSecond, Filter: c.Filter,
-		Headers: own.Headers, OAuth2: orZero(own.OAuth2), TLS: orZero(own.TLS),
-		Destination: own.Destination, APIVersion: orZero(own.APIVersion), Transform: orZero(own.Transform), Batch: orZero(own.Batch), Timeout: orZero(own.Timeout), RetrySchedule: orZero(own.RetrySchedule),
-		Signing: c.Signing, Secret: c.Secret, NextSequence: c.NextSequence, Channels: c.Channels, UID: c.UID, Metadata: c.Metadata, Status: c.Status,
-	}))
+	if batch.MaxWaitMS == 0 {
+		return fmt.Sprintf("up to %d", batch.MaxEvents)
+	}
+	return fmt.Sprintf("up to %d, waiting %d ms", batch.MaxEvents, batch.MaxWaitMS)
 }
 
-func orZero[Value any](given *Value) Value { return *cmp.Or(given, new(Value)) }
-
-// Validate implements kong's check of a whole command.
-func (c *webhookCreate) Validate() error {
-	if (c.URL == "") == (c.Destination == "") {
-		return errors.New("give a <url> or --destination, and not both")
+func formatRetrySchedule(webhook *client.Webhook) string {
+	switch {
+	case webhook.RetrySchedule == nil: // The profile's schedule applies.
+		return ""
+	case len(webhook.RetrySchedule) == 0:
+		return noRetries
+	default:
+		return strings.Join(webhook.RetrySchedule, ",")
 	}
-	return nil
+}
+
+func formatHealth(webhook *client.Webhook) string {
+	if webhook.Held && webhook.Health != "held" {
+		return webhook.Health + ", held"
+	}
+	return webhook.Health
 }
 
 type webhookList struct {
-	Status    string `help:"Only those that are enabled, paused or disabled."`
-	Failing   *bool  `help:"Only those with a failure since their last success."`
-	Unhealthy bool   `help:"Only those that are failing, or have a delivery that is exhausted or waits for a retry."`
+	Status    string `help:"Only webhooks with this status: enabled, paused or disabled."`
+	Failing   *bool  `help:"Only webhooks with a failure since their last success."`
+	Unhealthy bool   `help:"Only webhooks that are failing, or have a delivery that is exhausted or waits for a retry."`
 }
 
 func (c *webhookList) Run(ctx context.Context, api *client.Client, out *output) error {
-	return webhookLayout.list(out, api.Webhooks(ctx, client.WebhookFilter(*c)), 0)
+	filter := client.WebhookFilter{Status: c.Status, Failing: c.Failing, Unhealthy: c.Unhealthy}
+	return webhookLayout.list(out, api.Webhooks(ctx, filter), noLimit)
 }
 
 type webhookArg struct {
@@ -130,142 +109,138 @@ type webhookArg struct {
 type webhookGet webhookArg
 
 func (c *webhookGet) Run(ctx context.Context, api *client.Client, out *output) error {
-	return webhookLayout.one(out)(api.Webhook(ctx, c.Webhook))
-}
-
-type webhookUpdate struct {
-	webhookArg           `embed:""`
-	URL                  *string           `help:"Where deliveries go."`
-	Events               []string          `placeholder:"PATTERN" help:"Types, or patterns such as order.*, *.created or *."`
-	Description          *string           `help:"What it is for."`
-	Payload              *string           `help:"full or thin."`
-	Profile              *string           `help:"The wire format."`
-	Ordering             *string           `help:"strict, per_object or none."`
-	MaxInFlight          *int              `help:"The most requests out at once."`
-	MaxRequestsPerSecond *float64          `help:"The most requests a second; 0 is no cap."`
-	Filter               *string           `placeholder:"CEL" help:"Send only the events that match; empty for all."`
-	Channels             *string           `placeholder:"CHANNEL,..." help:"Send only the events that have one of these; empty for all."`
-	UID                  *string           `help:"A second name, unique in the org."`
-	Metadata             map[string]string `mapsep:"none" placeholder:"NAME=VALUE" help:"A note of your own. Repeat it; together they replace any before."`
-	credentialFlags      `embed:""`
-	shapingFlags         `embed:""`
-	Remove               []string `enum:"headers,oauth2,tls" placeholder:"WHAT" help:"Take away headers, oauth2 or tls."`
-	IfMatch              string   `placeholder:"ETAG" help:"Change nothing unless the webhook still has this etag."`
-}
-
-func (c *webhookUpdate) Run(ctx context.Context, api *client.Client, out *output) error {
-	change, err := c.change(out.Terminal)
-	if err = cmp.Or(err, c.shape(ctx, api, out.Terminal, &change)); err != nil {
+	webhook, err := api.Webhook(ctx, c.Webhook)
+	if err != nil {
 		return err
 	}
-	if tls := change.TLS; tls != nil { // the API replaces it whole
-		current, err := api.Webhook(ctx, c.Webhook)
-		if err != nil {
-			return err
-		}
-		kept := current.TLS
-		tls.ClientCertificate, tls.ClientKey, tls.CA = cmp.Or(tls.ClientCertificate, kept.ClientCertificate), cmp.Or(tls.ClientKey, kept.ClientKey), cmp.Or(tls.CA, kept.CA)
-	}
-	if batch := change.Batch; batch != nil && batch.MaxEvents > 0 && c.BatchWait == nil { // the API replaces this whole too
-		current, err := api.Webhook(ctx, c.Webhook)
-		if err != nil {
-			return err
-		}
-		batch.MaxWaitMS = current.Batch.MaxWaitMS
-	}
-	change.URL, change.Events, change.Description, change.Filter = c.URL, c.Events, c.Description, c.Filter
-	change.Payload, change.Profile, change.Ordering = c.Payload, c.Profile, c.Ordering
-	change.Channels, change.UID, change.Metadata = givenList(c.Channels), c.UID, c.Metadata
-	change.MaxInFlight, change.MaxRequestsPerSecond = c.MaxInFlight, c.MaxRequestsPerSecond
-	for _, what := range c.Remove {
-		switch what {
-		case "headers":
-			change.Headers = map[string]string{}
-		case "oauth2":
-			change.OAuth2 = new(client.OAuth2)
-		case "tls":
-			change.TLS = new(client.TLS)
-		}
-	}
-	return webhookLayout.one(out)(api.WithETag(c.IfMatch).UpdateWebhook(ctx, c.Webhook, change))
+	return webhookLayout.show(out, webhook)
 }
 
 type webhookDelete struct {
 	webhookArg `embed:""`
-	Yes        bool `required:"" help:"Confirm it, since it cannot be undone."`
+
+	Yes bool `required:"" help:"Confirm the deletion, which cannot be undone."`
 }
 
 func (c *webhookDelete) Run(ctx context.Context, api *client.Client, out *output) error {
-	return out.gone(c.Webhook, api.DeleteWebhook(ctx, c.Webhook))
+	if err := api.DeleteWebhook(ctx, c.Webhook); err != nil {
+		return err
+	}
+	return out.showDeleted(c.Webhook)
 }
 
 type webhookTest struct {
 	webhookArg `embed:""`
-	Type       string `help:"Send the catalog's example of this type."`
+
+	Type string `help:"Send the catalog's example of this event type."`
+}
+
+var testResultLayout = layout[client.TestResult]{
+	detail("status", func(r *client.TestResult) string { return formatNonZero(r.StatusCode) }),
+	detail("took", func(r *client.TestResult) string { return formatInt(r.DurationMS) + " ms" }),
+	detail("response", func(r *client.TestResult) string { return r.ResponseBody }),
 }
 
 func (c *webhookTest) Run(ctx context.Context, api *client.Client, out *output) error {
 	result, err := api.TestWebhook(ctx, c.Webhook, client.TestOptions{Type: c.Type})
-	err = layout[client.TestResult]{
-		{"status", false, func(r *client.TestResult) string { return nonZero(r.StatusCode) }},
-		{"took", false, func(r *client.TestResult) string { return number(r.DurationMS) + " ms" }},
-		{"answer", false, func(r *client.TestResult) string { return r.ResponseBody }},
-	}.one(out)(result, err)
-	if err == nil && !result.Success {
+	if err != nil {
+		return err
+	}
+	if err := testResultLayout.show(out, result); err != nil {
+		return err
+	}
+	if !result.Success {
 		return fmt.Errorf("the test failed: %s", result.Error)
 	}
-	return err
+	return nil
 }
 
 type webhookPause webhookArg
 
 func (c *webhookPause) Run(ctx context.Context, api *client.Client, out *output) error {
-	return webhookLayout.one(out)(api.PauseWebhook(ctx, c.Webhook))
+	webhook, err := api.PauseWebhook(ctx, c.Webhook)
+	if err != nil {
+		return err
+	}
+	return webhookLayout.show(out, webhook)
 }
 
 type webhookResume struct {
 	webhookArg `embed:""`
-	Recover    bool `help:"First put back what was exhausted since the last success."`
+
+	Recover bool `help:"First queue again the deliveries that were exhausted since the last success."`
 }
 
 func (c *webhookResume) Run(ctx context.Context, api *client.Client, out *output) error {
-	return webhookLayout.one(out)(api.ResumeWebhook(ctx, c.Webhook, client.ResumeOptions{Recover: c.Recover}))
+	webhook, err := api.ResumeWebhook(ctx, c.Webhook, client.ResumeOptions{Recover: c.Recover})
+	if err != nil {
+		return err
+	}
+	return webhookLayout.show(out, webhook)
 }
 
 type webhookRecover struct {
-	webhookArg    `embed:""`
-	Since         moment `required:"" placeholder:"TIME" help:"Events accepted from then on: RFC 3339, a date, or 2h for two hours ago."`
-	Until         moment `placeholder:"TIME" help:"Events accepted before then."`
-	IncludeMissed bool   `help:"Also queue matching events that never had a delivery."`
+	webhookArg `embed:""`
+
+	Since         timeFlag `required:"" placeholder:"TIME" help:"Only events accepted from then on: RFC 3339, a date, or 2h for two hours ago."`
+	Until         timeFlag `placeholder:"TIME" help:"Only events accepted before then."`
+	IncludeMissed bool     `help:"Also queue matching events that never had a delivery."`
+}
+
+var recoveryLayout = layout[client.Recovery]{
+	detail("put back", func(r *client.Recovery) string { return formatInt(r.Recovered) }),
+	detail("missed", func(r *client.Recovery) string { return formatInt(r.Missed) }),
+	detail("filter failed", func(r *client.Recovery) string { return formatNonZero(r.FilterFailed) }),
+	detail("more", formatMoreToRecover),
+}
+
+func formatMoreToRecover(recovery *client.Recovery) string {
+	if !recovery.HasMore {
+		return ""
+	}
+	return "a limit was reached; run it again"
 }
 
 func (c *webhookRecover) Run(ctx context.Context, api *client.Client, out *output) error {
-	return layout[client.Recovery]{
-		{"put back", false, func(r *client.Recovery) string { return number(r.Recovered) }},
-		{"missed", false, func(r *client.Recovery) string { return number(r.Missed) }},
-		{"filter failed", false, func(r *client.Recovery) string { return onlyIf(r.FilterFailed > 0, number(r.FilterFailed)) }},
-		{"more", false, func(r *client.Recovery) string {
-			return map[bool]string{true: "a limit was reached; run it again"}[r.HasMore]
-		}},
-	}.one(out)(api.Recover(ctx, c.Webhook, client.RecoverOptions{Since: time.Time(c.Since), Until: time.Time(c.Until), IncludeMissed: c.IncludeMissed}))
+	recovery, err := api.Recover(ctx, c.Webhook, client.RecoverOptions{
+		Since:         c.Since.value,
+		Until:         c.Until.value,
+		IncludeMissed: c.IncludeMissed,
+	})
+	if err != nil {
+		return err
+	}
+	return recoveryLayout.show(out, recovery)
 }
 
 type webhookRotate struct {
-	webhookArg   `embed:""`
-	OverlapHours float64 `default:"24" help:"How long the last secret signs too; 0 ends every earlier one."`
-	Signing      string  `help:"Change to hmac or ed25519."`
+	webhookArg `embed:""`
+
+	OverlapHours float64 `default:"24" help:"How long the previous secret signs too; 0 revokes every earlier secret."`
+	Signing      string  `help:"Change the kind of secret to hmac or ed25519."`
+}
+
+var rotationLayout = layout[client.Rotation]{
+	detail("secret", func(r *client.Rotation) string { return r.Secret }),
+	detail("public key", func(r *client.Rotation) string { return r.PublicKey }),
+	detail("overlap ends", func(r *client.Rotation) string { return formatTime(r.PreviousSecretExpiresAt) }),
 }
 
 func (c *webhookRotate) Run(ctx context.Context, api *client.Client, out *output) error {
-	return layout[client.Rotation]{
-		{"secret", false, func(r *client.Rotation) string { return r.Secret }},
-		{"public key", false, func(r *client.Rotation) string { return r.PublicKey }},
-		{"overlap ends", false, func(r *client.Rotation) string { return when(r.PreviousSecretExpiresAt) }},
-	}.one(out)(api.RotateSecret(ctx, c.Webhook, client.RotateOptions{OverlapHours: &c.OverlapHours, Signing: c.Signing}))
+	options := client.RotateOptions{OverlapHours: &c.OverlapHours, Signing: c.Signing}
+	rotation, err := api.RotateSecret(ctx, c.Webhook, options)
+	if err != nil {
+		return err
+	}
+	return rotationLayout.show(out, rotation)
 }
 
 type webhookRevoke webhookArg
 
 func (c *webhookRevoke) Run(ctx context.Context, api *client.Client, out *output) error {
-	return webhookLayout.one(out)(api.RevokePreviousSecret(ctx, c.Webhook))
+	webhook, err := api.RevokePreviousSecret(ctx, c.Webhook)
+	if err != nil {
+		return err
+	}
+	return webhookLayout.show(out, webhook)
 }

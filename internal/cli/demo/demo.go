@@ -1,5 +1,5 @@
-// Package demo shows Arauto at work: a real server on a temporary database, and a
-// real receiver that verifies signatures and fails once.
+// Package demo shows Arauto at work. It runs a real server on a temporary database, and a real receiver that
+// verifies signatures and fails once.
 package demo
 
 import (
@@ -18,108 +18,158 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/server"
 )
 
-// Options shape a run.
+// Options configure a run.
 type Options struct {
 	Listen string
-	// Exit ends the run after the show, instead of staying up.
-	Exit      bool
-	Out, Logs io.Writer
+	// Exit ends the run after the first events have been delivered. Otherwise the server keeps running.
+	Exit bool
+	Out  io.Writer
+	Logs io.Writer
 }
 
-var story = []string{"order.created", "order.paid", "order.packed", "order.shipped", "order.delivered"}
+// orderEventTypes are the events in the life of one order.
+var orderEventTypes = []string{"order.created", "order.paid", "order.packed", "order.shipped", "order.delivered"}
 
-// Run returns nil only if every event arrived verified and in order.
-func Run(ctx context.Context, options Options) (err error) {
+// firstEventsTimeout limits how long the first events may take to arrive.
+const firstEventsTimeout = 30 * time.Second
+
+// Run runs the demo. It returns nil only if every event arrived verified and in order.
+func Run(ctx context.Context, options Options) error {
 	dataDir, err := os.MkdirTemp("", "arauto-demo-")
 	if err != nil {
 		return fmt.Errorf("the demo needs a temporary folder; set TMPDIR to one that it can write in: %w", err)
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dataDir)) }()
+
+	err = runIn(ctx, dataDir, options)
+	return errors.Join(err, os.RemoveAll(dataDir))
+}
+
+func runIn(ctx context.Context, dataDir string, options Options) error {
+	practice := startPracticeReceiver()
+	defer practice.Close()
+	acmeReceiver := startReceiver(options.Out)
+	defer acmeReceiver.Close()
 
 	settings := server.DefaultSettings()
-	settings.Listen, settings.DataDir, settings.LogLevel = options.Listen, dataDir, slog.LevelWarn
-	settings.AllowHTTP, settings.AllowNetworks = true, []string{"127.0.0.0/8"}
-	settings.Profiles = map[string]profile.Spec{settings.DefaultProfile: {RetrySchedule: &[]string{"1s", "5s", "30s"}}}
-	practice := startPractice()
-	defer practice.Close()
+	settings.Listen = options.Listen
+	settings.DataDir = dataDir
+	settings.LogLevel = slog.LevelWarn
+	settings.AllowHTTP = true
+	settings.AllowNetworks = []string{"127.0.0.0/8"}
 	settings.PracticeURL = practice.URL + "/"
-	opened, err := server.Open(ctx, settings, options.Logs)
+	settings.Profiles = map[string]profile.Spec{
+		settings.DefaultProfile: {RetrySchedule: &[]string{"1s", "5s", "30s"}},
+	}
+	arauto, err := server.Open(ctx, settings, options.Logs)
 	if err != nil {
 		return err
 	}
-	receiver := startReceiver(options.Out)
-	defer receiver.Close()
-	serving, stop := context.WithCancel(ctx)
-	stopped := make(chan error, 1)
-	go func() { stopped <- opened.Run(serving) }()
-	defer func() {
-		stop()
-		err = errors.Join(err, <-stopped)
-	}()
 
-	show := &show{out: options.Out, server: opened, receiver: receiver}
-	if err := show.play(ctx); err != nil || options.Exit {
-		return err
+	serverCtx, stopServer := context.WithCancel(ctx)
+	stopped := make(chan error, 1)
+	go func() { stopped <- arauto.Run(serverCtx) }()
+
+	d := &demo{
+		out:      options.Out,
+		server:   arauto,
+		operator: client.New(arauto.URL, arauto.NewOperatorKey),
+		receiver: acmeReceiver,
 	}
-	return show.stayUp(ctx)
+	err = d.run(ctx, options.Exit)
+	stopServer()
+	return errors.Join(err, <-stopped)
 }
 
-type show struct {
+// demo is a run in progress.
+type demo struct {
 	out      io.Writer
 	server   *server.Server
+	operator *client.Client
 	receiver *receiver
-	webhook  *client.Webhook
 }
 
-func (s *show) say(format string, args ...any) { _, _ = fmt.Fprintf(s.out, format+"\n", args...) }
+func (d *demo) run(ctx context.Context, exit bool) error {
+	webhook, err := d.createAcme(ctx)
+	if err != nil {
+		return err
+	}
+	d.say("Arauto is running on %s, with a temporary database.", d.server.URL)
+	d.say("The customer Acme has a webhook at %s, which checks every signature.", webhook.URL)
 
-func (s *show) play(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	if err := d.deliverOneOrder(ctx); err != nil {
+		return err
+	}
+	if exit {
+		return nil
+	}
+	return d.keepRunning(ctx, webhook.ID)
+}
+
+func (d *demo) say(format string, args ...any) { _, _ = fmt.Fprintf(d.out, format+"\n", args...) }
+
+// createAcme creates the first customer, and returns the customer's webhook.
+func (d *demo) createAcme(ctx context.Context) (*client.Webhook, error) {
+	if _, err := d.operator.CreateOrg(ctx, client.NewOrg{Name: "Acme", ExternalID: "acme"}); err != nil {
+		return nil, fmt.Errorf("create the org: %w", err)
+	}
+
+	webhook, err := d.operator.WithOrg("acme").CreateWebhook(ctx, client.NewWebhook{
+		URL:    d.receiver.URL + "/webhooks",
+		Events: []string{"*"},
+		Secret: d.receiver.secret,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("create the webhook: %w", err)
+	}
+	return webhook, nil
+}
+
+// deliverOneOrder publishes an order's events to Acme, and checks that they arrive in order.
+func (d *demo) deliverOneOrder(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, firstEventsTimeout)
 	defer cancel()
-	operator := client.New(s.server.URL, s.server.NewOperatorKey)
-	if _, err := operator.CreateOrg(ctx, client.NewOrg{Name: "Acme", ExternalID: "acme"}); err != nil {
-		return err
-	}
-	acme := operator.WithOrg("acme")
-	var err error
-	s.webhook, err = acme.CreateWebhook(ctx, client.NewWebhook{URL: s.receiver.URL + "/webhooks", Events: []string{"*"}, Secret: s.receiver.secret})
-	if err != nil {
-		return err
-	}
-	s.say("Arauto is running on %s, with a temporary database.", s.server.URL)
-	s.say("The customer Acme has a webhook at %s, which checks every signature.", s.webhook.URL)
-	s.say("\nPublishing %d events at once. The receiver will fail once, on the second.\n", len(story))
 
-	events := make([]client.NewEvent, len(story))
-	for i, eventType := range story {
-		events[i] = client.NewEvent{Type: eventType, Object: client.Object{Type: "order", ID: "1042"}, Data: json.RawMessage(`{"order":1042,"total":"59.90"}`)}
+	var events []client.NewEvent
+	for _, eventType := range orderEventTypes {
+		events = append(events, client.NewEvent{
+			Type:   eventType,
+			Object: client.Object{Type: "order", ID: "1042"},
+			Data:   json.RawMessage(`{"order":1042,"total":"59.90"}`),
+		})
 	}
-	receipts, err := acme.PublishBatch(ctx, events)
+	d.say("\nPublishing %d events at once. The receiver will fail once, on the second.\n", len(events))
+	receipts, err := d.operator.WithOrg("acme").PublishBatch(ctx, events)
 	if err != nil {
-		return err
+		return fmt.Errorf("publish the events: %w", err)
 	}
-	published := make([]string, len(receipts))
-	for i, receipt := range receipts {
-		published[i] = receipt.ID
+
+	var published []string
+	for _, receipt := range receipts {
+		published = append(published, receipt.ID)
 	}
-	arrived, err := s.receiver.await(ctx, len(published))
+	arrived, err := d.receiver.await(ctx, len(published))
 	if err != nil {
 		return err
 	}
 	if !slices.Equal(arrived, published) {
 		return fmt.Errorf("the events were published as %v but arrived as %v", published, arrived)
 	}
-	s.say("\nAll %d arrived, verified and in order. The later ones waited for the retry.", len(arrived))
+
+	d.say("\nAll %d arrived, verified and in order. The later ones waited for the retry.", len(arrived))
 	return nil
 }
 
-func (s *show) invite(portal string) {
-	curl := fmt.Sprintf(`curl -H "Authorization: Bearer %s" -H "Arauto-Org: acme" %s/v1`, s.server.NewOperatorKey, s.server.URL)
-	s.say("\nIt is still running, now with a busier customer too. Open their console (the link works once):\n\n  %s", portal)
-	s.say("\nOr sign in at %s/console/ as the operator, with the key below.", s.server.URL)
-	s.say("\nIn another terminal, publish an event:\n")
-	s.say(`  %s/events -d '{"type":"order.refunded","data":{"order":1042}}'`, curl)
-	s.say("\nSee every attempt:\n\n  %s/webhooks/%s/deliveries", curl, s.webhook.ID)
-	s.say("\nRead the feed:\n\n  %s/webhook-events", curl)
-	s.say("\nCtrl-C stops it and removes its data.\n")
+// suggestNextSteps tells the user what to try while the server keeps running.
+func (d *demo) suggestNextSteps(portalURL, acmeWebhookID string) {
+	curl := fmt.Sprintf(`curl -H "Authorization: Bearer %s" -H "Arauto-Org: acme" %s/v1`,
+		d.server.NewOperatorKey, d.server.URL)
+
+	d.say("\nIt is still running, now with a busier customer too. Open their console (the link works once):\n")
+	d.say("  %s", portalURL)
+	d.say("\nOr sign in at %s/console/ as the operator, with the key below.", d.server.URL)
+	d.say("\nIn another terminal, publish an event:\n")
+	d.say(`  %s/events -d '{"type":"order.refunded","data":{"order":1042}}'`, curl)
+	d.say("\nSee every attempt:\n\n  %s/webhooks/%s/deliveries", curl, acmeWebhookID)
+	d.say("\nRead the feed:\n\n  %s/webhook-events", curl)
+	d.say("\nCtrl-C stops it and removes its data.\n")
 }

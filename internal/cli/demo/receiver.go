@@ -2,66 +2,84 @@ package demo
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/signature"
 )
 
-// receiver plays the customer's server.
+// receiver plays Acme's server. It prints each request, and fails once, on the second event.
 type receiver struct {
 	*httptest.Server
 	secret string
 	out    io.Writer
-	// arrivals has room for the show. What comes after it is only printed.
-	arrivals chan arrival
-	failOnce sync.Once
+	// arrivals has room for the first order's events. Later events are only printed.
+	arrivals  chan arrival
+	hasFailed atomic.Bool
 }
 
+// arrival is a delivery that the receiver did not fail on purpose.
 type arrival struct {
 	eventID string
-	err     error
+	// err is nil if the signatures were valid.
+	err error
 }
 
 func startReceiver(out io.Writer) *receiver {
-	r := &receiver{secret: hook.NewSecretText(), out: out, arrivals: make(chan arrival, len(story))}
+	r := &receiver{secret: hook.NewSecretText(), out: out, arrivals: make(chan arrival, len(orderEventTypes))}
 	r.Server = httptest.NewServer(r)
 	return r
 }
 
 func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
-	header, now := request.Header, time.Now()
-	body, err := io.ReadAll(request.Body)
-	err = errors.Join(err,
-		signature.VerifyStandard(header, body, now, r.secret),
-		signature.VerifyTimestamped(header.Get("X-KB-Signature"), body, now, r.secret))
-
-	status, verdict, remark := http.StatusNoContent, "signatures valid", ""
-	if err != nil {
-		status, verdict = http.StatusBadRequest, "SIGNATURE INVALID"
-	} else if header.Get("X-KB-Sequence") == "2" {
-		r.failOnce.Do(func() { status, remark = http.StatusInternalServerError, "  <- fails on purpose" })
+	err := r.verify(request)
+	switch {
+	case err != nil:
+		r.print(request, "SIGNATURE INVALID  responded 400")
+		w.WriteHeader(http.StatusBadRequest)
+	case request.Header.Get("X-KB-Sequence") == "2" && r.hasFailed.CompareAndSwap(false, true):
+		r.print(request, "signatures valid  responded 500  <- fails on purpose")
+		w.WriteHeader(http.StatusInternalServerError)
+		return
+	default:
+		r.print(request, "signatures valid  responded 204")
+		w.WriteHeader(http.StatusNoContent)
 	}
-	text := func(name string) string { return hook.Printable(header.Get(name), hook.MaxNameBytes) }
-	_, _ = fmt.Fprintf(r.out, "  %s  #%s %-16s attempt %s  %s  answered %d%s\n",
-		now.Format("15:04:05.000"), text("X-KB-Sequence"), text("X-KB-Event"), text("X-KB-Attempt"), verdict, status, remark)
-	w.WriteHeader(status)
-	if status != http.StatusInternalServerError {
-		select {
-		case r.arrivals <- arrival{header.Get("Webhook-Id"), err}:
-		default:
-		}
+
+	select {
+	case r.arrivals <- arrival{eventID: request.Header.Get("Webhook-Id"), err: err}:
+	default:
 	}
 }
 
-// await returns the ids of the first events that it took, in the order that they came.
-func (r *receiver) await(ctx context.Context, count int) (ids []string, _ error) {
+// verify checks both signatures of the default profile.
+func (r *receiver) verify(request *http.Request) error {
+	body, err := io.ReadAll(request.Body)
+	if err != nil {
+		return err
+	}
+
+	now := time.Now()
+	if err := signature.VerifyStandard(request.Header, body, now, r.secret); err != nil {
+		return err
+	}
+	return signature.VerifyTimestamped(request.Header.Get("X-KB-Signature"), body, now, r.secret)
+}
+
+func (r *receiver) print(request *http.Request, outcome string) {
+	header := func(name string) string { return hook.Printable(request.Header.Get(name), hook.MaxNameBytes) }
+	_, _ = fmt.Fprintf(r.out, "  %s  #%s %-16s attempt %s  %s\n",
+		time.Now().Format("15:04:05.000"), header("X-KB-Sequence"), header("X-KB-Event"), header("X-KB-Attempt"), outcome)
+}
+
+// await returns the ids of the first count events, in the order in which they arrived.
+func (r *receiver) await(ctx context.Context, count int) ([]string, error) {
+	var ids []string
 	for len(ids) < count {
 		select {
 		case arrived := <-r.arrivals:

@@ -3,6 +3,7 @@ package demo
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -14,64 +15,119 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// stayUp gives the console something to show until ctx ends: a shop with steady orders, and receivers in three states of health.
-func (s *show) stayUp(ctx context.Context) error {
-	receivers := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		time.Sleep(20*time.Millisecond + rand.N(60*time.Millisecond))
-		if request.URL.Path == "/legacy-crm" || request.URL.Path == "/warehouse" && rand.IntN(5) == 0 {
-			http.Error(w, "upstream database is not responding", http.StatusBadGateway)
-		}
-	}))
+const (
+	shopEventInterval = 700 * time.Millisecond
+	firstShopOrder    = 2001
+)
+
+// keepRunning gives the console something to show until ctx ends. It adds a shop with steady orders, whose three
+// webhooks are healthy, flaky and failing.
+func (d *demo) keepRunning(ctx context.Context, acmeWebhookID string) error {
+	receivers := httptest.NewServer(http.HandlerFunc(serveShopWebhooks))
 	defer receivers.Close()
-	shop, portal, err := s.openShop(ctx, receivers.URL)
+
+	shop, err := d.createShop(ctx, receivers.URL)
 	if err != nil {
 		return err
 	}
-	s.invite(portal)
-	var wasRefused bool
-	for step, ticks := 0, time.Tick(700*time.Millisecond); ; step++ {
-		order := strconv.Itoa(2001 + step/len(story))
-		event := client.NewEvent{Type: story[step%len(story)], Object: client.Object{Type: "order", ID: order}, Data: orderData(order)}
-		// The user may have enforced a schema, or deleted the shop.
-		if _, err := shop.Publish(ctx, event); err != nil && ctx.Err() == nil && !wasRefused {
-			wasRefused = true
-			s.say("One of the shop's events was refused, and the demo goes on: %s", hook.Printable(err.Error(), hook.MaxDescriptionBytes))
+	link, err := shop.CreatePortalLink(ctx, client.PortalLinkOptions{})
+	if err != nil {
+		return fmt.Errorf("create the shop's portal link: %w", err)
+	}
+	d.suggestNextSteps(link.URL, acmeWebhookID)
+
+	d.publishOrders(ctx, shop)
+	return nil
+}
+
+// serveShopWebhooks plays the shop's three receivers. Billing always works, the warehouse fails one time in five, and
+// the old CRM always fails.
+func serveShopWebhooks(w http.ResponseWriter, request *http.Request) {
+	time.Sleep(20*time.Millisecond + rand.N(60*time.Millisecond))
+
+	fails := false
+	switch request.URL.Path {
+	case "/warehouse":
+		fails = rand.IntN(5) == 0
+	case "/legacy-crm":
+		fails = true
+	}
+	if fails {
+		http.Error(w, "upstream database is not responding", http.StatusBadGateway)
+	}
+}
+
+// createShop creates the shop's org, event types and webhooks. It returns a client that acts in the shop's org.
+func (d *demo) createShop(ctx context.Context, receiversURL string) (*client.Client, error) {
+	if _, err := d.operator.CreateOrg(ctx, client.NewOrg{Name: "Café Aurora", ExternalID: "aurora"}); err != nil {
+		return nil, fmt.Errorf("create the shop: %w", err)
+	}
+
+	for _, eventType := range orderEventTypes {
+		entry := client.EventTypeEntry{
+			Description: "An order was " + strings.TrimPrefix(eventType, "order.") + ".",
+			Example:     orderData("1042"),
 		}
-		select {
-		case <-ticks:
-		case <-ctx.Done():
-			return nil
+		if _, err := d.operator.PutEventType(ctx, eventType, entry); err != nil {
+			return nil, fmt.Errorf("add %s to the catalog: %w", eventType, err)
+		}
+	}
+
+	shop := d.operator.WithOrg("aurora")
+	webhooks := []client.NewWebhook{
+		{
+			URL:         receiversURL + "/billing",
+			Description: "Invoices and receipts",
+			Events:      []string{"order.paid"},
+		},
+		{
+			URL:         receiversURL + "/warehouse",
+			Description: "Picking and packing",
+			Events:      []string{"order.*"},
+			Ordering:    "per_object",
+		},
+		{
+			URL:         receiversURL + "/legacy-crm",
+			Description: "The old CRM",
+			Events:      []string{"order.created"},
+		},
+	}
+	for _, webhook := range webhooks {
+		if _, err := shop.CreateWebhook(ctx, webhook); err != nil {
+			return nil, fmt.Errorf("create the shop's webhook: %w", err)
+		}
+	}
+	return shop, nil
+}
+
+// publishOrders publishes the events of one order after another, until ctx ends.
+func (d *demo) publishOrders(ctx context.Context, shop *client.Client) {
+	ticks := time.Tick(shopEventInterval)
+	hasReportedError := false
+	for order := firstShopOrder; ; order++ {
+		orderID := strconv.Itoa(order)
+		for _, eventType := range orderEventTypes {
+			_, err := shop.Publish(ctx, client.NewEvent{
+				Type:   eventType,
+				Object: client.Object{Type: "order", ID: orderID},
+				Data:   orderData(orderID),
+			})
+			// An error does not end the demo, because the user may have enforced a schema or deleted the shop.
+			if err != nil && ctx.Err() == nil && !hasReportedError {
+				hasReportedError = true
+				reason := hook.Printable(err.Error(), hook.MaxDescriptionBytes)
+				d.say("One of the shop's events was rejected, and the demo goes on: %s", reason)
+			}
+
+			select {
+			case <-ticks:
+			case <-ctx.Done():
+				return
+			}
 		}
 	}
 }
 
 func orderData(id string) json.RawMessage {
-	return json.RawMessage(`{"order":` + id + `,"total":"59.90","currency":"BRL","items":[{"sku":"CAFE-500","quantity":2}]}`)
-}
-
-func (s *show) openShop(ctx context.Context, receiversURL string) (_ *client.Client, portal string, _ error) {
-	operator := client.New(s.server.URL, s.server.NewOperatorKey)
-	shop := operator.WithOrg("aurora")
-	_, err := operator.CreateOrg(ctx, client.NewOrg{Name: "Café Aurora", ExternalID: "aurora"})
-	for i := 0; err == nil && i < len(story); i++ {
-		description := "An order was " + strings.TrimPrefix(story[i], "order.") + "."
-		_, err = operator.PutEventType(ctx, story[i], client.EventTypeEntry{Description: description, Example: orderData("1042")})
-	}
-	for _, webhook := range []client.NewWebhook{
-		{URL: receiversURL + "/billing", Description: "Invoices and receipts", Events: []string{"order.paid"}},
-		{URL: receiversURL + "/warehouse", Description: "Picking and packing", Events: []string{"order.*"}, Ordering: "per_object"},
-		{URL: receiversURL + "/legacy-crm", Description: "The old CRM", Events: []string{"order.created"}},
-	} {
-		if err == nil {
-			_, err = shop.CreateWebhook(ctx, webhook)
-		}
-	}
-	if err != nil {
-		return nil, "", err
-	}
-	link, err := shop.CreatePortalLink(ctx, client.PortalLinkOptions{})
-	if err != nil {
-		return nil, "", err
-	}
-	return shop, link.URL, nil
+	return fmt.Appendf(nil, `{"order":%s,"total":"59.90","currency":"BRL","items":[{"sku":"CAFE-500","quantity":2}]}`, id)
 }

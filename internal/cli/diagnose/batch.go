@@ -1,18 +1,31 @@
 package diagnose
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
 )
 
-// Batch says what a delivery holds if it is a batch, and otherwise returns "".
-func Batch(header http.Header, body []byte) string {
-	var batch struct{ Events []struct{ Sequence int64 } }
-	if !strings.HasPrefix(cmp.Or(header.Get("Webhook-Id"), header.Get("Svix-Id")), "bat_") || json.Unmarshal(body, &batch) != nil || len(batch.Events) == 0 {
+// DescribeBatch says what a delivery contains if it is a batch. Otherwise it returns "".
+func DescribeBatch(header http.Header, body []byte) string {
+	id := header.Get("Webhook-Id")
+	if id == "" {
+		id = header.Get("Svix-Id")
+	}
+	if !strings.HasPrefix(id, "bat_") {
 		return ""
 	}
-	return fmt.Sprintf("It is a batch of %d, from sequence %d to %d.", len(batch.Events), batch.Events[0].Sequence, batch.Events[len(batch.Events)-1].Sequence)
+
+	var batch struct {
+		Events []struct{ Sequence int64 }
+	}
+	err := json.Unmarshal(body, &batch)
+	if err != nil || len(batch.Events) == 0 {
+		return ""
+	}
+
+	first := batch.Events[0].Sequence
+	last := batch.Events[len(batch.Events)-1].Sequence
+	return fmt.Sprintf("It is a batch of %d, from sequence %d to %d.", len(batch.Events), first, last)
 }

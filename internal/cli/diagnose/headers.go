@@ -9,30 +9,60 @@ import (
 	"strings"
 )
 
+// headerLine matches "Name: value", or a name and a value with a tab between them. curl -v puts < or > in front.
 var headerLine = regexp.MustCompile(`^[<>]?\s*([\w-]+)\s*[:\t]\s*(.*?)\s*$`)
 
-// ParseHeaders reads headers as people save them: "Name: value" lines in any letter
-// case and with any line ending, among other lines such as curl -v prints, or a JSON object.
+// ParseHeaders reads headers in the forms in which people save them: as a JSON object, or as "Name: value" lines.
+// The lines may have any letter case and any line ending. Other lines, such as those that curl -v prints, are ignored.
 func ParseHeaders(text []byte) (http.Header, error) {
-	header := http.Header{}
 	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
-		var object map[string]json.RawMessage
-		if err := json.Unmarshal(text, &object); err != nil {
-			return nil, fmt.Errorf("it starts like JSON, but: %w", err)
-		}
-		for name, raw := range object {
-			values := []string{string(raw)} // a number stays as it is written
-			if json.Unmarshal(raw, &values[0]) != nil && raw[0] == '[' && json.Unmarshal(raw, &values) != nil {
-				return nil, fmt.Errorf("%s is not text", name)
-			}
-			header[http.CanonicalHeaderKey(name)] = values
-		}
-		return header, nil
+		return parseJSONHeaders(text)
 	}
-	for line := range strings.FieldsFuncSeq(string(text), func(r rune) bool { return r == '\r' || r == '\n' }) {
-		if match := headerLine.FindStringSubmatch(strings.TrimSpace(line)); match != nil {
+
+	header := http.Header{}
+	isLineEnd := func(r rune) bool { return r == '\r' || r == '\n' }
+	for line := range strings.FieldsFuncSeq(string(text), isLineEnd) {
+		match := headerLine.FindStringSubmatch(strings.TrimSpace(line))
+		if match != nil {
 			header.Add(match[1], match[2])
 		}
 	}
 	return header, nil
+}
+
+func parseJSONHeaders(text []byte) (http.Header, error) {
+	var object map[string]json.RawMessage
+	if err := json.Unmarshal(text, &object); err != nil {
+		return nil, fmt.Errorf("it starts like JSON, but: %w", err)
+	}
+
+	header := http.Header{}
+	for name, raw := range object {
+		values, err := parseJSONValues(raw)
+		if err != nil {
+			return nil, fmt.Errorf("%s is not text", name)
+		}
+		header[http.CanonicalHeaderKey(name)] = values
+	}
+	return header, nil
+}
+
+// parseJSONValues reads a string or a list of strings. Any other value, such as a number, is kept as it is written.
+func parseJSONValues(raw json.RawMessage) ([]string, error) {
+	switch raw[0] {
+	case '"':
+		var value string
+		if err := json.Unmarshal(raw, &value); err != nil {
+			return nil, err
+		}
+		return []string{value}, nil
+	case '[':
+		var values []string
+		if err := json.Unmarshal(raw, &values); err != nil {
+			return nil, err
+		}
+		return values, nil
+	default:
+		return []string{string(raw)}, nil
+	}
 }

@@ -9,50 +9,73 @@ import (
 	"time"
 )
 
-// fileSystem is a kind that does not keep a database safe, or else zero.
+// fileSystem is a kind of file system. Only ordinaryDisk is safe for a database.
 type fileSystem int
 
 const (
-	inMemory fileSystem = iota + 1
+	ordinaryDisk fileSystem = iota
+	inMemory
 	overNetwork
 	inContainer
 )
 
+const unknownFreeBytes = -1
+
 type disk struct {
 	kind fileSystem
-	// freeBytes is -1 where it is not known.
+	// freeBytes may be unknownFreeBytes.
 	freeBytes int64
-	syncTime  time.Duration
-	err       error
+	// syncTime is valid only if writeErr is nil.
+	syncTime time.Duration
+	writeErr error
 }
 
-// measureDisk looks at a directory, or at the one in which it would be made.
+// measureDisk measures the disk of a directory. If the directory does not exist yet, it uses the nearest parent.
 func measureDisk(directory string) *disk {
-	if _, err := os.Stat(directory); errors.Is(err, fs.ErrNotExist) && filepath.Dir(directory) != directory {
-		return measureDisk(filepath.Dir(directory))
+	parent := filepath.Dir(directory)
+	_, err := os.Stat(directory)
+	if errors.Is(err, fs.ErrNotExist) && parent != directory {
+		return measureDisk(parent)
 	}
+
 	measured := new(disk)
 	measured.kind, measured.freeBytes = describeFileSystem(directory)
-	measured.syncTime, measured.err = timeSyncs(directory)
+	measured.syncTime, measured.writeErr = measureSyncTime(directory)
 	return measured
 }
 
-// timeSyncs returns the median time to add a page to a file and sync it.
-func timeSyncs(directory string) (_ time.Duration, err error) {
+func measureSyncTime(directory string) (time.Duration, error) {
 	file, err := os.CreateTemp(directory, ".doctor-")
 	if err != nil {
 		return 0, err
 	}
-	defer func() { err = errors.Join(err, file.Close(), os.Remove(file.Name())) }()
-	times := make([]time.Duration, 21)
+
+	median, err := medianSyncTime(file)
+	if err := errors.Join(err, file.Close(), os.Remove(file.Name())); err != nil {
+		return 0, err
+	}
+	return median, nil
+}
+
+// medianSyncTime returns the median time that it takes to append one page to a file and sync the file.
+func medianSyncTime(file *os.File) (time.Duration, error) {
+	const (
+		samples   = 21
+		pageBytes = 4096
+	)
+	page := make([]byte, pageBytes)
+	times := make([]time.Duration, samples)
 	for i := range times {
-		began := time.Now()
-		_, err := file.Write(make([]byte, 4096))
-		if err = errors.Join(err, file.Sync()); err != nil {
+		start := time.Now()
+		if _, err := file.Write(page); err != nil {
 			return 0, err
 		}
-		times[i] = time.Since(began)
+		if err := file.Sync(); err != nil {
+			return 0, err
+		}
+		times[i] = time.Since(start)
 	}
+
 	slices.Sort(times)
-	return times[len(times)/2], nil
+	return times[samples/2], nil
 }

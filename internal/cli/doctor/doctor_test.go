@@ -13,17 +13,17 @@ import (
 )
 
 // healthy has ten days of events at 1 GiB a day, and so needs 20 GiB more.
-func healthy() *examination {
+func healthy() *facts {
 	now, settings := time.Now(), server.DefaultSettings()
 	settings.PublicURL, settings.TrustedProxies, settings.AlertsOrg = "https://hooks.example.com", []string{"10.0.0.0/8"}, "1"
-	return &examination{
+	return &facts{
 		Survey:   &server.Survey{OpenFiles: 65536, Database: &server.DatabaseSurvey{UsedBytes: 10 << 30, Oldest: now.Add(-240 * time.Hour), Newest: now, LastDayShare: 0.1, HasOrg: true}},
-		settings: settings, nodes: 1, disk: &disk{freeBytes: 21 << 30, syncTime: time.Millisecond}, isClockSet: new(true), now: now,
+		settings: settings, nodes: 1, disk: &disk{freeBytes: 21 << 30, syncTime: time.Millisecond}, isClockSynced: new(true), now: now,
 	}
 }
 
-func onPostgres(change func(*server.PostgresSurvey)) func(*examination) {
-	return func(e *examination) {
+func onPostgres(change func(*server.PostgresSurvey)) func(*facts) {
+	return func(e *facts) {
 		e.disk, e.nodes = nil, 3
 		e.Database.Postgres = &server.PostgresSurvey{Version: 15, Encoding: "UTF8", StandbyNames: "*", Fsync: true, FullPageWrites: true, Autovacuum: true, Connections: 54}
 		change(e.Database.Postgres)
@@ -31,29 +31,29 @@ func onPostgres(change func(*server.PostgresSurvey)) func(*examination) {
 }
 
 func TestEachFaultIsNamedWithARemedy(t *testing.T) {
-	for want, spoil := range map[string]func(*examination){
-		"": func(*examination) {},
-		"problem: 15.0 GiB is free. At the last day's rate, about 1.0 GiB a day, the events take about 30.0 GiB. The disk could be full in 15.0 days": func(e *examination) { e.disk.freeBytes = 15 << 30 },
-		"problem: 21.0 GiB is free. At the last day's rate, about 120.0 GiB":                                                                          func(e *examination) { e.Database.Oldest, e.Database.LastDayShare = e.now.Add(-2*time.Hour), 1 },
-		"problem: Only 1.0 MiB":                  func(e *examination) { e.disk.freeBytes = 1 << 20 },
-		"problem: ./arauto-data is in memory":    func(e *examination) { e.disk.kind = inMemory },
-		"problem: ./arauto-data is on a network": func(e *examination) { e.disk.kind = overNetwork },
-		"problem: SQLite serves one":             func(e *examination) { e.nodes = 2 },
-		"warning: An fsync in the data directory takes 20ms, so a strict webhook gets at most 50 ": func(e *examination) { e.disk.syncTime = 20 * time.Millisecond },
-		"warning: The kernel":        func(e *examination) { e.isClockSet = new(false) },
-		"warning: The newest event":  func(e *examination) { e.Database.Newest = e.now.Add(time.Hour) },
-		"warning: The limit is 1024": func(e *examination) { e.OpenFiles = 1024 },
-		"problem: It expired":        func(e *examination) { e.Certificate = &x509.Certificate{NotAfter: e.now.Add(-time.Hour)} },
-		"warning: It is not for hooks.": func(e *examination) {
+	for want, spoil := range map[string]func(*facts){
+		"": func(*facts) {},
+		"problem: 15.0 GiB is free. At the last day's rate, about 1.0 GiB a day, the events take about 30.0 GiB. The disk could be full in 15.0 days": func(e *facts) { e.disk.freeBytes = 15 << 30 },
+		"problem: 21.0 GiB is free. At the last day's rate, about 120.0 GiB":                                                                          func(e *facts) { e.Database.Oldest, e.Database.LastDayShare = e.now.Add(-2*time.Hour), 1 },
+		"problem: Only 1.0 MiB":                  func(e *facts) { e.disk.freeBytes = 1 << 20 },
+		"problem: ./arauto-data is in memory":    func(e *facts) { e.disk.kind = inMemory },
+		"problem: ./arauto-data is on a network": func(e *facts) { e.disk.kind = overNetwork },
+		"problem: SQLite serves one":             func(e *facts) { e.nodes = 2 },
+		"warning: An fsync in the data directory takes 20ms, so a strict webhook gets at most 50 ": func(e *facts) { e.disk.syncTime = 20 * time.Millisecond },
+		"warning: The kernel":        func(e *facts) { e.isClockSynced = new(false) },
+		"warning: The newest event":  func(e *facts) { e.Database.Newest = e.now.Add(time.Hour) },
+		"warning: The limit is 1024": func(e *facts) { e.OpenFiles = 1024 },
+		"problem: It expired":        func(e *facts) { e.Certificate = &x509.Certificate{NotAfter: e.now.Add(-time.Hour)} },
+		"warning: It is not for hooks.": func(e *facts) {
 			e.Certificate = &x509.Certificate{NotAfter: e.now.AddDate(1, 0, 0), DNSNames: []string{"example.com"}}
 		},
-		"warning: Every caller":               func(e *examination) { e.settings.TrustedProxies = []string{"0.0.0.0/0"} },
-		"warning: Portal links lead to http:": func(e *examination) { e.settings.PublicURL = "http://hooks.example.com" },
-		"warning: There is no org":            func(e *examination) { e.Database.HasOrg = false },
-		"warning: It serves plain":            func(e *examination) { e.settings.Listen, e.settings.PublicURL = ":8080", "" },
-		"warning: Behind a proxy":             func(e *examination) { e.settings.TrustedProxies = nil },
-		"warning: Every org's":                func(e *examination) { e.settings.AllowNetworks = []string{"10.0.0.0/8"} },
-		"warning: No customer":                func(e *examination) { e.settings.AlertsOrg = "" },
+		"warning: Every caller":               func(e *facts) { e.settings.TrustedProxies = []string{"0.0.0.0/0"} },
+		"warning: Portal links lead to http:": func(e *facts) { e.settings.PublicURL = "http://hooks.example.com" },
+		"warning: There is no org":            func(e *facts) { e.Database.HasOrg = false },
+		"warning: It serves plain":            func(e *facts) { e.settings.Listen, e.settings.PublicURL = ":8080", "" },
+		"warning: Behind a proxy":             func(e *facts) { e.settings.TrustedProxies = nil },
+		"warning: Every org's":                func(e *facts) { e.settings.AllowNetworks = []string{"10.0.0.0/8"} },
+		"warning: No customer":                func(e *facts) { e.settings.AlertsOrg = "" },
 		"problem: Its encoding":               onPostgres(func(p *server.PostgresSurvey) { p.Encoding = "LATIN1" }),
 		"problem: Autovacuum":                 onPostgres(func(p *server.PostgresSurvey) { p.Autovacuum = false }),
 		"warning: PostgreSQL waits":           onPostgres(func(p *server.PostgresSurvey) { p.StandbyNames = "" }),
@@ -66,8 +66,8 @@ func TestEachFaultIsNamedWithARemedy(t *testing.T) {
 		e, faults := healthy(), []string{}
 		spoil(e)
 		for _, finding := range e.findings() {
-			if finding.Verdict == Warning || finding.Verdict == Problem {
-				faults = append(faults, fmt.Sprint(finding.Verdict, ": ", finding.Detail))
+			if finding.Severity == Warning || finding.Severity == Problem {
+				faults = append(faults, fmt.Sprint(finding.Severity, ": ", finding.Detail))
 				expect.Equal(t, finding.Remedy != "", true)
 			}
 		}

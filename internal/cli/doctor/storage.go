@@ -9,132 +9,155 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/server"
 )
 
-func (e *examination) storage() []Finding {
-	switch {
-	case errors.Is(e.DatabaseError, server.ErrWrongMasterKey):
-		return []Finding{found("database", Problem, "%v", e.DatabaseError).mendBy("Give the key that it was made with as --master-key.")}
-	case e.DatabaseError != nil:
-		return []Finding{found("database", Problem, "%v", e.DatabaseError).mendBy("Check --database-url or --data-dir, the master key, and that this is the release which the servers run.")}
-	case e.disk == nil:
-		postgres := e.Database.Postgres
-		return []Finding{describePostgres(postgres), durability(postgres), connections(postgres, e.nodes), postgresCommits(postgres), e.room()}
-	case e.disk.err != nil:
-		return []Finding{found("database", Problem, "%v", e.disk.err).mendBy("Run this as the server's user, who must be able to write in --data-dir.")}
+const (
+	databaseCheck = check("database")
+	commitsCheck  = check("commits")
+
+	minPostgresVersion    = 15
+	minConnectionsPerNode = 2
+	slowCommit            = 5 * time.Millisecond
+)
+
+func (f *facts) checkStorage() []Finding {
+	if f.DatabaseError != nil {
+		return []Finding{explainDatabaseError(f.DatabaseError)}
 	}
-	return []Finding{e.describeSQLite(), commits("An fsync in the data directory", e.disk.syncTime), e.room()}
+
+	if f.disk == nil {
+		postgres := f.Database.Postgres
+		return []Finding{
+			checkPostgres(postgres),
+			checkDurability(postgres),
+			checkConnections(postgres, f.nodes),
+			checkPostgresCommits(postgres),
+			f.checkDiskSpace(),
+		}
+	}
+
+	if f.disk.writeErr != nil {
+		finding := databaseCheck.problem("%v", f.disk.writeErr).
+			withRemedy("Run this as the server's user, who must be able to write in --data-dir.")
+		return []Finding{finding}
+	}
+	return []Finding{
+		f.checkSQLite(),
+		checkCommitTime("An fsync in the data directory", f.disk.syncTime),
+		f.checkDiskSpace(),
+	}
 }
 
-func (e *examination) describeSQLite() Finding {
-	const check, move = "database", "Put --data-dir on a local disk that outlasts the machine's restarts."
-	switch {
-	case e.nodes > 1:
-		return found(check, Problem, "SQLite serves one node, not %d.", e.nodes).mendBy("Move to PostgreSQL with arauto copy.")
-	case e.disk.kind == inMemory:
-		return found(check, Problem, "%s is in memory, so a restart loses every event.", e.settings.DataDir).mendBy(move)
-	case e.disk.kind == overNetwork:
-		return found(check, Problem, "%s is on a network file system, where SQLite's log is not safe.", e.settings.DataDir).mendBy(move)
-	case e.disk.kind == inContainer:
-		return found(check, Warning, "%s is on an overlay, such as a container's own files, which go with it.", e.settings.DataDir).mendBy("Mount a volume there.")
-	case e.Database == nil:
-		return found(check, Fine, "SQLite, yet to be made in %s.", e.settings.DataDir)
+func explainDatabaseError(err error) Finding {
+	finding := databaseCheck.problem("%v", err)
+	if errors.Is(err, server.ErrWrongMasterKey) {
+		return finding.withRemedy("Give the key that the database was made with as --master-key.")
 	}
-	return found(check, Fine, "SQLite in %s, and the master key fits.", e.settings.DataDir)
+	return finding.withRemedy("Check --database-url or --data-dir, the master key, " +
+		"and that this is the release which the servers run.")
 }
 
-func describePostgres(postgres *server.PostgresSurvey) Finding {
-	const check, oldest = "database", 15
+func (f *facts) checkSQLite() Finding {
+	const useLocalDisk = "Put --data-dir on a local disk that survives a restart of the machine."
+	dataDir := f.settings.DataDir
+
+	switch {
+	case f.nodes > 1:
+		return databaseCheck.problem("SQLite serves one node, not %d.", f.nodes).
+			withRemedy("Move to PostgreSQL with arauto copy.")
+	case f.disk.kind == inMemory:
+		return databaseCheck.problem("%s is in memory, so a restart loses every event.", dataDir).
+			withRemedy(useLocalDisk)
+	case f.disk.kind == overNetwork:
+		return databaseCheck.problem("%s is on a network file system, where SQLite's log is not safe.", dataDir).
+			withRemedy(useLocalDisk)
+	case f.disk.kind == inContainer:
+		return databaseCheck.warning("%s is on an overlay file system, which is deleted with its container.", dataDir).
+			withRemedy("Mount a volume there.")
+	case f.Database == nil:
+		return databaseCheck.fine("SQLite, yet to be made in %s.", dataDir)
+	default:
+		return databaseCheck.fine("SQLite in %s, and the master key fits.", dataDir)
+	}
+}
+
+func checkPostgres(postgres *server.PostgresSurvey) Finding {
 	switch {
 	case postgres.IsReadOnly:
-		return found(check, Problem, "It is read-only.").mendBy("Name the primary in --database-url, or every host.")
+		return databaseCheck.problem("It is read-only.").withRemedy("Name the primary in --database-url, or every host.")
 	case postgres.Encoding != "UTF8":
-		return found(check, Problem, "Its encoding is %s.", postgres.Encoding).mendBy("Use a database made with ENCODING 'UTF8' TEMPLATE template0; pg_dump can move the data.")
-	case postgres.Version < oldest:
-		return found(check, Problem, "It is PostgreSQL %d.", postgres.Version).mendBy("Upgrade to %d or later.", oldest)
+		return databaseCheck.problem("Its encoding is %s.", postgres.Encoding).
+			withRemedy("Use a database made with ENCODING 'UTF8' TEMPLATE template0; pg_dump can move the data.")
+	case postgres.Version < minPostgresVersion:
+		return databaseCheck.problem("It is PostgreSQL %d.", postgres.Version).
+			withRemedy("Upgrade to %d or later.", minPostgresVersion)
 	case !postgres.Autovacuum:
-		return found(check, Problem, "Autovacuum is off, so the queues slow down and the disk fills.").mendBy("Set autovacuum = on.")
+		return databaseCheck.problem("Autovacuum is off, so the queues slow down and the disk fills.").
+			withRemedy("Set autovacuum = on.")
+	default:
+		return databaseCheck.fine("PostgreSQL %d, in UTF8.", postgres.Version)
 	}
-	return found(check, Fine, "PostgreSQL %d, in UTF8.", postgres.Version)
 }
 
-func durability(postgres *server.PostgresSurvey) Finding {
-	const check = "durability"
+func checkDurability(postgres *server.PostgresSurvey) Finding {
+	const durability = check("durability")
 	switch {
 	case !postgres.Fsync:
-		return found(check, Problem, "fsync is off, so a power cut loses acknowledged events.").mendBy("Set fsync = on.")
+		return durability.problem("fsync is off, so a power cut loses acknowledged events.").
+			withRemedy("Set fsync = on.")
 	case !postgres.FullPageWrites:
-		return found(check, Warning, "full_page_writes is off, so a power cut can corrupt the database.").mendBy("Turn it on, unless the storage never tears a page.")
+		return durability.warning("full_page_writes is off, so a power cut can corrupt the database.").
+			withRemedy("Turn it on, unless the storage always writes whole pages.")
 	case postgres.StandbyNames == "":
-		return found(check, Warning, "PostgreSQL waits for no standby, so a fail-over to one can lose acknowledged events.").mendBy("Set synchronous_standby_names, unless the storage itself is replicated.")
+		return durability.warning("PostgreSQL waits for no standby, so a fail-over to one can lose acknowledged events.").
+			withRemedy("Set synchronous_standby_names, unless the storage itself is replicated.")
 	case postgres.SynchronousCommit == "local":
-		return found(check, Warning, "synchronous_commit is local, so a fail-over can lose acknowledged events.").mendBy("Set it to on for Arauto's user.")
+		return durability.warning("synchronous_commit is local, so a fail-over can lose acknowledged events.").
+			withRemedy("Set it to on for Arauto's user.")
+	default:
+		return durability.fine("A commit waits for the disk and for a standby.")
 	}
-	return found(check, Fine, "A commit waits for the disk and for a standby.")
 }
 
-func connections(postgres *server.PostgresSurvey, nodes int) Finding {
-	const check, fewest = "connections", 2
-	wanted, verdict := nodes*server.ConnectionsPerNode, Warning
+func checkConnections(postgres *server.PostgresSurvey, nodes int) Finding {
+	const connections = check("connections")
+	const remedy = "Raise max_connections, or the CONNECTION LIMIT of the user or the database, or use PgBouncer."
+	wanted := nodes * server.ConnectionsPerNode
+	summary := fmt.Sprintf("Arauto may have %d, and wants up to %d.", postgres.Connections, wanted)
+
 	switch {
 	case postgres.IsPooled:
-		return found(check, Unknown, "A pooler is in between, whose limits cannot be read.").mendBy("Let it take %d clients, over at least %d connections to the database.", wanted, fewest)
-	case postgres.Connections >= wanted:
-		return found(check, Fine, "Arauto may have %d, and wants up to %d.", postgres.Connections, wanted)
-	case postgres.Connections < nodes*fewest:
-		verdict = Problem
+		return connections.unknown("A pooler is in between, whose limits cannot be read.").
+			withRemedy("Let it take %d clients, over at least %d connections to the database.",
+				wanted, minConnectionsPerNode)
+	case postgres.Connections < nodes*minConnectionsPerNode:
+		return connections.problem("%s", summary).withRemedy(remedy)
+	case postgres.Connections < wanted:
+		return connections.warning("%s", summary).withRemedy(remedy)
+	default:
+		return connections.fine("%s", summary)
 	}
-	return found(check, verdict, "Arauto may have %d, and wants up to %d.", postgres.Connections, wanted).mendBy("Raise max_connections, or the CONNECTION LIMIT of the user or the database, or use PgBouncer.")
 }
 
-func postgresCommits(postgres *server.PostgresSurvey) Finding {
-	switch err := postgres.CommitError; {
-	case errors.Is(err, context.DeadlineExceeded):
-		return found("commits", Problem, "They do not finish.").mendBy("See whether the synchronous standby is connected, and the disk works.")
-	case err != nil:
-		return found("commits", Unknown, "None could be timed: %v", err).mendBy("Let the user make temporary tables.")
+func checkPostgresCommits(postgres *server.PostgresSurvey) Finding {
+	if errors.Is(postgres.CommitError, context.DeadlineExceeded) {
+		return commitsCheck.problem("They do not finish.").
+			withRemedy("Check that the synchronous standby is connected, and that the disk works.")
 	}
-	return commits("A commit", postgres.CommitTime)
+	if postgres.CommitError != nil {
+		return commitsCheck.unknown("None could be timed: %v", postgres.CommitError).
+			withRemedy("Let the user make temporary tables.")
+	}
+	return checkCommitTime("A commit", postgres.CommitTime)
 }
 
-func commits(what string, took time.Duration) Finding {
-	const slow = 5 * time.Millisecond
-	if took = took.Round(time.Microsecond); took > slow {
-		return found("commits", Warning, "%s takes %s, so a strict webhook gets at most %d requests a second.", what, took, time.Second/took).
-			mendBy("Use a quicker disk or a nearer database, or send in batches.")
+// checkCommitTime warns about slow commits, because a webhook with strict ordering waits for one after each request.
+func checkCommitTime(operation string, took time.Duration) Finding {
+	took = took.Round(time.Microsecond)
+	if took <= slowCommit {
+		return commitsCheck.fine("%s takes %s.", operation, took)
 	}
-	return found("commits", Fine, "%s takes %s.", what, took)
-}
 
-// room estimates from the last day's traffic what a whole retention of it takes.
-func (e *examination) room() Finding {
-	const check, day, scarce = "disk", 24 * time.Hour, 1 << 30
-	const remedy = "Add disk, or shorten --retention."
-	stored, verdict, free := e.Database, Unknown, "The free space cannot be read from here."
-	isKnown := e.disk != nil && e.disk.freeBytes >= 0
-	var room float64
-	if isKnown {
-		if room = float64(e.disk.freeBytes); stored != nil {
-			room += float64(stored.SpareBytes)
-		}
-		verdict, free = Fine, size(room)+" is free."
-	}
-	if isKnown && room < scarce {
-		return found(check, Problem, "Only %s", free).mendBy(remedy)
-	}
-	if stored == nil || stored.Oldest.IsZero() || e.now.Sub(stored.Oldest) < time.Hour {
-		return found(check, Unknown, "%s There is less than an hour of events to tell a rate from.", free)
-	}
-	daily := float64(stored.UsedBytes) * stored.LastDayShare * float64(day) / float64(min(day, e.now.Sub(stored.Oldest)))
-	kept := daily * float64(e.settings.Retention) / float64(day)
-	estimate := fmt.Sprintf("%s At the last day's rate, about %s a day, the events take about %s.", free, size(daily), size(kept))
-	if isKnown && kept-float64(stored.UsedBytes) > room {
-		return found(check, Problem, "%s The disk could be full in %.1f days.", estimate, room/daily).mendBy(remedy)
-	}
-	return found(check, verdict, "%s", estimate)
-}
-
-func size(bytes float64) string {
-	if bytes < 1<<30 {
-		return fmt.Sprintf("%.1f MiB", bytes/(1<<20))
-	}
-	return fmt.Sprintf("%.1f GiB", bytes/(1<<30))
+	perSecond := int64(time.Second / took)
+	return commitsCheck.warning("%s takes %s, so a strict webhook gets at most %d requests a second.",
+		operation, took, perSecond).
+		withRemedy("Use a faster disk or a nearer database, or send in batches.")
 }

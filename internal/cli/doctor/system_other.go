@@ -2,6 +2,8 @@
 
 package doctor
 
-func describeFileSystem(string) (_ fileSystem, freeBytes int64) { return 0, -1 }
+// Only Linux is asked about its file systems and its clock.
 
-func isClockSet() *bool { return nil }
+func describeFileSystem(string) (fileSystem, int64) { return ordinaryDisk, unknownFreeBytes }
+
+func isClockSynced() *bool { return nil }

@@ -1,0 +1,73 @@
+package forward
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/version"
+	"github.com/arauto-webhooks/arauto/receiver"
+	"github.com/arauto-webhooks/arauto/signature"
+)
+
+// Handler returns a function for [receiver.Options.Handle]. It forwards each event's body unchanged, with new
+// signatures.
+func (t *Target) Handler(secrets []string) func(context.Context, *receiver.Event) error {
+	return func(ctx context.Context, event *receiver.Event) error {
+		header := signedHeader(event, secrets, time.Now())
+
+		// The request may finish during a shutdown. Otherwise the application would get the event again later.
+		status, err := t.Post(context.WithoutCancel(ctx), header, event.Body)
+		if IsUnreachable(err) {
+			return fmt.Errorf("%w: %w", receiver.ErrNotNow, err)
+		}
+		if err != nil {
+			return err
+		}
+		return checkStatus(status)
+	}
+}
+
+func signedHeader(event *receiver.Event, secrets []string, now time.Time) http.Header {
+	header := http.Header{}
+	header.Set("Accept", "*/*")
+	header.Set("Content-Type", "application/json")
+	header.Set("User-Agent", "Arauto/"+version.String())
+	header.Set("X-KB-Event-Id", event.ID)
+	header.Set("X-KB-Event", event.Type)
+	header.Set("X-KB-Attempt", strconv.Itoa(event.Attempt))
+	if event.Sequence != 0 {
+		header.Set("X-KB-Sequence", strconv.FormatInt(event.Sequence, 10))
+	}
+	if event.Stale {
+		header.Set("Arauto-Stale", "true")
+	}
+
+	// If no secret is base64, there is no standard signature. The application still gets the id.
+	if err := signature.SignStandard(header, event.ID, event.Body, now, secrets...); err != nil {
+		header.Set("Webhook-Id", event.ID)
+	}
+	// If the secrets are only public keys, they cannot sign, and the value has no v1.
+	timestamped := signature.SignTimestamped(event.Body, now, secrets...)
+	if strings.Contains(timestamped, "v1=") {
+		header.Set("X-KB-Signature", timestamped)
+	}
+	return header
+}
+
+// checkStatus returns nil for a success. A status which says that the application is busy or down wraps
+// [receiver.ErrNotNow], because the event is not the cause.
+func checkStatus(status int) error {
+	if status < http.StatusMultipleChoices {
+		return nil
+	}
+	switch status {
+	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable:
+		return fmt.Errorf("%w: the application responded with %d", receiver.ErrNotNow, status)
+	default:
+		return fmt.Errorf("the application responded with %d", status)
+	}
+}

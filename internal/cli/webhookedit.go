@@ -1,0 +1,162 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/arauto-webhooks/arauto/client"
+)
+
+// This file has the commands that create and update a webhook.
+
+type webhookCreate struct {
+	URL                  string            `arg:"" optional:"" help:"The URL that deliveries go to. Leave it out if you give --destination."`
+	Events               []string          `default:"*" placeholder:"PATTERN" help:"Event types, or patterns such as order.*, *.created or * (default: ${default})."`
+	Description          string            `help:"What the webhook is for."`
+	Payload              string            `help:"What the body contains: full, or thin for no data."`
+	Profile              string            `help:"The wire format."`
+	Ordering             string            `help:"Which deliveries stay in order: strict, per_object or none."`
+	MaxInFlight          int               `help:"The limit on requests at the same time."`
+	MaxRequestsPerSecond *float64          `help:"The limit on requests a second; 0 means no limit."`
+	Filter               string            `placeholder:"CEL" help:"Send only the events that match, such as: data.total > 100"`
+	Channels             []string          `help:"Send only the events that have one of these channels."`
+	UID                  string            `help:"A second name for the webhook, unique in the org."`
+	Metadata             map[string]string `mapsep:"none" placeholder:"NAME=VALUE" help:"A note of your own. Repeat the flag for more notes."`
+	Status               string            `help:"Create the webhook as paused or disabled."`
+	sharedWebhookFlags   `embed:""`
+	Signing              string `help:"The kind of secret: hmac or ed25519."`
+	Secret               string `env:"ARAUTO_IMPORTED_SECRET" help:"Keep this secret from an earlier sender."`
+	NextSequence         int64  `help:"Continue an earlier sender's sequence at this number."`
+}
+
+// Validate is called by kong after it has parsed the flags.
+func (c *webhookCreate) Validate() error {
+	if (c.URL == "") == (c.Destination == "") {
+		return errors.New("give a <url> or --destination, and not both")
+	}
+	return nil
+}
+
+func (c *webhookCreate) Run(ctx context.Context, api *client.Client, out *output) error {
+	shared, err := c.readChange(ctx, api, out.Terminal)
+	if err != nil {
+		return err
+	}
+
+	webhook, err := api.CreateWebhook(ctx, client.NewWebhook{
+		URL:                  c.URL,
+		Events:               c.Events,
+		Description:          c.Description,
+		Payload:              c.Payload,
+		Profile:              c.Profile,
+		Ordering:             c.Ordering,
+		MaxInFlight:          c.MaxInFlight,
+		MaxRequestsPerSecond: c.MaxRequestsPerSecond,
+		Filter:               c.Filter,
+		Channels:             c.Channels,
+		UID:                  c.UID,
+		Metadata:             c.Metadata,
+		Status:               c.Status,
+		Signing:              c.Signing,
+		Secret:               c.Secret,
+		NextSequence:         c.NextSequence,
+
+		Headers:       shared.Headers,
+		OAuth2:        valueOrZero(shared.OAuth2),
+		TLS:           valueOrZero(shared.TLS),
+		Destination:   shared.Destination,
+		APIVersion:    valueOrZero(shared.APIVersion),
+		Transform:     valueOrZero(shared.Transform),
+		Batch:         valueOrZero(shared.Batch),
+		Timeout:       valueOrZero(shared.Timeout),
+		RetrySchedule: valueOrZero(shared.RetrySchedule),
+	})
+	if err != nil {
+		return err
+	}
+	return webhookLayout.show(out, webhook)
+}
+
+type webhookUpdate struct {
+	webhookArg `embed:""`
+
+	URL                  *string           `help:"The URL that deliveries go to."`
+	Events               []string          `placeholder:"PATTERN" help:"Event types, or patterns such as order.*, *.created or *."`
+	Description          *string           `help:"What the webhook is for."`
+	Payload              *string           `help:"What the body contains: full, or thin for no data."`
+	Profile              *string           `help:"The wire format."`
+	Ordering             *string           `help:"Which deliveries stay in order: strict, per_object or none."`
+	MaxInFlight          *int              `help:"The limit on requests at the same time."`
+	MaxRequestsPerSecond *float64          `help:"The limit on requests a second; 0 means no limit."`
+	Filter               *string           `placeholder:"CEL" help:"Send only the events that match; empty for all."`
+	Channels             *string           `placeholder:"CHANNEL,..." help:"Send only the events that have one of these channels; empty for all."`
+	UID                  *string           `help:"A second name for the webhook, unique in the org."`
+	Metadata             map[string]string `mapsep:"none" placeholder:"NAME=VALUE" help:"A note of your own. Repeat the flag for more notes. They replace all earlier notes."`
+	sharedWebhookFlags   `embed:""`
+	Remove               []string `enum:"headers,oauth2,tls" placeholder:"WHAT" help:"Remove these settings: headers, oauth2 or tls."`
+	IfMatch              string   `placeholder:"ETAG" help:"Change nothing unless the webhook still has this etag."`
+}
+
+func (c *webhookUpdate) Run(ctx context.Context, api *client.Client, out *output) error {
+	change, err := c.readChange(ctx, api, out.Terminal)
+	if err != nil {
+		return err
+	}
+	if err := c.keepUnnamedParts(ctx, api, change); err != nil {
+		return err
+	}
+
+	change.URL = c.URL
+	change.Events = c.Events
+	change.Description = c.Description
+	change.Payload = c.Payload
+	change.Profile = c.Profile
+	change.Ordering = c.Ordering
+	change.MaxInFlight = c.MaxInFlight
+	change.MaxRequestsPerSecond = c.MaxRequestsPerSecond
+	change.Filter = c.Filter
+	change.Channels = splitList(c.Channels)
+	change.UID = c.UID
+	change.Metadata = c.Metadata
+
+	for _, setting := range c.Remove {
+		switch setting {
+		case "headers":
+			change.Headers = map[string]string{}
+		case "oauth2":
+			change.OAuth2 = &client.OAuth2{}
+		case "tls":
+			change.TLS = &client.TLS{}
+		}
+	}
+
+	webhook, err := api.WithETag(c.IfMatch).UpdateWebhook(ctx, c.Webhook, *change)
+	if err != nil {
+		return err
+	}
+	return webhookLayout.show(out, webhook)
+}
+
+// keepUnnamedParts copies into a change the parts of the TLS and batch settings that no flag names. The API replaces
+// each of those settings as a whole, so the parts would otherwise be lost.
+func (c *webhookUpdate) keepUnnamedParts(ctx context.Context, api *client.Client, change *client.WebhookChange) error {
+	keepsBatchWait := change.Batch != nil && change.Batch.MaxEvents > 0 && c.BatchWait == nil
+	if change.TLS == nil && !keepsBatchWait {
+		return nil
+	}
+	current, err := api.Webhook(ctx, c.Webhook)
+	if err != nil {
+		return err
+	}
+
+	if change.TLS != nil {
+		change.TLS.ClientCertificate = cmp.Or(change.TLS.ClientCertificate, current.TLS.ClientCertificate)
+		change.TLS.ClientKey = cmp.Or(change.TLS.ClientKey, current.TLS.ClientKey)
+		change.TLS.CA = cmp.Or(change.TLS.CA, current.TLS.CA)
+	}
+	if keepsBatchWait {
+		change.Batch.MaxWaitMS = current.Batch.MaxWaitMS
+	}
+	return nil
+}
