@@ -1,85 +1,93 @@
-// Package expr runs the CEL that webhooks have, under limits: a filter decides whether an event
-// is owed, and a transformation makes the body that is sent.
+// Package expr runs the CEL expressions of webhooks. A filter decides whether an event is owed to a webhook,
+// and a transformation makes the body that is sent.
+//
+// Both are written in one language and run on one runtime. An expression goes through these steps:
+//
+//  1. check.go parses it and checks its types.
+//  2. program.go plans it, with the rules for numbers in number.go and for patterns in match.go.
+//  3. meter.go attaches to its nodes the functions that count its work, at the prices in price.go.
+//  4. run.go runs it on an event, and stops it at its limit. data.go reads the parts of the event that it asks for.
+//  5. failure.go describes an error without quoting the event.
+//
+// filter.go and transform.go hold what differs: the variables, the size of the limit, and the kind of result.
 package expr
 
 import (
 	"fmt"
-	"strings"
 	"sync"
+	_ "time/tzdata" // An expression may name a time zone, and the machine may have no zone data.
 
 	"cel.dev/cel-go/cel"
-	"cel.dev/cel-go/common"
-	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/overloads"
+	"cel.dev/cel-go/ext"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// CEL has a "type" of its own, which a name in the container goes before.
-var environment = sync.OnceValues(func() (*cel.Env, error) {
+// These are the names of the variables.
+const (
+	// CEL has a "type" of its own. A name inside the container is looked up first, so "type" finds the event's type.
+	container    = "event"
+	typeVariable = container + ".type"
+
+	objectVariable    = "object"
+	dataVariable      = "data"
+	idVariable        = "id"
+	createdAtVariable = "created_at"
+)
+
+// maxNesting bounds the depth of an expression, and so the recursion of everything that walks it.
+const maxNesting = 32
+
+// language declares the functions, and the variables that every expression has.
+var language = sync.OnceValues(func() (*cel.Env, error) {
 	unlabelSharedErrors()
+
 	return cel.NewEnv(
-		cel.Container("event"),
-		cel.Variable("event.type", cel.StringType),
-		cel.Variable("object", cel.DynType),
-		cel.Variable("data", cel.DynType),
+		cel.Container(container),
+		cel.Variable(typeVariable, cel.StringType),
+		cel.Variable(objectVariable, cel.DynType),
+		cel.Variable(dataVariable, cel.DynType),
 		cel.CrossTypeNumericComparisons(true),
-		cel.ParserRecursionLimit(32),
-		cel.ParserExpressionSizeLimit(hook.MaxFilterBytes),
+		cel.ParserRecursionLimit(maxNesting),
+
+		// The versions are fixed, so that a saved expression keeps its meaning and no function arrives without a price.
+		cel.OptionalTypes(cel.OptionalTypesVersion(2)),
+		ext.Strings(ext.StringsVersion(5)),
+		ext.Lists(ext.ListsVersion(2)),
+		ext.Encoders(ext.EncodersVersion(0)),
+		ext.TwoVarComprehensions(ext.TwoVarComprehensionsVersion(0)),
+		ext.Bindings(ext.BindingsVersion(0)),
+
+		cel.Function("json.encode", cel.Overload(
+			"json_encode", []*cel.Type{cel.DynType}, cel.StringType, cel.UnaryBinding(encodeJSON),
+		)),
+		cel.Function(overloads.TypeConvertString, cel.Overload(
+			overloads.DoubleToString, []*cel.Type{cel.DoubleType}, cel.StringType, cel.UnaryBinding(doubleToString),
+		)),
 		cel.Function(overloads.TypeConvertTimestamp, cel.Overload(
-			"double_to_timestamp", []*cel.Type{cel.DoubleType}, cel.TimestampType, cel.UnaryBinding(epochSeconds))),
+			"double_to_timestamp", []*cel.Type{cel.DoubleType}, cel.TimestampType, cel.UnaryBinding(doubleToTimestamp),
+		)),
 	)
 })
 
-// check parses an expression and checks its types.
-func check(env *cel.Env, field, expression string) (*cel.Ast, error) {
-	tree, issues := env.Parse(expression)
-	if issues.Err() == nil {
-		flattenTypes(tree.NativeRep())
-		tree, issues = env.Check(tree)
-	}
-	if issues.Err() != nil {
-		first := issues.Errors()[0]
-		return nil, invalidAt(field, first.Location, strings.TrimSuffix(first.Message, " (in container 'event')"))
-	}
-	return tree, checkPatterns(field, tree.NativeRep())
-}
+// filterEnvironment has no id and no created_at. A filter runs before the event is stored, when it may have neither.
+var filterEnvironment = sync.OnceValues(func() (*cel.Env, error) {
+	return extendLanguage(cel.ParserExpressionSizeLimit(hook.MaxFilterBytes))
+})
 
-func invalidAt(field string, place common.Location, reason string) error {
-	return hook.Invalid(field, "%s: %s", describePlace(place), hook.Printable(reason, hook.MaxNameBytes))
-}
+var transformEnvironment = sync.OnceValues(func() (*cel.Env, error) {
+	return extendLanguage(
+		cel.ParserExpressionSizeLimit(hook.MaxTransformBytes),
+		cel.Variable(idVariable, cel.StringType),
+		cel.Variable(createdAtVariable, cel.TimestampType),
+	)
+})
 
-func describePlace(place common.Location) string {
-	return fmt.Sprintf("at line %d, column %d", max(1, place.Line()), max(0, place.Column())+1)
-}
-
-// flattenTypes hides from the checker the type of what is inside a map or a nested list. Each loop
-// could otherwise multiply the size of the last one's type, which the checker would take for ever to write out.
-func flattenTypes(tree *ast.AST) {
-	factory, nextID := ast.NewExprFactory(), ast.MaxID(tree)
-	hide := func(member ast.Expr) {
-		if kind := member.Kind(); kind != ast.LiteralKind {
-			inner := factory.NewUnspecifiedExpr(nextID)
-			inner.SetKindCase(member)
-			if offsets, found := tree.SourceInfo().GetOffsetRange(member.ID()); found {
-				tree.SourceInfo().SetOffsetRange(nextID, offsets)
-			}
-			member.SetKindCase(factory.NewCall(0, overloads.TypeConvertDyn, inner))
-			nextID++
-		}
+func extendLanguage(options ...cel.EnvOption) (*cel.Env, error) {
+	env, err := language()
+	if err != nil {
+		return nil, fmt.Errorf("set up CEL: %w", err)
 	}
-	var members []ast.Expr
-	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(node ast.Expr) {
-		for _, entry := range node.AsMap().Entries() {
-			members = append(members, entry.AsMapEntry().Key(), entry.AsMapEntry().Value())
-		}
-		for _, element := range node.AsList().Elements() {
-			if element.Kind() == ast.ListKind || element.Kind() == ast.MapKind {
-				members = append(members, element)
-			}
-		}
-	}))
-	for _, member := range members {
-		hide(member)
-	}
+	return env.Extend(options...)
 }

@@ -1,12 +1,8 @@
 package expr
 
 import (
-	"regexp"
-	"slices"
-	_ "time/tzdata" // a filter may name a time zone, and the machine may have no zone data
-
-	"cel.dev/cel-go/common/ast"
-	"cel.dev/cel-go/common/operators"
+	"errors"
+	"strings"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
@@ -14,85 +10,97 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Filter is a compiled expression. It is safe for concurrent use.
+// Filter is a compiled filter. It is safe for concurrent use.
 type Filter struct {
-	program cel.Program
-	tree    *ast.AST
-	costs   *filterCosts
+	program *program
+	limit   filterLimit
 }
 
-// CompileFilter refuses an expression that is not valid, and says where.
-func CompileFilter(expression string) (*Filter, error) {
-	env, err := environmentFor(expression)
-	if err != nil {
-		return nil, err
-	}
-	tree, err := check(env, "filter", expression)
-	if err != nil {
-		return nil, err
-	}
-	if gives := tree.OutputType(); !gives.IsAssignableType(cel.BoolType) {
-		return nil, hook.Invalid("filter", "at line 1, column 1: gives %s, and must give true or false", gives)
-	}
-	if err := checkArithmetic(tree.NativeRep()); err != nil {
-		return nil, err
-	}
-	costs := costsOf(tree.NativeRep())
-	meterNodes := settleNodes(tree.NativeRep(), costs.settlers)
-	program, err := env.Program(tree, cel.CustomDecoratorV2(meterMatches), cel.CustomDecoratorV2(meterNodes))
-	if err != nil {
-		return nil, hook.Invalid("filter", "%s", hook.Printable(err.Error(), hook.MaxNameBytes))
-	}
-	return &Filter{program: program, tree: tree.NativeRep(), costs: costs}, nil
+// FilterResult is what a filter gives for an event. At most one of Matches, MissingField and Cause is set.
+type FilterResult struct {
+	Matches bool
+	// MissingField is set if the filter reads a field that the event lacks, which is an ordinary mismatch.
+	// It names the field as the filter does, such as data.customer.country.
+	MissingField string
+	// Cause is set if the filter failed.
+	// Neither Cause nor MissingField quotes the event, so both may be stored, logged and mailed.
+	Cause string
+	// TooCostly is true if the filter failed by exceeding a limit.
+	TooCostly bool
+	// Problem is CEL's own message for a missing field or a failure.
+	// It may quote the event, so only the preview shows it.
+	Problem string
 }
 
-// Judge runs the filter on the subject's data in an API version. The verdict depends on nothing but the two.
+// CompileFilter compiles a filter. If the filter is not valid, the error gives the line and the column.
+func CompileFilter(source string) (*Filter, error) {
+	const field = "filter"
+
+	env, err := filterEnvironment()
+	if err != nil {
+		return nil, err
+	}
+	resultType, err := check(env, field, source)
+	if err != nil {
+		return nil, err
+	}
+	if !resultType.IsAssignableType(cel.BoolType) {
+		return nil, hook.Invalid(field, "at line 1, column 1: gives %s, and must give true or false", resultType)
+	}
+
+	program, err := plan(env, source)
+	if err != nil {
+		return nil, hook.Invalid(field, "%s", hook.Printable(err.Error(), hook.MaxNameBytes))
+	}
+	return &Filter{program: program, limit: newFilterLimit(program.tree)}, nil
+}
+
+// InvalidFilter returns the result of a stored filter that [CompileFilter] rejects, as it may if a limit is lowered.
+func InvalidFilter(compileErr error) FilterResult {
+	reason := strings.TrimPrefix(compileErr.Error(), "filter: ")
+	cause := hook.Printable("the filter is no longer valid: "+reason, hook.MaxNameBytes)
+	return FilterResult{Cause: cause, Problem: cause}
+}
+
+// Judge runs the filter on the subject's data in an API version. The result depends only on the filter and that data.
 //
-// Judge calls checkpoint, unless it is nil, several times a millisecond. The caller may wait there to let
-// other work run. If checkpoint returns an error, Judge stops and returns that error, and there is no verdict.
+// Unless checkpoint is nil, Judge calls it several times a millisecond. The caller may wait there to let other
+// work run. If checkpoint returns an error, Judge stops and returns that error, and there is no result.
 func (f *Filter) Judge(subject *Subject, version string, checkpoint func() error) (FilterResult, error) {
-	run := subject.newRun(f.costs, view{version: version}, checkpoint)
-	verdict := f.evaluate(run)
-
-	// CEL has no arithmetic between a uint and a double, as in data.n / 2.0. Such a filter works on rounded numbers.
-	if verdict.Cause != "" && !verdict.TooCostly && run.stopped == nil && longNumber.Match(run.data.root.text) {
-		run = subject.newRun(f.costs, view{version: version, roundsUints: true}, checkpoint)
-		verdict = f.evaluate(run)
+	data := subject.dataIn(version)
+	subject.running = &run{
+		event:      subject.event,
+		data:       &data.eventData,
+		stepsLeft:  f.limit.stepsFor(data),
+		bytesLimit: maxBuiltBytes,
+		checkpoint: checkpoint,
 	}
-	if run.stopped != nil {
-		return FilterResult{}, run.stopped
-	}
-	return verdict, nil
-}
 
-// longNumber finds what may be a number from 2⁶³ on.
-var longNumber = regexp.MustCompile(`\d{19}`)
-
-func (f *Filter) evaluate(run *filterRun) FilterResult {
-	result, _, err := f.program.Eval(run)
+	value, err := subject.running.evaluate(f.program)
 	switch {
-	case run.exceeded != "":
-		return FilterResult{Cause: run.exceeded, Problem: run.exceeded, TooCostly: true}
+	case errors.Is(err, errTooManySteps):
+		return tooCostly("it reads the event many times over, as a loop inside a loop does"), nil
+	case errors.Is(err, errTooMuchBuilt):
+		return tooCostly("it builds more than 64 MiB of lists, maps and text"), nil
+	case subject.running.stopped != nil:
+		return FilterResult{}, err
 	case err != nil:
-		return f.explain(err)
-	case result.Type() != types.BoolType:
-		cause := "the filter gives " + result.Type().TypeName() + ", not true or false"
-		return FilterResult{Cause: cause, Problem: cause}
+		return resultOf(f.program.explain(err)), nil
+	case value.Type() != types.BoolType:
+		cause := "the filter gives " + value.Type().TypeName() + ", not true or false"
+		return FilterResult{Cause: cause, Problem: cause}, nil
 	}
-	return FilterResult{Matches: result == types.True}
+	return FilterResult{Matches: value == types.True}, nil
 }
 
-// checkArithmetic refuses data.total * 2, which CEL accepts and would then fail on every event.
-func checkArithmetic(tree *ast.AST) error {
-	arithmetic := []string{operators.Add, operators.Subtract, operators.Multiply, operators.Divide, operators.Modulo}
-	for _, node := range ast.MatchDescendants(ast.NavigateAST(tree), ast.KindMatcher(ast.CallKind)) {
-		call := node.AsCall()
-		has := func(kind types.Kind) bool {
-			return slices.ContainsFunc(call.Args(), func(operand ast.Expr) bool { return tree.GetType(operand.ID()).Kind() == kind })
-		}
-		if slices.Contains(arithmetic, call.FunctionName()) && has(types.DynKind) && (has(types.IntKind) || call.FunctionName() == operators.Modulo) {
-			return invalidAt("filter", tree.SourceInfo().GetStartLocation(node.ID()), "numbers in data are doubles; write data.x * 2.0, or int(data.x) * 2")
-		}
+func tooCostly(reason string) FilterResult {
+	cause := "the filter exceeds its limit: " + reason
+	return FilterResult{Cause: cause, Problem: cause, TooCostly: true}
+}
+
+func resultOf(failed failure) FilterResult {
+	if failed.missingField != "" {
+		return FilterResult{MissingField: failed.missingField, Problem: failed.detail}
 	}
-	return nil
+	return FilterResult{Cause: "the filter fails" + failed.place + ": " + failed.cause, Problem: failed.detail}
 }

@@ -23,7 +23,7 @@ func TestNumbersAreExactAndPrintAsInJSON(t *testing.T) {
 	const data = `{"n":1234567,"price":1234567.5,"small":0.00001,"big":18446744073709551615,"edge":9223372036854775808}`
 	for expression, want := range map[string]bool{
 		`string(data.n) == "1234567"`: true, `string(data.price) == "1234567.5"`: true, `string(data.small) == "0.00001"`: true,
-		`string(data.n) == "1.234567e+06"`: true, `data.n / 2.0 == 617283.5 && type(data.n) == double`: true,
+		`string(data.n) == "1.234567e+06"`: false, `data.n / 2.0 == 617283.5 && type(data.n) == int`: true,
 		`string(data.big) == "18446744073709551615"`: true, `string(data.edge) == "9223372036854775808"`: true,
 		`data.big == 18446744073709551615u`: true, `data.big == 18446744073709551614u`: false, `data.edge == 9223372036854775807`: false,
 		`data.big == 18446744073709551614u || data.missing`: false, `uint(data.big) % 10u == 5u`: true,
@@ -94,10 +94,10 @@ func TestAPatternIsWeighedBeforeItIsRead(t *testing.T) {
 	} {
 		expect.Contains(t, judge(t, `"".matches(data.p)`, withPattern(slow)).Cause, "the filter")
 		if _, err := expr.CompileFilter("type.matches(r'" + slow + "')"); len(slow) < 2000 {
-			expect.Contains(t, err.Error(), "column 14", "too long to read")
+			expect.Contains(t, err.Error(), "column 14", "regular expression is too complex")
 		}
 	}
-	several := `["a", "b", "c", "d", "e"].exists(end, "".matches(data.p + end))`
+	several := `["a", "b", "c", "d", "e", "f", "g", "h", "i", "j"].exists(end, "".matches(data.p + end))`
 	expect.Equal(t, judge(t, several, withPattern("["+strings.Repeat(`\pL`, 60)+"]")).TooCostly, true)
 	for _, large := range []string{"a{501}", strings.Repeat("a{1000}", 200)} {
 		expect.Contains(t, judge(t, `"".matches(data.p)`, withPattern(large)).Problem, "limit of 500 steps")
@@ -108,5 +108,5 @@ func TestAPatternIsWeighedBeforeItIsRead(t *testing.T) {
 func TestAFiltersWrittenPatternsAreWeighedTogether(t *testing.T) {
 	match := "type.matches(r'[" + strings.Repeat(`\pL`, 60) + "]')"
 	_, err := expr.CompileFilter(match + " || " + match)
-	expect.Contains(t, err.Error(), "with any before it")
+	expect.Contains(t, err.Error(), "too complex together")
 }

@@ -19,6 +19,9 @@ func fullList(item string) string {
 }
 
 func TestOnePassOverTheLargestEventFinishes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("reads 1 MiB many times")
+	}
 	var keys strings.Builder
 	for i := 0; keys.Len() < hook.MaxDataBytes-20; i++ {
 		fmt.Fprintf(&keys, `"%x":0,`, i)
@@ -78,6 +81,9 @@ func TestWhatAFilterBuildsIsBounded(t *testing.T) {
 }
 
 func TestAVerdictDependsOnlyOnTheFilterAndTheEvent(t *testing.T) {
+	if testing.Short() {
+		t.Skip("runs filters to their limit 30 times")
+	}
 	data := `{"map":{"a":{},"b":{"n":"text"},"c":{},"d":{"n":"text"}},"items":[` + strings.Repeat(`{"n":1},`, 1500) + `{"n":1}]}`
 	shared := expr.NewSubject(&hook.Event{Type: "order.paid", Data: []byte(data)})
 	for _, expression := range []string{

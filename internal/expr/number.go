@@ -2,123 +2,153 @@ package expr
 
 import (
 	"math"
-	"regexp"
-	"slices"
 	"strconv"
-	"sync"
 	"time"
 
-	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/operators"
-	"cel.dev/cel-go/common/overloads"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
 	"cel.dev/cel-go/interpreter"
-
-	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// plainNumbers has string() write 1234567 as JSON does. CEL's own gives 1.234567e+06.
-var plainNumbers = sync.OnceValues(func() (*cel.Env, error) {
-	env, err := environment()
-	if err != nil {
-		return nil, err
-	}
-	return env.Extend(cel.Function(overloads.TypeConvertString,
-		cel.Overload(overloads.DoubleToString, []*cel.Type{cel.DoubleType}, cel.StringType, cel.UnaryBinding(func(value ref.Val) ref.Val {
-			if number, ok := value.(types.Double); ok && math.Abs(float64(number)) >= 1e-6 && math.Abs(float64(number)) < 1e21 {
-				return types.String(strconv.FormatFloat(float64(number), 'f', -1, 64))
-			}
-			return value.ConvertToType(types.StringType)
-		}))))
-})
+// This file has the rules for numbers:
+//
+//   - A whole number that fits in 64 bits is exact. Any other number is a double, whether it is read or computed.
+//   - Arithmetic may mix the types, because a price in the data is sometimes 60 and sometimes 59.9.
+//   - string() writes a number as JSON does.
 
-var exponentText = regexp.MustCompile(`["']-?\d(\.\d+)?e[+-]\d\d["']`)
-
-// environmentFor leaves CEL's own string() to a filter that was written to expect it.
-func environmentFor(expression string) (*cel.Env, error) {
-	if exponentText.MatchString(expression) {
-		return environment()
+// parseNumber reads a number in the event's data.
+func parseNumber(text []byte) ref.Val {
+	signed, err := strconv.ParseInt(string(text), 10, 64)
+	if err == nil {
+		return types.Int(signed)
 	}
-	return plainNumbers()
-}
-
-// exactNumber reads a number for a transformation, to which a whole number is an int.
-func exactNumber(text []byte) ref.Val {
-	if whole, err := strconv.ParseInt(string(text), 10, 64); err == nil {
-		return types.Int(whole)
+	unsigned, err := strconv.ParseUint(string(text), 10, 64)
+	if err == nil {
+		return types.Uint(unsigned)
 	}
-	if whole, err := strconv.ParseUint(string(text), 10, 64); err == nil {
-		return types.Uint(whole)
-	}
-	number, _ := strconv.ParseFloat(string(text), 64) // infinite if out of range
+	number, _ := strconv.ParseFloat(string(text), 64) // A number that is out of range becomes infinite.
 	return types.Double(number)
 }
 
-// filterNumber reads a number for a filter. It is a double, unless a double would round it, as it would a long id.
-func filterNumber(text []byte) ref.Val {
-	number, _ := strconv.ParseFloat(string(text), 64) // infinite if out of range
-	if math.Abs(number) > hook.MaxSafeInteger {
-		exact := exactNumber(text)
-		if exact.Type() != types.DoubleType {
-			return exact
-		}
+func isNumber(value ref.Val) bool {
+	switch value.(type) {
+	case types.Int, types.Uint, types.Double:
+		return true
 	}
-	return types.Double(max(-math.MaxFloat64, min(number, math.MaxFloat64)))
+	return false
 }
 
-// roundedNumber is [filterNumber] with a double in place of a uint.
-func roundedNumber(text []byte) ref.Val {
-	number := filterNumber(text)
-	if number.Type() == types.UintType {
-		return number.ConvertToType(types.DoubleType)
-	}
-	return number
+func toDouble(number ref.Val) ref.Val {
+	return number.ConvertToType(types.DoubleType)
 }
 
-// epochSeconds is timestamp() for a double. CEL has it only for an int, and a filter reads numbers as doubles.
-func epochSeconds(value ref.Val) ref.Val {
+// doubleToString writes 1234567.5 as JSON does. CEL's own string() writes 1.2345675e+06.
+func doubleToString(value ref.Val) ref.Val {
+	// Outside this range JSON uses an exponent too.
+	const smallestPlain, firstTooLarge = 1e-6, 1e21
+
+	number, isDouble := value.(types.Double)
+	magnitude := math.Abs(float64(number))
+	if isDouble && magnitude >= smallestPlain && magnitude < firstTooLarge {
+		return types.String(strconv.FormatFloat(float64(number), 'f', -1, 64))
+	}
+	return value.ConvertToType(types.StringType)
+}
+
+// doubleToTimestamp is timestamp() for seconds since 1970 with a fraction. CEL has it only for whole seconds.
+func doubleToTimestamp(value ref.Val) ref.Val {
 	seconds, fraction := math.Modf(float64(value.(types.Double)))
 	converted := types.Double(seconds).ConvertToType(types.IntType).ConvertToType(types.TimestampType)
 	whole, isInRange := converted.(types.Timestamp)
 	if !isInRange {
-		return types.NewErr("timestamp overflow: the number must be seconds since 1970, not milliseconds")
+		return types.NewErr(timestampOverflow)
 	}
+
 	// At present dates a double has no digits finer than a microsecond.
-	rest := time.Duration(math.Round(fraction*1e6)) * time.Microsecond
-	return whole.Add(types.Duration{Duration: rest})
+	microseconds := math.Round(fraction * 1e6)
+	return whole.Add(types.Duration{Duration: time.Duration(microseconds) * time.Microsecond})
 }
 
-// mixNumbers lets arithmetic take a whole number beside one with a fraction, since a price in the data is sometimes 60 and sometimes 59.9.
-func mixNumbers(node interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
+// replaceArithmetic is a decorator that puts these rules in place of CEL's own arithmetic.
+func replaceArithmetic(node interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
 	call, isCall := node.(interpreter.InterpretableCall)
-	if !isCall || !slices.Contains([]string{operators.Add, operators.Subtract, operators.Multiply, operators.Divide}, call.Function()) {
+	if !isCall {
 		return node, nil
 	}
-	function := call.Function()
-	return interpreter.NewCall(call.ID(), function, "", call.Args(), func(args ...ref.Val) ref.Val {
-		left, right := args[0], args[1]
-		if isNumber(left) && isNumber(right) && left.Type() != right.Type() {
-			wider := types.UintType
-			if left.Type() == types.DoubleType || right.Type() == types.DoubleType {
-				wider = types.DoubleType
-			}
-			left, right = left.ConvertToType(wider), right.ConvertToType(wider)
-		}
-		if operand, ok := left.(traits.Adder); ok && function == operators.Add {
-			return operand.Add(right)
-		} else if operand, ok := left.(traits.Subtractor); ok && function == operators.Subtract {
-			return operand.Subtract(right)
-		} else if operand, ok := left.(traits.Multiplier); ok && function == operators.Multiply {
-			return operand.Multiply(right)
-		} else if operand, ok := left.(traits.Divider); ok && function == operators.Divide {
-			return operand.Divide(right)
-		}
-		return types.MaybeNoSuchOverloadErr(left)
-	}), nil
+
+	operator := call.Function()
+	switch operator {
+	case operators.Add, operators.Subtract, operators.Multiply, operators.Divide:
+		return interpreter.NewCall(call.ID(), operator, "", call.Args(), func(operands ...ref.Val) ref.Val {
+			return calculate(operator, operands[0], operands[1])
+		}), nil
+	case operators.Negate:
+		return interpreter.NewCall(call.ID(), operator, "", call.Args(), func(operands ...ref.Val) ref.Val {
+			return negate(operands[0])
+		}), nil
+	}
+	return node, nil
 }
 
-func isNumber(value ref.Val) bool {
-	return value.Type() == types.IntType || value.Type() == types.UintType || value.Type() == types.DoubleType
+func calculate(operator string, left, right ref.Val) ref.Val {
+	if !isNumber(left) || !isNumber(right) {
+		return applyOperator(operator, left, right)
+	}
+
+	if left.Type() != types.DoubleType && right.Type() != types.DoubleType {
+		exact := calculateWhole(operator, left, right)
+		isDivisionByZero := operator == operators.Divide && right.Equal(types.IntZero) == types.True
+		if !types.IsError(exact) || isDivisionByZero {
+			return exact
+		}
+	}
+	return applyOperator(operator, toDouble(left), toDouble(right))
+}
+
+// calculateWhole takes ints and uints. It gives an error if an operand or the result does not fit the type it uses.
+func calculateWhole(operator string, left, right ref.Val) ref.Val {
+	if left.Type() != right.Type() {
+		left = left.ConvertToType(types.UintType)
+		right = right.ConvertToType(types.UintType)
+	}
+	return applyOperator(operator, left, right)
+}
+
+// applyOperator is CEL's own arithmetic, which also joins text and lists, and works on times.
+func applyOperator(operator string, left, right ref.Val) ref.Val {
+	switch operator {
+	case operators.Add:
+		if adder, ok := left.(traits.Adder); ok {
+			return adder.Add(right)
+		}
+	case operators.Subtract:
+		if subtractor, ok := left.(traits.Subtractor); ok {
+			return subtractor.Subtract(right)
+		}
+	case operators.Multiply:
+		if multiplier, ok := left.(traits.Multiplier); ok {
+			return multiplier.Multiply(right)
+		}
+	case operators.Divide:
+		if divider, ok := left.(traits.Divider); ok {
+			return divider.Divide(right)
+		}
+	}
+	return types.MaybeNoSuchOverloadErr(left)
+}
+
+func negate(value ref.Val) ref.Val {
+	switch value := value.(type) {
+	case types.Int:
+		return calculate(operators.Subtract, types.IntZero, value)
+	case types.Uint:
+		return -types.Double(value)
+	case types.Double:
+		return -value
+	case types.Duration:
+		return value.Negate()
+	}
+	return types.MaybeNoSuchOverloadErr(value)
 }

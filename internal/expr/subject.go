@@ -1,67 +1,53 @@
 package expr
 
 import (
+	"bytes"
+
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Subject is an event as filters see it. What one filter has read of its data, the next need not read again.
-// Reading counts against no filter's limit, so sharing a Subject changes no verdict.
+// Subject is an event as filters see it. What one filter has parsed of its data, the next filter need not parse again.
+// Parsing counts against no filter's limit, so sharing a Subject changes no result.
 type Subject struct {
 	event *hook.Event
-	// trees are by where the text of each starts, since most API versions share the event's own data.
-	trees map[treeKey]*dataTree
-	// running is the filter that is looking at the event now.
-	running *filterRun
+	// data is by the address of each text's first byte, because most API versions share the event's own data.
+	data map[*byte]*sharedData
+	// running is the run of the filter that is looking at the event.
+	running *run
 }
 
-// view says which data a filter sees, and how.
-type view struct {
-	version     string
-	roundsUints bool
+// sharedData is the event's data in one or more API versions.
+type sharedData struct {
+	eventData
+	// size is at least the number of values in the data, plus one for every 16 bytes.
+	size int64
 }
 
-type treeKey struct {
-	start       *byte
-	roundsUints bool
-}
-
-type dataTree struct {
-	root   node
-	reader reader
-	size   int64
-}
-
-// NewSubject prepares an event for one filter or many, one at a time.
+// NewSubject prepares an event for any number of filters, which must run one at a time.
 func NewSubject(event *hook.Event) *Subject {
-	return &Subject{event: event, trees: map[treeKey]*dataTree{}}
+	return &Subject{event: event, data: map[*byte]*sharedData{}}
 }
 
-func (s *Subject) tree(seen view) *dataTree {
-	event := s.event.In(seen.version)
-	key := treeKey{start: &event.Data[0], roundsUints: seen.roundsUints}
-	if known := s.trees[key]; known != nil {
-		return known
+func (s *Subject) dataIn(version string) *sharedData {
+	event := s.event.In(version)
+	key := &event.Data[0]
+	if s.data[key] != nil {
+		return s.data[key]
 	}
 
 	text := event.AsJSON().Data
-	tree := &dataTree{root: node{text: text}, size: sizeOf(text)}
-	tree.reader.charge = func(units int64) { s.running.tick(units) }
-	tree.reader.number = filterNumber
-	if seen.roundsUints {
-		tree.reader.number = roundedNumber
-	}
-	s.trees[key] = tree
-	return tree
+	data := &sharedData{size: countValues(text) + int64(len(text))/bytesPerStep}
+	data.root.text = text
+	data.onParse = func(steps int64) { s.running.tick(steps) }
+	s.data[key] = data
+	return data
 }
 
-func (s *Subject) newRun(costs *filterCosts, seen view, checkpoint func() error) *filterRun {
-	data := s.tree(seen)
-	s.running = &filterRun{
-		event:      s.event,
-		data:       data,
-		stepsLeft:  costs.limitOn(data),
-		slots:      make([]int64, costs.slots),
-		checkpoint: checkpoint,
+// countValues returns at least the number of values in some JSON, without parsing it.
+func countValues(text []byte) int64 {
+	values := 1
+	for _, mark := range []string{",", "[", "{"} {
+		values += bytes.Count(text, []byte(mark))
 	}
-	return s.running
+	return int64(values)
 }

@@ -76,6 +76,9 @@ func nested(first, step string, times int, last string) string {
 }
 
 func TestWhatWouldBuildAGigabyteOrRunForEverIsStoppedEarly(t *testing.T) {
+	if testing.Short() {
+		t.Skip("runs transformations to their limit")
+	}
 	data := `{"s":"` + strings.Repeat("a", 500_000) + `","l":[` + strings.Repeat("1e308,", 50_000) + `0]}`
 	for _, source := range []string{
 		`data.s.replace("a", data.s)`, `data.s.replace("", data.s)`, `lists.range(10000).map(n, "").join(data.s)`, `data.l.map(n, data.s + "b")`, `data.l.map(n, data.l)`,

@@ -1,0 +1,106 @@
+package expr
+
+import (
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// These sizes are about what Go allocates.
+const (
+	listBytes = 128
+	mapBytes  = 384
+	// referenceBytes is for a member of a list whose value exists already, and memberBytes for one with a new value.
+	referenceBytes = 16
+	memberBytes    = 32
+)
+
+// textLength returns the length of a string or of bytes, and 0 for any other value.
+func textLength(value ref.Val) int64 {
+	switch value := value.(type) {
+	case types.String:
+		return int64(len(value))
+	case types.Bytes:
+		return int64(len(value))
+	}
+	return 0
+}
+
+// listLength returns the number of members of a list, and 0 for any other value.
+func listLength(value ref.Val) int64 {
+	list, isList := value.(traits.Lister)
+	if !isList {
+		return 0
+	}
+	return int64(list.Size().(types.Int))
+}
+
+// textSteps returns the steps that it takes to read a string or bytes, and 0 for any other value.
+// Text as short as a name or an id is free, because reading it takes no longer than any other step.
+func textSteps(value ref.Val) int64 {
+	return max(0, textLength(value)-hook.MaxNameBytes) / bytesPerStep
+}
+
+// hasMembers reports whether a value can contain other values.
+func hasMembers(value ref.Val) bool {
+	switch value.(type) {
+	case traits.Lister, traits.Mapper, *types.Optional:
+		return true
+	}
+	return false
+}
+
+// read charges for reading the whole of a value, and returns the steps that it charged.
+func (r *run) read(value ref.Val) int64 {
+	before := r.stepsLeft
+	if hasMembers(value) {
+		r.readWhole(value)
+	} else {
+		r.charge(textSteps(value))
+	}
+	return before - r.stepsLeft
+}
+
+// readWhole charges as it walks a value. A list that contains the same list many times over is small in memory,
+// but can take for ever to walk. The event's own lists and maps need no walk, because their text gives their size.
+func (r *run) readWhole(value ref.Val) {
+	text, isData := publishedText(value)
+	if isData {
+		r.charge(int64(len(text)) / bytesPerStep)
+		return
+	}
+
+	switch value := value.(type) {
+	case *types.Optional:
+		if value.HasValue() {
+			r.readMember(value.GetValue())
+		}
+	case traits.Mapper:
+		for key := range membersOf(value) {
+			r.readMember(key)
+			r.readMember(value.Get(key))
+		}
+	case traits.Lister:
+		for member := range membersOf(value) {
+			r.readMember(member)
+		}
+	default:
+		r.charge(textLength(value) / bytesPerStep)
+	}
+}
+
+func (r *run) readMember(member ref.Val) {
+	r.charge(1)
+	r.readWhole(member)
+}
+
+// holdResult counts the memory of the text or the list that a call has made.
+func (r *run) holdResult(result ref.Val) {
+	if _, isList := result.(traits.Lister); isList {
+		r.build(listBytes + referenceBytes*listLength(result))
+		return
+	}
+	r.build(textLength(result))
+}
