@@ -13,7 +13,6 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// applySocket applies the parameters for keep-alives, the TCP user timeout and requirepeer.
 func applySocket(config *pgx.ConnConfig, params parameters) error {
 	keepAlive, err := takeKeepAlive(params)
 	if err != nil {
@@ -49,22 +48,22 @@ func applySocket(config *pgx.ConnConfig, params parameters) error {
 	return nil
 }
 
-func takeKeepAlive(params parameters) (net.KeepAliveConfig, error) {
+func takeKeepAlive(params parameters) (config net.KeepAliveConfig, _ error) {
 	enabled, err := params.takeNumber("keepalives", 1)
 	if err != nil {
-		return net.KeepAliveConfig{}, err
+		return config, err
 	}
 	idle, err := params.takeNumber("keepalives_idle", 0)
 	if err != nil {
-		return net.KeepAliveConfig{}, err
+		return config, err
 	}
 	interval, err := params.takeNumber("keepalives_interval", 0)
 	if err != nil {
-		return net.KeepAliveConfig{}, err
+		return config, err
 	}
 	count, err := params.takeNumber("keepalives_count", 0)
 	if err != nil {
-		return net.KeepAliveConfig{}, err
+		return config, err
 	}
 	return net.KeepAliveConfig{
 		Enable:   enabled != 0,
@@ -74,7 +73,7 @@ func takeKeepAlive(params parameters) (net.KeepAliveConfig, error) {
 	}, nil
 }
 
-// checkPeer returns an error unless the server behind a Unix socket runs as the named user.
+// checkPeer accepts a Unix socket whose server runs as the named user.
 func checkPeer(conn *net.UnixConn, name string) error {
 	socket, err := conn.SyscallConn()
 	if err != nil {

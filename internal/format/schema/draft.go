@@ -17,18 +17,18 @@ func WithDraft(text []byte) []byte {
 	return slices.Concat([]byte(`{"$schema":"http://json-schema.org/draft-07/schema#",`), text[1:])
 }
 
-// impliesDraft7 reports whether a schema names no draft, and has a form that later drafts forbid. Generators write such
-// schemas, and Svix accepts them. One that also has a later draft's keyword is not draft 7, which would ignore that keyword.
+// impliesDraft7 reports whether a schema names no draft, but uses a form that later drafts forbid. Schema generators
+// write such schemas. A schema that also has a keyword of a later draft is not draft 7, which would ignore that keyword.
 func impliesDraft7(root any) bool {
-	if object, _ := root.(map[string]any); object["$schema"] != nil {
+	object, _ := root.(map[string]any)
+	if object["$schema"] != nil {
 		return false
 	}
-	hasOldForm, hasLaterKeyword := false, false
+
+	hasOldForm := false
+	hasLaterKeyword := false
 	walk(root, func(keyword string, value any) {
-		_, isList := value.([]any)
-		text, _ := value.(string)
-		_, fragment, _ := strings.Cut(text, "#")
-		if keyword == "items" && isList || keyword == "$id" && fragment != "" {
+		if isOldForm(keyword, value) {
 			hasOldForm = true
 		}
 		if slices.Contains(laterKeywords, keyword) {
@@ -38,19 +38,33 @@ func impliesDraft7(root any) bool {
 	return hasOldForm && !hasLaterKeyword
 }
 
-// laterKeywords came after draft 7, and bear on what is valid.
+// isOldForm recognises a list as the value of "items", and an "$id" that has a fragment.
+func isOldForm(keyword string, value any) bool {
+	switch keyword {
+	case "items":
+		_, isList := value.([]any)
+		return isList
+	case "$id":
+		id, _ := value.(string)
+		_, fragment, _ := strings.Cut(id, "#")
+		return fragment != ""
+	}
+	return false
+}
+
+// laterKeywords came after draft 7, and affect which data is valid.
 var laterKeywords = []string{
 	"prefixItems", "unevaluatedItems", "unevaluatedProperties", "dependentRequired", "dependentSchemas",
 	"minContains", "maxContains", "$anchor", "$dynamicRef", "$recursiveRef",
 }
 
-// walk visits each keyword of a schema and of the schemas inside it.
+// walk visits each keyword of a schema, or of a list of schemas, and of the schemas inside them.
 func walk(schema any, visit func(keyword string, value any)) {
-	if list, isList := schema.([]any); isList {
-		for _, member := range list {
-			walk(member, visit)
-		}
+	list, _ := schema.([]any)
+	for _, member := range list {
+		walk(member, visit)
 	}
+
 	object, _ := schema.(map[string]any)
 	for keyword, value := range object {
 		visit(keyword, value)

@@ -6,32 +6,55 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Entry is the schemas of one entry of the catalog.
+// Entry has the compiled schemas of one entry in the catalog.
 type Entry struct {
-	own       *Schema
+	main *Schema
+	// byVersion has only the API versions that have a schema of their own.
 	byVersion map[string]*Schema
 }
 
-// CompileEntry needs an entry that has a schema of its own.
-func CompileEntry(entry *hook.EventType) (_ *Entry, err error) {
-	compiled := &Entry{byVersion: map[string]*Schema{}}
-	compiled.own, err = Compile(entry.Schema)
-	for name, version := range entry.Versions {
-		if version.Schema != nil && err == nil {
-			compiled.byVersion[name], err = Compile(version.Schema)
-		}
+// CompileEntry compiles the schemas of an entry, which must have a main schema.
+func CompileEntry(entry *hook.EventType) (*Entry, error) {
+	main, err := Compile(entry.Schema)
+	if err != nil {
+		return nil, err
 	}
-	return compiled, err
+
+	byVersion := map[string]*Schema{}
+	for name, version := range entry.Versions {
+		if version.Schema == nil {
+			continue
+		}
+		compiled, err := Compile(version.Schema)
+		if err != nil {
+			return nil, err
+		}
+		byVersion[name] = compiled
+	}
+	return &Entry{main: main, byVersion: byVersion}, nil
 }
 
-// Check holds an event's data against the schema of its API version, or else the entry's own, and each variant against its version's, if that has one.
+// Check checks an event's data against the schema of its API version, or against the main schema if that
+// version has none. It also checks the event's data for each other version that has a schema of its own.
 func (e *Entry) Check(event *hook.Event, defaultVersion string) error {
 	event = event.AsJSON()
-	err := cmp.Or(e.byVersion[cmp.Or(event.APIVersion, defaultVersion)], e.own).Check("data", event.Data)
+
+	schema := e.byVersion[cmp.Or(event.APIVersion, defaultVersion)]
+	if schema == nil {
+		schema = e.main
+	}
+	if err := schema.Check("data", event.Data); err != nil {
+		return err
+	}
+
 	for version, data := range event.Variants.All() {
-		if own := e.byVersion[version]; own != nil && err == nil {
-			err = own.Check("data_by_version."+version, data)
+		schema := e.byVersion[version]
+		if schema == nil {
+			continue
+		}
+		if err := schema.Check("data_by_version."+version, data); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }

@@ -9,14 +9,14 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
-// Drafts up to 7 check "format". Most such schemas are written and tested with Ajv, so a value that Ajv
-// accepts must not cost its event. These formats replace those of the validator that reject ordinary values.
+// formats replace those of the library's formats that reject ordinary values. Drafts up to 7 check "format".
+// Most such schemas are written and tested with Ajv, so an event must not be rejected for a value that Ajv accepts.
 var formats = sync.OnceValue(func() []*jsonschema.Format {
 	return []*jsonschema.Format{
 		textFormat("uri-template", checkURITemplate),
 		lenientFormat("date-time", standardDateTime),
 		lenientFormat("time", standardOffset),
-		lenientFormat("uuid", func(text string) string { return strings.TrimPrefix(strings.ToLower(text), "urn:uuid:") }),
+		lenientFormat("uuid", standardUUID),
 	}
 })
 
@@ -31,25 +31,29 @@ func textFormat(name string, check func(string) error) *jsonschema.Format {
 	}}
 }
 
-// lenientFormat returns the validator's own format, applied to the standard spelling of a text.
+// lenientFormat returns a format that gives a text its standard spelling, and then applies the library's own check.
 func lenientFormat(name string, standardize func(string) string) *jsonschema.Format {
-	// The validator exports its formats only through a compiled schema.
+	// The library exports its formats only through a compiled schema.
 	compiler := jsonschema.NewCompiler()
 	compiler.AssertFormat()
-	_ = compiler.AddResource(location, map[string]any{"format": name}) // which fails only for a location that is taken
+	_ = compiler.AddResource(location, map[string]any{"format": name}) // It fails only if the location is taken.
 	strict := compiler.MustCompile(location).Format
+
 	return textFormat(name, func(text string) error { return strict.Validate(standardize(text)) })
 }
 
-// shortOffset is a time's offset as Java and PostgreSQL write it: +0300 or +03.
+// shortOffset matches a time's offset as Java and PostgreSQL write it: +0300 or +03.
 var shortOffset = regexp.MustCompile(`([+-]\d\d)(\d\d)?$`)
 
+// standardOffset writes a short offset at the end of a text as +03:00.
 func standardOffset(text string) string {
 	found := shortOffset.FindStringSubmatch(text)
 	if found == nil {
 		return text
 	}
-	hours, minutes := found[1], found[2]
+
+	hours := found[1]
+	minutes := found[2]
 	if minutes == "" {
 		minutes = "00"
 	}
@@ -57,9 +61,15 @@ func standardOffset(text string) string {
 }
 
 // standardDateTime also takes a space between the date and the time, as RFC 3339 allows.
-func standardDateTime(text string) string { return standardOffset(strings.Replace(text, " ", "T", 1)) }
+func standardDateTime(text string) string {
+	return standardOffset(strings.Replace(text, " ", "T", 1))
+}
 
-// uriTemplate is the grammar in section 2 of RFC 6570. The validator's own
+func standardUUID(text string) string {
+	return strings.TrimPrefix(strings.ToLower(text), "urn:uuid:")
+}
+
+// uriTemplate is the grammar in section 2 of RFC 6570. The library's own
 // check splits a template at each slash first, and so rejects the expression {/isbn}.
 var uriTemplate = func() *regexp.Regexp {
 	const (

@@ -1,69 +1,86 @@
 package schema
 
 import (
+	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/dlclark/regexp2/v2"
-	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
-// checkTimeout is for all the matches of one check, and for each alone.
-const checkTimeout = 500 * time.Millisecond
+const (
+	// maxMatchTime is how long all the matches of one check may take together. A match can backtrack for ever.
+	maxMatchTime = 500 * time.Millisecond
+	// maxBacktrackingSlots bounds a match's stack to 64 MiB. Each repetition of a group takes about
+	// ten slots, so the library's default would reject a few kilobytes of base64 under the usual pattern.
+	maxBacktrackingSlots = 8 << 20
+)
 
-// pattern is a regular expression of ECMA-262, as JSON Schema asks, or of RE2, which stored schemas
-// may use. Either may be nil. RE2 cannot backtrack, so it goes first wherever the two agree.
+// pattern is a regular expression in the syntax of ECMA-262, which is what JSON Schema specifies.
 type pattern struct {
+	compiled *regexp2.Regexp
+	// timeSpent is shared by the patterns of one [validator].
+	timeSpent *time.Duration
+}
+
+// slowPattern is the value of the panic that ends a check. The library gives a match no other way to fail.
+type slowPattern struct {
 	source string
-	ecma   *regexp2.Regexp
-	re2    *regexp.Regexp
-	// deadline is that of the check under way.
-	deadline *time.Time
 }
 
-// costlyPattern is the panic that ends a check, since the validator gives a match no way to fail.
-type costlyPattern string
-
-// re2Class is a class such as [[:alpha:]] or [^]a], which ECMA-262 would end at its first ].
-var re2Class = regexp.MustCompile(`\[:\^?[a-z]+:\]|\[\^?\]`)
-
-func compilePattern(source string, deadline *time.Time) (jsonschema.Regexp, error) {
-	re2, _ := regexp.Compile(source)
-	ecma, err := regexp2.Compile(source, regexp2.ECMAScript|regexp2.Unicode)
-	if re2 != nil && (ecma == nil || re2Class.MatchString(source)) {
-		return &pattern{source: source, re2: re2, deadline: deadline}, nil
-	}
-	if err != nil { // without the u flag, JavaScript allows needless escapes such as \_
-		if strings.Contains(strings.ToLower(source), `\p{`) { // which would then read as a plain p
-			return nil, err
-		}
-		if ecma, err = regexp2.Compile(source, regexp2.ECMAScript); err != nil {
-			return nil, err
-		}
-	}
-	ecma.MatchTimeout = checkTimeout
-	return &pattern{source, ecma, re2, deadline}, nil
+// String implements [jsonschema.Regexp].
+func (p *pattern) String() string {
+	return p.compiled.String()
 }
 
-func (p *pattern) String() string { return p.source }
-
-// isDisputed reports whether the two dialects differ on whether \s or . matches a character.
-func isDisputed(r rune) bool {
-	return r == '\r' || r == '\v' || r == '\ufeff' || r > unicode.MaxASCII && unicode.IsSpace(r)
-}
-
+// MatchString implements [jsonschema.Regexp].
 func (p *pattern) MatchString(text string) bool {
-	if p.ecma != nil && (p.re2 == nil || strings.ContainsFunc(text, isDisputed)) {
-		if p.deadline.IsZero() || time.Now().Before(*p.deadline) {
-			if matches, err := p.ecma.MatchString(text); err == nil {
-				return matches
-			}
-		}
-		if p.re2 == nil {
-			panic(costlyPattern(p.source))
+	if *p.timeSpent > maxMatchTime {
+		panic(slowPattern{source: p.String()})
+	}
+
+	started := time.Now()
+	matches, err := p.compiled.MatchString(text)
+	*p.timeSpent += time.Since(started)
+	if err != nil {
+		panic(slowPattern{source: p.String()})
+	}
+	return matches
+}
+
+func compilePattern(source string) (*regexp2.Regexp, error) {
+	tokens := escapeOrPOSIXClass.FindAllString(source, -1)
+	for _, token := range tokens {
+		if strings.HasPrefix(token, "[:") {
+			return nil, fmt.Errorf("%s is not ECMA-262 syntax: list the characters, as in [A-Za-z]", token)
 		}
 	}
-	return p.re2.MatchString(text)
+
+	compiled, unicodeErr := compileWith(source, regexp2.ECMAScript|regexp2.Unicode)
+	if unicodeErr == nil {
+		return compiled, nil
+	}
+
+	// Without the Unicode flag, ECMA-262 allows needless escapes such as \_, and many schemas have them.
+	// But it then reads these escapes as plain letters, which is never what their author meant.
+	for _, token := range tokens {
+		if slices.Contains([]string{`\p`, `\P`, `\A`, `\z`, `\Q`, `\x{`}, token) {
+			return nil, fmt.Errorf("use the syntax of ECMA-262, as JavaScript does with the u flag: %w", unicodeErr)
+		}
+	}
+	return compileWith(source, regexp2.ECMAScript)
+}
+
+// escapeOrPOSIXClass finds the start of each escape, and each class such as [:alpha:].
+var escapeOrPOSIXClass = regexp.MustCompile(`(?s)\\x\{|\\.|\[:\^?[a-z]+:\]`)
+
+func compileWith(source string, flags regexp2.RegexOptions) (*regexp2.Regexp, error) {
+	compiled, err := regexp2.Compile(source, flags, regexp2.OptionMaxBacktrackingStackSize(maxBacktrackingSlots))
+	if err != nil {
+		return nil, err
+	}
+	compiled.MatchTimeout = maxMatchTime
+	return compiled, nil
 }

@@ -2,52 +2,54 @@
 package schema
 
 import (
-	"errors"
-	"slices"
-	"strings"
+	"fmt"
 	"sync"
 	"time"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
-	"github.com/santhosh-tekuri/jsonschema/v6/kind"
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
 
 	"github.com/arauto-webhooks/arauto/internal/format/strictjson"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Schema is a compiled JSON Schema, of draft 2020-12 unless it names another or can only mean draft 7.
-// It is safe for concurrent use.
-type Schema struct{ checkers sync.Pool }
-
 // location is the address under which a schema is compiled.
 const location = "arauto:///schema"
 
-// checker is for one check at a time, since the validator can pass its patterns no deadline.
-type checker struct {
-	compiled *jsonschema.Schema
-	deadline time.Time
+// Schema is a compiled JSON Schema. Its draft is 2020-12, unless it names another draft or can only mean draft 7.
+// It is safe for concurrent use.
+type Schema struct {
+	// validators has a *validator for each check that runs at the same time.
+	validators sync.Pool
 }
 
-// Compile reads valid JSON. A $ref may point only inside it.
+// validator runs one check at a time. The library passes no state to a pattern,
+// so the patterns of one compiled schema can count the time of only one check.
+type validator struct {
+	compiled *jsonschema.Schema
+	// matchTime is how long the patterns have taken in the current check.
+	matchTime time.Duration
+}
+
+// Compile compiles a schema, which must be valid JSON. A $ref may point only inside the schema.
 func Compile(text []byte) (*Schema, error) {
-	first, err := newChecker(text)
+	first, err := newValidator(text)
 	if err != nil {
 		return nil, err
 	}
-	s := new(Schema)
-	s.checkers.New = func() any {
-		another, _ := newChecker(text) // it has compiled before
+
+	s := &Schema{}
+	s.validators.New = func() any {
+		another, _ := newValidator(text) // The same text has compiled before.
 		return another
 	}
-	s.checkers.Put(first)
+	s.validators.Put(first)
 	return s, nil
 }
 
-func newChecker(text []byte) (_ *checker, err error) {
-	c := new(checker)
+func newValidator(text []byte) (*validator, error) {
+	v := &validator{}
 	tree := strictjson.Tree(text)
+
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft2020)
 	if impliesDraft7(tree) {
@@ -56,82 +58,51 @@ func newChecker(text []byte) (_ *checker, err error) {
 	for _, format := range formats() {
 		compiler.RegisterFormat(format)
 	}
-	compiler.UseRegexpEngine(func(source string) (jsonschema.Regexp, error) { return compilePattern(source, &c.deadline) })
-	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // the default one reads files
+	compiler.UseRegexpEngine(v.newPattern)
+	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // The default loader would read files for a $ref.
+
 	if err := compiler.AddResource(location, tree); err != nil {
+		return nil, fmt.Errorf("load the schema: %w", err)
+	}
+	compiled, err := compiler.Compile(location)
+	if err != nil {
+		return nil, explainCompileError(err)
+	}
+	v.compiled = compiled
+	return v, nil
+}
+
+func (v *validator) newPattern(source string) (jsonschema.Regexp, error) {
+	compiled, err := compilePattern(source)
+	if err != nil {
 		return nil, err
 	}
-	if c.compiled, err = compiler.Compile(location); err == nil {
-		return c, nil
-	}
-	if remote, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
-		return nil, hook.Invalid("schema", "refers to %q; a $ref may point only inside the schema", hook.Printable(remote.URL, hook.MaxNameBytes))
-	}
-	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
-		return nil, explain(hook.CodeInvalid, "schema", invalid.Err)
-	}
-	return nil, hook.Invalid("schema", "%s", hook.Printable(err.Error(), hook.MaxNameBytes))
+	return &pattern{compiled: compiled, timeSpent: &v.matchTime}, nil
 }
 
-// Check returns a refusal whose field is the path, under field, of the first value that breaks the schema.
+// Check returns an error if the data breaks the schema.
+// The error's field is the path of the first wrong value, and starts with the given field.
 func (s *Schema) Check(field string, data []byte) (err error) {
+	v := s.validators.Get().(*validator)
+	defer s.validators.Put(v)
+
 	defer func() {
-		if stopped := recover(); stopped != nil {
-			costly, ok := stopped.(costlyPattern)
-			if !ok {
-				panic(stopped)
-			}
-			err = hook.Errorf(hook.CodeSchemaViolation, "holds text that takes too long to match against the pattern %s", hook.Printable(string(costly), hook.MaxNameBytes)).WithField(field)
+		recovered := recover()
+		if recovered == nil {
+			return
 		}
+		slow, isSlow := recovered.(slowPattern)
+		if !isSlow {
+			panic(recovered)
+		}
+		source := hook.Printable(slow.source, hook.MaxNameBytes)
+		const message = "has text that takes too long to match against the pattern %s"
+		err = hook.Errorf(hook.CodeSchemaViolation, message, source).WithField(field)
 	}()
-	c, tree := s.checkers.Get().(*checker), strictjson.Tree(data)
-	defer s.checkers.Put(c)
-	c.deadline = time.Now().Add(checkTimeout)
-	return explain(hook.CodeSchemaViolation, field, c.compiled.Validate(tree))
-}
 
-var english = message.NewPrinter(language.English)
-
-// hasBranches reports whether a fault's causes are alternatives, of which any one alone would mislead.
-func hasBranches(fault *jsonschema.ValidationError) bool {
-	switch fault.ErrorKind.(type) {
-	case *kind.AnyOf, *kind.OneOf:
-		return true
+	v.matchTime = 0
+	if err := v.compiled.Validate(strictjson.Tree(data)); err != nil {
+		return explainViolation(hook.CodeSchemaViolation, field, err)
 	}
-	return false
-}
-
-func explain(code hook.Code, field string, err error) error {
-	fault, ok := errors.AsType[*jsonschema.ValidationError](err)
-	if !ok {
-		return err
-	}
-	path, text := describe(fault)
-	return hook.Errorf(code, "%s", hook.Printable(text, hook.MaxNameBytes)).WithField(strictjson.FieldName(append([]string{field}, path...)))
-}
-
-// describe returns the path of the first value at fault, and what is wrong with it.
-func describe(fault *jsonschema.ValidationError) (path []string, text string) {
-	for len(fault.Causes) > 0 && !hasBranches(fault) {
-		// The library finds them in no fixed order.
-		fault = slices.MinFunc(fault.Causes, func(a, b *jsonschema.ValidationError) int {
-			return slices.Compare(a.InstanceLocation, b.InstanceLocation)
-		})
-	}
-	path = fault.InstanceLocation
-	if required, ok := fault.ErrorKind.(*kind.Required); ok {
-		return append(slices.Clone(path), required.Missing[0]), "is required"
-	}
-	if len(fault.Causes) == 0 {
-		return path, fault.ErrorKind.LocalizedString(english)
-	}
-	// No more is shown than fits in a message, however many alternatives a schema has.
-	for i := 0; i < len(fault.Causes) && len(text) <= hook.MaxNameBytes; i++ {
-		inner, reason := describe(fault.Causes[i])
-		if len(inner) > len(path) {
-			reason = strictjson.FieldName(inner[len(path):]) + ": " + reason
-		}
-		text += "; or " + reason
-	}
-	return path, strings.TrimPrefix(text, "; or ")
+	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/arauto-webhooks/arauto/internal/format/schema"
+	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 )
 
@@ -21,7 +22,7 @@ func quote(text string) string {
 	return string(quoted)
 }
 
-func TestAPatternIsECMA262OrElseRE2(t *testing.T) {
+func TestAPatternIsECMA262(t *testing.T) {
 	long := strings.Repeat("a", 200_000)
 	for _, c := range []struct{ pattern, good, bad string }{
 		{`^(?!test_)\w+$`, "live_1", "test_1"},
@@ -35,12 +36,6 @@ func TestAPatternIsECMA262OrElseRE2(t *testing.T) {
 		{`^(?=.)a\_\-b$`, "a_-b", "ab"},
 		{`^a\sb$`, "a\u00a0b", "a_b"},
 		{`^a.b$`, "a\u00a0b", "a\u2028b"},
-		// RE2's own forms, each with a character that would send it to the other engine.
-		{`^[[:alpha:]]+`, "abc\u00a0", "[]\u00a0"},
-		{`(?i)^abc`, "ABC\u00a0", "abd\u00a0"},
-		{`^(?P<n>\pL)\p{Greek}\x{a0}\z`, "aα\u00a0", "aa\u00a0"},
-		{`\A\Q.*\E`, ".*\u00a0", "Qa\u00a0"},
-		{`^[]a]+`, "]a\u00a0", "b\u00a0"},
 		{`^(a+)+$`, long, long + "!"},
 		{`^(a|[^b]c?)*$`, long + "\u00a0", "b\u00a0"},
 	} {
@@ -55,11 +50,11 @@ func TestAPatternIsECMA262OrElseRE2(t *testing.T) {
 	expect.Error(t, check(t, `{"patternProperties":{"^(?!x-)":false}}`, `{"x-a":1,"b":1}`), "data.b")
 }
 
-func TestAPatternThatRunsAwayRefusesTheEventAndSaysSo(t *testing.T) {
+func TestAPatternThatRunsAwayRejectsTheEventAndSaysSo(t *testing.T) {
 	expect.Error(t, check(t, `{"not":{"pattern":"^(?=a)(a|aa)+\\1$"}}`, quote(strings.Repeat("a", 100)+"!")), "takes too long", "(a|aa)+")
 }
 
-func TestARefusalNamesItsCause(t *testing.T) {
+func TestAnErrorNamesItsCause(t *testing.T) {
 	for rules, want := range map[string]string{
 		`{"type":"Object"}`:                      "schema.type: value must be one of 'array', 'boolean', 'integer', 'null', 'number', 'object', 'string'",
 		`{"properties":{"a":{"type":["text"]}}}`: "0: value must be one of",
@@ -76,4 +71,25 @@ func TestWholeNumbersAreExactUpTo64Bits(t *testing.T) {
 	const rules = `{"type":"integer","maximum":18446744073709551614}`
 	expect.NoError(t, check(t, rules, "18446744073709551614"))
 	expect.Error(t, check(t, rules, "18446744073709551615"), "maximum")
+}
+
+func TestSyntaxThatOnlyRE2HasIsRejectedAndNotMisread(t *testing.T) {
+	for name, pattern := range map[string]string{
+		"a POSIX class":           `^[[:alpha:]]+$`,
+		"a short Unicode class":   `^\pL+$`,
+		"a script's bare name":    `^\p{Greek}+$`,
+		"quoted text":             `\Q.*\E`,
+		"a hexadecimal in braces": `\x{a0}`,
+		"a named group":           `(?P<name>a)`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, err := schema.Compile([]byte(`{"pattern":` + quote(pattern) + `}`))
+			expect.Error(t, err, "schema.pattern")
+		})
+	}
+}
+
+func TestTheUsualPatternForBase64AcceptsTheLargestEvent(t *testing.T) {
+	const rules = `{"pattern":"^(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$"}`
+	expect.NoError(t, check(t, rules, quote(strings.Repeat("QUJD", hook.MaxDataBytes/4-1))))
 }
