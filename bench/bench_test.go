@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -29,4 +30,22 @@ func TestARunFailsOnADeliveryOutOfOrder(t *testing.T) {
 	expect.NoError(t, receivers.await(t.Context(), 1))
 	deliver("1")
 	expect.Error(t, receivers.await(t.Context(), 2), "out of order")
+}
+
+func TestEveryLoadHasAValidBody(t *testing.T) {
+	loads := map[string]load{
+		"plain":           {orgs: 2},
+		"keyed":           {orgs: 2, keyed: true},
+		"in batches":      {orgs: 2, batch: 3},
+		"in Svix's style": {orgs: 2, keyed: true, asMessages: true},
+	}
+	for name, l := range loads {
+		t.Run(name, func(t *testing.T) {
+			_, body := l.request(0, max(1, l.batch))
+			if !json.Valid(body) {
+				t.Errorf("the body is not JSON: %s", body)
+			}
+		})
+	}
+	expect.Equal(t, len(new(load).appendData(nil, 0)), dataBytes)
 }

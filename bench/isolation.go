@@ -4,107 +4,168 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math"
-	"net/http"
-	"net/http/httptest"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/arauto-webhooks/arauto/client"
 )
 
+// This file has the scenarios in which healthy orgs share the server with hung receivers, a flood or a large job.
+
 func (l *lab) hang(ctx context.Context) ([]figure, error) {
-	healthy, hanging := l.mainTrial(), l.scaled(1000)
 	const timeout = time.Minute
-	healthy.config = fmt.Sprintf("profiles.sursa.timeout = %q", timeout)
-	alone, err := l.rate(ctx, healthy)
+	hanging := l.scaled(1000)
+	healthy := l.mainTrial()
+	healthy.setup.config = fmt.Sprintf("profiles.sursa.timeout = %q", timeout)
+	baseline, err := l.rate(ctx, healthy)
 	if err != nil {
 		return nil, err
 	}
+
 	return measure(ctx, l, healthy.setup, func(r *rig) ([]figure, error) {
-		var held atomic.Int64
-		release := make(chan struct{})
-		silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) {
-			_, _ = io.Copy(io.Discard, request.Body)
-			held.Add(1)
-			<-release
-		}))
-		defer silent.Close()
-		defer close(release)
-		if _, err := r.register(ctx, healthy.orgs+1, hanging, 1, silent.URL, "strict"); err != nil {
+		hung := newHungReceiver()
+		defer hung.close()
+		if _, err := r.register(ctx, healthy.setup.orgs+1, hanging, hung.server.URL); err != nil {
 			return nil, err
 		}
+
 		began := time.Now()
-		if _, err := r.publish(ctx, load{events: 3 * hanging, skip: healthy.orgs, orgs: hanging}, nil); err != nil {
+		if err := r.publish(ctx, load{events: 3 * hanging, skip: healthy.setup.orgs, orgs: hanging}); err != nil {
 			return nil, err
 		}
-		if err := poll(ctx, hanging, func() int { return int(held.Load()) }); err != nil {
+		if err := awaitCount(ctx, hanging, func() int { return int(hung.requests.Load()) }); err != nil {
 			return nil, err
 		}
 		rate, err := r.rate(ctx, healthy.load)
-		if time.Since(began) > timeout {
-			return nil, errors.New("the hung requests timed out before the end")
+		if err != nil {
+			return nil, err
 		}
-		return []figure{{Name: eventsPerSecond, Value: rate, Against: "none hanging", Baseline: alone}}, err
+		if time.Since(began) > timeout {
+			return nil, errors.New("the hung requests timed out before the measurement ended")
+		}
+		return []figure{{Name: eventsPerSecond, Value: rate, Against: "none hanging", Baseline: baseline}}, nil
 	})
 }
 
-// flood has 64 publishers send to one org as fast as they can, an event a request and then in batches.
+// flood has every publisher send to org 2 as fast as it can, first an event a request and then in batches.
 func (l *lab) flood(ctx context.Context) ([]figure, error) {
-	return measure(ctx, l, setup{orgs: 2}, func(r *rig) (figures []figure, _ error) {
-		events := l.scaled(500)
+	floods := []struct {
+		suffix string
+		batch  int
+	}{
+		{", flooded an event a request", 0},
+		{", flooded in batches", 100},
+	}
+	events := l.scaled(500)
+
+	return measure(ctx, l, setup{orgs: 2}, func(r *rig) ([]figure, error) {
 		idle, err := r.pacedLatencies(ctx, 1, events)
 		if err != nil {
 			return nil, err
 		}
-		for i, name := range []string{", flooded an event a request", ", flooded in batches"} {
-			var stop atomic.Bool
-			flooded := make(chan error)
-			began, acknowledged := time.Now(), 0
-			go func() {
-				var err error
-				acknowledged, err = r.publish(ctx, load{events: math.MaxInt32, skip: 1, orgs: 1, batch: 100 * i}, &stop)
-				flooded <- err
-			}()
-			during, err := r.pacedLatencies(ctx, 1, events)
-			stop.Store(true)
-			if err := errors.Join(err, <-flooded); err != nil {
+
+		var figures []figure
+		for _, flood := range floods {
+			during, floodRate, err := r.latenciesInFlood(ctx, events, flood.batch)
+			if err != nil {
 				return nil, err
 			}
-			figures = append(figures, figure{Name: "accepted/s" + name, Value: float64(acknowledged) / time.Since(began).Seconds()})
+			figures = append(figures, figure{Name: "accepted/s" + flood.suffix, Value: floodRate})
 			for _, latency := range compareLatencies(during, "no flood", idle) {
-				latency.Name += name
+				latency.Name += flood.suffix
 				figures = append(figures, latency)
 			}
 		}
-		return figures, r.await(ctx, 0) // for the order: the flood's backlog is not waited for
+
+		// The scenario does not wait for the flood's backlog, so it checks only what has arrived.
+		if err := r.checkOrder(); err != nil {
+			return nil, err
+		}
+		return figures, nil
 	})
 }
 
+// latenciesInFlood times events of org 1 while org 2 floods. It also returns the flood's accepted events a second.
+func (r *rig) latenciesInFlood(ctx context.Context, events, batch int) ([]float64, float64, error) {
+	var stop atomic.Bool
+	var flooding errgroup.Group
+	var accepted int
+	began := time.Now()
+	flooding.Go(func() error {
+		var err error
+		accepted, err = r.publishUntil(ctx, load{events: math.MaxInt32, skip: 1, orgs: 1, batch: batch}, &stop)
+		return err
+	})
+
+	latencies, quietErr := r.pacedLatencies(ctx, 1, events)
+	stop.Store(true)
+	floodErr := flooding.Wait()
+	if err := errors.Join(quietErr, floodErr); err != nil {
+		return nil, 0, err
+	}
+	return latencies, float64(accepted) / time.Since(began).Seconds(), nil
+}
+
+// cancel times events of org 1 while a job cancels the backlog of org 2.
 func (l *lab) cancel(ctx context.Context) ([]figure, error) {
+	pending := l.scaled(1_000_000)
 	return measure(ctx, l, setup{orgs: 2}, func(r *rig) ([]figure, error) {
-		noisy, pending := r.api.WithOrg("2"), l.scaled(1_000_000)
-		_, holdErr := noisy.StartHold(ctx, "")
-		_, publishErr := r.publish(ctx, load{events: pending, skip: 1, orgs: 1, batch: 100}, nil)
-		idle, idleErr := r.pacedLatencies(ctx, 1, l.scaled(1000))
-		before, memoryErr := r.residentMiB("RssAnon")
-		began := time.Now()
-		job, err := noisy.StartJob(ctx, client.NewJob{Action: "cancel", Filter: client.JobFilter{Types: []string{"order.*"}}})
-		var during []float64
-		peak := 0.0
-		for err = errors.Join(holdErr, publishErr, idleErr, memoryErr, err); err == nil && job.Status == "running"; {
-			some, latencyErr := r.pacedLatencies(ctx, 1, l.scaled(100))
-			resident, memoryErr := r.residentMiB("RssAnon")
-			job, err = noisy.Job(ctx, job.ID)
-			during, peak, err = append(during, some...), max(peak, resident), errors.Join(latencyErr, memoryErr, err)
+		if _, err := r.api.WithOrg("2").StartHold(ctx, ""); err != nil {
+			return nil, fmt.Errorf("start the hold: %w", err)
 		}
+		if err := r.publish(ctx, load{events: pending, skip: 1, orgs: 1, batch: 100}); err != nil {
+			return nil, err
+		}
+		return l.timeCancelJob(ctx, r, pending)
+	})
+}
+
+func (l *lab) timeCancelJob(ctx context.Context, r *rig, pending int) ([]figure, error) {
+	idle, err := r.pacedLatencies(ctx, 1, l.scaled(1000))
+	if err != nil {
+		return nil, err
+	}
+	memoryBefore, err := r.memoryMiB(residentOwn)
+	if err != nil {
+		return nil, err
+	}
+
+	noisy := r.api.WithOrg("2")
+	began := time.Now()
+	job, err := noisy.StartJob(ctx, client.NewJob{Action: "cancel", Filter: client.JobFilter{Types: []string{"order.*"}}})
+	if err != nil {
+		return nil, fmt.Errorf("start the job: %w", err)
+	}
+
+	var during []float64
+	mostMemory := 0.0
+	for job.Status == "running" {
+		latencies, err := r.pacedLatencies(ctx, 1, l.scaled(100))
 		if err != nil {
 			return nil, err
-		} else if job.Done != int64(pending) {
-			return nil, fmt.Errorf("the job cancelled %d of %d", job.Done, pending)
 		}
-		return append(compareLatencies(during, "no job", idle),
-			figure{Name: "seconds", Value: job.EndedAt.Sub(began).Seconds()}, figure{Name: "most MiB of its own", Value: peak, Against: "before", Baseline: before}), nil
-	})
+		during = append(during, latencies...)
+
+		memory, err := r.memoryMiB(residentOwn)
+		if err != nil {
+			return nil, err
+		}
+		mostMemory = max(mostMemory, memory)
+
+		job, err = noisy.Job(ctx, job.ID)
+		if err != nil {
+			return nil, fmt.Errorf("read the job: %w", err)
+		}
+	}
+	if job.Done != int64(pending) {
+		return nil, fmt.Errorf("the job cancelled %d of %d deliveries", job.Done, pending)
+	}
+
+	return append(compareLatencies(during, "no job", idle),
+		figure{Name: "seconds", Value: job.EndedAt.Sub(began).Seconds()},
+		figure{Name: "most MiB of its own", Value: mostMemory, Against: "before", Baseline: memoryBefore},
+	), nil
 }

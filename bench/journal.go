@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"log"
 	"os"
 	"sync"
@@ -11,36 +10,25 @@ import (
 // journalVariable names the relay's journal.
 const journalVariable = "BENCH_JOURNAL"
 
-// journal is one file, with one fsync for all who wait. No sender that keeps its events can do less, so a relay with one is the limit.
+// journal is one file, with one fsync for all the writers that are waiting. No sender that keeps its events
+// can do less work, so a relay with a journal is the baseline that is called the limit.
 type journal struct {
+	file *os.File
 	wake chan struct{}
 
 	mu      sync.Mutex
 	pending []byte
-	synced  chan struct{}
+	// synced is closed when the pending bytes are on disk.
+	synced chan struct{}
 }
 
 func startJournal(path string) *journal {
 	file, err := os.Create(path)
 	if err != nil {
-		log.Fatal(err)
+		log.Fatal("create the journal: ", err)
 	}
-	j := &journal{wake: make(chan struct{}, 1), synced: make(chan struct{})}
-	go func() {
-		var writing []byte
-		for range j.wake {
-			j.mu.Lock()
-			synced := j.synced
-			writing, j.pending, j.synced = j.pending, writing[:0], make(chan struct{})
-			j.mu.Unlock()
-			if len(writing) > 0 {
-				if _, err := file.Write(writing); errors.Join(err, syscall.Fdatasync(int(file.Fd()))) != nil {
-					log.Fatal("cannot write the journal")
-				}
-			}
-			close(synced)
-		}
-	}()
+	j := &journal{file: file, wake: make(chan struct{}, 1), synced: make(chan struct{})}
+	go j.keepSyncing()
 	return j
 }
 
@@ -53,9 +41,35 @@ func (j *journal) write(record []byte) {
 	synced := j.synced
 	j.pending = append(j.pending, record...)
 	j.mu.Unlock()
+
 	select {
 	case j.wake <- struct{}{}:
 	default:
 	}
 	<-synced
+}
+
+func (j *journal) keepSyncing() {
+	var writing []byte
+	for range j.wake {
+		j.mu.Lock()
+		writing, j.pending = j.pending, writing[:0] // The two buffers swap roles.
+		synced := j.synced
+		j.synced = make(chan struct{})
+		j.mu.Unlock()
+
+		if len(writing) > 0 {
+			j.writeAndSync(writing)
+		}
+		close(synced)
+	}
+}
+
+func (j *journal) writeAndSync(records []byte) {
+	if _, err := j.file.Write(records); err != nil {
+		log.Fatal("write the journal: ", err)
+	}
+	if err := syscall.Fdatasync(int(j.file.Fd())); err != nil {
+		log.Fatal("sync the journal: ", err)
+	}
 }

@@ -1,7 +1,9 @@
-// Command bench measures Arauto under named scenarios. Each figure stands beside a
-// baseline from the same run: mostly a relay that does the same work but stores nothing.
+// Command bench measures Arauto under named scenarios. Each figure stands beside a baseline from the same run.
+// The baseline is usually a relay that does the same work but stores nothing. With --against it is also an earlier build.
 //
-// The server runs in its own process. This one publishes and receives. It needs Linux, for /proc.
+// The server runs in its own process, while this process publishes and receives. It needs Linux, for /proc.
+//
+// scenarios.go lists the scenarios. Each one describes a setup, has measure (rig.go) start it, and returns figures.
 package main
 
 import (
@@ -18,101 +20,87 @@ import (
 )
 
 type options struct {
-	Scenarios  []string      `arg:"" default:"main" help:"Which to run, or all. --list names them."`
-	Database   []string      `default:"sqlite" enum:"sqlite,postgres" help:"One or both. A throw-away PostgreSQL is started."`
-	Runs       int           `default:"3" help:"How often each is run; the medians are reported."`
-	Scale      float64       `default:"1" help:"Multiplies every size. Figures compare only at 1."`
-	Profile    string        `type:"path" placeholder:"FILE" help:"Write a CPU profile of the last server that ran, which is then the checkout's whatever --binary says."`
+	Scenarios  []string      `arg:"" default:"main" help:"The scenarios to run, or all. --list names them."`
+	Database   []string      `default:"sqlite" enum:"sqlite,postgres" help:"One or both. A temporary PostgreSQL is started."`
+	Runs       int           `default:"3" help:"How often each scenario is run. The medians are reported."`
+	Scale      float64       `default:"1" help:"Multiplies every size. Only figures at scale 1 can be compared."`
+	Profile    string        `type:"path" placeholder:"FILE" help:"Write a CPU profile of the last server. It ignores --binary."`
 	Binary     string        `type:"existingfile" placeholder:"FILE" help:"Measure this build of arauto, not the checkout."`
+	Against    string        `placeholder:"COMMIT|FILE" help:"Also measure this commit or build in each run, and compare."`
 	FsyncDelay time.Duration `help:"Make every fsync take this much longer, as on a cloud disk. It needs strace."`
-	Neighbour  string        `placeholder:"TEXT" help:"Run only the parts of neighbours with this in their name."`
+	Neighbour  string        `placeholder:"TEXT" help:"Run only the parts of neighbours that have this text in their name."`
 	JSON       bool          `help:"Print JSON, not a table."`
 	List       bool          `help:"List the scenarios."`
 }
 
-// scenario is one experiment. Its run fails if an acknowledged event, other than a flood's, is missing or out of order.
-type scenario struct {
-	name, about string
-	run         func(*lab, context.Context) ([]figure, error)
-}
-
-var scenarios = []scenario{
-	{"main", "100 strict webhooks, 64 publishers, an event a request", (*lab).main},
-	{"keyed", "main, with an Idempotency-Key and varied JSON", (*lab).keyed},
-	{"cluster", "keyed, on three nodes against one; PostgreSQL only", (*lab).cluster},
-	{"svix", "keyed, published in Svix's style", (*lab).svix},
-	{"transform", "keyed, with a small transformation on each webhook", (*lab).transform},
-	{"batch", "main, published in batches of 100", (*lab).batch},
-	{"rabbitmq", "main, from a RabbitMQ queue", (*lab).rabbitMQ},
-	{"single", "one strict webhook, an event a request and in batches of 100", (*lab).single},
-	{"https", "main, with HTTPS receivers", (*lab).https},
-	{"fanout", "each event to 100 webhooks", (*lab).fanOut},
-	{"slow", "a receiver that takes 50 ms, by object, strictly, and strictly in batches", (*lab).slow},
-	{"latency", "from publish to receiver, at 100 events a second", (*lab).latency},
-	{"hang", "1,000 webhooks hang while 100 are healthy", (*lab).hang},
-	{"flood", "one org floods while another is quiet", (*lab).flood},
-	{"neighbours", "a quiet org beside each of the ways in which another might slow it", (*lab).neighbours},
-	{"idle", "a server with nothing to do", (*lab).idle},
-	{"many", "100,000 webhooks in 20,000 orgs, 100 of them busy", (*lab).many},
-	{"steady", "steady load with a short retention", (*lab).steady},
-	{"backlog", "1,000,000 deliveries behind a pause, then resumed", (*lab).backlog},
-	{"history", "200,000 and then 2,000,000 events stored, a quarter of them in one org", (*lab).history},
-	{"cancel", "a job cancels 1,000,000 pending deliveries beside a quiet org", (*lab).cancel},
-	{"upgrade", "2,000,000 events in format 1, and a new server started on them", (*lab).upgrade},
-}
-
-func main() {
-	log.SetFlags(log.Ltime)
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	defer stop()
-	if role := os.Getenv(roleVariable); role != "" {
-		play(ctx, role)
-		return
-	}
-	var chosen options
-	kong.Parse(&chosen, kong.Name("bench")).FatalIfErrorf(run(ctx, chosen))
-}
-
+// Validate is called by kong.
 func (o *options) Validate() error {
 	for _, name := range o.Scenarios {
-		if name != "all" && !slices.ContainsFunc(scenarios, func(s scenario) bool { return s.name == name }) {
+		isKnown := slices.ContainsFunc(scenarios, func(s scenario) bool { return s.name == name })
+		if !isKnown && name != "all" {
 			return fmt.Errorf("there is no scenario %q; --list names them", name)
 		}
 	}
 	if o.Runs < 1 || o.Scale <= 0 {
 		return errors.New("--runs and --scale must be above 0")
 	}
+	if o.Profile != "" && o.Against != "" {
+		return errors.New("--profile always runs the checkout, so it cannot be used with --against")
+	}
 	return nil
 }
 
-func run(ctx context.Context, chosen options) (err error) {
+func main() {
+	log.SetFlags(log.Ltime)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+
+	if role := os.Getenv(roleVariable); role != "" {
+		playRole(ctx, role)
+		return
+	}
+	var chosen options
+	parser := kong.Parse(&chosen, kong.Name("bench"))
+	parser.FatalIfErrorf(run(ctx, chosen))
+}
+
+func run(ctx context.Context, chosen options) error {
 	if chosen.List {
 		for _, s := range scenarios {
 			fmt.Printf("%-10s %s\n", s.name, s.about)
 		}
 		return nil
 	}
-	l, err := newLab(ctx, chosen)
+
+	// TMPDIR is not used because it may be in memory, where an fsync costs nothing.
+	workDir, err := os.MkdirTemp("/var/tmp", "arauto-bench-")
+	if err != nil {
+		return fmt.Errorf("make the work directory: %w", err)
+	}
+	err = runIn(ctx, chosen, workDir)
+	return errors.Join(err, os.RemoveAll(workDir))
+}
+
+func runIn(ctx context.Context, chosen options, workDir string) error {
+	l, err := newLab(ctx, chosen, workDir)
 	if err != nil {
 		return err
 	}
+
 	var rows []row
-	defer func() { err = errors.Join(err, report(rows, chosen.JSON), os.RemoveAll(l.workDir)) }()
 	for _, s := range scenarios {
 		if !slices.Contains(chosen.Scenarios, s.name) && !slices.Contains(chosen.Scenarios, "all") {
 			continue
 		}
-		for _, l.database = range chosen.Database {
-			runs := make([][]figure, chosen.Runs)
-			for i := range runs {
-				steal := watchSteal()
-				if runs[i], err = s.run(l, ctx); err != nil {
-					return fmt.Errorf("%s on %s: %w", s.name, l.database, err)
-				}
-				log.Printf("%s on %s, run %d of %d, %s: %v", s.name, l.database, i+1, len(runs), steal(), runs[i])
+		for _, database := range chosen.Database {
+			l.database = database
+			runs, err := l.repeat(ctx, s)
+			if err != nil {
+				// What has been measured so far is still reported, since it may have taken hours.
+				return errors.Join(fmt.Errorf("%s on %s: %w", s.name, database, err), report(rows, chosen.JSON))
 			}
-			rows = append(rows, summarize(s.name, l.database, runs)...)
+			rows = append(rows, summarize(s.name, database, runs)...)
 		}
 	}
-	return nil
+	return report(rows, chosen.JSON)
 }

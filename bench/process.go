@@ -2,38 +2,24 @@ package main
 
 import (
 	"bufio"
-	"context"
 	"errors"
 	"fmt"
-	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/pprof"
 	"strings"
 	"time"
-
-	"github.com/arauto-webhooks/arauto/internal/cli"
 )
 
-// roleVariable has this program be the relay, or else an Arauto that writes its profile to the file named.
-const roleVariable, relayRole = "BENCH_ROLE", "relay"
+// memoryField is a field of /proc/PID/status.
+type memoryField string
 
-func play(ctx context.Context, role string) {
-	if role == relayRole {
-		serveRelay(ctx)
-		return
-	}
-	file, err := os.Create(role)
-	if err == nil {
-		err = pprof.StartCPUProfile(file)
-	}
-	if err != nil {
-		log.Fatal(err)
-	}
-	defer pprof.StopCPUProfile()
-	cli.Run(ctx, os.Args[1:], &cli.Terminal{In: os.Stdin, Out: os.Stdout, Err: os.Stderr})
-}
+const (
+	residentNow  memoryField = "VmRSS"
+	residentPeak memoryField = "VmHWM"
+	// residentOwn leaves out the binary's pages, which the system can drop.
+	residentOwn memoryField = "RssAnon"
+)
 
 // process is a sender under test: Arauto or the relay.
 type process struct {
@@ -42,60 +28,86 @@ type process struct {
 	command   *exec.Cmd
 }
 
-// start waits for the line that ends in the process's URL.
-func start(command *exec.Cmd) (*process, error) {
+// startProcess returns when the process has printed the line that ends in its URL.
+func startProcess(command *exec.Cmd) (*process, error) {
 	command.Stderr = os.Stderr
 	output, err := command.StdoutPipe()
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("open the sender's output: %w", err)
 	}
 	began := time.Now()
 	if err := command.Start(); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("start the sender: %w", err)
 	}
-	for lines := bufio.NewScanner(output); lines.Scan(); {
-		if _, url, found := strings.Cut(lines.Text(), "listening on "); found {
+
+	lines := bufio.NewScanner(output)
+	for lines.Scan() {
+		_, url, found := strings.Cut(lines.Text(), "listening on ")
+		if found {
 			return &process{url: url, startedIn: time.Since(began), command: command}, nil
 		}
 	}
-	return nil, errors.Join(errors.New("the process ended before it listened"), command.Wait())
+	return nil, errors.Join(errors.New("the sender ended before it listened"), command.Wait())
 }
 
 func (p *process) stop() error {
-	return errors.Join(p.command.Process.Signal(os.Interrupt), p.command.Wait())
+	signalErr := p.command.Process.Signal(os.Interrupt)
+	waitErr := p.command.Wait()
+	return errors.Join(signalErr, waitErr)
 }
 
-// residentMiB reads a field of the process's status, such as VmRSS, which is now, or VmHWM, which is the peak.
-func (p *process) residentMiB(field string) (float64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.command.Process.Pid))
+func (p *process) pid() int {
+	return p.command.Process.Pid
+}
+
+func (p *process) memoryMiB(field memoryField) (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.pid()))
+	if err != nil {
+		return 0, fmt.Errorf("read the sender's memory: %w", err)
+	}
+	_, value, _ := strings.Cut(string(status), string(field)+":")
+	var kiB float64
+	if _, err := fmt.Sscan(value, &kiB); err != nil {
+		return 0, fmt.Errorf("read the sender's %s: %w", field, err)
+	}
+	return kiB / 1024, nil
+}
+
+// percentOfACore watches how busy the process is for a while.
+func (p *process) percentOfACore(span time.Duration) (float64, error) {
+	before, err := cpuTimeOf(p.pid())
 	if err != nil {
 		return 0, err
 	}
-	var kiB float64
-	_, value, _ := strings.Cut(string(status), field+":")
-	_, err = fmt.Sscan(value, &kiB)
-	return kiB / 1024, err
-}
-
-// cpuTimeOf is what the living threads of a process have used so far.
-func cpuTimeOf(pid int) (total time.Duration, err error) {
-	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))
-	if len(threads) == 0 {
-		return 0, errors.New("/proc has no schedstat")
-	}
-	for _, thread := range threads {
-		var used time.Duration
-		text, readErr := os.ReadFile(thread)
-		_, scanErr := fmt.Sscan(string(text), &used)
-		total, err = total+used, errors.Join(err, readErr, scanErr)
-	}
-	return total, err
-}
-
-// percentOfACore watches the process for a while.
-func (p *process) percentOfACore(span time.Duration) (float64, error) {
-	before, beforeErr := cpuTimeOf(p.command.Process.Pid)
 	time.Sleep(span)
-	after, err := cpuTimeOf(p.command.Process.Pid)
-	return 100 * float64(after-before) / float64(span), errors.Join(beforeErr, err)
+	after, err := cpuTimeOf(p.pid())
+	if err != nil {
+		return 0, err
+	}
+	return 100 * float64(after-before) / float64(span), nil
+}
+
+// cpuTimeOf returns the time that the living threads of a process have used so far.
+func cpuTimeOf(pid int) (time.Duration, error) {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid)) // The pattern is always valid.
+	if len(threads) == 0 {
+		return 0, fmt.Errorf("/proc has no schedstat for process %d", pid)
+	}
+
+	var total time.Duration
+	for _, thread := range threads {
+		text, err := os.ReadFile(thread)
+		if errors.Is(err, os.ErrNotExist) { // The thread has just ended.
+			continue
+		}
+		if err != nil {
+			return 0, fmt.Errorf("read the CPU time: %w", err)
+		}
+		var used time.Duration
+		if _, err := fmt.Sscan(string(text), &used); err != nil {
+			return 0, fmt.Errorf("read %s: %w", thread, err)
+		}
+		total += used
+	}
+	return total, nil
 }

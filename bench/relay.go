@@ -26,8 +26,9 @@ import (
 type relay struct {
 	transport *http.Transport
 	journal   *journal
-	mu        sync.RWMutex
-	lanes     map[string]chan *envelope // by org
+
+	mu    sync.RWMutex
+	lanes map[string]chan *envelope // by org
 }
 
 type envelope struct {
@@ -44,14 +45,19 @@ type envelope struct {
 }
 
 func serveRelay(ctx context.Context) {
-	r := &relay{transport: &http.Transport{MaxIdleConnsPerHost: 1024, DisableCompression: true}, lanes: map[string]chan *envelope{}}
+	r := &relay{
+		transport: &http.Transport{MaxIdleConnsPerHost: 1024, DisableCompression: true},
+		lanes:     map[string]chan *envelope{},
+	}
 	if path := os.Getenv(journalVariable); path != "" {
 		r.journal = startJournal(path)
 	}
+
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/orgs", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "{}") })
 	mux.HandleFunc("POST /v1/webhooks", r.register)
 	mux.HandleFunc("POST /v1/events", r.publish)
+
 	server := httptest.NewServer(mux)
 	defer server.Close()
 	fmt.Println("The relay is listening on", server.URL)
@@ -64,37 +70,49 @@ func (r *relay) register(w http.ResponseWriter, request *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	lane, secret := make(chan *envelope, 1024), hook.NewSecretText()
+
+	lane := make(chan *envelope, 1024)
 	r.mu.Lock()
 	r.lanes[request.Header.Get("Arauto-Org")] = lane
 	r.mu.Unlock()
-	go func() {
-		for sequence := int64(1); ; sequence++ {
-			event := <-lane
-			event.Sequence = sequence
-			if err := r.deliver(webhook.URL, secret, event); err != nil {
-				log.Print(err)
-			}
-			r.journal.write([]byte(event.ID))
-		}
-	}()
+	go r.deliverAll(webhook.URL, lane)
 	_, _ = io.WriteString(w, "{}")
 }
 
 func (r *relay) publish(w http.ResponseWriter, request *http.Request) {
-	event := &envelope{ID: hook.NewEventID(), CreatedAt: time.Now().UTC().Format(time.RFC3339), APIVersion: "1.0.0", Payload: "full"}
+	event := &envelope{
+		ID:         hook.NewEventID(),
+		CreatedAt:  time.Now().UTC().Format(time.RFC3339),
+		APIVersion: "1.0.0",
+		Payload:    "full",
+	}
 	if err := json.NewDecoder(request.Body).Decode(event); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
+
 	r.mu.RLock()
 	lane := r.lanes[request.Header.Get("Arauto-Org")]
 	r.mu.RUnlock()
 	r.journal.write(event.Data)
 	lane <- event
+
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(http.StatusAccepted)
 	_, _ = io.WriteString(w, `{"id":"`+event.ID+`"}`)
+}
+
+func (r *relay) deliverAll(url string, lane <-chan *envelope) {
+	secret := hook.NewSecretText()
+	var sequence int64
+	for event := range lane {
+		sequence++
+		event.Sequence = sequence
+		if err := r.deliver(url, secret, event); err != nil {
+			log.Print("relay: ", err)
+		}
+		r.journal.write([]byte(event.ID))
+	}
 }
 
 func (r *relay) deliver(url, secret string, event *envelope) error {
@@ -106,14 +124,22 @@ func (r *relay) deliver(url, secret string, event *envelope) error {
 	if err != nil {
 		return err
 	}
-	now, sequence := time.Now(), strconv.FormatInt(event.Sequence, 10)
+
+	now := time.Now()
+	sequence := strconv.FormatInt(event.Sequence, 10)
 	request.Header = http.Header{
-		"Content-Type": {"application/json"}, "X-KB-Signature": {signature.SignTimestamped(body, now, secret)},
-		"X-KB-Event-Id": {event.ID}, "X-KB-Event": {event.Type}, "X-KB-Delivery": {sequence}, "X-KB-Attempt": {"1"}, "X-KB-Sequence": {sequence},
+		"Content-Type":   {"application/json"},
+		"X-KB-Signature": {signature.SignTimestamped(body, now, secret)},
+		"X-KB-Event-Id":  {event.ID},
+		"X-KB-Event":     {event.Type},
+		"X-KB-Delivery":  {sequence},
+		"X-KB-Attempt":   {"1"},
+		"X-KB-Sequence":  {sequence},
 	}
 	if err := signature.SignStandard(request.Header, event.ID, body, now, secret); err != nil {
 		return err
 	}
+
 	response, err := r.transport.RoundTrip(request)
 	if err != nil {
 		return err

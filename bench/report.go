@@ -18,46 +18,67 @@ type figure struct {
 
 func (f figure) String() string {
 	if f.Against == "" {
-		return fmt.Sprintf("%s %s;", f.Name, short(f.Value))
+		return fmt.Sprintf("%s %s;", f.Name, formatValue(f.Value))
 	}
-	return fmt.Sprintf("%s %s against %s;", f.Name, short(f.Value), short(f.Baseline))
+	return fmt.Sprintf("%s %s against %s;", f.Name, formatValue(f.Value), formatValue(f.Baseline))
 }
 
-// row is a figure's medians. Ratio is the median of each run's own, so that a slow minute moves both sides.
+// compare returns the measured figures, each against the baseline in the same position.
+func compare(measured []figure, against string, baselines []figure) []figure {
+	compared := make([]figure, len(measured))
+	for i, f := range measured {
+		compared[i] = figure{Name: f.Name, Value: f.Value, Against: against, Baseline: baselines[i].Value}
+	}
+	return compared
+}
+
+// row is a figure's medians over all runs.
 type row struct {
 	Scenario string `json:"scenario"`
 	Database string `json:"database"`
 	figure
+	// Ratio is the median of each run's own ratio, because a slow minute moves both sides of a run.
 	Ratio float64 `json:"ratio,omitempty"`
 }
 
-func summarize(scenario, database string, runs [][]figure) (rows []row) {
+func summarize(scenario, database string, runs [][]figure) []row {
+	var rows []row
 	for i, first := range runs[0] {
-		median := func(of func(figure) float64) float64 {
-			values := make([]float64, len(runs))
-			for run := range runs {
-				values[run] = of(runs[run][i])
+		var values, baselines, ratios []float64
+		for _, run := range runs {
+			f := run[i]
+			values = append(values, f.Value)
+			baselines = append(baselines, f.Baseline)
+			if f.Baseline != 0 {
+				ratios = append(ratios, f.Value/f.Baseline)
 			}
-			return quantile(values, 0.5)
 		}
+
 		summary := row{Scenario: scenario, Database: database, figure: first}
-		summary.Value = median(func(f figure) float64 { return f.Value })
-		if first.Against != "" {
-			summary.Baseline = median(func(f figure) float64 { return f.Baseline })
-			summary.Ratio = median(func(f figure) float64 { return f.Value / f.Baseline })
+		summary.Value = median(values)
+		summary.Baseline = median(baselines)
+		if len(ratios) > 0 {
+			summary.Ratio = median(ratios)
 		}
 		rows = append(rows, summary)
 	}
 	return rows
 }
 
-func quantile(values []float64, fraction float64) float64 {
-	sorted, at := slices.Sorted(slices.Values(values)), fraction*float64(len(values)-1)
-	below := int(at)
-	return sorted[below] + (at-float64(below))*(sorted[min(below+1, len(sorted)-1)]-sorted[below])
+func median(values []float64) float64 {
+	return quantile(values, 0.5)
 }
 
-func short(value float64) string {
+// quantile interpolates between the two nearest values.
+func quantile(values []float64, fraction float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	position := fraction * float64(len(sorted)-1)
+	below := int(position)
+	above := min(below+1, len(sorted)-1)
+	return sorted[below] + (position-float64(below))*(sorted[above]-sorted[below])
+}
+
+func formatValue(value float64) string {
 	if value >= 100 {
 		return fmt.Sprintf("%.0f", value)
 	}
@@ -68,14 +89,15 @@ func report(rows []row, asJSON bool) error {
 	if asJSON {
 		return json.NewEncoder(os.Stdout).Encode(rows)
 	}
+
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, "SCENARIO\tDATABASE\tFIGURE\tVALUE\tAGAINST\tBASELINE\tRATIO")
 	for _, r := range rows {
 		comparison := "\t\t"
 		if r.Against != "" {
-			comparison = fmt.Sprintf("%s\t%s\t%.2f", r.Against, short(r.Baseline), r.Ratio)
+			comparison = fmt.Sprintf("%s\t%s\t%.2f", r.Against, formatValue(r.Baseline), r.Ratio)
 		}
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", r.Scenario, r.Database, r.Name, short(r.Value), comparison)
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", r.Scenario, r.Database, r.Name, formatValue(r.Value), comparison)
 	}
 	return table.Flush()
 }

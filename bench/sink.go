@@ -13,23 +13,26 @@ import (
 	"time"
 )
 
-// sink is every receiver. The path is the webhook's number.
+// sink is the receiver of every webhook. A request's path is its webhook's number.
 type sink struct {
 	setup     setup
 	receivers *httptest.Server
-	// sequences has the last seen in each lane.
-	sequences           []atomic.Int64
-	arrived, outOfOrder atomic.Int64
+	// lastSequences has the last sequence that arrived in each lane.
+	lastSequences []atomic.Int64
+	arrived       atomic.Int64
+	outOfOrder    atomic.Int64
 
-	// timed is how many of the first webhooks have their latencies kept.
-	timed     atomic.Int64
-	mu        sync.Mutex
-	latencies []float64 // in milliseconds
+	// timedWebhooks is how many of the first webhooks have their latencies kept.
+	timedWebhooks atomic.Int64
+	mu            sync.Mutex
+	latencies     []float64 // in milliseconds
 }
 
 func newSink(s setup) *sink {
-	made := &sink{setup: s, sequences: make([]atomic.Int64, max(objects, s.orgs*max(1, s.perOrg)))}
-	if made.receivers = httptest.NewUnstartedServer(made); s.https {
+	webhooks := s.orgs*s.webhooksPerOrg() + s.importedOrgs*webhooksPerImportedOrg
+	made := &sink{setup: s, lastSequences: make([]atomic.Int64, max(objects, webhooks))}
+	made.receivers = httptest.NewUnstartedServer(made)
+	if s.https {
 		made.receivers.StartTLS()
 	} else {
 		made.receivers.Start()
@@ -38,28 +41,33 @@ func newSink(s setup) *sink {
 }
 
 func (s *sink) ServeHTTP(w http.ResponseWriter, request *http.Request) {
-	lane, _ := strconv.ParseInt(request.URL.Path[1:], 10, 64)
+	webhook, _ := strconv.ParseInt(request.URL.Path[1:], 10, 64)
+	isTimed := webhook < s.timedWebhooks.Load()
+
+	// The body is kept only where it is needed, to leave the processors to the server.
 	var body []byte
-	if timed := lane < s.timed.Load(); timed || s.setup.byObject || s.setup.batch > 0 {
-		if body, _ = io.ReadAll(request.Body); s.setup.byObject {
-			lane = numberAfter(body, objectMark)
-		}
-		if timed {
-			s.mu.Lock()
-			s.latencies = append(s.latencies, milliseconds(time.Since(time.Unix(0, numberAfter(body, sentMark)))))
-			s.mu.Unlock()
-		}
+	if isTimed || s.setup.byObject || s.setup.batch > 0 {
+		body, _ = io.ReadAll(request.Body)
+	} else {
+		_, _ = io.Copy(io.Discard, request.Body)
 	}
-	_, _ = io.Copy(io.Discard, request.Body)
-	time.Sleep(s.setup.answerAfter)
+	if isTimed {
+		s.keepLatency(time.Since(time.Unix(0, numberAfter(body, sentMark))))
+	}
+	time.Sleep(s.setup.responseDelay)
+
+	lane := webhook
+	if s.setup.byObject {
+		lane = numberAfter(body, objectMark)
+	}
 	sequences := request.Header.Values("X-Kb-Sequence")
-	for rest := range bytes.SplitSeq(body, []byte(`,"body":`)) {
-		if s.setup.batch > 0 && !bytes.HasSuffix(rest, []byte("]}")) {
-			sequences = append(sequences, string(rest[bytes.LastIndexByte(rest, ':')+1:]))
-		}
+	if s.setup.batch > 0 {
+		sequences = append(sequences, sequencesInBatch(body)...)
 	}
 	for _, text := range sequences {
-		if sequence, _ := strconv.ParseInt(text, 10, 64); s.sequences[lane].Swap(sequence) >= sequence {
+		sequence, _ := strconv.ParseInt(text, 10, 64)
+		previous := s.lastSequences[lane].Swap(sequence)
+		if previous >= sequence {
 			s.outOfOrder.Add(1)
 		}
 		s.arrived.Add(1)
@@ -67,6 +75,20 @@ func (s *sink) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	w.WriteHeader(http.StatusNoContent)
 }
 
+// sequencesInBatch avoids parsing JSON: in a batch, each event's sequence is the field just before its body.
+func sequencesInBatch(batch []byte) []string {
+	var sequences []string
+	for piece := range bytes.SplitSeq(batch, []byte(`,"body":`)) {
+		isLast := bytes.HasSuffix(piece, []byte("]}"))
+		if !isLast {
+			start := bytes.LastIndexByte(piece, ':') + 1
+			sequences = append(sequences, string(piece[start:]))
+		}
+	}
+	return sequences
+}
+
+// numberAfter returns the number between a mark and the next quote, or 0.
 func numberAfter(body []byte, mark string) int64 {
 	_, rest, _ := bytes.Cut(body, []byte(mark))
 	digits, _, _ := bytes.Cut(rest, []byte(`"`))
@@ -74,36 +96,92 @@ func numberAfter(body []byte, mark string) int64 {
 	return number
 }
 
-func milliseconds(span time.Duration) float64 { return span.Seconds() * 1000 }
+func (s *sink) keepLatency(latency time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.latencies = append(s.latencies, milliseconds(latency))
+}
 
-// poll returns once progress has reached a total, and gives up if it stands still.
-func poll(ctx context.Context, total int, progress func() int) error {
-	const patience = 30 * time.Second
-	for seen, seenAt := 0, time.Now(); seen < total; time.Sleep(2 * time.Millisecond) {
-		if now := progress(); now > seen {
-			seen, seenAt = now, time.Now()
-		} else if time.Since(seenAt) > patience || ctx.Err() != nil {
-			return fmt.Errorf("only %d of %d deliveries arrived", seen, total)
-		}
+// takeLatencies waits for a number of latencies, and removes them from the sink.
+func (s *sink) takeLatencies(ctx context.Context, count int) ([]float64, error) {
+	var taken []float64
+	err := awaitCount(ctx, count, func() int {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		taken = append(taken, s.latencies...)
+		s.latencies = nil
+		return len(taken)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return taken, nil
+}
+
+// await waits until a total number of deliveries has arrived, and checks their order.
+func (s *sink) await(ctx context.Context, total int) error {
+	waitErr := awaitCount(ctx, total, func() int { return int(s.arrived.Load()) })
+	if err := s.checkOrder(); err != nil { // This is the more useful error if there are two.
+		return err
+	}
+	return waitErr
+}
+
+func (s *sink) checkOrder() error {
+	if count := s.outOfOrder.Load(); count > 0 {
+		return fmt.Errorf("%d deliveries arrived twice or out of order", count)
 	}
 	return nil
 }
 
-func (s *sink) await(ctx context.Context, total int) error {
-	err := poll(ctx, total, func() int { return int(s.arrived.Load()) })
-	if count := s.outOfOrder.Load(); count > 0 {
-		return fmt.Errorf("%d deliveries arrived twice or out of order", count)
+// awaitCount returns once a count of deliveries has reached total. It gives up if the count stops rising.
+func awaitCount(ctx context.Context, total int, count func() int) error {
+	const maxStandstill, interval = 30 * time.Second, 2 * time.Millisecond
+	seen := 0
+	seenAt := time.Now()
+	for seen < total {
+		current := count()
+		if current > seen {
+			seen = current
+			seenAt = time.Now()
+		} else if time.Since(seenAt) > maxStandstill || ctx.Err() != nil {
+			return fmt.Errorf("only %d of %d deliveries arrived", seen, total)
+		}
+		time.Sleep(interval)
 	}
-	return err
+	return nil
 }
 
-// takeLatencies waits for a number of them, and starts afresh.
-func (s *sink) takeLatencies(ctx context.Context, count int) (taken []float64, _ error) {
-	err := poll(ctx, count, func() int {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		taken, s.latencies = append(taken, s.latencies...), nil
-		return len(taken)
-	})
-	return taken, err
+func milliseconds(span time.Duration) float64 {
+	return span.Seconds() * 1000
+}
+
+// hungReceiver reads each request and then does not respond until it is released.
+type hungReceiver struct {
+	server   *httptest.Server
+	requests atomic.Int64
+	release  chan struct{}
+}
+
+func newHungReceiver() *hungReceiver {
+	h := &hungReceiver{release: make(chan struct{})}
+	h.server = httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) {
+		_, _ = io.Copy(io.Discard, request.Body)
+		h.requests.Add(1)
+		<-h.release
+	}))
+	return h
+}
+
+// close lets the hanging requests succeed, and waits for them.
+func (h *hungReceiver) close() {
+	close(h.release)
+	h.server.Close()
+}
+
+// abort cuts the connections, so that the sender does not go on with a large backlog.
+func (h *hungReceiver) abort() {
+	close(h.release)
+	h.server.CloseClientConnections()
+	_ = h.server.Listener.Close()
 }

@@ -5,8 +5,8 @@ import (
 	"os"
 )
 
-// watchSteal returns what tells how much of the processors' busy time since now a virtual machine's host has kept from it.
-// A figure that was taken while that was high says more about the host than about the server.
+// watchSteal returns a function that reports the steal since this call. Steal is the share of the processors' busy time
+// that a virtual machine's host has kept. A figure taken under high steal says more about the host than about the server.
 func watchSteal() func() string {
 	busyBefore, stolenBefore := processorTicks()
 	return func() string {
@@ -18,10 +18,11 @@ func watchSteal() func() string {
 	}
 }
 
-// processorTicks are zero where they cannot be read.
+// processorTicks returns zeros if /proc/stat cannot be read.
 func processorTicks() (busy, stolen int64) {
 	text, _ := os.ReadFile("/proc/stat")
-	var user, nice, system, idle, waiting, interrupts, soft int64
-	_, _ = fmt.Sscanf(string(text), "cpu %d %d %d %d %d %d %d %d", &user, &nice, &system, &idle, &waiting, &interrupts, &soft, &stolen)
-	return user + nice + system + interrupts + soft + stolen, stolen
+	var user, nice, system, idle, ioWait, irq, softIRQ, steal int64
+	_, _ = fmt.Sscanf(string(text), "cpu %d %d %d %d %d %d %d %d",
+		&user, &nice, &system, &idle, &ioWait, &irq, &softIRQ, &steal)
+	return user + nice + system + irq + softIRQ + steal, steal
 }

@@ -2,24 +2,31 @@ package main
 
 import (
 	"context"
-	"errors"
 	"time"
 )
+
+// This file has the scenarios that measure the rate and the latency of healthy traffic.
 
 const eventsPerSecond = "events/s"
 
 // trial is a load on a setup of its own.
 type trial struct {
-	setup
-	load load
+	setup setup
+	load  load
 }
 
 func (l *lab) mainTrial() trial {
 	return trial{setup{orgs: 100}, load{events: l.scaled(40_000), orgs: 100}}
 }
 
+func (l *lab) keyedTrial() trial {
+	t := l.mainTrial()
+	t.load.keyed = true
+	return t
+}
+
 func (t trial) onRelay() trial {
-	t.relay = true
+	t.setup.relay = true
 	return t
 }
 
@@ -28,147 +35,160 @@ func (t trial) inBatches() trial {
 	return t
 }
 
+// rate runs a trial and returns its deliveries a second.
 func (l *lab) rate(ctx context.Context, t trial) (float64, error) {
 	return measure(ctx, l, t.setup, func(r *rig) (float64, error) { return r.rate(ctx, t.load) })
 }
 
-// pair runs the baseline first, so that a profile is of the other.
-func (l *lab) pair(ctx context.Context, t trial, against string, baseline trial) (_ []figure, err error) {
-	result := figure{Name: eventsPerSecond, Against: against}
-	if result.Baseline, err = l.rate(ctx, baseline); err == nil {
-		result.Value, err = l.rate(ctx, t)
+// compareRates runs the baseline first, so that --profile records the other trial.
+func (l *lab) compareRates(ctx context.Context, t trial, against string, baseline trial) ([]figure, error) {
+	baselineRate, err := l.rate(ctx, baseline)
+	if err != nil {
+		return nil, err
 	}
-	return []figure{result}, err
+	rate, err := l.rate(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	return []figure{{Name: eventsPerSecond, Value: rate, Against: against, Baseline: baselineRate}}, nil
 }
 
 func (l *lab) main(ctx context.Context) ([]figure, error) {
-	return l.pair(ctx, l.mainTrial(), "relay", l.mainTrial().onRelay())
+	return l.compareRates(ctx, l.mainTrial(), "relay", l.mainTrial().onRelay())
 }
 
 func (l *lab) keyed(ctx context.Context) ([]figure, error) {
-	t := l.mainTrial()
-	t.load.keyed = true
+	t := l.keyedTrial()
 	limit := t.onRelay()
-	limit.journal = true
+	limit.setup.journal = true
 	baseline, err := l.rate(ctx, limit)
 	if err != nil {
 		return nil, err
 	}
+
 	return measure(ctx, l, t.setup, func(r *rig) ([]figure, error) {
-		empty, emptyErr := r.diskUse(ctx)
-		rate, rateErr := r.rate(ctx, t.load)
-		full, err := r.diskUse(ctx)
+		rate, kiB, err := r.rateAndDisk(ctx, t.load)
+		if err != nil {
+			return nil, err
+		}
 		return []figure{
 			{Name: eventsPerSecond, Value: rate, Against: "limit", Baseline: baseline},
-			{Name: "KiB on disk an event", Value: (full.data - empty.data) / float64(t.load.events)},
-		}, errors.Join(emptyErr, rateErr, err)
+			{Name: "KiB on disk an event", Value: kiB},
+		}, nil
 	})
 }
 
 func (l *lab) svix(ctx context.Context) ([]figure, error) {
-	keyed := l.mainTrial()
-	keyed.load.keyed = true
-	messages := keyed
+	messages := l.keyedTrial()
 	messages.load.asMessages = true
-	return l.pair(ctx, messages, "keyed", keyed)
-}
-
-func (l *lab) batch(ctx context.Context) ([]figure, error) {
-	return l.pair(ctx, l.mainTrial().inBatches(), "relay, an event a request", l.mainTrial().onRelay())
-}
-
-func (l *lab) single(ctx context.Context) ([]figure, error) {
-	one := trial{setup{orgs: 1}, load{events: l.scaled(10_000), orgs: 1}}
-	figures, err := l.pair(ctx, one, "relay", one.onRelay())
-	if err != nil {
-		return nil, err
-	}
-	one.batch, one.load.events = 100, l.scaled(40_000)
-	batched, err := l.rate(ctx, one)
-	if err != nil {
-		return nil, err
-	}
-	bothWays, err := l.rate(ctx, one.inBatches())
-	return append(figures,
-		figure{Name: "events/s, sent in batches", Value: batched, Against: "relay", Baseline: figures[0].Baseline},
-		figure{Name: "events/s, also published so", Value: bothWays, Against: "relay", Baseline: figures[0].Baseline}), err
+	return l.compareRates(ctx, messages, "keyed", l.keyedTrial())
 }
 
 func (l *lab) transform(ctx context.Context) ([]figure, error) {
-	plain := l.mainTrial()
-	plain.load.keyed = true
-	transformed := plain
-	transformed.transform = `{"id": id, "text": "Order " + string(data.order) + " is " + data.status, "cents": data.lines.map(line, line.price_cents), "data": data}`
-	return l.pair(ctx, transformed, "keyed", plain)
+	transformed := l.keyedTrial()
+	transformed.setup.transform = `{"id": id, "text": "Order " + string(data.order) + " is " + data.status, ` +
+		`"cents": data.lines.map(line, line.price_cents), "data": data}`
+	return l.compareRates(ctx, transformed, "keyed", l.keyedTrial())
+}
+
+func (l *lab) batch(ctx context.Context) ([]figure, error) {
+	return l.compareRates(ctx, l.mainTrial().inBatches(), "relay, an event a request", l.mainTrial().onRelay())
 }
 
 func (l *lab) https(ctx context.Context) ([]figure, error) {
 	secure := l.mainTrial()
-	secure.https = true
-	return l.pair(ctx, secure, "relay", secure.onRelay())
+	secure.setup.https = true
+	return l.compareRates(ctx, secure, "relay", secure.onRelay())
+}
+
+func (l *lab) single(ctx context.Context) ([]figure, error) {
+	plain := trial{setup{orgs: 1}, load{events: l.scaled(10_000), orgs: 1}}
+	figures, err := l.compareRates(ctx, plain, "relay", plain.onRelay())
+	if err != nil {
+		return nil, err
+	}
+	relayRate := figures[0].Baseline
+
+	batched := trial{setup{orgs: 1, batch: 100}, load{events: l.scaled(40_000), orgs: 1}}
+	sentInBatches, err := l.rate(ctx, batched)
+	if err != nil {
+		return nil, err
+	}
+	bothInBatches, err := l.rate(ctx, batched.inBatches())
+	if err != nil {
+		return nil, err
+	}
+	return append(figures,
+		figure{Name: "events/s, sent in batches", Value: sentInBatches, Against: "relay", Baseline: relayRate},
+		figure{Name: "events/s, also published so", Value: bothInBatches, Against: "relay", Baseline: relayRate},
+	), nil
 }
 
 func (l *lab) slow(ctx context.Context) ([]figure, error) {
-	const answerAfter = 50 * time.Millisecond
-	figures, err := l.pair(ctx, trial{setup{orgs: 1, answerAfter: answerAfter, byObject: true}, load{events: l.scaled(1000), orgs: 1}},
-		"strict", trial{setup{orgs: 1, answerAfter: answerAfter}, load{events: l.scaled(60), orgs: 1}})
+	const delay = 50 * time.Millisecond
+	strict := trial{setup{orgs: 1, responseDelay: delay}, load{events: l.scaled(60), orgs: 1}}
+	byObject := trial{setup{orgs: 1, responseDelay: delay, byObject: true}, load{events: l.scaled(1000), orgs: 1}}
+	batched := trial{setup{orgs: 1, responseDelay: delay, batch: 100}, load{events: l.scaled(15_000), orgs: 1}}
+
+	figures, err := l.compareRates(ctx, byObject, "strict", strict)
 	if err != nil {
 		return nil, err
 	}
-	batched, err := l.rate(ctx, trial{setup{orgs: 1, answerAfter: answerAfter, batch: 100}, load{events: l.scaled(15_000), orgs: 1}})
-	return append(figures, figure{Name: "events/s, strict in batches of 100", Value: batched}), err
+	batchedRate, err := l.rate(ctx, batched)
+	if err != nil {
+		return nil, err
+	}
+	return append(figures, figure{Name: "events/s, strict in batches of 100", Value: batchedRate}), nil
 }
 
 func (l *lab) fanOut(ctx context.Context) ([]figure, error) {
-	const webhooks = 100
-	batched, err := l.rate(ctx, l.mainTrial().inBatches())
+	baseline, err := l.rate(ctx, l.mainTrial().inBatches())
 	if err != nil {
 		return nil, err
 	}
-	return measure(ctx, l, setup{orgs: 1, perOrg: webhooks}, func(r *rig) ([]figure, error) {
-		empty, err := r.diskUse(ctx)
+
+	return measure(ctx, l, setup{orgs: 1, perOrg: 100}, func(r *rig) ([]figure, error) {
+		rate, kiB, err := r.rateAndDisk(ctx, load{events: l.scaled(600), orgs: 1})
 		if err != nil {
 			return nil, err
 		}
-		events := l.scaled(600)
-		rate, err := r.rate(ctx, load{events: events, orgs: 1})
-		if err != nil {
-			return nil, err
-		}
-		full, err := r.diskUse(ctx)
 		return []figure{
-			{Name: "deliveries/s", Value: rate, Against: "batch", Baseline: batched},
-			{Name: "KiB on disk a delivery", Value: (full.data - empty.data) / float64(events*webhooks)},
-		}, err
+			{Name: "deliveries/s", Value: rate, Against: "batch", Baseline: baseline},
+			{Name: "KiB on disk a delivery", Value: kiB},
+		}, nil
 	})
 }
 
 func (l *lab) latency(ctx context.Context) ([]figure, error) {
 	const orgs = 100
-	var limit, arauto []float64
-	var err error
-	paced := func(r *rig) ([]float64, error) {
-		if _, err := r.rate(ctx, load{events: 2 * orgs, orgs: orgs}); err != nil { // which opens the connections
+	timeEvents := func(r *rig) ([]float64, error) {
+		// These first events open the connections.
+		if _, err := r.rate(ctx, load{events: 2 * orgs, orgs: orgs}); err != nil {
 			return nil, err
 		}
 		return r.pacedLatencies(ctx, orgs, l.scaled(1000))
 	}
-	if limit, err = measure(ctx, l, setup{orgs: orgs, relay: true, journal: true}, paced); err != nil {
-		return nil, err
-	}
-	if arauto, err = measure(ctx, l, setup{orgs: orgs}, paced); err != nil {
-		return nil, err
-	}
-	batched, err := measure(ctx, l, setup{orgs: orgs, batch: 100}, paced)
+
+	limit, err := measure(ctx, l, setup{orgs: orgs, relay: true, journal: true}, timeEvents)
 	if err != nil {
 		return nil, err
 	}
-	return append(compareLatencies(arauto, "limit", limit), figure{Name: "p50 ms, batches on", Value: quantile(batched, 0.5), Against: "off", Baseline: quantile(arauto, 0.5)}), nil
+	plain, err := measure(ctx, l, setup{orgs: orgs}, timeEvents)
+	if err != nil {
+		return nil, err
+	}
+	batched, err := measure(ctx, l, setup{orgs: orgs, batch: 100}, timeEvents)
+	if err != nil {
+		return nil, err
+	}
+	return append(compareLatencies(plain, "limit", limit),
+		figure{Name: "p50 ms, batches on", Value: median(batched), Against: "off", Baseline: median(plain)},
+	), nil
 }
 
 func compareLatencies(measured []float64, against string, baseline []float64) []figure {
 	return []figure{
-		{Name: "p50 ms", Value: quantile(measured, 0.5), Against: against, Baseline: quantile(baseline, 0.5)},
+		{Name: "p50 ms", Value: median(measured), Against: against, Baseline: median(baseline)},
 		{Name: "p99 ms", Value: quantile(measured, 0.99), Against: against, Baseline: quantile(baseline, 0.99)},
 	}
 }

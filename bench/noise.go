@@ -1,0 +1,181 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+	"time"
+)
+
+// neighbour is one way in which an org, while it stays within every limit, might slow another org.
+type neighbour struct {
+	name        string
+	quietSource source
+	setup       setup
+	prepare     func(*noisyRig) noise
+}
+
+// noise is what goes on while the quiet org is timed. It must end when its context ends.
+type noise func(context.Context)
+
+// inServer is the noise of a neighbour whose work is already under way in the server.
+func inServer(context.Context) {}
+
+var neighbours = []neighbour{
+	{name: "previews", prepare: costlyPreviews},
+	{name: "filters on outbox rows", quietSource: throughOutbox, prepare: slowFiltersOnOutbox},
+	{name: "filters on queued messages", quietSource: throughQueue, prepare: slowFiltersOnQueue},
+	{name: "slow transformations", prepare: slowTransformations},
+	{name: "large feed pages", prepare: largeFeedPages},
+	{name: "many types", prepare: manyTypes},
+	{name: "a large event to hung receivers", prepare: largeEventToHungReceivers},
+	{name: "40 of them, unordered", prepare: largeEventsToHungReceivers},
+	{name: "deleting large events", prepare: deletingLargeEvents},
+	{
+		name:    "large events expiring",
+		setup:   setup{flags: []string{"--retention=" + shortRetention.String()}},
+		prepare: largeEventsExpiring,
+	},
+	{name: "bad outbox rows", quietSource: throughOutbox, prepare: badOutboxRows},
+	{name: "huge outbox rows", quietSource: throughOutbox, prepare: hugeOutboxRows},
+	{name: "open files", setup: setup{openFiles: 1024}, prepare: manyOpenFiles},
+	{name: "a large recover", prepare: largeRecover},
+}
+
+const (
+	shortRetention = 6 * time.Second
+	// nearlyMaxData is just under the largest data that an event may have.
+	nearlyMaxData = 1_040_000
+)
+
+func costlyPreviews(r *noisyRig) noise {
+	const filter = "data.l.exists(x, size(data.s) == -1)"
+	r.publishMany(firstNoisyOrg, 20, `{"s":`+randomString(800_000)+`,"l":`+zeros(20_001)+`}`)
+	return r.readRepeatedly("/v1/filter-preview?filter="+url.QueryEscape(filter), time.Second)
+}
+
+func slowFiltersOnOutbox(r *noisyRig) noise {
+	addSlowFilters(r)
+	return func(context.Context) {
+		r.insertInOutbox(`SELECT '2', 'a', json_build_object('s', repeat('ab', 1000 - 500 * (n % 2))), NULL
+			FROM generate_series(1, 200) n`)
+	}
+}
+
+func slowFiltersOnQueue(r *noisyRig) noise {
+	addSlowFilters(r)
+	return func(context.Context) {
+		for n := range 1000 {
+			text := strings.Repeat("ab", 1000-500*(n%2))
+			r.produce(`{"org":2,"type":"a","data":{"s":"` + text + `"}}`)
+		}
+	}
+}
+
+func addSlowFilters(r *noisyRig) {
+	const fields = `"filter":"data.s.matches(\"(a|b|ab)*a[ab]{200}c%d\")","events":["a"]`
+	for i := range 100 {
+		r.addPausedWebhook(fmt.Sprintf(fields, i))
+	}
+}
+
+func slowTransformations(r *noisyRig) noise {
+	const fields = `"events":["a"],"transform":{"body":"[data.all(a, data.all(b, a + b < 1))]"}`
+	for i := range 100 {
+		r.addWebhook(noisyOrg(i), r.noisyURL(), fields)
+	}
+	return r.publishInTurn(100, zeros(1001))
+}
+
+func largeFeedPages(r *noisyRig) noise {
+	r.publishMany(firstNoisyOrg, 10, randomString(1_000_000))
+	return r.readRepeatedly("/v1/webhook-events", time.Minute)
+}
+
+func manyTypes(r *noisyRig) noise {
+	for batch := range 20 {
+		events := make([]string, 1000)
+		for i := range events {
+			events[i] = fmt.Sprintf(`{"type":"n.t%d_%d","data":1}`, batch, i)
+		}
+		r.call(firstNoisyOrg, "POST /v1/events/batch", `{"events":[`+strings.Join(events, ",")+`]}`)
+	}
+	return r.readRepeatedly("/v1/webhook-events?type=n.*", time.Minute)
+}
+
+func largeEventToHungReceivers(r *noisyRig) noise {
+	r.addHungWebhooks("strict")
+	return r.publishInTurn(noisyOrgs, randomString(nearlyMaxData))
+}
+
+func largeEventsToHungReceivers(r *noisyRig) noise {
+	r.addHungWebhooks("none")
+	return r.publishInTurn(40*noisyOrgs, randomString(nearlyMaxData))
+}
+
+func deletingLargeEvents(r *noisyRig) noise {
+	r.publishMany(firstNoisyOrg, 150, randomString(1_000_000))
+	return func(context.Context) { r.call(firstNoisyOrg, "DELETE /v1/orgs/2", "") }
+}
+
+func largeEventsExpiring(r *noisyRig) noise {
+	firstExpiry := time.Now().Add(shortRetention)
+	r.publishMany(firstNoisyOrg, 150, randomString(1_000_000))
+	time.Sleep(time.Until(firstExpiry))
+	return inServer
+}
+
+func badOutboxRows(r *noisyRig) noise {
+	r.insertInOutbox(`SELECT '2', 'not a type', '1', NULL FROM generate_series(1, 100000)`)
+	return inServer
+}
+
+func hugeOutboxRows(r *noisyRig) noise {
+	r.insertInOutbox(`SELECT '2', 'a', '1', repeat('x', 50000000) FROM generate_series(1, 10)`)
+	return inServer
+}
+
+// manyOpenFiles uses up the server's outgoing sockets, and then its incoming ones.
+func manyOpenFiles(r *noisyRig) noise {
+	r.addHungWebhooks("none")
+	publish := r.publishInTurn(20*noisyOrgs, randomString(10))
+	address := strings.TrimPrefix(r.url, "http://")
+
+	return func(ctx context.Context) {
+		publish(ctx)
+		for range 2000 {
+			conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+			if err == nil { // The server may well be out of room, which is the purpose.
+				context.AfterFunc(ctx, func() { _ = conn.Close() })
+			}
+			time.Sleep(time.Millisecond)
+		}
+	}
+}
+
+func largeRecover(r *noisyRig) noise {
+	r.noteError(r.publish(r.ctx, load{events: 20_000, skip: 1, orgs: 1, batch: 100}))
+	paths := []string{r.addPausedWebhook(`"events":["*"]`), r.addPausedWebhook(`"events":["*"]`)}
+
+	return func(context.Context) {
+		for _, path := range paths {
+			r.call(firstNoisyOrg, "POST "+path+"/recover", `{"since":"2020-01-01T00:00:00Z","include_missed":true}`)
+		}
+	}
+}
+
+// randomString returns a JSON string whose text does not compress.
+func randomString(length int) string {
+	random := make([]byte, length)
+	rand.Read(random)
+	return `"` + base64.RawURLEncoding.EncodeToString(random)[:length] + `"`
+}
+
+// zeros returns a JSON list.
+func zeros(count int) string {
+	return "[" + strings.Repeat("0,", count-1) + "0]"
+}

@@ -1,0 +1,143 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/arauto-webhooks/arauto/internal/testbed/brokerserver"
+)
+
+const rabbitQueue = "events"
+
+// rabbitMQ times a queue that is already full, from when the server starts to consume until the last delivery.
+func (l *lab) rabbitMQ(ctx context.Context) ([]figure, error) {
+	t := l.mainTrial().inBatches()
+	baseline, err := l.rate(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+
+	broker, err := brokerserver.NewRabbitMQ("", "", 1<<20)
+	if broker != nil { // A broker that has failed to start may still have to be cleaned up.
+		defer func() { _ = broker.Close() }()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("start RabbitMQ: %w", err)
+	}
+	brokerPID, err := broker.PID()
+	if err != nil {
+		return nil, fmt.Errorf("find RabbitMQ's process: %w", err)
+	}
+	address := brokerserver.RabbitURL("amqp", broker.Address)
+	conn, err := amqp.Dial(address)
+	if err != nil {
+		return nil, fmt.Errorf("connect to RabbitMQ: %w", err)
+	}
+	defer func() { _ = conn.Close() }()
+
+	blocker, err := blockQueue(conn)
+	if err != nil {
+		return nil, err
+	}
+	if err := fillQueue(blocker, &t.load); err != nil {
+		return nil, err
+	}
+
+	const config = "[[sources]]\nname = 'bench'\ntype = 'rabbitmq'\nurl = %q\nqueue = %q"
+	t.setup.config = fmt.Sprintf(config, address, rabbitQueue)
+	return measure(ctx, l, t.setup, func(r *rig) ([]figure, error) {
+		if err := blocker.Close(); err != nil {
+			return nil, fmt.Errorf("unblock the queue: %w", err)
+		}
+		if err := r.awaitConsumer(ctx, conn); err != nil {
+			return nil, err
+		}
+		return r.timeQueue(ctx, t.load.events, brokerPID, baseline)
+	})
+}
+
+// blockQueue declares the queue and becomes its exclusive consumer, with room for one message.
+// The server cannot consume until the returned channel is closed.
+func blockQueue(conn *amqp.Connection) (*amqp.Channel, error) {
+	channel, err := conn.Channel()
+	if err != nil {
+		return nil, fmt.Errorf("open a channel: %w", err)
+	}
+	if _, err := channel.QueueDeclare(rabbitQueue, true, false, false, false, nil); err != nil {
+		return nil, fmt.Errorf("declare the queue: %w", err)
+	}
+	if err := channel.Qos(1, 0, false); err != nil {
+		return nil, fmt.Errorf("set the prefetch count: %w", err)
+	}
+	if _, err := channel.Consume(rabbitQueue, "", false, true, false, false, nil); err != nil {
+		return nil, fmt.Errorf("consume the queue: %w", err)
+	}
+	return channel, nil
+}
+
+func fillQueue(channel *amqp.Channel, l *load) error {
+	if err := channel.Confirm(false); err != nil {
+		return fmt.Errorf("turn confirmations on: %w", err)
+	}
+
+	var last *amqp.DeferredConfirmation
+	for i := range l.events {
+		message := amqp.Publishing{MessageId: strconv.Itoa(i), DeliveryMode: amqp.Persistent, Body: l.appendEvent(nil, i)}
+		confirmation, err := channel.PublishWithDeferredConfirm("", rabbitQueue, true, false, message)
+		if err != nil {
+			return fmt.Errorf("publish to the queue: %w", err)
+		}
+		last = confirmation
+	}
+	if !last.Wait() {
+		return errors.New("the broker rejected a message")
+	}
+	return nil
+}
+
+// awaitConsumer returns when the server has started to consume. The server tries only once a second.
+func (r *rig) awaitConsumer(ctx context.Context, conn *amqp.Connection) error {
+	channel, err := conn.Channel()
+	if err != nil {
+		return fmt.Errorf("open a channel: %w", err)
+	}
+	defer func() { _ = channel.Close() }()
+
+	for ctx.Err() == nil {
+		queue, err := channel.QueueDeclarePassive(rabbitQueue, true, false, false, false, nil)
+		if err != nil {
+			return fmt.Errorf("count the queue's consumers: %w", err)
+		}
+		if queue.Consumers > 0 || r.arrived.Load() > 0 {
+			return nil
+		}
+		time.Sleep(2 * time.Millisecond)
+	}
+	return ctx.Err()
+}
+
+func (r *rig) timeQueue(ctx context.Context, events, brokerPID int, baseline float64) ([]figure, error) {
+	began := time.Now()
+	cpuBefore, err := cpuTimeOf(brokerPID)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.await(ctx, events); err != nil {
+		return nil, err
+	}
+	seconds := time.Since(began).Seconds()
+	cpuAfter, err := cpuTimeOf(brokerPID)
+	if err != nil {
+		return nil, err
+	}
+
+	return []figure{
+		{Name: eventsPerSecond, Value: float64(events) / seconds, Against: "batch", Baseline: baseline},
+		{Name: "cores that the broker took", Value: (cpuAfter - cpuBefore).Seconds() / seconds},
+	}, nil
+}
