@@ -31,19 +31,21 @@ func collect[Item any](t *testing.T, items iter.Seq2[*Item, error]) (all []*Item
 	return all
 }
 
-// lossy loses the answer to every other request, after the server has acted on it.
+// lossy loses the response to every other request, after the server has acted on it.
 type lossy struct{ requests int }
 
 func (l *lossy) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := http.DefaultTransport.RoundTrip(request)
-	if l.requests++; err == nil && l.requests%2 == 1 {
+	l.requests++
+	if err == nil && l.requests%2 == 1 {
 		return nil, errors.Join(io.ErrUnexpectedEOF, response.Body.Close())
 	}
 	return response, err
 }
 
-func TestARequestWhoseAnswerIsLostTakesEffectOnce(t *testing.T) {
-	arauto, ctx := testbed.Start(t, testdb.SQLite(t)), t.Context()
+func TestARequestWhoseResponseIsLostTakesEffectOnce(t *testing.T) {
+	arauto := testbed.Start(t, testdb.SQLite(t))
+	ctx := t.Context()
 	raw := arauto.NewOrg("acme")
 	api := client.New(arauto.URL+"/", arauto.Key).WithOrg("acme").WithHTTPClient(&http.Client{Transport: new(lossy)})
 
@@ -63,20 +65,21 @@ func TestARequestWhoseAnswerIsLostTakesEffectOnce(t *testing.T) {
 	raw.Get("/v1/webhook-events").Has("data.*.type", "a b")
 }
 
-func TestRetriesHonourRetryAfterAndStopAtARefusal(t *testing.T) {
+func TestRetriesHonourRetryAfterAndStopAtAPermanentError(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		statuses, began := []int{503, 429, 422}, time.Now()
+		statuses := []int{503, 429, 422}
+		began := time.Now()
 		api := client.New("http://server", "key").WithHTTPClient(&http.Client{Transport: roundTripper(func() *http.Response {
-			answer := httptest.NewRecorder()
-			answer.Header().Set("Retry-After", "30")
-			answer.WriteHeader(statuses[0])
-			_, _ = answer.WriteString(`{"code":"invalid_field","field":"type","detail":"type: is required"}`)
+			response := httptest.NewRecorder()
+			response.Header().Set("Retry-After", "30")
+			response.WriteHeader(statuses[0])
+			_, _ = response.WriteString(`{"code":"invalid_field","field":"type","detail":"type: is required"}`)
 			statuses = statuses[1:]
-			return answer.Result()
+			return response.Result()
 		})})
 		_, err := api.Publish(t.Context(), client.NewEvent{})
-		refusal, _ := errors.AsType[*client.Error](err)
-		expect.Equal(t, refusal, &client.Error{Status: 422, Code: "invalid_field", Field: "type", Detail: "type: is required", RetryAfter: 30 * time.Second})
+		apiErr, _ := errors.AsType[*client.Error](err)
+		expect.Equal(t, apiErr, &client.Error{Status: 422, Code: "invalid_field", Field: "type", Detail: "type: is required", RetryAfter: 30 * time.Second})
 		expect.Equal(t, time.Since(began), time.Minute)
 	})
 }
@@ -86,7 +89,8 @@ type roundTripper func() *http.Response
 func (f roundTripper) RoundTrip(*http.Request) (*http.Response, error) { return f(), nil }
 
 func TestListsGoOnAcrossPages(t *testing.T) {
-	arauto, ctx := testbed.Start(t, testdb.SQLite(t)), t.Context()
+	arauto := testbed.Start(t, testdb.SQLite(t))
+	ctx := t.Context()
 	arauto.NewOrg("acme")
 	api := client.New(arauto.URL, arauto.Key)
 	receipts, err := api.PublishBatch(ctx, slices.Repeat([]client.NewEvent{{Org: "acme", Type: "a", Data: []byte("1")}}, 450))
@@ -143,9 +147,9 @@ func TestANotFoundAfterARateLimitIsStillNotFound(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		statuses := []int{429, 404}
 		api := client.New("http://server", "key").WithHTTPClient(&http.Client{Transport: roundTripper(func() *http.Response {
-			answer := &http.Response{StatusCode: statuses[0], Body: http.NoBody}
+			response := &http.Response{StatusCode: statuses[0], Body: http.NoBody}
 			statuses = statuses[1:]
-			return answer
+			return response
 		})})
 		expect.Error(t, api.DeleteWebhook(t.Context(), "whk_typo"), "404")
 	})

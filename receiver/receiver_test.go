@@ -32,7 +32,8 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(testdb.Around(m)) }
 
 const secret = "whsec_c2FtcGxlIHNlY3JldCwgbm90IGZvciB1c2Ug"
 
-func openInbox(t *testing.T, database testdb.Database) (inbox receiver.Inbox) {
+func openInbox(t *testing.T, database testdb.Database) receiver.Inbox {
+	var inbox receiver.Inbox
 	var err error
 	if database.URL != "" {
 		inbox, err = postgres.Open(t.Context(), database.URL)
@@ -54,17 +55,25 @@ type app struct {
 
 func newApp(t *testing.T, database testdb.Database, options receiver.Options) *app {
 	a := &app{t: t, inbox: openInbox(t, database), handled: make(chan string, 1000)}
-	first := options.Handle
-	options.Handle = func(ctx context.Context, event *receiver.Event) (err error) {
-		if first != nil {
-			err = first(ctx, event)
+
+	testsHandle := options.Handle
+	options.Handle = func(ctx context.Context, event *receiver.Event) error {
+		if testsHandle != nil {
+			if err := testsHandle(ctx, event); err != nil {
+				return err
+			}
 		}
-		if err == nil {
-			a.handled <- event.ID + map[bool]string{true: "~"}[event.Stale]
+		if event.Stale {
+			a.handled <- event.ID + "~"
+		} else {
+			a.handled <- event.ID
 		}
-		return err
+		return nil
 	}
-	options.Inbox, options.Secrets, options.Log = a.inbox, append(options.Secrets, secret), slog.New(slog.DiscardHandler)
+	options.Inbox = a.inbox
+	options.Secrets = append(options.Secrets, secret)
+	options.Log = slog.New(slog.DiscardHandler)
+
 	var err error
 	a.Receiver, err = receiver.New(options)
 	expect.NoError(t, err)
@@ -79,10 +88,11 @@ func (a *app) start() *app {
 }
 
 func (a *app) post(header http.Header, body string) *httptest.ResponseRecorder {
-	request, answer := httptest.NewRequestWithContext(a.t.Context(), http.MethodPost, "/", strings.NewReader(body)), httptest.NewRecorder()
+	request := httptest.NewRequestWithContext(a.t.Context(), http.MethodPost, "/", strings.NewReader(body))
+	response := httptest.NewRecorder()
 	request.Header = header
-	a.ServeHTTP(answer, request)
-	return answer
+	a.ServeHTTP(response, request)
+	return response
 }
 
 func signed(id, body string, at time.Time) http.Header {
@@ -95,9 +105,9 @@ func signed(id, body string, at time.Time) http.Header {
 func (a *app) deliver(status int, id string, fields ...string) *httptest.ResponseRecorder {
 	a.t.Helper()
 	body := "{" + strings.Join(append([]string{`"id":"` + id + `","type":"a","added_next_year":[1]`}, fields...), ",") + "}"
-	answer := a.post(signed(id, body, time.Now()), body)
-	expect.Equal(a.t, answer.Code, status)
-	return answer
+	response := a.post(signed(id, body, time.Now()), body)
+	expect.Equal(a.t, response.Code, status)
+	return response
 }
 
 func (a *app) expect(want string) {
@@ -158,10 +168,18 @@ func TestAnInboxThatIsFullOrDownAsksTheSenderToWait(t *testing.T) {
 }
 
 func TestDuplicatesStaleEventsAndUnknownTypes(t *testing.T) {
-	for skip, want := range map[bool]string{false: "new tie~ old~ elsewhere next end", true: "new elsewhere next end"} {
-		t.Run(fmt.Sprint("skip=", skip), func(t *testing.T) {
+	tests := []struct {
+		name      string
+		skipStale bool
+		want      string
+	}{
+		{name: "stale events are marked", want: "new tie~ old~ elsewhere next end"},
+		{name: "stale events are skipped", skipStale: true, want: "new elsewhere next end"},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
 			testdb.Each(t, func(t *testing.T, database testdb.Database) {
-				a := newApp(t, database, receiver.Options{SkipStale: skip, Types: []string{"a", "b.*"}}).start()
+				a := newApp(t, database, receiver.Options{SkipStale: test.skipStale, Types: []string{"a", "b.*"}}).start()
 				about := func(object string, second, sequence int) string {
 					return fmt.Sprintf(`"object":{"type":"t","id":%q},"created_at":"2026-01-01T00:00:%02dZ","sequence":%d`, object, second, sequence)
 				}
@@ -173,22 +191,25 @@ func TestDuplicatesStaleEventsAndUnknownTypes(t *testing.T) {
 				a.deliver(204, "unknown", about("x", 9, 12), `"type":"bb"`)
 				a.deliver(204, "next", about("x", 5, 13), `"type":"b.c"`)
 				a.deliver(204, "end")
-				a.expect(want)
+				a.expect(test.want)
 			})
 		})
 	}
 }
 
-func TestAFailingEventHoldsTheLineAndIsThenSetAside(t *testing.T) {
+func TestAFailingEventBlocksLaterOnesAndIsThenSetAside(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for a real retry")
+	}
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		var mended, waited atomic.Bool
+		var fixed, waited atomic.Bool
 		a := newApp(t, database, receiver.Options{RetrySchedule: []time.Duration{time.Millisecond, time.Millisecond}, Handle: func(_ context.Context, event *receiver.Event) error {
 			switch {
 			case event.ID == "flaky" && event.Attempt < 3:
 				return errors.New("not yet \x00\xff")
 			case event.ID == "flaky" && !waited.Swap(true):
 				return receiver.ErrNotNow // on what would be its last try
-			case event.ID == "poison" && !mended.Load():
+			case event.ID == "poison" && !fixed.Load():
 				panic("a bug")
 			}
 			return nil
@@ -202,7 +223,7 @@ func TestAFailingEventHoldsTheLineAndIsThenSetAside(t *testing.T) {
 		expect.Equal(t, fmt.Sprint(len(failed), failed[0].ID, failed[0].Attempts, failed[0].Error[:12]), "1poison3panic: a bug")
 
 		expect.NoError(t, a.inbox.Forget(t.Context(), time.Now().Add(time.Hour)))
-		mended.Store(true)
+		fixed.Store(true)
 		expect.Error(t, a.Retry(t.Context(), "flaky"), "set aside")
 		expect.NoError(t, a.Retry(t.Context(), "poison"))
 		a.deliver(204, "flaky", `"type":"forgotten.so.new"`)
@@ -234,6 +255,9 @@ func TestProcessesThatShareAnInboxHandleOneEventAtATime(t *testing.T) {
 }
 
 func TestReconcilingFillsGapsAndKnowsWhichIsOlderWithinOneSecond(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for a real Retry-After")
+	}
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
 		arauto := testbed.Start(t, testdb.SQLite(t))
 		acme := arauto.NewOrg("acme")
@@ -243,15 +267,18 @@ func TestReconcilingFillsGapsAndKnowsWhichIsOlderWithinOneSecond(t *testing.T) {
 				acme.Call(202, "POST /v1/events", `{"id":"`+id+`","type":"a","data":1,`+about+`}`)
 			}
 		}
-		// Before the real feed stands one that is first busy, and later says that the cursor has expired.
+		// A proxy in front of the real feed is first busy, and later says that the cursor has expired.
 		upstream, err := url.Parse(arauto.URL)
 		expect.NoError(t, err)
-		proxy, refusals, cursors := httputil.NewSingleHostReverseProxy(upstream), make(chan int, 1), make(chan bool, 100)
+		proxy := httputil.NewSingleHostReverseProxy(upstream)
+		errorStatuses := make(chan int, 1)
+		cursors := make(chan bool, 100)
 		proxy.Transport = &http.Transport{DisableKeepAlives: true}
 		front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-			if cursors <- request.URL.Query().Has("cursor"); len(refusals) > 0 {
+			cursors <- request.URL.Query().Has("cursor")
+			if len(errorStatuses) > 0 {
 				w.Header().Set("Retry-After", "1")
-				w.WriteHeader(<-refusals)
+				w.WriteHeader(<-errorStatuses)
 				return
 			}
 			proxy.ServeHTTP(w, request)
@@ -266,14 +293,14 @@ func TestReconcilingFillsGapsAndKnowsWhichIsOlderWithinOneSecond(t *testing.T) {
 		acme.Publish("unwanted")
 		delivering.deliver(204, "delivered", about, `"sequence":2`)
 		delivering.expect("delivered")
-		refusals <- http.StatusTooManyRequests
+		errorStatuses <- http.StatusTooManyRequests
 		expect.NoError(t, reconciling.Reconcile(t.Context()))
 		delivering.expect("missed~ later")
 
 		publish("fresh")
 		delivering.deliver(204, "fresh", about, `"sequence":4`)
 		publish("last")
-		refusals <- http.StatusGone
+		errorStatuses <- http.StatusGone
 		expect.NoError(t, reconciling.Reconcile(t.Context()))
 		delivering.expect("fresh last")
 		expect.Equal(t, []bool{<-cursors, <-cursors, <-cursors, <-cursors}, []bool{false, false, true, false})

@@ -39,7 +39,7 @@ func TestTheManualsVectors(t *testing.T) {
 	expect.Equal(t, signature.SignBody(body, secret), vector(t, "body-only"))
 }
 
-func TestEachFormatRefusesWhatItShould(t *testing.T) {
+func TestEachFormatRejectsWhatItShould(t *testing.T) {
 	secret, body := vector(t, "secret"), []byte(vector(t, "body"))
 	for format, verify := range map[string]func([]byte, time.Time, ...string) error{
 		"standard": func(body []byte, now time.Time, secrets ...string) error {
@@ -56,18 +56,24 @@ func TestEachFormatRefusesWhatItShould(t *testing.T) {
 		if format == "body-only" {
 			outOfTime = nil
 		}
-		for i, c := range [][2]error{
-			{verify(body, sentAt.Add(5*time.Minute), other, "not base64!", secret), nil},
-			{verify(body, sentAt.Add(-5*time.Minute), secret), nil},
-			{verify(body, sentAt.Add(5*time.Minute+time.Second), secret), outOfTime},
-			{verify(body, sentAt.Add(-5*time.Minute-time.Second), secret), outOfTime},
-			{verify(append(slices.Clone(body), '\n'), sentAt, secret), signature.ErrMismatch},
-			{verify(body, sentAt.Add(time.Hour), other), signature.ErrMismatch},
-			{verify(body, sentAt), signature.ErrSecret},
-			{verify(body, sentAt, ""), signature.ErrSecret},
-		} {
-			if !errors.Is(c[0], c[1]) {
-				t.Errorf("%s, case %d: got %v, want %v", format, i, c[0], c[1])
+		const limit = 5 * time.Minute
+		tests := []struct {
+			name string
+			got  error
+			want error
+		}{
+			{"the last of several secrets", verify(body, sentAt.Add(limit), other, "not base64!", secret), nil},
+			{"as early as allowed", verify(body, sentAt.Add(-limit), secret), nil},
+			{"too late", verify(body, sentAt.Add(limit+time.Second), secret), outOfTime},
+			{"too early", verify(body, sentAt.Add(-limit-time.Second), secret), outOfTime},
+			{"a changed body", verify(append(slices.Clone(body), '\n'), sentAt, secret), signature.ErrMismatch},
+			{"another secret, too late", verify(body, sentAt.Add(time.Hour), other), signature.ErrMismatch},
+			{"no secret", verify(body, sentAt), signature.ErrSecret},
+			{"an empty secret", verify(body, sentAt, ""), signature.ErrSecret},
+		}
+		for _, test := range tests {
+			if !errors.Is(test.got, test.want) {
+				t.Errorf("%s, %s: got %v, want %v", format, test.name, test.got, test.want)
 			}
 		}
 	}

@@ -13,6 +13,9 @@ import (
 
 // The image starts empty, so a temporary folder must be one that the Dockerfile gives to its user.
 func TestTheDemoRunsWithTheImagesFolders(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for a real retry")
+	}
 	dockerfile, err := os.ReadFile("../../../Dockerfile")
 	expect.NoError(t, err)
 	root, temporary := t.TempDir(), "/tmp"

@@ -68,6 +68,9 @@ func TestABadParameterIsNamed(t *testing.T) {
 }
 
 func TestARealServerIsReachedAsTheParametersSay(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it starts PostgreSQL")
+	}
 	// The server may run as another user, who must be able to read these.
 	directory, err := os.MkdirTemp("/tmp", "arauto-pgurl-")
 	expect.NoError(t, err)
