@@ -42,8 +42,12 @@ var (
 )
 
 // Postgres returns an empty database. The package's TestMain must use [Around].
+// With -short, it skips the test.
 func Postgres(t *testing.T) Database {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("it needs PostgreSQL")
+	}
 	server, err := serverURL()
 	Require(t, err)
 	name := "arauto_test_" + strings.ToLower(rand.Text())
