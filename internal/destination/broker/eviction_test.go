@@ -28,7 +28,10 @@ type fakeProducer struct {
 }
 
 func (*fakeProducer) Send(context.Context, *hook.Message) (string, error) { return "", nil }
-func (p *fakeProducer) Close()                                            { p.kind.closed = append(p.kind.closed, p.webhookRef) }
+
+func (p *fakeProducer) Close() {
+	p.kind.closed = append(p.kind.closed, p.webhookRef)
+}
 
 func TestAFullPoolClosesOnlyTheLeastRecentlyUsedProducer(t *testing.T) {
 	kind := &fakeKind{}

@@ -29,10 +29,14 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// newPool allows one loopback address. Every name resolves to a private one, and the dialer connects to nothing but loopback.
+// newPool allows one loopback address. Every name resolves to a private address,
+// and the dialer connects to nothing but loopback.
 func newPool(t *testing.T, allowHTTP bool, sockets *guard.Sockets) *broker.Pool {
-	pool := broker.NewPool(map[string]broker.Kind{"rabbitmq": rabbitmq.Kind{}, "kafka": kafka.Kind{}, "sqs": sqs.Kind{}, "s3": s3.Kind{}}, guard.Guard{
-		AllowHTTP: allowHTTP, AllowNetworks: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}, Sockets: sockets,
+	kinds := map[string]broker.Kind{"rabbitmq": rabbitmq.Kind{}, "kafka": kafka.Kind{}, "sqs": sqs.Kind{}, "s3": s3.Kind{}}
+	pool := broker.NewPool(kinds, guard.Guard{
+		AllowHTTP:     allowHTTP,
+		AllowNetworks: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")},
+		Sockets:       sockets,
 		Resolve: func(context.Context, string, string) ([]netip.Addr, error) {
 			return []netip.Addr{netip.MustParseAddr("10.0.0.1")}, nil
 		},
@@ -60,15 +64,31 @@ func eachKind(address string) []hook.Destination {
 var refs atomic.Int64
 
 func send(t *testing.T, pool *broker.Pool, to hook.Destination, timeout time.Duration) hook.Attempt {
-	message := &hook.Message{Header: map[string][]string{"Content-Type": {"application/json"}}, Body: hook.Body{[]byte("{}")}, ID: "e"}
+	message := &hook.Message{
+		Header: map[string][]string{"Content-Type": {"application/json"}},
+		Body:   hook.Body{[]byte("{}")},
+		ID:     "e",
+	}
 	return pool.Send(t.Context(), &hook.Webhook{Ref: refs.Add(1), Destination: to}, message, time.Now(), timeout)
 }
 
-func TestARefusedAddressIsNeverDialledAndNorIsOneWithoutTLS(t *testing.T) {
-	for pool, address := range map[*broker.Pool]string{newPool(t, true, nil): "broker.test:1", newPool(t, false, nil): "127.0.0.1:1"} {
-		for _, to := range eachKind(address) {
-			expect.Equal(t, hook.CodeOf(pool.CheckHosts(t.Context(), &hook.Webhook{Destination: to}, true)), hook.CodeURLRefused)
-			expect.Equal(t, send(t, pool, to, testbed.Patience).Fault, "blocked")
+func TestABlockedDestinationIsNeverDialled(t *testing.T) {
+	cases := []struct {
+		name      string
+		address   string
+		allowHTTP bool
+	}{
+		{name: "private address", address: "broker.test:1", allowHTTP: true},
+		{name: "no TLS", address: "127.0.0.1:1", allowHTTP: false},
+	}
+	for _, c := range cases {
+		for _, to := range eachKind(c.address) {
+			t.Run(c.name+"/"+to.Type, func(t *testing.T) {
+				pool := newPool(t, c.allowHTTP, nil)
+				err := pool.CheckHosts(t.Context(), &hook.Webhook{Destination: to}, true)
+				expect.Equal(t, hook.CodeOf(err), hook.CodeURLRefused)
+				expect.Equal(t, send(t, pool, to, testbed.Patience).Fault, "blocked")
+			})
 		}
 	}
 }
@@ -85,9 +105,10 @@ func listen(t *testing.T) net.Listener {
 	return listener
 }
 
-func TestARefusedAddressThatABrokerAdvertisesIsNeverDialled(t *testing.T) {
+func TestABlockedAddressThatABrokerAdvertisesIsNeverDialled(t *testing.T) {
 	listener := listen(t)
-	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "t"), kfake.ListenFn(func(string, string) (net.Listener, error) { return elsewhere{listener}, nil }))
+	listenElsewhere := func(string, string) (net.Listener, error) { return elsewhere{listener}, nil }
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "t"), kfake.ListenFn(listenElsewhere))
 	expect.NoError(t, err)
 	defer cluster.Close()
 	attempt := send(t, newPool(t, true, nil), eachKind(listener.Addr().String())[1], 2*time.Second)
@@ -97,15 +118,19 @@ func TestARefusedAddressThatABrokerAdvertisesIsNeverDialled(t *testing.T) {
 func TestASilentBrokerTimesOutAndKeepsNoSocket(t *testing.T) {
 	pool := newPool(t, true, &guard.Sockets{Most: 1})
 	for _, to := range eachKind(listen(t).Addr().String()) {
-		testbed.Eventually(t, "the last socket is free", func() bool { return send(t, pool, to, 100*time.Millisecond).Fault == "timeout" })
+		testbed.Eventually(t, "the last socket is free", func() bool {
+			return send(t, pool, to, 100*time.Millisecond).Fault == "timeout"
+		})
 	}
 }
 
-func TestARedirectIsNotFollowedAndAnEndlessAnswerIsNotRead(t *testing.T) {
+func TestARedirectIsNotFollowedAndAnEndlessResponseIsNotRead(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		http.Redirect(w, request, "http://10.0.0.1/", http.StatusTemporaryRedirect)
-		for err := error(nil); err == nil; {
-			_, err = w.Write(make([]byte, 4096))
+		for {
+			if _, err := w.Write(make([]byte, 4096)); err != nil {
+				return
+			}
 		}
 	}))
 	defer server.Close()
@@ -115,21 +140,64 @@ func TestARedirectIsNotFollowedAndAnEndlessAnswerIsNotRead(t *testing.T) {
 }
 
 func TestMistakesInADestinationAreNamed(t *testing.T) {
-	for text, want := range map[string]string{
-		`{"type":"nats"}`: "destination.type",
-		`{"type":"rabbitmq","url":"amqps://u:secret@h?cacertfile=/a/file","routing_key":"q"}`:                  "with no query",
-		`{"type":"rabbitmq","url":"amqps://u:secret#@h","routing_key":"q"}`:                                    "%23",
-		`{"type":"rabbitmq","url":"amqps://h","topic":"t"}`:                                                    "destination.topic: is not a field of the type rabbitmq",
-		`{"type":"kafka","brokers":["h"],"topic":"t"}`:                                                         "destination.brokers[0]",
-		`{"type":"kafka","brokers":["h:1"],"topic":"t","username":"u","password":"secret "}`:                   "destination.password: has a space",
-		`{"type":"sqs","queue_url":"https://h/q","region":"r"}`:                                                "destination.access_key_id: is required",
-		`{"type":"s3","bucket":"abc","region":"r/x","access_key_id":"a","secret_access_key":"b"}`:              "destination.region",
-		`{"type":"s3","bucket":"abc","region":"r","prefix":"../","access_key_id":"a","secret_access_key":"b"}`: "destination.prefix",
-	} {
-		webhook := new(hook.Webhook)
-		expect.NoError(t, json.Unmarshal([]byte(text), &webhook.Destination))
-		_, err := newPool(t, false, nil).Describe(webhook)
-		expect.Error(t, err, want)
-		expect.Lacks(t, err.Error(), "secret#", "secret@", "secret ")
+	cases := []struct {
+		name        string
+		destination string
+		want        string
+	}{
+		{
+			name:        "unknown type",
+			destination: `{"type":"nats"}`,
+			want:        "destination.type",
+		},
+		{
+			name:        "query in a URL",
+			destination: `{"type":"rabbitmq","url":"amqps://u:secret@h?cacertfile=/a/file","routing_key":"q"}`,
+			want:        "with no query",
+		},
+		{
+			name:        "unescaped password",
+			destination: `{"type":"rabbitmq","url":"amqps://u:secret#@h","routing_key":"q"}`,
+			want:        "%23",
+		},
+		{
+			name:        "field of another type",
+			destination: `{"type":"rabbitmq","url":"amqps://h","topic":"t"}`,
+			want:        "destination.topic: is not a field of the type rabbitmq",
+		},
+		{
+			name:        "broker without a port",
+			destination: `{"type":"kafka","brokers":["h"],"topic":"t"}`,
+			want:        "destination.brokers[0]",
+		},
+		{
+			name:        "space after a password",
+			destination: `{"type":"kafka","brokers":["h:1"],"topic":"t","username":"u","password":"secret "}`,
+			want:        "destination.password: has a space",
+		},
+		{
+			name:        "missing key",
+			destination: `{"type":"sqs","queue_url":"https://h/q","region":"r"}`,
+			want:        "destination.access_key_id: is required",
+		},
+		{
+			name:        "slash in a region",
+			destination: `{"type":"s3","bucket":"abc","region":"r/x","access_key_id":"a","secret_access_key":"b"}`,
+			want:        "destination.region",
+		},
+		{
+			name:        "prefix that leaves the bucket",
+			destination: `{"type":"s3","bucket":"abc","region":"r","prefix":"../","access_key_id":"a","secret_access_key":"b"}`,
+			want:        "destination.prefix",
+		},
+	}
+	for _, c := range cases {
+		t.Run(c.name, func(t *testing.T) {
+			webhook := new(hook.Webhook)
+			expect.NoError(t, json.Unmarshal([]byte(c.destination), &webhook.Destination))
+			_, err := newPool(t, false, nil).Describe(webhook)
+			expect.Error(t, err, c.want)
+			expect.Lacks(t, err.Error(), "secret#", "secret@", "secret ")
+		})
 	}
 }
