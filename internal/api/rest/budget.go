@@ -8,52 +8,97 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// A request's first freeBytes are not counted, so that large requests never crowd out ordinary ones.
-// Orgs together never take what the operator needs to publish.
-const freeBytes, maxHeldBytes, maxOrgsHeldBytes, maxOrgHeldBytes = 64 << 10, 128 << 20, 64 << 20, 32 << 20
+const (
+	// smallBodyBytes is the start of each body that is not counted, so that large requests never crowd out small ones.
+	smallBodyBytes = 64 << 10
 
-// budget bounds the bytes of the request bodies in memory. It counts what has arrived, not what is claimed.
+	// maxBudgetBytes limits all the request bodies that are in memory.
+	maxBudgetBytes = 128 << 20
+	// maxAllOrgsBytes limits the bodies of all orgs together, so that the operator always has room to publish.
+	maxAllOrgsBytes = 64 << 20
+	// maxOneOrgBytes limits the bodies of each org.
+	maxOneOrgBytes = 32 << 20
+)
+
+// operatorOrgID stands for an operator key, which belongs to no org. Only maxBudgetBytes limits its bodies.
+const operatorOrgID = 0
+
+// budget limits the memory for request bodies. It counts the bytes that have arrived, not the declared length.
 type budget struct {
 	mu    sync.Mutex
-	held  int
-	byOrg map[int64]int // the org of the key; the operator's, 0, has no cap of its own
+	total int
+	// byOrg is keyed by the org that owns the request's key.
+	byOrg map[int64]int
 }
 
-func (b *budget) add(orgID int64, bytes int) bool {
+func newBudget() *budget {
+	return &budget{byOrg: map[int64]int{}}
+}
+
+// reserve counts size more bytes for an org. If they do not fit, it counts nothing and returns false.
+func (b *budget) reserve(orgID int64, size int) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.held+bytes > maxHeldBytes || orgID != 0 && (b.byOrg[orgID]+bytes > maxOrgHeldBytes || b.held-b.byOrg[0]+bytes > maxOrgsHeldBytes) {
+
+	if b.total+size > maxBudgetBytes {
 		return false
 	}
-	b.held += bytes
-	if b.byOrg[orgID] += bytes; b.byOrg[orgID] == 0 {
-		delete(b.byOrg, orgID)
+	if orgID != operatorOrgID {
+		allOrgs := b.total - b.byOrg[operatorOrgID]
+		if allOrgs+size > maxAllOrgsBytes || b.byOrg[orgID]+size > maxOneOrgBytes {
+			return false
+		}
 	}
+
+	b.add(orgID, size)
 	return true
 }
 
-// countedBody is a request's body, which holds its part of a budget until it is released.
+// release gives back bytes that were reserved.
+func (b *budget) release(orgID int64, size int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.add(orgID, -size)
+}
+
+// add changes the counts. The caller must have locked b.mu.
+func (b *budget) add(orgID int64, size int) {
+	b.total += size
+	b.byOrg[orgID] += size
+	if b.byOrg[orgID] == 0 {
+		delete(b.byOrg, orgID)
+	}
+}
+
+// countedBody is a request's body that reserves its bytes in a budget as they are read.
 type countedBody struct {
-	io.ReadCloser
-	budget        *budget
-	orgID         int64
-	read, counted int
+	reader    io.ReadCloser
+	budget    *budget
+	orgID     int64
+	bytesRead int
+	reserved  int
 }
 
 func (c *countedBody) Read(into []byte) (int, error) {
-	count, err := c.ReadCloser.Read(into)
-	if c.read += count; c.read <= freeBytes {
+	count, err := c.reader.Read(into)
+	c.bytesRead += count
+	if c.bytesRead <= smallBodyBytes {
 		return count, err
 	}
-	if !c.budget.add(c.orgID, count) {
-		return 0, hook.Errorf(hook.CodeUnavailable, "too many large requests are under way; try again").WithRetryAfter(time.Second)
+
+	if !c.budget.reserve(c.orgID, count) {
+		busy := hook.Errorf(hook.CodeUnavailable, "too many large requests are under way; try again")
+		return 0, busy.WithRetryAfter(time.Second)
 	}
-	c.counted += count
+	c.reserved += count
 	return count, err
 }
 
+func (c *countedBody) Close() error { return c.reader.Close() }
+
+// release gives the body's bytes back to the budget. Call it once, when the request has ended.
 func (c *countedBody) release() {
-	if c.counted > 0 {
-		c.budget.add(c.orgID, -c.counted)
+	if c.reserved > 0 {
+		c.budget.release(c.orgID, c.reserved)
 	}
 }

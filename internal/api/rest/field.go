@@ -8,26 +8,27 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Clearable is a field of a PATCH for which null, unlike absence, sets the zero value.
+// Clearable is a JSON field for which null and absent mean different things.
+// In a PATCH, null resets the setting to its zero value, and an absent field leaves the setting as it is.
 type Clearable[Value any] struct {
-	// Given is nil if the field was absent.
+	// Given is nil if the field was absent. If the field was null, Given points to the zero value.
 	Given  *Value
 	isNull bool
 }
 
-// Null is for an answer, in which a Clearable tells a field that is null from one that is left out.
+// Null returns a field that a response shows as null, even if its tag says omitzero.
 func Null[Value any]() Clearable[Value] { return Clearable[Value]{isNull: true} }
 
-// IsNull tells null from a value that is given and empty.
+// IsNull reports whether the field was null, as opposed to an empty value such as "" or {}.
 func (c Clearable[Value]) IsNull() bool { return c.isNull }
 
-// MarshalJSON writes null where nothing is given.
+// MarshalJSON implements [json.Marshaler]. It writes null if Given is nil.
 func (c Clearable[Value]) MarshalJSON() ([]byte, error) {
-	var text bytes.Buffer
-	err := Encode(&text, c.Given)
-	return text.Bytes(), err
+	return Marshal(c.Given)
 }
 
 // UnmarshalJSONFrom implements [json.UnmarshalerFrom].
@@ -45,6 +46,15 @@ func (Clearable[Value]) Schema(registry huma.Registry) *huma.Schema {
 	}
 	schema.Nullable = true
 	return schema
+}
+
+// Marshal returns the JSON that [Encode] would write.
+func Marshal[Value any](value Value) ([]byte, error) {
+	var text bytes.Buffer
+	if err := Encode(&text, value); err != nil {
+		return nil, err
+	}
+	return text.Bytes(), nil
 }
 
 // JSON is any JSON value, kept as its bytes.
@@ -67,7 +77,7 @@ func (j JSON) MarshalJSON() ([]byte, error) {
 // Schema implements [huma.SchemaProvider].
 func (JSON) Schema(huma.Registry) *huma.Schema { return &huma.Schema{} }
 
-// OrNull returns nil, which is sent as null, for a zero value.
+// OrNull returns a pointer to value, or nil for the zero value. A response shows nil as null.
 func OrNull[Value comparable](value Value) *Value {
 	var zero Value
 	if value == zero {
@@ -76,7 +86,15 @@ func OrNull[Value comparable](value Value) *Value {
 	return &value
 }
 
-// Time returns a time as answers show it: in UTC, to the microsecond, and nil if it is zero.
+// ValueOr returns the value of an optional field of a request, or fallback if the field is absent.
+func ValueOr[Value any](given *Value, fallback Value) Value {
+	if given == nil {
+		return fallback
+	}
+	return *given
+}
+
+// Time returns a time as responses show it: in UTC, to the microsecond. It returns nil for the zero time.
 func Time(t time.Time) *time.Time {
 	if t.IsZero() {
 		return nil
@@ -84,7 +102,7 @@ func Time(t time.Time) *time.Time {
 	return new(t.UTC().Truncate(time.Microsecond))
 }
 
-// Strings converts a list of words, giving an empty list rather than null for none.
+// Strings converts a list to plain strings. The result is never nil, so a response shows [] and not null.
 func Strings[Word ~string](words []Word) []string {
 	texts := make([]string, len(words))
 	for i, word := range words {
@@ -93,10 +111,23 @@ func Strings[Word ~string](words []Word) []string {
 	return texts
 }
 
-// Map gives an empty object rather than null for none.
+// Map returns texts, or an empty map if texts is nil, so that a response shows {} and not null.
 func Map[Texts ~map[string]string](texts Texts) Texts {
 	if texts == nil {
 		return Texts{}
 	}
 	return texts
+}
+
+// Period converts the optional fields since and until of a request's body.
+// A time that is given never becomes the zero time, which in a period would mean that there is no limit.
+func Period(since, until *time.Time) hook.Period {
+	var period hook.Period
+	if since != nil {
+		period.Since = hook.Latest(hook.AtOnce, *since)
+	}
+	if until != nil {
+		period.Until = hook.Latest(hook.AtOnce, *until)
+	}
+	return period
 }

@@ -3,12 +3,8 @@ package rest
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
 	"net/http"
 	"reflect"
-	"strconv"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -17,7 +13,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
 
-const maxBodyBytes = 2 << 20
+const defaultMaxBodyBytes = 2 << 20
 
 // Route describes an operation.
 type Route struct {
@@ -26,144 +22,138 @@ type Route struct {
 	ID      string
 	Tag     string
 	Summary string
-	// Description says what the key needs, and what the summary leaves out.
+	// Description says what rights the key needs, and what the summary leaves out.
 	Description string
-	// Status is 200 if zero, or 204 where the answer is None.
+	// Status is the status of a successful response. The default is 200, or 204 if the response is [None].
 	Status int
-	// OtherStatus is that of an answer for which the handler called [AnswerWith].
+	// OtherStatus documents a second successful status, which the handler chooses with [SetStatus].
 	OtherStatus int
-	// Conditional is for a change that honours If-Match.
+	// Conditional marks a change that obeys If-Match.
 	Conditional bool
-	// MaxBodyBytes is 2 MiB if zero.
+	// MaxBodyBytes limits the request's body. The default is 2 MiB.
 	MaxBodyBytes int64
+	// OptionalBody lets the request have an empty body.
 	OptionalBody bool
-	// NotIdempotent is for a POST that takes no Idempotency-Key.
+	// NotIdempotent marks a POST that takes no Idempotency-Key.
 	NotIdempotent bool
 }
 
-// None stands for parameters, a body or an answer that a route does not have.
+func (r *Route) successStatus() int { return cmp.Or(r.Status, http.StatusOK) }
+
+func (r *Route) takesIdempotencyKey() bool {
+	return strings.HasPrefix(r.Pattern, "POST ") && !r.NotIdempotent
+}
+
+// None stands for the parameters, the body or the response of a route that has none.
 type None struct{}
-
-// Handler serves a route. Params has huma's path and query tags.
-type Handler[Params, Body, Answer any] func(ctx context.Context, caller *service.Caller, params *Params, body *Body) (*Answer, error)
-
-type output[Answer any] struct {
-	Status int
-	Body   *Answer
-}
-
-// Handle registers a route. huma reads its parameters and writes its answer, but
-// the body is read here, because huma would decode it twice.
-func Handle[Params, Body, Answer any](style *Style, route Route, handler Handler[Params, Body, Answer]) {
-	method, path, _ := strings.Cut(route.Pattern, " ")
-	operation := huma.Operation{
-		Method: method, Path: style.Prefix + path, OperationID: route.ID, Tags: []string{route.Tag},
-		Summary: route.Summary, Description: route.Description, DefaultStatus: route.Status,
-	}
-	idempotent := method == http.MethodPost && !route.NotIdempotent
-	bodyIsOptional := route.OptionalBody || isNone[Body]()
-	var pathParams []string
-	serve := func(ctx context.Context, params *Params) (*output[Answer], error) {
-		current, body := exchangeOf(ctx), new(Body)
-		raw, err := current.read(pathParams, cmp.Or(route.MaxBodyBytes, maxBodyBytes), idempotent)
-		if err == nil {
-			decode := func() { err = decodeBody(current.request.Header, raw, body, bodyIsOptional) }
-			if len(raw) <= freeBytes {
-				decode()
-			} else if refusal := style.router.processors.Run(ctx, decode); refusal != nil {
-				err = refusal
-			}
-		}
-		answer := new(output[Answer])
-		if current.status = cmp.Or(route.Status, http.StatusOK); route.Conditional {
-			current.caller.Versions = versionsIn(current.request.Header.Values("If-Match"))
-		}
-		if err == nil {
-			answer.Body, err = handler(ctx, current.caller, params, body)
-		}
-		if err != nil {
-			return nil, current.failureOf(err)
-		}
-		answer.Status = current.status
-		describeAnswer(current.writer.Header(), style.router.basePath, answer.Body, answer.Status)
-		return answer, nil
-	}
-	if isNone[Answer]() {
-		huma.Register(style.router.api, operation, func(ctx context.Context, params *Params) (*None, error) {
-			_, err := serve(ctx, params)
-			return nil, err
-		})
-	} else {
-		huma.Register(style.router.api, operation, serve)
-	}
-
-	documented := style.documented(&operation)
-	for _, param := range documented.Parameters {
-		if param.In == "path" {
-			pathParams = append(pathParams, param.Name)
-		}
-	}
-	documentHeaders[Answer](documented, route)
-	style.document(documented, idempotent)
-	if !isNone[Body]() {
-		schema := style.router.Document().Components.Schemas.Schema(reflect.TypeFor[Body](), true, "")
-		documented.RequestBody = &huma.RequestBody{Required: !route.OptionalBody, Content: map[string]*huma.MediaType{"application/json": {Schema: schema}}}
-	}
-}
 
 func isNone[T any]() bool { return reflect.TypeFor[T]() == reflect.TypeFor[None]() }
 
-// documented returns the document's own copy of an operation, which huma's handler does not look at.
-func (s *Style) documented(operation *huma.Operation) *huma.Operation {
-	item := s.router.Document().Paths[operation.Path]
-	entry := map[string]**huma.Operation{
-		http.MethodGet: &item.Get, http.MethodPost: &item.Post, http.MethodPut: &item.Put, http.MethodPatch: &item.Patch, http.MethodDelete: &item.Delete,
-	}[operation.Method]
-	*entry = new(**entry)
-	return *entry
+// Handler serves a route. The fields of Params have huma's path and query tags.
+type Handler[Params, Body, Response any] func(
+	ctx context.Context, caller *service.Caller, params *Params, body *Body,
+) (*Response, error)
+
+// SetStatus makes the current request respond with its route's OtherStatus, if the handler succeeds.
+func SetStatus(ctx context.Context, status int) {
+	exchangeOf(ctx).successStatus = status
 }
 
-// document adds what every route of the style has.
-func (s *Style) document(operation *huma.Operation, idempotent bool) {
-	header := func(name, description string) {
-		operation.Parameters = append(operation.Parameters, &huma.Param{Name: name, In: "header", Description: description, Schema: &huma.Schema{Type: huma.TypeString}})
+// Handle registers a route. huma reads the request's parameters and writes the response.
+// The request's body is read by this package, because huma would decode it twice.
+func Handle[Params, Body, Response any](style *Style, route Route, handler Handler[Params, Body, Response]) {
+	method, path, _ := strings.Cut(route.Pattern, " ")
+	operation := huma.Operation{
+		Method:        method,
+		Path:          style.Prefix + path,
+		OperationID:   route.ID,
+		Tags:          []string{route.Tag},
+		Summary:       route.Summary,
+		Description:   route.Description,
+		DefaultStatus: route.Status,
 	}
-	if !s.OrgInPath {
-		header("Arauto-Org", "With an operator key: the org to act in, as id:7, external:acme or acme. A bare number is an id, unless it is ambiguous.")
+
+	bound := &boundRoute[Params, Body, Response]{
+		Route:          route,
+		handler:        handler,
+		isBodyOptional: route.OptionalBody || isNone[Body](),
 	}
-	if idempotent {
-		header("Idempotency-Key", "For 24 hours, the same request under this key gets the first successful answer.")
+	if isNone[Response]() {
+		huma.Register(style.router.api, operation, bound.serveNoContent)
+	} else {
+		huma.Register(style.router.api, operation, bound.serve)
 	}
-	operation.Responses["default"] = &huma.Response{Description: "An error.", Content: map[string]*huma.MediaType{s.ErrorType: {Schema: s.errorSchema}}}
-	schemas := s.router.Document().Components.Schemas.Map()
-	delete(schemas, "ErrorModel") // huma's own error, which no route sends
-	delete(schemas, "ErrorDetail")
+
+	documented := style.router.detachOperation(operation.Method, operation.Path)
+	for _, param := range documented.Parameters {
+		if param.In == "path" {
+			bound.pathParams = append(bound.pathParams, param.Name)
+		}
+	}
+	documentRoute[Body, Response](style, &route, documented)
 }
 
-// read checks what huma does not, and returns the body.
-func (e *exchange) read(pathParams []string, limit int64, idempotent bool) ([]byte, error) {
-	for _, name := range pathParams {
-		if err := hook.CheckParameter(name, e.request.PathValue(name)); err != nil {
+// boundRoute is a route with its handler. Its methods are what huma calls.
+type boundRoute[Params, Body, Response any] struct {
+	Route
+	handler        Handler[Params, Body, Response]
+	isBodyOptional bool
+	pathParams     []string
+}
+
+// output is a response in the form that huma expects.
+type output[Response any] struct {
+	Status int
+	Body   *Response
+}
+
+func (r *boundRoute[Params, Body, Response]) serve(ctx context.Context, params *Params) (*output[Response], error) {
+	current := exchangeOf(ctx)
+	body, err := r.readRequest(ctx, current)
+	if err != nil {
+		return nil, current.toHTTPError(err)
+	}
+
+	current.successStatus = r.successStatus()
+	response, err := r.handler(ctx, current.caller, params, body)
+	if err != nil {
+		return nil, current.toHTTPError(err)
+	}
+
+	setResponseHeaders(current, response)
+	return &output[Response]{Status: current.successStatus, Body: response}, nil
+}
+
+// serveNoContent is serve for a route that responds with 204.
+func (r *boundRoute[Params, Body, Response]) serveNoContent(ctx context.Context, params *Params) (*None, error) {
+	_, err := r.serve(ctx, params)
+	return nil, err
+}
+
+// readRequest reads and checks the parts of a request that huma does not, and returns the decoded body.
+func (r *boundRoute[Params, Body, Response]) readRequest(ctx context.Context, current *exchange) (*Body, error) {
+	for _, name := range r.pathParams {
+		if err := hook.CheckParameter(name, current.request.PathValue(name)); err != nil {
 			return nil, err
 		}
 	}
-	raw, err := e.readBody(limit)
-	key := e.request.Header.Get("Idempotency-Key")
-	if err != nil || !idempotent || key == "" {
-		return raw, err
+
+	raw, err := current.readBody(cmp.Or(r.MaxBodyBytes, defaultMaxBodyBytes))
+	if err != nil {
+		return nil, err
 	}
-	if e.style.OrgInPath {
-		address := sha256.Sum256([]byte(e.request.URL.Path + "?" + key))
-		return raw, cmp.Or(hook.CheckName("Idempotency-Key", key), e.caller.Idempotent(hex.EncodeToString(address[:]), address))
+	if r.takesIdempotencyKey() {
+		if err := current.applyIdempotencyKey(raw); err != nil {
+			return nil, err
+		}
 	}
-	fingerprint := sha256.New()
-	fingerprint.Write([]byte(strconv.Quote(e.request.URL.Path)))
-	fingerprint.Write(raw)
-	if header := e.request.Header; header.Get("Ce-Specversion") != "" { // a CloudEvent in binary mode is partly in the headers
-		_, _ = fmt.Fprintf(fingerprint, "%q", []string{header.Get("Ce-Id"), header.Get("Ce-Source"), header.Get("Ce-Type"), header.Get("Ce-Subject")})
+	if r.Conditional {
+		current.caller.Versions = parseIfMatch(current.request.Header)
 	}
-	if org := e.request.Header.Get("Ce-Org"); org != "" {
-		fingerprint.Write([]byte(strconv.Quote(org)))
+
+	body := new(Body)
+	if err := decodeFairly(ctx, current, raw, body, r.isBodyOptional); err != nil {
+		return nil, err
 	}
-	return raw, e.caller.Idempotent(key, [sha256.Size]byte(fingerprint.Sum(nil)))
+	return body, nil
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 )
 
-func TestACallerWhoLeavesBeforeItsAnswerIsNoErrorOfOurs(t *testing.T) {
+func TestAClientThatDisconnectsBeforeItsResponseIsNotLogged(t *testing.T) {
 	call, hangUp := context.WithCancel(t.Context())
 	router := NewRouter(http.NewServeMux(), "", &service.Services{}, nil, slog.New(slog.DiscardHandler))
 	huma.Get(router.api, "/page", func(ctx context.Context, _ *None) (*output[string], error) {
@@ -30,7 +30,7 @@ func TestACallerWhoLeavesBeforeItsAnswerIsNoErrorOfOurs(t *testing.T) {
 
 	request, err := http.NewRequestWithContext(call, http.MethodGet, server.URL+"/page", nil)
 	expect.NoError(t, err)
-	_, err = server.Client().Do(request) //nolint:bodyclose // there is no answer
+	_, err = server.Client().Do(request) //nolint:bodyclose // there is no response
 	expect.Error(t, err, "canceled")
 	server.Close()
 	expect.Equal(t, logged.String(), "")

@@ -2,34 +2,37 @@ package rest
 
 import (
 	"context"
-	"errors"
 	"io"
 	"log/slog"
-	"net"
 	"net/http"
 
 	"github.com/danielgtaylor/huma/v2"
 )
 
-// Stream is a JSON response that is too large to hold in memory, and is written as it is made.
+// Stream is a JSON response that is too large to keep in memory, so it is written while it is produced.
 type Stream struct{ send func(io.Writer) }
 
-// NewStream returns the response that write makes. Whatever can be checked must be checked before, since the status is sent first.
+// NewStream returns the response that write produces.
+// The status is sent before write runs, so the handler must make every check that it can before it returns the stream.
 func NewStream(ctx context.Context, write func(context.Context, io.Writer) error) *Stream {
 	log := exchangeOf(ctx).style.router.log
-	return &Stream{send: func(w io.Writer) { AbortOnError(ctx, log, write(ctx, w)) }}
+	send := func(w io.Writer) {
+		err := write(ctx, w)
+		AbortOnError(ctx, log, err)
+	}
+	return &Stream{send: send}
 }
 
 // Schema implements [huma.SchemaProvider].
 func (Stream) Schema(huma.Registry) *huma.Schema { return &huma.Schema{} }
 
-// AbortOnError breaks off a response whose status has been sent, so that the client cannot take a part of it for the whole.
+// AbortOnError aborts a response whose status has already been sent, unless err is nil.
+// The client then sees a broken connection, and cannot mistake a part of the response for the whole.
 func AbortOnError(ctx context.Context, log *slog.Logger, err error) {
 	if err == nil {
 		return
 	}
-	_, isGone := errors.AsType[*net.OpError](err)
-	if !isGone && ctx.Err() == nil {
+	if !isDisconnect(err) && ctx.Err() == nil {
 		log.Error("a response was cut short", "error", err)
 	}
 	panic(http.ErrAbortHandler)

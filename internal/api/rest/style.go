@@ -1,177 +1,181 @@
 package rest
 
 import (
-	"cmp"
-	"errors"
-	"math"
+	"context"
 	"net/http"
-	"reflect"
-	"strconv"
+	"net/url"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Manners are how one family of routes differs from another.
-type Manners struct {
+// StyleConfig says how one API style differs from the others.
+type StyleConfig struct {
+	// Prefix is the start of every path of the style, such as "/v1".
 	Prefix string
-	// Roots are the paths under Prefix that are this style's, where another has the rest. Without any, all are.
-	Roots     []string
-	ErrorType string
-	// Statuses replace the usual ones.
+	// Roots lists the paths under Prefix that belong to this style, when another style has the same prefix.
+	// If Roots is empty, every other path under Prefix belongs to this style.
+	Roots []string
+	// ErrorContentType is the Content-Type of an error response.
+	ErrorContentType string
+	// Statuses overrides [StatusOf] for some error codes.
 	Statuses map[hook.Code]int
-	// OrgInPath is for a style that has no use for Arauto-Org. Its idempotency keys go by the request's address, and not by its body.
+	// OrgInPath says that paths name the org, so the style has no use for the header Arauto-Org.
+	// In such a style, a repeated request is recognized by its path and its idempotency key, and not by its body.
 	OrgInPath bool
-	// TrailingSlash lets any path end in one.
+	// TrailingSlash lets any path end in a slash.
 	TrailingSlash bool
 }
 
-// Style is a family of routes under one prefix, with one shape of error.
+// Style is a family of routes under one prefix, whose errors all have the same shape.
 type Style struct {
-	Manners
+	StyleConfig
 	router      *Router
 	errorSchema *huma.Schema
 	errorBody   func(*http.Request, int, *hook.Error) any
 }
 
-// NewStyle serves some routes. Their errors are made by describe.
-func NewStyle[Body any](router *Router, manners Manners, describe func(request *http.Request, status int, refusal *hook.Error) Body) *Style {
+// NewStyle adds a style to a router. viewError makes the body of each error response.
+func NewStyle[Body any](
+	router *Router, config StyleConfig, viewError func(request *http.Request, status int, err *hook.Error) Body,
+) *Style {
 	style := &Style{
-		Manners: manners, router: router,
-		errorSchema: router.Document().Components.Schemas.Schema(reflect.TypeFor[Body](), true, ""),
-		errorBody: func(request *http.Request, status int, refusal *hook.Error) any {
-			return describe(request, status, refusal)
+		StyleConfig: config,
+		router:      router,
+		errorSchema: schemaOf[Body](router),
+		errorBody: func(request *http.Request, status int, err *hook.Error) any {
+			return viewError(request, status, err)
 		},
 	}
-	if len(manners.Roots) == 0 {
-		router.public.HandleFunc(manners.Prefix+"/", style.serve)
+
+	if len(config.Roots) == 0 {
+		router.public.HandleFunc(config.Prefix+"/", style.serve)
 	}
-	for _, root := range manners.Roots {
-		router.public.HandleFunc(manners.Prefix+root, style.serve)
-		router.public.HandleFunc(manners.Prefix+root+"/", style.serve)
+	for _, root := range config.Roots {
+		router.public.HandleFunc(config.Prefix+root, style.serve)
+		router.public.HandleFunc(config.Prefix+root+"/", style.serve)
 	}
-	router.routes.HandleFunc(manners.Prefix+"/", style.unrouted)
+	router.routes.HandleFunc(config.Prefix+"/", style.serveUnknownRoute)
 	return style
 }
 
-// Open serves a pattern, under the prefix, to anyone.
-func (s *Style) Open(method, path string, handler http.HandlerFunc) {
+// HandlePublic serves a path under the style's prefix without authentication.
+func (s *Style) HandlePublic(method, path string, handler http.HandlerFunc) {
 	s.router.public.HandleFunc(method+" "+s.Prefix+path, handler)
 }
 
-// Decline answers a path of the style's, under any method, with 501.
-func (s *Style) Decline(path, reason string) {
+// Unsupported responds with 501 and the message to every method on a path under the style's prefix.
+func (s *Style) Unsupported(path, message string) {
 	s.router.routes.HandleFunc(s.Prefix+path, func(_ http.ResponseWriter, request *http.Request) {
-		exchangeOf(request.Context()).fail(hook.Errorf(hook.CodeNotSupported, "%s", reason))
+		exchangeOf(request.Context()).writeError(hook.Errorf(hook.CodeNotSupported, "%s", message))
 	})
 }
 
-// DeclineTree is Decline for all that is under a path which is not the style's.
-func (s *Style) DeclineTree(path, reason string) {
-	decline := func(w http.ResponseWriter, request *http.Request) {
-		(&exchange{style: s, writer: w, request: request}).fail(hook.Errorf(hook.CodeNotSupported, "%s", reason))
+// UnsupportedTree is like [Style.Unsupported] for a full path outside the style's roots, and for everything under it.
+// These requests are not authenticated.
+func (s *Style) UnsupportedTree(path, message string) {
+	reject := func(w http.ResponseWriter, request *http.Request) {
+		current := &exchange{style: s, writer: w, request: request}
+		current.writeError(hook.Errorf(hook.CodeNotSupported, "%s", message))
 	}
-	s.router.public.HandleFunc(path, decline)
-	s.router.public.HandleFunc(path+"/", decline)
+	s.router.public.HandleFunc(path, reject)
+	s.router.public.HandleFunc(path+"/", reject)
 }
 
-var statuses = map[hook.Code]int{
-	hook.CodeMalformed:         http.StatusBadRequest,
-	hook.CodeOrgRequired:       http.StatusBadRequest,
-	hook.CodeUnauthenticated:   http.StatusUnauthorized,
-	hook.CodeForbidden:         http.StatusForbidden,
-	hook.CodeNotFound:          http.StatusNotFound,
-	hook.CodeMethodNotAllowed:  http.StatusMethodNotAllowed,
-	hook.CodeRequestTimeout:    http.StatusRequestTimeout,
-	hook.CodeAlreadyExists:     http.StatusConflict,
-	hook.CodeAmbiguousWebhook:  http.StatusConflict,
-	hook.CodeAmbiguousOrg:      http.StatusConflict,
-	hook.CodeEventConflict:     http.StatusConflict,
-	hook.CodeEventErased:       http.StatusConflict,
-	hook.CodeDeliveriesPending: http.StatusConflict,
-	hook.CodeWebhookStopped:    http.StatusConflict,
-	hook.CodeBehindHead:        http.StatusConflict,
-	hook.CodeNothingQueued:     http.StatusConflict,
-	hook.CodeTooManySecrets:    http.StatusConflict,
-	hook.CodeAlreadyEnded:      http.StatusConflict,
-	hook.CodeStale:             http.StatusPreconditionFailed,
-	hook.CodeCursorExpired:     http.StatusGone,
-	hook.CodeTooLarge:          http.StatusRequestEntityTooLarge,
-	hook.CodeInvalid:           http.StatusUnprocessableEntity,
-	hook.CodeUnknownField:      http.StatusUnprocessableEntity,
-	hook.CodeSchemaViolation:   http.StatusUnprocessableEntity,
-	hook.CodeURLRefused:        http.StatusUnprocessableEntity,
-	hook.CodeLimitExceeded:     http.StatusUnprocessableEntity,
-	hook.CodeIdempotencyReused: http.StatusUnprocessableEntity,
-	hook.CodeRateLimited:       http.StatusTooManyRequests,
-	hook.CodeInternal:          http.StatusInternalServerError,
-	hook.CodeNotSupported:      http.StatusNotImplemented,
-	hook.CodeUnavailable:       http.StatusServiceUnavailable,
-}
-
-// StatusOf returns the HTTP status of a refusal.
-func StatusOf(code hook.Code) int { return statuses[code] }
-
-// failure carries a refusal through huma, to restyleErrors.
-type failure struct {
-	refusal *hook.Error
-	status  int
-}
-
-func (f *failure) Error() string  { return f.refusal.Detail() }
-func (f *failure) GetStatus() int { return f.status }
-
-// failureOf keeps from the caller, and logs, whatever is not a refusal.
-func (e *exchange) failureOf(err error) *failure {
-	refusal, ok := errors.AsType[*hook.Error](err)
-	if !ok {
-		refusal = &hook.Error{Code: hook.CodeInternal, Message: "something went wrong; the server's log says what", Cause: err}
+// AllowSlashes lets the name that follows a collection's path, such as "/event-types", contain unescaped slashes.
+// A client writes them as %2F, but a proxy that strips a prefix from the path, as nginx does, decodes them.
+// A route that is registered under such a name is more specific, and so still wins.
+func (s *Style) AllowSlashes(collection string) {
+	prefix := s.Prefix + collection + "/"
+	reroute := func(w http.ResponseWriter, request *http.Request) {
+		name := strings.TrimPrefix(request.URL.Path, prefix)
+		escaped := *request.URL
+		escaped.RawPath = prefix + url.PathEscape(name)
+		request.URL = &escaped
+		s.router.routes.ServeHTTP(w, request)
 	}
-	if refusal.Cause != nil && e.request.Context().Err() == nil {
-		e.style.router.log.Error("request failed", "method", e.request.Method, "path", e.request.URL.Path, "error", refusal.Cause)
-	}
-	return &failure{refusal, cmp.Or(e.style.Statuses[refusal.Code], statuses[refusal.Code])}
+
+	// With the single pattern {first}/{rest...}, the mux would redirect a plain name to one that ends in a slash.
+	s.router.routes.HandleFunc(prefix+"{first}/{second}", reroute)
+	s.router.routes.HandleFunc(prefix+"{first}/{second}/{rest...}", reroute)
 }
 
-// describe sets a failure's headers and returns its body.
-func (e *exchange) describe(failed *failure) any {
-	header := e.writer.Header()
-	header.Set("Content-Type", e.style.ErrorType)
-	if wait := failed.refusal.RetryAfter; wait > 0 {
-		header.Set("Retry-After", strconv.Itoa(int(math.Ceil(wait.Seconds()))))
-	}
-	if failed.refusal.Code == hook.CodeUnauthenticated {
-		header.Set("WWW-Authenticate", "Bearer")
-	}
-	return e.style.errorBody(e.request, failed.GetStatus(), failed.refusal)
-}
-
-func (e *exchange) fail(err error) {
-	failed := e.failureOf(err)
-	body := e.describe(failed)
-	e.writer.WriteHeader(failed.GetStatus())
-	_ = Encode(e.writer, body) // fails only when the caller has gone
-}
-
-// restyleErrors gives the handlers' errors, and huma's own about parameters, the shape of their style.
-func restyleErrors(ctx huma.Context, _ string, body any) (any, error) {
-	switch body := body.(type) {
-	case *failure:
-		return exchangeOf(ctx.Context()).describe(body), nil
-	case *huma.ErrorModel:
-		refusal := hook.Errorf(hook.CodeInvalid, "%s", body.Detail)
-		if len(body.Errors) > 0 {
-			_, name, _ := strings.Cut(body.Errors[0].Location, ".")
-			refusal.Field, refusal.Message = hook.Printable(name, hook.MaxNameBytes), body.Errors[0].Message
-			if strings.HasPrefix(refusal.Message, "unknown") {
-				refusal.Code = hook.CodeUnknownField
-			}
+// ForOperator returns a handler that passes a request to next only if it has an operator key.
+func (s *Style) ForOperator(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		current := &exchange{style: s, writer: w, request: request}
+		if err := current.admit(); err != nil {
+			current.writeError(err)
+			return
 		}
-		current := exchangeOf(ctx.Context())
-		return current.describe(current.failureOf(refusal)), nil
-	default:
-		return body, nil
+		if err := current.caller.Require(auth.Operate); err != nil {
+			current.writeError(err)
+			return
+		}
+		next.ServeHTTP(w, request)
+	})
+}
+
+// serve receives every request of the style.
+// It authenticates before it routes, so that every response to a key is in the style's shape, even a 404.
+func (s *Style) serve(w http.ResponseWriter, request *http.Request) {
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+
+	current := &exchange{style: s, writer: w, request: request}
+	if err := current.admit(); err != nil {
+		current.writeError(err)
+		return
 	}
+
+	current.body = countedBody{reader: request.Body, budget: s.router.bodyBudget, orgID: current.caller.OwnOrgID()}
+	defer current.body.release()
+
+	current.request = request.WithContext(context.WithValue(request.Context(), exchangeKey{}, current))
+	if s.TrailingSlash && strings.HasSuffix(request.URL.Path, "/") {
+		current.request.URL = withoutTrailingSlash(request.URL)
+	}
+	s.router.routes.ServeHTTP(w, current.request)
+}
+
+func withoutTrailingSlash(address *url.URL) *url.URL {
+	trimmed := *address
+	trimmed.Path = strings.TrimSuffix(address.Path, "/")
+	trimmed.RawPath = strings.TrimSuffix(address.RawPath, "/")
+	return &trimmed
+}
+
+// serveUnknownRoute responds with 405 if the path exists for another method, and otherwise with 404.
+func (s *Style) serveUnknownRoute(w http.ResponseWriter, request *http.Request) {
+	current := exchangeOf(request.Context())
+	allowed := strings.Join(s.allowedMethods(request), ", ")
+	if allowed == "" {
+		current.writeError(hook.Errorf(hook.CodeNotFound, "no such route; %s lists them", s.router.documentPath))
+		return
+	}
+
+	w.Header().Set("Allow", allowed)
+	current.writeError(hook.Errorf(hook.CodeMethodNotAllowed, "this route takes only %s", allowed))
+}
+
+// allowedMethods returns the methods that have a route at the request's path.
+func (s *Style) allowedMethods(request *http.Request) []string {
+	methods := []string{
+		http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete,
+	}
+	catchAll := s.Prefix + "/"
+
+	var allowed []string
+	probe := *request
+	for _, method := range methods {
+		probe.Method = method
+		_, pattern := s.router.routes.Handler(&probe)
+		if pattern != catchAll {
+			allowed = append(allowed, method)
+		}
+	}
+	return allowed
 }

@@ -117,7 +117,7 @@ func (a api) registerApplications() {
 			}
 			org, isNew, err := a.Orgs.Ensure(ctx, caller, settings)
 			if !isNew {
-				rest.AnswerWith(ctx, http.StatusOK)
+				rest.SetStatus(ctx, http.StatusOK)
 			}
 			return one(org, err)
 		})
@@ -130,7 +130,7 @@ func (a api) registerApplications() {
 			settings, err := body.whole()
 			switch err = cmp.Or(err, a.Auth.EnterApp(ctx, caller, path.App)); {
 			case hook.CodeOf(err) == hook.CodeNotFound && caller.IsOperator():
-				rest.AnswerWith(ctx, http.StatusCreated)
+				rest.SetStatus(ctx, http.StatusCreated)
 				return one(a.Orgs.Create(ctx, caller, nil, settings))
 			case err != nil:
 				return nil, err

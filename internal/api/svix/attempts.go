@@ -41,7 +41,7 @@ func (t *attempt) id() string { return fmt.Sprintf(attemptID, t.ID, t.made.Numbe
 
 // iterator is the attempt's id, a dot, and its delivery's position in the log.
 func (t *attempt) iterator() string {
-	return t.id() + "." + positions.Cursor(rest.PlaceText(hook.PositionOf(t.DeliveryLog)))
+	return t.id() + "." + positions.PositionCursor(hook.PositionOf(t.DeliveryLog))
 }
 
 func (t *attempt) status() status {
@@ -113,7 +113,7 @@ func (a api) listByEndpoint(ctx context.Context, caller *service.Caller, webhook
 	past, pastErr := params.place(func(string) (place hook.Position, err error) {
 		_, _ = fmt.Sscanf(pastID, attemptID, &pastDelivery, new(int)) // else no delivery is found
 		if cursor != "" {
-			place, err = positions.Place(cursor)
+			place, err = positions.ParsePosition(cursor)
 		} else {
 			place, err = a.Deliveries.Position(ctx, caller, webhook.ID, pastDelivery)
 		}

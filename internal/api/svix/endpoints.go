@@ -184,7 +184,7 @@ func (a api) registerEndpoints() {
 		func(ctx context.Context, caller *service.Caller, path *EndpointPath, body *EndpointPatch) (*EndpointOut, error) {
 			switch webhook, err := a.Webhooks.Get(ctx, caller, path.Endpoint); {
 			case hook.CodeOf(err) == hook.CodeNotFound:
-				rest.AnswerWith(ctx, http.StatusCreated)
+				rest.SetStatus(ctx, http.StatusCreated)
 				return a.createEndpoint(ctx, caller, nil, &endpointIn{EndpointPatch: *body})
 			case err != nil:
 				return nil, err

@@ -112,7 +112,7 @@ func (a api) registerEventTypes() {
 				return body.apply(entry)
 			})
 			if isNew {
-				rest.AnswerWith(ctx, http.StatusCreated)
+				rest.SetStatus(ctx, http.StatusCreated)
 			}
 			return one(entry, err)
 		})

@@ -49,12 +49,12 @@ const positionPrefix = "at_"
 const positions = rest.List("svix")
 
 func iteratorAt(position hook.Position) string {
-	return positionPrefix + positions.Cursor(rest.PlaceText(position))
+	return positionPrefix + positions.PositionCursor(position)
 }
 
 // listOf shows some items in the order that they were read in, or for a page that runs backwards in the reverse.
 func listOf[Item, View any](paging *Paging, found hook.PartialPage[Item], view func(*Item) View, iterator func(*Item) string) *listResponse[View] {
-	page := &listResponse[View]{Data: rest.Fit(found.Items[:min(len(found.Items), paging.Limit)], view)}
+	page := &listResponse[View]{Data: rest.FitPage(found.Items[:min(len(found.Items), paging.Limit)], view)}
 	var first, last string
 	if len(page.Data) > 0 {
 		first, last = iterator(found.Items[0]), iterator(found.Items[len(page.Data)-1])
@@ -77,7 +77,7 @@ func listOf[Item, View any](paging *Paging, found hook.PartialPage[Item], view f
 func (p *Paging) place(find func(id string) (hook.Position, error)) (place hook.Position, err error) {
 	past, _ := p.past()
 	if cursor, isPosition := strings.CutPrefix(past, positionPrefix); isPosition {
-		place, err = positions.Place(cursor)
+		place, err = positions.ParsePosition(cursor)
 	} else if past != "" {
 		place, err = find(past)
 	}
@@ -109,7 +109,7 @@ func (o ordering[Item]) pastKey(past string, items []*Item) (string, error) {
 		}
 	}
 	cursor, isPosition := strings.CutPrefix(past, positionPrefix)
-	key, err := positions.Position(cursor)
+	key, err := positions.ParseKey(cursor)
 	if !isPosition || err != nil || key == "" {
 		return "", errIterator
 	}

@@ -24,8 +24,8 @@ type api struct {
 // Register adds the routes, and their own document at /api/v1/openapi.json. ping says whether the server is healthy.
 func Register(router *rest.Router, services *service.Services, ping func(context.Context) error) {
 	router = router.WithDocument("/api/v1/openapi.json", "The part of Svix's API that Arauto speaks. Arauto is not affiliated with Svix.")
-	a := api{services, rest.NewStyle(router, rest.Manners{
-		Prefix: "/api/v1", Roots: []string{"/app", "/event-type", "/auth", "/background-task"}, ErrorType: "application/json",
+	a := api{services, rest.NewStyle(router, rest.StyleConfig{
+		Prefix: "/api/v1", Roots: []string{"/app", "/event-type", "/auth", "/background-task"}, ErrorContentType: "application/json",
 		Statuses: map[hook.Code]int{hook.CodeEventErased: http.StatusBadRequest, hook.CodeTooManySecrets: http.StatusBadRequest}, OrgInPath: true, TrailingSlash: true,
 	}, describeFailure)}
 	a.registerApplications()
@@ -39,8 +39,8 @@ func Register(router *rest.Router, services *service.Services, ping func(context
 	a.registerTasks()
 	a.declineTheRest()
 	for _, end := range []string{"", "/{$}"} {
-		a.style.Open(http.MethodGet, "/health/ping"+end, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
-		a.style.Open(http.MethodGet, "/health"+end, func(w http.ResponseWriter, request *http.Request) {
+		a.style.HandlePublic(http.MethodGet, "/health/ping"+end, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
+		a.style.HandlePublic(http.MethodGet, "/health"+end, func(w http.ResponseWriter, request *http.Request) {
 			ctx, cancel := context.WithTimeout(request.Context(), 2*time.Second)
 			defer cancel()
 			w.WriteHeader(map[bool]int{true: http.StatusNoContent, false: http.StatusServiceUnavailable}[ping(ctx) == nil])
@@ -63,13 +63,13 @@ func (a api) declineTheRest() {
 		"/event-type/{name}/retry-schedule":   "retry schedules for event types",
 		"/auth/stream/":                       "streams", "/auth/stream-logout": "streams", "/auth/stream-portal-access/": "streams",
 	} {
-		a.style.Decline(path, lacks+what)
+		a.style.Unsupported(path, lacks+what)
 	}
 	for path, what := range map[string]string{
 		"/api/v1/connector": "connectors", "/api/v1/environment": "environments", "/api/v1/operational-webhook": "operational webhooks; see --alerts-org",
 		"/api/v1/stats": "usage statistics", "/api/v1/stream": "streams", "/ingest/api/v1": "ingest",
 	} {
-		a.style.DeclineTree(path, lacks+what)
+		a.style.UnsupportedTree(path, lacks+what)
 	}
 }
 

@@ -9,21 +9,29 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
 
-var alerts = listing[hook.Alert, alert.Alert]{
-	List:     "alert",
-	position: func(a *hook.Alert) string { return decimal(a.ID) },
-	view:     alert.Describe,
-}
+const alertList rest.List = "alert"
 
 func (a api) registerAlerts(style *rest.Style) {
 	rest.Handle(style, rest.Route{
-		Pattern: "GET /alerts", ID: "listAlerts", Tag: "Alerts", Summary: "List what the admins were told, newest first",
+		Pattern:     "GET /alerts",
+		ID:          "listAlerts",
+		Tag:         "Alerts",
+		Summary:     "List alerts, newest first",
 		Description: needsRead + spansOrgs,
-	}, func(ctx context.Context, caller *service.Caller, paging *rest.Paging, _ *none) (*pageOf[alert.Alert], error) {
-		before, err := alerts.Number(paging.Cursor)
-		if err != nil {
-			return nil, err
-		}
-		return alerts.page(a.Alerts.List(ctx, caller, before, paging.Limit))
-	})
+	}, a.listAlerts)
+}
+
+func (a api) listAlerts(
+	ctx context.Context, caller *service.Caller, paging *rest.Paging, _ *none,
+) (*pageOf[alert.Alert], error) {
+	before, err := alertList.ParseNumber(paging.Cursor)
+	if err != nil {
+		return nil, err
+	}
+	found, err := a.Alerts.List(ctx, caller, before, paging.Limit)
+	if err != nil {
+		return nil, err
+	}
+	cursorAfter := func(last *hook.Alert) string { return alertList.NumberCursor(last.ID) }
+	return newPage(found, alert.Describe, cursorAfter), nil
 }

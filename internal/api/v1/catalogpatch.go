@@ -8,6 +8,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
+// eventTypeChange is the body of PATCH /event-types/{name}.
 type eventTypeChange struct {
 	Description *string                   `json:"description,omitempty"`
 	Schema      rest.Clearable[rest.JSON] `json:"schema,omitzero" doc:"Null removes it."`
@@ -25,16 +26,17 @@ type typeVersionChange struct {
 	Example rest.Clearable[rest.JSON] `json:"example,omitzero"`
 }
 
-// apply changes only what the request names.
+// apply changes only the fields that the request names. The entry is nil if the catalog does not have the type.
 func (c *eventTypeChange) apply(entry *hook.EventType) (*hook.EventType, error) {
 	if entry == nil {
 		return nil, hook.NotFound("event type")
 	}
-	setIfGiven(&entry.Description, c.Description)
-	setIfGiven(&entry.Enforce, c.Enforce)
-	setIfGiven(&entry.Archived, c.Archived)
-	setIfGiven(&entry.Deprecated, c.Deprecated)
-	setIfGiven(&entry.Group, c.Group)
+
+	entry.Description = rest.ValueOr(c.Description, entry.Description)
+	entry.Enforce = rest.ValueOr(c.Enforce, entry.Enforce)
+	entry.Archived = rest.ValueOr(c.Archived, entry.Archived)
+	entry.Deprecated = rest.ValueOr(c.Deprecated, entry.Deprecated)
+	entry.Group = rest.ValueOr(c.Group, entry.Group)
 	entry.Schema = changedJSON(entry.Schema, c.Schema)
 	entry.Example = changedJSON(entry.Example, c.Example)
 	if c.Versions.Given != nil {
@@ -43,13 +45,8 @@ func (c *eventTypeChange) apply(entry *hook.EventType) (*hook.EventType, error) 
 	return entry, nil
 }
 
-func setIfGiven[Value any](field, given *Value) {
-	if given != nil {
-		*field = *given
-	}
-}
-
-// changedJSON returns a copy of what was given, since an edit runs twice and its JSON is compacted in place.
+// changedJSON returns the JSON that the request gives, or stored if it gives none.
+// It returns a copy, because the service runs an edit twice and compacts the JSON in place.
 func changedJSON(stored []byte, change rest.Clearable[rest.JSON]) []byte {
 	if change.Given == nil {
 		return stored
@@ -57,10 +54,14 @@ func changedJSON(stored []byte, change rest.Clearable[rest.JSON]) []byte {
 	return bytes.Clone(*change.Given)
 }
 
-func changedVersions(stored map[string]hook.TypeVersion, changes map[string]rest.Clearable[typeVersionChange]) map[string]hook.TypeVersion {
+// changedVersions applies changes to a copy of stored. If changes is nil, the request said null, which removes all.
+func changedVersions(
+	stored map[string]hook.TypeVersion, changes map[string]rest.Clearable[typeVersionChange],
+) map[string]hook.TypeVersion {
 	if changes == nil {
 		return nil
 	}
+
 	versions := map[string]hook.TypeVersion{}
 	maps.Copy(versions, stored)
 	for name, change := range changes {

@@ -6,8 +6,54 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/service"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
+
+func (a api) registerHold(style *rest.Style) {
+	const tag = "Incidents"
+
+	rest.Handle(style, rest.Route{
+		Pattern:      "PUT /hold",
+		ID:           "putHold",
+		Tag:          tag,
+		Summary:      "Stop all sending",
+		OptionalBody: true,
+		Description: needsOperator + " The hold applies to the named org, or to all orgs if none is named." +
+			" It takes effect within a second, and lasts across restarts. Publishing and test sends continue.",
+	}, a.putHold)
+
+	rest.Handle(style, rest.Route{
+		Pattern:     "GET /hold",
+		ID:          "getHold",
+		Tag:         tag,
+		Summary:     "Say what is on hold",
+		Description: needsOperator,
+	}, a.getHold)
+
+	rest.Handle(style, rest.Route{
+		Pattern: "DELETE /hold",
+		ID:      "releaseHold",
+		Tag:     tag,
+		Summary: "End a hold",
+		Description: needsOperator + " It ends the hold on the named org, or the hold on all orgs if none is named." +
+			" Any other hold stays.",
+	}, a.releaseHold)
+}
+
+type holdOptions struct {
+	Reason string `json:"reason,omitempty" doc:"For whoever finds the hold later."`
+}
+
+func (a api) putHold(ctx context.Context, caller *service.Caller, _ *none, body *holdOptions) (*holdState, error) {
+	if err := a.Holds.Put(ctx, caller, body.Reason); err != nil {
+		return nil, err
+	}
+	return a.getHold(ctx, caller, nil, nil)
+}
+
+type holdState struct {
+	Held  bool   `json:"held" doc:"Whether the named org is on hold. If no org is named, whether the hold on all orgs is on."`
+	Holds []hold `json:"holds" doc:"The holds that apply to the named org. If no org is named, all holds."`
+}
 
 type hold struct {
 	OrgID  *int64    `json:"org_id" doc:"Null for the hold on all orgs."`
@@ -16,40 +62,25 @@ type hold struct {
 	By     actor     `json:"by"`
 }
 
-type holdState struct {
-	Held  bool   `json:"held" doc:"Whether nothing is sent in the org named, or with none named, in any."`
-	Holds []hold `json:"holds" doc:"Those that bear on the org named, or with none named, all."`
-}
-
-type holdOptions struct {
-	Reason string `json:"reason,omitempty" doc:"For whoever finds the hold later."`
-}
-
-func (a api) holdState(ctx context.Context, caller *service.Caller, _, _ *none) (*holdState, error) {
+func (a api) getHold(ctx context.Context, caller *service.Caller, _, _ *none) (*holdState, error) {
 	found, err := a.Holds.List(ctx, caller)
-	state := &holdState{Held: len(found) > 0 && (caller.Org != nil || found[0].OrgID == store.NoOrg), Holds: make([]hold, len(found))}
-	for i, h := range found {
-		state.Holds[i] = hold{OrgID: rest.OrNull(h.OrgID), Since: h.Since, Reason: h.Reason, By: actor(h.By)}
+	if err != nil {
+		return nil, err
 	}
-	return state, err
+
+	state := &holdState{Holds: make([]hold, len(found))}
+	for i, stored := range found {
+		view := hold{OrgID: rest.OrNull(stored.OrgID), Since: stored.Since, Reason: stored.Reason, By: actor(stored.By)}
+		state.Holds[i] = view
+
+		// If the caller named an org, every hold in the list applies to it. Otherwise only the hold on all orgs counts.
+		if caller.Org != nil || view.OrgID == nil {
+			state.Held = true
+		}
+	}
+	return state, nil
 }
 
-func (a api) registerHold(style *rest.Style) {
-	const tag = "Incidents"
-	rest.Handle(style, rest.Route{
-		Pattern: "PUT /hold", ID: "putHold", Tag: tag, Summary: "Stop all sending", OptionalBody: true,
-		Description: needsOperator + " It holds in the org named, or with none named in all, from a second after the answer and across restarts. Publishing and test sends go on.",
-	}, func(ctx context.Context, caller *service.Caller, _ *none, body *holdOptions) (*holdState, error) {
-		if err := a.Holds.Put(ctx, caller, body.Reason); err != nil {
-			return nil, err
-		}
-		return a.holdState(ctx, caller, nil, nil)
-	})
-	rest.Handle(style, rest.Route{Pattern: "GET /hold", ID: "getHold", Tag: tag, Summary: "Say what is on hold", Description: needsOperator}, a.holdState)
-	rest.Handle(style, rest.Route{
-		Pattern: "DELETE /hold", ID: "releaseHold", Tag: tag, Summary: "End a hold",
-		Description: needsOperator + " It ends the hold on the org named, or with none named the hold on all. Any other stays.",
-	}, func(ctx context.Context, caller *service.Caller, _, _ *none) (*none, error) {
-		return nil, a.Holds.Release(ctx, caller)
-	})
+func (a api) releaseHold(ctx context.Context, caller *service.Caller, _, _ *none) (*none, error) {
+	return nil, a.Holds.Release(ctx, caller)
 }

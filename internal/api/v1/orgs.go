@@ -10,40 +10,57 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
 
-type org struct {
-	ID                   int64         `json:"id"`
-	Name                 string        `json:"name"`
-	ExternalID           *string       `json:"external_id"`
-	AdminEmails          []string      `json:"admin_emails"`
-	Locale               hook.Locale   `json:"locale" enum:"en,pt-BR"`
-	APIRequestsPerMinute *int64        `json:"api_requests_per_minute" doc:"Null is the server's limit, and 0 is none."`
-	AllowNetworks        []string      `json:"allow_networks"`
-	Metadata             hook.Metadata `json:"metadata"`
-	Held                 bool          `json:"held" doc:"Nothing is sent, under a hold on it or on all orgs."`
-	ETag                 string        `json:"etag" doc:"As in the ETag header, without the quotes."`
-	CreatedAt            time.Time     `json:"created_at"`
+const orgList rest.List = "org"
 
-	// pathName is set on a new org. It is the org's number, with id: in front if the number alone is ambiguous.
-	pathName hook.OrgName
+func (a api) registerOrgs(style *rest.Style) {
+	const tag = "Orgs"
+
+	rest.Handle(style, rest.Route{
+		Pattern:     "POST /orgs",
+		ID:          "createOrg",
+		Tag:         tag,
+		Summary:     "Create an org",
+		Description: needsOperator,
+		Status:      http.StatusCreated,
+	}, a.createOrg)
+
+	rest.Handle(style, rest.Route{
+		Pattern:     "GET /orgs",
+		ID:          "listOrgs",
+		Tag:         tag,
+		Summary:     "List orgs",
+		Description: needsOperator,
+	}, a.listOrgs)
+
+	rest.Handle(style, rest.Route{
+		Pattern:     "GET /orgs/{org}",
+		ID:          "getOrg",
+		Tag:         tag,
+		Summary:     "Get an org",
+		Description: needsOperator,
+	}, a.getOrg)
+
+	rest.Handle(style, rest.Route{
+		Pattern:     "PATCH /orgs/{org}",
+		ID:          "updateOrg",
+		Tag:         tag,
+		Summary:     "Change an org",
+		Conditional: true,
+		Description: needsOperator,
+	}, a.updateOrg)
+
+	rest.Handle(style, rest.Route{
+		Pattern:     "DELETE /orgs/{org}",
+		ID:          "deleteOrg",
+		Tag:         tag,
+		Summary:     "Erase an org and all its data",
+		Conditional: true,
+		Description: needsOperator,
+	}, a.deleteOrg)
 }
 
-func (o *org) Version() string { return o.ETag }
-
-func (o *org) Location() string { return "/v1/orgs/" + string(o.pathName) }
-
-var orgs = listing[hook.Org, org]{
-	List:     "org",
-	position: func(o *hook.Org) string { return decimal(o.ID) },
-	view: func(o *hook.Org) org {
-		return org{
-			ID: o.ID, Name: o.Name, ExternalID: rest.OrNull(o.ExternalID), AdminEmails: rest.Strings(o.AdminEmails),
-			Locale: o.Locale, APIRequestsPerMinute: o.RequestsPerMinute, AllowNetworks: rest.Strings(o.AllowNetworks), CreatedAt: o.CreatedAt,
-			Metadata: rest.Map(o.Metadata), Held: o.Held, ETag: o.Version(),
-		}
-	},
-}
-
-// OrgSettings is exported only because embedding needs it.
+// OrgSettings has the fields that both creating and changing an org take.
+// It is exported because huma only reads an embedded struct whose type is exported.
 type OrgSettings struct {
 	ExternalID           rest.Clearable[string]        `json:"external_id,omitzero" doc:"The operator's own name for the org. Not all digits."`
 	AdminEmails          rest.Clearable[[]string]      `json:"admin_emails,omitzero" doc:"Who is mailed the org's alerts."`
@@ -53,10 +70,16 @@ type OrgSettings struct {
 	Metadata             rest.Clearable[hook.Metadata] `json:"metadata,omitzero" doc:"Your own notes. It replaces them all."`
 }
 
+// change converts the settings. The name is passed in, because only a change may leave it out.
 func (s *OrgSettings) change(name *string) service.OrgChange {
 	return service.OrgChange{
-		Name: name, ExternalID: s.ExternalID.Given, AdminEmails: s.AdminEmails.Given, Locale: s.Locale, RequestsPerMinute: s.APIRequestsPerMinute.Given,
-		AllowNetworks: s.AllowNetworks.Given, Metadata: s.Metadata.Given,
+		Name:              name,
+		ExternalID:        s.ExternalID.Given,
+		AdminEmails:       s.AdminEmails.Given,
+		Locale:            s.Locale,
+		RequestsPerMinute: s.APIRequestsPerMinute.Given,
+		AllowNetworks:     s.AllowNetworks.Given,
+		Metadata:          s.Metadata.Given,
 	}
 }
 
@@ -66,47 +89,102 @@ type newOrg struct {
 	OrgSettings
 }
 
-type orgChange struct {
-	Name *string `json:"name,omitempty"`
-	OrgSettings
+func (a api) createOrg(ctx context.Context, caller *service.Caller, _ *none, body *newOrg) (*org, error) {
+	created, err := a.Orgs.Create(ctx, caller, body.ID, body.change(&body.Name))
+	if err != nil {
+		return nil, err
+	}
+	view := viewOrg(created)
+	view.pathName = a.orgPathName(ctx, caller, created.ID)
+	return &view, nil
+}
+
+// orgPathName returns the name for an org in a path: its bare id if that finds the org, and otherwise the form id:7.
+func (a api) orgPathName(ctx context.Context, caller *service.Caller, id int64) hook.OrgName {
+	bareID := hook.OrgName(decimal(id))
+	if _, err := a.Orgs.Get(ctx, caller, bareID); err != nil {
+		return hook.OrgNameOf(id)
+	}
+	return bareID
+}
+
+func (a api) listOrgs(ctx context.Context, caller *service.Caller, paging *rest.Paging, _ *none) (*pageOf[org], error) {
+	after, err := orgList.ParseNumber(paging.Cursor)
+	if err != nil {
+		return nil, err
+	}
+	found, err := a.Orgs.List(ctx, caller, hook.OrgQuery{PastID: after, Limit: paging.Limit})
+	if err != nil {
+		return nil, err
+	}
+	cursorAfter := func(last *hook.Org) string { return orgList.NumberCursor(last.ID) }
+	return newPage(found, viewOrg, cursorAfter), nil
 }
 
 type orgPath struct {
 	Org hook.OrgName `path:"org" doc:"The org, as id:7, external:acme or acme. A bare number is an id, unless it is ambiguous."`
 }
 
-func (a api) registerOrgs(style *rest.Style) {
-	const tag = "Orgs"
-	rest.Handle(style, rest.Route{Pattern: "POST /orgs", ID: "createOrg", Tag: tag, Summary: "Create an org", Description: needsOperator, Status: http.StatusCreated},
-		func(ctx context.Context, caller *service.Caller, _ *none, body *newOrg) (*org, error) {
-			created, err := orgs.one(a.Orgs.Create(ctx, caller, body.ID, body.change(&body.Name)))
-			if err != nil {
-				return nil, err
-			}
-			created.pathName = hook.OrgName(decimal(created.ID))
-			if _, err := a.Orgs.Get(ctx, caller, created.pathName); err != nil {
-				created.pathName = hook.OrgNameOf(created.ID)
-			}
-			return created, nil
-		})
-	rest.Handle(style, rest.Route{Pattern: "GET /orgs", ID: "listOrgs", Tag: tag, Summary: "List orgs", Description: needsOperator},
-		func(ctx context.Context, caller *service.Caller, paging *rest.Paging, _ *none) (*pageOf[org], error) {
-			after, err := orgs.Number(paging.Cursor)
-			if err != nil {
-				return nil, err
-			}
-			return orgs.page(a.Orgs.List(ctx, caller, hook.OrgQuery{PastID: after, Limit: paging.Limit}))
-		})
-	rest.Handle(style, rest.Route{Pattern: "GET /orgs/{org}", ID: "getOrg", Tag: tag, Summary: "Get an org", Description: needsOperator},
-		func(ctx context.Context, caller *service.Caller, path *orgPath, _ *none) (*org, error) {
-			return orgs.one(a.Orgs.Get(ctx, caller, path.Org))
-		})
-	rest.Handle(style, rest.Route{Pattern: "PATCH /orgs/{org}", ID: "updateOrg", Tag: tag, Summary: "Change an org", Conditional: true, Description: needsOperator},
-		func(ctx context.Context, caller *service.Caller, path *orgPath, body *orgChange) (*org, error) {
-			return orgs.one(a.Orgs.Update(ctx, caller, path.Org, body.change(body.Name)))
-		})
-	rest.Handle(style, rest.Route{Pattern: "DELETE /orgs/{org}", ID: "deleteOrg", Tag: tag, Summary: "Erase an org and all its data", Conditional: true, Description: needsOperator},
-		func(ctx context.Context, caller *service.Caller, path *orgPath, _ *none) (*none, error) {
-			return nil, a.Orgs.Delete(ctx, caller, path.Org)
-		})
+func (a api) getOrg(ctx context.Context, caller *service.Caller, path *orgPath, _ *none) (*org, error) {
+	found, err := a.Orgs.Get(ctx, caller, path.Org)
+	if err != nil {
+		return nil, err
+	}
+	return new(viewOrg(found)), nil
+}
+
+type orgChange struct {
+	Name *string `json:"name,omitempty"`
+	OrgSettings
+}
+
+func (a api) updateOrg(ctx context.Context, caller *service.Caller, path *orgPath, body *orgChange) (*org, error) {
+	updated, err := a.Orgs.Update(ctx, caller, path.Org, body.change(body.Name))
+	if err != nil {
+		return nil, err
+	}
+	return new(viewOrg(updated)), nil
+}
+
+func (a api) deleteOrg(ctx context.Context, caller *service.Caller, path *orgPath, _ *none) (*none, error) {
+	return nil, a.Orgs.Delete(ctx, caller, path.Org)
+}
+
+type org struct {
+	ID                   int64         `json:"id"`
+	Name                 string        `json:"name"`
+	ExternalID           *string       `json:"external_id"`
+	AdminEmails          []string      `json:"admin_emails"`
+	Locale               hook.Locale   `json:"locale" enum:"en,pt-BR"`
+	APIRequestsPerMinute *int64        `json:"api_requests_per_minute" doc:"Null is the server's limit, and 0 is none."`
+	AllowNetworks        []string      `json:"allow_networks"`
+	Metadata             hook.Metadata `json:"metadata"`
+	Held                 bool          `json:"held" doc:"Nothing is sent, because of a hold on this org or on all orgs."`
+	ETag                 string        `json:"etag" doc:"As in the ETag header, without the quotes."`
+	CreatedAt            time.Time     `json:"created_at"`
+
+	// pathName is set on a new org. It is the org's number, with id: in front if the number alone is ambiguous.
+	pathName hook.OrgName
+}
+
+// Version is the value of the ETag header.
+func (o *org) Version() string { return o.ETag }
+
+// Location is the value of the Location header.
+func (o *org) Location() string { return "/v1/orgs/" + string(o.pathName) }
+
+func viewOrg(stored *hook.Org) org {
+	return org{
+		ID:                   stored.ID,
+		Name:                 stored.Name,
+		ExternalID:           rest.OrNull(stored.ExternalID),
+		AdminEmails:          rest.Strings(stored.AdminEmails),
+		Locale:               stored.Locale,
+		APIRequestsPerMinute: stored.RequestsPerMinute,
+		AllowNetworks:        rest.Strings(stored.AllowNetworks),
+		Metadata:             rest.Map(stored.Metadata),
+		Held:                 stored.Held,
+		ETag:                 stored.Version(),
+		CreatedAt:            stored.CreatedAt,
+	}
 }

@@ -9,11 +9,23 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
 
+func (a api) registerPortal(style *rest.Style) {
+	rest.Handle(style, rest.Route{
+		Pattern:      "POST /portal-links",
+		ID:           "createPortalLink",
+		Tag:          "Console",
+		Summary:      "Make a single-use link into the console",
+		Description:  needsManage + " Its session ends when this key is revoked.",
+		Status:       http.StatusCreated,
+		OptionalBody: true,
+	}, a.createPortalLink)
+}
+
 type portalLinkOptions struct {
-	ReadOnly       bool   `json:"read_only,omitempty" doc:"Let its holder look and change nothing."`
+	ReadOnly       bool   `json:"read_only,omitempty" doc:"The link's user can look, but cannot change anything."`
 	User           string `json:"user,omitempty" doc:"Who it is for, as the audit log will name them."`
 	SessionSeconds *int64 `json:"expires_in,omitempty" minimum:"1" maximum:"2592000" doc:"How many seconds its session lasts: 43,200 if absent."`
-	ManageKeys     *bool  `json:"manage_keys,omitempty" doc:"Whether its holder may see, make and revoke API keys: true if absent."`
+	ManageKeys     *bool  `json:"manage_keys,omitempty" doc:"Whether the link's user may see, make and revoke API keys: true if absent."`
 }
 
 type portalLink struct {
@@ -21,17 +33,20 @@ type portalLink struct {
 	ExpiresAt time.Time `json:"expires_at"`
 }
 
+// Location is the value of the Location header.
 func (l *portalLink) Location() string { return l.URL }
 
-func (a api) registerPortal(style *rest.Style) {
-	rest.Handle(style, rest.Route{
-		Pattern: "POST /portal-links", ID: "createPortalLink", Tag: "Console", Summary: "Make a single-use link into the console",
-		Description: needsManage + " Its session ends when this key is revoked.", Status: http.StatusCreated, OptionalBody: true,
-	}, func(ctx context.Context, caller *service.Caller, _ *none, body *portalLinkOptions) (*portalLink, error) {
-		link, err := a.Sessions.CreatePortalLink(ctx, caller, service.PortalOptions{ReadOnly: body.ReadOnly, User: body.User, SessionSeconds: body.SessionSeconds, ManageKeys: body.ManageKeys})
-		if err != nil {
-			return nil, err
-		}
-		return &portalLink{URL: link.URL, ExpiresAt: link.ExpiresAt}, nil
+func (a api) createPortalLink(
+	ctx context.Context, caller *service.Caller, _ *none, body *portalLinkOptions,
+) (*portalLink, error) {
+	link, err := a.Sessions.CreatePortalLink(ctx, caller, service.PortalOptions{
+		ReadOnly:       body.ReadOnly,
+		User:           body.User,
+		SessionSeconds: body.SessionSeconds,
+		ManageKeys:     body.ManageKeys,
 	})
+	if err != nil {
+		return nil, err
+	}
+	return &portalLink{URL: link.URL, ExpiresAt: link.ExpiresAt}, nil
 }

@@ -10,27 +10,44 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
 
-type rejectedMessage struct {
-	ID         int64        `json:"id"`
-	Source     string       `json:"source"`
-	MessageID  string       `json:"message_id" doc:"Its id or offset at the broker."`
-	OrgID      *int64       `json:"org_id" doc:"Null where it named no org that existed."`
-	Reason     string       `json:"reason"`
-	RejectedAt time.Time    `json:"rejected_at"`
-	Headers    hook.Headers `json:"headers"`
-	Size       int          `json:"size" doc:"The bytes of the body as it came."`
-	Body       string       `json:"body" doc:"The first 4 KiB in a list, and otherwise 2 MiB, with what is not UTF-8 replaced."`
-}
+const rejectedList rest.List = "rejected"
 
-var rejectedMessages = listing[hook.RejectedMessage, rejectedMessage]{
-	List:     "rejected",
-	position: func(r *hook.RejectedMessage) string { return decimal(r.ID) },
-	view: func(r *hook.RejectedMessage) rejectedMessage {
-		return rejectedMessage{
-			ID: r.ID, Source: r.Source, MessageID: r.Message.ID, OrgID: rest.OrNull(r.OrgID), Reason: r.Reason, RejectedAt: r.RejectedAt,
-			Headers: rest.Map(r.Message.Header), Size: r.Size, Body: string(r.Message.Body),
-		}
-	},
+func (a api) registerRejected(style *rest.Style) {
+	const tag = "Sources"
+
+	rest.Handle(style, rest.Route{
+		Pattern:     "GET /rejected-messages",
+		ID:          "listRejectedMessages",
+		Tag:         tag,
+		Summary:     "List messages that could not become events, oldest first",
+		Description: needsOperator,
+	}, a.listRejectedMessages)
+
+	rest.Handle(style, rest.Route{
+		Pattern:     "GET /rejected-messages/{rejected}",
+		ID:          "getRejectedMessage",
+		Tag:         tag,
+		Summary:     "Get a rejected message",
+		Description: needsOperator,
+	}, a.getRejectedMessage)
+
+	rest.Handle(style, rest.Route{
+		Pattern: "POST /rejected-messages/{rejected}/retry",
+		ID:      "retryRejectedMessage",
+		Tag:     tag,
+		Summary: "Try a rejected message again",
+		Status:  http.StatusAccepted,
+		Description: needsOperator +
+			" If it is rejected again, the response says why, and the message stays in the list.",
+	}, a.retryRejectedMessage)
+
+	rest.Handle(style, rest.Route{
+		Pattern:     "DELETE /rejected-messages/{rejected}",
+		ID:          "deleteRejectedMessage",
+		Tag:         tag,
+		Summary:     "Delete a rejected message",
+		Description: needsOperator,
+	}, a.deleteRejectedMessage)
 }
 
 type rejectedParams struct {
@@ -38,36 +55,74 @@ type rejectedParams struct {
 	Source string `query:"source"`
 }
 
+func (a api) listRejectedMessages(
+	ctx context.Context, caller *service.Caller, params *rejectedParams, _ *none,
+) (*pageOf[rejectedMessage], error) {
+	after, err := rejectedList.ParseNumber(params.Cursor)
+	if err != nil {
+		return nil, err
+	}
+	found, err := a.Sources.Rejected(ctx, caller, params.Source, after, params.Limit)
+	if err != nil {
+		return nil, err
+	}
+	cursorAfter := func(last *hook.RejectedMessage) string { return rejectedList.NumberCursor(last.ID) }
+	return newPage(found, viewRejectedMessage, cursorAfter), nil
+}
+
 type rejectedPath struct {
 	ID int64 `path:"rejected"`
 }
 
-func (a api) registerRejected(style *rest.Style) {
-	const tag, path = "Sources", " /rejected-messages/{rejected}"
-	rest.Handle(style, rest.Route{Pattern: "GET /rejected-messages", ID: "listRejectedMessages", Tag: tag, Summary: "List messages that could not become events, oldest first", Description: needsOperator},
-		func(ctx context.Context, caller *service.Caller, params *rejectedParams, _ *none) (*pageOf[rejectedMessage], error) {
-			after, err := rejectedMessages.Number(params.Cursor)
-			if err != nil {
-				return nil, err
-			}
-			return rejectedMessages.page(a.Sources.Rejected(ctx, caller, params.Source, after, params.Limit))
-		})
-	rest.Handle(style, rest.Route{Pattern: "GET" + path, ID: "getRejectedMessage", Tag: tag, Summary: "Get a rejected message", Description: needsOperator},
-		func(ctx context.Context, caller *service.Caller, path *rejectedPath, _ *none) (*rejectedMessage, error) {
-			return rejectedMessages.one(a.Sources.GetRejected(ctx, caller, path.ID))
-		})
-	rest.Handle(style, rest.Route{
-		Pattern: "POST" + path + "/retry", ID: "retryRejectedMessage", Tag: tag, Summary: "Try a rejected message again", Status: http.StatusAccepted,
-		Description: needsOperator + " If it is refused again, the answer says why, and it stays.",
-	}, func(ctx context.Context, caller *service.Caller, path *rejectedPath, _ *none) (*receipt, error) {
-		stored, err := a.Sources.Retry(ctx, caller, path.ID)
-		if err != nil {
-			return nil, err
-		}
-		return new(viewReceipt(stored)), nil
-	})
-	rest.Handle(style, rest.Route{Pattern: "DELETE" + path, ID: "deleteRejectedMessage", Tag: tag, Summary: "Delete a rejected message", Description: needsOperator},
-		func(ctx context.Context, caller *service.Caller, path *rejectedPath, _ *none) (*none, error) {
-			return nil, a.Sources.DeleteRejected(ctx, caller, path.ID)
-		})
+func (a api) getRejectedMessage(
+	ctx context.Context, caller *service.Caller, path *rejectedPath, _ *none,
+) (*rejectedMessage, error) {
+	found, err := a.Sources.GetRejected(ctx, caller, path.ID)
+	if err != nil {
+		return nil, err
+	}
+	return new(viewRejectedMessage(found)), nil
+}
+
+func (a api) retryRejectedMessage(
+	ctx context.Context, caller *service.Caller, path *rejectedPath, _ *none,
+) (*receipt, error) {
+	stored, err := a.Sources.Retry(ctx, caller, path.ID)
+	if err != nil {
+		return nil, err
+	}
+	return new(viewReceipt(stored)), nil
+}
+
+func (a api) deleteRejectedMessage(
+	ctx context.Context, caller *service.Caller, path *rejectedPath, _ *none,
+) (*none, error) {
+	return nil, a.Sources.DeleteRejected(ctx, caller, path.ID)
+}
+
+// rejectedMessage is a message from a source that could not become an event.
+type rejectedMessage struct {
+	ID         int64        `json:"id"`
+	Source     string       `json:"source"`
+	MessageID  string       `json:"message_id" doc:"Its id or offset at the broker."`
+	OrgID      *int64       `json:"org_id" doc:"Null if it named no org that existed."`
+	Reason     string       `json:"reason"`
+	RejectedAt time.Time    `json:"rejected_at"`
+	Headers    hook.Headers `json:"headers"`
+	Size       int          `json:"size" doc:"The bytes of the body as it came."`
+	Body       string       `json:"body" doc:"The first 4 KiB in a list, and otherwise 2 MiB, with what is not UTF-8 replaced."`
+}
+
+func viewRejectedMessage(stored *hook.RejectedMessage) rejectedMessage {
+	return rejectedMessage{
+		ID:         stored.ID,
+		Source:     stored.Source,
+		MessageID:  stored.Message.ID,
+		OrgID:      rest.OrNull(stored.OrgID),
+		Reason:     stored.Reason,
+		RejectedAt: stored.RejectedAt,
+		Headers:    rest.Map(stored.Message.Header),
+		Size:       stored.Size,
+		Body:       string(stored.Message.Body),
+	}
 }

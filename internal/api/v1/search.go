@@ -1,7 +1,6 @@
 package v1
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -10,49 +9,31 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
 
-type eventDelivery struct {
-	WebhookID      string              `json:"webhook_id"`
-	ID             int64               `json:"id"`
-	Status         hook.DeliveryStatus `json:"status" enum:"pending,succeeded,exhausted,cancelled"`
-	Attempts       int                 `json:"attempts"`
-	LastStatusCode *int                `json:"last_status_code" doc:"Null where the last attempt got no answer, or none was made."`
+const searchList rest.List = "search"
+
+func (a api) registerSearch(style *rest.Style) {
+	const tag = "Events"
+
+	rest.Handle(style, rest.Route{
+		Pattern: "GET /events",
+		ID:      "searchEvents",
+		Tag:     tag,
+		Summary: "Search events, newest first",
+		Description: needsEvents + " With id or object_id, an operator key that names no org searches all." +
+			mayEndEarly,
+	}, a.searchEvents)
+
+	rest.Handle(style, rest.Route{
+		Pattern:     "GET /events/{event_id}",
+		ID:          "traceEvent",
+		Tag:         tag,
+		Summary:     "Say which webhooks got an event, and why the others did not",
+		Description: needsEvents,
+	}, a.traceEvent)
 }
 
-// FoundEvent is exported only because embedding needs it.
-type FoundEvent struct {
-	Event
-	AcceptedAt time.Time       `json:"accepted_at" doc:"When it was published, which is what since and until go by."`
-	Deliveries []eventDelivery `json:"deliveries"`
-}
-
-var foundEvents = listing[service.TracedEvent, FoundEvent]{
-	List: "search",
-	position: func(e *service.TracedEvent) string {
-		return rest.PlaceText(hook.Position{At: e.AcceptedAt, ID: e.Ref})
-	},
-	view: func(e *service.TracedEvent) FoundEvent {
-		found := FoundEvent{Event: events.view(e.Event), AcceptedAt: e.AcceptanceTime(), Deliveries: make([]eventDelivery, len(e.Receivers))}
-		for i, r := range e.Receivers {
-			found.Deliveries[i] = eventDelivery{WebhookID: r.WebhookID, ID: r.DeliveryID, Status: r.Status, Attempts: r.Attempts, LastStatusCode: rest.OrNull(r.LastStatusCode)}
-		}
-		return found
-	},
-}
-
-type skip struct {
-	WebhookID    string          `json:"webhook_id"`
-	Reason       hook.SkipReason `json:"reason" enum:"not_subscribed,filtered,filter_failed,disabled,created_later,unknown" doc:"As things stood at the publish."`
-	MissingField string          `json:"missing_field,omitempty" doc:"With filtered: the field that the filter read and the event lacks."`
-	Cause        string          `json:"cause,omitempty" doc:"With filter_failed: why the filter failed. Erasure removes this and missing_field."`
-}
-
-type eventStory struct {
-	FoundEvent
-	NotSent        []skip `json:"not_sent" doc:"The org's webhooks that have no delivery of it."`
-	DeliveriesMade *int   `json:"deliveries_made" doc:"By its publish; null if that is not known. Those of a deleted webhook are gone."`
-}
-
-// EventParams is exported only because embedding needs it.
+// EventParams has the query parameters that select events, in a search and in the lists of deliveries.
+// It is exported because huma only reads an embedded struct whose type is exported.
 type EventParams struct {
 	Types      []string `query:"type,explode" doc:"Types or patterns, such as card.*. Repeat it, or put commas between."`
 	ObjectType string   `query:"object_type"`
@@ -62,12 +43,23 @@ type EventParams struct {
 	Until      string   `query:"until" doc:"RFC 3339. Events accepted before this time."`
 }
 
-func (p *EventParams) filter(id string) (filter hook.EventFilter, err error) {
-	filter = hook.EventFilter{ID: id, Channel: p.Channel, Object: hook.Object{Type: p.ObjectType, ID: p.ObjectID}}
-	if filter.Patterns, err = service.ParseTypes("type", rest.SplitList(p.Types)); err == nil {
-		filter.Period, err = rest.ParsePeriod(p.Since, p.Until)
+// eventFilter converts the parameters. The event's id is passed in, because each route has its own name for it.
+func (p *EventParams) eventFilter(eventID string) (hook.EventFilter, error) {
+	patterns, err := service.ParseTypes("type", rest.SplitList(p.Types))
+	if err != nil {
+		return hook.EventFilter{}, err
 	}
-	return filter, err
+	period, err := rest.ParsePeriod(p.Since, p.Until)
+	if err != nil {
+		return hook.EventFilter{}, err
+	}
+	return hook.EventFilter{
+		ID:       eventID,
+		Patterns: patterns,
+		Object:   hook.Object{Type: p.ObjectType, ID: p.ObjectID},
+		Channel:  p.Channel,
+		Period:   period,
+	}, nil
 }
 
 type searchParams struct {
@@ -77,34 +69,85 @@ type searchParams struct {
 	Text string `query:"q" doc:"Text inside data, in any letter case."`
 }
 
-const mayEndEarly = " A page may be short, or empty, and still have more."
+func (a api) searchEvents(
+	ctx context.Context, caller *service.Caller, params *searchParams, _ *none,
+) (*pageOf[FoundEvent], error) {
+	before, err := searchList.ParsePosition(params.Cursor)
+	if err != nil {
+		return nil, err
+	}
+	filter, err := params.eventFilter(params.ID)
+	if err != nil {
+		return nil, err
+	}
 
-func (a api) registerSearch(style *rest.Style) {
-	const tag = "Events"
-	rest.Handle(style, rest.Route{
-		Pattern: "GET /events", ID: "searchEvents", Tag: tag, Summary: "Search events, newest first",
-		Description: needsEvents + " With id or object_id, an operator key that names no org searches all." + mayEndEarly,
-	}, func(ctx context.Context, caller *service.Caller, params *searchParams, _ *none) (*pageOf[FoundEvent], error) {
-		before, cursorErr := foundEvents.Place(params.Cursor)
-		filter, err := params.filter(params.ID)
-		if err = cmp.Or(cursorErr, err); err != nil {
-			return nil, err
+	search := hook.EventSearch{EventFilter: filter, Text: params.Text, Past: before, Limit: params.Limit}
+	found, err := a.Feed.Search(ctx, caller, search)
+	if err != nil {
+		return nil, err
+	}
+	positionOf := func(event *service.TracedEvent) hook.Position {
+		return hook.Position{At: event.AcceptedAt, ID: event.Ref}
+	}
+	return newPartialPage(searchList, found, viewFoundEvent, positionOf), nil
+}
+
+// FoundEvent is an event with its deliveries.
+// It is exported because huma only reads an embedded struct whose type is exported.
+type FoundEvent struct {
+	Event
+	AcceptedAt time.Time       `json:"accepted_at" doc:"When it was published, which is the time that since and until compare with."`
+	Deliveries []eventDelivery `json:"deliveries"`
+}
+
+type eventDelivery struct {
+	WebhookID      string              `json:"webhook_id"`
+	ID             int64               `json:"id"`
+	Status         hook.DeliveryStatus `json:"status" enum:"pending,succeeded,exhausted,cancelled"`
+	Attempts       int                 `json:"attempts"`
+	LastStatusCode *int                `json:"last_status_code" doc:"Null if the last attempt got no response, or none was made."`
+}
+
+func viewFoundEvent(event *service.TracedEvent) FoundEvent {
+	deliveries := make([]eventDelivery, len(event.Receivers))
+	for i, receiver := range event.Receivers {
+		deliveries[i] = eventDelivery{
+			WebhookID:      receiver.WebhookID,
+			ID:             receiver.DeliveryID,
+			Status:         receiver.Status,
+			Attempts:       receiver.Attempts,
+			LastStatusCode: rest.OrNull(receiver.LastStatusCode),
 		}
-		return foundEvents.stretch(a.Feed.Search(ctx, caller, hook.EventSearch{EventFilter: filter, Text: params.Text, Past: before, Limit: params.Limit}))
-	})
-	rest.Handle(style, rest.Route{Pattern: "GET /events/{event_id}", ID: "traceEvent", Tag: tag, Summary: "Say which webhooks got an event, and why the others did not", Description: needsEvents},
-		func(ctx context.Context, caller *service.Caller, path *eventPath, _ *none) (*eventStory, error) {
-			story, err := a.Feed.Trace(ctx, caller, path.EventID)
-			if err != nil {
-				return nil, err
-			}
-			shown := &eventStory{FoundEvent: foundEvents.view(story.TracedEvent), NotSent: make([]skip, len(story.Skips))}
-			for i, skipped := range story.Skips {
-				shown.NotSent[i] = skip(skipped)
-			}
-			if story.Made >= 0 {
-				shown.DeliveriesMade = &story.Made
-			}
-			return shown, nil
-		})
+	}
+	return FoundEvent{Event: viewEvent(event.Event), AcceptedAt: event.AcceptanceTime(), Deliveries: deliveries}
+}
+
+// eventStory is an event with its deliveries, and the reason for each webhook that did not get it.
+type eventStory struct {
+	FoundEvent
+	NotSent        []skip `json:"not_sent" doc:"The org's webhooks that have no delivery of it."`
+	DeliveriesMade *int   `json:"deliveries_made" doc:"How many deliveries were made when the event was published, or null if that is not known. The deliveries of a deleted webhook are no longer listed."`
+}
+
+type skip struct {
+	WebhookID    string          `json:"webhook_id"`
+	Reason       hook.SkipReason `json:"reason" enum:"not_subscribed,filtered,filter_failed,disabled,created_later,unknown" doc:"The reason at the time when the event was published."`
+	MissingField string          `json:"missing_field,omitempty" doc:"With filtered: the field that the filter read and the event lacks."`
+	Cause        string          `json:"cause,omitempty" doc:"With filter_failed: why the filter failed. Erasure removes this and missing_field."`
+}
+
+func (a api) traceEvent(ctx context.Context, caller *service.Caller, path *eventPath, _ *none) (*eventStory, error) {
+	trace, err := a.Feed.Trace(ctx, caller, path.EventID)
+	if err != nil {
+		return nil, err
+	}
+
+	view := &eventStory{FoundEvent: viewFoundEvent(trace.TracedEvent), NotSent: make([]skip, len(trace.Skips))}
+	for i, skipped := range trace.Skips {
+		view.NotSent[i] = skip(skipped)
+	}
+	if trace.Made >= 0 { // A negative count means that it is not known.
+		view.DeliveriesMade = &trace.Made
+	}
+	return view, nil
 }

@@ -1,4 +1,8 @@
-// Package v1 serves /v1. It translates HTTP into calls of the services and holds no rules.
+// Package v1 serves Arauto's own API, under /v1. It translates HTTP into calls of the services, and has no rules.
+//
+// Each file covers one resource. It starts with the routes, followed by the handlers and their types.
+// The name of a type that a request or a response contains is also its name in the OpenAPI document.
+// Generated clients depend on those names, so do not rename such a type.
 package v1
 
 import (
@@ -10,33 +14,42 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
 
-// What a route's description says that its key needs.
+// These sentences start a route's description. They say what rights the key needs.
 const (
 	needsOperator = "Needs an operator key."
 	needsManage   = "Needs the role admin and the scope webhooks:manage."
 	needsRead     = "Needs the scope webhooks:read."
 	needsEvents   = "Needs the role admin and the scope events:read."
 	needsPublish  = "Needs the scope events:publish."
+	needsKey      = "Needs any org's key."
 )
 
-const spansOrgs = " For an operator key that names no org, it spans all orgs."
+// These sentences are added to the descriptions of several lists.
+const (
+	spansOrgs   = " With an operator key that names no org, the list covers all orgs."
+	mayEndEarly = " A page may be short or empty even though more pages follow."
+)
 
 type none = rest.None
 
+// api has the handlers as its methods.
 type api struct{ *service.Services }
 
 // Register adds the routes of /v1.
 func Register(router *rest.Router, services *service.Services) *rest.Style {
-	style, a := rest.NewStyle(router, rest.Manners{Prefix: "/v1", ErrorType: "application/problem+json"}, describeProblem), api{services}
+	config := rest.StyleConfig{Prefix: "/v1", ErrorContentType: "application/problem+json"}
+	style := rest.NewStyle(router, config, viewProblem)
 	style.AllowSlashes("/orgs")
 	style.AllowSlashes("/event-types")
+
+	a := api{services}
 	a.registerOrgs(style)
 	a.registerKeys(style)
 	a.registerCatalog(style)
 	a.registerEvents(style)
 	a.registerWebhooks(style)
 	a.registerWebhookActions(style)
-	a.registerShaping(style)
+	a.registerPreviews(style)
 	a.registerDeliveries(style)
 	a.registerFeed(style)
 	a.registerSearch(style)
@@ -50,7 +63,7 @@ func Register(router *rest.Router, services *service.Services) *rest.Style {
 	return style
 }
 
-// problem is an error as RFC 9457 has it.
+// problem is an error response in the form of RFC 9457.
 type problem struct {
 	Type   string    `json:"type"`
 	Title  string    `json:"title"`
@@ -60,48 +73,15 @@ type problem struct {
 	Field  string    `json:"field,omitempty" doc:"The input at fault, such as events[2].type."`
 }
 
-func describeProblem(_ *http.Request, status int, refusal *hook.Error) problem {
-	return problem{Type: "about:blank", Title: http.StatusText(status), Status: status, Detail: refusal.Detail(), Code: refusal.Code, Field: refusal.Field}
-}
-
-type pageOf[View any] struct {
-	Data       []View  `json:"data"`
-	NextCursor *string `json:"next_cursor"`
-	HasMore    bool    `json:"has_more"`
-}
-
-// listing says how to show the items of one kind of list.
-type listing[Item, View any] struct {
-	rest.List
-	view     func(*Item) View
-	position func(*Item) string
-}
-
-func (l listing[Item, View]) page(found hook.Page[Item], err error) (*pageOf[View], error) {
-	if err != nil {
-		return nil, err
+func viewProblem(_ *http.Request, status int, err *hook.Error) problem {
+	return problem{
+		Type:   "about:blank",
+		Title:  http.StatusText(status),
+		Status: status,
+		Detail: err.Detail(),
+		Code:   err.Code,
+		Field:  err.Field,
 	}
-	page := &pageOf[View]{Data: rest.Fit(found.Items, l.view)}
-	if page.HasMore = found.HasMore || len(page.Data) < len(found.Items); page.HasMore {
-		page.NextCursor = new(l.Cursor(l.position(found.Items[len(page.Data)-1])))
-	}
-	return page, nil
-}
-
-// stretch is page for a search that may stop early.
-func (l listing[Item, View]) stretch(found hook.PartialPage[Item], err error) (*pageOf[View], error) {
-	page, err := l.page(hook.Page[Item]{Items: found.Items}, err)
-	if err == nil && !page.HasMore && found.HasMore {
-		page.HasMore, page.NextCursor = true, new(l.Cursor(rest.PlaceText(found.Next)))
-	}
-	return page, err
-}
-
-func (l listing[Item, View]) one(item *Item, err error) (*View, error) {
-	if err != nil {
-		return nil, err
-	}
-	return new(l.view(item)), nil
 }
 
 func decimal(number int64) string { return strconv.FormatInt(number, 10) }

@@ -10,6 +10,144 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
 
+const webhookList rest.List = "webhook"
+
+func (a api) registerWebhooks(style *rest.Style) {
+	const tag = "Webhooks"
+
+	rest.Handle(style, rest.Route{
+		Pattern:     "POST /webhooks",
+		ID:          "createWebhook",
+		Tag:         tag,
+		Summary:     "Register a webhook",
+		Description: needsManage,
+		Status:      http.StatusCreated,
+	}, a.createWebhook)
+
+	rest.Handle(style, rest.Route{
+		Pattern:     "GET /webhooks",
+		ID:          "listWebhooks",
+		Tag:         tag,
+		Summary:     "List webhooks",
+		Description: needsRead + spansOrgs,
+	}, a.listWebhooks)
+
+	rest.Handle(style, rest.Route{
+		Pattern:     "GET /webhooks/{webhook_id}",
+		ID:          "getWebhook",
+		Tag:         tag,
+		Summary:     "Get a webhook",
+		Description: needsRead,
+	}, a.getWebhook)
+
+	rest.Handle(style, rest.Route{
+		Pattern:     "PATCH /webhooks/{webhook_id}",
+		ID:          "updateWebhook",
+		Tag:         tag,
+		Summary:     "Change a webhook",
+		Conditional: true,
+		Description: needsManage,
+	}, a.updateWebhook)
+
+	rest.Handle(style, rest.Route{
+		Pattern:     "DELETE /webhooks/{webhook_id}",
+		ID:          "deleteWebhook",
+		Tag:         tag,
+		Summary:     "Delete a webhook and its deliveries",
+		Conditional: true,
+		Description: needsManage,
+	}, a.deleteWebhook)
+}
+
+type newWebhook struct {
+	URL    string   `json:"url,omitempty" example:"https://hooks.example.com/arauto" doc:"Required unless there is a destination."`
+	Events []string `json:"events" doc:"Types, or patterns such as card.*, *.created or *."`
+	WebhookSettings
+	Signing      *hook.Signing `json:"signing,omitempty" enum:"hmac,ed25519" doc:"hmac if absent. To change it later, rotate the secret."`
+	Secret       *string       `json:"secret,omitempty" doc:"A secret from an earlier sender. Generated if absent."`
+	NextSequence *int64        `json:"next_sequence,omitempty" minimum:"1" doc:"Continues the sequence of an earlier sender."`
+	Status       hook.Status   `json:"status,omitempty" enum:"enabled,paused,disabled" doc:"enabled if absent."`
+}
+
+func (a api) createWebhook(ctx context.Context, caller *service.Caller, _ *none, body *newWebhook) (*webhook, error) {
+	created, err := a.Webhooks.Create(ctx, caller, service.NewWebhook{
+		WebhookChange: body.change(&body.URL, &body.Events),
+		Signing:       body.Signing,
+		Secret:        body.Secret,
+		NextSequence:  body.NextSequence,
+		Status:        body.Status,
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	view := viewWebhook(created)
+	view.Secret = created.Secrets[0].Shared()
+	return &view, nil
+}
+
+type webhookListParams struct {
+	rest.Paging
+	Status    hook.Status `query:"status" enum:"enabled,paused,disabled"`
+	Failing   string      `query:"failing" enum:"true,false" doc:"Whether an attempt has failed since the last success."`
+	Unhealthy bool        `query:"unhealthy" doc:"Only the webhooks that are failing, or have a delivery that is exhausted or waits for a retry."`
+}
+
+func (a api) listWebhooks(
+	ctx context.Context, caller *service.Caller, params *webhookListParams, _ *none,
+) (*pageOf[webhook], error) {
+	after, err := webhookList.ParseNumber(params.Cursor)
+	if err != nil {
+		return nil, err
+	}
+	filter := hook.WebhookFilter{Status: params.Status, Unhealthy: params.Unhealthy}
+	if params.Failing != "" {
+		filter.Failing = new(params.Failing == "true")
+	}
+
+	found, err := a.Webhooks.List(ctx, caller, filter, after, params.Limit)
+	if err != nil {
+		return nil, err
+	}
+	cursorAfter := func(last *hook.Webhook) string { return webhookList.NumberCursor(last.Ref) }
+	return newPage(found, viewWebhook, cursorAfter), nil
+}
+
+// WebhookPath is the path parameter that names a webhook.
+// It is exported because huma only reads an embedded struct whose type is exported.
+type WebhookPath struct {
+	WebhookID string `path:"webhook_id"`
+}
+
+func (a api) getWebhook(ctx context.Context, caller *service.Caller, path *WebhookPath, _ *none) (*webhook, error) {
+	found, err := a.Webhooks.Get(ctx, caller, path.WebhookID)
+	if err != nil {
+		return nil, err
+	}
+	return new(viewWebhook(found)), nil
+}
+
+type webhookChange struct {
+	URL    *string   `json:"url,omitempty"`
+	Events *[]string `json:"events,omitempty"`
+	WebhookSettings
+}
+
+func (a api) updateWebhook(
+	ctx context.Context, caller *service.Caller, path *WebhookPath, body *webhookChange,
+) (*webhook, error) {
+	const keepStatus hook.Status = ""
+	updated, err := a.Webhooks.Update(ctx, caller, path.WebhookID, body.change(body.URL, body.Events), keepStatus)
+	if err != nil {
+		return nil, err
+	}
+	return new(viewWebhook(updated)), nil
+}
+
+func (a api) deleteWebhook(ctx context.Context, caller *service.Caller, path *WebhookPath, _ *none) (*none, error) {
+	return nil, a.Webhooks.Delete(ctx, caller, path.WebhookID)
+}
+
 type webhook struct {
 	ID                      string           `json:"id"`
 	Secret                  string           `json:"secret,omitempty" doc:"Shown only when the webhook is made, and never for ed25519."`
@@ -27,8 +165,8 @@ type webhook struct {
 	APIVersion              *string          `json:"api_version"`
 	Transform               *transform       `json:"transform,omitempty"`
 	Batch                   *batching        `json:"batch,omitempty"`
-	Timeout                 string           `json:"timeout,omitempty" doc:"Where the operator has set one over the profile's."`
-	RetrySchedule           []string         `json:"retry_schedule,omitzero" doc:"Likewise."`
+	Timeout                 string           `json:"timeout,omitempty" doc:"Present if the operator has overridden the profile's timeout."`
+	RetrySchedule           []string         `json:"retry_schedule,omitzero" doc:"Present if the operator has overridden the profile's retry delays."`
 	Headers                 hook.Headers     `json:"headers" doc:"Each value is shown as ***."`
 	OAuth2                  *oAuth2          `json:"oauth2,omitempty"`
 	TLS                     *webhookTLS      `json:"tls,omitempty"`
@@ -40,7 +178,7 @@ type webhook struct {
 	Status                  hook.Status      `json:"status" enum:"enabled,paused,disabled"`
 	StatusReason            *hook.StopReason `json:"status_reason" doc:"manual, consecutive_failures, recurring_exhaustion, failing_too_long, gone or abandoned; null while enabled."`
 	Health                  hook.Health      `json:"health" doc:"healthy; idle before a first success; degraded while a delivery is exhausted or a lane waits for a retry; failing; held; or its status if stopped."`
-	Held                    bool             `json:"held" doc:"Nothing is sent, under a hold by the operator."`
+	Held                    bool             `json:"held" doc:"Nothing is sent, because of the operator's hold."`
 	ETag                    string           `json:"etag" doc:"As in the ETag header, without the quotes."`
 	NextSequence            int64            `json:"next_sequence"`
 	PendingCount            int64            `json:"pending_count"`
@@ -53,134 +191,57 @@ type webhook struct {
 	UpdatedAt               time.Time        `json:"updated_at"`
 }
 
+// Version is the value of the ETag header.
 func (w *webhook) Version() string { return w.ETag }
 
+// Location is the value of the Location header.
 func (w *webhook) Location() string { return "/v1/webhooks/" + w.ID }
 
-var webhooks = listing[hook.Webhook, webhook]{
-	List:     "webhook",
-	position: func(w *hook.Webhook) string { return decimal(w.Ref) },
-	view: func(w *hook.Webhook) webhook {
-		masked := w.Credentials.Masked()
-		timeout, retrySchedule := w.Overrides.Texts()
-		return webhook{
-			ID: w.ID, OrgID: w.OrgID, URL: hook.MaskURL(w.URL), Description: w.Description, Events: rest.Strings(w.Patterns),
-			Signing: w.Secrets[0].Signing(), PublicKey: w.Secrets[0].PublicKey(), Filter: rest.OrNull(w.Filter),
-			Headers: masked.Headers, OAuth2: rest.OrNull(oAuth2(masked.OAuth2)), TLS: rest.OrNull(webhookTLS(masked.TLS)),
-			Payload: w.Payload, Profile: w.Profile, Ordering: w.Ordering,
-			MaxInFlight: w.MaxInFlight, MaxRequestsPerSecond: rest.OrNull(w.MaxRequestsPerSecond),
-			Status: w.Queue.Status, StatusReason: rest.OrNull(w.Queue.Reason),
-			UID: rest.OrNull(w.UID), Channels: rest.Strings(w.Channels), Metadata: rest.Map(w.Metadata),
-			APIVersion: rest.OrNull(w.APIVersion), Transform: rest.OrNull(transform(w.Transform)), Batch: rest.OrNull(batching(w.Batch)), Timeout: timeout, RetrySchedule: retrySchedule,
-			Destination: (*destination)(w.Destination.Masked().OrNil()), Health: w.Health(), Held: w.Held, ETag: w.Version(),
-			NextSequence: w.Queue.LastSequence + 1, PendingCount: w.Queue.Pending, OldestPendingAt: rest.Time(w.OldestPendingAt),
-			LastSuccessAt: rest.Time(w.Queue.LastSuccessAt), FailingSince: rest.Time(w.Queue.FailingSince), LastError: rest.OrNull(w.Queue.LastError),
-			PreviousSecretExpiresAt: rest.Time(w.Secrets.OverlapEnd(time.Now())), CreatedAt: w.CreatedAt, UpdatedAt: w.UpdatedAt,
-		}
-	},
-}
+// viewWebhook shows a webhook without its secret, and with its credentials masked.
+func viewWebhook(w *hook.Webhook) webhook {
+	credentials := w.Credentials.Masked()
+	currentSecret := w.Secrets[0]
+	timeout, retrySchedule := w.Overrides.Texts()
 
-// WebhookSettings is exported only because embedding needs it.
-type WebhookSettings struct {
-	Description          rest.Clearable[string]        `json:"description,omitzero"`
-	Payload              *hook.Payload                 `json:"payload,omitempty" enum:"full,thin" doc:"A thin delivery has no data."`
-	Profile              *string                       `json:"profile,omitempty" doc:"The wire format and delivery policy."`
-	Ordering             *hook.Ordering                `json:"ordering,omitempty" enum:"strict,per_object,none" doc:"The profile's, if absent."`
-	MaxInFlight          *int                          `json:"max_in_flight,omitempty" minimum:"1" maximum:"256"`
-	MaxRequestsPerSecond rest.Clearable[float64]       `json:"max_requests_per_second,omitzero" doc:"The profile's, if absent. Null is no cap."`
-	Filter               rest.Clearable[string]        `json:"filter,omitzero" doc:"A CEL expression over type, object and data, such as data.total > 100. Only the events that match are sent."`
-	Channels             rest.Clearable[hook.Channels] `json:"channels,omitzero" doc:"With any, only the events that have one of them are sent."`
-	UID                  rest.Clearable[string]        `json:"uid,omitzero" doc:"A second name, unique in the org, which Svix's style takes in place of the id."`
-	Metadata             rest.Clearable[hook.Metadata] `json:"metadata,omitzero" doc:"Your own notes. It replaces them all."`
-	Destination          rest.Clearable[destination]   `json:"destination,omitzero" doc:"A queue or a bucket, in place of a url. It is replaced whole; a credential of *** is kept."`
-	APIVersion           rest.Clearable[string]        `json:"api_version,omitzero" doc:"It gets an event's data for this version, where the publisher gave any."`
-	Transform            rest.Clearable[transform]     `json:"transform,omitzero" doc:"Makes the body, in place of the profile."`
-	Batch                rest.Clearable[batching]      `json:"batch,omitzero" doc:"Sends events several to a request."`
-	Timeout              rest.Clearable[string]        `json:"timeout,omitzero" doc:"With an operator key: such as 30s, over the profile's."`
-	RetrySchedule        rest.Clearable[[]string]      `json:"retry_schedule,omitzero" doc:"With an operator key: the pauses between attempts, such as 5m, over the profile's."`
-	Headers              rest.Clearable[hook.Headers]  `json:"headers,omitzero" doc:"Sent with each request. It replaces them all; a value of *** keeps that one."`
-	OAuth2               rest.Clearable[oAuth2]        `json:"oauth2,omitzero" doc:"Client credentials, whose token is sent with each request."`
-	TLS                  rest.Clearable[webhookTLS]    `json:"tls,omitzero" doc:"A client certificate, a private CA, or both."`
-}
-
-func (s *WebhookSettings) change(url *string, events *[]string) service.WebhookChange {
-	return service.WebhookChange{
-		URL: url, Events: events, Description: s.Description.Given, Payload: s.Payload, Profile: s.Profile,
-		Ordering: s.Ordering, MaxInFlight: s.MaxInFlight, MaxRequestsPerSecond: s.MaxRequestsPerSecond.Given,
-		APIVersion: s.APIVersion.Given, Transform: (*hook.Transform)(s.Transform.Given), Batch: (*hook.Batch)(s.Batch.Given), Timeout: s.Timeout.Given, RetrySchedule: s.RetrySchedule.Given,
-		Destination: (*hook.Destination)(s.Destination.Given), UID: s.UID.Given, Channels: s.Channels.Given, Metadata: s.Metadata.Given,
-		Filter: s.Filter.Given, Headers: s.Headers.Given, OAuth2: (*hook.OAuth2)(s.OAuth2.Given), TLS: (*hook.TLS)(s.TLS.Given),
+	return webhook{
+		ID:                      w.ID,
+		Signing:                 currentSecret.Signing(),
+		PublicKey:               currentSecret.PublicKey(),
+		OrgID:                   w.OrgID,
+		URL:                     hook.MaskURL(w.URL),
+		Description:             w.Description,
+		Events:                  rest.Strings(w.Patterns),
+		Filter:                  rest.OrNull(w.Filter),
+		UID:                     rest.OrNull(w.UID),
+		Channels:                rest.Strings(w.Channels),
+		Metadata:                rest.Map(w.Metadata),
+		Destination:             (*destination)(w.Destination.Masked().OrNil()),
+		APIVersion:              rest.OrNull(w.APIVersion),
+		Transform:               rest.OrNull(transform(w.Transform)),
+		Batch:                   rest.OrNull(batching(w.Batch)),
+		Timeout:                 timeout,
+		RetrySchedule:           retrySchedule,
+		Headers:                 credentials.Headers,
+		OAuth2:                  rest.OrNull(oAuth2(credentials.OAuth2)),
+		TLS:                     rest.OrNull(webhookTLS(credentials.TLS)),
+		Payload:                 w.Payload,
+		Profile:                 w.Profile,
+		Ordering:                w.Ordering,
+		MaxInFlight:             w.MaxInFlight,
+		MaxRequestsPerSecond:    rest.OrNull(w.MaxRequestsPerSecond),
+		Status:                  w.Queue.Status,
+		StatusReason:            rest.OrNull(w.Queue.Reason),
+		Health:                  w.Health(),
+		Held:                    w.Held,
+		ETag:                    w.Version(),
+		NextSequence:            w.Queue.LastSequence + 1,
+		PendingCount:            w.Queue.Pending,
+		OldestPendingAt:         rest.Time(w.OldestPendingAt),
+		LastSuccessAt:           rest.Time(w.Queue.LastSuccessAt),
+		FailingSince:            rest.Time(w.Queue.FailingSince),
+		LastError:               rest.OrNull(w.Queue.LastError),
+		PreviousSecretExpiresAt: rest.Time(w.Secrets.OverlapEnd(time.Now())),
+		CreatedAt:               w.CreatedAt,
+		UpdatedAt:               w.UpdatedAt,
 	}
-}
-
-type newWebhook struct {
-	URL    string   `json:"url,omitempty" example:"https://hooks.example.com/arauto" doc:"Required unless there is a destination."`
-	Events []string `json:"events" doc:"Types, or patterns such as card.*, *.created or *."`
-	WebhookSettings
-	Signing      *hook.Signing `json:"signing,omitempty" enum:"hmac,ed25519" doc:"hmac if absent. To change it later, rotate the secret."`
-	Secret       *string       `json:"secret,omitempty" doc:"A secret from an earlier sender. Generated if absent."`
-	NextSequence *int64        `json:"next_sequence,omitempty" minimum:"1" doc:"Carries a count on from an earlier sender."`
-	Status       hook.Status   `json:"status,omitempty" enum:"enabled,paused,disabled" doc:"enabled if absent."`
-}
-
-type webhookChange struct {
-	URL    *string   `json:"url,omitempty"`
-	Events *[]string `json:"events,omitempty"`
-	WebhookSettings
-}
-
-// WebhookPath is exported only because embedding needs it.
-type WebhookPath struct {
-	WebhookID string `path:"webhook_id"`
-}
-
-type webhookListParams struct {
-	rest.Paging
-	Status    hook.Status `query:"status" enum:"enabled,paused,disabled"`
-	Failing   string      `query:"failing" enum:"true,false" doc:"Whether an attempt has failed since the last success."`
-	Unhealthy bool        `query:"unhealthy" doc:"Only those that are failing, or have a delivery that is exhausted or waits for a retry."`
-}
-
-const webhooksTag = "Webhooks"
-
-func (a api) registerWebhooks(style *rest.Style) {
-	const tag = webhooksTag
-	rest.Handle(style, rest.Route{Pattern: "POST /webhooks", ID: "createWebhook", Tag: tag, Summary: "Register a webhook", Description: needsManage, Status: http.StatusCreated},
-		func(ctx context.Context, caller *service.Caller, _ *none, body *newWebhook) (*webhook, error) {
-			created, err := a.Webhooks.Create(ctx, caller, service.NewWebhook{
-				WebhookChange: body.change(&body.URL, &body.Events), Signing: body.Signing, Secret: body.Secret, NextSequence: body.NextSequence, Status: body.Status,
-			})
-			if err != nil {
-				return nil, err
-			}
-			shown := webhooks.view(created)
-			shown.Secret = created.Secrets[0].Shared()
-			return &shown, nil
-		})
-	rest.Handle(style, rest.Route{
-		Pattern: "GET /webhooks", ID: "listWebhooks", Tag: tag, Summary: "List webhooks",
-		Description: needsRead + spansOrgs,
-	}, func(ctx context.Context, caller *service.Caller, params *webhookListParams, _ *none) (*pageOf[webhook], error) {
-		after, err := webhooks.Number(params.Cursor)
-		if err != nil {
-			return nil, err
-		}
-		filter := hook.WebhookFilter{Status: params.Status, Unhealthy: params.Unhealthy}
-		if params.Failing != "" {
-			filter.Failing = new(params.Failing == "true")
-		}
-		return webhooks.page(a.Webhooks.List(ctx, caller, filter, after, params.Limit))
-	})
-	rest.Handle(style, rest.Route{Pattern: "GET /webhooks/{webhook_id}", ID: "getWebhook", Tag: tag, Summary: "Get a webhook", Description: needsRead},
-		func(ctx context.Context, caller *service.Caller, path *WebhookPath, _ *none) (*webhook, error) {
-			return webhooks.one(a.Webhooks.Get(ctx, caller, path.WebhookID))
-		})
-	rest.Handle(style, rest.Route{Pattern: "PATCH /webhooks/{webhook_id}", ID: "updateWebhook", Tag: tag, Summary: "Change a webhook", Conditional: true, Description: needsManage},
-		func(ctx context.Context, caller *service.Caller, path *WebhookPath, body *webhookChange) (*webhook, error) {
-			return webhooks.one(a.Webhooks.Update(ctx, caller, path.WebhookID, body.change(body.URL, body.Events), ""))
-		})
-	rest.Handle(style, rest.Route{Pattern: "DELETE /webhooks/{webhook_id}", ID: "deleteWebhook", Tag: tag, Summary: "Delete a webhook and its deliveries", Conditional: true, Description: needsManage},
-		func(ctx context.Context, caller *service.Caller, path *WebhookPath, _ *none) (*none, error) {
-			return nil, a.Webhooks.Delete(ctx, caller, path.WebhookID)
-		})
 }

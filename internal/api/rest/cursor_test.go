@@ -15,15 +15,15 @@ func FuzzCursors(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, cursor := range []string{text, feed.Cursor(text)} {
-			moment, err := feed.Moment(cursor)
+			moment, err := feed.ParseTime(cursor)
 			if err != nil || cursor == "" {
 				expect.Equal(t, hook.CodeOf(err) == hook.CodeInvalid, cursor != "")
 				continue
 			}
-			again, err := feed.Moment(feed.MomentCursor(moment))
+			again, err := feed.ParseTime(feed.TimeCursor(moment))
 			expect.NoError(t, err)
 			expect.Equal(t, again.Equal(moment) && moment.UnixMicro() > 0, true)
-			_, err = other.Position(cursor)
+			_, err = other.ParseKey(cursor)
 			expect.Error(t, err, "not a cursor")
 		}
 	})

@@ -1,0 +1,107 @@
+package v1
+
+import (
+	"github.com/arauto-webhooks/arauto/internal/api/rest"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/service"
+)
+
+// WebhookSettings has the fields that both creating and changing a webhook take.
+// It is exported because huma only reads an embedded struct whose type is exported.
+type WebhookSettings struct {
+	Description          rest.Clearable[string]        `json:"description,omitzero"`
+	Payload              *hook.Payload                 `json:"payload,omitempty" enum:"full,thin" doc:"A thin delivery has no data."`
+	Profile              *string                       `json:"profile,omitempty" doc:"The wire format and delivery policy."`
+	Ordering             *hook.Ordering                `json:"ordering,omitempty" enum:"strict,per_object,none" doc:"The profile's, if absent."`
+	MaxInFlight          *int                          `json:"max_in_flight,omitempty" minimum:"1" maximum:"256"`
+	MaxRequestsPerSecond rest.Clearable[float64]       `json:"max_requests_per_second,omitzero" doc:"The profile's, if absent. Null is no cap."`
+	Filter               rest.Clearable[string]        `json:"filter,omitzero" doc:"A CEL expression over type, object and data, such as data.total > 100. Only the events that match are sent."`
+	Channels             rest.Clearable[hook.Channels] `json:"channels,omitzero" doc:"With any, only the events that have one of them are sent."`
+	UID                  rest.Clearable[string]        `json:"uid,omitzero" doc:"A second name, unique in the org, which Svix's style takes in place of the id."`
+	Metadata             rest.Clearable[hook.Metadata] `json:"metadata,omitzero" doc:"Your own notes. It replaces them all."`
+	Destination          rest.Clearable[destination]   `json:"destination,omitzero" doc:"A queue or a bucket, in place of a url. It is replaced whole; a credential of *** is kept."`
+	APIVersion           rest.Clearable[string]        `json:"api_version,omitzero" doc:"It gets an event's data for this version, where the publisher gave any."`
+	Transform            rest.Clearable[transform]     `json:"transform,omitzero" doc:"Makes the body, in place of the profile."`
+	Batch                rest.Clearable[batching]      `json:"batch,omitzero" doc:"Sends events several to a request."`
+	Timeout              rest.Clearable[string]        `json:"timeout,omitzero" doc:"With an operator key: a timeout such as 30s, in place of the profile's."`
+	RetrySchedule        rest.Clearable[[]string]      `json:"retry_schedule,omitzero" doc:"With an operator key: the retry delays, such as 5m, in place of the profile's."`
+	Headers              rest.Clearable[hook.Headers]  `json:"headers,omitzero" doc:"Sent with each request. It replaces them all; a value of *** keeps that one."`
+	OAuth2               rest.Clearable[oAuth2]        `json:"oauth2,omitzero" doc:"Client credentials, whose token is sent with each request."`
+	TLS                  rest.Clearable[webhookTLS]    `json:"tls,omitzero" doc:"A client certificate, a private CA, or both."`
+}
+
+// change converts the settings. The URL and the events are passed in, because only a change may leave them out.
+func (s *WebhookSettings) change(url *string, events *[]string) service.WebhookChange {
+	return service.WebhookChange{
+		URL:                  url,
+		Events:               events,
+		Description:          s.Description.Given,
+		Payload:              s.Payload,
+		Profile:              s.Profile,
+		Ordering:             s.Ordering,
+		MaxInFlight:          s.MaxInFlight,
+		MaxRequestsPerSecond: s.MaxRequestsPerSecond.Given,
+		Filter:               s.Filter.Given,
+		Channels:             s.Channels.Given,
+		UID:                  s.UID.Given,
+		Metadata:             s.Metadata.Given,
+		Destination:          (*hook.Destination)(s.Destination.Given),
+		APIVersion:           s.APIVersion.Given,
+		Transform:            (*hook.Transform)(s.Transform.Given),
+		Batch:                (*hook.Batch)(s.Batch.Given),
+		Timeout:              s.Timeout.Given,
+		RetrySchedule:        s.RetrySchedule.Given,
+		Headers:              s.Headers.Given,
+		OAuth2:               (*hook.OAuth2)(s.OAuth2.Given),
+		TLS:                  (*hook.TLS)(s.TLS.Given),
+	}
+}
+
+// The types below have the same fields as their counterparts in package hook, so Go can convert between them.
+// They add the descriptions for the OpenAPI document.
+
+type transform struct {
+	Body        string `json:"body" doc:"A CEL expression over id, type, created_at, object and data. A map or a list is sent as JSON, and a string as it is."`
+	ContentType string `json:"content_type,omitempty" doc:"Required for a string."`
+}
+
+type batching struct {
+	MaxEvents int `json:"max_events" minimum:"0" maximum:"1000" doc:"0 turns batches off."`
+	MaxWaitMS int `json:"max_wait_ms,omitempty" minimum:"0" maximum:"60000" doc:"How long an event waits for others. Without it, a batch is whatever is due."`
+}
+
+type oAuth2 struct {
+	TokenURL     string `json:"token_url"`
+	ClientID     string `json:"client_id"`
+	ClientSecret string `json:"client_secret" doc:"Shown as ***. Send *** to keep the stored value."`
+	Scope        string `json:"scope,omitempty" doc:"Scopes, with spaces between."`
+	Audience     string `json:"audience,omitempty"`
+}
+
+type webhookTLS struct {
+	ClientCertificate string `json:"client_certificate,omitempty" doc:"In PEM form, followed by any intermediates."`
+	ClientKey         string `json:"client_key,omitempty" doc:"In PEM form. Shown as ***. Send *** to keep the stored value."`
+	CA                string `json:"ca,omitempty" doc:"In PEM form. The receiver's certificate must then come from it."`
+}
+
+type destination struct {
+	Type            string   `json:"type" doc:"rabbitmq, kafka, sqs or s3, if the operator allows it."`
+	URL             string   `json:"url,omitempty" doc:"rabbitmq: amqps://user:password@host/vhost."`
+	Exchange        string   `json:"exchange,omitempty" doc:"rabbitmq."`
+	RoutingKey      string   `json:"routing_key,omitempty" doc:"rabbitmq."`
+	Brokers         []string `json:"brokers,omitempty" doc:"kafka: hosts with their ports."`
+	Topic           string   `json:"topic,omitempty" doc:"kafka."`
+	TLS             *bool    `json:"tls,omitempty" doc:"kafka."`
+	Mechanism       string   `json:"mechanism,omitempty" doc:"kafka: plain, scram-sha-256 or scram-sha-512."`
+	Username        string   `json:"username,omitempty" doc:"kafka."`
+	Password        string   `json:"password,omitempty" doc:"kafka. Shown as ***."`
+	QueueURL        string   `json:"queue_url,omitempty" doc:"sqs."`
+	Bucket          string   `json:"bucket,omitempty" doc:"s3."`
+	Prefix          string   `json:"prefix,omitempty" doc:"s3."`
+	Endpoint        string   `json:"endpoint,omitempty" doc:"s3, other than at AWS."`
+	Addressing      string   `json:"addressing,omitempty" doc:"s3: path or virtual, for the bucket's name in the path or in the host. With an endpoint the default is path."`
+	Region          string   `json:"region,omitempty" doc:"sqs and s3."`
+	AccessKeyID     string   `json:"access_key_id,omitempty" doc:"sqs and s3."`
+	SecretAccessKey string   `json:"secret_access_key,omitempty" doc:"sqs and s3. Shown as ***."`
+	SessionToken    string   `json:"session_token,omitempty" doc:"sqs and s3. Shown as ***."`
+}
