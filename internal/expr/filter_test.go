@@ -14,20 +14,31 @@ func judge(t *testing.T, expression, data string) expr.FilterResult {
 	t.Helper()
 	compiled, err := expr.CompileFilter(expression)
 	expect.NoError(t, err)
-	verdict, err := compiled.Judge(expr.NewSubject(&hook.Event{Type: "order.paid", Data: []byte(data)}), "", nil)
+	result, err := compiled.Judge(expr.NewSubject(&hook.Event{Type: "order.paid", Data: []byte(data)}), "", nil)
 	expect.NoError(t, err)
-	return verdict
+	return result
 }
 
 func TestNumbersAreExactAndPrintAsInJSON(t *testing.T) {
 	const data = `{"n":1234567,"price":1234567.5,"small":0.00001,"big":18446744073709551615,"edge":9223372036854775808}`
 	for expression, want := range map[string]bool{
-		`string(data.n) == "1234567"`: true, `string(data.price) == "1234567.5"`: true, `string(data.small) == "0.00001"`: true,
-		`string(data.n) == "1.234567e+06"`: false, `data.n / 2.0 == 617283.5 && type(data.n) == int`: true,
-		`string(data.big) == "18446744073709551615"`: true, `string(data.edge) == "9223372036854775808"`: true,
-		`data.big == 18446744073709551615u`: true, `data.big == 18446744073709551614u`: false, `data.edge == 9223372036854775807`: false,
-		`data.big == 18446744073709551614u || data.missing`: false, `uint(data.big) % 10u == 5u`: true,
-		`data.big > 1e19 && data.big > 5`: true, `data.big / 2.0 > 9e18`: true, `2.0 * data.big > 3e19`: true, `data.big + data.edge > 2e19`: true, `-data.big < 0`: true,
+		`string(data.n) == "1234567"`:                       true,
+		`string(data.price) == "1234567.5"`:                 true,
+		`string(data.small) == "0.00001"`:                   true,
+		`string(data.n) == "1.234567e+06"`:                  false,
+		`data.n / 2.0 == 617283.5 && type(data.n) == int`:   true,
+		`string(data.big) == "18446744073709551615"`:        true,
+		`string(data.edge) == "9223372036854775808"`:        true,
+		`data.big == 18446744073709551615u`:                 true,
+		`data.big == 18446744073709551614u`:                 false,
+		`data.edge == 9223372036854775807`:                  false,
+		`data.big == 18446744073709551614u || data.missing`: false,
+		`uint(data.big) % 10u == 5u`:                        true,
+		`data.big > 1e19 && data.big > 5`:                   true,
+		`data.big / 2.0 > 9e18`:                             true,
+		`2.0 * data.big > 3e19`:                             true,
+		`data.big + data.edge > 2e19`:                       true,
+		`-data.big < 0`:                                     true,
 	} {
 		if got := judge(t, expression, data); got.Matches != want || got.Cause != "" {
 			t.Errorf("%s: %+v, want %v", expression, got, want)
@@ -72,25 +83,34 @@ func TestAnyOtherFailureHasACauseThatQuotesNoData(t *testing.T) {
 		"int(data.list[0]) / 0 > 1":           "division by zero",
 		"type.matches(data.p)":                "error parsing regexp",
 	} {
-		got := judge(t, expression, data)
-		expect.Equal(t, got.Matches, false)
-		expect.Contains(t, got.Cause, cause)
-		expect.Lacks(t, got.Cause, "private")
+		t.Run(expression, func(t *testing.T) {
+			got := judge(t, expression, data)
+			expect.Equal(t, got.Matches, false)
+			expect.Contains(t, got.Cause, cause)
+			expect.Lacks(t, got.Cause, "private")
+		})
 	}
 }
 
 func TestATimestampIsMadeFromEpochSeconds(t *testing.T) {
 	for data, moment := range map[string]string{
-		"1772618400": "2026-03-04T10:00:00Z", "1772618400.123": "2026-03-04T10:00:00.123Z", "-1.5": "1969-12-31T23:59:58.5Z",
+		"1772618400":     "2026-03-04T10:00:00Z",
+		"1772618400.123": "2026-03-04T10:00:00.123Z",
+		"-1.5":           "1969-12-31T23:59:58.5Z",
 	} {
-		expect.Equal(t, judge(t, "timestamp(data) == timestamp('"+moment+"')", data), expr.FilterResult{Matches: true})
+		t.Run(data, func(t *testing.T) {
+			expect.Equal(t, judge(t, "timestamp(data) == timestamp('"+moment+"')", data), expr.FilterResult{Matches: true})
+		})
 	}
 }
 
 func TestAPatternIsWeighedBeforeItIsRead(t *testing.T) {
 	withPattern := func(pattern string) string { return `{"p":` + strconv.Quote(pattern) + `}` }
 	for _, slow := range []string{
-		"(?i)" + strings.Repeat(`[B-\x{1e942}]`, 3), "(?si:" + strings.Repeat("[B-\U0001e942]", 100) + ")", "[" + strings.Repeat(`\pL`, 500) + "]", strings.Repeat("a{1000}", 100_000),
+		"(?i)" + strings.Repeat(`[B-\x{1e942}]`, 3),
+		"(?si:" + strings.Repeat("[B-\U0001e942]", 100) + ")",
+		"[" + strings.Repeat(`\pL`, 500) + "]",
+		strings.Repeat("a{1000}", 100_000),
 	} {
 		expect.Contains(t, judge(t, `"".matches(data.p)`, withPattern(slow)).Cause, "the filter")
 		if _, err := expr.CompileFilter("type.matches(r'" + slow + "')"); len(slow) < 2000 {

@@ -29,12 +29,18 @@ func TestOnePassOverTheLargestEventFinishes(t *testing.T) {
 	manyTerms := "x == 1" + strings.Repeat(" || x == 1", 30)
 	for data, expressions := range map[string][]string{
 		fullList("0"): {
-			"data.items.exists(x, x == 1)", "data.items.exists_one(x, x < 0)", "1 in data.items", "data != data",
-			"data.items.filter(x, x == 0).map(x, x + 1.0).exists(x, x == 2.0)", "data.items.exists(x, " + manyTerms + ")",
+			"data.items.exists(x, x == 1)",
+			"data.items.exists_one(x, x < 0)",
+			"1 in data.items",
+			"data != data",
+			"data.items.filter(x, x == 0).map(x, x + 1.0).exists(x, x == 2.0)",
+			"data.items.exists(x, " + manyTerms + ")",
 		},
 		fullList(`{"n":0,"sku":"abc","tags":["a","b"]}`): {
-			"data.items.exists(i, i.n == -1)", "data.items.exists(i, i.sku == data.currency)",
-			"data.items.exists(i, i.tags.exists(tag, tag == 'c'))", "data.items.exists(i, 'c' in i.tags)",
+			"data.items.exists(i, i.n == -1)",
+			"data.items.exists(i, i.sku == data.currency)",
+			"data.items.exists(i, i.tags.exists(tag, tag == 'c'))",
+			"data.items.exists(i, 'c' in i.tags)",
 			"data.items.exists(i, i.sku.matches('^[x-z]{3,40}$') || i.sku.matches(data.pattern))",
 			"data.items.exists(i, ['u', 'v', 'w', 'x', 'y', 'z'].exists(start, i.sku.startsWith(start)))",
 			"data.items.map(i, {'id': i.sku + '!'}).exists(i, i.id == '')",
@@ -42,13 +48,16 @@ func TestOnePassOverTheLargestEventFinishes(t *testing.T) {
 		},
 		"{" + keys.String() + `"":0}`: {"data.exists(key, data[key] == 1)"},
 		`"` + strings.Repeat("ab", hook.MaxDataBytes/2-1) + `"`: {
-			"data.contains('c')", "size(data) < 5", "data.matches('(?i)urgent|[0-9]{16}')", "data + '!' == data",
+			"data.contains('c')",
+			"size(data) < 5",
+			"data.matches('(?i)urgent|[0-9]{16}')",
+			"data + '!' == data",
 		},
 	} {
 		for _, expression := range expressions {
 			got := judge(t, expression, data)
 			if got != (expr.FilterResult{}) {
-				t.Errorf("%.80s: %+v", expression, got)
+				t.Errorf("%.80s: %+v, want an ordinary mismatch", expression, got)
 			}
 		}
 	}
@@ -59,16 +68,24 @@ func TestAFilterThatReadsTheEventManyTimesOverFails(t *testing.T) {
 		return `{"s":"` + strings.Repeat("ab", 20*size) + `","l":[` + strings.Repeat("0,", size) + `0]}`
 	}
 	for _, expression := range []string{
-		"data.l.exists(a, data.l.exists(b, a + b < 0.0))", "data.l.exists(x, x + 1.0 in data.l)", "data.l.exists(x, data != data)",
-		"data.l.exists(x, size(data.s) == -1)", "data.l.exists(x, data.s.contains('c'))", "data.l.exists(x, data.s.matches('c'))",
-		"[data.s].exists(s, data.l.exists(x, s + s == 'x'))", "data.l.exists(x, [data.s] != [data.s])",
-		"data.l.exists(x, {data.s: 1}.size() == 0)", "[data.l.map(x, x)].exists(l, data.l.exists(x, l == [x, x]))",
+		"data.l.exists(a, data.l.exists(b, a + b < 0.0))",
+		"data.l.exists(x, x + 1.0 in data.l)",
+		"data.l.exists(x, data != data)",
+		"data.l.exists(x, size(data.s) == -1)",
+		"data.l.exists(x, data.s.contains('c'))",
+		"data.l.exists(x, data.s.matches('c'))",
+		"[data.s].exists(s, data.l.exists(x, s + s == 'x'))",
+		"data.l.exists(x, [data.s] != [data.s])",
+		"data.l.exists(x, {data.s: 1}.size() == 0)",
+		"[data.l.map(x, x)].exists(l, data.l.exists(x, l == [x, x]))",
 	} {
-		expect.Equal(t, judge(t, expression, data(50)), expr.FilterResult{})
-		got := judge(t, expression, data(3000))
-		if got.Matches || !got.TooCostly || !strings.Contains(got.Cause, "many times over") {
-			t.Errorf("%s: %+v", expression, got)
-		}
+		t.Run(expression, func(t *testing.T) {
+			expect.Equal(t, judge(t, expression, data(50)), expr.FilterResult{})
+			got := judge(t, expression, data(3000))
+			if got.Matches || !got.TooCostly || !strings.Contains(got.Cause, "many times over") {
+				t.Errorf("%s: %+v, want the limit on steps", expression, got)
+			}
+		})
 	}
 }
 
@@ -80,7 +97,7 @@ func TestWhatAFilterBuildsIsBounded(t *testing.T) {
 	expect.Equal(t, judge(t, doubled("[[1]]"), "{}").TooCostly, true)
 }
 
-func TestAVerdictDependsOnlyOnTheFilterAndTheEvent(t *testing.T) {
+func TestAResultDependsOnlyOnTheFilterAndTheEvent(t *testing.T) {
 	if testing.Short() {
 		t.Skip("runs filters to their limit 30 times")
 	}
@@ -97,14 +114,14 @@ func TestAVerdictDependsOnlyOnTheFilterAndTheEvent(t *testing.T) {
 		compiled, err := expr.CompileFilter(expression)
 		expect.NoError(t, err)
 		for range 30 {
-			verdict, err := compiled.Judge(shared, "", nil)
+			result, err := compiled.Judge(shared, "", nil)
 			expect.NoError(t, err)
-			expect.Equal(t, verdict, alone)
+			expect.Equal(t, result, alone)
 		}
 	}
 }
 
-func TestAFilterStopsAtItsCheckpointAndGivesNoVerdict(t *testing.T) {
+func TestAFilterStopsAtItsCheckpointAndGivesNoResult(t *testing.T) {
 	errLeft := errors.New("the caller has left")
 	data := `{"s":"` + strings.Repeat("ab", 100_000) + `","l":[` + strings.Repeat("0,", 50_000) + `0]}`
 	for _, expression := range []string{"data.l.exists(x, x == 1) || true", "data.s.matches('[ab]{20}c') || true"} {
@@ -112,20 +129,20 @@ func TestAFilterStopsAtItsCheckpointAndGivesNoVerdict(t *testing.T) {
 		expect.NoError(t, err)
 		subject := expr.NewSubject(&hook.Event{Data: []byte(data)})
 		calls := 0
-		verdict, err := compiled.Judge(subject, "", func() error {
+		result, err := compiled.Judge(subject, "", func() error {
 			calls++
 			if calls == 10 {
 				return errLeft
 			}
 			return nil
 		})
-		expect.Equal(t, verdict, expr.FilterResult{})
+		expect.Equal(t, result, expr.FilterResult{})
 		expect.Equal(t, errors.Is(err, errLeft), true)
 		expect.Equal(t, calls, 10)
 
-		verdict, err = compiled.Judge(subject, "", nil)
+		result, err = compiled.Judge(subject, "", nil)
 		expect.NoError(t, err)
-		expect.Equal(t, verdict, expr.FilterResult{Matches: true})
+		expect.Equal(t, result, expr.FilterResult{Matches: true})
 	}
 }
 
@@ -133,17 +150,26 @@ func TestAFilterStopsAtItsCheckpointAndGivesNoVerdict(t *testing.T) {
 func TestCountingStepsChangesNoResult(t *testing.T) {
 	const data = `{"k":"a","i":1,"m":{"a":{"b":"x"},"x":2},"l":[1,2,3],"s":"x","twice":1,"twice":2}`
 	for _, expression := range []string{
-		"data.m[data.k].b == data.s", "data.m[data.m[data.k].b] == data.l[data.i]", "data.m[data.s + ''] == data.l[1]",
-		"data.l[int(data.i) + 1] > data.i", "(data.i > 0 ? data.m : data.l).x == data.l[1]", "has(data.m.a.b) == has(data.s)",
-		"(has(data.no) ? data.no : data.s) + data.k == 'xa'", "data.k in data.m && data.i in data.l && !(data.s in data.l)",
-		"data.l.map(x, x * 2.0) == [2.0, 4.0, 6.0]", "(data.l + data.l).filter(x, x > data.i)[2] == data.l[1]",
-		"data.l.map(x, x > 1, {'n': x})[0].n == data.twice", "data.m.a == {'b': data.s} && [1, 2, 3] == data.l",
-		"type(data.l) == list && type(data.m) == map && size(data.m) == 2", "matches(data.s, '^x') && type.matches(data.k)",
-		"data.l.exists_one(x, x == data.i) && data.m.all(key, key in ['a', 'x'])", "data.no > 1 || data.i == 1",
+		"data.m[data.k].b == data.s",
+		"data.m[data.m[data.k].b] == data.l[data.i]",
+		"data.m[data.s + ''] == data.l[1]",
+		"data.l[int(data.i) + 1] > data.i",
+		"(data.i > 0 ? data.m : data.l).x == data.l[1]",
+		"has(data.m.a.b) == has(data.s)",
+		"(has(data.no) ? data.no : data.s) + data.k == 'xa'",
+		"data.k in data.m && data.i in data.l && !(data.s in data.l)",
+		"data.l.map(x, x * 2.0) == [2.0, 4.0, 6.0]",
+		"(data.l + data.l).filter(x, x > data.i)[2] == data.l[1]",
+		"data.l.map(x, x > 1, {'n': x})[0].n == data.twice",
+		"data.m.a == {'b': data.s} && [1, 2, 3] == data.l",
+		"type(data.l) == list && type(data.m) == map && size(data.m) == 2",
+		"matches(data.s, '^x') && type.matches(data.k)",
+		"data.l.exists_one(x, x == data.i) && data.m.all(key, key in ['a', 'x'])",
+		"data.no > 1 || data.i == 1",
 	} {
 		got := judge(t, expression, data)
 		if got != (expr.FilterResult{Matches: true}) {
-			t.Errorf("%s: %+v", expression, got)
+			t.Errorf("%s: %+v, want a match", expression, got)
 		}
 	}
 }

@@ -15,7 +15,13 @@ import (
 )
 
 func transform(source, data string) (string, error) {
-	event := &hook.Event{ID: "e1", Type: "order.paid", Object: hook.Object{Type: "order", ID: "7"}, CreatedAt: time.Unix(1_800_000_000, 0), Data: []byte(data)}
+	event := &hook.Event{
+		ID:        "e1",
+		Type:      "order.paid",
+		Object:    hook.Object{Type: "order", ID: "7"},
+		CreatedAt: time.Unix(1_800_000_000, 0),
+		Data:      []byte(data),
+	}
 	given := hook.Transform{Body: source, ContentType: "text/plain"}
 	if err := expr.CheckTransform(given); err != nil {
 		return "", err
@@ -42,10 +48,12 @@ func TestWhatTransformationsGive(t *testing.T) {
 		`base64.encode(bytes(json.encode(data.o))) + string(type.matches("^o"))`:                                                                `eyJiIjoxLCJhIjoyfQ==true`,
 		`cel.bind(n, data.n, {?"x": data.?x, ?"n": optional.of(n)})`:                                                                            `{"n":41}`,
 	} {
-		got, err := transform(source, data)
-		if got != want || err != nil {
-			t.Errorf("%s\ngave %s, %v\nwant %s", source, got, err, want)
-		}
+		t.Run(source, func(t *testing.T) {
+			got, err := transform(source, data)
+			if got != want || err != nil {
+				t.Errorf("%s\ngave %s, %v\nwant %s", source, got, err, want)
+			}
+		})
 	}
 }
 
@@ -63,9 +71,11 @@ func TestAFailureSaysWhereAndQuotesNoData(t *testing.T) {
 		`[1.0 / 0.0]`:             "not finite",
 		`[type(1)]`:               "JSON cannot hold",
 	} {
-		_, err := transform(source, `{"s":"private","n":1}`)
-		expect.Error(t, err, want)
-		expect.Lacks(t, err.Error(), "private")
+		t.Run(source, func(t *testing.T) {
+			_, err := transform(source, `{"s":"private","n":1}`)
+			expect.Error(t, err, want)
+			expect.Lacks(t, err.Error(), "private")
+		})
 	}
 	expect.Error(t, expr.CheckTransform(hook.Transform{Body: `"text"`}), "content_type")
 }
@@ -81,20 +91,38 @@ func TestWhatWouldBuildAGigabyteOrRunForEverIsStoppedEarly(t *testing.T) {
 	}
 	data := `{"s":"` + strings.Repeat("a", 500_000) + `","l":[` + strings.Repeat("1e308,", 50_000) + `0]}`
 	for _, source := range []string{
-		`data.s.replace("a", data.s)`, `data.s.replace("", data.s)`, `lists.range(10000).map(n, "").join(data.s)`, `data.l.map(n, data.s + "b")`, `data.l.map(n, data.l)`,
-		`[data.s.split(""), data.s.split("")]`, `[data.s.indexOf(data.s.substring(250000) + "b")]`, `lists.range(999999).map(n, lists.range(999999))`,
-		`[data.l.all(a, data.l.all(b, data.l.all(c, true)))]`, `[data.l.exists(a, data.l.exists(b, data.none))]`, `lists.range(40000).distinct()`, `[data.l.all(n, size(data.s) > 0)]`,
-		`data.l.map(n, "%.100f".format([n]))`, `[data.l.all(n, {"a": 1}[?data.s].orValue(1) == 1)]`, `[data.s.matches(data.s)]`, `[data.l.all(n, created_at.getHours("Asia/Tokyo") >= 0)]`,
-		nested(`data.s`, `x + x + x + x`, 10, `x`), nested(`[1]`, `x + x + x + x + x + x + x + x`, 14, `[size(x)]`), nested(`[]`, `x + [1] + x + x + x + x + x + x`, 14, `[size(x)]`),
-		nested(`[1]`, `[x, x, x, x, x, x, x, x]`, 14, `x`), nested(`[1]`, `[x, x, x, x, x, x, x, x]`, 14, `[x == x]`), nested(`[1]`, `[x, x, x, x, x, x, x, x]`, 14, `x.flatten(99)`),
-		nested(`{1: 1}`, `{1: x, 2: x, 3: x, 4: x, 5: x, 6: x}`, 14, `json.encode(x)`), nested(`{1: 1}`, `{1: x, 2: x, 3: x, 4: x, 5: x, 6: x}`, 14, `"%s".format([x])`),
+		`data.s.replace("a", data.s)`,
+		`data.s.replace("", data.s)`,
+		`lists.range(10000).map(n, "").join(data.s)`,
+		`data.l.map(n, data.s + "b")`,
+		`data.l.map(n, data.l)`,
+		`[data.s.split(""), data.s.split("")]`,
+		`[data.s.indexOf(data.s.substring(250000) + "b")]`,
+		`lists.range(999999).map(n, lists.range(999999))`,
+		`[data.l.all(a, data.l.all(b, data.l.all(c, true)))]`,
+		`[data.l.exists(a, data.l.exists(b, data.none))]`,
+		`lists.range(40000).distinct()`,
+		`[data.l.all(n, size(data.s) > 0)]`,
+		`data.l.map(n, "%.100f".format([n]))`,
+		`[data.l.all(n, {"a": 1}[?data.s].orValue(1) == 1)]`,
+		`[data.s.matches(data.s)]`,
+		`[data.l.all(n, created_at.getHours("Asia/Tokyo") >= 0)]`,
+		nested(`data.s`, `x + x + x + x`, 10, `x`),
+		nested(`[1]`, `x + x + x + x + x + x + x + x`, 14, `[size(x)]`),
+		nested(`[]`, `x + [1] + x + x + x + x + x + x`, 14, `[size(x)]`),
+		nested(`[1]`, `[x, x, x, x, x, x, x, x]`, 14, `x`),
+		nested(`[1]`, `[x, x, x, x, x, x, x, x]`, 14, `[x == x]`),
+		nested(`[1]`, `[x, x, x, x, x, x, x, x]`, 14, `x.flatten(99)`),
+		nested(`{1: 1}`, `{1: x, 2: x, 3: x, 4: x, 5: x, 6: x}`, 14, `json.encode(x)`),
+		nested(`{1: 1}`, `{1: x, 2: x, 3: x, 4: x, 5: x, 6: x}`, 14, `"%s".format([x])`),
 	} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		_, err := transform(source, data)
 		runtime.ReadMemStats(&after)
-		if allocated := (after.TotalAlloc - before.TotalAlloc) >> 20; err == nil || !strings.Contains(err.Error(), "costs too much") || allocated > 64 {
-			t.Errorf("%.100s: %v, after %d MiB", source, err, allocated)
+		allocated := (after.TotalAlloc - before.TotalAlloc) >> 20
+		if err == nil || !strings.Contains(err.Error(), "costs too much") || allocated > 64 {
+			t.Errorf("%.100s: %v, after %d MiB; want \"costs too much\" within 64 MiB", source, err, allocated)
 		}
 	}
 	_, err := transform(`[data, data]`, data)

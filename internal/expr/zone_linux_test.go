@@ -13,9 +13,9 @@ import (
 func TestATimeZoneNeedsNoZoneData(t *testing.T) {
 	if root := os.Getenv("ARAUTO_TEST_ROOT"); root != "" {
 		expect.NoError(t, syscall.Chroot(root))
-		verdict := judge(t, `timestamp(data).getHours("America/Sao_Paulo") == 7`, `"2026-03-04T10:00:00Z"`)
-		expect.Equal(t, verdict.Problem, "")
-		expect.Equal(t, verdict.Matches, true)
+		result := judge(t, `timestamp(data).getHours("America/Sao_Paulo") == 7`, `"2026-03-04T10:00:00Z"`)
+		expect.Equal(t, result.Problem, "")
+		expect.Equal(t, result.Matches, true)
 		return
 	}
 	again := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")

@@ -12,55 +12,101 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
 )
 
-// copiedBytes is the most of a part that is copied into its batch. More is referred to.
-const copiedBytes = 16 << 10
+// maxCopiedBytes is the largest piece of a body that is copied into its batch. The batch refers to a larger piece.
+const maxCopiedBytes = 16 << 10
 
-func batchOf(parts []Part) Part {
-	size := 0
-	for i := range parts {
-		size += min(parts[i].SizeInBatch(), copiedBytes)
-	}
-	var body hook.Body
-	opening, between, closing, contentType := `{"events":[`, ",", "]}", profile.JSON
-	if parts[0].Delivery.Webhook.BatchesAsLines {
-		opening, between, closing, contentType = "", "\n", "\n", "application/x-ndjson"
-	}
-	ids, text := sha256.New(), append(make([]byte, 0, size), opening...)
-	for i := range parts {
-		event := parts[i].Delivery.Event
-		ids.Write([]byte(event.ID + "\n"))
-		text = fmt.Appendf(text, `{"id":"%s","type":"%s","sequence":%d,"body":`, event.ID, event.Type, parts[i].Delivery.Sequence) // neither has anything to escape
-		for _, piece := range parts[i].asJSON() {
-			if len(piece) > copiedBytes {
-				body, text = append(body, text, piece), text[len(text):]
-			} else {
-				text = append(text, piece...)
-			}
-		}
-		text = append(append(text, '}'), between...)
-	}
-	whole := *parts[0].Delivery
-	whole.Event = &hook.Event{OrgID: whole.Event.OrgID, ID: fmt.Sprintf("bat_%x", ids.Sum(nil)[:16])}
-	return Part{&whole, append(body, append(text[:len(text)-1], closing...)), contentType}
+// batchLayout is the text around and between the items of a batch.
+type batchLayout struct {
+	opening     string
+	separator   string
+	closing     string
+	contentType string
 }
 
-// asJSON returns the body, or a string that holds it if it is not JSON.
+var (
+	objectLayout = batchLayout{opening: `{"events":[`, separator: ",", closing: "]}", contentType: profile.JSON}
+	linesLayout  = batchLayout{separator: "\n", closing: "\n", contentType: "application/x-ndjson"}
+)
+
+// joinBatch returns one part that stands for all the parts. Its event has only an org and the batch's id.
+func joinBatch(parts []Part) Part {
+	delivery := *parts[0].Delivery
+	delivery.Event = &hook.Event{OrgID: delivery.Event.OrgID, ID: batchID(parts)}
+
+	layout := objectLayout
+	if delivery.Webhook.BatchesAsLines {
+		layout = linesLayout
+	}
+	return Part{Delivery: &delivery, Body: batchBody(parts, layout), ContentType: layout.contentType}
+}
+
+// batchID depends only on the events, so that a retry of the same batch has the same id.
+func batchID(parts []Part) string {
+	const idBytes = 16
+
+	digest := sha256.New()
+	for _, part := range parts {
+		digest.Write([]byte(part.Delivery.Event.ID + "\n"))
+	}
+	return fmt.Sprintf("bat_%x", digest.Sum(nil)[:idBytes])
+}
+
+func batchBody(parts []Part, layout batchLayout) hook.Body {
+	capacity := 0
+	for i := range parts {
+		capacity += min(parts[i].SizeInBatch(), maxCopiedBytes)
+	}
+
+	// The text is what has been written since the last piece was added to the body.
+	var body hook.Body
+	text := make([]byte, 0, capacity)
+	text = append(text, layout.opening...)
+	for i := range parts {
+		if i > 0 {
+			text = append(text, layout.separator...)
+		}
+
+		// An id and a type have no characters that JSON must escape.
+		delivery := parts[i].Delivery
+		text = fmt.Appendf(text, `{"id":"%s","type":"%s","sequence":%d,"body":`,
+			delivery.Event.ID, delivery.Event.Type, delivery.Sequence)
+
+		for _, piece := range parts[i].asJSON() {
+			if len(piece) <= maxCopiedBytes {
+				text = append(text, piece...)
+				continue
+			}
+			body = append(body, text, piece)
+			text = text[len(text):] // The next text uses the rest of the same buffer.
+		}
+		text = append(text, '}')
+	}
+	text = append(text, layout.closing...)
+	return append(body, text)
+}
+
+// asJSON returns the body as one line of JSON. A body that is not JSON becomes a JSON string.
 func (p *Part) asJSON() hook.Body {
-	isOwnJSON := p.Delivery.Webhook.Transform.ContentType == "" && p.Delivery.Event.ContentType == ""
-	if isOwnJSON {
+	isWrittenByArauto := p.Delivery.Webhook.Transform.ContentType == "" && p.Delivery.Event.ContentType == ""
+	if isWrittenByArauto {
 		return p.Body
 	}
+
 	if strings.Contains(strings.ToLower(p.ContentType), "json") {
-		if compact := jsontext.Value(bytes.Clone(p.Body.Bytes())); compact.Compact() == nil { // so that it is one line
-			return hook.Body{compact}
+		value := jsontext.Value(bytes.Clone(p.Body.Bytes()))
+		if err := value.Compact(); err == nil {
+			return hook.Body{value}
 		}
 	}
-	quoted, _ := jsontext.AppendQuote(nil, p.Body.Bytes()) // which replaces what is not UTF-8
+	quoted, _ := jsontext.AppendQuote(nil, p.Body.Bytes()) // The error only reports that invalid UTF-8 was replaced.
 	return hook.Body{quoted}
 }
 
-// SizeInBatch is no less than what the part adds to a batch's body.
+// SizeInBatch returns at least the number of bytes that the part adds to a batch's body.
 func (p *Part) SizeInBatch() int {
+	// This covers the keys, the punctuation, the longest sequence number, and the batch's opening and closing.
 	const frameBytes = 72
-	return frameBytes + len(p.Delivery.Event.ID) + len(p.Delivery.Event.Type) + p.asJSON().Len()
+
+	event := p.Delivery.Event
+	return frameBytes + len(event.ID) + len(event.Type) + p.asJSON().Len()
 }

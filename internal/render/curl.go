@@ -8,29 +8,37 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Curl returns a command, for a POSIX shell, that makes a request again byte for byte.
+// Curl returns a command for a POSIX shell that repeats a request byte for byte.
 func Curl(url string, headers hook.Headers, body string) string {
-	// The body goes through the shell's own printf, since an argument to curl could not be as long.
-	lines := []string{"printf " + quote(printfFormat(body)) + " |\n  curl --globoff --data-binary @- --url " + quote(url)}
+	var command strings.Builder
+
+	// The body goes through the shell's built-in printf, because the system limits the length of curl's arguments.
+	command.WriteString("printf " + shellQuote(printfFormat(body)) + " |\n")
+	command.WriteString("  curl --globoff --data-binary @- --url " + shellQuote(url))
 	for _, name := range headers.Names() {
-		lines = append(lines, "-H "+quote(name+": "+headers[name]))
+		command.WriteString(" \\\n    -H " + shellQuote(name+": "+headers[name]))
 	}
-	return strings.Join(lines, " \\\n    ")
+	return command.String()
 }
 
-func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+func shellQuote(text string) string {
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
 
-// printfFormat escapes what printf would read as its own, and what a terminal would act on.
+// printfFormat escapes the characters that mean something to printf, and those that a terminal would act on.
 func printfFormat(text string) string {
 	var format strings.Builder
-	for at, r := range text {
+	for position, letter := range text {
+		looksLikeOption := position == 0 && letter == '-'
 		switch {
-		case r == '%', r == '\\':
-			format.WriteString(string([]rune{r, r}))
-		case unicode.IsPrint(r) && (at > 0 || r != '-'):
-			format.WriteRune(r)
+		case letter == '%':
+			format.WriteString("%%")
+		case letter == '\\':
+			format.WriteString(`\\`)
+		case unicode.IsPrint(letter) && !looksLikeOption:
+			format.WriteRune(letter)
 		default:
-			for _, b := range []byte(string(r)) {
+			for _, b := range []byte(string(letter)) {
 				fmt.Fprintf(&format, `\%03o`, b)
 			}
 		}

@@ -1,5 +1,7 @@
-// Package render turns deliveries into the message that is sent. A delivery, a batch, a test
-// send, a preview, the log and the command line all come through here, so they cannot disagree.
+// Package render turns deliveries into the message that is sent. Deliveries, batches, test sends,
+// previews, the log and the command line all use this package, so they cannot disagree.
+//
+// There are two steps. [Shape] gives each delivery its body, and [Assemble] makes a signed message of one or more.
 package render
 
 import (
@@ -11,64 +13,98 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
 )
 
-// Part is one delivery's body, as it is sent alone.
+// Part is one delivery with the body that it has when it is sent alone.
 type Part struct {
 	Delivery    *profile.Delivery
 	Body        hook.Body
 	ContentType string
 }
 
-// Shape gives a delivery its body: the event in its webhook's API version, in the profile's envelope or else transformed.
-// It fails only as [expr.Transform] does. A webhook with a transformation needs no profile.
+// Shape gives a delivery its body. It takes the event in the webhook's API version, and either applies
+// the webhook's transformation or puts the event in the profile's envelope. A transformation needs no profile.
+//
+// Its errors are those of [expr.Transform]. With an error the part has no body, but it still has its Delivery,
+// so that the caller can say which delivery failed.
 func Shape(format *profile.Profile, delivery profile.Delivery, effort expr.Effort) (Part, error) {
 	delivery.Event = delivery.Event.In(delivery.Webhook.APIVersion)
+	part := Part{Delivery: &delivery}
+
 	transform := delivery.Webhook.Transform
 	if transform.Body == "" {
-		return Part{&delivery, format.Body(&delivery), format.ContentType(&delivery)}, nil
+		part.Body = format.Body(&delivery)
+		part.ContentType = format.ContentType(&delivery)
+		return part, nil
 	}
+
+	part.ContentType = cmp.Or(transform.ContentType, profile.JSON)
 	body, err := expr.Transform(transform, delivery.Event, effort)
-	return Part{&delivery, hook.Body{body}, cmp.Or(transform.ContentType, profile.JSON)}, err
+	if err != nil {
+		return part, err
+	}
+	part.Body = hook.Body{body}
+	return part, nil
 }
 
-// Assemble signs a part, or for a webhook with batches several, which have one SentAt.
+// Assemble makes a signed message. It takes one part, or for a webhook with batches any number with the same SentAt.
 func Assemble(format *profile.Profile, parts []Part) *hook.Message {
 	whole := parts[0]
 	if whole.Delivery.Webhook.Batch.IsOn() {
-		whole = batchOf(parts)
+		whole = joinBatch(parts)
 	}
-	first := whole.Delivery
-	message := &hook.Message{Header: format.Headers(first, whole.Body, whole.ContentType), Body: whole.Body, ID: first.Event.ID, Sequence: first.Sequence, Attempt: first.Attempt}
-	if first.Webhook.Destination.Type != "" { // these two are HTTP's
+
+	delivery := whole.Delivery
+	message := &hook.Message{
+		Header:   format.Headers(delivery, whole.Body, whole.ContentType),
+		Body:     whole.Body,
+		ID:       delivery.Event.ID,
+		Sequence: delivery.Sequence,
+		Attempt:  delivery.Attempt,
+	}
+
+	// A message for a queue or a bucket has a key, and does not have the headers that only HTTP needs.
+	if delivery.Webhook.Destination.Type != "" {
+		message.Key = laneKey(delivery)
 		delete(message.Header, "User-Agent")
 		delete(message.Header, "Accept")
-		message.Key = keyOf(first)
 	}
 	return message
 }
 
-// keyOf names a message's lane. A batch may hold any of its webhook's lanes, and its event has no object.
-func keyOf(delivery *profile.Delivery) string {
-	switch event := delivery.Event; {
-	case delivery.Webhook.Ordering == hook.Unordered:
+// laneKey names the lane of a message, so that a broker keeps the lane in order.
+// A batch may contain several lanes. Its event has no object, so a batch that has an order gets the webhook's key.
+func laneKey(delivery *profile.Delivery) string {
+	event := delivery.Event
+	ordering := delivery.Webhook.Ordering
+	switch {
+	case ordering == hook.Unordered:
 		return event.ID
-	case delivery.Webhook.Ordering == hook.PerObject && !event.Object.IsZero():
+	case ordering == hook.PerObject && !event.Object.IsZero():
 		return event.Object.Type + ":" + event.Object.ID
 	}
 	return delivery.Webhook.ID
 }
 
-// Message is [Shape] and [Assemble] for a caller that has a processor to itself. It also returns the parts.
-func Message(format *profile.Profile, deliveries ...profile.Delivery) (_ *hook.Message, _ []Part, err error) {
+// Message calls [Shape] with a full effort and then [Assemble], for a caller that has a processor to itself.
+// It also returns the parts.
+func Message(format *profile.Profile, deliveries ...profile.Delivery) (*hook.Message, []Part, error) {
 	parts := make([]Part, len(deliveries))
 	for i, delivery := range deliveries {
-		if parts[i], err = Shape(format, delivery, expr.Full); err != nil {
+		part, err := Shape(format, delivery, expr.Full)
+		if err != nil {
 			return nil, nil, err
 		}
+		parts[i] = part
 	}
 	return Assemble(format, parts), parts, nil
 }
 
-// Unsent is the attempt at a delivery that [Shape] has failed on.
+// Unsent returns the attempt to record for a delivery on which [Shape] failed.
+// The failure is permanent, because the same transformation would fail on the same event again.
 func Unsent(failure error) hook.Attempt {
-	return hook.Attempt{StartedAt: time.Now(), Fault: "transform", Error: failure.Error(), Permanent: true}
+	return hook.Attempt{
+		StartedAt: time.Now(),
+		Fault:     "transform",
+		Error:     failure.Error(),
+		Permanent: true,
+	}
 }

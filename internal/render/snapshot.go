@@ -2,12 +2,14 @@ package render
 
 import (
 	"encoding/json"
+	"fmt"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
 )
 
-// snapshot is all that rendering reads of a webhook and its profile. Its JSON is a stored format: fields may only be added.
+// snapshot has everything that rendering reads from a webhook and its profile. The log stores snapshots in place of
+// requests, and renders a request again when someone asks for it. The JSON is stored, so fields may only be added.
 type snapshot struct {
 	Profile         string         `json:"profile"`
 	ProfileText     string         `json:"profile_text"`
@@ -21,24 +23,57 @@ type snapshot struct {
 	Batch           hook.Batch     `json:"batch,omitzero"`
 	DestinationType string         `json:"destination_type,omitempty"`
 	BatchesAsLines  bool           `json:"batches_as_lines,omitempty"`
-	// Headers are the webhook's own, masked.
+	// Headers are the webhook's own headers, with their values masked.
 	Headers hook.Headers `json:"headers,omitempty"`
-	// Authorized says that the destination added an Authorization header.
+	// Authorized is true if the destination added an Authorization header.
 	Authorized bool `json:"authorized,omitempty"`
 }
 
-// Snapshot returns what [Restore] needs to render a webhook's deliveries as they are rendered now. It has the signing secrets, and no other credential.
+// Snapshot returns what [Restore] needs to render a webhook's deliveries later as they are rendered at present.
+// It contains the signing secrets, and no other credential.
 func Snapshot(format *profile.Profile, webhook *hook.Webhook) []byte {
-	url := hook.MaskURL(webhook.URL)
-	text, _ := json.Marshal(snapshot{ // which is plain data
-		Profile: format.Name, ProfileText: format.Frozen, WebhookID: webhook.ID, OrgExternalID: webhook.OrgExternalID, URL: url, Payload: webhook.Payload, Secrets: webhook.Secrets,
-		APIVersion: webhook.APIVersion, Transform: webhook.Transform, Batch: webhook.Batch, DestinationType: webhook.Destination.Type, BatchesAsLines: webhook.BatchesAsLines,
-		Headers: webhook.Credentials.Masked().Headers, Authorized: url != webhook.URL || webhook.Credentials.OAuth2 != hook.OAuth2{},
-	})
+	maskedURL := hook.MaskURL(webhook.URL)
+	hasCredentialsInURL := maskedURL != webhook.URL
+	hasOAuth2 := webhook.Credentials.OAuth2 != hook.OAuth2{}
+
+	stored := snapshot{
+		Profile:         format.Name,
+		ProfileText:     format.Frozen,
+		WebhookID:       webhook.ID,
+		OrgExternalID:   webhook.OrgExternalID,
+		URL:             maskedURL,
+		Payload:         webhook.Payload,
+		Secrets:         webhook.Secrets,
+		APIVersion:      webhook.APIVersion,
+		Transform:       webhook.Transform,
+		Batch:           webhook.Batch,
+		DestinationType: webhook.Destination.Type,
+		BatchesAsLines:  webhook.BatchesAsLines,
+		Headers:         webhook.Credentials.Masked().Headers,
+		Authorized:      hasCredentialsInURL || hasOAuth2,
+	}
+	text, _ := json.Marshal(stored) // Plain data always encodes.
 	return text
 }
 
-// PastWebhook is a webhook and its profile as they once were.
+func parseSnapshot(text []byte) (*snapshot, error) {
+	var stored snapshot
+	if err := json.Unmarshal(text, &stored); err != nil {
+		return nil, fmt.Errorf("read a webhook's snapshot: %w", err)
+	}
+	return &stored, nil
+}
+
+// URLIn returns the masked URL to which a snapshot's requests went.
+func URLIn(text []byte) (string, error) {
+	stored, err := parseSnapshot(text)
+	if err != nil {
+		return "", err
+	}
+	return stored.URL, nil
+}
+
+// PastWebhook is a webhook and its profile as they were when a snapshot was taken.
 type PastWebhook struct {
 	format     *profile.Profile
 	webhook    *hook.Webhook
@@ -47,22 +82,36 @@ type PastWebhook struct {
 
 // Restore reads a snapshot.
 func Restore(text []byte) (*PastWebhook, error) {
-	var kept snapshot
-	if err := json.Unmarshal(text, &kept); err != nil {
+	stored, err := parseSnapshot(text)
+	if err != nil {
 		return nil, err
 	}
-	format, err := profile.FromSnapshot(kept.Profile, kept.ProfileText)
-	return &PastWebhook{
-		format: format, authorized: kept.Authorized,
-		webhook: &hook.Webhook{
-			ID: kept.WebhookID, OrgExternalID: kept.OrgExternalID, URL: kept.URL, Profile: kept.Profile, Payload: kept.Payload, Secrets: kept.Secrets, Credentials: hook.Credentials{Headers: kept.Headers},
-			APIVersion: kept.APIVersion, Transform: kept.Transform, Batch: kept.Batch, Destination: hook.Destination{Type: kept.DestinationType}, BatchesAsLines: kept.BatchesAsLines,
-		},
-	}, err
+	format, err := profile.FromSnapshot(stored.Profile, stored.ProfileText)
+	if err != nil {
+		return nil, fmt.Errorf("restore the profile %s from a snapshot: %w", stored.Profile, err)
+	}
+
+	webhook := &hook.Webhook{
+		ID:             stored.WebhookID,
+		OrgExternalID:  stored.OrgExternalID,
+		URL:            stored.URL,
+		Profile:        stored.Profile,
+		Payload:        stored.Payload,
+		Secrets:        stored.Secrets,
+		Credentials:    hook.Credentials{Headers: stored.Headers},
+		APIVersion:     stored.APIVersion,
+		Transform:      stored.Transform,
+		Batch:          stored.Batch,
+		Destination:    hook.Destination{Type: stored.DestinationType},
+		BatchesAsLines: stored.BatchesAsLines,
+	}
+	return &PastWebhook{format: format, webhook: webhook, authorized: stored.Authorized}, nil
 }
 
-// IsTransformed reports whether its bodies were made by a transformation.
-func (p *PastWebhook) IsTransformed() bool { return p.webhook.Transform.Body != "" }
+// IsTransformed reports whether the webhook's bodies were made by a transformation.
+func (p *PastWebhook) IsTransformed() bool {
+	return p.webhook.Transform.Body != ""
+}
 
 // Request is what an attempt sent, with its credentials masked.
 type Request struct {
@@ -71,35 +120,38 @@ type Request struct {
 	Body    hook.Body
 	// IsHTTP is false for a message to a queue or a bucket.
 	IsHTTP bool
-	// Parts has one unless it was a batch.
+	// Parts has one part for each delivery. Only a batch has more than one.
 	Parts []Part
 }
 
-// Request makes a request again from its deliveries, which need no Webhook or SentAt. It returns nil unless the body is the one that was sent.
+// Request renders a request again from its deliveries, and sets their Webhook and SentAt to do so.
+// It returns nil if the body is not the one that was sent, as after the event was erased.
 func (p *PastWebhook) Request(sent hook.SentRequest, deliveries []profile.Delivery) *Request {
 	if len(deliveries) == 0 {
 		return nil
 	}
 	for i := range deliveries {
-		deliveries[i].Webhook, deliveries[i].SentAt = p.webhook, sent.SignedAt
+		deliveries[i].Webhook = p.webhook
+		deliveries[i].SentAt = sent.SignedAt
 	}
+
 	message, parts, err := Message(p.format, deliveries...)
 	if err != nil || message.Body.Checksum() != sent.Checksum {
 		return nil
 	}
-	request := &Request{URL: p.webhook.URL, Headers: hook.Headers{}, Body: message.Body, Parts: parts, IsHTTP: p.webhook.Destination.IsZero()}
+
+	headers := hook.Headers{}
 	for name, values := range message.Header {
-		request.Headers[name] = values[0]
+		headers[name] = values[0]
 	}
 	if p.authorized {
-		request.Headers["Authorization"] = hook.Masked
+		headers["Authorization"] = hook.Masked
 	}
-	return request
-}
-
-// URLIn returns where a snapshot's requests went, masked.
-func URLIn(text []byte) (string, error) {
-	var kept snapshot
-	err := json.Unmarshal(text, &kept)
-	return kept.URL, err
+	return &Request{
+		URL:     p.webhook.URL,
+		Headers: headers,
+		Body:    message.Body,
+		IsHTTP:  p.webhook.Destination.IsZero(),
+		Parts:   parts,
+	}
 }

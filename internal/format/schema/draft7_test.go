@@ -23,15 +23,17 @@ func TestDraft7FormatsAcceptWhatAjvAccepts(t *testing.T) {
 		"time": {good: []string{"10:00:00Z", "10:00:00-0330", "10:00:00-03:30"}, bad: []string{"10:00:00", "25:00:00+03"}},
 		"uuid": {good: []string{"urn:uuid:123e4567-e89b-12d3-a456-426614174000"}, bad: []string{"urn:uuid:123"}},
 	} {
-		rules := `{"$schema":"http://json-schema.org/draft-07/schema#","format":"` + format + `"}`
-		expect.NoError(t, check(t, rules, "1"))
-		for _, good := range values.good {
-			expect.NoError(t, check(t, rules, quote(good)))
-		}
-		for _, bad := range values.bad {
-			expect.Error(t, check(t, rules, quote(bad)), "is not valid "+format)
-			expect.NoError(t, check(t, `{"format":"`+format+`"}`, quote(bad)))
-		}
+		t.Run(format, func(t *testing.T) {
+			rules := `{"$schema":"http://json-schema.org/draft-07/schema#","format":"` + format + `"}`
+			expect.NoError(t, check(t, rules, "1"))
+			for _, good := range values.good {
+				expect.NoError(t, check(t, rules, quote(good)))
+			}
+			for _, bad := range values.bad {
+				expect.Error(t, check(t, rules, quote(bad)), "is not valid "+format)
+				expect.NoError(t, check(t, `{"format":"`+format+`"}`, quote(bad)))
+			}
+		})
 	}
 }
 
@@ -47,9 +49,11 @@ func TestASchemaThatCanOnlyMeanDraft7IsReadSo(t *testing.T) {
 		{`{"items":{"$id":"#/items","anyOf":[{"$id":"#/items/anyOf/0","type":"number"},{"$id":"#/items","type":"null"}]}}`, `[1]`, `["1"]`},
 		{`{"definitions":{"n":{"$id":"#amount","type":"number"}},"items":{"$ref":"#amount"}}`, `[1]`, `["1"]`},
 	} {
-		expect.NoError(t, check(t, c.rules, c.good))
-		expect.Error(t, check(t, c.rules, c.bad), "data")
-		expect.Contains(t, string(schema.WithDraft([]byte(c.rules))), `{"$schema":"http://json-schema.org/draft-07/schema#",`)
+		t.Run(c.rules, func(t *testing.T) {
+			expect.NoError(t, check(t, c.rules, c.good))
+			expect.Error(t, check(t, c.rules, c.bad), "data")
+			expect.Contains(t, string(schema.WithDraft([]byte(c.rules))), `{"$schema":"http://json-schema.org/draft-07/schema#",`)
+		})
 	}
 }
 

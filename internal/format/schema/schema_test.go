@@ -61,8 +61,10 @@ func TestAnErrorNamesItsCause(t *testing.T) {
 		`{"pattern":"("}`:                        "schema.pattern",
 		`{"pattern":"(?=a)\\p{Nothing}"}`:        "schema.pattern",
 	} {
-		_, err := schema.Compile([]byte(rules))
-		expect.Error(t, err, want)
+		t.Run(rules, func(t *testing.T) {
+			_, err := schema.Compile([]byte(rules))
+			expect.Error(t, err, want)
+		})
 	}
 	expect.Error(t, check(t, `{"oneOf":[{"required":["card"]},{"type":"null"}]}`, `{}`), "data: card: is required; or got object, want null")
 }

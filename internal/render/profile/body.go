@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 
@@ -9,39 +10,164 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// field is a compiled FieldSpec, or the body as a whole.
+// These are the values of a profile's "body".
+const (
+	bodyOfFields = "fields"
+	bodyOfData   = "data"
+)
+
+const (
+	// maxCopiedBytes is the largest data that is copied into a body. The body refers to larger data.
+	maxCopiedBytes = 16 << 10
+	// usualEnvelopeBytes is enough room for what most profiles put around the data.
+	usualEnvelopeBytes = 384
+)
+
+// field is a compiled [FieldSpec], or the body as a whole. It has either a write function or members.
 type field struct {
-	name    string
-	key     []byte // `"name":`
-	source  string // the name of its value, if it has one
-	write   appender
-	members []field
+	name string
+	// key is the name as JSON, followed by a colon.
+	key []byte
+	// valueName is the key in [values] of what the field holds. It is "" for text, fixed JSON and objects.
+	valueName string
+	write     appender
+	members   []field
 }
 
-func compileBody(spec Spec) (field, error) {
-	if err := hook.CheckOneOf("body", *spec.Body, "fields", "data"); err != nil {
-		return field{}, err
+// Body returns the body of a delivery.
+func (p *Profile) Body(delivery *Delivery) hook.Body {
+	if p.sendsText(delivery) {
+		return hook.Body{delivery.Event.Text()}
 	}
-	if *spec.Body == "data" {
-		return field{source: "data", write: values["data"].json}, nil
+
+	// Text that holds JSON goes into an envelope as JSON, and not as a string.
+	event := delivery.Event.AsJSON()
+	if event != delivery.Event {
+		delivery = withEvent(delivery, event)
 	}
-	if len(spec.Fields) == 0 {
-		return field{}, hook.Invalid("fields", `is required, unless body = "data" or the profile extends another`)
+
+	if len(event.Data) > maxCopiedBytes {
+		return p.bodyAroundData(delivery)
 	}
-	return compileObject(spec.Fields)
+	buffer := make([]byte, 0, len(event.Data)+usualEnvelopeBytes)
+	return hook.Body{p.body.appendValue(buffer, delivery)}
+}
+
+// bodyAroundData returns a body that refers to the event's data, so that many webhooks share one copy of it.
+// It writes the envelope with a marker in place of the data, and then cuts the envelope at each marker.
+func (p *Profile) bodyAroundData(delivery *Delivery) hook.Body {
+	marker := []byte{0} // No JSON contains this byte.
+	marked := *delivery.Event
+	marked.Data = marker
+	envelope := p.body.appendValue(nil, withEvent(delivery, &marked))
+
+	var body hook.Body
+	for i, piece := range bytes.Split(envelope, marker) {
+		if i > 0 {
+			body = append(body, delivery.Event.Data)
+		}
+		body = append(body, piece)
+	}
+	return body
+}
+
+func withEvent(delivery *Delivery, event *hook.Event) *Delivery {
+	changed := *delivery
+	changed.Event = event
+	return &changed
+}
+
+// ContentType returns the content type of [Profile.Body].
+func (p *Profile) ContentType(delivery *Delivery) string {
+	if p.sendsText(delivery) {
+		return delivery.Event.ContentType
+	}
+	return p.contentType
+}
+
+// sendsText reports whether the body is an event that was published as text, sent byte for byte.
+func (p *Profile) sendsText(delivery *Delivery) bool {
+	return !p.HasEnvelope() && delivery.Event.ContentType != "" && !delivery.Event.Erased
+}
+
+// HasEnvelope reports whether the profile's body has more than the event's data.
+func (p *Profile) HasEnvelope() bool {
+	return !p.body.isData()
+}
+
+func (f *field) isData() bool {
+	return f.valueName == dataValue
+}
+
+func (f *field) appendValue(dst []byte, delivery *Delivery) []byte {
+	if f.write != nil {
+		return f.write(dst, delivery)
+	}
+
+	dst = append(dst, '{')
+	isFirst := true
+	for i := range f.members {
+		member := &f.members[i]
+		if member.isData() && delivery.Webhook.Payload == hook.Thin {
+			continue
+		}
+		if !isFirst {
+			dst = append(dst, ',')
+		}
+		isFirst = false
+
+		dst = append(dst, member.key...)
+		dst = member.appendValue(dst, delivery)
+	}
+	return append(dst, '}')
+}
+
+// uses reports whether the field, or a field inside it, holds one of the named values.
+func (f *field) uses(valueNames ...string) bool {
+	for i := range f.members {
+		if f.members[i].uses(valueNames...) {
+			return true
+		}
+	}
+	return slices.Contains(valueNames, f.valueName)
+}
+
+func (p *Profile) compileBody() error {
+	if err := hook.CheckOneOf("body", *p.spec.Body, bodyOfFields, bodyOfData); err != nil {
+		return err
+	}
+	if *p.spec.Body == bodyOfData {
+		p.body = valueField(dataValue)
+		return nil
+	}
+
+	if len(p.spec.Fields) == 0 {
+		return hook.Invalid("fields", `is required, unless body = "data" or the profile extends another`)
+	}
+	body, err := compileObject(p.spec.Fields)
+	if err != nil {
+		return err
+	}
+	p.body = body
+	return nil
 }
 
 func compileObject(specs []FieldSpec) (field, error) {
 	var object field
+	isUsed := map[string]bool{}
 	for i, spec := range specs {
+		place := fmt.Sprintf("fields[%d]", i)
 		member, err := compileField(spec)
-		if err == nil && slices.ContainsFunc(specs[:i], func(earlier FieldSpec) bool { return earlier.Name == spec.Name }) {
-			err = hook.Invalid("name", "repeats %q", spec.Name)
-		}
 		if err != nil {
-			return field{}, hook.Within(fmt.Sprintf("fields[%d]", i), err)
+			return field{}, hook.Within(place, err)
 		}
-		member.name, member.key = spec.Name, append(appendString(nil, spec.Name), ':')
+		if isUsed[spec.Name] {
+			return field{}, hook.Within(place, hook.Invalid("name", "repeats %q", spec.Name))
+		}
+		isUsed[spec.Name] = true
+
+		member.name = spec.Name
+		member.key = append(appendString(nil, spec.Name), ':')
 		object.members = append(object.members, member)
 	}
 	return object, nil
@@ -51,48 +177,56 @@ func compileField(spec FieldSpec) (field, error) {
 	if err := hook.CheckName("name", spec.Name); err != nil {
 		return field{}, err
 	}
-	hasValue, hasJSON, hasFields := spec.Value != "", spec.JSON != "", len(spec.Fields) > 0
+
+	kinds := 0
+	for _, isSet := range []bool{spec.Value != "", spec.Text != "", spec.JSON != "", len(spec.Fields) > 0} {
+		if isSet {
+			kinds++
+		}
+	}
+	if kinds > 1 && spec.Text != "" {
+		return field{}, hook.Invalid("text", "cannot be used with value, json or fields")
+	}
+	if kinds != 1 {
+		return field{}, hook.Invalid("", "needs exactly one of value, text, json and fields")
+	}
+
 	switch {
-	case spec.Text != "" && !hasValue && !hasJSON && !hasFields:
-		text, err := compileTemplate("text", spec.Text, "")
-		return field{write: func(dst []byte, m *Delivery) []byte { return appendString(dst, string(text.appendTo(nil, m, nil))) }}, err
+	case spec.Value != "":
+		if err := hook.CheckOneOf("value", spec.Value, allValueNames()...); err != nil {
+			return field{}, err
+		}
+		return valueField(spec.Value), nil
 	case spec.Text != "":
-		return field{}, hook.Invalid("text", "cannot go with value, json or fields")
-	case hasValue && !hasJSON && !hasFields:
-		return field{source: spec.Value, write: values[spec.Value].json}, hook.CheckOneOf("value", spec.Value, valueNames(false)...)
-	case hasJSON && !hasValue && !hasFields:
-		fixed := jsontext.Value(spec.JSON)
-		if fixed.Compact() != nil {
-			return field{}, hook.Invalid("json", `is not valid JSON; a string needs quotes of its own, as in '"event"'`)
-		}
-		return field{write: func(dst []byte, _ *Delivery) []byte { return append(dst, fixed...) }}, nil
-	case hasFields && !hasValue && !hasJSON:
-		return compileObject(spec.Fields)
-	default:
-		return field{}, hook.Invalid("", "needs exactly one of value, json and fields")
+		return compileTextField(spec.Text)
+	case spec.JSON != "":
+		return compileJSONField(spec.JSON)
 	}
+	return compileObject(spec.Fields)
 }
 
-func (f *field) appendValue(dst []byte, delivery *Delivery) []byte {
-	if f.write != nil {
-		return f.write(dst, delivery)
-	}
-	dst = append(dst, '{')
-	opened := len(dst)
-	for i := range f.members {
-		member := &f.members[i]
-		if member.source == "data" && delivery.Webhook.Payload == hook.Thin {
-			continue
-		}
-		if len(dst) > opened {
-			dst = append(dst, ',')
-		}
-		dst = member.appendValue(append(dst, member.key...), delivery)
-	}
-	return append(dst, '}')
+func valueField(name string) field {
+	return field{valueName: name, write: values[name].json}
 }
 
-// uses reports whether the field, or any inside it, holds one of the values.
-func (f *field) uses(sources ...string) bool {
-	return slices.Contains(sources, f.source) || slices.ContainsFunc(f.members, func(member field) bool { return member.uses(sources...) })
+func compileTextField(source string) (field, error) {
+	text, err := compileTemplate("text", source, noSlot)
+	if err != nil {
+		return field{}, err
+	}
+	write := func(dst []byte, delivery *Delivery) []byte {
+		return appendString(dst, string(text.appendTo(nil, delivery, nil)))
+	}
+	return field{write: write}, nil
+}
+
+func compileJSONField(source string) (field, error) {
+	fixed := jsontext.Value(source)
+	if err := fixed.Compact(); err != nil {
+		return field{}, hook.Invalid("json", `is not valid JSON; a string needs quotes of its own, as in '"event"'`)
+	}
+	write := func(dst []byte, _ *Delivery) []byte {
+		return append(dst, fixed...)
+	}
+	return field{write: write}, nil
 }

@@ -2,8 +2,8 @@ package profile
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"net/url"
 	"regexp"
@@ -14,137 +14,203 @@ import (
 
 const componentPrefix = "#/components/schemas/"
 
-// components are the names of the schemas in an OpenAPI document.
-type components struct {
-	taken map[string]bool
-}
+// componentNames is the set of names that the schemas in an OpenAPI document have taken.
+type componentNames map[string]bool
 
 var notInComponentName = regexp.MustCompile(`[^\w.-]+`)
 
-// reserve returns the name that a schema gets: the nearest to wanted that OpenAPI allows and that is free.
-func (c components) reserve(wanted string) string {
+// reserve takes the name closest to the wanted one that OpenAPI allows and that is still free.
+func (taken componentNames) reserve(wanted string) string {
 	name := notInComponentName.ReplaceAllString(wanted, "_")
-	for c.taken[name] {
+	for taken[name] {
 		name += "_"
 	}
-	c.taken[name] = true
+	taken[name] = true
 	return name
 }
 
-// embed returns the components for a JSON Schema whose name is reserved. Whatever it refers to becomes a component too,
-// because code generators follow a reference to a component, and not $id, $anchor or $defs.
-func (c components) embed(name string, text []byte) map[string]any {
+// componentsOf returns the components, by name, for a JSON Schema whose own name has been reserved. The text may be nil.
+//
+// Each part of the schema that is referred to becomes a component too.
+// Code generators follow a reference to a component, but not a reference to an $id, an $anchor or $defs.
+func componentsOf(name string, text []byte, names componentNames) (map[string]any, error) {
 	if text == nil {
-		return map[string]any{name: struct{}{}}
+		return map[string]any{name: struct{}{}}, nil
 	}
+
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
-	var root map[string]any
-	_ = decoder.Decode(&root) // it is valid, and true or false refers to nothing
+	var decoded any
+	if err := decoder.Decode(&decoded); err != nil {
+		return nil, fmt.Errorf("read the schema of %s: %w", name, err)
+	}
+
+	// A schema may also be true or false. The root is then nil, and refers to nothing.
+	root, _ := decoded.(map[string]any)
 	dialect, _ := root["$schema"].(string)
-	found := &outline{idKeyword: "$id", parts: map[string]*subschema{}}
-	if strings.Contains(dialect, "draft-04") {
-		found.idKeyword = "id"
+	index := indexSchema(root, dialect)
+	if len(index.references) == 0 {
+		return map[string]any{name: json.RawMessage(text)}, nil
 	}
-	base := &url.URL{Scheme: "arauto", Path: "/schema"}
-	found.walk(root, "", base, []string{address(base)})
-	if len(found.references) == 0 {
-		return map[string]any{name: json.RawMessage(text)}
-	}
-	schemas := map[string]any{name: root}
-	found.parts[address(base)].component = name
-	for _, reference := range found.references {
-		target := found.parts[reference.to]
-		if target == nil { // one of JSON Schema's own
-			continue
+
+	components := map[string]any{name: root}
+	index.root().component = name
+	for _, reference := range index.references {
+		target := index.parts[reference.target]
+		if target == nil {
+			continue // The reference is to one of JSON Schema's own meta-schemas.
 		}
 		if target.component == "" {
-			target.component = c.reserve(name + "." + target.key)
-			schemas[target.component] = target.schema
-			if object, ok := target.schema.(map[string]any); ok && dialect != "" && object["$schema"] == nil {
-				object["$schema"] = dialect
-			}
+			target.component = names.reserve(name + "." + target.key)
+			components[target.component] = target.schema
+			inheritDialect(target.schema, dialect)
 		}
-		delete(reference.from, reference.keyword)
-		reference.from["$ref"] = componentPrefix + target.component
+		delete(reference.holder, reference.keyword)
+		reference.holder["$ref"] = componentPrefix + target.component
 	}
-	return schemas
+	return components, nil
 }
 
-// outline is the parts of a schema, under each address that they have, and the references between them.
-type outline struct {
-	idKeyword  string
-	parts      map[string]*subschema
-	references []reference
-}
-
-type subschema struct {
-	schema         any
-	key, component string
-}
-
-type reference struct {
-	from        map[string]any
-	keyword, to string
-}
-
-// address spells a URL in one way only.
-func address(of *url.URL) string {
-	return of.Scheme + ":" + of.Opaque + of.Host + of.Path + "?" + of.RawQuery + "#" + of.Fragment
-}
-
-var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
-
-func below(addresses []string, key string) (deeper []string) {
-	for _, above := range addresses {
-		deeper = append(deeper, above+"/"+pointerEscapes.Replace(key))
+// inheritDialect gives a part that leaves its schema the "$schema" of that schema, so that its meaning stays the same.
+func inheritDialect(part any, dialect string) {
+	object, isObject := part.(map[string]any)
+	if isObject && dialect != "" && object["$schema"] == nil {
+		object["$schema"] = dialect
 	}
-	return deeper
 }
 
-// walk notes a schema and all within it, and takes out the keywords that only serve to be referred to.
-func (o *outline) walk(schema any, key string, base *url.URL, addresses []string) {
-	here := &subschema{schema: schema, key: key}
+// schemaIndex has the parts of a schema, and the references between them.
+type schemaIndex struct {
+	// idKeyword is "$id", or "id" in draft 4.
+	idKeyword string
+	// parts has each part under each of its addresses. A part has an address relative to each $id above it.
+	parts      map[string]*schemaPart
+	references []schemaReference
+}
+
+type schemaPart struct {
+	schema any
+	// key is the keyword or the name under which the part is found.
+	key string
+	// component is the name of the part's component, once it has one.
+	component string
+}
+
+type schemaReference struct {
+	// holder is the object that has the reference, under the keyword.
+	holder  map[string]any
+	keyword string
+	// target is the address that the reference points to.
+	target string
+}
+
+// rootURL is the base for the addresses in a schema that has no $id.
+var rootURL = &url.URL{Scheme: "arauto", Path: "/schema"}
+
+// indexSchema also removes the keywords that exist only to be referred to, such as $id and $defs.
+func indexSchema(root map[string]any, dialect string) *schemaIndex {
+	index := &schemaIndex{idKeyword: "$id", parts: map[string]*schemaPart{}}
+	if strings.Contains(dialect, "draft-04") {
+		index.idKeyword = "id"
+	}
+	index.add(root, "", rootURL, []string{addressOf(rootURL)})
+	return index
+}
+
+func (x *schemaIndex) root() *schemaPart {
+	return x.parts[addressOf(rootURL)]
+}
+
+// add indexes a part and all the parts inside it. The base is the URL of the nearest $id above the part.
+func (x *schemaIndex) add(schema any, key string, base *url.URL, addresses []string) {
+	part := &schemaPart{schema: schema, key: key}
 	object, _ := schema.(map[string]any)
-	resolve := func(keyword, prefix string) (*url.URL, bool) {
-		text, given := object[keyword].(string)
-		resolved, err := base.Parse(prefix + text)
-		return resolved, given && err == nil
+
+	id := resolveURL(base, "", object[x.idKeyword])
+	if id != nil {
+		base = id
+		addresses = append(addresses, addressOf(id))
+		delete(object, x.idKeyword)
 	}
-	if id, ok := resolve(o.idKeyword, ""); ok {
-		base, addresses = id, append(addresses, address(id))
-		delete(object, o.idKeyword)
-	}
-	for _, at := range addresses {
-		o.parts[at] = cmp.Or(o.parts[at], here)
-	}
-	if list, ok := schema.([]any); ok {
-		for i, item := range list {
-			o.walk(item, key+strconv.Itoa(i), base, below(addresses, strconv.Itoa(i)))
+	for _, address := range addresses {
+		if x.parts[address] == nil {
+			x.parts[address] = part
 		}
+	}
+
+	items, _ := schema.([]any)
+	for i, item := range items {
+		position := strconv.Itoa(i)
+		x.add(item, key+position, base, addressesBelow(addresses, position))
 	}
 	for _, keyword := range slices.Sorted(maps.Keys(object)) {
-		switch keyword {
-		case "const", "enum", "default", "example", "examples": // data, in which $ref means nothing
-		case "$anchor", "$dynamicAnchor", "$recursiveAnchor":
-			if anchor, ok := resolve(keyword, "#"); ok {
-				o.parts[address(anchor)] = here
-			}
-			delete(object, keyword)
-		case "$ref", "$dynamicRef", "$recursiveRef":
-			if target, ok := resolve(keyword, ""); ok {
-				o.references = append(o.references, reference{object, keyword, address(target)})
-			}
-		case "properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions": // their keys are no keywords
-			members, _ := object[keyword].(map[string]any)
-			for _, name := range slices.Sorted(maps.Keys(members)) {
-				o.walk(members[name], name, base, below(below(addresses, keyword), name))
-			}
-			if keyword == "$defs" || keyword == "definitions" {
-				delete(object, keyword)
-			}
-		default:
-			o.walk(object[keyword], keyword, base, below(addresses, keyword))
-		}
+		x.addKeyword(part, keyword, base, addressesBelow(addresses, keyword))
 	}
+}
+
+// addKeyword indexes one keyword of a part that is an object. The addresses are those of the keyword's value.
+func (x *schemaIndex) addKeyword(part *schemaPart, keyword string, base *url.URL, addresses []string) {
+	object := part.schema.(map[string]any)
+	value := object[keyword]
+
+	switch keyword {
+	case "const", "enum", "default", "example", "examples":
+		// These hold data, in which $ref means nothing.
+	case "$anchor", "$dynamicAnchor", "$recursiveAnchor":
+		anchor := resolveURL(base, "#", value)
+		if anchor != nil {
+			x.parts[addressOf(anchor)] = part
+		}
+		delete(object, keyword)
+	case "$ref", "$dynamicRef", "$recursiveRef":
+		target := resolveURL(base, "", value)
+		if target != nil {
+			reference := schemaReference{holder: object, keyword: keyword, target: addressOf(target)}
+			x.references = append(x.references, reference)
+		}
+	case "properties", "patternProperties", "dependentSchemas", "dependencies":
+		x.addNamed(value, base, addresses)
+	case "$defs", "definitions":
+		x.addNamed(value, base, addresses)
+		delete(object, keyword)
+	default:
+		x.add(value, keyword, base, addresses)
+	}
+}
+
+// addNamed indexes the schemas in an object whose keys are names and not keywords.
+func (x *schemaIndex) addNamed(value any, base *url.URL, addresses []string) {
+	schemas, _ := value.(map[string]any)
+	for _, name := range slices.Sorted(maps.Keys(schemas)) {
+		x.add(schemas[name], name, base, addressesBelow(addresses, name))
+	}
+}
+
+// resolveURL resolves the prefix and the value against the base. It returns nil unless that makes a valid URL.
+func resolveURL(base *url.URL, prefix string, value any) *url.URL {
+	text, isText := value.(string)
+	if !isText {
+		return nil
+	}
+	resolved, err := base.Parse(prefix + text)
+	if err != nil {
+		return nil
+	}
+	return resolved
+}
+
+// addressOf returns the same text for all the spellings of a URL.
+func addressOf(u *url.URL) string {
+	return u.Scheme + ":" + u.Opaque + u.Host + u.Path + "?" + u.RawQuery + "#" + u.Fragment
+}
+
+var escapePointer = strings.NewReplacer("~", "~0", "/", "~1")
+
+// addressesBelow adds a key to the JSON pointer at the end of each address.
+func addressesBelow(addresses []string, key string) []string {
+	below := make([]string, len(addresses))
+	for i, address := range addresses {
+		below[i] = address + "/" + escapePointer.Replace(key)
+	}
+	return below
 }

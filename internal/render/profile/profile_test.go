@@ -99,7 +99,7 @@ func TestTheVendorsOwnVerifiersAcceptTheBuiltInProfiles(t *testing.T) {
 	}
 }
 
-func TestStripesVerifierRefusesTheDefaultAPIVersion(t *testing.T) {
+func TestStripesVerifierRejectsTheDefaultAPIVersion(t *testing.T) {
 	header, body := render(t, "", "stripe")
 	_, err := stripe.ConstructEvent(body, header.Get("Stripe-Signature"), secret)
 	expect.Error(t, err, "API version 1.0.0")
@@ -138,8 +138,10 @@ func TestBodies(t *testing.T) {
 		"github":   data,
 		"shopify":  data,
 	} {
-		_, body := render(t, "", name)
-		expect.Equal(t, string(body), want)
+		t.Run(name, func(t *testing.T) {
+			_, body := render(t, "", name)
+			expect.Equal(t, string(body), want)
+		})
 	}
 }
 
@@ -165,7 +167,9 @@ func TestPolicies(t *testing.T) {
 		"standard": "{[5s 5m0s 30m0s 2h0m0s 5h0m0s 10h0m0s 14h0m0s 20h0m0s 24h0m0s] 0.5 0 3 0s false} none 0 15s",
 		"svix":     "{[5s 5m0s 30m0s 2h0m0s 5h0m0s 10h0m0s 10h0m0s] 0.2 0 0 120h0m0s true} none 0 30s",
 	} {
-		expect.Equal(t, fmt.Sprintf("%v %v %v %v", set[name].Policy, set[name].Ordering, set[name].MaxRequestsPerSecond, set[name].Timeout), want)
+		t.Run(name, func(t *testing.T) {
+			expect.Equal(t, fmt.Sprintf("%v %v %v %v", set[name].Policy, set[name].Ordering, set[name].MaxRequestsPerSecond, set[name].Timeout), want)
+		})
 	}
 	expect.Equal(t, []float64{set["mine"].Policy.Jitter, set["stripe"].Policy.Jitter}, []float64{0.5, 0.2})
 }
@@ -219,8 +223,10 @@ func TestAnErrorNamesTheProfileAndTheKey(t *testing.T) {
 		`signatures.own.algorithm = "md5"`:             "signatures.own.algorithm",
 		`signatures.more = { signed_text = "{body}" }`: "signatures.more.header",
 	} {
-		_, err := compile("[profiles.acme]\nextends = 'sursa'\n" + line)
-		expect.Error(t, err, "profiles.acme."+want+":")
+		t.Run(line, func(t *testing.T) {
+			_, err := compile("[profiles.acme]\nextends = 'sursa'\n" + line)
+			expect.Error(t, err, "profiles.acme."+want+":")
+		})
 	}
 	_, err := compile("[profiles.a]\nextends = 'b'\n[profiles.b]\nextends = 'a'")
 	expect.Error(t, err, "extends", "loop")

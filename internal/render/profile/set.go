@@ -1,8 +1,3 @@
-// Package profile turns a delivery into bytes and headers.
-//
-// A profile is data: a wire format and a delivery policy, written in TOML and
-// compiled once at start-up. The built-in profiles use the same grammar as an
-// operator's own, and no code tests a profile's name.
 package profile
 
 import (
@@ -22,91 +17,120 @@ import (
 //go:embed builtin/*.toml
 var builtinFiles embed.FS
 
-// Set is the compiled profiles, by name.
+// Set has the compiled profiles by name.
 type Set map[string]*Profile
 
-// Names lists the profiles in order.
-func (s Set) Names() []string { return slices.Sorted(maps.Keys(s)) }
-
-// Find returns a profile, or a refusal of field that lists the choices.
-func (s Set) Find(field, name string) (*Profile, error) {
-	if found, ok := s[name]; ok {
-		return found, nil
-	}
-	return nil, hook.CheckOneOf(field, name, s.Names()...)
+// Names returns the names of the profiles, sorted.
+func (s Set) Names() []string {
+	return slices.Sorted(maps.Keys(s))
 }
 
-// Compile builds the built-in profiles and the operator's own. A spec with a
-// built-in name changes that profile, and those of the operator's that extend it,
-// but never another built-in one. Errors name the profile and the key.
-func Compile(own map[string]Spec) (Set, error) {
-	builtin, err := readBuiltin()
+// Find returns the named profile, or an error for the field that lists the choices.
+func (s Set) Find(field, name string) (*Profile, error) {
+	return choose(field, name, s)
+}
+
+// Compile builds the built-in profiles and the operator's own. Its errors name the profile and the key.
+//
+// An operator's spec with the name of a built-in profile changes that profile, and the operator's profiles
+// that extend it. It never changes another built-in profile.
+func Compile(operatorSpecs map[string]Spec) (Set, error) {
+	specs, err := builtinSpecs()
 	if err != nil {
 		return nil, err
 	}
-	specs := map[string]Spec{}
-	for name := range builtin {
-		if specs[name], err = resolve(builtin, name, nil); err != nil {
-			return nil, err
-		}
-	}
-	for name, spec := range own {
+
+	for name, spec := range operatorSpecs {
 		if err := hook.CheckID(fmt.Sprintf("profiles.%q", name), name); err != nil {
 			return nil, err
 		}
-		if _, isBuiltin := builtin[name]; isBuiltin && spec.Extends != nil {
-			return nil, hook.Invalid("profiles."+name+".extends", "cannot be set on a built-in profile; give yours another name")
+		builtin, isBuiltin := specs[name]
+		if isBuiltin && spec.Extends != nil {
+			field := "profiles." + name + ".extends"
+			return nil, hook.Invalid(field, "cannot be set on a built-in profile; give yours another name")
 		}
-		specs[name] = spec.over(specs[name])
+		specs[name] = spec.over(builtin)
 	}
 
 	set := Set{}
 	for _, name := range slices.Sorted(maps.Keys(specs)) {
-		spec, err := resolve(specs, name, nil)
+		spec, err := resolveExtends(specs, name, nil)
 		if err != nil {
 			return nil, err
 		}
-		if set[name], err = compile(name, spec); err != nil {
+		compiled, err := compile(name, spec)
+		if err != nil {
 			return nil, hook.Within("profiles."+name, err)
 		}
+		set[name] = compiled
 	}
 	return set, nil
 }
 
-// resolve lays a spec over the chain of those that it extends.
-func resolve(specs map[string]Spec, name string, descendants []string) (Spec, error) {
+// resolveExtends returns the named spec with all that it inherits.
+// The descendants are the specs that led to this one. They are needed to detect a loop.
+func resolveExtends(specs map[string]Spec, name string, descendants []string) (Spec, error) {
 	spec := specs[name]
 	if spec.Extends == nil {
 		return spec, nil
 	}
-	field, parent, chain := "profiles."+name+".extends", *spec.Extends, slices.Concat(descendants, []string{name})
-	if _, known := specs[parent]; !known {
-		return Spec{}, hook.CheckOneOf(field, parent, slices.Sorted(maps.Keys(specs))...)
+
+	field := "profiles." + name + ".extends"
+	parent := *spec.Extends
+	if _, err := choose(field, parent, specs); err != nil {
+		return Spec{}, err
 	}
+	chain := slices.Concat(descendants, []string{name})
 	if slices.Contains(chain, parent) {
 		return Spec{}, hook.Invalid(field, "makes a loop: %s extends %s", strings.Join(chain, " extends "), parent)
 	}
-	base, err := resolve(specs, parent, chain)
+
+	base, err := resolveExtends(specs, parent, chain)
+	if err != nil {
+		return Spec{}, err
+	}
 	spec.Extends = nil
-	return spec.over(base), err
+	return spec.over(base), nil
 }
 
-func readBuiltin() (map[string]Spec, error) {
+// builtinSpecs returns the built-in specs with all that they inherit,
+// so that an operator's change to one of them cannot reach another.
+func builtinSpecs() (map[string]Spec, error) {
 	files, err := builtinFiles.ReadDir("builtin")
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("list the built-in profiles: %w", err)
 	}
-	specs := map[string]Spec{}
+
+	written := map[string]Spec{}
 	for _, file := range files {
-		text, err := builtinFiles.ReadFile(path.Join("builtin", file.Name()))
+		spec, err := readBuiltin(file.Name())
+		if err != nil {
+			return nil, fmt.Errorf("read the built-in profile %s: %w", file.Name(), err)
+		}
+		written[strings.TrimSuffix(file.Name(), ".toml")] = spec
+	}
+
+	resolved := map[string]Spec{}
+	for name := range written {
+		spec, err := resolveExtends(written, name, nil)
 		if err != nil {
 			return nil, err
 		}
-		var spec Spec
-		if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&spec); err != nil {
-			return nil, fmt.Errorf("built-in profile %s: %w", file.Name(), err)
-		}
-		specs[strings.TrimSuffix(file.Name(), ".toml")] = spec
+		resolved[name] = spec
 	}
-	return specs, nil
+	return resolved, nil
+}
+
+func readBuiltin(fileName string) (Spec, error) {
+	text, err := builtinFiles.ReadFile(path.Join("builtin", fileName))
+	if err != nil {
+		return Spec{}, err
+	}
+
+	var spec Spec
+	decoder := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields()
+	if err := decoder.Decode(&spec); err != nil {
+		return Spec{}, err
+	}
+	return spec, nil
 }

@@ -2,7 +2,6 @@ package profile
 
 import (
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,98 +9,157 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Snippet is a Node module whose verify function checks one signature header.
+// Snippet is a Node module whose function "verify" checks one signature header.
 type Snippet struct {
-	Header, Code string
-	// Overlap is which secrets sign that header during a rotation: "all", "oldest" or "newest".
+	Header string
+	Code   string
+	// Overlap says which secrets sign the header during a rotation: "all", "oldest" or "newest".
 	Overlap string
 }
 
-// Snippets returns one for each signature that a secret signs, written from the profile's own definition.
-func (p *Profile) Snippets(secret hook.Secret) (snippets []Snippet) {
-	for i, name := range slices.Sorted(maps.Keys(p.spec.Signatures)) {
-		if p.signatures[i].canUse(secret) {
-			snippets = append(snippets, Snippet{p.signatures[i].header, p.snippet(p.signatures[i].header, p.spec.Signatures[name], secret.Signing()), p.signatures[i].overlap})
+// Snippets returns a snippet for each signature that a secret signs.
+// The code is written from the profile's own definition, so it is also right for an operator's profile.
+func (p *Profile) Snippets(secret hook.Secret) []Snippet {
+	var snippets []Snippet
+
+	// The signers are sorted by name. In reverse, "standard" comes before "own".
+	for _, signer := range slices.Backward(p.signers) {
+		if !signer.canUse(secret) {
+			continue
 		}
+		writer := &snippetWriter{profile: p, header: signer.header, spec: signer.spec}
+		if secret.Signing() == hook.Ed25519 {
+			writer.writeEd25519()
+		} else {
+			writer.writeHMAC()
+		}
+		snippets = append(snippets, Snippet{Header: signer.header, Code: writer.code.String(), Overlap: signer.overlap})
 	}
-	slices.Reverse(snippets) // the standard one first
 	return snippets
 }
 
-func (p *Profile) snippet(header string, spec SignatureSpec, signing hook.Signing) string {
-	var code strings.Builder
-	line := func(format string, args ...any) { fmt.Fprintf(&code, format+"\n", args...) }
-	// A profile's placeholders become those of a JavaScript template.
-	literal := func(text string) string {
-		return "`" + strings.NewReplacer(`\`, `\\`, "`", "\\`", "{", "${").Replace(text) + "`"
-	}
-	if signing == hook.Ed25519 {
-		line("import crypto from \"node:crypto\";\n\nexport function verify(publicKey, headers, rawBody) {")
-	} else {
-		line("import { createHmac, timingSafeEqual } from \"node:crypto\";\n\nexport function verify(secret, headers, rawBody) {")
-	}
-	line("  const given = headers[%q] ?? \"\";", strings.ToLower(header))
-	names := placeholder.FindAllString(*spec.SignedText+*spec.Lead+*spec.Format, -1)
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		if name != "{body}" && name != "{signature}" {
-			line("  const %s = %s;", strings.Trim(name, "{}"), p.sourceOf(name, *spec.Lead+*spec.Format))
-		}
-	}
-	if strings.Contains(*spec.SignedText, "{timestamp}") {
-		line("  if (!(Math.abs(Date.now() / 1000 - timestamp) <= 300)) return false;")
-	}
-	given := "given"
-	if *spec.Lead != "" {
-		given += ".replace(" + literal(*spec.Lead) + `, "")`
-	}
-	if *spec.Overlap == "all" {
-		given += ".split(" + literal(*spec.Separator) + ")"
-	} else {
-		given = "[" + given + "]"
-	}
-	encoding, upper := strings.CutSuffix(*spec.Encoding, "-upper")
-	if signing == hook.Ed25519 {
-		before, after, _ := strings.Cut(*spec.Ed25519Format, "{signature}")
-		line(`  const x = Buffer.from(publicKey.replace("whpk_", ""), "base64").toString("base64url");`)
-		line(`  const key = { key: { kty: "OKP", crv: "Ed25519", x }, format: "jwk" };`)
-		line("  const signed = Buffer.from(%s);", literal(strings.ReplaceAll(*spec.SignedText, "{body}", "{rawBody}")))
-		line("  return %s.map((one) => one.slice(%s.length, one.length - %d))", given, literal(before), len(after))
-		line("    .some((text) => crypto.verify(null, signed, key, Buffer.from(text, %q)));\n}", encoding)
-		return code.String()
-	}
-	key := "secret"
-	if *spec.Key == "base64" {
-		key = `Buffer.from(secret.replace("whsec_", ""), "base64")`
-	}
-	line("  const signature = createHmac(%q, %s)", strings.TrimPrefix(*spec.Algorithm, "hmac-"), key)
-	for i, text := range strings.Split(*spec.SignedText, "{body}") {
-		if i > 0 {
-			line("    .update(rawBody)")
-		}
-		if text != "" {
-			line("    .update(%s)", literal(text))
-		}
-	}
-	line("    .digest(%q)%s;", encoding, map[bool]string{true: ".toUpperCase()"}[upper])
-	line("  const expected = Buffer.from(%s);", literal(*spec.Format))
-	line("  return %s.map((text) => Buffer.from(text))\n    .some((one) => one.length === expected.length && timingSafeEqual(one, expected));\n}", given)
-	return code.String()
+// snippetWriter writes the JavaScript for one signature.
+type snippetWriter struct {
+	profile *Profile
+	header  string
+	spec    SignatureSpec
+	code    strings.Builder
 }
 
-// sourceOf returns the JavaScript that finds a signed value: in the signature's own header, in another, or in the body.
-func (p *Profile) sourceOf(name, own string) string {
-	if before, _, inOwn := strings.Cut(own, name); inOwn {
-		label := before[strings.LastIndexByte(before, '}')+1:]
-		return fmt.Sprintf(`given.match(/%s([\w-]+)/)?.[1]`, strings.ReplaceAll(regexp.QuoteMeta(label), "/", `\/`))
+func (w *snippetWriter) line(format string, args ...any) {
+	fmt.Fprintf(&w.code, format+"\n", args...)
+}
+
+func (w *snippetWriter) writeHMAC() {
+	w.line(`import { createHmac, timingSafeEqual } from "node:crypto";`)
+	w.line(``)
+	w.line(`export function verify(secret, headers, rawBody) {`)
+	w.writeVariables()
+
+	key := "secret"
+	if *w.spec.Key == "base64" {
+		key = `Buffer.from(secret.replace("whsec_", ""), "base64")`
 	}
-	for i, header := range slices.Sorted(maps.Keys(p.spec.Headers)) {
-		if p.spec.Headers[header] == name {
-			return fmt.Sprintf("headers[%q]", strings.ToLower(p.headers[i+1].name)) // after the User-Agent
+	w.line(`  const signature = createHmac(%q, %s)`, strings.TrimPrefix(*w.spec.Algorithm, "hmac-"), key)
+	for i, text := range strings.Split(*w.spec.SignedText, "{body}") {
+		if i > 0 {
+			w.line(`    .update(rawBody)`)
+		}
+		if text != "" {
+			w.line(`    .update(%s)`, javaScriptTemplate(text))
 		}
 	}
-	field := strings.Trim(name, "{}")
-	if at := slices.IndexFunc(p.spec.Fields, func(f FieldSpec) bool { return f.Value == field }); at >= 0 {
-		field = p.spec.Fields[at].Name
+
+	encoding, isUpperCase := strings.CutSuffix(*w.spec.Encoding, "-upper")
+	if isUpperCase {
+		w.line(`    .digest(%q).toUpperCase();`, encoding)
+	} else {
+		w.line(`    .digest(%q);`, encoding)
 	}
-	return fmt.Sprintf("JSON.parse(rawBody)[%q]", field)
+
+	w.line(`  const expected = Buffer.from(%s);`, javaScriptTemplate(*w.spec.Format))
+	w.line(`  return %s.map((text) => Buffer.from(text))`, w.givenSignatures())
+	w.line(`    .some((one) => one.length === expected.length && timingSafeEqual(one, expected));`)
+	w.line(`}`)
+}
+
+func (w *snippetWriter) writeEd25519() {
+	signedText := strings.ReplaceAll(*w.spec.SignedText, "{body}", "{rawBody}")
+	before, after, _ := strings.Cut(*w.spec.Ed25519Format, "{signature}")
+	encoding := strings.TrimSuffix(*w.spec.Encoding, "-upper")
+
+	w.line(`import crypto from "node:crypto";`)
+	w.line(``)
+	w.line(`export function verify(publicKey, headers, rawBody) {`)
+	w.writeVariables()
+	w.line(`  const x = Buffer.from(publicKey.replace("whpk_", ""), "base64").toString("base64url");`)
+	w.line(`  const key = { key: { kty: "OKP", crv: "Ed25519", x }, format: "jwk" };`)
+	w.line(`  const signed = Buffer.from(%s);`, javaScriptTemplate(signedText))
+	w.line(`  return %s.map((one) => one.slice(%s.length, one.length - %d))`,
+		w.givenSignatures(), javaScriptTemplate(before), len(after))
+	w.line(`    .some((text) => crypto.verify(null, signed, key, Buffer.from(text, %q)));`, encoding)
+	w.line(`}`)
+}
+
+// writeVariables declares the header's value as "given", and a variable for each placeholder.
+// If the time is signed, the code also rejects a request whose time is more than five minutes off.
+func (w *snippetWriter) writeVariables() {
+	w.line(`  const given = headers[%q] ?? "";`, strings.ToLower(w.header))
+
+	placeholders := placeholder.FindAllString(*w.spec.SignedText+*w.spec.Lead+*w.spec.Format, -1)
+	slices.Sort(placeholders)
+	for _, written := range slices.Compact(placeholders) {
+		name := strings.Trim(written, "{}")
+		if name != bodySlot && name != signatureSlot {
+			w.line(`  const %s = %s;`, name, w.findValue(name))
+		}
+	}
+
+	if strings.Contains(*w.spec.SignedText, "{timestamp}") {
+		w.line(`  if (!(Math.abs(Date.now() / 1000 - timestamp) <= 300)) return false;`)
+	}
+}
+
+// findValue returns the JavaScript that finds a value in a request.
+// It looks in the signature's own header, then in the other headers, and then in the body.
+func (w *snippetWriter) findValue(name string) string {
+	before, _, isInOwnHeader := strings.Cut(*w.spec.Lead+*w.spec.Format, "{"+name+"}")
+	if isInOwnHeader {
+		// The label is the literal text before the value, such as "t=".
+		label := before[strings.LastIndexByte(before, '}')+1:]
+		escaped := strings.ReplaceAll(regexp.QuoteMeta(label), "/", `\/`)
+		return fmt.Sprintf(`given.match(/%s([\w-]+)/)?.[1]`, escaped)
+	}
+
+	for _, header := range w.profile.headers {
+		if header.value.isOnly(name) {
+			return fmt.Sprintf("headers[%q]", strings.ToLower(header.name))
+		}
+	}
+
+	for _, field := range w.profile.spec.Fields {
+		if field.Value == name {
+			return fmt.Sprintf("JSON.parse(rawBody)[%q]", field.Name)
+		}
+	}
+	return fmt.Sprintf("JSON.parse(rawBody)[%q]", name)
+}
+
+// givenSignatures returns the JavaScript for the list of the signatures in the header, each in its format.
+func (w *snippetWriter) givenSignatures() string {
+	given := "given"
+	if *w.spec.Lead != "" {
+		given += ".replace(" + javaScriptTemplate(*w.spec.Lead) + `, "")`
+	}
+	if *w.spec.Overlap == overlapAll {
+		return given + ".split(" + javaScriptTemplate(*w.spec.Separator) + ")"
+	}
+	return "[" + given + "]"
+}
+
+var toJavaScript = strings.NewReplacer(`\`, `\\`, "`", "\\`", "{", "${")
+
+// javaScriptTemplate turns a profile's template into a template literal. Each placeholder becomes a variable.
+func javaScriptTemplate(text string) string {
+	return "`" + toJavaScript.Replace(text) + "`"
 }

@@ -2,11 +2,10 @@ package profile
 
 import (
 	"maps"
-	"slices"
 	"strings"
 )
 
-// Spec is a profile as written in TOML. A nil key is inherited.
+// Spec is a profile as written in TOML. A key that is nil is inherited from the profile that this one extends.
 type Spec struct {
 	Extends      *string `toml:"extends,omitempty"`
 	HeaderPrefix *string `toml:"header_prefix,omitempty"`
@@ -29,7 +28,8 @@ type Spec struct {
 	Signatures  map[string]SignatureSpec `toml:"signatures,omitempty"`
 }
 
-// FieldSpec is one member of the body: a value of the delivery, text with placeholders, fixed JSON, or an object of further fields.
+// FieldSpec is one member of the body. Besides its name, it has exactly one of these: a value
+// of the delivery, text with placeholders, fixed JSON, or the fields of a nested object.
 type FieldSpec struct {
 	Name   string      `toml:"name"`
 	Value  string      `toml:"value,omitempty"`
@@ -47,13 +47,14 @@ type SignatureSpec struct {
 	Encoding   *string `toml:"encoding,omitempty"`
 	Lead       *string `toml:"lead,omitempty"`
 	Format     *string `toml:"format,omitempty"`
-	// Ed25519Format is Format for a webhook that has a key pair. If empty, this header is left out for one.
+	// Ed25519Format takes the place of Format for a webhook that has a key pair.
+	// If it is empty, such a webhook does not get this header.
 	Ed25519Format *string `toml:"ed25519_format,omitempty"`
 	Overlap       *string `toml:"overlap,omitempty"`
 	Separator     *string `toml:"separator,omitempty"`
 }
 
-// defaults lies under every profile.
+// defaults has the value of each key that a profile neither sets nor inherits.
 var defaults = Spec{
 	HeaderPrefix:         new(""),
 	UserAgent:            new("Arauto/{version}"),
@@ -63,7 +64,7 @@ var defaults = Spec{
 	PauseAfterFailures:   new(0),
 	PauseAfterExhausted:  new(0),
 	MaxRequestsPerSecond: new(0.0),
-	Body:                 new("fields"),
+	Body:                 new(bodyOfFields),
 }
 
 var signatureDefaults = SignatureSpec{
@@ -72,12 +73,12 @@ var signatureDefaults = SignatureSpec{
 	Encoding:  new("hex"),
 	Lead:      new(""),
 	Format:    new("{signature}"),
-	Overlap:   new("oldest"),
+	Overlap:   new(overlapOldest),
 	Separator: new(""),
 }
 
-// over returns s with whatever it leaves out taken from base. Lists are replaced
-// whole; headers and signatures are merged by name.
+// over returns s, with each key that s leaves out taken from base.
+// A list replaces the whole inherited list. Headers and signatures are merged by name.
 func (s Spec) over(base Spec) Spec {
 	inherit(&s.Extends, base.Extends)
 	inherit(&s.HeaderPrefix, base.HeaderPrefix)
@@ -91,34 +92,43 @@ func (s Spec) over(base Spec) Spec {
 	inherit(&s.DisableAfter, base.DisableAfter)
 	inherit(&s.DisableOnGone, base.DisableOnGone)
 	inherit(&s.MaxRequestsPerSecond, base.MaxRequestsPerSecond)
-	if s.Fields != nil {
-		inherit(&s.Body, defaults.Body) // whoever lists fields means them to be sent
-	}
-	inherit(&s.Body, base.Body)
 	inherit(&s.ContentType, base.ContentType)
+
 	if s.Fields == nil {
 		s.Fields = base.Fields
+		inherit(&s.Body, base.Body)
+	} else {
+		// A spec that lists fields means them to be sent, even if its base sends the data alone.
+		inherit(&s.Body, defaults.Body)
 	}
 
-	ownHeaders := slices.Collect(maps.Keys(s.Headers))
-	headers := map[string]string{}
-	for name, value := range base.Headers {
-		if !slices.ContainsFunc(ownHeaders, func(own string) bool { return strings.EqualFold(own, name) }) {
-			headers[name] = value
-		}
-	}
-	maps.Copy(headers, s.Headers)
-	s.Headers = headers
-
-	signatures := map[string]SignatureSpec{}
-	maps.Copy(signatures, base.Signatures)
-	for name, signature := range s.Signatures {
-		signatures[name] = signature.over(base.Signatures[name])
-	}
-	s.Signatures = signatures
+	s.Headers = mergeHeaders(s.Headers, base.Headers)
+	s.Signatures = mergeSignatures(s.Signatures, base.Signatures)
 	return s
 }
 
+// mergeHeaders returns a new map. A header in own replaces an inherited header whose name differs only in case.
+func mergeHeaders(own, inherited map[string]string) map[string]string {
+	merged := map[string]string{}
+	maps.Copy(merged, inherited)
+	for ownName := range own {
+		maps.DeleteFunc(merged, func(name, _ string) bool { return strings.EqualFold(name, ownName) })
+	}
+	maps.Copy(merged, own)
+	return merged
+}
+
+// mergeSignatures returns a new map. A signature in own inherits from the signature with the same name.
+func mergeSignatures(own, inherited map[string]SignatureSpec) map[string]SignatureSpec {
+	merged := map[string]SignatureSpec{}
+	maps.Copy(merged, inherited)
+	for name, signature := range own {
+		merged[name] = signature.over(inherited[name])
+	}
+	return merged
+}
+
+// over returns s, with each key that s leaves out taken from base.
 func (s SignatureSpec) over(base SignatureSpec) SignatureSpec {
 	inherit(&s.Header, base.Header)
 	inherit(&s.SignedText, base.SignedText)
@@ -139,18 +149,22 @@ func inherit[T any](own **T, base *T) {
 	}
 }
 
-// flattened returns a spec that stands alone: nothing inherited is left to remove.
-func (s Spec) flattened() Spec {
+// withDefaults fills in the defaults, and drops the empty headers and signatures that removed inherited ones.
+func (s Spec) withDefaults() Spec {
 	s = s.over(defaults)
 	s.Extends = nil
+
 	maps.DeleteFunc(s.Headers, func(_, value string) bool { return value == "" })
 	for name, signature := range s.Signatures {
-		s.Signatures[name] = signature.over(signatureDefaults)
-		if signature.Header != nil && *signature.Header == "" {
+		isRemoved := signature.Header != nil && *signature.Header == ""
+		if isRemoved {
 			delete(s.Signatures, name)
+		} else {
+			s.Signatures[name] = signature.over(signatureDefaults)
 		}
 	}
-	if *s.Body == "data" {
+
+	if *s.Body == bodyOfData {
 		s.Fields = nil
 	}
 	return s

@@ -10,62 +10,98 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// template is text with {placeholders}. Besides the values, it may have one
-// special placeholder that its user fills: the body, or the signature.
-type template []part
+// template is text with {placeholders}. Most placeholders name one of the [values].
+// A template may also have a slot, which is a placeholder that the caller fills.
+type template []segment
 
-type part struct {
+// These are the names of the slots.
+const (
+	noSlot        = ""
+	bodySlot      = "body"
+	signatureSlot = "signature"
+)
+
+// segment is some literal text, and the placeholder after it. The last segment may have no placeholder.
+type segment struct {
 	literal string
 	name    string
-	value   appender
-	special bool
+	// write is nil for a slot.
+	write  appender
+	isSlot bool
 }
 
 var placeholder = regexp.MustCompile(`\{[^{}]*\}`)
 
-// compileTemplate requires the special placeholder, unless that is "".
-func compileTemplate(field, text, special string) (template, error) {
-	var parts template
-	done := 0
+// compileTemplate requires the text to contain the slot, unless that is noSlot. Its errors name the field.
+func compileTemplate(field, text, slot string) (template, error) {
+	var compiled template
+	position := 0
 	for _, span := range placeholder.FindAllStringIndex(text, -1) {
-		name := text[span[0]+1 : span[1]-1]
-		next := part{literal: text[done:span[0]], name: name, value: values[name].text, special: special != "" && name == special}
-		if next.value == nil && !next.special {
-			return nil, hook.Invalid(field, "has the unknown placeholder {%s}; known are {%s}", name, strings.Join(valueNames(true), "}, {"))
+		start := span[0]
+		end := span[1]
+		name := text[start+1 : end-1]
+
+		next := segment{
+			literal: text[position:start],
+			name:    name,
+			write:   values[name].text,
+			isSlot:  slot != noSlot && name == slot,
 		}
-		parts, done = append(parts, next), span[1]
+		if next.write == nil && !next.isSlot {
+			known := strings.Join(textValueNames(), "}, {")
+			return nil, hook.Invalid(field, "has the unknown placeholder {%s}; use one of {%s}", name, known)
+		}
+		compiled = append(compiled, next)
+		position = end
 	}
-	if done < len(text) {
-		parts = append(parts, part{literal: text[done:]})
+	if position < len(text) {
+		compiled = append(compiled, segment{literal: text[position:]})
 	}
-	if slices.ContainsFunc(parts, func(p part) bool { return strings.ContainsAny(p.literal, "{}") }) {
-		return nil, hook.Invalid(field, "has a brace without its partner")
+
+	for _, part := range compiled {
+		if strings.ContainsAny(part.literal, "{}") {
+			return nil, hook.Invalid(field, "has an unmatched brace; braces may only surround a placeholder")
+		}
 	}
-	if special != "" && !slices.ContainsFunc(parts, func(p part) bool { return p.special }) {
-		return nil, hook.Invalid(field, "must contain {%s}", special)
+	if slot != noSlot && !compiled.uses(slot) {
+		return nil, hook.Invalid(field, "must contain {%s}", slot)
 	}
-	return parts, nil
+	return compiled, nil
 }
 
-func compileHeaderValue(field, text, special string) (template, error) {
+// compileHeaderValue is [compileTemplate] for text that goes into a header.
+func compileHeaderValue(field, text, slot string) (template, error) {
 	if !httpguts.ValidHeaderFieldValue(text) {
-		return nil, hook.Invalid(field, "holds a control character, which a header cannot carry")
+		return nil, hook.Invalid(field, "contains a control character, which a header cannot carry")
 	}
-	return compileTemplate(field, text, special)
+	return compileTemplate(field, text, slot)
 }
 
-func (t template) appendTo(dst []byte, delivery *Delivery, special []byte) []byte {
-	for _, part := range t {
-		dst = append(dst, part.literal...)
-		if part.special {
-			dst = append(dst, special...)
-		} else if part.value != nil {
-			dst = part.value(dst, delivery)
-		}
+// appendTo writes the template for a delivery, with the given bytes in its slot.
+func (t template) appendTo(dst []byte, delivery *Delivery, slot []byte) []byte {
+	for i := range t {
+		dst = t[i].appendTo(dst, delivery, slot)
 	}
 	return dst
 }
 
+func (s *segment) appendTo(dst []byte, delivery *Delivery, slot []byte) []byte {
+	dst = append(dst, s.literal...)
+	switch {
+	case s.isSlot:
+		return append(dst, slot...)
+	case s.write != nil:
+		return s.write(dst, delivery)
+	}
+	return dst
+}
+
+// uses reports whether the template has one of the named placeholders.
 func (t template) uses(names ...string) bool {
-	return slices.ContainsFunc(t, func(p part) bool { return slices.Contains(names, p.name) })
+	return slices.ContainsFunc(t, func(part segment) bool { return slices.Contains(names, part.name) })
+}
+
+// isOnly reports whether the template is the named placeholder and nothing else.
+func (t template) isOnly(name string) bool {
+	return len(t) == 1 && t[0].literal == "" && t[0].name == name
 }

@@ -11,74 +11,103 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// appender writes one fact about a delivery.
+// appender appends one fact about a delivery to dst.
 type appender func(dst []byte, delivery *Delivery) []byte
 
-// value is a fact that a profile can name, as text for headers and signed text,
-// and as JSON for bodies. Text is nil for those that only a body can hold.
+// value is a fact about a delivery that a profile can name.
 type value struct {
-	text, json appender
+	// text writes the value in a header or in signed text. It is nil for a value that only a body can hold.
+	text appender
+	// json writes the value in a body.
+	json appender
 }
 
+// dataValue names the event's data.
+const dataValue = "data"
+
+const microsecondLayout = "2006-01-02T15:04:05.000000Z"
+
+// values has each value by the name that profiles use for it.
 var values = map[string]value{
-	"id":                 textValue(func(m *Delivery) string { return m.Event.ID }),
-	"type":               textValue(func(m *Delivery) string { return m.Event.Type }),
-	"api_version":        textValue(func(m *Delivery) string { return m.Event.APIVersion }),
-	"object_type":        textValue(func(m *Delivery) string { return m.Event.Object.Type }),
-	"object_id":          textValue(func(m *Delivery) string { return m.Event.Object.ID }),
-	"webhook_id":         textValue(func(m *Delivery) string { return m.Webhook.ID }),
-	"payload":            textValue(func(m *Delivery) string { return string(m.Webhook.Payload) }),
-	"created_at":         textValue(func(m *Delivery) string { return m.Event.CreatedAt.UTC().Format(time.RFC3339) }),
-	"sent_at":            textValue(func(m *Delivery) string { return m.SentAt.UTC().Format(time.RFC3339) }),
-	"created_at_precise": textValue(func(m *Delivery) string { return m.Event.CreatedAt.UTC().Format("2006-01-02T15:04:05.000000Z") }),
-	"org_external_id":    textValue(func(m *Delivery) string { return m.Webhook.OrgExternalID }),
-	"created_at_unix":    numberValue(func(m *Delivery) int64 { return m.Event.CreatedAt.Unix() }),
-	"timestamp":          numberValue(func(m *Delivery) int64 { return m.SentAt.Unix() }),
-	"timestamp_ms":       numberValue(func(m *Delivery) int64 { return m.SentAt.UnixMilli() }),
-	"org_id":             numberValue(func(m *Delivery) int64 { return m.Event.OrgID }),
-	"delivery_id":        numberValue(func(m *Delivery) int64 { return m.DeliveryID }),
-	"sequence":           numberValue(func(m *Delivery) int64 { return m.Sequence }),
-	"attempt":            numberValue(func(m *Delivery) int64 { return int64(m.Attempt) }),
-	"test":               {text: appendTest, json: appendTest},
-	"object":             {json: appendObject},
-	"data":               {json: func(dst []byte, m *Delivery) []byte { return append(dst, m.Event.Data...) }},
+	"id":          textValue(func(d *Delivery) string { return d.Event.ID }),
+	"type":        textValue(func(d *Delivery) string { return d.Event.Type }),
+	"api_version": textValue(func(d *Delivery) string { return d.Event.APIVersion }),
+	"object_type": textValue(func(d *Delivery) string { return d.Event.Object.Type }),
+	"object_id":   textValue(func(d *Delivery) string { return d.Event.Object.ID }),
+	"object":      {json: appendObject},
+	dataValue:     {json: appendData},
+
+	"org_id":          numberValue(func(d *Delivery) int64 { return d.Event.OrgID }),
+	"org_external_id": textValue(func(d *Delivery) string { return d.Webhook.OrgExternalID }),
+	"webhook_id":      textValue(func(d *Delivery) string { return d.Webhook.ID }),
+	"payload":         textValue(func(d *Delivery) string { return string(d.Webhook.Payload) }),
+
+	"created_at":         textValue(func(d *Delivery) string { return d.Event.CreatedAt.UTC().Format(time.RFC3339) }),
+	"created_at_precise": textValue(func(d *Delivery) string { return d.Event.CreatedAt.UTC().Format(microsecondLayout) }),
+	"created_at_unix":    numberValue(func(d *Delivery) int64 { return d.Event.CreatedAt.Unix() }),
+	"sent_at":            textValue(func(d *Delivery) string { return d.SentAt.UTC().Format(time.RFC3339) }),
+	"timestamp":          numberValue(func(d *Delivery) int64 { return d.SentAt.Unix() }),
+	"timestamp_ms":       numberValue(func(d *Delivery) int64 { return d.SentAt.UnixMilli() }),
+
+	"delivery_id": numberValue(func(d *Delivery) int64 { return d.DeliveryID }),
+	"sequence":    numberValue(func(d *Delivery) int64 { return d.Sequence }),
+	"attempt":     numberValue(func(d *Delivery) int64 { return int64(d.Attempt) }),
+	"test":        {text: appendTest, json: appendTest},
 }
 
-// valuesOfOneEvent are those that a batch does not have.
-var valuesOfOneEvent = []string{"type", "api_version", "object_type", "object_id", "created_at", "created_at_precise", "created_at_unix", "delivery_id", "sequence", "attempt"}
+// valuesOfOneEvent are the values that a batch does not have.
+var valuesOfOneEvent = []string{
+	"type", "api_version", "object_type", "object_id",
+	"created_at", "created_at_precise", "created_at_unix",
+	"delivery_id", "sequence", "attempt",
+}
 
-func valueNames(textOnly bool) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(values)), func(name string) bool { return textOnly && values[name].text == nil })
+func allValueNames() []string {
+	return slices.Sorted(maps.Keys(values))
+}
+
+// textValueNames returns the names of the values that a template can use.
+func textValueNames() []string {
+	return slices.DeleteFunc(allValueNames(), func(name string) bool { return values[name].text == nil })
 }
 
 func textValue(read func(*Delivery) string) value {
 	return value{
-		text: func(dst []byte, m *Delivery) []byte { return append(dst, read(m)...) },
-		json: func(dst []byte, m *Delivery) []byte { return appendString(dst, read(m)) },
+		text: func(dst []byte, delivery *Delivery) []byte { return append(dst, read(delivery)...) },
+		json: func(dst []byte, delivery *Delivery) []byte { return appendString(dst, read(delivery)) },
 	}
 }
 
 func numberValue(read func(*Delivery) int64) value {
-	write := func(dst []byte, m *Delivery) []byte { return strconv.AppendInt(dst, read(m), 10) }
+	write := func(dst []byte, delivery *Delivery) []byte { return strconv.AppendInt(dst, read(delivery), 10) }
 	return value{text: write, json: write}
 }
 
-func appendTest(dst []byte, m *Delivery) []byte { return strconv.AppendBool(dst, m.Test) }
+func appendTest(dst []byte, delivery *Delivery) []byte {
+	return strconv.AppendBool(dst, delivery.Test)
+}
 
-func appendObject(dst []byte, m *Delivery) []byte {
-	if m.Event.Object == (hook.Object{}) {
+func appendData(dst []byte, delivery *Delivery) []byte {
+	return append(dst, delivery.Event.Data...)
+}
+
+func appendObject(dst []byte, delivery *Delivery) []byte {
+	object := delivery.Event.Object
+	if object == (hook.Object{}) {
 		return append(dst, "null"...)
 	}
-	dst = appendString(append(dst, `{"type":`...), m.Event.Object.Type)
-	dst = appendString(append(dst, `,"id":`...), m.Event.Object.ID)
+	dst = append(dst, `{"type":`...)
+	dst = appendString(dst, object.Type)
+	dst = append(dst, `,"id":`...)
+	dst = appendString(dst, object.ID)
 	return append(dst, '}')
 }
 
-// appendString writes a JSON string, or null for an empty one.
+// appendString writes a JSON string. It writes null for an empty string.
 func appendString(dst []byte, text string) []byte {
 	if text == "" {
 		return append(dst, "null"...)
 	}
-	dst, _ = jsontext.AppendQuote(dst, text) // fails only on invalid UTF-8, which is never stored
+	dst, _ = jsontext.AppendQuote(dst, text) // It fails only on invalid UTF-8, which is never stored.
 	return dst
 }
