@@ -53,7 +53,7 @@ func TestAFilterIsCheckedAndBounded(t *testing.T) {
 	acme := testbed.Start(t, testdb.SQLite(t)).NewOrg("acme")
 	for filter, reason := range map[string]string{
 		"data.total >": "line 1, column 13", "true &&\n  dat.total": "line 2, column 3", "type + 'x'": "must give true or false",
-		"type.matches('(')": "regex", "data.total * 2 > 100": "column 12: numbers in data are doubles", strings.Repeat("(", 100) + "true" + strings.Repeat(")", 100): "recursion", strings.Repeat("1", 3000): "2048",
+		"type.matches('(')": "regex", strings.Repeat("(", 100) + "true" + strings.Repeat(")", 100): "recursion", strings.Repeat("1", 3000): "2048",
 	} {
 		refusal := acme.Call(422, "POST /v1/webhooks", fmt.Sprintf(`{"url":"http://127.0.0.1:1/","events":["*"],"filter":%q}`, filter)).Has("field", "filter")
 		expect.Contains(t, refusal.Field("detail"), reason)
@@ -63,7 +63,8 @@ func TestAFilterIsCheckedAndBounded(t *testing.T) {
 	for filter, want := range map[string]string{
 		"data.id == 9007199254740993": "true null", "data.id == 9007199254740992": "false null", "data.huge > 1 && data.list[0] * 2.0 == 2.0": "true null",
 		"data.list.all(item, data == data)": tooCostly, "int(data.list[0]) % 2 == 1": "true null",
-		"data.list.exists(a, data.list.exists(b, data.list.exists(c, a + b + c < 0)))": tooCostly,
+		"data.list[0] * 2 == 2 && data.?none.orValue('A.B').lowerAscii().split('.')[1] == 'b'": "true null",
+		"data.list.exists(a, data.list.exists(b, data.list.exists(c, a + b + c < 0)))":         tooCostly,
 	} {
 		result := acme.Get("/v1/filter-preview?filter=" + url.QueryEscape(filter))
 		expect.Equal(t, result.Field("data.0.matches")+" "+result.Field("data.0.problem"), want)

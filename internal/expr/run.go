@@ -16,7 +16,7 @@ const (
 	bytesPerStep = 16
 	// stepsPerCheckpoint steps take about a tenth of a millisecond.
 	stepsPerCheckpoint = 2048
-	// maxStepsAtOnce bounds a single call that cannot stop at a checkpoint, and whose time grows faster than its operands.
+	// maxStepsAtOnce bounds a call that cannot stop at a checkpoint, and whose time grows faster than its operands.
 	maxStepsAtOnce = 5_000_000
 	// maxBuiltBytes is the largest limit on the lists, maps and text that a run has built and may still be using.
 	maxBuiltBytes = 64 << 20
