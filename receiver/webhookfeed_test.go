@@ -14,6 +14,9 @@ import (
 )
 
 func TestReconcilingReadsOneWebhooksEventsUnlessAskedForAll(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for the worker to poll the inbox")
+	}
 	t.Parallel()
 	arauto, address := testbed.Start(t, testdb.SQLite(t)), testbed.NewReceiver(t).URL
 	acme := arauto.NewOrg("acme")
