@@ -83,7 +83,11 @@ func TestAJobThatIsKilledEndsWithTheSameResult(t *testing.T) {
 			acme.Call(202, "POST /v1/events/batch", `{"events":[`+strings.Repeat(`{"type":"a","data":1},`, 999)+`{"type":"a","data":1}]}`)
 		}
 		for _, action := range []string{"cancel", "replay"} {
-			job := acme.Call(202, "POST /v1/jobs", `{"action":"`+action+`","filter":{"type":"a"}}`).Header.Get("Location")
+			filter := `{"type":"a"}`
+			if action == "replay" {
+				filter = `{"type":"a","status":"cancelled"}` // A replay otherwise leaves out what someone cancelled.
+			}
+			job := acme.Call(202, "POST /v1/jobs", `{"action":"`+action+`","filter":`+filter+`}`).Header.Get("Location")
 			acme.Publish("a") // which came too late for this job
 			testbed.Eventually(t, "it is under way", func() bool { return acme.Get(job).Field("done") != "0" })
 			arauto.kill()

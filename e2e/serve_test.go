@@ -106,7 +106,7 @@ func TestABadSettingStopsStartUpWithItsName(t *testing.T) {
 		"--retention: must be":              {"serve", "--retention=0s"},
 		"--listen":                          {"serve", "--listen=8080"},
 		"--allow-networks":                  {"serve", "--allow-networks=10.0.0.0/33"},
-		"--master-key: holds 3 bytes":       {"serve", "--master-key=AAAA"},
+		"--master-key: has 3 bytes":         {"serve", "--master-key=AAAA"},
 		"percent-encode":                    {"serve", "--master-key", testbed.MasterKey, "--database-url=postgres://u:p@127.0.0.1:1/unquoted_secret@127.0.0.1:1/db"},
 		"--default-profile":                 {"serve", "--default-profile=nope"},
 		"holds no certificate":              {"serve", "--ca-file", writeFile(t, "text")},

@@ -45,7 +45,8 @@ func Delivery(header http.Header, body []byte, secrets []string, now time.Time) 
 		finding := Finding{Header: c.header, Err: err}
 		switch {
 		case isStale:
-			finding.Hint = fmt.Sprintf("The signature is right, but stale. To check it as of when it was sent, add --at %d.",
+			finding.Hint = fmt.Sprintf(
+				"The signature is right, but stale. To check it as of when it was sent, add --at %d.",
 				timestampErr.SignedAt.Unix())
 		case hasValidTimedSignature && errors.Is(err, signature.ErrSecret):
 			finding.Harmless = true

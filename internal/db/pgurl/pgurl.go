@@ -1,4 +1,4 @@
-// Package pgurl reads a PostgreSQL URL as providers print it, for Arauto's own database, an outbox and an inbox alike.
+// Package pgurl parses a PostgreSQL URL as providers print it. Arauto's own database, an outbox and an inbox all use it.
 //
 // pgx sends the libpq parameters that it does not know to the server, which rejects them. This package applies them.
 package pgurl
@@ -15,7 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// ErrMalformed is for text that pgx cannot parse. It does not quote the text, which may hold a password.
+// ErrMalformed means that pgx cannot parse the text. It does not quote the text, which may contain a password.
 var ErrMalformed = errors.New("is not a valid PostgreSQL URL; " +
 	"check its parameters, and percent-encode any @ : / ? # in the password")
 
@@ -35,16 +35,23 @@ func Parse(text string) (*pgx.ConnConfig, error) {
 	if err := applySocket(config, params); err != nil {
 		return nil, err
 	}
-	if name := params.take("fallback_application_name"); name != "" && params["application_name"] == "" {
-		params["application_name"] = name
+
+	fallbackName := params.take("fallback_application_name")
+	if fallbackName != "" && params["application_name"] == "" {
+		params["application_name"] = fallbackName
 	}
-	if params["client_encoding"] == "auto" { // which is the client's locale, and Go's is always UTF-8
+	// The value auto means the encoding of the client's locale, and Go's strings are always UTF-8.
+	if params["client_encoding"] == "auto" {
 		params["client_encoding"] = "UTF8"
 	}
 
-	config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe // no named statements, which PgBouncer would lose
-	// Given several hosts, pgx takes the first that responds, though that may be a standby.
-	isOtherHost := func(other *pgconn.FallbackConfig) bool { return other.Host != config.Host || other.Port != config.Port }
+	// This mode uses no named statements, which PgBouncer would lose.
+	config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+
+	// Given several hosts, pgx uses the first that responds, even if it is a standby. This makes pgx find the primary.
+	isOtherHost := func(other *pgconn.FallbackConfig) bool {
+		return other.Host != config.Host || other.Port != config.Port
+	}
 	if config.ValidateConnect == nil && slices.ContainsFunc(config.Fallbacks, isOtherHost) {
 		config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
 	}
@@ -61,6 +68,7 @@ func parse(text string) (*pgx.ConnConfig, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	completed := text
 	if addresses != nil {
 		hosts, err := hostNames(config, addresses)
@@ -69,9 +77,7 @@ func parse(text string) (*pgx.ConnConfig, error) {
 		}
 		completed = withParameter(completed, "host", strings.Join(hosts, ","))
 	}
-	allowsPlain := func(target *pgconn.FallbackConfig) bool { return target.TLSConfig == nil }
-	if config.RuntimeParams["requiressl"] == "1" && slices.ContainsFunc(targetsOf(config), allowsPlain) &&
-		!strings.Contains(text, "sslmode") {
+	if needsSSLMode(config, text) {
 		completed = withParameter(completed, "sslmode", "require")
 	}
 	if completed != text {
@@ -80,16 +86,26 @@ func parse(text string) (*pgx.ConnConfig, error) {
 			return nil, ErrMalformed
 		}
 	}
+
 	delete(config.RuntimeParams, "hostaddr")
 	delete(config.RuntimeParams, "requiressl")
 	connectTo(config, addresses)
 	return config, nil
 }
 
-// parameters are those that pgx does not know. What is left of them goes to the server.
+// needsSSLMode reports whether libpq's older requiressl=1 asks for TLS that the connection would otherwise not require.
+func needsSSLMode(config *pgx.ConnConfig, text string) bool {
+	if config.RuntimeParams["requiressl"] != "1" || strings.Contains(text, "sslmode") {
+		return false
+	}
+	allowsPlain := func(target *pgconn.FallbackConfig) bool { return target.TLSConfig == nil }
+	return slices.ContainsFunc(targetsOf(config), allowsPlain)
+}
+
+// parameters are the parameters that pgx does not know. Those that this package does not take are sent to the server.
 type parameters map[string]string
 
-// environment has the variables that libpq reads for a parameter that is not given, and pgx does not.
+// environment names the variables that libpq reads for a missing parameter, and that pgx does not read.
 var environment = map[string]string{
 	"hostaddr":                 "PGHOSTADDR",
 	"ssl_min_protocol_version": "PGSSLMINPROTOCOLVERSION",
@@ -99,7 +115,7 @@ var environment = map[string]string{
 	"requirepeer":              "PGREQUIREPEER",
 }
 
-// take removes a parameter and returns its value, which is empty if it is not given.
+// take removes a parameter and returns its value. For a missing parameter it returns the variable's value, or "".
 func (p parameters) take(name string) string {
 	value, isGiven := p[name]
 	if !isGiven {
@@ -109,7 +125,7 @@ func (p parameters) take(name string) string {
 	return value
 }
 
-// takeNumber is take for a whole number.
+// takeNumber is like take, for a whole number that is not negative.
 func (p parameters) takeNumber(name string, byDefault int) (int, error) {
 	text := p.take(name)
 	if text == "" {

@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
+// applySocket applies the parameters for keep-alives, the TCP user timeout and requirepeer.
 func applySocket(config *pgx.ConnConfig, params parameters) error {
 	keepAlive, err := takeKeepAlive(params)
 	if err != nil {
@@ -48,22 +49,22 @@ func applySocket(config *pgx.ConnConfig, params parameters) error {
 	return nil
 }
 
-func takeKeepAlive(params parameters) (config net.KeepAliveConfig, _ error) {
+func takeKeepAlive(params parameters) (net.KeepAliveConfig, error) {
 	enabled, err := params.takeNumber("keepalives", 1)
 	if err != nil {
-		return config, err
+		return net.KeepAliveConfig{}, err
 	}
 	idle, err := params.takeNumber("keepalives_idle", 0)
 	if err != nil {
-		return config, err
+		return net.KeepAliveConfig{}, err
 	}
 	interval, err := params.takeNumber("keepalives_interval", 0)
 	if err != nil {
-		return config, err
+		return net.KeepAliveConfig{}, err
 	}
 	count, err := params.takeNumber("keepalives_count", 0)
 	if err != nil {
-		return config, err
+		return net.KeepAliveConfig{}, err
 	}
 	return net.KeepAliveConfig{
 		Enable:   enabled != 0,
@@ -73,7 +74,7 @@ func takeKeepAlive(params parameters) (config net.KeepAliveConfig, _ error) {
 	}, nil
 }
 
-// checkPeer accepts a Unix socket whose server runs as the named user.
+// checkPeer returns an error unless the server behind a Unix socket runs as the named user.
 func checkPeer(conn *net.UnixConn, name string) error {
 	socket, err := conn.SyscallConn()
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
+// applyTLS applies the parameters for TLS versions and revocation lists.
 func applyTLS(config *pgx.ConnConfig, params parameters) error {
 	oldest, err := takeTLSVersion(params, "ssl_min_protocol_version")
 	if err != nil {
@@ -26,11 +27,13 @@ func applyTLS(config *pgx.ConnConfig, params parameters) error {
 	if newest != 0 && newest < oldest {
 		return errors.New("ssl_max_protocol_version is below ssl_min_protocol_version")
 	}
+
 	revoked := revocationLists{file: params.take("sslcrl"), directory: params.take("sslcrldir")}
 	lists, err := revoked.read()
 	if err != nil {
 		return err
 	}
+
 	for _, target := range targetsOf(config) {
 		if target.TLSConfig == nil {
 			continue
@@ -102,7 +105,13 @@ func readRevocationFile(path string) ([]*x509.RevocationList, error) {
 	}
 	var lists []*x509.RevocationList
 	text = bytes.TrimPrefix(text, []byte("\ufeff"))
-	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+	for {
+		block, rest := pem.Decode(text)
+		if block == nil {
+			break
+		}
+		text = rest
+
 		if block.Type != "X509 CRL" {
 			continue
 		}

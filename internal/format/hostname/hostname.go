@@ -1,4 +1,4 @@
-// Package hostname reads a host's name as a browser does.
+// Package hostname reads a host name in the same way as a browser.
 package hostname
 
 import (
@@ -9,30 +9,41 @@ import (
 	"golang.org/x/net/idna"
 )
 
-var lookup = idna.New(idna.MapForLookup(), idna.StrictDomainName(false))
+// nameCharacters are the only characters that a converted name may contain.
+const nameCharacters = "abcdefghijklmnopqrstuvwxyz0123456789-_."
 
-// ASCII returns a name as DNS has it: Pão.example becomes xn--po-sia.example.
-// One that is ASCII already, or has no such form, is returned as it is.
+var lookupProfile = idna.New(idna.MapForLookup(), idna.StrictDomainName(false))
+
+// ASCII returns a name in the form that DNS uses. For example, Pão.example becomes xn--po-sia.example.
+// A name that is ASCII already, or that has no such form, is returned unchanged.
 func ASCII(name string) string {
-	if !strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf }) {
+	isNotASCII := func(r rune) bool { return r >= utf8.RuneSelf }
+	if !strings.ContainsFunc(name, isNotASCII) {
 		return name
 	}
-	ascii, err := lookup.ToASCII(name)
-	// A full-width colon or slash maps to the real one, which would change how a URL reads.
-	if err != nil || ascii == "" || strings.Trim(ascii, "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "" {
+
+	converted, err := lookupProfile.ToASCII(name)
+	if err != nil || converted == "" {
 		return name
 	}
-	return ascii
+	// A full-width colon or slash is converted to the ordinary character, which would change where a URL points.
+	hasOtherCharacters := strings.Trim(converted, nameCharacters) != ""
+	if hasOtherCharacters {
+		return name
+	}
+	return converted
 }
 
-// SetASCII puts a URL's host in the form of [ASCII]. Left to itself, net/http encodes a name with a capital and
-// an accent in two ways, never finds the HTTP/2 connection that it has just made, and dials without end.
+// SetASCII converts a URL's host with [ASCII]. Without this, net/http encodes a name that has both a capital letter
+// and an accent in two different ways. It then never finds the HTTP/2 connection that it has just made, and keeps
+// dialing forever.
 func SetASCII(u *url.URL) {
 	name := u.Hostname()
 	u.Host = strings.Replace(u.Host, name, ASCII(name), 1)
 }
 
-// IsLocal reports whether an ASCII name means loopback whatever DNS says (RFC 6761, section 6.3).
+// IsLocal reports whether an ASCII name means loopback, whatever DNS says (RFC 6761, section 6.3).
 func IsLocal(name string) bool {
-	return strings.HasSuffix("."+strings.ToLower(strings.TrimSuffix(name, ".")), ".localhost")
+	name = strings.ToLower(strings.TrimSuffix(name, "."))
+	return name == "localhost" || strings.HasSuffix(name, ".localhost")
 }

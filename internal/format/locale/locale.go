@@ -1,9 +1,10 @@
-// Package locale has the sentences that Arauto writes to people, in each language.
+// Package locale has the texts that Arauto shows to people, in each language. They are in the TOML files of this
+// folder, which are named TOPIC.LANGUAGE.toml.
 package locale
 
 import (
-	"cmp"
 	"embed"
+	"fmt"
 	"io/fs"
 	"sync"
 
@@ -17,23 +18,34 @@ import (
 //go:embed *.toml
 var files embed.FS
 
-var localizers = sync.OnceValue(func() map[hook.Locale]*i18n.Localizer {
+// localizers loads the files when a text is first needed.
+var localizers = sync.OnceValue(loadLocalizers)
+
+// loadLocalizers panics on an error. The files are embedded, so an error is a mistake in the source.
+func loadLocalizers() map[hook.Locale]*i18n.Localizer {
 	bundle := i18n.NewBundle(language.English)
 	bundle.RegisterUnmarshalFunc("toml", toml.Unmarshal)
-	names, _ := fs.Glob(files, "*.toml")
+
+	names, _ := fs.Glob(files, "*.toml") // Glob fails only on a malformed pattern.
 	for _, name := range names {
 		if _, err := bundle.LoadMessageFileFS(files, name); err != nil {
-			panic(err) // a mistake in an embedded file
+			panic(fmt.Errorf("load %s: %w", name, err))
 		}
 	}
-	return map[hook.Locale]*i18n.Localizer{
-		hook.English: i18n.NewLocalizer(bundle, string(hook.English)), hook.BrazilianPortuguese: i18n.NewLocalizer(bundle, string(hook.BrazilianPortuguese)),
-	}
-})
 
-// Text returns a message as plain text, with its {{.Fields}} taken from values. A
-// message that the language lacks is given in English, and an unknown one as its id.
+	return map[hook.Locale]*i18n.Localizer{
+		hook.English:             i18n.NewLocalizer(bundle, string(hook.English)),
+		hook.BrazilianPortuguese: i18n.NewLocalizer(bundle, string(hook.BrazilianPortuguese)),
+	}
+}
+
+// Text returns a message as plain text, with its {{.Fields}} taken from values.
+// If the language lacks the message, Text returns the English one. If English lacks it too, Text returns the id.
 func Text[Values any](in hook.Locale, id string, values Values) string {
+	// Localize returns an error together with the English text, so the text alone tells whether it found a message.
 	text, _ := localizers()[in].Localize(&i18n.LocalizeConfig{MessageID: id, TemplateData: values})
-	return cmp.Or(text, id)
+	if text == "" {
+		return id
+	}
+	return text
 }

@@ -1,5 +1,5 @@
-// Package textfile reads text as editors save it: UTF-8 with or without a byte
-// order mark, or the UTF-16 that Windows tools write.
+// Package textfile reads text in the encodings that editors save it in: UTF-8 with or without a byte order mark, or
+// the UTF-16 that Windows tools write.
 package textfile
 
 import (
@@ -15,36 +15,47 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// NewReader returns saved as UTF-8 with no byte order mark.
-func NewReader(saved io.Reader) io.Reader {
-	return transform.NewReader(saved, unicode.BOMOverride(transform.Nop))
+// NewReader returns a reader that converts its input to UTF-8 without a byte order mark.
+func NewReader(input io.Reader) io.Reader {
+	return transform.NewReader(input, unicode.BOMOverride(transform.Nop))
 }
 
-// Line is a line of text, and its number in the file.
+// Line is a line of text, with its number in the file.
 type Line struct {
 	Number int
 	Text   []byte
 }
 
-// Lines yields the lines that are not blank, of up to maxBytes each. An error is the last thing that it yields.
-func Lines(saved io.Reader, maxBytes int) iter.Seq2[Line, error] {
+// Lines yields the lines that are not blank, without the spaces around them. It stops after the first error.
+// A line that is longer than maxBytes is an error.
+func Lines(input io.Reader, maxBytes int) iter.Seq2[Line, error] {
 	return func(yield func(Line, error) bool) {
-		scanner, number := bufio.NewScanner(NewReader(saved)), 1
+		scanner := bufio.NewScanner(NewReader(input))
 		scanner.Buffer(nil, maxBytes)
-		for ; scanner.Scan(); number++ {
-			if text := bytes.TrimSpace(scanner.Bytes()); len(text) > 0 && !yield(Line{number, bytes.Clone(text)}, nil) {
+
+		number := 0
+		for scanner.Scan() {
+			number++
+			text := bytes.TrimSpace(scanner.Bytes())
+			if len(text) == 0 {
+				continue
+			}
+			if !yield(Line{Number: number, Text: bytes.Clone(text)}, nil) {
 				return
 			}
 		}
-		if err := scanner.Err(); errors.Is(err, bufio.ErrTooLong) {
-			yield(Line{}, fmt.Errorf("line %d is longer than the limit of %d MiB", number, maxBytes>>20))
-		} else if err != nil {
+
+		err := scanner.Err()
+		if errors.Is(err, bufio.ErrTooLong) {
+			err = fmt.Errorf("line %d is longer than the limit of %d MiB", number+1, maxBytes>>20)
+		}
+		if err != nil {
 			yield(Line{}, err)
 		}
 	}
 }
 
-// Read returns the whole of a file, as [NewReader] gives it.
+// Read returns a whole file, converted as by [NewReader].
 func Read(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -54,16 +65,20 @@ func Read(path string) ([]byte, error) {
 	return io.ReadAll(NewReader(file))
 }
 
-// ReadSecret returns the one line that a file holds, without the space around it. Its errors quote none of it.
+// ReadSecret returns the single line that a file contains, without the spaces around it.
+// Its errors never quote the file's contents.
 func ReadSecret(path string) (string, error) {
 	text, err := Read(path)
-	switch text = bytes.TrimSpace(text); {
-	case err != nil:
+	if err != nil {
 		return "", err
-	case len(text) == 0:
+	}
+
+	text = bytes.TrimSpace(text)
+	if len(text) == 0 {
 		return "", fmt.Errorf("%s is empty", path)
-	case bytes.ContainsAny(text, "\r\n"):
-		return "", fmt.Errorf("%s has several lines; it must hold the value alone", path)
+	}
+	if bytes.ContainsAny(text, "\r\n") {
+		return "", fmt.Errorf("%s has several lines; it must contain only the value", path)
 	}
 	return string(text), nil
 }

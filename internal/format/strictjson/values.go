@@ -1,0 +1,79 @@
+package strictjson
+
+import (
+	"errors"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// This file reads the values that people write in more forms than the JSON library accepts.
+// Returning errors.ErrUnsupported leaves a value to the library.
+
+// These are the kinds that jsontext gives to a number and to a string.
+const (
+	numberKind jsontext.Kind = '0'
+	stringKind jsontext.Kind = '"'
+)
+
+// readInteger also accepts 7.0, because data frames export a column of integers that way if it has gaps.
+func readInteger[Integer int | int64](decoder *jsontext.Decoder, target *Integer) error {
+	if decoder.PeekKind() != numberKind {
+		return errors.ErrUnsupported
+	}
+	text, err := decoder.ReadValue()
+	if err != nil {
+		return err
+	}
+
+	digits, wasFloat := strings.CutSuffix(string(text), ".0")
+	number, err := strconv.ParseInt(digits, 10, reflect.TypeFor[Integer]().Bits())
+	if err != nil {
+		return err
+	}
+	if wasFloat && number > hook.MaxSafeInteger {
+		return strconv.ErrRange // A float of this size may have been rounded.
+	}
+	*target = Integer(number)
+	return nil
+}
+
+func readTime(decoder *jsontext.Decoder, target *time.Time) error {
+	if decoder.PeekKind() != stringKind {
+		return errors.ErrUnsupported
+	}
+	token, err := decoder.ReadToken()
+	if err != nil {
+		return err
+	}
+
+	parsed, err := hook.ParseTime(token.String())
+	if err != nil {
+		return err
+	}
+	*target = parsed
+	return nil
+}
+
+// ID is an id that may be written as a string or as a whole number.
+type ID string
+
+// UnmarshalJSONFrom implements [json.UnmarshalerFrom].
+func (id *ID) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	if decoder.PeekKind() != numberKind {
+		return json.UnmarshalDecode(decoder, (*string)(id))
+	}
+
+	var number int64
+	if err := json.UnmarshalDecode(decoder, &number); err != nil {
+		return err
+	}
+	*id = ID(strconv.FormatInt(number, 10))
+	return nil
+}
