@@ -1,91 +1,98 @@
 package console
 
 import (
-	"bytes"
-	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"math"
 	"mime"
-	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
-	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Brand is how the operator makes the console its own.
+// Brand holds the settings with which an operator makes the console part of their own product.
 type Brand struct {
-	Name           string
-	logo           []byte
-	logoType, tint string
-	frameOrigins   []string
+	Name string
+
+	logo asset
+	// accent is a colour such as "#4f46e5".
+	accent string
+	// frameOrigins lists the sites that may show the console in a frame.
+	frameOrigins []string
 }
 
 var (
-	hexColour = regexp.MustCompile(`^#[0-9a-fA-F]{6}$`)
-	origin    = regexp.MustCompile(`^https?://(\*\.)?[A-Za-z0-9.-]+(:\d+)?$`)
+	colourPattern = regexp.MustCompile(`^#[0-9a-fA-F]{6}$`)
+	originPattern = regexp.MustCompile(`^https?://(\*\.)?[A-Za-z0-9.-]+(:\d+)?$`)
 )
 
-// NewBrand checks the operator's settings. Without a logo file, Arauto's own is shown.
-func NewBrand(name, logoFile, accent string, frameOrigins []string) (brand *Brand, err error) {
-	brand = &Brand{Name: name, logoType: "image/svg+xml", tint: accent}
-	if !hexColour.MatchString(accent) {
+// NewBrand checks the operator's settings. If logoFile is empty, the console shows Arauto's logo.
+func NewBrand(name, logoFile, accent string, frameOrigins []string) (*Brand, error) {
+	if !colourPattern.MatchString(accent) {
 		return nil, hook.Invalid("--brand-color", "must be like #4f46e5")
 	}
-	for _, given := range frameOrigins {
-		if given = strings.TrimRight(strings.TrimSpace(given), "/"); !origin.MatchString(given) {
-			return nil, hook.Invalid("--frame-origins", "%q is not an origin such as https://app.example.com", given)
-		}
-		brand.frameOrigins = append(brand.frameOrigins, given)
+	origins, err := parseOrigins(frameOrigins)
+	if err != nil {
+		return nil, err
 	}
-	if logoFile == "" {
-		brand.logo, err = files.ReadFile("assets/logo.svg")
-	} else if brand.logoType = mime.TypeByExtension(filepath.Ext(logoFile)); strings.HasPrefix(brand.logoType, "image/") {
-		brand.logo, err = os.ReadFile(logoFile)
-	} else {
-		err = errors.New("must be an image, such as a .svg or .png file")
-	}
+	logo, err := readLogo(logoFile)
 	if err != nil {
 		return nil, fmt.Errorf("--brand-logo: %w", err)
 	}
-	return brand, hook.CheckName("--brand-name", name)
+	if err := hook.CheckName("--brand-name", name); err != nil {
+		return nil, err
+	}
+	return &Brand{Name: name, logo: logo, accent: accent, frameOrigins: origins}, nil
 }
 
-// ink returns black or white, whichever reads better on the accent, by WCAG's luminance.
-func (b *Brand) ink() string {
-	channels, _ := hex.DecodeString(b.tint[1:])
-	luminance := 0.0
-	for i, weight := range []float64{0.2126, 0.7152, 0.0722} {
-		luminance += weight * math.Pow((float64(channels[i])/255+0.055)/1.055, 2.4)
+func parseOrigins(texts []string) ([]string, error) {
+	var origins []string
+	for _, text := range texts {
+		origin := strings.TrimRight(strings.TrimSpace(text), "/")
+		if !originPattern.MatchString(origin) {
+			return nil, hook.Invalid("--frame-origins", "%q is not an origin such as https://app.example.com", origin)
+		}
+		origins = append(origins, origin)
 	}
-	if luminance > 0.179 {
+	return origins, nil
+}
+
+func readLogo(file string) (asset, error) {
+	if file == "" {
+		return embeddedAsset("logo.svg", "image/svg+xml"), nil
+	}
+
+	contentType := mime.TypeByExtension(filepath.Ext(file))
+	if !strings.HasPrefix(contentType, "image/") {
+		return asset{}, errors.New("must be an image, such as a .svg or .png file")
+	}
+	content, err := os.ReadFile(file)
+	if err != nil {
+		return asset{}, err
+	}
+	return asset{contentType: contentType, content: content}, nil
+}
+
+// styles returns the CSS rule that gives the style sheet the brand's colours.
+func (b *Brand) styles() string {
+	return fmt.Sprintf(":root { --accent: %s; --on-accent: %s; }\n", b.accent, textColourOn(b.accent))
+}
+
+// textColourOn returns black or white, whichever is easier to read on a background.
+// The numbers come from the definition of relative luminance in WCAG 2.
+func textColourOn(background string) string {
+	// At this luminance, black and white have the same contrast.
+	const threshold = 0.179
+
+	rgb, _ := hex.DecodeString(strings.TrimPrefix(background, "#")) // NewBrand has checked the colour.
+	linear := func(channel byte) float64 { return math.Pow((float64(channel)/255+0.055)/1.055, 2.4) }
+	luminance := 0.2126*linear(rgb[0]) + 0.7152*linear(rgb[1]) + 0.0722*linear(rgb[2])
+	if luminance > threshold {
 		return "#000"
 	}
 	return "#fff"
-}
-
-func (b *Brand) register(mux *http.ServeMux) {
-	style, _ := files.ReadFile("assets/console.css")
-	script, _ := files.ReadFile("assets/console.js")
-	for name, asset := range map[string]struct {
-		contentType string
-		content     []byte
-	}{
-		"console.css": {"text/css; charset=utf-8", fmt.Appendf(style, ":root { --accent: %s; --on-accent: %s; }\n", b.tint, b.ink())},
-		"console.js":  {"text/javascript; charset=utf-8", script},
-		"logo":        {b.logoType, b.logo},
-	} {
-		tag := fmt.Sprintf(`"%x"`, sha256.Sum256(asset.content))
-		mux.HandleFunc("GET /console/assets/"+name, func(w http.ResponseWriter, request *http.Request) {
-			w.Header().Set("Content-Type", asset.contentType)
-			w.Header().Set("Cache-Control", "no-cache")
-			w.Header().Set("ETag", tag)
-			http.ServeContent(w, request, name, time.Time{}, bytes.NewReader(asset.content))
-		})
-	}
 }

@@ -1,58 +1,105 @@
 package console
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// chart is the attempts of a day or a month, laid out in a box of 100 by 100.
+const (
+	// chartSize is the width and the height of a chart's SVG view box. The y axis points down.
+	chartSize = 100
+	// barWidth and barMargin are fractions of a column's width. A bar has a margin on each side.
+	barWidth  = 0.7
+	barMargin = 0.15
+)
+
+// chartRange is a length of time that a chart can show.
+type chartRange struct {
+	name       string
+	columnSpan time.Duration
+	columns    int
+}
+
+var (
+	dayRange   = chartRange{name: "day", columnSpan: time.Hour, columns: 24}
+	monthRange = chartRange{name: "month", columnSpan: 24 * time.Hour, columns: 30}
+)
+
+// chart is the data of parts/chart.html: the attempts of a day or a month.
 type chart struct {
 	Range   string
 	Total   hook.Tally
-	Columns []column
-	// Peak is the most attempts in a column, and Slowest the highest mean duration.
-	Peak    int64
-	Slowest time.Duration
+	Columns []chartColumn
+	// PeakAttempts is the most attempts in one column, and PeakLatency is the highest mean duration in one column.
+	PeakAttempts int64
+	PeakLatency  time.Duration
 }
 
-type column struct {
+// chartColumn is the attempts of one hour or one day.
+type chartColumn struct {
 	hook.Tally
-	// The Ys are the tops of the bars. Failures stand on successes.
-	X, Width, SuccessY, FailureY, MeanY float64
+	X, Width float64
+	// FailureBar stands on SuccessBar. LatencyBar is drawn in a second figure.
+	SuccessBar, FailureBar, LatencyBar bar
 }
 
-// Height is that of a bar from one y down to another.
-func (column) Height(from, to float64) float64 { return to - from }
+// bar is the vertical extent of a rectangle.
+type bar struct{ Y, Height float64 }
 
-// Attempts is how many there were in all.
-func (c *chart) Attempts() int64 { return c.Total.Successes + c.Total.Failures }
+// newBar returns the bar from one value up to another, on a scale whose top is peak.
+func newBar(from, to, peak int64) bar {
+	y := func(value int64) float64 { return chartSize - chartSize*float64(value)/float64(max(1, peak)) }
+	return bar{Y: y(to), Height: y(from) - y(to)}
+}
 
-// SuccessRate is from 0 to 1.
+// Attempts returns the number of all attempts.
+func (c *chart) Attempts() int64 {
+	return c.Total.Successes + c.Total.Failures
+}
+
+// SuccessRate returns a fraction from 0 to 1.
 func (c *chart) SuccessRate() float64 {
 	return float64(c.Total.Successes) / float64(max(1, c.Attempts()))
 }
 
-// Mean is the mean duration of an attempt.
-func (c *chart) Mean() time.Duration { return c.Total.Mean() }
+// MeanLatency returns the mean duration of an attempt.
+func (c *chart) MeanLatency() time.Duration {
+	return c.Total.Mean()
+}
 
-func (v *visit) chart(webhook *hook.Webhook) (*chart, error) {
-	drawn, span, count := &chart{Range: "day"}, time.Hour, 24
-	if v.form.Get("range") == "month" {
-		drawn.Range, span, count = "month", 24*time.Hour, 30
+// loadChart returns the chart of one webhook. If webhook is nil, the chart covers the visit's org, or all orgs.
+func (v *visit) loadChart(webhook *hook.Webhook) (*chart, error) {
+	chosen := dayRange
+	if v.form.Get("range") == monthRange.name {
+		chosen = monthRange
 	}
-	tallies, err := v.Insight.Traffic(v.ctx, v.caller, webhook, span, count)
+	tallies, err := v.Insight.Traffic(v.ctx, v.caller, webhook, chosen.columnSpan, chosen.columns)
+	if err != nil {
+		return nil, fmt.Errorf("load the chart: %w", err)
+	}
+	return newChart(chosen, tallies), nil
+}
+
+func newChart(chosen chartRange, tallies []hook.Tally) *chart {
+	c := &chart{Range: chosen.name}
 	for _, tally := range tallies {
-		drawn.Total.Add(tally)
-		drawn.Peak, drawn.Slowest = max(drawn.Peak, tally.Successes+tally.Failures), max(drawn.Slowest, tally.Mean())
+		c.Total.Add(tally)
+		c.PeakAttempts = max(c.PeakAttempts, tally.Successes+tally.Failures)
+		c.PeakLatency = max(c.PeakLatency, tally.Mean())
 	}
-	top := func(value, most int64) float64 { return 100 - 100*float64(value)/float64(max(1, most)) }
-	pitch := 100 / float64(count)
+
+	columnWidth := chartSize / float64(chosen.columns)
 	for i, tally := range tallies {
-		drawn.Columns = append(drawn.Columns, column{
-			Tally: tally, X: pitch * (float64(i) + 0.15), Width: pitch * 0.7,
-			SuccessY: top(tally.Successes, drawn.Peak), FailureY: top(tally.Successes+tally.Failures, drawn.Peak), MeanY: top(int64(tally.Mean()), int64(drawn.Slowest)),
+		c.Columns = append(c.Columns, chartColumn{
+			Tally:      tally,
+			X:          columnWidth * (float64(i) + barMargin),
+			Width:      columnWidth * barWidth,
+			SuccessBar: newBar(0, tally.Successes, c.PeakAttempts),
+			FailureBar: newBar(tally.Successes, tally.Successes+tally.Failures, c.PeakAttempts),
+			LatencyBar: newBar(0, int64(tally.Mean()), int64(c.PeakLatency)),
 		})
 	}
-	return drawn, err
+	return c
 }

@@ -1,10 +1,19 @@
-// Package console serves the pages at /console. Like the API, it only translates
-// HTTP into calls of the services, which decide what a session may see and do.
+// Package console serves the pages at /console. Like the API, it only translates HTTP into calls to the services,
+// which decide what a session may see and do.
+//
+// A request goes through these files:
+//
+//   - routes.go chooses an [action].
+//   - visit.go parses the request, and session.go finds the caller.
+//   - page_NAME.go has the action, and the type of the data that the template pages/NAME.html shows.
+//   - render.go puts that template into the layout. The layout and other shared templates are in parts/.
+//
+// An action that changes something ends with a redirect (outcome.go), or shows its form again with the error
+// (errors.go). The text of the pages is in internal/format/locale.
 package console
 
 import (
-	"cmp"
-	"html/template"
+	"embed"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -12,72 +21,92 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"embed"
-
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
 
-//go:embed pages assets
+//go:embed pages parts assets
 var files embed.FS
 
-// Options are what the console works with.
+// Options holds the console's dependencies and settings.
 type Options struct {
 	Services       *service.Services
 	Profiles       profile.Set
 	DefaultProfile string
-	// OfferedProfiles are those that a customer may choose besides the default.
+	// OfferedProfiles names the profiles that a customer may choose besides the default.
 	OfferedProfiles []string
-	// DestinationFields are by the type of queue or bucket.
+	// DestinationFields names the inputs for each allowed type of queue or bucket.
+	// The name of an optional input ends with "?".
 	DestinationFields map[string][]string
-	// Document describes the API, for the reference.
+	// Document describes the API, for the reference page.
 	Document  *huma.OpenAPI
 	Brand     *Brand
 	PublicURL string
-	// BasePath is that of PublicURL, which a proxy strips.
+	// BasePath is the path of PublicURL. A proxy removes it from each request.
 	BasePath string
-	// PracticeURL is a receiver to suggest, or "".
+	// PracticeURL is a receiver that the webhook form suggests. It may be empty.
 	PracticeURL string
 	Log         *slog.Logger
 }
 
+// console holds what all requests share.
 type console struct {
 	Options
 	*service.Services
-	// root is the start of every link.
-	root  string
-	pages func() map[hook.Locale]map[string]*template.Template
+	// root is the console's path as the browser sees it. Every link starts with it.
+	root string
+	// templates parses the templates on first use, so that the server does not wait for them when it starts.
+	templates func() templateSet
 }
 
-// action serves one route. An error that it returns becomes a page.
+// action serves one route. An error that it returns is shown as a page.
 type action func(*visit) error
 
 // New returns the handler of /console/.
 func New(options Options) http.Handler {
-	c := &console{Options: options, Services: options.Services, root: options.BasePath + "/console", pages: sync.OnceValue(parsePages)}
+	c := &console{
+		Options:   options,
+		Services:  options.Services,
+		root:      options.BasePath + "/console",
+		templates: sync.OnceValue(parseTemplates),
+	}
+
 	mux := http.NewServeMux()
-	c.Brand.register(mux)
-	for pattern, open := range map[string]action{
-		"GET /console/sign-in": showSignIn, "POST /console/sign-in": signIn, "GET /console/portal/{token}": redeem, "GET /console/{$}": showHome, "GET /console/orgs/{org}/{$}": withSession(showOrgHome),
-		"GET /console/reference": withAnySession(showReference), "/console/": withAnySession(showNoPage), "/console/orgs/{org}/": withAnySession(showNoPage),
-	} {
-		mux.Handle(pattern, c.serve(open))
-	}
-	for pattern, signedIn := range routes() {
-		mux.Handle(pattern, c.serve(withSession(signedIn)))
-	}
-	policy := "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors " +
-		cmp.Or(strings.Join(c.Brand.frameOrigins, " "), "'none'")
+	registerAssets(mux, c.Brand)
+	c.registerRoutes(mux)
+
 	protection := http.NewCrossOriginProtection()
-	protection.SetDenyHandler(c.serve(func(*visit) error { return hook.Errorf(hook.CodeForbidden, "the form is from another site") }))
-	guarded := protection.Handler(mux)
+	protection.SetDenyHandler(c.serve(rejectCrossOrigin))
+	return withSecurityHeaders(protection.Handler(mux), c.Brand.frameOrigins)
+}
+
+func rejectCrossOrigin(*visit) error {
+	return hook.Errorf(hook.CodeForbidden, "the form is from another site")
+}
+
+func withSecurityHeaders(next http.Handler, frameOrigins []string) http.Handler {
+	frameAncestors := "'none'"
+	if len(frameOrigins) > 0 {
+		frameAncestors = strings.Join(frameOrigins, " ")
+	}
+	policy := strings.Join([]string{
+		"default-src 'none'",
+		"script-src 'self'",
+		"style-src 'self'",
+		"img-src 'self'",
+		"connect-src 'self'",
+		"form-action 'self'",
+		"base-uri 'none'",
+		"frame-ancestors " + frameAncestors,
+	}, "; ")
+
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		header := w.Header()
 		header.Set("Content-Security-Policy", policy)
 		header.Set("X-Content-Type-Options", "nosniff")
 		header.Set("Referrer-Policy", "same-origin")
 		header.Set("Cache-Control", "no-store")
-		guarded.ServeHTTP(w, request)
+		next.ServeHTTP(w, request)
 	})
 }

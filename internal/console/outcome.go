@@ -5,72 +5,108 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"strings"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-const outcomeCookie = "arauto_outcome"
-
-// outcome is what came of a form. It rides in a cookie to the page that follows, which shows it once,
-// so that a reload neither posts again nor shows a secret again, on whichever node.
+// outcome is the result of a posted form. A signed cookie carries it to the next page, which shows it once.
+// So a reload neither posts the form again nor shows a secret again, and any node can serve that page.
 type outcome struct {
+	// Page is the path of the page that shows the outcome.
 	Page string
-	// Done names the message console.done.NAME, which may take Count and be followed by At.
+	// Done selects the message done.NAME. The message may include Count, and is followed by At if that is set.
 	Done  string    `json:",omitzero"`
 	Count int       `json:",omitzero"`
 	At    time.Time `json:",omitzero"`
-	// Secret is a signing secret, a key or a portal link.
+	// Secret is a signing secret, an API key or a portal link.
 	Secret string      `json:",omitzero"`
 	Test   *testResult `json:",omitzero"`
 }
 
-// testResult is as much of an attempt as surely fits in a cookie.
+// testResult is the part of a test's attempt that always fits in a cookie.
 type testResult struct {
-	StatusCode    int
-	Duration      time.Duration
-	Error, Answer []byte
+	StatusCode int
+	Duration   time.Duration
+	// Error is bytes, because the size of a JSON string depends on how many characters need escaping.
+	Error        []byte
+	ResponseBody []byte
 }
 
-// Attempt returns it as the pages show one.
+func newTestResult(attempt *hook.Attempt) *testResult {
+	const (
+		maxErrorBytes    = 400
+		maxResponseBytes = 1024
+	)
+	return &testResult{
+		StatusCode:   attempt.StatusCode,
+		Duration:     attempt.Duration,
+		Error:        []byte(attempt.Error[:min(len(attempt.Error), maxErrorBytes)]),
+		ResponseBody: attempt.ResponseBody[:min(len(attempt.ResponseBody), maxResponseBytes)],
+	}
+}
+
+// Attempt converts the result to the type that the templates show.
 func (r *testResult) Attempt() *hook.Attempt {
-	return &hook.Attempt{StatusCode: r.StatusCode, Duration: r.Duration, Error: strings.ToValidUTF8(string(r.Error), ""), ResponseBody: r.Answer}
+	return &hook.Attempt{
+		StatusCode:   r.StatusCode,
+		Duration:     r.Duration,
+		Error:        strings.ToValidUTF8(string(r.Error), ""),
+		ResponseBody: r.ResponseBody,
+	}
 }
 
-func (v *visit) signed(text string) string {
-	mac := hmac.New(sha256.New, []byte(v.token))
-	mac.Write([]byte(text))
-	return text + "." + base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
+// redirectDone ends an action with a redirect to a page that shows the message done.NAME.
+func (v *visit) redirectDone(to, name string) error {
+	return v.redirectWith(to, outcome{Done: name})
 }
 
-// conclude ends a change by going to a page that says what came of it.
-func (v *visit) conclude(to string, result outcome) error {
+// redirectWith ends an action with a redirect to a page that shows the outcome.
+func (v *visit) redirectWith(to string, result outcome) error {
 	result.Page, _, _ = strings.Cut(to, "?")
 	text, err := json.Marshal(result)
 	if err != nil {
-		return err
+		return fmt.Errorf("encode the outcome: %w", err)
 	}
-	v.setCookie(v.root, outcomeCookie, v.signed(base64.RawURLEncoding.EncodeToString(text)), 0) // which keeps it off the disk
+
+	// The outcome may hold a secret, so the cookie must stay off the disk.
+	payload := base64.RawURLEncoding.EncodeToString(text)
+	v.setCookie(v.root, outcomeCookie, payload+"."+v.sign(payload), untilBrowserCloses)
 	return v.redirect(to)
 }
 
-// done is [visit.conclude] for a change that may have failed, and has only a message to show.
-func (v *visit) done(err error, to, what string) error {
-	if err != nil {
-		return err
-	}
-	return v.conclude(to, outcome{Done: what})
-}
-
-// takeOutcome returns the one that is meant for this page, if any.
-func (v *visit) takeOutcome() (result outcome) {
-	cookie := v.cookie(outcomeCookie)
-	encoded, _, _ := strings.Cut(cookie, ".")
-	text, _ := base64.RawURLEncoding.DecodeString(encoded)
-	if v.isRefresh() || !hmac.Equal([]byte(cookie), []byte(v.signed(encoded))) || json.Unmarshal(text, &result) != nil || result.Page != v.here() {
+// takeOutcome returns the outcome that is meant for this page, and deletes its cookie.
+// It returns the zero value if there is none.
+func (v *visit) takeOutcome() outcome {
+	if v.isRefresh() {
 		return outcome{}
 	}
-	v.setCookie(v.root, outcomeCookie, "", -time.Second)
+	payload, signature, _ := strings.Cut(v.cookie(outcomeCookie), ".")
+	if !hmac.Equal([]byte(signature), []byte(v.sign(payload))) {
+		return outcome{}
+	}
+
+	text, err := base64.RawURLEncoding.DecodeString(payload)
+	if err != nil {
+		return outcome{}
+	}
+	var result outcome
+	if err := json.Unmarshal(text, &result); err != nil {
+		return outcome{}
+	}
+	if result.Page != v.currentPath() {
+		return outcome{}
+	}
+
+	v.deleteCookie(v.root, outcomeCookie)
 	return result
+}
+
+// sign returns a signature that is valid only in this session.
+func (v *visit) sign(payload string) string {
+	mac := hmac.New(sha256.New, []byte(v.token))
+	mac.Write([]byte(payload))
+	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
 }

@@ -8,53 +8,70 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-const pageSize = 25
+const (
+	pageSize = 25
+	// cursorParameter is repeated in a list's address. It holds the cursor of each page so far,
+	// so that a list can go back although the services only page forward.
+	cursorParameter = "after"
+	// maxEarlierCursors limits the length of the address.
+	maxEarlierCursors = 50
+)
 
-// pager links a list's page to its neighbours. The address holds where each page so far began, so any list can go back.
-type pager struct{ Previous, Next string }
-
-// cursor is where this page begins, or "".
-func (v *visit) cursor() string {
-	if trail := v.request.URL.Query()["after"]; len(trail) > 0 {
-		return trail[len(trail)-1]
-	}
-	return ""
+// pager holds the addresses of a list's previous and next pages. An address is empty if there is no such page.
+type pager struct {
+	Previous string
+	Next     string
 }
 
-// turn takes where the next page begins, or "" if there is none.
-func (v *visit) turn(next string) {
-	const longestTrail = 50
-	trail := v.request.URL.Query()["after"]
-	if len(trail) > 0 {
-		v.pager.Previous = v.with("after", trail[:len(trail)-1]...)
+// cursor returns where this page starts, or "" for the first page.
+func (v *visit) cursor() string {
+	cursors := v.request.URL.Query()[cursorParameter]
+	if len(cursors) == 0 {
+		return ""
+	}
+	return cursors[len(cursors)-1]
+}
+
+// cursorPosition returns where this page starts, in a list that [setPagerByPosition] pages.
+func (v *visit) cursorPosition() hook.Position {
+	timeText, idText, _ := strings.Cut(v.cursor(), ".")
+	position := hook.Position{ID: parseID(idText)}
+	if micros := parseID(timeText); micros != 0 {
+		position.At = time.UnixMicro(micros)
+	}
+	return position
+}
+
+// setPager links to the pages before and after a page. The next page's cursor comes from the last item.
+func setPager[Item any, Cursor int64 | string](v *visit, page hook.Page[Item], cursorOf func(*Item) Cursor) {
+	next := ""
+	if page.HasMore {
+		last := page.Items[len(page.Items)-1]
+		next = fmt.Sprint(cursorOf(last))
+	}
+	v.pager = v.newPager(next)
+}
+
+// setPagerByPosition links to the pages before and after a page that says itself where to continue.
+func setPagerByPosition[Item any](v *visit, page hook.PartialPage[Item]) {
+	next := ""
+	if page.HasMore {
+		next = fmt.Sprintf("%d.%d", max(0, page.Next.At.UnixMicro()), page.Next.ID)
+	}
+	v.pager = v.newPager(next)
+}
+
+// newPager takes the next page's cursor, which is empty on the last page.
+func (v *visit) newPager(next string) pager {
+	cursors := v.request.URL.Query()[cursorParameter]
+
+	var links pager
+	if len(cursors) > 0 {
+		links.Previous = v.addressWith(cursorParameter, cursors[:len(cursors)-1]...)
 	}
 	if next != "" {
-		v.pager.Next = v.with("after", append(trail[max(0, len(trail)-longestTrail):], next)...)
+		kept := cursors[max(0, len(cursors)-maxEarlierCursors):]
+		links.Next = v.addressWith(cursorParameter, append(kept, next)...)
 	}
-}
-
-// turnPage is [visit.turn] for a list whose items are their own cursors.
-func turnPage[Item any, Cursor int64 | string](v *visit, page hook.Page[Item], cursorOf func(*Item) Cursor) {
-	if page.HasMore {
-		v.turn(fmt.Sprint(cursorOf(page.Items[len(page.Items)-1])))
-	} else {
-		v.turn("")
-	}
-}
-
-// turnStretch is [visit.turn] for a list that goes by [visit.position].
-func turnStretch[Item any](v *visit, stretch hook.PartialPage[Item]) {
-	if stretch.HasMore {
-		v.turn(fmt.Sprint(max(0, stretch.Next.At.UnixMicro()), ".", stretch.Next.ID))
-	} else {
-		v.turn("")
-	}
-}
-
-func (v *visit) position() hook.Position {
-	at, id, _ := strings.Cut(v.cursor(), ".")
-	if number(at) == 0 {
-		return hook.Position{ID: number(id)}
-	}
-	return hook.Position{At: time.UnixMicro(number(at)), ID: number(id)}
+	return links
 }

@@ -2,7 +2,6 @@ package console
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/text/language"
@@ -10,49 +9,47 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-var preferences = map[string][]string{"lang": {string(hook.English), string(hook.BrazilianPortuguese)}, "theme": {"light", "dark", "auto"}}
+// preference is a choice that a visitor makes with a query parameter, and that a cookie then remembers.
+type preference struct {
+	parameter string
+	choices   []string
+}
 
-// preference returns what the address chooses, or else what a cookie remembers.
-func (v *visit) preference(name string) string {
-	for _, chosen := range []string{v.form.Get(name), v.cookie("arauto_" + name)} {
-		if slices.Contains(preferences[name], chosen) {
-			return chosen
+var (
+	languagePreference = preference{"lang", []string{string(hook.English), string(hook.BrazilianPortuguese)}}
+	themePreference    = preference{"theme", []string{"light", "dark", "auto"}}
+)
+
+const preferenceLifetime = 365 * 24 * time.Hour
+
+func (p preference) cookieName() string {
+	return "arauto_" + p.parameter
+}
+
+// preferred returns the choice in the request's parameter, or else the choice in the cookie, or else "".
+func (v *visit) preferred(p preference) string {
+	for _, choice := range []string{v.form.Get(p.parameter), v.cookie(p.cookieName())} {
+		if slices.Contains(p.choices, choice) {
+			return choice
 		}
 	}
 	return ""
 }
 
-func (v *visit) keepPreferences() {
-	for name := range preferences {
-		if v.form.Has(name) {
-			v.setCookie(v.root, "arauto_"+name, v.preference(name), 365*24*time.Hour)
+// savePreferences stores the choices that this request makes.
+func (v *visit) savePreferences() {
+	for _, p := range []preference{languagePreference, themePreference} {
+		if v.form.Has(p.parameter) {
+			v.setCookie(v.root, p.cookieName(), v.preferred(p), preferenceLifetime)
 		}
 	}
 }
 
-var languages = language.NewMatcher([]language.Tag{language.English, language.BrazilianPortuguese})
-
-func (v *visit) locale() hook.Locale {
-	if v.language == "" {
-		v.language = v.chooseLocale()
-	}
-	return v.language
-}
-
+// chooseLocale returns the language that the visitor chose, or else the best match for the browser's languages.
 func (v *visit) chooseLocale() hook.Locale {
-	if chosen := v.preference("lang"); chosen != "" {
-		return hook.Locale(chosen)
+	if choice := v.preferred(languagePreference); choice != "" {
+		return hook.Locale(choice)
 	}
-	_, index := language.MatchStrings(languages, v.request.Header.Get("Accept-Language"))
-	return hook.Locale(preferences["lang"][index])
-}
-
-func (v *visit) say(id string, values ...any) string { return say(v.locale(), id, values...) }
-
-// known returns a message, or "" if there is none with that id.
-func (v *visit) known(id string, values ...any) string {
-	if text := v.say(id, values...); !strings.HasPrefix(text, "console.") {
-		return text
-	}
-	return ""
+	_, index := language.MatchStrings(languageMatcher, v.request.Header.Get("Accept-Language"))
+	return locales[index]
 }

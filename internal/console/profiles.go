@@ -10,27 +10,47 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// offeredProfiles are those that the visitor may give a webhook that has one already, or with "" a new one.
+// offeredProfiles returns the names of the profiles that the visitor may choose for a webhook.
+// A webhook may always keep its current profile.
 func (v *visit) offeredProfiles(current string) []string {
-	return slices.DeleteFunc(v.Profiles.Names(), func(name string) bool {
-		return !v.can(auth.Operate) && name != current && name != v.DefaultProfile &&
-			!slices.ContainsFunc(v.OfferedProfiles, func(offered string) bool { return strings.TrimSpace(offered) == name })
-	})
+	var offered []string
+	for _, name := range v.Profiles.Names() {
+		if v.can(auth.Operate) || name == current || v.isOfferedToCustomers(name) {
+			offered = append(offered, name)
+		}
+	}
+	return offered
 }
 
-// describeProfile says what a profile does for a webhook, since its name means nothing to a customer.
+func (c *console) isOfferedToCustomers(name string) bool {
+	if name == c.DefaultProfile {
+		return true
+	}
+	return slices.ContainsFunc(c.OfferedProfiles, func(offered string) bool { return strings.TrimSpace(offered) == name })
+}
+
+// describeProfile says what a profile does for a webhook, because a profile's name means nothing to a customer.
 func (v *visit) describeProfile(name string, webhook *hook.Webhook) string {
 	if v.Profiles[name] == nil {
 		return name
 	}
-	described := v.Profiles[name].For(webhook)
-	var retrying time.Duration
-	for _, pause := range described.Policy.Schedule {
-		retrying += pause
+	effective := v.Profiles[name].For(webhook)
+
+	var bodyMessage string
+	switch {
+	case webhook.Transform.Body != "":
+		bodyMessage = "format.transformed"
+	case effective.HasEnvelope():
+		bodyMessage = "format.envelope"
+	default:
+		bodyMessage = "format.bare"
 	}
-	body := map[bool]string{true: "console.format.envelope", false: "console.format.bare"}[described.HasEnvelope()]
-	if webhook.Transform.Body != "" {
-		body = "console.format.transformed"
+	body := v.translate(bodyMessage, strings.Join(effective.SignatureHeaders(), ", "))
+
+	var totalDelay time.Duration
+	for _, delay := range effective.Policy.Schedule {
+		totalDelay += delay
 	}
-	return v.say(body, strings.Join(described.SignatureHeaders(), ", ")) + " " + v.say("console.format.retries", len(described.Policy.Schedule), math.Ceil(retrying.Hours()))
+	retries := v.translate("format.retries", len(effective.Policy.Schedule), math.Ceil(totalDelay.Hours()))
+	return body + " " + retries
 }

@@ -1,49 +1,127 @@
 package console
 
 import (
-	"strings"
-
-	"github.com/arauto-webhooks/arauto/internal/hook"
+	"net/http"
 )
 
-// routes are those that need a session.
-func routes() map[string]action {
-	inOrgOrAll := map[string]action{
-		"POST /sign-out": signOut, "GET /search": showSearch, "GET /catalog": showCatalog, "GET /catalog/openapi.json": exportCatalog, "GET /audit": showAudit,
-		"GET /jobs": showJobs, "GET /jobs/new": showNewJob, "POST /jobs/new": startJob, "GET /jobs/{job}": showJob, "POST /jobs/{job}/stop": stopJob,
-		"POST /hold": putHold, "POST /release": releaseHold,
-	}
-	operators := map[string]action{
-		"GET /orgs": showOrgs, "POST /orgs": createOrg, "GET /backlog": showBacklog,
-		"GET /catalog/edit": showEventTypeForm, "POST /catalog/edit": saveEventType, "POST /catalog/delete": deleteEventType,
-		"GET /rejected": showRejectedMessages, "GET /rejected/{message}": showRejectedMessage, "POST /rejected/{message}/retry": retryRejectedMessage, "POST /rejected/{message}/delete": deleteRejectedMessage,
-	}
-	inOrg := map[string]action{
-		"GET /webhooks": showWebhooks, "GET /new-webhook": showNewWebhook, "POST /new-webhook": createWebhook, "GET /reference": showReference,
-		"GET /events": showEvents, "GET /events/{event}": showEvent, "POST /events/{event}/erase": eraseEvent, "GET /publish": showPublish, "POST /publish": publish,
-		"GET /keys": showKeys, "POST /keys": createKey, "POST /keys/{key}/revoke": revokeKey, "GET /alerts": showAlerts, "POST /alerts": saveRecipients,
-		"GET /settings": showOrgSettings, "POST /settings": saveOrg, "POST /delete": deleteOrg, "POST /portal-link": createPortalLink,
-	}
-	ofWebhook := map[string]action{
-		"GET ": showWebhook, "GET /edit": showEditWebhook, "POST /edit": updateWebhook, "POST /delete": deleteWebhook,
-		"POST /test": testWebhook, "POST /pause": pauseWebhook, "POST /resume": resumeWebhook,
-		"GET /secret": showSecret, "POST /rotate": rotateSecret, "POST /revoke": revokeSecrets,
-		"GET /recover": showRecovery, "POST /recover": recoverWebhook, "POST /deliveries": actOnChosen,
-		"GET /deliveries/{delivery}": showDelivery, "POST /deliveries/{delivery}/redeliver": redeliver, "POST /deliveries/{delivery}/cancel": cancelDelivery,
-		"GET /deliveries/{delivery}/attempts/{attempt}": showAttempt, "GET /deliveries/{delivery}/attempts/{attempt}/{form}": copyAttempt,
-	}
-	all := map[string]action{}
-	add := func(prefix string, some map[string]action) {
-		for pattern, act := range some {
-			all[strings.Replace(pattern, " ", " /console"+prefix, 1)] = act
-		}
-	}
-	add("", operators)
-	add("", inOrgOrAll)
-	add("/orgs/{org}", inOrgOrAll)
-	add("/orgs/{org}", inOrg)
-	add("/orgs/{org}/webhooks/{webhook}", ofWebhook)
-	return all
+// route is an action with its method and the end of its path.
+type route struct {
+	method string
+	path   string
+	action action
 }
 
-func showNoPage(*visit) error { return hook.NotFound("page") }
+// registerRoutes adds every page and form of the console to mux.
+func (c *console) registerRoutes(mux *http.ServeMux) {
+	const (
+		root    = "/console"
+		org     = root + "/orgs/{org}"
+		webhook = org + "/webhooks/{webhook}"
+	)
+
+	mux.Handle("GET "+root+"/{$}", c.serve(showHome))
+	mux.Handle("GET "+root+"/sign-in", c.serve(showSignIn))
+	mux.Handle("POST "+root+"/sign-in", c.serve(signIn))
+	mux.Handle("GET "+root+"/portal/{token}", c.serve(redeemPortalLink))
+	mux.Handle("GET "+root+"/reference", c.serve(withOptionalSession(showReference)))
+	mux.Handle(root+"/", c.serve(withOptionalSession(showNotFound)))
+	mux.Handle(org+"/", c.serve(withOptionalSession(showNotFound)))
+
+	registerWithSession := func(prefix string, routes []route) {
+		for _, r := range routes {
+			mux.Handle(r.method+" "+prefix+r.path, c.serve(withSession(r.action)))
+		}
+	}
+	registerWithSession(root, operatorRoutes)
+	registerWithSession(root, sharedRoutes)
+	registerWithSession(org, sharedRoutes)
+	registerWithSession(org, orgRoutes)
+	registerWithSession(webhook, webhookRoutes)
+}
+
+// operatorRoutes are about the whole installation.
+var operatorRoutes = []route{
+	{"GET", "/orgs", showOrgs},
+	{"POST", "/orgs", createOrg},
+	{"GET", "/backlog", showBacklog},
+
+	{"GET", "/catalog/edit", showCatalogForm},
+	{"POST", "/catalog/edit", saveEventType},
+	{"POST", "/catalog/delete", deleteEventType},
+
+	{"GET", "/rejected", showRejectedMessages},
+	{"GET", "/rejected/{message}", showRejectedMessage},
+	{"POST", "/rejected/{message}/retry", retryRejectedMessage},
+	{"POST", "/rejected/{message}/delete", deleteRejectedMessage},
+}
+
+// sharedRoutes exist twice: under an org's path for that org, and under the root for all orgs.
+var sharedRoutes = []route{
+	{"POST", "/sign-out", signOut},
+	{"GET", "/search", showSearch},
+	{"GET", "/audit", showAudit},
+
+	{"GET", "/catalog", showCatalog},
+	{"GET", "/catalog/openapi.json", exportCatalog},
+
+	{"GET", "/jobs", showJobs},
+	{"GET", "/jobs/new", showJobForm},
+	{"POST", "/jobs/new", startJob},
+	{"GET", "/jobs/{job}", showJob},
+	{"POST", "/jobs/{job}/stop", stopJob},
+
+	{"POST", "/hold", putHold},
+	{"POST", "/release", releaseHold},
+}
+
+// orgRoutes are about one org.
+var orgRoutes = []route{
+	{"GET", "/{$}", showOrgHome},
+	{"GET", "/reference", showReference},
+
+	{"GET", "/webhooks", showWebhooks},
+	{"GET", "/new-webhook", showNewWebhook},
+	{"POST", "/new-webhook", createWebhook},
+
+	{"GET", "/events", showEvents},
+	{"GET", "/events/{event}", showEvent},
+	{"POST", "/events/{event}/erase", eraseEvent},
+	{"GET", "/publish", showPublish},
+	{"POST", "/publish", publishEvent},
+
+	{"GET", "/keys", showKeys},
+	{"POST", "/keys", createKey},
+	{"POST", "/keys/{key}/revoke", revokeKey},
+
+	{"GET", "/alerts", showAlerts},
+	{"POST", "/alerts", saveRecipients},
+
+	{"GET", "/settings", showSettings},
+	{"POST", "/settings", saveSettings},
+	{"POST", "/portal-link", createPortalLink},
+	{"POST", "/delete", deleteOrg},
+}
+
+// webhookRoutes are about one webhook.
+var webhookRoutes = []route{
+	{"GET", "", showWebhook},
+	{"POST", "/test", testWebhook},
+	{"POST", "/pause", pauseWebhook},
+	{"POST", "/resume", resumeWebhook},
+	{"POST", "/rotate", rotateSecret},
+	{"POST", "/revoke", revokePreviousSecrets},
+	{"POST", "/deliveries", changeChosenDeliveries},
+	{"POST", "/delete", deleteWebhook},
+
+	{"GET", "/edit", showEditWebhook},
+	{"POST", "/edit", updateWebhook},
+	{"GET", "/secret", showSecret},
+	{"GET", "/recover", showRecover},
+	{"POST", "/recover", recoverDeliveries},
+
+	{"GET", "/deliveries/{delivery}", showDelivery},
+	{"POST", "/deliveries/{delivery}/redeliver", redeliver},
+	{"POST", "/deliveries/{delivery}/cancel", cancelDelivery},
+	{"GET", "/deliveries/{delivery}/attempts/{attempt}", showAttempt},
+	{"GET", "/deliveries/{delivery}/attempts/{attempt}/{format}", copyAttempt},
+}

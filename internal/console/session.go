@@ -5,214 +5,186 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/http"
-	"net/netip"
 	"net/url"
-	"slices"
+	"strconv"
 	"strings"
 	"time"
 
-	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
 
-// The operator's session is in one cookie. Each org's is in a cookie of that org's pages alone, so that two tabs can be in two orgs.
-const (
-	operatorCookie, orgCookie = "arauto_session", "arauto_org"
-	// latestCookie has the org of the latest sign-in, or 0 for the operator, and returnCookie the page to go back to after the next.
-	latestCookie, returnCookie = "arauto_latest", "arauto_return"
-	// supersededCookie goes with an org's, and tells which session of the operator's the browser had at that sign-in.
-	supersededCookie = "arauto_superseded"
-)
-
-func (v *visit) cookie(name string) string {
-	if cookie, err := v.request.Cookie(name); err == nil {
-		return cookie.Value
-	}
-	return ""
-}
-
-// setCookie removes it if the lifetime is negative.
-func (v *visit) setCookie(path, name, value string, lifetime time.Duration) {
-	cookie := &http.Cookie{
-		Name: name, Value: value, Path: path, MaxAge: int(lifetime.Seconds()),
-		HttpOnly: true, Secure: strings.HasPrefix(v.PublicURL, "https://"), SameSite: http.SameSiteLaxMode,
-	}
-	// In another site's frame a browser keeps only a cookie that is partitioned by that site.
-	if cookie.Secure && len(v.Brand.frameOrigins) > 0 {
-		cookie.SameSite, cookie.Partitioned = http.SameSiteNoneMode, true
-	}
-	http.SetCookie(v.w, cookie)
-}
-
-// csrf is what a form must send back. Only someone who can read the session's pages knows it.
-func (v *visit) csrf() string { return fmt.Sprintf("%x", sha256.Sum256([]byte("csrf "+v.token))) }
-
-func (v *visit) operatorFingerprint() string {
-	return fmt.Sprintf("%.8x", sha256.Sum256([]byte("fingerprint "+v.cookie(operatorCookie))))
-}
-
-// resume takes, where the browser has both the operator's session and this org's, the later one.
-func (v *visit) resume() (err error) {
-	tokens := []string{v.cookie(orgCookie), v.cookie(operatorCookie)}
-	if v.cookie(supersededCookie) != v.operatorFingerprint() {
-		slices.Reverse(tokens)
-	}
-	err = hook.Errorf(hook.CodeUnauthenticated, "there is no session")
-	for _, token := range tokens {
-		if token != "" && hook.CodeOf(err) == hook.CodeUnauthenticated {
-			v.caller, err = v.Sessions.Resume(v.ctx, token, v.peer())
-			v.token = token
-		}
-	}
-	if err == nil && !strings.HasSuffix(v.request.Pattern, "/sign-out") {
-		_, err = v.RateLimits.Spend(v.ctx, v.caller)
-	}
-	org := hook.OrgName(v.request.PathValue("org"))
-	if org.IsBareNumber() {
-		org = org.Explicit() // The console writes its own addresses, and the number in them is always the id.
-	}
-	if err == nil && org != "" {
-		err = v.Auth.Enter(v.ctx, v.caller, "", org)
-	}
-	if err == nil && org != "" && v.caller.IsOperator() { // as it is now, and not as the node remembers it
-		v.caller.Org, err = v.Orgs.Get(v.ctx, v.caller, org)
-	}
-	return err
-}
-
-func withAnySession(act action) action {
-	return func(v *visit) error {
-		if err := v.resume(); err != nil && hook.CodeOf(err) != hook.CodeUnauthenticated {
-			return err
-		}
-		return act(v)
-	}
-}
-
+// withSession wraps an action that needs a session. For a posted form, it also checks the CSRF token,
+// and makes the form's change idempotent and conditional.
 func withSession(act action) action {
 	return func(v *visit) error {
-		if err := v.resume(); err != nil {
+		if err := v.resumeSession(); err != nil {
 			return err
 		}
 		if !v.isPost() {
 			return act(v)
 		}
-		if !hmac.Equal([]byte(v.request.PostFormValue("csrf")), []byte(v.csrf())) {
-			return v.renderProblem(http.StatusForbidden, v.say("console.problem.other_session"))
+
+		if !hmac.Equal([]byte(v.request.PostFormValue("csrf")), []byte(v.csrfToken())) {
+			return v.renderProblem(http.StatusForbidden, v.translate("problem.other_session"))
 		}
-		// A form that is sent twice acts once, and one that was filled in before someone else's change does not undo that.
-		sum := sha256.Sum256([]byte(v.request.URL.Path + v.form.Encode()))
+
+		// A form carries the version of what it edits, so that it cannot undo a change that someone made since.
 		v.caller.Versions = v.form.Values["version"]
-		if err := v.caller.Idempotent(fmt.Sprintf("console %x", sum), sum); err != nil {
+
+		// A form is its own idempotency key, so that it acts once even if it is sent twice.
+		// The random field "once" makes the key differ each time that the form is shown.
+		digest := sha256.Sum256([]byte(v.request.URL.Path + v.form.Encode()))
+		if err := v.caller.Idempotent(fmt.Sprintf("console %x", digest), digest); err != nil {
 			return err
 		}
 		return act(v)
 	}
 }
 
-func (v *visit) peer() netip.Addr {
-	peer, _ := netip.ParseAddrPort(v.request.RemoteAddr) // the socket's, or the one that a trusted proxy named
-	return peer.Addr()
+// withOptionalSession wraps an action that also works without a session.
+func withOptionalSession(act action) action {
+	return func(v *visit) error {
+		err := v.resumeSession()
+		if err != nil && !isUnauthenticated(err) {
+			return err
+		}
+		return act(v)
+	}
 }
 
-// askToSignIn remembers the page, for whichever way in comes next.
-func (v *visit) askToSignIn() error {
-	if !v.isRefresh() {
-		v.setCookie(v.root, returnCookie, url.QueryEscape(v.origin()), time.Hour)
-	}
-	return v.redirect(v.root + "/sign-in")
+func isUnauthenticated(err error) bool {
+	return hook.CodeOf(err) == hook.CodeUnauthenticated
 }
 
-func showSignIn(v *visit) error { return v.render("sign-in", none{}) }
-
-func signIn(v *visit) error {
-	session, err := v.Sessions.SignIn(v.ctx, strings.TrimSpace(v.request.PostFormValue("key")), v.peer())
-	if code := hook.CodeOf(err); code == hook.CodeUnauthenticated || code == hook.CodeForbidden || code == hook.CodeRateLimited {
-		v.form.Errors["key"], v.form.status = v.say("console.sign_in.refused"), http.StatusForbidden
-		return showSignIn(v)
-	}
-	return v.enter(session, err)
-}
-
-func redeem(v *visit) error {
-	if v.request.Method == http.MethodHead { // a link checker, which must not use the link up
-		return nil
-	}
-	session, err := v.Sessions.Redeem(v.ctx, v.request.PathValue("token"), v.peer())
-	if hook.CodeOf(err) == hook.CodeNotFound {
-		return v.renderProblem(http.StatusGone, v.say("console.problem.link"))
-	}
-	return v.enter(session, err)
-}
-
-func (v *visit) enter(session *service.Session, err error) error {
-	if err == nil {
-		v.caller, err = v.Sessions.Resume(v.ctx, session.Token, v.peer())
-	}
-	if err != nil {
+// resumeSession finds the visit's caller, counts the request toward its rate limit, and enters the path's org.
+func (v *visit) resumeSession() error {
+	if err := v.findCaller(); err != nil {
 		return err
 	}
-	v.setCookie(v.base(), v.sessionCookie(), session.Token, session.Lifetime)
+
+	// A visitor who has reached the rate limit can still sign out.
+	if !strings.HasSuffix(v.request.Pattern, "/sign-out") {
+		if _, err := v.RateLimits.Spend(v.ctx, v.caller); err != nil {
+			return err
+		}
+	}
+	return v.enterOrg()
+}
+
+// findCaller sets the visit's caller from the browser's latest session that is still valid.
+func (v *visit) findCaller() error {
+	for _, token := range v.sessionTokens() {
+		if token == "" {
+			continue
+		}
+		caller, err := v.Sessions.Resume(v.ctx, token, v.clientAddress())
+		if isUnauthenticated(err) {
+			continue
+		}
+		if err != nil {
+			return fmt.Errorf("resume the session: %w", err)
+		}
+
+		v.caller = caller
+		v.token = token
+		return nil
+	}
+	return hook.Errorf(hook.CodeUnauthenticated, "there is no session")
+}
+
+// sessionTokens returns the tokens of the org's session and the operator's session, the later sign-in first.
+// A token is empty if the browser has no such session.
+func (v *visit) sessionTokens() []string {
+	orgToken := v.cookie(orgCookie)
+	operatorToken := v.cookie(operatorCookie)
+	if v.cookie(supersededCookie) == v.operatorFingerprint() {
+		return []string{orgToken, operatorToken}
+	}
+	return []string{operatorToken, orgToken}
+}
+
+// operatorFingerprint identifies the operator's session in this browser without revealing its token.
+func (v *visit) operatorFingerprint() string {
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte("fingerprint "+v.cookie(operatorCookie))))
+}
+
+// enterOrg makes the caller act in the org that the path names, if it names one.
+func (v *visit) enterOrg() error {
+	name := hook.OrgName(v.request.PathValue("org"))
+	if name == "" {
+		return nil
+	}
+	// The console writes its own addresses, and a number in them is always the org's id.
+	if name.IsBareNumber() {
+		name = name.Explicit()
+	}
+	if err := v.Auth.Enter(v.ctx, v.caller, "", name); err != nil {
+		return err
+	}
 	if !v.caller.IsOperator() {
-		v.setCookie(v.base(), supersededCookie, v.operatorFingerprint(), session.Lifetime)
+		return nil
 	}
-	v.setCookie(v.root, latestCookie, fmt.Sprint(v.caller.OwnOrgID()), session.Lifetime)
-	v.setCookie(v.root, returnCookie, "", -time.Second)
-	if back, _ := url.QueryUnescape(v.cookie(returnCookie)); isUnder(v.base(), back) {
-		return v.redirect(back)
+
+	// Enter may have used this node's cache. The operator edits the org, so read its present state.
+	org, err := v.Orgs.Get(v.ctx, v.caller, name)
+	if err != nil {
+		v.caller.Org = nil // The error page must not link to an org that may be gone.
+		return fmt.Errorf("read the org: %w", err)
 	}
-	return v.redirect(v.home())
+	v.caller.Org = org
+	return nil
 }
 
-func (v *visit) sessionCookie() string {
-	if v.caller.IsOperator() {
-		return operatorCookie
-	}
-	return orgCookie
+// csrfToken returns the value that a form must send back. Only someone who can read the session's pages knows it.
+func (v *visit) csrfToken() string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte("csrf "+v.token)))
 }
 
-func signOut(v *visit) error {
-	err := v.Sessions.SignOut(v.ctx, v.caller.WithoutIdempotency(), v.token)
-	if v.caller.IsOperator() {
-		v.caller.Org = nil
-	}
-	v.setCookie(v.base(), v.sessionCookie(), "", -time.Second)
-	v.setCookie(v.root, latestCookie, "", -time.Second)
-	if err == nil && v.hidesOperator() {
-		return v.redirect(v.base() + "/")
-	}
-	v.token = ""
-	return v.done(err, v.root+"/sign-in", "signed_out")
-}
-
-// hidesOperator reports whether the visit is in a customer's session, in a browser that has the operator's too.
+// hidesOperator reports whether the visit uses a customer's session in a browser that also has the operator's.
 func (v *visit) hidesOperator() bool {
 	return v.caller != nil && !v.caller.IsOperator() && v.cookie(operatorCookie) != ""
 }
 
-// home is the first page of the visit's org, or the operator's.
-func (v *visit) home() string {
-	switch {
-	case v.caller == nil, v.caller.Org == nil:
-		return v.root + "/"
-	case v.can(auth.ReadWebhooks):
-		return v.base() + "/webhooks"
+// startSession stores a new session in the browser. It then redirects to the page that asked for the sign-in,
+// or else to the home page.
+func (v *visit) startSession(session *service.Session) error {
+	caller, err := v.Sessions.Resume(v.ctx, session.Token, v.clientAddress())
+	if err != nil {
+		return fmt.Errorf("read the new session: %w", err)
 	}
-	return v.base() + "/events"
+	v.caller = caller
+
+	if caller.IsOperator() {
+		v.setCookie(v.base(), operatorCookie, session.Token, session.Lifetime)
+	} else {
+		v.setCookie(v.base(), orgCookie, session.Token, session.Lifetime)
+		v.setCookie(v.base(), supersededCookie, v.operatorFingerprint(), session.Lifetime)
+	}
+	v.setCookie(v.root, latestOrgCookie, strconv.FormatInt(caller.OwnOrgID(), 10), session.Lifetime)
+	v.deleteCookie(v.root, returnCookie)
+
+	returnTo, err := url.QueryUnescape(v.cookie(returnCookie))
+	if err != nil || !isUnder(v.base(), returnTo) {
+		return v.redirect(v.homePath())
+	}
+	return v.redirect(returnTo)
 }
 
-func showOrgHome(v *visit) error { return v.redirect(v.home()) }
-
-func showHome(v *visit) error {
-	err := v.resume()
-	switch latest := number(v.cookie(latestCookie)); {
-	case hook.CodeOf(err) == hook.CodeUnauthenticated && latest != 0:
-		return v.redirect(fmt.Sprint(v.root, "/orgs/", latest, "/"))
-	case err != nil:
-		return err
-	case v.caller.Org != nil:
-		return v.redirect(v.home())
+// deleteSessionCookies removes the visit's session from the browser.
+func (v *visit) deleteSessionCookies() {
+	if v.caller.IsOperator() {
+		v.deleteCookie(v.root, operatorCookie)
+	} else {
+		v.deleteCookie(v.base(), orgCookie)
 	}
-	return showOverview(v)
+	v.deleteCookie(v.root, latestOrgCookie)
+}
+
+// redirectToSignIn remembers the page, so that the next sign-in returns to it, whether by key or by portal link.
+func (v *visit) redirectToSignIn() error {
+	if !v.isRefresh() {
+		v.setCookie(v.root, returnCookie, url.QueryEscape(v.pageAddress()), time.Hour)
+	}
+	return v.redirect(v.signInPath())
 }

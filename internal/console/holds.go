@@ -1,0 +1,17 @@
+package console
+
+// A hold has no page of its own. Its form and its notice are in parts/holds.html, and several pages show them.
+
+func putHold(v *visit) error {
+	if err := v.Holds.Put(v.ctx, v.caller, v.form.text("reason")); err != nil {
+		return err
+	}
+	return v.redirectDone(v.referrer(), "held")
+}
+
+func releaseHold(v *visit) error {
+	if err := v.Holds.Release(v.ctx, v.caller); err != nil {
+		return err
+	}
+	return v.redirectDone(v.referrer(), "released")
+}

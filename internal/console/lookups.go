@@ -1,0 +1,80 @@
+package console
+
+import (
+	"fmt"
+
+	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// The functions in this file read what several pages need beside their main data.
+
+// noOrgID is the org id of a hold, a job or an audit entry that belongs to no single org.
+const noOrgID = 0
+
+// maxOfferedTypes is how much of the catalog a form offers. A visitor can type the name of any other event type.
+const maxOfferedTypes = 1000
+
+// offeredTypes returns the event types that a form offers.
+func (v *visit) offeredTypes() ([]*hook.EventType, error) {
+	catalog, err := v.Catalog.List(v.ctx, v.caller, hook.CatalogQuery{Limit: maxOfferedTypes})
+	if err != nil {
+		return nil, fmt.Errorf("list event types: %w", err)
+	}
+	return catalog.Items, nil
+}
+
+// allWebhooks returns every webhook of the visit's org.
+func (v *visit) allWebhooks() ([]*hook.Webhook, error) {
+	webhooks, err := v.Webhooks.List(v.ctx, v.caller, hook.WebhookFilter{}, 0, hook.MaxWebhooksPerOrg)
+	if err != nil {
+		return nil, fmt.Errorf("list webhooks: %w", err)
+	}
+	return webhooks.Items, nil
+}
+
+// urlsByWebhookID holds the URLs of webhooks, with any password masked.
+type urlsByWebhookID map[string]string
+
+// webhookURLs returns the URLs of the org's webhooks.
+// It returns none if the visit is in no org, or if the visitor may not read webhooks.
+func (v *visit) webhookURLs() (urlsByWebhookID, error) {
+	urls := urlsByWebhookID{}
+	if !v.inOrg() || !v.can(auth.ReadWebhooks) {
+		return urls, nil
+	}
+
+	webhooks, err := v.allWebhooks()
+	if err != nil {
+		return nil, err
+	}
+	for _, webhook := range webhooks {
+		urls[webhook.ID] = hook.MaskURL(webhook.URL)
+	}
+	return urls, nil
+}
+
+// namesByOrgID holds the names of orgs.
+type namesByOrgID map[int64]string
+
+// orgNames returns the names of the orgs that a list's items belong to.
+// It returns none if the visit is in one org, because the list then has no need for them.
+func orgNames[Item any](v *visit, items []*Item, orgIDOf func(*Item) int64) namesByOrgID {
+	names := namesByOrgID{}
+	if v.inOrg() {
+		return names
+	}
+
+	for _, item := range items {
+		id := orgIDOf(item)
+		if id == noOrgID || names[id] != "" {
+			continue
+		}
+		org, err := v.Orgs.Get(v.ctx, v.caller, hook.OrgNameOf(id))
+		if err != nil {
+			continue // An org that has been deleted has no name to show.
+		}
+		names[id] = org.Name
+	}
+	return names
+}

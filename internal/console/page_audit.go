@@ -1,0 +1,45 @@
+package console
+
+import (
+	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// auditPage lists the audit log of one org, or of all orgs.
+type auditPage struct {
+	Entries  []*hook.AuditEntry
+	OrgNames namesByOrgID
+}
+
+func (auditPage) templateName() string { return "audit" }
+
+func showAudit(v *visit) error {
+	// The service checks the right too, but is not called if the filter is invalid.
+	if err := v.caller.Require(auth.Manage); err != nil {
+		return err
+	}
+	entries, err := v.findAuditEntries()
+	if err := v.attachToForm(err); err != nil {
+		return err
+	}
+
+	setPagerByPosition(v, entries)
+	return v.render(auditPage{
+		Entries:  entries.Items,
+		OrgNames: orgNames(v, entries.Items, func(entry *hook.AuditEntry) int64 { return entry.OrgID }),
+	})
+}
+
+func (v *visit) findAuditEntries() (hook.PartialPage[hook.AuditEntry], error) {
+	period, err := v.readPeriod()
+	if err != nil {
+		return hook.PartialPage[hook.AuditEntry]{}, err
+	}
+	return v.Audit.List(v.ctx, v.caller, hook.AuditQuery{
+		Action:   hook.Action(v.form.text("change")),
+		TargetID: v.form.text("target"),
+		Period:   period,
+		Before:   v.cursorPosition(),
+		Limit:    pageSize,
+	})
+}

@@ -1,0 +1,73 @@
+package console
+
+import (
+	"strconv"
+
+	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// catalogFormPage adds or edits an event type, or one of its versions. The page's query says which.
+type catalogFormPage struct {
+	// TypeName is empty if the form adds an event type.
+	TypeName string
+	// IsVersion says that the form is about a version of the event type.
+	IsVersion bool
+	// VersionName is empty if the form adds a version.
+	VersionName string
+}
+
+func (catalogFormPage) templateName() string { return "catalog-form" }
+
+func (v *visit) catalogFormPage() catalogFormPage {
+	query := v.request.URL.Query()
+	return catalogFormPage{
+		TypeName:    query.Get("type"),
+		IsVersion:   query.Has("of"),
+		VersionName: query.Get("of"),
+	}
+}
+
+func showCatalogForm(v *visit) error {
+	if err := v.caller.Require(auth.Operate); err != nil {
+		return err
+	}
+	page := v.catalogFormPage()
+	if page.TypeName == "" || v.isPost() {
+		return v.render(page)
+	}
+
+	entry, err := v.Catalog.Get(v.ctx, v.caller, page.TypeName)
+	if err != nil {
+		return err
+	}
+	content := hook.TypeVersion{Schema: entry.Schema, Example: entry.Example}
+	if page.IsVersion {
+		content = entry.Versions[page.VersionName]
+	}
+
+	v.form.Set("version", revisionOf(entry))
+	v.form.Set("description", entry.Description)
+	v.form.Set("schema", indentJSON(content.Schema))
+	v.form.Set("example", indentJSON(content.Example))
+	for name, isTicked := range checkboxesOf(entry) {
+		if *isTicked {
+			v.form.Set(name, "on")
+		}
+	}
+	return v.render(page)
+}
+
+// checkboxesOf maps the name of each checkbox to the entry's field.
+func checkboxesOf(entry *hook.EventType) map[string]*bool {
+	return map[string]*bool{
+		"enforce":    &entry.Enforce,
+		"deprecated": &entry.Deprecated,
+		"archived":   &entry.Archived,
+	}
+}
+
+// revisionOf returns a value that changes with each edit of an entry. The form carries it in the field "version".
+func revisionOf(entry *hook.EventType) string {
+	return strconv.FormatInt(entry.UpdatedAt.UnixMicro(), 10)
+}

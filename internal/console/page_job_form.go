@@ -1,0 +1,99 @@
+package console
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/service"
+)
+
+// jobFormPage starts a job in two steps. The visitor first counts what the job would match.
+// Only the page that shows the count has the button that starts the job.
+type jobFormPage struct {
+	// DryRun has the count. It is nil until the visitor asks for it.
+	DryRun       *hook.Job
+	WebhookField field
+}
+
+func (jobFormPage) templateName() string { return "job-form" }
+
+func showJobForm(v *visit) error {
+	if err := v.caller.Require(auth.Manage); err != nil {
+		return err
+	}
+	urls, err := v.webhookURLs()
+	if err != nil {
+		return err
+	}
+
+	var page jobFormPage
+	if v.form.Has("count") && !v.isPost() {
+		page.DryRun, err = v.countJob()
+		if err := v.attachToForm(err); err != nil {
+			return err
+		}
+	}
+
+	// The empty choice stands for all webhooks.
+	page.WebhookField = v.field("webhook_id", "")
+	for _, id := range slices.Sorted(maps.Keys(urls)) {
+		page.WebhookField.Options = append(page.WebhookField.Options, option{Value: id, Label: urls[id]})
+	}
+	return v.render(page)
+}
+
+func (v *visit) countJob() (*hook.Job, error) {
+	request, err := v.readJobRequest()
+	if err != nil {
+		return nil, err
+	}
+	return v.Jobs.DryRun(v.ctx, v.caller, request)
+}
+
+func startJob(v *visit) error {
+	request, err := v.readJobRequest()
+	if err != nil {
+		return v.showFormAgain(showJobForm, err)
+	}
+	job, err := v.Jobs.Start(v.ctx, v.caller, request)
+	if err != nil {
+		return v.showFormAgain(showJobForm, err)
+	}
+	return v.redirect(v.jobPath(job.ID))
+}
+
+// readJobRequest reads the job that the form describes. The count and the start both use it.
+func (v *visit) readJobRequest() (service.JobRequest, error) {
+	events, err := v.readEventFilter()
+	if err != nil {
+		return service.JobRequest{}, err
+	}
+	jobAction := hook.JobAction(v.form.Get("job"))
+	filter := hook.JobFilter{
+		EventFilter: events,
+		WebhookID:   v.form.Get("webhook_id"),
+		Status:      hook.DeliveryStatus(v.form.Get("status")),
+	}
+
+	if events.IsZero() && filter.WebhookID == "" && filter.Status == "" {
+		return service.JobRequest{}, v.fieldError("type", "problem.no_filter")
+	}
+	if !statusSuitsJob(filter.Status, jobAction) {
+		return service.JobRequest{}, v.fieldError("status", "problem.job_status")
+	}
+	return service.JobRequest{Action: jobAction, Filter: filter, AllOrgs: !v.inOrg()}, nil
+}
+
+// statusSuitsJob reports whether the form accepts a status as the filter of a job.
+func statusSuitsJob(status hook.DeliveryStatus, jobAction hook.JobAction) bool {
+	switch {
+	case status == "", jobAction == hook.EraseJob:
+		return true
+	case jobAction == hook.CancelJob:
+		return status == hook.Pending
+	default:
+		return status != hook.Pending
+	}
+}

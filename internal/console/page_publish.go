@@ -1,0 +1,71 @@
+package console
+
+import (
+	"slices"
+
+	"github.com/arauto-webhooks/arauto/internal/api/rest"
+	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/service"
+)
+
+// publishPage lets the operator publish an event by hand.
+type publishPage struct {
+	// Examples are the event types that have data to start from.
+	Examples []*hook.EventType
+}
+
+func (publishPage) templateName() string { return "publish" }
+
+func showPublish(v *visit) error {
+	if err := v.caller.Require(auth.Operate); err != nil {
+		return err
+	}
+	types, err := v.offeredTypes()
+	if err != nil {
+		return err
+	}
+
+	if !v.isPost() {
+		v.form.Set("data", "{}")
+		for _, entry := range types {
+			if entry.Name == v.form.Get("example") {
+				v.form.Set("name", entry.Name)
+				v.form.Set("data", indentJSON(entry.Sample()))
+			}
+		}
+	}
+
+	examples := slices.DeleteFunc(types, func(entry *hook.EventType) bool { return entry.Sample() == nil })
+	return v.render(publishPage{Examples: examples})
+}
+
+func publishEvent(v *visit) error {
+	if err := v.caller.Require(auth.Operate); err != nil {
+		return err
+	}
+	event, err := v.readNewEvent()
+	if err != nil {
+		return v.showFormAgain(showPublish, err)
+	}
+	receipt, err := v.Events.Publish(v.ctx, v.caller, event)
+	if err != nil {
+		return v.showFormAgain(showPublish, err)
+	}
+	return v.redirectDone(v.eventPath(receipt.ID), "published")
+}
+
+func (v *visit) readNewEvent() (service.NewEvent, error) {
+	// The service checks the type too, but its error would name the API's field and not this input.
+	eventType := v.form.text("name")
+	if err := hook.CheckEventType("name", eventType); err != nil {
+		return service.NewEvent{}, err
+	}
+	data, err := v.readJSON("data")
+	if err != nil {
+		return service.NewEvent{}, err
+	}
+
+	object := hook.Object{Type: v.form.text("object_type"), ID: v.form.text("object_id")}
+	return service.NewEvent{Type: eventType, Data: data, Object: rest.OrNull(object)}, nil
+}

@@ -1,0 +1,51 @@
+package console
+
+import (
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/render/profile"
+)
+
+// secretPage explains how to verify a webhook's deliveries.
+// It shows the secret only right after the secret was made, when the [outcome] carries it.
+type secretPage struct {
+	WebhookPath string
+	// PublicKey is empty unless the webhook signs with a key pair.
+	PublicKey string
+	// PracticeURL is empty unless the webhook sends to the practice receiver.
+	PracticeURL string
+	// OverlapEnd is when earlier secrets stop signing. It is zero if no earlier secret signs.
+	OverlapEnd time.Time
+	Snippets   []profile.Snippet
+}
+
+func (secretPage) templateName() string { return "secret" }
+
+func showSecret(v *visit) error {
+	webhook, err := v.Webhooks.Get(v.ctx, v.caller, v.webhookID())
+	if err != nil {
+		return err
+	}
+	webhookProfile, err := v.Profiles.Find("profile", webhook.Profile)
+	if err != nil {
+		return err
+	}
+
+	newest := webhook.Secrets[0]
+	page := secretPage{
+		WebhookPath: v.webhookPath(),
+		PublicKey:   newest.PublicKey(),
+		OverlapEnd:  webhook.Secrets.OverlapEnd(time.Now()),
+		Snippets:    webhookProfile.Snippets(newest),
+	}
+	if webhook.URL == v.PracticeURL {
+		page.PracticeURL = v.PracticeURL
+	}
+	return v.render(page)
+}
+
+// redirectToNewSecret ends an action that made a secret, with the page that shows the secret once.
+func (v *visit) redirectToNewSecret(webhookID string, secret hook.Secret) error {
+	return v.redirectWith(v.pathOfWebhook(webhookID)+"/secret", outcome{Secret: secret.Shared()})
+}

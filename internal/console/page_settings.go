@@ -1,0 +1,130 @@
+package console
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/service"
+)
+
+// minUsualPrefixBits is the length of the widest private network, fc00::/7. A shorter prefix is probably a mistake.
+const minUsualPrefixBits = 7
+
+// settingsPage has the operator's forms for one org.
+type settingsPage struct {
+	// WideNetworks lists the networks that the operator is asked to confirm. It is empty if there are none.
+	WideNetworks string
+}
+
+func (settingsPage) templateName() string { return "settings" }
+
+func showSettings(v *visit) error {
+	if err := v.caller.Require(auth.Operate); err != nil {
+		return err
+	}
+
+	// The page has several forms. The settings keep what was typed only if theirs is the form that was posted.
+	if v.form.Has("org_name") {
+		return v.render(settingsPage{WideNetworks: v.wideNetworks()})
+	}
+
+	org := v.caller.Org
+	v.form.Set("org_name", org.Name)
+	v.form.Set("external_id", org.ExternalID)
+	v.form.Set("allow_networks", strings.Join(org.AllowNetworks, "\n"))
+	v.form.Set("version", org.Version())
+	if org.RequestsPerMinute != nil {
+		v.form.Set("requests_per_minute", strconv.FormatInt(*org.RequestsPerMinute, 10))
+	}
+	return v.render(settingsPage{})
+}
+
+func saveSettings(v *visit) error {
+	change, err := v.readSettings()
+	if err != nil {
+		return v.showFormAgain(showSettings, err)
+	}
+	if _, err := v.Orgs.Update(v.ctx, v.caller, hook.OrgNameOf(v.caller.Org.ID), change); err != nil {
+		return v.showFormAgain(showSettings, err)
+	}
+	return v.redirectDone(v.base()+"/settings", "saved")
+}
+
+func (v *visit) readSettings() (service.OrgChange, error) {
+	change, err := v.readOrgNames()
+	if err != nil {
+		return service.OrgChange{}, err
+	}
+
+	// Without a rate of its own, the org has the server's limit.
+	var rate *int64
+	if v.form.HasAny("requests_per_minute") {
+		number, err := v.readInt("requests_per_minute")
+		if err != nil {
+			return service.OrgChange{}, err
+		}
+		rate = new(int64(number))
+	}
+	change.RequestsPerMinute = &rate
+
+	networks := v.form.words("allow_networks")
+	if _, err := hook.ParseNetworks("allow_networks", networks); err != nil {
+		return service.OrgChange{}, err
+	}
+	// The checkbox "meant" sends back the list that it showed, so it confirms those networks and no others.
+	wide := v.wideNetworks()
+	if wide != "" && v.form.Get("meant") != wide {
+		return service.OrgChange{}, v.fieldError("allow_networks", "problem.wide_network", wide)
+	}
+	change.AllowNetworks = &networks
+	return change, nil
+}
+
+// wideNetworks lists the form's new networks that cover more addresses than they seem to, such as 10.20.0.0/1.
+func (v *visit) wideNetworks() string {
+	networks, err := hook.ParseNetworks("allow_networks", v.form.words("allow_networks"))
+	if err != nil {
+		return "" // readSettings reports this error.
+	}
+
+	var wide []string
+	for _, network := range networks {
+		if slices.Contains(v.caller.Org.AllowNetworks, network.String()) {
+			continue
+		}
+		if network != network.Masked() || network.Bits() < minUsualPrefixBits {
+			wide = append(wide, network.Masked().String())
+		}
+	}
+	return strings.Join(wide, ", ")
+}
+
+func createPortalLink(v *visit) error {
+	if err := v.caller.Require(auth.Operate); err != nil {
+		return err
+	}
+	link, err := v.Sessions.CreatePortalLink(v.ctx, v.caller, service.PortalOptions{
+		ReadOnly: v.form.Has("read_only"),
+		User:     v.form.text("user"),
+	})
+	if err != nil {
+		return err
+	}
+	return v.redirectWith(v.base()+"/settings", outcome{Secret: link.URL, At: link.ExpiresAt})
+}
+
+func deleteOrg(v *visit) error {
+	org := v.caller.Org
+	if v.form.text("typed_name") != strings.TrimSpace(org.Name) {
+		return v.showFormAgain(showSettings, v.fieldError("typed_name", "problem.other_name"))
+	}
+
+	// An idempotency key would store a response for this org, which would remain after the org is erased.
+	if err := v.Orgs.Delete(v.ctx, v.caller.WithoutIdempotency(), hook.OrgNameOf(org.ID)); err != nil {
+		return err
+	}
+	return v.redirectDone(v.root+"/orgs", "deleted")
+}

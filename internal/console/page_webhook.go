@@ -1,0 +1,98 @@
+package console
+
+import (
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// webhookPage shows a webhook's state, deliveries and settings.
+type webhookPage struct {
+	Webhook *hook.Webhook
+	Path    string
+	// ProfileDescription says what the webhook's profile does.
+	ProfileDescription string
+	Chart              *chart
+	Deliveries         []*hook.DeliveryLog
+
+	// Blocker is the delivery whose retry the webhook is waiting for, or nil. NextTry is the time of that retry.
+	Blocker *hook.DeliveryLog
+	NextTry time.Time
+	// OverlapEnd is when earlier secrets stop signing. It is zero if no earlier secret signs.
+	OverlapEnd time.Time
+	// TestTypes names the subscribed event types that have an example to send as a test.
+	TestTypes []string
+}
+
+func (webhookPage) templateName() string { return "webhook" }
+
+func showWebhook(v *visit) error {
+	webhook, err := v.Webhooks.Get(v.ctx, v.caller, v.webhookID())
+	if err != nil {
+		return err
+	}
+	deliveries, err := v.findDeliveries(webhook)
+	if err := v.attachToForm(err); err != nil {
+		return err
+	}
+	blocker, err := v.Insight.Blocker(v.ctx, v.caller, webhook.ID)
+	if err != nil {
+		return err
+	}
+	traffic, err := v.loadChart(webhook)
+	if err != nil {
+		return err
+	}
+	testTypes, err := v.testTypes(webhook)
+	if err != nil {
+		return err
+	}
+
+	now := time.Now()
+	page := webhookPage{
+		Webhook:            webhook,
+		Path:               v.webhookPath(),
+		ProfileDescription: v.describeProfile(webhook.Profile, webhook),
+		Chart:              traffic,
+		Deliveries:         deliveries.Items,
+		Blocker:            blocker,
+		OverlapEnd:         webhook.Secrets.OverlapEnd(now),
+		TestTypes:          testTypes,
+	}
+	if blocker != nil {
+		page.NextTry = hook.Latest(blocker.DueAt(), webhook.NotBefore(now))
+	}
+
+	// The form that rotates the secret starts with the present kind of signature.
+	v.form.Set("signing", string(webhook.Secrets[0].Signing()))
+	setPagerByPosition(v, deliveries)
+	return v.render(page)
+}
+
+func (v *visit) findDeliveries(webhook *hook.Webhook) (hook.PartialPage[hook.DeliveryLog], error) {
+	events, err := v.readEventFilter()
+	if err != nil {
+		return hook.PartialPage[hook.DeliveryLog]{}, err
+	}
+	return v.Deliveries.List(v.ctx, v.caller, webhook.ID, hook.LogQuery{
+		Status: hook.DeliveryStatus(v.form.Get("status")),
+		Events: events,
+		Past:   v.cursorPosition(),
+		Limit:  pageSize,
+	})
+}
+
+func (v *visit) testTypes(webhook *hook.Webhook) ([]string, error) {
+	types, err := v.offeredTypes()
+	if err != nil {
+		return nil, err
+	}
+
+	var names []string
+	for _, entry := range types {
+		if entry.Example != nil && webhook.Patterns.Match(entry.Name) {
+			names = append(names, entry.Name)
+		}
+	}
+	return names, nil
+}

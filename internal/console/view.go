@@ -1,0 +1,140 @@
+package console
+
+import (
+	"cmp"
+	"crypto/rand"
+	"net/http"
+	"slices"
+
+	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// view is the value that a page's template gets: the page's own data, and what all pages share.
+type view struct {
+	Data    pageData
+	Form    form
+	Pager   pager
+	Outcome outcome
+
+	Brand  *Brand
+	Locale hook.Locale
+	Theme  string
+
+	// Root is the console's path. Base is the org's path, or Root outside an org. Home is the first page.
+	Root, Base, Home string
+	// RefreshAddress is where the script fetches the live parts. It is empty if the page must not be refreshed.
+	RefreshAddress string
+	// CSRFToken and Once are the hidden fields of every posted form. See [withSession].
+	CSRFToken, Once string
+	// IsPosted says that the page is the response to a posted form, so that no link can load it again.
+	IsPosted bool
+
+	IsSignedIn bool
+	// HidesOperator says that the operator is looking through a customer's session.
+	HidesOperator bool
+	Can           rights
+	// Org is nil on the pages that are not about one org.
+	Org *hook.Org
+	// Holds lists the holds that apply. A hold on all orgs comes first.
+	Holds []*hook.Hold
+
+	visit *visit
+}
+
+// rights says what the visitor may do, so that a page offers nothing else.
+type rights struct {
+	Operate      bool
+	Manage       bool
+	ManageKeys   bool
+	ReadWebhooks bool
+	ReadEvents   bool
+}
+
+func (v *visit) newView(status int, data pageData) *view {
+	page := &view{
+		Data:          data,
+		Form:          v.form,
+		Pager:         v.pager,
+		Outcome:       v.takeOutcome(),
+		Brand:         v.Brand,
+		Locale:        v.locale,
+		Theme:         cmp.Or(v.preferred(themePreference), "auto"),
+		Root:          v.root,
+		Base:          v.base(),
+		Home:          v.homePath(),
+		CSRFToken:     v.csrfToken(),
+		Once:          rand.Text(),
+		IsPosted:      v.isPost(),
+		IsSignedIn:    v.caller != nil,
+		HidesOperator: v.hidesOperator(),
+		Can: rights{
+			Operate:      v.can(auth.Operate),
+			Manage:       v.can(auth.Manage),
+			ManageKeys:   v.can(auth.ManageKeys),
+			ReadWebhooks: v.can(auth.ReadWebhooks),
+			ReadEvents:   v.can(auth.ReadEvents),
+		},
+		visit: v,
+	}
+	if status == http.StatusOK && !v.isPost() {
+		page.RefreshAddress = v.pageAddress()
+	}
+	if v.caller != nil {
+		page.Org = v.caller.Org
+		// The error is ignored, because the page that reports an unavailable database must still render.
+		page.Holds, _ = v.Holds.Notice(v.ctx, v.caller)
+	}
+	return page
+}
+
+// HasHoldOnAll reports whether there is a hold on all orgs.
+func (p *view) HasHoldOnAll() bool {
+	return len(p.Holds) > 0 && p.Holds[0].OrgID == noOrgID
+}
+
+// HasOwnHold reports whether the org has a hold of its own, with or without a hold on all orgs.
+func (p *view) HasOwnHold() bool {
+	return slices.ContainsFunc(p.Holds, func(hold *hook.Hold) bool { return hold.OrgID != noOrgID })
+}
+
+// AddressWith returns the address of this page with one query parameter replaced.
+func (p *view) AddressWith(name, value string) string {
+	return p.visit.addressWith(name, value)
+}
+
+// Field describes an input for the templates in parts/forms.html. The choices are for a select.
+func (p *view) Field(name string, choices ...string) field {
+	return p.visit.field(name, choices...)
+}
+
+// EmptyListText explains why a list shows nothing. The message emptyID is for a list that is really empty,
+// and filters names the fields that can narrow the list.
+func (p *view) EmptyListText(emptyID string, filters ...string) string {
+	// An empty page that has neighbours does not prove that the list is empty.
+	switch {
+	case p.Pager.Next != "":
+		return p.visit.translate("label.keep_looking")
+	case p.Pager.Previous != "":
+		return p.visit.translate("label.no_more")
+	case p.Form.HasAny(filters...):
+		return p.visit.translate("label.no_match")
+	default:
+		return p.visit.translate(emptyID)
+	}
+}
+
+// postButton is a form that has only a button.
+type postButton struct {
+	View   *view
+	Action string
+	// Name selects the button's text, which is the message do.NAME.
+	Name string
+	// Class is the button's CSS class. A button of the class "danger" first asks the question confirm.NAME.
+	Class string
+}
+
+// Button describes a button that posts to a path, for the template "button".
+func (p *view) Button(action, name, class string) postButton {
+	return postButton{View: p, Action: action, Name: name, Class: class}
+}
