@@ -65,7 +65,7 @@ func TestABadLineIsReportedAndStopsNoOther(t *testing.T) {
 			{`{"kind":"org","name":"Nameless"}`, "id: or external_id is required"},
 			{`{"kind":"org","id":50,"name":"Stranger"}`, `id: belongs to the org "Taken"`},
 			{`{` + hook + `,"org":50,"id":"w"}`, "org: was not imported; see line 6"},
-			{`{` + hook + `,"org":99,"id":"w"}`, `org: "99" is not in the file, unless on a refused line such as line 4`},
+			{`{` + hook + `,"org":99,"id":"w"}`, `org: "99" is not in the file, unless on a rejected line such as line 4`},
 			{`{` + hook + `,"org":1,"id":"a","profile":"nope"}`, "profile: must be one of"},
 			{`{` + hook + `,"org":1,"id":"b","url":"https://10.0.0.1/"}`, "url: blocked"},
 			{`{` + hook + `,"org":1,"id":"c","secret":null}`, "secret: is required"},

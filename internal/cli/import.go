@@ -128,7 +128,7 @@ func readFileInput(terminal *Terminal, path string) (*importInput, error) {
 	return &importInput{
 		tenantPages: func(yield func([]*service.Tenant, error) bool) { yield(file.Tenants, nil) },
 		orgCount:    len(file.Tenants),
-		unreadable:  file.Refused,
+		unreadable:  file.Rejected,
 		describe:    func(line int) string { return "line " + formatInt(line) },
 		close:       func() {},
 	}, nil

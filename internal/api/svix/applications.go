@@ -1,7 +1,6 @@
 package svix
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -11,6 +10,261 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
+
+func (a api) registerApplications() {
+	const tag = "Application"
+
+	rest.Handle(a.style, rest.Route{
+		Pattern: "GET /app",
+		ID:      "listApplications",
+		Tag:     tag,
+	}, a.listApplications)
+
+	rest.Handle(a.style, rest.Route{
+		Pattern:     "POST /app",
+		ID:          "createApplication",
+		Tag:         tag,
+		Status:      http.StatusCreated,
+		OtherStatus: http.StatusOK,
+	}, a.createApplication)
+
+	inApp(a, rest.Route{
+		Pattern: "GET /app/{app_id}",
+		ID:      "getApplication",
+		Tag:     tag,
+	}, a.getApplication)
+
+	rest.Handle(a.style, rest.Route{
+		Pattern:     "PUT /app/{app_id}",
+		ID:          "updateApplication",
+		Tag:         tag,
+		OtherStatus: http.StatusCreated,
+	}, a.putApplication)
+
+	inApp(a, rest.Route{
+		Pattern: "PATCH /app/{app_id}",
+		ID:      "patchApplication",
+		Tag:     tag,
+	}, a.patchApplication)
+
+	inApp(a, rest.Route{
+		Pattern: "DELETE /app/{app_id}",
+		ID:      "deleteApplication",
+		Tag:     tag,
+	}, a.deleteApplication)
+}
+
+type applicationListParams struct {
+	Sorting
+	WithoutEmpty    bool `query:"exclude_apps_with_no_endpoints" doc:"Not supported."`
+	WithoutDisabled bool `query:"exclude_apps_with_disabled_endpoints" doc:"Not supported."`
+	WithoutPlay     bool `query:"exclude_apps_with_svix_play_endpoints" doc:"Not supported."`
+}
+
+func (p *applicationListParams) checkSupported() error {
+	switch {
+	case p.WithoutEmpty:
+		return unsupportedField("exclude_apps_with_no_endpoints")
+	case p.WithoutDisabled:
+		return unsupportedField("exclude_apps_with_disabled_endpoints")
+	case p.WithoutPlay:
+		return unsupportedField("exclude_apps_with_svix_play_endpoints")
+	default:
+		return nil
+	}
+}
+
+func (a api) listApplications(
+	ctx context.Context, caller *service.Caller, params *applicationListParams, _ *none,
+) (*listResponse[applicationOut], error) {
+	if err := caller.Require(auth.Operate); err != nil {
+		return nil, err
+	}
+	if err := params.checkSupported(); err != nil {
+		return nil, err
+	}
+	past, err := params.position(func(id string) (hook.Position, error) {
+		return a.applicationPosition(ctx, caller, hook.AppName(id))
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	query := hook.OrgQuery{PastID: past.ID, Descending: params.readsDescending(), Limit: params.Limit}
+	found, err := a.Orgs.List(ctx, caller, query)
+	if err != nil {
+		return nil, err
+	}
+	iteratorOf := func(org *hook.Org) string { return iteratorAt(hook.Position{ID: org.ID}) }
+	return newPage(&params.Paging, hook.PartialPage[hook.Org]{Page: found}, viewApplication, iteratorOf), nil
+}
+
+func (a api) applicationPosition(
+	ctx context.Context, caller *service.Caller, name hook.AppName,
+) (hook.Position, error) {
+	// An id that was made from the org's number works even if the application has just been deleted.
+	orgID := name.ID()
+	if orgID != 0 {
+		return hook.Position{ID: orgID}, nil
+	}
+
+	if err := a.Auth.EnterApp(ctx, caller, name); err != nil {
+		return hook.Position{}, err
+	}
+	return hook.Position{ID: caller.Org.ID}, nil
+}
+
+type creationParams struct {
+	GetIfExists bool `query:"get_if_exists"`
+}
+
+func (a api) createApplication(
+	ctx context.Context, caller *service.Caller, params *creationParams, body *applicationIn,
+) (*applicationOut, error) {
+	settings, err := body.replacement()
+	if err != nil {
+		return nil, err
+	}
+	if !params.GetIfExists {
+		return a.createOrg(ctx, caller, settings)
+	}
+
+	org, isNew, err := a.Orgs.Ensure(ctx, caller, settings)
+	if err != nil {
+		return nil, err
+	}
+	if !isNew {
+		rest.SetStatus(ctx, http.StatusOK)
+	}
+	return new(viewApplication(org)), nil
+}
+
+func (a api) getApplication(_ context.Context, caller *service.Caller, _ *AppPath, _ *none) (*applicationOut, error) {
+	if err := caller.Require(auth.Operate); err != nil {
+		return nil, err
+	}
+	return new(viewApplication(caller.Org)), nil
+}
+
+// putApplication replaces an application's settings, or creates the application if it does not exist.
+func (a api) putApplication(
+	ctx context.Context, caller *service.Caller, path *AppPath, body *applicationIn,
+) (*applicationOut, error) {
+	settings, err := body.replacement()
+	if err != nil {
+		return nil, err
+	}
+
+	err = a.Auth.EnterApp(ctx, caller, path.App)
+	if hook.CodeOf(err) == hook.CodeNotFound && caller.IsOperator() {
+		rest.SetStatus(ctx, http.StatusCreated)
+		return a.createOrg(ctx, caller, settings)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return a.updateOrg(ctx, caller, settings)
+}
+
+func (a api) patchApplication(
+	ctx context.Context, caller *service.Caller, _ *AppPath, body *applicationIn,
+) (*applicationOut, error) {
+	if err := body.checkSupported(); err != nil {
+		return nil, err
+	}
+	return a.updateOrg(ctx, caller, service.OrgChange{Name: body.Name, UID: body.UID.Given, Metadata: body.Metadata})
+}
+
+func (a api) deleteApplication(ctx context.Context, caller *service.Caller, _ *AppPath, _ *none) (*none, error) {
+	return nil, a.Orgs.Delete(ctx, caller, hook.OrgNameOf(caller.Org.ID))
+}
+
+func (a api) createOrg(
+	ctx context.Context, caller *service.Caller, settings service.OrgChange,
+) (*applicationOut, error) {
+	org, err := a.Orgs.Create(ctx, caller, nil, settings)
+	if err != nil {
+		return nil, err
+	}
+	return new(viewApplication(org)), nil
+}
+
+// updateOrg changes the org that the caller has entered.
+func (a api) updateOrg(ctx context.Context, caller *service.Caller, change service.OrgChange) (*applicationOut, error) {
+	org, err := a.Orgs.Update(ctx, caller, hook.OrgNameOf(caller.Org.ID), change)
+	if err != nil {
+		return nil, err
+	}
+	return new(viewApplication(org)), nil
+}
+
+// enterOrCreate makes the caller act in an application. If the application does not exist and the request
+// describes it in its field "application", it is created first.
+func (a api) enterOrCreate(
+	ctx context.Context, caller *service.Caller, name hook.AppName, described *applicationIn,
+) error {
+	err := a.Auth.EnterApp(ctx, caller, name)
+	shouldCreate := hook.CodeOf(err) == hook.CodeNotFound && described != nil && caller.IsOperator()
+	if !shouldCreate {
+		return err
+	}
+
+	if err := a.ensureApplication(ctx, caller, name, described); err != nil {
+		return hook.Within("application", err)
+	}
+	return a.Auth.EnterApp(ctx, caller, name)
+}
+
+func (a api) ensureApplication(
+	ctx context.Context, caller *service.Caller, name hook.AppName, described *applicationIn,
+) error {
+	settings, err := described.replacement()
+	if err != nil {
+		return err
+	}
+	if *settings.UID != string(name) {
+		return hook.Invalid("uid", "must be the one in the path")
+	}
+
+	// The request's idempotency key belongs to the change that follows this one.
+	_, _, err = a.Orgs.Ensure(ctx, caller.WithoutIdempotency(), settings)
+	return err
+}
+
+type applicationIn struct {
+	Name         *string                `json:"name,omitempty"`
+	UID          rest.Clearable[string] `json:"uid,omitzero"`
+	Metadata     *hook.Metadata         `json:"metadata,omitempty"`
+	RateLimit    *int64                 `json:"rateLimit,omitempty" doc:"Not supported."`
+	ThrottleRate *int64                 `json:"throttleRate,omitempty" doc:"Not supported. Set throttleRate on an endpoint instead."`
+}
+
+func (in *applicationIn) checkSupported() error {
+	if in.RateLimit != nil {
+		return unsupportedField("rateLimit")
+	}
+	if in.ThrottleRate != nil {
+		return unsupportedField("throttleRate")
+	}
+	return nil
+}
+
+// replacement returns a change that also resets the fields that the request leaves out.
+func (in *applicationIn) replacement() (service.OrgChange, error) {
+	if err := in.checkSupported(); err != nil {
+		return service.OrgChange{}, err
+	}
+	return service.OrgChange{Name: orZero(in.Name), UID: orZero(in.UID.Given), Metadata: orZero(in.Metadata)}, nil
+}
+
+// orZero returns given, or a pointer to the zero value if given is nil.
+// In a change, nil keeps a setting and the zero value resets it.
+func orZero[Value any](given *Value) *Value {
+	if given == nil {
+		return new(Value)
+	}
+	return given
+}
 
 type applicationOut struct {
 	ID        string        `json:"id"`
@@ -23,130 +277,11 @@ type applicationOut struct {
 
 func viewApplication(org *hook.Org) applicationOut {
 	return applicationOut{
-		ID: org.AppID(), UID: rest.OrNull(org.ExternalID), Name: org.Name, Metadata: rest.Map(org.Metadata),
-		CreatedAt: org.CreatedAt, UpdatedAt: org.UpdatedAt,
+		ID:        org.AppID(),
+		UID:       rest.OrNull(org.ExternalID),
+		Name:      org.Name,
+		Metadata:  rest.Map(org.Metadata),
+		CreatedAt: org.CreatedAt,
+		UpdatedAt: org.UpdatedAt,
 	}
-}
-
-type applicationIn struct {
-	Name         *string                `json:"name,omitempty"`
-	UID          rest.Clearable[string] `json:"uid,omitzero"`
-	Metadata     *hook.Metadata         `json:"metadata,omitempty"`
-	RateLimit    *int64                 `json:"rateLimit,omitempty" doc:"Not supported."`
-	ThrottleRate *int64                 `json:"throttleRate,omitempty" doc:"Not supported; an endpoint's is."`
-}
-
-func (in *applicationIn) patch() (service.OrgChange, error) {
-	return service.OrgChange{Name: in.Name, UID: in.UID.Given, Metadata: in.Metadata}, cmp.Or(unsupported("rateLimit", in.RateLimit != nil), unsupported("throttleRate", in.ThrottleRate != nil))
-}
-
-// whole resets what is left out.
-func (in *applicationIn) whole() (service.OrgChange, error) {
-	settings, err := in.patch()
-	return service.OrgChange{Name: cmp.Or(settings.Name, new("")), UID: cmp.Or(settings.UID, new("")), Metadata: cmp.Or(settings.Metadata, new(hook.Metadata))}, err
-}
-
-// enterOrCreate has the caller act in an application, which is made first if it is missing and the request describes it.
-func (a api) enterOrCreate(ctx context.Context, caller *service.Caller, name hook.AppName, described *applicationIn) error {
-	missing := a.Auth.EnterApp(ctx, caller, name)
-	if hook.CodeOf(missing) != hook.CodeNotFound || described == nil || !caller.IsOperator() {
-		return missing
-	}
-	settings, err := described.whole()
-	if err == nil && *settings.UID != string(name) {
-		err = hook.Invalid("uid", "must be the one in the path")
-	}
-	if err == nil {
-		_, _, err = a.Orgs.Ensure(ctx, caller.WithoutIdempotency(), settings)
-	}
-	if err != nil {
-		return hook.Within("application", err)
-	}
-	return a.Auth.EnterApp(ctx, caller, name)
-}
-
-type applicationListParams struct {
-	Sorting
-	WithoutEmpty    bool `query:"exclude_apps_with_no_endpoints" doc:"Not supported."`
-	WithoutDisabled bool `query:"exclude_apps_with_disabled_endpoints" doc:"Not supported."`
-	WithoutPlay     bool `query:"exclude_apps_with_svix_play_endpoints" doc:"Not supported."`
-}
-
-type creationParams struct {
-	GetIfExists bool `query:"get_if_exists"`
-}
-
-func (a api) listApplications(ctx context.Context, caller *service.Caller, params *applicationListParams, _ *none) (*listResponse[applicationOut], error) {
-	err := cmp.Or(caller.Require(auth.Operate), unsupported("exclude_apps_with_no_endpoints", params.WithoutEmpty),
-		unsupported("exclude_apps_with_disabled_endpoints", params.WithoutDisabled), unsupported("exclude_apps_with_svix_play_endpoints", params.WithoutPlay))
-	if err != nil {
-		return nil, err
-	}
-	// An id made from a number serves even when its application has just been deleted.
-	past, err := params.place(func(id string) (hook.Position, error) {
-		if number := hook.AppName(id).ID(); number != 0 {
-			return hook.Position{ID: number}, nil
-		}
-		err := a.Auth.EnterApp(ctx, caller, hook.AppName(id))
-		return hook.Position{ID: cmp.Or(caller.Org, new(hook.Org)).ID}, err
-	})
-	if err != nil {
-		return nil, err
-	}
-	found, err := a.Orgs.List(ctx, caller, hook.OrgQuery{PastID: past.ID, Descending: params.descends("ascending"), Limit: params.Limit})
-	iterator := func(org *hook.Org) string { return iteratorAt(hook.Position{ID: org.ID}) }
-	return listOf(&params.Paging, hook.PartialPage[hook.Org]{Page: found}, viewApplication, iterator), err
-}
-
-func ownName(caller *service.Caller) hook.OrgName {
-	return hook.OrgNameOf(caller.Org.ID)
-}
-
-func (a api) registerApplications() {
-	const tag = "Application"
-	one := viewed(viewApplication)
-	rest.Handle(a.style, rest.Route{Pattern: "GET /app", ID: "listApplications", Tag: tag}, a.listApplications)
-	rest.Handle(a.style, rest.Route{Pattern: "POST /app", ID: "createApplication", Tag: tag, Status: http.StatusCreated, OtherStatus: http.StatusOK},
-		func(ctx context.Context, caller *service.Caller, params *creationParams, body *applicationIn) (*applicationOut, error) {
-			settings, err := body.whole()
-			if err != nil {
-				return nil, err
-			}
-			if !params.GetIfExists {
-				return one(a.Orgs.Create(ctx, caller, nil, settings))
-			}
-			org, isNew, err := a.Orgs.Ensure(ctx, caller, settings)
-			if !isNew {
-				rest.SetStatus(ctx, http.StatusOK)
-			}
-			return one(org, err)
-		})
-	inApp(a, rest.Route{Pattern: "GET /app/{app_id}", ID: "getApplication", Tag: tag},
-		func(_ context.Context, caller *service.Caller, _ *AppPath, _ *none) (*applicationOut, error) {
-			return one(caller.Org, caller.Require(auth.Operate))
-		})
-	rest.Handle(a.style, rest.Route{Pattern: "PUT /app/{app_id}", ID: "updateApplication", Tag: tag, OtherStatus: http.StatusCreated},
-		func(ctx context.Context, caller *service.Caller, path *AppPath, body *applicationIn) (*applicationOut, error) {
-			settings, err := body.whole()
-			switch err = cmp.Or(err, a.Auth.EnterApp(ctx, caller, path.App)); {
-			case hook.CodeOf(err) == hook.CodeNotFound && caller.IsOperator():
-				rest.SetStatus(ctx, http.StatusCreated)
-				return one(a.Orgs.Create(ctx, caller, nil, settings))
-			case err != nil:
-				return nil, err
-			}
-			return one(a.Orgs.Update(ctx, caller, ownName(caller), settings))
-		})
-	inApp(a, rest.Route{Pattern: "PATCH /app/{app_id}", ID: "patchApplication", Tag: tag},
-		func(ctx context.Context, caller *service.Caller, _ *AppPath, body *applicationIn) (*applicationOut, error) {
-			settings, err := body.patch()
-			if err != nil {
-				return nil, err
-			}
-			return one(a.Orgs.Update(ctx, caller, ownName(caller), settings))
-		})
-	inApp(a, rest.Route{Pattern: "DELETE /app/{app_id}", ID: "deleteApplication", Tag: tag},
-		func(ctx context.Context, caller *service.Caller, _ *AppPath, _ *none) (*none, error) {
-			return nil, a.Orgs.Delete(ctx, caller, ownName(caller))
-		})
 }

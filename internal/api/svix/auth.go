@@ -1,7 +1,6 @@
 package svix
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -9,6 +8,51 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
+
+const defaultPortalSeconds int64 = 7 * 24 * 60 * 60
+
+// allCapabilities lists, in sorted order, everything that Svix can allow a portal's user to do.
+var allCapabilities = []string{
+	"CreateAttempts",
+	"ManageEndpoint",
+	"ManageEndpointSecret",
+	"ManageTransformations",
+	"ViewBase",
+	"ViewEndpointSecret",
+}
+
+func (a api) registerAuth() {
+	const tag = "Authentication"
+
+	rest.Handle(a.style, rest.Route{
+		Pattern:      "POST /auth/app-portal-access/{app_id}",
+		ID:           "appPortalAccess",
+		Tag:          tag,
+		OptionalBody: true,
+	}, a.portalAccess)
+
+	rest.Handle(a.style, rest.Route{
+		Pattern:      "POST /auth/dashboard-access/{app_id}",
+		ID:           "dashboardAccess",
+		Tag:          tag,
+		OptionalBody: true,
+	}, a.portalAccess)
+
+	inApp(a, rest.Route{
+		Pattern:      "POST /auth/app/{app_id}/expire-all",
+		ID:           "expireAll",
+		Tag:          tag,
+		OptionalBody: true,
+	}, a.expireAll)
+
+	rest.Handle(a.style, rest.Route{
+		Pattern:       "POST /auth/logout",
+		ID:            "logout",
+		Tag:           tag,
+		NotIdempotent: true,
+		Description:   "It ends a portal's token. An API key is ended by revoking it.",
+	}, a.logout)
+}
 
 type appPortalAccessIn struct {
 	Application  *applicationIn `json:"application,omitempty"`
@@ -20,18 +64,25 @@ type appPortalAccessIn struct {
 }
 
 func (in *appPortalAccessIn) options() (service.PortalOptions, error) {
-	const week = 7 * 24 * 60 * 60
-	asked := slices.Compact(slices.Sorted(slices.Values(in.Capabilities)))
-	all := []string{"CreateAttempts", "ManageEndpoint", "ManageEndpointSecret", "ManageTransformations", "ViewBase", "ViewEndpointSecret"}
-	viewsOnly := slices.Equal(asked, []string{"ViewBase"})
-	if len(asked) > 0 && !viewsOnly && !slices.Equal(asked, all) {
-		return service.PortalOptions{}, hook.Invalid("capabilities", "is supported only as ViewBase alone, or as all of them")
+	capabilities := slices.Compact(slices.Sorted(slices.Values(in.Capabilities)))
+	isViewOnly := slices.Equal(capabilities, []string{"ViewBase"})
+	isUnrestricted := len(capabilities) == 0 || slices.Equal(capabilities, allCapabilities)
+	if !isViewOnly && !isUnrestricted {
+		err := hook.Invalid("capabilities", "is supported only as ViewBase alone, or as all of them")
+		return service.PortalOptions{}, err
 	}
-	// Svix's portal has no API keys, so a link that takes its place gives none.
+	if len(in.FeatureFlags) > 0 {
+		return service.PortalOptions{}, unsupportedField("featureFlags")
+	}
+
 	return service.PortalOptions{
-		ReadOnly: viewsOnly || *cmp.Or(in.ReadOnly, new(false)), User: *cmp.Or(in.SessionID, new("")),
-		SessionSeconds: cmp.Or(in.Expiry, new(int64(week))), ManageKeys: new(false), WithToken: true,
-	}, unsupported("featureFlags", len(in.FeatureFlags) > 0)
+		ReadOnly:       isViewOnly || rest.ValueOr(in.ReadOnly, false),
+		User:           rest.ValueOr(in.SessionID, ""),
+		SessionSeconds: new(rest.ValueOr(in.Expiry, defaultPortalSeconds)),
+		WithToken:      true,
+		// Svix's portal has no API keys, so a link that takes its place gives no access to them.
+		ManageKeys: new(false),
+	}, nil
 }
 
 type appPortalAccessOut struct {
@@ -39,32 +90,33 @@ type appPortalAccessOut struct {
 	Token string `json:"token" doc:"A key to this application's endpoints and log."`
 }
 
+func (a api) portalAccess(
+	ctx context.Context, caller *service.Caller, path *AppPath, body *appPortalAccessIn,
+) (*appPortalAccessOut, error) {
+	options, err := body.options()
+	if err != nil {
+		return nil, err
+	}
+	if err := a.enterOrCreate(ctx, caller, path.App, body.Application); err != nil {
+		return nil, err
+	}
+
+	link, err := a.Sessions.CreatePortalLink(ctx, caller, options)
+	if err != nil {
+		return nil, err
+	}
+	return &appPortalAccessOut{URL: link.URL, Token: link.Token}, nil
+}
+
 type tokenExpireIn struct {
 	Expiry     *int64   `json:"expiry,omitempty"`
 	SessionIDs []string `json:"sessionIds,omitempty"`
 }
 
-func (a api) portalAccess(ctx context.Context, caller *service.Caller, path *AppPath, body *appPortalAccessIn) (*appPortalAccessOut, error) {
-	options, err := body.options()
-	if err == nil {
-		err = a.enterOrCreate(ctx, caller, path.App, body.Application)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return viewed(func(link *service.PortalLink) appPortalAccessOut { return appPortalAccessOut{link.URL, link.Token} })(a.Sessions.CreatePortalLink(ctx, caller, options))
+func (a api) expireAll(ctx context.Context, caller *service.Caller, _ *AppPath, body *tokenExpireIn) (*none, error) {
+	return nil, a.Sessions.Expire(ctx, caller, body.SessionIDs, rest.ValueOr(body.Expiry, 0))
 }
 
-func (a api) registerAuth() {
-	const tag = "Authentication"
-	rest.Handle(a.style, rest.Route{Pattern: "POST /auth/app-portal-access/{app_id}", ID: "appPortalAccess", Tag: tag, OptionalBody: true}, a.portalAccess)
-	rest.Handle(a.style, rest.Route{Pattern: "POST /auth/dashboard-access/{app_id}", ID: "dashboardAccess", Tag: tag, OptionalBody: true}, a.portalAccess)
-	inApp(a, rest.Route{Pattern: "POST /auth/app/{app_id}/expire-all", ID: "expireAll", Tag: tag, OptionalBody: true},
-		func(ctx context.Context, caller *service.Caller, _ *AppPath, body *tokenExpireIn) (*none, error) {
-			return nil, a.Sessions.Expire(ctx, caller, body.SessionIDs, *cmp.Or(body.Expiry, new(int64)))
-		})
-	rest.Handle(a.style, rest.Route{Pattern: "POST /auth/logout", ID: "logout", Tag: tag, NotIdempotent: true, Description: "It ends a portal's token. An API key is ended by revoking it."},
-		func(ctx context.Context, caller *service.Caller, _, _ *none) (*none, error) {
-			return nil, a.Sessions.EndToken(ctx, caller)
-		})
+func (a api) logout(ctx context.Context, caller *service.Caller, _, _ *none) (*none, error) {
+	return nil, a.Sessions.EndToken(ctx, caller)
 }

@@ -1,7 +1,6 @@
 package svix
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -13,12 +12,71 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
 
+// sensitiveHeaders lists the headers whose values Svix never shows.
+var sensitiveHeaders = []string{
+	"authorization",
+	"proxy-authenticate",
+	"proxy-authorization",
+	"www-authenticate",
+	"x-api-key",
+	"x-auth-token",
+}
+
+func (a api) registerCredentials() {
+	const tag = "Endpoint"
+
+	atEndpoint(a, rest.Route{
+		Pattern:     "GET /app/{app_id}/endpoint/{endpoint_id}/secret",
+		ID:          "getEndpointSecret",
+		Tag:         tag,
+		Description: "Needs an operator key. The audit log records the read.",
+	}, a.getSecret)
+
+	atEndpoint(a, rest.Route{
+		Pattern:      "POST /app/{app_id}/endpoint/{endpoint_id}/secret/rotate",
+		ID:           "rotateEndpointSecret",
+		Tag:          tag,
+		OptionalBody: true,
+	}, a.rotateSecret)
+
+	atEndpoint(a, rest.Route{
+		Pattern: "GET /app/{app_id}/endpoint/{endpoint_id}/headers",
+		ID:      "getEndpointHeaders",
+		Tag:     tag,
+	}, a.getHeaders)
+
+	atEndpoint(a, rest.Route{
+		Pattern: "PUT /app/{app_id}/endpoint/{endpoint_id}/headers",
+		ID:      "updateEndpointHeaders",
+		Tag:     tag,
+	}, a.putHeaders)
+
+	atEndpoint(a, rest.Route{
+		Pattern: "PATCH /app/{app_id}/endpoint/{endpoint_id}/headers",
+		ID:      "patchEndpointHeaders",
+		Tag:     tag,
+	}, a.patchHeaders)
+}
+
 type endpointSecretOut struct {
 	Key string `json:"key" doc:"For an Ed25519 key, its public half."`
 }
 
-func viewSecret(secret hook.Secret) endpointSecretOut {
-	return endpointSecretOut{cmp.Or(secret.Shared(), secret.PublicKey())}
+func viewSecret(secret hook.Secret) *endpointSecretOut {
+	if secret.Shared() == "" {
+		return &endpointSecretOut{Key: secret.PublicKey()}
+	}
+	return &endpointSecretOut{Key: secret.Shared()}
+}
+
+func (a api) getSecret(
+	ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, _ *none,
+) (*endpointSecretOut, error) {
+	revealed, err := a.Webhooks.Reveal(ctx, caller, webhook.ID, "secret")
+	if err != nil {
+		return nil, err
+	}
+	return viewSecret(revealed.Secrets[0]), nil
 }
 
 type secretRotateIn struct {
@@ -26,8 +84,63 @@ type secretRotateIn struct {
 	GracePeriodSeconds *int64  `json:"gracePeriodSeconds,omitempty" minimum:"0" maximum:"604800"`
 }
 
+func (a api) rotateSecret(
+	ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, body *secretRotateIn,
+) (*endpointSecretOut, error) {
+	options := service.RotationOptions{Secret: body.Key}
+	if body.GracePeriodSeconds != nil {
+		options.OverlapHours = new(float64(*body.GracePeriodSeconds) / time.Hour.Seconds())
+	}
+
+	rotation, err := a.Webhooks.RotateSecret(ctx, caller, webhook.ID, options)
+	if err != nil {
+		return nil, err
+	}
+	return viewSecret(rotation.Secret), nil
+}
+
+type endpointHeadersOut struct {
+	Headers   hook.Headers `json:"headers"`
+	Sensitive []string     `json:"sensitive" doc:"The names of the headers whose values are not shown. An org's key is shown no values."`
+}
+
+// getHeaders shows the values of headers only to the operator. Any other caller sees only their names.
+func (a api) getHeaders(
+	ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, _ *none,
+) (*endpointHeadersOut, error) {
+	headers := webhook.Credentials.Headers
+	showsValues := caller.IsOperator() && len(headers) > 0
+	if showsValues {
+		revealed, err := a.Webhooks.Reveal(ctx, caller, webhook.ID, "headers")
+		if err != nil {
+			return nil, err
+		}
+		headers = revealed.Credentials.Headers
+	}
+
+	view := &endpointHeadersOut{Headers: hook.Headers{}, Sensitive: []string{}}
+	for _, name := range headers.Names() {
+		if showsValues && !slices.Contains(sensitiveHeaders, strings.ToLower(name)) {
+			view.Headers[name] = headers[name]
+		} else {
+			view.Sensitive = append(view.Sensitive, name)
+		}
+	}
+	return view, nil
+}
+
 type endpointHeadersIn struct {
 	Headers hook.Headers `json:"headers"`
+}
+
+func (a api) putHeaders(
+	ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, body *endpointHeadersIn,
+) (*none, error) {
+	if body.Headers == nil {
+		return nil, hook.Invalid("headers", "is required")
+	}
+	_, err := a.Webhooks.Update(ctx, caller, webhook.ID, service.WebhookChange{Headers: &body.Headers}, keepStatus)
+	return nil, err
 }
 
 type endpointHeadersPatchIn struct {
@@ -35,63 +148,14 @@ type endpointHeadersPatchIn struct {
 	DeleteHeaders []string           `json:"deleteHeaders,omitempty"`
 }
 
-type endpointHeadersOut struct {
-	Headers   hook.Headers `json:"headers"`
-	Sensitive []string     `json:"sensitive" doc:"The names whose values are not shown: for an org's key, all."`
-}
-
-// sensitiveHeaders are those whose values Svix never gives back.
-var sensitiveHeaders = []string{"authorization", "proxy-authenticate", "proxy-authorization", "www-authenticate", "x-api-key", "x-auth-token"}
-
-func (a api) getHeaders(ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, _ *none) (_ *endpointHeadersOut, err error) {
-	reveals := caller.IsOperator() && len(webhook.Credentials.Headers) > 0
-	if reveals {
-		if webhook, err = a.Webhooks.Reveal(ctx, caller, webhook.ID, "headers"); err != nil {
-			return nil, err
-		}
+func (a api) patchHeaders(
+	ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, body *endpointHeadersPatchIn,
+) (*none, error) {
+	patch := map[string]*string{}
+	maps.Copy(patch, body.Headers)
+	for _, name := range body.DeleteHeaders {
+		patch[name] = nil
 	}
-	shown := &endpointHeadersOut{Headers: hook.Headers{}, Sensitive: []string{}}
-	for _, name := range webhook.Credentials.Headers.Names() {
-		if reveals && !slices.Contains(sensitiveHeaders, strings.ToLower(name)) {
-			shown.Headers[name] = webhook.Credentials.Headers[name]
-		} else {
-			shown.Sensitive = append(shown.Sensitive, name)
-		}
-	}
-	return shown, nil
-}
-
-func (a api) registerCredentials() {
-	const tag = "Endpoint"
-	atEndpoint(a, rest.Route{Pattern: "GET" + endpointPath + "/secret", ID: "getEndpointSecret", Tag: tag, Description: "Needs an operator key, and is in the audit log."},
-		func(ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, _ *none) (*endpointSecretOut, error) {
-			return viewed(func(w *hook.Webhook) endpointSecretOut { return viewSecret(w.Secrets[0]) })(a.Webhooks.Reveal(ctx, caller, webhook.ID, "secret"))
-		})
-	atEndpoint(a, rest.Route{Pattern: "POST" + endpointPath + "/secret/rotate", ID: "rotateEndpointSecret", Tag: tag, OptionalBody: true},
-		func(ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, body *secretRotateIn) (*endpointSecretOut, error) {
-			options := service.RotationOptions{Secret: body.Key}
-			if body.GracePeriodSeconds != nil {
-				options.OverlapHours = new(float64(*body.GracePeriodSeconds) / time.Hour.Seconds())
-			}
-			return viewed(func(r *service.Rotation) endpointSecretOut { return viewSecret(r.Secret) })(a.Webhooks.RotateSecret(ctx, caller, webhook.ID, options))
-		})
-	atEndpoint(a, rest.Route{Pattern: "GET" + endpointPath + "/headers", ID: "getEndpointHeaders", Tag: tag}, a.getHeaders)
-	atEndpoint(a, rest.Route{Pattern: "PUT" + endpointPath + "/headers", ID: "updateEndpointHeaders", Tag: tag},
-		func(ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, body *endpointHeadersIn) (*none, error) {
-			if body.Headers == nil {
-				return nil, hook.Invalid("headers", "is required")
-			}
-			_, err := a.Webhooks.Update(ctx, caller, webhook.ID, service.WebhookChange{Headers: &body.Headers}, "")
-			return nil, err
-		})
-	atEndpoint(a, rest.Route{Pattern: "PATCH" + endpointPath + "/headers", ID: "patchEndpointHeaders", Tag: tag},
-		func(ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, body *endpointHeadersPatchIn) (*none, error) {
-			patch := map[string]*string{}
-			maps.Copy(patch, body.Headers)
-			for _, name := range body.DeleteHeaders {
-				patch[name] = nil
-			}
-			_, err := a.Webhooks.Update(ctx, caller, webhook.ID, service.WebhookChange{HeaderPatch: patch}, "")
-			return nil, err
-		})
+	_, err := a.Webhooks.Update(ctx, caller, webhook.ID, service.WebhookChange{HeaderPatch: patch}, keepStatus)
+	return nil, err
 }

@@ -1,9 +1,9 @@
 package svix
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"net/http"
 	"slices"
 	"time"
@@ -13,16 +13,29 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
 
-type endpointMessageOut struct {
-	MessageOut
-	Standing
-	NextAttempt *time.Time `json:"nextAttempt"`
-}
+// registerDeliveries adds the routes about deliveries. Svix has no word for a delivery. It shows one as a message
+// of an endpoint, or as an endpoint of a message.
+func (a api) registerDeliveries() {
+	const tag = "Message Attempt"
 
-type messageEndpointOut struct {
-	EndpointOut
-	Standing
-	NextAttempt *time.Time `json:"nextAttempt"`
+	atEndpoint(a, rest.Route{
+		Pattern: "GET /app/{app_id}/endpoint/{endpoint_id}/msg",
+		ID:      "listAttemptedMessages",
+		Tag:     tag,
+	}, a.listAttemptedMessages)
+
+	inApp(a, rest.Route{
+		Pattern: "GET /app/{app_id}/msg/{msg_id}/endpoint",
+		ID:      "listAttemptedDestinations",
+		Tag:     tag,
+	}, a.listAttemptedDestinations)
+
+	atEndpoint(a, rest.Route{
+		Pattern: "POST /app/{app_id}/msg/{msg_id}/endpoint/{endpoint_id}/resend",
+		ID:      "resend",
+		Tag:     tag,
+		Status:  http.StatusAccepted,
+	}, a.resend)
 }
 
 type endpointMessageParams struct {
@@ -31,24 +44,64 @@ type endpointMessageParams struct {
 	StatusFilter
 }
 
-func (a api) listAttemptedMessages(ctx context.Context, caller *service.Caller, webhook *hook.Webhook, params *endpointMessageParams, _ *none) (*listResponse[endpointMessageOut], error) {
-	past, pastErr := params.place(func(id string) (hook.Position, error) {
-		found, err := a.Deliveries.List(ctx, caller, webhook.ID, hook.LogQuery{Events: hook.EventFilter{ID: id}, Limit: 1})
-		if len(found.Items) == 0 {
-			return hook.Position{}, cmp.Or(err, errIterator)
-		}
-		return hook.PositionOf(found.Items[0]), nil
+type endpointMessageOut struct {
+	MessageOut
+	StatusFields
+	NextAttempt *time.Time `json:"nextAttempt"`
+}
+
+// listAttemptedMessages lists the deliveries of one endpoint.
+func (a api) listAttemptedMessages(
+	ctx context.Context, caller *service.Caller, webhook *hook.Webhook, params *endpointMessageParams, _ *none,
+) (*listResponse[endpointMessageOut], error) {
+	past, err := params.position(func(eventID string) (hook.Position, error) {
+		return a.deliveryPosition(ctx, caller, webhook.ID, eventID)
 	})
-	filter, err := params.events()
-	if err = cmp.Or(pastErr, err); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	_, isBackwards := params.past()
-	found, err := a.Deliveries.Entries(ctx, caller, webhook.ID, hook.LogQuery{Status: stored(params.Status), Events: filter, Past: past, OldestFirst: isBackwards, Limit: params.Limit})
-	found.Items = slices.DeleteFunc(found.Items, func(e *service.Entry) bool { return !params.selects(statusOfDelivery(e.DeliveryLog, true)) })
-	return listOf(&params.Paging, found, func(e *service.Entry) endpointMessageOut {
-		return endpointMessageOut{viewMessage(e.Event, params.WithContent), statusOfDelivery(e.DeliveryLog, params.Expanded).standing(), rest.Time(e.DueAt())}
-	}, func(e *service.Entry) string { return iteratorAt(hook.PositionOf(e.DeliveryLog)) }), err
+	filter, err := params.eventFilter()
+	if err != nil {
+		return nil, err
+	}
+
+	query := hook.LogQuery{Events: filter, Past: past, OldestFirst: params.isBackwards(), Limit: params.Limit}
+	if wanted, ok := params.wanted(); ok {
+		query.Status = wanted.deliveryStatus()
+	}
+	found, err := a.Deliveries.Entries(ctx, caller, webhook.ID, query)
+	if err != nil {
+		return nil, err
+	}
+	// The query cannot tell "pending" from "sending", because both are stored as pending.
+	found.Items = slices.DeleteFunc(found.Items, func(delivery *service.Entry) bool {
+		return !params.selects(statusOfDelivery(delivery.DeliveryLog, true))
+	})
+
+	view := func(delivery *service.Entry) endpointMessageOut {
+		return endpointMessageOut{
+			MessageOut:   viewMessage(delivery.Event, params.WithContent),
+			StatusFields: statusOfDelivery(delivery.DeliveryLog, params.Expanded).fields(),
+			NextAttempt:  rest.Time(delivery.DueAt()),
+		}
+	}
+	iteratorOf := func(delivery *service.Entry) string { return iteratorAt(hook.PositionOf(delivery.DeliveryLog)) }
+	return newPage(&params.Paging, found, view, iteratorOf), nil
+}
+
+// deliveryPosition returns the position of an event's delivery in a webhook's log.
+func (a api) deliveryPosition(
+	ctx context.Context, caller *service.Caller, webhookID, eventID string,
+) (hook.Position, error) {
+	query := hook.LogQuery{Events: hook.EventFilter{ID: eventID}, Limit: 1}
+	found, err := a.Deliveries.List(ctx, caller, webhookID, query)
+	if err != nil {
+		return hook.Position{}, err
+	}
+	if len(found.Items) == 0 {
+		return hook.Position{}, errIterator
+	}
+	return hook.PositionOf(found.Items[0]), nil
 }
 
 type messageEndpointParams struct {
@@ -56,26 +109,81 @@ type messageEndpointParams struct {
 	Paging
 }
 
-func (a api) listAttemptedDestinations(ctx context.Context, caller *service.Caller, params *messageEndpointParams, _ *none) (*listResponse[messageEndpointOut], error) {
-	webhooks, listErr := a.Webhooks.List(ctx, caller, hook.WebhookFilter{}, 0, hook.MaxWebhooksPerOrg)
-	var shown []*messageEndpointOut
-	deliveryIDs := map[string]int64{} // by endpoint
-	err := a.eachEntry(ctx, caller, params.Message, "", func(entry *service.Entry) bool {
-		if at := slices.IndexFunc(webhooks.Items, func(w *hook.Webhook) bool { return w.Ref == entry.WebhookRef }); at >= 0 {
-			deliveryIDs[webhooks.Items[at].ID] = entry.ID
-			shown = append(shown, &messageEndpointOut{viewEndpoint(webhooks.Items[at]), statusOfDelivery(entry.DeliveryLog, false).standing(), rest.Time(entry.DueAt())})
-		}
-		return true
-	})
-	if err = cmp.Or(listErr, err); err != nil {
+type messageEndpointOut struct {
+	EndpointOut
+	StatusFields
+	NextAttempt *time.Time `json:"nextAttempt"`
+}
+
+// listAttemptedDestinations lists the deliveries of one message.
+func (a api) listAttemptedDestinations(
+	ctx context.Context, caller *service.Caller, params *messageEndpointParams, _ *none,
+) (*listResponse[messageEndpointOut], error) {
+	webhooks, err := a.allWebhooks(ctx, caller)
+	if err != nil {
 		return nil, err
 	}
-	view := func(e *messageEndpointOut) messageEndpointOut { return *e }
-	return listAll(&params.Paging, shown, view, ordering[messageEndpointOut]{
-		id:         func(e *messageEndpointOut) string { return e.ID },
-		key:        func(e *messageEndpointOut) string { return numberKey(deliveryIDs[e.ID]) },
+	webhooksByRef := map[int64]*hook.Webhook{}
+	for _, webhook := range webhooks {
+		webhooksByRef[webhook.Ref] = webhook
+	}
+
+	var deliveries []*hook.DeliveryLog
+	for delivery, err := range a.deliveriesOf(ctx, caller, params.Message, anyWebhook) {
+		if err != nil {
+			return nil, err
+		}
+		if webhooksByRef[delivery.WebhookRef] != nil {
+			deliveries = append(deliveries, delivery.DeliveryLog)
+		}
+	}
+
+	view := func(delivery *hook.DeliveryLog) messageEndpointOut {
+		return messageEndpointOut{
+			EndpointOut:  viewEndpoint(webhooksByRef[delivery.WebhookRef]),
+			StatusFields: statusOfDelivery(delivery, false).fields(),
+			NextAttempt:  rest.Time(delivery.DueAt()),
+		}
+	}
+	return newSortedPage(&params.Paging, deliveries, view, ordering[hook.DeliveryLog]{
+		id:         func(delivery *hook.DeliveryLog) string { return delivery.WebhookID },
+		key:        func(delivery *hook.DeliveryLog) string { return numberKey(delivery.ID) },
 		descending: true,
 	})
+}
+
+// anyWebhook makes [api.deliveriesOf] yield the deliveries to every webhook.
+const anyWebhook = ""
+
+// deliveriesOf yields the deliveries of the message that has name as its id or its eventId. It stops after an error.
+func (a api) deliveriesOf(
+	ctx context.Context, caller *service.Caller, name, webhookID string,
+) iter.Seq2[*service.Entry, error] {
+	return func(yield func(*service.Entry, error) bool) {
+		event, err := a.Feed.Get(ctx, caller, name)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+
+		query := hook.LogQuery{Events: hook.EventFilter{ID: event.ID}, Limit: hook.MaxWebhooksPerOrg}
+		for {
+			page, err := a.Deliveries.Entries(ctx, caller, webhookID, query)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, delivery := range page.Items {
+				if !yield(delivery, nil) {
+					return
+				}
+			}
+			if !page.HasMore {
+				return
+			}
+			query.Past = page.Next
+		}
+	}
 }
 
 type resendPath struct {
@@ -85,31 +193,22 @@ type resendPath struct {
 
 type emptyResponse struct{}
 
-func (a api) registerDeliveries(tag string) {
-	atEndpoint(a, rest.Route{Pattern: "GET" + endpointPath + "/msg", ID: "listAttemptedMessages", Tag: tag}, a.listAttemptedMessages)
-	inApp(a, rest.Route{Pattern: "GET" + messagePath + "/endpoint", ID: "listAttemptedDestinations", Tag: tag}, a.listAttemptedDestinations)
-	atEndpoint(a, rest.Route{Pattern: "POST" + messagePath + "/endpoint/{endpoint_id}/resend", ID: "resend", Tag: tag, Status: http.StatusAccepted},
-		func(ctx context.Context, caller *service.Caller, webhook *hook.Webhook, path *resendPath, _ *none) (*emptyResponse, error) {
-			event, err := a.Feed.Get(ctx, caller, path.Message)
-			if err != nil {
-				return nil, err
-			}
-			return &emptyResponse{}, a.resend(ctx, caller, event.ID, webhook.ID)
-		})
-}
-
-// resend redelivers an event to one webhook, as Svix does.
-// A delivery that is waiting for its turn will be sent in any case, so Svix's style does not report it as an error.
-func (a api) resend(ctx context.Context, caller *service.Caller, eventID, webhookID string) error {
-	_, err := a.Deliveries.RedeliverEvent(ctx, caller, eventID, &webhookID)
-	failure, ok := errors.AsType[*hook.Error](err)
-	if !ok || failure.Code != hook.CodeNothingQueued {
-		return err
+// resend redelivers a message to one endpoint.
+func (a api) resend(
+	ctx context.Context, caller *service.Caller, webhook *hook.Webhook, path *resendPath, _ *none,
+) (*emptyResponse, error) {
+	event, err := a.Feed.Get(ctx, caller, path.Message)
+	if err != nil {
+		return nil, err
 	}
 
-	reason := failure.Parts[0]
-	if reason.Code == hook.CodeBehindHead {
-		return nil
+	_, err = a.Deliveries.RedeliverEvent(ctx, caller, event.ID, &webhook.ID)
+	if notQueued, ok := errors.AsType[*hook.Error](err); ok && notQueued.Code == hook.CodeNothingQueued {
+		err = notQueued.Parts[0] // This is the reason for the only webhook.
 	}
-	return reason
+	// A delivery that is waiting for its turn will be sent in any case, so this style does not report it as an error.
+	if err != nil && hook.CodeOf(err) != hook.CodeBehindHead {
+		return nil, err
+	}
+	return &emptyResponse{}, nil
 }

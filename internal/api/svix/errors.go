@@ -1,7 +1,6 @@
 package svix
 
 import (
-	"cmp"
 	"encoding/json"
 	"net/http"
 	"strings"
@@ -10,7 +9,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// failure has a code and a text as its detail, or for a 422 a list of violations.
+// failure is an error response. A 422 has a list of violations as its detail. Any other has a code and a text.
 type failure struct {
 	Code   string    `json:"code,omitempty"`
 	Detail rest.JSON `json:"detail"`
@@ -22,42 +21,86 @@ type violation struct {
 	Type     string   `json:"type"`
 }
 
-// codes are Svix's where they differ.
-var codes = map[hook.Code]string{
-	hook.CodeUnauthenticated: "authentication_failed", hook.CodeForbidden: "insufficient_access", hook.CodeAlreadyExists: "conflict", hook.CodeEventConflict: "conflict",
-	hook.CodeEventErased: "missing_payload", hook.CodeTooLarge: "payload_too_large", hook.CodeInternal: "server_error", hook.CodeMalformed: "generic_error",
-	hook.CodeTooManySecrets: "limit_reached",
+// svixCodes has Svix's error codes, where they differ from Arauto's.
+var svixCodes = map[hook.Code]string{
+	hook.CodeUnauthenticated: "authentication_failed",
+	hook.CodeForbidden:       "insufficient_access",
+	hook.CodeAlreadyExists:   "conflict",
+	hook.CodeEventConflict:   "conflict",
+	hook.CodeEventErased:     "missing_payload",
+	hook.CodeTooLarge:        "payload_too_large",
+	hook.CodeInternal:        "server_error",
+	hook.CodeMalformed:       "generic_error",
+	hook.CodeTooManySecrets:  "limit_reached",
 }
 
-// fields are Svix's names for the core's.
-var fields = map[string]string{
-	"events": "filterTypes", "external_id": "uid", "type": "eventType", "data": "payload", "max_requests_per_second": "throttleRate", "overlap_hours": "gracePeriodSeconds",
-	"schema": "schemas", "versions": "schemas", "group": "groupName", "expires_in": "expiry", "user": "sessionId", "content_type": "transformationsParams",
+// svixFields has Svix's names for fields, where they differ from the names in the services' errors.
+var svixFields = map[string]string{
+	"events":                  "filterTypes",
+	"external_id":             "uid",
+	"type":                    "eventType",
+	"data":                    "payload",
+	"max_requests_per_second": "throttleRate",
+	"overlap_hours":           "gracePeriodSeconds",
+	"schema":                  "schemas",
+	"versions":                "schemas",
+	"group":                   "groupName",
+	"expires_in":              "expiry",
+	"user":                    "sessionId",
+	"content_type":            "transformationsParams",
 }
 
-func describeFailure(request *http.Request, status int, refusal *hook.Error) failure {
-	path := strings.FieldsFunc(strings.TrimPrefix(refusal.Field, "filter."), func(r rune) bool { return r == '.' || r == '[' || r == ']' })
-	if len(path) > 0 {
-		switch address := request.URL.Path; {
-		case path[0] == "uid" && strings.HasSuffix(address, "/msg"):
-			path[0] = "eventId"
-		case path[0] == "secret" && strings.HasSuffix(address, "/rotate"):
-			path[0] = "key"
-		}
-		path[0] = cmp.Or(fields[path[0]], path[0])
+func viewError(request *http.Request, status int, err *hook.Error) failure {
+	path := fieldPath(request, err.Field)
+	if status == http.StatusUnprocessableEntity {
+		return viewViolation(request, path, err.Message)
 	}
-	if status != http.StatusUnprocessableEntity {
-		named := hook.Error{Field: strings.Join(path, "."), Message: refusal.Message}
-		detail, _ := json.Marshal(named.Detail()) // which is text
-		if refusal.Code == hook.CodeAlreadyExists && refusal.Field == "name" {
-			return failure{Code: "event_type_exists", Detail: detail}
-		}
-		return failure{Code: cmp.Or(codes[refusal.Code], string(refusal.Code)), Detail: detail}
-	}
-	place := "body"
+
+	renamed := hook.Error{Field: strings.Join(path, "."), Message: err.Message}
+	detail, _ := json.Marshal(renamed.Detail()) // A string can always be encoded.
+	return failure{Code: svixCode(err), Detail: detail}
+}
+
+func viewViolation(request *http.Request, path []string, message string) failure {
+	part := "body"
 	if len(path) > 0 && request.URL.Query().Has(path[0]) {
-		place = "query"
+		part = "query"
 	}
-	detail, _ := json.Marshal([]violation{{Location: append([]string{place}, path...), Message: refusal.Message, Type: "value_error"}})
+	violations := []violation{{Location: append([]string{part}, path...), Message: message, Type: "value_error"}}
+	detail, _ := json.Marshal(violations) // Strings can always be encoded.
 	return failure{Detail: detail}
+}
+
+func svixCode(err *hook.Error) string {
+	if err.Code == hook.CodeAlreadyExists && err.Field == "name" {
+		return "event_type_exists"
+	}
+	if code, ok := svixCodes[err.Code]; ok {
+		return code
+	}
+	return string(err.Code)
+}
+
+// fieldPath splits a field such as "events[2]" into its parts, and gives the first part Svix's name.
+func fieldPath(request *http.Request, field string) []string {
+	isSeparator := func(r rune) bool { return r == '.' || r == '[' || r == ']' }
+	path := strings.FieldsFunc(strings.TrimPrefix(field, "filter."), isSeparator)
+	if len(path) > 0 {
+		path[0] = svixField(request.URL.Path, path[0])
+	}
+	return path
+}
+
+// svixField returns Svix's name for a field. For two fields, the name depends on the route.
+func svixField(urlPath, field string) string {
+	if field == "uid" && strings.HasSuffix(urlPath, "/msg") {
+		return "eventId"
+	}
+	if field == "secret" && strings.HasSuffix(urlPath, "/rotate") {
+		return "key"
+	}
+	if name, ok := svixFields[field]; ok {
+		return name
+	}
+	return field
 }

@@ -1,8 +1,6 @@
 package svix
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"net/http"
@@ -12,6 +10,200 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
+
+func (a api) registerEventTypes() {
+	const tag = "Event Type"
+
+	rest.Handle(a.style, rest.Route{
+		Pattern: "GET /event-type",
+		ID:      "listEventTypes",
+		Tag:     tag,
+	}, a.listEventTypes)
+
+	rest.Handle(a.style, rest.Route{
+		Pattern: "POST /event-type",
+		ID:      "createEventType",
+		Tag:     tag,
+		Status:  http.StatusCreated,
+	}, a.createEventType)
+
+	rest.Handle(a.style, rest.Route{
+		Pattern: "GET /event-type/{event_type_name}",
+		ID:      "getEventType",
+		Tag:     tag,
+	}, a.getEventType)
+
+	rest.Handle(a.style, rest.Route{
+		Pattern:     "PUT /event-type/{event_type_name}",
+		ID:          "updateEventType",
+		Tag:         tag,
+		OtherStatus: http.StatusCreated,
+	}, a.putEventType)
+
+	rest.Handle(a.style, rest.Route{
+		Pattern: "PATCH /event-type/{event_type_name}",
+		ID:      "patchEventType",
+		Tag:     tag,
+	}, a.patchEventType)
+
+	rest.Handle(a.style, rest.Route{
+		Pattern: "DELETE /event-type/{event_type_name}",
+		ID:      "deleteEventType",
+		Tag:     tag,
+	}, a.deleteEventType)
+}
+
+type eventTypeListParams struct {
+	Sorting
+	IncludeArchived bool `query:"include_archived"`
+	WithContent     bool `query:"with_content"`
+}
+
+func (a api) listEventTypes(
+	ctx context.Context, caller *service.Caller, params *eventTypeListParams, _ *none,
+) (*listResponse[eventTypeOut], error) {
+	found, err := a.Catalog.List(ctx, caller, hook.CatalogQuery{
+		PastName:        params.start(),
+		Descending:      params.readsDescending(),
+		IncludeArchived: params.IncludeArchived,
+		Limit:           params.Limit,
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	if !params.WithContent {
+		for _, entry := range found.Items {
+			entry.SetSchemas(nil)
+		}
+	}
+	iteratorOf := func(entry *hook.EventType) string { return entry.Name }
+	return newPage(&params.Paging, hook.PartialPage[hook.EventType]{Page: found}, viewEventType, iteratorOf), nil
+}
+
+type eventTypeIn struct {
+	Name string `json:"name"`
+	EventTypePatch
+}
+
+func (a api) createEventType(
+	ctx context.Context, caller *service.Caller, _ *none, body *eventTypeIn,
+) (*eventTypeOut, error) {
+	entry, err := a.Catalog.Add(ctx, caller, body.Name, body.apply)
+	if err != nil {
+		return nil, err
+	}
+	return new(viewEventType(entry)), nil
+}
+
+// EventTypePath is the path parameter that names an event type.
+// It is exported because huma only reads an embedded struct whose type is exported.
+type EventTypePath struct {
+	Name string `path:"event_type_name"`
+}
+
+func (a api) getEventType(
+	ctx context.Context, caller *service.Caller, path *EventTypePath, _ *none,
+) (*eventTypeOut, error) {
+	entry, err := a.Catalog.Get(ctx, caller, path.Name)
+	if err != nil {
+		return nil, err
+	}
+	return new(viewEventType(entry)), nil
+}
+
+// putEventType replaces or creates an event type. It keeps the settings that Svix's API has no field for.
+func (a api) putEventType(
+	ctx context.Context, caller *service.Caller, path *EventTypePath, body *EventTypePatch,
+) (*eventTypeOut, error) {
+	replace := func(stored *hook.EventType) (*hook.EventType, error) {
+		entry := &hook.EventType{Name: path.Name}
+		if stored != nil {
+			entry.Schema = stored.Schema
+			entry.Versions = stored.Versions
+			entry.Example = stored.Example
+			entry.Enforce = stored.Enforce
+		}
+		if body.Schemas.Given == nil {
+			entry.SetSchemas(nil)
+		}
+		return body.apply(entry)
+	}
+
+	entry, isNew, err := a.Catalog.Edit(ctx, caller, path.Name, replace)
+	if err != nil {
+		return nil, err
+	}
+	if isNew {
+		rest.SetStatus(ctx, http.StatusCreated)
+	}
+	return new(viewEventType(entry)), nil
+}
+
+func (a api) patchEventType(
+	ctx context.Context, caller *service.Caller, path *EventTypePath, body *EventTypePatch,
+) (*eventTypeOut, error) {
+	entry, _, err := a.Catalog.Edit(ctx, caller, path.Name, body.apply)
+	if err != nil {
+		return nil, err
+	}
+	return new(viewEventType(entry)), nil
+}
+
+type eventTypeDeletion struct {
+	EventTypePath
+	Expunge bool `query:"expunge" doc:"Remove it, instead of archiving it."`
+}
+
+func (a api) deleteEventType(
+	ctx context.Context, caller *service.Caller, params *eventTypeDeletion, _ *none,
+) (*none, error) {
+	if params.Expunge {
+		return nil, a.Catalog.Delete(ctx, caller, params.Name)
+	}
+
+	archive := EventTypePatch{Archived: new(true)}
+	_, _, err := a.Catalog.Edit(ctx, caller, params.Name, archive.apply)
+	return nil, err
+}
+
+// EventTypePatch has the fields that creating, replacing and changing an event type all take.
+// It is exported because huma only reads an embedded struct whose type is exported.
+type EventTypePatch struct {
+	Description  *string                              `json:"description,omitempty"`
+	Archived     *bool                                `json:"archived,omitempty"`
+	Deprecated   *bool                                `json:"deprecated,omitempty"`
+	GroupName    rest.Clearable[string]               `json:"groupName,omitzero"`
+	Schemas      rest.Clearable[map[string]rest.JSON] `json:"schemas,omitzero" doc:"JSON Schemas by version."`
+	FeatureFlag  *string                              `json:"featureFlag,omitempty" doc:"Not supported."`
+	FeatureFlags []string                             `json:"featureFlags,omitempty" doc:"Not supported."`
+}
+
+// apply changes only the fields that the request names. The entry is nil if the catalog does not have the type.
+func (p *EventTypePatch) apply(entry *hook.EventType) (*hook.EventType, error) {
+	if entry == nil {
+		return nil, hook.NotFound("event type")
+	}
+	if p.FeatureFlag != nil {
+		return nil, unsupportedField("featureFlag")
+	}
+	if len(p.FeatureFlags) > 0 {
+		return nil, unsupportedField("featureFlags")
+	}
+
+	entry.Description = rest.ValueOr(p.Description, entry.Description)
+	entry.Group = rest.ValueOr(p.GroupName.Given, entry.Group)
+	entry.Archived = rest.ValueOr(p.Archived, entry.Archived)
+	entry.Deprecated = rest.ValueOr(p.Deprecated, entry.Deprecated)
+	if p.Schemas.Given != nil {
+		schemas := map[string]json.RawMessage{}
+		for version, schema := range *p.Schemas.Given {
+			schemas[version] = json.RawMessage(schema)
+		}
+		entry.SetSchemas(schemas)
+	}
+	return entry, nil
+}
 
 type eventTypeOut struct {
 	Name        string    `json:"name"`
@@ -24,109 +216,16 @@ type eventTypeOut struct {
 	UpdatedAt   time.Time `json:"updatedAt"`
 }
 
-func viewEventType(t *hook.EventType) eventTypeOut {
-	var schemas bytes.Buffer
-	_ = rest.Encode(&schemas, t.Schemas()) // which are valid
+func viewEventType(entry *hook.EventType) eventTypeOut {
+	schemas, _ := rest.Marshal(entry.Schemas()) // Stored schemas are valid JSON.
 	return eventTypeOut{
-		Name: t.Name, Description: t.Description, Archived: t.Archived, Deprecated: t.Deprecated, GroupName: rest.OrNull(t.Group), Schemas: schemas.Bytes(),
-		CreatedAt: t.CreatedAt, UpdatedAt: t.UpdatedAt,
+		Name:        entry.Name,
+		Description: entry.Description,
+		Archived:    entry.Archived,
+		Deprecated:  entry.Deprecated,
+		GroupName:   rest.OrNull(entry.Group),
+		Schemas:     schemas,
+		CreatedAt:   entry.CreatedAt,
+		UpdatedAt:   entry.UpdatedAt,
 	}
-}
-
-// EventTypePatch is exported only because embedding needs it.
-type EventTypePatch struct {
-	Description  *string                              `json:"description,omitempty"`
-	Archived     *bool                                `json:"archived,omitempty"`
-	Deprecated   *bool                                `json:"deprecated,omitempty"`
-	GroupName    rest.Clearable[string]               `json:"groupName,omitzero"`
-	Schemas      rest.Clearable[map[string]rest.JSON] `json:"schemas,omitzero" doc:"JSON Schemas by version."`
-	FeatureFlag  *string                              `json:"featureFlag,omitempty" doc:"Not supported."`
-	FeatureFlags []string                             `json:"featureFlags,omitempty" doc:"Not supported."`
-}
-
-func (p *EventTypePatch) apply(entry *hook.EventType) (*hook.EventType, error) {
-	if entry == nil {
-		return nil, hook.NotFound("event type")
-	}
-	entry.Description, entry.Group = *cmp.Or(p.Description, &entry.Description), *cmp.Or(p.GroupName.Given, &entry.Group)
-	entry.Archived, entry.Deprecated = *cmp.Or(p.Archived, &entry.Archived), *cmp.Or(p.Deprecated, &entry.Deprecated)
-	if p.Schemas.Given != nil {
-		schemas := map[string]json.RawMessage{}
-		for version, schema := range *p.Schemas.Given {
-			schemas[version] = json.RawMessage(schema)
-		}
-		entry.SetSchemas(schemas)
-	}
-	return entry, cmp.Or(unsupported("featureFlag", p.FeatureFlag != nil), unsupported("featureFlags", len(p.FeatureFlags) > 0))
-}
-
-type eventTypeIn struct {
-	Name string `json:"name"`
-	EventTypePatch
-}
-
-// EventTypePath is exported only because embedding needs it.
-type EventTypePath struct {
-	Name string `path:"event_type_name"`
-}
-
-type eventTypeDeletion struct {
-	EventTypePath
-	Expunge bool `query:"expunge" doc:"Remove it, instead of archiving it."`
-}
-
-type eventTypeListParams struct {
-	Sorting
-	IncludeArchived bool `query:"include_archived"`
-	WithContent     bool `query:"with_content"`
-}
-
-func (a api) registerEventTypes() {
-	const tag, path = "Event Type", " /event-type/{event_type_name}"
-	one := viewed(viewEventType)
-	rest.Handle(a.style, rest.Route{Pattern: "GET /event-type", ID: "listEventTypes", Tag: tag},
-		func(ctx context.Context, caller *service.Caller, params *eventTypeListParams, _ *none) (*listResponse[eventTypeOut], error) {
-			past, _ := params.past()
-			found, err := a.Catalog.List(ctx, caller, hook.CatalogQuery{PastName: past, Descending: params.descends("ascending"), IncludeArchived: params.IncludeArchived, Limit: params.Limit})
-			for i := 0; i < len(found.Items) && !params.WithContent; i++ {
-				found.Items[i].SetSchemas(nil)
-			}
-			return listOf(&params.Paging, hook.PartialPage[hook.EventType]{Page: found}, viewEventType, func(t *hook.EventType) string { return t.Name }), err
-		})
-	rest.Handle(a.style, rest.Route{Pattern: "POST /event-type", ID: "createEventType", Tag: tag, Status: http.StatusCreated},
-		func(ctx context.Context, caller *service.Caller, _ *none, body *eventTypeIn) (*eventTypeOut, error) {
-			return one(a.Catalog.Add(ctx, caller, body.Name, body.apply))
-		})
-	rest.Handle(a.style, rest.Route{Pattern: "GET" + path, ID: "getEventType", Tag: tag},
-		func(ctx context.Context, caller *service.Caller, path *EventTypePath, _ *none) (*eventTypeOut, error) {
-			return one(a.Catalog.Get(ctx, caller, path.Name))
-		})
-	rest.Handle(a.style, rest.Route{Pattern: "PUT" + path, ID: "updateEventType", Tag: tag, OtherStatus: http.StatusCreated},
-		func(ctx context.Context, caller *service.Caller, path *EventTypePath, body *EventTypePatch) (*eventTypeOut, error) {
-			entry, isNew, err := a.Catalog.Edit(ctx, caller, path.Name, func(stored *hook.EventType) (*hook.EventType, error) {
-				kept := cmp.Or(stored, new(hook.EventType)) // what this style cannot say stays
-				entry := &hook.EventType{Name: path.Name, Schema: kept.Schema, Versions: kept.Versions, Example: kept.Example, Enforce: kept.Enforce}
-				if body.Schemas.Given == nil {
-					entry.SetSchemas(nil)
-				}
-				return body.apply(entry)
-			})
-			if isNew {
-				rest.SetStatus(ctx, http.StatusCreated)
-			}
-			return one(entry, err)
-		})
-	rest.Handle(a.style, rest.Route{Pattern: "PATCH" + path, ID: "patchEventType", Tag: tag},
-		func(ctx context.Context, caller *service.Caller, path *EventTypePath, body *EventTypePatch) (*eventTypeOut, error) {
-			entry, _, err := a.Catalog.Edit(ctx, caller, path.Name, body.apply)
-			return one(entry, err)
-		})
-	rest.Handle(a.style, rest.Route{Pattern: "DELETE" + path, ID: "deleteEventType", Tag: tag},
-		func(ctx context.Context, caller *service.Caller, params *eventTypeDeletion, _ *none) (*none, error) {
-			if params.Expunge {
-				return nil, a.Catalog.Delete(ctx, caller, params.Name)
-			}
-			_, _, err := a.Catalog.Edit(ctx, caller, params.Name, (&EventTypePatch{Archived: new(true)}).apply)
-			return nil, err
-		})
 }

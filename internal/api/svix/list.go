@@ -1,7 +1,6 @@
 package svix
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,30 +9,79 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Paging is exported only because embedding needs it.
+// An iterator is Svix's word for a cursor. Arauto's iterators hold a position after positionPrefix, so that they work
+// even when their item has been deleted. Svix's own iterators are the items' ids, so an id is accepted too,
+// for as long as its item exists. Either kind has backwardsPrefix in front if it asks for the previous page.
+const (
+	positionPrefix  = "at_"
+	backwardsPrefix = "-"
+)
+
+// cursors encodes the position inside an iterator.
+const cursors rest.List = "svix"
+
+var errIterator = hook.Invalid("iterator", "is not one of this list's, or what it names is gone")
+
+func iteratorAt(position hook.Position) string {
+	return positionPrefix + cursors.PositionCursor(position)
+}
+
+// Paging has the query parameters of every list.
+// It is exported because huma only reads an embedded struct whose type is exported.
 type Paging struct {
 	Limit    int    `query:"limit" default:"50" minimum:"1" maximum:"250"`
 	Iterator string `query:"iterator" doc:"The iterator or the prevIterator of an earlier page."`
 }
 
-// past returns what the page starts after, and whether it runs towards the start of the list.
-func (p *Paging) past() (position string, isBackwards bool) {
-	return strings.CutPrefix(p.Iterator, "-")
+// isBackwards reports whether the request asks for the previous page, which is read towards the start of the list.
+func (p *Paging) isBackwards() bool {
+	return strings.HasPrefix(p.Iterator, backwardsPrefix)
 }
 
-// Sorting is exported only because embedding needs it.
+// start returns the iterator without its direction. The page begins just past it.
+func (p *Paging) start() string {
+	return strings.TrimPrefix(p.Iterator, backwardsPrefix)
+}
+
+// position returns the position that the page begins just past. If the iterator is an item's id, find looks it up.
+func (p *Paging) position(find func(id string) (hook.Position, error)) (hook.Position, error) {
+	start := p.start()
+	if start == "" {
+		return hook.Position{}, nil
+	}
+
+	var position hook.Position
+	var err error
+	cursor, isPosition := strings.CutPrefix(start, positionPrefix)
+	if isPosition {
+		position, err = cursors.ParsePosition(cursor)
+	} else {
+		position, err = find(start)
+	}
+
+	code := hook.CodeOf(err)
+	if code == hook.CodeNotFound || code == hook.CodeInvalid {
+		return hook.Position{}, errIterator
+	}
+	if err != nil {
+		return hook.Position{}, err
+	}
+	return position, nil
+}
+
+// Sorting has the query parameters of a list whose order can be chosen.
+// It is exported because huma only reads an embedded struct whose type is exported.
 type Sorting struct {
 	Paging
 	Order string `query:"order" enum:"ascending,descending"`
 }
 
-// descends reports whether the page is to be read in descending order, given the list's own.
-func (s *Sorting) descends(usually string) bool {
-	_, isBackwards := s.past()
-	return cmp.Or(s.Order, usually) == "descending" != isBackwards
+// readsDescending reports whether the items must be read in descending order, for a list that ascends by default.
+// A previous page is read against the order of the list.
+func (s *Sorting) readsDescending() bool {
+	listDescends := s.Order == "descending"
+	return listDescends != s.isBackwards()
 }
-
-var errIterator = hook.Invalid("iterator", "is not one of this list's, or what it names is gone")
 
 type listResponse[View any] struct {
 	Data         []View  `json:"data"`
@@ -42,55 +90,41 @@ type listResponse[View any] struct {
 	Done         bool    `json:"done"`
 }
 
-// An iterator holds a position after this prefix, so that it works even when its item has been deleted.
-// Svix's own iterators are the items' ids, so an id is accepted too, for as long as its item exists.
-const positionPrefix = "at_"
+// newPage shows as many of the items as fit in a response. The items are in the order in which they were read,
+// so a previous page is reversed here.
+func newPage[Item, View any](
+	paging *Paging, found hook.PartialPage[Item], view func(*Item) View, iteratorOf func(*Item) string,
+) *listResponse[View] {
+	withinLimit := found.Items[:min(len(found.Items), paging.Limit)]
+	views := rest.FitPage(withinLimit, view)
+	allAreShown := len(views) == len(found.Items)
 
-const positions = rest.List("svix")
-
-func iteratorAt(position hook.Position) string {
-	return positionPrefix + positions.PositionCursor(position)
-}
-
-// listOf shows some items in the order that they were read in, or for a page that runs backwards in the reverse.
-func listOf[Item, View any](paging *Paging, found hook.PartialPage[Item], view func(*Item) View, iterator func(*Item) string) *listResponse[View] {
-	page := &listResponse[View]{Data: rest.FitPage(found.Items[:min(len(found.Items), paging.Limit)], view)}
 	var first, last string
-	if len(page.Data) > 0 {
-		first, last = iterator(found.Items[0]), iterator(found.Items[len(page.Data)-1])
+	if len(views) > 0 {
+		first = iteratorOf(found.Items[0])
+		last = iteratorOf(found.Items[len(views)-1])
 	}
-	isWhole := len(page.Data) == len(found.Items)
-	if page.Done = isWhole && !found.HasMore; isWhole && found.HasMore && len(page.Data) < paging.Limit && found.Next != (hook.Position{}) {
+	// A search may stop before its page is full. The next page then starts where the search stopped.
+	stoppedEarly := found.HasMore && len(views) < paging.Limit && found.Next != (hook.Position{})
+	if allAreShown && stoppedEarly {
 		last = iteratorAt(found.Next)
 	}
-	if _, isBackwards := paging.past(); isBackwards {
-		slices.Reverse(page.Data)
+	if paging.isBackwards() {
+		slices.Reverse(views)
 		first, last = last, first
 	}
-	if page.Iterator = rest.OrNull(last); first != "" {
-		page.PrevIterator = new("-" + first)
+
+	page := &listResponse[View]{Data: views, Iterator: rest.OrNull(last), Done: allAreShown && !found.HasMore}
+	if first != "" {
+		page.PrevIterator = new(backwardsPrefix + first)
 	}
 	return page
 }
 
-// place reads an iterator of a search, where find gives the place of the item with an id.
-func (p *Paging) place(find func(id string) (hook.Position, error)) (place hook.Position, err error) {
-	past, _ := p.past()
-	if cursor, isPosition := strings.CutPrefix(past, positionPrefix); isPosition {
-		place, err = positions.ParsePosition(cursor)
-	} else if past != "" {
-		place, err = find(past)
-	}
-	if code := hook.CodeOf(err); code == hook.CodeNotFound || code == hook.CodeInvalid {
-		err = errIterator
-	}
-	return place, err
-}
-
-// ordering says how a list that is in memory is sorted.
+// ordering says how to sort a list that is in memory.
 type ordering[Item any] struct {
 	id func(*Item) string
-	// key is unique, and sorts as text. It outlives its item in an iterator.
+	// key returns a unique text by which the items are sorted. An iterator holds the key, and so outlives its item.
 	key        func(*Item) string
 	descending bool
 }
@@ -98,52 +132,51 @@ type ordering[Item any] struct {
 // numberKey writes a number that is not negative so that it sorts as text.
 func numberKey(number int64) string { return fmt.Sprintf("%019d", number) }
 
-// pastKey returns the key that a page starts after, or "" for the first page.
-func (o ordering[Item]) pastKey(past string, items []*Item) (string, error) {
-	if past == "" {
+// startKey returns the key that a page begins just past, or "" for the first page.
+func (o ordering[Item]) startKey(start string, items []*Item) (string, error) {
+	if start == "" {
 		return "", nil
 	}
 	for _, item := range items {
-		if o.id(item) == past {
+		if o.id(item) == start {
 			return o.key(item), nil
 		}
 	}
-	cursor, isPosition := strings.CutPrefix(past, positionPrefix)
-	key, err := positions.ParseKey(cursor)
-	if !isPosition || err != nil || key == "" {
+
+	cursor, isPosition := strings.CutPrefix(start, positionPrefix)
+	if !isPosition {
+		return "", errIterator
+	}
+	key, err := cursors.ParseKey(cursor)
+	if err != nil || key == "" {
 		return "", errIterator
 	}
 	return key, nil
 }
 
-// listAll is listOf for a short list that is in memory whole.
-func listAll[Item, View any](paging *Paging, items []*Item, view func(*Item) View, order ordering[Item]) (*listResponse[View], error) {
-	past, isBackwards := paging.past()
-	pastKey, err := order.pastKey(past, items)
+// newSortedPage is [newPage] for a short list whose items are all in memory, in any order.
+func newSortedPage[Item, View any](
+	paging *Paging, items []*Item, view func(*Item) View, order ordering[Item],
+) (*listResponse[View], error) {
+	startKey, err := order.startKey(paging.start(), items)
 	if err != nil {
 		return nil, err
 	}
-	direction := 1
-	if order.descending != isBackwards {
-		direction = -1
+	compareKeys := strings.Compare
+	if order.descending != paging.isBackwards() {
+		compareKeys = func(a, b string) int { return strings.Compare(b, a) }
 	}
-	type keyed struct {
-		key  string
-		item *Item
-	}
-	var remaining []keyed
+
+	var remaining hook.PartialPage[Item]
+	keys := map[*Item]string{}
 	for _, item := range items {
-		key := order.key(item)
-		if pastKey == "" || cmp.Compare(key, pastKey) == direction {
-			remaining = append(remaining, keyed{key, item})
+		keys[item] = order.key(item)
+		if startKey == "" || compareKeys(keys[item], startKey) > 0 {
+			remaining.Items = append(remaining.Items, item)
 		}
 	}
-	slices.SortFunc(remaining, func(a, b keyed) int { return direction * cmp.Compare(a.key, b.key) })
+	slices.SortFunc(remaining.Items, func(a, b *Item) int { return compareKeys(keys[a], keys[b]) })
 
-	var found hook.PartialPage[Item]
-	for _, next := range remaining {
-		found.Items = append(found.Items, next.item)
-	}
-	iterator := func(item *Item) string { return positionPrefix + positions.Cursor(order.key(item)) }
-	return listOf(paging, found, view, iterator), nil
+	iteratorOf := func(item *Item) string { return positionPrefix + cursors.Cursor(keys[item]) }
+	return newPage(paging, remaining, view, iteratorOf), nil
 }

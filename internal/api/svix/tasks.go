@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
@@ -13,7 +12,196 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
 
-// backgroundTaskOut is a job.
+const (
+	// jobTaskIDFormat makes a task's id from the id of its job.
+	jobTaskIDFormat = "qtask_%027d"
+	// missedTaskIDFormat makes the id of the task that replay-missing responds with. Missed messages are queued
+	// before the response, so that task has no job. Its id holds the number of messages that were queued.
+	missedTaskIDFormat = "qtask_M%026d"
+)
+
+func (a api) registerTasks() {
+	const tag = "Background Task"
+
+	atEndpoint(a, rest.Route{
+		Pattern: "POST /app/{app_id}/endpoint/{endpoint_id}/bulk-replay",
+		ID:      "bulkReplay",
+		Tag:     tag,
+		Status:  http.StatusAccepted,
+	}, a.bulkReplay)
+
+	atEndpoint(a, rest.Route{
+		Pattern: "POST /app/{app_id}/endpoint/{endpoint_id}/recover",
+		ID:      "recover",
+		Tag:     tag,
+		Status:  http.StatusAccepted,
+	}, a.recoverFailed)
+
+	atEndpoint(a, rest.Route{
+		Pattern: "POST /app/{app_id}/endpoint/{endpoint_id}/replay-missing",
+		ID:      "replayMissing",
+		Tag:     tag,
+		Status:  http.StatusAccepted,
+	}, a.replayMissing)
+
+	inApp(a, rest.Route{
+		Pattern: "POST /app/{app_id}/msg/expunge-all-contents",
+		ID:      "expungeAllContents",
+		Tag:     tag,
+		Status:  http.StatusAccepted,
+	}, a.expungeAllContents)
+
+	rest.Handle(a.style, rest.Route{
+		Pattern: "GET /background-task/{task_id}",
+		ID:      "getBackgroundTask",
+		Tag:     tag,
+	}, a.getBackgroundTask)
+}
+
+// Range selects messages by the time when they were published.
+// It is exported because huma only reads an embedded struct whose type is exported.
+type Range struct {
+	Since *time.Time `json:"since"`
+	Until *time.Time `json:"until,omitempty"`
+}
+
+func (r *Range) period() (hook.Period, error) {
+	if r.Since == nil {
+		return hook.Period{}, hook.Invalid("since", "is required")
+	}
+	return rest.Period(r.Since, r.Until), nil
+}
+
+type bulkReplayIn struct {
+	Range
+	Channel         *string  `json:"channel,omitempty"`
+	EventTypes      []string `json:"eventTypes,omitempty"`
+	Status          *int     `json:"status,omitempty" doc:"0, 2 or 4."`
+	StatusCodeClass *int     `json:"statusCodeClass,omitempty" doc:"Not supported."`
+	Tag             *string  `json:"tag,omitempty" doc:"Not supported."`
+}
+
+func (in *bulkReplayIn) jobFilter(webhookID string) (hook.JobFilter, error) {
+	period, err := in.period()
+	if err != nil {
+		return hook.JobFilter{}, err
+	}
+	eventTypes := in.EventTypes
+	if len(eventTypes) == 0 {
+		eventTypes = []string{"*"}
+	}
+	patterns, err := service.ParseTypes("eventTypes", eventTypes)
+	if err != nil {
+		return hook.JobFilter{}, err
+	}
+
+	filter := hook.JobFilter{
+		WebhookID:   webhookID,
+		EventFilter: hook.EventFilter{Patterns: patterns, Channel: rest.ValueOr(in.Channel, ""), Period: period},
+	}
+	if in.Status != nil {
+		// Only a delivery that has ended can be replayed.
+		filter.Status = status(*in.Status).deliveryStatus()
+		if filter.Status == "" || filter.Status == hook.Pending {
+			return hook.JobFilter{}, unsupportedField("status")
+		}
+	}
+	if in.StatusCodeClass != nil {
+		return hook.JobFilter{}, unsupportedField("statusCodeClass")
+	}
+	if in.Tag != nil {
+		return hook.JobFilter{}, unsupportedField("tag")
+	}
+	return filter, nil
+}
+
+func (a api) bulkReplay(
+	ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, body *bulkReplayIn,
+) (*backgroundTaskOut, error) {
+	filter, err := body.jobFilter(webhook.ID)
+	if err != nil {
+		return nil, err
+	}
+	return a.startJob(ctx, caller, service.JobRequest{Action: hook.ReplayJob, Filter: filter})
+}
+
+// recoverFailed replays an endpoint's exhausted deliveries, and retries its waiting deliveries at once.
+func (a api) recoverFailed(
+	ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, body *Range,
+) (*backgroundTaskOut, error) {
+	period, err := body.period()
+	if err != nil {
+		return nil, err
+	}
+	filter := hook.JobFilter{
+		WebhookID:   webhook.ID,
+		Status:      hook.Exhausted,
+		EventFilter: hook.EventFilter{Period: period},
+	}
+	return a.startJob(ctx, caller, service.JobRequest{Action: hook.ReplayJob, Filter: filter, Hurry: true})
+}
+
+func (a api) replayMissing(
+	ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, body *Range,
+) (*backgroundTaskOut, error) {
+	period, err := body.period()
+	if err != nil {
+		return nil, err
+	}
+	queued, err := a.Deliveries.QueueMissed(ctx, caller, webhook.ID, period)
+	if err != nil {
+		return nil, err
+	}
+	return viewMissedTask(int64(queued.Missed)), nil
+}
+
+func (a api) expungeAllContents(
+	ctx context.Context, caller *service.Caller, _ *AppPath, _ *none,
+) (*backgroundTaskOut, error) {
+	everything := hook.JobFilter{EventFilter: hook.EventFilter{Patterns: hook.Patterns{"*"}}}
+	return a.startJob(ctx, caller, service.JobRequest{Action: hook.EraseJob, Filter: everything})
+}
+
+func (a api) startJob(
+	ctx context.Context, caller *service.Caller, request service.JobRequest,
+) (*backgroundTaskOut, error) {
+	job, err := a.Jobs.Start(ctx, caller, request)
+	if err != nil {
+		return nil, err
+	}
+	return viewJob(job), nil
+}
+
+type taskPath struct {
+	Task string `path:"task_id"`
+}
+
+func (a api) getBackgroundTask(
+	ctx context.Context, caller *service.Caller, path *taskPath, _ *none,
+) (*backgroundTaskOut, error) {
+	if queued, ok := parseMissedTaskID(path.Task); ok {
+		return viewMissedTask(queued), nil
+	}
+
+	// A malformed id leaves jobID at 0, which no job has.
+	var jobID int64
+	_, _ = fmt.Sscanf(path.Task, jobTaskIDFormat, &jobID)
+	job, err := a.Jobs.Get(ctx, caller, jobID)
+	if err != nil {
+		return nil, err
+	}
+	return viewJob(job), nil
+}
+
+// parseMissedTaskID returns the count in an id that [viewMissedTask] made, and false for any other id.
+func parseMissedTaskID(id string) (int64, bool) {
+	var queued int64
+	if _, err := fmt.Sscanf(id, missedTaskIDFormat, &queued); err != nil {
+		return 0, false
+	}
+	return queued, queued >= 0 && fmt.Sprintf(missedTaskIDFormat, queued) == id
+}
+
 type backgroundTaskOut struct {
 	ID        string       `json:"id"`
 	Status    string       `json:"status" enum:"running,finished,failed"`
@@ -27,107 +215,46 @@ type taskProgress struct {
 	MessagesPurged *int64 `json:"messagesPurged,omitempty"`
 }
 
-// What was missed is queued before the answer, so it has no job, and its task's id holds the count.
-const taskID, missedTaskID = "qtask_%027d", "qtask_M%026d"
-
 func viewMissedTask(queued int64) *backgroundTaskOut {
-	return &backgroundTaskOut{ID: fmt.Sprintf(missedTaskID, queued), Status: "finished", Task: "endpoint.replay", Data: taskProgress{MessagesSent: &queued}, UpdatedAt: time.Now().UTC()}
+	return &backgroundTaskOut{
+		ID:        fmt.Sprintf(missedTaskIDFormat, queued),
+		Status:    "finished",
+		Task:      "endpoint.replay",
+		Data:      taskProgress{MessagesSent: &queued},
+		UpdatedAt: time.Now().UTC(),
+	}
 }
 
-func viewTask(job *hook.Job) backgroundTaskOut {
-	task, progress := "endpoint.bulk-replay", taskProgress{MessagesSent: &job.Done}
+func viewJob(job *hook.Job) *backgroundTaskOut {
+	view := &backgroundTaskOut{
+		ID:        fmt.Sprintf(jobTaskIDFormat, job.ID),
+		Status:    taskStatus(job.Status),
+		UpdatedAt: cmp.Or(job.EndedAt, job.CreatedAt),
+	}
+
+	// A job does not record which route started it, so the kind of task is inferred from what the job does.
 	switch {
 	case job.Action == hook.EraseJob:
-		task, progress = "application.purge_content", taskProgress{MessagesPurged: &job.Done}
+		view.Task = "application.purge_content"
+		view.Data.MessagesPurged = &job.Done
 	case job.Filter.Status == hook.Exhausted && len(job.Filter.Patterns) == 0:
-		task = "endpoint.recover"
+		view.Task = "endpoint.recover"
+		view.Data.MessagesSent = &job.Done
+	default:
+		view.Task = "endpoint.bulk-replay"
+		view.Data.MessagesSent = &job.Done
 	}
-	status := cmp.Or(map[hook.JobStatus]string{hook.JobRunning: "running", hook.JobFinished: "finished"}[job.Status], "failed")
-	return backgroundTaskOut{ID: fmt.Sprintf(taskID, job.ID), Status: status, Task: task, Data: progress, UpdatedAt: cmp.Or(job.EndedAt, job.CreatedAt)}
+	return view
 }
 
-// Range is exported only because embedding needs it. It goes by when messages were published.
-type Range struct {
-	Since *time.Time `json:"since"`
-	Until *time.Time `json:"until,omitempty"`
-}
-
-func (r *Range) period() (period hook.Period, _ error) {
-	if r.Since == nil {
-		return period, hook.Invalid("since", "is required")
+// taskStatus returns Svix's word for a job's status. Svix has none for a stopped job, which is shown as failed.
+func taskStatus(jobStatus hook.JobStatus) string {
+	switch jobStatus {
+	case hook.JobRunning:
+		return "running"
+	case hook.JobFinished:
+		return "finished"
+	default:
+		return "failed"
 	}
-	if period.Since = hook.Latest(hook.AtOnce, *r.Since); r.Until != nil {
-		period.Until = hook.Latest(hook.AtOnce, *r.Until)
-	}
-	return period, nil
-}
-
-type bulkReplayIn struct {
-	Range
-	Channel         *string  `json:"channel,omitempty"`
-	EventTypes      []string `json:"eventTypes,omitempty"`
-	Status          *int     `json:"status,omitempty" doc:"0, 2 or 4."`
-	StatusCodeClass *int     `json:"statusCodeClass,omitempty" doc:"Not supported."`
-	Tag             *string  `json:"tag,omitempty" doc:"Not supported."`
-}
-
-func (a api) bulkReplay(ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, body *bulkReplayIn) (*backgroundTaskOut, error) {
-	filter := hook.JobFilter{WebhookID: webhook.ID, EventFilter: hook.EventFilter{Channel: *cmp.Or(body.Channel, new(""))}}
-	var periodErr, typesErr error
-	filter.Period, periodErr = body.period()
-	if len(body.EventTypes) == 0 {
-		body.EventTypes = []string{"*"}
-	}
-	if filter.Patterns, typesErr = service.ParseTypes("eventTypes", body.EventTypes); body.Status != nil {
-		filter.Status = cmp.Or(stored(strconv.Itoa(*body.Status)), hook.Pending)
-	}
-	err := cmp.Or(periodErr, typesErr, unsupported("status", filter.Status == hook.Pending), unsupported("statusCodeClass", body.StatusCodeClass != nil), unsupported("tag", body.Tag != nil))
-	if err != nil {
-		return nil, err
-	}
-	return viewed(viewTask)(a.Jobs.Start(ctx, caller, service.JobRequest{Action: hook.ReplayJob, Filter: filter}))
-}
-
-type taskPath struct {
-	Task string `path:"task_id"`
-}
-
-func (a api) registerTasks() {
-	const tag, accepted = "Background Task", http.StatusAccepted
-	atEndpoint(a, rest.Route{Pattern: "POST" + endpointPath + "/bulk-replay", ID: "bulkReplay", Tag: tag, Status: accepted}, a.bulkReplay)
-	atEndpoint(a, rest.Route{Pattern: "POST" + endpointPath + "/recover", ID: "recover", Tag: tag, Status: accepted},
-		func(ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, body *Range) (*backgroundTaskOut, error) {
-			period, err := body.period()
-			if err != nil {
-				return nil, err
-			}
-			filter := hook.JobFilter{WebhookID: webhook.ID, Status: hook.Exhausted, EventFilter: hook.EventFilter{Period: period}}
-			return viewed(viewTask)(a.Jobs.Start(ctx, caller, service.JobRequest{Action: hook.ReplayJob, Filter: filter, Hurry: true}))
-		})
-	atEndpoint(a, rest.Route{Pattern: "POST" + endpointPath + "/replay-missing", ID: "replayMissing", Tag: tag, Status: accepted},
-		func(ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, body *Range) (*backgroundTaskOut, error) {
-			period, err := body.period()
-			if err != nil {
-				return nil, err
-			}
-			queued, err := a.Deliveries.QueueMissed(ctx, caller, webhook.ID, period)
-			if err != nil {
-				return nil, err
-			}
-			return viewMissedTask(int64(queued.Missed)), nil
-		})
-	inApp(a, rest.Route{Pattern: "POST /app/{app_id}/msg/expunge-all-contents", ID: "expungeAllContents", Tag: tag, Status: accepted},
-		func(ctx context.Context, caller *service.Caller, _ *AppPath, _ *none) (*backgroundTaskOut, error) {
-			everything := hook.JobFilter{EventFilter: hook.EventFilter{Patterns: hook.Patterns{"*"}}}
-			return viewed(viewTask)(a.Jobs.Start(ctx, caller, service.JobRequest{Action: hook.EraseJob, Filter: everything}))
-		})
-	rest.Handle(a.style, rest.Route{Pattern: "GET /background-task/{task_id}", ID: "getBackgroundTask", Tag: tag},
-		func(ctx context.Context, caller *service.Caller, path *taskPath, _ *none) (*backgroundTaskOut, error) {
-			var queued, id int64
-			if _, err := fmt.Sscanf(path.Task, missedTaskID, &queued); err == nil && queued >= 0 && fmt.Sprintf(missedTaskID, queued) == path.Task {
-				return viewMissedTask(queued), nil
-			}
-			_, _ = fmt.Sscanf(path.Task, taskID, &id) // else no job is found
-			return viewed(viewTask)(a.Jobs.Get(ctx, caller, id))
-		})
 }

@@ -17,8 +17,8 @@ func TestALineWithAnAmbiguousOrgIsRejected(t *testing.T) {
 `))
 	expect.NoError(t, err)
 
-	expect.Equal(t, len(file.Refused), 1)
-	expect.Equal(t, file.Refused[0].Line, 3)
-	expect.Error(t, file.Refused[0].Err, "id:2", "external:2")
+	expect.Equal(t, len(file.Rejected), 1)
+	expect.Equal(t, file.Rejected[0].Line, 3)
+	expect.Error(t, file.Rejected[0].Err, "id:2", "external:2")
 	expect.Equal(t, []int{file.Tenants[0].Keys[0].Line, file.Tenants[1].Keys[0].Line}, []int{5, 4})
 }

@@ -11,24 +11,63 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/version"
 )
 
-// client reads a Svix server, no faster than that allows.
+const (
+	// maxConcurrentRequests is low enough that waiting after a 429 keeps within a hosted account's rate limit.
+	maxConcurrentRequests = 8
+	requestTimeout        = time.Minute
+	maxResponseBytes      = 64 << 20
+	pageSize              = "250"
+
+	// A request is given up after this many failures, or after this many responses with status 429.
+	maxFailures    = 5
+	maxRateLimited = 100
+
+	firstRetryDelay = 100 * time.Millisecond
+	maxRetryDelay   = time.Minute
+	// retryAfterBits limits Retry-After to 4,095 seconds, because ParseUint returns its maximum for a larger number.
+	retryAfterBits = 12
+)
+
+// client reads from a Svix server, no faster than the server allows.
 type client struct {
-	server, token string
-	http          *http.Client
-	// restUntil holds every request back after one has got 429, in nanoseconds since 1970.
-	restUntil atomic.Int64
+	// baseURL ends in /api/v1.
+	baseURL string
+	token   string
+	http    *http.Client
+	// notBefore delays every request after any request has failed or got a 429. It is in nanoseconds since 1970.
+	notBefore atomic.Int64
 }
 
-// statusError is an answer that another try would not change.
+func newClient(server *url.URL, token string) *client {
+	root := strings.TrimSuffix(strings.TrimRight(server.String(), "/"), "/api/v1")
+	return &client{
+		baseURL: root + "/api/v1",
+		token:   token,
+		http: &http.Client{
+			Timeout: requestTimeout,
+			Transport: &http.Transport{
+				Proxy:               http.ProxyFromEnvironment,
+				MaxIdleConnsPerHost: maxConcurrentRequests,
+				ForceAttemptHTTP2:   true,
+			},
+			// Following a redirect would send the token to another address.
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+	}
+}
+
+// statusError is a response whose status is not 200.
 type statusError struct {
-	path   string
-	status int
+	path       string
+	status     int
+	retryAfter time.Duration
 }
 
 func (e *statusError) Error() string {
@@ -39,73 +78,133 @@ func (e *statusError) Error() string {
 	return text
 }
 
+// hasStatus reports whether err is a response with one of the statuses.
 func hasStatus(err error, statuses ...int) bool {
-	refusal, ok := errors.AsType[*statusError](err)
-	return ok && slices.Contains(statuses, refusal.status)
+	response, ok := errors.AsType[*statusError](err)
+	return ok && slices.Contains(statuses, response.status)
 }
 
-func get[Answer any](ctx context.Context, c *client, path string) (answer Answer, err error) {
-	const mostFailures, mostRests, longestPause = 5, 100, time.Minute
-	pause := 100 * time.Millisecond
-	for failures, rests := 0, 0; ; pause = min(2*pause, longestPause) {
-		select {
-		case <-time.After(time.Until(time.Unix(0, c.restUntil.Load()))):
-		case <-ctx.Done():
-			return answer, ctx.Err()
+// isPermanent reports whether trying the request again would give the same error.
+func isPermanent(err error) bool {
+	response, ok := errors.AsType[*statusError](err)
+	if !ok || response.status == http.StatusTooManyRequests {
+		return false
+	}
+	return response.status < http.StatusInternalServerError || response.status == http.StatusNotImplemented
+}
+
+// get decodes the JSON at a path into response.
+func (c *client) get(ctx context.Context, path string, response any) error {
+	body, err := c.fetchWithRetries(ctx, path)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(body, response); err != nil {
+		return fmt.Errorf("GET %s: the response is not Svix's: %w", path, err)
+	}
+	return nil
+}
+
+func (c *client) fetchWithRetries(ctx context.Context, path string) ([]byte, error) {
+	var failures, rateLimited int
+	retryDelay := firstRetryDelay
+	for {
+		if err := c.waitUntilAllowed(ctx); err != nil {
+			return nil, err
 		}
-		body, retryAfter, err := c.fetch(ctx, path)
-		switch refusal, refused := errors.AsType[*statusError](err); {
-		case err == nil:
-			if err := json.Unmarshal(body, &answer); err != nil {
-				return answer, fmt.Errorf("GET %s: the answer is not Svix's: %w", path, err)
-			}
-			return answer, nil
-		case refused && refusal.status == http.StatusTooManyRequests:
-			rests++
-		case refused && (refusal.status < http.StatusInternalServerError || refusal.status == http.StatusNotImplemented):
-			return answer, err
-		default:
+		body, err := c.fetch(ctx, path)
+		if err == nil {
+			return body, nil
+		}
+
+		if hasStatus(err, http.StatusTooManyRequests) {
+			rateLimited++
+		} else {
 			failures++
 		}
-		if failures == mostFailures || rests == mostRests {
-			return answer, err
+		if isPermanent(err) || failures == maxFailures || rateLimited == maxRateLimited {
+			return nil, err
 		}
-		c.restUntil.Store(max(c.restUntil.Load(), time.Now().Add(max(pause, retryAfter)).UnixNano()))
+
+		wait := retryDelay
+		if response, ok := errors.AsType[*statusError](err); ok {
+			wait = max(wait, response.retryAfter)
+		}
+		c.delayRequests(wait)
+		retryDelay = min(2*retryDelay, maxRetryDelay)
 	}
 }
 
-func (c *client) fetch(ctx context.Context, path string) (body []byte, retryAfter time.Duration, _ error) {
-	const largestAnswer = 64 << 20
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.server+path, nil)
-	if err != nil {
-		return nil, 0, err
+// delayRequests makes every request wait for at least this long from now.
+func (c *client) delayRequests(wait time.Duration) {
+	until := time.Now().Add(wait).UnixNano()
+	c.notBefore.Store(max(c.notBefore.Load(), until))
+}
+
+func (c *client) waitUntilAllowed(ctx context.Context) error {
+	allowedAt := time.Unix(0, c.notBefore.Load())
+	select {
+	case <-time.After(time.Until(allowedAt)):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
-	request.Header = http.Header{"Authorization": {"Bearer " + c.token}, "Accept": {"application/json"}, "User-Agent": {"Arauto/" + version.String()}}
+}
+
+// fetch makes one request, and returns the response's body.
+func (c *client) fetch(ctx context.Context, path string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.baseURL+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Authorization", "Bearer "+c.token)
+	request.Header.Set("Accept", "application/json")
+	request.Header.Set("User-Agent", "Arauto/"+version.String())
+
 	response, err := c.http.Do(request)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	defer response.Body.Close()
-	if body, err = io.ReadAll(io.LimitReader(response.Body, largestAnswer)); response.StatusCode != http.StatusOK {
-		seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 12)
-		return nil, time.Duration(seconds) * time.Second, &statusError{path, response.StatusCode}
+
+	// The body of an error is read too, so that the connection can be used again.
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxResponseBytes))
+	if response.StatusCode != http.StatusOK {
+		seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, retryAfterBits)
+		retryAfter := time.Duration(seconds) * time.Second
+		return nil, &statusError{path: path, status: response.StatusCode, retryAfter: retryAfter}
 	}
-	return body, 0, err
+	if err != nil {
+		return nil, fmt.Errorf("GET %s: read the response: %w", path, err)
+	}
+	return body, nil
 }
 
-// pages yields each page of a list. An error is the last thing that it yields.
+// listPage is one page of any of Svix's lists.
+type listPage[Item any] struct {
+	Data     []Item
+	Iterator string
+	// Done is nil if the response is not a list at all.
+	Done *bool
+}
+
+// pages yields each page of a list. It stops after an error.
 func pages[Item any](ctx context.Context, c *client, path string, query url.Values) iter.Seq2[[]Item, error] {
 	return func(yield func([]Item, error) bool) {
-		for query.Set("limit", "250"); ; {
-			page, err := get[struct {
-				Data     []Item
-				Iterator string
-				Done     *bool
-			}](ctx, c, path+"?"+query.Encode())
-			if err == nil && (page.Done == nil || !*page.Done && page.Iterator == query.Get("iterator")) {
-				err = fmt.Errorf("GET %s: the answer is not one of Svix's lists", path)
+		query.Set("limit", pageSize)
+		for {
+			var page listPage[Item]
+			if err := c.get(ctx, path+"?"+query.Encode(), &page); err != nil {
+				yield(nil, err)
+				return
 			}
-			if !yield(page.Data, err) || err != nil || *page.Done {
+			// A list that is not done and repeats its iterator would never end.
+			if page.Done == nil || (!*page.Done && page.Iterator == query.Get("iterator")) {
+				yield(nil, fmt.Errorf("GET %s: the response is not one of Svix's lists", path))
+				return
+			}
+
+			if !yield(page.Data, nil) || *page.Done {
 				return
 			}
 			query.Set("iterator", page.Iterator)

@@ -1,0 +1,192 @@
+package svix
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/arauto-webhooks/arauto/internal/api/rest"
+	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/service"
+)
+
+const (
+	// defaultRetentionDays is Svix's default. Some clients always send it, so it is accepted on every server.
+	defaultRetentionDays = 90
+	// pingType is the event type for which Svix has an example without an entry in the catalog.
+	pingType = "svix.ping"
+)
+
+func (a api) registerPublishing() {
+	rest.Handle(a.style, rest.Route{
+		Pattern: "POST /app/{app_id}/msg",
+		ID:      "createMessage",
+		Tag:     "Message",
+		Status:  http.StatusAccepted,
+	}, a.createMessage)
+
+	atEndpoint(a, rest.Route{
+		Pattern: "POST /app/{app_id}/endpoint/{endpoint_id}/send-example",
+		ID:      "sendExample",
+		Tag:     "Endpoint",
+	}, a.sendExample)
+}
+
+type publishParams struct {
+	AppPath
+	ContentParam
+}
+
+type messageIn struct {
+	EventType       string                 `json:"eventType"`
+	Payload         rest.JSON              `json:"payload"`
+	EventID         *string                `json:"eventId,omitempty" doc:"Unique in the application, for as long as the message is kept."`
+	Channels        hook.Channels          `json:"channels,omitempty"`
+	Application     *applicationIn         `json:"application,omitempty"`
+	Transformations *transformationsParams `json:"transformationsParams,omitempty"`
+	RetentionDays   *float64               `json:"payloadRetentionPeriod,omitempty" doc:"Must be 90 or the server's retention. The server's retention applies in both cases."`
+	RetentionHours  *float64               `json:"payloadRetentionHours,omitempty" doc:"Must equal the server's retention."`
+	DeliverAt       *string                `json:"deliverAt,omitempty" doc:"Not supported."`
+	Tags            []string               `json:"tags,omitempty" doc:"Not supported."`
+}
+
+type transformationsParams struct {
+	RawPayload rest.JSON    `json:"rawPayload,omitempty" doc:"A string, which is sent in place of the payload."`
+	Headers    hook.Headers `json:"headers,omitempty" doc:"Only content-type is supported, and only together with rawPayload."`
+}
+
+func (a api) createMessage(
+	ctx context.Context, caller *service.Caller, params *publishParams, body *messageIn,
+) (*MessageOut, error) {
+	// Publish checks this right too, but only after the body has been judged and an application may have been created.
+	if err := caller.Require(auth.Publish); err != nil {
+		return nil, err
+	}
+	event, err := a.readMessage(body)
+	if err != nil {
+		return nil, err
+	}
+	if err := a.enterOrCreate(ctx, caller, params.App, body.Application); err != nil {
+		return nil, err
+	}
+
+	published := &hook.Event{Extras: event.Extras}
+	if params.WithContent {
+		published.Data = bytes.Clone(event.Data) // Publish compacts the data in place.
+	}
+	receipt, err := a.Events.Publish(ctx, caller, event)
+	if err != nil {
+		return nil, err
+	}
+
+	// A repeat shows the first message, because this request's body may differ from the first one's.
+	// If the first message cannot be read, the publish has still succeeded.
+	if receipt.IsRepeat {
+		first, err := a.Feed.Get(ctx, caller, receipt.ID)
+		if err == nil {
+			published = first
+		}
+	}
+	published.ID = receipt.ID
+	published.Type = receipt.Type
+	published.CreatedAt = receipt.CreatedAt
+	return new(viewMessage(published, params.WithContent)), nil
+}
+
+// readMessage converts a message for the service.
+func (a api) readMessage(in *messageIn) (service.NewEvent, error) {
+	if err := in.checkFields(); err != nil {
+		return service.NewEvent{}, err
+	}
+	if err := a.checkRetention(in); err != nil {
+		return service.NewEvent{}, err
+	}
+	data, contentType, err := in.data()
+	if err != nil {
+		return service.NewEvent{}, err
+	}
+
+	return service.NewEvent{
+		Type:    in.EventType,
+		Data:    data,
+		Extras:  hook.Extras{UID: rest.ValueOr(in.EventID, ""), Channels: in.Channels, ContentType: contentType},
+		ShortID: true,
+	}, nil
+}
+
+func (in *messageIn) checkFields() error {
+	switch {
+	case in.DeliverAt != nil:
+		return unsupportedField("deliverAt")
+	case len(in.Tags) > 0:
+		return unsupportedField("tags")
+	case in.EventID != nil:
+		return hook.CheckUID("eventId", *in.EventID)
+	default:
+		return nil
+	}
+}
+
+// checkRetention rejects a message that asks for a retention other than the server's.
+func (a api) checkRetention(in *messageIn) error {
+	const hoursPerDay = 24
+
+	days := rest.ValueOr(in.RetentionDays, defaultRetentionDays)
+	if days != defaultRetentionDays {
+		if err := a.Events.CheckRetention("payloadRetentionPeriod", days*hoursPerDay); err != nil {
+			return err
+		}
+	}
+	if in.RetentionHours != nil {
+		return a.Events.CheckRetention("payloadRetentionHours", *in.RetentionHours)
+	}
+	return nil
+}
+
+// data returns the event's data. Only a raw payload has a content type.
+func (in *messageIn) data() (data []byte, contentType string, err error) {
+	params := orZero(in.Transformations)
+	isRaw := len(params.RawPayload) > 0 && string(params.RawPayload) != "null"
+	for name := range params.Headers {
+		if !isRaw || !strings.EqualFold(name, "content-type") {
+			return nil, "", unsupportedField("transformationsParams." + hook.HeaderField(name))
+		}
+	}
+
+	if isRaw {
+		return params.RawPayload, cmp.Or(params.Headers.Get("content-type"), "application/json"), nil
+	}
+	if !bytes.HasPrefix(in.Payload, []byte("{")) {
+		return nil, "", hook.Invalid("payload", "must be an object")
+	}
+	return in.Payload, "", nil
+}
+
+type exampleIn struct {
+	EventType    string `json:"eventType"`
+	ExampleIndex *int   `json:"exampleIndex,omitempty" doc:"Only 0 is supported."`
+}
+
+func (a api) sendExample(
+	ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, body *exampleIn,
+) (*MessageOut, error) {
+	if rest.ValueOr(body.ExampleIndex, 0) != 0 {
+		return nil, unsupportedField("exampleIndex")
+	}
+
+	// If the event has no data, the service takes the example from the catalog.
+	event := service.NewEvent{Type: body.EventType, ShortID: true}
+	if body.EventType == pingType {
+		event.Data = []byte(`{"success":true}`)
+	}
+	receipt, err := a.Events.PublishExample(ctx, caller, webhook.ID, event)
+	if err != nil {
+		return nil, err
+	}
+
+	published := &hook.Event{ID: receipt.ID, Type: receipt.Type, CreatedAt: receipt.CreatedAt}
+	return new(viewMessage(published, false)), nil
+}

@@ -1,0 +1,55 @@
+package fromsvix
+
+import (
+	"context"
+	"encoding/json"
+	"net/url"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/service"
+)
+
+// eventType is an item of Svix's list of event types.
+type eventType struct {
+	Name         string
+	Description  string
+	GroupName    string
+	FeatureFlag  string
+	FeatureFlags []string
+	Archived     bool
+	Deprecated   bool
+	Schemas      map[string]json.RawMessage
+}
+
+// Types reads all event types, including the archived ones.
+func (r *Reader) Types(ctx context.Context) ([]service.ImportedType, error) {
+	query := url.Values{"include_archived": {"true"}, "with_content": {"true"}}
+
+	var types []service.ImportedType
+	for page, err := range pages[eventType](ctx, r.client, "/event-type", query) {
+		if err != nil {
+			return nil, err
+		}
+		for i := range page {
+			types = append(types, r.importedType(&page[i]))
+		}
+	}
+	return types, nil
+}
+
+func (r *Reader) importedType(found *eventType) service.ImportedType {
+	name := "event type " + found.Name
+	if found.FeatureFlag != "" || len(found.FeatureFlags) > 0 {
+		r.warnAbout(name, "its feature flags are not carried, so every org sees it")
+	}
+
+	entry := hook.EventType{
+		Name:        found.Name,
+		Description: found.Description,
+		Group:       found.GroupName,
+		Archived:    found.Archived,
+		Deprecated:  found.Deprecated,
+	}
+	entry.SetSchemas(found.Schemas)
+	return service.ImportedType{Line: r.addLine(name), EventType: entry}
+}
