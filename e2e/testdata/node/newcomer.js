@@ -24,7 +24,7 @@ await walk(async () => {
   await page.goto(`${process.env.SERVER}/console/catalog/edit?type=order.paid`);
   await field("Example of its data").fill("");
   await field("JSON Schema").fill("false");
-  await page.getByLabel("Refuse to publish").check();
+  await page.getByLabel("Reject an event").check();
   await press("Save");
   await see("Enforced");
 });

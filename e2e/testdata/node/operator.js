@@ -114,7 +114,7 @@ await walk(async () => {
   await page.goto(link);
   await field("API key").fill(KEY);
   await press("Sign in");
-  await see("because your server answered 410 Gone");
+  await see("because your server responded with 410 Gone");
   assert.equal(page.url(), webhookPage);
   await inspect("disabled");
   await press("Alerts");
