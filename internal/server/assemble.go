@@ -53,7 +53,7 @@ func (s *Server) readSettings(ctx context.Context) (err error) {
 	}
 	s.closers, s.metrics = append(s.closers, s.traces.Close), telemetry.NewMetrics()
 	s.files, s.processors = divideFiles(openFileLimit(), s.log), limit.Processors()
-	addresses := guard.Guard{OnRefusal: s.metrics.GuardRefused, Sockets: &guard.Sockets{Most: s.files.outbound}}
+	addresses := guard.Guard{OnBlock: s.metrics.GuardRefused, Sockets: &guard.Sockets{Max: s.files.outbound}}
 	if s.settings.DatabaseURL != "" {
 		addresses.MayWrite = func() bool { return s.leases.Outlast(0) }
 	}

@@ -116,7 +116,7 @@ func TestABlockedAddressThatABrokerAdvertisesIsNeverDialled(t *testing.T) {
 }
 
 func TestASilentBrokerTimesOutAndKeepsNoSocket(t *testing.T) {
-	pool := newPool(t, true, &guard.Sockets{Most: 1})
+	pool := newPool(t, true, &guard.Sockets{Max: 1})
 	for _, to := range eachKind(listen(t).Addr().String()) {
 		testbed.Eventually(t, "the last socket is free", func() bool {
 			return send(t, pool, to, 100*time.Millisecond).Fault == "timeout"

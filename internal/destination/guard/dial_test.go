@@ -141,7 +141,7 @@ func TestOnlyAShortageOnThisMachineIsItsOwnFault(t *testing.T) {
 func TestTheSocketLimitClosesIdleConnectionsBeforeItFails(t *testing.T) {
 	g := offline(t, publicAddress)
 	g.Dial = dialFake
-	g.Sockets = &guard.Sockets{Most: 1}
+	g.Sockets = &guard.Sockets{Max: 1}
 	var idle net.Conn
 	g.Sockets.OnShortage(func() {
 		if idle != nil {

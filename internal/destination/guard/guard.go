@@ -37,8 +37,8 @@ type Guard struct {
 	Resolve Resolver
 	// Dial is optional, and replaces the system's dialer. It is only given addresses that have been checked.
 	Dial Dialer
-	// OnRefusal is optional. It is called with the reason for each block: "scheme", or the kind of address.
-	OnRefusal func(reason string)
+	// OnBlock is optional. It is called with the reason for each block: "scheme", or the kind of address.
+	OnBlock func(reason string)
 	// MayWrite is optional. It is called just before each write to a socket, and can make the write fail.
 	MayWrite func() bool
 	// Sockets is optional, and limits the number of open connections.
@@ -57,8 +57,8 @@ func (g *Guard) Allowing(texts []string) (*Guard, error) {
 }
 
 func (g *Guard) block(reason, explanation string) error {
-	if g.OnRefusal != nil {
-		g.OnRefusal(reason)
+	if g.OnBlock != nil {
+		g.OnBlock(reason)
 	}
 	return fmt.Errorf("%w: %s", ErrBlocked, explanation)
 }

@@ -77,7 +77,7 @@ func TestAnAddressThatIsNotPublicIsBlocked(t *testing.T) {
 			t.Run(c.name+"/"+host, func(t *testing.T) {
 				g := offline(t, publicAddress)
 				var reasons []string
-				g.OnRefusal = func(reason string) { reasons = append(reasons, reason) }
+				g.OnBlock = func(reason string) { reasons = append(reasons, reason) }
 
 				expectBlocked(t, g.CheckHostText(host), c.kind)
 				expectBlocked(t, g.CheckHost(t.Context(), host), c.kind)

@@ -17,7 +17,7 @@ var ErrOwnFault = errors.New("this node cannot connect")
 
 // Sockets limits the sockets that are open to receivers, including idle ones. A nil *Sockets has no limit.
 type Sockets struct {
-	Most      int64
+	Max       int64
 	open      atomic.Int64
 	closeIdle []func()
 }
@@ -37,14 +37,14 @@ func (s *Sockets) acquire() (func(), error) {
 	}
 
 	release := sync.OnceFunc(func() { s.open.Add(-1) })
-	if s.open.Add(1) > s.Most {
+	if s.open.Add(1) > s.Max {
 		for _, closeIdle := range s.closeIdle {
 			closeIdle()
 		}
 	}
-	if s.open.Load() > s.Most {
+	if s.open.Load() > s.Max {
 		release()
-		return nil, fmt.Errorf("%w: all its %d sockets for receivers are in use", ErrOwnFault, s.Most)
+		return nil, fmt.Errorf("%w: all its %d sockets for receivers are in use", ErrOwnFault, s.Max)
 	}
 	return release, nil
 }

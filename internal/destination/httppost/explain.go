@@ -36,7 +36,7 @@ func explain(ctx context.Context, err error, target *Target, timeout time.Durati
 		return "blocked", hook.Printable(err.Error(), maxErrorBytes)
 	}
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) || errors.Is(err, context.DeadlineExceeded) {
-		return "timeout", fmt.Sprintf("timeout: no answer within %s", timeout)
+		return "timeout", fmt.Sprintf("timeout: no response within %s", timeout)
 	}
 
 	text = hook.Printable(describeConnectionError(err), maxErrorBytes)

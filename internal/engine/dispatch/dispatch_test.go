@@ -162,7 +162,7 @@ func TestAHungReceiverTimesOutAndDelaysNoOther(t *testing.T) {
 		w.publish("a", "b")
 		w.expect(30*time.Second, "a@0s a@0s b@0s")
 		attempt := w.log(hung)[0].History[0]
-		expect.Equal(w.t, attempt.Error+" "+attempt.Duration.String(), "timeout: no answer within 10s 10s")
+		expect.Equal(w.t, attempt.Error+" "+attempt.Duration.String(), "timeout: no response within 10s 10s")
 	})
 }
 
