@@ -17,7 +17,6 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
-	"sync"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -56,8 +55,6 @@ type console struct {
 	*service.Services
 	// root is the console's path as the browser sees it. Every link starts with it.
 	root string
-	// templates parses the templates on first use, so that the server does not wait for them when it starts.
-	templates func() templateSet
 }
 
 // action serves one route. An error that it returns is shown as a page.
@@ -66,10 +63,9 @@ type action func(*visit) error
 // New returns the handler of /console/.
 func New(options Options) http.Handler {
 	c := &console{
-		Options:   options,
-		Services:  options.Services,
-		root:      options.BasePath + "/console",
-		templates: sync.OnceValue(parseTemplates),
+		Options:  options,
+		Services: options.Services,
+		root:     options.BasePath + "/console",
 	}
 
 	mux := http.NewServeMux()

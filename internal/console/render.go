@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"path"
 	"strings"
+	"sync"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
@@ -25,13 +26,14 @@ type templateKey struct {
 	name   string
 }
 
-type templateSet map[templateKey]*template.Template
+// pageTemplates parses the templates on first use, so that no command waits for them when it starts.
+var pageTemplates = sync.OnceValue(parseTemplates)
 
 // parseTemplates parses each page once for each language. It panics if an embedded template has a mistake.
-func parseTemplates() templateSet {
+func parseTemplates() map[templateKey]*template.Template {
 	pageFiles, _ := fs.Glob(files, "pages/*.html") // Glob fails only on a malformed pattern.
 
-	templates := templateSet{}
+	templates := map[templateKey]*template.Template{}
 	for _, in := range locales {
 		parts := template.Must(template.New("").Funcs(templateFuncs(in)).ParseFS(files, "parts/*.html"))
 		for _, file := range pageFiles {
@@ -50,7 +52,7 @@ func (v *visit) render(data pageData) error {
 
 func (v *visit) renderWithStatus(status int, data pageData) error {
 	name := data.templateName()
-	pageTemplate := v.templates()[templateKey{locale: v.locale, name: name}]
+	pageTemplate := pageTemplates()[templateKey{locale: v.locale, name: name}]
 
 	// The page is buffered, so that an error page can still replace it if the template fails.
 	var html bytes.Buffer
