@@ -6,19 +6,15 @@ import (
 	"strings"
 	"testing"
 
-	"go.uber.org/goleak"
-
 	"github.com/arauto-webhooks/arauto/internal/testbed"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(testdb.Around(m)) }
-
 // access says who may call a route. Every route in the OpenAPI document must be here.
 var access = []struct {
 	route, body string
-	allowed     string // the keys that have the right
+	allowed     string // The names of the keys that have the right, joined by spaces.
 }{
 	{"POST /v1/orgs", `{"name":"n"}`, ""},
 	{"GET /v1/orgs", "", ""},
@@ -88,17 +84,31 @@ var access = []struct {
 	{"DELETE /api/v1/webhooks/{webhook_id}", "", "manager"},
 }
 
-func TestEveryRouteRefusesAKeyWithoutTheRightAndAnotherOrgsKey(t *testing.T) {
+func TestEveryRouteRejectsAKeyWithoutTheRightAndAnotherOrgsKey(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto, receiver := testbed.Start(t, database), testbed.NewReceiver(t)
-		acme, rival := arauto.NewOrg("acme"), arauto.NewOrg("rival")
+		arauto := startServer(t, database)
+		receiver := testbed.NewReceiver(t)
+		acme := arauto.NewOrg("acme")
+		rival := arauto.NewOrg("rival")
 		arauto.Call(200, "PUT /v1/event-types/a", `{}`)
-		webhook, eventID := acme.NewWebhook(receiver.URL), acme.Publish("a")
+		webhook := acme.NewWebhook(receiver.URL)
+		eventID := acme.Publish("a")
 		keyID := acme.Call(201, "POST /v1/keys", `{"name":"n","role":"member","scopes":["webhooks:read"]}`).Field("id")
 		deliveryID := acme.Await(webhook.Path+"/deliveries", "data.0.status", "succeeded").Field("data.0.id")
 		jobID := acme.Call(202, "POST /v1/jobs", `{"action":"cancel","filter":{"type":"none"}}`).Field("id")
-		fill := strings.NewReplacer("{job_id}", jobID, "/v1/webhooks/{webhook_id}/deliveries/{delivery_id}/cancel", pendingDelivery(acme, receiver)+"/cancel",
-			"filter-preview", "filter-preview?filter=true", "{org}", "acme", "{rejected}", "1", "{name}", "a", "{webhook_id}", webhook.ID, "{event_id}", eventID, "{key_id}", keyID, "{delivery_id}", deliveryID)
+		pendingPath := pendingDelivery(acme, receiver)
+		fill := strings.NewReplacer(
+			"{job_id}", jobID,
+			"/v1/webhooks/{webhook_id}/deliveries/{delivery_id}/cancel", pendingPath+"/cancel",
+			"filter-preview", "filter-preview?filter=true",
+			"{org}", "acme",
+			"{rejected}", "1",
+			"{name}", "a",
+			"{webhook_id}", webhook.ID,
+			"{event_id}", eventID,
+			"{key_id}", keyID,
+			"{delivery_id}", deliveryID,
+		)
 		keys := map[string]*testbed.Caller{
 			"manager":         acme.NewKey("admin", "webhooks:manage"),
 			"reader":          acme.NewKey("member", "webhooks:read"),
@@ -110,15 +120,19 @@ func TestEveryRouteRefusesAKeyWithoutTheRightAndAnotherOrgsKey(t *testing.T) {
 		// Each list that spans an org must have something of acme's that a leak would show.
 		alertingID := webhookWithAnAlert(t, acme)
 		ownMarks := map[string]string{
-			"GET /v1/alerts": alertingID, "GET /v1/jobs": `"org_id":1,`, "GET /v1/tallies": `"failures":1`,
-			"GET /v1/deliveries": eventID, "GET /v1/audit": webhook.ID,
+			"GET /v1/alerts":     alertingID,
+			"GET /v1/jobs":       `"org_id":1,`,
+			"GET /v1/tallies":    `"failures":1`,
+			"GET /v1/deliveries": eventID,
+			"GET /v1/audit":      webhook.ID,
 		}
 		stranger := rival.NewKey("admin", "webhooks:manage", "events:publish")
 
 		var covered []string
 		for _, rule := range access {
 			covered = append(covered, rule.route)
-			route, allowed := fill.Replace(rule.route), strings.Fields(rule.allowed)
+			route := fill.Replace(rule.route)
+			allowed := strings.Fields(rule.allowed)
 			arauto.As("").Call(401, route, rule.body)
 			if strings.HasPrefix(rule.route, "DELETE") {
 				route = strings.Replace(route, webhook.ID, acme.NewWebhook(receiver.URL).ID, 1)
@@ -127,12 +141,12 @@ func TestEveryRouteRefusesAKeyWithoutTheRightAndAnotherOrgsKey(t *testing.T) {
 			if strings.Contains(rule.route, "_id}") {
 				stranger.Call(404, route, rule.body)
 			} else if route == rule.route && len(allowed) > 0 {
-				answer, err := stranger.Try(route, rule.body)
+				response, err := stranger.Try(route, rule.body)
 				expect.NoError(t, err)
-				expect.Lacks(t, answer.Body, webhook.ID, eventID, keyID)
+				expect.Lacks(t, response.Body, webhook.ID, eventID, keyID)
 				if mark, isList := ownMarks[route]; isList {
 					expect.Contains(t, keys["manager"].Call(200, route).Body, mark)
-					expect.Lacks(t, answer.Body, mark)
+					expect.Lacks(t, response.Body, mark)
 					delete(ownMarks, route)
 				}
 			}
@@ -142,8 +156,10 @@ func TestEveryRouteRefusesAKeyWithoutTheRightAndAnotherOrgsKey(t *testing.T) {
 				}
 			}
 			for _, name := range allowed {
-				if answer, err := keys[name].Try(route, rule.body); err != nil || answer.Status > 299 {
-					t.Errorf("%s refused %s: %v %v", route, name, answer, err)
+				response, err := keys[name].Try(route, rule.body)
+				expect.NoError(t, err)
+				if response.Status > 299 {
+					t.Errorf("%s with the key %s got %d %s, want success", route, name, response.Status, response.Body)
 				}
 			}
 		}
@@ -163,7 +179,7 @@ func webhookWithAnAlert(t *testing.T, org *testbed.Caller) string {
 	return id
 }
 
-// pendingDelivery returns the path of one, at a new webhook that is paused.
+// pendingDelivery returns the path of a pending delivery, which belongs to a new paused webhook.
 func pendingDelivery(org *testbed.Caller, receiver *testbed.Receiver) string {
 	paused := org.Call(201, "POST /v1/webhooks", `{"url":"`+receiver.URL+`","events":["waits"]}`).Header.Get("Location")
 	org.Call(200, "POST "+paused+"/pause")
@@ -171,11 +187,13 @@ func pendingDelivery(org *testbed.Caller, receiver *testbed.Receiver) string {
 	return paused + "/deliveries/" + org.Get(paused+"/deliveries").Field("data.0.id")
 }
 
-func documentedRoutes(t *testing.T, caller *testbed.Caller) (routes []string) {
+func documentedRoutes(t *testing.T, caller *testbed.Caller) []string {
 	var document struct {
 		Paths map[string]map[string]json.RawMessage
 	}
 	expect.NoError(t, json.Unmarshal([]byte(caller.As("").Get("/openapi.json").Has("openapi", "3.1.0").Body), &document))
+
+	var routes []string
 	for path, operations := range document.Paths {
 		for method := range operations {
 			routes = append(routes, strings.ToUpper(method)+" "+path)
@@ -187,13 +205,17 @@ func documentedRoutes(t *testing.T, caller *testbed.Caller) (routes []string) {
 
 func TestKeys(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto := testbed.Start(t, database)
+		arauto := startServer(t, database)
 		acme := arauto.NewOrg("acme")
-		manager, member := acme.NewKey("admin", "webhooks:manage"), acme.NewKey("member", "webhooks:read")
+		manager := acme.NewKey("admin", "webhooks:manage")
+		member := acme.NewKey("member", "webhooks:read")
 
-		member.Call(403, "POST /v1/keys", `{}`).Has("code", "forbidden", "detail", "this key lacks the role admin and the scope webhooks:manage")
-		manager.Call(403, "POST /v1/keys", `{"name":"n","role":"member","scopes":["events:publish"]}`).Has("field", "scopes")
-		manager.Call(422, "POST /v1/keys", `{"name":"n","role":"operator","scopes":["webhooks:read"]}`).Has("field", "role")
+		member.Call(403, "POST /v1/keys", `{}`).
+			Has("code", "forbidden", "detail", "this key lacks the role admin and the scope webhooks:manage")
+		manager.Call(403, "POST /v1/keys", `{"name":"n","role":"member","scopes":["events:publish"]}`).
+			Has("field", "scopes")
+		manager.Call(422, "POST /v1/keys", `{"name":"n","role":"operator","scopes":["webhooks:read"]}`).
+			Has("field", "role")
 		arauto.Call(400, "GET /v1/keys").Has("code", "org_required")
 		arauto.As("").With("X-API-Key", member.Key).Get("/v1/webhooks")
 
@@ -207,8 +229,9 @@ func TestKeys(t *testing.T) {
 
 func TestOrgs(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto := testbed.Start(t, database)
-		arauto.Call(201, "POST /v1/orgs", `{"name":"Açaí","id":2,"external_id":"açaí","admin_emails":["ana@example.com"],"locale":"pt-BR","api_requests_per_minute":5}`)
+		arauto := startServer(t, database)
+		arauto.Call(201, "POST /v1/orgs",
+			`{"name":"Açaí","id":2,"external_id":"açaí","admin_emails":["ana@example.com"],"locale":"pt-BR","api_requests_per_minute":5}`)
 		arauto.Call(409, "POST /v1/orgs", `{"name":"n","id":2}`).Has("field", "id")
 		arauto.Call(409, "POST /v1/orgs", `{"name":"n","external_id":"açaí"}`).Has("field", "external_id")
 		arauto.Call(201, "POST /v1/orgs", `{"name":"first"}`).Has("id", "1", "locale", "en", "admin_emails", "[]")
@@ -217,18 +240,23 @@ func TestOrgs(t *testing.T) {
 		arauto.Call(201, "POST /v1/orgs", `{"name":"never 3 again"}`).Has("id", "4")
 
 		arauto.Call(200, "PATCH /v1/orgs/açaí", `{"api_requests_per_minute":null,"name":"Açaí SA"}`).
-			Has("api_requests_per_minute", "null", "name", "Açaí SA", "admin_emails.*", "ana@example.com", "locale", "pt-BR")
+			Has("api_requests_per_minute", "null", "name", "Açaí SA", "admin_emails.*", "ana@example.com",
+				"locale", "pt-BR")
 		first := arauto.Get("/v1/orgs?limit=2").Has("data.*.id", "1 2", "has_more", "true")
-		arauto.Get("/v1/orgs?cursor="+first.Field("next_cursor")).Has("data.*.id", "4", "has_more", "false", "next_cursor", "null")
+		arauto.Get("/v1/orgs?cursor="+first.Field("next_cursor")).
+			Has("data.*.id", "4", "has_more", "false", "next_cursor", "null")
 		arauto.Call(422, "GET /v1/webhooks?cursor="+first.Field("next_cursor")).Has("field", "cursor")
 	})
 }
 
 func TestDeletingAnOrgErasesItsData(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto, receiver := testbed.Start(t, database), testbed.NewReceiver(t)
-		acme, other := arauto.NewOrg("acme"), arauto.NewOrg("other")
-		key, webhook := acme.NewKey("admin", "webhooks:manage"), acme.NewWebhook(receiver.URL)
+		arauto := startServer(t, database)
+		receiver := testbed.NewReceiver(t)
+		acme := arauto.NewOrg("acme")
+		other := arauto.NewOrg("other")
+		key := acme.NewKey("admin", "webhooks:manage")
+		webhook := acme.NewWebhook(receiver.URL)
 		acme.With("Idempotency-Key", "k").Call(202, "POST /v1/events", `{"id":"e1","type":"a","data":1}`)
 		kept := other.Publish("a")
 		acme.Await(webhook.Path, "pending_count", "0")
@@ -247,11 +275,13 @@ func TestDeletingAnOrgErasesItsData(t *testing.T) {
 
 func TestCatalog(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto := testbed.Start(t, database)
+		arauto := startServer(t, database)
 		arauto.Call(200, "PUT /v1/event-types/b", `{"description":"old"}`).Has("schema", "null")
-		arauto.Call(200, "PUT /v1/event-types/b", `{"description":"new","schema":{ "type": "object" },"example":{"n":1.10}}`)
+		arauto.Call(200, "PUT /v1/event-types/b",
+			`{"description":"new","schema":{ "type": "object" },"example":{"n":1.10}}`)
 		arauto.Call(200, "PUT /v1/event-types/a.x", `{"description":"first"}`)
-		arauto.Get("/v1/event-types").Has("data.*.description", "first new", "data.1.schema", `{"type":"object"}`, "data.1.example", `{"n":1.10}`)
+		arauto.Get("/v1/event-types").
+			Has("data.*.description", "first new", "data.1.schema", `{"type":"object"}`, "data.1.example", `{"n":1.10}`)
 		arauto.Call(204, "DELETE /v1/event-types/b")
 		arauto.Call(404, "DELETE /v1/event-types/b")
 	})

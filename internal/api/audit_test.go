@@ -1,11 +1,9 @@
 package api_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/url"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/arauto-webhooks/arauto/internal/testbed"
@@ -13,34 +11,44 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
 
-// changeNothing are the routes, other than GETs, that leave no entry. Publishing is not in the audit log.
-var changeNothing = []string{"POST /v1/events", "POST /v1/events/batch", "POST /v1/transform-preview", "POST /v1/webhooks/{webhook_id}/test",
-	"POST /api/v1/app/{app_id}/msg", "POST /api/v1/app/{app_id}/endpoint/{endpoint_id}/send-example"}
+// unauditedRoutes are the routes, other than GETs, that leave no entry. Publishing is not in the audit log.
+var unauditedRoutes = []string{
+	"POST /v1/events",
+	"POST /v1/events/batch",
+	"POST /v1/transform-preview",
+	"POST /v1/webhooks/{webhook_id}/test",
+	"POST /api/v1/app/{app_id}/msg",
+	"POST /api/v1/app/{app_id}/endpoint/{endpoint_id}/send-example",
+}
 
 func TestEveryRouteThatChangesSomethingLeavesAnAuditEntry(t *testing.T) {
 	eachDocument(t, func(t *testing.T, database testdb.Database, documentPath string) {
-		arauto, receiver, parsed := testbed.Start(t, database), testbed.NewReceiver(t), new(document)
-		expect.NoError(t, json.Unmarshal([]byte(arauto.Get(documentPath).Body), parsed))
-		latest := func() string { return arauto.Get("/v1/audit?limit=1").Field("data.0.id") }
-		for path, operations := range parsed.Paths {
-			for method, found := range operations {
-				p := &probe{operation: found, t: t, method: strings.ToUpper(method), path: path}
-				if p.method == "GET" || slices.Contains(changeNothing, p.method+" "+path) {
-					continue
-				}
-				switch p.furnish(arauto, database, receiver); p.ID {
-				case "releaseHold":
-					p.org.Call(200, "PUT /v1/hold")
-				case "logout":
-					p.org = p.org.As(p.org.Call(200, "POST /api/v1/auth/app-portal-access/logout").Field("token"))
-				case "stopJob":
-					database.Exec(t, "UPDATE jobs SET status = 'running' WHERE id = "+p.org.Await("/v1/jobs/"+p.ids["job_id"], "status", "finished").Field("id"))
-				}
-				before := latest()
-				answer, err := p.org.Try(p.route(nil), p.goodBody(receiver.URL))
-				if err != nil || answer.Status > 299 || latest() == before {
-					t.Errorf("%s left no entry: %v %v", p.ID, answer, err)
-				}
+		arauto := startServer(t, database)
+		receiver := testbed.NewReceiver(t)
+		latestEntry := func() string { return arauto.Get("/v1/audit?limit=1").Field("data.0.id") }
+
+		for _, p := range readDocument(t, arauto, documentPath).probes(t) {
+			if p.method == "GET" || slices.Contains(unauditedRoutes, p.method+" "+p.path) {
+				continue
+			}
+			p.setUp(arauto, database, receiver)
+
+			// These operations only change something in a certain state.
+			switch p.ID {
+			case "releaseHold":
+				p.org.Call(200, "PUT /v1/hold")
+			case "logout":
+				p.org = p.org.As(p.org.Call(200, "POST /api/v1/auth/app-portal-access/logout").Field("token"))
+			case "stopJob":
+				jobID := p.org.Await("/v1/jobs/"+p.ids["job_id"], "status", "finished").Field("id")
+				database.Exec(t, "UPDATE jobs SET status = 'running' WHERE id = "+jobID)
+			}
+
+			before := latestEntry()
+			response, err := p.org.Try(p.route(nil), p.goodBody(receiver.URL))
+			expect.NoError(t, err)
+			if response.Status > 299 || latestEntry() == before {
+				t.Errorf("%s got %d %s, want success and a new audit entry", p.ID, response.Status, response.Body)
 			}
 		}
 	})
@@ -48,23 +56,27 @@ func TestEveryRouteThatChangesSomethingLeavesAnAuditEntry(t *testing.T) {
 
 func TestTheAuditLogSaysWhoChangedWhatAndHoldsNoSecret(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto := testbed.Start(t, database)
-		acme, _ := arauto.NewOrg("acme"), arauto.NewOrg("other")
+		arauto := startServer(t, database)
+		acme := arauto.NewOrg("acme")
+		arauto.NewOrg("other")
 		manager := acme.NewKey("admin", "webhooks:manage")
-		webhook := acme.NewWebhook("http://user:password@127.0.0.1:1/old?token=query-value", `"headers":{"X-Key":"header-value"}`)
-		manager.Call(200, "PATCH "+webhook.Path, `{"url":"http://127.0.0.1:1/new","headers":{"X-Key":"other-value"},"max_in_flight":16}`)
+		webhook := acme.NewWebhook("http://user:password@127.0.0.1:1/old?token=query-value",
+			`"headers":{"X-Key":"header-value"}`)
+		manager.Call(200, "PATCH "+webhook.Path,
+			`{"url":"http://127.0.0.1:1/new","headers":{"X-Key":"other-value"},"max_in_flight":16}`)
 		manager.Call(422, "PATCH "+webhook.Path, `{"max_in_flight":0}`)
 		once := manager.With("Idempotency-Key", "k")
 		once.Call(200, "POST "+webhook.Path+"/rotate-secret")
 		rotated := once.Call(200, "POST "+webhook.Path+"/rotate-secret").Field("secret")
 
-		log := manager.Get("/v1/audit").Has("data.*.action", "webhook.rotate_secret webhook.update webhook.create key.create org.create")
+		log := manager.Get("/v1/audit").
+			Has("data.*.action", "webhook.rotate_secret webhook.update webhook.create key.create org.create")
 		expect.Lacks(t, log.Body, "password", "-value", webhook.Secret, rotated, manager.Key)
 		update := manager.Get("/v1/audit?action=webhook.update&target_id="+webhook.ID).Has("data.#", "1", "data.0.actor.type", "key", "data.0.actor.name", "test", "data.0.ip", "127.0.0.1",
 			"data.0.changes", `{"headers":{"from":{"X-Key":"***"},"to":{"X-Key":"***"}},"url":{"from":"http://***@127.0.0.1:1/old?token=***","to":"http://127.0.0.1:1/new"}}`)
 		at := url.QueryEscape(update.Field("data.0.at"))
 		manager.Get("/v1/audit?since="+at).Has("data.#", "2")
-		earlier, pages := all(manager, "/v1/audit?limit=1&until="+at, "action")
+		earlier, pages := readAllPages(manager, "/v1/audit?limit=1&until="+at, "action")
 		expect.Equal(t, fmt.Sprint(pages, " ", earlier), "3 webhook.create key.create org.create")
 		if database.Dir != "" {
 			expect.Equal(t, isOnDisk(t, database, "1/new"), false)
@@ -74,7 +86,8 @@ func TestTheAuditLogSaysWhoChangedWhatAndHoldsNoSecret(t *testing.T) {
 
 func TestDeletingAnOrgLeavesNoRowOfItInAnyTable(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto, receiver := testbed.Start(t, database), testbed.NewReceiver(t)
+		arauto := startServer(t, database)
+		receiver := testbed.NewReceiver(t)
 		acme := arauto.NewOrg("acme")
 		webhook := acme.NewWebhook(receiver.URL)
 		acme.Publish("a")
@@ -83,7 +96,8 @@ func TestDeletingAnOrgLeavesNoRowOfItInAnyTable(t *testing.T) {
 		acme.Await(webhook.Path, "pending_count", "0")
 		acme.Call(200, "PUT /v1/hold")
 		acme.Call(201, "POST /v1/portal-links", `{"user":"Ana"}`)
-		inUse := func() (tables []string) {
+		inUse := func() []string {
+			var tables []string
 			for _, table := range database.TablesWith(t, "org_id") {
 				if len(database.Query(t, "SELECT 'x' FROM "+table+" WHERE org_id = 1")) > 0 {
 					tables = append(tables, table)

@@ -9,10 +9,12 @@ import (
 
 func TestTheBacklogsNextPageSkipsNothingWhenAnEarlierRowIsGone(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto, receiver := testbed.Start(t, database), testbed.NewReceiver(t)
+		arauto := startServer(t, database)
+		receiver := testbed.NewReceiver(t)
 		acme := arauto.NewOrg("acme")
 		var ids []string
-		for range 4 { // so the first has the most pending, and the oldest
+		// The first webhook ends up with the most pending deliveries, and with the oldest one.
+		for range 4 {
 			ids = append(ids, acme.NewWebhook(receiver.URL, `"status":"paused"`).ID)
 			acme.Publish("a")
 		}

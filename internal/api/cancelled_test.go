@@ -9,7 +9,8 @@ import (
 
 func TestWhatAJobCancelledStaysUnsentUnlessAskedForByStatus(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		acme, receiver := testbed.Start(t, database).NewOrg("acme"), testbed.NewReceiver(t)
+		acme := startServer(t, database).NewOrg("acme")
+		receiver := testbed.NewReceiver(t)
 		receiver.Answer(500)
 		exhausting := acme.NewWebhook(receiver.URL, `"retry_schedule":[]`)
 		paused := acme.NewWebhook(receiver.URL, `"status":"paused"`)
@@ -37,7 +38,7 @@ func TestWhatAJobCancelledStaysUnsentUnlessAskedForByStatus(t *testing.T) {
 
 func TestACancelForOneWebhookLeavesWhatAnotherMissed(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		acme := testbed.Start(t, database).NewOrg("acme")
+		acme := startServer(t, database).NewOrg("acme")
 		named := acme.NewWebhook("http://127.0.0.1:1/", `"status":"disabled"`)
 		other := acme.NewWebhook("http://127.0.0.1:1/", `"status":"disabled"`)
 		acme.Publish("a")

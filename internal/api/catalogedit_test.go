@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/arauto-webhooks/arauto/internal/testbed"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
@@ -16,7 +15,7 @@ const fullEntry = `{"description":"old","group":"Orders","enforce":true,"schema"
 
 func TestAChangeToAnEventTypeKeepsWhatItDoesNotName(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto := testbed.Start(t, database)
+		arauto := startServer(t, database)
 		acme := arauto.NewOrg("acme")
 		const change = "PATCH /v1/event-types/a"
 		arauto.Call(404, change, `{}`)
@@ -30,25 +29,28 @@ func TestAChangeToAnEventTypeKeepsWhatItDoesNotName(t *testing.T) {
 
 		arauto.Call(200, change, `{"versions":{"v1":{"example":{ "sum" : 3 }},"v2":null,"v3":{"schema":true}}}`).
 			Has("versions", `{"v1":{"schema":{"type":"object"},"example":{"sum":3}},"v3":{"schema":true}}`)
-		cleared := arauto.Call(200, change, `{"enforce":false,"schema":null,"versions":null}`).Has("schema", "null", "example.total", "1")
+		cleared := arauto.Call(200, change, `{"enforce":false,"schema":null,"versions":null}`).
+			Has("schema", "null", "example.total", "1")
 		expect.Lacks(t, cleared.Body, "versions")
 		acme.Call(202, "POST /v1/events", `{"type":"a","data":{}}`)
 	})
 }
 
 func TestCreatingAnArchivedTypeInSvixsStyleKeepsItsEnforcement(t *testing.T) {
-	arauto := testbed.Start(t, testdb.SQLite(t))
+	arauto := startServer(t, testdb.SQLite(t))
 	arauto.Call(200, "PUT /v1/event-types/a", fullEntry)
 	arauto.Call(204, "DELETE /api/v1/event-type/a")
-	arauto.Call(201, "POST /api/v1/event-type", `{"name":"a","description":"back"}`).Has("archived", "false", "description", "back")
+	arauto.Call(201, "POST /api/v1/event-type", `{"name":"a","description":"back"}`).
+		Has("archived", "false", "description", "back")
 	arauto.Get("/v1/event-types/a").Has("enforce", "true", "schema", `{"required":["total"]}`, "example.total", "1")
 }
 
 func TestASchemaAsGeneratorsWriteItIsTakenInSvixsStyleAndExportedAsDraft7(t *testing.T) {
-	arauto := testbed.Start(t, testdb.SQLite(t))
+	arauto := startServer(t, testdb.SQLite(t))
 	acme := arauto.NewOrg("acme")
 	const schema = `{"properties":{"pair":{"$id":"#/properties/pair","items":[{"type":"string"},{"type":"number"}]}}}`
-	arauto.Call(201, "POST /api/v1/event-type", `{"name":"a","description":"d","schemas":{"1":`, schema, "}}").Has("schemas.1", schema)
+	arauto.Call(201, "POST /api/v1/event-type", `{"name":"a","description":"d","schemas":{"1":`, schema, "}}").
+		Has("schemas.1", schema)
 	arauto.Call(200, "PATCH /v1/event-types/a", `{"enforce":true}`)
 	acme.Call(202, "POST /v1/events", `{"type":"a","data":{"pair":["a",1]}}`)
 	acme.Call(422, "POST /v1/events", `{"type":"a","data":{"pair":["a","b"]}}`).Has("field", "data.pair[1]")
@@ -56,9 +58,10 @@ func TestASchemaAsGeneratorsWriteItIsTakenInSvixsStyleAndExportedAsDraft7(t *tes
 }
 
 func TestALargeCatalogIsExportedWholeAndListedInBoundedPages(t *testing.T) {
+	skipIfShort(t)
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
 		const count = 100
-		arauto := testbed.Start(t, database)
+		arauto := startServer(t, database)
 		acme := arauto.NewOrg("acme")
 		acme.Get("/v1/event-catalog").Has("webhooks", "{}", "components.schemas", "{}")
 		entry := `{"schema":{"$ref":"#/$defs/item","$defs":{"item":{"title":"` + strings.Repeat("x", 100_000) + `"}}}}`

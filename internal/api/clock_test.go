@@ -12,7 +12,7 @@ import (
 
 func TestEventsGetTrueTimesAfterAClockThatRanAheadIsCorrected(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		acme := testbed.Start(t, database).NewOrg("acme")
+		acme := startServer(t, database).NewOrg("acme")
 		paused := acme.NewWebhook("http://127.0.0.1:1/", `"status":"paused"`)
 		disabled := acme.NewWebhook("http://127.0.0.1:1/", `"status":"disabled"`)
 		now := func() string { return time.Now().UTC().Format(time.RFC3339Nano) }
@@ -39,7 +39,8 @@ func TestEventsGetTrueTimesAfterAClockThatRanAheadIsCorrected(t *testing.T) {
 			acme.Get("/v1/events/" + id).Field("accepted_at"),
 			acme.Get("/v1/deliveries?event_id=" + id).Field("data.0.accepted_at"),
 		} {
-			if at, err := hook.ParseTime(shown); err != nil || !period.Contains(at) {
+			at, err := hook.ParseTime(shown)
+			if err != nil || !period.Contains(at) {
 				t.Errorf("accepted_at is %s, and should be from %s to %s", shown, since, until)
 			}
 		}

@@ -12,7 +12,8 @@ import (
 
 // cloudEvent has its id as its data. Each of more is a member such as `"org":7`.
 func cloudEvent(id int, more ...string) string {
-	members := append([]string{fmt.Sprintf(`"specversion":"1.0","id":"%d","source":"/s","type":"a","data":%[1]d`, id)}, more...)
+	members := append([]string{fmt.Sprintf(`"specversion":"1.0","id":"%d","source":"/s","type":"a","data":%[1]d`, id)},
+		more...)
 	return "{" + strings.Join(members, ",") + "}"
 }
 
@@ -22,30 +23,34 @@ func inBinaryMode(caller *testbed.Caller, id string) *testbed.Caller {
 
 func TestCloudEventsAreAcceptedInEveryOrdinaryForm(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		acme := testbed.Start(t, database).NewOrg("acme")
+		acme := startServer(t, database).NewOrg("acme")
 		asJSON := acme.With("Content-Type", "application/json")
 		asBatch := acme.With("Content-Type", "application/cloudevents-batch+json; charset=utf-8")
 
 		first := asJSON.Call(202, "POST /v1/events", cloudEvent(1)).Field("id")
-		asBatch.Call(202, "POST /v1/events", "[", cloudEvent(1), ",", cloudEvent(2), "]").Has("data.#", "2", "data.0.id", first)
+		asBatch.Call(202, "POST /v1/events", "[", cloudEvent(1), ",", cloudEvent(2), "]").
+			Has("data.#", "2", "data.0.id", first)
 		asBatch.Call(202, "POST /v1/events/batch", "[", cloudEvent(3), "]").Has("data.#", "1")
 		asJSON.Call(202, "POST /v1/events/batch", "[", cloudEvent(4), "]").Has("data.#", "1")
 		asBatch.Call(202, "POST /v1/events", "[]").Has("data", "[]")
 		inBinaryMode(asJSON, `"1"`).Call(202, "POST /v1/events", "1").Has("id", first)
 		inBinaryMode(asJSON, "5").With("Ce-Subject", `"%22S%C3%A3o \"7\"%22"`).Call(202, "POST /v1/events", "5")
-		inBinaryMode(acme, "6").With("Content-Type", "application/cloudevents+json").Call(202, "POST /v1/events", cloudEvent(6))
+		inBinaryMode(acme, "6").With("Content-Type", "application/cloudevents+json").
+			Call(202, "POST /v1/events", cloudEvent(6))
 		acme.Call(202, "POST /v1/events", `{"type":"a","data":{"specversion":7}}`)
 
 		// A batch is stored whole or not at all.
-		asBatch.Call(422, "POST /v1/events", "[", cloudEvent(8), `,{"specversion":"0.3"}]`).Has("field", "events[1].specversion")
+		asBatch.Call(422, "POST /v1/events", "[", cloudEvent(8), `,{"specversion":"0.3"}]`).
+			Has("field", "events[1].specversion")
 		asBatch.Call(400, "POST /v1/events", cloudEvent(8))
-		acme.Get("/v1/webhook-events").Has("data.*.data", `1 2 3 4 5 6 {"specversion":7}`, "data.4.object.id", `"São "7""`)
+		acme.Get("/v1/webhook-events").
+			Has("data.*.data", `1 2 3 4 5 6 {"specversion":7}`, "data.4.object.id", `"São "7""`)
 	})
 }
 
 func TestAnOrgInARequestsEventIsNeverPassedOver(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		server := testbed.Start(t, database)
+		server := startServer(t, database)
 		acme := server.NewOrg("acme")
 		other := server.NewOrg("other")
 
@@ -62,7 +67,8 @@ func TestAnOrgInARequestsEventIsNeverPassedOver(t *testing.T) {
 		acme.Call(422, "POST /v1/events", "[", cloudEvent(9, `"org":"other"`), "]").Has("field", "events[0].org")
 		acme.Call(422, "POST /v1/events", cloudEvent(9, `"org":null`)).Has("field", "org")
 		inBinaryMode(acme, "9").With("Ce-Org", "").Call(422, "POST /v1/events", "9").Has("field", "org")
-		acme.Call(422, "POST /v1/events/batch", `{"events":[{"org":null,"type":"a","data":9}]}`).Has("field", "events[0].org")
+		acme.Call(422, "POST /v1/events/batch", `{"events":[{"org":null,"type":"a","data":9}]}`).
+			Has("field", "events[0].org")
 		server.Call(422, "POST /v1/events/broadcast", cloudEvent(9, `"org":"acme"`)).Has("field", "org")
 		server.Call(400, "POST /v1/events/broadcast", "[", cloudEvent(9), "]")
 

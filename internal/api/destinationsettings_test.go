@@ -15,12 +15,13 @@ const awsKeys = `"region":"us-east-1","access_key_id":"a","secret_access_key":"s
 
 func orgWithDestinations(t *testing.T) *testbed.Caller {
 	allowAll := func(s *server.Settings) { s.Destinations = []string{"kafka", "rabbitmq", "sqs", "s3"} }
-	return testbed.Start(t, testdb.SQLite(t), allowAll).NewOrg("acme")
+	return startServer(t, testdb.SQLite(t), allowAll).NewOrg("acme")
 }
 
 func TestHeadersThatADestinationWouldRejectAreRejectedWhenSaved(t *testing.T) {
 	t.Parallel()
-	acme, store := orgWithDestinations(t), testbed.NewReceiver(t)
+	acme := orgWithDestinations(t)
+	store := testbed.NewReceiver(t)
 	store.Answer(200)
 	create := func(status int, destination, name, value string) *testbed.Answer {
 		return acme.Call(status, "POST /v1/webhooks",
@@ -31,8 +32,8 @@ func TestHeadersThatADestinationWouldRejectAreRejectedWhenSaved(t *testing.T) {
 	queue := `"type":"sqs","queue_url":"` + store.URL + `/1/q",` + awsKeys
 
 	create(422, bucket, "X-Note", strings.Repeat("x", 2100)).Has("field", "headers", "code", "limit_exceeded")
-	create(422, bucket, "X-Note", strings.Repeat("x", 1900)).Has("field", "headers") // with the signatures
-	create(422, bucket, "X-Note", strings.Repeat("é", 400)).Has("field", "headers")  // as S3 needs them encoded
+	create(422, bucket, "X-Note", strings.Repeat("x", 1900)).Has("field", "headers") // The signatures count too.
+	create(422, bucket, "X-Note", strings.Repeat("é", 400)).Has("field", "headers")  // S3 needs the value encoded.
 	create(422, exchange, "CC", "x").Has("field", "headers.CC")
 	expect.Contains(t, create(422, exchange, strings.Repeat("n", 256), "x").Body, "255 bytes")
 	create(422, queue, "X-Note", `\uffff`).Has("field", "headers.X-Note")
@@ -57,7 +58,8 @@ func TestHeadersThatADestinationWouldRejectAreRejectedWhenSaved(t *testing.T) {
 
 func TestAnEndpointThatEndsInTheBucketsNameWorks(t *testing.T) {
 	t.Parallel()
-	acme, store := orgWithDestinations(t), testbed.NewReceiver(t)
+	acme := orgWithDestinations(t)
+	store := testbed.NewReceiver(t)
 	store.Answer(200)
 	pasted := `"destination":{"type":"s3","bucket":"acme","prefix":"in/","endpoint":"` + store.URL + `/acme/",` + awsKeys + `}`
 	path := acme.Call(201, "POST /v1/webhooks", `{"events":["*"],`, pasted, `}`).
@@ -69,7 +71,8 @@ func TestAnEndpointThatEndsInTheBucketsNameWorks(t *testing.T) {
 
 func TestAChatStarterBringsItsServicesRateAndQuery(t *testing.T) {
 	t.Parallel()
-	acme, chat := testbed.Start(t, testdb.SQLite(t)).NewOrg("acme"), testbed.NewReceiver(t)
+	acme := startServer(t, testdb.SQLite(t)).NewOrg("acme")
+	chat := testbed.NewReceiver(t)
 	starters := acme.Get("/v1/transform-starters").Has("data.*.max_requests_per_second", "0.5 1 1")
 	discord := fmt.Sprintf(`"transform":{"body":%q}`, starters.Field("data.0.body"))
 	slack := fmt.Sprintf(`"transform":{"body":%q}`, starters.Field("data.1.body")+"// edited")
@@ -80,8 +83,10 @@ func TestAChatStarterBringsItsServicesRateAndQuery(t *testing.T) {
 	expect.Equal(t, chat.Next().URI, "/hook?thread_id=1&wait=true")
 	acme.Call(200, "PATCH "+webhook.Path, `{"url":"`, chat.URL, `/new"}`).Has("url", chat.URL+"/new?wait=true")
 	acme.Call(200, "PATCH "+webhook.Path, `{"max_requests_per_second":2}`)
-	acme.Call(200, "PATCH "+webhook.Path, "{", discord, "}").Has("max_requests_per_second", "2", "url", chat.URL+"/new?wait=true")
+	acme.Call(200, "PATCH "+webhook.Path, "{", discord, "}").
+		Has("max_requests_per_second", "2", "url", chat.URL+"/new?wait=true")
 
-	acme.Call(200, "PATCH "+acme.NewWebhook(chat.URL).Path, "{", slack, "}").Has("max_requests_per_second", "1", "url", chat.URL)
+	acme.Call(200, "PATCH "+acme.NewWebhook(chat.URL).Path, "{", slack, "}").
+		Has("max_requests_per_second", "1", "url", chat.URL)
 	acme.Get(acme.NewWebhook(chat.URL, slack, `"max_requests_per_second":5`).Path).Has("max_requests_per_second", "5")
 }

@@ -16,10 +16,13 @@ import (
 func TestErasureRemovesThePayloadAndFreesTheLane(t *testing.T) {
 	const personal = "Maria-da-Silva"
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto := testbed.Start(t, database, testbed.RetryAfter("sursa", "1h"), func(s *server.Settings) { s.AbandonAfter = 5 * time.Second })
+		arauto := startServer(t, database, testbed.RetryAfter("sursa", "1h"),
+			func(s *server.Settings) { s.AbandonAfter = 5 * time.Second })
 		acme := arauto.NewOrg("acme")
 		var webhooks []testbed.Webhook
-		failing, slow, release := testbed.NewReceiver(t), testbed.NewReceiver(t), make(chan struct{})
+		failing := testbed.NewReceiver(t)
+		slow := testbed.NewReceiver(t)
+		release := make(chan struct{})
 		echo := func(w http.ResponseWriter, request *http.Request) {
 			if request.Header.Get("webhook-id") == "first" {
 				http.Error(w, "cannot take "+personal, http.StatusInternalServerError)
@@ -34,7 +37,8 @@ func TestErasureRemovesThePayloadAndFreesTheLane(t *testing.T) {
 			webhooks = append(webhooks, acme.NewWebhook(failing.URL, `"ordering":"`+ordering+`"`))
 		}
 		webhooks = append(webhooks, acme.NewWebhook(slow.URL))
-		first := `{"type":"a","id":"first","object":{"type":"order","id":"1"},"data":"` + strings.Repeat(personal+" ", 1000) + `"}`
+		first := `{"type":"a","id":"first","object":{"type":"order","id":"1"},"data":"` + strings.Repeat(personal+" ",
+			1000) + `"}`
 		acme.Call(202, "POST /v1/events", first)
 		publishData(acme, "2")
 		slow.Next()
@@ -45,7 +49,8 @@ func TestErasureRemovesThePayloadAndFreesTheLane(t *testing.T) {
 		acme.Call(204, "DELETE /v1/events/first/data")
 		close(release)
 		for _, webhook := range webhooks {
-			log := acme.Await(webhook.Path+"/deliveries", "data.*.status", "succeeded cancelled").Has("data.1.attempts.*.status_code", "500")
+			log := acme.Await(webhook.Path+"/deliveries", "data.*.status", "succeeded cancelled").
+				Has("data.1.attempts.*.status_code", "500")
 			delivery := webhook.Path + "/deliveries/" + log.Field("data.1.id")
 			expect.Lacks(t, log.Body+acme.Get(delivery).Body, personal)
 			acme.Call(409, "POST "+delivery+"/redeliver").Has("code", "event_erased")
@@ -53,9 +58,10 @@ func TestErasureRemovesThePayloadAndFreesTheLane(t *testing.T) {
 			acme.Get(webhook.Path).Has("pending_count", "0")
 		}
 		late := acme.NewWebhook(failing.URL)
-		acme.Call(202, "POST "+late.Path+"/recover", `{"since":"2020-01-01T00:00:00Z","include_missed":true}`).Has("missed", "1")
+		acme.Call(202, "POST "+late.Path+"/recover", `{"since":"2020-01-01T00:00:00Z","include_missed":true}`).
+			Has("missed", "1")
 		acme.Call(409, "POST /api/v1/events/first/redeliver", `{"webhookId":"`+late.ID+`"}`)
-		acme.Call(202, "POST /v1/events", first).Has("erased", "true") // a publisher's late retry does not bring it back
+		acme.Call(202, "POST /v1/events", first).Has("erased", "true") // A late retry does not bring the data back.
 		acme.Call(202, "POST /v1/events", strings.Replace(first, personal, "other data", 1)).Has("erased", "true")
 		acme.Get("/v1/webhook-events").Has("data.*.data", "null 2", "data.*.erased", "true -")
 
@@ -67,8 +73,9 @@ func TestErasureRemovesThePayloadAndFreesTheLane(t *testing.T) {
 
 func TestAnAlertKeepsNoEchoThatErasureCouldNotFind(t *testing.T) {
 	const personal = "Maria-da-Silva"
-	database, receiver := testdb.SQLite(t), testbed.NewReceiver(t)
-	acme := testbed.Start(t, database, func(s *server.Settings) { s.AbandonAfter = time.Second }).NewOrg("acme")
+	database := testdb.SQLite(t)
+	receiver := testbed.NewReceiver(t)
+	acme := startServer(t, database, func(s *server.Settings) { s.AbandonAfter = time.Second }).NewOrg("acme")
 	receiver.Handle(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, personal, http.StatusGone) })
 	webhook := acme.NewWebhook(receiver.URL)
 	id := acme.Publish("a")

@@ -20,7 +20,8 @@ import (
 
 func TestDataArrivesAsPublished(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		acme, receiver := testbed.Start(t, database).NewOrg("acme"), testbed.NewReceiver(t)
+		acme := startServer(t, database).NewOrg("acme")
+		receiver := testbed.NewReceiver(t)
 		acme.NewWebhook(receiver.URL)
 		large := `"` + strings.Repeat("é", 1<<19-1) + `"`
 		for published, want := range map[string]string{
@@ -42,12 +43,13 @@ func TestDataArrivesAsPublished(t *testing.T) {
 
 func TestANamedEventIsStoredOnce(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto := testbed.Start(t, database)
+		arauto := startServer(t, database)
 		acme := arauto.NewOrg("acme")
 		const event = `{"id":"order-1","type":"a","data":{"n":1}}`
 		first := acme.Call(202, "POST /v1/events", event).Has("id", "order-1")
 		expect.Equal(t, acme.Call(202, "POST /v1/events", strings.ReplaceAll(event, ":", ": ")).Body, first.Body)
-		acme.Call(202, "POST /v1/events/batch", `{"events":[`, event, `,`, event, `]}`).Has("data.*.id", "order-1 order-1")
+		acme.Call(202, "POST /v1/events/batch", `{"events":[`, event, `,`, event, `]}`).
+			Has("data.*.id", "order-1 order-1")
 		acme.Call(409, "POST /v1/events", `{"id":"order-1","type":"a","data":{"n":2}}`).Has("code", "event_conflict")
 		acme.Get("/v1/webhook-events").Has("data.#", "1")
 		arauto.NewOrg("other").Call(202, "POST /v1/events", `{"id":"order-1","type":"b","data":2}`)
@@ -56,11 +58,14 @@ func TestANamedEventIsStoredOnce(t *testing.T) {
 
 func TestTheOperatorsBatchSpansOrgs(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto := testbed.Start(t, database)
-		acme, other := arauto.NewOrg("acme"), arauto.NewOrg("other")
+		arauto := startServer(t, database)
+		acme := arauto.NewOrg("acme")
+		other := arauto.NewOrg("other")
 		arauto.Call(400, "POST /v1/events/batch", `{"events":[{"type":"a","data":1}]}`).Has("field", "events[0].org")
-		acme.NewKey("member", "events:publish").Call(404, "POST /v1/events/batch", `{"events":[{"org":"other","type":"a","data":1}]}`)
-		arauto.Call(202, "POST /v1/events/batch", `{"events":[{"org":"acme","type":"a","data":1},{"org":2,"type":"b","data":1},{"org":"1","type":"c","data":1}]}`).
+		acme.NewKey("member", "events:publish").
+			Call(404, "POST /v1/events/batch", `{"events":[{"org":"other","type":"a","data":1}]}`)
+		arauto.Call(202, "POST /v1/events/batch",
+			`{"events":[{"org":"acme","type":"a","data":1},{"org":2,"type":"b","data":1},{"org":"1","type":"c","data":1}]}`).
 			Has("data.*.org_id", "1 2 1")
 		acme.Get("/v1/webhook-events").Has("data.*.type", "a c")
 		other.Get("/v1/webhook-events").Has("data.*.type", "b")
@@ -69,24 +74,24 @@ func TestTheOperatorsBatchSpansOrgs(t *testing.T) {
 
 func TestTwentyRequestsAtOnceUnderOneIdempotencyKey(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		acme := testbed.Start(t, database).NewOrg("acme")
+		acme := startServer(t, database).NewOrg("acme")
 		for route, body := range map[string]string{
 			"POST /v1/events":   `{"type":"a","data":1}`,
 			"POST /v1/webhooks": `{"url":"http://127.0.0.1:1/","events":["never"]}`,
 		} {
-			answers := make([]string, 20)
+			responses := make([]string, 20)
 			var callers errgroup.Group
-			for i := range answers {
+			for i := range responses {
 				callers.Go(func() error {
-					answer, err := acme.With("Idempotency-Key", route).Try(route, body)
+					response, err := acme.With("Idempotency-Key", route).Try(route, body)
 					if err == nil {
-						answers[i] = fmt.Sprint(answer.Status, answer.Body)
+						responses[i] = fmt.Sprint(response.Status, response.Body)
 					}
 					return err
 				})
 			}
 			expect.NoError(t, callers.Wait())
-			expect.Equal(t, len(slices.Compact(answers)), 1)
+			expect.Equal(t, len(slices.Compact(responses)), 1)
 		}
 		acme.Get("/v1/webhook-events").Has("data.#", "1")
 		acme.Get("/v1/webhooks").Has("data.#", "1")
@@ -95,7 +100,7 @@ func TestTwentyRequestsAtOnceUnderOneIdempotencyKey(t *testing.T) {
 
 func TestIdempotencyKeysHaveNamespacesAndGuardOnlySuccesses(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto := testbed.Start(t, database)
+		arauto := startServer(t, database)
 		acme := arauto.NewOrg("acme")
 		const route, event = "POST /v1/events", `{"type":"a","data":1}`
 		keyed := func(caller *testbed.Caller) *testbed.Caller { return caller.With("Idempotency-Key", "k") }
@@ -103,7 +108,8 @@ func TestIdempotencyKeysHaveNamespacesAndGuardOnlySuccesses(t *testing.T) {
 		keyed(acme).Call(422, route, `{"type":"!","data":1}`).Has("field", "type")
 		keyed(acme).Call(202, route, event)
 		keyed(acme).Call(422, route, `{"type":"b","data":1}`).Has("code", "idempotency_key_reused")
-		keyed(acme).Call(422, "POST /v1/keys", `{"name":"n","role":"admin","scopes":["events:read"]}`).Has("code", "idempotency_key_reused")
+		keyed(acme).Call(422, "POST /v1/keys", `{"name":"n","role":"admin","scopes":["events:read"]}`).
+			Has("code", "idempotency_key_reused")
 		keyed(acme.NewKey("member", "events:publish")).Call(202, route, event)
 		keyed(acme.NewKey("member", "events:publish")).Call(202, route, event)
 		keyed(acme.NewKey("member", "webhooks:read")).Call(403, route, event)
@@ -118,10 +124,11 @@ func TestIdempotencyKeysHaveNamespacesAndGuardOnlySuccesses(t *testing.T) {
 
 func TestFeed(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		acme := testbed.Start(t, database).NewOrg("acme")
+		acme := startServer(t, database).NewOrg("acme")
 		acme.Publish("card.verified", "cardboard.cut", "card.note.added", "order.paid", "card", "card.verified")
 		between := url.QueryEscape(time.Now().In(time.FixedZone("", 3*3600)).Format(time.RFC3339Nano))
-		acme.Call(202, "POST /v1/events", `{"id":"old","type":"late","data":[1],"created_at":"1970-01-01T03:00:00.9+03:00","api_version":"7","object":{"type":"t","id":"i"}}`)
+		acme.Call(202, "POST /v1/events",
+			`{"id":"old","type":"late","data":[1],"created_at":"1970-01-01T03:00:00.9+03:00","api_version":"7","object":{"type":"t","id":"i"}}`)
 
 		expect.Equal(t, acme.Get("/v1/webhook-events/old").Body,
 			`{"id":"old","type":"late","created_at":"1970-01-01T00:00:00Z","org_id":1,"api_version":"7","object":{"type":"t","id":"i"},"data":[1]}`+"\n")
@@ -134,16 +141,12 @@ func TestFeed(t *testing.T) {
 			"type=card&created_until=" + between:           "card",
 			"created_since=1969-01-01T00:00:00Z&type=late": "late",
 		} {
-			var types []string
-			for cursor, more := "", true; more; {
-				page := acme.Get("/v1/webhook-events?limit=2&" + query + "&cursor=" + cursor)
-				types = append(types, strings.Fields(page.Field("data.*.type"))...)
-				cursor, more = page.Field("next_cursor"), page.Field("has_more") == "true"
-			}
-			expect.Equal(t, strings.Join(types, " "), want)
+			types, _ := readAllPages(acme, "/v1/webhook-events?limit=2&"+query, "type")
+			expect.Equal(t, types, want)
 		}
 
-		end := acme.Get("/v1/webhook-events").Has("data.0.object", "null", "data.0.api_version", "1.0.0").Field("next_cursor")
+		end := acme.Get("/v1/webhook-events").Has("data.0.object", "null", "data.0.api_version", "1.0.0").
+			Field("next_cursor")
 		acme.Get("/v1/webhook-events?wait=0.01&cursor="+end).Has("data", "[]", "next_cursor", end)
 		acme.Publish("next")
 		acme.Get("/v1/webhook-events?cursor="+end).Has("data.*.type", "next")
@@ -152,28 +155,28 @@ func TestFeed(t *testing.T) {
 
 func TestLongPollsAreLimitedAndWokenByAPublish(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		acme := testbed.Start(t, database).NewOrg("acme")
-		answers := make(chan string)
+		acme := startServer(t, database).NewOrg("acme")
+		responses := make(chan string)
 		for range 101 {
 			go func() {
-				answer, err := acme.Try("GET /v1/webhook-events?wait=30&type=wanted", "")
+				response, err := acme.Try("GET /v1/webhook-events?wait=30&type=wanted", "")
 				if err != nil {
-					answer = &testbed.Answer{Body: strconv.Quote(err.Error())}
+					response = &testbed.Answer{Body: strconv.Quote(err.Error())}
 				}
-				answers <- fmt.Sprint(answer.Status, " ", answer.Field("data.*.type"))
+				responses <- fmt.Sprint(response.Status, " ", response.Field("data.*.type"))
 			}()
 		}
-		expect.Equal(t, <-answers, "429 ") // which shows that the other hundred are waiting
+		expect.Equal(t, <-responses, "429 ") // This shows that the other hundred are waiting.
 		acme.Publish("unwanted", "wanted")
 		for range 100 {
-			expect.Equal(t, <-answers, "200 wanted")
+			expect.Equal(t, <-responses, "200 wanted")
 		}
 	})
 }
 
 func TestAPageEndsAtEightMebibytes(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		acme := testbed.Start(t, database).NewOrg("acme")
+		acme := startServer(t, database).NewOrg("acme")
 		for range 10 {
 			acme.Call(202, "POST /v1/events", `{"type":"a","data":"`, strings.Repeat("x", 1_000_000), `"}`)
 		}
@@ -183,8 +186,9 @@ func TestAPageEndsAtEightMebibytes(t *testing.T) {
 }
 
 func TestRetentionExpiresACursorThatWouldSkip(t *testing.T) {
+	skipIfShort(t)
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		acme := testbed.Start(t, database, func(s *server.Settings) { s.Retention = time.Second }).NewOrg("acme")
+		acme := startServer(t, database, func(s *server.Settings) { s.Retention = time.Second }).NewOrg("acme")
 		behind := acme.Get("/v1/webhook-events").Field("next_cursor")
 		id := acme.Publish("a")
 		caughtUp := acme.Get("/v1/webhook-events").Field("next_cursor")

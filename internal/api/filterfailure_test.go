@@ -14,7 +14,8 @@ import (
 
 func TestManyFiltersOnALongListEachGiveTheirOwnVerdict(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		acme, receiver := testbed.Start(t, database).NewOrg("acme"), testbed.NewReceiver(t)
+		acme := startServer(t, database).NewOrg("acme")
+		receiver := testbed.NewReceiver(t)
 		filter := func(n int) string { return fmt.Sprintf("data.items.exists(i, i.n == %d)", n) }
 		for n := 1; n < hook.MaxWebhooksPerOrg; n++ {
 			acme.NewWebhook(receiver.URL, fmt.Sprintf(`"filter":%q`, filter(-n)))
@@ -25,14 +26,16 @@ func TestManyFiltersOnALongListEachGiveTheirOwnVerdict(t *testing.T) {
 
 		allFiltered := strings.TrimSpace(strings.Repeat("filtered ", hook.MaxWebhooksPerOrg-1))
 		acme.Get("/v1/events/e").Has("deliveries.*.webhook_id", last.ID, "not_sent.*.reason", allFiltered)
-		acme.Get("/v1/filter-preview?filter="+url.QueryEscape(filter(-1))).Has("data.0.matches", "false", "data.0.problem", "null")
+		acme.Get("/v1/filter-preview?filter="+url.QueryEscape(filter(-1))).
+			Has("data.0.matches", "false", "data.0.problem", "null")
 		acme.Get("/v1/alerts").Has("data", "[]")
 	})
 }
 
 func TestAFilterThatFailsSendsNothingAlertsAndIsRecovered(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		acme, receiver := testbed.Start(t, database).NewOrg("acme"), testbed.NewReceiver(t)
+		acme := startServer(t, database).NewOrg("acme")
+		receiver := testbed.NewReceiver(t)
 		failing := acme.NewWebhook(receiver.URL, `"filter":"timestamp(data.at) > timestamp(0)"`)
 		acme.NewWebhook(receiver.URL, `"filter":"data.customer.country == 'BR'"`)
 		acme.NewWebhook(receiver.URL, `"filter":"data.at > 1"`, `"status":"disabled"`)
@@ -56,7 +59,8 @@ func TestAFilterThatFailsSendsNothingAlertsAndIsRecovered(t *testing.T) {
 		acme.Call(204, "DELETE /v1/events/e2/data")
 		erased := acme.Get("/v1/events/e2").Has("not_sent.*.reason", "filter_failed filtered filter_failed")
 		expect.Lacks(t, erased.Body, "cause", "missing_field")
-		expect.Equal(t, database.Query(t, "SELECT id FROM events WHERE length(filter_notes) > 0 ORDER BY id"), []string{"e1", "e3"})
+		expect.Equal(t, database.Query(t, "SELECT id FROM events WHERE length(filter_notes) > 0 ORDER BY id"),
+			[]string{"e1", "e3"})
 
 		const everything = `{"since":"2020-01-01T00:00:00Z","include_missed":true}`
 		acme.Call(202, "POST "+failing.Path+"/recover", everything).Has("missed", "0", "filter_failed", "2")

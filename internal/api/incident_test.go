@@ -20,16 +20,20 @@ func runJob(caller *testbed.Caller, body string) *testbed.Answer {
 
 func TestCancellingAHeadFreesItsLane(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		acme, receiver := testbed.Start(t, database).NewOrg("acme"), testbed.NewReceiver(t)
+		acme := startServer(t, database).NewOrg("acme")
+		receiver := testbed.NewReceiver(t)
 		receiver.Answer(500)
 		webhook := acme.NewWebhook(receiver.URL)
 		acme.Publish("poison", "next")
-		poison := webhook.Path + "/deliveries/" + acme.Await(webhook.Path+"/deliveries", "data.1.attempts.#", "1").Field("data.1.id")
+		poisonID := acme.Await(webhook.Path+"/deliveries", "data.1.attempts.#", "1").Field("data.1.id")
+		poison := webhook.Path + "/deliveries/" + poisonID
 		receiver.Answer(200)
-		acme.Call(200, "POST "+poison+"/cancel").Has("status", "cancelled", "dismissed", "true", "attempts.0.status_code", "500")
+		acme.Call(200, "POST "+poison+"/cancel").
+			Has("status", "cancelled", "dismissed", "true", "attempts.0.status_code", "500")
 		expect.Equal(t, receiver.Collect(2, "type"), []string{"poison", "next"})
 		acme.Call(409, "POST "+poison+"/cancel").Has("code", "already_ended")
-		acme.Call(202, "POST "+webhook.Path+"/recover", `{"since":"2020-01-01T00:00:00Z","include_missed":true}`).Has("recovered", "0", "missed", "0")
+		acme.Call(202, "POST "+webhook.Path+"/recover", `{"since":"2020-01-01T00:00:00Z","include_missed":true}`).
+			Has("recovered", "0", "missed", "0")
 		acme.Call(202, "POST "+poison+"/redeliver")
 		acme.Await(poison, "status", "succeeded").Has("dismissed", "")
 	})
@@ -37,19 +41,30 @@ func TestCancellingAHeadFreesItsLane(t *testing.T) {
 
 func TestJobsCancelReplayAndErase(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto, receiver := testbed.Start(t, database), testbed.NewReceiver(t)
-		acme, other := arauto.NewOrg("acme"), arauto.NewOrg("other")
-		webhook, _, _ := acme.NewWebhook(receiver.URL), acme.NewWebhook(receiver.URL, `"ordering":"per_object"`), acme.NewWebhook(receiver.URL, `"ordering":"none"`)
+		arauto := startServer(t, database)
+		receiver := testbed.NewReceiver(t)
+		acme := arauto.NewOrg("acme")
+		other := arauto.NewOrg("other")
+		webhook := acme.NewWebhook(receiver.URL)
+		acme.NewWebhook(receiver.URL, `"ordering":"per_object"`)
+		acme.NewWebhook(receiver.URL, `"ordering":"none"`)
 		other.NewWebhook(receiver.URL)
 		arauto.Call(200, "PUT /v1/hold")
 		publishAll(acme, 1505, func(i int) string {
-			return fmt.Sprintf(`{"id":"e%d","type":%q,"object":{"type":"o","id":"%d"},"data":1}`, i, map[bool]string{true: "right", false: "wrong"}[i%301 == 300], i%2)
+			eventType := "wrong"
+			if i%301 == 300 {
+				eventType = "right"
+			}
+			return fmt.Sprintf(`{"id":"e%d","type":%q,"object":{"type":"o","id":"%d"},"data":1}`, i, eventType, i%2)
 		})
 		other.Publish("wrong")
 
 		for body, field := range map[string]string{
-			`{"action":"cancel"}`: "filter", `{"action":"cancel","filter":{"object_id":""}}`: "filter.object_id", `{"action":"cancel","filter":{"type":[]}}`: "filter.type",
-			`{"action":"cancel","filter":{"status":"succeeded"}}`: "filter.status", `{"action":"cancel","filter":{"type":"*"},"all_orgs":true}`: "all_orgs",
+			`{"action":"cancel"}`:                                       "filter",
+			`{"action":"cancel","filter":{"object_id":""}}`:             "filter.object_id",
+			`{"action":"cancel","filter":{"type":[]}}`:                  "filter.type",
+			`{"action":"cancel","filter":{"status":"succeeded"}}`:       "filter.status",
+			`{"action":"cancel","filter":{"type":"*"},"all_orgs":true}`: "all_orgs",
 		} {
 			acme.Call(422, "POST /v1/jobs", body).Has("field", field)
 		}
@@ -57,18 +72,23 @@ func TestJobsCancelReplayAndErase(t *testing.T) {
 		arauto.Call(400, "POST /v1/jobs", wrong+"}").Has("code", "org_required")
 		acme.NewKey("admin", "webhooks:manage").Call(403, "POST /v1/jobs", wrong+`,"all_orgs":true}`)
 		acme.Call(200, "POST /v1/jobs", wrong+`,"dry_run":true}`).Has("matched", "4500", "counted", "true", "id", "")
-		acme.Call(200, "POST /v1/jobs", `{"action":"cancel","filter":{"until":"1970-01-01T00:00:00Z"},"dry_run":true}`).Has("matched", "0")
+		acme.Call(200, "POST /v1/jobs", `{"action":"cancel","filter":{"until":"1970-01-01T00:00:00Z"},"dry_run":true}`).
+			Has("matched", "0")
 		acme.Get(webhook.Path).Has("pending_count", "1505")
-		runJob(arauto.Caller, wrong+`,"all_orgs":true}`).Has("matched", "4501", "done", "4501", "skipped", "0", "org_id", "null")
+		runJob(arauto.Caller, wrong+`,"all_orgs":true}`).
+			Has("matched", "4501", "done", "4501", "skipped", "0", "org_id", "null")
 		acme.Get("/v1/jobs").Has("data", "[]")
 
 		arauto.Call(204, "DELETE /v1/hold")
 		expect.Equal(t, slices.Compact(receiver.Collect(15, "type")), []string{"right"})
 		acme.Await("/v1/webhooks", "data.*.pending_count", "0 0 0")
-		runJob(acme, `{"action":"erase","filter":{"event_id":"e7"}}`).Has("filter.event_id", "e7", "done", "1", "skipped", "0")
-		runJob(acme, `{"action":"erase","filter":{"object_id":"1","status":"succeeded"}}`).Has("matched", "2", "done", "2")
+		runJob(acme, `{"action":"erase","filter":{"event_id":"e7"}}`).
+			Has("filter.event_id", "e7", "done", "1", "skipped", "0")
+		runJob(acme, `{"action":"erase","filter":{"object_id":"1","status":"succeeded"}}`).
+			Has("matched", "2", "done", "2")
 		acme.Get("/v1/events?type=right").Has("data.*.erased", "- true - true -")
-		runJob(acme, `{"action":"replay","filter":{"type":["right"],"webhook_id":"`+webhook.ID+`"}}`).Has("matched", "5", "done", "3", "skipped", "2")
+		runJob(acme, `{"action":"replay","filter":{"type":["right"],"webhook_id":"`+webhook.ID+`"}}`).
+			Has("matched", "5", "done", "3", "skipped", "2")
 		expect.Equal(t, receiver.Collect(3, "id"), []string{"e300", "e902", "e1504"})
 		acme.Await(webhook.Path, "pending_count", "0")
 		expect.Equal(t, receiver.Unread(), 0)
@@ -77,26 +97,32 @@ func TestJobsCancelReplayAndErase(t *testing.T) {
 
 func TestAHoldStopsSendingAndShowsEverywhere(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto, receiver := testbed.Start(t, database), testbed.NewReceiver(t)
-		acme, other := arauto.NewOrg("acme"), arauto.NewOrg("other")
-		webhook, _ := acme.NewWebhook(receiver.URL), other.NewWebhook(receiver.URL)
+		arauto := startServer(t, database)
+		receiver := testbed.NewReceiver(t)
+		acme := arauto.NewOrg("acme")
+		other := arauto.NewOrg("other")
+		webhook := acme.NewWebhook(receiver.URL)
+		other.NewWebhook(receiver.URL)
 		acme.Call(200, "PUT /v1/hold", `{"reason":"bad prices"}`).Has("held", "true")
 		acme.Publish("held")
 		arauto.Stop()
 
-		arauto = testbed.Start(t, database)
-		acme, other = acme.At(arauto.URL), other.At(arauto.URL)
+		arauto = startServer(t, database)
+		acme = acme.At(arauto.URL)
+		other = other.At(arauto.URL)
 		acme.Publish("held")
 		other.Publish("free")
 		expect.Equal(t, receiver.Next().Field("type"), "free")
 		acme.Call(200, "POST "+webhook.Path+"/test").Has("success", "true")
 		expect.Equal(t, receiver.Next().Field("type"), "webhook.test")
-		arauto.Get("/v1/hold").Has("held", "false", "holds.*.org_id", "1", "holds.0.reason", "bad prices", "holds.0.by.type", "operator_key")
+		arauto.Get("/v1/hold").
+			Has("held", "false", "holds.*.org_id", "1", "holds.0.reason", "bad prices", "holds.0.by.type", "operator_key")
 		acme.Get(webhook.Path).Has("status", "enabled", "held", "true", "health", "held", "pending_count", "2")
 		arauto.Get("/v1/orgs").Has("data.*.held", "true false")
 		other.Await("/v1/webhooks", "data.0.pending_count", "0")
 		arauto.Get("/v1/backlog").Has("data.*.org_name", "acme", "data.0.pending_count", "2", "data.0.held", "true")
-		expect.Contains(t, arauto.Get("/metrics").Body+arauto.Get("/readyz").Body, `arauto_holds{scope="org"} 1`, "arauto_oldest_due_delivery_age_seconds 0\n", "on hold in some orgs")
+		expect.Contains(t, arauto.Get("/metrics").Body+arauto.Get("/readyz").Body, `arauto_holds{scope="org"} 1`,
+			"arauto_oldest_due_delivery_age_seconds 0\n", "on hold in some orgs")
 		expect.Contains(t, arauto.Logs.String(), "on hold in some orgs")
 
 		arauto.Call(204, "DELETE /v1/hold")
@@ -106,11 +132,14 @@ func TestAHoldStopsSendingAndShowsEverywhere(t *testing.T) {
 	})
 }
 
-func TestTroubleIsLaidAtAnOrgsDoor(t *testing.T) {
+func TestTroubleIsTracedToItsOrg(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto, receiver := testbed.Start(t, database, testbed.RetryAfter("standard")), testbed.NewReceiver(t)
-		older, larger := arauto.NewOrg("older"), arauto.NewOrg("larger")
-		lanes, exhausting := older.NewWebhook(receiver.URL, `"ordering":"none"`), older.NewWebhook(receiver.URL, `"profile":"standard"`)
+		arauto := startServer(t, database, testbed.RetryAfter("standard"))
+		receiver := testbed.NewReceiver(t)
+		older := arauto.NewOrg("older")
+		larger := arauto.NewOrg("larger")
+		lanes := older.NewWebhook(receiver.URL, `"ordering":"none"`)
+		exhausting := older.NewWebhook(receiver.URL, `"profile":"standard"`)
 		older.Get(lanes.Path).Has("health", "idle")
 		receiver.Answer(500)
 		older.Publish("fails")
@@ -128,14 +157,15 @@ func TestTroubleIsLaidAtAnOrgsDoor(t *testing.T) {
 
 		older.Call(202, "POST "+exhausting.Path+"/recover", `{"since":"2020-01-01T00:00:00Z"}`)
 		older.Await(exhausting.Path, "pending_count", "0").Has("health", "healthy")
-		tallies := older.Get("/v1/tallies?by=day&webhook_id="+exhausting.ID).Has("data.#", "30", "data.29.successes", "2", "data.29.failures", "1", "data.0.p99_ms", "null")
+		tallies := older.Get("/v1/tallies?by=day&webhook_id="+exhausting.ID).
+			Has("data.#", "30", "data.29.successes", "2", "data.29.failures", "1", "data.0.p99_ms", "null")
 		expect.Lacks(t, tallies.Field("data.29"), "null")
 	})
 }
 
 func TestAStaleIfMatchChangesNothing(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto := testbed.Start(t, database)
+		arauto := startServer(t, database)
 		acme := arauto.NewOrg("acme")
 		webhook := acme.NewWebhook(testbed.NewReceiver(t).URL)
 		for path, field := range map[string]string{webhook.Path: "description", "/v1/orgs/acme": "name"} {
@@ -149,7 +179,9 @@ func TestAStaleIfMatchChangesNothing(t *testing.T) {
 			acme.With("If-Match", "*").Call(200, "PATCH "+path, `{}`)
 		}
 		for route, body := range map[string]string{
-			"/v1/orgs": `{"name":"n"}`, "/v1/keys": `{"name":"n","role":"member","scopes":["webhooks:read"]}`, "/api/v1/webhooks": `{"url":"http://127.0.0.1:1/","events":["a"]}`,
+			"/v1/orgs":         `{"name":"n"}`,
+			"/v1/keys":         `{"name":"n","role":"member","scopes":["webhooks:read"]}`,
+			"/api/v1/webhooks": `{"url":"http://127.0.0.1:1/","events":["a"]}`,
 		} {
 			acme.Get(acme.Call(201, "POST "+route, body).Header.Get("Location"))
 		}
@@ -157,18 +189,21 @@ func TestAStaleIfMatchChangesNothing(t *testing.T) {
 }
 
 func TestAKeyKnowsItsMakerAndOnlyTheOperatorEndsPublishing(t *testing.T) {
-	acme := testbed.Start(t, testdb.SQLite(t)).NewOrg("acme")
+	acme := startServer(t, testdb.SQLite(t)).NewOrg("acme")
 	manager := acme.NewKey("admin", "webhooks:manage")
-	useless := manager.Call(201, "POST /v1/keys", `{"name":"n","role":"member","scopes":["events:read"]}`).Has("created_by.type", "key", "created_by.name", "test")
+	useless := manager.Call(201, "POST /v1/keys", `{"name":"n","role":"member","scopes":["events:read"]}`).
+		Has("created_by.type", "key", "created_by.name", "test")
 	expect.Contains(t, useless.Field("warning"), "events:read needs the role admin")
-	publisher := acme.Call(201, "POST /v1/keys", `{"name":"n","role":"member","scopes":["events:publish"]}`).Has("warning", "").Header.Get("Location")
+	publisher := acme.Call(201, "POST /v1/keys", `{"name":"n","role":"member","scopes":["events:publish"]}`).
+		Has("warning", "").Header.Get("Location")
 	manager.Call(403, "DELETE "+publisher)
 	acme.Call(204, "DELETE "+publisher)
 }
 
 func TestACancelDropsARedeliveryThatIsWaiting(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		acme, receiver := testbed.Start(t, database).NewOrg("acme"), testbed.NewReceiver(t)
+		acme := startServer(t, database).NewOrg("acme")
+		receiver := testbed.NewReceiver(t)
 		log := acme.NewWebhook(receiver.URL).Path + "/deliveries"
 		acme.Publish("wrong", "wrong")
 		sent := acme.Await(log, "data.*.status", "succeeded succeeded")
@@ -188,7 +223,7 @@ func TestACancelDropsARedeliveryThatIsWaiting(t *testing.T) {
 
 func TestTimeUnderAHoldDoesNotCountTowardDisabling(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto, receiver := testbed.Start(t, database, func(settings *server.Settings) {
+		arauto, receiver := startServer(t, database, func(settings *server.Settings) {
 			settings.Profiles = map[string]profile.Spec{"sursa": {RetrySchedule: &[]string{}, DisableAfter: new("1h"), PauseAfterExhausted: new(0)}}
 		}), testbed.NewReceiver(t)
 		receiver.Answer(http.StatusInternalServerError)

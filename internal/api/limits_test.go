@@ -14,19 +14,21 @@ import (
 
 func TestAnOrgsRateLimitSpansItsKeysAndBothStyles(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto := testbed.Start(t, database, func(s *server.Settings) { s.APIRequestsPerMinute = 3 })
+		arauto := startServer(t, database, func(s *server.Settings) { s.APIRequestsPerMinute = 3 })
 		acme := arauto.NewOrg("acme")
-		first, second := acme.NewKey("member", "webhooks:read"), acme.NewKey("member", "webhooks:read")
-		for i, answer := range []*testbed.Answer{
+		first := acme.NewKey("member", "webhooks:read")
+		second := acme.NewKey("member", "webhooks:read")
+		for i, response := range []*testbed.Answer{
 			first.Call(404, "GET /v1/nothing"), second.Call(403, "GET /api/v1/events"), first.Get("/v1/webhooks"),
 			first.Call(429, "GET /v1/webhooks").Has("code", "rate_limited"),
 			second.Call(429, "GET /api/v1/webhooks").Has("success", "false", "error.code", "rate_limited"),
 		} {
-			header := answer.Header
+			header := response.Header
 			reset, err := strconv.ParseInt(header.Get("X-RateLimit-Reset"), 10, 64)
 			expect.NoError(t, err)
 			expect.Equal(t, time.Until(time.Unix(reset, 0)).Round(time.Minute), time.Minute)
-			expect.Equal(t, header.Get("X-RateLimit-Limit")+" "+header.Get("X-RateLimit-Remaining"), fmt.Sprint(3, max(0, 2-i)))
+			expect.Equal(t, header.Get("X-RateLimit-Limit")+" "+header.Get("X-RateLimit-Remaining"),
+				fmt.Sprint(3, max(0, 2-i)))
 			expect.Equal(t, header.Get("Retry-After") != "", i > 2)
 		}
 		expect.Equal(t, acme.Get("/v1/webhooks").Header.Get("X-RateLimit-Limit"), "")
@@ -37,7 +39,7 @@ func TestAnOrgsRateLimitSpansItsKeysAndBothStyles(t *testing.T) {
 }
 
 func TestBadKeysAreThrottledWithoutLockingGoodOnesOut(t *testing.T) {
-	arauto := testbed.Start(t, testdb.SQLite(t))
+	arauto := startServer(t, testdb.SQLite(t))
 	unused := arauto.NewOrg("acme").NewKey("member", "webhooks:read")
 	for i := range 20 {
 		arauto.As(fmt.Sprint("guess", i)).Call(401, "GET /v1/webhooks")

@@ -3,14 +3,13 @@ package api_test
 import (
 	"testing"
 
-	"github.com/arauto-webhooks/arauto/internal/testbed"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
 
 func TestAnOrgNameIsNeverGuessed(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		operator := testbed.Start(t, database)
+		operator := startServer(t, database)
 		operator.Call(201, "POST /api/v1/app", `{"name":"ops","uid":"ops"}`)
 		operator.Call(201, "POST /api/v1/app", `{"name":"clinic","uid":"clinic"}`)
 		clinicKey := operator.With("Arauto-Org", "2").NewKey("admin", "events:publish")
@@ -45,7 +44,8 @@ func TestAnOrgNameIsNeverGuessed(t *testing.T) {
 			single := operator.With("Arauto-Org", test.name).Call(test.status, "POST /v1/events", `{"type":"a","data":1}`)
 			single.Has("org_id", test.orgID)
 			batch := `{"events":[{"org":"` + test.name + `","type":"a","data":1}]}`
-			operator.With("Arauto-Org", "ops").Call(test.status, "POST /v1/events/batch", batch).Has("data.0.org_id", test.orgID)
+			operator.With("Arauto-Org", "ops").Call(test.status, "POST /v1/events/batch", batch).
+				Has("data.0.org_id", test.orgID)
 			if test.status == 202 {
 				operator.Get("/v1/orgs/"+test.name).Has("id", test.orgID)
 				continue
@@ -66,14 +66,15 @@ func TestAnOrgNameIsNeverGuessed(t *testing.T) {
 		clinicKey.Publish("a")
 
 		operator.With("Arauto-Org", "").Call(400, "GET /v1/webhooks")
-		operator.With("Arauto-Org", "ops").Call(422, "POST /v1/events/batch", `{"events":[{"org":"","type":"a","data":1}]}`)
+		operator.With("Arauto-Org", "ops").
+			Call(422, "POST /v1/events/batch", `{"events":[{"org":"","type":"a","data":1}]}`)
 		operator.Call(422, "POST /v1/orgs", `{"name":"n","external_id":"id:1"}`)
 	})
 }
 
 func TestAStoredExternalIDThatLooksLikeAnExplicitNameIsNotMistaken(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		operator := testbed.Start(t, database)
+		operator := startServer(t, database)
 		first := operator.NewOrg("first").NewKey("admin", "events:publish")
 		operator.NewOrg("second")
 		database.Exec(t, "UPDATE orgs SET external_id = 'id:1' WHERE id = 2")

@@ -18,9 +18,11 @@ func rawMessage(eventType, payload, moreParams string) string {
 
 func TestARawPayloadThatIsJSONIsSeenAsJSONAndSentByteForByte(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto := testbed.Start(t, database)
+		arauto := startServer(t, database)
 		acme := arauto.NewOrg("acme")
-		alone, enveloped, transformed := testbed.NewReceiver(t), testbed.NewReceiver(t), testbed.NewReceiver(t)
+		alone := testbed.NewReceiver(t)
+		enveloped := testbed.NewReceiver(t)
+		transformed := testbed.NewReceiver(t)
 		acme.NewWebhook(alone.URL, `"profile":"svix"`, `"filter":"data.total > 100"`)
 		acme.NewWebhook(enveloped.URL)
 		acme.NewWebhook(transformed.URL, `"transform":{"body":"{'sum': data.total}"}`)
@@ -47,7 +49,7 @@ func TestARawPayloadThatIsJSONIsSeenAsJSONAndSentByteForByte(t *testing.T) {
 }
 
 func TestOtherTextStaysAString(t *testing.T) {
-	arauto := testbed.Start(t, testdb.SQLite(t))
+	arauto := startServer(t, testdb.SQLite(t))
 	acme := arauto.NewOrg("acme")
 	for _, c := range []struct{ payload, contentType, data string }{
 		{`{"a": 1}`, "text/plain", `"{\"a\": 1}"`},
@@ -56,12 +58,14 @@ func TestOtherTextStaysAString(t *testing.T) {
 	} {
 		message := rawMessage("a", c.payload, `,"headers":{"content-type":"`+c.contentType+`"}`)
 		id := arauto.Call(202, "POST /api/v1/app/acme/msg", message).Field("id")
-		expect.Contains(t, acme.Get("/v1/webhook-events/"+id).Body, `"data":`+c.data, `"content_type":"`+c.contentType+`"`)
+		expect.Contains(t, acme.Get("/v1/webhook-events/"+id).Body, `"data":`+c.data,
+			`"content_type":"`+c.contentType+`"`)
 	}
 }
 
 func TestEachVersionOfJSONTextIsSeenAsJSON(t *testing.T) {
-	acme, receiver := testbed.Start(t, testdb.SQLite(t)).NewOrg("acme"), testbed.NewReceiver(t)
+	acme := startServer(t, testdb.SQLite(t)).NewOrg("acme")
+	receiver := testbed.NewReceiver(t)
 	acme.NewWebhook(receiver.URL, `"profile":"svix"`, `"api_version":"old"`, `"filter":"data.sum == 1"`)
 	acme.Call(202, "POST /v1/events",
 		`{"id":"e","type":"a","content_type":"application/json","data":"{ \"total\": 1 }","data_by_version":{"old":"{ \"sum\": 1 }"}}`)

@@ -35,16 +35,18 @@ func failingEcho(t *testing.T, org *testbed.Caller) (paths []string) {
 	org.Call(202, "POST /v1/events", `{"id":"e1","type":"a","data":"`+payloadMarker+`"}`)
 	delivery := org.Await(webhook.Path+"/deliveries", "data.0.status", "exhausted").Field("data.0.id")
 	return []string{
-		"/v1/webhooks", webhook.Path, "/api/v1/webhooks", "/api/v1/webhooks/" + webhook.ID, "/v1/alerts", "/v1/deliveries",
+		"/v1/webhooks", webhook.Path, "/api/v1/webhooks", "/api/v1/webhooks/" + webhook.ID, "/v1/alerts",
+		"/v1/deliveries",
 		webhook.Path + "/deliveries", webhook.Path + "/deliveries/" + delivery,
 		"/api/v1/app/acme/endpoint", "/api/v1/app/acme/endpoint/" + webhook.ID,
-		"/api/v1/app/acme/attempt/endpoint/" + webhook.ID, "/api/v1/app/acme/attempt/msg/e1", "/api/v1/app/acme/msg/e1/endpoint",
+		"/api/v1/app/acme/attempt/endpoint/" + webhook.ID, "/api/v1/app/acme/attempt/msg/e1",
+		"/api/v1/app/acme/msg/e1/endpoint",
 	}
 }
 
 func TestEachKeySeesOnlyTheURLsAndResponsesThatItMay(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		acme := testbed.Start(t, database).NewOrg("acme")
+		acme := startServer(t, database).NewOrg("acme")
 		paths := failingEcho(t, acme)
 		readAll := func(key *testbed.Caller) string {
 			var all strings.Builder
@@ -78,10 +80,11 @@ func TestEachKeySeesOnlyTheURLsAndResponsesThatItMay(t *testing.T) {
 
 func TestAnOrgDoesNotSeeTheOperatorsNotes(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		operator := testbed.Start(t, database)
+		operator := startServer(t, database)
 		acme := operator.NewOrg("acme")
 		manager := acme.NewKey("admin", "webhooks:manage")
-		operator.Call(200, "PATCH /v1/orgs/acme", `{"name":"Acme SA","metadata":{"risk":"churning"},"allow_networks":["10.9.0.0/16"]}`)
+		operator.Call(200, "PATCH /v1/orgs/acme",
+			`{"name":"Acme SA","metadata":{"risk":"churning"},"allow_networks":["10.9.0.0/16"]}`)
 		acme.Call(200, "PUT /v1/hold", `{"reason":"suspected fraud"}`)
 		job := acme.Call(202, "POST /v1/jobs", `{"action":"cancel","filter":{"type":"a"}}`).Header.Get("Location")
 
@@ -97,7 +100,7 @@ func TestAnOrgDoesNotSeeTheOperatorsNotes(t *testing.T) {
 
 func TestAnAuditEntryIsSmallHoweverLargeTheChange(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		acme := testbed.Start(t, database).NewOrg("acme")
+		acme := startServer(t, database).NewOrg("acme")
 		webhook := acme.NewWebhook("http://127.0.0.1:1/")
 		setPatterns := func(prefix, last string) *testbed.Answer {
 			var patterns strings.Builder
@@ -105,7 +108,8 @@ func TestAnAuditEntryIsSmallHoweverLargeTheChange(t *testing.T) {
 				fmt.Fprintf(&patterns, `"%s%d",`, strings.Repeat(prefix, 250), i)
 			}
 			description := strings.Repeat("<"+prefix, 2000)
-			acme.Call(200, "PATCH "+webhook.Path, `{"description":"`+description+`","events":[`+patterns.String()+`"`+last+`"]}`)
+			acme.Call(200, "PATCH "+webhook.Path,
+				`{"description":"`+description+`","events":[`+patterns.String()+`"`+last+`"]}`)
 			return acme.Get("/v1/audit?limit=1")
 		}
 

@@ -1,7 +1,6 @@
 package api_test
 
 import (
-	"encoding/json"
 	"strings"
 	"testing"
 
@@ -14,29 +13,34 @@ import (
 
 func TestAnOrgsKeyGetsNothingOfAnotherOrgInSvixsStyle(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto, receiver, parsed := testbed.Start(t, database), testbed.NewReceiver(t), new(document)
-		expect.NoError(t, json.Unmarshal([]byte(arauto.Get("/api/v1/openapi.json").Body), parsed))
+		arauto := startServer(t, database)
+		receiver := testbed.NewReceiver(t)
 		strangers := []*testbed.Caller{
 			arauto.NewOrg("rival").NewKey("admin", "webhooks:manage", "events:publish"),
 			arauto.As(arauto.Call(200, "POST /api/v1/auth/app-portal-access/rival").Field("token")),
 		}
-		for path, operations := range parsed.Paths {
-			for method, found := range operations {
-				p := &probe{operation: found, t: t, method: strings.ToUpper(method), path: path}
-				if p.ID == "logout" || p.method == "GET" && strings.Contains(path, "event-type") { // which are no org's
-					continue
-				}
-				p.furnish(arauto, database, receiver)
-				routes := []string{p.route(nil)}
-				if strings.Count(path, "{") > 1 && p.ID != "updateEndpoint" { // which would make one in the rival's
-					routes = append(routes, p.route(map[string]string{"app_id": "rival"}))
-				}
-				for _, route := range routes {
-					arauto.As("").Call(401, route).Has("code", "authentication_failed")
-					for _, stranger := range strangers {
-						if answer, err := stranger.Try(route, p.goodBody(receiver.URL)); err != nil || answer.Status != 403 && answer.Status != 404 {
-							t.Errorf("%s: %v %v", route, answer, err)
-						}
+
+		for _, p := range readDocument(t, arauto, "/api/v1/openapi.json").probes(t) {
+			readsCatalog := p.method == "GET" && strings.Contains(p.path, "event-type")
+			if readsCatalog || p.ID == "logout" {
+				continue // These operations belong to no org.
+			}
+			p.setUp(arauto, database, receiver)
+
+			// A stranger also tries the other org's ids under its own application.
+			// updateEndpoint is left out of that, because it would create an endpoint there.
+			routes := []string{p.route(nil)}
+			if strings.Count(p.path, "{") > 1 && p.ID != "updateEndpoint" {
+				routes = append(routes, p.route(map[string]string{"app_id": "rival"}))
+			}
+
+			for _, route := range routes {
+				arauto.As("").Call(401, route).Has("code", "authentication_failed")
+				for _, stranger := range strangers {
+					response, err := stranger.Try(route, p.goodBody(receiver.URL))
+					expect.NoError(t, err)
+					if response.Status != 403 && response.Status != 404 {
+						t.Errorf("%s got %d %s, want 403 or 404", route, response.Status, response.Body)
 					}
 				}
 			}
@@ -46,9 +50,10 @@ func TestAnOrgsKeyGetsNothingOfAnotherOrgInSvixsStyle(t *testing.T) {
 
 func TestOnlyAnOperatorReadsASecretBackAndTheAuditLogSaysSo(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto := testbed.Start(t, database)
+		arauto := startServer(t, database)
 		acme := arauto.NewOrg("acme")
-		webhook, manager := acme.NewWebhook("http://127.0.0.1:1/", `"headers":{"X-Key":"value"}`), acme.NewKey("admin", "webhooks:manage")
+		webhook := acme.NewWebhook("http://127.0.0.1:1/", `"headers":{"X-Key":"value"}`)
+		manager := acme.NewKey("admin", "webhooks:manage")
 		path := "/api/v1/app/acme/endpoint/" + webhook.ID
 		manager.Call(403, "GET "+path+"/secret").Has("code", "insufficient_access")
 		manager.Get(path+"/headers").Has("headers", "{}", "sensitive.*", "X-Key")
@@ -60,15 +65,17 @@ func TestOnlyAnOperatorReadsASecretBackAndTheAuditLogSaysSo(t *testing.T) {
 
 func TestChannelsAndMetadataBelongToV1Too(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto := testbed.Start(t, database)
+		arauto := startServer(t, database)
 		acme := arauto.NewOrg("acme")
 		newWebhook := func(fields string) testbed.Webhook {
 			return acme.NewWebhook("http://127.0.0.1:1/", `"status":"paused"`, fields)
 		}
-		every, red := newWebhook(`"metadata":{"team":"a"}`), newWebhook(`"channels":["red","pink"]`)
+		every := newWebhook(`"metadata":{"team":"a"}`)
+		red := newWebhook(`"channels":["red","pink"]`)
 		var ids []string
 		for _, channels := range []string{`[]`, `["blue"]`, `["blue","red"]`} {
-			ids = append(ids, acme.Call(202, "POST /v1/events", `{"type":"a","data":1,"channels":`+channels+`}`).Field("id"))
+			ids = append(ids,
+				acme.Call(202, "POST /v1/events", `{"type":"a","data":1,"channels":`+channels+`}`).Field("id"))
 		}
 		acme.Get(every.Path).Has("pending_count", "3", "metadata.team", "a")
 		acme.Get(red.Path+"/deliveries").Has("data.*.event_id", ids[2])
@@ -81,7 +88,8 @@ func TestChannelsAndMetadataBelongToV1Too(t *testing.T) {
 		arauto.Call(200, "PUT /v1/event-types/a", `{"archived":true}`)
 		acme.Get("/v1/event-types").Has("data", "[]")
 		acme.Get("/v1/event-types?include_archived=true").Has("data.*.archived", "true")
-		arauto.Call(422, "POST /api/v1/app/acme/endpoint", `{"url":"http://127.0.0.1:1/","filterTypes":["a"]}`).Has("detail.0.loc.1", "filterTypes")
+		arauto.Call(422, "POST /api/v1/app/acme/endpoint", `{"url":"http://127.0.0.1:1/","filterTypes":["a"]}`).
+			Has("detail.0.loc.1", "filterTypes")
 	})
 }
 
@@ -89,12 +97,13 @@ func TestSvixsProfileDisablesAnEndpointThatHasFailedForTooLongAndNotOneThatIsGon
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
 		receiver := testbed.NewReceiver(t)
 		receiver.Answer(410)
-		arauto := testbed.Start(t, database, func(settings *server.Settings) {
+		arauto := startServer(t, database, func(settings *server.Settings) {
 			settings.Profiles["svix"] = profile.Spec{RetrySchedule: &[]string{}}
 			settings.Profiles["hasty"] = profile.Spec{Extends: new("svix"), DisableAfter: new("1ms")}
 		})
 		acme := arauto.NewOrg("acme")
-		patient, hasty := acme.NewWebhook(receiver.URL, `"profile":"svix"`), acme.NewWebhook("http://127.0.0.1:1/", `"profile":"hasty"`)
+		patient := acme.NewWebhook(receiver.URL, `"profile":"svix"`)
+		hasty := acme.NewWebhook("http://127.0.0.1:1/", `"profile":"hasty"`)
 		testbed.Eventually(t, "it is disabled", func() bool {
 			acme.Publish("a")
 			return acme.Get(hasty.Path).Field("status_reason") == "failing_too_long"
@@ -106,7 +115,7 @@ func TestSvixsProfileDisablesAnEndpointThatHasFailedForTooLongAndNotOneThatIsGon
 }
 
 func TestReplayingWhatWasMissedTwiceUnderOneKeyGivesTheFirstCount(t *testing.T) {
-	arauto := testbed.Start(t, testdb.SQLite(t))
+	arauto := startServer(t, testdb.SQLite(t))
 	acme := arauto.NewOrg("acme")
 	acme.Publish("a", "b")
 	replay := "POST /api/v1/app/acme/endpoint/" + acme.NewWebhook(testbed.NewReceiver(t).URL).ID + "/replay-missing"
@@ -118,20 +127,25 @@ func TestReplayingWhatWasMissedTwiceUnderOneKeyGivesTheFirstCount(t *testing.T) 
 }
 
 func TestAMessageIsFoundByItsEventID(t *testing.T) {
-	arauto := testbed.Start(t, testdb.SQLite(t))
+	arauto := startServer(t, testdb.SQLite(t))
 	acme := arauto.NewOrg("acme")
-	id := arauto.Call(202, "POST /api/v1/app/acme/msg", `{"eventType":"a","eventId":"order-1042","payload":{}}`).Field("id")
+	id := arauto.Call(202, "POST /api/v1/app/acme/msg", `{"eventType":"a","eventId":"order-1042","payload":{}}`).
+		Field("id")
 	acme.Get("/v1/events?id=order-1042").Has("data.*.id", id)
 	expect.Contains(t, acme.Get("/v1/events/order-1042").Body, id)
-	acme.Call(202, "POST /v1/jobs", `{"action":"erase","filter":{"event_id":"order-1042"}}`).Has("matched", "1", "filter.event_id", id)
+	acme.Call(202, "POST /v1/jobs", `{"action":"erase","filter":{"event_id":"order-1042"}}`).
+		Has("matched", "1", "filter.event_id", id)
 	arauto.Call(422, "POST /api/v1/app/acme/msg", `{"eventType":"a","payload":{},"payloadRetentionPeriod":365}`)
 }
 
 func TestSavingATypeInSvixsStyleKeepsWhatThatStyleCannotSay(t *testing.T) {
-	arauto := testbed.Start(t, testdb.SQLite(t))
-	before := arauto.Call(200, "PUT /v1/event-types/a", `{"schema":{"type":"string"},"versions":{"old":{"schema":{"type":"object","title":"Old"},"example":{}},"bare":{"example":1}}}`)
-	arauto.Call(200, "PUT /api/v1/event-type/a", `{"description":"New","schemas":{"old":{"title":"Old","type":"object"}}}`)
-	arauto.Get("/v1/event-types/a").Has("description", "New", "schema", before.Field("schema"), "versions", before.Field("versions"))
+	arauto := startServer(t, testdb.SQLite(t))
+	before := arauto.Call(200, "PUT /v1/event-types/a",
+		`{"schema":{"type":"string"},"versions":{"old":{"schema":{"type":"object","title":"Old"},"example":{}},"bare":{"example":1}}}`)
+	arauto.Call(200, "PUT /api/v1/event-type/a",
+		`{"description":"New","schemas":{"old":{"title":"Old","type":"object"}}}`)
+	arauto.Get("/v1/event-types/a").
+		Has("description", "New", "schema", before.Field("schema"), "versions", before.Field("versions"))
 	arauto.Call(200, "PUT /api/v1/event-type/a", `{"description":"New","schemas":{"old":{"type":"object"}}}`)
 	arauto.Get("/v1/event-types/a").Has("versions.old.example", "{}", "versions.bare.example", "1")
 
@@ -142,7 +156,7 @@ func TestSavingATypeInSvixsStyleKeepsWhatThatStyleCannotSay(t *testing.T) {
 
 func TestExpiringWithADelayEndsAnUnopenedLinkAtOnce(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto := testbed.Start(t, database)
+		arauto := startServer(t, database)
 		arauto.NewOrg("acme")
 		access := arauto.Call(200, "POST /api/v1/auth/app-portal-access/acme", "{}")
 		arauto.Call(204, "POST /api/v1/auth/app/acme/expire-all", `{"expiry":7200}`)
@@ -153,9 +167,11 @@ func TestExpiringWithADelayEndsAnUnopenedLinkAtOnce(t *testing.T) {
 
 func TestDeliveriesWithTooManyAttemptsHinderNoOtherOfTheirEvent(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto, address := testbed.Start(t, database), testbed.NewReceiver(t).URL
+		arauto := startServer(t, database)
+		address := testbed.NewReceiver(t).URL
 		acme := arauto.NewOrg("acme")
-		healthy, worn := acme.NewWebhook(address), acme.NewWebhook(address)
+		healthy := acme.NewWebhook(address)
+		worn := acme.NewWebhook(address)
 		acme.NewWebhook(address)
 		id := acme.Publish("a")
 		acme.Await("/v1/webhooks", "data.*.pending_count", "0 0 0")
@@ -163,7 +179,8 @@ func TestDeliveriesWithTooManyAttemptsHinderNoOtherOfTheirEvent(t *testing.T) {
 
 		message := "/api/v1/app/acme/msg/" + id
 		arauto.Get(message+"/endpoint").Has("data.#", "3")
-		attempt := arauto.Get("/api/v1/app/acme/attempt/msg/"+id+"?endpoint_id="+healthy.ID).Has("data.*.endpointId", healthy.ID).Field("data.0.id")
+		attempt := arauto.Get("/api/v1/app/acme/attempt/msg/"+id+"?endpoint_id="+healthy.ID).
+			Has("data.*.endpointId", healthy.ID).Field("data.0.id")
 		arauto.Call(204, "DELETE "+message+"/attempt/"+attempt+"/content")
 		expect.Contains(t, arauto.Call(422, "POST "+message+"/endpoint/"+worn.ID+"/resend").Body, "1000 attempts")
 		acme.Call(202, "POST /api/v1/events/"+id+"/redeliver", "{}").Has("data.*.queued", "true false false")

@@ -29,13 +29,16 @@ func secondPage(t *testing.T, caller *testbed.Caller, list string) func() {
 
 func TestASvixIteratorWorksAfterItsItemIsGone(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto, receiver := testbed.Start(t, database), testbed.NewReceiver(t)
+		arauto := startServer(t, database)
+		receiver := testbed.NewReceiver(t)
 		arauto.NewOrg("imported")
 		database.Exec(t, "UPDATE orgs SET imported_id = 'app_1srOrx2ZWZBpBUvZwXKQmoEYga2'")
 		acme := arauto.NewOrg("acme")
 		const app = "/api/v1/app/acme"
-		kept, deleted := acme.NewWebhook(receiver.URL), acme.NewWebhook(receiver.URL)
-		older, newer := acme.Publish("a"), acme.Publish("b")
+		kept := acme.NewWebhook(receiver.URL)
+		deleted := acme.NewWebhook(receiver.URL)
+		older := acme.Publish("a")
+		newer := acme.Publish("b")
 		acme.Await("/v1/webhooks", "data.*.pending_count", "0 0")
 
 		applications := secondPage(t, arauto.Caller, "/api/v1/app")
@@ -60,7 +63,7 @@ func TestASvixIteratorWorksAfterItsItemIsGone(t *testing.T) {
 			secondPage(t, acme, app+"/attempt/endpoint/"+kept.ID),
 			secondPage(t, acme, app+"/msg"),
 		}
-		// Retention does this, to the oldest first. A reader who pages backwards meets that.
+		// Retention deletes the oldest items first, so a client that pages backwards meets this case.
 		database.Exec(t, "DELETE FROM deliveries WHERE event_ref = (SELECT ref FROM events WHERE id = '"+newer+"')")
 		database.Exec(t, "DELETE FROM events WHERE id = '"+newer+"'")
 		for _, check := range checks {

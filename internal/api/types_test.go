@@ -9,9 +9,11 @@ import (
 
 func TestATypeKeepsItsSlashesAndColons(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto, receiver := testbed.Start(t, database), testbed.NewReceiver(t)
+		arauto := startServer(t, database)
+		receiver := testbed.NewReceiver(t)
 		acme := arauto.NewOrg("acme")
-		arauto.Call(200, "PUT /v1/event-types/orders%2Fcreate", `{"description":"An order was made."}`).Has("name", "orders/create")
+		arauto.Call(200, "PUT /v1/event-types/orders%2Fcreate", `{"description":"An order was made."}`).
+			Has("name", "orders/create")
 		id := acme.Call(201, "POST /v1/webhooks", `{"url":"`+receiver.URL+`","events":["orders/*","*:paid"]}`).Field("id")
 		acme.Publish("orders/create", "orders.create", "invoice:paid", "invoice.line:paid", "invoice:void")
 

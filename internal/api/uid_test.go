@@ -10,11 +10,14 @@ import (
 
 func TestAUIDOrAnEventIDWorksWhereverAnIDDoes(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		operator, receiver := testbed.Start(t, database), testbed.NewReceiver(t)
+		operator := startServer(t, database)
+		receiver := testbed.NewReceiver(t)
 		acme := operator.NewOrg("acme")
 		webhook := acme.NewWebhook(receiver.URL, `"uid":"main.hook"`)
 		publish := func(eventID string) string {
-			return operator.Call(202, "POST /api/v1/app/acme/msg", `{"eventType":"a","eventId":"`+eventID+`","payload":{"n":1}}`).Field("id")
+			return operator.Call(202, "POST /api/v1/app/acme/msg",
+				`{"eventType":"a","eventId":"`+eventID+`","payload":{"n":1}}`).
+				Field("id")
 		}
 		id := publish("order.1")
 		delivery := acme.Await("/v1/webhooks/main.hook/deliveries", "data.0.status", "succeeded").Field("data.0.id")
@@ -29,7 +32,8 @@ func TestAUIDOrAnEventIDWorksWhereverAnIDDoes(t *testing.T) {
 		acme.Call(202, "POST /api/v1/events/order.1/redeliver", `{"webhookId":"main.hook"}`)
 		acme.Call(200, "POST /v1/webhooks/main.hook/rotate-secret")
 		acme.Get("/v1/audit?limit=1").Has("data.0.target.id", webhook.ID)
-		acme.Call(202, "POST /v1/jobs", `{"action":"cancel","filter":{"webhook_id":"main.hook"}}`).Has("filter.webhook_id", webhook.ID)
+		acme.Call(202, "POST /v1/jobs", `{"action":"cancel","filter":{"webhook_id":"main.hook"}}`).
+			Has("filter.webhook_id", webhook.ID)
 
 		acme.Call(204, "DELETE /v1/events/order.1/data")
 		acme.Get("/v1/events/order.1").Has("erased", "true")
@@ -42,7 +46,8 @@ func TestAUIDOrAnEventIDWorksWhereverAnIDDoes(t *testing.T) {
 }
 
 func TestSvixIsToldWhenAStoppedEndpointWouldNeverGetAMessage(t *testing.T) {
-	operator, receiver := testbed.Start(t, testdb.SQLite(t)), testbed.NewReceiver(t)
+	operator := startServer(t, testdb.SQLite(t))
+	receiver := testbed.NewReceiver(t)
 	acme := operator.NewOrg("acme")
 	webhook := acme.NewWebhook(receiver.URL)
 	id := acme.Publish("a")

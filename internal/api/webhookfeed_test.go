@@ -2,7 +2,6 @@ package api_test
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -12,21 +11,10 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
 
-// readWholeFeed follows a feed to its end, and returns the ids and the number of pages.
-func readWholeFeed(reader *testbed.Caller, feed string) (ids string, pages int) {
-	var found []string
-	for cursor, hasMore := "", true; hasMore; pages++ {
-		page := reader.Get(feed + "&cursor=" + cursor)
-		found = append(found, strings.Fields(page.Field("data.*.id"))...)
-		cursor = page.Field("next_cursor")
-		hasMore = page.Field("has_more") == "true"
-	}
-	return strings.Join(found, " "), pages
-}
-
 func TestAWebhooksFeedHasOnlyWhatItWasOwedOrMissed(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		acme, receiver := testbed.Start(t, database).NewOrg("acme"), testbed.NewReceiver(t)
+		acme := startServer(t, database).NewOrg("acme")
+		receiver := testbed.NewReceiver(t)
 		publish := func(id, eventType, channel, total string) {
 			acme.Call(202, "POST /v1/events", fmt.Sprintf(`{"id":%q,"type":%q,"channels":[%q],`, id, eventType, channel),
 				`"data":{"total":500},"data_by_version":{"old":{"total":`, total, "}}}")
@@ -49,15 +37,17 @@ func TestAWebhooksFeedHasOnlyWhatItWasOwedOrMissed(t *testing.T) {
 		acme.Await(webhook.Path, "pending_count", "0")
 		acme.Call(200, "POST "+webhook.Path+"/pause")
 		publish("cancelled", "order.paid", "north", "101")
-		acme.Call(200, "POST "+webhook.Path+"/deliveries/"+acme.Get(webhook.Path+"/deliveries").Field("data.0.id")+"/cancel")
+		acme.Call(200,
+			"POST "+webhook.Path+"/deliveries/"+acme.Get(webhook.Path+"/deliveries").Field("data.0.id")+"/cancel")
 		publishEachKind("paused")
 		acme.Call(200, "PATCH /api"+webhook.Path, `{"status":"disabled"}`)
 		publishEachKind("disabled")
 
 		const want = "delivered paused-wanted disabled-wanted"
-		reader, feed := acme.NewKey("admin", "events:read"), "/v1/webhook-events?webhook_id="+webhook.ID
+		reader := acme.NewKey("admin", "events:read")
+		feed := "/v1/webhook-events?webhook_id=" + webhook.ID
 		reader.Get(feed).Has("data.*.id", want, "data.*.data.total", "101 101 101", "data.*.api_version", "old old old")
-		oneByOne, _ := readWholeFeed(reader, feed+"&limit=1")
+		oneByOne, _ := readAllPages(reader, feed+"&limit=1", "id")
 		expect.Equal(t, oneByOne, want)
 		reader.Get(feed+"&type=invoice.*").Has("data", "[]")
 		reader.Get("/v1/webhook-events?webhook_id="+other.ID).
@@ -71,7 +61,8 @@ func TestAWebhooksFeedHasOnlyWhatItWasOwedOrMissed(t *testing.T) {
 
 func TestAWebhooksFeedNeverGuessesTheWebhook(t *testing.T) {
 	t.Parallel()
-	arauto, receiver := testbed.Start(t, testdb.SQLite(t)), testbed.NewReceiver(t)
+	arauto := startServer(t, testdb.SQLite(t))
+	receiver := testbed.NewReceiver(t)
 	acme := arauto.NewOrg("acme")
 	foreign := arauto.NewOrg("other").NewWebhook(receiver.URL)
 	const feed = "GET /v1/webhook-events?"
@@ -89,8 +80,9 @@ func TestAWebhooksFeedNeverGuessesTheWebhook(t *testing.T) {
 }
 
 func TestAWebhooksFeedWaitsOutAHold(t *testing.T) {
+	skipIfShort(t)
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto := testbed.Start(t, database)
+		arauto := startServer(t, database)
 		acme := arauto.NewOrg("acme")
 		feed := "/v1/webhook-events?webhook_id=" + acme.NewWebhook(testbed.NewReceiver(t).URL).ID
 		acme.Publish("before")
@@ -115,7 +107,7 @@ func TestAWebhooksFeedWaitsOutAHold(t *testing.T) {
 
 func TestAWebhooksFeedReadsPastOtherEventsInBoundedPages(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		acme := testbed.Start(t, database).NewOrg("acme")
+		acme := startServer(t, database).NewOrg("acme")
 		feed := "/v1/webhook-events?webhook_id=" + acme.NewWebhook(testbed.NewReceiver(t).URL, `"events":["rare"]`).ID
 		publishAll(acme, 5200, func(i int) string {
 			if i == 700 || i == 5100 {
@@ -123,15 +115,16 @@ func TestAWebhooksFeedReadsPastOtherEventsInBoundedPages(t *testing.T) {
 			}
 			return `{"type":"common","data":1}`
 		})
-		ids, pages := readWholeFeed(acme, feed)
+		ids, pages := readAllPages(acme, feed, "id")
 		expect.Equal(t, ids, "e700 e5100")
 		expect.Equal(t, pages, 2)
 	})
 }
 
 func TestAWebhooksCursorExpiresInsteadOfSkipping(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
-	arauto := testbed.Start(t, testdb.SQLite(t), func(s *server.Settings) { s.Retention = time.Second })
+	arauto := startServer(t, testdb.SQLite(t), func(s *server.Settings) { s.Retention = time.Second })
 	acme := arauto.NewOrg("acme")
 	feed := "/v1/webhook-events?webhook_id=" + acme.NewWebhook(testbed.NewReceiver(t).URL).ID
 	arauto.Call(200, "PUT /v1/hold")

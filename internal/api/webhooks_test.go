@@ -28,9 +28,12 @@ func verifyStandard(t *testing.T, secret string, request *testbed.Request) error
 
 func TestADeliveryHasTheSursaFormat(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		acme, receiver := testbed.Start(t, database).NewOrg("acme"), testbed.NewReceiver(t)
+		acme := startServer(t, database).NewOrg("acme")
+		receiver := testbed.NewReceiver(t)
 		webhook := acme.NewWebhook(receiver.URL+"/a%2Fb?x=%20&y", `"next_sequence":1042`)
-		expect.Equal(t, regexp.MustCompile(`^whk_[0-9a-f]{32} whsec_[A-Za-z0-9]{48}$`).MatchString(webhook.ID+" "+webhook.Secret), true)
+		expect.Equal(t,
+			regexp.MustCompile(`^whk_[0-9a-f]{32} whsec_[A-Za-z0-9]{48}$`).MatchString(webhook.ID+" "+webhook.Secret),
+			true)
 		const event = `{"type":"card.verified","created_at":"2026-10-05T07:00:00.5-03:00","api_version":"1.60.0","object":{"type":"card","id":"c1"},"data":{"card":{"id":"c1"}}}`
 		id := acme.Call(202, "POST /v1/events", event).Field("id")
 
@@ -39,10 +42,18 @@ func TestADeliveryHasTheSursaFormat(t *testing.T) {
 			`"object":{"type":"card","id":"c1"},"payload":"full","data":{"card":{"id":"c1"}},"test":false}`
 		expect.Equal(t, got.Method+" "+got.URI+" "+string(got.Body), "POST /a%2Fb?x=%20&y "+body)
 		log := acme.Await(webhook.Path+"/deliveries", "data.0.status", "succeeded").
-			Has("data.0.event_id", id, "data.0.sequence", "1042", "data.0.next_attempt_at", "null", "data.0.attempts.*.status_code", "204", "data.0.payload", "-")
+			Has("data.0.event_id", id, "data.0.sequence", "1042", "data.0.next_attempt_at", "null",
+				"data.0.attempts.*.status_code", "204", "data.0.payload", "-")
 		for name, want := range map[string]string{
-			"Content-Type": "application/json", "webhook-id": id, "X-KB-Event-Id": id, "X-KB-Event": "card.verified",
-			"X-KB-Delivery": log.Field("data.0.id"), "X-KB-Attempt": "1", "X-KB-Sequence": "1042", "Idempotency-Key": "", "Accept-Encoding": "",
+			"Content-Type":    "application/json",
+			"webhook-id":      id,
+			"X-KB-Event-Id":   id,
+			"X-KB-Event":      "card.verified",
+			"X-KB-Delivery":   log.Field("data.0.id"),
+			"X-KB-Attempt":    "1",
+			"X-KB-Sequence":   "1042",
+			"Idempotency-Key": "",
+			"Accept-Encoding": "",
 		} {
 			expect.Equal(t, name+": "+got.Header.Get(name), name+": "+want)
 		}
@@ -64,13 +75,14 @@ func TestADeliveryHasTheSursaFormat(t *testing.T) {
 
 func TestRotation(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		acme, receiver := testbed.Start(t, database).NewOrg("acme"), testbed.NewReceiver(t)
+		acme := startServer(t, database).NewOrg("acme")
+		receiver := testbed.NewReceiver(t)
 		webhook := acme.NewWebhook(receiver.URL)
 		secrets := []string{webhook.Secret}
 		rotate := func(body string) *testbed.Answer {
-			answer := acme.Call(200, "POST "+webhook.Path+"/rotate-secret", body)
-			secrets = append(secrets, answer.Field("secret"))
-			return answer
+			response := acme.Call(200, "POST "+webhook.Path+"/rotate-secret", body)
+			secrets = append(secrets, response.Field("secret"))
+			return response
 		}
 		signing := func(want ...int) {
 			t.Helper()
@@ -92,7 +104,8 @@ func TestRotation(t *testing.T) {
 		acme.Call(409, "POST "+webhook.Path+"/rotate-secret").Has("code", "too_many_secrets")
 		acme.Call(422, "POST "+webhook.Path+"/rotate-secret", `{"overlap_hours":169}`).Has("field", "overlap_hours")
 		signing(0, 1, 2, 3, 4, 5)
-		acme.Call(200, "POST "+webhook.Path+"/revoke-previous-secret").Has("previous_secret_expires_at", "null", "secret", "")
+		acme.Call(200, "POST "+webhook.Path+"/revoke-previous-secret").
+			Has("previous_secret_expires_at", "null", "secret", "")
 		signing(5)
 		rotate("")
 		rotate(`{"overlap_hours":0}`).Has("previous_secret_expires_at", "null")
@@ -101,7 +114,8 @@ func TestRotation(t *testing.T) {
 }
 
 func TestASecretThatIsNotBase64GetsOnlyTheProfilesOwnSignature(t *testing.T) {
-	acme, receiver := testbed.Start(t, testdb.SQLite(t)).NewOrg("acme"), testbed.NewReceiver(t)
+	acme := startServer(t, testdb.SQLite(t)).NewOrg("acme")
+	receiver := testbed.NewReceiver(t)
 	webhook := acme.NewWebhook(receiver.URL, `"secret":"correct horse battery!"`)
 	acme.Publish("a")
 	got := receiver.Next()
@@ -111,7 +125,8 @@ func TestASecretThatIsNotBase64GetsOnlyTheProfilesOwnSignature(t *testing.T) {
 
 func TestATestSendChangesNothingAndIsLimited(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		acme, receiver := testbed.Start(t, database).NewOrg("acme"), testbed.NewReceiver(t)
+		acme := startServer(t, database).NewOrg("acme")
+		receiver := testbed.NewReceiver(t)
 		webhook := acme.NewWebhook(receiver.URL)
 		before := acme.Call(200, "POST "+webhook.Path+"/pause").Has("status", "paused", "status_reason", "manual")
 
@@ -121,7 +136,8 @@ func TestATestSendChangesNothingAndIsLimited(t *testing.T) {
 		expect.NoError(t, verifyStandard(t, webhook.Secret, got))
 		receiver.Handle(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "bye", http.StatusGone) })
 		for range 9 {
-			acme.Call(200, "POST "+webhook.Path+"/test").Has("success", "false", "status_code", "410", "response_body", "bye\n")
+			acme.Call(200, "POST "+webhook.Path+"/test").
+				Has("success", "false", "status_code", "410", "response_body", "bye\n")
 		}
 		expect.Equal(t, acme.Call(429, "POST "+webhook.Path+"/test").Header.Get("Retry-After") != "", true)
 		expect.Equal(t, acme.Get(webhook.Path).Body, before.Body)
@@ -131,14 +147,16 @@ func TestATestSendChangesNothingAndIsLimited(t *testing.T) {
 
 func TestCredentialsInAURLAreSentButNeverShown(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto, receiver := testbed.Start(t, database), testbed.NewReceiver(t)
+		arauto := startServer(t, database)
+		receiver := testbed.NewReceiver(t)
 		acme := arauto.NewOrg("acme")
 		receiver.Answer(500)
 		webhook := acme.NewWebhook(strings.Replace(receiver.URL, "//", "//ana:hunter%402@", 1))
 		masked := acme.Get(webhook.Path).Has("url", strings.Replace(receiver.URL, "//", "//***@", 1)).Field("url")
 		shown := acme.Call(200, "PATCH "+webhook.Path, `{"url":"`+masked+`"}`).Body
 		acme.Call(202, "POST /v1/events", `{"type":"a","data":"a private payload"}`)
-		expect.Equal(t, receiver.Next().Header.Get("Authorization"), "Basic "+base64.StdEncoding.EncodeToString([]byte("ana:hunter@2")))
+		expect.Equal(t, receiver.Next().Header.Get("Authorization"),
+			"Basic "+base64.StdEncoding.EncodeToString([]byte("ana:hunter@2")))
 
 		shown += acme.Await(webhook.Path+"/deliveries", "data.0.attempts.#", "1").Body
 		receiver.Close()
@@ -150,18 +168,19 @@ func TestCredentialsInAURLAreSentButNeverShown(t *testing.T) {
 	})
 }
 
-func TestAnOddAnswerIsRecordedAndListed(t *testing.T) {
+func TestAnOddResponseIsRecordedAndListed(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		acme, receiver := testbed.Start(t, database).NewOrg("acme"), testbed.NewReceiver(t)
+		acme := startServer(t, database).NewOrg("acme")
+		receiver := testbed.NewReceiver(t)
 		webhook := acme.NewWebhook(receiver.URL)
-		for answer, want := range map[string]string{
+		for response, want := range map[string]string{
 			"\x1f\x8b\x08\x00":              "\x1f\ufffd\x08\x00",
 			"a\x00b\xff":                    "a\x00b\ufffd",
 			"x" + strings.Repeat("é", 3000): "x" + strings.Repeat("é", 2047) + "\ufffd",
 		} {
 			receiver.Handle(func(w http.ResponseWriter, _ *http.Request) {
 				w.Header().Set("Content-Encoding", "gzip")
-				_, _ = io.WriteString(w, answer)
+				_, _ = io.WriteString(w, response)
 			})
 			acme.Await(webhook.Path+"/deliveries?event_id="+acme.Publish("a"), "data.*.status", "succeeded").
 				Has("data.0.attempts.0.status_code", "200", "data.0.attempts.0.response_body", want)
@@ -171,7 +190,8 @@ func TestAnOddAnswerIsRecordedAndListed(t *testing.T) {
 
 func TestAFailingWebhookIsPausedAndThenResumedInOrder(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto, receiver := testbed.Start(t, database, testbed.RetryAfter("sursa", "1ms", "1ms", "1ms")), testbed.NewReceiver(t)
+		arauto := startServer(t, database, testbed.RetryAfter("sursa", "1ms", "1ms", "1ms"))
+		receiver := testbed.NewReceiver(t)
 		acme := arauto.NewOrg("acme")
 		receiver.Answer(500)
 		webhook := acme.NewWebhook(receiver.URL)
@@ -179,18 +199,22 @@ func TestAFailingWebhookIsPausedAndThenResumedInOrder(t *testing.T) {
 		acme.Publish("a", "b", "c", "d")
 
 		acme.Await(webhook.Path, "status", "paused").
-			Has("status_reason", "consecutive_failures", "pending_count", "2", "last_error", "HTTP 500 Internal Server Error", "last_success_at", "null")
+			Has("status_reason", "consecutive_failures", "pending_count", "2",
+				"last_error", "HTTP 500 Internal Server Error", "last_success_at", "null")
 		expect.Equal(t, strings.Join(receiver.Collect(10, "type"), ""), "aaaabbbbcc")
 		arauto.Get("/v1/webhooks").Has("data.#", "2")
 		arauto.Get("/v1/webhooks?failing=true").Has("data.*.id", webhook.ID)
 		arauto.Get("/v1/webhooks?status=enabled&failing=false").Has("data.*.org_id", "2")
-		exhausted := acme.Get(webhook.Path+"/deliveries?status=exhausted").Has("data.*.event_type", "b a", "data.0.attempts.*.number", "1 2 3 4")
-		acme.Call(409, "POST "+webhook.Path+"/deliveries/"+exhausted.Field("data.0.id")+"/redeliver").Has("code", "webhook_stopped")
+		exhausted := acme.Get(webhook.Path+"/deliveries?status=exhausted").
+			Has("data.*.event_type", "b a", "data.0.attempts.*.number", "1 2 3 4")
+		acme.Call(409, "POST "+webhook.Path+"/deliveries/"+exhausted.Field("data.0.id")+"/redeliver").
+			Has("code", "webhook_stopped")
 		acme.Call(409, "PATCH "+webhook.Path, `{"ordering":"none"}`).Has("code", "deliveries_pending")
 
 		acme.Publish("e")
 		receiver.Answer(200)
-		acme.Call(200, "POST "+webhook.Path+"/resume", `{"recover":true}`).Has("status", "enabled", "status_reason", "null")
+		acme.Call(200, "POST "+webhook.Path+"/resume", `{"recover":true}`).
+			Has("status", "enabled", "status_reason", "null")
 		expect.Equal(t, strings.Join(receiver.Collect(5, "sequence"), ""), "12345")
 		acme.Await(webhook.Path, "pending_count", "0").Has("last_error", "null", "oldest_pending_at", "null")
 		page := acme.Get(webhook.Path+"/deliveries?status=succeeded&limit=3").Has("data.*.sequence", "5 4 3")
@@ -202,7 +226,8 @@ func TestGoneDisablesAndRecoverFillsTheGap(t *testing.T) {
 	for _, ordering := range []string{"strict", "per_object"} {
 		t.Run(ordering, func(t *testing.T) {
 			testdb.Each(t, func(t *testing.T, database testdb.Database) {
-				acme, receiver := testbed.Start(t, database, testbed.RetryAfter("sursa")).NewOrg("acme"), testbed.NewReceiver(t)
+				acme := startServer(t, database, testbed.RetryAfter("sursa")).NewOrg("acme")
+				receiver := testbed.NewReceiver(t)
 				webhook := acme.NewWebhook(receiver.URL, `"events":["on.*"],"ordering":"`+ordering+`"`)
 				receiver.Answer(500)
 				acme.Publish("on.exhausted")
@@ -216,9 +241,13 @@ func TestGoneDisablesAndRecoverFillsTheGap(t *testing.T) {
 
 				recovering := "POST " + webhook.Path + "/recover"
 				acme.Call(422, recovering, `{}`).Has("field", "since")
-				acme.Call(202, recovering, `{"since":"2000-01-01T00:00:00Z","until":"2001-01-01T00:00:00Z","include_missed":true}`).Has("recovered", "0", "missed", "0")
-				acme.Call(202, recovering, `{"since":"2000-01-01T00:00:00Z","include_missed":true}`).Has("recovered", "1", "missed", "1", "has_more", "false")
-				acme.Call(202, recovering, `{"since":"2000-01-01T00:00:00Z","include_missed":true}`).Has("recovered", "0", "missed", "0")
+				acme.Call(202, recovering,
+					`{"since":"2000-01-01T00:00:00Z","until":"2001-01-01T00:00:00Z","include_missed":true}`).
+					Has("recovered", "0", "missed", "0")
+				acme.Call(202, recovering, `{"since":"2000-01-01T00:00:00Z","include_missed":true}`).
+					Has("recovered", "1", "missed", "1", "has_more", "false")
+				acme.Call(202, recovering, `{"since":"2000-01-01T00:00:00Z","include_missed":true}`).
+					Has("recovered", "0", "missed", "0")
 				receiver.Answer(200)
 				acme.Call(200, "POST "+webhook.Path+"/resume")
 				expect.Equal(t, receiver.Collect(3, "type"), []string{"on.exhausted", "on.kept", "on.missed"})
@@ -229,7 +258,8 @@ func TestGoneDisablesAndRecoverFillsTheGap(t *testing.T) {
 
 func TestRedeliver(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		acme, receiver := testbed.Start(t, database).NewOrg("acme"), testbed.NewReceiver(t)
+		acme := startServer(t, database).NewOrg("acme")
+		receiver := testbed.NewReceiver(t)
 		webhook := acme.NewWebhook(receiver.URL)
 		acme.Publish("done")
 		receiver.Next()
@@ -237,13 +267,18 @@ func TestRedeliver(t *testing.T) {
 		acme.Publish("head", "behind")
 		receiver.Next()
 		ids := strings.Fields(acme.Await(webhook.Path+"/deliveries", "data.*.attempts.#", "0 1 1").Field("data.*.id"))
-		behind, head, done := webhook.Path+"/deliveries/"+ids[0], webhook.Path+"/deliveries/"+ids[1], webhook.Path+"/deliveries/"+ids[2]
+		behind := webhook.Path + "/deliveries/" + ids[0]
+		head := webhook.Path + "/deliveries/" + ids[1]
+		done := webhook.Path + "/deliveries/" + ids[2]
 
 		acme.Call(409, "POST "+behind+"/redeliver").Has("code", "behind_lane_head")
 		acme.Call(202, "POST "+done+"/redeliver")
 		again := receiver.Next()
-		expect.Equal(t, []string{again.Header.Get("X-KB-Delivery"), again.Field("sequence"), again.Header.Get("X-KB-Attempt")}, []string{ids[2], "1", "2"})
-		acme.Await(done, "attempts.*.status_code", "204 500").Has("status", "succeeded", "attempts.*.manual", "false true")
+		expect.Equal(t,
+			[]string{again.Header.Get("X-KB-Delivery"), again.Field("sequence"), again.Header.Get("X-KB-Attempt")},
+			[]string{ids[2], "1", "2"})
+		acme.Await(done, "attempts.*.status_code", "204 500").
+			Has("status", "succeeded", "attempts.*.manual", "false true")
 
 		receiver.Answer(200)
 		acme.Call(202, "POST "+head+"/redeliver")
@@ -252,8 +287,10 @@ func TestRedeliver(t *testing.T) {
 }
 
 func TestAnAbandonedWebhooksDeliveriesAreCancelledAndCanBeRecovered(t *testing.T) {
+	skipIfShort(t)
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		acme, receiver := testbed.Start(t, database, func(s *server.Settings) { s.AbandonAfter = 2 * time.Second }).NewOrg("acme"), testbed.NewReceiver(t)
+		acme := startServer(t, database, func(s *server.Settings) { s.AbandonAfter = 2 * time.Second }).NewOrg("acme")
+		receiver := testbed.NewReceiver(t)
 		webhook := acme.NewWebhook(receiver.URL)
 		acme.Call(200, "POST "+webhook.Path+"/pause")
 		acme.Publish("a", "b")
@@ -268,9 +305,11 @@ func TestAnAbandonedWebhooksDeliveriesAreCancelledAndCanBeRecovered(t *testing.T
 
 func TestACleanStopRecordsTheAttemptInFlight(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		arauto, receiver := testbed.Start(t, database), testbed.NewReceiver(t)
+		arauto := startServer(t, database)
+		receiver := testbed.NewReceiver(t)
 		acme := arauto.NewOrg("acme")
-		webhook, release := acme.NewWebhook(receiver.URL), make(chan struct{})
+		webhook := acme.NewWebhook(receiver.URL)
+		release := make(chan struct{})
 		receiver.Handle(func(http.ResponseWriter, *http.Request) { <-release })
 		acme.Publish("in.flight", "waiting")
 		receiver.Next()
@@ -283,8 +322,9 @@ func TestACleanStopRecordsTheAttemptInFlight(t *testing.T) {
 		close(release)
 		arauto.Stop()
 
-		restarted := acme.At(testbed.Start(t, database).URL)
+		restarted := acme.At(startServer(t, database).URL)
 		expect.Equal(t, receiver.Next().Field("type"), "waiting")
-		restarted.Await(webhook.Path+"/deliveries", "data.*.status", "succeeded succeeded").Has("data.*.attempts.#", "1 1")
+		restarted.Await(webhook.Path+"/deliveries", "data.*.status", "succeeded succeeded").
+			Has("data.*.attempts.#", "1 1")
 	})
 }
