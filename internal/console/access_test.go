@@ -86,7 +86,7 @@ func TestASessionSeesAndChangesOnlyWhatItMay(t *testing.T) {
 		t.Run("no session", func(t *testing.T) {
 			nobody := newBrowser(t, s.arauto.URL)
 			for _, form := range s.managerForms() {
-				expect.Equal(t, nobody.open("POST "+form, validForm()...).path, "/console/sign-in")
+				expect.Contains(t, nobody.expect(403, "POST "+form, validForm()...).text, keyInput, "Nothing was saved")
 			}
 		})
 

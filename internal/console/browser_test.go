@@ -35,8 +35,11 @@ type browser struct {
 // page is a response, after all redirects.
 type page struct {
 	status int
-	path   string
-	// text is the HTML with its entities unescaped.
+	// address is the page's path and query as the browser has them. It includes the tab of a customer's session.
+	address string
+	// path is the address without its tab.
+	path string
+	// text is the HTML with its entities unescaped, and with no tab in its links.
 	text string
 }
 
@@ -70,6 +73,7 @@ func signInByKey(t *testing.T, caller *testbed.Caller) *browser {
 
 var (
 	csrfField = regexp.MustCompile(`name="csrf" value="(\w+)"`)
+	tabInPath = regexp.MustCompile(`/tab/\w+`)
 	messageID = regexp.MustCompile(`\b(console|alert)\.\w+\.\w+`)
 )
 
@@ -90,9 +94,10 @@ func (b *browser) open(route string, fields ...string) page {
 		b.t.Errorf("%s shows %s, which is in no message file", route, id)
 	}
 	return page{
-		status: response.StatusCode,
-		path:   response.Request.URL.RequestURI(),
-		text:   html.UnescapeString(string(body)),
+		status:  response.StatusCode,
+		address: response.Request.URL.RequestURI(),
+		path:    tabInPath.ReplaceAllString(response.Request.URL.RequestURI(), ""),
+		text:    tabInPath.ReplaceAllString(html.UnescapeString(string(body)), ""),
 	}
 }
 

@@ -4,7 +4,7 @@
 // A request goes through these files:
 //
 //   - routes.go chooses an [action].
-//   - visit.go parses the request, and session.go finds the caller.
+//   - visit.go parses the request, and session.go finds the caller, with the help of tabs.go.
 //   - page_NAME.go has the action, and the type of the data that the template pages/NAME.html shows.
 //   - render.go puts that template into the layout. The layout and other shared templates are in parts/.
 //
@@ -77,7 +77,8 @@ func New(options Options) http.Handler {
 	return withSecurityHeaders(protection.Handler(mux), c.Brand.frameOrigins)
 }
 
-func rejectCrossOrigin(*visit) error {
+func rejectCrossOrigin(v *visit) error {
+	v.request.PostForm = nil // The error page must not show another site's text as something that the visitor typed.
 	return hook.Errorf(hook.CodeForbidden, "the form is from another site")
 }
 

@@ -9,10 +9,10 @@ import (
 const (
 	// operatorCookie holds the token of the operator's session.
 	operatorCookie = "arauto_session"
-	// orgCookie holds the token of a customer's session. Its path is the org's, so that two tabs can be in two orgs.
-	orgCookie = "arauto_org"
-	// supersededCookie is set with orgCookie. It identifies the operator's session that the browser had at that time.
-	supersededCookie = "arauto_superseded"
+	// browserCookiePrefix starts the name of the cookie that holds the browser's secret. See tabs.go.
+	browserCookiePrefix = "arauto_browser_"
+	// latestTabCookie holds the tab's id of the latest session in an org. Its path is the org's.
+	latestTabCookie = "arauto_tab"
 	// latestOrgCookie holds the org's id from the latest sign-in, or 0 if that was the operator's.
 	latestOrgCookie = "arauto_latest"
 	// returnCookie holds the address to return to after the next sign-in.

@@ -27,7 +27,9 @@ func (v *visit) showError(err error) {
 	}
 
 	if problem.Code == hook.CodeUnauthenticated {
-		_ = v.redirectToSignIn() // A redirect cannot fail.
+		if err := v.askToSignIn(); err != nil {
+			http.Error(v.w, internalErrorText, http.StatusInternalServerError)
+		}
 		return
 	}
 	if problem.RetryAfter > 0 {

@@ -36,11 +36,29 @@ func (v *visit) field(name string, choices ...string) field {
 
 // IsPassword reports whether the browser should hide what is typed into the input.
 func (f field) IsPassword() bool {
-	switch f.Name {
-	case "oauth2_client_secret", "kafka_password", "s3_secret_access_key", "sqs_secret_access_key":
+	return isPasswordInput(f.Name)
+}
+
+// IsSecret reports whether what is typed into the input must be kept nowhere but in the input.
+func (f field) IsSecret() bool {
+	return isSecretInput(f.Name)
+}
+
+func isPasswordInput(name string) bool {
+	switch name {
+	case "key", "oauth2_client_secret", "kafka_password", "s3_secret_access_key", "sqs_secret_access_key":
 		return true
 	default:
 		return false
+	}
+}
+
+func isSecretInput(name string) bool {
+	switch name {
+	case "headers", "tls_client_key", "rabbitmq_url", "s3_session_token", "sqs_session_token":
+		return true
+	default:
+		return isPasswordInput(name)
 	}
 }
 

@@ -8,12 +8,13 @@ import (
 type problemPage struct {
 	Message     string
 	BackAddress string
+	Typed       []typedValue
 }
 
 func (problemPage) templateName() string { return "problem" }
 
 func (v *visit) renderProblem(status int, text string) error {
-	return v.renderWithStatus(status, problemPage{Message: text, BackAddress: v.referrer()})
+	return v.renderWithStatus(status, problemPage{Message: text, BackAddress: v.referrer(), Typed: v.typedValues()})
 }
 
 func showNotFound(*visit) error {

@@ -7,18 +7,35 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// signInPage asks for an API key.
-type signInPage struct{}
+// signInPage says how to start a session.
+type signInPage struct {
+	// NeedsLink says that the visitor came by a portal link, and so has no API key.
+	NeedsLink bool
+	// HasEnded says that the page is shown in place of one whose session has ended.
+	HasEnded bool
+	// OtherSession is the address of the same page in another session of this browser, or "" if there is none.
+	OtherSession string
+	Typed        []typedValue
+}
 
 func (signInPage) templateName() string { return "sign-in" }
 
 func showSignIn(v *visit) error {
-	return v.render(signInPage{})
+	return v.render(signInPage{NeedsLink: v.form.Has("portal")})
+}
+
+func showEndedSession(v *visit) error {
+	page := signInPage{NeedsLink: v.cameByLink(), HasEnded: true, Typed: v.typedValues()}
+	// The visitor must choose another session, because its rights may differ.
+	if _, _, err := v.findCaller(v.sharedSessionTokens()); err == nil {
+		page.OtherSession = withoutTab(v.pageAddress())
+	}
+	return v.renderWithStatus(http.StatusForbidden, page)
 }
 
 func signIn(v *visit) error {
 	key := strings.TrimSpace(v.request.PostFormValue("key"))
-	session, err := v.Sessions.SignIn(v.ctx, key, v.clientAddress())
+	session, err := v.Sessions.SignIn(v.ctx, key, v.newTokenPrefix(byKey), v.clientAddress())
 	code := hook.CodeOf(err)
 	if code == hook.CodeUnauthenticated || code == hook.CodeForbidden || code == hook.CodeRateLimited {
 		v.form.addError("key", v.translate("sign_in.rejected"), http.StatusForbidden)
@@ -36,7 +53,7 @@ func redeemPortalLink(v *visit) error {
 		return nil
 	}
 
-	session, err := v.Sessions.Redeem(v.ctx, v.request.PathValue("token"), v.clientAddress())
+	session, err := v.Sessions.Redeem(v.ctx, v.request.PathValue("token"), v.newTokenPrefix(byLink), v.clientAddress())
 	if hook.CodeOf(err) == hook.CodeNotFound {
 		return v.renderProblem(http.StatusGone, v.translate("problem.link"))
 	}
@@ -55,10 +72,14 @@ func signOut(v *visit) error {
 
 	// An operator who leaves a customer's session continues in the same org, as the operator.
 	if v.hidesOperator() {
-		return v.redirect(v.base() + "/")
+		return v.redirect(v.sharedOrgPath(v.caller.OwnOrgID()) + "/")
 	}
 
+	address := v.signInPath()
+	if !v.caller.IsOperator() && v.cameByLink() {
+		address += "?portal"
+	}
 	// The sign-in page has no session, so it can only verify an outcome that is signed with no token.
 	v.token = ""
-	return v.redirectDone(v.signInPath(), "signed_out")
+	return v.redirectDone(address, "signed_out")
 }

@@ -33,7 +33,17 @@ func (v *visit) base() string {
 	return v.orgPath(v.caller.Org.ID)
 }
 
+// orgPath returns the path of an org's pages. For a customer's own org, it includes the tab.
 func (v *visit) orgPath(id int64) string {
+	tabID := v.tabID()
+	if tabID == "" || id != v.caller.OwnOrgID() {
+		return v.sharedOrgPath(id)
+	}
+	return v.sharedOrgPath(id) + "/tab/" + tabID
+}
+
+// sharedOrgPath returns the path of an org's pages that works for any session.
+func (v *visit) sharedOrgPath(id int64) string {
 	return fmt.Sprintf("%s/orgs/%d", v.root, id)
 }
 

@@ -14,9 +14,9 @@ type route struct {
 // registerRoutes adds every page and form of the console to mux.
 func (c *console) registerRoutes(mux *http.ServeMux) {
 	const (
-		root    = "/console"
-		org     = root + "/orgs/{org}"
-		webhook = org + "/webhooks/{webhook}"
+		root = "/console"
+		org  = root + "/orgs/{org}"
+		tab  = org + "/tab/{tab}"
 	)
 
 	mux.Handle("GET "+root+"/{$}", c.serve(showHome))
@@ -25,7 +25,6 @@ func (c *console) registerRoutes(mux *http.ServeMux) {
 	mux.Handle("GET "+root+"/portal/{token}", c.serve(redeemPortalLink))
 	mux.Handle("GET "+root+"/reference", c.serve(withOptionalSession(showReference)))
 	mux.Handle(root+"/", c.serve(withOptionalSession(showNotFound)))
-	mux.Handle(org+"/", c.serve(withOptionalSession(showNotFound)))
 
 	registerWithSession := func(prefix string, routes []route) {
 		for _, r := range routes {
@@ -34,9 +33,12 @@ func (c *console) registerRoutes(mux *http.ServeMux) {
 	}
 	registerWithSession(root, operatorRoutes)
 	registerWithSession(root, sharedRoutes)
-	registerWithSession(org, sharedRoutes)
-	registerWithSession(org, orgRoutes)
-	registerWithSession(webhook, webhookRoutes)
+	for _, base := range []string{org, tab} {
+		mux.Handle(base+"/", c.serve(withOptionalSession(showNotFound)))
+		registerWithSession(base, sharedRoutes)
+		registerWithSession(base, orgRoutes)
+		registerWithSession(base+"/webhooks/{webhook}", webhookRoutes)
+	}
 }
 
 // operatorRoutes are about the whole installation.

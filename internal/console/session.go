@@ -22,7 +22,7 @@ func withSession(act action) action {
 			return err
 		}
 		if !v.isPost() {
-			return act(v)
+			return v.showInOwnTab(act)
 		}
 
 		if !hmac.Equal([]byte(v.request.PostFormValue("csrf")), []byte(v.csrfToken())) {
@@ -42,6 +42,18 @@ func withSession(act action) action {
 	}
 }
 
+// showInOwnTab shows a page. If its address has no tab, as in a link from a mail, it first redirects to one that has.
+func (v *visit) showInOwnTab(show action) error {
+	if v.tabID() == "" || v.requestedTabID() != "" {
+		return show(v)
+	}
+	address, isInOrg := v.inOwnTab(v.pageAddress())
+	if !isInOrg {
+		return show(v)
+	}
+	return v.redirect(address)
+}
+
 // withOptionalSession wraps an action that also works without a session.
 func withOptionalSession(act action) action {
 	return func(v *visit) error {
@@ -59,9 +71,12 @@ func isUnauthenticated(err error) bool {
 
 // resumeSession finds the visit's caller, counts the request toward its rate limit, and enters the path's org.
 func (v *visit) resumeSession() error {
-	if err := v.findCaller(); err != nil {
+	caller, token, err := v.findCaller(v.sessionTokens())
+	if err != nil {
 		return err
 	}
+	v.caller = caller
+	v.token = token
 
 	// A visitor who has reached the rate limit can still sign out.
 	if !strings.HasSuffix(v.request.Pattern, "/sign-out") {
@@ -72,9 +87,9 @@ func (v *visit) resumeSession() error {
 	return v.enterOrg()
 }
 
-// findCaller sets the visit's caller from the browser's latest session that is still valid.
-func (v *visit) findCaller() error {
-	for _, token := range v.sessionTokens() {
+// findCaller returns the caller and the token of the first session that is still valid.
+func (v *visit) findCaller(tokens []string) (*service.Caller, string, error) {
+	for _, token := range tokens {
 		if token == "" {
 			continue
 		}
@@ -83,30 +98,24 @@ func (v *visit) findCaller() error {
 			continue
 		}
 		if err != nil {
-			return fmt.Errorf("resume the session: %w", err)
+			return nil, "", fmt.Errorf("resume the session: %w", err)
 		}
-
-		v.caller = caller
-		v.token = token
-		return nil
+		return caller, token, nil
 	}
-	return hook.Errorf(hook.CodeUnauthenticated, "there is no session")
+	return nil, "", hook.Errorf(hook.CodeUnauthenticated, "there is no session")
 }
 
-// sessionTokens returns the tokens of the org's session and the operator's session, the later sign-in first.
-// A token is empty if the browser has no such session.
+// sessionTokens returns the tokens that may be the visit's. An address with a tab has only that tab's session.
+// Any other address has the operator's session, or else the org's latest. A token may be empty.
 func (v *visit) sessionTokens() []string {
-	orgToken := v.cookie(orgCookie)
-	operatorToken := v.cookie(operatorCookie)
-	if v.cookie(supersededCookie) == v.operatorFingerprint() {
-		return []string{orgToken, operatorToken}
+	if tabID := v.requestedTabID(); tabID != "" {
+		return v.tokensOfTab(tabID)
 	}
-	return []string{operatorToken, orgToken}
+	return v.sharedSessionTokens()
 }
 
-// operatorFingerprint identifies the operator's session in this browser without revealing its token.
-func (v *visit) operatorFingerprint() string {
-	return fmt.Sprintf("%.8x", sha256.Sum256([]byte("fingerprint "+v.cookie(operatorCookie))))
+func (v *visit) sharedSessionTokens() []string {
+	return append([]string{v.cookie(operatorCookie)}, v.tokensOfTab(v.cookie(latestTabCookie))...)
 }
 
 // enterOrg makes the caller act in the org that the path names, if it names one.
@@ -146,29 +155,39 @@ func (v *visit) hidesOperator() bool {
 	return v.caller != nil && !v.caller.IsOperator() && v.cookie(operatorCookie) != ""
 }
 
-// startSession stores a new session in the browser. It then redirects to the page that asked for the sign-in,
-// or else to the home page.
+// startSession stores a new session in the browser. It then redirects to the webhook that the query names,
+// or else to the page that asked for the sign-in, or else to the home page.
 func (v *visit) startSession(session *service.Session) error {
 	caller, err := v.Sessions.Resume(v.ctx, session.Token, v.clientAddress())
 	if err != nil {
 		return fmt.Errorf("read the new session: %w", err)
 	}
 	v.caller = caller
+	v.token = session.Token
 
 	if caller.IsOperator() {
-		v.setCookie(v.base(), operatorCookie, session.Token, session.Lifetime)
+		v.setCookie(v.root, operatorCookie, session.Token, session.Lifetime)
 	} else {
-		v.setCookie(v.base(), orgCookie, session.Token, session.Lifetime)
-		v.setCookie(v.base(), supersededCookie, v.operatorFingerprint(), session.Lifetime)
+		v.rememberTab()
 	}
 	v.setCookie(v.root, latestOrgCookie, strconv.FormatInt(caller.OwnOrgID(), 10), session.Lifetime)
 	v.deleteCookie(v.root, returnCookie)
+	return v.redirect(v.firstAddress())
+}
 
-	returnTo, err := url.QueryUnescape(v.cookie(returnCookie))
-	if err != nil || !isUnder(v.base(), returnTo) {
-		return v.redirect(v.homePath())
+func (v *visit) firstAddress() string {
+	if webhookID := v.form.text("webhook_id"); v.inOrg() && hook.CheckID("webhook_id", webhookID) == nil {
+		return v.pathOfWebhook(webhookID)
 	}
-	return v.redirect(returnTo)
+	returnTo, err := url.QueryUnescape(v.cookie(returnCookie))
+	if err != nil {
+		return v.homePath()
+	}
+	address, isInOrg := v.inOwnTab(returnTo)
+	if !isInOrg {
+		return v.homePath()
+	}
+	return address
 }
 
 // deleteSessionCookies removes the visit's session from the browser.
@@ -176,15 +195,21 @@ func (v *visit) deleteSessionCookies() {
 	if v.caller.IsOperator() {
 		v.deleteCookie(v.root, operatorCookie)
 	} else {
-		v.deleteCookie(v.base(), orgCookie)
+		v.forgetTabs()
 	}
 	v.deleteCookie(v.root, latestOrgCookie)
 }
 
-// redirectToSignIn remembers the page, so that the next sign-in returns to it, whether by key or by portal link.
-func (v *visit) redirectToSignIn() error {
+// askToSignIn responds to a request that has no session.
+// It remembers the page, so that the next sign-in returns to it, whether by key or by portal link.
+func (v *visit) askToSignIn() error {
+	v.caller = nil
+	v.token = ""
 	if !v.isRefresh() {
-		v.setCookie(v.root, returnCookie, url.QueryEscape(v.pageAddress()), time.Hour)
+		v.setCookie(v.root, returnCookie, url.QueryEscape(withoutTab(v.pageAddress())), time.Hour)
+	}
+	if v.isPost() || v.requestedTabID() != "" || v.cameByLink() {
+		return showEndedSession(v)
 	}
 	return v.redirect(v.signInPath())
 }

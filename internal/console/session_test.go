@@ -1,6 +1,8 @@
 package console_test
 
 import (
+	"net/url"
+	"path"
 	"strings"
 	"testing"
 
@@ -41,9 +43,10 @@ func TestALinkWorksOnceAndASessionEndsWithItsKey(t *testing.T) {
 
 		unusedLink := newPortalLink(admin, "")
 		acme.Call(204, "DELETE /v1/keys/"+acme.Get("/v1/keys").Field("data.0.id"))
-		for _, b := range []*browser{byLink, byKey} {
-			expect.Equal(t, b.expect(200, "GET "+acmePages+"/webhooks").path, "/console/sign-in")
-		}
+		expect.Equal(t, byKey.expect(200, "GET "+acmePages+"/webhooks").path, "/console/sign-in")
+		ended := byLink.expect(403, "GET "+acmePages+"/webhooks").text
+		expect.Contains(t, ended, "This session has ended", "reload the product")
+		expect.Lacks(t, ended, keyInput)
 		byLink.expect(410, "GET "+unusedLink)
 		byLink.expect(403, "POST /console/sign-in", "key", admin.Key)
 	})
@@ -61,7 +64,69 @@ func TestALinksSessionExpires(t *testing.T) {
 	})
 }
 
-const asCustomerNotice = "You are here as this customer"
+const (
+	asCustomerNotice = "You are here as this customer"
+	keyInput         = `<input id="key"`
+)
+
+func TestEachPortalLinkKeepsItsOwnRightsInOneBrowser(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		acme := testbed.Start(t, database).NewOrg("acme")
+		b := newBrowser(t, acme.URL)
+		openTab := func(options string) string {
+			return path.Dir(b.expect(200, "GET "+newPortalLink(acme, options)).address)
+		}
+		reader := openTab(`{"read_only":true}`)
+		manager := openTab("")
+		managersToken := b.csrf
+		for range 20 {
+			openTab(`{"read_only":true}`)
+		}
+
+		b.expect(403, "GET "+reader+"/new-webhook")
+		b.csrf = managersToken
+		b.expect(200, "POST "+manager+"/keys", validForm()...)
+
+		t.Run("links add no cookies", func(t *testing.T) {
+			address, err := url.Parse(acme.URL + manager + "/")
+			expect.NoError(t, err)
+			expect.Equal(t, len(b.client.Jar.Cookies(address)), 3)
+		})
+
+		t.Run("an address opens nothing in another browser", func(t *testing.T) {
+			other := signInByLink(t, acme, `{"read_only":true}`)
+			expect.Contains(t, other.expect(403, "GET "+manager+"/keys").text, "has another session")
+			expect.Lacks(t, newBrowser(t, acme.URL).expect(403, "GET "+manager+"/keys").text, "has another session")
+		})
+
+		t.Run("a sign-out closes the other tabs too", func(t *testing.T) {
+			expect.Lacks(t, b.expect(200, "POST "+manager+"/sign-out").text, keyInput)
+			b.expect(403, "GET "+reader+"/webhooks")
+		})
+	})
+}
+
+func TestAPortalLinkCanLeadToAWebhook(t *testing.T) {
+	t.Parallel()
+	s := openShop(t, testdb.SQLite(t))
+	for query, want := range map[string]string{path.Base(s.webhook): s.webhook, "..": acmePages + "/webhooks"} {
+		shown := newBrowser(t, s.acme.URL).expect(200, "GET "+newPortalLink(s.acme, "")+"?webhook_id="+query)
+		expect.Equal(t, shown.path, want)
+	}
+}
+
+func TestAFormWithNoSessionShowsWhatWasTypedButNoSecret(t *testing.T) {
+	t.Parallel()
+	b := newBrowser(t, testbed.Start(t, testdb.SQLite(t)).URL)
+	form := []string{"description", "my long text", "headers", "X-Token: my-token", "oauth2_client_secret", "my-secret"}
+
+	shown := b.expect(403, "POST "+acmePages+"/new-webhook", form...).text
+	expect.Contains(t, shown, "my long text")
+	expect.Lacks(t, shown, "my-token", "my-secret")
+
+	b.header.Set("Sec-Fetch-Site", "cross-site")
+	expect.Lacks(t, b.expect(403, "POST "+acmePages+"/new-webhook", form...).text, "my long text")
+}
 
 func TestAnOperatorWhoOpensAPortalLinkIsToldAndCanGoBack(t *testing.T) {
 	t.Parallel()
@@ -71,15 +136,20 @@ func TestAnOperatorWhoOpensAPortalLinkIsToldAndCanGoBack(t *testing.T) {
 	b.expect(200, "POST "+acmePages+"/settings", "org_name", "Acme", "external_id", "acme", "requests_per_minute", "5")
 	operatorsToken := b.csrf
 
-	expect.Contains(t, b.read(newPortalLink(acme, "")), asCustomerNotice)
+	asCustomer := b.expect(200, "GET "+newPortalLink(acme, ""))
+	expect.Contains(t, asCustomer.text, asCustomerNotice)
+	tab := path.Dir(asCustomer.address)
+
+	// The operator's own form still works, but not in the customer's session.
 	b.csrf = operatorsToken
-	expect.Contains(t, b.expect(403, "POST "+acmePages+"/alerts").text, "before your latest sign-in")
+	expect.Lacks(t, b.expect(200, "POST "+acmePages+"/alerts", "locale", "en").text, asCustomerNotice)
+	expect.Contains(t, b.expect(403, "POST "+tab+"/alerts").text, "before your latest sign-in")
 
 	// Signing out works at the rate limit. These requests reach the limit even if a new minute starts among them.
 	for range 12 {
-		b.open("GET " + acmePages + "/events")
+		b.open("GET " + tab + "/events")
 	}
-	expect.Lacks(t, b.expect(200, "POST "+acmePages+"/sign-out").text, asCustomerNotice)
+	expect.Lacks(t, b.expect(200, "POST "+tab+"/sign-out").text, asCustomerNotice)
 	expect.Contains(t, b.read(acmePages+"/settings"), `name="requests_per_minute" value="5"`)
 }
 

@@ -103,6 +103,11 @@ func (p *view) AddressWith(name, value string) string {
 	return p.visit.addressWith(name, value)
 }
 
+// OrgPath returns the path of an org's pages.
+func (p *view) OrgPath(id int64) string {
+	return p.visit.orgPath(id)
+}
+
 // Field describes an input for the templates in parts/forms.html. The choices are for a select.
 func (p *view) Field(name string, choices ...string) field {
 	return p.visit.field(name, choices...)

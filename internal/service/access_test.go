@@ -198,10 +198,10 @@ func TestAPortalLinkGivesOneSessionInItsOrg(t *testing.T) {
 		expectCode(t, errOf(f.Sessions.Resume(f.ctx, linkToken, clientAddress)), hook.CodeUnauthenticated)
 	})
 	t.Run("the token cannot sign in as the key that made it", func(t *testing.T) {
-		expectCode(t, errOf(f.Sessions.SignIn(f.ctx, link.Token, clientAddress)), hook.CodeUnauthenticated)
+		expectCode(t, errOf(f.Sessions.SignIn(f.ctx, link.Token, "", clientAddress)), hook.CodeUnauthenticated)
 	})
 
-	session := must(f.Sessions.Redeem(f.ctx, linkToken, clientAddress))
+	session := must(f.Sessions.Redeem(f.ctx, linkToken, "", clientAddress))
 	t.Run("the session belongs to the org", func(t *testing.T) {
 		user := must(f.Sessions.Resume(f.ctx, session.Token, clientAddress))
 		expect.Equal(t, user.IsOperator(), false)
@@ -209,6 +209,6 @@ func TestAPortalLinkGivesOneSessionInItsOrg(t *testing.T) {
 		expect.Equal(t, user.Actor().Name, "ana")
 	})
 	t.Run("the link works only once", func(t *testing.T) {
-		expectCode(t, errOf(f.Sessions.Redeem(f.ctx, linkToken, clientAddress)), hook.CodeNotFound)
+		expectCode(t, errOf(f.Sessions.Redeem(f.ctx, linkToken, "", clientAddress)), hook.CodeNotFound)
 	})
 }

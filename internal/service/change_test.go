@@ -22,7 +22,7 @@ func TestEachWriteIsAudited(t *testing.T) {
 	ctx := f.ctx
 	acme := f.inAcme
 	key := must(f.Keys.Create(ctx, acme, "k", hook.Admin, []hook.Scope{hook.ScopeManage}))
-	session := must(f.Sessions.SignIn(ctx, f.operatorKey, clientAddress))
+	session := must(f.Sessions.SignIn(ctx, f.operatorKey, "", clientAddress))
 
 	steps := []struct {
 		name  string
@@ -52,7 +52,7 @@ func TestEachWriteIsAudited(t *testing.T) {
 		{"import", "key.create", func() error { return importAcmeKey(f, ImportOptions{}) }},
 		{"import the same again", "", func() error { return importAcmeKey(f, ImportOptions{}) }},
 
-		{"sign in", "session.start", func() error { return errOf(f.Sessions.SignIn(ctx, f.operatorKey, clientAddress)) }},
+		{"sign in", "session.start", func() error { return errOf(f.Sessions.SignIn(ctx, f.operatorKey, "", clientAddress)) }},
 		{"sign out", "session.end", func() error { return f.Sessions.SignOut(ctx, f.operator, session.Token) }},
 		{"make a portal link", "portal_link.create", func() error {
 			return errOf(f.Sessions.CreatePortalLink(ctx, acme, PortalOptions{}))

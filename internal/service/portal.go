@@ -94,8 +94,8 @@ func (c *change) createPortalToken(link *store.Session) (string, error) {
 	return c.createSession(&session, portalTokenPrefix, session.Lifetime)
 }
 
-// Redeem uses up a portal link, and starts its session.
-func (s *Sessions) Redeem(ctx context.Context, linkToken string, from netip.Addr) (*Session, error) {
+// Redeem uses up a portal link, and starts its session. The session's token is tokenPrefix and then random text.
+func (s *Sessions) Redeem(ctx context.Context, linkToken, tokenPrefix string, from netip.Addr) (*Session, error) {
 	// Reading first keeps strangers with bad tokens away from the database's writer.
 	caller, err := s.options.readSessionHolder(ctx, linkToken, unusedLink, from)
 	if err != nil {
@@ -112,7 +112,7 @@ func (s *Sessions) Redeem(ctx context.Context, linkToken string, from netip.Addr
 			return nil, fmt.Errorf("use up the link: %w", err)
 		}
 		link.IsLink = false
-		return tx.signIn(link)
+		return tx.signIn(link, tokenPrefix)
 	})
 }
 

@@ -36,8 +36,8 @@ type Session struct {
 	Lifetime time.Duration
 }
 
-// SignIn starts a session that has the rights of a key.
-func (s *Sessions) SignIn(ctx context.Context, keyText string, from netip.Addr) (*Session, error) {
+// SignIn starts a session that has the rights of a key. The session's token is tokenPrefix and then random text.
+func (s *Sessions) SignIn(ctx context.Context, keyText, tokenPrefix string, from netip.Addr) (*Session, error) {
 	caller, err := s.auth.Identify(ctx, keyText, from)
 	if err != nil {
 		return nil, err
@@ -54,7 +54,7 @@ func (s *Sessions) SignIn(ctx context.Context, keyText string, from netip.Addr) 
 	}
 
 	return commit(ctx, s.options, caller, inOrgIfNamed(caller, anySignedIn), func(tx *change) (*Session, error) {
-		return tx.signIn(&store.Session{KeyID: caller.KeyID()})
+		return tx.signIn(&store.Session{KeyID: caller.KeyID()}, tokenPrefix)
 	})
 }
 
@@ -87,9 +87,9 @@ func (s *Sessions) SignOut(ctx context.Context, caller *Caller, token string) er
 }
 
 // signIn stores a browser's session.
-func (c *change) signIn(session *store.Session) (*Session, error) {
+func (c *change) signIn(session *store.Session, tokenPrefix string) (*Session, error) {
 	lifetime := cmp.Or(session.Lifetime, SessionLifetime)
-	token, err := c.createSession(session, "", lifetime)
+	token, err := c.createSession(session, tokenPrefix, lifetime)
 	if err != nil {
 		return nil, err
 	}

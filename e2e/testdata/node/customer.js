@@ -144,10 +144,10 @@ await walk(async () => {
 
   // A session that has ended, and a link that has been used, lead back to the same page.
   const where = `${SERVER}/console/orgs/2/events?type=order.*`;
-  while (!second.url().endsWith("/sign-in")) await second.goto(where);
+  while ((await second.goto(where)).status() !== 403);
   const { url } = await api("portal-links", {}, "POST", "other");
   await second.goto(url);
-  assert.equal(second.url(), where);
+  assert.equal(second.url().replace(/\/tab\/\w+/, ""), where);
   await second.goto(url);
   await see("has been used", second);
 
