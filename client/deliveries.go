@@ -147,7 +147,7 @@ type Recovery struct {
 	Missed    int `json:"missed"`
 	// FilterFailed counts the missed events that were not queued because the filter fails on them.
 	FilterFailed int `json:"filter_failed"`
-	// HasMore means that repeating the call would queue more deliveries.
+	// HasMore is always false, because one call recovers the whole period.
 	HasMore bool `json:"has_more"`
 }
 

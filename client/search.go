@@ -45,7 +45,7 @@ type EventDelivery struct {
 // NotSent says why a webhook has no delivery of an event.
 type NotSent struct {
 	WebhookID string `json:"webhook_id"`
-	// Reason is "not_subscribed", "filtered", "filter_failed", "disabled", "created_later" or "unknown".
+	// Reason is "not_subscribed", "filtered", "filter_failed", "disabled", "cancelled", "created_later" or "unknown".
 	Reason string `json:"reason"`
 	// MissingField may be set if Reason is "filtered". It is a field that the filter read and the event lacks.
 	MissingField string `json:"missing_field,omitzero"`

@@ -44,14 +44,14 @@ func TestWhatWasStoredWithStrayCharactersGoesOnWorking(t *testing.T) {
 	// No input is let through with them, so they are written to the store itself.
 	stored, err := (&server.Storage{DataDir: database.Dir}).Open(t.Context())
 	expect.NoError(t, err)
-	expect.NoError(t, stored.Update(t.Context(), store.NoOrg, func(tx *store.Tx) error {
-		org, err := tx.OrgNamed("1")
+	expect.NoError(t, stored.Write(t.Context(), func(tx *store.Tx) error {
+		org, err := tx.Orgs().Get(1)
 		expect.NoError(t, err)
-		webhook, err := tx.Webhook(1, "w")
+		webhook, err := tx.For(1).Webhooks().Get("w")
 		expect.NoError(t, err)
 		org.ExternalID, webhook.URL, webhook.Secrets = "shop ", webhook.URL+"\u200b", hook.Secrets{{Text: secret + " "}}
-		expect.NoError(t, tx.SaveOrg(org))
-		return tx.SaveWebhook(webhook)
+		expect.NoError(t, tx.Orgs().Save(org))
+		return tx.For(1).Webhooks().Save(webhook)
 	}))
 	expect.NoError(t, stored.Close())
 

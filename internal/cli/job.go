@@ -117,10 +117,9 @@ func cancelsMissedEvents(job *client.Job) bool {
 	return job.Action == "cancel" && job.Filter.Status == ""
 }
 
-// wouldDoNothing reports whether a dry run shows that the job need not run. A job that cancels missed events always
-// runs, because that is right whether or not the server includes those events in its count.
+// wouldDoNothing reports whether a dry run shows that the job need not run.
 func wouldDoNothing(preview *client.Job) bool {
-	return preview.Counted && preview.Matched == 0 && !cancelsMissedEvents(preview)
+	return preview.Counted && preview.Matched == 0
 }
 
 func showJobPreview(out *output, preview *client.Job) error {

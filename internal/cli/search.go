@@ -106,6 +106,7 @@ var notSentReasons = map[string]string{
 	"filtered":       "its filter left the event out",
 	"filter_failed":  "its filter failed",
 	"disabled":       "it was disabled",
+	"cancelled":      "it missed the event, and a job has since cancelled the event",
 	"created_later":  "it was created later",
 	"unknown":        "the reason was not kept",
 }

@@ -191,14 +191,6 @@ var recoveryLayout = layout[client.Recovery]{
 	detail("put back", func(r *client.Recovery) string { return formatInt(r.Recovered) }),
 	detail("missed", func(r *client.Recovery) string { return formatInt(r.Missed) }),
 	detail("filter failed", func(r *client.Recovery) string { return formatNonZero(r.FilterFailed) }),
-	detail("more", formatMoreToRecover),
-}
-
-func formatMoreToRecover(recovery *client.Recovery) string {
-	if !recovery.HasMore {
-		return ""
-	}
-	return "a limit was reached; run it again"
 }
 
 func (c *webhookRecover) Run(ctx context.Context, api *client.Client, out *output) error {

@@ -30,7 +30,9 @@ type Alert struct {
 	Exhausted int64
 	// FailedEvents is how many events an AlertFilterFailed has gathered. Its LastError is the latest cause.
 	FailedEvents int64
-	CreatedAt    time.Time
+	// FirstFailedAt is when the earliest of those events was accepted.
+	FirstFailedAt time.Time
+	CreatedAt     time.Time
 	// AnnounceAt is when to tell people. Until then an AlertExhausted or an AlertFilterFailed gathers more.
 	AnnounceAt time.Time
 	Announced  bool

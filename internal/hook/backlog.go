@@ -14,17 +14,16 @@ type SystemHealth struct {
 	OldestDueAt time.Time
 	// OldestPostponedAt is zero if no message from a source is postponed.
 	OldestPostponedAt time.Time
-	// HeldOrgs has [NoOrg] under a hold on all.
-	HeldOrgs    []int64
-	RunningJobs int64
-	Notices     int64
+	HeldOrgs          OrgSet
+	RunningJobs       int64
+	Notices           int64
 }
 
 // BacklogEntry is what an org, or one of its webhooks, is still owed.
 type BacklogEntry struct {
 	OrgID   int64
 	OrgName string
-	// WebhookID and Status are set only for a web
+	// WebhookID and Status are set only for a webhook.
 	WebhookID       string
 	Status          Status
 	Pending         int64
@@ -36,7 +35,7 @@ type BacklogEntry struct {
 	Position BacklogPosition
 }
 
-// BacklogPosition is a place in the order of [Tx.Debts]. The zero value is the start.
+// BacklogPosition is a place in the order of the backlog. The zero value is the start.
 type BacklogPosition struct{ Rank, OrgID, WebhookRef int64 }
 
 const backlogPositionFormat = "%d.%d.%d"
@@ -58,9 +57,8 @@ func ParseBacklogPosition(text string) (BacklogPosition, error) {
 	return position, nil
 }
 
-// BacklogQuery selects a stretch of the orgs, or the webhooks, that have something pending or failing.
+// BacklogQuery selects a page of the orgs, or the webhooks, that have something pending or failing.
 type BacklogQuery struct {
-	OrgID       int64 // [NoOrg] for all
 	ByWebhook   bool
 	OldestFirst bool // or else the most pending first
 	After       BacklogPosition

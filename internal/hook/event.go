@@ -203,3 +203,14 @@ type Period struct {
 func (p Period) Contains(at time.Time) bool {
 	return !at.Before(p.Since) && (p.Until.IsZero() || at.Before(p.Until))
 }
+
+// InMicroseconds returns a period that selects the same events, and whose ends can be stored.
+func (p Period) InMicroseconds() Period {
+	roundUp := func(end time.Time) time.Time {
+		if end.IsZero() {
+			return end
+		}
+		return Latest(AtOnce, end.Add(time.Microsecond-1).Truncate(time.Microsecond).UTC())
+	}
+	return Period{Since: roundUp(p.Since), Until: roundUp(p.Until)}
+}

@@ -9,3 +9,6 @@ type Hold struct {
 	Reason string
 	By     Actor
 }
+
+// Orgs returns the orgs that the hold covers.
+func (h *Hold) Orgs() OrgScope { return storedScope(h.OrgID) }

@@ -17,6 +17,57 @@ const (
 	BroadcastJob JobAction = "broadcast"
 )
 
+// These jobs carry out other requests, which wait for them. They are not listed in the API.
+const (
+	// ResumeJob enables a webhook.
+	ResumeJob JobAction = "resume"
+	// RecoverJob puts back a webhook's deliveries that have ended, or queues the events that it missed.
+	RecoverJob JobAction = "recover"
+	// PurgeJob deletes the rows that a deleted webhook or org has left behind.
+	PurgeJob JobAction = "purge"
+)
+
+// IsListed reports whether users start such a job by name, and can see and stop it.
+func (a JobAction) IsListed() bool { return a != ResumeJob && a != RecoverJob && a != PurgeJob }
+
+// JobStage is one part of a resume or a recover.
+type JobStage string
+
+// The stages.
+const (
+	// PutBackExhausted puts back what was exhausted since the start of the job's period.
+	PutBackExhausted JobStage = "put_back_exhausted"
+	// PutBackEnded puts back the exhausted and abandoned deliveries of the events of the job's period.
+	PutBackEnded JobStage = "put_back_ended"
+	// QueueMissed queues the events of the job's period that the webhook never had a delivery of.
+	QueueMissed JobStage = "queue_missed"
+	// Enable enables the webhook.
+	Enable JobStage = "enable"
+	// RetryHeads ends the retry delay of every lane's head.
+	RetryHeads JobStage = "retry_heads"
+	// RetryHeadsInPeriod is RetryHeads for the events of the job's period.
+	RetryHeadsInPeriod JobStage = "retry_heads_in_period"
+)
+
+// JobLine names a set of jobs that run one after another, so that a later job sees what an earlier one did.
+// An org has one line for its listed jobs, one for its purges, and one for each webhook's resumes and recovers.
+type JobLine struct {
+	OrgID      int64
+	WebhookRef int64
+	IsPurge    bool
+}
+
+// Line returns the line that the job is in.
+func (j *Job) Line() JobLine {
+	if j.Action == PurgeJob {
+		return JobLine{OrgID: j.OrgID, IsPurge: true}
+	}
+	return JobLine{OrgID: j.OrgID, WebhookRef: j.WebhookRef}
+}
+
+// Orgs returns the orgs that the job covers.
+func (j *Job) Orgs() OrgScope { return storedScope(j.OrgID) }
+
 // JobStatus says where a job stands.
 type JobStatus string
 
@@ -52,6 +103,15 @@ type Job struct {
 	Error                  string
 	By                     Actor
 	CreatedAt, EndedAt     time.Time
+
+	// WebhookRef is the webhook that a resume, a recover or a purge is about. It is 0 in the purge of an org.
+	WebhookRef int64 `json:"-"`
+	// Stages are those that a resume or a recover has yet to finish.
+	Stages []JobStage `json:"-"`
+	// Missed counts the missed events that a recover has queued. Done counts what it has put back.
+	Missed int64 `json:"-"`
+	// FilterFailed counts the missed events on which the webhook's filter failed.
+	FilterFailed int64 `json:"-"`
 }
 
 // JobPosition is how far a job has come: past all earlier orgs, and in this one through an acceptance time.
@@ -61,19 +121,17 @@ type JobPosition struct {
 	// MessageID is the last postponed or rejected message that an erase job has examined.
 	// The job does these first, while OrgID is 0.
 	MessageID int64
+	// DeliveryID is the last delivery that a stage of a resume or a recover has examined.
+	DeliveryID int64 `json:"-"`
 }
 
 // Normalize accepts a job that could match something, and that cannot match everything by a slip.
 func (j *Job) Normalize() error {
 	filter := &j.Filter
-	for _, end := range []*time.Time{&filter.Period.Since, &filter.Period.Until} {
-		if end.UTC().Year() > 9998 {
-			return Invalid("filter", "has a time after the year 9998")
-		}
-		if !end.IsZero() { // as it can be stored, and selecting the same events
-			*end = Latest(AtOnce, end.Add(time.Microsecond-1).Truncate(time.Microsecond).UTC())
-		}
+	if Latest(filter.Period.Since, filter.Period.Until).UTC().Year() > 9998 {
+		return Invalid("filter", "has a time after the year 9998")
 	}
+	filter.Period = filter.Period.InMicroseconds()
 	if err := CheckOneOf("action", j.Action, CancelJob, ReplayJob, EraseJob); err != nil {
 		return err
 	}
@@ -91,8 +149,12 @@ func (j *Job) Normalize() error {
 	return Within("filter", cmp.Or(filter.Check(), CheckShort("webhook_id", filter.WebhookID)))
 }
 
+// RestoresMissedEvents reports whether the job undoes what a job did for which CancelsMissedEvents is true.
+func (j *Job) RestoresMissedEvents() bool {
+	return j.Action == ReplayJob && j.Filter.Status == Cancelled
+}
+
 // CancelsMissedEvents reports whether the job also keeps its events from the webhooks that have no delivery of them.
-// Matched does not count those.
 func (j *Job) CancelsMissedEvents() bool { return j.Action == CancelJob && j.Filter.Status == "" }
 
 // Advance adds a step's counts.

@@ -10,12 +10,12 @@ const (
 	MaxBatchDeliveries     = 20_000
 	MaxAttempts            = 1000
 	MaxPageAttempts        = 2000
-	MaxRecovered           = 50_000
 	MaxWebhooksPerOrg      = 100
 	MaxKeysPerOrg          = 100
 	MaxLongPollsPerOrg     = 100
 	MaxRequestsPerOrg      = 256
 	MaxRunningJobsPerOrg   = 10
+	MaxWebhookJobsPerOrg   = 256
 	MaxResponseHeaderBytes = 2 << 10
 	MaxPatterns            = 1000
 	MaxURLBytes            = 2048

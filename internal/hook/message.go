@@ -1,6 +1,8 @@
 package hook
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"strings"
 	"time"
@@ -48,6 +50,20 @@ type RejectedMessage struct {
 	Size       int
 	Reason     string
 	RejectedAt time.Time
+	// ErasedForOrgID is an org that has asked for the message's erasure while it was not clear whose message it is.
+	// The message must never be published in that org.
+	ErasedForOrgID int64
+}
+
+// Digest is the same only for a message that its broker has delivered again. It is a stored format.
+func (r *RejectedMessage) Digest() []byte {
+	message := &r.Message
+	digest := sha256.New()
+	// The fields are quoted, so that none can run into the next. A map is printed in order of its keys.
+	_, _ = fmt.Fprintf(digest, "%q %q %d %q %q ",
+		r.Source, message.ID, r.OrgID, message.DefaultOrg, map[string]string(message.Header))
+	digest.Write(message.Body)
+	return digest.Sum(nil)
 }
 
 // PostponedMessage is one that waits on disk to be published, since its org's filters would have held up the rest of its queue.

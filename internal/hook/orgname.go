@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -38,7 +39,7 @@ func (n OrgName) Check(field string) error {
 	}
 	externalID := strings.TrimPrefix(string(n), externalIDPrefix)
 	if len(externalID) == MaxUIDBytes && CheckUID(field, externalID) == nil {
-		return nil // A Svix uid may be one byte longer than other names.
+		return nil // A uid may be one byte longer than other names.
 	}
 	return CheckName(field, externalID)
 }
@@ -85,22 +86,38 @@ func (n OrgName) Names(org *Org) bool {
 	return externalID != "" && externalID == org.ExternalID
 }
 
-// Resolve returns the org that the name means, and never guesses between two.
-//
-// spelled is the org that [OrgName.Names] accepts. literal is the org whose external id is the whole text of the name.
-// Either may be nil.
-func (n OrgName) Resolve(spelled, literal *Org) (*Org, error) {
-	if literal != nil && (spelled == nil || spelled.ID != literal.ID) {
-		return nil, n.Ambiguous()
+// Candidates returns the id and the external ids of the orgs that the name could be taken to mean. The id may be 0.
+func (n OrgName) Candidates() (id int64, externalIDs []string) {
+	externalIDs = []string{string(n)}
+	if externalID, isExternal := n.ExternalID(); isExternal {
+		return 0, slices.Compact(append(externalIDs, externalID))
 	}
-	if spelled == nil {
+	id, _ = n.ID()
+	if n.IsBareNumber() {
+		// 07 is as ambiguous as 7 is.
+		externalIDs = append(externalIDs, strconv.FormatInt(id, 10))
+	}
+	return id, slices.Compact(externalIDs)
+}
+
+// Choose returns the org that the name means, and never guesses between two.
+// It takes the orgs that have the id or one of the external ids that [OrgName.Candidates] gave.
+func (n OrgName) Choose(candidates []*Org) (*Org, error) {
+	var named *Org
+	for _, org := range candidates {
+		if !n.Names(org) {
+			return nil, n.Ambiguous()
+		}
+		named = org
+	}
+	if named == nil {
 		return nil, NotFound("org")
 	}
 	// The operator numbers this customer differently, so the number may be the operator's for someone else.
-	if n.IsBareNumber() && isDigits(spelled.ExternalID) && spelled.ExternalID != string(n) {
+	if n.IsBareNumber() && isDigits(named.ExternalID) && named.ExternalID != string(n) {
 		return nil, n.Ambiguous()
 	}
-	return spelled, nil
+	return named, nil
 }
 
 // Ambiguous returns the error for a name that could mean two orgs.

@@ -22,18 +22,16 @@ type CatalogQuery struct {
 	Limit                       int
 }
 
-// WebhookFilter narrows a list of webhooks. Its zero value selects those of all orgs.
+// WebhookFilter narrows a list of webhooks.
 type WebhookFilter struct {
-	OrgID   int64
 	Status  Status
 	Failing *bool
 	// Unhealthy selects those that are failing or degraded, stopped or not.
 	Unhealthy bool
 }
 
-// EventSearch selects events, newest first unless it says otherwise.
+// EventSearch selects events, newest first unless it says otherwise. Across all orgs it needs an id or an object's id.
 type EventSearch struct {
-	OrgID int64 // [NoOrg] for all, which needs an id or an object's id
 	EventFilter
 	// Text must be somewhere in the data.
 	Text string
@@ -47,7 +45,6 @@ type EventSearch struct {
 
 // LogQuery selects an org's deliveries, newest first unless it says otherwise. Empty fields select all.
 type LogQuery struct {
-	OrgID      int64
 	WebhookRef int64
 	Status     DeliveryStatus
 	Events     EventFilter
@@ -59,7 +56,6 @@ type LogQuery struct {
 
 // AuditQuery selects entries. Empty fields select all.
 type AuditQuery struct {
-	OrgID    int64
 	Action   Action
 	TargetID string
 	Period   Period

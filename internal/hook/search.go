@@ -47,6 +47,11 @@ const (
 	FilterFailed  SkipReason = "filter_failed"
 	WasDisabled   SkipReason = "disabled"
 	CreatedLater  SkipReason = "created_later"
+	// CancelledByJob is for an event that the webhook missed, and that a job has cancelled since.
+	CancelledByJob SkipReason = "cancelled"
 	// UnknownReason is for an event from before reasons were kept.
 	UnknownReason SkipReason = "unknown"
 )
+
+// IsMiss reports whether the webhook might have been sent the event, had it been enabled or had its filter not failed.
+func (r SkipReason) IsMiss() bool { return r == WasDisabled || r == FilterFailed }

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/engine/commit"
+
 	"github.com/arauto-webhooks/arauto/internal/console"
 	"github.com/arauto-webhooks/arauto/internal/destination/guard"
 	"github.com/arauto-webhooks/arauto/internal/engine/alert"
@@ -12,7 +14,6 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/engine/ingest"
 	"github.com/arauto-webhooks/arauto/internal/engine/janitor"
 	"github.com/arauto-webhooks/arauto/internal/engine/job"
-	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 	"github.com/arauto-webhooks/arauto/internal/telemetry"
@@ -52,7 +53,7 @@ func (s *Server) readSettings(ctx context.Context) (err error) {
 		return err
 	}
 	s.closers, s.metrics = append(s.closers, s.traces.Close), telemetry.NewMetrics()
-	s.files, s.processors = divideFiles(openFileLimit(), s.log), limit.Processors()
+	s.files = divideFiles(openFileLimit(), s.log)
 	addresses := guard.Guard{OnBlock: s.metrics.GuardRefused, Sockets: &guard.Sockets{Max: s.files.outbound}}
 	if s.settings.DatabaseURL != "" {
 		addresses.MayWrite = func() bool { return s.leases.Outlast(0) }
@@ -62,46 +63,86 @@ func (s *Server) readSettings(ctx context.Context) (err error) {
 }
 
 func (s *Server) joinCluster(ctx context.Context) (err error) {
-	if !s.store.IsShared() {
+	if !s.db.IsShared() {
 		return nil
 	}
-	if s.leases, err = dispatch.Join(ctx, s.store, s.log); err != nil {
+	if s.leases, err = dispatch.Join(ctx, s.db.Store, s.log); err != nil {
 		return err
 	}
 	s.closers = append(s.closers, s.leases.Leave)
-	s.workers = append(s.workers, s.store.ExchangeHints, func(ctx context.Context) { s.services.Feed.Follow(ctx, clusterPoll) })
+	s.workers = append(s.workers, s.db.ExchangeHints, func(ctx context.Context) { s.services.Feed.Follow(ctx, clusterPoll) })
 	return nil
 }
 
+// assemble connects the engine and the services to the store.
 func (s *Server) assemble(context.Context) error {
 	settings := &s.settings
-	requests := limit.NewPool(limit.Limits{Capacity: s.files.inbound, Headroom: 2, MaxPerOrg: hook.MaxRequestsPerOrg, Guaranteed: 1})
-	ingester := ingest.New(ingest.Options{Store: s.store, Log: s.log, Metrics: s.metrics, Processors: s.processors, APIVersion: settings.APIVersion})
-	s.services = service.New(service.Options{
-		Store: s.store, Ingester: ingester, Profiles: s.profiles, Destinations: s.destinations, Traces: s.traces,
-		DefaultProfile: settings.DefaultProfile, APIVersion: settings.APIVersion, Retention: settings.Retention,
-		PublicURL: s.publicURL(), RequestsPerMinute: settings.APIRequestsPerMinute,
-		Processors: s.processors, Requests: requests,
+	committer := commit.Start(s.db)
+	s.closers = append(s.closers, func() error {
+		committer.Stop()
+		return nil
 	})
+	ingester := ingest.New(ingest.Options{
+		DB:         s.db,
+		Committer:  committer,
+		Log:        s.log,
+		Metrics:    s.metrics,
+		APIVersion: settings.APIVersion,
+	})
+	jobs := job.NewRunner(job.Options{
+		DB:        s.db,
+		Ingester:  ingester,
+		Log:       s.log,
+		Metrics:   s.metrics,
+		Retention: settings.Retention,
+	})
+	s.services = service.New(service.Options{
+		DB:                s.db,
+		Ingester:          ingester,
+		Jobs:              jobs,
+		Profiles:          s.profiles,
+		Destinations:      s.destinations,
+		Traces:            s.traces,
+		DefaultProfile:    settings.DefaultProfile,
+		PublicURL:         s.publicURL(),
+		APIVersion:        settings.APIVersion,
+		Retention:         settings.Retention,
+		RequestsPerMinute: settings.APIRequestsPerMinute,
+	})
+
 	dispatching := dispatch.Options{
-		Store: s.store, Profiles: s.profiles, Destinations: s.destinations, Log: s.log, Metrics: s.metrics, Traces: s.traces, Leases: s.leases,
-		Memory: settings.SendMemory << 20, Sockets: s.files.outbound,
+		DB:           s.db,
+		Committer:    committer,
+		Profiles:     s.profiles,
+		Destinations: s.destinations,
+		Log:          s.log,
+		Metrics:      s.metrics,
+		Traces:       s.traces,
+		Leases:       s.leases,
 	}
-	if s.store.IsShared() {
+	if s.db.IsShared() {
 		dispatching.PollInterval = clusterPoll
 	}
+	s.dispatcher = dispatch.New(dispatching)
+
 	announcer := &alert.Announcer{
-		Store: s.store, Log: s.log, Mailer: s.mailer, PublicURL: s.publicURL(),
-		AlertsOrg: hook.OrgName(settings.AlertsOrg), Ingester: ingester,
+		DB:        s.db,
+		Log:       s.log,
+		Mailer:    s.mailer,
+		PublicURL: s.publicURL(),
+		AlertsOrg: hook.OrgName(settings.AlertsOrg),
+		Ingester:  ingester,
 	}
 	sweeper := &janitor.Janitor{
-		Store: s.store, Log: s.log, AlertChannels: announcer.Channels(),
-		Retention: settings.Retention, AbandonAfter: settings.AbandonAfter, AuditRetention: settings.AuditRetention,
+		DB:             s.db,
+		Log:            s.log,
+		Retention:      settings.Retention,
+		AbandonAfter:   settings.AbandonAfter,
+		AuditRetention: settings.AuditRetention,
+		AlertChannels:  announcer.Channels(),
 	}
-	s.dispatcher = dispatch.New(dispatching)
-	s.metrics.Watch(s.store, s.leases.Owned, s.dispatcher.Check)
-	s.metrics.WatchPools(s.dispatcher.Pools())
-	s.metrics.WatchPools(map[string]*limit.Pool{"requests": requests, "processors": s.processors})
-	s.workers = append(s.workers, s.dispatcher.Run, sweeper.Run, announcer.Run, job.New(s.store, ingester, s.log, s.metrics).Run, s.store.FinishMigration)
+
+	s.metrics.Watch(s.db, s.leases.Owned, s.dispatcher.Check)
+	s.workers = append(s.workers, s.dispatcher.Run, jobs.Run, sweeper.Run, announcer.Run, s.db.FinishMigration)
 	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/arauto-webhooks/arauto/internal/db/sqlite"
+
 	"github.com/arauto-webhooks/arauto/internal/service"
 	"github.com/arauto-webhooks/arauto/internal/store"
 	"github.com/arauto-webhooks/arauto/internal/store/seal"
@@ -20,7 +22,7 @@ func (s *Storage) Backup(ctx context.Context, target string) error {
 	if err := s.checkExists(); err != nil {
 		return err
 	}
-	return store.Backup(ctx, s.databasePath(), target)
+	return sqlite.Backup(ctx, s.databasePath(), target)
 }
 
 // CopyProgress says how far the copy of one table has come.

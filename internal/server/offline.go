@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 
+	"github.com/arauto-webhooks/arauto/internal/engine"
+	"github.com/arauto-webhooks/arauto/internal/engine/limit"
+
 	"github.com/arauto-webhooks/arauto/internal/destination/guard"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
@@ -18,7 +21,7 @@ func (s *Storage) WithOperatorKeys(ctx context.Context, work func(*service.Opera
 		return err
 	}
 
-	err = work(service.New(service.Options{Store: opened}).OperatorKeys)
+	err = work(service.New(service.Options{DB: engine.NewDB(opened, limit.Machine{})}).OperatorKeys)
 	return errors.Join(err, opened.Close())
 }
 
@@ -39,7 +42,7 @@ func (s *Storage) WithImporter(ctx context.Context, sending *Sending, work func(
 	}
 
 	services := service.New(service.Options{
-		Store:          opened,
+		DB:             engine.NewDB(opened, limit.Machine{}),
 		Profiles:       profiles,
 		DefaultProfile: sending.DefaultProfile,
 		Destinations:   destinations,

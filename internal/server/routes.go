@@ -8,6 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/engine"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/api/svix"
 	v1 "github.com/arauto-webhooks/arauto/internal/api/v1"
@@ -21,10 +24,10 @@ func (s *Server) routes() http.Handler {
 	mux := s.probes()
 	public, _ := url.Parse(s.settings.PublicURL) // which has been checked
 	basePath := strings.TrimRight(public.EscapedPath(), "/")
-	router := rest.NewRouter(mux, basePath, s.services, s.processors, s.log)
+	router := rest.NewRouter(mux, basePath, s.services, s.db.Limits, s.log)
 	own := v1.Register(router, s.services)
 	xuru.Register(router, s.services)
-	svix.Register(router, s.services, s.store.Ping)
+	svix.Register(router, s.services, s.db.Ping)
 	mux.Handle("/console/", console.New(console.Options{
 		Services: s.services, Profiles: s.profiles, DefaultProfile: s.settings.DefaultProfile,
 		Document: router.Document(), Brand: s.brand, PublicURL: s.publicURL(), BasePath: basePath, Log: s.log,
@@ -62,7 +65,7 @@ func (s *Server) probes() *http.ServeMux {
 func (s *Server) ready(w http.ResponseWriter, request *http.Request) {
 	ctx, cancel := context.WithTimeout(request.Context(), 2*time.Second)
 	defer cancel()
-	if s.store.Ping(ctx) != nil {
+	if s.db.Ping(ctx) != nil {
 		http.Error(w, "the database is unavailable, or does not commit", http.StatusServiceUnavailable)
 		return
 	}
@@ -78,11 +81,14 @@ func (s *Server) ready(w http.ResponseWriter, request *http.Request) {
 
 // describeHolds returns "" if nothing is on hold, or if that cannot be read.
 func (s *Server) describeHolds(ctx context.Context) string {
-	switch orgIDs, _ := store.Read(limit.With(ctx, new(limit.Account)), s.store, (*store.Tx).HeldOrgs); {
-	case len(orgIDs) == 0:
-		return ""
-	case orgIDs[0] == store.NoOrg:
+	upkeep := limit.With(ctx, new(limit.Account)) // A probe must not wait behind requests.
+	held, _ := engine.Read(upkeep, s.db, func(tx *store.Tx) (hook.OrgSet, error) { return tx.Holds().HeldOrgs() })
+	switch {
+	case held.All:
 		return "sending is on hold in every org"
+	case len(held.IDs) > 0:
+		return "sending is on hold in some orgs"
+	default:
+		return ""
 	}
-	return "sending is on hold in some orgs"
 }

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/arauto-webhooks/arauto/internal/engine"
+
 	"github.com/arauto-webhooks/arauto/internal/console"
 	"github.com/arauto-webhooks/arauto/internal/destination"
 	"github.com/arauto-webhooks/arauto/internal/engine/alert"
@@ -39,12 +41,11 @@ type Server struct {
 	destinations destination.Kinds
 	brand        *console.Brand
 	mailer       *alert.Mailer
-	store        *store.Store
+	db           *engine.DB
 	services     *service.Services
 	metrics      *telemetry.Metrics
 	traces       *telemetry.Traces
 	dispatcher   *dispatch.Dispatcher
-	processors   *limit.Pool
 	files        files
 	proxies      proxies
 	consumers    []*source.Consumer
@@ -94,13 +95,22 @@ func (s *Server) openStore(ctx context.Context) error {
 		return err
 	}
 	s.closers, s.settings.isOwner, s.settings.log = append(s.closers, unlock), true, s.log
-	if s.store, err = s.settings.Open(ctx); err != nil {
+	opened, err := s.settings.Open(ctx)
+	if err != nil {
 		return err
 	}
-	s.closers = append(s.closers, s.store.Close)
+	s.closers = append(s.closers, opened.Close)
+	s.db = engine.NewDB(opened, limit.Machine{
+		SendMemory:      s.settings.SendMemory << 20,
+		InboundSockets:  s.files.inbound,
+		OutboundSockets: s.files.outbound,
+	})
 
-	inUse, err := store.Read(ctx, s.store, (*store.Tx).ProfilesInUse)
-	return cmp.Or(err, s.checkProfiles(inUse))
+	inUse, err := engine.Read(ctx, s.db, func(tx *store.Tx) ([]string, error) { return tx.All().Webhooks().ProfilesInUse() })
+	if err != nil {
+		return fmt.Errorf("list the profiles in use: %w", err)
+	}
+	return s.checkProfiles(inUse)
 }
 
 func (s *Server) checkProfiles(inUse []string) error {

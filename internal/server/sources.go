@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/db/postgres"
+
 	"github.com/arauto-webhooks/arauto/internal/destination/broker"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/source"
@@ -16,7 +18,6 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/source/outbox"
 	rabbitmqsource "github.com/arauto-webhooks/arauto/internal/source/rabbitmq"
 	sqssource "github.com/arauto-webhooks/arauto/internal/source/sqs"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 const outboxName, postponedName = "outbox", "postponed"
@@ -41,7 +42,7 @@ func (s *Server) readSources(ctx context.Context) error {
 	if s.settings.OutboxURL == "" {
 		return nil
 	}
-	config, err := store.ParsePostgresURL(s.settings.OutboxURL)
+	config, err := postgres.ParseURL(s.settings.OutboxURL)
 	if err != nil {
 		return fmt.Errorf("--outbox-url: %w", err)
 	}

@@ -157,8 +157,13 @@ func (s *Storage) hasMasterKey(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	tied, err := store.Read(ctx, opened, (*store.Tx).HasMasterKey)
-	return tied, errors.Join(err, opened.Close())
+	var isTied bool
+	err = opened.Read(ctx, func(tx *store.Tx) error {
+		var err error
+		isTied, err = tx.Installation().HasMasterKey()
+		return err
+	})
+	return isTied, errors.Join(err, opened.Close())
 }
 
 func (s *Storage) generateMasterKey(ctx context.Context) error {

@@ -9,13 +9,15 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/db/postgres"
+
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/source"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 // ConnectionsPerNode is the most connections that one node opens to PostgreSQL.
-const ConnectionsPerNode = store.ConnectionsPerNode
+const ConnectionsPerNode = postgres.ConnectionsPerNode
 
 // ErrWrongMasterKey means that the database's secrets were encrypted under another master key.
 var ErrWrongMasterKey = store.ErrWrongMasterKey
@@ -24,7 +26,7 @@ var ErrWrongMasterKey = store.ErrWrongMasterKey
 type DatabaseSurvey = store.Survey
 
 // PostgresSurvey has the settings of a PostgreSQL server, as they apply to Arauto's user.
-type PostgresSurvey = store.PostgresSurvey
+type PostgresSurvey = postgres.Survey
 
 // Survey is what a server would find around it.
 type Survey struct {
@@ -92,5 +94,5 @@ func (s *Storage) survey(ctx context.Context, org hook.OrgName) (_ *store.Survey
 	if s.IsNew() {
 		return nil, nil
 	}
-	return store.Look(ctx, options, org)
+	return store.Inspect(ctx, options, org)
 }

@@ -7,6 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
+	"github.com/arauto-webhooks/arauto/internal/testbed/testengine"
+
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 )
@@ -17,8 +20,8 @@ func TestEveryUseCaseChecksTheRightBeforeItReads(t *testing.T) {
 	// These run before any use case, or act only on the caller's own token.
 	needNoRight := []string{"Auth.Enter", "Auth.EnterApp", "RateLimits.Spend", "Sessions.EndToken"}
 
-	services := newServices(t)
-	services.Auth.options.Store = nil
+	services := newServices(t, testengine.Open(t, testdb.SQLite(t)))
+	services.Auth.options.DB = nil
 	services.Auth.options.Ingester = nil
 	services.Auth.directory = nil
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -18,8 +19,8 @@ func (s *Alerts) List(ctx context.Context, caller *Caller, beforeID int64, limit
 		return hook.Page[hook.Alert]{}, err
 	}
 
-	page, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.Alert], error) {
-		return tx.Alerts(caller.orgOrAll(), beforeID, limit)
+	page, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) (hook.Page[hook.Alert], error) {
+		return tx.In(caller.orgOrAll()).Alerts().List(beforeID, limit)
 	})
 	if err != nil {
 		return hook.Page[hook.Alert]{}, fmt.Errorf("list alerts: %w", err)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -20,9 +21,8 @@ func (s *Audit) List(
 		return hook.PartialPage[hook.AuditEntry]{}, err
 	}
 
-	query.OrgID = caller.orgOrAll()
-	page, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.PartialPage[hook.AuditEntry], error) {
-		return tx.AuditLog(query)
+	page, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) (hook.PartialPage[hook.AuditEntry], error) {
+		return tx.Audit().List(caller.orgOrAll(), query)
 	})
 	if err != nil {
 		return hook.PartialPage[hook.AuditEntry]{}, fmt.Errorf("list audit entries: %w", err)

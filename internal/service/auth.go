@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
@@ -27,7 +28,7 @@ type Auth struct {
 func newAuth(options *Options) *Auth {
 	return &Auth{
 		options:          options,
-		directory:        newDirectoryCache(options.Store),
+		directory:        newDirectoryCache(options.DB),
 		throttledLookups: semaphore.NewWeighted(1),
 	}
 }
@@ -94,7 +95,7 @@ func (a *Auth) readKey(ctx context.Context, digest hook.KeyDigest, from netip.Ad
 		}
 		defer a.throttledLookups.Release(1)
 	}
-	return store.Read(ctx, a.options.Store, func(tx *store.Tx) (*hook.Key, error) {
+	return engine.Read(ctx, a.options.DB, func(tx *store.Tx) (*hook.Key, error) {
 		return tx.KeyWithDigest(digest)
 	})
 }
@@ -138,7 +139,7 @@ func (a *Auth) admit(ctx context.Context, caller *Caller) error {
 		return nil
 	}
 
-	grant, hasRoom := a.options.Requests.TryAcquire(account.OrgID, 1)
+	grant, hasRoom := a.options.DB.Limits.Requests.TryAcquire(account.OrgID, 1)
 	if !hasRoom {
 		const message = "the org has too many requests under way; wait for some to end"
 		return hook.Errorf(hook.CodeRateLimited, message).WithRetryAfter(time.Second)
@@ -214,7 +215,7 @@ func (a *Auth) findOrg(ctx context.Context, caller *Caller, field string, name h
 // invalidate returns once every later request, on any node, will see a change to a key, an org or an enforced schema.
 func (a *Auth) invalidate() {
 	a.directory.drop()
-	if a.options.Store.IsShared() {
+	if a.options.DB.IsShared() {
 		// The other nodes check their directories at least this often.
 		time.Sleep(cacheLifetime)
 	}

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/engine/job"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 // Broadcast starts a job that publishes an event to every org that exists now. All the copies have the same id.
@@ -38,19 +38,19 @@ func (s *Events) Broadcast(ctx context.Context, caller *Caller, published NewEve
 			event.APIVersion = s.options.APIVersion
 		}
 
-		job := &hook.Job{Action: hook.BroadcastJob, EventID: event.ID, By: caller.Actor()}
-		job.Filter.Patterns = hook.Patterns{hook.Pattern(event.Type)}
-		if err := tx.CreateBroadcast(job, &event); err != nil {
+		broadcast := &hook.Job{Action: hook.BroadcastJob, EventID: event.ID, By: caller.Actor()}
+		broadcast.Filter.Patterns = hook.Patterns{hook.Pattern(event.Type)}
+		if err := job.StartBroadcast(tx.Tx, broadcast, &event); err != nil {
 			return nil, fmt.Errorf("create the broadcast job: %w", err)
 		}
 
 		fields := auditFields{
-			"action":   shown(job.Action),
+			"action":   shown(broadcast.Action),
 			"type":     shown(event.Type),
 			"event_id": shown(event.ID),
 		}
-		tx.audit(store.NoOrg, "job.start", decimal(job.ID), fields.added())
-		return job, nil
+		tx.audit(installation, "job.start", decimal(broadcast.ID), fields.added())
+		return broadcast, nil
 	})
 }
 

@@ -84,22 +84,22 @@ func (c *Caller) requireInOrg(right auth.Right) error {
 }
 
 // orgOrAll says which orgs a query covers: the caller's org, or all orgs for an operator who named none.
-// It is the only way in which a use case asks for more than one org's data.
-func (c *Caller) orgOrAll() int64 {
+// It is the only way in which a request asks for more than one org's data.
+func (c *Caller) orgOrAll() hook.OrgScope {
 	if c.Org != nil {
-		return c.Org.ID
+		return hook.OneOrg(c.Org.ID)
 	}
 	if c.IsOperator() {
-		return store.NoOrg
+		return hook.AllOrgs()
 	}
-	return c.OwnOrgID()
+	return hook.OneOrg(c.OwnOrgID())
 }
 
-// orgOrInstallation says who owns a record that the caller makes, such as a hold or an idempotent response:
+// orgOrInstallation says who owns a record that the caller makes, such as an audit entry or an idempotent response:
 // the caller's org, or the installation if the caller acts in no org. It never means "all orgs".
 func (c *Caller) orgOrInstallation() int64 {
 	if c.Org == nil {
-		return store.NoOrg
+		return installation
 	}
 	return c.Org.ID
 }

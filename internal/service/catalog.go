@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/expr"
 	"github.com/arauto-webhooks/arauto/internal/format/schema"
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -93,7 +94,7 @@ func (s *Catalog) checkEdit(ctx context.Context, name string, edit CatalogEdit) 
 	if err := hook.CheckEventType("name", name); err != nil {
 		return err
 	}
-	edited, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.EventType, error) {
+	edited, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) (*hook.EventType, error) {
 		edited, _, err := applyCatalogEdit(tx, name, edit)
 		return edited, err
 	})
@@ -126,15 +127,15 @@ func applyCatalogEdit(tx *store.Tx, name string, edit CatalogEdit) (edited, stor
 
 // findEventType returns nil if the catalog has no entry with the name.
 func findEventType(tx *store.Tx, name string) (*hook.EventType, error) {
-	entry, err := tx.EventType(name)
+	entry, err := tx.Catalog().Get(name)
 	if isNotFound(err) {
 		return nil, nil
 	}
 	return entry, err
 }
 
-func readEventType(ctx context.Context, s *store.Store, name string) (*hook.EventType, error) {
-	return store.Read(ctx, s, func(tx *store.Tx) (*hook.EventType, error) { return tx.EventType(name) })
+func readEventType(ctx context.Context, database *engine.DB, name string) (*hook.EventType, error) {
+	return engine.Read(ctx, database, func(tx *store.Tx) (*hook.EventType, error) { return tx.Catalog().Get(name) })
 }
 
 // putEventType stores an entry in place of the stored one, which may be nil.
@@ -145,11 +146,11 @@ func (c *change) putEventType(entry, stored *hook.EventType) (bool, error) {
 		before = eventTypeFields(stored)
 		entry.CreatedAt = stored.CreatedAt
 	}
-	isEnforced, err := c.PutEventType(entry)
+	isEnforced, err := c.Catalog().Put(entry)
 	if err != nil {
 		return false, err
 	}
-	c.audit(store.NoOrg, "event_type.put", entry.Name, eventTypeFields(entry).changedFrom(before))
+	c.audit(installation, "event_type.put", entry.Name, eventTypeFields(entry).changedFrom(before))
 	return isEnforced, nil
 }
 
@@ -187,7 +188,7 @@ func (s *Catalog) Get(ctx context.Context, caller *Caller, name string) (*hook.E
 	if err := caller.Require(auth.ReadCatalog); err != nil {
 		return nil, err
 	}
-	return readEventType(ctx, s.options.Store, name)
+	return readEventType(ctx, s.options.DB, name)
 }
 
 // List returns entries in order of name.
@@ -197,8 +198,8 @@ func (s *Catalog) List(
 	if err := caller.Require(auth.ReadCatalog); err != nil {
 		return hook.Page[hook.EventType]{}, err
 	}
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.EventType], error) {
-		return tx.EventTypes(query)
+	return engine.Read(ctx, s.options.DB, func(tx *store.Tx) (hook.Page[hook.EventType], error) {
+		return tx.Catalog().List(query)
 	})
 }
 
@@ -214,15 +215,15 @@ func (s *Catalog) Starters(caller *Caller) ([]expr.Starter, error) {
 func (s *Catalog) Delete(ctx context.Context, caller *Caller, name string) error {
 	var wasEnforced bool
 	_, err := commit(ctx, s.options, caller, inInstallation(auth.Operate), func(tx *change) (*noResult, error) {
-		_, err := tx.EventType(name)
+		_, err := tx.Catalog().Get(name)
 		if err != nil {
 			return nil, err
 		}
-		wasEnforced, err = tx.DeleteEventType(name)
+		wasEnforced, err = tx.Catalog().Delete(name)
 		if err != nil {
 			return nil, fmt.Errorf("delete the event type: %w", err)
 		}
-		tx.audit(store.NoOrg, "event_type.delete", name, nil)
+		tx.audit(installation, "event_type.delete", name, nil)
 		return &noResult{}, nil
 	})
 	if err != nil {

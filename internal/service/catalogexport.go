@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/format/schema"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
@@ -35,7 +36,7 @@ func (s *Catalog) Export(ctx context.Context, caller *Caller, profileName, apiVe
 	if err != nil {
 		return nil, err
 	}
-	pages, err := store.Read(ctx, s.options.Store, (*store.Tx).CatalogPages)
+	pages, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) ([][]string, error) { return tx.Catalog().Pages() })
 	if err != nil {
 		return nil, fmt.Errorf("list the catalog: %w", err)
 	}
@@ -67,17 +68,30 @@ func (e *CatalogExport) Write(ctx context.Context, w io.Writer) error {
 // writeSection adds every entry to the document, and writes the output after each page.
 func (e *CatalogExport) writeSection(ctx context.Context, w io.Writer, add func(*hook.EventType) error) error {
 	for _, names := range e.pages {
-		err := e.options.Store.WithEventTypes(ctx, names, func(entries map[string]*hook.EventType) error {
-			if err := e.options.compute(ctx, func() error { return e.addPage(names, entries, add) }); err != nil {
-				return err
-			}
-			return e.document.Flush(w)
-		})
-		if err != nil {
+		if err := e.writePage(ctx, w, names, add); err != nil {
 			return fmt.Errorf("export the catalog: %w", err)
 		}
 	}
 	return nil
+}
+
+func (e *CatalogExport) writePage(ctx context.Context, w io.Writer, names []string, add func(*hook.EventType) error) error {
+	defer e.options.DB.ReleaseResponseMemory(ctx)
+	found, err := engine.Read(ctx, e.options.DB, func(tx *store.Tx) ([]*hook.EventType, error) {
+		return tx.Catalog().GetEach(names)
+	})
+	if err != nil {
+		return err
+	}
+	entries := make(map[string]*hook.EventType, len(found))
+	for _, entry := range found {
+		entries[entry.Name] = entry
+	}
+
+	if err := e.options.compute(ctx, func() error { return e.addPage(names, entries, add) }); err != nil {
+		return err
+	}
+	return e.document.Flush(w)
 }
 
 func (e *CatalogExport) addPage(

@@ -21,13 +21,12 @@ import (
 func commit[Result any](
 	ctx context.Context, options *Options, caller *Caller, needs access, work func(*change) (*Result, error),
 ) (*Result, error) {
-	lockedOrgID, err := needs.check(caller)
-	if err != nil {
+	if err := needs.check(caller); err != nil {
 		return nil, err
 	}
 
 	var result *Result
-	err = options.Store.Update(ctx, lockedOrgID, func(tx *store.Tx) error {
+	err := options.DB.UpdateScope(ctx, needs.lock(caller), func(tx *store.Tx) error {
 		var err error
 		result, err = runOnce(&change{Tx: tx, caller: caller}, work)
 		return err
@@ -89,15 +88,19 @@ func inOrgIfNamed(caller *Caller, right auth.Right) access {
 	return access{right: right, locksOrg: caller.Org != nil}
 }
 
-// check checks the caller's right, and returns the id of the org to lock, or [store.NoOrg] for the installation.
-func (a access) check(caller *Caller) (int64, error) {
-	if !a.locksOrg {
-		return store.NoOrg, caller.Require(a.right)
+func (a access) check(caller *Caller) error {
+	if a.locksOrg {
+		return caller.requireInOrg(a.right)
 	}
-	if err := caller.requireInOrg(a.right); err != nil {
-		return 0, err
+	return caller.Require(a.right)
+}
+
+// lock says whose lock the write takes. That of all orgs is the installation's.
+func (a access) lock(caller *Caller) hook.OrgScope {
+	if a.locksOrg {
+		return hook.OneOrg(caller.Org.ID)
 	}
-	return caller.Org.ID, nil
+	return hook.AllOrgs()
 }
 
 // change is the transaction that [commit] gives to its work. It collects the audit entries of that work.
@@ -108,6 +111,9 @@ type change struct {
 	entries     []hook.AuditEntry
 	auditWaived bool
 }
+
+// installation is the owner of a record, such as an audit entry, that belongs to no org.
+const installation int64 = 0
 
 // audit says what the work did. The entry is written in the same transaction, if the work succeeds.
 // The part of the action before the dot is the target's type.
@@ -138,7 +144,7 @@ func (c *change) writeAuditEntries() error {
 		return errNotAudited
 	}
 	for _, entry := range c.entries {
-		if err := c.Audit(entry); err != nil {
+		if err := c.Audit().Add(entry); err != nil {
 			return fmt.Errorf("write the audit entry for %s: %w", entry.Action, err)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -25,16 +26,15 @@ func (s *Deliveries) List(
 		return none, err
 	}
 
-	query.OrgID = caller.Org.ID
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.PartialPage[hook.DeliveryLog], error) {
+	return engine.Read(ctx, s.options.DB, func(tx *store.Tx) (hook.PartialPage[hook.DeliveryLog], error) {
 		if webhookID != "" {
-			webhook, err := tx.WebhookNamed(caller.Org.ID, webhookID)
+			webhook, err := tx.For(caller.Org.ID).Webhooks().Named(webhookID)
 			if err != nil {
 				return none, err
 			}
 			query.WebhookRef = webhook.Ref
 		}
-		page, err := tx.Log(&query)
+		page, err := tx.For(caller.Org.ID).Deliveries().Log(&query)
 		if err != nil {
 			return none, fmt.Errorf("list deliveries: %w", err)
 		}
@@ -58,12 +58,12 @@ func (s *Deliveries) Position(ctx context.Context, caller *Caller, webhookID str
 }
 
 func (s *Deliveries) read(ctx context.Context, caller *Caller, webhookID string, id int64) (*hook.DeliveryLog, error) {
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.DeliveryLog, error) {
-		webhook, err := tx.WebhookNamed(caller.Org.ID, webhookID)
+	return engine.Read(ctx, s.options.DB, func(tx *store.Tx) (*hook.DeliveryLog, error) {
+		webhook, err := tx.For(caller.Org.ID).Webhooks().Named(webhookID)
 		if err != nil {
 			return nil, err
 		}
-		return tx.Delivery(webhook, id)
+		return tx.For(webhook.OrgID).Deliveries().Get(webhook, id)
 	})
 }
 
@@ -84,8 +84,9 @@ func (s *Deliveries) CountByStatus(
 	deadline := time.Now().Add(timeLimit)
 	for time.Now().Before(deadline) {
 		var rest *hook.Period
-		total, err = store.Read(ctx, s.options.Store, func(tx *store.Tx) (store.DeliveryCounts, error) {
-			counts, uncounted, err := tx.CountStanding(webhook, period, total)
+		total, err = engine.Read(ctx, s.options.DB, func(tx *store.Tx) (store.DeliveryCounts, error) {
+			counts := total // A read may run twice, so it must not add to the total itself.
+			uncounted, err := tx.For(webhook.OrgID).Deliveries().Count(webhook, period, &counts)
 			rest = uncounted
 			return counts, err
 		})

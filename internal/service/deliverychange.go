@@ -14,10 +14,52 @@ import (
 func (s *Deliveries) Redeliver(
 	ctx context.Context, caller *Caller, webhookID string, id int64,
 ) (*hook.DeliveryLog, error) {
-	redeliver := func(tx *change, webhook *hook.Webhook, log *hook.DeliveryLog) error {
-		return tx.Redeliver(webhook, &log.Delivery)
+	apply := func(tx *change, webhook *hook.Webhook, log *hook.DeliveryLog) error {
+		return redeliver(tx.For(webhook.OrgID), webhook, &log.Delivery)
 	}
-	return s.changeDelivery(ctx, caller, webhookID, id, "delivery.redeliver", redeliver)
+	return s.changeDelivery(ctx, caller, webhookID, id, "delivery.redeliver", apply)
+}
+
+var errErased error = hook.Errorf(hook.CodeEventErased, "the event's data has been erased, so it cannot be sent")
+
+func redeliver(org store.Scope, webhook *hook.Webhook, delivery *hook.Delivery) error {
+	if err := checkRedelivery(org, webhook, delivery); err != nil {
+		return err
+	}
+	if delivery.Status == hook.Pending && delivery.Redeliveries > 0 {
+		return nil // Its next attempt has been brought forward already.
+	}
+	return org.Deliveries().AddRedelivery(&webhook.Queue, delivery)
+}
+
+// checkRedelivery says why a delivery cannot be sent now, if it cannot.
+func checkRedelivery(org store.Scope, webhook *hook.Webhook, delivery *hook.Delivery) error {
+	if err := webhook.Queue.CheckEnabled(); err != nil {
+		return err
+	}
+	isErased, err := org.Events().AnyErased(delivery.EventRef)
+	if err != nil {
+		return err
+	}
+	if isErased {
+		return errErased
+	}
+
+	if delivery.Status == hook.Pending {
+		head, err := org.Deliveries().HeadOfLane(delivery)
+		if err != nil {
+			return err
+		}
+		if head.ID != delivery.ID {
+			const message = "the delivery waits behind delivery %d (sequence %d), which must go first"
+			return hook.Errorf(hook.CodeBehindHead, message, head.ID, head.Sequence)
+		}
+	}
+	if delivery.ReachedMaxAttempts() {
+		const message = "the delivery has reached the limit of %d attempts; publish the event again"
+		return hook.Errorf(hook.CodeLimitExceeded, message, hook.MaxAttempts)
+	}
+	return nil
 }
 
 // Cancel takes a pending delivery out of its lane permanently. If a request for it is in flight, that request finishes.
@@ -29,7 +71,7 @@ func (s *Deliveries) Cancel(
 			const message = "the delivery is %s, and only a pending one can be cancelled"
 			return hook.Errorf(hook.CodeAlreadyEnded, message, log.Status)
 		}
-		_, err := tx.Cancel(&webhook.Queue, []int64{id})
+		_, err := tx.For(webhook.OrgID).Deliveries().Cancel(&webhook.Queue, []int64{id})
 		return err
 	}
 	return s.changeDelivery(ctx, caller, webhookID, id, "delivery.cancel", cancel)
@@ -43,7 +85,7 @@ func (s *Deliveries) ExpungeResponse(
 		if attempt < 1 || attempt > len(log.History) {
 			return hook.NotFound("attempt")
 		}
-		return tx.ExpungeAnswer(&log.Delivery, log.History[attempt-1])
+		return tx.For(log.OrgID).Attempts().ExpungeResponse(&log.Delivery, log.History[attempt-1])
 	}
 	_, err := s.changeDelivery(ctx, caller, webhookID, id, "delivery.expunge_answer", expunge)
 	return err
@@ -60,14 +102,14 @@ func (s *Deliveries) changeDelivery(
 		if err != nil {
 			return nil, err
 		}
-		before, err := tx.Delivery(webhook, id)
+		before, err := tx.For(webhook.OrgID).Deliveries().Get(webhook, id)
 		if err != nil {
 			return nil, err
 		}
 		if err := apply(tx, webhook, before); err != nil {
 			return nil, err
 		}
-		after, err := tx.Delivery(webhook, id)
+		after, err := tx.For(webhook.OrgID).Deliveries().Get(webhook, id)
 		if err != nil {
 			return nil, fmt.Errorf("read the changed delivery: %w", err)
 		}
@@ -126,11 +168,11 @@ func (s *Deliveries) ActOn(ctx context.Context, caller *Caller, webhookID, actio
 func actOn(tx *store.Tx, webhook *hook.Webhook, action string, ids []int64) (int, error) {
 	switch action {
 	case "cancel":
-		return tx.Cancel(&webhook.Queue, ids)
+		return tx.For(webhook.OrgID).Deliveries().Cancel(&webhook.Queue, ids)
 	case "replay":
-		return tx.Replay(webhook, ids, tx.Now())
+		return tx.For(webhook.OrgID).Deliveries().Replay(webhook, ids, tx.Now())
 	case "recover":
-		return tx.Recover(webhook, ids)
+		return tx.For(webhook.OrgID).Deliveries().Recover(webhook, ids)
 	default:
 		return 0, hook.CheckOneOf("action", action, "cancel", "replay", "recover")
 	}

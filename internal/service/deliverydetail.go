@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/expr"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render"
@@ -47,7 +48,7 @@ func (s *Deliveries) Get(
 		return nil, err
 	}
 
-	builder, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (*detailBuilder, error) {
+	builder, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) (*detailBuilder, error) {
 		return readDetail(tx, caller, webhookID, id, attempt)
 	})
 	if err != nil {
@@ -76,19 +77,19 @@ type detailBuilder struct {
 }
 
 func readDetail(tx *store.Tx, caller *Caller, webhookID string, id int64, attempt int) (*detailBuilder, error) {
-	webhook, err := tx.WebhookNamed(caller.Org.ID, webhookID)
+	webhook, err := tx.For(caller.Org.ID).Webhooks().Named(webhookID)
 	if err != nil {
 		return nil, err
 	}
-	log, err := tx.Delivery(webhook, id)
+	log, err := tx.For(webhook.OrgID).Deliveries().Get(webhook, id)
 	if err != nil {
 		return nil, err
 	}
 	if attempt < 0 || attempt > log.Attempts {
 		return nil, hook.Invalid("attempt", "must be from 1 to %d, the delivery's attempts", log.Attempts)
 	}
-	redeliveryErr := tx.CheckRedelivery(webhook, &log.Delivery)
-	event, err := tx.Event(caller.Org.ID, log.EventID)
+	redeliveryErr := checkRedelivery(tx.For(webhook.OrgID), webhook, &log.Delivery)
+	event, err := tx.For(caller.Org.ID).Events().Get(log.EventID)
 	if err != nil {
 		return nil, fmt.Errorf("read the delivery's event: %w", err)
 	}
@@ -143,14 +144,14 @@ func (b *detailBuilder) readSnapshotsAndBatch(tx *store.Tx) error {
 	for _, attempt := range b.attempts {
 		sent := attempt.Sent
 		if b.snapshots[sent.SnapshotID] == nil {
-			snapshot, err := tx.Snapshot(b.webhook.Ref, sent.SnapshotID)
+			snapshot, err := tx.For(b.webhook.OrgID).Snapshots().Text(b.webhook.Ref, sent.SnapshotID)
 			if err != nil {
 				return fmt.Errorf("read the snapshot of attempt %d: %w", attempt.Number, err)
 			}
 			b.snapshots[sent.SnapshotID] = snapshot
 		}
 		if sent.Batch != nil {
-			members, err := tx.Members(b.webhook.Ref, sent.Batch.Members)
+			members, err := tx.For(b.webhook.OrgID).Deliveries().OfBatch(b.webhook.Ref, sent.Batch.Members)
 			if err != nil {
 				return fmt.Errorf("read the batch of attempt %d: %w", attempt.Number, err)
 			}

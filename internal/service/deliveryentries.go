@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render"
 	"github.com/arauto-webhooks/arauto/internal/store"
@@ -32,8 +33,8 @@ func (s *Deliveries) Entries(
 	}
 
 	urls := map[int64]string{}
-	page, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.PartialPage[Entry], error) {
-		return readEntries(tx, logs, urls)
+	page, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) (hook.PartialPage[Entry], error) {
+		return readEntries(tx.For(caller.Org.ID), logs, urls)
 	})
 	if err != nil {
 		return hook.PartialPage[Entry]{}, fmt.Errorf("read the events and URLs of deliveries: %w", err)
@@ -47,7 +48,7 @@ func (s *Deliveries) Entries(
 
 // readEntries makes an entry of each delivery. It fills urls, which all the entries share.
 func readEntries(
-	tx *store.Tx, logs hook.PartialPage[hook.DeliveryLog], urls map[int64]string,
+	org store.Scope, logs hook.PartialPage[hook.DeliveryLog], urls map[int64]string,
 ) (hook.PartialPage[Entry], error) {
 	var eventRefs []int64
 	for _, log := range logs.Items {
@@ -55,7 +56,7 @@ func readEntries(
 			eventRefs = append(eventRefs, log.EventRef)
 		}
 	}
-	events, err := tx.EventsAt(eventRefs, hook.MaxPageBytes)
+	events, err := org.Events().At(eventRefs, hook.MaxPageBytes)
 	if err != nil {
 		return hook.PartialPage[Entry]{}, err
 	}
@@ -74,7 +75,7 @@ func readEntries(
 		if events[index] == nil {
 			continue // The event has just expired.
 		}
-		if err := readURLs(tx, log, urls); err != nil {
+		if err := readURLs(org, log, urls); err != nil {
 			return hook.PartialPage[Entry]{}, err
 		}
 		page.Items = append(page.Items, &Entry{DeliveryLog: log, Event: events[index], URLs: urls})
@@ -83,13 +84,13 @@ func readEntries(
 }
 
 // readURLs adds the URLs of a delivery's attempts to urls, by snapshot id.
-func readURLs(tx *store.Tx, log *hook.DeliveryLog, urls map[int64]string) error {
+func readURLs(org store.Scope, log *hook.DeliveryLog, urls map[int64]string) error {
 	for _, attempt := range log.History {
 		snapshotID := attempt.Sent.SnapshotID
 		if snapshotID == 0 || urls[snapshotID] != "" {
 			continue
 		}
-		snapshot, err := tx.Snapshot(log.WebhookRef, snapshotID)
+		snapshot, err := org.Snapshots().Text(log.WebhookRef, snapshotID)
 		if err != nil {
 			return err
 		}

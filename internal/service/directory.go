@@ -9,6 +9,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/format/schema"
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -27,7 +28,7 @@ const (
 // directory caches the keys, orgs and schemas that requests have asked for, at one revision of the database.
 // It keeps only what was found, never what was missing, so that strangers cannot fill it.
 type directory struct {
-	store    *store.Store
+	db       *engine.DB
 	revision int64
 	// confirmedAt is a time just before the revision was last read.
 	confirmedAt time.Time
@@ -47,19 +48,19 @@ func (d *directory) isFresh() bool {
 
 func (d *directory) orgNamed(ctx context.Context, name hook.OrgName) (*hook.Org, error) {
 	return d.orgsByName.get(name, func() (*hook.Org, error) {
-		return store.Read(ctx, d.store, func(tx *store.Tx) (*hook.Org, error) { return tx.OrgNamed(name) })
+		return engine.Read(ctx, d.db, func(tx *store.Tx) (*hook.Org, error) { return tx.Orgs().Named(name) })
 	})
 }
 
 func (d *directory) orgWithID(ctx context.Context, id int64) (*hook.Org, error) {
 	return d.orgsByID.get(id, func() (*hook.Org, error) {
-		return store.Read(ctx, d.store, func(tx *store.Tx) (*hook.Org, error) { return tx.Org(id) })
+		return engine.Read(ctx, d.db, func(tx *store.Tx) (*hook.Org, error) { return tx.Orgs().Get(id) })
 	})
 }
 
 func (d *directory) app(ctx context.Context, name hook.AppName) (*hook.Org, error) {
 	return d.apps.get(name, func() (*hook.Org, error) {
-		return store.Read(ctx, d.store, func(tx *store.Tx) (*hook.Org, error) { return tx.App(name) })
+		return engine.Read(ctx, d.db, func(tx *store.Tx) (*hook.Org, error) { return findApp(tx, name) })
 	})
 }
 
@@ -69,7 +70,7 @@ func (d *directory) enforcedSchema(ctx context.Context, eventType string) (*sche
 		return nil, nil
 	}
 	return d.schemas.get(eventType, func() (*schema.Entry, error) {
-		entry, err := readEventType(ctx, d.store, eventType)
+		entry, err := readEventType(ctx, d.db, eventType)
 		if err != nil && !isNotFound(err) {
 			return nil, err
 		}
@@ -83,14 +84,14 @@ func (d *directory) enforcedSchema(ctx context.Context, eventType string) (*sche
 
 // directoryCache keeps the directory up to date with one query a second, however many orgs are busy.
 type directoryCache struct {
-	store   *store.Store
+	db      *engine.DB
 	current atomic.Pointer[directory]
 	// refreshing lets one caller query the database while the others wait for the result.
 	refreshing *semaphore.Weighted
 }
 
-func newDirectoryCache(s *store.Store) *directoryCache {
-	return &directoryCache{store: s, refreshing: semaphore.NewWeighted(1)}
+func newDirectoryCache(database *engine.DB) *directoryCache {
+	return &directoryCache{db: database, refreshing: semaphore.NewWeighted(1)}
 }
 
 // get returns a directory that was correct at most [cacheLifetime] ago.
@@ -115,7 +116,7 @@ func (c *directoryCache) get(ctx context.Context) (*directory, error) {
 	}
 
 	startedAt := time.Now()
-	fresh, err := store.Read(ctx, c.store, func(tx *store.Tx) (*directory, error) {
+	fresh, err := engine.Read(ctx, c.db, func(tx *store.Tx) (*directory, error) {
 		return c.refresh(tx, known)
 	})
 	if err != nil {
@@ -129,7 +130,7 @@ func (c *directoryCache) get(ctx context.Context) (*directory, error) {
 // refresh returns a copy of the known directory if the revision has not changed, and otherwise an empty directory.
 // The known directory may be nil.
 func (c *directoryCache) refresh(tx *store.Tx, known *directory) (*directory, error) {
-	revision, err := tx.AccessRevision()
+	revision, err := tx.Installation().AccessRevision()
 	if err != nil {
 		return nil, err
 	}
@@ -138,13 +139,13 @@ func (c *directoryCache) refresh(tx *store.Tx, known *directory) (*directory, er
 		return &copied, nil
 	}
 
-	enforcedTypes, err := tx.EnforcedTypes()
+	enforcedTypes, err := tx.Catalog().Enforced()
 	if err != nil {
 		return nil, err
 	}
 	slices.Sort(enforcedTypes)
 	return &directory{
-		store:         c.store,
+		db:            c.db,
 		revision:      revision,
 		keys:          newCache[hook.KeyDigest, *hook.Key](),
 		orgsByName:    newCache[hook.OrgName, *hook.Org](),
@@ -207,4 +208,20 @@ func (c cache[Key, Value]) get(key Key, load func() (Value, error)) (Value, erro
 	}
 	c.entries.Add(key, value)
 	return value, nil
+}
+
+// findApp returns the org that has a name as its app id, or else as its external id.
+func findApp(tx *store.Tx, name hook.AppName) (*hook.Org, error) {
+	if id := name.ID(); id != 0 {
+		org, err := tx.Orgs().Get(id)
+		if isNotFound(err) {
+			return nil, hook.NotFound("application")
+		}
+		return org, err
+	}
+	org, err := tx.Orgs().WithImportedID(string(name))
+	if isNotFound(err) {
+		return tx.Orgs().WithExternalID(string(name))
+	}
+	return org, err
 }

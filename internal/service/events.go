@@ -133,7 +133,7 @@ func (s *Events) PublishExample(
 	}
 
 	if example.Data == nil {
-		entry, err := readEventType(ctx, s.options.Store, example.Type)
+		entry, err := readEventType(ctx, s.options.DB, example.Type)
 		if err != nil {
 			return nil, err
 		}
@@ -144,27 +144,6 @@ func (s *Events) PublishExample(
 	}
 	example.Extras.OnlyTo = webhook.ID
 	return s.Publish(ctx, caller, example)
-}
-
-// Erase removes an event's data permanently, even if the event has left the feed, and cancels its pending deliveries.
-// The name is the event's id or its uid.
-func (s *Events) Erase(ctx context.Context, caller *Caller, name string) error {
-	if err := caller.requireInOrg(auth.Manage); err != nil {
-		return err
-	}
-	if err := s.options.Store.PrepareErase(ctx, caller.Org.ID, name); err != nil {
-		return fmt.Errorf("prepare to erase the event: %w", err)
-	}
-
-	_, err := commit(ctx, s.options, caller, inOrg(auth.Manage), func(tx *change) (*noResult, error) {
-		eventID, err := s.eraseWithMessages(tx, caller.Org.ID, name)
-		if err != nil {
-			return nil, err
-		}
-		tx.audit(caller.Org.ID, "event.erase", eventID, nil)
-		return &noResult{}, nil
-	})
-	return err
 }
 
 // CheckRetention rejects a publisher's request to keep a payload for a different time than the server keeps all events.

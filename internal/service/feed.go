@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -30,7 +31,7 @@ func newFeed(options *Options) *Feed {
 		remoteCommits: make(chan struct{}, 1),
 		watches:       map[int64]*watch{},
 	}
-	options.Store.Listen(feed.onCommit)
+	options.DB.Listen(feed.onCommit)
 	return feed
 }
 
@@ -70,7 +71,6 @@ func (s *Feed) Read(ctx context.Context, caller *Caller, request FeedRequest) (*
 	}
 
 	query := store.FeedQuery{
-		OrgID:    caller.Org.ID,
 		Patterns: patterns,
 		Period:   request.Period,
 		Horizon:  s.options.horizon(),
@@ -78,25 +78,25 @@ func (s *Feed) Read(ctx context.Context, caller *Caller, request FeedRequest) (*
 		Limit:    request.Limit,
 	}
 	if request.Wait > 0 {
-		return s.poll(ctx, query, &request)
+		return s.poll(ctx, caller.Org.ID, query, &request)
 	}
-	page, _, err := s.readPage(ctx, query, &request)
+	page, _, err := s.readPage(ctx, caller.Org.ID, query, &request)
 	return page, err
 }
 
 // poll waits until there is something to read, or until the request's time is up.
-func (s *Feed) poll(ctx context.Context, query store.FeedQuery, request *FeedRequest) (*store.FeedPage, error) {
-	watch, err := s.startWatching(query.OrgID)
+func (s *Feed) poll(ctx context.Context, orgID int64, query store.FeedQuery, request *FeedRequest) (*store.FeedPage, error) {
+	watch, err := s.startWatching(orgID)
 	if err != nil {
 		return nil, err
 	}
-	defer s.stopWatching(query.OrgID, watch)
+	defer s.stopWatching(orgID, watch)
 
 	deadline := time.After(request.Wait)
 	for {
 		// The channel is taken before the read, so that no commit can fall between the two.
 		grown := s.nextGrowth(watch)
-		page, isHeld, err := s.readPage(ctx, query, request)
+		page, isHeld, err := s.readPage(ctx, orgID, query, request)
 		if err != nil {
 			return nil, err
 		}
@@ -126,14 +126,14 @@ func (s *Feed) poll(ctx context.Context, query store.FeedQuery, request *FeedReq
 
 // readPage reads one page, and reports whether a hold keeps it empty.
 func (s *Feed) readPage(
-	ctx context.Context, query store.FeedQuery, request *FeedRequest,
+	ctx context.Context, orgID int64, query store.FeedQuery, request *FeedRequest,
 ) (*store.FeedPage, bool, error) {
 	if request.WebhookID != "" || request.OnlyWebhook {
-		return s.readForWebhook(ctx, query, request)
+		return s.readForWebhook(ctx, orgID, query, request)
 	}
 
-	page, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (*store.FeedPage, error) {
-		return tx.Feed(query)
+	page, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) (*store.FeedPage, error) {
+		return tx.For(orgID).Events().Feed(query)
 	})
 	if err != nil {
 		return nil, false, fmt.Errorf("read the feed: %w", err)
@@ -149,8 +149,8 @@ func (s *Feed) Get(ctx context.Context, caller *Caller, name string) (*hook.Even
 	if err := caller.requireInOrg(auth.ReadEvents); err != nil {
 		return nil, err
 	}
-	event, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Event, error) {
-		return tx.EventNamed(caller.Org.ID, name)
+	event, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) (*hook.Event, error) {
+		return tx.For(caller.Org.ID).Events().Named(name)
 	})
 	if err != nil {
 		return nil, err

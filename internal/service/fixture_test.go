@@ -4,24 +4,21 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
-	"log/slog"
 	"net"
 	"net/netip"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
+	"github.com/arauto-webhooks/arauto/internal/testbed/testengine"
+
 	"github.com/arauto-webhooks/arauto/internal/destination"
 	"github.com/arauto-webhooks/arauto/internal/destination/guard"
 	"github.com/arauto-webhooks/arauto/internal/destination/httppost"
-	"github.com/arauto-webhooks/arauto/internal/engine/ingest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
-	"github.com/arauto-webhooks/arauto/internal/store"
-	"github.com/arauto-webhooks/arauto/internal/store/seal"
-	"github.com/arauto-webhooks/arauto/internal/telemetry"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 )
 
@@ -36,8 +33,9 @@ var clientAddress = netip.MustParseAddr("192.0.2.1")
 // It starts with the org acme, which has one webhook, one event and one delivery.
 type fixture struct {
 	*Services
-	t   *testing.T
-	ctx context.Context
+	engine *testengine.Engine
+	t      *testing.T
+	ctx    context.Context
 
 	operatorKey string
 	// operator has named no org, and inAcme is the same operator acting in acme.
@@ -51,7 +49,8 @@ type fixture struct {
 func newFixture(t *testing.T) *fixture {
 	t.Helper()
 	t.Parallel()
-	f := &fixture{Services: newServices(t), t: t, ctx: t.Context()}
+	running := testengine.Open(t, testdb.SQLite(t))
+	f := &fixture{Services: newServices(t, running), engine: running, t: t, ctx: t.Context()}
 
 	f.operatorKey = must(f.OperatorKeys.Create(f.ctx, "ops", hook.Operator)).Text
 	f.operator = f.identify(f.operatorKey)
@@ -62,13 +61,7 @@ func newFixture(t *testing.T) *fixture {
 	return f
 }
 
-func newServices(t *testing.T) *Services {
-	database := must(store.Open(t.Context(), store.Options{
-		Path:      filepath.Join(t.TempDir(), "arauto.db"),
-		MasterKey: must(seal.ParseKey(seal.NewKeyText())),
-	}))
-	t.Cleanup(func() { expect.NoError(t, database.Close()) })
-
+func newServices(t *testing.T, running *testengine.Engine) *Services {
 	// Every name resolves to the loopback address, and no connection is ever made.
 	client := httppost.New(guard.Guard{
 		AllowNetworks: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")},
@@ -82,12 +75,9 @@ func newServices(t *testing.T) *Services {
 	t.Cleanup(client.Close)
 
 	return New(Options{
-		Store: database,
-		Ingester: ingest.New(ingest.Options{
-			Store:   database,
-			Log:     slog.New(slog.DiscardHandler),
-			Metrics: telemetry.NewMetrics(),
-		}),
+		DB:             running.DB,
+		Ingester:       running.Ingester,
+		Jobs:           running.Jobs,
 		Profiles:       must(profile.Compile(nil)),
 		Destinations:   destination.Kinds{HTTP: client},
 		DefaultProfile: "sursa",

@@ -3,8 +3,12 @@ package service
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
+	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -18,11 +22,10 @@ func (s *Holds) Put(ctx context.Context, caller *Caller, reason string) error {
 		if err := hook.CheckShort("reason", reason); err != nil {
 			return nil, err
 		}
-		hold := &hook.Hold{OrgID: caller.orgOrInstallation(), Reason: reason, By: caller.Actor()}
-		if err := tx.PutHold(hold); err != nil {
+		if err := tx.Holds().Put(caller.orgOrAll(), reason, caller.Actor()); err != nil {
 			return nil, fmt.Errorf("store the hold: %w", err)
 		}
-		tx.audit(hold.OrgID, "hold.put", holdTarget(caller), auditFields{"reason": shown(reason)}.added())
+		tx.audit(caller.orgOrInstallation(), "hold.put", holdTarget(caller), auditFields{"reason": shown(reason)}.added())
 		return &noResult{}, nil
 	})
 	return err
@@ -31,19 +34,77 @@ func (s *Holds) Put(ctx context.Context, caller *Caller, reason string) error {
 // Release ends the hold that [Holds.Put] would start for this caller, if there is one. Any other hold stays.
 func (s *Holds) Release(ctx context.Context, caller *Caller) error {
 	_, err := commit(ctx, s.options, caller, inOrgIfNamed(caller, auth.Operate), func(tx *change) (*noResult, error) {
-		orgID := caller.orgOrInstallation()
-		wasHeld, err := tx.ReleaseHold(orgID)
+		since, err := tx.Holds().Delete(caller.orgOrAll())
 		if err != nil {
 			return nil, fmt.Errorf("release the hold: %w", err)
 		}
-		if wasHeld {
-			tx.audit(orgID, "hold.release", holdTarget(caller), nil)
-		} else {
+		if since.IsZero() {
 			tx.skipAudit("there was no hold to release")
+			return &noResult{}, nil
 		}
+		if err := excludeTimeOnHold(tx.Tx, caller.orgOrAll(), since); err != nil {
+			return nil, fmt.Errorf("release the hold: %w", err)
+		}
+		tx.audit(caller.orgOrInstallation(), "hold.release", holdTarget(caller), nil)
 		return &noResult{}, nil
 	})
 	return err
+}
+
+// excludeTimeOnHold takes the time under a hold that has just ended off the clocks that disable a failing webhook
+// and abandon a stopped one. If another hold still covers a webhook, that hold will account for its own time.
+func excludeTimeOnHold(tx *store.Tx, orgs hook.OrgScope, since time.Time) error {
+	queues, err := lockFailingOrStopped(tx, orgs)
+	if err != nil {
+		return err
+	}
+	otherHolds, err := tx.Holds().List()
+	if err != nil {
+		return err
+	}
+
+	var stopped []*hook.Queue
+	for _, queue := range queues {
+		until := tx.Now()
+		for _, other := range otherHolds {
+			if other.Orgs().IsAll() || other.OrgID == queue.OrgID {
+				until = hook.Earliest(until, other.Since)
+			}
+		}
+		queue.ExcludeTimeOnHold(hook.Period{Since: since, Until: until})
+
+		// Stopped webhooks may be many, and the dispatcher has nothing to do for them.
+		if queue.Status != hook.Enabled {
+			queue.Revision++
+			stopped = append(stopped, queue)
+			continue
+		}
+		if err := tx.In(orgs).Queues().Save(queue); err != nil {
+			return err
+		}
+	}
+	return tx.In(orgs).Queues().SaveQuietly(stopped)
+}
+
+// lockFailingOrStopped returns the queues that are failing or stopped, as they are under their orgs' locks.
+func lockFailingOrStopped(tx *store.Tx, orgs hook.OrgScope) ([]*hook.Queue, error) {
+	queues, err := tx.In(orgs).Queues().FailingOrStopped()
+	if err != nil || !orgs.IsAll() {
+		return queues, err
+	}
+
+	isLocked := map[int64]bool{}
+	for _, queue := range queues {
+		isLocked[queue.OrgID] = true
+	}
+	if err := tx.Locks().Orgs(slices.Collect(maps.Keys(isLocked))); err != nil {
+		return nil, err
+	}
+	queues, err = tx.All().Queues().FailingOrStopped()
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(queues, func(queue *hook.Queue) bool { return !isLocked[queue.OrgID] }), nil
 }
 
 // holdTarget names the caller's hold in the audit log.
@@ -69,12 +130,12 @@ func (s *Holds) Notice(ctx context.Context, caller *Caller) ([]*hook.Hold, error
 		return nil, err
 	}
 
-	holds, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) ([]*hook.Hold, error) {
-		orgID := caller.orgOrAll()
-		if orgID == store.NoOrg {
-			return tx.Holds()
+	holds, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) ([]*hook.Hold, error) {
+		orgs := caller.orgOrAll()
+		if orgs.IsAll() {
+			return tx.Holds().List()
 		}
-		return tx.HoldsOn(orgID)
+		return tx.Holds().On(orgs.OrgID())
 	})
 	if err != nil {
 		return nil, fmt.Errorf("list holds: %w", err)

@@ -66,7 +66,7 @@ func (r *importRun) importTenants(tenants []*Tenant) error {
 		storedOrgs[i] = org
 		storedIDs = append(storedIDs, org.ID)
 	}
-	if err := r.tx.LockOrgs(storedIDs); err != nil {
+	if err := r.tx.Locks().Orgs(storedIDs); err != nil {
 		return fmt.Errorf("lock the orgs: %w", err)
 	}
 
@@ -80,14 +80,14 @@ func (r *importRun) importTenants(tenants []*Tenant) error {
 
 func (r *importRun) findOrg(tenant *Tenant) (*hook.Org, error) {
 	if tenant.Org == nil || tenant.Org.AppID == "" {
-		return r.tx.OrgNamed(tenant.Name)
+		return r.tx.Orgs().Named(tenant.Name)
 	}
 
-	org, err := r.tx.App(hook.AppName(tenant.Org.AppID))
+	org, err := findApp(r.tx.Tx, hook.AppName(tenant.Org.AppID))
 	uid := tenant.Org.UID
 	hasValidUID := uid != nil && hook.CheckUID("", *uid) == nil
 	if isNotFound(err) && hasValidUID {
-		return r.tx.OrgWithExternalID(*uid)
+		return r.tx.Orgs().WithExternalID(*uid)
 	}
 	return org, err
 }
@@ -131,7 +131,7 @@ func (r *importRun) importTenant(tenant *Tenant, org *hook.Org) error {
 // or if its name for the org could also mean another org in the database.
 func (r *importRun) checkOrgOfLine(tenant *Tenant, org *hook.Org, name hook.OrgName) error {
 	if name != "" {
-		_, err := r.tx.OrgNamed(name)
+		_, err := r.tx.Orgs().Named(name)
 		if err != nil && !isNotFound(err) {
 			return hook.Within("org", err)
 		}
@@ -228,7 +228,7 @@ func (r *importRun) importExistingKey(key, stored *hook.Key) (Effect, error) {
 	stored.Name = key.Name
 	stored.Role = key.Role
 	stored.Scopes = key.Scopes
-	if err := r.tx.SaveKey(stored); err != nil {
+	if err := r.tx.OrgKeys(stored.OrgID).Save(stored); err != nil {
 		return Rejected, err
 	}
 	r.tx.audit(stored.OrgID, "key.update", stored.ID, keyFields(stored).changedFrom(before))

@@ -69,7 +69,7 @@ func (r *importRun) importWebhook(org *hook.Org, imported ImportedWebhook) (Effe
 		}
 	}
 
-	stored, err := r.tx.Webhook(org.ID, imported.ID)
+	stored, err := r.tx.For(org.ID).Webhooks().Get(imported.ID)
 	if isNotFound(err) {
 		return r.importNewWebhook(org, imported)
 	}
@@ -126,7 +126,7 @@ func (r *importRun) importExistingWebhook(stored *hook.Webhook, imported Importe
 	if err := checkOrderingChange(stored.Ordering, webhook); err != nil {
 		return Rejected, err
 	}
-	if err := r.tx.SaveWebhook(webhook); err != nil {
+	if err := r.tx.For(webhook.OrgID).Webhooks().Save(webhook); err != nil {
 		return Rejected, err
 	}
 	if err := setStatus(r.tx.Tx, webhook, status); err != nil {
@@ -170,7 +170,7 @@ func (r *importRun) advanceSequence(webhook *hook.Webhook, next *int64) error {
 		return err
 	}
 
-	deliveries, err := r.tx.Log(&hook.LogQuery{OrgID: webhook.OrgID, WebhookRef: webhook.Ref, Limit: 1})
+	deliveries, err := r.tx.For(webhook.OrgID).Deliveries().Log(&hook.LogQuery{WebhookRef: webhook.Ref, Limit: 1})
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -22,14 +23,14 @@ func (s *Insight) Traffic(
 		return nil, err
 	}
 
-	var webhookRef int64
-	if webhook != nil {
-		webhookRef = webhook.Ref
-	}
 	lastSpanStart := time.Now().UTC().Truncate(span)
 	since := lastSpanStart.Add(-span * time.Duration(count-1))
-	hours, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) ([]hook.Tally, error) {
-		return tx.Tallies(caller.orgOrAll(), webhookRef, since)
+	hours, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) ([]hook.Tally, error) {
+		tallies := tx.In(caller.orgOrAll()).Tallies()
+		if webhook != nil {
+			return tallies.OfWebhook(webhook.Ref, since)
+		}
+		return tallies.Since(since)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("read the hourly tallies: %w", err)
@@ -51,12 +52,12 @@ func (s *Insight) Blocker(ctx context.Context, caller *Caller, webhookID string)
 	if err := caller.requireInOrg(auth.ReadWebhooks); err != nil {
 		return nil, err
 	}
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.DeliveryLog, error) {
-		webhook, err := tx.WebhookNamed(caller.Org.ID, webhookID)
+	return engine.Read(ctx, s.options.DB, func(tx *store.Tx) (*hook.DeliveryLog, error) {
+		webhook, err := tx.For(caller.Org.ID).Webhooks().Named(webhookID)
 		if err != nil {
 			return nil, err
 		}
-		blocker, err := tx.Blocker(webhook)
+		blocker, err := tx.For(webhook.OrgID).Deliveries().Blocker(webhook)
 		if err != nil {
 			return nil, fmt.Errorf("find the blocking delivery: %w", err)
 		}
@@ -75,7 +76,9 @@ func (s *Insight) Health(ctx context.Context, caller *Caller) (*hook.SystemHealt
 	if err := caller.Require(auth.Operate); err != nil {
 		return nil, err
 	}
-	return store.Read(ctx, s.options.Store, (*store.Tx).Health)
+	return engine.Read(ctx, s.options.DB, func(tx *store.Tx) (*hook.SystemHealth, error) {
+		return tx.Installation().Health()
+	})
 }
 
 // Backlog lists the orgs, or the webhooks, that have pending or failing deliveries.
@@ -86,8 +89,7 @@ func (s *Insight) Backlog(
 	if err := caller.Require(auth.Operate); err != nil {
 		return hook.Page[hook.BacklogEntry]{}, err
 	}
-	query.OrgID = caller.orgOrAll()
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.BacklogEntry], error) {
-		return tx.Debts(query)
+	return engine.Read(ctx, s.options.DB, func(tx *store.Tx) (hook.Page[hook.BacklogEntry], error) {
+		return tx.In(caller.orgOrAll()).Queues().Backlog(query)
 	})
 }

@@ -1,11 +1,13 @@
 package service
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/engine"
+	"github.com/arauto-webhooks/arauto/internal/engine/job"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -17,14 +19,19 @@ type Jobs struct{ options *Options }
 type JobRequest struct {
 	Action hook.JobAction
 	Filter hook.JobFilter
-	// AllOrgs is the operator's word that naming no org is meant.
+	// AllOrgs confirms that the operator means to name no org.
 	AllOrgs bool
-	// Hurry also makes due now the retries that the filter's webhook and period wait for.
-	Hurry bool
+	// RetryNow also ends the retry delays at the filter's webhook, for the events of the filter's period.
+	RetryNow bool
 }
 
-// A count that has not ended by then gives a lower bound. A job should start soon, and any count be answered before its caller gives up.
-const countBeforeStart, longestCount = 2 * time.Second, 50 * time.Second
+// A count that takes longer than its limit gives a lower bound.
+const (
+	// countBeforeStart is short, so that a job starts soon.
+	countBeforeStart = 2 * time.Second
+	// longestCount lets a dry run respond before its caller gives up.
+	longestCount = 50 * time.Second
+)
 
 // DryRun returns the job that Start would make, with what it matches, and changes nothing.
 func (s *Jobs) DryRun(ctx context.Context, caller *Caller, request JobRequest) (*hook.Job, error) {
@@ -33,136 +40,179 @@ func (s *Jobs) DryRun(ctx context.Context, caller *Caller, request JobRequest) (
 
 // Start makes a job, which covers the events that have been accepted so far.
 func (s *Jobs) Start(ctx context.Context, caller *Caller, request JobRequest) (*hook.Job, error) {
-	job, refusal := s.draft(ctx, caller, request, countBeforeStart)
-	if refusal != nil && (caller.claim == nil || hook.CodeOf(refusal) != hook.CodeNotFound) { // a repeat gets the first answer, even if the webhook has gone
-		return nil, refusal
+	// With an idempotency key, a NotFound error is returned only inside the commit.
+	// A repeat then gets its stored response, even if the filter's webhook has been deleted since.
+	draft, draftErr := s.draft(ctx, caller, request, countBeforeStart)
+	if draftErr != nil && (caller.claim == nil || !isNotFound(draftErr)) {
+		return nil, draftErr
 	}
-	return commit(ctx, s.options, caller, jobScope(caller), func(tx *change) (*hook.Job, error) {
-		if refusal == nil {
-			refusal = tx.CreateJob(job)
+
+	return commit(ctx, s.options, caller, inOrgIfNamed(caller, auth.Manage), func(tx *change) (*hook.Job, error) {
+		if draftErr != nil {
+			return nil, draftErr
 		}
-		if refusal != nil {
-			return nil, refusal
+		if err := job.Start(tx.Tx, draft); err != nil {
+			return nil, err
 		}
-		filter := &job.Filter
-		if request.Hurry {
-			webhook, err := tx.Webhook(job.OrgID, filter.WebhookID)
-			if err == nil {
-				err = tx.Hurry(webhook, filter.Period)
-			}
-			if err != nil {
+		if request.RetryNow {
+			if err := startRetryNow(tx.Tx, draft); err != nil {
 				return nil, err
 			}
 		}
-		tx.audit(job.OrgID, "job.start", decimal(job.ID), periodFields(filter.Period).with(auditFields{
-			"action": shown(job.Action), "all_orgs": shown(request.AllOrgs), "type": shown(filter.Patterns), "object_type": shown(filter.Object.Type),
-			"channel": shown(filter.Channel), "object_id": shown(filter.Object.ID), "webhook_id": shown(filter.WebhookID), "status": shown(filter.Status),
-			"event_id": shown(filter.ID),
-		}).added())
-		return job, nil
+		tx.audit(draft.OrgID, "job.start", decimal(draft.ID), jobFields(draft).added())
+		return draft, nil
 	})
 }
 
-func jobScope(caller *Caller) access { return inOrgIfNamed(caller, auth.Manage) }
-
-func (s *Jobs) draft(ctx context.Context, caller *Caller, request JobRequest, patience time.Duration) (*hook.Job, error) {
-	job := &hook.Job{OrgID: caller.orgOrAll(), Action: request.Action, Filter: request.Filter, By: caller.Actor()}
-	refusal := caller.requireInOrg(auth.Manage)
-	switch {
-	case !request.AllOrgs && hook.CodeOf(refusal) == hook.CodeOrgRequired:
-		refusal = hook.Errorf(hook.CodeOrgRequired, "must name an org, unless the job has all_orgs").WithField("Arauto-Org")
-	case !request.AllOrgs:
-	case caller.Require(auth.Operate) != nil:
-		refusal = caller.Require(auth.Operate)
-	case caller.Org != nil:
-		refusal = hook.Invalid("all_orgs", "cannot go with a request that names an org")
-	case job.Filter.WebhookID != "":
-		refusal = hook.Invalid("filter.webhook_id", "cannot go with all_orgs")
-	default:
-		refusal = nil
+func startRetryNow(tx *store.Tx, replay *hook.Job) error {
+	webhook, err := tx.For(replay.OrgID).Webhooks().Get(replay.Filter.WebhookID)
+	if err != nil {
+		return err
 	}
-	if err := cmp.Or(refusal, job.Normalize()); err != nil {
+	_, err = job.StartRecover(tx, webhook, replay.Filter.Period, hook.RetryHeadsInPeriod)
+	return err
+}
+
+func jobFields(started *hook.Job) auditFields {
+	filter := &started.Filter
+	return periodFields(filter.Period).with(auditFields{
+		"action":      shown(started.Action),
+		"all_orgs":    shown(started.Orgs().IsAll()),
+		"type":        shown(filter.Patterns),
+		"object_type": shown(filter.Object.Type),
+		"object_id":   shown(filter.Object.ID),
+		"channel":     shown(filter.Channel),
+		"webhook_id":  shown(filter.WebhookID),
+		"status":      shown(filter.Status),
+		"event_id":    shown(filter.ID),
+	})
+}
+
+// draft checks a request, and counts what its job would match for at most some time.
+func (s *Jobs) draft(ctx context.Context, caller *Caller, request JobRequest, countTime time.Duration) (*hook.Job, error) {
+	if err := checkJobScope(caller, request); err != nil {
 		return nil, err
 	}
-	if job.Filter.WebhookID != "" {
-		webhook, err := s.options.readWebhook(ctx, caller, auth.Manage, job.Filter.WebhookID)
-		if err != nil {
-			return nil, hook.Within("filter.webhook_id", err)
-		}
-		job.Filter.WebhookID = webhook.ID
+	draft := &hook.Job{OrgID: caller.orgOrAll().OrgID(), Action: request.Action, Filter: request.Filter, By: caller.Actor()}
+	if err := draft.Normalize(); err != nil {
+		return nil, err
 	}
-	if job.Filter.ID != "" && job.OrgID != store.NoOrg {
-		event, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Event, error) { return tx.EventNamed(job.OrgID, job.Filter.ID) })
-		if err == nil {
-			job.Filter.ID = event.ID // The filter may have had its uid.
-		} else if hook.CodeOf(err) != hook.CodeNotFound {
+	if !request.AllOrgs {
+		if err := s.replaceUIDs(ctx, caller, &draft.Filter); err != nil {
 			return nil, err
 		}
 	}
-	return job, s.count(ctx, job, time.Now().Add(patience))
+	if err := s.options.Jobs.Count(ctx, draft, time.Now().Add(countTime)); err != nil {
+		return nil, fmt.Errorf("count what the job matches: %w", err)
+	}
+	return draft, nil
 }
 
-// count reads a window at a time, so that the org's other requests get their turns.
-func (s *Jobs) count(ctx context.Context, job *hook.Job, deadline time.Time) error {
-	if err := s.countMessages(ctx, job, deadline); err != nil {
-		return err
-	}
-	for at := (hook.JobPosition{}); !job.Counted && time.Now().Before(deadline); {
-		var count int64
-		var next hook.JobPosition
-		err := s.options.Store.View(ctx, func(tx *store.Tx) (err error) {
-			count, next, err = tx.CountJob(job, at)
-			return err
-		})
-		if err != nil {
+// checkJobScope accepts a job in the caller's org, or an operator's job that explicitly covers all orgs.
+func checkJobScope(caller *Caller, request JobRequest) error {
+	if !request.AllOrgs {
+		if err := caller.Require(auth.Manage); err != nil {
 			return err
 		}
-		at, job.Matched, job.Counted = next, job.Matched+count, next.OrgID == 0
+		if caller.Org == nil {
+			return hook.Errorf(hook.CodeOrgRequired, "must name an org, unless the job has all_orgs").WithField("Arauto-Org")
+		}
+		return nil
+	}
+
+	if err := caller.Require(auth.Operate); err != nil {
+		return err
+	}
+	if caller.Org != nil {
+		return hook.Invalid("all_orgs", "cannot go with a request that names an org")
+	}
+	if request.Filter.WebhookID != "" {
+		return hook.Invalid("filter.webhook_id", "cannot go with all_orgs")
 	}
 	return nil
 }
 
-// Get returns one of the org's jobs, or any for an operator who named no org.
+// replaceUIDs makes a filter name its webhook and its event by their ids.
+func (s *Jobs) replaceUIDs(ctx context.Context, caller *Caller, filter *hook.JobFilter) error {
+	if filter.WebhookID != "" {
+		webhook, err := s.options.readWebhook(ctx, caller, auth.Manage, filter.WebhookID)
+		if err != nil {
+			return hook.Within("filter.webhook_id", err)
+		}
+		filter.WebhookID = webhook.ID
+	}
+	if filter.ID == "" {
+		return nil
+	}
+
+	event, err := s.options.findEventHead(ctx, caller.Org.ID, filter.ID)
+	if isNotFound(err) {
+		return nil // The id may be that of a message that is not an event yet.
+	}
+	if err != nil {
+		return err
+	}
+	filter.ID = event.ID
+	return nil
+}
+
+// Get returns one of the org's jobs, or any job for an operator who named no org.
 func (s *Jobs) Get(ctx context.Context, caller *Caller, id int64) (*hook.Job, error) {
 	if err := caller.Require(auth.ReadWebhooks); err != nil {
 		return nil, err
 	}
-	job, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Job, error) { return tx.Job(caller.orgOrAll(), id) })
+	found, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) (*hook.Job, error) {
+		return tx.In(caller.orgOrAll()).Jobs().Get(id)
+	})
 	if err != nil {
 		return nil, err
 	}
-	caller.redactActor(&job.By)
-	return job, nil
+	if !found.Action.IsListed() {
+		return nil, hook.NotFound("job")
+	}
+	caller.redactActor(&found.By)
+	return found, nil
 }
 
-// List returns jobs, newest first: all for an operator who named no org.
-func (s *Jobs) List(ctx context.Context, caller *Caller, beforeID int64, limit int) (page hook.Page[hook.Job], _ error) {
+// List returns jobs, newest first. An operator who named no org gets the jobs of all orgs.
+func (s *Jobs) List(ctx context.Context, caller *Caller, beforeID int64, limit int) (hook.Page[hook.Job], error) {
 	if err := caller.Require(auth.ReadWebhooks); err != nil {
-		return page, err
+		return hook.Page[hook.Job]{}, err
 	}
-	page, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.Job], error) {
-		return tx.Jobs(caller.orgOrAll(), beforeID, limit)
+	page, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) (hook.Page[hook.Job], error) {
+		return tx.In(caller.orgOrAll()).Jobs().List(beforeID, limit)
 	})
-	for _, job := range page.Items {
-		caller.redactActor(&job.By)
+	if err != nil {
+		return hook.Page[hook.Job]{}, fmt.Errorf("list jobs: %w", err)
 	}
-	return page, err
+	for _, listed := range page.Items {
+		caller.redactActor(&listed.By)
+	}
+	return page, nil
 }
 
-// Stop ends a job where it stands. What it has done stays done, and one that has ended is left as it is.
+// Stop ends a job where it stands. What it has done stays done. A job that has ended is left as it is.
 func (s *Jobs) Stop(ctx context.Context, caller *Caller, id int64) (*hook.Job, error) {
-	return commit(ctx, s.options, caller, jobScope(caller), func(tx *change) (*hook.Job, error) {
-		job, err := tx.LockJob(caller.orgOrAll(), id)
+	return commit(ctx, s.options, caller, inOrgIfNamed(caller, auth.Manage), func(tx *change) (*hook.Job, error) {
+		jobs := tx.In(caller.orgOrAll()).Jobs()
+		found, err := jobs.Lock(id)
 		if err != nil {
 			return nil, err
 		}
-		caller.redactActor(&job.By) // SaveJob never writes the actor.
-		if job.Status != hook.JobRunning {
-			tx.skipAudit("the job has already ended")
-			return job, nil
+		if !found.Action.IsListed() {
+			return nil, hook.NotFound("job")
 		}
-		job.End(hook.JobStopped, tx.Now())
-		tx.audit(job.OrgID, "job.stop", decimal(id), nil)
-		return job, tx.SaveJob(job)
+		caller.redactActor(&found.By) // Saving a job never writes its actor.
+		if found.Status != hook.JobRunning {
+			tx.skipAudit("the job has already ended")
+			return found, nil
+		}
+
+		found.End(hook.JobStopped, tx.Now())
+		if err := jobs.Save(found); err != nil {
+			return nil, fmt.Errorf("stop the job: %w", err)
+		}
+		tx.audit(found.OrgID, "job.stop", decimal(id), nil)
+		return found, nil
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -54,10 +55,27 @@ func (c *change) issueKey(key hook.Key, text string) (*IssuedKey, error) {
 	return &IssuedKey{Key: key, Text: text}, nil
 }
 
+// keysOf returns the keys of whoever owns a new key.
+func (c *change) keysOf(key *hook.Key) store.Keys {
+	if key.IsOperatorKey() {
+		return c.OperatorKeys()
+	}
+	return c.OrgKeys(key.OrgID)
+}
+
 func (c *change) createKey(key *hook.Key) error {
+	keys := c.keysOf(key)
+	count, err := keys.Count()
+	if err != nil {
+		return fmt.Errorf("count the keys: %w", err)
+	}
+	if count >= hook.MaxKeysPerOrg {
+		return hook.Errorf(hook.CodeLimitExceeded, "there are %d keys already, which is the limit; revoke one first", count)
+	}
+
 	key.CreatedAt = c.Now()
 	key.CreatedBy = c.caller.Actor()
-	if err := c.CreateKey(key); err != nil {
+	if err := keys.Create(key); err != nil {
 		return err
 	}
 	c.audit(key.OrgID, "key.create", key.ID, keyFields(key).added())
@@ -69,8 +87,8 @@ func (s *Keys) Get(ctx context.Context, caller *Caller, id string) (*hook.Key, e
 	if err := caller.requireInOrg(auth.ManageKeys); err != nil {
 		return nil, err
 	}
-	key, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Key, error) {
-		return tx.Key(caller.Org.ID, id)
+	key, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) (*hook.Key, error) {
+		return tx.OrgKeys(caller.Org.ID).Get(id)
 	})
 	if err != nil {
 		return nil, err
@@ -84,8 +102,8 @@ func (s *Keys) List(ctx context.Context, caller *Caller, afterID string, limit i
 	if err := caller.requireInOrg(auth.ManageKeys); err != nil {
 		return hook.Page[hook.Key]{}, err
 	}
-	page, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.Key], error) {
-		return tx.Keys(caller.Org.ID, afterID, limit)
+	page, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) (hook.Page[hook.Key], error) {
+		return tx.OrgKeys(caller.Org.ID).List(afterID, limit)
 	})
 	if err != nil {
 		return hook.Page[hook.Key]{}, fmt.Errorf("list keys: %w", err)
@@ -100,7 +118,7 @@ func (s *Keys) List(ctx context.Context, caller *Caller, afterID string, limit i
 // Revoke ends a key, and returns once no node accepts it.
 func (s *Keys) Revoke(ctx context.Context, caller *Caller, id string) error {
 	_, err := commit(ctx, s.options, caller, inOrg(auth.ManageKeys), func(tx *change) (*noResult, error) {
-		return &noResult{}, tx.revokeKey(caller.Org.ID, id)
+		return &noResult{}, tx.revokeKey(tx.OrgKeys(caller.Org.ID), id)
 	})
 	if err != nil {
 		return err
@@ -109,8 +127,8 @@ func (s *Keys) Revoke(ctx context.Context, caller *Caller, id string) error {
 	return nil
 }
 
-func (c *change) revokeKey(orgID int64, id string) error {
-	key, err := c.Key(orgID, id)
+func (c *change) revokeKey(keys store.Keys, id string) error {
+	key, err := keys.Get(id)
 	if err != nil {
 		return err
 	}
@@ -118,7 +136,7 @@ func (c *change) revokeKey(orgID int64, id string) error {
 	if slices.Contains(key.Scopes, hook.ScopePublish) && !c.caller.IsOperator() {
 		return hook.Errorf(hook.CodeForbidden, "only an operator key can revoke a key that has %s", hook.ScopePublish)
 	}
-	if err := c.RevokeKey(key); err != nil {
+	if err := keys.Revoke(key); err != nil {
 		return fmt.Errorf("revoke the key: %w", err)
 	}
 	c.audit(key.OrgID, "key.revoke", key.ID, keyFields(key).removed())

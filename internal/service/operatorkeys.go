@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -38,7 +39,7 @@ func (s *OperatorKeys) Adopt(ctx context.Context, text string) (*hook.Key, error
 // CreateFirst makes an operator key if there has never been one, and otherwise returns nil.
 func (s *OperatorKeys) CreateFirst(ctx context.Context) (*IssuedKey, error) {
 	return commit(ctx, s.options, commandLine(), inInstallation(auth.Operate), func(tx *change) (*IssuedKey, error) {
-		hadKey, err := tx.EverHadKey(store.NoOrg)
+		hadKey, err := tx.OperatorKeys().EverHadOne()
 		if err != nil {
 			return nil, fmt.Errorf("look for an operator key: %w", err)
 		}
@@ -62,8 +63,8 @@ func (s *OperatorKeys) Create(ctx context.Context, name string, role hook.Role) 
 
 // List returns the operator's keys that are not revoked, oldest first.
 func (s *OperatorKeys) List(ctx context.Context) ([]*hook.Key, error) {
-	page, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.Key], error) {
-		return tx.Keys(store.NoOrg, "", hook.MaxKeysPerOrg)
+	page, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) (hook.Page[hook.Key], error) {
+		return tx.OperatorKeys().List("", hook.MaxKeysPerOrg)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("list operator keys: %w", err)
@@ -74,7 +75,7 @@ func (s *OperatorKeys) List(ctx context.Context) ([]*hook.Key, error) {
 // Revoke ends a key, and returns once no running server accepts it.
 func (s *OperatorKeys) Revoke(ctx context.Context, id string) error {
 	_, err := commit(ctx, s.options, commandLine(), inInstallation(auth.Operate), func(tx *change) (*noResult, error) {
-		return &noResult{}, tx.revokeKey(store.NoOrg, id)
+		return &noResult{}, tx.revokeKey(tx.OperatorKeys(), id)
 	})
 	if err != nil {
 		return err

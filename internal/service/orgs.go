@@ -3,9 +3,11 @@ package service
 import (
 	"context"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -60,8 +62,8 @@ func (s *Orgs) Ensure(ctx context.Context, caller *Caller, settings OrgChange) (
 		return nil, false, err
 	}
 
-	existing, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Org, error) {
-		return tx.OrgWithExternalID(*settings.UID)
+	existing, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) (*hook.Org, error) {
+		return tx.Orgs().WithExternalID(*settings.UID)
 	})
 	if err != nil {
 		return nil, false, fmt.Errorf("read the existing org: %w", err)
@@ -75,19 +77,19 @@ func (c *change) createOrg(org *hook.Org) (bool, error) {
 	madeAmbiguous := false
 	name := hook.OrgName(org.ExternalID)
 	if name.IsBareNumber() {
-		_, err := c.OrgNamed(name)
+		_, err := c.Orgs().Named(name)
 		madeAmbiguous = err == nil
 	}
 
-	if err := c.CreateOrg(org); err != nil {
+	if err := c.Orgs().Create(org); err != nil {
 		return false, err
 	}
 	if madeAmbiguous {
-		if err := c.ForgetOrgNames(); err != nil {
+		if err := c.Installation().RaiseAccessRevision(); err != nil {
 			return false, err
 		}
 	}
-	if err := c.MarkHeld(org); err != nil {
+	if err := c.Holds().MarkHeld(org); err != nil {
 		return false, err
 	}
 	c.audit(org.ID, "org.create", decimal(org.ID), orgFields(org).added())
@@ -99,18 +101,18 @@ func (s *Orgs) Get(ctx context.Context, caller *Caller, name hook.OrgName) (*hoo
 	if err := caller.Require(auth.Operate); err != nil {
 		return nil, err
 	}
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.Org, error) {
+	return engine.Read(ctx, s.options.DB, func(tx *store.Tx) (*hook.Org, error) {
 		return orgWithHold(tx, name)
 	})
 }
 
 // orgWithHold returns an org with its field Held filled in.
 func orgWithHold(tx *store.Tx, name hook.OrgName) (*hook.Org, error) {
-	org, err := tx.OrgNamed(name)
+	org, err := tx.Orgs().Named(name)
 	if err != nil {
 		return nil, err
 	}
-	if err := tx.MarkHeld(org); err != nil {
+	if err := tx.Holds().MarkHeld(org); err != nil {
 		return nil, fmt.Errorf("read holds: %w", err)
 	}
 	return org, nil
@@ -121,12 +123,12 @@ func (s *Orgs) List(ctx context.Context, caller *Caller, query hook.OrgQuery) (h
 	if err := caller.Require(auth.Operate); err != nil {
 		return hook.Page[hook.Org]{}, err
 	}
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.Org], error) {
-		page, err := tx.Orgs(query)
+	return engine.Read(ctx, s.options.DB, func(tx *store.Tx) (hook.Page[hook.Org], error) {
+		page, err := tx.Orgs().List(query)
 		if err != nil {
 			return hook.Page[hook.Org]{}, fmt.Errorf("list orgs: %w", err)
 		}
-		if err := tx.MarkHeld(page.Items...); err != nil {
+		if err := tx.Holds().MarkHeld(page.Items...); err != nil {
 			return hook.Page[hook.Org]{}, fmt.Errorf("read holds: %w", err)
 		}
 		return page, nil
@@ -186,7 +188,7 @@ func (c *change) updateOrg(name hook.OrgName, settings OrgChange) (*hook.Org, er
 }
 
 func (c *change) saveOrg(org *hook.Org, before auditFields) error {
-	if err := c.SaveOrg(org); err != nil {
+	if err := c.Orgs().Save(org); err != nil {
 		return err
 	}
 	c.audit(org.ID, "org.update", decimal(org.ID), orgFields(org).changedFrom(before))
@@ -200,11 +202,11 @@ func (s *Orgs) Delete(ctx context.Context, caller *Caller, name hook.OrgName) er
 		if err != nil {
 			return nil, err
 		}
-		if err := tx.DeleteOrg(org.ID); err != nil {
+		if err := tx.Orgs().Delete(org.ID); err != nil {
 			return nil, fmt.Errorf("delete the org: %w", err)
 		}
 		// The org's own entries are erased with it. This entry belongs to the installation, and holds only the org's id.
-		tx.audit(store.NoOrg, "org.delete", decimal(org.ID), nil)
+		tx.audit(installation, "org.delete", decimal(org.ID), nil)
 		return org, nil
 	})
 	if err != nil {
@@ -217,15 +219,10 @@ func (s *Orgs) Delete(ctx context.Context, caller *Caller, name hook.OrgName) er
 }
 
 // purgeBriefly erases the data of a small org before the response is sent.
-// The janitor finishes the work for a large org, or after an error here.
+// For a large org, or after an error here, the purge jobs go on in the background.
 func (s *Orgs) purgeBriefly(ctx context.Context, orgID int64) {
 	const timeLimit = 2 * time.Second
-
-	deadline := time.Now().Add(timeLimit)
-	for time.Now().Before(deadline) {
-		hasMore, err := s.options.Store.Purge(ctx, orgID)
-		if err != nil || !hasMore {
-			return
-		}
-	}
+	ctx, cancel := context.WithTimeout(ctx, timeLimit)
+	defer cancel()
+	_ = s.options.Jobs.Finish(ctx, hook.JobLine{OrgID: orgID, IsPurge: true}, math.MaxInt64)
 }

@@ -108,7 +108,7 @@ func (s *Sessions) Redeem(ctx context.Context, linkToken, tokenPrefix string, fr
 		if err != nil {
 			return nil, err
 		}
-		if err := tx.EndSession(link.Digest); err != nil {
+		if err := tx.Sessions().Delete(link.Digest); err != nil {
 			return nil, fmt.Errorf("use up the link: %w", err)
 		}
 		link.IsLink = false
@@ -135,7 +135,7 @@ func (s *Sessions) Expire(ctx context.Context, caller *Caller, users []string, s
 		}
 
 		within := time.Duration(min(seconds, maxSessionSeconds)) * time.Second
-		if err := tx.ExpirePortalSessions(caller.Org.ID, users, tx.Now().Add(within)); err != nil {
+		if err := tx.Sessions().ExpirePortal(caller.Org.ID, users, tx.Now().Add(within)); err != nil {
 			return nil, fmt.Errorf("expire portal sessions: %w", err)
 		}
 		fields := auditFields{"users": shown(users), "within_seconds": shown(seconds)}

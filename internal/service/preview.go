@@ -43,7 +43,7 @@ func (s *Feed) Preview(
 
 	judged := make([]JudgedEvent, len(events))
 	for i, event := range events {
-		result, err := s.options.Ingester.Judge(ctx, event, filter, apiVersion)
+		result, err := s.options.Ingester.RunFilter(ctx, event, filter, apiVersion)
 		if err != nil {
 			return nil, fmt.Errorf("run the filter: %w", err)
 		}

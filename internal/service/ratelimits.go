@@ -49,8 +49,8 @@ func (s *RateLimits) Spend(ctx context.Context, caller *Caller) (*Allowance, err
 }
 
 func (s *RateLimits) count(ctx context.Context, orgID, limit int64, now time.Time) (window, error) {
-	if s.options.Store.IsShared() {
-		return s.shared.add(ctx, s.options.Store, orgID, limit)
+	if s.options.DB.IsShared() {
+		return s.shared.add(ctx, s.options.DB, orgID, limit)
 	}
 	return s.local.add(orgID, now), nil
 }

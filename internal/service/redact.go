@@ -115,13 +115,13 @@ func urlsOf(tx *store.Tx, logs []*hook.DeliveryLog) ([]string, error) {
 	bySnapshot := map[int64]string{}
 	byWebhook := map[string]string{}
 	for _, log := range logs {
-		if err := readURLs(tx, log, bySnapshot); err != nil {
+		if err := readURLs(tx.For(log.OrgID), log, bySnapshot); err != nil {
 			return nil, err
 		}
 		if _, known := byWebhook[log.WebhookID]; known {
 			continue
 		}
-		webhook, err := tx.Webhook(log.OrgID, log.WebhookID)
+		webhook, err := tx.For(log.OrgID).Webhooks().Get(log.WebhookID)
 		if err != nil {
 			return nil, err
 		}

@@ -24,12 +24,12 @@ func (s *Deliveries) RedeliverEvent(
 	ctx context.Context, caller *Caller, eventID string, webhookID *string,
 ) (*[]Resend, error) {
 	return commit(ctx, s.options, caller, inOrg(auth.Manage), func(tx *change) (*[]Resend, error) {
-		event, err := tx.EventNamed(caller.Org.ID, eventID)
+		event, err := tx.For(caller.Org.ID).Events().Named(eventID)
 		if err != nil {
 			return nil, err
 		}
 		if event.Erased {
-			return nil, store.ErrErased
+			return nil, errErased
 		}
 		receivers, err := receiversOf(tx.Tx, event, webhookID)
 		if err != nil {
@@ -51,7 +51,7 @@ func (s *Deliveries) RedeliverEvent(
 // receiversOf returns the webhooks that an event was owed to, or only the webhook that is named.
 // If the named webhook never had the event, its DeliveryID is 0.
 func receiversOf(tx *store.Tx, event *hook.Event, webhookID *string) ([]store.DeliverySummary, error) {
-	byEvent, err := tx.Receivers(event)
+	byEvent, err := tx.For(event.OrgID).Deliveries().Summaries(event)
 	if err != nil {
 		return nil, fmt.Errorf("list the event's deliveries: %w", err)
 	}
@@ -63,7 +63,7 @@ func receiversOf(tx *store.Tx, event *hook.Event, webhookID *string) ([]store.De
 	if err := hook.CheckUID("webhookId", *webhookID); err != nil {
 		return nil, err
 	}
-	webhook, err := tx.WebhookNamed(event.OrgID, *webhookID)
+	webhook, err := tx.For(event.OrgID).Webhooks().Named(*webhookID)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +95,7 @@ func resendToEach(tx *store.Tx, event *hook.Event, receivers []store.DeliverySum
 }
 
 func resend(tx *store.Tx, event *hook.Event, receiver store.DeliverySummary) error {
-	webhook, err := tx.Webhook(event.OrgID, receiver.WebhookID)
+	webhook, err := tx.For(event.OrgID).Webhooks().Get(receiver.WebhookID)
 	if err != nil {
 		return err
 	}
@@ -103,15 +103,15 @@ func resend(tx *store.Tx, event *hook.Event, receiver store.DeliverySummary) err
 		return err
 	}
 	if receiver.DeliveryID == 0 {
-		_, err := tx.Enqueue(webhook, []int64{event.Ref})
+		_, err := tx.For(webhook.OrgID).Deliveries().Enqueue(webhook, []int64{event.Ref})
 		return err
 	}
 
-	log, err := tx.Delivery(webhook, receiver.DeliveryID)
+	log, err := tx.For(webhook.OrgID).Deliveries().Get(webhook, receiver.DeliveryID)
 	if err != nil {
 		return err
 	}
-	return tx.Redeliver(webhook, &log.Delivery)
+	return redeliver(tx.For(webhook.OrgID), webhook, &log.Delivery)
 }
 
 // checkSomeQueued fails if the event was queued for no webhook. The parts of its error give the reason for each.

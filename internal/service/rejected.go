@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/engine/ingest"
 	"github.com/arauto-webhooks/arauto/internal/format/intake"
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -18,8 +19,8 @@ func (s *Sources) Rejected(
 	if err := caller.Require(auth.Operate); err != nil {
 		return hook.Page[hook.RejectedMessage]{}, err
 	}
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.RejectedMessage], error) {
-		return tx.RejectedMessages(source, afterID, limit)
+	return engine.Read(ctx, s.options.DB, func(tx *store.Tx) (hook.Page[hook.RejectedMessage], error) {
+		return tx.All().Messages().ListRejected(source, afterID, limit)
 	})
 }
 
@@ -28,8 +29,8 @@ func (s *Sources) GetRejected(ctx context.Context, caller *Caller, id int64) (*h
 	if err := caller.Require(auth.Operate); err != nil {
 		return nil, err
 	}
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*hook.RejectedMessage, error) {
-		return tx.RejectedMessage(id)
+	return engine.Read(ctx, s.options.DB, func(tx *store.Tx) (*hook.RejectedMessage, error) {
+		return tx.All().Messages().Rejected(id)
 	})
 }
 
@@ -45,11 +46,11 @@ func (s *Sources) Retry(ctx context.Context, caller *Caller, id int64) (*hook.Re
 		if err := checkNotBeingErased(tx.Tx, receipt.OrgID); err != nil {
 			return nil, err
 		}
-		if err := tx.DeleteRejectedMessage(id); err != nil {
+		if err := tx.All().Messages().DeleteRejected(id); err != nil {
 			return nil, err
 		}
 		changes := auditFields{"event_id": shown(receipt.ID)}.added()
-		tx.audit(store.NoOrg, "rejected_message.retry", decimal(id), changes)
+		tx.audit(installation, "rejected_message.retry", decimal(id), changes)
 		return receipt, nil
 	})
 }
@@ -65,7 +66,7 @@ func (s *Sources) publishRejected(ctx context.Context, caller *Caller, id int64)
 		return nil, err
 	}
 
-	err = s.options.Store.View(ctx, func(tx *store.Tx) error {
+	err = s.options.DB.View(ctx, func(tx *store.Tx) error {
 		for _, event := range events {
 			if err := checkNotBeingErased(tx, event.OrgID); err != nil {
 				return err
@@ -98,7 +99,7 @@ func (s *Sources) prepareRejected(
 
 	// A single event stays with the org that it had when it was rejected, whose name may have passed to another org.
 	// Each event of a batch names its own org.
-	if len(parts) == 1 && rejected.OrgID != store.NoOrg {
+	if len(parts) == 1 && rejected.OrgID != 0 {
 		parts[0].Event.Org = new(hook.OrgNameOf(rejected.OrgID))
 	}
 
@@ -111,13 +112,17 @@ func (s *Sources) prepareRejected(
 		if err != nil {
 			return nil, err
 		}
+		if event.OrgID == rejected.ErasedForOrgID {
+			const message = "org %d asked for the message's erasure while its org was ambiguous; delete the message"
+			return nil, hook.Errorf(hook.CodeEventErased, message, event.OrgID)
+		}
 		events[i] = event
 	}
 	return events, nil
 }
 
 func checkNotBeingErased(tx *store.Tx, orgID int64) error {
-	beingErased, err := tx.OrgsBeingErased()
+	beingErased, err := tx.All().Jobs().ErasingMessages()
 	if err != nil {
 		return err
 	}
@@ -131,10 +136,10 @@ func checkNotBeingErased(tx *store.Tx, orgID int64) error {
 // DeleteRejected deletes a rejected message for good.
 func (s *Sources) DeleteRejected(ctx context.Context, caller *Caller, id int64) error {
 	_, err := commit(ctx, s.options, caller, inInstallation(auth.Operate), func(tx *change) (*noResult, error) {
-		if err := tx.DeleteRejectedMessage(id); err != nil {
+		if err := tx.All().Messages().DeleteRejected(id); err != nil {
 			return nil, err
 		}
-		tx.audit(store.NoOrg, "rejected_message.delete", decimal(id), nil)
+		tx.audit(installation, "rejected_message.delete", decimal(id), nil)
 		return &noResult{}, nil
 	})
 	return err

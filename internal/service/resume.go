@@ -3,51 +3,87 @@ package service
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/engine"
+	"github.com/arauto-webhooks/arauto/internal/engine/job"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// Resume enables a webhook and retries its head at once.
+// resumed is the stored response to a resume.
+type resumed struct {
+	hook.Webhook
+	// JobID is 0 if the resume ended in the transaction that started it.
+	JobID int64 `json:",omitzero"`
+}
+
+// Resume enables a webhook and retries the head of each lane at once.
 // With recoverExhausted, the deliveries that were exhausted since the last success are sent first.
-func (s *Webhooks) Resume(
-	ctx context.Context, caller *Caller, id string, recoverExhausted bool,
-) (*hook.Webhook, error) {
-	var exhausted []int64
-	if recoverExhausted {
-		webhook, err := s.options.readWebhook(ctx, caller, auth.Manage, id)
-		if err != nil {
-			return nil, err
-		}
-		exhausted, err = store.Read(ctx, s.options.Store, func(tx *store.Tx) ([]int64, error) {
-			return tx.ExhaustedSinceSuccess(webhook)
-		})
-		if err != nil {
-			return nil, fmt.Errorf("list exhausted deliveries: %w", err)
-		}
-		if webhook.Queue.Status == hook.Enabled {
-			// This call must finish, because a second call would not know which heads it has displaced.
-			ctx = context.WithoutCancel(ctx)
-		}
+//
+// A large resume is a job. Resume waits for it, and so does a repeat under the same idempotency key.
+func (s *Webhooks) Resume(ctx context.Context, caller *Caller, id string, recoverExhausted bool) (*hook.Webhook, error) {
+	started, err := commit(ctx, s.options, caller, inOrg(auth.Manage), func(tx *change) (*resumed, error) {
+		return startResume(tx, id, recoverExhausted)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if started.JobID == 0 {
+		return &started.Webhook, nil
 	}
 
-	var displaced []int64
-	steps := inSteps(exhausted, func(tx *store.Tx, webhook *hook.Webhook, ids []int64) (int, error) {
-		heads, err := tx.Reinstate(webhook, ids)
-		displaced = append(displaced, heads...)
-		return 0, err
-	}, new(int))
-	if len(steps) > 0 {
-		steps[0] = audited(steps[0], "webhook.recover", auditFields{"since": shown("the last success")})
+	if _, err := s.options.awaitJob(ctx, caller.Org.ID, started.JobID); err != nil {
+		return nil, err
+	}
+	return s.options.readWebhook(ctx, caller, auth.Manage, started.ID)
+}
+
+func startResume(tx *change, id string, recoverExhausted bool) (*resumed, error) {
+	webhook, err := tx.webhookToChange(id)
+	if err != nil {
+		return nil, err
+	}
+	// The audit entries are written now, so they say what the webhook will be once the job has ended.
+	enabled := *webhook
+	enabled.Queue.Resume()
+	changes := webhookFields(&enabled).changedFrom(webhookFields(webhook))
+
+	started, err := job.StartResume(tx.Tx, webhook, recoverExhausted)
+	if err != nil {
+		return nil, fmt.Errorf("resume the webhook: %w", err)
+	}
+	if started.Done > 0 || slices.Contains(started.Stages, hook.PutBackExhausted) {
+		tx.audit(webhook.OrgID, "webhook.recover", webhook.ID, auditFields{"since": shown("the last success")}.added())
+	}
+	tx.audit(webhook.OrgID, "webhook.resume", webhook.ID, changes)
+
+	current, err := tx.For(webhook.OrgID).Webhooks().Get(webhook.ID)
+	if err != nil {
+		return nil, err
+	}
+	return &resumed{Webhook: *current, JobID: started.ID}, nil
+}
+
+// awaitJob carries out a resume or a recover that has been stored, and returns the job as it ended.
+// If the caller leaves first, the job goes on in the background.
+func (o *Options) awaitJob(ctx context.Context, orgID, id int64) (*hook.Job, error) {
+	read := func(tx *store.Tx) (*hook.Job, error) { return tx.For(orgID).Jobs().Get(id) }
+	running, err := engine.Read(ctx, o.DB, read)
+	if err != nil {
+		return nil, err
+	}
+	if err := o.Jobs.Finish(ctx, running.Line(), id); err != nil {
+		return nil, fmt.Errorf("finish the %s: %w", running.Action, err)
 	}
 
-	resume := func(tx *change, webhook *hook.Webhook) (*hook.Webhook, error) {
-		before := webhookFields(webhook)
-		if err := tx.Resume(webhook, displaced...); err != nil {
-			return nil, fmt.Errorf("resume the webhook: %w", err)
-		}
-		return tx.auditAndReload("webhook.resume", webhook, before)
+	ended, err := engine.Read(ctx, o.DB, read)
+	if err != nil {
+		return nil, err
 	}
-	return manageInSteps(ctx, s.options, caller, id, steps, resume)
+	if ended.Status == hook.JobFailed {
+		return nil, fmt.Errorf("the %s has failed: %s", ended.Action, ended.Error)
+	}
+	return ended, nil
 }

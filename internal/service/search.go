@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -16,8 +17,8 @@ type TracedEvent struct {
 	Receivers []store.DeliverySummary
 }
 
-func traceEvents(tx *store.Tx, events ...*hook.Event) ([]*TracedEvent, error) {
-	receivers, err := tx.Receivers(events...)
+func traceEvents(scope store.Scope, events ...*hook.Event) ([]*TracedEvent, error) {
+	receivers, err := scope.Deliveries().Summaries(events...)
 	if err != nil {
 		return nil, fmt.Errorf("list the events' deliveries: %w", err)
 	}
@@ -38,14 +39,13 @@ func (s *Feed) Search(
 		return none, err
 	}
 
-	search.OrgID = caller.orgOrAll()
 	search.Horizon = s.options.horizon()
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.PartialPage[TracedEvent], error) {
-		found, err := tx.Search(&search)
+	return engine.Read(ctx, s.options.DB, func(tx *store.Tx) (hook.PartialPage[TracedEvent], error) {
+		found, err := tx.In(caller.orgOrAll()).Events().Search(&search)
 		if err != nil {
 			return none, fmt.Errorf("search events: %w", err)
 		}
-		traced, err := traceEvents(tx, found.Items...)
+		traced, err := traceEvents(tx.In(caller.orgOrAll()), found.Items...)
 		if err != nil {
 			return none, err
 		}
@@ -110,13 +110,12 @@ func (s *Feed) Trace(ctx context.Context, caller *Caller, id string) (*EventTrac
 	}
 
 	search := &hook.EventSearch{
-		OrgID:       caller.orgOrAll(),
 		EventFilter: hook.EventFilter{ID: id},
 		Horizon:     s.options.horizon(),
 		Limit:       1,
 	}
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) (*EventTrace, error) {
-		found, err := tx.Search(search)
+	return engine.Read(ctx, s.options.DB, func(tx *store.Tx) (*EventTrace, error) {
+		found, err := tx.In(caller.orgOrAll()).Events().Search(search)
 		if err != nil {
 			return nil, fmt.Errorf("search for the event: %w", err)
 		}
@@ -129,11 +128,11 @@ func (s *Feed) Trace(ctx context.Context, caller *Caller, id string) (*EventTrac
 		}
 
 		event := found.Items[0]
-		traced, err := traceEvents(tx, event)
+		traced, err := traceEvents(tx.In(caller.orgOrAll()), event)
 		if err != nil {
 			return nil, err
 		}
-		routing, err := tx.Routing(event)
+		routing, err := tx.For(event.OrgID).Events().Routing(event)
 		if err != nil {
 			return nil, fmt.Errorf("read the event's routing: %w", err)
 		}

@@ -57,7 +57,7 @@ func (s *Webhooks) RotateSecret(
 		if err := s.checkRotated(webhook); err != nil {
 			return nil, err
 		}
-		if err := tx.SaveWebhook(webhook); err != nil {
+		if err := tx.For(webhook.OrgID).Webhooks().Save(webhook); err != nil {
 			return nil, fmt.Errorf("save the webhook: %w", err)
 		}
 		after := webhookFields(webhook).with(auditFields{"overlap_hours": shown(overlapHours)})
@@ -115,7 +115,7 @@ func (s *Webhooks) RevokePreviousSecrets(ctx context.Context, caller *Caller, id
 		}
 		before := webhookFields(webhook)
 		webhook.Secrets = webhook.Secrets[:1]
-		if err := tx.SaveWebhook(webhook); err != nil {
+		if err := tx.For(webhook.OrgID).Webhooks().Save(webhook); err != nil {
 			return nil, fmt.Errorf("save the webhook: %w", err)
 		}
 		return tx.auditAndReload("webhook.revoke_previous_secret", webhook, before)
@@ -126,7 +126,7 @@ func (s *Webhooks) RevokePreviousSecrets(ctx context.Context, caller *Caller, id
 // The part, such as "secret" or "headers", names what the operator will be shown.
 func (s *Webhooks) Reveal(ctx context.Context, caller *Caller, id, part string) (*hook.Webhook, error) {
 	return commit(ctx, s.options, caller, inOrg(auth.Operate), func(tx *change) (*hook.Webhook, error) {
-		webhook, err := tx.WebhookNamed(caller.Org.ID, id)
+		webhook, err := tx.For(caller.Org.ID).Webhooks().Named(id)
 		if err != nil {
 			return nil, err
 		}

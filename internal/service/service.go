@@ -10,22 +10,20 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/destination"
+	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/engine/ingest"
-	"github.com/arauto-webhooks/arauto/internal/engine/limit"
+	"github.com/arauto-webhooks/arauto/internal/engine/job"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
-	"github.com/arauto-webhooks/arauto/internal/store"
 	"github.com/arauto-webhooks/arauto/internal/telemetry"
 )
 
 // Options are the parts and settings that the use cases work with.
 type Options struct {
-	Store    *store.Store
-	Ingester *ingest.Ingester
-	// Processors shares the processors among orgs for heavy work.
-	Processors *limit.Pool
-	// Requests limits how many requests each org's own keys have under way.
-	Requests       *limit.Pool
+	DB *engine.DB
+	// Ingester and Jobs are nil in a command that opens the database itself, and neither publishes nor waits for a job.
+	Ingester       *ingest.Ingester
+	Jobs           *job.Runner
 	Profiles       profile.Set
 	Destinations   destination.Kinds
 	Traces         *telemetry.Traces
@@ -43,7 +41,7 @@ func (o *Options) horizon() time.Time { return time.Now().Add(-o.Retention) }
 // compute runs heavy work on the caller's share of the processors.
 func (o *Options) compute(ctx context.Context, work func() error) error {
 	var workErr error
-	if err := o.Processors.Run(ctx, func() { workErr = work() }); err != nil {
+	if err := o.DB.Limits.Processors.Run(ctx, func() { workErr = work() }); err != nil {
 		return err
 	}
 	return workErr

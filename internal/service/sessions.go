@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -77,7 +78,7 @@ func (s *Sessions) Resume(ctx context.Context, token string, from netip.Addr) (*
 func (s *Sessions) SignOut(ctx context.Context, caller *Caller, token string) error {
 	digest := hook.DigestKey(token)
 	_, err := commit(ctx, s.options, caller, inOrgIfNamed(caller, anySignedIn), func(tx *change) (*noResult, error) {
-		if err := tx.EndSession(digest); err != nil {
+		if err := tx.Sessions().Delete(digest); err != nil {
 			return nil, fmt.Errorf("end the session: %w", err)
 		}
 		tx.audit(caller.OwnOrgID(), "session.end", sessionName(digest), nil)
@@ -102,7 +103,7 @@ func (c *change) createSession(session *store.Session, tokenPrefix string, lifet
 	token := tokenPrefix + rand.Text()
 	session.Digest = hook.DigestKey(token)
 	session.ExpiresAt = c.Now().Add(lifetime)
-	if err := c.CreateSession(session); err != nil {
+	if err := c.Sessions().Create(session); err != nil {
 		return "", fmt.Errorf("store the session: %w", err)
 	}
 	return token, nil
@@ -124,7 +125,7 @@ const (
 
 // findSession returns the session or the link that a token is for, with the key that made it.
 func findSession(tx *store.Tx, token string, kind sessionKind) (*store.Session, *hook.Key, error) {
-	session, key, err := tx.Session(hook.DigestKey(token))
+	session, key, err := tx.Sessions().Get(hook.DigestKey(token))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -139,7 +140,7 @@ func findSession(tx *store.Tx, token string, kind sessionKind) (*store.Session, 
 func (o *Options) readSessionHolder(
 	ctx context.Context, token string, kind sessionKind, from netip.Addr,
 ) (*Caller, error) {
-	return store.Read(ctx, o.Store, func(tx *store.Tx) (*Caller, error) {
+	return engine.Read(ctx, o.DB, func(tx *store.Tx) (*Caller, error) {
 		session, key, err := findSession(tx, token, kind)
 		if err != nil {
 			return nil, err
@@ -149,7 +150,7 @@ func (o *Options) readSessionHolder(
 		if caller.IsOperator() {
 			return caller, nil
 		}
-		caller.Org, err = tx.Org(caller.OwnOrgID())
+		caller.Org, err = tx.Orgs().Get(caller.OwnOrgID())
 		if err != nil {
 			return nil, err
 		}
@@ -158,7 +159,7 @@ func (o *Options) readSessionHolder(
 }
 
 func principalOf(session *store.Session, key *hook.Key) auth.Principal {
-	if session.PortalOrgID == store.NoOrg {
+	if session.PortalOrgID == 0 {
 		return auth.ForKey(key)
 	}
 	return auth.ForPortalUser(auth.PortalGrant{

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/arauto-webhooks/arauto/internal/store"
+	"github.com/arauto-webhooks/arauto/internal/engine"
 )
 
 // blocksPerLimit is how finely the nodes share a limit. An org never gets more than its limit.
@@ -29,7 +29,7 @@ type block struct {
 }
 
 // add counts one request, and returns the org's window with that request in it.
-func (m *sharedMeter) add(ctx context.Context, s *store.Store, orgID, limit int64) (window, error) {
+func (m *sharedMeter) add(ctx context.Context, s *engine.DB, orgID, limit int64) (window, error) {
 	entry, _ := m.blocks.LoadOrStore(orgID, new(block))
 	b := entry.(*block)
 	b.mu.Lock()

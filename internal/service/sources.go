@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/engine/ingest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
@@ -36,12 +37,12 @@ func sourceCaller() *Caller {
 
 // Ping returns nil if the database can store messages.
 func (s *Sources) Ping(ctx context.Context) error {
-	return s.options.Store.Ping(ctx)
+	return s.options.DB.Ping(ctx)
 }
 
 // CommitTime is how long the database takes to commit at present.
 func (s *Sources) CommitTime() time.Duration {
-	return s.options.Store.CommitTime()
+	return s.options.Ingester.Committer.CommitTime()
 }
 
 // FindOrg returns the org that a message names.
@@ -67,10 +68,10 @@ func (s *Sources) Publish(ctx context.Context, events []hook.Event, budget *Time
 func (s *Sources) Keep(ctx context.Context, rejected []*hook.RejectedMessage, postponed []*hook.PostponedMessage) error {
 	_, err := commit(ctx, s.options, sourceCaller(), inInstallation(auth.Publish), func(tx *change) (*noResult, error) {
 		tx.skipAudit("keeping a message is part of publishing it")
-		if err := tx.Reject(rejected); err != nil {
+		if err := tx.All().Messages().Reject(rejected); err != nil {
 			return nil, fmt.Errorf("store rejected messages: %w", err)
 		}
-		if err := tx.Postpone(postponed); err != nil {
+		if err := tx.All().Messages().Postpone(postponed); err != nil {
 			return nil, fmt.Errorf("store postponed messages: %w", err)
 		}
 		return &noResult{}, nil
@@ -80,15 +81,15 @@ func (s *Sources) Keep(ctx context.Context, rejected []*hook.RejectedMessage, po
 
 // OrgsBehind returns those of the given orgs that have postponed messages.
 func (s *Sources) OrgsBehind(ctx context.Context, orgIDs []int64) ([]int64, error) {
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) ([]int64, error) {
-		return tx.OrgsBehind(orgIDs)
+	return engine.Read(ctx, s.options.DB, func(tx *store.Tx) ([]int64, error) {
+		return tx.All().Messages().OrgsBehind(orgIDs)
 	})
 }
 
 // NextPostponed returns the oldest postponed messages of the next few orgs after the given one, ordered by org.
 func (s *Sources) NextPostponed(ctx context.Context, afterOrgID int64) ([]*hook.PostponedMessage, error) {
-	return store.Read(ctx, s.options.Store, func(tx *store.Tx) ([]*hook.PostponedMessage, error) {
-		return tx.NextPostponed(afterOrgID)
+	return engine.Read(ctx, s.options.DB, func(tx *store.Tx) ([]*hook.PostponedMessage, error) {
+		return tx.All().Messages().NextPostponed(afterOrgID)
 	})
 }
 
@@ -113,7 +114,7 @@ func (s *Sources) SettlePostponed(ctx context.Context, messages []SettledMessage
 
 func settlePostponed(tx *change, messages []SettledMessage) ([]int64, error) {
 	// If an erase job has begun since the messages were read, they must stay. The job finds their events by them.
-	beingErased, err := tx.OrgsBeingErased()
+	beingErased, err := tx.All().Jobs().ErasingMessages()
 	if err != nil {
 		return nil, fmt.Errorf("look for erase jobs: %w", err)
 	}
@@ -124,7 +125,7 @@ func settlePostponed(tx *change, messages []SettledMessage) ([]int64, error) {
 		}
 	}
 
-	removed, err := tx.SettlePostponed(ids)
+	removed, err := tx.All().Messages().DeletePostponed(ids)
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +136,7 @@ func settlePostponed(tx *change, messages []SettledMessage) ([]int64, error) {
 			rejected = append(rejected, message.Rejected)
 		}
 	}
-	if err := tx.Reject(rejected); err != nil {
+	if err := tx.All().Messages().Reject(rejected); err != nil {
 		return nil, fmt.Errorf("store rejected messages: %w", err)
 	}
 	return removed, nil

@@ -102,7 +102,7 @@ func (o *Options) exampleEvent(ctx context.Context, field, eventType, apiVersion
 	}
 	errNoExample := hook.Invalid(field, "has no example in the catalog")
 
-	entry, err := readEventType(ctx, o.Store, eventType)
+	entry, err := readEventType(ctx, o.DB, eventType)
 	if isNotFound(err) {
 		return nil, errNoExample
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -100,8 +101,8 @@ func (s *Feed) wakeGrownFeeds(ctx context.Context) {
 		return
 	}
 
-	ends, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (map[int64]time.Time, error) {
-		return tx.FeedEnds(orgIDs)
+	ends, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) (map[int64]time.Time, error) {
+		return tx.All().Events().FeedEnds(orgIDs)
 	})
 	if err != nil {
 		// The polls keep waiting. If the failure lasts, their clients' next requests report it.

@@ -60,7 +60,7 @@ func (c *WebhookChange) checkCatalog(tx *store.Tx, current hook.Patterns) error 
 	added := slices.DeleteFunc(slices.Clone(*c.Events), func(name string) bool {
 		return name == "*" || slices.Contains(current, hook.Pattern(name))
 	})
-	missing, err := tx.Uncatalogued(added)
+	missing, err := tx.Catalog().Missing(added)
 	if err != nil {
 		return fmt.Errorf("look for the types in the catalog: %w", err)
 	}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/engine"
+	"github.com/arauto-webhooks/arauto/internal/engine/job"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -42,7 +44,7 @@ func (s *Webhooks) Create(ctx context.Context, caller *Caller, request NewWebhoo
 		if err := tx.createWebhook(webhook); err != nil {
 			return nil, err
 		}
-		return tx.Webhook(webhook.OrgID, webhook.ID)
+		return tx.For(webhook.OrgID).Webhooks().Get(webhook.ID)
 	})
 }
 
@@ -66,7 +68,16 @@ func (s *Webhooks) prepare(ctx context.Context, org *hook.Org, request NewWebhoo
 }
 
 func (c *change) createWebhook(webhook *hook.Webhook) error {
-	if err := c.CreateWebhook(webhook); err != nil {
+	webhooks := c.For(webhook.OrgID).Webhooks()
+	count, err := webhooks.Count()
+	if err != nil {
+		return fmt.Errorf("count the org's webhooks: %w", err)
+	}
+	if count >= hook.MaxWebhooksPerOrg {
+		const message = "the org has %d webhooks already, which is the limit; delete one first"
+		return hook.Errorf(hook.CodeLimitExceeded, message, count)
+	}
+	if err := webhooks.Create(webhook); err != nil {
 		return err
 	}
 	c.audit(webhook.OrgID, "webhook.create", webhook.ID, webhookFields(webhook).added())
@@ -90,8 +101,8 @@ func (o *Options) readWebhook(
 	if err := caller.requireInOrg(right); err != nil {
 		return nil, err
 	}
-	return store.Read(ctx, o.Store, func(tx *store.Tx) (*hook.Webhook, error) {
-		return tx.WebhookNamed(caller.Org.ID, name)
+	return engine.Read(ctx, o.DB, func(tx *store.Tx) (*hook.Webhook, error) {
+		return tx.For(caller.Org.ID).Webhooks().Named(name)
 	})
 }
 
@@ -103,9 +114,8 @@ func (s *Webhooks) List(
 		return hook.Page[hook.Webhook]{}, err
 	}
 
-	filter.OrgID = caller.orgOrAll()
-	page, err := store.Read(ctx, s.options.Store, func(tx *store.Tx) (hook.Page[hook.Webhook], error) {
-		return tx.Webhooks(filter, afterRef, limit)
+	page, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) (hook.Page[hook.Webhook], error) {
+		return tx.In(caller.orgOrAll()).Webhooks().List(filter, afterRef, limit)
 	})
 	if err != nil {
 		return hook.Page[hook.Webhook]{}, fmt.Errorf("list webhooks: %w", err)
@@ -172,7 +182,7 @@ func (s *Webhooks) saveSettings(tx *change, webhook *hook.Webhook, settings *Web
 	if err := checkOrderingChange(oldOrdering, webhook); err != nil {
 		return err
 	}
-	return tx.SaveWebhook(webhook)
+	return tx.For(webhook.OrgID).Webhooks().Save(webhook)
 }
 
 // Delete removes a webhook with its deliveries.
@@ -182,7 +192,7 @@ func (s *Webhooks) Delete(ctx context.Context, caller *Caller, id string) error 
 		if err != nil {
 			return nil, err
 		}
-		if err := tx.DeleteWebhook(webhook.OrgID, webhook.Ref); err != nil {
+		if err := tx.For(webhook.OrgID).Webhooks().Delete(webhook.Ref); err != nil {
 			return nil, fmt.Errorf("delete the webhook: %w", err)
 		}
 		tx.audit(webhook.OrgID, "webhook.delete", webhook.ID, webhookFields(webhook).removed())
@@ -208,23 +218,30 @@ func (s *Webhooks) Pause(ctx context.Context, caller *Caller, id string) (*hook.
 
 // setStatus enables, pauses or disables a webhook at someone's request.
 func setStatus(tx *store.Tx, webhook *hook.Webhook, status hook.Status) error {
+	if status != hook.Enabled {
+		if err := job.StopResumes(tx, webhook); err != nil {
+			return err
+		}
+	}
 	// A program may send the status with every update. Resuming would spend a retry each time.
 	if status == webhook.Queue.Status {
 		return nil
 	}
 	if status == hook.Enabled {
-		return tx.Resume(webhook)
+		// The first step enables the webhook. If it has very many lanes, the job retries the rest in the background.
+		_, err := job.StartResume(tx, webhook, false)
+		return err
 	}
 
 	webhook.Queue.Stop(status, hook.Manual, tx.Now())
 	// Someone is looking after the webhook, so the time until it counts as abandoned starts again.
 	webhook.Queue.StoppedAt = tx.Now()
-	return tx.SaveWebhook(webhook)
+	return tx.For(webhook.OrgID).Webhooks().Save(webhook)
 }
 
 // webhookToChange returns a webhook of the caller's org, if it still has the version that the caller expects.
 func (c *change) webhookToChange(name string) (*hook.Webhook, error) {
-	webhook, err := c.WebhookNamed(c.caller.Org.ID, name)
+	webhook, err := c.For(c.caller.Org.ID).Webhooks().Named(name)
 	if err != nil {
 		return nil, err
 	}
@@ -237,5 +254,5 @@ func (c *change) webhookToChange(name string) (*hook.Webhook, error) {
 // auditAndReload audits the difference that an action made to a webhook, and returns the webhook as it is now stored.
 func (c *change) auditAndReload(action hook.Action, webhook *hook.Webhook, before auditFields) (*hook.Webhook, error) {
 	c.audit(webhook.OrgID, action, webhook.ID, webhookFields(webhook).changedFrom(before))
-	return c.Webhook(webhook.OrgID, webhook.ID)
+	return c.For(webhook.OrgID).Webhooks().Get(webhook.ID)
 }

@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -14,18 +13,17 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/testbed/testengine"
+
 	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/destination"
 	"github.com/arauto-webhooks/arauto/internal/destination/guard"
 	"github.com/arauto-webhooks/arauto/internal/destination/httppost"
-	"github.com/arauto-webhooks/arauto/internal/engine/ingest"
 	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
 	"github.com/arauto-webhooks/arauto/internal/service"
 	"github.com/arauto-webhooks/arauto/internal/source"
-	"github.com/arauto-webhooks/arauto/internal/store"
-	"github.com/arauto-webhooks/arauto/internal/store/seal"
 	"github.com/arauto-webhooks/arauto/internal/telemetry"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
@@ -39,8 +37,7 @@ type world struct {
 	backend *backend
 
 	database   testdb.Database
-	key        *seal.Key
-	store      *store.Store
+	engine     *testengine.Engine
 	services   *service.Services
 	processors *limit.Pool
 	// sources is what the pipelines use. Its contents are replaced when the database is opened again.
@@ -61,14 +58,11 @@ func forEachKind(t *testing.T, test func(*testing.T, *world)) {
 }
 
 func newWorld(t *testing.T, isQueue bool) *world {
-	key, err := seal.ParseKey(seal.NewKeyText())
-	expect.NoError(t, err)
 	w := &world{
 		t:          t,
 		isQueue:    isQueue,
 		backend:    &backend{},
 		database:   testdb.SQLite(t),
-		key:        key,
 		processors: limit.OneEach(2),
 		orgs:       map[string]*hook.Org{},
 		metrics:    telemetry.NewMetrics(),
@@ -78,8 +72,9 @@ func newWorld(t *testing.T, isQueue bool) *world {
 
 	for _, name := range []string{"acme", "beta"} {
 		settings := service.OrgChange{Name: &name, ExternalID: &name}
-		w.orgs[name], err = w.services.Orgs.Create(t.Context(), w.operatorIn(""), nil, settings)
+		org, err := w.services.Orgs.Create(t.Context(), w.operatorIn(""), nil, settings)
 		expect.NoError(t, err)
+		w.orgs[name] = org
 	}
 	w.startPipelines()
 	return w
@@ -110,21 +105,15 @@ func (w *world) startPipelines() {
 }
 
 func (w *world) openDatabase() {
-	options := store.Options{Path: filepath.Join(w.database.Dir, "arauto.db"), MasterKey: w.key}
-	opened, err := store.Open(w.t.Context(), options)
-	expect.NoError(w.t, err)
+	w.engine = testengine.OpenWith(w.t, w.database, testengine.Options{Metrics: w.metrics})
+	w.engine.DB.Limits.Processors = w.processors
 	profiles, err := profile.Compile(nil)
 	expect.NoError(w.t, err)
 
-	w.store = opened
 	w.services = service.New(service.Options{
-		Store: opened,
-		Ingester: ingest.New(ingest.Options{
-			Store:      opened,
-			Log:        slog.New(slog.DiscardHandler),
-			Metrics:    w.metrics,
-			Processors: w.processors,
-		}),
+		DB:             w.engine.DB,
+		Ingester:       w.engine.Ingester,
+		Jobs:           w.engine.Jobs,
 		Profiles:       profiles,
 		DefaultProfile: "sursa",
 		Destinations:   destination.Kinds{HTTP: httppost.New(guard.Guard{AllowNetworks: loopback}, nil)},
@@ -134,7 +123,7 @@ func (w *world) openDatabase() {
 }
 
 func (w *world) closeDatabase() {
-	expect.NoError(w.t, w.store.Close())
+	w.engine.Close()
 }
 
 func (w *world) operatorIn(org string) *service.Caller {

@@ -1,109 +1,146 @@
 package store
 
 import (
-	"cmp"
-	"context"
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/db"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
+// Audit is the table of audit entries.
+type Audit control
+
+// maxAuditExamined is how many entries one page looks at, when it filters by action.
+const maxAuditExamined = 5000
+
 type auditRow struct {
 	hook.AuditEntry
+	// changes is the JSON of the entry's Changes, which may be sealed.
 	changes []byte
 }
 
-var auditEntries = newTable("audit", func(a *auditRow) []column {
-	return append([]column{
-		{key, "id", &a.ID},
-		{fixed, "at", asTime(&a.At)},
-		{fixed, "org_id", &a.OrgID},
-		{fixed, "action", &a.Action},
-		{fixed, "target_type", &a.Target.Type},
-		{fixed, "target_id", &a.Target.ID},
-		{fixed, "ip", &a.IP},
-		{mutable, "changes", &a.changes},
+var auditTable = db.NewTable("audit", func(a *auditRow) []db.Column {
+	return append([]db.Column{
+		db.Key("id", &a.ID),
+		db.Fixed("at", db.Time(&a.At)),
+		db.Fixed("org_id", &a.OrgID),
+		db.Fixed("action", &a.Action),
+		db.Fixed("target_type", &a.Target.Type),
+		db.Fixed("target_id", &a.Target.ID),
+		db.Fixed("ip", &a.IP),
+		db.Mutable("changes", &a.changes),
 	}, actorColumns(&a.Actor)...)
 })
 
-func (a *auditRow) place() string { return fmt.Sprint("audit ", a.ID) }
+func (a *auditRow) sealContext() string { return fmt.Sprint("audit ", a.ID) }
 
-// isSealed is true of a webhook's changes, since its URL is sealed everywhere.
-func (a *auditRow) isSealed() bool { return a.Target.Type == "webhook" && len(a.changes) > 0 }
+// Only a webhook's changes are sealed, because they may hold its URL.
+func (a *auditRow) sealedBytes() *[]byte {
+	if a.Target.Type != "webhook" || len(a.changes) == 0 {
+		return nil
+	}
+	return &a.changes
+}
 
-// Audit adds an entry to the audit log.
-func (tx *Tx) Audit(entry hook.AuditEntry) error {
-	ids, err := tx.nextIDs(1)
+// Add stores an entry, and gives it its id and its time.
+func (a Audit) Add(entry hook.AuditEntry) error {
+	id, err := a.sql.NextID()
 	if err != nil {
 		return err
 	}
 	row := &auditRow{AuditEntry: entry}
-	if row.ID, row.At = ids[0], tx.now; len(entry.Changes) > 0 {
+	row.ID = id
+	row.At = a.sql.Now()
+	if len(entry.Changes) > 0 {
 		row.changes, err = json.Marshal(entry.Changes)
+		if err != nil {
+			return db.Permanent(fmt.Errorf("encode the changes: %w", err))
+		}
 	}
-	if row.isSealed() {
-		row.changes = tx.masterKey.Seal(row.changes, row.place())
+	if row.sealedBytes() != nil {
+		row.changes = a.tx.seal(row, row.changes)
 	}
-	return cmp.Or(broken(err), auditEntries.insert(tx, row))
+	return auditTable.Insert(a.sql, row)
 }
 
-// AuditLog lists entries, newest first.
-func (tx *Tx) AuditLog(query hook.AuditQuery) (page hook.PartialPage[hook.AuditEntry], _ error) {
-	const mostExamined = 5000
-	times, before := spanOf(query.Period), orEnd(query.Before)
-	clauses := "WHERE at > $1 AND at < $2 AND (at, id) < ($3, $4)"
-	input := args{times.after, times.before, micros(before.At), before.ID, mostExamined}
-	if query.OrgID != NoOrg {
-		input = append(input, query.OrgID)
-		clauses += fmt.Sprint(" AND org_id = $", len(input))
-	}
-	if query.TargetID != "" {
-		input = append(input, query.TargetID)
-		clauses += fmt.Sprint(" AND target_id = $", len(input))
-	}
-	if query.Action == "" {
-		input[4] = query.Limit + 1
-	}
-	var ids []int64
-	examined := 0
-	err := tx.query("SELECT at, id, action FROM audit "+clauses+" ORDER BY at DESC, id DESC LIMIT $5", input, func(rows cursor) error {
-		var entry hook.AuditEntry
-		err := rows.Scan(asTime(&entry.At), &entry.ID, &entry.Action)
-		switch examined++; {
-		case query.Action != "" && query.Action != entry.Action:
-		case len(ids) == query.Limit:
-			page.HasMore = true
-		default:
-			ids = append(ids, entry.ID)
-		}
-		if !page.HasMore {
-			page.Next = hook.Position{At: entry.At, ID: entry.ID}
-		}
-		return err
-	})
-	if page.HasMore = page.HasMore || examined == mostExamined; err != nil {
+// List returns entries, newest first. The entries about the installation are listed only with all orgs.
+func (a Audit) List(orgs hook.OrgScope, query hook.AuditQuery) (hook.PartialPage[hook.AuditEntry], error) {
+	var page hook.PartialPage[hook.AuditEntry]
+	candidates, err := a.candidates(orgs, query)
+	if err != nil {
 		return page, err
 	}
-	found, err := auditEntries.findEach(tx, "WHERE id = $1", each(ids))
-	for i := 0; err == nil && i < len(found); i++ {
-		page.Items, err = append(page.Items, &found[i].AuditEntry), tx.openChanges(found[i])
+
+	var ids []int64
+	page.HasMore = len(candidates) == maxAuditExamined
+	for _, candidate := range candidates {
+		if query.Action == "" || query.Action == candidate.Action {
+			if len(ids) == query.Limit {
+				page.HasMore = true
+				break
+			}
+			ids = append(ids, candidate.ID)
+		}
+		page.Next = hook.Position{At: candidate.At, ID: candidate.ID}
 	}
-	return page, err
+
+	rows, err := auditTable.FindEach(a.sql, "WHERE id = $1", db.Each(ids))
+	if err != nil {
+		return page, err
+	}
+	for _, row := range rows {
+		if err := a.decodeChanges(row); err != nil {
+			return page, err
+		}
+		page.Items = append(page.Items, &row.AuditEntry)
+	}
+	return page, nil
 }
 
-func (tx *Tx) openChanges(row *auditRow) (err error) {
-	if row.isSealed() {
-		row.changes, err = tx.masterKey.Open(row.changes, row.place())
+// candidates returns the times, ids and actions of the entries that match all of a query but its action, which has no index.
+func (a Audit) candidates(orgs hook.OrgScope, query hook.AuditQuery) ([]hook.AuditEntry, error) {
+	limit := query.Limit + 1
+	if query.Action != "" {
+		limit = maxAuditExamined
 	}
-	if err != nil || len(row.changes) == 0 {
+	times := spanOf(query.Period)
+	before := orEnd(query.Before)
+	input := db.Args{times.after, times.before, db.Micros(before.At), before.ID, limit}
+	conditions := "at > $1 AND at < $2 AND (at, id) < ($3, $4)" + ofOrg(a.tx.In(orgs).orgID, "org_id", &input)
+	if query.TargetID != "" {
+		input = append(input, query.TargetID)
+		conditions += " AND target_id = $" + strconv.Itoa(len(input))
+	}
+
+	var entries []hook.AuditEntry
+	statement := "SELECT at, id, action FROM audit WHERE " + conditions + " ORDER BY at DESC, id DESC LIMIT $5"
+	err := a.sql.Query(statement, input, func(rows db.Rows) error {
+		var entry hook.AuditEntry
+		err := rows.Scan(db.Time(&entry.At), &entry.ID, &entry.Action)
+		entries = append(entries, entry)
+		return err
+	})
+	return entries, err
+}
+
+func (a Audit) decodeChanges(row *auditRow) error {
+	if len(row.changes) == 0 {
+		return nil
+	}
+	if row.sealedBytes() == nil {
+		return json.Unmarshal(row.changes, &row.Changes)
+	}
+	plain, err := a.tx.unseal(row)
+	if err != nil {
 		return err
 	}
-	return json.Unmarshal(row.changes, &row.Changes)
+	return json.Unmarshal(plain, &row.Changes)
 }
 
-// ForgetAudit deletes one batch of the entries from before horizon, and reports whether more may be left.
-func (s *Store) ForgetAudit(ctx context.Context, horizon time.Time) (bool, error) {
-	return s.forget(ctx, "audit", "at < $1", horizon)
+// Expired finds a batch of the entries from before a time.
+func (a Audit) Expired(horizon time.Time) (Expired, error) {
+	return findByID(a.sql, auditTable.Name, "at < $1", db.Micros(horizon))
 }

@@ -1,40 +1,128 @@
 package store
 
 import (
-	"cmp"
-
+	"github.com/arauto-webhooks/arauto/internal/db"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Cancel takes those of some deliveries that are pending out of their lanes, and marks them as someone's doing. Of one that
-// has ended it drops any redelivery that is waiting. It returns how many it changed.
-func (tx *Tx) Cancel(queue *hook.Queue, ids []int64) (count int, _ error) {
-	condition, list := tx.among("id", "$2", ids)
-	// The concatenation keeps a planner to the ids, and out of the index of all that is pending.
-	selected := " WHERE webhook_ref = $1 AND " + condition + " AND status || '' = 'pending'"
-	lanes := laneSet{}
-	err := tx.query("SELECT object_lane, COUNT(*), CAST(SUM(redeliveries) AS BIGINT) FROM deliveries"+selected+" GROUP BY object_lane", args{queue.WebhookRef, list},
-		func(rows cursor) error {
-			inLane, pending := hook.Delivery{WebhookRef: queue.WebhookRef}, 0
-			err := rows.Scan(&inLane.ObjectLane, &pending, &inLane.Redeliveries)
-			lanes.add(&inLane)
-			count, queue.Redeliveries = count+pending, queue.Redeliveries-inLane.Redeliveries
-			return err
-		})
-	if queue.Pending -= int64(count); err == nil && queue.Redeliveries > 0 {
-		asked := " WHERE webhook_ref = $1 AND " + condition + " AND status <> 'pending' AND redeliveries > 0"
-		err = cmp.Or(tx.query("SELECT redeliveries FROM deliveries"+asked, args{queue.WebhookRef, list}, func(rows cursor) error {
-			var redeliveries int64
-			err := rows.Scan(&redeliveries)
-			count, queue.Redeliveries = count+1, queue.Redeliveries-redeliveries
-			return err
-		}), tx.exec("UPDATE deliveries SET redeliveries = 0"+asked, queue.WebhookRef, list))
-	}
-	if err != nil || count == 0 {
+// Cancel takes those of some deliveries that are pending out of their lanes, and marks them as someone's doing.
+// Of a delivery that has ended, it drops any redelivery that is waiting. It returns how many deliveries it changed.
+func (d Deliveries) Cancel(queue *hook.Queue, ids []int64) (int, error) {
+	// This must come first, since the others then have ended too.
+	dropped, err := d.dropRedeliveries(queue, ids)
+	if err != nil {
 		return 0, err
 	}
-	return count, cmp.Or(
-		tx.exec(`UPDATE deliveries SET status = 'cancelled', dismissed = TRUE, changed_at = $3, next_attempt_at = 0, redeliveries = 0, object_lane = '', leads_lane = FALSE`+selected,
-			queue.WebhookRef, list, micros(tx.now)),
-		tx.markHeads(lanes, func(int64, int64) {}), tx.saveQueue(queue))
+	cancelled, err := d.cancelPending(queue, ids)
+	if err != nil {
+		return 0, err
+	}
+	if dropped+cancelled == 0 {
+		return 0, nil
+	}
+	return dropped + cancelled, Queues(d).Save(queue)
+}
+
+func (d Deliveries) dropRedeliveries(queue *hook.Queue, ids []int64) (int, error) {
+	if queue.Redeliveries == 0 {
+		return 0, nil
+	}
+	isAmong, list := d.sql.Among("id", "$2", ids)
+	clauses := " WHERE webhook_ref = $1 AND " + isAmong + " AND status <> 'pending' AND redeliveries > 0"
+	counts, err := db.QueryList[int64](d.sql, "SELECT redeliveries FROM deliveries"+clauses, queue.WebhookRef, list)
+	if err != nil {
+		return 0, err
+	}
+	for _, count := range counts {
+		queue.Redeliveries -= count
+	}
+	return len(counts), d.sql.Exec("UPDATE deliveries SET redeliveries = 0"+clauses, queue.WebhookRef, list)
+}
+
+func (d Deliveries) cancelPending(queue *hook.Queue, ids []int64) (int, error) {
+	isAmong, list := d.sql.Among("id", "$2", ids)
+	// The concatenation keeps a planner to the ids, and out of the index of all that is pending.
+	clauses := " WHERE webhook_ref = $1 AND " + isAmong + " AND status || '' = 'pending'"
+
+	cancelled := 0
+	lanes := LaneSet{}
+	countByLane := "SELECT object_lane, COUNT(*), CAST(SUM(redeliveries) AS BIGINT) FROM deliveries" + clauses + " GROUP BY object_lane"
+	err := d.sql.Query(countByLane, db.Args{queue.WebhookRef, list}, func(rows db.Rows) error {
+		inLane := hook.Delivery{WebhookRef: queue.WebhookRef}
+		var count int
+		if err := rows.Scan(&inLane.ObjectLane, &count, &inLane.Redeliveries); err != nil {
+			return err
+		}
+		lanes.Add(&inLane)
+		cancelled += count
+		queue.Redeliveries -= inLane.Redeliveries
+		return nil
+	})
+	if err != nil || cancelled == 0 {
+		return 0, err
+	}
+	queue.Pending -= int64(cancelled)
+
+	err = d.sql.Exec(`UPDATE deliveries SET status = 'cancelled', dismissed = TRUE, changed_at = $3,
+		next_attempt_at = 0, redeliveries = 0, object_lane = '', leads_lane = FALSE`+clauses,
+		queue.WebhookRef, list, db.Micros(d.sql.Now()))
+	if err != nil {
+		return 0, err
+	}
+	if _, err := d.MarkHeads(lanes); err != nil {
+		return 0, err
+	}
+	return cancelled, nil
+}
+
+// isCancellable is the condition that a delivery is yet to be sent, or that a recover would send it.
+const isCancellable = `(status || '' = 'pending' OR redeliveries > 0
+	OR status || '' <> 'succeeded' AND NOT dismissed AND NOT (SELECT erased FROM events WHERE ref = event_ref))`
+
+// CancelForJob is [Deliveries.Cancel] that also takes exhausted and abandoned deliveries out of a recover's reach.
+// Each delivery remembers the job, in case a request that is in flight then delivers it.
+func (d Deliveries) CancelForJob(jobID int64, queue *hook.Queue, ids []int64) (int, error) {
+	isAmong, list := d.sql.Among("id", "$2", ids)
+	cancelled, err := db.QueryList[int64](d.sql,
+		"UPDATE deliveries SET cancel_job_id = $3 WHERE webhook_ref = $1 AND "+isAmong+" AND "+isCancellable+" RETURNING id",
+		queue.WebhookRef, list, jobID)
+	if err != nil || len(cancelled) == 0 {
+		return 0, err
+	}
+	if _, err := d.Cancel(queue, cancelled); err != nil {
+		return 0, err
+	}
+	err = d.sql.Exec(`UPDATE deliveries SET status = 'cancelled', dismissed = TRUE, changed_at = $3, exhausted_at = 0
+		WHERE webhook_ref = $1 AND `+isAmong+" AND cancel_job_id = $4 AND status || '' <> 'succeeded' AND NOT dismissed",
+		queue.WebhookRef, list, db.Micros(d.sql.Now()), jobID)
+	return len(cancelled), err
+}
+
+// Abandon cancels one batch of a queue's pending deliveries and all its redeliveries, and stores the queue.
+// A recover can put these deliveries back.
+func (d Deliveries) Abandon(queue *hook.Queue) error {
+	// The newest go first, so that every lane still has its head if someone resumes halfway.
+	clauses := "WHERE webhook_ref = $1 AND " + isPending + " ORDER BY status DESC, id DESC LIMIT $2"
+	cancelled, err := deliveriesTable.Find(d.sql, clauses, queue.WebhookRef, BatchRows)
+	if err != nil {
+		return err
+	}
+	for _, delivery := range cancelled {
+		delivery.Finish(hook.Cancelled, d.sql.Now())
+	}
+	if err := deliveriesTable.Update(d.sql, cancelled...); err != nil {
+		return err
+	}
+	queue.Pending -= int64(len(cancelled))
+	if len(cancelled) < BatchRows {
+		queue.Pending = 0
+	}
+
+	// A redelivery that was still asked for would keep its event from retention for ever.
+	queue.Redeliveries = 0
+	err = d.sql.Exec("UPDATE deliveries SET redeliveries = 0 WHERE webhook_ref = $1 AND redeliveries > 0", queue.WebhookRef)
+	if err != nil {
+		return err
+	}
+	return Queues(d).Save(queue)
 }

@@ -7,109 +7,164 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/arauto-webhooks/arauto/internal/db"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-var eventTypes = newTable("event_types", func(t *hook.EventType) []column {
-	return []column{
-		{key, "name", &t.Name},
-		{mutable, "description", &t.Description},
-		{mutable, "json_schema", &t.Schema},
-		{mutable, "example", &t.Example},
-		{mutable, "enforce", &t.Enforce},
-		{mutable, "updated_at", asTime(&t.UpdatedAt)},
-		{mutable, "created_at", asTime(&t.CreatedAt)},
-		{mutable, "archived", &t.Archived},
-		{mutable, "deprecated", &t.Deprecated},
-		{mutable, "group_name", &t.Group},
-		{mutable, "versions", asJSONMap(&t.Versions)},
+// Catalog is the table of event types. A change to it needs the installation's lock.
+type Catalog control
+
+var eventTypesTable = db.NewTable("event_types", func(t *hook.EventType) []db.Column {
+	return []db.Column{
+		db.Key("name", &t.Name),
+		db.Mutable("description", &t.Description),
+		db.Mutable("json_schema", &t.Schema),
+		db.Mutable("example", &t.Example),
+		db.Mutable("enforce", &t.Enforce),
+		db.Mutable("updated_at", db.Time(&t.UpdatedAt)),
+		db.Mutable("created_at", db.Time(&t.CreatedAt)),
+		db.Mutable("archived", &t.Archived),
+		db.Mutable("deprecated", &t.Deprecated),
+		db.Mutable("group_name", &t.Group),
+		db.Mutable("versions", db.JSONMap(&t.Versions)),
 	}
 })
 
-// EventType returns an entry of the catalog.
-func (tx *Tx) EventType(name string) (*hook.EventType, error) {
-	return eventTypes.get(tx, "event type", "WHERE name = $1", name)
+// Get returns one entry.
+func (c Catalog) Get(name string) (*hook.EventType, error) {
+	return eventTypesTable.Get(c.sql, "event type", "WHERE name = $1", name)
 }
 
-// EventTypes lists the catalog.
-func (tx *Tx) EventTypes(query hook.CatalogQuery) (hook.Page[hook.EventType], error) {
-	past, order := "name > $1", "name"
+// GetEach returns the entries with some names, leaving out the names that the catalog lacks.
+func (c Catalog) GetEach(names []string) ([]*hook.EventType, error) {
+	return eventTypesTable.FindEach(c.sql, "WHERE name = $1", db.Each(names))
+}
+
+// List returns a page of entries.
+func (c Catalog) List(query hook.CatalogQuery) (hook.Page[hook.EventType], error) {
+	clauses := "WHERE name > $1 AND ($3 OR NOT archived) ORDER BY name LIMIT $2"
 	if query.Descending {
-		past, order, query.PastName = "name < $1", "name DESC", cmp.Or(query.PastName, "~")
+		clauses = "WHERE name < $1 AND ($3 OR NOT archived) ORDER BY name DESC LIMIT $2"
+		query.PastName = cmp.Or(query.PastName, afterAllTypes)
 	}
-	clauses := "WHERE " + past + " AND ($3 OR NOT archived) ORDER BY " + order + " LIMIT $2"
-	if query.Search != "" {
-		return tx.searchEventTypes(clauses, query)
+	if query.Search == "" {
+		return c.readPage(clauses, []db.Args{{query.PastName, query.Limit + 1, query.IncludeArchived}}, query.Limit)
 	}
-	return tx.readEventTypes(clauses, []args{{query.PastName, query.Limit + 1, query.IncludeArchived}}, query.Limit)
+
+	names, err := c.search(clauses, query)
+	if err != nil {
+		return hook.Page[hook.EventType]{}, fmt.Errorf("search the catalog: %w", err)
+	}
+	return c.readPage("WHERE name = $1", db.Each(names), query.Limit)
 }
 
-// readEventTypes makes a page of the entries that clauses select. The page ends early
+// afterAllTypes sorts after every character that an event type may have.
+const afterAllTypes = "~"
+
+// readPage makes a page of the entries that clauses select. The page ends early
 // once it has [hook.MaxPageBytes], since an entry may have half a mebibyte of schemas.
-func (tx *Tx) readEventTypes(clauses string, inputs []args, limit int) (page hook.Page[hook.EventType], _ error) {
+func (c Catalog) readPage(clauses string, inputs []db.Args, limit int) (hook.Page[hook.EventType], error) {
+	var page hook.Page[hook.EventType]
 	size := 0
-	err := tx.queryEach(eventTypes.selectSQL+clauses, inputs, func(rows cursor) error {
+	err := c.sql.QueryEach(eventTypesTable.Select+clauses, inputs, func(rows db.Rows) error {
 		if len(page.Items) == limit || size >= hook.MaxPageBytes {
 			page.HasMore = true
 			return nil
 		}
 		entry := new(hook.EventType)
-		err := rows.Scan(eventTypes.fields(entry)...)
+		if err := eventTypesTable.Scan(rows, entry); err != nil {
+			return err
+		}
 		page.Items = append(page.Items, entry)
 		size += entry.Size()
-		return err
+		return nil
 	})
 	return page, err
 }
 
-// searchEventTypes compares in Go, because the two databases differ on letter case, and SQLite knows nothing of accents.
-func (tx *Tx) searchEventTypes(clauses string, query hook.CatalogQuery) (hook.Page[hook.EventType], error) {
+// search compares in Go, because the two databases differ on letter case, and SQLite knows nothing of accents.
+func (c Catalog) search(clauses string, query hook.CatalogQuery) ([]string, error) {
 	var names []string
 	wanted := hook.Fold(query.Search)
-	input := args{query.PastName, math.MaxInt32, query.IncludeArchived}
-	err := tx.query("SELECT name, description FROM event_types "+clauses, input, func(rows cursor) error {
+	input := db.Args{query.PastName, math.MaxInt32, query.IncludeArchived}
+	err := c.sql.Query("SELECT name, description FROM event_types "+clauses, input, func(rows db.Rows) error {
 		var name, description string
-		err := rows.Scan(&name, &description)
+		if err := rows.Scan(&name, &description); err != nil {
+			return err
+		}
 		if len(names) <= query.Limit && strings.Contains(hook.Fold(name+" "+description), wanted) {
 			names = append(names, name)
 		}
-		return err
+		return nil
 	})
-	if err != nil {
-		return hook.Page[hook.EventType]{}, fmt.Errorf("search the catalog: %w", err)
-	}
-	return tx.readEventTypes("WHERE name = $1", each(names), query.Limit)
-}
-
-// Uncatalogued returns those of some types that the catalog lacks, or has archived.
-func (tx *Tx) Uncatalogued(types []string) ([]string, error) {
-	var known []string
-	err := tx.queryEach("SELECT name FROM event_types WHERE name = $1 AND NOT archived", each(types), onto(&known))
-	return slices.DeleteFunc(slices.Clone(types), func(name string) bool { return slices.Contains(known, name) }), err
-}
-
-// EnforcedTypes names the entries whose schema is enforced.
-func (tx *Tx) EnforcedTypes() (names []string, err error) {
-	err = tx.query("SELECT name FROM event_types WHERE enforce", nil, onto(&names))
 	return names, err
 }
 
-// PutEventType adds or replaces an entry, and reports whether that bears on publishing. It needs the lock of [NoOrg].
-func (tx *Tx) PutEventType(entry *hook.EventType) (enforced bool, err error) {
-	if enforced, err = tx.DeleteEventType(entry.Name); err == nil && entry.Enforce {
-		enforced, err = true, tx.touchAccess()
+// Pages returns the names of the entries that are not archived, in order, and cut into pages that are small to read.
+func (c Catalog) Pages() ([][]string, error) {
+	const pageBytes, bytesForEachEntry = 256 << 10, 1 << 10
+	const query = `
+		SELECT name, length(description) + COALESCE(length(json_schema), 0)
+			+ COALESCE(length(example), 0) + COALESCE(length(versions), 0)
+		FROM event_types WHERE NOT archived ORDER BY name`
+	var pages [][]string
+	room := 0
+	err := c.sql.Query(query, nil, func(rows db.Rows) error {
+		var name string
+		var size int
+		if err := rows.Scan(&name, &size); err != nil {
+			return err
+		}
+		size += bytesForEachEntry
+		if size > room {
+			pages = append(pages, nil)
+			room = pageBytes
+		}
+		room -= size
+		last := len(pages) - 1
+		pages[last] = append(pages[last], name)
+		return nil
+	})
+	return pages, err
+}
+
+// Missing returns those of some types that the catalog lacks, or has archived.
+func (c Catalog) Missing(types []string) ([]string, error) {
+	var known []string
+	err := c.sql.QueryEach("SELECT name FROM event_types WHERE name = $1 AND NOT archived", db.Each(types), db.Onto(&known))
+	if err != nil {
+		return nil, err
 	}
+	return slices.DeleteFunc(slices.Clone(types), func(name string) bool { return slices.Contains(known, name) }), nil
+}
+
+// Enforced returns the names of the entries whose schema is enforced.
+func (c Catalog) Enforced() ([]string, error) {
+	return db.QueryList[string](c.sql, "SELECT name FROM event_types WHERE enforce")
+}
+
+// Put adds or replaces an entry. It reports whether the old or the new entry is enforced, which affects publishing.
+func (c Catalog) Put(entry *hook.EventType) (bool, error) {
+	wasEnforced, err := c.Delete(entry.Name)
 	if err != nil {
 		return false, err
 	}
-	entry.CreatedAt, entry.UpdatedAt = cmp.Or(entry.CreatedAt, tx.now), tx.now
-	return enforced, eventTypes.insert(tx, entry)
+	entry.CreatedAt = cmp.Or(entry.CreatedAt, c.sql.Now())
+	entry.UpdatedAt = c.sql.Now()
+	if err := eventTypesTable.Insert(c.sql, entry); err != nil {
+		return false, err
+	}
+	if !entry.Enforce {
+		return wasEnforced, nil
+	}
+	return true, c.tx.Installation().RaiseAccessRevision()
 }
 
-// DeleteEventType removes an entry, if it is there, and reports whether it was enforced. It needs the lock of [NoOrg].
-func (tx *Tx) DeleteEventType(name string) (enforced bool, err error) {
-	if err = tx.query("DELETE FROM event_types WHERE name = $1 RETURNING enforce", args{name}, into(&enforced)); enforced {
-		err = tx.touchAccess()
+// Delete removes an entry, if it is there, and reports whether it was enforced.
+func (c Catalog) Delete(name string) (bool, error) {
+	wasEnforced, err := db.QueryValue[bool](c.sql, "DELETE FROM event_types WHERE name = $1 RETURNING enforce", name)
+	if err != nil || !wasEnforced {
+		return false, err
 	}
-	return enforced, err
+	return true, c.tx.Installation().RaiseAccessRevision()
 }

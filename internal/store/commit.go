@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -8,12 +9,15 @@ import (
 
 // Commit tells listeners what a transaction did that others may be waiting for.
 type Commit struct {
-	PublishedIn []int64 // orgs whose feed grew
-	Accepted    int     // events
-	Queues      []QueueChange
-	// HoldsChanged says that a hold began or ended, and JobStarted that there is a new job.
-	HoldsChanged, JobStarted bool
-	// Elsewhere, with nothing else, says that another node has committed something.
+	// PublishedIn has the orgs whose feed grew.
+	PublishedIn []int64
+	// Accepted counts the new events.
+	Accepted int
+	Queues   []QueueChange
+	// HoldsChanged says that a hold began or ended.
+	HoldsChanged bool
+	JobStarted   bool
+	// Elsewhere says that another node has committed something. No other field is then set.
 	Elsewhere bool
 }
 
@@ -32,18 +36,45 @@ type QueueChange struct {
 	Unblocked bool
 }
 
-func changeOf(queue *hook.Queue) QueueChange {
+// ChangeOf returns a change that gives only a queue's present state.
+func ChangeOf(queue *hook.Queue) QueueChange {
 	return QueueChange{
-		WebhookRef: queue.WebhookRef, OrgID: queue.OrgID,
-		Revision: queue.Revision, LastSequence: queue.LastSequence, DueAt: queue.DueAt,
+		WebhookRef:   queue.WebhookRef,
+		OrgID:        queue.OrgID,
+		Revision:     queue.Revision,
+		LastSequence: queue.LastSequence,
+		DueAt:        queue.DueAt,
 	}
 }
 
-// Listen has listener called after each commit, before its caller is answered.
-// It must be called before the store is shared, and listener must not block.
+// AnnounceQueue has the listeners told of a change to a queue, once the transaction has committed.
+func (tx *Tx) AnnounceQueue(change QueueChange) { tx.commit.Queues = append(tx.commit.Queues, change) }
+
+// Listen has a listener called after each commit, before the writer's own call returns.
+// It must be called before the store is shared, and the listener must not block.
 func (s *Store) Listen(listener func(*Commit)) { s.listeners = append(s.listeners, listener) }
 
-func (s *Store) tell(commit *Commit) {
+// ExchangeHints runs on a shared store until ctx ends. When another node has committed,
+// the listeners get a [Commit] that is Elsewhere.
+func (s *Store) ExchangeHints(ctx context.Context) {
+	s.postgres.ExchangeHints(ctx, func() { s.callListeners(&Commit{Elsewhere: true}) })
+}
+
+// announce tells the listeners and the other nodes of a commit, unless it holds nothing that anyone waits for.
+func (s *Store) announce(commit *Commit, began time.Time) {
+	if len(commit.PublishedIn) == 0 && len(commit.Queues) == 0 && !commit.HoldsChanged && !commit.JobStarted {
+		return
+	}
+	for i := range commit.Queues {
+		commit.Queues[i].AsOf = began
+	}
+	s.callListeners(commit)
+	if s.IsShared() {
+		s.postgres.Hint()
+	}
+}
+
+func (s *Store) callListeners(commit *Commit) {
 	for _, listener := range s.listeners {
 		listener(commit)
 	}

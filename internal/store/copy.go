@@ -2,11 +2,12 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 
-	"github.com/jackc/pgx/v5"
+	"github.com/arauto-webhooks/arauto/internal/db"
+	"github.com/arauto-webhooks/arauto/internal/db/postgres"
+	"github.com/arauto-webhooks/arauto/internal/db/sqlite"
 )
 
 // CopyProgress says how far the copy of a table has come. The last has Copied equal to Total.
@@ -15,109 +16,87 @@ type CopyProgress struct {
 	Copied, Total int64
 }
 
-// CopyTo copies a SQLite installation, whole or not at all, into an unused
-// PostgreSQL one. Every number is kept, so sequences and cursors carry on.
+// CopyTo copies a SQLite installation, whole or not at all, into an unused PostgreSQL one.
+// Every number is kept, so sequences and cursors carry on.
 func (s *Store) CopyTo(ctx context.Context, target *Store, report func(CopyProgress)) error {
-	return s.View(ctx, func(from *Tx) error {
-		return target.transact(ctx, writing, func(to *Tx) error {
-			if err := to.checkUnused(); err != nil {
+	return s.Read(ctx, func(from *Tx) error {
+		return target.Write(ctx, func(to *Tx) error {
+			if err := checkUnused(to); err != nil {
 				return err
 			}
-			// The tables are asked for, so that a later one cannot be forgotten. Those left out are each database's own.
-			var tables []string
-			err := from.query(`SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name NOT LIKE 'deferred%'
-				AND name NOT IN ('arauto_format', 'goose_db_version', 'ids', 'nodes', 'leases') ORDER BY name`, nil, onto(&tables))
-			for i := 0; err == nil && i < len(tables); i++ {
-				err = copyTable(from, to, tables[i], report)
-			}
-			if err != nil {
-				return err
-			}
-			var lastID int64
-			if err := from.query("SELECT last_id FROM ids", nil, into(&lastID)); err != nil {
-				return err
-			}
-			return to.exec("SELECT setval('ids', $1, false)", lastID+1)
+			return copyAll(from.sql, to.sql, report)
 		})
 	})
 }
 
-func (tx *Tx) checkUnused() error {
-	if err := tx.checkNoNodes(); err != nil {
+func checkUnused(tx *Tx) error {
+	if err := postgres.CheckNoNodes(tx.sql); err != nil {
 		return err
 	}
-	var used bool
-	if err := tx.query("SELECT master_key_check IS NOT NULL FROM installation", nil, into(&used)); err != nil {
+	isUsed, err := tx.Installation().HasMasterKey()
+	if err != nil {
 		return err
 	}
-	if used {
+	if isUsed {
 		return errors.New("the target holds an installation already; give an empty database")
 	}
-	// Counting a large source takes a while.
-	return tx.script("SET LOCAL idle_in_transaction_session_timeout = 0")
-}
-
-func copyTable(from, to *Tx, table string, report func(CopyProgress)) error {
-	progress := CopyProgress{Table: table}
-	if err := from.query("SELECT COUNT(*) FROM "+table, nil, into(&progress.Total)); err != nil {
-		return err
-	}
-	if err := to.exec("DELETE FROM " + table); err != nil { // the rows that the schema starts with
-		return err
-	}
-	rows, err := from.session.(*sqliteSession).conn.QueryContext(from.ctx, "SELECT * FROM "+table)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	columns, err := rows.ColumnTypes()
-	if err != nil {
-		return err
-	}
-	names := make([]string, len(columns))
-	for i, column := range columns {
-		names[i] = column.Name()
-	}
-	source := pgx.CopyFromFunc(func() ([]any, error) {
-		if !rows.Next() {
-			return nil, rows.Err()
-		}
-		if progress.Copied++; progress.Copied < progress.Total {
-			report(progress)
-		}
-		return scanForCopy(rows, columns)
-	})
-	target := to.session.(*postgresSession)
-	err = target.flush()
-	if err == nil { // on the bare connection, since these may outlast a statement's timeout
-		_, err = target.conn.CopyFrom(to.ctx, pgx.Identifier{table}, names, source)
-	}
-	if err == nil {
-		err = target.conn.QueryRow(to.ctx, "SELECT COUNT(*) FROM "+table).Scan(&progress.Copied)
-	}
-	if err == nil {
-		_, err = target.conn.Exec(to.ctx, "ANALYZE "+table)
-	}
-	if err != nil {
-		return fmt.Errorf("copy %s: %w", table, err)
-	}
-	if progress.Copied != progress.Total {
-		return fmt.Errorf("copy %s: it has %d rows, and %d arrived", table, progress.Total, progress.Copied)
-	}
-	report(progress)
 	return nil
 }
 
-func scanForCopy(rows *sql.Rows, columns []*sql.ColumnType) ([]any, error) {
-	values, targets := make([]any, len(columns)), make([]any, len(columns))
-	for i := range values {
-		targets[i] = &values[i]
+func copyAll(from, to *db.Tx, report func(CopyProgress)) error {
+	// The target is idle while a large table is counted.
+	if err := to.Script("SET LOCAL idle_in_transaction_session_timeout = 0"); err != nil {
+		return err
 	}
-	err := rows.Scan(targets...)
-	for i, column := range columns {
-		if number, isNumber := values[i].(int64); isNumber && column.DatabaseTypeName() == "BOOLEAN" {
-			values[i] = number != 0
+	// The database lists the tables, so that a new one cannot be forgotten. Those left out are each database's own.
+	tables, err := db.QueryList[string](from, `
+		SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name NOT LIKE 'deferred%'
+			AND name NOT IN ('arauto_format', 'goose_db_version', 'ids', 'nodes', 'leases') ORDER BY name`)
+	if err != nil {
+		return err
+	}
+	for _, table := range tables {
+		if err := copyTable(from, to, table, report); err != nil {
+			return fmt.Errorf("copy %s: %w", table, err)
 		}
 	}
-	return values, err
+
+	lastID, err := db.QueryValue[int64](from, "SELECT last_id FROM ids")
+	if err != nil {
+		return err
+	}
+	return to.Exec("SELECT setval('ids', $1, false)", lastID+1)
+}
+
+func copyTable(from, to *db.Tx, table string, report func(CopyProgress)) error {
+	total, err := db.QueryValue[int64](from, "SELECT COUNT(*) FROM "+table)
+	if err != nil {
+		return err
+	}
+	// The schema starts some tables with a row.
+	if err := to.Exec("DELETE FROM " + table); err != nil {
+		return err
+	}
+	source, err := sqlite.ReadTable(from, table)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = source.Close() }()
+
+	progress := CopyProgress{Table: table, Total: total}
+	arrived, err := postgres.LoadTable(to, table, source.Columns(), func() ([]any, error) {
+		progress.Copied++
+		if progress.Copied < total {
+			report(progress)
+		}
+		return source.Next()
+	})
+	if err != nil {
+		return err
+	}
+	if arrived != total {
+		return fmt.Errorf("it has %d rows, and %d arrived", total, arrived)
+	}
+	report(CopyProgress{Table: table, Copied: total, Total: total})
+	return nil
 }

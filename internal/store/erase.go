@@ -1,63 +1,103 @@
 package store
 
 import (
-	"cmp"
-
+	"github.com/arauto-webhooks/arauto/internal/db"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// ErrErased refuses to send an erased event.
-var ErrErased error = hook.Errorf(hook.CodeEventErased, "the event's data has been erased, so it cannot be sent")
+// erasedData is what an erased event has as its data.
+var erasedData = []byte("null")
 
-// Erase replaces an event's data by null, drops the responses that may have echoed it, and cancels what is still to be sent of it.
-// It takes the event's id or its uid, and returns its id. [Store.PrepareErase] should come first.
-func (tx *Tx) Erase(orgID int64, name string) (eventID string, _ error) {
-	id, err := tx.eventID(orgID, name)
-	if err != nil {
-		return "", err
+// Erase replaces the data of some events by null, drops the responses that may have echoed it, and cancels
+// what is still to be sent. It returns how many events it erased, leaving out those that were erased already.
+func (e Events) Erase(refs ...int64) (int, error) {
+	var wanted []int64
+	query := "SELECT ref FROM events WHERE ref = $1 AND NOT erased AND " + inScope("$2", "org_id")
+	if err := e.sql.QueryEach(query, db.Each(refs, e.orgID), db.Onto(&wanted)); err != nil {
+		return 0, err
 	}
-	event, err := eventHeads.get(tx, "event", "WHERE id = $1 AND org_id = $2", id, orgID)
-	if err != nil {
-		return "", err
+	for _, ref := range wanted {
+		if err := e.erase(ref); err != nil {
+			return 0, err
+		}
 	}
-	return id, tx.erase(event)
+	return len(wanted), nil
 }
 
-func (tx *Tx) erase(event *eventRow) error {
-	if err := tx.dropResponses(event.Ref); err != nil {
+func (e Events) erase(ref int64) error {
+	e.tx.hasErased = true
+	echoes, err := Attempts(e).Echoes(ref)
+	if err != nil {
 		return err
 	}
-	owed, err := deliveries.find(tx, "WHERE event_ref = $1", event.Ref)
-	for i := 0; err == nil && i < len(owed); i++ {
-		err = tx.withdraw(owed[i])
+	if err := Attempts(e).ClearEchoes(echoes); err != nil {
+		return err
 	}
-	tx.erased = true
-	// The claim has a hash of the data, which must go when the key expires.
-	return cmp.Or(err, tx.detachClaims([]int64{event.Ref}),
-		tx.exec("UPDATE events SET stored_data = $2, claim = NULL, filter_notes = NULL, erased = TRUE WHERE ref = $1", event.Ref, []byte("null")))
+
+	deliveries, err := deliveriesTable.Find(e.sql, "WHERE event_ref = $1", ref)
+	if err != nil {
+		return err
+	}
+	for _, delivery := range deliveries {
+		if err := Deliveries(e).withdraw(delivery); err != nil {
+			return err
+		}
+	}
+
+	// The claim has a hash of the data. In a row of its own, that goes when the key expires.
+	if err := e.tx.detachClaims([]int64{ref}); err != nil {
+		return err
+	}
+	return e.sql.Exec("UPDATE events SET stored_data = $2, claim = NULL, filter_notes = NULL, erased = TRUE WHERE ref = $1",
+		ref, erasedData)
 }
 
-// withdraw raises the queue's revision even where nothing is pending, since a redelivery may be in flight.
-func (tx *Tx) withdraw(delivery *hook.Delivery) error {
-	found, err := queues.find(tx, "WHERE webhook_ref = $1", delivery.WebhookRef)
-	if err != nil || len(found) == 0 { // its webhook has been deleted
+// withdraw cancels whatever is still to be sent of a delivery. It raises the queue's
+// revision even if nothing is pending, because a redelivery may be in flight.
+func (d Deliveries) withdraw(delivery *hook.Delivery) error {
+	queue, err := Queues(d).Get(delivery.WebhookRef)
+	if hook.CodeOf(err) == hook.CodeNotFound {
+		return nil // The webhook has been deleted.
+	}
+	if err != nil {
 		return err
 	}
-	queue, lanes := found[0], laneSet{}
+
 	queue.Redeliveries -= delivery.Redeliveries
-	if delivery.Redeliveries = 0; delivery.Status == hook.Pending {
-		lanes.add(delivery)
-		delivery.Finish(hook.Cancelled, tx.now)
+	delivery.Redeliveries = 0
+	lanes := LaneSet{}
+	if delivery.Status == hook.Pending {
+		lanes.Add(delivery)
+		delivery.Finish(hook.Cancelled, d.sql.Now())
 		queue.Pending--
 	}
-	if err := deliveries.update(tx, delivery); err != nil {
+	if err := deliveriesTable.Update(d.sql, delivery); err != nil {
 		return err
 	}
-	return cmp.Or(tx.markHeads(lanes, func(int64, int64) {}), tx.saveQueue(queue))
+	if _, err := d.MarkHeads(lanes); err != nil {
+		return err
+	}
+	return Queues(d).Save(queue)
 }
 
-// isErased reports whether any of the events is.
-func (tx *Tx) isErased(eventRefs ...int64) (erased bool, err error) {
-	err = tx.queryEach("SELECT erased FROM events WHERE ref = $1 AND erased", each(eventRefs), into(&erased))
-	return erased, err
+// InsertErased stores an event without its data and with no deliveries, unless the org has an event with that id.
+// A later publish of the event is then a repeat, and stores nothing.
+func (e Events) InsertErased(event hook.Event, apiVersion string) error {
+	_, err := e.Head(event.ID)
+	if hook.CodeOf(err) != hook.CodeNotFound {
+		return err
+	}
+	counter, err := e.tx.Locks().counter(e.orgID)
+	if err != nil {
+		return err
+	}
+	event.Ref, err = e.sql.NextID()
+	if err != nil {
+		return err
+	}
+	event.OrgID = e.orgID
+	event.Erased = true
+	counter.Accept(&event, e.sql.Now(), apiVersion)
+	stored := &StoredEvent{Event: event, storedData: erasedData}
+	return e.Insert([]*StoredEvent{stored}, map[int64]*OrgCounter{e.orgID: counter})
 }

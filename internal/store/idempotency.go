@@ -1,8 +1,6 @@
 package store
 
 import (
-	"cmp"
-	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -10,207 +8,256 @@ import (
 	"slices"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/db"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
 // Claim is a request's idempotency key.
 type Claim struct {
-	// Digest covers the key and its namespace, and Fingerprint the request.
-	Digest, Fingerprint [sha256.Size]byte
-	// OrgID is the org with which the answer is erased.
+	// Digest covers the key and its namespace.
+	Digest [sha256.Size]byte
+	// Fingerprint covers the request, and tells a repeat from another request under the same key.
+	Fingerprint [sha256.Size]byte
+	// OrgID is the org with which the response is erased. It is 0 for a request that names no org.
 	OrgID int64
 }
 
-func (c *Claim) place() string { return "answer " + hex.EncodeToString(c.Digest[:]) }
+// responseVersion is the version of the Go values that are stored as responses.
+// It must rise when a field of one is renamed or changes its meaning.
+const responseVersion = 1
 
-// answerVersion is that of the Go values that are sealed as answers. It rises when a field of one is renamed or changes its meaning.
-const answerVersion = 1
+// indexedDigestBytes is how much of a claim's digest the index on events holds.
+const indexedDigestBytes = 8
 
-type answerRow struct {
+// responseRow is the response that a claim's first request got.
+type responseRow struct {
 	Claim
 	createdAt time.Time
 	version   int64
 	sealed    []byte
 }
 
-var answers = newTable("idempotent_answers", func(a *answerRow) []column {
-	return []column{
-		{key, "digest", (*digestColumn)(&a.Digest)},
-		{fixed, "org_id", &a.OrgID},
-		{fixed, "fingerprint", (*digestColumn)(&a.Fingerprint)},
-		{fixed, "created_at", asTime(&a.createdAt)},
-		{fixed, "version", &a.version},
-		{mutable, "sealed", &a.sealed},
+var responsesTable = db.NewTable("idempotent_answers", func(r *responseRow) []db.Column {
+	return []db.Column{
+		db.Key("digest", (*digestField)(&r.Digest)),
+		db.Fixed("org_id", &r.OrgID),
+		db.Fixed("fingerprint", (*digestField)(&r.Fingerprint)),
+		db.Fixed("created_at", db.Time(&r.createdAt)),
+		db.Fixed("version", &r.version),
+		db.Mutable("sealed", &r.sealed),
 	}
 })
 
-// answerSet holds the live answers under some claims, by digest.
-//
-// The answer to a publish of one new event is the event itself, so that claim is kept in the
-// event's row, which saves a row and two indexes. Every other answer has a row of its own.
-type answerSet struct {
-	tx     *Tx
-	claims []*Claim
-	// usedAt has the ref of each event that may have one of the claims, and a 0 for each row that has.
-	usedAt []int64
-	rows   map[[sha256.Size]byte]*answerRow
-	events map[[sha256.Size]byte]*eventRow
-	added  []*answerRow
-}
+func (r *responseRow) sealContext() string  { return "answer " + hex.EncodeToString(r.Digest[:]) }
+func (r *responseRow) sealedBytes() *[]byte { return &r.sealed }
 
 var (
-	// The index on events holds only the start of a digest.
-	selectUsedClaims = bulk{
-		sqlite: `SELECT ref FROM events WHERE claim IS NOT NULL AND substr(claim, 1, 8) = ?
+	selectUsedClaims = db.Bulk{
+		SQLite: `SELECT ref FROM events WHERE claim IS NOT NULL AND substr(claim, 1, 8) = ?
 			UNION ALL SELECT 0 FROM idempotent_answers WHERE digest = ?`,
-		postgres: `SELECT ref FROM events WHERE claim IS NOT NULL AND substr(claim, 1, 8) = ANY($1)
+		Postgres: `SELECT ref FROM events WHERE claim IS NOT NULL AND substr(claim, 1, 8) = ANY($1)
 			UNION ALL SELECT 0 FROM idempotent_answers WHERE digest = ANY($2)`,
 	}
-	deleteExpiredAnswers = bulk{
-		sqlite:   "DELETE FROM idempotent_answers WHERE digest = ? AND created_at < ?",
-		postgres: "DELETE FROM idempotent_answers WHERE digest = ANY($1) AND created_at < ($2::bigint[])[1]",
+	deleteExpiredResponses = db.Bulk{
+		SQLite:   "DELETE FROM idempotent_answers WHERE digest = ? AND created_at < ?",
+		Postgres: "DELETE FROM idempotent_answers WHERE digest = ANY($1) AND created_at < ($2::bigint[])[1]",
 	}
 )
 
-func (tx *Tx) answersExpireBefore() int64 { return micros(tx.now.Add(-hook.IdempotencyLifetime)) }
+// Responses holds the stored responses to some claims, and gathers new ones.
+//
+// The response to a publish of one new event is the event itself. So that claim is kept in
+// the event's row, which saves a row and two indexes. Every other response has a row of its own.
+type Responses struct {
+	tx     *Tx
+	claims []*Claim
+	// hits has the ref of each event that may have one of the claims, and a 0 for each row that has one.
+	hits   []int64
+	rows   map[[sha256.Size]byte]*responseRow
+	events map[[sha256.Size]byte]*StoredEvent
+	added  []*responseRow
+}
 
-// lookUp finds where some claims have been used before, which they seldom have. It may be part of a pipeline, and read must follow it.
-func (tx *Tx) lookUp(claims ...*Claim) (*answerSet, error) {
-	set := &answerSet{tx: tx, claims: claims, rows: map[[sha256.Size]byte]*answerRow{}, events: map[[sha256.Size]byte]*eventRow{}}
-	inputs := make([]args, len(claims))
+func (tx *Tx) newResponses(claims []*Claim) *Responses {
+	return &Responses{
+		tx:     tx,
+		claims: claims,
+		rows:   map[[sha256.Size]byte]*responseRow{},
+		events: map[[sha256.Size]byte]*StoredEvent{},
+	}
+}
+
+// claimsExpireBefore is the stored time before which a claim no longer counts.
+func (tx *Tx) claimsExpireBefore() int64 { return db.Micros(tx.Now().Add(-hook.IdempotencyLifetime)) }
+
+// LookUpClaims finds out whether some claims have been used before, which they seldom have.
+// It may be part of a pipeline. [Responses.Load] must follow it.
+func (tx *Tx) LookUpClaims(claims ...*Claim) (*Responses, error) {
+	responses := tx.newResponses(claims)
+	inputs := make([]db.Args, len(claims))
 	for i, claim := range claims {
-		inputs[i] = args{claim.Digest[:8], claim.Digest[:]}
+		inputs[i] = db.Args{claim.Digest[:indexedDigestBytes], claim.Digest[:]}
 	}
-	return set, tx.bulk(selectUsedClaims, inputs, onto(&set.usedAt))
+	if err := tx.sql.Bulk(selectUsedClaims, inputs, db.Onto(&responses.hits)); err != nil {
+		return nil, err
+	}
+	return responses, nil
 }
 
-func (s *answerSet) read() error {
-	if len(s.usedAt) == 0 {
+// Load reads the responses to the claims that have been used.
+func (r *Responses) Load() error {
+	if len(r.hits) == 0 {
 		return nil
 	}
-	inputs := make([]args, len(s.claims))
-	for i, claim := range s.claims {
-		inputs[i] = args{claim.Digest[:], s.tx.answersExpireBefore()}
+	inputs := make([]db.Args, len(r.claims))
+	for i, claim := range r.claims {
+		inputs[i] = db.Args{claim.Digest[:], r.tx.claimsExpireBefore()}
 	}
-	found, err := answers.findEach(s.tx, "WHERE digest = $1 AND created_at >= $2", inputs)
-	for _, answer := range found {
-		s.rows[answer.Digest] = answer
+	rows, err := responsesTable.FindEach(r.tx.sql, "WHERE digest = $1 AND created_at >= $2", inputs)
+	if err != nil {
+		return err
 	}
-	return cmp.Or(err, s.tx.queryEach("SELECT "+eventHeads.list+", claim FROM events WHERE ref = $1 AND accepted_at >= $2 AND claim IS NOT NULL",
-		each(s.usedAt, s.tx.answersExpireBefore()), func(rows cursor) error {
-			event := new(eventRow)
-			err := rows.Scan(append(eventHeads.fields(event), &event.claim)...)
-			if err == nil {
-				s.events[[sha256.Size]byte(event.claim)] = event
-			}
+	for _, row := range rows {
+		r.rows[row.Digest] = row
+	}
+	return r.loadEvents(r.hits)
+}
+
+func (r *Responses) loadEvents(refs []int64) error {
+	query := "SELECT " + eventHeadsTable.Columns + ", claim FROM events WHERE ref = $1 AND accepted_at >= $2 AND claim IS NOT NULL"
+	return r.tx.sql.QueryEach(query, db.Each(refs, r.tx.claimsExpireBefore()), func(rows db.Rows) error {
+		event := new(StoredEvent)
+		if err := eventHeadsTable.Scan(rows, event, &event.claim); err != nil {
 			return err
-		}))
-}
-
-// under returns nil if the claim is nil or new.
-func (s *answerSet) under(claim *Claim) *answerRow {
-	if claim == nil {
+		}
+		r.events[[sha256.Size]byte(event.claim)] = event
 		return nil
+	})
+}
+
+// FindResponse returns the response to a claim's first request, or nil if the claim is nil or new.
+func FindResponse[Response any](r *Responses, claim *Claim) (*Response, error) {
+	if claim == nil {
+		return nil, nil
 	}
-	if event := s.events[claim.Digest]; event != nil {
-		return s.answerOf(event)
+	row := r.rows[claim.Digest]
+	if event := r.events[claim.Digest]; event != nil {
+		row = r.rowFor(event)
 	}
-	return s.rows[claim.Digest]
+	if row == nil {
+		return nil, nil
+	}
+
+	if row.Fingerprint != claim.Fingerprint {
+		const message = "was used for a different request in the last 24 hours"
+		return nil, hook.Errorf(hook.CodeIdempotencyReused, message).WithField("Idempotency-Key")
+	}
+	if row.version > responseVersion {
+		// This is transient, because a newer node of the cluster can respond.
+		return nil, db.Classify(fmt.Errorf("a newer release stored the response, in version %d", row.version))
+	}
+	plain, err := r.tx.unseal(row)
+	if err != nil {
+		return nil, err
+	}
+	response := new(Response)
+	if err := json.Unmarshal(plain, response); err != nil {
+		return nil, fmt.Errorf("decode the stored response: %w", err)
+	}
+	return response, nil
 }
 
-func (s *answerSet) answerOf(event *eventRow) *answerRow {
-	claim := &Claim{Digest: [sha256.Size]byte(event.claim), Fingerprint: [sha256.Size]byte(event.claim[sha256.Size:]), OrgID: event.OrgID}
-	answer := sealAnswer(s.tx, claim, []hook.Receipt{event.Receipt()})
-	answer.createdAt = event.AcceptedAt
-	return answer
+// AddResponse notes the response to a new claim, for [Responses.Save].
+func AddResponse[Response any](r *Responses, claim *Claim, response Response) {
+	row := sealResponse(r.tx, claim, response)
+	r.rows[claim.Digest] = row
+	r.added = append(r.added, row)
 }
 
-func (s *answerSet) keepWith(event *eventRow, claim *Claim) {
-	event.claim, s.events[claim.Digest] = slices.Concat(claim.Digest[:], claim.Fingerprint[:]), event
+// KeepWithEvent makes a new event the response to a claim. The claim is stored when the event is inserted.
+func (r *Responses) KeepWithEvent(claim *Claim, event *StoredEvent) {
+	event.claim = slices.Concat(claim.Digest[:], claim.Fingerprint[:])
+	r.events[claim.Digest] = event
 }
 
-func (s *answerSet) add(answer *answerRow) {
-	s.rows[answer.Digest], s.added = answer, append(s.added, answer)
+// Save stores the responses that were added, in place of any expired ones under the same claims.
+func (r *Responses) Save() error {
+	inputs := make([]db.Args, len(r.added))
+	for i, row := range r.added {
+		inputs[i] = db.Args{row.Digest[:], r.tx.claimsExpireBefore()}
+	}
+	if err := r.tx.sql.Bulk(deleteExpiredResponses, inputs, nil); err != nil {
+		return err
+	}
+	return responsesTable.Insert(r.tx.sql, r.added...)
+}
+
+// rowFor returns the row that an event's claim would have, if it were not kept with the event.
+func (r *Responses) rowFor(event *StoredEvent) *responseRow {
+	claim := &Claim{
+		Digest:      [sha256.Size]byte(event.claim),
+		Fingerprint: [sha256.Size]byte(event.claim[sha256.Size:]),
+		OrgID:       event.OrgID,
+	}
+	row := sealResponse(r.tx, claim, []hook.Receipt{event.Receipt()})
+	row.createdAt = event.AcceptedAt
+	return row
+}
+
+// sealResponse fails the transaction if the response cannot be encoded.
+func sealResponse[Response any](tx *Tx, claim *Claim, response Response) *responseRow {
+	plain, err := json.Marshal(response)
+	tx.sql.Fail(db.Permanent(err))
+	row := &responseRow{Claim: *claim, createdAt: tx.Now(), version: responseVersion}
+	row.sealed = tx.seal(row, plain)
+	return row
 }
 
 // detachClaims gives the live claims of some events rows of their own, so that they outlast the events' erasure or expiry.
 func (tx *Tx) detachClaims(eventRefs []int64) error {
-	set, err := tx.lookUp()
-	if set.usedAt = eventRefs; err == nil {
-		err = set.read()
-	}
-	if err != nil {
+	responses := tx.newResponses(nil)
+	if err := responses.loadEvents(eventRefs); err != nil {
 		return err
 	}
-	for _, event := range set.events {
-		set.add(set.answerOf(event))
+	for _, event := range responses.events {
+		responses.added = append(responses.added, responses.rowFor(event))
 	}
-	return tx.saveAnswers(set.added...)
+	return responses.Save()
 }
 
-func (tx *Tx) saveAnswers(rows ...*answerRow) error {
-	inputs := make([]args, len(rows))
-	for i, row := range rows {
-		inputs[i] = args{row.Digest[:], tx.answersExpireBefore()}
-	}
-	return cmp.Or(tx.bulk(deleteExpiredAnswers, inputs, nil), answers.insert(tx, rows...))
-}
-
-// sealAnswer fails the transaction if the answer cannot be encoded.
-func sealAnswer[Answer any](tx *Tx, claim *Claim, answer Answer) *answerRow {
-	plain, err := json.Marshal(answer)
-	tx.failure = cmp.Or(tx.failure, broken(err))
-	return &answerRow{Claim: *claim, createdAt: tx.now, version: answerVersion, sealed: tx.masterKey.Seal(plain, claim.place())}
-}
-
-func openAnswer[Answer any](tx *Tx, claim *Claim, row *answerRow) (answer Answer, err error) {
-	if row.Fingerprint != claim.Fingerprint {
-		return answer, hook.Errorf(hook.CodeIdempotencyReused, "was used for a different request in the last 24 hours").WithField("Idempotency-Key")
-	}
-	if row.version > answerVersion { // another node of the cluster can answer
-		return answer, classify(fmt.Errorf("a newer release stored the answer, in version %d", row.version))
-	}
-	plain, err := tx.masterKey.Open(row.sealed, claim.place())
-	if err == nil {
-		err = json.Unmarshal(plain, &answer)
-	}
-	return answer, err
-}
-
-// Recall returns the answer that was remembered under a claim, or nil if there is none.
-func Recall[Answer any](tx *Tx, claim *Claim) (*Answer, error) {
+// Recall is [FindResponse] for one claim, which may be nil.
+func Recall[Response any](tx *Tx, claim *Claim) (*Response, error) {
 	if claim == nil {
 		return nil, nil
 	}
-	found, err := tx.lookUp(claim)
-	if err := cmp.Or(err, found.read()); err != nil {
+	responses, err := tx.LookUpClaims(claim)
+	if err != nil {
 		return nil, err
 	}
-	if answer := found.under(claim); answer != nil {
-		return openAnswer[*Answer](tx, claim, answer)
+	if err := responses.Load(); err != nil {
+		return nil, err
 	}
-	return nil, nil
+	return FindResponse[Response](responses, claim)
 }
 
-// Remember keeps an answer, sealed, for whoever makes the same claim within a day.
-func Remember[Answer any](tx *Tx, claim *Claim, answer *Answer) error {
+// Remember stores the response to one claim, for whoever makes the same claim within a day. The claim may be nil.
+func Remember[Response any](tx *Tx, claim *Claim, response *Response) error {
 	if claim == nil {
 		return nil
 	}
-	return tx.saveAnswers(sealAnswer(tx, claim, answer))
+	responses := tx.newResponses(nil)
+	AddResponse(responses, claim, response)
+	return responses.Save()
 }
 
-// ForgetAnswers deletes one batch of expired idempotent answers, and reports whether more may be left.
-func (s *Store) ForgetAnswers(ctx context.Context) (more bool, err error) {
-	var expired [][]byte
-	err = s.View(ctx, func(tx *Tx) error {
-		return tx.query("SELECT digest FROM idempotent_answers WHERE created_at < $1 ORDER BY created_at LIMIT $2",
-			args{tx.answersExpireBefore(), sweepSize}, onto(&expired))
-	})
-	if err != nil || len(expired) == 0 {
-		return false, err
-	}
-	return len(expired) == sweepSize, s.Update(ctx, NoOrg, func(tx *Tx) error {
-		return tx.bulk(deleteExpiredAnswers, each(expired, tx.answersExpireBefore()), nil)
-	})
+// ExpiredResponses finds a batch of the responses whose claims no longer count.
+func (tx *Tx) ExpiredResponses() (Expired, error) {
+	digests, err := db.QueryList[[]byte](tx.sql,
+		"SELECT digest FROM idempotent_answers WHERE created_at < $1 ORDER BY created_at LIMIT $2",
+		tx.claimsExpireBefore(), BatchRows)
+	return Expired{
+		statements: []string{"DELETE FROM idempotent_answers WHERE digest = $1 AND created_at < $2"},
+		inputs:     db.Each(digests, tx.claimsExpireBefore()),
+		IsFull:     len(digests) == BatchRows,
+	}, err
 }

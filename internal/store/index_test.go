@@ -1,4 +1,4 @@
-package store
+package store_test
 
 import (
 	"fmt"
@@ -7,80 +7,109 @@ import (
 	"testing"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
-	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
+	"github.com/arauto-webhooks/arauto/internal/testbed/testengine"
 )
 
 // On SQLite the newest rows are in no index yet, so every list is in two parts, with a boundary that moves.
 func TestListsAreWholeWhereverTheIndexesEnd(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		f, random := open(t, database), rand.New(rand.NewPCG(1, 2))
-		owners := []*hook.Webhook{f.webhook(), f.webhook()}
-		var published []hook.Event // of the first org
+	testengine.Each(t, func(t *testing.T, e *testengine.Engine) {
+		random := rand.New(rand.NewPCG(1, 2))
+		listed := e.NewWebhook()
+		other := e.NewWebhook()
+		orgIDs := []int64{listed.OrgID, other.OrgID}
+		types := []string{testengine.Wanted, "a.x", "a.y", "b.x"}
+
+		var published []hook.Event
 		for round := range 14 {
-			var batch Publication
-			for i := range 1 + random.IntN(600) {
-				event := hook.Event{OrgID: owners[random.IntN(2)].OrgID, ID: fmt.Sprint(round, "-", i), Type: []string{"wanted", "a.x", "a.y", "b.x"}[random.IntN(4)], Data: []byte("1")}
-				if batch.Events = append(batch.Events, event); event.OrgID == owners[0].OrgID {
-					published = append(published, event)
+			batch := make([]hook.Event, 1+random.IntN(600))
+			for i := range batch {
+				batch[i] = hook.Event{
+					OrgID: orgIDs[random.IntN(len(orgIDs))],
+					ID:    fmt.Sprint(round, "-", i),
+					Type:  types[random.IntN(len(types))],
+					Data:  []byte("1"),
+				}
+				if batch[i].OrgID == listed.OrgID {
+					published = append(published, batch[i])
 				}
 			}
-			_, err := f.Publish(t.Context(), batch)
-			expect.NoError(t, err)
-
-			for _, patterns := range []hook.Patterns{{"*"}, {"a.*", "*.x"}, {"wanted"}} {
-				var want []string
-				for _, event := range published {
-					if patterns.Match(event.Type) {
-						want = append(want, event.ID)
-					}
-				}
-				expect.Equal(t, f.feedIDs(FeedQuery{OrgID: owners[0].OrgID, Patterns: patterns, Limit: 170}), want)
-				slices.Reverse(want)
-				expect.Equal(t, f.feedIDs(FeedQuery{OrgID: owners[0].OrgID, Patterns: patterns, Limit: 170, NewestFirst: true}), want)
-				if patterns[0] == "wanted" {
-					expect.Equal(t, f.logIDs(owners[0]), want)
-				}
-			}
+			e.PublishEvents(batch...)
+			expectLists(t, e, listed, published)
 		}
 
-		expect.NoError(t, f.Update(t.Context(), NoOrg, func(tx *Tx) error { return tx.DeleteOrg(owners[1].OrgID) }))
-		for more := true; more; {
-			var err error
-			more, err = f.Purge(t.Context(), NoOrg)
-			expect.NoError(t, err)
+		e.UpdateInstallation(func(tx *store.Tx) error { return tx.Orgs().Delete(other.OrgID) })
+		e.RunJobs()
+		e.ExpectRows("events", len(published))
+		e.ExpectRows("events_in_feed", len(published))
+		notIndexed := e.Count("events_not_indexed")
+		e.ExpectRows("events_indexed_by_type", len(published)-notIndexed)
+		if e.DB.IsShared() {
+			return
 		}
-		counts := f.counts("events", "events_in_feed", "events_indexed_by_type", "events_not_indexed")
-		expect.Equal(t, []int{counts[0], counts[1], counts[2] + counts[3]}, slices.Repeat([]int{len(published)}, 3))
-		if database.Dir != "" {
-			expect.Equal(t, []bool{counts[2] > 0, counts[3] > 0}, []bool{true, true})
-			expect.Equal(t, f.counts("deferred_log WHERE id NOT IN (SELECT id FROM deliveries)"), []int{0})
+		if notIndexed == 0 || notIndexed == len(published) {
+			t.Errorf("%d of %d events are not indexed, want some on each side of the boundary", notIndexed, len(published))
 		}
+		e.ExpectRows("deferred_log WHERE id NOT IN (SELECT id FROM deliveries)", 0)
 	})
 }
 
-func (f fixture) feedIDs(query FeedQuery) (ids []string) {
-	for more := true; more; {
-		page, err := Read(f.t.Context(), f.Store, func(tx *Tx) (*FeedPage, error) { return tx.Feed(query) })
-		expect.NoError(f.t, err)
+func expectLists(t *testing.T, e *testengine.Engine, webhook *hook.Webhook, published []hook.Event) {
+	for _, patterns := range []hook.Patterns{{"*"}, {"a.*", "*.x"}, {testengine.Wanted}} {
+		var want []string
+		for _, event := range published {
+			if patterns.Match(event.Type) {
+				want = append(want, event.ID)
+			}
+		}
+
+		query := store.FeedQuery{Patterns: patterns, Limit: 170}
+		expect.Equal(t, feedIDs(e, webhook.OrgID, query), want)
+		slices.Reverse(want)
+		query.NewestFirst = true
+		expect.Equal(t, feedIDs(e, webhook.OrgID, query), want)
+		if patterns[0] == testengine.Wanted {
+			expect.Equal(t, logIDs(e, webhook), want)
+		}
+	}
+}
+
+func feedIDs(e *testengine.Engine, orgID int64, query store.FeedQuery) []string {
+	var ids []string
+	for {
+		page := testengine.Read(e, func(tx *store.Tx) (*store.FeedPage, error) { return tx.For(orgID).Events().Feed(query) })
 		for _, event := range page.Items {
 			ids = append(ids, event.ID)
 		}
-		more, query.Cursor = page.HasMore, page.Next
+		if !page.HasMore {
+			return ids
+		}
+		query.Cursor = page.Next
 	}
-	return ids
 }
 
-func (f fixture) logIDs(webhook *hook.Webhook) (eventIDs []string) {
-	for beforeID, more := int64(0), true; more; {
-		page, err := Read(f.t.Context(), f.Store, func(tx *Tx) (hook.PartialPage[hook.DeliveryLog], error) {
-			return tx.Log(&hook.LogQuery{OrgID: webhook.OrgID, WebhookRef: webhook.Ref, Past: hook.Position{ID: beforeID}, Limit: 170})
-		})
-		expect.NoError(f.t, err)
-		for _, log := range page.Items {
-			eventIDs, beforeID = append(eventIDs, log.EventID), log.ID
+func logIDs(e *testengine.Engine, webhook *hook.Webhook) []string {
+	var eventIDs []string
+	for _, page := range logPages(e, webhook, hook.LogQuery{Limit: 170}) {
+		for _, log := range page {
+			eventIDs = append(eventIDs, log.EventID)
 		}
-		more = page.HasMore
 	}
 	return eventIDs
+}
+
+func logPages(e *testengine.Engine, webhook *hook.Webhook, query hook.LogQuery) [][]*hook.DeliveryLog {
+	query.WebhookRef = webhook.Ref
+	var pages [][]*hook.DeliveryLog
+	for {
+		page := testengine.Read(e, func(tx *store.Tx) (hook.PartialPage[hook.DeliveryLog], error) {
+			return tx.For(webhook.OrgID).Deliveries().Log(&query)
+		})
+		pages = append(pages, page.Items)
+		if !page.HasMore {
+			return pages
+		}
+		query.Past = page.Next
+	}
 }

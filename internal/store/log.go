@@ -4,201 +4,245 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/db"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-type deliveryKey struct{ webhookRef, id int64 }
-
-// Log lists deliveries. It goes through an index of deliveries, in order of id, or where
-// one of events is likelier to be selective, through that, in order of acceptance.
-func (tx *Tx) Log(query *hook.LogQuery) (log hook.PartialPage[hook.DeliveryLog], err error) {
-	var keys []deliveryKey
-	isRare := query.Status != "" && query.Status != hook.Succeeded
-	if query.Events.IsZero() || isRare && query.Events.ID+query.Events.Object.ID == "" {
-		keys, log.Next, err = tx.logByID(query, isRare)
-	} else {
-		keys, log.Next, err = tx.logByEvent(query)
+// Log lists the org's deliveries with their attempts. It goes through an index of deliveries, in order of id.
+// If an index of events is likelier to narrow the search, it goes through that, in order of acceptance.
+func (d Deliveries) Log(query *hook.LogQuery) (hook.PartialPage[hook.DeliveryLog], error) {
+	var page hook.PartialPage[hook.DeliveryLog]
+	find := d.keysByEvent
+	namesEvents := query.Events.ID != "" || query.Events.Object.ID != ""
+	if query.Events.IsZero() || isRare(query.Status) && !namesEvents {
+		find = d.keysByID
 	}
+	keys, gaveUpAt, err := find(query)
 	if err != nil {
-		return log, err
+		return page, err
 	}
-	if log.Items, err = tx.findLogs(keys[:min(len(keys), query.Limit)]...); err == nil && len(keys) > len(log.Items) {
-		log.Next = hook.PositionOf(log.Items[len(log.Items)-1])
+
+	page.Items, err = d.logsOf(keys[:min(len(keys), query.Limit)]...)
+	if err != nil {
+		return page, err
 	}
-	log.HasMore = log.Next != hook.Position{}
-	return log, err
+	page.Next = gaveUpAt
+	if len(keys) > len(page.Items) {
+		page.Next = hook.PositionOf(page.Items[len(page.Items)-1])
+	}
+	page.HasMore = page.Next != hook.Position{}
+	return page, nil
 }
 
-// logByID returns more keys than the limit, or all that there are, or else those that it found and where it gave up.
-func (tx *Tx) logByID(query *hook.LogQuery, isRare bool) (keys []deliveryKey, gaveUpAt hook.Position, err error) {
-	type candidate struct {
-		deliveryKey
-		isSelected bool
+// isRare reports whether a status is one that the partial index of unsettled deliveries has.
+func isRare(status hook.DeliveryStatus) bool { return status != "" && status != hook.Succeeded }
+
+// keysByID returns more keys than the query's limit, or all that there are.
+// If it has looked at too many deliveries first, it also returns where it gave up.
+func (d Deliveries) keysByID(query *hook.LogQuery) ([]DeliveryKey, hook.Position, error) {
+	webhookRefs, err := Webhooks(d).refs()
+	if err != nil {
+		return nil, hook.Position{}, err
 	}
-	webhookRefs := []int64{query.WebhookRef}
-	if query.WebhookRef == 0 {
-		webhookRefs = nil
-		err = tx.query("SELECT ref FROM webhooks WHERE org_id = $1", args{query.OrgID}, onto(&webhookRefs))
+	if query.WebhookRef != 0 {
+		webhookRefs = slices.DeleteFunc(webhookRefs, func(ref int64) bool { return ref != query.WebhookRef })
 	}
-	// The ids wanted lie past $2, where the last look ended, and short of $3.
-	inRange, past, end, direction := " AND webhook_ref = $1 AND id < $2 AND id > $3 ORDER BY id DESC LIMIT $4", orEnd(query.Past).ID, int64(0), -1
+	pastID := query.Past.ID
+	if !query.OldestFirst {
+		pastID = orEnd(query.Past).ID
+	}
+
+	var keys []DeliveryKey
+	step := query.Limit + 1
+	for examined := 0; examined < maxExamined; {
+		candidates, err := d.logCandidates(query, webhookRefs, pastID, step)
+		if err != nil {
+			return nil, hook.Position{}, err
+		}
+		for _, candidate := range candidates {
+			pastID = candidate.ID
+			if candidate.isSelected {
+				keys = append(keys, candidate.DeliveryKey)
+			}
+		}
+		if len(keys) > query.Limit || len(candidates) < step {
+			return keys, hook.Position{}, nil
+		}
+		examined += step
+		step = laterStep
+	}
+	return keys, hook.Position{ID: pastID}, nil
+}
+
+type logCandidate struct {
+	DeliveryKey
+	isSelected bool
+}
+
+// logCandidates returns the first deliveries past an id, merged from the logs of some webhooks.
+func (d Deliveries) logCandidates(query *hook.LogQuery, webhookRefs []int64, pastID int64, count int) ([]logCandidate, error) {
+	// The wanted ids lie past $2, and short of $3.
+	inRange := " AND webhook_ref = $1 AND id < $2 AND id > $3 ORDER BY id DESC LIMIT $4"
+	shortOfID := int64(0)
 	if query.OldestFirst {
-		inRange, past, end, direction = " AND webhook_ref = $1 AND id > $2 AND id < $3 ORDER BY id LIMIT $4", query.Past.ID, math.MaxInt64, 1
+		inRange = " AND webhook_ref = $1 AND id > $2 AND id < $3 ORDER BY id LIMIT $4"
+		shortOfID = math.MaxInt64
 	}
+	// The first form needs nothing of the event. PostgreSQL needs every parameter to be used.
 	statement := "SELECT id, status, '', '', 0, NULL FROM deliveries_in_log WHERE CAST($5 AS TEXT) IS NOT NULL" + inRange
-	if isRare {
+	if isRare(query.Status) {
 		statement = `SELECT page.id, status, type, object_type, ` + acceptanceTime + `, extras FROM (
 			SELECT id, status, event_ref FROM deliveries WHERE status = $5 AND ` + isUnsettled + inRange + `) page
 			CROSS JOIN events WHERE ref = event_ref`
 	}
-	for examined, count := 0, query.Limit+1; err == nil && examined < mostExamined; examined, count = examined+count, mostExamined/4 {
-		var candidates []candidate
-		for i, short := 0, end; err == nil && i < len(webhookRefs); i++ {
-			err = tx.query(statement, args{webhookRefs[i], past, short, count, string(query.Status)}, func(rows cursor) error {
-				var id int64
-				var status hook.DeliveryStatus
-				var event hook.Event
-				err := rows.Scan(&id, &status, &event.Type, &event.Object.Type, asTime(&event.AcceptedAt), asExtras(&event.Extras))
-				candidates = append(candidates, candidate{deliveryKey{webhookRefs[i], id}, cmp.Or(query.Status, status) == status && query.Events.Selects(&event)})
-				return err
-			})
-			// Once there are enough, later webhooks matter only where they beat the last.
-			if slices.SortFunc(candidates, func(a, b candidate) int { return direction * cmp.Compare(a.id, b.id) }); len(candidates) >= count {
-				candidates, short = candidates[:count], candidates[count-1].id
-			}
+
+	var candidates []logCandidate
+	for _, webhookRef := range webhookRefs {
+		err := d.sql.Query(statement, db.Args{webhookRef, pastID, shortOfID, count, string(query.Status)}, func(rows db.Rows) error {
+			candidate := logCandidate{DeliveryKey: DeliveryKey{WebhookRef: webhookRef}}
+			var status hook.DeliveryStatus
+			var event hook.Event
+			err := rows.Scan(&candidate.ID, &status,
+				&event.Type, &event.Object.Type, db.Time(&event.AcceptedAt), extrasField(&event.Extras))
+			candidate.isSelected = (query.Status == "" || query.Status == status) && query.Events.Selects(&event)
+			candidates = append(candidates, candidate)
+			return err
+		})
+		if err != nil {
+			return nil, err
 		}
-		for _, found := range candidates {
-			if past = found.id; found.isSelected {
-				keys = append(keys, found.deliveryKey)
-			}
+
+		slices.SortFunc(candidates, func(a, b logCandidate) int { return cmp.Compare(a.ID, b.ID) })
+		if !query.OldestFirst {
+			slices.Reverse(candidates)
 		}
-		if len(keys) > query.Limit || len(candidates) < count {
-			return keys, hook.Position{}, err
+		// Once there are enough, a later webhook matters only where it beats the last.
+		if len(candidates) >= count {
+			candidates = candidates[:count]
+			shortOfID = candidates[count-1].ID
 		}
 	}
-	return keys, hook.Position{ID: past}, err
+	return candidates, nil
 }
 
-// logByEvent returns what logByID does.
-func (tx *Tx) logByEvent(query *hook.LogQuery) (keys []deliveryKey, gaveUpAt hook.Position, _ error) {
-	w, err := tx.newWalk(query.OrgID, query.Events, !query.OldestFirst)
+// keysByEvent returns what [Deliveries.keysByID] does.
+func (d Deliveries) keysByEvent(query *hook.LogQuery) ([]DeliveryKey, hook.Position, error) {
+	walk, err := Events(d).Walk(query.Events, !query.OldestFirst)
 	if err != nil {
 		return nil, hook.Position{}, err
 	}
-	// The last page may have ended among an event's deliveries, so the walk starts with that event. No delivery's id lies past end.
-	past, isPast, order, end := query.Past, "id + 0 > $5", "event_ref, id", int64(math.MaxInt64>>3)
+	// The last page may have ended among an event's deliveries, so the walk starts with that event again.
+	past := query.Past
+	pastAllIDs := int64(math.MaxInt64 >> 3)
 	if query.OldestFirst {
-		w.positions.after = max(w.positions.after, micros(past.At)-1)
+		walk.positions.after = max(walk.positions.after, db.Micros(past.At)-1)
 	} else {
-		past, isPast, order, end = orEnd(past), "id + 0 < $5", "event_ref DESC, id DESC", 1
-		w.positions.before = min(w.positions.before, micros(past.At)+1)
+		past = orEnd(past)
+		pastAllIDs = 1
+		walk.positions.before = min(walk.positions.before, db.Micros(past.At)+1)
 	}
-	for examined, count := 0, query.Limit+1; examined < mostExamined; examined, count = examined+count, mostExamined/4 {
-		entries, more, err := w.next(tx, count)
-		if err == nil && len(entries) > 0 {
-			condition, refs := tx.among("event_ref", "$1", refsOf(entries))
-			cursorRef := int64(0) // the event in whose deliveries the last page ended
-			if entries[0].position == micros(past.At) {
-				cursorRef = entries[0].ref
-			}
-			err = tx.query("SELECT webhook_ref, id FROM deliveries WHERE "+condition+` AND CAST($2 AS BIGINT) IN (0, webhook_ref + 0) AND $3 IN ('', status)
-				AND (event_ref <> $4 OR `+isPast+`) AND EXISTS (SELECT 1 FROM queues WHERE queues.webhook_ref = deliveries.webhook_ref)
-				ORDER BY `+order+` LIMIT $6`,
-				args{refs, query.WebhookRef, string(query.Status), cursorRef, past.ID, query.Limit + 1 - len(keys)}, func(rows cursor) error {
-					var found deliveryKey
-					err := rows.Scan(&found.webhookRef, &found.id)
-					keys = append(keys, found)
-					return err
-				})
+
+	var keys []DeliveryKey
+	step := query.Limit + 1
+	for examined := 0; examined < maxExamined; {
+		entries, hasMore, err := walk.Next(step)
+		if err != nil {
+			return nil, hook.Position{}, err
 		}
-		if err != nil || !more || len(keys) > query.Limit {
-			return keys, hook.Position{}, err
+		found, err := d.keysOfEvents(query, entries, past, query.Limit+1-len(keys))
+		if err != nil {
+			return nil, hook.Position{}, err
 		}
+		keys = append(keys, found...)
+		if !hasMore || len(keys) > query.Limit {
+			return keys, hook.Position{}, nil
+		}
+		examined += step
+		step = laterStep
 	}
-	return keys, hook.Position{At: w.position().At, ID: end}, nil
+	return keys, hook.Position{At: walk.Position().At, ID: pastAllIDs}, nil
 }
 
-// Delivery returns one of a webhook's deliveries.
-func (tx *Tx) Delivery(webhook *hook.Webhook, id int64) (*hook.DeliveryLog, error) {
-	logs, err := tx.findLogs(deliveryKey{webhook.Ref, id})
-	return first("delivery", logs, err)
+// keysOfEvents returns the deliveries of some events that a query selects, leaving out those up to a position.
+func (d Deliveries) keysOfEvents(query *hook.LogQuery, entries []FeedEntry, past hook.Position, limit int) ([]DeliveryKey, error) {
+	if len(entries) == 0 {
+		return nil, nil
+	}
+	var pastEventRef int64
+	if entries[0].position == db.Micros(past.At) {
+		pastEventRef = entries[0].Ref
+	}
+	isPast := "id + 0 < $5"
+	order := "event_ref DESC, id DESC"
+	if query.OldestFirst {
+		isPast = "id + 0 > $5"
+		order = "event_ref, id"
+	}
+
+	// A deleted webhook has no queue, but has deliveries until they are purged.
+	isAmong, refs := d.sql.Among("event_ref", "$1", RefsOf(entries))
+	statement := "SELECT webhook_ref, id FROM deliveries WHERE " + isAmong + `
+		AND CAST($2 AS BIGINT) IN (0, webhook_ref + 0) AND $3 IN ('', status) AND (event_ref <> $4 OR ` + isPast + `)
+		AND EXISTS (SELECT 1 FROM queues WHERE queues.webhook_ref = deliveries.webhook_ref)
+		ORDER BY ` + order + " LIMIT $6"
+	var keys []DeliveryKey
+	input := db.Args{refs, query.WebhookRef, string(query.Status), pastEventRef, past.ID, limit}
+	err := d.sql.Query(statement, input, ontoDeliveryKeys(&keys))
+	return keys, err
 }
 
-var selectLog = "SELECT " + deliveries.list + `, COALESCE((SELECT id FROM webhooks WHERE ref = $2), ''), events.id, events.type, object_type, object_id, ` + acceptanceTime + `, accepted_at,
-	first_started_at, COALESCE(first_duration_ns, 0), COALESCE(first_status_code, 0), first_response_body, first_exchange
+// Get returns one of a webhook's deliveries, with its attempts.
+func (d Deliveries) Get(webhook *hook.Webhook, id int64) (*hook.DeliveryLog, error) {
+	logs, err := d.logsOf(DeliveryKey{webhook.Ref, id})
+	if err != nil {
+		return nil, err
+	}
+	if len(logs) == 0 {
+		return nil, hook.NotFound("delivery")
+	}
+	return logs[0], nil
+}
+
+var selectLog = "SELECT " + deliveriesTable.Columns + `,
+		COALESCE((SELECT id FROM webhooks WHERE ref = $2), ''),
+		events.id, events.type, object_type, object_id, ` + acceptanceTime + `, accepted_at,
+		first_started_at, COALESCE(first_duration_ns, 0), COALESCE(first_status_code, 0), first_response_body, first_exchange
 	FROM deliveries JOIN events ON events.ref = event_ref
-	WHERE deliveries.id = $1 AND webhook_ref = $2`
+	WHERE deliveries.id = $1 AND webhook_ref = $2 AND ` + inScope("$3", "deliveries.org_id")
 
-// findLogs stops after the delivery with which it has [hook.MaxPageAttempts] attempts.
-func (tx *Tx) findLogs(keys ...deliveryKey) ([]*hook.DeliveryLog, error) {
-	inputs := make([]args, len(keys))
-	for i, wanted := range keys {
-		inputs[i] = args{wanted.id, wanted.webhookRef}
+// logsOf reads deliveries with their attempts. It stops after the delivery with which it has [hook.MaxPageAttempts] attempts.
+func (d Deliveries) logsOf(keys ...DeliveryKey) ([]*hook.DeliveryLog, error) {
+	inputs := make([]db.Args, len(keys))
+	for i, key := range keys {
+		inputs[i] = db.Args{key.ID, key.WebhookRef, d.orgID}
 	}
 	var logs []*hook.DeliveryLog
-	byID := map[int64]*hook.DeliveryLog{}
-	var attempted []int64
-	room := hook.MaxPageAttempts
-	err := tx.queryEach(selectLog, inputs, func(rows cursor) error {
-		if room <= 0 {
+	attemptCount := 0
+	err := d.sql.QueryEach(selectLog, inputs, func(rows db.Rows) error {
+		if attemptCount >= hook.MaxPageAttempts {
 			return nil
 		}
-		log, first := new(hook.DeliveryLog), hook.Attempt{Number: 1}
-		err := rows.Scan(append(deliveries.fields(&log.Delivery), &log.WebhookID, &log.EventID, &log.EventType, &log.Object.Type, &log.Object.ID, asTime(&log.AcceptedAt), asTime(&log.Position),
-			asTime(&first.StartedAt), &first.Duration, &first.StatusCode, &first.ResponseBody, exchangeColumn{&first})...)
-		if logs, byID[log.ID] = append(logs, log), log; first.Succeeded() {
+		log := new(hook.DeliveryLog)
+		first := hook.Attempt{Number: 1}
+		err := deliveriesTable.Scan(rows, &log.Delivery, &log.WebhookID,
+			&log.EventID, &log.EventType, &log.Object.Type, &log.Object.ID, db.Time(&log.AcceptedAt), db.Time(&log.Position),
+			db.Time(&first.StartedAt), &first.Duration, &first.StatusCode, &first.ResponseBody, exchangeField{&first})
+		if err != nil {
+			return err
+		}
+		if first.Succeeded() { // Only such a first attempt is stored in the delivery's row.
 			log.History = append(log.History, first)
 		}
-		if room -= log.Attempts; log.Attempts > len(log.History) {
-			attempted = append(attempted, log.ID)
-		}
-		return err
+		logs = append(logs, log)
+		attemptCount += log.Attempts
+		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	history, err := attempts.findEach(tx, "WHERE delivery_id = $1 ORDER BY number", each(attempted))
-	if err != nil {
+	if err := Attempts(d).fillHistories(logs); err != nil {
 		return nil, err
 	}
-	if err := tx.readResponses(history...); err != nil {
-		return nil, err
-	}
-	for _, attempt := range history {
-		log := byID[attempt.delivery.ID]
-		log.History = append(log.History, attempt.Attempt)
-	}
-	return logs, tx.completeBatches(logs)
-}
-
-// DeliveryCounts counts a webhook's deliveries by how they stand.
-type DeliveryCounts struct {
-	// Of those that are pending, Untried have had no attempt.
-	Succeeded, Exhausted, Cancelled, Untried, Retrying int64
-}
-
-// CountStanding adds the deliveries of the first events of a period, and returns the rest of the period, or nil.
-func (tx *Tx) CountStanding(webhook *hook.Webhook, period hook.Period, total DeliveryCounts) (_ DeliveryCounts, rest *hook.Period, _ error) {
-	w, err := tx.newWalk(webhook.OrgID, hook.EventFilter{Period: period}, false)
-	if err != nil {
-		return total, nil, err
-	}
-	entries, more, err := w.next(tx, mostExamined)
-	if more {
-		rest = &hook.Period{Since: period.Since, Until: period.Until, After: time.UnixMicro(w.positions.after)}
-	}
-	condition, refs := tx.among("event_ref", "$1", refsOf(entries))
-	err = cmp.Or(err, tx.query("SELECT status, attempts > 0, COUNT(*) FROM deliveries WHERE "+condition+" AND webhook_ref + 0 = $2 GROUP BY 1, 2", args{refs, webhook.Ref},
-		func(rows cursor) error {
-			var status hook.DeliveryStatus
-			var wasTried bool
-			var count int64
-			err := rows.Scan(&status, &wasTried, &count)
-			pending := map[bool]*int64{false: &total.Untried, true: &total.Retrying}[wasTried]
-			*cmp.Or(map[hook.DeliveryStatus]*int64{hook.Succeeded: &total.Succeeded, hook.Exhausted: &total.Exhausted, hook.Cancelled: &total.Cancelled}[status], pending) += count
-			return err
-		}))
-	return total, rest, err
+	return logs, nil
 }

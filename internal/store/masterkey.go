@@ -1,10 +1,13 @@
 package store
 
 import (
-	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
+	"fmt"
 
+	"github.com/arauto-webhooks/arauto/internal/db"
+	"github.com/arauto-webhooks/arauto/internal/db/postgres"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store/seal"
 )
@@ -12,94 +15,153 @@ import (
 // ErrWrongMasterKey means that the database's secrets were sealed under another key.
 var ErrWrongMasterKey = errors.New("the master key is not the one that this database was made with")
 
-const keyCheckPlace = "installation"
+// The installation's row holds a known text, sealed with the master key. A wrong key cannot open it.
+const (
+	keyCheckText    = "arauto"
+	keyCheckContext = "installation"
+)
 
-// checkMasterKey ties a new database to the key, and refuses any other later.
-func (tx *Tx) checkMasterKey() error {
-	sealed, err := tx.keyCheck()
+// HasMasterKey reports whether the database is already tied to a master key.
+func (i Installation) HasMasterKey() (bool, error) {
+	sealed, err := i.keyCheck()
+	return sealed != nil, err
+}
+
+// checkMasterKey ties a new database to the store's key, and later rejects any other key.
+func (i Installation) checkMasterKey() error {
+	sealed, err := i.keyCheck()
 	if err != nil {
 		return err
 	}
 	if sealed == nil {
-		return tx.tieTo(tx.masterKey)
+		return i.tieTo(i.tx.store.masterKey)
 	}
-	return checkFits(tx.masterKey, sealed)
+	return checkKeyOpens(i.tx.store.masterKey, sealed)
 }
 
-func checkFits(key *seal.Key, keyCheck []byte) error {
-	if _, err := key.Open(keyCheck, keyCheckPlace); err != nil {
+func checkKeyOpens(key *seal.Key, keyCheck []byte) error {
+	if _, err := key.Open(keyCheck, keyCheckContext); err != nil {
 		return ErrWrongMasterKey
 	}
 	return nil
 }
 
-func (tx *Tx) keyCheck() (sealed []byte, err error) {
-	err = tx.query("SELECT master_key_check FROM installation", nil, into(&sealed))
-	return sealed, err
+func (i Installation) keyCheck() ([]byte, error) {
+	return db.QueryValue[[]byte](i.sql, "SELECT master_key_check FROM installation")
 }
 
-// HasMasterKey reports whether the database is already tied to a master key.
-func (tx *Tx) HasMasterKey() (bool, error) {
-	sealed, err := tx.keyCheck()
-	return sealed != nil, err
+func (i Installation) tieTo(key *seal.Key) error {
+	return i.sql.Exec("UPDATE installation SET master_key_check = $1", key.Seal([]byte(keyCheckText), keyCheckContext))
 }
 
-// RotateMasterKey seals everything again under next, in one transaction, and returns
-// how many webhooks it sealed. No server may be running, and the store must then be closed.
-func (s *Store) RotateMasterKey(ctx context.Context, next *seal.Key, entry hook.AuditEntry) (count int, err error) {
-	err = s.Update(ctx, NoOrg, func(tx *Tx) error {
+// sealedRow is a row with a column that is encrypted with the master key.
+type sealedRow interface {
+	// sealedBytes returns nil if this row has nothing sealed.
+	sealedBytes() *[]byte
+	// sealContext ties the sealed bytes to their row, so that they cannot be opened in another.
+	sealContext() string
+}
+
+func (tx *Tx) seal(row sealedRow, plain []byte) []byte {
+	return tx.store.masterKey.Seal(plain, row.sealContext())
+}
+
+func (tx *Tx) unseal(row sealedRow) ([]byte, error) {
+	plain, err := tx.store.masterKey.Open(*row.sealedBytes(), row.sealContext())
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", row.sealContext(), err)
+	}
+	return plain, nil
+}
+
+// RotateMasterKey seals everything again under the next key, in one transaction, and returns
+// how many webhooks there were. No server may be running, and the store must be closed afterwards.
+func (s *Store) RotateMasterKey(ctx context.Context, next *seal.Key, entry hook.AuditEntry) (int, error) {
+	var webhookCount int
+	err := s.Write(ctx, func(tx *Tx) error {
+		if err := tx.Locks().Installation(); err != nil {
+			return err
+		}
 		if s.IsShared() {
-			if err := tx.checkNoNodes(); err != nil {
+			if err := postgres.CheckNoNodes(tx.sql); err != nil {
 				return err
 			}
 		}
-		reseal := func(sealed *[]byte, place string) error {
-			plain, err := tx.masterKey.Open(*sealed, place)
-			*sealed = next.Seal(plain, place)
-			return err
-		}
-		count, err = rewrite(tx, webhooks, "ref", int64(0), func(w *webhookRow) (int64, error) { return w.Ref, reseal(&w.sealed, w.place()) })
+		var err error
+		webhookCount, err = resealAll(tx, next)
 		if err != nil {
 			return err
 		}
-		_, err = rewrite(tx, answers, "digest", []byte{0}, func(a *answerRow) ([]byte, error) { return a.Digest[:], reseal(&a.sealed, a.place()) })
-		if err != nil {
+		if err := tx.Audit().Add(entry); err != nil {
 			return err
 		}
-		_, err = rewrite(tx, auditEntries, "id", int64(0), func(a *auditRow) (int64, error) {
-			if !a.isSealed() {
-				return a.ID, nil
-			}
-			return a.ID, reseal(&a.changes, a.place())
-		})
-		if err != nil {
-			return err
-		}
-		_, err = rewrite(tx, snapshots, "id", int64(0), func(s *snapshotRow) (int64, error) { return s.id, reseal(&s.sealed, s.place()) })
-		if err != nil {
-			return err
-		}
-		return cmp.Or(tx.Audit(entry), tx.tieTo(next))
+		return tx.Installation().tieTo(next)
 	})
-	return count, err
+	return webhookCount, err
 }
 
-// rewrite passes every row of a table through change, which returns the row's key, and stores it.
-func rewrite[Row, Key any](tx *Tx, t *table[Row], keyColumn string, after Key, change func(*Row) (Key, error)) (count int, _ error) {
+// resealAll returns how many webhooks there were.
+func resealAll(tx *Tx, next *seal.Key) (int, error) {
+	webhookCount, err := reseal(tx, next, webhooksTable, "ref", func(row *webhookRow) int64 { return row.Ref }, 0)
+	if err != nil {
+		return 0, fmt.Errorf("seal the webhooks: %w", err)
+	}
+	_, err = reseal(tx, next, responsesTable, "digest", func(row *responseRow) []byte { return row.Digest[:] }, []byte{0})
+	if err != nil {
+		return 0, fmt.Errorf("seal the idempotent responses: %w", err)
+	}
+	_, err = reseal(tx, next, auditTable, "id", func(row *auditRow) int64 { return row.ID }, 0)
+	if err != nil {
+		return 0, fmt.Errorf("seal the audit log: %w", err)
+	}
+	_, err = reseal(tx, next, snapshotsTable, "id", func(row *snapshotRow) int64 { return row.id }, 0)
+	if err != nil {
+		return 0, fmt.Errorf("seal the snapshots: %w", err)
+	}
+	return webhookCount, nil
+}
+
+// reseal goes through a table in order of a key column, starting after the given key, and returns how many rows it has.
+func reseal[Row, Key any, Sealed interface {
+	*Row
+	sealedRow
+}](tx *Tx, next *seal.Key, table *db.Table[Row], keyColumn string, keyOf func(Sealed) Key, after Key) (int, error) {
+	count := 0
 	for {
-		rows, err := t.find(tx, "WHERE "+keyColumn+" > $1 ORDER BY "+keyColumn+" LIMIT $2", after, sweepSize)
-		for i := 0; err == nil && i < len(rows); i++ {
-			after, err = change(rows[i])
+		rows, err := table.Find(tx.sql, "WHERE "+keyColumn+" > $1 ORDER BY "+keyColumn+" LIMIT $2", after, BatchRows)
+		if err != nil {
+			return 0, err
 		}
-		if err == nil {
-			err = t.update(tx, rows...)
+		for _, row := range rows {
+			after = keyOf(row)
+			if err := resealRow(tx, next, Sealed(row)); err != nil {
+				return 0, err
+			}
 		}
-		if count += len(rows); err != nil || len(rows) < sweepSize {
-			return count, err
+		if err := table.Update(tx.sql, rows...); err != nil {
+			return 0, err
+		}
+		count += len(rows)
+		if len(rows) < BatchRows {
+			return count, nil
 		}
 	}
 }
 
-func (tx *Tx) tieTo(key *seal.Key) error {
-	return tx.exec("UPDATE installation SET master_key_check = $1", key.Seal([]byte("arauto"), keyCheckPlace))
+func resealRow(tx *Tx, next *seal.Key, row sealedRow) error {
+	if row.sealedBytes() == nil {
+		return nil
+	}
+	plain, err := tx.unseal(row)
+	if err != nil {
+		return err
+	}
+	*row.sealedBytes() = next.Seal(plain, row.sealContext())
+	return nil
+}
+
+// keyedID returns a positive id that follows from some bytes. The digest is keyed, so nobody can make two texts with one id.
+func (s *Store) keyedID(text []byte) int64 {
+	digest := s.masterKey.Digest(text)
+	return int64(binary.BigEndian.Uint64(digest)>>1 | 1)
 }

@@ -1,85 +1,114 @@
 package store
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/db"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// A page of kept messages ends at whichever of these limits comes first.
-const (
-	messagesInPage   = 200
-	messagePageBytes = 4 << 20
-)
+// Messages are the two tables of messages from queues that are kept: the postponed ones, and the rejected ones.
+// A rejected message that names no existing org belongs to no org, and is reached through the scope of all orgs.
+type Messages Scope
 
-// messagePlace says where a kept message is: one that was postponed or rejected.
-// The two tables draw their ids from the same numbers as events and jobs do.
-type messagePlace struct {
-	table string
-	id    int64
-	size  int
+// messageBytes is the size of a message in either table.
+const messageBytes = "COALESCE(length(body), 0) + COALESCE(length(headers), 0)"
+
+// MessageRef says where a kept message is.
+type MessageRef struct {
+	// ID is drawn from the same numbers as the refs of events and the ids of jobs.
+	ID          int64
+	IsPostponed bool
+	Size        int
 }
 
-// keptMessage is what postponed and rejected messages have in common.
-type keptMessage struct {
-	messagePlace
-	source  string
-	orgID   int64
-	keptAt  time.Time
-	message hook.SourceMessage
-}
-
-// findMessages returns the places of the messages that the SQL after WHERE selects, without reading their bodies.
-func (tx *Tx) findMessages(table, clauses string, input ...any) (places []messagePlace, err error) {
-	err = tx.query("SELECT id, "+messageBytes+" FROM "+table+" WHERE "+clauses, input, func(rows cursor) error {
-		place := messagePlace{table: table}
-		err := rows.Scan(&place.id, &place.size)
-		places = append(places, place)
-		return err
-	})
-	return places, err
-}
-
-// firstPage returns as many of the first places as one transaction should read, and at least one if there is any.
-func firstPage(places []messagePlace) []messagePlace {
-	bytes := 0
-	for i, place := range places {
-		if i == messagesInPage || bytes >= messagePageBytes {
-			return places[:i]
-		}
-		bytes += place.size
+func (r MessageRef) table() string {
+	if r.IsPostponed {
+		return postponedTable.Name
 	}
-	return places
+	return rejectedTable.Name
 }
 
-// readMessage returns a NotFound error if the message has gone.
-func (tx *Tx) readMessage(place messagePlace) (*keptMessage, error) {
-	timeColumn := "rejected_at"
-	if place.table == postponedMessages.name {
-		timeColumn = "postponed_at"
+// KeptMessage is what postponed and rejected messages have in common.
+type KeptMessage struct {
+	MessageRef
+	// OrgID is 0 for a message that belongs to no org.
+	OrgID   int64
+	KeptAt  time.Time
+	Message hook.SourceMessage
+	// ErasedForOrgID is as in [hook.RejectedMessage].
+	ErasedForOrgID int64
+}
+
+// Between returns the first messages whose ids lie between two numbers, in order of id.
+// In one org's scope it also returns the messages that belong to no org, since they may name this one.
+func (m Messages) Between(afterID, beforeID int64, limit int) ([]MessageRef, error) {
+	const inRange = "id > $1 AND id < $2 ORDER BY id LIMIT $3"
+	clauses := inRange
+	inputs := []db.Args{{afterID, beforeID, limit}}
+	if m.orgID != everyOrg {
+		clauses = "org_id = $4 AND " + inRange
+		inputs = []db.Args{{afterID, beforeID, limit, m.orgID}, {afterID, beforeID, limit, noOrg}}
 	}
-	var kept *keptMessage
-	query := "SELECT source, org_id, " + timeColumn + ", message_id, default_org, headers, body FROM " + place.table
-	err := tx.query(query+" WHERE id = $1", args{place.id}, func(rows cursor) error {
-		kept = &keptMessage{messagePlace: place}
-		message := &kept.message
-		return rows.Scan(&kept.source, &kept.orgID, asTime(&kept.keptAt),
-			&message.ID, &message.DefaultOrg, asJSONMap(&message.Header), &message.Body)
-	})
+	refs, err := m.find(clauses, inputs)
 	if err != nil {
 		return nil, err
 	}
-	if kept == nil {
-		return nil, hook.NotFound("message")
-	}
-	return kept, nil
+	slices.SortFunc(refs, func(a, b MessageRef) int { return cmp.Compare(a.ID, b.ID) })
+	return refs[:min(len(refs), limit)], nil
 }
 
-// orgIDNamed returns [NoOrg] if the name is unreadable or ambiguous, or no org has it.
-func (tx *Tx) orgIDNamed(name hook.OrgName) (int64, error) {
-	org, err := tx.OrgNamed(name)
-	if err != nil {
-		return NoOrg, tx.failure // which is set only if a statement failed
+// WithEventID returns the messages of the org, and those of no org, that would become an event with an id.
+func (m Messages) WithEventID(eventID string) ([]MessageRef, error) {
+	return m.find("event_id = $1 AND org_id IN (0, $2)", []db.Args{{eventID, m.orgID}})
+}
+
+// find runs the SQL after WHERE on both tables, without reading the bodies.
+func (m Messages) find(clauses string, inputs []db.Args) ([]MessageRef, error) {
+	var refs []MessageRef
+	for _, ref := range []MessageRef{{IsPostponed: true}, {IsPostponed: false}} {
+		query := "SELECT id, " + messageBytes + " FROM " + ref.table() + " WHERE " + clauses
+		err := m.sql.QueryEach(query, inputs, func(rows db.Rows) error {
+			err := rows.Scan(&ref.ID, &ref.Size)
+			refs = append(refs, ref)
+			return err
+		})
+		if err != nil {
+			return nil, fmt.Errorf("list %s: %w", ref.table(), err)
+		}
 	}
-	return org.ID, nil
+	return refs, nil
+}
+
+// Get returns a message, or nil if it has gone.
+func (m Messages) Get(ref MessageRef) (*KeptMessage, error) {
+	ownColumns := "rejected_at, erased_for_org_id"
+	if ref.IsPostponed {
+		ownColumns = "postponed_at, 0"
+	}
+	query := "SELECT " + ownColumns + ", org_id, message_id, default_org, headers, body FROM " + ref.table() +
+		" WHERE id = $1 AND (org_id = 0 OR " + inScope("$2", "org_id") + ")"
+
+	var kept *KeptMessage
+	err := m.sql.Query(query, db.Args{ref.ID, m.orgID}, func(rows db.Rows) error {
+		kept = &KeptMessage{MessageRef: ref}
+		message := &kept.Message
+		return rows.Scan(db.Time(&kept.KeptAt), &kept.ErasedForOrgID, &kept.OrgID,
+			&message.ID, &message.DefaultOrg, db.JSONMap(&message.Header), &message.Body)
+	})
+	return kept, err
+}
+
+// Erase deletes a message, and has its bytes leave the disk soon.
+func (m Messages) Erase(ref MessageRef) error {
+	m.tx.hasErased = true
+	return m.sql.Exec("DELETE FROM "+ref.table()+" WHERE id = $1", ref.ID)
+}
+
+// MarkErasedForOrg notes that the org has asked for the erasure of a rejected message that may be another org's.
+func (m Messages) MarkErasedForOrg(ref MessageRef) error {
+	return m.sql.Exec("UPDATE rejected_messages SET erased_for_org_id = $2 WHERE id = $1", ref.ID, m.orgID)
 }

@@ -1,96 +1,131 @@
 package store
 
 import (
-	"cmp"
 	"slices"
 
+	"github.com/arauto-webhooks/arauto/internal/db"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-var postponedMessages = newTable("postponed_messages", func(p *hook.PostponedMessage) []column {
-	return []column{
-		{key, "id", &p.ID},
-		{fixed, "source", &p.Source},
-		{fixed, "message_id", &p.Message.ID},
-		{fixed, "org_id", &p.OrgID},
-		{fixed, "default_org", &p.Message.DefaultOrg},
-		{fixed, "postponed_at", asTime(&p.PostponedAt)},
-		{fixed, "headers", asJSONMap(&p.Message.Header)},
-		{fixed, "body", &p.Message.Body},
-		{fixed, "event_id", &p.EventID},
+var postponedTable = db.NewTable("postponed_messages", func(p *hook.PostponedMessage) []db.Column {
+	return []db.Column{
+		db.Key("id", &p.ID),
+		db.Fixed("source", &p.Source),
+		db.Fixed("message_id", &p.Message.ID),
+		db.Fixed("org_id", &p.OrgID),
+		db.Fixed("default_org", &p.Message.DefaultOrg),
+		db.Fixed("postponed_at", db.Time(&p.PostponedAt)),
+		db.Fixed("headers", db.JSONMap(&p.Message.Header)),
+		db.Fixed("body", &p.Message.Body),
+		db.Fixed("event_id", &p.EventID),
 	}
 })
 
-// messageBytes is the size of a postponed or a rejected message.
-const messageBytes = "COALESCE(length(body), 0) + COALESCE(length(headers), 0)"
-
-// Postpone puts some messages behind the others of their orgs. It needs the lock of [NoOrg].
-func (tx *Tx) Postpone(messages []*hook.PostponedMessage) error {
-	ids, err := tx.nextIDs(len(messages))
+// Postpone puts some messages behind the others of their orgs. It needs the installation's lock.
+func (m Messages) Postpone(messages []*hook.PostponedMessage) error {
+	ids, err := m.sql.NextIDs(len(messages))
 	if err != nil {
 		return err
 	}
 	for i, message := range messages {
-		message.ID, message.PostponedAt = ids[i], tx.now
+		message.ID = ids[i]
+		message.PostponedAt = m.sql.Now()
 	}
-	return postponedMessages.insert(tx, messages...)
+	return postponedTable.Insert(m.sql, messages...)
 }
 
 // OrgsBehind returns those of some orgs that have postponed messages.
-func (tx *Tx) OrgsBehind(orgIDs []int64) (behind []int64, _ error) {
-	var hasAny bool
-	if err := tx.query("SELECT EXISTS (SELECT 1 FROM postponed_messages)", nil, into(&hasAny)); err != nil || !hasAny {
+func (m Messages) OrgsBehind(orgIDs []int64) ([]int64, error) {
+	hasAny, err := db.QueryValue[bool](m.sql, "SELECT EXISTS (SELECT 1 FROM postponed_messages)")
+	if err != nil || !hasAny {
 		return nil, err
 	}
-	err := tx.queryEach("SELECT org_id FROM (SELECT MIN(org_id) AS org_id FROM postponed_messages WHERE org_id >= $1) next WHERE org_id = $1", each(distinct(orgIDs)), onto(&behind))
+	// The range keeps PostgreSQL to the index, even when one org has nearly all the rows.
+	const query = "SELECT org_id FROM (SELECT MIN(org_id) AS org_id FROM postponed_messages WHERE org_id >= $1) next WHERE org_id = $1"
+	var behind []int64
+	err = m.sql.QueryEach(query, db.Each(Scope(m).narrow(orgIDs)), db.Onto(&behind))
 	return behind, err
 }
 
-// NextPostponed returns the first few messages of each of the next few orgs, and none past the last.
+// These bound what [Messages.NextPostponed] returns.
+const (
+	postponedOrgs        = 8
+	postponedBytes       = 2 << 20
+	postponedPerOrg      = 250
+	postponedBytesPerOrg = 512 << 10
+)
+
+// NextPostponed returns the first few messages of each of the next few orgs, and none past the last org.
 // It passes over the orgs whose messages an erase job has yet to cover.
-func (tx *Tx) NextPostponed(afterOrgID int64) (next []*hook.PostponedMessage, _ error) {
-	const mostOrgs, mostOfOne, bytesOfOne, bytesOfAll = 8, 250, 512 << 10, 2 << 20
-	beingErased, err := tx.OrgsBeingErased()
-	if err != nil || beingErased.Has(NoOrg) {
+func (m Messages) NextPostponed(afterOrgID int64) ([]*hook.PostponedMessage, error) {
+	beingErased, err := Jobs(m).ErasingMessages()
+	if err != nil || beingErased.All {
 		return nil, err
 	}
-	for orgs, total := 0, 0; orgs < mostOrgs && total < bytesOfAll; {
-		var orgID int64
-		var ids []int64
-		size := 0
-		// With org_id = $1, PostgreSQL could walk all orgs' messages in the order of their ids.
-		err := tx.query("SELECT org_id, id, "+messageBytes+" FROM postponed_messages WHERE org_id > $1 ORDER BY org_id, id LIMIT $2", args{afterOrgID, mostOfOne},
-			func(rows cursor) error {
-				var owner, id int64
-				var bytes int
-				err := rows.Scan(&owner, &id, &bytes)
-				if orgID = cmp.Or(orgID, owner); owner == orgID && size < bytesOfOne {
-					ids, size = append(ids, id), size+bytes
-				}
-				return err
-			})
-		if err != nil || orgID == 0 {
-			return next, err
+	var next []*hook.PostponedMessage
+	orgCount, bytes := 0, 0
+	for orgCount < postponedOrgs && bytes < postponedBytes {
+		first, err := m.firstPostponed(afterOrgID)
+		if err != nil {
+			return nil, err
 		}
-		afterOrgID = orgID
-		if beingErased.Has(orgID) {
+		if len(first.ids) == 0 {
+			break
+		}
+		afterOrgID = first.orgID
+		if beingErased.Has(first.orgID) || !Scope(m).contains(first.orgID) {
 			continue
 		}
-		among, input := tx.among("id", "$1", ids)
-		found, err := postponedMessages.find(tx, "WHERE "+among+" ORDER BY id", input)
+
+		isAmong, ids := m.sql.Among("id", "$1", first.ids)
+		found, err := postponedTable.Find(m.sql, "WHERE "+isAmong+" ORDER BY id", ids)
 		if err != nil {
 			return nil, err
 		}
 		next = append(next, found...)
-		total += size
-		orgs++
+		bytes += first.bytes
+		orgCount++
 	}
 	return next, nil
 }
 
-// SettlePostponed removes some messages, and returns the ids, in order, of those that another node had not removed first.
-func (tx *Tx) SettlePostponed(ids []int64) (removed []int64, _ error) {
-	err := tx.queryEach("DELETE FROM postponed_messages WHERE id = $1 RETURNING id", each(ids), onto(&removed))
+// postponedOfOrg is the start of one org's postponed messages.
+type postponedOfOrg struct {
+	orgID int64
+	ids   []int64
+	bytes int
+}
+
+// firstPostponed finds the next org that has postponed messages.
+func (m Messages) firstPostponed(afterOrgID int64) (postponedOfOrg, error) {
+	// Given one org's id, PostgreSQL could walk all orgs' messages in the order of their ids.
+	const query = "SELECT org_id, id, " + messageBytes + " FROM postponed_messages WHERE org_id > $1 ORDER BY org_id, id LIMIT $2"
+	var first postponedOfOrg
+	err := m.sql.Query(query, db.Args{afterOrgID, postponedPerOrg}, func(rows db.Rows) error {
+		var orgID, id int64
+		var size int
+		if err := rows.Scan(&orgID, &id, &size); err != nil {
+			return err
+		}
+		if len(first.ids) == 0 {
+			first.orgID = orgID
+		}
+		if orgID == first.orgID && first.bytes < postponedBytesPerOrg {
+			first.ids = append(first.ids, id)
+			first.bytes += size
+		}
+		return nil
+	})
+	return first, err
+}
+
+// DeletePostponed removes some messages. It returns the ids, in order, of those that another node had not removed first.
+func (m Messages) DeletePostponed(ids []int64) ([]int64, error) {
+	var removed []int64
+	statement := "DELETE FROM postponed_messages WHERE id = $1 AND " + inScope("$2", "org_id") + " RETURNING id"
+	if err := m.sql.QueryEach(statement, db.Each(ids, m.orgID), db.Onto(&removed)); err != nil {
+		return nil, err
+	}
 	slices.Sort(removed)
-	return removed, err
+	return removed, nil
 }

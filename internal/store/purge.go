@@ -1,84 +1,102 @@
 package store
 
 import (
-	"cmp"
-	"context"
+	"strconv"
+
+	"github.com/arauto-webhooks/arauto/internal/db"
 )
 
-// Purge removes one batch of the rows that a deleted webhook or org left behind,
-// and reports whether it found any. An orgID of [NoOrg] takes any org's.
-func (s *Store) Purge(ctx context.Context, orgID int64) (more bool, err error) {
-	var owner, webhookRef int64
-	err = s.View(ctx, func(tx *Tx) error {
-		// An org's own row, whose webhook_ref is 0, goes after those of its webhooks.
-		return tx.query("SELECT org_id, webhook_ref FROM purges WHERE CAST($1 AS BIGINT) IN (0, org_id) ORDER BY org_id, webhook_ref DESC LIMIT 1",
-			args{orgID}, into(&owner, &webhookRef))
-	})
-	if err != nil || owner == NoOrg {
-		return false, err
-	}
-	return true, s.sweep(ctx, func(tx *Tx) error {
-		counters, err := tx.lockOrgs([]int64{owner})
-		if err != nil {
-			return err
-		}
-		var left bool
-		tx.erased = true
-		switch {
-		case webhookRef != 0:
-			left, err = tx.purgeWebhook(webhookRef)
-		case !counters[owner].isLive(): // else another purge finished first, and the id has a new owner
-			left, err = tx.purgeOrg(owner)
-		}
-		if err != nil || left {
-			return err
-		}
-		return tx.exec("DELETE FROM purges WHERE org_id = $1 AND webhook_ref = $2", owner, webhookRef)
-	})
-}
-
-func (tx *Tx) purgeWebhook(ref int64) (left bool, _ error) {
-	var ids []int64
-	room := sweepBytes
-	err := tx.query(`
-		SELECT id, attempts FROM deliveries WHERE webhook_ref = $1 AND id IN (SELECT id FROM deliveries_in_log WHERE webhook_ref = $1 ORDER BY id LIMIT $2)
-		ORDER BY id`, args{ref, sweepSize}, func(rows cursor) error {
-		var id int64
-		var attempts int
-		err := rows.Scan(&id, &attempts)
-		if room > 0 {
-			ids, room = append(ids, id), room-(1+attempts)*rowBytes
-		}
-		return err
-	})
+// PurgeWebhook deletes one batch of the rows that a deleted webhook left behind, and reports whether more may be left.
+func (s Scope) PurgeWebhook(ref int64) (bool, error) {
+	s.tx.hasErased = true
+	ids, moreDeliveries, err := s.batchOf(`
+		SELECT id, (1 + attempts) * `+strconv.Itoa(RowBytes)+` FROM deliveries WHERE webhook_ref = $1 AND id IN (
+			SELECT id FROM deliveries_in_log WHERE webhook_ref = $1 ORDER BY id LIMIT $2)
+		ORDER BY id`, ref)
 	if err != nil {
 		return false, err
 	}
-	left, err = tx.deleteSome("snapshots", "webhook_ref = $1", ref)
-	condition, listed := tx.among("id", "$2", ids)
-	return left || room <= 0 || len(ids) == sweepSize, cmp.Or(err, tx.exec("DELETE FROM deliveries WHERE webhook_ref = $1 AND "+condition, ref, listed), tx.deleteAttempts(ids))
+	isAmong, list := s.sql.Among("id", "$2", ids)
+	if err := s.sql.Exec("DELETE FROM deliveries WHERE webhook_ref = $1 AND "+isAmong, ref, list); err != nil {
+		return false, err
+	}
+	if err := s.Attempts().deleteOf(ids); err != nil {
+		return false, err
+	}
+
+	displaced, err := s.Deliveries().TakeDisplaced(ref, BatchRows)
+	if err != nil {
+		return false, err
+	}
+	moreSnapshots, err := s.deleteSome(snapshotsTable.Name, "webhook_ref = $1", ref)
+	if err != nil {
+		return false, err
+	}
+	return moreDeliveries || moreSnapshots || len(displaced) == BatchRows, nil
 }
 
-func (tx *Tx) purgeOrg(id int64) (left bool, _ error) {
-	var refs, answered []int64
-	room := sweepBytes
-	err := tx.query("SELECT ref, length(stored_data) FROM events WHERE ref IN (SELECT ref FROM events_in_feed WHERE org_id = $1 LIMIT $2)", args{id, sweepSize},
-		func(rows cursor) error {
-			var ref int64
-			var bytes int
-			err := rows.Scan(&ref, &bytes)
-			if room > 0 {
-				refs, room = append(refs, ref), room-bytes-rowBytes
-			}
-			return err
-		})
-	err = cmp.Or(err, tx.deleteEvents(refs),
-		tx.query("DELETE FROM idempotent_answers WHERE digest IN (SELECT digest FROM idempotent_answers WHERE org_id = $1 LIMIT $2) RETURNING org_id", args{id, sweepSize}, onto(&answered)))
-	left = room <= 0 || len(refs) == sweepSize || len(answered) == sweepSize
-	// A postponed message may become a rejected one meanwhile, so those go first.
-	for _, table := range []string{"audit", "jobs", postponedMessages.name, rejectedMessages.name} {
-		more, tableErr := tx.deleteSome(table, "org_id = $1", id)
-		left, err = left || more, cmp.Or(err, tableErr)
+// PurgeOrg deletes one batch of the rows that a deleted org left behind, and reports whether more may be left.
+// The rows of its webhooks must be gone already. It leaves the running job that calls it.
+func (s Scope) PurgeOrg() (bool, error) {
+	orgID := s.tx.For(s.orgID).orgID // Rows with the id 0 are the installation's.
+	s.tx.hasErased = true
+	refs, hasMore, err := s.batchOf(`
+		SELECT ref, length(stored_data) + `+strconv.Itoa(RowBytes)+` FROM events WHERE ref IN (
+			SELECT ref FROM events_in_feed WHERE org_id = $1 LIMIT $2)`, orgID)
+	if err != nil {
+		return false, err
 	}
-	return left, err
+	if err := s.Events().delete(refs); err != nil {
+		return false, err
+	}
+
+	responses, err := db.QueryList[int64](s.sql, `
+		DELETE FROM idempotent_answers WHERE digest IN (SELECT digest FROM idempotent_answers WHERE org_id = $1 LIMIT $2)
+		RETURNING org_id`, orgID, BatchRows)
+	if err != nil {
+		return false, err
+	}
+	hasMore = hasMore || len(responses) == BatchRows
+
+	// A postponed message may become a rejected one meanwhile, so those go first.
+	for _, rows := range []struct{ table, condition string }{
+		{auditTable.Name, "org_id = $1"},
+		{jobsTable.Name, "org_id = $1 AND ended_at + 0 > 0"},
+		{postponedTable.Name, "org_id = $1"},
+		{rejectedTable.Name, "org_id = $1"},
+	} {
+		isFull, err := s.deleteSome(rows.table, rows.condition, orgID)
+		if err != nil {
+			return false, err
+		}
+		hasMore = hasMore || isFull
+	}
+	return hasMore, nil
+}
+
+// batchOf runs a query for up to $2 rows of an id and a size. It returns the ids that fit in a batch, and whether that is full.
+func (s Scope) batchOf(query string, owner int64) (ids []int64, isFull bool, err error) {
+	room := BatchBytes
+	err = s.sql.Query(query, db.Args{owner, BatchRows}, func(rows db.Rows) error {
+		var id int64
+		var size int
+		if err := rows.Scan(&id, &size); err != nil {
+			return err
+		}
+		if room > 0 {
+			ids = append(ids, id)
+			room -= size
+		}
+		return nil
+	})
+	return ids, room <= 0 || len(ids) == BatchRows, err
+}
+
+// deleteSome deletes one batch of the rows that a condition on $1 selects, and reports whether more may be left.
+func (s Scope) deleteSome(table, condition string, value int64) (bool, error) {
+	batch, err := findByID(s.sql, table, condition, value)
+	if err != nil {
+		return false, err
+	}
+	return batch.IsFull, s.tx.DeleteExpired(batch)
 }

@@ -1,66 +1,57 @@
 package store
 
 import (
-	"context"
-	"crypto/sha256"
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/db"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-func rejectedMessageColumns(r *hook.RejectedMessage) []column {
-	return []column{
-		{key, "id", &r.ID},
-		{fixed, "source", &r.Source},
-		{fixed, "message_id", &r.Message.ID},
-		{fixed, "org_id", &r.OrgID},
-		{fixed, "default_org", &r.Message.DefaultOrg},
-		{fixed, "reason", &r.Reason},
-		{fixed, "rejected_at", asTime(&r.RejectedAt)},
-		{fixed, "size", &r.Size},
-		{fixed, "headers", asJSONMap(&r.Message.Header)},
-		{fixed, "body", &r.Message.Body},
-		{fixed, "event_id", &r.EventID},
+func rejectedColumns(r *hook.RejectedMessage) []db.Column {
+	return []db.Column{
+		db.Key("id", &r.ID),
+		db.Fixed("source", &r.Source),
+		db.Fixed("message_id", &r.Message.ID),
+		db.Fixed("org_id", &r.OrgID),
+		db.Fixed("default_org", &r.Message.DefaultOrg),
+		db.Fixed("reason", &r.Reason),
+		db.Fixed("rejected_at", db.Time(&r.RejectedAt)),
+		db.Fixed("size", &r.Size),
+		db.Fixed("headers", db.JSONMap(&r.Message.Header)),
+		db.Fixed("body", &r.Message.Body),
+		db.Fixed("event_id", &r.EventID),
+		db.Fixed("erased_for_org_id", &r.ErasedForOrgID),
 	}
 }
 
-var rejectedMessages = newTable("rejected_messages", rejectedMessageColumns)
+var rejectedTable = db.NewTable("rejected_messages", rejectedColumns)
 
 // digestedMessage is a rejected message as it is inserted.
 type digestedMessage struct {
-	hook.RejectedMessage
+	*hook.RejectedMessage
 	digest []byte
 }
 
-var digestedMessages = newTable("rejected_messages", func(d *digestedMessage) []column {
-	return append(rejectedMessageColumns(&d.RejectedMessage), column{fixed, "digest", &d.digest})
+var digestedTable = db.NewTable("rejected_messages", func(d *digestedMessage) []db.Column {
+	message := cmp.Or(d.RejectedMessage, new(hook.RejectedMessage))
+	return append(rejectedColumns(message), db.Fixed("digest", &d.digest))
 })
 
-// messageDigest is the same only for a message that its broker has delivered again.
-func messageDigest(rejected *hook.RejectedMessage) []byte {
-	message := &rejected.Message
-	digest := sha256.New()
-	// The fields are quoted, so that none can run into the next. A map is printed in order of its keys.
-	_, _ = fmt.Fprintf(digest, "%q %q %d %q %q ",
-		rejected.Source, message.ID, rejected.OrgID, message.DefaultOrg, map[string]string(message.Header))
-	digest.Write(message.Body)
-	return digest.Sum(nil)
-}
-
-// Reject keeps some messages, but for those that are kept already. It needs the lock of [NoOrg].
-func (tx *Tx) Reject(messages []*hook.RejectedMessage) error {
-	ids, err := tx.nextIDs(len(messages))
+// Reject keeps those of some messages that are not kept already. It needs the installation's lock.
+func (m Messages) Reject(messages []*hook.RejectedMessage) error {
+	ids, err := m.sql.NextIDs(len(messages))
 	if err != nil {
 		return err
 	}
 	digests := make([][]byte, len(messages))
 	for i, message := range messages {
-		digests[i] = messageDigest(message)
+		digests[i] = message.Digest()
 	}
 	var keptDigests [][]byte
-	err = tx.queryEach("SELECT digest FROM rejected_messages WHERE digest = $1", each(digests), onto(&keptDigests))
+	err = m.sql.QueryEach("SELECT digest FROM rejected_messages WHERE digest = $1", db.Each(digests), db.Onto(&keptDigests))
 	if err != nil {
 		return fmt.Errorf("look for repeated messages: %w", err)
 	}
@@ -76,36 +67,43 @@ func (tx *Tx) Reject(messages []*hook.RejectedMessage) error {
 		}
 		isKept[string(digests[i])] = true
 		message.ID = ids[i]
-		message.RejectedAt = tx.now
-		rows = append(rows, &digestedMessage{RejectedMessage: *message, digest: digests[i]})
+		message.RejectedAt = m.sql.Now()
+		rows = append(rows, &digestedMessage{message, digests[i]})
 	}
-	return digestedMessages.insert(tx, rows...)
+	return digestedTable.Insert(m.sql, rows...)
 }
 
-// RejectedMessage returns one with all that is kept of its body.
-func (tx *Tx) RejectedMessage(id int64) (*hook.RejectedMessage, error) {
-	return rejectedMessages.get(tx, "rejected message", "WHERE id = $1", id)
+// Rejected returns a rejected message with all that is kept of its body.
+func (m Messages) Rejected(id int64) (*hook.RejectedMessage, error) {
+	return rejectedTable.Get(m.sql, "rejected message", "WHERE id = $1 AND "+inScope("$2", "org_id"), id, m.orgID)
 }
 
-// RejectedMessages lists those of a source, or for "" of all, oldest first, with the start of each body.
-func (tx *Tx) RejectedMessages(source string, afterID int64, limit int) (hook.Page[hook.RejectedMessage], error) {
+// selectRejectedStarts reads only the start of each body.
+var selectRejectedStarts = strings.Replace(rejectedTable.Select, "rejected_messages.body", "substr(body, 1, 4096)", 1)
+
+// ListRejected returns a page of the rejected messages of a source, or of all for "", oldest first. Each has the start of its body.
+func (m Messages) ListRejected(source string, afterID int64, limit int) (hook.Page[hook.RejectedMessage], error) {
 	var found []*hook.RejectedMessage
-	shortened := strings.Replace(rejectedMessages.selectSQL, "rejected_messages.body", "substr(body, 1, 4096)", 1)
-	err := tx.query(shortened+"WHERE id > $1 AND $2 IN ('', source) ORDER BY id LIMIT $3", args{afterID, source, limit + 1}, rejectedMessages.onto(&found))
+	query := selectRejectedStarts + "WHERE id > $1 AND $2 IN ('', source) AND " + inScope("$4", "org_id") + " ORDER BY id LIMIT $3"
+	err := m.sql.Query(query, db.Args{afterID, source, limit + 1, m.orgID}, rejectedTable.Onto(&found))
 	return pageOf(found, limit), err
 }
 
-// DeleteRejectedMessage removes one for good.
-func (tx *Tx) DeleteRejectedMessage(id int64) error {
-	var deleted []int64
-	tx.erased = true
-	if err := tx.query("DELETE FROM rejected_messages WHERE id = $1 RETURNING id", args{id}, onto(&deleted)); err != nil || len(deleted) > 0 {
+// DeleteRejected removes a rejected message for good.
+func (m Messages) DeleteRejected(id int64) error {
+	m.tx.hasErased = true
+	statement := "DELETE FROM rejected_messages WHERE id = $1 AND " + inScope("$2", "org_id") + " RETURNING id"
+	deleted, err := db.QueryList[int64](m.sql, statement, id, m.orgID)
+	if err != nil {
 		return err
 	}
-	return hook.NotFound("rejected message")
+	if len(deleted) == 0 {
+		return hook.NotFound("rejected message")
+	}
+	return nil
 }
 
-// ForgetRejectedMessages deletes one batch of those from before horizon, and reports whether more may be left.
-func (s *Store) ForgetRejectedMessages(ctx context.Context, horizon time.Time) (bool, error) {
-	return s.forget(ctx, "rejected_messages", "rejected_at < $1", horizon)
+// ExpiredRejected finds a batch of the messages that were rejected before a time.
+func (tx *Tx) ExpiredRejected(horizon time.Time) (Expired, error) {
+	return findByID(tx.sql, rejectedTable.Name, "rejected_at < $1", db.Micros(horizon))
 }

@@ -5,23 +5,25 @@ import (
 	"sync"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/db/sqlite"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// scrubbing says when SQLite's WAL must next be emptied. The WAL holds the old bytes of
+// scrubSchedule says when SQLite's WAL must next be emptied. The WAL holds the old bytes of
 // whatever was deleted or overwritten, and an idle database would keep them for ever.
-type scrubbing struct {
-	mu    sync.Mutex
-	dueAt time.Time // zero while it holds none
+type scrubSchedule struct {
+	mu sync.Mutex
+	// dueAt is zero while the WAL holds no such bytes.
+	dueAt time.Time
 }
 
-func (s *scrubbing) within(span time.Duration) {
+func (s *scrubSchedule) within(span time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.dueAt = hook.Earliest(s.dueAt, time.Now().Add(span))
 }
 
-func (s *scrubbing) takeIfDue() bool {
+func (s *scrubSchedule) takeIfDue() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.dueAt.IsZero() || time.Now().Before(s.dueAt) {
@@ -31,15 +33,18 @@ func (s *scrubbing) takeIfDue() bool {
 	return true
 }
 
-// Scrub empties SQLite's WAL if that may hold erased data. While a reader is in the way, it leaves that to the next call.
+// ScrubWithin makes a scrub due after a while at the latest. An erasure makes one due at once by itself.
+func (s *Store) ScrubWithin(span time.Duration) { s.scrub.within(span) }
+
+// Scrub empties SQLite's WAL if that is due. If a reader is in the way, it leaves the work to the next call.
 func (s *Store) Scrub(ctx context.Context) error {
-	database, isSQLite := s.database.(*sqliteDatabase)
-	if !isSQLite || !s.scrubbing.takeIfDue() {
+	database, isSQLite := s.driver.(*sqlite.Database)
+	if !isSQLite || !s.scrub.takeIfDue() {
 		return nil
 	}
-	emptied, err := database.emptyWAL(ctx)
+	emptied, err := database.EmptyWAL(ctx)
 	if !emptied {
-		s.scrubbing.within(0)
+		s.scrub.within(0)
 	}
 	return err
 }

@@ -2,194 +2,170 @@ package store
 
 import (
 	"cmp"
-	"context"
-	"database/sql/driver"
-	"encoding/json"
+	"errors"
+	"math"
+	"slices"
+	"strconv"
 	"time"
 
-	"github.com/arauto-webhooks/arauto/internal/store/seal"
+	"github.com/arauto-webhooks/arauto/internal/db"
+	"github.com/arauto-webhooks/arauto/internal/hook"
 )
-
-type txMode int
-
-const (
-	reading txMode = iota
-	writing
-	// beating writes on a connection of its own, so that a heartbeat never queues behind writers that wait for a lock.
-	beating
-	// migrating writes whatever format the database is in.
-	migrating
-)
-
-// database is the seam between the dialects.
-type database interface {
-	begin(ctx context.Context, mode txMode) (session, error)
-	close() error
-}
-
-// session is one connection, in a transaction.
-type session interface {
-	// run runs a statement once for each of the inputs, and passes each row of the
-	// results to scan, which is nil for a statement that returns none.
-	run(statement string, inputs []args, scan scanner) error
-	// runBulk has the effect of run, in as few statements as the database needs.
-	runBulk(statement bulk, inputs []args, scan scanner) error
-	// runScript runs statements that take no input, however long they take.
-	runScript(ctx context.Context, script string) error
-	// drawIDs appends rising numbers that were never drawn before.
-	drawIDs(count int, ids *[]int64) error
-	// pipeline runs statements that do not need each other's results, in order and
-	// if it can in one round trip. Their scans may not run until it returns.
-	pipeline(statements func() error) error
-	// writeCount is zero where several transactions may write at once.
-	writeCount() (writeCount, error)
-	// end commits or rolls back, and gives the connection up.
-	end(commit bool) error
-}
-
-// bulk is a statement for many inputs, written once for each database.
-type bulk struct {
-	// sqlite runs once for each input, since a call is cheap there.
-	sqlite string
-	// postgres runs once, and gets each parameter as an array with an element for each input.
-	postgres string
-}
-
-// args are the values of a statement's $1, $2, ….
-type args []any
-
-// cursor is the result of a query, from either driver.
-type cursor interface {
-	Next() bool
-	Scan(targets ...any) error
-	Err() error
-}
-
-// scanner reads the row that a cursor is on.
-type scanner func(cursor) error
 
 // Tx is a transaction. It is valid only inside the function that it was passed to.
 type Tx struct {
-	ctx       context.Context
-	session   session
-	masterKey *seal.Key
-	now       time.Time
-	commit    Commit
-	meter     *byteMeter
-	// erased is set by a write whose old bytes must leave the disk soon.
-	erased bool
-	// sequels are the rest of a change that is too large for one transaction. Only [Store.Update] runs them.
-	sequels []func(*Tx) error
-	// failure is the first statement's that failed, after which none may run or commit. SQLite may have rolled
-	// back by itself, and would commit each later statement alone; PostgreSQL answers COMMIT by rolling back, with no error.
-	failure error
+	store *Store
+	sql   *db.Tx
+	// commit gathers what the listeners will be told.
+	commit Commit
+	// hasErased is set by a write whose old bytes must leave the disk soon.
+	hasErased bool
 }
 
 // Now is when the transaction began, as precisely as times are stored.
-func (tx *Tx) Now() time.Time { return tx.now }
+func (tx *Tx) Now() time.Time { return tx.sql.Now() }
 
-func (tx *Tx) run(work func(*Tx) error) (err error) {
-	succeeded := false // stays false through a panic, which must not keep the connection
-	defer func() {
-		if endErr := tx.session.end(succeeded); succeeded {
-			err = classify(endErr)
-		}
-	}()
-	if err = work(tx); err == nil {
-		err = tx.failure
+// Measure has a meter count all that the transaction reads.
+func (tx *Tx) Measure(meter *db.Meter) { tx.sql.Measure(meter) }
+
+// Pipeline sends the statements of some calls together. Only methods that say so may be called in it.
+func (tx *Tx) Pipeline(calls func() error) error { return tx.sql.Pipeline(calls) }
+
+// DrawIDs appends rising numbers that were never drawn before. It may be part of a pipeline.
+// Events, deliveries, webhooks, jobs and kept messages all draw from these numbers.
+func (tx *Tx) DrawIDs(count int, ids *[]int64) error { return tx.sql.DrawIDs(count, ids) }
+
+// WriteCount returns the transaction's place among all writes, where the database can tell.
+func (tx *Tx) WriteCount() (db.WriteCount, error) { return tx.sql.WriteCount() }
+
+// control is what each group of methods on control data is made of.
+type control struct {
+	tx  *Tx
+	sql *db.Tx
+}
+
+// Installation has what there is only one of.
+func (tx *Tx) Installation() Installation { return Installation{tx, tx.sql} }
+
+// Locks has the locks that writers take.
+func (tx *Tx) Locks() Locks { return Locks{tx, tx.sql} }
+
+// Orgs is the list of orgs.
+func (tx *Tx) Orgs() Orgs { return Orgs{tx, tx.sql} }
+
+// Sessions has the console's sessions and portal links.
+func (tx *Tx) Sessions() Sessions { return Sessions{tx, tx.sql} }
+
+// Catalog has the event types.
+func (tx *Tx) Catalog() Catalog { return Catalog{tx, tx.sql} }
+
+// Holds has the holds that are in force.
+func (tx *Tx) Holds() Holds { return Holds{tx, tx.sql} }
+
+// Audit is the audit log.
+func (tx *Tx) Audit() Audit { return Audit{tx, tx.sql} }
+
+// Cluster has what the nodes of a cluster share.
+func (tx *Tx) Cluster() Cluster { return Cluster{tx, tx.sql} }
+
+// Scope is the tenant data of one org, or of all orgs.
+type Scope struct {
+	tx  *Tx
+	sql *db.Tx
+	// orgID is everyOrg only if the caller asked for all orgs.
+	orgID int64
+}
+
+// No org has the id 0. The tables use that number in two ways, which never leave this package.
+const (
+	// everyOrg stands for all orgs, as in a hold or a job on all of them.
+	everyOrg int64 = 0
+	// noOrg is the owner of what belongs to no org, such as the operator's keys.
+	noOrg int64 = 0
+)
+
+var errNoOrg = db.Permanent(errors.New("tenant data was reached without an org"))
+
+// For returns one org's data. An id that no org can have, such as a forgotten 0, fails the whole transaction.
+func (tx *Tx) For(orgID int64) Scope {
+	if orgID <= 0 {
+		tx.sql.Fail(errNoOrg)
 	}
-	succeeded = err == nil
-	return err
+	return Scope{tx, tx.sql, orgID}
 }
 
-// proceeds reports whether another statement may run.
-func (tx *Tx) proceeds() bool {
-	tx.failure = cmp.Or(tx.failure, classify(tx.ctx.Err()))
-	return tx.failure == nil
-}
+// All returns the data of all orgs. An id or a name that is unique only within an org finds nothing here.
+func (tx *Tx) All() Scope { return Scope{tx, tx.sql, everyOrg} }
 
-func (tx *Tx) queryEach(statement string, inputs []args, scan scanner) error {
-	if len(inputs) > 0 && tx.proceeds() {
-		tx.failure = classify(tx.session.run(statement, inputs, tx.meter.counting(scan)))
+// In is [Tx.For] or [Tx.All], as the caller has chosen.
+func (tx *Tx) In(orgs hook.OrgScope) Scope {
+	if orgs.IsAll() {
+		return tx.All()
 	}
-	return tx.failure
+	return tx.For(orgs.OrgID())
 }
 
-func (tx *Tx) bulk(statement bulk, inputs []args, scan scanner) error {
-	if len(inputs) > 0 && tx.proceeds() {
-		tx.failure = classify(tx.session.runBulk(statement, inputs, tx.meter.counting(scan)))
+// Webhooks has what people set on webhooks.
+func (s Scope) Webhooks() Webhooks { return Webhooks(s) }
+
+// Queues has what traffic changes in webhooks.
+func (s Scope) Queues() Queues { return Queues(s) }
+
+// Events has the published events.
+func (s Scope) Events() Events { return Events(s) }
+
+// Deliveries has one row for each event that is owed to a webhook.
+func (s Scope) Deliveries() Deliveries { return Deliveries(s) }
+
+// Attempts has the attempts at deliveries, with their responses.
+func (s Scope) Attempts() Attempts { return Attempts(s) }
+
+// Snapshots has the settings with which attempts were made.
+func (s Scope) Snapshots() Snapshots { return Snapshots(s) }
+
+// Tallies has the hourly counts of attempts.
+func (s Scope) Tallies() Tallies { return Tallies(s) }
+
+// Alerts has the alerts about webhooks.
+func (s Scope) Alerts() Alerts { return Alerts(s) }
+
+// Notices has the alerts that are on their way to someone.
+func (s Scope) Notices() Notices { return Notices(s) }
+
+// Jobs has the large changes that are made in steps.
+func (s Scope) Jobs() Jobs { return Jobs(s) }
+
+// Messages has the messages from queues that were postponed or rejected.
+func (s Scope) Messages() Messages { return Messages(s) }
+
+// ofOrg returns the condition that a column holds an org's id, and adds that id to the input.
+// For everyOrg it returns no condition. The result starts with AND.
+func ofOrg(orgID int64, column string, input *db.Args) string {
+	if orgID == everyOrg {
+		return ""
 	}
-	return tx.failure
+	*input = append(*input, orgID)
+	return " AND " + column + " = $" + strconv.Itoa(len(*input))
 }
 
-func (tx *Tx) pipeline(statements func() error) error {
-	err := classify(tx.session.pipeline(statements))
-	tx.failure = cmp.Or(tx.failure, err)
-	return err
+// inScope returns the condition that a column is within a scope whose org id is the given parameter.
+// Unlike [ofOrg] it uses no index, so it suits a query that finds its rows in another way.
+func inScope(parameter, column string) string {
+	return "CAST(" + parameter + " AS BIGINT) IN (0, " + column + ")"
 }
 
-func (tx *Tx) execEach(statement string, inputs []args) error {
-	return tx.queryEach(statement, inputs, nil)
+// distinct returns ids in order, without repeats.
+func distinct(ids []int64) []int64 { return slices.Compact(slices.Sorted(slices.Values(ids))) }
+
+// pageOf makes a page from the result of a query for one more item than limit.
+func pageOf[Item any](items []*Item, limit int) hook.Page[Item] {
+	return hook.Page[Item]{Items: items[:min(limit, len(items))], HasMore: len(items) > limit}
 }
 
-func (tx *Tx) query(statement string, input args, scan scanner) error {
-	return tx.queryEach(statement, []args{input}, scan)
-}
-
-func (tx *Tx) exec(statement string, input ...any) error {
-	return tx.query(statement, input, nil)
-}
-
-func (tx *Tx) nextIDs(count int) (ids []int64, err error) {
-	err = tx.drawIDs(count, &ids)
-	return ids, err
-}
-
-func (tx *Tx) drawIDs(count int, ids *[]int64) error {
-	if count > 0 && tx.proceeds() {
-		tx.failure = classify(tx.session.drawIDs(count, ids))
+// orEnd returns a position past everything, if the given one is the start of a list that runs backwards.
+func orEnd(position hook.Position) hook.Position {
+	return hook.Position{
+		At: cmp.Or(position.At, time.UnixMicro(math.MaxInt64/2)),
+		ID: cmp.Or(position.ID, math.MaxInt64),
 	}
-	return tx.failure
-}
-
-// into scans a row into targets, which stay as they were if there is none.
-func into(targets ...any) scanner {
-	return func(rows cursor) error { return rows.Scan(targets...) }
-}
-
-// onto appends each row's only column to values.
-func onto[Value any](values *[]Value) scanner {
-	return func(rows cursor) error {
-		var value Value
-		err := rows.Scan(&value)
-		*values = append(*values, value)
-		return err
-	}
-}
-
-// each makes one input of each value, followed by the values that all share.
-func each[Value any](values []Value, shared ...any) []args {
-	inputs := make([]args, len(values))
-	for i, value := range values {
-		inputs[i] = append(args{value}, shared...)
-	}
-	return inputs
-}
-
-func scanAll(rows cursor, scan scanner) error {
-	for rows.Next() {
-		if err := scan(rows); err != nil {
-			return broken(err)
-		}
-	}
-	return rows.Err()
-}
-
-// among returns a condition that a column is one of some numbers, and the value to give as its parameter.
-func (tx *Tx) among(column, parameter string, numbers []int64) (string, driver.Value) {
-	if tx.isPostgres() {
-		return column + " = ANY(" + parameter + ")", numbers
-	}
-	list, _ := json.Marshal(numbers) // which cannot fail
-	return column + " IN (SELECT value FROM json_each(" + parameter + "))", string(list)
 }

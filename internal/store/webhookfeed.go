@@ -1,12 +1,10 @@
 package store
 
 import (
-	"bytes"
-	"encoding/binary"
 	"fmt"
-	"slices"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/db"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
@@ -24,12 +22,12 @@ type WebhookFeedPage struct {
 
 // WebhookFeed reads, oldest first, the events that a webhook was owed or missed while it was disabled.
 // It leaves out an event that was erased, or whose delivery was cancelled.
-func (tx *Tx) WebhookFeed(webhook *hook.Webhook, query FeedQuery) (*WebhookFeedPage, error) {
-	counter, positions, err := tx.openFeed(query)
+func (e Events) WebhookFeed(webhook *hook.Webhook, query FeedQuery) (*WebhookFeedPage, error) {
+	counter, positions, err := e.openFeed(query)
 	if err != nil {
 		return nil, err
 	}
-	holds, err := tx.HoldsOn(query.OrgID)
+	holds, err := e.tx.Holds().On(e.orgID)
 	if err != nil {
 		return nil, fmt.Errorf("read the holds: %w", err)
 	}
@@ -42,7 +40,7 @@ func (tx *Tx) WebhookFeed(webhook *hook.Webhook, query FeedQuery) (*WebhookFeedP
 		return page, nil
 	}
 
-	listed, stoppedAt, err := tx.walkWebhookFeed(webhook, query, positions)
+	listed, stoppedAt, err := e.walkWebhookFeed(webhook, query, positions)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +48,7 @@ func (tx *Tx) WebhookFeed(webhook *hook.Webhook, query FeedQuery) (*WebhookFeedP
 	for i := range refs {
 		refs[i] = listed[i].ref
 	}
-	page.Items, err = tx.presentEventsAt(refs, hook.MaxPageBytes, hook.MaxDataBytes)
+	page.Items, err = e.existingAt(refs, hook.MaxPageBytes, hook.MaxDataBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -83,21 +81,22 @@ type listedEvent struct {
 // walkWebhookFeed goes through the org's feed until it has more than a page of the webhook's events, or has looked at
 // too many. It returns the position of the last event that it looked at, or zero if it reached the end.
 // Most webhooks get most events, so the first step is one page long, and only later steps are longer.
-func (tx *Tx) walkWebhookFeed(webhook *hook.Webhook, query FeedQuery, positions span) ([]listedEvent, time.Time, error) {
+func (e Events) walkWebhookFeed(webhook *hook.Webhook, query FeedQuery, positions span) ([]listedEvent, time.Time, error) {
 	const growth = 8
 	var listed []listedEvent
-	step, seen := query, 0
+	step := query.Limit
+	seen := 0
 	for {
-		candidates, err := tx.feedEntries(step, positions)
+		candidates, err := e.entries(entryQuery{patterns: query.Patterns, positions: positions, count: step + 1})
 		if err != nil {
 			return nil, time.Time{}, err
 		}
-		found, err := tx.listedAmong(webhook, refsOf(candidates))
+		found, err := e.listedAmong(webhook, RefsOf(candidates))
 		if err != nil {
 			return nil, time.Time{}, fmt.Errorf("find the events of webhook %s: %w", webhook.ID, err)
 		}
 		listed = append(listed, found...)
-		if len(candidates) <= step.Limit {
+		if len(candidates) <= step {
 			return listed, time.Time{}, nil
 		}
 
@@ -106,30 +105,34 @@ func (tx *Tx) walkWebhookFeed(webhook *hook.Webhook, query FeedQuery, positions 
 		if len(listed) > query.Limit || seen >= maxFeedCandidates {
 			return listed, time.UnixMicro(positions.after), nil
 		}
-		step.Limit = min(step.Limit*growth, maxFeedCandidates-seen)
+		step = min(step*growth, maxFeedCandidates-seen)
 	}
 }
 
 // listedAmong returns the events that belong in a webhook's feed, in the order of refs.
-func (tx *Tx) listedAmong(webhook *hook.Webhook, refs []int64) ([]listedEvent, error) {
+func (e Events) listedAmong(webhook *hook.Webhook, refs []int64) ([]listedEvent, error) {
 	if len(refs) == 0 {
 		return nil, nil
 	}
-	isAmong, list := tx.among("events.ref", "$2", refs)
+	isAmong, list := e.sql.Among("events.ref", "$2", refs)
 	query := `
 		SELECT events.ref, deliveries.id IS NOT NULL, type, extras, CASE WHEN deliveries.id IS NULL THEN routing END
 		FROM events LEFT JOIN deliveries ON event_ref = events.ref AND webhook_ref = $1
 		WHERE ` + isAmong + ` AND NOT erased
 			AND (deliveries.id IS NULL AND NOT ` + isCancelledFor("events.ref", "$1") + ` OR status <> 'cancelled' AND NOT dismissed)`
 	byRef := map[int64]listedEvent{}
-	err := tx.query(query, args{webhook.Ref, list}, func(rows cursor) error {
+	err := e.sql.Query(query, db.Args{webhook.Ref, list}, func(rows db.Rows) error {
 		var event hook.Event
 		var hasDelivery bool
 		var routing []byte
-		if err := rows.Scan(&event.Ref, &hasDelivery, &event.Type, asExtras(&event.Extras), &routing); err != nil {
+		if err := rows.Scan(&event.Ref, &hasDelivery, &event.Type, extrasField(&event.Extras), &routing); err != nil {
 			return err
 		}
-		isMissed := skippedAsDisabled(routing, webhook.Ref) &&
+		_, reasons, err := decodeRouting(routing)
+		if err != nil {
+			return err
+		}
+		isMissed := reasons[webhook.Ref] == hook.WasDisabled &&
 			webhook.Patterns.Match(event.Type) && event.Reaches(webhook.ID, webhook.Channels)
 		if hasDelivery || isMissed {
 			byRef[event.Ref] = listedEvent{ref: event.Ref, isMissed: isMissed}
@@ -139,6 +142,7 @@ func (tx *Tx) listedAmong(webhook *hook.Webhook, refs []int64) ([]listedEvent, e
 	if err != nil {
 		return nil, err
 	}
+
 	var listed []listedEvent
 	for _, ref := range refs {
 		if event, found := byRef[ref]; found {
@@ -146,22 +150,4 @@ func (tx *Tx) listedAmong(webhook *hook.Webhook, refs []int64) ([]listedEvent, e
 		}
 	}
 	return listed, nil
-}
-
-// skippedAsDisabled reports whether an event's routing, as [group.sortOut] wrote it, says that a webhook was disabled.
-func skippedAsDisabled(routing []byte, webhookRef int64) bool {
-	stored := bytes.NewReader(routing)
-	if _, err := binary.ReadUvarint(stored); err != nil {
-		return false // the event is from before routings were stored
-	}
-	for {
-		ref, err := binary.ReadUvarint(stored)
-		if err != nil {
-			return false
-		}
-		reason, err := stored.ReadByte()
-		if int64(ref) == webhookRef {
-			return err == nil && int(reason) == slices.Index(skipReasons, hook.WasDisabled)
-		}
-	}
 }

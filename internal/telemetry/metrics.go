@@ -6,15 +6,15 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"slices"
 	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/engine"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
@@ -109,7 +109,7 @@ func (m *Metrics) SourceDrained(name string, isUp bool, published, rejected, pos
 }
 
 // Watch adds what the store knows, how many partitions this node holds, and whether it can send. It must be called before the store is shared.
-func (m *Metrics) Watch(watched *store.Store, partitions func() int, checkSending func() error) {
+func (m *Metrics) Watch(watched *engine.DB, partitions func() int, checkSending func() error) {
 	watched.Listen(func(commit *store.Commit) { m.accepted.Add(float64(commit.Accepted)) })
 	m.registry.MustRegister(
 		healthCollector{watched},
@@ -117,18 +117,14 @@ func (m *Metrics) Watch(watched *store.Store, partitions func() int, checkSendin
 			func() float64 { return map[bool]float64{true: 1}[checkSending() == nil] }),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "arauto_partitions_held", Help: "Partitions, of 64, that this node sends for."},
 			func() float64 { return float64(partitions()) }))
-}
-
-// WatchPools adds how full some of the things are that orgs share, by name.
-func (m *Metrics) WatchPools(pools map[string]*limit.Pool) {
-	for name, pool := range pools {
+	for name, pool := range watched.Limits.Measured() {
 		m.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "arauto_pool_used_ratio", Help: "How much is in use of something that orgs share.", ConstLabels: prometheus.Labels{"pool": name},
 		}, pool.Used))
 	}
 }
 
-type healthCollector struct{ store *store.Store }
+type healthCollector struct{ db *engine.DB }
 
 // Describe says nothing, which lets the series come and go with the database.
 func (healthCollector) Describe(chan<- *prometheus.Desc) {}
@@ -139,8 +135,8 @@ func (c healthCollector) Collect(metrics chan<- prometheus.Metric) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
 	defer cancel()
-	health, err := store.Read(ctx, c.store, (*store.Tx).Health)
-	err = cmp.Or(err, c.store.Ping(ctx))
+	health, err := engine.Read(ctx, c.db, func(tx *store.Tx) (*hook.SystemHealth, error) { return tx.Installation().Health() })
+	err = cmp.Or(err, c.db.Ping(ctx))
 	if gauge("arauto_database_up", "Whether the database answered this scrape and commits writes.", map[bool]float64{true: 1}[err == nil], nil); err != nil {
 		return
 	}
@@ -158,8 +154,8 @@ func (c healthCollector) Collect(metrics chan<- prometheus.Metric) {
 	gauge("arauto_oldest_due_delivery_age_seconds", "How long the oldest head of a lane that is due has waited.", age(health.OldestDueAt), nil)
 	gauge("arauto_oldest_postponed_message_age_seconds", "How long the oldest message from a source has waited for its org's filters.", age(health.OldestPostponedAt), nil)
 	gauge("arauto_webhooks_failing", "Webhooks with a failure since their last success.", float64(health.Failing), nil)
-	onAll := map[bool]int{true: 1}[slices.Contains(health.HeldOrgs, store.NoOrg)]
-	for scope, count := range map[string]int{"all": onAll, "org": len(health.HeldOrgs) - onAll} {
+	onAll := map[bool]int{true: 1}[health.HeldOrgs.All]
+	for scope, count := range map[string]int{"all": onAll, "org": len(health.HeldOrgs.IDs)} {
 		gauge("arauto_holds", "Holds in force: on all orgs, or on one.", float64(count), prometheus.Labels{"scope": scope})
 	}
 	gauge("arauto_jobs_running", "Jobs that have not ended.", float64(health.RunningJobs), nil)

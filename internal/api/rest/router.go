@@ -27,7 +27,7 @@ type Router struct {
 	auth       *service.Auth
 	rateLimits *service.RateLimits
 	processors *limit.Pool
-	bodyBudget *budget
+	bodyBudget *limit.BodyMemory
 	log        *slog.Logger
 	// public is the server's mux, which anyone can reach.
 	public *http.ServeMux
@@ -42,13 +42,13 @@ type Router struct {
 
 // NewRouter returns a router whose styles, and /openapi.json, are served by mux.
 func NewRouter(
-	mux *http.ServeMux, basePath string, services *service.Services, processors *limit.Pool, log *slog.Logger,
+	mux *http.ServeMux, basePath string, services *service.Services, limits *limit.Table, log *slog.Logger,
 ) *Router {
 	router := &Router{
 		auth:       services.Auth,
 		rateLimits: services.RateLimits,
-		processors: processors,
-		bodyBudget: newBudget(),
+		processors: limits.Processors,
+		bodyBudget: limits.RequestBodies,
 		log:        log,
 		public:     mux,
 		basePath:   basePath,

@@ -138,7 +138,7 @@ func (a api) recoverFailed(
 		Status:      hook.Exhausted,
 		EventFilter: hook.EventFilter{Period: period},
 	}
-	return a.startJob(ctx, caller, service.JobRequest{Action: hook.ReplayJob, Filter: filter, Hurry: true})
+	return a.startJob(ctx, caller, service.JobRequest{Action: hook.ReplayJob, Filter: filter, RetryNow: true})
 }
 
 func (a api) replayMissing(

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
-	"github.com/arauto-webhooks/arauto/internal/engine/alert"
+	"github.com/arauto-webhooks/arauto/internal/format/alertview"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
@@ -23,7 +23,7 @@ func (a api) registerAlerts(style *rest.Style) {
 
 func (a api) listAlerts(
 	ctx context.Context, caller *service.Caller, paging *rest.Paging, _ *none,
-) (*pageOf[alert.Alert], error) {
+) (*pageOf[alertview.Alert], error) {
 	before, err := alertList.ParseNumber(paging.Cursor)
 	if err != nil {
 		return nil, err
@@ -33,5 +33,5 @@ func (a api) listAlerts(
 		return nil, err
 	}
 	cursorAfter := func(last *hook.Alert) string { return alertList.NumberCursor(last.ID) }
-	return newPage(found, alert.Describe, cursorAfter), nil
+	return newPage(found, alertview.Of, cursorAfter), nil
 }

@@ -173,7 +173,7 @@ type recovery struct {
 	Recovered    int  `json:"recovered" doc:"Exhausted and abandoned deliveries that were queued again."`
 	Missed       int  `json:"missed" doc:"New deliveries queued."`
 	FilterFailed int  `json:"filter_failed" doc:"Missed events that were not queued because the filter fails on them."`
-	HasMore      bool `json:"has_more" doc:"A limit was reached; call again for the rest."`
+	HasMore      bool `json:"has_more" doc:"Always false: one call recovers the whole period."`
 }
 
 func (a api) recoverDeliveries(
@@ -188,7 +188,6 @@ func (a api) recoverDeliveries(
 		Recovered:    counts.Recovered,
 		Missed:       counts.Missed,
 		FilterFailed: counts.FilterFailed,
-		HasMore:      counts.HasMore,
 	}, nil
 }
 

@@ -131,7 +131,7 @@ type eventStory struct {
 
 type skip struct {
 	WebhookID    string          `json:"webhook_id"`
-	Reason       hook.SkipReason `json:"reason" enum:"not_subscribed,filtered,filter_failed,disabled,created_later,unknown" doc:"The reason at the time when the event was published."`
+	Reason       hook.SkipReason `json:"reason" enum:"not_subscribed,filtered,filter_failed,disabled,cancelled,created_later,unknown" doc:"The reason at the time when the event was published. It is cancelled if the webhook missed the event and a job has since cancelled it."`
 	MissingField string          `json:"missing_field,omitempty" doc:"With filtered: the field that the filter read and the event lacks."`
 	Cause        string          `json:"cause,omitempty" doc:"With filter_failed: why the filter failed. Erasure removes this and missing_field."`
 }

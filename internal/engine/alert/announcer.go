@@ -1,58 +1,50 @@
-// Package alert tells people of the alerts that the store has raised: in the log,
+// Package alert tells people of the alerts that package commit has raised: in the log,
 // by mail to the org's admins, and as events in an org of the operator's choice.
 //
-// Each of those has a goroutine of its own and shares none with delivery, so a
-// dead mail server delays nothing but mail.
+// Announcing an alert queues a notice for each recipient. Each channel has a goroutine that sends
+// its notices, and shares none with delivery. So a dead mail server delays nothing but mail.
 package alert
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/db"
+	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/engine/ingest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-const (
-	// lease outlasts any one try, so that two nodes do not send the same notice.
-	lease = 2 * time.Minute
-	// A notice is tried again after a pause that doubles up to longestPause, for about three days.
-	firstPause, longestPause = 2 * time.Second, 30 * time.Minute
-	maxAttempts              = 150
-)
-
-// errHopeless marks a failure that trying again would not mend.
-var errHopeless = errors.New("refused for good")
-
 // Announcer sends alerts on their way.
 type Announcer struct {
-	Store *store.Store
-	Log   *slog.Logger
-	// Mailer is nil where no mail is sent.
+	DB  *engine.DB
+	Log *slog.Logger
+	// Mailer is nil if no mail is sent.
 	Mailer    *Mailer
 	PublicURL string
-	// AlertsOrg, unless empty, gets the other orgs' alerts as events.
+	// AlertsOrg gets the other orgs' alerts as events, unless it is empty.
 	AlertsOrg hook.OrgName
 	Ingester  *ingest.Ingester
 }
 
 // Run works until ctx ends.
 func (a *Announcer) Run(ctx context.Context) {
-	var working sync.WaitGroup
-	working.Go(func() { a.repeat(ctx, a.announce) })
-	if a.Mailer != nil {
-		working.Go(func() { a.repeat(ctx, a.courier(store.ByMail, a.mail)) })
-	}
 	if a.AlertsOrg != "" {
 		if _, err := a.alertsOrg(ctx); hook.CodeOf(err) == hook.CodeNotFound {
 			a.Log.Warn("the org in --alerts-org does not exist; alerts will wait for it", "org", a.AlertsOrg)
 		}
-		working.Go(func() { a.repeat(ctx, a.courier(store.ByEvent, a.publish)) })
+	}
+
+	var working sync.WaitGroup
+	working.Go(func() { a.repeat(ctx, a.announceNext) })
+	for _, channel := range a.Channels() {
+		working.Go(func() {
+			a.repeat(ctx, func(ctx context.Context) error { return a.sendNext(ctx, channel) })
+		})
 	}
 	working.Wait()
 }
@@ -69,68 +61,67 @@ func (a *Announcer) Channels() []store.Channel {
 	return channels
 }
 
-type step func(context.Context) (found bool, err error)
-
-// repeat runs a step as long as it finds work, and then once a second.
-func (a *Announcer) repeat(ctx context.Context, next step) {
+// repeat runs a step for as long as it finds work, and then once a second. A step returns a NotFound error if it finds none.
+func (a *Announcer) repeat(ctx context.Context, step func(context.Context) error) {
 	for ctx.Err() == nil {
-		found, err := next(ctx)
-		if err != nil && ctx.Err() == nil && hook.CodeOf(err) != hook.CodeNotFound {
+		err := step(ctx)
+		if err == nil {
+			continue
+		}
+		if ctx.Err() == nil && hook.CodeOf(err) != hook.CodeNotFound {
 			a.Log.Error("cannot send alerts", "error", err)
 		}
-		if !found || err != nil {
-			select {
-			case <-time.After(time.Second):
-			case <-ctx.Done():
-			}
-		}
+		db.Sleep(ctx, time.Second)
 	}
 }
 
-func (a *Announcer) announce(ctx context.Context) (bool, error) {
-	alert, err := a.Store.Announce(ctx, a.address)
-	if alert == nil || err != nil {
-		return false, err
+// announceNext closes the next alert that is due, so that it gathers no more, and queues its notices.
+func (a *Announcer) announceNext(ctx context.Context) error {
+	due, err := engine.Read(ctx, a.DB, func(tx *store.Tx) (*hook.Alert, error) { return tx.All().Alerts().NextToAnnounce() })
+	if err != nil {
+		return err
+	}
+
+	var alert *hook.Alert
+	err = a.DB.Update(ctx, due.OrgID, func(tx *store.Tx) error {
+		current, err := tx.For(due.OrgID).Alerts().Get(due.ID)
+		if err != nil || current.Announced { // Another node may have taken it.
+			return err
+		}
+		alert = current
+		return a.announce(tx, alert)
+	})
+	if err != nil || alert == nil {
+		return err
 	}
 	a.Log.Warn("alert", "type", alert.Type, "org", alert.OrgID, "webhook", alert.WebhookID,
 		"pending", alert.Pending, "exhausted", alert.Exhausted, "last_error", hook.WithoutLocation(alert.LastError))
-	return true, nil
+	return nil
 }
 
-func (a *Announcer) address(org *hook.Org) (notices []*store.Notice) {
+func (a *Announcer) announce(tx *store.Tx, alert *hook.Alert) error {
+	org, err := tx.Orgs().Get(alert.OrgID)
+	if err != nil {
+		return err
+	}
+	alert.Announced = true
+	if err := tx.For(org.ID).Alerts().Save(alert); err != nil {
+		return err
+	}
+
+	var notices []*store.Notice
+	add := func(channel store.Channel, recipient string) {
+		notice := store.Notice{AlertID: alert.ID, Channel: channel, Recipient: recipient, OrgID: org.ID, DueAt: hook.AtOnce}
+		notices = append(notices, &notice)
+	}
 	if a.Mailer != nil {
 		for _, admin := range slices.Compact(slices.Sorted(slices.Values(org.AdminEmails))) {
-			notices = append(notices, &store.Notice{Channel: store.ByMail, Recipient: admin})
+			add(store.ByMail, admin)
 		}
 	}
 	// The alerts org's own alerts would go to the very webhook that is failing, and raise more.
 	if a.AlertsOrg != "" && !a.AlertsOrg.Names(org) {
-		notices = append(notices, &store.Notice{Channel: store.ByEvent})
+		add(store.ByEvent, "")
 	}
-	return notices
-}
-
-// courier returns the step that sends a channel's next notice.
-func (a *Announcer) courier(channel store.Channel, send func(context.Context, *store.Notice) error) step {
-	return func(ctx context.Context) (bool, error) {
-		notice, err := a.Store.ClaimNotice(ctx, channel, lease)
-		if notice == nil || err != nil {
-			return false, err
-		}
-		err = send(ctx, notice)
-		ctx = context.WithoutCancel(ctx) // what came of it is stored even if the server is stopping
-		switch {
-		case err == nil:
-		case errors.Is(err, errHopeless) || notice.Attempts >= maxAttempts:
-			a.Log.Error("gave up sending an alert", "by", channel, "alert", notice.AlertID, "org", notice.Org.ID, "error", err)
-		default:
-			a.Log.Warn("cannot send an alert; will try again", "by", channel, "alert", notice.AlertID, "org", notice.Org.ID, "error", err)
-			return true, a.Store.RetryNotice(ctx, notice, min(firstPause<<min(notice.Attempts-1, 20), longestPause))
-		}
-		return true, a.Store.FinishNotice(ctx, notice)
-	}
-}
-
-func (a *Announcer) mail(ctx context.Context, notice *store.Notice) error {
-	return a.Mailer.send(ctx, notice, a.PublicURL)
+	return tx.For(org.ID).Notices().Add(notices...)
 }

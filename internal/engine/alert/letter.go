@@ -12,7 +12,6 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/format/locale"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 var (
@@ -49,8 +48,10 @@ type wording struct {
 
 // compose writes the mail for an alert. Mail is forwarded and kept where Arauto cannot erase it, so a letter holds
 // nothing that may be a secret or an event's data: no path or query of a URL, and no part of a receiver's response.
-func compose(notice *store.Notice, publicURL string) *letter {
-	alert, org, webhook := notice.Alert, notice.Org, notice.Webhook
+func compose(notice *notice, publicURL string) *letter {
+	alert := notice.Alert
+	org := notice.Org
+	webhook := notice.Webhook
 	words := wording{Name: alert.WebhookID, Org: org.Name, LastError: hook.WithoutLocation(alert.LastError)}
 	var address, description string
 	if webhook != nil {
@@ -123,7 +124,7 @@ func commands(alert *hook.Alert, webhook *hook.Webhook, publicURL string) []stri
 		return []string{post("resume", "{}"), post("recover", since+`, "include_missed": true}`)}
 	case hook.AlertFilterFailed:
 		// An earlier start would also queue events that an earlier filter left out on purpose.
-		firstFailure := alert.CreatedAt.Format(time.RFC3339)
+		firstFailure := alert.FirstFailedAt.Format(time.RFC3339)
 		return []string{post("recover", `{"since": "`+firstFailure+`", "include_missed": true}`)}
 	default:
 		return []string{post("recover", since+"}")}

@@ -7,8 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/arauto-webhooks/arauto/internal/format/alertview"
+
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/store"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 )
 
@@ -26,8 +27,8 @@ func declaredTypes(t *testing.T) []hook.AlertType {
 
 // rendered returns the subject and both bodies of a mail.
 func rendered(t *testing.T, alert hook.Alert, language hook.Locale, webhook *hook.Webhook) string {
-	notice := &store.Notice{Alert: &alert, Org: &hook.Org{Name: "Acme", Locale: language}, Webhook: webhook}
-	composed := compose(notice, "https://arauto.example")
+	due := &notice{Alert: &alert, Org: &hook.Org{Name: "Acme", Locale: language}, Webhook: webhook}
+	composed := compose(due, "https://arauto.example")
 	var text strings.Builder
 	text.WriteString(composed.Subject + "\n")
 	expect.NoError(t, textLetter.Execute(&text, composed))
@@ -38,7 +39,7 @@ func rendered(t *testing.T, alert hook.Alert, language hook.Locale, webhook *hoo
 func TestEveryAlertIsWordedInBothLanguages(t *testing.T) {
 	// A message that is missing, or that names a field which it is not given, comes out as its key.
 	unworded := []string{"alert.", "no value", "{{"}
-	typeField, _ := reflect.TypeFor[Alert]().FieldByName("Type")
+	typeField, _ := reflect.TypeFor[alertview.Alert]().FieldByName("Type")
 	for _, alertType := range declaredTypes(t) {
 		t.Run(string(alertType), func(t *testing.T) {
 			alert := hook.Alert{Type: alertType, WebhookID: "wh_1", LastError: "HTTP 500", Pending: 2, Exhausted: 1}
@@ -47,9 +48,9 @@ func TestEveryAlertIsWordedInBothLanguages(t *testing.T) {
 				portuguese := rendered(t, alert, hook.BrazilianPortuguese, webhook)
 				expect.Lacks(t, english, unworded...)
 				expect.Lacks(t, portuguese, unworded...)
-				expect.Lacks(t, portuguese, Describe(&alert).Message)
+				expect.Lacks(t, portuguese, alertview.Of(&alert).Message)
 			}
-			expect.Lacks(t, Describe(&alert).Message, unworded...)
+			expect.Lacks(t, alertview.Of(&alert).Message, unworded...)
 			expect.Contains(t, typeField.Tag.Get("enum"), string(alertType))
 		})
 	}

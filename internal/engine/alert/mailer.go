@@ -23,7 +23,6 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/format/hostname"
 	"github.com/arauto-webhooks/arauto/internal/hook"
-	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
 // sendTimeout bounds one mail, from dialling to the server's last answer.
@@ -106,10 +105,10 @@ func (m *Mailer) Probe(ctx context.Context, publicURL string) error {
 	return client.Close()
 }
 
-func (m *Mailer) send(ctx context.Context, notice *store.Notice, publicURL string) error {
+func (m *Mailer) send(ctx context.Context, notice *notice, publicURL string) error {
 	message, err := m.message(notice, compose(notice, publicURL))
 	if err != nil {
-		return fmt.Errorf("%w: %w", errHopeless, err)
+		return fmt.Errorf("%w: %w", errPermanent, err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
@@ -122,7 +121,7 @@ func (m *Mailer) send(ctx context.Context, notice *store.Notice, publicURL strin
 		return nil // a fault after the server took it must not send it twice
 	}
 	if refusal, ok := errors.AsType[*mail.SendError](err); ok && isFinal(refusal) {
-		return fmt.Errorf("%w: %w", errHopeless, err)
+		return fmt.Errorf("%w: %w", errPermanent, err)
 	}
 	return err
 }
@@ -164,7 +163,7 @@ func withASCIIDomain(address string) string {
 	return address[:domain] + hostname.ASCII(address[domain:])
 }
 
-func (m *Mailer) message(notice *store.Notice, composed *letter) (*mail.Msg, error) {
+func (m *Mailer) message(notice *notice, composed *letter) (*mail.Msg, error) {
 	message := mail.NewMsg(mail.WithNoDefaultUserAgent())
 	message.FromMailAddress(m.from)
 	message.Subject(composed.Subject)

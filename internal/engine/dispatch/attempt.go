@@ -4,8 +4,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/engine/commit"
+
 	"github.com/arauto-webhooks/arauto/internal/destination"
-	"github.com/arauto-webhooks/arauto/internal/engine/alert"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
@@ -46,7 +47,7 @@ type result struct {
 	// reportedAt is a time just before the outcome was stored.
 	reportedAt time.Time
 	// recorded is nil if the outcome was not stored.
-	recorded *store.Recorded
+	recorded *commit.Recorded
 	// backOff is how long the runner must wait before it sends again.
 	backOff time.Duration
 }
@@ -164,13 +165,12 @@ func (a *attempt) measure(made *hook.Attempt) {
 	}
 }
 
-func (a *attempt) report(made hook.Attempt, deliveries []hook.Delivery) store.Report {
-	return store.Report{
+func (a *attempt) report(made hook.Attempt, deliveries []hook.Delivery) commit.Report {
+	return commit.Report{
 		Deliveries: deliveries,
 		Revision:   a.webhook.Queue.Revision,
 		Snapshot:   a.snapshot,
 		Fence:      a.fence,
-		Then:       alert.AfterAttempt,
 		Outcome: hook.Outcome{
 			Attempt:        made,
 			Policy:         &a.profile.Policy,
@@ -182,7 +182,7 @@ func (a *attempt) report(made hook.Attempt, deliveries []hook.Delivery) store.Re
 
 // record tries until the outcome is stored: it repeats the write, and never the sending.
 // If it gives up, it returns nil and how long the runner must back off.
-func (a *attempt) record(report store.Report) (*store.Recorded, time.Duration) {
+func (a *attempt) record(report commit.Report) (*commit.Recorded, time.Duration) {
 	logError := func(message string, details ...any) {
 		a.dispatcher.Log.With("webhook", a.webhook.ID, "delivery", report.Deliveries[0].ID).Error(message, details...)
 	}
@@ -191,7 +191,7 @@ func (a *attempt) record(report store.Report) (*store.Recorded, time.Duration) {
 	isASCII := false
 
 	for graceLeft > 0 {
-		recorded, err := a.dispatcher.Store.Record(context.Background(), report)
+		recorded, err := a.dispatcher.Committer.Record(context.Background(), report)
 		if err == nil {
 			return recorded, 0
 		}

@@ -82,7 +82,7 @@ func TestABatchStaysUnderFourMiBAndTakesLargeEvents(t *testing.T) {
 		_, err := w.services.Events.PublishBatch(w.t.Context(), w.caller, events)
 		expect.NoError(w.t, err)
 		w.expectBatches(time.Second, "1,2,3,4@0s 5,6@0s")
-		for name, pool := range w.dispatcher.Pools() {
+		for name, pool := range w.engine.DB.Limits.Measured() {
 			expect.Equal(w.t, fmt.Sprint(name, " ", pool.Used()), name+" 0")
 		}
 	})

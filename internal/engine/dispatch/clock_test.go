@@ -2,10 +2,11 @@ package dispatch_test
 
 import (
 	"fmt"
-	"log/slog"
 	"net/http"
 	"testing"
 	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/engine"
 
 	"github.com/arauto-webhooks/arauto/internal/engine/janitor"
 	"github.com/arauto-webhooks/arauto/internal/service"
@@ -25,7 +26,8 @@ func (w *world) stepClock(step time.Duration) {
 			w.database.Exec(w.t, fmt.Sprintf("UPDATE %s SET %s = %[2]s - (%d) WHERE %[2]s > 1", table, column, step.Microseconds()))
 		}
 	}
-	expect.NoError(w.t, (&janitor.Janitor{Store: w.store, Log: slog.New(slog.DiscardHandler), Retention: 720 * time.Hour, AbandonAfter: 2160 * time.Hour}).Sweep(w.t.Context()))
+	sweeper := &janitor.Janitor{DB: w.engine.DB, Log: w.engine.Log, Retention: 720 * time.Hour, AbandonAfter: 2160 * time.Hour}
+	expect.NoError(w.t, sweeper.Sweep(w.t.Context()))
 }
 
 func TestAClockThatStepsStrandsNoDelivery(t *testing.T) {
@@ -48,8 +50,8 @@ func TestAClockThatStepsStrandsNoDelivery(t *testing.T) {
 
 					w.publish("a3")
 					w.expect(time.Second, "a3@2h5m30s")
-					feed, err := store.Read(w.t.Context(), w.store, func(tx *store.Tx) (*store.FeedPage, error) {
-						return tx.Feed(store.FeedQuery{OrgID: w.caller.Org.ID, Limit: 3})
+					feed, err := engine.Read(w.t.Context(), w.engine.DB, func(tx *store.Tx) (*store.FeedPage, error) {
+						return tx.For(w.caller.Org.ID).Events().Feed(store.FeedQuery{Limit: 3})
 					})
 					expect.NoError(w.t, err)
 					expect.Equal(w.t, feed.Items[len(feed.Items)-1].Type, "a3")

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/testbed/testengine"
+
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
 	"github.com/arauto-webhooks/arauto/internal/service"
@@ -294,8 +296,9 @@ func TestAWebhookThatWaitsLongIsLeftAloneByThePoll(t *testing.T) {
 		w.pass(time.Hour)
 		w.publish("a2")
 		w.expect(time.Hour, "")
-		due, err := w.store.DueQueues(w.t.Context(), time.Now().Add(time.Hour))
-		expect.NoError(w.t, err)
+		due := testengine.Read(w.engine, func(tx *store.Tx) ([]store.QueueChange, error) {
+			return tx.All().Queues().Due(time.Now().Add(time.Hour))
+		})
 		expect.Equal(w.t, len(due), 0)
 	})
 }
@@ -329,11 +332,7 @@ func TestAFlappingWebhookRaisesAFewAlertsAnHour(t *testing.T) {
 		w.fail(func(got arrival) bool { return got.eventType == "poison" })
 		var announced []string
 		for minute := range 150 {
-			for {
-				alert, err := w.store.Announce(w.t.Context(), func(*hook.Org) []*store.Notice { return nil })
-				if expect.NoError(w.t, err); alert == nil {
-					break
-				}
+			for _, alert := range w.engine.AnnounceAlerts() {
 				announced = append(announced, fmt.Sprintf("%d:%s:%d", minute, alert.Type, alert.Exhausted))
 			}
 			w.publish("poison", "fine")

@@ -12,7 +12,7 @@
 //  5. request.go builds the request.
 //  6. attempt.go sends the request, records the outcome, and gives the result back to the runner.
 //
-// What a runner keeps in memory is only a copy: dropping it loses nothing. budget.go bounds that memory.
+// What a runner keeps in memory is only a copy: dropping it loses nothing. Package limit bounds that memory.
 //
 // A lane stays busy until its attempt's outcome is committed, so a crash can
 // repeat only the one delivery that was in flight.
@@ -31,6 +31,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/engine"
+	"github.com/arauto-webhooks/arauto/internal/engine/commit"
+	"github.com/arauto-webhooks/arauto/internal/engine/limit"
+
 	"github.com/arauto-webhooks/arauto/internal/destination"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
@@ -40,16 +44,13 @@ import (
 
 // Options are what a Dispatcher works with.
 type Options struct {
-	Store        *store.Store
+	DB           *engine.DB
+	Committer    *commit.Committer
 	Profiles     profile.Set
 	Destinations destination.Kinds
 	Log          *slog.Logger
 	Metrics      *telemetry.Metrics
 	Traces       *telemetry.Traces
-	// Memory is the number of bytes that sending may use. Zero means [DefaultMemory].
-	Memory int64
-	// Sockets is the number of sockets that sending may have open. Zero means no limit.
-	Sockets int64
 	// Leases is nil outside a cluster.
 	Leases *Leases
 	// PollInterval is a second if zero.
@@ -61,7 +62,7 @@ type Options struct {
 // Dispatcher sends the deliveries that are due.
 type Dispatcher struct {
 	Options
-	budget    budget
+	limits    *limit.Table
 	scheduler *scheduler
 	payloads  *payloads
 	holds     *holds
@@ -91,25 +92,25 @@ func New(options Options) *Dispatcher {
 
 	d := &Dispatcher{
 		Options: options,
-		budget:  newBudget(options.Memory, options.Sockets),
-		holds:   &holds{store: options.Store},
+		limits:  options.DB.Limits,
+		holds:   &holds{db: options.DB},
 		pollNow: make(chan struct{}, 1),
 	}
 	d.accepting, d.stopAccepting = context.WithCancel(context.Background())
 	d.scheduler = newScheduler(d)
-	d.payloads = newPayloads(options.Store, d.budget.largeData)
+	d.payloads = newPayloads(options.DB, d.limits.LargeData)
 
-	options.Store.Listen(d.onCommit)
+	options.DB.Listen(d.onCommit)
 	return d
 }
 
 // onCommit runs on the goroutine that committed, so it must not wait for anything.
-func (d *Dispatcher) onCommit(commit *store.Commit) {
-	if commit.HoldsChanged {
+func (d *Dispatcher) onCommit(committed *store.Commit) {
+	if committed.HoldsChanged {
 		d.holds.invalidate()
 	}
-	d.scheduler.notify(commit.Queues)
-	if commit.Elsewhere || commit.HoldsChanged {
+	d.scheduler.notify(committed.Queues)
+	if committed.Elsewhere || committed.HoldsChanged {
 		signal(d.pollNow)
 	}
 }
@@ -152,7 +153,9 @@ func (d *Dispatcher) keepPolling(ctx context.Context) {
 
 // poll tells the scheduler about every queue that is due before the next poll.
 func (d *Dispatcher) poll(ctx context.Context) {
-	due, err := d.Store.DueQueues(ctx, time.Now().Add(d.PollInterval))
+	due, err := engine.Read(ctx, d.DB, func(tx *store.Tx) ([]store.QueueChange, error) {
+		return tx.All().Queues().Due(time.Now().Add(d.PollInterval))
+	})
 	wasFailing := d.pollIsFailing.Swap(err != nil)
 	if err != nil {
 		if !wasFailing && ctx.Err() == nil {

@@ -47,7 +47,7 @@ func (w *world) countReads() *atomic.Int64 {
 
 func (w *world) expectEmptyPools() {
 	w.t.Helper()
-	for name, pool := range w.dispatcher.Pools() {
+	for name, pool := range w.engine.DB.Limits.Measured() {
 		if used := pool.Used(); used != 0 {
 			w.t.Errorf("%g of the pool %s is in use; want none", used, name)
 		}

@@ -41,6 +41,8 @@ type modelWebhook struct {
 	lastSentAt, lastCountedAt, lastSuccessAt time.Time
 	deliveries                               []*modelDelivery // by sequence
 	inFlight                                 []*modelAttempt
+	// events has the deliveries, and the events that were missed while disabled, in order of publishing.
+	events []*modelDelivery
 }
 
 type modelSecret struct {
@@ -54,6 +56,8 @@ type modelDelivery struct {
 	acceptedAt, exhaustedAt        time.Time
 	status                         hook.DeliveryStatus
 	attempts, pauses, redeliveries int
+	// isMarked says that a job has cancelled the event. A missed event has no sequence.
+	isMarked bool
 	// largestBatch is 0 until a batch of its has been split.
 	largestBatch int
 	// Jitter may put its next attempt anywhere between these.
@@ -341,4 +345,50 @@ func (w *modelWebhook) revoke(now time.Time) {
 	for i := range len(w.secrets) - 1 {
 		w.secrets[i].expiresAt = now
 	}
+}
+
+// addEvent follows a publish. A disabled webhook misses the event.
+func (w *modelWebhook) addEvent(d *modelDelivery) {
+	w.events = append(w.events, d)
+	if w.status != hook.Disabled {
+		w.enqueue(d)
+	}
+}
+
+func (w *modelWebhook) enqueue(d *modelDelivery) {
+	d.sequence = len(w.deliveries) + 1
+	d.status = hook.Pending
+	w.deliveries = append(w.deliveries, d)
+}
+
+// cancelEvents is a cancel job. It counts what was still owed, and the missed events that were not cancelled yet.
+func (w *modelWebhook) cancelEvents(chosen []*modelDelivery) int {
+	count := 0
+	for _, d := range chosen {
+		if d.sequence == 0 && !d.isMarked || d.cancelByJob() {
+			count++
+		}
+		d.isMarked = true
+	}
+	return count
+}
+
+// replayUncancelled is a replay job that names no status.
+func (w *modelWebhook) replayUncancelled(chosen []*modelDelivery) int {
+	return w.putBack(func(d *modelDelivery) bool {
+		return slices.Contains(chosen, d) && d.status != hook.Cancelled && !d.isMarked
+	})
+}
+
+// replayCancelled is a replay job for the status cancelled. It undoes a cancel job.
+func (w *modelWebhook) replayCancelled(chosen []*modelDelivery) int {
+	count := w.putBack(func(d *modelDelivery) bool { return slices.Contains(chosen, d) && d.status == hook.Cancelled })
+	for _, d := range chosen {
+		if d.sequence == 0 && d.isMarked {
+			w.enqueue(d)
+			count++
+		}
+		d.isMarked = false
+	}
+	return count
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/arauto-webhooks/arauto/internal/engine"
+
 	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
@@ -57,7 +59,7 @@ func (r *runner) dropPayload() {
 
 // payloads keeps the data of the large events that are being sent, once for all their webhooks.
 type payloads struct {
-	store  *store.Store
+	db     *engine.DB
 	memory *limit.Pool
 
 	mu      sync.Mutex
@@ -79,8 +81,8 @@ type payload struct {
 	memory limit.Grant
 }
 
-func newPayloads(s *store.Store, memory *limit.Pool) *payloads {
-	return &payloads{store: s, memory: memory, byEvent: map[int64]*payload{}}
+func newPayloads(database *engine.DB, memory *limit.Pool) *payloads {
+	return &payloads{db: database, memory: memory, byEvent: map[int64]*payload{}}
 }
 
 // use returns an event's payload, which may still be loading or waiting for room.
@@ -121,8 +123,8 @@ func (p *payload) load(ctx context.Context, orgID int64) error {
 }
 
 func (p *payload) readEvent(ctx context.Context) (*hook.Event, error) {
-	found, err := store.Read(ctx, p.owner.store, func(tx *store.Tx) ([]*hook.Event, error) {
-		return tx.EventsAt([]int64{p.eventRef}, hook.MaxDataBytes)
+	found, err := engine.Read(ctx, p.owner.db, func(tx *store.Tx) ([]*hook.Event, error) {
+		return tx.For(limit.AccountOf(ctx).OrgID).Events().At([]int64{p.eventRef}, hook.MaxDataBytes)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("read the event: %w", err)

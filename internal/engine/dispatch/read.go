@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/engine"
+	"github.com/arauto-webhooks/arauto/internal/store"
+
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render"
 )
@@ -25,7 +28,10 @@ func (r *runner) readQueue(now time.Time) error {
 		portion = r.queue.batchPortion()
 	}
 
-	page, err := d.Store.Backlog(r.ctx, r.webhookRef, portion, r.queue.beginRead())
+	taken := r.queue.beginRead()
+	page, err := engine.Read(r.ctx, d.DB, func(tx *store.Tx) (*store.QueuePage, error) {
+		return tx.For(r.orgID).Queues().Page(r.webhookRef, portion, taken)
+	})
 	if err != nil {
 		return fmt.Errorf("read the backlog: %w", err)
 	}
@@ -46,7 +52,7 @@ func (r *runner) readQueue(now time.Time) error {
 	r.send = send
 	r.profile = baseProfile.For(webhook)
 	if r.queue.webhook == nil || r.queue.webhook.Queue.Revision != webhook.Queue.Revision {
-		r.snapshot = d.Store.NewSnapshot(r.webhookRef, render.Snapshot(r.profile, webhook))
+		r.snapshot = d.DB.NewSnapshot(r.webhookRef, render.Snapshot(r.profile, webhook))
 	}
 	r.queue.replace(page, now, time.Now())
 	r.needsParking = isPolled(&webhook.Queue) && webhook.Queue.DueAt.Before(now.Add(d.linger()))
@@ -66,13 +72,15 @@ func (r *runner) topUp(now time.Time) {
 
 // confirm checks that nobody has changed the webhook, which is cheaper than reading it again.
 func (r *runner) confirm(now time.Time) {
-	revision, err := r.dispatcher.Store.Revision(r.ctx, r.webhookRef)
+	queue, err := engine.Read(r.ctx, r.dispatcher.DB, func(tx *store.Tx) (*hook.Queue, error) {
+		return tx.For(r.orgID).Queues().Get(r.webhookRef)
+	})
 	if err != nil {
 		r.storeFailed(fmt.Errorf("read the revision: %w", err))
 		r.backOffFor(errorDelay)
 		return
 	}
-	r.queue.confirm(revision, now, time.Now())
+	r.queue.confirm(queue.Revision, now, time.Now())
 }
 
 // park tells the store that nothing can be sent soon, so that the poll leaves the webhook alone.
@@ -81,7 +89,10 @@ func (r *runner) park() {
 		return
 	}
 	r.needsParking = false
-	if err := r.dispatcher.Store.Park(r.ctx, r.orgID, r.webhookRef); err != nil {
+	err := r.dispatcher.DB.UpdateForSending(r.ctx, r.orgID, func(tx *store.Tx) error {
+		return tx.For(r.orgID).Queues().Park(r.webhookRef)
+	})
+	if err != nil {
 		r.storeFailed(fmt.Errorf("park the queue: %w", err))
 	}
 }

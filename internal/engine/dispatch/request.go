@@ -160,14 +160,14 @@ func (r *runner) batchMayGrowTo(bytes int) bool {
 func (r *runner) reserveBatchMemory() bool {
 	q := &r.request
 	if !q.hasBatchMemory {
-		pool := r.dispatcher.budget.extraSlots
+		pool := r.dispatcher.limits.ExtraSendSlots
 		q.batchMemory, q.hasBatchMemory = pool.TryAcquire(r.orgID, batchWeight(hook.MaxBatchBytes))
 	}
 	return q.hasBatchMemory
 }
 
 func (r *runner) takeExtraSlot() {
-	slot, ok := r.dispatcher.budget.extraSlots.TryAcquire(r.orgID, requestWeight(r.queue.next(false)))
+	slot, ok := r.dispatcher.limits.ExtraSendSlots.TryAcquire(r.orgID, requestWeight(r.queue.next(false)))
 	if !ok {
 		r.request.extraSlotProgress = denied
 		return
@@ -182,7 +182,7 @@ func (r *runner) takeProcessor() bool {
 	if q.hasProcessor() {
 		return true
 	}
-	processor, err := r.dispatcher.budget.processors.Acquire(r.ctx, r.orgID, 1)
+	processor, err := r.dispatcher.limits.SendProcessors.Acquire(r.ctx, r.orgID, 1)
 	if err != nil {
 		return false
 	}

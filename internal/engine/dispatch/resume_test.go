@@ -81,7 +81,7 @@ func TestALargeResumeWhoseCallerLeavesStallsNoLane(t *testing.T) {
 
 			caller, leave := context.WithCancel(w.t.Context())
 			defer leave()
-			w.store.Listen(func(*store.Commit) { leave() })
+			w.engine.DB.Listen(func(*store.Commit) { leave() })
 			if _, err := w.services.Webhooks.Resume(caller, w.caller, webhook.ID, true); err != nil {
 				_, err = w.services.Webhooks.Resume(w.t.Context(), w.caller, webhook.ID, true)
 				expect.NoError(w.t, err)

@@ -198,7 +198,7 @@ func (r *runner) nextTask() *store.Task {
 	if r.awaitsPayload && r.queue.webhook.Concurrency() == 1 {
 		return nil // No smaller task may go past the one whose data is loading.
 	}
-	skipLarge := r.awaitsPayload || r.largeBytesSent >= r.dispatcher.budget.largeBytesPerWebhook
+	skipLarge := r.awaitsPayload || r.largeBytesSent >= r.dispatcher.limits.LargeBytesPerWebhook
 	return r.queue.next(skipLarge)
 }
 

@@ -77,7 +77,7 @@ func (s *scheduler) takeSlotOrJoinList(orgID, webhookRef int64) (*limit.Grant, b
 
 func (s *scheduler) takeSlot(orgID int64) (*limit.Grant, bool) {
 	// The size of the next event is not known before the read, so the slot starts at the largest weight.
-	slot, ok := s.dispatcher.budget.slots.TryAcquire(orgID, maxRequestWeight)
+	slot, ok := s.dispatcher.limits.SendSlots.TryAcquire(orgID, limit.MaxSlotWeight)
 	if !ok {
 		return nil, false
 	}
@@ -182,7 +182,7 @@ func (s *scheduler) retire(r *runner) bool {
 }
 
 func (s *scheduler) updateLookaheadShare() {
-	share := 1 + s.dispatcher.budget.lookaheadBytes/int64(1+len(s.runners))
+	share := 1 + s.dispatcher.limits.LookaheadBytes/int64(1+len(s.runners))
 	s.lookaheadShare.Store(min(share, maxLookaheadBytes))
 }
 

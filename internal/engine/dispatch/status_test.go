@@ -72,10 +72,8 @@ func TestACancelJobDoesNotCountWhatWasDeliveredAnyway(t *testing.T) {
 
 			filter := hook.JobFilter{WebhookID: webhook.ID}
 			job, err := w.services.Jobs.Start(w.t.Context(), w.caller, service.JobRequest{Action: hook.CancelJob, Filter: filter})
-			for moved := true; moved && err == nil; {
-				moved, err = w.jobs.Round(w.t.Context())
-			}
 			expect.NoError(t, err)
+			w.engine.RunJobs()
 			w.expectBatches(time.Minute, "")
 
 			job, err = w.services.Jobs.Get(w.t.Context(), w.caller, job.ID)

@@ -24,9 +24,10 @@ func (s *simulation) publishSome(mayFail bool) {
 	}
 	expect.NoError(s.t, err)
 	for _, w := range s.live() {
-		for i := 0; i < len(events) && w.status != hook.Disabled; i++ {
-			w.deliveries = append(w.deliveries, &modelDelivery{
-				sequence: len(w.deliveries) + 1, eventID: receipts[i].ID, object: fmt.Sprint(events[i].Object), status: hook.Pending,
+		for i, event := range events {
+			w.addEvent(&modelDelivery{
+				eventID: receipts[i].ID,
+				object:  fmt.Sprint(event.Object),
 				// Times are stored in whole microseconds. A job that starts at a finer time would leave this event out.
 				acceptedAt: time.Now().Truncate(time.Microsecond),
 			})
@@ -191,35 +192,36 @@ func (s *simulation) hold(w *modelWebhook) {
 
 // job cancels or replays the latest few events, so that it takes one step.
 func (s *simulation) job(w *modelWebhook) {
-	if len(w.deliveries) == 0 {
+	if len(w.events) == 0 {
 		return
 	}
-	since, want := w.deliveries[max(0, len(w.deliveries)-1-s.random.IntN(12))].acceptedAt, 0
-	isChosen := func(d *modelDelivery) bool { return !d.acceptedAt.Before(since) }
-	action := oneOf(s.random, hook.CancelJob, hook.ReplayJob)
-	var status hook.DeliveryStatus
-	if action == hook.ReplayJob {
-		status = oneOf(s.random, "", "", hook.Cancelled)
-		want = w.putBack(func(d *modelDelivery) bool {
-			return isChosen(d) && (d.status == hook.Cancelled) == (status == hook.Cancelled)
-		})
+	since := w.events[max(0, len(w.events)-1-s.random.IntN(12))].acceptedAt
+	chosen := slices.DeleteFunc(slices.Clone(w.events), func(d *modelDelivery) bool { return d.acceptedAt.Before(since) })
+
+	request := service.JobRequest{Action: oneOf(s.random, hook.CancelJob, hook.ReplayJob)}
+	request.Filter.WebhookID = w.id
+	request.Filter.Period.Since = since
+	var want int
+	switch {
+	case request.Action == hook.CancelJob:
+		want = w.cancelEvents(chosen)
+	case s.random.IntN(3) == 0:
+		request.Filter.Status = hook.Cancelled
+		want = w.replayCancelled(chosen)
+	default:
+		want = w.replayUncancelled(chosen)
 	}
-	for _, d := range w.deliveries {
-		if action == hook.CancelJob && isChosen(d) && d.cancelByJob() {
-			want++
-		}
+
+	started, err := s.services.Jobs.Start(s.t.Context(), s.caller, request)
+	s.did(w, fmt.Sprint(request.Action, " ", want, " by a job"), err, "")
+	if err != nil {
+		return
 	}
-	started, err := s.services.Jobs.Start(s.t.Context(), s.caller, service.JobRequest{
-		Action: action, Filter: hook.JobFilter{WebhookID: w.id, Status: status, EventFilter: hook.EventFilter{Period: hook.Period{Since: since}}},
-	})
-	for moved := true; moved && err == nil; {
-		moved, err = s.jobs.Round(s.t.Context())
-	}
-	if err == nil {
-		started, err = s.services.Jobs.Get(s.t.Context(), s.caller, started.ID)
-	}
-	if s.did(w, fmt.Sprint(action, " ", want, " by a job"), err, ""); err == nil && started.Done != int64(want) {
-		s.fault(w, "the job did %d", started.Done)
+	s.engine.RunJobs()
+	ended, err := s.services.Jobs.Get(s.t.Context(), s.caller, started.ID)
+	expect.NoError(s.t, err)
+	if ended.Done != int64(want) {
+		s.fault(w, "the job did %d", ended.Done)
 	}
 }
 

@@ -69,7 +69,7 @@ func (r *runner) dropUnused() {
 // tradeSlotForIdlePlace gives the runner's slot back, if the runner has or can get an idle place.
 func (r *runner) tradeSlotForIdlePlace() bool {
 	if !r.hasIdlePlace {
-		r.idlePlace, r.hasIdlePlace = r.dispatcher.budget.idleRunners.TryAcquire(r.orgID, 1)
+		r.idlePlace, r.hasIdlePlace = r.dispatcher.limits.IdleRunners.TryAcquire(r.orgID, 1)
 	}
 	if !r.hasIdlePlace {
 		return false

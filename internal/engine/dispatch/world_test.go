@@ -3,14 +3,11 @@ package dispatch_test
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
-	"log/slog"
 	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/netip"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,10 +16,11 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/engine/limit"
+	"github.com/arauto-webhooks/arauto/internal/testbed/testengine"
+
 	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/destination"
-	"github.com/arauto-webhooks/arauto/internal/engine/ingest"
-	"github.com/arauto-webhooks/arauto/internal/engine/job"
 	"github.com/arauto-webhooks/arauto/internal/testbed/pipes"
 
 	"go.uber.org/goleak"
@@ -33,9 +31,6 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
 	"github.com/arauto-webhooks/arauto/internal/service"
-	"github.com/arauto-webhooks/arauto/internal/store"
-	"github.com/arauto-webhooks/arauto/internal/store/seal"
-	"github.com/arauto-webhooks/arauto/internal/telemetry"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
@@ -45,17 +40,15 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(testdb.Around(m)) }
 // world is the real store, dispatcher, HTTP client and HTTP server on synctest's clock.
 type world struct {
 	t          *testing.T
-	store      *store.Store
+	engine     *testengine.Engine
 	services   *service.Services
 	caller     *service.Caller
 	start      time.Time
 	network    *pipes.Listener
 	dial       guard.Dialer
 	dispatcher *dispatch.Dispatcher
-	jobs       *job.Worker
 
 	database   testdb.Database
-	key        *seal.Key
 	profiles   profile.Set
 	stopSender func()
 	// memory is the budget of the next dispatcher that starts. Zero is the default.
@@ -85,10 +78,9 @@ func inWorldOn(t *testing.T, database testdb.Database, spec profile.Spec, test f
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{t: t, start: time.Now(), network: pipes.Listen(), answer: func(http.ResponseWriter, arrival) {}, database: database}
 		w.dial = w.network.Dial
-		var keyErr, err error
-		w.key, keyErr = seal.ParseKey(seal.NewKeyText())
+		var err error
 		w.profiles, err = profile.Compile(map[string]profile.Spec{"sursa": spec})
-		expect.NoError(t, errors.Join(keyErr, err))
+		expect.NoError(t, err)
 		receiver := &http.Server{Handler: w}
 		go func() { _ = receiver.Serve(w.network) }()
 		w.startSender()
@@ -104,27 +96,34 @@ func inWorldOn(t *testing.T, database testdb.Database, spec profile.Spec, test f
 }
 
 func (w *world) startSender() {
-	var err error
-	options := store.Options{PostgresURL: w.database.URL, MasterKey: w.key}
-	if w.database.URL == "" {
-		options.Path = filepath.Join(w.database.Dir, "arauto.db")
-	}
-	w.store, err = store.Open(w.t.Context(), options)
-	expect.NoError(w.t, err)
+	w.engine = testengine.OpenWith(w.t, w.database, testengine.Options{Machine: limit.Machine{SendMemory: w.memory}})
 	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
 		return w.dial(ctx, network, address)
 	}
 	client := httppost.New(guard.Guard{AllowHTTP: true, Dial: dial, Resolve: func(context.Context, string, string) ([]netip.Addr, error) {
 		return []netip.Addr{netip.MustParseAddr("93.184.216.34")}, nil
 	}}, nil)
-	log, metrics := slog.New(slog.DiscardHandler), telemetry.NewMetrics()
-	ingester := ingest.New(ingest.Options{Store: w.store, Log: log, Metrics: metrics})
-	w.services = service.New(service.Options{Store: w.store, Ingester: ingester, Profiles: w.profiles, Destinations: destination.Kinds{HTTP: client}, DefaultProfile: "sursa", Retention: 720 * time.Hour})
-	dispatcher := dispatch.New(dispatch.Options{
-		Store: w.store, Profiles: w.profiles, Destinations: destination.Kinds{HTTP: client}, Metrics: metrics, Log: log, PollInterval: time.Minute,
-		Jitter: jitterOf, Memory: w.memory,
+	w.services = service.New(service.Options{
+		DB:             w.engine.DB,
+		Ingester:       w.engine.Ingester,
+		Jobs:           w.engine.Jobs,
+		Profiles:       w.profiles,
+		Destinations:   destination.Kinds{HTTP: client},
+		DefaultProfile: "sursa",
+		Retention:      testengine.Retention,
 	})
-	w.dispatcher, w.jobs = dispatcher, job.New(w.store, ingester, log, metrics)
+	dispatcher := dispatch.New(dispatch.Options{
+		DB:           w.engine.DB,
+		Committer:    w.engine.Committer,
+		Profiles:     w.profiles,
+		Destinations: destination.Kinds{HTTP: client},
+		Metrics:      w.engine.Metrics,
+		Log:          w.engine.Log,
+		PollInterval: time.Minute,
+		Jitter:       jitterOf,
+	})
+	w.dispatcher = dispatcher
+
 	ctx, stop := context.WithCancel(w.t.Context())
 	var running sync.WaitGroup
 	running.Go(func() { dispatcher.Run(ctx) })
@@ -132,7 +131,7 @@ func (w *world) startSender() {
 		stop()
 		running.Wait()
 		client.Close()
-		expect.NoError(w.t, w.store.Close())
+		w.engine.Close()
 	})
 }
 

@@ -11,12 +11,13 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/arauto-webhooks/arauto/internal/engine/commit"
 	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
 // ErrStillFiltering says that nothing was stored, because an event's filters are slow and [Request.NoWait] is set.
-// The filters go on in the background. The same request, made again later, finds their verdicts.
+// The filters go on in the background. The same request, made again later, finds their matches.
 var ErrStillFiltering error = &hook.Error{
 	Code: hook.CodeUnavailable, Message: "the event's filters are still running; try again", RetryAfter: time.Second,
 }
@@ -34,7 +35,7 @@ type background struct {
 	mu      sync.Mutex
 	running map[int64]*backgroundRun // by org
 	// finished outlives a run, since another source may start the org's next run before the first has come back.
-	finished *lru.Cache[fingerprint, verdicts]
+	finished *lru.Cache[fingerprint, commit.Matches]
 }
 
 type backgroundRun struct {
@@ -42,7 +43,7 @@ type backgroundRun struct {
 	abandon *time.Timer
 }
 
-// fingerprint stands for all that the verdicts on an event depend on.
+// fingerprint stands for all that the matches on an event depend on.
 type fingerprint [sha256.Size]byte
 
 func fingerprintOf(event *hook.Event, revision int64) fingerprint {
@@ -55,7 +56,7 @@ func fingerprintOf(event *hook.Event, revision int64) fingerprint {
 
 func newBackground() *background {
 	const maxFinished = 1024
-	finished, _ := lru.New[fingerprint, verdicts](maxFinished) // which fails only for a size below 1
+	finished, _ := lru.New[fingerprint, commit.Matches](maxFinished) // This fails only for a size below 1.
 	return &background{running: map[int64]*backgroundRun{}, finished: finished}
 }
 
@@ -65,15 +66,15 @@ func (b *background) isBusyWith(orgID int64) bool {
 	return b.running[orgID] != nil
 }
 
-// judgeOrLeave is [filters.judgeWhole] that returns [ErrStillFiltering] in place of waiting long.
-func (f *filters) judgeOrLeave(ctx context.Context, work *judgement) error {
+// runOrLeave is [filters.runToEnd] that returns [ErrStillFiltering] in place of waiting long.
+func (f *filters) runOrLeave(ctx context.Context, work *filterRun) error {
 	id := fingerprintOf(work.event, work.org.subscriptions.Revision)
-	if judged, isFinished := f.background.finished.Get(id); isFinished {
-		work.verdicts = judged
+	if matches, isFinished := f.background.finished.Get(id); isFinished {
+		work.matches = matches
 		return nil
 	}
 	if !f.background.isBusyWith(work.event.OrgID) {
-		err := f.judgeInOneTurn(ctx, work)
+		err := f.runOneTurn(ctx, work)
 		if !errors.Is(err, errTurnOver) {
 			return err
 		}
@@ -84,18 +85,19 @@ func (f *filters) judgeOrLeave(ctx context.Context, work *judgement) error {
 	case <-f.startInBackground(ctx, work, id):
 	case <-time.After(turn):
 	}
-	judged, isFinished := f.background.finished.Get(id)
+	matches, isFinished := f.background.finished.Get(id)
 	if !isFinished {
 		return ErrStillFiltering
 	}
-	work.verdicts = judged
+	work.matches = matches
 	return nil
 }
 
 // startInBackground returns a channel that is closed when the org's run ends. That may be a run
 // for an earlier event, in which case none is started. It returns nil if there is no room for a run.
-func (f *filters) startInBackground(ctx context.Context, work *judgement, id fingerprint) <-chan struct{} {
-	b, orgID := f.background, work.event.OrgID
+func (f *filters) startInBackground(ctx context.Context, work *filterRun, id fingerprint) <-chan struct{} {
+	b := f.background
+	orgID := work.event.OrgID
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if earlier := b.running[orgID]; earlier != nil {
@@ -109,18 +111,19 @@ func (f *filters) startInBackground(ctx context.Context, work *judgement, id fin
 	// The run outlives the caller's request, so it has its own account and its own copy of the event.
 	ctx, cancel := context.WithCancel(limit.With(context.WithoutCancel(ctx), &limit.Account{OrgID: orgID}))
 	event := *work.event
-	event.Data, event.Variants = bytes.Clone(event.Data), bytes.Clone(event.Variants)
-	own := &judgement{event: &event, org: work.org, pending: work.pending, verdicts: work.verdicts}
+	event.Data = bytes.Clone(event.Data)
+	event.Variants = bytes.Clone(event.Variants)
+	own := &filterRun{event: &event, org: work.org, pending: work.pending, matches: work.matches}
 	run := &backgroundRun{done: make(chan struct{}), abandon: time.AfterFunc(abandonAfter, cancel)}
 	b.running[orgID] = run
 	go func() {
 		defer cancel()
-		err := f.judgeInTurns(ctx, own)
+		err := f.runInTurns(ctx, own)
 
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		if err == nil { // otherwise the caller's next try starts afresh
-			b.finished.Add(id, own.verdicts)
+		if err == nil { // Otherwise the caller's next try starts afresh.
+			b.finished.Add(id, own.matches)
 		}
 		run.abandon.Stop()
 		delete(b.running, orgID)

@@ -2,35 +2,40 @@ package ingest
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/arauto-webhooks/arauto/internal/engine/limit"
+	"github.com/arauto-webhooks/arauto/internal/engine"
+	"github.com/arauto-webhooks/arauto/internal/engine/commit"
 	"github.com/arauto-webhooks/arauto/internal/expr"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// errNewFilter hands a publish back from the committer, which has met a filter that the publisher did not run.
-// It also ends a slow run of filters that have been changed.
-var errNewFilter = errors.New("a filter has not seen the event")
+const (
+	maxCachedOrgs    = 1 << 15
+	maxCachedFilters = 1 << 14
+	// recheckAfter is how long an org's cached filters are used before they are read again. A filter that is
+	// added shows at once, because the commit misses its match. One that is removed would otherwise run for ever.
+	recheckAfter = time.Second
+)
 
-// filters runs webhooks' filters, and matches their patterns where those are many. A publisher runs those that its org had when last read, and the
-// writer checks under the org's lock that no verdict is missing. So a stale cache costs time, and never a wrong delivery.
+// filters runs webhooks' filters, and matches their patterns where those are long.
+//
+// A publisher runs the filters that its org had when they were last read. The commit checks, under
+// the org's lock, that no match is missing. So a stale cache costs time, and never a wrong delivery.
 type filters struct {
 	Options
-	// byOrg holds only orgs that have such work. An entry is dropped once the committer sees another revision.
+	// byOrg holds only the orgs that have filters or long patterns.
 	byOrg *lru.Cache[int64, *orgFilters]
 	// compiled is by a filter's text, and so cannot go stale.
 	compiled *lru.Cache[string, compilation]
-
-	// turn is how long filters hold a processor at a time, and slowSlots are for the events that need more than one turn.
+	// turn is how long filters hold a processor at a time.
 	turn       time.Duration
-	slowSlots  *limit.Pool
 	background *background
 }
 
@@ -41,149 +46,126 @@ type compilation struct {
 }
 
 type orgFilters struct {
-	// mu guards the others. It is never held while a filter runs.
+	// mu is never held while a filter runs.
 	mu            sync.Mutex
-	subscriptions *store.Subscriptions
+	subscriptions *commit.Subscriptions
+	readAt        time.Time
 	warnedAt      time.Time
 }
 
-// verdicts are those on one event, by a subscription's Key.
-type verdicts map[string]verdict
-
-// verdict is what one subscription makes of an event.
-type verdict struct {
-	expr.FilterResult
-	// isUnmatched is for a long subscription that the event's type does not match. Its filter has not run.
-	isUnmatched bool
-}
-
-func (v verdict) routeTo(subscription *store.Subscription) store.Route {
-	route := store.Route{Subscription: subscription}
-	switch {
-	case v.isUnmatched:
-		route.Verdict = store.Unmatched
-	case v.Matches:
-		route.Verdict = store.Passed
-	case v.Cause != "":
-		route.Verdict, route.Note = store.Failed, v.Cause
-	default:
-		route.Verdict, route.Note = store.Rejected, v.MissingField
-	}
-	return route
-}
-
 func newFilters(options Options) *filters {
-	const maxOrgs, maxCompiled = 1 << 15, 1 << 14
-	f := &filters{Options: options, turn: turn, slowSlots: limit.OneEach(maxSlowJudgements), background: newBackground()}
-	f.byOrg, _ = lru.New[int64, *orgFilters](maxOrgs) // which fails only for a size below 1
-	f.compiled, _ = lru.New[string, compilation](maxCompiled)
+	f := &filters{Options: options, turn: turn, background: newBackground()}
+	// These fail only for a size below 1.
+	f.byOrg, _ = lru.New[int64, *orgFilters](maxCachedOrgs)
+	f.compiled, _ = lru.New[string, compilation](maxCachedFilters)
 	return f
 }
 
-func (f *filters) cached(orgIDs []int64) map[int64]*orgFilters {
-	known := map[int64]*orgFilters{}
+// current returns the filters of some orgs, from the cache unless an entry is due to be read again.
+func (f *filters) current(ctx context.Context, orgIDs []int64) (map[int64]*orgFilters, error) {
+	byOrg := map[int64]*orgFilters{}
 	for _, orgID := range orgIDs {
-		if org, found := f.byOrg.Get(orgID); found {
-			known[orgID] = org
-		}
-	}
-	return known
-}
-
-func (f *filters) read(ctx context.Context, orgIDs []int64) (map[int64]*orgFilters, error) {
-	stored, err := store.Read(ctx, f.Store, func(tx *store.Tx) (map[int64]*store.Subscriptions, error) { return tx.Subscriptions(orgIDs) })
-	known := map[int64]*orgFilters{}
-	for orgID, subscriptions := range stored {
-		if err != nil || !slices.ContainsFunc(subscriptions.All, needsVerdict) {
+		org, isCached := f.byOrg.Get(orgID)
+		if !isCached {
 			continue
 		}
-		org, found := f.byOrg.Get(orgID)
-		if !found || org.subscriptions.Revision != subscriptions.Revision {
-			org = &orgFilters{subscriptions: subscriptions}
-			f.byOrg.Add(orgID, org)
+		if org.takeRecheck() {
+			return f.read(ctx, orgIDs)
 		}
-		known[orgID] = org
+		byOrg[orgID] = org
 	}
-	return known, err
+	return byOrg, nil
 }
 
-func needsVerdict(subscription *store.Subscription) bool { return subscription.Key != "" }
-
-// judge returns the verdict of each subscription that needs one. With noWait it may return [ErrStillFiltering].
-func (f *filters) judge(ctx context.Context, org *orgFilters, event *hook.Event, noWait bool) (verdicts, error) {
-	subscriptions := org.needingVerdict(event.Type)
-	work := &judgement{event: event, org: org, pending: subscriptions, verdicts: verdicts{}}
-	var err error
-	switch {
-	case len(subscriptions) == 0:
-	case noWait:
-		err = f.judgeOrLeave(ctx, work)
-	default:
-		err = f.judgeWhole(ctx, work)
-	}
+// read reads the filters of some orgs from the store. It leaves out an org that has none.
+func (f *filters) read(ctx context.Context, orgIDs []int64) (map[int64]*orgFilters, error) {
+	stored, err := engine.Read(ctx, f.DB, func(tx *store.Tx) (map[int64]*store.OrgSubscriptions, error) {
+		return tx.All().Webhooks().Subscriptions(orgIDs)
+	})
 	if err != nil {
+		return nil, fmt.Errorf("read the filters: %w", err)
+	}
+
+	byOrg := map[int64]*orgFilters{}
+	for orgID, list := range stored {
+		if org, isCached := f.byOrg.Get(orgID); isCached && org.subscriptions.Revision == list.Revision {
+			byOrg[orgID] = org
+			continue
+		}
+		subscriptions := commit.NewSubscriptions(list)
+		if !slices.ContainsFunc(subscriptions.All, needsMatch) {
+			f.byOrg.Remove(orgID)
+			continue
+		}
+		byOrg[orgID] = &orgFilters{subscriptions: subscriptions, readAt: time.Now()}
+		f.byOrg.Add(orgID, byOrg[orgID])
+	}
+	return byOrg, nil
+}
+
+func needsMatch(subscription *commit.Subscription) bool { return subscription.MatchKey != "" }
+
+// match returns a match for each subscription that needs one. With noWait it may return [ErrStillFiltering].
+func (f *filters) match(ctx context.Context, org *orgFilters, event *hook.Event, noWait bool) (commit.Matches, error) {
+	subscriptions := org.needingMatch(event.Type)
+	if len(subscriptions) == 0 {
+		return nil, nil
+	}
+	run := &filterRun{event: event, org: org, pending: subscriptions, matches: commit.Matches{}}
+	finish := f.runToEnd
+	if noWait {
+		finish = f.runOrLeave
+	}
+	if err := finish(ctx, run); err != nil {
 		return nil, err
 	}
 
 	for _, subscription := range subscriptions {
-		judged := work.verdicts[subscription.Key]
-		if judged.Cause == "" {
-			continue
-		}
-		f.Metrics.FilterFailed()
-		if judged.TooCostly {
-			f.Metrics.FilterTooCostly()
-		}
-		if org.mayWarn() {
-			f.Log.Warn("a filter failed on an event, which is not sent",
-				"org", event.OrgID, "webhook", subscription.WebhookID, "type", event.Type, "error", judged.Cause)
+		if match := run.matches[subscription.MatchKey]; match.Cause != "" {
+			f.reportFailure(org, event, subscription.WebhookID, match)
 		}
 	}
-	return work.verdicts, nil
+	return run.matches, nil
 }
 
-// needingVerdict returns the subscriptions to a type that need a verdict, one for each Key.
-func (o *orgFilters) needingVerdict(eventType string) (needing []*store.Subscription) {
+func (f *filters) reportFailure(org *orgFilters, event *hook.Event, webhookID string, match commit.Match) {
+	f.Metrics.FilterFailed()
+	if match.TooCostly {
+		f.Metrics.FilterTooCostly()
+	}
+	if org.takeWarning() {
+		f.Log.Warn("a filter failed on an event, which is not sent",
+			"org", event.OrgID, "webhook", webhookID, "type", event.Type, "error", match.Cause)
+	}
+}
+
+// needingMatch returns the subscriptions to a type that need a match, one for each MatchKey.
+func (o *orgFilters) needingMatch(eventType string) []*commit.Subscription {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	seen := map[string]bool{}
+	var needing []*commit.Subscription
+	isSeen := map[string]bool{}
 	for _, subscription := range o.subscriptions.To(eventType) {
-		if needsVerdict(subscription) && !seen[subscription.Key] {
-			seen[subscription.Key] = true
+		if needsMatch(subscription) && !isSeen[subscription.MatchKey] {
+			isSeen[subscription.MatchKey] = true
 			needing = append(needing, subscription)
 		}
 	}
 	return needing
 }
 
-// mayWarn allows an org one warning a minute in the log.
-func (o *orgFilters) mayWarn() bool {
+// takeRecheck reports whether the filters are due to be read again, and if so tells only one caller.
+func (o *orgFilters) takeRecheck() bool { return o.takeEvery(&o.readAt, recheckAfter) }
+
+// takeWarning allows an org one warning a minute in the log.
+func (o *orgFilters) takeWarning() bool { return o.takeEvery(&o.warnedAt, time.Minute) }
+
+func (o *orgFilters) takeEvery(last *time.Time, interval time.Duration) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if time.Since(o.warnedAt) <= time.Minute {
+	if time.Since(*last) <= interval {
 		return false
 	}
-	o.warnedAt = time.Now()
+	*last = time.Now()
 	return true
-}
-
-// route runs in the committer, and returns the subscriptions to an event with their verdicts.
-func (f *filters) route(event *hook.Event, judged verdicts, current *store.Subscriptions) (routes []store.Route, _ error) {
-	if judged != nil {
-		if org, found := f.byOrg.Peek(event.OrgID); found && org.subscriptions.Revision < current.Revision {
-			f.byOrg.Remove(event.OrgID)
-		}
-	}
-	for _, subscription := range current.To(event.Type) {
-		if !needsVerdict(subscription) {
-			routes = append(routes, store.Route{Subscription: subscription, Verdict: store.Passed})
-			continue
-		}
-		verdict, isJudged := judged[subscription.Key]
-		if !isJudged {
-			return nil, errNewFilter
-		}
-		routes = append(routes, verdict.routeTo(subscription))
-	}
-	return routes, nil
 }

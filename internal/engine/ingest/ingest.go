@@ -1,16 +1,18 @@
-// Package ingest takes valid events as far as "these deliveries are owed". It checks schemas,
-// runs filters, shares the store's committer fairly between orgs, and refuses work when too much is waiting.
+// Package ingest is the way in for every event. It checks the event's schema, runs the org's filters,
+// waits for the org's share of the group commit, and hands the event to package commit.
 //
-// Schemas and filters run on the publisher's goroutine and never in the committer, for which all orgs wait.
+// Schemas and filters run on the publisher's goroutine. They never run in a commit, for which all orgs wait.
 package ingest
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/engine"
+	"github.com/arauto-webhooks/arauto/internal/engine/commit"
 	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/format/schema"
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -18,44 +20,44 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/telemetry"
 )
 
-// commitTimeout is how long a publisher waits for the store before it is told to try again.
+// commitTimeout is how long a publisher waits for its commit before it is told to try again.
 const commitTimeout = 4 * time.Second
 
 // Options are what an Ingester works with.
 type Options struct {
-	Store      *store.Store
-	Log        *slog.Logger
-	Metrics    *telemetry.Metrics
-	Processors *limit.Pool
+	DB        *engine.DB
+	Committer *commit.Committer
+	Log       *slog.Logger
+	Metrics   *telemetry.Metrics
 	// APIVersion is for the events that have none.
 	APIVersion string
 }
 
-// Ingester is the one way by which events reach the store.
+// Ingester publishes events.
 type Ingester struct {
 	Options
 	filters *filters
-	gate    *gate
 }
 
 // New returns an Ingester.
 func New(options Options) *Ingester {
-	return &Ingester{Options: options, filters: newFilters(options), gate: newGate()}
+	return &Ingester{Options: options, filters: newFilters(options)}
 }
 
 // Request is events to be published in order, all or none.
 type Request struct {
 	// Events are normalized.
 	Events []hook.Event
-	Claim  *store.Claim
-	// Batch has errors name the event at fault, as events[i].
+	// Claim is the request's idempotency key, or nil.
+	Claim *store.Claim
+	// Batch makes an error name the event at fault, as events[i].
 	Batch bool
-	// NewID, unless nil, names the events that have no id.
+	// NewID names the events that have no id. It may be nil.
 	NewID func() string
 	// Schemas are those that are enforced, by event type.
 	Schemas map[string]*schema.Entry
-	// Patience, unless nil, limits the filter time of each org. When an org runs out, its later events are left out, and
-	// their receipts have no id. Its first event is left out only if the filters go on in the background, as with NoWait.
+	// TimeBudget limits the filter time of each org, unless it is nil. When an org runs out, its later events are skipped,
+	// and their receipts have no id. Its first event is skipped only if the filters go on in the background, as with NoWait.
 	TimeBudget *TimeBudget
 	// NoWait is for a caller that other orgs wait for. If filters are slow, it gets [ErrStillFiltering] and must try again.
 	NoWait bool
@@ -63,121 +65,160 @@ type Request struct {
 
 // Publish returns once the events, and the deliveries that they are owed, are on disk.
 func (in *Ingester) Publish(ctx context.Context, request Request) ([]hook.Receipt, error) {
-	load := loadOf(request.Events)
-	known := in.filters.cached(load.orgIDs)
-	for {
-		receipts, err := in.publishWith(ctx, &request, load, known)
-		if !errors.Is(err, errNewFilter) {
-			return receipts, err
-		}
-		known, err = in.filters.read(ctx, load.orgIDs)
-		if err != nil {
-			return nil, fmt.Errorf("read the filters again: %w", err)
-		}
-	}
-}
-
-// publishWith publishes with the filters that are known. It returns errNewFilter, and stores nothing, if they are out of date.
-func (in *Ingester) publishWith(ctx context.Context, request *Request, load load, known map[int64]*orgFilters) ([]hook.Receipt, error) {
-	findings, err := in.examine(ctx, request, known)
+	orgIDs := orgsOf(request.Events)
+	filtersByOrg, err := in.filters.current(ctx, orgIDs)
 	if err != nil {
 		return nil, err
 	}
-	if len(findings) == 0 {
-		return make([]hook.Receipt, len(request.Events)), nil
-	}
-	receipts, err := in.commit(ctx, load, in.publication(request, findings))
-	if err != nil || len(findings) == len(request.Events) {
-		return receipts, err
-	}
-	all := make([]hook.Receipt, len(request.Events))
-	for i, found := range findings {
-		all[found.index] = receipts[i]
-	}
-	return all, nil
-}
-
-// finding is what the schema and the filters made of one of a request's events.
-type finding struct {
-	index int
-	// violation waits for the store, which knows whether the event was accepted before its schema changed.
-	violation error
-	verdicts  verdicts
-}
-
-// examine has a finding for each event that is not left out.
-func (in *Ingester) examine(ctx context.Context, request *Request, known map[int64]*orgFilters) ([]finding, error) {
-	findings, hasOne := make([]finding, 0, len(request.Events)), map[int64]bool{}
-	request.TimeBudget.beginRequest()
-	for i := range request.Events {
-		event := &request.Events[i]
-		if request.TimeBudget.IsStillFiltering(event.OrgID) || request.TimeBudget.IsSpent(event.OrgID) && hasOne[event.OrgID] {
-			continue
+	for {
+		receipts, err := in.publishWith(ctx, &request, filtersByOrg)
+		if !errors.Is(err, commit.ErrStaleMatches) {
+			return receipts, err
 		}
-		found, err := in.examineOne(ctx, request, i, known[event.OrgID])
-		if errors.Is(err, ErrStillFiltering) && request.TimeBudget != nil {
-			request.TimeBudget.leave(event.OrgID)
-			continue
-		}
+		// A webhook has changed since its filter was cached, and nothing has been stored.
+		filtersByOrg, err = in.filters.read(ctx, orgIDs)
 		if err != nil {
 			return nil, err
 		}
-		hasOne[event.OrgID] = true
-		findings = append(findings, found)
 	}
-	return findings, nil
 }
 
-// examineOne checks an event's schema and runs its filters. org is nil where the event's org has no filters.
-func (in *Ingester) examineOne(ctx context.Context, request *Request, index int, org *orgFilters) (finding, error) {
-	event, found := &request.Events[index], finding{index: index}
+func (in *Ingester) publishWith(ctx context.Context, request *Request, filtersByOrg map[int64]*orgFilters) ([]hook.Receipt, error) {
+	checked, err := in.checkAll(ctx, request, filtersByOrg)
+	if err != nil {
+		return nil, err
+	}
+	receipts := make([]hook.Receipt, len(request.Events))
+	if len(checked.indexes) == 0 {
+		return receipts, nil
+	}
+
+	stored, err := in.commit(ctx, commit.Publication{
+		Events:     checked.eventsOf(request),
+		Checks:     checked.checks,
+		APIVersion: in.APIVersion,
+		Claim:      request.Claim,
+		NewID:      request.NewID,
+		Batch:      request.Batch,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if len(checked.indexes) == len(request.Events) {
+		return stored, nil
+	}
+	for i, index := range checked.indexes {
+		receipts[index] = stored[i]
+	}
+	return receipts, nil
+}
+
+// checkedEvents are those of a request's events that the time budget did not skip.
+type checkedEvents struct {
+	// indexes are their places in the request.
+	indexes []int
+	checks  []commit.Check
+}
+
+func (c *checkedEvents) eventsOf(request *Request) []hook.Event {
+	if len(c.indexes) == len(request.Events) {
+		return request.Events
+	}
+	events := make([]hook.Event, len(c.indexes))
+	for i, index := range c.indexes {
+		events[i] = request.Events[index]
+	}
+	return events
+}
+
+func (in *Ingester) checkAll(ctx context.Context, request *Request, filtersByOrg map[int64]*orgFilters) (checkedEvents, error) {
+	var checked checkedEvents
+	budget := request.TimeBudget
+	budget.beginRequest()
+	hasEvent := map[int64]bool{}
+	for i := range request.Events {
+		event := &request.Events[i]
+		if budget.IsStillFiltering(event.OrgID) || budget.IsSpent(event.OrgID) && hasEvent[event.OrgID] {
+			continue
+		}
+		check, err := in.check(ctx, request, event, filtersByOrg[event.OrgID])
+		if errors.Is(err, ErrStillFiltering) && budget != nil {
+			budget.markStillFiltering(event.OrgID)
+			continue
+		}
+		if err != nil {
+			return checkedEvents{}, err
+		}
+		hasEvent[event.OrgID] = true
+		checked.indexes = append(checked.indexes, i)
+		checked.checks = append(checked.checks, check)
+	}
+	return checked, nil
+}
+
+// check checks an event's schema and runs its filters. org is nil if the event's org has no filters.
+func (in *Ingester) check(ctx context.Context, request *Request, event *hook.Event, org *orgFilters) (commit.Check, error) {
+	var check commit.Check
 	enforced := request.Schemas[event.Type]
 	if enforced == nil && org == nil {
-		return found, nil
+		return check, nil
 	}
 	began := time.Now()
 	defer func() { request.TimeBudget.spend(event.OrgID, time.Since(began)) }()
 
 	if enforced != nil {
-		err := in.Processors.RunFor(ctx, event.OrgID, func() { found.violation = enforced.Check(event, in.APIVersion) })
+		err := in.DB.Limits.Processors.RunFor(ctx, event.OrgID, func() { check.SchemaErr = enforced.Check(event, in.APIVersion) })
 		if err != nil {
-			return found, err
+			return check, err
 		}
 	}
-	if org == nil || found.violation != nil {
-		return found, nil //nolint:nilerr // the violation waits for the store
+	if org == nil || check.SchemaErr != nil {
+		return check, nil
 	}
-	var err error
-	found.verdicts, err = in.filters.judge(ctx, org, event, request.NoWait || request.TimeBudget != nil)
-	return found, err
+
+	matches, err := in.filters.match(ctx, org, event, request.NoWait || request.TimeBudget != nil)
+	if err != nil {
+		return check, err
+	}
+	check.Matches = matches
+	return check, nil
 }
 
-func (in *Ingester) publication(request *Request, findings []finding) store.Publication {
-	events := request.Events
-	if len(findings) < len(events) {
-		events = make([]hook.Event, len(findings))
-		for i, found := range findings {
-			events[i] = request.Events[found.index]
-		}
-	}
-	return store.Publication{
-		Events: events, APIVersion: in.APIVersion, Claim: request.Claim, Batch: request.Batch, NewID: request.NewID,
-		Route: func(i int, current *store.Subscriptions) ([]store.Route, error) {
-			if findings[i].violation != nil {
-				return nil, findings[i].violation
-			}
-			return in.filters.route(&events[i], findings[i].verdicts, current)
-		},
-	}
-}
-
-func (in *Ingester) commit(ctx context.Context, load load, publication store.Publication) ([]hook.Receipt, error) {
+// commit waits at the gate, and then for the group commit. A publication for several orgs counts against the first.
+func (in *Ingester) commit(ctx context.Context, publication commit.Publication) ([]hook.Receipt, error) {
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
-	leave, err := in.gate.enter(ctx, load, in.Store.CommitTime(), func() { in.Store.Isolate(load.orgIDs[0]) })
+
+	orgID := publication.Events[0].OrgID
+	ticket, err := in.DB.Limits.Publishes.Admit(orgID, weightOf(publication.Events))
 	if err != nil {
 		return nil, err
 	}
-	defer leave()
-	return in.Store.Publish(ctx, publication)
+	defer ticket.Leave()
+	// A publication for several orgs takes all their locks, so it cannot be kept apart.
+	if ticket.IsFlood && len(orgsOf(publication.Events)) == 1 {
+		in.DB.Limits.Isolation.Isolate(orgID)
+	}
+	if err := ticket.Enter(ctx, in.Committer.CommitTime()); err != nil {
+		return nil, err
+	}
+	return in.Committer.Publish(ctx, publication)
+}
+
+func orgsOf(events []hook.Event) []int64 {
+	var orgIDs []int64
+	for i := range events {
+		if !slices.Contains(orgIDs, events[i].OrgID) {
+			orgIDs = append(orgIDs, events[i].OrgID)
+		}
+	}
+	return orgIDs
+}
+
+func weightOf(events []hook.Event) int64 {
+	var weight int64
+	for i := range events {
+		weight += int64(events[i].Size()) + limit.EventWeight
+	}
+	return weight
 }

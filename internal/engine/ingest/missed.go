@@ -4,71 +4,52 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/arauto-webhooks/arauto/internal/engine"
+	"github.com/arauto-webhooks/arauto/internal/engine/commit"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// Missed is the events of a period that are of a webhook's types and never had a delivery to it.
-type Missed struct {
-	// EventRefs are those that its filter lets through, oldest first, up to [hook.MaxBatchDeliveries].
-	EventRefs []int64
-	// Failures counts those on which its filter fails.
-	Failures store.FilterFailures
-	// Rest is the part of the period that holds any more.
-	Rest hook.Period
+// Filtered is what a webhook's filter made of some stored events.
+type Filtered struct {
+	// Passed are the refs of the events that it lets through, in the order in which they were given.
+	Passed []int64
+	// Failures counts the events on which it failed.
+	Failures commit.FilterFailures
 }
 
-// Missed finds a webhook's missed events, and runs its present filter on them. The search may be long, so it takes no lock and reads in steps.
-func (in *Ingester) Missed(ctx context.Context, webhook *hook.Webhook, period hook.Period) (Missed, error) {
-	missed := Missed{Failures: store.FilterFailures{}}
-	for rest := new(period); rest != nil && len(missed.EventRefs) < hook.MaxBatchDeliveries; {
-		var found []int64
-		missed.Rest = *rest
-		err := in.Store.View(ctx, func(tx *store.Tx) (err error) {
-			found, rest, err = tx.Missed(webhook, missed.Rest)
-			return err
-		})
-		if err != nil {
-			return Missed{}, fmt.Errorf("find missed events: %w", err)
-		}
-		if err := in.addPassing(ctx, &missed, webhook, found); err != nil {
-			return Missed{}, fmt.Errorf("filter missed events: %w", err)
-		}
-	}
-	missed.EventRefs = missed.EventRefs[:min(len(missed.EventRefs), hook.MaxBatchDeliveries)]
-	return missed, nil
-}
-
-// addPassing adds the events that a filter lets through. It holds no connection while the filter runs.
-func (in *Ingester) addPassing(ctx context.Context, missed *Missed, webhook *hook.Webhook, eventRefs []int64) error {
-	const pageEvents = 64
+// FilterStored runs a webhook's present filter on some stored events. It holds no connection while the filter runs.
+func (in *Ingester) FilterStored(ctx context.Context, webhook *hook.Webhook, eventRefs []int64) (Filtered, error) {
+	const eventsPerRead = 64
+	filtered := Filtered{Failures: commit.FilterFailures{}}
 	if webhook.Filter == "" {
-		missed.EventRefs = append(missed.EventRefs, eventRefs...)
-		return nil
+		filtered.Passed = eventRefs
+		return filtered, nil
 	}
+
 	for len(eventRefs) > 0 {
-		page, err := store.Read(ctx, in.Store, func(tx *store.Tx) ([]*hook.Event, error) {
-			return tx.EventsAt(eventRefs[:min(len(eventRefs), pageEvents)], hook.MaxDataBytes)
+		events, err := engine.Read(ctx, in.DB, func(tx *store.Tx) ([]*hook.Event, error) {
+			return tx.For(webhook.OrgID).Events().At(eventRefs[:min(len(eventRefs), eventsPerRead)], hook.MaxDataBytes)
 		})
 		if err != nil {
-			return err
+			return Filtered{}, fmt.Errorf("read the events to filter: %w", err)
 		}
-		for _, event := range page {
-			if event == nil || event.Erased { // since it was found
-				continue
+		for _, event := range events {
+			if event == nil || event.Erased {
+				continue // It has gone since its ref was found.
 			}
-			verdict, err := in.Judge(ctx, event, webhook.Filter, webhook.APIVersion)
+			result, err := in.RunFilter(ctx, event, webhook.Filter, webhook.APIVersion)
 			if err != nil {
-				return err
+				return Filtered{}, err
 			}
-			if verdict.Matches {
-				missed.EventRefs = append(missed.EventRefs, event.Ref)
+			if result.Matches {
+				filtered.Passed = append(filtered.Passed, event.Ref)
 			}
-			if verdict.Cause != "" {
-				missed.Failures.Add(webhook.OrgID, webhook.Ref, webhook.ID, verdict.Cause)
+			if result.Cause != "" {
+				filtered.Failures.Add(event, webhook.Ref, webhook.ID, result.Cause)
 			}
 		}
-		eventRefs = eventRefs[len(page):]
+		eventRefs = eventRefs[len(events):]
 	}
-	return nil
+	return filtered, nil
 }

@@ -6,46 +6,46 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/engine/commit"
 	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/expr"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// A filter may run for seconds on a large event, and must not be cut short: its verdict would then depend on the load.
+// A filter may run for seconds on a large event. It must not be cut short, because its result would then depend on the load.
 // So the clock decides only when a filter runs. Filters hold a processor for one turn at a time, and orgs take turns.
 const (
 	turn = 10 * time.Millisecond
-	// maxSlowJudgements bounds the memory of filters that wait for their next turn, since each keeps what it has read.
-	maxSlowJudgements = 8
-	// slotTime is how long an org keeps one of those slots. It then finishes the filter in hand, and queues again.
+	// slotTime is how long an org keeps a slot for slow filters. It then finishes the filter in hand, and queues again.
 	slotTime = time.Second
 )
 
 var errTurnOver = errors.New("the filters need more than one turn")
 
-// judgement is the work of judging one event for some subscriptions. It can stop and go on, and loses only the filter in hand.
-type judgement struct {
+// filterRun is the work of matching one event against some subscriptions.
+// It can stop and go on later, and loses only the work on the filter in hand.
+type filterRun struct {
 	event *hook.Event
 	// org is where the subscriptions come from. It is nil for a filter that a caller has given.
 	org *orgFilters
-	// pending are the subscriptions that have no verdict yet, one for each Key.
-	pending  []*store.Subscription
-	verdicts verdicts
+	// pending are the subscriptions that have no match yet, one for each MatchKey.
+	pending []*commit.Subscription
+	matches commit.Matches
 }
 
-// judgeWhole gives every pending subscription its verdict, however long that takes.
-func (f *filters) judgeWhole(ctx context.Context, work *judgement) error {
-	err := f.judgeInOneTurn(ctx, work)
+// runToEnd gives every pending subscription its match, however long that takes.
+func (f *filters) runToEnd(ctx context.Context, run *filterRun) error {
+	err := f.runOneTurn(ctx, run)
 	if errors.Is(err, errTurnOver) {
-		return f.judgeInTurns(ctx, work)
+		return f.runInTurns(ctx, run)
 	}
 	return err
 }
 
-// judgeInOneTurn is all that nearly every event needs. It returns errTurnOver for any other.
-func (f *filters) judgeInOneTurn(ctx context.Context, work *judgement) error {
-	processor, err := f.Processors.Acquire(ctx, work.event.OrgID, 1)
+// runOneTurn is all that nearly every event needs. It returns errTurnOver for any other.
+func (f *filters) runOneTurn(ctx context.Context, run *filterRun) error {
+	processor, err := f.DB.Limits.Processors.Acquire(ctx, run.event.OrgID, 1)
 	if err != nil {
 		return fmt.Errorf("wait for a processor: %w", err)
 	}
@@ -58,124 +58,122 @@ func (f *filters) judgeInOneTurn(ctx context.Context, work *judgement) error {
 		}
 		return nil
 	}
-	subject := expr.NewSubject(work.event)
-	for len(work.pending) > 0 {
-		if err := f.judgeNext(work, subject, checkpoint); err != nil {
+	subject := expr.NewSubject(run.event)
+	for len(run.pending) > 0 {
+		if err := f.runNext(run, subject, checkpoint); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// judgeInTurns takes as many turns as the work needs.
-func (f *filters) judgeInTurns(ctx context.Context, work *judgement) error {
-	for len(work.pending) > 0 {
-		if err := f.checkCurrent(ctx, work); err != nil {
+// runInTurns takes as many turns as the run needs.
+func (f *filters) runInTurns(ctx context.Context, run *filterRun) error {
+	for len(run.pending) > 0 {
+		if err := f.checkCurrent(ctx, run); err != nil {
 			return err
 		}
-		if err := f.judgeInOneSlot(ctx, work); err != nil {
+		if err := f.runInOneSlot(ctx, run); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// checkCurrent returns errNewFilter if the org's webhooks have changed since they were read. The committer
-// would find that out too, but only after all the slow filters had run, which someone may just have fixed.
-func (f *filters) checkCurrent(ctx context.Context, work *judgement) error {
-	if work.org == nil {
+// checkCurrent returns [commit.ErrStaleMatches] if the org's webhooks have changed since they were read.
+// Someone may just have fixed the slow filters, which then need not be run to their end.
+func (f *filters) checkCurrent(ctx context.Context, run *filterRun) error {
+	if run.org == nil {
 		return nil
 	}
-	orgID := work.event.OrgID
-	known, err := f.read(ctx, []int64{orgID})
+	byOrg, err := f.read(ctx, []int64{run.event.OrgID})
 	if err != nil {
-		return fmt.Errorf("read the filters again: %w", err)
+		return err
 	}
-	current := known[orgID]
-	if current == nil {
-		f.byOrg.Remove(orgID)
-		return errNewFilter
-	}
-	if current.subscriptions.Revision != work.org.subscriptions.Revision {
-		return errNewFilter
+	current := byOrg[run.event.OrgID]
+	if current == nil || current.subscriptions.Revision != run.org.subscriptions.Revision {
+		return commit.ErrStaleMatches
 	}
 	return nil
 }
 
-func (f *filters) judgeInOneSlot(ctx context.Context, work *judgement) error {
-	orgID := work.event.OrgID
-	slot, err := f.slowSlots.Acquire(ctx, orgID, 1)
+func (f *filters) runInOneSlot(ctx context.Context, run *filterRun) error {
+	orgID := run.event.OrgID
+	slot, err := f.DB.Limits.SlowFilters.Acquire(ctx, orgID, 1)
 	if err != nil {
 		return fmt.Errorf("wait for a slot for slow filters: %w", err)
 	}
 	defer slot.Release()
 
 	var processor limit.Grant
-	var turnEndsAt time.Time
 	defer processor.Release()
-	checkpoint := func() (err error) {
+	var turnEndsAt time.Time
+	checkpoint := func() error {
 		if time.Now().Before(turnEndsAt) {
 			return nil
 		}
 		processor.Release()
-		processor, err = f.Processors.Acquire(ctx, orgID, 1)
+		next, err := f.DB.Limits.Processors.Acquire(ctx, orgID, 1)
 		if err != nil {
 			return fmt.Errorf("wait for a processor: %w", err)
 		}
+		processor = next
 		turnEndsAt = time.Now().Add(f.turn)
 		return nil
 	}
 
-	subject := expr.NewSubject(work.event)
+	subject := expr.NewSubject(run.event)
 	slotEndsAt := time.Now().Add(slotTime)
-	for len(work.pending) > 0 && time.Now().Before(slotEndsAt) {
-		if err := f.judgeNext(work, subject, checkpoint); err != nil {
+	for len(run.pending) > 0 && time.Now().Before(slotEndsAt) {
+		if err := f.runNext(run, subject, checkpoint); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// judgeNext gives the first pending subscription its verdict, unless the checkpoint returns an error.
-func (f *filters) judgeNext(work *judgement, subject *expr.Subject, checkpoint func() error) error {
+// runNext gives the first pending subscription its match, unless the checkpoint returns an error.
+func (f *filters) runNext(run *filterRun, subject *expr.Subject, checkpoint func() error) error {
 	if err := checkpoint(); err != nil {
 		return err
 	}
-	subscription := work.pending[0]
-	var judged verdict
+	subscription := run.pending[0]
+	var match commit.Match
 	switch {
-	case subscription.IsLong && !subscription.Patterns.Match(work.event.Type):
-		judged.isUnmatched = true
+	case subscription.HasLongPatterns && !subscription.Patterns.Match(run.event.Type):
+		match.IsOtherType = true
 	case subscription.Filter == "":
-		judged.Matches = true
+		match.Matches = true
 	default:
-		var err error
-		judged.FilterResult, err = f.run(subscription, subject, checkpoint)
+		result, err := f.evaluate(subscription, subject, checkpoint)
 		if err != nil {
 			return err
 		}
+		match.FilterResult = result
 	}
-	work.verdicts[subscription.Key] = judged
-	work.pending = work.pending[1:]
+	run.matches[subscription.MatchKey] = match
+	run.pending = run.pending[1:]
 	return nil
 }
 
-func (f *filters) run(subscription *store.Subscription, subject *expr.Subject, checkpoint func() error) (expr.FilterResult, error) {
-	compiled, found := f.compiled.Get(subscription.Filter)
-	if !found {
+func (f *filters) evaluate(subscription *commit.Subscription, subject *expr.Subject, checkpoint func() error) (expr.FilterResult, error) {
+	compiled, isCached := f.compiled.Get(subscription.Filter)
+	if !isCached {
 		compiled.filter, compiled.err = expr.CompileFilter(subscription.Filter)
 		f.compiled.Add(subscription.Filter, compiled)
 	}
 	if compiled.err != nil {
-		return expr.InvalidFilter(compiled.err), nil //nolint:nilerr // this is the verdict, and not a fault in reaching it
+		return expr.InvalidFilter(compiled.err), nil //nolint:nilerr // That the filter is invalid is its result.
 	}
 	return compiled.filter.Judge(subject, subscription.APIVersion, checkpoint)
 }
 
-// Judge runs a filter on an event in an API version, exactly as a publish would. It fails only when ctx ends.
-func (in *Ingester) Judge(ctx context.Context, event *hook.Event, filter, apiVersion string) (expr.FilterResult, error) {
-	only := &store.Subscription{Filter: filter, APIVersion: apiVersion}
-	work := &judgement{event: event, pending: []*store.Subscription{only}, verdicts: verdicts{}}
-	err := in.filters.judgeWhole(ctx, work)
-	return work.verdicts[only.Key].FilterResult, err
+// RunFilter runs a filter on an event in an API version, exactly as a publish would. It fails only if ctx ends.
+func (in *Ingester) RunFilter(ctx context.Context, event *hook.Event, filter, apiVersion string) (expr.FilterResult, error) {
+	only := &commit.Subscription{Subscription: store.Subscription{Filter: filter, APIVersion: apiVersion}}
+	run := &filterRun{event: event, pending: []*commit.Subscription{only}, matches: commit.Matches{}}
+	if err := in.filters.runToEnd(ctx, run); err != nil {
+		return expr.FilterResult{}, err
+	}
+	return run.matches[only.MatchKey].FilterResult, nil
 }

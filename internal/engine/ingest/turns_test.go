@@ -19,44 +19,44 @@ func withSlowOrg(t *testing.T) (in *Ingester, slow, plain hook.Event, owed *int)
 	in.filters.turn = -1
 	events[0].Data = []byte("[" + strings.Repeat("0,", 5000) + "0]")
 	owed = new(int)
-	in.Store.Listen(func(commit *store.Commit) {
-		for _, queue := range commit.Queues {
+	in.DB.Listen(func(committed *store.Commit) {
+		for _, queue := range committed.Queues {
 			*owed += len(queue.Fresh)
 		}
 	})
 	return in, events[0], events[1], owed
 }
 
-func TestASlowFilterGivesUpItsProcessorBetweenTurnsAndKeepsItsVerdict(t *testing.T) {
+func TestASlowFilterGivesUpItsProcessorBetweenTurnsAndKeepsItsResult(t *testing.T) {
 	in, slow, _, _ := withSlowOrg(t)
 	processors := limit.OneEach(1)
-	in.filters.Processors = processors
+	in.DB.Limits.Processors = processors
 	slow.Data = []byte("[" + strings.Repeat("0,", 100_000) + "0]")
-	judged := make(chan bool, 1)
+	matched := make(chan bool, 1)
 	go func() {
-		verdict, err := in.Judge(t.Context(), &slow, "data.all(x, x == 0)", "")
-		judged <- verdict.Matches && err == nil
+		result, err := in.RunFilter(t.Context(), &slow, "data.all(x, x == 0)", "")
+		matched <- result.Matches && err == nil
 	}()
 
 	// Another org takes the only processor over and over, and counts the times that the filter was left half done.
 	turnsTaken := 0
-	for len(judged) == 0 {
+	for len(matched) == 0 {
 		expect.NoError(t, processors.RunFor(t.Context(), slow.OrgID+1, func() {
-			if in.filters.slowSlots.Used() > 0 && len(judged) == 0 {
+			if in.DB.Limits.SlowFilters.Used() > 0 && len(matched) == 0 {
 				turnsTaken++
 			}
 		}))
 	}
-	expect.Equal(t, <-judged, true)
-	expect.Equal(t, processors.Used()+in.filters.slowSlots.Used(), 0)
+	expect.Equal(t, <-matched, true)
+	expect.Equal(t, processors.Used()+in.DB.Limits.SlowFilters.Used(), 0)
 	expect.Equal(t, turnsTaken > 0, true)
 }
 
-func TestACallerThatLeavesGetsAnErrorAndNoVerdict(t *testing.T) {
+func TestACallerThatLeavesGetsAnErrorAndNoResult(t *testing.T) {
 	in, slow, _, owed := withSlowOrg(t)
 	left, leave := context.WithCancel(t.Context())
 	leave()
-	_, err := in.Judge(left, &slow, "data.all(x, x == 0)", "")
+	_, err := in.RunFilter(left, &slow, "data.all(x, x == 0)", "")
 	expect.Equal(t, hook.IsTransient(err), true)
 
 	_, err = in.Publish(t.Context(), Request{Events: []hook.Event{slow}})
@@ -67,16 +67,16 @@ func TestACallerThatLeavesGetsAnErrorAndNoVerdict(t *testing.T) {
 func TestALoopThatServesManyOrgsLeavesASlowFilterRunningAndComesBack(t *testing.T) {
 	in, slow, plain, owed := withSlowOrg(t)
 	// While the test holds the org's slot, its filter cannot finish.
-	slot, err := in.filters.slowSlots.Acquire(t.Context(), slow.OrgID, 1)
+	slot, err := in.DB.Limits.SlowFilters.Acquire(t.Context(), slow.OrgID, 1)
 	expect.NoError(t, err)
 
 	_, err = in.Publish(t.Context(), Request{Events: []hook.Event{slow}, NoWait: true})
 	expect.Equal(t, errors.Is(err, ErrStillFiltering), true)
-	patience := new(TimeBudget)
-	receipts, err := in.Publish(t.Context(), Request{Events: []hook.Event{slow, plain, slow}, TimeBudget: patience})
+	budget := new(TimeBudget)
+	receipts, err := in.Publish(t.Context(), Request{Events: []hook.Event{slow, plain, slow}, TimeBudget: budget})
 	expect.NoError(t, err)
 	expect.Equal(t, []bool{receipts[0].ID != "", receipts[1].ID != "", receipts[2].ID != ""}, []bool{false, true, false})
-	expect.Equal(t, patience.IsStillFiltering(slow.OrgID), true)
+	expect.Equal(t, budget.IsStillFiltering(slow.OrgID), true)
 	expect.Equal(t, *owed, 1)
 
 	slot.Release()
@@ -89,7 +89,7 @@ func TestALoopThatServesManyOrgsLeavesASlowFilterRunningAndComesBack(t *testing.
 	}
 	publish(slow)
 	expect.Equal(t, *owed, 2)
-	// Another event must not be given that event's verdict.
+	// Another event must not be given that event's result.
 	slow.Data = bytes.Replace(slow.Data, []byte("0]"), []byte("1]"), 1)
 	publish(slow)
 	expect.Equal(t, *owed, 2)
@@ -99,17 +99,17 @@ func TestSlowFiltersThatHaveBeenChangedAreNotRunToTheirEnd(t *testing.T) {
 	in, slow, _, owed := withSlowOrg(t)
 	_, err := in.Publish(t.Context(), Request{Events: []hook.Event{slow}})
 	expect.NoError(t, err)
-	expect.NoError(t, in.Store.Update(t.Context(), slow.OrgID, func(tx *store.Tx) error {
-		webhook, err := tx.Webhook(slow.OrgID, "whk_1")
+	expect.NoError(t, in.DB.Update(t.Context(), slow.OrgID, func(tx *store.Tx) error {
+		webhook, err := tx.For(slow.OrgID).Webhooks().Get("whk_1")
 		if err != nil {
 			return err
 		}
 		webhook.Filter = ""
-		return tx.SaveWebhook(webhook)
+		return tx.For(slow.OrgID).Webhooks().Save(webhook)
 	}))
 
 	// While the test holds the org's slot, the old filter could never finish.
-	slot, err := in.filters.slowSlots.Acquire(t.Context(), slow.OrgID, 1)
+	slot, err := in.DB.Limits.SlowFilters.Acquire(t.Context(), slow.OrgID, 1)
 	expect.NoError(t, err)
 	defer slot.Release()
 	_, err = in.Publish(t.Context(), Request{Events: []hook.Event{slow}})

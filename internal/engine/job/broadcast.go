@@ -1,64 +1,120 @@
 package job
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/db"
+	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/engine/ingest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// longestRest bounds the rest after a step. A step that took longer mostly waited, for filters or for its turn at the writer.
-const longestRest = 50 * time.Millisecond
+const (
+	// orgsPerStep is how many orgs one step of a broadcast publishes to, unless the event is large.
+	orgsPerStep = 50
+	// longestRest bounds the rest after a step. A step that took longer mostly waited, for filters or for its turn at the writer.
+	longestRest = 50 * time.Millisecond
+)
 
-// broadcast publishes a job's event to the next few orgs, and then moves the job past them.
-// The event has one id in all, so where a crash between the two has it published again, nothing comes of that.
-func (w *Worker) broadcast(ctx context.Context, job *hook.Job) error {
-	began := time.Now()
-	events, err := store.Read(ctx, w.store, func(tx *store.Tx) ([]hook.Event, error) { return tx.NextOfBroadcast(job) })
+// StartBroadcast stores a job that publishes an event to each org that exists now.
+func StartBroadcast(tx *store.Tx, job *hook.Job, event *hook.Event) error {
+	orgCount, err := tx.Orgs().Count()
 	if err != nil {
 		return err
 	}
-	if len(events) == 0 {
-		return w.finish(ctx, job)
-	}
-	done, err := w.publish(ctx, events)
-	if errors.Is(err, ingest.ErrStillFiltering) { // other jobs have their turn, and then this step is taken again
-		time.Sleep(longestRest)
-		return nil
-	}
-	if err != nil {
+	job.Matched = orgCount
+	job.Counted = true
+	if err := Start(tx, job); err != nil {
 		return err
 	}
-	err = w.store.Update(ctx, store.NoOrg, func(tx *store.Tx) error {
-		current, err := tx.LockJob(job.OrgID, job.ID)
-		if err != nil || current.Position != job.Position { // one that has just been stopped must still count these
-			return cmp.Or(err, errOvertaken)
-		}
-		current.Advance(hook.JobPosition{OrgID: events[len(events)-1].OrgID}, done, len(events)-done)
-		return tx.SaveJob(current)
-	})
-	if err == nil {
-		w.metrics.JobDid(job.Action, int64(done))
-	}
-	time.Sleep(min(time.Since(began), longestRest))
-	return err
+	return tx.All().Jobs().SaveBroadcast(job.ID, event)
 }
 
-// publish passes over an org that has been deleted, or has another event under the id, and counts the others.
-func (w *Worker) publish(ctx context.Context, events []hook.Event) (done int, _ error) {
-	switch _, err := w.ingester.Publish(ctx, ingest.Request{Events: events, NoWait: true}); {
-	case err == nil:
+// advanceBroadcast publishes a job's event to the next few orgs, and then moves the job past them.
+// The event has the same id in every org. So if a crash between the two has it published again, that is a repeat.
+func (r *Runner) advanceBroadcast(ctx context.Context, job *hook.Job) error {
+	began := time.Now()
+	events, err := engine.Read(ctx, r.DB, func(tx *store.Tx) ([]hook.Event, error) { return nextCopies(tx, job) })
+	if err != nil {
+		return fmt.Errorf("read broadcast %d: %w", job.ID, err)
+	}
+	if len(events) == 0 {
+		return r.markFinished(ctx, job)
+	}
+
+	done, err := r.publishCopies(ctx, events)
+	if errors.Is(err, ingest.ErrStillFiltering) {
+		db.Sleep(ctx, longestRest)
+		return nil // Other jobs have their turn, and then this step is taken again.
+	}
+	if err != nil {
+		return err
+	}
+
+	// This is not commitStep, because a job that has just been stopped must still count these orgs.
+	err = r.DB.UpdateInstallation(ctx, func(tx *store.Tx) error {
+		current, err := tx.All().Jobs().Lock(job.ID)
+		if err != nil {
+			return err
+		}
+		if current.Position != job.Position {
+			return errOvertaken
+		}
+		current.Advance(hook.JobPosition{OrgID: events[len(events)-1].OrgID}, done, len(events)-done)
+		return tx.All().Jobs().Save(current)
+	})
+	if err != nil {
+		return err
+	}
+	r.Metrics.JobDid(job.Action, int64(done))
+	db.Sleep(ctx, min(time.Since(began), longestRest))
+	return nil
+}
+
+// nextCopies returns a broadcast's event for each of the next few orgs, and none past the last.
+func nextCopies(tx *store.Tx, job *hook.Job) ([]hook.Event, error) {
+	event, err := tx.All().Jobs().Broadcast(job.ID)
+	if err != nil || event == nil {
+		return nil, err
+	}
+	count := max(1, min(orgsPerStep, hook.MaxDataBytes/event.Size()))
+	orgIDs, err := tx.Orgs().IDsAfter(job.Position.OrgID, job.CreatedAt, count)
+	if err != nil {
+		return nil, err
+	}
+	copies := make([]hook.Event, len(orgIDs))
+	for i, orgID := range orgIDs {
+		copies[i] = *event
+		copies[i].OrgID = orgID
+	}
+	return copies, nil
+}
+
+// publishCopies returns how many it published. It passes over an org that has been deleted, or that has another event under the id.
+func (r *Runner) publishCopies(ctx context.Context, events []hook.Event) (int, error) {
+	_, err := r.Ingester.Publish(ctx, ingest.Request{Events: events, NoWait: true})
+	if err == nil {
 		return len(events), nil
-	case hook.CodeOf(err) != hook.CodeNotFound && hook.CodeOf(err) != hook.CodeEventConflict:
+	}
+	if code := hook.CodeOf(err); code != hook.CodeNotFound && code != hook.CodeEventConflict {
 		return 0, err
-	case len(events) == 1:
+	}
+	if len(events) == 1 {
 		return 0, nil
 	}
-	some, someErr := w.publish(ctx, events[:len(events)/2])
-	others, err := w.publish(ctx, events[len(events)/2:])
-	return some + others, cmp.Or(someErr, err)
+
+	// A publication is all or none, so it is halved until that org stands alone.
+	first, err := r.publishCopies(ctx, events[:len(events)/2])
+	if err != nil {
+		return 0, err
+	}
+	second, err := r.publishCopies(ctx, events[len(events)/2:])
+	if err != nil {
+		return 0, err
+	}
+	return first + second, nil
 }

@@ -1,47 +1,269 @@
 package job
 
 import (
+	"cmp"
 	"context"
-	"time"
+	"fmt"
+	"math"
+	"slices"
 
+	"github.com/arauto-webhooks/arauto/internal/engine"
+	"github.com/arauto-webhooks/arauto/internal/format/intake"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// eraseMessages takes an erase job through one page of the postponed and rejected messages.
+// An erasure also covers the messages that are kept from queues, which would otherwise become events after it.
+//
+// A rejected message is deleted. A postponed one is replaced by an erased event with its id. So if another node has
+// already read the message, or the broker delivers it again, its publish is a repeat and stores nothing.
+//
+// An erase job covers the messages before the events. Until it has, its orgs' messages stay where they are: see
+// [store.Jobs.ErasingMessages]. Otherwise a message could become an event too late for the job to cover it.
+
+// A page of messages ends at whichever of these limits comes first.
+const (
+	messagesInPage   = 200
+	messagePageBytes = 4 << 20
+)
+
+// ownership says whether a message is one that an erasure is about.
+type ownership int
+
+const (
+	notMatched ownership = iota
+	matched
+	// matchedIfOurs is for a rejected message whose org's name is ambiguous. Deleting it would guess that it is
+	// not the other org's. So it is only marked, which keeps it from this org, and is deleted once both have asked.
+	matchedIfOurs
+)
+
+// messagePage is what an erase job matches in one page of kept messages.
+type messagePage struct {
+	// byLock has the messages by the scope whose lock their erasure needs.
+	byLock  map[hook.OrgScope][]store.MessageRef
+	matched int
+	// lastID is the id of the page's last message, or 0 if no message was left.
+	lastID int64
+}
+
+// advanceThroughMessages takes an erase job through one page of the kept messages.
 // A step may be repeated after a crash, which is harmless: the messages that it erased are gone.
-func (w *Worker) eraseMessages(ctx context.Context, job *hook.Job) error {
-	plan, err := store.Read(ctx, w.store, func(tx *store.Tx) (*store.MessagePlan, error) {
-		return tx.PlanMessages(job, job.Position.MessageID)
+func (r *Runner) advanceThroughMessages(ctx context.Context, job *hook.Job) error {
+	page, err := engine.Read(ctx, r.DB, func(tx *store.Tx) (*messagePage, error) {
+		return readMessagePage(tx, job, job.Position.MessageID)
 	})
 	if err != nil {
-		return err
+		return fmt.Errorf("examine kept messages: %w", err)
 	}
-	for _, step := range plan.Steps {
-		began := time.Now()
-		doneBefore := job.Done
-		err := w.change(ctx, step.OrgID, job, func(tx *store.Tx, current *hook.Job) error {
-			done, err := tx.TakeMessageStep(current, &step, w.ingester.APIVersion)
-			if err != nil {
-				return err
-			}
-			current.Advance(current.Position, done, 0)
-			return tx.SaveJob(current)
+	for lock, refs := range page.byLock {
+		err := r.commitStepAndRest(ctx, lock, job, func(tx *store.Tx, current *hook.Job) error {
+			return r.eraseMessages(tx, current, lock, refs)
 		})
 		// If the org has been deleted, its messages go with it.
 		if err != nil && hook.CodeOf(err) != hook.CodeNotFound {
 			return err
 		}
-		w.metrics.JobDid(job.Action, job.Done-doneBefore)
-		time.Sleep(time.Since(began)) // so that live traffic has the writer for at least half of the time
 	}
 
-	next := hook.JobPosition{MessageID: plan.LastID}
-	if plan.LastID == 0 {
-		next = hook.JobPosition{OrgID: 1} // the start of the events
+	next := hook.JobPosition{MessageID: page.lastID}
+	if page.lastID == 0 {
+		next = hook.JobPosition{OrgID: 1} // This is the start of the events.
 	}
-	return w.change(ctx, job.OrgID, job, func(tx *store.Tx, current *hook.Job) error {
+	return r.commitStep(ctx, job.Orgs(), job, func(_ *store.Tx, current *hook.Job) error {
 		current.Advance(next, 0, 0)
-		return tx.SaveJob(current)
+		return nil
 	})
+}
+
+// readMessagePage examines the next page of the messages that were kept before a job began. It takes no lock.
+func readMessagePage(tx *store.Tx, job *hook.Job, afterID int64) (*messagePage, error) {
+	page := &messagePage{byLock: map[hook.OrgScope][]store.MessageRef{}}
+	if job.Filter.WebhookID != "" || job.Filter.Status != "" {
+		return page, nil // These select by delivery, and a message has none.
+	}
+	messages := tx.In(job.Orgs()).Messages()
+	beforeID := cmp.Or(job.ID, math.MaxInt64) // A job that is being counted has no id yet.
+	refs, err := messages.Between(afterID, beforeID, messagesInPage)
+	if err != nil {
+		return nil, err
+	}
+
+	bytesRead := 0
+	for _, ref := range refs {
+		if bytesRead >= messagePageBytes {
+			break
+		}
+		bytesRead += ref.Size
+		page.lastID = ref.ID
+
+		kept, found, err := matchMessage(tx, ref, job.Orgs(), &job.Filter.EventFilter)
+		if err != nil {
+			return nil, err
+		}
+		if found == notMatched {
+			continue
+		}
+		lock := job.Orgs()
+		if kept.OrgID != 0 {
+			lock = hook.OneOrg(kept.OrgID)
+		}
+		page.byLock[lock] = append(page.byLock[lock], ref)
+		page.matched++
+	}
+	return page, nil
+}
+
+// matchMessage reads a message, and says whether a filter selects an event that it would become in some orgs.
+// The time at which the message was kept stands for the event's time of acceptance.
+func matchMessage(
+	tx *store.Tx, ref store.MessageRef, orgs hook.OrgScope, filter *hook.EventFilter,
+) (*store.KeptMessage, ownership, error) {
+	kept, err := tx.In(orgs).Messages().Get(ref)
+	if err != nil || kept == nil {
+		return nil, notMatched, err
+	}
+
+	best := notMatched
+	for _, part := range intake.Read(kept.Message) {
+		event := hook.Event{ID: part.EventID(), Type: part.Event.Type, AcceptedAt: kept.KeptAt}
+		event.Channels = part.Event.Channels
+		if part.Event.Object != nil {
+			event.Object = *part.Event.Object
+		}
+		if !filter.Selects(&event) {
+			continue
+		}
+		if orgs.IsAll() || kept.OrgID == orgs.OrgID() {
+			return kept, matched, nil
+		}
+
+		found, err := ownershipByName(tx, *part.Event.Org, orgs.OrgID(), kept.ErasedForOrgID)
+		if err != nil {
+			return nil, notMatched, err
+		}
+		if found == matched {
+			return kept, matched, nil
+		}
+		best = max(best, found)
+	}
+	return kept, best, nil
+}
+
+// ownershipByName says whether a name means an org. erasedFor is another org that has asked for the same erasure, or 0.
+func ownershipByName(tx *store.Tx, name hook.OrgName, orgID, erasedFor int64) (ownership, error) {
+	if name.Check("") != nil {
+		return notMatched, nil //nolint:nilerr // An unreadable name means no org.
+	}
+	candidates, err := tx.Orgs().Candidates(name)
+	if err != nil {
+		return notMatched, err
+	}
+	isOurs := func(org *hook.Org) bool { return org.ID == orgID }
+	isAnothers := func(org *hook.Org) bool { return org.ID != orgID && org.ID != erasedFor }
+	switch {
+	case !slices.ContainsFunc(candidates, isOurs):
+		return notMatched, nil
+	case slices.ContainsFunc(candidates, isAnothers):
+		return matchedIfOurs, nil
+	default:
+		return matched, nil
+	}
+}
+
+// eraseMessages is one step of a job. A message that can only be marked counts as skipped.
+func (r *Runner) eraseMessages(tx *store.Tx, job *hook.Job, lock hook.OrgScope, refs []store.MessageRef) error {
+	for _, ref := range refs {
+		kept, found, err := matchMessage(tx, ref, job.Orgs(), &job.Filter.EventFilter)
+		if err != nil {
+			return err
+		}
+		switch found {
+		case matchedIfOurs:
+			if err := tx.In(lock).Messages().MarkErasedForOrg(ref); err != nil {
+				return err
+			}
+			job.Advance(job.Position, 0, 1)
+		case matched:
+			if err := eraseLateEvents(tx.In(lock).Events(), job, kept); err != nil {
+				return err
+			}
+			if err := eraseMessage(tx.In(lock), kept, r.Ingester.APIVersion); err != nil {
+				return err
+			}
+			job.Advance(job.Position, 1, 0)
+		}
+	}
+	return nil
+}
+
+// eraseLateEvents erases what a message became, if its publish was under way when the job began.
+func eraseLateEvents(events store.Events, job *hook.Job, kept *store.KeptMessage) error {
+	filter := job.Filter.EventFilter
+	filter.Period = hook.Period{} // The message's own time has matched.
+	for _, part := range intake.Read(kept.Message) {
+		event, err := events.Head(part.EventID())
+		if hook.CodeOf(err) == hook.CodeNotFound {
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		if event.Ref < job.ID || !filter.Selects(event) {
+			continue
+		}
+		if _, err := events.Erase(event.Ref); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// eraseMessagesOf erases the kept messages that would become one of an org's events, and reports whether there were any.
+func eraseMessagesOf(tx *store.Tx, orgID int64, eventID, apiVersion string) (bool, error) {
+	org := tx.For(orgID)
+	refs, err := org.Messages().WithEventID(eventID)
+	if err != nil {
+		return false, err
+	}
+	hadMessages := false
+	for _, ref := range refs {
+		kept, found, err := matchMessage(tx, ref, hook.OneOrg(orgID), &hook.EventFilter{ID: eventID})
+		if err != nil {
+			return false, err
+		}
+		switch found {
+		case matchedIfOurs:
+			err = org.Messages().MarkErasedForOrg(ref)
+		case matched:
+			err = eraseMessage(org, kept, apiVersion)
+		default:
+			continue
+		}
+		if err != nil {
+			return false, err
+		}
+		hadMessages = true
+	}
+	return hadMessages, nil
+}
+
+// eraseMessage deletes a message. A postponed message always has an org, which is then the scope.
+func eraseMessage(scope store.Scope, kept *store.KeptMessage, apiVersion string) error {
+	if err := scope.Messages().Erase(kept.MessageRef); err != nil {
+		return fmt.Errorf("delete message %d: %w", kept.ID, err)
+	}
+	if !kept.IsPostponed {
+		return nil
+	}
+	for _, part := range intake.Read(kept.Message) {
+		event, invalid := part.Event.Normalized()
+		if part.Err != nil || invalid != nil {
+			continue // It can never be published.
+		}
+		if err := scope.Events().InsertErased(event, apiVersion); err != nil {
+			return fmt.Errorf("store message %d as an erased event: %w", kept.ID, err)
+		}
+	}
+	return nil
 }

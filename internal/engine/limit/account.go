@@ -11,9 +11,9 @@ const Unauthenticated int64 = -1
 type Account struct {
 	// OrgID is 0 for the operator outside any org, and for Arauto's own upkeep.
 	OrgID int64
-	// IsRequest tells an HTTP request's work from Arauto's own, such as sending, which never waits behind it.
+	// IsRequest tells an HTTP request's work from Arauto's own, such as sending, which never waits behind a request.
 	IsRequest bool
-	// kept is what a request holds until its answer has been sent.
+	// kept is what a request holds until its response has been sent.
 	kept []Grant
 }
 
@@ -24,7 +24,7 @@ func With(ctx context.Context, account *Account) context.Context {
 	return context.WithValue(ctx, accountKey{}, account)
 }
 
-// AccountOf returns the account of Arauto's own upkeep where ctx has none.
+// AccountOf returns the account in a context. A context without one is Arauto's own upkeep.
 func AccountOf(ctx context.Context) *Account {
 	if account, ok := ctx.Value(accountKey{}).(*Account); ok {
 		return account
@@ -32,11 +32,15 @@ func AccountOf(ctx context.Context) *Account {
 	return new(Account)
 }
 
+// IsUpkeep reports whether the work is for no request and for no particular org.
+func (a *Account) IsUpkeep() bool { return !a.IsRequest && a.OrgID == 0 }
+
 // Keep holds a grant until [Account.Close].
 func (a *Account) Keep(grant Grant) { a.kept = append(a.kept, grant) }
 
-// Kept is how much of a pool the account holds.
-func (a *Account) Kept(pool *Pool) (weight int64) {
+// Kept returns how much of a pool the account holds.
+func (a *Account) Kept(pool *Pool) int64 {
+	var weight int64
 	for _, grant := range a.kept {
 		if grant.pool == pool {
 			weight += grant.weight
@@ -54,24 +58,9 @@ func (a *Account) ReleasePool(pool *Pool) {
 	}
 }
 
-// Close releases what was kept.
+// Close releases all that was kept.
 func (a *Account) Close() {
 	for i := range a.kept {
 		a.kept[i].Release()
 	}
-}
-
-// Run does work while holding one of a pool's things, for the org in ctx.
-func (p *Pool) Run(ctx context.Context, work func()) error {
-	return p.RunFor(ctx, AccountOf(ctx).OrgID, work)
-}
-
-// RunFor is [Pool.Run] for a given org.
-func (p *Pool) RunFor(ctx context.Context, orgID int64, work func()) error {
-	grant, err := p.Acquire(ctx, orgID, 1)
-	if err == nil {
-		defer grant.Release()
-		work()
-	}
-	return err
 }

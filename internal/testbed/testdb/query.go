@@ -12,7 +12,7 @@ import (
 )
 
 // Query runs a statement beside whatever server has the database, and returns its one column.
-func (d Database) Query(t *testing.T, statement string) (values []string) {
+func (d Database) Query(t testing.TB, statement string) (values []string) {
 	t.Helper()
 	driver, source := "pgx", d.URL
 	if d.URL == "" {
@@ -33,13 +33,13 @@ func (d Database) Query(t *testing.T, statement string) (values []string) {
 }
 
 // Exec is Query for a statement that returns nothing.
-func (d Database) Exec(t *testing.T, statement string) {
+func (d Database) Exec(t testing.TB, statement string) {
 	t.Helper()
 	d.Query(t, statement)
 }
 
 // TablesWith names the tables and views that have a column.
-func (d Database) TablesWith(t *testing.T, column string) []string {
+func (d Database) TablesWith(t testing.TB, column string) []string {
 	t.Helper()
 	if d.URL == "" {
 		return d.Query(t, "SELECT listed.name FROM sqlite_schema listed, pragma_table_info(listed.name) field WHERE field.name = '"+column+"' ORDER BY 1")

@@ -1,0 +1,67 @@
+// Package commit stores publishes and the outcomes of attempts, and raises the alerts that follow from them.
+//
+// Whatever is waiting is written in one transaction, called a group, which shares one fsync among its members.
+// There is no timer: the time that one commit takes is what gathers the next group.
+//
+// [Committer.Publish] and [Committer.Record] join a group. [group.write] lists what a group does.
+package commit
+
+import (
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/engine"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// postgresWriters are two for ordinary orgs and two for isolated ones. A writer spends most of
+// a commit waiting on round trips, which a second can use. More writers would only shrink the groups.
+const postgresWriters = 4
+
+// Committer hands each publish and each outcome to a writer.
+type Committer struct {
+	db *engine.DB
+	// ordinary has one writer on SQLite. isolated is empty there.
+	ordinary, isolated []*writer
+	commitTime         atomic.Int64
+}
+
+// Start starts the writers. The caller must call [Committer.Stop] before it closes the store.
+func Start(database *engine.DB) *Committer {
+	c := &Committer{db: database}
+	if !database.IsShared() {
+		c.ordinary = append(c.ordinary, startWriter(c, false))
+		return c
+	}
+	for range postgresWriters / 2 {
+		c.ordinary = append(c.ordinary, startWriter(c, false))
+		c.isolated = append(c.isolated, startWriter(c, true))
+	}
+	return c
+}
+
+// Stop commits what is waiting. Later calls get a transient error.
+func (c *Committer) Stop() {
+	for _, writer := range slices.Concat(c.ordinary, c.isolated) {
+		writer.stop()
+	}
+}
+
+// CommitTime is about how long the quicker of the last groups took. That is what the disk costs, whatever a group's size.
+func (c *Committer) CommitTime() time.Duration { return time.Duration(c.commitTime.Load()) }
+
+// noteCommitTime lets the estimate fall at once, and rise only slowly.
+func (c *Committer) noteCommitTime(took time.Duration) {
+	last := c.CommitTime()
+	c.commitTime.Store(int64(min(took, last+last/16+20*time.Microsecond)))
+}
+
+// writerFor keeps an org to one writer, so that writers seldom wait for each other's locks.
+func (c *Committer) writerFor(orgID int64) *writer {
+	writers := c.ordinary
+	if c.db.Limits.Isolation.Has(orgID) {
+		writers = c.isolated
+	}
+	return writers[store.PartitionOf(orgID)%len(writers)]
+}

@@ -1,0 +1,157 @@
+package commit
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/arauto-webhooks/arauto/internal/expr"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// wideFanOut is how many more deliveries than events a publication must make for its org to be isolated.
+const wideFanOut = 50
+
+// ErrStaleMatches says that an org's webhooks have changed since the publisher ran their filters.
+// Filters never run in a group, for which other orgs wait. So the publisher must run them again.
+var ErrStaleMatches = errors.New("a filter has not seen the event")
+
+// Check is what the publisher found out about an event before it joined a group.
+type Check struct {
+	// SchemaErr rejects the event, unless it is a repeat of one that was accepted before its schema changed.
+	SchemaErr error
+	Matches   Matches
+}
+
+// Matches has a match for each subscription that needs one, by its MatchKey.
+type Matches map[string]Match
+
+// Match is what a subscription's filter, or its long list of patterns, makes of an event.
+type Match struct {
+	// IsOtherType says that the long patterns do not match the event's type. The filter has then not run.
+	IsOtherType bool
+	expr.FilterResult
+}
+
+// route says where a new event goes.
+type route struct {
+	// owed get a delivery.
+	owed []*Subscription
+	// skipped are subscribed to the event, and get no delivery.
+	skipped []store.SkippedWebhook
+	// failures are those of the skipped webhooks that are enabled and whose filter failed. They raise an alert.
+	failures []filterFailure
+}
+
+type filterFailure struct {
+	*Subscription
+	cause string
+}
+
+// routeAll checks a publication, and returns a route for each event. An event that is a repeat gets an empty route.
+func (g *group) routeAll(p *publish) ([]route, error) {
+	routes := make([]route, len(p.events))
+	deliveryCount := 0
+	inPublication := map[store.EventKey]*store.StoredEvent{}
+	for i := range p.events {
+		event := &p.events[i]
+		if !g.counters[event.OrgID].IsLive() {
+			return nil, p.errorAt(i, hook.NotFound("org"))
+		}
+		if earlier := cmp.Or(g.earlierEvents[event.Key()], inPublication[event.Key()]); earlier != nil {
+			if err := p.checkRepeats(event, earlier); err != nil {
+				return nil, p.errorAt(i, err)
+			}
+			continue
+		}
+		if p.hasOwnID(i) {
+			inPublication[event.Key()] = event
+		}
+
+		var check Check
+		if p.Checks != nil {
+			check = p.Checks[i]
+		}
+		found, err := g.route(&event.Event, check)
+		if err != nil {
+			return nil, p.errorAt(i, err)
+		}
+		routes[i] = found
+		deliveryCount += len(found.owed)
+	}
+
+	if deliveryCount >= len(p.events)+wideFanOut && p.isForOneOrg() {
+		g.isolation.Isolate(p.events[0].OrgID)
+	}
+	if deliveryCount > hook.MaxBatchDeliveries {
+		const message = "would make %d deliveries; the limit for one batch is %d"
+		return nil, hook.Errorf(hook.CodeLimitExceeded, message, deliveryCount, hook.MaxBatchDeliveries).WithField("events")
+	}
+	return routes, nil
+}
+
+// checkRepeats returns an error unless an event is the same as the earlier one that has its id.
+func (p *publish) checkRepeats(event, earlier *store.StoredEvent) error {
+	stored, err := earlier.WithData()
+	if err != nil {
+		return err
+	}
+	if event.Repeats(stored) {
+		return nil
+	}
+	if event.UID == "" {
+		return hook.Errorf(hook.CodeEventConflict, "a different event has this id").WithField("id")
+	}
+	// A uid may never be used twice. But the earlier event may be this publication's own first try.
+	if p.mayBeStored && bytes.Equal(event.Data, stored.Data) {
+		return nil
+	}
+	return hook.Errorf(hook.CodeEventConflict, "an event has this uid already").WithField("uid")
+}
+
+func (p *publish) isForOneOrg() bool {
+	return !slices.ContainsFunc(p.Events, func(event hook.Event) bool { return event.OrgID != p.Events[0].OrgID })
+}
+
+// route decides which of an org's webhooks are owed a new event.
+func (g *group) route(event *hook.Event, check Check) (route, error) {
+	if check.SchemaErr != nil {
+		return route{}, check.SchemaErr
+	}
+	var r route
+	for _, subscription := range g.subscriptions[event.OrgID].To(event.Type) {
+		match, isKnown := check.Matches[subscription.MatchKey]
+		if subscription.MatchKey == "" {
+			match.Matches = true
+		} else if !isKnown {
+			return route{}, ErrStaleMatches
+		}
+		if match.IsOtherType || !event.Reaches(subscription.WebhookID, subscription.Channels) {
+			continue
+		}
+		r.add(subscription, match, g.queues[subscription.WebhookRef].Status == hook.Disabled)
+	}
+	return r, nil
+}
+
+// add gives the filter's reason first, so that "disabled" marks only the events that the webhook would have been sent.
+func (r *route) add(subscription *Subscription, match Match, isDisabled bool) {
+	skip := func(reason hook.SkipReason, note string) {
+		r.skipped = append(r.skipped, store.SkippedWebhook{Ref: subscription.WebhookRef, Reason: reason, Note: note})
+	}
+	switch {
+	case match.Matches && !isDisabled:
+		r.owed = append(r.owed, subscription)
+	case match.Matches:
+		skip(hook.WasDisabled, "")
+	case match.Cause == "":
+		skip(hook.Filtered, match.MissingField)
+	default:
+		skip(hook.FilterFailed, match.Cause)
+		if !isDisabled {
+			r.failures = append(r.failures, filterFailure{subscription, match.Cause})
+		}
+	}
+}

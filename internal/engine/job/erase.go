@@ -1,0 +1,63 @@
+package job
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/arauto-webhooks/arauto/internal/engine"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// EraseEvent erases one event, and the kept messages that would become it. Either may be missing.
+// It takes the event's id or its uid, and returns its id. [ClearResponses] should come first.
+func EraseEvent(tx *store.Tx, orgID int64, name, apiVersion string) (string, error) {
+	events := tx.For(orgID).Events()
+	id, err := events.IDOf(name)
+	if err != nil {
+		return "", err
+	}
+	event, err := events.Head(id)
+	isStored := hook.CodeOf(err) != hook.CodeNotFound
+	if isStored && err != nil {
+		return "", err
+	}
+	if isStored {
+		if _, err := events.Erase(event.Ref); err != nil {
+			return "", err
+		}
+	} else {
+		id = name // A message has no uid, so the name can only be its id.
+	}
+
+	hadMessages, err := eraseMessagesOf(tx, orgID, id, apiVersion)
+	if err != nil {
+		return "", fmt.Errorf("erase kept messages: %w", err)
+	}
+	if !isStored && !hadMessages {
+		return "", hook.NotFound("event")
+	}
+	return id, nil
+}
+
+// ClearResponses removes the responses to an event in short transactions, if they are too many for one.
+// It comes before the event is erased or deleted. So a crash in between leaves nothing that looks done and is not.
+func ClearResponses(ctx context.Context, database *engine.DB, orgID, eventRef int64) error {
+	echoes, err := engine.Read(ctx, database, func(tx *store.Tx) ([]store.Echo, error) {
+		return tx.For(orgID).Attempts().Echoes(eventRef)
+	})
+	if err != nil {
+		return fmt.Errorf("find the responses to event %d: %w", eventRef, err)
+	}
+	if len(echoes) <= store.BatchRows {
+		return nil
+	}
+	for batch := range slices.Chunk(echoes, store.BatchRows) {
+		err := database.Update(ctx, orgID, func(tx *store.Tx) error { return tx.For(orgID).Attempts().ClearEchoes(batch) })
+		if err != nil {
+			return fmt.Errorf("clear the responses to event %d: %w", eventRef, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,186 @@
+package job
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// A cancel, a replay or an erasure walks through the events that it covers, org by org and in order of acceptance.
+// It reads one window of events without a lock, and splits what it matches there into steps.
+const (
+	windowSize = 1000
+	// maxTargets bounds what is read for one window. An event has a hundred targets at most.
+	maxTargets = 2 * windowSize
+	// missWeight is the weight of a target that a replay gives a new delivery.
+	missWeight = 3
+)
+
+// endOfOrg is the position past all of an org's events.
+var endOfOrg = time.UnixMicro(1 << 60).UTC()
+
+// window is some consecutive events of one org that a job's filter selects.
+type window struct {
+	entries []store.FeedEntry
+	// end is where the job stands after the window.
+	end hook.JobPosition
+}
+
+// step is as much of a window as one short transaction does.
+type step struct {
+	targets []store.JobTarget
+	// markedRefs are the events that the step marks as cancelled, or no longer cancelled, for the webhooks that have no delivery.
+	markedRefs []int64
+	// end is where the job stands after the step.
+	end hook.JobPosition
+}
+
+func (s *step) isEmpty() bool { return len(s.targets) == 0 && len(s.markedRefs) == 0 }
+
+// readWindow returns the window after a position, or nil past the last org.
+func readWindow(tx *store.Tx, job *hook.Job, from hook.JobPosition) (*window, error) {
+	if from.Through.Equal(endOfOrg) {
+		from = hook.JobPosition{OrgID: from.OrgID + 1}
+	}
+	firstOrgID := max(1, from.OrgID)
+	lastOrgID := int64(math.MaxInt64)
+	if !job.Orgs().IsAll() {
+		firstOrgID = max(firstOrgID, job.OrgID)
+		lastOrgID = job.OrgID
+	}
+	orgID, err := tx.Orgs().FirstWithEvents(firstOrgID, lastOrgID, job.Filter.Period)
+	if err != nil || orgID == 0 {
+		return nil, err
+	}
+
+	walk, err := tx.For(orgID).Events().Walk(job.Filter.EventFilter, false)
+	if err != nil {
+		return nil, err
+	}
+	if orgID == from.OrgID {
+		walk.StartAfter(from.Through)
+	}
+	entries, hasMore, err := walk.Next(windowSize)
+	if err != nil {
+		return nil, err
+	}
+
+	// A job covers only the events that came before it. A job that is being counted has no id yet.
+	if job.ID != 0 {
+		entries = slices.DeleteFunc(entries, func(entry store.FeedEntry) bool { return entry.Ref > job.ID })
+		hasMore = hasMore && walk.LastRef() < job.ID
+	}
+	end := hook.JobPosition{OrgID: orgID, Through: endOfOrg}
+	if hasMore {
+		end.Through = walk.Position().At.UTC()
+	}
+	return &window{entries: entries, end: end}, nil
+}
+
+// planWindow splits a window into one step or more. It takes no lock, so each step checks its targets again.
+func planWindow(tx *store.Tx, job *hook.Job, w *window) ([]step, error) {
+	if len(w.entries) == 0 {
+		return []step{{end: w.end}}, nil
+	}
+	org := tx.For(w.end.OrgID)
+	refs := store.RefsOf(w.entries)
+	targets, err := org.Jobs().Targets(job, refs, maxTargets+1)
+	if err != nil {
+		return nil, err
+	}
+	misses, err := missTargets(org, job, refs)
+	if err != nil {
+		return nil, err
+	}
+	targets = append(targets, misses...)
+	slices.SortStableFunc(targets, func(a, b store.JobTarget) int { return cmp.Compare(a.EventRef, b.EventRef) })
+
+	steps := splitIntoSteps(targets[:min(len(targets), maxTargets+1)], w)
+	if job.CancelsMissedEvents() || job.RestoresMissedEvents() {
+		assignEvents(steps, w.entries)
+	}
+	return steps, nil
+}
+
+// missTargets returns the events that a job cancels or replays for the webhooks that missed them.
+func missTargets(org store.Scope, job *hook.Job, eventRefs []int64) ([]store.JobTarget, error) {
+	if !job.CancelsMissedEvents() && !job.RestoresMissedEvents() {
+		return nil, nil
+	}
+	webhookRef, exists, err := chosenWebhook(org, job)
+	if err != nil || !exists {
+		return nil, err
+	}
+	misses, err := org.Events().Misses(eventRefs)
+	if err != nil {
+		return nil, fmt.Errorf("find missed events: %w", err)
+	}
+
+	var targets []store.JobTarget
+	for _, miss := range misses {
+		isTarget := !miss.IsCancelled
+		if job.RestoresMissedEvents() {
+			// An event on which the filter failed is only unmarked. It is sent once a recover has run the filter again.
+			isTarget = miss.IsCancelled && miss.Reason == hook.WasDisabled
+		}
+		if isTarget && (webhookRef == store.AllWebhooks || webhookRef == miss.WebhookRef) {
+			targets = append(targets, store.JobTarget{EventRef: miss.EventRef, WebhookRef: miss.WebhookRef, Weight: missWeight})
+		}
+	}
+	return targets, nil
+}
+
+// chosenWebhook returns the ref of the webhook in a job's filter, or [store.AllWebhooks] if the filter names none.
+func chosenWebhook(org store.Scope, job *hook.Job) (ref int64, exists bool, err error) {
+	if job.Filter.WebhookID == "" {
+		return store.AllWebhooks, true, nil
+	}
+	ref, err = org.Webhooks().RefOf(job.Filter.WebhookID)
+	return ref, ref != 0, err
+}
+
+// splitIntoSteps divides a window's targets by their weight. It never parts the targets of one event.
+func splitIntoSteps(targets []store.JobTarget, w *window) []step {
+	// If the targets were cut short, the last event may have more. That event is left to the next window.
+	isCut := len(targets) > maxTargets
+	if isCut {
+		lastRef := targets[len(targets)-1].EventRef
+		targets = slices.DeleteFunc(targets, func(target store.JobTarget) bool { return target.EventRef == lastRef })
+	}
+	positions := make(map[int64]time.Time, len(w.entries))
+	for _, entry := range w.entries {
+		positions[entry.Ref] = entry.Position()
+	}
+
+	steps := []step{{}}
+	weight := 0
+	for i, target := range targets {
+		if weight >= store.BatchRows && target.EventRef != targets[i-1].EventRef {
+			steps = append(steps, step{})
+			weight = 0
+		}
+		current := &steps[len(steps)-1]
+		current.targets = append(current.targets, target)
+		current.end = hook.JobPosition{OrgID: w.end.OrgID, Through: positions[target.EventRef]}
+		weight += target.Weight
+	}
+	if !isCut {
+		steps[len(steps)-1].end = w.end
+	}
+	return steps
+}
+
+// assignEvents gives each step the events that it moves past.
+func assignEvents(steps []step, entries []store.FeedEntry) {
+	for i := range steps {
+		for len(entries) > 0 && !entries[0].Position().After(steps[i].end.Through) {
+			steps[i].markedRefs = append(steps[i].markedRefs, entries[0].Ref)
+			entries = entries[1:]
+		}
+	}
+}

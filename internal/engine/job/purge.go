@@ -1,0 +1,37 @@
+package job
+
+import (
+	"context"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// advancePurge deletes one batch of what a deleted webhook or org left behind. Deleting
+// the webhook or the org has started the job. With the last batch the job itself goes.
+func (r *Runner) advancePurge(ctx context.Context, job *hook.Job) error {
+	return r.DB.Sweep(ctx, func(tx *store.Tx) error {
+		// The org may be the one that was deleted, so this must not ask whether it exists.
+		if err := tx.Locks().Orgs([]int64{job.OrgID}); err != nil {
+			return err
+		}
+		// If another node has finished the job, the org's id may have a new owner by now.
+		org := tx.For(job.OrgID)
+		if _, err := org.Jobs().Get(job.ID); err != nil {
+			return err
+		}
+
+		hasMore, err := purgeBatch(org, job)
+		if err != nil || hasMore {
+			return err
+		}
+		return org.Jobs().Delete(job.ID)
+	})
+}
+
+func purgeBatch(org store.Scope, job *hook.Job) (bool, error) {
+	if job.WebhookRef == 0 {
+		return org.PurgeOrg()
+	}
+	return org.PurgeWebhook(job.WebhookRef)
+}

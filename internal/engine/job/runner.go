@@ -1,0 +1,219 @@
+// Package job makes every change that is too large for one transaction.
+//
+//	cancel, replay, erase   walk through events: bulk.go, plan.go, messages.go
+//	broadcast               publishes to every org: broadcast.go
+//	resume, recover         work on one webhook, while their request waits: webhook.go, missed.go
+//	purge                   deletes what a deleted webhook or org left behind: purge.go
+//
+// A job is a row that says how far it has come. Each step commits together with the job's new position, and only if
+// the job still stands where the step was planned from. So a job goes on after a crash, any node may take a step,
+// and no step is taken twice. The jobs of one [hook.JobLine] run one after another.
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/engine"
+	"github.com/arauto-webhooks/arauto/internal/engine/ingest"
+	"github.com/arauto-webhooks/arauto/internal/engine/limit"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+	"github.com/arauto-webhooks/arauto/internal/telemetry"
+)
+
+const (
+	// pollInterval is how soon a node takes up a job whose own node has stopped.
+	pollInterval = 5 * time.Second
+	// maxAdopted is how many orgs' resumes and recovers a node carries on at once, after their requests have gone.
+	maxAdopted = 16
+)
+
+// Options are what a Runner works with.
+type Options struct {
+	DB       *engine.DB
+	Ingester *ingest.Ingester
+	Log      *slog.Logger
+	Metrics  *telemetry.Metrics
+	// Retention is how long events stay in the feed. A recover finds no missed event that is older.
+	Retention time.Duration
+}
+
+// Runner takes the steps of running jobs.
+type Runner struct {
+	Options
+	wake    chan struct{}
+	adopted sync.WaitGroup
+
+	mu sync.Mutex
+	// busyLines has a channel for each line that a goroutine of this node is working on. It is closed when that work ends.
+	busyLines map[hook.JobLine]chan struct{}
+	// adoptedOrgs are the orgs for which such a goroutine runs in the background.
+	adoptedOrgs map[int64]bool
+}
+
+// NewRunner returns a runner that hears of new jobs. It must be called before the store is shared.
+func NewRunner(options Options) *Runner {
+	r := &Runner{
+		Options:     options,
+		wake:        make(chan struct{}, 1),
+		busyLines:   map[hook.JobLine]chan struct{}{},
+		adoptedOrgs: map[int64]bool{},
+	}
+	r.DB.Listen(func(commit *store.Commit) {
+		if commit.JobStarted {
+			r.wakeUp()
+		}
+	})
+	return r
+}
+
+func (r *Runner) wakeUp() {
+	select {
+	case r.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Run works until ctx ends.
+func (r *Runner) Run(ctx context.Context) {
+	defer r.adopted.Wait()
+	for ctx.Err() == nil {
+		hasMoved, err := r.Round(ctx)
+		r.logFailure(ctx, err)
+		if hasMoved {
+			continue
+		}
+		select {
+		case <-r.wake:
+		case <-time.After(pollInterval):
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (r *Runner) logFailure(ctx context.Context, err error) {
+	if err != nil && ctx.Err() == nil {
+		r.Log.Error("cannot go on with a job; will try again", "error", err)
+	}
+}
+
+// Round advances the oldest job of each line in turn, and reports whether any has moved.
+func (r *Runner) Round(ctx context.Context) (bool, error) {
+	jobs, err := engine.Read(ctx, r.DB, func(tx *store.Tx) ([]*hook.Job, error) { return tx.All().Jobs().Next() })
+	if err != nil {
+		return false, fmt.Errorf("list running jobs: %w", err)
+	}
+
+	hasMoved := false
+	var errs []error
+	for _, job := range jobs {
+		if isOnWebhook(job) {
+			r.adopt(ctx, job)
+			continue
+		}
+		if r.tryEnter(job.Line()) != nil {
+			continue // A request is working on it.
+		}
+		err := r.advance(ctx, job)
+		r.leave(job.Line())
+
+		switch {
+		case err == nil:
+			hasMoved = true
+		case errors.Is(err, errOvertaken):
+			// In a cluster, this node leaves the job to the other until the next poll.
+			hasMoved = hasMoved || !r.DB.IsShared()
+		default:
+			errs = append(errs, err)
+		}
+	}
+	return hasMoved, errors.Join(errs...)
+}
+
+// adopt carries on a resume or a recover whose request has gone. That runs
+// on a goroutine of its own, because a recover may wait for slow filters.
+func (r *Runner) adopt(ctx context.Context, job *hook.Job) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.busyLines[job.Line()] != nil || r.adoptedOrgs[job.OrgID] || len(r.adoptedOrgs) >= maxAdopted {
+		return
+	}
+	r.adoptedOrgs[job.OrgID] = true
+	r.adopted.Go(func() {
+		err := r.finish(limit.With(ctx, &limit.Account{OrgID: job.OrgID}), job.Line(), job.ID)
+		r.logFailure(ctx, err)
+
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.adoptedOrgs, job.OrgID)
+		if err == nil {
+			r.wakeUp() // Other jobs may have been waiting for this goroutine.
+		}
+	})
+}
+
+// Finish takes the steps of a line's jobs on the caller's goroutine, until the job with
+// an id and all jobs before it have ended. If it fails or ctx ends, [Runner.Run] carries on.
+func (r *Runner) Finish(ctx context.Context, line hook.JobLine, throughID int64) error {
+	defer r.wakeUp()
+	return r.finish(ctx, line, throughID)
+}
+
+func (r *Runner) finish(ctx context.Context, line hook.JobLine, throughID int64) error {
+	if err := r.enter(ctx, line); err != nil {
+		return err
+	}
+	defer r.leave(line)
+
+	for {
+		jobs, err := engine.Read(ctx, r.DB, func(tx *store.Tx) ([]*hook.Job, error) { return tx.For(line.OrgID).Jobs().Next() })
+		if err != nil {
+			return fmt.Errorf("list running jobs: %w", err)
+		}
+		index := slices.IndexFunc(jobs, func(job *hook.Job) bool { return job.Line() == line && job.ID <= throughID })
+		if index < 0 {
+			return nil
+		}
+		if err := r.advance(ctx, jobs[index]); err != nil && !errors.Is(err, errOvertaken) {
+			return err
+		}
+	}
+}
+
+// tryEnter makes a line the caller's to work on, and returns nil. If the line is busy, it returns the channel to wait on.
+func (r *Runner) tryEnter(line hook.JobLine) <-chan struct{} {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if busy := r.busyLines[line]; busy != nil {
+		return busy
+	}
+	r.busyLines[line] = make(chan struct{})
+	return nil
+}
+
+func (r *Runner) enter(ctx context.Context, line hook.JobLine) error {
+	for {
+		busy := r.tryEnter(line)
+		if busy == nil {
+			return nil
+		}
+		select {
+		case <-busy:
+		case <-ctx.Done():
+			return limit.Overloaded(ctx.Err())
+		}
+	}
+}
+
+func (r *Runner) leave(line hook.JobLine) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	close(r.busyLines[line])
+	delete(r.busyLines, line)
+}

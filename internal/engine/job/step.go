@@ -1,0 +1,125 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/db"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// errOvertaken means that the job was stopped, or that another node has taken the step.
+var errOvertaken = errors.New("the job has moved on")
+
+// Start stores a cancel, a replay or an erasure, which [Runner.Run] then carries out.
+func Start(tx *store.Tx, job *hook.Job) error {
+	jobs := tx.In(job.Orgs()).Jobs()
+	running, _, err := jobs.CountRunning()
+	if err != nil {
+		return err
+	}
+	if running >= hook.MaxRunningJobsPerOrg {
+		const message = "%d jobs are running already, which is the limit; wait for one to end, or stop it"
+		return hook.Errorf(hook.CodeLimitExceeded, message, running)
+	}
+	return jobs.Create(job)
+}
+
+// advance takes a job's next step or few. If a step can never work, it ends the job as failed.
+func (r *Runner) advance(ctx context.Context, job *hook.Job) error {
+	err := r.advanceByAction(ctx, job)
+	code := hook.CodeOf(err)
+	if code == hook.CodeNotFound {
+		return nil // The org has been deleted, which the next step sees.
+	}
+	// A purge never gives up, because the data must go.
+	if code != hook.CodeInternal || errors.Is(err, errOvertaken) || ctx.Err() != nil || job.Action == hook.PurgeJob {
+		return err
+	}
+
+	r.Log.Error("a job has failed", "job", job.ID, "error", err)
+	return r.commitStep(ctx, job.Orgs(), job, func(tx *store.Tx, current *hook.Job) error {
+		current.Error = "the database rejected one of its steps; the server's log says why"
+		current.End(hook.JobFailed, tx.Now())
+		return nil
+	})
+}
+
+func (r *Runner) advanceByAction(ctx context.Context, job *hook.Job) error {
+	switch job.Action {
+	case hook.CancelJob, hook.ReplayJob:
+		return r.advanceThroughEvents(ctx, job)
+	case hook.EraseJob:
+		if job.Position.OrgID == 0 {
+			return r.advanceThroughMessages(ctx, job)
+		}
+		return r.advanceThroughEvents(ctx, job)
+	case hook.BroadcastJob:
+		return r.advanceBroadcast(ctx, job)
+	case hook.ResumeJob, hook.RecoverJob:
+		return r.advanceOnWebhook(ctx, job)
+	case hook.PurgeJob:
+		return r.advancePurge(ctx, job)
+	default:
+		return fmt.Errorf("this release knows no job that does %q", job.Action)
+	}
+}
+
+// commitStep runs a step under the lock of one org, or for all orgs under the installation's, and stores the job with it.
+// It does so only if the stored job still stands where this copy does, and then brings this copy up to date.
+func (r *Runner) commitStep(ctx context.Context, lock hook.OrgScope, job *hook.Job, step func(*store.Tx, *hook.Job) error) error {
+	var current *hook.Job
+	err := r.DB.UpdateScope(ctx, lock, func(tx *store.Tx) error {
+		jobs := tx.In(job.Orgs()).Jobs()
+		var err error
+		current, err = jobs.Lock(job.ID)
+		if err != nil {
+			return err
+		}
+		if current.Status != hook.JobRunning || current.Position != job.Position || len(current.Stages) != len(job.Stages) {
+			return errOvertaken
+		}
+		if err := step(tx, current); err != nil {
+			return err
+		}
+		return jobs.Save(current)
+	})
+	if err != nil {
+		return err
+	}
+	*job = *current
+	return nil
+}
+
+// commitStepAndRest is [Runner.commitStep] for a step that writes much. It then rests
+// for as long as the step took, so that live traffic has the writer for at least half of the time.
+func (r *Runner) commitStepAndRest(ctx context.Context, lock hook.OrgScope, job *hook.Job, step func(*store.Tx, *hook.Job) error) error {
+	began := time.Now()
+	var done int64
+	err := r.commitStep(ctx, lock, job, func(tx *store.Tx, current *hook.Job) error {
+		doneBefore := current.Done
+		err := step(tx, current)
+		done = current.Done - doneBefore
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if job.Action.IsListed() {
+		r.Metrics.JobDid(job.Action, done)
+	}
+	if job.Status == hook.JobRunning {
+		db.Sleep(ctx, time.Since(began))
+	}
+	return nil
+}
+
+func (r *Runner) markFinished(ctx context.Context, job *hook.Job) error {
+	return r.commitStep(ctx, job.Orgs(), job, func(tx *store.Tx, current *hook.Job) error {
+		current.End(hook.JobFinished, tx.Now())
+		return nil
+	})
+}

@@ -1,0 +1,222 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// A resume or a recover is a list of stages on one webhook. Its first step is taken in the transaction that starts it.
+// Nearly every such job ends there, and is then never stored. Otherwise its request calls [Runner.Finish].
+
+// pageCost is what reading one page of ended deliveries counts toward a step, even if none of them is put back.
+const pageCost = store.BatchRows / 20
+
+func isOnWebhook(job *hook.Job) bool {
+	return job.Action == hook.ResumeJob || job.Action == hook.RecoverJob
+}
+
+// StartResume enables a webhook, and ends the retry delay of each lane's head. With withExhausted, what was
+// exhausted since the last success is put back first, so that it is sent before anything newer.
+func StartResume(tx *store.Tx, webhook *hook.Webhook, withExhausted bool) (*hook.Job, error) {
+	job := &hook.Job{Action: hook.ResumeJob, Stages: []hook.JobStage{hook.Enable, hook.RetryHeads}}
+	if withExhausted {
+		job.Stages = slices.Insert(job.Stages, 0, hook.PutBackExhausted)
+		job.Filter.Period.Since = webhook.Queue.LastSuccessAt
+	}
+	return startOnWebhook(tx, job, webhook)
+}
+
+// StartRecover runs some stages on the events of a period.
+func StartRecover(tx *store.Tx, webhook *hook.Webhook, period hook.Period, stages ...hook.JobStage) (*hook.Job, error) {
+	job := &hook.Job{Action: hook.RecoverJob, Stages: stages}
+	job.Filter.Period = period.InMicroseconds()
+	return startOnWebhook(tx, job, webhook)
+}
+
+// startOnWebhook returns a job whose ID is 0 if it has finished already.
+func startOnWebhook(tx *store.Tx, job *hook.Job, webhook *hook.Webhook) (*hook.Job, error) {
+	job.OrgID = webhook.OrgID
+	job.WebhookRef = webhook.Ref
+	job.CreatedAt = tx.Now()
+
+	jobs := tx.For(webhook.OrgID).Jobs()
+	earlier, err := jobs.RunningOnWebhook(webhook.Ref)
+	if err != nil {
+		return nil, err
+	}
+	// An earlier job may be putting deliveries back, which this one must not overtake.
+	if len(earlier) == 0 {
+		if err := runStages(tx, job, webhook); err != nil {
+			return nil, err
+		}
+	}
+	if job.Status == hook.JobFinished {
+		return job, nil
+	}
+
+	_, running, err := jobs.CountRunning()
+	if err != nil {
+		return nil, err
+	}
+	if running >= hook.MaxWebhookJobsPerOrg {
+		const message = "%d resumes and recovers are running already, which is the limit; try again when they have ended"
+		return nil, hook.Errorf(hook.CodeLimitExceeded, message, running)
+	}
+	if err := jobs.Create(job); err != nil {
+		return nil, err
+	}
+	return job, nil
+}
+
+// StopResumes ends the running resumes of a webhook that someone is pausing or disabling. They would enable it again.
+func StopResumes(tx *store.Tx, webhook *hook.Webhook) error {
+	jobs := tx.For(webhook.OrgID).Jobs()
+	running, err := jobs.RunningOnWebhook(webhook.Ref)
+	if err != nil {
+		return err
+	}
+	for _, job := range running {
+		if job.Action != hook.ResumeJob {
+			continue
+		}
+		job.End(hook.JobStopped, tx.Now())
+		if err := jobs.Save(job); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// advanceOnWebhook takes one step of a resume or a recover.
+func (r *Runner) advanceOnWebhook(ctx context.Context, job *hook.Job) error {
+	step := runStages
+	if job.Stages[0] == hook.QueueMissed {
+		// Filters must not run under the org's lock, so this stage is planned first.
+		batch, err := r.planMissed(ctx, job)
+		if err != nil && hook.CodeOf(err) != hook.CodeNotFound {
+			return err
+		}
+		step = batch.queue
+	}
+
+	return r.commitStepAndRest(ctx, job.Orgs(), job, func(tx *store.Tx, current *hook.Job) error {
+		webhook, err := tx.For(job.OrgID).Webhooks().At(job.WebhookRef)
+		if hook.CodeOf(err) == hook.CodeNotFound {
+			current.End(hook.JobStopped, tx.Now())
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		return step(tx, current, webhook)
+	})
+}
+
+// runStages does about one batch of work. It stops early at the stage that queues missed events, which needs planning.
+func runStages(tx *store.Tx, job *hook.Job, webhook *hook.Webhook) error {
+	org := tx.For(job.OrgID)
+	rowsLeft := store.BatchRows
+	for rowsLeft > 0 && len(job.Stages) > 0 && job.Stages[0] != hook.QueueMissed {
+		result, err := runStage(org, job, webhook)
+		if err != nil {
+			return fmt.Errorf("%s, stage %s: %w", job.Action, job.Stages[0], err)
+		}
+		rowsLeft -= result.rows
+		if result.isDone {
+			endStage(tx, job)
+		}
+	}
+	return nil
+}
+
+func endStage(tx *store.Tx, job *hook.Job) {
+	job.Stages = job.Stages[1:]
+	job.Position = hook.JobPosition{}
+	if len(job.Stages) == 0 {
+		job.End(hook.JobFinished, tx.Now())
+	}
+}
+
+// stageResult says how much one call did of a stage.
+type stageResult struct {
+	rows   int
+	isDone bool
+}
+
+func runStage(org store.Scope, job *hook.Job, webhook *hook.Webhook) (stageResult, error) {
+	switch job.Stages[0] {
+	case hook.PutBackExhausted, hook.PutBackEnded:
+		return putBack(org, job, webhook)
+	case hook.Enable:
+		webhook.Queue.Resume()
+		return stageResult{isDone: true}, org.Queues().Save(&webhook.Queue)
+	case hook.RetryHeads:
+		return retryHeads(org, job, webhook, hook.Period{})
+	case hook.RetryHeadsInPeriod:
+		return retryHeads(org, job, webhook, job.Filter.Period)
+	default:
+		return stageResult{}, errors.New("this release does not know the stage")
+	}
+}
+
+// putBack makes the next page of ended deliveries pending again, oldest first.
+func putBack(org store.Scope, job *hook.Job, webhook *hook.Webhook) (stageResult, error) {
+	isResume := job.Stages[0] == hook.PutBackExhausted
+	query := store.EndedQuery{Period: job.Filter.Period, ExhaustedOnly: isResume, AfterID: job.Position.DeliveryID}
+	page, err := org.Deliveries().Ended(webhook, query, store.BatchRows)
+	if err != nil {
+		return stageResult{}, err
+	}
+	job.Position.DeliveryID = page.LastID
+	result := stageResult{rows: pageCost + len(page.IDs), isDone: !page.HasMore}
+	if len(page.IDs) == 0 {
+		return result, nil
+	}
+
+	count, displaced, err := org.Deliveries().RecoverAhead(webhook, page.IDs)
+	if err != nil {
+		return stageResult{}, err
+	}
+	job.Advance(job.Position, count, 0)
+	if !isResume {
+		return result, nil
+	}
+	// A resume also ends the retry delay of the heads that have just lost their place. But that must wait
+	// until everything is put back. On an enabled webhook they could otherwise overtake what is still to come.
+	return result, org.Deliveries().KeepDisplaced(webhook.Ref, displaced)
+}
+
+// retryHeads ends the retry delay of the next batch of heads. An unordered webhook may have millions.
+func retryHeads(org store.Scope, job *hook.Job, webhook *hook.Webhook, period hook.Period) (stageResult, error) {
+	deliveries := org.Deliveries()
+	var ids []int64
+	if job.Action == hook.ResumeJob {
+		displaced, err := deliveries.TakeDisplaced(webhook.Ref, store.BatchRows)
+		if err != nil {
+			return stageResult{}, err
+		}
+		ids = displaced
+	}
+	after := hook.Position{At: job.Position.Through, ID: job.Position.DeliveryID}
+	heads, err := deliveries.WaitingHeads(webhook.Ref, after, store.BatchRows-len(ids))
+	if err != nil {
+		return stageResult{}, err
+	}
+	for _, head := range heads {
+		ids = append(ids, head.ID)
+		job.Position = hook.JobPosition{Through: head.At, DeliveryID: head.ID}
+	}
+	result := stageResult{rows: len(ids), isDone: len(ids) < store.BatchRows}
+
+	// The head of a single lane has no mark, so the search above does not find it.
+	oldest, err := deliveries.OldestPending(webhook.Ref)
+	if err != nil {
+		return stageResult{}, err
+	}
+	return result, deliveries.RetryNow(&webhook.Queue, append(ids, oldest), period, job.CreatedAt)
+}

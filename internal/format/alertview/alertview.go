@@ -1,0 +1,39 @@
+// Package alertview has the form in which programs see an alert: in the API, and as the data of an event in the alerts org.
+package alertview
+
+import (
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/format/locale"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// Alert is an alert as programs see it.
+type Alert struct {
+	ID               int64          `json:"id"`
+	Type             hook.AlertType `json:"type" enum:"webhook.paused,webhook.suspended,webhook.disabled,webhook.abandoned,webhook.recovered,deliveries.exhausted,filter.failed"`
+	OrgID            int64          `json:"org_id"`
+	WebhookID        string         `json:"webhook_id"`
+	Message          string         `json:"message" doc:"What happened, in English."`
+	LastError        string         `json:"last_error"`
+	PendingCount     int64          `json:"pending_count" doc:"Deliveries that were waiting. For webhook.abandoned, these were cancelled."`
+	ExhaustedCount   int64          `json:"exhausted_count" doc:"Deliveries that this alert gathered, or that were exhausted in a row before a stop."`
+	FailedEventCount int64          `json:"failed_event_count" doc:"For filter.failed, the events that this alert gathered. None of them was sent."`
+	CreatedAt        time.Time      `json:"created_at"`
+}
+
+// Of returns an alert as programs see it.
+func Of(alert *hook.Alert) Alert {
+	return Alert{
+		ID:               alert.ID,
+		Type:             alert.Type,
+		OrgID:            alert.OrgID,
+		WebhookID:        alert.WebhookID,
+		Message:          locale.Text(hook.English, "alert."+string(alert.Type)+".lead", alert),
+		LastError:        alert.LastError,
+		PendingCount:     alert.Pending,
+		ExhaustedCount:   alert.Exhausted,
+		FailedEventCount: alert.FailedEvents,
+		CreatedAt:        alert.CreatedAt,
+	}
+}

@@ -1,0 +1,117 @@
+package store
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/db"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// Alerts is the table of alerts.
+type Alerts Scope
+
+var alertsTable = db.NewTable("alerts", func(a *hook.Alert) []db.Column {
+	return []db.Column{
+		db.Key("id", &a.ID),
+		db.Fixed("org_id", &a.OrgID),
+		db.Fixed("webhook_ref", &a.WebhookRef),
+		db.Fixed("webhook_id", &a.WebhookID),
+		db.Fixed("type", &a.Type),
+		db.Mutable("last_error", &a.LastError),
+		db.Mutable("pending", &a.Pending),
+		db.Mutable("exhausted", &a.Exhausted),
+		db.Mutable("failed_events", &a.FailedEvents),
+		db.Mutable("first_failed_at", db.Time(&a.FirstFailedAt)),
+		db.Fixed("created_at", db.Time(&a.CreatedAt)),
+		db.Mutable("announce_at", db.Time(&a.AnnounceAt)),
+		db.Mutable("announced", &a.Announced),
+	}
+})
+
+// Get returns the alert with an id.
+func (a Alerts) Get(id int64) (*hook.Alert, error) {
+	return alertsTable.Get(a.sql, "alert", "WHERE id = $1 AND "+inScope("$2", "org_id"), id, a.orgID)
+}
+
+// List returns a page of alerts, newest first. A beforeID of 0 is the start.
+func (a Alerts) List(beforeID int64, limit int) (hook.Page[hook.Alert], error) {
+	input := db.Args{cmp.Or(beforeID, math.MaxInt64), limit + 1}
+	clauses := "WHERE id < $1" + ofOrg(a.orgID, "org_id", &input) + " ORDER BY id DESC LIMIT $2"
+	found, err := alertsTable.Find(a.sql, clauses, input...)
+	return pageOf(found, limit), err
+}
+
+// Latest returns the newest alert of a type about each of some webhooks, by webhook ref.
+func (a Alerts) Latest(alertType hook.AlertType, webhookRefs ...int64) (map[int64]*hook.Alert, error) {
+	clauses := "WHERE webhook_ref = $1 AND type = $2 AND " + inScope("$3", "org_id") + " ORDER BY id DESC LIMIT 1"
+	found, err := alertsTable.FindEach(a.sql, clauses, db.Each(webhookRefs, string(alertType), a.orgID))
+	if err != nil {
+		return nil, err
+	}
+	latest := make(map[int64]*hook.Alert, len(found))
+	for _, alert := range found {
+		latest[alert.WebhookRef] = alert
+	}
+	return latest, nil
+}
+
+// NextToAnnounce returns the alert that has been due for longest, or a NotFound error.
+func (a Alerts) NextToAnnounce() (*hook.Alert, error) {
+	clauses := "WHERE NOT announced AND announce_at <= $1 AND " + inScope("$2", "org_id") + " ORDER BY announce_at, id LIMIT 1"
+	return alertsTable.Get(a.sql, "alert", clauses, db.Micros(a.sql.Now()), a.orgID)
+}
+
+// Add stores new alerts, and gives them their ids and times. An alert without a WebhookID gets that of its WebhookRef.
+func (a Alerts) Add(alerts ...*hook.Alert) error {
+	ids, err := a.sql.NextIDs(len(alerts))
+	if err != nil {
+		return err
+	}
+	for i, alert := range alerts {
+		alert.ID = ids[i]
+		alert.CreatedAt = a.sql.Now()
+		if alert.WebhookID != "" {
+			continue
+		}
+		alert.WebhookID, err = db.QueryValue[string](a.sql, "SELECT id FROM webhooks WHERE ref = $1", alert.WebhookRef)
+		if err != nil {
+			return err
+		}
+	}
+	return alertsTable.Insert(a.sql, alerts...)
+}
+
+// Save stores changes to alerts.
+func (a Alerts) Save(alerts ...*hook.Alert) error { return alertsTable.Update(a.sql, alerts...) }
+
+// DeleteAfter removes the alerts of a type that came after another alert about the same webhook.
+func (a Alerts) DeleteAfter(earlier *hook.Alert, alertType hook.AlertType) error {
+	return a.sql.Exec("DELETE FROM alerts WHERE webhook_ref = $1 AND type = $2 AND id > $3",
+		earlier.WebhookRef, string(alertType), earlier.ID)
+}
+
+// MakeDue makes a webhook's alerts that are yet to be announced due now.
+func (a Alerts) MakeDue(webhookRef int64) error {
+	return a.sql.Exec("UPDATE alerts SET announce_at = $2 WHERE webhook_ref = $1 AND NOT announced", webhookRef, db.Micros(a.sql.Now()))
+}
+
+// Expired finds a batch of the alerts from before a time. An alert is kept while a notice of it waits on one of the
+// channels that are in use. A notice on a channel that has been turned off would wait for ever, so it goes with its alert.
+func (a Alerts) Expired(horizon time.Time, inUse []Channel) (Expired, error) {
+	ids, err := db.QueryList[int64](a.sql, `
+		SELECT id FROM (SELECT id, org_id, announced, announce_at FROM alerts ORDER BY id LIMIT $2) oldest
+		WHERE announced AND announce_at < $1 AND `+inScope("$7", "org_id")+` AND NOT EXISTS (
+			SELECT 1 FROM notices WHERE alert_id = oldest.id AND (channel = $3 AND $4 OR channel = $5 AND $6))`,
+		db.Micros(horizon), BatchRows,
+		string(ByMail), slices.Contains(inUse, ByMail),
+		string(ByEvent), slices.Contains(inUse, ByEvent),
+		a.orgID)
+	return Expired{
+		statements: []string{"DELETE FROM notices WHERE alert_id = $1", "DELETE FROM alerts WHERE id = $1"},
+		inputs:     db.Each(ids),
+		IsFull:     len(ids) > 0,
+	}, err
+}

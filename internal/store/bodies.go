@@ -1,0 +1,108 @@
+package store
+
+import (
+	"encoding/binary"
+	"slices"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/arauto-webhooks/arauto/internal/db"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// A failing receiver mostly sends the same error page each time. So a long response body is stored once for its webhook,
+// under an id that follows from its bytes, and is deleted with the last attempt that refers to it.
+
+// maxInlineBody is the longest response body that is stored in its attempt's own row.
+const maxInlineBody = 512
+
+// PackedBody is a long response body as it is stored.
+type PackedBody struct {
+	id         int64
+	orgID      int64
+	compressed []byte
+}
+
+// Zstandard is slower than the S2 that events use, but halves the size of a page that differs each time.
+// The constructors fail only for an option that is not valid.
+var (
+	bodyEncoder = sync.OnceValue(func() *zstd.Encoder {
+		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(2*hook.MaxResponseBodyBytes))
+		return encoder
+	})
+	bodyDecoder = sync.OnceValue(func() *zstd.Decoder {
+		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(hook.MaxDataBytes))
+		return decoder
+	})
+)
+
+// PackBody compresses a response body, which is best done before any lock is taken.
+// It returns nil for a body that is short enough to be stored as it is.
+func (s *Store) PackBody(delivery *hook.Delivery, body []byte) *PackedBody {
+	if len(body) <= maxInlineBody {
+		return nil
+	}
+	prefix := binary.BigEndian.AppendUint64([]byte("response"), uint64(delivery.WebhookRef))
+	return &PackedBody{
+		id:         s.keyedID(append(prefix, body...)),
+		orgID:      delivery.OrgID,
+		compressed: bodyEncoder().EncodeAll(body, nil),
+	}
+}
+
+var insertBodies = db.Bulk{
+	SQLite: "INSERT INTO response_bodies VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+	Postgres: `INSERT INTO response_bodies SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::bytea[])
+		ON CONFLICT DO NOTHING`,
+}
+
+func (a Attempts) saveBodies(records []*AttemptRecord) error {
+	var inputs []db.Args
+	for _, record := range records {
+		if body := record.body; body != nil {
+			inputs = append(inputs, db.Args{body.id, body.orgID, body.compressed})
+		}
+	}
+	return a.sql.Bulk(insertBodies, inputs, nil)
+}
+
+// readBodies fills in the response bodies that are stored apart from their attempts.
+func (a Attempts) readBodies(records ...*AttemptRecord) error {
+	var ids []int64
+	for _, record := range records {
+		if record.bodyID != 0 {
+			ids = append(ids, record.bodyID)
+		}
+	}
+	bodies := map[int64][]byte{}
+	err := a.sql.QueryEach("SELECT id, body FROM response_bodies WHERE id = $1", db.Each(distinct(ids)), func(rows db.Rows) error {
+		var id int64
+		var compressed []byte
+		if err := rows.Scan(&id, &compressed); err != nil {
+			return err
+		}
+		body, err := bodyDecoder().DecodeAll(compressed, nil)
+		bodies[id] = body
+		return err
+	})
+	if err != nil {
+		return err
+	}
+
+	size := 0
+	for _, record := range records {
+		if record.bodyID != 0 {
+			record.ResponseBody = bodies[record.bodyID]
+			size += len(record.ResponseBody)
+		}
+	}
+	return a.sql.CountRead(size)
+}
+
+// releaseBodies deletes those of some bodies that no attempt refers to any more. An id of 0 is passed over.
+func (a Attempts) releaseBodies(ids []int64) error {
+	ids = slices.DeleteFunc(distinct(ids), func(id int64) bool { return id == 0 })
+	return a.sql.ExecEach(
+		"DELETE FROM response_bodies WHERE id = $1 AND NOT EXISTS (SELECT 1 FROM attempts WHERE response_id = $1)", db.Each(ids))
+}

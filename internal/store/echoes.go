@@ -1,0 +1,108 @@
+package store
+
+import (
+	"github.com/arauto-webhooks/arauto/internal/db"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// Echo is an attempt that may repeat an event's data, in its response or in the record of its request.
+type Echo struct {
+	webhookRef int64
+	attempt    hook.BatchMember
+	// holder is the attempt with which the response is stored. In a batch, that is the batch's first.
+	holder hook.BatchMember
+}
+
+// Echoes finds the attempts at an event that have not been cleared.
+func (a Attempts) Echoes(eventRef int64) ([]Echo, error) {
+	// Beside a status, the error says where a redirect leads, which is part of the response.
+	const query = `
+		SELECT webhook_ref, id, number, exchange FROM deliveries CROSS JOIN attempts
+		WHERE event_ref = $1 AND delivery_id = id
+			AND (response_body IS NOT NULL OR response_id IS NOT NULL OR exchange IS NOT NULL OR status_code <> 0 AND error <> '')
+		UNION ALL
+		SELECT webhook_ref, id, 1, first_exchange FROM deliveries
+		WHERE event_ref = $1 AND (first_response_body IS NOT NULL OR first_exchange IS NOT NULL)`
+	var echoes []Echo
+	err := a.sql.Query(query, db.Args{eventRef}, func(rows db.Rows) error {
+		var echo Echo
+		var attempt hook.Attempt
+		if err := rows.Scan(&echo.webhookRef, &echo.attempt.DeliveryID, &attempt.Number, exchangeField{&attempt}); err != nil {
+			return err
+		}
+		echo.attempt.Attempt = attempt.Number
+		echo.holder = holderOf(echo.attempt.DeliveryID, &attempt)
+		echoes = append(echoes, echo)
+		return nil
+	})
+	return echoes, err
+}
+
+// ClearEchoes removes the responses of some attempts, and the record of their requests.
+func (a Attempts) ClearEchoes(echoes []Echo) error {
+	var cleared []replacement
+	var keys []db.Args
+	for _, echo := range echoes {
+		keys = append(keys, db.Args{echo.attempt.DeliveryID, echo.attempt.Attempt})
+		cleared = append(cleared, replacement{webhookRef: echo.webhookRef, attempt: echo.attempt})
+		if echo.holder != echo.attempt {
+			cleared = append(cleared, replacement{webhookRef: echo.webhookRef, attempt: echo.holder})
+		}
+	}
+	if err := a.replaceResponses(cleared...); err != nil {
+		return err
+	}
+	return a.sql.ExecEach(
+		"UPDATE attempts SET error = '' WHERE delivery_id = $1 AND number = $2 AND status_code <> 0 AND error <> ''", keys)
+}
+
+// Expunged stands in the log for a response that someone had removed.
+const Expunged = "EXPUNGED"
+
+// ExpungeResponse removes the body and the headers of one attempt's response.
+func (a Attempts) ExpungeResponse(delivery *hook.Delivery, attempt hook.Attempt) error {
+	attempt.ResponseHeaders = nil
+	return a.replaceResponses(replacement{
+		webhookRef: delivery.WebhookRef,
+		attempt:    holderOf(delivery.ID, &attempt),
+		body:       []byte(Expunged),
+		exchange:   exchangeField{&attempt}.encode(),
+	})
+}
+
+// replacement is what to store as an attempt's response body and exchange.
+type replacement struct {
+	webhookRef int64
+	attempt    hook.BatchMember
+	body       []byte
+	exchange   []byte
+}
+
+func (a Attempts) replaceResponses(replacements ...replacement) error {
+	var keys, rows, firstAttempts []db.Args
+	for _, r := range replacements {
+		keys = append(keys, db.Args{r.attempt.DeliveryID, r.attempt.Attempt})
+		rows = append(rows, db.Args{r.attempt.DeliveryID, r.attempt.Attempt, r.body, r.exchange})
+		if r.attempt.Attempt == 1 {
+			firstAttempts = append(firstAttempts, db.Args{r.attempt.DeliveryID, r.webhookRef, r.body, r.exchange})
+		}
+	}
+	a.tx.hasErased = true
+
+	var bodyIDs []int64
+	const selectBodyID = "SELECT COALESCE(response_id, 0) FROM attempts WHERE delivery_id = $1 AND number = $2"
+	if err := a.sql.QueryEach(selectBodyID, keys, db.Onto(&bodyIDs)); err != nil {
+		return err
+	}
+	err := a.sql.ExecEach(`UPDATE attempts SET response_body = $3, response_id = NULL, exchange = $4
+		WHERE delivery_id = $1 AND number = $2`, rows)
+	if err != nil {
+		return err
+	}
+	err = a.sql.ExecEach(`UPDATE deliveries SET first_response_body = $3, first_exchange = $4
+		WHERE id = $1 AND webhook_ref = $2 AND first_status_code > 0`, firstAttempts)
+	if err != nil {
+		return err
+	}
+	return a.releaseBodies(bodyIDs)
+}

@@ -1,0 +1,259 @@
+package store
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/arauto-webhooks/arauto/internal/db"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// Events is the table of events.
+type Events Scope
+
+// StoredEvent is an event in the form in which it is stored.
+// After a read, its Data is empty: [StoredEvent.WithData] decompresses it.
+type StoredEvent struct {
+	hook.Event
+	// storedData is the data followed by its variants, and may be compressed.
+	storedData []byte
+	// claim is the idempotency key that the event was published under, if it is kept here: see [Responses].
+	claim []byte
+	// routing and filterNotes say why webhooks did not get the event: see routing.go.
+	routing     []byte
+	filterNotes filterNotes
+}
+
+// NewStoredEvent compresses an event's data, which is best done before any lock is taken.
+func NewStoredEvent(event hook.Event) StoredEvent {
+	return StoredEvent{Event: event, storedData: compress(append(slices.Clip(event.Data), event.Variants...))}
+}
+
+// WithData returns the event with its data.
+func (e *StoredEvent) WithData() (*hook.Event, error) {
+	text, err := decompress(e.storedData)
+	if err != nil {
+		return nil, fmt.Errorf("event %d: %w", e.Ref, err)
+	}
+	event := e.Event
+	event.Data, event.Variants = hook.SplitVariants(text)
+	return &event, nil
+}
+
+var eventsTable = db.NewTable("events", func(e *StoredEvent) []db.Column {
+	return append(eventHeadColumns(e),
+		db.Fixed("stored_data", &e.storedData),
+		db.Fixed("claim", &e.claim),
+		db.Fixed("routing", &e.routing),
+		db.Fixed("filter_notes", db.JSONMap(&e.filterNotes)),
+	)
+})
+
+// eventHeadsTable leaves the data out.
+var eventHeadsTable = db.NewTable("events", eventHeadColumns)
+
+func eventHeadColumns(e *StoredEvent) []db.Column {
+	return []db.Column{
+		db.Key("ref", &e.Ref),
+		db.Fixed("org_id", &e.OrgID),
+		db.Fixed("id", &e.ID),
+		db.Fixed("type", &e.Type),
+		db.Fixed("object_type", &e.Object.Type),
+		db.Fixed("object_id", &e.Object.ID),
+		db.Fixed("api_version", &e.APIVersion),
+		db.Fixed("created_at", db.Instant(&e.CreatedAt)),
+		db.Fixed("accepted_at", db.Time(&e.AcceptedAt)),
+		db.Fixed("clock_at", db.OptionalTime(&e.ClockAt)),
+		db.Fixed("traceparent", &e.TraceParent),
+		db.Fixed("erased", &e.Erased),
+		db.Fixed("extras", extrasField(&e.Extras)),
+	}
+}
+
+// withData decompresses an event, and counts the added bytes as read.
+func (e Events) withData(stored *StoredEvent) (*hook.Event, error) {
+	if err := e.sql.CountRead(dataLength(stored.storedData) - len(stored.storedData)); err != nil {
+		return nil, err
+	}
+	return stored.WithData()
+}
+
+// Get returns the event with an id, even if it has left the feed.
+func (e Events) Get(id string) (*hook.Event, error) {
+	stored, err := eventsTable.Get(e.sql, "event", "WHERE id = $1 AND org_id = $2", id, e.orgID)
+	if err != nil {
+		return nil, err
+	}
+	return e.withData(stored)
+}
+
+// Head is [Events.Get] without the data.
+func (e Events) Head(id string) (*hook.Event, error) {
+	stored, err := eventHeadsTable.Get(e.sql, "event", "WHERE id = $1 AND org_id = $2", id, e.orgID)
+	if err != nil {
+		return nil, err
+	}
+	return &stored.Event, nil
+}
+
+// IDOf returns the id of the event that has a name as its id, or else as its uid. The event may not exist.
+func (e Events) IDOf(name string) (string, error) {
+	isID, err := db.QueryValue[bool](e.sql, "SELECT EXISTS (SELECT 1 FROM events WHERE id = $1 AND org_id = $2)", name, e.orgID)
+	if err != nil {
+		return "", err
+	}
+	if isID {
+		return name, nil
+	}
+	return hook.MessageID(e.orgID, name), nil
+}
+
+// Named returns the event that has a name as its id, or else as its uid.
+func (e Events) Named(name string) (*hook.Event, error) {
+	id, err := e.IDOf(name)
+	if err != nil {
+		return nil, err
+	}
+	return e.Get(id)
+}
+
+// EventKey names an event among those of all orgs.
+type EventKey struct {
+	OrgID int64
+	ID    string
+}
+
+// Key returns the event's key.
+func (e *StoredEvent) Key() EventKey { return EventKey{e.OrgID, e.ID} }
+
+var selectEventsByKey = db.Bulk{
+	SQLite:   eventsTable.Select + "WHERE id = ? AND org_id = ?",
+	Postgres: eventsTable.Select + "JOIN unnest($1::text[], $2::bigint[]) AS given (id, org_id) USING (id, org_id)",
+}
+
+// GetEach puts the events that have some keys in a map. It may be part of a pipeline.
+func (e Events) GetEach(keys []EventKey, found map[EventKey]*StoredEvent) error {
+	var inputs []db.Args
+	for _, key := range keys {
+		if Scope(e).contains(key.OrgID) {
+			inputs = append(inputs, db.Args{key.ID, key.OrgID})
+		}
+	}
+	return e.sql.Bulk(selectEventsByKey, inputs, func(rows db.Rows) error {
+		event := new(StoredEvent)
+		if err := eventsTable.Scan(rows, event); err != nil {
+			return err
+		}
+		found[event.Key()] = event
+		return nil
+	})
+}
+
+// Insert stores new events, which have their refs and positions, and the counters that gave those positions.
+func (e Events) Insert(events []*StoredEvent, counters map[int64]*OrgCounter) error {
+	orgIDs := make([]int64, len(events))
+	for i, event := range events {
+		if !Scope(e).contains(event.OrgID) {
+			return errNoOrg
+		}
+		orgIDs[i] = event.OrgID
+	}
+	orgIDs = distinct(orgIDs)
+	e.tx.commit.PublishedIn = append(e.tx.commit.PublishedIn, orgIDs...)
+
+	if err := eventsTable.Insert(e.sql, events...); err != nil {
+		return err
+	}
+	changed := make([]*OrgCounter, len(orgIDs))
+	for i, orgID := range orgIDs {
+		changed[i] = counters[orgID]
+	}
+	return countersTable.Update(e.sql, changed...)
+}
+
+// CountAccepted tells the listeners how many events were published.
+func (tx *Tx) CountAccepted(count int) { tx.commit.Accepted += count }
+
+// MemorySize is about how much memory an event takes once it is read, with the delivery that comes with it.
+func MemorySize(event *hook.Event) int { return event.Size() + 2<<10 }
+
+// selectSmallEvents leaves large data out, so that a page of events is bounded by bytes before it is in memory.
+var selectSmallEvents = func() db.Bulk {
+	query := "SELECT " + eventHeadsTable.Columns + ", CASE WHEN length(stored_data) <= 8192 THEN stored_data END FROM events "
+	return db.Bulk{SQLite: query + "WHERE ref = ?", Postgres: query + "WHERE ref = ANY($1)"}
+}()
+
+// At returns the events with some refs, in that order. It stops before maxBytes is passed, but returns at least one.
+// An event that is gone is nil.
+func (e Events) At(refs []int64, maxBytes int) ([]*hook.Event, error) {
+	return e.at(refs, maxBytes, hook.MaxDataBytes)
+}
+
+// at is [Events.At] that leaves an event's Data nil if it is longer than maxData.
+func (e Events) at(refs []int64, maxBytes, maxData int) ([]*hook.Event, error) {
+	byRef := make(map[int64]*StoredEvent, len(refs))
+	err := e.sql.Bulk(selectSmallEvents, db.Each(refs), func(rows db.Rows) error {
+		stored := new(StoredEvent)
+		if err := eventHeadsTable.Scan(rows, stored, &stored.storedData); err != nil {
+			return err
+		}
+		if Scope(e).contains(stored.OrgID) {
+			byRef[stored.Ref] = stored
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	var page []*hook.Event
+	for _, ref := range refs {
+		if byRef[ref] == nil {
+			page = append(page, nil)
+			continue
+		}
+		event, err := e.withDataUpTo(byRef[ref], maxData)
+		if err != nil {
+			return nil, err
+		}
+		maxBytes -= MemorySize(event)
+		if maxBytes < 0 && len(page) > 0 {
+			break
+		}
+		page = append(page, event)
+	}
+	return page, nil
+}
+
+// withDataUpTo reads the data that selectSmallEvents left out, unless it is longer than maxData.
+func (e Events) withDataUpTo(stored *StoredEvent, maxData int) (*hook.Event, error) {
+	if stored.storedData == nil {
+		const query = "SELECT stored_data FROM events WHERE ref = $1 AND length(stored_data) <= $2"
+		if err := e.sql.Query(query, db.Args{stored.Ref, maxData}, db.Into(&stored.storedData)); err != nil {
+			return nil, err
+		}
+	}
+	if dataLength(stored.storedData) > maxData {
+		stored.storedData = nil
+	}
+	return e.withData(stored)
+}
+
+// existingAt is [Events.at] for events that another row refers to, and that therefore must exist.
+func (e Events) existingAt(refs []int64, maxBytes, maxData int) ([]*hook.Event, error) {
+	page, err := e.at(refs, maxBytes, maxData)
+	if err != nil {
+		return nil, err
+	}
+	if missing := slices.Index(page, nil); missing >= 0 {
+		return nil, fmt.Errorf("event %d is missing from the database", refs[missing])
+	}
+	return page, nil
+}
+
+// AnyErased reports whether any of some events has been erased.
+func (e Events) AnyErased(refs ...int64) (bool, error) {
+	var isErased bool
+	err := e.sql.QueryEach("SELECT erased FROM events WHERE ref = $1 AND erased", db.Each(refs), db.Into(&isErased))
+	return isErased, err
+}

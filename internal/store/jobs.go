@@ -1,0 +1,166 @@
+package store
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/db"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// Jobs is the table of jobs. In the scope of all orgs it has every org's jobs, and also the jobs that cover all orgs.
+type Jobs Scope
+
+var jobsTable = db.NewTable("jobs", func(j *hook.Job) []db.Column {
+	return append([]db.Column{
+		db.Key("id", &j.ID),
+		db.Fixed("org_id", &j.OrgID),
+		db.Fixed("webhook_ref", &j.WebhookRef),
+		db.Fixed("action", &j.Action),
+		db.Fixed("event_id", &j.EventID),
+		db.Fixed("only_event_id", &j.Filter.ID),
+		db.Fixed("patterns", db.Lines(&j.Filter.Patterns)),
+		db.Fixed("object_type", &j.Filter.Object.Type),
+		db.Fixed("object_id", &j.Filter.Object.ID),
+		db.Fixed("channel", &j.Filter.Channel),
+		db.Fixed("since", db.Time(&j.Filter.Period.Since)),
+		db.Fixed("until", db.Time(&j.Filter.Period.Until)),
+		db.Fixed("webhook_id", &j.Filter.WebhookID),
+		db.Fixed("delivery_status", &j.Filter.Status),
+		db.Mutable("status", &j.Status),
+		db.Mutable("matched", &j.Matched),
+		db.Mutable("counted", &j.Counted),
+		db.Mutable("done", &j.Done),
+		db.Mutable("skipped", &j.Skipped),
+		db.Mutable("missed", &j.Missed),
+		db.Mutable("filter_failed", &j.FilterFailed),
+		db.Mutable("stages", db.Lines(&j.Stages)),
+		db.Mutable("at_org_id", &j.Position.OrgID),
+		db.Mutable("through", db.Time(&j.Position.Through)),
+		db.Mutable("at_message_id", &j.Position.MessageID),
+		db.Mutable("at_delivery_id", &j.Position.DeliveryID),
+		db.Mutable("error", &j.Error),
+		db.Fixed("created_at", db.Time(&j.CreatedAt)),
+		db.Mutable("ended_at", db.Time(&j.EndedAt)),
+	}, actorColumns(&j.By)...)
+})
+
+// isListedJob is [hook.JobAction.IsListed] in SQL.
+const isListedJob = "action IN ('cancel', 'replay', 'erase', 'broadcast')"
+
+// isWebhookJob is the condition that a job resumes or recovers a webhook.
+const isWebhookJob = "action IN ('resume', 'recover')"
+
+// Create stores a running job as the scope's, and gives it its id and its time.
+func (j Jobs) Create(job *hook.Job) error {
+	id, err := j.sql.NextID()
+	if err != nil {
+		return err
+	}
+	job.ID = id
+	job.OrgID = j.orgID
+	job.Status = hook.JobRunning
+	job.CreatedAt = j.sql.Now()
+	j.tx.commit.JobStarted = true
+	return jobsTable.Insert(j.sql, job)
+}
+
+// CountRunning counts the running jobs that were created in exactly this scope, apart from purges.
+func (j Jobs) CountRunning() (listed, onWebhooks int, err error) {
+	const query = "SELECT COUNT(*) FILTER (WHERE " + isListedJob + "), COUNT(*) FILTER (WHERE " + isWebhookJob + `)
+		FROM jobs WHERE ended_at = 0 AND org_id + 0 = $1`
+	err = j.sql.Query(query, db.Args{j.orgID}, db.Into(&listed, &onWebhooks))
+	return listed, onWebhooks, err
+}
+
+// Get returns the job with an id.
+func (j Jobs) Get(id int64) (*hook.Job, error) {
+	return jobsTable.Get(j.sql, "job", "WHERE id = $1 AND "+inScope("$2", "org_id"), id, j.orgID)
+}
+
+// Lock is [Jobs.Get] for a change. A job on all orgs is changed under the lock of any of them, so its row is locked too.
+func (j Jobs) Lock(id int64) (*hook.Job, error) {
+	if err := j.sql.Exec("UPDATE jobs SET done = done WHERE id = $1 AND "+inScope("$2", "org_id"), id, j.orgID); err != nil {
+		return nil, err
+	}
+	return j.Get(id)
+}
+
+// Save stores a job's progress. A broadcast that has ended needs its event no more.
+func (j Jobs) Save(job *hook.Job) error {
+	if err := jobsTable.Update(j.sql, job); err != nil {
+		return err
+	}
+	if job.Action != hook.BroadcastJob || job.Status == hook.JobRunning {
+		return nil
+	}
+	return j.sql.Exec("DELETE FROM broadcasts WHERE job_id = $1", job.ID)
+}
+
+// Delete removes a job.
+func (j Jobs) Delete(id int64) error {
+	return j.sql.Exec("DELETE FROM jobs WHERE id = $1 AND "+inScope("$2", "org_id"), id, j.orgID)
+}
+
+// List returns a page of the jobs that users start by name, newest first. A beforeID of 0 is the start.
+func (j Jobs) List(beforeID int64, limit int) (hook.Page[hook.Job], error) {
+	input := db.Args{cmp.Or(beforeID, math.MaxInt64), limit + 1}
+	clauses := "WHERE id < $1 AND " + isListedJob + ofOrg(j.orgID, "org_id", &input) + " ORDER BY id DESC LIMIT $2"
+	found, err := jobsTable.Find(j.sql, clauses, input...)
+	return pageOf(found, limit), err
+}
+
+// Next returns the oldest running job of each [hook.JobLine].
+func (j Jobs) Next() ([]*hook.Job, error) {
+	return jobsTable.Find(j.sql, `WHERE id IN (
+		SELECT MIN(id) FROM jobs WHERE ended_at = 0 AND `+inScope("$1", "org_id")+`
+		GROUP BY org_id + 0, action = 'purge', CASE WHEN `+isWebhookJob+" THEN webhook_ref END)", j.orgID)
+}
+
+// RunningOnWebhook returns the jobs that are resuming or recovering a webhook, oldest first.
+func (j Jobs) RunningOnWebhook(webhookRef int64) ([]*hook.Job, error) {
+	const clauses = "WHERE ended_at = 0 AND org_id + 0 = $1 AND webhook_ref = $2 AND " + isWebhookJob + " ORDER BY id + 0"
+	return jobsTable.Find(j.sql, clauses, j.orgID, webhookRef)
+}
+
+// ErasingMessages returns the orgs whose kept messages an erase job has yet to cover.
+func (j Jobs) ErasingMessages() (hook.OrgSet, error) {
+	orgIDs, err := db.QueryList[int64](j.sql, "SELECT org_id FROM jobs WHERE ended_at = 0 AND action = 'erase' AND at_org_id = 0")
+	return orgSetOf(distinct(orgIDs)), err
+}
+
+// MoveDoneToSkipped corrects the counts of some jobs by a number each, given by job id.
+func (j Jobs) MoveDoneToSkipped(counts map[int64]int64) error {
+	// A job on all orgs is shared with other writers, so the rows are locked in order.
+	var inputs []db.Args
+	for _, id := range slices.Sorted(maps.Keys(counts)) {
+		inputs = append(inputs, db.Args{id, counts[id]})
+	}
+	return j.sql.ExecEach("UPDATE jobs SET done = done - $2, skipped = skipped + $2 WHERE id = $1", inputs)
+}
+
+// SaveBroadcast stores the event that a broadcast job publishes.
+func (j Jobs) SaveBroadcast(jobID int64, event *hook.Event) error {
+	text, err := json.Marshal(event)
+	if err != nil {
+		return fmt.Errorf("encode the event: %w", err)
+	}
+	return j.sql.Exec("INSERT INTO broadcasts VALUES ($1, $2)", jobID, text)
+}
+
+// Broadcast returns the event of a broadcast job, or nil if the job has ended.
+func (j Jobs) Broadcast(jobID int64) (*hook.Event, error) {
+	var event *hook.Event
+	err := j.sql.Query("SELECT event FROM broadcasts WHERE job_id = $1", db.Args{jobID}, db.Into(db.JSON(&event, false)))
+	return event, err
+}
+
+// ExpiredJobs finds a batch of the jobs that ended before a time.
+func (tx *Tx) ExpiredJobs(horizon time.Time) (Expired, error) {
+	return findByID(tx.sql, jobsTable.Name, "ended_at > 0 AND ended_at < $1", db.Micros(horizon))
+}

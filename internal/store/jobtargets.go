@@ -1,0 +1,70 @@
+package store
+
+import (
+	"github.com/arauto-webhooks/arauto/internal/db"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// JobTarget is one thing that a cancel, a replay or an erasure acts on.
+type JobTarget struct {
+	EventRef int64
+	// WebhookRef is 0 for an erasure, which acts on the whole event.
+	WebhookRef int64
+	// DeliveryID is 0 for an erasure, and for an event that the webhook missed.
+	DeliveryID int64
+	// Weight is about how many rows the work on it writes.
+	Weight int
+}
+
+// Targets returns the deliveries of some events that a job matches, or for an erasure the events, in order of event.
+func (j Jobs) Targets(job *hook.Job, eventRefs []int64, limit int) ([]JobTarget, error) {
+	var columns string
+	switch job.Action {
+	case hook.CancelJob:
+		columns = "event_ref, webhook_ref, id, 1"
+	case hook.ReplayJob:
+		columns = "event_ref, webhook_ref, id, 3"
+	default:
+		columns = `ref, 0, 0, 4 + length(stored_data) / 4096
+			+ (SELECT CAST(COALESCE(SUM(8 + attempts), 0) AS BIGINT) FROM deliveries WHERE event_ref = ref)`
+	}
+	clauses, input := j.matching(job, eventRefs)
+
+	var targets []JobTarget
+	err := j.sql.Query("SELECT "+columns+clauses+" ORDER BY 1 LIMIT $5", append(input, limit), func(rows db.Rows) error {
+		var target JobTarget
+		err := rows.Scan(&target.EventRef, &target.WebhookRef, &target.DeliveryID, &target.Weight)
+		targets = append(targets, target)
+		return err
+	})
+	return targets, err
+}
+
+// CountTargets counts what [Jobs.Targets] would return with no limit.
+func (j Jobs) CountTargets(job *hook.Job, eventRefs []int64) (int64, error) {
+	clauses, input := j.matching(job, eventRefs)
+	return db.QueryValue[int64](j.sql, "SELECT COUNT(*)"+clauses, input...)
+}
+
+// matching returns the FROM and WHERE for what a job matches among some events, and their four inputs.
+func (j Jobs) matching(job *hook.Job, eventRefs []int64) (string, db.Args) {
+	// $2 is the filter's status and $4 its webhook. Either may be empty.
+	const passesFilter = "$2 IN ('', status) AND webhook_ref + 0 IN (SELECT ref FROM webhooks WHERE org_id = $3 AND $4 IN ('', id))"
+	source := "deliveries"
+	refColumn := "event_ref"
+	var condition string
+	switch job.Action {
+	case hook.CancelJob:
+		condition = passesFilter + " AND " + isCancellable
+	case hook.ReplayJob:
+		condition = passesFilter + " AND status <> 'pending' AND ($2 <> '' OR " + isUncancelled + ")"
+	default:
+		source = "events"
+		refColumn = "ref"
+		condition = "(CAST($2 AS TEXT) || CAST($4 AS TEXT) = ''" +
+			" OR EXISTS (SELECT 1 FROM deliveries WHERE event_ref = events.ref AND " + passesFilter + "))"
+	}
+	isAmong, refs := j.sql.Among(refColumn, "$1", eventRefs)
+	clauses := " FROM " + source + " WHERE " + isAmong + " AND " + condition
+	return clauses, db.Args{refs, string(job.Filter.Status), j.orgID, job.Filter.WebhookID}
+}

@@ -1,5 +1,0 @@
--- Why filters left the event out: a missing field, or the cause of a failure. See routing.go. Erasure clears it.
-ALTER TABLE events ADD COLUMN filter_notes {BYTES};
-
--- How many events a filter.failed alert has gathered.
-ALTER TABLE alerts ADD COLUMN failed_events BIGINT NOT NULL DEFAULT 0;

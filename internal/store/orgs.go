@@ -1,0 +1,240 @@
+package store
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/db"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// Orgs is the table of orgs. A change to it needs the installation's lock.
+type Orgs control
+
+var orgsTable = db.NewTable("orgs", func(o *hook.Org) []db.Column {
+	return []db.Column{
+		db.Key("id", &o.ID),
+		db.Mutable("name", &o.Name),
+		db.Mutable("external_id", &o.ExternalID),
+		db.Mutable("admin_emails", db.Lines(&o.AdminEmails)),
+		db.Mutable("search_text", searchField{o}),
+		db.Mutable("locale", &o.Locale),
+		db.Mutable("requests_per_minute", &o.RequestsPerMinute),
+		db.Mutable("allow_networks", db.Lines(&o.AllowNetworks)),
+		db.Mutable("metadata", db.JSONMap(&o.Metadata)),
+		db.Mutable("imported_id", &o.ImportedID),
+		db.Mutable("updated_at", db.Time(&o.UpdatedAt)),
+		db.Fixed("created_at", db.Time(&o.CreatedAt)),
+	}
+})
+
+// The second condition lets SQLite use the partial index.
+const withExternalID = "WHERE external_id = $1 AND external_id <> ''"
+
+// Get returns the org with an id.
+func (o Orgs) Get(id int64) (*hook.Org, error) {
+	return orgsTable.Get(o.sql, "org", "WHERE id = $1", id)
+}
+
+// WithExternalID returns the org with an external id.
+func (o Orgs) WithExternalID(id string) (*hook.Org, error) {
+	return orgsTable.Get(o.sql, "org", withExternalID, id)
+}
+
+// WithImportedID returns the org that had an id at the sender that it was imported from.
+func (o Orgs) WithImportedID(id string) (*hook.Org, error) {
+	return orgsTable.Get(o.sql, "org", "WHERE imported_id = $1 AND imported_id <> ''", id)
+}
+
+// Named returns the org that a name means. It returns [hook.CodeAmbiguousOrg] if the name could mean two.
+func (o Orgs) Named(name hook.OrgName) (*hook.Org, error) {
+	if err := name.Check(""); err != nil {
+		return nil, err
+	}
+	candidates, err := o.Candidates(name)
+	if err != nil {
+		return nil, err
+	}
+	return name.Choose(candidates)
+}
+
+// Candidates returns every org that a readable name could mean.
+func (o Orgs) Candidates(name hook.OrgName) ([]*hook.Org, error) {
+	id, externalIDs := name.Candidates()
+	byID, err := orgsTable.Find(o.sql, "WHERE id = $1", id)
+	if err != nil {
+		return nil, err
+	}
+	byExternalID, err := orgsTable.FindEach(o.sql, withExternalID, db.Each(externalIDs))
+	if err != nil {
+		return nil, err
+	}
+	return append(byID, byExternalID...), nil
+}
+
+// List returns a page of orgs.
+func (o Orgs) List(query hook.OrgQuery) (hook.Page[hook.Org], error) {
+	id, _ := hook.OrgName(query.Search).ID()
+	text := hook.Fold(strings.TrimPrefix(query.Search, "external:"))
+	const matches = "(id = $3 OR search_text LIKE $4 ESCAPE '!')"
+	clauses := "WHERE id > $1 AND " + matches + " ORDER BY id LIMIT $2"
+	if query.Descending {
+		clauses = "WHERE id < $1 AND " + matches + " ORDER BY id DESC LIMIT $2"
+		query.PastID = cmp.Or(query.PastID, math.MaxInt64)
+	}
+	found, err := orgsTable.Find(o.sql, clauses, query.PastID, query.Limit+1, id, containing(text))
+	return pageOf(found, query.Limit), err
+}
+
+// containing returns the pattern for LIKE … ESCAPE '!' that finds a text anywhere.
+func containing(text string) string {
+	return "%" + strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(text) + "%"
+}
+
+// Count returns how many orgs there are.
+func (o Orgs) Count() (int64, error) { return db.QueryValue[int64](o.sql, "SELECT COUNT(*) FROM orgs") }
+
+// IDsAfter returns, in order, the ids that follow an id, of the orgs that existed at a time.
+func (o Orgs) IDsAfter(id int64, createdBy time.Time, limit int) ([]int64, error) {
+	return db.QueryList[int64](o.sql, "SELECT id FROM orgs WHERE id > $1 AND created_at <= $2 ORDER BY id LIMIT $3",
+		id, db.Micros(createdBy), limit)
+}
+
+// FirstWithEvents returns the first org in a range of ids that may have events in a period, or 0 if there is none.
+func (o Orgs) FirstWithEvents(firstID, lastID int64, period hook.Period) (int64, error) {
+	return db.QueryValue[int64](o.sql, `
+		SELECT org_id FROM org_counters WHERE org_id >= $1 AND org_id <= $2 AND live AND last_accepted_at > $3
+		ORDER BY org_id LIMIT 1`, firstID, lastID, spanOf(period).after)
+}
+
+// Create stores an org, and chooses its id if that is 0.
+func (o Orgs) Create(org *hook.Org) error {
+	if err := o.reserveID(org); err != nil {
+		return err
+	}
+	if err := o.checkExternalIDIsFree(org); err != nil {
+		return err
+	}
+	org.CreatedAt = o.sql.Now()
+	org.UpdatedAt = o.sql.Now()
+	err := o.sql.Exec(`INSERT INTO org_counters VALUES ($1, TRUE, 0, 0, 0, 0, 0)
+		ON CONFLICT (org_id) DO UPDATE SET live = TRUE, pruned_through = 0`, org.ID)
+	if err != nil {
+		return err
+	}
+	return orgsTable.Insert(o.sql, org)
+}
+
+func (o Orgs) reserveID(org *hook.Org) error {
+	if org.ID != 0 {
+		return o.checkIDIsFree(org.ID)
+	}
+	// This takes the first id, past the last one chosen, that no org has ever had.
+	return o.sql.Query(`
+		UPDATE installation SET last_org_id = (
+			SELECT used.org_id + 1 FROM org_counters used
+			WHERE used.org_id >= installation.last_org_id
+				AND NOT EXISTS (SELECT 1 FROM org_counters WHERE org_id = used.org_id + 1)
+			ORDER BY used.org_id LIMIT 1)
+		RETURNING last_org_id`, nil, db.Into(&org.ID))
+}
+
+func (o Orgs) checkIDIsFree(id int64) error {
+	var exists, isBeingPurged bool
+	err := o.sql.Query(`SELECT
+		EXISTS (SELECT 1 FROM orgs WHERE id = $1),
+		EXISTS (SELECT 1 FROM jobs WHERE ended_at = 0 AND org_id + 0 = $1 AND action = 'purge')`,
+		db.Args{id}, db.Into(&exists, &isBeingPurged))
+	if err != nil {
+		return err
+	}
+	if exists {
+		return hook.Errorf(hook.CodeAlreadyExists, "another org has this id").WithField("id")
+	}
+	if isBeingPurged {
+		const message = "the deleted org that had this id is still being erased; try again shortly"
+		return hook.Errorf(hook.CodeAlreadyExists, message).WithField("id")
+	}
+	return nil
+}
+
+func (o Orgs) checkExternalIDIsFree(org *hook.Org) error {
+	others, err := orgsTable.Find(o.sql, withExternalID+" AND id <> $2", org.ExternalID, org.ID)
+	if err != nil {
+		return err
+	}
+	if len(others) > 0 {
+		return hook.Errorf(hook.CodeAlreadyExists, "org %d has this external id", others[0].ID).WithField("external_id")
+	}
+	return nil
+}
+
+// Save stores changes to an org, and has every node forget its copies of what has changed.
+func (o Orgs) Save(org *hook.Org) error {
+	if err := o.checkExternalIDIsFree(org); err != nil {
+		return err
+	}
+	stored, err := o.Get(org.ID)
+	if err != nil {
+		return err
+	}
+	if stored.DiffersOnlyInMailSettings(org) { // No node keeps those in memory.
+		return orgsTable.Update(o.sql, org)
+	}
+
+	// The dispatcher keeps these two with each of the org's webhooks.
+	if !slices.Equal(stored.AllowNetworks, org.AllowNetworks) || stored.ExternalID != org.ExternalID {
+		if err := o.tx.Locks().Org(org.ID); err != nil {
+			return err
+		}
+		if err := o.tx.For(org.ID).Queues().raiseRevisions(); err != nil {
+			return err
+		}
+	}
+	org.UpdatedAt = o.sql.Now()
+	if err := orgsTable.Update(o.sql, org); err != nil {
+		return err
+	}
+	return o.tx.Installation().RaiseAccessRevision()
+}
+
+// Delete makes an org vanish. It leaves the bulk of the org's rows to jobs that it starts.
+func (o Orgs) Delete(id int64) error {
+	if err := o.tx.Locks().Org(id); err != nil {
+		return err
+	}
+	refs, err := db.QueryList[int64](o.sql, "SELECT ref FROM webhooks WHERE org_id = $1", id)
+	if err != nil {
+		return err
+	}
+	for _, ref := range refs {
+		if err := o.tx.For(id).Webhooks().Delete(ref); err != nil {
+			return err
+		}
+	}
+
+	for _, statement := range []string{
+		"UPDATE org_counters SET live = FALSE WHERE org_id = $1",
+		"DELETE FROM orgs WHERE id = $1",
+		"DELETE FROM api_keys WHERE org_id = $1",
+		"DELETE FROM alerts WHERE org_id = $1",
+		"DELETE FROM rate_windows WHERE org_id = $1",
+		"DELETE FROM sessions WHERE org_id = $1",
+		"DELETE FROM rollups WHERE org_id = $1",
+		"DELETE FROM notices WHERE org_id = $1",
+		"DELETE FROM holds WHERE org_id = $1",
+		"DELETE FROM jobs WHERE org_id = $1 AND ended_at = 0 AND action <> 'purge'",
+	} {
+		if err := o.sql.Exec(statement, id); err != nil {
+			return err
+		}
+	}
+	o.tx.commit.HoldsChanged = true
+	if err := o.tx.For(id).Jobs().Create(&hook.Job{Action: hook.PurgeJob}); err != nil {
+		return err
+	}
+	return o.tx.Installation().RaiseAccessRevision()
+}

@@ -1,0 +1,195 @@
+package store
+
+import (
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/db"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// Queues is the table of queues. A queue is the part of a webhook that traffic changes.
+type Queues Scope
+
+var queuesTable = db.NewTable("queues", func(q *hook.Queue) []db.Column {
+	return append(trafficColumns(q),
+		db.Fixed("org_id", &q.OrgID),
+		db.Mutable("revision", &q.Revision),
+		db.Mutable("status", &q.Status),
+		db.Mutable("reason", &q.Reason),
+		db.Mutable("stopped_at", db.Time(&q.StoppedAt)),
+		db.Mutable("redeliveries", &q.Redeliveries),
+		db.Mutable("due_at", db.Time(&q.DueAt)),
+		db.Mutable("held_until", db.Time(&q.RetryAfterUntil)),
+		db.Mutable("failures", &q.Failures),
+		db.Mutable("exhaustions", &q.Exhaustions),
+		db.Mutable("last_counted_at", db.Time(&q.LastCountedAt)),
+		db.Mutable("failing_since", db.Time(&q.FailingSince)),
+		db.Mutable("excused_ns", &q.TimeOnHold),
+		db.Mutable("last_error", &q.LastError),
+		db.Mutable("alerted", &q.Alerted),
+		db.Mutable("snapshot_id", &q.SnapshotID),
+	)
+})
+
+// trafficTable has only a queue's [hook.Traffic]. No index holds those columns, so they are cheap to write.
+var trafficTable = db.NewTable("queues", trafficColumns)
+
+func trafficColumns(q *hook.Queue) []db.Column {
+	return []db.Column{
+		db.Key("webhook_ref", &q.WebhookRef),
+		db.Mutable("last_sequence", &q.LastSequence),
+		db.Mutable("pending", &q.Pending),
+		db.Mutable("last_attempt_at", db.Time(&q.LastAttemptAt)),
+		db.Mutable("last_success_at", db.Time(&q.LastSuccessAt)),
+		db.Mutable("hour", db.Time(&q.Tally.Hour)),
+		db.Mutable("successes", &q.Tally.Successes),
+		db.Mutable("failures_in_hour", &q.Tally.Failures),
+		db.Mutable("took_ns", &q.Tally.Took),
+		db.Mutable("durations", (*histogramField)(&q.Tally.Durations)),
+	}
+}
+
+// Get returns a webhook's queue.
+func (q Queues) Get(webhookRef int64) (*hook.Queue, error) {
+	return queuesTable.Get(q.sql, "webhook", "WHERE webhook_ref = $1 AND "+inScope("$2", "org_id"), webhookRef, q.orgID)
+}
+
+var selectQueues = db.Bulk{
+	SQLite:   queuesTable.Select + "WHERE webhook_ref = ?",
+	Postgres: queuesTable.Select + "WHERE webhook_ref = ANY($1)",
+}
+
+// GetEach passes the queues of some webhooks to found. It may be part of a pipeline.
+func (q Queues) GetEach(webhookRefs []int64, found func(*hook.Queue)) error {
+	return q.sql.Bulk(selectQueues, db.Each(webhookRefs), func(rows db.Rows) error {
+		queue := new(hook.Queue)
+		if err := queuesTable.Scan(rows, queue); err != nil {
+			return err
+		}
+		if Scope(q).contains(queue.OrgID) {
+			found(queue)
+		}
+		return nil
+	})
+}
+
+// Save stores a change that the dispatcher did not make, and has the dispatcher read the queue again.
+func (q Queues) Save(queue *hook.Queue) error {
+	if !Scope(q).contains(queue.OrgID) {
+		return hook.NotFound("webhook")
+	}
+	queue.Revision++
+	queue.Wake()
+	q.tx.AnnounceQueue(ChangeOf(queue))
+	return queuesTable.Update(q.sql, queue)
+}
+
+// SaveQuietly stores queues as they are. It neither raises their revisions nor tells the dispatcher.
+func (q Queues) SaveQuietly(queues []*hook.Queue) error { return queuesTable.Update(q.sql, queues...) }
+
+// SaveTraffic is [Queues.SaveQuietly] for queues in which only the [hook.Traffic] has changed.
+func (q Queues) SaveTraffic(queues []*hook.Queue) error { return trafficTable.Update(q.sql, queues...) }
+
+// raiseRevisions has the dispatcher read each of the org's webhooks again.
+func (q Queues) raiseRevisions() error {
+	queues, err := queuesTable.Find(q.sql, "WHERE webhook_ref IN (SELECT ref FROM webhooks WHERE org_id = $1)", q.orgID)
+	if err != nil {
+		return err
+	}
+	for _, queue := range queues {
+		if err := q.Save(queue); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Due returns the queues that may have something to send by a time, and are not under a hold.
+func (q Queues) Due(by time.Time) ([]QueueChange, error) {
+	query := `
+		SELECT webhook_ref, org_id, revision, last_sequence, due_at FROM queues
+		WHERE due_at > 0 AND due_at <= $1 AND pending + redeliveries > 0
+			AND NOT ` + isHeld("queues.org_id") + " AND " + inScope("$2", "org_id") + `
+		ORDER BY due_at`
+	var due []QueueChange
+	err := q.sql.Query(query, db.Args{db.Micros(by), q.orgID}, func(rows db.Rows) error {
+		var queue QueueChange
+		err := rows.Scan(&queue.WebhookRef, &queue.OrgID, &queue.Revision, &queue.LastSequence, db.Time(&queue.DueAt))
+		due = append(due, queue)
+		return err
+	})
+	return due, err
+}
+
+// Park sets a queue's due time to the next moment at which it can send, so that nothing
+// looks at it until then. It goes only by what is stored, and so is safe at any time.
+func (q Queues) Park(webhookRef int64) error {
+	webhook, err := Webhooks(q).At(webhookRef)
+	if err != nil {
+		return err
+	}
+	dueAt, err := q.nextSend(webhook)
+	if err != nil {
+		return err
+	}
+	if dueAt.Equal(webhook.Queue.DueAt) {
+		return nil
+	}
+	return q.sql.Exec("UPDATE queues SET due_at = $2 WHERE webhook_ref = $1", webhookRef, db.Micros(dueAt))
+}
+
+// nextSend returns the zero time if the webhook has nothing that it could send.
+func (q Queues) nextSend(webhook *hook.Webhook) (time.Time, error) {
+	if webhook.Queue.Status != hook.Enabled {
+		return time.Time{}, nil
+	}
+	notBefore := webhook.NotBefore(q.sql.Now())
+	if webhook.Queue.Redeliveries > 0 {
+		return hook.Latest(hook.AtOnce, notBefore), nil
+	}
+
+	var dueAt time.Time
+	query := "SELECT next_attempt_at FROM deliveries WHERE webhook_ref = $1 AND id = " + soonestHead("$1")
+	if err := q.sql.Query(query, db.Args{webhook.Ref}, db.Into(db.Time(&dueAt))); err != nil {
+		return time.Time{}, err
+	}
+	if dueAt.IsZero() {
+		return time.Time{}, nil
+	}
+	return hook.Latest(dueAt, notBefore), nil
+}
+
+// Drained returns a batch of the queues that still have a due time, though they are empty and were last busy before a time.
+func (q Queues) Drained(before time.Time) ([]*hook.Queue, error) {
+	return queuesTable.Find(q.sql,
+		"WHERE due_at > 0 AND pending + redeliveries = 0 AND last_attempt_at < $1 AND "+inScope("$2", "org_id")+" LIMIT $3",
+		db.Micros(before), q.orgID, BatchRows)
+}
+
+// ClearDueTimes takes those of some queues that are still empty out of [Queues.Due]'s index.
+func (q Queues) ClearDueTimes(webhookRefs []int64) error {
+	return q.sql.ExecEach("UPDATE queues SET due_at = 0 WHERE webhook_ref = $1 AND pending + redeliveries = 0", db.Each(webhookRefs))
+}
+
+// awaitsAbandoning is the condition that a queue is stopped, and has not yet been abandoned and emptied.
+const awaitsAbandoning = "stopped_at > 0 AND (reason <> 'abandoned' OR pending > 0)"
+
+// LongStopped returns a queue that was stopped before a time and is yet to be abandoned, unless it is under a hold.
+func (q Queues) LongStopped(before time.Time) (*hook.Queue, error) {
+	clauses := "WHERE " + awaitsAbandoning + " AND stopped_at < $1 AND " + inScope("$2", "org_id") +
+		" AND NOT " + isHeld("queues.org_id") + " LIMIT 1"
+	return queuesTable.Get(q.sql, "webhook", clauses, db.Micros(before), q.orgID)
+}
+
+// FailingOrStopped returns the queues that time alone could disable or abandon.
+func (q Queues) FailingOrStopped() ([]*hook.Queue, error) {
+	return queuesTable.Find(q.sql, "WHERE (failing_since > 0 OR "+awaitsAbandoning+") AND "+inScope("$1", "org_id"), q.orgID)
+}
+
+// WaitingSinceAfter returns the queues with a wait that began after a time. That shows a clock that has been set back.
+func (q Queues) WaitingSinceAfter(at time.Time) ([]*hook.Queue, error) {
+	return queuesTable.Find(q.sql, "WHERE due_at > 0 AND "+inScope("$2", "org_id")+` AND (last_attempt_at > $1 OR $1 < (
+		SELECT changed_at FROM deliveries
+		WHERE webhook_ref = queues.webhook_ref AND `+awaitsRetry+" AND id = "+latestHead("queues.webhook_ref")+"))",
+		db.Micros(at), q.orgID)
+}

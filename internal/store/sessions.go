@@ -1,0 +1,83 @@
+package store
+
+import (
+	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/db"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// Sessions is the table of sessions.
+type Sessions control
+
+// Session is a way into the console: a signed-in browser, or a portal link that has not been used.
+type Session struct {
+	Digest hook.KeyDigest
+	// KeyID is the key that made the session. The session ends when that key is revoked.
+	KeyID     string
+	ExpiresAt time.Time
+	IsLink    bool
+
+	// PortalOrgID is the one org that a portal link and its session are for. It is 0 in any other session.
+	PortalOrgID int64
+	// The rest are the options with which the portal link was made.
+	ReadOnly       bool
+	BarredFromKeys bool
+	User           string
+	Lifetime       time.Duration
+}
+
+var sessionsTable = db.NewTable("sessions", func(s *Session) []db.Column {
+	return []db.Column{
+		db.Key("digest", (*digestField)(&s.Digest)),
+		db.Fixed("key_id", &s.KeyID),
+		db.Fixed("org_id", &s.PortalOrgID),
+		db.Fixed("read_only", &s.ReadOnly),
+		db.Fixed("is_link", &s.IsLink),
+		db.Fixed("user_name", &s.User),
+		db.Fixed("lifetime_ns", &s.Lifetime),
+		db.Fixed("barred_from_keys", &s.BarredFromKeys),
+		db.Fixed("expires_at", db.Time(&s.ExpiresAt)),
+	}
+})
+
+// Create stores a session, and deletes a few that have expired.
+func (s Sessions) Create(session *Session) error {
+	err := s.sql.Exec(`DELETE FROM sessions WHERE digest IN (
+		SELECT digest FROM sessions WHERE expires_at < $1 ORDER BY expires_at LIMIT 10)`, db.Micros(s.sql.Now()))
+	if err != nil {
+		return err
+	}
+	return sessionsTable.Insert(s.sql, session)
+}
+
+// Get returns a session and the key that made it, unless the session has expired or the key is revoked.
+func (s Sessions) Get(digest hook.KeyDigest) (*Session, *hook.Key, error) {
+	session, err := sessionsTable.Get(s.sql, "session", "WHERE digest = $1 AND expires_at > $2",
+		digest[:], db.Micros(s.sql.Now()))
+	if err != nil {
+		return nil, nil, err
+	}
+	key, err := keysTable.Get(s.sql, "session", "WHERE id = $1 AND revoked_at = 0", session.KeyID)
+	if err != nil {
+		return nil, nil, err
+	}
+	return session, key, nil
+}
+
+// Delete ends a session.
+func (s Sessions) Delete(digest hook.KeyDigest) error {
+	return s.sql.Exec("DELETE FROM sessions WHERE digest = $1", digest[:])
+}
+
+// ExpirePortal makes the portal sessions of some of an org's users end by a time. With no users it takes all of the org's.
+// A link that has not been used ends at once, because it would start a session that outlasts the time.
+func (s Sessions) ExpirePortal(orgID int64, users []string, by time.Time) error {
+	const expire = `UPDATE sessions SET expires_at = CASE WHEN is_link THEN 0 ELSE CAST($3 AS BIGINT) END
+		WHERE org_id = $2 AND (expires_at > $3 OR is_link) AND (user_name = $1 OR $4)`
+	orgID = s.tx.For(orgID).orgID
+	if len(users) == 0 {
+		return s.sql.Exec(expire, "", orgID, db.Micros(by), true)
+	}
+	return s.sql.ExecEach(expire, db.Each(users, orgID, db.Micros(by), false))
+}
