@@ -29,6 +29,18 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
 
+// productPage frames a portal link. Its listener does what that of svix-react's <AppPortal fullSize> does.
+const productPage = `<!doctype html><link rel="icon" href="data:,">
+<textarea></textarea><iframe width="1000" height="700" src="%s"></iframe>
+<script>
+addEventListener("message", ({ source, data }) => {
+  const frame = document.querySelector("iframe");
+  if (source === frame.contentWindow && data.type === "svix.iframe-resizer-height") {
+    frame.style.height = data.payload.height + "px";
+  }
+});
+</script>`
+
 // site is an installation as its users reach it: under a path, behind a proxy with TLS that takes its nodes in turn.
 type site struct {
 	*node
@@ -51,7 +63,7 @@ func newSite(t *testing.T, database testdb.Database, flags ...string) *site {
 		case request.URL.Path == "/switch":
 			isDown.Store(!isDown.Load())
 		case request.URL.Path == "/product":
-			_, _ = fmt.Fprintf(w, `<!doctype html><link rel="icon" href="data:,"><iframe width="1000" height="700" src="%s"></iframe><textarea></textarea>`, html.EscapeString(request.FormValue("link")))
+			_, _ = fmt.Fprintf(w, productPage, html.EscapeString(request.FormValue("link")))
 		case isDown.Load():
 			panic(http.ErrAbortHandler)
 		default:
@@ -114,14 +126,22 @@ func TestAnOperatorInChromium(t *testing.T) {
 	})
 }
 
-func TestTheConsoleInAnotherSitesFrame(t *testing.T) {
-	t.Parallel()
-	site := newSite(t, testdb.SQLite(t))
-	site.Call(200, "PUT /v1/event-types/order.paid", "{}")
-	created := site.NewOrg("acme").Call(201, "POST /v1/keys", `{"name":"n","role":"member","scopes":["webhooks:read"]}`)
-	expect.Equal(t, created.Header.Get("Location"), "/hooks/v1/keys/"+created.Field("id"))
-	site.Get("/openapi.json").Has("servers.*.url", "/hooks")
-	walk(t, "frame.js", append(site.variables, "FIREFOX="+expect.Program(t, "firefox-esr", "firefox"), "DOWNLOADS="+t.TempDir())...)
+// The database makes no difference to what a browser does, so each browser gets one of them, which halves the time.
+func TestBackForwardAndFramesInBothBrowsers(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		browser := "firefox"
+		if database.URL != "" {
+			browser = "chrome"
+		}
+		site := newSite(t, database, "--offered-profiles", "github")
+		key := `{"name":"n","role":"member","scopes":["webhooks:read"]}`
+		created := site.NewOrg("acme").Call(201, "POST /v1/keys", key)
+		expect.Equal(t, created.Header.Get("Location"), "/hooks/v1/keys/"+created.Field("id"))
+		site.Get("/openapi.json").Has("servers.*.url", "/hooks")
+
+		firefox := expect.Program(t, "firefox-esr", "firefox")
+		walk(t, "engines.js", append(site.variables, "BROWSER="+browser, "FIREFOX="+firefox, "DOWNLOADS="+t.TempDir())...)
+	})
 }
 
 func TestANewcomerGetsFromTheDemoToAVerifiedDelivery(t *testing.T) {

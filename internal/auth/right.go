@@ -102,6 +102,12 @@ func (p *Principal) requireScope(leastRole hook.Role, scope hook.Scope) error {
 
 func (p *Principal) has(scope hook.Scope) bool { return slices.Contains(p.scopes, scope) }
 
+// CanRevoke reports whether the principal may revoke a key of an org whose keys it manages.
+// The operator's own systems use the keys that can publish, so an org must not be able to cut them off.
+func (p *Principal) CanRevoke(key *hook.Key) bool {
+	return p.isOperator || !slices.Contains(key.Scopes, hook.ScopePublish)
+}
+
 // KeyWarning returns a warning if a key's role leaves all of its scopes without effect, and otherwise "".
 func KeyWarning(key *hook.Key) string {
 	if key.Role != hook.Member || len(key.Scopes) == 0 {

@@ -26,10 +26,11 @@ func embeddedAsset(name, contentType string) asset {
 func registerAssets(mux *http.ServeMux, brand *Brand) {
 	styles := embeddedAsset("console.css", "text/css; charset=utf-8")
 	styles.content = append(styles.content, brand.styles()...)
-	script := embeddedAsset("console.js", "text/javascript; charset=utf-8")
 
 	mux.Handle("GET /console/assets/console.css", styles.handler())
-	mux.Handle("GET /console/assets/console.js", script.handler())
+	for _, name := range []string{"console.js", "drafts.js", "frame.js"} {
+		mux.Handle("GET /console/assets/"+name, embeddedAsset(name, "text/javascript; charset=utf-8").handler())
+	}
 	mux.Handle("GET /console/assets/logo", brand.logo.handler())
 }
 

@@ -46,7 +46,9 @@ type Options struct {
 	BasePath string
 	// PracticeURL is a receiver that the webhook form suggests. It may be empty.
 	PracticeURL string
-	Log         *slog.Logger
+	// SendsMail says that the server has an SMTP server to send alerts through.
+	SendsMail bool
+	Log       *slog.Logger
 }
 
 // console holds what all requests share.

@@ -1,12 +1,19 @@
 package console
 
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
 // field describes one input of a form, for the templates in parts/forms.html.
 type field struct {
 	Name  string
 	Label string
 	Hint  string
 	Value string
-	Error string
+	// Error is nil if the input has none.
+	Error *explanation
 	// Options are set for a select.
 	Options []option
 }
@@ -25,7 +32,9 @@ func (v *visit) field(name string, choices ...string) field {
 		Label: v.translate("field." + name),
 		Hint:  translateOptional(v.locale, "field."+name+"_hint"),
 		Value: v.form.Get(name),
-		Error: v.form.Errors[name],
+	}
+	if problem, isRejected := v.form.Errors[name]; isRejected {
+		input.Error = &problem
 	}
 	for _, choice := range choices {
 		label := v.translate("choice." + name + "_" + choice)
@@ -65,4 +74,34 @@ func isSecretInput(name string) bool {
 // IsTime reports whether the input takes a date and a time.
 func (f field) IsTime() bool {
 	return f.Name == "since" || f.Name == "until"
+}
+
+// formError is an entry in the list of errors at the top of a page.
+type formError struct {
+	explanation
+	// InputID and Label are empty for an error about the form as a whole.
+	InputID string
+	Label   string
+}
+
+// FormErrors lists the form's errors, each with the input that it is about.
+func (p *view) FormErrors() []formError {
+	var list []formError
+	for _, name := range slices.Sorted(maps.Keys(p.Form.Errors)) {
+		entry := formError{explanation: p.Form.Errors[name], Label: translateOptional(p.Locale, "field."+name)}
+		if entry.Label != "" {
+			entry.InputID = p.visit.inputID(name)
+		}
+		list = append(list, entry)
+	}
+	return list
+}
+
+// inputID returns the id of the input that shows a field's error. Each type of destination has its own inputs.
+func (v *visit) inputID(name string) string {
+	member, isOfDestination := strings.CutPrefix(name, "destination_")
+	if !isOfDestination || member == "type" {
+		return name
+	}
+	return v.form.Get("destination_type") + "_" + member
 }

@@ -11,9 +11,11 @@ import (
 type form struct {
 	url.Values
 	// Errors holds a message for each rejected field. The key "" is for the form as a whole.
-	Errors map[string]string
+	Errors map[string]explanation
 	// status is the HTTP status of the latest error, or 0 if there is none.
 	status int
+	// Conflict is nil unless the form was rejected because someone else saved first.
+	Conflict *conflict
 }
 
 // HasValue reports whether value is one of a field's values, as it is for a ticked checkbox.
@@ -39,8 +41,8 @@ func (f form) HasErrorIn(prefixes ...string) bool {
 }
 
 // addError records a message for a field, and the status that the response should have.
-func (f *form) addError(name, text string, status int) {
-	f.Errors[name] = text
+func (f *form) addError(name string, problem explanation, status int) {
+	f.Errors[name] = problem
 	f.status = status
 }
 

@@ -20,6 +20,8 @@ func templateFuncs(in hook.Locale) template.FuncMap {
 	printer := message.NewPrinter(language.Make(string(in)))
 	return template.FuncMap{
 		"t":          func(id string, values ...any) string { return translate(in, id, values...) },
+		"isEnglish":  func() bool { return in == hook.English },
+		"join":       strings.Join,
 		"count":      func(number any) string { return printer.Sprint(number) },
 		"percent":    func(fraction float64) string { return printer.Sprintf("%.1f%%", 100*fraction) },
 		"duration":   func(d time.Duration) string { return printer.Sprintf("%d ms", d.Milliseconds()) },

@@ -53,28 +53,3 @@ func (v *visit) webhookURLs() (urlsByWebhookID, error) {
 	}
 	return urls, nil
 }
-
-// namesByOrgID holds the names of orgs.
-type namesByOrgID map[int64]string
-
-// orgNames returns the names of the orgs that a list's items belong to.
-// It returns none if the visit is in one org, because the list then has no need for them.
-func orgNames[Item any](v *visit, items []*Item, orgIDOf func(*Item) int64) namesByOrgID {
-	names := namesByOrgID{}
-	if v.inOrg() {
-		return names
-	}
-
-	for _, item := range items {
-		id := orgIDOf(item)
-		if id == noOrgID || names[id] != "" {
-			continue
-		}
-		org, err := v.Orgs.Get(v.ctx, v.caller, hook.OrgNameOf(id))
-		if err != nil {
-			continue // An org that has been deleted has no name to show.
-		}
-		names[id] = org.Name
-	}
-	return names
-}

@@ -34,7 +34,7 @@ func (p *view) OperatorLink(section string) menuLink {
 
 // menuSection returns the section that this page belongs to. For most pages, that is the path's first segment.
 func (v *visit) menuSection() string {
-	relative := strings.TrimPrefix(v.currentPath(), v.base())
+	relative := strings.TrimPrefix(v.shownURL().EscapedPath(), v.base())
 	segment, _, _ := strings.Cut(strings.TrimPrefix(relative, "/"), "/")
 	switch segment {
 	case "":

@@ -30,6 +30,7 @@ type outcome struct {
 type testResult struct {
 	StatusCode int
 	Duration   time.Duration
+	Fault      string
 	// Error is bytes, because the size of a JSON string depends on how many characters need escaping.
 	Error        []byte
 	ResponseBody []byte
@@ -43,6 +44,7 @@ func newTestResult(attempt *hook.Attempt) *testResult {
 	return &testResult{
 		StatusCode:   attempt.StatusCode,
 		Duration:     attempt.Duration,
+		Fault:        attempt.Fault,
 		Error:        []byte(attempt.Error[:min(len(attempt.Error), maxErrorBytes)]),
 		ResponseBody: attempt.ResponseBody[:min(len(attempt.ResponseBody), maxResponseBytes)],
 	}
@@ -53,6 +55,7 @@ func (r *testResult) Attempt() *hook.Attempt {
 	return &hook.Attempt{
 		StatusCode:   r.StatusCode,
 		Duration:     r.Duration,
+		Fault:        r.Fault,
 		Error:        strings.ToValidUTF8(string(r.Error), ""),
 		ResponseBody: r.ResponseBody,
 	}

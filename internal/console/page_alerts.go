@@ -10,6 +10,7 @@ import (
 type alertsPage struct {
 	Alerts      []*hook.Alert
 	WebhookURLs urlsByWebhookID
+	SendsMail   bool
 }
 
 func (alertsPage) templateName() string { return "alerts" }
@@ -24,14 +25,13 @@ func showAlerts(v *visit) error {
 		return err
 	}
 
-	if !v.isPost() {
-		org := v.caller.Org
+	org := v.caller.Org
+	v.fillForm(org.Version(), func() {
 		v.form.Set("admin_emails", strings.Join(org.AdminEmails, "\n"))
 		v.form.Set("locale", string(org.Locale))
-		v.form.Set("version", org.Version())
-	}
+	})
 	setPager(v, alerts, func(alert *hook.Alert) int64 { return alert.ID })
-	return v.render(alertsPage{Alerts: alerts.Items, WebhookURLs: urls})
+	return v.render(alertsPage{Alerts: alerts.Items, WebhookURLs: urls, SendsMail: v.SendsMail})
 }
 
 func saveRecipients(v *visit) error {
@@ -39,6 +39,9 @@ func saveRecipients(v *visit) error {
 	mailLocale := hook.Locale(v.form.Get("locale"))
 	if err := v.Orgs.SetRecipients(v.ctx, v.caller, emails, mailLocale); err != nil {
 		return v.showFormAgain(showAlerts, err)
+	}
+	if !v.SendsMail && len(emails) > 0 {
+		return v.redirectDone(v.base()+"/alerts", "saved_without_mail")
 	}
 	return v.redirectDone(v.base()+"/alerts", "saved")
 }

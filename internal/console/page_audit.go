@@ -7,8 +7,7 @@ import (
 
 // auditPage lists the audit log of one org, or of all orgs.
 type auditPage struct {
-	Entries  []*hook.AuditEntry
-	OrgNames namesByOrgID
+	Entries []*hook.AuditEntry
 }
 
 func (auditPage) templateName() string { return "audit" }
@@ -24,10 +23,7 @@ func showAudit(v *visit) error {
 	}
 
 	setPagerByPosition(v, entries)
-	return v.render(auditPage{
-		Entries:  entries.Items,
-		OrgNames: orgNames(v, entries.Items, func(entry *hook.AuditEntry) int64 { return entry.OrgID }),
-	})
+	return v.render(auditPage{Entries: entries.Items})
 }
 
 func (v *visit) findAuditEntries() (hook.PartialPage[hook.AuditEntry], error) {
@@ -35,11 +31,13 @@ func (v *visit) findAuditEntries() (hook.PartialPage[hook.AuditEntry], error) {
 	if err != nil {
 		return hook.PartialPage[hook.AuditEntry]{}, err
 	}
-	return v.Audit.List(v.ctx, v.caller, hook.AuditQuery{
-		Action:   hook.Action(v.form.text("change")),
-		TargetID: v.form.text("target"),
-		Period:   period,
-		Before:   v.cursorPosition(),
-		Limit:    pageSize,
+	return fillPage(v, pageSize, func(past hook.Position, limit int) (hook.PartialPage[hook.AuditEntry], error) {
+		return v.Audit.List(v.ctx, v.caller, hook.AuditQuery{
+			Action:   hook.Action(v.form.text("change")),
+			TargetID: v.form.text("target"),
+			Period:   period,
+			Before:   past,
+			Limit:    limit,
+		})
 	})
 }

@@ -33,20 +33,27 @@ func showCatalogForm(v *visit) error {
 		return err
 	}
 	page := v.catalogFormPage()
-	if page.TypeName == "" || v.isPost() {
+	if page.TypeName == "" {
 		return v.render(page)
 	}
 
 	entry, err := v.Catalog.Get(v.ctx, v.caller, page.TypeName)
+	if v.isPost() && hook.CodeOf(err) == hook.CodeNotFound {
+		return v.render(page) // The entry was deleted meanwhile, and the form still shows what was typed.
+	}
 	if err != nil {
 		return err
 	}
+	v.fillForm(revisionOf(entry), func() { v.fillCatalogForm(page, entry) })
+	return v.render(page)
+}
+
+func (v *visit) fillCatalogForm(page catalogFormPage, entry *hook.EventType) {
 	content := hook.TypeVersion{Schema: entry.Schema, Example: entry.Example}
 	if page.IsVersion {
 		content = entry.Versions[page.VersionName]
 	}
 
-	v.form.Set("version", revisionOf(entry))
 	v.form.Set("description", entry.Description)
 	v.form.Set("schema", indentJSON(content.Schema))
 	v.form.Set("example", indentJSON(content.Example))
@@ -55,7 +62,6 @@ func showCatalogForm(v *visit) error {
 			v.form.Set(name, "on")
 		}
 	}
-	return v.render(page)
 }
 
 // checkboxesOf maps the name of each checkbox to the entry's field.

@@ -48,7 +48,7 @@ func (v *visit) applyCatalogForm(page catalogFormPage, entry *hook.EventType, co
 		v.applyNewType(entry, content)
 		return nil
 	}
-	if entry == nil || (v.form.Has("version") && v.form.Get("version") != revisionOf(entry)) {
+	if entry == nil || (v.form.Has("version") && !v.form.HasValue("version", revisionOf(entry))) {
 		return hook.Errorf(hook.CodeStale, "the entry has changed since it was read")
 	}
 

@@ -32,10 +32,14 @@ func (v *visit) findEvents() (hook.PartialPage[service.TracedEvent], error) {
 	if err != nil {
 		return hook.PartialPage[service.TracedEvent]{}, err
 	}
-	return v.Feed.Search(v.ctx, v.caller, hook.EventSearch{
-		EventFilter: filter,
-		Text:        v.form.text("text"),
-		Past:        v.cursorPosition(),
-		Limit:       pageSize,
+	return v.searchEvents(hook.EventSearch{EventFilter: filter, Text: v.form.text("text")}, pageSize)
+}
+
+// searchEvents returns one page of the events that match.
+func (v *visit) searchEvents(search hook.EventSearch, size int) (hook.PartialPage[service.TracedEvent], error) {
+	return fillPage(v, size, func(past hook.Position, limit int) (hook.PartialPage[service.TracedEvent], error) {
+		search.Past = past
+		search.Limit = limit
+		return v.Feed.Search(v.ctx, v.caller, search)
 	})
 }

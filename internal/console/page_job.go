@@ -1,6 +1,8 @@
 package console
 
 import (
+	"cmp"
+
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
@@ -25,4 +27,28 @@ func stopJob(v *visit) error {
 		return err
 	}
 	return v.redirect(v.jobPath(job.ID))
+}
+
+// jobScope says what a job covers, for the template "job-scope".
+type jobScope struct {
+	Org link
+	// Webhook and Event are nil unless the job is about only one.
+	Webhook *link
+	Event   *link
+	Filter  hook.JobFilter
+}
+
+// ScopeOf names what a job covers.
+func (p *view) ScopeOf(job *hook.Job) jobScope {
+	scope := jobScope{Org: link{Text: p.visit.translate("hold.all_orgs")}, Filter: job.Filter}
+	if job.OrgID != noOrgID {
+		scope.Org = p.LinkToOrg(job.OrgID, "webhooks")
+	}
+	if job.Filter.WebhookID != "" {
+		scope.Webhook = new(p.LinkToWebhook(job.OrgID, job.Filter.WebhookID))
+	}
+	if eventID := cmp.Or(job.Filter.ID, job.EventID); eventID != "" {
+		scope.Event = new(p.LinkToEvent(job.OrgID, eventID))
+	}
+	return scope
 }

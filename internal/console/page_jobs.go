@@ -6,8 +6,7 @@ import (
 
 // jobsPage lists the jobs of one org, or of all orgs. The pages call a job a "bulk action".
 type jobsPage struct {
-	Jobs     []*hook.Job
-	OrgNames namesByOrgID
+	Jobs []*hook.Job
 }
 
 func (jobsPage) templateName() string { return "jobs" }
@@ -19,8 +18,5 @@ func showJobs(v *visit) error {
 	}
 
 	setPager(v, jobs, func(job *hook.Job) int64 { return job.ID })
-	return v.render(jobsPage{
-		Jobs:     jobs.Items,
-		OrgNames: orgNames(v, jobs.Items, func(job *hook.Job) int64 { return job.OrgID }),
-	})
+	return v.render(jobsPage{Jobs: jobs.Items})
 }

@@ -65,3 +65,8 @@ func revokeKey(v *visit) error {
 	}
 	return v.redirectDone(v.base()+"/keys", "revoked")
 }
+
+// CanRevoke reports whether the visitor may revoke a key.
+func (p *view) CanRevoke(key *hook.Key) bool {
+	return p.visit.caller.CanRevoke(key)
+}

@@ -18,7 +18,6 @@ type overviewPage struct {
 
 	Chart     *chart
 	Unhealthy []*hook.Webhook
-	OrgNames  namesByOrgID
 }
 
 func (overviewPage) templateName() string { return "overview" }
@@ -46,6 +45,5 @@ func showOverview(v *visit) error {
 		FailingWebhooks:  health.Failing,
 		Chart:            traffic,
 		Unhealthy:        unhealthy.Items,
-		OrgNames:         orgNames(v, unhealthy.Items, func(webhook *hook.Webhook) int64 { return webhook.OrgID }),
 	})
 }

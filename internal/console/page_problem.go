@@ -6,15 +6,15 @@ import (
 
 // problemPage shows an error that belongs to no form.
 type problemPage struct {
-	Message     string
+	Problem     explanation
 	BackAddress string
 	Typed       []typedValue
 }
 
 func (problemPage) templateName() string { return "problem" }
 
-func (v *visit) renderProblem(status int, text string) error {
-	return v.renderWithStatus(status, problemPage{Message: text, BackAddress: v.referrer(), Typed: v.typedValues()})
+func (v *visit) renderProblem(status int, problem explanation) error {
+	return v.renderWithStatus(status, problemPage{Problem: problem, BackAddress: v.referrer(), Typed: v.typedValues()})
 }
 
 func showNotFound(*visit) error {

@@ -30,7 +30,9 @@ func (referencePage) templateName() string { return "reference" }
 
 // chapter holds the operations that have the same tag.
 type chapter struct {
-	Title      string
+	Title string
+	// Lead explains what the operations are for. It is empty if the title says enough.
+	Lead       string
 	Operations []operation
 }
 
@@ -102,7 +104,7 @@ func (v *visit) chapters(operations []*huma.Operation) []chapter {
 		index := slices.IndexFunc(chapters, func(c chapter) bool { return c.Title == title })
 		if index < 0 {
 			index = len(chapters)
-			chapters = append(chapters, chapter{Title: title})
+			chapters = append(chapters, chapter{Title: title, Lead: translateOptional(v.locale, "reference.about_"+tag)})
 		}
 		chapters[index].Operations = append(chapters[index].Operations, v.describeOperation(op))
 	}
@@ -115,9 +117,9 @@ func (v *visit) describeOperation(op *huma.Operation) operation {
 		Method:      op.Method,
 		Path:        op.Path,
 		Title:       v.translateAPI(op.OperationID, op.Summary),
-		Description: v.onlyInEnglish(op.Description),
+		Description: v.translateNote(op.OperationID+"_about", op.Description),
 		Curl:        curlExample(op, v.PublicURL),
-		Parameters:  v.describeParameters(op.Parameters),
+		Parameters:  v.describeParameters(op),
 		Status:      strconv.Itoa(op.DefaultStatus),
 	}
 	if op.RequestBody != nil {
@@ -134,17 +136,18 @@ func (v *visit) describeOperation(op *huma.Operation) operation {
 	return described
 }
 
-func (v *visit) describeParameters(parameters []*huma.Param) []property {
+func (v *visit) describeParameters(op *huma.Operation) []property {
 	var properties []property
-	for _, parameter := range parameters {
+	for _, parameter := range op.Parameters {
 		// A customer's key already names its org.
 		if parameter.Name == "Arauto-Org" && v.inOrg() {
 			continue
 		}
+		description := cmp.Or(parameter.Description, parameter.Schema.Description)
 		properties = append(properties, property{
 			Name:        parameter.Name,
 			Type:        parameter.In,
-			Description: v.onlyInEnglish(cmp.Or(parameter.Description, parameter.Schema.Description)),
+			Description: v.translateNote(op.OperationID+"_"+parameter.Name, description),
 			IsRequired:  parameter.Required,
 		})
 	}
@@ -192,6 +195,11 @@ func typeName(schema *huma.Schema) string {
 // translateAPI returns the message api.ID. English has no such messages, because the document is in English.
 func (v *visit) translateAPI(id, english string) string {
 	return cmp.Or(translateOptional(v.locale, "api."+id), english)
+}
+
+// translateNote returns the message api.ID. Few notes have one, and a page in another language leaves out the rest.
+func (v *visit) translateNote(id, english string) string {
+	return cmp.Or(translateOptional(v.locale, "api."+id), v.onlyInEnglish(english))
 }
 
 // onlyInEnglish returns a text of the document that has no translation, or "" on a page in another language.

@@ -17,7 +17,6 @@ type searchPage struct {
 	Orgs        []*hook.Org
 	Webhooks    []*hook.Webhook
 	EventGroups []eventGroup
-	OrgNames    namesByOrgID
 }
 
 func (searchPage) templateName() string { return "search" }
@@ -93,21 +92,21 @@ func (p *searchPage) findEvents(v *visit, text string) error {
 		return nil
 	}
 
-	var events []*service.TracedEvent
 	for _, query := range eventQueries(text, v.inOrg()) {
-		query.search.Limit = maxSearchResults
-		found, err := v.Feed.Search(v.ctx, v.caller, query.search)
+		found, err := v.searchEvents(query.search, maxSearchResults)
 		if err != nil {
 			return fmt.Errorf("search events by %s: %w", query.filter, err)
 		}
-		if len(found.Items) == 0 && !found.HasMore {
+		// If the script asked to look further, it needs the group even if nothing was found.
+		isResumed := query.filter == "text" && v.form.Has(resumeParameter)
+		if len(found.Items) == 0 && !found.HasMore && !isResumed {
 			continue
 		}
+		if query.filter == "text" {
+			setPagerByPosition(v, found)
+		}
 		p.EventGroups = append(p.EventGroups, eventGroup{Filter: query.filter, Events: found.Items, HasMore: found.HasMore})
-		events = append(events, found.Items...)
 	}
-
-	p.OrgNames = orgNames(v, events, func(event *service.TracedEvent) int64 { return event.OrgID })
 	return nil
 }
 

@@ -15,9 +15,9 @@ type secretPage struct {
 	PublicKey string
 	// PracticeURL is empty unless the webhook sends to the practice receiver.
 	PracticeURL string
-	// OverlapEnd is when earlier secrets stop signing. It is zero if no earlier secret signs.
-	OverlapEnd time.Time
-	Snippets   []profile.Snippet
+	// Overlap is nil if no earlier secret signs.
+	Overlap  *overlap
+	Snippets []profile.Snippet
 }
 
 func (secretPage) templateName() string { return "secret" }
@@ -36,7 +36,7 @@ func showSecret(v *visit) error {
 	page := secretPage{
 		WebhookPath: v.webhookPath(),
 		PublicKey:   newest.PublicKey(),
-		OverlapEnd:  webhook.Secrets.OverlapEnd(time.Now()),
+		Overlap:     overlapOf(webhook.Secrets, webhookProfile, time.Now()),
 		Snippets:    webhookProfile.Snippets(newest),
 	}
 	if webhook.URL == v.PracticeURL {

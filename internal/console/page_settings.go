@@ -25,21 +25,26 @@ func showSettings(v *visit) error {
 	if err := v.caller.Require(auth.Operate); err != nil {
 		return err
 	}
+	org := v.caller.Org
 
 	// The page has several forms. The settings keep what was typed only if theirs is the form that was posted.
-	if v.form.Has("org_name") {
-		return v.render(settingsPage{WideNetworks: v.wideNetworks()})
+	if v.isPost() && !v.form.Has("org_name") {
+		v.fillSettings(org)
+		v.form.Set("version", org.Version())
+	} else {
+		v.fillForm(org.Version(), func() { v.fillSettings(org) })
 	}
+	return v.render(settingsPage{WideNetworks: v.wideNetworks()})
+}
 
-	org := v.caller.Org
+func (v *visit) fillSettings(org *hook.Org) {
 	v.form.Set("org_name", org.Name)
 	v.form.Set("external_id", org.ExternalID)
 	v.form.Set("allow_networks", strings.Join(org.AllowNetworks, "\n"))
-	v.form.Set("version", org.Version())
+	v.form.Set("requests_per_minute", "")
 	if org.RequestsPerMinute != nil {
 		v.form.Set("requests_per_minute", strconv.FormatInt(*org.RequestsPerMinute, 10))
 	}
-	return v.render(settingsPage{})
 }
 
 func saveSettings(v *visit) error {
@@ -111,7 +116,7 @@ func createPortalLink(v *visit) error {
 		User:     v.form.text("user"),
 	})
 	if err != nil {
-		return err
+		return v.showFormAgain(showSettings, err)
 	}
 	return v.redirectWith(v.base()+"/settings", outcome{Secret: link.URL, At: link.ExpiresAt})
 }

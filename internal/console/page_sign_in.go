@@ -38,7 +38,7 @@ func signIn(v *visit) error {
 	session, err := v.Sessions.SignIn(v.ctx, key, v.newTokenPrefix(byKey), v.clientAddress())
 	code := hook.CodeOf(err)
 	if code == hook.CodeUnauthenticated || code == hook.CodeForbidden || code == hook.CodeRateLimited {
-		v.form.addError("key", v.translate("sign_in.rejected"), http.StatusForbidden)
+		v.form.addError("key", explanation{Text: v.translate("sign_in.rejected")}, http.StatusForbidden)
 		return showSignIn(v)
 	}
 	if err != nil {
@@ -55,7 +55,7 @@ func redeemPortalLink(v *visit) error {
 
 	session, err := v.Sessions.Redeem(v.ctx, v.request.PathValue("token"), v.newTokenPrefix(byLink), v.clientAddress())
 	if hook.CodeOf(err) == hook.CodeNotFound {
-		return v.renderProblem(http.StatusGone, v.translate("problem.link"))
+		return v.renderProblem(http.StatusGone, explanation{Text: v.translate("problem.link")})
 	}
 	if err != nil {
 		return err

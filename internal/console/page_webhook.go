@@ -18,8 +18,10 @@ type webhookPage struct {
 	// Blocker is the delivery whose retry the webhook is waiting for, or nil. NextTry is the time of that retry.
 	Blocker *hook.DeliveryLog
 	NextTry time.Time
-	// OverlapEnd is when earlier secrets stop signing. It is zero if no earlier secret signs.
-	OverlapEnd time.Time
+	// Overlap is nil if no earlier secret signs.
+	Overlap *overlap
+	// LostWithKeyPair names the signature headers that a rotation to Ed25519 would end.
+	LostWithKeyPair []string
 	// TestTypes names the subscribed event types that have an example to send as a test.
 	TestTypes []string
 }
@@ -47,6 +49,10 @@ func showWebhook(v *visit) error {
 	if err != nil {
 		return err
 	}
+	lostWithKeyPair, err := v.headersEndedBy(hook.Ed25519, webhook)
+	if err != nil {
+		return err
+	}
 
 	now := time.Now()
 	page := webhookPage{
@@ -56,15 +62,20 @@ func showWebhook(v *visit) error {
 		Chart:              traffic,
 		Deliveries:         deliveries.Items,
 		Blocker:            blocker,
-		OverlapEnd:         webhook.Secrets.OverlapEnd(now),
+		LostWithKeyPair:    lostWithKeyPair,
 		TestTypes:          testTypes,
+	}
+	if format := v.Profiles[webhook.Profile]; format != nil {
+		page.Overlap = overlapOf(webhook.Secrets, format, now)
 	}
 	if blocker != nil {
 		page.NextTry = hook.Latest(blocker.DueAt(), webhook.NotBefore(now))
 	}
 
 	// The form that rotates the secret starts with the present kind of signature.
-	v.form.Set("signing", string(webhook.Secrets[0].Signing()))
+	if !v.request.PostForm.Has("signing") {
+		v.form.Set("signing", string(webhook.Secrets[0].Signing()))
+	}
 	setPagerByPosition(v, deliveries)
 	return v.render(page)
 }
@@ -74,11 +85,13 @@ func (v *visit) findDeliveries(webhook *hook.Webhook) (hook.PartialPage[hook.Del
 	if err != nil {
 		return hook.PartialPage[hook.DeliveryLog]{}, err
 	}
-	return v.Deliveries.List(v.ctx, v.caller, webhook.ID, hook.LogQuery{
-		Status: hook.DeliveryStatus(v.form.Get("status")),
-		Events: events,
-		Past:   v.cursorPosition(),
-		Limit:  pageSize,
+	return fillPage(v, pageSize, func(past hook.Position, limit int) (hook.PartialPage[hook.DeliveryLog], error) {
+		return v.Deliveries.List(v.ctx, v.caller, webhook.ID, hook.LogQuery{
+			Status: hook.DeliveryStatus(v.form.Get("status")),
+			Events: events,
+			Past:   past,
+			Limit:  limit,
+		})
 	})
 }
 

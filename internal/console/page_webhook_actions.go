@@ -1,6 +1,9 @@
 package console
 
 import (
+	"strings"
+
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
@@ -50,16 +53,13 @@ func changeChosenDeliveries(v *visit) error {
 }
 
 func rotateSecret(v *visit) error {
-	overlapHours, err := v.readInt("overlap_hours")
+	options, err := v.readRotation()
 	if err != nil {
-		return err
+		return v.showFormAgain(showWebhook, err)
 	}
-	rotation, err := v.Webhooks.RotateSecret(v.ctx, v.caller, v.webhookID(), service.RotationOptions{
-		OverlapHours: new(float64(overlapHours)),
-		Signing:      v.readSigning(),
-	})
+	rotation, err := v.Webhooks.RotateSecret(v.ctx, v.caller, v.webhookID(), options)
 	if err != nil {
-		return err
+		return v.showFormAgain(showWebhook, err)
 	}
 
 	// A form that is sent again gets its first response. A later rotation may have replaced that secret.
@@ -71,6 +71,36 @@ func rotateSecret(v *visit) error {
 		return hook.Errorf(hook.CodeStale, "the secret has been rotated again")
 	}
 	return v.redirectToNewSecret(v.webhookID(), rotation.Secret)
+}
+
+// readRotation reads the form that rotates a secret. A rotation that ends a signature header must be confirmed.
+func (v *visit) readRotation() (service.RotationOptions, error) {
+	if err := v.caller.Require(auth.Manage); err != nil {
+		return service.RotationOptions{}, err
+	}
+	overlapHours, err := v.readInt("overlap_hours")
+	if err != nil {
+		return service.RotationOptions{}, err
+	}
+	options := service.RotationOptions{OverlapHours: new(float64(overlapHours)), Signing: v.readSigning()}
+	if options.Signing == nil {
+		return options, nil
+	}
+
+	webhook, err := v.Webhooks.Get(v.ctx, v.caller, v.webhookID())
+	if err != nil {
+		return service.RotationOptions{}, err
+	}
+	ending, err := v.headersEndedBy(*options.Signing, webhook)
+	if err != nil {
+		return service.RotationOptions{}, err
+	}
+	// The checkbox "ends" sends back the headers that it showed, so it confirms those and no others.
+	names := strings.Join(ending, ", ")
+	if names != "" && v.form.Get("ends") != names {
+		return service.RotationOptions{}, v.fieldError("signing", "problem.ends_header", names)
+	}
+	return options, nil
 }
 
 func revokePreviousSecrets(v *visit) error {

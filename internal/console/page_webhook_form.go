@@ -3,6 +3,7 @@ package console
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/expr"
@@ -58,9 +59,6 @@ func showEditWebhook(v *visit) error {
 	if err != nil {
 		return err
 	}
-	if !v.isPost() {
-		v.form.Set("version", webhook.Version())
-	}
 	return v.renderWebhookForm(webhook, webhookFormPage{
 		Action:   v.webhookPath() + "/edit",
 		BackPath: v.webhookPath(),
@@ -78,9 +76,7 @@ func (v *visit) renderWebhookForm(webhook *hook.Webhook, page webhookFormPage) e
 	}
 	starters := expr.Starters()
 
-	if !v.isPost() {
-		v.fillWebhookForm(webhook, types)
-	}
+	v.fillForm(webhook.Version(), func() { v.fillWebhookForm(webhook, types) })
 	v.applyChosenStarter(starters)
 
 	page.Types = types
@@ -98,15 +94,29 @@ func (v *visit) renderWebhookForm(webhook *hook.Webhook, page webhookFormPage) e
 }
 
 // applyChosenStarter puts a starter's expression into the form, if the visitor pressed that starter's button.
+// The field "replaced_body" keeps the visitor's own expression, and the button "undo" puts it back.
 func (v *visit) applyChosenStarter(starters []expr.Starter) {
-	for _, starter := range starters {
-		if starter.Name != v.form.Get("preview") {
-			continue
-		}
-		v.form.Set("transform_body", starter.Body)
-		if !v.form.HasAny("max_requests_per_second") {
-			v.form.Set("max_requests_per_second", v.formatDecimal(starter.MaxRequestsPerSecond))
-		}
+	pressed := v.form.Get("preview")
+	if pressed == "undo" {
+		v.form.Set("transform_body", v.form.Get("replaced_body"))
+		v.form.Del("replaced_body")
+		return
+	}
+	index := slices.IndexFunc(starters, func(starter expr.Starter) bool { return starter.Name == pressed })
+	if index < 0 {
+		return
+	}
+
+	typed := v.form.text("transform_body")
+	isStarter := slices.ContainsFunc(starters, func(starter expr.Starter) bool {
+		return strings.TrimSpace(starter.Body) == typed
+	})
+	if typed != "" && !isStarter {
+		v.form.Set("replaced_body", v.form.Get("transform_body"))
+	}
+	v.form.Set("transform_body", starters[index].Body)
+	if !v.form.HasAny("max_requests_per_second") {
+		v.form.Set("max_requests_per_second", v.formatDecimal(starters[index].MaxRequestsPerSecond))
 	}
 }
 

@@ -1,6 +1,9 @@
 package console
 
 import (
+	"slices"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
 
@@ -42,8 +45,23 @@ func updateWebhook(v *visit) error {
 	change.Description = new(v.form.textOrStored("description", stored.Description))
 	change.Filter = new(v.form.textOrStored("filter", stored.Filter))
 
+	v.caller.Versions = ignoringStatus(v.caller.Versions, *stored)
 	if _, err := v.Webhooks.Update(v.ctx, v.caller, v.webhookID(), change, ""); err != nil {
 		return v.showFormAgain(showEditWebhook, err)
 	}
 	return v.redirectDone(v.webhookPath(), "saved")
+}
+
+// ignoringStatus makes a form's versions match a webhook whose status alone has changed, as when it pauses itself.
+// The form does not set the status, so saving it cannot undo that change.
+func ignoringStatus(versions []string, webhook hook.Webhook) []string {
+	var inAnyStatus []string
+	for _, status := range []hook.Status{hook.Enabled, hook.Paused, hook.Disabled} {
+		webhook.Queue.Status = status
+		inAnyStatus = append(inAnyStatus, webhook.Version())
+	}
+	if slices.ContainsFunc(versions, func(version string) bool { return slices.Contains(inAnyStatus, version) }) {
+		return inAnyStatus
+	}
+	return versions
 }

@@ -48,7 +48,7 @@ func (v *visit) destinationField(destinationType, name string) field {
 	input.Name = destinationType + "_" + name
 	input.Value = v.form.Get(input.Name)
 	if destinationType != v.form.Get("destination_type") {
-		input.Error = ""
+		input.Error = nil
 	}
 
 	if isOptional {

@@ -13,6 +13,10 @@ const (
 	// cursorParameter is repeated in a list's address. It holds the cursor of each page so far,
 	// so that a list can go back although the services only page forward.
 	cursorParameter = "after"
+	// resumeParameter holds how far a search has come that has found nothing for this page yet.
+	resumeParameter = "from"
+	// maxReadsForPage bounds the work of one request. Each read looks at a few thousand items.
+	maxReadsForPage = 10
 	// maxEarlierCursors limits the length of the address.
 	maxEarlierCursors = 50
 )
@@ -21,11 +25,17 @@ const (
 type pager struct {
 	Previous string
 	Next     string
+	// Further is set in place of Next if the page is empty and the search is not over. The script follows it by itself.
+	Further string
 }
 
 // cursor returns where this page starts, or "" for the first page.
 func (v *visit) cursor() string {
-	cursors := v.request.URL.Query()[cursorParameter]
+	query := v.request.URL.Query()
+	if query.Has(resumeParameter) {
+		return query.Get(resumeParameter)
+	}
+	cursors := query[cursorParameter]
 	if len(cursors) == 0 {
 		return ""
 	}
@@ -52,13 +62,39 @@ func setPager[Item any, Cursor int64 | string](v *visit, page hook.Page[Item], c
 	v.pager = v.newPager(next)
 }
 
+// fillPage reads until it has enough items, because a read that looks at many items may return few or none.
+func fillPage[Item any](
+	v *visit, size int, read func(past hook.Position, limit int) (hook.PartialPage[Item], error),
+) (hook.PartialPage[Item], error) {
+	page, err := read(v.cursorPosition(), size)
+	if err != nil {
+		return hook.PartialPage[Item]{}, err
+	}
+	for reads := 1; page.HasMore && len(page.Items) < size && reads < maxReadsForPage; reads++ {
+		more, err := read(page.Next, size-len(page.Items))
+		if err != nil {
+			return hook.PartialPage[Item]{}, err
+		}
+		v.isSlow = true
+		more.Items = append(page.Items, more.Items...)
+		page = more
+	}
+	return page, nil
+}
+
 // setPagerByPosition links to the pages before and after a page that says itself where to continue.
 func setPagerByPosition[Item any](v *visit, page hook.PartialPage[Item]) {
-	next := ""
-	if page.HasMore {
-		next = fmt.Sprintf("%d.%d", max(0, page.Next.At.UnixMicro()), page.Next.ID)
+	if !page.HasMore {
+		v.pager = v.newPager("")
+		return
 	}
-	v.pager = v.newPager(next)
+	next := fmt.Sprintf("%d.%d", max(0, page.Next.At.UnixMicro()), page.Next.ID)
+	if len(page.Items) > 0 {
+		v.pager = v.newPager(next)
+		return
+	}
+	v.pager = v.newPager("")
+	v.pager.Further = v.addressWith(resumeParameter, next)
 }
 
 // newPager takes the next page's cursor, which is empty on the last page.
@@ -67,11 +103,20 @@ func (v *visit) newPager(next string) pager {
 
 	var links pager
 	if len(cursors) > 0 {
-		links.Previous = v.addressWith(cursorParameter, cursors[:len(cursors)-1]...)
+		links.Previous = v.addressOfPage(cursors[:len(cursors)-1])
 	}
 	if next != "" {
 		kept := cursors[max(0, len(cursors)-maxEarlierCursors):]
-		links.Next = v.addressWith(cursorParameter, append(kept, next)...)
+		links.Next = v.addressOfPage(append(kept, next))
 	}
 	return links
+}
+
+// addressOfPage returns the address of the page that some cursors lead to.
+func (v *visit) addressOfPage(cursors []string) string {
+	address := v.shownURL()
+	query := address.Query()
+	query[cursorParameter] = cursors
+	query.Del(resumeParameter)
+	return address.EscapedPath() + "?" + query.Encode()
 }

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"path"
@@ -94,16 +95,35 @@ func (v *visit) currentPath() string {
 
 // addressWith returns the address of this page with one query parameter replaced.
 func (v *visit) addressWith(name string, values ...string) string {
-	query := v.request.URL.Query()
+	address := v.shownURL()
+	query := address.Query()
 	query[name] = values
-	return v.currentPath() + "?" + query.Encode()
+	return address.EscapedPath() + "?" + query.Encode()
+}
+
+// shownURL returns the address that loads this page again. For a posted form, that is the page that had the form.
+func (v *visit) shownURL() *url.URL {
+	address := v.currentPath() + "?" + v.request.URL.RawQuery
+	if v.isPost() {
+		address = v.referrer()
+	}
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return &url.URL{Path: v.root + "/"}
+	}
+	return parsed
 }
 
 // referrer returns the address of the console's page that the visitor came from, or else the home page.
 func (v *visit) referrer() string {
+	return cmp.Or(v.knownReferrer(), v.homePath())
+}
+
+// knownReferrer returns "" if the browser did not name one of the console's pages.
+func (v *visit) knownReferrer() string {
 	from, err := url.Parse(v.request.Referer())
 	if err != nil || !isUnder(v.root, from.RequestURI()) {
-		return v.homePath()
+		return ""
 	}
 	return from.RequestURI()
 }

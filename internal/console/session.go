@@ -26,7 +26,7 @@ func withSession(act action) action {
 		}
 
 		if !hmac.Equal([]byte(v.request.PostFormValue("csrf")), []byte(v.csrfToken())) {
-			return v.renderProblem(http.StatusForbidden, v.translate("problem.other_session"))
+			return v.renderProblem(http.StatusForbidden, explanation{Text: v.translate("problem.other_session")})
 		}
 
 		// A form carries the version of what it edits, so that it cannot undo a change that someone made since.

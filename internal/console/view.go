@@ -29,6 +29,10 @@ type view struct {
 	CSRFToken, Once string
 	// IsPosted says that the page is the response to a posted form, so that no link can load it again.
 	IsPosted bool
+	// PostedFrom is the address of the page that had that form, if it is known.
+	PostedFrom string
+	// OwnAddress is the request's address. A form posts to it if the query says what the form is about.
+	OwnAddress string
 
 	IsSignedIn bool
 	// HidesOperator says that the operator is looking through a customer's session.
@@ -40,6 +44,7 @@ type view struct {
 	Holds []*hook.Hold
 
 	visit *visit
+	names names
 }
 
 // rights says what the visitor may do, so that a page offers nothing else.
@@ -66,6 +71,8 @@ func (v *visit) newView(status int, data pageData) *view {
 		CSRFToken:     v.csrfToken(),
 		Once:          rand.Text(),
 		IsPosted:      v.isPost(),
+		PostedFrom:    v.knownReferrer(),
+		OwnAddress:    v.currentPath() + "?" + v.request.URL.RawQuery,
 		IsSignedIn:    v.caller != nil,
 		HidesOperator: v.hidesOperator(),
 		Can: rights{
@@ -76,8 +83,9 @@ func (v *visit) newView(status int, data pageData) *view {
 			ReadEvents:   v.can(auth.ReadEvents),
 		},
 		visit: v,
+		names: newNames(),
 	}
-	if status == http.StatusOK && !v.isPost() {
+	if status == http.StatusOK && !v.isPost() && !v.isSlow {
 		page.RefreshAddress = v.pageAddress()
 	}
 	if v.caller != nil {
@@ -118,7 +126,7 @@ func (p *view) Field(name string, choices ...string) field {
 func (p *view) EmptyListText(emptyID string, filters ...string) string {
 	// An empty page that has neighbours does not prove that the list is empty.
 	switch {
-	case p.Pager.Next != "":
+	case p.Pager.Further != "":
 		return p.visit.translate("label.keep_looking")
 	case p.Pager.Previous != "":
 		return p.visit.translate("label.no_more")

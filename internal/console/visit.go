@@ -30,6 +30,8 @@ type visit struct {
 	locale hook.Locale
 	form   form
 	pager  pager
+	// isSlow says that the page took a long search, so the script must not keep refreshing it.
+	isSlow bool
 }
 
 // serve turns an action into a handler.
@@ -41,7 +43,7 @@ func (c *console) serve(act action) http.Handler {
 			w:       w,
 			request: request,
 			ctx:     request.Context(),
-			form:    form{Errors: map[string]string{}},
+			form:    form{Errors: map[string]explanation{}},
 		}
 		if err := v.run(act); err != nil {
 			v.showError(err)

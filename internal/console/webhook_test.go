@@ -90,7 +90,7 @@ func TestAWebhooksActionsSayWhatTheyDid(t *testing.T) {
 		rotated := b.expect(200, "POST "+webhookPage+"/rotate", "overlap_hours", "1")
 		expect.Contains(t, rotated.text, "Has a signature by each secret")
 		acme.Call(200, "PATCH "+webhook.Path, `{"profile":"github"}`)
-		expect.Contains(t, b.read(webhookPage+"/secret"), "by the earlier secret alone until then")
+		expect.Contains(t, b.read(webhookPage+"/secret"), "only by the oldest secret that still signs")
 	})
 }
 

@@ -32,6 +32,7 @@ func (s *Server) routes() http.Handler {
 		Services: s.services, Profiles: s.profiles, DefaultProfile: s.settings.DefaultProfile,
 		Document: router.Document(), Brand: s.brand, PublicURL: s.publicURL(), BasePath: basePath, Log: s.log,
 		OfferedProfiles: s.settings.OfferedProfiles, DestinationFields: s.destinations.Brokers.Fields(), PracticeURL: s.settings.PracticeURL,
+		SendsMail: s.settings.SMTPURL != "",
 	}))
 	for _, pattern := range []string{"GET /{$}", "GET /console"} {
 		mux.Handle(pattern, http.RedirectHandler(basePath+"/console/", http.StatusSeeOther))

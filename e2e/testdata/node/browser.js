@@ -4,14 +4,10 @@ import assert from "node:assert/strict";
 import axe from "axe-core";
 import { chromium } from "playwright-core";
 
-const { CHROMIUM, API, SERVER, KEY, INSPECT, ARAUTO_TEST_SCREENSHOTS: SHOTS } = process.env;
+const { CHROMIUM, SERVER, INSPECT, ARAUTO_TEST_SCREENSHOTS: SHOTS } = process.env;
 export const hostile = `<img src=x onerror="console.error('ran')">`;
 
-export async function api(path, body, method = "POST", org = "acme") {
-  const response = await fetch(`${API}/v1/${path}`, { method, headers: { authorization: `Bearer ${KEY}`, "arauto-org": org }, body: JSON.stringify(body) });
-  assert(response.ok, `${path}: ${response.status}`);
-  return response.json();
-}
+export { api, read } from "./api.js";
 
 const browser = await chromium.launch({ executablePath: CHROMIUM, args: ["--disable-background-networking", "--disable-component-update", "--disable-quic"] });
 export const context = await browser.newContext({

@@ -31,6 +31,9 @@ await walk(async () => {
 
   await press("Add a webhook");
   await page.getByLabel("Endpoint URL").fill("not-a-url");
+  assert.equal(await page.locator("form.card :is(input, textarea):not([type=checkbox]):visible").count(), 2);
+  await inspect("first-form");
+  await page.getByText("Add a description").click();
   await page.getByLabel("Description").fill(hostile);
   await field("Other types or patterns").fill("a");
   assert.equal(await page.getByLabel("All events").isChecked(), false);
@@ -43,6 +46,7 @@ await walk(async () => {
   await inspect("form");
   await page.getByLabel("Endpoint URL").fill(`http://127.0.0.1:${receiver.address().port}/hooks`);
   await api("events", { type: "order.paid", data: { total: 5 } });
+  await page.getByText("Filter and channels").click();
   await page.getByLabel("Filter").fill("type(data) != map || data.total > 100");
   await press("Try it on recent events");
   await see("Would be skipped");
@@ -100,7 +104,7 @@ await walk(async () => {
   await press("Deliveries");
   await press("Rotate secret");
   await press("Yes, go on");
-  await see("Earlier secrets also sign until");
+  await see("The secret that was last replaced also signs until");
   await inspect("rotated");
   const rotated = await page.locator("#secret").textContent();
   assert.notEqual(rotated, secret);
@@ -162,12 +166,20 @@ await walk(async () => {
   await second.close();
   await press("Save");
   await see("Someone changed this");
+  await inspect("conflict");
   await press("Cancel");
   await press("Edit");
 
   await field("Other types or patterns").fill("refund.*");
   await page.getByText("Transformation", { exact: true }).click();
+  await field("Expression").fill(`{"mine": type}`);
   await press("Start from Slack");
+  await see("The starter replaced your expression");
+  await press("Start from Discord");
+  await inspect("starter");
+  await press("Put mine back");
+  await page.getByText("The starter replaced").waitFor({ state: "detached" });
+  assert.equal(await field("Expression").inputValue(), `{"mine": type}`);
   await page.locator("#transformed pre").first().waitFor();
   await field("Expression").fill(`{"said": "live " + type}`);
   await see('"said": "live order.paid"');
@@ -200,10 +212,10 @@ await walk(async () => {
   await page.getByRole("searchbox").fill("1042");
   await press("Search");
   await see("Events about this object");
-  await see("Mar 4, 2019, 2:06:07 AM");
+  assert.equal(await page.getByText("2019").count(), 0, "a list shows when an event was accepted");
   await inspect("search");
   await press("refund.made");
-  await see("API version");
+  await see("Mar 4, 2019, 2:06:07 AM");
   assert((await page.locator("#data").textContent()).split("\n").length > 70_000);
   await press("Events");
   await field("From").fill("2020-01-02T03:04");

@@ -1,50 +1,73 @@
-// The console in another site's frame, in two browsers: its session holds, and Copy and Export work.
+// The console in another site's frame.
 import assert from "node:assert/strict";
-import { existsSync, mkdirSync, readFileSync } from "node:fs";
-import { setTimeout } from "node:timers/promises";
-import puppeteer from "puppeteer-core";
+import { readdirSync, readFileSync } from "node:fs";
+import { api } from "./api.js";
+import { follow, see, textOf, until, valueOf } from "./drive.js";
 
-const { API, KEY, PRODUCT, CHROMIUM, FIREFOX, DOWNLOADS } = process.env;
-const [, ownHost, ownPort] = API.match(/\/\/(.*):(\d+)/);
+const { API, KEY, PRODUCT, DOWNLOADS } = process.env;
 
-for (const name of ["chrome", "firefox"]) {
-  const folder = `${DOWNLOADS}/${name}`;
-  mkdirSync(folder);
-  // Whatever a browser would ask of another host goes to the server under test, which is no proxy.
-  const browser = await puppeteer.launch({ browser: name, acceptInsecureCerts: true, defaultViewport: { width: 1100, height: 900 }, ...{
-    chrome: { executablePath: CHROMIUM, args: ["--no-sandbox", `--proxy-server=${API}`], downloadBehavior: { policy: "allow", downloadPath: folder } },
-    firefox: { executablePath: FIREFOX, extraPrefsFirefox: {
-      "network.proxy.type": 1, "network.proxy.http": ownHost, "network.proxy.http_port": +ownPort, "network.proxy.ssl": ownHost, "network.proxy.ssl_port": +ownPort,
-      "network.proxy.failover_direct": false, "network.proxy.allow_bypass": false, "browser.download.folderList": 2, "browser.download.dir": folder,
-    } },
-  }[name] });
-  try {
-    const link = await (await fetch(`${API}/v1/portal-links`, { method: "POST", headers: { authorization: `Bearer ${KEY}`, "arauto-org": "acme" } })).json();
-    const page = await browser.newPage();
-    await page.goto(`${PRODUCT}/product?link=${encodeURIComponent(link.url)}`);
-    const frame = await (await page.waitForSelector("iframe")).contentFrame();
-    const click = async (selector) => {
-      await frame.waitForSelector(selector);
-      await frame.waitForFunction(() => document.readyState === "complete");
-      await frame.click(selector);
-    };
-    await click("nav a[href$=keys]");
-    await (await frame.waitForSelector("#key_name")).type(name);
-    await click("form.card .primary");
-    await click("[data-copy]");
-    const key = await frame.$eval("#secret", (shown) => shown.textContent);
-    await page.click("textarea");
-    await page.keyboard.down("Control");
-    await page.keyboard.press("v");
-    await page.keyboard.up("Control");
-    await page.waitForFunction((key) => document.querySelector("textarea").value === key, {}, key);
+// Loads the product's page with a new portal link, as a product does on every load.
+async function openProduct(page, linkOptions) {
+  const link = await api("portal-links", linkOptions);
+  await page.goto(`${PRODUCT}/product?link=${encodeURIComponent(link.url)}`);
+  const frame = await (await page.waitForSelector("iframe")).contentFrame();
+  await see(frame, "Webhooks");
+  return frame;
+}
 
-    await click("nav a[href$=catalog]");
-    await click("[data-save]");
-    const saved = () => existsSync(`${folder}/openapi.json`) ? readFileSync(`${folder}/openapi.json`, "utf8") : "";
-    for (let tries = 0; tries < 300 && !saved(); tries++) await setTimeout(100);
-    assert.match(saved(), /order\.paid/, name);
-  } finally {
-    await browser.close();
-  }
+async function checkCopy(page, frame) {
+  await follow(frame, "nav a[href$=keys]");
+  await frame.type("#key_name", "framed");
+  await follow(frame, "form.card .primary");
+  await frame.click("[data-copy]");
+  const key = await textOf(frame, "#secret");
+
+  await page.click("textarea");
+  await page.keyboard.down("Control");
+  await page.keyboard.press("v");
+  await page.keyboard.up("Control");
+  await until("the key is pasted", async () => (await valueOf(page, "textarea")) === key);
+}
+
+async function checkSave(frame, section, content) {
+  await follow(frame, `nav a[href$=${section}]`);
+  await frame.click("[data-save]");
+  const hasContent = (name) => readFileSync(`${DOWNLOADS}/${name}`, "utf8").includes(content);
+  await until(`the file of the ${section} is saved`, () => readdirSync(DOWNLOADS).some(hasContent));
+  await see(frame, "Audit log");
+}
+
+// The product's page sets the frame's height as Svix's <AppPortal fullSize> does.
+async function checkFrameFitsPage(page, frame) {
+  const fits = async () => {
+    const height = await page.$eval("iframe", (element) => element.clientHeight);
+    const contentHeight = await frame.evaluate(() => Math.ceil(document.body.getBoundingClientRect().bottom));
+    return height === contentHeight && height;
+  };
+  const longPage = await until("the frame grows", fits);
+  await follow(frame, "nav a[href$=jobs]");
+  const shortPage = await until("the frame shrinks", fits);
+  assert(shortPage < longPage / 2, `${shortPage} and ${longPage}`);
+}
+
+async function checkEndedSessionKeepsWhatWasTyped(page, frame) {
+  await follow(frame, "nav a[href$=keys]");
+  await frame.type("#key_name", "typed before the end");
+  const headers = { authorization: `Bearer ${KEY}` };
+  assert((await fetch(`${API}/api/v1/auth/app/acme/expire-all`, { method: "POST", headers, body: "{}" })).ok);
+  await follow(frame, "form.card .primary");
+  await see(frame, "This session has ended");
+  assert.doesNotMatch(await textOf(frame, "main"), /key/i);
+
+  const reloaded = await openProduct(page, {});
+  assert.equal(await valueOf(reloaded, "#key_name"), "typed before the end");
+}
+
+export async function checkFrame(page) {
+  const frame = await openProduct(page, {});
+  await checkCopy(page, frame);
+  await checkSave(frame, "catalog", "order.paid");
+  await checkSave(frame, "reference", "listWebhooks");
+  await checkFrameFitsPage(page, frame);
+  await checkEndedSessionKeepsWhatWasTyped(page, frame);
 }

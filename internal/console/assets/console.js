@@ -5,12 +5,17 @@
 //   data-copy         A click copies the text of the element with this id, or what the link points to.
 //   data-save         A click saves what the link points to under this file name.
 //   data-confirm      The form, or its button, asks this question before it is sent.
-//   data-outdates     A change to the form removes the element with this id.
+//   data-outdates     A change to the form hides the element with this id.
 //   data-destination  The element shows only while this type of destination is chosen.
+//   data-name         The question of data-confirm names this ticked box, or the row that has the button.
+//   data-further      The link is followed in the background, and its page replaces the nearest element with an id.
 //   data-live         The element is kept up to date. It needs an id.
 //   data-follows      The element is kept up to date too, but only on a page that has a live element.
 
+import { keepDrafts } from "./drafts.js";
+
 const REQUEST_TIMEOUT_MS = 8_000;
+const SEARCH_TIMEOUT_MS = 60_000;
 const PREVIEW_DELAY_MS = 500;
 const REPEATED_POST_WINDOW_MS = 15_000;
 const FIRST_REFRESH_DELAY_MS = 1_000;
@@ -90,7 +95,7 @@ function useLocalTime(input) {
   if (input.value) {
     const time = new Date(input.value + "Z");
     const offsetMs = time.getTimezoneOffset() * 60_000;
-    input.value = toInputValue(new Date(time - offsetMs));
+    input.defaultValue = toInputValue(new Date(time - offsetMs));
   }
 
   // The hint says that the time is in UTC.
@@ -212,7 +217,7 @@ function onInput({ target: input }) {
     previewTimer = setTimeout(previewTransform, PREVIEW_DELAY_MS, form);
   }
   if (form.dataset.outdates) {
-    byId(form.dataset.outdates)?.remove();
+    byId(form.dataset.outdates)?.setAttribute("hidden", "");
   }
 }
 
@@ -223,9 +228,18 @@ let isConfirmed = false;
 // postedAt is when this page last posted a form, or 0 if it has not.
 let postedAt = 0;
 
+// Returns the names of the rows that a form would act on.
+function namesOfTargets(form) {
+  const row = form.closest("[data-name]");
+  const targets = row ? [row] : [...form.querySelectorAll("[data-name]:checked")];
+  return targets.map((target) => target.dataset.name);
+}
+
 function askToConfirm(question, form, submitter) {
-  const tickedCount = form.querySelectorAll(":checked").length;
-  dialog.querySelector("p").textContent = question.replace("#", tickedCount);
+  const names = namesOfTargets(form);
+  const items = names.map((name) => Object.assign(document.createElement("li"), { textContent: name }));
+  dialog.querySelector("p").textContent = question.replace("#", names.length);
+  dialog.querySelector("ul").replaceChildren(...items);
   dialog.returnValue = "";
   dialog.onclose = () => {
     if (dialog.returnValue !== "yes") return;
@@ -234,6 +248,14 @@ function askToConfirm(question, form, submitter) {
     isConfirmed = false;
   };
   dialog.showModal();
+  placeDialogNear(submitter ?? form);
+}
+
+// A frame may be much taller than the screen, so its middle may be out of sight. The pressed button is not.
+function placeDialogNear(control) {
+  if (parent === window) return;
+  const centredTop = control.getBoundingClientRect().top - dialog.offsetHeight / 2;
+  dialog.style.marginTop = `${Math.max(0, Math.min(centredTop, innerHeight - dialog.offsetHeight))}px`;
 }
 
 function onSubmit(event) {
@@ -255,8 +277,15 @@ function onSubmit(event) {
 }
 
 // The browser can restore a page with its variables after Back, and its forms must then work again.
-function onPageShow() {
+function onPageShow({ persisted }) {
   postedAt = 0;
+  if (!persisted) return;
+
+  // A list or a count is the result of the values that the page came with, so its form must show those.
+  for (const form of document.querySelectorAll("form:not([method])")) {
+    form.reset();
+    byId(form.dataset.outdates)?.removeAttribute("hidden");
+  }
 }
 
 // ---- Live parts ----
@@ -321,6 +350,7 @@ async function refresh() {
   const response = await request(document.body.dataset.address);
   if (response?.redirected || response?.status === 403 || response?.status === 404) {
     byId("ended").hidden = false;
+    keepDrafts(); // The notice asks for a reload.
     return false;
   }
 
@@ -354,6 +384,25 @@ function startLiveParts() {
   }
 }
 
+// ---- Searches ----
+
+// One request searches only so far. This asks for more until something is found, or nothing is left.
+async function keepLooking() {
+  const link = document.querySelector("[data-further]");
+  if (!link) return;
+  const part = link.closest("[id]");
+
+  part.ariaBusy = "true";
+  const response = await request(link.href, { signal: AbortSignal.timeout(SEARCH_TIMEOUT_MS) });
+  const page = response?.ok && !response.redirected ? await readPage(response) : null;
+  part.ariaBusy = null;
+  if (!page) return; // The link stays, so the visitor can go on.
+
+  part.replaceChildren(...page.getElementById(part.id).childNodes);
+  enhance(part);
+  await keepLooking();
+}
+
 // ---- Start ----
 
 document.addEventListener("click", onCopyOrSaveClick);
@@ -365,3 +414,4 @@ document.querySelectorAll("[type=datetime-local]").forEach(useLocalTime);
 startLiveParts();
 showChosenDestination();
 enhance(document);
+keepLooking();

@@ -38,6 +38,17 @@ func (p *Profile) Snippets(secret hook.Secret) []Snippet {
 	return snippets
 }
 
+// HeadersSignedBy names the signature headers that a secret signs.
+func (p *Profile) HeadersSignedBy(secret hook.Secret) []string {
+	var headers []string
+	for _, signer := range p.signers {
+		if signer.canUse(secret) {
+			headers = append(headers, signer.header)
+		}
+	}
+	return headers
+}
+
 // snippetWriter writes the JavaScript for one signature.
 type snippetWriter struct {
 	profile *Profile
