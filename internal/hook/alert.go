@@ -26,7 +26,8 @@ type Alert struct {
 	LastError  string
 	// Pending is how many deliveries wait, or for AlertAbandoned how many are cancelled.
 	Pending int64
-	// Exhausted is how many this alert gathered, or for a stop how many were exhausted in a row.
+	// Exhausted is how many exhausted deliveries the alert reports. If the webhook was stopped, it is how many were
+	// exhausted in a row.
 	Exhausted int64
 	// FailedEvents is how many events an AlertFilterFailed has gathered. Its LastError is the latest cause.
 	FailedEvents int64
@@ -38,8 +39,12 @@ type Alert struct {
 	Announced  bool
 }
 
-// GatherUntil returns when to announce a new alert that gathers: after a moment, and no sooner than an hour after the last of its type.
+// GatherUntil returns when to announce a new alert that collects several failures. It waits briefly for more of them,
+// and keeps an hour between alerts of the same type.
 func GatherUntil(now, lastAnnouncedAt time.Time) time.Time {
-	const moment, quiet = 5 * time.Second, time.Hour
-	return Latest(now.Add(moment), lastAnnouncedAt.Add(quiet))
+	const (
+		shortestWait = 5 * time.Second
+		quietPeriod = time.Hour
+	)
+	return Latest(now.Add(shortestWait), lastAnnouncedAt.Add(quietPeriod))
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// ActorType is the way in by which someone acted.
+// ActorType says how someone got access.
 type ActorType string
 
 // The types of actor.
@@ -21,7 +21,7 @@ const (
 // Actor is who did something. The zero value is nobody known.
 type Actor struct {
 	Type ActorType
-	// ID is the key's, and for the portal that of the key that made the link.
+	// ID is the id of the key. For the portal, it is the id of the key that made the link.
 	ID   string
 	Name string
 }
@@ -50,20 +50,3 @@ type AuditEntry struct {
 	IP      string // "" on the command line
 }
 
-// MaskURLAndQuery is [MaskURL] that also hides the values in the query, where tokens often are.
-func MaskURLAndQuery(url string) string {
-	url, _, _ = strings.Cut(MaskURL(url), "#")
-	address, query, hasQuery := strings.Cut(url, "?")
-	if !hasQuery {
-		return address
-	}
-	parameters := strings.Split(query, "&")
-	for i, parameter := range parameters {
-		if name, _, hasValue := strings.Cut(parameter, "="); hasValue {
-			parameters[i] = name + "=" + Masked
-		} else {
-			parameters[i] = Masked
-		}
-	}
-	return address + "?" + strings.Join(parameters, "&")
-}

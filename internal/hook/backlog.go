@@ -5,12 +5,12 @@ import (
 	"time"
 )
 
-// SystemHealth is how the queues stand, across all orgs.
+// SystemHealth describes the queues of all orgs.
 type SystemHealth struct {
 	// Webhooks and Pending are counted by the webhook's status.
 	Webhooks, Pending map[Status]int64
 	Failing           int64
-	// OldestDueAt is since when a delivery that could be sent has waited; zero if none is waiting.
+	// OldestDueAt is when the longest-waiting delivery that could be sent became due. It is zero if none is waiting.
 	OldestDueAt time.Time
 	// OldestPostponedAt is zero if no message from a source is postponed.
 	OldestPostponedAt time.Time
@@ -31,7 +31,7 @@ type BacklogEntry struct {
 	// Failing counts the webhooks with a failure since their last success.
 	Failing int64
 	Held    bool
-	// Position is where the list goes on from after this item.
+	// Position is where the list continues after this entry.
 	Position BacklogPosition
 }
 
@@ -45,13 +45,14 @@ func (p BacklogPosition) String() string {
 	return fmt.Sprintf(backlogPositionFormat, p.Rank, p.OrgID, p.WebhookRef)
 }
 
-// ParseBacklogPosition reads a position. No text is the start.
+// ParseBacklogPosition reads a position. An empty text means the start.
 func ParseBacklogPosition(text string) (BacklogPosition, error) {
 	var position BacklogPosition
 	if text == "" {
 		return position, nil
 	}
-	if _, err := fmt.Sscanf(text, backlogPositionFormat, &position.Rank, &position.OrgID, &position.WebhookRef); err != nil {
+	_, err := fmt.Sscanf(text, backlogPositionFormat, &position.Rank, &position.OrgID, &position.WebhookRef)
+if err != nil {
 		return BacklogPosition{}, Invalid("cursor", "is not a cursor that this list gave")
 	}
 	return position, nil

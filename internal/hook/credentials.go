@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Masked stands in for a credential wherever it is shown. Sent back, it keeps the real one.
+// Masked replaces a credential wherever it is shown. A caller who sends it back keeps the stored credential.
 const Masked = "***"
 
 // Credentials are how Arauto proves itself to a receiver, beyond the signature. They are sealed at rest.
@@ -17,8 +17,6 @@ type Credentials struct {
 	TLS     TLS     `json:"tls,omitzero"`
 }
 
-// Headers go with each of a webhook's requests, by name as written.
-type Headers map[string]string
 
 // OAuth2 is a client of the client credentials grant. The zero value is none.
 type OAuth2 struct {
@@ -36,107 +34,63 @@ type TLS struct {
 	CA                string `json:"ca"`
 }
 
-// Masked returns what may be shown.
+// Masked returns a copy of the credentials that is safe to show.
 func (c Credentials) Masked() Credentials {
-	mask := func(secret *string) {
-		if *secret != "" {
-			*secret = Masked
-		}
+	masked := c
+	masked.OAuth2.ClientSecret = maskSecret(c.OAuth2.ClientSecret)
+	masked.TLS.ClientKey = maskSecret(c.TLS.ClientKey)
+	masked.Headers = Headers{}
+	for name := range c.Headers {
+		masked.Headers[name] = Masked
 	}
-	mask(&c.OAuth2.ClientSecret)
-	mask(&c.TLS.ClientKey)
-	names := c.Headers.Names()
-	c.Headers = Headers{}
-	for _, name := range names {
-		c.Headers[name] = Masked
+	return masked
+}
+
+func maskSecret(secret string) string {
+	if secret == "" {
+		return ""
 	}
-	return c
+	return Masked
 }
 
 // Unmasked returns c with the stored credentials in place of the masked ones.
 func (c Credentials) Unmasked(stored Credentials) Credentials {
-	unmask := func(given, kept string) string {
-		if given == Masked {
-			return kept
-		}
-		return given
+	unmasked := c
+	unmasked.OAuth2.ClientSecret = unmaskSecret(c.OAuth2.ClientSecret, stored.OAuth2.ClientSecret)
+	unmasked.TLS.ClientKey = unmaskSecret(c.TLS.ClientKey, stored.TLS.ClientKey)
+
+	unmasked.Headers = nil
+	if len(c.Headers) > 0 {
+		unmasked.Headers = Headers{}
 	}
-	c.OAuth2.ClientSecret, c.TLS.ClientKey = unmask(c.OAuth2.ClientSecret, stored.OAuth2.ClientSecret), unmask(c.TLS.ClientKey, stored.TLS.ClientKey)
-	given := c.Headers
-	if c.Headers = nil; len(given) > 0 {
-		c.Headers = Headers{}
+	for name, value := range c.Headers {
+		unmasked.Headers[name] = unmaskSecret(value, stored.Headers.Get(name))
 	}
-	for name, value := range given {
-		c.Headers[name] = unmask(value, stored.Headers.Get(name))
-	}
-	return c
+	return unmasked
 }
 
-// ParseHeaders reads lines of "Name: value", and passes over blank ones.
-func ParseHeaders(lines []string) (Headers, error) {
-	headers := Headers{}
-	for i, line := range lines {
-		name, value, found := strings.Cut(line, ":")
-		switch name = strings.TrimSpace(name); {
-		case name == "" && !found:
-		case !found:
-			return nil, Invalid("headers", "number %d is not like Name: value", i+1)
-		case headers[name] != "":
-			return nil, Invalid(HeaderField(name), "is given twice")
-		default:
-			headers[name] = strings.TrimSpace(value)
-		}
+func unmaskSecret(given, stored string) string {
+	if given == Masked {
+		return stored
 	}
-	return headers, nil
+	return given
 }
 
-// String is the form that [ParseHeaders] reads.
-func (h Headers) String() string {
-	lines := h.Names()
-	for i, name := range lines {
-		lines[i] += ": " + h[name]
+
+
+
+
+
+
+func (c Credentials) check() error {
+if err := c.Headers.check(); err != nil {
+	return err
 	}
-	return strings.Join(lines, "\n")
+if err := c.OAuth2.check(); err != nil {
+	return err
+	}
+return c.TLS.check()
 }
-
-// Names returns the names in order.
-func (h Headers) Names() []string { return slices.Sorted(maps.Keys(h)) }
-
-// Get ignores letter case.
-func (h Headers) Get(name string) string {
-	for own, value := range h {
-		if strings.EqualFold(own, name) {
-			return value
-		}
-	}
-	return ""
-}
-
-func (h Headers) check() error {
-	if len(h) > MaxHeaders {
-		return Errorf(CodeLimitExceeded, "has %d headers; the limit is %d", len(h), MaxHeaders).WithField("headers")
-	}
-	seen, size := map[string]bool{}, 0
-	for _, name := range h.Names() {
-		field := HeaderField(name)
-		switch size += len(name) + len(h[name]); {
-		case seen[strings.ToLower(name)]:
-			return Invalid(field, "is given twice; names ignore letter case")
-		case strings.TrimSpace(h[name]) == "":
-			return Invalid(field, "needs a value")
-		case size > MaxHeaderBytes:
-			return Errorf(CodeLimitExceeded, "are longer together than the limit of %d bytes", MaxHeaderBytes).WithField("headers")
-		}
-		if err := CheckParameter(field, h[name]); err != nil {
-			return err
-		}
-		seen[strings.ToLower(name)] = true
-	}
-	return nil
-}
-
-// HeaderField names one of a webhook's headers in an error.
-func HeaderField(name string) string { return "headers." + Printable(name, MaxNameBytes) }
 
 func (o OAuth2) check() error {
 	if o == (OAuth2{}) {
@@ -145,17 +99,39 @@ func (o OAuth2) check() error {
 	if o.ClientSecret == "" {
 		return Invalid("oauth2.client_secret", "is required")
 	}
-	return cmp.Or(CheckName("oauth2.client_id", o.ClientID), checkText("oauth2.client_secret", o.ClientSecret, MaxURLBytes, ""),
-		checkText("oauth2.scope", o.Scope, MaxURLBytes, ""), checkText("oauth2.audience", o.Audience, MaxURLBytes, ""))
+if err := CheckName("oauth2.client_id", o.ClientID); err != nil {
+	return err
+	}
+if err := checkLine("oauth2.client_secret", o.ClientSecret, MaxURLBytes); err != nil {
+	return err
+	}
+if err := checkLine("oauth2.scope", o.Scope, MaxURLBytes); err != nil {
+	return err
+	}
+return checkLine("oauth2.audience", o.Audience, MaxURLBytes)
 }
 
 func (t TLS) check() error {
-	for _, part := range [][2]string{{"tls.client_certificate", t.ClientCertificate}, {"tls.ca", t.CA}} {
-		if strings.Contains(part[1], "PRIVATE KEY") {
-			return Invalid(part[0], "holds a private key, and this field is shown again; give the key as client_key only")
-		}
+if err := checkHasNoPrivateKey("tls.client_certificate", t.ClientCertificate); err != nil {
+	return err
 	}
-	const lineBreaks = "\t\r\n"
-	return cmp.Or(checkText("tls.client_certificate", t.ClientCertificate, MaxPEMBytes, lineBreaks),
-		checkText("tls.client_key", t.ClientKey, MaxPEMBytes, lineBreaks), checkText("tls.ca", t.CA, MaxPEMBytes, lineBreaks))
+if err := checkHasNoPrivateKey("tls.ca", t.CA); err != nil {
+	return err
+	}
+if err := checkLines("tls.client_certificate", t.ClientCertificate, MaxPEMBytes); err != nil {
+	return err
+	}
+if err := checkLines("tls.client_key", t.ClientKey, MaxPEMBytes); err != nil {
+	return err
+	}
+return checkLines("tls.ca", t.CA, MaxPEMBytes)
 }
+
+// checkHasNoPrivateKey keeps a private key out of a field that is not masked when it is shown.
+func checkHasNoPrivateKey(field, pem string) error {
+	if strings.Contains(pem, "PRIVATE KEY") {
+		return Invalid(field, "holds a private key, and this field is shown again; give the key as client_key only")
+	}
+	return nil
+}
+

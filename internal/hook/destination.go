@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// Destination is a queue or a bucket that a webhook has in place of a URL, or that a source reads. The zero value is none.
-// Each type takes some of the fields. Its JSON is a stored format.
+// Destination is a queue or a bucket that a webhook has in place of a URL, or that a source reads. The zero value
+// means none. Each type uses some of the fields. Its JSON is a stored format.
 type Destination struct {
 	Type string `json:"type"`
 
@@ -34,10 +34,10 @@ type Destination struct {
 	SessionToken    string `json:"session_token,omitempty"`
 }
 
-// IsZero reports whether there is none.
+// IsZero reports whether there is no destination.
 func (d Destination) IsZero() bool { return d.Type == "" && reflect.ValueOf(d).IsZero() }
 
-// OrNil returns nil where there is none.
+// OrNil returns nil if there is no destination.
 func (d Destination) OrNil() *Destination {
 	if d.IsZero() {
 		return nil
@@ -49,7 +49,7 @@ func (d *Destination) secrets() []*string {
 	return []*string{&d.Password, &d.SecretAccessKey, &d.SessionToken}
 }
 
-// Masked returns what may be shown.
+// Masked returns a copy of the destination that is safe to show.
 func (d Destination) Masked() Destination {
 	for _, secret := range d.secrets() {
 		if *secret != "" {
@@ -60,41 +60,65 @@ func (d Destination) Masked() Destination {
 	return d
 }
 
-// Unmasked returns d with the stored credentials in place of the masked ones. They go to no other host, where whoever moved them could read them.
+// Unmasked returns d with the stored credentials in place of the masked ones. It never gives them to another host,
+// because whoever changed the host could then read them.
 func (d Destination) Unmasked(stored Destination) (Destination, error) {
-	const again = "must have its credentials given again when its host changes, or its TLS is turned off"
+	const giveAgain = "must have its credentials given again when its host changes, or its TLS is turned off"
+
 	if d.URL == MaskURL(stored.URL) {
 		d.URL = stored.URL
 	} else if strings.Contains(d.URL, "://"+Masked+"@") {
-		return d, Invalid("destination", again)
+		return Destination{}, Invalid("destination", giveAgain)
 	}
-	hasMoved := d.Type != stored.Type || !slices.Equal(d.Brokers, stored.Brokers) || d.QueueURL != stored.QueueURL || d.Endpoint != stored.Endpoint ||
-		d.TLS != nil && !*d.TLS && stored.TLS != nil && *stored.TLS
+
+	storedSecrets := stored.secrets()
 	for i, secret := range d.secrets() {
-		if *secret == Masked && hasMoved {
-			return d, Invalid("destination", again)
-		} else if *secret == Masked {
-			*secret = *stored.secrets()[i]
+		if *secret != Masked {
+			continue
 		}
+		if d.couldExposeSecretsOf(&stored) {
+			return Destination{}, Invalid("destination", giveAgain)
+		}
+		*secret = *storedSecrets[i]
 	}
 	return d, nil
 }
 
-// CheckFields accepts plain text in the fields named, which are all required unless they end in "?", and nothing in any other.
+// couldExposeSecretsOf reports whether d connects to a different place than stored does, or turns its TLS off.
+func (d *Destination) couldExposeSecretsOf(stored *Destination) bool {
+	hadTLS := stored.TLS != nil && *stored.TLS
+	turnsTLSOff := hadTLS && d.TLS != nil && !*d.TLS
+	return turnsTLSOff ||
+		d.Type != stored.Type ||
+		d.QueueURL != stored.QueueURL ||
+		d.Endpoint != stored.Endpoint ||
+		!slices.Equal(d.Brokers, stored.Brokers)
+}
+
+// CheckFields checks that only the named fields are set, and that they contain plain text.
+// A name that ends in "?" is optional, and the others are required.
 func (d *Destination) CheckFields(names ...string) error {
-	const longest = 4096
+	const maxFieldBytes = 4096
+
 	for field, value := range reflect.ValueOf(*d).Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		isRequired := name == "type" || slices.Contains(names, name)
-		switch {
-		case value.IsZero() && isRequired:
+		isAllowed := isRequired || slices.Contains(names, name+"?")
+		if isRequired && value.IsZero() {
 			return Invalid(name, "is required")
-		case !value.IsZero() && !isRequired && !slices.Contains(names, name+"?"):
+		}
+		if !isAllowed && !value.IsZero() {
 			return Invalid(name, "is not a field of the type %s", d.Type)
-		case value.Kind() == reflect.String:
-			if err := cmp.Or(checkText(name, value.String(), longest, ""), CheckPasted(name, value.String())); err != nil {
-				return err
-			}
+		}
+
+		if value.Kind() != reflect.String {
+			continue
+		}
+		if err := checkLine(name, value.String(), maxFieldBytes); err != nil {
+			return err
+		}
+		if err := CheckPasted(name, value.String()); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Code names a kind of refusal. Codes appear in API answers and never change.
+// Code names a kind of error. Codes appear in API responses and never change.
 type Code string
 
 // The codes that a caller can be given.
@@ -44,14 +44,14 @@ const (
 	CodeUnavailable       Code = "unavailable"
 )
 
-// Error is a refusal that is safe to show to the caller.
+// Error is an error that is safe to show to the caller.
 type Error struct {
 	Code    Code
 	Field   string // the input at fault, such as "events[2].type"; may be empty
 	Message string
 	// RetryAfter is how long to wait before asking again, where waiting helps.
 	RetryAfter time.Duration
-	// Parts are the refusals that add up to this one. The Field of each names what was refused.
+	// Parts are the errors that make up this one. The Field of each names what was rejected.
 	Parts []*Error
 	// Cause is for the operator's log and is never shown to the caller.
 	Cause error
@@ -75,7 +75,7 @@ func (e *Error) Detail() string {
 
 func (e *Error) Unwrap() error { return e.Cause }
 
-// Errorf reports a refusal that no single field caused.
+// Errorf returns an error that no single field caused.
 func Errorf(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
@@ -97,33 +97,38 @@ func Invalid(field, format string, args ...any) error {
 	return Errorf(CodeInvalid, format, args...).WithField(field)
 }
 
-// NotFound reports a thing that does not exist or belongs to another org.
-// The two read alike, so that no org learns of another's ids.
+// tooMany reports a field that has more items than its limit. The noun is the plural name of the items.
+func tooMany(field, noun string, count, limit int) error {
+	return Errorf(CodeLimitExceeded, "has %d %s; the limit is %d", count, noun, limit).WithField(field)
+}
+
+// NotFound reports a thing that does not exist or belongs to another org. Both cases give the same error, so that no
+// org learns another's ids.
 func NotFound(noun string) error {
 	return Errorf(CodeNotFound, "no such %s", noun)
 }
 
-// Within puts a refusal's field under parent, as "type" under "events[2]".
+// Within puts an error's field under parent, so that "type" becomes "events[2].type".
 func Within(parent string, err error) error {
-	refusal, ok := errors.AsType[*Error](err)
+	known, ok := errors.AsType[*Error](err)
 	if !ok || parent == "" {
 		return err
 	}
-	nested := *refusal
+	nested := *known
 	nested.Field = parent
-	if refusal.Field != "" {
-		nested.Field += "." + refusal.Field
+	if known.Field != "" {
+		nested.Field += "." + known.Field
 	}
 	return &nested
 }
 
-// CodeOf returns the code of a refusal, "" for nil and CodeInternal for any other error.
+// CodeOf returns the code of an [Error], "" for nil, and CodeInternal for any other error.
 func CodeOf(err error) Code {
 	if err == nil {
 		return ""
 	}
-	if refusal, ok := errors.AsType[*Error](err); ok {
-		return refusal.Code
+	if known, ok := errors.AsType[*Error](err); ok {
+		return known.Code
 	}
 	return CodeInternal
 }

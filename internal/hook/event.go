@@ -38,31 +38,38 @@ type Event struct {
 	Extras
 }
 
-// Extras are what few events have. Their JSON is a stored format.
+// Extras are the fields that few events have. Their JSON is a stored format.
 type Extras struct {
-	// UID is the publisher's own name for it, from which its id follows: see [MessageID].
+	// UID is the publisher's own name for the event. The event's id is derived from it by [EventIDForUID].
 	UID      string   `json:"uid,omitempty"`
 	Channels Channels `json:"channels,omitempty"`
 	// ContentType says that Data is a string, whose text is the body in a profile that sends the data alone.
 	ContentType string `json:"content_type,omitempty"`
-	// OnlyTo is the id of the one webhook that may get it.
+	// OnlyTo is the id of the only webhook that may get the event.
 	OnlyTo string `json:"only_to,omitempty"`
 }
 
-// IsZero reports whether there are none.
+// IsZero reports whether no field is set.
 func (e *Extras) IsZero() bool {
 	return e.UID == "" && len(e.Channels) == 0 && e.ContentType == "" && e.OnlyTo == ""
 }
 
 // Reaches reports whether a webhook that subscribes to the event's type, and has these channels, is meant to get it.
 func (e *Extras) Reaches(webhookID string, channels Channels) bool {
+	if e.OnlyTo == webhookID {
+		return true
+	}
+	if e.OnlyTo != "" {
+		return false
+	}
 	isShared := func(channel string) bool { return slices.Contains(e.Channels, channel) }
-	return e.OnlyTo == webhookID || e.OnlyTo == "" && (len(channels) == 0 || slices.ContainsFunc(channels, isShared))
+	return len(channels) == 0 || slices.ContainsFunc(channels, isShared)
 }
 
 // CheckContentType accepts a media type, with or without parameters.
 func CheckContentType(field, contentType string) error {
-	if mediaType, _, err := mime.ParseMediaType(contentType); err != nil || !strings.Contains(mediaType, "/") {
+	mediaType, _, err := mime.ParseMediaType(contentType)
+	if err != nil || !strings.Contains(mediaType, "/") {
 		return Invalid(field, "must be a media type, such as text/plain")
 	}
 	return CheckName(field, contentType)
@@ -96,7 +103,23 @@ func (o Object) Check() error {
 
 // Normalize checks an event as published and compacts its data, which must
 // already be valid JSON. ID, APIVersion and CreatedAt may be left for the store to fill.
-func (e *Event) Normalize() (err error) {
+func (e *Event) Normalize() error {
+	if err := e.checkNames(); err != nil {
+		return err
+	}
+	if err := e.normalizeCreatedAt(); err != nil {
+		return err
+	}
+	if err := e.normalizeData(); err != nil {
+		return err
+	}
+	if err := e.Channels.Check(); err != nil {
+		return err
+	}
+	return e.checkVariants()
+}
+
+func (e *Event) checkNames() error {
 	if err := CheckEventType("type", e.Type); err != nil {
 		return err
 	}
@@ -110,71 +133,65 @@ func (e *Event) Normalize() (err error) {
 			return err
 		}
 	}
-	if err := CheckShort("api_version", e.APIVersion); err != nil {
-		return err
+	return CheckShort("api_version", e.APIVersion)
+}
+
+func (e *Event) normalizeCreatedAt() error {
+	if e.CreatedAt.IsZero() {
+		return nil
 	}
-	if !e.CreatedAt.IsZero() {
-		e.CreatedAt = e.CreatedAt.UTC().Truncate(time.Microsecond)
-		if year := e.CreatedAt.Year(); year < 1 || year > 9999 {
-			return Invalid("created_at", "must fall in the years 1 to 9999")
-		}
+	e.CreatedAt = e.CreatedAt.UTC().Truncate(time.Microsecond)
+	year := e.CreatedAt.Year()
+	if year < 1 || year > 9999 {
+		return Invalid("created_at", "must fall in the years 1 to 9999")
 	}
+	return nil
+}
+
+func (e *Event) normalizeData() error {
 	if len(e.Data) == 0 {
 		return Invalid("data", "is required; it may be any JSON value")
 	}
-	if e.Data, err = CompactJSON("data", e.Data); err != nil || e.ContentType == "" {
-		return cmp.Or(err, e.Channels.Check(), e.checkVariants())
+	data, err := CompactJSON("data", e.Data)
+	if err != nil {
+		return err
+	}
+	e.Data = data
+
+	if e.ContentType == "" {
+		return nil
 	}
 	if e.Data[0] != '"' {
 		return Invalid("data", "must be a string where there is a content_type")
 	}
-	return cmp.Or(CheckContentType("content_type", e.ContentType), e.Channels.Check(), e.checkVariants())
+	return CheckContentType("content_type", e.ContentType)
 }
 
-// Repeats reports whether e, as published, is the stored event over again.
-// What the publisher left out is not compared, since Arauto chose it.
+// Repeats reports whether e, as published, is the same event as the stored one.
+// Fields that the publisher left out are not compared, because Arauto chose their values.
 func (e *Event) Repeats(stored *Event) bool {
-	// Svix refuses a uid that has been used, whatever comes with it.
-	return e.UID == "" && slices.Equal(e.Channels, stored.Channels) && e.ContentType == stored.ContentType &&
-		e.Type == stored.Type && e.Object == stored.Object && (stored.Erased || bytes.Equal(e.Data, stored.Data) && bytes.Equal(e.Variants, stored.Variants)) &&
-		(e.CreatedAt.IsZero() || e.CreatedAt.Equal(stored.CreatedAt)) &&
-		(e.APIVersion == "" || e.APIVersion == stored.APIVersion)
+	// A uid can be used only once, even for the same content.
+	if e.UID != "" {
+		return false
+	}
+	if !e.CreatedAt.IsZero() && !e.CreatedAt.Equal(stored.CreatedAt) {
+		return false
+	}
+	if e.APIVersion != "" && e.APIVersion != stored.APIVersion {
+		return false
+	}
+
+	hasSameData := stored.Erased || (bytes.Equal(e.Data, stored.Data) && bytes.Equal(e.Variants, stored.Variants))
+	return hasSameData &&
+		e.Type == stored.Type &&
+		e.Object == stored.Object &&
+		e.ContentType == stored.ContentType &&
+		slices.Equal(e.Channels, stored.Channels)
 }
 
-// CompactJSON drops the whitespace between the tokens of valid JSON, in place,
-// and enforces the limits on size and depth. It works on bytes because decoding
-// and encoding again would change number text, key order and escapes.
-func CompactJSON(field string, value []byte) ([]byte, error) {
-	compact, depth := value[:0], 0
-	for i := 0; i < len(value); i++ {
-		switch value[i] {
-		case ' ', '\t', '\r', '\n':
-			continue
-		case '"':
-			end := i + 1
-			for ; value[end] != '"'; end++ {
-				if value[end] == '\\' {
-					end++
-				}
-			}
-			compact = append(compact, value[i:end]...)
-			i = end
-		case '{', '[':
-			if depth++; depth > MaxDataDepth {
-				return nil, Errorf(CodeLimitExceeded, "is nested deeper than the limit of %d", MaxDataDepth).WithField(field)
-			}
-		case '}', ']':
-			depth--
-		}
-		compact = append(compact, value[i])
-	}
-	if len(compact) > MaxDataBytes {
-		return nil, Errorf(CodeTooLarge, "is %d bytes long; the limit is 1 MiB (%d)", len(compact), MaxDataBytes).WithField(field)
-	}
-	return compact, nil
-}
 
-// Receipt is what a publisher is told of an event that is on disk.
+
+// Receipt is what a publisher is told about an event that is on disk.
 type Receipt struct {
 	OrgID     int64
 	ID        string
@@ -182,7 +199,7 @@ type Receipt struct {
 	CreatedAt time.Time
 	// Erased says that the id is that of an erased event, so the data given was not stored.
 	Erased bool
-	// IsRepeat says that it is the answer to an earlier request under the same idempotency key.
+	// IsRepeat says that this is the response to an earlier request with the same idempotency key.
 	IsRepeat bool `json:"-"`
 }
 
@@ -191,26 +208,5 @@ func (e *Event) Receipt() Receipt {
 	return Receipt{OrgID: e.OrgID, ID: e.ID, Type: e.Type, CreatedAt: e.CreatedAt, Erased: e.Erased}
 }
 
-// Period is a span of acceptance times. Since is inside it and Until is not;
-// a zero end is open.
-type Period struct {
-	Since, Until time.Time
-	// After, unless zero, is the position in the feed that a walk through the period has reached.
-	After time.Time `json:"-"`
-}
 
-// Contains reports whether a time is in the period.
-func (p Period) Contains(at time.Time) bool {
-	return !at.Before(p.Since) && (p.Until.IsZero() || at.Before(p.Until))
-}
 
-// InMicroseconds returns a period that selects the same events, and whose ends can be stored.
-func (p Period) InMicroseconds() Period {
-	roundUp := func(end time.Time) time.Time {
-		if end.IsZero() {
-			return end
-		}
-		return Latest(AtOnce, end.Add(time.Microsecond-1).Truncate(time.Microsecond).UTC())
-	}
-	return Period{Since: roundUp(p.Since), Until: roundUp(p.Until)}
-}

@@ -114,7 +114,8 @@ type Job struct {
 	FilterFailed int64 `json:"-"`
 }
 
-// JobPosition is how far a job has come: past all earlier orgs, and in this one through an acceptance time.
+// JobPosition is how far a job has come. It has finished all orgs before OrgID, and in that org all events up to the
+// acceptance time Through.
 type JobPosition struct {
 	OrgID   int64
 	Through time.Time
@@ -125,31 +126,39 @@ type JobPosition struct {
 	DeliveryID int64 `json:"-"`
 }
 
-// Normalize accepts a job that could match something, and that cannot match everything by a slip.
+// selectableStatuses has the delivery statuses that each action's filter may name.
+var selectableStatuses = map[JobAction][]DeliveryStatus{
+CancelJob: {Pending, Exhausted},
+ReplayJob: {Succeeded, Exhausted, Cancelled},
+EraseJob: {Pending, Succeeded, Exhausted, Cancelled},
+}
+
+// Normalize checks that the job could match something, and that it does not match everything by mistake.
 func (j *Job) Normalize() error {
 	filter := &j.Filter
 	if Latest(filter.Period.Since, filter.Period.Until).UTC().Year() > 9998 {
 		return Invalid("filter", "has a time after the year 9998")
 	}
 	filter.Period = filter.Period.InMicroseconds()
+
 	if err := CheckOneOf("action", j.Action, CancelJob, ReplayJob, EraseJob); err != nil {
 		return err
 	}
 	if filter.IsZero() && filter.WebhookID == "" && filter.Status == "" {
 		return Invalid("filter", `must not be empty; {"type": ["*"]} selects everything`)
 	}
-	statuses := map[JobAction][]DeliveryStatus{
-		CancelJob: {Pending, Exhausted}, ReplayJob: {Succeeded, Exhausted, Cancelled}, EraseJob: {Pending, Succeeded, Exhausted, Cancelled},
-	}
 	if filter.Status != "" {
-		if err := CheckOneOf("filter.status", filter.Status, statuses[j.Action]...); err != nil {
+		if err := CheckOneOf("filter.status", filter.Status, selectableStatuses[j.Action]...); err != nil {
 			return err
 		}
 	}
-	return Within("filter", cmp.Or(filter.Check(), CheckShort("webhook_id", filter.WebhookID)))
+	if err := filter.Check(); err != nil {
+		return Within("filter", err)
+	}
+	return CheckShort("filter.webhook_id", filter.WebhookID)
 }
 
-// RestoresMissedEvents reports whether the job undoes what a job did for which CancelsMissedEvents is true.
+// RestoresMissedEvents reports whether the job undoes the effect that [Job.CancelsMissedEvents] describes.
 func (j *Job) RestoresMissedEvents() bool {
 	return j.Action == ReplayJob && j.Filter.Status == Cancelled
 }
@@ -157,15 +166,21 @@ func (j *Job) RestoresMissedEvents() bool {
 // CancelsMissedEvents reports whether the job also keeps its events from the webhooks that have no delivery of them.
 func (j *Job) CancelsMissedEvents() bool { return j.Action == CancelJob && j.Filter.Status == "" }
 
-// Advance adds a step's counts.
+// Advance moves the job to a position, and adds a step's counts.
 func (j *Job) Advance(to JobPosition, done, skipped int) {
-	j.Position, j.Done, j.Skipped = to, j.Done+int64(done), j.Skipped+int64(skipped)
+	j.Position = to
+	j.Done += int64(done)
+	j.Skipped += int64(skipped)
 	j.Matched = max(j.Matched, j.Done+j.Skipped)
 }
 
-// End stops the job for good. One that has finished has skipped whatever matched at its start and no longer did when it got there.
+// End gives the job its final status.
 func (j *Job) End(status JobStatus, now time.Time) {
-	if j.Status, j.EndedAt = status, now; status == JobFinished {
-		j.Skipped, j.Counted = j.Matched-j.Done, true
+	j.Status = status
+	j.EndedAt = now
+	if status == JobFinished {
+		// Whatever matched at the start, but not when the job reached it, counts as skipped.
+		j.Skipped = j.Matched - j.Done
+		j.Counted = true
 	}
 }

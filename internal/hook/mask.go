@@ -38,7 +38,11 @@ func URLEchoMasker(addresses ...string) *strings.Replacer {
 		if err != nil {
 			continue
 		}
-		secrets = append(secrets, parsed.RawQuery, strings.TrimPrefix(parsed.EscapedPath(), "/"), strings.TrimPrefix(parsed.Path, "/"))
+		secrets = append(secrets,
+parsed.RawQuery,
+strings.TrimPrefix(parsed.EscapedPath(), "/"),
+strings.TrimPrefix(parsed.Path, "/"),
+)
 		// A response may escape the slashes and ampersands, so the single parts are hidden too.
 		secrets = append(secrets, strings.Split(parsed.Path, "/")...)
 		for _, values := range parsed.Query() {
@@ -54,4 +58,37 @@ func URLEchoMasker(addresses ...string) *strings.Replacer {
 		}
 	}
 	return strings.NewReplacer(pairs...)
+}
+
+// MaskURL hides the whole userinfo of a valid URL, since a token is as often
+// given as the user name as it is as the password.
+func MaskURL(url string) string {
+	scheme, rest, _ := strings.Cut(url, "://")
+	authority := rest
+	if end := strings.IndexAny(rest, "/?#"); end >= 0 {
+		authority = rest[:end]
+	}
+	at := strings.LastIndexByte(authority, '@')
+	if at < 0 {
+		return url
+	}
+	return scheme + "://" + Masked + rest[at:]
+}
+
+// MaskURLAndQuery is [MaskURL] that also hides the values in the query, where tokens often are.
+func MaskURLAndQuery(url string) string {
+	url, _, _ = strings.Cut(MaskURL(url), "#")
+	address, query, hasQuery := strings.Cut(url, "?")
+	if !hasQuery {
+		return address
+	}
+	parameters := strings.Split(query, "&")
+	for i, parameter := range parameters {
+		if name, _, hasValue := strings.Cut(parameter, "="); hasValue {
+			parameters[i] = name + "=" + Masked
+		} else {
+			parameters[i] = Masked
+		}
+	}
+	return address + "?" + strings.Join(parameters, "&")
 }

@@ -1,78 +1,46 @@
 package hook
 
-import (
-	"crypto/sha256"
-	"fmt"
-	"maps"
-	"strings"
-	"time"
-)
+// Message is a delivery as it is sent.
+type Message struct {
+	// Header has the names as they were written, because some receivers depend on their letter case.
+	Header map[string][]string
+	Body   Body
 
-// MaxSourceMessageBytes is the most of a message that is read, or kept if it is rejected.
-const MaxSourceMessageBytes = 2 << 20
-
-// SourceMessage is a message as it came from a queue.
-type SourceMessage struct {
-	// ID is the same whenever the broker gives the message again, as far as the broker allows.
-	ID     string
-	Header Headers
-	Body   []byte
-	// DefaultOrg is its source's, for a message that names none.
-	DefaultOrg OrgName
-	// HasRandomID is set if the message came with no id, so that it gets another if it comes again. It is not stored.
-	HasRandomID bool
+	// The remaining fields are for queues and buckets. ID is the id of the event or the batch. In a batch, Sequence
+	// and Attempt are those of the first delivery.
+	ID       string
+	Sequence int64
+	Attempt  int
+	// Key is the same for all messages that must stay in order.
+	Key string
 }
 
-// Size is the bytes of the message's body and headers.
-func (m *SourceMessage) Size() int {
-	size := len(m.Body)
-	for name, value := range m.Header {
-		size += len(name) + len(value)
+// Body is bytes in parts, so that an event's data is in memory once however many messages carry it.
+type Body [][]byte
+
+// Bytes returns the body in one piece, which must not be changed.
+func (b Body) Bytes() []byte {
+	if len(b) == 1 {
+		return b[0]
 	}
-	return size
+	return slices.Concat(b...)
 }
 
-// Replace sets a header, and removes any whose name differs from it only in case.
-func (h Headers) Replace(name, value string) {
-	maps.DeleteFunc(h, func(other, _ string) bool { return strings.EqualFold(other, name) })
-	h[name] = value
+// Len is the number of bytes.
+func (b Body) Len() int {
+	length := 0
+	for _, part := range b {
+		length += len(part)
+	}
+	return length
 }
 
-// RejectedMessage is one that could not become an event.
-type RejectedMessage struct {
-	ID      int64
-	Source  string
-	OrgID   int64 // 0 where it names no org that exists
-	Message SourceMessage
-	// EventID is the id that its event would have, by which an erasure finds it.
-	EventID string
-	// Size is that of the body as it came.
-	Size       int
-	Reason     string
-	RejectedAt time.Time
-	// ErasedForOrgID is an org that has asked for the message's erasure while it was not clear whose message it is.
-	// The message must never be published in that org.
-	ErasedForOrgID int64
+// Checksum is the CRC-32 of the bytes.
+func (b Body) Checksum() uint32 {
+	var sum uint32
+	for _, part := range b {
+		sum = crc32.Update(sum, crc32.IEEETable, part)
+	}
+	return sum
 }
 
-// Digest is the same only for a message that its broker has delivered again. It is a stored format.
-func (r *RejectedMessage) Digest() []byte {
-	message := &r.Message
-	digest := sha256.New()
-	// The fields are quoted, so that none can run into the next. A map is printed in order of its keys.
-	_, _ = fmt.Fprintf(digest, "%q %q %d %q %q ",
-		r.Source, message.ID, r.OrgID, message.DefaultOrg, map[string]string(message.Header))
-	digest.Write(message.Body)
-	return digest.Sum(nil)
-}
-
-// PostponedMessage is one that waits on disk to be published, since its org's filters would have held up the rest of its queue.
-type PostponedMessage struct {
-	ID      int64
-	Source  string
-	OrgID   int64
-	Message SourceMessage
-	// EventID is the id that its event will have, by which an erasure finds it.
-	EventID     string
-	PostponedAt time.Time
-}

@@ -5,20 +5,28 @@ import (
 	"strings"
 )
 
-// ParseNetworks reads CIDRs and single addresses, and passes over blanks.
-func ParseNetworks(field string, texts []string) (networks []netip.Prefix, _ error) {
+// ParseNetworks reads CIDRs and single addresses, and skips blank texts.
+func ParseNetworks(field string, texts []string) ([]netip.Prefix, error) {
+	var networks []netip.Prefix
 	for _, text := range texts {
-		if text = strings.TrimSpace(text); text == "" {
+		text = strings.TrimSpace(text)
+		if text == "" {
 			continue
 		}
-		network, err := netip.ParsePrefix(text)
-		if address, addressErr := netip.ParseAddr(text); addressErr == nil && address.Zone() == "" {
-			network, err = address.Prefix(address.BitLen())
-		}
+		network, err := parseNetwork(text)
 		if err != nil {
-			return nil, Invalid(field, "%q is not a network such as 10.0.0.0/8, or an address", Printable(text, MaxNameBytes))
+			const message = "%q is not a network such as 10.0.0.0/8, or an address"
+			return nil, Invalid(field, message, Printable(text, MaxNameBytes))
 		}
 		networks = append(networks, network)
 	}
 	return networks, nil
+}
+
+func parseNetwork(text string) (netip.Prefix, error) {
+	address, err := netip.ParseAddr(text)
+	if err == nil && address.Zone() == "" {
+		return address.Prefix(address.BitLen())
+	}
+	return netip.ParsePrefix(text)
 }

@@ -23,32 +23,42 @@ type Org struct {
 	ExternalID  string // the operator's own name for it; may be empty
 	AdminEmails []string
 	Locale      Locale
-	// RequestsPerMinute replaces the server's API rate limit unless nil; 0 is no limit.
+	// RequestsPerMinute replaces the server's API rate limit, unless it is nil. 0 means no limit.
 	RequestsPerMinute *int64
 	// AllowNetworks are exempt from the address guard for this org alone.
 	AllowNetworks []string
 	Metadata      Metadata
-	// ImportedID is the id that it had at Svix, or "".
+	// ImportedID is the id that the org had in the service that it was imported from, or "".
 	ImportedID string
 	UpdatedAt  time.Time
 	CreatedAt  time.Time
-	// Held is set under a hold on it or on all orgs.
+	// Held is set while there is a hold on this org or on all orgs.
 	Held bool
 }
 
 // Version changes whenever a setting does.
 func (o *Org) Version() string {
-	return versionOf(o.ID, o.Name, o.ExternalID, strings.Join(o.AdminEmails, " "), o.Locale, o.RequestsPerMinute, strings.Join(o.AllowNetworks, " "), fmt.Sprint(o.Metadata))
+	return versionOf(
+o.ID,
+o.Name,
+o.ExternalID,
+strings.Join(o.AdminEmails, " "),
+o.Locale,
+o.RequestsPerMinute,
+strings.Join(o.AllowNetworks, " "),
+fmt.Sprint(o.Metadata),
+)
 }
 
 // DiffersOnlyInMailSettings reports whether two states of an org differ at most in who is mailed, and in which language.
 func (o *Org) DiffersOnlyInMailSettings(other *Org) bool {
 	changed := *other
-	changed.AdminEmails, changed.Locale = o.AdminEmails, o.Locale
+	changed.AdminEmails = o.AdminEmails
+changed.Locale = o.Locale
 	return changed.Version() == o.Version() && changed.ImportedID == o.ImportedID
 }
 
-// Check accepts an org that is fit to store. An ID of 0 is left for the store to choose.
+// Check validates the org's settings. An ID of 0 is left for the store to choose.
 func (o *Org) Check() error {
 	if o.ID < 0 || o.ID > MaxSafeInteger {
 		return Invalid("id", "must be from 1 to %d", int64(MaxSafeInteger))
@@ -60,10 +70,10 @@ func (o *Org) Check() error {
 		return err
 	}
 	if len(o.AdminEmails) > MaxAdminEmails {
-		return Errorf(CodeLimitExceeded, "has %d addresses; the limit is %d", len(o.AdminEmails), MaxAdminEmails).WithField("admin_emails")
+		return tooMany("admin_emails", "addresses", len(o.AdminEmails), MaxAdminEmails)
 	}
 	for i, email := range o.AdminEmails {
-		if parsed, err := mail.ParseAddress(email); err != nil || parsed.Address != email || CheckName("", email) != nil {
+		if !isBareMailAddress(email) {
 			return Invalid(fmt.Sprintf("admin_emails[%d]", i), "must be a bare mail address, such as ana@example.com")
 		}
 	}
@@ -71,7 +81,13 @@ func (o *Org) Check() error {
 		return Invalid("api_requests_per_minute", "must be 0, for no limit, or more")
 	}
 	if len(o.AllowNetworks) > MaxNetworks {
-		return Errorf(CodeLimitExceeded, "has %d networks; the limit is %d", len(o.AllowNetworks), MaxNetworks).WithField("allow_networks")
+		return tooMany("allow_networks", "networks", len(o.AllowNetworks), MaxNetworks)
 	}
 	return CheckOneOf("locale", o.Locale, English, BrazilianPortuguese)
+}
+
+// isBareMailAddress reports whether a text is a mail address with no display name or angle brackets.
+func isBareMailAddress(text string) bool {
+	parsed, err := mail.ParseAddress(text)
+	return err == nil && parsed.Address == text && CheckName("", text) == nil
 }

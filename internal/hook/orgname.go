@@ -124,9 +124,11 @@ func (n OrgName) Choose(candidates []*Org) (*Org, error) {
 func (n OrgName) Ambiguous() error {
 	literal := ExternalOrgName(string(n))
 	if n.IsBareNumber() {
-		return Errorf(CodeAmbiguousOrg, "%s could be an org's id or an external id; write %s or %s", n, n.Explicit(), literal)
+		return Errorf(CodeAmbiguousOrg,
+"%s could be an org's id or an external id; write %s or %s", n, n.Explicit(), literal)
 	}
-	return Errorf(CodeAmbiguousOrg, "%s is also an org's whole external id; name that org %s, or change its external id", n, literal)
+	return Errorf(CodeAmbiguousOrg,
+"%s is also an org's whole external id; name that org %s, or change its external id", n, literal)
 }
 
 // CheckExternalID accepts a new external id.

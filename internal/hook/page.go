@@ -2,7 +2,7 @@ package hook
 
 import "time"
 
-// Page is one stretch of a list.
+// Page is one part of a list.
 type Page[Item any] struct {
 	Items   []*Item
 	HasMore bool
@@ -14,10 +14,11 @@ type Position struct {
 	ID int64
 }
 
-// PartialPage is a page of a search that looks at only so much at once. It may be short, or empty, and still have more.
+// PartialPage is a page of a search that examines a limited number of rows at a time. It may be short, or empty, even
+// though there are more results.
 type PartialPage[Item any] struct {
 	Page[Item]
-	// Next is where to go on from, if it has more.
+	// Next is where the search continues if HasMore is set.
 	Next Position
 }
 

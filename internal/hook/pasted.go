@@ -11,7 +11,7 @@ const quotes = "\"'`‘’“”«»"
 
 var quoted = regexp.MustCompile(`^[` + quotes + `].*[` + quotes + `]$`)
 
-// CheckPasted refuses what clings to a secret, a URL or an id when it is copied:
+// CheckPasted rejects what is often copied by mistake with a secret, a URL or an id:
 // an invisible character anywhere, or spaces or quotes around it. Its errors never quote the text.
 func CheckPasted(field, text string) error {
 	switch {
@@ -23,10 +23,19 @@ func CheckPasted(field, text string) error {
 	return CheckVisible(field, text)
 }
 
-// CheckVisible refuses a character that cannot be seen, or that looks like a plain space and is not one.
+// invisible has the characters that cannot be seen, or that look like a space.
+var invisible = []*unicode.RangeTable{
+	unicode.White_Space,
+	unicode.Cc,
+	unicode.Cf,
+	unicode.Variation_Selector,
+	unicode.Other_Default_Ignorable_Code_Point,
+}
+
+// CheckVisible rejects a character that cannot be seen, or that looks like a plain space and is not one.
 func CheckVisible(field, text string) error {
 	for _, r := range text {
-		if r != ' ' && unicode.In(r, unicode.White_Space, unicode.Cc, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
+		if r != ' ' && unicode.In(r, invisible...) {
 			return Invalid(field, "holds %s; remove it", DescribeCharacter(r))
 		}
 	}
@@ -35,16 +44,24 @@ func CheckVisible(field, text string) error {
 
 // DescribeCharacter names a character so that someone who cannot see it can find it.
 func DescribeCharacter(r rune) string {
-	name, known := map[rune]string{
-		'\t': "a tab", '\n': "a line break", '\r': "a line break", '\u00a0': "a no-break space", '\u202f': "a no-break space",
-		'\u200b': "a zero-width space", '\ufeff': "a byte order mark",
-	}[r]
-	switch {
-	case known:
-	case unicode.IsPrint(r) && !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point):
-		name = "the character " + string(r)
-	default:
-		name = "an invisible character"
+	return fmt.Sprintf("%s (%U)", characterName(r), r)
+}
+
+func characterName(r rune) string {
+	switch r {
+	case '\t':
+		return "a tab"
+	case '\n', '\r':
+		return "a line break"
+	case '\u00a0', '\u202f':
+		return "a no-break space"
+	case '\u200b':
+		return "a zero-width space"
+	case '\ufeff':
+		return "a byte order mark"
 	}
-	return fmt.Sprintf("%s (%U)", name, r)
+	if unicode.IsPrint(r) && !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
+		return "the character " + string(r)
+	}
+	return "an invisible character"
 }

@@ -28,15 +28,21 @@ func CheckEventType(field, eventType string) error {
 	return nil
 }
 
+// allSegments reports whether accept is true for every segment of a type or a pattern.
 func allSegments(text string, accept func(string) bool) bool {
-	for end := strings.IndexAny(text, typeSeparators); end >= 0; end = strings.IndexAny(text, typeSeparators) {
+	for {
+		end := strings.IndexAny(text, typeSeparators)
+		if end < 0 {
+			return accept(text)
+		}
 		if !accept(text[:end]) {
 			return false
 		}
 		text = text[end+1:]
 	}
-	return accept(text)
 }
+
+func isPatternSegment(segment string) bool { return segment == "*" || isWord(segment) }
 
 // ParsePatterns checks each text and drops repeats.
 func ParsePatterns(field string, texts []string) (Patterns, error) {
@@ -44,13 +50,14 @@ func ParsePatterns(field string, texts []string) (Patterns, error) {
 		return nil, Invalid(field, `needs at least one pattern; "*" selects every type`)
 	}
 	if len(texts) > MaxPatterns {
-		return nil, Errorf(CodeLimitExceeded, "has %d patterns; the limit is %d", len(texts), MaxPatterns).WithField(field)
+		return nil, tooMany(field, "patterns", len(texts), MaxPatterns)
 	}
 	patterns := make(Patterns, 0, len(texts))
 	for i, text := range texts {
-		if len(text) > MaxNameBytes || !allSegments(text, func(segment string) bool { return segment == "*" || isWord(segment) }) {
+		if len(text) > MaxNameBytes || !allSegments(text, isPatternSegment) {
 			return nil, Invalid(fmt.Sprintf("%s[%d]", field, i),
-				"must be an event type (order.paid) in which a whole segment may be * (order.*, *.created, *), of at most %d bytes", MaxNameBytes)
+				"must be an event type (order.paid) in which a whole segment may be * "+
+"(order.*, *.created, *), of at most %d bytes", MaxNameBytes)
 		}
 		if !slices.Contains(patterns, Pattern(text)) {
 			patterns = append(patterns, Pattern(text))
@@ -62,14 +69,14 @@ func ParsePatterns(field string, texts []string) (Patterns, error) {
 // Prefix returns what every selected type starts with, and false for a pattern
 // that is one exact type.
 func (p Pattern) Prefix() (string, bool) {
-	prefix, _, wild := strings.Cut(string(p), "*")
-	return prefix, wild
+	prefix, _, hasWildcard := strings.Cut(string(p), "*")
+	return prefix, hasWildcard
 }
 
 // Match reports whether the pattern selects the type, which must be valid.
 func (p Pattern) Match(eventType string) bool {
-	literal, rest, wild := strings.Cut(string(p), "*")
-	if !wild {
+	literal, rest, hasWildcard := strings.Cut(string(p), "*")
+	if !hasWildcard {
 		return literal == eventType
 	}
 	eventType, found := strings.CutPrefix(eventType, literal)

@@ -6,14 +6,15 @@ import (
 
 // Policy says how often to retry and when to give up on a webhook.
 type Policy struct {
-	Schedule []time.Duration // the pauses between attempts
-	Jitter   float64         // the fraction by which a pause may move either way
-	// A webhook is paused after this many in a row; 0 is never.
-	PauseAfterFailures  int
+	Schedule []time.Duration // the retry delays
+	Jitter   float64         // the fraction by which a retry delay may move either way
+// PauseAfterFailures is how many failed attempts in a row pause a webhook. 0 means never.
+PauseAfterFailures int
+// PauseAfterExhausted is how many exhausted deliveries in a row pause a webhook. 0 means never.
 	PauseAfterExhausted int
 	// DisableAfter is how long a webhook may fail before an exhausted delivery disables it; 0 is for ever.
 	DisableAfter time.Duration
-	// IgnoresGone has a 410 count as any other failure.
+	// IgnoresGone makes a 410 count like any other failure.
 	IgnoresGone bool
 }
 
@@ -22,20 +23,21 @@ type Outcome struct {
 	Attempt  Attempt
 	Policy   *Policy
 	Ordering Ordering
-	// Chance, from 0 to 1, places the next pause within the jitter.
+	// JitterFraction, from 0 to 1, places the next retry delay within the jitter.
 	JitterFraction float64
 }
 
-// Effect is what an outcome did that someone may have to be told of.
+// Effect is what an outcome did that someone may need an alert about.
 type Effect struct {
-	Exhausted int  // deliveries
-	Stopped   bool // the webhook
+	Exhausted int // how many deliveries were exhausted
+	Stopped   bool // whether the webhook was paused or disabled
 }
 
 // Apply moves the deliveries of one request, in lane order, and their queue to the state that follows the outcome.
 // However many they are, a failure counts once against the webhook.
-func (o *Outcome) Apply(queue *Queue, deliveries ...*Delivery) (effect Effect) {
-	attempt, wasReason := &o.Attempt, queue.Reason
+func (o *Outcome) Apply(queue *Queue, deliveries ...*Delivery) Effect {
+attempt := &o.Attempt
+reasonBefore := queue.Reason
 	now := attempt.StartedAt.Add(attempt.Duration)
 	isBusy := now.Sub(queue.LastAttemptAt).Abs() < BusyWithin
 	queue.LastAttemptAt = Earliest(Latest(queue.LastAttemptAt, attempt.StartedAt), now)
@@ -50,46 +52,53 @@ func (o *Outcome) Apply(queue *Queue, deliveries ...*Delivery) (effect Effect) {
 		o.applyFailure(queue, now)
 	}
 
-	var failed []*Delivery
+var effect Effect
+var failed []*Delivery
 	for _, delivery := range deliveries {
-		wasPending, owed := delivery.Status == Pending, delivery.Redeliveries
+		wasPending := delivery.Status == Pending
+redeliveriesBefore := delivery.Redeliveries
 		delivery.Attempts++
 		delivery.ChangedAt = now
 		if attempt.Manual {
-			delivery.Redeliveries = max(0, owed-1)
+			delivery.Redeliveries = max(0, redeliveriesBefore-1)
 		}
 		if isSplit {
 			delivery.BatchLimit = int64(len(deliveries) / 2)
 		}
-		switch {
-		case attempt.Succeeded():
-			delivery.Finish(Succeeded, now)
+
+switch {
+case attempt.Succeeded():
+delivery.Finish(Succeeded, now)
 			if wasPending {
-				delivery.Redeliveries = 0 // a "try now" has nothing left to try
+				delivery.Redeliveries = 0 // A request to try it now has nothing left to send.
 			}
 		case attempt.Manual, !wasPending, isSplit:
-		case attempt.Permanent: // which says nothing of the receiver
+// These failures do not use a retry.
+		case attempt.Permanent:
+// The fault is in the request, so it does not count against the webhook.
 			delivery.Finish(Exhausted, now)
 		default:
 			o.reschedule(queue, delivery, now)
 			failed = append(failed, delivery)
 		}
-		if wasPending && delivery.Status != Pending {
+
+if wasPending && delivery.Status != Pending {
 			queue.Pending--
 		}
 		if wasPending && delivery.Status == Exhausted {
 			effect.Exhausted++
 		}
-		queue.Redeliveries -= owed - delivery.Redeliveries
+		queue.Redeliveries -= redeliveriesBefore - delivery.Redeliveries
 	}
-	if failed != nil {
-		o.leaveWaitToHeads(failed)
+
+if failed != nil {
+		o.delayOnlyHeads(failed)
 		o.countFailure(queue, effect.Exhausted > 0, now)
 	}
 	if queue.IsDrained() && !isBusy {
 		queue.DueAt = time.Time{}
 	}
-	effect.Stopped = queue.Reason != wasReason
+	effect.Stopped = queue.Reason != reasonBefore
 	return effect
 }
 
@@ -129,14 +138,16 @@ func (o *Outcome) reschedule(queue *Queue, delivery *Delivery, now time.Time) {
 	case delivery.Step < len(o.Policy.Schedule):
 		delivery.NextAttemptAt = Latest(now.Add(o.retryDelay(delivery.Step)), queue.RetryAfterUntil)
 		delivery.Step++
-	case o.isGone(): // a disabled webhook keeps what is pending, even on its last attempt
+	case o.isGone():
+// A disabled webhook keeps its pending deliveries, even after their last attempt.
 	default:
 		delivery.Finish(Exhausted, now)
 	}
 }
 
-// leaveWaitToHeads has only the first of each lane wait, so that whatever hurries a lane's head hurries its batch.
-func (o *Outcome) leaveWaitToHeads(failed []*Delivery) {
+// delayOnlyHeads leaves the retry delay on only the first failed delivery of each lane. Whatever ends the delay of a
+// lane's head then ends it for the whole batch.
+func (o *Outcome) delayOnlyHeads(failed []*Delivery) {
 	hasHead := map[Lane]bool{}
 	for _, delivery := range failed {
 		if delivery.Status != Pending || o.Ordering == Unordered {
@@ -161,9 +172,13 @@ func (o *Outcome) countFailure(queue *Queue, exhausted bool, now time.Time) {
 	if exhausted {
 		queue.Exhaustions++
 	}
-	switch {
-	case queue.Status != Enabled:
-	case exhausted && o.Policy.DisableAfter > 0 && now.Sub(queue.FailingSince)-queue.TimeOnHold >= o.Policy.DisableAfter:
+if queue.Status != Enabled {
+return
+}
+
+failingFor := now.Sub(queue.FailingSince)-queue.TimeOnHold
+switch {
+case exhausted && o.Policy.DisableAfter > 0 && failingFor >= o.Policy.DisableAfter:
 		queue.Stop(Disabled, FailingTooLong, now)
 	case reached(queue.Failures, o.Policy.PauseAfterFailures):
 		queue.Stop(Paused, ConsecutiveFailures, now)
@@ -172,8 +187,8 @@ func (o *Outcome) countFailure(queue *Queue, exhausted bool, now time.Time) {
 	}
 }
 
-// counts reports whether a failure adds to the run of failures. Parallel lanes
-// fail together, so with several a short outage would otherwise pause the webhook.
+// counts reports whether a failure adds to the failures in a row. Parallel lanes fail together, so only one failure
+// counts for each retry delay. Otherwise a short outage would pause the webhook.
 func (o *Outcome) counts(queue *Queue, now time.Time) bool {
 	if o.Ordering.HasOneLane() || len(o.Policy.Schedule) == 0 {
 		return true
@@ -182,7 +197,8 @@ func (o *Outcome) counts(queue *Queue, now time.Time) bool {
 }
 
 func (o *Outcome) retryDelay(step int) time.Duration {
-	delay := time.Duration(float64(o.Policy.Schedule[step]) * (1 + o.Policy.Jitter*(2*o.JitterFraction-1)))
+factor := 1 + o.Policy.Jitter*(2*o.JitterFraction-1)
+delay := time.Duration(float64(o.Policy.Schedule[step]) * factor)
 	// A runner keeps this time in memory, and must agree with the database, which stores microseconds.
 	return delay.Truncate(time.Microsecond)
 }

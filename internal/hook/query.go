@@ -6,7 +6,7 @@ import "time"
 type OrgQuery struct {
 	// Search is an id, or part of a name or an external id.
 	Search string
-	// PastID is 0 at the start.
+	// PastID is the id at which the last page ended, or 0 for the first page.
 	PastID     int64
 	Descending bool
 	Limit      int
@@ -16,7 +16,7 @@ type OrgQuery struct {
 type CatalogQuery struct {
 	// Search is part of a name or a description, compared as [Fold] does.
 	Search string
-	// PastName is "" at the start.
+	// PastName is the name at which the last page ended, or "" for the first page.
 	PastName                    string
 	Descending, IncludeArchived bool
 	Limit                       int
@@ -26,7 +26,7 @@ type CatalogQuery struct {
 type WebhookFilter struct {
 	Status  Status
 	Failing *bool
-	// Unhealthy selects those that are failing or degraded, stopped or not.
+	// Unhealthy selects the webhooks that are failing or degraded, whether or not they are stopped.
 	Unhealthy bool
 }
 

@@ -2,7 +2,7 @@ package hook
 
 import "time"
 
-// Status says whether a webhook is sent to.
+// Status says whether deliveries are sent to a webhook.
 type Status string
 
 // A paused webhook gathers deliveries and sends none; a disabled one gets no new ones.
@@ -38,7 +38,7 @@ type Queue struct {
 	WebhookRef int64
 	OrgID      int64
 	// Revision rises whenever a person or the janitor changes the webhook or its
-	// deliveries. While it stands, what the dispatcher read earlier still holds.
+	// deliveries. While it is unchanged, what the dispatcher read earlier is still valid.
 	Revision int64
 
 	Status    Status
@@ -47,16 +47,16 @@ type Queue struct {
 
 	Traffic
 	Redeliveries int64 // manual sends asked for and not yet made
-	// DueAt is no later than the next moment that something can be sent. It is
-	// zero when nothing can, though not at once: see [BusyWithin].
+	// DueAt is no later than the next moment at which something can be sent. It becomes zero when nothing can be sent,
+	// but not immediately: see [BusyWithin].
 	DueAt           time.Time
-	RetryAfterUntil time.Time `json:"HeldUntil"` // by the receiver's Retry-After
+	RetryAfterUntil time.Time `json:"HeldUntil"` // the end of the receiver's Retry-After
 
 	Failures      int // attempts in a row
 	Exhaustions   int // deliveries in a row
 	LastCountedAt time.Time
 	FailingSince  time.Time
-	// TimeOnHold is the time since then that was spent under a hold, and so does not count toward disabling it.
+	// TimeOnHold is the time since FailingSince that was spent under a hold, and so does not count toward disabling the webhook.
 	TimeOnHold time.Duration `json:"Excused"`
 	LastError  string
 	// Alerted is set while the last alert about the webhook is not a recovery.
@@ -65,7 +65,7 @@ type Queue struct {
 	SnapshotID int64
 }
 
-// Traffic is the part of a queue that nearly every event changes. No index holds any of it, so it is cheap to write.
+// Traffic is the part of a queue that nearly every event changes. No index covers any of it, so it is cheap to write.
 type Traffic struct {
 	LastSequence, Pending        int64
 	LastAttemptAt, LastSuccessAt time.Time
@@ -78,10 +78,12 @@ func (q *Queue) Stop(status Status, reason StopReason, now time.Time) {
 	if q.Status == Enabled {
 		q.StoppedAt = now
 	}
-	q.Status, q.Reason, q.DueAt = status, reason, time.Time{}
+	q.Status = status
+q.Reason = reason
+q.DueAt = time.Time{}
 }
 
-// CheckEnabled refuses a stopped webhook, and says why it is stopped.
+// CheckEnabled returns an error for a stopped webhook, which says why it is stopped.
 func (q *Queue) CheckEnabled() error {
 	if q.Status == Enabled {
 		return nil
@@ -102,9 +104,17 @@ func (q *Queue) ExcludeTimeOnHold(held Period) {
 
 // Resume enables the webhook with a clean record.
 func (q *Queue) Resume() {
-	q.Status, q.Reason, q.StoppedAt = Enabled, "", time.Time{}
-	q.Failures, q.Exhaustions, q.LastCountedAt, q.RetryAfterUntil = 0, 0, time.Time{}, time.Time{}
-	q.FailingSince, q.TimeOnHold = time.Time{}, 0
+	q.Status = Enabled
+	q.Reason = ""
+	q.StoppedAt = time.Time{}
+	q.RetryAfterUntil = time.Time{}
+
+	q.Failures = 0
+	q.Exhaustions = 0
+	q.LastCountedAt = time.Time{}
+	q.FailingSince = time.Time{}
+	q.TimeOnHold = 0
+
 	q.Wake()
 }
 
@@ -118,7 +128,7 @@ func (q *Queue) Wake() {
 	}
 }
 
-// Append makes the delivery that owes an event to the webhook, at the tail.
+// Append returns a new delivery of an event, at the end of the webhook's queue.
 func (q *Queue) Append(id int64, event *Event, ordering Ordering, now time.Time) Delivery {
 	q.LastSequence++
 	q.Pending++
@@ -130,18 +140,4 @@ func (q *Queue) Append(id int64, event *Event, ordering Ordering, now time.Time)
 	return delivery
 }
 
-// Latest returns the later of two times.
-func Latest(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}
 
-// Earliest returns the earlier of two times, where zero is never.
-func Earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
-}

@@ -8,9 +8,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// AsJSON returns the event as everything sees it that looks into its data: filters, schemas, transformations,
-// envelopes and the feed. That is the event itself, unless it was published as text that is JSON, as Svix's Java and
-// Kotlin clients publish every payload. The result then has that JSON as its Data, compacted, and no ContentType.
+// AsJSON returns the event as filters, schemas, transformations, envelopes and the feed see it. That is the event
+// itself, unless it was published as text that is JSON, as some client libraries publish every payload. The result
+// then has that JSON as its Data, compacted, and no ContentType.
 //
 // The text is what is stored, because a profile that sends the data alone must send it byte for byte.
 func (e *Event) AsJSON() *Event {
@@ -22,7 +22,9 @@ func (e *Event) AsJSON() *Event {
 		return e
 	}
 	seen := *e
-	seen.Data, seen.ContentType, seen.Variants = data, "", nil
+	seen.Data = data
+seen.ContentType = ""
+seen.Variants = nil
 	for version, quoted := range e.Variants.All() {
 		variant, _ := jsonInside(quoted)
 		seen.Variants = fmt.Appendf(seen.Variants, "\n%s\n%s", version, variant)
@@ -31,14 +33,14 @@ func (e *Event) AsJSON() *Event {
 }
 
 func isJSONType(contentType string) bool {
-	mediaType, _, _ := mime.ParseMediaType(contentType) // it was checked at the publish
+	mediaType, _, _ := mime.ParseMediaType(contentType) // The publish has checked it.
 	return strings.HasSuffix(mediaType, "/json") || strings.HasSuffix(mediaType, "+json")
 }
 
 // jsonInside returns the JSON that a string holds, compacted. If the string holds anything that
 // could not have been published as data, such as JSON that is nested too deep, it returns the string.
 func jsonInside(quoted []byte) (data []byte, isJSON bool) {
-	text, _ := jsontext.AppendUnquote(nil, quoted) // which replaces a lone surrogate
+	text, _ := jsontext.AppendUnquote(nil, quoted) // A lone surrogate is replaced, which is no failure here.
 	if !jsontext.Value(text).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
 		return quoted, false
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// EventFilter selects events by what they say of themselves, their data aside. Empty fields select all.
+// EventFilter selects events by anything but their data. An empty field selects all events.
 type EventFilter struct {
 	ID       string
 	Patterns Patterns
@@ -20,18 +20,26 @@ func (f *EventFilter) IsZero() bool {
 	return f.ID == "" && len(f.Patterns) == 0 && f.Object.IsZero() && f.Period == Period{} && f.Channel == ""
 }
 
-// Check refuses a filter that is surely a slip.
+// Check rejects a filter that must be a mistake.
 func (f *EventFilter) Check() error {
 	if !f.Period.Until.IsZero() && f.Period.Until.Before(f.Period.Since) {
 		return Invalid("until", "is before since")
 	}
-	return cmp.Or(CheckShort("channel", f.Channel), CheckShort("object_type", f.Object.Type), CheckShort("object_id", f.Object.ID))
+	if err := CheckShort("channel", f.Channel); err != nil {
+	return err
+	}
+if err := CheckShort("object_type", f.Object.Type); err != nil {
+	return err
+	}
+return CheckShort("object_id", f.Object.ID)
 }
 
 // Selects reports whether an event passes the filter.
 func (f *EventFilter) Selects(event *Event) bool {
-	is := func(wanted, got string) bool { return wanted == "" || wanted == got }
-	return is(f.ID, event.ID) && is(f.Object.Type, event.Object.Type) && is(f.Object.ID, event.Object.ID) &&
+	matches := func(wanted, got string) bool { return wanted == "" || wanted == got }
+	return matches(f.ID, event.ID) &&
+matches(f.Object.Type, event.Object.Type) &&
+matches(f.Object.ID, event.Object.ID) &&
 		(len(f.Patterns) == 0 || f.Patterns.Match(event.Type)) &&
 		(f.Channel == "" || slices.Contains(event.Channels, f.Channel)) &&
 		f.Period.Contains(event.AcceptanceTime())

@@ -31,18 +31,28 @@ const (
 	Ed25519 Signing = "ed25519"
 )
 
-const privateKeyPrefix, publicKeyPrefix = "whsk_", "whpk_"
+const (
+privateKeyPrefix = "whsk_"
+publicKeyPrefix = "whpk_"
+)
 
 // NewSecret returns a new secret of this kind.
 func (s Signing) NewSecret() (Secret, error) {
-	if s != Ed25519 {
-		return Secret{Text: NewSecretText()}, CheckOneOf("signing", s, HMAC, Ed25519)
+	if err := CheckOneOf("signing", s, HMAC, Ed25519); err != nil {
+		return Secret{}, err
 	}
+	if s == HMAC {
+		return Secret{Text: NewSecretText()}, nil
+	}
+
 	_, key, err := ed25519.GenerateKey(nil)
-	return Secret{Text: privateKeyPrefix + base64.StdEncoding.EncodeToString(key)}, err
+	if err != nil {
+		return Secret{}, fmt.Errorf("generate an Ed25519 key: %w", err)
+	}
+	return Secret{Text: privateKeyPrefix + base64.StdEncoding.EncodeToString(key)}, nil
 }
 
-// Signing goes by the secret's prefix.
+// Signing returns the kind of the secret, which its prefix tells.
 func (s Secret) Signing() Signing {
 	if strings.HasPrefix(s.Text, privateKeyPrefix) {
 		return Ed25519
@@ -53,14 +63,29 @@ func (s Secret) Signing() Signing {
 // PrivateKey returns nil unless the secret is an Ed25519 key: its seed, alone or followed by its public key.
 func (s Secret) PrivateKey() ed25519.PrivateKey {
 	text, isKey := strings.CutPrefix(s.Text, privateKeyPrefix)
-	switch key, err := base64.StdEncoding.DecodeString(text); {
-	case !isKey || err != nil:
-	case len(key) == ed25519.PrivateKeySize:
-		return key
-	case len(key) == ed25519.SeedSize:
-		return ed25519.NewKeyFromSeed(key)
+	if !isKey {
+		return nil
 	}
-	return nil
+	key, err := base64.StdEncoding.DecodeString(text)
+	if err != nil {
+		return nil
+	}
+
+	switch len(key) {
+	case ed25519.PrivateKeySize:
+		return key
+	case ed25519.SeedSize:
+		return ed25519.NewKeyFromSeed(key)
+	default:
+		return nil
+	}
+}
+
+// hasValidPrivateKey reports whether the secret is an Ed25519 key whose public half belongs to its seed.
+// Signing with any other public half can reveal the seed.
+func (s Secret) hasValidPrivateKey() bool {
+	key := s.PrivateKey()
+	return key != nil && key.Equal(ed25519.NewKeyFromSeed(key.Seed()))
 }
 
 // Shared returns the secret if a receiver needs it, and otherwise "": a private key is never shown.
@@ -79,7 +104,7 @@ func (s Secret) PublicKey() string {
 	return publicKeyPrefix + base64.StdEncoding.EncodeToString(s.PrivateKey()[ed25519.SeedSize:])
 }
 
-// MinSecretLength is the least that is safe from guessing.
+// MinSecretLength is the shortest length that is safe from guessing.
 const MinSecretLength = 16
 
 // CheckSecretText accepts a secret that was made elsewhere.
@@ -90,29 +115,31 @@ func CheckSecretText(field, text string) error {
 	return CheckImportedSecretText(field, text)
 }
 
-// punctuated is a base64 secret that was copied with the punctuation beside it, and so is base64 no more.
+// punctuated matches a secret that was copied with the punctuation beside it, and so is not valid base64.
 var punctuated = regexp.MustCompile(`^[` + quotes + `]wh(sec|sk|pk)_|^whsec_[\w+/=-]+[,;` + quotes + `]+$`)
 
-// versioned is a secret with a signature's version in front, as some dashboards show it: v1,whsec_….
+// versioned matches a secret with a signature's version in front, as some dashboards show it: v1,whsec_….
 var versioned = regexp.MustCompile(`^v\d+[a-z]?[,=] ?wh(sec|sk|pk)_`)
 
-// CheckImportedSecretText is [CheckSecretText] for a secret of any length, which a customer has and cannot be asked to change.
+// CheckImportedSecretText is like [CheckSecretText], but allows any length.
+// It is for a secret that a customer already has, and cannot be asked to change.
 func CheckImportedSecretText(field, text string) error {
 	if err := CheckPasted(field, text); err != nil {
 		return err
 	}
-	if versioned.MatchString(text) {
-		return Invalid(field, "starts with a signature's version, such as \"v1,\", which is not part of the secret; remove that")
-	}
-	if punctuated.MatchString(text) {
+
+	secret := Secret{Text: text}
+	switch {
+	case versioned.MatchString(text):
+		return Invalid(field,
+			`starts with a signature's version, such as "v1,", which is not part of the secret; remove that`)
+	case punctuated.MatchString(text):
 		return Invalid(field, "has a quote, a comma or a semicolon before or after it; remove that")
-	}
-	if strings.HasPrefix(text, publicKeyPrefix) {
+	case strings.HasPrefix(text, publicKeyPrefix):
 		return Invalid(field, "is a public key, which cannot sign; give the %s key", privateKeyPrefix)
-	}
-	// Signing with a public half that is not the seed's own can give the seed away.
-	if key := (Secret{Text: text}).PrivateKey(); strings.HasPrefix(text, privateKeyPrefix) && (key == nil || !key.Equal(ed25519.NewKeyFromSeed(key.Seed()))) {
-		return Invalid(field, "is not an Ed25519 key: %s and the base64 of its seed, alone or followed by its public key", privateKeyPrefix)
+	case secret.Signing() == Ed25519 && !secret.hasValidPrivateKey():
+		const message = "is not an Ed25519 key: %s and the base64 of its seed, alone or followed by its public key"
+		return Invalid(field, message, privateKeyPrefix)
 	}
 	return CheckName(field, text)
 }
@@ -136,7 +163,8 @@ func (s Secrets) Rotate(text string, overlap time.Duration, now time.Time) (Secr
 	rotated = append(rotated, s.ValidAt(now)...)
 	if len(rotated)-1 > MaxPreviousSecrets {
 		return nil, Errorf(CodeTooManySecrets,
-			"%d earlier secrets are still valid, which is the limit; revoke them, or wait for one to expire", MaxPreviousSecrets)
+			"%d earlier secrets are still valid, which is the limit; revoke them, or wait for one to expire",
+MaxPreviousSecrets)
 	}
 	rotated[1].ExpiresAt = now.Add(overlap)
 	return rotated, nil

@@ -6,13 +6,14 @@ import (
 	"time"
 )
 
-// Transform replaces a webhook's body by what a CEL expression makes of the event. The zero value is none. Its JSON is a stored format.
+// Transform replaces a webhook's body with the result of a CEL expression. The zero value means none. Its JSON is a
+// stored format.
 type Transform struct {
 	Body        string `json:"body"`
 	ContentType string `json:"content_type,omitempty"`
 }
 
-// Check accepts what can be judged without reading the expression.
+// Check validates everything but the expression itself.
 func (t Transform) Check() error {
 	switch {
 	case t == Transform{}:
@@ -24,10 +25,10 @@ func (t Transform) Check() error {
 			return err
 		}
 	}
-	return checkText("transform.body", t.Body, MaxTransformBytes, "\t\r\n")
+	return checkLines("transform.body", t.Body, MaxTransformBytes)
 }
 
-// Batch has several events go in one request. The zero value is none. Its JSON is a stored format.
+// Batch sends several events in one request. The zero value means no batches. Its JSON is a stored format.
 type Batch struct {
 	MaxEvents int `json:"max_events"`
 	// MaxWaitMS is how long an event may wait for others.
@@ -40,6 +41,7 @@ func (b Batch) IsOn() bool { return b.MaxEvents > 0 }
 func (b Batch) check() error {
 	switch {
 	case b == Batch{}:
+return nil
 	case b.MaxEvents == 0:
 		return Invalid("batch.max_events", "must be from 1 to %d where there is a max_wait_ms", MaxBatchEvents)
 	case b.MaxEvents < 1 || b.MaxEvents > MaxBatchEvents:
@@ -50,47 +52,57 @@ func (b Batch) check() error {
 	return nil
 }
 
-// Overrides are the operator's settings for one webhook, over its profile's. Their JSON is a stored format.
+// Overrides are the operator's settings for one webhook, which replace those of its profile. Their JSON is a stored
+// format.
 type Overrides struct {
 	Timeout time.Duration `json:"timeout,omitzero"`
 	// RetrySchedule is nil for the profile's, and empty for no retries.
 	RetrySchedule []time.Duration `json:"retry_schedule,omitzero"`
 }
 
-// ParseDuration reads a span above 0.
+// ParseDuration reads a duration that is above 0 and at most longest.
 func ParseDuration(field, text string, longest time.Duration) (time.Duration, error) {
 	duration, err := time.ParseDuration(text)
 	if err != nil || duration <= 0 || duration > longest {
-		return 0, Invalid(field, "%q is not a duration such as 500ms, 30s, 5m or 24h, above 0 and at most %s", Printable(text, MaxNameBytes), longest)
+		const message = "%q is not a duration such as 500ms, 30s, 5m or 24h, above 0 and at most %s"
+		return 0, Invalid(field, message, Printable(text, MaxNameBytes), longest)
 	}
 	return duration, nil
 }
 
-// ParseSchedule reads the pauses between attempts. It returns nil only for nil.
-func ParseSchedule(texts []string) (_ []time.Duration, err error) {
+// ParseSchedule reads a list of retry delays. It returns nil only for nil, because an empty list means no retries.
+func ParseSchedule(texts []string) ([]time.Duration, error) {
 	if texts == nil {
 		return nil, nil
 	}
-	pauses := make([]time.Duration, len(texts))
-	for i := 0; err == nil && i < len(texts); i++ {
-		pauses[i], err = ParseDuration(fmt.Sprintf("retry_schedule[%d]", i), texts[i], MaxRetryDelay)
+	delays := make([]time.Duration, len(texts))
+	for i, text := range texts {
+		delay, err := ParseDuration(fmt.Sprintf("retry_schedule[%d]", i), text, MaxRetryDelay)
+		if err != nil {
+			return nil, err
+		}
+		delays[i] = delay
 	}
-	return pauses, err
+	return delays, nil
 }
 
-// Texts returns the overrides as they are given: "" and nil where there is none.
+// Texts returns the overrides as a user writes them. It returns "" or nil for an override that is not set.
 func (o Overrides) Texts() (timeout string, retrySchedule []string) {
-	text := func(span time.Duration) string {
-		return strings.Replace(strings.Replace(span.String(), "m0s", "m", 1), "h0m", "h", 1)
-	}
 	if o.Timeout > 0 {
-		timeout = text(o.Timeout)
+		timeout = formatDuration(o.Timeout)
 	}
-	if o.RetrySchedule != nil {
-		retrySchedule = []string{}
+	if o.RetrySchedule == nil {
+		return timeout, nil
 	}
-	for _, pause := range o.RetrySchedule {
-		retrySchedule = append(retrySchedule, text(pause))
+	delays := make([]string, len(o.RetrySchedule))
+	for i, delay := range o.RetrySchedule {
+		delays[i] = formatDuration(delay)
 	}
-	return timeout, retrySchedule
+	return timeout, delays
+}
+
+// formatDuration leaves out trailing units that are zero, so that it returns 5m instead of 5m0s.
+func formatDuration(duration time.Duration) string {
+	text := strings.Replace(duration.String(), "m0s", "m", 1)
+	return strings.Replace(text, "h0m", "h", 1)
 }

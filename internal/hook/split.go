@@ -5,10 +5,11 @@ import (
 	"slices"
 )
 
-// A receiver gives one response to a whole batch. If a single event may have caused a failure, the batch goes again
-// at once in halves until that event stands alone, so that the others are not held back or exhausted with it.
+// A receiver gives one response to a whole batch. If a single event may have caused a failure, the batch is sent again
+// at once in halves until that event is alone, so that the others are not delayed or exhausted with it.
 
-// splits reports whether the outcome has a batch go again in halves. That spends no retry, and is no failure of the webhook.
+// splits reports whether the batch must be sent again in halves. That uses no retry, and does not count as a failure
+// of the webhook.
 func (o *Outcome) splits(batch []*Delivery) bool {
 	if len(batch) < 2 {
 		return false
@@ -26,7 +27,10 @@ func (o *Outcome) isOnLastAttempt(delivery *Delivery) bool {
 
 // rejectsContent reports whether the receiver said that the request itself is at fault.
 func (a *Attempt) rejectsContent() bool {
-	return a.TooLarge || a.Permanent || a.StatusCode == http.StatusBadRequest || a.StatusCode == http.StatusUnprocessableEntity
+	return a.TooLarge ||
+a.Permanent ||
+a.StatusCode == http.StatusBadRequest ||
+a.StatusCode == http.StatusUnprocessableEntity
 }
 
 // mayBlameContent reports whether one event could cause this response, as by a handler's crash or a firewall's rule.

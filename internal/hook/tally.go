@@ -11,27 +11,36 @@ type Tally struct {
 	Durations Histogram
 }
 
-// Add takes in another tally's counts.
+// Add adds another tally's counts.
 func (t *Tally) Add(other Tally) {
-	t.Successes, t.Failures, t.Took = t.Successes+other.Successes, t.Failures+other.Failures, t.Took+other.Took
+	t.Successes += other.Successes
+	t.Failures += other.Failures
+	t.Took += other.Took
 	t.Durations.Add(&other.Durations)
 }
 
-// Count adds an attempt. If it opens a new hour, the tally of the last is returned, to be kept.
-func (t *Tally) Count(attempt *Attempt) (closed Tally) {
-	if hour := attempt.StartedAt.Add(attempt.Duration).UTC().Truncate(time.Hour); !hour.Equal(t.Hour) {
-		closed, *t = *t, Tally{Hour: hour}
+// Count adds an attempt. If the attempt starts a new hour, Count returns the previous hour's tally,
+// which the caller must store. Otherwise it returns the zero value.
+func (t *Tally) Count(attempt *Attempt) Tally {
+	var previous Tally
+	hour := attempt.StartedAt.Add(attempt.Duration).UTC().Truncate(time.Hour)
+	if !hour.Equal(t.Hour) {
+		previous = *t
+		*t = Tally{Hour: hour}
 	}
+
 	t.Durations.Count(attempt.Duration)
-	if t.Took += attempt.Duration; attempt.Succeeded() {
+	t.Took += attempt.Duration
+	if attempt.Succeeded() {
 		t.Successes++
 	} else {
 		t.Failures++
 	}
-	return closed
+	return previous
 }
 
-// Quantile returns zero unless every attempt's duration is known, which it is not for those of format 1.
+// Quantile estimates a quantile of the durations. It returns zero if some are unknown, as they are for attempts that
+// were stored in format 1.
 func (t *Tally) Quantile(share float64) time.Duration {
 	if t.Durations.Total() < t.Successes+t.Failures {
 		return 0

@@ -14,19 +14,29 @@ func CheckName(field, text string) error {
 	if strings.TrimSpace(text) == "" {
 		return Invalid(field, "is required")
 	}
-	return checkText(field, text, MaxNameBytes, "")
+	return checkLine(field, text, MaxNameBytes)
 }
 
 // CheckShort accepts one line of text, or none.
-func CheckShort(field, text string) error { return checkText(field, text, MaxNameBytes, "") }
+func CheckShort(field, text string) error { return checkLine(field, text, MaxNameBytes) }
 
 // checkDescription accepts text of several lines, or none.
 func checkDescription(field, text string) error {
-	return checkText(field, text, MaxDescriptionBytes, "\t\r\n")
+	return checkLines(field, text, MaxDescriptionBytes)
 }
 
 // CheckParameter accepts one line of any length.
-func CheckParameter(field, text string) error { return checkText(field, text, len(text), "") }
+func CheckParameter(field, text string) error { return checkLine(field, text, len(text)) }
+
+// checkLine accepts text that has no control characters.
+func checkLine(field, text string, maxBytes int) error {
+	return checkText(field, text, maxBytes, "")
+}
+
+// checkLines accepts text whose only control characters are tabs and line breaks.
+func checkLines(field, text string, maxBytes int) error {
+	return checkText(field, text, maxBytes, "\t\r\n")
+}
 
 func checkText(field, text string, maxBytes int, allowedControls string) error {
 	if len(text) > maxBytes {
@@ -70,10 +80,14 @@ func Printable(text string, maxBytes int) string {
 }
 
 // isWord reports whether text is one or more of [A-Za-z0-9_-].
-func isWord(text string) bool {
+func isWord(text string) bool { return isWordWith(text, "") }
+
+// isWordWith is like isWord, but also allows the ASCII characters in extra.
+func isWordWith(text, extra string) bool {
 	for i := range len(text) {
 		c := text[i]
-		if (c < 'a' || c > 'z') && (c < 'A' || c > 'Z') && (c < '0' || c > '9') && c != '_' && c != '-' {
+		isAlphanumeric := (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9')
+		if !isAlphanumeric && c != '_' && c != '-' && strings.IndexByte(extra, c) < 0 {
 			return false
 		}
 	}

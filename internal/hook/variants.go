@@ -9,19 +9,25 @@ import (
 	"slices"
 )
 
-// Variants is an event's data in other API versions. Each is a line break, the version, a line break and compact JSON,
-// neither of which holds one. It is stored as it is, after the event's own data.
+// Variants is an event's data in other API versions. Each variant is a line break, the version, a line break and
+// compact JSON. Neither a version nor compact JSON contains a line break. The bytes are stored unchanged, after the
+// event's own data.
 type Variants []byte
 
-// NewVariants takes valid JSON, which it compacts in place.
-func NewVariants(byVersion map[string][]byte) (variants Variants, _ error) {
+// NewVariants returns the variants for some valid JSON values, which it compacts in place.
+func NewVariants(byVersion map[string][]byte) (Variants, error) {
 	if len(byVersion) > MaxVersions {
-		return nil, Errorf(CodeLimitExceeded, "has %d versions; the limit is %d", len(byVersion), MaxVersions).WithField("data_by_version")
+		return nil, tooMany("data_by_version", "versions", len(byVersion), MaxVersions)
 	}
+
+	var variants Variants
 	for _, version := range slices.Sorted(maps.Keys(byVersion)) {
 		field := "data_by_version." + Printable(version, MaxNameBytes)
+		if err := CheckName(field, version); err != nil {
+			return nil, err
+		}
 		data, err := CompactJSON(field, byVersion[version])
-		if err = cmp.Or(CheckName(field, version), err); err != nil {
+		if err != nil {
 			return nil, err
 		}
 		variants = fmt.Appendf(variants, "\n%s\n%s", version, data)
@@ -29,8 +35,8 @@ func NewVariants(byVersion map[string][]byte) (variants Variants, _ error) {
 	return variants, nil
 }
 
-// SplitVariants parts an event's own data from the variants that follow it.
-func SplitVariants(stored []byte) (data []byte, _ Variants) {
+// SplitVariants separates an event's own data from the variants that follow it.
+func SplitVariants(stored []byte) ([]byte, Variants) {
 	if end := bytes.IndexByte(stored, '\n'); end >= 0 {
 		return stored[:end], stored[end:]
 	}
@@ -40,17 +46,19 @@ func SplitVariants(stored []byte) (data []byte, _ Variants) {
 // All yields each version with its data.
 func (v Variants) All() iter.Seq2[string, []byte] {
 	return func(yield func(string, []byte) bool) {
-		for rest := v; len(rest) > 0; {
-			version, lines, _ := bytes.Cut(rest[1:], []byte("\n"))
-			var data []byte
-			if data, rest = SplitVariants(lines); !yield(string(version), data) {
+		remaining := v
+		for len(remaining) > 0 {
+			version, lines, _ := bytes.Cut(remaining[1:], []byte("\n"))
+			data, rest := SplitVariants(lines)
+			if !yield(string(version), data) {
 				return
 			}
+			remaining = rest
 		}
 	}
 }
 
-// In returns the event as someone gets it who has pinned a version, or for "" none.
+// In returns the event as it is sent to a webhook that has pinned a version. An empty version means no pin.
 func (e *Event) In(version string) *Event {
 	if version == "" || e.Variants == nil {
 		return e
@@ -59,7 +67,8 @@ func (e *Event) In(version string) *Event {
 	pinned.Variants = nil
 	for name, data := range e.Variants.All() {
 		if name == version {
-			pinned.APIVersion, pinned.Data = version, data
+			pinned.APIVersion = version
+pinned.Data = data
 		}
 	}
 	return &pinned
@@ -70,7 +79,8 @@ func (e *Event) Size() int { return len(e.Data) + len(e.Variants) }
 
 func (e *Event) checkVariants() error {
 	if e.Size() > MaxDataBytes {
-		return Errorf(CodeTooLarge, "and data are %d bytes long together; the limit is 1 MiB (%d)", e.Size(), MaxDataBytes).WithField("data_by_version")
+		const message = "and data are %d bytes long together; the limit is 1 MiB (%d)"
+return Errorf(CodeTooLarge, message, e.Size(), MaxDataBytes).WithField("data_by_version")
 	}
 	for version, data := range e.Variants.All() {
 		if e.ContentType != "" && data[0] != '"' {

@@ -27,7 +27,7 @@ type Webhook struct {
 	OrgID int64
 	ID    string
 	URL   string // may hold a password: show MaskURL(URL)
-	// Destination, unless zero, is where deliveries go, and URL is then only its address to show.
+	// Destination, if set, is where deliveries go. URL is then only an address to show to people.
 	Destination Destination
 	// BatchesAsLines says that its destination takes a batch as JSON Lines.
 	BatchesAsLines bool
@@ -44,7 +44,7 @@ type Webhook struct {
 	MaxInFlight int
 	// MaxRequestsPerSecond is 0 where there is no cap.
 	MaxRequestsPerSecond float64
-	// APIVersion is the one that it has pinned, or "".
+	// APIVersion is the version that the webhook has pinned, or "".
 	APIVersion  string
 	Transform   Transform
 	Batch       Batch
@@ -54,18 +54,18 @@ type Webhook struct {
 	CreatedAt   time.Time
 	UpdatedAt   time.Time
 
-	// OrgExternalID and AllowNetworks are its org's.
+	// OrgExternalID and AllowNetworks are copied from the webhook's org.
 	OrgExternalID   string
 	AllowNetworks   []string
 	Queue           Queue
 	OldestPendingAt time.Time
-	// Held is set under a hold on its org or on all.
+	// Held is set while there is a hold on the webhook's org or on all orgs.
 	Held bool
 	// HasStuckDeliveries is set while a delivery is exhausted, or a lane waits for a retry.
 	HasStuckDeliveries bool `json:"Troubled"`
 }
 
-// Health is one word for how a webhook stands.
+// Health sums up a webhook's state in one word.
 type Health string
 
 // A stopped webhook's health is its status. These are the others.
@@ -77,7 +77,7 @@ const (
 	Healthy  Health = "healthy"
 )
 
-// Health calls a webhook healthy only if it has succeeded and nothing of its is stuck or given up.
+// Health returns the webhook's health. A webhook is healthy only if it has had a success, and has no stuck deliveries.
 func (w *Webhook) Health() Health {
 	switch {
 	case w.Queue.Status != Enabled:
@@ -101,34 +101,69 @@ func (w *Webhook) Version() string {
 
 // versionOf returns a short name for the state that some values are in.
 func versionOf(values ...any) string {
-	text, _ := json.Marshal(values) // they are plain data
+	text, _ := json.Marshal(values) // Plain data cannot fail to marshal.
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:8])
 }
 
-// Check accepts the settings that can be judged without the network or the profile.
+// Check validates the settings that need neither the network nor the profile.
 func (w *Webhook) Check() error {
-	const minRate, maxRate = 0.00001, 1_000_000
 	if err := checkDescription("description", w.Description); err != nil {
 		return err
 	}
 	if err := CheckOneOf("payload", w.Payload, Full, Thin); err != nil {
 		return err
 	}
-	if err := CheckUID("uid", w.UID); err != nil && w.UID != "" {
+	if w.UID != "" {
+		if err := CheckUID("uid", w.UID); err != nil {
+			return err
+		}
+	}
+	if err := w.checkRequestLimits(); err != nil {
 		return err
-	}
-	if w.MaxInFlight < 1 || w.MaxInFlight > MaxInFlight {
-		return Invalid("max_in_flight", "must be from 1 to %d", MaxInFlight)
-	}
-	if rate := w.MaxRequestsPerSecond; rate != 0 && !(rate >= minRate && rate <= maxRate) {
-		return Invalid("max_requests_per_second", "must be from %.5f to %d, or null for no cap", minRate, maxRate)
 	}
 	if w.Payload == Thin && w.Transform.Body != "" {
 		return Invalid("transform", "cannot go with a thin payload, since it makes the whole body")
 	}
-	return cmp.Or(w.Transform.Check(), w.Batch.check(), CheckShort("api_version", w.APIVersion), w.Ordering.Check("ordering"), w.Metadata.Check(), w.Channels.Check(), checkText("filter", w.Filter, MaxFilterBytes, "\t\r\n"),
-		w.Credentials.Headers.check(), w.Credentials.OAuth2.check(), w.Credentials.TLS.check())
+if err := w.Transform.Check(); err != nil {
+	return err
+	}
+if err := w.Batch.check(); err != nil {
+	return err
+	}
+if err := CheckShort("api_version", w.APIVersion); err != nil {
+	return err
+	}
+if err := w.Ordering.Check("ordering"); err != nil {
+	return err
+	}
+if err := w.Metadata.Check(); err != nil {
+	return err
+	}
+if err := w.Channels.Check(); err != nil {
+	return err
+	}
+if err := checkLines("filter", w.Filter, MaxFilterBytes); err != nil {
+	return err
+	}
+return w.Credentials.check()
+}
+
+func (w *Webhook) checkRequestLimits() error {
+	const (
+		minRate = 0.00001
+		maxRate = 1_000_000
+	)
+
+	if w.MaxInFlight < 1 || w.MaxInFlight > MaxInFlight {
+		return Invalid("max_in_flight", "must be from 1 to %d", MaxInFlight)
+	}
+	rate := w.MaxRequestsPerSecond
+	isInRange := rate >= minRate && rate <= maxRate // This is false for NaN too.
+	if rate != 0 && !isInRange {
+		return Invalid("max_requests_per_second", "must be from %.5f to %d, or null for no cap", minRate, maxRate)
+	}
+	return nil
 }
 
 // Concurrency is how many requests may be in flight at once.
@@ -139,28 +174,14 @@ func (w *Webhook) Concurrency() int {
 	return w.MaxInFlight
 }
 
-// NotBefore is the earliest that the next request may start, going by the
-// receiver's Retry-After and the cap on the rate.
+// NotBefore is the earliest time at which the receiver's Retry-After and the rate limit allow the next request.
 func (w *Webhook) NotBefore(now time.Time) time.Time {
 	last := w.Queue.LastAttemptAt
 	// A last attempt in the future means that the clock was set back, which must not stall the webhook.
 	if w.MaxRequestsPerSecond == 0 || last.IsZero() || last.After(now.Add(time.Second)) {
 		return w.Queue.RetryAfterUntil
 	}
-	return Latest(w.Queue.RetryAfterUntil, last.Add(time.Duration(float64(time.Second)/w.MaxRequestsPerSecond)))
+	interval := time.Duration(float64(time.Second)/w.MaxRequestsPerSecond)
+return Latest(w.Queue.RetryAfterUntil, last.Add(interval))
 }
 
-// MaskURL hides the whole userinfo of a valid URL, since a token is as often
-// given as the user name as it is as the password.
-func MaskURL(url string) string {
-	scheme, rest, _ := strings.Cut(url, "://")
-	authority := rest
-	if end := strings.IndexAny(rest, "/?#"); end >= 0 {
-		authority = rest[:end]
-	}
-	at := strings.LastIndexByte(authority, '@')
-	if at < 0 {
-		return url
-	}
-	return scheme + "://" + Masked + rest[at:]
-}

@@ -1,0 +1,74 @@
+package hook
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+)
+
+// MaxSourceMessageBytes is the most of a message that is read, or kept if it is rejected.
+const MaxSourceMessageBytes = 2 << 20
+
+// SourceMessage is a message as it came from a queue.
+type SourceMessage struct {
+	// ID is the same whenever the broker gives the message again, as far as the broker allows.
+	ID     string
+	Header Headers
+	Body   []byte
+	// DefaultOrg is the source's default org, which is used if the message names none.
+	DefaultOrg OrgName
+	// HasRandomID is set if the message came with no id, so that it gets another if it comes again. It is not stored.
+	HasRandomID bool
+}
+
+// Size is the bytes of the message's body and headers.
+func (m *SourceMessage) Size() int {
+	size := len(m.Body)
+	for name, value := range m.Header {
+		size += len(name) + len(value)
+	}
+	return size
+}
+
+
+// RejectedMessage is a message that could not become an event.
+type RejectedMessage struct {
+	ID      int64
+	Source  string
+	OrgID   int64 // 0 where it names no org that exists
+	Message SourceMessage
+	// EventID is the id that its event would have, by which an erasure finds it.
+	EventID string
+	// Size is that of the body as it came.
+	Size       int
+	Reason     string
+	RejectedAt time.Time
+	// ErasedForOrgID is an org that has asked for the message's erasure while it was not clear whose message it is.
+	// The message must never be published in that org.
+	ErasedForOrgID int64
+}
+
+// Digest is the same only for a message that its broker has delivered again. It is a stored format.
+func (r *RejectedMessage) Digest() []byte {
+	message := &r.Message
+	digest := sha256.New()
+	// The fields are quoted, so that none can run into the next. A map is printed in order of its keys.
+	_, _ = fmt.Fprintf(digest, "%q %q %d %q %q ",
+		r.Source, message.ID, r.OrgID, message.DefaultOrg, map[string]string(message.Header))
+	digest.Write(message.Body)
+	return digest.Sum(nil)
+}
+
+// PostponedMessage is a message that waits on disk to be published, because its org's filters would have delayed the
+// rest of its queue.
+type PostponedMessage struct {
+	ID      int64
+	Source  string
+	OrgID   int64
+	Message SourceMessage
+	// EventID is the id that its event will have, by which an erasure finds it.
+	EventID     string
+	PostponedAt time.Time
+}
