@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/format/svixcompat"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
@@ -86,7 +87,7 @@ func (l *load) request(first, count int) (path string, body []byte) {
 		org := hook.Org{ID: int64(first%l.orgs + 1)}
 		body = append(body, `{"eventType":"order.paid","payload":`...)
 		body = l.appendData(body, first)
-		return "/api/v1/app/" + org.AppID() + "/msg?with_content=false", append(body, '}')
+		return "/api/v1/app/" + svixcompat.AppID(&org) + "/msg?with_content=false", append(body, '}')
 	}
 	if l.batch == 0 {
 		return "/v1/events", l.appendEvent(body, first)

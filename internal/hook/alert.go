@@ -44,7 +44,7 @@ type Alert struct {
 func GatherUntil(now, lastAnnouncedAt time.Time) time.Time {
 	const (
 		shortestWait = 5 * time.Second
-		quietPeriod = time.Hour
+		quietPeriod  = time.Hour
 	)
 	return Latest(now.Add(shortestWait), lastAnnouncedAt.Add(quietPeriod))
 }

@@ -1,5 +1,15 @@
 package hook
 
+import (
+	"bytes"
+	"cmp"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+)
+
 // Attempt is one request for a delivery, with its result.
 type Attempt struct {
 	Number       int
@@ -125,4 +135,3 @@ type BatchMember struct {
 	DeliveryID int64
 	Attempt    int
 }
-

@@ -2,7 +2,6 @@ package hook
 
 import (
 	"encoding/json"
-	"strings"
 	"time"
 )
 
@@ -49,4 +48,3 @@ type AuditEntry struct {
 	Changes map[string]Change
 	IP      string // "" on the command line
 }
-

@@ -52,7 +52,7 @@ func ParseBacklogPosition(text string) (BacklogPosition, error) {
 		return position, nil
 	}
 	_, err := fmt.Sscanf(text, backlogPositionFormat, &position.Rank, &position.OrgID, &position.WebhookRef)
-if err != nil {
+	if err != nil {
 		return BacklogPosition{}, Invalid("cursor", "is not a cursor that this list gave")
 	}
 	return position, nil

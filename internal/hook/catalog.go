@@ -2,13 +2,8 @@ package hook
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
-	"maps"
-	"slices"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // EventType is an entry of the catalog.
@@ -22,9 +17,9 @@ type EventType struct {
 	UpdatedAt time.Time
 	CreatedAt time.Time
 	// Archived hides the entry from lists. Events of its type can still be published.
-Archived bool
-Deprecated bool
-	Group                string
+	Archived   bool
+	Deprecated bool
+	Group      string
 	// Versions are keyed by the API version that they describe.
 	Versions map[string]TypeVersion
 }
@@ -84,7 +79,7 @@ func compactSchema(field string, schema []byte) ([]byte, error) {
 func (t EventType) In(version string) *EventType {
 	if own, found := t.Versions[version]; found {
 		t.Schema = own.Schema
-t.Example = own.Example
+		t.Example = own.Example
 	}
 	return &t
 }
@@ -157,6 +152,3 @@ func compactCatalogJSON(field string, value []byte) ([]byte, error) {
 	}
 	return compact, nil
 }
-
-
-

@@ -44,4 +44,3 @@ func closingQuote(value []byte, start int) int {
 	}
 	return end
 }
-

@@ -1,9 +1,6 @@
 package hook
 
 import (
-	"cmp"
-	"maps"
-	"slices"
 	"strings"
 )
 
@@ -16,7 +13,6 @@ type Credentials struct {
 	OAuth2  OAuth2  `json:"oauth2,omitzero"`
 	TLS     TLS     `json:"tls,omitzero"`
 }
-
 
 // OAuth2 is a client of the client credentials grant. The zero value is none.
 type OAuth2 struct {
@@ -76,20 +72,14 @@ func unmaskSecret(given, stored string) string {
 	return given
 }
 
-
-
-
-
-
-
 func (c Credentials) check() error {
-if err := c.Headers.check(); err != nil {
-	return err
+	if err := c.Headers.check(); err != nil {
+		return err
 	}
-if err := c.OAuth2.check(); err != nil {
-	return err
+	if err := c.OAuth2.check(); err != nil {
+		return err
 	}
-return c.TLS.check()
+	return c.TLS.check()
 }
 
 func (o OAuth2) check() error {
@@ -99,32 +89,32 @@ func (o OAuth2) check() error {
 	if o.ClientSecret == "" {
 		return Invalid("oauth2.client_secret", "is required")
 	}
-if err := CheckName("oauth2.client_id", o.ClientID); err != nil {
-	return err
+	if err := CheckName("oauth2.client_id", o.ClientID); err != nil {
+		return err
 	}
-if err := checkLine("oauth2.client_secret", o.ClientSecret, MaxURLBytes); err != nil {
-	return err
+	if err := checkLine("oauth2.client_secret", o.ClientSecret, MaxURLBytes); err != nil {
+		return err
 	}
-if err := checkLine("oauth2.scope", o.Scope, MaxURLBytes); err != nil {
-	return err
+	if err := checkLine("oauth2.scope", o.Scope, MaxURLBytes); err != nil {
+		return err
 	}
-return checkLine("oauth2.audience", o.Audience, MaxURLBytes)
+	return checkLine("oauth2.audience", o.Audience, MaxURLBytes)
 }
 
 func (t TLS) check() error {
-if err := checkHasNoPrivateKey("tls.client_certificate", t.ClientCertificate); err != nil {
-	return err
+	if err := checkHasNoPrivateKey("tls.client_certificate", t.ClientCertificate); err != nil {
+		return err
 	}
-if err := checkHasNoPrivateKey("tls.ca", t.CA); err != nil {
-	return err
+	if err := checkHasNoPrivateKey("tls.ca", t.CA); err != nil {
+		return err
 	}
-if err := checkLines("tls.client_certificate", t.ClientCertificate, MaxPEMBytes); err != nil {
-	return err
+	if err := checkLines("tls.client_certificate", t.ClientCertificate, MaxPEMBytes); err != nil {
+		return err
 	}
-if err := checkLines("tls.client_key", t.ClientKey, MaxPEMBytes); err != nil {
-	return err
+	if err := checkLines("tls.client_key", t.ClientKey, MaxPEMBytes); err != nil {
+		return err
 	}
-return checkLines("tls.ca", t.CA, MaxPEMBytes)
+	return checkLines("tls.ca", t.CA, MaxPEMBytes)
 }
 
 // checkHasNoPrivateKey keeps a private key out of a field that is not masked when it is shown.
@@ -134,4 +124,3 @@ func checkHasNoPrivateKey(field, pem string) error {
 	}
 	return nil
 }
-

@@ -1,7 +1,6 @@
 package hook
 
 import (
-	"cmp"
 	"reflect"
 	"slices"
 	"strings"

@@ -189,8 +189,6 @@ func (e *Event) Repeats(stored *Event) bool {
 		slices.Equal(e.Channels, stored.Channels)
 }
 
-
-
 // Receipt is what a publisher is told about an event that is on disk.
 type Receipt struct {
 	OrgID     int64
@@ -207,6 +205,3 @@ type Receipt struct {
 func (e *Event) Receipt() Receipt {
 	return Receipt{OrgID: e.OrgID, ID: e.ID, Type: e.Type, CreatedAt: e.CreatedAt, Erased: e.Erased}
 }
-
-
-

@@ -1,5 +1,11 @@
 package hook
 
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
 // Headers are sent with each of a webhook's requests. The names keep the letter case in which they were given.
 type Headers map[string]string
 
@@ -81,4 +87,3 @@ func (h Headers) check() error {
 
 // HeaderField names one of a webhook's headers in an error.
 func HeaderField(name string) string { return "headers." + Printable(name, MaxNameBytes) }
-

@@ -2,7 +2,10 @@ package hook
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base32"
 	"encoding/hex"
+	"fmt"
 
 	"github.com/google/uuid"
 )
@@ -43,4 +46,18 @@ func randomAlphanumeric(length int) string {
 		}
 	}
 	return string(text)
+}
+
+// ShortIDLength is the number of letters and digits after the prefix of a short id.
+const ShortIDLength = 27
+
+// NewShortID returns a short id that sorts after those made before it. It is for an API style whose clients check
+// the length of ids.
+func NewShortID(prefix string) string { return newID(prefix)[:len(prefix)+ShortIDLength] }
+
+// EventIDForUID returns the id of an org's event that has a uid. Because the id is derived from the uid, one index
+// finds both and keeps both unique. Stored events are found by it, so its prefix and its hash must never change.
+func EventIDForUID(orgID int64, uid string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%d %s", orgID, uid))
+	return "msg_" + base32.HexEncoding.EncodeToString(sum[:])[:ShortIDLength]
 }

@@ -1,7 +1,6 @@
 package hook
 
 import (
-	"cmp"
 	"time"
 )
 
@@ -128,9 +127,9 @@ type JobPosition struct {
 
 // selectableStatuses has the delivery statuses that each action's filter may name.
 var selectableStatuses = map[JobAction][]DeliveryStatus{
-CancelJob: {Pending, Exhausted},
-ReplayJob: {Succeeded, Exhausted, Cancelled},
-EraseJob: {Pending, Succeeded, Exhausted, Cancelled},
+	CancelJob: {Pending, Exhausted},
+	ReplayJob: {Succeeded, Exhausted, Cancelled},
+	EraseJob:  {Pending, Succeeded, Exhausted, Cancelled},
 }
 
 // Normalize checks that the job could match something, and that it does not match everything by mistake.

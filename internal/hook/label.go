@@ -1,12 +1,7 @@
 package hook
 
 import (
-	"cmp"
-	"crypto/sha256"
-	"encoding/base32"
 	"fmt"
-	"strconv"
-	"strings"
 	"unicode/utf8"
 )
 
@@ -57,9 +52,3 @@ func CheckUID(field, uid string) error {
 	}
 	return nil
 }
-
-
-
-
-
-

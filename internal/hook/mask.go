@@ -39,10 +39,10 @@ func URLEchoMasker(addresses ...string) *strings.Replacer {
 			continue
 		}
 		secrets = append(secrets,
-parsed.RawQuery,
-strings.TrimPrefix(parsed.EscapedPath(), "/"),
-strings.TrimPrefix(parsed.Path, "/"),
-)
+			parsed.RawQuery,
+			strings.TrimPrefix(parsed.EscapedPath(), "/"),
+			strings.TrimPrefix(parsed.Path, "/"),
+		)
 		// A response may escape the slashes and ampersands, so the single parts are hidden too.
 		secrets = append(secrets, strings.Split(parsed.Path, "/")...)
 		for _, values := range parsed.Query() {

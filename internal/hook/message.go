@@ -1,5 +1,10 @@
 package hook
 
+import (
+	"hash/crc32"
+	"slices"
+)
+
 // Message is a delivery as it is sent.
 type Message struct {
 	// Header has the names as they were written, because some receivers depend on their letter case.
@@ -43,4 +48,3 @@ func (b Body) Checksum() uint32 {
 	}
 	return sum
 }
-

@@ -39,22 +39,22 @@ type Org struct {
 // Version changes whenever a setting does.
 func (o *Org) Version() string {
 	return versionOf(
-o.ID,
-o.Name,
-o.ExternalID,
-strings.Join(o.AdminEmails, " "),
-o.Locale,
-o.RequestsPerMinute,
-strings.Join(o.AllowNetworks, " "),
-fmt.Sprint(o.Metadata),
-)
+		o.ID,
+		o.Name,
+		o.ExternalID,
+		strings.Join(o.AdminEmails, " "),
+		o.Locale,
+		o.RequestsPerMinute,
+		strings.Join(o.AllowNetworks, " "),
+		fmt.Sprint(o.Metadata),
+	)
 }
 
 // DiffersOnlyInMailSettings reports whether two states of an org differ at most in who is mailed, and in which language.
 func (o *Org) DiffersOnlyInMailSettings(other *Org) bool {
 	changed := *other
 	changed.AdminEmails = o.AdminEmails
-changed.Locale = o.Locale
+	changed.Locale = o.Locale
 	return changed.Version() == o.Version() && changed.ImportedID == o.ImportedID
 }
 

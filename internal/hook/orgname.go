@@ -125,10 +125,18 @@ func (n OrgName) Ambiguous() error {
 	literal := ExternalOrgName(string(n))
 	if n.IsBareNumber() {
 		return Errorf(CodeAmbiguousOrg,
-"%s could be an org's id or an external id; write %s or %s", n, n.Explicit(), literal)
+			"%s could be an org's id or an external id; write %s or %s", n, n.Explicit(), literal)
 	}
 	return Errorf(CodeAmbiguousOrg,
-"%s is also an org's whole external id; name that org %s, or change its external id", n, literal)
+		"%s is also an org's whole external id; name that org %s, or change its external id", n, literal)
+}
+
+// OrgAlias names an org for an API style, or an import, that has its own form of org ids.
+type OrgAlias struct {
+	// ID is the org's id, if the name spells one. Text is then not looked up.
+	ID int64
+	// Text is matched against imported ids first, and then against external ids, even if it is all digits.
+	Text string
 }
 
 // CheckExternalID accepts a new external id.

@@ -57,7 +57,7 @@ func ParsePatterns(field string, texts []string) (Patterns, error) {
 		if len(text) > MaxNameBytes || !allSegments(text, isPatternSegment) {
 			return nil, Invalid(fmt.Sprintf("%s[%d]", field, i),
 				"must be an event type (order.paid) in which a whole segment may be * "+
-"(order.*, *.created, *), of at most %d bytes", MaxNameBytes)
+					"(order.*, *.created, *), of at most %d bytes", MaxNameBytes)
 		}
 		if !slices.Contains(patterns, Pattern(text)) {
 			patterns = append(patterns, Pattern(text))

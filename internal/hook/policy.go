@@ -8,9 +8,9 @@ import (
 type Policy struct {
 	Schedule []time.Duration // the retry delays
 	Jitter   float64         // the fraction by which a retry delay may move either way
-// PauseAfterFailures is how many failed attempts in a row pause a webhook. 0 means never.
-PauseAfterFailures int
-// PauseAfterExhausted is how many exhausted deliveries in a row pause a webhook. 0 means never.
+	// PauseAfterFailures is how many failed attempts in a row pause a webhook. 0 means never.
+	PauseAfterFailures int
+	// PauseAfterExhausted is how many exhausted deliveries in a row pause a webhook. 0 means never.
 	PauseAfterExhausted int
 	// DisableAfter is how long a webhook may fail before an exhausted delivery disables it; 0 is for ever.
 	DisableAfter time.Duration
@@ -29,15 +29,15 @@ type Outcome struct {
 
 // Effect is what an outcome did that someone may need an alert about.
 type Effect struct {
-	Exhausted int // how many deliveries were exhausted
+	Exhausted int  // how many deliveries were exhausted
 	Stopped   bool // whether the webhook was paused or disabled
 }
 
 // Apply moves the deliveries of one request, in lane order, and their queue to the state that follows the outcome.
 // However many they are, a failure counts once against the webhook.
 func (o *Outcome) Apply(queue *Queue, deliveries ...*Delivery) Effect {
-attempt := &o.Attempt
-reasonBefore := queue.Reason
+	attempt := &o.Attempt
+	reasonBefore := queue.Reason
 	now := attempt.StartedAt.Add(attempt.Duration)
 	isBusy := now.Sub(queue.LastAttemptAt).Abs() < BusyWithin
 	queue.LastAttemptAt = Earliest(Latest(queue.LastAttemptAt, attempt.StartedAt), now)
@@ -52,11 +52,11 @@ reasonBefore := queue.Reason
 		o.applyFailure(queue, now)
 	}
 
-var effect Effect
-var failed []*Delivery
+	var effect Effect
+	var failed []*Delivery
 	for _, delivery := range deliveries {
 		wasPending := delivery.Status == Pending
-redeliveriesBefore := delivery.Redeliveries
+		redeliveriesBefore := delivery.Redeliveries
 		delivery.Attempts++
 		delivery.ChangedAt = now
 		if attempt.Manual {
@@ -66,23 +66,23 @@ redeliveriesBefore := delivery.Redeliveries
 			delivery.BatchLimit = int64(len(deliveries) / 2)
 		}
 
-switch {
-case attempt.Succeeded():
-delivery.Finish(Succeeded, now)
+		switch {
+		case attempt.Succeeded():
+			delivery.Finish(Succeeded, now)
 			if wasPending {
 				delivery.Redeliveries = 0 // A request to try it now has nothing left to send.
 			}
 		case attempt.Manual, !wasPending, isSplit:
-// These failures do not use a retry.
+			// These failures do not use a retry.
 		case attempt.Permanent:
-// The fault is in the request, so it does not count against the webhook.
+			// The fault is in the request, so it does not count against the webhook.
 			delivery.Finish(Exhausted, now)
 		default:
 			o.reschedule(queue, delivery, now)
 			failed = append(failed, delivery)
 		}
 
-if wasPending && delivery.Status != Pending {
+		if wasPending && delivery.Status != Pending {
 			queue.Pending--
 		}
 		if wasPending && delivery.Status == Exhausted {
@@ -91,7 +91,7 @@ if wasPending && delivery.Status != Pending {
 		queue.Redeliveries -= redeliveriesBefore - delivery.Redeliveries
 	}
 
-if failed != nil {
+	if failed != nil {
 		o.delayOnlyHeads(failed)
 		o.countFailure(queue, effect.Exhausted > 0, now)
 	}
@@ -139,7 +139,7 @@ func (o *Outcome) reschedule(queue *Queue, delivery *Delivery, now time.Time) {
 		delivery.NextAttemptAt = Latest(now.Add(o.retryDelay(delivery.Step)), queue.RetryAfterUntil)
 		delivery.Step++
 	case o.isGone():
-// A disabled webhook keeps its pending deliveries, even after their last attempt.
+		// A disabled webhook keeps its pending deliveries, even after their last attempt.
 	default:
 		delivery.Finish(Exhausted, now)
 	}
@@ -172,13 +172,13 @@ func (o *Outcome) countFailure(queue *Queue, exhausted bool, now time.Time) {
 	if exhausted {
 		queue.Exhaustions++
 	}
-if queue.Status != Enabled {
-return
-}
+	if queue.Status != Enabled {
+		return
+	}
 
-failingFor := now.Sub(queue.FailingSince)-queue.TimeOnHold
-switch {
-case exhausted && o.Policy.DisableAfter > 0 && failingFor >= o.Policy.DisableAfter:
+	failingFor := now.Sub(queue.FailingSince) - queue.TimeOnHold
+	switch {
+	case exhausted && o.Policy.DisableAfter > 0 && failingFor >= o.Policy.DisableAfter:
 		queue.Stop(Disabled, FailingTooLong, now)
 	case reached(queue.Failures, o.Policy.PauseAfterFailures):
 		queue.Stop(Paused, ConsecutiveFailures, now)
@@ -197,8 +197,8 @@ func (o *Outcome) counts(queue *Queue, now time.Time) bool {
 }
 
 func (o *Outcome) retryDelay(step int) time.Duration {
-factor := 1 + o.Policy.Jitter*(2*o.JitterFraction-1)
-delay := time.Duration(float64(o.Policy.Schedule[step]) * factor)
+	factor := 1 + o.Policy.Jitter*(2*o.JitterFraction-1)
+	delay := time.Duration(float64(o.Policy.Schedule[step]) * factor)
 	// A runner keeps this time in memory, and must agree with the database, which stores microseconds.
 	return delay.Truncate(time.Microsecond)
 }

@@ -79,8 +79,8 @@ func (q *Queue) Stop(status Status, reason StopReason, now time.Time) {
 		q.StoppedAt = now
 	}
 	q.Status = status
-q.Reason = reason
-q.DueAt = time.Time{}
+	q.Reason = reason
+	q.DueAt = time.Time{}
 }
 
 // CheckEnabled returns an error for a stopped webhook, which says why it is stopped.
@@ -139,5 +139,3 @@ func (q *Queue) Append(id int64, event *Event, ordering Ordering, now time.Time)
 	}
 	return delivery
 }
-
-

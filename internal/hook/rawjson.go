@@ -23,8 +23,8 @@ func (e *Event) AsJSON() *Event {
 	}
 	seen := *e
 	seen.Data = data
-seen.ContentType = ""
-seen.Variants = nil
+	seen.ContentType = ""
+	seen.Variants = nil
 	for version, quoted := range e.Variants.All() {
 		variant, _ := jsonInside(quoted)
 		seen.Variants = fmt.Appendf(seen.Variants, "\n%s\n%s", version, variant)

@@ -1,7 +1,6 @@
 package hook
 
 import (
-	"cmp"
 	"slices"
 )
 
@@ -26,20 +25,20 @@ func (f *EventFilter) Check() error {
 		return Invalid("until", "is before since")
 	}
 	if err := CheckShort("channel", f.Channel); err != nil {
-	return err
+		return err
 	}
-if err := CheckShort("object_type", f.Object.Type); err != nil {
-	return err
+	if err := CheckShort("object_type", f.Object.Type); err != nil {
+		return err
 	}
-return CheckShort("object_id", f.Object.ID)
+	return CheckShort("object_id", f.Object.ID)
 }
 
 // Selects reports whether an event passes the filter.
 func (f *EventFilter) Selects(event *Event) bool {
 	matches := func(wanted, got string) bool { return wanted == "" || wanted == got }
 	return matches(f.ID, event.ID) &&
-matches(f.Object.Type, event.Object.Type) &&
-matches(f.Object.ID, event.Object.ID) &&
+		matches(f.Object.Type, event.Object.Type) &&
+		matches(f.Object.ID, event.Object.ID) &&
 		(len(f.Patterns) == 0 || f.Patterns.Match(event.Type)) &&
 		(f.Channel == "" || slices.Contains(event.Channels, f.Channel)) &&
 		f.Period.Contains(event.AcceptanceTime())

@@ -3,6 +3,7 @@ package hook
 import (
 	"crypto/ed25519"
 	"encoding/base64"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -32,8 +33,8 @@ const (
 )
 
 const (
-privateKeyPrefix = "whsk_"
-publicKeyPrefix = "whpk_"
+	privateKeyPrefix = "whsk_"
+	publicKeyPrefix  = "whpk_"
 )
 
 // NewSecret returns a new secret of this kind.
@@ -164,7 +165,7 @@ func (s Secrets) Rotate(text string, overlap time.Duration, now time.Time) (Secr
 	if len(rotated)-1 > MaxPreviousSecrets {
 		return nil, Errorf(CodeTooManySecrets,
 			"%d earlier secrets are still valid, which is the limit; revoke them, or wait for one to expire",
-MaxPreviousSecrets)
+			MaxPreviousSecrets)
 	}
 	rotated[1].ExpiresAt = now.Add(overlap)
 	return rotated, nil

@@ -41,7 +41,7 @@ func (b Batch) IsOn() bool { return b.MaxEvents > 0 }
 func (b Batch) check() error {
 	switch {
 	case b == Batch{}:
-return nil
+		return nil
 	case b.MaxEvents == 0:
 		return Invalid("batch.max_events", "must be from 1 to %d where there is a max_wait_ms", MaxBatchEvents)
 	case b.MaxEvents < 1 || b.MaxEvents > MaxBatchEvents:

@@ -3,8 +3,6 @@ package hook
 import (
 	"crypto/sha256"
 	"fmt"
-	"maps"
-	"strings"
 	"time"
 )
 
@@ -31,7 +29,6 @@ func (m *SourceMessage) Size() int {
 	}
 	return size
 }
-
 
 // RejectedMessage is a message that could not become an event.
 type RejectedMessage struct {

@@ -28,9 +28,9 @@ func (o *Outcome) isOnLastAttempt(delivery *Delivery) bool {
 // rejectsContent reports whether the receiver said that the request itself is at fault.
 func (a *Attempt) rejectsContent() bool {
 	return a.TooLarge ||
-a.Permanent ||
-a.StatusCode == http.StatusBadRequest ||
-a.StatusCode == http.StatusUnprocessableEntity
+		a.Permanent ||
+		a.StatusCode == http.StatusBadRequest ||
+		a.StatusCode == http.StatusUnprocessableEntity
 }
 
 // mayBlameContent reports whether one event could cause this response, as by a handler's crash or a firewall's rule.

@@ -2,7 +2,6 @@ package hook
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"iter"
 	"maps"
@@ -68,7 +67,7 @@ func (e *Event) In(version string) *Event {
 	for name, data := range e.Variants.All() {
 		if name == version {
 			pinned.APIVersion = version
-pinned.Data = data
+			pinned.Data = data
 		}
 	}
 	return &pinned
@@ -80,7 +79,7 @@ func (e *Event) Size() int { return len(e.Data) + len(e.Variants) }
 func (e *Event) checkVariants() error {
 	if e.Size() > MaxDataBytes {
 		const message = "and data are %d bytes long together; the limit is 1 MiB (%d)"
-return Errorf(CodeTooLarge, message, e.Size(), MaxDataBytes).WithField("data_by_version")
+		return Errorf(CodeTooLarge, message, e.Size(), MaxDataBytes).WithField("data_by_version")
 	}
 	for version, data := range e.Variants.All() {
 		if e.ContentType != "" && data[0] != '"' {

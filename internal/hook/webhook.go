@@ -1,11 +1,9 @@
 package hook
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"strings"
 	"time"
 )
 
@@ -125,28 +123,28 @@ func (w *Webhook) Check() error {
 	if w.Payload == Thin && w.Transform.Body != "" {
 		return Invalid("transform", "cannot go with a thin payload, since it makes the whole body")
 	}
-if err := w.Transform.Check(); err != nil {
-	return err
+	if err := w.Transform.Check(); err != nil {
+		return err
 	}
-if err := w.Batch.check(); err != nil {
-	return err
+	if err := w.Batch.check(); err != nil {
+		return err
 	}
-if err := CheckShort("api_version", w.APIVersion); err != nil {
-	return err
+	if err := CheckShort("api_version", w.APIVersion); err != nil {
+		return err
 	}
-if err := w.Ordering.Check("ordering"); err != nil {
-	return err
+	if err := w.Ordering.Check("ordering"); err != nil {
+		return err
 	}
-if err := w.Metadata.Check(); err != nil {
-	return err
+	if err := w.Metadata.Check(); err != nil {
+		return err
 	}
-if err := w.Channels.Check(); err != nil {
-	return err
+	if err := w.Channels.Check(); err != nil {
+		return err
 	}
-if err := checkLines("filter", w.Filter, MaxFilterBytes); err != nil {
-	return err
+	if err := checkLines("filter", w.Filter, MaxFilterBytes); err != nil {
+		return err
 	}
-return w.Credentials.check()
+	return w.Credentials.check()
 }
 
 func (w *Webhook) checkRequestLimits() error {
@@ -181,7 +179,6 @@ func (w *Webhook) NotBefore(now time.Time) time.Time {
 	if w.MaxRequestsPerSecond == 0 || last.IsZero() || last.After(now.Add(time.Second)) {
 		return w.Queue.RetryAfterUntil
 	}
-	interval := time.Duration(float64(time.Second)/w.MaxRequestsPerSecond)
-return Latest(w.Queue.RetryAfterUntil, last.Add(interval))
+	interval := time.Duration(float64(time.Second) / w.MaxRequestsPerSecond)
+	return Latest(w.Queue.RetryAfterUntil, last.Add(interval))
 }
-

@@ -14,7 +14,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/format/textfile"
 )
 
-// certificate is the server's own, kept in step with its files.
+// certificate is the server's TLS certificate, which is loaded again when its files change.
 type certificate struct {
 	chainPath, keyPath string
 	log                *slog.Logger
@@ -34,29 +34,41 @@ func (c *certificate) load() error {
 	if err != nil {
 		return fmt.Errorf("--tls-cert and --tls-key: %w", err)
 	}
-	if last := c.current.Swap(&pair); last != nil && !slices.EqualFunc(last.Certificate, pair.Certificate, bytes.Equal) {
+
+	last := c.current.Swap(&pair)
+	if last != nil && !slices.EqualFunc(last.Certificate, pair.Certificate, bytes.Equal) {
 		c.log.Info("serving a new certificate", "expires", pair.Leaf.NotAfter)
 	}
 	return nil
 }
 
-// watch reads the files and not their times, which a swapped link, as in Kubernetes, need not change.
+// watch loads the certificate every second. It compares the contents of the files, because their times need not
+// change when a symbolic link is swapped, as in Kubernetes.
 func (c *certificate) watch(ctx context.Context) {
-	for failures := 0; ; {
+	// A single failure is not logged, because a load can come between the writes of the two files.
+	const failuresBeforeLog = 2
+
+	failures := 0
+	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(time.Second):
 		}
-		if err := c.load(); err == nil {
+
+		err := c.load()
+		if err == nil {
 			failures = 0
-		} else if failures++; failures == 2 { // one may fall between the writes of the two files
+			continue
+		}
+		failures++
+		if failures == failuresBeforeLog {
 			c.log.Error("cannot read the new certificate; serving the last good one", "error", err)
 		}
 	}
 }
 
-// serve offers no HTTP/2, since the bound on connections is also the bound on requests.
+// serve wraps a listener in TLS. It does not offer HTTP/2, because the limit on connections must also limit requests.
 func (c *certificate) serve(listener net.Listener) net.Listener {
 	return tls.NewListener(listener, &tls.Config{
 		NextProtos:     []string{"http/1.1"},

@@ -8,10 +8,10 @@ import (
 	"sync"
 )
 
-// connections bounds a listener's. At the bound a new one takes the place of the one that has been idle
-// longest, so that connections which send nothing cannot shut anyone out.
+// connections limits the number of a listener's connections. At the limit, a new connection replaces the one that has
+// been idle longest, so that connections which send nothing cannot lock others out.
 type connections struct {
-	most int64
+	limit int64
 
 	mu sync.Mutex
 	// open has each connection's place in idle, or nil while it serves a request.
@@ -19,16 +19,18 @@ type connections struct {
 	idle list.List
 }
 
-func newConnections(most int64) *connections {
-	return &connections{most: most, open: map[net.Conn]*list.Element{}}
+func newConnections(limit int64) *connections {
+	return &connections{limit: limit, open: map[net.Conn]*list.Element{}}
 }
 
+// track is an [http.Server.ConnState] callback.
 func (c *connections) track(conn net.Conn, state http.ConnState) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+
 	place, isOpen := c.open[conn]
-	if !isOpen && state != http.StateNew { // it was closed here
-		return
+	if !isOpen && state != http.StateNew {
+		return // closeLongestIdle has already removed it.
 	}
 	if place != nil {
 		c.idle.Remove(place)
@@ -41,12 +43,19 @@ func (c *connections) track(conn net.Conn, state http.ConnState) {
 	case http.StateHijacked, http.StateClosed:
 		delete(c.open, conn)
 	}
-	if int64(len(c.open)) > c.most {
-		oldest := c.idle.Remove(c.idle.Front()).(net.Conn)
-		delete(c.open, oldest)
-		if secured, isTLS := oldest.(*tls.Conn); isTLS { // whose own Close may wait for the peer
-			oldest = secured.NetConn()
-		}
-		_ = oldest.Close()
+
+	if int64(len(c.open)) > c.limit {
+		c.closeLongestIdle()
 	}
+}
+
+// closeLongestIdle always finds a connection, because the new one that passed the limit is itself idle.
+func (c *connections) closeLongestIdle() {
+	oldest := c.idle.Remove(c.idle.Front()).(net.Conn)
+	delete(c.open, oldest)
+	// Closing a TLS connection may wait for the peer, so the socket under it is closed instead.
+	if secured, isTLS := oldest.(*tls.Conn); isTLS {
+		oldest = secured.NetConn()
+	}
+	_ = oldest.Close()
 }

@@ -2,23 +2,38 @@ package server
 
 import "log/slog"
 
-const (
-	// reservedFiles are for the database, the resolver, mail, and the connections to --metrics-listen.
-	reservedFiles, metricsConnections = 128, 16
-	maxInbound                        = 8192
-)
-
-// AdvisedOpenFiles is a limit that leaves room for thousands of connections each way.
+// AdvisedOpenFiles is an open-file limit that leaves room for thousands of connections in each direction.
 const AdvisedOpenFiles = 16384
 
-// files says how many connections there may be in each direction, so that neither can take the files that the rest needs.
-type files struct{ inbound, outbound int64 }
+const (
+	// reservedFiles are for the database, the resolver, mail, and the connections to --metrics-listen.
+	reservedFiles         = 128
+	maxMetricsConnections = 16
+	maxInboundConnections = 8192
+	// minSockets is the number of sockets that is allowed however low the open-file limit is.
+	minSockets = 48
+	// enoughOpenFiles is the lowest open-file limit that causes no warning.
+	enoughOpenFiles = 8192
+)
 
-func divideFiles(limit int64, log *slog.Logger) files {
-	const enough, least = 8192, 48
-	if limit < enough {
-		log.Warn("the open-file limit is low, so fewer requests are served and sent at once; raise it with ulimit -n or LimitNOFILE", "limit", limit, "advised", AdvisedOpenFiles)
+// socketLimits says how many connections there may be in each direction,
+// so that neither direction can take the files that the rest of the server needs.
+type socketLimits struct {
+	inbound  int64
+	outbound int64
+}
+
+// divideFiles gives a third of the spare files to inbound connections, and two thirds to outbound ones.
+func divideFiles(openFiles int64) socketLimits {
+	spare := max(minSockets, openFiles-reservedFiles)
+	return socketLimits{inbound: min(maxInboundConnections, spare/3), outbound: spare * 2 / 3}
+}
+
+func warnOfFewFiles(openFiles int64, log *slog.Logger) {
+	if openFiles >= enoughOpenFiles {
+		return
 	}
-	spare := max(least, limit-reservedFiles)
-	return files{inbound: min(maxInbound, spare/3), outbound: spare * 2 / 3}
+	const message = "the open-file limit is low, so fewer requests are served and sent at once; " +
+		"raise it with ulimit -n or LimitNOFILE"
+	log.Warn(message, "limit", openFiles, "advised", AdvisedOpenFiles)
 }

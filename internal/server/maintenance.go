@@ -1,14 +1,12 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 
 	"github.com/arauto-webhooks/arauto/internal/db/sqlite"
-
 	"github.com/arauto-webhooks/arauto/internal/service"
 	"github.com/arauto-webhooks/arauto/internal/store"
 	"github.com/arauto-webhooks/arauto/internal/store/seal"
@@ -30,7 +28,7 @@ type CopyProgress = store.CopyProgress
 
 // CopyTo copies the stopped SQLite installation into an empty PostgreSQL database.
 func (s Storage) CopyTo(ctx context.Context, url string, report func(CopyProgress)) error {
-	s.DatabaseURL = "" // the settings file may name the target already
+	s.DatabaseURL = "" // The settings file may already name the target, but the source is SQLite.
 	return s.whileStopped(ctx, s.OpenExisting, func(source *store.Store) error {
 		noLock := (&Storage{DatabaseURL: url}).Lock
 		target, err := store.Open(ctx, store.Options{PostgresURL: url, LockOutServer: noLock})
@@ -41,42 +39,61 @@ func (s Storage) CopyTo(ctx context.Context, url string, report func(CopyProgres
 	})
 }
 
-// RotateMasterKey puts the stopped installation under a new key, and returns how many webhooks it has.
-func (s *Storage) RotateMasterKey(ctx context.Context, nextText string) (webhooks int, _ error) {
-	inFile := s.MasterKey == ""
-	if nextText == "" && !inFile {
-		return 0, errors.New("--new-master-key: is required where the present key is a setting; make one with: openssl rand -base64 32")
+// RotateMasterKey encrypts the stopped installation's secrets under a new key, and returns how many webhooks it has.
+// If the current key is in the data directory, nextText may be empty, and a key is then generated.
+func (s *Storage) RotateMasterKey(ctx context.Context, nextText string) (int, error) {
+	if nextText == "" {
+		if !s.usesKeyFile() {
+			return 0, errors.New("--new-master-key: is required where the present key is a setting; " + howToMakeAKey)
+		}
+		nextText = seal.NewKeyText()
 	}
-	nextText = cmp.Or(nextText, seal.NewKeyText())
 	next, err := seal.ParseKey(nextText)
 	if err != nil {
 		return 0, fmt.Errorf("--new-master-key: %w", err)
 	}
-	err = s.whileStopped(ctx, s.openUsed, func(opened *store.Store) (err error) {
-		// The new key is on disk before anything depends on it.
-		if inFile {
+
+	var webhooks int
+	err = s.whileStopped(ctx, s.openUsed, func(opened *store.Store) error {
+		// The new key must be on disk before anything depends on it.
+		if s.usesKeyFile() {
 			if err := writeDurably(s.nextKeyPath(), []byte(nextText+"\n")); err != nil {
 				return err
 			}
 		}
-		if webhooks, err = opened.RotateMasterKey(ctx, next, service.MasterKeyRotation()); err != nil || !inFile {
+		rotated, err := opened.RotateMasterKey(ctx, next, service.MasterKeyRotation())
+		if err != nil {
 			return err
 		}
-		return os.Rename(s.nextKeyPath(), s.keyPath())
+		webhooks = rotated
+
+		if s.usesKeyFile() {
+			return os.Rename(s.nextKeyPath(), s.keyPath())
+		}
+		return nil
 	})
-	return webhooks, err
+	if err != nil {
+		return 0, err
+	}
+	return webhooks, nil
 }
 
 // openUsed is Open, except that it does not tie an empty database to the key.
 func (s *Storage) openUsed(ctx context.Context) (*store.Store, error) {
-	used, err := s.hasMasterKey(ctx)
-	if err != nil || !used {
-		return nil, cmp.Or(err, errors.New("no server has run on this database; is it the right one?"))
+	isUsed, err := s.hasMasterKey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !isUsed {
+		return nil, errors.New("no server has run on this database; is it the right one?")
 	}
 	return s.Open(ctx)
 }
 
-func (s *Storage) whileStopped(ctx context.Context, open func(context.Context) (*store.Store, error), work func(*store.Store) error) error {
+// whileStopped opens an existing database and calls work with it, under the lock that keeps servers away.
+func (s *Storage) whileStopped(
+	ctx context.Context, open func(context.Context) (*store.Store, error), work func(*store.Store) error,
+) error {
 	if err := s.checkExists(); err != nil {
 		return err
 	}
@@ -85,8 +102,11 @@ func (s *Storage) whileStopped(ctx context.Context, open func(context.Context) (
 		return err
 	}
 	opened, err := open(ctx)
-	if err == nil {
-		err = errors.Join(work(opened), opened.Close())
+	if err != nil {
+		return errors.Join(err, unlock())
 	}
-	return errors.Join(err, unlock())
+
+	workErr := work(opened)
+	closeErr := opened.Close()
+	return errors.Join(workErr, closeErr, unlock())
 }

@@ -4,10 +4,9 @@ import (
 	"context"
 	"errors"
 
+	"github.com/arauto-webhooks/arauto/internal/destination/guard"
 	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/engine/limit"
-
-	"github.com/arauto-webhooks/arauto/internal/destination/guard"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
 

@@ -7,34 +7,50 @@ import (
 	"strings"
 )
 
-// proxies are the networks whose word is taken for who is calling.
+// proxies are the networks that are trusted to say who is calling.
 type proxies []netip.Prefix
 
-// seeThrough has next find the caller's address, and not a proxy's, in RemoteAddr.
+// seeThrough gives next the caller's address in RemoteAddr, instead of a trusted proxy's.
 func (p proxies) seeThrough(next http.Handler) http.Handler {
 	if len(p) == 0 {
 		return next
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		peer, _ := netip.ParseAddrPort(request.RemoteAddr) // net/http sets it from the socket
-		seen := *request
-		seen.RemoteAddr = netip.AddrPortFrom(p.caller(peer.Addr(), strings.Join(request.Header.Values("X-Forwarded-For"), ",")), 0).String()
-		next.ServeHTTP(w, &seen)
+		peer, _ := netip.ParseAddrPort(request.RemoteAddr) // net/http sets it from the socket.
+		forwardedFor := strings.Join(request.Header.Values("X-Forwarded-For"), ",")
+		caller := p.caller(peer.Addr(), forwardedFor)
+
+		forwarded := *request
+		forwarded.RemoteAddr = netip.AddrPortFrom(caller, 0).String()
+		next.ServeHTTP(w, &forwarded)
 	})
 }
 
-// caller reads the hops from the right, and stops at the first that is no proxy: whatever is left of that, it may have made up.
+// caller reads the hops from right to left, and returns the first one that is not a trusted proxy.
+// That hop may have invented everything to its left.
 func (p proxies) caller(peer netip.Addr, forwardedFor string) netip.Addr {
-	for peer = peer.Unmap().WithZone(""); slices.ContainsFunc(p, func(network netip.Prefix) bool { return network.Contains(peer) }); {
+	caller := peer.Unmap().WithZone("")
+	for p.contains(caller) {
 		comma := strings.LastIndexByte(forwardedFor, ',')
-		text := strings.TrimSpace(forwardedFor[comma+1:])
-		hop, err := netip.ParseAddr(strings.Trim(text, "[]"))
-		if withPort, portErr := netip.ParseAddrPort(text); portErr == nil { // as Azure's gateways write it
-			hop = withPort.Addr()
-		} else if err != nil {
+		hop, err := parseHop(forwardedFor[comma+1:])
+		if err != nil {
 			break
 		}
-		peer, forwardedFor = hop.Unmap().WithZone(""), forwardedFor[:max(0, comma)]
+		caller = hop.Unmap().WithZone("")
+		forwardedFor = forwardedFor[:max(0, comma)]
 	}
-	return peer
+	return caller
+}
+
+func (p proxies) contains(address netip.Addr) bool {
+	return slices.ContainsFunc(p, func(network netip.Prefix) bool { return network.Contains(address) })
+}
+
+// parseHop reads one address of X-Forwarded-For. It may have a port, as Azure's gateways write it.
+func parseHop(text string) (netip.Addr, error) {
+	text = strings.TrimSpace(text)
+	if withPort, err := netip.ParseAddrPort(text); err == nil {
+		return withPort.Addr(), nil
+	}
+	return netip.ParseAddr(strings.Trim(text, "[]"))
 }

@@ -40,32 +40,62 @@ func (s *Sending) CompileProfiles() (profile.Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, err = profiles.Find("--default-profile", s.DefaultProfile)
-	return profiles, err
+	if _, err := profiles.Find("--default-profile", s.DefaultProfile); err != nil {
+		return nil, err
+	}
+	return profiles, nil
 }
 
-// NewDestinations returns the clients that reach receivers, under a guard that has these settings too.
-func (s *Sending) NewDestinations(addresses guard.Guard) (kinds destination.Kinds, err error) {
+// NewDestinations returns the clients that reach receivers. They use the given guard, with these settings added.
+func (s *Sending) NewDestinations(addresses guard.Guard) (destination.Kinds, error) {
+	allowedNetworks, err := hook.ParseNetworks("--allow-networks", s.AllowNetworks)
+	if err != nil {
+		return destination.Kinds{}, err
+	}
+	addresses.AllowNetworks = allowedNetworks
 	addresses.AllowHTTP = s.AllowHTTP
-	if addresses.AllowNetworks, err = hook.ParseNetworks("--allow-networks", s.AllowNetworks); err != nil {
-		return kinds, err
-	}
 	if s.EgressProxy != "" {
-		if addresses.Dial, err = guard.Through(s.EgressProxy); err != nil {
-			return kinds, hook.Invalid("--egress-proxy", "%s", err)
+		addresses.Dial, err = guard.Through(s.EgressProxy)
+		if err != nil {
+			return destination.Kinds{}, hook.Invalid("--egress-proxy", "%s", err)
 		}
 	}
-	known, allowed := map[string]broker.Kind{"rabbitmq": rabbitmq.Kind{}, "kafka": kafka.Kind{}, "sqs": sqs.Kind{}, "s3": s3.Kind{}}, map[string]broker.Kind{}
-	for name := range strings.FieldsSeq(strings.ToLower(strings.Join(s.Destinations, " "))) {
-		if allowed[name] = known[name]; known[name] == nil {
-			return kinds, hook.CheckOneOf("--destinations", name, slices.Sorted(maps.Keys(known))...)
-		}
+
+	brokers, err := s.allowedBrokers()
+	if err != nil {
+		return destination.Kinds{}, err
 	}
 	roots, err := s.roots()
-	return destination.Kinds{HTTP: httppost.New(addresses, roots), Brokers: broker.NewPool(allowed, addresses, roots)}, err
+	if err != nil {
+		return destination.Kinds{}, err
+	}
+	return destination.Kinds{
+		HTTP:    httppost.New(addresses, roots),
+		Brokers: broker.NewPool(brokers, addresses, roots),
+	}, nil
 }
 
-// roots returns nil, which means the system's, where there is no file.
+// allowedBrokers returns the kinds of destination that --destinations names.
+func (s *Sending) allowedBrokers() (map[string]broker.Kind, error) {
+	known := map[string]broker.Kind{
+		"rabbitmq": rabbitmq.Kind{},
+		"kafka":    kafka.Kind{},
+		"sqs":      sqs.Kind{},
+		"s3":       s3.Kind{},
+	}
+	knownNames := slices.Sorted(maps.Keys(known))
+
+	allowed := map[string]broker.Kind{}
+	for name := range strings.FieldsSeq(strings.ToLower(strings.Join(s.Destinations, " "))) {
+		if err := hook.CheckOneOf("--destinations", name, knownNames...); err != nil {
+			return nil, err
+		}
+		allowed[name] = known[name]
+	}
+	return allowed, nil
+}
+
+// roots returns the certificates to trust. Without --ca-file it returns nil, which means the system's.
 func (s *Sending) roots() (*x509.CertPool, error) {
 	if s.CAFile == "" {
 		return nil, nil

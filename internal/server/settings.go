@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/arauto-webhooks/arauto/internal/engine/alert"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/source"
 	"github.com/arauto-webhooks/arauto/internal/source/outbox"
@@ -65,12 +63,19 @@ type Settings struct {
 }
 
 // DefaultSettings returns the settings of a bare arauto serve.
-func DefaultSettings() (settings Settings) {
+func DefaultSettings() Settings {
+	var settings Settings
 	if err := kong.ApplyDefaults(&settings); err != nil {
-		panic(err) // a mistake in the tags above
+		panic(err) // Only a mistake in the tags of Settings can cause this.
 	}
 	return settings
 }
+
+// These are the bounds of --send-memory, in MiB.
+const (
+	minSendMemory = 32
+	maxSendMemory = 1 << 20
+)
 
 func (s *Settings) check() error {
 	switch {
@@ -82,8 +87,8 @@ func (s *Settings) check() error {
 		return hook.Invalid("--audit-retention", "must be at least 1s")
 	case s.APIRequestsPerMinute < 0:
 		return hook.Invalid("--api-requests-per-minute", "must be 0, for no limit, or more")
-	case s.SendMemory < 32 || s.SendMemory > 1<<20:
-		return hook.Invalid("--send-memory", "must be from 32 to 1048576 MiB")
+	case s.SendMemory < minSendMemory || s.SendMemory > maxSendMemory:
+		return hook.Invalid("--send-memory", "must be from %d to %d MiB", minSendMemory, maxSendMemory)
 	case (s.TLSCert == "") != (s.TLSKey == ""):
 		return hook.Invalid("--tls-cert", "and --tls-key go together")
 	case s.SMTPURL != "" && s.MailFrom == "":
@@ -91,8 +96,8 @@ func (s *Settings) check() error {
 	case s.SMTPURL == "" && s.MailFrom != "":
 		return hook.Invalid("--smtp-url", "is required with --mail-from")
 	}
-	if public, err := url.Parse(s.PublicURL); s.PublicURL != "" &&
-		(err != nil || public.Scheme != "https" && public.Scheme != "http" || public.Host == "" || public.RawQuery+public.Fragment != "") {
+
+	if s.PublicURL != "" && !isBaseURL(s.PublicURL) {
 		return hook.Invalid("--public-url", "must be a URL such as https://webhooks.example.com")
 	}
 	if s.OperatorKey != "" {
@@ -105,29 +110,43 @@ func (s *Settings) check() error {
 			return err
 		}
 	}
-	return cmp.Or(checkAddress("--listen", s.Listen), hook.CheckPasted("--public-url", s.PublicURL), hook.CheckPasted("--alerts-org", s.AlertsOrg),
-		hook.CheckName("--api-version", s.APIVersion), s.OutboxTable.Check("--outbox-table"))
+	if err := checkAddress("--listen", s.Listen); err != nil {
+		return err
+	}
+	if err := hook.CheckPasted("--public-url", s.PublicURL); err != nil {
+		return err
+	}
+	if err := hook.CheckPasted("--alerts-org", s.AlertsOrg); err != nil {
+		return err
+	}
+	if err := hook.CheckName("--api-version", s.APIVersion); err != nil {
+		return err
+	}
+	return s.OutboxTable.Check("--outbox-table")
 }
 
 func checkAddress(setting, address string) error {
-	_, port, err := net.SplitHostPort(address)
-	if err == nil {
-		_, err = net.DefaultResolver.LookupPort(context.Background(), "tcp", port)
-	}
-	if err != nil {
+	if !isListenAddress(address) {
 		return fmt.Errorf("%s: %q is not an address such as 127.0.0.1:8080 or :8080", setting, address)
 	}
 	return nil
 }
 
-// newMailer returns nil where no mail is to be sent.
-func (s *Settings) newMailer() (*alert.Mailer, error) {
-	if s.SMTPURL == "" {
-		return nil, nil
-	}
-	roots, err := s.roots()
+func isListenAddress(address string) bool {
+	_, port, err := net.SplitHostPort(address)
 	if err != nil {
-		return nil, err
+		return false
 	}
-	return alert.NewMailer(s.SMTPURL, s.MailFrom, roots)
+	_, err = net.DefaultResolver.LookupPort(context.Background(), "tcp", port)
+	return err == nil
+}
+
+// isBaseURL reports whether a text is an HTTP URL to which a path can be added.
+func isBaseURL(text string) bool {
+	parsed, err := url.Parse(text)
+	if err != nil {
+		return false
+	}
+	isHTTP := parsed.Scheme == "https" || parsed.Scheme == "http"
+	return isHTTP && parsed.Host != "" && parsed.RawQuery == "" && parsed.Fragment == ""
 }

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -10,7 +9,6 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/db/postgres"
-
 	"github.com/arauto-webhooks/arauto/internal/destination/broker"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/source"
@@ -20,25 +18,36 @@ import (
 	sqssource "github.com/arauto-webhooks/arauto/internal/source/sqs"
 )
 
-const outboxName, postponedName = "outbox", "postponed"
+// These are the names of the built-in sources.
+const (
+	outboxName    = "outbox"
+	postponedName = "postponed"
+)
+
+// kindCheckTimeout limits how long brokers that are down can delay the start.
+const kindCheckTimeout = 3 * time.Second
 
 var sourceKinds = map[string]func(context.Context, source.Settings, broker.Link) (source.Queue, error){
-	"rabbitmq": rabbitmqsource.New, "kafka": kafkasource.New, "sqs": sqssource.New,
+	"rabbitmq": rabbitmqsource.New,
+	"kafka":    kafkasource.New,
+	"sqs":      sqssource.New,
 }
 
-// readSources checks their settings, and connects to none.
+// readSources checks the settings of the sources. It does not connect to them.
 func (s *Server) readSources(ctx context.Context) error {
 	taken := []string{outboxName, postponedName}
 	for i, settings := range s.settings.Sources {
 		queue, err := s.newQueue(ctx, settings)
-		if err == nil && slices.Contains(taken, settings.Name) {
-			err = hook.Invalid("name", "is another source's")
-		}
 		if err != nil {
 			return fmt.Errorf("sources[%d]: %w", i, err)
 		}
-		taken, s.consumers = append(taken, settings.Name), append(s.consumers, &source.Consumer{Queue: queue, Settings: settings})
+		if slices.Contains(taken, settings.Name) {
+			return fmt.Errorf("sources[%d]: %w", i, hook.Invalid("name", "is another source's"))
+		}
+		taken = append(taken, settings.Name)
+		s.consumers = append(s.consumers, &source.Consumer{Queue: queue, Settings: settings})
 	}
+
 	if s.settings.OutboxURL == "" {
 		return nil
 	}
@@ -51,9 +60,9 @@ func (s *Server) readSources(ctx context.Context) error {
 }
 
 // checkQueueKinds stops the start if a queue is of a kind that would lose messages.
-// A broker that is down does not: its source makes the same check whenever it connects.
+// A broker that is down does not stop it, because its source makes the same check whenever it connects.
 func (s *Server) checkQueueKinds(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, kindCheckTimeout)
 	defer cancel()
 	for i, consumer := range s.consumers {
 		checker, hasKinds := consumer.Queue.(source.KindChecker)
@@ -69,8 +78,21 @@ func (s *Server) checkQueueKinds(ctx context.Context) error {
 
 func (s *Server) newQueue(ctx context.Context, settings source.Settings) (source.Queue, error) {
 	settings.Type = strings.ToLower(settings.Type)
+	if err := hook.CheckID("name", settings.Name); err != nil {
+		return nil, err
+	}
+	if err := hook.CheckOneOf("type", settings.Type, slices.Sorted(maps.Keys(sourceKinds))...); err != nil {
+		return nil, err
+	}
+	if err := hook.CheckPasted("org", string(settings.Org)); err != nil {
+		return nil, err
+	}
+	if err := settings.ReadSecrets(); err != nil {
+		return nil, err
+	}
+
 	roots, err := s.settings.roots()
-	if err = cmp.Or(hook.CheckID("name", settings.Name), hook.CheckOneOf("type", settings.Type, slices.Sorted(maps.Keys(sourceKinds))...), hook.CheckPasted("org", string(settings.Org)), settings.ReadSecrets(), err); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	link, err := settings.Link(roots)

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/db/postgres"
-
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/source"
 	"github.com/arauto-webhooks/arauto/internal/store"
@@ -36,63 +35,80 @@ type Survey struct {
 	// Database is nil for a SQLite file that is yet to be made, or if there is a DatabaseError.
 	Database                 *DatabaseSurvey
 	DatabaseError, MailError error
-	// Sources are nil, by name, where they can be read.
+	// Sources has each source's error by name. The error is nil if the source can be read.
 	Sources map[string]error
 }
 
-// Look makes a survey, and changes nothing. Its error is that of a setting which a server would refuse.
-func Look(ctx context.Context, settings Settings) (_ *Survey, err error) {
+// probeTimeout limits each of a survey's connections.
+const probeTimeout = 10 * time.Second
+
+// Look makes a survey, and changes nothing. It returns an error for a setting that a server would reject.
+func Look(ctx context.Context, settings Settings) (*Survey, error) {
 	s := &Server{settings: settings, log: slog.New(slog.DiscardHandler)}
-	defer func() { err = errors.Join(err, s.close()) }()
-	for _, step := range []func(context.Context) error{s.readSettings, s.readSources} {
-		if err := step(ctx); err != nil {
-			return nil, err
-		}
+	survey, err := s.survey(ctx)
+	return survey, errors.Join(err, s.close())
+}
+
+func (s *Server) survey(ctx context.Context) (*Survey, error) {
+	if err := s.readSettings(ctx); err != nil {
+		return nil, err
 	}
-	briefly := func(probe func(context.Context) error) error {
-		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-		defer cancel()
-		return probe(ctx)
+	if err := s.readSources(ctx); err != nil {
+		return nil, err
 	}
+
 	survey := &Survey{OpenFiles: openFileLimit(), Sources: map[string]error{}}
-	survey.DatabaseError = briefly(func(ctx context.Context) (err error) {
-		survey.Database, err = s.settings.survey(ctx, hook.OrgName(settings.AlertsOrg))
-		return err
-	})
+	survey.Database, survey.DatabaseError = s.settings.survey(ctx, hook.OrgName(s.settings.AlertsOrg))
 	if survey.Database != nil {
 		if err := s.checkProfiles(survey.Database.Profiles); err != nil {
 			return nil, err
 		}
 	}
+
 	if s.certificate != nil {
 		survey.Certificate = s.certificate.current.Load().Leaf
 	}
 	if s.mailer != nil {
-		survey.MailError = briefly(func(ctx context.Context) error { return s.mailer.Probe(ctx, settings.PublicURL) })
-	}
-	probe := func(name string, probed source.Source) {
-		defer probed.Close()
-		survey.Sources[name] = briefly(probed.Probe)
+		survey.MailError = s.probeMail(ctx)
 	}
 	if s.outbox != nil {
-		probe(outboxName, s.outbox)
+		survey.Sources[outboxName] = probeSource(ctx, s.outbox)
 	}
 	for _, consumer := range s.consumers {
-		probe(consumer.Settings.Name, consumer)
+		survey.Sources[consumer.Settings.Name] = probeSource(ctx, consumer)
 	}
 	return survey, nil
 }
 
-func (s *Storage) survey(ctx context.Context, org hook.OrgName) (_ *store.Survey, err error) {
-	options, source := store.Options{PostgresURL: s.DatabaseURL}, ""
-	if s.DatabaseURL == "" {
-		options.Path = s.databasePath()
-	}
-	if options.MasterKey, source, err = s.givenMasterKey(); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s: %w", source, err)
+func (s *Server) probeMail(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	return s.mailer.Probe(ctx, s.settings.PublicURL)
+}
+
+func probeSource(ctx context.Context, probed source.Source) error {
+	defer probed.Close()
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	return probed.Probe(ctx)
+}
+
+// survey returns nil for a SQLite file that does not exist yet.
+func (s *Storage) survey(ctx context.Context, alertsOrg hook.OrgName) (*store.Survey, error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+
+	key, err := s.readMasterKey()
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s: %w", s.masterKeySource(), err)
 	}
 	if s.IsNew() {
 		return nil, nil
 	}
-	return store.Inspect(ctx, options, org)
+
+	options := store.Options{PostgresURL: s.DatabaseURL, MasterKey: key}
+	if s.DatabaseURL == "" {
+		options.Path = s.databasePath()
+	}
+	return store.Inspect(ctx, options, alertsOrg)
 }

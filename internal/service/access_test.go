@@ -18,7 +18,7 @@ import (
 // The services have no store here, so a use case that reads before it checks the right panics.
 func TestEveryUseCaseChecksTheRightBeforeItReads(t *testing.T) {
 	// These run before any use case, or act only on the caller's own token.
-	needNoRight := []string{"Auth.Enter", "Auth.EnterApp", "RateLimits.Spend", "Sessions.EndToken"}
+	needNoRight := []string{"Auth.Enter", "Auth.EnterByAlias", "RateLimits.Spend", "Sessions.EndToken"}
 
 	services := newServices(t, testengine.Open(t, testdb.SQLite(t)))
 	services.Auth.options.DB = nil
@@ -134,7 +134,7 @@ func TestAnOrgFindsNothingOfAnotherOrg(t *testing.T) {
 		err  error
 	}{
 		{"enter the org", f.Auth.Enter(f.ctx, stranger, "org", "acme")},
-		{"enter the org as an application", f.Auth.EnterApp(f.ctx, stranger, "acme")},
+		{"enter the org by an alias", f.Auth.EnterByAlias(f.ctx, stranger, hook.OrgAlias{Text: "acme"})},
 		{"publish to the org", errOf(f.Events.PublishBatch(f.ctx, stranger, []NewEvent{eventForAcme}))},
 		{"get a webhook", errOf(f.Webhooks.Get(f.ctx, stranger, f.webhookID))},
 		{"pause a webhook", errOf(f.Webhooks.Pause(f.ctx, stranger, f.webhookID))},

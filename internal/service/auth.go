@@ -44,7 +44,7 @@ func (a *Auth) Identify(ctx context.Context, keyText string, from netip.Addr) (*
 	}
 
 	caller, err := a.keyHolder(ctx, keyText, from)
-	if isNotFound(err) && strings.HasPrefix(keyText, portalTokenPrefix) {
+	if isNotFound(err) && strings.HasPrefix(keyText, a.options.portalTokenPrefix()) {
 		caller, err = a.portalTokenHolder(ctx, keyText, from)
 	}
 	if isNotFound(err) {
@@ -159,22 +159,19 @@ func (a *Auth) Enter(ctx context.Context, caller *Caller, field string, name hoo
 	return nil
 }
 
-// EnterApp is [Auth.Enter] for an API style that calls an org an application, and names it in the request's path.
-// Such a style sets the idempotency key before the org is known, so EnterApp also gives the key to the org.
-func (a *Auth) EnterApp(ctx context.Context, caller *Caller, name hook.AppName) error {
+// EnterByAlias is like [Auth.Enter], for an API style that names the org by an alias in the request's path. Such a
+// style sets the idempotency key before the org is known, so EnterByAlias also gives the key to the org.
+func (a *Auth) EnterByAlias(ctx context.Context, caller *Caller, alias hook.OrgAlias) error {
 	known, err := a.directory.get(ctx)
 	if err != nil {
 		return err
 	}
-	org, err := known.app(ctx, name)
-	if isNotFound(err) {
-		return hook.NotFound("application")
-	}
+	org, err := known.orgWithAlias(ctx, alias)
 	if err != nil {
 		return err
 	}
 	if !caller.IsOperator() && org.ID != caller.OwnOrgID() {
-		return hook.NotFound("application")
+		return hook.NotFound("org")
 	}
 
 	caller.Org = org

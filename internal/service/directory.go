@@ -33,11 +33,11 @@ type directory struct {
 	// confirmedAt is a time just before the revision was last read.
 	confirmedAt time.Time
 
-	keys       cache[hook.KeyDigest, *hook.Key]
-	orgsByName cache[hook.OrgName, *hook.Org]
-	orgsByID   cache[int64, *hook.Org]
-	apps       cache[hook.AppName, *hook.Org]
-	schemas    cache[string, *schema.Entry]
+	keys        cache[hook.KeyDigest, *hook.Key]
+	orgsByName  cache[hook.OrgName, *hook.Org]
+	orgsByID    cache[int64, *hook.Org]
+	orgsByAlias cache[hook.OrgAlias, *hook.Org]
+	schemas     cache[string, *schema.Entry]
 	// enforcedTypes lists, in order, the event types whose schema is enforced.
 	enforcedTypes []string
 }
@@ -58,9 +58,9 @@ func (d *directory) orgWithID(ctx context.Context, id int64) (*hook.Org, error) 
 	})
 }
 
-func (d *directory) app(ctx context.Context, name hook.AppName) (*hook.Org, error) {
-	return d.apps.get(name, func() (*hook.Org, error) {
-		return engine.Read(ctx, d.db, func(tx *store.Tx) (*hook.Org, error) { return findApp(tx, name) })
+func (d *directory) orgWithAlias(ctx context.Context, alias hook.OrgAlias) (*hook.Org, error) {
+	return d.orgsByAlias.get(alias, func() (*hook.Org, error) {
+		return engine.Read(ctx, d.db, func(tx *store.Tx) (*hook.Org, error) { return findByAlias(tx, alias) })
 	})
 }
 
@@ -150,7 +150,7 @@ func (c *directoryCache) refresh(tx *store.Tx, known *directory) (*directory, er
 		keys:          newCache[hook.KeyDigest, *hook.Key](),
 		orgsByName:    newCache[hook.OrgName, *hook.Org](),
 		orgsByID:      newCache[int64, *hook.Org](),
-		apps:          newCache[hook.AppName, *hook.Org](),
+		orgsByAlias:   newCache[hook.OrgAlias, *hook.Org](),
 		schemas:       newCache[string, *schema.Entry](),
 		enforcedTypes: enforcedTypes,
 	}, nil
@@ -210,18 +210,14 @@ func (c cache[Key, Value]) get(key Key, load func() (Value, error)) (Value, erro
 	return value, nil
 }
 
-// findApp returns the org that has a name as its app id, or else as its external id.
-func findApp(tx *store.Tx, name hook.AppName) (*hook.Org, error) {
-	if id := name.ID(); id != 0 {
-		org, err := tx.Orgs().Get(id)
-		if isNotFound(err) {
-			return nil, hook.NotFound("application")
-		}
-		return org, err
+// findByAlias returns the org that has the alias as its id, its imported id, or else its external id.
+func findByAlias(tx *store.Tx, alias hook.OrgAlias) (*hook.Org, error) {
+	if alias.ID != 0 {
+		return tx.Orgs().Get(alias.ID)
 	}
-	org, err := tx.Orgs().WithImportedID(string(name))
+	org, err := tx.Orgs().WithImportedID(alias.Text)
 	if isNotFound(err) {
-		return tx.Orgs().WithExternalID(string(name))
+		return tx.Orgs().WithExternalID(alias.Text)
 	}
 	return org, err
 }

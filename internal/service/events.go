@@ -30,8 +30,8 @@ func (s *Events) Publish(ctx context.Context, caller *Caller, published NewEvent
 	}
 
 	request := ingest.Request{Events: []hook.Event{event}, Claim: caller.claim}
-	if published.ShortID {
-		request.NewID = func() string { return hook.NewShortID("msg_") }
+	if prefix := published.ShortIDPrefix; prefix != "" {
+		request.NewID = func() string { return hook.NewShortID(prefix) }
 	}
 	receipts, err := s.ingest(ctx, request)
 	if err != nil {
@@ -80,7 +80,7 @@ func (s *Events) prepare(ctx context.Context, caller *Caller, published *NewEven
 		if err := hook.CheckUID("uid", event.UID); err != nil {
 			return hook.Event{}, err
 		}
-		event.ID = hook.MessageID(org.ID, event.UID)
+		event.ID = hook.EventIDForUID(org.ID, event.UID)
 	}
 	return event, nil
 }

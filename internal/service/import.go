@@ -59,13 +59,16 @@ func (s *Import) Tenants(ctx context.Context, tenants []*Tenant, options ImportO
 type ImportedType struct {
 	Line int
 	hook.EventType
+	// MergeSchemas is required. It puts the imported schemas into an entry that has the stored ones,
+	// because only the importer knows which of those its format cannot express.
+	MergeSchemas func(entry, imported *hook.EventType)
 }
 
 // Types is [Import.Tenants] for the catalog. It does not change an entry's example, or whether the entry is enforced.
 func (s *Import) Types(ctx context.Context, types []ImportedType, options ImportOptions) ([]LineResult, error) {
 	return s.run(ctx, options, func(run *importRun) error {
 		for i := range types {
-			effect, err := run.importEventType(&types[i].EventType)
+			effect, err := run.importEventType(&types[i])
 			if err := run.record(LineResult{Line: types[i].Line, Effect: effect, Err: err}); err != nil {
 				return err
 			}
@@ -140,7 +143,8 @@ func (r *importRun) effectOnExisting(isSame bool) Effect {
 	}
 }
 
-func (r *importRun) importEventType(entry *hook.EventType) (Effect, error) {
+func (r *importRun) importEventType(imported *ImportedType) (Effect, error) {
+	entry := &imported.EventType
 	if err := entry.Normalize(); err != nil {
 		return Rejected, err
 	}
@@ -154,7 +158,7 @@ func (r *importRun) importEventType(entry *hook.EventType) (Effect, error) {
 
 	effect := Created
 	if stored != nil {
-		keepLocalSettings(entry, stored)
+		imported.keepLocalSettings(stored)
 		effect = r.effectOnExisting(maps.Equal(eventTypeFields(entry), eventTypeFields(stored)))
 		if effect != Updated {
 			return effect, nil
@@ -167,14 +171,13 @@ func (r *importRun) importEventType(entry *hook.EventType) (Effect, error) {
 }
 
 // keepLocalSettings copies into an imported entry what an import cannot express: the examples, and whether the schema
-// is enforced. The stored schemas stay too, if the imported entry has none.
-func keepLocalSettings(entry, stored *hook.EventType) {
-	importedSchemas := entry.Schemas()
+// is enforced.
+func (t *ImportedType) keepLocalSettings(stored *hook.EventType) {
+	imported := t.EventType
+	entry := &t.EventType
 	entry.Schema = stored.Schema
 	entry.Versions = stored.Versions
 	entry.Example = stored.Example
 	entry.Enforce = stored.Enforce
-	if importedSchemas != nil {
-		entry.SetSchemas(importedSchemas)
-	}
+	t.MergeSchemas(entry, &imported)
 }

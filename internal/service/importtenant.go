@@ -24,18 +24,18 @@ type Tenant struct {
 type ImportedOrg struct {
 	Line int
 	ID   *int64
-	// AppID is the application id that the other sender gave to the org.
+	// Alias has the id that the other sender gave to the org.
 	// If it is set, the org is found by it instead of by the tenant's name.
-	AppID string
+	Alias hook.OrgAlias
 	OrgChange
 }
 
 // isSameCustomer reports whether the line proves that it describes the stored org. An equal id proves nothing,
 // because two systems both count from 1. A field that is left out proves nothing either.
 func (o *ImportedOrg) isSameCustomer(stored *hook.Org) bool {
-	if o.AppID != "" {
-		// The stored org was found by this application id, or by its uid.
-		return stored.ImportedID == "" || stored.ImportedID == o.AppID
+	if o.Alias.Text != "" {
+		// The stored org was found by this alias, or by its uid.
+		return stored.ImportedID == "" || stored.ImportedID == o.Alias.Text
 	}
 	if o.ExternalID != nil && stored.ExternalID != "" {
 		return *o.ExternalID == stored.ExternalID
@@ -79,11 +79,11 @@ func (r *importRun) importTenants(tenants []*Tenant) error {
 }
 
 func (r *importRun) findOrg(tenant *Tenant) (*hook.Org, error) {
-	if tenant.Org == nil || tenant.Org.AppID == "" {
+	if tenant.Org == nil || tenant.Org.Alias.Text == "" {
 		return r.tx.Orgs().Named(tenant.Name)
 	}
 
-	org, err := findApp(r.tx.Tx, hook.AppName(tenant.Org.AppID))
+	org, err := findByAlias(r.tx.Tx, tenant.Org.Alias)
 	uid := tenant.Org.UID
 	hasValidUID := uid != nil && hook.CheckUID("", *uid) == nil
 	if isNotFound(err) && hasValidUID {
@@ -156,7 +156,7 @@ func (r *importRun) importOrg(imported *ImportedOrg, stored *hook.Org) (*hook.Or
 	if err != nil {
 		return nil, Rejected, err
 	}
-	org.ImportedID = imported.AppID
+	org.ImportedID = imported.Alias.Text
 	if _, err := r.tx.createOrg(org); err != nil {
 		return nil, Rejected, err
 	}
@@ -165,8 +165,8 @@ func (r *importRun) importOrg(imported *ImportedOrg, stored *hook.Org) (*hook.Or
 
 func (r *importRun) importExistingOrg(imported *ImportedOrg, stored *hook.Org) (*hook.Org, Effect, error) {
 	org := new(*stored)
-	if imported.AppID != "" {
-		org.ImportedID = imported.AppID
+	if imported.Alias.Text != "" {
+		org.ImportedID = imported.Alias.Text
 	}
 	if err := imported.applyTo(org); err != nil {
 		return nil, Rejected, err

@@ -17,8 +17,10 @@ type OrgChange struct {
 	RequestsPerMinute **int64
 	AllowNetworks     *[]string
 	Metadata          *hook.Metadata
-	// UID also sets the external id, but checks it by the rules for an application's uid. ExternalID wins over it.
+	// UID also sets the external id, but checks it by the rules for a uid. ExternalID wins over it.
 	UID *string
+	// CheckNewUID, if set, is a further rule of the caller's for a UID that the org does not have yet.
+	CheckNewUID func(uid string) error
 }
 
 // newOrg returns an org that is valid but not stored yet. If id is nil, the store will generate the id.
@@ -80,8 +82,10 @@ func (c *OrgChange) checkNewValues(org *hook.Org) error {
 		if err := hook.CheckUID("uid", uid); err != nil {
 			return err
 		}
-		if hook.AppName(uid).ID() != 0 {
-			return hook.Invalid("uid", "would read as an application's id")
+		if c.CheckNewUID != nil {
+			if err := c.CheckNewUID(uid); err != nil {
+				return err
+			}
 		}
 	}
 

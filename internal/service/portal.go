@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -13,8 +14,9 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// portalTokenPrefix starts every portal token, which tells it from an API key.
-const portalTokenPrefix = "appsk_"
+// portalTokenPrefix starts every portal token. It is never empty, because it is what keeps
+// the token of a console session from working as an API key.
+func (o *Options) portalTokenPrefix() string { return cmp.Or(o.PortalTokenPrefix, "arauto_portal_") }
 
 const maxSessionSeconds = int64(MaxSessionLifetime / time.Second)
 
@@ -69,7 +71,7 @@ func (s *Sessions) CreatePortalLink(ctx context.Context, caller *Caller, options
 			ExpiresAt: link.ExpiresAt,
 		}
 		if options.WithToken {
-			created.Token, err = tx.createPortalToken(link)
+			created.Token, err = tx.createPortalToken(link, s.options.portalTokenPrefix())
 			if err != nil {
 				return nil, err
 			}
@@ -87,11 +89,11 @@ func (s *Sessions) CreatePortalLink(ctx context.Context, caller *Caller, options
 }
 
 // createPortalToken stores a session like the one that a link will start, and returns its token.
-func (c *change) createPortalToken(link *store.Session) (string, error) {
+func (c *change) createPortalToken(link *store.Session, prefix string) (string, error) {
 	session := *link
 	session.IsLink = false
 	session.BarredFromKeys = true
-	return c.createSession(&session, portalTokenPrefix, session.Lifetime)
+	return c.createSession(&session, prefix, session.Lifetime)
 }
 
 // Redeem uses up a portal link, and starts its session. The session's token is tokenPrefix and then random text.

@@ -33,6 +33,8 @@ type Options struct {
 	Retention      time.Duration
 	// RequestsPerMinute limits each org that has no limit of its own. 0 means no limit.
 	RequestsPerMinute int64
+	// PortalTokenPrefix replaces the default start of portal tokens, for clients that expect a certain one.
+	PortalTokenPrefix string
 }
 
 // horizon returns the time before which accepted events have left the feed.

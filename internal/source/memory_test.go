@@ -26,6 +26,8 @@ type backend struct {
 
 	fetchErr  error
 	settleErr error
+	// isLockedElsewhere says that another node has a table's lock.
+	isLockedElsewhere bool
 }
 
 func (*backend) Probe(context.Context) error { return nil }
@@ -41,6 +43,10 @@ func (m *memoryTable) Fetch(context.Context) (*source.Batch, error) {
 		return nil, m.fetchErr
 	}
 	batch := &source.Batch{IsFromTable: true, PollInterval: pollInterval}
+	if m.isLockedElsewhere {
+		batch.IsStandby = true
+		return batch, nil
+	}
 	for _, message := range m.messages {
 		batch.Messages = append(batch.Messages, &source.Message{Part: intake.Read(message)[0]})
 	}

@@ -47,6 +47,8 @@ type Batch struct {
 	PollInterval time.Duration
 	// Fault says why the source may have messages that it cannot see. The source counts as down, but is still read.
 	Fault error
+	// IsStandby says that the source was not read, because it is another node's turn. The batch is then empty.
+	IsStandby bool
 }
 
 // Outcome is what has become of a message.

@@ -54,6 +54,11 @@ func (s *status) failed(err error) time.Duration {
 
 // succeeded reports a batch that was settled. It returns the delay before the next one.
 func (s *status) succeeded(batch *Batch) time.Duration {
+	if batch.IsStandby && batch.Fault == nil {
+		s.standBy()
+		return batch.PollInterval
+	}
+
 	var published, rejected, postponed int
 	for _, message := range batch.Messages {
 		switch {
@@ -82,6 +87,16 @@ func (s *status) succeeded(batch *Batch) time.Duration {
 		return 0
 	}
 	return batch.PollInterval
+}
+
+// standBy reports that another node is reading the source. This node cannot see whether that works, so it must not
+// report the source as up: the alert rule takes the best result of all nodes. A failure of its own stays reported
+// until it has read the source again, because nodes that all fail take turns.
+func (s *status) standBy() {
+	s.hasFault = false
+	if s.backoff == 0 {
+		s.metrics.SourceOnStandby(s.name)
+	}
 }
 
 func (s *status) logRejection(message *Message) {

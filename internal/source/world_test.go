@@ -179,8 +179,8 @@ func (w *world) expectUnsettled(want int) {
 	}
 }
 
-func (w *world) expectMetric(line string) {
-	w.t.Helper()
+// sourceMetrics returns the lines of a scrape that are about sources.
+func (w *world) sourceMetrics() []string {
 	response := httptest.NewRecorder()
 	w.metrics.Handler().ServeHTTP(response, httptest.NewRequestWithContext(w.t.Context(), http.MethodGet, "/", nil))
 
@@ -190,7 +190,12 @@ func (w *world) expectMetric(line string) {
 			got = append(got, strings.TrimSpace(exposed))
 		}
 	}
-	if !slices.Contains(got, line) {
+	return got
+}
+
+func (w *world) expectMetric(line string) {
+	w.t.Helper()
+	if got := w.sourceMetrics(); !slices.Contains(got, line) {
 		w.t.Errorf("want the metric %s, got:\n%s", line, strings.Join(got, "\n"))
 	}
 }

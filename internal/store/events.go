@@ -105,7 +105,7 @@ func (e Events) IDOf(name string) (string, error) {
 	if isID {
 		return name, nil
 	}
-	return hook.MessageID(e.orgID, name), nil
+	return hook.EventIDForUID(e.orgID, name), nil
 }
 
 // Named returns the event that has a name as its id, or else as its uid.

@@ -1,20 +1,15 @@
 package telemetry
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"net/http"
-	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -33,71 +28,54 @@ type Traces struct {
 
 // NewTraces returns nil unless the standard OTEL_ variables ask for traces.
 func NewTraces(ctx context.Context, log *slog.Logger) (*Traces, error) {
-	exporter, err := newExporter(ctx, log)
-	if exporter == nil || err != nil {
-		return nil, err
+	if !wantsTraces(log) {
+		return nil, nil
 	}
-	identity, err := resource.New(ctx, resource.WithTelemetrySDK(),
-		resource.WithAttributes(attribute.String("service.name", "arauto"), attribute.String("service.version", version.String())), resource.WithFromEnv())
+	exporter, err := newExporter(ctx, log)
+	if err != nil {
+		return nil, fmt.Errorf("set up the export of traces: %w", err)
+	}
+
+	identity, err := resource.New(ctx,
+		resource.WithTelemetrySDK(),
+		resource.WithAttributes(
+			attribute.String("service.name", "arauto"),
+			attribute.String("service.version", version.String()),
+		),
+		resource.WithFromEnv(),
+	)
 	if err != nil {
 		log.Warn("ignoring the entries of OTEL_RESOURCE_ATTRIBUTES that are not key=value", "error", err)
 	}
+
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("cannot export traces", "error", err) }))
 	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(identity))
 	return &Traces{provider: provider, tracer: provider.Tracer("github.com/arauto-webhooks/arauto")}, nil
 }
 
-func newExporter(ctx context.Context, log *slog.Logger) (sdktrace.SpanExporter, error) {
-	if choice(log, "OTEL_SDK_DISABLED", "true", "false") == "true" {
-		return nil, nil
-	}
-	endpoint := cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"), os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT"))
-	if chosen := choice(log, "OTEL_TRACES_EXPORTER", "otlp", "none"); chosen == "none" || chosen == "" && endpoint == "" {
-		return nil, nil
-	}
-	protocols := []string{"http/protobuf", "http/json", "grpc"}
-	switch cmp.Or(choice(log, "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", protocols...), choice(log, "OTEL_EXPORTER_OTLP_PROTOCOL", protocols...)) {
-	case "grpc":
-		return otlptracegrpc.New(ctx)
-	case "http/json":
-		return otlptracehttp.New(ctx, otlptracehttp.WithEncoding(otlptracehttp.EncodingJSON))
-	default:
-		return otlptracehttp.New(ctx, otlptracehttp.WithEncoding(otlptracehttp.EncodingProtobuf))
-	}
-}
-
-// choice returns the first known value in a variable, or "". As the OpenTelemetry
-// specification asks, letter case is ignored, and an unknown value is only warned of.
-func choice(log *slog.Logger, variable string, known ...string) (chosen string) {
-	for given := range strings.SplitSeq(os.Getenv(variable), ",") {
-		if value := strings.ToLower(strings.TrimSpace(given)); slices.Contains(known, value) {
-			chosen = cmp.Or(chosen, value)
-		} else if value != "" {
-			log.Warn("ignoring an unknown value", "variable", variable, "value", given, "known", known)
-		}
-	}
-	return chosen
-}
-
-// Close sends the spans that are waiting. A collector that is down is no failure of the server's.
+// Close sends the spans that are waiting. It only logs a failure, because the server does not depend on the collector.
 func (t *Traces) Close() error {
-	if t != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
-		defer cancel()
-		if err := t.provider.Shutdown(ctx); err != nil {
-			otel.Handle(err)
-		}
+	const flushTimeout = 5 * time.Second
+
+	if t == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
+	defer cancel()
+	if err := t.provider.Shutdown(ctx); err != nil {
+		otel.Handle(err)
 	}
 	return nil
 }
 
-// Continue has the spans of a request join the trace that its caller names.
+// Continue makes the spans of a request join the trace that its caller names.
 func (t *Traces) Continue(next http.Handler) http.Handler {
 	if t == nil {
 		return next
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		next.ServeHTTP(w, request.WithContext(propagation.TraceContext{}.Extract(request.Context(), propagation.HeaderCarrier(request.Header))))
+		ctx := propagation.TraceContext{}.Extract(request.Context(), propagation.HeaderCarrier(request.Header))
+		next.ServeHTTP(w, request.WithContext(ctx))
 	})
 }
 
@@ -107,7 +85,11 @@ func (t *Traces) Publish(ctx context.Context, events []hook.Event) (end func(err
 		return func(error) {}
 	}
 	ctx, span := t.tracer.Start(ctx, "publish", trace.WithSpanKind(trace.SpanKindProducer), trace.WithAttributes(
-		attribute.Int("arauto.event.count", len(events)), attribute.Int64("arauto.org.id", events[0].OrgID), attribute.String("arauto.event.type", events[0].Type)))
+		attribute.Int("arauto.event.count", len(events)),
+		attribute.Int64("arauto.org.id", events[0].OrgID),
+		attribute.String("arauto.event.type", events[0].Type),
+	))
+
 	carrier := propagation.MapCarrier{}
 	propagation.TraceContext{}.Inject(ctx, carrier)
 	for i := range events {
@@ -126,10 +108,21 @@ func (t *Traces) Attempted(attempt *hook.Attempt, event *hook.Event, webhookID s
 	if t == nil {
 		return
 	}
-	ctx := propagation.TraceContext{}.Extract(context.Background(), propagation.MapCarrier{"traceparent": event.TraceParent})
-	_, span := t.tracer.Start(ctx, "attempt", trace.WithSpanKind(trace.SpanKindClient), trace.WithTimestamp(attempt.StartedAt), trace.WithAttributes(
-		attribute.Int64("arauto.org.id", event.OrgID), attribute.String("arauto.event.id", event.ID), attribute.String("arauto.event.type", event.Type),
-		attribute.String("arauto.webhook.id", webhookID), attribute.Int64("arauto.delivery.id", delivery.ID), attribute.Int("arauto.attempt.number", attempt.Number)))
+	carrier := propagation.MapCarrier{"traceparent": event.TraceParent}
+	ctx := propagation.TraceContext{}.Extract(context.Background(), carrier)
+
+	_, span := t.tracer.Start(ctx, "attempt",
+		trace.WithSpanKind(trace.SpanKindClient),
+		trace.WithTimestamp(attempt.StartedAt),
+		trace.WithAttributes(
+			attribute.Int64("arauto.org.id", event.OrgID),
+			attribute.String("arauto.event.id", event.ID),
+			attribute.String("arauto.event.type", event.Type),
+			attribute.String("arauto.webhook.id", webhookID),
+			attribute.Int64("arauto.delivery.id", delivery.ID),
+			attribute.Int("arauto.attempt.number", attempt.Number),
+		),
+	)
 	if attempt.HTTPStatus() != 0 {
 		span.SetAttributes(attribute.Int("http.response.status_code", attempt.HTTPStatus()))
 	}

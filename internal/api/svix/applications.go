@@ -7,6 +7,7 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/format/svixcompat"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
@@ -84,7 +85,7 @@ func (a api) listApplications(
 		return nil, err
 	}
 	past, err := params.position(func(id string) (hook.Position, error) {
-		return a.applicationPosition(ctx, caller, hook.AppName(id))
+		return a.applicationPosition(ctx, caller, svixcompat.AppName(id))
 	})
 	if err != nil {
 		return nil, err
@@ -100,7 +101,7 @@ func (a api) listApplications(
 }
 
 func (a api) applicationPosition(
-	ctx context.Context, caller *service.Caller, name hook.AppName,
+	ctx context.Context, caller *service.Caller, name svixcompat.AppName,
 ) (hook.Position, error) {
 	// An id that was made from the org's number works even if the application has just been deleted.
 	orgID := name.ID()
@@ -108,7 +109,7 @@ func (a api) applicationPosition(
 		return hook.Position{ID: orgID}, nil
 	}
 
-	if err := a.Auth.EnterApp(ctx, caller, name); err != nil {
+	if err := a.enterApp(ctx, caller, name); err != nil {
 		return hook.Position{}, err
 	}
 	return hook.Position{ID: caller.Org.ID}, nil
@@ -155,7 +156,7 @@ func (a api) putApplication(
 		return nil, err
 	}
 
-	err = a.Auth.EnterApp(ctx, caller, path.App)
+	err = a.enterApp(ctx, caller, path.App)
 	if hook.CodeOf(err) == hook.CodeNotFound && caller.IsOperator() {
 		rest.SetStatus(ctx, http.StatusCreated)
 		return a.createOrg(ctx, caller, settings)
@@ -172,7 +173,12 @@ func (a api) patchApplication(
 	if err := body.checkSupported(); err != nil {
 		return nil, err
 	}
-	return a.updateOrg(ctx, caller, service.OrgChange{Name: body.Name, UID: body.UID.Given, Metadata: body.Metadata})
+	return a.updateOrg(ctx, caller, service.OrgChange{
+		Name:        body.Name,
+		UID:         body.UID.Given,
+		CheckNewUID: svixcompat.CheckAppUID,
+		Metadata:    body.Metadata,
+	})
 }
 
 func (a api) deleteApplication(ctx context.Context, caller *service.Caller, _ *AppPath, _ *none) (*none, error) {
@@ -201,9 +207,9 @@ func (a api) updateOrg(ctx context.Context, caller *service.Caller, change servi
 // enterOrCreate makes the caller act in an application. If the application does not exist and the request
 // describes it in its field "application", it is created first.
 func (a api) enterOrCreate(
-	ctx context.Context, caller *service.Caller, name hook.AppName, described *applicationIn,
+	ctx context.Context, caller *service.Caller, name svixcompat.AppName, described *applicationIn,
 ) error {
-	err := a.Auth.EnterApp(ctx, caller, name)
+	err := a.enterApp(ctx, caller, name)
 	shouldCreate := hook.CodeOf(err) == hook.CodeNotFound && described != nil && caller.IsOperator()
 	if !shouldCreate {
 		return err
@@ -212,11 +218,11 @@ func (a api) enterOrCreate(
 	if err := a.ensureApplication(ctx, caller, name, described); err != nil {
 		return hook.Within("application", err)
 	}
-	return a.Auth.EnterApp(ctx, caller, name)
+	return a.enterApp(ctx, caller, name)
 }
 
 func (a api) ensureApplication(
-	ctx context.Context, caller *service.Caller, name hook.AppName, described *applicationIn,
+	ctx context.Context, caller *service.Caller, name svixcompat.AppName, described *applicationIn,
 ) error {
 	settings, err := described.replacement()
 	if err != nil {
@@ -254,7 +260,12 @@ func (in *applicationIn) replacement() (service.OrgChange, error) {
 	if err := in.checkSupported(); err != nil {
 		return service.OrgChange{}, err
 	}
-	return service.OrgChange{Name: orZero(in.Name), UID: orZero(in.UID.Given), Metadata: orZero(in.Metadata)}, nil
+	return service.OrgChange{
+		Name:        orZero(in.Name),
+		UID:         orZero(in.UID.Given),
+		CheckNewUID: svixcompat.CheckAppUID,
+		Metadata:    orZero(in.Metadata),
+	}, nil
 }
 
 // orZero returns given, or a pointer to the zero value if given is nil.
@@ -277,7 +288,7 @@ type applicationOut struct {
 
 func viewApplication(org *hook.Org) applicationOut {
 	return applicationOut{
-		ID:        org.AppID(),
+		ID:        svixcompat.AppID(org),
 		UID:       rest.OrNull(org.ExternalID),
 		Name:      org.Name,
 		Metadata:  rest.Map(org.Metadata),

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
+	"github.com/arauto-webhooks/arauto/internal/format/svixcompat"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
@@ -74,7 +75,7 @@ func (a api) listEventTypes(
 
 	if !params.WithContent {
 		for _, entry := range found.Items {
-			entry.SetSchemas(nil)
+			svixcompat.SetSchemas(entry, nil)
 		}
 	}
 	iteratorOf := func(entry *hook.EventType) string { return entry.Name }
@@ -125,7 +126,7 @@ func (a api) putEventType(
 			entry.Enforce = stored.Enforce
 		}
 		if body.Schemas.Given == nil {
-			entry.SetSchemas(nil)
+			svixcompat.SetSchemas(entry, nil)
 		}
 		return body.apply(entry)
 	}
@@ -200,7 +201,7 @@ func (p *EventTypePatch) apply(entry *hook.EventType) (*hook.EventType, error) {
 		for version, schema := range *p.Schemas.Given {
 			schemas[version] = json.RawMessage(schema)
 		}
-		entry.SetSchemas(schemas)
+		svixcompat.SetSchemas(entry, schemas)
 	}
 	return entry, nil
 }
@@ -217,7 +218,7 @@ type eventTypeOut struct {
 }
 
 func viewEventType(entry *hook.EventType) eventTypeOut {
-	schemas, _ := rest.Marshal(entry.Schemas()) // Stored schemas are valid JSON.
+	schemas, _ := rest.Marshal(svixcompat.Schemas(entry)) // Stored schemas are valid JSON.
 	return eventTypeOut{
 		Name:        entry.Name,
 		Description: entry.Description,

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
+	"github.com/arauto-webhooks/arauto/internal/format/svixcompat"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
@@ -11,10 +12,10 @@ import (
 // AppPath is the path parameter that names an application.
 // It is exported because huma only reads an embedded struct whose type is exported.
 type AppPath struct {
-	App hook.AppName `path:"app_id" doc:"The application's id or uid."`
+	App svixcompat.AppName `path:"app_id" doc:"The application's id or uid."`
 }
 
-func (p *AppPath) app() hook.AppName { return p.App }
+func (p *AppPath) app() svixcompat.AppName { return p.App }
 
 // EndpointPath has the path parameters that name an endpoint.
 // It is exported because huma only reads an embedded struct whose type is exported.
@@ -35,7 +36,7 @@ type MessagePath struct {
 // appParams is a pointer to parameters that embed [AppPath].
 type appParams[Params any] interface {
 	*Params
-	app() hook.AppName
+	app() svixcompat.AppName
 }
 
 // endpointParams is a pointer to parameters that embed [EndpointPath].
@@ -49,7 +50,7 @@ func inApp[Params, Body, Response any, Path appParams[Params]](
 	a api, route rest.Route, handler rest.Handler[Params, Body, Response],
 ) {
 	enterApp := func(ctx context.Context, caller *service.Caller, params *Params, body *Body) (*Response, error) {
-		if err := a.Auth.EnterApp(ctx, caller, Path(params).app()); err != nil {
+		if err := a.enterApp(ctx, caller, Path(params).app()); err != nil {
 			return nil, err
 		}
 		return handler(ctx, caller, params, body)
@@ -74,4 +75,13 @@ func atEndpoint[Params, Body, Response any, Path endpointParams[Params]](
 		return handler(ctx, caller, webhook, params, body)
 	}
 	inApp[Params, Body, Response, Path](a, route, findWebhook)
+}
+
+// enterApp makes the caller act in an application.
+func (a api) enterApp(ctx context.Context, caller *service.Caller, name svixcompat.AppName) error {
+	err := a.Auth.EnterByAlias(ctx, caller, name.Alias())
+	if hook.CodeOf(err) == hook.CodeNotFound {
+		return hook.NotFound("application")
+	}
+	return err
 }

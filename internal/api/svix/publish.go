@@ -9,6 +9,7 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/format/svixcompat"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
@@ -110,10 +111,10 @@ func (a api) readMessage(in *messageIn) (service.NewEvent, error) {
 	}
 
 	return service.NewEvent{
-		Type:    in.EventType,
-		Data:    data,
-		Extras:  hook.Extras{UID: rest.ValueOr(in.EventID, ""), Channels: in.Channels, ContentType: contentType},
-		ShortID: true,
+		Type:          in.EventType,
+		Data:          data,
+		Extras:        hook.Extras{UID: rest.ValueOr(in.EventID, ""), Channels: in.Channels, ContentType: contentType},
+		ShortIDPrefix: svixcompat.MessageIDPrefix,
 	}, nil
 }
 
@@ -178,7 +179,7 @@ func (a api) sendExample(
 	}
 
 	// If the event has no data, the service takes the example from the catalog.
-	event := service.NewEvent{Type: body.EventType, ShortID: true}
+	event := service.NewEvent{Type: body.EventType, ShortIDPrefix: svixcompat.MessageIDPrefix}
 	if body.EventType == pingType {
 		event.Data = []byte(`{"success":true}`)
 	}

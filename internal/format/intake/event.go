@@ -22,8 +22,8 @@ type Event struct {
 	// DataByVersion is like Data, for other API versions.
 	DataByVersion map[string][]byte
 	hook.Extras
-	// ShortID makes a generated id one of [hook.NewShortID].
-	ShortID bool
+	// ShortIDPrefix, if set, makes a generated id come from [hook.NewShortID] with this prefix.
+	ShortIDPrefix string
 }
 
 // Normalized checks the event, and returns it in the form that is stored.

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/arauto-webhooks/arauto/internal/format/svixcompat"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
@@ -79,9 +80,14 @@ func (r *Reader) readTenant(ctx context.Context, app *application) (*service.Ten
 		r.warnAbout(name, "its throttleRate is not carried; set one on its endpoints")
 	}
 	org := &service.ImportedOrg{
-		Line:      r.addLine(name),
-		AppID:     app.ID,
-		OrgChange: service.OrgChange{Name: &app.Name, UID: &app.UID, Metadata: &app.Metadata},
+		Line:  r.addLine(name),
+		Alias: svixcompat.AppName(app.ID).Alias(),
+		OrgChange: service.OrgChange{
+			Name:        &app.Name,
+			UID:         &app.UID,
+			CheckNewUID: svixcompat.CheckAppUID,
+			Metadata:    &app.Metadata,
+		},
 	}
 
 	webhooks, err := r.readWebhooks(ctx, app.ID, name)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/url"
 
+	"github.com/arauto-webhooks/arauto/internal/format/svixcompat"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
@@ -50,6 +51,6 @@ func (r *Reader) importedType(found *eventType) service.ImportedType {
 		Archived:    found.Archived,
 		Deprecated:  found.Deprecated,
 	}
-	entry.SetSchemas(found.Schemas)
-	return service.ImportedType{Line: r.addLine(name), EventType: entry}
+	svixcompat.SetSchemas(&entry, found.Schemas)
+	return service.ImportedType{Line: r.addLine(name), EventType: entry, MergeSchemas: svixcompat.MergeSchemas}
 }

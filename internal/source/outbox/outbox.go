@@ -88,6 +88,7 @@ func (s *Source) beginAndRead(ctx context.Context) (*source.Batch, error) {
 		batch.Fault = errRowSecurity
 	}
 	if !hasLock {
+		batch.IsStandby = true
 		return batch, nil
 	}
 
