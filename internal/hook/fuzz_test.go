@@ -35,7 +35,9 @@ func FuzzTimes(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		got, err := hook.ParseTime(text)
-		if _, offset := got.Zone(); err != nil || offset >= 25*3600 || offset <= -25*3600 { // Go reads +24:60, and prints what it does not read
+		// Go reads an offset of +24:60, but prints it in a form that it cannot read.
+		_, offset := got.Zone()
+		if err != nil || offset >= 25*3600 || offset <= -25*3600 {
 			return
 		}
 		for _, layout := range []string{time.RFC3339Nano, "2006-01-02 15:04:05.999999999-07:00", "2006-01-02 15:04:05.999999999 -0700"} {

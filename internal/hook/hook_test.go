@@ -27,12 +27,19 @@ func TestPatterns(t *testing.T) {
 		"card.*.added": "card.note.added",
 		"*:*":          "card:note.added",
 	} {
-		matched := slices.DeleteFunc(strings.Fields(types), func(eventType string) bool { return !pattern.Match(eventType) })
-		expect.Equal(t, strings.Join(matched, " "), want)
+		t.Run(string(pattern), func(t *testing.T) {
+			matched := slices.DeleteFunc(strings.Fields(types), func(eventType string) bool { return !pattern.Match(eventType) })
+			expect.Equal(t, strings.Join(matched, " "), want)
+		})
 	}
+}
+
+func TestMalformedPatternsAreRejected(t *testing.T) {
 	for _, text := range []string{"", ".*", "card*", "a/", "a:/b", "a..b", "a b", "é", "**"} {
-		_, err := hook.ParsePatterns("events", []string{"ok", text})
-		expect.Error(t, err, "events[1]")
+		t.Run(text, func(t *testing.T) {
+			_, err := hook.ParsePatterns("events", []string{"ok", text})
+			expect.Error(t, err, "events[1]")
+		})
 	}
 }
 
@@ -59,12 +66,15 @@ func TestCompactJSONAgreesWithTheStandardLibrary(t *testing.T) {
 }
 
 func TestMaskURL(t *testing.T) {
-	for url, want := range map[string]string{
-		"https://user:p@ss@host/a@b": "https://***@host/a@b",
-		"https://token@host":         "https://***@host",
-		"https://host?mail=a@b":      "https://host?mail=a@b",
-	} {
-		expect.Equal(t, hook.MaskURL(url), want)
+	cases := []struct{ name, url, want string }{
+		{"a password with an @", "https://user:p@ss@host/a@b", "https://***@host/a@b"},
+		{"a token as the user", "https://token@host", "https://***@host"},
+		{"an @ in the query", "https://host?mail=a@b", "https://host?mail=a@b"},
+	}
+	for _, c := range cases {
+		t.Run(c.name, func(t *testing.T) {
+			expect.Equal(t, hook.MaskURL(c.url), c.want)
+		})
 	}
 }
 
@@ -91,4 +101,9 @@ func TestASuccessResetsBothCounts(t *testing.T) {
 		outcome.Apply(queue, &hook.Delivery{Status: hook.Pending})
 	}
 	expect.Equal(t, fmt.Sprint(queue.Status, " ", queue.Failures, queue.Exhaustions, queue.Pending), "enabled 2 2 95")
+}
+
+func TestTheIDOfAnEventWithAUIDNeverChanges(t *testing.T) {
+	// This is msg_ and the start of the SHA-256 of "7 order-1", in base32hex.
+	expect.Equal(t, hook.EventIDForUID(7, "order-1"), "msg_4TFD64EKA193L4IDHOJIAI5BTT6")
 }

@@ -20,33 +20,37 @@ import (
 
 func TestASlowClientIsCutOff(t *testing.T) {
 	const head = "POST / HTTP/1.1\r\nHost: x\r\n"
-	for name, c := range map[string]struct {
+	cases := map[string]struct {
+		// The client sends one text at once, and then drips another every second.
 		sends, drips string
 		reads        bool
-		within       time.Duration
+		// within is when the server must close the connection.
+		within time.Duration
 	}{
-		"says nothing":            {"", "", true, 10 * time.Second},
-		"drips its headers":       {head, "A: b\r\n", true, 10 * time.Second},
-		"drips its body":          {head + "Content-Length: 99999\r\n\r\n", "x", true, time.Minute},
-		"never reads its answer":  {head + "\r\n", "", false, 2 * time.Minute},
-		"idles after its request": {head + "\r\n", "", true, 2 * time.Minute},
-	} {
+		"says nothing":             {"", "", true, 10 * time.Second},
+		"drips its headers":        {head, "A: b\r\n", true, 10 * time.Second},
+		"drips its body":           {head + "Content-Length: 99999\r\n\r\n", "x", true, time.Minute},
+		"never reads its response": {head + "\r\n", "", false, 2 * time.Minute},
+		"idles after its request":  {head + "\r\n", "", true, 2 * time.Minute},
+	}
+	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				listener, stopped := pipes.Listen(), make(chan error)
 				ctx, stop := context.WithCancel(t.Context())
-				go func() {
-					stopped <- server.Serve(ctx, listener, http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-						_, _ = io.Copy(io.Discard, request.Body)
-						_, _ = io.WriteString(w, strings.Repeat("x", 1<<16))
-					}), slog.New(slog.DiscardHandler))
-				}()
+				handler := http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+					_, _ = io.Copy(io.Discard, request.Body)
+					_, _ = io.WriteString(w, strings.Repeat("x", 1<<16))
+				})
+				go func() { stopped <- server.Serve(ctx, listener, handler, slog.New(slog.DiscardHandler)) }()
+
 				conn, _ := listener.Dial(ctx, "", "")
 				if c.reads {
 					go func() { _, _ = io.Copy(io.Discard, conn) }()
 				}
 				go drip(conn, c.sends, c.drips)
 
+				// Setting a deadline on a pipe fails once the other end has closed it.
 				time.Sleep(c.within - time.Second)
 				expect.NoError(t, conn.SetDeadline(time.Time{}))
 				time.Sleep(2 * time.Second)
@@ -80,7 +84,7 @@ func TestABodyThatIsNeverReadKeepsNoConnection(t *testing.T) {
 	expect.NoError(t, err)
 	_, err = io.WriteString(conn, "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n")
 	expect.NoError(t, errors.Join(err, conn.SetReadDeadline(time.Now().Add(30*time.Second))))
-	answer, err := io.ReadAll(conn)
+	response, err := io.ReadAll(conn)
 	expect.NoError(t, errors.Join(err, conn.Close()))
-	expect.Contains(t, string(answer), "404")
+	expect.Contains(t, string(response), "404")
 }

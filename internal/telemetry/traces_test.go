@@ -43,7 +43,7 @@ func export(t *testing.T, variables string, attempt hook.Attempt) (*testbed.Requ
 
 func TestNoOTELVariableStopsStartUp(t *testing.T) {
 	const protobuf = "application/x-protobuf"
-	for _, c := range []struct{ variables, sentAs, warning string }{
+	cases := []struct{ variables, sentAs, warning string }{
 		{"TRACES_EXPORTER=OTLP", protobuf, ""},
 		{"TRACES_EXPORTER=otlp, ", protobuf, ""},
 		{"TRACES_EXPORTER=None,", "", ""},
@@ -55,7 +55,8 @@ func TestNoOTELVariableStopsStartUp(t *testing.T) {
 		{"EXPORTER_OTLP_PROTOCOL=http/json;EXPORTER_OTLP_TRACES_PROTOCOL=gRPC", "application/grpc", ""},
 		{"EXPORTER_OTLP_PROTOCOL=http/json;EXPORTER_OTLP_TRACES_PROTOCOL=udp", "application/json", "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL"},
 		{"EXPORTER_OTLP_HEADERS=a=b,;EXPORTER_OTLP_COMPRESSION=GZIP;TRACES_SAMPLER=Always_On", protobuf, ""},
-	} {
+	}
+	for _, c := range cases {
 		t.Run(c.variables, func(t *testing.T) {
 			request, logs := export(t, c.variables, hook.Attempt{})
 			var sentAs string
@@ -76,7 +77,7 @@ func TestResourceAttributesOutliveATrailingComma(t *testing.T) {
 }
 
 func TestASpanLeavesOutWhereARedirectLeads(t *testing.T) {
-	request, _ := export(t, "SERVICE_NAME=hooks", hook.Attempt{StatusCode: 301, Error: hook.PointsTo + "https://a.example/hush; mend it"})
-	expect.Contains(t, string(request.Body), "HTTP 301", "mend it")
+	request, _ := export(t, "SERVICE_NAME=hooks", hook.Attempt{StatusCode: 301, Error: hook.PointsTo + "https://a.example/hush; fix it"})
+	expect.Contains(t, string(request.Body), "HTTP 301", "fix it")
 	expect.Lacks(t, string(request.Body), "hush")
 }

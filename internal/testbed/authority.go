@@ -20,13 +20,18 @@ type Identity struct {
 	Pair             tls.Certificate
 }
 
-// NewIdentity makes one that issuer has signed, or that signs itself if issuer is nil.
+// NewIdentity returns an identity that issuer has signed. If issuer is nil, it is a CA that signs itself.
 func NewIdentity(t *testing.T, name string, issuer *Identity) *Identity {
 	public, private, err := ed25519.GenerateKey(nil)
 	expect.NoError(t, err)
+
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: name}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: issuer == nil, BasicConstraintsValid: true,
+		Subject:               pkix.Name{CommonName: name},
+		NotBefore:             time.Now().Add(-time.Hour),
+		NotAfter:              time.Now().Add(time.Hour),
+		IPAddresses:           []net.IP{net.IPv4(127, 0, 0, 1)},
+		IsCA:                  issuer == nil,
+		BasicConstraintsValid: true,
 	}
 	signer := tls.Certificate{Leaf: template, PrivateKey: private}
 	if issuer != nil {
@@ -36,6 +41,7 @@ func NewIdentity(t *testing.T, name string, issuer *Identity) *Identity {
 	expect.NoError(t, err)
 	key, err := x509.MarshalPKCS8PrivateKey(private)
 	expect.NoError(t, err)
+
 	made := &Identity{
 		Certificate: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})),
 		Key:         string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})),

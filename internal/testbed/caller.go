@@ -30,7 +30,7 @@ func NewCaller(t *testing.T, url, key string) *Caller {
 	return &Caller{URL: url, Key: key, t: t, header: http.Header{}, transport: transport}
 }
 
-// Trusting returns a caller that takes an identity's certificate from a server. Each of its requests has a handshake of its own.
+// Trusting returns a caller that trusts an identity's certificate. Each of its requests makes a new handshake.
 func (c *Caller) Trusting(identity *Identity) *Caller {
 	changed, roots := *c, x509.NewCertPool()
 	roots.AddCert(identity.Pair.Leaf)
@@ -60,7 +60,7 @@ func (c *Caller) At(url string) *Caller {
 	return &changed
 }
 
-// Try makes a request such as "POST /v1/events", and returns what kept it from being answered.
+// Try makes a request such as "POST /v1/events". It returns an error only if no whole response came.
 func (c *Caller) Try(route, body string) (*Answer, error) {
 	method, path, _ := strings.Cut(route, " ")
 	request, err := http.NewRequestWithContext(c.t.Context(), method, c.URL+path, strings.NewReader(body))
@@ -70,24 +70,29 @@ func (c *Caller) Try(route, body string) (*Answer, error) {
 	if request.Header = c.header.Clone(); c.Key != "" {
 		request.Header.Set("Authorization", "Bearer "+c.Key)
 	}
-	response, err := (&http.Client{Transport: c.transport, Timeout: Patience}).Do(request)
+
+	client := &http.Client{Transport: c.transport, Timeout: Patience}
+	response, err := client.Do(request)
 	if err != nil {
 		return nil, err
 	}
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
-	return &Answer{Status: response.StatusCode, Header: response.Header, Body: string(text), t: c.t, route: route}, err
+	if err != nil {
+		return nil, err
+	}
+	return &Answer{Status: response.StatusCode, Header: response.Header, Body: string(text), t: c.t, route: route}, nil
 }
 
-// Call makes a request, and ends the test unless the answer has the status.
+// Call makes a request, and ends the test unless the response has the status.
 func (c *Caller) Call(status int, route string, body ...string) *Answer {
 	c.t.Helper()
-	answer, err := c.Try(route, strings.Join(body, ""))
+	response, err := c.Try(route, strings.Join(body, ""))
 	expect.NoError(c.t, err)
-	if answer.Status != status {
-		c.t.Fatalf("%s: status %d, want %d: %.2000s", route, answer.Status, status, answer.Body)
+	if response.Status != status {
+		c.t.Fatalf("%s: status %d, want %d: %.2000s", route, response.Status, status, response.Body)
 	}
-	return answer
+	return response
 }
 
 // Get reads a path.
@@ -97,13 +102,14 @@ func (c *Caller) Get(path string) *Answer {
 }
 
 // Await reads a path until one of its fields has a value.
-func (c *Caller) Await(path, field, want string) (answer *Answer) {
+func (c *Caller) Await(path, field, want string) *Answer {
 	c.t.Helper()
+	var response *Answer
 	Eventually(c.t, fmt.Sprintf("%s has %s = %s", path, field, want), func() bool {
-		answer = c.Get(path)
-		return answer.Field(field) == want
+		response = c.Get(path)
+		return response.Field(field) == want
 	})
-	return answer
+	return response
 }
 
 // NewOrg creates an org, and returns the operator's caller in it.
@@ -120,20 +126,21 @@ func (c *Caller) NewKey(role string, scopes ...string) *Caller {
 	return c.As(c.Call(http.StatusCreated, "POST /v1/keys", body).Field("key"))
 }
 
-// Webhook is one that a test registered.
+// Webhook is a webhook that a test has registered.
 type Webhook struct{ ID, Path, Secret string }
 
 // NewWebhook registers a URL for all events. Each of fields is a member such as `"payload":"thin"`.
 func (c *Caller) NewWebhook(url string, fields ...string) Webhook {
 	c.t.Helper()
 	fields = append([]string{fmt.Sprintf(`"url":%q,"events":["*"]`, url)}, fields...)
-	answer := c.Call(http.StatusCreated, "POST /v1/webhooks", "{", strings.Join(fields, ","), "}")
-	return Webhook{ID: answer.Field("id"), Path: "/v1/webhooks/" + answer.Field("id"), Secret: answer.Field("secret")}
+	response := c.Call(http.StatusCreated, "POST /v1/webhooks", "{", strings.Join(fields, ","), "}")
+	return Webhook{ID: response.Field("id"), Path: "/v1/webhooks/" + response.Field("id"), Secret: response.Field("secret")}
 }
 
 // Publish publishes an event of each type, and returns the last one's id.
-func (c *Caller) Publish(types ...string) (id string) {
+func (c *Caller) Publish(types ...string) string {
 	c.t.Helper()
+	var id string
 	for _, eventType := range types {
 		id = c.Call(http.StatusAccepted, "POST /v1/events", fmt.Sprintf(`{"type":%q,"data":{}}`, eventType)).Field("id")
 	}

@@ -25,17 +25,17 @@ import (
 // Mailbox is a real SMTP server. Its user is "user", with the password "p@ss".
 type Mailbox struct {
 	Address string
-	// CAFile holds the certificate that it uses.
+	// CAFile is the path of the server's certificate.
 	CAFile string
-	// Refusals is how many more mails it turns away for the time being.
+	// Refusals is how many more mails get a temporary error.
 	Refusals atomic.Int32
-	// RefuseRecipient and RefuseContent, where set, are its next answer to RCPT and to a mail's content.
+	// RefuseRecipient and RefuseContent, if set, are the server's next response to RCPT and to a mail's content.
 	RefuseRecipient, RefuseContent atomic.Pointer[smtp.SMTPError]
 	t                              *testing.T
 	mails                          chan *Mail
 }
 
-// Mail is one that a mailbox took, decoded.
+// Mail is a decoded mail that a mailbox has accepted.
 type Mail struct {
 	From                    string
 	To, Subject, Text, HTML string
@@ -43,23 +43,27 @@ type Mail struct {
 	OverTLS, Authenticated  bool
 }
 
-// NewMailbox starts a server whose security is "plain", "starttls" or "tls".
-// It refuses for good any recipient that starts with "unknown", and as a strict server does, a client with no full name.
+// NewMailbox starts a server whose security is "plain", "starttls" or "tls". It gives a permanent error for a
+// recipient that starts with "unknown". Like a strict server, it also rejects a client that gives no full name.
 func NewMailbox(t *testing.T, security string) *Mailbox {
-	lender := httptest.NewTLSServer(nil)
-	lender.Close()
+	// This server exists only to provide a certificate for loopback.
+	certified := httptest.NewTLSServer(nil)
+	certified.Close()
+
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	expect.NoError(t, err)
-	box := &Mailbox{Address: listener.Addr().String(), CAFile: CertificateFile(t, lender), t: t, mails: make(chan *Mail, 1000)}
+	box := &Mailbox{Address: listener.Addr().String(), CAFile: CertificateFile(t, certified), t: t, mails: make(chan *Mail, 1000)}
+
 	server := smtp.NewServer(smtp.BackendFunc(func(conn *smtp.Conn) (smtp.Session, error) { return &mailSession{box: box, conn: conn}, nil }))
 	server.AllowInsecureAuth, server.ErrorLog = true, log.New(io.Discard, "", 0)
-	config := &tls.Config{Certificates: lender.TLS.Certificates}
+	config := &tls.Config{Certificates: certified.TLS.Certificates}
 	switch security {
 	case "starttls":
 		server.TLSConfig = config
 	case "tls":
 		listener = tls.NewListener(listener, config)
 	}
+
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { _, _ = server.Close(), listener.Close() })
 	return box
@@ -68,7 +72,8 @@ func NewMailbox(t *testing.T, security string) *Mailbox {
 // CertificateFile writes a TLS server's certificate as PEM, and returns the path.
 func CertificateFile(t *testing.T, server *httptest.Server) string {
 	path := filepath.Join(t.TempDir(), "ca.pem")
-	expect.NoError(t, os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+	encoded := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	expect.NoError(t, os.WriteFile(path, encoded, 0o600))
 	return path
 }
 
@@ -104,8 +109,8 @@ func (s *mailSession) Mail(from string, _ *smtp.MailOptions) error {
 }
 
 func (s *mailSession) Rcpt(to string, _ *smtp.RcptOptions) error {
-	if refusal := s.box.RefuseRecipient.Swap(nil); refusal != nil {
-		return refusal
+	if rejection := s.box.RefuseRecipient.Swap(nil); rejection != nil {
+		return rejection
 	}
 	if !strings.ContainsAny(s.conn.Hostname(), ".[") {
 		return &smtp.SMTPError{Code: 504, Message: "HELO needs a full name"}
@@ -117,8 +122,8 @@ func (s *mailSession) Rcpt(to string, _ *smtp.RcptOptions) error {
 }
 
 func (s *mailSession) Data(data io.Reader) error {
-	if refusal := s.box.RefuseContent.Swap(nil); refusal != nil {
-		return refusal
+	if rejection := s.box.RefuseContent.Swap(nil); rejection != nil {
+		return rejection
 	}
 	message, err := mail.ReadMessage(data)
 	if err != nil {
@@ -127,9 +132,11 @@ func (s *mailSession) Data(data io.Reader) error {
 	taken := s.mail
 	taken.Header = message.Header
 	_, taken.OverTLS = s.conn.TLSConnectionState()
-	if taken.Subject, err = new(mime.WordDecoder).DecodeHeader(message.Header.Get("Subject")); err != nil {
+	taken.Subject, err = new(mime.WordDecoder).DecodeHeader(message.Header.Get("Subject"))
+	if err != nil {
 		return err
 	}
+
 	_, parameters, err := mime.ParseMediaType(message.Header.Get("Content-Type"))
 	if err != nil {
 		return err

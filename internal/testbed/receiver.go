@@ -11,15 +11,15 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/testbed/jsonpath"
 )
 
-// Receiver is a customer's server. It answers 204 unless told otherwise.
+// Receiver is a customer's server. It responds with 204 unless told otherwise.
 type Receiver struct {
 	*httptest.Server
 	t        *testing.T
 	requests chan *Request
-	answer   atomic.Pointer[http.HandlerFunc]
+	handler  atomic.Pointer[http.HandlerFunc]
 }
 
-// Request is one that a receiver got.
+// Request is a request that a receiver got.
 type Request struct {
 	Method, URI string
 	Header      http.Header
@@ -42,18 +42,19 @@ func NewUnstartedReceiver(t *testing.T) *Receiver {
 	receiver.Answer(http.StatusNoContent)
 	receiver.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		body, _ := io.ReadAll(request.Body)
-		answer := *receiver.answer.Load() // before the test hears of the request, and may change it
+		// The handler is loaded first, because the test may change it as soon as it sees the request.
+		handler := *receiver.handler.Load()
 		receiver.requests <- &Request{Method: request.Method, URI: request.RequestURI, Header: request.Header, Body: body}
-		answer(w, request)
+		handler(w, request)
 	}))
 	t.Cleanup(receiver.Close)
 	return receiver
 }
 
-// Handle has handler answer from now on.
-func (r *Receiver) Handle(handler http.HandlerFunc) { r.answer.Store(&handler) }
+// Handle sets the handler of all later requests.
+func (r *Receiver) Handle(handler http.HandlerFunc) { r.handler.Store(&handler) }
 
-// Answer has a status be the answer from now on.
+// Answer sets the status of all later responses.
 func (r *Receiver) Answer(status int) {
 	r.Handle(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) })
 }

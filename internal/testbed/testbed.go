@@ -42,10 +42,11 @@ func Settings(database testdb.Database) server.Settings {
 	return settings
 }
 
-// RetryAfter has a built-in profile retry after these pauses.
-func RetryAfter(name string, pauses ...string) func(*server.Settings) {
+// RetryAfter replaces the retry delays of a built-in profile. With no delays, the profile makes no retries.
+func RetryAfter(name string, delays ...string) func(*server.Settings) {
 	return func(settings *server.Settings) {
-		settings.Profiles[name] = profile.Spec{RetrySchedule: new(append([]string{}, pauses...))}
+		schedule := append([]string{}, delays...)
+		settings.Profiles[name] = profile.Spec{RetrySchedule: &schedule}
 	}
 }
 
@@ -58,9 +59,11 @@ func Start(t *testing.T, database testdb.Database, changes ...func(*server.Setti
 	}
 	opened, err := server.Open(t.Context(), settings, logs)
 	expect.NoError(t, err)
+
 	ctx, cancel := context.WithCancel(context.Background())
 	stopped := make(chan error)
 	go func() { stopped <- opened.Run(ctx) }()
+
 	started := &Server{Caller: NewCaller(t, opened.URL, OperatorKey), Logs: logs}
 	started.Stop = sync.OnceFunc(func() {
 		started.transport.CloseIdleConnections()
@@ -95,12 +98,17 @@ func (o *Output) String() string {
 }
 
 // Eventually waits for a state that gives no signal of its own, such as one in another process.
-func Eventually(t *testing.T, what string, holds func() bool) {
+func Eventually(t *testing.T, what string, isTrue func() bool) {
 	t.Helper()
-	for deadline, pause := time.Now().Add(Patience), time.Millisecond; !holds(); pause = min(2*pause, 100*time.Millisecond) {
+	const longestDelay = 100 * time.Millisecond
+
+	deadline := time.Now().Add(Patience)
+	delay := time.Millisecond
+	for !isTrue() {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}
-		time.Sleep(pause)
+		time.Sleep(delay)
+		delay = min(2*delay, longestDelay)
 	}
 }

@@ -46,12 +46,12 @@ func TestACertificateAskedForByRenegotiationIsShown(t *testing.T) {
 
 func TestAServerThatRequiresHTTP11GetsIt(t *testing.T) {
 	const code = http2.ErrCodeHTTP11Required
-	for name, refuse := range map[string]func(*http2.Framer, uint32) error{
+	for name, reject := range map[string]func(*http2.Framer, uint32) error{
 		"RST_STREAM": func(framer *http2.Framer, stream uint32) error { return framer.WriteRSTStream(stream, code) },
 		"GOAWAY":     func(framer *http2.Framer, _ uint32) error { return framer.WriteGoAway(0, code, nil) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			receiver, refusals := testbed.NewUnstartedReceiver(t), new(atomic.Int32)
+			receiver, rejections := testbed.NewUnstartedReceiver(t), new(atomic.Int32)
 			receiver.TLS = &tls.Config{NextProtos: []string{"h2", "http/1.1"}}
 			receiver.Config.TLSNextProto = map[string]func(*http.Server, *tls.Conn, http.Handler){"h2": func(_ *http.Server, conn *tls.Conn, _ http.Handler) {
 				_, _ = io.CopyN(io.Discard, conn, int64(len(http2.ClientPreface)))
@@ -59,8 +59,8 @@ func TestAServerThatRequiresHTTP11GetsIt(t *testing.T) {
 				_ = framer.WriteSettings()
 				for frame, err := framer.ReadFrame(); err == nil; frame, err = framer.ReadFrame() {
 					if frame.Header().Type == http2.FrameHeaders {
-						refusals.Add(1)
-						_ = refuse(framer, frame.Header().StreamID)
+						rejections.Add(1)
+						_ = reject(framer, frame.Header().StreamID)
 					}
 				}
 			}}
@@ -74,7 +74,7 @@ func TestAServerThatRequiresHTTP11GetsIt(t *testing.T) {
 			}
 			expect.Contains(t, string(receiver.Next().Body), "grant_type=client_credentials")
 			expect.Equal(t, string(receiver.Next().Body), "{}")
-			expect.Equal(t, []int{receiver.Unread(), int(refusals.Load())}, []int{2, 2})
+			expect.Equal(t, []int{receiver.Unread(), int(rejections.Load())}, []int{2, 2})
 		})
 	}
 }

@@ -50,14 +50,14 @@ func TestATokenServersRefusalIsReportedWhicheverStyleItTakes(t *testing.T) {
 	} {
 		issuer := testbed.NewReceiver(t)
 		issuer.Handle(func(w http.ResponseWriter, request *http.Request) {
-			answer := c.toForm
+			response := c.toForm
 			if _, _, basic := request.BasicAuth(); basic {
-				answer = c.toBasic
+				response = c.toBasic
 			}
-			status, _ := strconv.Atoi(answer[:3])
+			status, _ := strconv.Atoi(response[:3])
 			w.Header().Set("Content-Type", "application/json")
 			w.WriteHeader(status)
-			_, _ = fmt.Fprintf(w, `{"error":%q,"error_description":"hush"}`, strings.TrimSpace(answer[3:]))
+			_, _ = fmt.Fprintf(w, `{"error":%q,"error_description":"hush"}`, strings.TrimSpace(response[3:]))
 		})
 		attempt := sender(t, loopback.client(), &hook.Webhook{URL: issuer.URL, Credentials: oauth2At(issuer.URL)})()
 		expect.Equal(t, attempt.Error, "cannot get an OAuth2 token: the token server responded with HTTP "+c.want)
@@ -88,19 +88,19 @@ func TestTheStyleThatATokenServerTakesIsFoundOnce(t *testing.T) {
 	}
 }
 
-// gatekeeper is a token server that numbers its tokens, and a receiver that refuses those before oldestGood.
+// gatekeeper is a token server that numbers its tokens, and a receiver that rejects those before oldestGood.
 type gatekeeper struct {
 	issued, oldestGood atomic.Int64
 	send               func() hook.Attempt
 }
 
-func newGatekeeper(t *testing.T, refusal int, tokenFields string) *gatekeeper {
+func newGatekeeper(t *testing.T, rejection int, tokenFields string) *gatekeeper {
 	g, network, options := new(gatekeeper), pipes.Listen(), loopback
 	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if request.URL.Path == "/token" {
 			writeToken(w, fmt.Sprint(g.issued.Add(1)), tokenFields)
 		} else if token, _ := strconv.ParseInt(strings.TrimPrefix(request.Header.Get("Authorization"), "Bearer "), 10, 64); token < g.oldestGood.Load() {
-			w.WriteHeader(refusal)
+			w.WriteHeader(rejection)
 		}
 	})}
 	go func() { _ = server.Serve(network) }()
@@ -111,9 +111,9 @@ func newGatekeeper(t *testing.T, refusal int, tokenFields string) *gatekeeper {
 }
 
 func TestARefusedTokenIsReplacedAtABoundedRate(t *testing.T) {
-	for _, refusal := range []int{403, 401} {
+	for _, rejection := range []int{403, 401} {
 		synctest.Test(t, func(t *testing.T) {
-			g := newGatekeeper(t, refusal, "")
+			g := newGatekeeper(t, rejection, "")
 			expect.Equal(t, g.send().StatusCode, 200)
 			g.oldestGood.Store(2)
 			var together sync.WaitGroup
@@ -127,11 +127,11 @@ func TestARefusedTokenIsReplacedAtABoundedRate(t *testing.T) {
 
 			g.oldestGood.Store(1000)
 			for range 600 {
-				expect.Equal(t, g.send().StatusCode, refusal)
+				expect.Equal(t, g.send().StatusCode, rejection)
 				time.Sleep(time.Second)
 			}
 			if more := g.issued.Load() - 2; more < 9 || more > 11 {
-				t.Errorf("%d tokens in ten minutes of %d; want about one a minute", more, refusal)
+				t.Errorf("%d tokens in ten minutes of %d; want about one a minute", more, rejection)
 			}
 			g.oldestGood.Store(g.issued.Load() + 1)
 			time.Sleep(time.Minute)

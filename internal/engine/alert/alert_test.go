@@ -19,6 +19,7 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(testdb.Around(m)) }
 
+// mailingTo makes a server send mail to a URL, in which HOST stands for the mailbox's address.
 func mailingTo(box *testbed.Mailbox, url string) func(*server.Settings) {
 	return func(s *server.Settings) {
 		s.SMTPURL, s.CAFile = strings.Replace(url, "HOST", box.Address, 1), box.CAFile
@@ -26,7 +27,7 @@ func mailingTo(box *testbed.Mailbox, url string) func(*server.Settings) {
 	}
 }
 
-// disable has a webhook of a new org answered with 410.
+// disable creates an org with a webhook, whose receiver disables it by responding with 410.
 func disable(t *testing.T, arauto *testbed.Server, externalID, orgFields string) testbed.Webhook {
 	org, receiver := arauto.NewOrg(externalID), testbed.NewReceiver(t)
 	arauto.Call(200, "PATCH /v1/orgs/"+externalID, orgFields)
@@ -71,6 +72,9 @@ func TestAMailSaysWhatFailedAndItsCommandResumes(t *testing.T) {
 }
 
 func TestMailGoesOverTLSWithAPasswordAndInTheOrgsLanguage(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for retries or for the janitor")
+	}
 	for security, url := range map[string]string{"starttls": "smtp://user:p%40ss@HOST", "tls": "smtps://user:p%40ss@HOST"} {
 		t.Run(security, func(t *testing.T) {
 			t.Parallel()
@@ -87,9 +91,16 @@ func TestMailGoesOverTLSWithAPasswordAndInTheOrgsLanguage(t *testing.T) {
 	}
 }
 
-func TestARefusalThatIsAboutUsLosesNoMail(t *testing.T) {
-	const recipient, content, retried, givenUp = true, false, "will try again", "gave up"
-	for _, c := range []struct {
+func TestARejectionOfTheSenderLosesNoMail(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for retries or for the janitor")
+	}
+	// The server rejects the mail at one of these steps.
+	const recipient, content = true, false
+	// The log then has one of these texts.
+	const retried, givenUp = "will try again", "gave up"
+
+	cases := []struct {
 		atRecipient bool
 		code        int
 		text, want  string
@@ -102,7 +113,8 @@ func TestARefusalThatIsAboutUsLosesNoMail(t *testing.T) {
 		{recipient, 550, "Unknown user", givenUp},
 		{content, 554, "Email address is not verified", retried},
 		{content, 552, "5.3.4 Message too big", givenUp},
-	} {
+	}
+	for _, c := range cases {
 		t.Run(c.text, func(t *testing.T) {
 			t.Parallel()
 			box := testbed.NewMailbox(t, "plain")
@@ -113,7 +125,7 @@ func TestARefusalThatIsAboutUsLosesNoMail(t *testing.T) {
 			step.Store(&smtp.SMTPError{Code: c.code, EnhancedCode: smtp.NoEnhancedCode, Message: c.text})
 			arauto := testbed.Start(t, testdb.SQLite(t), mailingTo(box, "smtp://HOST"))
 			disable(t, arauto, "acme", `{"admin_emails":["sender@example.com"]}`)
-			testbed.Eventually(t, "the refusal is logged", func() bool { return strings.Contains(arauto.Logs.String(), c.text) })
+			testbed.Eventually(t, "the rejection is logged", func() bool { return strings.Contains(arauto.Logs.String(), c.text) })
 			if expect.Contains(t, arauto.Logs.String(), c.want); !t.Failed() && c.want == retried {
 				expect.Contains(t, box.Next().Subject, "Webhook disabled")
 			}
@@ -180,6 +192,9 @@ func TestAHungMailServerDelaysNothingElseAndLosesNoMail(t *testing.T) {
 }
 
 func TestTheAlertsOrgsOwnAlertsMakeNoEvent(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for retries or for the janitor")
+	}
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
 		arauto := testbed.Start(t, database, func(s *server.Settings) { s.AlertsOrg, s.AbandonAfter = "ops", time.Second })
 		disable(t, arauto, "ops", `{}`)

@@ -12,6 +12,9 @@ import (
 )
 
 func TestUnsentMailKeepsAnAlertOnlyWhileMailIsTurnedOn(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for retries or for the janitor")
+	}
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
 		shortRetention := func(s *server.Settings) { s.Retention = time.Second }
 		box := testbed.NewMailbox(t, "plain")

@@ -16,8 +16,10 @@ import (
 // The model is the rules of docs/receiving/delivery.md, written again as plainly as they can be. It shares only names with the code that it checks.
 
 const (
-	modelJitter                                       = 0.2
-	modelPauseAfterFailures, modelPauseAfterExhausted = 6, 3
+	modelJitter              = 0.2
+	modelPauseAfterFailures  = 6
+	modelPauseAfterExhausted = 3
+	modelMaxPreviousSecrets  = 5
 )
 
 var modelSchedule = []time.Duration{time.Minute, 30 * time.Minute, 5 * time.Hour}
@@ -26,7 +28,7 @@ type modelWebhook struct {
 	id, host    string
 	ordering    hook.Ordering
 	maxInFlight int
-	batch       int // the most in a request, or 0
+	batch       int // the most deliveries in a request, or 0 for no batches
 	// spacing is the least time between two requests.
 	spacing time.Duration
 	secrets []modelSecret // the current one last
@@ -37,7 +39,7 @@ type modelWebhook struct {
 	status                                   hook.Status
 	reason                                   hook.StopReason
 	failures, exhaustions                    int
-	stoppedAt, heldUntil                     time.Time
+	stoppedAt, retryAfterUntil               time.Time
 	lastSentAt, lastCountedAt, lastSuccessAt time.Time
 	deliveries                               []*modelDelivery // by sequence
 	inFlight                                 []*modelAttempt
@@ -51,14 +53,17 @@ type modelSecret struct {
 }
 
 type modelDelivery struct {
-	sequence                       int
-	eventID, object                string
-	acceptedAt, exhaustedAt        time.Time
-	status                         hook.DeliveryStatus
-	attempts, pauses, redeliveries int
+	sequence                int
+	eventID, object         string
+	acceptedAt, exhaustedAt time.Time
+	status                  hook.DeliveryStatus
+	attempts                int
+	// retries counts the retry delays that the delivery has used.
+	retries      int
+	redeliveries int
 	// isMarked says that a job has cancelled the event. A missed event has no sequence.
 	isMarked bool
-	// largestBatch is 0 until a batch of its has been split.
+	// largestBatch is 0 until one of its batches has been split.
 	largestBatch int
 	// Jitter may put its next attempt anywhere between these.
 	notBefore, notAfter time.Time
@@ -70,15 +75,15 @@ type modelAttempt struct {
 	manual     bool
 
 	endedAt    time.Time
-	status     int // 0 for no answer
+	status     int // 0 for no response
 	retryAfter time.Duration
 }
 
 func (w *modelWebhook) shareALane(a, b *modelDelivery) bool {
-	return a == b || w.ordering == hook.Strict || w.ordering == hook.PerObject && a.object == b.object
+	return a == b || w.ordering == hook.Strict || (w.ordering == hook.PerObject && a.object == b.object)
 }
 
-// isHead passes over those that go before it in its own batch.
+// isHead reports whether a delivery is next in its lane. It ignores those that come before it in its own batch.
 func (w *modelWebhook) isHead(d *modelDelivery, before ...*modelDelivery) bool {
 	return d.status == hook.Pending && !slices.ContainsFunc(w.deliveries[:d.sequence-1], func(earlier *modelDelivery) bool {
 		return earlier.status == hook.Pending && w.shareALane(earlier, d) && !slices.Contains(before, earlier)
@@ -93,18 +98,19 @@ func (w *modelWebhook) hasPending() bool {
 	return slices.ContainsFunc(w.deliveries, func(d *modelDelivery) bool { return d.status == hook.Pending })
 }
 
-// stopObstacle and laneObstacle say why nothing, or why not this delivery, may be sent now.
+// stopObstacle says why the webhook may send nothing now. It returns "" if it may send.
 func (w *modelWebhook) stopObstacle(now time.Time) string {
 	switch {
 	// Two lanes' outcomes may fall in one instant, and the first start a request before the second stops the webhook.
 	case w.status != hook.Enabled && now.After(w.stoppedAt):
 		return fmt.Sprintf("the webhook is %s (%s)", w.status, w.reason)
-	case now.Before(w.heldUntil):
-		return "Retry-After holds the webhook"
+	case now.Before(w.retryAfterUntil):
+		return "its Retry-After has not ended"
 	}
 	return ""
 }
 
+// laneObstacle says why a delivery may not be sent now, after those before it in its batch. It returns "" if it may.
 func (w *modelWebhook) laneObstacle(d *modelDelivery, now time.Time, before ...*modelDelivery) string {
 	switch {
 	case w.deleted:
@@ -118,51 +124,72 @@ func (w *modelWebhook) laneObstacle(d *modelDelivery, now time.Time, before ...*
 	case now.Before(w.lastSentAt.Truncate(time.Microsecond).Add(w.spacing)):
 		return "the rate is capped"
 	case d.redeliveries > 0:
+		return "" // A redelivery waits for neither its turn nor a retry delay.
 	case d.status != hook.Pending:
 		return "it is " + string(d.status)
 	case !w.isHead(d, before...):
 		return "it is out of order"
 	case now.Before(d.notBefore):
-		return "its pause has not ended"
+		return "its retry delay has not ended"
 	}
 	return ""
 }
 
 // overdue returns a delivery that should have been sent by now, if there is one.
 func (w *modelWebhook) overdue(now time.Time) *modelDelivery {
+	if w.status != hook.Enabled || w.stopObstacle(now) != "" {
+		return nil
+	}
 	for _, d := range w.deliveries {
-		if w.status == hook.Enabled && w.stopObstacle(now)+w.laneObstacle(d, now) == "" && (d.redeliveries > 0 || now.After(d.notAfter)) {
+		isDue := d.redeliveries > 0 || now.After(d.notAfter)
+		if isDue && w.laneObstacle(d, now) == "" {
 			return d
 		}
 	}
 	return nil
 }
 
-// faultIn says what is wrong with the contents of a request.
+// faultIn says what is wrong with the contents of a request. It returns "" if nothing is.
 func (w *modelWebhook) faultIn(got arrival, sent []*modelDelivery, now time.Time) string {
 	var ids []string
+	var hasRedelivery, wasSplit bool
 	for _, d := range sent {
 		ids = append(ids, d.eventID)
+		if d.redeliveries > 0 {
+			hasRedelivery = true
+		}
+		if d.largestBatch > 0 && len(sent) > d.largestBatch {
+			wasSplit = true
+		}
 	}
-	switch isBatch := w.batch > 0; {
+
+	isBatch := w.batch > 0
+	switch {
 	case got.host != w.host:
 		return "it went to an earlier URL"
-	case len(sent) > max(1, w.batch), len(sent) > 1 && slices.ContainsFunc(sent, func(d *modelDelivery) bool { return d.redeliveries > 0 }):
+	case len(sent) > max(1, w.batch), len(sent) > 1 && hasRedelivery:
 		return "its batch is too large"
-	case slices.ContainsFunc(sent, func(d *modelDelivery) bool { return d.largestBatch > 0 && len(sent) > d.largestBatch }):
+	case wasSplit:
 		return "a batch as large has been split before"
-	case isBatch && jsonpath.Field(got.body, "events.*.id") != strings.Join(ids, " "), !isBatch && got.header.Get("Webhook-Id") != ids[0]:
+	case isBatch && jsonpath.Field(got.body, "events.*.id") != strings.Join(ids, " "),
+		!isBatch && got.header.Get("Webhook-Id") != ids[0]:
 		return "its sequence is another event's"
 	case !isBatch && got.attempt != sent[0].attempts+1:
 		return "its attempt number should be " + strconv.Itoa(sent[0].attempts+1)
 	case got.header.Get("Webhook-Timestamp") != strconv.FormatInt(now.Unix(), 10):
 		return "its timestamp is not fresh"
 	}
+	return w.faultInSignatures(got, now)
+}
+
+// faultInSignatures checks that a request is signed with every valid secret, and with no other.
+func (w *modelWebhook) faultInSignatures(got arrival, now time.Time) string {
 	for i, secret := range w.secrets {
-		valid := secret.expiresAt.IsZero() || now.Before(secret.expiresAt)
-		standard, own := signature.VerifyStandard(got.header, got.body, now, secret.text), signature.VerifyTimestamped(got.header.Get("X-KB-Signature"), got.body, now, secret.text)
-		if (standard == nil) != valid || (own == nil) != valid {
-			return fmt.Sprintf("secret %d is valid: %t, yet verifying gives %v and %v", i, valid, standard, own)
+		isValid := secret.expiresAt.IsZero() || now.Before(secret.expiresAt)
+		standardErr := signature.VerifyStandard(got.header, got.body, now, secret.text)
+		ownErr := signature.VerifyTimestamped(got.header.Get("X-KB-Signature"), got.body, now, secret.text)
+		if (standardErr == nil) != isValid || (ownErr == nil) != isValid {
+			return fmt.Sprintf("secret %d is valid: %t, yet verifying gives %v and %v", i, isValid, standardErr, ownErr)
 		}
 	}
 	return ""
@@ -175,12 +202,13 @@ func (w *modelWebhook) stop(status hook.Status, reason hook.StopReason, now time
 	w.status, w.reason = status, reason
 }
 
+// land takes the attempt out of those in flight.
 func (a *modelAttempt) land() {
 	a.webhook.inFlight = slices.DeleteFunc(a.webhook.inFlight, func(other *modelAttempt) bool { return other == a })
 }
 
 func (a *modelAttempt) splitsItsBatch() bool {
-	hasNoRetryLeft := func(d *modelDelivery) bool { return d.status == hook.Pending && d.pauses == len(modelSchedule) }
+	hasNoRetryLeft := func(d *modelDelivery) bool { return d.status == hook.Pending && d.retries == len(modelSchedule) }
 	switch a.status {
 	case http.StatusBadRequest, http.StatusRequestEntityTooLarge:
 		return len(a.deliveries) > 1
@@ -192,34 +220,55 @@ func (a *modelAttempt) splitsItsBatch() bool {
 
 // settle applies an outcome that has been stored.
 func (a *modelAttempt) settle() {
-	w, now := a.webhook, a.endedAt
 	a.land()
 	isSplit := a.splitsItsBatch()
 	for _, d := range a.deliveries {
+		d.attempts++
 		if isSplit {
 			d.largestBatch = len(a.deliveries) / 2
 		}
-		if d.attempts++; a.manual {
+		if a.manual {
 			d.redeliveries = max(0, d.redeliveries-1)
 		}
-		if a.status/100 == 2 {
-			if d.status == hook.Pending {
-				d.redeliveries = 0
-			}
-			d.largestBatch = 0
-			d.status, w.failures, w.exhaustions, w.lastCountedAt, w.lastSuccessAt = hook.Succeeded, 0, 0, time.Time{}, now
+	}
+
+	switch {
+	case a.status/100 == 2:
+		a.settleSuccess()
+	case !isSplit:
+		a.settleFailure()
+	}
+}
+
+func (a *modelAttempt) settleSuccess() {
+	for _, d := range a.deliveries {
+		if d.status == hook.Pending {
+			d.redeliveries = 0
 		}
+		d.largestBatch = 0
+		d.status = hook.Succeeded
 	}
-	if a.status/100 == 2 || isSplit {
-		return
-	}
-	if held := now.Add(min(a.retryAfter, 24*time.Hour)).Truncate(time.Microsecond); held.After(w.heldUntil) {
-		w.heldUntil = held
+
+	w := a.webhook
+	w.failures = 0
+	w.exhaustions = 0
+	w.lastCountedAt = time.Time{}
+	w.lastSuccessAt = a.endedAt
+}
+
+func (a *modelAttempt) settleFailure() {
+	w := a.webhook
+	until := a.endedAt.Add(min(a.retryAfter, 24*time.Hour)).Truncate(time.Microsecond)
+	if until.After(w.retryAfterUntil) {
+		w.retryAfterUntil = until
 	}
 	if a.status == http.StatusGone && w.status != hook.Disabled {
-		w.stop(hook.Disabled, hook.Gone, now)
+		w.stop(hook.Disabled, hook.Gone, a.endedAt)
 	}
-	if failed := slices.DeleteFunc(slices.Clone(a.deliveries), func(d *modelDelivery) bool { return d.status != hook.Pending }); !a.manual && len(failed) > 0 {
+
+	hasEnded := func(d *modelDelivery) bool { return d.status != hook.Pending }
+	failed := slices.DeleteFunc(slices.Clone(a.deliveries), hasEnded)
+	if !a.manual && len(failed) > 0 {
 		a.countFailure(failed)
 	}
 }
@@ -227,20 +276,23 @@ func (a *modelAttempt) settle() {
 func (a *modelAttempt) countFailure(failed []*modelDelivery) {
 	w, now := a.webhook, a.endedAt
 	if w.ordering == hook.Strict || now.Sub(w.lastCountedAt) >= modelSchedule[0] {
-		w.failures, w.lastCountedAt = w.failures+1, now
+		w.failures++
+		w.lastCountedAt = now
 	}
+
 	var left []*modelDelivery
 	for _, d := range failed {
-		if d.pauses < len(modelSchedule) {
-			pause := float64(modelSchedule[d.pauses])
-			d.notBefore, d.notAfter = now.Add(time.Duration(pause*(1-modelJitter))), hook.Latest(w.heldUntil, now.Add(time.Duration(pause*(1+modelJitter))))
-			d.pauses++
+		if d.retries < len(modelSchedule) {
+			delay := float64(modelSchedule[d.retries])
+			d.notBefore, d.notAfter = now.Add(time.Duration(delay*(1-modelJitter))), hook.Latest(w.retryAfterUntil, now.Add(time.Duration(delay*(1+modelJitter))))
+			d.retries++
 		} else if a.status != http.StatusGone {
 			d.status, d.exhaustedAt = hook.Exhausted, now
 			continue
 		}
-		if w.anySharesALane(left, d) { // it waits only for its lane's head
-			d.hurry()
+		if w.anySharesALane(left, d) {
+			// Only the head of a lane has a retry delay.
+			d.retryNow()
 		}
 		left = append(left, d)
 	}
@@ -256,13 +308,17 @@ func (a *modelAttempt) countFailure(failed []*modelDelivery) {
 	}
 }
 
-func (d *modelDelivery) hurry() { d.notBefore, d.notAfter = time.Time{}, time.Time{} }
+// retryNow ends the retry delay.
+func (d *modelDelivery) retryNow() {
+	d.notBefore = time.Time{}
+	d.notAfter = time.Time{}
+}
 
 func (w *modelWebhook) resume() {
-	w.status, w.reason, w.failures, w.exhaustions, w.heldUntil, w.lastCountedAt = hook.Enabled, "", 0, 0, time.Time{}, time.Time{}
+	w.status, w.reason, w.failures, w.exhaustions, w.retryAfterUntil, w.lastCountedAt = hook.Enabled, "", 0, 0, time.Time{}, time.Time{}
 	for _, d := range w.deliveries {
 		if w.isHead(d) {
-			d.hurry()
+			d.retryNow()
 		}
 	}
 }
@@ -291,24 +347,27 @@ func (d *modelDelivery) cancelByJob() bool {
 	return true
 }
 
-func (w *modelWebhook) putBack(chosen func(*modelDelivery) bool) (count int) {
+func (w *modelWebhook) putBack(chosen func(*modelDelivery) bool) int {
+	count := 0
 	for _, d := range w.deliveries {
 		if d.status != hook.Pending && chosen(d) {
-			d.status, d.pauses, d.redeliveries = hook.Pending, 0, 0
-			d.hurry()
+			d.status, d.retries, d.redeliveries = hook.Pending, 0, 0
+			d.retryNow()
 			count++
 		}
 	}
-	for _, d := range w.deliveries { // a "try now" must not jump ahead of them
+
+	// A request to try a delivery now must not jump ahead of those that were put back.
+	for _, d := range w.deliveries {
 		if count > 0 && w.ordering != hook.Unordered && d.status == hook.Pending && d.redeliveries > 0 {
 			d.redeliveries = 0
-			d.hurry()
+			d.retryNow()
 		}
 	}
 	return count
 }
 
-// redeliver returns how the request should be refused, if it should.
+// redeliver returns the error code that the request should get, or "" if it should succeed.
 func (w *modelWebhook) redeliver(d *modelDelivery) hook.Code {
 	switch {
 	case w.status != hook.Enabled:
@@ -323,7 +382,7 @@ func (w *modelWebhook) redeliver(d *modelDelivery) hook.Code {
 	return ""
 }
 
-// rotate returns how the request should be refused, if it should.
+// rotate returns the error code that the request should get, or "" if it should succeed.
 func (w *modelWebhook) rotate(text string, overlap time.Duration, now time.Time) hook.Code {
 	earlier := 0
 	for _, secret := range w.secrets {
@@ -331,7 +390,7 @@ func (w *modelWebhook) rotate(text string, overlap time.Duration, now time.Time)
 			earlier++
 		}
 	}
-	if overlap > 0 && earlier >= 5 {
+	if overlap > 0 && earlier >= modelMaxPreviousSecrets {
 		return hook.CodeTooManySecrets
 	}
 	w.secrets[len(w.secrets)-1].expiresAt = now.Add(overlap)
@@ -365,7 +424,8 @@ func (w *modelWebhook) enqueue(d *modelDelivery) {
 func (w *modelWebhook) cancelEvents(chosen []*modelDelivery) int {
 	count := 0
 	for _, d := range chosen {
-		if d.sequence == 0 && !d.isMarked || d.cancelByJob() {
+		isNewlyCancelledMiss := d.sequence == 0 && !d.isMarked
+		if isNewlyCancelledMiss || d.cancelByJob() {
 			count++
 		}
 		d.isMarked = true

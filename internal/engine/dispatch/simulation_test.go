@@ -25,21 +25,23 @@ import (
 var (
 	firstSeed     = flag.Uint64("seed", 1, "the model test's first seed")
 	seeds         = flag.Uint64("seeds", 4, "how many seeds the model test runs on SQLite")
-	postgresSeeds = flag.Uint64("postgres-seeds", 1, "and how many on PostgreSQL")
+	postgresSeeds = flag.Uint64("postgres-seeds", 1, "how many seeds the model test runs on PostgreSQL")
 )
 
-// TestModel does random things to the real store and dispatcher for simulated weeks. It holds every
+// TestModel does random things to the real store and dispatcher for simulated weeks. It checks every
 // request against the model as it arrives, and between steps checks that none is late and that the log agrees.
 func TestModel(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it simulates weeks")
 	}
 	spec := profile.Spec{
-		RetrySchedule: new([]string), Jitter: new(modelJitter),
-		PauseAfterFailures: new(modelPauseAfterFailures), PauseAfterExhausted: new(modelPauseAfterExhausted),
+		RetrySchedule:       new([]string),
+		Jitter:              new(modelJitter),
+		PauseAfterFailures:  new(modelPauseAfterFailures),
+		PauseAfterExhausted: new(modelPauseAfterExhausted),
 	}
-	for _, pause := range modelSchedule {
-		*spec.RetrySchedule = append(*spec.RetrySchedule, pause.String())
+	for _, delay := range modelSchedule {
+		*spec.RetrySchedule = append(*spec.RetrySchedule, delay.String())
 	}
 	simulate := func(kind string, open func(*testing.T) testdb.Database, seed uint64) {
 		t.Run(fmt.Sprint(kind, "/seed ", seed), func(t *testing.T) {
@@ -71,16 +73,18 @@ type simulation struct {
 	// state guards the rest. A step holds it from its call until the model has followed.
 	state    sync.Mutex
 	webhooks []*modelWebhook
-	// failing is the share of requests that each one's receiver fails at present.
+	// failing is the share of requests that each webhook's receiver fails at present.
 	failing  map[*modelWebhook]float64
 	held     bool
 	requests int
 	story    []string
-	// While outcomes cannot be stored they gather in unstored. Until they all are, what they do to a whole webhook is not yet in force.
+	// While outcomes cannot be stored, they collect in unstored. Until they are all stored, their effects on a whole
+	// webhook do not apply yet.
 	outcomesFail, outcomesLag bool
 	unstored                  []*modelAttempt
 }
 
+// tell adds a line to the story that is printed after a fault.
 func (s *simulation) tell(format string, values ...any) {
 	s.story = append(s.story, fmt.Sprint(time.Since(s.start), " ", fmt.Sprintf(format, values...)))
 }
@@ -92,6 +96,7 @@ func (s *simulation) report() {
 	s.t.Logf("%d requests to %d webhooks", s.requests, len(s.webhooks))
 }
 
+// fault fails the test, and prints the end of a webhook's story. Only the first fault is reported.
 func (s *simulation) fault(w *modelWebhook, format string, values ...any) {
 	if s.t.Failed() {
 		return
@@ -100,13 +105,18 @@ func (s *simulation) fault(w *modelWebhook, format string, values ...any) {
 	story := slices.DeleteFunc(slices.Clone(s.story), func(line string) bool {
 		return !strings.Contains(line, " "+name+".") && !strings.Contains(line, " all:")
 	})
-	s.t.Errorf("%s\n%s %s (%s): %s\nRun it again with: go test ./internal/engine/dispatch -run TestModel -seed %d -seeds 1",
-		strings.Join(story[max(0, len(story)-25):], "\n"), time.Since(s.start), name, w.ordering, fmt.Sprintf(format, values...), s.seed)
+	const shownLines = 25
+	recent := strings.Join(story[max(0, len(story)-shownLines):], "\n")
+	fault := fmt.Sprintf("%s %s (%s): %s", time.Since(s.start), name, w.ordering, fmt.Sprintf(format, values...))
+	command := fmt.Sprintf("go test ./internal/engine/dispatch -run TestModel -seed %d -seeds 1", s.seed)
+	s.t.Errorf("%s\n%s\nRun it again with: %s", recent, fault, command)
 }
 
-// between returns whole microseconds, as they are stored, and a short span as often as a long one.
+// between returns a random duration in whole microseconds, as they are stored. Each order of magnitude is equally
+// likely.
 func between(random *rand.Rand, least, most time.Duration) time.Duration {
-	return time.Duration(float64(least) * math.Pow(float64(most)/float64(least), random.Float64())).Truncate(time.Microsecond)
+	factor := math.Pow(float64(most)/float64(least), random.Float64())
+	return time.Duration(float64(least) * factor).Truncate(time.Microsecond)
 }
 
 func oneOf[Choice any](random *rand.Rand, choices ...Choice) Choice {
@@ -120,7 +130,7 @@ func (s *simulation) receive(response http.ResponseWriter, got arrival) {
 	}
 	time.Sleep(took - time.Nanosecond) // so that the model is ahead of a timeout
 	s.state.Lock()
-	s.tell("%s: sequence %d is answered %d, Retry-After %s", attempt.webhook.host, attempt.deliveries[0].sequence, attempt.status, attempt.retryAfter)
+	s.tell("%s: sequence %d gets the status %d, Retry-After %s", attempt.webhook.host, attempt.deliveries[0].sequence, attempt.status, attempt.retryAfter)
 	if s.outcomesFail {
 		s.unstored = append(s.unstored, attempt)
 	} else {
@@ -137,8 +147,8 @@ func (s *simulation) receive(response http.ResponseWriter, got arrival) {
 	response.WriteHeader(attempt.status)
 }
 
-// arrive checks a request and chooses its answer.
-func (s *simulation) arrive(got arrival) (_ *modelAttempt, took time.Duration) {
+// arrive checks a request against the model. It returns the attempt and its duration, or nil for an unknown delivery.
+func (s *simulation) arrive(got arrival) (*modelAttempt, time.Duration) {
 	s.state.Lock()
 	defer s.state.Unlock()
 	var number int
@@ -147,6 +157,7 @@ func (s *simulation) arrive(got arrival) (_ *modelAttempt, took time.Duration) {
 	sequences := cmp.Or(got.header.Get("X-KB-Sequence"), jsonpath.Field(got.body, "events.*.sequence"))
 	s.tell("%s: sequence %s arrives", got.host, sequences)
 	s.requests++
+
 	var sent []*modelDelivery
 	var fault string
 	for text := range strings.FieldsSeq(sequences) {
@@ -166,14 +177,19 @@ func (s *simulation) arrive(got arrival) (_ *modelAttempt, took time.Duration) {
 		s.fault(w, "sequence %s arrived, but %s", sequences, fault)
 	}
 
-	// Requests of one instant come in any order, so each has a source of its own.
+	// Requests of one instant come in any order, so each has its own random numbers.
 	name := fnv.New64a()
 	_, _ = fmt.Fprint(name, number, sequences, sent[0].attempts)
-	random := rand.New(rand.NewPCG(s.seed, name.Sum64()))
+	return s.startAttempt(w, sent, now, rand.New(rand.NewPCG(s.seed, name.Sum64())))
+}
+
+// startAttempt chooses the response to a request, and how long it takes.
+func (s *simulation) startAttempt(w *modelWebhook, sent []*modelDelivery, now time.Time, random *rand.Rand) (*modelAttempt, time.Duration) {
 	attempt := &modelAttempt{webhook: w, deliveries: sent, manual: sent[0].redeliveries > 0, status: oneOf(random, 200, 204)}
-	took = between(random, 50*time.Millisecond, 9*time.Second)
+	took := between(random, 50*time.Millisecond, 9*time.Second)
 	if random.Float64() < s.failing[w] {
-		attempt.status = oneOf(random, 500, 500, 500, 500, 500, 500, 404, 400, 413, 302, 0, 0, 429, 503, oneOf(random, 500, 500, 410))
+		rarelyGone := oneOf(random, 500, 500, 410)
+		attempt.status = oneOf(random, 500, 500, 500, 500, 500, 500, 404, 400, 413, 302, 0, 0, 429, 503, rarelyGone)
 	}
 	if len(sent) > 1 && random.IntN(4) == 0 {
 		attempt.status = oneOf(random, http.StatusRequestEntityTooLarge, http.StatusBadRequest)
@@ -188,10 +204,13 @@ func (s *simulation) arrive(got arrival) (_ *modelAttempt, took time.Duration) {
 	return attempt, took
 }
 
+// step lets some time pass, checks the model, and then does one random thing.
 func (s *simulation) step() {
 	s.pass(between(s.random, 10*time.Millisecond, 16*time.Hour))
 	s.locked(s.audit)
-	switch roll := s.random.IntN(100); {
+
+	roll := s.random.IntN(100)
+	switch {
 	case roll < 2:
 		s.restart(false)
 	case roll < 4:
@@ -201,13 +220,13 @@ func (s *simulation) step() {
 	case roll < 8:
 		s.breakTable("deliveries")
 		s.locked(func() { s.publishSome(true) })
-		s.mendTable()
+		s.fixTable()
 	case roll < 30 && s.held:
 		s.locked(func() { s.hold(s.webhooks[0]) })
 	case roll < 14:
 		s.locked(func() { s.publishSome(false) })
 		s.pass(between(s.random, 10*time.Millisecond, time.Second))
-		s.locked(s.meddle)
+		s.locked(s.disturbBatches)
 	case roll < 45:
 		s.locked(func() { s.publishSome(false) })
 	default:
@@ -236,7 +255,7 @@ func (s *simulation) audit() {
 	}
 }
 
-// compare holds what the API shows against the model.
+// compare checks what the API shows against the model.
 func (s *simulation) compare(w *modelWebhook) {
 	if w.deleted {
 		return
@@ -258,10 +277,12 @@ func (s *simulation) compare(w *modelWebhook) {
 	}
 }
 
+// breakTable makes the database fail every write of new "deliveries", or of "attempts".
 func (s *simulation) breakTable(table string) {
-	trigger := "CREATE TRIGGER broken BEFORE " + map[string]string{
-		"deliveries": "INSERT ON deliveries FOR EACH ROW", "attempts": "UPDATE ON deliveries FOR EACH ROW WHEN (new.attempts > old.attempts)",
-	}[table]
+	trigger := "CREATE TRIGGER broken BEFORE INSERT ON deliveries FOR EACH ROW"
+	if table == "attempts" {
+		trigger = "CREATE TRIGGER broken BEFORE UPDATE ON deliveries FOR EACH ROW WHEN (new.attempts > old.attempts)"
+	}
 	if s.database.URL == "" {
 		s.database.Exec(s.t, trigger+" BEGIN SELECT RAISE(ABORT, 'a fault'); END")
 	} else {
@@ -274,8 +295,12 @@ func (s *simulation) breakTable(table string) {
 	})
 }
 
-func (s *simulation) mendTable() {
-	s.database.Exec(s.t, "DROP TRIGGER broken"+map[bool]string{true: " ON deliveries"}[s.database.URL != ""])
+func (s *simulation) fixTable() {
+	statement := "DROP TRIGGER broken"
+	if s.database.URL != "" {
+		statement += " ON deliveries"
+	}
+	s.database.Exec(s.t, statement)
 	s.locked(func() {
 		s.tell("all: writes work again")
 		s.outcomesFail = false
@@ -294,7 +319,7 @@ func (s *simulation) failOutcomes() {
 			attempt.settle()
 		}
 	})
-	s.mendTable()
+	s.fixTable()
 	s.pass(2 * time.Second)
 	s.locked(func() {
 		s.outcomesLag = false
@@ -308,7 +333,7 @@ func (s *simulation) failOutcomes() {
 	})
 }
 
-// restart with crash loses the outcomes of the requests in flight, as a kill would.
+// restart stops and starts the sender. With crash, the outcomes of the requests in flight are lost, as after a kill.
 func (s *simulation) restart(crash bool) {
 	s.locked(func() { s.publishSome(false) })
 	if s.pass(between(s.random, 10*time.Millisecond, 10*time.Second)); crash {
@@ -316,7 +341,7 @@ func (s *simulation) restart(crash bool) {
 	}
 	s.stopSender()
 	if s.pass(between(s.random, time.Second, 24*time.Hour)); crash {
-		s.mendTable()
+		s.fixTable()
 	}
 	s.locked(func() {
 		s.tell("all: the server starts again")

@@ -10,12 +10,13 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 )
 
-// These are what people do in the model test: each makes a real call, and has the model follow.
+// These are the things that people do in the model test. Each makes a real call, and then updates the model.
 
 func (s *simulation) publishSome(mayFail bool) {
 	events := make([]service.NewEvent, oneOf(s.random, 1, 1, 1, 2, 3, 12))
 	for i := range events {
-		events[i] = service.NewEvent{Type: "a", Data: []byte("{}"), Object: oneOf(s.random, nil, &hook.Object{Type: "o", ID: "1"}, &hook.Object{Type: "o", ID: "2"})}
+		object := oneOf(s.random, nil, &hook.Object{Type: "o", ID: "1"}, &hook.Object{Type: "o", ID: "2"})
+		events[i] = service.NewEvent{Type: "a", Data: []byte("{}"), Object: object}
 	}
 	receipts, err := s.services.Events.PublishBatch(s.t.Context(), s.caller, events)
 	s.tell("all: %d events are published: %v", len(events), err)
@@ -35,14 +36,27 @@ func (s *simulation) publishSome(mayFail bool) {
 	}
 }
 
+// manage makes one random change to a random webhook. A step that is listed more often is more likely.
 func (s *simulation) manage() {
-	if len(s.live()) < 4 {
+	const wantedWebhooks = 4
+	if len(s.live()) < wantedWebhooks {
 		s.create()
 		return
 	}
+
 	w := oneOf(s.random, s.live()...)
-	oneOf(s.random, s.changeReceiver, s.changeReceiver, s.changeReceiver, s.pause, s.resume, s.resume, s.resume, s.resume, s.rotate, s.rotate,
-		s.redeliver, s.redeliver, s.redeliver, s.redeliver, s.cancel, s.cancel, s.mend, s.job, s.hold, s.recover, s.edit, s.reorder, oneOf(s.random, s.revoke, s.revoke, s.delete))(w)
+	rareStep := oneOf(s.random, s.revoke, s.revoke, s.delete)
+	step := oneOf(s.random,
+		s.changeReceiver, s.changeReceiver, s.changeReceiver,
+		s.pause,
+		s.resume, s.resume, s.resume, s.resume,
+		s.rotate, s.rotate,
+		s.redeliver, s.redeliver, s.redeliver, s.redeliver,
+		s.cancel, s.cancel,
+		s.fixReceivers, s.job, s.hold, s.recover, s.edit, s.reorder,
+		rareStep,
+	)
+	step(w)
 }
 
 func (s *simulation) settings(w *modelWebhook) service.WebhookChange {
@@ -70,11 +84,11 @@ func (s *simulation) changeReceiver(w *modelWebhook) {
 	s.failing[w] = oneOf(s.random, 0, 0, 0.1, 0.5, 0.9, 1)
 }
 
-// did notes a call, and checks that it was refused as the model expects, or not at all.
-func (s *simulation) did(w *modelWebhook, what string, err error, refusal hook.Code) {
+// did logs a call, and checks that it gave the error code that the model expects. An empty code means success.
+func (s *simulation) did(w *modelWebhook, what string, err error, wantCode hook.Code) {
 	s.tell("%s: %s: %v", w.host, what, err)
-	if hook.CodeOf(err) != refusal || refusal == "" && err != nil {
-		s.fault(w, "%s gave %v, and should give %q", what, err, refusal)
+	if hook.CodeOf(err) != wantCode || (wantCode == "" && err != nil) {
+		s.fault(w, "%s gave %v, and should give %q", what, err, wantCode)
 	}
 }
 
@@ -84,17 +98,19 @@ func (s *simulation) edit(w *modelWebhook) {
 }
 
 func (s *simulation) reorder(w *modelWebhook) {
-	ordering, refusal := oneOf(s.random, hook.Strict, hook.PerObject, hook.Unordered), hook.Code("")
+	ordering := oneOf(s.random, hook.Strict, hook.PerObject, hook.Unordered)
+	var wantCode hook.Code
 	switch {
 	case ordering != w.ordering && w.hasPending():
-		refusal = hook.CodeDeliveriesPending
-	case len(w.inFlight) > 0: // a redelivery, whose lane would change under it
+		wantCode = hook.CodeDeliveriesPending
+	case len(w.inFlight) > 0:
+		// A redelivery is in flight, and its lane must not change meanwhile.
 		return
 	default:
 		w.ordering = ordering
 	}
 	_, err := s.services.Webhooks.Update(s.t.Context(), s.caller, w.id, service.WebhookChange{Ordering: &ordering}, "")
-	s.did(w, "order by "+string(ordering), err, refusal)
+	s.did(w, "order by "+string(ordering), err, wantCode)
 }
 
 func (s *simulation) delete(w *modelWebhook) {
@@ -119,10 +135,13 @@ func (s *simulation) resume(w *modelWebhook) {
 	s.did(w, fmt.Sprint("resume, recovering ", recovering), err, "")
 }
 
-// mend repairs the receivers that have a batch waiting for its retry, and resumes them so that it goes at once.
-func (s *simulation) mend(*modelWebhook) {
+// fixReceivers repairs the receivers that have a batch waiting for its retry, and resumes them so that it goes at once.
+func (s *simulation) fixReceivers(*modelWebhook) {
 	for _, w := range s.live() {
-		if slices.ContainsFunc(w.deliveries, func(d *modelDelivery) bool { return d.status == hook.Pending && d.pauses > 0 && !w.isHead(d) }) {
+		waitsBehindHead := func(d *modelDelivery) bool {
+			return d.status == hook.Pending && d.retries > 0 && !w.isHead(d)
+		}
+		if slices.ContainsFunc(w.deliveries, waitsBehindHead) {
 			s.failing[w] = 0
 			s.resume(w)
 		}
@@ -154,14 +173,22 @@ func (s *simulation) pick(w *modelWebhook) *hook.DeliveryLog {
 }
 
 func (s *simulation) cancel(w *modelWebhook) {
-	if chosen := s.pick(w); chosen != nil {
-		_, err := s.services.Deliveries.Cancel(s.t.Context(), s.caller, w.id, chosen.ID)
-		s.did(w, fmt.Sprint("cancel ", chosen.Sequence), err, map[bool]hook.Code{false: hook.CodeAlreadyEnded}[w.deliveries[chosen.Sequence-1].cancel()])
+	chosen := s.pick(w)
+	if chosen == nil {
+		return
 	}
+	_, err := s.services.Deliveries.Cancel(s.t.Context(), s.caller, w.id, chosen.ID)
+
+	var wantCode hook.Code
+	wasOwed := w.deliveries[chosen.Sequence-1].cancel()
+	if !wasOwed {
+		wantCode = hook.CodeAlreadyEnded
+	}
+	s.did(w, fmt.Sprint("cancel ", chosen.Sequence), err, wantCode)
 }
 
-// meddle cancels one of each batch that is in flight, and rotates its webhook's secret.
-func (s *simulation) meddle() {
+// disturbBatches cancels one delivery of each batch that is in flight, and rotates its webhook's secret.
+func (s *simulation) disturbBatches() {
 	for _, w := range s.live() {
 		if len(w.inFlight) == 0 {
 			continue

@@ -56,7 +56,7 @@ type world struct {
 
 	mu       sync.Mutex
 	arrivals []arrival
-	answer   func(http.ResponseWriter, arrival)
+	respond  func(http.ResponseWriter, arrival)
 }
 
 type arrival struct {
@@ -76,7 +76,7 @@ func inWorld(t *testing.T, spec profile.Spec, test func(*world)) {
 // inWorldOn works on PostgreSQL too, since the clock stands still while anything waits on a real socket.
 func inWorldOn(t *testing.T, database testdb.Database, spec profile.Spec, test func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{t: t, start: time.Now(), network: pipes.Listen(), answer: func(http.ResponseWriter, arrival) {}, database: database}
+		w := &world{t: t, start: time.Now(), network: pipes.Listen(), respond: func(http.ResponseWriter, arrival) {}, database: database}
 		w.dial = w.network.Dial
 		var err error
 		w.profiles, err = profile.Compile(map[string]profile.Spec{"sursa": spec})
@@ -146,18 +146,18 @@ func (w *world) ServeHTTP(response http.ResponseWriter, request *http.Request) {
 	got.attempt, _ = strconv.Atoi(request.Header.Get("X-KB-Attempt"))
 	w.mu.Lock()
 	w.arrivals = append(w.arrivals, got)
-	answer := w.answer
+	respond := w.respond
 	w.mu.Unlock()
-	answer(response, got)
+	respond(response, got)
 }
 
-func (w *world) handle(answer func(http.ResponseWriter, arrival)) {
+func (w *world) handle(respond func(http.ResponseWriter, arrival)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.answer = answer
+	w.respond = respond
 }
 
-// fail answers 500 to the arrivals that fails picks.
+// fail responds with 500 to the arrivals that fails picks.
 func (w *world) fail(fails func(arrival) bool) {
 	w.handle(func(response http.ResponseWriter, got arrival) {
 		if fails(got) {

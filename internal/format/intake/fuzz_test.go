@@ -21,9 +21,9 @@ func FuzzMessages(f *testing.F) {
 			message.Header = hook.Headers{"Content-Type": contentType, "ce-specversion": "1.0", "ce-id": "1", "ce-source": "/s", "ce-type": "a", "ce-subject": subject}
 		}
 		for _, part := range intake.Read(*message) {
-			refusal, isRefusal := errors.AsType[*hook.Error](part.Err)
-			if part.Err != nil && (!isRefusal || refusal.Cause != nil) {
-				t.Fatalf("%v is no refusal, so the message would block its queue", part.Err)
+			rejection, isRejection := errors.AsType[*hook.Error](part.Err)
+			if part.Err != nil && (!isRejection || rejection.Cause != nil) {
+				t.Fatalf("%v is not a rejection, so the message would block its queue", part.Err)
 			}
 			if part.Err == nil && len(part.Event.Data) > 0 && !json.Valid(part.Event.Data) {
 				t.Fatalf("its data is %q", part.Event.Data)

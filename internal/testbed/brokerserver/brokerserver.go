@@ -18,7 +18,7 @@ import (
 	"time"
 )
 
-// The credentials of every one. RabbitMQ's virtual host is "shop".
+// These are the credentials of every server. RabbitMQ's virtual host is "shop".
 const (
 	User     = "user"
 	Password = "p@ss/word"
@@ -27,19 +27,21 @@ const (
 // ErrNotInstalled means that a program is missing.
 var ErrNotInstalled = errors.New("not installed")
 
-// Server is one of them.
+// Server is a broker, or a stand-in for one, in its own process.
 type Server struct {
-	// Address is its host and port, and TLSAddress RabbitMQ's other one.
+	// Address is the server's host and port. TLSAddress is set only for a RabbitMQ with a certificate.
 	Address, TLSAddress string
 
-	directory       string
-	line, variables []string
-	process         *exec.Cmd
-	// helper is Erlang's port mapper, which would otherwise outlive RabbitMQ.
-	helper *Server
+	directory              string
+	commandLine, variables []string
+	process                *exec.Cmd
+	// portMapper is Erlang's port mapper, which would otherwise outlive RabbitMQ.
+	portMapper *Server
 }
 
-func freePorts(count int) (ports []string, _ error) {
+// freePorts keeps each port open until it has them all, so that they differ.
+func freePorts(count int) ([]string, error) {
+	var ports []string
 	for range count {
 		listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
 		if err != nil {
@@ -51,24 +53,32 @@ func freePorts(count int) (ports []string, _ error) {
 	return ports, nil
 }
 
-func prepare(program string, portCount int) (_ *Server, ports []string, _ error) {
+// prepare returns a server that is not started, and some free ports. The first port is in its Address.
+func prepare(program string, portCount int) (*Server, []string, error) {
 	path, err := exec.LookPath(program)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", filepath.Base(program), ErrNotInstalled)
 	}
-	if ports, err = freePorts(portCount); err != nil {
+	ports, err := freePorts(portCount)
+	if err != nil {
 		return nil, nil, err
 	}
-	s := &Server{Address: "127.0.0.1:" + ports[0], line: []string{path}}
-	s.directory, err = os.MkdirTemp("/var/tmp", "arauto-broker-") // not TMPDIR, which may be memory
-	return s, ports, err
+	// TMPDIR is not used, because it may be in memory.
+	directory, err := os.MkdirTemp("/var/tmp", "arauto-broker-")
+	if err != nil {
+		return nil, nil, err
+	}
+	return &Server{Address: "127.0.0.1:" + ports[0], commandLine: []string{path}, directory: directory}, ports, nil
 }
 
-func (s *Server) write(files map[string]string) (err error) {
+// write puts files into the server's directory.
+func (s *Server) write(files map[string]string) error {
 	for name, text := range files {
-		err = errors.Join(err, os.WriteFile(filepath.Join(s.directory, name), []byte(text), 0o600))
+		if err := os.WriteFile(filepath.Join(s.directory, name), []byte(text), 0o600); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // findRabbitMQ returns the conda environment that the rabbitmq-server on the path belongs to.
@@ -99,25 +109,41 @@ func NewRabbitMQ(certificate, key string, mostBytes int) (*Server, error) {
 		return nil, err
 	}
 	var mapperPort []string
-	if s.helper, mapperPort, err = prepare(environment+"/bin/epmd", 1); err != nil {
+	if s.portMapper, mapperPort, err = prepare(environment+"/bin/epmd", 1); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	s.helper.line = append(s.helper.line, "-address", "127.0.0.1", "-port", mapperPort[0])
-	settings := fmt.Sprintf("listeners.tcp.1 = %s\ndefault_vhost = shop\ndefault_user = %s\ndefault_pass = %s\nmax_message_size = %d\n", s.Address, User, Password, mostBytes)
+	s.portMapper.commandLine = append(s.portMapper.commandLine, "-address", "127.0.0.1", "-port", mapperPort[0])
+	settings := fmt.Sprintf("listeners.tcp.1 = %s\ndefault_vhost = shop\n"+
+		"default_user = %s\ndefault_pass = %s\nmax_message_size = %d\n", s.Address, User, Password, mostBytes)
 	if certificate != "" {
 		s.TLSAddress = "127.0.0.1:" + ports[1]
-		settings += fmt.Sprintf("listeners.ssl.1 = %s\nssl_options.certfile = %s/cert.pem\nssl_options.keyfile = %[2]s/key.pem\n", s.TLSAddress, s.directory)
+		settings += fmt.Sprintf("listeners.ssl.1 = %s\nssl_options.certfile = %s/cert.pem\n"+
+			"ssl_options.keyfile = %[2]s/key.pem\n", s.TLSAddress, s.directory)
 	}
 	s.variables = []string{
 		"PATH=" + environment + "/bin:" + os.Getenv("PATH"), // for its own Erlang
-		"HOME=" + s.directory, "RABBITMQ_NODENAME=arauto@localhost", "RABBITMQ_DIST_PORT=" + ports[2], "ERL_EPMD_PORT=" + mapperPort[0], "ERL_EPMD_ADDRESS=127.0.0.1",
-		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=-kernel inet_dist_use_interface {127,0,0,1} +sbwt none +sbwtdcpu none +sbwtdio none" +
-			" -rabbit channel_tick_interval 1000", // at which it looks for consumer timeouts; by default a minute
+		"HOME=" + s.directory,
+		"RABBITMQ_NODENAME=arauto@localhost",
+		"RABBITMQ_DIST_PORT=" + ports[2],
+		"ERL_EPMD_PORT=" + mapperPort[0],
+		"ERL_EPMD_ADDRESS=127.0.0.1",
+		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=-kernel inet_dist_use_interface {127,0,0,1}" +
+			" +sbwt none +sbwtdcpu none +sbwtdio none" +
+			" -rabbit channel_tick_interval 1000", // It checks consumer timeouts this often.
 	}
-	for name, file := range map[string]string{"CONFIG_FILE": "rabbitmq.conf", "CONF_ENV_FILE": "none", "MNESIA_BASE": "data", "LOG_BASE": "log", "ENABLED_PLUGINS_FILE": "plugins"} {
-		s.variables = append(s.variables, "RABBITMQ_"+name+"="+filepath.Join(s.directory, file))
+	paths := map[string]string{"CONFIG_FILE": "rabbitmq.conf", "CONF_ENV_FILE": "none", "MNESIA_BASE": "data", "LOG_BASE": "log", "ENABLED_PLUGINS_FILE": "plugins"}
+	for name, file := range paths {
+		s.variables = append(s.variables,
+			"RABBITMQ_"+name+"="+filepath.Join(s.directory, file))
 	}
-	return s, cmp.Or(s.write(map[string]string{"rabbitmq.conf": settings, "cert.pem": certificate, "key.pem": key}), s.helper.Start(), s.Start())
+
+	if err := s.write(map[string]string{"rabbitmq.conf": settings, "cert.pem": certificate, "key.pem": key}); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	if err := s.portMapper.Start(); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, s.Start()
 }
 
 // NewMoto starts a stand-in for SQS, which keeps nothing across a restart and checks no signature.
@@ -126,7 +152,7 @@ func NewMoto() (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.line = append(s.line, "-H", "127.0.0.1", "-p", ports[0])
+	s.commandLine = append(s.commandLine, "-H", "127.0.0.1", "-p", ports[0])
 	return s, s.Start()
 }
 
@@ -137,26 +163,32 @@ func NewSeaweedFS() (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.line = append(s.line, "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.volumeSizeLimitMB=8", "-volume.max=200",
+	s.commandLine = append(s.commandLine, "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.volumeSizeLimitMB=8", "-volume.max=200",
 		"-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", "-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock")
 	for i, name := range names {
-		s.line = append(s.line, "-"+name+"="+ports[i])
+		s.commandLine = append(s.commandLine, "-"+name+"="+ports[i])
 	}
-	identity := fmt.Sprintf(`{"identities":[{"name":"u","credentials":[{"accessKey":%q,"secretKey":%q}],"actions":["Admin","Read","Write","List"]}]}`, User, Password)
-	return s, cmp.Or(s.write(map[string]string{"s3.json": identity}), s.Start())
+	identity := fmt.Sprintf(`{"identities":[{"name":"u","credentials":[{"accessKey":%q,"secretKey":%q}],`+
+		`"actions":["Admin","Read","Write","List"]}]}`, User, Password)
+	if err := s.write(map[string]string{"s3.json": identity}); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, s.Start()
 }
 
 // Start starts a stopped server, on the same ports and data, and returns once it takes connections.
 func (s *Server) Start() error {
 	var output bytes.Buffer
-	s.process = exec.CommandContext(context.Background(), s.line[0], s.line[1:]...)
+	s.process = exec.CommandContext(context.Background(), s.commandLine[0], s.commandLine[1:]...)
 	s.process.Dir, s.process.Env, s.process.SysProcAttr = s.directory, append(os.Environ(), s.variables...), &syscall.SysProcAttr{Setpgid: true}
 	s.process.Stdout, s.process.Stderr, s.process.WaitDelay = &output, &output, time.Second
 	if err := s.process.Start(); err != nil {
 		s.process = nil
 		return err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute) // RabbitMQ has taken over two on a busy machine
+
+	// RabbitMQ has taken more than two minutes on a busy machine.
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
 	defer cancel()
 	for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
 		if conn, err := new(net.Dialer).DialContext(ctx, "tcp", cmp.Or(s.TLSAddress, s.Address)); err == nil {
@@ -164,7 +196,7 @@ func (s *Server) Start() error {
 		}
 	}
 	s.Crash()
-	return fmt.Errorf("%s did not start:\n%s", s.line[0], &output)
+	return fmt.Errorf("%s did not start:\n%s", s.commandLine[0], &output)
 }
 
 // Crash kills the server and its children.
@@ -187,8 +219,8 @@ func (s *Server) PID() (int, error) {
 
 // Close stops the server and removes its data.
 func (s *Server) Close() error {
-	if s.Crash(); s.helper != nil {
-		return errors.Join(s.helper.Close(), os.RemoveAll(s.directory))
+	if s.Crash(); s.portMapper != nil {
+		return errors.Join(s.portMapper.Close(), os.RemoveAll(s.directory))
 	}
 	return os.RemoveAll(s.directory)
 }

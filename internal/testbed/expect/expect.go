@@ -67,14 +67,14 @@ func Program(t testing.TB, names ...string) string {
 	return ""
 }
 
-// Installed skips a test that lacks something, except in CI, where nothing may be skipped.
-func Installed(t testing.TB, is bool, what string) {
+// Installed skips a test that needs something which is not installed. In CI it fails the test instead.
+func Installed(t testing.TB, isInstalled bool, what string) {
 	t.Helper()
-	switch {
-	case is:
-	case os.Getenv("CI") == "true":
-		t.Fatalf("%s is not installed", what)
-	default:
-		t.Skipf("%s is not installed", what)
+	if isInstalled {
+		return
 	}
+	if os.Getenv("CI") == "true" {
+		t.Fatalf("%s is not installed", what)
+	}
+	t.Skipf("%s is not installed", what)
 }

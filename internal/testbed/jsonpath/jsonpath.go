@@ -9,21 +9,25 @@ import (
 	"strings"
 )
 
-// Field returns what a path such as data.0.id leads to. In a list, # is its length and * is every item, with spaces between.
+// Field returns the value at a path such as data.0.id, or "" if there is none.
+// In a list, # gives the length, and * gives every item with spaces between.
 func Field(value json.RawMessage, path string) string {
-	var text string
-	var list []json.RawMessage
-	var object map[string]json.RawMessage
+	if path == "" {
+		return asText(value)
+	}
+
 	step, rest, _ := strings.Cut(path, ".")
-	switch {
-	case path == "" && json.Unmarshal(value, &text) == nil && value[0] == '"':
-		return text
-	case path == "":
-		return string(bytes.TrimSpace(value))
-	case json.Unmarshal(value, &list) != nil:
-		_ = json.Unmarshal(value, &object) // anything else has no fields
-		return Field(object[step], rest)
-	case step == "#":
+	var list []json.RawMessage
+	if err := json.Unmarshal(value, &list); err == nil {
+		return fieldOfList(list, step, rest)
+	}
+	var object map[string]json.RawMessage
+	_ = json.Unmarshal(value, &object) // Any other value has no fields.
+	return Field(object[step], rest)
+}
+
+func fieldOfList(list []json.RawMessage, step, rest string) string {
+	if step == "#" {
 		return strconv.Itoa(len(list))
 	}
 	var found []string
@@ -33,4 +37,13 @@ func Field(value json.RawMessage, path string) string {
 		}
 	}
 	return strings.Join(found, " ")
+}
+
+// asText returns the text of a string, and any other value as JSON.
+func asText(value json.RawMessage) string {
+	var text string
+	if err := json.Unmarshal(value, &text); err == nil && value[0] == '"' {
+		return text
+	}
+	return string(bytes.TrimSpace(value))
 }

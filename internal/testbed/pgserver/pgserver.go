@@ -26,11 +26,11 @@ type Server struct {
 	// URL names the database postgres, as a superuser.
 	URL string
 
-	directory string
-	port      int
-	owner     *syscall.Credential // nil unless this process is root, as which neither program runs
-	line      []string
-	process   *exec.Cmd
+	directory   string
+	port        int
+	owner       *syscall.Credential // nil unless this process runs as root
+	commandLine []string
+	process     *exec.Cmd
 }
 
 // find looks on the PATH, and then where Debian keeps servers.
@@ -45,28 +45,42 @@ func find(program string) (string, error) {
 	return "", fmt.Errorf("%s: %w", program, ErrNotInstalled)
 }
 
+// prepare returns a server that has a port and a directory, and is not started.
 func prepare() (*Server, error) {
+	const nobody = 65534
+
 	free, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{port: free.Addr().(*net.TCPAddr).Port, URL: fmt.Sprintf("postgres://postgres@%s/postgres?sslmode=disable", free.Addr())}
 	if err := free.Close(); err != nil {
 		return nil, err
 	}
-	// Not under TMPDIR, which the unprivileged user may be unable to enter.
-	if s.directory, err = os.MkdirTemp("/tmp", "arauto-pg-"); err != nil || os.Geteuid() != 0 {
-		return s, err
+	// TMPDIR is not used, because the unprivileged user may be unable to enter it.
+	directory, err := os.MkdirTemp("/tmp", "arauto-pg-")
+	if err != nil {
+		return nil, err
 	}
-	const nobody = 65534
-	s.owner = &syscall.Credential{Uid: nobody, Gid: nobody}
-	return s, os.Chown(s.directory, nobody, nobody)
+
+	s := &Server{
+		URL:       fmt.Sprintf("postgres://postgres@%s/postgres?sslmode=disable", free.Addr()),
+		directory: directory,
+		port:      free.Addr().(*net.TCPAddr).Port,
+	}
+	// Neither PostgreSQL nor PgBouncer runs as root.
+	if os.Geteuid() == 0 {
+		s.owner = &syscall.Credential{Uid: nobody, Gid: nobody}
+		if err := os.Chown(directory, nobody, nobody); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
 }
 
 // New starts an empty PostgreSQL with settings such as "fsync=off".
 func New(settings ...string) (*Server, error) { return NewUnder(nil, settings...) }
 
-// NewUnder is New for a server that is started by another command, which must become it.
+// NewUnder is like New, but starts the server through a wrapper command, which must exec it.
 func NewUnder(wrapper []string, settings ...string) (*Server, error) {
 	initdb, err := find("initdb")
 	if err != nil {
@@ -79,9 +93,9 @@ func NewUnder(wrapper []string, settings ...string) (*Server, error) {
 	if output, err := s.command(initdb, "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync").CombinedOutput(); err != nil {
 		return nil, errors.Join(fmt.Errorf("initdb: %w\n%s", err, output), s.Close())
 	}
-	s.line = slices.Concat(wrapper, []string{filepath.Join(filepath.Dir(initdb), "postgres"), "-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(s.port), "-k", ""})
+	s.commandLine = slices.Concat(wrapper, []string{filepath.Join(filepath.Dir(initdb), "postgres"), "-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(s.port), "-k", ""})
 	for _, setting := range settings {
-		s.line = append(s.line, "-c", setting)
+		s.commandLine = append(s.commandLine, "-c", setting)
 	}
 	return s, s.Start()
 }
@@ -92,7 +106,7 @@ func (s *Server) NewStandby() (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	standby.line = append(slices.Clone(s.line), "-p", strconv.Itoa(standby.port))
+	standby.commandLine = append(slices.Clone(s.commandLine), "-p", strconv.Itoa(standby.port))
 	if err := standby.Follow(s); err != nil {
 		return nil, errors.Join(err, standby.Close())
 	}
@@ -102,7 +116,10 @@ func (s *Server) NewStandby() (*Server, error) {
 // Follow starts a stopped server as a standby, from a new copy of the primary's data.
 func (s *Server) Follow(primary *Server) error {
 	program, err := find("pg_basebackup")
-	if err := errors.Join(err, os.RemoveAll(filepath.Join(s.directory, "data"))); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := os.RemoveAll(filepath.Join(s.directory, "data")); err != nil {
 		return err
 	}
 	if output, err := s.command(program, "-d", primary.URL, "-D", "data", "-R", "--checkpoint=fast", "--no-sync").CombinedOutput(); err != nil {
@@ -114,7 +131,10 @@ func (s *Server) Follow(primary *Server) error {
 // RestartAsStandby crashes a primary and brings it back read-only, as a fail-over does.
 func (s *Server) RestartAsStandby() error {
 	s.Crash()
-	return errors.Join(os.WriteFile(filepath.Join(s.directory, "data", "standby.signal"), nil, 0o644), s.Start())
+	if err := os.WriteFile(filepath.Join(s.directory, "data", "standby.signal"), nil, 0o644); err != nil {
+		return err
+	}
+	return s.Start()
 }
 
 // NewBouncer starts a PgBouncer in transaction mode, with few connections to the database at url.
@@ -135,12 +155,13 @@ func NewBouncer(url string) (*Server, error) {
 	if target.Password != "" {
 		database += " password=" + target.Password
 	}
-	settings := fmt.Sprintf("[databases]\npostgres = %s\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = %d\nunix_socket_dir =\n"+
+	settings := fmt.Sprintf("[databases]\npostgres = %s\n[pgbouncer]\n"+
+		"listen_addr = 127.0.0.1\nlisten_port = %d\nunix_socket_dir =\n"+
 		"auth_type = any\npool_mode = transaction\ndefault_pool_size = 5\n", database, s.port)
 	if err := os.WriteFile(filepath.Join(s.directory, "pgbouncer.ini"), []byte(settings), 0o644); err != nil {
 		return nil, err
 	}
-	s.line = []string{program, "pgbouncer.ini"}
+	s.commandLine = []string{program, "pgbouncer.ini"}
 	return s, s.Start()
 }
 
@@ -153,7 +174,7 @@ func (s *Server) command(line ...string) *exec.Cmd {
 // Start starts a stopped server, on the same port and data, and returns once it takes connections.
 func (s *Server) Start() error {
 	var output bytes.Buffer
-	s.process = s.command(s.line...)
+	s.process = s.command(s.commandLine...)
 	s.process.Stderr = &output
 	if err := s.process.Start(); err != nil {
 		return err
@@ -166,17 +187,17 @@ func (s *Server) Start() error {
 		}
 	}
 	s.Crash()
-	return fmt.Errorf("%s did not start:\n%s", s.line[0], &output)
+	return fmt.Errorf("%s did not start:\n%s", s.commandLine[0], &output)
 }
 
 // PID is that of the process which starts the others.
 func (s *Server) PID() int { return s.process.Process.Pid }
 
-// Crash stops the server with no checkpoint and no goodbye.
+// Crash stops the server at once, without a checkpoint.
 func (s *Server) Crash() {
 	if s.process != nil {
 		signal := syscall.SIGQUIT // PostgreSQL's immediate shutdown, which takes its children along
-		if filepath.Base(s.line[0]) == "pgbouncer" {
+		if filepath.Base(s.commandLine[0]) == "pgbouncer" {
 			signal = syscall.SIGKILL
 		}
 		_ = s.process.Process.Signal(signal)

@@ -15,7 +15,7 @@ const sectorBytes = 512
 // Image is what is on the disk after a cut, by file name.
 type Image map[string][]byte
 
-// Disk follows the files that SQLite opens in one directory. Their making and removal are taken to be durable at once.
+// Disk follows the files that SQLite opens in one directory. It treats creating and removing a file as durable at once.
 type Disk struct {
 	mu     sync.Mutex
 	files  map[string]*file
@@ -83,28 +83,44 @@ func (c change) applyTo(content []byte) []byte {
 	return content
 }
 
-// cut keeps none, some or all of the sectors that were not synced. Of the others, a few are left as noise.
+// cut returns what the disk could contain after a power cut at this moment.
 func (d *Disk) cut() Image {
 	image := Image{}
 	for _, name := range slices.Sorted(maps.Keys(d.files)) {
-		content, share := bytes.Clone(d.files[name].synced), []float64{0, 0.5, 0.95, 0.995, 1}[d.random.IntN(5)]
-		for _, made := range d.files[name].unsynced {
-			for _, part := range made.sectors() {
-				if d.random.Float64() < share {
-					content = part.applyTo(content)
-				} else if part.data != nil && d.random.IntN(8) == 0 {
-					content = change{part.offset, bytes.Repeat([]byte{byte(d.random.Uint32())}, len(part.data))}.applyTo(content)
-				}
-			}
-		}
-		image[name] = content
+		image[name] = d.files[name].afterCut(d.random)
 	}
 	return image
 }
 
-func (c change) sectors() (parts []change) {
-	for first := sectorBytes - c.offset%sectorBytes; len(c.data) > first; first = sectorBytes {
-		parts, c = append(parts, change{c.offset, c.data[:first]}), change{c.offset + first, c.data[first:]}
+// afterCut keeps none, some or all of the sectors that were not synced. A few of the others are filled with noise.
+func (f *file) afterCut(random *rand.Rand) []byte {
+	const noiseOneIn = 8
+	shares := []float64{0, 0.5, 0.95, 0.995, 1}
+	keptShare := shares[random.IntN(len(shares))]
+
+	content := bytes.Clone(f.synced)
+	for _, made := range f.unsynced {
+		for _, sector := range made.sectors() {
+			if random.Float64() < keptShare {
+				content = sector.applyTo(content)
+			} else if sector.data != nil && random.IntN(noiseOneIn) == 0 {
+				noise := bytes.Repeat([]byte{byte(random.Uint32())}, len(sector.data))
+				content = change{sector.offset, noise}.applyTo(content)
+			}
+		}
 	}
-	return append(parts, c)
+	return content
+}
+
+// sectors splits a change at the boundaries of the disk's sectors.
+func (c change) sectors() []change {
+	var parts []change
+	for {
+		room := sectorBytes - c.offset%sectorBytes
+		if len(c.data) <= room {
+			return append(parts, c)
+		}
+		parts = append(parts, change{c.offset, c.data[:room]})
+		c = change{c.offset + room, c.data[room:]}
+	}
 }

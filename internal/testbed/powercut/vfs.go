@@ -10,7 +10,7 @@ import (
 	sqlite "modernc.org/sqlite/lib"
 )
 
-// SQLite, translated to Go, keeps an address or a function as a uintptr.
+// as converts from a uintptr, which is how SQLite, translated to Go, keeps a pointer or a function.
 func as[Type any](address uintptr) Type { return *(*Type)(unsafe.Pointer(&address)) }
 
 func addressOf[Type any](value Type) uintptr { return *(*uintptr)(unsafe.Pointer(&value)) }
@@ -48,7 +48,8 @@ func fileOf(handle uintptr) *openFile {
 }
 
 func open(tls *libc.TLS, vfs, name, handle uintptr, flags int32, outFlags uintptr) int32 {
-	result := as[func(*libc.TLS, uintptr, uintptr, uintptr, int32, uintptr) int32](system.FxOpen)(tls, vfs, name, handle, flags, outFlags)
+	systemOpen := as[func(*libc.TLS, uintptr, uintptr, uintptr, int32, uintptr) int32](system.FxOpen)
+	result := systemOpen(tls, vfs, name, handle, flags, outFlags)
 	if disk, path := diskOf(name); disk != nil && result == sqlite.SQLITE_OK {
 		methods := &as[*sqlite.Tsqlite3_file](handle).FpMethods
 		own := *as[*sqlite.Tsqlite3_io_methods](*methods)

@@ -16,7 +16,7 @@ const (
 	Format2 = "930b352"
 )
 
-// ErrNoHistory means that the commit is not to be had, as in a shallow clone or an archive.
+// ErrNoHistory means that the commit is missing, as in a shallow clone or an archive.
 var ErrNoHistory = errors.New("the repository's history is not at hand")
 
 // Build returns the path of a commit's binary, which it makes in a directory.
@@ -28,7 +28,9 @@ func Build(ctx context.Context, commit, directory string) (string, error) {
 	if exec.CommandContext(ctx, "git", "cat-file", "-e", commit).Run() != nil {
 		return "", ErrNoHistory
 	}
-	const script = `git -C "$(git rev-parse --show-toplevel)" archive "$1" | tar -x -C "$2" && go build -C "$2" -o "$3" ./cmd/arauto`
+
+	const script = `git -C "$(git rev-parse --show-toplevel)" archive "$1" | tar -x -C "$2" &&
+		go build -C "$2" -o "$3" ./cmd/arauto`
 	if output, err := exec.CommandContext(ctx, "sh", "-c", script, "sh", commit, source, binary).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build %s: %w\n%s", commit, err, output)
 	}

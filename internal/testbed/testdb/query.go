@@ -12,7 +12,7 @@ import (
 )
 
 // Query runs a statement beside whatever server has the database, and returns its one column.
-func (d Database) Query(t testing.TB, statement string) (values []string) {
+func (d Database) Query(t testing.TB, statement string) []string {
 	t.Helper()
 	driver, source := "pgx", d.URL
 	if d.URL == "" {
@@ -24,9 +24,12 @@ func (d Database) Query(t testing.TB, statement string) (values []string) {
 	rows, err := db.QueryContext(t.Context(), statement)
 	expect.NoError(t, err)
 	defer rows.Close()
+
+	var values []string
 	for rows.Next() {
-		values = append(values, "")
-		expect.NoError(t, rows.Scan(&values[len(values)-1]))
+		var value string
+		expect.NoError(t, rows.Scan(&value))
+		values = append(values, value)
 	}
 	expect.NoError(t, rows.Err())
 	return values
@@ -42,7 +45,9 @@ func (d Database) Exec(t testing.TB, statement string) {
 func (d Database) TablesWith(t testing.TB, column string) []string {
 	t.Helper()
 	if d.URL == "" {
-		return d.Query(t, "SELECT listed.name FROM sqlite_schema listed, pragma_table_info(listed.name) field WHERE field.name = '"+column+"' ORDER BY 1")
+		return d.Query(t, "SELECT listed.name FROM sqlite_schema listed, pragma_table_info(listed.name) field "+
+			"WHERE field.name = '"+column+"' ORDER BY 1")
 	}
-	return d.Query(t, "SELECT table_name::text FROM information_schema.columns WHERE table_schema = 'public' AND column_name = '"+column+"' ORDER BY 1")
+	return d.Query(t, "SELECT table_name::text FROM information_schema.columns "+
+		"WHERE table_schema = 'public' AND column_name = '"+column+"' ORDER BY 1")
 }

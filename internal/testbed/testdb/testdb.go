@@ -30,11 +30,13 @@ func SQLite(t *testing.T) Database { return Database{Dir: t.TempDir()} }
 
 var (
 	started   *pgserver.Server
-	serverURL = sync.OnceValues(func() (_ string, err error) {
+	serverURL = sync.OnceValues(func() (string, error) {
 		if given := os.Getenv("ARAUTO_TEST_DATABASE_URL"); given != "" {
 			return given, nil
 		}
-		if started, err = pgserver.New("fsync=off", "max_connections=400"); err != nil {
+		server, err := pgserver.New("fsync=off", "max_connections=400")
+		started = server // Suite.Run removes even a server that failed to start.
+		if err != nil {
 			return "", err
 		}
 		return started.URL, nil
