@@ -48,7 +48,8 @@ func postWith(t *testing.T, client *httppost.Client, url string, timeout time.Du
 // offline resolves every name to the addresses, and fails the test if anything is dialled.
 func offline(t *testing.T, addresses *[]string) settings {
 	return settings{Guard: guard.Guard{
-		Resolve: func(context.Context, string, string) (resolved []netip.Addr, _ error) {
+		Resolve: func(context.Context, string, string) ([]netip.Addr, error) {
+			var resolved []netip.Addr
 			for _, address := range *addresses {
 				resolved = append(resolved, netip.MustParseAddr(address))
 			}
@@ -120,8 +121,10 @@ func TestARedirectIsAFailureAndIsNotFollowed(t *testing.T) {
 func TestABodyThatNeverEndsIsStillASuccess(t *testing.T) {
 	receiver := testbed.NewReceiver(t)
 	receiver.Handle(func(w http.ResponseWriter, _ *http.Request) {
-		for err := error(nil); err == nil; {
-			_, err = w.Write(make([]byte, 1000))
+		for {
+			if _, err := w.Write(make([]byte, 1000)); err != nil {
+				return
+			}
 		}
 	})
 	endless := post(t, loopback, receiver.URL, time.Minute)

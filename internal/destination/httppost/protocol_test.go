@@ -32,10 +32,11 @@ func TestACertificateAskedForByRenegotiationIsShown(t *testing.T) {
 	_, err = fmt.Fscanln(output, &url)
 	expect.NoError(t, err)
 
-	for want, own := range map[string]hook.TLS{
+	cases := map[string]hook.TLS{
 		"ana":    {CA: ca.Certificate, ClientCertificate: ana.Certificate, ClientKey: ana.Key},
 		"nobody": {CA: ca.Certificate},
-	} {
+	}
+	for want, own := range cases {
 		send := sender(t, loopback.client(), &hook.Webhook{URL: url, Credentials: hook.Credentials{TLS: own}})
 		for range 3 {
 			attempt := send()
@@ -46,24 +47,30 @@ func TestACertificateAskedForByRenegotiationIsShown(t *testing.T) {
 
 func TestAServerThatRequiresHTTP11GetsIt(t *testing.T) {
 	const code = http2.ErrCodeHTTP11Required
-	for name, reject := range map[string]func(*http2.Framer, uint32) error{
+	cases := map[string]func(*http2.Framer, uint32) error{
 		"RST_STREAM": func(framer *http2.Framer, stream uint32) error { return framer.WriteRSTStream(stream, code) },
 		"GOAWAY":     func(framer *http2.Framer, _ uint32) error { return framer.WriteGoAway(0, code, nil) },
-	} {
+	}
+	for name, reject := range cases {
 		t.Run(name, func(t *testing.T) {
 			receiver, rejections := testbed.NewUnstartedReceiver(t), new(atomic.Int32)
 			receiver.TLS = &tls.Config{NextProtos: []string{"h2", "http/1.1"}}
-			receiver.Config.TLSNextProto = map[string]func(*http.Server, *tls.Conn, http.Handler){"h2": func(_ *http.Server, conn *tls.Conn, _ http.Handler) {
+			rejectHTTP2 := func(_ *http.Server, conn *tls.Conn, _ http.Handler) {
 				_, _ = io.CopyN(io.Discard, conn, int64(len(http2.ClientPreface)))
 				framer := http2.NewFramer(conn, conn)
 				_ = framer.WriteSettings()
-				for frame, err := framer.ReadFrame(); err == nil; frame, err = framer.ReadFrame() {
+				for {
+					frame, err := framer.ReadFrame()
+					if err != nil {
+						return
+					}
 					if frame.Header().Type == http2.FrameHeaders {
 						rejections.Add(1)
 						_ = reject(framer, frame.Header().StreamID)
 					}
 				}
-			}}
+			}
+			receiver.Config.TLSNextProto = map[string]func(*http.Server, *tls.Conn, http.Handler){"h2": rejectHTTP2}
 			receiver.Handle(func(w http.ResponseWriter, _ *http.Request) { writeToken(w, "t", "") })
 			client := startTLS(receiver).client()
 			defer receiver.CloseClientConnections()
@@ -79,25 +86,29 @@ func TestAServerThatRequiresHTTP11GetsIt(t *testing.T) {
 	}
 }
 
-func TestARefusedHandshakeSaysWhatToChange(t *testing.T) {
-	for advice, config := range map[string]*tls.Config{
+func TestARejectedHandshakeSaysWhatToChange(t *testing.T) {
+	cases := map[string]*tls.Config{
 		"must enable TLS 1.2 or 1.3":    {MinVersion: tls.VersionTLS10, MaxVersion: tls.VersionTLS11},
 		"must enable a cipher suite":    {MaxVersion: tls.VersionTLS12, CipherSuites: []uint16{tls.TLS_RSA_WITH_AES_128_GCM_SHA256}},
 		"may want a client certificate": {MaxVersion: tls.VersionTLS12, ClientAuth: tls.RequireAnyClientCert},
-	} {
-		receiver := testbed.NewUnstartedReceiver(t)
-		receiver.TLS = config
-		options := startTLS(receiver)
-		expect.Contains(t, post(t, options, receiver.URL, time.Minute).Error, advice)
-		expect.Equal(t, receiver.Unread(), 0)
+	}
+	for advice, config := range cases {
+		t.Run(advice, func(t *testing.T) {
+			receiver := testbed.NewUnstartedReceiver(t)
+			receiver.TLS = config
+			options := startTLS(receiver)
+			expect.Contains(t, post(t, options, receiver.URL, time.Minute).Error, advice)
+			expect.Equal(t, receiver.Unread(), 0)
+		})
 	}
 }
 
 func TestARedirectsErrorSaysWhereItLeadsAndNoSecret(t *testing.T) {
 	receiver := testbed.NewReceiver(t)
-	const lead, advice = "HTTP 308 Permanent Redirect (redirects are not followed; ", "give the final URL, or make this URL respond without redirecting)"
+	const lead = "HTTP 308 Permanent Redirect (redirects are not followed; "
+	const advice = "give the final URL, or make this URL respond without redirecting)"
 	to := func(location string) string { return lead + "it points to " + location + "; " + advice }
-	for location, want := range map[string]string{
+	cases := map[string]string{
 		"next/":                                          to(receiver.URL + "/in/next/"),
 		"https://u:hush@a.example/?k=hush#hush":          to("https://***@a.example/?…"),
 		"//hush@a.example/":                              to("http://***@a.example/"),
@@ -106,7 +117,8 @@ func TestARedirectsErrorSaysWhereItLeadsAndNoSecret(t *testing.T) {
 		"u:hush@a.example/":                              lead + advice,
 		"https://u:hush@a b/%zz":                         lead + advice,
 		"":                                               lead + advice,
-	} {
+	}
+	for location, want := range cases {
 		receiver.Handle(func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Location", location)
 			w.WriteHeader(http.StatusPermanentRedirect)

@@ -39,7 +39,9 @@ var handshakes = map[string]func(*bufio.Reader, io.Writer) (address, credentials
 		_, _ = out.Write([]byte{1, 0})
 		request := read(10)
 		_, _ = out.Write([]byte{5, 0, 0, 1, 0, 0, 0, 0, 0, 0})
-		return netip.AddrPortFrom(netip.AddrFrom4([4]byte(request[4:8])), binary.BigEndian.Uint16(request[8:])).String(), string(user) + ":" + string(password)
+		address := netip.AddrFrom4([4]byte(request[4:8]))
+		port := binary.BigEndian.Uint16(request[8:])
+		return netip.AddrPortFrom(address, port).String(), string(user) + ":" + string(password)
 	},
 }
 
@@ -68,7 +70,9 @@ func TestAProxyIsAskedForTheAddressThatTheGuardChecked(t *testing.T) {
 			options.Resolve = func(context.Context, string, string) ([]netip.Addr, error) {
 				return []netip.Addr{netip.MustParseAddr(resolved)}, nil
 			}
-			options.Dial, err = guard.Through(scheme + "://ana:p%40ss@" + strings.Replace(proxy.Addr().String(), "127", "１２７", 1)) // reached only in its ASCII form
+			// The proxy can be reached only if its host is converted to ASCII.
+			fullWidth := strings.Replace(proxy.Addr().String(), "127", "１２７", 1)
+			options.Dial, err = guard.Through(scheme + "://ana:p%40ss@" + fullWidth)
 			expect.NoError(t, err)
 			url := strings.Replace(receiver.URL, "127.0.0.1", "example.com", 1) // the name in httptest's certificate
 			expect.Equal(t, string(post(t, options, url, time.Minute).ResponseBody), "example.com")

@@ -36,9 +36,9 @@ func sender(t *testing.T, client *httppost.Client, webhook *hook.Webhook) func()
 	}
 }
 
-func TestATokenServersRefusalIsReportedWhicheverStyleItTakes(t *testing.T) {
+func TestATokenServersRejectionIsReportedWhicheverStyleItTakes(t *testing.T) {
 	const inForm = "; with the client's credentials in the form, the token server responded with HTTP "
-	for _, c := range []struct{ toBasic, toForm, want string }{
+	cases := []struct{ toBasic, toForm, want string }{
 		{"400 invalid_scope", "401 invalid_client", "400 invalid_scope"},
 		{"401 invalid_client", "400 invalid_request", "401 invalid_client"},
 		{"401 invalid_client", "401 invalid_client", "401 invalid_client"},
@@ -47,44 +47,57 @@ func TestATokenServersRefusalIsReportedWhicheverStyleItTakes(t *testing.T) {
 		{"429", "401 invalid_client", "429"},
 		{"401 invalid_client", "400 invalid_scope", "401 invalid_client" + inForm + "400 invalid_scope"},
 		{"400 invalid_request", "401 invalid_client", "400 invalid_request" + inForm + "401 invalid_client"},
-	} {
-		issuer := testbed.NewReceiver(t)
-		issuer.Handle(func(w http.ResponseWriter, request *http.Request) {
-			response := c.toForm
-			if _, _, basic := request.BasicAuth(); basic {
-				response = c.toBasic
-			}
-			status, _ := strconv.Atoi(response[:3])
-			w.Header().Set("Content-Type", "application/json")
-			w.WriteHeader(status)
-			_, _ = fmt.Fprintf(w, `{"error":%q,"error_description":"hush"}`, strings.TrimSpace(response[3:]))
+	}
+	for _, c := range cases {
+		t.Run(c.toBasic+" then "+c.toForm, func(t *testing.T) {
+			issuer := testbed.NewReceiver(t)
+			issuer.Handle(func(w http.ResponseWriter, request *http.Request) {
+				response := c.toForm
+				if _, _, basic := request.BasicAuth(); basic {
+					response = c.toBasic
+				}
+				status, _ := strconv.Atoi(response[:3])
+				w.Header().Set("Content-Type", "application/json")
+				w.WriteHeader(status)
+				_, _ = fmt.Fprintf(w, `{"error":%q,"error_description":"hush"}`, strings.TrimSpace(response[3:]))
+			})
+			attempt := sender(t, loopback.client(), &hook.Webhook{URL: issuer.URL, Credentials: oauth2At(issuer.URL)})()
+			expect.Equal(t, attempt.Error, "cannot get an OAuth2 token: the token server responded with HTTP "+c.want)
 		})
-		attempt := sender(t, loopback.client(), &hook.Webhook{URL: issuer.URL, Credentials: oauth2At(issuer.URL)})()
-		expect.Equal(t, attempt.Error, "cannot get an OAuth2 token: the token server responded with HTTP "+c.want)
 	}
 }
 
 func TestTheStyleThatATokenServerTakesIsFoundOnce(t *testing.T) {
-	for takesBasic, want := range map[bool][]string{true: {"basic", "basic"}, false: {"basic", "form", "form"}} {
-		issuer, receiver := testbed.NewReceiver(t), testbed.NewReceiver(t)
-		issuer.Handle(func(w http.ResponseWriter, request *http.Request) {
-			if _, _, basic := request.BasicAuth(); basic != takesBasic || request.Header.Get("Accept") != "*/*" {
-				w.WriteHeader(http.StatusInternalServerError)
-				return
+	cases := []struct {
+		name       string
+		takesBasic bool
+		want       []string
+	}{
+		{"in the header", true, []string{"basic", "basic"}},
+		{"in the form", false, []string{"basic", "form", "form"}},
+	}
+	for _, c := range cases {
+		t.Run(c.name, func(t *testing.T) {
+			issuer, receiver := testbed.NewReceiver(t), testbed.NewReceiver(t)
+			issuer.Handle(func(w http.ResponseWriter, request *http.Request) {
+				if _, _, basic := request.BasicAuth(); basic != c.takesBasic || request.Header.Get("Accept") != "*/*" {
+					w.WriteHeader(http.StatusInternalServerError)
+					return
+				}
+				writeToken(w, "t", `,"expires_in":1`) // too short to be kept
+			})
+			send := sender(t, loopback.client(), &hook.Webhook{URL: receiver.URL, Credentials: oauth2At(issuer.URL)})
+			expect.Equal(t, []int{send().StatusCode, send().StatusCode}, []int{204, 204})
+			var styles []string
+			for issuer.Unread() > 0 {
+				style := "basic"
+				if strings.Contains(string(issuer.Next().Body), "client_secret=hush") {
+					style = "form"
+				}
+				styles = append(styles, style)
 			}
-			writeToken(w, "t", `,"expires_in":1`) // too short to be kept
+			expect.Equal(t, styles, c.want)
 		})
-		send := sender(t, loopback.client(), &hook.Webhook{URL: receiver.URL, Credentials: oauth2At(issuer.URL)})
-		expect.Equal(t, []int{send().StatusCode, send().StatusCode}, []int{204, 204})
-		var styles []string
-		for issuer.Unread() > 0 {
-			style := "basic"
-			if strings.Contains(string(issuer.Next().Body), "client_secret=hush") {
-				style = "form"
-			}
-			styles = append(styles, style)
-		}
-		expect.Equal(t, styles, want)
 	}
 }
 
@@ -99,7 +112,10 @@ func newGatekeeper(t *testing.T, rejection int, tokenFields string) *gatekeeper 
 	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if request.URL.Path == "/token" {
 			writeToken(w, fmt.Sprint(g.issued.Add(1)), tokenFields)
-		} else if token, _ := strconv.ParseInt(strings.TrimPrefix(request.Header.Get("Authorization"), "Bearer "), 10, 64); token < g.oldestGood.Load() {
+			return
+		}
+		token, _ := strconv.ParseInt(strings.TrimPrefix(request.Header.Get("Authorization"), "Bearer "), 10, 64)
+		if token < g.oldestGood.Load() {
 			w.WriteHeader(rejection)
 		}
 	})}
@@ -110,32 +126,34 @@ func newGatekeeper(t *testing.T, rejection int, tokenFields string) *gatekeeper 
 	return g
 }
 
-func TestARefusedTokenIsReplacedAtABoundedRate(t *testing.T) {
+func TestARejectedTokenIsReplacedAtABoundedRate(t *testing.T) {
 	for _, rejection := range []int{403, 401} {
-		synctest.Test(t, func(t *testing.T) {
-			g := newGatekeeper(t, rejection, "")
-			expect.Equal(t, g.send().StatusCode, 200)
-			g.oldestGood.Store(2)
-			var together sync.WaitGroup
-			statuses := make([]int, 4)
-			for i := range statuses {
-				together.Go(func() { statuses[i] = g.send().StatusCode })
-			}
-			together.Wait()
-			expect.Equal(t, statuses, []int{200, 200, 200, 200})
-			expect.Equal(t, g.issued.Load(), 2)
+		t.Run(strconv.Itoa(rejection), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				g := newGatekeeper(t, rejection, "")
+				expect.Equal(t, g.send().StatusCode, 200)
+				g.oldestGood.Store(2)
+				var together sync.WaitGroup
+				statuses := make([]int, 4)
+				for i := range statuses {
+					together.Go(func() { statuses[i] = g.send().StatusCode })
+				}
+				together.Wait()
+				expect.Equal(t, statuses, []int{200, 200, 200, 200})
+				expect.Equal(t, g.issued.Load(), 2)
 
-			g.oldestGood.Store(1000)
-			for range 600 {
-				expect.Equal(t, g.send().StatusCode, rejection)
-				time.Sleep(time.Second)
-			}
-			if more := g.issued.Load() - 2; more < 9 || more > 11 {
-				t.Errorf("%d tokens in ten minutes of %d; want about one a minute", more, rejection)
-			}
-			g.oldestGood.Store(g.issued.Load() + 1)
-			time.Sleep(time.Minute)
-			expect.Equal(t, g.send().StatusCode, 200)
+				g.oldestGood.Store(1000)
+				for range 600 {
+					expect.Equal(t, g.send().StatusCode, rejection)
+					time.Sleep(time.Second)
+				}
+				if more := g.issued.Load() - 2; more < 9 || more > 11 {
+					t.Errorf("%d tokens in ten minutes of %d; want about one a minute", more, rejection)
+				}
+				g.oldestGood.Store(g.issued.Load() + 1)
+				time.Sleep(time.Minute)
+				expect.Equal(t, g.send().StatusCode, 200)
+			})
 		})
 	}
 }

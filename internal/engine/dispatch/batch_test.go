@@ -22,7 +22,8 @@ func (w *world) expectBatches(span time.Duration, want string) {
 	w.t.Helper()
 	var got []string
 	for _, arrived := range w.pass(span) {
-		got = append(got, strings.ReplaceAll(jsonpath.Field(arrived.body, "events.*.sequence"), " ", ",")+"@"+arrived.at.String())
+		sequences := jsonpath.Field(arrived.body, "events.*.sequence")
+		got = append(got, strings.ReplaceAll(sequences, " ", ",")+"@"+arrived.at.String())
 	}
 	expect.Equal(w.t, strings.Join(got, " "), want)
 }
@@ -32,7 +33,9 @@ func TestABatchWaitsOnlyIfAskedAndOnlyUntilItIsFull(t *testing.T) {
 		webhook := w.webhook("a", service.WebhookChange{Batch: &hook.Batch{MaxEvents: 3}})
 		w.publish("a")
 		w.expectBatches(time.Second, "1@0s")
-		_, err := w.services.Webhooks.Update(w.t.Context(), w.caller, webhook.ID, service.WebhookChange{Batch: &hook.Batch{MaxEvents: 3, MaxWaitMS: 7500}}, "")
+
+		waiting := service.WebhookChange{Batch: &hook.Batch{MaxEvents: 3, MaxWaitMS: 7500}}
+		_, err := w.services.Webhooks.Update(w.t.Context(), w.caller, webhook.ID, waiting, "")
 		expect.NoError(w.t, err)
 		w.publish("a")
 		w.expectBatches(time.Second, "")
@@ -43,16 +46,18 @@ func TestABatchWaitsOnlyIfAskedAndOnlyUntilItIsFull(t *testing.T) {
 
 func TestA413HalvesABatchAndIsAFailureOnlyForOneEvent(t *testing.T) {
 	inWorld(t, profile.Spec{Jitter: new(0.0)}, func(w *world) {
-		webhook, most := w.webhook("a", service.WebhookChange{Batch: &hook.Batch{MaxEvents: 100}}), atomic.Int32{}
+		webhook := w.webhook("a", service.WebhookChange{Batch: &hook.Batch{MaxEvents: 100}})
+		var largestAccepted atomic.Int32
 		w.handle(func(response http.ResponseWriter, got arrival) {
-			if bytes.Count(got.body, []byte(`"body"`)) > int(most.Load()) {
+			if bytes.Count(got.body, []byte(`"body"`)) > int(largestAccepted.Load()) {
 				response.WriteHeader(http.StatusRequestEntityTooLarge)
 			}
 		})
 		w.publish("a", "a", "a", "a", "a")
 		w.expectBatches(time.Second, "1,2,3,4,5@0s 1,2@0s 1@0s")
 		expect.Equal(w.t, w.queue(webhook).Failures, 1)
-		most.Store(2)
+
+		largestAccepted.Store(2)
 		w.publish(slices.Repeat([]string{"a"}, 15)...)
 		arrivals := w.pass(time.Minute)
 		expect.Equal(w.t, len(arrivals), 16+2)

@@ -9,21 +9,24 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/engine"
 
 	"github.com/arauto-webhooks/arauto/internal/engine/janitor"
-	"github.com/arauto-webhooks/arauto/internal/service"
 	"github.com/arauto-webhooks/arauto/internal/store"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 )
 
 const year = 365 * 24 * time.Hour
 
-// stepClock moves every stored time the other way, which the store cannot tell from a step of the clock. Then the janitor comes by.
+// stepClock imitates a step of the clock, by moving every stored time the other way. Then it runs the janitor.
 func (w *world) stepClock(step time.Duration) {
-	for table, columns := range map[string][]string{
-		"queues":     {"due_at", "held_until", "last_attempt_at", "last_counted_at", "last_success_at", "failing_since"},
-		"deliveries": {"next_attempt_at", "changed_at"}, "events": {"accepted_at"}, "org_counters": {"last_accepted_at"},
-	} {
+	timeColumns := map[string][]string{
+		"queues":       {"due_at", "held_until", "last_attempt_at", "last_counted_at", "last_success_at", "failing_since"},
+		"deliveries":   {"next_attempt_at", "changed_at"},
+		"events":       {"accepted_at"},
+		"org_counters": {"last_accepted_at"},
+	}
+	for table, columns := range timeColumns {
 		for _, column := range columns {
-			w.database.Exec(w.t, fmt.Sprintf("UPDATE %s SET %s = %[2]s - (%d) WHERE %[2]s > 1", table, column, step.Microseconds()))
+			const update = "UPDATE %s SET %s = %[2]s - (%d) WHERE %[2]s > 1"
+			w.database.Exec(w.t, fmt.Sprintf(update, table, column, step.Microseconds()))
 		}
 	}
 	sweeper := &janitor.Janitor{DB: w.engine.DB, Log: w.engine.Log, Retention: 720 * time.Hour, AbandonAfter: 2160 * time.Hour}
@@ -31,7 +34,7 @@ func (w *world) stepClock(step time.Duration) {
 }
 
 func TestAClockThatStepsStrandsNoDelivery(t *testing.T) {
-	for name, settings := range map[string]service.WebhookChange{"strict": strict, "per_object": perObject, "none": unordered} {
+	for name, settings := range orderings {
 		for step, want := range map[time.Duration]string{year: "a1@6m0s a2@6m0s", -year: "a1@1h5m30s a2@1h5m30s"} {
 			t.Run(fmt.Sprint(name, " by ", step), func(t *testing.T) {
 				inWorld(t, exact, func(w *world) {
@@ -67,7 +70,8 @@ func TestARetryIsNotStrandedBehindAttemptsMadeAfterTheStep(t *testing.T) {
 		w.fail(func(got arrival) bool { return got.eventType == "a1" && got.attempt <= 3 })
 		w.publish("a1")
 		w.expect(10*time.Minute, "a1@0s a1@1m0s a1@6m0s")
-		w.database.Exec(w.t, fmt.Sprintf("UPDATE deliveries SET next_attempt_at = next_attempt_at + %d, changed_at = changed_at + %[1]d", year.Microseconds()))
+		const update = "UPDATE deliveries SET next_attempt_at = next_attempt_at + %d, changed_at = changed_at + %[1]d"
+		w.database.Exec(w.t, fmt.Sprintf(update, year.Microseconds()))
 		w.publish("b1")
 		w.expect(time.Hour, "b1@10m0s")
 		w.stepClock(0)

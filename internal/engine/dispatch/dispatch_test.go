@@ -24,6 +24,8 @@ var (
 	strict    = service.WebhookChange{}
 	perObject = service.WebhookChange{Ordering: new(hook.PerObject)}
 	unordered = service.WebhookChange{Ordering: new(hook.Unordered)}
+
+	orderings = map[string]service.WebhookChange{"strict": strict, "per_object": perObject, "none": unordered}
 )
 
 func TestTheRealScheduleRunsForThreeDaysAndThenPauses(t *testing.T) {
@@ -34,17 +36,21 @@ func TestTheRealScheduleRunsForThreeDaysAndThenPauses(t *testing.T) {
 		arrivals := w.pass(10 * 24 * time.Hour)
 
 		expect.Equal(w.t, len(arrivals), 10)
-		exactPauses := 0
+		exactDelays := 0
 		for i, minutes := range []int{1, 5, 30, 120, 300, 600, 1440, 1440} {
-			pause, want := arrivals[i+1].at-arrivals[i].at, time.Duration(minutes)*time.Minute
-			if pause < want*8/10 || pause > want*12/10 || arrivals[i+1].eventType != "first" || arrivals[i+1].attempt != i+2 {
-				w.t.Errorf("attempt %d of %s came after %s; want attempt %d of first, within a fifth of %s", arrivals[i+1].attempt, arrivals[i+1].eventType, pause, i+2, want)
+			retry := arrivals[i+1]
+			delay := retry.at - arrivals[i].at
+			want := time.Duration(minutes) * time.Minute
+			isWithinJitter := delay >= want*8/10 && delay <= want*12/10
+			if !isWithinJitter || retry.eventType != "first" || retry.attempt != i+2 {
+				w.t.Errorf("attempt %d of %s came after %s; want attempt %d of first, within a fifth of %s",
+					retry.attempt, retry.eventType, delay, i+2, want)
 			}
-			if pause == want {
-				exactPauses++
+			if delay == want {
+				exactDelays++
 			}
 		}
-		expect.Equal(w.t, exactPauses, 0)
+		expect.Equal(w.t, exactDelays, 0)
 		expect.Equal(w.t, arrivals[9].eventType+"@"+arrivals[9].at.String(), "second@"+arrivals[8].at.String())
 		expect.Equal(w.t, w.log(webhook)[0].Status, hook.Exhausted)
 		expect.Equal(w.t, w.queue(webhook).Reason, hook.ConsecutiveFailures)
@@ -72,14 +78,15 @@ func TestARedeliveryThatWaitedForItsLaneGoesWhenThatRequestFails(t *testing.T) {
 }
 
 func TestOrderings(t *testing.T) {
-	for name, c := range map[string]struct {
+	cases := map[string]struct {
 		settings service.WebhookChange
 		want     string
 	}{
 		"strict":     {strict, "a1@0s a1@1m1s b1@1m2s a2@1m3s b2@1m4s"},
 		"per_object": {perObject, "a1@0s b1@0s b2@1s a1@1m1s a2@1m2s"},
 		"none":       {unordered, "a1@0s a2@0s b1@0s b2@0s a1@1m1s"},
-	} {
+	}
+	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, exact, func(w *world) {
 				w.webhook("a", c.settings)
@@ -99,28 +106,30 @@ func TestABacklogLargerThanMemoryHoldsKeepsItsOrder(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it makes 2,700 attempts")
 	}
-	for _, settings := range []service.WebhookChange{strict, perObject, unordered} {
-		inWorld(t, exact, func(w *world) {
-			webhook := w.webhook("a", settings)
-			w.fail(func(got arrival) bool { return strings.HasSuffix(got.eventType, "50") && got.attempt == 1 })
-			var published []string
-			for i := range 900 {
-				published = append(published, fmt.Sprintf("%c%03d", 'a'+i%7, i))
-			}
-			for batch := range slices.Chunk(published, 300) {
-				w.publish(batch...)
-			}
-			last := map[hook.Lane]string{}
-			arrivals := w.pass(time.Hour)
-			for i, got := range arrivals {
-				lane := webhook.Ordering.Lane(int64(i), hook.Object{Type: "thing", ID: got.eventType[:1]})
-				if got.eventType[1:] < last[lane] {
-					w.t.Fatalf("%s: %s came after %s", webhook.Ordering, got.eventType, last[lane])
+	for name, settings := range orderings {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, exact, func(w *world) {
+				webhook := w.webhook("a", settings)
+				w.fail(func(got arrival) bool { return strings.HasSuffix(got.eventType, "50") && got.attempt == 1 })
+				var published []string
+				for i := range 900 {
+					published = append(published, fmt.Sprintf("%c%03d", 'a'+i%7, i))
 				}
-				last[lane] = got.eventType[1:]
-			}
-			expect.Equal(w.t, len(arrivals), 909)
-			expect.Equal(w.t, w.queue(webhook).Pending, 0)
+				for batch := range slices.Chunk(published, 300) {
+					w.publish(batch...)
+				}
+				last := map[hook.Lane]string{}
+				arrivals := w.pass(time.Hour)
+				for i, got := range arrivals {
+					lane := webhook.Ordering.Lane(int64(i), hook.Object{Type: "thing", ID: got.eventType[:1]})
+					if got.eventType[1:] < last[lane] {
+						w.t.Fatalf("%s: %s came after %s", webhook.Ordering, got.eventType, last[lane])
+					}
+					last[lane] = got.eventType[1:]
+				}
+				expect.Equal(w.t, len(arrivals), 909)
+				expect.Equal(w.t, w.queue(webhook).Pending, 0)
+			})
 		})
 	}
 }
@@ -140,7 +149,7 @@ func TestCapsOnRequestsInFlightAndOnTheRate(t *testing.T) {
 	})
 }
 
-func TestARaisedCapIsUsedWithoutWaitingForAnAnswer(t *testing.T) {
+func TestARaisedCapIsUsedWithoutWaitingForAResponse(t *testing.T) {
 	inWorld(t, exact, func(w *world) {
 		webhook := w.webhook("a", service.WebhookChange{Ordering: new(hook.Unordered), MaxInFlight: new(1)})
 		w.handle(func(http.ResponseWriter, arrival) { time.Sleep(9 * time.Second) })
@@ -169,30 +178,33 @@ func TestAHungReceiverTimesOutAndDelaysNoOther(t *testing.T) {
 }
 
 func TestRetryAfterHoldsTheWholeWebhook(t *testing.T) {
-	for value, want := range map[string]string{
+	cases := map[string]string{
 		"600":                           "b@10m0s a@10m0s",
 		"Sat, 01 Jan 2000 02:00:00 GMT": "b@2h0m0s a@2h0m0s",
 		"9999999999":                    "b@24h0m0s a@24h0m0s",
 		"10":                            "b@10s a@1m0s",
 		"-5":                            "b@1s a@1m0s",
 		"soon":                          "b@1s a@1m0s",
-	} {
-		inWorld(t, exact, func(w *world) {
-			w.webhook("a", unordered)
-			w.handle(func(response http.ResponseWriter, got arrival) {
-				if got.at == 0 {
-					response.Header().Set("Retry-After", value)
-					response.WriteHeader(http.StatusTooManyRequests)
+	}
+	for value, want := range cases {
+		t.Run(value, func(t *testing.T) {
+			inWorld(t, exact, func(w *world) {
+				w.webhook("a", unordered)
+				w.handle(func(response http.ResponseWriter, got arrival) {
+					if got.at == 0 {
+						response.Header().Set("Retry-After", value)
+						response.WriteHeader(http.StatusTooManyRequests)
+					}
+				})
+				w.publish("a")
+				w.expect(time.Second, "a@0s")
+				w.publish("b")
+				var got []string
+				for _, arrived := range w.pass(48 * time.Hour) {
+					got = append(got, arrived.eventType+"@"+arrived.at.String())
 				}
+				expect.Equal(w.t, slices.Sorted(slices.Values(got)), slices.Sorted(strings.FieldsSeq(want)))
 			})
-			w.publish("a")
-			w.expect(time.Second, "a@0s")
-			w.publish("b")
-			var got []string
-			for _, arrived := range w.pass(48 * time.Hour) {
-				got = append(got, arrived.eventType+"@"+arrived.at.String())
-			}
-			expect.Equal(w.t, slices.Sorted(slices.Values(got)), slices.Sorted(strings.FieldsSeq(want)))
 		})
 	}
 }
@@ -273,16 +285,18 @@ func TestARedeliveryWaitsForItsLaneAndCountsAsNoFailure(t *testing.T) {
 }
 
 func TestARecoveredDeliveryGoesAheadOfItsLanesHead(t *testing.T) {
-	for _, settings := range []service.WebhookChange{strict, perObject} {
-		inWorld(t, profile.Spec{Jitter: new(0.0), RetrySchedule: &[]string{"1h"}}, func(w *world) {
-			webhook := w.webhook("a", settings)
-			w.fail(always)
-			w.publish("a1", "a2")
-			w.expect(90*time.Minute, "a1@0s a1@1h0m0s a2@1h0m0s")
-			w.fail(func(got arrival) bool { return got.attempt == 3 })
-			_, err := w.services.Deliveries.Recover(w.t.Context(), w.caller, webhook.ID, hook.Period{Since: w.start}, false)
-			expect.NoError(w.t, err)
-			w.expect(24*time.Hour, "a1@1h30m0s a1@2h30m0s a2@2h30m0s")
+	for name, settings := range map[string]service.WebhookChange{"strict": strict, "per_object": perObject} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, profile.Spec{Jitter: new(0.0), RetrySchedule: &[]string{"1h"}}, func(w *world) {
+				webhook := w.webhook("a", settings)
+				w.fail(always)
+				w.publish("a1", "a2")
+				w.expect(90*time.Minute, "a1@0s a1@1h0m0s a2@1h0m0s")
+				w.fail(func(got arrival) bool { return got.attempt == 3 })
+				_, err := w.services.Deliveries.Recover(w.t.Context(), w.caller, webhook.ID, hook.Period{Since: w.start}, false)
+				expect.NoError(w.t, err)
+				w.expect(24*time.Hour, "a1@1h30m0s a1@2h30m0s a2@2h30m0s")
+			})
 		})
 	}
 }
@@ -303,6 +317,9 @@ func TestAWebhookThatWaitsLongIsLeftAloneByThePoll(t *testing.T) {
 	})
 }
 
+// oneMiB returns the largest data that an event may have.
+func oneMiB() []byte { return bytes.Repeat([]byte("1"), 1<<20) }
+
 func TestLargeDataWaitsForRoomAndHoldsUpNoSmall(t *testing.T) {
 	inWorld(t, exact, func(w *world) {
 		w.webhook("hung", service.WebhookChange{Ordering: new(hook.Unordered), MaxInFlight: new(256), Payload: new(hook.Thin)})
@@ -312,14 +329,14 @@ func TestLargeDataWaitsForRoomAndHoldsUpNoSmall(t *testing.T) {
 			}
 		})
 		for range 70 {
-			_, err := w.services.Events.Publish(w.t.Context(), w.caller, service.NewEvent{Type: "large", Data: bytes.Repeat([]byte("1"), 1<<20)})
+			_, err := w.services.Events.Publish(w.t.Context(), w.caller, service.NewEvent{Type: "large", Data: oneMiB()})
 			expect.NoError(w.t, err)
 		}
 		expect.Equal(w.t, len(w.pass(time.Second)), 4) // a third of its org's share of large data
 		w.webhook("well", strict)
 		w.publish("small")
 		w.expect(time.Second, "small@1s small@1s")
-		_, err := w.services.Events.Publish(w.t.Context(), w.caller, service.NewEvent{Type: "next", Data: bytes.Repeat([]byte("1"), 1<<20)})
+		_, err := w.services.Events.Publish(w.t.Context(), w.caller, service.NewEvent{Type: "next", Data: oneMiB()})
 		expect.NoError(w.t, err)
 		w.expect(time.Second, "next@2s")
 		expect.Equal(w.t, len(w.pass(3*time.Minute)), 67)
@@ -339,7 +356,9 @@ func TestAFlappingWebhookRaisesAFewAlertsAnHour(t *testing.T) {
 			w.pass(time.Minute)
 		}
 		expect.Equal(w.t, strings.Join(announced, " "),
-			"1:deliveries.exhausted:1 1:webhook.recovered:0 61:deliveries.exhausted:60 61:webhook.recovered:0 121:deliveries.exhausted:60 121:webhook.recovered:0")
+			"1:deliveries.exhausted:1 1:webhook.recovered:0 "+
+				"61:deliveries.exhausted:60 61:webhook.recovered:0 "+
+				"121:deliveries.exhausted:60 121:webhook.recovered:0")
 	})
 }
 
@@ -347,10 +366,14 @@ func TestTheLastAlertIsNeverARecoveryThatHasEnded(t *testing.T) {
 	inWorld(t, profile.Spec{RetrySchedule: &[]string{}}, func(w *world) {
 		w.webhook("a", strict)
 		w.fail(func(got arrival) bool { return got.eventType == "poison" })
-		for _, step := range []struct {
+		steps := []struct {
 			types  []string
 			newest hook.AlertType
-		}{{[]string{"poison", "fine", "poison"}, hook.AlertExhausted}, {[]string{"fine"}, hook.AlertRecovered}} {
+		}{
+			{[]string{"poison", "fine", "poison"}, hook.AlertExhausted},
+			{[]string{"fine"}, hook.AlertRecovered},
+		}
+		for _, step := range steps {
 			w.publish(step.types...)
 			w.pass(time.Second)
 			alerts, err := w.services.Alerts.List(w.t.Context(), w.caller, 0, 10)
@@ -369,9 +392,10 @@ func TestAttemptsAreTalliedByTheHour(t *testing.T) {
 		w.pass(3 * time.Hour)
 		w.publish("c")
 		w.pass(time.Minute)
-		tallied := func(caller *service.Caller, webhook *hook.Webhook, span time.Duration, count int) (text string) {
+		tallied := func(caller *service.Caller, webhook *hook.Webhook, span time.Duration, count int) string {
 			tallies, err := w.services.Insight.Traffic(w.t.Context(), caller, webhook, span, count)
 			expect.NoError(w.t, err)
+			text := ""
 			for _, tally := range tallies {
 				text += fmt.Sprintf("%d/%d ", tally.Successes, tally.Failures)
 			}

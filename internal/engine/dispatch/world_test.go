@@ -59,6 +59,7 @@ type world struct {
 	respond  func(http.ResponseWriter, arrival)
 }
 
+// arrival is a request that the receiver got.
 type arrival struct {
 	at        time.Duration // since the start
 	host      string
@@ -81,6 +82,7 @@ func inWorldOn(t *testing.T, database testdb.Database, spec profile.Spec, test f
 		var err error
 		w.profiles, err = profile.Compile(map[string]profile.Spec{"sursa": spec})
 		expect.NoError(t, err)
+
 		receiver := &http.Server{Handler: w}
 		go func() { _ = receiver.Serve(w.network) }()
 		w.startSender()
@@ -88,6 +90,7 @@ func inWorldOn(t *testing.T, database testdb.Database, spec profile.Spec, test f
 			w.stopSender()
 			expect.NoError(t, receiver.Shutdown(context.Background()))
 		}()
+
 		w.caller = &service.Caller{Principal: auth.CommandLine("test")}
 		w.caller.Org, err = w.services.Orgs.Create(t.Context(), w.caller, nil, service.OrgChange{Name: new("acme")})
 		expect.NoError(t, err)
@@ -100,9 +103,12 @@ func (w *world) startSender() {
 	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
 		return w.dial(ctx, network, address)
 	}
-	client := httppost.New(guard.Guard{AllowHTTP: true, Dial: dial, Resolve: func(context.Context, string, string) ([]netip.Addr, error) {
+	// Every name resolves to a public address, so that the guard allows it. The dial goes to the pipes anyway.
+	resolve := func(context.Context, string, string) ([]netip.Addr, error) {
 		return []netip.Addr{netip.MustParseAddr("93.184.216.34")}, nil
-	}}, nil)
+	}
+	client := httppost.New(guard.Guard{AllowHTTP: true, Dial: dial, Resolve: resolve}, nil)
+
 	w.services = service.New(service.Options{
 		DB:             w.engine.DB,
 		Ingester:       w.engine.Ingester,
@@ -181,7 +187,8 @@ func (w *world) publish(types ...string) {
 	w.t.Helper()
 	events := make([]service.NewEvent, len(types))
 	for i, eventType := range types {
-		events[i] = service.NewEvent{Type: eventType, Data: []byte("{}"), Object: &hook.Object{Type: "thing", ID: eventType[:1]}}
+		object := &hook.Object{Type: "thing", ID: eventType[:1]}
+		events[i] = service.NewEvent{Type: eventType, Data: []byte("{}"), Object: object}
 	}
 	_, err := w.services.Events.PublishBatch(w.t.Context(), w.caller, events)
 	expect.NoError(w.t, err)
