@@ -104,7 +104,11 @@ func (l columnList) join(positions []int, pattern, separator string) string {
 	terms := make([]string, len(positions))
 	for i, position := range positions {
 		column := l[position]
-		words := strings.NewReplacer("{name}", column.name, "{number}", strconv.Itoa(i+1), "{type}", postgresType(column.field))
+		words := strings.NewReplacer(
+			"{name}", column.name,
+			"{number}", strconv.Itoa(i+1),
+			"{type}", postgresType(column.field),
+		)
 		terms[i] = words.Replace(pattern)
 	}
 	return strings.Join(terms, separator)
@@ -112,7 +116,8 @@ func (l columnList) join(positions []int, pattern, separator string) string {
 
 // unnest returns PostgreSQL's table of the inputs, each of whose columns is passed as one array.
 func (l columnList) unnest(positions []int) string {
-	return "unnest(" + l.join(positions, "${number}::{type}[]", ", ") + ") AS given (" + l.join(positions, "{name}", ", ") + ")"
+	return "unnest(" + l.join(positions, "${number}::{type}[]", ", ") + ") AS given (" +
+		l.join(positions, "{name}", ", ") + ")"
 }
 
 // Fields returns the targets into which to scan the table's Columns.

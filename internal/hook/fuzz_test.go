@@ -11,10 +11,13 @@ import (
 )
 
 func FuzzPatterns(f *testing.F) {
-	for _, pattern := range []string{"*", "card.*", "card", "card*", "a..b", ".*", "card.*.added", "*.added", "card/*", "é"} {
+	for _, pattern := range []string{
+		"*", "card.*", "card", "card*", "a..b", ".*", "card.*.added", "*.added", "card/*", "é",
+	} {
 		f.Add(pattern, "card.note.added")
 	}
-	isType, isPattern := regexp.MustCompile(`^[\w-]+([./:][\w-]+)*$`), regexp.MustCompile(`^(\*|[\w-]+)([./:](\*|[\w-]+))*$`)
+	isType := regexp.MustCompile(`^[\w-]+([./:][\w-]+)*$`)
+	isPattern := regexp.MustCompile(`^(\*|[\w-]+)([./:](\*|[\w-]+))*$`)
 	f.Fuzz(func(t *testing.T, pattern, published string) {
 		if len(pattern) > hook.MaxNameBytes || len(published) > hook.MaxNameBytes {
 			t.Skip()
@@ -23,7 +26,8 @@ func FuzzPatterns(f *testing.F) {
 		expect.Equal(t, err == nil, isPattern.MatchString(pattern))
 		expect.Equal(t, hook.CheckEventType("type", published) == nil, isType.MatchString(published))
 		if err == nil && isType.MatchString(published) {
-			meaning := regexp.MustCompile("^" + strings.NewReplacer(".", `\.`, "*$", ".+$", "*", `[\w-]+`).Replace(pattern+"$"))
+			meaning := regexp.MustCompile("^" +
+				strings.NewReplacer(".", `\.`, "*$", ".+$", "*", `[\w-]+`).Replace(pattern+"$"))
 			expect.Equal(t, parsed.Match(published), meaning.MatchString(published))
 		}
 	})
@@ -40,7 +44,11 @@ func FuzzTimes(f *testing.F) {
 		if err != nil || offset >= 25*3600 || offset <= -25*3600 {
 			return
 		}
-		for _, layout := range []string{time.RFC3339Nano, "2006-01-02 15:04:05.999999999-07:00", "2006-01-02 15:04:05.999999999 -0700"} {
+		for _, layout := range []string{
+			time.RFC3339Nano,
+			"2006-01-02 15:04:05.999999999-07:00",
+			"2006-01-02 15:04:05.999999999 -0700",
+		} {
 			if again, err := hook.ParseTime(got.Format(layout)); err != nil || !again.Equal(got) {
 				t.Fatalf("%q is %s, but printed as %s it is %s", text, got, layout, again)
 			}

@@ -28,7 +28,9 @@ func TestPatterns(t *testing.T) {
 		"*:*":          "card:note.added",
 	} {
 		t.Run(string(pattern), func(t *testing.T) {
-			matched := slices.DeleteFunc(strings.Fields(types), func(eventType string) bool { return !pattern.Match(eventType) })
+			matched := slices.DeleteFunc(strings.Fields(types), func(eventType string) bool {
+				return !pattern.Match(eventType)
+			})
 			expect.Equal(t, strings.Join(matched, " "), want)
 		})
 	}
@@ -53,7 +55,8 @@ func TestCompactJSONAgreesWithTheStandardLibrary(t *testing.T) {
 		if depth == 0 {
 			return space() + pick(text(), "1.10", "null", "[ ]") + space()
 		}
-		return space() + pick("["+value(depth-1)+","+value(depth-1)+"]", "{"+space()+text()+":"+value(depth-1)+"}") + space()
+		return space() + pick("["+value(depth-1)+","+value(depth-1)+"]", "{"+space()+text()+":"+value(depth-1)+"}") +
+			space()
 	}
 	for range 1000 {
 		published := value(random.IntN(5))
@@ -97,7 +100,10 @@ func TestASuccessResetsBothCounts(t *testing.T) {
 	policy := &hook.Policy{PauseAfterFailures: 10, PauseAfterExhausted: 3}
 	queue := &hook.Queue{Status: hook.Enabled, Traffic: hook.Traffic{Pending: 100}}
 	for _, status := range []int{500, 429, 200, 500, 500} {
-		outcome := hook.Outcome{Attempt: hook.Attempt{Number: 1, StatusCode: status, StartedAt: time.Now()}, Policy: policy}
+		outcome := hook.Outcome{
+			Attempt: hook.Attempt{Number: 1, StatusCode: status, StartedAt: time.Now()},
+			Policy:  policy,
+		}
 		outcome.Apply(queue, &hook.Delivery{Status: hook.Pending})
 	}
 	expect.Equal(t, fmt.Sprint(queue.Status, " ", queue.Failures, queue.Exhaustions, queue.Pending), "enabled 2 2 95")

@@ -56,7 +56,8 @@ type Queue struct {
 	Exhaustions   int // deliveries in a row
 	LastCountedAt time.Time
 	FailingSince  time.Time
-	// TimeOnHold is the time since FailingSince that was spent under a hold, and so does not count toward disabling the webhook.
+	// TimeOnHold is the time since FailingSince that was spent under a hold, and so does not count toward
+	// disabling the webhook.
 	TimeOnHold time.Duration `json:"Excused"`
 	LastError  string
 	// Alerted is set while the last alert about the webhook is not a recovery.

@@ -36,7 +36,8 @@ func TestASlowClientIsCutOff(t *testing.T) {
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				listener, stopped := pipes.Listen(), make(chan error)
+				listener := pipes.Listen()
+				stopped := make(chan error)
 				ctx, stop := context.WithCancel(t.Context())
 				handler := http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 					_, _ = io.Copy(io.Discard, request.Body)

@@ -60,7 +60,8 @@ func (a Alerts) Latest(alertType hook.AlertType, webhookRefs ...int64) (map[int6
 
 // NextToAnnounce returns the alert that has been due for longest, or a NotFound error.
 func (a Alerts) NextToAnnounce() (*hook.Alert, error) {
-	clauses := "WHERE NOT announced AND announce_at <= $1 AND " + inScope("$2", "org_id") + " ORDER BY announce_at, id LIMIT 1"
+	clauses := "WHERE NOT announced AND announce_at <= $1 AND " + inScope("$2", "org_id") +
+		" ORDER BY announce_at, id LIMIT 1"
 	return alertsTable.Get(a.sql, "alert", clauses, db.Micros(a.sql.Now()), a.orgID)
 }
 
@@ -95,11 +96,13 @@ func (a Alerts) DeleteAfter(earlier *hook.Alert, alertType hook.AlertType) error
 
 // MakeDue makes a webhook's alerts that are yet to be announced due now.
 func (a Alerts) MakeDue(webhookRef int64) error {
-	return a.sql.Exec("UPDATE alerts SET announce_at = $2 WHERE webhook_ref = $1 AND NOT announced", webhookRef, db.Micros(a.sql.Now()))
+	return a.sql.Exec("UPDATE alerts SET announce_at = $2 WHERE webhook_ref = $1 AND NOT announced", webhookRef,
+		db.Micros(a.sql.Now()))
 }
 
 // Expired finds a batch of the alerts from before a time. An alert is kept while a notice of it waits on one of the
-// channels that are in use. A notice on a channel that has been turned off would wait for ever, so it goes with its alert.
+// channels that are in use.
+// A notice on a channel that has been turned off would wait for ever, so it goes with its alert.
 func (a Alerts) Expired(horizon time.Time, inUse []Channel) (Expired, error) {
 	ids, err := db.QueryList[int64](a.sql, `
 		SELECT id FROM (SELECT id, org_id, announced, announce_at FROM alerts ORDER BY id LIMIT $2) oldest

@@ -28,7 +28,8 @@ type PackedBody struct {
 // The constructors fail only for an option that is not valid.
 var (
 	bodyEncoder = sync.OnceValue(func() *zstd.Encoder {
-		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(2*hook.MaxResponseBodyBytes))
+		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1),
+			zstd.WithWindowSize(2*hook.MaxResponseBodyBytes))
 		return encoder
 	})
 	bodyDecoder = sync.OnceValue(func() *zstd.Decoder {
@@ -76,7 +77,8 @@ func (a Attempts) readBodies(records ...*AttemptRecord) error {
 		}
 	}
 	bodies := map[int64][]byte{}
-	err := a.sql.QueryEach("SELECT id, body FROM response_bodies WHERE id = $1", db.Each(distinct(ids)), func(rows db.Rows) error {
+	const query = "SELECT id, body FROM response_bodies WHERE id = $1"
+	err := a.sql.QueryEach(query, db.Each(distinct(ids)), func(rows db.Rows) error {
 		var id int64
 		var compressed []byte
 		if err := rows.Scan(&id, &compressed); err != nil {
@@ -104,5 +106,6 @@ func (a Attempts) readBodies(records ...*AttemptRecord) error {
 func (a Attempts) releaseBodies(ids []int64) error {
 	ids = slices.DeleteFunc(distinct(ids), func(id int64) bool { return id == 0 })
 	return a.sql.ExecEach(
-		"DELETE FROM response_bodies WHERE id = $1 AND NOT EXISTS (SELECT 1 FROM attempts WHERE response_id = $1)", db.Each(ids))
+		"DELETE FROM response_bodies WHERE id = $1 AND NOT EXISTS (SELECT 1 FROM attempts WHERE response_id = $1)",
+		db.Each(ids))
 }

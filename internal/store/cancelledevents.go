@@ -75,7 +75,8 @@ func (e Events) Misses(refs []int64) ([]Miss, error) {
 	}
 
 	misses = slices.DeleteFunc(misses, func(miss Miss) bool {
-		return delivered[eventAndWebhook{miss.EventRef, miss.WebhookRef}] || !slices.Contains(webhookRefs, miss.WebhookRef)
+		return delivered[eventAndWebhook{miss.EventRef, miss.WebhookRef}] ||
+			!slices.Contains(webhookRefs, miss.WebhookRef)
 	})
 	for i, miss := range misses {
 		misses[i].IsCancelled = cancelled[eventAndWebhook{miss.EventRef, miss.WebhookRef}] ||
@@ -115,7 +116,8 @@ type eventAndWebhook struct{ eventRef, webhookRef int64 }
 func (e Events) pairsIn(table string, eventRefs []int64) (map[eventAndWebhook]bool, error) {
 	pairs := map[eventAndWebhook]bool{}
 	isAmong, list := e.sql.Among("event_ref", "$1", eventRefs)
-	err := e.sql.Query("SELECT event_ref, webhook_ref FROM "+table+" WHERE "+isAmong, db.Args{list}, func(rows db.Rows) error {
+	query := "SELECT event_ref, webhook_ref FROM " + table + " WHERE " + isAmong
+	err := e.sql.Query(query, db.Args{list}, func(rows db.Rows) error {
 		var pair eventAndWebhook
 		err := rows.Scan(&pair.eventRef, &pair.webhookRef)
 		pairs[pair] = true

@@ -19,7 +19,8 @@ func (a Attempts) Echoes(eventRef int64) ([]Echo, error) {
 	const query = `
 		SELECT webhook_ref, id, number, exchange FROM deliveries CROSS JOIN attempts
 		WHERE event_ref = $1 AND delivery_id = id
-			AND (response_body IS NOT NULL OR response_id IS NOT NULL OR exchange IS NOT NULL OR status_code <> 0 AND error <> '')
+			AND (response_body IS NOT NULL OR response_id IS NOT NULL OR exchange IS NOT NULL
+				OR status_code <> 0 AND error <> '')
 		UNION ALL
 		SELECT webhook_ref, id, 1, first_exchange FROM deliveries
 		WHERE event_ref = $1 AND (first_response_body IS NOT NULL OR first_exchange IS NOT NULL)`
@@ -27,7 +28,8 @@ func (a Attempts) Echoes(eventRef int64) ([]Echo, error) {
 	err := a.sql.Query(query, db.Args{eventRef}, func(rows db.Rows) error {
 		var echo Echo
 		var attempt hook.Attempt
-		if err := rows.Scan(&echo.webhookRef, &echo.attempt.DeliveryID, &attempt.Number, exchangeField{&attempt}); err != nil {
+		err := rows.Scan(&echo.webhookRef, &echo.attempt.DeliveryID, &attempt.Number, exchangeField{&attempt})
+		if err != nil {
 			return err
 		}
 		echo.attempt.Attempt = attempt.Number
@@ -53,7 +55,8 @@ func (a Attempts) ClearEchoes(echoes []Echo) error {
 		return err
 	}
 	return a.sql.ExecEach(
-		"UPDATE attempts SET error = '' WHERE delivery_id = $1 AND number = $2 AND status_code <> 0 AND error <> ''", keys)
+		"UPDATE attempts SET error = '' WHERE delivery_id = $1 AND number = $2 AND status_code <> 0 AND error <> ''",
+		keys)
 }
 
 // Expunged stands in the log for a response that someone had removed.

@@ -98,7 +98,8 @@ func (e Events) Head(id string) (*hook.Event, error) {
 
 // IDOf returns the id of the event that has a name as its id, or else as its uid. The event may not exist.
 func (e Events) IDOf(name string) (string, error) {
-	isID, err := db.QueryValue[bool](e.sql, "SELECT EXISTS (SELECT 1 FROM events WHERE id = $1 AND org_id = $2)", name, e.orgID)
+	const query = "SELECT EXISTS (SELECT 1 FROM events WHERE id = $1 AND org_id = $2)"
+	isID, err := db.QueryValue[bool](e.sql, query, name, e.orgID)
 	if err != nil {
 		return "", err
 	}
@@ -179,7 +180,8 @@ func MemorySize(event *hook.Event) int { return event.Size() + 2<<10 }
 
 // selectSmallEvents leaves large data out, so that a page of events is bounded by bytes before it is in memory.
 var selectSmallEvents = func() db.Bulk {
-	query := "SELECT " + eventHeadsTable.Columns + ", CASE WHEN length(stored_data) <= 8192 THEN stored_data END FROM events "
+	query := "SELECT " + eventHeadsTable.Columns +
+		", CASE WHEN length(stored_data) <= 8192 THEN stored_data END FROM events "
 	return db.Bulk{SQLite: query + "WHERE ref = ?", Postgres: query + "WHERE ref = ANY($1)"}
 }()
 

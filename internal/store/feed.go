@@ -84,7 +84,8 @@ func (e Events) checkCursor(counter *OrgCounter, unseen span, horizon time.Time)
 	}
 	isExpired := unseen.after < db.Micros(counter.prunedThrough)
 	if !isExpired && unseen.after < db.Micros(horizon) {
-		const query = "SELECT EXISTS (SELECT 1 FROM events_in_feed WHERE org_id = $1 AND accepted_at > $2 AND accepted_at < $3)"
+		const query = "SELECT EXISTS (SELECT 1 FROM events_in_feed " +
+			"WHERE org_id = $1 AND accepted_at > $2 AND accepted_at < $3)"
 		input := db.Args{e.orgID, unseen.after, min(unseen.before, db.Micros(horizon))}
 		if err := e.sql.Query(query, input, db.Into(&isExpired)); err != nil {
 			return err
@@ -105,7 +106,9 @@ func feedEnd(counter *OrgCounter, positions span, cursor time.Time) time.Time {
 
 // keepWithin drops the events whose position is in the period, and whose true time is not.
 func (p *FeedPage) keepWithin(period hook.Period) {
-	p.Items = slices.DeleteFunc(p.Items, func(event *hook.Event) bool { return !period.Contains(event.AcceptanceTime()) })
+	p.Items = slices.DeleteFunc(p.Items, func(event *hook.Event) bool {
+		return !period.Contains(event.AcceptanceTime())
+	})
 }
 
 var selectCounters = db.Bulk{

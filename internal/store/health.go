@@ -11,7 +11,8 @@ import (
 // hasStuckDeliveries is the condition that a queue has an exhausted delivery, or a lane that waits for a retry.
 // The head of a single lane has no mark, so the oldest pending delivery is looked at too.
 const hasStuckDeliveries = `(
-	EXISTS (SELECT 1 FROM deliveries WHERE webhook_ref = queues.webhook_ref AND status = 'exhausted' AND ` + isUnsettled + `)
+	EXISTS (SELECT 1 FROM deliveries WHERE webhook_ref = queues.webhook_ref AND status = 'exhausted' AND ` +
+	isUnsettled + `)
 	OR queues.pending > 0 AND EXISTS (
 		SELECT 1 FROM deliveries WHERE webhook_ref = queues.webhook_ref AND leads_lane AND ` + awaitsRetry + `)
 	OR queues.pending > 0 AND COALESCE((
@@ -20,7 +21,8 @@ const hasStuckDeliveries = `(
 // oldestPendingAt returns SQL for when the event of a webhook's oldest pending delivery was accepted.
 func oldestPendingAt(webhookRef string) string {
 	return `CASE WHEN queues.pending > 0 THEN (SELECT ` + acceptanceTime + ` FROM events WHERE ref = (
-		SELECT event_ref FROM deliveries WHERE deliveries.webhook_ref = ` + webhookRef + " AND " + pendingInOrder + " LIMIT 1)) END"
+		SELECT event_ref FROM deliveries WHERE deliveries.webhook_ref = ` + webhookRef + " AND " + pendingInOrder +
+		" LIMIT 1)) END"
 }
 
 // Health says how the whole installation stands. It reads one row for each webhook, and none of the log.
@@ -52,7 +54,8 @@ func (i Installation) Health() (*hook.SystemHealth, error) {
 		FROM (
 			SELECT (SELECT CASE WHEN ` + awaitsRetry + ` THEN next_attempt_at ELSE changed_at END FROM deliveries
 				WHERE webhook_ref = queues.webhook_ref AND id = ` + soonestHead("queues.webhook_ref") + `) AS since
-			FROM queues WHERE due_at > 0 AND due_at <= $1 AND held_until <= $1 AND NOT ` + isHeld("queues.org_id") + `) heads
+			FROM queues WHERE due_at > 0 AND due_at <= $1 AND held_until <= $1 AND NOT ` + isHeld("queues.org_id") +
+		`) heads
 		WHERE since <= $1`
 	err = i.sql.Query(selectWaits, db.Args{db.Micros(i.sql.Now())},
 		db.Into(db.Time(&health.OldestDueAt), db.Time(&health.OldestPostponedAt), &health.Notices, &health.RunningJobs))
@@ -75,7 +78,8 @@ func (q Queues) Backlog(query hook.BacklogQuery) (hook.Page[hook.BacklogEntry], 
 	err := q.sql.Query(selectBacklog(query), input, func(rows db.Rows) error {
 		entry := new(hook.BacklogEntry)
 		err := rows.Scan(&entry.OrgID, &entry.OrgName, &entry.WebhookID, &entry.Status, &entry.Pending,
-			db.Time(&entry.OldestPendingAt), &entry.Failing, &entry.Held, &entry.Position.Rank, &entry.Position.WebhookRef)
+			db.Time(&entry.OldestPendingAt), &entry.Failing, &entry.Held, &entry.Position.Rank,
+			&entry.Position.WebhookRef)
 		entry.Position.OrgID = entry.OrgID
 		found = append(found, entry)
 		return err

@@ -69,7 +69,8 @@ func (h Holds) Put(orgs hook.OrgScope, reason string, by hook.Actor) error {
 func (h Holds) Delete(orgs hook.OrgScope) (time.Time, error) {
 	var since time.Time
 	input := db.Args{h.tx.In(orgs).orgID}
-	if err := h.sql.Query("DELETE FROM holds WHERE org_id = $1 RETURNING since", input, db.Into(db.Time(&since))); err != nil {
+	err := h.sql.Query("DELETE FROM holds WHERE org_id = $1 RETURNING since", input, db.Into(db.Time(&since)))
+	if err != nil {
 		return time.Time{}, err
 	}
 	if !since.IsZero() {

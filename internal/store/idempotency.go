@@ -124,7 +124,8 @@ func (r *Responses) Load() error {
 }
 
 func (r *Responses) loadEvents(refs []int64) error {
-	query := "SELECT " + eventHeadsTable.Columns + ", claim FROM events WHERE ref = $1 AND accepted_at >= $2 AND claim IS NOT NULL"
+	query := "SELECT " + eventHeadsTable.Columns +
+		", claim FROM events WHERE ref = $1 AND accepted_at >= $2 AND claim IS NOT NULL"
 	return r.tx.sql.QueryEach(query, db.Each(refs, r.tx.claimsExpireBefore()), func(rows db.Rows) error {
 		event := new(StoredEvent)
 		if err := eventHeadsTable.Scan(rows, event, &event.claim); err != nil {
@@ -213,7 +214,8 @@ func sealResponse[Response any](tx *Tx, claim *Claim, response Response) *respon
 	return row
 }
 
-// detachClaims gives the live claims of some events rows of their own, so that they outlast the events' erasure or expiry.
+// detachClaims gives the live claims of some events rows of their own, so that they outlast the events' erasure
+// or expiry.
 func (tx *Tx) detachClaims(eventRefs []int64) error {
 	responses := tx.newResponses(nil)
 	if err := responses.loadEvents(eventRefs); err != nil {

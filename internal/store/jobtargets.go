@@ -49,7 +49,8 @@ func (j Jobs) CountTargets(job *hook.Job, eventRefs []int64) (int64, error) {
 // matching returns the FROM and WHERE for what a job matches among some events, and their four inputs.
 func (j Jobs) matching(job *hook.Job, eventRefs []int64) (string, db.Args) {
 	// $2 is the filter's status and $4 its webhook. Either may be empty.
-	const passesFilter = "$2 IN ('', status) AND webhook_ref + 0 IN (SELECT ref FROM webhooks WHERE org_id = $3 AND $4 IN ('', id))"
+	const passesFilter = "$2 IN ('', status) " +
+		"AND webhook_ref + 0 IN (SELECT ref FROM webhooks WHERE org_id = $3 AND $4 IN ('', id))"
 	source := "deliveries"
 	refColumn := "event_ref"
 	var condition string

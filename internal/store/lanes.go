@@ -11,12 +11,14 @@ import (
 // The next functions return a subquery for a delivery's id. They take the SQL for a webhook's ref.
 
 func oldestPending(webhookRef string) string {
-	return "(SELECT id FROM deliveries head WHERE head.webhook_ref = " + webhookRef + " AND " + pendingInOrder + " LIMIT 1)"
+	return "(SELECT id FROM deliveries head WHERE head.webhook_ref = " + webhookRef + " AND " + pendingInOrder +
+		" LIMIT 1)"
 }
 
 // firstHead selects the first marked head by some clauses, or the oldest pending delivery if no head is marked.
 func firstHead(webhookRef, clauses string) string {
-	marked := "(SELECT id FROM deliveries head WHERE head.webhook_ref = " + webhookRef + " AND leads_lane " + clauses + " LIMIT 1)"
+	marked := "(SELECT id FROM deliveries head WHERE head.webhook_ref = " + webhookRef + " AND leads_lane " + clauses +
+		" LIMIT 1)"
 	return "COALESCE(" + marked + ", " + oldestPending(webhookRef) + ")"
 }
 
@@ -125,6 +127,7 @@ func (d Deliveries) MarkHeads(lanes LaneSet) ([]DeliveryKey, error) {
 }
 
 func (d Deliveries) unmarkHeads(lanes LaneSet) error {
-	statement := "UPDATE deliveries SET leads_lane = FALSE WHERE webhook_ref = $1 AND id = " + headOfObjectLane("$1", "$2")
+	statement := "UPDATE deliveries SET leads_lane = FALSE WHERE webhook_ref = $1 AND id = " +
+		headOfObjectLane("$1", "$2")
 	return d.sql.ExecEach(statement, lanes.inputs())
 }

@@ -81,7 +81,9 @@ type logCandidate struct {
 }
 
 // logCandidates returns the first deliveries past an id, merged from the logs of some webhooks.
-func (d Deliveries) logCandidates(query *hook.LogQuery, webhookRefs []int64, pastID int64, count int) ([]logCandidate, error) {
+func (d Deliveries) logCandidates(
+	query *hook.LogQuery, webhookRefs []int64, pastID int64, count int,
+) ([]logCandidate, error) {
 	// The wanted ids lie past $2, and short of $3.
 	inRange := " AND webhook_ref = $1 AND id < $2 AND id > $3 ORDER BY id DESC LIMIT $4"
 	shortOfID := int64(0)
@@ -99,7 +101,8 @@ func (d Deliveries) logCandidates(query *hook.LogQuery, webhookRefs []int64, pas
 
 	var candidates []logCandidate
 	for _, webhookRef := range webhookRefs {
-		err := d.sql.Query(statement, db.Args{webhookRef, pastID, shortOfID, count, string(query.Status)}, func(rows db.Rows) error {
+		input := db.Args{webhookRef, pastID, shortOfID, count, string(query.Status)}
+		err := d.sql.Query(statement, input, func(rows db.Rows) error {
 			candidate := logCandidate{DeliveryKey: DeliveryKey{WebhookRef: webhookRef}}
 			var status hook.DeliveryStatus
 			var event hook.Event
@@ -165,7 +168,9 @@ func (d Deliveries) keysByEvent(query *hook.LogQuery) ([]DeliveryKey, hook.Posit
 }
 
 // keysOfEvents returns the deliveries of some events that a query selects, leaving out those up to a position.
-func (d Deliveries) keysOfEvents(query *hook.LogQuery, entries []FeedEntry, past hook.Position, limit int) ([]DeliveryKey, error) {
+func (d Deliveries) keysOfEvents(
+	query *hook.LogQuery, entries []FeedEntry, past hook.Position, limit int,
+) ([]DeliveryKey, error) {
 	if len(entries) == 0 {
 		return nil, nil
 	}
@@ -211,7 +216,8 @@ var selectLog = "SELECT " + deliveriesTable.Columns + `,
 	FROM deliveries JOIN events ON events.ref = event_ref
 	WHERE deliveries.id = $1 AND webhook_ref = $2 AND ` + inScope("$3", "deliveries.org_id")
 
-// logsOf reads deliveries with their attempts. It stops after the delivery with which it has [hook.MaxPageAttempts] attempts.
+// logsOf reads deliveries with their attempts.
+// It stops after the delivery with which it has [hook.MaxPageAttempts] attempts.
 func (d Deliveries) logsOf(keys ...DeliveryKey) ([]*hook.DeliveryLog, error) {
 	inputs := make([]db.Args, len(keys))
 	for i, key := range keys {
@@ -226,7 +232,8 @@ func (d Deliveries) logsOf(keys ...DeliveryKey) ([]*hook.DeliveryLog, error) {
 		log := new(hook.DeliveryLog)
 		first := hook.Attempt{Number: 1}
 		err := deliveriesTable.Scan(rows, &log.Delivery, &log.WebhookID,
-			&log.EventID, &log.EventType, &log.Object.Type, &log.Object.ID, db.Time(&log.AcceptedAt), db.Time(&log.Position),
+			&log.EventID, &log.EventType, &log.Object.Type, &log.Object.ID, db.Time(&log.AcceptedAt),
+			db.Time(&log.Position),
 			db.Time(&first.StartedAt), &first.Duration, &first.StatusCode, &first.ResponseBody, exchangeField{&first})
 		if err != nil {
 			return err

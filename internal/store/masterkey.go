@@ -106,7 +106,8 @@ func resealAll(tx *Tx, next *seal.Key) (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("seal the webhooks: %w", err)
 	}
-	_, err = reseal(tx, next, responsesTable, "digest", func(row *responseRow) []byte { return row.Digest[:] }, []byte{0})
+	digestOf := func(row *responseRow) []byte { return row.Digest[:] }
+	_, err = reseal(tx, next, responsesTable, "digest", digestOf, []byte{0})
 	if err != nil {
 		return 0, fmt.Errorf("seal the idempotent responses: %w", err)
 	}
@@ -160,7 +161,8 @@ func resealRow(tx *Tx, next *seal.Key, row sealedRow) error {
 	return nil
 }
 
-// keyedID returns a positive id that follows from some bytes. The digest is keyed, so nobody can make two texts with one id.
+// keyedID returns a positive id that follows from some bytes.
+// The digest is keyed, so nobody can make two texts with one id.
 func (s *Store) keyedID(text []byte) int64 {
 	digest := s.masterKey.Digest(text)
 	return int64(binary.BigEndian.Uint64(digest)>>1 | 1)

@@ -41,7 +41,8 @@ func (m Messages) OrgsBehind(orgIDs []int64) ([]int64, error) {
 		return nil, err
 	}
 	// The range keeps PostgreSQL to the index, even when one org has nearly all the rows.
-	const query = "SELECT org_id FROM (SELECT MIN(org_id) AS org_id FROM postponed_messages WHERE org_id >= $1) next WHERE org_id = $1"
+	const query = "SELECT org_id FROM (SELECT MIN(org_id) AS org_id FROM postponed_messages WHERE org_id >= $1) next " +
+		"WHERE org_id = $1"
 	var behind []int64
 	err = m.sql.QueryEach(query, db.Each(Scope(m).narrow(orgIDs)), db.Onto(&behind))
 	return behind, err
@@ -99,7 +100,8 @@ type postponedOfOrg struct {
 // firstPostponed finds the next org that has postponed messages.
 func (m Messages) firstPostponed(afterOrgID int64) (postponedOfOrg, error) {
 	// Given one org's id, PostgreSQL could walk all orgs' messages in the order of their ids.
-	const query = "SELECT org_id, id, " + messageBytes + " FROM postponed_messages WHERE org_id > $1 ORDER BY org_id, id LIMIT $2"
+	const query = "SELECT org_id, id, " + messageBytes +
+		" FROM postponed_messages WHERE org_id > $1 ORDER BY org_id, id LIMIT $2"
 	var first postponedOfOrg
 	err := m.sql.Query(query, db.Args{afterOrgID, postponedPerOrg}, func(rows db.Rows) error {
 		var orgID, id int64

@@ -74,7 +74,8 @@ func (s Scope) PurgeOrg() (bool, error) {
 	return hasMore, nil
 }
 
-// batchOf runs a query for up to $2 rows of an id and a size. It returns the ids that fit in a batch, and whether that is full.
+// batchOf runs a query for up to $2 rows of an id and a size.
+// It returns the ids that fit in a batch, and whether that is full.
 func (s Scope) batchOf(query string, owner int64) (ids []int64, isFull bool, err error) {
 	room := BatchBytes
 	err = s.sql.Query(query, db.Args{owner, BatchRows}, func(rows db.Rows) error {

@@ -122,11 +122,13 @@ func (r *queueReader) dueHeads() ([]*hook.Delivery, error) {
 	atOnce := db.Micros(hook.AtOnce)
 	const selectNextRetry = `SELECT next_attempt_at FROM deliveries
 		WHERE webhook_ref = $1 AND leads_lane AND next_attempt_at > $2 ORDER BY next_attempt_at LIMIT 1`
-	if err := r.sql.Query(selectNextRetry, db.Args{r.page.Webhook.Ref, now}, db.Into(db.Time(&r.page.RetryAt))); err != nil {
+	err := r.sql.Query(selectNextRetry, db.Args{r.page.Webhook.Ref, now}, db.Into(db.Time(&r.page.RetryAt)))
+	if err != nil {
 		return nil, err
 	}
 
-	retries, err := r.find("leads_lane AND next_attempt_at > $3 AND next_attempt_at <= $4 ORDER BY next_attempt_at, id", atOnce, now)
+	retries, err := r.find(
+		"leads_lane AND next_attempt_at > $3 AND next_attempt_at <= $4 ORDER BY next_attempt_at, id", atOnce, now)
 	if err != nil || r.page.More {
 		return retries, err
 	}
@@ -153,7 +155,8 @@ func (r *queueReader) isWaiting(delivery *hook.Delivery) bool {
 	return delivery.NextAttemptAt.After(r.sql.Now())
 }
 
-// withFollowers adds, after the heads of some objects' lanes, the deliveries behind them. Those may go in the same batch.
+// withFollowers adds, after the heads of some objects' lanes, the deliveries behind them.
+// Those may go in the same batch.
 func (r *queueReader) withFollowers(heads []*hook.Delivery) ([]*hook.Delivery, error) {
 	if len(heads) >= r.limit {
 		return heads, nil

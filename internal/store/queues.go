@@ -159,16 +159,19 @@ func (q Queues) nextSend(webhook *hook.Webhook) (time.Time, error) {
 	return hook.Latest(dueAt, notBefore), nil
 }
 
-// Drained returns a batch of the queues that still have a due time, though they are empty and were last busy before a time.
+// Drained returns a batch of the queues that still have a due time, though they are empty and were last busy
+// before a time.
 func (q Queues) Drained(before time.Time) ([]*hook.Queue, error) {
 	return queuesTable.Find(q.sql,
-		"WHERE due_at > 0 AND pending + redeliveries = 0 AND last_attempt_at < $1 AND "+inScope("$2", "org_id")+" LIMIT $3",
+		"WHERE due_at > 0 AND pending + redeliveries = 0 AND last_attempt_at < $1 AND "+inScope("$2", "org_id")+
+			" LIMIT $3",
 		db.Micros(before), q.orgID, BatchRows)
 }
 
 // ClearDueTimes takes those of some queues that are still empty out of [Queues.Due]'s index.
 func (q Queues) ClearDueTimes(webhookRefs []int64) error {
-	return q.sql.ExecEach("UPDATE queues SET due_at = 0 WHERE webhook_ref = $1 AND pending + redeliveries = 0", db.Each(webhookRefs))
+	return q.sql.ExecEach("UPDATE queues SET due_at = 0 WHERE webhook_ref = $1 AND pending + redeliveries = 0",
+		db.Each(webhookRefs))
 }
 
 // awaitsAbandoning is the condition that a queue is stopped, and has not yet been abandoned and emptied.
@@ -183,7 +186,8 @@ func (q Queues) LongStopped(before time.Time) (*hook.Queue, error) {
 
 // FailingOrStopped returns the queues that time alone could disable or abandon.
 func (q Queues) FailingOrStopped() ([]*hook.Queue, error) {
-	return queuesTable.Find(q.sql, "WHERE (failing_since > 0 OR "+awaitsAbandoning+") AND "+inScope("$1", "org_id"), q.orgID)
+	return queuesTable.Find(q.sql, "WHERE (failing_since > 0 OR "+awaitsAbandoning+") AND "+inScope("$1", "org_id"),
+		q.orgID)
 }
 
 // WaitingSinceAfter returns the queues with a wait that began after a time. That shows a clock that has been set back.

@@ -51,7 +51,8 @@ func (m Messages) Reject(messages []*hook.RejectedMessage) error {
 		digests[i] = message.Digest()
 	}
 	var keptDigests [][]byte
-	err = m.sql.QueryEach("SELECT digest FROM rejected_messages WHERE digest = $1", db.Each(digests), db.Onto(&keptDigests))
+	err = m.sql.QueryEach("SELECT digest FROM rejected_messages WHERE digest = $1", db.Each(digests),
+		db.Onto(&keptDigests))
 	if err != nil {
 		return fmt.Errorf("look for repeated messages: %w", err)
 	}
@@ -81,10 +82,12 @@ func (m Messages) Rejected(id int64) (*hook.RejectedMessage, error) {
 // selectRejectedStarts reads only the start of each body.
 var selectRejectedStarts = strings.Replace(rejectedTable.Select, "rejected_messages.body", "substr(body, 1, 4096)", 1)
 
-// ListRejected returns a page of the rejected messages of a source, or of all for "", oldest first. Each has the start of its body.
+// ListRejected returns a page of the rejected messages of a source, or of all for "", oldest first.
+// Each has the start of its body.
 func (m Messages) ListRejected(source string, afterID int64, limit int) (hook.Page[hook.RejectedMessage], error) {
 	var found []*hook.RejectedMessage
-	query := selectRejectedStarts + "WHERE id > $1 AND $2 IN ('', source) AND " + inScope("$4", "org_id") + " ORDER BY id LIMIT $3"
+	query := selectRejectedStarts + "WHERE id > $1 AND $2 IN ('', source) AND " + inScope("$4", "org_id") +
+		" ORDER BY id LIMIT $3"
 	err := m.sql.Query(query, db.Args{afterID, source, limit + 1, m.orgID}, rejectedTable.Onto(&found))
 	return pageOf(found, limit), err
 }

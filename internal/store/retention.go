@@ -28,7 +28,8 @@ func (e Events) Ages(afterRef int64) ([]EventAge, error) {
 	var ages []EventAge
 	err := e.sql.Query(query, db.Args{afterRef, BatchRows, e.orgID}, func(rows db.Rows) error {
 		var age EventAge
-		err := rows.Scan(&age.Ref, &age.OrgID, db.Time(&age.AcceptedAt), db.Time(&age.ClockAt), &age.DataBytes, &age.LogRows)
+		err := rows.Scan(&age.Ref, &age.OrgID, db.Time(&age.AcceptedAt), db.Time(&age.ClockAt), &age.DataBytes,
+			&age.LogRows)
 		ages = append(ages, age)
 		return err
 	})
@@ -42,7 +43,8 @@ var selectInUse = db.Bulk{
 		AND (status = 'pending' OR redeliveries > 0 OR changed_at >= ($2::bigint[])[1])`,
 }
 
-// Unused returns those of some events that have no delivery that is waiting to be sent, or that has changed since a time.
+// Unused returns those of some events that have no delivery that is waiting to be sent, or that has changed since
+// a time.
 func (e Events) Unused(events []EventAge, since time.Time) ([]EventAge, error) {
 	inputs := make([]db.Args, len(events))
 	for i, event := range events {
@@ -53,7 +55,9 @@ func (e Events) Unused(events []EventAge, since time.Time) ([]EventAge, error) {
 		return nil, err
 	}
 	inUse = distinct(inUse)
-	return slices.DeleteFunc(slices.Clone(events), func(event EventAge) bool { return slices.Contains(inUse, event.Ref) }), nil
+	return slices.DeleteFunc(slices.Clone(events), func(event EventAge) bool {
+		return slices.Contains(inUse, event.Ref)
+	}), nil
 }
 
 var (
@@ -67,7 +71,8 @@ var (
 	}
 )
 
-// Prune deletes some events with their logs, and notes how far each org's feed has been cut. The events are in order of ref.
+// Prune deletes some events with their logs, and notes how far each org's feed has been cut.
+// The events are in order of ref.
 func (e Events) Prune(events []EventAge) error {
 	var refs, withLiveClaims []int64
 	prunedThrough := map[int64]int64{}

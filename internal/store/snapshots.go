@@ -78,7 +78,9 @@ func (s Snapshots) Expired(horizon time.Time) (Expired, error) {
 			AND NOT EXISTS (SELECT 1 FROM events_in_feed WHERE org_id = snapshots.org_id AND accepted_at <= replaced_at)
 		LIMIT $2`
 	// The deletion checks the time again, because the webhook may go back to this snapshot meanwhile.
-	expired := Expired{statements: []string{"DELETE FROM snapshots WHERE webhook_ref = $1 AND id = $2 AND replaced_at = $3"}}
+	expired := Expired{
+		statements: []string{"DELETE FROM snapshots WHERE webhook_ref = $1 AND id = $2 AND replaced_at = $3"},
+	}
 	err := s.sql.Query(query, db.Args{db.Micros(horizon), BatchRows, s.orgID}, func(rows db.Rows) error {
 		var webhookRef, id, replacedAt int64
 		err := rows.Scan(&webhookRef, &id, &replacedAt)

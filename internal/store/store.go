@@ -93,7 +93,8 @@ func (s *Store) Close() error {
 // IsShared reports whether other nodes may be using the database.
 func (s *Store) IsShared() bool { return s.postgres != nil }
 
-// Read runs work on one snapshot of the database. It does not wait for an org's share of the connections, as engine.DB does.
+// Read runs work on one snapshot of the database.
+// It does not wait for an org's share of the connections, as engine.DB does.
 func (s *Store) Read(ctx context.Context, work func(*Tx) error) error {
 	return s.transact(ctx, db.Read, work)
 }

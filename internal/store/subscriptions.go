@@ -59,7 +59,8 @@ func (w Webhooks) subscriptions(orgIDs []int64, patternsSQL string) (map[int64]*
 		var orgID, revision int64
 		var s Subscription
 		err := rows.Scan(&orgID, &revision, &s.WebhookRef, &s.WebhookID, &s.Ordering,
-			db.Lines(&s.Patterns), &s.HasLongPatterns, db.Lines(&s.Channels), &s.Filter, &s.APIVersion, db.Time(&s.UpdatedAt))
+			db.Lines(&s.Patterns), &s.HasLongPatterns, db.Lines(&s.Channels), &s.Filter, &s.APIVersion,
+			db.Time(&s.UpdatedAt))
 		if err != nil {
 			return err
 		}

@@ -30,7 +30,11 @@ func (t Tallies) Add(closed []ClosedTally) error {
 	sums := map[rollupKey]*hook.Tally{}
 	for _, tally := range closed {
 		hour := db.Micros(tally.Hour)
-		for _, key := range []rollupKey{{tally.OrgID, tally.WebhookRef, hour}, {tally.OrgID, 0, hour}, {everyOrg, 0, hour}} {
+		for _, key := range []rollupKey{
+			{tally.OrgID, tally.WebhookRef, hour},
+			{tally.OrgID, 0, hour},
+			{everyOrg, 0, hour},
+		} {
 			if sums[key] == nil {
 				sums[key] = new(hook.Tally)
 			}
@@ -61,13 +65,16 @@ func (t Tallies) Add(closed []ClosedTally) error {
 			return err
 		}
 		durations.Add(&sums[key].Durations)
-		histograms = append(histograms, db.Args{key.orgID, key.webhookRef, key.hour, (*histogramField)(&durations).text()})
+		histograms = append(histograms, db.Args{
+			key.orgID, key.webhookRef, key.hour, (*histogramField)(&durations).text(),
+		})
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	return t.sql.ExecEach("UPDATE rollups SET durations = $4 WHERE org_id = $1 AND webhook_ref = $2 AND hour = $3", histograms)
+	return t.sql.ExecEach("UPDATE rollups SET durations = $4 WHERE org_id = $1 AND webhook_ref = $2 AND hour = $3",
+		histograms)
 }
 
 // Since returns the scope's totals for the hours since a time. They are in no order, and an hour may come in two parts.
@@ -92,11 +99,13 @@ func (t Tallies) sum(input db.Args, sources ...string) ([]hook.Tally, error) {
 	for _, source := range sources {
 		// A sum of nanoseconds could overflow.
 		query := `SELECT hour, CAST(SUM(successes) AS BIGINT), CAST(SUM(failures_in_hour) AS BIGINT),
-			CAST(SUM(took_ns / 1000) AS BIGINT), string_agg(durations, '') FROM ` + source + " AND hour >= $1 GROUP BY hour"
+			CAST(SUM(took_ns / 1000) AS BIGINT), string_agg(durations, '') FROM ` + source +
+			" AND hour >= $1 GROUP BY hour"
 		err := t.sql.Query(query, input, func(rows db.Rows) error {
 			var tally hook.Tally
 			var micros int64
-			err := rows.Scan(db.Time(&tally.Hour), &tally.Successes, &tally.Failures, &micros, (*histogramField)(&tally.Durations))
+			err := rows.Scan(db.Time(&tally.Hour), &tally.Successes, &tally.Failures, &micros,
+				(*histogramField)(&tally.Durations))
 			tally.Took = time.Duration(micros) * time.Microsecond
 			tallies = append(tallies, tally)
 			return err
@@ -119,5 +128,9 @@ func (tx *Tx) ExpiredTallies(horizon time.Time) (Expired, error) {
 	}
 	const deleteSome = `DELETE FROM rollups WHERE hour = $1 AND (org_id, webhook_ref) IN (
 		SELECT org_id, webhook_ref FROM rollups WHERE hour = $1 LIMIT $2)`
-	return Expired{statements: []string{deleteSome}, inputs: []db.Args{{db.Micros(oldest), BatchRows}}, IsFull: true}, nil
+	return Expired{
+		statements: []string{deleteSome},
+		inputs:     []db.Args{{db.Micros(oldest), BatchRows}},
+		IsFull:     true,
+	}, nil
 }

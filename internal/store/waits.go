@@ -26,9 +26,11 @@ func (d Deliveries) WaitingHeads(webhookRef int64, after hook.Position, count in
 	return heads, err
 }
 
-// OldestPending returns the id of a webhook's oldest pending delivery, or 0. In a single lane that is the head, which has no mark.
+// OldestPending returns the id of a webhook's oldest pending delivery, or 0.
+// In a single lane that is the head, which has no mark.
 func (d Deliveries) OldestPending(webhookRef int64) (int64, error) {
-	return db.QueryValue[int64](d.sql, "SELECT id FROM deliveries WHERE webhook_ref = $1 AND id = "+oldestPending("$1"), webhookRef)
+	return db.QueryValue[int64](d.sql,
+		"SELECT id FROM deliveries WHERE webhook_ref = $1 AND id = "+oldestPending("$1"), webhookRef)
 }
 
 // RetryNow ends the wait of those of some deliveries whose events were accepted in a period, and stores the queue.
@@ -38,7 +40,8 @@ func (d Deliveries) RetryNow(queue *hook.Queue, ids []int64, period hook.Period,
 	const statement = `
 		UPDATE deliveries SET next_attempt_at = 1
 		WHERE id = $1 AND webhook_ref = $2 AND ` + awaitsRetry + ` AND (changed_at <= $3 OR changed_at > $4)
-			AND EXISTS (SELECT 1 FROM events WHERE ref = event_ref AND ` + acceptanceTime + " > $5 AND " + acceptanceTime + " < $6)"
+			AND EXISTS (SELECT 1 FROM events WHERE ref = event_ref AND ` + acceptanceTime + " > $5 AND " +
+		acceptanceTime + " < $6)"
 	times := spanOf(period)
 	inputs := db.Each(ids, queue.WebhookRef, db.Micros(askedAt), db.Micros(d.sql.Now()), times.after, times.before)
 	if err := d.sql.ExecEach(statement, inputs); err != nil {
@@ -49,7 +52,8 @@ func (d Deliveries) RetryNow(queue *hook.Queue, ids []int64, period hook.Period,
 
 // KeepDisplaced remembers heads that have lost their place to a running resume, until [Deliveries.TakeDisplaced].
 func (d Deliveries) KeepDisplaced(webhookRef int64, ids []int64) error {
-	return d.sql.ExecEach("INSERT INTO displaced_heads (delivery_id, webhook_ref, org_id) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+	return d.sql.ExecEach(
+		"INSERT INTO displaced_heads (delivery_id, webhook_ref, org_id) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
 		db.Each(ids, webhookRef, d.orgID))
 }
 
@@ -64,5 +68,6 @@ func (d Deliveries) TakeDisplaced(webhookRef int64, count int) ([]int64, error) 
 // RestartFutureWaits moves each retry delay that began after now, so that it begins now.
 func (d Deliveries) RestartFutureWaits(webhookRef int64) error {
 	return d.sql.Exec(`UPDATE deliveries SET next_attempt_at = next_attempt_at - changed_at + $2, changed_at = $2
-		WHERE webhook_ref = $1 AND `+isPending+" AND "+awaitsRetry+" AND changed_at > $2", webhookRef, db.Micros(d.sql.Now()))
+		WHERE webhook_ref = $1 AND `+isPending+" AND "+awaitsRetry+" AND changed_at > $2", webhookRef,
+		db.Micros(d.sql.Now()))
 }

@@ -81,11 +81,13 @@ func (w *Walk) Next(count int) (selected []FeedEntry, hasMore bool, err error) {
 func (w *Walk) candidates(count int) ([]FeedEntry, error) {
 	switch {
 	case w.filter.ID != "":
-		// The sum keeps a planner from reading through the org's whole feed. An org has one such event at most, so no order is needed.
+		// The sum keeps a planner from reading through the org's whole feed.
+		// An org has one such event at most, so no order is needed.
 		const source = "events WHERE id = $6 AND accepted_at + 0 > $2 AND accepted_at + 0 < $3"
 		return w.lookUp(source, "", w.filter.ID, count)
 	case w.filter.Object.ID != "":
-		const source = "events_by_object_id WHERE object_id = $6 AND object_id <> '' AND accepted_at > $2 AND accepted_at < $3"
+		const source = "events_by_object_id WHERE object_id = $6 AND object_id <> '' AND accepted_at > $2 " +
+			"AND accepted_at < $3"
 		order := " ORDER BY accepted_at"
 		if w.newestFirst {
 			order += " DESC"
@@ -101,12 +103,16 @@ func (w *Walk) lookUp(source, order, value string, count int) ([]FeedEntry, erro
 	// PostgreSQL needs every parameter to be used.
 	inOrg := " AND org_id = $1 AND CAST($5 AS BIGINT) >= 0"
 	if w.events.orgID == everyOrg {
-		inOrg = " AND org_id > $1 AND (accepted_at + 1 < $3 OR ref < $5) AND EXISTS (SELECT 1 FROM orgs WHERE orgs.id = org_id)"
+		inOrg = " AND org_id > $1 AND (accepted_at + 1 < $3 OR ref < $5) " +
+			"AND EXISTS (SELECT 1 FROM orgs WHERE orgs.id = org_id)"
 		order = " ORDER BY accepted_at DESC, ref DESC"
 	}
 	var entries []FeedEntry
-	input := db.Args{w.events.orgID, w.positions.after, w.positions.before, count, cmp.Or(w.beforeRef, math.MaxInt64), value}
-	err := w.events.sql.Query("SELECT accepted_at, ref FROM "+source+inOrg+order+" LIMIT $4", input, ontoEntries(&entries))
+	input := db.Args{
+		w.events.orgID, w.positions.after, w.positions.before, count, cmp.Or(w.beforeRef, math.MaxInt64), value,
+	}
+	err := w.events.sql.Query("SELECT accepted_at, ref FROM "+source+inOrg+order+" LIMIT $4", input,
+		ontoEntries(&entries))
 	return entries, err
 }
 

@@ -81,7 +81,9 @@ type listedEvent struct {
 // walkWebhookFeed goes through the org's feed until it has more than a page of the webhook's events, or has looked at
 // too many. It returns the position of the last event that it looked at, or zero if it reached the end.
 // Most webhooks get most events, so the first step is one page long, and only later steps are longer.
-func (e Events) walkWebhookFeed(webhook *hook.Webhook, query FeedQuery, positions span) ([]listedEvent, time.Time, error) {
+func (e Events) walkWebhookFeed(
+	webhook *hook.Webhook, query FeedQuery, positions span,
+) ([]listedEvent, time.Time, error) {
 	const growth = 8
 	var listed []listedEvent
 	step := query.Limit
@@ -119,7 +121,8 @@ func (e Events) listedAmong(webhook *hook.Webhook, refs []int64) ([]listedEvent,
 		SELECT events.ref, deliveries.id IS NOT NULL, type, extras, CASE WHEN deliveries.id IS NULL THEN routing END
 		FROM events LEFT JOIN deliveries ON event_ref = events.ref AND webhook_ref = $1
 		WHERE ` + isAmong + ` AND NOT erased
-			AND (deliveries.id IS NULL AND NOT ` + isCancelledFor("events.ref", "$1") + ` OR status <> 'cancelled' AND NOT dismissed)`
+			AND (deliveries.id IS NULL AND NOT ` + isCancelledFor("events.ref", "$1") +
+		` OR status <> 'cancelled' AND NOT dismissed)`
 	byRef := map[int64]listedEvent{}
 	err := e.sql.Query(query, db.Args{webhook.Ref, list}, func(rows db.Rows) error {
 		var event hook.Event

@@ -115,7 +115,8 @@ func (w Webhooks) find(clauses string, input ...any) ([]*hook.Webhook, error) {
 		row := new(webhookRow)
 		stored = append(stored, row)
 		more := append(queuesTable.Fields(&row.Queue),
-			db.Time(&row.OldestPendingAt), &row.Held, &row.HasStuckDeliveries, db.Lines(&row.AllowNetworks), &row.OrgExternalID)
+			db.Time(&row.OldestPendingAt), &row.Held, &row.HasStuckDeliveries, db.Lines(&row.AllowNetworks),
+			&row.OrgExternalID)
 		return webhooksTable.Scan(rows, row, more...)
 	})
 	if err != nil {

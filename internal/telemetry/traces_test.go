@@ -13,9 +13,11 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 )
 
-// export traces one attempt under some OTEL_ variables, and returns the request that the collector got, if any, and the log.
+// export traces one attempt under some OTEL_ variables, and returns the request that the collector got, if any,
+// and the log.
 func export(t *testing.T, variables string, attempt hook.Attempt) (*testbed.Request, string) {
-	collector, logs := testbed.NewUnstartedReceiver(t), new(testbed.Output)
+	collector := testbed.NewUnstartedReceiver(t)
+	logs := new(testbed.Output)
 	collector.Config.Protocols = new(http.Protocols)
 	collector.Config.Protocols.SetHTTP1(true)
 	collector.Config.Protocols.SetUnencryptedHTTP2(true) // for gRPC
@@ -53,7 +55,11 @@ func TestNoOTELVariableStopsStartUp(t *testing.T) {
 		{"EXPORTER_OTLP_PROTOCOL=HTTP/Protobuf", protobuf, ""},
 		{"EXPORTER_OTLP_PROTOCOL=HTTP/JSON", "application/json", ""},
 		{"EXPORTER_OTLP_PROTOCOL=http/json;EXPORTER_OTLP_TRACES_PROTOCOL=gRPC", "application/grpc", ""},
-		{"EXPORTER_OTLP_PROTOCOL=http/json;EXPORTER_OTLP_TRACES_PROTOCOL=udp", "application/json", "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL"},
+		{
+			"EXPORTER_OTLP_PROTOCOL=http/json;EXPORTER_OTLP_TRACES_PROTOCOL=udp",
+			"application/json",
+			"OTEL_EXPORTER_OTLP_TRACES_PROTOCOL",
+		},
 		{"EXPORTER_OTLP_HEADERS=a=b,;EXPORTER_OTLP_COMPRESSION=GZIP;TRACES_SAMPLER=Always_On", protobuf, ""},
 	}
 	for _, c := range cases {
@@ -77,7 +83,10 @@ func TestResourceAttributesOutliveATrailingComma(t *testing.T) {
 }
 
 func TestASpanLeavesOutWhereARedirectLeads(t *testing.T) {
-	request, _ := export(t, "SERVICE_NAME=hooks", hook.Attempt{StatusCode: 301, Error: hook.PointsTo + "https://a.example/hush; fix it"})
+	request, _ := export(t, "SERVICE_NAME=hooks", hook.Attempt{
+		StatusCode: 301,
+		Error:      hook.PointsTo + "https://a.example/hush; fix it",
+	})
 	expect.Contains(t, string(request.Body), "HTTP 301", "fix it")
 	expect.Lacks(t, string(request.Body), "hush")
 }

@@ -32,7 +32,8 @@ func NewCaller(t *testing.T, url, key string) *Caller {
 
 // Trusting returns a caller that trusts an identity's certificate. Each of its requests makes a new handshake.
 func (c *Caller) Trusting(identity *Identity) *Caller {
-	changed, roots := *c, x509.NewCertPool()
+	changed := *c
+	roots := x509.NewCertPool()
 	roots.AddCert(identity.Pair.Leaf)
 	changed.transport = &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}
 	return &changed
@@ -49,7 +50,8 @@ func (c *Caller) With(name, value string) *Caller {
 // As returns a caller with another key and no other header.
 func (c *Caller) As(key string) *Caller {
 	changed := *c
-	changed.Key, changed.header = key, http.Header{}
+	changed.Key = key
+	changed.header = http.Header{}
 	return &changed
 }
 
@@ -67,7 +69,8 @@ func (c *Caller) Try(route, body string) (*Answer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if request.Header = c.header.Clone(); c.Key != "" {
+	request.Header = c.header.Clone()
+	if c.Key != "" {
 		request.Header.Set("Authorization", "Bearer "+c.Key)
 	}
 
@@ -134,7 +137,11 @@ func (c *Caller) NewWebhook(url string, fields ...string) Webhook {
 	c.t.Helper()
 	fields = append([]string{fmt.Sprintf(`"url":%q,"events":["*"]`, url)}, fields...)
 	response := c.Call(http.StatusCreated, "POST /v1/webhooks", "{", strings.Join(fields, ","), "}")
-	return Webhook{ID: response.Field("id"), Path: "/v1/webhooks/" + response.Field("id"), Secret: response.Field("secret")}
+	return Webhook{
+		ID:     response.Field("id"),
+		Path:   "/v1/webhooks/" + response.Field("id"),
+		Secret: response.Field("secret"),
+	}
 }
 
 // Publish publishes an event of each type, and returns the last one's id.

@@ -52,10 +52,18 @@ func NewMailbox(t *testing.T, security string) *Mailbox {
 
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	expect.NoError(t, err)
-	box := &Mailbox{Address: listener.Addr().String(), CAFile: CertificateFile(t, certified), t: t, mails: make(chan *Mail, 1000)}
+	box := &Mailbox{
+		Address: listener.Addr().String(),
+		CAFile:  CertificateFile(t, certified),
+		t:       t,
+		mails:   make(chan *Mail, 1000),
+	}
 
-	server := smtp.NewServer(smtp.BackendFunc(func(conn *smtp.Conn) (smtp.Session, error) { return &mailSession{box: box, conn: conn}, nil }))
-	server.AllowInsecureAuth, server.ErrorLog = true, log.New(io.Discard, "", 0)
+	server := smtp.NewServer(smtp.BackendFunc(func(conn *smtp.Conn) (smtp.Session, error) {
+		return &mailSession{box: box, conn: conn}, nil
+	}))
+	server.AllowInsecureAuth = true
+	server.ErrorLog = log.New(io.Discard, "", 0)
 	config := &tls.Config{Certificates: certified.TLS.Certificates}
 	switch security {
 	case "starttls":
@@ -65,7 +73,10 @@ func NewMailbox(t *testing.T, security string) *Mailbox {
 	}
 
 	go func() { _ = server.Serve(listener) }()
-	t.Cleanup(func() { _, _ = server.Close(), listener.Close() })
+	t.Cleanup(func() {
+		_ = server.Close()
+		_ = listener.Close()
+	})
 	return box
 }
 
@@ -93,7 +104,8 @@ func (s *mailSession) AuthMechanisms() []string { return []string{sasl.Plain} }
 
 func (s *mailSession) Auth(string) (sasl.Server, error) {
 	return sasl.NewPlainServer(func(_, user, password string) error {
-		if s.mail.Authenticated = user == "user" && password == "p@ss"; !s.mail.Authenticated {
+		s.mail.Authenticated = user == "user" && password == "p@ss"
+		if !s.mail.Authenticated {
 			return smtp.ErrAuthFailed
 		}
 		return nil
@@ -115,7 +127,8 @@ func (s *mailSession) Rcpt(to string, _ *smtp.RcptOptions) error {
 	if !strings.ContainsAny(s.conn.Hostname(), ".[") {
 		return &smtp.SMTPError{Code: 504, Message: "HELO needs a full name"}
 	}
-	if s.mail.To = to; strings.HasPrefix(to, "unknown") {
+	s.mail.To = to
+	if strings.HasPrefix(to, "unknown") {
 		return &smtp.SMTPError{Code: 550, Message: "no such user"}
 	}
 	return nil

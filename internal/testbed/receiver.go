@@ -44,7 +44,12 @@ func NewUnstartedReceiver(t *testing.T) *Receiver {
 		body, _ := io.ReadAll(request.Body)
 		// The handler is loaded first, because the test may change it as soon as it sees the request.
 		handler := *receiver.handler.Load()
-		receiver.requests <- &Request{Method: request.Method, URI: request.RequestURI, Header: request.Header, Body: body}
+		receiver.requests <- &Request{
+			Method: request.Method,
+			URI:    request.RequestURI,
+			Header: request.Header,
+			Body:   body,
+		}
 		handler(w, request)
 	}))
 	t.Cleanup(receiver.Close)

@@ -35,9 +35,13 @@ type Server struct {
 // Settings returns settings for a server on a database, which may reach receivers on loopback.
 func Settings(database testdb.Database) server.Settings {
 	settings := server.DefaultSettings()
-	settings.Listen, settings.DataDir, settings.DatabaseURL = "127.0.0.1:0", database.Dir, database.URL
-	settings.OperatorKey, settings.MasterKey = OperatorKey, MasterKey
-	settings.AllowHTTP, settings.AllowNetworks = true, []string{"127.0.0.1/32"}
+	settings.Listen = "127.0.0.1:0"
+	settings.DataDir = database.Dir
+	settings.DatabaseURL = database.URL
+	settings.OperatorKey = OperatorKey
+	settings.MasterKey = MasterKey
+	settings.AllowHTTP = true
+	settings.AllowNetworks = []string{"127.0.0.1/32"}
 	settings.Profiles = map[string]profile.Spec{}
 	return settings
 }
@@ -53,7 +57,8 @@ func RetryAfter(name string, delays ...string) func(*server.Settings) {
 // Start starts a server.
 func Start(t *testing.T, database testdb.Database, changes ...func(*server.Settings)) *Server {
 	t.Helper()
-	settings, logs := Settings(database), new(Output)
+	settings := Settings(database)
+	logs := new(Output)
 	for _, change := range changes {
 		change(&settings)
 	}

@@ -9,7 +9,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// These run in the transaction that enters format 3, and so exactly once. Converting a text twice would change its meaning.
+// These run in the transaction that enters format 3, and so exactly once.
+// Converting a text twice would change its meaning.
 
 // convertFilters rewrites the stored filters whose results would change in format 3's language.
 func convertFilters(tx *db.Tx) error {
@@ -70,5 +71,6 @@ func convertSchemasOf(tx *db.Tx, name string) error {
 	if err != nil {
 		return fmt.Errorf("encode the versions: %w", err)
 	}
-	return tx.Exec("UPDATE event_types SET json_schema = $2, versions = $3 WHERE name = $1", name, converted, encodedVersions)
+	return tx.Exec("UPDATE event_types SET json_schema = $2, versions = $3 WHERE name = $1", name, converted,
+		encodedVersions)
 }

@@ -41,7 +41,8 @@ func labelMessages(tx *db.Tx) (float64, error) {
 func labelMessage(tx *db.Tx, table string, id int64) (int, error) {
 	var kept hook.RejectedMessage
 	message := &kept.Message
-	err := tx.Query("SELECT source, org_id, message_id, default_org, headers, body FROM "+table+" WHERE id = $1", db.Args{id},
+	err := tx.Query("SELECT source, org_id, message_id, default_org, headers, body FROM "+table+" WHERE id = $1",
+		db.Args{id},
 		db.Into(&kept.Source, &kept.OrgID, &message.ID, &message.DefaultOrg, db.JSONMap(&message.Header), &message.Body))
 	if err != nil {
 		return 0, err
@@ -97,7 +98,8 @@ func orgIDNamed(tx *db.Tx, name hook.OrgName) (int64, error) {
 	if err := tx.Query("SELECT id, external_id FROM orgs WHERE id = $1", db.Args{id}, collect); err != nil {
 		return 0, err
 	}
-	err := tx.QueryEach("SELECT id, external_id FROM orgs WHERE external_id = $1 AND external_id <> ''", db.Each(externalIDs), collect)
+	err := tx.QueryEach("SELECT id, external_id FROM orgs WHERE external_id = $1 AND external_id <> ''",
+		db.Each(externalIDs), collect)
 	if err != nil {
 		return 0, err
 	}

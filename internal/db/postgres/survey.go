@@ -44,7 +44,8 @@ const selectSettings = `SELECT
 const selectFreeConnections = `
 	WITH others AS (
 		SELECT usename, datname FROM pg_stat_activity
-		WHERE datname IS NOT NULL AND usename IS NOT NULL AND pid <> pg_backend_pid() AND application_name NOT LIKE 'arauto%')
+		WHERE datname IS NOT NULL AND usename IS NOT NULL AND pid <> pg_backend_pid()
+			AND application_name NOT LIKE 'arauto%')
 	SELECT LEAST(
 		current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int
 			- (SELECT COUNT(*) FROM others),

@@ -29,7 +29,9 @@ type settings struct {
 
 func (s settings) client() *httppost.Client { return httppost.New(s.Guard, s.RootCAs) }
 
-var loopback = settings{Guard: guard.Guard{AllowHTTP: true, AllowNetworks: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}}}
+var loopback = settings{
+	Guard: guard.Guard{AllowHTTP: true, AllowNetworks: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}},
+}
 
 func post(t *testing.T, options settings, url string, timeout time.Duration) hook.Attempt {
 	t.Helper()
@@ -42,7 +44,12 @@ func postWith(t *testing.T, client *httppost.Client, url string, timeout time.Du
 	t.Helper()
 	target, err := client.Target(&hook.Webhook{URL: url})
 	expect.NoError(t, err)
-	return client.Post(t.Context(), httppost.Request{Target: target, Header: http.Header{}, Body: hook.Body{[]byte("{}")}, Timeout: timeout})
+	return client.Post(t.Context(), httppost.Request{
+		Target:  target,
+		Header:  http.Header{},
+		Body:    hook.Body{[]byte("{}")},
+		Timeout: timeout,
+	})
 }
 
 // offline resolves every name to the addresses, and fails the test if anything is dialled.
@@ -141,12 +148,15 @@ func TestABodyThatNeverEndsIsStillASuccess(t *testing.T) {
 
 func TestOversizedHeadersAreAFailure(t *testing.T) {
 	receiver := testbed.NewReceiver(t)
-	receiver.Handle(func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("X-Big", strings.Repeat("x", 70<<10)) })
+	receiver.Handle(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("X-Big", strings.Repeat("x", 70<<10))
+	})
 	expect.Contains(t, post(t, loopback, receiver.URL, time.Minute).Error, "headers exceeded 65536")
 }
 
 func TestAKeptConnectionThatTheReceiverDropsCostsNoAttempt(t *testing.T) {
-	receiver, client := testbed.NewReceiver(t), loopback.client()
+	receiver := testbed.NewReceiver(t)
+	client := loopback.client()
 	defer client.Close()
 	expect.Equal(t, postWith(t, client, receiver.URL, time.Minute).StatusCode, 204)
 	receiver.Handle(func(http.ResponseWriter, *http.Request) {
@@ -158,7 +168,8 @@ func TestAKeptConnectionThatTheReceiverDropsCostsNoAttempt(t *testing.T) {
 
 func TestAReceiverThatDropsEveryRequestGetsTwoAtMost(t *testing.T) {
 	const kept = 8
-	receiver, client := testbed.NewReceiver(t), loopback.client()
+	receiver := testbed.NewReceiver(t)
+	client := loopback.client()
 	defer client.Close()
 	var together, posts sync.WaitGroup
 	together.Add(kept)
@@ -177,7 +188,8 @@ func TestAReceiverThatDropsEveryRequestGetsTwoAtMost(t *testing.T) {
 
 func TestTLSUsesHTTP2AndChecksTheCertificate(t *testing.T) {
 	receiver := testbed.NewUnstartedReceiver(t)
-	receiver.EnableHTTP2, receiver.Config.ErrorLog = true, log.New(io.Discard, "", 0)
+	receiver.EnableHTTP2 = true
+	receiver.Config.ErrorLog = log.New(io.Discard, "", 0)
 	receiver.StartTLS()
 	receiver.Handle(func(w http.ResponseWriter, request *http.Request) { _, _ = io.WriteString(w, request.Proto) })
 	expect.Contains(t, post(t, loopback, receiver.URL, time.Minute).Error, "unknown authority")

@@ -68,7 +68,12 @@ func postToImpatientServer(t *testing.T, response string) hook.Attempt {
 	options.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, network, address)
 		mayRead := make(chan struct{})
-		return &lateReader{Conn: conn, mayRead: mayRead, release: sync.OnceFunc(func() { close(mayRead) }), reset: reset}, err
+		return &lateReader{
+			Conn:    conn,
+			mayRead: mayRead,
+			release: sync.OnceFunc(func() { close(mayRead) }),
+			reset:   reset,
+		}, err
 	}
 	client := options.client()
 	defer client.Close()

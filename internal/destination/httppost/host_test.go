@@ -33,10 +33,17 @@ func startTLS(receiver *testbed.Receiver) settings {
 }
 
 func TestAnAccentedHostGoesByItsASCIIFormOnOneConnection(t *testing.T) {
-	for _, host := range []string{"Pão.example.com", "PÃO.Example.com", "pa\u0303o.example.com", "P%C3%A3o.example.com", "pão。example.com"} {
+	for _, host := range []string{
+		"Pão.example.com",
+		"PÃO.Example.com",
+		"pa\u0303o.example.com",
+		"P%C3%A3o.example.com",
+		"pão。example.com",
+	} {
 		for _, protocol := range []string{"HTTP/2.0", "HTTP/1.1"} {
 			t.Run(host+" over "+protocol, func(t *testing.T) {
-				receiver, connections := testbed.NewUnstartedReceiver(t), new(atomic.Int32)
+				receiver := testbed.NewUnstartedReceiver(t)
+				connections := new(atomic.Int32)
 				receiver.EnableHTTP2 = protocol == "HTTP/2.0"
 				receiver.Config.ConnState = func(_ net.Conn, state http.ConnState) {
 					if state == http.StateNew {
@@ -44,17 +51,20 @@ func TestAnAccentedHostGoesByItsASCIIFormOnOneConnection(t *testing.T) {
 					}
 				}
 				receiver.Handle(func(w http.ResponseWriter, request *http.Request) {
-					if seen := request.Proto + " " + request.Host + " " + request.TLS.ServerName; request.URL.Path == "/token" {
+					seen := request.Proto + " " + request.Host + " " + request.TLS.ServerName
+					if request.URL.Path == "/token" {
 						writeToken(w, seen, "")
 					} else {
 						_, _ = fmt.Fprint(w, seen, ", ", request.Header.Get("Authorization"))
 					}
 				})
-				client, url := startTLS(receiver).client(), strings.Replace(receiver.URL, "127.0.0.1", host, 1)
+				client := startTLS(receiver).client()
+				url := strings.Replace(receiver.URL, "127.0.0.1", host, 1)
 				attempt := sender(t, client, &hook.Webhook{URL: url, Credentials: oauth2At(url + "/token")})()
 				client.Close()
 
-				want := fmt.Sprintf("%s xn--po-sia.example.com:%d xn--po-sia.example.com", protocol, receiver.Listener.Addr().(*net.TCPAddr).Port)
+				want := fmt.Sprintf("%s xn--po-sia.example.com:%d xn--po-sia.example.com", protocol,
+					receiver.Listener.Addr().(*net.TCPAddr).Port)
 				expect.Equal(t, attempt.Error+string(attempt.ResponseBody), want+", Bearer "+want)
 				expect.Equal(t, connections.Load(), 2) // one for the token
 			})

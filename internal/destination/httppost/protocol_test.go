@@ -21,7 +21,8 @@ import (
 
 func TestACertificateAskedForByRenegotiationIsShown(t *testing.T) {
 	ca := testbed.NewIdentity(t, "ca", nil)
-	server, ana := testbed.NewIdentity(t, "server", ca), testbed.NewIdentity(t, "ana", ca)
+	server := testbed.NewIdentity(t, "server", ca)
+	ana := testbed.NewIdentity(t, "ana", ca)
 	node := exec.CommandContext(t.Context(), expect.Program(t, "node"), "testdata/renegotiate.mjs")
 	node.Env = append(os.Environ(), "CERTIFICATE="+server.Certificate, "KEY="+server.Key, "CA="+ca.Certificate)
 	output, err := node.StdoutPipe()
@@ -53,7 +54,8 @@ func TestAServerThatRequiresHTTP11GetsIt(t *testing.T) {
 	}
 	for name, reject := range cases {
 		t.Run(name, func(t *testing.T) {
-			receiver, rejections := testbed.NewUnstartedReceiver(t), new(atomic.Int32)
+			receiver := testbed.NewUnstartedReceiver(t)
+			rejections := new(atomic.Int32)
 			receiver.TLS = &tls.Config{NextProtos: []string{"h2", "http/1.1"}}
 			rejectHTTP2 := func(_ *http.Server, conn *tls.Conn, _ http.Handler) {
 				_, _ = io.CopyN(io.Discard, conn, int64(len(http2.ClientPreface)))
@@ -88,8 +90,11 @@ func TestAServerThatRequiresHTTP11GetsIt(t *testing.T) {
 
 func TestARejectedHandshakeSaysWhatToChange(t *testing.T) {
 	cases := map[string]*tls.Config{
-		"must enable TLS 1.2 or 1.3":    {MinVersion: tls.VersionTLS10, MaxVersion: tls.VersionTLS11},
-		"must enable a cipher suite":    {MaxVersion: tls.VersionTLS12, CipherSuites: []uint16{tls.TLS_RSA_WITH_AES_128_GCM_SHA256}},
+		"must enable TLS 1.2 or 1.3": {MinVersion: tls.VersionTLS10, MaxVersion: tls.VersionTLS11},
+		"must enable a cipher suite": {
+			MaxVersion:   tls.VersionTLS12,
+			CipherSuites: []uint16{tls.TLS_RSA_WITH_AES_128_GCM_SHA256},
+		},
 		"may want a client certificate": {MaxVersion: tls.VersionTLS12, ClientAuth: tls.RequireAnyClientCert},
 	}
 	for advice, config := range cases {

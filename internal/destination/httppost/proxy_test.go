@@ -48,7 +48,9 @@ var handshakes = map[string]func(*bufio.Reader, io.Writer) (address, credentials
 func TestAProxyIsAskedForTheAddressThatTheGuardChecked(t *testing.T) {
 	for scheme, handshake := range handshakes {
 		t.Run(scheme, func(t *testing.T) {
-			receiver := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) { _, _ = io.WriteString(w, request.TLS.ServerName) }))
+			receiver := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+				_, _ = io.WriteString(w, request.TLS.ServerName)
+			}))
 			defer receiver.Close()
 			proxy, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 			expect.NoError(t, err)
@@ -65,7 +67,8 @@ func TestAProxyIsAskedForTheAddressThatTheGuardChecked(t *testing.T) {
 				_ = far.Close()
 			}()
 
-			options, resolved := loopback, "127.0.0.1"
+			options := loopback
+			resolved := "127.0.0.1"
 			options.RootCAs = receiver.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs
 			options.Resolve = func(context.Context, string, string) ([]netip.Addr, error) {
 				return []netip.Addr{netip.MustParseAddr(resolved)}, nil

@@ -10,7 +10,10 @@ import (
 )
 
 func FuzzRetryAfter(f *testing.F) {
-	for _, value := range []string{"120", "9999999999", "-5", "soon", "+7", "Sat, 01 Jan 2000 01:00:00 GMT", "Saturday, 01-Jan-00 01:00:00 GMT", "Sat Jan  1 01:00:00 9999"} {
+	for _, value := range []string{
+		"120", "9999999999", "-5", "soon", "+7", "Sat, 01 Jan 2000 01:00:00 GMT", "Saturday, 01-Jan-00 01:00:00 GMT",
+		"Sat Jan  1 01:00:00 9999",
+	} {
 		f.Add(value)
 	}
 	digits := regexp.MustCompile(`^[0-9]+$`)

@@ -32,7 +32,12 @@ func sender(t *testing.T, client *httppost.Client, webhook *hook.Webhook) func()
 	target, err := client.Target(webhook)
 	expect.NoError(t, err)
 	return func() hook.Attempt {
-		return client.Post(t.Context(), httppost.Request{Target: target, Header: http.Header{}, Body: hook.Body{[]byte("{}")}, Timeout: 10 * time.Second})
+		return client.Post(t.Context(), httppost.Request{
+			Target:  target,
+			Header:  http.Header{},
+			Body:    hook.Body{[]byte("{}")},
+			Timeout: 10 * time.Second,
+		})
 	}
 }
 
@@ -78,7 +83,8 @@ func TestTheStyleThatATokenServerTakesIsFoundOnce(t *testing.T) {
 	}
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
-			issuer, receiver := testbed.NewReceiver(t), testbed.NewReceiver(t)
+			issuer := testbed.NewReceiver(t)
+			receiver := testbed.NewReceiver(t)
 			issuer.Handle(func(w http.ResponseWriter, request *http.Request) {
 				if _, _, basic := request.BasicAuth(); basic != c.takesBasic || request.Header.Get("Accept") != "*/*" {
 					w.WriteHeader(http.StatusInternalServerError)
@@ -108,7 +114,9 @@ type gatekeeper struct {
 }
 
 func newGatekeeper(t *testing.T, rejection int, tokenFields string) *gatekeeper {
-	g, network, options := new(gatekeeper), pipes.Listen(), loopback
+	g := new(gatekeeper)
+	network := pipes.Listen()
+	options := loopback
 	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if request.URL.Path == "/token" {
 			writeToken(w, fmt.Sprint(g.issued.Add(1)), tokenFields)
@@ -122,7 +130,10 @@ func newGatekeeper(t *testing.T, rejection int, tokenFields string) *gatekeeper 
 	go func() { _ = server.Serve(network) }()
 	t.Cleanup(func() { _ = server.Close() })
 	options.Dial = network.Dial
-	g.send = sender(t, options.client(), &hook.Webhook{URL: "http://127.0.0.1/", Credentials: oauth2At("http://127.0.0.1/token")})
+	g.send = sender(t, options.client(), &hook.Webhook{
+		URL:         "http://127.0.0.1/",
+		Credentials: oauth2At("http://127.0.0.1/token"),
+	})
 	return g
 }
 

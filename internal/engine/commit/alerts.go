@@ -10,7 +10,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// An alert is raised in the same transaction as its cause, so that a crash cannot lose it. Package alert tells people of it later.
+// An alert is raised in the same transaction as its cause, so that a crash cannot lose it.
+// Package alert tells people of it later.
 // The functions here may change the queue, which their caller stores.
 
 // raiseAfterAttempt raises the alerts that an attempt has caused.
@@ -111,7 +112,12 @@ type FilterFailures map[int64]*hook.Alert
 func (f FilterFailures) Add(event *hook.Event, webhookRef int64, webhookID, cause string) {
 	alert := f[webhookRef]
 	if alert == nil {
-		alert = &hook.Alert{Type: hook.AlertFilterFailed, OrgID: event.OrgID, WebhookRef: webhookRef, WebhookID: webhookID}
+		alert = &hook.Alert{
+			Type:       hook.AlertFilterFailed,
+			OrgID:      event.OrgID,
+			WebhookRef: webhookRef,
+			WebhookID:  webhookID,
+		}
 		f[webhookRef] = alert
 	}
 	alert.FailedEvents++

@@ -15,7 +15,8 @@ const (
 
 // cache saves a writer's next group from reading what the last groups have read. Only that writer's goroutine uses it.
 type cache struct {
-	// subscriptions are by org. An entry is stale once the org's revision has moved, which a group checks under the org's lock.
+	// subscriptions are by org.
+	// An entry is stale once the org's revision has moved, which a group checks under the org's lock.
 	subscriptions *simplelru.LRU[int64, *Subscriptions]
 
 	// The rows are good only until any other transaction, in any process, has written. Only SQLite can tell that.

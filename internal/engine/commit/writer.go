@@ -134,12 +134,14 @@ func (w *writer) run() {
 		} else {
 			isolation.NoteCommit(took, usual)
 		}
-		// Yielding lets the callers that were just woken add their next writes first, which makes groups half as large again.
+		// Yielding lets the callers that were just woken add their next writes first, which makes groups half as
+		// large again.
 		runtime.Gosched()
 	}
 }
 
-// commit writes a group and wakes its callers. If the write fails, the group is halved until the member at fault stands alone.
+// commit writes a group and wakes its callers.
+// If the write fails, the group is halved until the member at fault stands alone.
 func (w *writer) commit(m members) {
 	g := &group{members: m, cache: w.cache, isolation: w.committer.db.Limits.Isolation}
 	err := w.committer.db.Write(context.Background(), g.write)

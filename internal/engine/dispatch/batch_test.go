@@ -67,7 +67,10 @@ func TestA413HalvesABatchAndIsAFailureOnlyForOneEvent(t *testing.T) {
 
 func TestABatchByObjectTakesWholeLanesAndFailsAsOne(t *testing.T) {
 	inWorld(t, profile.Spec{Jitter: new(0.0)}, func(w *world) {
-		webhook := w.webhook("a", service.WebhookChange{Ordering: new(hook.PerObject), Batch: &hook.Batch{MaxEvents: 10}})
+		webhook := w.webhook("a", service.WebhookChange{
+			Ordering: new(hook.PerObject),
+			Batch:    &hook.Batch{MaxEvents: 10},
+		})
 		w.fail(func(got arrival) bool { return got.at == 0 })
 		w.publish("a", "b", "a", "a")
 		w.expectBatches(time.Second, "1,2,3,4@0s")

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/engine"
-
 	"github.com/arauto-webhooks/arauto/internal/engine/janitor"
 	"github.com/arauto-webhooks/arauto/internal/store"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
@@ -18,7 +17,9 @@ const year = 365 * 24 * time.Hour
 // stepClock imitates a step of the clock, by moving every stored time the other way. Then it runs the janitor.
 func (w *world) stepClock(step time.Duration) {
 	timeColumns := map[string][]string{
-		"queues":       {"due_at", "held_until", "last_attempt_at", "last_counted_at", "last_success_at", "failing_since"},
+		"queues": {
+			"due_at", "held_until", "last_attempt_at", "last_counted_at", "last_success_at", "failing_since",
+		},
 		"deliveries":   {"next_attempt_at", "changed_at"},
 		"events":       {"accepted_at"},
 		"org_counters": {"last_accepted_at"},
@@ -29,7 +30,12 @@ func (w *world) stepClock(step time.Duration) {
 			w.database.Exec(w.t, fmt.Sprintf(update, table, column, step.Microseconds()))
 		}
 	}
-	sweeper := &janitor.Janitor{DB: w.engine.DB, Log: w.engine.Log, Retention: 720 * time.Hour, AbandonAfter: 2160 * time.Hour}
+	sweeper := &janitor.Janitor{
+		DB:           w.engine.DB,
+		Log:          w.engine.Log,
+		Retention:    720 * time.Hour,
+		AbandonAfter: 2160 * time.Hour,
+	}
 	expect.NoError(w.t, sweeper.Sweep(w.t.Context()))
 }
 

@@ -52,8 +52,18 @@ func TestDecide(t *testing.T) {
 
 		// The last checks.
 		{"a change drops a built request", state{stale: true, request: ready, slot: ready}, actionDropRequest, never},
-		{"an old copy is confirmed to build", state{hasTask: true, slot: ready, unconfirmed: true}, actionConfirm, never},
-		{"an old copy is confirmed to send", state{request: ready, slot: ready, unconfirmed: true}, actionConfirm, never},
+		{
+			"an old copy is confirmed to build",
+			state{hasTask: true, slot: ready, unconfirmed: true},
+			actionConfirm,
+			never,
+		},
+		{
+			"an old copy is confirmed to send",
+			state{request: ready, slot: ready, unconfirmed: true},
+			actionConfirm,
+			never,
+		},
 		{"a short lease delays sending", state{request: ready, slot: ready, leaseIsShort: true}, actionWait, recheck},
 
 		// Times.
@@ -68,15 +78,30 @@ func TestDecide(t *testing.T) {
 		// Batches.
 		{"a batch waits to fill", state{hasTask: true, batchDeadline: inAMinute}, actionWait, inAMinute},
 		{"a retry ends that wait", state{hasTask: true, batchDeadline: inAMinute, readAt: soon}, actionWait, soon},
-		{"a clock that was set back ends it", state{hasTask: true, batchDeadline: inAnHour, slot: ready}, actionBuild, never},
+		{
+			"a clock that was set back ends it",
+			state{hasTask: true, batchDeadline: inAnHour, slot: ready},
+			actionBuild,
+			never,
+		},
 		{"a batch is topped up", state{hasTask: true, slot: ready, wantsTopUp: true, isLarge: true}, actionTopUp, never},
-		{"with no room to build, it tries again", state{hasTask: true, slot: ready, request: denied}, actionWait, recheck},
+		{
+			"with no room to build, it tries again",
+			state{hasTask: true, slot: ready, request: denied},
+			actionWait,
+			recheck,
+		},
 
 		// Large data.
 		{"large data is loaded", state{hasTask: true, slot: ready, isLarge: true}, actionLoadPayload, never},
 		{"it is not idle while data loads", state{slot: ready, payload: pending}, actionWait, never},
 		{"small tasks go while data loads", state{hasTask: true, slot: ready, payload: pending}, actionBuild, never},
-		{"failed data is dropped", state{hasTask: true, slot: ready, isLarge: true, payload: denied}, actionDropPayload, never},
+		{
+			"failed data is dropped",
+			state{hasTask: true, slot: ready, isLarge: true, payload: denied},
+			actionDropPayload,
+			never,
+		},
 		{
 			"loaded data needs a processor",
 			state{hasTask: true, slot: ready, isLarge: true, payload: ready}, actionTakeProcessor, never,

@@ -10,13 +10,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/arauto-webhooks/arauto/internal/testbed/testengine"
-
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
 	"github.com/arauto-webhooks/arauto/internal/service"
 	"github.com/arauto-webhooks/arauto/internal/store"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/testengine"
 )
 
 var (
@@ -155,7 +154,8 @@ func TestARaisedCapIsUsedWithoutWaitingForAResponse(t *testing.T) {
 		w.handle(func(http.ResponseWriter, arrival) { time.Sleep(9 * time.Second) })
 		w.publish("a", "b", "c")
 		w.expect(time.Second, "a@0s")
-		_, err := w.services.Webhooks.Update(w.t.Context(), w.caller, webhook.ID, service.WebhookChange{MaxInFlight: new(2)}, "")
+		_, err := w.services.Webhooks.Update(w.t.Context(), w.caller, webhook.ID,
+			service.WebhookChange{MaxInFlight: new(2)}, "")
 		expect.NoError(w.t, err)
 		w.expect(time.Hour, "b@1s c@9s")
 	})
@@ -228,7 +228,8 @@ func TestABlipUnderLoadDoesNotPauseAnUnorderedWebhook(t *testing.T) {
 func TestARetryAfterAnOverlapHasEndedCarriesOnlyTheNewSignature(t *testing.T) {
 	inWorld(t, exact, func(w *world) {
 		webhook := w.webhook("a", strict)
-		_, err := w.services.Webhooks.RotateSecret(w.t.Context(), w.caller, webhook.ID, service.RotationOptions{OverlapHours: new(1.0)})
+		_, err := w.services.Webhooks.RotateSecret(w.t.Context(), w.caller, webhook.ID,
+			service.RotationOptions{OverlapHours: new(1.0)})
 		expect.NoError(w.t, err)
 		w.fail(always)
 		w.publish("a")
@@ -243,11 +244,13 @@ func TestARetryAfterAnOverlapHasEndedCarriesOnlyTheNewSignature(t *testing.T) {
 
 func TestAChangeHoldsForTheVeryNextAttempt(t *testing.T) {
 	inWorld(t, exact, func(w *world) {
-		webhook, ctx := w.webhook("old", strict), w.t.Context()
+		webhook := w.webhook("old", strict)
+		ctx := w.t.Context()
 		w.handle(func(http.ResponseWriter, arrival) { time.Sleep(10 * time.Millisecond) })
 		w.publish("a", "b", "c", "d")
 		w.expect(0, "a@0s")
-		_, err := w.services.Webhooks.Update(ctx, w.caller, webhook.ID, service.WebhookChange{URL: new("http://new")}, "")
+		_, err := w.services.Webhooks.Update(ctx, w.caller, webhook.ID, service.WebhookChange{URL: new("http://new")},
+			"")
 		expect.NoError(w.t, err)
 		expect.Equal(w.t, w.pass(15 * time.Millisecond)[0].host, "new")
 
@@ -293,7 +296,8 @@ func TestARecoveredDeliveryGoesAheadOfItsLanesHead(t *testing.T) {
 				w.publish("a1", "a2")
 				w.expect(90*time.Minute, "a1@0s a1@1h0m0s a2@1h0m0s")
 				w.fail(func(got arrival) bool { return got.attempt == 3 })
-				_, err := w.services.Deliveries.Recover(w.t.Context(), w.caller, webhook.ID, hook.Period{Since: w.start}, false)
+				_, err := w.services.Deliveries.Recover(w.t.Context(), w.caller, webhook.ID,
+					hook.Period{Since: w.start}, false)
 				expect.NoError(w.t, err)
 				w.expect(24*time.Hour, "a1@1h30m0s a1@2h30m0s a2@2h30m0s")
 			})
@@ -322,7 +326,11 @@ func oneMiB() []byte { return bytes.Repeat([]byte("1"), 1<<20) }
 
 func TestLargeDataWaitsForRoomAndHoldsUpNoSmall(t *testing.T) {
 	inWorld(t, exact, func(w *world) {
-		w.webhook("hung", service.WebhookChange{Ordering: new(hook.Unordered), MaxInFlight: new(256), Payload: new(hook.Thin)})
+		w.webhook("hung", service.WebhookChange{
+			Ordering:    new(hook.Unordered),
+			MaxInFlight: new(256),
+			Payload:     new(hook.Thin),
+		})
 		w.handle(func(_ http.ResponseWriter, got arrival) {
 			if got.host == "hung" {
 				time.Sleep(9 * time.Second)

@@ -34,7 +34,11 @@ func (w *world) newOrg() *hook.Org {
 
 func (w *world) publishBytes(eventType string, size int) {
 	w.t.Helper()
-	event := service.NewEvent{Type: eventType, Data: bytes.Repeat([]byte("1"), size), Object: &hook.Object{Type: "thing", ID: "1"}}
+	event := service.NewEvent{
+		Type:   eventType,
+		Data:   bytes.Repeat([]byte("1"), size),
+		Object: &hook.Object{Type: "thing", ID: "1"},
+	}
 	_, err := w.services.Events.Publish(w.t.Context(), w.caller, event)
 	expect.NoError(w.t, err)
 }
@@ -165,7 +169,7 @@ func TestWebhooksThatOutnumberTheSlotsGetEverythingInOrder(t *testing.T) {
 }
 
 func TestARunnerThatKeepsUpReadsOnlyOnce(t *testing.T) {
-	for name, settings := range map[string]service.WebhookChange{"strict": strict, "per_object": perObject, "none": unordered} {
+	for name, settings := range orderings {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, exact, func(w *world) {
 				reads := w.countReads()
@@ -200,7 +204,11 @@ func TestSendingGoesOnWhileRetriesFallDue(t *testing.T) {
 				w.fail(always)
 				events := make([]service.NewEvent, objects)
 				for i := range events {
-					events[i] = service.NewEvent{Type: "a", Data: []byte("{}"), Object: &hook.Object{Type: "thing", ID: strconv.Itoa(i)}}
+					events[i] = service.NewEvent{
+						Type:   "a",
+						Data:   []byte("{}"),
+						Object: &hook.Object{Type: "thing", ID: strconv.Itoa(i)},
+					}
 				}
 				_, err := w.services.Events.PublishBatch(w.t.Context(), w.caller, events)
 				expect.NoError(w.t, err)

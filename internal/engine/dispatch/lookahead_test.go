@@ -15,7 +15,11 @@ var readAt = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
 func lookaheadAfter(ordering hook.Ordering, page store.QueuePage) *lookahead {
 	l := newLookahead()
 	l.maxBytes = maxLookaheadBytes
-	page.Webhook = &hook.Webhook{Ordering: ordering, MaxInFlight: 2, Queue: hook.Queue{Status: hook.Enabled, Revision: 1}}
+	page.Webhook = &hook.Webhook{
+		Ordering:    ordering,
+		MaxInFlight: 2,
+		Queue:       hook.Queue{Status: hook.Enabled, Revision: 1},
+	}
 	l.replace(&page, readAt, readAt)
 	return &l
 }
@@ -62,12 +66,15 @@ func TestWhenTheQueueIsReadAgain(t *testing.T) {
 		page store.QueuePage
 		want time.Time
 	}{
-		"never, if nothing else is queued":       {store.QueuePage{}, time.Time{}},
-		"at once, if only the store has tasks":   {store.QueuePage{More: true}, now},
-		"not while there are tasks to send":      {store.QueuePage{More: true, Tasks: tasksOf(1)}, time.Time{}},
-		"when a retry falls due":                 {store.QueuePage{RetryAt: inAnHour, Tasks: tasksOf(1)}, inAnHour},
-		"for a due retry, if nothing else is":    {store.QueuePage{RetryAt: readAt}, readAt},
-		"for a due retry, only after some sends": {store.QueuePage{RetryAt: readAt, Tasks: tasksOf(1)}, readAt.Add(sendBeforeRereading)},
+		"never, if nothing else is queued":     {store.QueuePage{}, time.Time{}},
+		"at once, if only the store has tasks": {store.QueuePage{More: true}, now},
+		"not while there are tasks to send":    {store.QueuePage{More: true, Tasks: tasksOf(1)}, time.Time{}},
+		"when a retry falls due":               {store.QueuePage{RetryAt: inAnHour, Tasks: tasksOf(1)}, inAnHour},
+		"for a due retry, if nothing else is":  {store.QueuePage{RetryAt: readAt}, readAt},
+		"for a due retry, only after some sends": {
+			store.QueuePage{RetryAt: readAt, Tasks: tasksOf(1)},
+			readAt.Add(sendBeforeRereading),
+		},
 	}
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {

@@ -13,7 +13,8 @@ import (
 	"github.com/arauto-webhooks/arauto/signature"
 )
 
-// The model is the rules of docs/receiving/delivery.md, written again as plainly as they can be. It shares only names with the code that it checks.
+// The model is the rules of docs/receiving/delivery.md, written again as plainly as they can be.
+// It shares only names with the code that it checks.
 
 const (
 	modelJitter              = 0.2
@@ -85,9 +86,10 @@ func (w *modelWebhook) shareALane(a, b *modelDelivery) bool {
 
 // isHead reports whether a delivery is next in its lane. It ignores those that come before it in its own batch.
 func (w *modelWebhook) isHead(d *modelDelivery, before ...*modelDelivery) bool {
-	return d.status == hook.Pending && !slices.ContainsFunc(w.deliveries[:d.sequence-1], func(earlier *modelDelivery) bool {
+	isAhead := func(earlier *modelDelivery) bool {
 		return earlier.status == hook.Pending && w.shareALane(earlier, d) && !slices.Contains(before, earlier)
-	})
+	}
+	return d.status == hook.Pending && !slices.ContainsFunc(w.deliveries[:d.sequence-1], isAhead)
 }
 
 func (w *modelWebhook) anySharesALane(some []*modelDelivery, d *modelDelivery) bool {
@@ -199,7 +201,8 @@ func (w *modelWebhook) stop(status hook.Status, reason hook.StopReason, now time
 	if w.status == hook.Enabled {
 		w.stoppedAt = now
 	}
-	w.status, w.reason = status, reason
+	w.status = status
+	w.reason = reason
 }
 
 // land takes the attempt out of those in flight.
@@ -274,7 +277,8 @@ func (a *modelAttempt) settleFailure() {
 }
 
 func (a *modelAttempt) countFailure(failed []*modelDelivery) {
-	w, now := a.webhook, a.endedAt
+	w := a.webhook
+	now := a.endedAt
 	if w.ordering == hook.Strict || now.Sub(w.lastCountedAt) >= modelSchedule[0] {
 		w.failures++
 		w.lastCountedAt = now
@@ -284,10 +288,12 @@ func (a *modelAttempt) countFailure(failed []*modelDelivery) {
 	for _, d := range failed {
 		if d.retries < len(modelSchedule) {
 			delay := float64(modelSchedule[d.retries])
-			d.notBefore, d.notAfter = now.Add(time.Duration(delay*(1-modelJitter))), hook.Latest(w.retryAfterUntil, now.Add(time.Duration(delay*(1+modelJitter))))
+			d.notBefore = now.Add(time.Duration(delay * (1 - modelJitter)))
+			d.notAfter = hook.Latest(w.retryAfterUntil, now.Add(time.Duration(delay*(1+modelJitter))))
 			d.retries++
 		} else if a.status != http.StatusGone {
-			d.status, d.exhaustedAt = hook.Exhausted, now
+			d.status = hook.Exhausted
+			d.exhaustedAt = now
 			continue
 		}
 		if w.anySharesALane(left, d) {
@@ -315,7 +321,12 @@ func (d *modelDelivery) retryNow() {
 }
 
 func (w *modelWebhook) resume() {
-	w.status, w.reason, w.failures, w.exhaustions, w.retryAfterUntil, w.lastCountedAt = hook.Enabled, "", 0, 0, time.Time{}, time.Time{}
+	w.status = hook.Enabled
+	w.reason = ""
+	w.failures = 0
+	w.exhaustions = 0
+	w.retryAfterUntil = time.Time{}
+	w.lastCountedAt = time.Time{}
 	for _, d := range w.deliveries {
 		if w.isHead(d) {
 			d.retryNow()
@@ -331,7 +342,8 @@ func (w *modelWebhook) recover(chosen func(*modelDelivery) bool) int {
 // cancel reports whether the delivery was pending, or had a redelivery waiting.
 func (d *modelDelivery) cancel() bool {
 	wasOwed := d.status == hook.Pending || d.redeliveries > 0
-	if d.redeliveries = 0; d.status == hook.Pending {
+	d.redeliveries = 0
+	if d.status == hook.Pending {
 		d.status = hook.Cancelled
 	}
 	return wasOwed
@@ -351,7 +363,9 @@ func (w *modelWebhook) putBack(chosen func(*modelDelivery) bool) int {
 	count := 0
 	for _, d := range w.deliveries {
 		if d.status != hook.Pending && chosen(d) {
-			d.status, d.retries, d.redeliveries = hook.Pending, 0, 0
+			d.status = hook.Pending
+			d.retries = 0
+			d.redeliveries = 0
 			d.retryNow()
 			count++
 		}
@@ -394,7 +408,8 @@ func (w *modelWebhook) rotate(text string, overlap time.Duration, now time.Time)
 		return hook.CodeTooManySecrets
 	}
 	w.secrets[len(w.secrets)-1].expiresAt = now.Add(overlap)
-	if w.secrets = append(w.secrets, modelSecret{text: text}); overlap == 0 {
+	w.secrets = append(w.secrets, modelSecret{text: text})
+	if overlap == 0 {
 		w.revoke(now)
 	}
 	return ""

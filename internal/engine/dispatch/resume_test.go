@@ -28,7 +28,11 @@ func TestALargeResumeSendsEachLaneAtOnceAndWhatWasPutBackFirst(t *testing.T) {
 			publish := func(age string) {
 				events := make([]service.NewEvent, lanes)
 				for lane := range events {
-					events[lane] = service.NewEvent{Type: fmt.Sprint(age, lane), Data: []byte("{}"), Object: &hook.Object{Type: "thing", ID: fmt.Sprint(lane)}}
+					events[lane] = service.NewEvent{
+						Type:   fmt.Sprint(age, lane),
+						Data:   []byte("{}"),
+						Object: &hook.Object{Type: "thing", ID: fmt.Sprint(lane)},
+					}
 				}
 				if age == "waiting" { // so that the lanes that are put back first are due last
 					slices.Reverse(events)

@@ -47,7 +47,12 @@ func TestModel(t *testing.T) {
 		t.Run(fmt.Sprint(kind, "/seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			inWorldOn(t, open(t), spec, func(w *world) {
-				s := &simulation{world: w, seed: seed, random: rand.New(rand.NewPCG(seed, 0)), failing: map[*modelWebhook]float64{}}
+				s := &simulation{
+					world:   w,
+					seed:    seed,
+					random:  rand.New(rand.NewPCG(seed, 0)),
+					failing: map[*modelWebhook]float64{},
+				}
 				w.handle(s.receive)
 				defer s.report()
 				for time.Since(w.start) < 21*24*time.Hour && !t.Failed() {
@@ -130,14 +135,16 @@ func (s *simulation) receive(response http.ResponseWriter, got arrival) {
 	}
 	time.Sleep(took - time.Nanosecond) // so that the model is ahead of a timeout
 	s.state.Lock()
-	s.tell("%s: sequence %d gets the status %d, Retry-After %s", attempt.webhook.host, attempt.deliveries[0].sequence, attempt.status, attempt.retryAfter)
+	s.tell("%s: sequence %d gets the status %d, Retry-After %s", attempt.webhook.host, attempt.deliveries[0].sequence,
+		attempt.status, attempt.retryAfter)
 	if s.outcomesFail {
 		s.unstored = append(s.unstored, attempt)
 	} else {
 		attempt.settle()
 	}
 	s.state.Unlock()
-	if time.Sleep(time.Nanosecond); attempt.status == 0 {
+	time.Sleep(time.Nanosecond)
+	if attempt.status == 0 {
 		time.Sleep(time.Millisecond)
 		return
 	}
@@ -153,7 +160,8 @@ func (s *simulation) arrive(got arrival) (*modelAttempt, time.Duration) {
 	defer s.state.Unlock()
 	var number int
 	_, _ = fmt.Sscanf(got.host, "w%d.", &number)
-	w, now := s.webhooks[number], time.Now()
+	w := s.webhooks[number]
+	now := time.Now()
 	sequences := cmp.Or(got.header.Get("X-KB-Sequence"), jsonpath.Field(got.body, "events.*.sequence"))
 	s.tell("%s: sequence %s arrives", got.host, sequences)
 	s.requests++
@@ -184,8 +192,15 @@ func (s *simulation) arrive(got arrival) (*modelAttempt, time.Duration) {
 }
 
 // startAttempt chooses the response to a request, and how long it takes.
-func (s *simulation) startAttempt(w *modelWebhook, sent []*modelDelivery, now time.Time, random *rand.Rand) (*modelAttempt, time.Duration) {
-	attempt := &modelAttempt{webhook: w, deliveries: sent, manual: sent[0].redeliveries > 0, status: oneOf(random, 200, 204)}
+func (s *simulation) startAttempt(
+	w *modelWebhook, sent []*modelDelivery, now time.Time, random *rand.Rand,
+) (*modelAttempt, time.Duration) {
+	attempt := &modelAttempt{
+		webhook:    w,
+		deliveries: sent,
+		manual:     sent[0].redeliveries > 0,
+		status:     oneOf(random, 200, 204),
+	}
 	took := between(random, 50*time.Millisecond, 9*time.Second)
 	if random.Float64() < s.failing[w] {
 		rarelyGone := oneOf(random, 500, 500, 410)
@@ -200,7 +215,9 @@ func (s *simulation) startAttempt(w *modelWebhook, sent []*modelDelivery, now ti
 	case 429, 503:
 		attempt.retryAfter = between(random, 100*time.Millisecond, 100*time.Hour).Truncate(time.Second)
 	}
-	attempt.endedAt, w.lastSentAt, w.inFlight = now.Add(took), now, append(w.inFlight, attempt)
+	attempt.endedAt = now.Add(took)
+	w.lastSentAt = now
+	w.inFlight = append(w.inFlight, attempt)
 	return attempt, took
 }
 
@@ -260,19 +277,23 @@ func (s *simulation) compare(w *modelWebhook) {
 	if w.deleted {
 		return
 	}
-	queue, pending := s.queue(&hook.Webhook{ID: w.id}), 0
+	queue := s.queue(&hook.Webhook{ID: w.id})
+	pending := 0
 	for _, d := range w.deliveries {
 		if d.status == hook.Pending {
 			pending++
 		}
 	}
-	if got, want := fmt.Sprintln(queue.Status, queue.Reason, queue.Pending, queue.LastSequence), fmt.Sprintln(w.status, w.reason, pending, len(w.deliveries)); got != want {
+	got := fmt.Sprintln(queue.Status, queue.Reason, queue.Pending, queue.LastSequence)
+	want := fmt.Sprintln(w.status, w.reason, pending, len(w.deliveries))
+	if got != want {
 		s.fault(w, "status, reason, pending and last sequence are %sand should be %s", got, want)
 		return
 	}
 	for _, stored := range s.log(&hook.Webhook{ID: w.id}) {
 		if d := w.deliveries[stored.Sequence-1]; stored.Status != d.status || len(stored.History) != d.attempts {
-			s.fault(w, "sequence %d is %s after %d attempts, and should be %s after %d", d.sequence, stored.Status, len(stored.History), d.status, d.attempts)
+			s.fault(w, "sequence %d is %s after %d attempts, and should be %s after %d", d.sequence, stored.Status,
+				len(stored.History), d.status, d.attempts)
 		}
 	}
 }
@@ -286,7 +307,8 @@ func (s *simulation) breakTable(table string) {
 	if s.database.URL == "" {
 		s.database.Exec(s.t, trigger+" BEGIN SELECT RAISE(ABORT, 'a fault'); END")
 	} else {
-		s.database.Exec(s.t, "CREATE OR REPLACE FUNCTION fault() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END'")
+		s.database.Exec(s.t,
+			"CREATE OR REPLACE FUNCTION fault() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END'")
 		s.database.Exec(s.t, trigger+" EXECUTE FUNCTION fault()")
 	}
 	s.locked(func() {
@@ -314,7 +336,9 @@ func (s *simulation) failOutcomes() {
 	s.pass(between(s.random, time.Second, 2*time.Minute))
 	var lagged []*modelAttempt
 	s.locked(func() {
-		lagged, s.unstored, s.outcomesLag = s.unstored, nil, true
+		lagged = s.unstored
+		s.unstored = nil
+		s.outcomesLag = true
 		for _, attempt := range lagged {
 			attempt.settle()
 		}
@@ -327,7 +351,12 @@ func (s *simulation) failOutcomes() {
 		for _, attempt := range lagged {
 			if w := attempt.webhook; w.ordering != hook.Strict && !w.deleted {
 				q := s.queue(&hook.Webhook{ID: w.id})
-				w.status, w.reason, w.failures, w.exhaustions, w.lastCountedAt, w.lastSuccessAt = q.Status, q.Reason, q.Failures, q.Exhaustions, q.LastCountedAt, q.LastSuccessAt
+				w.status = q.Status
+				w.reason = q.Reason
+				w.failures = q.Failures
+				w.exhaustions = q.Exhaustions
+				w.lastCountedAt = q.LastCountedAt
+				w.lastSuccessAt = q.LastSuccessAt
 			}
 		}
 	})
@@ -336,11 +365,13 @@ func (s *simulation) failOutcomes() {
 // restart stops and starts the sender. With crash, the outcomes of the requests in flight are lost, as after a kill.
 func (s *simulation) restart(crash bool) {
 	s.locked(func() { s.publishSome(false) })
-	if s.pass(between(s.random, 10*time.Millisecond, 10*time.Second)); crash {
+	s.pass(between(s.random, 10*time.Millisecond, 10*time.Second))
+	if crash {
 		s.breakTable("attempts")
 	}
 	s.stopSender()
-	if s.pass(between(s.random, time.Second, 24*time.Hour)); crash {
+	s.pass(between(s.random, time.Second, 24*time.Hour))
+	if crash {
 		s.fixTable()
 	}
 	s.locked(func() {

@@ -41,7 +41,10 @@ func TestOnlyTheEventThatAReceiverRejectsIsExhausted(t *testing.T) {
 		for _, status := range []int{400, 413, 422, 403, 500} {
 			t.Run(fmt.Sprint(ordering, " ", status), func(t *testing.T) {
 				inWorld(t, spec, func(w *world) {
-					webhook := w.webhook("a", service.WebhookChange{Ordering: &ordering, Batch: &hook.Batch{MaxEvents: 100}})
+					webhook := w.webhook("a", service.WebhookChange{
+						Ordering: &ordering,
+						Batch:    &hook.Batch{MaxEvents: 100},
+					})
 					w.rejectPoison(status)
 					types := slices.Repeat([]string{"plain"}, 100)
 					types[36] = "poison"
@@ -69,7 +72,8 @@ func TestARetryAndARecoverDoNotSplitFromTheTopAgain(t *testing.T) {
 
 			expect.NoError(t, w.services.Holds.Put(w.t.Context(), w.caller, ""))
 			w.publish("a", "a")
-			_, err := w.services.Deliveries.Recover(w.t.Context(), w.caller, webhook.ID, hook.Period{Since: w.start}, false)
+			_, err := w.services.Deliveries.Recover(w.t.Context(), w.caller, webhook.ID, hook.Period{Since: w.start},
+				false)
 			expect.NoError(t, err)
 			expect.NoError(t, w.services.Holds.Release(w.t.Context(), w.caller))
 			w.expectBatches(time.Hour, "1@6h0m0s")

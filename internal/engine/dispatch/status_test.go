@@ -21,7 +21,8 @@ func TestEnablingAnEnabledWebhookSpendsNoRetry(t *testing.T) {
 		w.publish("a1")
 		w.expect(time.Second, "a1@0s")
 		for range 8 {
-			_, err := w.services.Webhooks.Update(w.t.Context(), w.caller, webhook.ID, service.WebhookChange{}, hook.Enabled)
+			_, err := w.services.Webhooks.Update(w.t.Context(), w.caller, webhook.ID, service.WebhookChange{},
+				hook.Enabled)
 			expect.NoError(t, err)
 			w.expect(time.Second, "")
 		}
@@ -34,7 +35,8 @@ func TestARedeliveryDoesNotHideAFailingHead(t *testing.T) {
 		webhook := w.webhook("a", strict)
 		expectHealth := func(want hook.Health) {
 			t.Helper()
-			unhealthy, err := w.services.Webhooks.List(w.t.Context(), w.caller, hook.WebhookFilter{Unhealthy: true}, 0, 10)
+			unhealthy, err := w.services.Webhooks.List(w.t.Context(), w.caller, hook.WebhookFilter{Unhealthy: true}, 0,
+				10)
 			expect.NoError(t, err)
 			if len(unhealthy.Items) != 1 {
 				t.Fatal("the webhook is not listed as unhealthy")
@@ -71,7 +73,10 @@ func TestACancelJobDoesNotCountWhatWasDeliveredAnyway(t *testing.T) {
 			w.expectBatches(time.Second, "1,2,3@0s")
 
 			filter := hook.JobFilter{WebhookID: webhook.ID}
-			job, err := w.services.Jobs.Start(w.t.Context(), w.caller, service.JobRequest{Action: hook.CancelJob, Filter: filter})
+			job, err := w.services.Jobs.Start(w.t.Context(), w.caller, service.JobRequest{
+				Action: hook.CancelJob,
+				Filter: filter,
+			})
 			expect.NoError(t, err)
 			w.engine.RunJobs()
 			w.expectBatches(time.Minute, "")

@@ -61,22 +61,33 @@ func (s *simulation) manage() {
 
 func (s *simulation) settings(w *modelWebhook) service.WebhookChange {
 	w.host = fmt.Sprintf("w%d.v%d", slices.Index(s.webhooks, w), s.random.IntN(1000))
-	w.maxInFlight, w.spacing = oneOf(s.random, 1, 2, 16), oneOf(s.random, 0, 0, 0, time.Second/2, 4*time.Second)
+	w.maxInFlight = oneOf(s.random, 1, 2, 16)
+	w.spacing = oneOf(s.random, 0, 0, 0, time.Second/2, 4*time.Second)
 	w.batch = oneOf(s.random, 0, 0, 3, 20)
 	rate := 0.0
 	if w.spacing > 0 {
 		rate = 1 / w.spacing.Seconds()
 	}
-	return service.WebhookChange{URL: new("http://" + w.host), MaxInFlight: new(w.maxInFlight), MaxRequestsPerSecond: &rate, Batch: &hook.Batch{MaxEvents: w.batch}}
+	return service.WebhookChange{
+		URL:                  new("http://" + w.host),
+		MaxInFlight:          new(w.maxInFlight),
+		MaxRequestsPerSecond: &rate,
+		Batch:                &hook.Batch{MaxEvents: w.batch},
+	}
 }
 
 func (s *simulation) create() {
-	w := &modelWebhook{held: &s.held, status: hook.Enabled, ordering: oneOf(s.random, hook.Strict, hook.PerObject, hook.Unordered)}
+	w := &modelWebhook{
+		held:     &s.held,
+		status:   hook.Enabled,
+		ordering: oneOf(s.random, hook.Strict, hook.PerObject, hook.Unordered),
+	}
 	s.webhooks = append(s.webhooks, w)
 	settings := s.settings(w)
 	settings.Ordering = new(w.ordering)
 	created := s.webhook(w.host, settings)
-	w.id, w.secrets = created.ID, []modelSecret{{text: created.Secrets[0].Text}}
+	w.id = created.ID
+	w.secrets = []modelSecret{{text: created.Secrets[0].Text}}
 	s.changeReceiver(w)
 }
 
@@ -128,7 +139,8 @@ func (s *simulation) pause(w *modelWebhook) {
 
 func (s *simulation) resume(w *modelWebhook) {
 	recovering := oneOf(s.random, false, true)
-	if w.resume(); recovering {
+	w.resume()
+	if recovering {
 		w.recover(func(d *modelDelivery) bool { return !d.exhaustedAt.Before(w.lastSuccessAt) })
 	}
 	_, err := s.services.Webhooks.Resume(s.t.Context(), s.caller, w.id, recovering)
@@ -152,7 +164,8 @@ func (s *simulation) recover(w *modelWebhook) {
 	since := time.Now().Add(-between(s.random, time.Hour, 20*24*time.Hour))
 	want := w.recover(func(d *modelDelivery) bool { return !d.acceptedAt.Before(since) })
 	recovery, err := s.services.Deliveries.Recover(s.t.Context(), s.caller, w.id, hook.Period{Since: since}, false)
-	if s.did(w, fmt.Sprint("recover ", want), err, ""); err == nil && recovery.Recovered != want {
+	s.did(w, fmt.Sprint("recover ", want), err, "")
+	if err == nil && recovery.Recovered != want {
 		s.fault(w, "%d were recovered", recovery.Recovered)
 	}
 }
@@ -194,7 +207,9 @@ func (s *simulation) disturbBatches() {
 			continue
 		}
 		// Requests of one instant arrive in any order, so the choice goes by sequence.
-		oldest := slices.MinFunc(w.inFlight, func(a, b *modelAttempt) int { return a.deliveries[0].sequence - b.deliveries[0].sequence })
+		oldest := slices.MinFunc(w.inFlight, func(a, b *modelAttempt) int {
+			return a.deliveries[0].sequence - b.deliveries[0].sequence
+		})
 		if len(oldest.deliveries) == 1 {
 			continue
 		}
@@ -210,7 +225,8 @@ func (s *simulation) disturbBatches() {
 }
 
 func (s *simulation) hold(w *modelWebhook) {
-	if s.held = !s.held; s.held {
+	s.held = !s.held
+	if s.held {
 		s.did(w, "all: hold", s.services.Holds.Put(s.t.Context(), s.caller, ""), "")
 	} else {
 		s.did(w, "all: release", s.services.Holds.Release(s.t.Context(), s.caller), "")
@@ -223,7 +239,9 @@ func (s *simulation) job(w *modelWebhook) {
 		return
 	}
 	since := w.events[max(0, len(w.events)-1-s.random.IntN(12))].acceptedAt
-	chosen := slices.DeleteFunc(slices.Clone(w.events), func(d *modelDelivery) bool { return d.acceptedAt.Before(since) })
+	chosen := slices.DeleteFunc(slices.Clone(w.events), func(d *modelDelivery) bool {
+		return d.acceptedAt.Before(since)
+	})
 
 	request := service.JobRequest{Action: oneOf(s.random, hook.CancelJob, hook.ReplayJob)}
 	request.Filter.WebhookID = w.id
@@ -262,12 +280,15 @@ func (s *simulation) redeliver(w *modelWebhook) {
 }
 
 func (s *simulation) rotate(w *modelWebhook) {
-	hours, text := oneOf(s.random, 0, 0.25, 2, 24, 168, 168), ""
-	rotation, err := s.services.Webhooks.RotateSecret(s.t.Context(), s.caller, w.id, service.RotationOptions{OverlapHours: &hours})
+	hours := oneOf(s.random, 0, 0.25, 2, 24, 168, 168)
+	text := ""
+	rotation, err := s.services.Webhooks.RotateSecret(s.t.Context(), s.caller, w.id,
+		service.RotationOptions{OverlapHours: &hours})
 	if err == nil {
 		text = rotation.Secret.Text
 	}
-	s.did(w, fmt.Sprint("rotate for ", hours, " hours"), err, w.rotate(text, time.Duration(hours*float64(time.Hour)), time.Now()))
+	wantCode := w.rotate(text, time.Duration(hours*float64(time.Hour)), time.Now())
+	s.did(w, fmt.Sprint("rotate for ", hours, " hours"), err, wantCode)
 }
 
 func (s *simulation) revoke(w *modelWebhook) {

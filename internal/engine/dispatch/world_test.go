@@ -16,23 +16,21 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/arauto-webhooks/arauto/internal/engine/limit"
-	"github.com/arauto-webhooks/arauto/internal/testbed/testengine"
+	"go.uber.org/goleak"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/destination"
-	"github.com/arauto-webhooks/arauto/internal/testbed/pipes"
-
-	"go.uber.org/goleak"
-
 	"github.com/arauto-webhooks/arauto/internal/destination/guard"
 	"github.com/arauto-webhooks/arauto/internal/destination/httppost"
 	"github.com/arauto-webhooks/arauto/internal/engine/dispatch"
+	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
 	"github.com/arauto-webhooks/arauto/internal/service"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/pipes"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
+	"github.com/arauto-webhooks/arauto/internal/testbed/testengine"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(testdb.Around(m)) }
@@ -77,7 +75,13 @@ func inWorld(t *testing.T, spec profile.Spec, test func(*world)) {
 // inWorldOn works on PostgreSQL too, since the clock stands still while anything waits on a real socket.
 func inWorldOn(t *testing.T, database testdb.Database, spec profile.Spec, test func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{t: t, start: time.Now(), network: pipes.Listen(), respond: func(http.ResponseWriter, arrival) {}, database: database}
+		w := &world{
+			t:        t,
+			start:    time.Now(),
+			network:  pipes.Listen(),
+			respond:  func(http.ResponseWriter, arrival) {},
+			database: database,
+		}
 		w.dial = w.network.Dial
 		var err error
 		w.profiles, err = profile.Compile(map[string]profile.Spec{"sursa": spec})
@@ -148,7 +152,13 @@ func jitterOf(delivery *hook.Delivery) float64 {
 
 func (w *world) ServeHTTP(response http.ResponseWriter, request *http.Request) {
 	body, _ := io.ReadAll(request.Body)
-	got := arrival{at: time.Since(w.start), host: request.Host, eventType: request.Header.Get("X-KB-Event"), header: request.Header, body: body}
+	got := arrival{
+		at:        time.Since(w.start),
+		host:      request.Host,
+		eventType: request.Header.Get("X-KB-Event"),
+		header:    request.Header,
+		body:      body,
+	}
 	got.attempt, _ = strconv.Atoi(request.Header.Get("X-KB-Attempt"))
 	w.mu.Lock()
 	w.arrivals = append(w.arrivals, got)
@@ -176,7 +186,8 @@ func always(arrival) bool { return true }
 
 func (w *world) webhook(host string, settings service.WebhookChange) *hook.Webhook {
 	w.t.Helper()
-	settings.URL, settings.Events = new("http://"+host), &[]string{"*"}
+	settings.URL = new("http://" + host)
+	settings.Events = &[]string{"*"}
 	webhook, err := w.services.Webhooks.Create(w.t.Context(), w.caller, service.NewWebhook{WebhookChange: settings})
 	expect.NoError(w.t, err)
 	return webhook
@@ -209,7 +220,9 @@ func (w *world) pass(span time.Duration) []arrival {
 func (w *world) expect(span time.Duration, want string) {
 	w.t.Helper()
 	arrivals := w.pass(span)
-	slices.SortStableFunc(arrivals, func(a, b arrival) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.eventType, b.eventType)) })
+	slices.SortStableFunc(arrivals, func(a, b arrival) int {
+		return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.eventType, b.eventType))
+	})
 	var got []string
 	for _, arrived := range arrivals {
 		got = append(got, arrived.eventType+"@"+arrived.at.String())

@@ -56,10 +56,12 @@ type Request struct {
 	NewID func() string
 	// Schemas are those that are enforced, by event type.
 	Schemas map[string]*schema.Entry
-	// TimeBudget limits the filter time of each org, unless it is nil. When an org runs out, its later events are skipped,
-	// and their receipts have no id. Its first event is skipped only if the filters go on in the background, as with NoWait.
+	// TimeBudget limits the filter time of each org, unless it is nil. When an org runs out, its later events are
+	// skipped, and their receipts have no id. Its first event is skipped only if the filters go on in the
+	// background, as with NoWait.
 	TimeBudget *TimeBudget
-	// NoWait is for a caller that other orgs wait for. If filters are slow, it gets [ErrStillFiltering] and must try again.
+	// NoWait is for a caller that other orgs wait for.
+	// If filters are slow, it gets [ErrStillFiltering] and must try again.
 	NoWait bool
 }
 
@@ -83,7 +85,9 @@ func (in *Ingester) Publish(ctx context.Context, request Request) ([]hook.Receip
 	}
 }
 
-func (in *Ingester) publishWith(ctx context.Context, request *Request, filtersByOrg map[int64]*orgFilters) ([]hook.Receipt, error) {
+func (in *Ingester) publishWith(
+	ctx context.Context, request *Request, filtersByOrg map[int64]*orgFilters,
+) ([]hook.Receipt, error) {
 	checked, err := in.checkAll(ctx, request, filtersByOrg)
 	if err != nil {
 		return nil, err
@@ -131,7 +135,9 @@ func (c *checkedEvents) eventsOf(request *Request) []hook.Event {
 	return events
 }
 
-func (in *Ingester) checkAll(ctx context.Context, request *Request, filtersByOrg map[int64]*orgFilters) (checkedEvents, error) {
+func (in *Ingester) checkAll(
+	ctx context.Context, request *Request, filtersByOrg map[int64]*orgFilters,
+) (checkedEvents, error) {
 	var checked checkedEvents
 	budget := request.TimeBudget
 	budget.beginRequest()
@@ -157,7 +163,9 @@ func (in *Ingester) checkAll(ctx context.Context, request *Request, filtersByOrg
 }
 
 // check checks an event's schema and runs its filters. org is nil if the event's org has no filters.
-func (in *Ingester) check(ctx context.Context, request *Request, event *hook.Event, org *orgFilters) (commit.Check, error) {
+func (in *Ingester) check(
+	ctx context.Context, request *Request, event *hook.Event, org *orgFilters,
+) (commit.Check, error) {
 	var check commit.Check
 	enforced := request.Schemas[event.Type]
 	if enforced == nil && org == nil {
@@ -167,7 +175,9 @@ func (in *Ingester) check(ctx context.Context, request *Request, event *hook.Eve
 	defer func() { request.TimeBudget.spend(event.OrgID, time.Since(began)) }()
 
 	if enforced != nil {
-		err := in.DB.Limits.Processors.RunFor(ctx, event.OrgID, func() { check.SchemaErr = enforced.Check(event, in.APIVersion) })
+		err := in.DB.Limits.Processors.RunFor(ctx, event.OrgID, func() {
+			check.SchemaErr = enforced.Check(event, in.APIVersion)
+		})
 		if err != nil {
 			return check, err
 		}

@@ -13,7 +13,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// A filter may run for seconds on a large event. It must not be cut short, because its result would then depend on the load.
+// A filter may run for seconds on a large event.
+// It must not be cut short, because its result would then depend on the load.
 // So the clock decides only when a filter runs. Filters hold a processor for one turn at a time, and orgs take turns.
 const (
 	turn = 10 * time.Millisecond
@@ -156,7 +157,9 @@ func (f *filters) runNext(run *filterRun, subject *expr.Subject, checkpoint func
 	return nil
 }
 
-func (f *filters) evaluate(subscription *commit.Subscription, subject *expr.Subject, checkpoint func() error) (expr.FilterResult, error) {
+func (f *filters) evaluate(
+	subscription *commit.Subscription, subject *expr.Subject, checkpoint func() error,
+) (expr.FilterResult, error) {
 	compiled, isCached := f.compiled.Get(subscription.Filter)
 	if !isCached {
 		compiled.filter, compiled.err = expr.CompileFilter(subscription.Filter)
@@ -169,7 +172,9 @@ func (f *filters) evaluate(subscription *commit.Subscription, subject *expr.Subj
 }
 
 // RunFilter runs a filter on an event in an API version, exactly as a publish would. It fails only if ctx ends.
-func (in *Ingester) RunFilter(ctx context.Context, event *hook.Event, filter, apiVersion string) (expr.FilterResult, error) {
+func (in *Ingester) RunFilter(
+	ctx context.Context, event *hook.Event, filter, apiVersion string,
+) (expr.FilterResult, error) {
 	only := &commit.Subscription{Subscription: store.Subscription{Filter: filter, APIVersion: apiVersion}}
 	run := &filterRun{event: event, pending: []*commit.Subscription{only}, matches: commit.Matches{}}
 	if err := in.filters.runToEnd(ctx, run); err != nil {

@@ -21,7 +21,9 @@ const (
 // trustsClock reports whether things may expire by the time now. It compares that with the time that was last stored.
 // A long stop of the server looks like a jump, and is treated as one, since the clock may have been set meanwhile.
 func (j *Janitor) trustsClock(ctx context.Context, now time.Time) (bool, error) {
-	record, err := engine.Read(ctx, j.DB, func(tx *store.Tx) (store.ClockRecord, error) { return tx.Installation().Clock() })
+	record, err := engine.Read(ctx, j.DB, func(tx *store.Tx) (store.ClockRecord, error) {
+		return tx.Installation().Clock()
+	})
 	if err != nil {
 		return false, fmt.Errorf("check the clock: %w", err)
 	}
@@ -95,7 +97,9 @@ func (j *Janitor) ownQueuesAheadOfClock(tx *store.Tx) ([]*hook.Queue, error) {
 	for _, fence := range fences {
 		isOwn[fence.Partition] = true
 	}
-	return slices.DeleteFunc(queues, func(queue *hook.Queue) bool { return !isOwn[store.PartitionOf(queue.WebhookRef)] }), nil
+	return slices.DeleteFunc(queues, func(queue *hook.Queue) bool {
+		return !isOwn[store.PartitionOf(queue.WebhookRef)]
+	}), nil
 }
 
 func restartWaits(org store.Scope, webhookRef int64, now time.Time) error {

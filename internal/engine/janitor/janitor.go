@@ -1,5 +1,6 @@
-// Package janitor deletes what is past keeping: old events with their logs, alerts, jobs, rejected messages, audit entries
-// and idempotent responses. It abandons the webhooks that nobody came back for, and corrects the waits after a clock is set back.
+// Package janitor deletes what is past keeping: old events with their logs, alerts, jobs, rejected messages,
+// audit entries and idempotent responses. It abandons the webhooks that nobody came back for, and corrects the
+// waits after a clock is set back.
 package janitor
 
 import (
@@ -99,7 +100,9 @@ func (j *Janitor) expiryChores(now time.Time) []chore {
 	return []chore{
 		func(ctx context.Context) (bool, error) { return j.abandon(ctx, now.Add(-j.AbandonAfter)) },
 		func(ctx context.Context) (bool, error) { return j.prune(ctx, horizon) },
-		j.expire(func(tx *store.Tx) (store.Expired, error) { return tx.All().Alerts().Expired(horizon, j.AlertChannels) }),
+		j.expire(func(tx *store.Tx) (store.Expired, error) {
+			return tx.All().Alerts().Expired(horizon, j.AlertChannels)
+		}),
 		j.expire(func(tx *store.Tx) (store.Expired, error) { return tx.All().Snapshots().Expired(horizon) }),
 		j.expire(func(tx *store.Tx) (store.Expired, error) { return tx.ExpiredRejected(horizon) }),
 		j.expire(func(tx *store.Tx) (store.Expired, error) { return tx.ExpiredJobs(jobHorizon) }),

@@ -11,7 +11,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// clearDrainedQueues takes one batch of queues that were busy, and no longer are, out of the way of the dispatcher's poll.
+// clearDrainedQueues takes one batch of queues that were busy, and no longer are, out of the way of the
+// dispatcher's poll.
 func (j *Janitor) clearDrainedQueues(ctx context.Context) (bool, error) {
 	drained, err := engine.Read(ctx, j.DB, func(tx *store.Tx) ([]*hook.Queue, error) {
 		return tx.All().Queues().Drained(tx.Now().Add(-hook.BusyWithin))
@@ -39,7 +40,9 @@ func (j *Janitor) clearDrainedQueues(ctx context.Context) (bool, error) {
 
 // abandon disables a webhook that has been stopped since before a time, and cancels one batch of its deliveries.
 func (j *Janitor) abandon(ctx context.Context, before time.Time) (bool, error) {
-	found, err := engine.Read(ctx, j.DB, func(tx *store.Tx) (*hook.Queue, error) { return tx.All().Queues().LongStopped(before) })
+	found, err := engine.Read(ctx, j.DB, func(tx *store.Tx) (*hook.Queue, error) {
+		return tx.All().Queues().LongStopped(before)
+	})
 	if hook.CodeOf(err) == hook.CodeNotFound {
 		return false, nil
 	}

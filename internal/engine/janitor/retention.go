@@ -41,7 +41,9 @@ func (j *Janitor) prune(ctx context.Context, horizon time.Time) (bool, error) {
 	}
 	j.pass.isBehind = false
 
-	ages, err := engine.Read(ctx, j.DB, func(tx *store.Tx) ([]store.EventAge, error) { return tx.All().Events().Ages(j.pass.reachedRef) })
+	ages, err := engine.Read(ctx, j.DB, func(tx *store.Tx) ([]store.EventAge, error) {
+		return tx.All().Events().Ages(j.pass.reachedRef)
+	})
 	if err != nil {
 		return false, fmt.Errorf("find old events: %w", err)
 	}

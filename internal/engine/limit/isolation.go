@@ -53,7 +53,8 @@ func (i *Isolation) NoteCommit(took, usual time.Duration) {
 	i.restUntil.Store(max(i.restUntil.Load(), restUntil))
 }
 
-// RestAfter follows work for an isolated org with the rest that is called for. The org keeps at least a quarter of its pace.
+// RestAfter follows work for an isolated org with the rest that is called for.
+// The org keeps at least a quarter of its pace.
 func (i *Isolation) RestAfter(took time.Duration) {
 	time.Sleep(min(3*took, time.Until(time.Unix(0, i.restUntil.Load()))))
 }

@@ -28,7 +28,8 @@ type Machine struct {
 // DefaultSendMemory is the SendMemory where none is given.
 const DefaultSendMemory = 256 << 20
 
-// A response takes about ResponseFactor times the bytes that were read for it: as rows, as JSON, and in a buffer that has grown.
+// A response takes about ResponseFactor times the bytes that were read for it: as rows, as JSON, and in a buffer
+// that has grown.
 const (
 	ResponseFactor = 3
 	// FreeReadBytes is what a request may read without reserving memory.
@@ -40,7 +41,8 @@ const (
 )
 
 const (
-	// SendUnit is what a request in flight takes besides its body: goroutines, buffers and TLS. Slots are weighed in this unit.
+	// SendUnit is what a request in flight takes besides its body: goroutines, buffers and TLS.
+	// Slots are weighed in this unit.
 	SendUnit = 48 << 10
 	// MaxSlotWeight is the weight of a request with the most data that is not counted as large.
 	MaxSlotWeight = 2
@@ -76,15 +78,18 @@ type Table struct {
 	// ExtraSendSlots is for a webhook's requests after the first, and for what batches and transformations build.
 	// Nothing waits for it. So however many extra requests hang, a webhook can still send one request at a time.
 	ExtraSendSlots *Pool
-	// IdleRunners counts the runners that wait without a slot. Nothing waits for it, and so an idle runner delays no request.
+	// IdleRunners counts the runners that wait without a slot.
+	// Nothing waits for it, and so an idle runner delays no request.
 	IdleRunners *Pool
 	// LargeData is the bytes of the events being sent that are too large to be read ahead.
 	LargeData *Pool
-	// SendProcessors may sign large data or run heavy transformations. With all processors at that, the network would be polled late.
+	// SendProcessors may sign large data or run heavy transformations.
+	// With all processors at that, the network would be polled late.
 	SendProcessors *Pool
 	// LookaheadBytes is for the deliveries that are read ahead. It is divided evenly between the runners.
 	LookaheadBytes int64
-	// LargeBytesPerWebhook is a third of what an org can have of LargeData, so that one webhook that hangs leaves room for others.
+	// LargeBytesPerWebhook is a third of what an org can have of LargeData, so that one webhook that hangs leaves
+	// room for others.
 	LargeBytesPerWebhook int
 }
 

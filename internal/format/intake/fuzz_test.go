@@ -11,14 +11,22 @@ import (
 
 func FuzzMessages(f *testing.F) {
 	f.Add("", "", []byte(`{"org":1,"type":"a","data":{"b":1},"data_by_version":{"1":2}}`))
-	f.Add("application/cloudevents+json", "", []byte(`{"specversion":"1.0","id":"1","source":"/s","type":"a","time":"2026-01-02T03:04:05Z","data_base64":"YQ=="}`))
+	f.Add("application/cloudevents+json", "", []byte(`{"specversion":"1.0","id":"1","source":"/s","type":"a",`+
+		`"time":"2026-01-02T03:04:05Z","data_base64":"YQ=="}`))
 	f.Add("text/plain; charset=utf-8", "a%20b", []byte("text"))
 	f.Add("", "", []byte(`[{"org":1,"type":"a","data":1},{"detail-type":"a","detail":{"specversion":"1.0"}}]`))
 	f.Add("", "", []byte(`{"Type":"Notification","TopicArn":"t","Message":"[{}]","MessageAttributes":{"ce-org":{}}}`))
 	f.Fuzz(func(t *testing.T, contentType, subject string, body []byte) {
 		message := &hook.SourceMessage{ID: "1", Header: hook.Headers{"Content-Type": contentType}, Body: body}
 		if subject != "" {
-			message.Header = hook.Headers{"Content-Type": contentType, "ce-specversion": "1.0", "ce-id": "1", "ce-source": "/s", "ce-type": "a", "ce-subject": subject}
+			message.Header = hook.Headers{
+				"Content-Type":   contentType,
+				"ce-specversion": "1.0",
+				"ce-id":          "1",
+				"ce-source":      "/s",
+				"ce-type":        "a",
+				"ce-subject":     subject,
+			}
 		}
 		for _, part := range intake.Read(*message) {
 			rejection, isRejection := errors.AsType[*hook.Error](part.Err)

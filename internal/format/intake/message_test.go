@@ -28,7 +28,8 @@ func binaryHeaders(more ...string) hook.Headers {
 // summary has the org, type and data of each event in a message, or its error.
 func summary(headers hook.Headers, body string) string {
 	var lines []string
-	for _, part := range intake.Read(hook.SourceMessage{ID: "m", Header: headers, Body: []byte(body), DefaultOrg: "default"}) {
+	message := hook.SourceMessage{ID: "m", Header: headers, Body: []byte(body), DefaultOrg: "default"}
+	for _, part := range intake.Read(message) {
 		if part.Err != nil {
 			lines = append(lines, fmt.Sprintf("[%s] %v", *part.Event.Org, part.Err))
 			continue
@@ -63,7 +64,8 @@ func TestEveryFormOfAMessageIsRead(t *testing.T) {
 	const structured = "application/cloudevents+json; charset=utf-8"
 	withoutOrg := strings.Replace(cloudEvent, `"org":"acme",`, "", 1)
 	sns := func(message, attributes string) string {
-		return fmt.Sprintf(`{"Type":"Notification","MessageId":"1","TopicArn":"arn","Message":%q,"MessageAttributes":{%s}}`,
+		return fmt.Sprintf(
+			`{"Type":"Notification","MessageId":"1","TopicArn":"arn","Message":%q,"MessageAttributes":{%s}}`,
 			message, attributes)
 	}
 	eventBridge := `{"version":"0","id":"1","detail-type":"d","source":"s","resources":[],"detail":` + plainEvent + `}`
@@ -80,13 +82,18 @@ func TestEveryFormOfAMessageIsRead(t *testing.T) {
 		"repeated as headers":           {binaryHeaders("content-type", structured), cloudEvent, "acme a 1"},
 		"repeated, by Spring":           {binaryHeaders("contentType", `"`+structured+`"`), cloudEvent, "acme a 1"},
 		"repeated with no content type": {binaryHeaders(), cloudEvent, "acme a 1"},
-		"a CloudEvent as data":          {binaryHeaders("Content-Type", "application/json"), cloudEvent, "default a " + cloudEvent},
-		"structured as JSON":            {hook.Headers{"Content-Type": "application/json"}, "\ufeff " + cloudEvent, "acme a 1"},
-		"quoted":                        {binaryHeaders("ce_specversion", `"1.0"`, "ce_org", `"a\"b"`), "1", `a"b a 1`},
-		"datacontenttype":               {binaryHeaders("ce_datacontenttype", "text/plain"), "hi", `default a "hi"`},
+		"a CloudEvent as data": {
+			binaryHeaders("Content-Type", "application/json"),
+			cloudEvent,
+			"default a " + cloudEvent,
+		},
+		"structured as JSON": {hook.Headers{"Content-Type": "application/json"}, "\ufeff " + cloudEvent, "acme a 1"},
+		"quoted":             {binaryHeaders("ce_specversion", `"1.0"`, "ce_org", `"a\"b"`), "1", `a"b a 1`},
+		"datacontenttype":    {binaryHeaders("ce_datacontenttype", "text/plain"), "hi", `default a "hi"`},
 
 		"a batch": {
-			hook.Headers{"Content-Type": "application/cloudevents-batch+json"}, "[" + cloudEvent + `, {"org":"b"},` + withoutOrg + "]",
+			hook.Headers{"Content-Type": "application/cloudevents-batch+json"},
+			"[" + cloudEvent + `, {"org":"b"},` + withoutOrg + "]",
 			"acme a 1; [b] specversion: must be 1.0; default a 1",
 		},
 		"a batch as JSON": {nil, "[" + cloudEvent + "," + plainEvent + "]", "acme a 1; acme a 1"},
@@ -94,7 +101,8 @@ func TestEveryFormOfAMessageIsRead(t *testing.T) {
 		"a broken batch":  {nil, "[" + cloudEvent + ",", "[default] the JSON is malformed in the batch's item 1"},
 		"two batches":     {nil, "[] []", "[default] the JSON is malformed at the end of the batch"},
 		"a long batch": {
-			nil, "[" + strings.Repeat("{},", 1000) + "{}]", "[default] the batch has more than 1000 events, which is the limit",
+			nil, "[" + strings.Repeat("{},", 1000) + "{}]",
+			"[default] the batch has more than 1000 events, which is the limit",
 		},
 
 		"SNS":                {nil, sns(plainEvent, ""), "acme a 1"},
@@ -127,7 +135,8 @@ func TestEveryFormOfAMessageIsRead(t *testing.T) {
 
 func TestANotificationThatSNSDeliversTwiceIsOneEvent(t *testing.T) {
 	idOf := func(queueID, notificationID string) string {
-		body := fmt.Sprintf(`{"Type":"Notification","MessageId":%q,"TopicArn":"arn","Message":%q}`, notificationID, plainEvent)
+		body := fmt.Sprintf(`{"Type":"Notification","MessageId":%q,"TopicArn":"arn","Message":%q}`, notificationID,
+			plainEvent)
 		return *intake.Read(hook.SourceMessage{ID: queueID, Body: []byte(body)})[0].Event.ID
 	}
 	expect.Equal(t, idOf("a", "1"), idOf("b", "1"))

@@ -109,7 +109,8 @@ func NewRabbitMQ(certificate, key string, mostBytes int) (*Server, error) {
 		return nil, err
 	}
 	var mapperPort []string
-	if s.portMapper, mapperPort, err = prepare(environment+"/bin/epmd", 1); err != nil {
+	s.portMapper, mapperPort, err = prepare(environment+"/bin/epmd", 1)
+	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	s.portMapper.commandLine = append(s.portMapper.commandLine, "-address", "127.0.0.1", "-port", mapperPort[0])
@@ -131,13 +132,20 @@ func NewRabbitMQ(certificate, key string, mostBytes int) (*Server, error) {
 			" +sbwt none +sbwtdcpu none +sbwtdio none" +
 			" -rabbit channel_tick_interval 1000", // It checks consumer timeouts this often.
 	}
-	paths := map[string]string{"CONFIG_FILE": "rabbitmq.conf", "CONF_ENV_FILE": "none", "MNESIA_BASE": "data", "LOG_BASE": "log", "ENABLED_PLUGINS_FILE": "plugins"}
+	paths := map[string]string{
+		"CONFIG_FILE":          "rabbitmq.conf",
+		"CONF_ENV_FILE":        "none",
+		"MNESIA_BASE":          "data",
+		"LOG_BASE":             "log",
+		"ENABLED_PLUGINS_FILE": "plugins",
+	}
 	for name, file := range paths {
 		s.variables = append(s.variables,
 			"RABBITMQ_"+name+"="+filepath.Join(s.directory, file))
 	}
 
-	if err := s.write(map[string]string{"rabbitmq.conf": settings, "cert.pem": certificate, "key.pem": key}); err != nil {
+	err = s.write(map[string]string{"rabbitmq.conf": settings, "cert.pem": certificate, "key.pem": key})
+	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	if err := s.portMapper.Start(); err != nil {
@@ -158,12 +166,16 @@ func NewMoto() (*Server, error) {
 
 // NewSeaweedFS starts a stand-in for S3, which checks signatures.
 func NewSeaweedFS() (*Server, error) {
-	names := []string{"s3.port", "s3.port.grpc", "master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc"}
+	names := []string{
+		"s3.port", "s3.port.grpc", "master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port",
+		"filer.port.grpc",
+	}
 	s, ports, err := prepare("weed", len(names))
 	if err != nil {
 		return nil, err
 	}
-	s.commandLine = append(s.commandLine, "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.volumeSizeLimitMB=8", "-volume.max=200",
+	s.commandLine = append(s.commandLine, "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1",
+		"-master.telemetry=false", "-master.volumeSizeLimitMB=8", "-volume.max=200",
 		"-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", "-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock")
 	for i, name := range names {
 		s.commandLine = append(s.commandLine, "-"+name+"="+ports[i])
@@ -180,8 +192,12 @@ func NewSeaweedFS() (*Server, error) {
 func (s *Server) Start() error {
 	var output bytes.Buffer
 	s.process = exec.CommandContext(context.Background(), s.commandLine[0], s.commandLine[1:]...)
-	s.process.Dir, s.process.Env, s.process.SysProcAttr = s.directory, append(os.Environ(), s.variables...), &syscall.SysProcAttr{Setpgid: true}
-	s.process.Stdout, s.process.Stderr, s.process.WaitDelay = &output, &output, time.Second
+	s.process.Dir = s.directory
+	s.process.Env = append(os.Environ(), s.variables...)
+	s.process.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	s.process.Stdout = &output
+	s.process.Stderr = &output
+	s.process.WaitDelay = time.Second
 	if err := s.process.Start(); err != nil {
 		s.process = nil
 		return err
@@ -219,7 +235,8 @@ func (s *Server) PID() (int, error) {
 
 // Close stops the server and removes its data.
 func (s *Server) Close() error {
-	if s.Crash(); s.portMapper != nil {
+	s.Crash()
+	if s.portMapper != nil {
 		return errors.Join(s.portMapper.Close(), os.RemoveAll(s.directory))
 	}
 	return os.RemoveAll(s.directory)

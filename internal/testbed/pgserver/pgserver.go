@@ -90,10 +90,15 @@ func NewUnder(wrapper []string, settings ...string) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	if output, err := s.command(initdb, "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync").CombinedOutput(); err != nil {
+	create := s.command(initdb, "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
+	output, err := create.CombinedOutput()
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("initdb: %w\n%s", err, output), s.Close())
 	}
-	s.commandLine = slices.Concat(wrapper, []string{filepath.Join(filepath.Dir(initdb), "postgres"), "-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(s.port), "-k", ""})
+	s.commandLine = slices.Concat(wrapper, []string{
+		filepath.Join(filepath.Dir(initdb), "postgres"), "-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(s.port),
+		"-k", "",
+	})
 	for _, setting := range settings {
 		s.commandLine = append(s.commandLine, "-c", setting)
 	}
@@ -122,7 +127,9 @@ func (s *Server) Follow(primary *Server) error {
 	if err := os.RemoveAll(filepath.Join(s.directory, "data")); err != nil {
 		return err
 	}
-	if output, err := s.command(program, "-d", primary.URL, "-D", "data", "-R", "--checkpoint=fast", "--no-sync").CombinedOutput(); err != nil {
+	backup := s.command(program, "-d", primary.URL, "-D", "data", "-R", "--checkpoint=fast", "--no-sync")
+	output, err := backup.CombinedOutput()
+	if err != nil {
 		return fmt.Errorf("pg_basebackup: %w\n%s", err, output)
 	}
 	return s.Start()
@@ -167,7 +174,8 @@ func NewBouncer(url string) (*Server, error) {
 
 func (s *Server) command(line ...string) *exec.Cmd {
 	command := exec.CommandContext(context.Background(), line[0], line[1:]...)
-	command.Dir, command.SysProcAttr = s.directory, &syscall.SysProcAttr{Credential: s.owner}
+	command.Dir = s.directory
+	command.SysProcAttr = &syscall.SysProcAttr{Credential: s.owner}
 	return command
 }
 

@@ -1,4 +1,5 @@
-// Package powercut stands between SQLite and its files, and tells what a disk could hold if the power went at some moment.
+// Package powercut stands between SQLite and its files, and tells what a disk could hold if the power went at
+// some moment.
 package powercut
 
 import (

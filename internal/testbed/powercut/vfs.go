@@ -32,7 +32,9 @@ func Install() {
 	tls := libc.NewTLS()
 	defer tls.Close()
 	vfs := as[*sqlite.Tsqlite3_vfs](sqlite.Xsqlite3_vfs_find(tls, 0))
-	system, vfs.FxOpen, vfs.FxDelete = *vfs, addressOf(open), addressOf(remove)
+	system = *vfs
+	vfs.FxOpen = addressOf(open)
+	vfs.FxDelete = addressOf(remove)
 }
 
 func diskOf(name uintptr) (*Disk, string) {
@@ -57,7 +59,9 @@ func open(tls *libc.TLS, vfs, name, handle uintptr, flags int32, outFlags uintpt
 		*methods = libc.Xmalloc(tls, libc.Tsize_t(unsafe.Sizeof(own))) // SQLite must not point into Go's heap
 		followed := as[*sqlite.Tsqlite3_io_methods](*methods)
 		*followed = own
-		followed.FxWrite, followed.FxTruncate, followed.FxSync = addressOf(write), addressOf(truncate), addressOf(syncFile)
+		followed.FxWrite = addressOf(write)
+		followed.FxTruncate = addressOf(truncate)
+		followed.FxSync = addressOf(syncFile)
 	}
 	return result
 }
@@ -70,9 +74,11 @@ func remove(tls *libc.TLS, vfs, name uintptr, syncDirectory int32) int32 {
 }
 
 func write(tls *libc.TLS, handle, buffer uintptr, length int32, offset int64) int32 {
-	f, made := fileOf(handle), change{int(offset), bytes.Clone(unsafe.Slice(as[*byte](buffer), length))}
+	f := fileOf(handle)
+	made := change{int(offset), bytes.Clone(unsafe.Slice(as[*byte](buffer), length))}
 	return f.disk.step(f.path, func() int32 {
-		return as[func(*libc.TLS, uintptr, uintptr, int32, int64) int32](f.own.FxWrite)(tls, handle, buffer, length, offset)
+		systemWrite := as[func(*libc.TLS, uintptr, uintptr, int32, int64) int32](f.own.FxWrite)
+		return systemWrite(tls, handle, buffer, length, offset)
 	}, func(file *file) { file.unsynced = append(file.unsynced, made) })
 }
 

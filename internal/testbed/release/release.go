@@ -21,7 +21,8 @@ var ErrNoHistory = errors.New("the repository's history is not at hand")
 
 // Build returns the path of a commit's binary, which it makes in a directory.
 func Build(ctx context.Context, commit, directory string) (string, error) {
-	source, binary := filepath.Join(directory, "source-"+commit), filepath.Join(directory, "arauto-"+commit)
+	source := filepath.Join(directory, "source-"+commit)
+	binary := filepath.Join(directory, "arauto-"+commit)
 	if err := os.MkdirAll(source, 0o750); err != nil {
 		return "", err
 	}
@@ -31,7 +32,8 @@ func Build(ctx context.Context, commit, directory string) (string, error) {
 
 	const script = `git -C "$(git rev-parse --show-toplevel)" archive "$1" | tar -x -C "$2" &&
 		go build -C "$2" -o "$3" ./cmd/arauto`
-	if output, err := exec.CommandContext(ctx, "sh", "-c", script, "sh", commit, source, binary).CombinedOutput(); err != nil {
+	output, err := exec.CommandContext(ctx, "sh", "-c", script, "sh", commit, source, binary).CombinedOutput()
+	if err != nil {
 		return "", fmt.Errorf("build %s: %w\n%s", commit, err, output)
 	}
 	return binary, nil

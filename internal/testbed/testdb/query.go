@@ -14,9 +14,11 @@ import (
 // Query runs a statement beside whatever server has the database, and returns its one column.
 func (d Database) Query(t testing.TB, statement string) []string {
 	t.Helper()
-	driver, source := "pgx", d.URL
+	driver := "pgx"
+	source := d.URL
 	if d.URL == "" {
-		driver, source = "sqlite", filepath.Join(d.Dir, "arauto.db")+"?_pragma=busy_timeout(10000)"
+		driver = "sqlite"
+		source = filepath.Join(d.Dir, "arauto.db") + "?_pragma=busy_timeout(10000)"
 	}
 	db, err := sql.Open(driver, source)
 	expect.NoError(t, err)

@@ -75,13 +75,24 @@ func OpenWith(t testing.TB, database testdb.Database, options Options) *Engine {
 
 // Start starts a node on a store that the test has opened. The node has no Database, so it cannot run SQL.
 func Start(t testing.TB, opened *store.Store, options Options) *Engine {
-	e := &Engine{T: t, DB: engine.NewDB(opened, options.Machine), Metrics: options.Metrics, Log: slog.New(slog.DiscardHandler)}
+	e := &Engine{
+		T:       t,
+		DB:      engine.NewDB(opened, options.Machine),
+		Metrics: options.Metrics,
+		Log:     slog.New(slog.DiscardHandler),
+	}
 	if e.Metrics == nil {
 		e.Metrics = telemetry.NewMetrics()
 	}
 	e.Committer = commit.Start(e.DB)
 	e.Ingester = ingest.New(ingest.Options{DB: e.DB, Committer: e.Committer, Log: e.Log, Metrics: e.Metrics})
-	e.Jobs = job.NewRunner(job.Options{DB: e.DB, Ingester: e.Ingester, Log: e.Log, Metrics: e.Metrics, Retention: Retention})
+	e.Jobs = job.NewRunner(job.Options{
+		DB:        e.DB,
+		Ingester:  e.Ingester,
+		Log:       e.Log,
+		Metrics:   e.Metrics,
+		Retention: Retention,
+	})
 
 	e.Close = sync.OnceFunc(func() {
 		e.Committer.Stop()
