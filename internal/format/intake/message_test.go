@@ -42,13 +42,17 @@ func summary(headers hook.Headers, body string) string {
 func TestAnUnreadableOrgNeverBecomesTheDefault(t *testing.T) {
 	const want = "[] org: is given, but is not one name as text or as a whole number"
 	for _, org := range []string{`""`, `null`, `true`, `7.5`, `1e400`, `["acme"]`, `{"id":7}`} {
-		for _, event := range []string{plainEvent, cloudEvent} {
-			expect.Equal(t, summary(nil, strings.Replace(event, `"acme"`, org, 1)), want)
-		}
+		t.Run("in the body as "+org, func(t *testing.T) {
+			for _, event := range []string{plainEvent, cloudEvent} {
+				expect.Equal(t, summary(nil, strings.Replace(event, `"acme"`, org, 1)), want)
+			}
+		})
 	}
 	for _, org := range []string{"", `""`} {
-		expect.Equal(t, summary(binaryHeaders("cloudEvents_org", org), "1"), want)
-		expect.Equal(t, summary(hook.Headers{"ce-org": org}, `{"type":"a","data":1}`), want)
+		t.Run("in a header as "+org, func(t *testing.T) {
+			expect.Equal(t, summary(binaryHeaders("cloudEvents_org", org), "1"), want)
+			expect.Equal(t, summary(hook.Headers{"ce-org": org}, `{"type":"a","data":1}`), want)
+		})
 	}
 
 	const twice = "[] org: is given more than once, with different values"
@@ -69,7 +73,7 @@ func TestEveryFormOfAMessageIsRead(t *testing.T) {
 			message, attributes)
 	}
 	eventBridge := `{"version":"0","id":"1","detail-type":"d","source":"s","resources":[],"detail":` + plainEvent + `}`
-	for name, test := range map[string]struct {
+	cases := map[string]struct {
 		headers    hook.Headers
 		body, want string
 	}{
@@ -118,18 +122,24 @@ func TestEveryFormOfAMessageIsRead(t *testing.T) {
 		"NestJS":          {nil, `{"pattern":"a","data":` + plainEvent + `}`, "acme a 1"},
 		"Lambda":          {nil, `{"requestContext":{},"responsePayload":` + plainEvent + `}`, "acme a 1"},
 		"schema registry": {nil, "\x00\x00\x00\x00\x07" + plainEvent, "acme a 1"},
-	} {
+	}
+	for name, test := range cases {
 		t.Run(name, func(t *testing.T) { expect.Equal(t, summary(test.headers, test.body), test.want) })
 	}
+}
 
-	for body, wrapper := range map[string]string{
+func TestAnUnsupportedWrapperIsNamedInTheError(t *testing.T) {
+	cases := map[string]string{
 		`{"Type":"SubscriptionConfirmation","TopicArn":"arn","Message":"…"}`:  "SNS's notice about a subscription",
 		`["software.amazon.payloadoffloading.PayloadS3Pointer",{"s3Key":""}]`: "pointer to S3",
 		`{"before":null,"after":{},"source":{},"op":"c"}`:                     "Debezium",
 		"\x00\x00\x00\x00\x07\x08acme":                                        "Avro",
 		"\x1f\x8b\x08":                                                        "gzip",
-	} {
-		expect.Contains(t, summary(nil, body), "the message is", wrapper)
+	}
+	for body, wrapper := range cases {
+		t.Run(wrapper, func(t *testing.T) {
+			expect.Contains(t, summary(nil, body), "the message is", wrapper)
+		})
 	}
 }
 
