@@ -223,7 +223,7 @@ func TestNoOrgWaitsInAQueueForAnothersFilters(t *testing.T) {
 			gone.NewWebhook("http://127.0.0.1:1/", filter)
 		}
 		message := func(org string, id, n int) brokerMessage {
-			return brokerMessage{body: fmt.Sprintf(`{"org":%q,"id":"e%d","type":"a","data":{"n":%d,"l":[%s0]}}`, org, id, n, strings.Repeat("0,", 1000))}
+			return brokerMessage{body: fmt.Sprintf(`{"org":%q,"id":"e%d","type":"a","data":{"n":%d,"l":[%s0]}}`, org, id, n, strings.Repeat("0,", 5000))}
 		}
 		var messages []brokerMessage
 		var want []string

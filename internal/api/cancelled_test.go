@@ -19,7 +19,8 @@ func TestWhatAJobCancelledStaysUnsentUnlessAskedForByStatus(t *testing.T) {
 		acme.Await(exhausting.Path+"/deliveries", "data.*.status", "exhausted exhausted")
 		acme.Call(200, "POST "+exhausting.Path+"/pause")
 
-		runJob(acme, `{"action":"cancel","filter":{"type":"wrong"}}`).Has("matched", "2", "done", "2")
+		// The job counts two deliveries, and the event that the disabled webhook missed.
+		runJob(acme, `{"action":"cancel","filter":{"type":"wrong"}}`).Has("matched", "3", "done", "3")
 		acme.Get("/v1/webhook-events?webhook_id="+disabled.ID).Has("data.*.type", "right")
 		createdLater := acme.NewWebhook(receiver.URL, `"status":"paused"`)
 		webhooks := []testbed.Webhook{exhausting, paused, disabled, createdLater}
@@ -31,8 +32,9 @@ func TestWhatAJobCancelledStaysUnsentUnlessAskedForByStatus(t *testing.T) {
 			acme.Get(webhook.Path+"/deliveries?status=pending").Has("data.*.event_type", "right")
 		}
 
-		runJob(acme, `{"action":"replay","filter":{"status":"cancelled"}}`).Has("done", "2")
+		runJob(acme, `{"action":"replay","filter":{"status":"cancelled"}}`).Has("done", "3")
 		acme.Get(exhausting.Path+"/deliveries?status=pending").Has("data.*.event_type", "right wrong")
+		acme.Get(disabled.Path+"/deliveries?status=pending").Has("data.*.event_type", "wrong right")
 	})
 }
 

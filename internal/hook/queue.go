@@ -140,3 +140,11 @@ func (q *Queue) Append(id int64, event *Event, ordering Ordering, now time.Time)
 	}
 	return delivery
 }
+
+// NoteRequeued follows the putting back of deliveries. An abandoned webhook gets its time again,
+// because the deliveries would otherwise be cancelled at once.
+func (q *Queue) NoteRequeued(now time.Time) {
+	if q.Reason == Abandoned {
+		q.StoppedAt = now
+	}
+}

@@ -182,3 +182,8 @@ func (w *Webhook) NotBefore(now time.Time) time.Time {
 	interval := time.Duration(float64(time.Second) / w.MaxRequestsPerSecond)
 	return Latest(w.Queue.RetryAfterUntil, last.Add(interval))
 }
+
+// IsSubscribedTo reports whether an event has one of the webhook's types and channels. It does not run the filter.
+func (w *Webhook) IsSubscribedTo(event *Event) bool {
+	return w.Patterns.Match(event.Type) && event.Reaches(w.ID, w.Channels)
+}

@@ -48,21 +48,26 @@ func TestTimeUnderAHoldDoesNotCountTowardAbandoning(t *testing.T) {
 	}
 }
 
-func TestARepeatOfAnInterruptedResumeFinishesItBeforeResponding(t *testing.T) {
-	const count = 3 * store.BatchRows
-	f := newFixture(t)
+// interruptResume exhausts some deliveries, and starts a resume whose request ends just after its first commit.
+func (f *fixture) interruptResume(count int) {
+	t := f.t
 	f.engine.Publish(f.inAcme.Org.ID, "order.paid", count-1)
 	must(f.Webhooks.Pause(f.ctx, f.inAcme, f.webhookID))
 	f.engine.Database.Exec(t, "UPDATE deliveries SET status = 'exhausted', next_attempt_at = 0, exhausted_at = changed_at")
 	f.engine.Database.Exec(t, "UPDATE queues SET pending = 0")
 
-	// The first request ends just after its first commit.
 	interrupted, interrupt := context.WithCancel(f.ctx)
 	defer interrupt()
 	f.engine.DB.Listen(func(*store.Commit) { interrupt() })
 	_, err := f.Webhooks.Resume(interrupted, f.idempotent(f.inAcme, "key", "resume"), f.webhookID, true)
 	expect.Error(t, err)
 	f.engine.ExpectRows("deliveries WHERE status = 'pending'", store.BatchRows)
+}
+
+func TestARepeatOfAnInterruptedResumeFinishesItBeforeResponding(t *testing.T) {
+	const count = 3 * store.BatchRows
+	f := newFixture(t)
+	f.interruptResume(count)
 
 	webhook := must(f.Webhooks.Resume(f.ctx, f.idempotent(f.inAcme, "key", "resume"), f.webhookID, true))
 	expect.Equal(t, webhook.Queue.Status, hook.Enabled)
@@ -74,4 +79,21 @@ func TestADeliveryWithTooManyAttemptsIsNotSentAgain(t *testing.T) {
 	f := newFixture(t)
 	f.engine.Database.Exec(t, fmt.Sprint("UPDATE deliveries SET status = 'exhausted', attempts = ", hook.MaxAttempts))
 	expectCode(t, errOf(f.Deliveries.Redeliver(f.ctx, f.inAcme, f.webhookID, f.deliveryID)), hook.CodeLimitExceeded)
+}
+
+func TestAResumeThatAPauseHasStoppedDoesNotReportSuccess(t *testing.T) {
+	f := newFixture(t)
+	f.interruptResume(2 * store.BatchRows)
+	must(f.Webhooks.Pause(f.ctx, f.inAcme, f.webhookID))
+
+	_, err := f.Webhooks.Resume(f.ctx, f.idempotent(f.inAcme, "key", "resume"), f.webhookID, true)
+	expectCode(t, err, hook.CodeWebhookStopped)
+}
+
+func TestAnUpdateEnablesAWebhookAtOnceThoughAJobIsRunningOnIt(t *testing.T) {
+	f := newFixture(t)
+	f.interruptResume(2 * store.BatchRows)
+
+	updated := must(f.Webhooks.Update(f.ctx, f.inAcme, f.webhookID, WebhookChange{}, hook.Enabled))
+	expect.Equal(t, updated.Queue.Status, hook.Enabled)
 }

@@ -51,7 +51,7 @@ func (s *Jobs) Start(ctx context.Context, caller *Caller, request JobRequest) (*
 		if draftErr != nil {
 			return nil, draftErr
 		}
-		if err := job.Start(tx.Tx, draft); err != nil {
+		if err := job.Start(tx.Tx, caller.orgOrAll(), draft); err != nil {
 			return nil, err
 		}
 		if request.RetryNow {

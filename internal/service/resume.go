@@ -34,10 +34,19 @@ func (s *Webhooks) Resume(ctx context.Context, caller *Caller, id string, recove
 		return &started.Webhook, nil
 	}
 
-	if _, err := s.options.awaitJob(ctx, caller.Org.ID, started.JobID); err != nil {
+	ended, err := s.options.awaitJob(ctx, caller.Org.ID, started.JobID)
+	if err != nil {
 		return nil, err
 	}
-	return s.options.readWebhook(ctx, caller, auth.Manage, started.ID)
+	webhook, err := s.options.readWebhook(ctx, caller, auth.Manage, started.ID)
+	if err != nil {
+		return nil, err
+	}
+	if ended.Status == hook.JobStopped {
+		const message = "someone paused or disabled the webhook before the resume had finished; resume it again"
+		return nil, hook.Errorf(hook.CodeWebhookStopped, message)
+	}
+	return webhook, nil
 }
 
 func startResume(tx *change, id string, recoverExhausted bool) (*resumed, error) {

@@ -228,9 +228,7 @@ func setStatus(tx *store.Tx, webhook *hook.Webhook, status hook.Status) error {
 		return nil
 	}
 	if status == hook.Enabled {
-		// The first step enables the webhook. If it has very many lanes, the job retries the rest in the background.
-		_, err := job.StartResume(tx, webhook, false)
-		return err
+		return job.Enable(tx, webhook)
 	}
 
 	webhook.Queue.Stop(status, hook.Manual, tx.Now())

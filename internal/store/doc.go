@@ -1,5 +1,7 @@
 // Package store holds the SQL for Arauto's tables. It decides nothing: the engine and the services do, and call it.
 //
+// tx.go lists the groups of methods. Each group serves one table, and starts in the file with its name.
+//
 // Control data belongs to the installation, and is reached from the transaction itself, as in tx.Orgs().
 // Tenant data belongs to an org, and is reached only through [Tx.For] or an explicit [Tx.All]:
 //

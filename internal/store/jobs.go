@@ -119,7 +119,7 @@ func (j Jobs) List(beforeID int64, limit int) (hook.Page[hook.Job], error) {
 func (j Jobs) Next() ([]*hook.Job, error) {
 	return jobsTable.Find(j.sql, `WHERE id IN (
 		SELECT MIN(id) FROM jobs WHERE ended_at = 0 AND `+inScope("$1", "org_id")+`
-		GROUP BY org_id + 0, action = 'purge', CASE WHEN `+isWebhookJob+" THEN webhook_ref END)", j.orgID)
+		GROUP BY org_id + 0, action = 'purge', action = 'broadcast', CASE WHEN `+isWebhookJob+" THEN webhook_ref END)", j.orgID)
 }
 
 // RunningOnWebhook returns the jobs that are resuming or recovering a webhook, oldest first.

@@ -45,8 +45,7 @@ func (e Events) Missed(webhook *hook.Webhook, period hook.Period, count int) (Mi
 		}
 		read++
 		page.Through = entry.Position()
-		isSubscribed := webhook.Patterns.Match(event.Type) && event.Reaches(webhook.ID, webhook.Channels)
-		if !isSettled && isSubscribed && period.Contains(event.AcceptedAt) {
+		if !isSettled && webhook.IsSubscribedTo(&event) && period.Contains(event.AcceptedAt) {
 			page.Entries = append(page.Entries, entry)
 		}
 		return nil

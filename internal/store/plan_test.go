@@ -134,7 +134,7 @@ func runEachJob(t *testing.T, e *testengine.Engine, webhook *hook.Webhook) {
 	for _, next := range []*hook.Job{{Action: hook.CancelJob}, {Action: hook.ReplayJob}, replayCancelled, {Action: hook.EraseJob}} {
 		next.OrgID = webhook.OrgID
 		expect.NoError(t, e.Jobs.Count(t.Context(), next, time.Now().Add(time.Hour)))
-		e.Update(webhook.OrgID, func(tx *store.Tx) error { return job.Start(tx, next) })
+		e.Update(webhook.OrgID, func(tx *store.Tx) error { return job.Start(tx, hook.OneOrg(webhook.OrgID), next) })
 		e.RunJobs()
 	}
 	e.WithWebhook(webhook, func(tx *store.Tx, current *hook.Webhook) error {

@@ -110,20 +110,24 @@ func (d Deliveries) RecoverAhead(webhook *hook.Webhook, ids []int64) (count int,
 
 // Replay puts back those of some deliveries that had ended by a time, in whatever way, and have not changed since.
 func (d Deliveries) Replay(webhook *hook.Webhook, ids []int64, endedBy time.Time) (int, error) {
-	return d.replay(webhook, "TRUE", ids, endedBy)
+	return d.replay(webhook, "changed_at <= $3", db.Each(ids, webhook.Ref, db.Micros(endedBy)))
 }
 
-// ReplayUncancelled is [Deliveries.Replay] that leaves alone whatever someone has cancelled.
-func (d Deliveries) ReplayUncancelled(webhook *hook.Webhook, ids []int64, endedBy time.Time) (int, error) {
-	return d.replay(webhook, isUncancelled, ids, endedBy)
+// ReplayForJob is [Deliveries.Replay] for the time when a job began. What someone has cancelled is put back only
+// if the job asks for a status. That includes what an earlier job has cancelled since this one began.
+func (d Deliveries) ReplayForJob(job *hook.Job, webhook *hook.Webhook, ids []int64) (int, error) {
+	condition := "(changed_at <= $3 OR status = 'cancelled' AND cancel_job_id < $4)"
+	if job.Filter.Status == "" {
+		condition += " AND " + isUncancelled
+	}
+	return d.replay(webhook, condition, db.Each(ids, webhook.Ref, db.Micros(job.CreatedAt), job.ID))
 }
 
 // isUncancelled is the condition that nobody has cancelled a delivery, and that no job has cancelled its event.
 var isUncancelled = "NOT dismissed AND NOT " + isCancelledFor("deliveries.event_ref", "deliveries.webhook_ref")
 
-func (d Deliveries) replay(webhook *hook.Webhook, condition string, ids []int64, endedBy time.Time) (int, error) {
-	condition += " AND status <> 'pending' AND changed_at <= $3"
-	requeued, err := d.requeue(webhook, condition, db.Each(ids, webhook.Ref, db.Micros(endedBy)))
+func (d Deliveries) replay(webhook *hook.Webhook, condition string, inputs []db.Args) (int, error) {
+	requeued, err := d.requeue(webhook, "status <> 'pending' AND "+condition, inputs)
 	if err != nil {
 		return 0, err
 	}
@@ -194,8 +198,6 @@ func (d Deliveries) afterQueueing(queue *hook.Queue, lanes LaneSet) error {
 	if _, err := d.MarkHeads(lanes); err != nil {
 		return err
 	}
-	if queue.Reason == hook.Abandoned {
-		queue.StoppedAt = d.sql.Now() // The janitor would otherwise cancel them again at once.
-	}
+	queue.NoteRequeued(d.sql.Now())
 	return Queues(d).Save(queue)
 }

@@ -76,7 +76,7 @@ type Scope struct {
 	orgID int64
 }
 
-// No org has the id 0. The tables use that number in two ways, which never leave this package.
+// No org has the id 0. The tables use that number in two ways. A caller asks for either by name, and never by passing 0.
 const (
 	// everyOrg stands for all orgs, as in a hold or a job on all of them.
 	everyOrg int64 = 0

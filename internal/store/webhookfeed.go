@@ -135,8 +135,7 @@ func (e Events) listedAmong(webhook *hook.Webhook, refs []int64) ([]listedEvent,
 		if err != nil {
 			return err
 		}
-		isMissed := reasons[webhook.Ref] == hook.WasDisabled &&
-			webhook.Patterns.Match(event.Type) && event.Reaches(webhook.ID, webhook.Channels)
+		isMissed := reasons[webhook.Ref] == hook.WasDisabled && webhook.IsSubscribedTo(&event)
 		if hasDelivery || isMissed {
 			byRef[event.Ref] = listedEvent{ref: event.Ref, isMissed: isMissed}
 		}

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/arauto-webhooks/arauto/internal/engine/limit"
+
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/arauto-webhooks/arauto/internal/service"
@@ -17,7 +19,7 @@ import (
 
 func TestAClientThatDisconnectsBeforeItsResponseIsNotLogged(t *testing.T) {
 	call, hangUp := context.WithCancel(t.Context())
-	router := NewRouter(http.NewServeMux(), "", &service.Services{}, nil, slog.New(slog.DiscardHandler))
+	router := NewRouter(http.NewServeMux(), "", &service.Services{}, new(limit.Table), slog.New(slog.DiscardHandler))
 	huma.Get(router.api, "/page", func(ctx context.Context, _ *None) (*output[string], error) {
 		hangUp()
 		<-ctx.Done()

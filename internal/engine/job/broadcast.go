@@ -28,7 +28,7 @@ func StartBroadcast(tx *store.Tx, job *hook.Job, event *hook.Event) error {
 	}
 	job.Matched = orgCount
 	job.Counted = true
-	if err := Start(tx, job); err != nil {
+	if err := Start(tx, hook.AllOrgs(), job); err != nil {
 		return err
 	}
 	return tx.All().Jobs().SaveBroadcast(job.ID, event)

@@ -12,10 +12,14 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// maxEmptyWindows is how many windows that hold nothing are passed over in one read, which spares each a commit.
-const maxEmptyWindows = 16
+const (
+	// maxEmptyWindows is how many windows that hold nothing are passed over in one read, which spares each a commit.
+	maxEmptyWindows = 16
+	// stepsPerTurn is how many steps a job takes before the jobs of other orgs have their turn.
+	stepsPerTurn = 16
+)
 
-// advanceThroughEvents takes a cancel, a replay or an erasure through its next window.
+// advanceThroughEvents takes a cancel, a replay or an erasure through the start of its next window.
 func (r *Runner) advanceThroughEvents(ctx context.Context, job *hook.Job) error {
 	steps, err := engine.Read(ctx, r.DB, func(tx *store.Tx) ([]step, error) { return planNext(tx, job) })
 	if err != nil {
@@ -25,7 +29,7 @@ func (r *Runner) advanceThroughEvents(ctx context.Context, job *hook.Job) error 
 		return r.markFinished(ctx, job)
 	}
 
-	for _, s := range steps {
+	for _, s := range steps[:min(len(steps), stepsPerTurn)] {
 		if err := r.clearManyResponses(ctx, job, &s); err != nil {
 			return err
 		}
@@ -159,12 +163,6 @@ func replay(org store.Scope, job *hook.Job, s *step) (int, error) {
 	if err := changeMarks(org, job, s, org.Events().UnmarkCancelled); err != nil {
 		return 0, err
 	}
-	// What someone has cancelled is replayed only if the job asks for it by its status.
-	putBack := org.Deliveries().Replay
-	if job.Filter.Status == "" {
-		putBack = org.Deliveries().ReplayUncancelled
-	}
-
 	done := 0
 	for _, targets := range s.byWebhook() {
 		webhook, err := org.Webhooks().At(targets.webhookRef)
@@ -174,7 +172,7 @@ func replay(org store.Scope, job *hook.Job, s *step) (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		replayed, err := putBack(webhook, targets.deliveryIDs, job.CreatedAt)
+		replayed, err := org.Deliveries().ReplayForJob(job, webhook, targets.deliveryIDs)
 		if err != nil {
 			return 0, err
 		}

@@ -18,7 +18,7 @@ func runJob(e *testengine.Engine, orgID int64, action hook.JobAction, status hoo
 	started.Filter.Status = status
 	started.Filter.Patterns = hook.Patterns{"*"}
 	expect.NoError(e.T, e.Jobs.Count(e.T.Context(), started, time.Now().Add(time.Hour)))
-	e.Update(orgID, func(tx *store.Tx) error { return job.Start(tx, started) })
+	e.Update(orgID, func(tx *store.Tx) error { return job.Start(tx, hook.OneOrg(orgID), started) })
 	e.RunJobs()
 	return testengine.Read(e, func(tx *store.Tx) (*hook.Job, error) { return tx.For(orgID).Jobs().Get(started.ID) })
 }
@@ -107,5 +107,33 @@ func TestPurgingIsBoundedByBytes(t *testing.T) {
 		e.JobRound() // This purges the webhook.
 		e.JobRound()
 		e.ExpectRows("events", 3)
+	})
+}
+
+func TestAReplayUndoesACancelThatWasStillRunningWhenItStarted(t *testing.T) {
+	testengine.Each(t, func(_ *testing.T, e *testengine.Engine) {
+		orgID := e.NewWebhook().OrgID
+		e.Publish(orgID, wanted, 3)
+		undo := &hook.Job{Action: hook.ReplayJob, Filter: hook.JobFilter{Status: hook.Cancelled}}
+		for _, next := range []*hook.Job{{Action: hook.CancelJob}, undo} {
+			e.Update(orgID, func(tx *store.Tx) error { return job.Start(tx, hook.OneOrg(orgID), next) })
+		}
+
+		e.RunJobs()
+		e.ExpectRows("jobs WHERE done = 3", 2)
+		e.ExpectRows("deliveries WHERE status = 'pending'", 3)
+	})
+}
+
+func TestAJobOnAllOrgsDoesNotWaitForABroadcast(t *testing.T) {
+	testengine.Each(t, func(t *testing.T, e *testengine.Engine) {
+		e.UpdateInstallation(func(tx *store.Tx) error {
+			event := &hook.Event{ID: "notice", Type: wanted, Data: []byte("1")}
+			expect.NoError(t, job.StartBroadcast(tx, &hook.Job{Action: hook.BroadcastJob}, event))
+			return job.Start(tx, hook.AllOrgs(), &hook.Job{Action: hook.CancelJob})
+		})
+
+		next := testengine.Read(e, func(tx *store.Tx) ([]*hook.Job, error) { return tx.All().Jobs().Next() })
+		expect.Equal(t, len(next), 2)
 	})
 }

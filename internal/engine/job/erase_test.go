@@ -62,7 +62,7 @@ func TestAPostponedMessageThatIsBeingPublishedIsErasedEitherWay(t *testing.T) {
 
 		erasure := &hook.Job{OrgID: orgID, Action: hook.EraseJob}
 		erasure.Filter.Patterns = hook.Patterns{"*"}
-		e.Update(orgID, func(tx *store.Tx) error { return job.Start(tx, erasure) })
+		e.Update(orgID, func(tx *store.Tx) error { return job.Start(tx, hook.OneOrg(orgID), erasure) })
 		postpone(orgID, "uncovered")
 		next := testengine.Read(e, func(tx *store.Tx) ([]*hook.PostponedMessage, error) { return tx.All().Messages().NextPostponed(0) })
 		expect.Equal(t, len(next), 1)

@@ -7,7 +7,8 @@
 //
 // A job is a row that says how far it has come. Each step commits together with the job's new position, and only if
 // the job still stands where the step was planned from. So a job goes on after a crash, any node may take a step,
-// and no step is taken twice. The jobs of one [hook.JobLine] run one after another.
+// and nothing is done twice. Broadcasts, purges and the erasure of messages differ: their steps are harmless to repeat.
+// The jobs of one [hook.JobLine] run one after another.
 package job
 
 import (
@@ -15,6 +16,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -32,6 +34,8 @@ const (
 	pollInterval = 5 * time.Second
 	// maxAdopted is how many orgs' resumes and recovers a node carries on at once, after their requests have gone.
 	maxAdopted = 16
+	// adoptedTurn is how long such a job keeps its place, so that a slow recover cannot keep a resume waiting.
+	adoptedTurn = time.Second
 )
 
 // Options are what a Runner works with.
@@ -110,6 +114,9 @@ func (r *Runner) Round(ctx context.Context) (bool, error) {
 		return false, fmt.Errorf("list running jobs: %w", err)
 	}
 
+	// The order changes, so that the same jobs do not always get the places for adopted ones.
+	rand.Shuffle(len(jobs), func(i, j int) { jobs[i], jobs[j] = jobs[j], jobs[i] })
+
 	hasMoved := false
 	var errs []error
 	for _, job := range jobs {
@@ -145,9 +152,14 @@ func (r *Runner) adopt(ctx context.Context, job *hook.Job) {
 		return
 	}
 	r.adoptedOrgs[job.OrgID] = true
+	r.busyLines[job.Line()] = make(chan struct{})
 	r.adopted.Go(func() {
-		err := r.finish(limit.With(ctx, &limit.Account{OrgID: job.OrgID}), job.Line(), job.ID)
-		r.logFailure(ctx, err)
+		err := r.takeTurn(limit.With(ctx, &limit.Account{OrgID: job.OrgID}), job)
+		r.leave(job.Line())
+		// If another node is working on the job, this node leaves it alone until the next poll.
+		if !errors.Is(err, errOvertaken) {
+			r.logFailure(ctx, err)
+		}
 
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -158,14 +170,25 @@ func (r *Runner) adopt(ctx context.Context, job *hook.Job) {
 	})
 }
 
+// takeTurn advances a job until it ends or its turn is over.
+func (r *Runner) takeTurn(ctx context.Context, job *hook.Job) error {
+	endsAt := time.Now().Add(adoptedTurn)
+	for job.Status == hook.JobRunning && time.Now().Before(endsAt) {
+		before := *job
+		if err := r.advance(ctx, job); err != nil {
+			return err
+		}
+		if job.Position == before.Position && len(job.Stages) == len(before.Stages) && job.Done == before.Done {
+			return nil // The job may have been deleted with its org.
+		}
+	}
+	return nil
+}
+
 // Finish takes the steps of a line's jobs on the caller's goroutine, until the job with
 // an id and all jobs before it have ended. If it fails or ctx ends, [Runner.Run] carries on.
 func (r *Runner) Finish(ctx context.Context, line hook.JobLine, throughID int64) error {
 	defer r.wakeUp()
-	return r.finish(ctx, line, throughID)
-}
-
-func (r *Runner) finish(ctx context.Context, line hook.JobLine, throughID int64) error {
 	if err := r.enter(ctx, line); err != nil {
 		return err
 	}

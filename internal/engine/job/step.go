@@ -14,9 +14,9 @@ import (
 // errOvertaken means that the job was stopped, or that another node has taken the step.
 var errOvertaken = errors.New("the job has moved on")
 
-// Start stores a cancel, a replay or an erasure, which [Runner.Run] then carries out.
-func Start(tx *store.Tx, job *hook.Job) error {
-	jobs := tx.In(job.Orgs()).Jobs()
+// Start stores a cancel, a replay or an erasure for some orgs, which [Runner.Run] then carries out.
+func Start(tx *store.Tx, orgs hook.OrgScope, job *hook.Job) error {
+	jobs := tx.In(orgs).Jobs()
 	running, _, err := jobs.CountRunning()
 	if err != nil {
 		return err
@@ -31,12 +31,11 @@ func Start(tx *store.Tx, job *hook.Job) error {
 // advance takes a job's next step or few. If a step can never work, it ends the job as failed.
 func (r *Runner) advance(ctx context.Context, job *hook.Job) error {
 	err := r.advanceByAction(ctx, job)
-	code := hook.CodeOf(err)
-	if code == hook.CodeNotFound {
-		return nil // The org has been deleted, which the next step sees.
+	if err == nil || hook.CodeOf(err) == hook.CodeNotFound {
+		return nil // If the org has been deleted, the next step sees that.
 	}
 	// A purge never gives up, because the data must go.
-	if code != hook.CodeInternal || errors.Is(err, errOvertaken) || ctx.Err() != nil || job.Action == hook.PurgeJob {
+	if hook.IsTransient(err) || errors.Is(err, errOvertaken) || ctx.Err() != nil || job.Action == hook.PurgeJob {
 		return err
 	}
 

@@ -31,6 +31,17 @@ func StartResume(tx *store.Tx, webhook *hook.Webhook, withExhausted bool) (*hook
 	return startOnWebhook(tx, job, webhook)
 }
 
+// Enable enables a webhook at once, even while a recover is running on it. Like [StartResume], it ends the retry
+// delay of each lane's head. If the lanes are very many, a job does the rest of that in the background.
+func Enable(tx *store.Tx, webhook *hook.Webhook) error {
+	webhook.Queue.Resume()
+	if err := tx.For(webhook.OrgID).Queues().Save(&webhook.Queue); err != nil {
+		return err
+	}
+	_, err := startOnWebhook(tx, &hook.Job{Action: hook.ResumeJob, Stages: []hook.JobStage{hook.RetryHeads}}, webhook)
+	return err
+}
+
 // StartRecover runs some stages on the events of a period.
 func StartRecover(tx *store.Tx, webhook *hook.Webhook, period hook.Period, stages ...hook.JobStage) (*hook.Job, error) {
 	job := &hook.Job{Action: hook.RecoverJob, Stages: stages}
