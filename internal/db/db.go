@@ -1,4 +1,5 @@
-// Package db runs SQL transactions on SQLite or PostgreSQL, and maps rows to structs. It knows no table.
+// Package db runs SQL transactions on SQLite or PostgreSQL, and maps rows to structs. It does not depend on Arauto's
+// schema.
 //
 // The subpackages sqlite and postgres are its two drivers. Every error that it returns says
 // whether the same call may work later: see [hook.IsTransient].
@@ -41,13 +42,14 @@ type Session interface {
 	RunBulk(statement Bulk, inputs []Args, scan Scanner) error
 	// RunScript runs statements that take no input, however long they take.
 	RunScript(ctx context.Context, script string) error
-	// DrawIDs appends rising numbers that were never drawn before.
+	// DrawIDs allocates count new ids and appends them to ids. The ids increase and are never reused.
 	DrawIDs(count int, ids *[]int64) error
 	// Pipeline runs statements that do not need each other's results, in one round trip if it can.
 	Pipeline(statements func() error) error
-	// WriteCount is zero where several transactions may write at once.
+	// WriteCount returns the transaction's position in the order of all writes. It returns the zero value if the
+	// database allows concurrent writers.
 	WriteCount() (WriteCount, error)
-	// End commits or rolls back, and gives the connection up.
+	// End commits or rolls back, and releases the connection.
 	End(commit bool) error
 }
 
@@ -62,7 +64,8 @@ type Bulk struct {
 	Postgres string
 }
 
-// WriteCount places a write transaction among all others. The zero value is an unknown place.
+// WriteCount is the position of a write transaction in the order of all writes. The zero value means that the
+// position is unknown.
 type WriteCount struct {
 	// Own counts this process's write transactions.
 	Own int64
@@ -84,7 +87,7 @@ func CheckFormat(neededStep, knownSteps int) error {
 		"and this one knows only %d; run a newer Arauto", neededStep, knownSteps)
 }
 
-// Sleep waits before something is tried again. It returns early if ctx ends.
+// Sleep waits for the given duration. It returns early if ctx ends.
 func Sleep(ctx context.Context, length time.Duration) {
 	select {
 	case <-time.After(length):

@@ -16,7 +16,7 @@ type Field interface {
 	driver.Valuer
 }
 
-// Micros is how a time is stored: as microseconds since 1970, with 0 for the zero time.
+// Micros converts a time to its stored form: microseconds since 1970, or 0 for the zero time.
 func Micros(t time.Time) int64 {
 	if t.IsZero() {
 		return 0
@@ -144,7 +144,8 @@ func (f jsonField[Value]) Scan(stored any) error {
 	return json.Unmarshal(text, f.value)
 }
 
-// emptyJSONField is a type of its own so that both fit in an interface without an allocation.
+// emptyJSONField stores NULL. It is a separate type, and not a flag in jsonField, so that each type is a single
+// pointer and fits in an interface without an allocation.
 type emptyJSONField[Value any] jsonField[Value]
 
 func (emptyJSONField[Value]) Value() (driver.Value, error) { return []byte(nil), nil }

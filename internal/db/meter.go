@@ -4,7 +4,8 @@ import (
 	"errors"
 )
 
-// Meter counts the text and the bytes that a transaction reads, and fails it when they pass a limit.
+// Meter counts the bytes of the text and binary columns that a transaction reads. The transaction fails when Bytes
+// exceeds Limit.
 type Meter struct {
 	Bytes int
 	Limit int
@@ -15,10 +16,11 @@ var errReadLimit = errors.New("the transaction has read more than its limit")
 // IsExceeded reports whether the transaction was failed for reading too much.
 func (m *Meter) IsExceeded() bool { return m.Bytes > m.Limit }
 
-// Measure has a meter count all that the transaction reads from now on.
+// Measure makes the given meter count all later reads of the transaction.
 func (tx *Tx) Measure(meter *Meter) { tx.meter = meter }
 
-// CountRead adds bytes that the caller has made from what it read, as by decompressing it.
+// CountRead adds bytes to the transaction's meter. Use it for data that the caller derives from a row, such as a
+// decompressed body.
 func (tx *Tx) CountRead(bytes int) error { return tx.meter.add(bytes) }
 
 func (m *Meter) add(bytes int) error {

@@ -41,7 +41,7 @@ type Table[Row any] struct {
 	Name string
 	// Columns lists the columns for a SELECT, each with the table's name in front.
 	Columns string
-	// Select is a query for whole rows, up to where its WHERE would start.
+	// Select is the SELECT and FROM clauses of a query for whole rows. The caller appends the other clauses.
 	Select string
 
 	columnsOf func(*Row) []Column
@@ -56,7 +56,7 @@ type rowWrite struct {
 	positions []int
 }
 
-// NewTable builds a table's statements. The function returns the columns, each pointing into the given row.
+// NewTable builds a table's statements. columnsOf returns the table's columns, with pointers into the given row.
 func NewTable[Row any](name string, columnsOf func(*Row) []Column) *Table[Row] {
 	columns := columnList(columnsOf(new(Row)))
 	all := columns.having(key, fixed, mutable)
@@ -88,7 +88,7 @@ func NewTable[Row any](name string, columnsOf func(*Row) []Column) *Table[Row] {
 
 type columnList []Column
 
-// having returns the indexes of the columns that have one of some roles.
+// having returns the indexes of the columns that have one of the given roles.
 func (l columnList) having(roles ...columnRole) []int {
 	var positions []int
 	for position, column := range l {
@@ -99,7 +99,8 @@ func (l columnList) having(roles ...columnRole) []int {
 	return positions
 }
 
-// join fills in a pattern for each of some columns. The pattern may use {name}, {number} and {type}.
+// join expands the pattern for each column at the given positions, and joins the results. The pattern may use {name},
+// {number} and {type}.
 func (l columnList) join(positions []int, pattern, separator string) string {
 	terms := make([]string, len(positions))
 	for i, position := range positions {
@@ -114,7 +115,7 @@ func (l columnList) join(positions []int, pattern, separator string) string {
 	return strings.Join(terms, separator)
 }
 
-// unnest returns PostgreSQL's table of the inputs, each of whose columns is passed as one array.
+// unnest returns a PostgreSQL table expression that turns array parameters, one for each column, into rows.
 func (l columnList) unnest(positions []int) string {
 	return "unnest(" + l.join(positions, "${number}::{type}[]", ", ") + ") AS given (" +
 		l.join(positions, "{name}", ", ") + ")"
@@ -153,7 +154,7 @@ func (t *Table[Row]) FindEach(tx *Tx, clauses string, inputs []Args) ([]*Row, er
 	return found, nil
 }
 
-// Find returns the rows that some clauses select. The clauses are the SQL that follows the table's name.
+// Find returns the rows that the given clauses select. The clauses are the SQL that follows the table's name.
 func (t *Table[Row]) Find(tx *Tx, clauses string, input ...any) ([]*Row, error) {
 	return t.FindEach(tx, clauses, []Args{input})
 }

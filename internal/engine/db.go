@@ -4,9 +4,9 @@
 //	commit    stores publishes and outcomes, many in one transaction
 //	dispatch  decides what to send next, and sends it
 //	job       makes large changes in small steps
-//	janitor   deletes what is past keeping
-//	alert     tells people of trouble
-//	limit     bounds what orgs share
+//	janitor   deletes expired data
+//	alert     sends alerts by mail and as events
+//	limit     limits each org's use of shared resources
 //
 // This package itself has [DB], through which they and the services reach the store.
 package engine
@@ -47,8 +47,8 @@ func Read[Result any](ctx context.Context, d *DB, read func(*store.Tx) (Result, 
 	return result, err
 }
 
-// View runs read on one snapshot of the database, on the account of the org in ctx.
-// For an HTTP request it may run read twice: see [DB.viewForRequest].
+// View runs read on one snapshot of the database. The read counts against the limits of the org in ctx. For an HTTP
+// request, View may run read twice: see [DB.viewForRequest].
 func (d *DB) View(ctx context.Context, read func(*store.Tx) error) error {
 	account := limit.AccountOf(ctx)
 	switch {
@@ -96,7 +96,8 @@ func (d *DB) viewForRequest(ctx context.Context, account *limit.Account, read fu
 	return d.readIn(ctx, d.Limits.RequestReads, account.OrgID, read)
 }
 
-// ReleaseResponseMemory is for a request that streams its response, and has sent all that it has read so far.
+// ReleaseResponseMemory releases the memory that the request's reads have reserved. A streaming request calls it
+// after sending all the data that it has read.
 func (d *DB) ReleaseResponseMemory(ctx context.Context) {
 	limit.AccountOf(ctx).ReleasePool(d.Limits.ResponseMemory)
 }
@@ -156,8 +157,8 @@ func (d *DB) writeIn(ctx context.Context, pool *limit.Pool, orgID int64, write f
 	return d.Write(ctx, write)
 }
 
-// Sweep runs a transaction that deletes much, and then rests for as long again, so that
-// deleting never has the disk to itself. The function takes the locks that it needs.
+// Sweep runs a transaction that deletes many rows. It then sleeps for as long as the transaction took, so that
+// deletion never monopolises the disk. The write function must take the locks that it needs.
 func (d *DB) Sweep(ctx context.Context, write func(*store.Tx) error) error {
 	began := time.Now()
 	err := d.Write(ctx, write)

@@ -9,8 +9,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// These run in the transaction that enters format 3, and so exactly once.
-// Converting a text twice would change its meaning.
+// The conversions in this file run in the transaction that enters format 3, so they run exactly once. Converting a
+// text twice would change its meaning.
 
 // convertFilters rewrites the stored filters whose results would change in format 3's language.
 func convertFilters(tx *db.Tx) error {

@@ -37,7 +37,8 @@ func labelMessages(tx *db.Tx) (float64, error) {
 	return 1, nil
 }
 
-// labelMessage returns the size of the message.
+// labelMessage stores the event id of one message, and also the digest if the message was rejected. It returns the
+// size of the message.
 func labelMessage(tx *db.Tx, table string, id int64) (int, error) {
 	var kept hook.RejectedMessage
 	message := &kept.Message
@@ -65,8 +66,8 @@ func labelMessage(tx *db.Tx, table string, id int64) (int, error) {
 		id, eventID, kept.OrgID, kept.Digest())
 }
 
-// correctOrg fixes a rejected message that format 2 gave its source's default org, because the message's own org
-// was out of sight, as in SNS's envelope. A retry would publish such a message in the wrong org.
+// correctOrg fixes the org of a rejected message. Format 2 used the source's default org when it could not read the
+// org from the message, for example inside an SNS envelope. A retry would publish such a message in the wrong org.
 func correctOrg(tx *db.Tx, rejected *hook.RejectedMessage, ownName hook.OrgName) error {
 	defaultName := rejected.Message.DefaultOrg
 	if defaultName == "" || ownName == defaultName {
@@ -83,7 +84,8 @@ func correctOrg(tx *db.Tx, rejected *hook.RejectedMessage, ownName hook.OrgName)
 	return err
 }
 
-// orgIDNamed returns 0 if the name is unreadable or ambiguous, or if no org has it.
+// orgIDNamed returns the id of the org with the given name. It returns 0 if the name is invalid or ambiguous, or if
+// no org has the name.
 func orgIDNamed(tx *db.Tx, name hook.OrgName) (int64, error) {
 	if name.Check("") != nil {
 		return 0, nil //nolint:nilerr // An unreadable name is no fault of the migration.

@@ -1,6 +1,6 @@
 // Package migrations brings a database to the present format. Knowledge of older formats lives here and nowhere else.
 //
-// Each step commits together with the record that it was made, so a migration that is killed goes on where it stopped.
+// Each step commits together with the record of its completion, so an interrupted migration resumes where it stopped.
 package migrations
 
 import (
@@ -18,9 +18,11 @@ import (
 // step is one move from a format towards the next.
 type step struct {
 	about string
-	// run returns how much of the step is done, from 0 to 1. It is called again, in a new transaction, until that is 1.
+	// run executes the step and returns the fraction that is done, from 0 to 1. The migrator calls run again, in a
+	// new transaction, until the fraction is 1.
 	run func(*db.Tx) (float64, error)
-	// breaking shuts out the releases that do not know the step. After any other step they go on running.
+	// breaking means that releases without this step can no longer use the database. After any other step, older
+	// releases keep running.
 	breaking bool
 	// background marks a step that the code does not need, and that may therefore run while the server serves.
 	background bool
@@ -49,12 +51,14 @@ func (f format) isComplete() bool { return f.step >= len(steps) }
 type Migrator struct {
 	Driver db.Driver
 	Log    *slog.Logger
-	// LockOutServer is nil for a server. Any other program upgrades an older format only if this call
-	// succeeds and no node is running, because a running server may be of the older release.
+	// LockOutServer takes a lock that fails if a server is running. The field is nil in the server itself. Any other
+	// program upgrades an older format only if this call succeeds and no node is running, because a running server
+	// may be of the older release.
 	LockOutServer func() (unlock func() error, err error)
 }
 
-// Run makes the steps that this release needs. In a new database it makes them all, since none is long there.
+// Run applies the steps that this release needs. In a new database it also applies the background steps, because they
+// are fast there.
 func (m *Migrator) Run(ctx context.Context) error {
 	stored, err := m.withFormat(ctx, func(*db.Tx, *format) error { return nil })
 	if err != nil {
@@ -81,7 +85,8 @@ func (m *Migrator) Run(ctx context.Context) error {
 	return m.stepUntil(ctx, format.isUsable, &progress{log: m.Log})
 }
 
-// Finish makes the background steps that are left, until ctx ends. Other writes go between its transactions.
+// Finish applies the remaining background steps, and retries until they succeed or ctx ends. Other writes can run
+// between its transactions.
 func (m *Migrator) Finish(ctx context.Context) {
 	for ctx.Err() == nil {
 		err := m.stepUntil(ctx, format.isComplete, &progress{log: m.Log})
@@ -121,7 +126,7 @@ func (m *Migrator) lockOutServers(ctx context.Context) (func() error, error) {
 	return unlock, nil
 }
 
-// stepUntil runs one transaction after another until the format is enough.
+// stepUntil runs one migration transaction after another until isEnough returns true for the stored format.
 func (m *Migrator) stepUntil(ctx context.Context, isEnough func(format) bool, progress *progress) error {
 	for {
 		stored, err := m.withFormat(ctx, func(tx *db.Tx, stored *format) error {

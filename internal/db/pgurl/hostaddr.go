@@ -55,7 +55,9 @@ func differOnlyInTLS(a, b *pgconn.FallbackConfig) bool {
 	if isSocket(a.Host) || a.Host != b.Host {
 		return false
 	}
-	return (a.TLSConfig == nil) != (b.TLSConfig == nil)
+	aUsesTLS := a.TLSConfig != nil
+	bUsesTLS := b.TLSConfig != nil
+	return aUsesTLS != bUsesTLS
 }
 
 func isSocket(host string) bool {

@@ -138,7 +138,8 @@ func (p parameters) takeNumber(name string, byDefault int) (int, error) {
 	return number, nil
 }
 
-// dropUnused removes the parameters that change nothing here, and rejects those that ask for what cannot be done.
+// dropUnused removes the parameters that have no effect in Arauto. It returns an error if a parameter requires an
+// unsupported feature.
 func dropUnused(params parameters) error {
 	if params.take("gssencmode") == "require" {
 		return errors.New("gssencmode=require is not supported; use sslmode instead")

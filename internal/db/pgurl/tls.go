@@ -127,7 +127,8 @@ func readRevocationFile(path string) ([]*x509.RevocationList, error) {
 	return lists, nil
 }
 
-// check reads the files for each connection, as libpq does, so that a new list needs no restart.
+// check returns an error if one of the server's certificates is revoked. Like libpq, it reads the files for each
+// connection, so a new list needs no restart.
 func (r revocationLists) check(connection tls.ConnectionState) error {
 	lists, err := r.read()
 	if err != nil {

@@ -64,7 +64,8 @@ func RunOutside(tx *db.Tx, statements ...string) error {
 	return nil
 }
 
-// LoadTable fills a table with the rows that next returns, until next returns nil. It returns how many the table then has.
+// LoadTable fills a table with the rows that next returns, until next returns nil. It returns the table's final row
+// count.
 func LoadTable(tx *db.Tx, table string, columns []string, next func() ([]any, error)) (int64, error) {
 	ctx := tx.Context()
 	s := tx.Session().(*session)

@@ -11,8 +11,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/db"
 )
 
-// hints tell the other nodes that this node has committed something, so that they look sooner than their next poll.
-// Nothing depends on a hint. None is sent behind a pooler, which would lose it.
+// hints notify the other nodes of this node's commits, so that they need not wait for their next poll. Correctness
+// does not depend on hints. No hints are sent through a pooler, which would lose them.
 type hints struct {
 	committed chan struct{}
 	isAlone   atomic.Bool
@@ -62,7 +62,8 @@ func (d *Database) ExchangeHints(ctx context.Context, heard func()) {
 	}
 }
 
-// listen returns when its connection fails, or when the server is short of connections.
+// listen calls heard for each hint from another node. It returns when its connection fails, or when the server is
+// short of connections.
 func (d *Database) listen(ctx context.Context, heard func()) {
 	config := d.pool.Config().ConnConfig
 	config.OnNotification = func(_ *pgconn.PgConn, hint *pgconn.Notification) {

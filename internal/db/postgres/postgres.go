@@ -39,7 +39,8 @@ func ParseURL(url string) (*pgx.ConnConfig, error) {
 	if err != nil {
 		return nil, err
 	}
-	// An @ in the database's name or in the host is the tail of a password, which errors would then print.
+	// An @ in the database name or the host means that part of the password was parsed as that field. Error messages
+	// would then leak the password.
 	if strings.Contains(config.Database+config.Host, "@") {
 		return nil, pgurl.ErrMalformed
 	}
@@ -55,7 +56,7 @@ func ParseURL(url string) (*pgx.ConnConfig, error) {
 type Database struct {
 	// Node is a random name for this process in the cluster.
 	Node string
-	// Encoding is the server's, such as UTF8.
+	// Encoding is the server's character encoding, such as UTF8.
 	Encoding string
 
 	pool          *pgxpool.Pool
@@ -116,8 +117,8 @@ func Open(ctx context.Context, url string, knownSteps int) (*Database, error) {
 	return database, nil
 }
 
-// inspect reads the encoding, and finds out whether a pooler is in between.
-// A pooler greets its clients with a process id that is not the server's.
+// inspect reads the encoding, and detects whether the connection goes through a pooler. A pooler reports a process id
+// that differs from the server's.
 func (d *Database) inspect(ctx context.Context, config *pgx.ConnConfig) error {
 	conn, err := pgx.ConnectConfig(ctx, config)
 	if err != nil {
@@ -170,7 +171,8 @@ func (d *Database) Begin(ctx context.Context, mode db.Mode) (db.Session, error) 
 	s := &session{ctx: ctx, conn: conn, database: d}
 	if mode == db.Read {
 		s.unsent.Queue("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
-		// The server must end a slow read first. Giving up on this side would cost the connection, and look like an outage.
+		// The server must time out a slow read before the client does. A client timeout would close the connection,
+		// and look like an outage.
 		s.unsent.Queue("SET LOCAL statement_timeout = 2500")
 	} else {
 		s.unsent.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
@@ -193,7 +195,8 @@ func (d *Database) checkFormat(row pgx.Row) error {
 	return db.CheckFormat(neededStep, d.knownSteps)
 }
 
-// acquire takes a connection. If the server will open no more, it waits for one that this node has already.
+// acquire takes a connection from the pool. If the server is at its connection limit, acquire waits until one of this
+// node's open connections is idle.
 func (d *Database) acquire(ctx context.Context, mode db.Mode) (*pgxpool.Conn, error) {
 	const tooManyConnections = "53300"
 	ctx, cancel := context.WithTimeout(ctx, statementTimeout)

@@ -10,8 +10,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/db"
 )
 
-// session holds back each statement that returns no rows, and sends it with the next
-// that does, or with the commit. That saves round trips. The statement's error shows then.
+// session buffers each statement that returns no rows, which saves round trips. The buffer is sent with the next
+// statement that returns rows, or with the commit. That later call returns any error from a buffered statement.
 type session struct {
 	ctx          context.Context
 	conn         *pgxpool.Conn
@@ -74,13 +74,14 @@ func (s *session) RunScript(ctx context.Context, script string) error {
 	return s.conn.Conn().PgConn().Exec(ctx, script).Close()
 }
 
-// flush sends the statements that were held back, and scans their rows.
+// flush sends the buffered statements, and scans their rows.
 func (s *session) flush() error {
 	const readOnlyTransaction = "25006"
 	if s.unsent.Len() == 0 {
 		return nil
 	}
-	// A caller who leaves is noticed between statements. Cutting a statement short would cost the connection.
+	// Cancellation is checked only between statements, because cancelling a running statement would close the
+	// connection.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), statementTimeout)
 	defer cancel()
 
@@ -128,7 +129,8 @@ func (s *session) release() {
 		_ = conn.Exec(ctx, "ROLLBACK").Close() // If this fails, the connection is dropped.
 	}
 	if conn.IsClosed() {
-		// The pool would keep the connection's place for as long as a silent server takes to say goodbye.
+		// Remove the connection from the pool. Otherwise it would count against the pool's size until an unresponsive
+		// server had closed it.
 		s.conn.Hijack()
 		return
 	}

@@ -19,9 +19,11 @@ type Survey struct {
 	Autovacuum        bool
 	IsReadOnly        bool
 	IsPooled          bool
-	// Connections is how many Arauto's nodes may have between them, beside those that other programs have now.
+	// Connections is the number of connections available to all of Arauto's nodes together. It excludes the
+	// connections that other programs have open.
 	Connections int
-	// ClockLead is the least by which the server's clock is ahead of this machine's.
+	// ClockLead is a lower bound on how far the server's clock is ahead of this machine's clock. It is negative if
+	// the server's clock is behind.
 	ClockLead time.Duration
 	// CommitTime is the median of a few commits, unless there is a CommitError.
 	CommitTime  time.Duration
@@ -40,7 +42,8 @@ const selectSettings = `SELECT
 	pg_backend_pid() <> $1::bigint,
 	clock_timestamp()`
 
-// Only the user and the database of another user's connection can be seen. The server's own workers lack one of the two.
+// selectFreeConnections computes Survey.Connections. PostgreSQL shows only the user and the database of another
+// user's connection. The query recognises the server's own workers because they lack one of those two values.
 const selectFreeConnections = `
 	WITH others AS (
 		SELECT usename, datname FROM pg_stat_activity
@@ -65,7 +68,7 @@ func SurveyServer(ctx context.Context, conn *pgx.Conn) (*Survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A time between the question and the response shows no difference between the clocks.
+	// If the server's time is between the start and the end of the query, the clocks count as equal.
 	s.ClockLead = max(0, time.Until(serverNow)) + min(0, serverNow.Sub(askedAt))
 
 	if err := conn.QueryRow(ctx, selectFreeConnections).Scan(&s.Connections); err != nil {

@@ -12,23 +12,24 @@ const (
 	pageBytes = 4096
 	// rowsPerCheckpoint is how much is written between two checkpoints.
 	rowsPerCheckpoint = 2000
-	// overgrownPages is twice the length at which the writer checkpoints by itself. The WAL starts afresh
-	// only when nobody reads from it, so it would grow without end under readers that always overlap.
+	// overgrownPages is twice the WAL length at which the writer checkpoints automatically. SQLite resets the WAL
+	// only when no reader uses it, so the WAL would grow without limit if readers always overlapped.
 	overgrownPages = 16384
 )
 
-// checkpointer moves the WAL into the database while the writer goes on. Only the writer's own checkpoint
-// can start the WAL afresh. That checkpoint then finds little left to do, and holds nobody up for long.
+// checkpointer copies the WAL into the database in the background. Only the writer's own checkpoint can reset the
+// WAL. The background work leaves little for that checkpoint to copy, so it blocks writes only briefly.
 type checkpointer struct {
 	// file stays open as long as any connection is, because closing it would drop this process's locks on it.
 	file    *os.File
 	due     chan struct{}
 	stopped chan struct{}
-	// rowsWritten belongs to whoever holds the write connection.
+	// rowsWritten is guarded by ownership of the write connection.
 	rowsWritten int
 }
 
-// startCheckpointer starts one. It calls emptyWAL, which holds the writer up, only for a WAL that is overgrown.
+// startCheckpointer starts the background goroutine. The goroutine calls emptyWAL only when the WAL exceeds
+// overgrownPages, because emptyWAL blocks the writer.
 func startCheckpointer(pool *sql.DB, file *os.File, emptyWAL func(context.Context) (bool, error)) *checkpointer {
 	c := &checkpointer{file: file, due: make(chan struct{}, 1), stopped: make(chan struct{})}
 	go c.run(pool, emptyWAL)
@@ -85,8 +86,8 @@ func (c *checkpointer) stop() {
 	<-c.stopped
 }
 
-// CountDeleted brings the next checkpoint nearer, for a deletion that overwrites more than its statements show.
-// It does nothing on PostgreSQL.
+// CountDeleted counts deleted bytes towards the next checkpoint. Use it when a deletion overwrites much more data
+// than its parameters contain. It does nothing on PostgreSQL.
 func CountDeleted(tx *db.Tx, bytes int) {
 	if writer, ok := tx.Session().(*session); ok {
 		writer.checkpointer.count(bytes / pageBytes)

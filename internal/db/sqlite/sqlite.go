@@ -116,7 +116,7 @@ func (d *Database) openPool(path string, pragmas ...string) (*sql.DB, error) {
 	return pool, nil
 }
 
-// OpenFile opens a file with the standard library's interface, for work that runs beside a server.
+// OpenFile opens a file through database/sql. It is safe to use while a server has the same file open.
 func OpenFile(path string, pragmas ...string) (*sql.DB, error) {
 	absolute, err := filepath.Abs(path)
 	if err != nil {
@@ -151,8 +151,8 @@ func (d *Database) Begin(ctx context.Context, mode db.Mode) (db.Session, error) 
 	}
 }
 
-// EmptyWAL moves the whole WAL into the database and truncates it. It waits only briefly for readers,
-// because writes wait behind it, and reports false if a reader was in the way.
+// EmptyWAL moves the whole WAL into the database and truncates the WAL. It blocks writes, so it waits only briefly
+// for readers. It reports false if a reader prevented the truncation.
 func (d *Database) EmptyWAL(ctx context.Context) (bool, error) {
 	var writer *session
 	select {

@@ -28,7 +28,7 @@ func (a *Announcer) publish(ctx context.Context, alert *hook.Alert) error {
 	}
 	event := hook.Event{
 		OrgID:     org.ID,
-		ID:        fmt.Sprintf("alert_%d", alert.ID), // So a second try, after a crash, is a repeat.
+		ID:        fmt.Sprintf("alert_%d", alert.ID), // A fixed id makes a retry after a crash idempotent.
 		Type:      string(alert.Type),
 		Object:    hook.Object{Type: "webhook", ID: alert.WebhookID},
 		Data:      data,

@@ -41,7 +41,7 @@ var alertForStop = map[hook.StopReason]hook.AlertType{
 
 // RaiseStopped raises the alert for a webhook that Arauto has just stopped.
 func RaiseStopped(tx *store.Tx, queue *hook.Queue) error {
-	// Alerts that are still gathering go out first, so that the last thing that the admins hear is the stop.
+	// Announce the waiting alerts first, so that the alert about the stop is the last one that the admins receive.
 	if err := tx.For(queue.OrgID).Alerts().MakeDue(queue.WebhookRef); err != nil {
 		return err
 	}
@@ -62,7 +62,8 @@ func raiseExhausted(tx *store.Tx, queue *hook.Queue, count int64) error {
 
 	alerts := tx.For(queue.OrgID).Alerts()
 	if !queue.Alerted {
-		// The webhook recovered in between. That is no longer true, and nobody has been told of it yet.
+		// The webhook recovered and has failed again. Delete the recovery alert, which is out of date and has not
+		// been announced yet.
 		if err := alerts.DeleteAfter(last, hook.AlertRecovered); err != nil {
 			return err
 		}
@@ -83,7 +84,8 @@ func raiseRecovered(tx *store.Tx, queue *hook.Queue) error {
 	return raise(tx, queue, hook.Alert{Type: hook.AlertRecovered, AnnounceAt: hook.Latest(tx.Now(), last.AnnounceAt)})
 }
 
-// lastExhaustedAlert returns an alert that was announced long ago, if the webhook has none.
+// lastExhaustedAlert returns the webhook's latest alert about exhausted deliveries. If there is none, it returns an
+// empty alert that is marked as announced.
 func lastExhaustedAlert(tx *store.Tx, queue *hook.Queue) (*hook.Alert, error) {
 	latest, err := tx.For(queue.OrgID).Alerts().Latest(hook.AlertExhausted, queue.WebhookRef)
 	if err != nil {
@@ -104,8 +106,8 @@ func raise(tx *store.Tx, queue *hook.Queue, alert hook.Alert) error {
 	return tx.For(queue.OrgID).Alerts().Add(&alert)
 }
 
-// FilterFailures are the failures of filters that one transaction reports, by webhook ref.
-// Each is the alert that is raised if the webhook has none that is still gathering.
+// FilterFailures collects the filter failures of one transaction, by webhook ref. Each value becomes a new alert, or
+// is merged into the webhook's unannounced alert.
 type FilterFailures map[int64]*hook.Alert
 
 // Add counts an event on which a webhook's filter failed. The cause must not quote the event.
@@ -125,8 +127,8 @@ func (f FilterFailures) Add(event *hook.Event, webhookRef int64, webhookID, caus
 	alert.FirstFailedAt = hook.Earliest(alert.FirstFailedAt, event.AcceptanceTime())
 }
 
-// RaiseFilterAlerts adds failures to each webhook's alert that is still gathering, or else to a new alert.
-// Other orgs wait while a group does this, so it reads and writes all the alerts together.
+// RaiseFilterAlerts adds the failures to each webhook's unannounced alert, or creates a new alert. It reads and
+// writes the alerts in bulk, because other orgs wait for the same group commit.
 func RaiseFilterAlerts(tx *store.Tx, data store.Scope, failures FilterFailures) error {
 	if len(failures) == 0 {
 		return nil

@@ -13,13 +13,15 @@ const (
 	maxCachedRows = 10_000
 )
 
-// cache saves a writer's next group from reading what the last groups have read. Only that writer's goroutine uses it.
+// cache keeps the rows that a writer's recent groups have read, so that the next group need not read them again. Only
+// the writer's goroutine uses the cache.
 type cache struct {
 	// subscriptions are by org.
 	// An entry is stale once the org's revision has moved, which a group checks under the org's lock.
 	subscriptions *simplelru.LRU[int64, *Subscriptions]
 
-	// The rows are good only until any other transaction, in any process, has written. Only SQLite can tell that.
+	// The cached counters and queues are valid only until another transaction writes, in any process. Only SQLite can
+	// detect such a write, so they are not cached on PostgreSQL.
 	lastWrite db.WriteCount
 	counters  *simplelru.LRU[int64, *store.OrgCounter]
 	queues    *simplelru.LRU[int64, *hook.Queue]
@@ -38,7 +40,7 @@ func newLRU[Key comparable, Value any](size int) *simplelru.LRU[Key, Value] {
 	return cache
 }
 
-// begin forgets the rows unless a transaction comes straight after the last group.
+// begin clears the cached rows if any other transaction has written since the last group.
 func (c *cache) begin(tx *store.Tx) error {
 	count, err := tx.WriteCount()
 	if err != nil {

@@ -1,7 +1,7 @@
 // Package commit stores publishes and the outcomes of attempts, and raises the alerts that follow from them.
 //
-// Whatever is waiting is written in one transaction, called a group, which shares one fsync among its members.
-// There is no timer: the time that one commit takes is what gathers the next group.
+// All waiting writes are committed in one transaction, called a group, so that they share one fsync. There is no
+// timer: the writes that arrive during one commit form the next group.
 //
 // [Committer.Publish] and [Committer.Record] join a group. [group.write] lists what a group does.
 package commit
@@ -15,8 +15,9 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// postgresWriters are two for ordinary orgs and two for isolated ones. A writer spends most of
-// a commit waiting on round trips, which a second can use. More writers would only shrink the groups.
+// postgresWriters is the number of writers on PostgreSQL: two for ordinary orgs and two for isolated orgs. A writer
+// spends most of a commit waiting for round trips, and a second writer can work during that time. More writers would
+// only make the groups smaller.
 const postgresWriters = 4
 
 // Committer hands each publish and each outcome to a writer.
@@ -48,7 +49,8 @@ func (c *Committer) Stop() {
 	}
 }
 
-// CommitTime is about how long the quicker of the last groups took. That is what the disk costs, whatever a group's size.
+// CommitTime estimates the shortest duration of the recent group commits. This approximates the fixed cost of a disk
+// sync, which does not depend on the group's size.
 func (c *Committer) CommitTime() time.Duration { return time.Duration(c.commitTime.Load()) }
 
 // noteCommitTime lets the estimate fall at once, and rise only slowly.

@@ -18,7 +18,7 @@ type group struct {
 	isolation *limit.Isolation
 
 	tx *store.Tx
-	// data is that of all orgs, since the members may be of any.
+	// data gives access to all orgs, because the members may belong to any org.
 	data     store.Scope
 	hasLocks bool
 
@@ -29,7 +29,8 @@ type group struct {
 	fences        []store.Fence
 	// ids are for the new events and deliveries.
 	ids []int64
-	// earlierEvents and responses are what the publishes may be repeating.
+	// earlierEvents and responses are the stored events and idempotent responses. They are used to detect repeated
+	// publishes.
 	earlierEvents map[store.EventKey]*store.StoredEvent
 	responses     *store.Responses
 
@@ -45,7 +46,7 @@ type openQueue struct {
 	asRead hook.Queue
 	// fresh are the new deliveries, in order.
 	fresh []store.Task
-	// isUnblocked is set if an earlier delivery has come to lead its lane.
+	// isUnblocked is set if an existing delivery has become the head of its lane.
 	isUnblocked bool
 }
 
@@ -91,7 +92,7 @@ func (g *group) markNewHeads() error {
 	return nil
 }
 
-// storeQueues writes the queues that have changed, and has the dispatcher told of the new deliveries.
+// storeQueues writes the queues that have changed, and announces the new deliveries to the dispatcher.
 func (g *group) storeQueues() error {
 	var changed, onlyTraffic []*hook.Queue
 	for _, ref := range slices.Sorted(maps.Keys(g.queues)) {

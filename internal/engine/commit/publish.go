@@ -13,13 +13,14 @@ import (
 type Publication struct {
 	// Events are normalized. Their data must not be changed from here on.
 	Events []hook.Event
-	// Checks has, for each event, what the publisher found out about it. It may be nil if there was nothing to check.
+	// Checks has the results of schema validation and filtering for each event. It may be nil if there was nothing to
+	// check.
 	Checks []Check
-	// APIVersion is for the events that have none.
+	// APIVersion is the default for events that have no API version.
 	APIVersion string
 	// Claim is the request's idempotency key, or nil.
 	Claim *store.Claim
-	// NewID names the events that have no id. It is [hook.NewEventID] if nil.
+	// NewID generates an id for each event that has none. If it is nil, [hook.NewEventID] is used.
 	NewID func() string
 	// Batch makes an error name the event at fault, as events[i].
 	Batch bool
@@ -35,8 +36,8 @@ type publish struct {
 	receipts []hook.Receipt
 }
 
-// Publish stores events and the deliveries that they are owed, and returns once they are on disk.
-// It returns [ErrStaleMatches], and stores nothing, if a webhook needs a match that the checks lack.
+// Publish stores events and their deliveries, and returns once they are on disk. It returns [ErrStaleMatches], and
+// stores nothing, if the checks lack a filter result for one of the webhooks.
 func (c *Committer) Publish(ctx context.Context, publication Publication) ([]hook.Receipt, error) {
 	newID := publication.NewID
 	if newID == nil {
@@ -44,7 +45,8 @@ func (c *Committer) Publish(ctx context.Context, publication Publication) ([]hoo
 	}
 	p := &publish{Publication: publication, ctx: ctx, events: make([]store.StoredEvent, len(publication.Events))}
 	for i, event := range publication.Events {
-		// Ids are given now, so that a second try finds the first if only the commit's response was lost.
+		// Assign the id before the commit. If the commit succeeds but its response is lost, the retry then finds the
+		// stored event.
 		if event.ID == "" {
 			event.ID = newID()
 		}
@@ -154,7 +156,7 @@ func (g *group) keepResponse(p *publish, accepted []newEvent) {
 	store.AddResponse(g.responses, p.Claim, p.receipts)
 }
 
-// insert writes new events, and a delivery of each for every webhook that is owed it.
+// insert writes the new events, and one delivery for each webhook that must receive an event.
 func (g *group) insert(accepted []newEvent) error {
 	events := make([]*store.StoredEvent, len(accepted))
 	var deliveries []*hook.Delivery

@@ -17,7 +17,8 @@ func (g *group) lockAndRead() error {
 	g.counters = map[int64]*store.OrgCounter{}
 	g.queues = map[int64]*openQueue{}
 
-	// The cached subscriptions are nearly always right, so the queues that they call for are read along with the locks.
+	// The cached subscriptions are nearly always current, so their queues are read in the same round trip as the
+	// locks.
 	g.subscriptions = map[int64]*Subscriptions{}
 	for _, publish := range g.publishes {
 		for i := range publish.events {
@@ -76,7 +77,7 @@ func (g *group) lockOrgs() error {
 	return g.tx.Locks().Counters(uncached, g.counters)
 }
 
-// lockFences reads the fences of the outcomes' partitions, and keeps them as they are until the commit.
+// lockFences reads the fences of the outcomes' partitions, and locks them until the commit.
 func (g *group) lockFences() error {
 	var partitions []int64
 	for _, outcome := range g.outcomes {
@@ -177,7 +178,8 @@ func (g *group) refreshSubscriptions() error {
 	return g.tx.Pipeline(g.readQueues)
 }
 
-// cacheRows shares the rows with the cache, which thereby sees all that the group does to them.
+// cacheRows adds the group's counters and queues to the cache. The cache stores pointers, so it also sees the group's
+// later changes.
 func (g *group) cacheRows() {
 	if !g.cache.keepsRows() {
 		return

@@ -19,11 +19,11 @@ type Report struct {
 	Snapshot *store.Snapshot
 	// Fence is zero outside a cluster.
 	Fence store.Fence
-	// Again is set if an earlier try at storing the attempt failed, and so may have gone through.
+	// Again is set on a retry. The earlier try returned an error, but may still have been committed.
 	Again bool
 }
 
-// Recorded is the state that followed an attempt.
+// Recorded is the state of the queue and the deliveries after an attempt was stored.
 type Recorded struct {
 	Queue      hook.Queue
 	Deliveries []*hook.Delivery
@@ -41,8 +41,8 @@ type outcome struct {
 func (o *outcome) orgID() int64      { return o.Deliveries[0].OrgID }
 func (o *outcome) webhookRef() int64 { return o.Deliveries[0].WebhookRef }
 
-// Record stores an attempt and what follows from it, only once however often it is called.
-// It returns a NotFound error if the deliveries have been deleted, or if their partition has changed hands.
+// Record stores an attempt and its effects. Repeated calls store the attempt only once. Record returns a NotFound
+// error if the deliveries have been deleted, or if another node has taken over their partition.
 func (c *Committer) Record(ctx context.Context, report Report) (*Recorded, error) {
 	o := &outcome{Report: report}
 	o.mayBeStored = report.Again
@@ -86,8 +86,8 @@ func (g *group) storeOutcomes() error {
 	return g.data.Jobs().MoveDoneToSkipped(deliveredAfterCancel)
 }
 
-// findDeliveries sets an outcome's recorded deliveries to how they stand before it.
-// It reports whether they have the attempt already, from an earlier try at this commit.
+// findDeliveries loads the current state of the outcome's deliveries into o.recorded. It reports whether an earlier
+// try of this commit has already stored the attempt.
 func (g *group) findDeliveries(o *outcome) (bool, error) {
 	if o.Fence != (store.Fence{}) && !slices.Contains(g.fences, o.Fence) {
 		return false, hook.NotFound("lease")
@@ -125,7 +125,7 @@ func (g *group) rereadDeliveries(o *outcome) (bool, error) {
 	}
 	o.recorded.Deliveries = current
 
-	// An event that was erased during the attempt must not come back in the receiver's response.
+	// If the event was erased during the attempt, drop the receiver's response, which may echo the event's data.
 	isErased, err := g.data.Events().AnyErased(eventRefs...)
 	if err != nil {
 		return false, err
@@ -151,7 +151,7 @@ func countDeliveredAfterCancel(o *outcome, byJob map[int64]int64) {
 func (g *group) apply(o *outcome, queue *hook.Queue) error {
 	attempt := &o.Outcome.Attempt
 	for _, delivery := range o.recorded.Deliveries {
-		g.changedLanes.Add(delivery) // This comes first, because a delivery that ends forgets its lane.
+		g.changedLanes.Add(delivery) // Do this first, because ending a delivery clears its lane.
 	}
 	effect := o.Outcome.Apply(queue, o.recorded.Deliveries...)
 
@@ -166,7 +166,7 @@ func (g *group) apply(o *outcome, queue *hook.Queue) error {
 		return fmt.Errorf("raise an alert: %w", err)
 	}
 
-	// While the webhook stays as it is, so does its snapshot.
+	// The snapshot needs to be stored only if the webhook has changed.
 	if o.Snapshot == nil || o.Snapshot.ID == queue.SnapshotID {
 		return nil
 	}

@@ -11,11 +11,12 @@ import (
 // maxCachedTypes is how many event types' matches are remembered for each org.
 const maxCachedTypes = 256
 
-// Subscription is a webhook as publishing sees it.
+// Subscription has the fields of a webhook that publishing needs.
 type Subscription struct {
 	store.Subscription
-	// MatchKey is "" if a group can tell by itself whether the webhook is owed an event. Otherwise the publisher
-	// must find that out beforehand, as a [Match]. Subscriptions that have the same key get the same match.
+	// MatchKey is the key of the subscription's [Match], which the publisher must compute before the commit.
+	// Subscriptions with the same key share one match. The key is "" if no match is needed, because the group can
+	// decide by itself whether the webhook gets an event.
 	MatchKey string
 }
 
@@ -36,7 +37,8 @@ func NewSubscriptions(stored *store.OrgSubscriptions) *Subscriptions {
 	return s
 }
 
-// matchKeyOf is the filter's text, if the match depends on nothing else. Otherwise it names one version of one webhook.
+// matchKeyOf returns a subscription's MatchKey. The key is the filter's text if the match depends on nothing else.
+// Otherwise the key identifies one version of one webhook.
 func matchKeyOf(s *store.Subscription) string {
 	if s.HasLongPatterns || s.Filter != "" && s.APIVersion != "" {
 		return fmt.Sprintf("\x00%d %d", s.WebhookRef, s.UpdatedAt.UnixMicro()) // No filter starts with a NUL.

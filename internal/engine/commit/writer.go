@@ -36,7 +36,7 @@ type members struct {
 type waiter struct {
 	done chan struct{}
 	err  error
-	// mayBeStored is set once a commit has failed, since it may have gone through all the same.
+	// mayBeStored is set after a commit has returned an error, because the database may have committed it anyway.
 	mayBeStored bool
 }
 
@@ -100,7 +100,8 @@ func (w *writer) add(member members) error {
 	return nil
 }
 
-// removePublish keeps the publishes that were given up from piling up while the database hangs.
+// removePublish removes a cancelled publish from the next group, so that cancelled publishes do not accumulate while
+// the database hangs.
 func (w *writer) removePublish(caller *waiter) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -134,14 +135,14 @@ func (w *writer) run() {
 		} else {
 			isolation.NoteCommit(took, usual)
 		}
-		// Yielding lets the callers that were just woken add their next writes first, which makes groups half as
-		// large again.
+		// Yield so that the callers that were just woken can add their next writes first. This makes groups about 50%
+		// larger.
 		runtime.Gosched()
 	}
 }
 
-// commit writes a group and wakes its callers.
-// If the write fails, the group is halved until the member at fault stands alone.
+// commit writes a group and wakes its callers. If the write fails, commit splits the group in half and retries each
+// half, until it has isolated the member that causes the failure.
 func (w *writer) commit(m members) {
 	g := &group{members: m, cache: w.cache, isolation: w.committer.db.Limits.Isolation}
 	err := w.committer.db.Write(context.Background(), g.write)
@@ -154,7 +155,7 @@ func (w *writer) commit(m members) {
 	}
 	w.cache.forgetRows() // They hold changes that are not in the database.
 
-	// A database that fails before any lock is taken, or that does not respond, would do the same to the halves.
+	// Splitting does not help if the database failed before any lock was taken, or did not respond.
 	isOutage := hook.IsTransient(err) && !g.hasLocks || errors.Is(err, context.DeadlineExceeded)
 	if isOutage || len(waiters) == 1 {
 		for _, caller := range waiters {

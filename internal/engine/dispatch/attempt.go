@@ -52,8 +52,8 @@ type result struct {
 	backOff time.Duration
 }
 
-// startAttempt sends the request that the runner has built. The time now must be from before the lease
-// was checked, so that no delay since then can carry the attempt past the end of the lease.
+// startAttempt sends the request that the runner has built. The caller must read the time now before it checks the
+// lease. The timeout counts from that time, so no later delay can make the attempt outlast the lease.
 func (r *runner) startAttempt(now time.Time) {
 	a := &attempt{
 		dispatcher: r.dispatcher,
@@ -180,8 +180,8 @@ func (a *attempt) report(made hook.Attempt, deliveries []hook.Delivery) commit.R
 	}
 }
 
-// record tries until the outcome is stored: it repeats the write, and never the sending.
-// If it gives up, it returns nil and how long the runner must back off.
+// record retries the write until the outcome is stored. It never sends the request again. If it gives up, it returns
+// nil and the time for which the runner must back off.
 func (a *attempt) record(report commit.Report) (*commit.Recorded, time.Duration) {
 	logError := func(message string, details ...any) {
 		a.dispatcher.Log.With("webhook", a.webhook.ID, "delivery", report.Deliveries[0].ID).Error(message, details...)

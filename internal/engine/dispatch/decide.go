@@ -35,7 +35,8 @@ const (
 	actionDropPayload action = "drop the large data that failed to load"
 	// actionWait waits for mail, a result, large data or the decision's time.
 	actionWait action = "wait"
-	// actionBackOff is a wait that the runner must stay for, because a new runner would not know about it.
+	// actionBackOff waits after an error. The runner must not end during this wait, because a new runner would not
+	// know about the error.
 	actionBackOff action = "back off"
 	// actionIdle parks the queue, and ends the runner unless new work comes soon.
 	actionIdle action = "idle"
@@ -59,7 +60,7 @@ const (
 	ready
 )
 
-// state is all that a runner's next action depends on.
+// state has all the inputs from which decide chooses a runner's next action.
 type state struct {
 	now    time.Time
 	linger time.Duration
@@ -71,11 +72,12 @@ type state struct {
 	// leaseIsShort says that the lease might run out during an attempt.
 	leaseIsShort bool
 
-	// inFlight counts the webhook's requests in flight. atCapacity says that it may have no more.
+	// inFlight counts the webhook's requests in flight. atCapacity means that no further request may start.
 	inFlight   int
 	atCapacity bool
 
-	// stale says that the lookahead is known to be out of date, and unconfirmed that it may be.
+	// stale means that the lookahead is known to be out of date. unconfirmed means that the lookahead may be out of
+	// date.
 	stale       bool
 	unconfirmed bool
 	// readAt is when the store may have work that the lookahead lacks. Zero means never.

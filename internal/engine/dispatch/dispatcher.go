@@ -42,7 +42,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/telemetry"
 )
 
-// Options are what a Dispatcher works with.
+// Options are the dependencies and settings of a Dispatcher.
 type Options struct {
 	DB           *engine.DB
 	Committer    *commit.Committer
@@ -55,7 +55,8 @@ type Options struct {
 	Leases *Leases
 	// PollInterval is a second if zero.
 	PollInterval time.Duration
-	// Jitter returns a number from 0 to 1, which places a delivery's next retry. It is random if nil.
+	// Jitter returns a number from 0 to 1, which selects a delivery's retry delay within the allowed range. If Jitter
+	// is nil, the number is random.
 	Jitter func(*hook.Delivery) float64
 }
 
@@ -172,7 +173,7 @@ func (d *Dispatcher) linger() time.Duration {
 	return 2 * max(d.PollInterval, time.Second)
 }
 
-// Check says why this node cannot send, if it cannot.
+// Check returns an error that explains why this node cannot send, or nil if it can send.
 func (d *Dispatcher) Check() error {
 	if d.pollIsFailing.Load() {
 		return errors.New("it cannot read the queues")

@@ -29,7 +29,7 @@ func (h *holds) invalidate() {
 	h.changed.Store(true)
 }
 
-// cover reports whether an org is on hold, by itself or with all orgs.
+// cover reports whether an org is on hold, either individually or through a hold on all orgs.
 func (h *holds) cover(orgID int64) (bool, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -24,7 +24,7 @@ const (
 	leaveTimeout = 5 * time.Second
 )
 
-// Leases are the partitions that this node sends for. A nil *Leases owns every partition for ever.
+// Leases tracks the partitions whose deliveries this node sends. A nil *Leases owns every partition permanently.
 type Leases struct {
 	store *store.Store
 	log   *slog.Logger
@@ -178,7 +178,8 @@ func (l *Leases) drainedFences() []store.Fence {
 	return fences
 }
 
-// adopt makes the leases match what the store says that this node owns. It starts to end those beyond the node's share.
+// adopt updates the leases to match the partitions that the store has assigned to this node. If the node has more
+// partitions than its share, adopt starts to release the excess.
 func (l *Leases) adopt(holdings *store.Holdings) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

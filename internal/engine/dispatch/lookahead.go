@@ -12,10 +12,10 @@ const (
 	// A runner keeps no more than this of a backlog in memory.
 	maxLookaheadTasks = 256
 	maxLookaheadBytes = 1 << 20
-	// minLookaheadTasks is how many tasks are kept for a receiver that has not just succeeded.
-	// Each success adds one, so memory goes to the queues that move.
+	// minLookaheadTasks is the limit on tasks for a new runner, or after a failed attempt. Each success raises the
+	// limit by one, so memory goes to the queues that make progress.
 	minLookaheadTasks = 16
-	// taskOverhead is about what a task takes besides its event's data.
+	// taskOverhead is the approximate size of a task in memory, excluding its event's data.
 	taskOverhead = 256
 
 	// trustFor is how long a copy of the webhook is used without confirming it.
@@ -24,8 +24,8 @@ const (
 	// justChecked is how long a copy is trusted after a check has ended, however long the check took.
 	// Otherwise a runner would never get past the check while the store is slow.
 	justChecked = 50 * time.Millisecond
-	// sendBeforeRereading is how long the tasks from one read go ahead of retries that fall due after that read.
-	// When retries fall due all the time, a runner that read for each one would never send anything.
+	// sendBeforeRereading is how long the tasks from one read take priority over retries that become due after that
+	// read. If retries become due constantly, a runner that read the queue for each retry would never send anything.
 	sendBeforeRereading = 250 * time.Millisecond
 	// rereadAfter bounds the delay when an update is lost, as happens when a commit's response never comes.
 	rereadAfter = 10 * time.Second
@@ -84,7 +84,8 @@ func (l *lookahead) nextReadAt(now time.Time) time.Time {
 	if l.more && !hasTasks {
 		return now
 	}
-	// Where one request goes at a time, a lost update cannot have freed a lane that should go before the next task.
+	// The periodic read can be skipped if the webhook has tasks and a concurrency of 1. In that case a lost update
+	// cannot have freed a lane that should go before the next task.
 	if now.Sub(l.readEndedAt) > rereadAfter && (!hasTasks || l.webhook.Concurrency() > 1) {
 		return now
 	}
@@ -94,7 +95,8 @@ func (l *lookahead) nextReadAt(now time.Time) time.Time {
 	return l.retryAt
 }
 
-// portion asks for about as many tasks as will fit, since any more would be read only to be dropped.
+// portion returns the limits for the next read. It asks for about as many tasks as fit in the lookahead, because any
+// others would be dropped.
 func (l *lookahead) portion() store.Portion {
 	fit := max(minLookaheadTasks, l.batchSize(), l.maxBytes/max(1, l.meanTaskBytes))
 	return store.Portion{Tasks: min(l.capacity(), fit), Bytes: l.maxBytes}
@@ -120,7 +122,7 @@ func (l *lookahead) beginRead() map[int64]bool {
 	return ids
 }
 
-// replace takes in the result of a read.
+// replace replaces the lookahead's contents with the result of a read.
 func (l *lookahead) replace(page *store.QueuePage, began, ended time.Time) {
 	queue := &page.Webhook.Queue
 	l.stale = false
@@ -152,14 +154,15 @@ func (l *lookahead) isUnconfirmed(now time.Time) bool {
 	return now.Sub(l.confirmedAt) > trustFor && now.Sub(l.checkEndedAt) > justChecked
 }
 
-// confirm takes in the revision that the store has.
+// confirm marks the lookahead as stale if the stored revision differs from its own, and records the time of the
+// check.
 func (l *lookahead) confirm(revision int64, began, ended time.Time) {
 	l.stale = revision != l.webhook.Queue.Revision
 	l.confirmedAt = began
 	l.checkEndedAt = ended
 }
 
-// applyUpdates takes in what commits and polls have reported.
+// applyUpdates applies the changes that commits and polls have reported.
 func (l *lookahead) applyUpdates(u *updates) {
 	if l.stale || u.revision > l.webhook.Queue.Revision {
 		l.stale = true
@@ -298,7 +301,7 @@ func (l *lookahead) markInFlight(tasks []store.Task, now time.Time) {
 	l.webhook.Queue.LastAttemptAt = now
 }
 
-// applyResult takes in the end of an attempt.
+// applyResult updates the lookahead after an attempt has ended.
 func (l *lookahead) applyResult(res *result) {
 	lane := l.inFlight[res.deliveries[0].ID]
 	for i := range res.deliveries {
@@ -362,7 +365,7 @@ func (l *lookahead) laneOf(task *store.Task) hook.Lane {
 	return l.webhook.Ordering.Lane(task.Delivery.ID, task.Event.Object)
 }
 
-// taskSize is what a task counts for in a mailbox or a lookahead.
+// taskSize estimates the memory that a task uses in a mailbox or a lookahead.
 func taskSize(task *store.Task) int {
 	return task.Event.Size() + taskOverhead
 }

@@ -18,7 +18,7 @@ type mailbox struct {
 	updates updates
 }
 
-// updates are all that has happened since a runner last looked.
+// updates accumulates the changes since the runner last emptied its mailbox.
 type updates struct {
 	// revision is the highest revision that the queue had reached at the time asOf.
 	revision     int64

@@ -57,7 +57,7 @@ func (r *runner) dropPayload() {
 	r.awaitsPayload = false
 }
 
-// payloads keeps the data of the large events that are being sent, once for all their webhooks.
+// payloads caches the data of the large events that are being sent. All webhooks share one copy of an event.
 type payloads struct {
 	db     *engine.DB
 	memory *limit.Pool

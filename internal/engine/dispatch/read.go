@@ -83,7 +83,7 @@ func (r *runner) confirm(now time.Time) {
 	r.queue.confirm(queue.Revision, now, time.Now())
 }
 
-// park tells the store that nothing can be sent soon, so that the poll leaves the webhook alone.
+// park updates the queue's stored due time when nothing can be sent soon, so that the poll skips the webhook.
 func (r *runner) park() {
 	if !r.needsParking {
 		return

@@ -13,14 +13,15 @@ import (
 )
 
 const (
-	// maxBuildTime ends a batch whose transformations are heavy. That keeps one turn at a processor short,
-	// and also a later read of the log, which builds the batch again.
+	// maxBuildTime limits the time for building a batch with expensive transformations. The limit keeps each turn on
+	// a processor short. It also bounds a later read of the log, which builds the batch again.
 	maxBuildTime = 50 * time.Millisecond
 	// largeBatchBytes is the size above which signing a batch needs a processor from the budget.
 	largeBatchBytes = 4 * store.MaxTaskData
 )
 
-// request is the tasks of one request with their bodies, and the parts of the budget that it uses.
+// request is a request that is being built. It has the tasks, their rendered bodies, and the resources reserved for
+// them.
 type request struct {
 	// progress is ready when the request is built, and denied if the node had no room to build it.
 	progress progress
@@ -140,7 +141,8 @@ func (r *runner) addTask(task store.Task, webhook *hook.Webhook, sentAt time.Tim
 	return true
 }
 
-// renderBody fails with [expr.ErrHeavy] only if there is no room for what a transformation might build.
+// renderBody renders the body of one delivery. It returns [expr.ErrHeavy] only if an expensive transformation cannot
+// get the memory or the processor that it needs.
 func (r *runner) renderBody(delivery profile.Delivery) (render.Part, error) {
 	part, err := render.Shape(r.profile, delivery, expr.Light)
 	if errors.Is(err, expr.ErrHeavy) && r.reserveBatchMemory() && r.takeProcessor() {
@@ -204,8 +206,8 @@ func (q *request) hasProcessor() bool {
 	return !q.processorSince.IsZero()
 }
 
-// releaseProcessor gives the processor back after the same time again as the work took.
-// The extra time is left for sending, which also takes a processor.
+// releaseProcessor releases the processor after a delay that equals the time it was in use. The delay accounts for
+// sending, which also uses CPU time.
 func (q *request) releaseProcessor() {
 	if !q.hasProcessor() {
 		return

@@ -47,6 +47,7 @@ type runner struct {
 	largeBytesSent int // in the requests in flight
 
 	// backOffUntil keeps the runner from repeating at once something that failed and left no record.
+	// backOffUntil is the end of the delay after an error that was not stored. The delay prevents an immediate retry.
 	backOffUntil time.Time
 	// needsParking says that the stored due time may be earlier than the next send.
 	needsParking bool
@@ -77,7 +78,7 @@ func (r *runner) run() {
 	}
 }
 
-// observe takes in the runner's mail, and gathers the facts that decide needs.
+// observe applies the updates in the runner's mailbox, and collects the state that decide needs.
 func (r *runner) observe() state {
 	// The holds come first, because reading them can take time, during which the other facts would age.
 	onHold := r.isOnHold()
@@ -104,7 +105,7 @@ func (r *runner) observe() state {
 		r.observeQueue(&s)
 	}
 
-	// This comes after the look at the lease's length: a renewed lease may no longer include this partition.
+	// Check this after the lease's length, because a renewed lease may no longer include this partition.
 	s.stopping = r.mustStop()
 	return s
 }

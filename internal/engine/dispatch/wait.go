@@ -32,8 +32,8 @@ func (r *runner) backOff(until time.Time) {
 	r.block(until)
 }
 
-// idle parks the queue, and ends the runner unless mail comes soon. Staying a little while is what
-// lets the next commit hand its deliveries over without a read.
+// idle parks the queue, and ends the runner unless an update arrives soon. While the runner waits, a commit can pass
+// new deliveries to it directly, which saves a read.
 func (r *runner) idle() {
 	r.dropUnused()
 
@@ -58,7 +58,7 @@ func (r *runner) end() {
 	}
 }
 
-// dropUnused gives back what the runner has taken for a request that it cannot start now.
+// dropUnused releases the resources that the runner has reserved for a request that cannot start now.
 func (r *runner) dropUnused() {
 	r.dropRequest()
 	if r.mustStop() || r.queue.requests == 0 && !r.awaitsPayload {
@@ -117,7 +117,8 @@ func (r *runner) block(until time.Time) (timedOut bool) {
 	return false
 }
 
-// setTimer never sets more than the linger time, because the end of a lease sends no signal.
+// setTimer returns a channel that fires at the given time. The delay is capped at the linger time, because the end of
+// a lease sends no signal.
 func (r *runner) setTimer(until time.Time) <-chan time.Time {
 	delay := r.dispatcher.linger()
 	if !until.IsZero() {

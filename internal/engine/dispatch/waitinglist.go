@@ -18,7 +18,7 @@ type waitingOrg struct {
 	webhookRefs []int64
 }
 
-// offerResult is what came of offering a slot to a waiting webhook.
+// offerResult is the result of offering a slot to a waiting webhook.
 type offerResult int
 
 const (

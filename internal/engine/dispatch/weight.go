@@ -5,12 +5,13 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// requestWeight is what a task's request counts for in a pool of slots. Large data is counted apart.
+// requestWeight returns the weight of a task's request in a pool of slots. Large data is counted in a separate pool.
 func requestWeight(task *store.Task) int64 {
 	return 1 + int64(min(task.Event.Size(), store.MaxTaskData))/limit.SendUnit
 }
 
-// batchWeight is what a batch counts for in the extra slots. Its bytes are in memory twice: as events, and as bodies.
+// batchWeight returns the weight of a batch in the pool of extra slots. The bytes count twice, because both the
+// events and the rendered bodies are in memory.
 func batchWeight(bytes int) int64 {
 	return int64(2 * bytes / limit.SendUnit)
 }

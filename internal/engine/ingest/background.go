@@ -23,18 +23,20 @@ var ErrStillFiltering error = &hook.Error{
 }
 
 const (
-	// maxBackgroundRuns bounds the events that are held in memory for this. An org has one at a time.
+	// maxBackgroundRuns bounds the number of events that background runs keep in memory. Each org has at most one
+	// run.
 	maxBackgroundRuns = 64
 	// abandonAfter stops a run whose event nobody asks about any more.
 	abandonAfter = 5 * time.Minute
 )
 
-// background runs slow filters for those who publish for many orgs in one loop: the outbox, queues and broadcasts.
-// If such a loop waited for one org's filters, every other org would wait with it.
+// background runs slow filters for callers that publish for many orgs in one loop: the outbox, queues and broadcasts.
+// If such a loop waited for one org's filters, it would delay every other org.
 type background struct {
 	mu      sync.Mutex
 	running map[int64]*backgroundRun // by org
-	// finished outlives a run, since another source may start the org's next run before the first has come back.
+	// finished caches the results of completed runs. Results are stored separately from the runs, because another
+	// source may start the org's next run before the first caller retries.
 	finished *lru.Cache[fingerprint, commit.Matches]
 }
 
@@ -43,7 +45,7 @@ type backgroundRun struct {
 	abandon *time.Timer
 }
 
-// fingerprint stands for all that the matches on an event depend on.
+// fingerprint is a hash of all the inputs that determine an event's matches.
 type fingerprint [sha256.Size]byte
 
 func fingerprintOf(event *hook.Event, revision int64) fingerprint {
@@ -66,7 +68,8 @@ func (b *background) isBusyWith(orgID int64) bool {
 	return b.running[orgID] != nil
 }
 
-// runOrLeave is [filters.runToEnd] that returns [ErrStillFiltering] in place of waiting long.
+// runOrLeave is like [filters.runToEnd], but does not wait for slow filters. It leaves them running in the background
+// and returns [ErrStillFiltering].
 func (f *filters) runOrLeave(ctx context.Context, work *filterRun) error {
 	id := fingerprintOf(work.event, work.org.subscriptions.Revision)
 	if matches, isFinished := f.background.finished.Get(id); isFinished {

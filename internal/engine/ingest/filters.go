@@ -19,8 +19,8 @@ import (
 const (
 	maxCachedOrgs    = 1 << 15
 	maxCachedFilters = 1 << 14
-	// recheckAfter is how long an org's cached filters are used before they are read again. A filter that is
-	// added shows at once, because the commit misses its match. One that is removed would otherwise run for ever.
+	// recheckAfter is how long an org's cached filters are used before they are read again. A new filter takes effect
+	// at once, because the commit detects the missing match. A removed filter would run for ever without this check.
 	recheckAfter = time.Second
 )
 
@@ -32,14 +32,15 @@ type filters struct {
 	Options
 	// byOrg holds only the orgs that have filters or long patterns.
 	byOrg *lru.Cache[int64, *orgFilters]
-	// compiled is by a filter's text, and so cannot go stale.
+	// compiled caches the compiled filters. The key is the filter's text, so an entry cannot become stale.
 	compiled *lru.Cache[string, compilation]
 	// turn is how long filters hold a processor at a time.
 	turn       time.Duration
 	background *background
 }
 
-// compilation keeps a failure too, which may have been slow to find.
+// compilation is the cached result of compiling a filter. Errors are cached too, because a failed compilation may be
+// slow.
 type compilation struct {
 	filter *expr.Filter
 	err    error
@@ -61,7 +62,7 @@ func newFilters(options Options) *filters {
 	return f
 }
 
-// current returns the filters of some orgs, from the cache unless an entry is due to be read again.
+// current returns the filters of the given orgs. It uses the cache unless an entry is due to be read again.
 func (f *filters) current(ctx context.Context, orgIDs []int64) (map[int64]*orgFilters, error) {
 	byOrg := map[int64]*orgFilters{}
 	for _, orgID := range orgIDs {
@@ -77,7 +78,7 @@ func (f *filters) current(ctx context.Context, orgIDs []int64) (map[int64]*orgFi
 	return byOrg, nil
 }
 
-// read reads the filters of some orgs from the store. It leaves out an org that has none.
+// read reads the filters of the given orgs from the store. It omits orgs that have no filters.
 func (f *filters) read(ctx context.Context, orgIDs []int64) (map[int64]*orgFilters, error) {
 	stored, err := engine.Read(ctx, f.DB, func(tx *store.Tx) (map[int64]*store.OrgSubscriptions, error) {
 		return tx.All().Webhooks().Subscriptions(orgIDs)
@@ -154,7 +155,8 @@ func (o *orgFilters) needingMatch(eventType string) []*commit.Subscription {
 	return needing
 }
 
-// takeRecheck reports whether the filters are due to be read again, and if so tells only one caller.
+// takeRecheck reports whether the filters are due to be read again. It returns true to only one caller in each
+// interval.
 func (o *orgFilters) takeRecheck() bool { return o.takeEvery(&o.readAt, recheckAfter) }
 
 // takeWarning allows an org one warning a minute in the log.

@@ -23,13 +23,13 @@ import (
 // commitTimeout is how long a publisher waits for its commit before it is told to try again.
 const commitTimeout = 4 * time.Second
 
-// Options are what an Ingester works with.
+// Options are the dependencies and settings of an Ingester.
 type Options struct {
 	DB        *engine.DB
 	Committer *commit.Committer
 	Log       *slog.Logger
 	Metrics   *telemetry.Metrics
-	// APIVersion is for the events that have none.
+	// APIVersion is the default for events that have no API version.
 	APIVersion string
 }
 
@@ -52,20 +52,20 @@ type Request struct {
 	Claim *store.Claim
 	// Batch makes an error name the event at fault, as events[i].
 	Batch bool
-	// NewID names the events that have no id. It may be nil.
+	// NewID generates an id for each event that has none. It may be nil.
 	NewID func() string
-	// Schemas are those that are enforced, by event type.
+	// Schemas are the enforced schemas, by event type.
 	Schemas map[string]*schema.Entry
 	// TimeBudget limits the filter time of each org, unless it is nil. When an org runs out, its later events are
 	// skipped, and their receipts have no id. Its first event is skipped only if the filters go on in the
 	// background, as with NoWait.
 	TimeBudget *TimeBudget
-	// NoWait is for a caller that other orgs wait for.
-	// If filters are slow, it gets [ErrStillFiltering] and must try again.
+	// NoWait makes Publish return [ErrStillFiltering] if the filters are slow. The caller must then try again. Set it
+	// if waiting would delay other orgs.
 	NoWait bool
 }
 
-// Publish returns once the events, and the deliveries that they are owed, are on disk.
+// Publish stores the events and their deliveries, and returns once they are on disk.
 func (in *Ingester) Publish(ctx context.Context, request Request) ([]hook.Receipt, error) {
 	orgIDs := orgsOf(request.Events)
 	filtersByOrg, err := in.filters.current(ctx, orgIDs)
@@ -205,7 +205,7 @@ func (in *Ingester) commit(ctx context.Context, publication commit.Publication) 
 		return nil, err
 	}
 	defer ticket.Leave()
-	// A publication for several orgs takes all their locks, so it cannot be kept apart.
+	// A publication for several orgs takes all their locks, so it cannot be isolated.
 	if ticket.IsFlood && len(orgsOf(publication.Events)) == 1 {
 		in.DB.Limits.Isolation.Isolate(orgID)
 	}

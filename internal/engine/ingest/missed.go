@@ -10,11 +10,11 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// Filtered is what a webhook's filter made of some stored events.
+// Filtered is the result of running a webhook's filter on stored events.
 type Filtered struct {
-	// Passed are the refs of the events that it lets through, in the order in which they were given.
+	// Passed are the refs of the events that match the filter, in their original order.
 	Passed []int64
-	// Failures counts the events on which it failed.
+	// Failures counts the events on which the filter failed.
 	Failures commit.FilterFailures
 }
 

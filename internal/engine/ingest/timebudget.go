@@ -5,14 +5,14 @@ import (
 )
 
 const (
-	// timePerEvent is how long an org's schemas and filters may take for each event.
+	// timePerEvent is the time that an org's schemas and filters may use for each event.
 	timePerEvent = 100 * time.Microsecond
-	// extraTime is how much longer they may take in all.
+	// extraTime is the total time that an org may use beyond timePerEvent.
 	extraTime = 10 * time.Millisecond
 )
 
-// TimeBudget limits how long each org may delay the events of other orgs that are published with its own.
-// It may last for several requests. The zero value is unspent, and a nil budget has no end.
+// TimeBudget limits how long one org's schemas and filters may delay the other orgs' events in the same request. One
+// budget can be used for several requests. The zero value is an unspent budget. A nil budget is unlimited.
 type TimeBudget struct {
 	// overrun is, by org, the time that was spent beyond timePerEvent.
 	overrun map[int64]time.Duration

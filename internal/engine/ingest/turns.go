@@ -18,14 +18,15 @@ import (
 // So the clock decides only when a filter runs. Filters hold a processor for one turn at a time, and orgs take turns.
 const (
 	turn = 10 * time.Millisecond
-	// slotTime is how long an org keeps a slot for slow filters. It then finishes the filter in hand, and queues again.
+	// slotTime is how long an org keeps a slot for slow filters. After that time, the org finishes the current filter
+	// and waits for a new slot.
 	slotTime = time.Second
 )
 
 var errTurnOver = errors.New("the filters need more than one turn")
 
-// filterRun is the work of matching one event against some subscriptions.
-// It can stop and go on later, and loses only the work on the filter in hand.
+// filterRun is the work of matching one event against a list of subscriptions. A run can be interrupted and resumed.
+// An interruption loses only the work on the current filter.
 type filterRun struct {
 	event *hook.Event
 	// org is where the subscriptions come from. It is nil for a filter that a caller has given.
@@ -44,7 +45,8 @@ func (f *filters) runToEnd(ctx context.Context, run *filterRun) error {
 	return err
 }
 
-// runOneTurn is all that nearly every event needs. It returns errTurnOver for any other.
+// runOneTurn runs the pending filters for at most one turn, which is enough for nearly every event. It returns
+// errTurnOver if the filters need more time.
 func (f *filters) runOneTurn(ctx context.Context, run *filterRun) error {
 	processor, err := f.DB.Limits.Processors.Acquire(ctx, run.event.OrgID, 1)
 	if err != nil {

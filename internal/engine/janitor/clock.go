@@ -18,8 +18,9 @@ const (
 	recordEvery = 15 * time.Minute
 )
 
-// trustsClock reports whether things may expire by the time now. It compares that with the time that was last stored.
-// A long stop of the server looks like a jump, and is treated as one, since the clock may have been set meanwhile.
+// trustsClock reports whether it is safe to expire data based on the given time. It compares the time with the last
+// stored time to detect a clock jump. A long stop of the server is treated as a jump, because the clock may have been
+// changed during the stop.
 func (j *Janitor) trustsClock(ctx context.Context, now time.Time) (bool, error) {
 	record, err := engine.Read(ctx, j.DB, func(tx *store.Tx) (store.ClockRecord, error) {
 		return tx.Installation().Clock()
@@ -60,7 +61,8 @@ func (j *Janitor) recordTime(ctx context.Context, now time.Time) (store.ClockRec
 	return record, err
 }
 
-// largestHarmlessJump is a day, or less where things are kept only briefly.
+// largestHarmlessJump returns the largest clock jump that does not suspend expiry. It is one day, or less if a
+// retention period is short.
 func (j *Janitor) largestHarmlessJump() time.Duration {
 	return min(max(j.shortestLife()/2, time.Hour), 24*time.Hour)
 }
@@ -83,7 +85,8 @@ func (j *Janitor) restartFutureWaits(ctx context.Context) error {
 	return nil
 }
 
-// ownQueuesAheadOfClock leaves out the webhooks of other nodes, whose clocks may simply differ.
+// ownQueuesAheadOfClock returns this node's queues whose waits began in the future. It omits the webhooks of other
+// nodes, whose clocks may simply differ.
 func (j *Janitor) ownQueuesAheadOfClock(tx *store.Tx) ([]*hook.Queue, error) {
 	queues, err := tx.All().Queues().WaitingSinceAfter(tx.Now().Add(clockSlack))
 	if err != nil || len(queues) == 0 || !j.DB.IsShared() {

@@ -1,6 +1,6 @@
-// Package janitor deletes what is past keeping: old events with their logs, alerts, jobs, rejected messages,
-// audit entries and idempotent responses. It abandons the webhooks that nobody came back for, and corrects the
-// waits after a clock is set back.
+// Package janitor deletes expired data: old events with their logs, alerts, jobs, rejected messages, audit entries
+// and idempotent responses. It also abandons webhooks that have been stopped for too long, and corrects the waits
+// after the clock is set back.
 package janitor
 
 import (
@@ -92,7 +92,8 @@ func (j *Janitor) round(ctx context.Context) (bool, error) {
 	return len(chores) > 0, errors.Join(errs...)
 }
 
-// expiryChores are those that go by age. They use the time that was checked, in case the clock jumps while they run.
+// expiryChores returns the chores that delete or abandon data by age. They all use the given time, which has been
+// checked, in case the clock jumps while they run.
 func (j *Janitor) expiryChores(now time.Time) []chore {
 	horizon := now.Add(-j.Retention)
 	// A repeated recover reads its counts from its job, for as long as its idempotency key lasts.

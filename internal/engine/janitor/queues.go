@@ -11,8 +11,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// clearDrainedQueues takes one batch of queues that were busy, and no longer are, out of the way of the
-// dispatcher's poll.
+// clearDrainedQueues clears the due times of one batch of queues that are no longer busy, so that the dispatcher's
+// poll skips them.
 func (j *Janitor) clearDrainedQueues(ctx context.Context) (bool, error) {
 	drained, err := engine.Read(ctx, j.DB, func(tx *store.Tx) ([]*hook.Queue, error) {
 		return tx.All().Queues().Drained(tx.Now().Add(-hook.BusyWithin))

@@ -20,7 +20,8 @@ type retentionPass struct {
 	reachedRef int64
 	// nextAt is when the next pass may start.
 	nextAt time.Time
-	// isBehind lets a pass reach its end, however long the events that are still in use take to walk past.
+	// isBehind means that the last batch was full. The pass then continues even after nextAt, so that it reaches its
+	// end however many old events are still in use.
 	isBehind bool
 }
 
@@ -59,13 +60,15 @@ func (j *Janitor) prune(ctx context.Context, horizon time.Time) (bool, error) {
 	return true, nil
 }
 
-// chooseOld takes events until it meets one that is too young, or has a batch's bytes.
+// chooseOld selects the expired events. It stops at the first event that is too recent, or when the batch reaches its
+// size limit.
 func chooseOld(ages []store.EventAge, horizon, now time.Time) oldEvents {
 	var old oldEvents
 	room := store.BatchBytes
 	for _, age := range ages {
-		// An event from a clock that ran ahead goes by its true time, if it has one. It must not block the rest.
-		// Once its position is in the past, the other clock may have been the wrong one, so the later time counts.
+		// An event with a timestamp in the future must not block the later events. It expires by its ClockAt, if that
+		// is set. Once its AcceptedAt is in the past, either clock may have been the wrong one, so the later time,
+		// AcceptedAt, is used.
 		isAhead := age.AcceptedAt.After(now.Add(clockSlack))
 		isOld := age.AcceptedAt.Before(horizon) || isAhead && !age.ClockAt.IsZero() && age.ClockAt.Before(horizon)
 		if !isOld && !isAhead {
@@ -110,7 +113,8 @@ func (j *Janitor) deleteUnused(ctx context.Context, events []store.EventAge, hor
 	})
 }
 
-// shortenLongLog keeps the deletion short for an event that has had very many attempts.
+// shortenLongLog clears the responses of an unused event that has very many attempts. This keeps the transaction that
+// deletes the event short.
 func (j *Janitor) shortenLongLog(ctx context.Context, event store.EventAge, horizon time.Time) error {
 	if event.LogRows*store.RowBytes <= store.BatchBytes {
 		return nil

@@ -34,8 +34,8 @@ func StartBroadcast(tx *store.Tx, job *hook.Job, event *hook.Event) error {
 	return tx.All().Jobs().SaveBroadcast(job.ID, event)
 }
 
-// advanceBroadcast publishes a job's event to the next few orgs, and then moves the job past them.
-// The event has the same id in every org. So if a crash between the two has it published again, that is a repeat.
+// advanceBroadcast publishes a job's event to the next few orgs, and then advances the job's position. The event has
+// the same id in every org, so publishing it again after a crash creates no duplicates.
 func (r *Runner) advanceBroadcast(ctx context.Context, job *hook.Job) error {
 	began := time.Now()
 	events, err := engine.Read(ctx, r.DB, func(tx *store.Tx) ([]hook.Event, error) { return nextCopies(tx, job) })
@@ -75,7 +75,8 @@ func (r *Runner) advanceBroadcast(ctx context.Context, job *hook.Job) error {
 	return nil
 }
 
-// nextCopies returns a broadcast's event for each of the next few orgs, and none past the last.
+// nextCopies returns a copy of the broadcast's event for each of the next few orgs. It returns no copies after the
+// last org.
 func nextCopies(tx *store.Tx, job *hook.Job) ([]hook.Event, error) {
 	event, err := tx.All().Jobs().Broadcast(job.ID)
 	if err != nil || event == nil {
@@ -94,7 +95,8 @@ func nextCopies(tx *store.Tx, job *hook.Job) ([]hook.Event, error) {
 	return copies, nil
 }
 
-// publishCopies returns how many it published. It passes over an org that has been deleted, or that has another event under the id.
+// publishCopies publishes the events and returns the number published. It skips an org that has been deleted, or that
+// has a different event with the same id.
 func (r *Runner) publishCopies(ctx context.Context, events []hook.Event) (int, error) {
 	_, err := r.Ingester.Publish(ctx, ingest.Request{Events: events, NoWait: true})
 	if err == nil {
@@ -107,7 +109,7 @@ func (r *Runner) publishCopies(ctx context.Context, events []hook.Event) (int, e
 		return 0, nil
 	}
 
-	// A publication is all or none, so it is halved until that org stands alone.
+	// A publication is atomic, so split the list in half until the failing org is alone.
 	first, err := r.publishCopies(ctx, events[:len(events)/2])
 	if err != nil {
 		return 0, err

@@ -10,9 +10,9 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// Count sets what a cancel, a replay or an erasure matches now. If the deadline comes first,
-// the job's Counted stays false, and its Matched is a lower bound.
-// It reads one window at a time, so that the org's other requests get their turns.
+// Count sets job.Matched to the number of items that a cancel, replay or erase job matches now. If the deadline
+// passes first, job.Counted stays false and job.Matched is a lower bound. Count reads one window at a time, so that
+// it does not block the org's other requests.
 func (r *Runner) Count(ctx context.Context, job *hook.Job, deadline time.Time) error {
 	if job.Action == hook.EraseJob {
 		if err := r.countMessages(ctx, job, deadline); err != nil {
@@ -41,7 +41,8 @@ type countedWindow struct {
 	end     hook.JobPosition
 }
 
-// countWindow returns nil past the last window.
+// countWindow counts the matches in the window that starts at the given position. It returns nil after the last
+// window.
 func countWindow(tx *store.Tx, job *hook.Job, from hook.JobPosition) (*countedWindow, error) {
 	w, err := readWindow(tx, job, from)
 	if err != nil || w == nil {

@@ -10,8 +10,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// EraseEvent erases one event, and the kept messages that would become it. Either may be missing.
-// It takes the event's id or its uid, and returns its id. [ClearResponses] should come first.
+// EraseEvent erases one event, and any stored queue messages that would be published as that event. It is enough that
+// either exists. The name is the event's id or uid, and the result is its id. Call [ClearResponses] first.
 func EraseEvent(tx *store.Tx, orgID int64, name, apiVersion string) (string, error) {
 	events := tx.For(orgID).Events()
 	id, err := events.IDOf(name)
@@ -41,8 +41,9 @@ func EraseEvent(tx *store.Tx, orgID int64, name, apiVersion string) (string, err
 	return id, nil
 }
 
-// ClearResponses removes the responses to an event in short transactions, if they are too many for one.
-// It comes before the event is erased or deleted. So a crash in between leaves nothing that looks done and is not.
+// ClearResponses removes an event's responses in several short transactions, if there are too many for one
+// transaction. Call it before the event is erased or deleted. With that order, a crash cannot leave responses behind
+// for an event that appears to be erased.
 func ClearResponses(ctx context.Context, database *engine.DB, orgID, eventRef int64) error {
 	echoes, err := engine.Read(ctx, database, func(tx *store.Tx) ([]store.Echo, error) {
 		return tx.For(orgID).Attempts().Echoes(eventRef)

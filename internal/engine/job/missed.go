@@ -98,7 +98,7 @@ func (b *missedBatch) queue(tx *store.Tx, job *hook.Job, webhook *hook.Webhook) 
 	return nil
 }
 
-// Estimate is what a recover would do.
+// Estimate has the numbers of deliveries and missed events that a recover would queue.
 type Estimate struct {
 	Ended, Missed int
 	// MissedBeforeCreation are those of the missed events that came before the webhook was made.
@@ -107,7 +107,8 @@ type Estimate struct {
 	IsLowerBound bool
 }
 
-// EstimateRecover counts what a recover of a period would put back, and with withMissed what it would queue.
+// EstimateRecover counts the ended deliveries that a recover of the period would requeue. If withMissed is set, it
+// also counts the missed events.
 func (r *Runner) EstimateRecover(
 	ctx context.Context, webhook *hook.Webhook, period hook.Period, withMissed bool, deadline time.Time,
 ) (Estimate, error) {

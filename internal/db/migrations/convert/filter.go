@@ -215,7 +215,7 @@ func comparedWith(node, parent ast.Expr) ast.Expr {
 	return nil
 }
 
-// A value from the data goes between these two texts, which give it as format 2 read it.
+// These two texts wrap a value from the event's data. The wrapped value has the number type that it had in format 2.
 const (
 	beforeOldNumber = "cel.bind(n, dyn("
 	afterOldNumber  = "), type(n) == int && n < 9007199254740992 && n > -9007199254740992 ? dyn(double(n)) : n)"
@@ -255,8 +255,8 @@ func (e *filterEditor) keepExponent(node, parent ast.Expr, isData bool) {
 
 var equalsExponentText = regexp.MustCompile(`^\s*==\s*` + exponentText.String())
 
-// compareAsNumber gives the usual case a form that people can read, and reports whether the call was that case.
-// It turns string(data.n) == "1.5e+06" into dyn(data.n) in ["1.5e+06", 1.5e+06].
+// compareAsNumber rewrites the common case in a more readable form, and reports whether it did so. It turns
+// string(data.n) == "1.5e+06" into dyn(data.n) in ["1.5e+06", 1.5e+06].
 func (e *filterEditor) compareAsNumber(node, parent ast.Expr, opening, closing int) bool {
 	const name = overloads.TypeConvertString
 	comparison := equalsExponentText.FindString(string(e.source[closing+1:]))
