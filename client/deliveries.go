@@ -32,6 +32,30 @@ type Delivery struct {
 	Dismissed bool `json:"dismissed,omitzero"`
 	// Unfiltered is set if an earlier release sent the delivery although its filter exceeded the cost limit.
 	Unfiltered bool `json:"unfiltered,omitzero"`
+	// WaitingFor lists everything that keeps the delivery from being sent. Only [Client.Delivery] returns it.
+	WaitingFor []Wait `json:"waiting_for,omitzero"`
+	// Cancellation is set if the delivery is cancelled. Only [Client.Delivery] returns it.
+	Cancellation *Cancellation `json:"cancellation,omitzero"`
+}
+
+// Wait is one thing that keeps a delivery from being sent.
+type Wait struct {
+	// Reason is "paused", "disabled", "held", "behind", "retry_delay", "retry_after" or "rate_limit".
+	Reason string `json:"reason"`
+	// Until is zero if the end is not known. With "behind", it is the time of the earlier delivery's next retry.
+	Until time.Time `json:"until,omitzero"`
+	// DeliveryID and Sequence name the delivery that must go first, with "behind".
+	DeliveryID int64 `json:"delivery_id,omitzero"`
+	Sequence   int64 `json:"sequence,omitzero"`
+}
+
+// Cancellation says who or what cancelled a delivery.
+type Cancellation struct {
+	// Cause is "request", "job", "erasure", "abandoned" or "unknown".
+	Cause string `json:"cause"`
+	// JobID is 0 unless a job cancelled the delivery, and the key can read that job.
+	JobID int64 `json:"job_id,omitzero"`
+	By    Actor `json:"by,omitzero"`
 }
 
 // Attempt is one POST of a delivery.
@@ -46,6 +70,8 @@ type Attempt struct {
 	DurationMS   int64  `json:"duration_ms"`
 	Error        string `json:"error,omitzero"`
 	ResponseBody string `json:"response_body"`
+	// ErrorKind may be set if StatusCode is 0: "timeout", "connection", "blocked", "token", "transform" or "broker".
+	ErrorKind string `json:"error_kind,omitzero"`
 	// ResponseHidden says that the body and the headers were left out, because the key may not read events.
 	ResponseHidden bool `json:"response_hidden,omitzero"`
 	// ResponseHeaders is nil if there was no response, or if its headers were not kept.

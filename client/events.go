@@ -182,11 +182,30 @@ type FilterResult struct {
 	Problem string `json:"problem,omitzero"`
 	// Failed is set if Problem is a failure, which raises an alert. It is not set for a missing field.
 	Failed bool `json:"failed"`
+	// OtherChannel is set if the event has none of the trial's channels, so that the filter did not run.
+	OtherChannel bool `json:"other_channel,omitzero"`
 }
 
 // PreviewFilter tries a filter on the latest events of the given types, or of all types.
 // The filter must be written on one line.
 func (c *Client) PreviewFilter(ctx context.Context, filter string, types ...string) ([]FilterResult, error) {
-	query := parameters{"filter": filter, "type": strings.Join(types, ",")}
+	return c.TryFilter(ctx, FilterTrial{Filter: filter, Types: types})
+}
+
+// FilterTrial is a filter with the other settings of its webhook that decide which events are sent.
+type FilterTrial struct {
+	// Filter must be written on one line.
+	Filter   string
+	Types    []string
+	Channels []string
+}
+
+// TryFilter is [Client.PreviewFilter] for a webhook that may also have channels.
+func (c *Client) TryFilter(ctx context.Context, trial FilterTrial) ([]FilterResult, error) {
+	query := parameters{
+		"filter":   trial.Filter,
+		"type":     strings.Join(trial.Types, ","),
+		"channels": strings.Join(trial.Channels, ","),
+	}
 	return getAll[FilterResult](ctx, c, "/filter-preview"+query.encode())
 }

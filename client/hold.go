@@ -18,6 +18,8 @@ type Hold struct {
 type HoldState struct {
 	Held  bool   `json:"held"`
 	Holds []Hold `json:"holds"`
+	// CancellingJobs has the ids of running cancels and erasures. If a hold ends first, what they have not reached may be sent.
+	CancellingJobs []int64 `json:"cancelling_jobs,omitzero"`
 }
 
 // StartHold stops all sending in the client's org, or in every org if the client has no org. It needs an operator key.

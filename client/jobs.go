@@ -33,6 +33,8 @@ type NewJob struct {
 	DryRun bool `json:"dry_run,omitzero"`
 	// AllOrgs makes the job act in every org. It needs an operator key with no org.
 	AllOrgs bool `json:"all_orgs,omitzero"`
+	// CountToken limits the job to what a dry run counted. It is the CountToken of that dry run's [Job].
+	CountToken string `json:"count_token,omitzero"`
 }
 
 // Job cancels, replays or erases any number of events or deliveries, in the background.
@@ -54,6 +56,8 @@ type Job struct {
 	CreatedBy Actor     `json:"created_by"`
 	CreatedAt time.Time `json:"created_at,omitzero"`
 	EndedAt   time.Time `json:"ended_at,omitzero"`
+	// CountToken is set only by a dry run. See [NewJob].
+	CountToken string `json:"count_token,omitzero"`
 }
 
 func jobPath(id int64) string { return "/jobs/" + strconv.FormatInt(id, 10) }

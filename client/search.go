@@ -17,7 +17,7 @@ type EventSearch struct {
 	Channel string
 	// Since and Until limit the time at which the events were accepted. Since is inclusive.
 	Since, Until time.Time
-	// Text must be somewhere in the data, in any letter case.
+	// Text must be somewhere in the data, whatever its letter case and accents.
 	Text string
 }
 
@@ -40,6 +40,8 @@ type EventDelivery struct {
 	Attempts  int    `json:"attempts"`
 	// LastStatusCode is 0 if the last attempt got no response.
 	LastStatusCode int `json:"last_status_code,omitzero"`
+	// URL is where the last attempt went, if that is on record. Only [Client.TraceEvent] returns it.
+	URL string `json:"url,omitzero"`
 }
 
 // NotSent says why a webhook has no delivery of an event.
@@ -47,6 +49,8 @@ type NotSent struct {
 	WebhookID string `json:"webhook_id"`
 	// Reason is "not_subscribed", "filtered", "filter_failed", "disabled", "cancelled", "created_later" or "unknown".
 	Reason string `json:"reason"`
+	// OtherChannel may be set if Reason is "not_subscribed". It says that the event has none of the webhook's channels.
+	OtherChannel bool `json:"other_channel,omitzero"`
 	// MissingField may be set if Reason is "filtered". It is a field that the filter read and the event lacks.
 	MissingField string `json:"missing_field,omitzero"`
 	// Cause is the filter's error, if Reason is "filter_failed".

@@ -204,6 +204,8 @@ type TestResult struct {
 	DurationMS   int64  `json:"duration_ms"`
 	ResponseBody string `json:"response_body"`
 	Error        string `json:"error,omitzero"`
+	// ErrorKind is as in [Attempt].
+	ErrorKind string `json:"error_kind,omitzero"`
 	// ResponseHeaders is nil if there was no response.
 	ResponseHeaders *Headers `json:"response_headers,omitzero"`
 	// ResponseHidden says that the body and the headers were left out, because the key may not read events.
@@ -250,6 +252,8 @@ type Rotation struct {
 	Secret                  string    `json:"secret,omitzero"`
 	PublicKey               string    `json:"public_key,omitzero"`
 	PreviousSecretExpiresAt time.Time `json:"previous_secret_expires_at,omitzero"`
+	// Warning names the signature headers that end with the earlier secrets, because the new one cannot sign them.
+	Warning string `json:"warning,omitzero"`
 }
 
 // RotateSecret gives a webhook a new secret.

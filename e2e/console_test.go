@@ -46,6 +46,8 @@ type site struct {
 	*node
 	// variables tell a script in testdata/node about it.
 	variables []string
+	// otherNode is the second node on PostgreSQL, and the only node on SQLite.
+	otherNode *node
 }
 
 func newSite(t *testing.T, database testdb.Database, flags ...string) *site {
@@ -79,7 +81,7 @@ func newSite(t *testing.T, database testdb.Database, flags ...string) *site {
 		nodes = append(nodes, serve(t, database, flags...))
 	}
 	front.StartTLS()
-	return &site{nodes[0], []string{"API=" + nodes[0].URL, "SERVER=" + public + "/hooks", "PRODUCT=" + product, "KEY=" + nodes[0].Key}}
+	return &site{nodes[0], []string{"API=" + nodes[0].URL, "SERVER=" + public + "/hooks", "PRODUCT=" + product, "KEY=" + nodes[0].Key}, nodes[len(nodes)-1]}
 }
 
 // walk runs a script. ARAUTO_TEST_SCREENSHOTS names a directory to keep a picture of each page in.
@@ -123,6 +125,40 @@ func TestAnOperatorInChromium(t *testing.T) {
 		client := testbed.NewIdentity(t, "client", ca)
 		walk(t, "operator.js", append(site.variables, fmt.Sprint("INSPECT=", database.URL == ""), "INBOX="+inbox.URL,
 			"RECEIVER="+receiver.URL, "CA="+ca.Certificate, "CERTIFICATE="+client.Certificate, "PRIVATE_KEY="+client.Key)...)
+	})
+}
+
+// stallJobs holds the statements with which no job can end, and with which jobs can end again.
+var stallJobs = map[string]struct{ begin, end string }{
+	"sqlite": {
+		"CREATE TRIGGER stall BEFORE UPDATE ON jobs WHEN NEW.ended_at > 0 BEGIN SELECT RAISE(IGNORE); END",
+		"DROP TRIGGER stall",
+	},
+	"postgres": {
+		"CREATE TRIGGER stall BEFORE UPDATE ON jobs FOR EACH ROW WHEN (NEW.ended_at > 0) EXECUTE FUNCTION skip()",
+		"DROP TRIGGER stall ON jobs",
+	},
+}
+
+func TestTheConsoleTellsTheTruthAndWorksByKeyboard(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		site := newSite(t, database)
+		site.NewOrg("acme")
+		site.NewOrg("other")
+
+		stall := stallJobs["sqlite"]
+		if database.URL != "" {
+			stall = stallJobs["postgres"]
+			database.Exec(t, "CREATE FUNCTION skip() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END'")
+		}
+		control := http.NewServeMux()
+		control.HandleFunc("/stall", func(http.ResponseWriter, *http.Request) { database.Exec(t, stall.begin) })
+		control.HandleFunc("/unstall", func(http.ResponseWriter, *http.Request) { database.Exec(t, stall.end) })
+		controller := httptest.NewServer(control)
+		t.Cleanup(controller.Close)
+
+		walk(t, "truth.js", append(site.variables,
+			"OTHER_NODE="+site.otherNode.URL, "JOBS="+controller.URL, fmt.Sprint("INSPECT=", database.URL == ""))...)
 	})
 }
 

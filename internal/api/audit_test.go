@@ -73,7 +73,8 @@ func TestTheAuditLogSaysWhoChangedWhatAndHoldsNoSecret(t *testing.T) {
 			Has("data.*.action", "webhook.rotate_secret webhook.update webhook.create key.create org.create")
 		expect.Lacks(t, log.Body, "password", "-value", webhook.Secret, rotated, manager.Key)
 		update := manager.Get("/v1/audit?action=webhook.update&target_id="+webhook.ID).Has("data.#", "1", "data.0.actor.type", "key", "data.0.actor.name", "test", "data.0.ip", "127.0.0.1",
-			"data.0.changes", `{"headers":{"from":{"X-Key":"***"},"to":{"X-Key":"***"}},"url":{"from":"http://***@127.0.0.1:1/old?token=***","to":"http://127.0.0.1:1/new"}}`)
+			"data.0.changes", `{"headers":{"from":{"X-Key":"***"},"to":{"X-Key":"***"}},"url":{"from":"http://***@127.0.0.1:1/old?token=***","to":"http://127.0.0.1:1/new"},`+
+				`"url_parameters_changed":{"from":null,"to":["token"]}}`)
 		at := url.QueryEscape(update.Field("data.0.at"))
 		manager.Get("/v1/audit?since="+at).Has("data.#", "2")
 		earlier, pages := readAllPages(manager, "/v1/audit?limit=1&until="+at, "action")

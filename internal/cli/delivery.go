@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/arauto-webhooks/arauto/client"
@@ -27,6 +29,8 @@ var deliveryLayout = layout[client.Delivery]{
 	column("attempts", func(d *client.Delivery) string { return formatInt(len(d.Attempts)) }),
 	column("next attempt", func(d *client.Delivery) string { return formatTime(d.NextAttemptAt) }),
 	column("last response", formatLastResponse),
+	detail("waits for", formatWaits),
+	detail("cancelled by", formatCancellation),
 	detail("filter", formatUnfiltered),
 	detail("payload", formatSentPayload),
 	detail("payload if sent now", formatPreviewPayload),
@@ -44,6 +48,53 @@ func formatLastResponse(delivery *client.Delivery) string {
 		return ""
 	}
 	return formatResponse(delivery.Attempts[len(delivery.Attempts)-1])
+}
+
+// waitReasons explains each of the API's reasons.
+var waitReasons = map[string]string{
+	"paused":      "the paused webhook to be resumed",
+	"disabled":    "the disabled webhook to be resumed",
+	"held":        "the hold to end",
+	"retry_delay": "its retry delay",
+	"retry_after": "the receiver's Retry-After",
+	"rate_limit":  "the webhook's rate limit",
+}
+
+func formatWaits(delivery *client.Delivery) string {
+	var texts []string
+	for _, wait := range delivery.WaitingFor {
+		text := cmp.Or(waitReasons[wait.Reason], wait.Reason) // A newer server may have more reasons.
+		if wait.DeliveryID != 0 {
+			text = fmt.Sprintf("delivery %d (sequence %d)", wait.DeliveryID, wait.Sequence)
+		}
+		if !wait.Until.IsZero() {
+			text += ", until " + formatTime(wait.Until)
+		}
+		texts = append(texts, text)
+	}
+	return strings.Join(texts, "; ")
+}
+
+func formatCancellation(delivery *client.Delivery) string {
+	why := delivery.Cancellation
+	switch {
+	case why == nil:
+		return ""
+	case why.Cause == "erasure":
+		return "the erasure of its event"
+	case why.Cause == "abandoned":
+		return "Arauto, because the webhook stayed stopped too long"
+	}
+
+	who := cmp.Or(formatActor(why.By), "(not on record)")
+	switch {
+	case why.JobID != 0:
+		return who + ", in job " + formatInt(why.JobID)
+	case why.Cause == "job":
+		return who + ", in a job"
+	default:
+		return who
+	}
 }
 
 func formatUnfiltered(delivery *client.Delivery) string {

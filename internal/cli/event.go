@@ -82,8 +82,9 @@ func (c *eventErase) Run(ctx context.Context, api *client.Client, out *output) e
 }
 
 type eventPreviewFilter struct {
-	Filter string   `arg:"" help:"A CEL expression, such as: data.total > 100"`
-	Type   []string `placeholder:"PATTERN" help:"Only these event types, such as order.*."`
+	Filter  string   `arg:"" help:"A CEL expression, such as: data.total > 100"`
+	Type    []string `placeholder:"PATTERN" help:"Only these event types, such as order.*."`
+	Channel []string `placeholder:"NAME" help:"The webhook's channels. An event that has none of them does not match."`
 }
 
 var filterResultLayout = layout[client.FilterResult]{
@@ -94,6 +95,9 @@ var filterResultLayout = layout[client.FilterResult]{
 }
 
 func formatFilterProblem(result *client.FilterResult) string {
+	if result.OtherChannel {
+		return "the event has none of the channels"
+	}
 	if result.Failed {
 		return "fails: " + result.Problem
 	}
@@ -101,7 +105,7 @@ func formatFilterProblem(result *client.FilterResult) string {
 }
 
 func (c *eventPreviewFilter) Run(ctx context.Context, api *client.Client, out *output) error {
-	results, err := api.PreviewFilter(ctx, c.Filter, c.Type...)
+	results, err := api.TryFilter(ctx, client.FilterTrial{Filter: c.Filter, Types: c.Type, Channels: c.Channel})
 	if err != nil {
 		return err
 	}

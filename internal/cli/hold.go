@@ -22,6 +22,7 @@ var holdLayout = layout[client.Hold]{
 }
 
 func showHolds(out *output, state *client.HoldState) error {
+	warnOfCancellingJobs(out, state)
 	if out.json {
 		return printJSON(out.Terminal, state)
 	}
@@ -30,6 +31,17 @@ func showHolds(out *output, state *client.HoldState) error {
 		return nil
 	}
 	return holdLayout.listSlice(out, state.Holds)
+}
+
+func warnOfCancellingJobs(out *output, state *client.HoldState) {
+	for _, id := range state.CancellingJobs {
+		if len(state.Holds) > 0 {
+			out.notef("Warning: job %d is still cancelling. Before you end a hold, wait for it: arauto job watch %d\n", id, id)
+		} else {
+			out.notef("Warning: job %d is still cancelling, and what it has not reached may be sent. "+
+				"To prevent that: arauto hold start\n", id)
+		}
+	}
 }
 
 type holdStart struct {

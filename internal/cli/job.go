@@ -86,6 +86,7 @@ func (c *jobStart) Run(ctx context.Context, parsed *kong.Context, api *client.Cl
 			return errors.New("nothing was done; type y, or give --yes")
 		}
 		expectedTotal = preview.Matched
+		request.CountToken = preview.CountToken // The job must not do more than the user has agreed to.
 	}
 
 	job, err := api.StartJob(ctx, request)

@@ -45,7 +45,7 @@ func formatFoundData(event *client.FoundEvent) string {
 }
 
 type eventSearch struct {
-	Text       string   `arg:"" optional:"" help:"Text to find in the data, in any letter case."`
+	Text       string   `arg:"" optional:"" help:"Text to find in the data, whatever its letter case and accents."`
 	ID         nonEmpty `placeholder:"ID" help:"Only the event with this id."`
 	eventFlags `embed:""`
 	Limit      int `default:"50" help:"How many to list; 0 lists all."`
@@ -97,6 +97,9 @@ func formatOutcome(delivery client.EventDelivery) string {
 	if delivery.LastStatusCode != 0 {
 		text += "; last response: HTTP " + formatInt(delivery.LastStatusCode)
 	}
+	if delivery.URL != "" {
+		text += "; sent to " + delivery.URL
+	}
 	return text
 }
 
@@ -118,6 +121,8 @@ func formatNotSent(notSent client.NotSent) string {
 	}
 
 	switch {
+	case notSent.OtherChannel:
+		return "the event has none of its channels"
 	case notSent.MissingField != "":
 		return reason + "; the event has no field " + notSent.MissingField
 	case notSent.Cause != "":

@@ -216,6 +216,7 @@ var rotationLayout = layout[client.Rotation]{
 	detail("secret", func(r *client.Rotation) string { return r.Secret }),
 	detail("public key", func(r *client.Rotation) string { return r.PublicKey }),
 	detail("overlap ends", func(r *client.Rotation) string { return formatTime(r.PreviousSecretExpiresAt) }),
+	detail("warning", func(r *client.Rotation) string { return r.Warning }),
 }
 
 func (c *webhookRotate) Run(ctx context.Context, api *client.Client, out *output) error {

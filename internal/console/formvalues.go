@@ -128,10 +128,10 @@ func (v *visit) readEventFilter() (hook.EventFilter, error) {
 	if err != nil {
 		return hook.EventFilter{}, err
 	}
-	return hook.EventFilter{
+	return v.Feed.Interpret(v.ctx, v.caller, hook.EventFilter{
 		ID:       v.form.text("event"),
 		Patterns: patterns,
 		Object:   hook.Object{ID: v.form.text("object_id")},
 		Period:   period,
-	}, nil
+	})
 }

@@ -32,12 +32,22 @@ func templateFuncs(in hook.Locale) template.FuncMap {
 		"pathEscape": url.PathEscape,
 		"indentJSON": indentJSON,
 		"text":       validText,
+		"texts":      textsIn,
 	}
 }
 
 // validText converts bytes to text, with a replacement character for whatever is not UTF-8.
 func validText(raw []byte) string {
 	return strings.ToValidUTF8(string(raw), "\ufffd")
+}
+
+// textsIn returns the strings of a JSON array. Any other JSON is returned whole, as the only string.
+func textsIn(raw []byte) []string {
+	var texts []string
+	if err := json.Unmarshal(raw, &texts); err != nil {
+		return []string{validText(raw)}
+	}
+	return texts
 }
 
 // indentJSON indents JSON without changing any token. It does not indent invalid or very deeply nested JSON.

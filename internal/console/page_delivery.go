@@ -1,6 +1,7 @@
 package console
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -17,11 +18,17 @@ type deliveryPage struct {
 
 func (deliveryPage) templateName() string { return "delivery" }
 
-// AwaitsRetry reports whether a pending delivery waits only for the time of its next retry.
-// Too many attempts prevent a redelivery on request, but not a scheduled retry.
-func (p deliveryPage) AwaitsRetry() bool {
-	obstacle := p.Delivery.Obstacle
-	return p.Delivery.Step > 0 && (obstacle == "" || obstacle == hook.CodeLimitExceeded)
+// IsWaiting reports whether the delivery is yet to be sent, for the first time or again.
+func (p deliveryPage) IsWaiting() bool {
+	return p.Delivery.Status == hook.Pending || p.Delivery.Redeliveries > 0
+}
+
+// PathOfJob returns the path of a job's page. The operator's path also works for a job on all orgs.
+func (p *view) PathOfJob(id int64) string {
+	if p.Can.Operate {
+		return fmt.Sprintf("%s/jobs/%d", p.Root, id)
+	}
+	return p.visit.jobPath(id)
 }
 
 func showDelivery(v *visit) error {

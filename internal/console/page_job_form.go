@@ -57,6 +57,10 @@ func startJob(v *visit) error {
 	if err != nil {
 		return v.showFormAgain(showJobForm, err)
 	}
+	request.Mark, err = hook.ParseCountToken(v.request.PostFormValue("count_token"))
+	if err != nil {
+		return err
+	}
 	job, err := v.Jobs.Start(v.ctx, v.caller, request)
 	if err != nil {
 		return v.showFormAgain(showJobForm, err)
@@ -92,7 +96,7 @@ func statusSuitsJob(status hook.DeliveryStatus, jobAction hook.JobAction) bool {
 	case status == "", jobAction == hook.EraseJob:
 		return true
 	case jobAction == hook.CancelJob:
-		return status == hook.Pending
+		return status == hook.Pending || status == hook.Exhausted
 	default:
 		return status != hook.Pending
 	}

@@ -1,33 +1,45 @@
 package console
 
 import (
+	"time"
+
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
+
+// exactTimeLayout is a form that [visit.readTime] reads, and that loses no part of a second.
+const exactTimeLayout = "2006-01-02T15:04:05.999999999"
 
 // recoverPage counts the deliveries that a recover would queue, and has the button that starts it.
 type recoverPage struct {
 	WebhookPath string
 	// Estimate is nil if the form has an error.
 	Estimate *service.RecoveryEstimate
+	// Until is the end of the period that was counted. It is the time of the count if the form gives no end.
+	Until string
 }
 
 func (recoverPage) templateName() string { return "recover" }
 
 func showRecover(v *visit) error {
-	estimate, err := v.estimateRecovery()
-	if err := v.attachToForm(err); err != nil {
+	page := recoverPage{WebhookPath: v.webhookPath()}
+	if err := v.attachToForm(page.count(v)); err != nil {
 		return err
 	}
-	return v.render(recoverPage{WebhookPath: v.webhookPath(), Estimate: estimate})
+	return v.render(page)
 }
 
-func (v *visit) estimateRecovery() (*service.RecoveryEstimate, error) {
+func (p *recoverPage) count(v *visit) error {
 	period, err := v.readRecoveryPeriod()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return v.Deliveries.CountRecovery(v.ctx, v.caller, v.webhookID(), period, v.form.HasAny("missed"))
+	if period.Until.IsZero() {
+		period.Until = hook.Latest(time.Now(), period.Since)
+	}
+	p.Until = period.Until.UTC().Format(exactTimeLayout)
+	p.Estimate, err = v.Deliveries.CountRecovery(v.ctx, v.caller, v.webhookID(), period, v.form.HasAny("missed"))
+	return err
 }
 
 func recoverDeliveries(v *visit) error {

@@ -93,6 +93,11 @@ func (p *searchPage) findEvents(v *visit, text string) error {
 	}
 
 	for _, query := range eventQueries(text, v.inOrg()) {
+		meant, err := v.Feed.Interpret(v.ctx, v.caller, query.search.EventFilter)
+		if err != nil {
+			return fmt.Errorf("interpret the search by %s: %w", query.filter, err)
+		}
+		query.search.EventFilter = meant
 		found, err := v.searchEvents(query.search, maxSearchResults)
 		if err != nil {
 			return fmt.Errorf("search events by %s: %w", query.filter, err)

@@ -76,7 +76,7 @@ func (v *visit) renderWebhookForm(webhook *hook.Webhook, page webhookFormPage) e
 	}
 	starters := expr.Starters()
 
-	v.fillForm(webhook.Version(), func() { v.fillWebhookForm(webhook, types) })
+	v.fillForm(formVersion(webhook), func() { v.fillWebhookForm(webhook, types) })
 	v.applyChosenStarter(starters)
 
 	page.Types = types

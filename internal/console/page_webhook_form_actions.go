@@ -1,7 +1,9 @@
 package console
 
 import (
-	"slices"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
@@ -45,23 +47,23 @@ func updateWebhook(v *visit) error {
 	change.Description = new(v.form.textOrStored("description", stored.Description))
 	change.Filter = new(v.form.textOrStored("filter", stored.Filter))
 
-	v.caller.Versions = ignoringStatus(v.caller.Versions, *stored)
+	// The service then rejects only a change that is made between this read and its own.
+	if v.form.HasValue("version", formVersion(stored)) {
+		v.caller.Versions = []string{stored.Version()}
+	}
 	if _, err := v.Webhooks.Update(v.ctx, v.caller, v.webhookID(), change, ""); err != nil {
 		return v.showFormAgain(showEditWebhook, err)
 	}
 	return v.redirectDone(v.webhookPath(), "saved")
 }
 
-// ignoringStatus makes a form's versions match a webhook whose status alone has changed, as when it pauses itself.
-// The form does not set the status, so saving it cannot undo that change.
-func ignoringStatus(versions []string, webhook hook.Webhook) []string {
-	var inAnyStatus []string
-	for _, status := range []hook.Status{hook.Enabled, hook.Paused, hook.Disabled} {
-		webhook.Queue.Status = status
-		inAnyStatus = append(inAnyStatus, webhook.Version())
-	}
-	if slices.ContainsFunc(versions, func(version string) bool { return slices.Contains(inAnyStatus, version) }) {
-		return inAnyStatus
-	}
-	return versions
+// formVersion changes whenever a setting that the form shows does. The webhook's own version also changes when it is
+// paused or its secret is rotated. Saving the form cannot undo those changes, so they must not make it stale.
+func formVersion(w *hook.Webhook) string {
+	settings, _ := json.Marshal([]any{ // Plain data always encodes.
+		w.ID, hook.MaskURL(w.URL), w.Destination.Masked(), w.Description, w.Patterns, w.Filter, w.Channels,
+		w.Payload, w.Profile, w.APIVersion, w.Transform,
+		w.Ordering, w.MaxInFlight, w.MaxRequestsPerSecond, w.Batch, w.Credentials.Masked(),
+	})
+	return fmt.Sprintf("%.8x", sha256.Sum256(settings))
 }

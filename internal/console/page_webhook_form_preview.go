@@ -34,8 +34,12 @@ func (v *visit) previewWebhook(types []*hook.EventType) (webhookPreview, error) 
 }
 
 func (v *visit) previewFilter() (webhookPreview, error) {
-	filter := cmp.Or(v.form.text("filter"), "true")
-	results, err := v.Feed.Preview(v.ctx, v.caller, filter, v.readPatterns(), v.form.text("api_version"))
+	results, err := v.Feed.Preview(v.ctx, v.caller, service.FilterTrial{
+		Filter:     cmp.Or(v.form.text("filter"), "true"),
+		Types:      v.readPatterns(),
+		Channels:   v.form.words("channels"),
+		APIVersion: v.form.text("api_version"),
+	})
 	if err != nil {
 		return webhookPreview{}, err
 	}

@@ -73,6 +73,7 @@ var sharedRoutes = []route{
 	{"POST", "/jobs/{job}/stop", stopJob},
 
 	{"POST", "/hold", putHold},
+	{"GET", "/release", showRelease},
 	{"POST", "/release", releaseHold},
 }
 

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"slices"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -36,23 +35,11 @@ func overlapOf(secrets hook.Secrets, format *profile.Profile, now time.Time) *ov
 		} else {
 			found.OlderUntil = append(found.OlderUntil, earlier.ExpiresAt)
 		}
-		for _, header := range endingHeaders(format, earlier, secrets[0]) {
+		for _, header := range format.EndingHeaders(earlier, secrets[0]) {
 			found.EndingHeaders[header] = hook.Latest(found.EndingHeaders[header], earlier.ExpiresAt)
 		}
 	}
 	return found
-}
-
-// endingHeaders returns the signature headers that one secret signs and its successor cannot.
-// It returns none if the successor can sign nothing, because such a rotation is rejected.
-func endingHeaders(format *profile.Profile, secret, successor hook.Secret) []string {
-	kept := format.HeadersSignedBy(successor)
-	if len(kept) == 0 {
-		return nil
-	}
-	return slices.DeleteFunc(format.HeadersSignedBy(secret), func(header string) bool {
-		return slices.Contains(kept, header)
-	})
 }
 
 // headersEndedBy returns the signature headers that a webhook loses if it rotates to a kind of signature.
@@ -65,5 +52,5 @@ func (v *visit) headersEndedBy(signing hook.Signing, webhook *hook.Webhook) ([]s
 	if err != nil {
 		return nil, err
 	}
-	return endingHeaders(format, webhook.Secrets[0], successor), nil
+	return format.EndingHeaders(webhook.Secrets[0], successor), nil
 }

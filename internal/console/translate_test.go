@@ -3,6 +3,7 @@ package console
 import (
 	"io/fs"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -32,10 +33,28 @@ func TestEveryMessageThatATemplateNamesExists(t *testing.T) {
 }
 
 func TestEveryReasonForSkippingAWebhookHasAMessage(t *testing.T) {
-	reasons := []string{"not_subscribed", "filtered", "filter_failed", "disabled", "cancelled", "created_later", "unknown"}
+	reasons := []string{
+		"not_subscribed", "other_channel", "filtered", "filter_failed", "disabled", "cancelled", "created_later", "unknown",
+	}
 	for _, reason := range reasons {
 		if translateOptional(hook.English, "skip."+reason) == "" {
 			t.Errorf("the message skip.%s is in no message file", reason)
+		}
+	}
+}
+
+// A browser would otherwise restore the form's fields by position. See parts/forms.html.
+func TestNoFormLetsTheBrowserRestoreIt(t *testing.T) {
+	names, err := fs.Glob(files, "*/*.html")
+	expect.NoError(t, err)
+	for _, name := range names {
+		text, err := files.ReadFile(name)
+		expect.NoError(t, err)
+		for _, form := range regexp.MustCompile(`<form[^>]*`).FindAllString(string(text), -1) {
+			isExempt := strings.Contains(form, `method="dialog"`) || strings.HasSuffix(form, `/sign-in"`)
+			if !isExempt && !strings.Contains(form, `autocomplete="off"`) {
+				t.Errorf(`%s has a form without autocomplete="off": %s`, name, form)
+			}
 		}
 	}
 }

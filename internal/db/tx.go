@@ -133,6 +133,14 @@ func (tx *Tx) NextID() (int64, error) {
 	return ids[0], nil
 }
 
+// LastID returns the last number that has been drawn, and draws none.
+func (tx *Tx) LastID() (int64, error) {
+	if tx.IsPostgres() {
+		return QueryValue[int64](tx, "SELECT CASE WHEN is_called THEN last_value ELSE last_value - 1 END FROM ids")
+	}
+	return QueryValue[int64](tx, "SELECT last_id FROM ids")
+}
+
 // DrawIDs is [Tx.NextIDs] for a pipeline. It appends the numbers to ids.
 func (tx *Tx) DrawIDs(count int, ids *[]int64) error {
 	if count > 0 && tx.Err() == nil {

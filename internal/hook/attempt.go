@@ -25,6 +25,9 @@ type Attempt struct {
 	ResponseHidden bool `json:"-"`
 	// Sent is zero where the request was not kept.
 	Sent SentRequest
+	// Fault is the kind of Error: "timeout", "connection", "blocked", "token", "transform" or "broker".
+	// It is empty for the attempts of earlier releases.
+	Fault string
 
 	// The remaining fields are the destination's view of a failure. They are not stored.
 
@@ -36,8 +39,6 @@ type Attempt struct {
 	Permanent bool `json:"Hopeless"`
 	// RetryAfter is the wait that the receiver asked for.
 	RetryAfter time.Duration
-	// Fault is the kind of Error: "timeout", "connection", "blocked", "token", "transform" or "broker".
-	Fault string
 }
 
 // OwnFault is the Fault of a request that failed because this node lacked a resource. Such a request does not count as

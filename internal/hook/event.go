@@ -56,14 +56,10 @@ func (e *Extras) IsZero() bool {
 
 // Reaches reports whether a webhook that subscribes to the event's type, and has these channels, is meant to get it.
 func (e *Extras) Reaches(webhookID string, channels Channels) bool {
-	if e.OnlyTo == webhookID {
-		return true
-	}
 	if e.OnlyTo != "" {
-		return false
+		return e.OnlyTo == webhookID
 	}
-	isShared := func(channel string) bool { return slices.Contains(e.Channels, channel) }
-	return len(channels) == 0 || slices.ContainsFunc(channels, isShared)
+	return channels.Admit(e.Channels)
 }
 
 // CheckContentType accepts a media type, with or without parameters.

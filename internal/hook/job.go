@@ -103,6 +103,9 @@ type Job struct {
 	By                     Actor
 	CreatedAt, EndedAt     time.Time
 
+	// Mark, unless it is zero, limits the job to what a dry run counted.
+	Mark CountMark `json:"-"`
+
 	// WebhookRef is the webhook that a resume, a recover or a purge is about. It is 0 in the purge of an org.
 	WebhookRef int64 `json:"-"`
 	// Stages are those that a resume or a recover has yet to finish.

@@ -2,6 +2,7 @@ package hook
 
 import (
 	"fmt"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -51,4 +52,9 @@ func CheckUID(field, uid string) error {
 		return Invalid(field, "must be 1 to %d letters, digits, _, - or ., and usable in a path", MaxUIDBytes)
 	}
 	return nil
+}
+
+// Admit reports whether a webhook with these channels takes an event that has some others.
+func (c Channels) Admit(ofEvent Channels) bool {
+	return len(c) == 0 || slices.ContainsFunc(c, func(channel string) bool { return slices.Contains(ofEvent, channel) })
 }

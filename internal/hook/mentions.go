@@ -2,19 +2,20 @@ package hook
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 )
 
-// Mentions reports whether the event's data holds a text. Letter case does not matter, and nor does how
-// either side is encoded: with composed or decomposed accents, and with or without JSON's escapes.
+// Mentions reports whether the event's data holds a text. Letter case and accents do not matter, and nor do
+// JSON's escapes on either side. The text may be copied from indented JSON, although the data is stored compact.
 func (e *Event) Mentions(text string) bool {
-	asTyped := comparableText([]byte(text))
-	unescaped := comparableText(unescapeJSON([]byte(text)))
+	wanted := searchForms(text)
 
 	// A string in the data may itself hold JSON, whose escapes are then escaped again.
 	const levels = 2
@@ -22,7 +23,7 @@ func (e *Event) Mentions(text string) bool {
 	for range levels {
 		data = unescapeJSON(data)
 		searched := comparableText(data)
-		if bytes.Contains(searched, asTyped) || bytes.Contains(searched, unescaped) {
+		if slices.ContainsFunc(wanted, func(form string) bool { return strings.Contains(searched, form) }) {
 			return true
 		}
 		if bytes.IndexByte(data, '\\') < 0 {
@@ -32,8 +33,41 @@ func (e *Event) Mentions(text string) bool {
 	return false
 }
 
-// comparableText gives equal texts the same bytes.
-func comparableText(text []byte) []byte { return norm.NFC.Bytes(bytes.ToLower(norm.NFC.Bytes(text))) }
+// searchForms returns the forms in which a text may be in an event's data.
+func searchForms(text string) []string {
+	spellings := []string{text}
+	if strings.ContainsAny(text, `"{}[]`) {
+		// A copied text may start inside a string or outside one.
+		spellings = append(spellings, compactFragment(text, false), compactFragment(text, true))
+	}
+
+	var forms []string
+	for _, spelling := range spellings {
+		forms = append(forms, comparableText([]byte(spelling)), comparableText(unescapeJSON([]byte(spelling))))
+	}
+	slices.Sort(forms)
+	return slices.Compact(forms)
+}
+
+// compactFragment removes the spaces that are outside the strings of a piece of JSON.
+func compactFragment(fragment string, startsInString bool) string {
+	var compact strings.Builder
+	inString := startsInString
+	isEscaped := false
+	for _, r := range fragment {
+		if r == '"' && !isEscaped {
+			inString = !inString
+		}
+		isEscaped = r == '\\' && !isEscaped
+		if inString || !unicode.IsSpace(r) {
+			compact.WriteRune(r)
+		}
+	}
+	return compact.String()
+}
+
+// comparableText gives equal texts the same form. It is composed again, so that no part of a Hangul syllable matches.
+func comparableText(text []byte) string { return norm.NFC.String(Fold(string(text))) }
 
 // unescapeJSON replaces each of JSON's escapes by its character. The text need not be valid JSON.
 func unescapeJSON(text []byte) []byte {

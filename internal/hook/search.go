@@ -54,6 +54,8 @@ const (
 	FilterFailed  SkipReason = "filter_failed"
 	WasDisabled   SkipReason = "disabled"
 	CreatedLater  SkipReason = "created_later"
+	// OtherChannel is for a webhook that takes the event's type, and has channels that the event lacks.
+	OtherChannel SkipReason = "other_channel"
 	// CancelledByJob is for an event that the webhook missed, and that a job has cancelled since.
 	CancelledByJob SkipReason = "cancelled"
 	// UnknownReason is for an event from before reasons were kept.

@@ -104,12 +104,26 @@ func isToken(text string) bool {
 	return text != "" && !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' })
 }
 
+// plainLetters spells out the lower-case letters that Unicode does not split into a base letter and an accent.
+var plainLetters = strings.NewReplacer(
+	"ł", "l", "ø", "o", "đ", "d", "ð", "d", "ħ", "h", "ı", "i", "ŧ", "t",
+	"ß", "ss", "æ", "ae", "œ", "oe", "þ", "th", "ς", "σ",
+)
+
 // Fold returns a text in lower case and without accents, as it is searched.
+// Orgs are stored with their folded names, so a change to the result needs a migration.
 func Fold(text string) string {
-	return strings.Map(func(r rune) rune {
+	lower := strings.ToLower(text)
+	isASCII := !strings.ContainsFunc(lower, func(r rune) bool { return r > unicode.MaxASCII })
+	if isASCII {
+		return lower
+	}
+
+	withoutAccents := strings.Map(func(r rune) rune {
 		if unicode.Is(unicode.Mn, r) {
 			return -1
 		}
 		return r
-	}, norm.NFD.String(strings.ToLower(text)))
+	}, norm.NFD.String(lower))
+	return plainLetters.Replace(withoutAccents)
 }

@@ -64,13 +64,13 @@ func parseSnapshot(text []byte) (*snapshot, error) {
 	return &stored, nil
 }
 
-// URLIn returns the masked URL to which a snapshot's requests went.
-func URLIn(text []byte) (string, error) {
+// AddressIn returns the masked URL to which a snapshot's requests went. For a queue or a bucket, isHTTP is false.
+func AddressIn(text []byte) (url string, isHTTP bool, err error) {
 	stored, err := parseSnapshot(text)
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
-	return stored.URL, nil
+	return stored.URL, stored.DestinationType == "", nil
 }
 
 // PastWebhook is a webhook and its profile as they were when a snapshot was taken.

@@ -79,7 +79,7 @@ func (s *Server) assemble(context.Context) error {
 		DB:        s.db,
 		Log:       s.log,
 		Mailer:    s.mailer,
-		PublicURL: s.publicURL(),
+		Links:     alert.Links{PublicURL: s.publicURL(), PortalURL: settings.PortalURL},
 		AlertsOrg: hook.OrgName(settings.AlertsOrg),
 		Ingester:  ingester,
 	}

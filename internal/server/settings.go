@@ -10,6 +10,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/arauto-webhooks/arauto/internal/engine/alert"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/source"
 	"github.com/arauto-webhooks/arauto/internal/source/outbox"
@@ -37,6 +38,7 @@ type Settings struct {
 	SendMemory int64 `default:"256" placeholder:"MIB" help:"Memory for requests to receivers and their data, in MiB (default: ${default})."`
 
 	PublicURL   string `placeholder:"URL" help:"Base of the links in mail and of portal links. Without it, the address that the server listens on."`
+	PortalURL   string `placeholder:"URL" help:"The page of your product that shows the console. Alert mail links to it, and asks for no API key. It may have {org_id}, {external_id} and {webhook_id}."`
 	SMTPURL     string `name:"smtp-url" placeholder:"URL" help:"smtp:// or smtps:// server that mails alerts. Without it they are only listed and logged."`
 	SMTPURLFile string `name:"smtp-url-file" holds:"smtp-url" placeholder:"FILE" help:"A file that holds --smtp-url."`
 	MailFrom    string `placeholder:"ADDRESS" help:"Sender of that mail."`
@@ -99,6 +101,9 @@ func (s *Settings) check() error {
 
 	if s.PublicURL != "" && !isBaseURL(s.PublicURL) {
 		return hook.Invalid("--public-url", "must be a URL such as https://webhooks.example.com")
+	}
+	if err := alert.CheckPortalURL("--portal-url", s.PortalURL); err != nil {
+		return err
 	}
 	if s.OperatorKey != "" {
 		if err := hook.CheckKeyText("--operator-key", s.OperatorKey); err != nil {

@@ -4,7 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/url"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -93,7 +96,47 @@ func (f auditFields) changedFrom(before auditFields) map[string]hook.Change {
 			}
 		}
 	}
+	if names := changedParameters(before["url"], f["url"]); len(names) > 0 {
+		changes["url_parameters_changed"] = hook.Change{To: shown(names).raw()}
+	}
 	return changes
+}
+
+// changedParameters names the query parameters whose values differ between two URLs.
+// The log masks those values, so without the names, such a change would look like no change.
+func changedParameters(before, after auditValue) []string {
+	if before.secret == "" || after.secret == "" {
+		return nil
+	}
+	oldQuery := queryOf(before)
+	newQuery := queryOf(after)
+
+	var names []string
+	for _, query := range []url.Values{oldQuery, newQuery} {
+		for name := range query {
+			if !slices.Equal(oldQuery[name], newQuery[name]) {
+				names = append(names, name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// queryOf returns a URL's parameters as they are written. It leaves out those with no "=", whose name may be a secret.
+func queryOf(value auditValue) url.Values {
+	var address string
+	_ = json.Unmarshal([]byte(value.secret), &address) // The text is what [masked] has encoded.
+	address, _, _ = strings.Cut(address, "#")
+	_, rawQuery, _ := strings.Cut(address, "?")
+
+	query := url.Values{}
+	for parameter := range strings.SplitSeq(rawQuery, "&") {
+		if name, text, hasValue := strings.Cut(parameter, "="); hasValue {
+			query.Add(name, text)
+		}
+	}
+	return query
 }
 
 // added returns the changes for a thing that was created, or for the options of an action.

@@ -71,10 +71,15 @@ func (s *Deliveries) Cancel(
 			const message = "the delivery is %s, and only a pending one can be cancelled"
 			return hook.Errorf(hook.CodeAlreadyEnded, message, log.Status)
 		}
-		_, err := tx.For(webhook.OrgID).Deliveries().Cancel(&webhook.Queue, []int64{id})
+		_, err := tx.For(webhook.OrgID).Deliveries().Cancel(&webhook.Queue, []int64{id}, tx.cancellation())
 		return err
 	}
 	return s.changeDelivery(ctx, caller, webhookID, id, "delivery.cancel", cancel)
+}
+
+// cancellation says that the caller cancelled a delivery.
+func (c *change) cancellation() hook.Cancellation {
+	return hook.Cancellation{Cause: hook.CancelledOnRequest, By: c.caller.Actor()}
 }
 
 // ExpungeResponse removes the receiver's response to one attempt. Attempts are numbered from 1.
@@ -155,7 +160,7 @@ func (s *Deliveries) ActOn(ctx context.Context, caller *Caller, webhookID, actio
 		if len(ids) == 0 || len(ids) > maxChosenDeliveries {
 			return nil, hook.Invalid("deliveries", "must be from 1 to %d", maxChosenDeliveries)
 		}
-		changed, err := actOn(tx.Tx, webhook, action, ids)
+		changed, err := actOn(tx, webhook, action, ids)
 		if err != nil {
 			return nil, err
 		}
@@ -165,10 +170,10 @@ func (s *Deliveries) ActOn(ctx context.Context, caller *Caller, webhookID, actio
 	})
 }
 
-func actOn(tx *store.Tx, webhook *hook.Webhook, action string, ids []int64) (int, error) {
+func actOn(tx *change, webhook *hook.Webhook, action string, ids []int64) (int, error) {
 	switch action {
 	case "cancel":
-		return tx.For(webhook.OrgID).Deliveries().Cancel(&webhook.Queue, ids)
+		return tx.For(webhook.OrgID).Deliveries().Cancel(&webhook.Queue, ids, tx.cancellation())
 	case "replay":
 		return tx.For(webhook.OrgID).Deliveries().Replay(webhook, ids, tx.Now())
 	case "recover":

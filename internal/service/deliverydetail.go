@@ -30,6 +30,10 @@ type DeliveryDetail struct {
 	IsErased bool
 	// Obstacle is the code of the error that a redelivery would get now, or "" if it would be accepted.
 	Obstacle hook.Code
+	// Waits says why a pending delivery, or a redelivery, has not been sent yet.
+	Waits []hook.Wait
+	// Cancellation is nil unless the delivery is cancelled.
+	Cancellation *hook.Cancellation
 }
 
 const (
@@ -96,13 +100,23 @@ func readDetail(tx *store.Tx, caller *Caller, webhookID string, id int64, attemp
 	if err := caller.redactLogs(tx, log); err != nil {
 		return nil, err
 	}
+	waits, err := readWaits(tx, webhook, &log.Delivery)
+	if err != nil {
+		return nil, fmt.Errorf("find why the delivery waits: %w", err)
+	}
+	cancellation, err := readCancellation(tx, caller, &log.Delivery)
+	if err != nil {
+		return nil, fmt.Errorf("find who cancelled the delivery: %w", err)
+	}
 
 	builder := &detailBuilder{
 		detail: &DeliveryDetail{
-			DeliveryLog: log,
-			Requests:    map[int]*render.Request{},
-			IsErased:    event.Erased,
-			Obstacle:    hook.CodeOf(redeliveryErr),
+			DeliveryLog:  log,
+			Requests:     map[int]*render.Request{},
+			IsErased:     event.Erased,
+			Obstacle:     hook.CodeOf(redeliveryErr),
+			Waits:        waits,
+			Cancellation: cancellation,
 		},
 		webhook:   webhook,
 		event:     event,

@@ -94,7 +94,7 @@ func readURLs(org store.Scope, log *hook.DeliveryLog, urls map[int64]string) err
 		if err != nil {
 			return err
 		}
-		url, err := render.URLIn(snapshot)
+		url, _, err := render.AddressIn(snapshot)
 		if err != nil {
 			return err
 		}

@@ -146,3 +146,21 @@ func (s *Holds) Notice(ctx context.Context, caller *Caller) ([]*hook.Hold, error
 	}
 	return holds, nil
 }
+
+// maxCancellingJobs bounds the list of [Holds.Cancelling].
+const maxCancellingJobs = 20
+
+// Cancelling returns the running cancels and erasures that cover the caller's org, or any org if the caller named none.
+// If a hold ends before such a job does, the deliveries that the job has not reached yet may be sent.
+func (s *Holds) Cancelling(ctx context.Context, caller *Caller) ([]*hook.Job, error) {
+	if err := caller.Require(auth.Operate); err != nil {
+		return nil, err
+	}
+	jobs, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) ([]*hook.Job, error) {
+		return tx.In(caller.orgOrAll()).Jobs().Cancelling(maxCancellingJobs)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("list the running cancels: %w", err)
+	}
+	return jobs, nil
+}

@@ -23,6 +23,8 @@ type JobRequest struct {
 	AllOrgs bool
 	// RetryNow also ends the retry delays at the filter's webhook, for the events of the filter's period.
 	RetryNow bool
+	// Mark, unless it is zero, limits the job to what an earlier dry run counted.
+	Mark hook.CountMark
 }
 
 // A count that takes longer than its limit gives a lower bound.
@@ -34,11 +36,24 @@ const (
 )
 
 // DryRun returns the job that Start would make, with what it matches, and changes nothing.
+// The job has the mark with which Start can be limited to this count.
 func (s *Jobs) DryRun(ctx context.Context, caller *Caller, request JobRequest) (*hook.Job, error) {
+	if err := checkJobScope(caller, request); err != nil {
+		return nil, err
+	}
+	if request.Mark.IsZero() {
+		mark, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) (hook.CountMark, error) {
+			return tx.In(caller.orgOrAll()).Jobs().Mark()
+		})
+		if err != nil {
+			return nil, fmt.Errorf("mark the start of the count: %w", err)
+		}
+		request.Mark = mark
+	}
 	return s.draft(ctx, caller, request, longestCount)
 }
 
-// Start makes a job, which covers the events that have been accepted so far.
+// Start makes a job, which covers the events that have been accepted so far, or by the request's mark.
 func (s *Jobs) Start(ctx context.Context, caller *Caller, request JobRequest) (*hook.Job, error) {
 	// With an idempotency key, a NotFound error is returned only inside the commit.
 	// A repeat then gets its stored response, even if the filter's webhook has been deleted since.
@@ -85,6 +100,7 @@ func jobFields(started *hook.Job) auditFields {
 		"webhook_id":  shown(filter.WebhookID),
 		"status":      shown(filter.Status),
 		"event_id":    shown(filter.ID),
+		"counted_at":  shownTime(started.Mark.At),
 	})
 }
 
@@ -93,7 +109,13 @@ func (s *Jobs) draft(ctx context.Context, caller *Caller, request JobRequest, co
 	if err := checkJobScope(caller, request); err != nil {
 		return nil, err
 	}
-	draft := &hook.Job{OrgID: caller.orgOrAll().OrgID(), Action: request.Action, Filter: request.Filter, By: caller.Actor()}
+	draft := &hook.Job{
+		OrgID:  caller.orgOrAll().OrgID(),
+		Action: request.Action,
+		Filter: request.Filter,
+		Mark:   request.Mark,
+		By:     caller.Actor(),
+	}
 	if err := draft.Normalize(); err != nil {
 		return nil, err
 	}

@@ -132,8 +132,7 @@ func (c *change) revokeKey(keys store.Keys, id string) error {
 	if err != nil {
 		return err
 	}
-	// The operator's own systems publish with such a key, so an org must not be able to cut them off.
-	if slices.Contains(key.Scopes, hook.ScopePublish) && !c.caller.IsOperator() {
+	if !c.caller.CanRevoke(key) {
 		return hook.Errorf(hook.CodeForbidden, "only an operator key can revoke a key that has %s", hook.ScopePublish)
 	}
 	if err := keys.Revoke(key); err != nil {

@@ -20,21 +20,33 @@ const previewSize = 20
 type JudgedEvent struct {
 	*hook.Event
 	expr.FilterResult
+	// IsOtherChannel says that the event has none of the trial's channels, so that the filter did not run.
+	IsOtherChannel bool
+}
+
+// FilterTrial is a filter to try, with the other settings of its webhook that decide which events are sent.
+type FilterTrial struct {
+	Filter string
+	// Types selects the latest events of these types.
+	Types      []string
+	Channels   hook.Channels
+	APIVersion string
 }
 
 // Preview tries a filter on the latest events of some types, newest first.
-func (s *Feed) Preview(
-	ctx context.Context, caller *Caller, filter string, types []string, apiVersion string,
-) ([]JudgedEvent, error) {
+func (s *Feed) Preview(ctx context.Context, caller *Caller, trial FilterTrial) ([]JudgedEvent, error) {
 	if err := caller.requireInOrg(auth.ReadEvents); err != nil {
 		return nil, err
 	}
-	events, err := s.latestEvents(ctx, caller, types)
+	if err := trial.Channels.Check(); err != nil {
+		return nil, err
+	}
+	events, err := s.latestEvents(ctx, caller, trial.Types)
 	if err != nil {
 		return nil, err
 	}
 	err = s.options.compute(ctx, func() error {
-		_, err := expr.CompileFilter(filter)
+		_, err := expr.CompileFilter(trial.Filter)
 		return err
 	})
 	if err != nil {
@@ -43,7 +55,11 @@ func (s *Feed) Preview(
 
 	judged := make([]JudgedEvent, len(events))
 	for i, event := range events {
-		result, err := s.options.Ingester.RunFilter(ctx, event, filter, apiVersion)
+		if !trial.Channels.Admit(event.Channels) {
+			judged[i] = JudgedEvent{Event: event, IsOtherChannel: true}
+			continue
+		}
+		result, err := s.options.Ingester.RunFilter(ctx, event, trial.Filter, trial.APIVersion)
 		if err != nil {
 			return nil, fmt.Errorf("run the filter: %w", err)
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/render"
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
@@ -96,6 +97,53 @@ func (s *Feed) History(
 type EventTrace struct {
 	*TracedEvent
 	store.Routing
+	// LastAttempts has the latest attempt of each delivery that has had one, by the delivery's id.
+	LastAttempts map[int64]*SentAttempt
+}
+
+// SentAttempt is an attempt without its response, and with the URL that it used.
+type SentAttempt struct {
+	*hook.Attempt
+	// URL is empty if no request was made or kept, or if the caller may not read webhooks.
+	URL string
+}
+
+func readLastAttempts(org store.Scope, caller *Caller, deliveries []store.DeliverySummary) (map[int64]*SentAttempt, error) {
+	attempts := map[int64]*SentAttempt{}
+	for _, delivery := range deliveries {
+		if delivery.Attempts == 0 {
+			continue
+		}
+		attempt, err := org.Attempts().Brief(delivery)
+		if err != nil {
+			return nil, err
+		}
+		url, err := readUsedURL(org, caller, delivery.WebhookRef, attempt.Sent)
+		if err != nil {
+			return nil, err
+		}
+		attempts[delivery.DeliveryID] = &SentAttempt{Attempt: &attempt, URL: url}
+	}
+	return attempts, nil
+}
+
+// readUsedURL returns the URL that a request went to, as the caller may see it.
+func readUsedURL(org store.Scope, caller *Caller, webhookRef int64, sent hook.SentRequest) (string, error) {
+	if sent.SnapshotID == 0 || !caller.Can(auth.ReadWebhooks) {
+		return "", nil
+	}
+	snapshot, err := org.Snapshots().Text(webhookRef, sent.SnapshotID)
+	if err != nil {
+		return "", err
+	}
+	url, isHTTP, err := render.AddressIn(snapshot)
+	if err != nil {
+		return "", err
+	}
+	if !isHTTP {
+		return url, nil // The address of a queue or a bucket is only its name.
+	}
+	return caller.redactURL(url), nil
 }
 
 // Trace says what happened to one event of the feed.
@@ -136,7 +184,11 @@ func (s *Feed) Trace(ctx context.Context, caller *Caller, id string) (*EventTrac
 		if err != nil {
 			return nil, fmt.Errorf("read the event's routing: %w", err)
 		}
-		return &EventTrace{TracedEvent: traced[0], Routing: routing}, nil
+		attempts, err := readLastAttempts(tx.For(event.OrgID), caller, traced[0].Receivers)
+		if err != nil {
+			return nil, fmt.Errorf("read the deliveries' last attempts: %w", err)
+		}
+		return &EventTrace{TracedEvent: traced[0], Routing: routing, LastAttempts: attempts}, nil
 	})
 }
 

@@ -17,6 +17,8 @@ type Rotation struct {
 	Secret hook.Secret
 	// PreviousExpiresAt is when the replaced secret stops signing. It is zero if that secret has already stopped.
 	PreviousExpiresAt time.Time
+	// EndingHeaders names the signature headers that the replaced secret signs, and the new one cannot.
+	EndingHeaders []string `json:",omitzero"`
 }
 
 // RotationOptions shape a rotation. A nil field has its default.
@@ -49,6 +51,7 @@ func (s *Webhooks) RotateSecret(
 		}
 
 		before := webhookFields(webhook)
+		replaced := webhook.Secrets[0]
 		overlap := time.Duration(overlapHours * float64(time.Hour))
 		webhook.Secrets, err = webhook.Secrets.Rotate(secret.Text, overlap, tx.Now())
 		if err != nil {
@@ -63,7 +66,8 @@ func (s *Webhooks) RotateSecret(
 		after := webhookFields(webhook).with(auditFields{"overlap_hours": shown(overlapHours)})
 		tx.audit(webhook.OrgID, "webhook.rotate_secret", webhook.ID, after.changedFrom(before))
 
-		rotation := &Rotation{Secret: secret}
+		// checkRotated has found the profile.
+		rotation := &Rotation{Secret: secret, EndingHeaders: s.options.Profiles[webhook.Profile].EndingHeaders(replaced, secret)}
 		if len(webhook.Secrets) > 1 {
 			rotation.PreviousExpiresAt = webhook.Secrets[1].ExpiresAt
 		}

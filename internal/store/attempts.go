@@ -38,6 +38,7 @@ var attemptsTable = db.NewTable("attempts", func(r *AttemptRecord) []db.Column {
 		db.Fixed("duration_ns", &r.Duration),
 		db.Fixed("status_code", &r.StatusCode),
 		db.Fixed("error", &r.Error),
+		db.Fixed("fault", &r.Fault),
 		db.Fixed("response_body", &r.ResponseBody),
 		db.Fixed("response_id", db.Optional(&r.bodyID)),
 		db.Fixed("exchange", exchangeField{&r.Attempt}),
@@ -148,6 +149,25 @@ func (a Attempts) exchangeOf(webhookRef int64, member hook.BatchMember) (*hook.A
 		return nil, err
 	}
 	return &r.Attempt, nil
+}
+
+// Brief returns an attempt's status, its kind of fault and its request, without the response.
+// It takes the summary of a delivery that has had an attempt, and reads the latest.
+func (a Attempts) Brief(delivery DeliverySummary) (hook.Attempt, error) {
+	query := `
+		SELECT started_at, status_code, fault, exchange FROM attempts
+		WHERE delivery_id = $1 AND number = $2 AND ` + inScope("$4", "org_id") + `
+		UNION ALL
+		SELECT first_started_at, first_status_code, '', first_exchange FROM deliveries
+		WHERE id = $1 AND webhook_ref = $3 AND first_status_code > 0 AND CAST($2 AS BIGINT) = 1 AND ` + inScope("$4", "org_id")
+	attempt := hook.Attempt{Number: delivery.Attempts}
+	err := a.sql.Query(query, db.Args{delivery.DeliveryID, delivery.Attempts, delivery.WebhookRef, a.orgID},
+		db.Into(db.Time(&attempt.StartedAt), &attempt.StatusCode, &attempt.Fault, exchangeField{&attempt}))
+	if err != nil {
+		return hook.Attempt{}, err
+	}
+	attempt.ResponseHeaders = nil
+	return attempt, nil
 }
 
 // holderOf returns the attempt in whose row an attempt's response is stored: itself, or the first of its batch.

@@ -7,13 +7,13 @@ import (
 
 // Cancel takes those of some deliveries that are pending out of their lanes, and marks them as someone's doing.
 // Of a delivery that has ended, it drops any redelivery that is waiting. It returns how many deliveries it changed.
-func (d Deliveries) Cancel(queue *hook.Queue, ids []int64) (int, error) {
+func (d Deliveries) Cancel(queue *hook.Queue, ids []int64, why hook.Cancellation) (int, error) {
 	// This must come first, since the others then have ended too.
 	dropped, err := d.dropRedeliveries(queue, ids)
 	if err != nil {
 		return 0, err
 	}
-	cancelled, err := d.cancelPending(queue, ids)
+	cancelled, err := d.cancelPending(queue, ids, why)
 	if err != nil {
 		return 0, err
 	}
@@ -39,7 +39,7 @@ func (d Deliveries) dropRedeliveries(queue *hook.Queue, ids []int64) (int, error
 	return len(counts), d.sql.Exec("UPDATE deliveries SET redeliveries = 0"+clauses, queue.WebhookRef, list)
 }
 
-func (d Deliveries) cancelPending(queue *hook.Queue, ids []int64) (int, error) {
+func (d Deliveries) cancelPending(queue *hook.Queue, ids []int64, why hook.Cancellation) (int, error) {
 	isAmong, list := d.sql.Among("id", "$2", ids)
 	// The concatenation keeps a planner to the ids, and out of the index of all that is pending.
 	clauses := " WHERE webhook_ref = $1 AND " + isAmong + " AND status || '' = 'pending'"
@@ -63,9 +63,9 @@ func (d Deliveries) cancelPending(queue *hook.Queue, ids []int64) (int, error) {
 	}
 	queue.Pending -= int64(cancelled)
 
-	err = d.sql.Exec(`UPDATE deliveries SET status = 'cancelled', dismissed = TRUE, changed_at = $3,
+	err = d.sql.Exec(`UPDATE deliveries SET status = 'cancelled', dismissed = TRUE, changed_at = $3, cancellation = $4,
 		next_attempt_at = 0, redeliveries = 0, object_lane = '', leads_lane = FALSE`+clauses,
-		queue.WebhookRef, list, db.Micros(d.sql.Now()))
+		queue.WebhookRef, list, db.Micros(d.sql.Now()), db.JSON(&why, false))
 	if err != nil {
 		return 0, err
 	}
@@ -89,12 +89,14 @@ func (d Deliveries) CancelForJob(jobID int64, queue *hook.Queue, ids []int64) (i
 	if err != nil || len(cancelled) == 0 {
 		return 0, err
 	}
-	if _, err := d.Cancel(queue, cancelled); err != nil {
+	why := hook.Cancellation{Cause: hook.CancelledInJob, JobID: jobID}
+	if _, err := d.Cancel(queue, cancelled, why); err != nil {
 		return 0, err
 	}
-	err = d.sql.Exec(`UPDATE deliveries SET status = 'cancelled', dismissed = TRUE, changed_at = $3, exhausted_at = 0
+	err = d.sql.Exec(`UPDATE deliveries SET status = 'cancelled', dismissed = TRUE, changed_at = $3, exhausted_at = 0,
+		cancellation = $5
 		WHERE webhook_ref = $1 AND `+isAmong+" AND cancel_job_id = $4 AND status || '' <> 'succeeded' AND NOT dismissed",
-		queue.WebhookRef, list, db.Micros(d.sql.Now()), jobID)
+		queue.WebhookRef, list, db.Micros(d.sql.Now()), jobID, db.JSON(&why, false))
 	return len(cancelled), err
 }
 
@@ -113,6 +115,9 @@ func (d Deliveries) Abandon(queue *hook.Queue) error {
 	if err := deliveriesTable.Update(d.sql, cancelled...); err != nil {
 		return err
 	}
+	if err := d.recordCause(hook.CancelledAsAbandoned, cancelled...); err != nil {
+		return err
+	}
 	queue.Pending -= int64(len(cancelled))
 	if len(cancelled) < BatchRows {
 		queue.Pending = 0
@@ -125,4 +130,29 @@ func (d Deliveries) Abandon(queue *hook.Queue) error {
 		return err
 	}
 	return Queues(d).Save(queue)
+}
+
+// recordCause stores why some deliveries were cancelled, where no person or job did it.
+func (d Deliveries) recordCause(cause hook.CancelCause, deliveries ...*hook.Delivery) error {
+	why := db.JSON(&hook.Cancellation{Cause: cause}, false)
+	inputs := make([]db.Args, len(deliveries))
+	for i, delivery := range deliveries {
+		inputs[i] = db.Args{delivery.WebhookRef, delivery.ID, why}
+	}
+	return d.sql.ExecEach("UPDATE deliveries SET cancellation = $3 WHERE webhook_ref = $1 AND id = $2", inputs)
+}
+
+// Cancellation says who or what cancelled a delivery that is cancelled.
+func (d Deliveries) Cancellation(delivery *hook.Delivery) (hook.Cancellation, error) {
+	// Earlier releases stored only whether someone had asked for it.
+	why := hook.Cancellation{Cause: hook.CancelledBeforeRecords}
+	if delivery.Dismissed {
+		why.Cause = hook.CancelledOnRequest
+	}
+	query := "SELECT cancellation FROM deliveries WHERE webhook_ref = $1 AND id = $2 AND " + inScope("$3", "org_id")
+	err := d.sql.Query(query, db.Args{delivery.WebhookRef, delivery.ID, d.orgID}, db.Into(db.JSON(&why, false)))
+	if err != nil {
+		return hook.Cancellation{}, err
+	}
+	return why, nil
 }

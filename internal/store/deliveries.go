@@ -72,6 +72,7 @@ func (d Deliveries) AddRedelivery(queue *hook.Queue, delivery *hook.Delivery) er
 // DeliverySummary says how an event's delivery to one webhook stands.
 type DeliverySummary struct {
 	WebhookID  string
+	WebhookRef int64 `json:"-"`
 	DeliveryID int64
 	Status     hook.DeliveryStatus
 	Attempts   int
@@ -88,7 +89,7 @@ func (d Deliveries) Summaries(events ...*hook.Event) (map[int64][]DeliverySummar
 		}
 	}
 	const query = `
-		SELECT event_ref, webhooks.id, deliveries.id, status, deliveries.attempts, COALESCE(
+		SELECT event_ref, webhooks.id, webhook_ref, deliveries.id, status, deliveries.attempts, COALESCE(
 			(SELECT status_code FROM attempts WHERE delivery_id = deliveries.id AND number = deliveries.attempts),
 			first_status_code, 0)
 		FROM deliveries CROSS JOIN webhooks WHERE event_ref = $1 AND webhooks.ref = webhook_ref ORDER BY webhook_ref`
@@ -97,7 +98,8 @@ func (d Deliveries) Summaries(events ...*hook.Event) (map[int64][]DeliverySummar
 		var eventRef int64
 		var summary DeliverySummary
 		var last hook.Attempt
-		err := rows.Scan(&eventRef, &summary.WebhookID, &summary.DeliveryID, &summary.Status, &summary.Attempts, &last.StatusCode)
+		err := rows.Scan(&eventRef, &summary.WebhookID, &summary.WebhookRef, &summary.DeliveryID,
+			&summary.Status, &summary.Attempts, &last.StatusCode)
 		summary.LastStatusCode = last.HTTPStatus()
 		summaries[eventRef] = append(summaries[eventRef], summary)
 		return err

@@ -70,6 +70,9 @@ func (d Deliveries) withdraw(delivery *hook.Delivery) error {
 		lanes.Add(delivery)
 		delivery.Finish(hook.Cancelled, d.sql.Now())
 		queue.Pending--
+		if err := d.recordCause(hook.CancelledByErasure, delivery); err != nil {
+			return err
+		}
 	}
 	if err := deliveriesTable.Update(d.sql, delivery); err != nil {
 		return err

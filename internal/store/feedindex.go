@@ -171,3 +171,18 @@ func (e Events) typesMatching(patterns hook.Patterns) ([]string, error) {
 	slices.Sort(types)
 	return slices.Compact(types), nil
 }
+
+// Types returns the types of the org's stored events, in order.
+func (e Events) Types() ([]string, error) {
+	indexed, err := db.QueryList[string](e.sql, selectTypesBetween, e.orgID, "", afterAllTypes)
+	if err != nil {
+		return nil, err
+	}
+	recent, err := db.QueryList[string](e.sql, "SELECT DISTINCT type FROM events_not_indexed WHERE org_id = $1", e.orgID)
+	if err != nil {
+		return nil, err
+	}
+	types := append(indexed, recent...)
+	slices.Sort(types)
+	return slices.Compact(types), nil
+}

@@ -32,6 +32,8 @@ var jobsTable = db.NewTable("jobs", func(j *hook.Job) []db.Column {
 		db.Fixed("until", db.Time(&j.Filter.Period.Until)),
 		db.Fixed("webhook_id", &j.Filter.WebhookID),
 		db.Fixed("delivery_status", &j.Filter.Status),
+		db.Fixed("counted_last_id", &j.Mark.LastID),
+		db.Fixed("counted_at", db.Time(&j.Mark.At)),
 		db.Mutable("status", &j.Status),
 		db.Mutable("matched", &j.Matched),
 		db.Mutable("counted", &j.Counted),
@@ -126,6 +128,21 @@ func (j Jobs) Next() ([]*hook.Job, error) {
 func (j Jobs) RunningOnWebhook(webhookRef int64) ([]*hook.Job, error) {
 	const clauses = "WHERE ended_at = 0 AND org_id + 0 = $1 AND webhook_ref = $2 AND " + isWebhookJob + " ORDER BY id + 0"
 	return jobsTable.Find(j.sql, clauses, j.orgID, webhookRef)
+}
+
+// Cancelling returns the running cancels and erasures that cover any of the scope's orgs, oldest first.
+func (j Jobs) Cancelling(limit int) ([]*hook.Job, error) {
+	clauses := "WHERE ended_at = 0 AND action IN ('cancel', 'erase') AND (org_id + 0 = 0 OR " + inScope("$1", "org_id + 0") + ")"
+	return jobsTable.Find(j.sql, clauses+" ORDER BY id + 0 LIMIT $2", j.orgID, limit)
+}
+
+// Mark returns the present moment, to which a job can be limited.
+func (j Jobs) Mark() (hook.CountMark, error) {
+	lastID, err := j.sql.LastID()
+	if err != nil {
+		return hook.CountMark{}, err
+	}
+	return hook.CountMark{LastID: lastID, At: j.sql.Now()}, nil
 }
 
 // ErasingMessages returns the orgs whose kept messages an erase job has yet to cover.

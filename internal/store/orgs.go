@@ -77,7 +77,7 @@ func (o Orgs) Candidates(name hook.OrgName) ([]*hook.Org, error) {
 
 // List returns a page of orgs.
 func (o Orgs) List(query hook.OrgQuery) (hook.Page[hook.Org], error) {
-	id, _ := hook.OrgName(query.Search).ID()
+	id, _ := hook.OrgName(strings.TrimPrefix(query.Search, "#")).ID()
 	text := hook.Fold(strings.TrimPrefix(query.Search, "external:"))
 	const matches = "(id = $3 OR search_text LIKE $4 ESCAPE '!')"
 	clauses := "WHERE id > $1 AND " + matches + " ORDER BY id LIMIT $2"

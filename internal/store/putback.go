@@ -113,14 +113,14 @@ func (d Deliveries) Replay(webhook *hook.Webhook, ids []int64, endedBy time.Time
 	return d.replay(webhook, "changed_at <= $3", db.Each(ids, webhook.Ref, db.Micros(endedBy)))
 }
 
-// ReplayForJob is [Deliveries.Replay] for the time when a job began. What someone has cancelled is put back only
+// ReplayForJob is [Deliveries.Replay] for the time when a job began or was counted. What someone has cancelled is put back only
 // if the job asks for a status. That includes what an earlier job has cancelled since this one began.
 func (d Deliveries) ReplayForJob(job *hook.Job, webhook *hook.Webhook, ids []int64) (int, error) {
 	condition := "(changed_at <= $3 OR status = 'cancelled' AND cancel_job_id < $4)"
 	if job.Filter.Status == "" {
 		condition += " AND " + isUncancelled
 	}
-	return d.replay(webhook, condition, db.Each(ids, webhook.Ref, db.Micros(job.CreatedAt), job.ID))
+	return d.replay(webhook, condition, db.Each(ids, webhook.Ref, db.Micros(job.EndedBy()), job.BeforeID()))
 }
 
 // isUncancelled is the condition that nobody has cancelled a delivery, and that no job has cancelled its event.

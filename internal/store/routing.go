@@ -16,7 +16,7 @@ import (
 // that were made, and then for each skipped webhook its ref and its reason. A webhook that it does not name was not subscribed.
 
 // skipReasons are stored by their index here.
-var skipReasons = []hook.SkipReason{hook.Filtered, hook.WasDisabled, hook.FilterFailed}
+var skipReasons = []hook.SkipReason{hook.Filtered, hook.WasDisabled, hook.FilterFailed, hook.OtherChannel}
 
 // filterNotes has the refs of skipped webhooks by their Note, since many filters often fail alike. Its JSON is a stored format.
 type filterNotes map[string][]int64

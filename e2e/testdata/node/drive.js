@@ -36,12 +36,18 @@ export async function navigate(page, step) {
   await until("another page is ready", async () => ![false, before].includes(await identify()));
 }
 
+// At the edge of the window, a sticky bar could cover the element.
+export async function click(page, selector) {
+  await page.$eval(selector, (element) => element.scrollIntoView({ block: "center" }));
+  await page.click(selector);
+}
+
 // The timer lets the call return before its page is gone.
 const travel = (page, steps) => navigate(page, () => page.evaluate((n) => void setTimeout(() => history.go(n)), steps));
 export const back = (page) => travel(page, -1);
 export const forward = (page) => travel(page, 1);
 export const open = (page, url) =>
   navigate(page, () => page.evaluate((to) => void setTimeout(() => location.assign(to)), url));
-export const follow = (page, selector) => navigate(page, () => page.click(selector));
+export const follow = (page, selector) => navigate(page, () => click(page, selector));
 export const valueOf = (page, selector) => page.$eval(selector, (control) => control.value);
 export const textOf = (page, selector) => page.$eval(selector, (element) => element.innerText);

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { api } from "./api.js";
-import { follow, see, textOf, until, valueOf } from "./drive.js";
+import { click, follow, see, textOf, until, valueOf } from "./drive.js";
 
 const { API, KEY, PRODUCT, DOWNLOADS } = process.env;
 
@@ -19,10 +19,10 @@ async function checkCopy(page, frame) {
   await follow(frame, "nav a[href$=keys]");
   await frame.type("#key_name", "framed");
   await follow(frame, "form.card .primary");
-  await frame.click("[data-copy]");
+  await click(frame, "[data-copy]");
   const key = await textOf(frame, "#secret");
 
-  await page.click("textarea");
+  await click(page, "textarea");
   await page.keyboard.down("Control");
   await page.keyboard.press("v");
   await page.keyboard.up("Control");
@@ -31,7 +31,7 @@ async function checkCopy(page, frame) {
 
 async function checkSave(frame, section, content) {
   await follow(frame, `nav a[href$=${section}]`);
-  await frame.click("[data-save]");
+  await click(frame, "[data-save]");
   const hasContent = (name) => readFileSync(`${DOWNLOADS}/${name}`, "utf8").includes(content);
   await until(`the file of the ${section} is saved`, () => readdirSync(DOWNLOADS).some(hasContent));
   await see(frame, "Audit log");

@@ -1,7 +1,7 @@
 // After Back and Forward, every form does what it shows.
 import assert from "node:assert/strict";
 import { api, read } from "./api.js";
-import { back, follow, forward, navigate, open, see, textOf, valueOf } from "./drive.js";
+import { back, click, follow, forward, open, see, textOf, valueOf } from "./drive.js";
 
 const { SERVER, KEY } = process.env;
 const ROOT = `${SERVER}/console`;
@@ -27,7 +27,9 @@ function editEveryForm() {
 // This runs in the page. It returns what the forms with one method would send.
 function readForms(method) {
   const forms = [...document.forms].filter((form) => form.method === method);
-  return forms.map((form) => [...new FormData(form)].filter(([name]) => name !== "once").join(" "));
+  // These differ in every response, because a count is made again.
+  const fresh = ["once", "count_token", ...(method === "post" ? ["until"] : [])];
+  return forms.map((form) => [...new FormData(form)].filter(([name]) => !fresh.includes(name)).join(" "));
 }
 
 // A posted form keeps what was typed. Any other form shows the values that the page is the result of.
@@ -65,13 +67,13 @@ async function checkEveryForm(page, webhookPage) {
 
 async function checkTickStaysOnItsDelivery(page, webhook, webhookPage) {
   await open(page, webhookPage);
-  await page.click("[name=chosen]");
+  await click(page, "[name=chosen]");
   await follow(page, "#deliveries a");
   await publish("later");
   await publish("later");
   await back(page);
 
-  await page.click("[value=cancel]");
+  await click(page, "[value=cancel]");
   assert.equal((await textOf(page, "dialog ul")).trim(), "#2 wanted");
   await follow(page, YES);
   const cancelled = await read(`webhooks/${webhook.id}/deliveries?status=cancelled`);
@@ -86,7 +88,7 @@ async function checkStartDoesWhatTheFormShows(page) {
   await back(page);
 
   assert.equal(await valueOf(page, "#job"), "erase");
-  await page.click("#counted button");
+  await click(page, "#counted button");
   assert.match(await textOf(page, "dialog"), /Erase the data of the events that were counted \(2\)/);
   assert.deepEqual((await read("jobs")).data, []);
   await follow(page, YES);
@@ -95,13 +97,13 @@ async function checkStartDoesWhatTheFormShows(page) {
 
 async function checkStaleEditIsRejected(page, webhook, webhookPage) {
   await open(page, `${webhookPage}/edit`);
-  await page.type("#url", "mine");
-  const typed = await valueOf(page, "#url");
+  await page.type("#events", "mine");
+  const typed = await valueOf(page, "#events");
   await follow(page, "nav a[href$=events]");
   await api(`webhooks/${webhook.id}`, { description: "from the other tab" }, "PATCH");
   await back(page);
 
-  const save = () => navigate(page, () => page.$eval(".actions .primary", (button) => button.click()));
+  const save = () => follow(page, ".actions .primary");
   await save();
   await see(page, "Someone changed this");
   await see(page, "from the other tab");
@@ -110,7 +112,7 @@ async function checkStaleEditIsRejected(page, webhook, webhookPage) {
   // The page that rejected the form was the response to a post. Back returns to it without posting again.
   await follow(page, "nav a[href$=events]");
   await back(page);
-  assert.equal(await valueOf(page, "#url"), typed);
+  assert.equal(await valueOf(page, "#events"), typed);
   await save();
   await see(page, "Someone changed this");
 }
@@ -126,7 +128,7 @@ async function checkSavedFormIsNotRestored(page) {
 
 export async function checkHistory(page) {
   await api("event-types/order.paid", { example: {} }, "PUT");
-  const webhook = await api("webhooks", { url: "http://127.0.0.1:1/hook?", events: ["*"] });
+  const webhook = await api("webhooks", { url: "http://127.0.0.1:1/hook", events: ["*"] });
   const webhookPage = `${ORG}/webhooks/${webhook.id}`;
   await api(`webhooks/${webhook.id}/pause`);
   await publish("earlier");

@@ -207,6 +207,21 @@ type delivery struct {
 	Attempts      []attempt           `json:"attempts"`
 	Payload       rest.JSON           `json:"payload,omitempty" doc:"The body, or its part of a batch, when one delivery is read with a key that may read events."`
 	PayloadSource string              `json:"payload_source,omitempty" enum:"sent,preview" doc:"Whether payload is what was last sent, or only what would be sent now."`
+	WaitingFor    []wait              `json:"waiting_for,omitempty" doc:"When one delivery is read: everything that keeps it from being sent. If a pending delivery has nothing here, it is in flight or is about to be."`
+	Cancellation  *cancellation       `json:"cancellation,omitempty" doc:"When one cancelled delivery is read."`
+}
+
+type wait struct {
+	Reason     hook.WaitReason `json:"reason" doc:"One of paused, disabled, held, behind, retry_delay, retry_after and rate_limit. More may be added."`
+	Until      time.Time       `json:"until,omitzero" doc:"Left out if the end is not known. With behind, it is the earlier delivery's next retry."`
+	DeliveryID int64           `json:"delivery_id,omitempty" doc:"With behind: the delivery that must go first."`
+	Sequence   int64           `json:"sequence,omitempty" doc:"With behind: that delivery's sequence."`
+}
+
+type cancellation struct {
+	Cause hook.CancelCause `json:"cause" doc:"One of request, job, erasure, abandoned and unknown. More may be added."`
+	JobID int64            `json:"job_id,omitempty" doc:"The job, if this key can read it."`
+	By    actor            `json:"by,omitzero" doc:"Who asked for it, or who started the job."`
 }
 
 func viewDelivery(log *hook.DeliveryLog) delivery {
@@ -231,11 +246,17 @@ func viewDelivery(log *hook.DeliveryLog) delivery {
 	}
 }
 
-// viewDeliveryDetail is [viewDelivery] with the payload and the requests that were sent.
+// viewDeliveryDetail is [viewDelivery] with the payload, the requests that were sent, and the reasons for its state.
 func viewDeliveryDetail(detail *service.DeliveryDetail) delivery {
 	view := viewDelivery(detail.DeliveryLog)
 	for i := range view.Attempts {
 		view.Attempts[i].addRequest(detail)
+	}
+	for _, waiting := range detail.Waits {
+		view.WaitingFor = append(view.WaitingFor, wait(waiting))
+	}
+	if why := detail.Cancellation; why != nil {
+		view.Cancellation = &cancellation{Cause: why.Cause, JobID: why.JobID, By: actor(why.By)}
 	}
 	if detail.Payload == nil {
 		return view

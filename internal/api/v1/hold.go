@@ -35,7 +35,7 @@ func (a api) registerHold(style *rest.Style) {
 		Tag:     tag,
 		Summary: "End a hold",
 		Description: needsOperator + " It ends the hold on the named org, or the hold on all orgs if none is named." +
-			" Any other hold stays.",
+			" Any other hold stays. Check cancelling_jobs first.",
 	}, a.releaseHold)
 }
 
@@ -51,8 +51,9 @@ func (a api) putHold(ctx context.Context, caller *service.Caller, _ *none, body 
 }
 
 type holdState struct {
-	Held  bool   `json:"held" doc:"Whether the named org is on hold. If no org is named, whether the hold on all orgs is on."`
-	Holds []hold `json:"holds" doc:"The holds that apply to the named org. If no org is named, all holds."`
+	Held           bool    `json:"held" doc:"Whether the named org is on hold. If no org is named, whether the hold on all orgs is on."`
+	Holds          []hold  `json:"holds" doc:"The holds that apply to the named org. If no org is named, all holds."`
+	CancellingJobs []int64 `json:"cancelling_jobs,omitempty" doc:"The ids of up to 20 running cancels and erasures. If the hold ends first, what they have not reached yet may be sent."`
 }
 
 type hold struct {
@@ -68,7 +69,15 @@ func (a api) getHold(ctx context.Context, caller *service.Caller, _, _ *none) (*
 		return nil, err
 	}
 
+	cancelling, err := a.Holds.Cancelling(ctx, caller)
+	if err != nil {
+		return nil, err
+	}
+
 	state := &holdState{Holds: make([]hold, len(found))}
+	for _, running := range cancelling {
+		state.CancellingJobs = append(state.CancellingJobs, running.ID)
+	}
 	for i, stored := range found {
 		view := hold{OrgID: rest.OrNull(stored.OrgID), Since: stored.Since, Reason: stored.Reason, By: actor(stored.By)}
 		state.Holds[i] = view

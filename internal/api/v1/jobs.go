@@ -52,10 +52,11 @@ func (a api) registerJobs(style *rest.Style) {
 }
 
 type newJob struct {
-	Action  hook.JobAction `json:"action" enum:"cancel,replay,erase"`
-	Filter  jobFilter      `json:"filter" doc:"It must not be empty."`
-	DryRun  bool           `json:"dry_run,omitempty" doc:"Only count. The response is 200, and has no id."`
-	AllOrgs bool           `json:"all_orgs,omitempty" doc:"With an operator key that names no org: act in every org."`
+	Action     hook.JobAction `json:"action" enum:"cancel,replay,erase"`
+	Filter     jobFilter      `json:"filter" doc:"It must not be empty."`
+	DryRun     bool           `json:"dry_run,omitempty" doc:"Only count. The response is 200, and has no id."`
+	AllOrgs    bool           `json:"all_orgs,omitempty" doc:"With an operator key that names no org: act in every org."`
+	CountToken string         `json:"count_token,omitempty" doc:"From a dry run. The job then leaves alone the events that came after that count, and a replay also the deliveries that ended after it."`
 }
 
 func (a api) startJob(ctx context.Context, caller *service.Caller, _ *none, body *newJob) (*job, error) {
@@ -68,16 +69,26 @@ func (a api) startJob(ctx context.Context, caller *service.Caller, _ *none, body
 		return nil, err
 	}
 
+	mark, err := hook.ParseCountToken(body.CountToken)
+	if err != nil {
+		return nil, err
+	}
+
 	run := a.Jobs.Start
 	if body.DryRun {
 		run = a.Jobs.DryRun
 		rest.SetStatus(ctx, http.StatusOK)
 	}
-	result, err := run(ctx, caller, service.JobRequest{Action: body.Action, Filter: filter, AllOrgs: body.AllOrgs})
+	request := service.JobRequest{Action: body.Action, Filter: filter, AllOrgs: body.AllOrgs, Mark: mark}
+	result, err := run(ctx, caller, request)
 	if err != nil {
 		return nil, err
 	}
-	return new(viewJob(result)), nil
+	view := viewJob(result)
+	if body.DryRun {
+		view.CountToken = result.Mark.Token()
+	}
+	return &view, nil
 }
 
 func (a api) listJobs(ctx context.Context, caller *service.Caller, paging *rest.Paging, _ *none) (*pageOf[job], error) {
@@ -114,20 +125,21 @@ func (a api) stopJob(ctx context.Context, caller *service.Caller, path *jobPath,
 }
 
 type job struct {
-	ID        int64          `json:"id,omitempty"`
-	OrgID     *int64         `json:"org_id" doc:"Null for a job in every org."`
-	Action    hook.JobAction `json:"action"`
-	Filter    jobFilter      `json:"filter"`
-	EventID   string         `json:"event_id,omitempty" doc:"A broadcast's event has this id in every org."`
-	Status    hook.JobStatus `json:"status,omitempty" enum:"running,finished,stopped,failed"`
-	Matched   int64          `json:"matched" doc:"The number of deliveries. For erase it is the number of events, and for a broadcast the number of orgs."`
-	Counted   bool           `json:"counted" doc:"If false, there were too many to count at once, and matched is a lower bound."`
-	Done      int64          `json:"done"`
-	Skipped   int64          `json:"skipped" doc:"The matches that had been erased or changed before the job reached them."`
-	Error     *string        `json:"error" doc:"Why it failed."`
-	CreatedBy actor          `json:"created_by"`
-	CreatedAt *time.Time     `json:"created_at"`
-	EndedAt   *time.Time     `json:"ended_at"`
+	ID         int64          `json:"id,omitempty"`
+	OrgID      *int64         `json:"org_id" doc:"Null for a job in every org."`
+	Action     hook.JobAction `json:"action"`
+	Filter     jobFilter      `json:"filter"`
+	EventID    string         `json:"event_id,omitempty" doc:"A broadcast's event has this id in every org."`
+	Status     hook.JobStatus `json:"status,omitempty" enum:"running,finished,stopped,failed"`
+	Matched    int64          `json:"matched" doc:"The number of deliveries. For erase it is the number of events, and for a broadcast the number of orgs."`
+	Counted    bool           `json:"counted" doc:"If false, there were too many to count at once, and matched is a lower bound."`
+	CountToken string         `json:"count_token,omitempty" doc:"Only from a dry run. Send it when you start the job, to limit the job to what was counted."`
+	Done       int64          `json:"done"`
+	Skipped    int64          `json:"skipped" doc:"The matches that had been erased or changed before the job reached them."`
+	Error      *string        `json:"error" doc:"Why it failed."`
+	CreatedBy  actor          `json:"created_by"`
+	CreatedAt  *time.Time     `json:"created_at"`
+	EndedAt    *time.Time     `json:"ended_at"`
 }
 
 // Location is the value of the Location header.

@@ -38,8 +38,9 @@ func (a api) registerPreviews(style *rest.Style) {
 
 type previewParams struct {
 	VersionParam
-	Filter string   `query:"filter" required:"true" doc:"A CEL expression."`
-	Types  []string `query:"type,explode" doc:"Types or patterns, as in the feed."`
+	Filter   string   `query:"filter" required:"true" doc:"A CEL expression."`
+	Types    []string `query:"type,explode" doc:"Types or patterns, as in the feed."`
+	Channels []string `query:"channels,explode" doc:"The webhook's channels. An event that has none of them does not match."`
 }
 
 type filterPreview struct {
@@ -47,17 +48,23 @@ type filterPreview struct {
 }
 
 type filterResult struct {
-	EventID   string  `json:"event_id"`
-	EventType string  `json:"event_type"`
-	Matches   bool    `json:"matches"`
-	Problem   *string `json:"problem" doc:"Why the filter gave neither true nor false, such as a missing field."`
-	Failed    bool    `json:"failed" doc:"The problem is a failure, which raises an alert, and not a missing field."`
+	EventID      string  `json:"event_id"`
+	EventType    string  `json:"event_type"`
+	Matches      bool    `json:"matches"`
+	Problem      *string `json:"problem" doc:"Why the filter gave neither true nor false, such as a missing field."`
+	Failed       bool    `json:"failed" doc:"The problem is a failure, which raises an alert, and not a missing field."`
+	OtherChannel bool    `json:"other_channel,omitempty" doc:"The event has none of the channels, so the filter did not run."`
 }
 
 func (a api) previewFilter(
 	ctx context.Context, caller *service.Caller, params *previewParams, _ *none,
 ) (*filterPreview, error) {
-	results, err := a.Feed.Preview(ctx, caller, params.Filter, rest.SplitList(params.Types), params.APIVersion)
+	results, err := a.Feed.Preview(ctx, caller, service.FilterTrial{
+		Filter:     params.Filter,
+		Types:      rest.SplitList(params.Types),
+		Channels:   rest.SplitList(params.Channels),
+		APIVersion: params.APIVersion,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -65,11 +72,12 @@ func (a api) previewFilter(
 	preview := &filterPreview{Data: make([]filterResult, len(results))}
 	for i, result := range results {
 		preview.Data[i] = filterResult{
-			EventID:   result.ID,
-			EventType: result.Type,
-			Matches:   result.Matches,
-			Problem:   rest.OrNull(result.Problem),
-			Failed:    result.Cause != "",
+			EventID:      result.ID,
+			EventType:    result.Type,
+			Matches:      result.Matches,
+			Problem:      rest.OrNull(result.Problem),
+			Failed:       result.Cause != "",
+			OtherChannel: result.IsOtherChannel,
 		}
 	}
 	return preview, nil

@@ -66,7 +66,7 @@ type searchParams struct {
 	rest.Paging
 	EventParams
 	ID   string `query:"id"`
-	Text string `query:"q" doc:"Text inside data, in any letter case."`
+	Text string `query:"q" doc:"Text inside data, whatever its letter case and accents, and with or without spaces around JSON's punctuation."`
 }
 
 func (a api) searchEvents(
@@ -106,6 +106,7 @@ type eventDelivery struct {
 	Status         hook.DeliveryStatus `json:"status" enum:"pending,succeeded,exhausted,cancelled"`
 	Attempts       int                 `json:"attempts"`
 	LastStatusCode *int                `json:"last_status_code" doc:"Null if the last attempt got no response, or none was made."`
+	URL            string              `json:"url,omitempty" doc:"Only in a trace: where the last attempt went, if that is on record. It is masked as the webhook's URL is."`
 }
 
 func viewFoundEvent(event *service.TracedEvent) FoundEvent {
@@ -132,6 +133,7 @@ type eventStory struct {
 type skip struct {
 	WebhookID    string          `json:"webhook_id"`
 	Reason       hook.SkipReason `json:"reason" enum:"not_subscribed,filtered,filter_failed,disabled,cancelled,created_later,unknown" doc:"The reason at the time when the event was published. It is cancelled if the webhook missed the event and a job has since cancelled it."`
+	OtherChannel bool            `json:"other_channel,omitempty" doc:"With not_subscribed: the webhook takes this type, but the event has none of its channels."`
 	MissingField string          `json:"missing_field,omitempty" doc:"With filtered: the field that the filter read and the event lacks."`
 	Cause        string          `json:"cause,omitempty" doc:"With filter_failed: why the filter failed. Erasure removes this and missing_field."`
 }
@@ -144,7 +146,22 @@ func (a api) traceEvent(ctx context.Context, caller *service.Caller, path *event
 
 	view := &eventStory{FoundEvent: viewFoundEvent(trace.TracedEvent), NotSent: make([]skip, len(trace.Skips))}
 	for i, skipped := range trace.Skips {
-		view.NotSent[i] = skip(skipped)
+		view.NotSent[i] = skip{
+			WebhookID:    skipped.WebhookID,
+			Reason:       skipped.Reason,
+			MissingField: skipped.MissingField,
+			Cause:        skipped.Cause,
+		}
+		// The released API calls this reason not_subscribed, and programs may know only the released reasons.
+		if skipped.Reason == hook.OtherChannel {
+			view.NotSent[i].Reason = hook.NotSubscribed
+			view.NotSent[i].OtherChannel = true
+		}
+	}
+	for i, delivery := range view.Deliveries {
+		if last := trace.LastAttempts[delivery.ID]; last != nil {
+			view.Deliveries[i].URL = last.URL
+		}
 	}
 	if trace.Made >= 0 { // A negative count means that it is not known.
 		view.DeliveriesMade = &trace.Made

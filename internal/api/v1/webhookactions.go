@@ -2,6 +2,7 @@ package v1
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
@@ -112,6 +113,7 @@ type rotation struct {
 	Secret                  string     `json:"secret,omitempty" doc:"With hmac."`
 	PublicKey               string     `json:"public_key,omitempty" doc:"With ed25519."`
 	PreviousSecretExpiresAt *time.Time `json:"previous_secret_expires_at"`
+	Warning                 string     `json:"warning,omitempty" doc:"Names the signature headers that end with the earlier secrets, because the new one cannot sign them."`
 }
 
 func (a api) rotateSecret(
@@ -126,7 +128,15 @@ func (a api) rotateSecret(
 		Secret:                  rotated.Secret.Shared(),
 		PublicKey:               rotated.Secret.PublicKey(),
 		PreviousSecretExpiresAt: rest.Time(rotated.PreviousExpiresAt),
+		Warning:                 rotationWarning(rotated.EndingHeaders),
 	}, nil
+}
+
+func rotationWarning(endingHeaders []string) string {
+	if len(endingHeaders) == 0 {
+		return ""
+	}
+	return "the new key cannot sign " + strings.Join(endingHeaders, " or ") + ", which is sent only while an earlier secret signs"
 }
 
 func (a api) revokePreviousSecret(

@@ -12,7 +12,7 @@
 const KEY_PREFIX = "arauto-draft ";
 const SENT_KEY = KEY_PREFIX + "sent";
 // Each page that the server sends has its own values for these fields.
-const FRESH_FIELDS = ["csrf", "once"];
+const FRESH_FIELDS = ["csrf", "once", "count_token", "until"];
 
 // A browser may forbid the storage, as in a frame, or it may be full. The forms then work without drafts.
 function withStorage(use) {

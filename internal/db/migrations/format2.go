@@ -46,8 +46,13 @@ func enterFormat2(tx *db.Tx) (float64, error) {
 		return 0, err
 	}
 
+	return 1, foldSearchTexts(tx)
+}
+
+// foldSearchTexts brings the texts by which orgs are searched into the form that [hook.Fold] gives.
+func foldSearchTexts(tx *db.Tx) error {
 	var changes []db.Args
-	err = tx.Query("SELECT id, search_text FROM orgs", nil, func(rows db.Rows) error {
+	err := tx.Query("SELECT id, search_text FROM orgs", nil, func(rows db.Rows) error {
 		var id int64
 		var text string
 		if err := rows.Scan(&id, &text); err != nil {
@@ -59,9 +64,9 @@ func enterFormat2(tx *db.Tx) (float64, error) {
 		return nil
 	})
 	if err != nil {
-		return 0, err
+		return err
 	}
-	return 1, tx.QueryEach("UPDATE orgs SET search_text = $1 WHERE id = $2 RETURNING id", changes, db.Into(new(int64)))
+	return tx.QueryEach("UPDATE orgs SET search_text = $1 WHERE id = $2 RETURNING id", changes, db.Into(new(int64)))
 }
 
 // fillDeferredIndexes fills one batch of the tables that SQLite has in place of some indexes.

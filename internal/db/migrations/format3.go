@@ -28,6 +28,10 @@ func enterFormat3(tx *db.Tx) (float64, error) {
 	if err := convertSchemas(tx); err != nil {
 		return 0, fmt.Errorf("convert the schemas: %w", err)
 	}
+	// Format 2 kept letters such as ł, which have no separate accent to remove.
+	if err := foldSearchTexts(tx); err != nil {
+		return 0, fmt.Errorf("convert the orgs' search texts: %w", err)
+	}
 	return 1, nil
 }
 

@@ -24,8 +24,8 @@ type Announcer struct {
 	DB  *engine.DB
 	Log *slog.Logger
 	// Mailer is nil if no mail is sent.
-	Mailer    *Mailer
-	PublicURL string
+	Mailer *Mailer
+	Links  Links
 	// AlertsOrg gets the other orgs' alerts as events, unless it is empty.
 	AlertsOrg hook.OrgName
 	Ingester  *ingest.Ingester

@@ -4,7 +4,6 @@ import (
 	_ "embed"
 	"fmt"
 	htmltemplate "html/template"
-	"net/url"
 	"strconv"
 	"strings"
 	texttemplate "text/template"
@@ -29,9 +28,9 @@ type letter struct {
 	Language              hook.Locale
 	Subject, Lead, Advice string
 	Facts                 []fact
-	// Commands do what Advice says. There are none for a deleted webhook.
+	// Commands do what Advice says. There are none if the mail links to the operator's product.
 	Commands []string
-	// Link is to the webhook's page.
+	// Link is to the webhook's page. It is empty for a deleted webhook.
 	Link   fact
 	Footer string
 }
@@ -48,7 +47,7 @@ type wording struct {
 
 // compose writes the mail for an alert. Mail is forwarded and kept where Arauto cannot erase it, so a letter holds
 // nothing that may be a secret or an event's data: no path or query of a URL, and no part of a receiver's response.
-func compose(notice *notice, publicURL string) *letter {
+func compose(notice *notice, links Links) *letter {
 	alert := notice.Alert
 	org := notice.Org
 	webhook := notice.Webhook
@@ -63,7 +62,7 @@ func compose(notice *notice, publicURL string) *letter {
 		Language: org.Locale,
 		Subject:  say(string(alert.Type) + ".subject"),
 		Lead:     say(string(alert.Type) + ".lead"),
-		Advice:   say(string(alert.Type)+".advice") + " " + say("label.key"),
+		Advice:   say(string(alert.Type) + ".advice"),
 		Footer:   say("label.footer"),
 	}
 
@@ -80,10 +79,15 @@ func compose(notice *notice, publicURL string) *letter {
 			composed.Facts = append(composed.Facts, fact{say("label." + known.Label), known.Value})
 		}
 	}
-	if webhook != nil {
-		page := fmt.Sprintf("%s/console/orgs/%d/webhooks/%s", publicURL, org.ID, url.PathEscape(alert.WebhookID))
-		composed.Link = fact{say("label.link"), page}
-		composed.Commands = commands(alert, webhook, publicURL)
+	if webhook == nil {
+		return composed
+	}
+
+	composed.Link = fact{say("label.link"), links.webhookPage(org, alert.WebhookID)}
+	// Whoever reaches the console through the operator's product has no API key.
+	if links.PortalURL == "" {
+		composed.Advice += " " + say("label.key")
+		composed.Commands = commands(alert, webhook, links.PublicURL)
 	}
 	return composed
 }

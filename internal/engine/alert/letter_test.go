@@ -28,7 +28,7 @@ func declaredTypes(t *testing.T) []hook.AlertType {
 // rendered returns the subject and both bodies of a mail.
 func rendered(t *testing.T, alert hook.Alert, language hook.Locale, webhook *hook.Webhook) string {
 	due := &notice{Alert: &alert, Org: &hook.Org{Name: "Acme", Locale: language}, Webhook: webhook}
-	composed := compose(due, "https://arauto.example")
+	composed := compose(due, Links{PublicURL: "https://arauto.example"})
 	var text strings.Builder
 	text.WriteString(composed.Subject + "\n")
 	expect.NoError(t, textLetter.Execute(&text, composed))

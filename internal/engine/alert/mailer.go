@@ -105,14 +105,14 @@ func (m *Mailer) Probe(ctx context.Context, publicURL string) error {
 	return client.Close()
 }
 
-func (m *Mailer) send(ctx context.Context, notice *notice, publicURL string) error {
-	message, err := m.message(notice, compose(notice, publicURL))
+func (m *Mailer) send(ctx context.Context, notice *notice, links Links) error {
+	message, err := m.message(notice, compose(notice, links))
 	if err != nil {
 		return fmt.Errorf("%w: %w", errPermanent, err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
-	client, err := m.connect(ctx, publicURL)
+	client, err := m.connect(ctx, links.PublicURL)
 	if err != nil {
 		return err
 	}

@@ -67,7 +67,7 @@ func retryDelay(attempts int) time.Duration {
 
 func (a *Announcer) send(ctx context.Context, claimed *notice) error {
 	if claimed.Channel == store.ByMail {
-		return a.Mailer.send(ctx, claimed, a.PublicURL)
+		return a.Mailer.send(ctx, claimed, a.Links)
 	}
 	return a.publish(ctx, claimed.Alert)
 }

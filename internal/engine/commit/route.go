@@ -128,7 +128,14 @@ func (g *group) route(event *hook.Event, check Check) (route, error) {
 		} else if !isKnown {
 			return route{}, ErrStaleMatches
 		}
-		if match.IsOtherType || !event.Reaches(subscription.WebhookID, subscription.Channels) {
+		if match.IsOtherType {
+			continue
+		}
+		if !event.Reaches(subscription.WebhookID, subscription.Channels) {
+			// An event for one named webhook was never meant for the others, whatever their channels.
+			if event.OnlyTo == "" {
+				r.skipped = append(r.skipped, store.SkippedWebhook{Ref: subscription.WebhookRef, Reason: hook.OtherChannel})
+			}
 			continue
 		}
 		r.add(subscription, match, g.queues[subscription.WebhookRef].Status == hook.Disabled)

@@ -1,10 +1,8 @@
 package job
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/arauto-webhooks/arauto/internal/engine"
@@ -83,8 +81,7 @@ func readMessagePage(tx *store.Tx, job *hook.Job, afterID int64) (*messagePage, 
 		return page, nil // These select by delivery, and a message has none.
 	}
 	messages := tx.In(job.Orgs()).Messages()
-	beforeID := cmp.Or(job.ID, math.MaxInt64) // A job that is being counted has no id yet.
-	refs, err := messages.Between(afterID, beforeID, messagesInPage)
+	refs, err := messages.Between(afterID, job.BeforeID(), messagesInPage)
 	if err != nil {
 		return nil, err
 	}
@@ -209,7 +206,7 @@ func eraseLateEvents(events store.Events, job *hook.Job, kept *store.KeptMessage
 		if err != nil {
 			return err
 		}
-		if event.Ref < job.ID || !filter.Selects(event) {
+		if event.Ref < job.BeforeID() || !filter.Selects(event) {
 			continue
 		}
 		if _, err := events.Erase(event.Ref); err != nil {

@@ -70,11 +70,10 @@ func readWindow(tx *store.Tx, job *hook.Job, from hook.JobPosition) (*window, er
 		return nil, err
 	}
 
-	// A job covers only the events that came before it. A job that is being counted has no id yet.
-	if job.ID != 0 {
-		entries = slices.DeleteFunc(entries, func(entry store.FeedEntry) bool { return entry.Ref > job.ID })
-		hasMore = hasMore && walk.LastRef() < job.ID
-	}
+	// A job covers only the events that came before it, or before the dry run that it is limited to.
+	beforeID := job.BeforeID()
+	entries = slices.DeleteFunc(entries, func(entry store.FeedEntry) bool { return entry.Ref >= beforeID })
+	hasMore = hasMore && walk.LastRef() < beforeID
 	end := hook.JobPosition{OrgID: orgID, Through: endOfOrg}
 	if hasMore {
 		end.Through = walk.Position().At.UTC()

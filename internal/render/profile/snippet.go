@@ -38,15 +38,22 @@ func (p *Profile) Snippets(secret hook.Secret) []Snippet {
 	return snippets
 }
 
-// HeadersSignedBy names the signature headers that a secret signs.
-func (p *Profile) HeadersSignedBy(secret hook.Secret) []string {
-	var headers []string
+// EndingHeaders names the signature headers that a secret signs and its successor cannot.
+// It returns none if the successor can sign nothing, because such a rotation is rejected.
+func (p *Profile) EndingHeaders(secret, successor hook.Secret) []string {
+	var ending []string
+	isUsable := false
 	for _, signer := range p.signers {
-		if signer.canUse(secret) {
-			headers = append(headers, signer.header)
+		if signer.canUse(successor) {
+			isUsable = true
+		} else if signer.canUse(secret) {
+			ending = append(ending, signer.header)
 		}
 	}
-	return headers
+	if !isUsable {
+		return nil
+	}
+	return ending
 }
 
 // snippetWriter writes the JavaScript for one signature.

@@ -2,6 +2,12 @@
 ALTER TABLE deliveries ADD COLUMN cancel_job_id BIGINT;
 ALTER TABLE deliveries ADD COLUMN batch_limit BIGINT;
 
+-- Who or what last cancelled the delivery, as JSON. It is NULL for most, and means something only while it is cancelled.
+ALTER TABLE deliveries ADD COLUMN cancellation {BYTES};
+
+-- The kind of an attempt's error, if it got no status code.
+ALTER TABLE attempts ADD COLUMN fault TEXT NOT NULL DEFAULT '';
+
 -- Events that a job cancelled for one webhook, or with a webhook_ref of 0 for all.
 -- A webhook that missed such an event has no delivery that could say so.
 CREATE TABLE cancelled_events (

@@ -7,6 +7,9 @@ ALTER TABLE jobs ADD COLUMN at_delivery_id BIGINT NOT NULL DEFAULT 0;
 -- The missed events that a recover has queued, and those on which the filter failed.
 ALTER TABLE jobs ADD COLUMN missed BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE jobs ADD COLUMN filter_failed BIGINT NOT NULL DEFAULT 0;
+-- The dry run that the job is limited to: the last id that had been drawn, and the time. Both are 0 if there is none.
+ALTER TABLE jobs ADD COLUMN counted_last_id BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE jobs ADD COLUMN counted_at BIGINT NOT NULL DEFAULT 0;
 
 -- Deliveries that led their lanes until a running resume put older ones back in front of them.
 CREATE TABLE displaced_heads (

@@ -1,0 +1,54 @@
+package alert
+
+import (
+	"fmt"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
+)
+
+// Links holds the addresses that a mail refers to.
+type Links struct {
+	PublicURL string
+	// PortalURL is the page of the operator's own product that shows the console. It may be empty.
+	// It may have the placeholders {org_id}, {external_id} and {webhook_id}.
+	PortalURL string
+}
+
+var placeholder = regexp.MustCompile(`\{[^{}]*\}`)
+
+// CheckPortalURL accepts an empty text, or a URL that has only known placeholders, and none in its host.
+func CheckPortalURL(field, template string) error {
+	if template == "" {
+		return nil
+	}
+	filled := Links{PortalURL: template}.webhookPage(&hook.Org{}, "")
+	if unknown := placeholder.FindString(filled); unknown != "" {
+		return hook.Invalid(field, "has %s; it may have only {org_id}, {external_id} and {webhook_id}", unknown)
+	}
+	parsed, err := url.Parse(template)
+	if err != nil || parsed.Host == "" || (parsed.Scheme != "https" && parsed.Scheme != "http") {
+		return hook.Invalid(field, "must be a URL such as https://app.example.com/webhooks?id={webhook_id}")
+	}
+	return hook.CheckPasted(field, template)
+}
+
+// webhookPage returns the address at which an org's admin can see a webhook.
+func (l Links) webhookPage(org *hook.Org, webhookID string) string {
+	if l.PortalURL == "" {
+		return fmt.Sprintf("%s/console/orgs/%d/webhooks/%s", l.PublicURL, org.ID, url.PathEscape(webhookID))
+	}
+	return strings.NewReplacer(
+		"{org_id}", strconv.FormatInt(org.ID, 10),
+		"{external_id}", escape(org.ExternalID),
+		"{webhook_id}", escape(webhookID),
+	).Replace(l.PortalURL)
+}
+
+// escape makes a text safe in both the path and the query of a URL.
+func escape(text string) string {
+	return strings.ReplaceAll(url.QueryEscape(text), "+", "%20")
+}

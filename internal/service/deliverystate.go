@@ -1,0 +1,51 @@
+package service
+
+import (
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// readWaits returns why a delivery has not been sent yet. It returns none for a delivery that has nothing to send.
+func readWaits(tx *store.Tx, webhook *hook.Webhook, delivery *hook.Delivery) ([]hook.Wait, error) {
+	if delivery.Status != hook.Pending && delivery.Redeliveries == 0 {
+		return nil, nil
+	}
+	if delivery.Status != hook.Pending {
+		return webhook.Waits(delivery, delivery, tx.Now()), nil
+	}
+	head, err := tx.For(webhook.OrgID).Deliveries().HeadOfLane(delivery)
+	if err != nil {
+		return nil, err
+	}
+	return webhook.Waits(delivery, head, tx.Now()), nil
+}
+
+// readCancellation returns who or what cancelled a delivery, as far as the caller may know.
+// It returns nil unless the delivery is cancelled.
+func readCancellation(tx *store.Tx, caller *Caller, delivery *hook.Delivery) (*hook.Cancellation, error) {
+	if delivery.Status != hook.Cancelled {
+		return nil, nil
+	}
+	why, err := tx.For(delivery.OrgID).Deliveries().Cancellation(delivery)
+	if err != nil {
+		return nil, err
+	}
+
+	if why.JobID != 0 {
+		// The job may be one on all orgs, which the org's own scope does not have.
+		job, err := tx.All().Jobs().Get(why.JobID)
+		switch {
+		case isNotFound(err):
+			why.JobID = 0 // The job has expired.
+		case err != nil:
+			return nil, err
+		case job.Orgs().IsAll() && !caller.IsOperator():
+			why.JobID = 0
+			why.By = job.By
+		default:
+			why.By = job.By
+		}
+	}
+	caller.redactActor(&why.By)
+	return &why, nil
+}

@@ -1,0 +1,112 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/engine"
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
+)
+
+// Interpret turns a filter that a person typed into the filter that they meant: "#1042" or "order 1042" for an object,
+// or a type in other letter case. A part that selects some event as it was typed stays as it is.
+// A program must get exactly what it asks for, so only the forms that people fill in call this.
+func (s *Feed) Interpret(ctx context.Context, caller *Caller, typed hook.EventFilter) (hook.EventFilter, error) {
+	if err := caller.Require(anySignedIn); err != nil {
+		return hook.EventFilter{}, err
+	}
+	objects := objectsMeantBy(typed.Object)
+	hasTypes := caller.Org != nil && len(typed.Patterns) > 0
+	// The result tells which events exist.
+	if !caller.Can(auth.ReadEvents) || (len(objects) == 0 && !hasTypes) {
+		return typed, nil
+	}
+	if err := typed.Check(); err != nil {
+		return hook.EventFilter{}, err
+	}
+
+	return engine.Read(ctx, s.options.DB, func(tx *store.Tx) (hook.EventFilter, error) {
+		events := tx.In(caller.orgOrAll()).Events()
+		meant := typed
+		if len(objects) > 0 {
+			object, err := firstKnownObject(events, append([]hook.Object{typed.Object}, objects...))
+			if err != nil {
+				return hook.EventFilter{}, fmt.Errorf("look for the object: %w", err)
+			}
+			meant.Object = object
+		}
+		if hasTypes {
+			types, err := events.Types()
+			if err != nil {
+				return hook.EventFilter{}, fmt.Errorf("list the org's event types: %w", err)
+			}
+			meant.Patterns = patternsMeantBy(typed.Patterns, types)
+		}
+		return meant, nil
+	})
+}
+
+// objectsMeantBy returns the other objects that a typed id may stand for, the likeliest first.
+// The console writes an object as "order 1042", and the command line as "order:1042".
+func objectsMeantBy(typed hook.Object) []hook.Object {
+	var objects []hook.Object
+	if id, hasSign := strings.CutPrefix(typed.ID, "#"); hasSign && id != "" {
+		objects = append(objects, hook.Object{Type: typed.Type, ID: id})
+	}
+
+	end := strings.IndexAny(typed.ID, " :#")
+	if typed.Type != "" || end <= 0 {
+		return objects
+	}
+	objectType := typed.ID[:end]
+	id := strings.TrimLeft(typed.ID[end:], " :#")
+	if id == "" {
+		return objects
+	}
+	return append(objects, hook.Object{Type: objectType, ID: id}, hook.Object{Type: strings.ToLower(objectType), ID: id})
+}
+
+// firstKnownObject returns the first of some objects that an event is about, or else simply the first.
+func firstKnownObject(events store.Events, objects []hook.Object) (hook.Object, error) {
+	for _, object := range objects {
+		found, err := events.Search(&hook.EventSearch{EventFilter: hook.EventFilter{Object: object}, Limit: 1})
+		if err != nil {
+			return hook.Object{}, err
+		}
+		if len(found.Items) > 0 {
+			return object, nil
+		}
+	}
+	return objects[0], nil
+}
+
+// patternsMeantBy replaces each pattern that matches none of some types by the types that it matches in any letter case.
+func patternsMeantBy(typed hook.Patterns, types []string) hook.Patterns {
+	var meant hook.Patterns
+	for _, pattern := range typed {
+		var others hook.Patterns
+		if !slices.ContainsFunc(types, pattern.Match) {
+			others = typesInAnyCase(pattern, types)
+		}
+		if len(others) == 0 || len(meant)+len(others) > hook.MaxPatterns {
+			others = hook.Patterns{pattern}
+		}
+		meant = append(meant, others...)
+	}
+	return meant
+}
+
+func typesInAnyCase(pattern hook.Pattern, types []string) hook.Patterns {
+	lowered := hook.Pattern(strings.ToLower(string(pattern)))
+	var matches hook.Patterns
+	for _, eventType := range types {
+		if lowered.Match(strings.ToLower(eventType)) {
+			matches = append(matches, hook.Pattern(eventType))
+		}
+	}
+	return matches
+}
