@@ -1,6 +1,6 @@
-// Package destination is where messages leave Arauto. Each kind of destination has its own package, which takes a
-// message and returns an attempt. The attempt says whether the message was accepted, should be retried, was too
-// large, or went to a receiver that is gone. Every kind makes its connections through package guard.
+// Package destination sends messages to receivers. Each kind of destination has its own package, which takes a message
+// and returns an attempt. The attempt says whether the message was accepted, should be retried, was too large, or went
+// to a receiver that is gone. Every kind makes its connections through package guard.
 package destination
 
 import (
@@ -15,14 +15,14 @@ import (
 // Send makes one attempt, whose deadline is since plus timeout. A failure is recorded in the attempt.
 type Send func(ctx context.Context, message *hook.Message, since time.Time, timeout time.Duration) hook.Attempt
 
-// Kinds has a client for URLs, and one for queues and buckets.
+// Kinds contains the clients for all destination types: HTTP for URLs, and Brokers for queues and buckets.
 type Kinds struct {
 	HTTP    *httppost.Client
 	Brokers *broker.Pool
 }
 
-// Settle rejects a webhook whose address and credentials could not work, as far as that can be known without DNS.
-// It also fills in the fields that follow from a webhook's destination, such as its URL.
+// Settle validates a webhook's address and credentials without a DNS lookup. It also fills in the fields that are
+// derived from the webhook's destination, such as its URL.
 func (k Kinds) Settle(webhook *hook.Webhook) error {
 	if webhook.Destination.IsZero() {
 		webhook.BatchesAsLines = false
@@ -41,7 +41,7 @@ func (k Kinds) Settle(webhook *hook.Webhook) error {
 // Open returns the function that sends to a webhook. The function is valid until the webhook changes.
 func (k Kinds) Open(webhook *hook.Webhook) (Send, error) {
 	if !webhook.Destination.IsZero() {
-		snapshot := *webhook // The caller goes on changing its own copy.
+		snapshot := *webhook // The caller may modify the webhook later.
 		return func(ctx context.Context, message *hook.Message, since time.Time, timeout time.Duration) hook.Attempt {
 			return k.Brokers.Send(ctx, &snapshot, message, since, timeout)
 		}, nil
@@ -62,7 +62,7 @@ func (k Kinds) Open(webhook *hook.Webhook) (Send, error) {
 	}, nil
 }
 
-// Close drops the idle connections.
+// Close closes the idle connections. The clients remain usable.
 func (k Kinds) Close() {
 	k.HTTP.Close()
 	k.Brokers.CloseIdle()

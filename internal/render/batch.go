@@ -12,7 +12,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
 )
 
-// maxCopiedBytes is the largest piece of a body that is copied into its batch. The batch refers to a larger piece.
+// maxCopiedBytes is the size of the largest body piece that is copied into a batch. A larger piece is shared by
+// reference.
 const maxCopiedBytes = 16 << 10
 
 // batchLayout is the text around and between the items of a batch.
@@ -28,7 +29,7 @@ var (
 	linesLayout  = batchLayout{separator: "\n", closing: "\n", contentType: "application/x-ndjson"}
 )
 
-// joinBatch returns one part that stands for all the parts. Its event has only an org and the batch's id.
+// joinBatch combines the parts into one part for the whole batch. Its event has only an org and the batch's id.
 func joinBatch(parts []Part) Part {
 	delivery := *parts[0].Delivery
 	delivery.Event = &hook.Event{OrgID: delivery.Event.OrgID, ID: batchID(parts)}
@@ -57,7 +58,7 @@ func batchBody(parts []Part, layout batchLayout) hook.Body {
 		capacity += min(parts[i].SizeInBatch(), maxCopiedBytes)
 	}
 
-	// The text is what has been written since the last piece was added to the body.
+	// text collects the bytes that have not yet been appended to body.
 	var body hook.Body
 	text := make([]byte, 0, capacity)
 	text = append(text, layout.opening...)
@@ -102,7 +103,7 @@ func (p *Part) asJSON() hook.Body {
 	return hook.Body{quoted}
 }
 
-// SizeInBatch returns at least the number of bytes that the part adds to a batch's body.
+// SizeInBatch returns an upper bound on the number of bytes that the part adds to a batch's body.
 func (p *Part) SizeInBatch() int {
 	// This covers the keys, the punctuation, the longest sequence number, and the batch's opening and closing.
 	const frameBytes = 72

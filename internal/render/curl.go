@@ -25,7 +25,8 @@ func shellQuote(text string) string {
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
-// printfFormat escapes the characters that mean something to printf, and those that a terminal would act on.
+// printfFormat returns a printf format that prints the text. It escapes printf's special characters, and characters
+// that are not printable, which a terminal could interpret.
 func printfFormat(text string) string {
 	var format strings.Builder
 	for position, letter := range text {

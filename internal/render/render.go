@@ -20,8 +20,8 @@ type Part struct {
 	ContentType string
 }
 
-// Shape gives a delivery its body. It takes the event in the webhook's API version, and either applies
-// the webhook's transformation or puts the event in the profile's envelope. A transformation needs no profile.
+// Shape renders the body of a delivery, using the event's data for the webhook's API version. If the webhook has a
+// transformation, Shape applies it, and format may be nil. Otherwise Shape wraps the event in the profile's envelope.
 //
 // Its errors are those of [expr.Transform]. With an error the part has no body, but it still has its Delivery,
 // so that the caller can say which delivery failed.
@@ -45,7 +45,8 @@ func Shape(format *profile.Profile, delivery profile.Delivery, effort expr.Effor
 	return part, nil
 }
 
-// Assemble makes a signed message. It takes one part, or for a webhook with batches any number with the same SentAt.
+// Assemble builds a signed message from the parts. A webhook without batches must have exactly one part. The parts of a
+// batch must all have the same SentAt.
 func Assemble(format *profile.Profile, parts []Part) *hook.Message {
 	whole := parts[0]
 	if whole.Delivery.Webhook.Batch.IsOn() {
@@ -70,8 +71,8 @@ func Assemble(format *profile.Profile, parts []Part) *hook.Message {
 	return message
 }
 
-// laneKey names the lane of a message, so that a broker keeps the lane in order.
-// A batch may contain several lanes. Its event has no object, so a batch that has an order gets the webhook's key.
+// laneKey returns the message key for a broker. Messages of one lane share a key, so the broker keeps them in order. A
+// batch may contain several lanes and has no object, so an ordered batch uses the webhook's id.
 func laneKey(delivery *profile.Delivery) string {
 	event := delivery.Event
 	ordering := delivery.Webhook.Ordering
@@ -84,8 +85,8 @@ func laneKey(delivery *profile.Delivery) string {
 	return delivery.Webhook.ID
 }
 
-// Message calls [Shape] with a full effort and then [Assemble], for a caller that has a processor to itself.
-// It also returns the parts.
+// Message calls [Shape] with [expr.Full] and then [Assemble]. It returns the message and its parts. A transformation
+// can be slow, so a caller inside the server must first reserve a processor.
 func Message(format *profile.Profile, deliveries ...profile.Delivery) (*hook.Message, []Part, error) {
 	parts := make([]Part, len(deliveries))
 	for i, delivery := range deliveries {

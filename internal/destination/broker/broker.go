@@ -1,5 +1,5 @@
-// Package broker has what queue and bucket destinations share: the checks of their settings, and a pool of their
-// connections, all of which go through the guard. Each type of destination is a [Kind], in a package of its own.
+// Package broker contains the code that queue and bucket destinations share: validation of their settings, and a
+// connection pool. Every connection goes through the guard. Each type of destination is a [Kind], in its own package.
 package broker
 
 import (
@@ -17,22 +17,23 @@ import (
 type Kind interface {
 	// Fields names the destination fields that this type takes, in the form of [hook.Destination.CheckFields].
 	Fields() []string
-	// Normalize takes a destination that a user has just given, perhaps as a provider's dashboard shows it. It fixes
-	// what is clear, and rejects what could never work. It is not run on stored destinations, which stay as they are.
+	// Normalize cleans up a destination that a user has just entered, perhaps copied from a provider's dashboard. It
+	// corrects unambiguous mistakes, and rejects settings that could never work. The stored parameter is the
+	// destination before the change. Normalize is never applied to a stored destination.
 	Normalize(given *hook.Destination, stored hook.Destination) error
-	// CheckHeaders rejects the headers of a message if the broker would.
+	// CheckHeaders returns an error if the broker would reject a message with the given headers.
 	CheckHeaders(header map[string][]string) error
 	// Describe checks a webhook's destination, and fills in its defaults. TLS is the default unless mayBePlain is set.
 	Describe(webhook *hook.Webhook, mayBePlain bool) (Description, error)
-	// NewProducer takes a webhook that Describe has accepted. The producer connects when it first sends.
+	// NewProducer returns a producer for a webhook that Describe has accepted. The producer connects on its first send.
 	NewProducer(webhook *hook.Webhook, link Link) (Producer, error)
 }
 
-// Description is what can be known about a destination without connecting to it.
+// Description is the information about a destination that is available without connecting to it.
 type Description struct {
 	// Address is shown to people, and contains no credential.
 	Address string
-	// Hosts are those that a producer connects to first. A broker may name others later.
+	// Hosts are the hosts that a producer connects to first. A broker may advertise other hosts later.
 	Hosts []string
 	// IsPlain is set if the connections have no TLS.
 	IsPlain bool
@@ -40,7 +41,7 @@ type Description struct {
 	BatchesAsLines bool
 }
 
-// Link is the only way by which a producer, or a source, reaches its broker.
+// Link is the dialer and TLS configuration for a broker. Producers and sources must connect only through a Link.
 type Link struct {
 	Dial guard.Dialer
 	TLS  *tls.Config
@@ -48,10 +49,10 @@ type Link struct {
 
 // Producer sends to one destination. It is safe for concurrent use.
 type Producer interface {
-	// Send returns once the broker has stored the message. The receipt says in a few words where the message is.
+	// Send returns once the broker has stored the message. The receipt is a short description of where it was stored.
 	// Send must return when the link's sockets are closed.
 	Send(ctx context.Context, message *hook.Message) (receipt string, err error)
-	// Close releases whatever closing the link's sockets does not.
+	// Close releases the producer's resources, other than the link's sockets.
 	Close()
 }
 
@@ -61,8 +62,8 @@ var (
 	ErrUnfit    = errors.New("the message can never be accepted")
 )
 
-// ParseURL reads a URL that must have one of two schemes: secure, which uses TLS, or plain.
-// Its errors never quote the text, which may contain a password.
+// ParseURL parses a URL whose scheme must be one of the two given: secure (with TLS) or plain (without TLS). Its errors
+// never quote the text, which may contain a password.
 func ParseURL(field, text, secure, plain string) (*url.URL, error) {
 	const message = "must be a URL that starts with %s:// or %s://, with no query; " +
 		"in a password, write / ? # and @ as %%2F %%3F %%23 and %%40"

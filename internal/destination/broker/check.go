@@ -20,7 +20,8 @@ func (p *Pool) Fields() map[string][]string {
 	return fields
 }
 
-// Normalize is [Kind.Normalize]. It leaves a type that is not allowed for [Pool.Describe] to reject.
+// Normalize calls [Kind.Normalize] for the destination's type. If the type is not allowed, Normalize does nothing, and
+// [Pool.Describe] reports the error.
 func (p *Pool) Normalize(given *hook.Destination, stored hook.Destination) error {
 	kind := p.kinds[given.Type]
 	if kind == nil {
@@ -29,7 +30,7 @@ func (p *Pool) Normalize(given *hook.Destination, stored hook.Destination) error
 	return hook.Within("destination", kind.Normalize(given, stored))
 }
 
-// CheckHeaders is [Kind.CheckHeaders] for a webhook's destination.
+// CheckHeaders calls [Kind.CheckHeaders] for the type of the webhook's destination.
 func (p *Pool) CheckHeaders(webhook *hook.Webhook, header map[string][]string) error {
 	kind := p.kinds[webhook.Destination.Type]
 	if kind == nil {
@@ -38,7 +39,7 @@ func (p *Pool) CheckHeaders(webhook *hook.Webhook, header map[string][]string) e
 	return kind.CheckHeaders(header)
 }
 
-// Describe checks a webhook's destination, as far as that can be done without DNS, and fills in its defaults.
+// Describe runs the checks on a webhook's destination that need no DNS lookup, and fills in its defaults.
 func (p *Pool) Describe(webhook *hook.Webhook) (Description, error) {
 	kind := p.kinds[webhook.Destination.Type]
 	if kind == nil {

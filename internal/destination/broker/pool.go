@@ -13,12 +13,13 @@ import (
 )
 
 const (
-	// maxProducers limits the producers that are kept for later messages. A producer that is evicted while it sends
-	// is closed afterwards. The limit on requests in flight limits those.
+	// maxProducers limits the number of cached producers. A producer that is evicted during a send is closed when the
+	// send ends. The number of such producers is bounded by the limit on requests in flight.
 	maxProducers = 500
 	// idleLifetime is how long a producer is kept after its last message.
 	idleLifetime = 30 * time.Second
-	// maxLifetime replaces even a busy producer, so that its broker cannot make it collect memory for ever.
+	// maxLifetime is the age at which even a busy producer is replaced, so that a broker cannot make the producer's
+	// memory grow without bound.
 	maxLifetime = 10 * time.Minute
 )
 
@@ -30,14 +31,14 @@ type Pool struct {
 	roots *x509.CertPool
 
 	mu sync.Mutex
-	// producers are by the webhook's Ref.
+	// producers is keyed by the webhook's Ref.
 	producers *simplelru.LRU[int64, *pooledProducer]
 }
 
 type pooledProducer struct {
 	Producer
 	webhookRef int64
-	// version changes when the webhook or its org's networks do.
+	// version changes when the webhook or its org's allowed networks change.
 	version   string
 	createdAt time.Time
 	sockets   *sockets
@@ -61,19 +62,20 @@ func (p *pooledProducer) stopIdleTimer() {
 	}
 }
 
-// NewPool returns a pool for some kinds, by the names of their types. It trusts the system's roots if roots is nil.
-func NewPool(kinds map[string]Kind, addresses guard.Guard, roots *x509.CertPool) *Pool {
+// NewPool returns a pool for the given kinds, which are keyed by type name. If roots is nil, the pool trusts the
+// system's root certificates.
+func NewPool(kinds map[string]Kind, addressGuard guard.Guard, roots *x509.CertPool) *Pool {
 	producers, _ := simplelru.NewLRU[int64, *pooledProducer](maxProducers, nil) // This fails only for a size below 1.
-	pool := &Pool{kinds: kinds, guard: &addresses, roots: roots, producers: producers}
-	addresses.Sockets.OnShortage(pool.CloseIdle)
+	pool := &Pool{kinds: kinds, guard: &addressGuard, roots: roots, producers: producers}
+	addressGuard.Sockets.OnShortage(pool.CloseIdle)
 	return pool
 }
 
 // acquire returns a producer for a webhook. The caller must release it.
 func (p *Pool) acquire(webhook *hook.Webhook) (*pooledProducer, error) {
 	version := fmt.Sprint(webhook.UpdatedAt.UnixMicro(), webhook.AllowNetworks)
-	if kept := p.reuse(webhook.Ref, version); kept != nil {
-		return kept, nil
+	if cached := p.reuse(webhook.Ref, version); cached != nil {
+		return cached, nil
 	}
 
 	made, err := p.newProducer(*webhook, version)
@@ -91,13 +93,13 @@ func (p *Pool) reuse(webhookRef int64, version string) *pooledProducer {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 
-	kept, found := p.producers.Get(webhookRef)
-	if !found || kept.version != version || time.Since(kept.createdAt) >= maxLifetime {
+	cached, found := p.producers.Get(webhookRef)
+	if !found || cached.version != version || time.Since(cached.createdAt) >= maxLifetime {
 		return nil
 	}
-	kept.users++
-	kept.stopIdleTimer()
-	return kept
+	cached.users++
+	cached.stopIdleTimer()
+	return cached
 }
 
 // newProducer returns a producer with one user. It takes a copy of the webhook, because Describe fills in defaults.
@@ -129,8 +131,8 @@ func (p *Pool) newProducer(webhook hook.Webhook, version string) (*pooledProduce
 	}, nil
 }
 
-// add keeps a producer, and returns the one that had to make room for it, or nil.
-// That is the webhook's earlier producer, or the least recently used one if the pool is full.
+// add caches a producer and returns the evicted producer, or nil. It evicts the webhook's previous producer if there is
+// one, and otherwise the least recently used producer if the pool is full.
 func (p *Pool) add(producer *pooledProducer) *pooledProducer {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -147,8 +149,8 @@ func (p *Pool) add(producer *pooledProducer) *pooledProducer {
 func (p *Pool) release(producer *pooledProducer) {
 	p.mu.Lock()
 	producer.users--
-	isKept := p.isKept(producer)
-	if isKept && producer.users == 0 {
+	isCached := p.isCached(producer)
+	if isCached && producer.users == 0 {
 		if producer.idleTimer == nil {
 			producer.idleTimer = time.AfterFunc(idleLifetime, func() { p.closeIfIdle(producer) })
 		} else {
@@ -157,7 +159,7 @@ func (p *Pool) release(producer *pooledProducer) {
 	}
 	p.mu.Unlock()
 
-	if !isKept {
+	if !isCached {
 		p.closeIfIdle(producer)
 	}
 }
@@ -199,13 +201,13 @@ func (p *Pool) discard(producer *pooledProducer) {
 // because closing can take a while.
 func (p *Pool) drop(producer *pooledProducer) {
 	producer.stopIdleTimer()
-	if p.isKept(producer) {
+	if p.isCached(producer) {
 		p.producers.Remove(producer.webhookRef)
 	}
 }
 
-// isKept reports whether a producer is the pool's current one for its webhook. The caller has the lock.
-func (p *Pool) isKept(producer *pooledProducer) bool {
-	kept, _ := p.producers.Peek(producer.webhookRef)
-	return kept == producer
+// isCached reports whether a producer is the pool's current one for its webhook. The caller has the lock.
+func (p *Pool) isCached(producer *pooledProducer) bool {
+	cached, _ := p.producers.Peek(producer.webhookRef)
+	return cached == producer
 }

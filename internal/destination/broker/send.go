@@ -29,8 +29,8 @@ func (p *Pool) Send(
 	}
 	defer p.release(producer)
 
-	// A message that was given up must not reach the broker after the lane's next message.
-	// A library may ignore ctx, so its sockets are closed.
+	// A message that timed out must not reach the broker after the lane's next message. A client library may ignore
+	// ctx, so close its sockets when ctx ends.
 	stopWatching := context.AfterFunc(ctx, func() { p.discard(producer) })
 	defer stopWatching()
 
@@ -45,7 +45,7 @@ func (p *Pool) Send(
 	if errors.Is(err, ErrTooLarge) || errors.Is(err, ErrUnfit) {
 		attempt.Fault = "broker"
 		attempt.Permanent = true
-		attempt.TooLarge = true // This has a batch halved until the event at fault stands alone.
+		attempt.TooLarge = true // The dispatcher then halves a batch until the failing event is sent alone.
 	} else {
 		attempt.Fault, err = explain(ctx, err, producer.sockets.failureSince(attempt.StartedAt), timeout)
 	}
@@ -53,8 +53,8 @@ func (p *Pool) Send(
 	return attempt
 }
 
-// explain returns the kind of a failure, and the error to show. It prefers an error of the sockets to the producer's,
-// because the libraries hide why they could not connect, or keep trying until the time is up.
+// explain classifies a failure and returns the error to show. It prefers socketErr to sendErr, because the client
+// libraries hide why they could not connect, or retry until the timeout.
 func explain(ctx context.Context, sendErr, socketErr error, timeout time.Duration) (fault string, cause error) {
 	switch {
 	case errors.Is(socketErr, guard.ErrOwnFault):

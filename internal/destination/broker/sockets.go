@@ -17,8 +17,8 @@ import (
 const (
 	maxSocketsPerProducer = hook.MaxInFlight
 
-	// A socket may read firstAllowance bytes. Each write adds its own size and allowancePerWrite,
-	// unless the allowance has reached maxAllowance.
+	// These constants limit how many bytes a socket may read. The allowance starts at firstAllowance. Each write
+	// increases it by the size of the write plus allowancePerWrite, unless it has reached maxAllowance.
 	firstAllowance    = 1 << 20
 	allowancePerWrite = 8 << 10
 	maxAllowance      = 4 * hook.MaxBatchBytes
@@ -37,7 +37,7 @@ type sockets struct {
 	mu       sync.Mutex
 	open     map[*socket]bool
 	isClosed bool
-	// failure is the last error that the library may hide, and failedAt is its time.
+	// failure is the last dial error or local failure. It is recorded here because the client library may hide it.
 	failure  error
 	failedAt time.Time
 }
@@ -105,8 +105,8 @@ func (s *sockets) close() {
 type socket struct {
 	net.Conn
 	owner *sockets
-	// allowance is the bytes that may still be read. A broker responds to a message or returns it,
-	// so it has no reason to send much more than it receives.
+	// allowance is the number of bytes that may still be read. A broker only acknowledges or returns messages, so it
+	// has no reason to send much more than it receives.
 	allowance atomic.Int64
 }
 

@@ -10,9 +10,10 @@ import (
 const (
 	// ConnectTimeout limits a dial. It is needed because net/http lets a dial outlive its request.
 	ConnectTimeout = 10 * time.Second
-	// headStart is how long one address is tried alone, as RFC 8305 advises.
+	// headStart is how long a dial runs before the next address is tried in parallel, as RFC 8305 advises.
 	headStart = 250 * time.Millisecond
-	// maxRacing keeps a host with many dead addresses from taking a socket for each.
+	// maxRacing limits the parallel dials, so that a host with many unreachable addresses does not use a socket for
+	// each.
 	maxRacing = 3
 )
 
@@ -48,7 +49,7 @@ func (g *Guard) dial(ctx context.Context, network string, address netip.Addr, po
 	conn, err := dial(ctx, network, net.JoinHostPort(address.String(), port))
 	if err != nil {
 		release()
-		if fault := ownFault(err, address); fault != nil {
+		if fault := asLocalFailure(err, address); fault != nil {
 			return nil, fault
 		}
 		return nil, err
@@ -56,8 +57,8 @@ func (g *Guard) dial(ctx context.Context, network string, address netip.Addr, po
 	return &socket{Conn: conn, release: release, mayWrite: g.MayWrite}, nil
 }
 
-// interleave makes IPv4 and IPv6 take turns, starting with the resolver's first choice (RFC 8305, section 4),
-// so that many dead addresses of one family do not keep the other family waiting.
+// interleave alternates IPv4 and IPv6 addresses, starting with the resolver's first choice (RFC 8305, section 4). Many
+// unreachable addresses of one family then cannot delay the other family.
 func interleave(addresses []netip.Addr) []netip.Addr {
 	var preferred, others []netip.Addr
 	for _, address := range addresses {
@@ -87,8 +88,9 @@ type dialResult struct {
 	err  error
 }
 
-// race returns the first connection that is made, so that one dead address among several does not use up the attempt.
-// It starts the next dial when one fails or has had its head start. The caller must end ctx when race returns.
+// race dials the addresses and returns the first connection that succeeds, so that one unreachable address does not use
+// the whole timeout. It starts the next dial when a dial fails, or after headStart. The caller must cancel ctx when
+// race returns.
 func race(ctx context.Context, addresses []netip.Addr, dial dialFunc) (net.Conn, error) {
 	results := make(chan dialResult)
 	var cancels []context.CancelFunc // There is one for each dial that has started.

@@ -9,10 +9,11 @@ import (
 	"syscall"
 )
 
-// KeepingEarlyResponses returns a dialer for HTTP, whose connections report a peer's closing to the reader only.
+// KeepingEarlyResponses returns a dialer for HTTP. When the peer closes one of its connections, Read reports the error
+// and Write does not.
 //
-// A server may respond, with a 413 for example, and close before it has read the whole request. The response can
-// still be read then, but net/http gives it up as soon as a write fails, so what it reports would depend on a race.
+// A server may respond, with a 413 for example, and close before it has read the whole request. The response is still
+// readable, but net/http discards it as soon as a write fails. The result would then depend on a race.
 func (dial Dialer) KeepingEarlyResponses() Dialer {
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)
@@ -23,8 +24,8 @@ func (dial Dialer) KeepingEarlyResponses() Dialer {
 	}
 }
 
-// readFirstConn discards what is written after the peer has closed. Reads never wait on such
-// a connection: they return what the peer had sent, and then the error that the write got.
+// readFirstConn discards writes after the peer has closed. Reads on a closed connection do not block: they return the
+// data that the peer had sent, and then the error from the failed write.
 type readFirstConn struct {
 	net.Conn
 	writeErr atomic.Pointer[error]

@@ -21,10 +21,10 @@ var ErrBlocked = errors.New("blocked")
 
 var publicAddresses = ssrf.New()
 
-// Resolver has the shape of [net.Resolver.LookupNetIP].
+// Resolver has the signature of [net.Resolver.LookupNetIP].
 type Resolver func(ctx context.Context, network, host string) ([]netip.Addr, error)
 
-// Dialer has the shape of [net.Dialer.DialContext].
+// Dialer has the signature of [net.Dialer.DialContext].
 type Dialer func(ctx context.Context, network, address string) (net.Conn, error)
 
 // Guard is a policy on addresses. The zero value allows only public addresses, and only with TLS.
@@ -39,7 +39,7 @@ type Guard struct {
 	Dial Dialer
 	// OnBlock is optional. It is called with the reason for each block: "scheme", or the kind of address.
 	OnBlock func(reason string)
-	// MayWrite is optional. It is called just before each write to a socket, and can make the write fail.
+	// MayWrite is optional. It is called just before each write to a socket. If it returns false, the write fails.
 	MayWrite func() bool
 	// Sockets is optional, and limits the number of open connections.
 	Sockets *Sockets
@@ -110,7 +110,7 @@ func (g *Guard) resolve(ctx context.Context, host string) ([]netip.Addr, error) 
 		lookUp = net.DefaultResolver.LookupNetIP
 	}
 	addresses, err := lookUp(ctx, "ip", host)
-	if fault := ownFault(err, netip.Addr{}); fault != nil {
+	if fault := asLocalFailure(err, netip.Addr{}); fault != nil {
 		return nil, fault
 	}
 	if err != nil || len(addresses) == 0 {
@@ -142,8 +142,8 @@ func (g *Guard) allows(address netip.Addr) bool {
 	return publicAddresses.SafeAddr(address) == nil
 }
 
-// kindOf names the kind of a blocked address. Errors show this and not the address, because
-// a customer must not learn what an internal name resolves to.
+// kindOf returns the category of a blocked address. Errors show the category instead of the address, because a customer
+// must not learn the address of an internal host.
 func kindOf(address netip.Addr) string {
 	switch {
 	case address.IsLoopback():

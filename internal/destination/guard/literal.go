@@ -9,7 +9,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/format/hostname"
 )
 
-// literalAddresses returns the addresses that a host stands for without DNS, or nil if the host must be resolved.
+// literalAddresses returns the addresses of a host that is an IP literal or localhost. It returns nil if the host needs
+// a DNS lookup.
 func (g *Guard) literalAddresses(host string) []netip.Addr {
 	if address, err := netip.ParseAddr(host); err == nil {
 		return []netip.Addr{address}
@@ -41,8 +42,8 @@ func (g *Guard) loopbackAddresses() []netip.Addr {
 	return allowed
 }
 
-// parseLegacyIPv4 reads the forms that inet_aton accepts and netip does not, such as 2130706433, 0x7f.1 and
-// 0177.0.0.1, so that they are checked as the address that they mean.
+// parseLegacyIPv4 parses the forms that inet_aton accepts and netip does not, such as 2130706433, 0x7f.1 and
+// 0177.0.0.1. The guard must check them as IP addresses, not as names.
 func parseLegacyIPv4(host string) (netip.Addr, bool) {
 	parts := strings.Split(host, ".")
 	if len(parts) > 4 {

@@ -61,7 +61,7 @@ func (d proxyDialer) Dial(network, address string) (net.Conn, error) {
 
 func (proxyDialer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, network, address)
-	if fault := ownFault(err, netip.Addr{}); fault != nil {
+	if fault := asLocalFailure(err, netip.Addr{}); fault != nil {
 		return nil, fault
 	}
 	if err != nil {
@@ -78,7 +78,7 @@ func connectThrough(ctx context.Context, proxyURL *url.URL, address string) (net
 		return nil, err
 	}
 
-	// Reads and writes take no context, so a deadline in the past is what interrupts them.
+	// Reads and writes take no context, so interrupt them by setting a deadline in the past.
 	stopWatching := context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Unix(1, 0)) })
 	err = openTunnel(conn, proxyURL.User, address)
 	wasInterrupted := !stopWatching()
@@ -108,7 +108,8 @@ func openTunnel(conn net.Conn, user *url.Userinfo, address string) error {
 		return err
 	}
 
-	// The buffer can be dropped afterwards, because neither TLS nor HTTP has the server speak first.
+	// The buffered reader can be discarded afterwards. In both TLS and HTTP the client sends first, so no tunnel data
+	// can be in the buffer.
 	reader := bufio.NewReader(io.LimitReader(conn, maxProxyResponseBytes))
 	response, err := http.ReadResponse(reader, request) //nolint:bodyclose // The body is the tunnel.
 	if err != nil {

@@ -56,8 +56,8 @@ type socket struct {
 	mayWrite func() bool
 }
 
-// Write calls mayWrite at the last moment. A process that was frozen wakes with requests
-// about to be written, before the timers that should have cancelled them have run.
+// Write checks mayWrite immediately before writing. When a suspended process resumes, its pending requests can be
+// written before the timers that should cancel them have fired.
 func (s *socket) Write(data []byte) (int, error) {
 	if s.mayWrite != nil && !s.mayWrite() {
 		return 0, fmt.Errorf("%w: its lease has run out", ErrOwnFault)
@@ -70,9 +70,9 @@ func (s *socket) Close() error {
 	return s.Conn.Close()
 }
 
-// ownFault returns an [ErrOwnFault] if err is a shortage on this machine, and otherwise nil.
-// It reads the error's text, because the resolver keeps nothing else of the cause.
-func ownFault(err error, address netip.Addr) error {
+// asLocalFailure returns an [ErrOwnFault] if err reports that this machine ran out of a resource, and otherwise nil. It
+// matches the error's text, because the resolver does not wrap the underlying error.
+func asLocalFailure(err error, address netip.Addr) error {
 	if err == nil {
 		return nil
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Check rejects a webhook whose URL and credentials could not work, as far as that can be known without DNS.
+// Check validates a webhook's URL and credentials without a DNS lookup.
 func (c *Client) Check(webhook *hook.Webhook) error {
 	target, err := ParseTarget(webhook.URL)
 	if err != nil {
@@ -31,7 +31,7 @@ func (c *Client) Check(webhook *hook.Webhook) error {
 	return err
 }
 
-// CheckAddress rejects a URL that the guard would block, for an org that has the given networks of its own.
+// CheckAddress rejects a URL that the guard would block. The allowNetworks are the org's additional allowed networks.
 func (c *Client) CheckAddress(ctx context.Context, field, rawURL string, allowNetworks []string) error {
 	return c.checkAddress(field, rawURL, allowNetworks, func(g *guard.Guard, host string) error {
 		return g.CheckHost(ctx, host)

@@ -1,10 +1,8 @@
-// Package httppost is the destination that POSTs to a URL. It connects only
-// where the address guard allows, follows no redirect, and turns whatever
-// happens into an attempt that can be recorded.
+// Package httppost is the destination that POSTs to a URL. It connects only to addresses that the guard allows, and
+// follows no redirects. It reports every outcome, including a failure, as an attempt.
 package httppost
 
 import (
-	"cmp"
 	"context"
 	"crypto/x509"
 	"io"
@@ -26,14 +24,14 @@ type Client struct {
 	sweptAt time.Time
 }
 
-// New returns a client, which trusts the system's roots if roots is nil. Close it to drop its idle connections.
-func New(addresses guard.Guard, roots *x509.CertPool) *Client {
-	client := &Client{guard: &addresses, roots: roots, routes: map[routeKey]*route{}}
-	addresses.Sockets.OnShortage(client.Close)
+// New returns a client. If roots is nil, the client trusts the system's root certificates.
+func New(addressGuard guard.Guard, roots *x509.CertPool) *Client {
+	client := &Client{guard: &addressGuard, roots: roots, routes: map[routeKey]*route{}}
+	addressGuard.Sockets.OnShortage(client.Close)
 	return client
 }
 
-// Close drops the idle connections.
+// Close closes the idle connections. The client remains usable.
 func (c *Client) Close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -45,20 +43,24 @@ func (c *Client) Close() {
 	}
 }
 
-// Request is one POST. [Client.Post] changes its Header, so the caller must not use that again.
+// Request describes one POST. [Client.Post] modifies Header, so do not reuse the map.
 type Request struct {
 	Target  *Target
 	Header  http.Header
 	Body    hook.Body
 	Timeout time.Duration
-	// Since is optional. It is the time from which Timeout counts, if that is before the call.
+	// Since is the time at which Timeout starts. If it is zero, Timeout starts when Post is called.
 	Since time.Time
 }
 
 // Post makes one attempt. It returns no error, because a failure is recorded in the attempt.
 func (c *Client) Post(ctx context.Context, request Request) hook.Attempt {
 	startedAt := time.Now()
-	ctx, cancel := context.WithDeadline(ctx, cmp.Or(request.Since, startedAt).Add(request.Timeout))
+	timeoutStart := request.Since
+	if timeoutStart.IsZero() {
+		timeoutStart = startedAt
+	}
+	ctx, cancel := context.WithDeadline(ctx, timeoutStart.Add(request.Timeout))
 	defer cancel()
 
 	var attempt hook.Attempt
@@ -70,14 +72,14 @@ func (c *Client) Post(ctx context.Context, request Request) hook.Attempt {
 		_ = response.Body.Close()
 	}
 
-	// The start is counted back from the end, in case the clock has been set meanwhile.
+	// Compute StartedAt from the end time, in case the wall clock was changed during the request.
 	now := time.Now()
 	attempt.Duration = now.Sub(startedAt)
 	attempt.StartedAt = now.Add(-attempt.Duration)
 	return attempt
 }
 
-// readResponse returns the attempt that a response amounts to, without its times.
+// readResponse converts a response to an attempt. The caller sets StartedAt and Duration.
 func readResponse(response *http.Response, target *Target) hook.Attempt {
 	status := response.StatusCode
 	attempt := hook.Attempt{
@@ -85,15 +87,15 @@ func readResponse(response *http.Response, target *Target) hook.Attempt {
 		Error:           explainRedirect(response),
 		TooLarge:        status == http.StatusRequestEntityTooLarge,
 		Gone:            status == http.StatusGone,
-		ResponseHeaders: headersToKeep(response, target.ownHeaders),
+		ResponseHeaders: headersToKeep(response, target.credentialHeaders),
 	}
 	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
 		attempt.RetryAfter = parseRetryAfter(response.Header.Get("Retry-After"), time.Now())
 	}
 
-	// After a 101 the body is the bare connection, which the deadline does not cover.
+	// After a 101 response the body is the raw connection, to which the deadline does not apply.
 	if response.Body != http.NoBody && status != http.StatusSwitchingProtocols {
-		// The status decides the outcome, so a body that breaks off is kept as far as it came.
+		// The status decides the outcome, so ignore a read error and keep the partial body.
 		attempt.ResponseBody, _ = io.ReadAll(io.LimitReader(response.Body, hook.MaxResponseBodyBytes))
 	}
 	return attempt
@@ -113,8 +115,8 @@ func (c *Client) send(ctx context.Context, request Request) (*http.Response, err
 	return sendWithToken(ctx, route, request)
 }
 
-// sendWithToken sends a request with an OAuth2 token. If the receiver rejects a token that was cached,
-// it tries once more with a new token, which saves an ordered lane a whole retry delay.
+// sendWithToken sends a request with an OAuth2 token. If the receiver rejects a cached token, sendWithToken retries
+// once with a new token, so that an ordered lane does not have to wait for a retry delay.
 func sendWithToken(ctx context.Context, route *route, request Request) (*http.Response, error) {
 	const maxTries = 2
 	for try := 1; ; try++ {

@@ -20,7 +20,7 @@ const (
 	maxLocationBytes = 200
 )
 
-// explain returns the kind of a failure, and a description for the receiver's owner.
+// explain classifies a failure, and returns a description for the receiver's owner.
 func explain(ctx context.Context, err error, target *Target, timeout time.Duration) (fault, text string) {
 	if errors.Is(err, guard.ErrOwnFault) {
 		return hook.OwnFault, err.Error()
@@ -59,7 +59,7 @@ func describeConnectionError(err error) string {
 		return "the response is not valid HTTP"
 	}
 
-	// The text of a net.OpError names the operator's side of the connection, so only the innermost cause is kept.
+	// The text of a net.OpError includes the operator's local address, so keep only the innermost cause.
 	for {
 		opErr, ok := errors.AsType[*net.OpError](err)
 		if !ok {
@@ -70,8 +70,8 @@ func describeConnectionError(err error) string {
 	}
 }
 
-// adviseOnTLS says what to change if a handshake may have failed, and otherwise returns "".
-// It reads the error's text, because crypto/tls has no types for these errors.
+// adviseOnTLS returns advice for an error that may be a failed TLS handshake, and "" for any other error. It matches
+// the error's text, because crypto/tls has no types for these errors.
 func adviseOnTLS(err error) string {
 	const ciphers = "must enable a cipher suite with ECDHE and AES-GCM, or TLS 1.3"
 	text := err.Error()
@@ -83,8 +83,8 @@ func adviseOnTLS(err error) string {
 		strings.Contains(text, "tls: insufficient security level"):
 		return "; the server " + ciphers + "; if it has one, it may want a client certificate"
 	case errors.Is(err, syscall.EPIPE), errors.Is(err, syscall.ECONNRESET):
-		// Under TLS 1.3 a server rejects a client after the handshake, and its closing may arrive before its reason.
-		// Some servers give no reason at all.
+		// In TLS 1.3 a server rejects a client after the handshake, and the connection reset may arrive before the TLS
+		// alert. Some servers send no alert at all.
 		return "; a receiver may do that when a client certificate is missing or rejected, or when it " + ciphers
 	default:
 		return ""

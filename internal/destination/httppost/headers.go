@@ -15,9 +15,9 @@ var confidential = regexp.MustCompile(`(?i)cookie|authorization|authentication|t
 // minCredentialBytes is the length below which a credential could appear in a header by chance.
 const minCredentialBytes = 8
 
-// headersToKeep returns a response's headers in the form that may be stored: masked, and within the size limit.
-// A receiver may echo the request's headers, and the webhook's own headers count as credentials.
-func headersToKeep(response *http.Response, own hook.Headers) hook.Headers {
+// headersToKeep returns a response's headers, masked and within the size limit, so that they can be stored. A receiver
+// may echo the request's headers, so the webhook's custom headers are masked as credentials.
+func headersToKeep(response *http.Response, credentialHeaders hook.Headers) hook.Headers {
 	kept := make(hook.Headers, len(response.Header))
 	size := 0
 	for name, values := range response.Header {
@@ -27,7 +27,9 @@ func headersToKeep(response *http.Response, own hook.Headers) hook.Headers {
 			// These are in most responses and are never secret, so they skip the slower checks.
 		case name == "Location", name == "Content-Location":
 			value = hook.MaskURLAndQuery(value)
-		case own.Get(name) != "", confidential.MatchString(name), echoesCredential(values, response.Request, own):
+		case credentialHeaders.Get(name) != "",
+			confidential.MatchString(name),
+			echoesCredential(values, response.Request, credentialHeaders):
 			value = hook.Masked
 		}
 		kept[name] = value
@@ -56,8 +58,8 @@ func dropLongest(headers hook.Headers, excess int) {
 }
 
 // echoesCredential reports whether a response header repeats one of the request's credentials under another name.
-func echoesCredential(values []string, request *http.Request, own hook.Headers) bool {
-	for _, sent := range own {
+func echoesCredential(values []string, request *http.Request, credentialHeaders hook.Headers) bool {
+	for _, sent := range credentialHeaders {
 		if containsCredential(values, sent) {
 			return true
 		}

@@ -14,7 +14,7 @@ import (
 // A proxy may have repeated the header after a comma and a space.
 var retrySeconds = regexp.MustCompile(`(?i)^(\d+\.?\d*|\.\d+) ?(?:s|secs?|seconds?)?(?:, .*)?$`)
 
-// looseDates are what date libraries print where HTTP asks for a date in GMT.
+// looseDates are date layouts that HTTP does not allow, but that common date libraries produce.
 var looseDates = []string{
 	"Mon, 2 Jan 2006 15:04:05 GMT",
 	"Mon, 2 Jan 2006 15:04:05 UTC",
@@ -22,7 +22,8 @@ var looseDates = []string{
 	time.RFC3339,
 }
 
-// firstUnixTime is the least number that is read as a Unix time. As a time it is in 2001, and as a delay it is 31 years.
+// firstUnixTime is the smallest number that is treated as a Unix time instead of a delay. As a time it is in 2001. As a
+// delay it would be 31 years.
 const firstUnixTime = 1e9
 
 // parseRetryAfter reads a Retry-After header, in seconds or as a date, capped at

@@ -11,13 +11,13 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// routeLifetime is how long a route is kept after it was last asked for.
-// A route that is forgotten closes its connections as they go idle.
+// routeLifetime is how long a route stays cached after its last use. The connections of an evicted route close when
+// they reach their idle timeout.
 const routeLifetime = time.Hour
 
-// route is a pool of connections, with the guard and the credentials that they were made under.
-// Webhooks with no networks, TLS settings or OAuth2 client of their own share one route. Other routes are never shared
-// between orgs, because a connection may have shown a certificate, or reach a network, that belongs to one org.
+// route is a connection pool, with the guard and the credentials that its connections use. All webhooks without allowed
+// networks, TLS settings or an OAuth2 client share one route. Other routes are never shared between orgs, because a
+// connection may use one org's client certificate or private network.
 type route struct {
 	transport *transport
 	// tokens is nil without OAuth2.
@@ -82,7 +82,7 @@ func (c *Client) newRoute(key routeKey) (*route, error) {
 		return &route{transport: receiverTransport}, nil
 	}
 
-	// The token server may be a public one, or may be under the receiver's CA, so both are trusted.
+	// The token server's certificate may come from a public CA or from the webhook's CA, so trust both.
 	tokenConfig := config.Clone()
 	if key.tls.CA != "" {
 		tokenConfig.RootCAs, err = c.rootsWith(key.tls.CA)
@@ -122,6 +122,6 @@ func (c *Client) Target(webhook *hook.Webhook) (*Target, error) {
 	if err != nil {
 		return nil, err
 	}
-	target.ownHeaders = webhook.Credentials.Headers
+	target.credentialHeaders = webhook.Credentials.Headers
 	return target, nil
 }

@@ -20,9 +20,9 @@ type Target struct {
 	url      *url.URL
 	userinfo *url.Userinfo
 
-	// route and ownHeaders are set by [Client.Target].
-	route      *route
-	ownHeaders hook.Headers
+	// route and credentialHeaders are set by [Client.Target].
+	route             *route
+	credentialHeaders hook.Headers
 
 	// needsHTTP1 is set once the server has rejected HTTP/2 for this URL.
 	needsHTTP1 atomic.Bool

@@ -19,7 +19,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// minReplaceInterval keeps a receiver that rejects every token from costing a new token at each attempt.
+// minReplaceInterval is the minimum time between replacements of a rejected token. Without it, a receiver that rejects
+// every token would cause a token request for each attempt.
 const minReplaceInterval = time.Minute
 
 // tokenSource fetches and caches the access token of one OAuth2 client.
@@ -96,9 +97,9 @@ func (s *tokenSource) get(ctx context.Context) (*accessToken, bool, error) {
 	return token, true, nil
 }
 
-// fetch sends the client's credentials as Basic authentication, which RFC 6749 requires every server to accept.
-// If that fails, it sends them in the form. The library would do the same, but it would report only the
-// second error, which usually says no more than that the second style is wrong.
+// fetch requests a new token. It first sends the client's credentials as Basic authentication, which RFC 6749 requires
+// every server to accept. If that fails, it sends them in the form body. The oauth2 library has the same fallback, but
+// reports only the second error, which usually hides the real cause.
 func (s *tokenSource) fetch(ctx context.Context) (*oauth2.Token, error) {
 	if s.config.AuthStyle != oauth2.AuthStyleAutoDetect {
 		return s.request(ctx, s.config.AuthStyle)
@@ -119,7 +120,7 @@ func (s *tokenSource) fetch(ctx context.Context) (*oauth2.Token, error) {
 	return nil, basicErr
 }
 
-// request makes one request for a token, and remembers the style if it works.
+// request makes one token request with the given authentication style. If it succeeds, later requests use that style.
 func (s *tokenSource) request(ctx context.Context, style oauth2.AuthStyle) (*oauth2.Token, error) {
 	config := s.config
 	config.AuthStyle = style
@@ -136,7 +137,8 @@ func (s *tokenSource) request(ctx context.Context, style oauth2.AuthStyle) (*oau
 	return token, nil
 }
 
-// withoutSecrets replaces the library's errors. They quote the URL and the response, and either may contain a secret.
+// withoutSecrets converts an error of the oauth2 library to an error that is safe to show. The library's errors quote
+// the URL and the response, and either may contain a secret.
 func withoutSecrets(err error) error {
 	if retrieveErr, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		return &tokenServerError{
@@ -151,7 +153,8 @@ func withoutSecrets(err error) error {
 	return err
 }
 
-// RoundTrip sends the library's request in the way that a delivery is sent.
+// RoundTrip implements [http.RoundTripper]. It sends the oauth2 library's request through the same transport code as a
+// delivery.
 func (s *tokenSource) RoundTrip(request *http.Request) (*http.Response, error) {
 	defer request.Body.Close()
 	form, err := io.ReadAll(request.Body)
@@ -164,10 +167,11 @@ func (s *tokenSource) RoundTrip(request *http.Request) (*http.Response, error) {
 	return s.transport.post(request.Context(), Request{Target: s.target, Header: header, Body: hook.Body{form}})
 }
 
-// dropIfRejected takes the status that a receiver gave to a token.
-// It reports whether the token was rejected and the next call of get will return another.
+// dropIfRejected removes a token from the cache if the receiver's status shows that the token was rejected. It reports
+// whether the token was rejected and the next call of get will return a different token.
 func (s *tokenSource) dropIfRejected(token *accessToken, status int) bool {
-	// Some gateways respond with 403 to an expired token, so a 403 counts against a token whose lifetime is unknown.
+	// Some gateways respond with 403 to an expired token, so treat a 403 as a rejection if the token's expiry is
+	// unknown.
 	isUnauthorized := status == http.StatusUnauthorized
 	mayHaveExpired := status == http.StatusForbidden && token.Expiry.IsZero()
 	if !isUnauthorized && !mayHaveExpired {
@@ -190,7 +194,7 @@ type tokenServerError struct {
 	status int
 	// code is OAuth2's error code, if the response has one.
 	code string
-	// redirect explains the response if it is a redirect.
+	// redirect is the text from explainRedirect. It is empty unless the response is a redirect.
 	redirect string
 }
 

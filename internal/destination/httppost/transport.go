@@ -17,7 +17,7 @@ import (
 
 const maxResponseHeaderBytes = 64 << 10
 
-// transport sends a POST over whichever version of HTTP the server will take.
+// transport sends a POST over HTTP/2 or HTTP/1.1, depending on what the server accepts.
 type transport struct {
 	// negotiated uses HTTP/2 if the server offers it.
 	negotiated pool
@@ -42,7 +42,7 @@ func newPool(dial guard.Dialer, config *tls.Config, allowHTTP2 bool) pool {
 	protocols.SetHTTP2(allowHTTP2)
 
 	build := func(keepAlive bool) *http.Transport {
-		// Proxy stays nil: net/http would have a proxy resolve the name, which would bypass the guard.
+		// Proxy must stay nil. With a proxy, net/http lets the proxy resolve the host name, which bypasses the guard.
 		return &http.Transport{
 			DialContext:            dial.KeepingEarlyResponses(),
 			TLSClientConfig:        config.Clone(),
@@ -68,7 +68,8 @@ func (t *transport) closeIdle() {
 func (t *transport) post(ctx context.Context, request Request) (*http.Response, error) {
 	if !request.Target.needsHTTP1.Load() {
 		response, err := t.negotiated.post(ctx, request)
-		// The code comes in a stream reset or in a GOAWAY. Those two errors of net/http have only this text in common.
+		// HTTP_1_1_REQUIRED arrives in a stream reset or in a GOAWAY frame. net/http uses a different error type for
+		// each, so match the text.
 		if err == nil || !strings.Contains(err.Error(), "HTTP_1_1_REQUIRED") {
 			return response, err
 		}
@@ -79,11 +80,11 @@ func (t *transport) post(ctx context.Context, request Request) (*http.Response, 
 
 var errReusedConnectionFailed = errors.New("a reused connection failed")
 
-// post sends a request once more, on a new connection, if a reused connection fails before any response comes.
-// The receiver may have just closed that connection.
+// post sends a request. If a reused connection fails before any response arrives, post retries once on a new
+// connection, because the receiver may have just closed the idle connection.
 //
-// net/http knows when that has happened, but it would resend on every other idle connection in turn. So the
-// request's GetBody, which net/http calls to resend, returns an error that hands the resending to this function.
+// net/http detects this case, but it would retry on every other idle connection in turn. To prevent that, the request's
+// GetBody, which net/http calls before a retry, returns errReusedConnectionFailed.
 func (p pool) post(ctx context.Context, request Request) (*http.Response, error) {
 	// A nil entry is not sent, but it marks the request as one that may be resent.
 	if _, isSet := request.Header["Idempotency-Key"]; !isSet {

@@ -7,8 +7,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// switchedCompressor compresses only while it is turned on. Azure Event Hubs rejects compressed records
-// in its Standard tier, and all but gzip in the others, so only a record that would not fit is compressed.
+// switchedCompressor compresses only while isOn is set. The producer sets it only for a record that is too large
+// without compression. The reason is Azure Event Hubs, which rejects all compression in its Standard tier, and accepts
+// only gzip in its other tiers.
 type switchedCompressor struct {
 	gzip kgo.Compressor
 	isOn atomic.Bool

@@ -36,14 +36,14 @@ func Check(d *hook.Destination) ([]string, error) {
 		return nil, err
 	}
 	if !topicName.MatchString(d.Topic) {
-		return nil, hook.Invalid("topic", "must be 1 to 249 letters, digits, ., _ or -")
+		return nil, hook.Invalid("topic", `must be 1 to 249 letters, digits, ".", "_" or "-"`)
 	}
 	if d.Mechanism == "" && d.Username == "" && d.Password == "" {
 		return hosts, nil
 	}
 
 	if d.Username == "" || d.Password == "" {
-		return nil, hook.Invalid("username", "and password go together, and a mechanism needs both")
+		return nil, hook.Invalid("username", "and password must both be set to use authentication")
 	}
 	d.Mechanism = cmp.Or(strings.ToLower(d.Mechanism), "plain")
 	if err := hook.CheckOneOf("mechanism", d.Mechanism, "plain", "scram-sha-256", "scram-sha-512"); err != nil {
@@ -70,7 +70,8 @@ func hostsOf(brokers []string) ([]string, error) {
 	return hosts, nil
 }
 
-// Describe implements [broker.Kind]. If tls is not given, TLS is off only where nothing needs it.
+// Describe implements [broker.Kind]. If the tls field is not set, TLS is on, unless mayBePlain is true and the webhook
+// has no password and no TLS settings.
 func (Kind) Describe(webhook *hook.Webhook, mayBePlain bool) (broker.Description, error) {
 	d := &webhook.Destination
 	if d.TLS == nil {
@@ -89,7 +90,7 @@ func (Kind) Describe(webhook *hook.Webhook, mayBePlain bool) (broker.Description
 	}, nil
 }
 
-// Normalize implements [broker.Kind]. Dashboards give the brokers as one text, with commas between.
+// Normalize implements [broker.Kind]. It splits comma-separated broker lists, which is how dashboards show them.
 func (Kind) Normalize(d *hook.Destination, _ hook.Destination) error {
 	var brokers []string
 	for address := range strings.SplitSeq(strings.Join(d.Brokers, ","), ",") {

@@ -16,13 +16,13 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// maxResponseBytes limits what a broker can make a producer read at once.
+// maxResponseBytes limits the size of one response from a broker.
 const maxResponseBytes = 1 << 20
 
 type producer struct {
 	*kgo.Client
-	// alone is locked for writing by a message that must be the only one in its request.
-	alone      sync.RWMutex
+	// exclusive is write-locked to send a message in a request of its own. Other sends take the read lock.
+	exclusive  sync.RWMutex
 	compressor *switchedCompressor
 }
 
@@ -57,9 +57,9 @@ func (Kind) NewProducer(webhook *hook.Webhook, link broker.Link) (broker.Produce
 }
 
 func (p *producer) Send(ctx context.Context, message *hook.Message) (string, error) {
-	p.alone.RLock()
+	p.exclusive.RLock()
 	receipt, err := p.produce(ctx, message)
-	p.alone.RUnlock()
+	p.exclusive.RUnlock()
 
 	if errors.Is(err, broker.ErrTooLarge) {
 		return p.sendLarge(ctx, message)
@@ -68,10 +68,10 @@ func (p *producer) Send(ctx context.Context, message *hook.Message) (string, err
 }
 
 // sendLarge retries a message that was too large, first alone and then compressed.
-// That can succeed because the broker measures all of a request's records together, by their size on the wire.
+// A retry can succeed because the broker's limit applies to the combined, compressed size of a request's records.
 func (p *producer) sendLarge(ctx context.Context, message *hook.Message) (string, error) {
-	p.alone.Lock()
-	defer p.alone.Unlock()
+	p.exclusive.Lock()
+	defer p.exclusive.Unlock()
 
 	receipt, plainErr := p.produce(ctx, message)
 	if !errors.Is(plainErr, broker.ErrTooLarge) {

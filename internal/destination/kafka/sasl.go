@@ -28,7 +28,7 @@ func mechanismOf(d *hook.Destination) sasl.Mechanism {
 // maxScramIterations is the most that Kafka itself allows.
 const maxScramIterations = 16384
 
-// boundedScram limits the iterations of the hash. The library would do a million if a broker asked for them.
+// boundedScram limits SCRAM's iteration count. The library would run a million iterations if a broker asked for them.
 type boundedScram struct{ sasl.Mechanism }
 
 func (m boundedScram) Authenticate(ctx context.Context, host string) (sasl.Session, []byte, error) {

@@ -90,7 +90,7 @@ func (p *producer) releaseChannel(channel *channel) {
 	p.idle = append(p.idle, channel)
 }
 
-// channel carries one message at a time, so that a returned message or an error is known to belong to that message.
+// channel publishes one message at a time, so that any return or error can be attributed to that message.
 type channel struct {
 	*amqp.Channel
 	returned chan amqp.Return
@@ -117,7 +117,7 @@ func openChannel(conn *amqp.Connection) (*channel, error) {
 func (c *channel) publish(ctx context.Context, to *hook.Destination, publishing amqp.Publishing) error {
 	err := c.publishAndWait(ctx, to, publishing)
 
-	// The broker confirms even a message that no queue took. It returns such a message before it confirms.
+	// The broker also confirms a message that it could not route. In that case it sends a return before the confirm.
 	select {
 	case returned, isOpen := <-c.returned:
 		if isOpen {

@@ -1,4 +1,5 @@
-// Package rabbitmq is the destination that publishes to an exchange: persistent, mandatory and confirmed.
+// Package rabbitmq is the destination that publishes to an exchange. Messages are persistent and mandatory, and the
+// producer waits for a publisher confirm.
 package rabbitmq
 
 import (
@@ -72,7 +73,8 @@ func checkRouting(d *hook.Destination) error {
 }
 
 // Normalize implements [broker.Kind].
-// RabbitMQ's management page and its API have names for the default exchange, which has no name in AMQP.
+// The default exchange has an empty name in AMQP. Normalize also accepts the names that RabbitMQ's management page and
+// API show for it.
 func (Kind) Normalize(d *hook.Destination, _ hook.Destination) error {
 	if d.Exchange == "(AMQP default)" || d.Exchange == "amq.default" {
 		d.Exchange = ""

@@ -40,8 +40,9 @@ func bucketURL(d *hook.Destination) (*url.URL, error) {
 	return bucket, nil
 }
 
-// isBucketInHost applies the default addressing. With a custom endpoint the bucket goes in the path.
-// At AWS it goes in the host name, unless a dot in the bucket's name would make the certificate not match.
+// isBucketInHost reports whether the bucket's name goes in the host name instead of the path. Unless Addressing is set,
+// a custom endpoint uses the path and AWS uses the host name. A bucket name with a dot uses the path at AWS too,
+// because the host name would not match the certificate.
 func isBucketInHost(d *hook.Destination) bool {
 	if d.Addressing != "" {
 		return d.Addressing == inHost
@@ -53,8 +54,8 @@ func startsWithBucket(endpoint *url.URL, d *hook.Destination) bool {
 	return strings.HasPrefix(strings.ToLower(endpoint.Host), d.Bucket+".")
 }
 
-// Normalize implements [broker.Kind]. Dashboards often give the bucket's own URL as the endpoint,
-// and objects would then be stored under the bucket's name twice.
+// Normalize implements [broker.Kind]. It removes the bucket's name from the endpoint. Dashboards often show the
+// bucket's URL as the endpoint, which would put the bucket's name in each object's URL twice.
 func (Kind) Normalize(d *hook.Destination, stored hook.Destination) error {
 	if d.Endpoint == "" || d.Bucket == "" {
 		return nil
@@ -62,7 +63,7 @@ func (Kind) Normalize(d *hook.Destination, stored hook.Destination) error {
 	isUnchanged := d.Endpoint == stored.Endpoint && d.Bucket == stored.Bucket &&
 		d.Region == stored.Region && d.Addressing == stored.Addressing
 	if isUnchanged {
-		return nil // Objects must go on arriving in the same place.
+		return nil // Do not change where an existing webhook stores its objects.
 	}
 
 	if err := hook.CheckPasted("endpoint", d.Endpoint); err != nil {

@@ -35,7 +35,7 @@ var bucketName = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$`)
 const (
 	// maxPrefixBytes leaves room for the rest of a key, which may have 1,024 bytes.
 	maxPrefixBytes = 900
-	// maxMetadataBytes is S3's limit on an object's own metadata.
+	// maxMetadataBytes is S3's limit on an object's user-defined metadata.
 	maxMetadataBytes = 2000
 )
 
@@ -75,14 +75,15 @@ func (k Kind) check(d *hook.Destination) error {
 		}
 	}
 	if !bucketName.MatchString(d.Bucket) {
-		return hook.Invalid("bucket", "must be 3 to 63 lower-case letters, digits, . or -")
+		return hook.Invalid("bucket", `must be 3 to 63 lower-case letters, digits, "." or "-"`)
 	}
 
-	// A server or a proxy may clean a path, so the path of a key with this prefix must already be clean.
+	// A server or a proxy may normalize the path, so reject a prefix that normalization would change.
 	samplePath := "/" + d.Prefix + "0"
 	if len(d.Prefix) > maxPrefixBytes || path.Clean(samplePath) != samplePath {
 		return hook.Invalid("prefix",
-			"must be at most %d bytes, such as events/, with no / at its start, and no //, ./ or ../", maxPrefixBytes)
+			`must be like "events/": at most %d bytes, with no "/" at its start, and no "//", "./" or "../"`,
+			maxPrefixBytes)
 	}
 	return nil
 }

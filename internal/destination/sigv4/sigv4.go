@@ -1,5 +1,5 @@
 // Package sigv4 makes signed requests to SQS and S3. It replaces the SDK's clients because the endpoint belongs
-// to a customer. Those clients would follow the endpoint's redirects, and read however much it sends.
+// to a customer. The SDK's clients would follow the endpoint's redirects, and read responses of any size.
 package sigv4
 
 import (
@@ -67,7 +67,8 @@ func ParseURL(field, text string) (*url.URL, error) {
 	return parsed, nil
 }
 
-// Stored returns the credentials in a destination, and never any that the server has.
+// Stored returns a provider of the credentials that are stored in the destination. It never falls back to the server's
+// own AWS credentials.
 func Stored(d *hook.Destination) aws.CredentialsProvider {
 	credentials := aws.Credentials{
 		AccessKeyID:     d.AccessKeyID,

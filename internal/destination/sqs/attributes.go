@@ -13,7 +13,7 @@ import (
 const (
 	// maxAttributes is the most that SQS allows in a message.
 	maxAttributes = 10
-	// overflowAttribute has, as JSON, the headers that cannot be attributes of their own.
+	// overflowAttribute is the attribute that contains, as JSON, the headers that cannot be separate attributes.
 	overflowAttribute = "arauto-headers"
 )
 
@@ -26,8 +26,8 @@ type attribute struct {
 
 type attributes map[string]attribute
 
-// attributesOf turns headers into attributes. The headers that have no room, or whose names SQS does not allow,
-// go together in [overflowAttribute].
+// attributesOf converts headers to attributes. Headers beyond maxAttributes, and headers whose names SQS does not
+// allow, are combined in [overflowAttribute].
 func attributesOf(header map[string][]string) attributes {
 	names := namesByPriority(header)
 	hasInvalidName := slices.ContainsFunc(names, func(name string) bool { return !attributeName.MatchString(name) })
@@ -65,8 +65,8 @@ func (a attributes) size() int {
 	return size
 }
 
-// namesByPriority returns the headers' names in alphabetical order, but with those first that a consumer needs
-// to verify and read the message.
+// namesByPriority returns the header names. The headers that a consumer needs to verify and read the message come
+// first. Each of the two groups is sorted alphabetically.
 func namesByPriority(header map[string][]string) []string {
 	var needed, others []string
 	for _, name := range slices.Sorted(maps.Keys(header)) {

@@ -92,8 +92,8 @@ func groupID(key string) string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(key)))
 }
 
-// deduplicationID includes the attempt's number. So SQS drops a message that is sent again because of a crash,
-// and keeps one that is sent again because someone asked for that.
+// deduplicationID returns the id by which a FIFO queue detects duplicates. The id includes the attempt number. SQS
+// therefore drops a message that is resent after a crash, but keeps a redelivery that a user requested.
 func (p *producer) deduplicationID(message *hook.Message) string {
 	identity := fmt.Appendf(nil, "%s %s %d %d", p.webhookID, message.ID, message.Sequence, message.Attempt)
 	return fmt.Sprintf("%x", sha256.Sum256(identity))

@@ -1,4 +1,5 @@
-// Package alertview has the form in which programs see an alert: in the API, and as the data of an event in the alerts org.
+// Package alertview defines the JSON representation of an alert. The API uses it, and so do the events that are
+// published to the alerts org.
 package alertview
 
 import (
@@ -8,7 +9,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Alert is an alert as programs see it.
+// Alert is the JSON representation of an alert.
 type Alert struct {
 	ID               int64          `json:"id"`
 	Type             hook.AlertType `json:"type" enum:"webhook.paused,webhook.suspended,webhook.disabled,webhook.abandoned,webhook.recovered,deliveries.exhausted,filter.failed"`
@@ -22,7 +23,7 @@ type Alert struct {
 	CreatedAt        time.Time      `json:"created_at"`
 }
 
-// Of returns an alert as programs see it.
+// Of converts an alert to its JSON representation.
 func Of(alert *hook.Alert) Alert {
 	return Alert{
 		ID:               alert.ID,

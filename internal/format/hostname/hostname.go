@@ -34,15 +34,16 @@ func ASCII(name string) string {
 	return converted
 }
 
-// SetASCII converts a URL's host with [ASCII]. Without this, net/http encodes a name that has both a capital letter
-// and an accent in two different ways. It then never finds the HTTP/2 connection that it has just made, and keeps
-// dialing forever.
+// SetASCII converts a URL's host with [ASCII]. Without this, net/http encodes a name that has both a capital letter and
+// an accent in two different ways. Its connection pool then never finds the new HTTP/2 connection, and it keeps dialing
+// forever.
 func SetASCII(u *url.URL) {
 	name := u.Hostname()
 	u.Host = strings.Replace(u.Host, name, ASCII(name), 1)
 }
 
-// IsLocal reports whether an ASCII name means loopback, whatever DNS says (RFC 6761, section 6.3).
+// IsLocal reports whether an ASCII name is localhost or a subdomain of it. Such a name always means loopback,
+// regardless of DNS (RFC 6761, section 6.3).
 func IsLocal(name string) bool {
 	name = strings.ToLower(strings.TrimSuffix(name, "."))
 	return name == "localhost" || strings.HasSuffix(name, ".localhost")

@@ -7,7 +7,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// mode is how a message carries its events, in the terms of the CloudEvents bindings.
+// mode is a content mode of the CloudEvents protocol bindings. It says where in a message the event is.
 type mode int
 
 const (
@@ -34,8 +34,9 @@ func modeOfContentType(contentType string) mode {
 	}
 }
 
-// modeOf lets the content type decide, as the bindings say, since a structured event may repeat its attributes as
-// headers. It returns unknownMode if only the fields of the body can tell what it is.
+// modeOf returns the content mode of a message. The content type takes precedence, as the bindings require, because a
+// structured event may repeat its attributes as headers. modeOf returns unknownMode if the caller must inspect the
+// body's fields to decide.
 func modeOf(headers hook.Headers, body []byte) mode {
 	contentType := declaredContentType(headers)
 	declared := modeOfContentType(contentType)
@@ -49,15 +50,15 @@ func modeOf(headers hook.Headers, body []byte) mode {
 		return batchMode
 	case attributes["specversion"] == "":
 		return unknownMode
-	case contentType == "" && repeats(membersOf(body), attributes):
+	case contentType == "" && bodyMatchesHeaders(membersOf(body), attributes):
 		return structuredMode
 	default:
 		return binaryMode
 	}
 }
 
-// repeats reports whether a body is the same CloudEvent that the headers describe.
-func repeats(body members, attributes map[string]string) bool {
+// bodyMatchesHeaders reports whether a body is the same CloudEvent that the headers describe.
+func bodyMatchesHeaders(body members, attributes map[string]string) bool {
 	return body.has("specversion") && body.text("id") == attributes["id"] && body.text("source") == attributes["source"]
 }
 
@@ -66,7 +67,8 @@ func declaredContentType(headers hook.Headers) string {
 	return unquote(cmp.Or(headers.Get("Content-Type"), headers.Get("contentType")))
 }
 
-// attributeName returns the attribute that a header carries. It knows the prefixes for HTTP, Kafka and AMQP.
+// attributeName returns the name of the CloudEvents attribute in a header. It accepts the header prefixes of the HTTP,
+// Kafka and AMQP bindings.
 func attributeName(header string) (name string, isAttribute bool) {
 	header = strings.ToLower(header)
 	for _, prefix := range []string{"ce-", "ce_", "cloudevents_", "cloudevents:"} {

@@ -27,9 +27,9 @@ type cloudEvent struct {
 	Base64      *string        `json:"data_base64"`
 }
 
-// readStructured reads a CloudEvent in its JSON format. The fields are those of the body.
+// readStructured parses a CloudEvent in its JSON format. The fields are the body's top-level members.
 func readStructured(body []byte, fields members) (Event, error) {
-	// The members after the limit have not been read, and one of them could name the org.
+	// membersOf stops at the limit, and an unread member could name the org.
 	if len(fields) > maxMembers {
 		return Event{}, hook.Errorf(hook.CodeLimitExceeded, "the CloudEvent has more than %d attributes", maxMembers)
 	}
@@ -69,7 +69,7 @@ func readBinary(headers hook.Headers, body []byte) (Event, error) {
 	return given.event(cmp.Or(declaredContentType(headers), attributes["datacontenttype"]), body)
 }
 
-// event converts a CloudEvent, whose data has been decoded from whichever mode it came in.
+// event converts a CloudEvent to an Event. The caller has already extracted the data from the message.
 func (c *cloudEvent) event(contentType string, data []byte) (Event, error) {
 	if err := c.check(); err != nil {
 		return Event{}, err
@@ -132,15 +132,15 @@ func dataAsJSON(contentType string, data []byte) ([]byte, error) {
 	}
 }
 
-// isJSON reports whether a content type means JSON, which a missing one does.
+// isJSON reports whether a content type is JSON. An empty content type counts as JSON.
 func isJSON(contentType string) bool {
 	mediaType, _, _ := strings.Cut(strings.ToLower(contentType), ";")
 	mediaType = strings.TrimSpace(mediaType)
 	return mediaType == "" || strings.HasSuffix(mediaType, "/json") || strings.HasSuffix(mediaType, "+json")
 }
 
-// outlineCloudEvent returns what a CloudEvent that is not valid says about itself.
-func outlineCloudEvent(attribute func(name string) string) Event {
+// readPartialCloudEvent returns the id, type and subject of an invalid CloudEvent, without validating them.
+func readPartialCloudEvent(attribute func(name string) string) Event {
 	event := Event{ID: derivedID(attribute("source"), attribute("id")), Type: attribute("type")}
 	subject := attribute("subject")
 	if subject != "" {

@@ -12,17 +12,20 @@ import (
 // registryPrefixBytes is the length of a schema registry's prefix: a zero byte, and the schema's id.
 const registryPrefixBytes = 5
 
-// envelope is what a system that carried a message has put around it.
+// gzipMagic is the first two bytes of gzip data.
+const gzipMagic = "\x1f\x8b"
+
+// envelope is a wrapper that a messaging system, such as SNS or EventBridge, has put around a message.
 type envelope struct {
-	// name says which system made the envelope, and where in it the event must be.
+	// name describes the envelope in error messages: which system made it, and which field must contain the event.
 	name    string
 	content hook.SourceMessage
 }
 
-// unwrap returns the message inside a carrier's envelope, or nil if there is no envelope.
-// An envelope that cannot contain an event gives an error that names it and the fix.
+// unwrap returns the envelope of a message, with the inner message as its content, or nil if there is no envelope. If
+// the envelope cannot contain an event, the error names the envelope and says how to fix the publisher.
 func unwrap(message hook.SourceMessage, body members) (*envelope, error) {
-	containing := func(name string, content []byte) (*envelope, error) {
+	newEnvelope := func(name string, content []byte) (*envelope, error) {
 		message.Body = content
 		return &envelope{name: name, content: message}, nil
 	}
@@ -33,35 +36,43 @@ func unwrap(message hook.SourceMessage, body members) (*envelope, error) {
 	case body.has("Type", "TopicArn", "Message"):
 		return unwrapSNS(message, body)
 	case body.has("detail-type", "detail"):
-		return containing("EventBridge's envelope, whose detail must be an event", body.value("detail"))
+		return newEnvelope("EventBridge's envelope, whose detail must be an event", body.value("detail"))
 	case body.has("messageType", "message"):
-		return containing("MassTransit's envelope, whose message must be an event", body.value("message"))
+		return newEnvelope("MassTransit's envelope, whose message must be an event", body.value("message"))
 	case body.has("pattern", "data"):
-		return containing("NestJS's envelope, whose data must be an event", body.value("data"))
+		return newEnvelope("NestJS's envelope, whose data must be an event", body.value("data"))
 	case body.has("requestContext", "responsePayload"):
-		return containing("a Lambda destination's record, whose responsePayload must be an event",
+		return newEnvelope("a Lambda destination's record, whose responsePayload must be an event",
 			body.value("responsePayload"))
 	case body.has("schema", "payload"):
 		payload := body.value("payload")
 		if payload.Kind() == '"' {
 			payload = []byte(textOf(payload))
 		}
-		return containing("Kafka Connect's envelope, whose payload must be an event", payload)
+		return newEnvelope("Kafka Connect's envelope, whose payload must be an event", payload)
 	case body.has("op", "source", "after"):
 		return nil, envelopeError("a Debezium change record", "use Debezium's outbox event router, or Arauto's outbox")
-	case isList(message.Body) && bytes.Contains(message.Body[:min(len(message.Body), 100)], []byte(`S3Pointer"`)):
+	case isS3Pointer(message.Body):
 		return nil, envelopeError("the SQS extended client's pointer to S3", "send the event itself, of up to 1 MiB")
-	case bytes.HasPrefix(message.Body, []byte{0x1f, 0x8b}):
+	case bytes.HasPrefix(message.Body, []byte(gzipMagic)):
 		return nil, envelopeError("compressed with gzip", "send it uncompressed")
 	case len(message.Body) > registryPrefixBytes && message.Body[0] == 0:
 		content := message.Body[registryPrefixBytes:]
 		if membersOf(content) == nil {
 			return nil, envelopeError("in a schema registry's binary format, such as Avro", "serialize it as JSON")
 		}
-		return containing("a schema registry's framing, whose JSON must be an event", content)
+		return newEnvelope("a schema registry's framing, whose JSON must be an event", content)
 	default:
 		return nil, nil
 	}
+}
+
+// isS3Pointer reports whether a body is the reference that the SQS extended client sends in place of a large message.
+// The reference is a JSON list that starts with a Java class name.
+func isS3Pointer(body []byte) bool {
+	const maxClassNameBytes = 100
+	start := body[:min(len(body), maxClassNameBytes)]
+	return isList(body) && bytes.Contains(start, []byte(`S3Pointer"`))
 }
 
 func envelopeError(what, fix string) error {
@@ -87,7 +98,8 @@ func unwrapSNS(message hook.SourceMessage, body members) (*envelope, error) {
 		value := snsAttributeText(membersOf(attribute.value))
 		earlier, isRepeated := headers[attribute.name]
 		if isRepeated && earlier != value && IsOrgHeader(attribute.name) {
-			value = "" // Two orgs are an error, as an empty one is.
+			// The header and the attribute name different orgs. Clear the value, so that namedOrg rejects the message.
+			value = ""
 		}
 		headers[attribute.name] = value
 	}

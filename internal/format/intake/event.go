@@ -62,7 +62,7 @@ func (e *Event) Normalized() (hook.Event, error) {
 	return event, nil
 }
 
-// derivedID returns a valid event id that depends only on the texts.
+// derivedID returns a valid event id that is a hash of the given texts.
 func derivedID(texts ...string) *string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", texts))
 	return new(fmt.Sprintf("evt_%x", sum[:16]))

@@ -51,8 +51,8 @@ func readItem(body []byte) (Event, error) {
 	return event, nil
 }
 
-// outlineItem returns what an event that is not valid says about itself.
-func outlineItem(fields members) Event {
+// readPartialItem returns the id, type, object and channels of an invalid event, without validating them.
+func readPartialItem(fields members) Event {
 	event := Event{Type: fields.text("type")}
 	id := fields.text("id")
 	if id != "" {

@@ -15,19 +15,20 @@ type member struct {
 	value jsontext.Value
 }
 
-// members are the top level of a body. They show which form the body is in, before that form's strict reader sees it.
+// members are the top-level members of a body. They are used to detect the body's format before it is parsed strictly.
 type members []member
 
 func newDecoder(body []byte) *jsontext.Decoder {
 	return jsontext.NewDecoder(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }
 
-// trimJSON removes what may come before a JSON value: a byte order mark and white space.
+// trimJSON removes a leading byte order mark and leading white space.
 func trimJSON(body []byte) []byte {
 	return bytes.TrimLeft(bytes.TrimPrefix(body, []byte("\ufeff")), " \t\r\n")
 }
 
-// readValue returns the decoder's next value as a part of body, which stays valid after the next read.
+// readValue returns the decoder's next value as a subslice of body. Unlike the result of decoder.ReadValue, the
+// subslice stays valid after the next read.
 func readValue(decoder *jsontext.Decoder, body []byte) (jsontext.Value, error) {
 	value, err := decoder.ReadValue()
 	if err != nil {
@@ -37,8 +38,8 @@ func readValue(decoder *jsontext.Decoder, body []byte) (jsontext.Value, error) {
 	return body[end-len(value) : end : end], nil
 }
 
-// membersOf returns an object's members as far as they can be read, and none if body is not an object.
-// It stops at a count that no event has, so that a large body costs little memory.
+// membersOf returns an object's members up to the first syntax error, or nil if body is not an object. It reads at most
+// maxMembers+1 members, so that a large body uses little memory.
 func membersOf(body []byte) members {
 	body = trimJSON(body)
 	decoder := newDecoder(body)
@@ -66,7 +67,7 @@ func membersOf(body []byte) members {
 // maxMembers is the most attributes that a CloudEvent may have.
 const maxMembers = 1000
 
-// value returns the last value with a name, or nil.
+// value returns the value of the last member with the given name, or nil.
 func (m members) value(name string) jsontext.Value {
 	for _, field := range slices.Backward(m) {
 		if field.name == name {
@@ -76,7 +77,7 @@ func (m members) value(name string) jsontext.Value {
 	return nil
 }
 
-// has reports whether all of the names are there.
+// has reports whether there is a member for each of the given names.
 func (m members) has(names ...string) bool {
 	for _, name := range names {
 		if m.value(name) == nil {
@@ -86,7 +87,7 @@ func (m members) has(names ...string) bool {
 	return true
 }
 
-// text returns a member that is a string or a number as text, and any other as "".
+// text returns the named member as text if it is a string or a number. Otherwise it returns "".
 func (m members) text(name string) string { return textOf(m.value(name)) }
 
 func textOf(value jsontext.Value) string {

@@ -9,15 +9,15 @@ import (
 
 // Part is one event of a message from a queue. A message has exactly one part, unless it is a batch.
 type Part struct {
-	// Message is what to keep if the event is rejected or postponed. Reading it again gives this part alone.
+	// Message is the message to store if the event is rejected or postponed. Calling Read on it returns only this part.
 	Message hook.SourceMessage
 	// Event always has an id and an org. The org is empty if it could not be read.
-	// If Err is set, the event has as much as could be read, by which an erasure finds it.
+	// If Err is set, Event contains the fields that could be read, so that an erasure can find the stored message.
 	Event Event
 	Err   error
 }
 
-// EventID returns the event's id, or "" if the message gives an id that no event may have.
+// EventID returns the event's id, or "" if the id in the message is invalid.
 func (p *Part) EventID() string {
 	if hook.CheckID("id", *p.Event.ID) != nil {
 		return ""
@@ -69,7 +69,7 @@ func readContent(message hook.SourceMessage, envelopesLeft int) ([]Part, bool) {
 	if err != nil {
 		return rejected(err), false
 	}
-	// An org beside an envelope's own fields would be lost with the envelope.
+	// If the envelope itself has an "org" field, do not unwrap it, because the org would be lost.
 	if envelope != nil && envelopesLeft > 0 && !fields.has("org") {
 		parts, isBatch := readContent(envelope.content, envelopesLeft-1)
 		for i := range parts {
@@ -88,7 +88,7 @@ func readContent(message hook.SourceMessage, envelopesLeft int) ([]Part, bool) {
 	return parts, true
 }
 
-// readBatch makes a message of each item, so that a bad one is rejected alone.
+// readBatch splits a batch into one message for each item, so that an invalid item does not reject the others.
 func readBatch(batch hook.SourceMessage) ([]Part, error) {
 	items, err := itemsOf(batch.Body)
 	if err != nil {
@@ -106,22 +106,24 @@ func readBatch(batch hook.SourceMessage) ([]Part, error) {
 		message.ID = fmt.Sprintf("%s #%d", batch.ID, i)
 		message.Header = headers
 		message.Body = body
-		own, isBatch := readContent(message, maxEnvelopes)
+		itemParts, isBatch := readContent(message, maxEnvelopes)
 		if isBatch {
 			return nil, hook.Errorf(hook.CodeMalformed, "the batch's item %d contains another batch", i)
 		}
-		parts[i] = own[0]
+		parts[i] = itemParts[0]
 		parts[i].Message = message
 	}
 	return parts, nil
 }
 
-// itemHeaders returns the headers that each item of a batch gets: only those that are needed to read it again.
+// itemHeaders returns the headers for each item of a batch. It keeps only the headers that are needed to parse the item
+// again.
 func itemHeaders(batch hook.Headers) hook.Headers {
 	headers := hook.Headers{}
 	for name, value := range batch {
 		if IsOrgHeader(name) {
-			// Every item may be stored with this header, so a long value is cut. It is still too long to be valid.
+			// This header may be stored with every item, so truncate a long value. The truncated value is still too
+			// long to be a valid org name.
 			headers[name] = value[:min(len(value), 2*hook.MaxNameBytes)]
 		}
 	}
@@ -155,7 +157,8 @@ func readEvent(message hook.SourceMessage, mode mode, fields members) Part {
 	return part
 }
 
-// readFields reads all of an event but its org. If the event is not valid, the part has the error and an outline.
+// readFields parses every field of an event except its org. If the event is invalid, the part has the error and the
+// fields that could be read.
 func readFields(message hook.SourceMessage, mode mode, fields members) Part {
 	switch {
 	case mode == binaryMode:
@@ -163,14 +166,14 @@ func readFields(message hook.SourceMessage, mode mode, fields members) Part {
 		event, err := readBinary(message.Header, bytes.Clone(message.Body))
 		if err != nil {
 			attributes := attributesIn(message.Header)
-			return Part{Event: outlineCloudEvent(func(name string) string { return attributes[name] }), Err: err}
+			return Part{Event: readPartialCloudEvent(func(name string) string { return attributes[name] }), Err: err}
 		}
 		return Part{Event: event}
 
 	case mode == structuredMode || fields.has("specversion"):
 		event, err := readStructured(message.Body, fields)
 		if err != nil {
-			return Part{Event: outlineCloudEvent(fields.text), Err: err}
+			return Part{Event: readPartialCloudEvent(fields.text), Err: err}
 		}
 		return Part{Event: event}
 
@@ -180,7 +183,7 @@ func readFields(message hook.SourceMessage, mode mode, fields members) Part {
 	default:
 		event, err := readItem(message.Body)
 		if err != nil {
-			return Part{Event: outlineItem(fields), Err: err}
+			return Part{Event: readPartialItem(fields), Err: err}
 		}
 		return Part{Event: event}
 	}

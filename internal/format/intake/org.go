@@ -15,7 +15,7 @@ func IsOrgHeader(name string) bool {
 }
 
 // namedOrg returns the org that a message names in its headers or its body, or "" if it names none.
-// A name that cannot be read is an error, and so are two that differ, since any choice could be the wrong customer.
+// An unreadable name is an error. Two different names are also an error, because a guess could pick the wrong customer.
 func namedOrg(headers hook.Headers, body members) (hook.OrgName, error) {
 	var names []string
 	for header, value := range headers {

@@ -53,7 +53,7 @@ func ReadCloudEvents(header http.Header, body []byte) (*CloudEvents, error) {
 
 // looksLikeCloudEvents reports whether a body is a structured CloudEvent, or a list that starts with one.
 func looksLikeCloudEvents(body []byte) bool {
-	// This spares an ordinary publish a second pass of the JSON decoder.
+	// This quick check avoids decoding the body of an ordinary publish twice.
 	if !bytes.Contains(body, []byte(`"specversion"`)) {
 		return false
 	}
@@ -77,7 +77,8 @@ func decodeHeaders(header http.Header) hook.Headers {
 			value = decoded
 		}
 		if IsOrgHeader(name) && slices.ContainsFunc(values, func(other string) bool { return other != values[0] }) {
-			value = "" // Two orgs are an error, as an empty one is.
+			// The header is repeated with different orgs. Clear the value, so that namedOrg rejects the request.
+			value = ""
 		}
 		headers[name] = quote(value) // Attributes are unquoted once more when they are read.
 	}

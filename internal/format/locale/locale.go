@@ -42,7 +42,8 @@ func loadLocalizers() map[hook.Locale]*i18n.Localizer {
 // Text returns a message as plain text, with its {{.Fields}} taken from values.
 // If the language lacks the message, Text returns the English one. If English lacks it too, Text returns the id.
 func Text[Values any](in hook.Locale, id string, values Values) string {
-	// Localize returns an error together with the English text, so the text alone tells whether it found a message.
+	// Ignore the error, because Localize also returns one when it falls back to English. An empty text means that the
+	// message was not found.
 	text, _ := localizers()[in].Localize(&i18n.LocalizeConfig{MessageID: id, TemplateData: values})
 	if text == "" {
 		return id

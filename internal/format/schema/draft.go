@@ -8,8 +8,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/format/strictjson"
 )
 
-// WithDraft returns a schema with its "$schema" filled in if it has none and can only mean draft 7.
-// The text must be valid, compact JSON, or nil.
+// WithDraft adds a "$schema" for draft 7 to a schema that has no "$schema" and is valid only in draft 7. It returns any
+// other schema unchanged. The text must be valid, compact JSON, or nil.
 func WithDraft(text []byte) []byte {
 	if !bytes.HasPrefix(text, []byte("{")) || !impliesDraft7(strictjson.Tree(text)) {
 		return text
@@ -17,8 +17,9 @@ func WithDraft(text []byte) []byte {
 	return slices.Concat([]byte(`{"$schema":"http://json-schema.org/draft-07/schema#",`), text[1:])
 }
 
-// impliesDraft7 reports whether a schema names no draft, but uses a form that later drafts forbid. Schema generators
-// write such schemas. A schema that also has a keyword of a later draft is not draft 7, which would ignore that keyword.
+// impliesDraft7 reports whether a schema names no draft, but uses syntax that drafts after 7 forbid. Schema generators
+// write such schemas. It returns false if the schema also has a keyword of a later draft, because draft 7 would ignore
+// that keyword.
 func impliesDraft7(root any) bool {
 	object, _ := root.(map[string]any)
 	if object["$schema"] != nil {

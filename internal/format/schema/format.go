@@ -9,8 +9,8 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
-// formats replace those of the library's formats that reject ordinary values. Drafts up to 7 check "format".
-// Most such schemas are written and tested with Ajv, so an event must not be rejected for a value that Ajv accepts.
+// formats override the library's format checks that reject common values. Drafts up to 7 check "format". Most such
+// schemas are written and tested with the Ajv validator, so Arauto must accept the values that Ajv accepts.
 var formats = sync.OnceValue(func() []*jsonschema.Format {
 	return []*jsonschema.Format{
 		textFormat("uri-template", checkURITemplate),
@@ -20,7 +20,7 @@ var formats = sync.OnceValue(func() []*jsonschema.Format {
 	}
 })
 
-// textFormat returns a format that, like all of JSON Schema's own, passes any value that is not a string.
+// textFormat returns a format that applies check to strings. Like the standard formats, it accepts every other type.
 func textFormat(name string, check func(string) error) *jsonschema.Format {
 	return &jsonschema.Format{Name: name, Validate: func(value any) error {
 		text, isText := value.(string)
@@ -31,7 +31,7 @@ func textFormat(name string, check func(string) error) *jsonschema.Format {
 	}}
 }
 
-// lenientFormat returns a format that gives a text its standard spelling, and then applies the library's own check.
+// lenientFormat returns a format that normalizes a string with standardize, and then applies the library's check.
 func lenientFormat(name string, standardize func(string) string) *jsonschema.Format {
 	// The library exports its formats only through a compiled schema.
 	compiler := jsonschema.NewCompiler()

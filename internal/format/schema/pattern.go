@@ -25,7 +25,8 @@ type pattern struct {
 	timeSpent *time.Duration
 }
 
-// slowPattern is the value of the panic that ends a check. The library gives a match no other way to fail.
+// slowPattern is the panic value that aborts a check when a match takes too long. A panic is needed because
+// [jsonschema.Regexp] cannot return an error.
 type slowPattern struct {
 	source string
 }
@@ -64,7 +65,7 @@ func compilePattern(source string) (*regexp2.Regexp, error) {
 	}
 
 	// Without the Unicode flag, ECMA-262 allows needless escapes such as \_, and many schemas have them.
-	// But it then reads these escapes as plain letters, which is never what their author meant.
+	// But in that mode the escapes listed below match plain letters, which their author never intends.
 	for _, token := range tokens {
 		if slices.Contains([]string{`\p`, `\P`, `\A`, `\z`, `\Q`, `\x{`}, token) {
 			return nil, fmt.Errorf("use the syntax of ECMA-262, as JavaScript does with the u flag: %w", unicodeErr)

@@ -18,12 +18,12 @@ const location = "arauto:///schema"
 // Schema is a compiled JSON Schema. Its draft is 2020-12, unless it names another draft or can only mean draft 7.
 // It is safe for concurrent use.
 type Schema struct {
-	// validators has a *validator for each check that runs at the same time.
+	// validators is a pool of *validator. Each concurrent check uses its own validator.
 	validators sync.Pool
 }
 
-// validator runs one check at a time. The library passes no state to a pattern,
-// so the patterns of one compiled schema can count the time of only one check.
+// validator is a compiled schema that runs one check at a time. The library passes no per-check state to a pattern, so
+// concurrent checks need separate validators to measure their match time.
 type validator struct {
 	compiled *jsonschema.Schema
 	// matchTime is how long the patterns have taken in the current check.

@@ -63,7 +63,7 @@ func FieldName(path []string) string {
 	return hook.Printable(strings.TrimPrefix(field.String(), "."), hook.MaxNameBytes)
 }
 
-// describeType says what JSON a Go type accepts, in words that follow "must be".
+// describeType describes the JSON values that a Go type accepts. The result completes the phrase "must be".
 func describeType(wanted reflect.Type) string {
 	if wanted.Kind() == reflect.Pointer {
 		wanted = wanted.Elem()

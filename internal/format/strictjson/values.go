@@ -13,8 +13,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// This file reads the values that people write in more forms than the JSON library accepts.
-// Returning errors.ErrUnsupported leaves a value to the library.
+// This file has decoders for the types that Arauto accepts in more forms than the JSON library does. A decoder returns
+// errors.ErrUnsupported to fall back to the library's default decoding.
 
 // These are the kinds that jsontext gives to a number and to a string.
 const (
@@ -22,7 +22,8 @@ const (
 	stringKind jsontext.Kind = '"'
 )
 
-// readInteger also accepts 7.0, because data frames export a column of integers that way if it has gaps.
+// readInteger decodes an integer. It also accepts a form such as 7.0, because data frame libraries export an integer
+// column that way if it has missing values.
 func readInteger[Integer int | int64](decoder *jsontext.Decoder, target *Integer) error {
 	if decoder.PeekKind() != numberKind {
 		return errors.ErrUnsupported

@@ -1,5 +1,5 @@
-// Package svixcompat translates between Svix's forms and Arauto's domain types. It has what both the Svix-style API
-// and the importer from Svix need, so that no core package has to know about Svix.
+// Package svixcompat converts between Svix's representations and Arauto's domain types. The Svix-style API and the Svix
+// importer share it, so that no core package has to know about Svix.
 package svixcompat
 
 import (
@@ -17,7 +17,8 @@ const (
 	appIDPrefix       = "app_"
 )
 
-// AppID returns an org's application id: the one that it was imported with, or else one made from its number.
+// AppID returns an org's Svix application id. An imported org keeps its original id. For any other org, the id is
+// derived from the org's number.
 func AppID(org *hook.Org) string {
 	if org.ImportedID != "" {
 		return org.ImportedID
@@ -43,7 +44,7 @@ func (n AppName) Alias() hook.OrgAlias {
 	return hook.OrgAlias{ID: n.ID(), Text: string(n)}
 }
 
-// CheckAppUID rejects a uid by which its application could never be found.
+// CheckAppUID rejects a uid that looks like a generated application id, because a lookup would treat it as that id.
 func CheckAppUID(uid string) error {
 	if AppName(uid).ID() != 0 {
 		return hook.Invalid("uid", "would read as an application's id")

@@ -34,10 +34,10 @@ func Schemas(entry *hook.EventType) map[string]json.RawMessage {
 	}
 }
 
-// SetSchemas replaces an entry's schemas. The schema of the highest version also becomes the entry's own.
+// SetSchemas replaces an entry's schemas. The schema of the highest version also becomes the entry's main schema.
 //
-// It keeps what Svix cannot express. The versions keep their examples, and nothing at all changes
-// if the entry already has these schemas.
+// SetSchemas preserves the data that Svix's API cannot represent: each version keeps its example, and an entry that
+// already has these schemas is not changed.
 func SetSchemas(entry *hook.EventType, byVersion map[string]json.RawMessage) {
 	if maps.EqualFunc(byVersion, Schemas(entry), isSameJSON) {
 		return
@@ -68,7 +68,7 @@ func SetSchemas(entry *hook.EventType, byVersion map[string]json.RawMessage) {
 	}
 }
 
-// MergeSchemas gives an entry the schemas of an imported one. The entry keeps its own if the imported one has none.
+// MergeSchemas copies the schemas of the imported entry to entry. If the imported entry has none, entry is unchanged.
 func MergeSchemas(entry, imported *hook.EventType) {
 	if schemas := Schemas(imported); schemas != nil {
 		SetSchemas(entry, schemas)

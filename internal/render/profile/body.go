@@ -17,9 +17,10 @@ const (
 )
 
 const (
-	// maxCopiedBytes is the largest data that is copied into a body. The body refers to larger data.
+	// maxCopiedBytes is the size of the largest event data that is copied into a body. Larger data is shared by
+	// reference.
 	maxCopiedBytes = 16 << 10
-	// usualEnvelopeBytes is enough room for what most profiles put around the data.
+	// usualEnvelopeBytes is the buffer capacity reserved for the envelope. It is enough for most profiles.
 	usualEnvelopeBytes = 384
 )
 
@@ -28,7 +29,7 @@ type field struct {
 	name string
 	// key is the name as JSON, followed by a colon.
 	key []byte
-	// valueName is the key in [values] of what the field holds. It is "" for text, fixed JSON and objects.
+	// valueName is the field's key in [values]. It is "" for text, fixed JSON and objects.
 	valueName string
 	write     appender
 	members   []field
@@ -40,7 +41,7 @@ func (p *Profile) Body(delivery *Delivery) hook.Body {
 		return hook.Body{delivery.Event.Text()}
 	}
 
-	// Text that holds JSON goes into an envelope as JSON, and not as a string.
+	// If the event was published as text that contains JSON, embed it in the envelope as JSON, not as a string.
 	event := delivery.Event.AsJSON()
 	if event != delivery.Event {
 		delivery = withEvent(delivery, event)

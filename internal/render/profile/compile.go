@@ -6,7 +6,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// compile builds a profile from a spec that already has what it inherits.
+// compile builds a profile from a spec whose inheritance has already been resolved.
 func compile(name string, spec Spec) (*Profile, error) {
 	p := &Profile{Name: name, spec: spec.withDefaults(), contentType: JSON}
 	for header, value := range spec.Headers {

@@ -19,7 +19,7 @@ type componentNames map[string]bool
 
 var notInComponentName = regexp.MustCompile(`[^\w.-]+`)
 
-// reserve takes the name closest to the wanted one that OpenAPI allows and that is still free.
+// reserve returns a unique, valid component name that is based on the wanted name, and marks it as taken.
 func (taken componentNames) reserve(wanted string) string {
 	name := notInComponentName.ReplaceAllString(wanted, "_")
 	for taken[name] {
@@ -29,7 +29,8 @@ func (taken componentNames) reserve(wanted string) string {
 	return name
 }
 
-// componentsOf returns the components, by name, for a JSON Schema whose own name has been reserved. The text may be nil.
+// componentsOf converts a JSON Schema to OpenAPI components, keyed by name. The caller must have reserved the given
+// name, which the root schema gets. The text may be nil.
 //
 // Each part of the schema that is referred to becomes a component too.
 // Code generators follow a reference to a component, but not a reference to an $id, an $anchor or $defs.
@@ -71,7 +72,7 @@ func componentsOf(name string, text []byte, names componentNames) (map[string]an
 	return components, nil
 }
 
-// inheritDialect gives a part that leaves its schema the "$schema" of that schema, so that its meaning stays the same.
+// inheritDialect sets "$schema" on a subschema that becomes a separate component, so that its meaning stays the same.
 func inheritDialect(part any, dialect string) {
 	object, isObject := part.(map[string]any)
 	if isObject && dialect != "" && object["$schema"] == nil {
@@ -83,7 +84,7 @@ func inheritDialect(part any, dialect string) {
 type schemaIndex struct {
 	// idKeyword is "$id", or "id" in draft 4.
 	idKeyword string
-	// parts has each part under each of its addresses. A part has an address relative to each $id above it.
+	// parts maps addresses to subschemas. A subschema has one address for each enclosing $id.
 	parts      map[string]*schemaPart
 	references []schemaReference
 }
@@ -97,7 +98,7 @@ type schemaPart struct {
 }
 
 type schemaReference struct {
-	// holder is the object that has the reference, under the keyword.
+	// holder is the object that contains the reference, and keyword is the reference's key in it, such as "$ref".
 	holder  map[string]any
 	keyword string
 	// target is the address that the reference points to.
@@ -107,7 +108,8 @@ type schemaReference struct {
 // rootURL is the base for the addresses in a schema that has no $id.
 var rootURL = &url.URL{Scheme: "arauto", Path: "/schema"}
 
-// indexSchema also removes the keywords that exist only to be referred to, such as $id and $defs.
+// indexSchema builds the index of a schema. It also removes the keywords that only define reference targets, such as
+// $id and $defs.
 func indexSchema(root map[string]any, dialect string) *schemaIndex {
 	index := &schemaIndex{idKeyword: "$id", parts: map[string]*schemaPart{}}
 	if strings.Contains(dialect, "draft-04") {
@@ -199,7 +201,7 @@ func resolveURL(base *url.URL, prefix string, value any) *url.URL {
 	return resolved
 }
 
-// addressOf returns the same text for all the spellings of a URL.
+// addressOf returns a canonical form of a URL, for use as a map key.
 func addressOf(u *url.URL) string {
 	return u.Scheme + ":" + u.Opaque + u.Host + u.Path + "?" + u.RawQuery + "#" + u.Fragment
 }

@@ -26,7 +26,7 @@ var reservedHeaders = []string{
 }
 
 // Headers returns the headers that go with a body. They are signed with the secrets that are valid at SentAt.
-// For a webhook with batches, the delivery's event stands for the batch, and only its id and its org are read.
+// For a webhook with batches, the delivery's event represents the whole batch, and only its id and org are read.
 func (p *Profile) Headers(delivery *Delivery, body hook.Body, contentType string) map[string][]string {
 	const (
 		fixedHeaders    = 3 // Content-Type, Accept and User-Agent
@@ -65,7 +65,7 @@ func (p *Profile) Headers(delivery *Delivery, body hook.Body, contentType string
 	return headers
 }
 
-// addTo leaves out a header whose value is empty. It may overwrite the buffer.
+// addTo renders the header and adds it to headers, unless its value is empty. It uses buffer as scratch space.
 func (h *header) addTo(headers map[string][]string, delivery *Delivery, buffer []byte) {
 	if h.omittedFromBatch && delivery.Webhook.Batch.IsOn() {
 		return
@@ -159,16 +159,17 @@ func (p *Profile) reserveHeader(field, written string) (string, error) {
 	return name, nil
 }
 
-// newHeader needs the signers to be compiled first.
+// newHeader returns a compiled header. The signers must already be compiled.
 func (p *Profile) newHeader(name string, value template) header {
-	// In a batch, {id} is the batch's id. A header with it stays only if a receiver needs it to verify a signature.
-	isNeededToVerify := strings.EqualFold(name, "webhook-id") || slices.ContainsFunc(p.signers, signsIDInOwnScheme)
-	omittedFromBatch := value.uses(valuesOfOneEvent...) || (value.uses("id") && !isNeededToVerify)
+	// In a batch, {id} is the batch's id. A header that uses {id} is sent with a batch only if a receiver needs it to
+	// verify a signature.
+	isNeededToVerify := strings.EqualFold(name, "webhook-id") || slices.ContainsFunc(p.signers, signsIDInCustomScheme)
+	omittedFromBatch := value.uses(perEventValues...) || (value.uses("id") && !isNeededToVerify)
 	return header{name: name, value: value, omittedFromBatch: omittedFromBatch}
 }
 
-// signsIDInOwnScheme reports whether a signature covers the id, and is not the signature
-// of Standard Webhooks. A receiver of that one takes the id from the header webhook-id.
-func signsIDInOwnScheme(s signer) bool {
+// signsIDInCustomScheme reports whether a signature covers the id and is not the Standard Webhooks signature. A
+// Standard Webhooks receiver reads the id from the webhook-id header, so it needs no other header.
+func signsIDInCustomScheme(s signer) bool {
 	return s.signedText.uses("id") && !strings.EqualFold(s.header, "webhook-signature")
 }

@@ -28,7 +28,7 @@ type OpenAPI struct {
 	needsComma bool
 }
 
-// NewOpenAPI begins the document for some event types.
+// NewOpenAPI begins the document for the given event types.
 func (p *Profile) NewOpenAPI(types []string, apiVersion string) *OpenAPI {
 	d := &OpenAPI{
 		profile:     p,
@@ -78,7 +78,7 @@ func (d *OpenAPI) End() {
 	d.unflushed.WriteString("}}}\n")
 }
 
-// Flush writes what has been added since the last call.
+// Flush writes the buffered part of the document to w.
 func (d *OpenAPI) Flush(w io.Writer) error {
 	_, err := d.unflushed.WriteTo(w)
 	return err

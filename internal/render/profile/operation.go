@@ -90,7 +90,8 @@ func (f *field) schema(data jsonSchema) jsonSchema {
 		return object
 	}
 
-	// The sample has every value, so it shows the field's type. A real delivery may lack only the values below.
+	// Render the sample delivery, which sets every value, to find the field's type. In a real delivery, only the values
+	// listed below can be null.
 	types := []string{jsonTypeOf(f.write(nil, Sample("")))}
 	if f.uses("object", "object_type", "object_id", "org_external_id") {
 		types = append(types, "null")

@@ -26,7 +26,7 @@ type Profile struct {
 	// Ordering and MaxRequestsPerSecond are the defaults for a new webhook.
 	Ordering             hook.Ordering
 	MaxRequestsPerSecond float64
-	// Frozen is the whole profile as text, for [FromSnapshot].
+	// Frozen is the complete profile as TOML. A snapshot stores it, and [FromSnapshot] compiles it again.
 	Frozen string
 
 	// spec has every key filled in, and inherits nothing.
@@ -36,7 +36,8 @@ type Profile struct {
 	userAgent   header
 	headers     []header
 	signers     []signer
-	// usedHeaders are the names, in lower case, that a webhook's own headers cannot have.
+	// usedHeaders are the lower-case names of the reserved headers and the profile's headers. A webhook's custom
+	// headers cannot use them.
 	usedHeaders []string
 	// dropsAccept is true if the profile removes the Accept header, which is otherwise sent.
 	dropsAccept bool
@@ -63,12 +64,12 @@ func (p *Profile) For(webhook *hook.Webhook) *Profile {
 	return &adjusted
 }
 
-// Check rejects a webhook whose settings the profile cannot serve.
+// Check rejects a webhook whose settings the profile does not support.
 func (p *Profile) Check(webhook *hook.Webhook) error {
 	if webhook.Payload == hook.Thin && !p.body.uses("object", "object_id") {
 		return hook.Invalid("payload", "cannot be thin with the profile %s, whose body names no object", p.Name)
 	}
-	if webhook.Batch.IsOn() && slices.ContainsFunc(p.signers, describesOneEvent) {
+	if webhook.Batch.IsOn() && slices.ContainsFunc(p.signers, usesPerEventValue) {
 		const reason = "cannot be used with the profile %s, whose signature names a value of one event"
 		return hook.Invalid("batch", reason, p.Name)
 	}
@@ -105,7 +106,7 @@ func (p *Profile) checkWebhookHeader(name string) error {
 		return hook.Invalid(field, "is not a valid header name")
 	}
 
-	// With a fixed Idempotency-Key, a receiver would take every delivery for a repeat of the first.
+	// With a fixed Idempotency-Key, a receiver would treat every delivery as a duplicate of the first.
 	lower := strings.ToLower(name)
 	isReserved := lower == "content-encoding" || lower == "idempotency-key" ||
 		strings.HasPrefix(lower, "webhook-") || strings.HasPrefix(lower, "proxy-")

@@ -17,7 +17,7 @@ import (
 //go:embed builtin/*.toml
 var builtinFiles embed.FS
 
-// Set has the compiled profiles by name.
+// Set maps names to compiled profiles.
 type Set map[string]*Profile
 
 // Names returns the names of the profiles, sorted.
@@ -25,15 +25,15 @@ func (s Set) Names() []string {
 	return slices.Sorted(maps.Keys(s))
 }
 
-// Find returns the named profile, or an error for the field that lists the choices.
+// Find returns the named profile. If there is none, the error names the given field and lists the valid names.
 func (s Set) Find(field, name string) (*Profile, error) {
 	return choose(field, name, s)
 }
 
 // Compile builds the built-in profiles and the operator's own. Its errors name the profile and the key.
 //
-// An operator's spec with the name of a built-in profile changes that profile, and the operator's profiles
-// that extend it. It never changes another built-in profile.
+// If an operator's spec has the name of a built-in profile, it overrides that profile's keys. The change also applies
+// to the operator's profiles that extend that profile, but never to another built-in profile.
 func Compile(operatorSpecs map[string]Spec) (Set, error) {
 	specs, err := builtinSpecs()
 	if err != nil {
@@ -49,7 +49,7 @@ func Compile(operatorSpecs map[string]Spec) (Set, error) {
 			field := "profiles." + name + ".extends"
 			return nil, hook.Invalid(field, "cannot be set on a built-in profile; give yours another name")
 		}
-		specs[name] = spec.over(builtin)
+		specs[name] = spec.inheritFrom(builtin)
 	}
 
 	set := Set{}
@@ -67,8 +67,8 @@ func Compile(operatorSpecs map[string]Spec) (Set, error) {
 	return set, nil
 }
 
-// resolveExtends returns the named spec with all that it inherits.
-// The descendants are the specs that led to this one. They are needed to detect a loop.
+// resolveExtends returns the named spec with its inherited keys filled in. The descendants are the specs that are being
+// resolved and that extend this spec. They are used to detect a loop.
 func resolveExtends(specs map[string]Spec, name string, descendants []string) (Spec, error) {
 	spec := specs[name]
 	if spec.Extends == nil {
@@ -90,11 +90,11 @@ func resolveExtends(specs map[string]Spec, name string, descendants []string) (S
 		return Spec{}, err
 	}
 	spec.Extends = nil
-	return spec.over(base), nil
+	return spec.inheritFrom(base), nil
 }
 
-// builtinSpecs returns the built-in specs with all that they inherit,
-// so that an operator's change to one of them cannot reach another.
+// builtinSpecs returns the built-in specs with their inheritance already resolved, so that an operator's change to one
+// built-in profile cannot affect another.
 func builtinSpecs() (map[string]Spec, error) {
 	files, err := builtinFiles.ReadDir("builtin")
 	if err != nil {

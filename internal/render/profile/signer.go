@@ -26,8 +26,8 @@ const (
 // usualSignatureBytes is enough room for most headers, and for most of the signed text around a body.
 const usualSignatureBytes = 128
 
-// signer makes one signature header. The header's value is the lead, and then each signature in its format,
-// with the separator between them.
+// signer builds one signature header. The header's value starts with the lead. The signatures follow, each written with
+// the format template and joined by the separator.
 type signer struct {
 	spec SignatureSpec
 	// header is the name of the header, with its prefix filled in.
@@ -91,7 +91,7 @@ func appendUpperHex(dst, signature []byte) []byte {
 	return append(dst, strings.ToUpper(hex.EncodeToString(signature))...)
 }
 
-// compileSigner takes a spec that has its defaults. The caller sets the signer's header.
+// compileSigner compiles a spec whose defaults are already filled in. The caller sets the signer's header.
 func compileSigner(spec SignatureSpec) (signer, error) {
 	if spec.Header == nil {
 		return signer{}, hook.Invalid("header", "is required")
@@ -157,7 +157,7 @@ func (s *signer) compileLayout() error {
 	return hook.CheckOneOf("overlap", s.overlap, overlapAll, overlapOldest, overlapNewest)
 }
 
-// choose returns the named choice, or an error for the field that lists the choices.
+// choose returns choices[name]. If there is no such entry, the error names the given field and lists the valid names.
 func choose[Choice any](field, name string, choices map[string]Choice) (Choice, error) {
 	choice, exists := choices[name]
 	if !exists {
@@ -166,9 +166,9 @@ func choose[Choice any](field, name string, choices map[string]Choice) (Choice, 
 	return choice, nil
 }
 
-// describesOneEvent reports whether a signature uses a value that a batch does not have.
-func describesOneEvent(s signer) bool {
-	return slices.Concat(s.signedText, s.lead, s.format).uses(valuesOfOneEvent...)
+// usesPerEventValue reports whether a signature uses a value that a batch does not have.
+func usesPerEventValue(s signer) bool {
+	return slices.Concat(s.signedText, s.lead, s.format).uses(perEventValues...)
 }
 
 func (s *signer) canUse(secret hook.Secret) bool {

@@ -28,8 +28,8 @@ type Spec struct {
 	Signatures  map[string]SignatureSpec `toml:"signatures,omitempty"`
 }
 
-// FieldSpec is one member of the body. Besides its name, it has exactly one of these: a value
-// of the delivery, text with placeholders, fixed JSON, or the fields of a nested object.
+// FieldSpec is one member of the body. Exactly one of Value, Text, JSON and Fields is set. Value names a value of the
+// delivery. Text is a template with placeholders. JSON is a constant. Fields are the members of a nested object.
 type FieldSpec struct {
 	Name   string      `toml:"name"`
 	Value  string      `toml:"value,omitempty"`
@@ -40,18 +40,26 @@ type FieldSpec struct {
 
 // SignatureSpec is one signature header. An empty Header removes an inherited signature.
 type SignatureSpec struct {
-	Header     *string `toml:"header,omitempty"`
+	Header *string `toml:"header,omitempty"`
+	// SignedText is the template of the text to sign. It must contain {body}.
 	SignedText *string `toml:"signed_text,omitempty"`
-	Algorithm  *string `toml:"algorithm,omitempty"`
-	Key        *string `toml:"key,omitempty"`
-	Encoding   *string `toml:"encoding,omitempty"`
-	Lead       *string `toml:"lead,omitempty"`
-	Format     *string `toml:"format,omitempty"`
+	// Algorithm names the HMAC, such as "hmac-sha256".
+	Algorithm *string `toml:"algorithm,omitempty"`
+	// Key says how the secret is converted to the HMAC key: "text" uses its bytes, and "base64" decodes it.
+	Key *string `toml:"key,omitempty"`
+	// Encoding says how a signature is written as text, such as "hex" or "base64".
+	Encoding *string `toml:"encoding,omitempty"`
+	// Lead is a template that is written once at the start of the header, such as "t={timestamp},".
+	Lead *string `toml:"lead,omitempty"`
+	// Format is the template for each signature. It must contain {signature}.
+	Format *string `toml:"format,omitempty"`
 	// Ed25519Format takes the place of Format for a webhook that has a key pair.
 	// If it is empty, such a webhook does not get this header.
 	Ed25519Format *string `toml:"ed25519_format,omitempty"`
-	Overlap       *string `toml:"overlap,omitempty"`
-	Separator     *string `toml:"separator,omitempty"`
+	// Overlap says which secrets sign while a rotation keeps several valid: "all", "oldest" or "newest".
+	Overlap *string `toml:"overlap,omitempty"`
+	// Separator is written between the signatures when Overlap is "all".
+	Separator *string `toml:"separator,omitempty"`
 }
 
 // defaults has the value of each key that a profile neither sets nor inherits.
@@ -77,9 +85,9 @@ var signatureDefaults = SignatureSpec{
 	Separator: new(""),
 }
 
-// over returns s, with each key that s leaves out taken from base.
+// inheritFrom returns s, with each key that s leaves out taken from base.
 // A list replaces the whole inherited list. Headers and signatures are merged by name.
-func (s Spec) over(base Spec) Spec {
+func (s Spec) inheritFrom(base Spec) Spec {
 	inherit(&s.Extends, base.Extends)
 	inherit(&s.HeaderPrefix, base.HeaderPrefix)
 	inherit(&s.UserAgent, base.UserAgent)
@@ -98,7 +106,7 @@ func (s Spec) over(base Spec) Spec {
 		s.Fields = base.Fields
 		inherit(&s.Body, base.Body)
 	} else {
-		// A spec that lists fields means them to be sent, even if its base sends the data alone.
+		// A spec that lists fields wants an envelope, so it does not inherit body = "data".
 		inherit(&s.Body, defaults.Body)
 	}
 
@@ -123,13 +131,13 @@ func mergeSignatures(own, inherited map[string]SignatureSpec) map[string]Signatu
 	merged := map[string]SignatureSpec{}
 	maps.Copy(merged, inherited)
 	for name, signature := range own {
-		merged[name] = signature.over(inherited[name])
+		merged[name] = signature.inheritFrom(inherited[name])
 	}
 	return merged
 }
 
-// over returns s, with each key that s leaves out taken from base.
-func (s SignatureSpec) over(base SignatureSpec) SignatureSpec {
+// inheritFrom returns s, with each key that s leaves out taken from base.
+func (s SignatureSpec) inheritFrom(base SignatureSpec) SignatureSpec {
 	inherit(&s.Header, base.Header)
 	inherit(&s.SignedText, base.SignedText)
 	inherit(&s.Algorithm, base.Algorithm)
@@ -149,9 +157,10 @@ func inherit[T any](own **T, base *T) {
 	}
 }
 
-// withDefaults fills in the defaults, and drops the empty headers and signatures that removed inherited ones.
+// withDefaults fills in the defaults. It also deletes empty headers and signatures, whose only purpose is to remove an
+// inherited entry.
 func (s Spec) withDefaults() Spec {
-	s = s.over(defaults)
+	s = s.inheritFrom(defaults)
 	s.Extends = nil
 
 	maps.DeleteFunc(s.Headers, func(_, value string) bool { return value == "" })
@@ -160,7 +169,7 @@ func (s Spec) withDefaults() Spec {
 		if isRemoved {
 			delete(s.Signatures, name)
 		} else {
-			s.Signatures[name] = signature.over(signatureDefaults)
+			s.Signatures[name] = signature.inheritFrom(signatureDefaults)
 		}
 	}
 

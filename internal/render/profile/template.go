@@ -32,7 +32,8 @@ type segment struct {
 
 var placeholder = regexp.MustCompile(`\{[^{}]*\}`)
 
-// compileTemplate requires the text to contain the slot, unless that is noSlot. Its errors name the field.
+// compileTemplate parses a template. The text must contain the given slot, unless slot is noSlot. Errors name the given
+// field.
 func compileTemplate(field, text, slot string) (template, error) {
 	var compiled template
 	position := 0

@@ -27,7 +27,7 @@ func (p *Profile) standaloneSpec() Spec {
 	}
 	// Accept is sent by default, so the empty value that removes it must be written out.
 	withoutAccept := Spec{Headers: map[string]string{"Accept": ""}}
-	return withoutAccept.over(p.spec)
+	return withoutAccept.inheritFrom(p.spec)
 }
 
 // freeze sets Frozen. It fills in this release's version, so that a later release renders the same User-Agent.
@@ -43,7 +43,8 @@ func (p *Profile) freeze() error {
 	return nil
 }
 
-// FromSnapshot compiles a profile's Frozen text. The result renders the same bytes, whatever has changed since.
+// FromSnapshot compiles a profile's Frozen text. The result renders the same bytes as the original profile did, even if
+// the settings or the release have changed.
 func FromSnapshot(name, frozen string) (*Profile, error) {
 	var spec Spec
 	if err := toml.Unmarshal([]byte(frozen), &spec); err != nil {

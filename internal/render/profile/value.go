@@ -11,10 +11,10 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// appender appends one fact about a delivery to dst.
+// appender appends one value of a delivery, such as its id, to dst.
 type appender func(dst []byte, delivery *Delivery) []byte
 
-// value is a fact about a delivery that a profile can name.
+// value is a property of a delivery that a profile can refer to by name.
 type value struct {
 	// text writes the value in a header or in signed text. It is nil for a value that only a body can hold.
 	text appender
@@ -55,8 +55,8 @@ var values = map[string]value{
 	"test":        {text: appendTest, json: appendTest},
 }
 
-// valuesOfOneEvent are the values that a batch does not have.
-var valuesOfOneEvent = []string{
+// perEventValues are the values that a batch does not have.
+var perEventValues = []string{
 	"type", "api_version", "object_type", "object_id",
 	"created_at", "created_at_precise", "created_at_unix",
 	"delivery_id", "sequence", "attempt",
