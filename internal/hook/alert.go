@@ -34,7 +34,8 @@ type Alert struct {
 	// FirstFailedAt is when the earliest of those events was accepted.
 	FirstFailedAt time.Time
 	CreatedAt     time.Time
-	// AnnounceAt is when to tell people. Until then an AlertExhausted or an AlertFilterFailed gathers more.
+	// AnnounceAt is when the alert is sent. Until then, further failures are added to an AlertExhausted or an
+	// AlertFilterFailed.
 	AnnounceAt time.Time
 	Announced  bool
 }

@@ -74,7 +74,7 @@ func (a *Attempt) InASCII() Attempt {
 	return changed
 }
 
-// ForgetContent drops whatever may repeat the event's data, or was made from it.
+// ForgetContent clears the fields that may contain the event's data or are derived from it.
 func (a *Attempt) ForgetContent() {
 	a.ResponseBody = nil
 	a.ResponseHeaders = nil

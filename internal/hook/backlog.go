@@ -19,7 +19,7 @@ type SystemHealth struct {
 	Notices           int64
 }
 
-// BacklogEntry is what an org, or one of its webhooks, is still owed.
+// BacklogEntry summarises the pending deliveries of an org or of one webhook.
 type BacklogEntry struct {
 	OrgID   int64
 	OrgName string

@@ -7,7 +7,7 @@ import (
 // Masked replaces a credential wherever it is shown. A caller who sends it back keeps the stored credential.
 const Masked = "***"
 
-// Credentials are how Arauto proves itself to a receiver, beyond the signature. They are sealed at rest.
+// Credentials authenticate Arauto to a receiver, in addition to the signature. They are encrypted at rest.
 type Credentials struct {
 	Headers Headers `json:"headers,omitempty"`
 	OAuth2  OAuth2  `json:"oauth2,omitzero"`

@@ -4,7 +4,7 @@ import (
 	"time"
 )
 
-// DeliveryStatus says where a delivery stands.
+// DeliveryStatus is the state of a delivery.
 type DeliveryStatus string
 
 // The statuses.
@@ -33,8 +33,8 @@ type Delivery struct {
 
 	// ObjectLane is set while the delivery is pending under the ordering per_object.
 	ObjectLane Lane
-	// LeadsLane marks the head of a lane. A webhook's oldest pending delivery is a head in
-	// any case, so a webhook with one lane does without the mark, which saves a write.
+	// LeadsLane marks the head of a lane. A webhook's oldest pending delivery is always a head, so a webhook with one
+	// lane does not need the mark. That saves a write.
 	LeadsLane bool
 	// Dismissed says that someone cancelled the delivery, so that a recover leaves it alone.
 	Dismissed bool

@@ -43,7 +43,8 @@ type Extras struct {
 	// UID is the publisher's own name for the event. The event's id is derived from it by [EventIDForUID].
 	UID      string   `json:"uid,omitempty"`
 	Channels Channels `json:"channels,omitempty"`
-	// ContentType says that Data is a string, whose text is the body in a profile that sends the data alone.
+	// ContentType is set if Data is a JSON string with text of this media type. A profile with no envelope sends that
+	// text as the request body.
 	ContentType string `json:"content_type,omitempty"`
 	// OnlyTo is the id of the only webhook that may get the event.
 	OnlyTo string `json:"only_to,omitempty"`
@@ -185,7 +186,7 @@ func (e *Event) Repeats(stored *Event) bool {
 		slices.Equal(e.Channels, stored.Channels)
 }
 
-// Receipt is what a publisher is told about an event that is on disk.
+// Receipt is the response to the publisher of a stored event.
 type Receipt struct {
 	OrgID     int64
 	ID        string

@@ -22,7 +22,7 @@ const (
 	ResumeJob JobAction = "resume"
 	// RecoverJob puts back a webhook's deliveries that have ended, or queues the events that it missed.
 	RecoverJob JobAction = "recover"
-	// PurgeJob deletes the rows that a deleted webhook or org has left behind.
+	// PurgeJob deletes the remaining rows of a deleted webhook or org.
 	PurgeJob JobAction = "purge"
 )
 
@@ -67,7 +67,7 @@ func (j *Job) Line() JobLine {
 // Orgs returns the orgs that the job covers.
 func (j *Job) Orgs() OrgScope { return storedScope(j.OrgID) }
 
-// JobStatus says where a job stands.
+// JobStatus is the state of a job.
 type JobStatus string
 
 // The statuses.
@@ -116,8 +116,8 @@ type Job struct {
 	FilterFailed int64 `json:"-"`
 }
 
-// JobPosition is how far a job has come. It has finished all orgs before OrgID, and in that org all events up to the
-// acceptance time Through.
+// JobPosition records a job's progress. The job has finished all orgs before OrgID. In the org OrgID, it has finished
+// all events up to the acceptance time Through.
 type JobPosition struct {
 	OrgID   int64
 	Through time.Time
@@ -160,12 +160,14 @@ func (j *Job) Normalize() error {
 	return CheckShort("filter.webhook_id", filter.WebhookID)
 }
 
-// RestoresMissedEvents reports whether the job undoes the effect that [Job.CancelsMissedEvents] describes.
+// RestoresMissedEvents reports whether the job removes the cancellation marks that a job with
+// [Job.CancelsMissedEvents] sets.
 func (j *Job) RestoresMissedEvents() bool {
 	return j.Action == ReplayJob && j.Filter.Status == Cancelled
 }
 
-// CancelsMissedEvents reports whether the job also keeps its events from the webhooks that have no delivery of them.
+// CancelsMissedEvents reports whether the job also marks its events as cancelled for the webhooks that missed them,
+// so that a recover does not queue them.
 func (j *Job) CancelsMissedEvents() bool { return j.Action == CancelJob && j.Filter.Status == "" }
 
 // Advance moves the job to a position, and adds a step's counts.

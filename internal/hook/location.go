@@ -2,12 +2,12 @@ package hook
 
 import "regexp"
 
-// PointsTo opens the part of a failure's text that holds a redirect's Location. A semicolon ends it.
+// PointsTo precedes a redirect's Location in a failure's text. A semicolon follows the Location.
 const PointsTo = "it points to "
 
 // The text may have been cut short in the middle of the Location.
 var location = regexp.MustCompile(PointsTo + `\S*( |$)`)
 
-// WithoutLocation returns a failure's text as a log or a trace may have it. A redirect
-// mostly leads to the webhook's own path, which may be a secret.
+// WithoutLocation removes a redirect's Location from a failure's text, for use in logs and traces. A redirect usually
+// contains the webhook's own path, which may be a secret.
 func WithoutLocation(failure string) string { return location.ReplaceAllString(failure, "") }

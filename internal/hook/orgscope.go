@@ -30,7 +30,7 @@ func storedScope(orgID int64) OrgScope {
 	return OneOrg(orgID)
 }
 
-// OrgSet is some orgs.
+// OrgSet is a set of orgs.
 type OrgSet struct {
 	// All says that every org is in the set, whatever IDs has.
 	All bool

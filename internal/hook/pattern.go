@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// Pattern selects event types. It is a type in which a segment may be "*", which
-// at the end stands for one or more segments, and elsewhere for exactly one.
+// Pattern is an event type with wildcards. A final "*" matches one or more segments. Any other "*" matches exactly
+// one segment.
 type Pattern string
 
 // Patterns selects the types that any of its members selects.
@@ -23,7 +23,8 @@ func CheckEventType(field, eventType string) error {
 	case len(eventType) > MaxNameBytes:
 		return Invalid(field, "is %d bytes long; the limit is %d", len(eventType), MaxNameBytes)
 	case !allSegments(eventType, isWord):
-		return Invalid(field, "must be segments of letters, digits, _ or - joined by ., / or :, such as order.paid")
+		return Invalid(field,
+			`must be segments of letters, digits, "_" or "-", separated by ".", "/" or ":", such as order.paid`)
 	}
 	return nil
 }
@@ -66,8 +67,7 @@ func ParsePatterns(field string, texts []string) (Patterns, error) {
 	return patterns, nil
 }
 
-// Prefix returns what every selected type starts with, and false for a pattern
-// that is one exact type.
+// Prefix returns the text before the pattern's first wildcard, and reports whether the pattern has a wildcard.
 func (p Pattern) Prefix() (string, bool) {
 	prefix, _, hasWildcard := strings.Cut(string(p), "*")
 	return prefix, hasWildcard

@@ -18,7 +18,7 @@ type Policy struct {
 	IgnoresGone bool
 }
 
-// Outcome is a finished attempt with all that is needed to judge it.
+// Outcome is a finished attempt, together with the settings that determine its effect.
 type Outcome struct {
 	Attempt  Attempt
 	Policy   *Policy
@@ -27,14 +27,14 @@ type Outcome struct {
 	JitterFraction float64
 }
 
-// Effect is what an outcome did that someone may need an alert about.
+// Effect lists the consequences of an outcome that may need an alert.
 type Effect struct {
 	Exhausted int  // how many deliveries were exhausted
 	Stopped   bool // whether the webhook was paused or disabled
 }
 
-// Apply moves the deliveries of one request, in lane order, and their queue to the state that follows the outcome.
-// However many they are, a failure counts once against the webhook.
+// Apply updates the deliveries of one request, and their queue, according to the outcome. The deliveries must be in
+// lane order. A failed request counts as one failure of the webhook, however many deliveries it carried.
 func (o *Outcome) Apply(queue *Queue, deliveries ...*Delivery) Effect {
 	attempt := &o.Attempt
 	reasonBefore := queue.Reason
@@ -107,7 +107,8 @@ func (o *Outcome) countSuccess(queue *Queue, first *Delivery, now time.Time) {
 	queue.Exhaustions = 0
 	queue.LastCountedAt = time.Time{}
 	queue.LastSuccessAt = now
-	// Sending an old delivery again does not move a single lane, whose head is failing as before.
+	// A successful redelivery of an ended delivery does not clear the failure of a single lane, because the lane's
+	// head is still failing.
 	isRedelivery := o.Attempt.Manual && first.Status != Pending
 	if isRedelivery && o.Ordering.HasOneLane() && queue.Pending > 0 {
 		return
@@ -145,8 +146,8 @@ func (o *Outcome) reschedule(queue *Queue, delivery *Delivery, now time.Time) {
 	}
 }
 
-// delayOnlyHeads leaves the retry delay on only the first failed delivery of each lane. Whatever ends the delay of a
-// lane's head then ends it for the whole batch.
+// delayOnlyHeads keeps the retry delay only on the first failed delivery of each lane. Ending the delay of a lane's
+// head then makes the whole batch due.
 func (o *Outcome) delayOnlyHeads(failed []*Delivery) {
 	hasHead := map[Lane]bool{}
 	for _, delivery := range failed {

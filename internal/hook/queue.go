@@ -25,12 +25,12 @@ const (
 	FailingTooLong      StopReason = "failing_too_long"
 )
 
-// AtOnce is the due time of work that has nothing to wait for. Unlike the
-// present, it stays in the past when the clock is set back.
+// AtOnce is the due time of work that can start immediately. Unlike time.Now, it stays in the past when the clock is
+// set back.
 var AtOnce = time.UnixMicro(1).UTC()
 
-// BusyWithin is how close attempts are in a busy queue. Such a queue keeps its due
-// time when it drains, since clearing it and setting it again would each write an index.
+// BusyWithin is the longest gap between attempts at which a queue counts as busy. A busy queue keeps its due time
+// when it becomes empty, because clearing and setting the time would each update an index.
 const BusyWithin = 200 * time.Millisecond
 
 // Queue is the part of a webhook that traffic changes.
@@ -92,7 +92,8 @@ func (q *Queue) CheckEnabled() error {
 	return Errorf(CodeWebhookStopped, "the webhook is %s (%s); resume it first", q.Status, q.Reason)
 }
 
-// ExcludeTimeOnHold takes the time under a hold off the clocks that disable a failing webhook and abandon a stopped one.
+// ExcludeTimeOnHold makes the period of a hold not count toward disabling a failing webhook or abandoning a stopped
+// one.
 func (q *Queue) ExcludeTimeOnHold(held Period) {
 	heldSince := func(start time.Time) time.Duration { return max(0, held.Until.Sub(Latest(held.Since, start))) }
 	if !q.FailingSince.IsZero() {
@@ -141,8 +142,8 @@ func (q *Queue) Append(id int64, event *Event, ordering Ordering, now time.Time)
 	return delivery
 }
 
-// NoteRequeued follows the putting back of deliveries. An abandoned webhook gets its time again,
-// because the deliveries would otherwise be cancelled at once.
+// NoteRequeued must be called after deliveries are put back. It restarts an abandoned webhook's timer, because the
+// janitor would otherwise cancel the deliveries again at once.
 func (q *Queue) NoteRequeued(now time.Time) {
 	if q.Reason == Abandoned {
 		q.StoppedAt = now

@@ -8,11 +8,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// AsJSON returns the event as filters, schemas, transformations, envelopes and the feed see it. That is the event
-// itself, unless it was published as text that is JSON, as some client libraries publish every payload. The result
-// then has that JSON as its Data, compacted, and no ContentType.
+// AsJSON returns the event in the form that filters, schemas, transformations, envelopes and the feed use. Some
+// client libraries publish every payload as a string that contains JSON. For such an event, the result has that JSON,
+// compacted, as its Data, and has no ContentType. Any other event is returned unchanged.
 //
-// The text is what is stored, because a profile that sends the data alone must send it byte for byte.
+// The original string is stored, because a profile with no envelope must send it byte for byte.
 func (e *Event) AsJSON() *Event {
 	if e.ContentType == "" || e.Erased || !isJSONType(e.ContentType) {
 		return e

@@ -44,7 +44,7 @@ func (f *EventFilter) Selects(event *Event) bool {
 		f.Period.Contains(event.AcceptanceTime())
 }
 
-// SkipReason says why an event was not owed to a webhook, as things stood at its publish.
+// SkipReason says why a webhook got no delivery when an event was published.
 type SkipReason string
 
 // The reasons.

@@ -100,9 +100,8 @@ func (a Alerts) MakeDue(webhookRef int64) error {
 		db.Micros(a.sql.Now()))
 }
 
-// Expired finds a batch of the alerts from before a time. An alert is kept while a notice of it waits on one of the
-// channels that are in use.
-// A notice on a channel that has been turned off would wait for ever, so it goes with its alert.
+// Expired finds a batch of the alerts from before the horizon. It skips an alert that has an unsent notice on one of
+// the channels in use. A notice on a disabled channel would never be sent, so it is deleted with its alert.
 func (a Alerts) Expired(horizon time.Time, inUse []Channel) (Expired, error) {
 	ids, err := db.QueryList[int64](a.sql, `
 		SELECT id FROM (SELECT id, org_id, announced, announce_at FROM alerts ORDER BY id LIMIT $2) oldest

@@ -11,7 +11,7 @@ import (
 // which saves a row and an index entry for nearly every delivery.
 type Attempts Scope
 
-// AttemptRecord is an attempt with its delivery as the attempt left it.
+// AttemptRecord is an attempt together with the state of its delivery after the attempt.
 type AttemptRecord struct {
 	hook.Attempt
 	Delivery hook.Delivery
@@ -21,7 +21,7 @@ type AttemptRecord struct {
 	body *PackedBody
 }
 
-// UseBody stores the attempt's response body apart, in the form that [Store.PackBody] has made of it.
+// UseBody makes the record refer to a separately stored response body, which comes from [Store.PackBody].
 func (r *AttemptRecord) UseBody(body *PackedBody) {
 	r.ResponseBody = nil
 	r.body = body
@@ -81,7 +81,7 @@ func (a Attempts) Save(records []*AttemptRecord) error {
 	return attemptsTable.Insert(a.sql, others...)
 }
 
-// fillHistories adds to some logs the attempts that have rows of their own.
+// fillHistories adds the rows of the attempts table to the given logs.
 func (a Attempts) fillHistories(logs []*hook.DeliveryLog) error {
 	byID := map[int64]*hook.DeliveryLog{}
 	var ids []int64
@@ -131,7 +131,8 @@ func (a Attempts) fillBatches(logs []*hook.DeliveryLog) error {
 	return nil
 }
 
-// exchangeOf returns what an attempt has of its request and its response, from either table. That is empty if it is gone.
+// exchangeOf reads an attempt's request record and response, from the attempts table or the deliveries table. It
+// returns an empty attempt if the row has been deleted.
 func (a Attempts) exchangeOf(webhookRef int64, member hook.BatchMember) (*hook.Attempt, error) {
 	const query = `
 		SELECT started_at, status_code, response_body, response_id, exchange FROM attempts

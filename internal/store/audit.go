@@ -100,8 +100,8 @@ func (a Audit) List(orgs hook.OrgScope, query hook.AuditQuery) (hook.PartialPage
 	return page, nil
 }
 
-// candidates returns the times, ids and actions of the entries that match all of a query but its action, which
-// has no index.
+// candidates returns the times, ids and actions of the entries that match the query. It ignores the query's action,
+// which has no index.
 func (a Audit) candidates(orgs hook.OrgScope, query hook.AuditQuery) ([]hook.AuditEntry, error) {
 	limit := query.Limit + 1
 	if query.Action != "" {

@@ -11,8 +11,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// A failing receiver mostly sends the same error page each time. So a long response body is stored once for its webhook,
-// under an id that follows from its bytes, and is deleted with the last attempt that refers to it.
+// A failing receiver usually sends the same error page each time. So a long response body is stored once for each
+// webhook, under an id derived from its content. The body is deleted with the last attempt that refers to it.
 
 // maxInlineBody is the longest response body that is stored in its attempt's own row.
 const maxInlineBody = 512
@@ -102,7 +102,7 @@ func (a Attempts) readBodies(records ...*AttemptRecord) error {
 	return a.sql.CountRead(size)
 }
 
-// releaseBodies deletes those of some bodies that no attempt refers to any more. An id of 0 is passed over.
+// releaseBodies deletes each of the given bodies unless an attempt still refers to it. It ignores the id 0.
 func (a Attempts) releaseBodies(ids []int64) error {
 	ids = slices.DeleteFunc(distinct(ids), func(id int64) bool { return id == 0 })
 	return a.sql.ExecEach(

@@ -5,10 +5,10 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Cancel takes those of some deliveries that are pending out of their lanes, and marks them as someone's doing.
-// Of a delivery that has ended, it drops any redelivery that is waiting. It returns how many deliveries it changed.
+// Cancel cancels the given deliveries if they are pending, and marks them as dismissed by a user. For a delivery that
+// has already ended, it drops any waiting redelivery. It returns the number of deliveries that it changed.
 func (d Deliveries) Cancel(queue *hook.Queue, ids []int64, why hook.Cancellation) (int, error) {
-	// This must come first, since the others then have ended too.
+	// Drop the redeliveries first. After cancelPending, the pending deliveries would count as ended too.
 	dropped, err := d.dropRedeliveries(queue, ids)
 	if err != nil {
 		return 0, err
@@ -41,7 +41,7 @@ func (d Deliveries) dropRedeliveries(queue *hook.Queue, ids []int64) (int, error
 
 func (d Deliveries) cancelPending(queue *hook.Queue, ids []int64, why hook.Cancellation) (int, error) {
 	isAmong, list := d.sql.Among("id", "$2", ids)
-	// The concatenation keeps a planner to the ids, and out of the index of all that is pending.
+	// The concatenation makes the query planner look up the ids, instead of scanning the index of pending deliveries.
 	clauses := " WHERE webhook_ref = $1 AND " + isAmong + " AND status || '' = 'pending'"
 
 	cancelled := 0
@@ -79,8 +79,9 @@ func (d Deliveries) cancelPending(queue *hook.Queue, ids []int64, why hook.Cance
 const isCancellable = `(status || '' = 'pending' OR redeliveries > 0
 	OR status || '' <> 'succeeded' AND NOT dismissed AND NOT (SELECT erased FROM events WHERE ref = event_ref))`
 
-// CancelForJob is [Deliveries.Cancel] that also takes exhausted and abandoned deliveries out of a recover's reach.
-// Each delivery remembers the job, in case a request that is in flight then delivers it.
+// CancelForJob is like [Deliveries.Cancel], but also dismisses exhausted and abandoned deliveries, so that a recover
+// skips them. It stores the job's id in each delivery, so that the job's counts can be corrected if a request in
+// flight succeeds.
 func (d Deliveries) CancelForJob(jobID int64, queue *hook.Queue, ids []int64) (int, error) {
 	isAmong, list := d.sql.Among("id", "$2", ids)
 	cancelled, err := db.QueryList[int64](d.sql,
@@ -123,7 +124,7 @@ func (d Deliveries) Abandon(queue *hook.Queue) error {
 		queue.Pending = 0
 	}
 
-	// A redelivery that was still asked for would keep its event from retention for ever.
+	// Clear the redeliveries, because a waiting redelivery would stop retention from ever deleting its event.
 	queue.Redeliveries = 0
 	err = d.sql.Exec("UPDATE deliveries SET redeliveries = 0 WHERE webhook_ref = $1 AND redeliveries > 0", queue.WebhookRef)
 	if err != nil {

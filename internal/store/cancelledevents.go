@@ -19,7 +19,8 @@ func isCancelledFor(eventRef, webhookRef string) string {
 		" AND marks.webhook_ref IN (0, " + webhookRef + "))"
 }
 
-// MarkCancelled keeps some events from a webhook that missed them, should someone recover them later.
+// MarkCancelled marks the given events as cancelled for a webhook that missed them, so that a later recover skips
+// them.
 func (e Events) MarkCancelled(refs []int64, webhookRef int64) error {
 	// Retention may have deleted an event since its ref was read, and nothing would ever delete its mark.
 	isAmong, list := e.sql.Among("ref", "$1", refs)
@@ -55,7 +56,8 @@ type Miss struct {
 	IsCancelled bool
 }
 
-// Misses returns the misses among some events, in order of event. It leaves out those that have got a delivery since.
+// Misses returns the misses of the given events, in order of event. It omits a miss if the webhook has since been
+// given a delivery of the event.
 func (e Events) Misses(refs []int64) ([]Miss, error) {
 	misses, err := e.missesAtPublish(refs)
 	if err != nil || len(misses) == 0 {

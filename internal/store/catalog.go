@@ -128,7 +128,7 @@ func (c Catalog) Pages() ([][]string, error) {
 	return pages, err
 }
 
-// Missing returns those of some types that the catalog lacks, or has archived.
+// Missing returns the given types that are not in the catalog or are archived.
 func (c Catalog) Missing(types []string) ([]string, error) {
 	var known []string
 	err := c.sql.QueryEach("SELECT name FROM event_types WHERE name = $1 AND NOT archived", db.Each(types), db.Onto(&known))

@@ -11,16 +11,18 @@ import (
 // Cluster has the tables of nodes, leases and rate windows. Only a shared store uses them.
 type Cluster control
 
-// Partitions is how many shares the webhooks are hashed into. It is part of the stored format.
+// Partitions is the number of partitions that the webhooks are hashed into. It is part of the stored format.
 const Partitions = 64
 
-// PartitionOf returns a webhook's partition. Refs come in runs with any stride, so they are mixed first.
+// PartitionOf returns a webhook's partition. It hashes the ref, because refs can be evenly spaced, and a plain modulo
+// would then distribute them unevenly.
 func PartitionOf(webhookRef int64) int {
 	const goldenRatio, partitionBits = 0x9e3779b97f4a7c15, 6
 	return int(uint64(webhookRef) * goldenRatio >> (64 - partitionBits))
 }
 
-// Fence is a node's right to record the attempts of a partition. Its number rises whenever the partition changes hands.
+// Fence is a fencing token: a node's right to record the attempts of a partition. Its number increases whenever the
+// partition gets a new owner.
 type Fence struct {
 	Partition int
 	Number    int64
@@ -30,13 +32,13 @@ type Fence struct {
 type Heartbeat struct {
 	// Lease is how long from now, by the database's clock, the node keeps its partitions.
 	Lease time.Duration
-	// Leaving says that the node wants no share.
+	// Leaving means that the node is stopping and wants no partitions.
 	Leaving bool
 	// Released are the partitions that the node gives up. It has nothing in flight in them.
 	Released []Fence
 }
 
-// Holdings is what a node has after a heartbeat.
+// Holdings are the partitions that a node owns after a heartbeat.
 type Holdings struct {
 	Fences []Fence
 	// Share is how many partitions the node should have. It releases the rest when it can.
@@ -140,8 +142,8 @@ func (c Cluster) OwnFences() ([]Fence, error) {
 	return fences, err
 }
 
-// LockFences appends the present fences of some partitions, and keeps those from changing hands
-// until the transaction ends. It may be part of a pipeline.
+// LockFences appends the current fences of the given partitions, and prevents a change of owner until the transaction
+// ends. It may be part of a pipeline.
 func (c Cluster) LockFences(partitions []int64, fences *[]Fence) error {
 	if len(partitions) == 0 {
 		return nil

@@ -7,7 +7,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Commit tells listeners what a transaction did that others may be waiting for.
+// Commit describes a committed transaction to the store's listeners.
 type Commit struct {
 	// PublishedIn has the orgs whose feed grew.
 	PublishedIn []int64
@@ -47,20 +47,20 @@ func ChangeOf(queue *hook.Queue) QueueChange {
 	}
 }
 
-// AnnounceQueue has the listeners told of a change to a queue, once the transaction has committed.
+// AnnounceQueue notifies the listeners of a change to a queue, after the transaction has committed.
 func (tx *Tx) AnnounceQueue(change QueueChange) { tx.commit.Queues = append(tx.commit.Queues, change) }
 
-// Listen has a listener called after each commit, before the writer's own call returns.
-// It must be called before the store is shared, and the listener must not block.
+// Listen registers a listener. The listener is called after each commit, before the write returns to its caller, and
+// must not block. Listen must be called before other goroutines use the store.
 func (s *Store) Listen(listener func(*Commit)) { s.listeners = append(s.listeners, listener) }
 
-// ExchangeHints runs on a shared store until ctx ends. When another node has committed,
-// the listeners get a [Commit] that is Elsewhere.
+// ExchangeHints sends and receives commit notifications on a shared store until ctx ends. When another node has
+// committed, the listeners get a [Commit] with Elsewhere set.
 func (s *Store) ExchangeHints(ctx context.Context) {
 	s.postgres.ExchangeHints(ctx, func() { s.callListeners(&Commit{Elsewhere: true}) })
 }
 
-// announce tells the listeners and the other nodes of a commit, unless it holds nothing that anyone waits for.
+// announce notifies the listeners and the other nodes of a commit, unless the commit has no relevant changes.
 func (s *Store) announce(commit *Commit, began time.Time) {
 	if len(commit.PublishedIn) == 0 && len(commit.Queues) == 0 && !commit.HoldsChanged && !commit.JobStarted {
 		return

@@ -6,8 +6,8 @@ import (
 	"github.com/klauspost/compress/s2"
 )
 
-// commonHeaders is a dictionary with which the headers that most servers send take three bytes a line.
-// It is part of the stored format, and must never change.
+// commonHeaders is a compression dictionary of common response headers. It reduces such a header to three bytes. It
+// is part of the stored format, and must never change.
 var commonHeaders = sync.OnceValue(func() *s2.Dict {
 	return s2.MakeDict([]byte(`Accept-Ranges: bytes
 Access-Control-Allow-Credentials: true

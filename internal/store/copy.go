@@ -10,7 +10,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/db/sqlite"
 )
 
-// CopyProgress says how far the copy of a table has come. The last has Copied equal to Total.
+// CopyProgress reports the progress of copying one table. In the last report for a table, Copied equals Total.
 type CopyProgress struct {
 	Table         string
 	Copied, Total int64
@@ -48,7 +48,8 @@ func copyAll(from, to *db.Tx, report func(CopyProgress)) error {
 	if err := to.Script("SET LOCAL idle_in_transaction_session_timeout = 0"); err != nil {
 		return err
 	}
-	// The database lists the tables, so that a new one cannot be forgotten. Those left out are each database's own.
+	// Read the table names from the database, so that a new table cannot be forgotten. The excluded tables are
+	// specific to one database.
 	tables, err := db.QueryList[string](from, `
 		SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name NOT LIKE 'deferred%'
 			AND name NOT IN ('arauto_format', 'goose_db_version', 'ids', 'nodes', 'leases') ORDER BY name`)

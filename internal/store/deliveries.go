@@ -8,10 +8,10 @@ import (
 // Deliveries is the table of deliveries.
 type Deliveries Scope
 
-// A queue must be read through its partial index, however long the log behind it is.
-// SQLite uses such an index only if the query repeats its condition, which is isUnsettled.
-// And given "status = … ORDER BY id", a planner may walk the whole log in order of id.
-// Given a range of statuses, only the index has the order.
+// A queue must be read through its partial index, however long the delivery log is. SQLite uses a partial index only
+// if the query repeats the index's condition, which is isUnsettled. With "status = … ORDER BY id", the query planner
+// may scan the whole log in order of id. So isPending uses a range of statuses, for which only the index provides the
+// order.
 const (
 	isUnsettled    = "status <> 'succeeded'"
 	isPending      = "status BETWEEN 'pending' AND 'pending' AND " + isUnsettled
@@ -51,7 +51,8 @@ func (d Deliveries) Insert(deliveries []*hook.Delivery) error {
 	return deliveriesTable.Insert(d.sql, deliveries...)
 }
 
-// GetEach returns those of some deliveries to a webhook that still exist, in the order of ids.
+// GetEach returns a webhook's deliveries with the given ids, in the same order. It omits deliveries that no longer
+// exist.
 func (d Deliveries) GetEach(webhookRef int64, ids []int64) ([]*hook.Delivery, error) {
 	clauses := "WHERE id = $1 AND webhook_ref = $2 AND " + inScope("$3", "org_id")
 	return deliveriesTable.FindEach(d.sql, clauses, db.Each(ids, webhookRef, d.orgID))
@@ -69,7 +70,7 @@ func (d Deliveries) AddRedelivery(queue *hook.Queue, delivery *hook.Delivery) er
 	return Queues(d).Save(queue)
 }
 
-// DeliverySummary says how an event's delivery to one webhook stands.
+// DeliverySummary describes the state of an event's delivery to one webhook.
 type DeliverySummary struct {
 	WebhookID  string
 	WebhookRef int64 `json:"-"`
@@ -107,14 +108,15 @@ func (d Deliveries) Summaries(events ...*hook.Event) (map[int64][]DeliverySummar
 	return summaries, err
 }
 
-// DeliveryCounts counts a webhook's deliveries by how they stand.
+// DeliveryCounts counts a webhook's deliveries by status.
 type DeliveryCounts struct {
 	Succeeded, Exhausted, Cancelled int64
 	// Untried are pending and have had no attempt. Retrying are pending and have had one.
 	Untried, Retrying int64
 }
 
-// Count adds the deliveries of a period's first events to a total. It returns the rest of the period, or nil.
+// Count adds the webhook's deliveries to total, for a limited number of events at the start of the period. It returns
+// the part of the period that remains to be counted, or nil if it has counted all.
 func (d Deliveries) Count(webhook *hook.Webhook, period hook.Period, total *DeliveryCounts) (*hook.Period, error) {
 	walk, err := Events(d).Walk(hook.EventFilter{Period: period}, false)
 	if err != nil {

@@ -15,7 +15,7 @@ type Echo struct {
 
 // Echoes finds the attempts at an event that have not been cleared.
 func (a Attempts) Echoes(eventRef int64) ([]Echo, error) {
-	// Beside a status, the error says where a redirect leads, which is part of the response.
+	// If an attempt has a status code, its error text is a redirect's target, and so is part of the response.
 	const query = `
 		SELECT webhook_ref, id, number, exchange FROM deliveries CROSS JOIN attempts
 		WHERE event_ref = $1 AND delivery_id = id
@@ -59,7 +59,7 @@ func (a Attempts) ClearEchoes(echoes []Echo) error {
 		keys)
 }
 
-// Expunged stands in the log for a response that someone had removed.
+// Expunged is the placeholder in the log for a response body that a user has removed.
 const Expunged = "EXPUNGED"
 
 // ExpungeResponse removes the body and the headers of one attempt's response.
@@ -73,7 +73,7 @@ func (a Attempts) ExpungeResponse(delivery *hook.Delivery, attempt hook.Attempt)
 	})
 }
 
-// replacement is what to store as an attempt's response body and exchange.
+// replacement has the new response body and exchange of an attempt.
 type replacement struct {
 	webhookRef int64
 	attempt    hook.BatchMember

@@ -44,7 +44,8 @@ func (e Events) erase(ref int64) error {
 		}
 	}
 
-	// The claim has a hash of the data. In a row of its own, that goes when the key expires.
+	// The claim contains a hash of the data. Move the claim to its own row, which is deleted when the idempotency key
+	// expires.
 	if err := e.tx.detachClaims([]int64{ref}); err != nil {
 		return err
 	}

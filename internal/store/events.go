@@ -96,7 +96,8 @@ func (e Events) Head(id string) (*hook.Event, error) {
 	return &stored.Event, nil
 }
 
-// IDOf returns the id of the event that has a name as its id, or else as its uid. The event may not exist.
+// IDOf resolves an event's id or uid to its id. An id takes precedence over a uid. The event with the returned id may
+// not exist.
 func (e Events) IDOf(name string) (string, error) {
 	const query = "SELECT EXISTS (SELECT 1 FROM events WHERE id = $1 AND org_id = $2)"
 	isID, err := db.QueryValue[bool](e.sql, query, name, e.orgID)
@@ -109,7 +110,7 @@ func (e Events) IDOf(name string) (string, error) {
 	return hook.EventIDForUID(e.orgID, name), nil
 }
 
-// Named returns the event that has a name as its id, or else as its uid.
+// Named returns the event whose id is the given name, or else the event whose uid is that name.
 func (e Events) Named(name string) (*hook.Event, error) {
 	id, err := e.IDOf(name)
 	if err != nil {
@@ -132,7 +133,7 @@ var selectEventsByKey = db.Bulk{
 	Postgres: eventsTable.Select + "JOIN unnest($1::text[], $2::bigint[]) AS given (id, org_id) USING (id, org_id)",
 }
 
-// GetEach puts the events that have some keys in a map. It may be part of a pipeline.
+// GetEach adds the events with the given keys to found. It may be part of a pipeline.
 func (e Events) GetEach(keys []EventKey, found map[EventKey]*StoredEvent) error {
 	var inputs []db.Args
 	for _, key := range keys {
@@ -175,7 +176,7 @@ func (e Events) Insert(events []*StoredEvent, counters map[int64]*OrgCounter) er
 // CountAccepted tells the listeners how many events were published.
 func (tx *Tx) CountAccepted(count int) { tx.commit.Accepted += count }
 
-// MemorySize is about how much memory an event takes once it is read, with the delivery that comes with it.
+// MemorySize estimates the memory that an event and its delivery use after they are read.
 func MemorySize(event *hook.Event) int { return event.Size() + 2<<10 }
 
 // selectSmallEvents leaves large data out, so that a page of events is bounded by bytes before it is in memory.
@@ -185,13 +186,13 @@ var selectSmallEvents = func() db.Bulk {
 	return db.Bulk{SQLite: query + "WHERE ref = ?", Postgres: query + "WHERE ref = ANY($1)"}
 }()
 
-// At returns the events with some refs, in that order. It stops before maxBytes is passed, but returns at least one.
-// An event that is gone is nil.
+// At returns the events with the given refs, in that order. It stops before their total size exceeds maxBytes, but
+// returns at least one. The entry for a deleted event is nil.
 func (e Events) At(refs []int64, maxBytes int) ([]*hook.Event, error) {
 	return e.at(refs, maxBytes, hook.MaxDataBytes)
 }
 
-// at is [Events.At] that leaves an event's Data nil if it is longer than maxData.
+// at is like [Events.At], but leaves an event's Data nil if the data is longer than maxData.
 func (e Events) at(refs []int64, maxBytes, maxData int) ([]*hook.Event, error) {
 	byRef := make(map[int64]*StoredEvent, len(refs))
 	err := e.sql.Bulk(selectSmallEvents, db.Each(refs), func(rows db.Rows) error {

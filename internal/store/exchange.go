@@ -90,7 +90,7 @@ func appendBatch(stored []byte, batch *hook.SentBatch) []byte {
 	return stored
 }
 
-// exactDate reads a Date header that can be written again just as it came.
+// exactDate parses a Date header. It reports false unless formatting the time reproduces the header exactly.
 func exactDate(name, value string) (time.Time, bool) {
 	if name != "Date" {
 		return time.Time{}, false

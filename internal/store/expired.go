@@ -4,16 +4,17 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/db"
 )
 
-// A transaction that changes many rows keeps to a batch, so that it never holds the writer for long.
+// These limits bound a transaction that changes many rows, so that it never blocks other writes for long.
 const (
 	BatchRows = 250
 	// BatchBytes bounds a deletion by size too, because SQLite overwrites all that it deletes.
 	BatchBytes = 1 << 20
-	// RowBytes is what each row counts toward BatchBytes, beside its data.
+	// RowBytes is the overhead that each row counts toward BatchBytes, in addition to its data.
 	RowBytes = 1 << 10
 )
 
-// Expired is one batch of rows that are past keeping. It is found in a read, so that an idle server writes nothing.
+// Expired is one batch of rows to delete. The rows are found in a read transaction, so that an idle server writes
+// nothing.
 type Expired struct {
 	// IsFull says that more rows may be left.
 	IsFull bool

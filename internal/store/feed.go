@@ -24,8 +24,8 @@ type FeedQuery struct {
 // FeedPage is a page of the feed.
 type FeedPage struct {
 	hook.Page[hook.Event]
-	// Next is the position to go on from. On the last page it is past the events
-	// that did not match, so that their expiry cannot expire the cursor.
+	// Next is the cursor for the next page. On the last page it is after any events that did not match the query, so
+	// that the deletion of those events cannot expire the cursor.
 	Next time.Time
 }
 
@@ -104,7 +104,8 @@ func feedEnd(counter *OrgCounter, positions span, cursor time.Time) time.Time {
 	return hook.Latest(hook.Latest(hook.AtOnce, cursor), end)
 }
 
-// keepWithin drops the events whose position is in the period, and whose true time is not.
+// keepWithin drops the events whose acceptance time is outside the period. Such an event can have a feed position
+// inside the period: see position.go.
 func (p *FeedPage) keepWithin(period hook.Period) {
 	p.Items = slices.DeleteFunc(p.Items, func(event *hook.Event) bool {
 		return !period.Contains(event.AcceptanceTime())

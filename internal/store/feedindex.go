@@ -107,8 +107,8 @@ func (e Events) entriesNotIndexed(query entryQuery) ([]FeedEntry, error) {
 	return entries, err
 }
 
-// keepBest sorts entries and cuts them to the count. Once there are enough,
-// it also narrows the query, since a later type matters only where it beats the last entry.
+// keepBest sorts the entries and keeps the first q.count. If there are that many, it also narrows the query's range,
+// because only entries that sort before the last one can still enter the result.
 func (q *entryQuery) keepBest(entries []FeedEntry) []FeedEntry {
 	slices.SortFunc(entries, func(a, b FeedEntry) int { return cmp.Compare(a.position, b.position) })
 	if q.newestFirst {

@@ -25,7 +25,8 @@ func oldestPendingAt(webhookRef string) string {
 		" LIMIT 1)) END"
 }
 
-// Health says how the whole installation stands. It reads one row for each webhook, and none of the log.
+// Health returns the state of the whole installation's queues. It reads one row for each webhook, and does not read
+// the log.
 func (i Installation) Health() (*hook.SystemHealth, error) {
 	health := &hook.SystemHealth{Webhooks: map[hook.Status]int64{}, Pending: map[hook.Status]int64{}}
 	const countByStatus = `

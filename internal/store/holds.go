@@ -37,7 +37,7 @@ func (h Holds) HeldOrgs() (hook.OrgSet, error) {
 	return orgSetOf(orgIDs), err
 }
 
-// orgSetOf takes stored org ids, in order.
+// orgSetOf converts sorted org ids to a set. The id 0 means all orgs.
 func orgSetOf(orgIDs []int64) hook.OrgSet {
 	if len(orgIDs) > 0 && orgIDs[0] == everyOrg {
 		return hook.OrgSet{All: true, IDs: orgIDs[1:]}
@@ -45,7 +45,7 @@ func orgSetOf(orgIDs []int64) hook.OrgSet {
 	return hook.OrgSet{IDs: orgIDs}
 }
 
-// MarkHeld sets Held on those of some orgs that are under a hold.
+// MarkHeld sets the Held field of each given org.
 func (h Holds) MarkHeld(orgs ...*hook.Org) error {
 	held, err := h.HeldOrgs()
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 type Claim struct {
 	// Digest covers the key and its namespace.
 	Digest [sha256.Size]byte
-	// Fingerprint covers the request, and tells a repeat from another request under the same key.
+	// Fingerprint is a hash of the request. It distinguishes a repeat from a different request with the same key.
 	Fingerprint [sha256.Size]byte
 	// OrgID is the org with which the response is erased. It is 0 for a request that names no org.
 	OrgID int64
@@ -29,7 +29,7 @@ const responseVersion = 1
 // indexedDigestBytes is how much of a claim's digest the index on events holds.
 const indexedDigestBytes = 8
 
-// responseRow is the response that a claim's first request got.
+// responseRow is the stored response to the first request with a given idempotency key.
 type responseRow struct {
 	Claim
 	createdAt time.Time
@@ -214,8 +214,8 @@ func sealResponse[Response any](tx *Tx, claim *Claim, response Response) *respon
 	return row
 }
 
-// detachClaims gives the live claims of some events rows of their own, so that they outlast the events' erasure
-// or expiry.
+// detachClaims moves the unexpired claims of the given events to their own rows, so that the claims survive the
+// events' erasure or deletion.
 func (tx *Tx) detachClaims(eventRefs []int64) error {
 	responses := tx.newResponses(nil)
 	if err := responses.loadEvents(eventRefs); err != nil {
@@ -242,7 +242,8 @@ func Recall[Response any](tx *Tx, claim *Claim) (*Response, error) {
 	return FindResponse[Response](responses, claim)
 }
 
-// Remember stores the response to one claim, for whoever makes the same claim within a day. The claim may be nil.
+// Remember stores the response to a claim, so that a repeat of the request within a day gets the same response. It
+// does nothing if the claim is nil.
 func Remember[Response any](tx *Tx, claim *Claim, response *Response) error {
 	if claim == nil {
 		return nil

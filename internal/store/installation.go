@@ -20,7 +20,7 @@ func (i Installation) RaiseAccessRevision() error {
 	return i.sql.Exec("UPDATE installation SET directory_revision = directory_revision + 1")
 }
 
-// ClockRecord is what the janitors of all nodes remember of the clock, across restarts.
+// ClockRecord is the stored state with which the janitors of all nodes detect clock jumps, across restarts.
 type ClockRecord struct {
 	// SeenAt is zero in a new database.
 	SeenAt time.Time

@@ -85,7 +85,8 @@ func (j Jobs) Get(id int64) (*hook.Job, error) {
 	return jobsTable.Get(j.sql, "job", "WHERE id = $1 AND "+inScope("$2", "org_id"), id, j.orgID)
 }
 
-// Lock is [Jobs.Get] for a change. A job on all orgs is changed under the lock of any of them, so its row is locked too.
+// Lock returns a job and locks its row. An org's lock is not enough, because a job on all orgs can be changed under
+// the lock of any org.
 func (j Jobs) Lock(id int64) (*hook.Job, error) {
 	if err := j.sql.Exec("UPDATE jobs SET done = done WHERE id = $1 AND "+inScope("$2", "org_id"), id, j.orgID); err != nil {
 		return nil, err
@@ -145,13 +146,15 @@ func (j Jobs) Mark() (hook.CountMark, error) {
 	return hook.CountMark{LastID: lastID, At: j.sql.Now()}, nil
 }
 
-// ErasingMessages returns the orgs whose kept messages an erase job has yet to cover.
+// ErasingMessages returns the orgs for which an erase job has not finished processing the postponed and rejected
+// messages.
 func (j Jobs) ErasingMessages() (hook.OrgSet, error) {
 	orgIDs, err := db.QueryList[int64](j.sql, "SELECT org_id FROM jobs WHERE ended_at = 0 AND action = 'erase' AND at_org_id = 0")
 	return orgSetOf(distinct(orgIDs)), err
 }
 
-// MoveDoneToSkipped corrects the counts of some jobs by a number each, given by job id.
+// MoveDoneToSkipped moves items from a job's Done count to its Skipped count. counts has the number to move for each
+// job id.
 func (j Jobs) MoveDoneToSkipped(counts map[int64]int64) error {
 	// A job on all orgs is shared with other writers, so the rows are locked in order.
 	var inputs []db.Args

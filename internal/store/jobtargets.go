@@ -12,11 +12,12 @@ type JobTarget struct {
 	WebhookRef int64
 	// DeliveryID is 0 for an erasure, and for an event that the webhook missed.
 	DeliveryID int64
-	// Weight is about how many rows the work on it writes.
+	// Weight estimates the number of rows that processing the target writes.
 	Weight int
 }
 
-// Targets returns the deliveries of some events that a job matches, or for an erasure the events, in order of event.
+// Targets returns the job's targets among the given events, in order of event. The targets of an erasure are events.
+// The targets of any other job are deliveries.
 func (j Jobs) Targets(job *hook.Job, eventRefs []int64, limit int) ([]JobTarget, error) {
 	var columns string
 	switch job.Action {
@@ -46,7 +47,8 @@ func (j Jobs) CountTargets(job *hook.Job, eventRefs []int64) (int64, error) {
 	return db.QueryValue[int64](j.sql, "SELECT COUNT(*)"+clauses, input...)
 }
 
-// matching returns the FROM and WHERE for what a job matches among some events, and their four inputs.
+// matching returns the FROM and WHERE clauses that select a job's targets among the given events, and the four
+// parameters of those clauses.
 func (j Jobs) matching(job *hook.Job, eventRefs []int64) (string, db.Args) {
 	// $2 is the filter's status and $4 its webhook. Either may be empty.
 	const passesFilter = "$2 IN ('', status) " +

@@ -32,8 +32,8 @@ var keysTable = db.NewTable("api_keys", func(k *hook.Key) []db.Column {
 	}, actorColumns(&k.CreatedBy)...)
 })
 
-// KeyWithDigest returns anyone's key, even if it is revoked. A revoked key is kept
-// so that a setting or an import that still holds it cannot bring it back.
+// KeyWithDigest returns the key with the given digest, whoever owns it and even if it is revoked. Revoked keys are
+// kept so that a setting or an import that still contains such a key cannot create it again.
 func (tx *Tx) KeyWithDigest(digest hook.KeyDigest) (*hook.Key, error) {
 	return keysTable.Get(tx.sql, "key", "WHERE digest = $1", digest[:])
 }

@@ -32,7 +32,8 @@ func latestHead(webhookRef string) string {
 	return firstHead(webhookRef, "ORDER BY next_attempt_at DESC, id DESC")
 }
 
-// headOfObjectLane selects the head of one object's lane. The range keeps a planner to the index, as in isPending.
+// headOfObjectLane selects the head of one object's lane. BETWEEN makes the query planner use the index, as in
+// isPending.
 func headOfObjectLane(webhookRef, lane string) string {
 	return "(SELECT id FROM deliveries head WHERE head.webhook_ref = " + webhookRef +
 		" AND head.object_lane BETWEEN " + lane + " AND " + lane + " AND head.object_lane <> ''" +

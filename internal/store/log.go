@@ -9,8 +9,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Log lists the org's deliveries with their attempts. It goes through an index of deliveries, in order of id.
-// If an index of events is likelier to narrow the search, it goes through that, in order of acceptance.
+// Log lists the org's deliveries with their attempts. It normally scans an index of deliveries, in order of id. If an
+// index of events is likely to be more selective, it scans that index, in order of acceptance.
 func (d Deliveries) Log(query *hook.LogQuery) (hook.PartialPage[hook.DeliveryLog], error) {
 	var page hook.PartialPage[hook.DeliveryLog]
 	find := d.keysByEvent
@@ -38,8 +38,8 @@ func (d Deliveries) Log(query *hook.LogQuery) (hook.PartialPage[hook.DeliveryLog
 // isRare reports whether a status is one that the partial index of unsettled deliveries has.
 func isRare(status hook.DeliveryStatus) bool { return status != "" && status != hook.Succeeded }
 
-// keysByID returns more keys than the query's limit, or all that there are.
-// If it has looked at too many deliveries first, it also returns where it gave up.
+// keysByID scans the deliveries in order of id, until it has found more keys than the query's limit or has reached
+// the end. If it reaches the limit on examined deliveries first, it also returns the position at which it stopped.
 func (d Deliveries) keysByID(query *hook.LogQuery) ([]DeliveryKey, hook.Position, error) {
 	webhookRefs, err := Webhooks(d).refs()
 	if err != nil {
@@ -80,11 +80,11 @@ type logCandidate struct {
 	isSelected bool
 }
 
-// logCandidates returns the first deliveries past an id, merged from the logs of some webhooks.
+// logCandidates returns the first count deliveries after pastID, merged from the logs of the given webhooks.
 func (d Deliveries) logCandidates(
 	query *hook.LogQuery, webhookRefs []int64, pastID int64, count int,
 ) ([]logCandidate, error) {
-	// The wanted ids lie past $2, and short of $3.
+	// $2 is the id after which the range starts, and $3 is the id before which it ends.
 	inRange := " AND webhook_ref = $1 AND id < $2 AND id > $3 ORDER BY id DESC LIMIT $4"
 	shortOfID := int64(0)
 	if query.OldestFirst {
@@ -120,7 +120,8 @@ func (d Deliveries) logCandidates(
 		if !query.OldestFirst {
 			slices.Reverse(candidates)
 		}
-		// Once there are enough, a later webhook matters only where it beats the last.
+		// Once there are enough candidates, narrow the range. Only deliveries that sort before the last candidate can
+		// still enter the result.
 		if len(candidates) >= count {
 			candidates = candidates[:count]
 			shortOfID = candidates[count-1].ID
@@ -129,7 +130,7 @@ func (d Deliveries) logCandidates(
 	return candidates, nil
 }
 
-// keysByEvent returns what [Deliveries.keysByID] does.
+// keysByEvent is like [Deliveries.keysByID], but scans the events in order of acceptance.
 func (d Deliveries) keysByEvent(query *hook.LogQuery) ([]DeliveryKey, hook.Position, error) {
 	walk, err := Events(d).Walk(query.Events, !query.OldestFirst)
 	if err != nil {
@@ -216,8 +217,8 @@ var selectLog = "SELECT " + deliveriesTable.Columns + `,
 	FROM deliveries JOIN events ON events.ref = event_ref
 	WHERE deliveries.id = $1 AND webhook_ref = $2 AND ` + inScope("$3", "deliveries.org_id")
 
-// logsOf reads deliveries with their attempts.
-// It stops after the delivery with which it has [hook.MaxPageAttempts] attempts.
+// logsOf reads deliveries with their attempts. It stops once the total number of attempts has reached
+// [hook.MaxPageAttempts].
 func (d Deliveries) logsOf(keys ...DeliveryKey) ([]*hook.DeliveryLog, error) {
 	inputs := make([]db.Args, len(keys))
 	for i, key := range keys {

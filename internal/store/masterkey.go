@@ -100,7 +100,7 @@ func (s *Store) RotateMasterKey(ctx context.Context, next *seal.Key, entry hook.
 	return webhookCount, err
 }
 
-// resealAll returns how many webhooks there were.
+// resealAll encrypts every sealed row with the next key. It returns the number of webhooks.
 func resealAll(tx *Tx, next *seal.Key) (int, error) {
 	webhookCount, err := reseal(tx, next, webhooksTable, "ref", func(row *webhookRow) int64 { return row.Ref }, 0)
 	if err != nil {
@@ -161,8 +161,8 @@ func resealRow(tx *Tx, next *seal.Key, row sealedRow) error {
 	return nil
 }
 
-// keyedID returns a positive id that follows from some bytes.
-// The digest is keyed, so nobody can make two texts with one id.
+// keyedID returns a positive id that is derived from the given text. The hash is keyed, so nobody can construct two
+// texts with the same id.
 func (s *Store) keyedID(text []byte) int64 {
 	digest := s.masterKey.Digest(text)
 	return int64(binary.BigEndian.Uint64(digest)>>1 | 1)

@@ -102,7 +102,7 @@ func (m Messages) Get(ref MessageRef) (*KeptMessage, error) {
 	return kept, err
 }
 
-// Erase deletes a message, and has its bytes leave the disk soon.
+// Erase deletes a message, and schedules a scrub to remove its bytes from the disk.
 func (m Messages) Erase(ref MessageRef) error {
 	m.tx.hasErased = true
 	return m.sql.Exec("DELETE FROM "+ref.table()+" WHERE id = $1", ref.ID)

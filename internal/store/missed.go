@@ -17,8 +17,8 @@ type MissedPage struct {
 	HasMore bool
 }
 
-// Missed looks at the first few events of a period, and returns those that a webhook has no delivery of.
-// It leaves out the events that are erased or that a job has cancelled. It does not run the webhook's filter.
+// Missed examines the first count events of a period, and returns those for which the webhook has no delivery. It
+// omits events that are erased or that a job has cancelled. It does not run the webhook's filter.
 func (e Events) Missed(webhook *hook.Webhook, period hook.Period, count int) (MissedPage, error) {
 	positions, _, err := e.positionsOf(period)
 	if err != nil {
@@ -74,7 +74,7 @@ var selectUndelivered = db.Bulk{
 		ORDER BY accepted_at`,
 }
 
-// Enqueue adds a delivery at the webhook's tail for each of some events that has none, and returns how many it added.
+// Enqueue appends a delivery to the webhook's queue for each given event that has none. It returns the number added.
 func (d Deliveries) Enqueue(webhook *hook.Webhook, eventRefs []int64) (int, error) {
 	var events []*hook.Event
 	err := d.sql.Bulk(selectUndelivered, db.Each(eventRefs, webhook.Ref), func(rows db.Rows) error {

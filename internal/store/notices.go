@@ -18,7 +18,7 @@ const (
 	ByEvent Channel = "event"
 )
 
-// Notice is an alert on its way to one recipient.
+// Notice is a pending notification of an alert to one recipient.
 type Notice struct {
 	AlertID int64
 	Channel Channel

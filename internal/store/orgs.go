@@ -44,7 +44,7 @@ func (o Orgs) WithExternalID(id string) (*hook.Org, error) {
 	return orgsTable.Get(o.sql, "org", withExternalID, id)
 }
 
-// WithImportedID returns the org that had an id at the sender that it was imported from.
+// WithImportedID returns the org that had the given id in the service that it was imported from.
 func (o Orgs) WithImportedID(id string) (*hook.Org, error) {
 	return orgsTable.Get(o.sql, "org", "WHERE imported_id = $1 AND imported_id <> ''", id)
 }
@@ -89,7 +89,7 @@ func (o Orgs) List(query hook.OrgQuery) (hook.Page[hook.Org], error) {
 	return pageOf(found, query.Limit), err
 }
 
-// containing returns the pattern for LIKE … ESCAPE '!' that finds a text anywhere.
+// containing returns a pattern for LIKE … ESCAPE '!' that matches any value that contains the text.
 func containing(text string) string {
 	return "%" + strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(text) + "%"
 }
@@ -97,7 +97,7 @@ func containing(text string) string {
 // Count returns how many orgs there are.
 func (o Orgs) Count() (int64, error) { return db.QueryValue[int64](o.sql, "SELECT COUNT(*) FROM orgs") }
 
-// IDsAfter returns, in order, the ids that follow an id, of the orgs that existed at a time.
+// IDsAfter returns the ids greater than the given id, in order. It omits orgs that were created after createdBy.
 func (o Orgs) IDsAfter(id int64, createdBy time.Time, limit int) ([]int64, error) {
 	return db.QueryList[int64](o.sql, "SELECT id FROM orgs WHERE id > $1 AND created_at <= $2 ORDER BY id LIMIT $3",
 		id, db.Micros(createdBy), limit)
@@ -132,7 +132,7 @@ func (o Orgs) reserveID(org *hook.Org) error {
 	if org.ID != 0 {
 		return o.checkIDIsFree(org.ID)
 	}
-	// This takes the first id, past the last one chosen, that no org has ever had.
+	// Choose the lowest id that is above the last generated id and that no org has ever had.
 	return o.sql.Query(`
 		UPDATE installation SET last_org_id = (
 			SELECT used.org_id + 1 FROM org_counters used
@@ -172,7 +172,7 @@ func (o Orgs) checkExternalIDIsFree(org *hook.Org) error {
 	return nil
 }
 
-// Save stores changes to an org, and has every node forget its copies of what has changed.
+// Save stores changes to an org, and invalidates the cached copies on every node.
 func (o Orgs) Save(org *hook.Org) error {
 	if err := o.checkExternalIDIsFree(org); err != nil {
 		return err
@@ -201,7 +201,7 @@ func (o Orgs) Save(org *hook.Org) error {
 	return o.tx.Installation().RaiseAccessRevision()
 }
 
-// Delete makes an org vanish. It leaves the bulk of the org's rows to jobs that it starts.
+// Delete deletes an org. It starts purge jobs, which delete most of the org's rows in the background.
 func (o Orgs) Delete(id int64) error {
 	if err := o.tx.Locks().Org(id); err != nil {
 		return err

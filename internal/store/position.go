@@ -55,7 +55,8 @@ func spanOf(period hook.Period) span {
 	return positions
 }
 
-// positionsOf returns a span that has all the events of a period. It is exact if it has no others.
+// positionsOf returns a span that contains all the events of a period. isExact is true if the span contains no other
+// events.
 func (c *OrgCounter) positionsOf(period hook.Period) (positions span, isExact bool) {
 	positions = spanOf(period)
 	isOpen := period.Since.IsZero() && period.Until.IsZero()

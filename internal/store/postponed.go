@@ -21,7 +21,8 @@ var postponedTable = db.NewTable("postponed_messages", func(p *hook.PostponedMes
 	}
 })
 
-// Postpone puts some messages behind the others of their orgs. It needs the installation's lock.
+// Postpone stores the given messages, each after the earlier postponed messages of its org. It needs the
+// installation's lock.
 func (m Messages) Postpone(messages []*hook.PostponedMessage) error {
 	ids, err := m.sql.NextIDs(len(messages))
 	if err != nil {
@@ -34,7 +35,7 @@ func (m Messages) Postpone(messages []*hook.PostponedMessage) error {
 	return postponedTable.Insert(m.sql, messages...)
 }
 
-// OrgsBehind returns those of some orgs that have postponed messages.
+// OrgsBehind returns the given orgs that have postponed messages.
 func (m Messages) OrgsBehind(orgIDs []int64) ([]int64, error) {
 	hasAny, err := db.QueryValue[bool](m.sql, "SELECT EXISTS (SELECT 1 FROM postponed_messages)")
 	if err != nil || !hasAny {
@@ -56,8 +57,8 @@ const (
 	postponedBytesPerOrg = 512 << 10
 )
 
-// NextPostponed returns the first few messages of each of the next few orgs, and none past the last org.
-// It passes over the orgs whose messages an erase job has yet to cover.
+// NextPostponed returns the oldest postponed messages of the next few orgs after afterOrgID. It returns none after
+// the last org. It skips the orgs whose messages an erase job is still processing.
 func (m Messages) NextPostponed(afterOrgID int64) ([]*hook.PostponedMessage, error) {
 	beingErased, err := Jobs(m).ErasingMessages()
 	if err != nil || beingErased.All {
@@ -121,7 +122,8 @@ func (m Messages) firstPostponed(afterOrgID int64) (postponedOfOrg, error) {
 	return first, err
 }
 
-// DeletePostponed removes some messages. It returns the ids, in order, of those that another node had not removed first.
+// DeletePostponed deletes the given messages, and returns the sorted ids of those that it deleted. Another node may
+// have deleted the others.
 func (m Messages) DeletePostponed(ids []int64) ([]int64, error) {
 	var removed []int64
 	statement := "DELETE FROM postponed_messages WHERE id = $1 AND " + inScope("$2", "org_id") + " RETURNING id"

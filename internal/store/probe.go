@@ -50,7 +50,8 @@ func (s *Store) Ping(ctx context.Context) error {
 	}
 }
 
-// startProbe keeps to one write at a time, because a write that hangs cannot be cancelled.
+// startProbe starts a test write, or returns the one in progress. Only one runs at a time, because a write that hangs
+// cannot be cancelled.
 func (s *Store) startProbe() *probeWrite {
 	s.probe.mu.Lock()
 	defer s.probe.mu.Unlock()

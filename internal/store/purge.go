@@ -58,7 +58,8 @@ func (s Scope) PurgeOrg() (bool, error) {
 	}
 	hasMore = hasMore || len(responses) == BatchRows
 
-	// A postponed message may become a rejected one meanwhile, so those go first.
+	// Delete the postponed messages before the rejected ones, because a postponed message may be rejected in the
+	// meantime.
 	for _, rows := range []struct{ table, condition string }{
 		{auditTable.Name, "org_id = $1"},
 		{jobsTable.Name, "org_id = $1 AND ended_at + 0 > 0"},
@@ -74,8 +75,8 @@ func (s Scope) PurgeOrg() (bool, error) {
 	return hasMore, nil
 }
 
-// batchOf runs a query for up to $2 rows of an id and a size.
-// It returns the ids that fit in a batch, and whether that is full.
+// batchOf runs a query that returns up to $2 rows, each with an id and a size. It returns the ids that fit in one
+// batch, and whether the batch is full.
 func (s Scope) batchOf(query string, owner int64) (ids []int64, isFull bool, err error) {
 	room := BatchBytes
 	err = s.sql.Query(query, db.Args{owner, BatchRows}, func(rows db.Rows) error {

@@ -10,7 +10,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// isRecoverable leaves out what someone cancelled.
+// isRecoverable is the condition that a recover may put a delivery back. It excludes deliveries that a user has
+// cancelled.
 const isRecoverable = "status IN ('exhausted', 'cancelled') AND NOT dismissed"
 
 // canBeSentAgain is a condition on a delivery and its event.
@@ -20,7 +21,7 @@ var canBeSentAgain = "NOT erased AND attempts < " + strconv.Itoa(hook.MaxAttempt
 type EndedQuery struct {
 	// Period selects exhausted and abandoned deliveries by when their event was accepted.
 	Period hook.Period
-	// ExhaustedOnly selects only exhausted deliveries, by whether that happened since the start of Period.
+	// ExhaustedOnly selects only exhausted deliveries. Period then applies to the time of exhaustion.
 	ExhaustedOnly bool
 	// AfterID is where the last read ended.
 	AfterID int64
@@ -42,7 +43,7 @@ func (d Deliveries) Ended(webhook *hook.Webhook, query EndedQuery, count int) (E
 		statuses = statuses[:1]
 		timeColumn = "exhausted_at"
 	}
-	// The range of statuses keeps a planner to the partial index, as in isPending.
+	// The range of statuses makes the query planner use the partial index, as in isPending.
 	statement := `
 		SELECT page.id, NOT dismissed AND ` + canBeSentAgain + " AND " + timeColumn + " > $5 AND " + timeColumn + ` < $6
 		FROM (
@@ -68,7 +69,8 @@ func (d Deliveries) Ended(webhook *hook.Webhook, query EndedQuery, count int) (E
 		return EndedPage{}, err
 	}
 
-	// Only the first of the merged statuses are sure to have no gap.
+	// Each status was read with its own limit, so only the first count ids of the merged list are certain to have no
+	// gap.
 	seen := slices.Sorted(maps.Keys(isSelected))
 	page := EndedPage{LastID: query.AfterID, HasMore: len(seen) >= count}
 	for _, id := range seen[:min(len(seen), count)] {
@@ -80,7 +82,8 @@ func (d Deliveries) Ended(webhook *hook.Webhook, query EndedQuery, count int) (E
 	return page, nil
 }
 
-// Recover puts back those of some deliveries that are exhausted or abandoned, and returns how many those were.
+// Recover makes the given deliveries pending again if they are exhausted or abandoned. It returns the number that it
+// changed.
 func (d Deliveries) Recover(webhook *hook.Webhook, ids []int64) (int, error) {
 	requeued, err := d.requeue(webhook, isRecoverable, db.Each(ids, webhook.Ref))
 	if err != nil {
@@ -89,8 +92,8 @@ func (d Deliveries) Recover(webhook *hook.Webhook, ids []int64) (int, error) {
 	return len(requeued), d.putBack(webhook, requeued)
 }
 
-// RecoverAhead is [Deliveries.Recover] that also returns the ids of the heads that
-// were waiting for a retry, and that the recovered deliveries may have taken the lead from.
+// RecoverAhead is like [Deliveries.Recover]. It also returns the ids of the lane heads that were waiting for a retry,
+// because a recovered delivery may now be ahead of them.
 func (d Deliveries) RecoverAhead(webhook *hook.Webhook, ids []int64) (count int, displaced []int64, err error) {
 	requeued, err := d.requeue(webhook, isRecoverable, db.Each(ids, webhook.Ref))
 	if err != nil {
@@ -108,7 +111,8 @@ func (d Deliveries) RecoverAhead(webhook *hook.Webhook, ids []int64) (count int,
 	return len(requeued), displaced, d.putBack(webhook, requeued)
 }
 
-// Replay puts back those of some deliveries that had ended by a time, in whatever way, and have not changed since.
+// Replay makes the given deliveries pending again, whatever their final status. It skips a delivery that is pending
+// or that has changed after endedBy.
 func (d Deliveries) Replay(webhook *hook.Webhook, ids []int64, endedBy time.Time) (int, error) {
 	return d.replay(webhook, "changed_at <= $3", db.Each(ids, webhook.Ref, db.Micros(endedBy)))
 }

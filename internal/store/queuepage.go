@@ -40,7 +40,7 @@ type Portion struct {
 	WithLarge bool
 }
 
-// Page reads the start of a webhook's queue, passing over the deliveries whose ids are in taken.
+// Page reads the start of a webhook's queue. It skips the deliveries whose ids are in taken.
 func (q Queues) Page(webhookRef int64, portion Portion, taken map[int64]bool) (*QueuePage, error) {
 	webhook, err := Webhooks(q).At(webhookRef)
 	if err != nil {
@@ -71,7 +71,7 @@ func (q Queues) Page(webhookRef int64, portion Portion, taken map[int64]bool) (*
 	return page, nil
 }
 
-// queueReader finds the deliveries for a page, and fills in what the page says about the others.
+// queueReader finds the due deliveries for a page. It also sets the page's More, RetryAt and Waiting fields.
 type queueReader struct {
 	sql   *db.Tx
 	page  *QueuePage
@@ -155,8 +155,8 @@ func (r *queueReader) isWaiting(delivery *hook.Delivery) bool {
 	return delivery.NextAttemptAt.After(r.sql.Now())
 }
 
-// withFollowers adds, after the heads of some objects' lanes, the deliveries behind them.
-// Those may go in the same batch.
+// withFollowers returns the given lane heads, followed by the next deliveries in their lanes. Those deliveries may be
+// sent in the same batch as the heads.
 func (r *queueReader) withFollowers(heads []*hook.Delivery) ([]*hook.Delivery, error) {
 	if len(heads) >= r.limit {
 		return heads, nil
@@ -187,7 +187,8 @@ func (r *queueReader) withFollowers(heads []*hook.Delivery) ([]*hook.Delivery, e
 	return heads, nil
 }
 
-// tasksFor reads the events of some deliveries. It returns tasks for as many of the first as fit in the portion.
+// tasksFor reads the events of the given deliveries, and returns their tasks in order. It stops when the portion is
+// full.
 func (e Events) tasksFor(deliveries []*hook.Delivery, portion Portion) ([]Task, error) {
 	refs := make([]int64, len(deliveries))
 	for i, delivery := range deliveries {

@@ -121,8 +121,8 @@ func (q Queues) Due(by time.Time) ([]QueueChange, error) {
 	return due, err
 }
 
-// Park sets a queue's due time to the next moment at which it can send, so that nothing
-// looks at it until then. It goes only by what is stored, and so is safe at any time.
+// Park sets a queue's due time to the next moment at which the queue can send, so that the poll skips it until then.
+// Park uses only stored data, so it is safe to call at any time.
 func (q Queues) Park(webhookRef int64) error {
 	webhook, err := Webhooks(q).At(webhookRef)
 	if err != nil {
@@ -159,8 +159,8 @@ func (q Queues) nextSend(webhook *hook.Webhook) (time.Time, error) {
 	return hook.Latest(dueAt, notBefore), nil
 }
 
-// Drained returns a batch of the queues that still have a due time, though they are empty and were last busy
-// before a time.
+// Drained returns a batch of the empty queues that still have a due time and whose last attempt was before the given
+// time.
 func (q Queues) Drained(before time.Time) ([]*hook.Queue, error) {
 	return queuesTable.Find(q.sql,
 		"WHERE due_at > 0 AND pending + redeliveries = 0 AND last_attempt_at < $1 AND "+inScope("$2", "org_id")+
@@ -168,7 +168,8 @@ func (q Queues) Drained(before time.Time) ([]*hook.Queue, error) {
 		db.Micros(before), q.orgID, BatchRows)
 }
 
-// ClearDueTimes takes those of some queues that are still empty out of [Queues.Due]'s index.
+// ClearDueTimes clears the due time of each given queue that is still empty. This removes the queue from the index
+// that [Queues.Due] uses.
 func (q Queues) ClearDueTimes(webhookRefs []int64) error {
 	return q.sql.ExecEach("UPDATE queues SET due_at = 0 WHERE webhook_ref = $1 AND pending + redeliveries = 0",
 		db.Each(webhookRefs))
@@ -190,7 +191,8 @@ func (q Queues) FailingOrStopped() ([]*hook.Queue, error) {
 		q.orgID)
 }
 
-// WaitingSinceAfter returns the queues with a wait that began after a time. That shows a clock that has been set back.
+// WaitingSinceAfter returns the queues with a wait that began after the given time. A wait that began in the future
+// means that the clock has been set back.
 func (q Queues) WaitingSinceAfter(at time.Time) ([]*hook.Queue, error) {
 	return queuesTable.Find(q.sql, "WHERE due_at > 0 AND "+inScope("$2", "org_id")+` AND (last_attempt_at > $1 OR $1 < (
 		SELECT changed_at FROM deliveries

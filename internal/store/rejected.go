@@ -40,7 +40,8 @@ var digestedTable = db.NewTable("rejected_messages", func(d *digestedMessage) []
 	return append(rejectedColumns(message), db.Fixed("digest", &d.digest))
 })
 
-// Reject keeps those of some messages that are not kept already. It needs the installation's lock.
+// Reject stores the given messages as rejected, and skips any that are already stored. It needs the installation's
+// lock.
 func (m Messages) Reject(messages []*hook.RejectedMessage) error {
 	ids, err := m.sql.NextIDs(len(messages))
 	if err != nil {

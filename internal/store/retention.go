@@ -43,8 +43,8 @@ var selectInUse = db.Bulk{
 		AND (status = 'pending' OR redeliveries > 0 OR changed_at >= ($2::bigint[])[1])`,
 }
 
-// Unused returns those of some events that have no delivery that is waiting to be sent, or that has changed since
-// a time.
+// Unused returns the given events that are no longer in use. An event is in use if one of its deliveries is waiting
+// to be sent, or has changed since the given time.
 func (e Events) Unused(events []EventAge, since time.Time) ([]EventAge, error) {
 	inputs := make([]db.Args, len(events))
 	for i, event := range events {

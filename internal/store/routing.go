@@ -18,7 +18,8 @@ import (
 // skipReasons are stored by their index here.
 var skipReasons = []hook.SkipReason{hook.Filtered, hook.WasDisabled, hook.FilterFailed, hook.OtherChannel}
 
-// filterNotes has the refs of skipped webhooks by their Note, since many filters often fail alike. Its JSON is a stored format.
+// filterNotes maps each Note to the refs of the skipped webhooks that have it, because many filters often fail in the
+// same way. Its JSON is a stored format.
 type filterNotes map[string][]int64
 
 // SkippedWebhook is a subscribed webhook that gets no delivery of a new event.
@@ -84,7 +85,7 @@ type Skip struct {
 	Cause string
 }
 
-// Routing is what became of an event at the webhooks that have no delivery of it.
+// Routing explains why webhooks have no delivery of an event.
 type Routing struct {
 	// Skips are the org's webhooks that have no delivery, oldest first.
 	Skips []Skip
@@ -113,7 +114,7 @@ func (e Events) Routing(event *hook.Event) (Routing, error) {
 	}
 
 	routing := Routing{Made: made}
-	// The sum keeps a planner from walking the webhooks of all orgs in order.
+	// Adding 0 stops the query planner from scanning the webhooks of all orgs in order of ref.
 	query := `SELECT ref, id, EXISTS (SELECT 1 FROM deliveries WHERE event_ref = $2 AND webhook_ref = ref), ` +
 		isCancelledFor("$2", "ref") + " FROM webhooks WHERE org_id = $1 ORDER BY ref + 0"
 	err = e.sql.Query(query, db.Args{event.OrgID, event.Ref}, func(rows db.Rows) error {

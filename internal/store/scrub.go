@@ -33,7 +33,8 @@ func (s *scrubSchedule) takeIfDue() bool {
 	return true
 }
 
-// ScrubWithin makes a scrub due after a while at the latest. An erasure makes one due at once by itself.
+// ScrubWithin schedules a scrub for no later than the given duration from now. An erasure needs no call, because it
+// schedules an immediate scrub.
 func (s *Store) ScrubWithin(span time.Duration) { s.scrub.within(span) }
 
 // Scrub empties SQLite's WAL if that is due. If a reader is in the way, it leaves the work to the next call.

@@ -70,7 +70,8 @@ type searchResults struct {
 	room int
 }
 
-// add reads some events, and keeps those that have the text. It sets HasMore if the page is full before the last.
+// add reads the given events, and adds those that contain the search text to the page. It sets HasMore if the page
+// becomes full before the last event.
 func (r *searchResults) add(events Events, refs []int64) error {
 	for len(refs) > 0 {
 		wanted := r.search.Limit - len(r.page.Items)

@@ -70,8 +70,9 @@ func (s Sessions) Delete(digest hook.KeyDigest) error {
 	return s.sql.Exec("DELETE FROM sessions WHERE digest = $1", digest[:])
 }
 
-// ExpirePortal makes the portal sessions of some of an org's users end by a time. With no users it takes all of the org's.
-// A link that has not been used ends at once, because it would start a session that outlasts the time.
+// ExpirePortal makes the portal sessions of the given users expire no later than the given time. If users is empty,
+// it applies to all the org's portal sessions. An unused link expires at once, because it could start a session that
+// outlasts that time.
 func (s Sessions) ExpirePortal(orgID int64, users []string, by time.Time) error {
 	const expire = `UPDATE sessions SET expires_at = CASE WHEN is_link THEN 0 ELSE CAST($3 AS BIGINT) END
 		WHERE org_id = $2 AND (expires_at > $3 OR is_link) AND (user_name = $1 OR $4)`

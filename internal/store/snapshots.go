@@ -12,9 +12,11 @@ import (
 // Snapshots is the table of snapshots.
 type Snapshots Scope
 
-// Snapshot is a webhook and its profile as some attempts were made with them. The store does not look inside.
+// Snapshot is a copy of the webhook and profile settings with which attempts were made. The store treats the text as
+// opaque.
 type Snapshot struct {
-	// ID follows from the webhook and the text, so every node gives the same snapshot the same id. It is never 0.
+	// ID is derived from the webhook and the text, so every node computes the same id for the same snapshot. It is
+	// never 0.
 	ID   int64
 	Text []byte
 }
@@ -42,8 +44,8 @@ var snapshotsTable = db.NewTable("snapshots", func(s *snapshotRow) []db.Column {
 func (s *snapshotRow) sealContext() string  { return fmt.Sprintf("snapshot %d %d", s.webhookRef, s.id) }
 func (s *snapshotRow) sealedBytes() *[]byte { return &s.sealed }
 
-// Replace stores a snapshot as the queue's present one. The caller stores the queue.
-// No event that is accepted after replacedAt may have been sent with the snapshot that the queue had before.
+// Replace stores a snapshot and makes it the queue's current one. The caller must save the queue. replacedAt must be
+// no earlier than the acceptance time of any event that was sent with the previous snapshot.
 func (s Snapshots) Replace(queue *hook.Queue, snapshot *Snapshot, replacedAt time.Time) error {
 	err := s.sql.Exec("UPDATE snapshots SET replaced_at = $3 WHERE webhook_ref = $1 AND id = $2",
 		queue.WebhookRef, queue.SnapshotID, db.Micros(replacedAt))

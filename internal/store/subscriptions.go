@@ -8,7 +8,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Subscription is as much of a webhook as publishing needs.
+// Subscription has the fields of a webhook that publishing needs.
 type Subscription struct {
 	WebhookRef int64
 	WebhookID  string
@@ -32,7 +32,7 @@ type OrgSubscriptions struct {
 
 const hasLongPatterns = "octet_length(patterns) > 96"
 
-// Subscriptions returns those of some orgs, by org.
+// Subscriptions returns the subscriptions of the given orgs, by org id.
 func (w Webhooks) Subscriptions(orgIDs []int64) (map[int64]*OrgSubscriptions, error) {
 	return w.subscriptions(orgIDs, "patterns")
 }
@@ -78,7 +78,7 @@ func (w Webhooks) subscriptions(orgIDs []int64, patternsSQL string) (map[int64]*
 	return byOrg, nil
 }
 
-// narrow returns those of some org ids that are in the scope, in order and without repeats.
+// narrow returns the given org ids that are in the scope, sorted and without duplicates.
 func (s Scope) narrow(orgIDs []int64) []int64 {
 	return slices.DeleteFunc(distinct(orgIDs), func(id int64) bool { return !s.contains(id) })
 }

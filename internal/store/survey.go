@@ -17,9 +17,9 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store/seal"
 )
 
-// Survey says how a database stands, in any format.
+// Survey describes the size and the contents of a database. It works with any format version.
 type Survey struct {
-	// UsedBytes are those of the events and their log.
+	// UsedBytes is the disk space that the events and their log use.
 	UsedBytes int64
 	// SpareBytes are in SQLite's file, and free for more data.
 	SpareBytes int64
@@ -47,7 +47,8 @@ type surveyor struct {
 	survey         Survey
 }
 
-// Inspect surveys a database that exists. It neither migrates nor stores anything, so it may run beside any release.
+// Inspect surveys an existing database. It neither migrates nor stores anything, so it is safe to run while a server
+// of any release uses the database.
 func Inspect(ctx context.Context, options Options, org hook.OrgName) (*Survey, error) {
 	s := &surveyor{masterKey: options.MasterKey, org: org}
 	if options.Path == "" {

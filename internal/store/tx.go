@@ -18,7 +18,8 @@ type Tx struct {
 	sql   *db.Tx
 	// commit gathers what the listeners will be told.
 	commit Commit
-	// hasErased is set by a write whose old bytes must leave the disk soon.
+	// hasErased is set by a write that erases data. The commit then schedules a scrub, which removes the old bytes
+	// from the disk.
 	hasErased bool
 }
 
@@ -31,20 +32,21 @@ func (tx *Tx) Measure(meter *db.Meter) { tx.sql.Measure(meter) }
 // Pipeline sends the statements of some calls together. Only methods that say so may be called in it.
 func (tx *Tx) Pipeline(calls func() error) error { return tx.sql.Pipeline(calls) }
 
-// DrawIDs appends rising numbers that were never drawn before. It may be part of a pipeline.
-// Events, deliveries, webhooks, jobs and kept messages all draw from these numbers.
+// DrawIDs allocates count new ids and appends them to ids. The ids increase and are never reused. Events, deliveries,
+// webhooks, jobs and stored messages all share this sequence. DrawIDs may be part of a pipeline.
 func (tx *Tx) DrawIDs(count int, ids *[]int64) error { return tx.sql.DrawIDs(count, ids) }
 
-// WriteCount returns the transaction's place among all writes, where the database can tell.
+// WriteCount returns the transaction's position in the order of all writes, or the zero value if the database cannot
+// tell.
 func (tx *Tx) WriteCount() (db.WriteCount, error) { return tx.sql.WriteCount() }
 
-// control is what each group of methods on control data is made of.
+// control is the underlying type of each group of methods on control data.
 type control struct {
 	tx  *Tx
 	sql *db.Tx
 }
 
-// Installation has what there is only one of.
+// Installation has the installation-wide settings and state.
 func (tx *Tx) Installation() Installation { return Installation{tx, tx.sql} }
 
 // Locks has the locks that writers take.
@@ -76,7 +78,8 @@ type Scope struct {
 	orgID int64
 }
 
-// No org has the id 0. The tables use that number in two ways. A caller asks for either by name, and never by passing 0.
+// No org has the id 0, and the tables give that number two meanings. A caller chooses a meaning through a named
+// method, such as [Tx.All], and never by passing 0.
 const (
 	// everyOrg stands for all orgs, as in a hold or a job on all of them.
 	everyOrg int64 = 0
@@ -105,10 +108,10 @@ func (tx *Tx) In(orgs hook.OrgScope) Scope {
 	return tx.For(orgs.OrgID())
 }
 
-// Webhooks has what people set on webhooks.
+// Webhooks has the webhooks' settings.
 func (s Scope) Webhooks() Webhooks { return Webhooks(s) }
 
-// Queues has what traffic changes in webhooks.
+// Queues has the webhooks' delivery state.
 func (s Scope) Queues() Queues { return Queues(s) }
 
 // Events has the published events.
@@ -129,7 +132,7 @@ func (s Scope) Tallies() Tallies { return Tallies(s) }
 // Alerts has the alerts about webhooks.
 func (s Scope) Alerts() Alerts { return Alerts(s) }
 
-// Notices has the alerts that are on their way to someone.
+// Notices has the pending notifications of alerts.
 func (s Scope) Notices() Notices { return Notices(s) }
 
 // Jobs has the large changes that are made in steps.
@@ -162,7 +165,8 @@ func pageOf[Item any](items []*Item, limit int) hook.Page[Item] {
 	return hook.Page[Item]{Items: items[:min(limit, len(items))], HasMore: len(items) > limit}
 }
 
-// orEnd returns a position past everything, if the given one is the start of a list that runs backwards.
+// orEnd replaces the zero fields of a position with maximum values, so that a descending list starts at its newest
+// item.
 func orEnd(position hook.Position) hook.Position {
 	return hook.Position{
 		At: cmp.Or(position.At, time.UnixMicro(math.MaxInt64/2)),

@@ -33,8 +33,8 @@ func (d Deliveries) OldestPending(webhookRef int64) (int64, error) {
 		"SELECT id FROM deliveries WHERE webhook_ref = $1 AND id = "+oldestPending("$1"), webhookRef)
 }
 
-// RetryNow ends the wait of those of some deliveries whose events were accepted in a period, and stores the queue.
-// A delivery that has been tried since askedAt keeps its new retry delay.
+// RetryNow ends the retry delay of each given delivery whose event was accepted in the period, and saves the queue. A
+// delivery that has been attempted since askedAt keeps its new retry delay.
 func (d Deliveries) RetryNow(queue *hook.Queue, ids []int64, period hook.Period, askedAt time.Time) error {
 	// A change after now shows a clock that has been set back, and not a new attempt.
 	const statement = `
@@ -50,7 +50,8 @@ func (d Deliveries) RetryNow(queue *hook.Queue, ids []int64, period hook.Period,
 	return Queues(d).Save(queue)
 }
 
-// KeepDisplaced remembers heads that have lost their place to a running resume, until [Deliveries.TakeDisplaced].
+// KeepDisplaced stores the ids of former lane heads, for [Deliveries.TakeDisplaced]. A running resume has put older
+// deliveries ahead of them.
 func (d Deliveries) KeepDisplaced(webhookRef int64, ids []int64) error {
 	return d.sql.ExecEach(
 		"INSERT INTO displaced_heads (delivery_id, webhook_ref, org_id) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",

@@ -49,7 +49,7 @@ func (w *Walk) StartAfter(position time.Time) {
 // LastRef is the ref of the last event that the walk looked at, whether or not the filter selected it.
 func (w *Walk) LastRef() int64 { return w.lastRef }
 
-// Position says where the walk stands.
+// Position returns the walk's current position.
 func (w *Walk) Position() hook.Position {
 	switch {
 	case w.events.orgID == everyOrg:
@@ -81,8 +81,8 @@ func (w *Walk) Next(count int) (selected []FeedEntry, hasMore bool, err error) {
 func (w *Walk) candidates(count int) ([]FeedEntry, error) {
 	switch {
 	case w.filter.ID != "":
-		// The sum keeps a planner from reading through the org's whole feed.
-		// An org has one such event at most, so no order is needed.
+		// Adding 0 stops the query planner from scanning the org's whole feed. An org has at most one event with a
+		// given id, so no order is needed.
 		const source = "events WHERE id = $6 AND accepted_at + 0 > $2 AND accepted_at + 0 < $3"
 		return w.lookUp(source, "", w.filter.ID, count)
 	case w.filter.Object.ID != "":
@@ -142,7 +142,7 @@ func (w *Walk) keepSelected(candidates []FeedEntry) ([]FeedEntry, error) {
 	return slices.DeleteFunc(candidates, func(entry FeedEntry) bool { return !isSelected[entry.Ref] }), nil
 }
 
-// pass makes the walk go on after an event.
+// pass moves the walk's position to just after the given event.
 func (w *Walk) pass(entry FeedEntry) {
 	w.lastRef = entry.Ref
 	switch {

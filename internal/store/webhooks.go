@@ -148,7 +148,7 @@ func (w Webhooks) Get(id string) (*hook.Webhook, error) {
 	return w.get("WHERE webhooks.org_id = $1 AND webhooks.id = $2", w.orgID, id)
 }
 
-// Named returns the webhook that has a name as its id, or else as its uid.
+// Named returns the webhook whose id is the given name, or else the webhook whose uid is that name.
 func (w Webhooks) Named(name string) (*hook.Webhook, error) {
 	webhook, err := w.Get(name)
 	if hook.CodeOf(err) != hook.CodeNotFound {
@@ -252,7 +252,7 @@ func (w Webhooks) Save(webhook *hook.Webhook) error {
 	return w.raiseRevision()
 }
 
-// Delete makes a webhook vanish. It leaves the webhook's deliveries to a job that it starts.
+// Delete deletes a webhook. It starts a purge job, which deletes the webhook's deliveries in the background.
 func (w Webhooks) Delete(ref int64) error {
 	for _, statement := range []string{
 		"DELETE FROM webhooks WHERE org_id = $1 AND ref = $2",

@@ -158,7 +158,7 @@ func (m *Metrics) FilterFailed() { m.filterFailures.Inc() }
 // FilterTooCostly counts a filter that failed by exceeding its limit.
 func (m *Metrics) FilterTooCostly() { m.filtersTooCostly.Inc() }
 
-// JobDid counts what a step of a job acted on.
+// JobDid counts the items that a step of a job has processed.
 func (m *Metrics) JobDid(action hook.JobAction, count int64) {
 	m.jobItems.WithLabelValues(string(action)).Add(float64(count))
 }
@@ -199,7 +199,7 @@ func (m *Metrics) Watch(watched *engine.DB, partitions func() int, checkSending 
 	for name, pool := range watched.Limits.Measured() {
 		factory.NewGaugeFunc(prometheus.GaugeOpts{
 			Name:        "arauto_pool_used_ratio",
-			Help:        "How much is in use of something that orgs share.",
+			Help:        "The fraction in use of a resource that orgs share.",
 			ConstLabels: prometheus.Labels{"pool": name},
 		}, pool.Used)
 	}

@@ -46,7 +46,6 @@ type runner struct {
 	awaitsPayload  bool
 	largeBytesSent int // in the requests in flight
 
-	// backOffUntil keeps the runner from repeating at once something that failed and left no record.
 	// backOffUntil is the end of the delay after an error that was not stored. The delay prevents an immediate retry.
 	backOffUntil time.Time
 	// needsParking says that the stored due time may be earlier than the next send.

@@ -24,25 +24,26 @@ const (
 // endOfOrg is the position past all of an org's events.
 var endOfOrg = time.UnixMicro(1 << 60).UTC()
 
-// window is some consecutive events of one org that a job's filter selects.
+// window is a run of consecutive events of one org that match a job's filter.
 type window struct {
 	entries []store.FeedEntry
-	// end is where the job stands after the window.
+	// end is the job's position after the window.
 	end hook.JobPosition
 }
 
-// step is as much of a window as one short transaction does.
+// step is the part of a window that one short transaction processes.
 type step struct {
 	targets []store.JobTarget
-	// markedRefs are the events that the step marks as cancelled, or no longer cancelled, for the webhooks that have no delivery.
+	// markedRefs are the events whose cancellation mark the step sets or clears. The mark applies to the webhooks
+	// that have no delivery of the event.
 	markedRefs []int64
-	// end is where the job stands after the step.
+	// end is the job's position after the step.
 	end hook.JobPosition
 }
 
 func (s *step) isEmpty() bool { return len(s.targets) == 0 && len(s.markedRefs) == 0 }
 
-// readWindow returns the window after a position, or nil past the last org.
+// readWindow returns the window that follows the given position. It returns nil after the last org.
 func readWindow(tx *store.Tx, job *hook.Job, from hook.JobPosition) (*window, error) {
 	if from.Through.Equal(endOfOrg) {
 		from = hook.JobPosition{OrgID: from.OrgID + 1}
@@ -143,7 +144,8 @@ func chosenWebhook(org store.Scope, job *hook.Job) (ref int64, exists bool, err 
 	return ref, ref != 0, err
 }
 
-// splitIntoSteps divides a window's targets by their weight. It never parts the targets of one event.
+// splitIntoSteps divides a window's targets into steps by their weight. The targets of one event always stay in the
+// same step.
 func splitIntoSteps(targets []store.JobTarget, w *window) []step {
 	// If the targets were cut short, the last event may have more. That event is left to the next window.
 	isCut := len(targets) > maxTargets
@@ -174,7 +176,7 @@ func splitIntoSteps(targets []store.JobTarget, w *window) []step {
 	return steps
 }
 
-// assignEvents gives each step the events that it moves past.
+// assignEvents adds each event to the markedRefs of the step whose range contains it.
 func assignEvents(steps []step, entries []store.FeedEntry) {
 	for i := range steps {
 		for len(entries) > 0 && !entries[0].Position().After(steps[i].end.Through) {

@@ -7,8 +7,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// advancePurge deletes one batch of what a deleted webhook or org left behind. Deleting
-// the webhook or the org has started the job. With the last batch the job itself goes.
+// advancePurge deletes one batch of the remaining rows of a deleted webhook or org. The job was created by that
+// deletion. After the last batch, advancePurge deletes the job itself.
 func (r *Runner) advancePurge(ctx context.Context, job *hook.Job) error {
 	return r.DB.Sweep(ctx, func(tx *store.Tx) error {
 		// The org may be the one that was deleted, so this must not ask whether it exists.

@@ -5,10 +5,10 @@
 //	resume, recover         work on one webhook, while their request waits: webhook.go, missed.go
 //	purge                   deletes what a deleted webhook or org left behind: purge.go
 //
-// A job is a row that says how far it has come. Each step commits together with the job's new position, and only if
-// the job still stands where the step was planned from. So a job goes on after a crash, any node may take a step,
-// and nothing is done twice. Broadcasts, purges and the erasure of messages differ: their steps are harmless to repeat.
-// The jobs of one [hook.JobLine] run one after another.
+// A job is a row that records its position. Each step commits together with the job's new position, and only if the
+// position has not changed since the step was planned. So a job resumes after a crash, any node may run a step, and
+// no step runs twice. Broadcasts, purges and the erasure of messages are exceptions: their steps may run twice, and
+// are idempotent. The jobs of one [hook.JobLine] run one after another.
 package job
 
 import (
@@ -32,13 +32,14 @@ import (
 const (
 	// pollInterval is how soon a node takes up a job whose own node has stopped.
 	pollInterval = 5 * time.Second
-	// maxAdopted is how many orgs' resumes and recovers a node carries on at once, after their requests have gone.
+	// maxAdopted limits the resumes and recovers that a node continues in the background after their HTTP requests
+	// have ended. Each org has at most one.
 	maxAdopted = 16
-	// adoptedTurn is how long such a job keeps its place, so that a slow recover cannot keep a resume waiting.
+	// adoptedTurn is how long an adopted job runs before it yields, so that a slow recover cannot block a resume.
 	adoptedTurn = time.Second
 )
 
-// Options are what a Runner works with.
+// Options are the dependencies and settings of a Runner.
 type Options struct {
 	DB       *engine.DB
 	Ingester *ingest.Ingester
@@ -61,7 +62,7 @@ type Runner struct {
 	adoptedOrgs map[int64]bool
 }
 
-// NewRunner returns a runner that hears of new jobs. It must be called before the store is shared.
+// NewRunner returns a runner that is notified of new jobs. It must be called before other goroutines use the store.
 func NewRunner(options Options) *Runner {
 	r := &Runner{
 		Options:     options,
@@ -114,7 +115,7 @@ func (r *Runner) Round(ctx context.Context) (bool, error) {
 		return false, fmt.Errorf("list running jobs: %w", err)
 	}
 
-	// The order changes, so that the same jobs do not always get the places for adopted ones.
+	// Shuffle the jobs, so that the same jobs are not always the ones that get adopted.
 	rand.Shuffle(len(jobs), func(i, j int) { jobs[i], jobs[j] = jobs[j], jobs[i] })
 
 	hasMoved := false
@@ -143,8 +144,8 @@ func (r *Runner) Round(ctx context.Context) (bool, error) {
 	return hasMoved, errors.Join(errs...)
 }
 
-// adopt carries on a resume or a recover whose request has gone. That runs
-// on a goroutine of its own, because a recover may wait for slow filters.
+// adopt continues a resume or a recover whose HTTP request has ended. The job runs on its own goroutine, because a
+// recover may wait for slow filters.
 func (r *Runner) adopt(ctx context.Context, job *hook.Job) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -185,8 +186,8 @@ func (r *Runner) takeTurn(ctx context.Context, job *hook.Job) error {
 	return nil
 }
 
-// Finish takes the steps of a line's jobs on the caller's goroutine, until the job with
-// an id and all jobs before it have ended. If it fails or ctx ends, [Runner.Run] carries on.
+// Finish runs a line's jobs on the caller's goroutine, until the job with the id throughID and all earlier jobs have
+// ended. If Finish fails or ctx ends, [Runner.Run] continues the jobs.
 func (r *Runner) Finish(ctx context.Context, line hook.JobLine, throughID int64) error {
 	defer r.wakeUp()
 	if err := r.enter(ctx, line); err != nil {
@@ -209,7 +210,8 @@ func (r *Runner) Finish(ctx context.Context, line hook.JobLine, throughID int64)
 	}
 }
 
-// tryEnter makes a line the caller's to work on, and returns nil. If the line is busy, it returns the channel to wait on.
+// tryEnter locks a line for the caller and returns nil. If the line is already locked, it returns a channel that is
+// closed when the line becomes free.
 func (r *Runner) tryEnter(line hook.JobLine) <-chan struct{} {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -67,8 +67,9 @@ func (r *Runner) advanceByAction(ctx context.Context, job *hook.Job) error {
 	}
 }
 
-// commitStep runs a step under the lock of one org, or for all orgs under the installation's, and stores the job with it.
-// It does so only if the stored job still stands where this copy does, and then brings this copy up to date.
+// commitStep runs a step and saves the job in one transaction. The transaction takes the org's lock, or the
+// installation's lock if the scope is all orgs. commitStep returns errOvertaken if the stored job has stopped or has
+// a different position. On success it updates the given job.
 func (r *Runner) commitStep(ctx context.Context, lock hook.OrgScope, job *hook.Job, step func(*store.Tx, *hook.Job) error) error {
 	var current *hook.Job
 	err := r.DB.UpdateScope(ctx, lock, func(tx *store.Tx) error {
@@ -93,8 +94,8 @@ func (r *Runner) commitStep(ctx context.Context, lock hook.OrgScope, job *hook.J
 	return nil
 }
 
-// commitStepAndRest is [Runner.commitStep] for a step that writes much. It then rests
-// for as long as the step took, so that live traffic has the writer for at least half of the time.
+// commitStepAndRest is like [Runner.commitStep], for a step that writes many rows. It then sleeps for as long as the
+// step took, so that live traffic has the writer for at least half of the time.
 func (r *Runner) commitStepAndRest(ctx context.Context, lock hook.OrgScope, job *hook.Job, step func(*store.Tx, *hook.Job) error) error {
 	began := time.Now()
 	var done int64

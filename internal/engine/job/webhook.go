@@ -197,8 +197,9 @@ func putBack(org store.Scope, job *hook.Job, webhook *hook.Webhook) (stageResult
 	if !isResume {
 		return result, nil
 	}
-	// A resume also ends the retry delay of the heads that have just lost their place. But that must wait
-	// until everything is put back. On an enabled webhook they could otherwise overtake what is still to come.
+	// A resume also ends the retry delay of the deliveries that were lane heads until this call. Save their ids and
+	// do that in a later stage, after all deliveries are put back. On an enabled webhook they could otherwise be sent
+	// before older deliveries.
 	return result, org.Deliveries().KeepDisplaced(webhook.Ref, displaced)
 }
 

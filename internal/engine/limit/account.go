@@ -4,16 +4,17 @@ import (
 	"context"
 )
 
-// Unauthenticated stands for the org of every request whose key is not known yet.
+// Unauthenticated is the org id used for a request that has not been authenticated yet.
 const Unauthenticated int64 = -1
 
 // Account says on whose behalf work is done. It is for one goroutine at a time.
 type Account struct {
 	// OrgID is 0 for the operator outside any org, and for Arauto's own upkeep.
 	OrgID int64
-	// IsRequest tells an HTTP request's work from Arauto's own, such as sending, which never waits behind a request.
+	// IsRequest distinguishes the work of an HTTP request from background work, such as sending. Background work
+	// never waits behind a request.
 	IsRequest bool
-	// kept is what a request holds until its response has been sent.
+	// kept are the grants that a request keeps until its response has been sent.
 	kept []Grant
 }
 
@@ -38,7 +39,7 @@ func (a *Account) IsUpkeep() bool { return !a.IsRequest && a.OrgID == 0 }
 // Keep holds a grant until [Account.Close].
 func (a *Account) Keep(grant Grant) { a.kept = append(a.kept, grant) }
 
-// Kept returns how much of a pool the account holds.
+// Kept returns the total weight of the account's grants from the given pool.
 func (a *Account) Kept(pool *Pool) int64 {
 	var weight int64
 	for _, grant := range a.kept {

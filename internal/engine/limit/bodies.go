@@ -14,8 +14,8 @@ const (
 // operatorOrgID stands for an operator key, which belongs to no org. Only maxBodyBytes limits its bodies.
 const operatorOrgID = 0
 
-// BodyMemory limits the memory for request bodies. It counts the bytes that have arrived, not the declared length.
-// It is not a [Pool], because a body that is half read cannot wait for room without keeping what it has.
+// BodyMemory limits the memory for request bodies. It counts the bytes that have arrived, not the declared length. It
+// is not a [Pool], because a partly read body would keep its memory while it waited for more.
 type BodyMemory struct {
 	mu    sync.Mutex
 	total int

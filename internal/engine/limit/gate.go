@@ -10,13 +10,15 @@ import (
 const (
 	// EventWeight is added for each event, for the rows that even a tiny one costs.
 	EventWeight = 2 << 10
-	// orgShare is how much of one org's small publishes may be in a commit: about twenty events of 1 KiB.
+	// orgShare limits the weight of one org's small publishes in a commit. It is about twenty events of 1 KiB.
 	orgShare = 64 << 10
-	// classShare is how much may be in a commit of all small publishes, and again of all large ones.
+	// classShare limits the total weight of the small publishes in a commit. The same limit applies separately to the
+	// large publishes.
 	classShare = 4 << 20
-	// floodWeight makes one publish a flood by itself.
+	// floodWeight is the weight above which a single publish counts as a flood.
 	floodWeight = 512 << 10
-	// maxWaiting bounds all that is waiting. Its last quarter is kept for orgs that have less than modestWaiting.
+	// maxWaiting limits the total weight of the waiting publishes. The last quarter is reserved for orgs whose
+	// waiting weight is below modestWaiting.
 	maxWaiting    = 128 << 20
 	modestWaiting = 1 << 20
 )
@@ -50,7 +52,7 @@ func NewGate() *Gate {
 	}
 }
 
-// Ticket is one publish's way through the gate.
+// Ticket tracks one publish from [Gate.Admit] until [Ticket.Leave].
 type Ticket struct {
 	// IsFlood says that the org is asking for more than its share.
 	IsFlood bool
@@ -113,7 +115,7 @@ func (g *Gate) untilLarge() time.Duration {
 	return time.Until(g.largeAfter)
 }
 
-// Leave gives back what the publish holds, whether or not it entered.
+// Leave releases the publish's resources. It must be called even if the publish never entered.
 func (t *Ticket) Leave() {
 	defer t.grant.Release()
 	g := t.gate
@@ -134,8 +136,8 @@ func (t *Ticket) Leave() {
 	}
 }
 
-// paceLarge makes large publishes rest for twice as long as the last one took, while another org
-// is publishing small ones. That org's lanes then get several short commits between the long ones.
+// paceLarge delays the next large publish if another org has recently made a small one. The delay is twice the
+// duration of the last large publish. The other org's lanes then get several short commits between the long ones.
 func (g *Gate) paceLarge(leaving *Ticket) {
 	const lately, longestRest = 250 * time.Millisecond, 100 * time.Millisecond
 	now := time.Now()

@@ -11,13 +11,14 @@ import (
 const (
 	// isolationSpan is how long an org stays isolated after it last asked for too much.
 	isolationSpan = time.Second
-	// longestRest bounds the rest that one late commit calls for.
+	// longestRest limits the delay that one slow commit imposes on isolated orgs.
 	longestRest = 100 * time.Millisecond
 )
 
-// Isolation keeps a busy org from slowing the others on PostgreSQL, where several transactions write at once.
-// An isolated org's commits are made apart, which spares the others its long commits. That is not
-// enough once all processors are busy. So while other orgs' commits run late, an isolated org also rests.
+// Isolation keeps a busy org from slowing the others on PostgreSQL, where several transactions write at once. An
+// isolated org uses separate writers, so the other orgs do not wait for its long commits. That is not enough once all
+// processors are busy. So while the other orgs' commits are slow, an isolated org also sleeps between operations.
+// This sleep is called a rest.
 type Isolation struct {
 	isOn bool
 	// until has a time for the id of each org that has been isolated.
@@ -43,7 +44,8 @@ func (i *Isolation) Has(orgID int64) bool {
 	return found && time.Now().Before(until.(time.Time))
 }
 
-// NoteCommit calls for a rest if a commit for the other orgs took more than twice the usual time.
+// NoteCommit records the duration of a commit for ordinary orgs. If it took more than twice the usual time, isolated
+// orgs must rest.
 func (i *Isolation) NoteCommit(took, usual time.Duration) {
 	late := took - 2*usual
 	if late <= 0 {
@@ -53,14 +55,14 @@ func (i *Isolation) NoteCommit(took, usual time.Duration) {
 	i.restUntil.Store(max(i.restUntil.Load(), restUntil))
 }
 
-// RestAfter follows work for an isolated org with the rest that is called for.
-// The org keeps at least a quarter of its pace.
+// RestAfter sleeps after work for an isolated org, if a rest is required. The sleep is at most three times the
+// duration of the work, so the org keeps at least a quarter of its throughput.
 func (i *Isolation) RestAfter(took time.Duration) {
 	time.Sleep(min(3*took, time.Until(time.Unix(0, i.restUntil.Load()))))
 }
 
-// Pace runs a read for an org. If the org is isolated, its next read waits for the rest that follows this one.
-// The rest holds no connection, or a few isolated orgs would keep all connections from the others.
+// Pace runs a read for an org. If the org is isolated, Pace then rests, and the org's next read waits for that rest.
+// No connection is in use during the rest. Otherwise a few isolated orgs could occupy all the connections.
 func (i *Isolation) Pace(ctx context.Context, orgID int64, read func() error) error {
 	if !i.Has(orgID) {
 		return read()

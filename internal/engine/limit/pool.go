@@ -11,19 +11,22 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Limits shape a pool.
+// Limits configure a pool.
 type Limits struct {
 	Capacity int64
-	// Headroom is the rule: an org is given more only if this many times what it then holds stays free.
+	// Headroom reserves capacity for other orgs. A request is granted only if the free capacity afterwards is at
+	// least Headroom times the org's usage.
 	Headroom int64
-	// MaxPerOrg caps what one org holds, unless it is zero.
+	// MaxPerOrg limits one org's usage. Zero means no limit.
 	MaxPerOrg int64
-	// Guaranteed is how much an org that holds nothing may take of whatever is free, despite Headroom and MaxPerOrg.
+	// Guaranteed is the weight that an org with no grants may take if the capacity is free, regardless of Headroom
+	// and MaxPerOrg.
 	Guaranteed int64
 }
 
-// Pool is a quantity that orgs take parts of and give back. Orgs that wait are served in rotation, and
-// a request that does not fit holds up no other org. Each org's requests are served in order, the urgent ones first.
+// Pool is a weighted semaphore that is shared fairly between orgs. Waiting orgs are served in round-robin order, and
+// a request that does not fit blocks no other org. Each org's requests are served in order, with the urgent ones
+// first.
 type Pool struct {
 	limits Limits
 
@@ -54,12 +57,12 @@ func NewPool(limits Limits) *Pool {
 	return &Pool{limits: limits, usedByOrg: map[int64]int64{}, queueByOrg: map[int64]*queue{}}
 }
 
-// OneEach returns a pool of some like things, of which an org has one at a time.
+// OneEach returns a pool of count units, of which each org may use one at a time.
 func OneEach(count int) *Pool {
 	return NewPool(Limits{Capacity: int64(count), MaxPerOrg: 1, Guaranteed: 1})
 }
 
-// TryAcquire takes a weight of at least 1, if that can be had now.
+// TryAcquire takes the given weight without waiting, and reports whether it succeeded. The weight must be at least 1.
 func (p *Pool) TryAcquire(orgID, weight int64) (Grant, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -69,7 +72,8 @@ func (p *Pool) TryAcquire(orgID, weight int64) (Grant, bool) {
 	return Grant{p, orgID, weight}, true
 }
 
-// Acquire waits for a weight of at least 1. If ctx ends first, it returns a transient error.
+// Acquire waits until it can take the given weight, which must be at least 1. If ctx ends first, it returns a
+// transient error.
 func (p *Pool) Acquire(ctx context.Context, orgID, weight int64) (Grant, error) {
 	if err := ctx.Err(); err != nil {
 		return Grant{}, Overloaded(err)
@@ -157,7 +161,7 @@ func (p *Pool) take(orgID, weight int64) bool {
 	return true
 }
 
-// allows is the rule by which every pool is shared.
+// allows reports whether an org with the given usage may take the given weight.
 func (p *Pool) allows(usedByOrg, weight int64) bool {
 	if p.used == 0 {
 		return true // A request that is larger than any share would otherwise wait for ever.
@@ -202,14 +206,14 @@ func (p *Pool) giveBack(orgID, weight int64) {
 	p.serve()
 }
 
-// Grant is a part of a pool that an org holds. The zero value holds nothing.
+// Grant is a weight that an org has acquired from a pool. The zero value is an empty grant.
 type Grant struct {
 	pool   *Pool
 	orgID  int64
 	weight int64
 }
 
-// Shrink gives back all but a weight.
+// Shrink reduces the grant to the given weight, and returns the rest to the pool.
 func (g *Grant) Shrink(weight int64) {
 	if g.pool == nil || weight >= g.weight {
 		return
@@ -220,10 +224,10 @@ func (g *Grant) Shrink(weight int64) {
 	g.weight = weight
 }
 
-// Release gives it all back. A second call does nothing.
+// Release returns the whole grant to the pool. A second call does nothing.
 func (g *Grant) Release() { g.Shrink(0) }
 
-// Overloaded returns the error for work that there was no room for.
+// Overloaded returns the transient error for work that could not get its resources.
 func Overloaded(cause error) error {
 	return &hook.Error{
 		Code:       hook.CodeUnavailable,

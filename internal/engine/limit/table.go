@@ -1,8 +1,8 @@
 // Package limit bounds everything that orgs share on a node, and shares it fairly.
 //
-// [Table] lists the resources. Nearly each is a [Pool], and all pools follow one rule: an org is given more
-// only while a multiple of what it then holds stays free. So the more orgs are greedy, the less each gets,
-// and some is left for an org that comes later. An [Account] in the context says which org the work is for.
+// [Table] lists the resources. Most are a [Pool], and all pools follow one rule: an org gets more only if a multiple
+// of its resulting usage stays free. So each org's share shrinks as more orgs compete, and some capacity remains for
+// a new org. An [Account] in the context says which org the work is for.
 //
 // Two things cannot be shared by that rule, because one org's work in a commit delays every org in that commit.
 // [Gate] keeps commits short, and [Isolation] moves a busy org to commits of its own.
@@ -16,7 +16,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Machine is what the limits are sized for. Each zero value has a default.
+// Machine describes the resources from which the limits are computed. A field that is zero gets a default.
 type Machine struct {
 	HasPostgres bool
 	// SendMemory is how many bytes sending may take.
@@ -34,19 +34,19 @@ const (
 	ResponseFactor = 3
 	// FreeReadBytes is what a request may read without reserving memory.
 	FreeReadBytes = 32 << 10
-	// SmallReadBytes is what it may read before it has reserved memory.
+	// SmallReadBytes is the most that a request may read first and reserve memory for afterwards.
 	SmallReadBytes = 512 << 10
-	// LargestResponse is what it reserves for a larger read.
+	// LargestResponse is the memory that a request reserves before a read that exceeds SmallReadBytes.
 	LargestResponse = ResponseFactor * hook.MaxPageBytes
 )
 
 const (
-	// SendUnit is what a request in flight takes besides its body: goroutines, buffers and TLS.
-	// Slots are weighed in this unit.
+	// SendUnit is the memory that a request in flight uses for goroutines, buffers and TLS, excluding its body. Slot
+	// weights are in this unit.
 	SendUnit = 48 << 10
 	// MaxSlotWeight is the weight of a request with the most data that is not counted as large.
 	MaxSlotWeight = 2
-	// memoryPerIdleRunner gives a node one idle runner for each so many bytes of SendMemory.
+	// memoryPerIdleRunner sets the limit on idle runners, which is SendMemory divided by this value.
 	memoryPerIdleRunner = 128 << 10
 )
 
@@ -56,7 +56,8 @@ type Table struct {
 	Requests *Pool
 	// Processors is for work that keeps a processor busy for longer than a request usually does.
 	Processors *Pool
-	// SlowFilters counts the events whose filters need more than one turn at a processor. Each keeps what it has read.
+	// SlowFilters limits the events whose filters need more than one turn on a processor. Each such event keeps its
+	// parsed data in memory.
 	SlowFilters *Pool
 
 	// RequestReads and Writes are the database connections for everything but sending and publishing.
@@ -83,13 +84,13 @@ type Table struct {
 	IdleRunners *Pool
 	// LargeData is the bytes of the events being sent that are too large to be read ahead.
 	LargeData *Pool
-	// SendProcessors may sign large data or run heavy transformations.
-	// With all processors at that, the network would be polled late.
+	// SendProcessors limits the goroutines that sign large data or run heavy transformations. If that work used every
+	// processor, network I/O would be delayed.
 	SendProcessors *Pool
 	// LookaheadBytes is for the deliveries that are read ahead. It is divided evenly between the runners.
 	LookaheadBytes int64
-	// LargeBytesPerWebhook is a third of what an org can have of LargeData, so that one webhook that hangs leaves
-	// room for others.
+	// LargeBytesPerWebhook limits one webhook's use of LargeData. It is a third of an org's share, so that a webhook
+	// that hangs leaves room for the org's other webhooks.
 	LargeBytesPerWebhook int
 }
 
