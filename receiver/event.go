@@ -54,7 +54,7 @@ type envelope struct {
 	CreatedAt      time.Time `json:"created_at"`
 	CreatedAtCamel time.Time `json:"createdAt"`
 
-	// Some formats use these two names for other things, so a value of another shape is not an error.
+	// Timestamp and Object are decoded later, because some profiles use these names for values of other types.
 	Timestamp json.RawMessage `json:"timestamp"`
 	Object    json.RawMessage `json:"object"`
 }
@@ -91,9 +91,9 @@ func parseEvent(body []byte, signedID, fallbackID string) (*Event, error) {
 	return event, nil
 }
 
-// parseAnyBody is like parseEvent, but also accepts Svix's format, in which the body is whatever was published.
-// If the body is not an envelope, the event has only its id and its body. A JSON body is also the event's data, and
-// may name its type.
+// parseAnyBody is like parseEvent, but also accepts Svix's format, in which the body is the published payload with no
+// envelope. Such an event has only its id and its body. If the body is JSON, it is also the event's data, and its
+// "type" member is the event's type.
 func parseAnyBody(body []byte, id string) (*Event, error) {
 	event, err := parseEvent(body, id, "")
 	if err == nil {

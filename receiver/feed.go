@@ -20,24 +20,25 @@ const (
 	feedRequestTimeout = 2 * time.Minute
 )
 
-// Feed says where to find the events that deliveries may have missed. The first read starts at the oldest event that
-// the server keeps.
+// Feed configures reading the server's event feed, to recover events that were not delivered. The first read starts at
+// the oldest event that the server keeps.
 //
-// Only one webhook's events are read: those that it was owed, or missed while disabled, at its pinned version.
-// Cancelled and erased events are left out, and nothing is read while the sender has deliveries on hold.
+// Only one webhook's events are read: the events that were routed to it, and those that it missed while it was
+// disabled. Their data is in the webhook's pinned API version. Cancelled and erased events are left out, and nothing is
+// read while the sender has deliveries on hold.
 type Feed struct {
-	// Server is a URL such as https://webhooks.example.com.
+	// Server is the URL of the Arauto server, such as https://webhooks.example.com.
 	Server string
-	// Key needs the role admin, and the scope events:read or webhooks:manage.
+	// Key is an API key. It needs the role admin, and the scope events:read or webhooks:manage.
 	Key string
-	// Org is needed only with an operator key.
+	// Org names the org whose feed is read. It is needed only with an operator key.
 	Org string
 	// Webhook is the id of the webhook that delivers to this receiver. If it is empty, the org's only webhook is
 	// meant. If the org has several, nothing is read, and the error is [ErrSeveralWebhooks].
 	Webhook string
 	// WholeFeed reads every event of the org instead, even the events that no webhook would be sent.
 	WholeFeed bool
-	// Types narrows the feed further. The default is Options.Types.
+	// Types limits the feed to these event types or patterns. The default is Options.Types.
 	Types []string
 	// APIVersion is the version of the data, with WholeFeed. Without WholeFeed, the webhook's own version is used.
 	APIVersion string

@@ -96,8 +96,9 @@ func (r *Receiver) verify(header http.Header, body []byte) (string, error) {
 		return header.Get("Svix-Id"), nil
 	}
 
-	// A secret that is not base64 signs only X-KB-Signature, which covers the body's id but not the header's.
-	// During a rotation away from such a secret, webhook-signature is present, but only the new secret signs it.
+	// Fall back to X-KB-Signature, which is the only signature that a non-base64 secret produces. It covers the id in
+	// the body, but not the id in the header. During a rotation away from such a secret, webhook-signature is present,
+	// but only the new secret signs it.
 	timestamped := header.Get("X-Kb-Signature")
 	mayBeOtherSecret := errors.Is(err, signature.ErrSecret) || errors.Is(err, signature.ErrMismatch)
 	if timestamped != "" && (!hasStandardHeader || mayBeOtherSecret) {

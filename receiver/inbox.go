@@ -13,21 +13,22 @@ import (
 type Inbox interface {
 	// Add stores an entry as pending, unless an entry with the same ID exists.
 	Add(ctx context.Context, entry Entry) error
-	// AddPage stores a page of the feed. It adds the entries as Add does, gives each of them the next FeedPosition
-	// (even if it existed already), and sets the cursor to to. It does nothing unless the cursor is from.
-	// With restart, it first sets every FeedPosition to 0.
+	// AddPage stores a page of the feed. It does nothing unless the stored cursor equals from. If restart is true, it
+	// first sets every FeedPosition to 0. It then adds the entries as Add does, and gives each entry the next
+	// FeedPosition, even if the entry existed already. Finally it replaces the stored cursor with to.
 	AddPage(ctx context.Context, entries []Entry, from, to string, restart bool) error
 	// Cursor returns the cursor that AddPage last stored, or "".
 	Cursor(ctx context.Context) (string, error)
 	// Pending counts the pending entries.
 	Pending(ctx context.Context) (int, error)
 
-	// Work calls work while it excludes other processes. If another process is inside Work, it returns nil at once.
+	// Work calls work while it has a lock that excludes other processes. If another process has the lock, Work returns
+	// nil at once, without calling work.
 	Work(ctx context.Context, work func() error) error
 	// Next returns the pending entry that was added first, or nil.
 	Next(ctx context.Context) (*Entry, error)
-	// Latest returns the entry with an ID, and the newest entry for an object, which may be nil.
-	// It reads both from one snapshot.
+	// Latest returns the entry with the given id, and the newest entry for the given object, or nil if the object has
+	// none. It reads both from one snapshot.
 	Latest(ctx context.Context, id, object string) (entry, latest *Entry, err error)
 	// Save stores an entry's State, Attempts, RetryAt and Error. Unless object is "", it also makes the entry the
 	// newest one for that object.
@@ -37,7 +38,7 @@ type Inbox interface {
 	Failed(ctx context.Context) ([]*Entry, error)
 	// Retry makes an entry that was set aside pending again. It reports whether there was such an entry.
 	Retry(ctx context.Context, id string) (bool, error)
-	// Forget deletes the entries that were done before a time.
+	// Forget deletes the entries that became Done before the given time.
 	Forget(ctx context.Context, before time.Time) error
 	Close() error
 }

@@ -107,8 +107,8 @@ func parsePage(page *feedPage) ([]*Event, error) {
 	return events, nil
 }
 
-// usableCursor returns the server's part of a stored cursor. It returns false if the cursor belongs to a query that
-// may have skipped events which the present query wants.
+// usableCursor removes the query prefix from a stored cursor, and returns the server's cursor. It returns false if the
+// cursor was stored for a different query, which may have skipped events that the current query needs.
 func (r *Receiver) usableCursor(stored string) (string, bool) {
 	if cursor, found := strings.CutPrefix(stored, r.cursorPrefix(r.options.Feed.WholeFeed)); found {
 		return cursor, true

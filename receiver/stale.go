@@ -27,8 +27,9 @@ func (r *Receiver) isStale(ctx context.Context, event *Event) (bool, error) {
 	return r.isOlder(event, latest, entry.FeedPosition, latestEntry.FeedPosition), nil
 }
 
-// isOlder compares two events about one object, given their positions in the feed. Creation times have only whole
-// seconds, so a tie is decided by the webhook's sequence, or else by the order of the feed.
+// isOlder reports whether event is older than other. Both are about the same object, and the positions are their feed
+// positions. Creation times have only whole seconds, so a tie is decided by the webhook's sequence, or else by the
+// order of the feed.
 func (r *Receiver) isOlder(event, other *Event, position, otherPosition int64) bool {
 	bothHaveTimes := !event.CreatedAt.IsZero() && !other.CreatedAt.IsZero()
 	if bothHaveTimes && !event.CreatedAt.Equal(other.CreatedAt) {
@@ -42,7 +43,8 @@ func (r *Receiver) isOlder(event, other *Event, position, otherPosition int64) b
 		return false // The feed has not shown this event yet.
 	}
 	if otherPosition == 0 {
-		// The feed is read in order. If it is still to show the other event, the other event is the later one.
+		// The feed is read in order. If the other event will appear in the feed and has not appeared yet, it is the
+		// later event.
 		return r.options.Feed != nil && matchesAny(r.feedTypes(), other.Type)
 	}
 	return position < otherPosition

@@ -9,9 +9,9 @@ import (
 	"time"
 )
 
-// ErrNotNow, wrapped in an error from Handle, says that the event is not the cause of the failure. Use it when your
-// own database is down, for example. The event is retried every few seconds for as long as it takes, and these
-// failures never cause it to be set aside.
+// ErrNotNow marks a temporary failure that the event did not cause, such as an outage of your database. If Handle
+// returns an error that wraps ErrNotNow, the event is retried every few seconds without limit. These failures never
+// cause the event to be set aside.
 var ErrNotNow = errors.New("not now")
 
 const (
@@ -91,7 +91,7 @@ func (r *Receiver) process(ctx context.Context, entry *Entry) error {
 	return r.save(ctx, entry, event.objectKey())
 }
 
-// callHandle turns a panic into an error.
+// callHandle calls Handle, and converts a panic to an error.
 func (r *Receiver) callHandle(ctx context.Context, event *Event) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {

@@ -29,8 +29,8 @@ func CheckSecret(secret string) error {
 	return nil
 }
 
-// likelyCause returns the mistake in one of the secrets, if there is one, because that explains a failure better.
-// Otherwise it returns the failure itself.
+// likelyCause returns the error from [CheckSecret] if one of the secrets is malformed, because that is the likely cause
+// of the failure. Otherwise it returns failure.
 func likelyCause(failure error, secrets []string) error {
 	for _, secret := range secrets {
 		if err := CheckSecret(secret); err != nil {
@@ -40,8 +40,8 @@ func likelyCause(failure error, secrets []string) error {
 	return failure
 }
 
-// cleanSecret removes what is often copied together with a secret: invisible characters anywhere in it, and spaces,
-// quotes or a comma around it.
+// cleanSecret removes stray characters that are often copied with a secret: invisible characters anywhere in it, and
+// spaces, quotes, commas or semicolons around it.
 func cleanSecret(secret string) string {
 	visible := strings.Map(dropInvisible, secret)
 	return strings.TrimFunc(visible, func(r rune) bool {
@@ -56,15 +56,15 @@ func dropInvisible(r rune) rune {
 	return r
 }
 
-// isHMACSecret is false for text that anyone could sign with: a public key, however it was pasted, or an empty
-// secret, as from a variable that is not set.
+// isHMACSecret reports whether a secret is safe to use as an HMAC key. It returns false for a public key and for an
+// empty secret, such as an unset variable, because anyone could sign with those.
 func isHMACSecret(secret string) bool {
 	cleaned := cleanSecret(secret)
 	return cleaned != "" && !strings.Contains(cleaned, publicKeyPrefix)
 }
 
-// textKeys returns the keys of the formats that use a secret's text as the key. A secret with stray characters gives
-// two keys, with and without them, because the other side may have stored the stray characters too.
+// textKeys returns the HMAC keys for the formats that use a secret's text as the key. A secret with stray characters
+// gives two keys, with and without those characters, because the other side may have stored them too.
 func textKeys(secrets []string) [][]byte {
 	var keys [][]byte
 	for _, secret := range secrets {

@@ -116,7 +116,8 @@ func parseStandardSignatures(values []string) (standardSignatures, error) {
 	return signatures, nil
 }
 
-// matchesEd25519 reports whether one of the first signatures belongs to one of the keys.
+// matchesEd25519 reports whether one of the keys verifies one of the signatures. It checks at most maxSignatures
+// signatures.
 func matchesEd25519(signatures [][]byte, keys []ed25519.PublicKey, prefix string, body []byte) bool {
 	// Each check hashes the whole body, so a forged header must not be able to cause many checks.
 	const maxSignatures = 8

@@ -7,8 +7,8 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
 
-// cache keeps compiled values by their source. It is bounded by the total size of its entries, because
-// their sizes differ widely. When it is full, it drops the entries that were used least recently.
+// cache is an LRU cache of compiled values, keyed by their source text. It limits the total size of its entries instead
+// of their number, because their sizes differ widely.
 type cache[Value any] struct {
 	maxSize int
 

@@ -12,8 +12,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// check rejects an expression whose syntax, types or patterns are wrong, and otherwise returns the type of its result.
-// Its error names the field of the request, and the place in the expression.
+// check validates an expression's syntax, types and regular expressions, and returns its result type. An error names
+// the given field and the position in the expression.
 func check(env *cel.Env, field, source string) (*cel.Type, error) {
 	parsed, issues := env.Parse(source)
 	if issues.Err() != nil {
@@ -49,7 +49,7 @@ func describePlace(place common.Location) string {
 }
 
 // hideNestedTypes wraps the members of maps and of nested lists in dyn(), so that the checker does not see their types.
-// Otherwise each loop could multiply the size of the previous loop's type, and the checker would never finish.
+// Otherwise the size of the inferred type could grow exponentially with nested loops, and the checker would not finish.
 func hideNestedTypes(tree *ast.AST) {
 	var members []ast.Expr
 	visitNodes(tree.Expr(), func(node ast.Expr) {
@@ -81,7 +81,8 @@ func hideNestedTypes(tree *ast.AST) {
 	}
 }
 
-// checkPatterns rejects a literal pattern that no match could use, and patterns that together take too long to parse.
+// checkPatterns rejects a literal regular expression that is invalid or too large. It also rejects literal regular
+// expressions whose combined parsing cost is too high.
 func checkPatterns(field string, tree *ast.AST) error {
 	totalWork := 0
 	for _, call := range ast.MatchDescendants(ast.NavigateAST(tree), ast.FunctionMatcher(overloads.Matches)) {

@@ -10,14 +10,14 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// scannedBytesPerStep is for finding where a value ends, which is quicker than other work on text.
+// scannedBytesPerStep is the rate for scanning JSON for the end of a value, which is faster than other work on text.
 const scannedBytesPerStep = 4 * bytesPerStep
 
-// eventData turns an event's data into CEL's values. It parses a part only when an expression looks into that part.
+// eventData converts an event's data to CEL values. It parses lazily: only the parts that an expression reads.
 type eventData struct {
 	event *hook.Event
 	root  jsonPart
-	// onParse is told how many steps the parsing takes.
+	// onParse is called with the number of steps that each piece of parsing costs.
 	onParse func(steps int64)
 }
 
@@ -28,7 +28,7 @@ type jsonPart struct {
 	value ref.Val
 }
 
-// dataObject is an object in the data. It keeps its text, so that a transformation passes it on as it was published.
+// dataObject is an object in the data. It keeps its JSON text, so that a transformation can output it unchanged.
 type dataObject struct {
 	orderedMap
 	text []byte
@@ -40,7 +40,8 @@ type dataList struct {
 	text []byte
 }
 
-// Value parses the items. CEL's slice and reverse start from this result, with an adapter that cannot parse a jsonPart.
+// Value returns the parsed items. CEL's slice and reverse functions read this result with an adapter that cannot
+// convert a jsonPart, so the items must be parsed here.
 func (l *dataList) Value() any {
 	items := make([]ref.Val, listLength(l))
 	for i := range items {
@@ -104,7 +105,7 @@ func (d *eventData) parse(text []byte) ref.Val {
 	return parseNumber(text)
 }
 
-// parseObject gives a key that appears twice its first position and its last value.
+// parseObject parses one level of an object. A duplicate key keeps its first position and its last value.
 func (d *eventData) parseObject(text []byte) *dataObject {
 	const stepsPerMember = 2
 
@@ -140,8 +141,8 @@ func (d *eventData) parseList(text []byte) *dataList {
 	return &dataList{Lister: types.NewDynamicList(d, items), text: text}
 }
 
-// cutValue takes the inside of an object or a list. It returns the first name or value,
-// and the text after the comma, colon or bracket that ends it.
+// cutValue splits the first name or value from text, which is the inside of an object or a list. The rest starts after
+// the comma, colon or bracket that follows the value.
 func cutValue(text []byte) (value, rest []byte) {
 	depth := 0
 	for i := 0; ; i++ {

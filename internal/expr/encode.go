@@ -13,7 +13,7 @@ import (
 	"cel.dev/cel-go/common/types/traits"
 )
 
-// encodeJSON is the function json.encode.
+// encodeJSON implements the CEL function json.encode.
 func encodeJSON(value ref.Val) ref.Val {
 	text, err := appendJSON(nil, value)
 	if err != nil {
@@ -22,7 +22,8 @@ func encodeJSON(value ref.Val) ref.Val {
 	return types.String(text)
 }
 
-// appendJSON writes a value as JSON. Its error names the kind of value that JSON cannot hold, and quotes no value.
+// appendJSON appends a value as JSON. If JSON cannot represent the value, the error describes its kind without quoting
+// it.
 func appendJSON(dst []byte, value ref.Val) ([]byte, error) {
 	text, isData := publishedText(value)
 	if isData {

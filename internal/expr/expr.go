@@ -1,15 +1,15 @@
-// Package expr runs the CEL expressions of webhooks. A filter decides whether an event is owed to a webhook,
-// and a transformation makes the body that is sent.
+// Package expr runs the CEL expressions of webhooks. A filter decides whether an event is sent to a webhook, and a
+// transformation builds the request body.
 //
 // Both are written in one language and run on one runtime. An expression goes through these steps:
 //
 //  1. check.go parses it and checks its types.
 //  2. program.go plans it, with the rules for numbers in number.go and for patterns in match.go.
-//  3. meter.go attaches to its nodes the functions that count its work, at the prices in price.go.
-//  4. run.go runs it on an event, and stops it at its limit. data.go reads the parts of the event that it asks for.
+//  3. meter.go adds hooks that count its work. price.go has the cost of each function.
+//  4. run.go runs it on an event, and stops it at its limit. data.go parses the event's data on demand.
 //  5. failure.go describes an error without quoting the event.
 //
-// filter.go and transform.go hold what differs: the variables, the size of the limit, and the kind of result.
+// filter.go and transform.go contain the differences: the variables, the size of the limit, and the result type.
 package expr
 
 import (
@@ -26,7 +26,8 @@ import (
 
 // These are the names of the variables.
 const (
-	// CEL has a "type" of its own. A name inside the container is looked up first, so "type" finds the event's type.
+	// CEL has a built-in identifier "type". CEL looks up a name in the container first, so declaring "event.type" makes
+	// "type" mean the event's type.
 	container    = "event"
 	typeVariable = container + ".type"
 
@@ -51,7 +52,8 @@ var language = sync.OnceValues(func() (*cel.Env, error) {
 		cel.CrossTypeNumericComparisons(true),
 		cel.ParserRecursionLimit(maxNesting),
 
-		// The versions are fixed, so that a saved expression keeps its meaning and no function arrives without a price.
+		// Pin the extension versions, so that a library upgrade cannot change the meaning of a saved expression, or add
+		// a function that has no entry in price.go.
 		cel.OptionalTypes(cel.OptionalTypesVersion(2)),
 		ext.Strings(ext.StringsVersion(5)),
 		ext.Lists(ext.ListsVersion(2)),
@@ -71,7 +73,8 @@ var language = sync.OnceValues(func() (*cel.Env, error) {
 	)
 })
 
-// filterEnvironment has no id and no created_at. A filter runs before the event is stored, when it may have neither.
+// filterEnvironment is the CEL environment for filters. It does not declare id or created_at, because a filter runs
+// before the event is stored, when they may not be set yet.
 var filterEnvironment = sync.OnceValues(func() (*cel.Env, error) {
 	return extendLanguage(cel.ParserExpressionSizeLimit(hook.MaxFilterBytes))
 })

@@ -20,7 +20,8 @@ const (
 	timestampOverflow = "timestamp overflow"
 )
 
-// knownCauses are the starts of CEL's errors that are fixed text. What follows them may quote the event.
+// knownCauses are the constant prefixes of CEL's error messages. Only the prefix is safe to store, because the rest of
+// a message may quote the event.
 var knownCauses = []struct{ start, hint string }{
 	{start: noSuchKey},
 	{start: indexOutOfBounds},
@@ -43,12 +44,12 @@ var knownCauses = []struct{ start, hint string }{
 
 // failure describes an error that an expression gave on an event. Only its detail may quote the event.
 type failure struct {
-	// place is such as " at line 1, column 5", with a space before it. It is "" if the place is not known.
+	// place is the error's position, such as " at line 1, column 5", with a leading space. It is "" if unknown.
 	place string
 	// cause is the kind of error.
 	cause string
-	// missingField is set if the expression read a field or an index that the event lacks. It is the path
-	// as the expression has it, such as data.customer.country.
+	// missingField is set if the expression read a field or an index that the event lacks. It is the path as written in
+	// the expression, such as data.customer.country.
 	missingField string
 	// detail is CEL's own message.
 	detail string
@@ -67,8 +68,8 @@ func (p *program) explain(err error) failure {
 		return explained
 	}
 
-	// CEL reports the key, and the node of the whole path. A key that is not
-	// written in the path came from the event, so it must not be repeated.
+	// CEL reports the missing key, and the node of the whole path. If the key is not written in the path, it came from
+	// the event's data, and must not appear in the cause.
 	_, key, _ := strings.Cut(message, ": ")
 	step := findStep(node, key)
 	if step != nil {
@@ -131,7 +132,8 @@ func readsKey(node ast.Expr, key string) bool {
 	return index.Kind() == ast.LiteralKind && textOf(index.AsLiteral()) == key
 }
 
-// pathOf writes a path as the expression has it. A part that is not a name, a field or an index becomes an ellipsis.
+// pathOf formats a path as it is written in the expression. A part that is not a name, a field or an index becomes an
+// ellipsis.
 func pathOf(node ast.Expr) string {
 	switch {
 	case node == nil:
@@ -149,8 +151,9 @@ func pathOf(node ast.Expr) string {
 	return "…"
 }
 
-// unlabelSharedErrors works around two errors that cel-go shares between all runs. Each would keep the id
-// of the first node that gave it, and from then on would name a place in some other expression.
+// unlabelSharedErrors works around two global error values in cel-go. cel-go labels an error with the id of the first
+// node that returns it, so a global error would later report a position in a different expression. Labelling these
+// errors in advance with an invalid id prevents that.
 func unlabelSharedErrors() {
 	const noNode = -1
 	types.LabelErrNode(noNode, types.NoSuchOverloadErr())

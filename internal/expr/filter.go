@@ -16,7 +16,7 @@ type Filter struct {
 	limit   filterLimit
 }
 
-// FilterResult is what a filter gives for an event. At most one of Matches, MissingField and Cause is set.
+// FilterResult is the result of running a filter on an event. At most one of Matches, MissingField and Cause is set.
 type FilterResult struct {
 	Matches bool
 	// MissingField is set if the filter reads a field that the event lacks, which is an ordinary mismatch.
@@ -55,14 +55,16 @@ func CompileFilter(source string) (*Filter, error) {
 	return &Filter{program: program, limit: newFilterLimit(program.tree)}, nil
 }
 
-// InvalidFilter returns the result of a stored filter that [CompileFilter] rejects, as it may if a limit is lowered.
+// InvalidFilter returns the result for a stored filter that [CompileFilter] rejects. That can happen if a limit was
+// lowered after the filter was saved.
 func InvalidFilter(compileErr error) FilterResult {
 	reason := strings.TrimPrefix(compileErr.Error(), "filter: ")
 	cause := hook.Printable("the filter is no longer valid: "+reason, hook.MaxNameBytes)
 	return FilterResult{Cause: cause, Problem: cause}
 }
 
-// Judge runs the filter on the subject's data in an API version. The result depends only on the filter and that data.
+// Judge runs the filter on the subject's data for the given API version. The result depends only on the filter and that
+// data.
 //
 // Unless checkpoint is nil, Judge calls it several times a millisecond. The caller may wait there to let other
 // work run. If checkpoint returns an error, Judge stops and returns that error, and there is no result.

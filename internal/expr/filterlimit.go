@@ -9,17 +9,17 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// A filter's limit is not a constant. No constant lets every filter pass once over 1 MiB and also stops a runaway
-// filter early on a small event. So a filter may run each of its nodes twice for each value in the event.
-// One pass cannot exceed that, and a loop inside a loop over a long list soon does.
+// A filter's step limit grows with the size of the event. A constant limit cannot both allow one pass over 1 MiB and
+// stop a runaway filter early on a small event. A filter may run each of its nodes twice for each value in the event. A
+// single pass never exceeds this limit, but nested loops over a long list soon do.
 const (
-	// baseSteps lets a filter do whatever it likes with a small event.
+	// baseSteps is added to every limit, so that even an inefficient filter can run on a small event.
 	baseSteps = 100_000
 	// allowedPasses leaves room for calls that are charged both as a node and for their operands.
 	allowedPasses = 2
-	// maxStepsPerValue is the most nodes that a filter can have, which is one for each byte.
+	// maxStepsPerValue is the maximum number of nodes in a filter: one for each byte of its source.
 	maxStepsPerValue = hook.MaxFilterBytes
-	// allowedInstructions lets two of the largest patterns read the whole event.
+	// allowedInstructions is enough to match two patterns of the maximum size against the whole event.
 	allowedInstructions = 2 * maxPatternInstructions
 )
 
@@ -27,9 +27,9 @@ const (
 type filterLimit struct {
 	// stepsPerValue is how many steps the filter may need for one value of the event.
 	stepsPerValue int64
-	// instructions is the size of the filter's patterns together.
+	// instructions is the total number of instructions in the filter's compiled patterns.
 	instructions int64
-	// splitsText is true if the filter can make a value of each byte of a text, or work on each byte separately.
+	// splitsText is true if the filter calls split or replace, which can do work for each byte of a string.
 	splitsText bool
 }
 
@@ -41,7 +41,7 @@ func newFilterLimit(tree *ast.AST) filterLimit {
 	return limit
 }
 
-// stepsFor returns how many steps the filter may take on some data.
+// stepsFor returns the filter's step limit for the given data.
 func (l filterLimit) stepsFor(data *sharedData) int64 {
 	textBytes := len(data.root.text)
 	values := data.size
@@ -51,7 +51,7 @@ func (l filterLimit) stepsFor(data *sharedData) int64 {
 	return baseSteps + allowedPasses*l.stepsPerValue*values + matchSteps(l.instructions, textBytes)
 }
 
-// add makes room for a node and the nodes below it to run a number of times for each value.
+// add raises the limit so that the node and its descendants can run the given number of times for each value.
 func (l *filterLimit) add(node ast.NavigableExpr, times int64) {
 	l.stepsPerValue += times * (1 + textSteps(node.AsLiteral()))
 	if node.Kind() == ast.CallKind {
@@ -63,8 +63,8 @@ func (l *filterLimit) add(node ast.NavigableExpr, times int64) {
 	}
 }
 
-// repetitions is above 1 for the body of a loop over a list or a map that is written in the filter.
-// Such a loop is only a short way to repeat its body, so the body counts once for each member.
+// repetitions returns how many times the child counts toward the limit. The result is 1, except inside a loop over a
+// list or map literal. Such a loop is shorthand for repeating its body, so the body counts once for each member.
 func repetitions(parent, child ast.Expr) int64 {
 	if parent.Kind() != ast.ComprehensionKind {
 		return 1
@@ -76,7 +76,7 @@ func repetitions(parent, child ast.Expr) int64 {
 	return int64(max(1, members.AsList().Size(), members.AsMap().Size()))
 }
 
-// addCall makes room for the functions whose price is more than one reading of their operands.
+// addCall raises the limit for a function that costs more than reading its operands once.
 func (l *filterLimit) addCall(call ast.CallExpr, times int64) {
 	name, operands := resolveCall(call)
 
@@ -112,8 +112,8 @@ func (l *filterLimit) addCall(call ast.CallExpr, times int64) {
 	l.stepsPerValue += times * steps
 }
 
-// expectedLength returns the length of a text that is used again for each value.
-// A computed text is taken to be as long as a name can be.
+// expectedLength estimates the length of a string operand that is reused for each value. For a computed string it
+// assumes the maximum length of a name.
 func expectedLength(operand ast.Expr) int64 {
 	if operand.Kind() == ast.LiteralKind {
 		return textLength(operand.AsLiteral())

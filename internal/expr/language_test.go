@@ -133,7 +133,7 @@ func TestABoundValueCountsAsMemoryForAsLongAsItHasItsName(t *testing.T) {
 	together := `cel.bind(a, ` + large + `, cel.bind(b, ` + large + `, ` + use("a") + ` && ` + use("b") + `))`
 	expect.Contains(t, judge(t, together, data).Cause, "builds more than 64 MiB")
 
-	inTurn := `[1, 2].all(turn, cel.bind(a, ` + large + `, ` + use("a") + `))`
+	inTurn := `[1, 2].all(condition, cel.bind(a, ` + large + `, ` + use("a") + `))`
 	expect.Equal(t, judge(t, inTurn, data), expr.FilterResult{Matches: true})
 }
 

@@ -11,8 +11,9 @@ import (
 	"cel.dev/cel-go/interpreter"
 )
 
-// orderedMap gives a loop its keys in a fixed order. In Go's random order, a filter could meet another error first
-// from one run to the next. A transformation could give other bytes when the log makes a request again.
+// orderedMap is a map that iterates over its keys in a fixed order. With Go's random order, a filter could report a
+// different error on each run. A transformation could also produce a different body when the log renders a request
+// again.
 type orderedMap struct {
 	traits.Mapper
 	keys []ref.Val
@@ -67,8 +68,9 @@ func textOf(value ref.Val) string {
 	return string(text)
 }
 
-// replaceMapInsert is a decorator that replaces the call with which a loop adds to its map. CEL's own checks the
-// type of the map at each turn, and copies all the keys to do so. One pass over 75,000 items would take over a minute.
+// replaceMapInsert is a decorator that replaces the function that a loop calls to insert into its result map. CEL's
+// implementation copies all the keys on each iteration to check the map's type, so one pass over 75,000 items would
+// take over a minute.
 func replaceMapInsert(node interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
 	call, isCall := node.(interpreter.InterpretableCall)
 	if !isCall || call.Function() != mapInsertFunction {
@@ -77,7 +79,8 @@ func replaceMapInsert(node interpreter.InterpretableV2) (interpreter.Interpretab
 	return interpreter.NewCall(call.ID(), mapInsertFunction, "", call.Args(), insertIntoMap), nil
 }
 
-// insertIntoMap takes a map, followed either by a key and a value, or by a map of entries.
+// insertIntoMap adds entries to the map in operands[0]. The other operands are either a key and a value, or a map of
+// entries.
 func insertIntoMap(operands ...ref.Val) ref.Val {
 	target, isMap := operands[0].(traits.Mapper)
 	if !isMap {

@@ -10,14 +10,16 @@ import (
 )
 
 const (
-	// instructionsPerStep is the price of matching. It is below the worst case, because few matches come near that.
+	// instructionsPerStep is how many regexp instructions count as one step. It assumes typical speed, because few
+	// matches come near the worst case.
 	instructionsPerStep = 25
-	// instructionsPerTick spaces the checkpoints inside a match, and does assume the worst case.
+	// instructionsPerTick is like instructionsPerStep, but sets the interval between checkpoints during a match. It
+	// assumes the worst case.
 	instructionsPerTick = 4
-	// maxInstructionsAtOnce instructions take some milliseconds.
+	// maxInstructionsAtOnce is the most work that a match may do without checkpoints. It takes a few milliseconds.
 	maxInstructionsAtOnce = 400_000
 
-	// These two are the price of compiling a pattern. The larger result applies.
+	// compileSteps computes the cost of compiling a pattern from each of these two rates, and uses the larger cost.
 	stepsPerPatternByte = 8
 	parseWorkPerStep    = 10
 )
@@ -40,7 +42,8 @@ func replaceMatches(node interpreter.InterpretableV2) (interpreter.Interpretable
 	return &matchNode{id: call.ID(), text: call.Args()[0], source: call.Args()[1]}, nil
 }
 
-// matchNode is a call of matches() that limits its pattern, is charged before it runs, and can stop at a checkpoint.
+// matchNode implements a call of matches(). It limits the pattern's size, charges for the match before running it, and
+// can stop at a checkpoint.
 type matchNode struct {
 	id     int64
 	text   interpreter.InterpretableV2
@@ -88,7 +91,8 @@ func (n *matchNode) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 	return types.Bool(r.match(pattern, string(text)))
 }
 
-// patternFor charges for compiling a pattern whether or not the shared cache has it, so the cache changes no result.
+// patternFor returns the compiled pattern for source. It charges for compiling even if the shared cache has the
+// pattern, so that the result does not depend on the cache.
 func (n *matchNode) patternFor(r *run, source types.String) *pattern {
 	if _, isLiteral := n.source.(interpreter.InterpretableConst); !isLiteral {
 		r.charge(textSteps(source))
@@ -121,7 +125,7 @@ func (r *run) match(pattern *pattern, text string) bool {
 	})
 }
 
-// tickingReader reaches the run's checkpoint from inside a long match.
+// tickingReader calls [run.tick] for each rune that is read, so that a long match reaches the run's checkpoint.
 type tickingReader struct {
 	text         *strings.Reader
 	run          *run

@@ -13,13 +13,14 @@ import (
 	"cel.dev/cel-go/interpreter"
 )
 
-// meter decides where an expression is charged as it runs. It attaches hooks to the nodes whose values set a price.
+// meter instruments an expression so that its work is counted as it runs. It attaches hooks to the nodes whose values
+// determine a cost.
 //
-// CEL's own cost limit does not serve. It is fixed for a program, while a filter's limit grows with the event.
-// It also charges for a call after the call has run, when a gigabyte may already have been built.
+// CEL's built-in cost limit is not suitable. It is fixed for a program, while a filter's limit grows with the event. It
+// also charges for a call after the call has run, when a gigabyte may already have been allocated.
 type meter struct {
 	tree *ast.AST
-	// hooks are by the id of their node.
+	// hooks is keyed by node id.
 	hooks map[int64]*nodeHooks
 	// operands is the initial value of [run.operands]. It has each literal operand, and nil for each computed one.
 	operands []ref.Val
@@ -55,7 +56,7 @@ func newMeter(tree *ast.AST) (*meter, error) {
 		}
 	}
 
-	// Whoever takes the result reads all of it.
+	// Charge for reading the whole result, because the caller will read it.
 	m.after(tree.Expr(), readValue)
 	return m, nil
 }
@@ -93,23 +94,24 @@ func (m *meter) meterLoop(loop ast.ComprehensionExpr) {
 		return
 	}
 
-	// CEL evaluates the condition at the start of each turn.
-	turn := loop.LoopCondition()
+	// CEL evaluates the condition at the start of each iteration.
+	condition := loop.LoopCondition()
 	steps := countNodes(loop.LoopStep())
 	m.hooksOf(loop.IterRange()).isLoopRange = true
-	m.after(turn, func(r *run, _ ref.Val) { r.charge(steps) })
+	m.after(condition, func(r *run, _ ref.Val) { r.charge(steps) })
 
 	switch {
 	case loop.AccuInit().Kind() == ast.LiteralKind:
-		// This loop gives a boolean, so it keeps nothing that a turn has built.
-		m.freeBetween(loop.IterRange(), turn)
+		// This loop returns a boolean, so the memory that an iteration allocates is garbage afterwards.
+		m.freeBetween(loop.IterRange(), condition)
 	case loop.LoopStep().AsCall().FunctionName() == operators.Conditional:
-		// This loop tests each member, as filter() does. It keeps nothing that the test has built.
-		m.freeBetween(turn, loop.LoopStep().AsCall().Args()[0])
+		// This loop tests each member, as filter() does. The memory that the test allocates is garbage afterwards.
+		m.freeBetween(condition, loop.LoopStep().AsCall().Args()[0])
 	}
 }
 
-// freeBetween stops counting the memory that is built after one node has been evaluated, once another one has.
+// freeBetween treats the memory that is allocated between two nodes as freed. It saves builtBytes after start is
+// evaluated, and restores it after end is evaluated.
 func (m *meter) freeBetween(start, end ast.Expr) {
 	builtAtStart := m.newSaved()
 	m.after(start, func(r *run, _ ref.Val) { r.savedBytes[builtAtStart] = r.builtBytes })
@@ -117,7 +119,7 @@ func (m *meter) freeBetween(start, end ast.Expr) {
 }
 
 // meterBinding counts a bound value's memory separately for as long as its name is in scope.
-// CEL computes the value at its first use. That may be inside a loop, and the value outlives that turn of the loop.
+// CEL computes the value lazily, at its first use. That use may be inside a loop, and the value outlives the iteration.
 func (m *meter) meterBinding(binding ast.ComprehensionExpr) {
 	builtAtStart := m.newSaved()
 	valueBytes := m.newSaved()
@@ -163,7 +165,7 @@ func (m *meter) meterCall(node ast.Expr) error {
 	default:
 		m.meterOperands(operands, called.price)
 		if called.builds {
-			m.after(node, (*run).holdResult)
+			m.after(node, (*run).countResultMemory)
 		}
 	}
 	return nil
@@ -183,7 +185,8 @@ func hasConstantCost(name string, operands []ast.Expr) bool {
 	return false
 }
 
-// isShortConstant reports whether a node is a short literal or a list of them. A loop's turn has paid for each one.
+// isShortConstant reports whether a node is a short literal, or a list of short literals. Their cost is already
+// included in the cost of a loop iteration.
 func isShortConstant(node ast.Expr) bool {
 	if node.Kind() != ast.ListKind {
 		return node.Kind() == ast.LiteralKind && textSteps(node.AsLiteral()) == 0
@@ -218,7 +221,8 @@ func (m *meter) meterOperands(operands []ast.Expr, price func(*run, []ref.Val)) 
 	})
 }
 
-// meterAppend counts the memory of what a loop adds to its list. CEL writes that as a list with one member.
+// meterAppend counts the memory of the item that a loop appends to its result. CEL represents the item as a list with
+// one member.
 func (m *meter) meterAppend(added ast.Expr) {
 	if added.Kind() != ast.ListKind {
 		return // exists_one adds to a count.
@@ -227,7 +231,8 @@ func (m *meter) meterAppend(added ast.Expr) {
 	m.after(added, func(r *run, _ ref.Val) { r.build(bytes) })
 }
 
-// meterInsert counts what a loop adds to its map, which is either a key and a value, or the entries of another map.
+// meterInsert counts the entries that a loop inserts into its result map. The added nodes are either a key and a value,
+// or a map.
 func (m *meter) meterInsert(added []ast.Expr) {
 	last := added[len(added)-1]
 	bytes := 2*memberBytes + m.bytesKept(last)
@@ -247,7 +252,7 @@ func (m *meter) meterInsert(added []ast.Expr) {
 	})
 }
 
-// bytesKept returns the memory of the lists and maps that are written in a node and may be part of its value.
+// bytesKept returns the memory of the list and map literals in a node that may become part of the node's value.
 func (m *meter) bytesKept(node ast.Expr) int64 {
 	var bytes int64
 	switch node.Kind() {
@@ -263,7 +268,7 @@ func (m *meter) bytesKept(node ast.Expr) int64 {
 		if loop.AccuInit().Kind() == ast.LiteralKind {
 			return 0
 		}
-		// The inner loop counts what its own turns add.
+		// The inner loop counts the memory of its own iterations.
 		return m.bytesKept(loop.AccuInit()) + m.bytesKept(loop.IterRange())
 	case ast.CallKind:
 		name, _ := resolveCall(node.AsCall())

@@ -66,12 +66,12 @@ func doubleToTimestamp(value ref.Val) ref.Val {
 		return types.NewErr(timestampOverflow)
 	}
 
-	// At present dates a double has no digits finer than a microsecond.
+	// For current dates, a double is precise only to about a microsecond.
 	microseconds := math.Round(fraction * 1e6)
 	return whole.Add(types.Duration{Duration: time.Duration(microseconds) * time.Microsecond})
 }
 
-// replaceArithmetic is a decorator that puts these rules in place of CEL's own arithmetic.
+// replaceArithmetic is a decorator that replaces CEL's arithmetic with the rules at the top of this file.
 func replaceArithmetic(node interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
 	call, isCall := node.(interpreter.InterpretableCall)
 	if !isCall {
@@ -107,7 +107,8 @@ func calculate(operator string, left, right ref.Val) ref.Val {
 	return applyOperator(operator, toDouble(left), toDouble(right))
 }
 
-// calculateWhole takes ints and uints. It gives an error if an operand or the result does not fit the type it uses.
+// calculateWhole applies an operator to two integers. It converts an int and a uint to two uints. It returns an error
+// value if an operand or the result is out of range.
 func calculateWhole(operator string, left, right ref.Val) ref.Val {
 	if left.Type() != right.Type() {
 		left = left.ConvertToType(types.UintType)

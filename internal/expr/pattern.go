@@ -13,7 +13,7 @@ import (
 const (
 	// maxPatternInstructions limits the size of a compiled pattern. The manual calls an instruction a step.
 	maxPatternInstructions = 500
-	// maxParseWork, in the units of [parseWork], takes some tens of milliseconds.
+	// maxParseWork limits the result of [parseWork]. This much parsing takes tens of milliseconds.
 	maxParseWork = 300_000
 	// patternCacheBytes bounds the cache by memory, because one pattern with many Unicode classes takes megabytes.
 	patternCacheBytes = 16 << 20
@@ -33,7 +33,7 @@ var (
 type pattern struct {
 	compiled     *regexp.Regexp
 	instructions int64
-	// bytes is about the memory that the compiled pattern takes.
+	// bytes is the approximate memory size of the compiled pattern.
 	bytes int
 	err   error
 }
@@ -82,7 +82,8 @@ func parseWork(source string) int {
 	return work
 }
 
-// caseFoldingWork is the extra work where case is ignored. The parser then visits each character of each range.
+// caseFoldingWork estimates the extra parsing work for a case-insensitive pattern, in which the parser visits each
+// character of each range.
 func caseFoldingWork(source string) int {
 	const (
 		workPerASCIIRange = 500
@@ -96,7 +97,8 @@ func caseFoldingWork(source string) int {
 	return work
 }
 
-// rangeEnd takes the two groups of a match of [wideRange], of which one is empty.
+// rangeEnd returns the last code point of a range. Its arguments are the two groups of a [wideRange] match, one of
+// which is empty.
 func rangeEnd(hexDigits, character string) int {
 	if hexDigits != "" {
 		end, _ := strconv.ParseInt(hexDigits, 16, 32) // A number that is out of range becomes the largest one.

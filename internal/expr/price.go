@@ -11,12 +11,13 @@ import (
 	"cel.dev/cel-go/common/types/traits"
 )
 
-// function says how the calls of one function are counted.
+// function describes the cost of calling one CEL function.
 //
-// Raising a price can make a stored expression fail. The log also runs old transformations again, to show requests.
+// Take care when raising a price: a stored expression could start to fail. That includes old transformations, which the
+// log runs again to show past requests.
 type function struct {
-	// price charges for a call after its operands are known and before it runs. It is nil if the work does not grow
-	// with the operands. The loop around such a call has paid for it, and outside a loop it runs only once.
+	// price charges for a call after its operands are known and before it runs. It is nil if the call takes constant
+	// time. Such a call is included in the cost of its loop's iteration, or runs only once if it is outside a loop.
 	price func(r *run, operands []ref.Val)
 	// builds is true if the result is new text or a new list, which counts against the limit on memory.
 	builds bool
@@ -128,7 +129,7 @@ var functions = map[string]function{
 const (
 	// timeZoneSteps is for loading a time zone.
 	timeZoneSteps = 200
-	// comparedBytesPerStep is for indexOf, which may compare the whole of what it seeks at each position in the text.
+	// comparedBytesPerStep is the rate for indexOf, which may compare the whole substring at each position in the text.
 	comparedBytesPerStep = 64
 	// sortFactor is about how many times a sort reads each key.
 	sortFactor = 8
@@ -181,7 +182,7 @@ func priceComparison(r *run, operands []ref.Val) {
 		return
 	}
 
-	// Only a walk can measure a value that the expression has built. The comparison reads no more than that value.
+	// The size of a computed value is known only by traversing it. The comparison cannot read more than that size.
 	if !isLeftData {
 		r.read(left)
 	}

@@ -14,8 +14,8 @@ type program struct {
 
 // plan prepares an expression that has passed [check].
 //
-// It parses the source again and leaves the types unchecked, so that each call chooses its overload by the values
-// that it gets. The checker would fix data.total * 2 as a product of two ints, which fails when the total is 59.9.
+// plan parses the source again and skips type checking, so that each call chooses its overload at run time. The type
+// checker would bind data.total * 2 to integer multiplication, which fails when the total is 59.9.
 func plan(env *cel.Env, source string) (*program, error) {
 	parsed, issues := env.Parse(source)
 	if issues.Err() != nil {

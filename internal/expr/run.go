@@ -16,9 +16,10 @@ const (
 	bytesPerStep = 16
 	// stepsPerCheckpoint steps take about a tenth of a millisecond.
 	stepsPerCheckpoint = 2048
-	// maxStepsAtOnce bounds a call that cannot stop at a checkpoint, and whose time grows faster than its operands.
+	// maxStepsAtOnce limits a single call that cannot stop at a checkpoint and has superlinear running time.
 	maxStepsAtOnce = 5_000_000
-	// maxBuiltBytes is the largest limit on the lists, maps and text that a run has built and may still be using.
+	// maxBuiltBytes limits the memory of the lists, maps and text that a run has built and may still be using. A run's
+	// bytesLimit may be lower.
 	maxBuiltBytes = 64 << 20
 )
 
@@ -37,7 +38,8 @@ type run struct {
 	bytesLimit int64
 	// builtBytes is the memory of the values that the run has built, apart from boundBytes.
 	builtBytes int64
-	// boundBytes is the memory of the values that cel.bind has named. The end of a loop's turn does not free those.
+	// boundBytes is the memory of the values that are bound by cel.bind. They are not freed at the end of a loop
+	// iteration.
 	boundBytes int64
 
 	// checkpoint may be nil. Otherwise it is called every stepsPerCheckpoint steps, and its error stops the run.
@@ -71,7 +73,8 @@ func (r *run) stop(reason error) {
 	panic(interpreter.EvalCancelledError{Cause: interpreter.CostLimitExceeded})
 }
 
-// runVariable is the name under which a node finds its run. No expression can spell this name.
+// runVariable is the variable through which a node finds its run. It is not a valid identifier, so no expression can
+// read it.
 const runVariable = "#run"
 
 func runOf(frame *interpreter.ExecutionFrame) *run {
@@ -120,7 +123,8 @@ func (r *run) charge(steps int64) {
 	r.tick(steps)
 }
 
-// chargeAtOnce is [run.charge] for steps that one call takes without reaching a checkpoint.
+// chargeAtOnce is like [run.charge], for a single call that cannot stop at a checkpoint. It also enforces
+// maxStepsAtOnce.
 func (r *run) chargeAtOnce(steps int64) {
 	if steps > maxStepsAtOnce {
 		r.stop(errTooManySteps)

@@ -8,11 +8,12 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// These sizes are about what Go allocates.
+// These constants are approximate allocation sizes.
 const (
 	listBytes = 128
 	mapBytes  = 384
-	// referenceBytes is for a member of a list whose value exists already, and memberBytes for one with a new value.
+	// referenceBytes is the size of a list member that refers to an existing value. memberBytes is the size of a member
+	// with a newly allocated value.
 	referenceBytes = 16
 	memberBytes    = 32
 )
@@ -63,8 +64,9 @@ func (r *run) read(value ref.Val) int64 {
 	return before - r.stepsLeft
 }
 
-// readWhole charges as it walks a value. A list that contains the same list many times over is small in memory,
-// but can take for ever to walk. The event's own lists and maps need no walk, because their text gives their size.
+// readWhole traverses a value and charges for each member as it goes, so that the step limit can stop it. A list that
+// contains the same list many times is small in memory, but can take very long to traverse. The event's lists and maps
+// are charged by the length of their JSON text instead.
 func (r *run) readWhole(value ref.Val) {
 	text, isData := publishedText(value)
 	if isData {
@@ -96,8 +98,8 @@ func (r *run) readMember(member ref.Val) {
 	r.readWhole(member)
 }
 
-// holdResult counts the memory of the text or the list that a call has made.
-func (r *run) holdResult(result ref.Val) {
+// countResultMemory counts the memory of the string or list that a call returned.
+func (r *run) countResultMemory(result ref.Val) {
 	if _, isList := result.(traits.Lister); isList {
 		r.build(listBytes + referenceBytes*listLength(result))
 		return

@@ -6,20 +6,21 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Subject is an event as filters see it. What one filter has parsed of its data, the next filter need not parse again.
-// Parsing counts against no filter's limit, so sharing a Subject changes no result.
+// Subject is an event that is prepared for filtering. It caches the parsed data, so that filters share the parsing
+// work. Parsing does not count against a filter's limit, so sharing a Subject changes no result.
 type Subject struct {
 	event *hook.Event
-	// data is by the address of each text's first byte, because most API versions share the event's own data.
+	// data is keyed by the address of the JSON text's first byte, so API versions that share the same text share one
+	// entry.
 	data map[*byte]*sharedData
-	// running is the run of the filter that is looking at the event.
+	// running is the current filter's run.
 	running *run
 }
 
 // sharedData is the event's data in one or more API versions.
 type sharedData struct {
 	eventData
-	// size is at least the number of values in the data, plus one for every 16 bytes.
+	// size is an upper bound on the number of values in the data, plus one for every bytesPerStep bytes.
 	size int64
 }
 
@@ -43,7 +44,7 @@ func (s *Subject) dataIn(version string) *sharedData {
 	return data
 }
 
-// countValues returns at least the number of values in some JSON, without parsing it.
+// countValues returns an upper bound on the number of values in the JSON text, without parsing it.
 func countValues(text []byte) int64 {
 	values := 1
 	for _, mark := range []string{",", "[", "{"} {

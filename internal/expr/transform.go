@@ -15,14 +15,15 @@ import (
 type Effort int64
 
 const (
-	// Light takes about as long as sending a request does, so the caller need not wait for a processor.
+	// Light allows about as much CPU time as sending a request takes, so the caller need not reserve a processor.
 	Light Effort = 2000
 	// Full is the limit on a transformation.
 	Full Effort = 300_000
 )
 
 const (
-	// maxTransformTime stops any work that the steps overlook. It is long, so that a busy machine does not reach it.
+	// maxTransformTime is a safety limit for work that the step count misses. It is long, so that a busy machine does
+	// not reach it.
 	maxTransformTime = 2 * time.Second
 	// maxLightSourceBytes is the longest transformation that a [Light] effort will plan.
 	maxLightSourceBytes = 1 << 10
@@ -35,8 +36,8 @@ const (
 // ErrHeavy says that a transformation needs more than a [Light] effort.
 var ErrHeavy = errors.New("the transformation needs a processor")
 
-// TransformError is why a transformation gave no body.
-// Its Error method quotes none of the event, so the message may be stored and logged.
+// TransformError reports why a transformation produced no body. Its Error method never quotes the event, so the message
+// may be stored and logged.
 type TransformError struct {
 	message string
 	// Detail may quote the event, so only the preview shows it.
@@ -87,7 +88,8 @@ func CheckTransform(transform hook.Transform) error {
 	return nil
 }
 
-// Transform returns the body for an event, which is the same each time. Its error is [ErrHeavy] or a [*TransformError].
+// Transform runs a transformation on an event and returns the body. The result is deterministic. The error is
+// [ErrHeavy] or a [*TransformError].
 func Transform(transform hook.Transform, event *hook.Event, effort Effort) ([]byte, error) {
 	program, err := transformProgram(transform.Body, effort)
 	if err != nil {
@@ -141,7 +143,8 @@ func transformProgram(source string, effort Effort) (*program, error) {
 	return planned, nil
 }
 
-// newTransformRun returns a run that, unlike a filter's, also pays for parsing the data, which it shares with nobody.
+// newTransformRun returns a run for a transformation. Unlike a filter's run, it is charged for parsing the data,
+// because it does not share the parsed data.
 func newTransformRun(event *hook.Event, effort Effort) *run {
 	started := time.Now()
 	r := &run{

@@ -41,13 +41,14 @@ func resolveCall(call ast.CallExpr) (name string, operands []ast.Expr) {
 	return call.FunctionName(), append([]ast.Expr{call.Target()}, call.Args()...)
 }
 
-// isAccumulator reports whether a node is the result so far of a loop. No expression can spell this name.
+// isAccumulator reports whether a node is a loop's accumulator variable. Its name is not a valid identifier, so no
+// expression can use it.
 func isAccumulator(node ast.Expr) bool {
 	return node.AsIdent() == "@result"
 }
 
-// isBinding reports whether a loop only gives a name to a value. CEL expands cel.bind, sortBy and optMap
-// to a loop over nothing, whose initial value is the bound value and whose result is the rest of the expression.
+// isBinding reports whether a loop only binds a name to a value. CEL expands cel.bind, sortBy and optMap to a loop over
+// an empty list. The loop's initial value is the bound value, and its result is the rest of the expression.
 func isBinding(loop ast.ComprehensionExpr) bool {
 	return loop.IterVar() == "#unused"
 }

@@ -18,16 +18,16 @@ import (
 const (
 	// requestTimeout limits a request to the broker, and a ping of the database.
 	requestTimeout = 20 * time.Second
-	// firstExtendDelay is long enough that most batches are stored without a request for more time.
+	// firstExtendDelay is the delay before the first call of [Queue.Extend]. Most batches are stored before it ends.
 	firstExtendDelay = 500 * time.Millisecond
 	extendInterval   = 10 * time.Second
 )
 
 // Consumer is the [Source] that reads a [Queue].
 //
-// Brokers count deliveries, and delete or dead-letter a message that has had too many. So a consumer never gives
-// back messages that could not be stored. It keeps its connection, and returns the same messages from each Fetch
-// until they are on disk. It also connects only while the database can be written.
+// Brokers count the deliveries of a message, and delete or dead-letter it after too many. A consumer therefore never
+// requeues messages that could not be stored. It keeps its connection, and returns the same messages from each Fetch
+// until they are on disk. It also connects only while the database is writable.
 type Consumer struct {
 	Queue    Queue
 	Settings Settings
@@ -37,7 +37,8 @@ type Consumer struct {
 	unstored []hook.SourceMessage
 	// isConnected is false before the first fetch, and after the queue has been closed.
 	isConnected bool
-	// expected is a message with a random id that the broker will deliver again, or nil: see [Consumer.keepUnstored].
+	// expected is a message with a random id that the broker will redeliver, or nil. The redelivered copy gets the same
+	// id. See [Consumer.keepUnstored].
 	expected *hook.SourceMessage
 
 	// cancelExtender ends the goroutine that asks the broker for more time. It is nil while none runs.
@@ -68,7 +69,8 @@ func (c *Consumer) Fetch(ctx context.Context) (*Batch, error) {
 	return batch, nil
 }
 
-// Settle implements [Source]. It acknowledges all the messages, because each is on disk in one form or another.
+// Settle implements [Source]. It acknowledges all the messages, because each one has been stored: as an event, as a
+// rejected message or as a postponed message.
 func (c *Consumer) Settle(ctx context.Context, _ []*Message) error {
 	c.stopExtending()
 	if len(c.unstored) == 0 {
@@ -76,7 +78,7 @@ func (c *Consumer) Settle(ctx context.Context, _ []*Message) error {
 	}
 	c.unstored = nil
 	if !c.isConnected {
-		return nil // The broker has taken the messages back. They are acknowledged when they come again.
+		return nil // The broker has requeued the messages. They are acknowledged after their redelivery.
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
@@ -88,7 +90,7 @@ func (c *Consumer) Settle(ctx context.Context, _ []*Message) error {
 	return nil
 }
 
-// Release implements [Source]. The consumer keeps the messages, and the broker hears nothing.
+// Release implements [Source]. The consumer keeps the messages for the next Fetch, and sends nothing to the broker.
 func (c *Consumer) Release() {
 	c.stopExtending()
 }
@@ -137,8 +139,9 @@ func haveSameContent(a, b *hook.SourceMessage) bool {
 	return bytes.Equal(a.Body, b.Body) && maps.Equal(a.Header, b.Header)
 }
 
-// keepUnstored extends the broker's deadline before a retry. If the broker has taken the messages back, the consumer
-// disconnects. It still retries them, because only storing them shows that the next delivery will not be wasted.
+// keepUnstored extends the broker's deadline before a retry. If the broker has requeued the messages, the consumer
+// disconnects, but keeps retrying its copies. It reconnects only after they are stored, because until then a redelivery
+// would only increase their delivery count.
 func (c *Consumer) keepUnstored(ctx context.Context) {
 	err := c.extend(ctx)
 	if !errors.Is(err, ErrRequeued) {
@@ -153,8 +156,8 @@ func (c *Consumer) keepUnstored(ctx context.Context) {
 		return
 	}
 	if firstRandom == 0 && c.ping(ctx) == nil {
-		// The database responds and yet does not store messages, so a ping cannot tell when to connect again.
-		// One message is retried to find that out, and it gets the same id when it comes again.
+		// The database responds to a ping but fails to store messages, so a ping cannot show when to reconnect. Retry
+		// one message instead, to detect when storing works. Its redelivered copy will get the same id.
 		c.unstored = c.unstored[:1]
 		c.expected = &c.unstored[0]
 		return
@@ -169,7 +172,7 @@ func (c *Consumer) startExtending(ctx context.Context) {
 	c.extender.Go(func() {
 		sleep(ctx, firstExtendDelay)
 		for ctx.Err() == nil {
-			_ = c.extend(ctx) // If this fails, the messages come again and are recognized.
+			_ = c.extend(ctx) // If this fails, the messages are redelivered and deduplicated.
 			sleep(ctx, extendInterval)
 		}
 	})

@@ -6,13 +6,13 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// errorKind says what the pipeline does about an error from Arauto's own side.
+// errorKind classifies an error from storing or publishing messages, and so decides how the pipeline handles it.
 //
-// An error from the source's side needs no such decision: the source is down until a fetch works again.
+// Errors from the source itself are not classified: the source is reported as down until a fetch succeeds.
 type errorKind int
 
 const (
-	// badMessage means that the message is at fault. The message is rejected, and the ones after it go on.
+	// badMessage means that the message is invalid. The pipeline rejects it and continues with the next message.
 	badMessage errorKind = iota
 	// transient means that the database is busy or down. The same messages are retried at once for a few seconds,
 	// and after that the error counts as a failure.
@@ -34,7 +34,8 @@ func kindOf(err error) errorKind {
 	}
 }
 
-// reject sets a message's outcome. The reason is shown to users, so it leaves out the steps that wrapped the error.
+// reject marks the message as rejected. The reason is shown to users, so reject unwraps err to its [hook.Error], if it
+// has one.
 func (m *Message) reject(err error) {
 	m.Outcome = Rejected
 	m.rejection = err

@@ -32,7 +32,7 @@ type Pipeline struct {
 	Log       *slog.Logger
 }
 
-// Run reads the source until ctx ends. It outlasts any outage of the source or of the database.
+// Run reads the source until ctx ends. It keeps retrying during an outage of the source or of the database.
 func (p *Pipeline) Run(ctx context.Context) {
 	defer p.Source.Close()
 	status := newStatus(p.Name, p.Metrics, p.Log)
@@ -55,7 +55,8 @@ func (p *Pipeline) runOnce(ctx context.Context) (*Batch, error) {
 		return nil, err
 	}
 
-	// A stopping server finishes the batch. Otherwise each restart would spend one of a broker's deliveries.
+	// Finish the batch even during shutdown. Otherwise each restart would increase the broker's delivery count for
+	// these messages.
 	ctx, cancel := withGrace(ctx, shutdownGrace)
 	defer cancel()
 
@@ -69,7 +70,8 @@ func (p *Pipeline) runOnce(ctx context.Context) (*Batch, error) {
 	return batch, nil
 }
 
-// storeWithRetries keeps a database that is busy for a moment from making the source look down.
+// storeWithRetries stores a batch, and retries transient errors for quietRetryTime. A briefly busy database then does
+// not cause the source to be reported as down.
 func (p *Pipeline) storeWithRetries(ctx context.Context, batch *Batch) error {
 	giveUpAt := time.Now().Add(quietRetryTime)
 	for {
@@ -84,7 +86,8 @@ func (p *Pipeline) storeWithRetries(ctx context.Context, batch *Batch) error {
 	}
 }
 
-// store does all that must be on disk before the batch is settled. After an error it continues where it stopped.
+// store makes all the database writes that must precede settling the batch. If it is called again after an error, it
+// continues where it stopped.
 func (p *Pipeline) store(ctx context.Context, batch *Batch) error {
 	if len(batch.Messages) == 0 {
 		return nil
@@ -126,7 +129,7 @@ func (p *Pipeline) keepUnpublished(ctx context.Context, messages []*Message) err
 	return nil
 }
 
-// withGrace returns a context that ends some time after its parent does.
+// withGrace returns a context that is cancelled the given time after its parent is.
 func withGrace(parent context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
 	stopWatching := context.AfterFunc(parent, func() {
@@ -139,7 +142,7 @@ func withGrace(parent context.Context, grace time.Duration) (context.Context, co
 	}
 }
 
-// sleep returns early if ctx ends.
+// sleep waits for the delay, or until ctx ends.
 func sleep(ctx context.Context, delay time.Duration) {
 	select {
 	case <-time.After(delay):

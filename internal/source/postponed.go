@@ -16,22 +16,22 @@ const postponedPollInterval = 5 * time.Second
 
 // Postponed is the [Source] of the messages that were taken from queues and could not be published yet.
 //
-// An org whose filters are slow would delay all that is behind it in a queue. So its messages are postponed: they
-// are stored as they came, and acknowledged. This source reads them back in order, for a few such orgs at a time.
+// An org with slow filters would delay every later message in a queue. Its messages are therefore postponed: they are
+// stored unchanged and acknowledged. This source reads them back in order, for a few orgs at a time.
 //
 // Several nodes may read the same messages at once. Each node goes in order, and a message that is published
 // twice makes one event.
 type Postponed struct {
 	sources *service.Sources
 	added   chan struct{}
-	// lastOrgID is the org that had the last turn, or zero to start again with the first.
+	// lastOrgID is the last org in the previous batch. The next batch starts after it. Zero starts from the first org.
 	lastOrgID int64
 	// fetched has the stored form of each message in the last batch, in the same order.
 	fetched []*hook.PostponedMessage
 }
 
 // NewPostponed returns a node's source of postponed messages.
-// A node needs it even if it reads no queue, because an earlier run may have.
+// A node needs this source even if it reads no queue, because an earlier run may have postponed messages.
 func NewPostponed(sources *service.Sources) *Postponed {
 	return &Postponed{sources: sources, added: make(chan struct{}, 1)}
 }
@@ -63,7 +63,7 @@ func (p *Postponed) Fetch(ctx context.Context) (*Batch, error) {
 
 	for _, stored := range fetched {
 		part := intake.Read(stored.Message)[0] // A list of events is split before it is postponed.
-		// The message stays with the org that it had then, whose name may have passed to another org.
+		// Use the stored org id, because the name in the message may since have been given to another org.
 		part.Event.Org = new(hook.OrgNameOf(stored.OrgID))
 		batch.Messages = append(batch.Messages, &Message{Part: part})
 	}
@@ -123,7 +123,7 @@ func (p *Postponed) Release() {
 	p.fetched = nil
 }
 
-// Probe implements [Source]. There is nothing to reach but the database.
+// Probe implements [Source]. It does nothing, because this source uses only Arauto's database.
 func (*Postponed) Probe(context.Context) error { return nil }
 
 // Close implements [Source].

@@ -16,12 +16,13 @@ type orgLookup struct {
 
 // prepare finds each message's org and checks its fields. It rejects the messages that fail.
 func (p *Pipeline) prepare(ctx context.Context, messages []*Message) error {
-	// Each name is looked up once, because a name that no org has costs a query every time.
+	// Cache the lookups, because an unknown name would otherwise cost a query for each message.
 	lookups := map[hook.OrgName]orgLookup{}
 
 	for _, message := range messages {
 		if message.Outcome != Waiting || message.prepared != nil {
-			continue // An earlier try did this one. Its data is compacted in place, which cannot be done twice.
+			// An earlier try handled this message. Preparing compacts the data in place, so it must not be repeated.
+			continue
 		}
 
 		name := *message.Event.Org

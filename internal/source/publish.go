@@ -13,20 +13,20 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
 
-// An org's turn at a table lasts for turnTime, plus the time that turnCommits commits take on this disk.
+// When the source is a table, each org may publish for turnTime plus the duration of turnCommits commits, per batch.
 const (
 	turnTime    = 15 * time.Millisecond
 	turnCommits = 4
 )
 
-// publishTogether publishes a queue's messages, in one commit if it can. A message that is left waiting must be
-// written to the database, which costs as much as publishing it. So only slow filters make an org wait.
+// publishTogether publishes a queue's messages, in one commit if possible. It postpones an org's messages only if the
+// org's filters are slow, because storing a postponed message costs as much as publishing it.
 func (p *Pipeline) publishTogether(ctx context.Context, messages []*Message) error {
 	var orgIDs []int64
 	for _, message := range messages {
 		orgIDs = append(orgIDs, message.orgID)
 	}
-	// An org's new messages must not pass the ones that were postponed before.
+	// An org's new messages must not overtake its postponed messages.
 	behind, err := p.Service.OrgsBehind(ctx, orgIDs)
 	if err != nil {
 		return fmt.Errorf("find the orgs that have postponed messages: %w", err)
@@ -42,8 +42,9 @@ func (p *Pipeline) publishTogether(ctx context.Context, messages []*Message) err
 	return all.run(ctx)
 }
 
-// publishByOrg publishes a table's messages. A message that is left waiting there costs nothing, so all orgs get
-// a short turn at the same time. An org starts with one message, because one event may make a hundred deliveries.
+// publishByOrg publishes a table's messages. All orgs publish concurrently until a short deadline, and unpublished
+// messages stay in the table at no cost. Each org's first request has one message, because one event may create a
+// hundred deliveries.
 func (p *Pipeline) publishByOrg(ctx context.Context, messages []*Message) error {
 	deadline := time.Now().Add(turnTime + turnCommits*p.Service.CommitTime())
 
@@ -73,13 +74,14 @@ func groupByOrg(messages []*Message) map[int64][]*Message {
 	return groups
 }
 
-// publisher publishes some prepared messages in order, over as many requests as it needs.
+// publisher publishes prepared messages in order, in as many requests as necessary.
 type publisher struct {
 	service *service.Sources
 	pending []*Message
 	// stoppedOrgs are the orgs whose remaining messages are left waiting.
 	stoppedOrgs []int64
-	// size is the most messages in the next request. It is multiplied by growth after a request that succeeds.
+	// size is the maximum number of messages in the next request. It is multiplied by growth after a successful
+	// request.
 	size   int
 	growth int
 	// deadline is zero if there is none. It does not apply to the first request, or a slow org would never advance.
@@ -143,7 +145,7 @@ func (p *publisher) publishNext(ctx context.Context) error {
 	case kindOf(err) != badMessage:
 		return err
 	case len(messages) > 1:
-		// A request is all or nothing, so it is halved until the message at fault stands alone.
+		// A request is atomic, so halve it until the invalid message is published alone.
 		p.size = len(messages) / 2
 	default:
 		messages[0].reject(err)
@@ -153,10 +155,11 @@ func (p *publisher) publishNext(ctx context.Context) error {
 	return nil
 }
 
-// stopSlowOrgs ends the turn of each org whose filters were too slow in the last request.
+// stopSlowOrgs adds to stoppedOrgs each org whose filters were too slow in the last request.
 //
-// An org that has spent its time stops only once one of its messages has an outcome, or it would never catch up.
-// An org whose filters go on in the background need not wait for that, because they finish by themselves.
+// An org that has spent its time budget stops only after one of its messages has an outcome, so that it always makes
+// progress. An org whose filters are still running in the background stops at once, because those filters will finish
+// anyway.
 func (p *publisher) stopSlowOrgs(messages []*Message) {
 	for _, message := range messages {
 		hadItsTurn := message.Outcome != Waiting && p.budget.IsSpent(message.orgID)

@@ -13,7 +13,8 @@ const FetchBytes = 2 << 20
 // ErrRequeued means that the broker has taken back messages that were not acknowledged, and will deliver them again.
 var ErrRequeued = errors.New("the broker has taken the messages back")
 
-// Queue is a broker's queue or topic, whose order is kept. It speaks the broker's protocol and decides nothing.
+// Queue is a broker's queue or topic, which is read in order. A Queue only implements the broker's protocol. [Consumer]
+// decides when to fetch and acknowledge.
 type Queue interface {
 	// Fetch connects if necessary, and returns the next messages, or none after a few seconds.
 	Fetch(ctx context.Context) ([]hook.SourceMessage, error)
@@ -24,12 +25,14 @@ type Queue interface {
 	Ack(ctx context.Context) error
 	// Probe checks that the queue exists and can be read. It takes no message.
 	Probe(ctx context.Context) error
-	// Close drops the connection, so that whatever is not acknowledged comes again. Fetch may be called after it.
+	// Close closes the connection, so that the broker redelivers the unacknowledged messages. Fetch may be called after
+	// Close.
 	Close()
 }
 
-// KindChecker is a [Queue] whose broker also has kinds of queue that cannot be read without losing messages.
+// KindChecker is implemented by a [Queue] whose broker has queue types that Arauto cannot read without losing messages,
+// such as RabbitMQ streams.
 type KindChecker interface {
-	// CheckKind returns an error if the queue is of such a kind. It returns nil if the broker cannot be reached.
+	// CheckKind returns an error if the queue has such a type. It returns nil if the broker cannot be reached.
 	CheckKind(ctx context.Context) error
 }

@@ -16,9 +16,10 @@ import (
 // Settings describe one of the [[sources]] in the settings file.
 type Settings struct {
 	Name string `json:"name"`
-	// Org is for the messages that name none.
+	// Org is the default org, for messages that do not name one.
 	Org strictjson.ID `json:"org"`
-	// Destination has the type, and the fields that a destination of that type has too.
+	// Destination has the source's type, and the connection settings that a source shares with a destination of that
+	// type.
 	hook.Destination
 
 	Queue                string `json:"queue"`
@@ -63,7 +64,7 @@ func (s *Settings) ReadSecrets() error {
 	return nil
 }
 
-// CheckSourceFields checks the fields that a source has and a destination lacks. Only the allowed ones may be set.
+// CheckSourceFields returns an error if a source-only field is set and is not among the allowed fields.
 func (s *Settings) CheckSourceFields(allowed ...string) error {
 	fields := []struct {
 		name  string
@@ -81,18 +82,18 @@ func (s *Settings) CheckSourceFields(allowed ...string) error {
 	return nil
 }
 
-// Link returns the way to reach the source's broker. It trusts the given roots, unless the source has its own CA.
-// It does not use the address guard, because the operator chose the address.
+// Link returns the dialer and TLS configuration for the source's broker. It trusts the given roots, unless the source
+// has its own CA. It does not use the address guard, because the operator chose the address.
 func (s *Settings) Link(roots *x509.CertPool) (broker.Link, error) {
-	var own hook.TLS
+	var tlsSettings hook.TLS
 	files := []struct {
 		field string
 		path  string
 		text  *string
 	}{
-		{"ca_file", s.CAFile, &own.CA},
-		{"cert_file", s.CertFile, &own.ClientCertificate},
-		{"key_file", s.KeyFile, &own.ClientKey},
+		{"ca_file", s.CAFile, &tlsSettings.CA},
+		{"cert_file", s.CertFile, &tlsSettings.ClientCertificate},
+		{"key_file", s.KeyFile, &tlsSettings.ClientKey},
 	}
 	for _, file := range files {
 		if file.path == "" {
@@ -105,7 +106,7 @@ func (s *Settings) Link(roots *x509.CertPool) (broker.Link, error) {
 		*file.text = string(text)
 	}
 
-	config, err := guard.TLSConfig(roots, own)
+	config, err := guard.TLSConfig(roots, tlsSettings)
 	if err != nil {
 		return broker.Link{}, err
 	}

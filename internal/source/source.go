@@ -39,19 +39,20 @@ type Source interface {
 type Batch struct {
 	// Messages are in the order of the source.
 	Messages []*Message
-	// IsFromTable says that the source can keep any message that is not published, and still give the ones after it.
-	// A queue cannot, so the pipeline stores a queue's rejected and waiting messages in Arauto's database.
+	// IsFromTable is true if the source can keep an unpublished message and still return later messages. A queue cannot
+	// do that, so the pipeline stores a queue's rejected and waiting messages in Arauto's database.
 	IsFromTable bool
 	// PollInterval is how long to wait before the next fetch, if no message of this batch is settled.
 	// It is zero for a source whose Fetch does the waiting.
 	PollInterval time.Duration
-	// Fault says why the source may have messages that it cannot see. The source counts as down, but is still read.
+	// Fault is set if some of the source's messages may be invisible to Arauto. The source is then reported as down,
+	// but is still read.
 	Fault error
 	// IsStandby says that the source was not read, because it is another node's turn. The batch is then empty.
 	IsStandby bool
 }
 
-// Outcome is what has become of a message.
+// Outcome is the result of processing a message.
 type Outcome int
 
 const (
@@ -69,8 +70,9 @@ type Message struct {
 	intake.Part
 	// Position identifies a row of the outbox. It is zero for other sources.
 	Position int64
-	// Page numbers the reads of a source that skips some orgs' backlogs within one fetch. A source skips an org by
-	// name, and an org has several names. So only an org's messages in its first page are surely its oldest.
+	// Page is the index of the outbox page that contained the message. Each later page skips the org names that earlier
+	// pages contained. An org has several names, so it can appear again in a later page, out of order. Only the
+	// messages in an org's first page are certain to be its oldest.
 	Page int
 
 	// Outcome is set by the pipeline.
@@ -89,7 +91,7 @@ func (m *Message) Reason() string {
 	return hook.Printable(m.rejection.Error(), hook.MaxDescriptionBytes)
 }
 
-// asRejected returns what Arauto's database keeps of a message that was rejected.
+// asRejected converts a rejected message to its stored form.
 func (m *Message) asRejected(sourceName string) *hook.RejectedMessage {
 	kept := m.Message
 	kept.Body = kept.Body[:min(len(kept.Body), hook.MaxSourceMessageBytes)]
@@ -103,7 +105,7 @@ func (m *Message) asRejected(sourceName string) *hook.RejectedMessage {
 	}
 }
 
-// asPostponed returns what Arauto's database keeps of a message that has to wait.
+// asPostponed converts a waiting message to its stored form.
 func (m *Message) asPostponed(sourceName string) *hook.PostponedMessage {
 	return &hook.PostponedMessage{
 		Source:  sourceName,

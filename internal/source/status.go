@@ -30,7 +30,7 @@ type status struct {
 	rejectionLoggedAt time.Time
 }
 
-// newStatus reports the source as down, which it is until a first batch succeeds.
+// newStatus returns a status that reports the source as down until the first batch succeeds.
 func newStatus(name string, metrics *telemetry.Metrics, log *slog.Logger) *status {
 	metrics.SourceDrained(name, false, 0, 0, 0)
 	return &status{name: name, metrics: metrics, log: log.With("source", name)}
@@ -40,7 +40,7 @@ func newStatus(name string, metrics *telemetry.Metrics, log *slog.Logger) *statu
 func (s *status) failed(err error) time.Duration {
 	s.metrics.SourceDrained(s.name, false, 0, 0, 0)
 
-	// The cause can change while a source is down, as when its broker is back and its queue is not.
+	// The cause can change during an outage. For example, the broker may come back without the queue.
 	hasNewCause := err.Error() != s.loggedError && time.Since(s.errorLoggedAt) > logInterval
 	if s.backoff == 0 || hasNewCause {
 		s.log.Error("cannot read a source; will keep trying", "error", err)
@@ -89,9 +89,9 @@ func (s *status) succeeded(batch *Batch) time.Duration {
 	return batch.PollInterval
 }
 
-// standBy reports that another node is reading the source. This node cannot see whether that works, so it must not
-// report the source as up: the alert rule takes the best result of all nodes. A failure of its own stays reported
-// until it has read the source again, because nodes that all fail take turns.
+// standBy reports that another node is reading the source. This node cannot tell whether that node is healthy, so it
+// must not report the source as up: the alert rule takes the best result of all nodes. If this node's last read failed,
+// it keeps reporting the failure until a read succeeds. Otherwise failing nodes that take turns would hide the outage.
 func (s *status) standBy() {
 	s.hasFault = false
 	if s.backoff == 0 {

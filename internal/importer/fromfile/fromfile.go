@@ -22,14 +22,14 @@ type File struct {
 	Rejected []service.LineResult
 }
 
-// reader holds what has been read so far.
+// reader is the state of one call of [Read].
 type reader struct {
 	file File
-	// tenants has each tenant under each of its explicit names, such as id:7 and external:acme.
+	// tenants maps each explicit org name, such as id:7 or external:acme, to its tenant.
 	tenants map[hook.OrgName]*service.Tenant
-	// firstLines has the first line of each value that must be unique in the file.
+	// firstLines maps each value that must be unique in the file to the line on which it first appeared.
 	firstLines map[uniqueValue]int
-	// rejectedOrgs has the line of each name that appears on a rejected org line.
+	// rejectedOrgs maps each name on a rejected org line to the number of that line.
 	rejectedOrgs map[hook.OrgName]int
 	// firstDoubtfulLine is the first rejected line that may describe an org, or 0 if there is none.
 	// It is not always possible to tell which org such a line is about.
@@ -109,7 +109,8 @@ func kindOf(text []byte) (string, error) {
 	return kind, nil
 }
 
-// withIDsFirst moves the orgs that are named by an id to the front, so that a generated id cannot take theirs.
+// withIDsFirst moves the orgs that have an explicit id to the front. They are then created first, so their ids cannot
+// be assigned to other new orgs.
 func withIDsFirst(tenants []*service.Tenant) []*service.Tenant {
 	var withID, withoutID []*service.Tenant
 	for _, tenant := range tenants {
@@ -153,7 +154,7 @@ func (r *reader) requireUnique(line textfile.Line, value uniqueValue) error {
 	return nil
 }
 
-// tenant returns the tenant with a name. It adds the tenant to the file if the name is new.
+// tenant returns the tenant with the given name. It adds the tenant to the file if the name is new.
 func (r *reader) tenant(name hook.OrgName) *service.Tenant {
 	explicit := name.Explicit()
 	if known, ok := r.tenants[explicit]; ok {

@@ -111,7 +111,8 @@ func looseText(value jsontext.Value) string {
 	return strings.TrimSuffix(string(text), ".0")
 }
 
-// checkOrg rejects the org of a key or a webhook if the file leaves any doubt about which org is meant.
+// checkOrg validates the org name on a key or webhook line. It rejects a name that is ambiguous, or that may refer to a
+// rejected org line.
 func (r *reader) checkOrg(name hook.OrgName) error {
 	if err := name.Check("org"); err != nil {
 		return err

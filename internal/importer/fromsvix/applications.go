@@ -30,7 +30,7 @@ type application struct {
 }
 
 // Tenants yields the applications with their endpoints, a page at a time. It stops after an error.
-// An error comes together with the applications of its page that were read completely.
+// An error is yielded with the applications on the same page that were read successfully.
 func (r *Reader) Tenants(ctx context.Context) iter.Seq2[[]*service.Tenant, error] {
 	return func(yield func([]*service.Tenant, error) bool) {
 		for page, err := range pages[application](ctx, r.client, "/app", url.Values{"order": {"ascending"}}) {

@@ -41,7 +41,8 @@ type client struct {
 	baseURL string
 	token   string
 	http    *http.Client
-	// notBefore delays every request after any request has failed or got a 429. It is in nanoseconds since 1970.
+	// notBefore is the earliest time for the next request, in Unix nanoseconds. A failure or a 429 on any request moves
+	// it forward.
 	notBefore atomic.Int64
 }
 

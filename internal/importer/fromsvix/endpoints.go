@@ -59,7 +59,8 @@ func (r *Reader) readWebhooks(ctx context.Context, appID, appName string) ([]ser
 	return webhooks, nil
 }
 
-// readWebhook reads what the list leaves out about the endpoint at path.
+// readWebhook converts the endpoint at path. It fetches the endpoint's secret, headers and transformation, which the
+// list does not include.
 func (r *Reader) readWebhook(
 	ctx context.Context, appName, path string, found *endpoint,
 ) (*service.ImportedWebhook, error) {

@@ -14,7 +14,7 @@ import (
 // Reader reads from one Svix server.
 //
 // The service reports the result of an import by line number. Svix has no lines, so Reader gives a number to each
-// record that it reads, and [Reader.Name] turns the number back into Svix's terms.
+// record that it reads, and [Reader.Name] returns the name of the Svix record for a number.
 type Reader struct {
 	client *client
 	// lacksTransformations is set once the server has said that this account cannot have transformations.
@@ -53,7 +53,7 @@ func isServerURL(address *url.URL) bool {
 // Close closes the idle connections.
 func (r *Reader) Close() { r.client.http.CloseIdleConnections() }
 
-// Name returns the name of the record that has a line number, such as "application acme".
+// Name returns the name of the record with the given line number, such as "application acme".
 func (r *Reader) Name(line int) string { return r.names[line-1] }
 
 // addLine returns a new line number for the record with this name.
@@ -64,7 +64,7 @@ func (r *Reader) addLine(name string) int {
 	return len(r.names)
 }
 
-// warnAbout reports something about the record with this name.
+// warnAbout reports a warning about the record with the given name.
 func (r *Reader) warnAbout(name, warning string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -9,8 +9,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/source"
 )
 
-// decompressedBytes is the size at which decompressing stops until the next poll.
-const decompressedBytes = 8 * source.FetchBytes
+// maxDecompressedBytes is the size at which decompression stops until the next poll.
+const maxDecompressedBytes = 8 * source.FetchBytes
 
 var errEnoughDecompressed = errors.New("enough has been decompressed for one poll")
 
@@ -19,12 +19,12 @@ var errEnoughDecompressed = errors.New("enough has been decompressed for one pol
 // and asks for that batch again in its next fetch.
 type boundedDecompressor struct {
 	kgo.Decompressor
-	// used is the bytes that were decompressed since the last poll.
+	// used is the number of bytes decompressed since the last poll.
 	used atomic.Int64
 }
 
 func (d *boundedDecompressor) Decompress(compressed []byte, codec kgo.CompressionCodecType) ([]byte, error) {
-	if d.used.Load() >= decompressedBytes {
+	if d.used.Load() >= maxDecompressedBytes {
 		return nil, errEnoughDecompressed
 	}
 	plain, err := d.Decompressor.Decompress(compressed, codec)

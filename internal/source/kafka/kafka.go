@@ -38,7 +38,7 @@ type queue struct {
 	abort context.CancelFunc
 	// polled are the records that are not yet acknowledged.
 	polled []*kgo.Record
-	// fetched is how many of them the last Fetch returned.
+	// fetched is the number of records, at the start of polled, that the last Fetch returned.
 	fetched int
 }
 
@@ -57,7 +57,7 @@ func New(_ context.Context, settings source.Settings, link broker.Link) (source.
 	return &queue{settings: settings, link: link}, nil
 }
 
-// Probe uses a client of its own, which does not join the group.
+// Probe implements [source.Queue]. It uses a separate client, which does not join the consumer group.
 func (q *queue) Probe(ctx context.Context) error {
 	client, err := kafka.NewClient(&q.settings.Destination, q.link, kgo.RequestRetries(requestRetries))
 	if err != nil {
@@ -145,7 +145,7 @@ func (q *queue) joinGroup(ctx context.Context) error {
 	return nil
 }
 
-// poll fills q.polled, unless no record comes in time.
+// poll fetches records into q.polled. It leaves q.polled empty if no record arrives within pollTimeout.
 func (q *queue) poll(ctx context.Context) error {
 	q.client.AllowRebalance()
 	q.decompressor.used.Store(0)
@@ -175,7 +175,7 @@ func messageOf(record *kgo.Record) hook.SourceMessage {
 		value := string(header.Value)
 		earlier, isRepeated := message.Header[header.Key]
 		if isRepeated && earlier != value && intake.IsOrgHeader(header.Key) {
-			value = "" // An empty org makes the record be rejected, which a record that names two orgs must be.
+			value = "" // The record names two orgs. Clear the value, so that the record is rejected.
 		}
 		message.Header[header.Key] = value
 	}

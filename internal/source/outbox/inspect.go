@@ -11,7 +11,8 @@ import (
 var errRowSecurity = errors.New("row-level security may hide rows of the table from Arauto's user; " +
 	"give that user BYPASSRLS, or a policy FOR ALL with USING (true) and no restrictive one")
 
-// tableState is what the catalog says about the table. It is read in each transaction, so a change needs no restart.
+// tableState describes the table, as read from PostgreSQL's system catalogs. It is read in each transaction, so
+// altering the table needs no restart.
 type tableState struct {
 	columns []string
 	// mayHideRows is set if row-level security could keep a row from being read, set aside or deleted.
@@ -38,8 +39,9 @@ func (s *Source) inspect(ctx context.Context, tx pgx.Tx) (*tableState, error) {
 		return state, nil
 	}
 
-	// Each of SELECT, UPDATE and DELETE needs a permissive policy that passes every row, and no restrictive policy that
-	// may not. What any other condition lets through cannot be known, since the rows that fail it are invisible.
+	// SELECT, UPDATE and DELETE each need a permissive policy whose condition is true, and no restrictive policy with
+	// any other condition. The effect of other conditions cannot be checked, because the rows that fail them are
+	// invisible.
 	err := tx.QueryRow(ctx, `
 		WITH policies AS (
 			SELECT polcmd::text AS command, polpermissive AS is_permissive,

@@ -31,7 +31,7 @@ func (s *Source) tryLock(ctx context.Context, tx pgx.Tx) (bool, error) {
 }
 
 // evictFrozenNode ends the session of a node that has had the lock for too long.
-// A node that froze while a page was being sent to it is not idle, so no timeout would end its session.
+// If a node freezes while PostgreSQL is sending it rows, its session is not idle, so the idle timeout does not end it.
 func (s *Source) evictFrozenNode(ctx context.Context, tx pgx.Tx) error {
 	if time.Now().Before(s.evictAt) {
 		return nil

@@ -1,9 +1,9 @@
 // Package outbox is the source that turns the rows that an application commits to a table of its own
 // into events, one for each row.
 //
-// It keeps no cursor, which a transaction that commits late would slip behind: it
-// reads whatever rows are there, has them published, and deletes them. A crash between
-// the last two steps repeats the publish, which the row's event id makes a no-op.
+// The source keeps no cursor, because a transaction that commits late could add a row behind the cursor. It reads all
+// the rows that are present, publishes them, and deletes them. A crash before the delete repeats the publish, which has
+// no effect because the row has an event id.
 package outbox
 
 import (
@@ -20,13 +20,13 @@ import (
 const (
 	// pollInterval is how often an idle outbox is read.
 	pollInterval = 50 * time.Millisecond
-	// stepTimeout limits a fetch, and again the settling of its rows.
+	// stepTimeout limits each call of Fetch and of Settle.
 	stepTimeout  = 20 * time.Second
 	closeTimeout = time.Second
 )
 
-// beginQuery starts the transaction that lasts from Fetch to Settle. The timeout takes the lock from a node that has
-// frozen. The other settings make a table that was empty when it was last analysed still be read through its index.
+// beginQuery starts the transaction that lasts from Fetch to Settle. The timeout releases the lock of a node that has
+// frozen. The other settings make PostgreSQL use the index even if the table was empty when it was last analysed.
 const beginQuery = `
 	BEGIN ISOLATION LEVEL READ COMMITTED;
 	SET LOCAL idle_in_transaction_session_timeout = '15s';
@@ -44,8 +44,8 @@ type Source struct {
 	tx pgx.Tx
 	// evictAt is the next time to look for a node that has frozen while it had the lock.
 	evictAt time.Time
-	// readPastAt is the next time that a fetch may read past the orgs that fill its first page.
-	readPastAt time.Time
+	// nextExtraPagesAt is the earliest time at which a fetch may read more than one page.
+	nextExtraPagesAt time.Time
 }
 
 // Fetch implements [source.Source]. It returns no rows while another node has the lock.

@@ -13,15 +13,16 @@ import (
 )
 
 const (
-	// pageRows is the most events that fit in one batch even if each is owed to every webhook of its org.
+	// pageRows is the number of events that fit in one batch even if each goes to every webhook of its org.
 	pageRows = hook.MaxBatchDeliveries / hook.MaxWebhooksPerOrg
 	// pageBytes is the size at which a page takes no more rows.
 	pageBytes = 2 << 20
 	// maxRowBytes is the size above which a row's JSON is not read.
 	maxRowBytes = 2 << 20
-	// maxPages limits one fetch, and so the number of backlogs that it reads past.
+	// maxPages limits the pages of one fetch, and therefore the number of backlogs that the fetch can skip.
 	maxPages = 8
-	// maxTextBytes is the longest text that is read whole: an org's name with its prefix.
+	// maxTextBytes is the length above which a text column is truncated. The longest valid text is an org's name with
+	// its prefix.
 	maxTextBytes = len("external:") + hook.MaxUIDBytes
 )
 
@@ -47,12 +48,13 @@ func (s *Source) readPages(ctx context.Context, tx pgx.Tx, table *tableState) ([
 
 		if page == 0 {
 			firstPageReadAt = time.Now()
-			if firstPageReadAt.Before(s.readPastAt) {
+			if firstPageReadAt.Before(s.nextExtraPagesAt) {
 				break
 			}
 		} else {
-			// Reading past an org scans its whole backlog, so that may take half of the time at most.
-			s.readPastAt = time.Now().Add(time.Since(firstPageReadAt))
+			// Skipping an org scans its whole backlog. Wait as long as the extra pages took before reading more of
+			// them, so that they use at most half of the time.
+			s.nextExtraPagesAt = time.Now().Add(time.Since(firstPageReadAt))
 		}
 		if !isFullPage(rows) {
 			break
@@ -78,8 +80,8 @@ func isFullPage(rows []*row) bool {
 	return len(rows) >= pageRows || size >= pageBytes
 }
 
-// pageQuery returns the query for one page. Its parameters are the most rows ($1), the most bytes of one row ($2),
-// the most bytes of the page ($3), and the names of the orgs to skip ($4).
+// pageQuery returns the query for one page. Its parameters are the row limit ($1), the size limit of a row ($2), the
+// size limit of the page ($3), and the names of the orgs to skip ($4).
 func (s *Source) pageQuery(table *tableState) string {
 	// A table that was made by an earlier release lacks some columns.
 	optional := func(column string) string {

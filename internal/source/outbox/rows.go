@@ -29,11 +29,11 @@ type row struct {
 	APIVersion  *string
 	ContentType *string
 	CreatedAt   pgtype.Timestamptz
-	// Size is the bytes of the columns with JSON.
+	// Size is the total size of the JSON columns, in bytes.
 	Size int
 }
 
-// message converts the row. A row that is not valid still gives a message, which has its org and the error.
+// message converts the row to a message. For an invalid row, the message has the org, the id and the error.
 func (r *row) message(page int) *source.Message {
 	message := &source.Message{Position: r.Position, Page: page}
 	message.Event, message.Err = r.event()
@@ -76,7 +76,7 @@ func (r *row) event() (intake.Event, error) {
 	return event, nil
 }
 
-// check finds the faults that a row can have and a request cannot, because reading the request would have failed.
+// check runs the validations that the API does while it parses a request. A row does not go through that parser.
 func (r *row) check() error {
 	switch {
 	case r.Data == nil:
@@ -101,7 +101,7 @@ func (r *row) check() error {
 		{"content_type", textOrEmpty(r.ContentType)},
 	}
 	for _, text := range texts {
-		// The query has cut such a text, so the usual check would report a wrong length.
+		// The query has truncated this value, so the usual validation would report the wrong length.
 		if len(text.value) > maxTextBytes {
 			return hook.Invalid(text.field, "is longer than the limit of %d bytes", hook.MaxNameBytes)
 		}

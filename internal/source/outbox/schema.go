@@ -15,10 +15,11 @@ type Table string
 
 var tableName = regexp.MustCompile(`^([a-z_][a-z0-9_]{0,62}\.)?[a-z_][a-z0-9_]{0,62}$`)
 
-// Check accepts only a name that means the same with and without quotes. The setting is named in the error.
+// Check accepts only a name that means the same in SQL with and without quotes. The error names the given setting.
 func (t Table) Check(setting string) error {
 	if !tableName.MatchString(string(t)) {
-		return hook.Invalid(setting, "must be lower-case letters, digits and _, as table or schema.table")
+		return hook.Invalid(setting,
+			`must be like "table" or "schema.table", using only lower-case letters, digits and "_"`)
 	}
 	return nil
 }

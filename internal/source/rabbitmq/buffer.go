@@ -20,7 +20,7 @@ const bufferBytes = 4 * source.FetchBytes
 // RabbitMQ limits prefetching only by count, and the library reads whatever is sent. So the buffer limits the bytes
 // itself: while it is full the socket is not read, and TCP makes the broker wait.
 type buffer struct {
-	// messages has room for all that the broker may send without an acknowledgement.
+	// The capacity of messages equals the prefetch count, so a send never blocks.
 	messages chan bufferedMessage
 	// hasEnded is set when the consumer has been cancelled, or its channel closed.
 	hasEnded atomic.Bool
@@ -28,7 +28,7 @@ type buffer struct {
 	mu      sync.Mutex
 	changed *sync.Cond
 	bytes   int
-	// isDiscarding is set once the connection is closing. What still arrives is dropped.
+	// isDiscarding is set once the connection is closing. Messages that arrive afterwards are dropped.
 	isDiscarding bool
 }
 
@@ -50,21 +50,22 @@ func (b *buffer) fill(deliveries <-chan amqp.Delivery, convert func(*amqp.Delive
 	for delivery := range deliveries {
 		message := convert(&delivery)
 		size := message.Size()
-		if b.reserve(size) {
+		if b.admit(size) {
 			b.messages <- bufferedMessage{message: message, tag: delivery.DeliveryTag, size: size}
 		}
 	}
 }
 
-// reserve counts a message's bytes, and reports whether the message is still wanted.
-func (b *buffer) reserve(size int) bool {
+// admit adds a message's size to the buffer's total. It returns false if the connection is closing, and the message
+// must then be dropped.
+func (b *buffer) admit(size int) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.bytes += size
 	return !b.isDiscarding
 }
 
-// release makes room after a message has been taken out.
+// release subtracts the size of a message that has been taken from the buffer.
 func (b *buffer) release(size int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -72,7 +73,7 @@ func (b *buffer) release(size int) {
 	b.changed.Broadcast()
 }
 
-// discard lets the connection be read to its end.
+// discard unblocks reads and drops later messages, so that the connection can finish closing.
 func (b *buffer) discard() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -80,7 +81,7 @@ func (b *buffer) discard() {
 	b.changed.Broadcast()
 }
 
-// waitForRoom blocks while the buffer is full, and reports whether it did.
+// waitForRoom blocks while the buffer is full, and reports whether it had to wait.
 func (b *buffer) waitForRoom() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -93,7 +94,7 @@ func (b *buffer) waitForRoom() bool {
 	return waited
 }
 
-// throttle returns the socket with its reads waiting for room in the buffer.
+// throttle wraps a socket so that its reads block while the buffer is full.
 func (b *buffer) throttle(socket net.Conn) net.Conn {
 	return &throttledSocket{Conn: socket, buffer: b}
 }

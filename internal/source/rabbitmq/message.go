@@ -13,7 +13,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// maxExactFloat32 is the largest whole number that no other whole number is rounded to in a float32.
+// maxExactFloat32 is the largest integer in a float32 that cannot be the result of rounding another integer.
 const maxExactFloat32 = 1<<24 - 1
 
 // messageOf converts a delivery. A delivery without a message id gets a random one.
@@ -27,12 +27,14 @@ func (q *queue) messageOf(delivery *amqp.Delivery) hook.SourceMessage {
 	}
 
 	for name, value := range delivery.Headers {
-		// A quorum queue counts deliveries in these, which would make a repeat look like another message.
+		// A quorum queue counts deliveries in these headers. Keeping them would make a redelivery look like a different
+		// message.
 		if name == "x-delivery-count" || name == "x-acquired-count" {
 			continue
 		}
 		text, hasText := headerText(value)
-		// An org that cannot be read is kept as an empty one, which is an error and not the default org.
+		// Keep an unreadable org header with an empty value, so that the message is rejected instead of going to the
+		// default org.
 		if hasText || intake.IsOrgHeader(name) {
 			message.Header[name] = text
 		}
@@ -44,8 +46,8 @@ func (q *queue) messageOf(delivery *amqp.Delivery) hook.SourceMessage {
 	return message
 }
 
-// headerText writes a header's value as text. Clients choose an integer's width by its value, and some send
-// text as bytes, or every number as a float.
+// headerText converts a header's value to text. It accepts many types, because clients choose an integer's width by its
+// value, and some send text as bytes, or every number as a float.
 func headerText(value any) (text string, hasText bool) {
 	switch value := value.(type) {
 	case string:

@@ -29,8 +29,8 @@ const (
 	closeTimeout     = time.Second
 )
 
-// errStream rejects a stream, which starts each consumer at an offset that the consumer must keep,
-// and ignores acknowledgements.
+// errStream is the error for a stream queue. A stream ignores acknowledgements, and requires each consumer to store its
+// own offset.
 var errStream = errors.New("is a stream, which would skip what is published while Arauto is stopped; " +
 	"use a quorum or a classic queue")
 
@@ -67,7 +67,7 @@ func New(_ context.Context, settings source.Settings, link broker.Link) (source.
 func (q *queue) connect(ctx context.Context) error {
 	q.buffer = newBuffer()
 
-	// The library's calls take no context, so closing the socket is what ends them.
+	// The library's calls take no context, so close the socket to interrupt them.
 	stopWatching := func() bool { return false }
 	defer func() { stopWatching() }()
 	link := q.link
@@ -88,9 +88,9 @@ func (q *queue) connect(ctx context.Context) error {
 	return q.checkQueue()
 }
 
-// checkQueue finds out the queue's type, which AMQP has no request for. It asks for a consumer that every type
-// rejects in its own words: a stream for lacking a prefetch count, and the others for having an offset.
-// So no message is taken. A missing queue or permission is reported first.
+// checkQueue returns an error if the queue is a stream, is missing, or may not be read. AMQP has no request for a
+// queue's type, so checkQueue asks for a consumer that every type rejects, and inspects the error. A stream rejects it
+// for having no prefetch count. The other types reject it for having an offset. No message is consumed.
 func (q *queue) checkQueue() error {
 	channel, err := q.conn.Channel()
 	if err != nil {
@@ -130,8 +130,9 @@ func (q *queue) CheckKind(ctx context.Context) error {
 
 // subscribe makes this node the queue's consumer. It leaves the channel nil while the queue has another consumer.
 func (q *queue) subscribe() error {
-	// A classic queue with x-single-active-consumer rejects an exclusive consumer in the same words as a queue
-	// that is in use, but does so even when it has no consumer. One try could be misled by a node that has just left.
+	// A classic queue with x-single-active-consumer always rejects an exclusive consumer, with the same error as a
+	// queue that is in use. To tell the two apart, check whether the queue has a consumer. Try several times, because
+	// another node may have disconnected between the error and the check.
 	const triesToBeSure = 5
 	if !q.settings.SingleActiveConsumer {
 		for range triesToBeSure {
@@ -224,7 +225,8 @@ func (q *queue) Fetch(ctx context.Context) ([]hook.SourceMessage, error) {
 	return q.unlessRequeued(messages)
 }
 
-// unlessRequeued drops messages that can no longer be acknowledged, since the broker will deliver them again.
+// unlessRequeued returns the given messages, or an error if the consumer has ended. The messages can then no longer be
+// acknowledged, and the broker will redeliver them.
 func (q *queue) unlessRequeued(messages []hook.SourceMessage) ([]hook.SourceMessage, error) {
 	if q.buffer.hasEnded.Load() {
 		return nil, errors.New("the connection was closed, or the queue was deleted")
@@ -232,7 +234,7 @@ func (q *queue) unlessRequeued(messages []hook.SourceMessage) ([]hook.SourceMess
 	return messages, nil
 }
 
-// Extend can only report: RabbitMQ's consumer_timeout cannot be extended.
+// Extend only reports whether the messages were requeued, because RabbitMQ's consumer_timeout cannot be extended.
 func (q *queue) Extend(context.Context) error {
 	if q.buffer.hasEnded.Load() {
 		return source.ErrRequeued

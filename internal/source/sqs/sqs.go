@@ -64,22 +64,24 @@ func checkSettings(settings *source.Settings) error {
 	if err := sigv4.CheckRegion(settings.Region); err != nil {
 		return err
 	}
-	if (settings.AccessKeyID == "") != (settings.SecretAccessKey == "") {
-		return hook.Invalid("access_key_id", "and secret_access_key go together")
+	hasKeyID := settings.AccessKeyID != ""
+	hasSecret := settings.SecretAccessKey != ""
+	if hasKeyID != hasSecret {
+		return hook.Invalid("access_key_id", "and secret_access_key must both be set, or both be left out")
 	}
 	return nil
 }
 
-// credentialsFor returns the server's own credentials if the settings have no access key.
+// credentialsFor returns the access key in the settings, or the server's default AWS credentials if there is none.
 func credentialsFor(ctx context.Context, settings *source.Settings) (aws.CredentialsProvider, error) {
 	if settings.AccessKeyID != "" {
 		return sigv4.Stored(&settings.Destination), nil
 	}
-	own, err := config.LoadDefaultConfig(ctx, config.WithRegion(settings.Region))
+	defaults, err := config.LoadDefaultConfig(ctx, config.WithRegion(settings.Region))
 	if err != nil {
 		return nil, fmt.Errorf("load the server's AWS credentials: %w", err)
 	}
-	return own.Credentials, nil
+	return defaults.Credentials, nil
 }
 
 func (q *queue) Probe(ctx context.Context) error {

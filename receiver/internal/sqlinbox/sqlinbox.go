@@ -1,4 +1,4 @@
-// Package sqlinbox is the part of an inbox that SQLite and PostgreSQL share.
+// Package sqlinbox contains the code that the SQLite and PostgreSQL inboxes share.
 package sqlinbox
 
 import (
