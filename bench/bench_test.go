@@ -10,10 +10,10 @@ import (
 )
 
 func TestARatioIsTheMedianOfEachRunsOwn(t *testing.T) {
-	run := func(value, baseline float64) []figure {
-		return []figure{{Against: "relay", Value: value, Baseline: baseline}}
+	run := func(value, baseline float64) []measurement {
+		return []measurement{{Against: "relay", Value: value, Baseline: baseline}}
 	}
-	summary := summarize("main", "sqlite", [][]figure{run(1, 4), run(9, 10), run(10, 20)})[0]
+	summary := summarize("main", "sqlite", [][]measurement{run(1, 4), run(9, 10), run(10, 20)})[0]
 	expect.Equal(t, []float64{summary.Value, summary.Baseline, summary.Ratio}, []float64{9, 10, 0.5})
 	expect.Equal(t, quantile([]float64{30, 10, 20}, 0.75), 25)
 }

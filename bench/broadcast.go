@@ -20,41 +20,41 @@ const (
 )
 
 // broadcast makes 100,000 webhooks due at the same moment, and measures the server's peak memory.
-func (l *lab) broadcast(ctx context.Context) ([]figure, error) {
-	orgs := l.scaled(100_000 / webhooksPerImportedOrg)
+func (b *benchmark) broadcast(ctx context.Context) ([]measurement, error) {
+	orgs := b.scaled(100_000 / webhooksPerImportedOrg)
 	webhooks := orgs * webhooksPerImportedOrg
 
-	return measure(ctx, l, setup{importedOrgs: orgs}, func(r *rig) ([]figure, error) {
-		if _, err := r.api.StartHold(ctx, ""); err != nil {
+	return measure(ctx, b, setup{importedOrgs: orgs}, func(e *environment) ([]measurement, error) {
+		if _, err := e.api.StartHold(ctx, ""); err != nil {
 			return nil, fmt.Errorf("start the hold: %w", err)
 		}
 		log.Print("broadcasting")
-		if err := r.broadcastToAll(ctx, orgs); err != nil {
+		if err := e.broadcastToAll(ctx, orgs); err != nil {
 			return nil, err
 		}
-		if early := r.arrived.Load(); early > 0 {
+		if early := e.arrived.Load(); early > 0 {
 			return nil, fmt.Errorf("%d deliveries arrived under the hold", early)
 		}
-		peakUnderHold, err := r.memoryMiB(residentPeak)
+		peakUnderHold, err := e.memoryMiB(residentPeak)
 		if err != nil {
 			return nil, err
 		}
 
 		log.Print("releasing the hold")
 		began := time.Now()
-		if err := r.api.ReleaseHold(ctx); err != nil {
+		if err := e.api.ReleaseHold(ctx); err != nil {
 			return nil, fmt.Errorf("release the hold: %w", err)
 		}
-		if err := r.await(ctx, webhooks); err != nil {
+		if err := e.await(ctx, webhooks); err != nil {
 			return nil, err
 		}
 		rate := float64(webhooks) / time.Since(began).Seconds()
-		peak, err := r.memoryMiB(residentPeak)
+		peak, err := e.memoryMiB(residentPeak)
 		if err != nil {
 			return nil, err
 		}
 
-		return []figure{
+		return []measurement{
 			{Name: "peak MiB resident", Value: peak, Against: "target", Baseline: broadcastTargetMiB},
 			{Name: "peak MiB resident, before the release", Value: peakUnderHold},
 			{Name: "deliveries/s after the release", Value: rate},
@@ -62,18 +62,18 @@ func (l *lab) broadcast(ctx context.Context) ([]figure, error) {
 	})
 }
 
-// broadcastToAll returns when each org has the event.
-func (r *rig) broadcastToAll(ctx context.Context, orgs int) error {
+// broadcastToAll broadcasts one large event, and waits until every org has it.
+func (e *environment) broadcastToAll(ctx context.Context, orgs int) error {
 	// The data compresses well, which saves disk. In memory it has its full size.
 	data := json.RawMessage(`"` + strings.Repeat("x", broadcastBytes-2) + `"`)
-	job, err := r.api.Broadcast(ctx, client.NewEvent{Type: "terms.changed", Data: data})
+	job, err := e.api.Broadcast(ctx, client.NewEvent{Type: "terms.changed", Data: data})
 	if err != nil {
 		return fmt.Errorf("start the broadcast: %w", err)
 	}
 
 	for job.Status == "running" {
 		time.Sleep(100 * time.Millisecond)
-		job, err = r.api.Job(ctx, job.ID)
+		job, err = e.api.Job(ctx, job.ID)
 		if err != nil {
 			return fmt.Errorf("read the broadcast's job: %w", err)
 		}

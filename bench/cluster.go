@@ -13,28 +13,29 @@ import (
 // partitioningTime is long enough for new nodes to share out the partitions.
 const partitioningTime = 5 * time.Second
 
-// cluster compares three nodes with one. They share the machine, so it shows what a cluster costs and not what it gains.
-func (l *lab) cluster(ctx context.Context) ([]figure, error) {
-	if l.database != "postgres" {
+// cluster compares three nodes with one. The nodes share one machine, so this measures a cluster's overhead, not how it
+// scales.
+func (b *benchmark) cluster(ctx context.Context) ([]measurement, error) {
+	if b.database != "postgres" {
 		return nil, nil
 	}
-	one, err := l.keyedOnNodes(ctx, 1)
+	one, err := b.keyedOnNodes(ctx, 1)
 	if err != nil {
 		return nil, err
 	}
-	three, err := l.keyedOnNodes(ctx, 3)
+	three, err := b.keyedOnNodes(ctx, 3)
 	if err != nil {
 		return nil, err
 	}
 	return compare(three, "one node", one), nil
 }
 
-func (l *lab) keyedOnNodes(ctx context.Context, count int) ([]figure, error) {
-	t := l.keyedTrial()
-	return measure(ctx, l, t.setup, func(r *rig) ([]figure, error) {
-		nodes := []*process{r.process}
+func (b *benchmark) keyedOnNodes(ctx context.Context, count int) ([]measurement, error) {
+	w := b.keyedWorkload()
+	return measure(ctx, b, w.setup, func(e *environment) ([]measurement, error) {
+		nodes := []*process{e.process}
 		for len(nodes) < count {
-			node, err := l.startSender(ctx, t.setup, r)
+			node, err := b.startSender(ctx, w.setup, e)
 			if err != nil {
 				return nil, errors.Join(err, stopAll(nodes[1:]))
 			}
@@ -42,12 +43,13 @@ func (l *lab) keyedOnNodes(ctx context.Context, count int) ([]figure, error) {
 		}
 		time.Sleep(partitioningTime)
 
-		figures, err := r.measureCluster(ctx, nodes, t.load)
-		// The rig stops the first node.
-		if err := errors.Join(err, stopAll(nodes[1:])); err != nil {
+		measurements, err := e.measureCluster(ctx, nodes, w.load)
+		// The environment stops the first node.
+		stopErr := stopAll(nodes[1:])
+		if err := errors.Join(err, stopErr); err != nil {
 			return nil, err
 		}
-		return figures, nil
+		return measurements, nil
 	})
 }
 
@@ -59,51 +61,51 @@ func stopAll(nodes []*process) error {
 	return errors.Join(errs...)
 }
 
-func (r *rig) measureCluster(ctx context.Context, nodes []*process, l load) ([]figure, error) {
+func (e *environment) measureCluster(ctx context.Context, nodes []*process, l load) ([]measurement, error) {
 	var pids []int
 	for _, node := range nodes {
 		pids = append(pids, node.pid())
-		r.nodeURLs = append(r.nodeURLs, node.url)
+		e.nodeURLs = append(e.nodeURLs, node.url)
 	}
 
-	before, err := r.clusterTotals(ctx, pids)
+	before, err := e.clusterTotals(ctx, pids)
 	if err != nil {
 		return nil, err
 	}
-	rate, err := r.rate(ctx, l)
+	rate, err := e.rate(ctx, l)
 	if err != nil {
 		return nil, err
 	}
-	after, err := r.clusterTotals(ctx, pids)
+	after, err := e.clusterTotals(ctx, pids)
 	if err != nil {
 		return nil, err
 	}
 
-	figures := []figure{{Name: eventsPerSecond, Value: rate}}
+	measurements := []measurement{{Name: eventsPerSecond, Value: rate}}
 	for i, total := range after {
 		perEvent := (total.Value - before[i].Value) / float64(l.events)
-		figures = append(figures, figure{Name: total.Name + " an event", Value: perEvent})
+		measurements = append(measurements, measurement{Name: total.Name + " an event", Value: perEvent})
 	}
-	return figures, nil
+	return measurements, nil
 }
 
-// clusterTotals returns what has been used so far.
-func (r *rig) clusterTotals(ctx context.Context, nodePIDs []int) ([]figure, error) {
+// clusterTotals returns the cumulative CPU time and transaction count.
+func (e *environment) clusterTotals(ctx context.Context, nodePIDs []int) ([]measurement, error) {
 	var transactions float64
-	if err := r.queryPostgres(ctx, "SELECT txid_current()::float8", &transactions); err != nil {
+	if err := e.queryPostgres(ctx, "SELECT txid_current()::float8", &transactions); err != nil {
 		return nil, fmt.Errorf("count transactions: %w", err)
 	}
-	return []figure{
+	return []measurement{
 		{Name: "µs of the nodes' CPU", Value: microsecondsUsed(nodePIDs...)},
-		{Name: "µs of PostgreSQL's CPU", Value: microsecondsUsed(r.postgresPIDs()...)},
+		{Name: "µs of PostgreSQL's CPU", Value: microsecondsUsed(e.postgresPIDs()...)},
 		{Name: "µs of the load's CPU", Value: microsecondsUsed(os.Getpid())},
 		{Name: "writing transactions", Value: transactions},
 	}, nil
 }
 
 // postgresPIDs returns PostgreSQL's main process and its children.
-func (r *rig) postgresPIDs() []int {
-	parent := r.postgres.PID()
+func (e *environment) postgresPIDs() []int {
+	parent := e.postgres.PID()
 	pids := []int{parent}
 	children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%d/children", parent, parent))
 	for text := range strings.FieldsSeq(string(children)) {
@@ -113,7 +115,7 @@ func (r *rig) postgresPIDs() []int {
 	return pids
 }
 
-// microsecondsUsed skips a process that has just ended.
+// microsecondsUsed returns the total CPU time of the given processes. It skips a process that has just exited.
 func microsecondsUsed(pids ...int) float64 {
 	total := 0.0
 	for _, pid := range pids {

@@ -29,29 +29,29 @@ const (
 
 var masterKey = seal.NewKeyText()
 
-// startSender starts Arauto, or the relay, on the rig's database.
-func (l *lab) startSender(ctx context.Context, s setup, r *rig) (*process, error) {
+// startSender starts Arauto, or the relay, on the environment's database.
+func (b *benchmark) startSender(ctx context.Context, s setup, e *environment) (*process, error) {
 	args := []string{"serve", "--listen", "127.0.0.1:0", "--operator-key", operatorKey, "--log-level", "warn"}
-	args = slices.Concat(args, r.storageFlags(), s.flags)
+	args = slices.Concat(args, e.storageFlags(), s.flags)
 
 	if s.config != "" {
-		configFile := filepath.Join(l.workDir, "config.toml")
+		configFile := filepath.Join(b.workDir, "config.toml")
 		if err := os.WriteFile(configFile, []byte(s.config), 0o600); err != nil {
 			return nil, fmt.Errorf("write the settings: %w", err)
 		}
 		args = append(args, "--config", configFile)
 	}
-	caFile := filepath.Join(l.workDir, "ca.pem")
+	caFile := filepath.Join(b.workDir, "ca.pem")
 	if s.https {
-		certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: r.receivers.Certificate().Raw})
+		certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: e.receivers.Certificate().Raw})
 		if err := os.WriteFile(caFile, certificate, 0o600); err != nil {
 			return nil, fmt.Errorf("write the receivers' certificate: %w", err)
 		}
 		args = append(args, "--ca-file", caFile)
 	}
 
-	program, role := l.programFor(s)
-	line := slices.Concat(l.slowDisk(), []string{program}, args)
+	program, role := b.programFor(s)
+	line := slices.Concat(b.slowDiskWrapper(), []string{program}, args)
 	if s.openFiles > 0 {
 		line = slices.Concat([]string{"prlimit", fmt.Sprint("--nofile=", s.openFiles)}, line)
 	}
@@ -59,79 +59,79 @@ func (l *lab) startSender(ctx context.Context, s setup, r *rig) (*process, error
 	command := exec.CommandContext(ctx, line[0], line[1:]...)
 	command.Env = append(os.Environ(), "SSL_CERT_FILE="+caFile, roleVariable+"="+role)
 	if s.journal {
-		command.Env = append(command.Env, journalVariable+"="+filepath.Join(l.workDir, "journal"))
+		command.Env = append(command.Env, journalVariable+"="+filepath.Join(b.workDir, "journal"))
 	}
 	return startProcess(command)
 }
 
 // programFor returns the program that a setup runs, and the value of its roleVariable.
-func (l *lab) programFor(s setup) (program, role string) {
+func (b *benchmark) programFor(s setup) (program, role string) {
 	switch {
 	case s.relay:
-		return l.self, relayRole
-	case l.Profile != "":
-		return l.self, l.Profile
+		return b.self, relayRole
+	case b.Profile != "":
+		return b.self, b.Profile
 	case s.binary != "":
 		return s.binary, ""
 	default:
-		return l.Binary, ""
+		return b.Binary, ""
 	}
 }
 
 // storageFlags are the flags that both serve and import take.
-func (r *rig) storageFlags() []string {
-	flags := []string{"--data-dir", r.dataDir, "--master-key", masterKey, "--allow-http", "--allow-networks", "127.0.0.0/8"}
-	if r.postgres != nil {
-		flags = append(flags, "--database-url", r.postgres.URL)
+func (e *environment) storageFlags() []string {
+	flags := []string{"--data-dir", e.dataDir, "--master-key", masterKey, "--allow-http", "--allow-networks", "127.0.0.0/8"}
+	if e.postgres != nil {
+		flags = append(flags, "--database-url", e.postgres.URL)
 	}
 	return flags
 }
 
-// slowDisk returns the command that delays a program's every fsync, if --fsync-delay asks for that.
+// slowDiskWrapper returns the strace command line that delays each fsync of a program, or nil without --fsync-delay.
 // Other system calls are not traced.
-func (l *lab) slowDisk() []string {
-	if l.FsyncDelay == 0 {
+func (b *benchmark) slowDiskWrapper() []string {
+	if b.FsyncDelay == 0 {
 		return nil
 	}
 	return []string{
 		"strace", "-DDf", "--seccomp-bpf", "-qq", "-o", os.DevNull,
 		"-e", "trace=fsync,fdatasync",
-		"-e", fmt.Sprintf("inject=fsync,fdatasync:delay_exit=%d", l.FsyncDelay.Microseconds()),
+		"-e", fmt.Sprintf("inject=fsync,fdatasync:delay_exit=%d", b.FsyncDelay.Microseconds()),
 	}
 }
 
 // importOrgs imports the setup's imported orgs. Their webhooks' paths come after those of the other webhooks.
-func (l *lab) importOrgs(ctx context.Context, r *rig) error {
+func (b *benchmark) importOrgs(ctx context.Context, e *environment) error {
 	const (
 		orgLine     = `{"kind":"org","id":%d,"name":"imported"}` + "\n"
 		webhookLine = `{"kind":"webhook","org":%d,"id":"w%d","url":"%s/%d",` +
 			`"events":["*"],"secret":"a secret of some length"}` + "\n"
 	)
-	s := r.setup
+	s := e.setup
 	var lines bytes.Buffer
 	path := s.orgs * s.webhooksPerOrg()
 	for org := s.orgs + 1; org <= s.orgs+s.importedOrgs; org++ {
 		fmt.Fprintf(&lines, orgLine, org)
 		for i := range webhooksPerImportedOrg {
-			fmt.Fprintf(&lines, webhookLine, org, i, r.receivers.URL, path)
+			fmt.Fprintf(&lines, webhookLine, org, i, e.receivers.URL, path)
 			path++
 		}
 	}
-	file := filepath.Join(l.workDir, "import.jsonl")
+	file := filepath.Join(b.workDir, "import.jsonl")
 	if err := os.WriteFile(file, lines.Bytes(), 0o600); err != nil {
 		return fmt.Errorf("write the file to import: %w", err)
 	}
 
 	log.Print("importing")
-	args := slices.Concat([]string{"import", file}, r.storageFlags())
-	if output, err := exec.CommandContext(ctx, l.Binary, args...).CombinedOutput(); err != nil {
+	args := slices.Concat([]string{"import", file}, e.storageFlags())
+	if output, err := exec.CommandContext(ctx, b.Binary, args...).CombinedOutput(); err != nil {
 		return fmt.Errorf("import: %w\n%s", err, output)
 	}
 	return nil
 }
 
-// playRole is what this program does when it has been started as a sender. See roleVariable.
-func playRole(ctx context.Context, role string) {
+// runAsSender runs this program as the relay, or as an Arauto server with CPU profiling. See roleVariable.
+func runAsSender(ctx context.Context, role string) {
 	if role == relayRole {
 		serveRelay(ctx)
 		return

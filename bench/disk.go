@@ -16,18 +16,18 @@ type diskUse struct {
 	walKiB  float64
 }
 
-func (r *rig) sqlitePath() string {
-	return filepath.Join(r.dataDir, "arauto.db")
+func (e *environment) sqlitePath() string {
+	return filepath.Join(e.dataDir, "arauto.db")
 }
 
-func (r *rig) diskUse(ctx context.Context) (diskUse, error) {
-	if r.postgres == nil {
-		return sqliteDiskUse(ctx, r.sqlitePath())
+func (e *environment) diskUse(ctx context.Context) (diskUse, error) {
+	if e.postgres == nil {
+		return sqliteDiskUse(ctx, e.sqlitePath())
 	}
 
 	const query = "SELECT pg_database_size(current_database()) / 1024.0, SUM(size) / 1024.0 FROM pg_ls_waldir()"
 	var use diskUse
-	if err := r.queryPostgres(ctx, query, &use.dataKiB, &use.walKiB); err != nil {
+	if err := e.queryPostgres(ctx, query, &use.dataKiB, &use.walKiB); err != nil {
 		return diskUse{}, fmt.Errorf("measure the database: %w", err)
 	}
 	return use, nil
@@ -53,9 +53,9 @@ func sqliteDiskUse(ctx context.Context, path string) (diskUse, error) {
 	return diskUse{dataKiB: dataKiB, walKiB: float64(wal.Size()) / 1024}, nil
 }
 
-// queryPostgres reads one row of numbers from the rig's database.
-func (r *rig) queryPostgres(ctx context.Context, query string, into ...any) error {
-	conn, err := pgx.Connect(ctx, r.postgres.URL)
+// queryPostgres reads one row of numbers from the environment's database.
+func (e *environment) queryPostgres(ctx context.Context, query string, into ...any) error {
+	conn, err := pgx.Connect(ctx, e.postgres.URL)
 	if err != nil {
 		return fmt.Errorf("connect to PostgreSQL: %w", err)
 	}
@@ -64,19 +64,19 @@ func (r *rig) queryPostgres(ctx context.Context, query string, into ...any) erro
 }
 
 // rateAndDisk is like rate, and also returns how many KiB the database grew by for each delivery.
-func (r *rig) rateAndDisk(ctx context.Context, l load) (rate, kiB float64, err error) {
-	before, err := r.diskUse(ctx)
+func (e *environment) rateAndDisk(ctx context.Context, l load) (rate, kiB float64, err error) {
+	before, err := e.diskUse(ctx)
 	if err != nil {
 		return 0, 0, err
 	}
-	rate, err = r.rate(ctx, l)
+	rate, err = e.rate(ctx, l)
 	if err != nil {
 		return 0, 0, err
 	}
-	after, err := r.diskUse(ctx)
+	after, err := e.diskUse(ctx)
 	if err != nil {
 		return 0, 0, err
 	}
-	deliveries := l.events * r.setup.webhooksPerOrg()
+	deliveries := l.events * e.setup.webhooksPerOrg()
 	return rate, (after.dataKiB - before.dataKiB) / float64(deliveries), nil
 }

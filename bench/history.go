@@ -17,18 +17,18 @@ import (
 )
 
 // history measures publishing and reading with some events stored, and again with ten times as many.
-func (l *lab) history(ctx context.Context) ([]figure, error) {
-	t := l.mainTrial()
-	return measure(ctx, l, t.setup, func(r *rig) ([]figure, error) {
-		// These stay the only events of their type, at the far end of the history.
-		if err := r.publish(ctx, load{events: 20, orgs: 1, rare: true}); err != nil {
+func (b *benchmark) history(ctx context.Context) ([]measurement, error) {
+	w := b.mainWorkload()
+	return measure(ctx, b, w.setup, func(e *environment) ([]measurement, error) {
+		// These are the oldest events, and the only events of their type.
+		if err := e.publish(ctx, load{events: 20, orgs: 1, rare: true}); err != nil {
 			return nil, err
 		}
-		small, err := r.measureWithHistory(ctx, l.scaled(200_000), t.load)
+		small, err := e.measureWithHistory(ctx, b.scaled(200_000), w.load)
 		if err != nil {
 			return nil, err
 		}
-		large, err := r.measureWithHistory(ctx, l.scaled(2_000_000), t.load)
+		large, err := e.measureWithHistory(ctx, b.scaled(2_000_000), w.load)
 		if err != nil {
 			return nil, err
 		}
@@ -36,84 +36,84 @@ func (l *lab) history(ctx context.Context) ([]figure, error) {
 	})
 }
 
-func (r *rig) measureWithHistory(ctx context.Context, stored int, l load) ([]figure, error) {
-	if err := r.fillHistory(ctx, stored); err != nil {
+func (e *environment) measureWithHistory(ctx context.Context, stored int, l load) ([]measurement, error) {
+	if err := e.fillHistory(ctx, stored); err != nil {
 		return nil, err
 	}
-	rate, err := r.rate(ctx, l)
+	rate, err := e.rate(ctx, l)
 	if err != nil {
 		return nil, err
 	}
-	reads, err := r.timeReads(ctx)
+	reads, err := e.timeReads(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return slices.Concat([]figure{{Name: eventsPerSecond, Value: rate}}, reads), nil
+	return slices.Concat([]measurement{{Name: eventsPerSecond, Value: rate}}, reads), nil
 }
 
 // fillHistory publishes until a total number of events is stored. A quarter of them go to the first org.
-func (r *rig) fillHistory(ctx context.Context, total int) error {
+func (e *environment) fillHistory(ctx context.Context, total int) error {
 	const maxStep = 100_000
-	orgs := r.setup.orgs
+	orgs := e.setup.orgs
 	for {
-		stored := int(r.arrived.Load())
+		stored := int(e.arrived.Load())
 		if stored >= total {
 			return nil
 		}
 		log.Printf("%d of %d events stored", stored, total)
 
 		events := min(maxStep, max(2*orgs, total-stored))
-		if _, err := r.rate(ctx, load{events: events / 4, orgs: 1, batch: 100}); err != nil {
+		if _, err := e.rate(ctx, load{events: events / 4, orgs: 1, batch: 100}); err != nil {
 			return err
 		}
-		if _, err := r.rate(ctx, load{events: events - events/4, skip: 1, orgs: orgs - 1, batch: 100}); err != nil {
+		if _, err := e.rate(ctx, load{events: events - events/4, skip: 1, orgs: orgs - 1, batch: 100}); err != nil {
 			return err
 		}
 	}
 }
 
-// timedRead is a kind of read. Its figure is the median time of its slowest path.
+// timedRead is a kind of read. Its measurement is the median time of its slowest path.
 type timedRead struct {
 	name  string
 	paths []string
 }
 
 // timeReads times each kind of read in the API, and the console's pages.
-func (r *rig) timeReads(ctx context.Context) ([]figure, error) {
-	const requestsPerFigure = 1000
+func (e *environment) timeReads(ctx context.Context) ([]measurement, error) {
+	const requestsPerMeasurement = 1000
 	jar, _ := cookiejar.New(nil) // It cannot fail without options.
-	browser := &http.Client{Jar: jar, Transport: r.transport}
-	if err := fetch(ctx, browser, http.MethodPost, r.url+"/console/sign-in", url.Values{"key": {operatorKey}}); err != nil {
+	browser := &http.Client{Jar: jar, Transport: e.transport}
+	if err := fetch(ctx, browser, http.MethodPost, e.url+"/console/sign-in", url.Values{"key": {operatorKey}}); err != nil {
 		return nil, err
 	}
-	reads, err := r.listReads(ctx)
+	reads, err := e.listReads(ctx)
 	if err != nil {
 		return nil, err
 	}
 
-	var figures []figure
+	var measurements []measurement
 	for _, read := range reads {
 		slowest := 0.0
 		for _, path := range read.paths {
-			took, err := medianFetchTime(ctx, browser, r.url+path, requestsPerFigure/len(read.paths))
+			took, err := medianFetchTime(ctx, browser, e.url+path, requestsPerMeasurement/len(read.paths))
 			if err != nil {
 				return nil, err
 			}
 			slowest = max(slowest, took)
 		}
-		figures = append(figures, figure{Name: read.name, Value: slowest})
+		measurements = append(measurements, measurement{Name: read.name, Value: slowest})
 	}
-	return figures, nil
+	return measurements, nil
 }
 
-func (r *rig) listReads(ctx context.Context) ([]timedRead, error) {
-	pages, err := r.consolePages(ctx)
+func (e *environment) listReads(ctx context.Context) ([]timedRead, error) {
+	pages, err := e.consolePages(ctx)
 	if err != nil {
 		return nil, err
 	}
 	// The search lists the newest event first, so the last values are those of the oldest event.
 	var oldestID, early string
-	for event, err := range r.api.WithOrg("1").SearchEvents(ctx, client.EventSearch{Types: []string{"refund.*"}}) {
+	for event, err := range e.api.WithOrg("1").SearchEvents(ctx, client.EventSearch{Types: []string{"refund.*"}}) {
 		if err != nil {
 			return nil, fmt.Errorf("find the oldest event: %w", err)
 		}
@@ -121,7 +121,7 @@ func (r *rig) listReads(ctx context.Context) ([]timedRead, error) {
 		early = url.QueryEscape(event.AcceptedAt.Add(time.Second).Format(time.RFC3339Nano))
 	}
 
-	deliveries := "/v1/webhooks/" + r.webhookIDs[0] + "/deliveries"
+	deliveries := "/v1/webhooks/" + e.webhookIDs[0] + "/deliveries"
 	return []timedRead{
 		{"feed, ms", []string{"/v1/webhook-events"}},
 		{"feed of a rare type, ms", []string{"/v1/webhook-events?type=refund.*"}},
@@ -135,13 +135,13 @@ func (r *rig) listReads(ctx context.Context) ([]timedRead, error) {
 	}, nil
 }
 
-func (r *rig) consolePages(ctx context.Context) ([]string, error) {
-	newest, err := r.newestDelivery(ctx)
+func (e *environment) consolePages(ctx context.Context) ([]string, error) {
+	newest, err := e.newestDelivery(ctx)
 	if err != nil {
 		return nil, err
 	}
 	const org = "/console/orgs/1"
-	webhook := org + "/webhooks/" + r.webhookIDs[0]
+	webhook := org + "/webhooks/" + e.webhookIDs[0]
 	delivery := fmt.Sprint(webhook, "/deliveries/", newest.ID)
 
 	return []string{
@@ -158,8 +158,8 @@ func (r *rig) consolePages(ctx context.Context) ([]string, error) {
 	}, nil
 }
 
-func (r *rig) newestDelivery(ctx context.Context) (*client.Delivery, error) {
-	for delivery, err := range r.api.WithOrg("1").Deliveries(ctx, r.webhookIDs[0], client.DeliveryFilter{}) {
+func (e *environment) newestDelivery(ctx context.Context) (*client.Delivery, error) {
+	for delivery, err := range e.api.WithOrg("1").Deliveries(ctx, e.webhookIDs[0], client.DeliveryFilter{}) {
 		if err != nil {
 			return nil, fmt.Errorf("list deliveries: %w", err)
 		}
@@ -168,7 +168,7 @@ func (r *rig) newestDelivery(ctx context.Context) (*client.Delivery, error) {
 	return nil, errors.New("the first webhook has no delivery")
 }
 
-// medianFetchTime is in milliseconds.
+// medianFetchTime requests an address repeatedly, and returns the median duration in milliseconds.
 func medianFetchTime(ctx context.Context, browser *http.Client, address string, requests int) (float64, error) {
 	times := make([]float64, requests)
 	for i := range times {
@@ -198,7 +198,7 @@ func fetch(ctx context.Context, browser *http.Client, method, address string, fo
 	}
 	defer response.Body.Close()
 
-	// A redirect, for example to the sign-in page, would have the wrong page timed.
+	// Reject a redirect, such as to the sign-in page, because the wrong page would be timed.
 	wasRedirected := method == http.MethodGet && response.Request.URL.Path != request.URL.Path
 	if response.StatusCode != http.StatusOK || wasRedirected {
 		return fmt.Errorf("%s: %s, at %s", address, response.Status, response.Request.URL.Path)

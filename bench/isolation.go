@@ -15,43 +15,44 @@ import (
 
 // This file has the scenarios in which healthy orgs share the server with hung receivers, a flood or a large job.
 
-func (l *lab) hang(ctx context.Context) ([]figure, error) {
+func (b *benchmark) hang(ctx context.Context) ([]measurement, error) {
 	const timeout = time.Minute
-	hanging := l.scaled(1000)
-	healthy := l.mainTrial()
+	hanging := b.scaled(1000)
+	healthy := b.mainWorkload()
 	healthy.setup.config = fmt.Sprintf("profiles.sursa.timeout = %q", timeout)
-	baseline, err := l.rate(ctx, healthy)
+	baseline, err := b.rate(ctx, healthy)
 	if err != nil {
 		return nil, err
 	}
 
-	return measure(ctx, l, healthy.setup, func(r *rig) ([]figure, error) {
+	return measure(ctx, b, healthy.setup, func(e *environment) ([]measurement, error) {
 		hung := newHungReceiver()
 		defer hung.close()
-		if _, err := r.register(ctx, healthy.setup.orgs+1, hanging, hung.server.URL); err != nil {
+		if _, err := e.register(ctx, healthy.setup.orgs+1, hanging, hung.server.URL); err != nil {
 			return nil, err
 		}
 
 		began := time.Now()
-		if err := r.publish(ctx, load{events: 3 * hanging, skip: healthy.setup.orgs, orgs: hanging}); err != nil {
+		if err := e.publish(ctx, load{events: 3 * hanging, skip: healthy.setup.orgs, orgs: hanging}); err != nil {
 			return nil, err
 		}
 		if err := awaitCount(ctx, hanging, func() int { return int(hung.requests.Load()) }); err != nil {
 			return nil, err
 		}
-		rate, err := r.rate(ctx, healthy.load)
+		rate, err := e.rate(ctx, healthy.load)
 		if err != nil {
 			return nil, err
 		}
 		if time.Since(began) > timeout {
 			return nil, errors.New("the hung requests timed out before the measurement ended")
 		}
-		return []figure{{Name: eventsPerSecond, Value: rate, Against: "none hanging", Baseline: baseline}}, nil
+		return []measurement{{Name: eventsPerSecond, Value: rate, Against: "none hanging", Baseline: baseline}}, nil
 	})
 }
 
-// flood has every publisher send to org 2 as fast as it can, first an event a request and then in batches.
-func (l *lab) flood(ctx context.Context) ([]figure, error) {
+// flood measures the latency of org 1 while every publisher sends to org 2 as fast as it can. The flood uses one event
+// per request at first, and then batches.
+func (b *benchmark) flood(ctx context.Context) ([]measurement, error) {
 	floods := []struct {
 		suffix string
 		batch  int
@@ -59,48 +60,48 @@ func (l *lab) flood(ctx context.Context) ([]figure, error) {
 		{", flooded an event a request", 0},
 		{", flooded in batches", 100},
 	}
-	events := l.scaled(500)
+	events := b.scaled(500)
 
-	return measure(ctx, l, setup{orgs: 2}, func(r *rig) ([]figure, error) {
-		idle, err := r.pacedLatencies(ctx, 1, events)
+	return measure(ctx, b, setup{orgs: 2}, func(e *environment) ([]measurement, error) {
+		idle, err := e.pacedLatencies(ctx, 1, events)
 		if err != nil {
 			return nil, err
 		}
 
-		var figures []figure
+		var measurements []measurement
 		for _, flood := range floods {
-			during, floodRate, err := r.latenciesInFlood(ctx, events, flood.batch)
+			during, floodRate, err := e.latenciesInFlood(ctx, events, flood.batch)
 			if err != nil {
 				return nil, err
 			}
-			figures = append(figures, figure{Name: "accepted/s" + flood.suffix, Value: floodRate})
+			measurements = append(measurements, measurement{Name: "accepted/s" + flood.suffix, Value: floodRate})
 			for _, latency := range compareLatencies(during, "no flood", idle) {
 				latency.Name += flood.suffix
-				figures = append(figures, latency)
+				measurements = append(measurements, latency)
 			}
 		}
 
 		// The scenario does not wait for the flood's backlog, so it checks only what has arrived.
-		if err := r.checkOrder(); err != nil {
+		if err := e.checkOrder(); err != nil {
 			return nil, err
 		}
-		return figures, nil
+		return measurements, nil
 	})
 }
 
 // latenciesInFlood times events of org 1 while org 2 floods. It also returns the flood's accepted events a second.
-func (r *rig) latenciesInFlood(ctx context.Context, events, batch int) ([]float64, float64, error) {
+func (e *environment) latenciesInFlood(ctx context.Context, events, batch int) ([]float64, float64, error) {
 	var stop atomic.Bool
 	var flooding errgroup.Group
 	var accepted int
 	began := time.Now()
 	flooding.Go(func() error {
 		var err error
-		accepted, err = r.publishUntil(ctx, load{events: math.MaxInt32, skip: 1, orgs: 1, batch: batch}, &stop)
+		accepted, err = e.publishUntil(ctx, load{events: math.MaxInt32, skip: 1, orgs: 1, batch: batch}, &stop)
 		return err
 	})
 
-	latencies, quietErr := r.pacedLatencies(ctx, 1, events)
+	latencies, quietErr := e.pacedLatencies(ctx, 1, events)
 	stop.Store(true)
 	floodErr := flooding.Wait()
 	if err := errors.Join(quietErr, floodErr); err != nil {
@@ -110,30 +111,30 @@ func (r *rig) latenciesInFlood(ctx context.Context, events, batch int) ([]float6
 }
 
 // cancel times events of org 1 while a job cancels the backlog of org 2.
-func (l *lab) cancel(ctx context.Context) ([]figure, error) {
-	pending := l.scaled(1_000_000)
-	return measure(ctx, l, setup{orgs: 2}, func(r *rig) ([]figure, error) {
-		if _, err := r.api.WithOrg("2").StartHold(ctx, ""); err != nil {
+func (b *benchmark) cancel(ctx context.Context) ([]measurement, error) {
+	pending := b.scaled(1_000_000)
+	return measure(ctx, b, setup{orgs: 2}, func(e *environment) ([]measurement, error) {
+		if _, err := e.api.WithOrg("2").StartHold(ctx, ""); err != nil {
 			return nil, fmt.Errorf("start the hold: %w", err)
 		}
-		if err := r.publish(ctx, load{events: pending, skip: 1, orgs: 1, batch: 100}); err != nil {
+		if err := e.publish(ctx, load{events: pending, skip: 1, orgs: 1, batch: 100}); err != nil {
 			return nil, err
 		}
-		return l.timeCancelJob(ctx, r, pending)
+		return b.timeCancelJob(ctx, e, pending)
 	})
 }
 
-func (l *lab) timeCancelJob(ctx context.Context, r *rig, pending int) ([]figure, error) {
-	idle, err := r.pacedLatencies(ctx, 1, l.scaled(1000))
+func (b *benchmark) timeCancelJob(ctx context.Context, e *environment, pending int) ([]measurement, error) {
+	idle, err := e.pacedLatencies(ctx, 1, b.scaled(1000))
 	if err != nil {
 		return nil, err
 	}
-	memoryBefore, err := r.memoryMiB(residentOwn)
+	memoryBefore, err := e.memoryMiB(residentOwn)
 	if err != nil {
 		return nil, err
 	}
 
-	noisy := r.api.WithOrg("2")
+	noisy := e.api.WithOrg("2")
 	began := time.Now()
 	job, err := noisy.StartJob(ctx, client.NewJob{Action: "cancel", Filter: client.JobFilter{Types: []string{"order.*"}}})
 	if err != nil {
@@ -143,13 +144,13 @@ func (l *lab) timeCancelJob(ctx context.Context, r *rig, pending int) ([]figure,
 	var during []float64
 	mostMemory := 0.0
 	for job.Status == "running" {
-		latencies, err := r.pacedLatencies(ctx, 1, l.scaled(100))
+		latencies, err := e.pacedLatencies(ctx, 1, b.scaled(100))
 		if err != nil {
 			return nil, err
 		}
 		during = append(during, latencies...)
 
-		memory, err := r.memoryMiB(residentOwn)
+		memory, err := e.memoryMiB(residentOwn)
 		if err != nil {
 			return nil, err
 		}
@@ -165,7 +166,7 @@ func (l *lab) timeCancelJob(ctx context.Context, r *rig, pending int) ([]figure,
 	}
 
 	return append(compareLatencies(during, "no job", idle),
-		figure{Name: "seconds", Value: job.EndedAt.Sub(began).Seconds()},
-		figure{Name: "most MiB of its own", Value: mostMemory, Against: "before", Baseline: memoryBefore},
+		measurement{Name: "seconds", Value: job.EndedAt.Sub(began).Seconds()},
+		measurement{Name: "most MiB of its own", Value: mostMemory, Against: "before", Baseline: memoryBefore},
 	), nil
 }

@@ -10,8 +10,8 @@ import (
 // journalVariable names the relay's journal.
 const journalVariable = "BENCH_JOURNAL"
 
-// journal is one file, with one fsync for all the writers that are waiting. No sender that keeps its events
-// can do less work, so a relay with a journal is the baseline that is called the limit.
+// journal is an append-only file with group commit: one fsync serves all the waiting writers. A durable sender cannot
+// do less work than this, so reports call the relay with a journal the "limit".
 type journal struct {
 	file *os.File
 	wake chan struct{}

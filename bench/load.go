@@ -12,7 +12,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// The bodies are put together as text, because encoding JSON would take processor time from the server.
+// Request bodies are built by concatenation, because encoding JSON would take CPU time from the server.
 const (
 	// objects is how many different objects the events are about.
 	objects = 100
@@ -21,7 +21,7 @@ const (
 	objectMark = `"object":{"type":"order","id":"`
 	sentMark   = `"sent":"`
 
-	// An event's data is dataHead, the time, and a filling.
+	// An event's data is dataHead, the publish time, and a filling that pads the data to about dataBytes.
 	dataHead   = `{"order":1042,"status":"paid","total":"59.90","tags":["a","b"],` + sentMark
 	timeDigits = 19
 	dataBytes  = 1024
@@ -34,8 +34,8 @@ var plainFilling = func() string {
 	return opening + strings.Repeat("x", padding) + closing
 }()
 
-// variedFillings complete an event's data to about the same size with an order's lines.
-// The lines have the same names and random values.
+// variedFillings returns fillings of about the same size as plainFilling, but less compressible. Each is a list of
+// order lines with the same field names and random values.
 var variedFillings = sync.OnceValue(func() []string {
 	const line = `{"line":"ln_%016x","product":"%08x","count":%d,"price_cents":%d,` +
 		`"unit":"each","state":"reserved","since":%d}`
@@ -52,7 +52,7 @@ var variedFillings = sync.OnceValue(func() []string {
 	return fillings
 })
 
-// load is a number of events that go to some orgs in turn.
+// load describes the events to publish. They are distributed over the orgs in round-robin order.
 type load struct {
 	events int
 	// The events go to this many orgs, after the first skip orgs.
@@ -60,11 +60,11 @@ type load struct {
 	skip int
 	// batch is how many events go in a request to /v1/events/batch. Zero sends each event alone.
 	batch int
-	// perSecond paces the events. Without it they go as fast as the server takes them.
+	// perSecond is the publish rate. Zero publishes as fast as the server accepts events.
 	perSecond int
 	// rare gives the events a type that no webhook subscribes to.
 	rare bool
-	// keyed gives each request an Idempotency-Key, and each event data of its own.
+	// keyed gives each request an Idempotency-Key, and each event different data.
 	keyed bool
 	// asMessages sends the events in Svix's style.
 	asMessages bool

@@ -1,9 +1,11 @@
-// Command bench measures Arauto under named scenarios. Each figure stands beside a baseline from the same run.
-// The baseline is usually a relay that does the same work but stores nothing. With --against it is also an earlier build.
+// Command bench measures Arauto under named scenarios. Each measurement is compared with a baseline from the same run.
+// The baseline is usually a relay that does the same work but stores nothing. With --against, an earlier build is a
+// second baseline.
 //
 // The server runs in its own process, while this process publishes and receives. It needs Linux, for /proc.
 //
-// scenarios.go lists the scenarios. Each one describes a setup, has measure (rig.go) start it, and returns figures.
+// scenarios.go lists the scenarios. Each scenario describes a setup, calls measure (environment.go) to start it, and
+// returns measurements.
 package main
 
 import (
@@ -21,9 +23,9 @@ import (
 
 type options struct {
 	Scenarios  []string      `arg:"" default:"main" help:"The scenarios to run, or all. --list names them."`
-	Database   []string      `default:"sqlite" enum:"sqlite,postgres" help:"One or both. A temporary PostgreSQL is started."`
-	Runs       int           `default:"3" help:"How often each scenario is run. The medians are reported."`
-	Scale      float64       `default:"1" help:"Multiplies every size. Only figures at scale 1 can be compared."`
+	Database   []string      `default:"sqlite" enum:"sqlite,postgres" help:"The databases to measure. It starts PostgreSQL itself."`
+	Runs       int           `default:"3" help:"The number of runs of each scenario. The medians are reported."`
+	Scale      float64       `default:"1" help:"Multiplies every size. Only measurements at scale 1 can be compared."`
 	Profile    string        `type:"path" placeholder:"FILE" help:"Write a CPU profile of the last server. It ignores --binary."`
 	Binary     string        `type:"existingfile" placeholder:"FILE" help:"Measure this build of arauto, not the checkout."`
 	Against    string        `placeholder:"COMMIT|FILE" help:"Also measure this commit or build in each run, and compare."`
@@ -56,7 +58,7 @@ func main() {
 	defer stop()
 
 	if role := os.Getenv(roleVariable); role != "" {
-		playRole(ctx, role)
+		runAsSender(ctx, role)
 		return
 	}
 	var chosen options
@@ -82,7 +84,7 @@ func run(ctx context.Context, chosen options) error {
 }
 
 func runIn(ctx context.Context, chosen options, workDir string) error {
-	l, err := newLab(ctx, chosen, workDir)
+	b, err := newBenchmark(ctx, chosen, workDir)
 	if err != nil {
 		return err
 	}
@@ -93,8 +95,8 @@ func runIn(ctx context.Context, chosen options, workDir string) error {
 			continue
 		}
 		for _, database := range chosen.Database {
-			l.database = database
-			runs, err := l.repeat(ctx, s)
+			b.database = database
+			runs, err := b.repeat(ctx, s)
 			if err != nil {
 				// What has been measured so far is still reported, since it may have taken hours.
 				return errors.Join(fmt.Errorf("%s on %s: %w", s.name, database, err), report(rows, chosen.JSON))

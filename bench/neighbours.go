@@ -16,8 +16,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/testbed/pgserver"
 )
 
-// neighbours times a quiet org beside each kind of noisy neighbour in noise.go.
-func (l *lab) neighbours(ctx context.Context) ([]figure, error) {
+// neighbours measures a quiet org's latency while each noisy neighbour in noise.go runs.
+func (b *benchmark) neighbours(ctx context.Context) ([]measurement, error) {
 	// This is the database of an application that publishes through an outbox.
 	application, err := pgserver.New("fsync=off")
 	if err != nil {
@@ -25,24 +25,24 @@ func (l *lab) neighbours(ctx context.Context) ([]figure, error) {
 	}
 	defer func() { _ = application.Close() }()
 
-	var figures []figure
+	var measurements []measurement
 	for _, n := range neighbours {
-		if !strings.Contains(n.name, l.Neighbour) {
+		if !strings.Contains(n.name, b.Neighbour) {
 			continue
 		}
 		steal := watchSteal()
-		measured, err := l.measureNeighbour(ctx, n, application.URL)
+		measured, err := b.measureNeighbour(ctx, n, application.URL)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", n.name, err)
 		}
 		log.Println(measured, steal())
-		figures = append(figures, measured...)
+		measurements = append(measurements, measured...)
 	}
-	return figures, nil
+	return measurements, nil
 }
 
-func (l *lab) measureNeighbour(ctx context.Context, n neighbour, applicationURL string) ([]figure, error) {
-	noisy := &noisyRig{ctx: ctx, applicationURL: applicationURL}
+func (b *benchmark) measureNeighbour(ctx context.Context, n neighbour, applicationURL string) ([]measurement, error) {
+	noisy := &noisyEnvironment{ctx: ctx, applicationURL: applicationURL}
 	s := n.setup
 	s.orgs = 1
 	s.flags = slices.Concat(s.flags, []string{"--api-requests-per-minute=0", "--log-level=error"})
@@ -71,34 +71,34 @@ func (l *lab) measureNeighbour(ctx context.Context, n neighbour, applicationURL 
 		s.config = fmt.Sprintf("[[sources]]\nname = 'bench'\ntype = 'kafka'\nbrokers = %q\ntopic = 'events'", addresses)
 	}
 
-	return measure(ctx, l, s, func(r *rig) ([]figure, error) {
-		noisy.rig = r
+	return measure(ctx, b, s, func(e *environment) ([]measurement, error) {
+		noisy.environment = e
 		defer noisy.abortHungReceivers()
-		return noisy.timeQuietOrg(n, l.scaled(400))
+		return noisy.timeQuietOrg(n, b.scaled(400))
 	})
 }
 
-func (r *noisyRig) timeQuietOrg(n neighbour, events int) ([]figure, error) {
+func (e *noisyEnvironment) timeQuietOrg(n neighbour, events int) ([]measurement, error) {
 	for org := firstNoisyOrg; org < firstNoisyOrg+noisyOrgs; org++ {
-		r.call(quietOrg, "POST /v1/orgs", fmt.Sprintf(`{"id":%d,"name":"noisy"}`, org))
+		e.call(quietOrg, "POST /v1/orgs", fmt.Sprintf(`{"id":%d,"name":"noisy"}`, org))
 	}
-	makeNoise := n.prepare(r)
+	makeNoise := n.prepare(e)
 
-	noiseCtx, stopNoise := context.WithCancel(r.ctx)
+	noiseCtx, stopNoise := context.WithCancel(e.ctx)
 	var running sync.WaitGroup
 	running.Go(func() { makeNoise(noiseCtx) })
-	latencies, err := r.quietLatencies(n.quietSource, events) // This fails if an event is lost.
+	latencies, err := e.quietLatencies(n.quietSource, events) // This fails if an event is lost.
 	stopNoise()
 	running.Wait()
 
-	if err := errors.Join(err, r.firstError(), r.checkOrder()); err != nil {
+	if err := errors.Join(err, e.firstError(), e.checkOrder()); err != nil {
 		return nil, err
 	}
-	peak, err := r.memoryMiB(residentPeak)
+	peak, err := e.memoryMiB(residentPeak)
 	if err != nil {
 		return nil, err
 	}
-	return []figure{
+	return []measurement{
 		{Name: n.name + ": quiet p99 ms", Value: quantile(latencies, 0.99)},
 		{Name: n.name + ": peak MiB", Value: peak},
 	}, nil

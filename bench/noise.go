@@ -11,19 +11,19 @@ import (
 	"time"
 )
 
-// neighbour is one way in which an org, while it stays within every limit, might slow another org.
+// neighbour describes a noisy neighbour: a way for an org to slow another org without exceeding any limit.
 type neighbour struct {
 	name        string
 	quietSource source
 	setup       setup
-	prepare     func(*noisyRig) noise
+	prepare     func(*noisyEnvironment) noise
 }
 
-// noise is what goes on while the quiet org is timed. It must end when its context ends.
+// noise generates load while the quiet org is measured. It must return when its context ends.
 type noise func(context.Context)
 
-// inServer is the noise of a neighbour whose work is already under way in the server.
-func inServer(context.Context) {}
+// noExtraNoise does nothing. It is for a neighbour whose prepare function has already started the load in the server.
+func noExtraNoise(context.Context) {}
 
 var neighbours = []neighbour{
 	{name: "previews", prepare: costlyPreviews},
@@ -52,104 +52,104 @@ const (
 	nearlyMaxData = 1_040_000
 )
 
-func costlyPreviews(r *noisyRig) noise {
+func costlyPreviews(e *noisyEnvironment) noise {
 	const filter = "data.l.exists(x, size(data.s) == -1)"
-	r.publishMany(firstNoisyOrg, 20, `{"s":`+randomString(800_000)+`,"l":`+zeros(20_001)+`}`)
-	return r.readRepeatedly("/v1/filter-preview?filter="+url.QueryEscape(filter), time.Second)
+	e.publishMany(firstNoisyOrg, 20, `{"s":`+randomString(800_000)+`,"l":`+zeros(20_001)+`}`)
+	return e.readRepeatedly("/v1/filter-preview?filter="+url.QueryEscape(filter), time.Second)
 }
 
-func slowFiltersOnOutbox(r *noisyRig) noise {
-	addSlowFilters(r)
+func slowFiltersOnOutbox(e *noisyEnvironment) noise {
+	addSlowFilters(e)
 	return func(context.Context) {
-		r.insertInOutbox(`SELECT '2', 'a', json_build_object('s', repeat('ab', 1000 - 500 * (n % 2))), NULL
+		e.insertInOutbox(`SELECT '2', 'a', json_build_object('s', repeat('ab', 1000 - 500 * (n % 2))), NULL
 			FROM generate_series(1, 200) n`)
 	}
 }
 
-func slowFiltersOnQueue(r *noisyRig) noise {
-	addSlowFilters(r)
+func slowFiltersOnQueue(e *noisyEnvironment) noise {
+	addSlowFilters(e)
 	return func(context.Context) {
 		for n := range 1000 {
 			text := strings.Repeat("ab", 1000-500*(n%2))
-			r.produce(`{"org":2,"type":"a","data":{"s":"` + text + `"}}`)
+			e.produce(`{"org":2,"type":"a","data":{"s":"` + text + `"}}`)
 		}
 	}
 }
 
-func addSlowFilters(r *noisyRig) {
+func addSlowFilters(e *noisyEnvironment) {
 	const fields = `"filter":"data.s.matches(\"(a|b|ab)*a[ab]{200}c%d\")","events":["a"]`
 	for i := range 100 {
-		r.addPausedWebhook(fmt.Sprintf(fields, i))
+		e.addPausedWebhook(fmt.Sprintf(fields, i))
 	}
 }
 
-func slowTransformations(r *noisyRig) noise {
+func slowTransformations(e *noisyEnvironment) noise {
 	const fields = `"events":["a"],"transform":{"body":"[data.all(a, data.all(b, a + b < 1))]"}`
 	for i := range 100 {
-		r.addWebhook(noisyOrg(i), r.noisyURL(), fields)
+		e.addWebhook(noisyOrg(i), e.noisyURL(), fields)
 	}
-	return r.publishInTurn(100, zeros(1001))
+	return e.publishInTurn(100, zeros(1001))
 }
 
-func largeFeedPages(r *noisyRig) noise {
-	r.publishMany(firstNoisyOrg, 10, randomString(1_000_000))
-	return r.readRepeatedly("/v1/webhook-events", time.Minute)
+func largeFeedPages(e *noisyEnvironment) noise {
+	e.publishMany(firstNoisyOrg, 10, randomString(1_000_000))
+	return e.readRepeatedly("/v1/webhook-events", time.Minute)
 }
 
-func manyTypes(r *noisyRig) noise {
+func manyTypes(e *noisyEnvironment) noise {
 	for batch := range 20 {
 		events := make([]string, 1000)
 		for i := range events {
 			events[i] = fmt.Sprintf(`{"type":"n.t%d_%d","data":1}`, batch, i)
 		}
-		r.call(firstNoisyOrg, "POST /v1/events/batch", `{"events":[`+strings.Join(events, ",")+`]}`)
+		e.call(firstNoisyOrg, "POST /v1/events/batch", `{"events":[`+strings.Join(events, ",")+`]}`)
 	}
-	return r.readRepeatedly("/v1/webhook-events?type=n.*", time.Minute)
+	return e.readRepeatedly("/v1/webhook-events?type=n.*", time.Minute)
 }
 
-func largeEventToHungReceivers(r *noisyRig) noise {
-	r.addHungWebhooks("strict")
-	return r.publishInTurn(noisyOrgs, randomString(nearlyMaxData))
+func largeEventToHungReceivers(e *noisyEnvironment) noise {
+	e.addHungWebhooks("strict")
+	return e.publishInTurn(noisyOrgs, randomString(nearlyMaxData))
 }
 
-func largeEventsToHungReceivers(r *noisyRig) noise {
-	r.addHungWebhooks("none")
-	return r.publishInTurn(40*noisyOrgs, randomString(nearlyMaxData))
+func largeEventsToHungReceivers(e *noisyEnvironment) noise {
+	e.addHungWebhooks("none")
+	return e.publishInTurn(40*noisyOrgs, randomString(nearlyMaxData))
 }
 
-func deletingLargeEvents(r *noisyRig) noise {
-	r.publishMany(firstNoisyOrg, 150, randomString(1_000_000))
-	return func(context.Context) { r.call(firstNoisyOrg, "DELETE /v1/orgs/2", "") }
+func deletingLargeEvents(e *noisyEnvironment) noise {
+	e.publishMany(firstNoisyOrg, 150, randomString(1_000_000))
+	return func(context.Context) { e.call(firstNoisyOrg, "DELETE /v1/orgs/2", "") }
 }
 
-func largeEventsExpiring(r *noisyRig) noise {
+func largeEventsExpiring(e *noisyEnvironment) noise {
 	firstExpiry := time.Now().Add(shortRetention)
-	r.publishMany(firstNoisyOrg, 150, randomString(1_000_000))
+	e.publishMany(firstNoisyOrg, 150, randomString(1_000_000))
 	time.Sleep(time.Until(firstExpiry))
-	return inServer
+	return noExtraNoise
 }
 
-func badOutboxRows(r *noisyRig) noise {
-	r.insertInOutbox(`SELECT '2', 'not a type', '1', NULL FROM generate_series(1, 100000)`)
-	return inServer
+func badOutboxRows(e *noisyEnvironment) noise {
+	e.insertInOutbox(`SELECT '2', 'not a type', '1', NULL FROM generate_series(1, 100000)`)
+	return noExtraNoise
 }
 
-func hugeOutboxRows(r *noisyRig) noise {
-	r.insertInOutbox(`SELECT '2', 'a', '1', repeat('x', 50000000) FROM generate_series(1, 10)`)
-	return inServer
+func hugeOutboxRows(e *noisyEnvironment) noise {
+	e.insertInOutbox(`SELECT '2', 'a', '1', repeat('x', 50000000) FROM generate_series(1, 10)`)
+	return noExtraNoise
 }
 
 // manyOpenFiles uses up the server's outgoing sockets, and then its incoming ones.
-func manyOpenFiles(r *noisyRig) noise {
-	r.addHungWebhooks("none")
-	publish := r.publishInTurn(20*noisyOrgs, randomString(10))
-	address := strings.TrimPrefix(r.url, "http://")
+func manyOpenFiles(e *noisyEnvironment) noise {
+	e.addHungWebhooks("none")
+	publish := e.publishInTurn(20*noisyOrgs, randomString(10))
+	address := strings.TrimPrefix(e.url, "http://")
 
 	return func(ctx context.Context) {
 		publish(ctx)
 		for range 2000 {
 			conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-			if err == nil { // The server may well be out of room, which is the purpose.
+			if err == nil { // Ignore an error, because the purpose is to exhaust the server's sockets.
 				context.AfterFunc(ctx, func() { _ = conn.Close() })
 			}
 			time.Sleep(time.Millisecond)
@@ -157,13 +157,13 @@ func manyOpenFiles(r *noisyRig) noise {
 	}
 }
 
-func largeRecover(r *noisyRig) noise {
-	r.noteError(r.publish(r.ctx, load{events: 20_000, skip: 1, orgs: 1, batch: 100}))
-	paths := []string{r.addPausedWebhook(`"events":["*"]`), r.addPausedWebhook(`"events":["*"]`)}
+func largeRecover(e *noisyEnvironment) noise {
+	e.recordError(e.publish(e.ctx, load{events: 20_000, skip: 1, orgs: 1, batch: 100}))
+	paths := []string{e.addPausedWebhook(`"events":["*"]`), e.addPausedWebhook(`"events":["*"]`)}
 
 	return func(context.Context) {
 		for _, path := range paths {
-			r.call(firstNoisyOrg, "POST "+path+"/recover", `{"since":"2020-01-01T00:00:00Z","include_missed":true}`)
+			e.call(firstNoisyOrg, "POST "+path+"/recover", `{"since":"2020-01-01T00:00:00Z","include_missed":true}`)
 		}
 	}
 }
@@ -175,7 +175,7 @@ func randomString(length int) string {
 	return `"` + base64.RawURLEncoding.EncodeToString(random)[:length] + `"`
 }
 
-// zeros returns a JSON list.
+// zeros returns a JSON list of count zeros.
 func zeros(count int) string {
 	return "[" + strings.Repeat("0,", count-1) + "0]"
 }

@@ -28,7 +28,7 @@ type process struct {
 	command   *exec.Cmd
 }
 
-// startProcess returns when the process has printed the line that ends in its URL.
+// startProcess starts a sender, and waits until it prints the URL on which it listens.
 func startProcess(command *exec.Cmd) (*process, error) {
 	command.Stderr = os.Stderr
 	output, err := command.StdoutPipe()
@@ -73,7 +73,7 @@ func (p *process) memoryMiB(field memoryField) (float64, error) {
 	return kiB / 1024, nil
 }
 
-// percentOfACore watches how busy the process is for a while.
+// percentOfACore measures the process's CPU usage over the given time, as a percentage of one core.
 func (p *process) percentOfACore(span time.Duration) (float64, error) {
 	before, err := cpuTimeOf(p.pid())
 	if err != nil {

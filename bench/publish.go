@@ -17,38 +17,38 @@ import (
 // publishers is how many goroutines publish at once.
 const publishers = 64
 
-// rate publishes a load and returns the deliveries a second, from the first publish to the last delivery.
-func (r *rig) rate(ctx context.Context, l load) (float64, error) {
-	before := int(r.arrived.Load())
-	deliveries := l.events * r.setup.webhooksPerOrg()
+// rate publishes a load and returns the deliveries per second, from the first publish to the last delivery.
+func (e *environment) rate(ctx context.Context, l load) (float64, error) {
+	before := int(e.arrived.Load())
+	deliveries := l.events * e.setup.webhooksPerOrg()
 
 	began := time.Now()
-	if err := r.publish(ctx, l); err != nil {
+	if err := e.publish(ctx, l); err != nil {
 		return 0, err
 	}
-	if err := r.await(ctx, before+deliveries); err != nil {
+	if err := e.await(ctx, before+deliveries); err != nil {
 		return 0, err
 	}
 	return float64(deliveries) / time.Since(began).Seconds(), nil
 }
 
 // pacedLatencies publishes 100 events a second to the first orgs, and returns how long each event took to arrive.
-func (r *rig) pacedLatencies(ctx context.Context, orgs, events int) ([]float64, error) {
-	r.timedWebhooks.Store(int64(orgs))
-	if err := r.publish(ctx, load{events: events, orgs: orgs, perSecond: 100, keyed: true}); err != nil {
+func (e *environment) pacedLatencies(ctx context.Context, orgs, events int) ([]float64, error) {
+	e.timedWebhooks.Store(int64(orgs))
+	if err := e.publish(ctx, load{events: events, orgs: orgs, perSecond: 100, keyed: true}); err != nil {
 		return nil, err
 	}
-	return r.takeLatencies(ctx, events)
+	return e.takeLatencies(ctx, events)
 }
 
 // publish returns when every event of a load has been acknowledged.
-func (r *rig) publish(ctx context.Context, l load) error {
-	_, err := r.publishUntil(ctx, l, new(atomic.Bool))
+func (e *environment) publish(ctx context.Context, l load) error {
+	_, err := e.publishUntil(ctx, l, new(atomic.Bool))
 	return err
 }
 
-// publishUntil ends early once stop is set. It returns how many events were acknowledged.
-func (r *rig) publishUntil(ctx context.Context, l load, stop *atomic.Bool) (int, error) {
+// publishUntil publishes a load, and ends early if stop is set. It returns the number of acknowledged events.
+func (e *environment) publishUntil(ctx context.Context, l load, stop *atomic.Bool) (int, error) {
 	var taken, acknowledged atomic.Int64
 	perRequest := max(1, l.batch)
 	began := time.Now()
@@ -67,7 +67,7 @@ func (r *rig) publishUntil(ctx context.Context, l load, stop *atomic.Bool) (int,
 				}
 
 				count := min(perRequest, l.events-first)
-				if err := r.post(ctx, &l, first, count); err != nil {
+				if err := e.post(ctx, &l, first, count); err != nil {
 					return err
 				}
 				acknowledged.Add(int64(count))
@@ -82,10 +82,10 @@ func (r *rig) publishUntil(ctx context.Context, l load, stop *atomic.Bool) (int,
 }
 
 // post publishes count events of a load in one request.
-func (r *rig) post(ctx context.Context, l *load, first, count int) error {
-	node := r.url
-	if len(r.nodeURLs) > 0 {
-		node = r.nodeURLs[rand.IntN(len(r.nodeURLs))]
+func (e *environment) post(ctx context.Context, l *load, first, count int) error {
+	node := e.url
+	if len(e.nodeURLs) > 0 {
+		node = e.nodeURLs[rand.IntN(len(e.nodeURLs))]
 	}
 	path, body := l.request(first, count)
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, node+path, bytes.NewReader(body))
@@ -101,7 +101,7 @@ func (r *rig) post(ctx context.Context, l *load, first, count int) error {
 		request.Header["Idempotency-Key"] = []string{key}
 	}
 
-	response, err := r.transport.RoundTrip(request)
+	response, err := e.transport.RoundTrip(request)
 	if err != nil {
 		return fmt.Errorf("publish: %w", err)
 	}

@@ -15,9 +15,9 @@ import (
 const rabbitQueue = "events"
 
 // rabbitMQ times a queue that is already full, from when the server starts to consume until the last delivery.
-func (l *lab) rabbitMQ(ctx context.Context) ([]figure, error) {
-	t := l.mainTrial().inBatches()
-	baseline, err := l.rate(ctx, t)
+func (b *benchmark) rabbitMQ(ctx context.Context) ([]measurement, error) {
+	w := b.mainWorkload().inBatches()
+	baseline, err := b.rate(ctx, w)
 	if err != nil {
 		return nil, err
 	}
@@ -44,25 +44,25 @@ func (l *lab) rabbitMQ(ctx context.Context) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := fillQueue(blocker, &t.load); err != nil {
+	if err := fillQueue(blocker, &w.load); err != nil {
 		return nil, err
 	}
 
 	const config = "[[sources]]\nname = 'bench'\ntype = 'rabbitmq'\nurl = %q\nqueue = %q"
-	t.setup.config = fmt.Sprintf(config, address, rabbitQueue)
-	return measure(ctx, l, t.setup, func(r *rig) ([]figure, error) {
+	w.setup.config = fmt.Sprintf(config, address, rabbitQueue)
+	return measure(ctx, b, w.setup, func(e *environment) ([]measurement, error) {
 		if err := blocker.Close(); err != nil {
 			return nil, fmt.Errorf("unblock the queue: %w", err)
 		}
-		if err := r.awaitConsumer(ctx, conn); err != nil {
+		if err := e.awaitConsumer(ctx, conn); err != nil {
 			return nil, err
 		}
-		return r.timeQueue(ctx, t.load.events, brokerPID, baseline)
+		return e.timeQueue(ctx, w.load.events, brokerPID, baseline)
 	})
 }
 
-// blockQueue declares the queue and becomes its exclusive consumer, with room for one message.
-// The server cannot consume until the returned channel is closed.
+// blockQueue declares the queue and becomes its exclusive consumer, with a prefetch count of 1. The server cannot
+// consume until the returned channel is closed.
 func blockQueue(conn *amqp.Connection) (*amqp.Channel, error) {
 	channel, err := conn.Channel()
 	if err != nil {
@@ -101,7 +101,7 @@ func fillQueue(channel *amqp.Channel, l *load) error {
 }
 
 // awaitConsumer returns when the server has started to consume. The server tries only once a second.
-func (r *rig) awaitConsumer(ctx context.Context, conn *amqp.Connection) error {
+func (e *environment) awaitConsumer(ctx context.Context, conn *amqp.Connection) error {
 	channel, err := conn.Channel()
 	if err != nil {
 		return fmt.Errorf("open a channel: %w", err)
@@ -113,7 +113,7 @@ func (r *rig) awaitConsumer(ctx context.Context, conn *amqp.Connection) error {
 		if err != nil {
 			return fmt.Errorf("count the queue's consumers: %w", err)
 		}
-		if queue.Consumers > 0 || r.arrived.Load() > 0 {
+		if queue.Consumers > 0 || e.arrived.Load() > 0 {
 			return nil
 		}
 		time.Sleep(2 * time.Millisecond)
@@ -121,13 +121,13 @@ func (r *rig) awaitConsumer(ctx context.Context, conn *amqp.Connection) error {
 	return ctx.Err()
 }
 
-func (r *rig) timeQueue(ctx context.Context, events, brokerPID int, baseline float64) ([]figure, error) {
+func (e *environment) timeQueue(ctx context.Context, events, brokerPID int, baseline float64) ([]measurement, error) {
 	began := time.Now()
 	cpuBefore, err := cpuTimeOf(brokerPID)
 	if err != nil {
 		return nil, err
 	}
-	if err := r.await(ctx, events); err != nil {
+	if err := e.await(ctx, events); err != nil {
 		return nil, err
 	}
 	seconds := time.Since(began).Seconds()
@@ -136,7 +136,7 @@ func (r *rig) timeQueue(ctx context.Context, events, brokerPID int, baseline flo
 		return nil, err
 	}
 
-	return []figure{
+	return []measurement{
 		{Name: eventsPerSecond, Value: float64(events) / seconds, Against: "batch", Baseline: baseline},
 		{Name: "cores that the broker took", Value: (cpuAfter - cpuBefore).Seconds() / seconds},
 	}, nil

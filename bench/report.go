@@ -8,40 +8,41 @@ import (
 	"text/tabwriter"
 )
 
-// figure is one measurement, and what it is compared with, if anything.
-type figure struct {
+// measurement is one measured value. If Against is set, it names the baseline with which the value is compared.
+type measurement struct {
 	Name     string  `json:"figure"`
 	Value    float64 `json:"value"`
 	Against  string  `json:"against,omitempty"`
 	Baseline float64 `json:"baseline,omitempty"`
 }
 
-func (f figure) String() string {
+func (f measurement) String() string {
 	if f.Against == "" {
 		return fmt.Sprintf("%s %s;", f.Name, formatValue(f.Value))
 	}
 	return fmt.Sprintf("%s %s against %s;", f.Name, formatValue(f.Value), formatValue(f.Baseline))
 }
 
-// compare returns the measured figures, each against the baseline in the same position.
-func compare(measured []figure, against string, baselines []figure) []figure {
-	compared := make([]figure, len(measured))
+// compare pairs each measurement with the baseline at the same index.
+func compare(measured []measurement, against string, baselines []measurement) []measurement {
+	compared := make([]measurement, len(measured))
 	for i, f := range measured {
-		compared[i] = figure{Name: f.Name, Value: f.Value, Against: against, Baseline: baselines[i].Value}
+		compared[i] = measurement{Name: f.Name, Value: f.Value, Against: against, Baseline: baselines[i].Value}
 	}
 	return compared
 }
 
-// row is a figure's medians over all runs.
+// row is a measurement's medians over all runs.
 type row struct {
 	Scenario string `json:"scenario"`
 	Database string `json:"database"`
-	figure
-	// Ratio is the median of each run's own ratio, because a slow minute moves both sides of a run.
+	measurement
+	// Ratio is the median of the per-run ratios. That reduces noise, because a slow period of the machine affects both
+	// the value and the baseline of one run.
 	Ratio float64 `json:"ratio,omitempty"`
 }
 
-func summarize(scenario, database string, runs [][]figure) []row {
+func summarize(scenario, database string, runs [][]measurement) []row {
 	var rows []row
 	for i, first := range runs[0] {
 		var values, baselines, ratios []float64
@@ -54,7 +55,7 @@ func summarize(scenario, database string, runs [][]figure) []row {
 			}
 		}
 
-		summary := row{Scenario: scenario, Database: database, figure: first}
+		summary := row{Scenario: scenario, Database: database, measurement: first}
 		summary.Value = median(values)
 		summary.Baseline = median(baselines)
 		if len(ratios) > 0 {

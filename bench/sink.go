@@ -22,7 +22,7 @@ type sink struct {
 	arrived       atomic.Int64
 	outOfOrder    atomic.Int64
 
-	// timedWebhooks is how many of the first webhooks have their latencies kept.
+	// The sink records latencies for the webhooks whose number is below timedWebhooks.
 	timedWebhooks atomic.Int64
 	mu            sync.Mutex
 	latencies     []float64 // in milliseconds
@@ -75,7 +75,8 @@ func (s *sink) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	w.WriteHeader(http.StatusNoContent)
 }
 
-// sequencesInBatch avoids parsing JSON: in a batch, each event's sequence is the field just before its body.
+// sequencesInBatch returns the sequence of each event in a batch. To avoid parsing JSON, it relies on the sequence
+// being the field just before the body.
 func sequencesInBatch(batch []byte) []string {
 	var sequences []string
 	for piece := range bytes.SplitSeq(batch, []byte(`,"body":`)) {
@@ -102,7 +103,7 @@ func (s *sink) keepLatency(latency time.Duration) {
 	s.latencies = append(s.latencies, milliseconds(latency))
 }
 
-// takeLatencies waits for a number of latencies, and removes them from the sink.
+// takeLatencies waits until count latencies have been recorded, and then removes and returns them.
 func (s *sink) takeLatencies(ctx context.Context, count int) ([]float64, error) {
 	var taken []float64
 	err := awaitCount(ctx, count, func() int {

@@ -5,8 +5,8 @@ import (
 	"os"
 )
 
-// watchSteal returns a function that reports the steal since this call. Steal is the share of the processors' busy time
-// that a virtual machine's host has kept. A figure taken under high steal says more about the host than about the server.
+// watchSteal returns a function that reports the CPU steal time since this call, as a share of busy time. Steal time is
+// time that the host of a virtual machine gave to other work. A measurement with high steal time is unreliable.
 func watchSteal() func() string {
 	busyBefore, stolenBefore := processorTicks()
 	return func() string {
@@ -18,7 +18,7 @@ func watchSteal() func() string {
 	}
 }
 
-// processorTicks returns zeros if /proc/stat cannot be read.
+// processorTicks returns the machine's cumulative busy and stolen CPU ticks, or zeros if /proc/stat cannot be read.
 func processorTicks() (busy, stolen int64) {
 	text, _ := os.ReadFile("/proc/stat")
 	var user, nice, system, idle, ioWait, irq, softIRQ, steal int64

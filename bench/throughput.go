@@ -9,185 +9,188 @@ import (
 
 const eventsPerSecond = "events/s"
 
-// trial is a load on a setup of its own.
-type trial struct {
+// workload is a load together with the setup to run it on.
+type workload struct {
 	setup setup
 	load  load
 }
 
-func (l *lab) mainTrial() trial {
-	return trial{setup{orgs: 100}, load{events: l.scaled(40_000), orgs: 100}}
+func (b *benchmark) mainWorkload() workload {
+	return workload{setup{orgs: 100}, load{events: b.scaled(40_000), orgs: 100}}
 }
 
-func (l *lab) keyedTrial() trial {
-	t := l.mainTrial()
-	t.load.keyed = true
-	return t
+func (b *benchmark) keyedWorkload() workload {
+	w := b.mainWorkload()
+	w.load.keyed = true
+	return w
 }
 
-func (t trial) onRelay() trial {
-	t.setup.relay = true
-	return t
+func (w workload) onRelay() workload {
+	w.setup.relay = true
+	return w
 }
 
-func (t trial) inBatches() trial {
-	t.load.batch = 100
-	return t
+func (w workload) inBatches() workload {
+	w.load.batch = 100
+	return w
 }
 
-// rate runs a trial and returns its deliveries a second.
-func (l *lab) rate(ctx context.Context, t trial) (float64, error) {
-	return measure(ctx, l, t.setup, func(r *rig) (float64, error) { return r.rate(ctx, t.load) })
+// rate runs a workload and returns its deliveries a second.
+func (b *benchmark) rate(ctx context.Context, w workload) (float64, error) {
+	return measure(ctx, b, w.setup, func(e *environment) (float64, error) { return e.rate(ctx, w.load) })
 }
 
-// compareRates runs the baseline first, so that --profile records the other trial.
-func (l *lab) compareRates(ctx context.Context, t trial, against string, baseline trial) ([]figure, error) {
-	baselineRate, err := l.rate(ctx, baseline)
+// compareRates measures a workload and its baseline. It runs the baseline first, because --profile records the last
+// server.
+func (b *benchmark) compareRates(
+	ctx context.Context, w workload, against string, baseline workload,
+) ([]measurement, error) {
+	baselineRate, err := b.rate(ctx, baseline)
 	if err != nil {
 		return nil, err
 	}
-	rate, err := l.rate(ctx, t)
+	rate, err := b.rate(ctx, w)
 	if err != nil {
 		return nil, err
 	}
-	return []figure{{Name: eventsPerSecond, Value: rate, Against: against, Baseline: baselineRate}}, nil
+	return []measurement{{Name: eventsPerSecond, Value: rate, Against: against, Baseline: baselineRate}}, nil
 }
 
-func (l *lab) main(ctx context.Context) ([]figure, error) {
-	return l.compareRates(ctx, l.mainTrial(), "relay", l.mainTrial().onRelay())
+func (b *benchmark) main(ctx context.Context) ([]measurement, error) {
+	return b.compareRates(ctx, b.mainWorkload(), "relay", b.mainWorkload().onRelay())
 }
 
-func (l *lab) keyed(ctx context.Context) ([]figure, error) {
-	t := l.keyedTrial()
-	limit := t.onRelay()
+func (b *benchmark) keyed(ctx context.Context) ([]measurement, error) {
+	w := b.keyedWorkload()
+	limit := w.onRelay()
 	limit.setup.journal = true
-	baseline, err := l.rate(ctx, limit)
+	baseline, err := b.rate(ctx, limit)
 	if err != nil {
 		return nil, err
 	}
 
-	return measure(ctx, l, t.setup, func(r *rig) ([]figure, error) {
-		rate, kiB, err := r.rateAndDisk(ctx, t.load)
+	return measure(ctx, b, w.setup, func(e *environment) ([]measurement, error) {
+		rate, kiB, err := e.rateAndDisk(ctx, w.load)
 		if err != nil {
 			return nil, err
 		}
-		return []figure{
+		return []measurement{
 			{Name: eventsPerSecond, Value: rate, Against: "limit", Baseline: baseline},
 			{Name: "KiB on disk an event", Value: kiB},
 		}, nil
 	})
 }
 
-func (l *lab) svix(ctx context.Context) ([]figure, error) {
-	messages := l.keyedTrial()
+func (b *benchmark) svix(ctx context.Context) ([]measurement, error) {
+	messages := b.keyedWorkload()
 	messages.load.asMessages = true
-	return l.compareRates(ctx, messages, "keyed", l.keyedTrial())
+	return b.compareRates(ctx, messages, "keyed", b.keyedWorkload())
 }
 
-func (l *lab) transform(ctx context.Context) ([]figure, error) {
-	transformed := l.keyedTrial()
+func (b *benchmark) transform(ctx context.Context) ([]measurement, error) {
+	transformed := b.keyedWorkload()
 	transformed.setup.transform = `{"id": id, "text": "Order " + string(data.order) + " is " + data.status, ` +
 		`"cents": data.lines.map(line, line.price_cents), "data": data}`
-	return l.compareRates(ctx, transformed, "keyed", l.keyedTrial())
+	return b.compareRates(ctx, transformed, "keyed", b.keyedWorkload())
 }
 
-func (l *lab) batch(ctx context.Context) ([]figure, error) {
-	return l.compareRates(ctx, l.mainTrial().inBatches(), "relay, an event a request", l.mainTrial().onRelay())
+func (b *benchmark) batch(ctx context.Context) ([]measurement, error) {
+	return b.compareRates(ctx, b.mainWorkload().inBatches(), "relay, an event a request", b.mainWorkload().onRelay())
 }
 
-func (l *lab) https(ctx context.Context) ([]figure, error) {
-	secure := l.mainTrial()
+func (b *benchmark) https(ctx context.Context) ([]measurement, error) {
+	secure := b.mainWorkload()
 	secure.setup.https = true
-	return l.compareRates(ctx, secure, "relay", secure.onRelay())
+	return b.compareRates(ctx, secure, "relay", secure.onRelay())
 }
 
-func (l *lab) single(ctx context.Context) ([]figure, error) {
-	plain := trial{setup{orgs: 1}, load{events: l.scaled(10_000), orgs: 1}}
-	figures, err := l.compareRates(ctx, plain, "relay", plain.onRelay())
+func (b *benchmark) single(ctx context.Context) ([]measurement, error) {
+	plain := workload{setup{orgs: 1}, load{events: b.scaled(10_000), orgs: 1}}
+	measurements, err := b.compareRates(ctx, plain, "relay", plain.onRelay())
 	if err != nil {
 		return nil, err
 	}
-	relayRate := figures[0].Baseline
+	relayRate := measurements[0].Baseline
 
-	batched := trial{setup{orgs: 1, batch: 100}, load{events: l.scaled(40_000), orgs: 1}}
-	sentInBatches, err := l.rate(ctx, batched)
+	batched := workload{setup{orgs: 1, batch: 100}, load{events: b.scaled(40_000), orgs: 1}}
+	sentInBatches, err := b.rate(ctx, batched)
 	if err != nil {
 		return nil, err
 	}
-	bothInBatches, err := l.rate(ctx, batched.inBatches())
+	bothInBatches, err := b.rate(ctx, batched.inBatches())
 	if err != nil {
 		return nil, err
 	}
-	return append(figures,
-		figure{Name: "events/s, sent in batches", Value: sentInBatches, Against: "relay", Baseline: relayRate},
-		figure{Name: "events/s, also published so", Value: bothInBatches, Against: "relay", Baseline: relayRate},
+	return append(measurements,
+		measurement{Name: "events/s, sent in batches", Value: sentInBatches, Against: "relay", Baseline: relayRate},
+		measurement{Name: "events/s, also published so", Value: bothInBatches, Against: "relay", Baseline: relayRate},
 	), nil
 }
 
-func (l *lab) slow(ctx context.Context) ([]figure, error) {
+func (b *benchmark) slow(ctx context.Context) ([]measurement, error) {
 	const delay = 50 * time.Millisecond
-	strict := trial{setup{orgs: 1, responseDelay: delay}, load{events: l.scaled(60), orgs: 1}}
-	byObject := trial{setup{orgs: 1, responseDelay: delay, byObject: true}, load{events: l.scaled(1000), orgs: 1}}
-	batched := trial{setup{orgs: 1, responseDelay: delay, batch: 100}, load{events: l.scaled(15_000), orgs: 1}}
+	strict := workload{setup{orgs: 1, responseDelay: delay}, load{events: b.scaled(60), orgs: 1}}
+	byObject := workload{setup{orgs: 1, responseDelay: delay, byObject: true}, load{events: b.scaled(1000), orgs: 1}}
+	batched := workload{setup{orgs: 1, responseDelay: delay, batch: 100}, load{events: b.scaled(15_000), orgs: 1}}
 
-	figures, err := l.compareRates(ctx, byObject, "strict", strict)
+	measurements, err := b.compareRates(ctx, byObject, "strict", strict)
 	if err != nil {
 		return nil, err
 	}
-	batchedRate, err := l.rate(ctx, batched)
+	batchedRate, err := b.rate(ctx, batched)
 	if err != nil {
 		return nil, err
 	}
-	return append(figures, figure{Name: "events/s, strict in batches of 100", Value: batchedRate}), nil
+	return append(measurements, measurement{Name: "events/s, strict in batches of 100", Value: batchedRate}), nil
 }
 
-func (l *lab) fanOut(ctx context.Context) ([]figure, error) {
-	baseline, err := l.rate(ctx, l.mainTrial().inBatches())
+func (b *benchmark) fanOut(ctx context.Context) ([]measurement, error) {
+	baseline, err := b.rate(ctx, b.mainWorkload().inBatches())
 	if err != nil {
 		return nil, err
 	}
 
-	return measure(ctx, l, setup{orgs: 1, perOrg: 100}, func(r *rig) ([]figure, error) {
-		rate, kiB, err := r.rateAndDisk(ctx, load{events: l.scaled(600), orgs: 1})
+	return measure(ctx, b, setup{orgs: 1, perOrg: 100}, func(e *environment) ([]measurement, error) {
+		rate, kiB, err := e.rateAndDisk(ctx, load{events: b.scaled(600), orgs: 1})
 		if err != nil {
 			return nil, err
 		}
-		return []figure{
+		return []measurement{
 			{Name: "deliveries/s", Value: rate, Against: "batch", Baseline: baseline},
 			{Name: "KiB on disk a delivery", Value: kiB},
 		}, nil
 	})
 }
 
-func (l *lab) latency(ctx context.Context) ([]figure, error) {
+func (b *benchmark) latency(ctx context.Context) ([]measurement, error) {
 	const orgs = 100
-	timeEvents := func(r *rig) ([]float64, error) {
+	timeEvents := func(e *environment) ([]float64, error) {
 		// These first events open the connections.
-		if _, err := r.rate(ctx, load{events: 2 * orgs, orgs: orgs}); err != nil {
+		if _, err := e.rate(ctx, load{events: 2 * orgs, orgs: orgs}); err != nil {
 			return nil, err
 		}
-		return r.pacedLatencies(ctx, orgs, l.scaled(1000))
+		return e.pacedLatencies(ctx, orgs, b.scaled(1000))
 	}
 
-	limit, err := measure(ctx, l, setup{orgs: orgs, relay: true, journal: true}, timeEvents)
+	limit, err := measure(ctx, b, setup{orgs: orgs, relay: true, journal: true}, timeEvents)
 	if err != nil {
 		return nil, err
 	}
-	plain, err := measure(ctx, l, setup{orgs: orgs}, timeEvents)
+	plain, err := measure(ctx, b, setup{orgs: orgs}, timeEvents)
 	if err != nil {
 		return nil, err
 	}
-	batched, err := measure(ctx, l, setup{orgs: orgs, batch: 100}, timeEvents)
+	batched, err := measure(ctx, b, setup{orgs: orgs, batch: 100}, timeEvents)
 	if err != nil {
 		return nil, err
 	}
 	return append(compareLatencies(plain, "limit", limit),
-		figure{Name: "p50 ms, batches on", Value: median(batched), Against: "off", Baseline: median(plain)},
+		measurement{Name: "p50 ms, batches on", Value: median(batched), Against: "off", Baseline: median(plain)},
 	), nil
 }
 
-func compareLatencies(measured []float64, against string, baseline []float64) []figure {
-	return []figure{
+func compareLatencies(measured []float64, against string, baseline []float64) []measurement {
+	return []measurement{
 		{Name: "p50 ms", Value: median(measured), Against: against, Baseline: median(baseline)},
 		{Name: "p99 ms", Value: quantile(measured, 0.99), Against: against, Baseline: quantile(baseline, 0.99)},
 	}

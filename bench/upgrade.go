@@ -31,51 +31,51 @@ const copyEvents = `
 		FROM copies CROSS JOIN attempts;
 	DROP TABLE copies;`
 
-func (l *lab) upgrade(ctx context.Context) ([]figure, error) {
-	old, err := release.Build(ctx, release.Format1, l.workDir)
+func (b *benchmark) upgrade(ctx context.Context) ([]measurement, error) {
+	old, err := release.Build(ctx, release.Format1, b.workDir)
 	if err != nil {
 		return nil, err
 	}
-	seed := load{events: l.scaled(20_000), orgs: 100, keyed: true}
+	seed := load{events: b.scaled(20_000), orgs: 100, keyed: true}
 
-	return measure(ctx, l, setup{orgs: seed.orgs, binary: old}, func(r *rig) ([]figure, error) {
-		if _, err := r.rate(ctx, seed); err != nil {
+	return measure(ctx, b, setup{orgs: seed.orgs, binary: old}, func(e *environment) ([]measurement, error) {
+		if _, err := e.rate(ctx, seed); err != nil {
 			return nil, err
 		}
-		oldServer := r.process
-		r.process = nil
+		oldServer := e.process
+		e.process = nil
 		if err := oldServer.stop(); err != nil {
 			return nil, fmt.Errorf("stop the old server: %w", err)
 		}
 
-		db, err := r.openDatabase()
+		db, err := e.openDatabase()
 		if err != nil {
 			return nil, fmt.Errorf("open the database: %w", err)
 		}
 		defer func() { _ = db.Close() }()
-		if err := r.multiplyEvents(ctx, db, seed.events); err != nil {
+		if err := e.multiplyEvents(ctx, db, seed.events); err != nil {
 			return nil, err
 		}
 
-		r.process, err = l.startSender(ctx, setup{}, r)
+		e.process, err = b.startSender(ctx, setup{}, e)
 		if err != nil {
 			return nil, err
 		}
-		return r.timeBackgroundMigration(ctx, db, &seed)
+		return e.timeBackgroundMigration(ctx, db, &seed)
 	})
 }
 
-func (r *rig) openDatabase() (*sql.DB, error) {
-	if r.postgres != nil {
-		return sql.Open("pgx", r.postgres.URL)
+func (e *environment) openDatabase() (*sql.DB, error) {
+	if e.postgres != nil {
+		return sql.Open("pgx", e.postgres.URL)
 	}
-	return sql.Open("sqlite", r.sqlitePath())
+	return sql.Open("sqlite", e.sqlitePath())
 }
 
-func (r *rig) multiplyEvents(ctx context.Context, db *sql.DB, events int) error {
+func (e *environment) multiplyEvents(ctx context.Context, db *sql.DB, events int) error {
 	// New ids must start above those of the copies.
 	skipIDs := "UPDATE ids SET last_id = 1000000000"
-	if r.postgres != nil {
+	if e.postgres != nil {
 		skipIDs = "SELECT setval('ids', 1000000000)"
 	}
 	idsInUse := 2*events + 1000
@@ -88,13 +88,13 @@ func (r *rig) multiplyEvents(ctx context.Context, db *sql.DB, events int) error 
 }
 
 // timeBackgroundMigration publishes single events until the migration's background steps are done.
-func (r *rig) timeBackgroundMigration(ctx context.Context, db *sql.DB, l *load) ([]figure, error) {
+func (e *environment) timeBackgroundMigration(ctx context.Context, db *sql.DB, l *load) ([]measurement, error) {
 	began := time.Now()
 	var slowest time.Duration
 	isMigrating := true
 	for isMigrating {
 		postedAt := time.Now()
-		if err := r.post(ctx, l, 0, 1); err != nil {
+		if err := e.post(ctx, l, 0, 1); err != nil {
 			return nil, err
 		}
 		slowest = max(slowest, time.Since(postedAt))
@@ -105,8 +105,8 @@ func (r *rig) timeBackgroundMigration(ctx context.Context, db *sql.DB, l *load) 
 		time.Sleep(10 * time.Millisecond)
 	}
 
-	return []figure{
-		{Name: "s until it serves", Value: r.startedIn.Seconds()},
+	return []measurement{
+		{Name: "s until it serves", Value: e.startedIn.Seconds()},
 		{Name: "s in the background", Value: time.Since(began).Seconds()},
 		{Name: "s for the slowest publish meanwhile", Value: slowest.Seconds()},
 	}, nil

@@ -39,8 +39,8 @@ func New(server, key string) *Client {
 	}
 }
 
-// noRedirects keeps the HTTP client from following a redirect. A redirect would turn a POST or a DELETE into a GET,
-// and the success of the GET would look like the success of the change.
+// noRedirects stops the HTTP client from following a redirect. A redirect would turn a POST or a DELETE into a GET, and
+// the success of the GET would look like the success of the change.
 func noRedirects(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
 // WithOrg makes an operator key act in one org, named as "id:7", "external:acme" or "acme".
@@ -60,8 +60,8 @@ func (c *Client) WithIdempotencyKey(key string) *Client {
 	return &changed
 }
 
-// WithETag makes a change to a webhook or an org fail, with the code "precondition_failed", unless the webhook or
-// the org still has this ETag.
+// WithETag makes a change to a webhook or an org conditional. If its ETag is no longer the given one, the change fails
+// with the code "precondition_failed".
 func (c *Client) WithETag(etag string) *Client {
 	changed := *c
 	changed.etag = etag

@@ -30,7 +30,7 @@ type Delivery struct {
 	PayloadSource string `json:"payload_source,omitzero"`
 	// Dismissed is set if someone cancelled the delivery.
 	Dismissed bool `json:"dismissed,omitzero"`
-	// Unfiltered is set if an earlier release sent the delivery although its filter exceeded the cost limit.
+	// Unfiltered is set if an earlier release of Arauto sent the delivery because its filter exceeded the cost limit.
 	Unfiltered bool `json:"unfiltered,omitzero"`
 	// WaitingFor lists everything that keeps the delivery from being sent. Only [Client.Delivery] returns it.
 	WaitingFor []Wait `json:"waiting_for,omitzero"`
@@ -154,7 +154,8 @@ func (c *Client) CancelDelivery(ctx context.Context, webhookID string, id int64)
 	return post[Delivery](ctx, c, deliveryPath(webhookID, id)+"/cancel")
 }
 
-// Redeliver sends a finished delivery once more. If the delivery is pending and first in its lane, it is tried now.
+// Redeliver sends a finished delivery again. If the delivery is pending and no earlier delivery must be sent before it,
+// its next attempt is made immediately.
 func (c *Client) Redeliver(ctx context.Context, webhookID string, id int64) (*Delivery, error) {
 	return post[Delivery](ctx, c, deliveryPath(webhookID, id)+"/redeliver")
 }

@@ -21,7 +21,7 @@ type Object struct {
 type NewEvent struct {
 	Type string          `json:"type"`
 	Data json.RawMessage `json:"data,omitzero"`
-	// ID, if it is set, makes a second publish of the same event do nothing.
+	// ID is optional. If it is set, publishing another event with the same ID has no effect.
 	ID         string    `json:"id,omitzero"`
 	Object     Object    `json:"object,omitzero"`
 	CreatedAt  time.Time `json:"created_at,omitzero"`
@@ -29,8 +29,8 @@ type NewEvent struct {
 	// DataByVersion has the data for webhooks that pin another API version.
 	DataByVersion map[string]json.RawMessage `json:"data_by_version,omitzero"`
 	Channels      []string                   `json:"channels,omitzero"`
-	// ContentType, if it is set, means that Data is a JSON string. A profile that sends only the data uses the
-	// string's text as the body, with this content type.
+	// ContentType, if it is set, means that Data is a JSON string. If the profile's request body is the
+	// event's data, with no envelope, the string's text is sent with this content type.
 	ContentType string `json:"content_type,omitzero"`
 	// Org names the event's org. With an operator key, the events of one [Client.PublishBatch] may be in several orgs.
 	Org string `json:"org,omitzero"`
@@ -83,8 +83,8 @@ type Event struct {
 	// DataByVersion has the data for webhooks that pin another API version.
 	DataByVersion map[string]json.RawMessage `json:"data_by_version,omitzero"`
 	Channels      []string                   `json:"channels,omitzero"`
-	// ContentType, if it is set, means that Data is a JSON string. A profile that sends only the data uses the
-	// string's text as the body, with this content type.
+	// ContentType, if it is set, means that Data is a JSON string. If the profile's request body is the
+	// event's data, with no envelope, the string's text is sent with this content type.
 	ContentType string `json:"content_type,omitzero"`
 	// UID is the eventId of an event that was published through the Svix-compatible API.
 	UID    string          `json:"uid,omitzero"`
@@ -97,7 +97,7 @@ type Event struct {
 	Raw *RawBody `json:"raw,omitzero"`
 }
 
-// RawBody is the exact body that a profile sends if it sends only the data.
+// RawBody is the exact request body that is sent by a profile with no envelope.
 type RawBody struct {
 	ContentType string `json:"content_type"`
 	Body        string `json:"body"`
@@ -112,8 +112,9 @@ type FeedQuery struct {
 	Cursor       string
 	// APIVersion shows the events as they are sent to a webhook that pins this version.
 	APIVersion string
-	// WebhookID narrows the feed to the events that this webhook was owed, or missed while disabled, at its pinned
-	// version. Cancelled and erased events are left out, and the cursor does not advance during a hold.
+	// WebhookID limits the feed to the events that were routed to this webhook, and those that it missed while it was
+	// disabled. Their data is in the webhook's pinned API version. Cancelled and erased events are left out, and the
+	// cursor does not advance during a hold.
 	WebhookID string
 	// OnlyWebhook is like WebhookID, for the org's only webhook.
 	// If the org has several, the call fails with the code "ambiguous_webhook".

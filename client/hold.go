@@ -30,11 +30,11 @@ func (c *Client) StartHold(ctx context.Context, reason string) (*HoldState, erro
 	return call[HoldState](ctx, c, http.MethodPut, "/hold", &body)
 }
 
-// HoldState says what is on hold. It needs an operator key.
+// HoldState returns the current holds. It needs an operator key.
 func (c *Client) HoldState(ctx context.Context) (*HoldState, error) {
 	return get[HoldState](ctx, c, "/hold")
 }
 
-// ReleaseHold ends the hold that [Client.StartHold] starts with this client. Other holds stay.
-// It needs an operator key.
+// ReleaseHold ends the hold on the client's org, or the hold on all orgs if the client has no org. Other holds are not
+// affected. It needs an operator key.
 func (c *Client) ReleaseHold(ctx context.Context) error { return c.delete(ctx, "/hold") }

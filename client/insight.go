@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Backlog describes the deliveries that an org, or one of its webhooks, is still waiting for.
+// Backlog describes the pending deliveries of an org, or of one of its webhooks.
 type Backlog struct {
 	OrgID   int64  `json:"org_id"`
 	OrgName string `json:"org_name"`

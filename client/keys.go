@@ -11,7 +11,7 @@ import (
 // Key is one of an org's API keys.
 type Key struct {
 	ID string `json:"id"`
-	// Key is the key itself. Only [Client.CreateKey] returns it.
+	// Key is the key's secret text. Only [Client.CreateKey] returns it.
 	Key       string    `json:"key,omitzero"`
 	OrgID     int64     `json:"org_id"`
 	Name      string    `json:"name"`
@@ -39,7 +39,7 @@ func (c *Client) CreateKey(ctx context.Context, key NewKey) (*Key, error) {
 	return call[Key](ctx, c, http.MethodPost, "/keys", &key)
 }
 
-// Key returns the key with an id.
+// Key returns the key with the given id.
 func (c *Client) Key(ctx context.Context, id string) (*Key, error) {
 	return get[Key](ctx, c, "/keys/"+url.PathEscape(id))
 }

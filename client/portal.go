@@ -17,7 +17,7 @@ type PortalLinkOptions struct {
 	ManageKeys *bool `json:"manage_keys,omitzero"`
 }
 
-// PortalLink lets one person into the console, once.
+// PortalLink is a single-use link that signs one person in to the console.
 type PortalLink struct {
 	URL       string    `json:"url"`
 	ExpiresAt time.Time `json:"expires_at"`

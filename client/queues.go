@@ -42,7 +42,7 @@ type RejectedMessage struct {
 	RejectedAt time.Time `json:"rejected_at"`
 	Headers    Headers   `json:"headers"`
 	Size       int       `json:"size"`
-	// Body is cut to 4 KiB in a list.
+	// Body is truncated to 4 KiB in a list.
 	Body string `json:"body"`
 }
 

@@ -63,7 +63,7 @@ func fetch[Response any](ctx context.Context, c *Client, method, path string, bo
 
 // sendWithRetries returns the body of the first successful response.
 func (c *Client) sendWithRetries(ctx context.Context, method, path string, body []byte) ([]byte, error) {
-	header := c.newHeader(method) // All tries share the header, and so its idempotency key.
+	header := c.newHeader(method) // All tries use the same header, and so the same idempotency key.
 	backoff := firstRetryDelay
 	earlierTryMayHaveWorked := false
 
@@ -141,7 +141,7 @@ func (c *Client) send(request *http.Request) ([]byte, error) {
 
 	text, err := io.ReadAll(io.LimitReader(response.Body, c.maxResponseBytes))
 	if response.StatusCode >= http.StatusMultipleChoices {
-		return nil, newError(response, text) // The status matters even if the body broke off.
+		return nil, newError(response, text) // Report the status even if the body is incomplete.
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the response: %w", err)

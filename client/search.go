@@ -17,7 +17,7 @@ type EventSearch struct {
 	Channel string
 	// Since and Until limit the time at which the events were accepted. Since is inclusive.
 	Since, Until time.Time
-	// Text must be somewhere in the data, whatever its letter case and accents.
+	// Text selects events whose data contains this text, ignoring letter case.
 	Text string
 }
 

@@ -5,7 +5,8 @@ import (
 	"net/http"
 )
 
-// Transform builds the body of a webhook's requests, instead of its profile. The zero value means no transformation.
+// Transform builds the body of a webhook's requests, in place of the body that its profile would build. The zero value
+// means no transformation.
 type Transform struct {
 	// Body is a CEL expression over id, type, created_at, object and data.
 	Body string `json:"body"`
@@ -16,7 +17,7 @@ type Transform struct {
 // Batch sends a webhook several events in one request. The zero value means no batches.
 type Batch struct {
 	MaxEvents int `json:"max_events"`
-	// MaxWaitMS is how long an event waits for others.
+	// MaxWaitMS is the longest time, in milliseconds, that an event waits for a batch to fill.
 	MaxWaitMS int `json:"max_wait_ms,omitzero"`
 }
 

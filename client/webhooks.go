@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// Webhook is a registered URL or destination. A time or a string that does not apply to it is zero.
+// Webhook is a registered URL or destination. Fields that do not apply to it have their zero value.
 type Webhook struct {
 	ID string `json:"id"`
 	// Secret signs the deliveries. Only [Client.CreateWebhook] returns it.
@@ -230,7 +230,7 @@ func (c *Client) PauseWebhook(ctx context.Context, id string) (*Webhook, error) 
 
 // ResumeOptions are the options of [Client.ResumeWebhook].
 type ResumeOptions struct {
-	// Recover first queues again the deliveries that were exhausted since the last success.
+	// Recover requeues the deliveries that were exhausted since the last success, before the webhook is resumed.
 	Recover bool `json:"recover,omitzero"`
 }
 
@@ -241,7 +241,7 @@ func (c *Client) ResumeWebhook(ctx context.Context, id string, options ResumeOpt
 
 // RotateOptions are the options of [Client.RotateSecret].
 type RotateOptions struct {
-	// OverlapHours is how long the previous secret signs too. Nil means 24, and the limit is 168.
+	// OverlapHours is how long requests are also signed with the previous secret. Nil means 24, and the limit is 168.
 	OverlapHours *float64 `json:"overlap_hours,omitzero"`
 	// Signing, if it is set, changes the kind of secret to "hmac" or "ed25519".
 	Signing string `json:"signing,omitzero"`

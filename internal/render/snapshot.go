@@ -29,7 +29,7 @@ type snapshot struct {
 	Authorized bool `json:"authorized,omitempty"`
 }
 
-// Snapshot returns what [Restore] needs to render a webhook's deliveries later as they are rendered at present.
+// Snapshot serializes the webhook's current rendering settings, so that [Restore] can render the same requests later.
 // It contains the signing secrets, and no other credential.
 func Snapshot(format *profile.Profile, webhook *hook.Webhook) []byte {
 	maskedURL := hook.MaskURL(webhook.URL)
@@ -124,8 +124,8 @@ type Request struct {
 	Parts []Part
 }
 
-// Request renders a request again from its deliveries, and sets their Webhook and SentAt to do so.
-// It returns nil if the body is not the one that was sent, as after the event was erased.
+// Request renders a past request again from its deliveries. It overwrites their Webhook and SentAt fields. It returns
+// nil if the result differs from the body that was sent, for example because the event was erased.
 func (p *PastWebhook) Request(sent hook.SentRequest, deliveries []profile.Delivery) *Request {
 	if len(deliveries) == 0 {
 		return nil

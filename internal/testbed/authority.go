@@ -14,7 +14,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 )
 
-// Identity is a certificate for 127.0.0.1, good for a server, a client or a CA, with its key.
+// Identity is a certificate for 127.0.0.1 with its key. It can be used by a server, a client or a CA.
 type Identity struct {
 	Certificate, Key string // in PEM form
 	Pair             tls.Certificate

@@ -13,8 +13,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/testbed/jsonpath"
 )
 
-// Caller makes requests with one key. It knows no Go type of the API, so that
-// tests pin the names on the wire.
+// Caller makes API requests with one key. It uses raw JSON instead of the API's Go types, so that tests check the field
+// names on the wire.
 type Caller struct {
 	URL       string
 	Key       string
@@ -30,7 +30,8 @@ func NewCaller(t *testing.T, url, key string) *Caller {
 	return &Caller{URL: url, Key: key, t: t, header: http.Header{}, transport: transport}
 }
 
-// Trusting returns a caller that trusts an identity's certificate. Each of its requests makes a new handshake.
+// Trusting returns a caller that trusts the given identity's certificate. Each of its requests makes a new TLS
+// handshake.
 func (c *Caller) Trusting(identity *Identity) *Caller {
 	changed := *c
 	roots := x509.NewCertPool()
@@ -39,7 +40,7 @@ func (c *Caller) Trusting(identity *Identity) *Caller {
 	return &changed
 }
 
-// With returns a caller that also sends a header.
+// With returns a caller that also sends the given header.
 func (c *Caller) With(name, value string) *Caller {
 	changed := *c
 	changed.header = c.header.Clone()
@@ -55,7 +56,7 @@ func (c *Caller) As(key string) *Caller {
 	return &changed
 }
 
-// At returns a caller of another node.
+// At returns a caller for the node at the given URL.
 func (c *Caller) At(url string) *Caller {
 	changed := *c
 	changed.URL = url
@@ -87,7 +88,7 @@ func (c *Caller) Try(route, body string) (*Answer, error) {
 	return &Answer{Status: response.StatusCode, Header: response.Header, Body: string(text), t: c.t, route: route}, nil
 }
 
-// Call makes a request, and ends the test unless the response has the status.
+// Call makes a request, and ends the test unless the response has the given status.
 func (c *Caller) Call(status int, route string, body ...string) *Answer {
 	c.t.Helper()
 	response, err := c.Try(route, strings.Join(body, ""))
@@ -98,13 +99,13 @@ func (c *Caller) Call(status int, route string, body ...string) *Answer {
 	return response
 }
 
-// Get reads a path.
+// Get makes a GET request, and ends the test unless the status is 200.
 func (c *Caller) Get(path string) *Answer {
 	c.t.Helper()
 	return c.Call(http.StatusOK, "GET "+path)
 }
 
-// Await reads a path until one of its fields has a value.
+// Await polls a path until the given field of the response equals want.
 func (c *Caller) Await(path, field, want string) *Answer {
 	c.t.Helper()
 	var response *Answer
@@ -115,14 +116,14 @@ func (c *Caller) Await(path, field, want string) *Answer {
 	return response
 }
 
-// NewOrg creates an org, and returns the operator's caller in it.
+// NewOrg creates an org, and returns a caller that acts in that org with the same key.
 func (c *Caller) NewOrg(externalID string) *Caller {
 	c.t.Helper()
 	c.Call(http.StatusCreated, "POST /v1/orgs", fmt.Sprintf(`{"name":%[1]q,"external_id":%[1]q}`, externalID))
 	return c.With("Arauto-Org", externalID)
 }
 
-// NewKey creates a key in the caller's org, and returns a caller with it.
+// NewKey creates a key in the caller's org, and returns a caller that uses the new key.
 func (c *Caller) NewKey(role string, scopes ...string) *Caller {
 	c.t.Helper()
 	body := fmt.Sprintf(`{"name":"test","role":%q,"scopes":["%s"]}`, role, strings.Join(scopes, `","`))
@@ -163,9 +164,7 @@ type Answer struct {
 	route  string
 }
 
-// Field returns the value at a path such as "data.0.id": a string as itself,
-// anything else as JSON, and "" if it is absent. A * collects a list's values,
-// with spaces between and "-" for one that is absent, and a # counts them.
+// Field returns the value at a path such as "data.0.id". See [jsonpath.Field] for the syntax and the result.
 func (a *Answer) Field(path string) string { return jsonpath.Field([]byte(a.Body), path) }
 
 // Has fails the test unless the fields have the values, given as path, value, path, value, ….

@@ -43,8 +43,8 @@ type Mail struct {
 	OverTLS, Authenticated  bool
 }
 
-// NewMailbox starts a server whose security is "plain", "starttls" or "tls". It gives a permanent error for a
-// recipient that starts with "unknown". Like a strict server, it also rejects a client that gives no full name.
+// NewMailbox starts a server whose security is "plain", "starttls" or "tls". It gives a permanent error for a recipient
+// that starts with "unknown". Like a strict server, it also rejects a HELO name that is not fully qualified.
 func NewMailbox(t *testing.T, security string) *Mailbox {
 	// This server exists only to provide a certificate for loopback.
 	certified := httptest.NewTLSServer(nil)

@@ -36,7 +36,7 @@ func NewReceiver(t *testing.T) *Receiver {
 	return receiver
 }
 
-// NewUnstartedReceiver is for a test that starts it with TLS.
+// NewUnstartedReceiver returns a receiver that is not started yet, so that the test can start it with TLS.
 func NewUnstartedReceiver(t *testing.T) *Receiver {
 	receiver := &Receiver{t: t, requests: make(chan *Request, 10_000)}
 	receiver.Answer(http.StatusNoContent)
@@ -81,7 +81,7 @@ func receive[Item any](t *testing.T, items <-chan *Item, noun string) *Item {
 	}
 }
 
-// Collect waits for some requests, and returns a field of each one's body.
+// Collect waits for count requests, and returns the given field of each request's body.
 func (r *Receiver) Collect(count int, field string) []string {
 	r.t.Helper()
 	values := make([]string, count)

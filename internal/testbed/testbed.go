@@ -1,5 +1,5 @@
-// Package testbed holds what tests share: a real server, a caller that speaks raw
-// JSON to it, and a real receiver, all on loopback.
+// Package testbed contains shared test fixtures: a real server, a caller that sends it raw JSON, and a real receiver.
+// All of them use loopback.
 package testbed
 
 import (
@@ -28,7 +28,7 @@ const Patience = 60 * time.Second
 type Server struct {
 	*Caller
 	Logs *Output
-	// Stop shuts it down cleanly. The test's end does too.
+	// Stop shuts the server down cleanly. It is also called when the test ends.
 	Stop func()
 }
 
@@ -102,7 +102,8 @@ func (o *Output) String() string {
 	return o.text.String()
 }
 
-// Eventually waits for a state that gives no signal of its own, such as one in another process.
+// Eventually polls until isTrue returns true, and ends the test after [Patience]. Use it for a state that cannot be
+// awaited directly, such as the state of another process.
 func Eventually(t *testing.T, what string, isTrue func() bool) {
 	t.Helper()
 	const longestDelay = 100 * time.Millisecond

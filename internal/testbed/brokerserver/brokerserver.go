@@ -1,4 +1,4 @@
-// Package brokerserver runs a throw-away RabbitMQ, moto or SeaweedFS on loopback.
+// Package brokerserver runs a temporary RabbitMQ, moto (for SQS) or SeaweedFS (for S3) on loopback.
 package brokerserver
 
 import (
@@ -35,11 +35,13 @@ type Server struct {
 	directory              string
 	commandLine, variables []string
 	process                *exec.Cmd
-	// portMapper is Erlang's port mapper, which would otherwise outlive RabbitMQ.
+	// portMapper is Erlang's port mapper, epmd. It is started separately, because it would outlive RabbitMQ if RabbitMQ
+	// started it.
 	portMapper *Server
 }
 
-// freePorts keeps each port open until it has them all, so that they differ.
+// freePorts returns count distinct free ports. It keeps each listener open until it returns, so that no port is chosen
+// twice.
 func freePorts(count int) ([]string, error) {
 	var ports []string
 	for range count {
@@ -81,8 +83,8 @@ func (s *Server) write(files map[string]string) error {
 	return nil
 }
 
-// findRabbitMQ returns the conda environment that the rabbitmq-server on the path belongs to.
-// Debian's RabbitMQ is passed over, because version 3 has other defaults, such as no delivery limit.
+// findRabbitMQ returns the conda environment of the rabbitmq-server on the PATH. It skips Debian's RabbitMQ, because
+// version 3 has other defaults, such as no delivery limit.
 func findRabbitMQ() (string, error) {
 	for _, directory := range filepath.SplitList(os.Getenv("PATH")) {
 		script, err := filepath.EvalSymlinks(filepath.Join(directory, "rabbitmq-server"))
@@ -97,9 +99,9 @@ func findRabbitMQ() (string, error) {
 	return "", fmt.Errorf("rabbitmq-server from conda-forge: %w", ErrNotInstalled)
 }
 
-// NewRabbitMQ starts RabbitMQ 4. It takes TLS too if given a certificate with its key, and no message larger than
-// mostBytes.
-func NewRabbitMQ(certificate, key string, mostBytes int) (*Server, error) {
+// NewRabbitMQ starts RabbitMQ 4. If a certificate and its key are given, the server also listens with TLS. It rejects
+// messages that are larger than maxMessageBytes.
+func NewRabbitMQ(certificate, key string, maxMessageBytes int) (*Server, error) {
 	environment, err := findRabbitMQ()
 	if err != nil {
 		return nil, err
@@ -115,7 +117,7 @@ func NewRabbitMQ(certificate, key string, mostBytes int) (*Server, error) {
 	}
 	s.portMapper.commandLine = append(s.portMapper.commandLine, "-address", "127.0.0.1", "-port", mapperPort[0])
 	settings := fmt.Sprintf("listeners.tcp.1 = %s\ndefault_vhost = shop\n"+
-		"default_user = %s\ndefault_pass = %s\nmax_message_size = %d\n", s.Address, User, Password, mostBytes)
+		"default_user = %s\ndefault_pass = %s\nmax_message_size = %d\n", s.Address, User, Password, maxMessageBytes)
 	if certificate != "" {
 		s.TLSAddress = "127.0.0.1:" + ports[1]
 		settings += fmt.Sprintf("listeners.ssl.1 = %s\nssl_options.certfile = %s/cert.pem\n"+
@@ -224,7 +226,7 @@ func (s *Server) Crash() {
 	}
 }
 
-// PID is that of RabbitMQ's virtual machine.
+// PID returns the process id of RabbitMQ's Erlang virtual machine.
 func (s *Server) PID() (int, error) {
 	text, err := os.ReadFile(filepath.Join(s.directory, "data", "arauto@localhost.pid"))
 	if err != nil {
@@ -242,7 +244,7 @@ func (s *Server) Close() error {
 	return os.RemoveAll(s.directory)
 }
 
-// RabbitURL is that of a RabbitMQ's virtual host.
+// RabbitURL returns the URL of the test virtual host on the RabbitMQ at the given address.
 func RabbitURL(scheme, address string) string {
 	return (&url.URL{Scheme: scheme, User: url.UserPassword(User, Password), Host: address, Path: "shop"}).String()
 }

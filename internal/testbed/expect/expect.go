@@ -46,7 +46,7 @@ func Lacks(t testing.TB, text string, parts ...string) {
 	}
 }
 
-// Error ends the test unless there is an error, and fails it unless that has every one of the parts.
+// Error ends the test if err is nil. It fails the test unless the error's text contains every one of the parts.
 func Error(t testing.TB, err error, parts ...string) {
 	t.Helper()
 	if err == nil {

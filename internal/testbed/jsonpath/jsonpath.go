@@ -1,4 +1,5 @@
-// Package jsonpath picks values out of JSON for tests. It is apart from testbed, which brings the whole server with it.
+// Package jsonpath extracts values from JSON for tests. It is separate from package testbed, which imports the whole
+// server.
 package jsonpath
 
 import (
@@ -9,8 +10,9 @@ import (
 	"strings"
 )
 
-// Field returns the value at a path such as data.0.id, or "" if there is none.
-// In a list, # gives the length, and * gives every item with spaces between.
+// Field returns the value at a path such as "data.0.id", or "" if there is none. A string is returned without quotes,
+// and any other value as JSON. In a list, the step "#" gives the length. The step "*" gives the values of all items,
+// separated by spaces, with "-" for an absent value.
 func Field(value json.RawMessage, path string) string {
 	if path == "" {
 		return asText(value)

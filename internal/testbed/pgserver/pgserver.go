@@ -1,4 +1,4 @@
-// Package pgserver runs a throw-away PostgreSQL, and a PgBouncer before it, on loopback.
+// Package pgserver runs a temporary PostgreSQL on loopback, optionally behind PgBouncer.
 package pgserver
 
 import (
@@ -23,7 +23,7 @@ var ErrNotInstalled = errors.New("not installed")
 
 // Server is PostgreSQL or PgBouncer.
 type Server struct {
-	// URL names the database postgres, as a superuser.
+	// URL connects to the database "postgres" as a superuser.
 	URL string
 
 	directory   string
@@ -33,7 +33,7 @@ type Server struct {
 	process     *exec.Cmd
 }
 
-// find looks on the PATH, and then where Debian keeps servers.
+// find returns the path of a program. It searches the PATH, and then Debian's directories for server programs.
 func find(program string) (string, error) {
 	debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin/" + program)
 	slices.Reverse(debian)
@@ -105,7 +105,7 @@ func NewUnder(wrapper []string, settings ...string) (*Server, error) {
 	return s, s.Start()
 }
 
-// NewStandby starts a server that follows this one.
+// NewStandby starts a standby that replicates from s.
 func (s *Server) NewStandby() (*Server, error) {
 	standby, err := prepare()
 	if err != nil {
@@ -198,13 +198,13 @@ func (s *Server) Start() error {
 	return fmt.Errorf("%s did not start:\n%s", s.commandLine[0], &output)
 }
 
-// PID is that of the process which starts the others.
+// PID returns the id of the server's main process.
 func (s *Server) PID() int { return s.process.Process.Pid }
 
 // Crash stops the server at once, without a checkpoint.
 func (s *Server) Crash() {
 	if s.process != nil {
-		signal := syscall.SIGQUIT // PostgreSQL's immediate shutdown, which takes its children along
+		signal := syscall.SIGQUIT // This is PostgreSQL's immediate shutdown, which also stops its child processes.
 		if filepath.Base(s.commandLine[0]) == "pgbouncer" {
 			signal = syscall.SIGKILL
 		}

@@ -1,4 +1,5 @@
-// Package pipes is a network for tests on synctest's clock, which stands still while a goroutine waits on a socket.
+// Package pipes is an in-memory network for tests that use testing/synctest. Real sockets do not work there, because
+// the fake clock does not advance while a goroutine waits on a socket.
 package pipes
 
 import (
@@ -6,7 +7,7 @@ import (
 	"net"
 )
 
-// Listener accepts what its own Dial connects.
+// Listener is a [net.Listener] for the connections that its Dial method makes.
 type Listener struct{ conns chan net.Conn }
 
 // Listen returns a listener.

@@ -1,5 +1,5 @@
-// Package powercut stands between SQLite and its files, and tells what a disk could hold if the power went at
-// some moment.
+// Package powercut simulates power failures for SQLite. It intercepts SQLite's file operations, and computes what the
+// disk could contain if the power failed at a given moment.
 package powercut
 
 import (
@@ -13,15 +13,16 @@ import (
 
 const sectorBytes = 512
 
-// Image is what is on the disk after a cut, by file name.
+// Image maps file names to their contents after a power cut.
 type Image map[string][]byte
 
-// Disk follows the files that SQLite opens in one directory. It treats creating and removing a file as durable at once.
+// Disk tracks the writes to the files that SQLite opens in one directory. It treats creating and removing a file as
+// immediately durable.
 type Disk struct {
 	mu     sync.Mutex
 	files  map[string]*file
 	random *rand.Rand
-	// beforeStep is called before each write, truncation and sync, while no other is under way.
+	// beforeStep is called before each write, truncation and sync, while no other operation is running.
 	beforeStep func(cut func() Image)
 }
 
@@ -36,17 +37,17 @@ type change struct {
 	data   []byte
 }
 
-// Follow starts with what the directory holds. It lasts until stop is called.
-func Follow(directory string, holds Image, seed uint64, beforeStep func(cut func() Image)) (stop func()) {
+// Follow tracks a directory until stop is called. The initial image must be the directory's current contents.
+func Follow(directory string, initial Image, seed uint64, beforeStep func(cut func() Image)) (stop func()) {
 	disk := &Disk{files: map[string]*file{}, random: rand.New(rand.NewPCG(seed, 0)), beforeStep: beforeStep}
-	for name, content := range holds {
+	for name, content := range initial {
 		disk.files[name] = &file{synced: bytes.Clone(content)}
 	}
 	disks.Store(directory, disk)
 	return func() { disks.Delete(directory) }
 }
 
-// step runs one of SQLite's calls on a file, and notes it.
+// step runs one of SQLite's operations on a file. If the operation succeeds, step calls note to record it.
 func (d *Disk) step(path string, call func() int32, note func(*file)) int32 {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -93,7 +94,8 @@ func (d *Disk) cut() Image {
 	return image
 }
 
-// afterCut keeps none, some or all of the sectors that were not synced. A few of the others are filled with noise.
+// afterCut returns the file's contents after a simulated power cut. A random share of the unsynced sectors is written.
+// A few of the remaining sectors are filled with garbage.
 func (f *file) afterCut(random *rand.Rand) []byte {
 	const noiseOneIn = 8
 	shares := []float64{0, 0.5, 0.95, 0.995, 1}

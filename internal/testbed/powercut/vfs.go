@@ -10,24 +10,24 @@ import (
 	sqlite "modernc.org/sqlite/lib"
 )
 
-// as converts from a uintptr, which is how SQLite, translated to Go, keeps a pointer or a function.
+// as reinterprets a uintptr as a pointer or a function. The Go translation of SQLite stores both as uintptr values.
 func as[Type any](address uintptr) Type { return *(*Type)(unsafe.Pointer(&address)) }
 
 func addressOf[Type any](value Type) uintptr { return *(*uintptr)(unsafe.Pointer(&value)) }
 
 var (
 	system sqlite.Tsqlite3_vfs
-	// disks has a *Disk by directory, and opened an *openFile by SQLite's handle.
+	// disks maps a directory to its *Disk. opened maps SQLite's file handle to its *openFile.
 	disks, opened sync.Map
 )
 
 type openFile struct {
-	disk *Disk
-	path string
-	own  sqlite.Tsqlite3_io_methods
+	disk     *Disk
+	path     string
+	original sqlite.Tsqlite3_io_methods
 }
 
-// Install puts the layer into SQLite's own file system. It must be called before any database is opened.
+// Install hooks this package into SQLite's default VFS. It must be called before any database is opened.
 func Install() {
 	tls := libc.NewTLS()
 	defer tls.Close()
@@ -54,11 +54,11 @@ func open(tls *libc.TLS, vfs, name, handle uintptr, flags int32, outFlags uintpt
 	result := systemOpen(tls, vfs, name, handle, flags, outFlags)
 	if disk, path := diskOf(name); disk != nil && result == sqlite.SQLITE_OK {
 		methods := &as[*sqlite.Tsqlite3_file](handle).FpMethods
-		own := *as[*sqlite.Tsqlite3_io_methods](*methods)
-		opened.Store(handle, &openFile{disk, path, own})
-		*methods = libc.Xmalloc(tls, libc.Tsize_t(unsafe.Sizeof(own))) // SQLite must not point into Go's heap
+		original := *as[*sqlite.Tsqlite3_io_methods](*methods)
+		opened.Store(handle, &openFile{disk, path, original})
+		*methods = libc.Xmalloc(tls, libc.Tsize_t(unsafe.Sizeof(original))) // SQLite must not point into Go's heap
 		followed := as[*sqlite.Tsqlite3_io_methods](*methods)
-		*followed = own
+		*followed = original
 		followed.FxWrite = addressOf(write)
 		followed.FxTruncate = addressOf(truncate)
 		followed.FxSync = addressOf(syncFile)
@@ -77,7 +77,7 @@ func write(tls *libc.TLS, handle, buffer uintptr, length int32, offset int64) in
 	f := fileOf(handle)
 	made := change{int(offset), bytes.Clone(unsafe.Slice(as[*byte](buffer), length))}
 	return f.disk.step(f.path, func() int32 {
-		systemWrite := as[func(*libc.TLS, uintptr, uintptr, int32, int64) int32](f.own.FxWrite)
+		systemWrite := as[func(*libc.TLS, uintptr, uintptr, int32, int64) int32](f.original.FxWrite)
 		return systemWrite(tls, handle, buffer, length, offset)
 	}, func(file *file) { file.unsynced = append(file.unsynced, made) })
 }
@@ -85,11 +85,12 @@ func write(tls *libc.TLS, handle, buffer uintptr, length int32, offset int64) in
 func truncate(tls *libc.TLS, handle uintptr, length int64) int32 {
 	f := fileOf(handle)
 	return f.disk.step(f.path, func() int32 {
-		return as[func(*libc.TLS, uintptr, int64) int32](f.own.FxTruncate)(tls, handle, length)
+		return as[func(*libc.TLS, uintptr, int64) int32](f.original.FxTruncate)(tls, handle, length)
 	}, func(file *file) { file.unsynced = append(file.unsynced, change{offset: int(length)}) })
 }
 
-// syncFile syncs only the copy, which is all that a cut reads.
+// syncFile marks the tracked writes as synced. It skips the real fsync, because a simulated power cut reads only the
+// tracked copy.
 func syncFile(_ *libc.TLS, handle uintptr, _ int32) int32 {
 	f := fileOf(handle)
 	return f.disk.step(f.path, func() int32 { return sqlite.SQLITE_OK }, (*file).sync)

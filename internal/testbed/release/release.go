@@ -17,9 +17,9 @@ const (
 )
 
 // ErrNoHistory means that the commit is missing, as in a shallow clone or an archive.
-var ErrNoHistory = errors.New("the repository's history is not at hand")
+var ErrNoHistory = errors.New("the repository's history is not available")
 
-// Build returns the path of a commit's binary, which it makes in a directory.
+// Build builds the given commit in the given directory, and returns the path of the binary.
 func Build(ctx context.Context, commit, directory string) (string, error) {
 	source := filepath.Join(directory, "source-"+commit)
 	binary := filepath.Join(directory, "arauto-"+commit)

@@ -11,7 +11,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 )
 
-// Query runs a statement beside whatever server has the database, and returns its one column.
+// Query runs a statement on a new connection, even while a server uses the database. The result must have one column,
+// whose values Query returns.
 func (d Database) Query(t testing.TB, statement string) []string {
 	t.Helper()
 	driver := "pgx"
@@ -43,7 +44,7 @@ func (d Database) Exec(t testing.TB, statement string) {
 	d.Query(t, statement)
 }
 
-// TablesWith names the tables and views that have a column.
+// TablesWith returns the names of the tables and views that have a column with the given name.
 func (d Database) TablesWith(t testing.TB, column string) []string {
 	t.Helper()
 	if d.URL == "" {

@@ -1,6 +1,5 @@
-// Package testdb gives tests an empty database of each kind. PostgreSQL is the one
-// at ARAUTO_TEST_DATABASE_URL, whose user must be able to create databases, or else
-// one that is started for the package's tests.
+// Package testdb gives tests an empty SQLite or PostgreSQL database. If ARAUTO_TEST_DATABASE_URL is set, it uses that
+// PostgreSQL server, whose user must be able to create databases. Otherwise it starts a server for the package's tests.
 package testdb
 
 import (
@@ -63,7 +62,8 @@ func Postgres(t *testing.T) Database {
 	return Database{URL: address.String()}
 }
 
-// Require ends the test on an error from pgserver, as a skip if a program is missing.
+// Require ends the test if pgserver returned an error. If a program is not installed, it calls [expect.Installed],
+// which skips the test outside CI.
 func Require(t *testing.T, err error) {
 	t.Helper()
 	if errors.Is(err, pgserver.ErrNotInstalled) {
@@ -90,13 +90,13 @@ func Each(t *testing.T, test func(*testing.T, Database)) {
 	t.Run("postgres", func(t *testing.T) { test(t, Postgres(t)) })
 }
 
-// Suite is a package's tests, and then the end of the PostgreSQL that they started.
+// Suite runs a package's tests, and then stops the PostgreSQL server that they started.
 type Suite struct{ tests *testing.M }
 
-// Around is for TestMain.
+// Around wraps a package's tests in a [Suite]. Call it from TestMain.
 func Around(tests *testing.M) Suite { return Suite{tests} }
 
-// Run returns the exit status.
+// Run runs the tests, stops PostgreSQL, and returns the exit status.
 func (s Suite) Run() int {
 	status := s.tests.Run()
 	if started != nil {

@@ -39,7 +39,7 @@ func (e *Engine) AddWebhook(orgID int64) *hook.Webhook {
 	return webhook
 }
 
-// WithWebhook runs a write that is given the webhook as it is now.
+// WithWebhook calls write in a transaction, with the webhook's current stored state.
 func (e *Engine) WithWebhook(webhook *hook.Webhook, write func(*store.Tx, *hook.Webhook) error) {
 	e.T.Helper()
 	e.Update(webhook.OrgID, func(tx *store.Tx) error {
@@ -60,13 +60,13 @@ func (e *Engine) Edit(webhook *hook.Webhook, change func(*hook.Webhook)) {
 	})
 }
 
-// Publication returns some like events for an org.
+// Publication returns a publication of count identical events for an org.
 func Publication(orgID int64, eventType string, count int) commit.Publication {
 	event := hook.Event{OrgID: orgID, Type: eventType, Data: []byte("{}")}
 	return commit.Publication{Events: slices.Repeat([]hook.Event{event}, count)}
 }
 
-// Publish publishes some like events.
+// Publish publishes count identical events.
 func (e *Engine) Publish(orgID int64, eventType string, count int) []hook.Receipt {
 	e.T.Helper()
 	return e.PublishEvents(Publication(orgID, eventType, count).Events...)
@@ -96,7 +96,7 @@ func Noise(seed, length int) []byte {
 	return noise
 }
 
-// HeadReport returns the report of an attempt at a webhook's next delivery. If it failed, no retry is left.
+// HeadReport returns the report of an attempt at a webhook's next delivery. The report's policy allows no retries.
 func (e *Engine) HeadReport(webhook *hook.Webhook, statusCode int) commit.Report {
 	e.T.Helper()
 	page := Read(e, func(tx *store.Tx) (*store.QueuePage, error) {
@@ -154,7 +154,7 @@ func (e *Engine) Prune() {
 	})
 }
 
-// RunJobs takes the steps of every job but resumes and recovers, until all have ended.
+// RunJobs runs all jobs to their end, except resume and recover jobs.
 func (e *Engine) RunJobs() {
 	e.T.Helper()
 	for e.JobRound() {
@@ -162,7 +162,7 @@ func (e *Engine) RunJobs() {
 	}
 }
 
-// JobRound takes the next step of every such job, and reports whether there was one.
+// JobRound runs one step of each job that [Engine.RunJobs] would run. It reports whether any step ran.
 func (e *Engine) JobRound() bool {
 	e.T.Helper()
 	hasMoved, err := e.Jobs.Round(e.T.Context())

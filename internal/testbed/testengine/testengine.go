@@ -27,7 +27,7 @@ import (
 // Retention is how long the engine's events stay in the feed.
 const Retention = 720 * time.Hour
 
-// Options may be left empty.
+// Options configure an [Engine]. The zero value is valid.
 type Options struct {
 	Machine limit.Machine
 	Metrics *telemetry.Metrics
@@ -43,7 +43,7 @@ type Engine struct {
 	Jobs      *job.Runner
 	Metrics   *telemetry.Metrics
 	Log       *slog.Logger
-	// Close stops the node. It is called anyway when the test ends.
+	// Close stops the node. It is also called when the test ends.
 	Close func()
 }
 
@@ -154,7 +154,7 @@ func (e *Engine) Count(table string) int {
 	return count
 }
 
-// ExpectRows fails the test unless [Engine.Count] gives a number.
+// ExpectRows fails the test unless [Engine.Count] returns want for the table.
 func (e *Engine) ExpectRows(table string, want int) {
 	e.T.Helper()
 	if got := e.Count(table); got != want {
