@@ -177,7 +177,7 @@ func newKafka(t *testing.T) *broker {
 		read: func(name string, count int) (messages []brokerMessage) {
 			client := connect(kgo.ConsumeTopics(name))
 			defer client.Close()
-			ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
+			ctx, cancel := context.WithTimeout(t.Context(), testbed.WaitTimeout)
 			defer cancel()
 			var records []*kgo.Record
 			for ; len(records) < seen[name]+count; expect.NoError(t, ctx.Err()) {

@@ -148,7 +148,7 @@ func expectLongPollAcross(t *testing.T, org *testbed.Caller, other *node) {
 	t.Helper()
 	for cursor, round := "", 0; round < 5; round++ {
 		var polling errgroup.Group
-		var answer *testbed.Answer
+		var answer *testbed.Response
 		polling.Go(func() (err error) {
 			answer, err = org.At(other.URL).Try("GET /v1/webhook-events?wait=30&cursor="+cursor, "")
 			return err
@@ -194,7 +194,7 @@ func TestWhatOneNodeDoesHoldsOnTheOthers(t *testing.T) {
 	acme.Get("/v1/webhook-events?type=once").Has("data.*.id", strings.Join(slices.Compact(ids), " "))
 
 	nodes[0].Call(200, "PATCH /v1/orgs/acme", `{"admin_emails":["ana@example.com"]}`)
-	receiver.Answer(410)
+	receiver.SetStatus(410)
 	for range 8 {
 		acme.NewWebhook(receiver.URL)
 	}

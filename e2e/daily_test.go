@@ -58,7 +58,7 @@ func TestADaysWorkFromTheCommandLine(t *testing.T) {
 	shown := do(0, "delivery", "list", id, "--status=pending") + do(0, "delivery", "get", id, delivery) + do(0, "webhook", "list", "--failing")
 	expect.Contains(t, shown, event, "boom", "HTTP 500", id)
 	expect.Lacks(t, shown, "\x1b")
-	receiver.Answer(200)
+	receiver.SetStatus(200)
 	do(0, "delivery", "redeliver", id, delivery)
 	expect.Equal(t, receiver.Next().Header.Get("X-KB-Attempt"), "2")
 

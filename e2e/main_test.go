@@ -71,7 +71,7 @@ func launch(t *testing.T, command *exec.Cmd) *process {
 	p.wait = func() int {
 		select {
 		case <-p.ended:
-		case <-time.After(testbed.Patience):
+		case <-time.After(testbed.WaitTimeout):
 			t.Fatalf("%v did not end", command.Args)
 		}
 		return command.ProcessState.ExitCode()

@@ -56,7 +56,7 @@ func TestACopyToPostgreSQLCarriesOn(t *testing.T) {
 	const event = `{"type":"sent","data":"\u0000"}`
 	receipt := acme.With("Idempotency-Key", "k").Call(202, "POST /v1/events", event).Body
 	receiver.Next()
-	receiver.Answer(410)
+	receiver.SetStatus(410)
 	cursor := key.Get("/v1/webhook-events").Field("next_cursor")
 	acme.Publish("pending")
 	receiver.Next()
@@ -81,7 +81,7 @@ func TestACopyToPostgreSQLCarriesOn(t *testing.T) {
 		expect.Equal(t, key.Get(path).Body, want)
 	}
 	expect.Equal(t, acme.With("Idempotency-Key", "k").Call(202, "POST /v1/events", event).Body, receipt)
-	receiver.Answer(200)
+	receiver.SetStatus(200)
 	key.Call(200, "POST "+webhook.Path+"/resume")
 	acme.Publish("new")
 	expect.Equal(t, receiver.Collect(2, "sequence"), []string{"2", "3"})

@@ -147,11 +147,11 @@ func furnish(t *testing.T, arauto *node) keptFacts {
 	}
 	acme.With("Idempotency-Key", "k").Call(202, "POST /v1/events", `{"type":"sent","object":{"type":"o","id":"é"},"channels":["eu"],"data_by_version":{"old":{}},"data":{"long":"`+strings.Repeat("ab", 600)+`","f":1.10,"n":"\u0000<&>"}}`)
 	acme.Await(facts.Webhook.Path, "pending_count", "0")
-	receiver.Answer(500)
+	receiver.SetStatus(500)
 	erased := acme.Publish("exhausted")
 	acme.Await(facts.Webhook.Path, "pending_count", "0")
 	acme.Call(204, "DELETE /v1/events/"+erased+"/data")
-	receiver.Answer(410)
+	receiver.SetStatus(410)
 	acme.Call(202, "POST /v1/events/batch", `{"events":[{"type":"gone","data":1},{"type":"waiting","data":2}]}`)
 	acme.Await(facts.Webhook.Path, "status", "disabled")
 	acme.Await("/v1/alerts", "data.0.type", "webhook.disabled")

@@ -98,7 +98,7 @@ func TestSvixsGoModuleWorksUnchanged(t *testing.T) {
 			})
 		}
 
-		receiver.Answer(500)
+		receiver.SetStatus(500)
 		paid := models.MessageIn{EventType: "order.paid", Payload: map[string]any{"total": 59.9}, EventId: new("1042")}
 		message := must(api.Message.Create(ctx, app, paid, nil)).Id
 		expect.Equal(t, string(arrives(message).Body), `{"total":59.9}`)
@@ -113,7 +113,7 @@ func TestSvixsGoModuleWorksUnchanged(t *testing.T) {
 		expect.Equal(t, must(api.MessageAttempt.ListAttemptedDestinations(ctx, app, message, nil)).Data[0].Id, endpoint)
 		expect.NoError(t, api.MessageAttempt.ExpungeContent(ctx, app, message, attempt.Id))
 
-		receiver.Answer(204)
+		receiver.SetStatus(204)
 		finished := func(task string) {
 			testbed.Eventually(t, "the task ends", func() bool {
 				return must(api.BackgroundTask.Get(ctx, task)).Status == models.BACKGROUNDTASKSTATUS_FINISHED

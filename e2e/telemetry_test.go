@@ -57,7 +57,7 @@ func TestMetrics(t *testing.T) {
 func TestATraceRunsFromThePublisherToTheAttemptAcrossARestart(t *testing.T) {
 	t.Parallel()
 	database, otlp, receiver := testdb.SQLite(t), testbed.NewReceiver(t), testbed.NewReceiver(t)
-	otlp.Answer(200)
+	otlp.SetStatus(200)
 	start := func() *node {
 		return serveWith(t, append([]string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + otlp.URL, "OTEL_SERVICE_NAME=hooks"}, serveArgs(database)...)...)
 	}

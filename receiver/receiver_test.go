@@ -117,7 +117,7 @@ func (a *app) expect(want string) {
 		select {
 		case id := <-a.handled:
 			got = append(got, id)
-		case <-time.After(testbed.Patience):
+		case <-time.After(testbed.WaitTimeout):
 			a.t.Fatalf("handled only %v of %s", got, want)
 		}
 	}

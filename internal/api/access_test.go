@@ -172,7 +172,7 @@ func TestEveryRouteRejectsAKeyWithoutTheRightAndAnotherOrgsKey(t *testing.T) {
 // webhookWithAnAlert returns the id of a new webhook whose only attempt got 410.
 func webhookWithAnAlert(t *testing.T, org *testbed.Caller) string {
 	gone := testbed.NewReceiver(t)
-	gone.Answer(410)
+	gone.SetStatus(410)
 	id := org.Call(201, "POST /v1/webhooks", `{"url":"`+gone.URL+`","events":["gone"]}`).Field("id")
 	org.Publish("gone")
 	org.Await("/v1/alerts", "data.0.webhook_id", id)

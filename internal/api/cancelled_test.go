@@ -11,7 +11,7 @@ func TestWhatAJobCancelledStaysUnsentUnlessAskedForByStatus(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
 		acme := startServer(t, database).NewOrg("acme")
 		receiver := testbed.NewReceiver(t)
-		receiver.Answer(500)
+		receiver.SetStatus(500)
 		exhausting := acme.NewWebhook(receiver.URL, `"retry_schedule":[]`)
 		paused := acme.NewWebhook(receiver.URL, `"status":"paused"`)
 		disabled := acme.NewWebhook(receiver.URL, `"status":"disabled"`)

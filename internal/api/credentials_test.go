@@ -21,7 +21,7 @@ import (
 	"github.com/arauto-webhooks/arauto/signature"
 )
 
-func testSend(caller *testbed.Caller, webhook testbed.Webhook) *testbed.Answer {
+func testSend(caller *testbed.Caller, webhook testbed.Webhook) *testbed.Response {
 	return caller.Call(200, "POST "+webhook.Path+"/test")
 }
 
@@ -208,7 +208,9 @@ func TestEd25519SignsAndRotatesToAndFromHMAC(t *testing.T) {
 			}
 			return append(results, sent.Header.Get("X-KB-Signature") != "")
 		}
-		rotate := func(body string) *testbed.Answer { return acme.Call(200, "POST "+webhook.Path+"/rotate-secret", body) }
+		rotate := func(body string) *testbed.Response {
+			return acme.Call(200, "POST "+webhook.Path+"/rotate-secret", body)
+		}
 		second := rotate("").Has("secret", "").Field("public_key")
 		expect.Equal(t, verifiedBy(first, second), []bool{true, true, false})
 		shared := rotate(`{"signing":"hmac"}`).Field("secret")

@@ -22,8 +22,8 @@ func TestHeadersThatADestinationWouldRejectAreRejectedWhenSaved(t *testing.T) {
 	t.Parallel()
 	acme := orgWithDestinations(t)
 	store := testbed.NewReceiver(t)
-	store.Answer(200)
-	create := func(status int, destination, name, value string) *testbed.Answer {
+	store.SetStatus(200)
+	create := func(status int, destination, name, value string) *testbed.Response {
 		return acme.Call(status, "POST /v1/webhooks",
 			fmt.Sprintf(`{"events":["*"],"destination":{%s},"headers":{%q:"%s"}}`, destination, name, value))
 	}
@@ -46,7 +46,7 @@ func TestHeadersThatADestinationWouldRejectAreRejectedWhenSaved(t *testing.T) {
 
 	// Each secret that overlaps adds a signature.
 	nearlyFull := create(201, bucket, "X-Note", strings.Repeat("x", 1250)).Header.Get("Location")
-	var rotation *testbed.Answer
+	var rotation *testbed.Response
 	for rotation == nil || rotation.Status == 200 {
 		var err error
 		rotation, err = acme.Try("POST "+nearlyFull+"/rotate-secret", "")
@@ -60,7 +60,7 @@ func TestAnEndpointThatEndsInTheBucketsNameWorks(t *testing.T) {
 	t.Parallel()
 	acme := orgWithDestinations(t)
 	store := testbed.NewReceiver(t)
-	store.Answer(200)
+	store.SetStatus(200)
 	pasted := `"destination":{"type":"s3","bucket":"acme","prefix":"in/","endpoint":"` + store.URL + `/acme/",` + awsKeys + `}`
 	path := acme.Call(201, "POST /v1/webhooks", `{"events":["*"],`, pasted, `}`).
 		Has("destination.endpoint", store.URL).Header.Get("Location")

@@ -161,7 +161,7 @@ func TestLongPollsAreLimitedAndWokenByAPublish(t *testing.T) {
 			go func() {
 				response, err := acme.Try("GET /v1/webhook-events?wait=30&type=wanted", "")
 				if err != nil {
-					response = &testbed.Answer{Body: strconv.Quote(err.Error())}
+					response = &testbed.Response{Body: strconv.Quote(err.Error())}
 				}
 				responses <- fmt.Sprint(response.Status, " ", response.Field("data.*.type"))
 			}()

@@ -47,7 +47,7 @@ func TestAFilterThatFailsSendsNothingAlertsAndIsRecovered(t *testing.T) {
 		const cause = "the filter fails at line 1, column 10: invalid RFC 3339 timestamp"
 		acme.Get("/v1/events/e1").Has("deliveries", "[]", "not_sent.*.reason", "filter_failed filtered filter_failed",
 			"not_sent.0.cause", cause, "not_sent.1.missing_field", "data.customer.country")
-		preview := func(filter string) *testbed.Answer {
+		preview := func(filter string) *testbed.Response {
 			return acme.Get("/v1/filter-preview?filter=" + url.QueryEscape(filter))
 		}
 		preview("timestamp(data.at) > timestamp(0)").Has("data.0.matches", "false", "data.0.failed", "true")

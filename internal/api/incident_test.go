@@ -14,7 +14,7 @@ import (
 )
 
 // runJob starts a job and waits for its end.
-func runJob(caller *testbed.Caller, body string) *testbed.Answer {
+func runJob(caller *testbed.Caller, body string) *testbed.Response {
 	return caller.Await(caller.Call(202, "POST /v1/jobs", body).Header.Get("Location"), "status", "finished")
 }
 
@@ -22,12 +22,12 @@ func TestCancellingAHeadFreesItsLane(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
 		acme := startServer(t, database).NewOrg("acme")
 		receiver := testbed.NewReceiver(t)
-		receiver.Answer(500)
+		receiver.SetStatus(500)
 		webhook := acme.NewWebhook(receiver.URL)
 		acme.Publish("poison", "next")
 		poisonID := acme.Await(webhook.Path+"/deliveries", "data.1.attempts.#", "1").Field("data.1.id")
 		poison := webhook.Path + "/deliveries/" + poisonID
-		receiver.Answer(200)
+		receiver.SetStatus(200)
 		acme.Call(200, "POST "+poison+"/cancel").
 			Has("status", "cancelled", "dismissed", "true", "attempts.0.status_code", "500")
 		expect.Equal(t, receiver.Collect(2, "type"), []string{"poison", "next"})
@@ -141,11 +141,11 @@ func TestTroubleIsTracedToItsOrg(t *testing.T) {
 		lanes := older.NewWebhook(receiver.URL, `"ordering":"none"`)
 		exhausting := older.NewWebhook(receiver.URL, `"profile":"standard"`)
 		older.Get(lanes.Path).Has("health", "idle")
-		receiver.Answer(500)
+		receiver.SetStatus(500)
 		older.Publish("fails")
 		older.Await("/v1/webhooks", "data.*.health", "failing failing")
 		arauto.Get("/v1/backlog").Has("data.*.failing_count", "2")
-		receiver.Answer(200)
+		receiver.SetStatus(200)
 		older.Publish("succeeds")
 		older.Await("/v1/webhooks?unhealthy=true", "data.*.health", "degraded degraded")
 
@@ -226,8 +226,8 @@ func TestTimeUnderAHoldDoesNotCountTowardDisabling(t *testing.T) {
 		arauto, receiver := startServer(t, database, func(settings *server.Settings) {
 			settings.Profiles = map[string]profile.Spec{"sursa": {RetrySchedule: &[]string{}, DisableAfter: new("1h"), PauseAfterExhausted: new(0)}}
 		}), testbed.NewReceiver(t)
-		receiver.Answer(http.StatusInternalServerError)
-		fail := func(org *testbed.Caller, webhook testbed.Webhook) *testbed.Answer {
+		receiver.SetStatus(http.StatusInternalServerError)
+		fail := func(org *testbed.Caller, webhook testbed.Webhook) *testbed.Response {
 			org.Publish("a")
 			return org.Await(webhook.Path, "pending_count", "0")
 		}

@@ -18,7 +18,7 @@ func TestAnOrgsRateLimitSpansItsKeysAndBothStyles(t *testing.T) {
 		acme := arauto.NewOrg("acme")
 		first := acme.NewKey("member", "webhooks:read")
 		second := acme.NewKey("member", "webhooks:read")
-		for i, response := range []*testbed.Answer{
+		for i, response := range []*testbed.Response{
 			first.Call(404, "GET /v1/nothing"), second.Call(403, "GET /api/v1/events"), first.Get("/v1/webhooks"),
 			first.Call(429, "GET /v1/webhooks").Has("code", "rate_limited"),
 			second.Call(429, "GET /api/v1/webhooks").Has("success", "false", "error.code", "rate_limited"),

@@ -161,7 +161,7 @@ func (d *document) eachWrongValue(schema shape, good json.RawMessage, try func(j
 }
 
 // send makes a request. It fails the test if the response is a 5xx, or differs from what the document says.
-func (c *documentChecker) send(p *probe, caller *testbed.Caller, route, body string) *testbed.Answer {
+func (c *documentChecker) send(p *probe, caller *testbed.Caller, route, body string) *testbed.Response {
 	response, err := caller.Try(route, body)
 	expect.NoError(p.t, err)
 	if err := c.check(p, response); err != nil {
@@ -170,7 +170,7 @@ func (c *documentChecker) send(p *probe, caller *testbed.Caller, route, body str
 	return response
 }
 
-func (c *documentChecker) check(p *probe, response *testbed.Answer) error {
+func (c *documentChecker) check(p *probe, response *testbed.Response) error {
 	status := strconv.Itoa(response.Status)
 	if response.Status >= 400 {
 		status = "default"

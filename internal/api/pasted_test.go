@@ -60,7 +60,7 @@ func TestStrayCharactersInPastedTextAreRejectedWithTheCause(t *testing.T) {
 
 func TestATimeIsReadAsDatabasesPrintIt(t *testing.T) {
 	acme := startServer(t, testdb.SQLite(t)).NewOrg("acme")
-	publish := func(status int, at string) *testbed.Answer {
+	publish := func(status int, at string) *testbed.Response {
 		t.Helper()
 		return acme.Call(status, "POST /v1/events", `{"type":"a","data":1,"created_at":`, at, `}`)
 	}

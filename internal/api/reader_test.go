@@ -102,7 +102,7 @@ func TestAnAuditEntryIsSmallHoweverLargeTheChange(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
 		acme := startServer(t, database).NewOrg("acme")
 		webhook := acme.NewWebhook("http://127.0.0.1:1/")
-		setPatterns := func(prefix, last string) *testbed.Answer {
+		setPatterns := func(prefix, last string) *testbed.Response {
 			var patterns strings.Builder
 			for i := range 999 {
 				fmt.Fprintf(&patterns, `"%s%d",`, strings.Repeat(prefix, 250), i)

@@ -37,7 +37,7 @@ func TestABatchIsSignedLoggedAndErasedAsOneRequest(t *testing.T) {
 		expect.Lacks(t, fmt.Sprint(failed.Header), "X-Kb-Event", "X-Kb-Sequence", "X-Kb-Delivery", "X-Kb-Attempt")
 
 		acme.Await(webhook.Path+"/deliveries", "data.*.attempts.0.response_body", "an echo\n an echo\n an echo\n")
-		receiver.Answer(204)
+		receiver.SetStatus(204)
 		acme.Call(200, "POST "+webhook.Path+"/resume")
 		taken := receiver.Next()
 		expect.Equal(t, taken.Header.Get("Webhook-Id"), failed.Header.Get("Webhook-Id"))
@@ -102,7 +102,7 @@ func TestATransformationCanBeTriedOnEventsOrAnExample(t *testing.T) {
 		arauto.Call(200, "PUT /v1/event-types/a", `{"example":{"n":1},"versions":{"old":{"example":{"n":0}}}}`)
 		acme.Call(202, "POST /v1/events", `{"type":"a","data":{"n":5}}`)
 		acme.Publish("b")
-		try := func(status int, more string) *testbed.Answer {
+		try := func(status int, more string) *testbed.Response {
 			return acme.Call(status, "POST /v1/transform-preview", `{"transform":{"body":"[data.n]"}`+more+`}`)
 		}
 		try(200, "").

@@ -96,7 +96,7 @@ func TestChannelsAndMetadataBelongToV1Too(t *testing.T) {
 func TestSvixsProfileDisablesAnEndpointThatHasFailedForTooLongAndNotOneThatIsGone(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
 		receiver := testbed.NewReceiver(t)
-		receiver.Answer(410)
+		receiver.SetStatus(410)
 		arauto := startServer(t, database, func(settings *server.Settings) {
 			settings.Profiles["svix"] = profile.Spec{RetrySchedule: &[]string{}}
 			settings.Profiles["hasty"] = profile.Spec{Extends: new("svix"), DisableAfter: new("1ms")}

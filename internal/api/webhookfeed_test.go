@@ -92,7 +92,7 @@ func TestAWebhooksFeedWaitsOutAHold(t *testing.T) {
 		acme.Publish("wrong", "right")
 		acme.Get(feed+"&wait=0.01&cursor="+cursor).Has("data", "[]", "has_more", "false", "next_cursor", cursor)
 		start := acme.Get(feed).Has("data", "[]").Field("next_cursor")
-		polled := make(chan *testbed.Answer, 1)
+		polled := make(chan *testbed.Response, 1)
 		go func() {
 			response, _ := acme.Try("GET "+feed+"&wait=30&cursor="+cursor, "")
 			polled <- response

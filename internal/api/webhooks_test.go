@@ -79,7 +79,7 @@ func TestRotation(t *testing.T) {
 		receiver := testbed.NewReceiver(t)
 		webhook := acme.NewWebhook(receiver.URL)
 		secrets := []string{webhook.Secret}
-		rotate := func(body string) *testbed.Answer {
+		rotate := func(body string) *testbed.Response {
 			response := acme.Call(200, "POST "+webhook.Path+"/rotate-secret", body)
 			secrets = append(secrets, response.Field("secret"))
 			return response
@@ -150,7 +150,7 @@ func TestCredentialsInAURLAreSentButNeverShown(t *testing.T) {
 		arauto := startServer(t, database)
 		receiver := testbed.NewReceiver(t)
 		acme := arauto.NewOrg("acme")
-		receiver.Answer(500)
+		receiver.SetStatus(500)
 		webhook := acme.NewWebhook(strings.Replace(receiver.URL, "//", "//ana:hunter%402@", 1))
 		masked := acme.Get(webhook.Path).Has("url", strings.Replace(receiver.URL, "//", "//***@", 1)).Field("url")
 		shown := acme.Call(200, "PATCH "+webhook.Path, `{"url":"`+masked+`"}`).Body
@@ -193,7 +193,7 @@ func TestAFailingWebhookIsPausedAndThenResumedInOrder(t *testing.T) {
 		arauto := startServer(t, database, testbed.RetryAfter("sursa", "1ms", "1ms", "1ms"))
 		receiver := testbed.NewReceiver(t)
 		acme := arauto.NewOrg("acme")
-		receiver.Answer(500)
+		receiver.SetStatus(500)
 		webhook := acme.NewWebhook(receiver.URL)
 		arauto.NewOrg("healthy").NewWebhook(receiver.URL)
 		acme.Publish("a", "b", "c", "d")
@@ -212,7 +212,7 @@ func TestAFailingWebhookIsPausedAndThenResumedInOrder(t *testing.T) {
 		acme.Call(409, "PATCH "+webhook.Path, `{"ordering":"none"}`).Has("code", "deliveries_pending")
 
 		acme.Publish("e")
-		receiver.Answer(200)
+		receiver.SetStatus(200)
 		acme.Call(200, "POST "+webhook.Path+"/resume", `{"recover":true}`).
 			Has("status", "enabled", "status_reason", "null")
 		expect.Equal(t, strings.Join(receiver.Collect(5, "sequence"), ""), "12345")
@@ -229,10 +229,10 @@ func TestGoneDisablesAndRecoverFillsTheGap(t *testing.T) {
 				acme := startServer(t, database, testbed.RetryAfter("sursa")).NewOrg("acme")
 				receiver := testbed.NewReceiver(t)
 				webhook := acme.NewWebhook(receiver.URL, `"events":["on.*"],"ordering":"`+ordering+`"`)
-				receiver.Answer(500)
+				receiver.SetStatus(500)
 				acme.Publish("on.exhausted")
 				receiver.Next()
-				receiver.Answer(410)
+				receiver.SetStatus(410)
 				acme.Publish("on.kept")
 				receiver.Next()
 				acme.Await(webhook.Path, "status", "disabled").Has("status_reason", "gone")
@@ -248,7 +248,7 @@ func TestGoneDisablesAndRecoverFillsTheGap(t *testing.T) {
 					Has("recovered", "1", "missed", "1", "has_more", "false")
 				acme.Call(202, recovering, `{"since":"2000-01-01T00:00:00Z","include_missed":true}`).
 					Has("recovered", "0", "missed", "0")
-				receiver.Answer(200)
+				receiver.SetStatus(200)
 				acme.Call(200, "POST "+webhook.Path+"/resume")
 				expect.Equal(t, receiver.Collect(3, "type"), []string{"on.exhausted", "on.kept", "on.missed"})
 			})
@@ -263,7 +263,7 @@ func TestRedeliver(t *testing.T) {
 		webhook := acme.NewWebhook(receiver.URL)
 		acme.Publish("done")
 		receiver.Next()
-		receiver.Answer(500)
+		receiver.SetStatus(500)
 		acme.Publish("head", "behind")
 		receiver.Next()
 		ids := strings.Fields(acme.Await(webhook.Path+"/deliveries", "data.*.attempts.#", "0 1 1").Field("data.*.id"))
@@ -280,7 +280,7 @@ func TestRedeliver(t *testing.T) {
 		acme.Await(done, "attempts.*.status_code", "204 500").
 			Has("status", "succeeded", "attempts.*.manual", "false true")
 
-		receiver.Answer(200)
+		receiver.SetStatus(200)
 		acme.Call(202, "POST "+head+"/redeliver")
 		expect.Equal(t, receiver.Collect(2, "type"), []string{"head", "behind"})
 	})

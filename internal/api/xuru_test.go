@@ -21,7 +21,7 @@ func TestTheSecondStyleSuspendsReactivatesAndRedelivers(t *testing.T) {
 		webhook := "/api/v1/webhooks/" + id
 		key.Get("/v1/webhooks/"+id).Has("profile", "xuru", "ordering", "none", "max_requests_per_second", "100")
 
-		receiver.Answer(503)
+		receiver.SetStatus(503)
 		failed := acme.Publish("order.a", "order.b", "order.c")
 		key.Await(webhook, "data.status", "suspended").Has("data.signingSecret", "")
 		receiver.Collect(6, "id")
@@ -33,7 +33,7 @@ func TestTheSecondStyleSuspendsReactivatesAndRedelivers(t *testing.T) {
 		key.Call(409, redeliver).
 			Has("success", "false", "data.*.webhookId", id, "data.*.queued", "false", "data.*.code", "webhook_stopped")
 
-		receiver.Answer(200)
+		receiver.SetStatus(200)
 		key.Call(422, "PATCH "+webhook, `{"status":"suspended"}`).Has("error.field", "status")
 		key.Call(200, "PATCH "+webhook, `{"status":"enabled"}`).Has("data.status", "enabled")
 		key.Call(202, redeliver).Has("data", `[{"webhookId":"`+id+`","queued":true}]`)

@@ -46,7 +46,7 @@ type page struct {
 func newBrowser(t *testing.T, server string) *browser {
 	jar, err := cookiejar.New(nil)
 	expect.NoError(t, err)
-	client := &http.Client{Jar: jar, Transport: new(http.Transport), Timeout: testbed.Patience}
+	client := &http.Client{Jar: jar, Transport: new(http.Transport), Timeout: testbed.WaitTimeout}
 	t.Cleanup(client.CloseIdleConnections)
 	return &browser{t: t, client: client, server: server, header: http.Header{}}
 }

@@ -21,7 +21,7 @@ func export(t *testing.T, variables string, attempt hook.Attempt) (*testbed.Requ
 	collector.Config.Protocols = new(http.Protocols)
 	collector.Config.Protocols.SetHTTP1(true)
 	collector.Config.Protocols.SetUnencryptedHTTP2(true) // for gRPC
-	collector.Answer(200)
+	collector.SetStatus(200)
 	collector.Start()
 	for _, variable := range os.Environ() {
 		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "OTEL_") {

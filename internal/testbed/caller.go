@@ -64,7 +64,7 @@ func (c *Caller) At(url string) *Caller {
 }
 
 // Try makes a request such as "POST /v1/events". It returns an error only if no whole response came.
-func (c *Caller) Try(route, body string) (*Answer, error) {
+func (c *Caller) Try(route, body string) (*Response, error) {
 	method, path, _ := strings.Cut(route, " ")
 	request, err := http.NewRequestWithContext(c.t.Context(), method, c.URL+path, strings.NewReader(body))
 	if err != nil {
@@ -75,7 +75,7 @@ func (c *Caller) Try(route, body string) (*Answer, error) {
 		request.Header.Set("Authorization", "Bearer "+c.Key)
 	}
 
-	client := &http.Client{Transport: c.transport, Timeout: Patience}
+	client := &http.Client{Transport: c.transport, Timeout: WaitTimeout}
 	response, err := client.Do(request)
 	if err != nil {
 		return nil, err
@@ -85,11 +85,11 @@ func (c *Caller) Try(route, body string) (*Answer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Answer{Status: response.StatusCode, Header: response.Header, Body: string(text), t: c.t, route: route}, nil
+	return &Response{Status: response.StatusCode, Header: response.Header, Body: string(text), t: c.t, route: route}, nil
 }
 
 // Call makes a request, and ends the test unless the response has the given status.
-func (c *Caller) Call(status int, route string, body ...string) *Answer {
+func (c *Caller) Call(status int, route string, body ...string) *Response {
 	c.t.Helper()
 	response, err := c.Try(route, strings.Join(body, ""))
 	expect.NoError(c.t, err)
@@ -100,15 +100,15 @@ func (c *Caller) Call(status int, route string, body ...string) *Answer {
 }
 
 // Get makes a GET request, and ends the test unless the status is 200.
-func (c *Caller) Get(path string) *Answer {
+func (c *Caller) Get(path string) *Response {
 	c.t.Helper()
 	return c.Call(http.StatusOK, "GET "+path)
 }
 
 // Await polls a path until the given field of the response equals want.
-func (c *Caller) Await(path, field, want string) *Answer {
+func (c *Caller) Await(path, field, want string) *Response {
 	c.t.Helper()
-	var response *Answer
+	var response *Response
 	Eventually(c.t, fmt.Sprintf("%s has %s = %s", path, field, want), func() bool {
 		response = c.Get(path)
 		return response.Field(field) == want
@@ -155,8 +155,8 @@ func (c *Caller) Publish(types ...string) string {
 	return id
 }
 
-// Answer is a response.
-type Answer struct {
+// Response is an API response, with methods that check its JSON body.
+type Response struct {
 	Status int
 	Header http.Header
 	Body   string
@@ -165,10 +165,10 @@ type Answer struct {
 }
 
 // Field returns the value at a path such as "data.0.id". See [jsonpath.Field] for the syntax and the result.
-func (a *Answer) Field(path string) string { return jsonpath.Field([]byte(a.Body), path) }
+func (a *Response) Field(path string) string { return jsonpath.Field([]byte(a.Body), path) }
 
 // Has fails the test unless the fields have the values, given as path, value, path, value, ….
-func (a *Answer) Has(pairs ...string) *Answer {
+func (a *Response) Has(pairs ...string) *Response {
 	a.t.Helper()
 	for i := 0; i < len(pairs); i += 2 {
 		if got := a.Field(pairs[i]); got != pairs[i+1] {

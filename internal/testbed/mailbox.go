@@ -27,10 +27,10 @@ type Mailbox struct {
 	Address string
 	// CAFile is the path of the server's certificate.
 	CAFile string
-	// Refusals is how many more mails get a temporary error.
-	Refusals atomic.Int32
-	// RefuseRecipient and RefuseContent, if set, are the server's next response to RCPT and to a mail's content.
-	RefuseRecipient, RefuseContent atomic.Pointer[smtp.SMTPError]
+	// TemporaryFailures is how many more mails get a temporary error.
+	TemporaryFailures atomic.Int32
+	// RejectRecipient and RejectContent, if set, are the server's next response to RCPT and to a mail's content.
+	RejectRecipient, RejectContent atomic.Pointer[smtp.SMTPError]
 	t                              *testing.T
 	mails                          chan *Mail
 }
@@ -114,14 +114,14 @@ func (s *mailSession) Auth(string) (sasl.Server, error) {
 
 func (s *mailSession) Mail(from string, _ *smtp.MailOptions) error {
 	s.mail.From = from
-	if s.box.Refusals.Add(-1) >= 0 {
+	if s.box.TemporaryFailures.Add(-1) >= 0 {
 		return &smtp.SMTPError{Code: 451, Message: "try later"}
 	}
 	return nil
 }
 
 func (s *mailSession) Rcpt(to string, _ *smtp.RcptOptions) error {
-	if rejection := s.box.RefuseRecipient.Swap(nil); rejection != nil {
+	if rejection := s.box.RejectRecipient.Swap(nil); rejection != nil {
 		return rejection
 	}
 	if !strings.ContainsAny(s.conn.Hostname(), ".[") {
@@ -135,7 +135,7 @@ func (s *mailSession) Rcpt(to string, _ *smtp.RcptOptions) error {
 }
 
 func (s *mailSession) Data(data io.Reader) error {
-	if rejection := s.box.RefuseContent.Swap(nil); rejection != nil {
+	if rejection := s.box.RejectContent.Swap(nil); rejection != nil {
 		return rejection
 	}
 	message, err := mail.ReadMessage(data)

@@ -26,7 +26,7 @@ type Request struct {
 	Body        []byte
 }
 
-// Field is [Answer.Field] for the body.
+// Field is [Response.Field] for the body.
 func (r *Request) Field(path string) string { return jsonpath.Field(r.Body, path) }
 
 // NewReceiver starts a receiver.
@@ -39,7 +39,7 @@ func NewReceiver(t *testing.T) *Receiver {
 // NewUnstartedReceiver returns a receiver that is not started yet, so that the test can start it with TLS.
 func NewUnstartedReceiver(t *testing.T) *Receiver {
 	receiver := &Receiver{t: t, requests: make(chan *Request, 10_000)}
-	receiver.Answer(http.StatusNoContent)
+	receiver.SetStatus(http.StatusNoContent)
 	receiver.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		body, _ := io.ReadAll(request.Body)
 		// The handler is loaded first, because the test may change it as soon as it sees the request.
@@ -59,8 +59,8 @@ func NewUnstartedReceiver(t *testing.T) *Receiver {
 // Handle sets the handler of all later requests.
 func (r *Receiver) Handle(handler http.HandlerFunc) { r.handler.Store(&handler) }
 
-// Answer sets the status of all later responses.
-func (r *Receiver) Answer(status int) {
+// SetStatus sets the status of all later responses.
+func (r *Receiver) SetStatus(status int) {
 	r.Handle(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) })
 }
 
@@ -75,7 +75,7 @@ func receive[Item any](t *testing.T, items <-chan *Item, noun string) *Item {
 	select {
 	case item := <-items:
 		return item
-	case <-time.After(Patience):
+	case <-time.After(WaitTimeout):
 		t.Fatalf("no %s came", noun)
 		return nil
 	}

@@ -21,8 +21,8 @@ const (
 	MasterKey   = "AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8="
 )
 
-// Patience is how long a test waits for something that must happen.
-const Patience = 60 * time.Second
+// WaitTimeout is how long a test waits for something that must happen.
+const WaitTimeout = 60 * time.Second
 
 // Server is an Arauto in this process. Its caller has the operator key.
 type Server struct {
@@ -102,13 +102,13 @@ func (o *Output) String() string {
 	return o.text.String()
 }
 
-// Eventually polls until isTrue returns true, and ends the test after [Patience]. Use it for a state that cannot be
+// Eventually polls until isTrue returns true, and ends the test after [WaitTimeout]. Use it for a state that cannot be
 // awaited directly, such as the state of another process.
 func Eventually(t *testing.T, what string, isTrue func() bool) {
 	t.Helper()
 	const longestDelay = 100 * time.Millisecond
 
-	deadline := time.Now().Add(Patience)
+	deadline := time.Now().Add(WaitTimeout)
 	delay := time.Millisecond
 	for !isTrue() {
 		if time.Now().After(deadline) {

@@ -71,7 +71,7 @@ func TestAStoredEndpointKeepsItsMeaning(t *testing.T) {
 
 func TestAVirtualHostedBucketIsInTheHostAndNotInThePath(t *testing.T) {
 	store, loopback := testbed.NewReceiver(t), netip.MustParseAddr("127.0.0.1")
-	store.Answer(200)
+	store.SetStatus(200)
 	resolved := make(chan string, 1)
 	pool := broker.NewPool(map[string]broker.Kind{"s3": s3.Kind{}}, guard.Guard{
 		AllowHTTP: true, AllowNetworks: []netip.Prefix{netip.PrefixFrom(loopback, 32)},
@@ -84,7 +84,7 @@ func TestAVirtualHostedBucketIsInTheHostAndNotInThePath(t *testing.T) {
 	_, port, _ := net.SplitHostPort(store.Listener.Addr().String())
 	to := eachKind("s3.test:" + port)[3]
 	to.Addressing = "virtual"
-	expect.Equal(t, send(t, pool, to, testbed.Patience).Error, "")
+	expect.Equal(t, send(t, pool, to, testbed.WaitTimeout).Error, "")
 	expect.Contains(t, <-resolved, "bucket.s3.test")
 	expect.Equal(t, store.Next().URI, "/00000000000000000000-e.json")
 }
@@ -97,7 +97,7 @@ func TestAKafkaRecordIsCompressedOnlyIfItWouldNotFit(t *testing.T) {
 	pool, webhook := newPool(t, true, nil), &hook.Webhook{Destination: eachKind(cluster.ListenAddrs()[0])[1]}
 	for _, size := range []int{10_000, 200_000, 10_000} {
 		message := &hook.Message{Body: hook.Body{make([]byte, size)}}
-		expect.Equal(t, pool.Send(t.Context(), webhook, message, time.Now(), testbed.Patience).Error, "")
+		expect.Equal(t, pool.Send(t.Context(), webhook, message, time.Now(), testbed.WaitTimeout).Error, "")
 	}
 
 	consumer, err := kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.ConsumeTopics("t"))

@@ -87,7 +87,7 @@ func TestABlockedDestinationIsNeverDialled(t *testing.T) {
 				pool := newPool(t, c.allowHTTP, nil)
 				err := pool.CheckHosts(t.Context(), &hook.Webhook{Destination: to}, true)
 				expect.Equal(t, hook.CodeOf(err), hook.CodeURLRefused)
-				expect.Equal(t, send(t, pool, to, testbed.Patience).Fault, "blocked")
+				expect.Equal(t, send(t, pool, to, testbed.WaitTimeout).Fault, "blocked")
 			})
 		}
 	}
@@ -135,7 +135,7 @@ func TestARedirectIsNotFollowedAndAnEndlessResponseIsNotRead(t *testing.T) {
 	}))
 	defer server.Close()
 	for _, to := range eachKind(server.Listener.Addr().String())[2:] {
-		expect.Equal(t, send(t, newPool(t, true, nil), to, testbed.Patience).Error, "HTTP 307")
+		expect.Equal(t, send(t, newPool(t, true, nil), to, testbed.WaitTimeout).Error, "HTTP 307")
 	}
 }
 

@@ -57,7 +57,7 @@ func (p *Pool) Send(
 // libraries hide why they could not connect, or retry until the timeout.
 func explain(ctx context.Context, sendErr, socketErr error, timeout time.Duration) (fault string, cause error) {
 	switch {
-	case errors.Is(socketErr, guard.ErrOwnFault):
+	case errors.Is(socketErr, guard.ErrLocalFailure):
 		return hook.OwnFault, socketErr
 	case errors.Is(socketErr, guard.ErrBlocked):
 		return "blocked", socketErr

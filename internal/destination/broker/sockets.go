@@ -115,7 +115,7 @@ func (s *socket) Write(data []byte) (int, error) {
 		s.allowance.Add(int64(len(data)) + allowancePerWrite)
 	}
 	written, err := s.Conn.Write(data)
-	if errors.Is(err, guard.ErrOwnFault) {
+	if errors.Is(err, guard.ErrLocalFailure) {
 		s.owner.noteFailure(err)
 	}
 	return written, err

@@ -131,7 +131,7 @@ func TestOnlyAShortageOnThisMachineIsItsOwnFault(t *testing.T) {
 				return nil, fmt.Errorf("connect: %w", c.cause)
 			}
 			_, err := connect(t, g)
-			if got := errors.Is(err, guard.ErrOwnFault); got != c.want {
+			if got := errors.Is(err, guard.ErrLocalFailure); got != c.want {
 				t.Errorf("the error %v is this node's fault: got %t, want %t", err, got, c.want)
 			}
 		})
@@ -152,8 +152,8 @@ func TestTheSocketLimitClosesIdleConnectionsBeforeItFails(t *testing.T) {
 	first, err := connect(t, g)
 	expect.NoError(t, err)
 	_, err = connect(t, g)
-	if !errors.Is(err, guard.ErrOwnFault) {
-		t.Errorf("got the error %v while the only socket is busy, want ErrOwnFault", err)
+	if !errors.Is(err, guard.ErrLocalFailure) {
+		t.Errorf("got the error %v while the only socket is busy, want ErrLocalFailure", err)
 	}
 
 	idle = first
@@ -174,7 +174,7 @@ func TestNothingIsWrittenAfterTheLeaseRunsOut(t *testing.T) {
 
 	hasLease = false
 	written, err := conn.Write([]byte("b"))
-	if written != 0 || !errors.Is(err, guard.ErrOwnFault) {
-		t.Errorf("wrote %d bytes with the error %v, want none and ErrOwnFault", written, err)
+	if written != 0 || !errors.Is(err, guard.ErrLocalFailure) {
+		t.Errorf("wrote %d bytes with the error %v, want none and ErrLocalFailure", written, err)
 	}
 }

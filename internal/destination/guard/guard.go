@@ -159,7 +159,7 @@ func kindOf(address netip.Addr) string {
 
 // FieldError turns an error from one of the guard's checks into the error for the user who gave the address.
 func FieldError(field string, err error) error {
-	if errors.Is(err, ErrOwnFault) {
+	if errors.Is(err, ErrLocalFailure) {
 		return limit.Overloaded(err)
 	}
 	return hook.Errorf(hook.CodeURLRefused, "%s", err).WithField(field)

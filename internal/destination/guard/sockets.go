@@ -11,9 +11,9 @@ import (
 	"syscall"
 )
 
-// ErrOwnFault marks a connection that failed because this machine lacks something, such as a free file descriptor.
+// ErrLocalFailure marks a connection that failed because this machine lacks something, such as a free file descriptor.
 // Such a failure says nothing about the receiver.
-var ErrOwnFault = errors.New("this node cannot connect")
+var ErrLocalFailure = errors.New("this node cannot connect")
 
 // Sockets limits the sockets that are open to receivers, including idle ones. A nil *Sockets has no limit.
 type Sockets struct {
@@ -44,7 +44,7 @@ func (s *Sockets) acquire() (func(), error) {
 	}
 	if s.open.Load() > s.Max {
 		release()
-		return nil, fmt.Errorf("%w: all its %d sockets for receivers are in use", ErrOwnFault, s.Max)
+		return nil, fmt.Errorf("%w: all its %d sockets for receivers are in use", ErrLocalFailure, s.Max)
 	}
 	return release, nil
 }
@@ -60,7 +60,7 @@ type socket struct {
 // written before the timers that should cancel them have fired.
 func (s *socket) Write(data []byte) (int, error) {
 	if s.mayWrite != nil && !s.mayWrite() {
-		return 0, fmt.Errorf("%w: its lease has run out", ErrOwnFault)
+		return 0, fmt.Errorf("%w: its lease has run out", ErrLocalFailure)
 	}
 	return s.Conn.Write(data)
 }
@@ -70,7 +70,7 @@ func (s *socket) Close() error {
 	return s.Conn.Close()
 }
 
-// asLocalFailure returns an [ErrOwnFault] if err reports that this machine ran out of a resource, and otherwise nil. It
+// asLocalFailure returns an [ErrLocalFailure] if err reports that this machine ran out of a resource, and otherwise nil. It
 // matches the error's text, because the resolver does not wrap the underlying error.
 func asLocalFailure(err error, address netip.Addr) error {
 	if err == nil {
@@ -84,7 +84,7 @@ func asLocalFailure(err error, address netip.Addr) error {
 	}
 	for _, shortage := range shortages {
 		if strings.HasSuffix(err.Error(), ": "+shortage.Error()) {
-			return fmt.Errorf("%w: %w", ErrOwnFault, shortage)
+			return fmt.Errorf("%w: %w", ErrLocalFailure, shortage)
 		}
 	}
 	return nil

@@ -160,7 +160,7 @@ func TestAKeptConnectionThatTheReceiverDropsCostsNoAttempt(t *testing.T) {
 	defer client.Close()
 	expect.Equal(t, postWith(t, client, receiver.URL, time.Minute).StatusCode, 204)
 	receiver.Handle(func(http.ResponseWriter, *http.Request) {
-		receiver.Answer(200)
+		receiver.SetStatus(200)
 		panic(http.ErrAbortHandler)
 	})
 	expect.Equal(t, postWith(t, client, receiver.URL, time.Minute).StatusCode, 200)

@@ -80,7 +80,7 @@ func postToImpatientServer(t *testing.T, response string) hook.Attempt {
 	target, err := client.Target(&hook.Webhook{URL: "http://" + listener.Addr().String()})
 	expect.NoError(t, err)
 	return client.Post(t.Context(), httppost.Request{
-		Target: target, Header: http.Header{}, Body: hook.Body{make([]byte, 3_500_000)}, Timeout: testbed.Patience,
+		Target: target, Header: http.Header{}, Body: hook.Body{make([]byte, 3_500_000)}, Timeout: testbed.WaitTimeout,
 	})
 }
 

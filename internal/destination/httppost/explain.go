@@ -22,7 +22,7 @@ const (
 
 // explain classifies a failure, and returns a description for the receiver's owner.
 func explain(ctx context.Context, err error, target *Target, timeout time.Duration) (fault, text string) {
-	if errors.Is(err, guard.ErrOwnFault) {
+	if errors.Is(err, guard.ErrLocalFailure) {
 		return hook.OwnFault, err.Error()
 	}
 	if failure, ok := errors.AsType[*tokenError](err); ok {

@@ -34,7 +34,7 @@ func disable(t *testing.T, arauto *testbed.Server, externalID, orgFields string)
 	org := arauto.NewOrg(externalID)
 	receiver := testbed.NewReceiver(t)
 	arauto.Call(200, "PATCH /v1/orgs/"+externalID, orgFields)
-	receiver.Answer(410)
+	receiver.SetStatus(410)
 	webhook := org.NewWebhook(receiver.URL)
 	org.Publish("a")
 	org.Await(webhook.Path, "status", "disabled")
@@ -70,7 +70,7 @@ func TestAMailSaysWhatFailedAndItsCommandResumes(t *testing.T) {
 		expect.Lacks(t, paused.HTML, "<script>", "<b>")
 		expect.Lacks(t, paused.Text+paused.HTML, "hunter", "out of", webhook.Secret)
 
-		receiver.Answer(200)
+		receiver.SetStatus(200)
 		command := regexp.MustCompile(`curl https://hooks.example.com(\S+) .* -d '(.*)'`).FindStringSubmatch(paused.Text)
 		acme.Call(200, "POST "+command[1], command[2])
 		expect.Contains(t, box.Next().Subject, "Webhook recovered")
@@ -94,7 +94,7 @@ func TestMailGoesOverTLSWithAPasswordAndInTheOrgsLanguage(t *testing.T) {
 		t.Run(security, func(t *testing.T) {
 			t.Parallel()
 			box := testbed.NewMailbox(t, security)
-			box.Refusals.Store(1)
+			box.TemporaryFailures.Store(1)
 			arauto := testbed.Start(t, testdb.SQLite(t), mailingTo(box, url))
 			disable(t, arauto, "acme",
 				`{"locale":"pt-BR","name":"Farmácia São João","admin_emails":["ana@example.com"]}`)
@@ -135,9 +135,9 @@ func TestARejectionOfTheSenderLosesNoMail(t *testing.T) {
 		t.Run(c.text, func(t *testing.T) {
 			t.Parallel()
 			box := testbed.NewMailbox(t, "plain")
-			step := &box.RefuseContent
+			step := &box.RejectContent
 			if c.atRecipient {
-				step = &box.RefuseRecipient
+				step = &box.RejectRecipient
 			}
 			step.Store(&smtp.SMTPError{Code: c.code, EnhancedCode: smtp.NoEnhancedCode, Message: c.text})
 			arauto := testbed.Start(t, testdb.SQLite(t), mailingTo(box, "smtp://HOST"))

@@ -18,7 +18,7 @@ func TestUnsentMailKeepsAnAlertOnlyWhileMailIsTurnedOn(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
 		shortRetention := func(s *server.Settings) { s.Retention = time.Second }
 		box := testbed.NewMailbox(t, "plain")
-		box.Refusals.Store(1000)
+		box.TemporaryFailures.Store(1000)
 		mailing := testbed.Start(t, database, mailingTo(box, "smtp://HOST"), shortRetention)
 		disable(t, mailing, "mailed", `{"admin_emails":["ana@example.com"]}`)
 		testbed.Eventually(t, "the mail is put off", func() bool {
