@@ -158,7 +158,7 @@ func testDatabaseOutage(t *testing.T, r *rabbit) {
 	kafka.write("events", brokerMessage{body: `{"type":"kafka","data":0}`})
 	testbed.Eventually(t, "every source waits", func() bool {
 		for _, source := range sources {
-			if !regexp.MustCompile(source + `.*which wait meanwhile`).MatchString(arauto.stderr.String()) {
+			if !regexp.MustCompile(source + `.*which will be retried`).MatchString(arauto.stderr.String()) {
 				return false
 			}
 		}
@@ -195,7 +195,7 @@ func testWritesThatFailOnALiveDatabase(t *testing.T, r *rabbit) {
 	countTries := func() int { return must(strconv.Atoi(database.Query(t, "SELECT last_value FROM tries")[0])) }
 	r.publish("failing", eventOfType("a", 1), eventOfType("a", 1), eventOfType("a", 2))
 	arauto := serve(t, database, "--config", writeFile(t, config))
-	arauto.await("(which wait meanwhile)")
+	arauto.await("(which will be retried)")
 	testbed.Eventually(t, "the consumer times out", func() bool { return r.consumers("failing") == 0 })
 	tries := countTries()
 	testbed.Eventually(t, "it has tried twice more", func() bool {

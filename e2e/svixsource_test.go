@@ -110,7 +110,7 @@ func TestAnImportFromSvixSurvivesAFailureAndKeepsIdsAndSecrets(t *testing.T) {
 		source.broken.Store(270)
 		_, stderr = source.importInto(t, database, 1, svixToken)
 		expect.Contains(t, stderr, "stopped after 2", "run it again", svixID("app_", 270), "500",
-			"application customer-2, endpoint "+svixID("ep_", 2)+": warning: Svix does not give back the value of Authorization", "transformation is not carried")
+			"application customer-2, endpoint "+svixID("ep_", 2)+": warning: Svix does not give back the value of Authorization", "transformation is not imported")
 		expect.Lacks(t, stderr, svixToken, svixSecret)
 		source.broken.Store(-1)
 		foreseen, _ := source.importInto(t, database, 0, svixToken, "--dry-run")

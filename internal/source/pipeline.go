@@ -62,7 +62,7 @@ func (p *Pipeline) runOnce(ctx context.Context) (*Batch, error) {
 
 	if err := p.storeWithRetries(ctx, batch); err != nil {
 		p.Source.Release()
-		return nil, fmt.Errorf("store %d messages, which wait meanwhile: %w", len(batch.Messages), err)
+		return nil, fmt.Errorf("store %d messages, which will be retried: %w", len(batch.Messages), err)
 	}
 	if err := p.Source.Settle(ctx, batch.Messages); err != nil {
 		return nil, err

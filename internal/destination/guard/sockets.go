@@ -70,8 +70,8 @@ func (s *socket) Close() error {
 	return s.Conn.Close()
 }
 
-// asLocalFailure returns an [ErrLocalFailure] if err reports that this machine ran out of a resource, and otherwise nil. It
-// matches the error's text, because the resolver does not wrap the underlying error.
+// asLocalFailure returns an [ErrLocalFailure] if err reports that this machine ran out of a resource, and otherwise
+// nil. It matches the error's text, because the resolver does not wrap the underlying error.
 func asLocalFailure(err error, address netip.Addr) error {
 	if err == nil {
 		return nil

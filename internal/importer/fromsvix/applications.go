@@ -16,7 +16,7 @@ import (
 )
 
 // deletedWarning is for a record that was deleted at Svix while the import was reading.
-const deletedWarning = "it was listed and then not found, and is not carried"
+const deletedWarning = "it was deleted at Svix during the import, and is not imported"
 
 // application is an item of Svix's list of applications.
 type application struct {
@@ -77,7 +77,7 @@ func (r *Reader) readTenant(ctx context.Context, app *application) (*service.Ten
 
 	name := "application " + cmp.Or(app.UID, app.ID)
 	if app.RateLimit > 0 || app.ThrottleRate > 0 {
-		r.warnAbout(name, "its throttleRate is not carried; set one on its endpoints")
+		r.warnAbout(name, "its throttleRate is not imported; set one on its endpoints")
 	}
 	org := &service.ImportedOrg{
 		Line:  r.addLine(name),

@@ -77,14 +77,14 @@ func (r *Reader) readWebhook(
 		return nil, err
 	}
 
-	const thenResume = " it and resume the webhook, since an import pauses one that lacks it"
+	const thenResume = " it and then resume the webhook, which the import pauses for this reason"
 	name := appName + ", endpoint " + cmp.Or(found.UID, found.ID)
 	if len(headers.Sensitive) > 0 {
 		hidden := strings.Join(headers.Sensitive, ", ")
 		r.warnAbout(name, "Svix does not give back the value of "+hidden+"; set"+thenResume)
 	}
 	if isTransformed {
-		r.warnAbout(name, "its JavaScript transformation is not carried; replace"+thenResume)
+		r.warnAbout(name, "its JavaScript transformation is not imported; replace"+thenResume)
 	}
 
 	return &service.ImportedWebhook{

@@ -41,7 +41,7 @@ func (r *Reader) Types(ctx context.Context) ([]service.ImportedType, error) {
 func (r *Reader) importedType(found *eventType) service.ImportedType {
 	name := "event type " + found.Name
 	if found.FeatureFlag != "" || len(found.FeatureFlags) > 0 {
-		r.warnAbout(name, "its feature flags are not carried, so every org sees it")
+		r.warnAbout(name, "its feature flags are not imported, so every org sees it")
 	}
 
 	entry := hook.EventType{
