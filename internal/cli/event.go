@@ -38,7 +38,7 @@ func formatObject(object *client.Object) string {
 
 type eventList struct {
 	APIVersion       string `placeholder:"VERSION" help:"Show events as they are sent to a webhook that pins this version."`
-	Webhook          string `placeholder:"ID" help:"Only the events that this webhook was owed, or missed while disabled."`
+	Webhook          string `placeholder:"ID" help:"Only the events that were queued for this webhook, or that it missed while disabled."`
 	typeAndTimeFlags `embed:""`
 	Limit            int `default:"50" help:"How many to list; 0 lists all."`
 }

@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// tuneGC makes the garbage collector spend memory on speed under load, and return the memory when the load is gone.
-// It does nothing if GOGC is set.
+// tuneGC configures the garbage collector to use more memory and less CPU time under load, and to release the memory
+// when the process is idle. It does nothing if GOGC is set.
 func tuneGC(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return

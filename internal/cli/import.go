@@ -32,7 +32,9 @@ type importCommand struct {
 
 // Validate is called by kong after it has parsed the flags.
 func (c *importCommand) Validate() error {
-	if (c.File == "") == (c.FromSvix == "") {
+	hasFile := c.File != ""
+	hasSvixURL := c.FromSvix != ""
+	if hasFile == hasSvixURL {
 		return errors.New("give a file or --from-svix, and not both")
 	}
 	return nil
@@ -93,7 +95,7 @@ func (c *importCommand) importAll(
 	return fmt.Errorf("%d of %d lines were rejected; fix them and import the file again", rejected, len(run.results))
 }
 
-// importInput is what there is to import, from a file or from Svix.
+// importInput has the records to import, from a file or from Svix.
 type importInput struct {
 	types []service.ImportedType
 	// tenantPages yields the orgs with their keys and webhooks. A page may come together with an error.

@@ -22,7 +22,7 @@ type inboxCommand struct {
 	inboxFlag `embed:""`
 
 	Failed inboxFailed `cmd:"" help:"List the events that were set aside because your application kept failing on them."`
-	Retry  inboxRetry  `cmd:"" help:"Queue events that were set aside again."`
+	Retry  inboxRetry  `cmd:"" help:"Retry events that were set aside."`
 }
 
 // withInbox opens the existing inbox, calls work, and closes the inbox.

@@ -14,7 +14,8 @@ const (
 	progressBarWidth = 30
 )
 
-// progress reports how far long work has come. It writes at most one line a second, so short work prints nothing.
+// progress reports the progress of a long operation. It writes at most one line a second, so a short operation prints
+// nothing.
 type progress struct {
 	terminal     *Terminal
 	nextReportAt time.Time

@@ -86,7 +86,9 @@ func (c *eventPublish) Run(ctx context.Context, api *client.Client, out *output)
 }
 
 func (c *eventPublish) checkFlags() error {
-	if (c.Type == "") == (c.File == "") {
+	hasType := c.Type != ""
+	hasFile := c.File != ""
+	if hasType == hasFile {
 		return errors.New("give an event's type or --file, and not both")
 	}
 	if c.File != "" && c.anyGiven() {

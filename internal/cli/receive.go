@@ -30,7 +30,7 @@ type receiveCommand struct {
 	Timeout     time.Duration `default:"30s" help:"How long your application may take to handle one event."`
 	SkipStale   bool          `help:"Drop an event if a later one about its object was forwarded, instead of marking it with Arauto-Stale: true."`
 
-	Server         string        `env:"ARAUTO_SERVER" placeholder:"URL" help:"The sender. Missed events are read from its feed."`
+	Server         string        `env:"ARAUTO_SERVER" placeholder:"URL" help:"The URL of the Arauto server. Missed events are read from its feed."`
 	Key            string        `env:"ARAUTO_KEY" help:"A key that may read the feed."`
 	Org            string        `env:"ARAUTO_ORG" help:"With an operator key: the org whose feed is read."`
 	Webhook        string        `env:"ARAUTO_WEBHOOK" placeholder:"ID" help:"The webhook that delivers here, whose events are read from the feed. The default is the org's only webhook."`
@@ -100,7 +100,9 @@ func (c *receiveCommand) serve(ctx context.Context, terminal *Terminal, options 
 
 // feed returns nil if no feed is to be read.
 func (c *receiveCommand) feed() (*receiver.Feed, error) {
-	if (c.Server == "") != (c.Key == "") {
+	hasServer := c.Server != ""
+	hasKey := c.Key != ""
+	if hasServer != hasKey {
 		return nil, errors.New("--server and --key (or ARAUTO_SERVER and ARAUTO_KEY) go together; " +
 			"give both to read the feed, or neither")
 	}

@@ -15,7 +15,7 @@ const remoteRetries = 3
 
 // remote is embedded by the commands that call a server.
 type remote struct {
-	Server string `default:"http://127.0.0.1:8080" env:"ARAUTO_SERVER" placeholder:"URL" help:"The server (default: ${default})."`
+	Server string `default:"http://127.0.0.1:8080" env:"ARAUTO_SERVER" placeholder:"URL" help:"The URL of the Arauto server (default: ${default})."`
 	Key    string `required:"" env:"ARAUTO_KEY" help:"An API key."`
 	Org    string `env:"ARAUTO_ORG" help:"With an operator key: the org to act in, as id:7, external:acme or acme."`
 	JSON   bool   `help:"Print JSON, one object on each line."`

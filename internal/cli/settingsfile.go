@@ -79,7 +79,7 @@ func flagNameOf(key string) string {
 	return strings.ReplaceAll(strings.ToLower(key), "_", "-")
 }
 
-// addSetting adds one top-level key of the file, whose whole text is given too.
+// addSetting adds one top-level key of the file. text is the contents of the whole file.
 func (f *settingsFile) addSetting(settings []*kong.Flag, text []byte, key string, value any) error {
 	name := flagNameOf(key)
 	setting := flagNamed(settings, name)

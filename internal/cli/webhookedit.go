@@ -32,7 +32,9 @@ type webhookCreate struct {
 
 // Validate is called by kong after it has parsed the flags.
 func (c *webhookCreate) Validate() error {
-	if (c.URL == "") == (c.Destination == "") {
+	hasURL := c.URL != ""
+	hasDestination := c.Destination != ""
+	if hasURL == hasDestination {
 		return errors.New("give a <url> or --destination, and not both")
 	}
 	return nil

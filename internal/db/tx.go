@@ -50,7 +50,7 @@ func (tx *Tx) Now() time.Time { return tx.now }
 // Context is the context that the transaction began with.
 func (tx *Tx) Context() context.Context { return tx.ctx }
 
-// Session is for a driver's own functions.
+// Session returns the driver's session. Only the driver packages should use it.
 func (tx *Tx) Session() Session { return tx.session }
 
 // IsPostgres reports whether the database is PostgreSQL, and not SQLite.
@@ -115,7 +115,7 @@ func (tx *Tx) Pipeline(statements func() error) error {
 	return tx.failure
 }
 
-// NextIDs returns rising numbers that were never drawn before. It cannot be part of a pipeline.
+// NextIDs allocates count new ids. The ids increase and are never reused. NextIDs cannot be part of a pipeline.
 func (tx *Tx) NextIDs(count int) ([]int64, error) {
 	var ids []int64
 	if err := tx.DrawIDs(count, &ids); err != nil {
@@ -149,13 +149,14 @@ func (tx *Tx) DrawIDs(count int, ids *[]int64) error {
 	return tx.failure
 }
 
-// WriteCount returns the transaction's place among all writes.
+// WriteCount returns the transaction's position in the order of all writes.
 func (tx *Tx) WriteCount() (WriteCount, error) {
 	count, err := tx.session.WriteCount()
 	return count, Classify(err)
 }
 
-// Among returns the condition that a column is one of some numbers, and the value to give as its parameter.
+// Among returns an SQL condition that tests whether the column equals one of the given numbers. It also returns the
+// value to pass for the condition's parameter.
 func (tx *Tx) Among(column, parameter string, numbers []int64) (string, driver.Value) {
 	if tx.IsPostgres() {
 		return column + " = ANY(" + parameter + ")", numbers

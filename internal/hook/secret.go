@@ -61,7 +61,8 @@ func (s Secret) Signing() Signing {
 	return HMAC
 }
 
-// PrivateKey returns nil unless the secret is an Ed25519 key: its seed, alone or followed by its public key.
+// PrivateKey parses the secret as an Ed25519 key, and returns nil if it is not one. The text encodes the seed,
+// optionally followed by the public key.
 func (s Secret) PrivateKey() ed25519.PrivateKey {
 	text, isKey := strings.CutPrefix(s.Text, privateKeyPrefix)
 	if !isKey {
@@ -89,7 +90,8 @@ func (s Secret) hasValidPrivateKey() bool {
 	return key != nil && key.Equal(ed25519.NewKeyFromSeed(key.Seed()))
 }
 
-// Shared returns the secret if a receiver needs it, and otherwise "": a private key is never shown.
+// Shared returns the text of an HMAC secret, which the receiver needs. It returns "" for an Ed25519 key, because a
+// private key is never shown.
 func (s Secret) Shared() string {
 	if s.Signing() == Ed25519 {
 		return ""
@@ -116,7 +118,8 @@ func CheckSecretText(field, text string) error {
 	return CheckImportedSecretText(field, text)
 }
 
-// punctuated matches a secret that was copied with the punctuation beside it, and so is not valid base64.
+// punctuated matches a secret that was copied together with a quote, a comma or a semicolon, and so is not valid
+// base64.
 var punctuated = regexp.MustCompile(`^[` + quotes + `]wh(sec|sk|pk)_|^whsec_[\w+/=-]+[,;` + quotes + `]+$`)
 
 // versioned matches a secret with a signature's version in front, as some dashboards show it: v1,whsec_….

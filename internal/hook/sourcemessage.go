@@ -11,13 +11,15 @@ const MaxSourceMessageBytes = 2 << 20
 
 // SourceMessage is a message as it came from a queue.
 type SourceMessage struct {
-	// ID is the same whenever the broker gives the message again, as far as the broker allows.
+	// ID identifies the message. It stays the same when the broker redelivers the message, if the broker supports
+	// that.
 	ID     string
 	Header Headers
 	Body   []byte
 	// DefaultOrg is the source's default org, which is used if the message names none.
 	DefaultOrg OrgName
-	// HasRandomID is set if the message came with no id, so that it gets another if it comes again. It is not stored.
+	// HasRandomID is set if the message had no id and ID was generated. A redelivery then gets a different ID. The
+	// field is not stored.
 	HasRandomID bool
 }
 
@@ -36,9 +38,9 @@ type RejectedMessage struct {
 	Source  string
 	OrgID   int64 // 0 where it names no org that exists
 	Message SourceMessage
-	// EventID is the id that its event would have, by which an erasure finds it.
+	// EventID is the id that the message's event would have. An erasure finds the message by this id.
 	EventID string
-	// Size is that of the body as it came.
+	// Size is the original length of the body, which may have been truncated for storage.
 	Size       int
 	Reason     string
 	RejectedAt time.Time
@@ -47,7 +49,7 @@ type RejectedMessage struct {
 	ErasedForOrgID int64
 }
 
-// Digest is the same only for a message that its broker has delivered again. It is a stored format.
+// Digest returns a hash that identifies redeliveries of the same message. The hash is stored, so it must not change.
 func (r *RejectedMessage) Digest() []byte {
 	message := &r.Message
 	digest := sha256.New()
@@ -65,7 +67,7 @@ type PostponedMessage struct {
 	Source  string
 	OrgID   int64
 	Message SourceMessage
-	// EventID is the id that its event will have, by which an erasure finds it.
+	// EventID is the id that the message's event will have. An erasure finds the message by this id.
 	EventID     string
 	PostponedAt time.Time
 }

@@ -33,7 +33,8 @@ func (a *Attempt) rejectsContent() bool {
 		a.StatusCode == http.StatusUnprocessableEntity
 }
 
-// mayBlameContent reports whether one event could cause this response, as by a handler's crash or a firewall's rule.
+// mayBlameContent reports whether a single event could have caused this response, for example by crashing the handler
+// or by triggering a firewall rule.
 func (a *Attempt) mayBlameContent() bool {
 	switch a.StatusCode {
 	case http.StatusUnauthorized, http.StatusNotFound, http.StatusMethodNotAllowed,

@@ -65,8 +65,8 @@ func CheckOneOf[Word ~string](field string, word Word, allowed ...Word) error {
 	return Invalid(field, "must be one of: %s", strings.Join(words, ", "))
 }
 
-// Printable makes text from outside fit to store and to show on one line: at
-// most maxBytes of it, as valid UTF-8, with control characters replaced.
+// Printable makes untrusted text safe to store and to show on one line. It truncates the text to maxBytes, and
+// replaces control characters and invalid UTF-8.
 func Printable(text string, maxBytes int) string {
 	if len(text) > maxBytes {
 		text = text[:maxBytes] + "…"

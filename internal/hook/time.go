@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// TimeForm says what [ParseTime] takes, after "must be".
+// TimeForm describes the format that [ParseTime] accepts. It completes an error message that starts with "must be".
 const TimeForm = "an RFC 3339 time with its offset, such as 2026-10-05T10:00:00Z"
 
 var errNotATime = errors.New("must be " + TimeForm)
@@ -41,8 +41,7 @@ func ParseTime(text string) (time.Time, error) {
 	return parsed, nil
 }
 
-// Period is a span of acceptance times. Since is inside it and Until is not;
-// a zero end is open.
+// Period is a range of acceptance times. Since is inclusive and Until is exclusive. A zero time means no limit.
 type Period struct {
 	Since, Until time.Time
 	// After, unless zero, is the position in the feed that a walk through the period has reached.

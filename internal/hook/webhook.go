@@ -97,7 +97,7 @@ func (w *Webhook) Version() string {
 	return versionOf(w.Ref, w.UpdatedAt.UnixMicro(), w.Queue.Status)
 }
 
-// versionOf returns a short name for the state that some values are in.
+// versionOf returns a short hash of the given values.
 func versionOf(values ...any) string {
 	text, _ := json.Marshal(values) // Plain data cannot fail to marshal.
 	sum := sha256.Sum256(text)

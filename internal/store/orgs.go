@@ -85,12 +85,12 @@ func (o Orgs) List(query hook.OrgQuery) (hook.Page[hook.Org], error) {
 		clauses = "WHERE id < $1 AND " + matches + " ORDER BY id DESC LIMIT $2"
 		query.PastID = cmp.Or(query.PastID, math.MaxInt64)
 	}
-	found, err := orgsTable.Find(o.sql, clauses, query.PastID, query.Limit+1, id, containing(text))
+	found, err := orgsTable.Find(o.sql, clauses, query.PastID, query.Limit+1, id, likePattern(text))
 	return pageOf(found, query.Limit), err
 }
 
-// containing returns a pattern for LIKE … ESCAPE '!' that matches any value that contains the text.
-func containing(text string) string {
+// likePattern returns a pattern for LIKE … ESCAPE '!' that matches any value that contains the text.
+func likePattern(text string) string {
 	return "%" + strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(text) + "%"
 }
 

@@ -60,7 +60,7 @@ func readError(err error, maxBytes int64) error {
 	case hook.CodeOf(err) == hook.CodeUnavailable:
 		return err // The memory budget for bodies is used up.
 	default:
-		return hook.Errorf(hook.CodeMalformed, "the request's body broke off")
+		return hook.Errorf(hook.CodeMalformed, "the request's body is incomplete")
 	}
 }
 

@@ -9,7 +9,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// smallBodyBytes is the start of each body that is not counted, so that large requests never crowd out small ones.
+// smallBodyBytes is the number of bytes at the start of each body that do not count against the budget. So large
+// requests can never block small ones.
 const smallBodyBytes = 64 << 10
 
 // countedBody is a request's body that reserves its bytes in a budget as they are read.

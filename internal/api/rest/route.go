@@ -93,7 +93,7 @@ func Handle[Params, Body, Response any](style *Style, route Route, handler Handl
 	documentRoute[Body, Response](style, &route, documented)
 }
 
-// boundRoute is a route with its handler. Its methods are what huma calls.
+// boundRoute is a route with its handler. huma calls its methods.
 type boundRoute[Params, Body, Response any] struct {
 	Route
 	handler        Handler[Params, Body, Response]

@@ -62,7 +62,7 @@ type attemptIterator struct {
 }
 
 func iteratorOfAttempt(last *attempt) string {
-	return last.id() + "." + cursors.PositionCursor(hook.PositionOf(last.delivery.DeliveryLog))
+	return last.id() + "." + cursorCodec.PositionCursor(hook.PositionOf(last.delivery.DeliveryLog))
 }
 
 func parseAttemptIterator(paging *Paging) attemptIterator {
@@ -75,7 +75,7 @@ func parseAttemptIterator(paging *Paging) attemptIterator {
 	return iterator
 }
 
-// hasPassed reports whether an attempt belongs to the iterator's delivery and was on an earlier page.
+// hasPassed reports whether the attempt belongs to the iterator's delivery and was already shown on an earlier page.
 func (i *attemptIterator) hasPassed(candidate *attempt) bool {
 	if candidate.delivery.ID != i.deliveryID {
 		return false
@@ -94,7 +94,7 @@ func (a api) positionBeforeDelivery(
 	var position hook.Position
 	var err error
 	if iterator.cursor != "" {
-		position, err = cursors.ParsePosition(iterator.cursor)
+		position, err = cursorCodec.ParsePosition(iterator.cursor)
 	} else {
 		position, err = a.Deliveries.Position(ctx, caller, webhookID, iterator.deliveryID)
 	}

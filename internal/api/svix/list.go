@@ -17,13 +17,13 @@ const (
 	backwardsPrefix = "-"
 )
 
-// cursors encodes the position inside an iterator.
-const cursors rest.List = "svix"
+// cursorCodec encodes and decodes the position inside an iterator.
+const cursorCodec rest.List = "svix"
 
-var errIterator = hook.Invalid("iterator", "is not one of this list's, or what it names is gone")
+var errIterator = hook.Invalid("iterator", "does not belong to this list, or refers to a deleted item")
 
 func iteratorAt(position hook.Position) string {
-	return positionPrefix + cursors.PositionCursor(position)
+	return positionPrefix + cursorCodec.PositionCursor(position)
 }
 
 // Paging has the query parameters of every list.
@@ -38,12 +38,14 @@ func (p *Paging) isBackwards() bool {
 	return strings.HasPrefix(p.Iterator, backwardsPrefix)
 }
 
-// start returns the iterator without its direction. The page begins just past it.
+// start returns the iterator without its direction prefix. The page starts after the item that the iterator refers
+// to.
 func (p *Paging) start() string {
 	return strings.TrimPrefix(p.Iterator, backwardsPrefix)
 }
 
-// position returns the position that the page begins just past. If the iterator is an item's id, find looks it up.
+// position converts the iterator to a position. The page starts after this position. If the iterator is an item's id,
+// find looks it up.
 func (p *Paging) position(find func(id string) (hook.Position, error)) (hook.Position, error) {
 	start := p.start()
 	if start == "" {
@@ -54,7 +56,7 @@ func (p *Paging) position(find func(id string) (hook.Position, error)) (hook.Pos
 	var err error
 	cursor, isPosition := strings.CutPrefix(start, positionPrefix)
 	if isPosition {
-		position, err = cursors.ParsePosition(cursor)
+		position, err = cursorCodec.ParsePosition(cursor)
 	} else {
 		position, err = find(start)
 	}
@@ -124,7 +126,8 @@ func newPage[Item, View any](
 // ordering says how to sort a list that is in memory.
 type ordering[Item any] struct {
 	id func(*Item) string
-	// key returns a unique text by which the items are sorted. An iterator holds the key, and so outlives its item.
+	// key returns a unique text by which the items are sorted. An iterator contains the key, so it stays valid after
+	// its item is deleted.
 	key        func(*Item) string
 	descending bool
 }
@@ -132,7 +135,7 @@ type ordering[Item any] struct {
 // numberKey writes a number that is not negative so that it sorts as text.
 func numberKey(number int64) string { return fmt.Sprintf("%019d", number) }
 
-// startKey returns the key that a page begins just past, or "" for the first page.
+// startKey converts an iterator to a sort key. The page starts after this key. The key is "" for the first page.
 func (o ordering[Item]) startKey(start string, items []*Item) (string, error) {
 	if start == "" {
 		return "", nil
@@ -147,7 +150,7 @@ func (o ordering[Item]) startKey(start string, items []*Item) (string, error) {
 	if !isPosition {
 		return "", errIterator
 	}
-	key, err := cursors.ParseKey(cursor)
+	key, err := cursorCodec.ParseKey(cursor)
 	if err != nil || key == "" {
 		return "", errIterator
 	}
@@ -177,6 +180,6 @@ func newSortedPage[Item, View any](
 	}
 	slices.SortFunc(remaining.Items, func(a, b *Item) int { return compareKeys(keys[a], keys[b]) })
 
-	iteratorOf := func(item *Item) string { return positionPrefix + cursors.Cursor(keys[item]) }
+	iteratorOf := func(item *Item) string { return positionPrefix + cursorCodec.Cursor(keys[item]) }
 	return newPage(paging, remaining, view, iteratorOf), nil
 }

@@ -62,7 +62,8 @@ type transformationsParams struct {
 func (a api) createMessage(
 	ctx context.Context, caller *service.Caller, params *publishParams, body *messageIn,
 ) (*MessageOut, error) {
-	// Publish checks this right too, but only after the body has been judged and an application may have been created.
+	// Publish checks this right too, but by then the body has been validated and an application may have been
+	// created.
 	if err := caller.Require(auth.Publish); err != nil {
 		return nil, err
 	}

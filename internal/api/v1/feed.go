@@ -70,7 +70,7 @@ type feedParams struct {
 	CreatedSince string   `query:"created_since" doc:"RFC 3339. Events accepted at this time or later."`
 	CreatedUntil string   `query:"created_until" doc:"RFC 3339. Events accepted before this time."`
 	Wait         string   `query:"wait" doc:"Seconds, up to 30, to wait for an event if there is none."`
-	WebhookID    string   `query:"webhook_id" doc:"Only the events that this webhook was owed, or missed while disabled, at its pinned version."`
+	WebhookID    string   `query:"webhook_id" doc:"Only the events that were queued for this webhook, or that it missed while disabled. They are shown in its pinned version."`
 	OnlyWebhook  bool     `query:"only_webhook" doc:"As webhook_id, for the org's only webhook. If it has several, the response is 409."`
 
 	hasWebhookID bool
@@ -196,7 +196,7 @@ func viewEvent(stored *hook.Event) Event {
 	}
 }
 
-// rawBody is the exact body that a webhook gets if its profile sends the data alone.
+// rawBody is the exact request body that a webhook gets if its profile has no envelope.
 type rawBody struct {
 	ContentType string `json:"content_type"`
 	Body        string `json:"body"`

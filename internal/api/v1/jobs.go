@@ -62,7 +62,7 @@ type newJob struct {
 func (a api) startJob(ctx context.Context, caller *service.Caller, _ *none, body *newJob) (*job, error) {
 	filter, err := body.Filter.parse()
 	if err != nil {
-		// A key that may not start jobs is told that first, whatever is wrong with its filter.
+		// Report a missing right before an invalid filter.
 		if err := caller.Require(auth.Manage); err != nil {
 			return nil, err
 		}

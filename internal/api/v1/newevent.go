@@ -27,7 +27,7 @@ type NewEvent struct {
 	APIVersion    *string              `json:"api_version,omitempty"`
 	DataByVersion map[string]rest.JSON `json:"data_by_version,omitempty" doc:"The data for webhooks that pin another API version. It counts towards the 1 MiB."`
 	Channels      hook.Channels        `json:"channels,omitempty" doc:"A webhook that has channels gets only the events that share one."`
-	ContentType   string               `json:"content_type,omitempty" doc:"Says that data is a string, whose text is the body in a profile that sends the data alone."`
+	ContentType   string               `json:"content_type,omitempty" doc:"The media type of the text in data, which must then be a string. A profile with no envelope sends that text as the request body."`
 
 	// cloudEvents is set, in place of the other fields, if the body was in CloudEvents form.
 	cloudEvents *intake.CloudEvents

@@ -70,7 +70,8 @@ type OrgSettings struct {
 	Metadata             rest.Clearable[hook.Metadata] `json:"metadata,omitzero" doc:"Your own notes. It replaces them all."`
 }
 
-// change converts the settings. The name is passed in, because only a change may leave it out.
+// change converts the settings for the service. The name is a parameter, because it is required in a create request
+// and optional in an update.
 func (s *OrgSettings) change(name *string) service.OrgChange {
 	return service.OrgChange{
 		Name:              name,

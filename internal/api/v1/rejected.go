@@ -110,7 +110,7 @@ type rejectedMessage struct {
 	RejectedAt time.Time    `json:"rejected_at"`
 	Headers    hook.Headers `json:"headers"`
 	Size       int          `json:"size" doc:"The bytes of the body as it came."`
-	Body       string       `json:"body" doc:"The first 4 KiB in a list, and otherwise 2 MiB, with what is not UTF-8 replaced."`
+	Body       string       `json:"body" doc:"The first 4 KiB in a list, and otherwise 2 MiB, with invalid UTF-8 replaced."`
 }
 
 func viewRejectedMessage(stored *hook.RejectedMessage) rejectedMessage {

@@ -16,21 +16,22 @@ type WebhookSettings struct {
 	MaxInFlight          *int                          `json:"max_in_flight,omitempty" minimum:"1" maximum:"256"`
 	MaxRequestsPerSecond rest.Clearable[float64]       `json:"max_requests_per_second,omitzero" doc:"The profile's, if absent. Null is no cap."`
 	Filter               rest.Clearable[string]        `json:"filter,omitzero" doc:"A CEL expression over type, object and data, such as data.total > 100. Only the events that match are sent."`
-	Channels             rest.Clearable[hook.Channels] `json:"channels,omitzero" doc:"With any, only the events that have one of them are sent."`
+	Channels             rest.Clearable[hook.Channels] `json:"channels,omitzero" doc:"If the list is not empty, only the events that have one of these channels are sent."`
 	UID                  rest.Clearable[string]        `json:"uid,omitzero" doc:"A second name, unique in the org, which Svix's style takes in place of the id."`
 	Metadata             rest.Clearable[hook.Metadata] `json:"metadata,omitzero" doc:"Your own notes. It replaces them all."`
 	Destination          rest.Clearable[destination]   `json:"destination,omitzero" doc:"A queue or a bucket, in place of a url. It is replaced whole; a credential of *** is kept."`
-	APIVersion           rest.Clearable[string]        `json:"api_version,omitzero" doc:"It gets an event's data for this version, where the publisher gave any."`
+	APIVersion           rest.Clearable[string]        `json:"api_version,omitzero" doc:"The webhook gets an event's data in this version, if the publisher supplied that version."`
 	Transform            rest.Clearable[transform]     `json:"transform,omitzero" doc:"Makes the body, in place of the profile."`
-	Batch                rest.Clearable[batching]      `json:"batch,omitzero" doc:"Sends events several to a request."`
+	Batch                rest.Clearable[batching]      `json:"batch,omitzero" doc:"Sends several events in one request."`
 	Timeout              rest.Clearable[string]        `json:"timeout,omitzero" doc:"With an operator key: a timeout such as 30s, in place of the profile's."`
 	RetrySchedule        rest.Clearable[[]string]      `json:"retry_schedule,omitzero" doc:"With an operator key: the retry delays, such as 5m, in place of the profile's."`
-	Headers              rest.Clearable[hook.Headers]  `json:"headers,omitzero" doc:"Sent with each request. It replaces them all; a value of *** keeps that one."`
+	Headers              rest.Clearable[hook.Headers]  `json:"headers,omitzero" doc:"Sent with each request. The map replaces all stored headers. A value of *** keeps that header's stored value."`
 	OAuth2               rest.Clearable[oAuth2]        `json:"oauth2,omitzero" doc:"Client credentials, whose token is sent with each request."`
 	TLS                  rest.Clearable[webhookTLS]    `json:"tls,omitzero" doc:"A client certificate, a private CA, or both."`
 }
 
-// change converts the settings. The URL and the events are passed in, because only a change may leave them out.
+// change converts the settings for the service. The URL and the events are parameters, because they are required in a
+// create request and optional in an update.
 func (s *WebhookSettings) change(url *string, events *[]string) service.WebhookChange {
 	return service.WebhookChange{
 		URL:                  url,
@@ -67,7 +68,7 @@ type transform struct {
 
 type batching struct {
 	MaxEvents int `json:"max_events" minimum:"0" maximum:"1000" doc:"0 turns batches off."`
-	MaxWaitMS int `json:"max_wait_ms,omitempty" minimum:"0" maximum:"60000" doc:"How long an event waits for others. Without it, a batch is whatever is due."`
+	MaxWaitMS int `json:"max_wait_ms,omitempty" minimum:"0" maximum:"60000" doc:"How long an event waits for others. Without it, a batch has only the events that are already due."`
 }
 
 type oAuth2 struct {

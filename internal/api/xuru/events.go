@@ -34,7 +34,7 @@ func (a api) registerEvents(style *rest.Style) {
 		Summary:      "Send an event again",
 		Status:       http.StatusAccepted,
 		OptionalBody: true,
-		Description:  "To each webhook that it was owed to. It is 409 if none could be queued.",
+		Description:  "Sends the event again to each webhook that has a delivery of it. The response is 409 if none could be queued.",
 	}, a.redeliverEvent)
 }
 

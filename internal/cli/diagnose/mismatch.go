@@ -34,7 +34,7 @@ func (c check) matchesAtAnyTime(body []byte, secrets []string) bool {
 	return err == nil || errors.Is(err, signature.ErrTimestamp)
 }
 
-// bodyRepair is what the body would have been before one mistake in saving it.
+// bodyRepair is a guess at the original body, made by undoing one common mistake in saving it.
 type bodyRepair struct {
 	body []byte
 	hint string

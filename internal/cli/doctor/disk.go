@@ -51,7 +51,9 @@ func measureSyncTime(directory string) (time.Duration, error) {
 	}
 
 	median, err := medianSyncTime(file)
-	if err := errors.Join(err, file.Close(), os.Remove(file.Name())); err != nil {
+	closeErr := file.Close()
+	removeErr := os.Remove(file.Name())
+	if err := errors.Join(err, closeErr, removeErr); err != nil {
 		return 0, err
 	}
 	return median, nil

@@ -31,7 +31,7 @@ type Finding struct {
 	Remedy   string   `json:"remedy,omitempty"`
 }
 
-// check is the name of a check. Its methods make the check's findings.
+// check is the name of a check. Its methods create the check's findings.
 type check string
 
 func (c check) finding(severity Severity, format string, args ...any) Finding {

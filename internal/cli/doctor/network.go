@@ -100,7 +100,7 @@ func (f *facts) checkMail() Finding {
 		return mail.warning("There is no org %q for --alerts-org.", alertsOrg).
 			withRemedy("Create it, or correct the name.")
 	case f.settings.SMTPURL != "":
-		return mail.fine("The mail server responds and lets Arauto in. No mail was sent.")
+		return mail.fine("The mail server responds and accepts Arauto's login. No mail was sent.")
 	case alertsOrg != "":
 		return mail.fine("No mail server is set; alerts go to --alerts-org.")
 	default:

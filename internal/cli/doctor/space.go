@@ -32,7 +32,7 @@ func (f *facts) checkDiskSpace() Finding {
 
 	daily, isRateKnown := f.dailyBytes()
 	if !isRateKnown {
-		return space.unknown("%s There is less than an hour of events to tell a rate from.", freeText)
+		return space.unknown("%s The growth rate cannot be estimated from less than an hour of events.", freeText)
 	}
 	retained := daily * float64(f.settings.Retention) / float64(day)
 	estimate := fmt.Sprintf("%s At the last day's rate, about %s a day, the events take about %s.",

@@ -73,7 +73,7 @@ func (f *facts) checkSQLite() Finding {
 		return databaseCheck.warning("%s is on an overlay file system, which is deleted with its container.", dataDir).
 			withRemedy("Mount a volume there.")
 	case f.Database == nil:
-		return databaseCheck.fine("SQLite, yet to be made in %s.", dataDir)
+		return databaseCheck.fine("SQLite, not yet created in %s.", dataDir)
 	default:
 		return databaseCheck.fine("SQLite in %s, and the master key fits.", dataDir)
 	}

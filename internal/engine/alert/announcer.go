@@ -19,7 +19,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// Announcer sends alerts on their way.
+// Announcer logs alerts and sends them to their recipients.
 type Announcer struct {
 	DB  *engine.DB
 	Log *slog.Logger
@@ -75,7 +75,8 @@ func (a *Announcer) repeat(ctx context.Context, step func(context.Context) error
 	}
 }
 
-// announceNext closes the next alert that is due, so that it gathers no more, and queues its notices.
+// announceNext marks the next due alert as announced, and queues its notices. Later failures are not added to an
+// announced alert.
 func (a *Announcer) announceNext(ctx context.Context) error {
 	due, err := engine.Read(ctx, a.DB, func(tx *store.Tx) (*hook.Alert, error) { return tx.All().Alerts().NextToAnnounce() })
 	if err != nil {
@@ -119,7 +120,7 @@ func (a *Announcer) announce(tx *store.Tx, alert *hook.Alert) error {
 			add(store.ByMail, admin)
 		}
 	}
-	// The alerts org's own alerts would go to the very webhook that is failing, and raise more.
+	// Do not publish the alerts org's own alerts. They would be sent to the failing webhook and cause more alerts.
 	if a.AlertsOrg != "" && !a.AlertsOrg.Names(org) {
 		add(store.ByEvent, "")
 	}

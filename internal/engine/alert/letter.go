@@ -23,7 +23,7 @@ var (
 	textLetter = texttemplate.Must(texttemplate.New("").Parse(textSource))
 )
 
-// letter is what a mail says, in the org's language.
+// letter is the content of an alert mail, in the org's language.
 type letter struct {
 	Language              hook.Locale
 	Subject, Lead, Advice string
@@ -37,7 +37,7 @@ type letter struct {
 
 type fact struct{ Label, Value string }
 
-// wording is what the messages in locale/alert.*.toml may refer to.
+// wording has the template variables for the messages in locale/alert.*.toml.
 type wording struct {
 	// Name is the webhook's host, or its id if the webhook has been deleted.
 	Name      string

@@ -49,7 +49,7 @@ func (a *Announcer) sendNext(ctx context.Context, channel store.Channel) error {
 		}
 	}
 
-	// What came of it is stored even if the server is stopping.
+	// Store the result even if the server is stopping.
 	return a.DB.Update(context.WithoutCancel(ctx), claimed.OrgID, func(tx *store.Tx) error {
 		notices := tx.For(claimed.OrgID).Notices()
 		if isFinished {

@@ -18,7 +18,7 @@ const wideFanOut = 50
 // Filters never run in a group, for which other orgs wait. So the publisher must run them again.
 var ErrStaleMatches = errors.New("a filter has not seen the event")
 
-// Check is what the publisher found out about an event before it joined a group.
+// Check has the results of validating and filtering an event. The publisher computes them before it joins a group.
 type Check struct {
 	// SchemaErr rejects the event, unless it is a repeat of one that was accepted before its schema changed.
 	SchemaErr error
@@ -28,7 +28,7 @@ type Check struct {
 // Matches has a match for each subscription that needs one, by its MatchKey.
 type Matches map[string]Match
 
-// Match is what a subscription's filter, or its long list of patterns, makes of an event.
+// Match is the result of testing an event against a subscription's filter and its long list of patterns.
 type Match struct {
 	// IsOtherType says that the long patterns do not match the event's type. The filter has then not run.
 	IsOtherType bool
@@ -37,7 +37,7 @@ type Match struct {
 
 // route says where a new event goes.
 type route struct {
-	// owed get a delivery.
+	// owed are the subscriptions that get a delivery.
 	owed []*Subscription
 	// skipped are subscribed to the event, and get no delivery.
 	skipped []store.SkippedWebhook
@@ -115,7 +115,7 @@ func (p *publish) isForOneOrg() bool {
 	return !slices.ContainsFunc(p.Events, func(event hook.Event) bool { return event.OrgID != p.Events[0].OrgID })
 }
 
-// route decides which of an org's webhooks are owed a new event.
+// route decides which of an org's webhooks get a delivery of a new event.
 func (g *group) route(event *hook.Event, check Check) (route, error) {
 	if check.SchemaErr != nil {
 		return route{}, check.SchemaErr
@@ -143,7 +143,8 @@ func (g *group) route(event *hook.Event, check Check) (route, error) {
 	return r, nil
 }
 
-// add gives the filter's reason first, so that "disabled" marks only the events that the webhook would have been sent.
+// add records the subscription as owed or skipped. The filter's reason takes precedence over "disabled", so
+// "disabled" marks only the events that the webhook would otherwise have received.
 func (r *route) add(subscription *Subscription, match Match, isDisabled bool) {
 	skip := func(reason hook.SkipReason, note string) {
 		r.skipped = append(r.skipped, store.SkippedWebhook{Ref: subscription.WebhookRef, Reason: reason, Note: note})

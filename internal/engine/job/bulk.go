@@ -13,13 +13,13 @@ import (
 )
 
 const (
-	// maxEmptyWindows is how many windows that hold nothing are passed over in one read, which spares each a commit.
+	// maxEmptyWindows is the number of empty windows that one read may skip. Skipping a window saves a commit.
 	maxEmptyWindows = 16
 	// stepsPerTurn is how many steps a job takes before the jobs of other orgs have their turn.
 	stepsPerTurn = 16
 )
 
-// advanceThroughEvents takes a cancel, a replay or an erasure through the start of its next window.
+// advanceThroughEvents runs the first steps of the next window of a cancel, replay or erase job.
 func (r *Runner) advanceThroughEvents(ctx context.Context, job *hook.Job) error {
 	steps, err := engine.Read(ctx, r.DB, func(tx *store.Tx) ([]step, error) { return planNext(tx, job) })
 	if err != nil {
@@ -48,7 +48,7 @@ func (r *Runner) advanceThroughEvents(ctx context.Context, job *hook.Job) error 
 	return nil
 }
 
-// planNext returns no steps if the job has reached its end.
+// planNext plans the steps for the job's next window. It returns no steps if the job has reached its end.
 func planNext(tx *store.Tx, job *hook.Job) ([]step, error) {
 	var steps []step
 	position := job.Position

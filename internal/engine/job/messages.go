@@ -16,8 +16,9 @@ import (
 // A rejected message is deleted. A postponed one is replaced by an erased event with its id. So if another node has
 // already read the message, or the broker delivers it again, its publish is a repeat and stores nothing.
 //
-// An erase job covers the messages before the events. Until it has, its orgs' messages stay where they are: see
-// [store.Jobs.ErasingMessages]. Otherwise a message could become an event too late for the job to cover it.
+// An erase job processes the messages before the events. Until the messages are done, no message of the job's orgs is
+// published: see [store.Jobs.ErasingMessages]. Otherwise a message could become an event too late for the job to
+// erase it.
 
 // A page of messages ends at whichever of these limits comes first.
 const (
@@ -25,20 +26,21 @@ const (
 	messagePageBytes = 4 << 20
 )
 
-// ownership says whether a message is one that an erasure is about.
+// ownership says whether an erasure applies to a message.
 type ownership int
 
 const (
 	notMatched ownership = iota
 	matched
-	// matchedIfOurs is for a rejected message whose org's name is ambiguous. Deleting it would guess that it is
-	// not the other org's. So it is only marked, which keeps it from this org, and is deleted once both have asked.
+	// matchedIfOurs means that a rejected message has an org name that could refer to two orgs. Deleting the message
+	// might delete the other org's data. So the message is only marked, which hides it from this org. It is deleted
+	// once both orgs have requested the erasure.
 	matchedIfOurs
 )
 
 // messagePage is what an erase job matches in one page of kept messages.
 type messagePage struct {
-	// byLock has the messages by the scope whose lock their erasure needs.
+	// byLock groups the messages by the scope that must be locked to erase them.
 	byLock  map[hook.OrgScope][]store.MessageRef
 	matched int
 	// lastID is the id of the page's last message, or 0 if no message was left.
@@ -111,8 +113,8 @@ func readMessagePage(tx *store.Tx, job *hook.Job, afterID int64) (*messagePage, 
 	return page, nil
 }
 
-// matchMessage reads a message, and says whether a filter selects an event that it would become in some orgs.
-// The time at which the message was kept stands for the event's time of acceptance.
+// matchMessage reads a message, and reports whether the filter selects any event that the message would produce in
+// the given orgs. The time at which the message was stored is used as the event's acceptance time.
 func matchMessage(
 	tx *store.Tx, ref store.MessageRef, orgs hook.OrgScope, filter *hook.EventFilter,
 ) (*store.KeptMessage, ownership, error) {
@@ -147,7 +149,8 @@ func matchMessage(
 	return kept, best, nil
 }
 
-// ownershipByName says whether a name means an org. erasedFor is another org that has asked for the same erasure, or 0.
+// ownershipByName reports whether the name refers to the given org. erasedFor is another org that has requested the
+// same erasure, or 0.
 func ownershipByName(tx *store.Tx, name hook.OrgName, orgID, erasedFor int64) (ownership, error) {
 	if name.Check("") != nil {
 		return notMatched, nil //nolint:nilerr // An unreadable name means no org.
@@ -194,7 +197,8 @@ func (r *Runner) eraseMessages(tx *store.Tx, job *hook.Job, lock hook.OrgScope, 
 	return nil
 }
 
-// eraseLateEvents erases what a message became, if its publish was under way when the job began.
+// eraseLateEvents erases the events that were created from a message whose publish was in progress when the job
+// began.
 func eraseLateEvents(events store.Events, job *hook.Job, kept *store.KeptMessage) error {
 	filter := job.Filter.EventFilter
 	filter.Period = hook.Period{} // The message's own time has matched.
