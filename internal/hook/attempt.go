@@ -111,7 +111,7 @@ func (a *Attempt) Failure() string {
 	return failure
 }
 
-// SentRequest is what is needed, besides the event, to rebuild an attempt's request.
+// SentRequest has the values that, together with the event, allow an attempt's request to be rebuilt.
 type SentRequest struct {
 	// SnapshotID names the settings that the webhook and its profile had at the time.
 	SnapshotID int64

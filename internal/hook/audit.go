@@ -28,7 +28,7 @@ type Actor struct {
 // Action names a kind of change, as "webhook.update".
 type Action string
 
-// Target is what a change was made to.
+// Target identifies the object of a change.
 type Target struct{ Type, ID string }
 
 // Change is a field's value before and after, in JSON. It is nil where the field had none.

@@ -54,7 +54,7 @@ func CheckUID(field, uid string) error {
 	return nil
 }
 
-// Admit reports whether a webhook with these channels takes an event that has some others.
+// Admit reports whether a webhook with these channels receives an event that has the given channels.
 func (c Channels) Admit(ofEvent Channels) bool {
 	return len(c) == 0 || slices.ContainsFunc(c, func(channel string) bool { return slices.Contains(ofEvent, channel) })
 }

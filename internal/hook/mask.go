@@ -27,7 +27,7 @@ func splitURL(address string) (origin, rest string) {
 	return strings.TrimSuffix(address, rest), rest
 }
 
-// URLEchoMasker returns a replacer that hides the path and the query of some URLs wherever a text repeats them,
+// URLEchoMasker returns a replacer that hides the path and the query of the given URLs wherever a text repeats them,
 // as in a web framework's "Cannot POST /path".
 func URLEchoMasker(addresses ...string) *strings.Replacer {
 	// A shorter part is no secret, and would match ordinary words.

@@ -13,7 +13,7 @@ import (
 // event's own data.
 type Variants []byte
 
-// NewVariants returns the variants for some valid JSON values, which it compacts in place.
+// NewVariants returns the variants for the given valid JSON values, which it compacts in place.
 func NewVariants(byVersion map[string][]byte) (Variants, error) {
 	if len(byVersion) > MaxVersions {
 		return nil, tooMany("data_by_version", "versions", len(byVersion), MaxVersions)

@@ -44,7 +44,7 @@ func (a Alerts) List(beforeID int64, limit int) (hook.Page[hook.Alert], error) {
 	return pageOf(found, limit), err
 }
 
-// Latest returns the newest alert of a type about each of some webhooks, by webhook ref.
+// Latest returns the newest alert of a type about each of the given webhooks, by webhook ref.
 func (a Alerts) Latest(alertType hook.AlertType, webhookRefs ...int64) (map[int64]*hook.Alert, error) {
 	clauses := "WHERE webhook_ref = $1 AND type = $2 AND " + inScope("$3", "org_id") + " ORDER BY id DESC LIMIT 1"
 	found, err := alertsTable.FindEach(a.sql, clauses, db.Each(webhookRefs, string(alertType), a.orgID))

@@ -133,7 +133,7 @@ func (d Deliveries) Abandon(queue *hook.Queue) error {
 	return Queues(d).Save(queue)
 }
 
-// recordCause stores why some deliveries were cancelled, where no person or job did it.
+// recordCause stores why the given deliveries were cancelled, where no person or job did it.
 func (d Deliveries) recordCause(cause hook.CancelCause, deliveries ...*hook.Delivery) error {
 	why := db.JSON(&hook.Cancellation{Cause: cause}, false)
 	inputs := make([]db.Args, len(deliveries))

@@ -114,7 +114,7 @@ func (e Events) missesAtPublish(refs []int64) ([]Miss, error) {
 
 type eventAndWebhook struct{ eventRef, webhookRef int64 }
 
-// pairsIn returns the pairs of an event and a webhook that a table has for some events.
+// pairsIn returns the pairs of an event and a webhook that a table has for the given events.
 func (e Events) pairsIn(table string, eventRefs []int64) (map[eventAndWebhook]bool, error) {
 	pairs := map[eventAndWebhook]bool{}
 	isAmong, list := e.sql.Among("event_ref", "$1", eventRefs)

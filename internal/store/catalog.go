@@ -35,7 +35,7 @@ func (c Catalog) Get(name string) (*hook.EventType, error) {
 	return eventTypesTable.Get(c.sql, "event type", "WHERE name = $1", name)
 }
 
-// GetEach returns the entries with some names, leaving out the names that the catalog lacks.
+// GetEach returns the entries with the given names, leaving out the names that the catalog lacks.
 func (c Catalog) GetEach(names []string) ([]*hook.EventType, error) {
 	return eventTypesTable.FindEach(c.sql, "WHERE name = $1", db.Each(names))
 }

@@ -28,7 +28,7 @@ type Fence struct {
 	Number    int64
 }
 
-// Heartbeat is what a node tells the cluster.
+// Heartbeat is a node's periodic report to the cluster.
 type Heartbeat struct {
 	// Lease is how long from now, by the database's clock, the node keeps its partitions.
 	Lease time.Duration

@@ -81,7 +81,7 @@ type DeliverySummary struct {
 	LastStatusCode int
 }
 
-// Summaries returns the deliveries of some events by event ref, oldest webhook first.
+// Summaries returns the deliveries of the given events by event ref, oldest webhook first.
 func (d Deliveries) Summaries(events ...*hook.Event) (map[int64][]DeliverySummary, error) {
 	var inputs []db.Args
 	for _, event := range events {

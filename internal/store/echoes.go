@@ -40,7 +40,7 @@ func (a Attempts) Echoes(eventRef int64) ([]Echo, error) {
 	return echoes, err
 }
 
-// ClearEchoes removes the responses of some attempts, and the record of their requests.
+// ClearEchoes removes the responses of the given attempts, and the record of their requests.
 func (a Attempts) ClearEchoes(echoes []Echo) error {
 	var cleared []replacement
 	var keys []db.Args

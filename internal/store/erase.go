@@ -5,11 +5,11 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// erasedData is what an erased event has as its data.
+// erasedData replaces the data of an erased event.
 var erasedData = []byte("null")
 
-// Erase replaces the data of some events by null, drops the responses that may have echoed it, and cancels
-// what is still to be sent. It returns how many events it erased, leaving out those that were erased already.
+// Erase replaces the data of the given events by null, drops the responses that may have echoed it, and cancels what
+// is still to be sent. It returns how many events it erased, leaving out those that were erased already.
 func (e Events) Erase(refs ...int64) (int, error) {
 	var wanted []int64
 	query := "SELECT ref FROM events WHERE ref = $1 AND NOT erased AND " + inScope("$2", "org_id")
@@ -53,8 +53,8 @@ func (e Events) erase(ref int64) error {
 		ref, erasedData)
 }
 
-// withdraw cancels whatever is still to be sent of a delivery. It raises the queue's
-// revision even if nothing is pending, because a redelivery may be in flight.
+// withdraw cancels a delivery if it is pending, and drops its waiting redeliveries. It raises the queue's revision
+// even if nothing is pending, because a redelivery may be in flight.
 func (d Deliveries) withdraw(delivery *hook.Delivery) error {
 	queue, err := Queues(d).Get(delivery.WebhookRef)
 	if hook.CodeOf(err) == hook.CodeNotFound {

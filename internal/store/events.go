@@ -254,7 +254,7 @@ func (e Events) existingAt(refs []int64, maxBytes, maxData int) ([]*hook.Event, 
 	return page, nil
 }
 
-// AnyErased reports whether any of some events has been erased.
+// AnyErased reports whether any of the given events has been erased.
 func (e Events) AnyErased(refs ...int64) (bool, error) {
 	var isErased bool
 	err := e.sql.QueryEach("SELECT erased FROM events WHERE ref = $1 AND erased", db.Each(refs), db.Into(&isErased))

@@ -117,7 +117,7 @@ var selectCounters = db.Bulk{
 	Postgres: countersTable.Select + "WHERE org_id = ANY($1)",
 }
 
-// FeedEnds returns the position of the newest event in each of some orgs.
+// FeedEnds returns the position of the newest event in each of the given orgs.
 func (e Events) FeedEnds(orgIDs []int64) (map[int64]time.Time, error) {
 	var counters []*OrgCounter
 	if err := e.sql.Bulk(selectCounters, db.Each(Scope(e).narrow(orgIDs)), countersTable.Onto(&counters)); err != nil {

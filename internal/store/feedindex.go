@@ -20,7 +20,7 @@ type FeedEntry struct {
 // Position is the event's place in its org's feed.
 func (e FeedEntry) Position() time.Time { return time.UnixMicro(e.position).UTC() }
 
-// RefsOf returns the refs of some entries.
+// RefsOf returns the refs of the given entries.
 func RefsOf(entries []FeedEntry) []int64 {
 	refs := make([]int64, len(entries))
 	for i, entry := range entries {
@@ -39,7 +39,7 @@ func ontoEntries(entries *[]FeedEntry) db.Scanner {
 	}
 }
 
-// entryQuery selects the first few of an org's events that match some patterns.
+// entryQuery selects the first few of an org's events that match the given patterns.
 type entryQuery struct {
 	patterns    hook.Patterns
 	positions   span

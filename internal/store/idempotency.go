@@ -64,7 +64,7 @@ var (
 	}
 )
 
-// Responses holds the stored responses to some claims, and gathers new ones.
+// Responses has the stored responses to a set of claims, and collects new responses to save.
 //
 // The response to a publish of one new event is the event itself. So that claim is kept in
 // the event's row, which saves a row and two indexes. Every other response has a row of its own.
@@ -90,8 +90,8 @@ func (tx *Tx) newResponses(claims []*Claim) *Responses {
 // claimsExpireBefore is the stored time before which a claim no longer counts.
 func (tx *Tx) claimsExpireBefore() int64 { return db.Micros(tx.Now().Add(-hook.IdempotencyLifetime)) }
 
-// LookUpClaims finds out whether some claims have been used before, which they seldom have.
-// It may be part of a pipeline. [Responses.Load] must follow it.
+// LookUpClaims finds out whether the given claims have been used before, which they seldom have. It may be part of a
+// pipeline. [Responses.Load] must follow it.
 func (tx *Tx) LookUpClaims(claims ...*Claim) (*Responses, error) {
 	responses := tx.newResponses(claims)
 	inputs := make([]db.Args, len(claims))

@@ -15,7 +15,7 @@ func oldestPending(webhookRef string) string {
 		" LIMIT 1)"
 }
 
-// firstHead selects the first marked head by some clauses, or the oldest pending delivery if no head is marked.
+// firstHead selects the first marked head by the given clauses, or the oldest pending delivery if no head is marked.
 func firstHead(webhookRef, clauses string) string {
 	marked := "(SELECT id FROM deliveries head WHERE head.webhook_ref = " + webhookRef + " AND leads_lane " + clauses +
 		" LIMIT 1)"

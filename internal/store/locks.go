@@ -67,8 +67,8 @@ func (l Locks) Org(id int64) error {
 	return nil
 }
 
-// Orgs takes the locks of some orgs, even deleted ones. It takes them in order of id, so that no two writers deadlock.
-// A transaction must therefore take all its orgs' locks in one call.
+// Orgs takes the locks of the given orgs, even deleted ones. It takes them in order of id, so that no two writers
+// deadlock. A transaction must therefore take all its orgs' locks in one call.
 func (l Locks) Orgs(ids []int64) error { return l.Counters(ids, map[int64]*OrgCounter{}) }
 
 // Counters is [Locks.Orgs] that also puts each org's counter in a map. It may be part of a pipeline.

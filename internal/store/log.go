@@ -168,7 +168,7 @@ func (d Deliveries) keysByEvent(query *hook.LogQuery) ([]DeliveryKey, hook.Posit
 	return keys, hook.Position{At: walk.Position().At, ID: pastAllIDs}, nil
 }
 
-// keysOfEvents returns the deliveries of some events that a query selects, leaving out those up to a position.
+// keysOfEvents returns the deliveries of the given events that a query selects, leaving out those up to a position.
 func (d Deliveries) keysOfEvents(
 	query *hook.LogQuery, entries []FeedEntry, past hook.Position, limit int,
 ) ([]DeliveryKey, error) {

@@ -32,7 +32,7 @@ func (r MessageRef) table() string {
 	return rejectedTable.Name
 }
 
-// KeptMessage is what postponed and rejected messages have in common.
+// KeptMessage has the fields that postponed and rejected messages share.
 type KeptMessage struct {
 	MessageRef
 	// OrgID is 0 for a message that belongs to no org.

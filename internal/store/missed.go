@@ -8,7 +8,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// MissedPage is what one read of [Events.Missed] found.
+// MissedPage is the result of one call of [Events.Missed].
 type MissedPage struct {
 	// Entries are the events that are of the webhook's types and channels, and never had a delivery to it.
 	Entries []FeedEntry

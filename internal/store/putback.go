@@ -27,7 +27,7 @@ type EndedQuery struct {
 	AfterID int64
 }
 
-// EndedPage is what one read of an [EndedQuery] found.
+// EndedPage is one page of the results of an [EndedQuery].
 type EndedPage struct {
 	IDs []int64
 	// LastID is the last delivery that the read looked at.
@@ -117,8 +117,9 @@ func (d Deliveries) Replay(webhook *hook.Webhook, ids []int64, endedBy time.Time
 	return d.replay(webhook, "changed_at <= $3", db.Each(ids, webhook.Ref, db.Micros(endedBy)))
 }
 
-// ReplayForJob is [Deliveries.Replay] for the time when a job began or was counted. What someone has cancelled is put back only
-// if the job asks for a status. That includes what an earlier job has cancelled since this one began.
+// ReplayForJob is like [Deliveries.Replay], as of the time when a job began or was counted. A delivery that a user
+// has cancelled is put back only if the job asks for a status. That includes what an earlier job has cancelled since
+// this one began.
 func (d Deliveries) ReplayForJob(job *hook.Job, webhook *hook.Webhook, ids []int64) (int, error) {
 	condition := "(changed_at <= $3 OR status = 'cancelled' AND cancel_job_id < $4)"
 	if job.Filter.Status == "" {
@@ -197,7 +198,7 @@ func (d Deliveries) dropEarlyAttempts(queue *hook.Queue) error {
 	return deliveriesTable.Update(d.sql, heads...)
 }
 
-// afterQueueing finishes a change that made deliveries pending in some lanes.
+// afterQueueing finishes a change that made deliveries pending in the given lanes.
 func (d Deliveries) afterQueueing(queue *hook.Queue, lanes LaneSet) error {
 	if _, err := d.MarkHeads(lanes); err != nil {
 		return err

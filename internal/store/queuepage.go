@@ -139,7 +139,8 @@ func (r *queueReader) dueHeads() ([]*hook.Delivery, error) {
 	return append(retries, untried...), nil
 }
 
-// find returns the webhook's deliveries that some clauses select and that are not taken. Their input starts at $3.
+// find returns the webhook's deliveries that the given clauses select and that are not taken. Their input starts at
+// $3.
 func (r *queueReader) find(clauses string, input ...any) ([]*hook.Delivery, error) {
 	count := r.limit + len(r.taken)
 	input = append(db.Args{r.page.Webhook.Ref, count}, input...)

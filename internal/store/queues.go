@@ -59,7 +59,7 @@ var selectQueues = db.Bulk{
 	Postgres: queuesTable.Select + "WHERE webhook_ref = ANY($1)",
 }
 
-// GetEach passes the queues of some webhooks to found. It may be part of a pipeline.
+// GetEach passes the queues of the given webhooks to found. It may be part of a pipeline.
 func (q Queues) GetEach(webhookRefs []int64, found func(*hook.Queue)) error {
 	return q.sql.Bulk(selectQueues, db.Each(webhookRefs), func(rows db.Rows) error {
 		queue := new(hook.Queue)

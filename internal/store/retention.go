@@ -8,7 +8,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/db/sqlite"
 )
 
-// EventAge is what retention needs to know of an event.
+// EventAge has the fields of an event that retention needs.
 type EventAge struct {
 	Ref   int64
 	OrgID int64
@@ -71,8 +71,8 @@ var (
 	}
 )
 
-// Prune deletes some events with their logs, and notes how far each org's feed has been cut.
-// The events are in order of ref.
+// Prune deletes the given events with their logs, and notes how far each org's feed has been cut. The events are in
+// order of ref.
 func (e Events) Prune(events []EventAge) error {
 	var refs, withLiveClaims []int64
 	prunedThrough := map[int64]int64{}

@@ -27,7 +27,7 @@ type Survey struct {
 	Oldest, Newest time.Time
 	// LastDayShare is about how much of what is stored came in the last 24 hours, from 0 to 1.
 	LastDayShare float64
-	// Profiles are those that some webhook has.
+	// Profiles are the profiles that at least one webhook uses.
 	Profiles []string
 	// HasOrg says whether the org that was asked about exists.
 	HasOrg bool

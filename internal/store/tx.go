@@ -29,7 +29,8 @@ func (tx *Tx) Now() time.Time { return tx.sql.Now() }
 // Measure has a meter count all that the transaction reads.
 func (tx *Tx) Measure(meter *db.Meter) { tx.sql.Measure(meter) }
 
-// Pipeline sends the statements of some calls together. Only methods that say so may be called in it.
+// Pipeline sends the statements of the given function in one round trip. Only methods that say so may be called in
+// it.
 func (tx *Tx) Pipeline(calls func() error) error { return tx.sql.Pipeline(calls) }
 
 // DrawIDs allocates count new ids and appends them to ids. The ids increase and are never reused. Events, deliveries,

@@ -193,7 +193,7 @@ func (w Webhooks) Count() (int, error) {
 	return db.QueryValue[int](w.sql, "SELECT COUNT(*) FROM webhooks WHERE org_id = $1", w.orgID)
 }
 
-// ProfilesInUse names the profiles that some webhook has.
+// ProfilesInUse returns the profiles that at least one webhook uses.
 func (w Webhooks) ProfilesInUse() ([]string, error) {
 	var input db.Args
 	query := "SELECT DISTINCT profile FROM webhooks WHERE TRUE" + ofOrg(w.orgID, "org_id", &input) + " ORDER BY profile"

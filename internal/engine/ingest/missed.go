@@ -18,7 +18,8 @@ type Filtered struct {
 	Failures commit.FilterFailures
 }
 
-// FilterStored runs a webhook's present filter on some stored events. It holds no connection while the filter runs.
+// FilterStored runs a webhook's present filter on the given stored events. It holds no connection while the filter
+// runs.
 func (in *Ingester) FilterStored(ctx context.Context, webhook *hook.Webhook, eventRefs []int64) (Filtered, error) {
 	const eventsPerRead = 64
 	filtered := Filtered{Failures: commit.FilterFailures{}}

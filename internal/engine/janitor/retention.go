@@ -25,7 +25,7 @@ type retentionPass struct {
 	isBehind bool
 }
 
-// oldEvents is what one batch of a pass has found.
+// oldEvents is the result of one batch of a pass.
 type oldEvents struct {
 	events     []store.EventAge
 	reachedRef int64

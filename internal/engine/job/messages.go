@@ -38,7 +38,7 @@ const (
 	matchedIfOurs
 )
 
-// messagePage is what an erase job matches in one page of kept messages.
+// messagePage has an erase job's matches in one page of kept messages.
 type messagePage struct {
 	// byLock groups the messages by the scope that must be locked to erase them.
 	byLock  map[hook.OrgScope][]store.MessageRef

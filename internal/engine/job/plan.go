@@ -21,7 +21,7 @@ const (
 	missWeight = 3
 )
 
-// endOfOrg is the position past all of an org's events.
+// endOfOrg is the position after all of an org's events.
 var endOfOrg = time.UnixMicro(1 << 60).UTC()
 
 // window is a run of consecutive events of one org that match a job's filter.

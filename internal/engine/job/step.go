@@ -14,7 +14,7 @@ import (
 // errOvertaken means that the job was stopped, or that another node has taken the step.
 var errOvertaken = errors.New("the job has moved on")
 
-// Start stores a cancel, a replay or an erasure for some orgs, which [Runner.Run] then carries out.
+// Start stores a cancel, a replay or an erasure for the given orgs, which [Runner.Run] then carries out.
 func Start(tx *store.Tx, orgs hook.OrgScope, job *hook.Job) error {
 	jobs := tx.In(orgs).Jobs()
 	running, _, err := jobs.CountRunning()

@@ -13,7 +13,8 @@ import (
 // A resume or a recover is a list of stages on one webhook. Its first step is taken in the transaction that starts it.
 // Nearly every such job ends there, and is then never stored. Otherwise its request calls [Runner.Finish].
 
-// pageCost is what reading one page of ended deliveries counts toward a step, even if none of them is put back.
+// pageCost is the number of rows that a step is charged for reading one page of ended deliveries, even if none is put
+// back.
 const pageCost = store.BatchRows / 20
 
 func isOnWebhook(job *hook.Job) bool {
@@ -42,7 +43,7 @@ func Enable(tx *store.Tx, webhook *hook.Webhook) error {
 	return err
 }
 
-// StartRecover runs some stages on the events of a period.
+// StartRecover runs the given stages on the events of a period.
 func StartRecover(tx *store.Tx, webhook *hook.Webhook, period hook.Period, stages ...hook.JobStage) (*hook.Job, error) {
 	job := &hook.Job{Action: hook.RecoverJob, Stages: stages}
 	job.Filter.Period = period.InMicroseconds()

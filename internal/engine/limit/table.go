@@ -32,7 +32,7 @@ const DefaultSendMemory = 256 << 20
 // that has grown.
 const (
 	ResponseFactor = 3
-	// FreeReadBytes is what a request may read without reserving memory.
+	// FreeReadBytes is the most that a request may read without reserving memory.
 	FreeReadBytes = 32 << 10
 	// SmallReadBytes is the most that a request may read first and reserve memory for afterwards.
 	SmallReadBytes = 512 << 10
