@@ -158,7 +158,7 @@ func checkFeedWebhook(ctx context.Context, feed *receiver.Feed) error {
 
 // newForwardTarget checks the value of --forward-to.
 func newForwardTarget(address string, timeout time.Duration) (*forward.Target, error) {
-	if err := hook.CheckPasted("--forward-to", address); err != nil {
+	if err := hook.CheckNoStrayCharacters("--forward-to", address); err != nil {
 		return nil, err
 	}
 	target, err := forward.NewTarget(address, timeout)

@@ -41,9 +41,9 @@ type Attempt struct {
 	RetryAfter time.Duration
 }
 
-// OwnFault is the Fault of a request that failed because this node lacked a resource. Such a request does not count as
-// an attempt, and is never recorded.
-const OwnFault = "own"
+// LocalFailure is the Fault of a request that failed because this node lacked a resource. Such a request does not
+// count as an attempt, and is never recorded.
+const LocalFailure = "own"
 
 // Acknowledged is the StatusCode of an attempt that a queue or a bucket has taken. No HTTP status is as low.
 const Acknowledged = 1

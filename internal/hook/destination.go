@@ -116,7 +116,7 @@ func (d *Destination) CheckFields(names ...string) error {
 		if err := checkLine(name, value.String(), maxFieldBytes); err != nil {
 			return err
 		}
-		if err := CheckPasted(name, value.String()); err != nil {
+		if err := CheckNoStrayCharacters(name, value.String()); err != nil {
 			return err
 		}
 	}

@@ -11,9 +11,9 @@ const quotes = "\"'`‘’“”«»"
 
 var quoted = regexp.MustCompile(`^[` + quotes + `].*[` + quotes + `]$`)
 
-// CheckPasted rejects what is often copied by mistake with a secret, a URL or an id:
+// CheckNoStrayCharacters rejects what is often copied by mistake with a secret, a URL or an id:
 // an invisible character anywhere, or spaces or quotes around it. Its errors never quote the text.
-func CheckPasted(field, text string) error {
+func CheckNoStrayCharacters(field, text string) error {
 	switch {
 	case strings.Trim(text, " ") != text:
 		return Invalid(field, "has a space before or after it; remove that")

@@ -128,7 +128,7 @@ var versioned = regexp.MustCompile(`^v\d+[a-z]?[,=] ?wh(sec|sk|pk)_`)
 // CheckImportedSecretText is like [CheckSecretText], but allows any length.
 // It is for a secret that a customer already has, and cannot be asked to change.
 func CheckImportedSecretText(field, text string) error {
-	if err := CheckPasted(field, text); err != nil {
+	if err := CheckNoStrayCharacters(field, text); err != nil {
 		return err
 	}
 

@@ -118,10 +118,10 @@ func (s *Settings) check() error {
 	if err := checkAddress("--listen", s.Listen); err != nil {
 		return err
 	}
-	if err := hook.CheckPasted("--public-url", s.PublicURL); err != nil {
+	if err := hook.CheckNoStrayCharacters("--public-url", s.PublicURL); err != nil {
 		return err
 	}
-	if err := hook.CheckPasted("--alerts-org", s.AlertsOrg); err != nil {
+	if err := hook.CheckNoStrayCharacters("--alerts-org", s.AlertsOrg); err != nil {
 		return err
 	}
 	if err := hook.CheckName("--api-version", s.APIVersion); err != nil {

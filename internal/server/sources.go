@@ -84,7 +84,7 @@ func (s *Server) newQueue(ctx context.Context, settings source.Settings) (source
 	if err := hook.CheckOneOf("type", settings.Type, slices.Sorted(maps.Keys(sourceKinds))...); err != nil {
 		return nil, err
 	}
-	if err := hook.CheckPasted("org", string(settings.Org)); err != nil {
+	if err := hook.CheckNoStrayCharacters("org", string(settings.Org)); err != nil {
 		return nil, err
 	}
 	if err := settings.ReadSecrets(); err != nil {

@@ -69,7 +69,7 @@ func (c *OrgChange) applyTo(org *hook.Org) error {
 func (c *OrgChange) checkNewValues(org *hook.Org) error {
 	externalID := valueOr(c.ExternalID, "")
 	if externalID != "" && externalID != org.ExternalID {
-		if err := hook.CheckPasted("external_id", externalID); err != nil {
+		if err := hook.CheckNoStrayCharacters("external_id", externalID); err != nil {
 			return err
 		}
 		if err := hook.CheckExternalID(externalID); err != nil {

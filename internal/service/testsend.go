@@ -57,7 +57,7 @@ func (s *Webhooks) Test(ctx context.Context, caller *Caller, id, eventType strin
 	}
 
 	attempt := send(ctx, message, time.Now(), format.For(webhook).Timeout)
-	if attempt.Fault == hook.OwnFault {
+	if attempt.Fault == hook.LocalFailure {
 		return nil, limit.Overloaded(errors.New(attempt.Error))
 	}
 	return &attempt, nil

@@ -83,11 +83,11 @@ func (c *WebhookChange) checkPasted(current *hook.Webhook) error {
 	stored := current.Credentials
 	given := c.credentials(stored)
 	fields := []pastedField{
-		{"url", valueOr(c.URL, current.URL), current.URL, hook.CheckPasted},
-		{"oauth2.token_url", given.OAuth2.TokenURL, stored.OAuth2.TokenURL, hook.CheckPasted},
-		{"oauth2.client_id", given.OAuth2.ClientID, stored.OAuth2.ClientID, hook.CheckPasted},
-		{"oauth2.client_secret", given.OAuth2.ClientSecret, stored.OAuth2.ClientSecret, hook.CheckPasted},
-		{"oauth2.audience", given.OAuth2.Audience, stored.OAuth2.Audience, hook.CheckPasted},
+		{"url", valueOr(c.URL, current.URL), current.URL, hook.CheckNoStrayCharacters},
+		{"oauth2.token_url", given.OAuth2.TokenURL, stored.OAuth2.TokenURL, hook.CheckNoStrayCharacters},
+		{"oauth2.client_id", given.OAuth2.ClientID, stored.OAuth2.ClientID, hook.CheckNoStrayCharacters},
+		{"oauth2.client_secret", given.OAuth2.ClientSecret, stored.OAuth2.ClientSecret, hook.CheckNoStrayCharacters},
+		{"oauth2.audience", given.OAuth2.Audience, stored.OAuth2.Audience, hook.CheckNoStrayCharacters},
 		{"oauth2.scope", given.OAuth2.Scope, stored.OAuth2.Scope, hook.CheckVisible},
 	}
 	// A header gets the looser check, because HTTP drops the spaces around a value, and quotes may be part of it.

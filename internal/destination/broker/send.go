@@ -58,7 +58,7 @@ func (p *Pool) Send(
 func explain(ctx context.Context, sendErr, socketErr error, timeout time.Duration) (fault string, cause error) {
 	switch {
 	case errors.Is(socketErr, guard.ErrLocalFailure):
-		return hook.OwnFault, socketErr
+		return hook.LocalFailure, socketErr
 	case errors.Is(socketErr, guard.ErrBlocked):
 		return "blocked", socketErr
 	case socketErr != nil:

@@ -23,11 +23,11 @@ const (
 // explain classifies a failure, and returns a description for the receiver's owner.
 func explain(ctx context.Context, err error, target *Target, timeout time.Duration) (fault, text string) {
 	if errors.Is(err, guard.ErrLocalFailure) {
-		return hook.OwnFault, err.Error()
+		return hook.LocalFailure, err.Error()
 	}
 	if failure, ok := errors.AsType[*tokenError](err); ok {
 		causeFault, causeText := explain(ctx, failure.cause, target.route.tokens.target, timeout)
-		if causeFault == hook.OwnFault {
+		if causeFault == hook.LocalFailure {
 			return causeFault, causeText
 		}
 		return "token", "cannot get an OAuth2 token: " + causeText

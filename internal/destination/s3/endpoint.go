@@ -66,7 +66,7 @@ func (Kind) Normalize(d *hook.Destination, stored hook.Destination) error {
 		return nil // Do not change where an existing webhook stores its objects.
 	}
 
-	if err := hook.CheckPasted("endpoint", d.Endpoint); err != nil {
+	if err := hook.CheckNoStrayCharacters("endpoint", d.Endpoint); err != nil {
 		return err
 	}
 	if !strings.Contains(d.Endpoint, "://") {

@@ -33,7 +33,7 @@ func CheckPortalURL(field, template string) error {
 	if err != nil || parsed.Host == "" || (parsed.Scheme != "https" && parsed.Scheme != "http") {
 		return hook.Invalid(field, "must be a URL such as https://app.example.com/webhooks?id={webhook_id}")
 	}
-	return hook.CheckPasted(field, template)
+	return hook.CheckNoStrayCharacters(field, template)
 }
 
 // webhookPage returns the address at which an org's admin can see a webhook.

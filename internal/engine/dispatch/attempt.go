@@ -99,7 +99,7 @@ func (a *attempt) run() *result {
 
 	made := a.signAndSend()
 	a.request.release()
-	if made.Fault == hook.OwnFault {
+	if made.Fault == hook.LocalFailure {
 		a.dispatcher.reportStall(made.Error)
 		res.backOff = errorDelay
 		return res

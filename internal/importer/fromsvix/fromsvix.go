@@ -39,7 +39,7 @@ func NewReader(server, token string, warn func(string)) (*Reader, error) {
 	if token == "" {
 		return nil, hook.Invalid("SVIX_TOKEN", "is required with --from-svix")
 	}
-	if err := hook.CheckPasted("SVIX_TOKEN", token); err != nil {
+	if err := hook.CheckNoStrayCharacters("SVIX_TOKEN", token); err != nil {
 		return nil, err
 	}
 	return &Reader{client: newClient(address, token), warn: warn}, nil
