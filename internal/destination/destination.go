@@ -64,6 +64,6 @@ func (k Kinds) Open(webhook *hook.Webhook) (Send, error) {
 
 // Close closes the idle connections. The clients remain usable.
 func (k Kinds) Close() {
-	k.HTTP.Close()
+	k.HTTP.CloseIdle()
 	k.Brokers.CloseIdle()
 }

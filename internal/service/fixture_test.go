@@ -72,7 +72,7 @@ func newServices(t *testing.T, running *testengine.Engine) *Services {
 			return nil, errors.New("these tests have no network")
 		},
 	}, nil)
-	t.Cleanup(client.Close)
+	t.Cleanup(client.CloseIdle)
 
 	return New(Options{
 		DB:             running.DB,

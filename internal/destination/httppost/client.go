@@ -27,12 +27,12 @@ type Client struct {
 // New returns a client. If roots is nil, the client trusts the system's root certificates.
 func New(addressGuard guard.Guard, roots *x509.CertPool) *Client {
 	client := &Client{guard: &addressGuard, roots: roots, routes: map[routeKey]*route{}}
-	addressGuard.Sockets.OnShortage(client.Close)
+	addressGuard.Sockets.OnShortage(client.CloseIdle)
 	return client
 }
 
-// Close closes the idle connections. The client remains usable.
-func (c *Client) Close() {
+// CloseIdle closes the idle connections. The client remains usable.
+func (c *Client) CloseIdle() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, route := range c.routes {

@@ -36,7 +36,7 @@ var loopback = settings{
 func post(t *testing.T, options settings, url string, timeout time.Duration) hook.Attempt {
 	t.Helper()
 	client := options.client()
-	defer client.Close()
+	defer client.CloseIdle()
 	return postWith(t, client, url, timeout)
 }
 
@@ -157,7 +157,7 @@ func TestOversizedHeadersAreAFailure(t *testing.T) {
 func TestAKeptConnectionThatTheReceiverDropsCostsNoAttempt(t *testing.T) {
 	receiver := testbed.NewReceiver(t)
 	client := loopback.client()
-	defer client.Close()
+	defer client.CloseIdle()
 	expect.Equal(t, postWith(t, client, receiver.URL, time.Minute).StatusCode, 204)
 	receiver.Handle(func(http.ResponseWriter, *http.Request) {
 		receiver.SetStatus(200)
@@ -170,7 +170,7 @@ func TestAReceiverThatDropsEveryRequestGetsTwoAtMost(t *testing.T) {
 	const kept = 8
 	receiver := testbed.NewReceiver(t)
 	client := loopback.client()
-	defer client.Close()
+	defer client.CloseIdle()
 	var together, posts sync.WaitGroup
 	together.Add(kept)
 	receiver.Handle(func(http.ResponseWriter, *http.Request) {
@@ -197,7 +197,7 @@ func TestTLSUsesHTTP2AndChecksTheCertificate(t *testing.T) {
 	roots := x509.NewCertPool()
 	roots.AddCert(receiver.Certificate())
 	trusting := httppost.New(loopback.Guard, roots)
-	defer trusting.Close()
+	defer trusting.CloseIdle()
 	expect.Equal(t, string(postWith(t, trusting, receiver.URL+"/a|b%2F", time.Minute).ResponseBody), "HTTP/2.0")
 	expect.Equal(t, receiver.Next().URI, "/a|b%2F")
 }

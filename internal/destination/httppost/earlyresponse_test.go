@@ -76,7 +76,7 @@ func postToImpatientServer(t *testing.T, response string) hook.Attempt {
 		}, err
 	}
 	client := options.client()
-	defer client.Close()
+	defer client.CloseIdle()
 	target, err := client.Target(&hook.Webhook{URL: "http://" + listener.Addr().String()})
 	expect.NoError(t, err)
 	return client.Post(t.Context(), httppost.Request{

@@ -61,7 +61,7 @@ func TestAnAccentedHostGoesByItsASCIIFormOnOneConnection(t *testing.T) {
 				client := startTLS(receiver).client()
 				url := strings.Replace(receiver.URL, "127.0.0.1", host, 1)
 				attempt := sender(t, client, &hook.Webhook{URL: url, Credentials: oauth2At(url + "/token")})()
-				client.Close()
+				client.CloseIdle()
 
 				want := fmt.Sprintf("%s xn--po-sia.example.com:%d xn--po-sia.example.com", protocol,
 					receiver.Listener.Addr().(*net.TCPAddr).Port)

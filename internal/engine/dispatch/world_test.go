@@ -140,7 +140,7 @@ func (w *world) startSender() {
 	w.stopSender = sync.OnceFunc(func() {
 		stop()
 		running.Wait()
-		client.Close()
+		client.CloseIdle()
 		w.engine.Close()
 	})
 }
