@@ -112,7 +112,7 @@ func TestADeadAddressDoesNotFailTheConnection(t *testing.T) {
 	}
 }
 
-func TestOnlyAShortageOnThisMachineIsItsLocalFailure(t *testing.T) {
+func TestOnlyAShortageOnThisMachineIsALocalFailure(t *testing.T) {
 	cases := []struct {
 		name    string
 		address string
