@@ -53,6 +53,8 @@ func TestReleasedDatabasesOpenWhole(t *testing.T) {
 				facts, receiver := restoreKept(t, name, database), testbed.NewReceiver(t)
 				arauto := serve(t, database, keptFor...)
 				for path, was := range facts.Answers {
+					// An alert's message is written when it is read, so it has the current wording.
+					was = bytes.ReplaceAll(was, []byte("answered 410 Gone"), []byte("responded with 410 Gone"))
 					var before, now any
 					expect.NoError(t, errors.Join(json.Unmarshal(was, &before), json.Unmarshal([]byte(arauto.With("Arauto-Org", "acme").Get(path).Body), &now)))
 					expect.Equal(t, withoutNewFields(now, before), before)

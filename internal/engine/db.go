@@ -55,7 +55,7 @@ func (d *DB) View(ctx context.Context, read func(*store.Tx) error) error {
 	case account.IsRequest:
 		return d.viewForRequest(ctx, account, read)
 	case account.IsUpkeep():
-		return d.Store.Read(ctx, read) // Upkeep is only a few goroutines.
+		return d.Read(ctx, read) // Upkeep is only a few goroutines.
 	default:
 		return d.Limits.Isolation.Pace(ctx, account.OrgID, func() error {
 			return d.readIn(ctx, d.Limits.SendReads, account.OrgID, read)
@@ -108,7 +108,7 @@ func (d *DB) readIn(ctx context.Context, pool *limit.Pool, orgID int64, read fun
 		return err
 	}
 	defer grant.Release()
-	return d.Store.Read(ctx, read)
+	return d.Read(ctx, read)
 }
 
 // Update runs write in a transaction that holds an org's lock. It returns a NotFound error if the org does not exist.

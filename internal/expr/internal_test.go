@@ -13,7 +13,7 @@ func TestEachFunctionOfTheLanguageHasAPrice(t *testing.T) {
 	expect.NoError(t, err)
 
 	// CEL still declares these, but its parser never writes them.
-	unused := map[string]bool{operators.OldIn: true, operators.OldNotStrictlyFalse: true, "in": true}
+	unused := map[string]bool{operators.OldIn: true, "__not_strictly_false__": true, "in": true}
 	for name := range env.Functions() {
 		if _, isPriced := functions[name]; !isPriced && !unused[name] {
 			t.Errorf("the function %s is missing from the table in price.go", name)

@@ -71,11 +71,14 @@ func (d *directory) enforcedSchema(ctx context.Context, eventType string) (*sche
 	}
 	return d.schemas.get(eventType, func() (*schema.Entry, error) {
 		entry, err := readEventType(ctx, d.db, eventType)
-		if err != nil && !isNotFound(err) {
+		// The entry may have been deleted or changed since enforcedTypes was read.
+		if isNotFound(err) {
+			return nil, nil
+		}
+		if err != nil {
 			return nil, err
 		}
-		// The entry may have been deleted or changed since enforcedTypes was read.
-		if err != nil || !entry.Enforce {
+		if !entry.Enforce {
 			return nil, nil
 		}
 		return schema.CompileEntry(entry)

@@ -142,7 +142,7 @@ func (s *Events) PublishExample(
 	if example.Data == nil {
 		return nil, hook.Errorf(hook.CodeMalformed, "has no example in the catalog").WithField("type")
 	}
-	example.Extras.OnlyTo = webhook.ID
+	example.OnlyTo = webhook.ID
 	return s.Publish(ctx, caller, example)
 }
 

@@ -20,12 +20,12 @@ type Recovery struct {
 	JobID int64 `json:",omitzero"`
 }
 
-func recoveryOf(recover *hook.Job) *Recovery {
+func recoveryOf(ran *hook.Job) *Recovery {
 	return &Recovery{
-		Recovered:    int(recover.Done),
-		Missed:       int(recover.Missed),
-		FilterFailed: int(recover.FilterFailed),
-		JobID:        recover.ID,
+		Recovered:    int(ran.Done),
+		Missed:       int(ran.Missed),
+		FilterFailed: int(ran.FilterFailed),
+		JobID:        ran.ID,
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 )
 
 func TestEachOrgsMessagesArePublishedInOrder(t *testing.T) {
-	forEachKind(t, func(t *testing.T, w *world) {
+	forEachKind(t, func(_ *testing.T, w *world) {
 		var acme, beta []string
 		for n := range 60 {
 			// The org acme goes by both of its names.

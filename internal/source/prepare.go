@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -46,13 +47,9 @@ func (p *Pipeline) prepareOne(ctx context.Context, message *Message, lookup orgL
 	if lookup.rejection == nil {
 		message.orgID = lookup.org.ID
 	}
-	if message.Err != nil {
-		message.reject(message.Err)
-		return nil
-	}
-	if lookup.rejection != nil {
-		message.reject(lookup.rejection)
-		return nil
+	if rejection := cmp.Or(message.Err, lookup.rejection); rejection != nil {
+		message.reject(rejection)
+		return nil //nolint:nilerr // A rejected message is no failure of the pipeline.
 	}
 
 	event, err := p.Service.Prepare(ctx, lookup.org, message.Event)

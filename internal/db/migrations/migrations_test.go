@@ -159,11 +159,12 @@ func TestACommandUpgradesOnlyWhereNoServerRuns(t *testing.T) {
 	expect.Error(t, err, "upgrade the server first")
 
 	isUnlocked := false
-	unlock := func() error {
-		isUnlocked = true
-		return nil
+	options.LockOutServer = func() (func() error, error) {
+		return func() error {
+			isUnlocked = true
+			return nil
+		}, nil
 	}
-	options.LockOutServer = func() (func() error, error) { return unlock, nil }
 	opened, err := store.Open(t.Context(), options)
 	expect.NoError(t, err)
 	expect.NoError(t, opened.Close())

@@ -25,9 +25,11 @@ var (
 
 // letter is the content of an alert mail, in the org's language.
 type letter struct {
-	Language              hook.Locale
-	Subject, Lead, Advice string
-	Facts                 []fact
+	Language hook.Locale
+	Subject  string
+	Lead     string
+	Advice   string
+	Facts    []fact
 	// Commands do what Advice says. There are none if the mail links to the operator's product.
 	Commands []string
 	// Link is to the webhook's page. It is empty for a deleted webhook.
@@ -35,6 +37,7 @@ type letter struct {
 	Footer string
 }
 
+// fact is one labelled line of a letter.
 type fact struct{ Label, Value string }
 
 // wording has the template variables for the messages in locale/alert.*.toml.
@@ -45,25 +48,27 @@ type wording struct {
 	LastError string
 }
 
-// compose writes the mail for an alert. Mail is forwarded and kept where Arauto cannot erase it, so a letter holds
+// compose writes the mail for an alert. Mail is forwarded and kept where Arauto cannot erase it, so a letter has
 // nothing that may be a secret or an event's data: no path or query of a URL, and no part of a receiver's response.
 func compose(notice *notice, links Links) *letter {
 	alert := notice.Alert
 	org := notice.Org
 	webhook := notice.Webhook
+
 	words := wording{Name: alert.WebhookID, Org: org.Name, LastError: hook.WithoutLocation(alert.LastError)}
 	var address, description string
 	if webhook != nil {
 		words.Name, address = hostAndMaskedURL(webhook.URL)
 		description = hook.Printable(webhook.Description, hook.MaxNameBytes)
 	}
-	say := func(id string) string { return locale.Text(org.Locale, "alert."+id, words) }
+	translate := func(id string) string { return locale.Text(org.Locale, "alert."+id, words) }
+
 	composed := &letter{
 		Language: org.Locale,
-		Subject:  say(string(alert.Type) + ".subject"),
-		Lead:     say(string(alert.Type) + ".lead"),
-		Advice:   say(string(alert.Type) + ".advice"),
-		Footer:   say("label.footer"),
+		Subject:  translate(string(alert.Type) + ".subject"),
+		Lead:     translate(string(alert.Type) + ".lead"),
+		Advice:   translate(string(alert.Type) + ".advice"),
+		Footer:   translate("label.footer"),
 	}
 
 	facts := []fact{
@@ -76,17 +81,17 @@ func compose(notice *notice, links Links) *letter {
 	}
 	for _, known := range append(facts, counts(alert)...) {
 		if known.Value != "" {
-			composed.Facts = append(composed.Facts, fact{say("label." + known.Label), known.Value})
+			composed.Facts = append(composed.Facts, fact{translate("label." + known.Label), known.Value})
 		}
 	}
 	if webhook == nil {
 		return composed
 	}
 
-	composed.Link = fact{say("label.link"), links.webhookPage(org, alert.WebhookID)}
+	composed.Link = fact{translate("label.link"), links.webhookPage(org, alert.WebhookID)}
 	// Whoever reaches the console through the operator's product has no API key.
 	if links.PortalURL == "" {
-		composed.Advice += " " + say("label.key")
+		composed.Advice += " " + translate("label.key")
 		composed.Commands = commands(alert, webhook, links.PublicURL)
 	}
 	return composed
@@ -116,21 +121,25 @@ func hostAndMaskedURL(address string) (host, masked string) {
 	return host, masked
 }
 
+// commands returns the curl commands that do what an alert's advice says.
 func commands(alert *hook.Alert, webhook *hook.Webhook, publicURL string) []string {
 	post := func(action, body string) string {
-		return fmt.Sprintf(`curl %s/v1/webhooks/%s/%s -H "Authorization: Bearer $KEY" -d '%s'`, publicURL, webhook.ID, action, body)
+		const format = `curl %s/v1/webhooks/%s/%s -H "Authorization: Bearer $KEY" -d '%s'`
+		return fmt.Sprintf(format, publicURL, webhook.ID, action, body)
 	}
-	since := `{"since": "` + webhook.CreatedAt.Format(time.RFC3339) + `"`
+	recoverWithMissed := func(since time.Time) string {
+		return post("recover", fmt.Sprintf(`{"since": %q, "include_missed": true}`, since.Format(time.RFC3339)))
+	}
+
 	switch alert.Type {
 	case hook.AlertPaused, hook.AlertSuspended:
 		return []string{post("resume", `{"recover": true}`)}
 	case hook.AlertDisabled, hook.AlertAbandoned:
-		return []string{post("resume", "{}"), post("recover", since+`, "include_missed": true}`)}
+		return []string{post("resume", "{}"), recoverWithMissed(webhook.CreatedAt)}
 	case hook.AlertFilterFailed:
 		// An earlier start would also queue events that an earlier filter left out on purpose.
-		firstFailure := alert.FirstFailedAt.Format(time.RFC3339)
-		return []string{post("recover", `{"since": "`+firstFailure+`", "include_missed": true}`)}
+		return []string{recoverWithMissed(alert.FirstFailedAt)}
 	default:
-		return []string{post("recover", since+"}")}
+		return []string{post("recover", fmt.Sprintf(`{"since": %q}`, webhook.CreatedAt.Format(time.RFC3339)))}
 	}
 }

@@ -58,7 +58,7 @@ func TestEveryAlertIsWordedInBothLanguages(t *testing.T) {
 
 func TestTheMailForADisabledWebhookGivesTheCause(t *testing.T) {
 	gone := hook.Alert{Type: hook.AlertDisabled, LastError: "HTTP 410 Gone"}
-	expect.Contains(t, rendered(t, gone, hook.English, nil), "The receiver answered 410 Gone, so")
+	expect.Contains(t, rendered(t, gone, hook.English, nil), "The receiver responded with 410 Gone, so")
 	failing := hook.Alert{Type: hook.AlertDisabled, LastError: "HTTP 502 Bad Gateway"}
 	expect.Contains(t, rendered(t, failing, hook.BrazilianPortuguese, nil), "O receptor falhou por tempo demais")
 }

@@ -403,11 +403,11 @@ func TestAttemptsAreTalliedByTheHour(t *testing.T) {
 		tallied := func(caller *service.Caller, webhook *hook.Webhook, span time.Duration, count int) string {
 			tallies, err := w.services.Insight.Traffic(w.t.Context(), caller, webhook, span, count)
 			expect.NoError(w.t, err)
-			text := ""
+			var text strings.Builder
 			for _, tally := range tallies {
-				text += fmt.Sprintf("%d/%d ", tally.Successes, tally.Failures)
+				fmt.Fprintf(&text, "%d/%d ", tally.Successes, tally.Failures)
 			}
-			return text
+			return text.String()
 		}
 		expect.Equal(w.t, tallied(w.caller, flaky, time.Hour, 4), "0/1 0/0 2/0 1/0 ")
 		expect.Equal(w.t, tallied(w.caller, nil, time.Hour, 4), "2/1 0/0 2/0 2/0 ")

@@ -34,7 +34,7 @@ func TestDecodeNamesTheFieldThatIsWrong(t *testing.T) {
 		{name: "not UTF-8", text: "{\"id\":\"\xff\"}", want: "not valid UTF-8"},
 		{name: "cut short", text: `{"id":`, want: "malformed at byte"},
 		{name: "a list", text: `[]`, want: "must be an object"},
-		{name: "an unknown field", text: `{"items":[{},{"nmae":"a"}]}`, want: "items[1].nmae: is not a known field"},
+		{name: "an unknown field", text: `{"items":[{},{"title":"a"}]}`, want: "items[1].title: is not a known field"},
 		{name: "a wrong type", text: `{"items":[{"name":1}]}`, want: "items[0].name: must be a string"},
 		{name: "a fraction", text: `{"count":1.5}`, want: "count: must be a whole number"},
 		{name: "a float that may be rounded", text: `{"count":9007199254740993.0}`, want: "count: must be a whole number"},

@@ -237,11 +237,11 @@ func generateTransforms() []generatedCase {
 func generateSchemas() []generatedCase {
 	g := newGenerator(3)
 	text := func() string {
-		var letters string
+		var letters strings.Builder
 		for range g.random.IntN(4) {
-			letters += g.pick("a", "a", "A", "k", "K", "é", "α", "1", "_", "-", ".", "*", "]", " ", "\n", "\r", "\u00a0", "😀")
+			letters.WriteString(g.pick("a", "a", "A", "k", "K", "é", "α", "1", "_", "-", ".", "*", "]", " ", "\n", "\r", "\u00a0", "😀"))
 		}
-		return quote(letters)
+		return quote(letters.String())
 	}
 	return g.cases(2000, func() string { return schemaWith(g.expand(patternGrammar, "$R", 3)) }, text)
 }

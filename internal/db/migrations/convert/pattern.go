@@ -151,11 +151,11 @@ func (w *ecmaWriter) writeRepetition(node *syntax.Regexp) {
 	case node.Op == syntax.OpQuest:
 		w.WriteString("?")
 	case node.Max == node.Min:
-		fmt.Fprintf(w, "{%d}", node.Min)
+		fmt.Fprintf(&w.Builder, "{%d}", node.Min)
 	case node.Max < 0:
-		fmt.Fprintf(w, "{%d,}", node.Min)
+		fmt.Fprintf(&w.Builder, "{%d,}", node.Min)
 	default:
-		fmt.Fprintf(w, "{%d,%d}", node.Min, node.Max)
+		fmt.Fprintf(&w.Builder, "{%d,%d}", node.Min, node.Max)
 	}
 }
 
