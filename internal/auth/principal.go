@@ -1,15 +1,17 @@
 // Package auth says who is acting, and what they may do.
 //
-// A [Principal] is whoever makes a request. It has scopes, which say what it was given. A use case asks for a [Right],
-// and [Principal.Require] decides whether the principal's scopes grant that right. The package does no I/O: the
-// service finds the key or the session, and makes a principal from it.
+// A [Principal] is whoever makes a request. It has scopes, which say what it was given, and role.go names sets of them.
+// A use case asks for a [Right], and [Principal.Require], in right.go, is the one place that decides.
+// The package does no I/O: the service finds the key or the session, and makes a principal from it.
 package auth
 
 import (
+	"slices"
+
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Principal is whoever makes a request: an API key, a portal user, the command line, or Arauto itself.
+// Principal is whoever makes a request: an API key, a staff member, a portal user, the command line, or Arauto itself.
 // It never changes once it is made. The zero value has no rights.
 type Principal struct {
 	actor hook.Actor
@@ -21,40 +23,45 @@ type Principal struct {
 	scopes []hook.Scope
 	// isAdmin says that an org's principal has the role admin, without which some of its scopes have no effect.
 	isAdmin bool
-	// keysWithheld takes the right to manage keys away from a portal user who would otherwise have it.
-	keysWithheld bool
+	// keysWithheld and payloadsWithheld each take a right away from a principal who would otherwise have it.
+	keysWithheld     bool
+	payloadsWithheld bool
+	// isInvitedByStaff marks a portal user whose link a staff member made, and who may be that same person.
+	isInvitedByStaff bool
 }
 
-// scopeAll grants every right. Only a principal on the operator's side can have it.
-const scopeAll hook.Scope = "*"
-
 // ForKey returns the principal of whoever holds an API key.
-func ForKey(key *hook.Key) Principal {
-	if !key.IsOperatorKey() {
+func (r Roles) ForKey(key *hook.Key) Principal {
+	if key.IsOperatorKey() {
 		return Principal{
-			actor:    hook.Actor{Type: hook.ByKey, ID: key.ID, Name: key.Name},
-			ownOrgID: key.OrgID,
-			scopes:   key.Scopes,
-			isAdmin:  key.Role == hook.Admin,
+			actor:      hook.Actor{Type: hook.ByOperatorKey, ID: key.ID, Name: key.Name},
+			isOperator: true,
+			scopes:     r.ScopesOfKey(key),
 		}
 	}
-
-	scope := hook.ScopePublish
-	if key.Role == hook.Operator {
-		scope = scopeAll
-	}
 	return Principal{
-		actor:      hook.Actor{Type: hook.ByOperatorKey, ID: key.ID, Name: key.Name},
+		actor:    hook.Actor{Type: hook.ByKey, ID: key.ID, Name: key.Name},
+		ownOrgID: key.OrgID,
+		scopes:   key.Scopes,
+		isAdmin:  key.Role == hook.Admin,
+	}
+}
+
+// ForStaff returns the principal of a person who has signed in through single sign-on.
+func (r Roles) ForStaff(member *hook.StaffMember) Principal {
+	return Principal{
+		actor:      hook.Actor{Type: hook.ByStaff, ID: member.ID, Name: member.Label()},
 		isOperator: true,
-		scopes:     []hook.Scope{scope},
+		scopes:     r.ScopesOf(r.Of(&member.Identity)...),
 	}
 }
 
 // PortalGrant is what a portal link gives to the person who opens it.
 type PortalGrant struct {
 	OrgID int64
-	// KeyID is the id of the key that made the link.
-	KeyID string
+	// MakerID is the id of the key or the staff member that made the link.
+	MakerID       string
+	IsMadeByStaff bool
 	// User is the person's name in the audit log. It may be empty.
 	User       string
 	ReadOnly   bool
@@ -62,18 +69,19 @@ type PortalGrant struct {
 }
 
 // ForPortalUser returns the principal of someone who came through a portal link.
-// It belongs to the link's org, even if an operator key made the link.
+// It belongs to the link's org, even if the operator made the link.
 func ForPortalUser(grant PortalGrant) Principal {
 	scopes := []hook.Scope{hook.ScopeManage}
 	if grant.ReadOnly {
 		scopes = []hook.Scope{hook.ScopeReadWebhooks, hook.ScopeReadEvents}
 	}
 	return Principal{
-		actor:        hook.Actor{Type: hook.ByPortal, ID: grant.KeyID, Name: grant.User},
-		ownOrgID:     grant.OrgID,
-		scopes:       scopes,
-		isAdmin:      true,
-		keysWithheld: !grant.ManageKeys,
+		actor:            hook.Actor{Type: hook.ByPortal, ID: grant.MakerID, Name: grant.User},
+		ownOrgID:         grant.OrgID,
+		scopes:           scopes,
+		isAdmin:          true,
+		keysWithheld:     !grant.ManageKeys,
+		isInvitedByStaff: grant.IsMadeByStaff,
 	}
 }
 
@@ -83,26 +91,50 @@ func CommandLine(username string) Principal {
 	return Principal{
 		actor:      hook.Actor{Type: hook.ByCommandLine, Name: username},
 		isOperator: true,
-		scopes:     []hook.Scope{scopeAll},
+		scopes:     AllScopes(),
 	}
 }
 
 // System returns the principal with which Arauto itself publishes what it reads from an outbox or a queue.
 // It can publish to any org, and can do nothing else. It has no actor, because publishing is not audited.
 func System() Principal {
-	return Principal{isOperator: true, scopes: []hook.Scope{hook.ScopePublish}}
+	return Principal{isOperator: true, scopes: []hook.Scope{ScopePublish}}
+}
+
+// WithoutPayloads returns a copy of the principal that lacks the right [ReadPayloads].
+func (p *Principal) WithoutPayloads() Principal {
+	copied := *p
+	copied.payloadsWithheld = true
+	return copied
 }
 
 // Actor returns the principal as the audit log names it.
 func (p *Principal) Actor() hook.Actor { return p.actor }
 
+// Scopes returns the scopes that the principal was given.
+func (p *Principal) Scopes() []hook.Scope { return slices.Clone(p.scopes) }
+
 // IsOperator reports whether the principal is on the operator's side, and so may act in any org.
 // It does not say what the principal may do there: ask [Principal.Require] for that.
 func (p *Principal) IsOperator() bool { return p.isOperator }
 
+// IsStaff reports whether the principal is a person who came through single sign-on.
+func (p *Principal) IsStaff() bool { return p.actor.Type == hook.ByStaff }
+
+// IsInvitedByStaff reports whether the principal is a portal user whose link a staff member made.
+func (p *Principal) IsInvitedByStaff() bool { return p.isInvitedByStaff }
+
+// IsOwner reports whether the principal is on the operator's side and has every scope.
+func (p *Principal) IsOwner() bool {
+	return p.isOperator && !slices.ContainsFunc(AllScopes(), func(scope hook.Scope) bool { return !p.has(scope) })
+}
+
+// ReadsAreAudited reports whether the audit log must say when the principal is shown a payload.
+func (p *Principal) ReadsAreAudited() bool { return p.isOperator || p.isInvitedByStaff }
+
 // OwnOrgID returns the id of the org that the principal belongs to, or 0 if it is on the operator's side.
 func (p *Principal) OwnOrgID() int64 { return p.ownOrgID }
 
-// KeyID returns the id of the API key that the principal's access comes from. For a portal user, that is the key
-// that made the link. It is empty for the command line and the system.
-func (p *Principal) KeyID() string { return p.actor.ID }
+// SourceID returns the id of the API key or the staff member that the principal's access comes from.
+// For a portal user, that is whoever made the link. It is empty for the command line and the system.
+func (p *Principal) SourceID() string { return p.actor.ID }

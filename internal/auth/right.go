@@ -8,49 +8,106 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Right is what a use case requires of a principal.
+// Right is what a use case requires of a principal. The zero value is a right that nobody has.
 type Right int
 
 // The rights.
 const (
-	// Operate covers what only the operator may do, such as creating orgs, writing the catalog and putting holds.
-	Operate Right = iota
-	// Manage covers changes to an org's webhooks and deliveries, and reading its audit log.
-	Manage
-	// ManageKeys covers an org's keys and portal links.
-	ManageKeys
-	// ReadWebhooks covers webhooks and their logs, without payloads.
-	ReadWebhooks
-	// ReadEvents covers events, with their payloads.
-	ReadEvents
-	// ReadCatalog covers the event types. Every principal of an org has it.
+	// SignedIn is the right that every principal has.
+	SignedIn Right = iota + 1
+	// ReadCatalog covers the event types.
 	ReadCatalog
+	// ReadWebhooks covers webhooks, their logs, jobs and alerts, without payloads.
+	ReadWebhooks
+	// ReadEvents covers events, without their payloads.
+	ReadEvents
+	// ReadPayloads covers events' data, whatever is made from that data, and receivers' responses.
+	ReadPayloads
+	// ReadAudit covers the audit log.
+	ReadAudit
 	// Publish covers publishing events.
 	Publish
+	// Retry covers testing, pausing and resuming a webhook, and sending its deliveries again.
+	Retry
+	// Manage covers creating, changing and deleting webhooks, and seeing their whole URLs.
+	Manage
+	// ManageKeys covers an org's keys.
+	ManageKeys
+	// MakePortalLinks covers making and ending portal links.
+	MakePortalLinks
+	// RunJobs covers cancelling deliveries, and the jobs that cancel or replay many.
+	RunJobs
+	// Erase covers erasing events and responses.
+	Erase
+
+	// ReadInstallation covers what is about all orgs: their list, the backlog, holds, metrics and rejected messages.
+	// Only the operator's side can have this right, or any that follows it.
+	ReadInstallation
+	// ManageOrgs covers creating, changing and deleting orgs, and the settings of a webhook that are the operator's.
+	ManageOrgs
+	// WriteCatalog covers changing the event types.
+	WriteCatalog
+	// HandleIncidents covers holds and broadcasts.
+	HandleIncidents
+	// ManageStaff covers the operator's keys and staff.
+	ManageStaff
+
+	endOfRights
 )
+
+// operatorScopes has, for each right, the scopes of which the operator's side needs any one.
+// A right that is missing here is denied.
+var operatorScopes = map[Right][]hook.Scope{
+	ReadCatalog:      {ScopeRead, ScopeCatalog},
+	ReadWebhooks:     {ScopeRead},
+	ReadEvents:       {ScopeRead, ScopePayloads},
+	ReadPayloads:     {ScopePayloads},
+	ReadAudit:        {ScopeAudit},
+	Publish:          {ScopePublish},
+	Retry:            {ScopeRetry},
+	Manage:           {ScopeManage},
+	ManageKeys:       {ScopeManage},
+	MakePortalLinks:  {ScopePortal},
+	RunJobs:          {ScopeIncident},
+	Erase:            {ScopeErase},
+	ReadInstallation: {ScopeRead},
+	ManageOrgs:       {ScopeManage},
+	WriteCatalog:     {ScopeCatalog},
+	HandleIncidents:  {ScopeIncident},
+	ManageStaff:      {ScopeStaff},
+}
 
 // Can reports whether the principal has a right.
 func (p *Principal) Can(right Right) bool { return p.Require(right) == nil }
 
 // Require returns nil if the principal has a right, and otherwise an error that names what the principal lacks.
 func (p *Principal) Require(right Right) error {
-	if p.isOperator {
-		return p.requireOfOperator(right)
-	}
-	if p.ownOrgID == 0 {
+	switch {
+	case !p.isOperator && p.ownOrgID == 0:
 		return hook.Errorf(hook.CodeUnauthenticated, "the caller has not been identified")
+	case right == SignedIn:
+		return nil
+	case right == ReadPayloads && p.payloadsWithheld:
+		return hook.Errorf(hook.CodeForbidden, "this request has asked to be shown no payloads")
+	case p.isOperator:
+		return p.requireOfOperator(right)
+	default:
+		return p.requireOfOrg(right)
 	}
-	return p.requireOfOrg(right)
 }
 
 func (p *Principal) requireOfOperator(right Right) error {
-	if p.has(scopeAll) {
+	needed := operatorScopes[right]
+	if slices.ContainsFunc(needed, p.has) {
 		return nil
 	}
-	if right == Publish && p.has(hook.ScopePublish) {
-		return nil
+	if len(needed) == 0 {
+		return hook.Errorf(hook.CodeForbidden, "no scope allows this")
 	}
-	return hook.Errorf(hook.CodeForbidden, "this operator key can only publish")
+	if p.IsStaff() {
+		return hook.Errorf(hook.CodeForbidden, "your role lacks the scope %s", needed[0])
+	}
+	return hook.Errorf(hook.CodeForbidden, "this operator key lacks the scope %s", needed[0])
 }
 
 func (p *Principal) requireOfOrg(right Right) error {
@@ -67,20 +124,19 @@ func (p *Principal) requireOfOrg(right Right) error {
 			return nil
 		}
 		return p.requireScope(hook.Member, hook.ScopeReadWebhooks)
-	case ReadEvents:
+	case ReadEvents, ReadPayloads:
 		if isManager {
 			return nil
 		}
 		return p.requireScope(hook.Admin, hook.ScopeReadEvents)
-	case Manage:
+	case Manage, Retry, RunJobs, Erase, ReadAudit:
 		return p.requireScope(hook.Admin, hook.ScopeManage)
-	case ManageKeys:
+	case ManageKeys, MakePortalLinks:
 		if p.keysWithheld {
 			return hook.Errorf(hook.CodeForbidden, "this portal link does not let its holder manage keys")
 		}
 		return p.requireScope(hook.Admin, hook.ScopeManage)
 	default:
-		// This is Operate, or a new right that no rule gives to orgs.
 		return hook.Errorf(hook.CodeForbidden, "this needs an operator key")
 	}
 }
@@ -102,13 +158,21 @@ func (p *Principal) requireScope(leastRole hook.Role, scope hook.Scope) error {
 
 func (p *Principal) has(scope hook.Scope) bool { return slices.Contains(p.scopes, scope) }
 
-// CanRevoke reports whether the principal may revoke a key of an org whose keys it manages.
-// The operator's own systems use the keys that can publish, so an org must not be able to cut them off.
-func (p *Principal) CanRevoke(key *hook.Key) bool {
-	return p.isOperator || !slices.Contains(key.Scopes, hook.ScopePublish)
+// CheckGrant returns an error if another principal would have a right that this one lacks.
+// Nobody may grant more than they have.
+func (p *Principal) CheckGrant(granted Principal) error {
+	for right := SignedIn; right < endOfRights; right++ {
+		if !granted.Can(right) {
+			continue
+		}
+		if err := p.Require(right); err != nil {
+			return hook.Errorf(hook.CodeForbidden, "nobody can grant more than they have, and %v", err)
+		}
+	}
+	return nil
 }
 
-// KeyWarning returns a warning if a key's role leaves all of its scopes without effect, and otherwise "".
+// KeyWarning returns a warning if the role of an org's key leaves all of its scopes without effect, and otherwise "".
 func KeyWarning(key *hook.Key) string {
 	if key.Role != hook.Member || len(key.Scopes) == 0 {
 		return ""
@@ -118,4 +182,10 @@ func KeyWarning(key *hook.Key) string {
 		return ""
 	}
 	return fmt.Sprintf("this key can do nothing but read the catalog, since %s needs the role admin", key.Scopes[0])
+}
+
+// CanRevoke reports whether the principal may revoke a key of an org whose keys it manages.
+// The operator's own systems use the keys that can publish, so an org must not be able to cut them off.
+func (p *Principal) CanRevoke(key *hook.Key) bool {
+	return p.isOperator || !slices.Contains(key.Scopes, hook.ScopePublish)
 }

@@ -12,34 +12,49 @@ import (
 const orgID = 7
 
 var rightNames = map[auth.Right]string{
-	auth.Operate:      "Operate",
-	auth.Manage:       "Manage",
-	auth.ManageKeys:   "ManageKeys",
-	auth.ReadWebhooks: "ReadWebhooks",
-	auth.ReadEvents:   "ReadEvents",
-	auth.ReadCatalog:  "ReadCatalog",
-	auth.Publish:      "Publish",
+	0:                     "the zero value",
+	auth.ReadCatalog:      "ReadCatalog",
+	auth.ReadWebhooks:     "ReadWebhooks",
+	auth.ReadEvents:       "ReadEvents",
+	auth.ReadPayloads:     "ReadPayloads",
+	auth.ReadAudit:        "ReadAudit",
+	auth.Publish:          "Publish",
+	auth.Retry:            "Retry",
+	auth.Manage:           "Manage",
+	auth.ManageKeys:       "ManageKeys",
+	auth.MakePortalLinks:  "MakePortalLinks",
+	auth.RunJobs:          "RunJobs",
+	auth.Erase:            "Erase",
+	auth.ReadInstallation: "ReadInstallation",
+	auth.ManageOrgs:       "ManageOrgs",
+	auth.WriteCatalog:     "WriteCatalog",
+	auth.HandleIncidents:  "HandleIncidents",
+	auth.ManageStaff:      "ManageStaff",
 }
 
 func orgKey(role hook.Role, scopes ...hook.Scope) auth.Principal {
-	return auth.ForKey(&hook.Key{ID: "key_1", Name: "shop", OrgID: orgID, Role: role, Scopes: scopes})
+	return auth.Roles{}.ForKey(&hook.Key{ID: "key_1", Name: "shop", OrgID: orgID, Role: role, Scopes: scopes})
 }
 
 func operatorKey(role hook.Role) auth.Principal {
-	return auth.ForKey(&hook.Key{ID: "key_2", Name: "ops", Role: role})
+	return auth.Roles{}.ForKey(&hook.Key{ID: "key_2", Name: "ops", Role: role})
 }
 
 func portalUser(grant auth.PortalGrant) auth.Principal {
 	grant.OrgID = orgID
-	grant.KeyID = "key_2"
+	grant.MakerID = "key_2"
 	grant.User = "ana"
 	return auth.ForPortalUser(grant)
 }
 
 func TestRightsOfEachPrincipal(t *testing.T) {
 	type rights = []auth.Right
-	manager := rights{auth.Manage, auth.ManageKeys, auth.ReadWebhooks, auth.ReadEvents, auth.ReadCatalog}
-	all := slices.Concat(manager, rights{auth.Operate, auth.Publish})
+	reader := rights{auth.ReadWebhooks, auth.ReadEvents, auth.ReadPayloads, auth.ReadCatalog}
+	managerWithoutKeys := slices.Concat(reader, rights{auth.Manage, auth.Retry, auth.RunJobs, auth.Erase, auth.ReadAudit})
+	manager := slices.Concat(managerWithoutKeys, rights{auth.ManageKeys, auth.MakePortalLinks})
+	viewer := rights{auth.ReadWebhooks, auth.ReadEvents, auth.ReadCatalog, auth.ReadInstallation}
+	admin := slices.Concat(manager, viewer, rights{auth.Publish, auth.ManageOrgs, auth.WriteCatalog, auth.HandleIncidents})
+	all := slices.Concat(admin, rights{auth.ManageStaff})
 
 	tests := []struct {
 		name      string
@@ -49,8 +64,12 @@ func TestRightsOfEachPrincipal(t *testing.T) {
 		{"the zero value", auth.Principal{}, nil},
 		{"the command line", auth.CommandLine("root"), all},
 		{"the system", auth.System(), rights{auth.Publish}},
-		{"an operator key", operatorKey(hook.Operator), all},
-		{"a publisher key", operatorKey(hook.Publisher), rights{auth.Publish}},
+		{"an owner", operatorKey(auth.Owner), all},
+		{"an admin", operatorKey(auth.Admin), admin},
+		{"support", operatorKey(auth.Support), slices.Concat(viewer, rights{auth.Retry})},
+		{"a viewer", operatorKey(auth.Viewer), viewer},
+		{"a role that has left the settings", operatorKey("gone"), nil},
+		{"a publisher key", operatorKey(auth.Publisher), rights{auth.Publish}},
 
 		{"an admin who manages", orgKey(hook.Admin, hook.ScopeManage), manager},
 		{
@@ -58,7 +77,11 @@ func TestRightsOfEachPrincipal(t *testing.T) {
 			orgKey(hook.Admin, hook.ScopeReadWebhooks),
 			rights{auth.ReadWebhooks, auth.ReadCatalog},
 		},
-		{"an admin who reads events", orgKey(hook.Admin, hook.ScopeReadEvents), rights{auth.ReadEvents, auth.ReadCatalog}},
+		{
+			"an admin who reads events",
+			orgKey(hook.Admin, hook.ScopeReadEvents),
+			rights{auth.ReadEvents, auth.ReadPayloads, auth.ReadCatalog},
+		},
 		{"an admin who publishes", orgKey(hook.Admin, hook.ScopePublish), rights{auth.Publish, auth.ReadCatalog}},
 
 		{"a member with the scope to manage", orgKey(hook.Member, hook.ScopeManage), rights{auth.ReadCatalog}},
@@ -68,18 +91,18 @@ func TestRightsOfEachPrincipal(t *testing.T) {
 			orgKey(hook.Member, hook.ScopeReadWebhooks, hook.ScopePublish),
 			rights{auth.ReadWebhooks, auth.Publish, auth.ReadCatalog},
 		},
-		{"an org's key with the operator's role and scope", orgKey(hook.Operator, "*"), rights{auth.ReadCatalog}},
+		{"an org's key with the operator's role and scope", orgKey(auth.Owner, auth.AllScopes()...), rights{auth.ReadCatalog}},
 
 		{"a portal user", portalUser(auth.PortalGrant{ManageKeys: true}), manager},
 		{
 			"a portal user without keys",
 			portalUser(auth.PortalGrant{}),
-			rights{auth.Manage, auth.ReadWebhooks, auth.ReadEvents, auth.ReadCatalog},
+			managerWithoutKeys,
 		},
 		{
 			"a read-only portal user",
 			portalUser(auth.PortalGrant{ReadOnly: true, ManageKeys: true}),
-			rights{auth.ReadWebhooks, auth.ReadEvents, auth.ReadCatalog},
+			reader,
 		},
 		{"a portal user with no org", auth.ForPortalUser(auth.PortalGrant{ManageKeys: true}), nil},
 	}
@@ -103,8 +126,8 @@ func TestTheErrorNamesWhatIsMissing(t *testing.T) {
 		right     auth.Right
 		want      string
 	}{
-		{"a publisher key reads", operatorKey(hook.Publisher), auth.ReadCatalog, "this operator key can only publish"},
-		{"an org operates", orgKey(hook.Admin, hook.ScopeManage), auth.Operate, "this needs an operator key"},
+		{"a publisher key reads", operatorKey(auth.Publisher), auth.ReadCatalog, "this operator key lacks the scope read"},
+		{"an org operates", orgKey(hook.Admin, hook.ScopeManage), auth.ManageOrgs, "this needs an operator key"},
 		{"no scope", orgKey(hook.Admin, hook.ScopeManage), auth.Publish, "this key lacks the scope events:publish"},
 		{"no role", orgKey(hook.Member, hook.ScopeManage), auth.Manage, "this key lacks the role admin"},
 		{
@@ -144,7 +167,7 @@ func TestWhoEachPrincipalIs(t *testing.T) {
 		},
 		{
 			name:         "an operator key",
-			principal:    operatorKey(hook.Operator),
+			principal:    operatorKey(auth.Owner),
 			wantActor:    hook.Actor{Type: hook.ByOperatorKey, ID: "key_2", Name: "ops"},
 			wantOperator: true,
 		},
@@ -185,7 +208,7 @@ func TestAKeyGetsAWarningExactlyIfItCanOnlyReadTheCatalog(t *testing.T) {
 				}
 			}
 
-			principal := auth.ForKey(key)
+			principal := auth.Roles{}.ForKey(key)
 			wantWarning := !slices.ContainsFunc(usefulRights, principal.Can)
 			warning := auth.KeyWarning(key)
 			if (warning != "") != wantWarning {

@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
+
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/server"
 	"github.com/arauto-webhooks/arauto/internal/service"
@@ -24,13 +26,13 @@ type operatorKeyCreate struct {
 }
 
 func (c *operatorKeyCreate) Run(ctx context.Context, terminal *Terminal, parent *operatorKeyCommand) error {
-	role := hook.Operator
+	role := auth.Owner
 	if c.PublishOnly {
-		role = hook.Publisher
+		role = auth.Publisher
 	}
 
 	return parent.WithOperatorKeys(ctx, func(keys *service.OperatorKeys) error {
-		issued, err := keys.Create(ctx, c.Name, role)
+		issued, err := keys.Create(ctx, service.CommandLine(), service.NewKey{Name: c.Name, Role: role})
 		if err != nil {
 			return err
 		}
@@ -44,13 +46,13 @@ type operatorKeyList struct{}
 
 func (*operatorKeyList) Run(ctx context.Context, terminal *Terminal, parent *operatorKeyCommand) error {
 	return parent.WithOperatorKeys(ctx, func(keys *service.OperatorKeys) error {
-		found, err := keys.List(ctx)
+		found, err := keys.List(ctx, service.CommandLine(), "", hook.MaxKeysPerOrg)
 		if err != nil {
 			return err
 		}
 
 		table := newTable(terminal.Out, "ID", "NAME", "ROLE", "ENDS IN", "CREATED")
-		for _, key := range found {
+		for _, key := range found.Items {
 			table.row(key.ID, key.Name, string(key.Role), key.Hint, formatTime(key.CreatedAt))
 		}
 		return table.Flush()
@@ -63,7 +65,7 @@ type operatorKeyRevoke struct {
 
 func (c *operatorKeyRevoke) Run(ctx context.Context, terminal *Terminal, parent *operatorKeyCommand) error {
 	return parent.WithOperatorKeys(ctx, func(keys *service.OperatorKeys) error {
-		if err := keys.Revoke(ctx, c.ID); err != nil {
+		if err := keys.Revoke(ctx, service.CommandLine(), c.ID); err != nil {
 			return err
 		}
 		terminal.printf("Revoked %s.\n", c.ID)

@@ -19,7 +19,7 @@ func showCatalog(v *visit) error {
 	entries, err := v.Catalog.List(v.ctx, v.caller, hook.CatalogQuery{
 		Search:          v.form.text("search"),
 		PastName:        v.cursor(),
-		IncludeArchived: v.can(auth.Operate),
+		IncludeArchived: v.can(auth.WriteCatalog),
 		Limit:           catalogPageSize,
 	})
 	if err != nil {

@@ -29,7 +29,7 @@ func (v *visit) catalogFormPage() catalogFormPage {
 }
 
 func showCatalogForm(v *visit) error {
-	if err := v.caller.Require(auth.Operate); err != nil {
+	if err := v.caller.Require(auth.WriteCatalog); err != nil {
 		return err
 	}
 	page := v.catalogFormPage()

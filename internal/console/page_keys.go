@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/service"
 )
 
 // keysPage lists an org's API keys, and has the form that creates one.
@@ -36,7 +37,7 @@ func showKeys(v *visit) error {
 
 func createKey(v *visit) error {
 	level := accessLevels[v.form.Get("access")]
-	key, err := v.Keys.Create(v.ctx, v.caller, v.form.text("key_name"), level.role, level.scopes)
+	key, err := v.Keys.Create(v.ctx, v.caller, service.NewKey{Name: v.form.text("key_name"), Role: level.role, Scopes: level.scopes})
 	if err != nil {
 		return v.showFormAgain(showKeys, withKeyInput(err))
 	}

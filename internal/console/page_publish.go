@@ -18,7 +18,7 @@ type publishPage struct {
 func (publishPage) templateName() string { return "publish" }
 
 func showPublish(v *visit) error {
-	if err := v.caller.Require(auth.Operate); err != nil {
+	if err := v.caller.Require(auth.ReadInstallation); err != nil {
 		return err
 	}
 	types, err := v.offeredTypes()
@@ -41,7 +41,7 @@ func showPublish(v *visit) error {
 }
 
 func publishEvent(v *visit) error {
-	if err := v.caller.Require(auth.Operate); err != nil {
+	if err := v.caller.Require(auth.ReadInstallation); err != nil {
 		return err
 	}
 	event, err := v.readNewEvent()

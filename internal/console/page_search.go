@@ -57,7 +57,7 @@ func (p *searchPage) search(v *visit, text string) error {
 }
 
 func (p *searchPage) findOrgs(v *visit, text string) error {
-	if !v.can(auth.Operate) {
+	if !v.can(auth.ReadInstallation) {
 		return nil
 	}
 	orgs, err := v.Orgs.List(v.ctx, v.caller, hook.OrgQuery{Search: text, Limit: maxSearchResults})

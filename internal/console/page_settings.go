@@ -22,7 +22,7 @@ type settingsPage struct {
 func (settingsPage) templateName() string { return "settings" }
 
 func showSettings(v *visit) error {
-	if err := v.caller.Require(auth.Operate); err != nil {
+	if err := v.caller.Require(auth.ReadInstallation); err != nil {
 		return err
 	}
 	org := v.caller.Org
@@ -108,7 +108,7 @@ func (v *visit) wideNetworks() string {
 }
 
 func createPortalLink(v *visit) error {
-	if err := v.caller.Require(auth.Operate); err != nil {
+	if err := v.caller.Require(auth.ReadInstallation); err != nil {
 		return err
 	}
 	link, err := v.Sessions.CreatePortalLink(v.ctx, v.caller, service.PortalOptions{

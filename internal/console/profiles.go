@@ -15,7 +15,7 @@ import (
 func (v *visit) offeredProfiles(current string) []string {
 	var offered []string
 	for _, name := range v.Profiles.Names() {
-		if v.can(auth.Operate) || name == current || v.isOfferedToCustomers(name) {
+		if v.can(auth.ManageOrgs) || name == current || v.isOfferedToCustomers(name) {
 			offered = append(offered, name)
 		}
 	}

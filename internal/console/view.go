@@ -76,7 +76,7 @@ func (v *visit) newView(status int, data pageData) *view {
 		IsSignedIn:    v.caller != nil,
 		HidesOperator: v.hidesOperator(),
 		Can: rights{
-			Operate:      v.can(auth.Operate),
+			Operate:      v.can(auth.ReadInstallation),
 			Manage:       v.can(auth.Manage),
 			ManageKeys:   v.can(auth.ManageKeys),
 			ReadWebhooks: v.can(auth.ReadWebhooks),

@@ -136,3 +136,6 @@ type BatchMember struct {
 	DeliveryID int64
 	Attempt    int
 }
+
+// HasResponse reports whether the attempt holds a response's body or headers.
+func (a *Attempt) HasResponse() bool { return len(a.ResponseBody) > 0 || len(a.ResponseHeaders) > 0 }

@@ -11,6 +11,7 @@ type ActorType string
 // The types of actor.
 const (
 	ByOperatorKey ActorType = "operator_key"
+	ByStaff       ActorType = "staff"
 	ByKey         ActorType = "key"
 	ByPortal      ActorType = "portal"
 	// ByCommandLine opened the database itself, and so needed no key.
@@ -47,4 +48,11 @@ type AuditEntry struct {
 	Target  Target
 	Changes map[string]Change
 	IP      string // "" on the command line
+	// OrgIsDeleted says that the entry has outlived its org. It then has no Changes, and only the operator sees it.
+	OrgIsDeleted bool
+}
+
+// IsOperator reports whether the actor is on the operator's side.
+func (a Actor) IsOperator() bool {
+	return a.Type == ByOperatorKey || a.Type == ByStaff || a.Type == ByCommandLine
 }

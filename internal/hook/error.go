@@ -28,6 +28,7 @@ const (
 	CodeBehindHead        Code = "behind_lane_head"
 	CodeNothingQueued     Code = "nothing_queued"
 	CodeTooManySecrets    Code = "too_many_secrets"
+	CodeLastOwner         Code = "last_owner"
 	CodeAlreadyEnded      Code = "already_ended"
 	CodeStale             Code = "precondition_failed"
 	CodeCursorExpired     Code = "cursor_expired"

@@ -35,6 +35,8 @@ type Event struct {
 	TraceParent string
 	// Erased is set once Data has been replaced by null.
 	Erased bool
+	// DataHidden says that Data and Variants were removed for a reader who may not see payloads.
+	DataHidden bool `json:"-"`
 	Extras
 }
 
@@ -201,4 +203,12 @@ type Receipt struct {
 // Receipt describes the stored event to its publisher.
 func (e *Event) Receipt() Receipt {
 	return Receipt{OrgID: e.OrgID, ID: e.ID, Type: e.Type, CreatedAt: e.CreatedAt, Erased: e.Erased}
+}
+
+// HideData replaces the event's data by null, in memory only.
+func (e *Event) HideData() {
+	e.Data = []byte("null")
+	e.Variants = nil
+	e.ContentType = ""
+	e.DataHidden = true
 }

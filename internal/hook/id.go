@@ -19,6 +19,9 @@ func NewWebhookID() string { return newID("whk_") }
 // NewKeyID returns a key's id.
 func NewKeyID() string { return newID("key_") }
 
+// NewStaffID returns a staff member's id.
+func NewStaffID() string { return newID("stf_") }
+
 func newID(prefix string) string {
 	id := uuid.Must(uuid.NewV7())
 	return prefix + hex.EncodeToString(id[:])

@@ -50,10 +50,12 @@ const (
 
 // JobLine names a set of jobs that run one after another, so that a later job sees what an earlier one did.
 // An org has one line for its listed jobs, one for its purges, and one for each webhook's resumes and recovers.
+// Broadcasts have a line of their own.
 type JobLine struct {
-	OrgID      int64
-	WebhookRef int64
-	IsPurge    bool
+	OrgID       int64
+	WebhookRef  int64
+	IsPurge     bool
+	IsBroadcast bool
 }
 
 // Line returns the line that the job is in.
@@ -61,7 +63,7 @@ func (j *Job) Line() JobLine {
 	if j.Action == PurgeJob {
 		return JobLine{OrgID: j.OrgID, IsPurge: true}
 	}
-	return JobLine{OrgID: j.OrgID, WebhookRef: j.WebhookRef}
+	return JobLine{OrgID: j.OrgID, WebhookRef: j.WebhookRef, IsBroadcast: j.Action == BroadcastJob}
 }
 
 // Orgs returns the orgs that the job covers.

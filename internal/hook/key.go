@@ -10,18 +10,16 @@ import (
 // Role is the rank of an API key. The package auth says which rights a role and its scopes give.
 type Role string
 
-// Admin and Member are the roles of an org's keys. Operator and Publisher are the roles of the operator's keys.
+// These are the roles of an org's keys. Package auth has the roles of the operator's keys and staff.
 const (
-	Admin     Role = "admin"
-	Member    Role = "member"
-	Operator  Role = "operator"
-	Publisher Role = "publisher"
+	Admin  Role = "admin"
+	Member Role = "member"
 )
 
-// Scope is a part of the API that an org's key may use.
+// Scope is a part of the API that a key or a person may use.
 type Scope string
 
-// The scopes.
+// These are the scopes of an org's keys. Package auth has the operator's.
 const (
 	ScopeManage       Scope = "webhooks:manage"
 	ScopeReadWebhooks Scope = "webhooks:read"
@@ -43,6 +41,10 @@ type Key struct {
 	CreatedAt time.Time
 	RevokedAt time.Time
 	CreatedBy Actor
+	// ExpiresAt is zero for a key that never expires.
+	ExpiresAt time.Time
+	// LastUsedAt may be a minute behind. It is zero for a key that has not been used.
+	LastUsedAt time.Time
 }
 
 // KeyDigest is the hash that is stored in place of a key's text. Keys are long and random, so a
@@ -52,16 +54,24 @@ type KeyDigest [sha256.Size]byte
 // DigestKey hashes a key's text.
 func DigestKey(text string) KeyDigest { return sha256.Sum256([]byte(text)) }
 
-// NewKeyText returns the text of a new key. It has a prefix so that a secret scanner can find it.
-func NewKeyText(role Role) string {
+// NewText returns a random text for a new key. The text has a prefix so that a secret scanner can find it.
+func (k *Key) NewText() string {
 	const randomLength = 40
 
 	prefix := "arauto_org_"
-	if role == Operator || role == Publisher {
+	if k.IsOperatorKey() {
 		prefix = "arauto_op_"
 	}
 	return prefix + randomAlphanumeric(randomLength)
 }
+
+// HasExpired reports whether the key has expired by the given time.
+func (k *Key) HasExpired(now time.Time) bool {
+	return !k.ExpiresAt.IsZero() && !now.Before(k.ExpiresAt)
+}
+
+// Works reports whether the key is neither revoked nor expired.
+func (k *Key) Works(now time.Time) bool { return k.RevokedAt.IsZero() && !k.HasExpired(now) }
 
 // CheckKeyText checks that an HTTP header can carry a key that was made elsewhere.
 func CheckKeyText(field, text string) error {

@@ -1,6 +1,9 @@
 package hook
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // OrgQuery selects orgs in order of id.
 type OrgQuery struct {
@@ -54,11 +57,40 @@ type LogQuery struct {
 	Limit       int
 }
 
-// AuditQuery selects entries. Empty fields select all.
+// AuditQuery selects audit entries. An empty field selects every entry.
 type AuditQuery struct {
-	Action   Action
+	// Action is an action, or a pattern such as "webhook.*".
+	Action Action
+	// Actor is an actor's id or name.
+	Actor    string
 	TargetID string
-	Period   Period
-	Before   Position
-	Limit    int
+	// DeletedOrgID selects the entries that have outlived that org.
+	DeletedOrgID int64
+	Period       Period
+	Before       Position
+	Limit        int
+	// HidesOperators keeps Actor from matching anyone on the operator's side, whose names an org must not learn.
+	HidesOperators bool
+}
+
+// FiltersEntries reports whether [AuditQuery.Selects] can be false.
+func (q *AuditQuery) FiltersEntries() bool {
+	return q.Action != "" || q.Actor != "" || q.DeletedOrgID != 0
+}
+
+// Selects checks an entry's action, its actor and its deleted org.
+func (q *AuditQuery) Selects(entry *AuditEntry) bool {
+	if q.Action != "" && !Pattern(q.Action).Match(string(entry.Action)) {
+		return false
+	}
+	if q.DeletedOrgID != 0 && (!entry.OrgIsDeleted || entry.OrgID != q.DeletedOrgID) {
+		return false
+	}
+	if q.Actor == "" {
+		return true
+	}
+	if q.HidesOperators && entry.Actor.IsOperator() {
+		return false
+	}
+	return entry.Actor.ID == q.Actor || strings.EqualFold(entry.Actor.Name, q.Actor)
 }

@@ -47,6 +47,8 @@ type RejectedMessage struct {
 	// ErasedForOrgID is an org that has asked for the message's erasure while it was not clear whose message it is.
 	// The message must never be published in that org.
 	ErasedForOrgID int64
+	// IsHidden says that the body, the headers and the reason were removed for a reader who may not see payloads.
+	IsHidden bool
 }
 
 // Digest returns a hash that identifies redeliveries of the same message. The hash is stored, so it must not change.
@@ -70,4 +72,12 @@ type PostponedMessage struct {
 	// EventID is the id that the message's event will have. An erasure finds the message by this id.
 	EventID     string
 	PostponedAt time.Time
+}
+
+// HideContent removes the parts of the message that may hold its data.
+func (r *RejectedMessage) HideContent() {
+	r.Message.Body = nil
+	r.Message.Header = nil
+	r.Reason = ""
+	r.IsHidden = true
 }

@@ -96,7 +96,7 @@ func TestAUseCaseRejectsACallerWhoLacksItsRight(t *testing.T) {
 		{"a manager publishes", errOf(f.Events.Publish(f.ctx, manager, newEvent())), "lacks the scope events:publish"},
 		{
 			"a manager grants publishing",
-			errOf(f.Keys.Create(f.ctx, manager, "k", hook.Member, []hook.Scope{hook.ScopePublish})),
+			errOf(f.Keys.Create(f.ctx, manager, NewKey{Name: "k", Role: hook.Member, Scopes: []hook.Scope{hook.ScopePublish}})),
 			"only an operator key can grant events:publish",
 		},
 		{"a reader pauses a webhook", errOf(f.Webhooks.Pause(f.ctx, reader, f.webhookID)), needsManage},
@@ -124,7 +124,7 @@ func TestAUseCaseRejectsACallerWhoLacksItsRight(t *testing.T) {
 
 func TestAnOrgFindsNothingOfAnotherOrg(t *testing.T) {
 	f := newFixture(t)
-	acmeKey := must(f.Keys.Create(f.ctx, f.inAcme, "k", hook.Admin, []hook.Scope{hook.ScopeManage}))
+	acmeKey := must(f.Keys.Create(f.ctx, f.inAcme, NewKey{Name: "k", Role: hook.Admin, Scopes: []hook.Scope{hook.ScopeManage}}))
 	stranger := f.keyHolder(f.newOrg("other"), hook.Admin, hook.ScopeManage, hook.ScopePublish)
 	eventForAcme := newEvent()
 	eventForAcme.Org = new(hook.OrgName("acme"))
@@ -182,7 +182,7 @@ func TestOnlyAnOperatorWhoNamesNoOrgListsAllOrgs(t *testing.T) {
 
 func TestARevokedKeyStopsWorkingAtOnce(t *testing.T) {
 	f := newFixture(t)
-	issued := must(f.Keys.Create(f.ctx, f.inAcme, "k", hook.Admin, []hook.Scope{hook.ScopeManage}))
+	issued := must(f.Keys.Create(f.ctx, f.inAcme, NewKey{Name: "k", Role: hook.Admin, Scopes: []hook.Scope{hook.ScopeManage}}))
 	holder := f.identify(issued.Text) // This puts the key in the cache.
 	link := must(f.Sessions.CreatePortalLink(f.ctx, holder, PortalOptions{WithToken: true}))
 

@@ -17,9 +17,16 @@ type Audit struct{ options *Options }
 func (s *Audit) List(
 	ctx context.Context, caller *Caller, query hook.AuditQuery,
 ) (hook.PartialPage[hook.AuditEntry], error) {
-	if err := caller.Require(auth.Manage); err != nil {
+	if err := caller.Require(auth.ReadAudit); err != nil {
 		return hook.PartialPage[hook.AuditEntry]{}, err
 	}
+
+	if query.Action != "" {
+		if _, err := hook.ParsePatterns("action", []string{string(query.Action)}); err != nil {
+			return hook.PartialPage[hook.AuditEntry]{}, hook.Invalid("action", `must be an action, or a pattern such as "webhook.*"`)
+		}
+	}
+	query.HidesOperators = !caller.IsOperator()
 
 	page, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) (hook.PartialPage[hook.AuditEntry], error) {
 		return tx.Audit().List(caller.orgOrAll(), query)
@@ -38,7 +45,7 @@ func (s *Audit) List(
 // That change does not go through a use case: the store makes it by itself, while the server is stopped.
 func MasterKeyRotation() hook.AuditEntry {
 	return hook.AuditEntry{
-		Actor:  commandLine().Actor(),
+		Actor:  CommandLine().Actor(),
 		Action: "master_key.rotate",
 		Target: hook.Target{Type: "master_key"},
 	}

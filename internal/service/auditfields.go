@@ -203,9 +203,10 @@ func orgFields(o *hook.Org) auditFields {
 
 func keyFields(k *hook.Key) auditFields {
 	return auditFields{
-		"name":   shown(k.Name),
-		"role":   shown(k.Role),
-		"scopes": shown(k.Scopes),
+		"name":       shown(k.Name),
+		"role":       shown(k.Role),
+		"scopes":     shown(k.Scopes),
+		"expires_at": shown(nilIfZero(k.ExpiresAt)),
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -19,6 +18,8 @@ import (
 type Auth struct {
 	options   *Options
 	directory *directoryCache
+
+	keyUse keyUse
 
 	badKeys meter[netip.Prefix]
 	// throttledLookups lets only one key lookup at a time reach the database from networks that send many bad keys.
@@ -36,7 +37,7 @@ func newAuth(options *Options) *Auth {
 // badKeysPerMinute is how many unknown keys a network may send before it is throttled.
 const badKeysPerMinute = 20
 
-// Identify returns the caller who holds an API key or a portal token. A good key works from any address, even a
+// Identify returns the caller who holds an API key or a session's token. A good key works from any address, even a
 // throttled one, because many callers may share a proxy with someone who sends bad keys.
 func (a *Auth) Identify(ctx context.Context, keyText string, from netip.Addr) (*Caller, error) {
 	if keyText == "" {
@@ -44,8 +45,8 @@ func (a *Auth) Identify(ctx context.Context, keyText string, from netip.Addr) (*
 	}
 
 	caller, err := a.keyHolder(ctx, keyText, from)
-	if isNotFound(err) && strings.HasPrefix(keyText, a.options.portalTokenPrefix()) {
-		caller, err = a.portalTokenHolder(ctx, keyText, from)
+	if isNotFound(err) && a.isAPIToken(keyText) {
+		caller, err = a.options.readSessionHolder(ctx, keyText, activeSession, from)
 	}
 	if isNotFound(err) {
 		return nil, a.rejectKey(from)
@@ -60,32 +61,49 @@ func (a *Auth) Identify(ctx context.Context, keyText string, from netip.Addr) (*
 	return caller, nil
 }
 
-// keyHolder returns the caller who holds an API key. A revoked key is not found.
+// keyHolder returns the caller who holds an API key.
 func (a *Auth) keyHolder(ctx context.Context, keyText string, from netip.Addr) (*Caller, error) {
+	key, err := a.workingKey(ctx, hook.DigestKey(keyText), from)
+	if err != nil {
+		return nil, err
+	}
+	a.keyUse.note(key, time.Now())
+
+	caller := &Caller{Principal: key.principal, key: key.Key, expiresAt: key.ExpiresAt, from: from}
+	if caller.IsOperator() {
+		return caller, nil
+	}
 	known, err := a.directory.get(ctx)
 	if err != nil {
 		return nil, err
-	}
-	digest := hook.DigestKey(keyText)
-	key, err := known.keys.get(digest, func() (*hook.Key, error) {
-		return a.readKey(ctx, digest, from)
-	})
-	if err != nil {
-		return nil, err
-	}
-	if !key.RevokedAt.IsZero() {
-		return nil, hook.NotFound("key")
-	}
-
-	caller := &Caller{Principal: auth.ForKey(key), from: from}
-	if caller.IsOperator() {
-		return caller, nil
 	}
 	caller.Org, err = known.orgWithID(ctx, key.OrgID)
 	if err != nil {
 		return nil, err
 	}
 	return caller, nil
+}
+
+// workingKey returns a NotFound error for a key that is unknown, revoked or expired.
+func (a *Auth) workingKey(ctx context.Context, digest hook.KeyDigest, from netip.Addr) (*knownKey, error) {
+	known, err := a.directory.get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	key, err := known.keys.get(digest, func() (*knownKey, error) {
+		stored, err := a.readKey(ctx, digest, from)
+		if err != nil {
+			return nil, err
+		}
+		return &knownKey{Key: stored, principal: a.options.Roles.ForKey(stored)}, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	if !key.Works(time.Now()) {
+		return nil, hook.NotFound("key")
+	}
+	return key, nil
 }
 
 func (a *Auth) readKey(ctx context.Context, digest hook.KeyDigest, from netip.Addr) (*hook.Key, error) {
@@ -100,24 +118,37 @@ func (a *Auth) readKey(ctx context.Context, digest hook.KeyDigest, from netip.Ad
 	})
 }
 
-func (a *Auth) portalTokenHolder(ctx context.Context, token string, from netip.Addr) (*Caller, error) {
-	caller, err := a.options.readSessionHolder(ctx, token, activeSession, from)
-	if err != nil {
-		return nil, err
-	}
-	caller.portalToken = token
-	return caller, nil
+// isAPIToken reports whether a text is the token of a portal or of "arauto login". A browser's token is not for the API.
+func (a *Auth) isAPIToken(text string) bool {
+	return strings.HasPrefix(text, a.options.portalTokenPrefix()) || strings.HasPrefix(text, commandTokenPrefix)
 }
+
+// confirm checks that the caller's key or session still works. A request that has waited long calls it before it responds.
+func (a *Auth) confirm(ctx context.Context, caller *Caller) error {
+	var err error
+	switch {
+	case caller.key != nil:
+		_, err = a.workingKey(ctx, caller.key.Digest, caller.from)
+	case caller.sessionToken != "":
+		_, err = a.options.readSessionHolder(ctx, caller.sessionToken, activeSession, caller.from)
+	}
+	if isNotFound(err) {
+		return errAccessEnded
+	}
+	return err
+}
+
+var errAccessEnded error = hook.Errorf(hook.CodeUnauthenticated, "the key or the session has ended since the request began")
 
 // rejectKey counts a bad key against the network that sent it, and returns the error for it.
 func (a *Auth) rejectKey(from netip.Addr) error {
 	now := time.Now()
 	sent := a.badKeys.add(networkOf(from), now)
 	if sent.count > badKeysPerMinute {
-		const message = "the key is unknown or revoked, and this address has sent too many such keys"
+		const message = "the key is unknown, revoked or expired, and this address has sent too many such keys"
 		return hook.Errorf(hook.CodeRateLimited, message).WithRetryAfter(sent.endsAt.Sub(now))
 	}
-	return hook.Errorf(hook.CodeUnauthenticated, "the key is unknown or revoked")
+	return hook.Errorf(hook.CodeUnauthenticated, "the key is unknown, revoked or expired")
 }
 
 // networkOf returns an IPv4 address itself, or the /64 of an IPv6 address, because an IPv6 client can

@@ -11,7 +11,10 @@ import (
 
 // Broadcast starts a job that publishes an event to every org that exists now. All the copies have the same id.
 func (s *Events) Broadcast(ctx context.Context, caller *Caller, published NewEvent) (*hook.Job, error) {
-	if err := caller.Require(auth.Operate); err != nil {
+	if err := caller.Require(auth.HandleIncidents); err != nil {
+		return nil, err
+	}
+	if err := caller.Require(auth.Publish); err != nil {
 		return nil, err
 	}
 	event, err := published.Normalized()
@@ -23,7 +26,7 @@ func (s *Events) Broadcast(ctx context.Context, caller *Caller, published NewEve
 	}
 	schemaErr := s.checkEnforcedSchema(ctx, &event)
 
-	return commit(ctx, s.options, caller, inInstallation(auth.Operate), func(tx *change) (*hook.Job, error) {
+	return commit(ctx, s.options, caller, inInstallation(auth.HandleIncidents), func(tx *change) (*hook.Job, error) {
 		// The error is returned only here, so that a repeat gets its stored response even if the schema has changed.
 		if schemaErr != nil {
 			return nil, schemaErr

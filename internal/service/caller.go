@@ -7,6 +7,7 @@ import (
 	"os/user"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -25,14 +26,23 @@ type Caller struct {
 	claim *store.Claim
 	// from is the client's address, for the audit log.
 	from netip.Addr
-	// portalToken is set if the request carried a portal token in place of a key.
-	portalToken string
+	// key is the API key that the request carried. It is nil if the caller has a session instead.
+	key *hook.Key
+	// sessionToken is the token of the caller's session, in a browser, a portal or the command line.
+	sessionToken string
+	// expiresAt is when the key that the caller's rights come from expires. It is zero if they come from no such key.
+	expiresAt time.Time
 }
 
-// commandLine returns the caller for the commands that open the database themselves.
-func commandLine() *Caller {
+// CommandLine returns the caller for the commands that open the database themselves.
+func CommandLine() *Caller {
 	return &Caller{Principal: auth.CommandLine(osUsername())}
 }
+
+func (c *Caller) isCommandLine() bool { return c.Actor().Type == hook.ByCommandLine }
+
+// system returns the caller for Arauto's own bookkeeping.
+func system() *Caller { return &Caller{Principal: auth.System()} }
 
 var osUsername = sync.OnceValue(func() string {
 	account, err := user.Current()
@@ -50,7 +60,7 @@ func (c *Caller) Idempotent(key string, fingerprint [sha256.Size]byte) error {
 	}
 
 	// The operator's API keys share one namespace in each org, so that a retry still works after a key is replaced.
-	namespace := c.KeyID()
+	namespace := c.SourceID()
 	if c.IsOperator() {
 		namespace = "operator"
 	}
@@ -71,6 +81,14 @@ func (c *Caller) WithoutIdempotency() *Caller {
 	return &copied
 }
 
+// WithoutPayloads returns a copy of the caller that is shown no payloads or responses. A page that
+// would not show them uses it, so that the audit log does not report a read that never happened.
+func (c *Caller) WithoutPayloads() *Caller {
+	copied := *c
+	copied.Principal = c.Principal.WithoutPayloads()
+	return &copied
+}
+
 // requireInOrg checks the right for a use case that needs an org. After it succeeds, Org is not nil.
 func (c *Caller) requireInOrg(right auth.Right) error {
 	if err := c.Require(right); err != nil {
@@ -81,6 +99,14 @@ func (c *Caller) requireInOrg(right auth.Right) error {
 		return hook.Errorf(hook.CodeOrgRequired, message).WithField("Arauto-Org")
 	}
 	return nil
+}
+
+// requireOfOperator checks a right that an org may have too, for a use case that is only the operator's.
+func (c *Caller) requireOfOperator(right auth.Right) error {
+	if !c.IsOperator() {
+		return c.Require(auth.ReadInstallation)
+	}
+	return c.Require(right)
 }
 
 // orgOrAll says which orgs a query covers: the caller's org, or all orgs for an operator who named none.

@@ -57,13 +57,13 @@ func (s *Catalog) Add(ctx context.Context, caller *Caller, name string, fill Cat
 func (s *Catalog) Edit(
 	ctx context.Context, caller *Caller, name string, edit CatalogEdit,
 ) (*hook.EventType, bool, error) {
-	if err := caller.Require(auth.Operate); err != nil {
+	if err := caller.Require(auth.WriteCatalog); err != nil {
 		return nil, false, err
 	}
 	checkErr := s.checkEdit(ctx, name, edit)
 
 	var isNew, affectsPublishing bool
-	entry, err := commit(ctx, s.options, caller, inInstallation(auth.Operate), func(tx *change) (*hook.EventType, error) {
+	entry, err := commit(ctx, s.options, caller, inInstallation(auth.WriteCatalog), func(tx *change) (*hook.EventType, error) {
 		// The error is returned only here, so that a repeat of a request that succeeded gets its stored response.
 		if checkErr != nil {
 			return nil, checkErr
@@ -214,7 +214,7 @@ func (s *Catalog) Starters(caller *Caller) ([]expr.Starter, error) {
 // Delete removes an entry, and returns once no node enforces its schema. Events of its type can still be published.
 func (s *Catalog) Delete(ctx context.Context, caller *Caller, name string) error {
 	var wasEnforced bool
-	_, err := commit(ctx, s.options, caller, inInstallation(auth.Operate), func(tx *change) (*noResult, error) {
+	_, err := commit(ctx, s.options, caller, inInstallation(auth.WriteCatalog), func(tx *change) (*noResult, error) {
 		_, err := tx.Catalog().Get(name)
 		if err != nil {
 			return nil, err

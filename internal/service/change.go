@@ -119,11 +119,16 @@ const installation int64 = 0
 // The part of the action before the dot is the target's type.
 func (c *change) audit(orgID int64, action hook.Action, targetID string, changes map[string]hook.Change) {
 	targetType, _, _ := strings.Cut(string(action), ".")
+	c.auditTarget(orgID, action, hook.Target{Type: targetType, ID: targetID}, changes)
+}
+
+// auditTarget is [change.audit] for an action whose name does not give the target's type.
+func (c *change) auditTarget(orgID int64, action hook.Action, target hook.Target, changes map[string]hook.Change) {
 	entry := hook.AuditEntry{
 		OrgID:   orgID,
 		Actor:   c.caller.Actor(),
 		Action:  action,
-		Target:  hook.Target{Type: targetType, ID: targetID},
+		Target:  target,
 		Changes: shorten(changes),
 	}
 	if c.caller.from.IsValid() {

@@ -21,7 +21,7 @@ func TestEachWriteIsAudited(t *testing.T) {
 	f := newFixture(t)
 	ctx := f.ctx
 	acme := f.inAcme
-	key := must(f.Keys.Create(ctx, acme, "k", hook.Admin, []hook.Scope{hook.ScopeManage}))
+	key := must(f.Keys.Create(ctx, acme, NewKey{Name: "k", Role: hook.Admin, Scopes: []hook.Scope{hook.ScopeManage}}))
 	session := must(f.Sessions.SignIn(ctx, f.operatorKey, "", clientAddress))
 
 	steps := []struct {
@@ -41,7 +41,7 @@ func TestEachWriteIsAudited(t *testing.T) {
 		}},
 
 		{"create a key", "key.create", func() error {
-			return errOf(f.Keys.Create(ctx, acme, "k", hook.Member, []hook.Scope{hook.ScopePublish}))
+			return errOf(f.Keys.Create(ctx, acme, NewKey{Name: "k", Role: hook.Member, Scopes: []hook.Scope{hook.ScopePublish}}))
 		}},
 		{"revoke a key", "key.revoke", func() error { return f.Keys.Revoke(ctx, acme, key.ID) }},
 		{"adopt an operator key", "key.create", func() error { return errOf(f.OperatorKeys.Adopt(ctx, "adopted")) }},
@@ -121,7 +121,7 @@ func TestAnAuditEntrySaysWhoChangedWhat(t *testing.T) {
 	log := f.auditLog(f.operator)
 	entry := log[len(log)-1]
 	expect.Equal(t, entry.OrgID, f.inAcme.Org.ID)
-	expect.Equal(t, entry.Actor, hook.Actor{Type: hook.ByKey, ID: manager.KeyID(), Name: "test"})
+	expect.Equal(t, entry.Actor, hook.Actor{Type: hook.ByKey, ID: manager.SourceID(), Name: "test"})
 	expect.Equal(t, entry.IP, clientAddress.String())
 	expect.Equal(t, entry.Target, hook.Target{Type: "webhook", ID: f.webhookID})
 	expect.Equal(t, toJSON(entry.Changes), `{"description":{"from":null,"to":"orders"}}`)
@@ -280,7 +280,7 @@ func TestIdempotencyKeys(t *testing.T) {
 
 	t.Run("operator keys share their idempotency keys", func(t *testing.T) {
 		f := newFixture(t)
-		replacement := f.identify(must(f.OperatorKeys.Create(f.ctx, "new", hook.Operator)).Text)
+		replacement := f.identify(must(f.OperatorKeys.Create(f.ctx, CommandLine(), NewKey{Name: "new", Role: auth.Owner})).Text)
 		expect.NoError(t, f.Auth.Enter(f.ctx, replacement, "org", "acme"))
 		expect.Equal(t, must(create(f, replacement)).ID, must(create(f, f.inAcme)).ID)
 	})

@@ -26,7 +26,7 @@ func (s *Deliveries) List(
 		return none, err
 	}
 
-	return engine.Read(ctx, s.options.DB, func(tx *store.Tx) (hook.PartialPage[hook.DeliveryLog], error) {
+	logs, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) (hook.PartialPage[hook.DeliveryLog], error) {
 		if webhookID != "" {
 			webhook, err := tx.For(caller.Org.ID).Webhooks().Named(webhookID)
 			if err != nil {
@@ -43,6 +43,13 @@ func (s *Deliveries) List(
 		}
 		return page, nil
 	})
+	if err != nil {
+		return none, err
+	}
+	if err := s.options.auditResponses(ctx, caller, readOfList(caller.Org.ID), logs.Items...); err != nil {
+		return none, err
+	}
+	return logs, nil
 }
 
 // Position returns the position of a delivery in the log, from which a list can go on.

@@ -17,7 +17,7 @@ func (s *Deliveries) Redeliver(
 	apply := func(tx *change, webhook *hook.Webhook, log *hook.DeliveryLog) error {
 		return redeliver(tx.For(webhook.OrgID), webhook, &log.Delivery)
 	}
-	return s.changeDelivery(ctx, caller, webhookID, id, "delivery.redeliver", apply)
+	return s.changeAndShow(ctx, caller, auth.Retry, webhookID, id, "delivery.redeliver", apply)
 }
 
 var errErased error = hook.Errorf(hook.CodeEventErased, "the event's data has been erased, so it cannot be sent")
@@ -74,7 +74,7 @@ func (s *Deliveries) Cancel(
 		_, err := tx.For(webhook.OrgID).Deliveries().Cancel(&webhook.Queue, []int64{id}, tx.cancellation())
 		return err
 	}
-	return s.changeDelivery(ctx, caller, webhookID, id, "delivery.cancel", cancel)
+	return s.changeAndShow(ctx, caller, auth.RunJobs, webhookID, id, "delivery.cancel", cancel)
 }
 
 // cancellation says that the caller cancelled a delivery.
@@ -92,17 +92,39 @@ func (s *Deliveries) ExpungeResponse(
 		}
 		return tx.For(log.OrgID).Attempts().ExpungeResponse(&log.Delivery, log.History[attempt-1])
 	}
-	_, err := s.changeDelivery(ctx, caller, webhookID, id, "delivery.expunge_answer", expunge)
+	_, err := s.changeDelivery(ctx, caller, auth.Erase, webhookID, id, "delivery.expunge_answer", expunge)
 	return err
+}
+
+// changeAndShow is [Deliveries.changeDelivery] for a result that the caller will see.
+func (s *Deliveries) changeAndShow(
+	ctx context.Context, caller *Caller, right auth.Right, webhookID string, id int64,
+	action hook.Action, apply func(*change, *hook.Webhook, *hook.DeliveryLog) error,
+) (*hook.DeliveryLog, error) {
+	log, err := s.changeDelivery(ctx, caller, right, webhookID, id, action, apply)
+	if err != nil {
+		return nil, err
+	}
+	if len(log.History) == 0 {
+		return log, nil
+	}
+
+	if err := s.options.DB.View(ctx, func(tx *store.Tx) error { return caller.redactLogs(tx, log) }); err != nil {
+		return nil, err
+	}
+	if err := s.options.auditResponses(ctx, caller, readOfEvent(log.OrgID, log.EventID), log); err != nil {
+		return nil, err
+	}
+	return log, nil
 }
 
 // changeDelivery finds a delivery, applies an action to it, and returns the delivery as it then is.
 func (s *Deliveries) changeDelivery(
-	ctx context.Context, caller *Caller, webhookID string, id int64,
+	ctx context.Context, caller *Caller, right auth.Right, webhookID string, id int64,
 	action hook.Action, apply func(*change, *hook.Webhook, *hook.DeliveryLog) error,
 ) (*hook.DeliveryLog, error) {
 	var history []hook.Attempt
-	log, err := commit(ctx, s.options, caller, inOrg(auth.Manage), func(tx *change) (*hook.DeliveryLog, error) {
+	log, err := commit(ctx, s.options, caller, inOrg(right), func(tx *change) (*hook.DeliveryLog, error) {
 		webhook, err := tx.webhookToChange(webhookID)
 		if err != nil {
 			return nil, err
@@ -152,7 +174,12 @@ const maxChosenDeliveries = 100
 func (s *Deliveries) ActOn(ctx context.Context, caller *Caller, webhookID, action string, ids []int64) (*int, error) {
 	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
 
-	return commit(ctx, s.options, caller, inOrg(auth.Manage), func(tx *change) (*int, error) {
+	right := auth.Retry
+	if action == "cancel" {
+		right = auth.RunJobs
+	}
+
+	return commit(ctx, s.options, caller, inOrg(right), func(tx *change) (*int, error) {
 		webhook, err := tx.webhookToChange(webhookID)
 		if err != nil {
 			return nil, err

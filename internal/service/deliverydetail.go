@@ -20,10 +20,10 @@ import (
 type DeliveryDetail struct {
 	*hook.DeliveryLog
 	// Requests holds the request of each attempt, by the attempt's number. A request that cannot be rebuilt is missing,
-	// and a request for which the response has no room is nil. If the caller may not read events, no request has a body.
+	// and a request for which the response has no room is nil. If the caller may not read payloads, no request has a body.
 	Requests map[int]*render.Request
 	// Payload is the delivery's own body: as it was last sent if WasSent is true, and otherwise as it would be sent now.
-	// It is nil if the caller may not read events, or if the webhook's transformation fails.
+	// It is nil if the caller may not read payloads, or if the webhook's transformation fails.
 	Payload []byte
 	WasSent bool
 	// IsErased says that the event's data is gone, so that Payload has null in its place.
@@ -65,6 +65,11 @@ func (s *Deliveries) Get(
 		return nil, fmt.Errorf("rebuild the delivery's requests: %w", err)
 	}
 	caller.redactDetail(builder.detail)
+	if caller.seesPayloads() {
+		if err := s.options.auditReads(ctx, caller, builder.reads()...); err != nil {
+			return nil, err
+		}
+	}
 	return builder.detail, nil
 }
 
@@ -173,6 +178,15 @@ func (b *detailBuilder) readSnapshotsAndBatch(tx *store.Tx) error {
 		}
 	}
 	return nil
+}
+
+// reads lists what the detail shows. The request of a batch has the payloads of other events too.
+func (b *detailBuilder) reads() []payloadRead {
+	reads := []payloadRead{readOfEvent(b.event.OrgID, b.event.ID)}
+	if len(b.batch) > 1 {
+		reads = append(reads, readOfList(b.event.OrgID))
+	}
+	return reads
 }
 
 // build fills in the detail's requests and payload.

@@ -43,6 +43,13 @@ func (s *Deliveries) Entries(
 	for snapshotID, url := range urls {
 		urls[snapshotID] = caller.redactURL(url)
 	}
+	events := make([]*hook.Event, len(page.Items))
+	for i, entry := range page.Items {
+		events[i] = entry.Event
+	}
+	if err := s.options.showEvents(ctx, caller, events); err != nil {
+		return hook.PartialPage[Entry]{}, err
+	}
 	return page, nil
 }
 

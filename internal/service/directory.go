@@ -33,7 +33,7 @@ type directory struct {
 	// confirmedAt is a time just before the revision was last read.
 	confirmedAt time.Time
 
-	keys        cache[hook.KeyDigest, *hook.Key]
+	keys        cache[hook.KeyDigest, *knownKey]
 	orgsByName  cache[hook.OrgName, *hook.Org]
 	orgsByID    cache[int64, *hook.Org]
 	orgsByAlias cache[hook.OrgAlias, *hook.Org]
@@ -150,7 +150,7 @@ func (c *directoryCache) refresh(tx *store.Tx, known *directory) (*directory, er
 	return &directory{
 		db:            c.db,
 		revision:      revision,
-		keys:          newCache[hook.KeyDigest, *hook.Key](),
+		keys:          newCache[hook.KeyDigest, *knownKey](),
 		orgsByName:    newCache[hook.OrgName, *hook.Org](),
 		orgsByID:      newCache[int64, *hook.Org](),
 		orgsByAlias:   newCache[hook.OrgAlias, *hook.Org](),

@@ -13,7 +13,7 @@ import (
 // Erase removes an event's data for good, and cancels what is still to be sent of it. The name is the event's id or its uid.
 // It also erases the postponed and rejected messages that would become the event.
 func (s *Events) Erase(ctx context.Context, caller *Caller, name string) error {
-	if err := caller.requireInOrg(auth.Manage); err != nil {
+	if err := caller.requireInOrg(auth.Erase); err != nil {
 		return err
 	}
 	orgID := caller.Org.ID
@@ -27,7 +27,7 @@ func (s *Events) Erase(ctx context.Context, caller *Caller, name string) error {
 		}
 	}
 
-	_, err = commit(ctx, s.options, caller, inOrg(auth.Manage), func(tx *change) (*noResult, error) {
+	_, err = commit(ctx, s.options, caller, inOrg(auth.Erase), func(tx *change) (*noResult, error) {
 		eventID, err := job.EraseEvent(tx.Tx, orgID, name, s.options.APIVersion)
 		if err != nil {
 			return nil, err

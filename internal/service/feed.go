@@ -15,6 +15,7 @@ import (
 // Feed reads an org's events in commit order, whether or not a webhook was subscribed to them.
 type Feed struct {
 	options *Options
+	auth    *Auth
 	// closing is closed when the server begins to stop.
 	closing chan struct{}
 	// remoteCommits signals that another node has committed something.
@@ -24,9 +25,10 @@ type Feed struct {
 	watches map[int64]*watch // by org id
 }
 
-func newFeed(options *Options) *Feed {
+func newFeed(options *Options, authentication *Auth) *Feed {
 	feed := &Feed{
 		options:       options,
+		auth:          authentication,
 		closing:       make(chan struct{}),
 		remoteCommits: make(chan struct{}, 1),
 		watches:       map[int64]*watch{},
@@ -56,7 +58,7 @@ type FeedRequest struct {
 
 // Read returns the events after the cursor, oldest first.
 func (s *Feed) Read(ctx context.Context, caller *Caller, request FeedRequest) (*store.FeedPage, error) {
-	if err := caller.requireInOrg(auth.ReadEvents); err != nil {
+	if err := caller.requireInOrg(auth.ReadPayloads); err != nil {
 		return nil, err
 	}
 	patterns, err := ParseTypes("type", request.Types)
@@ -77,11 +79,34 @@ func (s *Feed) Read(ctx context.Context, caller *Caller, request FeedRequest) (*
 		Cursor:   request.Cursor,
 		Limit:    request.Limit,
 	}
-	if request.Wait > 0 {
-		return s.poll(ctx, caller.Org.ID, query, &request)
+	page, err := s.readOrPoll(ctx, caller, query, &request)
+	if err != nil {
+		return nil, err
 	}
-	page, _, err := s.readPage(ctx, caller.Org.ID, query, &request)
-	return page, err
+	if err := s.options.showEvents(ctx, caller, page.Items); err != nil {
+		return nil, err
+	}
+	return page, nil
+}
+
+func (s *Feed) readOrPoll(ctx context.Context, caller *Caller, query store.FeedQuery, request *FeedRequest) (*store.FeedPage, error) {
+	if request.Wait == 0 {
+		page, _, err := s.readPage(ctx, caller.Org.ID, query, request)
+		return page, err
+	}
+
+	page, err := s.poll(ctx, caller.Org.ID, query, request)
+	if err != nil {
+		return nil, err
+	}
+	if len(page.Items) == 0 {
+		return page, nil
+	}
+	// A key that was revoked during the wait must not get the event that ended the wait.
+	if err := s.auth.confirm(ctx, caller); err != nil {
+		return nil, err
+	}
+	return page, nil
 }
 
 // poll waits until there is something to read, or until the request's time is up.
@@ -157,6 +182,9 @@ func (s *Feed) Get(ctx context.Context, caller *Caller, name string) (*hook.Even
 	}
 	if event.AcceptedAt.Before(s.options.horizon()) {
 		return nil, hook.NotFound("event")
+	}
+	if err := s.options.showEvent(ctx, caller, event); err != nil {
+		return nil, err
 	}
 	return event, nil
 }

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
+
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testengine"
 
@@ -49,10 +51,15 @@ type fixture struct {
 func newFixture(t *testing.T) *fixture {
 	t.Helper()
 	t.Parallel()
+	return openFixture(t)
+}
+
+func openFixture(t *testing.T) *fixture {
+	t.Helper()
 	running := testengine.Open(t, testdb.SQLite(t))
 	f := &fixture{Services: newServices(t, running), engine: running, t: t, ctx: t.Context()}
 
-	f.operatorKey = must(f.OperatorKeys.Create(f.ctx, "ops", hook.Operator)).Text
+	f.operatorKey = must(f.OperatorKeys.Create(f.ctx, CommandLine(), NewKey{Name: "ops", Role: auth.Owner})).Text
 	f.operator = f.identify(f.operatorKey)
 	f.inAcme = f.newOrg("acme")
 	f.webhookID = must(f.Webhooks.Create(f.ctx, f.inAcme, newWebhook())).ID
@@ -80,6 +87,7 @@ func newServices(t *testing.T, running *testengine.Engine) *Services {
 		Jobs:           running.Jobs,
 		Profiles:       must(profile.Compile(nil)),
 		Destinations:   destination.Kinds{HTTP: client},
+		Roles:          testRoles(),
 		DefaultProfile: "sursa",
 		Retention:      time.Hour,
 	})
@@ -117,7 +125,7 @@ func (f *fixture) newOrg(name string) *Caller {
 
 // keyHolder returns the holder of a new key in the org where the maker acts.
 func (f *fixture) keyHolder(maker *Caller, role hook.Role, scopes ...hook.Scope) *Caller {
-	return f.identify(must(f.Keys.Create(f.ctx, maker, "test", role, scopes)).Text)
+	return f.identify(must(f.Keys.Create(f.ctx, maker, NewKey{Name: "test", Role: role, Scopes: scopes})).Text)
 }
 
 // idempotent returns a copy of a caller with an idempotency key. The request stands for the request's body.

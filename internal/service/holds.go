@@ -18,7 +18,7 @@ type Holds struct{ options *Options }
 
 // Put starts a hold on the caller's org, or on the whole installation if the caller named no org.
 func (s *Holds) Put(ctx context.Context, caller *Caller, reason string) error {
-	_, err := commit(ctx, s.options, caller, inOrgIfNamed(caller, auth.Operate), func(tx *change) (*noResult, error) {
+	_, err := commit(ctx, s.options, caller, inOrgIfNamed(caller, auth.HandleIncidents), func(tx *change) (*noResult, error) {
 		if err := hook.CheckShort("reason", reason); err != nil {
 			return nil, err
 		}
@@ -33,7 +33,7 @@ func (s *Holds) Put(ctx context.Context, caller *Caller, reason string) error {
 
 // Release ends the hold that [Holds.Put] would start for this caller, if there is one. Any other hold stays.
 func (s *Holds) Release(ctx context.Context, caller *Caller) error {
-	_, err := commit(ctx, s.options, caller, inOrgIfNamed(caller, auth.Operate), func(tx *change) (*noResult, error) {
+	_, err := commit(ctx, s.options, caller, inOrgIfNamed(caller, auth.HandleIncidents), func(tx *change) (*noResult, error) {
 		since, err := tx.Holds().Delete(caller.orgOrAll())
 		if err != nil {
 			return nil, fmt.Errorf("release the hold: %w", err)
@@ -118,7 +118,7 @@ func holdTarget(caller *Caller) string {
 // List returns the holds that apply to the caller's org, or all holds if the caller named no org.
 // The hold on the whole installation comes first.
 func (s *Holds) List(ctx context.Context, caller *Caller) ([]*hook.Hold, error) {
-	if err := caller.Require(auth.Operate); err != nil {
+	if err := caller.Require(auth.ReadInstallation); err != nil {
 		return nil, err
 	}
 	return s.Notice(ctx, caller)
@@ -126,7 +126,7 @@ func (s *Holds) List(ctx context.Context, caller *Caller) ([]*hook.Hold, error) 
 
 // Notice is [Holds.List] for anyone who can sign in. An org learns only when each hold began.
 func (s *Holds) Notice(ctx context.Context, caller *Caller) ([]*hook.Hold, error) {
-	if err := caller.Require(anySignedIn); err != nil {
+	if err := caller.Require(auth.SignedIn); err != nil {
 		return nil, err
 	}
 
@@ -153,7 +153,7 @@ const maxCancellingJobs = 20
 // Cancelling returns the running cancels and erasures that cover the caller's org, or any org if the caller named none.
 // If a hold ends before such a job does, the deliveries that the job has not reached yet may be sent.
 func (s *Holds) Cancelling(ctx context.Context, caller *Caller) ([]*hook.Job, error) {
-	if err := caller.Require(auth.Operate); err != nil {
+	if err := caller.Require(auth.HandleIncidents); err != nil {
 		return nil, err
 	}
 	jobs, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) ([]*hook.Job, error) {

@@ -82,7 +82,7 @@ var errDryRun = errors.New("dry run")
 
 func (s *Import) run(ctx context.Context, options ImportOptions, work func(*importRun) error) ([]LineResult, error) {
 	var run *importRun
-	_, err := commit(ctx, s.options, commandLine(), inInstallation(auth.Operate), func(tx *change) (*noResult, error) {
+	_, err := commit(ctx, s.options, CommandLine(), inInstallation(auth.ManageOrgs), func(tx *change) (*noResult, error) {
 		run = &importRun{options: s.options, tx: tx, update: options.Update}
 		if err := work(run); err != nil {
 			return nil, err

@@ -52,7 +52,7 @@ func (s *Insight) Blocker(ctx context.Context, caller *Caller, webhookID string)
 	if err := caller.requireInOrg(auth.ReadWebhooks); err != nil {
 		return nil, err
 	}
-	return engine.Read(ctx, s.options.DB, func(tx *store.Tx) (*hook.DeliveryLog, error) {
+	found, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) (*hook.DeliveryLog, error) {
 		webhook, err := tx.For(caller.Org.ID).Webhooks().Named(webhookID)
 		if err != nil {
 			return nil, err
@@ -69,11 +69,21 @@ func (s *Insight) Blocker(ctx context.Context, caller *Caller, webhookID string)
 		}
 		return blocker, nil
 	})
+	if err != nil {
+		return nil, err
+	}
+	if found == nil {
+		return nil, nil
+	}
+	if err := s.options.auditResponses(ctx, caller, readOfEvent(found.OrgID, found.EventID), found); err != nil {
+		return nil, err
+	}
+	return found, nil
 }
 
 // Health returns the state of all orgs' queues.
 func (s *Insight) Health(ctx context.Context, caller *Caller) (*hook.SystemHealth, error) {
-	if err := caller.Require(auth.Operate); err != nil {
+	if err := caller.Require(auth.ReadInstallation); err != nil {
 		return nil, err
 	}
 	return engine.Read(ctx, s.options.DB, func(tx *store.Tx) (*hook.SystemHealth, error) {
@@ -86,7 +96,7 @@ func (s *Insight) Health(ctx context.Context, caller *Caller) (*hook.SystemHealt
 func (s *Insight) Backlog(
 	ctx context.Context, caller *Caller, query hook.BacklogQuery,
 ) (hook.Page[hook.BacklogEntry], error) {
-	if err := caller.Require(auth.Operate); err != nil {
+	if err := caller.Require(auth.ReadInstallation); err != nil {
 		return hook.Page[hook.BacklogEntry]{}, err
 	}
 	return engine.Read(ctx, s.options.DB, func(tx *store.Tx) (hook.Page[hook.BacklogEntry], error) {

@@ -16,7 +16,7 @@ import (
 // or a type in other letter case. A part that selects some event as it was typed stays as it is.
 // A program must get exactly what it asks for, so only the forms that people fill in call this.
 func (s *Feed) Interpret(ctx context.Context, caller *Caller, typed hook.EventFilter) (hook.EventFilter, error) {
-	if err := caller.Require(anySignedIn); err != nil {
+	if err := caller.Require(auth.SignedIn); err != nil {
 		return hook.EventFilter{}, err
 	}
 	objects := objectsMeantBy(typed.Object)

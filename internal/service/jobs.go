@@ -27,6 +27,19 @@ type JobRequest struct {
 	Mark hook.CountMark
 }
 
+// Right returns the right that the job needs.
+func (r *JobRequest) Right() auth.Right {
+	isRecover := r.Action == hook.ReplayJob && r.Filter.WebhookID != "" && r.Filter.Status == hook.Exhausted
+	switch {
+	case r.Action == hook.EraseJob:
+		return auth.Erase
+	case isRecover: // This puts back no more than a recover of the webhook would.
+		return auth.Retry
+	default:
+		return auth.RunJobs
+	}
+}
+
 // A count that takes longer than its limit gives a lower bound.
 const (
 	// countBeforeStart is short, so that a job starts soon.
@@ -62,7 +75,7 @@ func (s *Jobs) Start(ctx context.Context, caller *Caller, request JobRequest) (*
 		return nil, draftErr
 	}
 
-	return commit(ctx, s.options, caller, inOrgIfNamed(caller, auth.Manage), func(tx *change) (*hook.Job, error) {
+	return commit(ctx, s.options, caller, inOrgIfNamed(caller, request.Right()), func(tx *change) (*hook.Job, error) {
 		if draftErr != nil {
 			return nil, draftErr
 		}
@@ -133,7 +146,7 @@ func (s *Jobs) draft(ctx context.Context, caller *Caller, request JobRequest, co
 // checkJobScope accepts a job in the caller's org, or an operator's job that explicitly covers all orgs.
 func checkJobScope(caller *Caller, request JobRequest) error {
 	if !request.AllOrgs {
-		if err := caller.Require(auth.Manage); err != nil {
+		if err := caller.Require(request.Right()); err != nil {
 			return err
 		}
 		if caller.Org == nil {
@@ -142,7 +155,7 @@ func checkJobScope(caller *Caller, request JobRequest) error {
 		return nil
 	}
 
-	if err := caller.Require(auth.Operate); err != nil {
+	if err := caller.requireOfOperator(request.Right()); err != nil {
 		return err
 	}
 	if caller.Org != nil {
@@ -157,7 +170,7 @@ func checkJobScope(caller *Caller, request JobRequest) error {
 // replaceUIDs makes a filter name its webhook and its event by their ids.
 func (s *Jobs) replaceUIDs(ctx context.Context, caller *Caller, filter *hook.JobFilter) error {
 	if filter.WebhookID != "" {
-		webhook, err := s.options.readWebhook(ctx, caller, auth.Manage, filter.WebhookID)
+		webhook, err := s.options.readWebhook(ctx, caller, auth.SignedIn, filter.WebhookID)
 		if err != nil {
 			return hook.Within("filter.webhook_id", err)
 		}
@@ -215,7 +228,13 @@ func (s *Jobs) List(ctx context.Context, caller *Caller, beforeID int64, limit i
 
 // Stop ends a job where it stands. What it has done stays done. A job that has ended is left as it is.
 func (s *Jobs) Stop(ctx context.Context, caller *Caller, id int64) (*hook.Job, error) {
-	return commit(ctx, s.options, caller, inOrgIfNamed(caller, auth.Manage), func(tx *change) (*hook.Job, error) {
+	// Whoever may erase can stop an erasure, without the right to run other jobs.
+	right := auth.RunJobs
+	if !caller.Can(right) && caller.Can(auth.Erase) {
+		right = auth.Erase
+	}
+
+	return commit(ctx, s.options, caller, inOrgIfNamed(caller, right), func(tx *change) (*hook.Job, error) {
 		jobs := tx.In(caller.orgOrAll()).Jobs()
 		found, err := jobs.Lock(id)
 		if err != nil {
@@ -223,6 +242,11 @@ func (s *Jobs) Stop(ctx context.Context, caller *Caller, id int64) (*hook.Job, e
 		}
 		if !found.Action.IsListed() {
 			return nil, hook.NotFound("job")
+		}
+		if found.Action != hook.EraseJob {
+			if err := caller.Require(auth.RunJobs); err != nil {
+				return nil, err
+			}
 		}
 		caller.redactActor(&found.By) // Saving a job never writes its actor.
 		if found.Status != hook.JobRunning {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/engine"
@@ -23,30 +24,74 @@ type IssuedKey struct {
 	Text string
 }
 
-// Create makes a key. Whoever may manage keys has every right of an org except publishing,
-// so publishing is the only scope that could make the new key stronger than its maker.
-func (s *Keys) Create(
-	ctx context.Context, caller *Caller, name string, role hook.Role, scopes []hook.Scope,
-) (*IssuedKey, error) {
+// Create makes a key in the caller's org.
+func (s *Keys) Create(ctx context.Context, caller *Caller, request NewKey) (*IssuedKey, error) {
 	if err := caller.requireInOrg(auth.ManageKeys); err != nil {
 		return nil, err
 	}
-	key := hook.Key{OrgID: caller.Org.ID, Name: name, Role: role, Scopes: scopes}
+	key := request.record(caller.Org.ID)
 	if err := key.Check(); err != nil {
 		return nil, err
 	}
-	if slices.Contains(scopes, hook.ScopePublish) && !caller.IsOperator() {
+	if slices.Contains(key.Scopes, hook.ScopePublish) && !caller.IsOperator() {
 		err := hook.Errorf(hook.CodeForbidden, "only an operator key can grant %s", hook.ScopePublish)
 		return nil, err.WithField("scopes")
 	}
+	if err := s.options.checkGrant(caller, &key); err != nil {
+		return nil, err
+	}
 
 	return commit(ctx, s.options, caller, inOrg(auth.ManageKeys), func(tx *change) (*IssuedKey, error) {
-		return tx.issueKey(key, hook.NewKeyText(role))
+		return tx.issueKey(key, key.NewText())
 	})
+}
+
+// checkGrant rejects a new key that would have more rights than its maker.
+// It also rejects a key that would outlast its maker's key, unless the operator makes it for an org.
+func (o *Options) checkGrant(caller *Caller, key *hook.Key) error {
+	if err := caller.CheckGrant(o.Roles.ForKey(key)); err != nil {
+		return err
+	}
+	if caller.expiresAt.IsZero() || caller.IsOperator() != key.IsOperatorKey() {
+		return nil
+	}
+	if key.ExpiresAt.IsZero() || key.ExpiresAt.After(caller.expiresAt) {
+		const message = "must be %s or earlier, which is when the key that makes this one expires"
+		return hook.Errorf(hook.CodeForbidden, message, caller.expiresAt.Format(time.RFC3339)).WithField("expires_at")
+	}
+	return nil
+}
+
+// checkMaker rejects a caller whose key has just been revoked, or who has just been off-boarded. Such a caller
+// may pass a node's cache for another second, which would be enough to make a key that outlives the removal.
+func (c *change) checkMaker() error {
+	switch {
+	case c.caller.IsStaff():
+		member, err := c.Staff().Get(c.caller.SourceID())
+		if err == nil && member.IsBarred() {
+			return errAccessEnded
+		}
+		return err
+	case c.caller.key != nil:
+		key, err := c.KeyWithID(c.caller.key.ID)
+		if err == nil && !key.Works(c.Now()) {
+			return errAccessEnded
+		}
+		return err
+	default:
+		return nil
+	}
 }
 
 // issueKey gives a key its id and its text, and stores it.
 func (c *change) issueKey(key hook.Key, text string) (*IssuedKey, error) {
+	if key.HasExpired(c.Now()) {
+		return nil, hook.Invalid("expires_at", "must be in the future")
+	}
+	if err := c.checkMaker(); err != nil {
+		return nil, err
+	}
+
 	key.ID = hook.NewKeyID()
 	key.Bind(text)
 	if err := c.createKey(&key); err != nil {

@@ -11,14 +11,35 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// OperatorKeys manages the operator's API keys, from the command line.
-// Its methods take no caller, because whoever can open the database is the operator.
-type OperatorKeys struct{ options *Options }
+// OperatorKeys manages the operator's API keys.
+type OperatorKeys struct {
+	options *Options
+	auth    *Auth
+}
 
-// Adopt makes a given text an operator key, and returns the key's record.
+// NewKey is a key to be made. An org's key has a role and scopes. An operator key has only one of the two.
+type NewKey struct {
+	Name   string
+	Role   hook.Role
+	Scopes []hook.Scope
+	// ExpiresAt is zero for a key that never expires.
+	ExpiresAt time.Time
+}
+
+func (k *NewKey) record(orgID int64) hook.Key {
+	return hook.Key{
+		OrgID:     orgID,
+		Name:      k.Name,
+		Role:      k.Role,
+		Scopes:    k.Scopes,
+		ExpiresAt: k.ExpiresAt.UTC().Truncate(time.Microsecond),
+	}
+}
+
+// Adopt makes a given text an owner's key, and returns the key's record.
 // If the text is already a key, even a revoked key or an org's key, Adopt returns that record and changes nothing.
 func (s *OperatorKeys) Adopt(ctx context.Context, text string) (*hook.Key, error) {
-	return commit(ctx, s.options, commandLine(), inInstallation(auth.Operate), func(tx *change) (*hook.Key, error) {
+	return commit(ctx, s.options, CommandLine(), inInstallation(auth.ManageStaff), func(tx *change) (*hook.Key, error) {
 		known, err := tx.KeyWithDigest(hook.DigestKey(text))
 		if err == nil {
 			tx.skipAudit("the key exists already")
@@ -28,7 +49,7 @@ func (s *OperatorKeys) Adopt(ctx context.Context, text string) (*hook.Key, error
 			return nil, fmt.Errorf("look for the key: %w", err)
 		}
 
-		issued, err := tx.issueKey(hook.Key{Name: "from settings", Role: hook.Operator}, text)
+		issued, err := tx.issueKey(hook.Key{Name: "from settings", Role: auth.Owner}, text)
 		if err != nil {
 			return nil, err
 		}
@@ -36,9 +57,9 @@ func (s *OperatorKeys) Adopt(ctx context.Context, text string) (*hook.Key, error
 	})
 }
 
-// CreateFirst makes an operator key if there has never been one, and otherwise returns nil.
+// CreateFirst makes an owner's key if there has never been an operator key, and otherwise returns nil.
 func (s *OperatorKeys) CreateFirst(ctx context.Context) (*IssuedKey, error) {
-	return commit(ctx, s.options, commandLine(), inInstallation(auth.Operate), func(tx *change) (*IssuedKey, error) {
+	return commit(ctx, s.options, CommandLine(), inInstallation(auth.ManageStaff), func(tx *change) (*IssuedKey, error) {
 		hadKey, err := tx.OperatorKeys().EverHadOne()
 		if err != nil {
 			return nil, fmt.Errorf("look for an operator key: %w", err)
@@ -47,40 +68,142 @@ func (s *OperatorKeys) CreateFirst(ctx context.Context) (*IssuedKey, error) {
 			tx.skipAudit("no key is made")
 			return nil, nil
 		}
-		return tx.issueKey(hook.Key{Name: "first", Role: hook.Operator}, hook.NewKeyText(hook.Operator))
+		key := hook.Key{Name: "first", Role: auth.Owner}
+		return tx.issueKey(key, key.NewText())
 	})
 }
 
-// Create makes a key with the role [hook.Operator] or [hook.Publisher].
-func (s *OperatorKeys) Create(ctx context.Context, name string, role hook.Role) (*IssuedKey, error) {
-	if err := hook.CheckName("name", name); err != nil {
+// Create makes an operator key. In the result, Scopes has the scopes of the key's role too.
+func (s *OperatorKeys) Create(ctx context.Context, caller *Caller, request NewKey) (*IssuedKey, error) {
+	if err := caller.Require(auth.ManageStaff); err != nil {
 		return nil, err
 	}
-	return commit(ctx, s.options, commandLine(), inInstallation(auth.Operate), func(tx *change) (*IssuedKey, error) {
-		return tx.issueKey(hook.Key{Name: name, Role: role}, hook.NewKeyText(role))
-	})
-}
+	if err := s.check(&request); err != nil {
+		return nil, err
+	}
+	// This comes before the commit, so that a weaker caller cannot get a stronger key by repeating another's request.
+	key := request.record(installation)
+	if err := s.options.checkGrant(caller, &key); err != nil {
+		return nil, err
+	}
 
-// List returns the operator's keys that are not revoked, oldest first.
-func (s *OperatorKeys) List(ctx context.Context) ([]*hook.Key, error) {
-	page, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) (hook.Page[hook.Key], error) {
-		return tx.OperatorKeys().List("", hook.MaxKeysPerOrg)
+	issued, err := commit(ctx, s.options, caller, inInstallation(auth.ManageStaff), func(tx *change) (*IssuedKey, error) {
+		return tx.issueKey(key, key.NewText())
 	})
 	if err != nil {
-		return nil, fmt.Errorf("list operator keys: %w", err)
+		return nil, err
 	}
-	return page.Items, nil
+	s.fillScopes(&issued.Key)
+	return issued, nil
+}
+
+func (s *OperatorKeys) check(request *NewKey) error {
+	if err := hook.CheckName("name", request.Name); err != nil {
+		return err
+	}
+	switch {
+	case request.Role != "" && request.Scopes != nil:
+		return hook.Invalid("scopes", "cannot go with role; give only one of the two")
+	case request.Role != "":
+		return s.options.Roles.Check("role", request.Role)
+	case request.Scopes != nil:
+		return auth.CheckScopes("scopes", request.Scopes)
+	default:
+		return hook.Invalid("role", "is required, unless the key has scopes")
+	}
+}
+
+func (s *OperatorKeys) fillScopes(key *hook.Key) { key.Scopes = s.options.Roles.ScopesOfKey(key) }
+
+// Roles returns the roles that a key or a staff member can have.
+func (s *OperatorKeys) Roles() auth.Roles { return s.options.Roles }
+
+// Get returns an operator key that is not revoked.
+func (s *OperatorKeys) Get(ctx context.Context, caller *Caller, id string) (*hook.Key, error) {
+	if err := caller.Require(auth.ManageStaff); err != nil {
+		return nil, err
+	}
+	key, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) (*hook.Key, error) { return tx.OperatorKeys().Get(id) })
+	if err != nil {
+		return nil, err
+	}
+	s.fillScopes(key)
+	return key, nil
+}
+
+// List returns the operator's keys that are not revoked, oldest first. That includes those that have expired.
+func (s *OperatorKeys) List(ctx context.Context, caller *Caller, afterID string, limit int) (hook.Page[hook.Key], error) {
+	if err := caller.Require(auth.ManageStaff); err != nil {
+		return hook.Page[hook.Key]{}, err
+	}
+	page, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) (hook.Page[hook.Key], error) {
+		return tx.OperatorKeys().List(afterID, limit)
+	})
+	if err != nil {
+		return hook.Page[hook.Key]{}, fmt.Errorf("list operator keys: %w", err)
+	}
+	for _, key := range page.Items {
+		s.fillScopes(key)
+	}
+	return page, nil
 }
 
 // Revoke ends a key, and returns once no running server accepts it.
-func (s *OperatorKeys) Revoke(ctx context.Context, id string) error {
-	_, err := commit(ctx, s.options, commandLine(), inInstallation(auth.Operate), func(tx *change) (*noResult, error) {
-		return &noResult{}, tx.revokeKey(tx.OperatorKeys(), id)
+func (s *OperatorKeys) Revoke(ctx context.Context, caller *Caller, id string) error {
+	_, err := commit(ctx, s.options, caller, inInstallation(auth.ManageStaff), func(tx *change) (*noResult, error) {
+		return &noResult{}, tx.keepAnOwner(s.options.Roles, func() error { return tx.revokeKey(tx.OperatorKeys(), id) })
 	})
 	if err != nil {
 		return err
 	}
-	// The server is another process, which may have the key in its cache.
-	time.Sleep(cacheLifetime)
+	if caller.isCommandLine() {
+		time.Sleep(cacheLifetime) // The server is another process, which may have the key in its cache.
+		return nil
+	}
+	s.auth.invalidate()
 	return nil
+}
+
+// keepAnOwner runs a removal, and fails if that has removed the last owner.
+// The command line may do that, because it can always make a new owner's key.
+func (c *change) keepAnOwner(roles auth.Roles, remove func() error) error {
+	hadOwner, err := c.hasOwner(roles)
+	if err != nil {
+		return err
+	}
+	if err := remove(); err != nil {
+		return err
+	}
+	hasOwner, err := c.hasOwner(roles)
+	if err != nil {
+		return err
+	}
+	if hadOwner && !hasOwner && !c.caller.isCommandLine() {
+		return hook.Errorf(hook.CodeLastOwner, "this would remove the last owner; make another owner's key first")
+	}
+	return nil
+}
+
+// hasOwner reports whether a key that works, or a staff member who is not barred, has every scope.
+func (c *change) hasOwner(roles auth.Roles) (bool, error) {
+	keys, err := c.OperatorKeys().List("", hook.MaxKeysPerOrg)
+	if err != nil {
+		return false, fmt.Errorf("list operator keys: %w", err)
+	}
+	for _, key := range keys.Items {
+		if holder := roles.ForKey(key); holder.IsOwner() && !key.HasExpired(c.Now()) {
+			return true, nil
+		}
+	}
+
+	members, err := c.Staff().NotBarred()
+	if err != nil {
+		return false, fmt.Errorf("list staff: %w", err)
+	}
+	for _, member := range members {
+		if person := roles.ForStaff(member); person.IsOwner() {
+			return true, nil
+		}
+	}
+	return false, nil
 }

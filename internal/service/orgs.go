@@ -20,7 +20,7 @@ type Orgs struct {
 
 // Create makes an org. If id is nil, the org gets a generated id.
 func (s *Orgs) Create(ctx context.Context, caller *Caller, id *int64, settings OrgChange) (*hook.Org, error) {
-	if err := caller.Require(auth.Operate); err != nil {
+	if err := caller.Require(auth.ManageOrgs); err != nil {
 		return nil, err
 	}
 	org, err := newOrg(id, settings)
@@ -29,7 +29,7 @@ func (s *Orgs) Create(ctx context.Context, caller *Caller, id *int64, settings O
 	}
 
 	var madeAmbiguous bool
-	created, err := commit(ctx, s.options, caller, inInstallation(auth.Operate), func(tx *change) (*hook.Org, error) {
+	created, err := commit(ctx, s.options, caller, inInstallation(auth.ManageOrgs), func(tx *change) (*hook.Org, error) {
 		var err error
 		madeAmbiguous, err = tx.createOrg(org)
 		if err != nil {
@@ -98,7 +98,7 @@ func (c *change) createOrg(org *hook.Org) (bool, error) {
 
 // Get returns an org.
 func (s *Orgs) Get(ctx context.Context, caller *Caller, name hook.OrgName) (*hook.Org, error) {
-	if err := caller.Require(auth.Operate); err != nil {
+	if err := caller.Require(auth.ReadInstallation); err != nil {
 		return nil, err
 	}
 	return engine.Read(ctx, s.options.DB, func(tx *store.Tx) (*hook.Org, error) {
@@ -120,7 +120,7 @@ func orgWithHold(tx *store.Tx, name hook.OrgName) (*hook.Org, error) {
 
 // List returns the orgs that match a query, in order of id.
 func (s *Orgs) List(ctx context.Context, caller *Caller, query hook.OrgQuery) (hook.Page[hook.Org], error) {
-	if err := caller.Require(auth.Operate); err != nil {
+	if err := caller.Require(auth.ReadInstallation); err != nil {
 		return hook.Page[hook.Org]{}, err
 	}
 	return engine.Read(ctx, s.options.DB, func(tx *store.Tx) (hook.Page[hook.Org], error) {
@@ -137,7 +137,7 @@ func (s *Orgs) List(ctx context.Context, caller *Caller, query hook.OrgQuery) (h
 
 // Update changes an org, and returns once no node uses its old settings.
 func (s *Orgs) Update(ctx context.Context, caller *Caller, name hook.OrgName, settings OrgChange) (*hook.Org, error) {
-	org, err := commit(ctx, s.options, caller, inInstallation(auth.Operate), func(tx *change) (*hook.Org, error) {
+	org, err := commit(ctx, s.options, caller, inInstallation(auth.ManageOrgs), func(tx *change) (*hook.Org, error) {
 		return tx.updateOrg(name, settings)
 	})
 	if err != nil {
@@ -197,7 +197,7 @@ func (c *change) saveOrg(org *hook.Org, before auditFields) error {
 
 // Delete erases an org and all its data.
 func (s *Orgs) Delete(ctx context.Context, caller *Caller, name hook.OrgName) error {
-	org, err := commit(ctx, s.options, caller, inInstallation(auth.Operate), func(tx *change) (*hook.Org, error) {
+	org, err := commit(ctx, s.options, caller, inInstallation(auth.ManageOrgs), func(tx *change) (*hook.Org, error) {
 		org, err := tx.orgToChange(name)
 		if err != nil {
 			return nil, err
@@ -205,8 +205,7 @@ func (s *Orgs) Delete(ctx context.Context, caller *Caller, name hook.OrgName) er
 		if err := tx.Orgs().Delete(org.ID); err != nil {
 			return nil, fmt.Errorf("delete the org: %w", err)
 		}
-		// The org's own entries are erased with it. This entry belongs to the installation, and holds only the org's id.
-		tx.audit(installation, "org.delete", decimal(org.ID), nil)
+		tx.audit(org.ID, "org.delete", decimal(org.ID), nil)
 		return org, nil
 	})
 	if err != nil {

@@ -40,12 +40,13 @@ type PortalOptions struct {
 }
 
 // CreatePortalLink makes a link to the caller's org.
-// The caller must be able to manage keys, so that no link is stronger than its maker.
+// In an org, only whoever manages its keys may do that, so that no link is stronger than its maker.
+// On the operator's side, the scope portal is for exactly this.
 func (s *Sessions) CreatePortalLink(ctx context.Context, caller *Caller, options PortalOptions) (*PortalLink, error) {
 	seconds := valueOr(options.SessionSeconds, int64(SessionLifetime/time.Second))
 	managesKeys := valueOr(options.ManageKeys, true)
 
-	return commit(ctx, s.options, caller, inOrg(auth.ManageKeys), func(tx *change) (*PortalLink, error) {
+	return commit(ctx, s.options, caller, inOrg(auth.MakePortalLinks), func(tx *change) (*PortalLink, error) {
 		if seconds < 1 || seconds > maxSessionSeconds {
 			return nil, hook.Invalid("expires_in", "must be from 1 to %d seconds", maxSessionSeconds)
 		}
@@ -53,15 +54,13 @@ func (s *Sessions) CreatePortalLink(ctx context.Context, caller *Caller, options
 			return nil, err
 		}
 
-		link := &store.Session{
-			KeyID:          caller.KeyID(),
-			PortalOrgID:    caller.Org.ID,
-			ReadOnly:       options.ReadOnly,
-			IsLink:         true,
-			User:           options.User,
-			Lifetime:       time.Duration(seconds) * time.Second,
-			BarredFromKeys: !managesKeys,
-		}
+		link := tx.newSession()
+		link.IsLink = true
+		link.PortalOrgID = caller.Org.ID
+		link.ReadOnly = options.ReadOnly
+		link.User = options.User
+		link.Lifetime = time.Duration(seconds) * time.Second
+		link.BarredFromKeys = !managesKeys
 		linkToken, err := tx.createSession(link, "", PortalLinkLifetime)
 		if err != nil {
 			return nil, err
@@ -98,38 +97,21 @@ func (c *change) createPortalToken(link *store.Session, prefix string) (string, 
 
 // Redeem uses up a portal link, and starts its session. The session's token is tokenPrefix and then random text.
 func (s *Sessions) Redeem(ctx context.Context, linkToken, tokenPrefix string, from netip.Addr) (*Session, error) {
-	// Reading first keeps strangers with bad tokens away from the database's writer.
-	caller, err := s.options.readSessionHolder(ctx, linkToken, unusedLink, from)
-	if err != nil {
-		return nil, err
-	}
-
-	return commit(ctx, s.options, caller, inOrgIfNamed(caller, anySignedIn), func(tx *change) (*Session, error) {
-		// Someone else may have used the link since it was read.
-		link, _, err := findSession(tx.Tx, linkToken, unusedLink)
-		if err != nil {
-			return nil, err
-		}
-		if err := tx.Sessions().Delete(link.Digest); err != nil {
-			return nil, fmt.Errorf("use up the link: %w", err)
-		}
-		link.IsLink = false
-		return tx.signIn(link, tokenPrefix)
-	})
+	return s.options.redeem(ctx, linkToken, unusedPortalLink, tokenPrefix, from)
 }
 
-// EndToken ends the portal token that the caller sent. If the caller sent an API key, nothing happens.
+// EndToken ends the token, of a portal or of "arauto login", that the caller sent. If the caller sent an API key, nothing happens.
 func (s *Sessions) EndToken(ctx context.Context, caller *Caller) error {
-	if caller.portalToken == "" {
+	if caller.sessionToken == "" {
 		return nil
 	}
-	return s.SignOut(ctx, caller, caller.portalToken)
+	return s.SignOut(ctx, caller, caller.sessionToken)
 }
 
 // Expire makes the org's portal links, sessions and tokens end within some seconds.
 // It applies to the named users, or to everyone if users is empty.
 func (s *Sessions) Expire(ctx context.Context, caller *Caller, users []string, seconds int64) error {
-	_, err := commit(ctx, s.options, caller, inOrg(auth.ManageKeys), func(tx *change) (*noResult, error) {
+	_, err := commit(ctx, s.options, caller, inOrg(auth.MakePortalLinks), func(tx *change) (*noResult, error) {
 		namesErr := hook.CheckParameter("", strings.Join(users, ""))
 		if seconds < 0 || len(users) > hook.MaxKeysPerOrg || namesErr != nil {
 			const message = "takes an expiry of 0 seconds or more, and up to %d plain names"

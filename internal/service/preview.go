@@ -35,7 +35,7 @@ type FilterTrial struct {
 
 // Preview tries a filter on the latest events of some types, newest first.
 func (s *Feed) Preview(ctx context.Context, caller *Caller, trial FilterTrial) ([]JudgedEvent, error) {
-	if err := caller.requireInOrg(auth.ReadEvents); err != nil {
+	if err := caller.requireInOrg(auth.ReadPayloads); err != nil {
 		return nil, err
 	}
 	if err := trial.Channels.Check(); err != nil {
@@ -99,7 +99,12 @@ type TransformedEvent struct {
 
 // PreviewTransform tries a transformation on events, newest first. It stops once the bodies add up to 1 MiB.
 func (s *Feed) PreviewTransform(ctx context.Context, caller *Caller, trial TransformTrial) ([]TransformedEvent, error) {
-	if err := caller.requireInOrg(auth.ReadEvents); err != nil {
+	// The catalog's example is no org's payload.
+	right := auth.ReadPayloads
+	if trial.Example != "" {
+		right = auth.ReadEvents
+	}
+	if err := caller.requireInOrg(right); err != nil {
 		return nil, err
 	}
 	if trial.Transform.Body == "" {

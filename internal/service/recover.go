@@ -49,7 +49,7 @@ func (s *Deliveries) QueueMissed(ctx context.Context, caller *Caller, webhookID 
 func (s *Deliveries) runRecover(
 	ctx context.Context, caller *Caller, webhookID string, period hook.Period, stages ...hook.JobStage,
 ) (*Recovery, error) {
-	recovery, err := commit(ctx, s.options, caller, inOrg(auth.Manage), func(tx *change) (*Recovery, error) {
+	recovery, err := commit(ctx, s.options, caller, inOrg(auth.Retry), func(tx *change) (*Recovery, error) {
 		webhook, err := tx.webhookToChange(webhookID)
 		if err != nil {
 			return nil, err
@@ -109,7 +109,7 @@ type RecoveryEstimate struct {
 func (s *Deliveries) CountRecovery(
 	ctx context.Context, caller *Caller, webhookID string, period hook.Period, includeMissed bool,
 ) (*RecoveryEstimate, error) {
-	webhook, err := s.options.readWebhook(ctx, caller, auth.Manage, webhookID)
+	webhook, err := s.options.readWebhook(ctx, caller, auth.Retry, webhookID)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,12 +16,17 @@ import (
 // so that no API style or console page has to remember the rules:
 //
 //   - A URL's path and query may be secrets, so only a caller who can manage the webhook sees them.
-//   - A receiver's response may repeat the payload, so only a caller who can read events sees it.
+//   - A receiver's response may repeat the payload, so only a caller who can read payloads sees it.
+//     payloadreads.go hides the payloads themselves, and audits the reads of both.
 //   - An org sees that the operator acted, but not who, from where or why.
 
 func (c *Caller) seesURLs() bool { return c.Can(auth.Manage) }
 
-func (c *Caller) seesPayloads() bool { return c.Can(auth.ReadEvents) }
+func (c *Caller) seesPayloads() bool { return c.Can(auth.ReadPayloads) }
+
+// seesTransforms is true for more callers than seesURLs. A transformation may put a token
+// in the request's body, but whoever reads payloads sees that body in any case.
+func (c *Caller) seesTransforms() bool { return c.seesURLs() || c.seesPayloads() }
 
 func (c *Caller) redactURL(url string) string {
 	if c.seesURLs() || url == "" {
@@ -44,16 +50,15 @@ func (c *Caller) redactWebhook(webhook *hook.Webhook) {
 	}
 	webhook.Credentials.OAuth2.TokenURL = c.redactURL(webhook.Credentials.OAuth2.TokenURL)
 	webhook.Queue.LastError = c.redactFailure(webhook.Queue.LastError)
-	// A transformation may put a token in the body. Whoever reads payloads sees that body in any case.
-	if !c.seesPayloads() && webhook.Transform.Body != "" {
+	if !c.seesTransforms() && webhook.Transform.Body != "" {
 		webhook.Transform.Body = hook.Masked
 	}
 }
 
-// redactLogs hides receivers' responses from a caller who may not read events.
+// redactLogs hides receivers' responses from a caller who may not read payloads.
 // For a caller who may read them but may not see URLs, it masks any URL that a response repeats.
 func (c *Caller) redactLogs(tx *store.Tx, logs ...*hook.DeliveryLog) error {
-	if c.seesURLs() {
+	if c.seesURLs() && c.seesPayloads() {
 		return nil
 	}
 	masker := strings.NewReplacer()
@@ -75,7 +80,7 @@ func (c *Caller) redactLogs(tx *store.Tx, logs ...*hook.DeliveryLog) error {
 func (c *Caller) redactAttempt(attempt *hook.Attempt, masker *strings.Replacer) {
 	attempt.Error = c.redactFailure(attempt.Error)
 	if !c.seesPayloads() {
-		attempt.ResponseHidden = len(attempt.ResponseBody) > 0 || len(attempt.ResponseHeaders) > 0
+		attempt.ResponseHidden = attempt.HasResponse()
 		attempt.ResponseBody = nil
 		attempt.ResponseHeaders = nil
 		return
@@ -132,8 +137,7 @@ func urlsOf(tx *store.Tx, logs []*hook.DeliveryLog) ([]string, error) {
 
 // redactActor leaves only the type of an actor who is on the operator's side, and reports whether it did so.
 func (c *Caller) redactActor(actor *hook.Actor) bool {
-	isOperator := actor.Type == hook.ByOperatorKey || actor.Type == hook.ByCommandLine
-	if c.IsOperator() || !isOperator {
+	if c.IsOperator() || !actor.IsOperator() {
 		return false
 	}
 	*actor = hook.Actor{Type: actor.Type}
@@ -151,6 +155,9 @@ func (c *Caller) redactHold(hold *hook.Hold) {
 var orgsOwnFields = []string{"name", "admin_emails", "locale"}
 
 func (c *Caller) redactAuditEntry(entry *hook.AuditEntry) {
+	if entry.Target.Type == "webhook" && !c.seesURLs() {
+		maskAddresses(entry.Changes)
+	}
 	if c.IsOperator() {
 		return
 	}
@@ -161,9 +168,25 @@ func (c *Caller) redactAuditEntry(entry *hook.AuditEntry) {
 	case "hold":
 		entry.Changes = nil
 	case "org":
+		// This also removes the mark of a text search from an entry about a read.
 		maps.DeleteFunc(entry.Changes, func(field string, _ hook.Change) bool {
 			return !slices.Contains(orgsOwnFields, field)
 		})
+	}
+}
+
+// maskAddresses hides the values of a webhook's audited fields that have a URL's path in them.
+func maskAddresses(changes map[string]hook.Change) {
+	mask := func(value json.RawMessage) json.RawMessage {
+		if value == nil || string(value) == "null" {
+			return value
+		}
+		return shown(hook.Masked).raw()
+	}
+	for _, field := range []string{"url", "url_parameters_changed", "oauth2"} {
+		if change, isChanged := changes[field]; isChanged {
+			changes[field] = hook.Change{From: mask(change.From), To: mask(change.To)}
+		}
 	}
 }
 

@@ -57,7 +57,7 @@ func TestAnOrgSeesThatTheOperatorActedButNotWhoOrWhy(t *testing.T) {
 	manager := f.keyHolder(f.inAcme, hook.Admin, hook.ScopeManage)
 	expect.NoError(t, f.Holds.Put(f.ctx, f.inAcme, "private-reason"))
 	must(f.Orgs.Update(f.ctx, f.operator, "acme", OrgChange{Metadata: &hook.Metadata{"plan": "private-plan"}}))
-	operatorsOwn := []string{f.operator.KeyID(), clientAddress.String(), "private-reason", "private-plan"}
+	operatorsOwn := []string{f.operator.SourceID(), clientAddress.String(), "private-reason", "private-plan"}
 
 	t.Run("in the audit log", func(t *testing.T) {
 		expect.Contains(t, toJSON(f.auditLog(f.inAcme)), operatorsOwn...)
@@ -72,7 +72,7 @@ func TestAnOrgSeesThatTheOperatorActedButNotWhoOrWhy(t *testing.T) {
 		expect.Lacks(t, toJSON(holds), operatorsOwn...)
 	})
 	t.Run("in a key that the operator made", func(t *testing.T) {
-		key := must(f.Keys.Get(f.ctx, manager, manager.KeyID()))
+		key := must(f.Keys.Get(f.ctx, manager, manager.SourceID()))
 		expect.Equal(t, key.CreatedBy, hook.Actor{Type: hook.ByOperatorKey})
 	})
 }

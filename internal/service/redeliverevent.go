@@ -23,7 +23,7 @@ type Resend struct {
 func (s *Deliveries) RedeliverEvent(
 	ctx context.Context, caller *Caller, eventID string, webhookID *string,
 ) (*[]Resend, error) {
-	return commit(ctx, s.options, caller, inOrg(auth.Manage), func(tx *change) (*[]Resend, error) {
+	return commit(ctx, s.options, caller, inOrg(auth.Retry), func(tx *change) (*[]Resend, error) {
 		event, err := tx.For(caller.Org.ID).Events().Named(eventID)
 		if err != nil {
 			return nil, err

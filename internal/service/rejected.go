@@ -16,19 +16,37 @@ import (
 func (s *Sources) Rejected(
 	ctx context.Context, caller *Caller, source string, afterID int64, limit int,
 ) (hook.Page[hook.RejectedMessage], error) {
-	if err := caller.Require(auth.Operate); err != nil {
+	if err := caller.Require(auth.ReadInstallation); err != nil {
 		return hook.Page[hook.RejectedMessage]{}, err
 	}
-	return engine.Read(ctx, s.options.DB, func(tx *store.Tx) (hook.Page[hook.RejectedMessage], error) {
+	page, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) (hook.Page[hook.RejectedMessage], error) {
 		return tx.All().Messages().ListRejected(source, afterID, limit)
 	})
+	if err != nil {
+		return hook.Page[hook.RejectedMessage]{}, err
+	}
+	if err := s.options.showRejected(ctx, caller, true, page.Items...); err != nil {
+		return hook.Page[hook.RejectedMessage]{}, err
+	}
+	return page, nil
 }
 
 // GetRejected returns a rejected message.
 func (s *Sources) GetRejected(ctx context.Context, caller *Caller, id int64) (*hook.RejectedMessage, error) {
-	if err := caller.Require(auth.Operate); err != nil {
+	if err := caller.Require(auth.ReadInstallation); err != nil {
 		return nil, err
 	}
+	rejected, err := s.readRejected(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.options.showRejected(ctx, caller, false, rejected); err != nil {
+		return nil, err
+	}
+	return rejected, nil
+}
+
+func (s *Sources) readRejected(ctx context.Context, id int64) (*hook.RejectedMessage, error) {
 	return engine.Read(ctx, s.options.DB, func(tx *store.Tx) (*hook.RejectedMessage, error) {
 		return tx.All().Messages().Rejected(id)
 	})
@@ -36,8 +54,11 @@ func (s *Sources) GetRejected(ctx context.Context, caller *Caller, id int64) (*h
 
 // Retry publishes a rejected message, and then deletes it. If the message is rejected again, it stays.
 func (s *Sources) Retry(ctx context.Context, caller *Caller, id int64) (*hook.Receipt, error) {
+	if err := caller.requireOfOperator(auth.Retry); err != nil {
+		return nil, err
+	}
 	receipt, publishErr := s.publishRejected(ctx, caller, id)
-	return commit(ctx, s.options, caller, inInstallation(auth.Operate), func(tx *change) (*hook.Receipt, error) {
+	return commit(ctx, s.options, caller, inInstallation(auth.Retry), func(tx *change) (*hook.Receipt, error) {
 		// The error is returned only here, so that a repeat with an idempotency key gets its stored response instead.
 		if publishErr != nil {
 			return nil, publishErr
@@ -57,13 +78,13 @@ func (s *Sources) Retry(ctx context.Context, caller *Caller, id int64) (*hook.Re
 
 // publishRejected returns the receipt of the message's first event. Only a batch that was rejected whole has more.
 func (s *Sources) publishRejected(ctx context.Context, caller *Caller, id int64) (*hook.Receipt, error) {
-	rejected, err := s.GetRejected(ctx, caller, id)
+	rejected, err := s.readRejected(ctx, id)
 	if err != nil {
 		return nil, err
 	}
 	events, err := s.prepareRejected(ctx, caller, rejected)
 	if err != nil {
-		return nil, err
+		return nil, s.showRejection(ctx, caller, rejected, err)
 	}
 
 	err = s.options.DB.View(ctx, func(tx *store.Tx) error {
@@ -80,9 +101,23 @@ func (s *Sources) publishRejected(ctx context.Context, caller *Caller, id int64)
 
 	receipts, err := s.events.ingest(ctx, ingest.Request{Events: events, Batch: len(events) > 1})
 	if err != nil {
-		return nil, err
+		return nil, s.showRejection(ctx, caller, rejected, err)
 	}
 	return &receipts[0], nil
+}
+
+// showRejection prepares the error with which a message was rejected again. That error may quote the message.
+func (s *Sources) showRejection(ctx context.Context, caller *Caller, rejected *hook.RejectedMessage, rejection error) error {
+	if hook.IsTransient(rejection) || hook.CodeOf(rejection) == hook.CodeInternal {
+		return rejection
+	}
+	if !caller.seesPayloads() {
+		return hook.Errorf(hook.CodeOf(rejection), "the message was rejected again; seeing why needs the scope payloads")
+	}
+	if err := s.options.showRejected(ctx, caller, false, rejected); err != nil {
+		return err
+	}
+	return rejection
 }
 
 // prepareRejected reads a rejected message again, and checks its events. It returns at least one event.
@@ -135,7 +170,10 @@ func checkNotBeingErased(tx *store.Tx, orgID int64) error {
 
 // DeleteRejected deletes a rejected message for good.
 func (s *Sources) DeleteRejected(ctx context.Context, caller *Caller, id int64) error {
-	_, err := commit(ctx, s.options, caller, inInstallation(auth.Operate), func(tx *change) (*noResult, error) {
+	if err := caller.requireOfOperator(auth.Erase); err != nil {
+		return err
+	}
+	_, err := commit(ctx, s.options, caller, inInstallation(auth.Erase), func(tx *change) (*noResult, error) {
 		if err := tx.All().Messages().DeleteRejected(id); err != nil {
 			return nil, err
 		}

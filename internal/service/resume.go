@@ -24,13 +24,14 @@ type resumed struct {
 //
 // A large resume is a job. Resume waits for it, and so does a repeat under the same idempotency key.
 func (s *Webhooks) Resume(ctx context.Context, caller *Caller, id string, recoverExhausted bool) (*hook.Webhook, error) {
-	started, err := commit(ctx, s.options, caller, inOrg(auth.Manage), func(tx *change) (*resumed, error) {
+	started, err := commit(ctx, s.options, caller, inOrg(auth.Retry), func(tx *change) (*resumed, error) {
 		return startResume(tx, id, recoverExhausted)
 	})
 	if err != nil {
 		return nil, err
 	}
 	if started.JobID == 0 {
+		caller.redactWebhook(&started.Webhook)
 		return &started.Webhook, nil
 	}
 
@@ -38,7 +39,7 @@ func (s *Webhooks) Resume(ctx context.Context, caller *Caller, id string, recove
 	if err != nil {
 		return nil, err
 	}
-	webhook, err := s.options.readWebhook(ctx, caller, auth.Manage, started.ID)
+	webhook, err := s.options.readWebhook(ctx, caller, auth.Retry, started.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -46,6 +47,7 @@ func (s *Webhooks) Resume(ctx context.Context, caller *Caller, id string, recove
 		const message = "someone paused or disabled the webhook before the resume had finished; resume it again"
 		return nil, hook.Errorf(hook.CodeWebhookStopped, message)
 	}
+	caller.redactWebhook(webhook)
 	return webhook, nil
 }
 

@@ -40,8 +40,16 @@ func (s *Feed) Search(
 		return none, err
 	}
 
+	if search.Text != "" {
+		// Even a search that finds nothing says something about the payloads.
+		read := readOfList(caller.orgOrInstallation())
+		read.isTextSearch = true
+		if err := s.options.auditReads(ctx, caller, read); err != nil {
+			return none, err
+		}
+	}
 	search.Horizon = s.options.horizon()
-	return engine.Read(ctx, s.options.DB, func(tx *store.Tx) (hook.PartialPage[TracedEvent], error) {
+	results, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) (hook.PartialPage[TracedEvent], error) {
 		found, err := tx.In(caller.orgOrAll()).Events().Search(&search)
 		if err != nil {
 			return none, fmt.Errorf("search events: %w", err)
@@ -53,6 +61,22 @@ func (s *Feed) Search(
 		page := hook.Page[TracedEvent]{Items: traced, HasMore: found.HasMore}
 		return hook.PartialPage[TracedEvent]{Page: page, Next: found.Next}, nil
 	})
+	if err != nil {
+		return none, err
+	}
+
+	// The entry for a text search in one org covers its results too.
+	if search.Text != "" && caller.Org != nil {
+		return results, nil
+	}
+	events := make([]*hook.Event, len(results.Items))
+	for i, traced := range results.Items {
+		events[i] = traced.Event
+	}
+	if err := s.options.showEvents(ctx, caller, events); err != nil {
+		return none, err
+	}
+	return results, nil
 }
 
 // checkSearch checks the caller's right to make a search, and then the search itself.
@@ -63,6 +87,11 @@ func checkSearch(caller *Caller, search *hook.EventSearch) error {
 	}
 	if err := require(auth.ReadEvents); err != nil {
 		return err
+	}
+	if search.Text != "" {
+		if err := caller.Require(auth.ReadPayloads); err != nil {
+			return hook.Within("q", err)
+		}
 	}
 	if err := search.Check(); err != nil {
 		return err
@@ -162,7 +191,7 @@ func (s *Feed) Trace(ctx context.Context, caller *Caller, id string) (*EventTrac
 		Horizon:     s.options.horizon(),
 		Limit:       1,
 	}
-	return engine.Read(ctx, s.options.DB, func(tx *store.Tx) (*EventTrace, error) {
+	trace, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) (*EventTrace, error) {
 		found, err := tx.In(caller.orgOrAll()).Events().Search(search)
 		if err != nil {
 			return nil, fmt.Errorf("search for the event: %w", err)
@@ -190,6 +219,13 @@ func (s *Feed) Trace(ctx context.Context, caller *Caller, id string) (*EventTrac
 		}
 		return &EventTrace{TracedEvent: traced[0], Routing: routing, LastAttempts: attempts}, nil
 	})
+	if err != nil {
+		return nil, err
+	}
+	if err := s.options.showEvent(ctx, caller, trace.Event); err != nil {
+		return nil, err
+	}
+	return trace, nil
 }
 
 // ParseTypes parses the event types or patterns of a search. An empty list is valid, and matches every type.

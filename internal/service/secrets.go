@@ -129,7 +129,7 @@ func (s *Webhooks) RevokePreviousSecrets(ctx context.Context, caller *Caller, id
 // Reveal returns a webhook with its secrets, for the operator, and records the read in the audit log.
 // The part, such as "secret" or "headers", names what the operator will be shown.
 func (s *Webhooks) Reveal(ctx context.Context, caller *Caller, id, part string) (*hook.Webhook, error) {
-	return commit(ctx, s.options, caller, inOrg(auth.Operate), func(tx *change) (*hook.Webhook, error) {
+	return commit(ctx, s.options, caller, inOrg(auth.ManageOrgs), func(tx *change) (*hook.Webhook, error) {
 		webhook, err := tx.For(caller.Org.ID).Webhooks().Named(id)
 		if err != nil {
 			return nil, err

@@ -9,6 +9,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
+
 	"github.com/arauto-webhooks/arauto/internal/destination"
 	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/engine/ingest"
@@ -22,8 +24,10 @@ import (
 type Options struct {
 	DB *engine.DB
 	// Ingester and Jobs are nil in a command that opens the database itself, and neither publishes nor waits for a job.
-	Ingester       *ingest.Ingester
-	Jobs           *job.Runner
+	Ingester *ingest.Ingester
+	Jobs     *job.Runner
+	// Roles has the scopes of each role, and says who has which role.
+	Roles          auth.Roles
 	Profiles       profile.Set
 	Destinations   destination.Kinds
 	Traces         *telemetry.Traces
@@ -55,6 +59,7 @@ type Services struct {
 	Orgs         *Orgs
 	Keys         *Keys
 	OperatorKeys *OperatorKeys
+	Staff        *Staff
 	Catalog      *Catalog
 	Events       *Events
 	Feed         *Feed
@@ -79,11 +84,12 @@ func New(options Options) *Services {
 		Auth:         authentication,
 		Orgs:         &Orgs{options: &options, auth: authentication},
 		Keys:         &Keys{options: &options, auth: authentication},
-		OperatorKeys: &OperatorKeys{options: &options},
+		OperatorKeys: &OperatorKeys{options: &options, auth: authentication},
+		Staff:        &Staff{options: &options, auth: authentication},
 		Catalog:      &Catalog{options: &options, auth: authentication},
 		Events:       events,
 		Sources:      &Sources{options: &options, events: events},
-		Feed:         newFeed(&options),
+		Feed:         newFeed(&options, authentication),
 		Webhooks:     &Webhooks{options: &options},
 		Deliveries:   &Deliveries{options: &options},
 		Alerts:       &Alerts{options: &options},

@@ -22,9 +22,6 @@ const (
 	SessionLifetime    = 12 * time.Hour
 )
 
-// anySignedIn is a right that everyone who can have a session has.
-const anySignedIn = auth.ReadCatalog
-
 // Sessions manages the ways into the console. They are stored in the database, so that every node knows them.
 type Sessions struct {
 	options *Options
@@ -43,9 +40,9 @@ func (s *Sessions) SignIn(ctx context.Context, keyText, tokenPrefix string, from
 	if err != nil {
 		return nil, err
 	}
-	// A portal token carries the id of the key that made it, so its session would get all the rights of that key.
-	if caller.portalToken != "" {
-		return nil, hook.Errorf(hook.CodeUnauthenticated, "a portal's token is not a key")
+	// A session that started another could last for ever. A portal's would also get all the rights of its maker.
+	if caller.key == nil {
+		return nil, hook.Errorf(hook.CodeUnauthenticated, "a portal's token, or the token of arauto login, is not a key")
 	}
 	// The console has nothing to show to a key that can read neither events nor webhooks.
 	if !caller.Can(auth.ReadEvents) {
@@ -54,8 +51,8 @@ func (s *Sessions) SignIn(ctx context.Context, keyText, tokenPrefix string, from
 		}
 	}
 
-	return commit(ctx, s.options, caller, inOrgIfNamed(caller, anySignedIn), func(tx *change) (*Session, error) {
-		return tx.signIn(&store.Session{KeyID: caller.KeyID()}, tokenPrefix)
+	return commit(ctx, s.options, caller, inOrgIfNamed(caller, auth.SignedIn), func(tx *change) (*Session, error) {
+		return tx.signIn(tx.newSession(), tokenPrefix)
 	})
 }
 
@@ -77,7 +74,7 @@ func (s *Sessions) Resume(ctx context.Context, token string, from netip.Addr) (*
 // SignOut ends the caller's session.
 func (s *Sessions) SignOut(ctx context.Context, caller *Caller, token string) error {
 	digest := hook.DigestKey(token)
-	_, err := commit(ctx, s.options, caller, inOrgIfNamed(caller, anySignedIn), func(tx *change) (*noResult, error) {
+	_, err := commit(ctx, s.options, caller, inOrgIfNamed(caller, auth.SignedIn), func(tx *change) (*noResult, error) {
 		if err := tx.Sessions().Delete(digest); err != nil {
 			return nil, fmt.Errorf("end the session: %w", err)
 		}
@@ -85,6 +82,11 @@ func (s *Sessions) SignOut(ctx context.Context, caller *Caller, token string) er
 		return &noResult{}, nil
 	})
 	return err
+}
+
+// newSession returns a session or a link that has its rights from the caller's key, or from the caller as a staff member.
+func (c *change) newSession() *store.Session {
+	return &store.Session{SourceID: c.caller.SourceID(), IsFromStaff: c.caller.IsStaff() || c.caller.IsInvitedByStaff()}
 }
 
 // signIn stores a browser's session.
@@ -115,38 +117,58 @@ func sessionName(digest hook.KeyDigest) string {
 	return hex.EncodeToString(digest[:nameBytes])
 }
 
-// sessionKind tells apart the two things that are stored as sessions. The token of one must not work as the other.
+// sessionKind tells apart the things that are stored as sessions. The token of one kind must not work as another.
 type sessionKind int
 
 const (
 	activeSession sessionKind = iota
-	unusedLink
+	unusedPortalLink
+	unusedLoginCode
 )
 
-// findSession returns the session or the link that a token is for, with the key that made it.
-func findSession(tx *store.Tx, token string, kind sessionKind) (*store.Session, *hook.Key, error) {
-	session, key, err := tx.Sessions().Get(hook.DigestKey(token))
-	if err != nil {
-		return nil, nil, err
+func kindOf(session *store.Session) sessionKind {
+	switch {
+	case !session.IsLink:
+		return activeSession
+	case session.PortalOrgID != 0:
+		return unusedPortalLink
+	default:
+		return unusedLoginCode
 	}
-	wantsLink := kind == unusedLink
-	if session.IsLink != wantsLink {
-		return nil, nil, hook.NotFound("session")
-	}
-	return session, key, nil
 }
 
-// readSessionHolder returns the caller who holds the token of a session or a link.
+// findSession returns the session, the link or the code that a token is for.
+func findSession(tx *store.Tx, token string, kind sessionKind) (*store.Session, error) {
+	session, err := tx.Sessions().Get(hook.DigestKey(token))
+	if err != nil {
+		return nil, err
+	}
+	if kindOf(session) != kind {
+		return nil, hook.NotFound("session")
+	}
+	return session, nil
+}
+
+// readSessionHolder returns the caller who holds a token. It reads the database each time, and no cache,
+// so a session ends on every node as soon as its key is revoked or its staff member is off-boarded.
 func (o *Options) readSessionHolder(
 	ctx context.Context, token string, kind sessionKind, from netip.Addr,
 ) (*Caller, error) {
 	return engine.Read(ctx, o.DB, func(tx *store.Tx) (*Caller, error) {
-		session, key, err := findSession(tx, token, kind)
+		session, err := findSession(tx, token, kind)
 		if err != nil {
 			return nil, err
 		}
+		caller, err := o.sourceOf(tx, session)
+		if err != nil {
+			return nil, err
+		}
+		caller.from = from
+		caller.sessionToken = token
+		if session.PortalOrgID != 0 {
+			caller.Principal = portalUserOf(session)
+		}
 
-		caller := &Caller{Principal: principalOf(session, key), from: from}
 		if caller.IsOperator() {
 			return caller, nil
 		}
@@ -158,15 +180,66 @@ func (o *Options) readSessionHolder(
 	})
 }
 
-func principalOf(session *store.Session, key *hook.Key) auth.Principal {
-	if session.PortalOrgID == 0 {
-		return auth.ForKey(key)
+// sourceOf returns the key or the staff member that a session has its rights from, as a caller.
+// It returns a NotFound error if the key no longer works, or if the person is barred or has no role.
+func (o *Options) sourceOf(tx *store.Tx, session *store.Session) (*Caller, error) {
+	if session.IsFromStaff {
+		member, err := tx.Staff().Get(session.SourceID)
+		if err != nil {
+			return nil, err
+		}
+		if member.IsBarred() || len(o.Roles.Of(&member.Identity)) == 0 {
+			return nil, hook.NotFound("session")
+		}
+		return &Caller{Principal: o.Roles.ForStaff(member)}, nil
 	}
+
+	key, err := tx.KeyWithID(session.SourceID)
+	if err != nil {
+		return nil, err
+	}
+	if !key.Works(tx.Now()) {
+		return nil, hook.NotFound("session")
+	}
+	caller := &Caller{Principal: o.Roles.ForKey(key)}
+	// An org must not get around its key's expiry through a portal link. The operator's own expiry is not the org's.
+	if session.PortalOrgID == 0 || !key.IsOperatorKey() {
+		caller.expiresAt = key.ExpiresAt
+	}
+	return caller, nil
+}
+
+func portalUserOf(session *store.Session) auth.Principal {
 	return auth.ForPortalUser(auth.PortalGrant{
-		OrgID:      session.PortalOrgID,
-		KeyID:      key.ID,
-		User:       session.User,
-		ReadOnly:   session.ReadOnly,
-		ManageKeys: !session.BarredFromKeys,
+		OrgID:         session.PortalOrgID,
+		MakerID:       session.SourceID,
+		IsMadeByStaff: session.IsFromStaff,
+		User:          session.User,
+		ReadOnly:      session.ReadOnly,
+		ManageKeys:    !session.BarredFromKeys,
+	})
+}
+
+// redeem uses up a link or a code, and starts its session. The session's token is tokenPrefix and then random text.
+func (o *Options) redeem(
+	ctx context.Context, token string, kind sessionKind, tokenPrefix string, from netip.Addr,
+) (*Session, error) {
+	// Reading first keeps strangers with bad tokens away from the database's writer.
+	caller, err := o.readSessionHolder(ctx, token, kind, from)
+	if err != nil {
+		return nil, err
+	}
+
+	return commit(ctx, o, caller, inOrgIfNamed(caller, auth.SignedIn), func(tx *change) (*Session, error) {
+		// Someone else may have used the link since it was read.
+		link, err := findSession(tx.Tx, token, kind)
+		if err != nil {
+			return nil, err
+		}
+		if err := tx.Sessions().Delete(link.Digest); err != nil {
+			return nil, fmt.Errorf("use up the link: %w", err)
+		}
+		link.IsLink = false
+		return tx.signIn(link, tokenPrefix)
 	})
 }

@@ -21,7 +21,7 @@ const testsPerMinute = 10
 // Test sends a test event now, outside the queue. It stores nothing.
 // If eventType is not empty, the event has that type, and the catalog's example as its data.
 func (s *Webhooks) Test(ctx context.Context, caller *Caller, id, eventType string) (*hook.Attempt, error) {
-	webhook, err := s.options.readWebhook(ctx, caller, auth.Manage, id)
+	webhook, err := s.options.readWebhook(ctx, caller, auth.Retry, id)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +49,10 @@ func (s *Webhooks) Test(ctx context.Context, caller *Caller, id, eventType strin
 		return err
 	})
 	if failure, ok := errors.AsType[*expr.TransformError](err); ok {
-		unsent := render.Unsent(errors.New(failure.Detail))
+		unsent := render.Unsent(failure)
+		if caller.seesTransforms() { // The detail may quote the transformation.
+			unsent = render.Unsent(errors.New(failure.Detail))
+		}
 		return &unsent, nil
 	}
 	if err != nil {
@@ -59,6 +62,15 @@ func (s *Webhooks) Test(ctx context.Context, caller *Caller, id, eventType strin
 	attempt := send(ctx, message, time.Now(), format.For(webhook).Timeout)
 	if attempt.Fault == hook.LocalFailure {
 		return nil, limit.Overloaded(errors.New(attempt.Error))
+	}
+
+	if !caller.seesURLs() || !caller.seesPayloads() {
+		caller.redactAttempt(&attempt, hook.URLEchoMasker(webhook.URL))
+	}
+	if attempt.HasResponse() {
+		if err := s.options.auditReads(ctx, caller, readOfEvent(webhook.OrgID, event.ID)); err != nil {
+			return nil, err
+		}
 	}
 	return &attempt, nil
 }

@@ -21,11 +21,11 @@ func (c *WebhookChange) checkOperatorSettings(caller *Caller, stored hook.Overri
 		return err
 	}
 	if wanted.Timeout != stored.Timeout {
-		return hook.Within("timeout", caller.Require(auth.Operate))
+		return hook.Within("timeout", caller.Require(auth.ManageOrgs))
 	}
 	// A nil schedule and an empty schedule mean different things, and slices.Equal would not tell them apart.
 	if !reflect.DeepEqual(wanted.RetrySchedule, stored.RetrySchedule) {
-		return hook.Within("retry_schedule", caller.Require(auth.Operate))
+		return hook.Within("retry_schedule", caller.Require(auth.ManageOrgs))
 	}
 	return nil
 }

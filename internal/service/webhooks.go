@@ -203,7 +203,7 @@ func (s *Webhooks) Delete(ctx context.Context, caller *Caller, id string) error 
 
 // Pause stops sending to a webhook. Its deliveries are still queued, and wait until it is resumed.
 func (s *Webhooks) Pause(ctx context.Context, caller *Caller, id string) (*hook.Webhook, error) {
-	return commit(ctx, s.options, caller, inOrg(auth.Manage), func(tx *change) (*hook.Webhook, error) {
+	paused, err := commit(ctx, s.options, caller, inOrg(auth.Retry), func(tx *change) (*hook.Webhook, error) {
 		webhook, err := tx.webhookToChange(id)
 		if err != nil {
 			return nil, err
@@ -214,6 +214,11 @@ func (s *Webhooks) Pause(ctx context.Context, caller *Caller, id string) (*hook.
 		}
 		return tx.auditAndReload("webhook.pause", webhook, before)
 	})
+	if err != nil {
+		return nil, err
+	}
+	caller.redactWebhook(paused)
+	return paused, nil
 }
 
 // setStatus enables, pauses or disables a webhook at someone's request.

@@ -13,13 +13,15 @@ import (
 // Audit is the table of audit entries.
 type Audit control
 
-// maxAuditExamined is how many entries one page looks at, when it filters by action.
+// maxAuditExamined is how many entries one page looks at, when it filters by action, actor or deleted org.
 const maxAuditExamined = 5000
 
 type auditRow struct {
 	hook.AuditEntry
 	// changes is the JSON of the entry's Changes, which may be sealed.
 	changes []byte
+	// deletedOrgID is set when the entry outlives its org. The stored OrgID is then 0.
+	deletedOrgID int64
 }
 
 var auditTable = db.NewTable("audit", func(a *auditRow) []db.Column {
@@ -31,9 +33,19 @@ var auditTable = db.NewTable("audit", func(a *auditRow) []db.Column {
 		db.Fixed("target_type", &a.Target.Type),
 		db.Fixed("target_id", &a.Target.ID),
 		db.Fixed("ip", &a.IP),
+		db.Fixed("deleted_org_id", db.Optional(&a.deletedOrgID)),
 		db.Mutable("changes", &a.changes),
 	}, actorColumns(&a.Actor)...)
 })
+
+// entry returns the row as an entry. An entry that has outlived its org gets that org's id back.
+func (a *auditRow) entry() *hook.AuditEntry {
+	if a.deletedOrgID != 0 {
+		a.OrgID = a.deletedOrgID
+		a.OrgIsDeleted = true
+	}
+	return &a.AuditEntry
+}
 
 func (a *auditRow) sealContext() string { return fmt.Sprint("audit ", a.ID) }
 
@@ -77,7 +89,7 @@ func (a Audit) List(orgs hook.OrgScope, query hook.AuditQuery) (hook.PartialPage
 	var ids []int64
 	page.HasMore = len(candidates) == maxAuditExamined
 	for _, candidate := range candidates {
-		if query.Action == "" || query.Action == candidate.Action {
+		if query.Selects(candidate) {
 			if len(ids) == query.Limit {
 				page.HasMore = true
 				break
@@ -95,16 +107,15 @@ func (a Audit) List(orgs hook.OrgScope, query hook.AuditQuery) (hook.PartialPage
 		if err := a.decodeChanges(row); err != nil {
 			return page, err
 		}
-		page.Items = append(page.Items, &row.AuditEntry)
+		page.Items = append(page.Items, row.entry())
 	}
 	return page, nil
 }
 
-// candidates returns the times, ids and actions of the entries that match the query. It ignores the query's action,
-// which has no index.
-func (a Audit) candidates(orgs hook.OrgScope, query hook.AuditQuery) ([]hook.AuditEntry, error) {
+// candidates returns the entries that match the indexed parts of a query. They have only the fields that a query filters by.
+func (a Audit) candidates(orgs hook.OrgScope, query hook.AuditQuery) ([]*hook.AuditEntry, error) {
 	limit := query.Limit + 1
-	if query.Action != "" {
+	if query.FiltersEntries() {
 		limit = maxAuditExamined
 	}
 	times := spanOf(query.Period)
@@ -116,15 +127,39 @@ func (a Audit) candidates(orgs hook.OrgScope, query hook.AuditQuery) ([]hook.Aud
 		conditions += " AND target_id = $" + strconv.Itoa(len(input))
 	}
 
-	var entries []hook.AuditEntry
-	statement := "SELECT at, id, action FROM audit WHERE " + conditions + " ORDER BY at DESC, id DESC LIMIT $5"
+	var entries []*hook.AuditEntry
+	statement := "SELECT at, id, action, actor_type, actor_id, actor_name, deleted_org_id FROM audit WHERE " +
+		conditions + " ORDER BY at DESC, id DESC LIMIT $5"
 	err := a.sql.Query(statement, input, func(rows db.Rows) error {
-		var entry hook.AuditEntry
-		err := rows.Scan(db.Time(&entry.At), &entry.ID, &entry.Action)
-		entries = append(entries, entry)
+		row := new(auditRow)
+		actor := &row.Actor
+		err := rows.Scan(db.Time(&row.At), &row.ID, &row.Action, &actor.Type, &actor.ID, &actor.Name, db.Optional(&row.deletedOrgID))
+		entries = append(entries, row.entry())
 		return err
 	})
 	return entries, err
+}
+
+// HasLike reports whether the log has an entry, since the given time, with the same org, actor, action and target.
+// The two entries must also both have changes, or both have none.
+func (a Audit) HasLike(entry hook.AuditEntry, since time.Time) (bool, error) {
+	const query = `SELECT EXISTS (SELECT 1 FROM audit
+		WHERE target_id = $1 AND org_id = $2 AND at > $3 AND at <= $4 AND target_type = $5 AND action = $6
+			AND actor_type = $7 AND actor_id = $8 AND (COALESCE(length(changes), 0) > 0) = $9)`
+	// An entry from a clock that ran ahead must not stand in for every read until then.
+	until := a.sql.Now().Add(time.Minute)
+	return db.QueryValue[bool](a.sql, query,
+		entry.Target.ID, entry.OrgID, db.Micros(since), db.Micros(until), entry.Target.Type, string(entry.Action),
+		string(entry.Actor.Type), entry.Actor.ID, len(entry.Changes) > 0)
+}
+
+// outliveOrg gives one batch of a deleted org's entries to the installation, without their changes.
+// It reports whether more may be left.
+func (a Audit) outliveOrg(orgID int64) (bool, error) {
+	moved, err := db.QueryList[int64](a.sql, `
+		UPDATE audit SET deleted_org_id = org_id, org_id = 0, changes = NULL
+		WHERE id IN (SELECT id FROM audit WHERE org_id = $1 LIMIT $2) RETURNING id`, orgID, BatchRows)
+	return len(moved) == BatchRows, err
 }
 
 func (a Audit) decodeChanges(row *auditRow) error {

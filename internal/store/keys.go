@@ -1,6 +1,8 @@
 package store
 
 import (
+	"time"
+
 	"github.com/arauto-webhooks/arauto/internal/db"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
@@ -28,6 +30,8 @@ var keysTable = db.NewTable("api_keys", func(k *hook.Key) []db.Column {
 		db.Fixed("hint", &k.Hint),
 		db.Fixed("digest", (*digestField)(&k.Digest)),
 		db.Fixed("created_at", db.Time(&k.CreatedAt)),
+		db.Fixed("expires_at", db.Time(&k.ExpiresAt)),
+		db.Fixed("last_used_at", db.Time(&k.LastUsedAt)),
 		db.Mutable("revoked_at", db.Time(&k.RevokedAt)),
 	}, actorColumns(&k.CreatedBy)...)
 })
@@ -36,6 +40,30 @@ var keysTable = db.NewTable("api_keys", func(k *hook.Key) []db.Column {
 // kept so that a setting or an import that still contains such a key cannot create it again.
 func (tx *Tx) KeyWithDigest(digest hook.KeyDigest) (*hook.Key, error) {
 	return keysTable.Get(tx.sql, "key", "WHERE digest = $1", digest[:])
+}
+
+// KeyWithID returns anyone's key, even if it is revoked.
+func (tx *Tx) KeyWithID(id string) (*hook.Key, error) {
+	return keysTable.Get(tx.sql, "key", "WHERE id = $1", id)
+}
+
+// KeysMadeByStaff returns the keys that a staff member made, in any org. It includes revoked keys.
+func (tx *Tx) KeysMadeByStaff(id string) ([]*hook.Key, error) {
+	return keysTable.Find(tx.sql, "WHERE actor_type = $1 AND actor_id = $2 ORDER BY id", string(hook.ByStaff), id)
+}
+
+// SaveKeyUse stores when keys were last used, given by key id. It needs the installation's lock.
+func (tx *Tx) SaveKeyUse(usedAt map[string]time.Time) error {
+	var inputs []db.Args
+	for id, at := range usedAt {
+		inputs = append(inputs, db.Args{id, db.Micros(at)})
+	}
+	return tx.sql.ExecEach("UPDATE api_keys SET last_used_at = $2 WHERE id = $1 AND last_used_at < $2", inputs)
+}
+
+// MadeBy returns the owner's keys that were made with another key. It includes revoked keys.
+func (k Keys) MadeBy(keyID string) ([]*hook.Key, error) {
+	return keysTable.Find(k.sql, "WHERE org_id = $1 AND actor_id = $2 ORDER BY id", k.owner, keyID)
 }
 
 // Get returns a key that is not revoked.

@@ -56,12 +56,15 @@ func (s Scope) PurgeOrg() (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	hasMore = hasMore || len(responses) == BatchRows
+	hasMoreAudit, err := s.tx.Audit().outliveOrg(orgID)
+	if err != nil {
+		return false, err
+	}
+	hasMore = hasMore || len(responses) == BatchRows || hasMoreAudit
 
 	// Delete the postponed messages before the rejected ones, because a postponed message may be rejected in the
 	// meantime.
 	for _, rows := range []struct{ table, condition string }{
-		{auditTable.Name, "org_id = $1"},
 		{jobsTable.Name, "org_id = $1 AND ended_at + 0 > 0"},
 		{postponedTable.Name, "org_id = $1"},
 		{rejectedTable.Name, "org_id = $1"},

@@ -13,10 +13,11 @@ type Sessions control
 // Session is a way into the console: a signed-in browser, or a portal link that has not been used.
 type Session struct {
 	Digest hook.KeyDigest
-	// KeyID is the key that made the session. The session ends when that key is revoked.
-	KeyID     string
-	ExpiresAt time.Time
-	IsLink    bool
+	// SourceID is the key, or with IsFromStaff the staff member, that the session has its rights from.
+	SourceID    string
+	IsFromStaff bool
+	ExpiresAt   time.Time
+	IsLink      bool
 
 	// PortalOrgID is the one org that a portal link and its session are for. It is 0 in any other session.
 	PortalOrgID int64
@@ -30,7 +31,8 @@ type Session struct {
 var sessionsTable = db.NewTable("sessions", func(s *Session) []db.Column {
 	return []db.Column{
 		db.Key("digest", (*digestField)(&s.Digest)),
-		db.Fixed("key_id", &s.KeyID),
+		db.Fixed("key_id", &s.SourceID),
+		db.Fixed("is_from_staff", &s.IsFromStaff),
 		db.Fixed("org_id", &s.PortalOrgID),
 		db.Fixed("read_only", &s.ReadOnly),
 		db.Fixed("is_link", &s.IsLink),
@@ -51,18 +53,20 @@ func (s Sessions) Create(session *Session) error {
 	return sessionsTable.Insert(s.sql, session)
 }
 
-// Get returns a session and the key that made it, unless the session has expired or the key is revoked.
-func (s Sessions) Get(digest hook.KeyDigest) (*Session, *hook.Key, error) {
-	session, err := sessionsTable.Get(s.sql, "session", "WHERE digest = $1 AND expires_at > $2",
-		digest[:], db.Micros(s.sql.Now()))
-	if err != nil {
-		return nil, nil, err
-	}
-	key, err := keysTable.Get(s.sql, "session", "WHERE id = $1 AND revoked_at = 0", session.KeyID)
-	if err != nil {
-		return nil, nil, err
-	}
-	return session, key, nil
+// Get returns a session that has not expired.
+func (s Sessions) Get(digest hook.KeyDigest) (*Session, error) {
+	return sessionsTable.Get(s.sql, "session", "WHERE digest = $1 AND expires_at > $2", digest[:], db.Micros(s.sql.Now()))
+}
+
+// FromStaff returns a staff member's sessions and portal links that have not expired.
+func (s Sessions) FromStaff(id string) ([]*Session, error) {
+	const clauses = "WHERE key_id = $1 AND is_from_staff AND expires_at > $2 ORDER BY expires_at"
+	return sessionsTable.Find(s.sql, clauses, id, db.Micros(s.sql.Now()))
+}
+
+// DeleteFromStaff ends all of a staff member's sessions and portal links.
+func (s Sessions) DeleteFromStaff(id string) error {
+	return s.sql.Exec("DELETE FROM sessions WHERE key_id = $1 AND is_from_staff", id)
 }
 
 // Delete ends a session.

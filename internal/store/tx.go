@@ -59,6 +59,9 @@ func (tx *Tx) Orgs() Orgs { return Orgs{tx, tx.sql} }
 // Sessions has the console's sessions and portal links.
 func (tx *Tx) Sessions() Sessions { return Sessions{tx, tx.sql} }
 
+// Staff has the people who have signed in on the operator's side.
+func (tx *Tx) Staff() Staff { return Staff{tx, tx.sql} }
+
 // Catalog has the event types.
 func (tx *Tx) Catalog() Catalog { return Catalog{tx, tx.sql} }
 

@@ -30,6 +30,7 @@ var statuses = map[hook.Code]int{
 	hook.CodeBehindHead:        http.StatusConflict,
 	hook.CodeNothingQueued:     http.StatusConflict,
 	hook.CodeTooManySecrets:    http.StatusConflict,
+	hook.CodeLastOwner:         http.StatusConflict,
 	hook.CodeAlreadyEnded:      http.StatusConflict,
 	hook.CodeStale:             http.StatusPreconditionFailed,
 	hook.CodeCursorExpired:     http.StatusGone,

@@ -111,7 +111,7 @@ func (s *Style) ForOperator(next http.Handler) http.Handler {
 			current.writeError(err)
 			return
 		}
-		if err := current.caller.Require(auth.Operate); err != nil {
+		if err := current.caller.Require(auth.ReadInstallation); err != nil {
 			current.writeError(err)
 			return
 		}

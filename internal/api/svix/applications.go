@@ -78,7 +78,7 @@ func (p *applicationListParams) checkSupported() error {
 func (a api) listApplications(
 	ctx context.Context, caller *service.Caller, params *applicationListParams, _ *none,
 ) (*listResponse[applicationOut], error) {
-	if err := caller.Require(auth.Operate); err != nil {
+	if err := caller.Require(auth.ReadInstallation); err != nil {
 		return nil, err
 	}
 	if err := params.checkSupported(); err != nil {
@@ -141,7 +141,7 @@ func (a api) createApplication(
 }
 
 func (a api) getApplication(_ context.Context, caller *service.Caller, _ *AppPath, _ *none) (*applicationOut, error) {
-	if err := caller.Require(auth.Operate); err != nil {
+	if err := caller.Require(auth.ReadInstallation); err != nil {
 		return nil, err
 	}
 	return new(viewApplication(caller.Org)), nil

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
-	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
@@ -63,7 +62,8 @@ func (a api) startJob(ctx context.Context, caller *service.Caller, _ *none, body
 	filter, err := body.Filter.parse()
 	if err != nil {
 		// Report a missing right before an invalid filter.
-		if err := caller.Require(auth.Manage); err != nil {
+		request := service.JobRequest{Action: body.Action}
+		if err := caller.Require(request.Right()); err != nil {
 			return nil, err
 		}
 		return nil, err

@@ -57,7 +57,7 @@ type newKey struct {
 }
 
 func (a api) createKey(ctx context.Context, caller *service.Caller, _ *none, body *newKey) (*key, error) {
-	issued, err := a.Keys.Create(ctx, caller, body.Name, body.Role, body.Scopes)
+	issued, err := a.Keys.Create(ctx, caller, service.NewKey{Name: body.Name, Role: body.Role, Scopes: body.Scopes})
 	if err != nil {
 		return nil, err
 	}
