@@ -69,6 +69,9 @@ type RoleSettings struct {
 	ByGroup, ByEmail map[string]hook.Role
 }
 
+// MapsAnyone reports whether any group or mail address has a role.
+func (s *RoleSettings) MapsAnyone() bool { return len(s.ByGroup) > 0 || len(s.ByEmail) > 0 }
+
 // Roles says which scopes each role has, and who has which role. The zero value has only the built-in roles.
 //
 // Keys and staff are stored without their scopes. So a change to the settings applies to them from the next start.

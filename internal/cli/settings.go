@@ -14,7 +14,7 @@ import (
 
 // configFlag is embedded by the commands that work on an installation, so that one file serves all of them.
 type configFlag struct {
-	Config string `placeholder:"FILE" help:"TOML file of settings, profiles and sources. Flags and ARAUTO_ variables override it."`
+	Config string `placeholder:"FILE" help:"TOML file of settings, profiles, sources and roles. Flags and ARAUTO_ variables override it."`
 }
 
 // parseWithSettings reads the command line, the variables, the settings file and the files that contain secrets.
@@ -48,6 +48,7 @@ func parseWithSettings(args []string, terminal *Terminal) (*kong.Context, error)
 		}
 	}
 	parsed.Bind(file)
+	file.passRolesToCommand(parsed)
 
 	if err := readSecretFiles(parsed.Flags()); err != nil {
 		return nil, err

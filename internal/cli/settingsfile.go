@@ -17,6 +17,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/format/strictjson"
 	"github.com/arauto-webhooks/arauto/internal/format/textfile"
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -30,6 +31,7 @@ type settingsFile struct {
 	values   map[string]string
 	profiles map[string]profile.Spec
 	sources  []source.Settings
+	roles    auth.RoleSettings
 }
 
 // resolve gives kong the file's value for a flag. It gives none if the flag's variable is set, because kong would
@@ -59,6 +61,10 @@ func readSettingsFile(path string, settings []*kong.Flag) (*settingsFile, error)
 		case "profiles": // They are decoded below, into their own type.
 		case "sources":
 			file.sources, err = decodeSources(document[key])
+		case "roles":
+			file.roles.Custom, err = decodeRoles(document[key])
+		case "oidc":
+			err = file.addOIDCTables(document[key])
 		default:
 			err = file.addSetting(settings, text, key, document[key])
 		}
@@ -178,8 +184,8 @@ func decodeProfiles(text []byte) (map[string]profile.Spec, error) {
 
 	for _, unknownKey := range unknown.Errors {
 		key := unknownKey.Key()
-		if len(key) <= 1 || strings.EqualFold(key[0], "sources") {
-			continue // Settings and sources have been checked already.
+		if len(key) <= 1 || !strings.EqualFold(key[0], "profiles") {
+			continue // The settings and the other tables have been checked already.
 		}
 		line, _ := unknownKey.Position()
 		return nil, fmt.Errorf("line %d: %s: is not a key of a profile; settings go above the first [table]",

@@ -64,6 +64,7 @@ func (s *Server) assemble(context.Context) error {
 		Jobs:              jobs,
 		Profiles:          s.profiles,
 		Destinations:      s.destinations,
+		Roles:             s.roles,
 		Traces:            s.traces,
 		DefaultProfile:    settings.DefaultProfile,
 		PublicURL:         s.publicURL(),

@@ -28,6 +28,9 @@ func (s *Server) readSettings(ctx context.Context) error {
 	if err := s.loadMailer(); err != nil {
 		return err
 	}
+	if err := s.loadSignOn(); err != nil {
+		return err
+	}
 	if err := s.loadBrand(); err != nil {
 		return err
 	}

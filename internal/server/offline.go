@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/destination/guard"
 	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/engine/limit"
@@ -15,12 +16,16 @@ import (
 // WithOperatorKeys opens the database, calls work with the operator's keys, and closes the database.
 // It needs no master key.
 func (s *Storage) WithOperatorKeys(ctx context.Context, work func(*service.OperatorKeys) error) error {
+	roles, err := auth.NewRoles(s.Roles)
+	if err != nil {
+		return err
+	}
 	opened, err := s.OpenExisting(ctx)
 	if err != nil {
 		return err
 	}
 
-	err = work(service.New(service.Options{DB: engine.NewDB(opened, limit.Machine{})}).OperatorKeys)
+	err = work(service.New(service.Options{DB: engine.NewDB(opened, limit.Machine{}), Roles: roles}).OperatorKeys)
 	return errors.Join(err, opened.Close())
 }
 
@@ -35,6 +40,10 @@ func (s *Storage) WithImporter(ctx context.Context, sending *Sending, work func(
 	if err != nil {
 		return err
 	}
+	roles, err := auth.NewRoles(s.Roles)
+	if err != nil {
+		return err
+	}
 	opened, err := s.Open(ctx)
 	if err != nil {
 		return err
@@ -42,6 +51,7 @@ func (s *Storage) WithImporter(ctx context.Context, sending *Sending, work func(
 
 	services := service.New(service.Options{
 		DB:             engine.NewDB(opened, limit.Machine{}),
+		Roles:          roles,
 		Profiles:       profiles,
 		DefaultProfile: sending.DefaultProfile,
 		Destinations:   destinations,

@@ -25,7 +25,7 @@ type Sending struct {
 	AllowNetworks   []string `placeholder:"CIDR" help:"Networks exempt from the address guard, with commas between."`
 	AllowHTTP       bool     `help:"Accept http:// webhook URLs, and destinations without TLS."`
 	Destinations    []string `placeholder:"TYPE" help:"Queues and buckets that orgs may deliver to: rabbitmq, kafka, sqs, s3. None unless given."`
-	CAFile          string   `placeholder:"FILE" help:"PEM file of extra roots for the certificates of receivers and the mail server."`
+	CAFile          string   `placeholder:"FILE" help:"PEM file of extra roots for the certificates of receivers, the mail server and the OpenID Connect provider."`
 	EgressProxy     string   `placeholder:"URL" help:"An http:// (CONNECT) or socks5:// proxy that all requests to receivers go through."`
 	EgressProxyFile string   `name:"egress-proxy-file" holds:"egress-proxy" placeholder:"FILE" help:"A file that holds --egress-proxy."`
 	DefaultProfile  string   `default:"sursa" help:"Profile of the webhooks that name none."`

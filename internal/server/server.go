@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/console"
 	"github.com/arauto-webhooks/arauto/internal/destination"
 	"github.com/arauto-webhooks/arauto/internal/engine"
@@ -32,6 +33,7 @@ type Server struct {
 	settings     Settings
 	log          *slog.Logger
 	profiles     profile.Set
+	roles        auth.Roles
 	destinations destination.Kinds
 	brand        *console.Brand
 	mailer       *alert.Mailer

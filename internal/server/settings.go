@@ -10,6 +10,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/arauto-webhooks/arauto/internal/auth/sso"
 	"github.com/arauto-webhooks/arauto/internal/engine/alert"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/source"
@@ -27,6 +28,8 @@ type Settings struct {
 	OperatorKey     string `placeholder:"KEY" help:"The first operator key. Without it, one is generated and printed once."`
 	OperatorKeyFile string `name:"operator-key-file" holds:"operator-key" placeholder:"FILE" help:"A file that holds --operator-key."`
 	Sending         `embed:""`
+
+	OIDC sso.Settings `embed:""`
 
 	APIVersion   string        `default:"1.0.0" help:"An event's api_version where its publisher gives none."`
 	Retention    time.Duration `default:"720h" help:"How long events stay in the feed and the logs."`

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/store"
 	"github.com/arauto-webhooks/arauto/internal/store/seal"
 )
@@ -24,11 +25,17 @@ type Storage struct {
 	MasterKey       string `placeholder:"BASE64" help:"32 bytes that encrypt secrets at rest. Required with PostgreSQL; otherwise a key file is generated in the data directory."`
 	MasterKeyFile   string `name:"master-key-file" holds:"master-key" placeholder:"FILE" help:"A file that holds --master-key."`
 
+	// Roles come from the settings file alone. Stored keys and staff name roles, so whoever opens the database needs them.
+	Roles auth.RoleSettings `kong:"-"`
+
 	// isOwner is set for a server, and while the data directory is locked. Only then may an older format be upgraded
 	// without taking the lock first.
 	isOwner bool
 	log     *slog.Logger
 }
+
+// UseRoles sets the roles that the settings file has.
+func (s *Storage) UseRoles(roles auth.RoleSettings) { s.Roles = roles }
 
 func (s *Storage) databasePath() string { return filepath.Join(s.DataDir, "arauto.db") }
 
