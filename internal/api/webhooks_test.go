@@ -295,7 +295,8 @@ func TestAnAbandonedWebhooksDeliveriesAreCancelledAndCanBeRecovered(t *testing.T
 		acme.Call(200, "POST "+webhook.Path+"/pause")
 		acme.Publish("a", "b")
 		acme.Await(webhook.Path, "status_reason", "abandoned").Has("status", "disabled", "pending_count", "0")
-		acme.Get(webhook.Path+"/deliveries").Has("data.*.status", "cancelled cancelled")
+		log := acme.Get(webhook.Path+"/deliveries").Has("data.*.status", "cancelled cancelled")
+		acme.Get(webhook.Path+"/deliveries/"+log.Field("data.0.id")).Has("cancellation.cause", "abandoned")
 
 		acme.Call(200, "POST "+webhook.Path+"/resume")
 		acme.Call(202, "POST "+webhook.Path+"/recover", `{"since":"2000-01-01T00:00:00Z"}`).Has("recovered", "2")

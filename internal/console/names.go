@@ -101,13 +101,13 @@ func (p *view) LinkToTarget(entry *hook.AuditEntry) link {
 		}
 		return p.LinkToOrg(entry.OrgID, "webhooks")
 	case "webhook":
-		return p.LinkToWebhook(entry.OrgID, id)
+		return p.linkToAuditedWebhook(entry.OrgID, id, "audit.webhook")
 	case "delivery":
-		webhook := p.LinkToWebhook(entry.OrgID, changedText(entry, "webhook_id"))
+		webhook := p.linkToAuditedWebhook(entry.OrgID, changedText(entry, "webhook_id"), "audit.delivery")
 		if webhook.Address == "" {
 			return link{Text: id}
 		}
-		return link{Text: p.visit.translate("audit.delivery", webhook.Text), Address: webhook.Address + "/deliveries/" + id}
+		return link{Text: webhook.Text, Address: webhook.Address + "/deliveries/" + id}
 	case "event":
 		return p.LinkToEvent(entry.OrgID, id)
 	case "job":
@@ -117,6 +117,16 @@ func (p *view) LinkToTarget(entry *hook.AuditEntry) link {
 	default:
 		return link{Text: id}
 	}
+}
+
+// linkToAuditedWebhook names a webhook in a message that says that the URL is its present one, which an entry's may
+// not have been. The query is masked, as it is in the entries.
+func (p *view) linkToAuditedWebhook(orgID int64, id, messageID string) link {
+	webhook := p.LinkToWebhook(orgID, id)
+	if webhook.Address != "" {
+		webhook.Text = p.visit.translate(messageID, hook.MaskURLAndQuery(webhook.Text))
+	}
+	return webhook
 }
 
 // changedText returns the text that a field has after an audit entry, or else had before. It is "" if there is none.

@@ -74,3 +74,26 @@ func TestSavingRecipientsChangesNeitherThePagesLanguageNorTheNodesCaches(t *test
 	expect.Equal(t, database.Query(t, revisionQuery), revision)
 	expect.Contains(t, signInByKey(t, s.arauto.Caller).read(acmePages+"/alerts"), ">ana@example.com<")
 }
+
+func TestAHoldEndsDuringACancelOnlyAfterAWarningOfThatJob(t *testing.T) {
+	t.Parallel()
+	database := testdb.SQLite(t)
+	arauto := testbed.Start(t, database)
+	acme := arauto.NewOrg("acme")
+	other := arauto.NewOrg("other")
+	b := signInByKey(t, arauto.Caller)
+	acme.Call(200, "PUT /v1/hold")
+
+	// With this trigger, no job can end.
+	database.Exec(t, "CREATE TRIGGER stall BEFORE UPDATE ON jobs BEGIN SELECT RAISE(IGNORE); END")
+	const cancel = `{"action":"cancel","filter":{"type":"*"}}`
+	othersJob := other.Call(202, "POST /v1/jobs", cancel).Field("id")
+	ownJob := acme.Call(202, "POST /v1/jobs", cancel).Field("id")
+
+	warning := b.expect(200, "POST "+acmePages+"/release", "despite", othersJob)
+	expect.Contains(t, warning.text, "is still running")
+	acme.Get("/v1/hold").Has("held", "true", "cancelling_jobs", "["+ownJob+"]")
+
+	b.expect(200, "POST "+acmePages+"/release", "despite", warning.find(t, `name="despite" value="(\d+)"`))
+	acme.Get("/v1/hold").Has("held", "false")
+}

@@ -87,3 +87,10 @@ func findExample(reference, operationID string) (route, body string) {
 	path := regexp.MustCompile(`\$\w+`).ReplaceAllString(match[2], "999")
 	return match[1] + " " + path, strings.Replace(match[3], "https://example.com", "http://127.0.0.1:1", 1)
 }
+
+func TestTheReferenceExplainsTheFeedInPortuguese(t *testing.T) {
+	t.Parallel()
+	b := newBrowser(t, testbed.Start(t, testdb.SQLite(t)).URL)
+	expect.Contains(t, b.read("/console/reference?lang=pt-BR"),
+		"O feed lista os seus eventos", "confira has_more", "O next_cursor da página anterior")
+}

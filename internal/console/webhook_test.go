@@ -144,3 +144,34 @@ func TestADeliveryWithTooManyAttemptsShowsItsNextTryAndNoButton(t *testing.T) {
 		expect.Lacks(t, shown, "Try now", "Waiting for its turn")
 	}
 }
+
+func TestARevokeOnAnOldPageLeavesANewerRotationAlone(t *testing.T) {
+	t.Parallel()
+	s := openShop(t, testdb.SQLite(t))
+	b := signInByLink(t, s.acme, "")
+	rotateAndFindRevoke := func() string {
+		b.expect(200, "POST "+s.webhook+"/rotate", "overlap_hours", "1")
+		return b.expect(200, "GET "+s.webhook).find(t, `action="([^"]+/revoke[^"]*)"`)
+	}
+
+	onOldPage := rotateAndFindRevoke()
+	onNewPage := rotateAndFindRevoke()
+	b.expect(412, "POST "+onOldPage)
+	b.expect(200, "POST "+onNewPage)
+}
+
+func TestJobsTheBacklogAndTheAuditLogNameWhatTheyAreAbout(t *testing.T) {
+	t.Parallel()
+	s := openShop(t, testdb.SQLite(t))
+	b := signInByKey(t, s.arauto.Caller)
+	webhookID := path.Base(s.webhook)
+	address := s.acme.Get("/v1/webhooks/" + webhookID).Field("url")
+	s.acme.Call(200, "PUT /v1/hold")
+	s.acme.Publish("a")
+	job := s.acme.Call(202, "POST /v1/jobs", `{"action":"replay","filter":{"webhook_id":"`+webhookID+`"}}`)
+
+	for _, page := range []string{"/jobs", "/jobs/" + job.Field("id"), "/backlog?by=webhook", "/audit"} {
+		_, content, _ := strings.Cut(b.read("/console"+page), "<h1>")
+		expect.Contains(t, content, `href="`+s.webhook+`"`, address+"</a>", ">acme</a>")
+	}
+}

@@ -32,8 +32,7 @@ await walk(async () => {
   await press("Add a webhook");
   await page.getByLabel("Endpoint URL").fill("not-a-url");
   assert.equal(await page.locator("form.card :is(input, textarea):not([type=checkbox]):visible").count(), 2);
-  await inspect("first-form");
-  await page.getByText("Add a description").click();
+  await page.getByText("Your own note").click();
   await page.getByLabel("Description").fill(hostile);
   await field("Other types or patterns").fill("a");
   assert.equal(await page.getByLabel("All events").isChecked(), false);
@@ -176,7 +175,6 @@ await walk(async () => {
   await press("Start from Slack");
   await see("The starter replaced your expression");
   await press("Start from Discord");
-  await inspect("starter");
   await press("Put mine back");
   await page.getByText("The starter replaced").waitFor({ state: "detached" });
   assert.equal(await field("Expression").inputValue(), `{"mine": type}`);
@@ -229,6 +227,7 @@ await walk(async () => {
   await field("Filtro").fill("data.total >");
   await press("Salvar");
   await see("A expressão tem um erro na linha 1");
+  await inspect("expression-error");
   await press("Cancelar");
   await page.locator("#deliveries").getByText("order 1042").waitFor();
   await page.locator("#deliveries").getByText("evt_").first().waitFor();
@@ -242,4 +241,7 @@ await walk(async () => {
   await press("Sign out");
   await see("You are signed out.");
   await inspect("sign-in");
+  await page.goto(`${SERVER}/console/orgs/1/webhooks`);
+  await see("This session has ended");
+  await inspect("ended");
 });

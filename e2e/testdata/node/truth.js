@@ -59,7 +59,6 @@ async function checkEventNamesWhatHappened(webhook) {
   await press("History of changes");
   await see("Query parameters that changed: token");
   await see(receiverURL("/new"));
-  await inspect("history");
 }
 
 // One node holds and cancels, and the other must agree. Only what was counted is cancelled.
@@ -89,6 +88,7 @@ async function runIncidentByKeyboard(webhookPage) {
 
   await confirm("End the hold on all");
   await see("A cancel or an erasure is still running");
+  await inspect("release");
   const seenByOther = await onOtherNode("hold");
   assert.deepEqual([seenByOther.held, seenByOther.cancelling_jobs.length], [true, 1]);
   await fetch(`${JOBS}/unstall`);
@@ -118,7 +118,6 @@ async function checkSecretsDeadlines(webhook, webhookPage) {
   };
   assert.deepEqual([await hoursUntil("last replaced"), await hoursUntil("An older secret")], [1, 168]);
   assert.equal(await hoursUntil("that header is sent only until"), 168);
-  await inspect("deadlines");
 }
 
 async function checkDeliveriesExplainThemselves(webhook) {
@@ -152,7 +151,6 @@ async function checkEachTabKeepsItsSession(webhook) {
   await reader.goto((await api("portal-links", { read_only: true })).url);
   await press("Save");
   await see("nobody is mailed");
-  await inspect("no-mail");
   await page.goto((await api("portal-links", {})).url + `?webhook_id=${webhook.id}`);
   await reader.reload();
   assert.equal(await reader.getByText("Add a webhook").count(), 0);

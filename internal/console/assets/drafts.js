@@ -11,6 +11,8 @@
 
 const KEY_PREFIX = "arauto-draft ";
 const SENT_KEY = KEY_PREFIX + "sent";
+// A URL that has a password is a secret too.
+const URL_WITH_PASSWORD = /^\s*\w+:\/\/[^/]*:[^/]*@/;
 // Each page that the server sends has its own values for these fields.
 const FRESH_FIELDS = ["csrf", "once", "count_token", "until"];
 
@@ -67,6 +69,7 @@ function saveDraft(form) {
   const drafts = loadDrafts(pageKey());
   drafts.forms[nameOf(form.action)] = draftControls(form)
     .filter((control) => !isTickable(control) || control.checked)
+    .filter((control) => !URL_WITH_PASSWORD.test(control.value))
     .map((control) => [control.name, control.value]);
   store(pageKey(), drafts);
 }

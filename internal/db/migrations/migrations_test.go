@@ -192,3 +192,16 @@ func TestTheSchemaMayBeSharedAndPublished(t *testing.T) {
 		})
 	}
 }
+
+func TestAnOrgOfFormat2IsFoundByItsPlainSpelling(t *testing.T) {
+	const firstStepOfFormat3 = 7
+	database := testdb.SQLite(t)
+	writeFormat1(t, database)
+	interruptAtStep(t, database, firstStepOfFormat3)
+	transact(t, database, func(tx *db.Tx) error {
+		return tx.Script(`
+			INSERT INTO orgs (id, name, external_id, admin_emails, search_text, locale, allow_networks, created_at)
+			VALUES (1, 'Łódź', '', '', 'łodz ', 'en', '', 1)`)
+	})
+	testengine.Open(t, database).ExpectRows("orgs WHERE search_text = 'lodz '", 1)
+}
