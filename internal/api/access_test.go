@@ -21,6 +21,15 @@ var access = []struct {
 	{"GET /v1/orgs/{org}", "", ""},
 	{"PATCH /v1/orgs/{org}", `{}`, ""},
 	{"DELETE /v1/orgs/{org}", "", ""},
+	{"POST /v1/operator-keys", `{"name":"n","role":"viewer"}`, ""},
+	{"GET /v1/operator-keys", "", ""},
+	{"GET /v1/operator-keys/{key_id}", "", ""},
+	{"DELETE /v1/operator-keys/{key_id}", "", ""},
+	{"GET /v1/staff", "", ""},
+	{"GET /v1/staff/{staff_id}", "", ""},
+	{"DELETE /v1/staff/{staff_id}", "", ""},
+	{"POST /v1/staff/{staff_id}/restore", "", ""},
+	{"GET /v1/whoami", "", "manager reader eventReader publisher weakManager weakEventReader"},
 	{"PUT /v1/event-types/{name}", `{}`, ""},
 	{"PATCH /v1/event-types/{name}", `{}`, ""},
 	{"DELETE /v1/event-types/{name}", "", ""},
@@ -103,6 +112,7 @@ func TestEveryRouteRejectsAKeyWithoutTheRightAndAnotherOrgsKey(t *testing.T) {
 			"filter-preview", "filter-preview?filter=true",
 			"{org}", "acme",
 			"{rejected}", "1",
+			"{staff_id}", "staff_1",
 			"{name}", "a",
 			"{webhook_id}", webhook.ID,
 			"{event_id}", eventID,
@@ -138,7 +148,7 @@ func TestEveryRouteRejectsAKeyWithoutTheRightAndAnotherOrgsKey(t *testing.T) {
 				route = strings.Replace(route, webhook.ID, acme.NewWebhook(receiver.URL).ID, 1)
 			}
 			stranger.With("Arauto-Org", "acme").Call(404, route, rule.body)
-			if strings.Contains(rule.route, "_id}") {
+			if strings.Contains(rule.route, "_id}") && len(allowed) > 0 {
 				stranger.Call(404, route, rule.body)
 			} else if route == rule.route && len(allowed) > 0 {
 				response, err := stranger.Try(route, rule.body)

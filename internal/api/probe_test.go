@@ -12,6 +12,7 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/testbed"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/marked"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
 
@@ -110,6 +111,12 @@ func (p *probe) setUp(arauto *testbed.Server, database testdb.Database, receiver
 	if strings.Contains(p.path, "rejected") {
 		p.ids["rejected"] = insertRejectedMessage(p.t, database, p.ID)
 	}
+	if strings.Contains(p.path, "staff") {
+		p.ids["staff_id"] = marked.InsertStaffMember(p.t, database)
+	}
+	if strings.Contains(p.path, "operator-keys") {
+		p.ids["key_id"] = arauto.Call(201, "POST /v1/operator-keys", goodBodies["createOperatorKey"]).Field("id")
+	}
 	switch p.ID {
 	case "broadcastEvent":
 		p.org = arauto.Caller
@@ -138,6 +145,7 @@ var goodBodies = map[string]string{
 	"publishEvent":          `{"type":"a","data":1}`,
 	"publishEvents":         `{"events":[{"type":"a","data":1}]}`,
 	"createKey":             `{"name":"n","role":"member","scopes":["webhooks:read"]}`,
+	"createOperatorKey":     `{"name":"n","role":"viewer"}`,
 	"createOrg":             `{"name":"n"}`,
 	"previewTransform":      `{"transform":{"body":"[id]"}}`,
 	"broadcastEvent":        `{"type":"a","data":1}`,

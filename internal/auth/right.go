@@ -25,6 +25,8 @@ const (
 	ReadPayloads
 	// ReadAudit covers the audit log.
 	ReadAudit
+	// FollowJob covers reading one job by its id, which whoever can start a job must be able to do.
+	FollowJob
 	// Publish covers publishing events.
 	Publish
 	// Retry covers testing, pausing and resuming a webhook, and sending its deliveries again.
@@ -40,9 +42,11 @@ const (
 	// Erase covers erasing events and responses.
 	Erase
 
-	// ReadInstallation covers what is about all orgs: their list, the backlog, holds, metrics and rejected messages.
+	// ReadInstallation covers what is about all orgs: their list, the backlog, metrics and rejected messages.
 	// Only the operator's side can have this right, or any that follows it.
 	ReadInstallation
+	// ReadHolds covers the holds, and the jobs that should end before a hold does.
+	ReadHolds
 	// ManageOrgs covers creating, changing and deleting orgs, and the settings of a webhook that are the operator's.
 	ManageOrgs
 	// WriteCatalog covers changing the event types.
@@ -63,6 +67,7 @@ var operatorScopes = map[Right][]hook.Scope{
 	ReadEvents:       {ScopeRead, ScopePayloads},
 	ReadPayloads:     {ScopePayloads},
 	ReadAudit:        {ScopeAudit},
+	FollowJob:        {ScopeRead, ScopeRetry, ScopeIncident, ScopeErase},
 	Publish:          {ScopePublish},
 	Retry:            {ScopeRetry},
 	Manage:           {ScopeManage},
@@ -71,6 +76,7 @@ var operatorScopes = map[Right][]hook.Scope{
 	RunJobs:          {ScopeIncident},
 	Erase:            {ScopeErase},
 	ReadInstallation: {ScopeRead},
+	ReadHolds:        {ScopeRead, ScopeIncident},
 	ManageOrgs:       {ScopeManage},
 	WriteCatalog:     {ScopeCatalog},
 	HandleIncidents:  {ScopeIncident},
@@ -119,7 +125,7 @@ func (p *Principal) requireOfOrg(right Right) error {
 		return nil
 	case Publish:
 		return p.requireScope(hook.Member, hook.ScopePublish)
-	case ReadWebhooks:
+	case ReadWebhooks, FollowJob:
 		if isManager {
 			return nil
 		}

@@ -18,6 +18,8 @@ var rightNames = map[auth.Right]string{
 	auth.ReadEvents:       "ReadEvents",
 	auth.ReadPayloads:     "ReadPayloads",
 	auth.ReadAudit:        "ReadAudit",
+	auth.FollowJob:        "FollowJob",
+	auth.ReadHolds:        "ReadHolds",
 	auth.Publish:          "Publish",
 	auth.Retry:            "Retry",
 	auth.Manage:           "Manage",
@@ -49,10 +51,12 @@ func portalUser(grant auth.PortalGrant) auth.Principal {
 
 func TestRightsOfEachPrincipal(t *testing.T) {
 	type rights = []auth.Right
-	reader := rights{auth.ReadWebhooks, auth.ReadEvents, auth.ReadPayloads, auth.ReadCatalog}
+	reader := rights{auth.ReadWebhooks, auth.FollowJob, auth.ReadEvents, auth.ReadPayloads, auth.ReadCatalog}
 	managerWithoutKeys := slices.Concat(reader, rights{auth.Manage, auth.Retry, auth.RunJobs, auth.Erase, auth.ReadAudit})
 	manager := slices.Concat(managerWithoutKeys, rights{auth.ManageKeys, auth.MakePortalLinks})
-	viewer := rights{auth.ReadWebhooks, auth.ReadEvents, auth.ReadCatalog, auth.ReadInstallation}
+	viewer := rights{
+		auth.ReadWebhooks, auth.FollowJob, auth.ReadEvents, auth.ReadCatalog, auth.ReadInstallation, auth.ReadHolds,
+	}
 	admin := slices.Concat(manager, viewer, rights{auth.Publish, auth.ManageOrgs, auth.WriteCatalog, auth.HandleIncidents})
 	all := slices.Concat(admin, rights{auth.ManageStaff})
 
@@ -75,7 +79,7 @@ func TestRightsOfEachPrincipal(t *testing.T) {
 		{
 			"an admin who reads webhooks",
 			orgKey(hook.Admin, hook.ScopeReadWebhooks),
-			rights{auth.ReadWebhooks, auth.ReadCatalog},
+			rights{auth.ReadWebhooks, auth.FollowJob, auth.ReadCatalog},
 		},
 		{
 			"an admin who reads events",
@@ -89,7 +93,7 @@ func TestRightsOfEachPrincipal(t *testing.T) {
 		{
 			"a member who reads webhooks and publishes",
 			orgKey(hook.Member, hook.ScopeReadWebhooks, hook.ScopePublish),
-			rights{auth.ReadWebhooks, auth.Publish, auth.ReadCatalog},
+			rights{auth.ReadWebhooks, auth.FollowJob, auth.Publish, auth.ReadCatalog},
 		},
 		{"an org's key with the operator's role and scope", orgKey(auth.Owner, auth.AllScopes()...), rights{auth.ReadCatalog}},
 

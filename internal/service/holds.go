@@ -118,7 +118,7 @@ func holdTarget(caller *Caller) string {
 // List returns the holds that apply to the caller's org, or all holds if the caller named no org.
 // The hold on the whole installation comes first.
 func (s *Holds) List(ctx context.Context, caller *Caller) ([]*hook.Hold, error) {
-	if err := caller.Require(auth.ReadInstallation); err != nil {
+	if err := caller.Require(auth.ReadHolds); err != nil {
 		return nil, err
 	}
 	return s.Notice(ctx, caller)
@@ -153,7 +153,7 @@ const maxCancellingJobs = 20
 // Cancelling returns the running cancels and erasures that cover the caller's org, or any org if the caller named none.
 // If a hold ends before such a job does, the deliveries that the job has not reached yet may be sent.
 func (s *Holds) Cancelling(ctx context.Context, caller *Caller) ([]*hook.Job, error) {
-	if err := caller.Require(auth.HandleIncidents); err != nil {
+	if err := caller.Require(auth.ReadHolds); err != nil {
 		return nil, err
 	}
 	jobs, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) ([]*hook.Job, error) {

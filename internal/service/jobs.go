@@ -40,6 +40,12 @@ func (r *JobRequest) Right() auth.Right {
 	}
 }
 
+// CheckRight returns an error unless the caller may start any job that has the given action.
+func (*Jobs) CheckRight(caller *Caller, action hook.JobAction) error {
+	request := JobRequest{Action: action}
+	return caller.Require(request.Right())
+}
+
 // A count that takes longer than its limit gives a lower bound.
 const (
 	// countBeforeStart is short, so that a job starts soon.
@@ -193,7 +199,7 @@ func (s *Jobs) replaceUIDs(ctx context.Context, caller *Caller, filter *hook.Job
 
 // Get returns one of the org's jobs, or any job for an operator who named no org.
 func (s *Jobs) Get(ctx context.Context, caller *Caller, id int64) (*hook.Job, error) {
-	if err := caller.Require(auth.ReadWebhooks); err != nil {
+	if err := caller.Require(auth.FollowJob); err != nil {
 		return nil, err
 	}
 	found, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) (*hook.Job, error) {

@@ -71,6 +71,21 @@ func (s *Orgs) Ensure(ctx context.Context, caller *Caller, settings OrgChange) (
 	return existing, false, nil
 }
 
+// EnsureFor is [Orgs.Ensure] for a request that will then use a right in the org, as a publish does.
+// It creates nothing for a caller who lacks that right.
+func (s *Orgs) EnsureFor(ctx context.Context, caller *Caller, purpose auth.Right, settings OrgChange) error {
+	if err := caller.Require(purpose); err != nil {
+		return err
+	}
+	// The request's idempotency key belongs to the change that follows this one.
+	_, _, err := s.Ensure(ctx, caller.WithoutIdempotency(), settings)
+	return err
+}
+
+// SeesAll reports whether an org that the caller cannot find is really missing, so that it could be created.
+// A caller who belongs to an org finds no other org.
+func (*Orgs) SeesAll(caller *Caller) bool { return caller.IsOperator() }
+
 // createOrg stores a new org. It reports whether the org's external id is a number that has named another org until
 // now. Nodes may have cached that name, and must forget it.
 func (c *change) createOrg(org *hook.Org) (bool, error) {

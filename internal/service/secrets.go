@@ -138,3 +138,26 @@ func (s *Webhooks) Reveal(ctx context.Context, caller *Caller, id, part string) 
 		return webhook, nil
 	})
 }
+
+// Headers returns a webhook's own headers, and reports whether they have their real values.
+// Only a caller who may use [Webhooks.Reveal] gets those. For any other reader, the values are masked.
+func (s *Webhooks) Headers(ctx context.Context, caller *Caller, id string) (hook.Headers, bool, error) {
+	right := auth.ReadWebhooks
+	mayReveal := caller.Can(auth.ManageOrgs)
+	if mayReveal {
+		right = auth.ManageOrgs
+	}
+	webhook, err := s.options.readWebhook(ctx, caller, right, id)
+	if err != nil {
+		return nil, false, err
+	}
+	if !mayReveal || len(webhook.Credentials.Headers) == 0 {
+		return webhook.Credentials.Masked().Headers, false, nil
+	}
+
+	revealed, err := s.Reveal(ctx, caller, webhook.ID, "headers")
+	if err != nil {
+		return nil, false, err
+	}
+	return revealed.Credentials.Headers, true, nil
+}

@@ -94,6 +94,16 @@ func (s *Webhooks) Get(ctx context.Context, caller *Caller, name string) (*hook.
 	return webhook, nil
 }
 
+// GetToChange is [Webhooks.Get] for a caller who is about to change the webhook, and needs only the right to do that.
+func (s *Webhooks) GetToChange(ctx context.Context, caller *Caller, name string) (*hook.Webhook, error) {
+	webhook, err := s.options.readWebhook(ctx, caller, auth.Manage, name)
+	if err != nil {
+		return nil, err
+	}
+	caller.redactWebhook(webhook)
+	return webhook, nil
+}
+
 // readWebhook checks a right, and then reads a webhook of the caller's org. It does not redact the webhook.
 func (o *Options) readWebhook(
 	ctx context.Context, caller *Caller, right auth.Right, name string,

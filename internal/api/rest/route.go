@@ -22,8 +22,10 @@ type Route struct {
 	ID      string
 	Tag     string
 	Summary string
-	// Description says what rights the key needs, and what the summary leaves out.
+	// Description says what rights an org's key needs, and what the summary leaves out.
 	Description string
+	// Needs says what an operator key needs. It becomes the last sentence of the description.
+	Needs Scopes
 	// Status is the status of a successful response. The default is 200, or 204 if the response is [None].
 	Status int
 	// OtherStatus documents a second successful status, which the handler chooses with [SetStatus].
@@ -36,6 +38,10 @@ type Route struct {
 	OptionalBody bool
 	// NotIdempotent marks a POST that takes no Idempotency-Key.
 	NotIdempotent bool
+}
+
+func (r *Route) description() string {
+	return strings.TrimSpace(r.Description + " An operator key needs " + string(r.Needs) + ".")
 }
 
 func (r *Route) successStatus() int { return cmp.Or(r.Status, http.StatusOK) }
@@ -69,7 +75,7 @@ func Handle[Params, Body, Response any](style *Style, route Route, handler Handl
 		OperationID:   route.ID,
 		Tags:          []string{route.Tag},
 		Summary:       route.Summary,
-		Description:   route.Description,
+		Description:   route.description(),
 		DefaultStatus: route.Status,
 	}
 

@@ -103,7 +103,7 @@ func (s *Style) AllowSlashes(collection string) {
 	s.router.routes.HandleFunc(prefix+"{first}/{second}/{rest...}", reroute)
 }
 
-// ForOperator returns a handler that passes a request to next only if it has an operator key.
+// ForOperator returns a handler that passes a request to next only if it has an operator key with the scope read.
 func (s *Style) ForOperator(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		current := &exchange{style: s, writer: w, request: request}

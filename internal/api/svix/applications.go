@@ -19,12 +19,14 @@ func (a api) registerApplications() {
 		Pattern: "GET /app",
 		ID:      "listApplications",
 		Tag:     tag,
+		Needs:   rest.Read,
 	}, a.listApplications)
 
 	rest.Handle(a.style, rest.Route{
 		Pattern:     "POST /app",
 		ID:          "createApplication",
 		Tag:         tag,
+		Needs:       rest.Manage,
 		Status:      http.StatusCreated,
 		OtherStatus: http.StatusOK,
 	}, a.createApplication)
@@ -33,12 +35,14 @@ func (a api) registerApplications() {
 		Pattern: "GET /app/{app_id}",
 		ID:      "getApplication",
 		Tag:     tag,
+		Needs:   rest.Read,
 	}, a.getApplication)
 
 	rest.Handle(a.style, rest.Route{
 		Pattern:     "PUT /app/{app_id}",
 		ID:          "updateApplication",
 		Tag:         tag,
+		Needs:       rest.Manage,
 		OtherStatus: http.StatusCreated,
 	}, a.putApplication)
 
@@ -46,12 +50,14 @@ func (a api) registerApplications() {
 		Pattern: "PATCH /app/{app_id}",
 		ID:      "patchApplication",
 		Tag:     tag,
+		Needs:   rest.Manage,
 	}, a.patchApplication)
 
 	inApp(a, rest.Route{
 		Pattern: "DELETE /app/{app_id}",
 		ID:      "deleteApplication",
 		Tag:     tag,
+		Needs:   rest.Manage,
 	}, a.deleteApplication)
 }
 
@@ -78,9 +84,6 @@ func (p *applicationListParams) checkSupported() error {
 func (a api) listApplications(
 	ctx context.Context, caller *service.Caller, params *applicationListParams, _ *none,
 ) (*listResponse[applicationOut], error) {
-	if err := caller.Require(auth.ReadInstallation); err != nil {
-		return nil, err
-	}
 	if err := params.checkSupported(); err != nil {
 		return nil, err
 	}
@@ -140,11 +143,12 @@ func (a api) createApplication(
 	return new(viewApplication(org)), nil
 }
 
-func (a api) getApplication(_ context.Context, caller *service.Caller, _ *AppPath, _ *none) (*applicationOut, error) {
-	if err := caller.Require(auth.ReadInstallation); err != nil {
+func (a api) getApplication(ctx context.Context, caller *service.Caller, _ *AppPath, _ *none) (*applicationOut, error) {
+	org, err := a.Orgs.Get(ctx, caller, hook.OrgNameOf(caller.Org.ID))
+	if err != nil {
 		return nil, err
 	}
-	return new(viewApplication(caller.Org)), nil
+	return new(viewApplication(org)), nil
 }
 
 // putApplication replaces an application's settings, or creates the application if it does not exist.
@@ -157,7 +161,7 @@ func (a api) putApplication(
 	}
 
 	err = a.enterApp(ctx, caller, path.App)
-	if hook.CodeOf(err) == hook.CodeNotFound && caller.IsOperator() {
+	if hook.CodeOf(err) == hook.CodeNotFound && a.Orgs.SeesAll(caller) {
 		rest.SetStatus(ctx, http.StatusCreated)
 		return a.createOrg(ctx, caller, settings)
 	}
@@ -205,24 +209,24 @@ func (a api) updateOrg(ctx context.Context, caller *service.Caller, change servi
 }
 
 // enterOrCreate makes the caller act in an application. If the application does not exist and the request
-// describes it in its field "application", it is created first.
+// describes it in its field "application", it is created first. purpose is the right that the request will use there.
 func (a api) enterOrCreate(
-	ctx context.Context, caller *service.Caller, name svixcompat.AppName, described *applicationIn,
+	ctx context.Context, caller *service.Caller, name svixcompat.AppName, described *applicationIn, purpose auth.Right,
 ) error {
 	err := a.enterApp(ctx, caller, name)
-	shouldCreate := hook.CodeOf(err) == hook.CodeNotFound && described != nil && caller.IsOperator()
+	shouldCreate := hook.CodeOf(err) == hook.CodeNotFound && described != nil && a.Orgs.SeesAll(caller)
 	if !shouldCreate {
 		return err
 	}
 
-	if err := a.ensureApplication(ctx, caller, name, described); err != nil {
+	if err := a.ensureApplication(ctx, caller, name, described, purpose); err != nil {
 		return hook.Within("application", err)
 	}
 	return a.enterApp(ctx, caller, name)
 }
 
 func (a api) ensureApplication(
-	ctx context.Context, caller *service.Caller, name svixcompat.AppName, described *applicationIn,
+	ctx context.Context, caller *service.Caller, name svixcompat.AppName, described *applicationIn, purpose auth.Right,
 ) error {
 	settings, err := described.replacement()
 	if err != nil {
@@ -231,10 +235,7 @@ func (a api) ensureApplication(
 	if *settings.UID != string(name) {
 		return hook.Invalid("uid", "must be the one in the path")
 	}
-
-	// The request's idempotency key belongs to the change that follows this one.
-	_, _, err = a.Orgs.Ensure(ctx, caller.WithoutIdempotency(), settings)
-	return err
+	return a.Orgs.EnsureFor(ctx, caller, purpose, settings)
 }
 
 type applicationIn struct {

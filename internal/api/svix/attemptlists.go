@@ -138,7 +138,7 @@ func (a api) listAttemptsByEndpoint(
 	isWanted := func(candidate *attempt) bool {
 		return !iterator.hasPassed(candidate) && params.selects(candidate, &filter)
 	}
-	found, err := a.searchAttempts(ctx, caller, webhook.ID, query, isWanted)
+	found, err := a.searchAttempts(ctx, params.reader(caller), webhook.ID, query, isWanted)
 	if err != nil {
 		return nil, err
 	}
@@ -202,7 +202,7 @@ func (a api) listAttemptsByMessage(
 	}
 
 	var attempts []*attempt
-	for delivery, err := range a.deliveriesOf(ctx, caller, params.Message, webhookID) {
+	for delivery, err := range a.deliveriesOf(ctx, params.reader(caller), params.Message, webhookID) {
 		if err != nil {
 			return nil, err
 		}

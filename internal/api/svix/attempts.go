@@ -27,12 +27,14 @@ func (a api) registerAttempts() {
 		Pattern: "GET /app/{app_id}/attempt/endpoint/{endpoint_id}",
 		ID:      "listAttemptsByEndpoint",
 		Tag:     tag,
+		Needs:   rest.ReadLogs,
 	}, a.listAttemptsByEndpoint)
 
 	inApp(a, rest.Route{
 		Pattern: "GET /app/{app_id}/attempt/msg/{msg_id}",
 		ID:      "listAttemptsByMessage",
 		Tag:     tag,
+		Needs:   rest.ReadLogs,
 	}, a.listAttemptsByMessage)
 
 	// Svix has deprecated the next two routes, but still serves them, and its older clients call them.
@@ -40,24 +42,28 @@ func (a api) registerAttempts() {
 		Pattern: "GET /app/{app_id}/msg/{msg_id}/attempt",
 		ID:      "listAttemptsDeprecated",
 		Tag:     tag,
+		Needs:   rest.ReadLogs,
 	}, a.listAttemptsByMessage)
 
 	inApp(a, rest.Route{
 		Pattern: "GET /app/{app_id}/msg/{msg_id}/endpoint/{endpoint_id}/attempt",
 		ID:      "listAttemptsForEndpoint",
 		Tag:     tag,
+		Needs:   rest.ReadLogs,
 	}, a.listAttemptsByMessageAndEndpoint)
 
 	inApp(a, rest.Route{
 		Pattern: "GET /app/{app_id}/msg/{msg_id}/attempt/{attempt_id}",
 		ID:      "getAttempt",
 		Tag:     tag,
+		Needs:   rest.ReadLogs,
 	}, a.getAttempt)
 
 	inApp(a, rest.Route{
 		Pattern: "DELETE /app/{app_id}/msg/{msg_id}/attempt/{attempt_id}/content",
 		ID:      "expungeAttemptContent",
 		Tag:     tag,
+		Needs:   "the scopes erase and read",
 	}, a.expungeAttemptContent)
 }
 
@@ -78,7 +84,7 @@ func (a api) getAttempt(ctx context.Context, caller *service.Caller, path *attem
 func (a api) expungeAttemptContent(
 	ctx context.Context, caller *service.Caller, path *attemptPath, _ *none,
 ) (*none, error) {
-	found, err := a.findAttempt(ctx, caller, path)
+	found, err := a.findAttempt(ctx, caller.WithoutPayloads(), path)
 	if err != nil {
 		return nil, err
 	}
@@ -156,7 +162,17 @@ func viewAttempt(a *attempt, withContent bool) attemptOut {
 		view.TriggerType = triggerManual
 	}
 	if withContent {
-		view.Response = cmp.Or(string(a.ResponseBody), a.Error)
+		view.Response = a.responseText()
 	}
 	return view
+}
+
+// hiddenResponse takes the place of a response that the caller may not see.
+const hiddenResponse = "(hidden by Arauto: this needs the scope payloads)"
+
+func (a *attempt) responseText() string {
+	if a.ResponseHidden {
+		return hiddenResponse
+	}
+	return cmp.Or(string(a.ResponseBody), a.Error)
 }

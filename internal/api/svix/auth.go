@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
@@ -28,6 +29,7 @@ func (a api) registerAuth() {
 		Pattern:      "POST /auth/app-portal-access/{app_id}",
 		ID:           "appPortalAccess",
 		Tag:          tag,
+		Needs:        "the scope portal, and also manage to create the application",
 		OptionalBody: true,
 	}, a.portalAccess)
 
@@ -35,6 +37,7 @@ func (a api) registerAuth() {
 		Pattern:      "POST /auth/dashboard-access/{app_id}",
 		ID:           "dashboardAccess",
 		Tag:          tag,
+		Needs:        "the scope portal, and also manage to create the application",
 		OptionalBody: true,
 	}, a.portalAccess)
 
@@ -42,6 +45,7 @@ func (a api) registerAuth() {
 		Pattern:      "POST /auth/app/{app_id}/expire-all",
 		ID:           "expireAll",
 		Tag:          tag,
+		Needs:        rest.Portal,
 		OptionalBody: true,
 	}, a.expireAll)
 
@@ -49,6 +53,7 @@ func (a api) registerAuth() {
 		Pattern:       "POST /auth/logout",
 		ID:            "logout",
 		Tag:           tag,
+		Needs:         rest.NoScope,
 		NotIdempotent: true,
 		Description:   "It ends a portal's token. An API key is ended by revoking it.",
 	}, a.logout)
@@ -97,7 +102,7 @@ func (a api) portalAccess(
 	if err != nil {
 		return nil, err
 	}
-	if err := a.enterOrCreate(ctx, caller, path.App, body.Application); err != nil {
+	if err := a.enterOrCreate(ctx, caller, path.App, body.Application, auth.MakePortalLinks); err != nil {
 		return nil, err
 	}
 

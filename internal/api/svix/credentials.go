@@ -25,36 +25,41 @@ var sensitiveHeaders = []string{
 func (a api) registerCredentials() {
 	const tag = "Endpoint"
 
-	atEndpoint(a, rest.Route{
+	inApp(a, rest.Route{
 		Pattern:     "GET /app/{app_id}/endpoint/{endpoint_id}/secret",
 		ID:          "getEndpointSecret",
 		Tag:         tag,
-		Description: "Needs an operator key. The audit log records the read.",
+		Needs:       rest.Manage,
+		Description: "An org's key cannot call this. The audit log records the read.",
 	}, a.getSecret)
 
-	atEndpoint(a, rest.Route{
+	inApp(a, rest.Route{
 		Pattern:      "POST /app/{app_id}/endpoint/{endpoint_id}/secret/rotate",
 		ID:           "rotateEndpointSecret",
 		Tag:          tag,
+		Needs:        rest.Manage,
 		OptionalBody: true,
 	}, a.rotateSecret)
 
-	atEndpoint(a, rest.Route{
+	inApp(a, rest.Route{
 		Pattern: "GET /app/{app_id}/endpoint/{endpoint_id}/headers",
 		ID:      "getEndpointHeaders",
 		Tag:     tag,
+		Needs:   "the scope read or manage, and is shown values only with manage",
 	}, a.getHeaders)
 
-	atEndpoint(a, rest.Route{
+	inApp(a, rest.Route{
 		Pattern: "PUT /app/{app_id}/endpoint/{endpoint_id}/headers",
 		ID:      "updateEndpointHeaders",
 		Tag:     tag,
+		Needs:   rest.Manage,
 	}, a.putHeaders)
 
-	atEndpoint(a, rest.Route{
+	inApp(a, rest.Route{
 		Pattern: "PATCH /app/{app_id}/endpoint/{endpoint_id}/headers",
 		ID:      "patchEndpointHeaders",
 		Tag:     tag,
+		Needs:   rest.Manage,
 	}, a.patchHeaders)
 }
 
@@ -70,9 +75,9 @@ func viewSecret(secret hook.Secret) *endpointSecretOut {
 }
 
 func (a api) getSecret(
-	ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, _ *none,
+	ctx context.Context, caller *service.Caller, path *EndpointPath, _ *none,
 ) (*endpointSecretOut, error) {
-	revealed, err := a.Webhooks.Reveal(ctx, caller, webhook.ID, "secret")
+	revealed, err := a.Webhooks.Reveal(ctx, caller, path.Endpoint, "secret")
 	if err != nil {
 		return nil, err
 	}
@@ -85,14 +90,14 @@ type secretRotateIn struct {
 }
 
 func (a api) rotateSecret(
-	ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, body *secretRotateIn,
+	ctx context.Context, caller *service.Caller, path *EndpointPath, body *secretRotateIn,
 ) (*endpointSecretOut, error) {
 	options := service.RotationOptions{Secret: body.Key}
 	if body.GracePeriodSeconds != nil {
 		options.OverlapHours = new(float64(*body.GracePeriodSeconds) / time.Hour.Seconds())
 	}
 
-	rotation, err := a.Webhooks.RotateSecret(ctx, caller, webhook.ID, options)
+	rotation, err := a.Webhooks.RotateSecret(ctx, caller, path.Endpoint, options)
 	if err != nil {
 		return nil, err
 	}
@@ -104,18 +109,12 @@ type endpointHeadersOut struct {
 	Sensitive []string     `json:"sensitive" doc:"The names of the headers whose values are not shown. An org's key is shown no values."`
 }
 
-// getHeaders shows the values of headers only to the operator. Any other caller sees only their names.
 func (a api) getHeaders(
-	ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, _ *none,
+	ctx context.Context, caller *service.Caller, path *EndpointPath, _ *none,
 ) (*endpointHeadersOut, error) {
-	headers := webhook.Credentials.Headers
-	showsValues := caller.IsOperator() && len(headers) > 0
-	if showsValues {
-		revealed, err := a.Webhooks.Reveal(ctx, caller, webhook.ID, "headers")
-		if err != nil {
-			return nil, err
-		}
-		headers = revealed.Credentials.Headers
+	headers, showsValues, err := a.Webhooks.Headers(ctx, caller, path.Endpoint)
+	if err != nil {
+		return nil, err
 	}
 
 	view := &endpointHeadersOut{Headers: hook.Headers{}, Sensitive: []string{}}
@@ -134,12 +133,12 @@ type endpointHeadersIn struct {
 }
 
 func (a api) putHeaders(
-	ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, body *endpointHeadersIn,
+	ctx context.Context, caller *service.Caller, path *EndpointPath, body *endpointHeadersIn,
 ) (*none, error) {
 	if body.Headers == nil {
 		return nil, hook.Invalid("headers", "is required")
 	}
-	_, err := a.Webhooks.Update(ctx, caller, webhook.ID, service.WebhookChange{Headers: &body.Headers}, keepStatus)
+	_, err := a.Webhooks.Update(ctx, caller, path.Endpoint, service.WebhookChange{Headers: &body.Headers}, keepStatus)
 	return nil, err
 }
 
@@ -149,13 +148,13 @@ type endpointHeadersPatchIn struct {
 }
 
 func (a api) patchHeaders(
-	ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, body *endpointHeadersPatchIn,
+	ctx context.Context, caller *service.Caller, path *EndpointPath, body *endpointHeadersPatchIn,
 ) (*none, error) {
 	patch := map[string]*string{}
 	maps.Copy(patch, body.Headers)
 	for _, name := range body.DeleteHeaders {
 		patch[name] = nil
 	}
-	_, err := a.Webhooks.Update(ctx, caller, webhook.ID, service.WebhookChange{HeaderPatch: patch}, keepStatus)
+	_, err := a.Webhooks.Update(ctx, caller, path.Endpoint, service.WebhookChange{HeaderPatch: patch}, keepStatus)
 	return nil, err
 }

@@ -22,18 +22,21 @@ func (a api) registerDeliveries() {
 		Pattern: "GET /app/{app_id}/endpoint/{endpoint_id}/msg",
 		ID:      "listAttemptedMessages",
 		Tag:     tag,
+		Needs:   rest.ReadLogs,
 	}, a.listAttemptedMessages)
 
 	inApp(a, rest.Route{
 		Pattern: "GET /app/{app_id}/msg/{msg_id}/endpoint",
 		ID:      "listAttemptedDestinations",
 		Tag:     tag,
+		Needs:   rest.Read,
 	}, a.listAttemptedDestinations)
 
-	atEndpoint(a, rest.Route{
+	inApp(a, rest.Route{
 		Pattern: "POST /app/{app_id}/msg/{msg_id}/endpoint/{endpoint_id}/resend",
 		ID:      "resend",
 		Tag:     tag,
+		Needs:   rest.Retry,
 		Status:  http.StatusAccepted,
 	}, a.resend)
 }
@@ -69,7 +72,7 @@ func (a api) listAttemptedMessages(
 	if wanted, ok := params.wanted(); ok {
 		query.Status = wanted.deliveryStatus()
 	}
-	found, err := a.Deliveries.Entries(ctx, caller, webhook.ID, query)
+	found, err := a.Deliveries.Entries(ctx, params.reader(caller), webhook.ID, query)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +97,7 @@ func (a api) deliveryPosition(
 	ctx context.Context, caller *service.Caller, webhookID, eventID string,
 ) (hook.Position, error) {
 	query := hook.LogQuery{Events: hook.EventFilter{ID: eventID}, Limit: 1}
-	found, err := a.Deliveries.List(ctx, caller, webhookID, query)
+	found, err := a.Deliveries.List(ctx, caller.WithoutPayloads(), webhookID, query)
 	if err != nil {
 		return hook.Position{}, err
 	}
@@ -129,7 +132,7 @@ func (a api) listAttemptedDestinations(
 	}
 
 	var deliveries []*hook.DeliveryLog
-	for delivery, err := range a.deliveriesOf(ctx, caller, params.Message, anyWebhook) {
+	for delivery, err := range a.deliveriesOf(ctx, caller.WithoutPayloads(), params.Message, anyWebhook) {
 		if err != nil {
 			return nil, err
 		}
@@ -160,7 +163,7 @@ func (a api) deliveriesOf(
 	ctx context.Context, caller *service.Caller, name, webhookID string,
 ) iter.Seq2[*service.Entry, error] {
 	return func(yield func(*service.Entry, error) bool) {
-		event, err := a.Feed.Get(ctx, caller, name)
+		event, err := a.Feed.Get(ctx, caller.WithoutPayloads(), name)
 		if err != nil {
 			yield(nil, err)
 			return
@@ -195,14 +198,9 @@ type emptyResponse struct{}
 
 // resend redelivers a message to one endpoint.
 func (a api) resend(
-	ctx context.Context, caller *service.Caller, webhook *hook.Webhook, path *resendPath, _ *none,
+	ctx context.Context, caller *service.Caller, path *resendPath, _ *none,
 ) (*emptyResponse, error) {
-	event, err := a.Feed.Get(ctx, caller, path.Message)
-	if err != nil {
-		return nil, err
-	}
-
-	_, err = a.Deliveries.RedeliverEvent(ctx, caller, event.ID, &webhook.ID)
+	_, err := a.Deliveries.RedeliverEvent(ctx, caller, path.Message, &path.Endpoint)
 	if notQueued, ok := errors.AsType[*hook.Error](err); ok && notQueued.Code == hook.CodeNothingQueued {
 		err = notQueued.Parts[0] // This is the reason for the only webhook.
 	}

@@ -26,6 +26,7 @@ func (a api) registerEndpoints() {
 		Pattern: "POST /app/{app_id}/endpoint",
 		ID:      "createEndpoint",
 		Tag:     tag,
+		Needs:   rest.Manage,
 		Status:  http.StatusCreated,
 	}, a.createEndpoint)
 
@@ -33,37 +34,43 @@ func (a api) registerEndpoints() {
 		Pattern: "GET /app/{app_id}/endpoint",
 		ID:      "listEndpoints",
 		Tag:     tag,
+		Needs:   rest.Read,
 	}, a.listEndpoints)
 
 	atEndpoint(a, rest.Route{
 		Pattern: "GET /app/{app_id}/endpoint/{endpoint_id}",
 		ID:      "getEndpoint",
 		Tag:     tag,
+		Needs:   rest.Read,
 	}, a.getEndpoint)
 
 	inApp(a, rest.Route{
 		Pattern:     "PUT /app/{app_id}/endpoint/{endpoint_id}",
 		ID:          "updateEndpoint",
 		Tag:         tag,
+		Needs:       rest.Manage,
 		OtherStatus: http.StatusCreated,
 	}, a.putEndpoint)
 
-	atEndpoint(a, rest.Route{
+	inApp(a, rest.Route{
 		Pattern: "PATCH /app/{app_id}/endpoint/{endpoint_id}",
 		ID:      "patchEndpoint",
 		Tag:     tag,
+		Needs:   rest.Manage,
 	}, a.patchEndpoint)
 
-	atEndpoint(a, rest.Route{
+	inApp(a, rest.Route{
 		Pattern: "DELETE /app/{app_id}/endpoint/{endpoint_id}",
 		ID:      "deleteEndpoint",
 		Tag:     tag,
+		Needs:   rest.Manage,
 	}, a.deleteEndpoint)
 
 	atEndpoint(a, rest.Route{
 		Pattern: "GET /app/{app_id}/endpoint/{endpoint_id}/stats",
 		ID:      "getEndpointStats",
 		Tag:     tag,
+		Needs:   rest.Read,
 	}, a.getEndpointStats)
 }
 
@@ -132,7 +139,7 @@ func (a api) getEndpoint(
 func (a api) putEndpoint(
 	ctx context.Context, caller *service.Caller, path *EndpointPath, body *EndpointPatch,
 ) (*EndpointOut, error) {
-	webhook, err := a.Webhooks.Get(ctx, caller, path.Endpoint)
+	webhook, err := a.Webhooks.GetToChange(ctx, caller, path.Endpoint)
 	if hook.CodeOf(err) == hook.CodeNotFound {
 		rest.SetStatus(ctx, http.StatusCreated)
 		return a.createEndpoint(ctx, caller, &path.AppPath, &endpointIn{EndpointPatch: *body})
@@ -146,8 +153,12 @@ func (a api) putEndpoint(
 }
 
 func (a api) patchEndpoint(
-	ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, body *EndpointPatch,
+	ctx context.Context, caller *service.Caller, path *EndpointPath, body *EndpointPatch,
 ) (*EndpointOut, error) {
+	webhook, err := a.Webhooks.GetToChange(ctx, caller, path.Endpoint)
+	if err != nil {
+		return nil, err
+	}
 	return a.updateWebhook(ctx, caller, webhook, body, body.change())
 }
 
@@ -172,9 +183,9 @@ func (a api) updateWebhook(
 }
 
 func (a api) deleteEndpoint(
-	ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, _ *none,
+	ctx context.Context, caller *service.Caller, path *EndpointPath, _ *none,
 ) (*none, error) {
-	return nil, a.Webhooks.Delete(ctx, caller, webhook.ID)
+	return nil, a.Webhooks.Delete(ctx, caller, path.Endpoint)
 }
 
 type statsParams struct {

@@ -19,12 +19,14 @@ func (a api) registerEventTypes() {
 		Pattern: "GET /event-type",
 		ID:      "listEventTypes",
 		Tag:     tag,
+		Needs:   rest.ReadOrCatalog,
 	}, a.listEventTypes)
 
 	rest.Handle(a.style, rest.Route{
 		Pattern: "POST /event-type",
 		ID:      "createEventType",
 		Tag:     tag,
+		Needs:   rest.Catalog,
 		Status:  http.StatusCreated,
 	}, a.createEventType)
 
@@ -32,12 +34,14 @@ func (a api) registerEventTypes() {
 		Pattern: "GET /event-type/{event_type_name}",
 		ID:      "getEventType",
 		Tag:     tag,
+		Needs:   rest.ReadOrCatalog,
 	}, a.getEventType)
 
 	rest.Handle(a.style, rest.Route{
 		Pattern:     "PUT /event-type/{event_type_name}",
 		ID:          "updateEventType",
 		Tag:         tag,
+		Needs:       rest.Catalog,
 		OtherStatus: http.StatusCreated,
 	}, a.putEventType)
 
@@ -45,12 +49,14 @@ func (a api) registerEventTypes() {
 		Pattern: "PATCH /event-type/{event_type_name}",
 		ID:      "patchEventType",
 		Tag:     tag,
+		Needs:   rest.Catalog,
 	}, a.patchEventType)
 
 	rest.Handle(a.style, rest.Route{
 		Pattern: "DELETE /event-type/{event_type_name}",
 		ID:      "deleteEventType",
 		Tag:     tag,
+		Needs:   rest.Catalog,
 	}, a.deleteEventType)
 }
 

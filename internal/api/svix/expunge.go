@@ -18,12 +18,14 @@ func (a api) registerExpunging() {
 		Pattern: "DELETE /app/{app_id}/msg/{msg_id}/content",
 		ID:      "expungeMessageContent",
 		Tag:     tag,
+		Needs:   rest.Erase,
 	}, a.expungeMessageContent)
 
 	inApp(a, rest.Route{
 		Pattern:       "POST /app/{app_id}/msg/bulk-expunge",
 		ID:            "bulkExpungeContent",
 		Tag:           tag,
+		Needs:         rest.Erase,
 		NotIdempotent: true,
 	}, a.bulkExpunge)
 }
@@ -31,7 +33,7 @@ func (a api) registerExpunging() {
 func (a api) expungeMessageContent(
 	ctx context.Context, caller *service.Caller, path *MessagePath, _ *none,
 ) (*none, error) {
-	return nil, a.expunge(ctx, caller, path.Message)
+	return nil, a.Events.Erase(ctx, caller, path.Message)
 }
 
 type bulkExpungeIn struct {
@@ -56,7 +58,7 @@ func (a api) bulkExpunge(
 
 	results := map[string]string{}
 	for _, name := range body.IDs {
-		err := a.expunge(ctx, caller, name)
+		err := a.Events.Erase(ctx, caller, name)
 		switch {
 		case err == nil:
 			results[name] = "expunged"
@@ -67,13 +69,4 @@ func (a api) bulkExpunge(
 		}
 	}
 	return &bulkExpungeOut{Results: results}, nil
-}
-
-// expunge erases the data of the message that has name as its id or its eventId.
-func (a api) expunge(ctx context.Context, caller *service.Caller, name string) error {
-	event, err := a.Feed.Get(ctx, caller, name)
-	if err != nil {
-		return err
-	}
-	return a.Events.Erase(ctx, caller, event.ID)
 }

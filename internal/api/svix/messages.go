@@ -19,12 +19,14 @@ func (a api) registerMessages() {
 		Pattern: "GET /app/{app_id}/msg",
 		ID:      "listMessages",
 		Tag:     tag,
+		Needs:   rest.ReadOrPayloads,
 	}, a.listMessages)
 
 	inApp(a, rest.Route{
 		Pattern: "GET /app/{app_id}/msg/{msg_id}",
 		ID:      "getMessage",
 		Tag:     tag,
+		Needs:   rest.ReadOrPayloads,
 	}, a.getMessage)
 }
 
@@ -32,6 +34,14 @@ func (a api) registerMessages() {
 // It is exported because huma only reads an embedded struct whose type is exported.
 type ContentParam struct {
 	WithContent bool `query:"with_content" default:"true"`
+}
+
+// reader returns the caller to read with. If no content will be shown, the audit log must not report a read of it.
+func (p *ContentParam) reader(caller *service.Caller) *service.Caller {
+	if p.WithContent {
+		return caller
+	}
+	return caller.WithoutPayloads()
 }
 
 // MessageFilter has the query parameters that select messages.
@@ -90,7 +100,7 @@ func (a api) listMessages(
 	ctx context.Context, caller *service.Caller, params *messageListParams, _ *none,
 ) (*listResponse[MessageOut], error) {
 	past, err := params.position(func(id string) (hook.Position, error) {
-		event, err := a.Feed.Get(ctx, caller, id)
+		event, err := a.Feed.Get(ctx, caller.WithoutPayloads(), id)
 		if err != nil {
 			return hook.Position{}, err
 		}
@@ -105,7 +115,7 @@ func (a api) listMessages(
 	}
 
 	search := hook.EventSearch{EventFilter: filter, Past: past, OldestFirst: params.isBackwards(), Limit: params.Limit}
-	found, err := a.Feed.Search(ctx, caller, search)
+	found, err := a.Feed.Search(ctx, params.reader(caller), search)
 	if err != nil {
 		return nil, err
 	}
@@ -122,7 +132,7 @@ type messageParams struct {
 func (a api) getMessage(
 	ctx context.Context, caller *service.Caller, params *messageParams, _ *none,
 ) (*MessageOut, error) {
-	event, err := a.Feed.Get(ctx, caller, params.Message)
+	event, err := a.Feed.Get(ctx, params.reader(caller), params.Message)
 	if err != nil {
 		return nil, err
 	}
@@ -163,6 +173,10 @@ func viewMessage(event *hook.Event, withContent bool) MessageOut {
 func payloadOf(event *hook.Event) []byte {
 	if event.Erased {
 		return []byte(`{"expired":true}`)
+	}
+	// Svix's clients drop fields that they do not know, so the payload itself must say that it is hidden.
+	if event.DataHidden {
+		return []byte(`{"hiddenByArauto":"this needs the scope payloads"}`)
 	}
 
 	if event.ContentType != "" {

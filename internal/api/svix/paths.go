@@ -63,7 +63,8 @@ type endpointHandler[Params, Body, Response any] func(
 	ctx context.Context, caller *service.Caller, webhook *hook.Webhook, params *Params, body *Body,
 ) (*Response, error)
 
-// atEndpoint is [inApp] for a route whose path also names an endpoint.
+// atEndpoint is [inApp] for a route that reads an endpoint or its log. It needs the right to read webhooks.
+// A route that changes something passes the endpoint's name to its use case instead, which needs only its own right.
 func atEndpoint[Params, Body, Response any, Path endpointParams[Params]](
 	a api, route rest.Route, handler endpointHandler[Params, Body, Response],
 ) {

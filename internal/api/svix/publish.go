@@ -26,13 +26,15 @@ func (a api) registerPublishing() {
 		Pattern: "POST /app/{app_id}/msg",
 		ID:      "createMessage",
 		Tag:     "Message",
+		Needs:   "the scope publish, and also manage to create the application",
 		Status:  http.StatusAccepted,
 	}, a.createMessage)
 
-	atEndpoint(a, rest.Route{
+	inApp(a, rest.Route{
 		Pattern: "POST /app/{app_id}/endpoint/{endpoint_id}/send-example",
 		ID:      "sendExample",
 		Tag:     "Endpoint",
+		Needs:   "the scopes publish and read",
 	}, a.sendExample)
 }
 
@@ -62,16 +64,11 @@ type transformationsParams struct {
 func (a api) createMessage(
 	ctx context.Context, caller *service.Caller, params *publishParams, body *messageIn,
 ) (*MessageOut, error) {
-	// Publish checks this right too, but by then the body has been validated and an application may have been
-	// created.
-	if err := caller.Require(auth.Publish); err != nil {
-		return nil, err
-	}
 	event, err := a.readMessage(body)
 	if err != nil {
 		return nil, err
 	}
-	if err := a.enterOrCreate(ctx, caller, params.App, body.Application); err != nil {
+	if err := a.enterOrCreate(ctx, caller, params.App, body.Application, auth.Publish); err != nil {
 		return nil, err
 	}
 
@@ -87,7 +84,7 @@ func (a api) createMessage(
 	// A repeat shows the first message, because this request's body may differ from the first one's.
 	// If the first message cannot be read, the publish has still succeeded.
 	if receipt.IsRepeat {
-		first, err := a.Feed.Get(ctx, caller, receipt.ID)
+		first, err := a.Feed.Get(ctx, params.reader(caller), receipt.ID)
 		if err == nil {
 			published = first
 		}
@@ -173,7 +170,7 @@ type exampleIn struct {
 }
 
 func (a api) sendExample(
-	ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, body *exampleIn,
+	ctx context.Context, caller *service.Caller, path *EndpointPath, body *exampleIn,
 ) (*MessageOut, error) {
 	if rest.ValueOr(body.ExampleIndex, 0) != 0 {
 		return nil, unsupportedField("exampleIndex")
@@ -184,7 +181,7 @@ func (a api) sendExample(
 	if body.EventType == pingType {
 		event.Data = []byte(`{"success":true}`)
 	}
-	receipt, err := a.Events.PublishExample(ctx, caller, webhook.ID, event)
+	receipt, err := a.Events.PublishExample(ctx, caller, path.Endpoint, event)
 	if err != nil {
 		return nil, err
 	}

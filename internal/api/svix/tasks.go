@@ -23,24 +23,27 @@ const (
 func (a api) registerTasks() {
 	const tag = "Background Task"
 
-	atEndpoint(a, rest.Route{
+	inApp(a, rest.Route{
 		Pattern: "POST /app/{app_id}/endpoint/{endpoint_id}/bulk-replay",
 		ID:      "bulkReplay",
 		Tag:     tag,
+		Needs:   "the scope incident. With the status 2, it needs retry instead",
 		Status:  http.StatusAccepted,
 	}, a.bulkReplay)
 
-	atEndpoint(a, rest.Route{
+	inApp(a, rest.Route{
 		Pattern: "POST /app/{app_id}/endpoint/{endpoint_id}/recover",
 		ID:      "recover",
 		Tag:     tag,
+		Needs:   rest.Retry,
 		Status:  http.StatusAccepted,
 	}, a.recoverFailed)
 
-	atEndpoint(a, rest.Route{
+	inApp(a, rest.Route{
 		Pattern: "POST /app/{app_id}/endpoint/{endpoint_id}/replay-missing",
 		ID:      "replayMissing",
 		Tag:     tag,
+		Needs:   rest.Retry,
 		Status:  http.StatusAccepted,
 	}, a.replayMissing)
 
@@ -48,6 +51,7 @@ func (a api) registerTasks() {
 		Pattern: "POST /app/{app_id}/msg/expunge-all-contents",
 		ID:      "expungeAllContents",
 		Tag:     tag,
+		Needs:   rest.Erase,
 		Status:  http.StatusAccepted,
 	}, a.expungeAllContents)
 
@@ -55,6 +59,7 @@ func (a api) registerTasks() {
 		Pattern: "GET /background-task/{task_id}",
 		ID:      "getBackgroundTask",
 		Tag:     tag,
+		Needs:   rest.ReadJob,
 	}, a.getBackgroundTask)
 }
 
@@ -116,9 +121,9 @@ func (in *bulkReplayIn) jobFilter(webhookID string) (hook.JobFilter, error) {
 }
 
 func (a api) bulkReplay(
-	ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, body *bulkReplayIn,
+	ctx context.Context, caller *service.Caller, path *EndpointPath, body *bulkReplayIn,
 ) (*backgroundTaskOut, error) {
-	filter, err := body.jobFilter(webhook.ID)
+	filter, err := body.jobFilter(path.Endpoint)
 	if err != nil {
 		return nil, err
 	}
@@ -127,14 +132,14 @@ func (a api) bulkReplay(
 
 // recoverFailed replays an endpoint's exhausted deliveries, and retries its waiting deliveries at once.
 func (a api) recoverFailed(
-	ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, body *Range,
+	ctx context.Context, caller *service.Caller, path *EndpointPath, body *Range,
 ) (*backgroundTaskOut, error) {
 	period, err := body.period()
 	if err != nil {
 		return nil, err
 	}
 	filter := hook.JobFilter{
-		WebhookID:   webhook.ID,
+		WebhookID:   path.Endpoint,
 		Status:      hook.Exhausted,
 		EventFilter: hook.EventFilter{Period: period},
 	}
@@ -142,13 +147,13 @@ func (a api) recoverFailed(
 }
 
 func (a api) replayMissing(
-	ctx context.Context, caller *service.Caller, webhook *hook.Webhook, _ *EndpointPath, body *Range,
+	ctx context.Context, caller *service.Caller, path *EndpointPath, body *Range,
 ) (*backgroundTaskOut, error) {
 	period, err := body.period()
 	if err != nil {
 		return nil, err
 	}
-	queued, err := a.Deliveries.QueueMissed(ctx, caller, webhook.ID, period)
+	queued, err := a.Deliveries.QueueMissed(ctx, caller, path.Endpoint, period)
 	if err != nil {
 		return nil, err
 	}

@@ -17,6 +17,7 @@ func (a api) registerAlerts(style *rest.Style) {
 		ID:          "listAlerts",
 		Tag:         "Alerts",
 		Summary:     "List alerts, newest first",
+		Needs:       rest.Read,
 		Description: needsRead + spansOrgs,
 	}, a.listAlerts)
 }

@@ -16,17 +16,20 @@ func (a api) registerAudit(style *rest.Style) {
 		Pattern:     "GET /audit",
 		ID:          "listAudit",
 		Tag:         "Incidents",
-		Summary:     "List who changed what, newest first",
+		Summary:     "List who changed or read what, newest first",
+		Needs:       rest.Audit,
 		Description: needsManage + spansOrgs + mayEndEarly,
 	}, a.listAudit)
 }
 
 type auditParams struct {
 	rest.Paging
-	Action   hook.Action `query:"action"`
-	TargetID string      `query:"target_id"`
-	Since    string      `query:"since" doc:"RFC 3339. Entries of this time or later."`
-	Until    string      `query:"until" doc:"RFC 3339. Entries before this time."`
+	Action       hook.Action `query:"action" doc:"An action, or a pattern such as webhook.*."`
+	Actor        string      `query:"actor" doc:"An actor's id or name."`
+	DeletedOrgID int64       `query:"deleted_org_id" minimum:"1" doc:"For the operator: only the entries that have outlived the org with this id."`
+	TargetID     string      `query:"target_id"`
+	Since        string      `query:"since" doc:"RFC 3339. Entries of this time or later."`
+	Until        string      `query:"until" doc:"RFC 3339. Entries before this time."`
 }
 
 func (a api) listAudit(
@@ -42,11 +45,13 @@ func (a api) listAudit(
 	}
 
 	found, err := a.Audit.List(ctx, caller, hook.AuditQuery{
-		Action:   params.Action,
-		TargetID: params.TargetID,
-		Period:   period,
-		Before:   before,
-		Limit:    params.Limit,
+		Action:       params.Action,
+		Actor:        params.Actor,
+		DeletedOrgID: params.DeletedOrgID,
+		TargetID:     params.TargetID,
+		Period:       period,
+		Before:       before,
+		Limit:        params.Limit,
 	})
 	if err != nil {
 		return nil, err
@@ -56,20 +61,21 @@ func (a api) listAudit(
 }
 
 type auditEntry struct {
-	ID      int64                  `json:"id"`
-	At      time.Time              `json:"at"`
-	OrgID   *int64                 `json:"org_id" doc:"Null for a change to the installation."`
-	Actor   actor                  `json:"actor"`
-	Action  hook.Action            `json:"action" example:"webhook.update"`
-	Target  target                 `json:"target"`
-	Changes map[string]fieldChange `json:"changes" doc:"By field, or by the action's option. Null stands for empty, and *** for a secret."`
-	IP      *string                `json:"ip" doc:"Null on the command line. An org is not shown the operator's address."`
+	ID         int64                  `json:"id"`
+	At         time.Time              `json:"at"`
+	OrgID      *int64                 `json:"org_id" doc:"Null for a change to the installation."`
+	OrgDeleted bool                   `json:"org_deleted,omitempty" doc:"The entry has outlived its org, and has lost its changes. Another org may have the same id now."`
+	Actor      actor                  `json:"actor"`
+	Action     hook.Action            `json:"action" example:"webhook.update"`
+	Target     target                 `json:"target"`
+	Changes    map[string]fieldChange `json:"changes" doc:"By field, or by the action's option. Null stands for empty, and *** for a secret."`
+	IP         *string                `json:"ip" doc:"Null on the command line. An org is not shown the operator's address."`
 }
 
 type actor struct {
-	Type hook.ActorType `json:"type" doc:"operator_key, key, portal or command_line."`
-	ID   string         `json:"id" doc:"The key's id. For the portal, the id of the key that made the link."`
-	Name string         `json:"name" doc:"The key's name, the portal link's user, or the system's user. An org is shown only the type of an operator_key or a command_line."`
+	Type hook.ActorType `json:"type" doc:"operator_key, staff, key, portal or command_line."`
+	ID   string         `json:"id" doc:"The id of the key or the staff member. For the portal, the id of whoever made the link."`
+	Name string         `json:"name" doc:"The key's name, the staff member's address or name, the portal link's user, or the system's user. An org is shown only the type of an actor on the operator's side."`
 }
 
 type target struct {
@@ -88,13 +94,14 @@ func viewAuditEntry(entry *hook.AuditEntry) auditEntry {
 		changes[field] = fieldChange{From: rest.JSON(change.From), To: rest.JSON(change.To)}
 	}
 	return auditEntry{
-		ID:      entry.ID,
-		At:      entry.At,
-		OrgID:   rest.OrNull(entry.OrgID),
-		Actor:   actor(entry.Actor),
-		Action:  entry.Action,
-		Target:  target(entry.Target),
-		Changes: changes,
-		IP:      rest.OrNull(entry.IP),
+		ID:         entry.ID,
+		At:         entry.At,
+		OrgID:      rest.OrNull(entry.OrgID),
+		OrgDeleted: entry.OrgIsDeleted,
+		Actor:      actor(entry.Actor),
+		Action:     entry.Action,
+		Target:     target(entry.Target),
+		Changes:    changes,
+		IP:         rest.OrNull(entry.IP),
 	}
 }

@@ -19,6 +19,7 @@ func (a api) registerCatalog(style *rest.Style) {
 		ID:          "putEventType",
 		Tag:         tag,
 		Summary:     "Describe an event type",
+		Needs:       rest.Catalog,
 		Description: needsOperator + " It replaces the whole entry.",
 	}, a.putEventType)
 
@@ -27,6 +28,7 @@ func (a api) registerCatalog(style *rest.Style) {
 		ID:          "updateEventType",
 		Tag:         tag,
 		Summary:     "Change an event type",
+		Needs:       rest.Catalog,
 		Description: needsOperator + " What the request leaves out stays as it is.",
 	}, a.updateEventType)
 
@@ -35,6 +37,7 @@ func (a api) registerCatalog(style *rest.Style) {
 		ID:          "listEventTypes",
 		Tag:         tag,
 		Summary:     "List event types",
+		Needs:       rest.ReadOrCatalog,
 		Description: needsKey,
 	}, a.listEventTypes)
 
@@ -43,6 +46,7 @@ func (a api) registerCatalog(style *rest.Style) {
 		ID:          "getEventType",
 		Tag:         tag,
 		Summary:     "Get an event type",
+		Needs:       rest.ReadOrCatalog,
 		Description: needsKey,
 	}, a.getEventType)
 
@@ -51,6 +55,7 @@ func (a api) registerCatalog(style *rest.Style) {
 		ID:          "exportCatalog",
 		Tag:         tag,
 		Summary:     "Export the catalog as OpenAPI",
+		Needs:       rest.ReadOrCatalog,
 		Description: needsKey + " The response is an OpenAPI 3.1 document whose webhooks section has each type.",
 	}, a.exportCatalog)
 
@@ -59,6 +64,7 @@ func (a api) registerCatalog(style *rest.Style) {
 		ID:          "deleteEventType",
 		Tag:         tag,
 		Summary:     "Remove an event type from the catalog",
+		Needs:       rest.Catalog,
 		Description: needsOperator,
 	}, a.deleteEventType)
 }

@@ -22,6 +22,7 @@ func (a api) registerDeliveries(style *rest.Style) {
 		ID:          "listOrgDeliveries",
 		Tag:         tag,
 		Summary:     "List the org's deliveries, newest first",
+		Needs:       rest.ReadLogs,
 		Description: needsRead + mayEndEarly,
 	}, a.listOrgDeliveries)
 
@@ -30,6 +31,7 @@ func (a api) registerDeliveries(style *rest.Style) {
 		ID:          "listDeliveries",
 		Tag:         tag,
 		Summary:     "List deliveries, newest first",
+		Needs:       rest.ReadLogs,
 		Description: needsRead + mayEndEarly,
 	}, a.listWebhookDeliveries)
 
@@ -38,6 +40,7 @@ func (a api) registerDeliveries(style *rest.Style) {
 		ID:          "getDelivery",
 		Tag:         tag,
 		Summary:     "Get a delivery, with what was sent",
+		Needs:       rest.ReadLogs,
 		Description: needsRead,
 	}, a.getDelivery)
 
@@ -46,6 +49,7 @@ func (a api) registerDeliveries(style *rest.Style) {
 		ID:      "cancelDelivery",
 		Tag:     tag,
 		Summary: "Cancel a pending delivery",
+		Needs:   rest.Incident,
 		Description: needsManage + " Its lane moves on, and a request in flight finishes." +
 			" It is 409 if the delivery has ended.",
 	}, a.cancelDelivery)
@@ -55,6 +59,7 @@ func (a api) registerDeliveries(style *rest.Style) {
 		ID:      "redeliver",
 		Tag:     tag,
 		Summary: "Send a delivery again",
+		Needs:   rest.Retry,
 		Status:  http.StatusAccepted,
 		Description: needsManage +
 			` On a lane's pending head it means "try now". Behind the head, or on a stopped webhook, it is 409.`,
@@ -65,6 +70,7 @@ func (a api) registerDeliveries(style *rest.Style) {
 		ID:      "recoverDeliveries",
 		Tag:     tag,
 		Summary: "Queue failed deliveries again",
+		Needs:   rest.Retry,
 		Status:  http.StatusAccepted,
 		Description: needsManage + " They get a fresh schedule and keep their sequence, so they go first." +
 			" Deliveries that someone cancelled stay cancelled.",

@@ -23,6 +23,7 @@ func (a api) registerEvents(style *rest.Style) {
 		ID:      "publishEvent",
 		Tag:     tag,
 		Summary: "Publish an event",
+		Needs:   rest.Publish,
 		Status:  http.StatusAccepted,
 		Description: needsPublish + " The response comes only after the event is on disk." +
 			" It also takes a CloudEvent, in structured or binary mode." +
@@ -34,6 +35,7 @@ func (a api) registerEvents(style *rest.Style) {
 		ID:           "publishEvents",
 		Tag:          tag,
 		Summary:      "Publish events together",
+		Needs:        rest.Publish,
 		Status:       http.StatusAccepted,
 		Description:  needsPublish + " They are stored in order, all or none. It also takes a batch of CloudEvents.",
 		MaxBodyBytes: maxBatchBodyBytes,
@@ -44,6 +46,7 @@ func (a api) registerEvents(style *rest.Style) {
 		ID:          "broadcastEvent",
 		Tag:         tag,
 		Summary:     "Publish an event to every org",
+		Needs:       "the scopes incident and publish",
 		Status:      http.StatusAccepted,
 		Description: needsOperator + " A job publishes it once to each org that exists now, under one id.",
 	}, a.broadcastEvent)
@@ -53,6 +56,7 @@ func (a api) registerEvents(style *rest.Style) {
 		ID:      "eraseEventData",
 		Tag:     tag,
 		Summary: "Erase an event's data",
+		Needs:   rest.Erase,
 		Description: needsManage + " The data becomes null, receivers' responses to it are deleted, and its pending" +
 			" deliveries are cancelled.",
 	}, a.eraseEventData)

@@ -23,6 +23,7 @@ func (a api) registerFeed(style *rest.Style) {
 		ID:      "readFeed",
 		Tag:     tag,
 		Summary: "Read the feed",
+		Needs:   rest.Payloads,
 		Description: needsEvents + " Every event, oldest first." +
 			" The last page has a next_cursor too, to continue from later." +
 			" A webhook's feed leaves out cancelled and erased events, and does not advance during a hold." +
@@ -34,6 +35,7 @@ func (a api) registerFeed(style *rest.Style) {
 		ID:          "getEvent",
 		Tag:         tag,
 		Summary:     "Get an event",
+		Needs:       rest.ReadOrPayloads,
 		Description: needsEvents,
 	}, a.getEvent)
 }
@@ -160,6 +162,7 @@ type Event struct {
 	Object        *object              `json:"object"`
 	Data          rest.JSON            `json:"data"`
 	Erased        bool                 `json:"erased,omitempty" doc:"Set once its data has been erased, which is then null."`
+	DataHidden    bool                 `json:"data_hidden,omitempty" doc:"Set if the caller lacks the scope payloads. Then data is null, whatever the event has."`
 	Channels      hook.Channels        `json:"channels,omitempty"`
 	ContentType   string               `json:"content_type,omitempty"`
 	UID           string               `json:"uid,omitempty" doc:"The eventId that it was published with in Svix's style."`
@@ -188,6 +191,7 @@ func viewEvent(stored *hook.Event) Event {
 		Object:        rest.OrNull(object(event.Object)),
 		Data:          event.Data,
 		Erased:        event.Erased,
+		DataHidden:    event.DataHidden && !event.Erased,
 		Channels:      event.Channels,
 		ContentType:   event.ContentType,
 		UID:           event.UID,

@@ -16,6 +16,7 @@ func (a api) registerHold(style *rest.Style) {
 		ID:           "putHold",
 		Tag:          tag,
 		Summary:      "Stop all sending",
+		Needs:        rest.Incident,
 		OptionalBody: true,
 		Description: needsOperator + " The hold applies to the named org, or to all orgs if none is named." +
 			" It takes effect within a second, and lasts across restarts. Publishing and test sends continue.",
@@ -26,6 +27,7 @@ func (a api) registerHold(style *rest.Style) {
 		ID:          "getHold",
 		Tag:         tag,
 		Summary:     "Say what is on hold",
+		Needs:       "the scope read or incident",
 		Description: needsOperator,
 	}, a.getHold)
 
@@ -34,6 +36,7 @@ func (a api) registerHold(style *rest.Style) {
 		ID:      "releaseHold",
 		Tag:     tag,
 		Summary: "End a hold",
+		Needs:   rest.Incident,
 		Description: needsOperator + " It ends the hold on the named org, or the hold on all orgs if none is named." +
 			" Any other hold stays. Check cancelling_jobs first.",
 	}, a.releaseHold)

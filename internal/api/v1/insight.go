@@ -25,6 +25,7 @@ func (a api) registerInsight(style *rest.Style) {
 		ID:          "listBacklog",
 		Tag:         tag,
 		Summary:     "List the orgs or webhooks that have something pending or failing",
+		Needs:       rest.Read,
 		Description: needsOperator + " The order changes with traffic, so pages may overlap.",
 	}, a.listBacklog)
 
@@ -33,6 +34,7 @@ func (a api) registerInsight(style *rest.Style) {
 		ID:          "listTallies",
 		Tag:         tag,
 		Summary:     "Count attempts and their times, oldest first",
+		Needs:       rest.Read,
 		Description: needsRead + spansOrgs,
 	}, a.listTallies)
 }

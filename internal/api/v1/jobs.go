@@ -16,10 +16,12 @@ func (a api) registerJobs(style *rest.Style) {
 	const tag = "Incidents"
 
 	rest.Handle(style, rest.Route{
-		Pattern:     "POST /jobs",
-		ID:          "startJob",
-		Tag:         tag,
-		Summary:     "Cancel, replay or erase in bulk",
+		Pattern: "POST /jobs",
+		ID:      "startJob",
+		Tag:     tag,
+		Summary: "Cancel, replay or erase in bulk",
+		Needs: "the scope incident to cancel or replay, and erase to erase." +
+			" The scope retry replays one webhook's exhausted deliveries",
 		Status:      http.StatusAccepted,
 		OtherStatus: http.StatusOK,
 		Description: needsManage + " The job covers the events accepted before it began, however many.",
@@ -30,6 +32,7 @@ func (a api) registerJobs(style *rest.Style) {
 		ID:          "listJobs",
 		Tag:         tag,
 		Summary:     "List jobs, newest first",
+		Needs:       rest.Read,
 		Description: needsRead + spansOrgs,
 	}, a.listJobs)
 
@@ -38,6 +41,7 @@ func (a api) registerJobs(style *rest.Style) {
 		ID:          "getJob",
 		Tag:         tag,
 		Summary:     "Get a job",
+		Needs:       rest.ReadJob,
 		Description: needsRead,
 	}, a.getJob)
 
@@ -46,6 +50,7 @@ func (a api) registerJobs(style *rest.Style) {
 		ID:          "stopJob",
 		Tag:         tag,
 		Summary:     "Stop a job",
+		Needs:       "the scope incident. For an erasure, the scope erase is enough",
 		Description: needsManage + " What it has done stays done. A job that has ended is left as it is.",
 	}, a.stopJob)
 }
@@ -62,8 +67,7 @@ func (a api) startJob(ctx context.Context, caller *service.Caller, _ *none, body
 	filter, err := body.Filter.parse()
 	if err != nil {
 		// Report a missing right before an invalid filter.
-		request := service.JobRequest{Action: body.Action}
-		if err := caller.Require(request.Right()); err != nil {
+		if err := a.Jobs.CheckRight(caller, body.Action); err != nil {
 			return nil, err
 		}
 		return nil, err

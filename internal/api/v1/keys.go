@@ -21,6 +21,7 @@ func (a api) registerKeys(style *rest.Style) {
 		ID:          "createKey",
 		Tag:         tag,
 		Summary:     "Create an API key",
+		Needs:       "the scope manage, and the scopes for all that the new key could do",
 		Status:      http.StatusCreated,
 		Description: needsManage + " Only an operator key can grant events:publish.",
 	}, a.createKey)
@@ -30,6 +31,7 @@ func (a api) registerKeys(style *rest.Style) {
 		ID:          "listKeys",
 		Tag:         tag,
 		Summary:     "List API keys",
+		Needs:       rest.Manage,
 		Description: needsManage,
 	}, a.listKeys)
 
@@ -38,6 +40,7 @@ func (a api) registerKeys(style *rest.Style) {
 		ID:          "getKey",
 		Tag:         tag,
 		Summary:     "Get an API key",
+		Needs:       rest.Manage,
 		Description: needsManage,
 	}, a.getKey)
 
@@ -46,24 +49,42 @@ func (a api) registerKeys(style *rest.Style) {
 		ID:          "revokeKey",
 		Tag:         tag,
 		Summary:     "Revoke an API key",
+		Needs:       rest.Manage,
 		Description: needsManage + " Only an operator key can revoke one that has events:publish.",
 	}, a.revokeKey)
 }
 
 type newKey struct {
-	Name   string       `json:"name"`
-	Role   hook.Role    `json:"role" enum:"admin,member"`
-	Scopes []hook.Scope `json:"scopes" enum:"webhooks:manage,webhooks:read,events:read,events:publish"`
+	Name      string       `json:"name"`
+	Role      hook.Role    `json:"role" enum:"admin,member"`
+	Scopes    []hook.Scope `json:"scopes" enum:"webhooks:manage,webhooks:read,events:read,events:publish"`
+	ExpiresAt *time.Time   `json:"expires_at,omitempty" doc:"When the key stops working. It never does if this is absent."`
 }
 
 func (a api) createKey(ctx context.Context, caller *service.Caller, _ *none, body *newKey) (*key, error) {
-	issued, err := a.Keys.Create(ctx, caller, service.NewKey{Name: body.Name, Role: body.Role, Scopes: body.Scopes})
+	expiresAt, err := readExpiry(body.ExpiresAt)
+	if err != nil {
+		return nil, err
+	}
+	request := service.NewKey{Name: body.Name, Role: body.Role, Scopes: body.Scopes, ExpiresAt: expiresAt}
+	issued, err := a.Keys.Create(ctx, caller, request)
 	if err != nil {
 		return nil, err
 	}
 	view := viewKey(&issued.Key)
 	view.Key = issued.Text
 	return &view, nil
+}
+
+// readExpiry converts the field expires_at. The service takes the zero time for "never", so that time is rejected here.
+func readExpiry(given *time.Time) (time.Time, error) {
+	if given == nil {
+		return time.Time{}, nil
+	}
+	if given.IsZero() {
+		return time.Time{}, hook.Invalid("expires_at", "must be in the future")
+	}
+	return *given, nil
 }
 
 func (a api) listKeys(ctx context.Context, caller *service.Caller, paging *rest.Paging, _ *none) (*pageOf[key], error) {
@@ -96,16 +117,18 @@ func (a api) revokeKey(ctx context.Context, caller *service.Caller, path *keyPat
 }
 
 type key struct {
-	ID        string                `json:"id"`
-	Key       string                `json:"key,omitempty" doc:"Shown only when the key is made."`
-	OrgID     int64                 `json:"org_id"`
-	Name      string                `json:"name"`
-	Role      hook.Role             `json:"role" enum:"admin,member"`
-	Scopes    []hook.Scope          `json:"scopes"`
-	Hint      string                `json:"hint" doc:"The key's last characters."`
-	CreatedBy rest.Clearable[actor] `json:"created_by" doc:"Null for a key that is older than this field."`
-	Warning   string                `json:"warning,omitempty" doc:"Set on a key that can do nothing."`
-	CreatedAt time.Time             `json:"created_at"`
+	ID         string                `json:"id"`
+	Key        string                `json:"key,omitempty" doc:"Shown only when the key is made."`
+	OrgID      int64                 `json:"org_id"`
+	Name       string                `json:"name"`
+	Role       hook.Role             `json:"role" enum:"admin,member"`
+	Scopes     []hook.Scope          `json:"scopes"`
+	Hint       string                `json:"hint" doc:"The key's last characters."`
+	CreatedBy  rest.Clearable[actor] `json:"created_by" doc:"Null for a key that is older than this field."`
+	Warning    string                `json:"warning,omitempty" doc:"Set on a key that can do nothing."`
+	CreatedAt  time.Time             `json:"created_at"`
+	ExpiresAt  *time.Time            `json:"expires_at" doc:"Null for a key that never expires."`
+	LastUsedAt *time.Time            `json:"last_used_at" doc:"Up to a minute behind. Null if no use has been recorded."`
 }
 
 // Location is the value of the Location header.
@@ -113,14 +136,16 @@ func (k *key) Location() string { return "/v1/keys/" + k.ID }
 
 func viewKey(stored *hook.Key) key {
 	return key{
-		ID:        stored.ID,
-		OrgID:     stored.OrgID,
-		Name:      stored.Name,
-		Role:      stored.Role,
-		Scopes:    stored.Scopes,
-		Hint:      stored.Hint,
-		CreatedBy: rest.Clearable[actor]{Given: rest.OrNull(actor(stored.CreatedBy))},
-		Warning:   auth.KeyWarning(stored),
-		CreatedAt: stored.CreatedAt,
+		ID:         stored.ID,
+		OrgID:      stored.OrgID,
+		Name:       stored.Name,
+		Role:       stored.Role,
+		Scopes:     stored.Scopes,
+		Hint:       stored.Hint,
+		CreatedBy:  rest.Clearable[actor]{Given: rest.OrNull(actor(stored.CreatedBy))},
+		Warning:    auth.KeyWarning(stored),
+		CreatedAt:  stored.CreatedAt,
+		ExpiresAt:  rest.Time(stored.ExpiresAt),
+		LastUsedAt: rest.Time(stored.LastUsedAt),
 	}
 }

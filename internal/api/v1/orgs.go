@@ -20,6 +20,7 @@ func (a api) registerOrgs(style *rest.Style) {
 		ID:          "createOrg",
 		Tag:         tag,
 		Summary:     "Create an org",
+		Needs:       rest.Manage,
 		Description: needsOperator,
 		Status:      http.StatusCreated,
 	}, a.createOrg)
@@ -29,6 +30,7 @@ func (a api) registerOrgs(style *rest.Style) {
 		ID:          "listOrgs",
 		Tag:         tag,
 		Summary:     "List orgs",
+		Needs:       rest.Read,
 		Description: needsOperator,
 	}, a.listOrgs)
 
@@ -37,6 +39,7 @@ func (a api) registerOrgs(style *rest.Style) {
 		ID:          "getOrg",
 		Tag:         tag,
 		Summary:     "Get an org",
+		Needs:       rest.Read,
 		Description: needsOperator,
 	}, a.getOrg)
 
@@ -45,6 +48,7 @@ func (a api) registerOrgs(style *rest.Style) {
 		ID:          "updateOrg",
 		Tag:         tag,
 		Summary:     "Change an org",
+		Needs:       rest.Manage,
 		Conditional: true,
 		Description: needsOperator,
 	}, a.updateOrg)
@@ -54,6 +58,7 @@ func (a api) registerOrgs(style *rest.Style) {
 		ID:          "deleteOrg",
 		Tag:         tag,
 		Summary:     "Erase an org and all its data",
+		Needs:       rest.Manage,
 		Conditional: true,
 		Description: needsOperator,
 	}, a.deleteOrg)

@@ -15,6 +15,7 @@ func (a api) registerPortal(style *rest.Style) {
 		ID:           "createPortalLink",
 		Tag:          "Console",
 		Summary:      "Make a single-use link into the console",
+		Needs:        rest.Portal,
 		Description:  needsManage + " Its session ends when this key is revoked.",
 		Status:       http.StatusCreated,
 		OptionalBody: true,

@@ -15,6 +15,7 @@ func (a api) registerPreviews(style *rest.Style) {
 		ID:          "previewFilter",
 		Tag:         "Feed",
 		Summary:     "Try a filter on the latest 20 events",
+		Needs:       rest.Payloads,
 		Description: needsEvents,
 	}, a.previewFilter)
 
@@ -23,6 +24,7 @@ func (a api) registerPreviews(style *rest.Style) {
 		ID:            "previewTransform",
 		Tag:           "Webhooks",
 		Summary:       "Try a transformation on the latest 20 events",
+		Needs:         "the scope payloads. For an example, the scope read is enough",
 		NotIdempotent: true,
 		Description:   needsEvents + " It stops early once the bodies come to 1 MiB.",
 	}, a.previewTransform)
@@ -32,6 +34,7 @@ func (a api) registerPreviews(style *rest.Style) {
 		ID:          "listTransformStarters",
 		Tag:         "Webhooks",
 		Summary:     "List transformations to begin from",
+		Needs:       rest.ReadOrCatalog,
 		Description: needsKey,
 	}, a.listTransformStarters)
 }

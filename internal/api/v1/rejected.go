@@ -20,6 +20,7 @@ func (a api) registerRejected(style *rest.Style) {
 		ID:          "listRejectedMessages",
 		Tag:         tag,
 		Summary:     "List messages that could not become events, oldest first",
+		Needs:       "the scope read, and is shown the body, the headers and the reason only with payloads",
 		Description: needsOperator,
 	}, a.listRejectedMessages)
 
@@ -28,6 +29,7 @@ func (a api) registerRejected(style *rest.Style) {
 		ID:          "getRejectedMessage",
 		Tag:         tag,
 		Summary:     "Get a rejected message",
+		Needs:       "the scope read, and is shown the body, the headers and the reason only with payloads",
 		Description: needsOperator,
 	}, a.getRejectedMessage)
 
@@ -36,6 +38,7 @@ func (a api) registerRejected(style *rest.Style) {
 		ID:      "retryRejectedMessage",
 		Tag:     tag,
 		Summary: "Try a rejected message again",
+		Needs:   rest.Retry,
 		Status:  http.StatusAccepted,
 		Description: needsOperator +
 			" If it is rejected again, the response says why, and the message stays in the list.",
@@ -46,6 +49,7 @@ func (a api) registerRejected(style *rest.Style) {
 		ID:          "deleteRejectedMessage",
 		Tag:         tag,
 		Summary:     "Delete a rejected message",
+		Needs:       rest.Erase,
 		Description: needsOperator,
 	}, a.deleteRejectedMessage)
 }
@@ -111,6 +115,7 @@ type rejectedMessage struct {
 	Headers    hook.Headers `json:"headers"`
 	Size       int          `json:"size" doc:"The bytes of the body as it came."`
 	Body       string       `json:"body" doc:"The first 4 KiB in a list, and otherwise 2 MiB, with invalid UTF-8 replaced."`
+	Hidden     bool         `json:"hidden,omitempty" doc:"Set if the caller lacks the scope payloads. Then body, headers and reason are empty."`
 }
 
 func viewRejectedMessage(stored *hook.RejectedMessage) rejectedMessage {
@@ -124,5 +129,6 @@ func viewRejectedMessage(stored *hook.RejectedMessage) rejectedMessage {
 		Headers:    rest.Map(stored.Message.Header),
 		Size:       stored.Size,
 		Body:       string(stored.Message.Body),
+		Hidden:     stored.IsHidden,
 	}
 }

@@ -19,6 +19,7 @@ func (a api) registerSearch(style *rest.Style) {
 		ID:      "searchEvents",
 		Tag:     tag,
 		Summary: "Search events, newest first",
+		Needs:   "the scope read or payloads. Seeing data, and the parameter q, need payloads",
 		Description: needsEvents + " With id or object_id, an operator key that names no org searches all." +
 			mayEndEarly,
 	}, a.searchEvents)
@@ -28,6 +29,7 @@ func (a api) registerSearch(style *rest.Style) {
 		ID:          "traceEvent",
 		Tag:         tag,
 		Summary:     "Say which webhooks got an event, and why the others did not",
+		Needs:       rest.ReadOrPayloads,
 		Description: needsEvents,
 	}, a.traceEvent)
 }

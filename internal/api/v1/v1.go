@@ -14,14 +14,14 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
 
-// These sentences start a route's description. They say what rights the key needs.
+// These sentences start a route's description. They say what rights an org's key needs.
 const (
-	needsOperator = "Needs an operator key."
-	needsManage   = "Needs the role admin and the scope webhooks:manage."
-	needsRead     = "Needs the scope webhooks:read."
-	needsEvents   = "Needs the role admin and the scope events:read."
-	needsPublish  = "Needs the scope events:publish."
-	needsKey      = "Needs any org's key."
+	needsOperator = "An org's key cannot call this."
+	needsManage   = "An org's key needs the role admin and the scope webhooks:manage."
+	needsRead     = "An org's key needs the scope webhooks:read."
+	needsEvents   = "An org's key needs the role admin and the scope events:read."
+	needsPublish  = "An org's key needs the scope events:publish."
+	needsKey      = "Any org's key can call this."
 )
 
 // These sentences are added to the descriptions of several lists.
@@ -45,6 +45,9 @@ func Register(router *rest.Router, services *service.Services) *rest.Style {
 	a := api{services}
 	a.registerOrgs(style)
 	a.registerKeys(style)
+	a.registerOperatorKeys(style)
+	a.registerStaff(style)
+	a.registerWhoami(style)
 	a.registerCatalog(style)
 	a.registerEvents(style)
 	a.registerWebhooks(style)

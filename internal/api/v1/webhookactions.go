@@ -18,6 +18,7 @@ func (a api) registerWebhookActions(style *rest.Style) {
 		ID:            "testWebhook",
 		Tag:           tag,
 		Summary:       "Send a test event",
+		Needs:         rest.Retry,
 		NotIdempotent: true,
 		OptionalBody:  true,
 		Description: needsManage + " It is sent now, outside the queue, and changes nothing." +
@@ -29,6 +30,7 @@ func (a api) registerWebhookActions(style *rest.Style) {
 		ID:          "pauseWebhook",
 		Tag:         tag,
 		Summary:     "Pause a webhook",
+		Needs:       rest.Retry,
 		Conditional: true,
 		Description: needsManage,
 	}, a.pauseWebhook)
@@ -38,6 +40,7 @@ func (a api) registerWebhookActions(style *rest.Style) {
 		ID:           "resumeWebhook",
 		Tag:          tag,
 		Summary:      "Resume a paused or disabled webhook",
+		Needs:        rest.Retry,
 		Conditional:  true,
 		OptionalBody: true,
 		Description:  needsManage + " It clears the failure counts and tries the head at once.",
@@ -48,6 +51,7 @@ func (a api) registerWebhookActions(style *rest.Style) {
 		ID:           "rotateSecret",
 		Tag:          tag,
 		Summary:      "Rotate the signing secret",
+		Needs:        rest.Manage,
 		Conditional:  true,
 		Description:  needsManage,
 		OptionalBody: true,
@@ -58,6 +62,7 @@ func (a api) registerWebhookActions(style *rest.Style) {
 		ID:          "revokePreviousSecret",
 		Tag:         tag,
 		Summary:     "Stop signing with previous secrets",
+		Needs:       rest.Manage,
 		Conditional: true,
 		Description: needsManage,
 	}, a.revokePreviousSecret)

@@ -20,6 +20,7 @@ func (a api) registerWebhooks(style *rest.Style) {
 		ID:          "createWebhook",
 		Tag:         tag,
 		Summary:     "Register a webhook",
+		Needs:       rest.Manage,
 		Description: needsManage,
 		Status:      http.StatusCreated,
 	}, a.createWebhook)
@@ -29,6 +30,7 @@ func (a api) registerWebhooks(style *rest.Style) {
 		ID:          "listWebhooks",
 		Tag:         tag,
 		Summary:     "List webhooks",
+		Needs:       rest.Read,
 		Description: needsRead + spansOrgs,
 	}, a.listWebhooks)
 
@@ -37,6 +39,7 @@ func (a api) registerWebhooks(style *rest.Style) {
 		ID:          "getWebhook",
 		Tag:         tag,
 		Summary:     "Get a webhook",
+		Needs:       rest.Read,
 		Description: needsRead,
 	}, a.getWebhook)
 
@@ -45,6 +48,7 @@ func (a api) registerWebhooks(style *rest.Style) {
 		ID:          "updateWebhook",
 		Tag:         tag,
 		Summary:     "Change a webhook",
+		Needs:       rest.Manage,
 		Conditional: true,
 		Description: needsManage,
 	}, a.updateWebhook)
@@ -54,6 +58,7 @@ func (a api) registerWebhooks(style *rest.Style) {
 		ID:          "deleteWebhook",
 		Tag:         tag,
 		Summary:     "Delete a webhook and its deliveries",
+		Needs:       rest.Manage,
 		Conditional: true,
 		Description: needsManage,
 	}, a.deleteWebhook)

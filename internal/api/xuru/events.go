@@ -18,6 +18,7 @@ func (a api) registerEvents(style *rest.Style) {
 		ID:      "compatListEvents",
 		Tag:     tag,
 		Summary: "List events with their deliveries, newest first",
+		Needs:   rest.ReadOrPayloads,
 	}, a.listEvents)
 
 	rest.Handle(style, rest.Route{
@@ -25,6 +26,7 @@ func (a api) registerEvents(style *rest.Style) {
 		ID:      "compatGetEvent",
 		Tag:     tag,
 		Summary: "Get an event with its deliveries",
+		Needs:   rest.ReadOrPayloads,
 	}, a.getEvent)
 
 	rest.Handle(style, rest.Route{
@@ -32,6 +34,7 @@ func (a api) registerEvents(style *rest.Style) {
 		ID:           "compatRedeliverEvent",
 		Tag:          tag,
 		Summary:      "Send an event again",
+		Needs:        rest.Retry,
 		Status:       http.StatusAccepted,
 		OptionalBody: true,
 		Description:  "Sends the event again to each webhook that has a delivery of it. The response is 409 if none could be queued.",
@@ -111,6 +114,7 @@ type compatEvent struct {
 	Type       string           `json:"type"`
 	CreatedAt  time.Time        `json:"createdAt"`
 	Data       rest.JSON        `json:"data"`
+	DataHidden bool             `json:"dataHidden,omitempty" doc:"Set if the caller lacks the scope payloads. Then data is null, whatever the event has."`
 	Deliveries []compatDelivery `json:"deliveries"`
 }
 
@@ -136,6 +140,7 @@ func viewEvent(event *service.TracedEvent) compatEvent {
 		Type:       event.Type,
 		CreatedAt:  event.CreatedAt.Truncate(time.Second),
 		Data:       event.AsJSON().Data,
+		DataHidden: event.DataHidden && !event.Erased,
 		Deliveries: deliveries,
 	}
 }

@@ -18,6 +18,7 @@ func (a api) registerWebhooks(style *rest.Style) {
 		ID:      "compatCreateWebhook",
 		Tag:     tag,
 		Summary: "Register a webhook with the xuru profile",
+		Needs:   rest.Manage,
 		Status:  http.StatusCreated,
 	}, a.createWebhook)
 
@@ -26,6 +27,7 @@ func (a api) registerWebhooks(style *rest.Style) {
 		ID:      "compatListWebhooks",
 		Tag:     tag,
 		Summary: "List webhooks",
+		Needs:   rest.Read,
 	}, a.listWebhooks)
 
 	rest.Handle(style, rest.Route{
@@ -33,6 +35,7 @@ func (a api) registerWebhooks(style *rest.Style) {
 		ID:      "compatGetWebhook",
 		Tag:     tag,
 		Summary: "Get a webhook",
+		Needs:   rest.Read,
 	}, a.getWebhook)
 
 	rest.Handle(style, rest.Route{
@@ -40,6 +43,7 @@ func (a api) registerWebhooks(style *rest.Style) {
 		ID:      "compatUpdateWebhook",
 		Tag:     tag,
 		Summary: "Change, reactivate or disable a webhook",
+		Needs:   rest.Manage,
 	}, a.updateWebhook)
 
 	rest.Handle(style, rest.Route{
@@ -47,6 +51,7 @@ func (a api) registerWebhooks(style *rest.Style) {
 		ID:      "compatDeleteWebhook",
 		Tag:     tag,
 		Summary: "Delete a webhook",
+		Needs:   rest.Manage,
 	}, a.deleteWebhook)
 }
 

@@ -1,0 +1,35 @@
+package v1
+
+import (
+	"context"
+
+	"github.com/arauto-webhooks/arauto/internal/api/rest"
+	"github.com/arauto-webhooks/arauto/internal/service"
+)
+
+func (a api) registerWhoami(style *rest.Style) {
+	const tag = "Access"
+
+	rest.Handle(style, rest.Route{
+		Pattern:     "GET /whoami",
+		ID:          "whoami",
+		Tag:         tag,
+		Summary:     "Say who the caller is, and which scopes they have",
+		Needs:       rest.NoScope,
+		Description: needsKey,
+	}, a.whoami)
+}
+
+type identity struct {
+	Actor  actor    `json:"actor" doc:"The caller, as the audit log names them."`
+	OrgID  *int64   `json:"org_id" doc:"The org that the caller belongs to. Null for an operator key or a staff member."`
+	Scopes []string `json:"scopes"`
+}
+
+func (api) whoami(_ context.Context, caller *service.Caller, _, _ *none) (*identity, error) {
+	return &identity{
+		Actor:  actor(caller.Actor()),
+		OrgID:  rest.OrNull(caller.OwnOrgID()),
+		Scopes: rest.Strings(caller.Scopes()),
+	}, nil
+}
