@@ -35,6 +35,8 @@ type Event struct {
 	TraceParent string
 	// Erased is set once Data has been replaced by null.
 	Erased bool
+	// Unreadable says that the stored data cannot be decrypted. Data is then null, and the event is never sent.
+	Unreadable bool `json:"-"`
 	// DataHidden says that Data and Variants were removed for a reader who may not see payloads.
 	DataHidden bool `json:"-"`
 	Extras

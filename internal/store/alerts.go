@@ -33,21 +33,21 @@ var alertsTable = db.NewTable("alerts", func(a *hook.Alert) []db.Column {
 
 // Get returns the alert with an id.
 func (a Alerts) Get(id int64) (*hook.Alert, error) {
-	return alertsTable.Get(a.sql, "alert", "WHERE id = $1 AND "+inScope("$2", "org_id"), id, a.orgID)
+	return a.get("WHERE id = $1 AND "+inScope("$2", "org_id"), id, a.orgID)
 }
 
 // List returns a page of alerts, newest first. A beforeID of 0 is the start.
 func (a Alerts) List(beforeID int64, limit int) (hook.Page[hook.Alert], error) {
 	input := db.Args{cmp.Or(beforeID, math.MaxInt64), limit + 1}
 	clauses := "WHERE id < $1" + ofOrg(a.orgID, "org_id", &input) + " ORDER BY id DESC LIMIT $2"
-	found, err := alertsTable.Find(a.sql, clauses, input...)
+	found, err := a.findEach(clauses, []db.Args{input})
 	return pageOf(found, limit), err
 }
 
 // Latest returns the newest alert of a type about each of the given webhooks, by webhook ref.
 func (a Alerts) Latest(alertType hook.AlertType, webhookRefs ...int64) (map[int64]*hook.Alert, error) {
 	clauses := "WHERE webhook_ref = $1 AND type = $2 AND " + inScope("$3", "org_id") + " ORDER BY id DESC LIMIT 1"
-	found, err := alertsTable.FindEach(a.sql, clauses, db.Each(webhookRefs, string(alertType), a.orgID))
+	found, err := a.findEach(clauses, db.Each(webhookRefs, string(alertType), a.orgID))
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func (a Alerts) Latest(alertType hook.AlertType, webhookRefs ...int64) (map[int6
 func (a Alerts) NextToAnnounce() (*hook.Alert, error) {
 	clauses := "WHERE NOT announced AND announce_at <= $1 AND " + inScope("$2", "org_id") +
 		" ORDER BY announce_at, id LIMIT 1"
-	return alertsTable.Get(a.sql, "alert", clauses, db.Micros(a.sql.Now()), a.orgID)
+	return a.get(clauses, db.Micros(a.sql.Now()), a.orgID)
 }
 
 // Add stores new alerts, and gives them their ids and times. An alert without a WebhookID gets that of its WebhookRef.
@@ -82,11 +82,11 @@ func (a Alerts) Add(alerts ...*hook.Alert) error {
 			return err
 		}
 	}
-	return alertsTable.Insert(a.sql, alerts...)
+	return a.write(alertsTable.Insert, alerts)
 }
 
 // Save stores changes to alerts.
-func (a Alerts) Save(alerts ...*hook.Alert) error { return alertsTable.Update(a.sql, alerts...) }
+func (a Alerts) Save(alerts ...*hook.Alert) error { return a.write(alertsTable.Update, alerts) }
 
 // DeleteAfter removes the alerts of a type that came after another alert about the same webhook.
 func (a Alerts) DeleteAfter(earlier *hook.Alert, alertType hook.AlertType) error {
@@ -116,4 +116,44 @@ func (a Alerts) Expired(horizon time.Time, inUse []Channel) (Expired, error) {
 		inputs:     db.Each(ids),
 		IsFull:     len(ids) > 0,
 	}, err
+}
+
+// findEach reads alerts, and decrypts their last errors.
+func (a Alerts) findEach(clauses string, inputs []db.Args) ([]*hook.Alert, error) {
+	found, err := alertsTable.FindEach(a.sql, clauses, inputs)
+	if err != nil {
+		return nil, err
+	}
+	for _, alert := range found {
+		alert.LastError, err = a.tx.decryptText(lastErrorPlace(alert.OrgID, alert.WebhookRef), alert.LastError)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+func (a Alerts) get(clauses string, input ...any) (*hook.Alert, error) {
+	found, err := a.findEach(clauses, []db.Args{input})
+	if err != nil {
+		return nil, err
+	}
+	if len(found) == 0 {
+		return nil, hook.NotFound("alert")
+	}
+	return found[0], nil
+}
+
+// write stores alerts with their last errors encrypted.
+func (a Alerts) write(statement func(*db.Tx, ...*hook.Alert) error, alerts []*hook.Alert) error {
+	rows := make([]*hook.Alert, len(alerts))
+	for i, alert := range alerts {
+		encrypted, err := a.tx.encryptText(lastErrorPlace(alert.OrgID, alert.WebhookRef), alert.LastError)
+		if err != nil {
+			return err
+		}
+		rows[i] = new(*alert)
+		rows[i].LastError = encrypted
+	}
+	return statement(a.sql, rows...)
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"fmt"
 
 	"github.com/arauto-webhooks/arauto/internal/db"
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -19,6 +20,18 @@ type AttemptRecord struct {
 	bodyID int64
 	// body is that response body, in a record that is yet to be saved.
 	body *PackedBody
+	// output is the attempt's response and error in their stored form.
+	output storedOutput
+}
+
+func (r *AttemptRecord) encrypt(tx *Tx) error {
+	output, err := tx.encryptOutput(r.Delivery.OrgID, r.Delivery.ID, &r.Attempt)
+	r.output = output
+	return err
+}
+
+func (r *AttemptRecord) decrypt(tx *Tx) error {
+	return tx.decryptOutput(r.Delivery.OrgID, r.Delivery.ID, &r.Attempt, r.output)
 }
 
 // UseBody makes the record refer to a separately stored response body, which comes from [Store.PackBody].
@@ -37,9 +50,9 @@ var attemptsTable = db.NewTable("attempts", func(r *AttemptRecord) []db.Column {
 		db.Fixed("started_at", db.Time(&r.StartedAt)),
 		db.Fixed("duration_ns", &r.Duration),
 		db.Fixed("status_code", &r.StatusCode),
-		db.Fixed("error", &r.Error),
+		db.Fixed("error", &r.output.failure),
 		db.Fixed("fault", &r.Fault),
-		db.Fixed("response_body", &r.ResponseBody),
+		db.Fixed("response_body", &r.output.response),
 		db.Fixed("response_id", db.Optional(&r.bodyID)),
 		db.Fixed("exchange", exchangeField{&r.Attempt}),
 	}
@@ -51,7 +64,7 @@ var firstSuccessesTable = db.NewTable("deliveries", func(r *AttemptRecord) []db.
 		db.Mutable("first_started_at", db.Time(&r.StartedAt)),
 		db.Mutable("first_duration_ns", &r.Duration),
 		db.Mutable("first_status_code", &r.StatusCode),
-		db.Mutable("first_response_body", &r.ResponseBody),
+		db.Mutable("first_response_body", &r.output.response),
 		db.Mutable("first_exchange", exchangeField{&r.Attempt}),
 	)
 })
@@ -61,6 +74,9 @@ func (a Attempts) Save(records []*AttemptRecord) error {
 	var firstSuccesses, others []*AttemptRecord
 	var otherDeliveries []*hook.Delivery
 	for _, record := range records {
+		if err := record.encrypt(a.tx); err != nil {
+			return fmt.Errorf("encrypt the response: %w", err)
+		}
 		if record.Number == 1 && record.Succeeded() && !record.Manual && record.bodyID == 0 {
 			firstSuccesses = append(firstSuccesses, record)
 			continue
@@ -95,7 +111,7 @@ func (a Attempts) fillHistories(logs []*hook.DeliveryLog) error {
 	if err != nil {
 		return err
 	}
-	if err := a.readBodies(records...); err != nil {
+	if err := a.readOutputs(records...); err != nil {
 		return err
 	}
 	for _, record := range records {
@@ -116,7 +132,7 @@ func (a Attempts) fillBatches(logs []*hook.DeliveryLog) error {
 				continue
 			}
 			if firsts[batch.First] == nil {
-				first, err := a.exchangeOf(log.WebhookRef, batch.First)
+				first, err := a.exchangeOf(&log.Delivery, batch.First)
 				if err != nil {
 					return err
 				}
@@ -133,20 +149,21 @@ func (a Attempts) fillBatches(logs []*hook.DeliveryLog) error {
 
 // exchangeOf reads an attempt's request record and response, from the attempts table or the deliveries table. It
 // returns an empty attempt if the row has been deleted.
-func (a Attempts) exchangeOf(webhookRef int64, member hook.BatchMember) (*hook.Attempt, error) {
+func (a Attempts) exchangeOf(sibling *hook.Delivery, member hook.BatchMember) (*hook.Attempt, error) {
 	const query = `
 		SELECT started_at, status_code, response_body, response_id, exchange FROM attempts
 		WHERE delivery_id = $1 AND number = $2
 		UNION ALL
 		SELECT first_started_at, first_status_code, first_response_body, NULL, first_exchange FROM deliveries
 		WHERE id = $1 AND webhook_ref = $3 AND first_status_code > 0 AND CAST($2 AS BIGINT) = 1`
-	r := new(AttemptRecord)
-	err := a.sql.Query(query, db.Args{member.DeliveryID, member.Attempt, webhookRef},
-		db.Into(db.Time(&r.StartedAt), &r.StatusCode, &r.ResponseBody, db.Optional(&r.bodyID), exchangeField{&r.Attempt}))
+	r := &AttemptRecord{Delivery: hook.Delivery{OrgID: sibling.OrgID, ID: member.DeliveryID}}
+	r.Number = member.Attempt
+	err := a.sql.Query(query, db.Args{member.DeliveryID, member.Attempt, sibling.WebhookRef},
+		db.Into(db.Time(&r.StartedAt), &r.StatusCode, &r.output.response, db.Optional(&r.bodyID), exchangeField{&r.Attempt}))
 	if err != nil {
 		return nil, err
 	}
-	if err := a.readBodies(r); err != nil {
+	if err := a.readOutputs(r); err != nil {
 		return nil, err
 	}
 	return &r.Attempt, nil

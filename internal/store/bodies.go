@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/binary"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -62,44 +63,57 @@ func (a Attempts) saveBodies(records []*AttemptRecord) error {
 	var inputs []db.Args
 	for _, record := range records {
 		if body := record.body; body != nil {
-			inputs = append(inputs, db.Args{body.id, body.orgID, body.compressed})
+			sealed, err := a.tx.encrypt(place{kind: sharedBody, orgID: body.orgID, row: body.id}, body.compressed)
+			if err != nil {
+				return fmt.Errorf("encrypt the response: %w", err)
+			}
+			inputs = append(inputs, db.Args{body.id, body.orgID, sealed})
 		}
 	}
 	return a.sql.Bulk(insertBodies, inputs, nil)
 }
 
-// readBodies fills in the response bodies that are stored apart from their attempts.
-func (a Attempts) readBodies(records ...*AttemptRecord) error {
-	var ids []int64
-	for _, record := range records {
-		if record.bodyID != 0 {
-			ids = append(ids, record.bodyID)
-		}
-	}
+// readOutputs decrypts the responses and the errors of attempts that have been read, with the bodies that are stored apart.
+func (a Attempts) readOutputs(records ...*AttemptRecord) error {
 	bodies := map[int64][]byte{}
-	const query = "SELECT id, body FROM response_bodies WHERE id = $1"
-	err := a.sql.QueryEach(query, db.Each(distinct(ids)), func(rows db.Rows) error {
-		var id int64
-		var compressed []byte
-		if err := rows.Scan(&id, &compressed); err != nil {
-			return err
-		}
-		body, err := bodyDecoder().DecodeAll(compressed, nil)
-		bodies[id] = body
-		return err
-	})
-	if err != nil {
-		return err
-	}
-
 	size := 0
 	for _, record := range records {
-		if record.bodyID != 0 {
-			record.ResponseBody = bodies[record.bodyID]
-			size += len(record.ResponseBody)
+		if err := record.decrypt(a.tx); err != nil {
+			return err
 		}
+		if record.bodyID == 0 {
+			continue
+		}
+
+		body, isRead := bodies[record.bodyID]
+		if !isRead {
+			var err error
+			body, err = a.readBody(record.Delivery.OrgID, record.bodyID)
+			if err != nil {
+				return err
+			}
+			bodies[record.bodyID] = body
+		}
+		record.ResponseBody = body
+		size += len(body)
 	}
 	return a.sql.CountRead(size)
+}
+
+func (a Attempts) readBody(orgID, id int64) ([]byte, error) {
+	stored, err := db.QueryValue[[]byte](a.sql, "SELECT body FROM response_bodies WHERE id = $1", id)
+	if err != nil || stored == nil {
+		return nil, err
+	}
+	compressed, err := a.tx.decrypt(place{kind: sharedBody, orgID: orgID, row: id}, stored)
+	if isUnreadable(err) {
+		return []byte(Unreadable), nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	body, err := bodyDecoder().DecodeAll(compressed, nil)
+	return body, db.Permanent(err)
 }
 
 // releaseBodies deletes each of the given bodies unless an attempt still refers to it. It ignores the id 0.

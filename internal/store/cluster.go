@@ -82,12 +82,13 @@ func (c Cluster) renew(beat Heartbeat) error {
 		return err
 	}
 	// The key may have been rotated while this node was starting or frozen.
-	if err := c.tx.Installation().checkMasterKey(); err != nil {
+	if _, err := c.tx.Installation().currentMasterKey(); err != nil {
 		return err
 	}
-	err := c.sql.Exec(`INSERT INTO nodes VALUES ($1, $2, `+postgres.Now+` + $3)
+	err := c.sql.Exec(`
+		INSERT INTO nodes (id, leaving, expires_at, master_key_id) VALUES ($1, $2, `+postgres.Now+` + $3, $4)
 		ON CONFLICT (id) DO UPDATE SET leaving = $2, expires_at = excluded.expires_at`,
-		c.node(), beat.Leaving, beat.Lease.Microseconds())
+		c.node(), beat.Leaving, beat.Lease.Microseconds(), c.tx.store.keys.masters[0].ID())
 	if err != nil {
 		return err
 	}

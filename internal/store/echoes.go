@@ -64,11 +64,16 @@ const Expunged = "EXPUNGED"
 
 // ExpungeResponse removes the body and the headers of one attempt's response.
 func (a Attempts) ExpungeResponse(delivery *hook.Delivery, attempt hook.Attempt) error {
+	holder := holderOf(delivery.ID, &attempt)
+	response, err := a.tx.encryptResponse(outputPlace(delivery.OrgID, holder), nil, []byte(Expunged))
+	if err != nil {
+		return err
+	}
 	attempt.ResponseHeaders = nil
 	return a.replaceResponses(replacement{
 		webhookRef: delivery.WebhookRef,
-		attempt:    holderOf(delivery.ID, &attempt),
-		body:       []byte(Expunged),
+		attempt:    holder,
+		body:       response,
 		exchange:   exchangeField{&attempt}.encode(),
 	})
 }

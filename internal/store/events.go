@@ -1,8 +1,11 @@
 package store
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
+
+	"github.com/arauto-webhooks/arauto/internal/store/seal"
 
 	"github.com/arauto-webhooks/arauto/internal/db"
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -12,32 +15,48 @@ import (
 type Events Scope
 
 // StoredEvent is an event in the form in which it is stored.
-// After a read, its Data is empty: [StoredEvent.WithData] decompresses it.
+// After a read, its Data is empty: [Events.WithData] decrypts and decompresses it.
 type StoredEvent struct {
 	hook.Event
-	// storedData is the data followed by its variants, and may be compressed.
+	// packed is the data followed by its variants, and may be compressed. It is set only in a new event.
+	packed []byte
+	// storedData is packed after encryption. In an erased event it is [erasedData].
 	storedData []byte
 	// claim is the idempotency key that the event was published under, if it is kept here: see [Responses].
 	claim []byte
 	// routing and filterNotes say why webhooks did not get the event: see routing.go.
 	routing     []byte
 	filterNotes filterNotes
+	// storedNotes is filterNotes after encryption. A note may name a field that the filter took from the data.
+	storedNotes []byte
 }
 
 // NewStoredEvent compresses an event's data, which is best done before any lock is taken.
 func NewStoredEvent(event hook.Event) StoredEvent {
-	return StoredEvent{Event: event, storedData: compress(append(slices.Clip(event.Data), event.Variants...))}
+	return StoredEvent{Event: event, packed: compress(append(slices.Clip(event.Data), event.Variants...))}
 }
 
-// WithData returns the event with its data.
-func (e *StoredEvent) WithData() (*hook.Event, error) {
-	text, err := decompress(e.storedData)
-	if err != nil {
-		return nil, fmt.Errorf("event %d: %w", e.Ref, err)
+func (e *StoredEvent) place(kind placeKind) place {
+	return place{kind: kind, orgID: e.OrgID, row: e.Ref}
+}
+
+// encrypt fills in the stored form of a new event, which must have its ref.
+func (e Events) encrypt(event *StoredEvent) error {
+	if event.Erased {
+		return nil
 	}
-	event := e.Event
-	event.Data, event.Variants = hook.SplitVariants(text)
-	return &event, nil
+	var err error
+	event.storedData, err = e.tx.encrypt(event.place(eventData), event.packed)
+	if err != nil || len(event.filterNotes) == 0 {
+		return err
+	}
+
+	notes, err := json.Marshal(event.filterNotes)
+	if err != nil {
+		return db.Permanent(err)
+	}
+	event.storedNotes, err = e.tx.encrypt(event.place(eventNotes), notes)
+	return err
 }
 
 var eventsTable = db.NewTable("events", func(e *StoredEvent) []db.Column {
@@ -45,7 +64,7 @@ var eventsTable = db.NewTable("events", func(e *StoredEvent) []db.Column {
 		db.Fixed("stored_data", &e.storedData),
 		db.Fixed("claim", &e.claim),
 		db.Fixed("routing", &e.routing),
-		db.Fixed("filter_notes", db.JSONMap(&e.filterNotes)),
+		db.Fixed("filter_notes", &e.storedNotes),
 	)
 })
 
@@ -70,12 +89,50 @@ func eventHeadColumns(e *StoredEvent) []db.Column {
 	}
 }
 
-// withData decompresses an event, and counts the added bytes as read.
-func (e Events) withData(stored *StoredEvent) (*hook.Event, error) {
-	if err := e.sql.CountRead(dataLength(stored.storedData) - len(stored.storedData)); err != nil {
+// WithData returns a stored event with its data. If the data cannot be decrypted, the event is Unreadable instead.
+func (e Events) WithData(stored *StoredEvent) (*hook.Event, error) {
+	return e.withData(stored, hook.MaxDataBytes)
+}
+
+// withData leaves Data nil if it is longer than maxData. It counts the bytes that decompressing adds as read.
+func (e Events) withData(stored *StoredEvent, maxData int) (*hook.Event, error) {
+	event := stored.Event
+	packed, err := e.unpack(stored)
+	if isUnreadable(err) {
+		event.Data = slices.Clone(erasedData)
+		event.Unreadable = true
+		return &event, nil
+	}
+	if err != nil {
 		return nil, err
 	}
-	return stored.WithData()
+	if packed == nil || dataLength(packed) > maxData {
+		return &event, nil
+	}
+
+	if err := e.sql.CountRead(dataLength(packed) - len(packed)); err != nil {
+		return nil, err
+	}
+	text, err := decompress(packed)
+	if err != nil {
+		return nil, fmt.Errorf("event %d: %w", stored.Ref, err)
+	}
+	event.Data, event.Variants = hook.SplitVariants(text)
+	return &event, nil
+}
+
+// unpack returns an event's data, which may still be compressed. It returns nil if the data has not been read.
+func (e Events) unpack(stored *StoredEvent) ([]byte, error) {
+	switch {
+	case stored.Erased:
+		return slices.Clone(erasedData), nil
+	case stored.packed != nil:
+		return stored.packed, nil
+	case stored.storedData == nil:
+		return nil, nil
+	default:
+		return e.tx.decrypt(stored.place(eventData), stored.storedData)
+	}
 }
 
 // Get returns the event with an id, even if it has left the feed.
@@ -84,7 +141,7 @@ func (e Events) Get(id string) (*hook.Event, error) {
 	if err != nil {
 		return nil, err
 	}
-	return e.withData(stored)
+	return e.WithData(stored)
 }
 
 // Head is [Events.Get] without the data.
@@ -157,6 +214,9 @@ func (e Events) Insert(events []*StoredEvent, counters map[int64]*OrgCounter) er
 	for i, event := range events {
 		if !Scope(e).contains(event.OrgID) {
 			return errNoOrg
+		}
+		if err := e.encrypt(event); err != nil {
+			return fmt.Errorf("encrypt the event: %w", err)
 		}
 		orgIDs[i] = event.OrgID
 	}
@@ -232,14 +292,11 @@ func (e Events) at(refs []int64, maxBytes, maxData int) ([]*hook.Event, error) {
 func (e Events) withDataUpTo(stored *StoredEvent, maxData int) (*hook.Event, error) {
 	if stored.storedData == nil {
 		const query = "SELECT stored_data FROM events WHERE ref = $1 AND length(stored_data) <= $2"
-		if err := e.sql.Query(query, db.Args{stored.Ref, maxData}, db.Into(&stored.storedData)); err != nil {
+		if err := e.sql.Query(query, db.Args{stored.Ref, maxData + seal.Overhead}, db.Into(&stored.storedData)); err != nil {
 			return nil, err
 		}
 	}
-	if dataLength(stored.storedData) > maxData {
-		stored.storedData = nil
-	}
-	return e.withData(stored)
+	return e.withData(stored, maxData)
 }
 
 // existingAt is [Events.at] for events that another row refers to, and that therefore must exist.

@@ -4,9 +4,7 @@ import (
 	"database/sql/driver"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -20,8 +18,8 @@ import (
 //	request  the snapshot's id (8 bytes), the body's checksum (4 bytes), and the milliseconds from the start to the signing
 //	date     the seconds from the start to the response's Date
 //	batch    the batch's size, its first delivery and attempt, and the number of members that follow,
-//	         each as its delivery's distance from the last and its attempt's number
-//	headers  the response's other headers, as lines in an S2 block under commonHeaders
+//	         each as its delivery id minus the previous id, and its attempt's number
+//	headers  only in a row that is not yet encrypted: the response's other headers, as packHeaders makes them
 //
 // Numbers without a size are varints.
 type exchangeField struct{ *hook.Attempt }
@@ -52,26 +50,13 @@ func (f exchangeField) encode() []byte {
 	stored = binary.BigEndian.AppendUint32(stored, f.Sent.Checksum)
 	stored = binary.AppendVarint(stored, f.Sent.SignedAt.UnixMilli()-f.StartedAt.UnixMilli())
 
-	var lines []byte
-	for _, name := range f.ResponseHeaders.Names() {
-		value := f.ResponseHeaders[name]
-		if date, isExact := exactDate(name, value); isExact {
-			stored[0] |= hasDate
-			stored = binary.AppendVarint(stored, date.Unix()-f.StartedAt.Unix())
-			continue
-		}
-		lines = append(lines, name...)
-		lines = append(lines, ": "...)
-		lines = append(lines, value...)
-		lines = append(lines, '\n')
+	if date, isExact := exactDate("Date", f.ResponseHeaders["Date"]); isExact {
+		stored[0] |= hasDate
+		stored = binary.AppendVarint(stored, date.Unix()-f.StartedAt.Unix())
 	}
 	if f.Sent.Batch != nil {
 		stored[0] |= hasBatch
 		stored = appendBatch(stored, f.Sent.Batch)
-	}
-	if lines != nil {
-		stored[0] |= hasHeaders
-		stored = append(stored, commonHeaders().EncodeBetter(nil, lines)...)
 	}
 	return stored
 }
@@ -105,7 +90,7 @@ func (f exchangeField) Scan(value any) error {
 		return nil
 	}
 	if len(stored) < varintsOffset {
-		return errors.New("an attempt's exchange is cut short")
+		return errors.New("an attempt's stored request is truncated")
 	}
 	flags := stored[0]
 	rest := varints(stored[varintsOffset:])
@@ -125,19 +110,10 @@ func (f exchangeField) Scan(value any) error {
 	if flags&hasBatch != 0 {
 		f.Sent.Batch = readBatch(&rest)
 	}
-	if flags&hasHeaders == 0 || f.ResponseHeaders == nil {
+	if flags&hasHeaders == 0 {
 		return nil
 	}
-
-	lines, err := commonHeaders().Decode(nil, rest)
-	if err != nil {
-		return fmt.Errorf("decompress a response's headers: %w", err)
-	}
-	for line := range strings.Lines(string(lines)) {
-		name, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), ": ")
-		f.ResponseHeaders[name] = value
-	}
-	return nil
+	return unpackHeaders(f.Attempt, rest)
 }
 
 func readBatch(rest *varints) *hook.SentBatch {

@@ -170,14 +170,28 @@ func (j Jobs) SaveBroadcast(jobID int64, event *hook.Event) error {
 	if err != nil {
 		return fmt.Errorf("encode the event: %w", err)
 	}
-	return j.sql.Exec("INSERT INTO broadcasts VALUES ($1, $2)", jobID, text)
+	sealed, err := j.tx.encrypt(place{kind: broadcastEvent, row: jobID}, text)
+	if err != nil {
+		return err
+	}
+	return j.sql.Exec("INSERT INTO broadcasts VALUES ($1, $2)", jobID, sealed)
 }
 
 // Broadcast returns the event of a broadcast job, or nil if the job has ended.
 func (j Jobs) Broadcast(jobID int64) (*hook.Event, error) {
-	var event *hook.Event
-	err := j.sql.Query("SELECT event FROM broadcasts WHERE job_id = $1", db.Args{jobID}, db.Into(db.JSON(&event, false)))
-	return event, err
+	stored, err := db.QueryValue[[]byte](j.sql, "SELECT event FROM broadcasts WHERE job_id = $1", jobID)
+	if err != nil || stored == nil {
+		return nil, err
+	}
+	text, err := j.tx.decrypt(place{kind: broadcastEvent, row: jobID}, stored)
+	if err != nil {
+		return nil, err
+	}
+	event := new(hook.Event)
+	if err := json.Unmarshal(text, event); err != nil {
+		return nil, fmt.Errorf("decode the event: %w", err)
+	}
+	return event, nil
 }
 
 // ExpiredJobs finds a batch of the jobs that ended before a time.

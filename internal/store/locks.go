@@ -20,6 +20,8 @@ type OrgCounter struct {
 
 	orgID int64
 	live  bool
+	// dataKeyID names the key that encrypts the org's data. It is 0 once the org has been deleted.
+	dataKeyID int64
 	// prunedThrough is the position of the newest event that retention has deleted.
 	prunedThrough time.Time
 	// aheadThrough is the position of the last event that was ahead of the clock: see position.go.
@@ -32,6 +34,7 @@ var countersTable = db.NewTable("org_counters", func(c *OrgCounter) []db.Column 
 	return []db.Column{
 		db.Key("org_id", &c.orgID),
 		db.Fixed("live", &c.live),
+		db.Fixed("data_key_id", &c.dataKeyID),
 		db.Mutable("last_accepted_at", db.Time(&c.LastAcceptedAt)),
 		db.Fixed("pruned_through", db.Time(&c.prunedThrough)),
 		db.Fixed("webhooks_revision", &c.WebhooksRevision),

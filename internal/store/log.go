@@ -225,6 +225,7 @@ func (d Deliveries) logsOf(keys ...DeliveryKey) ([]*hook.DeliveryLog, error) {
 		inputs[i] = db.Args{key.ID, key.WebhookRef, d.orgID}
 	}
 	var logs []*hook.DeliveryLog
+	var firstOutputs []storedOutput
 	attemptCount := 0
 	err := d.sql.QueryEach(selectLog, inputs, func(rows db.Rows) error {
 		if attemptCount >= hook.MaxPageAttempts {
@@ -232,10 +233,11 @@ func (d Deliveries) logsOf(keys ...DeliveryKey) ([]*hook.DeliveryLog, error) {
 		}
 		log := new(hook.DeliveryLog)
 		first := hook.Attempt{Number: 1}
+		var output storedOutput
 		err := deliveriesTable.Scan(rows, &log.Delivery, &log.WebhookID,
 			&log.EventID, &log.EventType, &log.Object.Type, &log.Object.ID, db.Time(&log.AcceptedAt),
 			db.Time(&log.Position),
-			db.Time(&first.StartedAt), &first.Duration, &first.StatusCode, &first.ResponseBody, exchangeField{&first})
+			db.Time(&first.StartedAt), &first.Duration, &first.StatusCode, &output.response, exchangeField{&first})
 		if err != nil {
 			return err
 		}
@@ -243,11 +245,20 @@ func (d Deliveries) logsOf(keys ...DeliveryKey) ([]*hook.DeliveryLog, error) {
 			log.History = append(log.History, first)
 		}
 		logs = append(logs, log)
+		firstOutputs = append(firstOutputs, output)
 		attemptCount += log.Attempts
 		return nil
 	})
 	if err != nil {
 		return nil, err
+	}
+	for i, log := range logs {
+		if len(log.History) == 0 {
+			continue
+		}
+		if err := d.tx.decryptOutput(log.OrgID, log.ID, &log.History[0], firstOutputs[i]); err != nil {
+			return nil, err
+		}
 	}
 	if err := Attempts(d).fillHistories(logs); err != nil {
 		return nil, err

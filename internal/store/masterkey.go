@@ -2,9 +2,8 @@ package store
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
-	"fmt"
+	"math"
 
 	"github.com/arauto-webhooks/arauto/internal/db"
 	"github.com/arauto-webhooks/arauto/internal/db/postgres"
@@ -12,10 +11,15 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store/seal"
 )
 
-// ErrWrongMasterKey means that the database's secrets were sealed under another key.
+// The master key encrypts only the data keys. So rotating it rewrites one small row for each org, and no other data.
+
+// ErrWrongMasterKey means that the database's keys are wrapped with another master key.
 var ErrWrongMasterKey = errors.New("the master key is not the one that this database was made with")
 
-// The installation's row holds a known text, sealed with the master key. A wrong key cannot open it.
+// ErrRotationUnfinished means that some data keys are still wrapped with a master key that was not given.
+var ErrRotationUnfinished = errors.New("a rotation of the master key has not finished; give the previous master key too")
+
+// The installation's row holds a known text, sealed with the current master key. A wrong key cannot open it.
 const (
 	keyCheckText    = "arauto"
 	keyCheckContext = "installation"
@@ -27,23 +31,30 @@ func (i Installation) HasMasterKey() (bool, error) {
 	return sealed != nil, err
 }
 
-// checkMasterKey ties a new database to the store's key, and later rejects any other key.
-func (i Installation) checkMasterKey() error {
+// currentMasterKey returns the one of the store's master keys with which new data keys must be wrapped.
+// That is the previous key until a rotation begins. It ties a new database to the store's master key.
+func (i Installation) currentMasterKey() (*seal.Key, error) {
+	masters := i.tx.store.keys.masters
+	if len(masters) == 0 {
+		return nil, ErrWrongMasterKey
+	}
 	sealed, err := i.keyCheck()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if sealed == nil {
-		return i.tieTo(i.tx.store.masterKey)
+		return masters[0], i.tieTo(masters[0])
 	}
-	return checkKeyOpens(i.tx.store.masterKey, sealed)
+	return keyThatOpens(masters, sealed)
 }
 
-func checkKeyOpens(key *seal.Key, keyCheck []byte) error {
-	if _, err := key.Open(keyCheck, keyCheckContext); err != nil {
-		return ErrWrongMasterKey
+func keyThatOpens(masters []*seal.Key, keyCheck []byte) (*seal.Key, error) {
+	for _, master := range masters {
+		if _, err := master.Open(keyCheck, keyCheckContext); err == nil {
+			return master, nil
+		}
 	}
-	return nil
+	return nil, ErrWrongMasterKey
 }
 
 func (i Installation) keyCheck() ([]byte, error) {
@@ -54,30 +65,134 @@ func (i Installation) tieTo(key *seal.Key) error {
 	return i.sql.Exec("UPDATE installation SET master_key_check = $1", key.Seal([]byte(keyCheckText), keyCheckContext))
 }
 
-// sealedRow is a row with a column that is encrypted with the master key.
-type sealedRow interface {
-	// sealedBytes returns nil if this row has nothing sealed.
-	sealedBytes() *[]byte
-	// sealContext ties the sealed bytes to their row, so that they cannot be opened in another.
-	sealContext() string
-}
-
-func (tx *Tx) seal(row sealedRow, plain []byte) []byte {
-	return tx.store.masterKey.Seal(plain, row.sealContext())
-}
-
-func (tx *Tx) unseal(row sealedRow) ([]byte, error) {
-	plain, err := tx.store.masterKey.Open(*row.sealedBytes(), row.sealContext())
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", row.sealContext(), err)
+// checkMasterKeys returns an error unless the store can unwrap every data key.
+func (i Installation) checkMasterKeys() error {
+	if _, err := i.currentMasterKey(); err != nil {
+		return err
 	}
-	return plain, nil
+	masters := i.tx.store.keys.masters
+	const clauses = "WHERE master_key_id NOT IN ($1, $2) LIMIT 1"
+	others, err := i.tx.findKeys(clauses, masters[0].ID(), masters[len(masters)-1].ID())
+	if err != nil {
+		return err
+	}
+	if len(others) > 0 {
+		return ErrRotationUnfinished
+	}
+	return nil
 }
 
-// RotateMasterKey seals everything again under the next key, in one transaction, and returns
-// how many webhooks there were. No server may be running, and the store must be closed afterwards.
+// RotationState says how far the move from the previous master key to the present one has come.
+type RotationState string
+
+// The states, in order.
+const (
+	RotationAwaitsNodes      RotationState = "waiting until every node has the new master key"
+	RotationAwaitsEncryption RotationState = "waiting until the secrets of an earlier release have been encrypted again"
+	RotationUnderWay         RotationState = "wrapping the data keys with the new master key"
+	RotationFinished         RotationState = "finished"
+)
+
+// AdvanceRotation does one batch of the move from the previous master key to the present one, if it can begin.
+// Any node may call it at any time. The entry is added to the audit log when the move begins.
+func (s *Store) AdvanceRotation(ctx context.Context, entry hook.AuditEntry) (RotationState, error) {
+	var state RotationState
+	err := s.Write(ctx, func(tx *Tx) error {
+		if err := tx.Locks().Installation(); err != nil {
+			return err
+		}
+		var err error
+		state, err = tx.advanceRotation(entry)
+		return err
+	})
+	return state, err
+}
+
+func (tx *Tx) advanceRotation(entry hook.AuditEntry) (RotationState, error) {
+	next := tx.store.keys.masters[0]
+	current, err := tx.Installation().currentMasterKey()
+	if err != nil {
+		return "", err
+	}
+	if current.ID() != next.ID() {
+		obstacle, err := tx.rotationObstacle(next)
+		if err != nil || obstacle != "" {
+			return obstacle, err
+		}
+		if err := tx.beginRotation(next, entry); err != nil {
+			return "", err
+		}
+	}
+
+	count, err := tx.rewrapKeys(next, BatchRows)
+	if err != nil {
+		return "", err
+	}
+	if count == BatchRows {
+		return RotationUnderWay, nil
+	}
+	return RotationFinished, nil
+}
+
+// rotationObstacle returns "" if a rotation to the given key may begin.
+func (tx *Tx) rotationObstacle(next *seal.Key) (RotationState, error) {
+	progress, err := tx.Installation().encryptionProgress()
+	if err != nil {
+		return "", err
+	}
+	if progress.needsMasterKey() {
+		return RotationAwaitsEncryption, nil
+	}
+	if !tx.store.IsShared() {
+		return "", nil
+	}
+
+	const query = "SELECT COUNT(*) FROM nodes WHERE master_key_id <> $1 AND expires_at > " + postgres.Now
+	others, err := db.QueryValue[int](tx.sql, query, next.ID())
+	if err != nil || others == 0 {
+		return "", err
+	}
+	return RotationAwaitsNodes, nil
+}
+
+func (tx *Tx) beginRotation(next *seal.Key, entry hook.AuditEntry) error {
+	if err := tx.Audit().Add(entry); err != nil {
+		return err
+	}
+	return tx.Installation().tieTo(next)
+}
+
+// rewrapKeys wraps up to limit data keys with the next master key, and returns how many it wrapped.
+func (tx *Tx) rewrapKeys(next *seal.Key, limit int) (int, error) {
+	found, err := tx.findKeys("WHERE master_key_id <> $1 LIMIT $2", next.ID(), limit)
+	if err != nil {
+		return 0, err
+	}
+
+	var inputs []db.Args
+	for _, stored := range found {
+		key, err := tx.store.keys.unwrap(stored)
+		switch {
+		case errors.Is(err, seal.ErrDamaged): // No master key can open it, and it must not block the other orgs.
+		case err != nil:
+			return 0, err
+		default:
+			stored.wrapped = next.Wrap(key, stored.place())
+		}
+		inputs = append(inputs, db.Args{stored.id, next.ID(), stored.wrapped})
+	}
+	tx.hasErased = tx.hasErased || len(found) > 0
+	return len(found), tx.sql.ExecEach("UPDATE data_keys SET master_key_id = $2, wrapped = $3 WHERE id = $1", inputs)
+}
+
+// RotateMasterKey moves a stopped installation to the next key in one transaction, and returns how many orgs it has.
+// The store must be closed afterwards.
 func (s *Store) RotateMasterKey(ctx context.Context, next *seal.Key, entry hook.AuditEntry) (int, error) {
-	var webhookCount int
+	if err := s.resealOldSecrets(ctx); err != nil {
+		return 0, err
+	}
+
+	var orgCount int64
 	err := s.Write(ctx, func(tx *Tx) error {
 		if err := tx.Locks().Installation(); err != nil {
 			return err
@@ -87,83 +202,16 @@ func (s *Store) RotateMasterKey(ctx context.Context, next *seal.Key, entry hook.
 				return err
 			}
 		}
+		if err := tx.beginRotation(next, entry); err != nil {
+			return err
+		}
+		if _, err := tx.rewrapKeys(next, math.MaxInt32); err != nil {
+			return err
+		}
+
 		var err error
-		webhookCount, err = resealAll(tx, next)
-		if err != nil {
-			return err
-		}
-		if err := tx.Audit().Add(entry); err != nil {
-			return err
-		}
-		return tx.Installation().tieTo(next)
-	})
-	return webhookCount, err
-}
-
-// resealAll encrypts every sealed row with the next key. It returns the number of webhooks.
-func resealAll(tx *Tx, next *seal.Key) (int, error) {
-	webhookCount, err := reseal(tx, next, webhooksTable, "ref", func(row *webhookRow) int64 { return row.Ref }, 0)
-	if err != nil {
-		return 0, fmt.Errorf("seal the webhooks: %w", err)
-	}
-	digestOf := func(row *responseRow) []byte { return row.Digest[:] }
-	_, err = reseal(tx, next, responsesTable, "digest", digestOf, []byte{0})
-	if err != nil {
-		return 0, fmt.Errorf("seal the idempotent responses: %w", err)
-	}
-	_, err = reseal(tx, next, auditTable, "id", func(row *auditRow) int64 { return row.ID }, 0)
-	if err != nil {
-		return 0, fmt.Errorf("seal the audit log: %w", err)
-	}
-	_, err = reseal(tx, next, snapshotsTable, "id", func(row *snapshotRow) int64 { return row.id }, 0)
-	if err != nil {
-		return 0, fmt.Errorf("seal the snapshots: %w", err)
-	}
-	return webhookCount, nil
-}
-
-// reseal goes through a table in order of a key column, starting after the given key, and returns how many rows it has.
-func reseal[Row, Key any, Sealed interface {
-	*Row
-	sealedRow
-}](tx *Tx, next *seal.Key, table *db.Table[Row], keyColumn string, keyOf func(Sealed) Key, after Key) (int, error) {
-	count := 0
-	for {
-		rows, err := table.Find(tx.sql, "WHERE "+keyColumn+" > $1 ORDER BY "+keyColumn+" LIMIT $2", after, BatchRows)
-		if err != nil {
-			return 0, err
-		}
-		for _, row := range rows {
-			after = keyOf(row)
-			if err := resealRow(tx, next, Sealed(row)); err != nil {
-				return 0, err
-			}
-		}
-		if err := table.Update(tx.sql, rows...); err != nil {
-			return 0, err
-		}
-		count += len(rows)
-		if len(rows) < BatchRows {
-			return count, nil
-		}
-	}
-}
-
-func resealRow(tx *Tx, next *seal.Key, row sealedRow) error {
-	if row.sealedBytes() == nil {
-		return nil
-	}
-	plain, err := tx.unseal(row)
-	if err != nil {
+		orgCount, err = tx.Orgs().Count()
 		return err
-	}
-	*row.sealedBytes() = next.Seal(plain, row.sealContext())
-	return nil
-}
-
-// keyedID returns a positive id that is derived from the given text. The hash is keyed, so nobody can construct two
-// texts with the same id.
-func (s *Store) keyedID(text []byte) int64 {
-	digest := s.masterKey.Digest(text)
-	return int64(binary.BigEndian.Uint64(digest)>>1 | 1)
+	})
+	return int(orgCount), err
 }

@@ -93,13 +93,20 @@ func (m Messages) Get(ref MessageRef) (*KeptMessage, error) {
 		" WHERE id = $1 AND (org_id = 0 OR " + inScope("$2", "org_id") + ")"
 
 	var kept *KeptMessage
+	var content storedContent
 	err := m.sql.Query(query, db.Args{ref.ID, m.orgID}, func(rows db.Rows) error {
 		kept = &KeptMessage{MessageRef: ref}
 		message := &kept.Message
 		return rows.Scan(db.Time(&kept.KeptAt), &kept.ErasedForOrgID, &kept.OrgID,
-			&message.ID, &message.DefaultOrg, db.JSONMap(&message.Header), &message.Body)
+			&message.ID, &message.DefaultOrg, &content.summary, &content.body)
 	})
-	return kept, err
+	if err != nil || kept == nil {
+		return nil, err
+	}
+	if _, err := m.tx.decryptContent(kept.OrgID, kept.ID, &kept.Message, content, false); err != nil {
+		return nil, err
+	}
+	return kept, nil
 }
 
 // Erase deletes a message, and schedules a scrub to remove its bytes from the disk.

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -120,10 +121,15 @@ func (o Orgs) Create(org *hook.Org) error {
 	}
 	org.CreatedAt = o.sql.Now()
 	org.UpdatedAt = o.sql.Now()
-	err := o.sql.Exec(`INSERT INTO org_counters VALUES ($1, TRUE, 0, 0, 0, 0, 0)
+	err := o.sql.Exec(`
+		INSERT INTO org_counters (org_id, live, last_accepted_at, pruned_through, webhooks_revision)
+		VALUES ($1, TRUE, 0, 0, 0)
 		ON CONFLICT (org_id) DO UPDATE SET live = TRUE, pruned_through = 0`, org.ID)
 	if err != nil {
 		return err
+	}
+	if err := o.tx.createKeys(org.ID); err != nil {
+		return fmt.Errorf("create the org's data key: %w", err)
 	}
 	return orgsTable.Insert(o.sql, org)
 }
@@ -231,6 +237,9 @@ func (o Orgs) Delete(id int64) error {
 		if err := o.sql.Exec(statement, id); err != nil {
 			return err
 		}
+	}
+	if err := o.tx.destroyKey(id); err != nil {
+		return fmt.Errorf("destroy the org's data key: %w", err)
 	}
 	o.tx.commit.HoldsChanged = true
 	if err := o.tx.For(id).Jobs().Create(&hook.Job{Action: hook.PurgeJob}); err != nil {

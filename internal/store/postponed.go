@@ -1,13 +1,19 @@
 package store
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/arauto-webhooks/arauto/internal/db"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-var postponedTable = db.NewTable("postponed_messages", func(p *hook.PostponedMessage) []db.Column {
+type postponedRow struct {
+	hook.PostponedMessage
+	content storedContent
+}
+
+var postponedTable = db.NewTable("postponed_messages", func(p *postponedRow) []db.Column {
 	return []db.Column{
 		db.Key("id", &p.ID),
 		db.Fixed("source", &p.Source),
@@ -15,8 +21,8 @@ var postponedTable = db.NewTable("postponed_messages", func(p *hook.PostponedMes
 		db.Fixed("org_id", &p.OrgID),
 		db.Fixed("default_org", &p.Message.DefaultOrg),
 		db.Fixed("postponed_at", db.Time(&p.PostponedAt)),
-		db.Fixed("headers", db.JSONMap(&p.Message.Header)),
-		db.Fixed("body", &p.Message.Body),
+		db.Fixed("headers", &p.content.summary),
+		db.Fixed("body", &p.content.body),
 		db.Fixed("event_id", &p.EventID),
 	}
 })
@@ -28,11 +34,17 @@ func (m Messages) Postpone(messages []*hook.PostponedMessage) error {
 	if err != nil {
 		return err
 	}
+	rows := make([]*postponedRow, len(messages))
 	for i, message := range messages {
 		message.ID = ids[i]
 		message.PostponedAt = m.sql.Now()
+		content, err := m.tx.encryptContent(message.OrgID, message.ID, &message.Message, "")
+		if err != nil {
+			return fmt.Errorf("encrypt the message: %w", err)
+		}
+		rows[i] = &postponedRow{PostponedMessage: *message, content: content}
 	}
-	return postponedTable.Insert(m.sql, messages...)
+	return postponedTable.Insert(m.sql, rows...)
 }
 
 // OrgsBehind returns the given orgs that have postponed messages.
@@ -84,7 +96,12 @@ func (m Messages) NextPostponed(afterOrgID int64) ([]*hook.PostponedMessage, err
 		if err != nil {
 			return nil, err
 		}
-		next = append(next, found...)
+		for _, row := range found {
+			if _, err := m.tx.decryptContent(row.OrgID, row.ID, &row.Message, row.content, false); err != nil {
+				return nil, err
+			}
+			next = append(next, &row.PostponedMessage)
+		}
 		bytes += first.bytes
 		orgCount++
 	}

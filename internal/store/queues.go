@@ -1,6 +1,7 @@
 package store
 
 import (
+	"slices"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/db"
@@ -81,11 +82,13 @@ func (q Queues) Save(queue *hook.Queue) error {
 	queue.Revision++
 	queue.Wake()
 	q.tx.AnnounceQueue(ChangeOf(queue))
-	return queuesTable.Update(q.sql, queue)
+	return q.write(queuesTable.Update, queue)
 }
 
 // SaveQuietly stores queues as they are. It neither raises their revisions nor tells the dispatcher.
-func (q Queues) SaveQuietly(queues []*hook.Queue) error { return queuesTable.Update(q.sql, queues...) }
+func (q Queues) SaveQuietly(queues []*hook.Queue) error {
+	return q.write(queuesTable.Update, queues...)
+}
 
 // SaveTraffic is [Queues.SaveQuietly] for queues in which only the [hook.Traffic] has changed.
 func (q Queues) SaveTraffic(queues []*hook.Queue) error { return trafficTable.Update(q.sql, queues...) }
@@ -198,4 +201,26 @@ func (q Queues) WaitingSinceAfter(at time.Time) ([]*hook.Queue, error) {
 		SELECT changed_at FROM deliveries
 		WHERE webhook_ref = queues.webhook_ref AND `+awaitsRetry+" AND id = "+latestHead("queues.webhook_ref")+"))",
 		db.Micros(at), q.orgID)
+}
+
+// lastErrorPlace is the same for a queue and for its alerts, so that an alert can copy the encrypted text.
+func lastErrorPlace(orgID, webhookRef int64) place {
+	return place{kind: webhookError, orgID: orgID, row: webhookRef}
+}
+
+// write stores queues with their last errors encrypted, because an error may quote a receiver.
+// The methods of [Queues] return that text still encrypted. Only a read of the whole webhook decrypts it.
+func (q Queues) write(statement func(*db.Tx, ...*hook.Queue) error, queues ...*hook.Queue) error {
+	rows := slices.Clone(queues)
+	for i, queue := range queues {
+		encrypted, err := q.tx.encryptText(lastErrorPlace(queue.OrgID, queue.WebhookRef), queue.LastError)
+		if err != nil {
+			return err
+		}
+		if encrypted != queue.LastError {
+			rows[i] = new(*queue)
+			rows[i].LastError = encrypted
+		}
+	}
+	return statement(q.sql, rows...)
 }

@@ -6,39 +6,50 @@ import (
 	"strings"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/store/seal"
+
 	"github.com/arauto-webhooks/arauto/internal/db"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-func rejectedColumns(r *hook.RejectedMessage) []db.Column {
+type rejectedRow struct {
+	hook.RejectedMessage
+	content storedContent
+	// oldReason is empty, unless the row is not yet encrypted.
+	oldReason string
+	// digest finds a repeat of the message.
+	digest []byte
+}
+
+var rejectedTable = db.NewTable("rejected_messages", func(r *rejectedRow) []db.Column {
 	return []db.Column{
 		db.Key("id", &r.ID),
 		db.Fixed("source", &r.Source),
 		db.Fixed("message_id", &r.Message.ID),
 		db.Fixed("org_id", &r.OrgID),
 		db.Fixed("default_org", &r.Message.DefaultOrg),
-		db.Fixed("reason", &r.Reason),
+		db.Fixed("reason", &r.oldReason),
 		db.Fixed("rejected_at", db.Time(&r.RejectedAt)),
 		db.Fixed("size", &r.Size),
-		db.Fixed("headers", db.JSONMap(&r.Message.Header)),
-		db.Fixed("body", &r.Message.Body),
+		db.Fixed("headers", &r.content.summary),
+		db.Fixed("body", &r.content.body),
 		db.Fixed("event_id", &r.EventID),
 		db.Fixed("erased_for_org_id", &r.ErasedForOrgID),
+		db.Fixed("digest", &r.digest),
 	}
-}
-
-var rejectedTable = db.NewTable("rejected_messages", rejectedColumns)
-
-// digestedMessage is a rejected message as it is inserted.
-type digestedMessage struct {
-	*hook.RejectedMessage
-	digest []byte
-}
-
-var digestedTable = db.NewTable("rejected_messages", func(d *digestedMessage) []db.Column {
-	message := cmp.Or(d.RejectedMessage, new(hook.RejectedMessage))
-	return append(rejectedColumns(message), db.Fixed("digest", &d.digest))
 })
+
+func (m Messages) decryptRejected(row *rejectedRow, onlyStart bool) (*hook.RejectedMessage, error) {
+	reason, err := m.tx.decryptContent(row.OrgID, row.ID, &row.Message, row.content, onlyStart)
+	if err != nil {
+		return nil, err
+	}
+	row.Reason = cmp.Or(reason, row.oldReason)
+	if onlyStart {
+		row.Message.Body = row.Message.Body[:min(len(row.Message.Body), listedBodyBytes)]
+	}
+	return &row.RejectedMessage, nil
+}
 
 // Reject stores the given messages as rejected, and skips any that are already stored. It needs the installation's
 // lock.
@@ -62,7 +73,7 @@ func (m Messages) Reject(messages []*hook.RejectedMessage) error {
 		isKept[string(digest)] = true
 	}
 
-	var rows []*digestedMessage
+	var rows []*rejectedRow
 	for i, message := range messages {
 		if isKept[string(digests[i])] {
 			continue
@@ -70,27 +81,47 @@ func (m Messages) Reject(messages []*hook.RejectedMessage) error {
 		isKept[string(digests[i])] = true
 		message.ID = ids[i]
 		message.RejectedAt = m.sql.Now()
-		rows = append(rows, &digestedMessage{message, digests[i]})
+		content, err := m.tx.encryptContent(message.OrgID, message.ID, &message.Message, message.Reason)
+		if err != nil {
+			return fmt.Errorf("encrypt the message: %w", err)
+		}
+		rows = append(rows, &rejectedRow{RejectedMessage: *message, content: content, digest: digests[i]})
 	}
-	return digestedTable.Insert(m.sql, rows...)
+	return rejectedTable.Insert(m.sql, rows...)
 }
 
 // Rejected returns a rejected message with all that is kept of its body.
 func (m Messages) Rejected(id int64) (*hook.RejectedMessage, error) {
-	return rejectedTable.Get(m.sql, "rejected message", "WHERE id = $1 AND "+inScope("$2", "org_id"), id, m.orgID)
+	row, err := rejectedTable.Get(m.sql, "rejected message", "WHERE id = $1 AND "+inScope("$2", "org_id"), id, m.orgID)
+	if err != nil {
+		return nil, err
+	}
+	return m.decryptRejected(row, false)
 }
 
 // selectRejectedStarts reads only the start of each body.
-var selectRejectedStarts = strings.Replace(rejectedTable.Select, "rejected_messages.body", "substr(body, 1, 4096)", 1)
+var selectRejectedStarts = strings.Replace(rejectedTable.Select, "rejected_messages.body",
+	fmt.Sprintf("substr(body, 1, %d)", listedBodyBytes+seal.Overhead), 1)
 
 // ListRejected returns a page of the rejected messages of a source, or of all for "", oldest first.
 // Each has the start of its body.
 func (m Messages) ListRejected(source string, afterID int64, limit int) (hook.Page[hook.RejectedMessage], error) {
-	var found []*hook.RejectedMessage
+	var rows []*rejectedRow
 	query := selectRejectedStarts + "WHERE id > $1 AND $2 IN ('', source) AND " + inScope("$4", "org_id") +
 		" ORDER BY id LIMIT $3"
-	err := m.sql.Query(query, db.Args{afterID, source, limit + 1, m.orgID}, rejectedTable.Onto(&found))
-	return pageOf(found, limit), err
+	err := m.sql.Query(query, db.Args{afterID, source, limit + 1, m.orgID}, rejectedTable.Onto(&rows))
+	if err != nil {
+		return hook.Page[hook.RejectedMessage]{}, err
+	}
+
+	found := make([]*hook.RejectedMessage, len(rows))
+	for i, row := range rows {
+		found[i], err = m.decryptRejected(row, true)
+		if err != nil {
+			return hook.Page[hook.RejectedMessage]{}, err
+		}
+	}
+	return pageOf(found, limit), nil
 }
 
 // DeleteRejected removes a rejected message for good.

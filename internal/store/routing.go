@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -97,10 +99,13 @@ type Routing struct {
 
 // Routing reads an event's routing.
 func (e Events) Routing(event *hook.Event) (Routing, error) {
-	var encoded []byte
-	var notes filterNotes
+	var encoded, storedNotes []byte
 	err := e.sql.Query("SELECT routing, filter_notes FROM events WHERE ref = $1 AND "+inScope("$2", "org_id"),
-		db.Args{event.Ref, e.orgID}, db.Into(&encoded, db.JSONMap(&notes)))
+		db.Args{event.Ref, e.orgID}, db.Into(&encoded, &storedNotes))
+	if err != nil {
+		return Routing{}, err
+	}
+	notes, err := e.decryptNotes(event, storedNotes)
 	if err != nil {
 		return Routing{}, err
 	}
@@ -155,4 +160,23 @@ func (n filterNotes) of(webhookRef int64) string {
 		}
 	}
 	return ""
+}
+
+// decryptNotes returns no notes if they are unreadable, since the rest of the routing is still of use.
+func (e Events) decryptNotes(event *hook.Event, stored []byte) (filterNotes, error) {
+	if stored == nil {
+		return nil, nil
+	}
+	text, err := e.tx.decrypt(place{kind: eventNotes, orgID: event.OrgID, row: event.Ref}, stored)
+	if isUnreadable(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var notes filterNotes
+	if err := json.Unmarshal(text, &notes); err != nil {
+		return nil, fmt.Errorf("decode the filters' notes: %w", err)
+	}
+	return notes, nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/db"
@@ -21,6 +22,8 @@ type Options struct {
 	PostgresURL string
 	// MasterKey may be nil for work that touches no secret.
 	MasterKey *seal.Key
+	// PreviousMasterKey is nil except while the master key is being rotated.
+	PreviousMasterKey *seal.Key
 	// LockOutServer is nil for a server: see [migrations.Migrator].
 	LockOutServer func() (unlock func() error, err error)
 	// Log may be nil.
@@ -33,10 +36,14 @@ type Store struct {
 	// postgres is the same as driver, or nil on SQLite.
 	postgres  *postgres.Database
 	migrator  *migrations.Migrator
-	masterKey *seal.Key
+	keys      *keyring
+	log       *slog.Logger
 	probe     probe
 	scrub     scrubSchedule
 	listeners []func(*Commit)
+
+	// damaged counts the values that could not be decrypted. damageLoggedAt is in seconds since 1970.
+	damaged, damageLoggedAt atomic.Int64
 }
 
 // Open opens a database, migrates it and checks the master key.
@@ -45,11 +52,11 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{driver: driver, masterKey: options.MasterKey}
+	s := &Store{driver: driver, keys: newKeyring(options), log: cmp.Or(options.Log, slog.New(slog.DiscardHandler))}
 	s.postgres, _ = driver.(*postgres.Database)
 	s.migrator = &migrations.Migrator{
 		Driver:        driver,
-		Log:           cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
+		Log:           s.log,
 		LockOutServer: options.LockOutServer,
 	}
 	if err := s.prepare(ctx); err != nil {
@@ -70,19 +77,25 @@ func (s *Store) prepare(ctx context.Context) error {
 	if err := s.migrator.Run(ctx); err != nil {
 		return err
 	}
-	if s.masterKey == nil {
+	if len(s.keys.masters) == 0 {
 		return nil
 	}
 	return s.Write(ctx, func(tx *Tx) error {
 		if err := tx.Locks().Installation(); err != nil {
 			return err
 		}
-		return tx.Installation().checkMasterKey()
+		if err := tx.Installation().checkMasterKeys(); err != nil {
+			return err
+		}
+		return tx.openKeyring()
 	})
 }
 
 // FinishMigration makes the migration's background steps, until ctx ends.
-func (s *Store) FinishMigration(ctx context.Context) { s.migrator.Finish(ctx) }
+func (s *Store) FinishMigration(ctx context.Context) {
+	s.migrator.Finish(ctx)
+	s.encryptOldRows(ctx)
+}
 
 // Close closes the database.
 func (s *Store) Close() error {

@@ -38,9 +38,9 @@ type Survey struct {
 // surveyor reads a database with plain queries, outside any transaction.
 type surveyor struct {
 	// readRow runs a query that gives one row.
-	readRow   func(query string, input db.Args, targets ...any) error
-	masterKey *seal.Key
-	org       hook.OrgName
+	readRow    func(query string, input db.Args, targets ...any) error
+	masterKeys []*seal.Key
+	org        hook.OrgName
 
 	hasTables      bool
 	hasFormatTable bool
@@ -50,7 +50,7 @@ type surveyor struct {
 // Inspect surveys an existing database. It neither migrates nor stores anything, so it is safe to run while a server
 // of any release uses the database.
 func Inspect(ctx context.Context, options Options, org hook.OrgName) (*Survey, error) {
-	s := &surveyor{masterKey: options.MasterKey, org: org}
+	s := &surveyor{masterKeys: newKeyring(options).masters, org: org}
 	if options.Path == "" {
 		return &s.survey, s.inspectPostgres(ctx, options.PostgresURL)
 	}
@@ -155,10 +155,11 @@ func (s *surveyor) checkMasterKey(keyCheck []byte) error {
 	if keyCheck == nil {
 		return nil
 	}
-	if s.masterKey == nil {
+	if len(s.masterKeys) == 0 {
 		return errors.New("the master key is missing, and the database was made with one")
 	}
-	return checkKeyOpens(s.masterKey, keyCheck)
+	_, err := keyThatOpens(s.masterKeys, keyCheck)
+	return err
 }
 
 func (s *surveyor) readEvents() error {

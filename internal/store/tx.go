@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/store/seal"
+
 	"github.com/arauto-webhooks/arauto/internal/db"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
@@ -21,6 +23,10 @@ type Tx struct {
 	// hasErased is set by a write that erases data. The commit then schedules a scrub, which removes the old bytes
 	// from the disk.
 	hasErased bool
+
+	// counters and writingKeys say which data key each org has in this transaction, as far as that has been read.
+	counters    map[int64]*OrgCounter
+	writingKeys map[int64]*seal.DataKey
 }
 
 // Now is when the transaction began, as precisely as times are stored.

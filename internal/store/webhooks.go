@@ -60,10 +60,6 @@ type confidential struct {
 }
 
 func (w Webhooks) seal(webhook *hook.Webhook) (*webhookRow, error) {
-	// A process that began before the key was rotated must not seal under the old key.
-	if err := w.tx.Installation().checkMasterKey(); err != nil {
-		return nil, err
-	}
 	plain, err := json.Marshal(confidential{
 		URL:            webhook.URL,
 		Secrets:        webhook.Secrets.ValidAt(w.sql.Now()),
@@ -99,6 +95,11 @@ func (w Webhooks) unseal(row *webhookRow) (*hook.Webhook, error) {
 	row.Overrides = opened.Overrides
 	row.Destination = opened.Destination
 	row.BatchesAsLines = opened.BatchesAsLines
+
+	row.Queue.LastError, err = w.tx.decryptText(lastErrorPlace(row.OrgID, row.Ref), row.Queue.LastError)
+	if err != nil {
+		return nil, err
+	}
 	return &row.Webhook, nil
 }
 
@@ -223,7 +224,7 @@ func (w Webhooks) Create(webhook *hook.Webhook) error {
 	if err := webhooksTable.Insert(w.sql, row); err != nil {
 		return err
 	}
-	if err := queuesTable.Insert(w.sql, &webhook.Queue); err != nil {
+	if err := Queues(w).write(queuesTable.Insert, &webhook.Queue); err != nil {
 		return err
 	}
 	return w.raiseRevision()

@@ -38,7 +38,8 @@ func TestOneCallersTroubleDoesNotFailItsNeighbours(t *testing.T) {
 		e.Committer.KeepOneWriter()
 		orgID := e.NewWebhook().OrgID
 		breaksSQL := testengine.Publication(orgID, wanted, 2)
-		breaksSQL.Events[1].Data = nil
+		breaksSQL.Events[1].Type = "bad"
+		e.Database.Exec(t, "ALTER TABLE events ADD COLUMN guard BIGINT CHECK (type <> 'bad')")
 		leaving, leave := context.WithCancel(t.Context())
 		defer leave()
 

@@ -43,6 +43,9 @@ func (g *group) lockAndRead() error {
 	}
 	g.hasLocks = true
 
+	if err := g.tx.UseCounters(g.counters); err != nil {
+		return err
+	}
 	if err := g.responses.Load(); err != nil {
 		return err
 	}

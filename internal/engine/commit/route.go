@@ -61,7 +61,7 @@ func (g *group) routeAll(p *publish) ([]route, error) {
 			return nil, p.errorAt(i, hook.NotFound("org"))
 		}
 		if earlier := cmp.Or(g.earlierEvents[event.Key()], inPublication[event.Key()]); earlier != nil {
-			if err := p.checkRepeats(event, earlier); err != nil {
+			if err := g.checkRepeats(p, event, earlier); err != nil {
 				return nil, p.errorAt(i, err)
 			}
 			continue
@@ -93,8 +93,8 @@ func (g *group) routeAll(p *publish) ([]route, error) {
 }
 
 // checkRepeats returns an error unless an event is the same as the earlier one that has its id.
-func (p *publish) checkRepeats(event, earlier *store.StoredEvent) error {
-	stored, err := earlier.WithData()
+func (g *group) checkRepeats(p *publish, event, earlier *store.StoredEvent) error {
+	stored, err := g.data.Events().WithData(earlier)
 	if err != nil {
 		return err
 	}

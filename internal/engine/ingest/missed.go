@@ -36,7 +36,7 @@ func (in *Ingester) FilterStored(ctx context.Context, webhook *hook.Webhook, eve
 			return Filtered{}, fmt.Errorf("read the events to filter: %w", err)
 		}
 		for _, event := range events {
-			if event == nil || event.Erased {
+			if event == nil || event.Erased || event.Unreadable {
 				continue // It has gone since its ref was found.
 			}
 			result, err := in.RunFilter(ctx, event, webhook.Filter, webhook.APIVersion)
