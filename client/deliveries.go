@@ -70,7 +70,8 @@ type Attempt struct {
 	DurationMS   int64  `json:"duration_ms"`
 	Error        string `json:"error,omitzero"`
 	ResponseBody string `json:"response_body"`
-	// ErrorKind may be set if StatusCode is 0: "timeout", "connection", "blocked", "token", "transform" or "broker".
+	// ErrorKind may be set if StatusCode is 0: "timeout", "connection", "blocked", "token", "transform",
+	// "unreadable" or "broker".
 	ErrorKind string `json:"error_kind,omitzero"`
 	// ResponseHidden says that the body and the headers were left out, because the key may not read events.
 	ResponseHidden bool `json:"response_hidden,omitzero"`

@@ -92,6 +92,8 @@ type Event struct {
 	Data   json.RawMessage `json:"data"`
 	// Erased is set once the data has been erased. Data is then null.
 	Erased bool `json:"erased,omitzero"`
+	// Unreadable is set if the stored data is damaged and cannot be decrypted. Data is then null.
+	Unreadable bool `json:"unreadable,omitzero"`
 	// Raw is set if Data is JSON that was published as text, and the exact text or its content type cannot be
 	// derived from Data.
 	Raw *RawBody `json:"raw,omitzero"`

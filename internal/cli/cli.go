@@ -25,7 +25,7 @@ type commands struct {
 	Outbox      outboxCommand      `cmd:"" group:"Running" help:"Set up publishing from your application's transactions."`
 	Backup      backupCommand      `cmd:"" group:"Running" help:"Copy the SQLite database to a file while the server runs."`
 	Copy        copyCommand        `cmd:"" group:"Running" help:"Move a stopped SQLite installation to PostgreSQL."`
-	MasterKey   masterKeyCommand   `cmd:"" group:"Running" help:"Change the key that encrypts secrets at rest."`
+	MasterKey   masterKeyCommand   `cmd:"" group:"Running" help:"Change the key that protects payloads and secrets."`
 	Version     versionCommand     `cmd:"" group:"Running" help:"Print the version."`
 
 	Org      orgCommand      `cmd:"" group:"Daily work" help:"Manage orgs."`

@@ -126,6 +126,7 @@ func eventFromFeed(event client.Event) *hook.Event {
 		Data:       event.Data,
 		Object:     hook.Object(valueOrZero(event.Object)),
 		Erased:     event.Erased,
+		Unreadable: event.Unreadable,
 		Extras:     hook.Extras{ContentType: event.ContentType},
 	}
 

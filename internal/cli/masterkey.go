@@ -7,7 +7,7 @@ import (
 )
 
 type masterKeyCommand struct {
-	Rotate masterKeyRotate `cmd:"" help:"Encrypt every secret again under a new key. Stop every server first."`
+	Rotate masterKeyRotate `cmd:"" help:"Change the key while every server is stopped. To change it while they run, use --previous-master-key."`
 }
 
 type masterKeyRotate struct {
@@ -19,7 +19,7 @@ type masterKeyRotate struct {
 }
 
 func (c *masterKeyRotate) Run(ctx context.Context, terminal *Terminal) error {
-	webhooks, err := c.RotateMasterKey(ctx, c.NewMasterKey)
+	orgs, err := c.RotateMasterKey(ctx, c.NewMasterKey)
 	if err != nil {
 		return err
 	}
@@ -28,7 +28,7 @@ func (c *masterKeyRotate) Run(ctx context.Context, terminal *Terminal) error {
 	if c.MasterKey == "" {
 		nextStep = "It is in master.key, in the data directory; keep a copy."
 	}
-	terminal.printf("The secrets of %d webhooks are under the new key. %s Earlier backups still need the old key.\n",
-		webhooks, nextStep)
+	terminal.printf("The new key protects the data of %d orgs. %s Earlier backups still need the old key.\n",
+		orgs, nextStep)
 	return nil
 }

@@ -38,6 +38,9 @@ func formatDeliveryCounts(event *client.FoundEvent) string {
 }
 
 func formatFoundData(event *client.FoundEvent) string {
+	if event.Unreadable {
+		return "unreadable"
+	}
 	if event.Erased {
 		return "erased"
 	}

@@ -25,7 +25,8 @@ type Attempt struct {
 	ResponseHidden bool `json:"-"`
 	// Sent is zero where the request was not kept.
 	Sent SentRequest
-	// Fault is the kind of Error: "timeout", "connection", "blocked", "token", "transform" or "broker".
+	// Fault is the kind of Error: "timeout", "connection", "blocked", "token", "transform", "unreadable" or
+	// "broker".
 	// It is empty for the attempts of earlier releases.
 	Fault string
 

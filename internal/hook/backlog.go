@@ -17,6 +17,8 @@ type SystemHealth struct {
 	HeldOrgs          OrgSet
 	RunningJobs       int64
 	Notices           int64
+	// EncryptionStagesLeft is 0 once the data of an earlier release has been encrypted.
+	EncryptionStagesLeft int
 }
 
 // BacklogEntry summarises the pending deliveries of an org or of one webhook.

@@ -23,6 +23,7 @@ const (
 	CodeAmbiguousWebhook  Code = "ambiguous_webhook"
 	CodeEventConflict     Code = "event_conflict"
 	CodeEventErased       Code = "event_erased"
+	CodeEventUnreadable   Code = "event_unreadable"
 	CodeDeliveriesPending Code = "deliveries_pending"
 	CodeWebhookStopped    Code = "webhook_stopped"
 	CodeBehindHead        Code = "behind_lane_head"

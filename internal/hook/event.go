@@ -207,6 +207,15 @@ func (e *Event) Receipt() Receipt {
 	return Receipt{OrgID: e.OrgID, ID: e.ID, Type: e.Type, CreatedAt: e.CreatedAt, Erased: e.Erased}
 }
 
+// CheckReadable returns an error if the event's stored data cannot be decrypted.
+func (e *Event) CheckReadable() error {
+	if !e.Unreadable {
+		return nil
+	}
+	const message = "the stored data of the event %q cannot be decrypted; erase the event, and publish it again with a new id"
+	return Errorf(CodeEventUnreadable, message, e.ID)
+}
+
 // HideData replaces the event's data by null, in memory only.
 func (e *Event) HideData() {
 	e.Data = []byte("null")

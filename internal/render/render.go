@@ -23,11 +23,14 @@ type Part struct {
 // Shape renders the body of a delivery, using the event's data for the webhook's API version. If the webhook has a
 // transformation, Shape applies it, and format may be nil. Otherwise Shape wraps the event in the profile's envelope.
 //
-// Its errors are those of [expr.Transform]. With an error the part has no body, but it still has its Delivery,
-// so that the caller can say which delivery failed.
+// It fails for an unreadable event, and with the errors of [expr.Transform]. With an error the part has no body, but it
+// still has its Delivery, so that the caller can say which delivery failed.
 func Shape(format *profile.Profile, delivery profile.Delivery, effort expr.Effort) (Part, error) {
 	delivery.Event = delivery.Event.In(delivery.Webhook.APIVersion)
 	part := Part{Delivery: &delivery}
+	if err := delivery.Event.CheckReadable(); err != nil {
+		return part, err
+	}
 
 	transform := delivery.Webhook.Transform
 	if transform.Body == "" {
@@ -100,11 +103,15 @@ func Message(format *profile.Profile, deliveries ...profile.Delivery) (*hook.Mes
 }
 
 // Unsent returns the attempt to record for a delivery on which [Shape] failed.
-// The failure is permanent, because the same transformation would fail on the same event again.
+// The failure is permanent, because the same event would fail in the same way again.
 func Unsent(failure error) hook.Attempt {
+	fault := "transform"
+	if hook.CodeOf(failure) == hook.CodeEventUnreadable {
+		fault = "unreadable"
+	}
 	return hook.Attempt{
 		StartedAt: time.Now(),
-		Fault:     "transform",
+		Fault:     fault,
 		Error:     failure.Error(),
 		Permanent: true,
 	}

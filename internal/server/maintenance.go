@@ -39,7 +39,7 @@ func (s Storage) CopyTo(ctx context.Context, url string, report func(CopyProgres
 	})
 }
 
-// RotateMasterKey encrypts the stopped installation's secrets under a new key, and returns how many webhooks it has.
+// RotateMasterKey wraps the stopped installation's data keys with a new key, and returns how many orgs it has.
 // If the current key is in the data directory, nextText may be empty, and a key is then generated.
 func (s *Storage) RotateMasterKey(ctx context.Context, nextText string) (int, error) {
 	if nextText == "" {
@@ -53,7 +53,7 @@ func (s *Storage) RotateMasterKey(ctx context.Context, nextText string) (int, er
 		return 0, fmt.Errorf("--new-master-key: %w", err)
 	}
 
-	var webhooks int
+	var orgs int
 	err = s.whileStopped(ctx, s.openUsed, func(opened *store.Store) error {
 		// The new key must be on disk before anything depends on it.
 		if s.usesKeyFile() {
@@ -65,7 +65,7 @@ func (s *Storage) RotateMasterKey(ctx context.Context, nextText string) (int, er
 		if err != nil {
 			return err
 		}
-		webhooks = rotated
+		orgs = rotated
 
 		if s.usesKeyFile() {
 			return os.Rename(s.nextKeyPath(), s.keyPath())
@@ -75,7 +75,7 @@ func (s *Storage) RotateMasterKey(ctx context.Context, nextText string) (int, er
 	if err != nil {
 		return 0, err
 	}
-	return webhooks, nil
+	return orgs, nil
 }
 
 // openUsed is Open, except that it does not tie an empty database to the key.

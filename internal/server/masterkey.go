@@ -62,6 +62,18 @@ func (s *Storage) readMasterKey() (*seal.Key, error) {
 	return seal.ParseKey(string(text))
 }
 
+// readPreviousMasterKey returns nil unless the settings ask for a rotation.
+func (s *Storage) readPreviousMasterKey() (*seal.Key, error) {
+	if s.PreviousMasterKey == "" {
+		return nil, nil
+	}
+	key, err := seal.ParseKey(s.PreviousMasterKey)
+	if err != nil {
+		return nil, fmt.Errorf("--previous-master-key: %w", err)
+	}
+	return key, nil
+}
+
 // wrongMasterKeyError explains why the master key does not fit the database.
 func (s *Storage) wrongMasterKeyError() error {
 	source := s.masterKeySource()
@@ -73,7 +85,7 @@ func (s *Storage) wrongMasterKeyError() error {
 
 // hasMasterKey reports whether the database is already tied to a master key.
 func (s *Storage) hasMasterKey(ctx context.Context) (bool, error) {
-	opened, err := s.open(ctx, nil)
+	opened, err := s.open(ctx, store.Options{})
 	if err != nil {
 		return false, err
 	}

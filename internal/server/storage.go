@@ -14,7 +14,6 @@ import (
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/store"
-	"github.com/arauto-webhooks/arauto/internal/store/seal"
 )
 
 // Storage says where an installation keeps its data.
@@ -22,8 +21,11 @@ type Storage struct {
 	DataDir         string `default:"./arauto-data" help:"Directory of the SQLite file and the generated master key."`
 	DatabaseURL     string `placeholder:"URL" help:"postgres://… to use instead of SQLite. Any number of nodes may share it."`
 	DatabaseURLFile string `name:"database-url-file" holds:"database-url" placeholder:"FILE" help:"A file that holds --database-url."`
-	MasterKey       string `placeholder:"BASE64" help:"32 bytes that encrypt secrets at rest. Required with PostgreSQL; otherwise a key file is generated in the data directory."`
+	MasterKey       string `placeholder:"BASE64" help:"32 bytes that protect the keys which encrypt payloads and secrets. Required with PostgreSQL; otherwise a key file is generated in the data directory."`
 	MasterKeyFile   string `name:"master-key-file" holds:"master-key" placeholder:"FILE" help:"A file that holds --master-key."`
+
+	PreviousMasterKey     string `placeholder:"BASE64" help:"The key that --master-key replaces. The servers rotate from one to the other while they run."`
+	PreviousMasterKeyFile string `name:"previous-master-key-file" holds:"previous-master-key" placeholder:"FILE" help:"A file that holds --previous-master-key."`
 
 	// Roles come from the settings file alone. Stored keys and staff name roles, so whoever opens the database needs them.
 	Roles auth.RoleSettings `kong:"-"`
@@ -86,16 +88,24 @@ func (s *Storage) Open(ctx context.Context) (*store.Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", s.masterKeySource(), err)
 	}
+	previous, err := s.readPreviousMasterKey()
+	if err != nil {
+		return nil, err
+	}
 
-	opened, err := s.open(ctx, key)
+	opened, err := s.open(ctx, store.Options{MasterKey: key, PreviousMasterKey: previous})
 	if errors.Is(err, store.ErrWrongMasterKey) {
 		return nil, s.wrongMasterKeyError()
+	}
+	if errors.Is(err, store.ErrRotationUnfinished) {
+		return nil, fmt.Errorf("--previous-master-key: %w", store.ErrRotationUnfinished)
 	}
 	return opened, err
 }
 
-func (s *Storage) open(ctx context.Context, key *seal.Key) (*store.Store, error) {
-	options := store.Options{MasterKey: key, Log: cmp.Or(s.log, slog.Default())}
+// open opens the database. The caller sets the master keys in the options, if its work needs them.
+func (s *Storage) open(ctx context.Context, options store.Options) (*store.Store, error) {
+	options.Log = cmp.Or(s.log, slog.Default())
 	if !s.isOwner {
 		options.LockOutServer = s.Lock
 	}
@@ -134,5 +144,5 @@ func (s *Storage) OpenExisting(ctx context.Context) (*store.Store, error) {
 			return nil, err
 		}
 	}
-	return s.open(ctx, nil)
+	return s.open(ctx, store.Options{})
 }

@@ -18,7 +18,7 @@ import (
 // ConnectionsPerNode is the most connections that one node opens to PostgreSQL.
 const ConnectionsPerNode = postgres.ConnectionsPerNode
 
-// ErrWrongMasterKey means that the database's secrets were encrypted under another master key.
+// ErrWrongMasterKey means that the database's keys are wrapped with another master key.
 var ErrWrongMasterKey = store.ErrWrongMasterKey
 
 // DatabaseSurvey is the size, the age and the contents of a database.
@@ -102,11 +102,15 @@ func (s *Storage) survey(ctx context.Context, alertsOrg hook.OrgName) (*store.Su
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s: %w", s.masterKeySource(), err)
 	}
+	previous, err := s.readPreviousMasterKey()
+	if err != nil {
+		return nil, err
+	}
 	if s.IsNew() {
 		return nil, nil
 	}
 
-	options := store.Options{PostgresURL: s.DatabaseURL, MasterKey: key}
+	options := store.Options{PostgresURL: s.DatabaseURL, MasterKey: key, PreviousMasterKey: previous}
 	if s.DatabaseURL == "" {
 		options.Path = s.databasePath()
 	}

@@ -42,7 +42,7 @@ func (s *Audit) List(
 }
 
 // MasterKeyRotation returns the audit entry for a rotation of the master key.
-// That change does not go through a use case: the store makes it by itself, while the server is stopped.
+// That change does not go through a use case: the store makes it by itself.
 func MasterKeyRotation() hook.AuditEntry {
 	return hook.AuditEntry{
 		Actor:  CommandLine().Actor(),

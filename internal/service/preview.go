@@ -158,6 +158,10 @@ func (s *Feed) transform(ctx context.Context, webhook *hook.Webhook, event *hook
 		result.Part, err = render.Shape(nil, profile.Delivery{Event: event, Webhook: webhook}, expr.Full)
 		return err
 	})
+	if event.Unreadable && err != nil {
+		result.Problem = err.Error()
+		return result, nil
+	}
 	if failure, ok := errors.AsType[*expr.TransformError](err); ok {
 		result.Problem = failure.Detail
 		return result, nil

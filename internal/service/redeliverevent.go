@@ -31,6 +31,9 @@ func (s *Deliveries) RedeliverEvent(
 		if event.Erased {
 			return nil, errErased
 		}
+		if err := event.CheckReadable(); err != nil {
+			return nil, err
+		}
 		receivers, err := receiversOf(tx.Tx, event, webhookID)
 		if err != nil {
 			return nil, err

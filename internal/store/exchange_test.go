@@ -39,9 +39,11 @@ func TestAnOrdinaryExchangeTakesAtMost150Bytes(t *testing.T) {
 			stored := exchangeField{&made}.encode()
 			read := hook.Attempt{StartedAt: at, StatusCode: 200}
 			expect.NoError(t, exchangeField{&read}.Scan(stored))
+			packedHeaders := packHeaders(headers)
+			expect.NoError(t, unpackHeaders(&read, packedHeaders))
 			expect.Equal(t, read, made)
-			if len(stored) > 150 {
-				t.Errorf("it takes %d bytes, want at most 150", len(stored))
+			if size := len(stored) + len(packedHeaders); size > 150 {
+				t.Errorf("it takes %d bytes before encryption, want at most 150", size)
 			}
 		})
 	}

@@ -64,6 +64,12 @@ func (i Installation) Health() (*hook.SystemHealth, error) {
 		return nil, err
 	}
 
+	progress, err := i.encryptionProgress()
+	if err != nil {
+		return nil, err
+	}
+	health.EncryptionStagesLeft = progress.stagesLeft()
+
 	health.HeldOrgs, err = i.tx.Holds().HeldOrgs()
 	if err != nil {
 		return nil, err

@@ -27,6 +27,13 @@ type encryptionProgress struct {
 
 func (p encryptionProgress) needsMasterKey() bool { return p.stage != 0 && p.stage <= secretStages }
 
+func (p encryptionProgress) stagesLeft() int {
+	if p.stage == 0 {
+		return 0
+	}
+	return len(oldStages) - p.stage + 1
+}
+
 func (i Installation) encryptionProgress() (encryptionProgress, error) {
 	var progress encryptionProgress
 	const query = "SELECT encryption_stage, encrypted_through, encryption_end FROM installation"

@@ -31,6 +31,10 @@ type Survey struct {
 	Profiles []string
 	// HasOrg says whether the org that was asked about exists.
 	HasOrg bool
+	// EncryptionStagesLeft is 0 once the data of an earlier release has been encrypted.
+	EncryptionStagesLeft int
+	// KeysToRotate counts the data keys that are still wrapped with the previous master key.
+	KeysToRotate int
 	// Postgres is nil on SQLite.
 	Postgres *postgres.Survey
 }
@@ -44,6 +48,7 @@ type surveyor struct {
 
 	hasTables      bool
 	hasFormatTable bool
+	hasDataKeys    bool
 	survey         Survey
 }
 
@@ -70,9 +75,10 @@ func (s *surveyor) inspectSQLite(ctx context.Context, path string) error {
 	err = s.readRow(`
 		SELECT (page_count - freelist_count) * page_size, freelist_count * page_size,
 			EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'org_counters'),
-			EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'arauto_format')
+			EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'arauto_format'),
+			EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'data_keys')
 		FROM pragma_page_count, pragma_freelist_count, pragma_page_size`,
-		nil, &s.survey.UsedBytes, &s.survey.SpareBytes, &s.hasTables, &s.hasFormatTable)
+		nil, &s.survey.UsedBytes, &s.survey.SpareBytes, &s.hasTables, &s.hasFormatTable, &s.hasDataKeys)
 	if err != nil {
 		return err
 	}
@@ -100,9 +106,10 @@ func (s *surveyor) inspectPostgres(ctx context.Context, url string) error {
 	s.survey.Postgres = server
 	err = s.readRow(`
 		SELECT to_regclass('org_counters') IS NOT NULL, to_regclass('arauto_format') IS NOT NULL,
+			to_regclass('data_keys') IS NOT NULL,
 			(SELECT COALESCE(SUM(pg_total_relation_size(to_regclass(name))), 0)::bigint
 				FROM unnest(ARRAY['events', 'deliveries', 'attempts']) name)`,
-		nil, &s.hasTables, &s.hasFormatTable, &s.survey.UsedBytes)
+		nil, &s.hasTables, &s.hasFormatTable, &s.hasDataKeys, &s.survey.UsedBytes)
 	if err != nil {
 		return err
 	}
@@ -137,6 +144,9 @@ func (s *surveyor) readTables() error {
 	if err := s.checkMasterKey(keyCheck); err != nil {
 		return err
 	}
+	if err := s.readEncryption(); err != nil {
+		return err
+	}
 	return s.readEvents()
 }
 
@@ -160,6 +170,34 @@ func (s *surveyor) checkMasterKey(keyCheck []byte) error {
 	}
 	_, err := keyThatOpens(s.masterKeys, keyCheck)
 	return err
+}
+
+func (s *surveyor) readEncryption() error {
+	if !s.hasDataKeys {
+		s.survey.EncryptionStagesLeft = len(oldStages)
+		return nil
+	}
+	if len(s.masterKeys) == 0 {
+		return nil
+	}
+
+	const countKeys = "SELECT COUNT(*) FROM org_counters JOIN data_keys ON id = data_key_id"
+	const query = "SELECT encryption_stage, (" + countKeys + " WHERE master_key_id <> $1), (" +
+		countKeys + " WHERE master_key_id NOT IN ($1, $2)) FROM installation"
+	present := s.masterKeys[0]
+	previous := s.masterKeys[len(s.masterKeys)-1]
+
+	var progress encryptionProgress
+	var unreadableKeys int
+	err := s.readRow(query, db.Args{present.ID(), previous.ID()}, &progress.stage, &s.survey.KeysToRotate, &unreadableKeys)
+	if err != nil {
+		return err
+	}
+	if unreadableKeys > 0 {
+		return ErrRotationUnfinished
+	}
+	s.survey.EncryptionStagesLeft = progress.stagesLeft()
+	return nil
 }
 
 func (s *surveyor) readEvents() error {

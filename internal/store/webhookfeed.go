@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/db"
@@ -52,6 +53,10 @@ func (e Events) WebhookFeed(webhook *hook.Webhook, query FeedQuery) (*WebhookFee
 	if err != nil {
 		return nil, err
 	}
+	page.Items, err = beforeUnreadable(page.Items)
+	if err != nil {
+		return nil, err
+	}
 	for _, event := range listed[:len(page.Items)] {
 		if event.isMissed {
 			page.Missed = append(page.Missed, event.ref)
@@ -70,6 +75,20 @@ func (e Events) WebhookFeed(webhook *hook.Webhook, query FeedQuery) (*WebhookFee
 	}
 	page.keepWithin(query.Period)
 	return page, nil
+}
+
+// beforeUnreadable ends a page before its first unreadable event, and fails if the page starts with one.
+// A receiver handles whatever its feed has, so the event must neither be listed nor be skipped silently.
+func beforeUnreadable(events []*hook.Event) ([]*hook.Event, error) {
+	index := slices.IndexFunc(events, func(event *hook.Event) bool { return event.Unreadable })
+	switch index {
+	case -1:
+		return events, nil
+	case 0:
+		return nil, events[0].CheckReadable()
+	default:
+		return events[:index], nil
+	}
 }
 
 // listedEvent is an event that belongs in a webhook's feed.

@@ -53,6 +53,8 @@ func (c healthCollector) Collect(metrics chan<- prometheus.Metric) {
 	gauge("arauto_holds", holdsHelp, oneIf(health.HeldOrgs.All), prometheus.Labels{"scope": "all"})
 	gauge("arauto_holds", holdsHelp, float64(len(health.HeldOrgs.IDs)), prometheus.Labels{"scope": "org"})
 
+	gauge("arauto_encryption_stages_left", "Stages left until the data of an earlier release is encrypted.",
+		float64(health.EncryptionStagesLeft), nil)
 	gauge("arauto_jobs_running", "Jobs that have not ended.", float64(health.RunningJobs), nil)
 	gauge("arauto_alert_notices_pending", "Alert mails and events that are not yet sent.", float64(health.Notices), nil)
 }

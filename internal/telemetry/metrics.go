@@ -84,7 +84,8 @@ func (m *Metrics) registerSending(factory promauto.Factory) {
 		Name: "arauto_attempts_total",
 		Help: "Attempts at deliveries.",
 	}, []string{"outcome"})
-	startAtZero(m.attempts, "success", "http_error", "timeout", "connection", "blocked", "token", "transform", "broker")
+	startAtZero(m.attempts,
+		"success", "http_error", "timeout", "connection", "blocked", "token", "transform", "unreadable", "broker")
 
 	m.guardRejections = factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "arauto_guard_refusals_total",
@@ -187,6 +188,10 @@ func (m *Metrics) Watch(watched *engine.DB, partitions func() int, checkSending 
 	m.registry.MustRegister(healthCollector{watched})
 
 	factory := promauto.With(m.registry)
+	factory.NewCounterFunc(prometheus.CounterOpts{
+		Name: "arauto_decryption_failures_total",
+		Help: "Reads that met a stored value which cannot be decrypted.",
+	}, func() float64 { return float64(watched.DamagedReads()) })
 	factory.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "arauto_sending_up",
 		Help: "Whether this node can send.",

@@ -24,6 +24,7 @@ var statuses = map[hook.Code]int{
 	hook.CodeAmbiguousWebhook:  http.StatusConflict,
 	hook.CodeAmbiguousOrg:      http.StatusConflict,
 	hook.CodeEventConflict:     http.StatusConflict,
+	hook.CodeEventUnreadable:   http.StatusConflict,
 	hook.CodeEventErased:       http.StatusConflict,
 	hook.CodeDeliveriesPending: http.StatusConflict,
 	hook.CodeWebhookStopped:    http.StatusConflict,

@@ -174,7 +174,10 @@ func payloadOf(event *hook.Event) []byte {
 	if event.Erased {
 		return []byte(`{"expired":true}`)
 	}
-	// Svix's clients drop fields that they do not know, so the payload itself must say that it is hidden.
+	// Svix's clients drop fields that they do not know, so the payload itself must say why it is missing.
+	if event.Unreadable {
+		return []byte(`{"unreadable":true}`)
+	}
 	if event.DataHidden {
 		return []byte(`{"hiddenByArauto":"this needs the scope payloads"}`)
 	}

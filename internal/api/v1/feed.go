@@ -162,6 +162,7 @@ type Event struct {
 	Object        *object              `json:"object"`
 	Data          rest.JSON            `json:"data"`
 	Erased        bool                 `json:"erased,omitempty" doc:"Set once its data has been erased, which is then null."`
+	Unreadable    bool                 `json:"unreadable,omitempty" doc:"Set if the stored data is damaged and cannot be decrypted. Then data is null."`
 	DataHidden    bool                 `json:"data_hidden,omitempty" doc:"Set if the caller lacks the scope payloads. Then data is null, whatever the event has."`
 	Channels      hook.Channels        `json:"channels,omitempty"`
 	ContentType   string               `json:"content_type,omitempty"`
@@ -191,6 +192,7 @@ func viewEvent(stored *hook.Event) Event {
 		Object:        rest.OrNull(object(event.Object)),
 		Data:          event.Data,
 		Erased:        event.Erased,
+		Unreadable:    event.Unreadable,
 		DataHidden:    event.DataHidden && !event.Erased,
 		Channels:      event.Channels,
 		ContentType:   event.ContentType,

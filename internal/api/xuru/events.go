@@ -114,6 +114,7 @@ type compatEvent struct {
 	Type       string           `json:"type"`
 	CreatedAt  time.Time        `json:"createdAt"`
 	Data       rest.JSON        `json:"data"`
+	Unreadable bool             `json:"unreadable,omitempty" doc:"Set if the stored data is damaged and cannot be decrypted. Then data is null."`
 	DataHidden bool             `json:"dataHidden,omitempty" doc:"Set if the caller lacks the scope payloads. Then data is null, whatever the event has."`
 	Deliveries []compatDelivery `json:"deliveries"`
 }
@@ -140,6 +141,7 @@ func viewEvent(event *service.TracedEvent) compatEvent {
 		Type:       event.Type,
 		CreatedAt:  event.CreatedAt.Truncate(time.Second),
 		Data:       event.AsJSON().Data,
+		Unreadable: event.Unreadable,
 		DataHidden: event.DataHidden && !event.Erased,
 		Deliveries: deliveries,
 	}

@@ -93,6 +93,9 @@ func Examine(ctx context.Context, settings server.Settings, nodes int) []Finding
 
 func (f *facts) findings() []Finding {
 	findings := f.checkStorage()
+	if f.Database != nil && f.DatabaseError == nil {
+		findings = append(findings, f.checkEncryption())
+	}
 	findings = append(findings, f.checkClock(), f.checkOpenFiles(), f.checkAddress())
 	if f.Certificate != nil {
 		findings = append(findings, f.checkCertificate())

@@ -86,22 +86,30 @@ func TestTheMessagesOfFormat2AreLabelled(t *testing.T) {
 		}
 		plain := message(`{"id":"plain","type":"a","data":1}`)
 		wrapped := message(fmt.Sprintf(`{"detail-type":"d","detail":{"org":%d,"id":"wrapped","type":"a","data":1}}`, named))
+		rejectedMessages := []*hook.RejectedMessage{
+			{OrgID: byDefault, Message: plain},
+			{OrgID: byDefault, Message: wrapped},
+			{Message: message(`{"id":"\u0000"}`)},
+			{Message: message("[]")},
+		}
 
 		e.UpdateInstallation(func(tx *store.Tx) error {
 			for range 201 { // This is more than one transaction labels.
 				expect.NoError(t, tx.All().Messages().Postpone([]*hook.PostponedMessage{{OrgID: byDefault, Message: plain}}))
 			}
-			return tx.All().Messages().Reject([]*hook.RejectedMessage{
-				{OrgID: byDefault, Message: plain},
-				{OrgID: byDefault, Message: wrapped},
-				{Message: message(`{"id":"\u0000"}`)},
-				{Message: message("[]")},
-			})
+			return tx.All().Messages().Reject(rejectedMessages)
 		})
 		e.Close()
 		database := e.Database
-		database.Exec(t, "UPDATE postponed_messages SET event_id = NULL")
-		database.Exec(t, "UPDATE rejected_messages SET event_id = NULL, digest = NULL")
+		// The rows go back to how format 2 stored them: in the clear, and without labels.
+		const inTheClear = "event_id = NULL, headers = $1, body = $2"
+		noHeaders := []byte("{}")
+		database.Exec(t, "UPDATE postponed_messages SET "+inTheClear, noHeaders, plain.Body)
+		for _, old := range rejectedMessages {
+			database.Exec(t, "UPDATE rejected_messages SET digest = NULL, "+inTheClear+" WHERE id = $3",
+				noHeaders, old.Message.Body, old.ID)
+		}
+		database.Exec(t, "UPDATE installation SET encryption_stage = 1")
 		database.Exec(t, fmt.Sprint("UPDATE arauto_format SET step = ", lastStepOfFormat2+1))
 
 		testengine.Open(t, database).UpdateInstallation(func(tx *store.Tx) error {

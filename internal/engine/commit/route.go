@@ -98,6 +98,9 @@ func (g *group) checkRepeats(p *publish, event, earlier *store.StoredEvent) erro
 	if err != nil {
 		return err
 	}
+	if err := stored.CheckReadable(); err != nil {
+		return err
+	}
 	if event.Repeats(stored) {
 		return nil
 	}

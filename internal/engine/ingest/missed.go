@@ -36,8 +36,12 @@ func (in *Ingester) FilterStored(ctx context.Context, webhook *hook.Webhook, eve
 			return Filtered{}, fmt.Errorf("read the events to filter: %w", err)
 		}
 		for _, event := range events {
-			if event == nil || event.Erased || event.Unreadable {
+			if event == nil || event.Erased {
 				continue // It has gone since its ref was found.
+			}
+			if event.Unreadable {
+				filtered.Failures.Add(event, webhook.Ref, webhook.ID, "the event's stored data cannot be decrypted")
+				continue
 			}
 			result, err := in.RunFilter(ctx, event, webhook.Filter, webhook.APIVersion)
 			if err != nil {
