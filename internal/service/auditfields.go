@@ -13,7 +13,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// auditFields is what the audit log may say about a thing. The keys are the API's names for its fields.
+// auditFields holds the fields of a resource that the audit log may record. The keys are the API's field names.
 type auditFields map[string]auditValue
 
 // auditValue is a field's value in JSON. The zero value means that the field is empty.
@@ -24,7 +24,7 @@ type auditValue struct {
 	secret string
 }
 
-// shown returns a value that the audit log may show as it is. Empty values are left out of the log.
+// shown returns a value that the audit log may record without a mask. Empty values are left out of the log.
 func shown[Value any](value Value) auditValue {
 	return auditValue{logged: jsonUnlessEmpty(value)}
 }
@@ -86,7 +86,7 @@ func (v auditValue) raw() json.RawMessage {
 	return json.RawMessage(v.logged)
 }
 
-// changedFrom returns the fields that differ from how they were before.
+// changedFrom returns the fields whose values differ between before and f.
 func (f auditFields) changedFrom(before auditFields) map[string]hook.Change {
 	changes := map[string]hook.Change{}
 	for _, fields := range []auditFields{f, before} {
@@ -123,7 +123,8 @@ func changedParameters(before, after auditValue) []string {
 	return slices.Compact(names)
 }
 
-// queryOf returns a URL's parameters as they are written. It leaves out those with no "=", whose name may be a secret.
+// queryOf returns a URL's query parameters without decoding them.
+// It omits a parameter that has no "=", because the name of such a parameter may be a secret.
 func queryOf(value auditValue) url.Values {
 	var address string
 	_ = json.Unmarshal([]byte(value.secret), &address) // The text is what [masked] has encoded.
@@ -139,10 +140,10 @@ func queryOf(value auditValue) url.Values {
 	return query
 }
 
-// added returns the changes for a thing that was created, or for the options of an action.
+// added returns the changes for a created resource, or for the options of an action.
 func (f auditFields) added() map[string]hook.Change { return f.changedFrom(nil) }
 
-// removed returns the changes for a thing that was deleted.
+// removed returns the changes for a deleted resource.
 func (f auditFields) removed() map[string]hook.Change { return auditFields{}.changedFrom(f) }
 
 // with adds more fields, and returns f.
@@ -194,7 +195,7 @@ func orgFields(o *hook.Org) auditFields {
 		"allow_networks": shown(o.AllowNetworks),
 		"metadata":       shown(o.Metadata),
 	}
-	// Here 0 is a real value, which shown would leave out.
+	// A limit of 0 is meaningful, but shown would omit it as empty.
 	if o.RequestsPerMinute != nil {
 		fields["api_requests_per_minute"] = auditValue{logged: decimal(*o.RequestsPerMinute)}
 	}

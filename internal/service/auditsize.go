@@ -10,11 +10,11 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// maxChangesBytes bounds the values in one audit entry. Entries are kept for over a year, and an org can make
-// as many as its rate limit allows.
+// maxChangesBytes limits the total size of the values in one audit entry. The limit is needed because entries are kept
+// for over a year, and an org can create as many as its rate limit allows.
 const maxChangesBytes = 4 << 10
 
-// shorten returns changes that fit in [maxChangesBytes]. Only the longest values lose anything.
+// shorten returns changes that fit in [maxChangesBytes]. It truncates only the longest values.
 func shorten(changes map[string]hook.Change) map[string]hook.Change {
 	const smallestLimit = 64
 

@@ -37,16 +37,16 @@ func newAuth(options *Options) *Auth {
 // badKeysPerMinute is how many unknown keys a network may send before it is throttled.
 const badKeysPerMinute = 20
 
-// Identify returns the caller who holds an API key or a session's token. A good key works from any address, even a
-// throttled one, because many callers may share a proxy with someone who sends bad keys.
+// Identify returns the caller that an API key or a session token belongs to. A valid key works even from a throttled
+// address, because many callers may share a proxy with someone who sends invalid keys.
 func (a *Auth) Identify(ctx context.Context, keyText string, from netip.Addr) (*Caller, error) {
 	if keyText == "" {
 		return nil, hook.Errorf(hook.CodeUnauthenticated, "send a key, as Authorization: Bearer KEY or X-API-Key: KEY")
 	}
 
-	caller, err := a.keyHolder(ctx, keyText, from)
+	caller, err := a.callerWithKey(ctx, keyText, from)
 	if isNotFound(err) && a.isAPIToken(keyText) {
-		caller, err = a.options.readSessionHolder(ctx, keyText, activeSession, from)
+		caller, err = a.options.callerWithToken(ctx, keyText, activeSession, from)
 	}
 	if isNotFound(err) {
 		return nil, a.rejectKey(from)
@@ -61,9 +61,9 @@ func (a *Auth) Identify(ctx context.Context, keyText string, from netip.Addr) (*
 	return caller, nil
 }
 
-// keyHolder returns the caller who holds an API key.
-func (a *Auth) keyHolder(ctx context.Context, keyText string, from netip.Addr) (*Caller, error) {
-	key, err := a.workingKey(ctx, hook.DigestKey(keyText), from)
+// callerWithKey returns the caller that an API key belongs to.
+func (a *Auth) callerWithKey(ctx context.Context, keyText string, from netip.Addr) (*Caller, error) {
+	key, err := a.validKey(ctx, hook.DigestKey(keyText), from)
 	if err != nil {
 		return nil, err
 	}
@@ -84,8 +84,9 @@ func (a *Auth) keyHolder(ctx context.Context, keyText string, from netip.Addr) (
 	return caller, nil
 }
 
-// workingKey returns a NotFound error for a key that is unknown, revoked or expired.
-func (a *Auth) workingKey(ctx context.Context, digest hook.KeyDigest, from netip.Addr) (*knownKey, error) {
+// validKey returns the key with the given digest.
+// It returns a NotFound error if the key is unknown, revoked or expired.
+func (a *Auth) validKey(ctx context.Context, digest hook.KeyDigest, from netip.Addr) (*knownKey, error) {
 	known, err := a.directory.get(ctx)
 	if err != nil {
 		return nil, err
@@ -118,19 +119,21 @@ func (a *Auth) readKey(ctx context.Context, digest hook.KeyDigest, from netip.Ad
 	})
 }
 
-// isAPIToken reports whether a text is the token of a portal or of "arauto login". A browser's token is not for the API.
+// isAPIToken reports whether text is a portal token or a token from "arauto login".
+// The API does not accept the token of a browser session.
 func (a *Auth) isAPIToken(text string) bool {
 	return strings.HasPrefix(text, a.options.portalTokenPrefix()) || strings.HasPrefix(text, commandTokenPrefix)
 }
 
-// confirm checks that the caller's key or session still works. A request that has waited long calls it before it responds.
-func (a *Auth) confirm(ctx context.Context, caller *Caller) error {
+// recheckAccess checks that the caller's key or session is still valid.
+// A long poll calls recheckAccess before it responds.
+func (a *Auth) recheckAccess(ctx context.Context, caller *Caller) error {
 	var err error
 	switch {
 	case caller.key != nil:
-		_, err = a.workingKey(ctx, caller.key.Digest, caller.from)
+		_, err = a.validKey(ctx, caller.key.Digest, caller.from)
 	case caller.sessionToken != "":
-		_, err = a.options.readSessionHolder(ctx, caller.sessionToken, activeSession, caller.from)
+		_, err = a.options.callerWithToken(ctx, caller.sessionToken, activeSession, caller.from)
 	}
 	if isNotFound(err) {
 		return errAccessEnded
@@ -161,8 +164,8 @@ func networkOf(address netip.Addr) netip.Prefix {
 	return network
 }
 
-// admit charges the rest of the request's work to the caller's org.
-// It rejects the request if the org already has too many under way.
+// admit counts the request's remaining resource use against the limits of the caller's org.
+// It rejects the request if the org already has too many requests in progress.
 func (a *Auth) admit(ctx context.Context, caller *Caller) error {
 	account := limit.AccountOf(ctx)
 	account.OrgID = caller.orgOrInstallation()
@@ -172,14 +175,14 @@ func (a *Auth) admit(ctx context.Context, caller *Caller) error {
 
 	grant, hasRoom := a.options.DB.Limits.Requests.TryAcquire(account.OrgID, 1)
 	if !hasRoom {
-		const message = "the org has too many requests under way; wait for some to end"
+		const message = "the org has too many requests in progress; wait for some to finish"
 		return hook.Errorf(hook.CodeRateLimited, message).WithRetryAfter(time.Second)
 	}
 	account.Keep(grant)
 	return nil
 }
 
-// Enter makes the caller act in the org that it names. The field is where the request gave the name.
+// Enter makes the caller act in the org with the given name. Errors refer to the given request field.
 func (a *Auth) Enter(ctx context.Context, caller *Caller, field string, name hook.OrgName) error {
 	org, err := a.findOrg(ctx, caller, field, name)
 	if err != nil {
@@ -190,8 +193,8 @@ func (a *Auth) Enter(ctx context.Context, caller *Caller, field string, name hoo
 	return nil
 }
 
-// EnterByAlias is like [Auth.Enter], for an API style that names the org by an alias in the request's path. Such a
-// style sets the idempotency key before the org is known, so EnterByAlias also gives the key to the org.
+// EnterByAlias is like [Auth.Enter], for an API style that names the org by an alias in the request's path.
+// Such a style sets the idempotency key before the org is known, so EnterByAlias also makes the org the key's owner.
 func (a *Auth) EnterByAlias(ctx context.Context, caller *Caller, alias hook.OrgAlias) error {
 	known, err := a.directory.get(ctx)
 	if err != nil {
@@ -213,7 +216,8 @@ func (a *Auth) EnterByAlias(ctx context.Context, caller *Caller, alias hook.OrgA
 	return nil
 }
 
-// findOrg returns an org in which the caller may act. For a caller who belongs to an org, no other org exists.
+// findOrg returns the named org if the caller may act in it.
+// A caller who belongs to an org gets a NotFound error for every other org.
 func (a *Auth) findOrg(ctx context.Context, caller *Caller, field string, name hook.OrgName) (*hook.Org, error) {
 	if err := name.Check(field); err != nil {
 		return nil, err
@@ -240,7 +244,8 @@ func (a *Auth) findOrg(ctx context.Context, caller *Caller, field string, name h
 	return org, nil
 }
 
-// invalidate returns once every later request, on any node, will see a change to a key, an org or an enforced schema.
+// invalidate discards the cached keys, orgs and enforced schemas after a change.
+// When it returns, every later request on any node sees the change.
 func (a *Auth) invalidate() {
 	a.directory.drop()
 	if a.options.DB.IsShared() {

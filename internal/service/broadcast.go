@@ -9,7 +9,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Broadcast starts a job that publishes an event to every org that exists now. All the copies have the same id.
+// Broadcast starts a job that publishes a copy of an event to every existing org. All the copies have the same event
+// id.
 func (s *Events) Broadcast(ctx context.Context, caller *Caller, published NewEvent) (*hook.Job, error) {
 	if err := caller.Require(auth.HandleIncidents); err != nil {
 		return nil, err
@@ -27,7 +28,8 @@ func (s *Events) Broadcast(ctx context.Context, caller *Caller, published NewEve
 	schemaErr := s.checkEnforcedSchema(ctx, &event)
 
 	return commit(ctx, s.options, caller, inInstallation(auth.HandleIncidents), func(tx *change) (*hook.Job, error) {
-		// The error is returned only here, so that a repeat gets its stored response even if the schema has changed.
+		// The schema error is returned inside commit, which first looks up the idempotency key. A repeated request
+		// therefore gets its stored response, even if the schema has changed since the first request.
 		if schemaErr != nil {
 			return nil, schemaErr
 		}

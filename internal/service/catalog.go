@@ -24,7 +24,7 @@ type Catalog struct {
 // It is called more than once for one change.
 type CatalogEdit func(stored *hook.EventType) (*hook.EventType, error)
 
-// Put adds or replaces an entry, and updates its argument to what was stored.
+// Put adds or replaces an entry. On success, it overwrites *entry with the stored values.
 func (s *Catalog) Put(ctx context.Context, caller *Caller, entry *hook.EventType) error {
 	replace := func(*hook.EventType) (*hook.EventType, error) { return entry, nil }
 	stored, _, err := s.Edit(ctx, caller, entry.Name, replace)
@@ -64,7 +64,7 @@ func (s *Catalog) Edit(
 
 	var isNew, affectsPublishing bool
 	entry, err := commit(ctx, s.options, caller, inInstallation(auth.WriteCatalog), func(tx *change) (*hook.EventType, error) {
-		// The error is returned only here, so that a repeat of a request that succeeded gets its stored response.
+		// The error is returned inside commit, so that a retry of a successful request gets its stored response.
 		if checkErr != nil {
 			return nil, checkErr
 		}
@@ -138,8 +138,8 @@ func readEventType(ctx context.Context, database *engine.DB, name string) (*hook
 	return engine.Read(ctx, database, func(tx *store.Tx) (*hook.EventType, error) { return tx.Catalog().Get(name) })
 }
 
-// putEventType stores an entry in place of the stored one, which may be nil.
-// It reports whether either of them has an enforced schema.
+// putEventType replaces the stored entry, which may be nil, with the given entry.
+// It reports whether the old or the new entry has an enforced schema.
 func (c *change) putEventType(entry, stored *hook.EventType) (bool, error) {
 	var before auditFields
 	if stored != nil {
@@ -203,7 +203,7 @@ func (s *Catalog) List(
 	})
 }
 
-// Starters returns the transformations that come with Arauto.
+// Starters returns the built-in templates for transformations.
 func (s *Catalog) Starters(caller *Caller) ([]expr.Starter, error) {
 	if err := caller.Require(auth.ReadCatalog); err != nil {
 		return nil, err

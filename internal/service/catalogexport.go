@@ -17,8 +17,9 @@ import (
 
 // CatalogExport is the catalog as an OpenAPI document, ready to be written once.
 //
-// It reads a page of entries at a time, and uses neither a connection nor a processor while it writes.
-// So it is not a snapshot: it has the types that existed when it began, each as it is when its page is read.
+// The export reads one page of entries at a time. While it writes to the client, it occupies neither a database
+// connection nor a processor. It is therefore not a snapshot: the list of types is fixed when the export begins, but
+// each entry is read later, with its page.
 type CatalogExport struct {
 	options    *Options
 	apiVersion string

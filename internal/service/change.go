@@ -11,10 +11,11 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// commit is the one way in which a use case writes. Only publishing goes another way, through the ingester.
+// commit runs the write transaction of a use case. Every write uses commit, except publishing, which uses the ingester.
 //
-// It checks the caller's right, takes the lock, and runs work in a transaction. The work must say what it did, with
-// [change.audit], or why it has no audit entry, with [change.skipAudit]. If it does neither, nothing is committed.
+// commit checks the caller's right, takes the lock, and runs work in a transaction. The work function must call
+// [change.audit] to record its change, or [change.skipAudit] to give a reason for not recording it. If work calls
+// neither, nothing is committed.
 //
 // If the caller has an idempotency key, the result is stored in the same transaction. A repeat of the request gets
 // the stored result, and work does not run. A nil result is not stored, and leaves the key unused.
@@ -66,10 +67,10 @@ func runOnce[Result any](tx *change, work func(*change) (*Result, error)) (*Resu
 // noResult is the result of work that has nothing to return.
 type noResult struct{}
 
-// access is what a write needs: a right, and a lock.
+// access specifies the right and the lock that a write needs.
 type access struct {
 	right auth.Right
-	// locksOrg chooses the lock of the caller's org over the lock of the installation.
+	// locksOrg is true if the write locks the caller's org, and false if it locks the installation.
 	locksOrg bool
 }
 
@@ -78,7 +79,7 @@ func inOrg(right auth.Right) access {
 	return access{right: right, locksOrg: true}
 }
 
-// inInstallation is the access for a write to what all orgs share, such as the catalog or the list of orgs.
+// inInstallation is the access for a write to data that all orgs share, such as the catalog or the list of orgs.
 func inInstallation(right auth.Right) access {
 	return access{right: right}
 }
@@ -95,7 +96,7 @@ func (a access) check(caller *Caller) error {
 	return caller.Require(a.right)
 }
 
-// lock says whose lock the write takes. That of all orgs is the installation's.
+// lock returns the scope that the write locks. The scope of all orgs stands for the installation's lock.
 func (a access) lock(caller *Caller) hook.OrgScope {
 	if a.locksOrg {
 		return hook.OneOrg(caller.Org.ID)
@@ -108,14 +109,14 @@ type change struct {
 	*store.Tx
 	caller *Caller
 
-	entries     []hook.AuditEntry
-	auditWaived bool
+	entries      []hook.AuditEntry
+	auditSkipped bool
 }
 
 // installation is the owner of a record, such as an audit entry, that belongs to no org.
 const installation int64 = 0
 
-// audit says what the work did. The entry is written in the same transaction, if the work succeeds.
+// audit records an action in the audit log. The entry is written in the same transaction, if the work succeeds.
 // The part of the action before the dot is the target's type.
 func (c *change) audit(orgID int64, action hook.Action, targetID string, changes map[string]hook.Change) {
 	targetType, _, _ := strings.Cut(string(action), ".")
@@ -137,15 +138,15 @@ func (c *change) auditTarget(orgID int64, action hook.Action, target hook.Target
 	c.entries = append(c.entries, entry)
 }
 
-// skipAudit lets the work commit with no audit entry. The argument is the reason, for whoever reads the call.
+// skipAudit lets the work commit with no audit entry. The argument is unused; it documents the reason at the call site.
 func (c *change) skipAudit(string) {
-	c.auditWaived = true
+	c.auditSkipped = true
 }
 
 var errNotAudited = errors.New("bug: a write called neither audit nor skipAudit")
 
 func (c *change) writeAuditEntries() error {
-	if len(c.entries) == 0 && !c.auditWaived {
+	if len(c.entries) == 0 && !c.auditSkipped {
 		return errNotAudited
 	}
 	for _, entry := range c.entries {

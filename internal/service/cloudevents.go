@@ -40,8 +40,8 @@ func (s *Events) PublishCloudEvents(ctx context.Context, caller *Caller, events 
 	return s.PublishBatch(ctx, caller, events)
 }
 
-// checkSameOrg rejects an extension that names a different org from the request. The event may have come from
-// elsewhere, where the extension meant something else, so neither name can be preferred.
+// checkSameOrg rejects an event if its org extension and the request name different orgs. Neither name takes
+// precedence, because the event may come from another system, in which the extension meant something else.
 func (s *Events) checkSameOrg(ctx context.Context, caller *Caller, name *hook.OrgName) error {
 	if name == nil || caller.Org == nil {
 		return nil
@@ -51,7 +51,7 @@ func (s *Events) checkSameOrg(ctx context.Context, caller *Caller, name *hook.Or
 		return err
 	}
 	if org.ID != caller.Org.ID {
-		return hook.Invalid("org", "names another org than the request does")
+		return hook.Invalid("org", "differs from the org that the request names")
 	}
 	return nil
 }

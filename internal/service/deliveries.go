@@ -11,7 +11,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// Deliveries reads the log of a webhook, and sends or cancels what is in it.
+// Deliveries reads a webhook's delivery log, and redelivers or cancels deliveries.
 type Deliveries struct{ options *Options }
 
 // List returns a webhook's deliveries, newest first. If webhookID is empty, it returns those of the whole org.
@@ -52,7 +52,7 @@ func (s *Deliveries) List(
 	return logs, nil
 }
 
-// Position returns the position of a delivery in the log, from which a list can go on.
+// Position returns the position of a delivery in the log, for use as a pagination cursor.
 func (s *Deliveries) Position(ctx context.Context, caller *Caller, webhookID string, id int64) (hook.Position, error) {
 	if err := caller.requireInOrg(auth.ReadWebhooks); err != nil {
 		return hook.Position{}, err
@@ -75,11 +75,11 @@ func (s *Deliveries) read(ctx context.Context, caller *Caller, webhookID string,
 }
 
 // CountByStatus counts a webhook's deliveries of the events that were accepted in a period.
-// It reads a part of the period in each transaction, so that the org's other requests get their turns.
+// It splits the work into short transactions, so that it does not block the org's other requests.
 func (s *Deliveries) CountByStatus(
 	ctx context.Context, caller *Caller, webhookID string, period hook.Period,
 ) (store.DeliveryCounts, error) {
-	// The caller should get a response before it gives up.
+	// The limit lets the response arrive before the client times out.
 	const timeLimit = 50 * time.Second
 
 	webhook, err := s.options.readWebhook(ctx, caller, auth.ReadWebhooks, webhookID)

@@ -27,12 +27,12 @@ func redeliver(org store.Scope, webhook *hook.Webhook, delivery *hook.Delivery) 
 		return err
 	}
 	if delivery.Status == hook.Pending && delivery.Redeliveries > 0 {
-		return nil // Its next attempt has been brought forward already.
+		return nil // An earlier redelivery has already made the next attempt due.
 	}
 	return org.Deliveries().AddRedelivery(&webhook.Queue, delivery)
 }
 
-// checkRedelivery says why a delivery cannot be sent now, if it cannot.
+// checkRedelivery returns an error if the delivery cannot be sent now.
 func checkRedelivery(org store.Scope, webhook *hook.Webhook, delivery *hook.Delivery) error {
 	if err := webhook.Queue.CheckEnabled(); err != nil {
 		return err
@@ -77,7 +77,7 @@ func (s *Deliveries) Cancel(
 	return s.changeAndShow(ctx, caller, auth.RunJobs, webhookID, id, "delivery.cancel", cancel)
 }
 
-// cancellation says that the caller cancelled a delivery.
+// cancellation returns a Cancellation that names the caller as its author.
 func (c *change) cancellation() hook.Cancellation {
 	return hook.Cancellation{Cause: hook.CancelledOnRequest, By: c.caller.Actor()}
 }
@@ -96,7 +96,7 @@ func (s *Deliveries) ExpungeResponse(
 	return err
 }
 
-// changeAndShow is [Deliveries.changeDelivery] for a result that the caller will see.
+// changeAndShow calls [Deliveries.changeDelivery], then redacts the result and audits the read of its responses.
 func (s *Deliveries) changeAndShow(
 	ctx context.Context, caller *Caller, right auth.Right, webhookID string, id int64,
 	action hook.Action, apply func(*change, *hook.Webhook, *hook.DeliveryLog) error,
@@ -118,7 +118,7 @@ func (s *Deliveries) changeAndShow(
 	return log, nil
 }
 
-// changeDelivery finds a delivery, applies an action to it, and returns the delivery as it then is.
+// changeDelivery finds a delivery, applies an action to it, and returns the updated delivery.
 func (s *Deliveries) changeDelivery(
 	ctx context.Context, caller *Caller, right auth.Right, webhookID string, id int64,
 	action hook.Action, apply func(*change, *hook.Webhook, *hook.DeliveryLog) error,
@@ -143,7 +143,8 @@ func (s *Deliveries) changeDelivery(
 		fields := auditFields{"webhook_id": shown(webhook.ID), "event_id": shown(after.EventID)}
 		tx.audit(webhook.OrgID, action, decimal(id), fields.added())
 
-		// The result is stored for idempotency, where an erasure cannot reach it. So it must not hold receivers' responses.
+		// The result is stored with the idempotency key, and an erasure does not remove that copy.
+		// The result must therefore not include receivers' responses.
 		history = after.History
 		after.History = nil
 		return after, nil
@@ -157,8 +158,8 @@ func (s *Deliveries) changeDelivery(
 		log.WebhookID = webhookID
 	}
 	if len(history) < log.Attempts {
-		// The request is a repeat, and its stored response has no history.
-		// If the delivery cannot be read, as when it has been deleted since, the response goes without the history.
+		// This is a repeated request, and its stored response has no history, so read the history again.
+		// If that fails, for example because the delivery was deleted, respond without the history.
 		if current, err := s.read(ctx, caller, webhookID, id); err == nil {
 			log.History = current.History[:min(log.Attempts, len(current.History))]
 		}

@@ -19,14 +19,16 @@ import (
 // Requests are not stored. They are rebuilt from the event and a snapshot of the webhook.
 type DeliveryDetail struct {
 	*hook.DeliveryLog
-	// Requests holds the request of each attempt, by the attempt's number. A request that cannot be rebuilt is missing,
-	// and a request for which the response has no room is nil. If the caller may not read payloads, no request has a body.
+	// Requests maps an attempt's number to its request. The key is absent if the request cannot be rebuilt.
+	// The value is nil if the request was omitted to limit the size or the cost of the response.
+	// If the caller may not read payloads, no request has a body.
 	Requests map[int]*render.Request
-	// Payload is the delivery's own body: as it was last sent if WasSent is true, and otherwise as it would be sent now.
+	// Payload is the body for this delivery alone. If WasSent is true, it is the body that was last sent. Otherwise it
+	// is the body that would be sent now.
 	// It is nil if the caller may not read payloads, or if the webhook's transformation fails.
 	Payload []byte
 	WasSent bool
-	// IsErased says that the event's data is gone, so that Payload has null in its place.
+	// IsErased is true if the event's data has been erased. Payload then has null in place of the data.
 	IsErased bool
 	// Obstacle is the code of the error that a redelivery would get now, or "" if it would be accepted.
 	Obstacle hook.Code
@@ -37,7 +39,7 @@ type DeliveryDetail struct {
 }
 
 const (
-	// maxRebuiltRequests bounds the signing that one read can cause.
+	// maxRebuiltRequests limits the number of requests that one read rebuilds and signs.
 	maxRebuiltRequests = 50
 	// maxRebuildTime bounds the time that one read spends on a webhook's transformation.
 	maxRebuildTime = 100 * time.Millisecond
@@ -137,7 +139,7 @@ func readDetail(tx *store.Tx, caller *Caller, webhookID string, id int64, attemp
 // attemptsToRebuild returns as many attempts as fit in a response, newest first.
 // If number is not 0, it returns only the attempt with that number.
 func attemptsToRebuild(log *hook.DeliveryLog, event *hook.Event, number int) []*hook.Attempt {
-	// A body may double in size when it is written as a JSON string, and the payload takes the room of one more body.
+	// A body may double in size when it is encoded as a JSON string. One body is subtracted for the Payload field.
 	bodyBytes := 2 * max(1, len(event.Data))
 	bodiesThatFit := hook.MaxPageBytes/bodyBytes - 1
 	maxAttempts := min(maxRebuiltRequests, max(1, bodiesThatFit))
@@ -151,7 +153,7 @@ func attemptsToRebuild(log *hook.DeliveryLog, event *hook.Event, number int) []*
 		}
 		attempts = append(attempts, attempt)
 
-		// A batch is large, so nothing is rebuilt after one.
+		// A batch is large, so stop after the first batch.
 		if len(attempts) == maxAttempts || attempt.Sent.Batch != nil {
 			break
 		}
@@ -180,7 +182,7 @@ func (b *detailBuilder) readSnapshotsAndBatch(tx *store.Tx) error {
 	return nil
 }
 
-// reads lists what the detail shows. The request of a batch has the payloads of other events too.
+// reads returns the payload reads to audit. The request of a batch also has the payloads of other events.
 func (b *detailBuilder) reads() []payloadRead {
 	reads := []payloadRead{readOfEvent(b.event.OrgID, b.event.ID)}
 	if len(b.batch) > 1 {

@@ -16,7 +16,7 @@ import (
 type Entry struct {
 	*hook.DeliveryLog
 	Event *hook.Event
-	// URLs says where the attempts were sent, by the id of each attempt's snapshot. An attempt may have no snapshot.
+	// URLs maps the snapshot id of each attempt to the URL that the attempt used. An attempt may have no snapshot.
 	URLs map[int64]string
 }
 

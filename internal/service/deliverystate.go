@@ -5,7 +5,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// readWaits returns why a delivery has not been sent yet. It returns none for a delivery that has nothing to send.
+// readWaits returns the reasons why a delivery has not been sent yet. It returns nil if no attempt is queued.
 func readWaits(tx *store.Tx, webhook *hook.Webhook, delivery *hook.Delivery) ([]hook.Wait, error) {
 	if delivery.Status != hook.Pending && delivery.Redeliveries == 0 {
 		return nil, nil
@@ -20,7 +20,7 @@ func readWaits(tx *store.Tx, webhook *hook.Webhook, delivery *hook.Delivery) ([]
 	return webhook.Waits(delivery, head, tx.Now()), nil
 }
 
-// readCancellation returns who or what cancelled a delivery, as far as the caller may know.
+// readCancellation returns the cause and the author of a cancellation, redacted for the caller.
 // It returns nil unless the delivery is cancelled.
 func readCancellation(tx *store.Tx, caller *Caller, delivery *hook.Delivery) (*hook.Cancellation, error) {
 	if delivery.Status != hook.Cancelled {
@@ -32,7 +32,7 @@ func readCancellation(tx *store.Tx, caller *Caller, delivery *hook.Delivery) (*h
 	}
 
 	if why.JobID != 0 {
-		// The job may be one on all orgs, which the org's own scope does not have.
+		// The job may cover all orgs, and a query in the org's scope would not find such a job.
 		job, err := tx.All().Jobs().Get(why.JobID)
 		switch {
 		case isNotFound(err):

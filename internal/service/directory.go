@@ -19,14 +19,14 @@ import (
 const (
 	// cacheLifetime is how long a key, an org or a schema may be used after another process has changed it.
 	cacheLifetime = time.Second
-	// refreshTimeout keeps callers from waiting, one after another, for a database that hangs.
+	// refreshTimeout limits a refresh, so that callers do not queue up behind a database that hangs.
 	refreshTimeout = 3 * time.Second
 	// maxCacheEntries bounds each of a directory's caches.
 	maxCacheEntries = 50_000
 )
 
-// directory caches the keys, orgs and schemas that requests have asked for, at one revision of the database.
-// It keeps only what was found, never what was missing, so that strangers cannot fill it.
+// directory caches the keys, orgs and schemas that requests have used, at one revision of the database.
+// It does not cache failed lookups, so unauthenticated clients cannot fill it.
 type directory struct {
 	db       *engine.DB
 	revision int64
@@ -104,7 +104,8 @@ func (c *directoryCache) get(ctx context.Context) (*directory, error) {
 		return known, nil
 	}
 
-	// Every request needs this read. It gets an account of its own, so that it waits behind no org's other reads.
+	// Every request depends on this read. It uses a separate limit account, so that it never waits behind an org's
+	// reads.
 	ctx, cancel := context.WithTimeout(limit.With(ctx, new(limit.Account)), refreshTimeout)
 	defer cancel()
 	if err := c.refreshing.Acquire(ctx, 1); err != nil {
@@ -159,7 +160,7 @@ func (c *directoryCache) refresh(tx *store.Tx, known *directory) (*directory, er
 	}, nil
 }
 
-// schemasOf returns the enforced schemas of some events, by event type.
+// schemasOf returns the enforced schemas of the given events, by event type.
 func (c *directoryCache) schemasOf(ctx context.Context, events []hook.Event) (map[string]*schema.Entry, error) {
 	known, err := c.get(ctx)
 	if err != nil {
@@ -180,8 +181,8 @@ func (c *directoryCache) schemasOf(ctx context.Context, events []hook.Event) (ma
 	return schemas, nil
 }
 
-// drop discards the directory after a change. It waits for a refresh that is under way,
-// so that a revision that was read before the change cannot be stored after it.
+// drop discards the directory after a change. It first waits for any running refresh,
+// which could otherwise store an outdated directory after drop has returned.
 func (c *directoryCache) drop() {
 	_ = c.refreshing.Acquire(context.Background(), 1) // This fails only when the context ends.
 	defer c.refreshing.Release(1)

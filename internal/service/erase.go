@@ -10,8 +10,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// Erase removes an event's data for good, and cancels what is still to be sent of it. The name is the event's id or its uid.
-// It also erases the postponed and rejected messages that would become the event.
+// Erase permanently removes an event's data, and cancels its unsent deliveries. The name is the event's id or its uid.
+// Erase also erases the postponed and rejected messages that would become the event.
 func (s *Events) Erase(ctx context.Context, caller *Caller, name string) error {
 	if err := caller.requireInOrg(auth.Erase); err != nil {
 		return err

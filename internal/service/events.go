@@ -146,7 +146,7 @@ func (s *Events) PublishExample(
 	return s.Publish(ctx, caller, example)
 }
 
-// CheckRetention rejects a publisher's request to keep a payload for a different time than the server keeps all events.
+// CheckRetention rejects a retention time that a publisher requests, unless it equals the server's retention time.
 func (s *Events) CheckRetention(field string, hours float64) error {
 	serverHours := s.options.Retention.Hours()
 	if hours != serverHours {

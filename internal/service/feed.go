@@ -103,13 +103,13 @@ func (s *Feed) readOrPoll(ctx context.Context, caller *Caller, query store.FeedQ
 		return page, nil
 	}
 	// A key that was revoked during the wait must not get the event that ended the wait.
-	if err := s.auth.confirm(ctx, caller); err != nil {
+	if err := s.auth.recheckAccess(ctx, caller); err != nil {
 		return nil, err
 	}
 	return page, nil
 }
 
-// poll waits until there is something to read, or until the request's time is up.
+// poll waits until there are events to return, or until request.Wait has passed.
 func (s *Feed) poll(ctx context.Context, orgID int64, query store.FeedQuery, request *FeedRequest) (*store.FeedPage, error) {
 	watch, err := s.startWatching(orgID)
 	if err != nil {
@@ -119,7 +119,7 @@ func (s *Feed) poll(ctx context.Context, orgID int64, query store.FeedQuery, req
 
 	deadline := time.After(request.Wait)
 	for {
-		// The channel is taken before the read, so that no commit can fall between the two.
+		// Get the channel before reading, so that a commit just after the read still wakes this poll.
 		grown := s.nextGrowth(watch)
 		page, isHeld, err := s.readPage(ctx, orgID, query, request)
 		if err != nil {
@@ -129,7 +129,7 @@ func (s *Feed) poll(ctx context.Context, orgID int64, query store.FeedQuery, req
 			return page, nil
 		}
 
-		// Under a hold, new events change nothing. The hold may end on any node, so it is checked every second.
+		// During a hold, the page stays empty even if events arrive. Any node may end the hold, so check every second.
 		var checkHold <-chan time.Time
 		if isHeld {
 			grown = nil
@@ -149,7 +149,7 @@ func (s *Feed) poll(ctx context.Context, orgID int64, query store.FeedQuery, req
 	}
 }
 
-// readPage reads one page, and reports whether a hold keeps it empty.
+// readPage reads one page, and reports whether the page is empty because of a hold.
 func (s *Feed) readPage(
 	ctx context.Context, orgID int64, query store.FeedQuery, request *FeedRequest,
 ) (*store.FeedPage, bool, error) {

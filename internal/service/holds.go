@@ -51,8 +51,9 @@ func (s *Holds) Release(ctx context.Context, caller *Caller) error {
 	return err
 }
 
-// excludeTimeOnHold takes the time under a hold that has just ended off the clocks that disable a failing webhook
-// and abandon a stopped one. If another hold still covers a webhook, that hold will account for its own time.
+// excludeTimeOnHold subtracts the duration of a hold that has just ended from two timers: the timer that disables a
+// failing webhook, and the timer that abandons a stopped webhook. If another hold still covers a webhook, the
+// overlapping time is subtracted when that other hold ends.
 func excludeTimeOnHold(tx *store.Tx, orgs hook.OrgScope, since time.Time) error {
 	queues, err := lockFailingOrStopped(tx, orgs)
 	if err != nil {
@@ -73,7 +74,7 @@ func excludeTimeOnHold(tx *store.Tx, orgs hook.OrgScope, since time.Time) error 
 		}
 		queue.ExcludeTimeOnHold(hook.Period{Since: since, Until: until})
 
-		// Stopped webhooks may be many, and the dispatcher has nothing to do for them.
+		// Save stopped webhooks without notifying the dispatcher. There may be many, and it has no work for them.
 		if queue.Status != hook.Enabled {
 			queue.Revision++
 			stopped = append(stopped, queue)
@@ -86,7 +87,8 @@ func excludeTimeOnHold(tx *store.Tx, orgs hook.OrgScope, since time.Time) error 
 	return tx.In(orgs).Queues().SaveQuietly(stopped)
 }
 
-// lockFailingOrStopped returns the queues that are failing or stopped, as they are under their orgs' locks.
+// lockFailingOrStopped returns the queues that are failing or stopped.
+// If the scope is all orgs, it locks the orgs of those queues and then reads the queues again.
 func lockFailingOrStopped(tx *store.Tx, orgs hook.OrgScope) ([]*hook.Queue, error) {
 	queues, err := tx.In(orgs).Queues().FailingOrStopped()
 	if err != nil || !orgs.IsAll() {
@@ -124,7 +126,7 @@ func (s *Holds) List(ctx context.Context, caller *Caller) ([]*hook.Hold, error) 
 	return s.Notice(ctx, caller)
 }
 
-// Notice is [Holds.List] for anyone who can sign in. An org learns only when each hold began.
+// Notice is like [Holds.List], but any signed-in caller may use it. An org sees only the start time of each hold.
 func (s *Holds) Notice(ctx context.Context, caller *Caller) ([]*hook.Hold, error) {
 	if err := caller.Require(auth.SignedIn); err != nil {
 		return nil, err
@@ -150,7 +152,8 @@ func (s *Holds) Notice(ctx context.Context, caller *Caller) ([]*hook.Hold, error
 // maxCancellingJobs bounds the list of [Holds.Cancelling].
 const maxCancellingJobs = 20
 
-// Cancelling returns the running cancels and erasures that cover the caller's org, or any org if the caller named none.
+// Cancelling returns the running cancel and erase jobs that cover the caller's org, or any org if the caller named
+// none.
 // If a hold ends before such a job does, the deliveries that the job has not reached yet may be sent.
 func (s *Holds) Cancelling(ctx context.Context, caller *Caller) ([]*hook.Job, error) {
 	if err := caller.Require(auth.ReadHolds); err != nil {

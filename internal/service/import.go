@@ -10,13 +10,13 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Import brings in the orgs, keys, webhooks and event types that another webhook sender had.
-// Its methods take no caller, because whoever can open the database is the operator.
+// Import imports orgs, keys, webhooks and event types from another webhook sender.
+// Its methods take no caller, because anyone who can open the database counts as the operator.
 //
 // The operator reads the text of each line's error, so the import does not wrap the errors that a line can cause.
 type Import struct{ options *Options }
 
-// ImportOptions shape an import.
+// ImportOptions configure an import.
 type ImportOptions struct {
 	// DryRun does the work and then rolls it back.
 	DryRun bool
@@ -24,7 +24,7 @@ type ImportOptions struct {
 	Update bool
 }
 
-// Effect is what importing a line did.
+// Effect is the outcome of importing one line.
 type Effect int
 
 // The effects.
@@ -32,7 +32,7 @@ const (
 	Created Effect = iota
 	Updated
 	Unchanged
-	// Kept means that the record differs from its line, and was left as it is.
+	// Kept means that the stored record differs from its line, and was not overwritten.
 	Kept
 	Rejected
 )
@@ -47,20 +47,20 @@ type LineResult struct {
 	Warning string
 }
 
-// Tenants imports some orgs, with their keys and webhooks, in one transaction.
-// A bad line is rejected, and does not stop the other lines.
+// Tenants imports the given orgs, with their keys and webhooks, in one transaction.
+// An invalid line is rejected, and does not stop the other lines.
 func (s *Import) Tenants(ctx context.Context, tenants []*Tenant, options ImportOptions) ([]LineResult, error) {
 	return s.run(ctx, options, func(run *importRun) error {
 		return run.importTenants(tenants)
 	})
 }
 
-// ImportedType is an entry for the catalog, as the other sender had it.
+// ImportedType is a catalog entry that was exported from the other sender.
 type ImportedType struct {
 	Line int
 	hook.EventType
-	// MergeSchemas is required. It puts the imported schemas into an entry that has the stored ones,
-	// because only the importer knows which of those its format cannot express.
+	// MergeSchemas copies the imported schemas into entry, which starts with the stored schemas. It is required.
+	// The importer supplies it, because only the importer knows which stored schemas its format cannot express.
 	MergeSchemas func(entry, imported *hook.EventType)
 }
 
@@ -110,8 +110,8 @@ type importRun struct {
 	results []LineResult
 }
 
-// record adds the result of a line. If the line failed through no fault of its own,
-// record returns the error instead, which stops the import.
+// record appends the result of a line. If the line failed with an internal or a temporary error,
+// record returns that error instead, which stops the import.
 func (r *importRun) record(result LineResult) error {
 	if result.Err != nil {
 		code := hook.CodeOf(result.Err)
@@ -131,7 +131,7 @@ func (r *importRun) hasWritten() bool {
 	})
 }
 
-// effectOnExisting decides what a line does to a record that exists already.
+// effectOnExisting returns the effect of a line whose record already exists.
 func (r *importRun) effectOnExisting(isSame bool) Effect {
 	switch {
 	case isSame:
@@ -170,8 +170,8 @@ func (r *importRun) importEventType(imported *ImportedType) (Effect, error) {
 	return effect, nil
 }
 
-// keepLocalSettings copies into an imported entry what an import cannot express: the examples, and whether the schema
-// is enforced.
+// keepLocalSettings copies the settings that an import cannot express from the stored entry to the imported entry.
+// These are the examples and the Enforce flag.
 func (t *ImportedType) keepLocalSettings(stored *hook.EventType) {
 	imported := t.EventType
 	entry := &t.EventType

@@ -11,7 +11,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// ImportedWebhook is a webhook as the other sender had it.
+// ImportedWebhook is a webhook that was exported from the other sender.
 type ImportedWebhook struct {
 	Line int
 	// OrgName is how the line names its org. It is empty if the import's format has no such names.
@@ -25,13 +25,13 @@ type ImportedWebhook struct {
 	NeedsTransform bool
 }
 
-// needsManualSetup reports whether the other sender has something for the webhook that it could not hand over.
+// needsManualSetup reports whether the webhook has headers or a transformation that could not be imported.
 func (w *ImportedWebhook) needsManualSetup() bool {
 	return w.NeedsTransform || len(w.Lacks) > 0
 }
 
-// isSetUpIn reports whether someone has given the stored webhook everything that the import could not.
-// Until then, nothing must be sent to it.
+// isSetUpIn reports whether the stored webhook has all the settings that could not be imported.
+// Nothing may be sent to the webhook until it has them.
 func (w *ImportedWebhook) isSetUpIn(stored *hook.Webhook) bool {
 	if w.NeedsTransform && stored.Transform.Body == "" {
 		return false
@@ -58,7 +58,7 @@ func (w *ImportedWebhook) warning() string {
 
 func (r *importRun) importWebhook(org *hook.Org, imported ImportedWebhook) (Effect, error) {
 	if imported.Secret == nil {
-		return Rejected, hook.Invalid("secret", "is required, since nobody would learn a generated one")
+		return Rejected, hook.Invalid("secret", "is required, because an import cannot show you a generated secret")
 	}
 	if err := hook.CheckID("id", imported.ID); err != nil {
 		return Rejected, err
@@ -105,7 +105,8 @@ func (r *importRun) importNewWebhook(org *hook.Org, imported ImportedWebhook) (E
 	return Created, nil
 }
 
-// importExistingWebhook compares a stored webhook with its line. What the line leaves out stays as it is.
+// importExistingWebhook compares a stored webhook with its line, and updates it if the import's options allow.
+// Settings that the line omits are not changed.
 func (r *importRun) importExistingWebhook(stored *hook.Webhook, imported ImportedWebhook) (Effect, error) {
 	stored.Secrets = stored.Secrets.ValidAt(r.tx.Now())
 	imported.HeaderPatch = imported.headersToKeep(stored)
@@ -161,7 +162,7 @@ func (w *ImportedWebhook) headersToKeep(stored *hook.Webhook) map[string]*string
 	return patch
 }
 
-// advanceSequence moves a webhook's sequence forward to the line's, which is possible only before its first delivery.
+// advanceSequence raises a webhook's next sequence number to next. It fails if the webhook already has deliveries.
 func (r *importRun) advanceSequence(webhook *hook.Webhook, next *int64) error {
 	if next == nil || *next-1 <= webhook.Queue.LastSequence {
 		return nil
@@ -229,7 +230,7 @@ func (r *importRun) previousSecrets(webhook *hook.Webhook, imported hook.Secrets
 
 	previous = previous.ValidAt(r.tx.Now())
 	if len(previous) > hook.MaxPreviousSecrets {
-		const message = "has more than %d that are still valid, which is the limit"
+		const message = "has more than %d secrets that are still valid, which is the limit"
 		return nil, hook.Invalid("previous_secrets", message, hook.MaxPreviousSecrets)
 	}
 	return previous, nil

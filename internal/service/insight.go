@@ -14,7 +14,8 @@ import (
 // Insight reports how deliveries are going.
 type Insight struct{ options *Options }
 
-// Traffic returns the attempts of the last count spans of time, oldest first. The last span includes the present.
+// Traffic returns attempt totals for the last count intervals of length span, oldest first. The last interval includes
+// the present.
 // It covers one webhook, or the caller's org if webhook is nil. For an operator who named no org, it covers all orgs.
 func (s *Insight) Traffic(
 	ctx context.Context, caller *Caller, webhook *hook.Webhook, span time.Duration, count int,

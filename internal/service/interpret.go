@@ -12,16 +12,16 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// Interpret turns a filter that a person typed into the filter that they meant: "#1042" or "order 1042" for an object,
-// or a type in other letter case. A part that selects some event as it was typed stays as it is.
-// A program must get exactly what it asks for, so only the forms that people fill in call this.
+// Interpret corrects a filter that a person typed. It accepts "#1042" or "order 1042" for an object, and an event type
+// in any letter case. It does not change a part of the filter that already matches an event.
+// Only forms for people call Interpret, because a program must get exactly the filter that it sent.
 func (s *Feed) Interpret(ctx context.Context, caller *Caller, typed hook.EventFilter) (hook.EventFilter, error) {
 	if err := caller.Require(auth.SignedIn); err != nil {
 		return hook.EventFilter{}, err
 	}
 	objects := objectsMeantBy(typed.Object)
 	hasTypes := caller.Org != nil && len(typed.Patterns) > 0
-	// The result tells which events exist.
+	// The result reveals which events exist, so the caller needs the right to read events.
 	if !caller.Can(auth.ReadEvents) || (len(objects) == 0 && !hasTypes) {
 		return typed, nil
 	}
@@ -70,7 +70,7 @@ func objectsMeantBy(typed hook.Object) []hook.Object {
 	return append(objects, hook.Object{Type: objectType, ID: id}, hook.Object{Type: strings.ToLower(objectType), ID: id})
 }
 
-// firstKnownObject returns the first of some objects that an event is about, or else simply the first.
+// firstKnownObject returns the first of the given objects that has an event. If none has, it returns objects[0].
 func firstKnownObject(events store.Events, objects []hook.Object) (hook.Object, error) {
 	for _, object := range objects {
 		found, err := events.Search(&hook.EventSearch{EventFilter: hook.EventFilter{Object: object}, Limit: 1})
@@ -84,7 +84,8 @@ func firstKnownObject(events store.Events, objects []hook.Object) (hook.Object, 
 	return objects[0], nil
 }
 
-// patternsMeantBy replaces each pattern that matches none of some types by the types that it matches in any letter case.
+// patternsMeantBy corrects the letter case of patterns. If a pattern matches none of the given types,
+// it is replaced by the types that it matches case-insensitively.
 func patternsMeantBy(typed hook.Patterns, types []string) hook.Patterns {
 	var meant hook.Patterns
 	for _, pattern := range typed {

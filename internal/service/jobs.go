@@ -12,18 +12,19 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// Jobs cancel, replay or erase any number of things, in the background.
+// Jobs manages the background jobs that cancel or replay deliveries, or erase events, in bulk.
 type Jobs struct{ options *Options }
 
-// JobRequest is a job to count or to start.
+// JobRequest describes a job for [Jobs.DryRun] or [Jobs.Start].
 type JobRequest struct {
 	Action hook.JobAction
 	Filter hook.JobFilter
-	// AllOrgs confirms that the operator means to name no org.
+	// AllOrgs confirms that the job should cover every org. It is required if the operator names no org.
 	AllOrgs bool
-	// RetryNow also ends the retry delays at the filter's webhook, for the events of the filter's period.
+	// RetryNow also ends the retry delay of the first delivery in each lane.
+	// It applies to the filter's webhook, and to the events in the filter's period.
 	RetryNow bool
-	// Mark, unless it is zero, limits the job to what an earlier dry run counted.
+	// Mark comes from an earlier dry run. If it is not zero, the job covers only the items that the dry run counted.
 	Mark hook.CountMark
 }
 
@@ -33,29 +34,30 @@ func (r *JobRequest) Right() auth.Right {
 	switch {
 	case r.Action == hook.EraseJob:
 		return auth.Erase
-	case isRecover: // This puts back no more than a recover of the webhook would.
+	case isRecover: // Such a replay requeues no more deliveries than recovering the webhook would.
 		return auth.Retry
 	default:
 		return auth.RunJobs
 	}
 }
 
-// CheckRight returns an error unless the caller may start any job that has the given action.
+// CheckRight returns an error unless the caller may start a job with the given action, regardless of its filter.
 func (*Jobs) CheckRight(caller *Caller, action hook.JobAction) error {
 	request := JobRequest{Action: action}
 	return caller.Require(request.Right())
 }
 
-// A count that takes longer than its limit gives a lower bound.
+// These are the time limits for counting the items that a job matches.
+// A count that reaches its limit stops, and its result is a lower bound.
 const (
-	// countBeforeStart is short, so that a job starts soon.
-	countBeforeStart = 2 * time.Second
-	// longestCount lets a dry run respond before its caller gives up.
-	longestCount = 50 * time.Second
+	// startCountTimeout applies to [Jobs.Start]. It is short, so that counting does not delay the job for long.
+	startCountTimeout = 2 * time.Second
+	// dryRunCountTimeout applies to a dry run. It lets the response arrive before the client times out.
+	dryRunCountTimeout = 50 * time.Second
 )
 
-// DryRun returns the job that Start would make, with what it matches, and changes nothing.
-// The job has the mark with which Start can be limited to this count.
+// DryRun returns the job that [Jobs.Start] would create, with the number of matching items. It changes nothing.
+// Pass the returned job's Mark to Start to limit the real job to the items that were counted.
 func (s *Jobs) DryRun(ctx context.Context, caller *Caller, request JobRequest) (*hook.Job, error) {
 	if err := checkJobScope(caller, request); err != nil {
 		return nil, err
@@ -69,35 +71,37 @@ func (s *Jobs) DryRun(ctx context.Context, caller *Caller, request JobRequest) (
 		}
 		request.Mark = mark
 	}
-	return s.draft(ctx, caller, request, longestCount)
+	return s.prepare(ctx, caller, request, dryRunCountTimeout)
 }
 
-// Start makes a job, which covers the events that have been accepted so far, or by the request's mark.
+// Start creates a job. The job covers the events that were accepted before the request's Mark,
+// or before this call if the Mark is zero.
 func (s *Jobs) Start(ctx context.Context, caller *Caller, request JobRequest) (*hook.Job, error) {
-	// With an idempotency key, a NotFound error is returned only inside the commit.
-	// A repeat then gets its stored response, even if the filter's webhook has been deleted since.
-	draft, draftErr := s.draft(ctx, caller, request, countBeforeStart)
-	if draftErr != nil && (caller.claim == nil || !isNotFound(draftErr)) {
-		return nil, draftErr
+	// If the request has an idempotency key, a NotFound error is returned inside commit, which first looks up the key.
+	// A repeated request therefore gets its stored response, even if the filter's webhook has been deleted.
+	newJob, prepareErr := s.prepare(ctx, caller, request, startCountTimeout)
+	if prepareErr != nil && (caller.claim == nil || !isNotFound(prepareErr)) {
+		return nil, prepareErr
 	}
 
 	return commit(ctx, s.options, caller, inOrgIfNamed(caller, request.Right()), func(tx *change) (*hook.Job, error) {
-		if draftErr != nil {
-			return nil, draftErr
+		if prepareErr != nil {
+			return nil, prepareErr
 		}
-		if err := job.Start(tx.Tx, caller.orgOrAll(), draft); err != nil {
+		if err := job.Start(tx.Tx, caller.orgOrAll(), newJob); err != nil {
 			return nil, err
 		}
 		if request.RetryNow {
-			if err := startRetryNow(tx.Tx, draft); err != nil {
+			if err := startRetryNow(tx.Tx, newJob); err != nil {
 				return nil, err
 			}
 		}
-		tx.audit(draft.OrgID, "job.start", decimal(draft.ID), jobFields(draft).added())
-		return draft, nil
+		tx.audit(newJob.OrgID, "job.start", decimal(newJob.ID), jobFields(newJob).added())
+		return newJob, nil
 	})
 }
 
+// startRetryNow implements [JobRequest.RetryNow] for the given replay job.
 func startRetryNow(tx *store.Tx, replay *hook.Job) error {
 	webhook, err := tx.For(replay.OrgID).Webhooks().Get(replay.Filter.WebhookID)
 	if err != nil {
@@ -123,30 +127,31 @@ func jobFields(started *hook.Job) auditFields {
 	})
 }
 
-// draft checks a request, and counts what its job would match for at most some time.
-func (s *Jobs) draft(ctx context.Context, caller *Caller, request JobRequest, countTime time.Duration) (*hook.Job, error) {
+// prepare validates a request and returns its job, which is not stored yet.
+// It spends at most countTimeout on counting the items that the job matches.
+func (s *Jobs) prepare(ctx context.Context, caller *Caller, request JobRequest, countTimeout time.Duration) (*hook.Job, error) {
 	if err := checkJobScope(caller, request); err != nil {
 		return nil, err
 	}
-	draft := &hook.Job{
+	newJob := &hook.Job{
 		OrgID:  caller.orgOrAll().OrgID(),
 		Action: request.Action,
 		Filter: request.Filter,
 		Mark:   request.Mark,
 		By:     caller.Actor(),
 	}
-	if err := draft.Normalize(); err != nil {
+	if err := newJob.Normalize(); err != nil {
 		return nil, err
 	}
 	if !request.AllOrgs {
-		if err := s.replaceUIDs(ctx, caller, &draft.Filter); err != nil {
+		if err := s.replaceUIDs(ctx, caller, &newJob.Filter); err != nil {
 			return nil, err
 		}
 	}
-	if err := s.options.Jobs.Count(ctx, draft, time.Now().Add(countTime)); err != nil {
+	if err := s.options.Jobs.Count(ctx, newJob, time.Now().Add(countTimeout)); err != nil {
 		return nil, fmt.Errorf("count what the job matches: %w", err)
 	}
-	return draft, nil
+	return newJob, nil
 }
 
 // checkJobScope accepts a job in the caller's org, or an operator's job that explicitly covers all orgs.
@@ -173,7 +178,7 @@ func checkJobScope(caller *Caller, request JobRequest) error {
 	return nil
 }
 
-// replaceUIDs makes a filter name its webhook and its event by their ids.
+// replaceUIDs replaces a webhook uid or an event uid in the filter with the corresponding id.
 func (s *Jobs) replaceUIDs(ctx context.Context, caller *Caller, filter *hook.JobFilter) error {
 	if filter.WebhookID != "" {
 		webhook, err := s.options.readWebhook(ctx, caller, auth.SignedIn, filter.WebhookID)
@@ -188,7 +193,7 @@ func (s *Jobs) replaceUIDs(ctx context.Context, caller *Caller, filter *hook.Job
 
 	event, err := s.options.findEventHead(ctx, caller.Org.ID, filter.ID)
 	if isNotFound(err) {
-		return nil // The id may be that of a message that is not an event yet.
+		return nil // The id may belong to a postponed or rejected message, which has no event yet.
 	}
 	if err != nil {
 		return err
@@ -232,9 +237,9 @@ func (s *Jobs) List(ctx context.Context, caller *Caller, beforeID int64, limit i
 	return page, nil
 }
 
-// Stop ends a job where it stands. What it has done stays done. A job that has ended is left as it is.
+// Stop stops a running job. It does not undo the job's work. If the job has already ended, Stop changes nothing.
 func (s *Jobs) Stop(ctx context.Context, caller *Caller, id int64) (*hook.Job, error) {
-	// Whoever may erase can stop an erasure, without the right to run other jobs.
+	// The right to erase is enough to stop an erase job. Any other job needs the right to run jobs.
 	right := auth.RunJobs
 	if !caller.Can(right) && caller.Can(auth.Erase) {
 		right = auth.Erase
@@ -254,7 +259,7 @@ func (s *Jobs) Stop(ctx context.Context, caller *Caller, id int64) (*hook.Job, e
 				return nil, err
 			}
 		}
-		caller.redactActor(&found.By) // Saving a job never writes its actor.
+		caller.redactActor(&found.By) // This is safe before Save, which never writes the actor.
 		if found.Status != hook.JobRunning {
 			tx.skipAudit("the job has already ended")
 			return found, nil

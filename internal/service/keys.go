@@ -46,8 +46,8 @@ func (s *Keys) Create(ctx context.Context, caller *Caller, request NewKey) (*Iss
 	})
 }
 
-// checkGrant rejects a new key that would have more rights than its maker.
-// It also rejects a key that would outlast its maker's key, unless the operator makes it for an org.
+// checkGrant rejects a new key that would have more rights than the caller.
+// It also rejects a key that would expire after the caller's key, unless the operator creates it for an org.
 func (o *Options) checkGrant(caller *Caller, key *hook.Key) error {
 	if err := caller.CheckGrant(o.Roles.ForKey(key)); err != nil {
 		return err
@@ -56,15 +56,15 @@ func (o *Options) checkGrant(caller *Caller, key *hook.Key) error {
 		return nil
 	}
 	if key.ExpiresAt.IsZero() || key.ExpiresAt.After(caller.expiresAt) {
-		const message = "must be %s or earlier, which is when the key that makes this one expires"
+		const message = "must be %s or earlier, because your own key expires then"
 		return hook.Errorf(hook.CodeForbidden, message, caller.expiresAt.Format(time.RFC3339)).WithField("expires_at")
 	}
 	return nil
 }
 
-// checkMaker rejects a caller whose key has just been revoked, or who has just been off-boarded. Such a caller
-// may pass a node's cache for another second, which would be enough to make a key that outlives the removal.
-func (c *change) checkMaker() error {
+// checkCallerIsActive rejects a caller whose key has just been revoked, or who has just been off-boarded. A node's
+// cache may accept such a caller for another second, which is long enough to create a key that would stay valid.
+func (c *change) checkCallerIsActive() error {
 	switch {
 	case c.caller.IsStaff():
 		member, err := c.Staff().Get(c.caller.SourceID())
@@ -88,7 +88,7 @@ func (c *change) issueKey(key hook.Key, text string) (*IssuedKey, error) {
 	if key.HasExpired(c.Now()) {
 		return nil, hook.Invalid("expires_at", "must be in the future")
 	}
-	if err := c.checkMaker(); err != nil {
+	if err := c.checkCallerIsActive(); err != nil {
 		return nil, err
 	}
 
@@ -100,7 +100,7 @@ func (c *change) issueKey(key hook.Key, text string) (*IssuedKey, error) {
 	return &IssuedKey{Key: key, Text: text}, nil
 }
 
-// keysOf returns the keys of whoever owns a new key.
+// keysOf returns the key store of the given key's owner, which is the operator or an org.
 func (c *change) keysOf(key *hook.Key) store.Keys {
 	if key.IsOperatorKey() {
 		return c.OperatorKeys()
@@ -160,7 +160,7 @@ func (s *Keys) List(ctx context.Context, caller *Caller, afterID string, limit i
 	return page, nil
 }
 
-// Revoke ends a key, and returns once no node accepts it.
+// Revoke revokes a key, and returns once no node accepts it.
 func (s *Keys) Revoke(ctx context.Context, caller *Caller, id string) error {
 	_, err := commit(ctx, s.options, caller, inOrg(auth.ManageKeys), func(tx *change) (*noResult, error) {
 		return &noResult{}, tx.revokeKey(tx.OrgKeys(caller.Org.ID), id)

@@ -12,13 +12,13 @@ import (
 )
 
 const (
-	// keyUsePrecision is how far behind a key's time of last use may be. A busy key costs one write in that time.
+	// keyUsePrecision is the precision of a key's last-used time. A busy key causes one write in each such interval.
 	keyUsePrecision = time.Minute
 	// keyUseInterval is how often the times are written.
 	keyUseInterval = 2 * time.Second
 )
 
-// knownKey is a key in the directory, with what every request needs of it.
+// knownKey is a cached key with its principal, which every request needs.
 type knownKey struct {
 	*hook.Key
 	principal auth.Principal
@@ -26,7 +26,7 @@ type knownKey struct {
 	notedAt atomic.Int64
 }
 
-// keyUse gathers the times at which keys were used, so that no request waits for that write.
+// keyUse buffers the last-used times of keys, so that no request waits for them to be written.
 type keyUse struct {
 	mu     sync.Mutex
 	usedAt map[string]time.Time // by key id
@@ -75,15 +75,16 @@ func (a *Auth) RecordKeyUse(ctx context.Context) {
 		case <-ticker.C:
 			a.saveKeyUse(ctx)
 		case <-ctx.Done():
-			lastChance, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+			finalCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 			defer cancel()
-			a.saveKeyUse(lastChance)
+			a.saveKeyUse(finalCtx)
 			return
 		}
 	}
 }
 
-// saveKeyUse keeps what it cannot store for the next time. Other work reports a database that is down.
+// saveKeyUse writes the buffered times. If a write fails, the times stay in the buffer for the next call.
+// The error is not logged, because other components report a database outage.
 func (a *Auth) saveKeyUse(ctx context.Context) {
 	for {
 		batch := a.keyUse.take()

@@ -7,7 +7,7 @@ import (
 )
 
 // meter counts uses in windows of one minute. Each key's window opens with its first use.
-// Unlike a token bucket, such a window has an end that a caller can be told. The zero value is ready to use.
+// Unlike a token bucket, a window has a reset time to report to the client. The zero value is ready to use.
 type meter[Key comparable] struct {
 	mu      sync.Mutex
 	windows map[Key]window

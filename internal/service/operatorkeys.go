@@ -36,7 +36,7 @@ func (k *NewKey) record(orgID int64) hook.Key {
 	}
 }
 
-// Adopt makes a given text an owner's key, and returns the key's record.
+// Adopt stores the given text as an operator key with the owner role, and returns the key's record.
 // If the text is already a key, even a revoked key or an org's key, Adopt returns that record and changes nothing.
 func (s *OperatorKeys) Adopt(ctx context.Context, text string) (*hook.Key, error) {
 	return commit(ctx, s.options, CommandLine(), inInstallation(auth.ManageStaff), func(tx *change) (*hook.Key, error) {
@@ -81,7 +81,8 @@ func (s *OperatorKeys) Create(ctx context.Context, caller *Caller, request NewKe
 	if err := s.check(&request); err != nil {
 		return nil, err
 	}
-	// This comes before the commit, so that a weaker caller cannot get a stronger key by repeating another's request.
+	// Check the grant before commit looks up the idempotency key. Otherwise a caller with fewer rights
+	// could get a more powerful key by repeating someone else's request.
 	key := request.record(installation)
 	if err := s.options.checkGrant(caller, &key); err != nil {
 		return nil, err
@@ -131,7 +132,7 @@ func (s *OperatorKeys) Get(ctx context.Context, caller *Caller, id string) (*hoo
 	return key, nil
 }
 
-// List returns the operator's keys that are not revoked, oldest first. That includes those that have expired.
+// List returns the operator's keys that are not revoked, oldest first. It includes expired keys.
 func (s *OperatorKeys) List(ctx context.Context, caller *Caller, afterID string, limit int) (hook.Page[hook.Key], error) {
 	if err := caller.Require(auth.ManageStaff); err != nil {
 		return hook.Page[hook.Key]{}, err
@@ -148,7 +149,7 @@ func (s *OperatorKeys) List(ctx context.Context, caller *Caller, afterID string,
 	return page, nil
 }
 
-// Revoke ends a key, and returns once no running server accepts it.
+// Revoke revokes a key, and returns once no running server accepts it.
 func (s *OperatorKeys) Revoke(ctx context.Context, caller *Caller, id string) error {
 	_, err := commit(ctx, s.options, caller, inInstallation(auth.ManageStaff), func(tx *change) (*noResult, error) {
 		return &noResult{}, tx.keepAnOwner(s.options.Roles, func() error { return tx.revokeKey(tx.OperatorKeys(), id) })
@@ -164,8 +165,8 @@ func (s *OperatorKeys) Revoke(ctx context.Context, caller *Caller, id string) er
 	return nil
 }
 
-// keepAnOwner runs a removal, and fails if that has removed the last owner.
-// The command line may do that, because it can always make a new owner's key.
+// keepAnOwner calls remove, and returns an error if the call removed the last owner.
+// The command line may remove the last owner, because it can always create a new owner's key.
 func (c *change) keepAnOwner(roles auth.Roles, remove func() error) error {
 	hadOwner, err := c.hasOwner(roles)
 	if err != nil {
@@ -184,7 +185,7 @@ func (c *change) keepAnOwner(roles auth.Roles, remove func() error) error {
 	return nil
 }
 
-// hasOwner reports whether a key that works, or a staff member who is not barred, has every scope.
+// hasOwner reports whether any valid key, or any staff member who is not barred, has every scope.
 func (c *change) hasOwner(roles auth.Roles) (bool, error) {
 	keys, err := c.OperatorKeys().List("", hook.MaxKeysPerOrg)
 	if err != nil {

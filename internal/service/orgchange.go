@@ -17,9 +17,9 @@ type OrgChange struct {
 	RequestsPerMinute **int64
 	AllowNetworks     *[]string
 	Metadata          *hook.Metadata
-	// UID also sets the external id, but checks it by the rules for a uid. ExternalID wins over it.
+	// UID also sets the external id, but is validated as a uid. If both are set, ExternalID takes precedence.
 	UID *string
-	// CheckNewUID, if set, is a further rule of the caller's for a UID that the org does not have yet.
+	// CheckNewUID is an optional extra validation. It is called only if UID differs from the org's external id.
 	CheckNewUID func(uid string) error
 }
 

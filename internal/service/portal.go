@@ -14,8 +14,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// portalTokenPrefix starts every portal token. It is never empty, because it is what keeps
-// the token of a console session from working as an API key.
+// portalTokenPrefix returns the prefix of every portal token. It is never empty, because the API relies on the prefix
+// to reject the token of a console session.
 func (o *Options) portalTokenPrefix() string { return cmp.Or(o.PortalTokenPrefix, "arauto_portal_") }
 
 const maxSessionSeconds = int64(MaxSessionLifetime / time.Second)
@@ -29,7 +29,7 @@ type PortalLink struct {
 	Token string
 }
 
-// PortalOptions shape a portal link. A nil field has its default.
+// PortalOptions configure a portal link. A nil field selects the default.
 type PortalOptions struct {
 	ReadOnly bool
 	// User is the actor's name in the audit log.
@@ -39,9 +39,9 @@ type PortalOptions struct {
 	WithToken      bool
 }
 
-// CreatePortalLink makes a link to the caller's org.
-// In an org, only whoever manages its keys may do that, so that no link is stronger than its maker.
-// On the operator's side, the scope portal is for exactly this.
+// CreatePortalLink creates a link to the caller's org.
+// A caller in the org needs the right to manage keys, so that a link never has more rights than its creator.
+// An operator needs the scope "portal".
 func (s *Sessions) CreatePortalLink(ctx context.Context, caller *Caller, options PortalOptions) (*PortalLink, error) {
 	seconds := valueOr(options.SessionSeconds, int64(SessionLifetime/time.Second))
 	managesKeys := valueOr(options.ManageKeys, true)
@@ -100,7 +100,7 @@ func (s *Sessions) Redeem(ctx context.Context, linkToken, tokenPrefix string, fr
 	return s.options.redeem(ctx, linkToken, unusedPortalLink, tokenPrefix, from)
 }
 
-// EndToken ends the token, of a portal or of "arauto login", that the caller sent. If the caller sent an API key, nothing happens.
+// EndToken revokes the portal token or "arauto login" token that the caller sent. It does nothing for an API key.
 func (s *Sessions) EndToken(ctx context.Context, caller *Caller) error {
 	if caller.sessionToken == "" {
 		return nil
@@ -108,13 +108,13 @@ func (s *Sessions) EndToken(ctx context.Context, caller *Caller) error {
 	return s.SignOut(ctx, caller, caller.sessionToken)
 }
 
-// Expire makes the org's portal links, sessions and tokens end within some seconds.
+// Expire makes the org's portal links, sessions and tokens expire within the given number of seconds.
 // It applies to the named users, or to everyone if users is empty.
 func (s *Sessions) Expire(ctx context.Context, caller *Caller, users []string, seconds int64) error {
 	_, err := commit(ctx, s.options, caller, inOrg(auth.MakePortalLinks), func(tx *change) (*noResult, error) {
 		namesErr := hook.CheckParameter("", strings.Join(users, ""))
 		if seconds < 0 || len(users) > hook.MaxKeysPerOrg || namesErr != nil {
-			const message = "takes an expiry of 0 seconds or more, and up to %d plain names"
+			const message = "the expiry must be 0 seconds or more, with at most %d user names in plain text"
 			return nil, hook.Invalid("", message, hook.MaxKeysPerOrg)
 		}
 

@@ -99,7 +99,7 @@ type TransformedEvent struct {
 
 // PreviewTransform tries a transformation on events, newest first. It stops once the bodies add up to 1 MiB.
 func (s *Feed) PreviewTransform(ctx context.Context, caller *Caller, trial TransformTrial) ([]TransformedEvent, error) {
-	// The catalog's example is no org's payload.
+	// The catalog's example is not an org's payload, so it does not need the right to read payloads.
 	right := auth.ReadPayloads
 	if trial.Example != "" {
 		right = auth.ReadEvents

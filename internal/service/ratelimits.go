@@ -11,7 +11,7 @@ import (
 // RateLimits limits the API requests that each org makes in a minute.
 type RateLimits struct {
 	options *Options
-	// local counts by org id when there is one node. In a cluster, shared counts instead.
+	// local counts requests by org id on a single node. A cluster uses shared instead.
 	local  meter[int64]
 	shared sharedMeter
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// Recovery counts what a recover queued.
+// Recovery counts the deliveries that a recover operation queued.
 type Recovery struct {
 	Recovered, Missed int
 	// FilterFailed counts the missed events that were not queued because the filter fails on them.
@@ -29,7 +29,7 @@ func recoveryOf(ran *hook.Job) *Recovery {
 	}
 }
 
-// Recover puts back the exhausted and abandoned deliveries of a period's events.
+// Recover requeues the exhausted and abandoned deliveries of a period's events.
 // With includeMissed it also queues the matching events that never had a delivery to the webhook.
 func (s *Deliveries) Recover(
 	ctx context.Context, caller *Caller, webhookID string, period hook.Period, includeMissed bool,
@@ -45,7 +45,7 @@ func (s *Deliveries) QueueMissed(ctx context.Context, caller *Caller, webhookID 
 	return s.runRecover(ctx, caller, webhookID, period, hook.QueueMissed)
 }
 
-// runRecover starts a job and waits for it. So does a repeat under the same idempotency key.
+// runRecover starts a job and waits for it. A repeated request with the same idempotency key waits for the same job.
 func (s *Deliveries) runRecover(
 	ctx context.Context, caller *Caller, webhookID string, period hook.Period, stages ...hook.JobStage,
 ) (*Recovery, error) {
@@ -96,16 +96,16 @@ func checkRecoverPeriod(period hook.Period) error {
 	return nil
 }
 
-// RecoveryEstimate is what a recover would queue.
+// RecoveryEstimate counts the deliveries that a recover operation would queue.
 type RecoveryEstimate struct {
 	Recovery
-	// Older are those of the missed events that came before the webhook was made.
+	// Older counts the missed events that are older than the webhook.
 	Older int
 	// HasMore means that counting took too long, so the counts are lower bounds.
 	HasMore bool
 }
 
-// CountRecovery says what [Deliveries.Recover] would do now.
+// CountRecovery counts the deliveries that [Deliveries.Recover] would queue now.
 func (s *Deliveries) CountRecovery(
 	ctx context.Context, caller *Caller, webhookID string, period hook.Period, includeMissed bool,
 ) (*RecoveryEstimate, error) {
@@ -117,7 +117,7 @@ func (s *Deliveries) CountRecovery(
 		return nil, err
 	}
 
-	estimate, err := s.options.Jobs.EstimateRecover(ctx, webhook, period, includeMissed, time.Now().Add(longestCount))
+	estimate, err := s.options.Jobs.EstimateRecover(ctx, webhook, period, includeMissed, time.Now().Add(dryRunCountTimeout))
 	if err != nil {
 		return nil, err
 	}

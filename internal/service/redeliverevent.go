@@ -17,7 +17,7 @@ type Resend struct {
 	Err *hook.Error `json:"Refusal"`
 }
 
-// RedeliverEvent sends an event again to each webhook that it was owed to, or only to the webhook that is named.
+// RedeliverEvent sends an event again to each webhook that has a delivery of it, or only to the named webhook.
 // If the named webhook never had the event, the event goes to the end of its queue.
 // RedeliverEvent fails with [hook.CodeNothingQueued] if the event was queued for no webhook.
 func (s *Deliveries) RedeliverEvent(
@@ -48,7 +48,7 @@ func (s *Deliveries) RedeliverEvent(
 	})
 }
 
-// receiversOf returns the webhooks that an event was owed to, or only the webhook that is named.
+// receiversOf returns the webhooks that have a delivery of the event, or only the named webhook.
 // If the named webhook never had the event, its DeliveryID is 0.
 func receiversOf(tx *store.Tx, event *hook.Event, webhookID *string) ([]store.DeliverySummary, error) {
 	byEvent, err := tx.For(event.OrgID).Deliveries().Summaries(event)
@@ -114,10 +114,10 @@ func resend(tx *store.Tx, event *hook.Event, receiver store.DeliverySummary) err
 	return redeliver(tx.For(webhook.OrgID), webhook, &log.Delivery)
 }
 
-// checkSomeQueued fails if the event was queued for no webhook. The parts of its error give the reason for each.
+// checkSomeQueued fails if the event was queued for no webhook. The error's Parts give the reason for each webhook.
 func checkSomeQueued(resends []Resend) error {
 	if len(resends) == 0 {
-		return hook.Errorf(hook.CodeNothingQueued, "the event was owed to no webhook; name one as webhookId")
+		return hook.Errorf(hook.CodeNothingQueued, "no webhook has a delivery of the event; name one as webhookId")
 	}
 
 	var reasons []*hook.Error

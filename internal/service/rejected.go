@@ -59,11 +59,11 @@ func (s *Sources) Retry(ctx context.Context, caller *Caller, id int64) (*hook.Re
 	}
 	receipt, publishErr := s.publishRejected(ctx, caller, id)
 	return commit(ctx, s.options, caller, inInstallation(auth.Retry), func(tx *change) (*hook.Receipt, error) {
-		// The error is returned only here, so that a repeat with an idempotency key gets its stored response instead.
+		// The error is returned inside commit, so that a retry with the same idempotency key gets its stored response.
 		if publishErr != nil {
 			return nil, publishErr
 		}
-		// If an erase job has begun meanwhile, the message must stay. The job finds its event by it.
+		// If an erase job has started in the meantime, keep the message. The job needs the message to find the event.
 		if err := checkNotBeingErased(tx.Tx, receipt.OrgID); err != nil {
 			return nil, err
 		}
@@ -76,7 +76,8 @@ func (s *Sources) Retry(ctx context.Context, caller *Caller, id int64) (*hook.Re
 	})
 }
 
-// publishRejected returns the receipt of the message's first event. Only a batch that was rejected whole has more.
+// publishRejected publishes a rejected message, and returns the receipt of its first event.
+// A message has several events only if it is a batch that was rejected as a whole.
 func (s *Sources) publishRejected(ctx context.Context, caller *Caller, id int64) (*hook.Receipt, error) {
 	rejected, err := s.readRejected(ctx, id)
 	if err != nil {
@@ -106,7 +107,8 @@ func (s *Sources) publishRejected(ctx context.Context, caller *Caller, id int64)
 	return &receipts[0], nil
 }
 
-// showRejection prepares the error with which a message was rejected again. That error may quote the message.
+// showRejection returns the error for a message that was rejected again. The error may quote the message,
+// so it is hidden or audited like a payload.
 func (s *Sources) showRejection(ctx context.Context, caller *Caller, rejected *hook.RejectedMessage, rejection error) error {
 	if hook.IsTransient(rejection) || hook.CodeOf(rejection) == hook.CodeInternal {
 		return rejection
@@ -132,7 +134,7 @@ func (s *Sources) prepareRejected(
 		return nil, hook.Errorf(hook.CodeMalformed, "the message is a batch with no events")
 	}
 
-	// A single event stays with the org that it had when it was rejected, whose name may have passed to another org.
+	// A single event keeps the org that it had when it was rejected, because another org may have taken the name since.
 	// Each event of a batch names its own org.
 	if len(parts) == 1 && rejected.OrgID != 0 {
 		parts[0].Event.Org = new(hook.OrgNameOf(rejected.OrgID))
@@ -162,13 +164,13 @@ func checkNotBeingErased(tx *store.Tx, orgID int64) error {
 		return err
 	}
 	if beingErased.Has(orgID) {
-		const message = "an erase job has yet to examine the message; try again"
+		const message = "an erase job has not checked the message yet; try again"
 		return hook.Errorf(hook.CodeUnavailable, message).WithRetryAfter(time.Second)
 	}
 	return nil
 }
 
-// DeleteRejected deletes a rejected message for good.
+// DeleteRejected permanently deletes a rejected message.
 func (s *Sources) DeleteRejected(ctx context.Context, caller *Caller, id int64) error {
 	if err := caller.requireOfOperator(auth.Erase); err != nil {
 		return err

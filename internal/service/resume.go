@@ -22,7 +22,7 @@ type resumed struct {
 // Resume enables a webhook and retries the head of each lane at once.
 // With recoverExhausted, the deliveries that were exhausted since the last success are sent first.
 //
-// A large resume is a job. Resume waits for it, and so does a repeat under the same idempotency key.
+// A large resume runs as a job. Resume waits for the job, as does a repeated request with the same idempotency key.
 func (s *Webhooks) Resume(ctx context.Context, caller *Caller, id string, recoverExhausted bool) (*hook.Webhook, error) {
 	started, err := commit(ctx, s.options, caller, inOrg(auth.Retry), func(tx *change) (*resumed, error) {
 		return startResume(tx, id, recoverExhausted)
@@ -56,7 +56,7 @@ func startResume(tx *change, id string, recoverExhausted bool) (*resumed, error)
 	if err != nil {
 		return nil, err
 	}
-	// The audit entries are written now, so they say what the webhook will be once the job has ended.
+	// The audit entries are written before the job runs, so they describe the webhook's state after the job.
 	enabled := *webhook
 	enabled.Queue.Resume()
 	changes := webhookFields(&enabled).changedFrom(webhookFields(webhook))
@@ -77,8 +77,8 @@ func startResume(tx *change, id string, recoverExhausted bool) (*resumed, error)
 	return &resumed{Webhook: *current, JobID: started.ID}, nil
 }
 
-// awaitJob carries out a resume or a recover that has been stored, and returns the job as it ended.
-// If the caller leaves first, the job goes on in the background.
+// awaitJob runs a stored resume or recover job to its end, and returns the finished job.
+// If ctx is cancelled first, the job continues in the background.
 func (o *Options) awaitJob(ctx context.Context, orgID, id int64) (*hook.Job, error) {
 	read := func(tx *store.Tx) (*hook.Job, error) { return tx.For(orgID).Jobs().Get(id) }
 	running, err := engine.Read(ctx, o.DB, read)

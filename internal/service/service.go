@@ -23,7 +23,8 @@ import (
 // Options are the parts and settings that the use cases work with.
 type Options struct {
 	DB *engine.DB
-	// Ingester and Jobs are nil in a command that opens the database itself, and neither publishes nor waits for a job.
+	// Ingester and Jobs are nil in a command that opens the database directly.
+	// Such a command never publishes or waits for a job.
 	Ingester *ingest.Ingester
 	Jobs     *job.Runner
 	// Roles has the scopes of each role, and says who has which role.
@@ -41,10 +42,10 @@ type Options struct {
 	PortalTokenPrefix string
 }
 
-// horizon returns the time before which accepted events have left the feed.
+// horizon returns the start of the retention period. The feed omits events that were accepted before that time.
 func (o *Options) horizon() time.Time { return time.Now().Add(-o.Retention) }
 
-// compute runs heavy work on the caller's share of the processors.
+// compute runs CPU-intensive work within the processor limit of the caller's org.
 func (o *Options) compute(ctx context.Context, work func() error) error {
 	var workErr error
 	if err := o.DB.Limits.Processors.Run(ctx, func() { workErr = work() }); err != nil {

@@ -15,20 +15,20 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// The lifetimes of the ways into the console.
+// These are the lifetimes of portal links and console sessions.
 const (
 	PortalLinkLifetime = time.Hour
 	MaxSessionLifetime = 30 * 24 * time.Hour
 	SessionLifetime    = 12 * time.Hour
 )
 
-// Sessions manages the ways into the console. They are stored in the database, so that every node knows them.
+// Sessions manages console sessions and portal links. They are stored in the database, so that every node knows them.
 type Sessions struct {
 	options *Options
 	auth    *Auth
 }
 
-// Session is what a browser gets when it signs in.
+// Session holds the token that a browser gets when it signs in.
 type Session struct {
 	Token    string
 	Lifetime time.Duration
@@ -40,7 +40,8 @@ func (s *Sessions) SignIn(ctx context.Context, keyText, tokenPrefix string, from
 	if err != nil {
 		return nil, err
 	}
-	// A session that started another could last for ever. A portal's would also get all the rights of its maker.
+	// Only a key may start a session. Otherwise a session could renew itself for ever,
+	// and a portal token could get all the rights of the link's creator.
 	if caller.key == nil {
 		return nil, hook.Errorf(hook.CodeUnauthenticated, "a portal's token, or the token of arauto login, is not a key")
 	}
@@ -58,7 +59,7 @@ func (s *Sessions) SignIn(ctx context.Context, keyText, tokenPrefix string, from
 
 // Resume returns the caller who holds a session. If the session has ended, it fails with [hook.CodeUnauthenticated].
 func (s *Sessions) Resume(ctx context.Context, token string, from netip.Addr) (*Caller, error) {
-	caller, err := s.options.readSessionHolder(ctx, token, activeSession, from)
+	caller, err := s.options.callerWithToken(ctx, token, activeSession, from)
 	if isNotFound(err) {
 		return nil, hook.Errorf(hook.CodeUnauthenticated, "the session has ended")
 	}
@@ -111,13 +112,13 @@ func (c *change) createSession(session *store.Session, tokenPrefix string, lifet
 	return token, nil
 }
 
-// sessionName tells sessions apart in the audit log. Nobody can sign in with it.
+// sessionName returns a session's identifier for the audit log. The identifier cannot be used to sign in.
 func sessionName(digest hook.KeyDigest) string {
 	const nameBytes = 6
 	return hex.EncodeToString(digest[:nameBytes])
 }
 
-// sessionKind tells apart the things that are stored as sessions. The token of one kind must not work as another.
+// sessionKind distinguishes the records in the sessions table. A token of one kind must not work as another kind.
 type sessionKind int
 
 const (
@@ -149,9 +150,9 @@ func findSession(tx *store.Tx, token string, kind sessionKind) (*store.Session, 
 	return session, nil
 }
 
-// readSessionHolder returns the caller who holds a token. It reads the database each time, and no cache,
+// callerWithToken returns the caller that a token belongs to. It reads the database each time and uses no cache,
 // so a session ends on every node as soon as its key is revoked or its staff member is off-boarded.
-func (o *Options) readSessionHolder(
+func (o *Options) callerWithToken(
 	ctx context.Context, token string, kind sessionKind, from netip.Addr,
 ) (*Caller, error) {
 	return engine.Read(ctx, o.DB, func(tx *store.Tx) (*Caller, error) {
@@ -202,7 +203,8 @@ func (o *Options) sourceOf(tx *store.Tx, session *store.Session) (*Caller, error
 		return nil, hook.NotFound("session")
 	}
 	caller := &Caller{Principal: o.Roles.ForKey(key)}
-	// An org must not get around its key's expiry through a portal link. The operator's own expiry is not the org's.
+	// An org must not bypass its key's expiry through a portal link.
+	// If an operator key created the link, that key's expiry does not limit the org.
 	if session.PortalOrgID == 0 || !key.IsOperatorKey() {
 		caller.expiresAt = key.ExpiresAt
 	}
@@ -224,8 +226,8 @@ func portalUserOf(session *store.Session) auth.Principal {
 func (o *Options) redeem(
 	ctx context.Context, token string, kind sessionKind, tokenPrefix string, from netip.Addr,
 ) (*Session, error) {
-	// Reading first keeps strangers with bad tokens away from the database's writer.
-	caller, err := o.readSessionHolder(ctx, token, kind, from)
+	// Read first, so that requests with invalid tokens never start a write transaction.
+	caller, err := o.callerWithToken(ctx, token, kind, from)
 	if err != nil {
 		return nil, err
 	}

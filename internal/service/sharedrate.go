@@ -8,8 +8,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/engine"
 )
 
-// blocksPerLimit is how finely the nodes share a limit. An org never gets more than its limit.
-// It may get less, by as much as the other nodes have reserved and not used.
+// blocksPerLimit is the number of blocks into which an org's limit is divided. An org never gets more than its limit.
+// It may get less, because other nodes may have reserved requests that they do not use.
 const blocksPerLimit = 100
 
 // sharedMeter counts an org's requests across the nodes of a cluster.
@@ -29,7 +29,7 @@ type block struct {
 }
 
 // add counts one request, and returns the org's window with that request in it.
-func (m *sharedMeter) add(ctx context.Context, s *engine.DB, orgID, limit int64) (window, error) {
+func (m *sharedMeter) add(ctx context.Context, database *engine.DB, orgID, limit int64) (window, error) {
 	entry, _ := m.blocks.LoadOrStore(orgID, new(block))
 	b := entry.(*block)
 	b.mu.Lock()
@@ -39,7 +39,7 @@ func (m *sharedMeter) add(ctx context.Context, s *engine.DB, orgID, limit int64)
 	needsMore := b.used == b.end && b.used < limit
 	if windowHasEnded || needsMore {
 		size := max(1, limit/blocksPerLimit)
-		reserved, err := s.ReserveRequests(ctx, orgID, size)
+		reserved, err := database.ReserveRequests(ctx, orgID, size)
 		if err != nil {
 			return window{}, err
 		}

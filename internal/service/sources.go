@@ -27,7 +27,7 @@ type TimeBudget = ingest.TimeBudget
 type SettledMessage struct {
 	ID    int64
 	OrgID int64
-	// Rejected is what to keep in the message's place, or nil.
+	// Rejected is the record that replaces the message if it was rejected. Otherwise it is nil.
 	Rejected *hook.RejectedMessage
 }
 
@@ -64,7 +64,7 @@ func (s *Sources) Publish(ctx context.Context, events []hook.Event, budget *Time
 	return s.events.ingest(ctx, ingest.Request{Events: events, TimeBudget: budget})
 }
 
-// Keep stores the messages from a queue that cannot become events, and those that cannot yet.
+// Keep stores the rejected and the postponed messages from a queue.
 func (s *Sources) Keep(ctx context.Context, rejected []*hook.RejectedMessage, postponed []*hook.PostponedMessage) error {
 	_, err := commit(ctx, s.options, sourceCaller(), inInstallation(auth.Publish), func(tx *change) (*noResult, error) {
 		tx.skipAudit("keeping a message is part of publishing it")
@@ -79,7 +79,7 @@ func (s *Sources) Keep(ctx context.Context, rejected []*hook.RejectedMessage, po
 	return err
 }
 
-// OrgsBehind returns those of the given orgs that have postponed messages.
+// OrgsBehind filters the given org ids, and returns the orgs that have postponed messages.
 func (s *Sources) OrgsBehind(ctx context.Context, orgIDs []int64) ([]int64, error) {
 	return engine.Read(ctx, s.options.DB, func(tx *store.Tx) ([]int64, error) {
 		return tx.All().Messages().OrgsBehind(orgIDs)
@@ -93,8 +93,8 @@ func (s *Sources) NextPostponed(ctx context.Context, afterOrgID int64) ([]*hook.
 	})
 }
 
-// SettlePostponed removes postponed messages, and keeps the rejected ones among them as rejected messages.
-// It returns the ids of those that it removed, which leaves out any that another node removed first.
+// SettlePostponed removes postponed messages, and stores a rejected message for each one that was rejected.
+// It returns the ids of the removed messages. The result omits messages that another node removed first.
 func (s *Sources) SettlePostponed(ctx context.Context, messages []SettledMessage) ([]int64, error) {
 	var removed []int64
 	_, err := commit(ctx, s.options, sourceCaller(), inInstallation(auth.Publish), func(tx *change) (*noResult, error) {
@@ -113,7 +113,7 @@ func (s *Sources) SettlePostponed(ctx context.Context, messages []SettledMessage
 }
 
 func settlePostponed(tx *change, messages []SettledMessage) ([]int64, error) {
-	// If an erase job has begun since the messages were read, they must stay. The job finds their events by them.
+	// If an erase job has started since the messages were read, keep them. The job needs them to find their events.
 	beingErased, err := tx.All().Jobs().ErasingMessages()
 	if err != nil {
 		return nil, fmt.Errorf("look for erase jobs: %w", err)

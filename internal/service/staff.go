@@ -42,7 +42,7 @@ func (s *Staff) Get(ctx context.Context, caller *Caller, id string) (*StaffMembe
 	return s.withRoles(member), nil
 }
 
-// List returns who has signed in, in the order in which they first did so.
+// List returns the staff members, in the order of their first sign-in.
 func (s *Staff) List(ctx context.Context, caller *Caller, afterID string, limit int) (hook.Page[StaffMember], error) {
 	if err := caller.Require(auth.ManageStaff); err != nil {
 		return hook.Page[StaffMember]{}, err
@@ -61,12 +61,13 @@ func (s *Staff) List(ctx context.Context, caller *Caller, afterID string, limit 
 	return page, nil
 }
 
-// Offboarding is what ends when a staff member is off-boarded.
+// Offboarding lists the access that is revoked when a staff member is off-boarded.
 type Offboarding struct {
 	Member *StaffMember
 	// Sessions counts the person's own sessions, in browsers and on the command line.
 	Sessions int
-	// Keys are those that the person made, and the operator keys that were made with those, however indirectly.
+	// Keys lists the keys that the person created, and the operator keys that were created with them, directly or
+	// indirectly.
 	Keys []*hook.Key
 	// PortalLinks are the links that the person made, and the sessions that came from such links.
 	PortalLinks []PortalAccess
@@ -74,7 +75,7 @@ type Offboarding struct {
 
 // PortalAccess is a portal link that has not been used, or a session that one has started.
 type PortalAccess struct {
-	// Name is the name that the audit log has for it.
+	// Name identifies the link or the session in the audit log.
 	Name      string
 	OrgID     int64
 	User      string
@@ -82,7 +83,7 @@ type PortalAccess struct {
 	ExpiresAt time.Time
 }
 
-// PlanOffboarding returns what [Staff.Offboard] would end, and changes nothing.
+// PlanOffboarding returns the access that [Staff.Offboard] would revoke. It changes nothing.
 func (s *Staff) PlanOffboarding(ctx context.Context, caller *Caller, id string) (*Offboarding, error) {
 	if err := caller.Require(auth.ManageStaff); err != nil {
 		return nil, err
@@ -130,7 +131,8 @@ func keysFrom(tx *store.Tx, member *hook.StaffMember) ([]*hook.Key, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The list grows while it is walked. A revoked key is followed too, since it may have made others first.
+	// The loop appends to found as it iterates. It includes revoked keys, because they may have created other keys
+	// earlier.
 	for i := 0; i < len(found); i++ {
 		if !found[i].IsOperatorKey() {
 			continue

@@ -23,7 +23,7 @@ const (
 	commandTokenPrefix = "arauto_staff_"
 )
 
-// These are the reasons for which a person whom the provider knows may not sign in.
+// These errors reject a person whom the identity provider has authenticated.
 var (
 	ErrNoRole error = hook.Errorf(hook.CodeForbidden, "neither your groups nor your verified mail address have a role here")
 	ErrBarred error = hook.Errorf(hook.CodeForbidden, "your access has been removed; an owner can restore it")
@@ -41,8 +41,8 @@ func (s *Staff) SignIn(ctx context.Context, person hook.Identity, tokenPrefix st
 	})
 }
 
-// StartCommandLogin is [Staff.SignIn] for the command line. It returns a code, which travels through the browser.
-// As in PKCE, the code is of use only to the program that knows the verifier whose hash is the challenge.
+// StartCommandLogin is [Staff.SignIn] for the command line. It returns a code, which the browser passes to the command.
+// As in PKCE, the challenge is the hash of a verifier, and the code works only together with that verifier.
 func (s *Staff) StartCommandLogin(ctx context.Context, person hook.Identity, challenge string, from netip.Addr) (string, error) {
 	caller, err := s.admit(ctx, person, from)
 	if err != nil {
@@ -79,7 +79,7 @@ func (s *Staff) FinishCommandLogin(ctx context.Context, code, verifier string, f
 
 func loginToken(code, challenge string) string { return code + "." + challenge }
 
-// admit stores what the provider has said about a person, and returns them as a caller if they may sign in.
+// admit stores the identity that the provider returned. If the person may sign in, admit returns them as a caller.
 func (s *Staff) admit(ctx context.Context, person hook.Identity, from netip.Addr) (*Caller, error) {
 	if person.Issuer == "" {
 		return nil, hook.Invalid("iss", "is missing")
@@ -93,7 +93,7 @@ func (s *Staff) admit(ctx context.Context, person hook.Identity, from netip.Addr
 
 	member, err := commit(ctx, s.options, system(), inInstallation(auth.SignedIn), func(tx *change) (*hook.StaffMember, error) {
 		tx.skipAudit("the session that follows is audited")
-		return s.remember(tx.Tx, person)
+		return s.saveMember(tx.Tx, person)
 	})
 	if err != nil {
 		return nil, err
@@ -104,10 +104,10 @@ func (s *Staff) admit(ctx context.Context, person hook.Identity, from netip.Addr
 	return &Caller{Principal: s.options.Roles.ForStaff(member), from: from}, nil
 }
 
-// remember also updates a known person who has lost every role, so that their other sessions lose their rights too.
-// It does not store a stranger who has no role.
-func (s *Staff) remember(tx *store.Tx, person hook.Identity) (*hook.StaffMember, error) {
-	// A new account at the provider must not get around a bar.
+// saveMember creates or updates the staff member for an identity. It does not store an unknown person who has no role.
+// It does update a known person who has lost every role, so that their other sessions lose their rights too.
+func (s *Staff) saveMember(tx *store.Tx, person hook.Identity) (*hook.StaffMember, error) {
+	// A barred person must not regain access with a new account at the provider.
 	isBarred, err := tx.Staff().IsEmailBarred(person.VerifiedEmail)
 	if err != nil {
 		return nil, fmt.Errorf("look for a bar: %w", err)

@@ -28,7 +28,8 @@ func (c *WebhookChange) applyStarter(webhook *hook.Webhook, before hook.Transfor
 	}
 }
 
-// withParameter adds "name=value" to a URL that has no parameter of that name. The rest stays byte for byte.
+// withParameter adds "name=value" to a URL that has no parameter of that name. It does not re-encode the rest of the
+// URL.
 func withParameter(address, parameter string) string {
 	name, _, _ := strings.Cut(parameter, "=")
 	parsed, err := url.Parse(address)

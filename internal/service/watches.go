@@ -16,7 +16,7 @@ type watch struct {
 	polls int
 	// grown is closed, and replaced, whenever the org's feed grows.
 	grown chan struct{}
-	// end is where [Feed.Follow] last saw the feed end.
+	// end is the feed's last position when [Feed.Follow] last checked it.
 	end time.Time
 }
 

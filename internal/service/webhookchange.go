@@ -113,11 +113,11 @@ func (o *Options) buildWebhook(orgID int64, request NewWebhook) (*hook.Webhook, 
 // applyChange gives a webhook the settings, and makes every check except those of the addresses and the expressions.
 // After an error, the webhook may be partly changed.
 func (o *Options) applyChange(settings *WebhookChange, webhook *hook.Webhook) error {
-	if err := settings.checkPasted(webhook); err != nil {
+	if err := settings.checkStrayCharacters(webhook); err != nil {
 		return err
 	}
 
-	// If the webhook has an address at all, errors in its other settings are reported before this one.
+	// If the webhook has an address, errors in its other settings are reported before targetErr.
 	targetErr := o.applyTarget(settings, webhook)
 	if err := settings.applyPlainSettings(webhook); err != nil {
 		return err

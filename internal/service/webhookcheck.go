@@ -71,9 +71,9 @@ func (c *WebhookChange) checkCatalog(tx *store.Tx, current hook.Patterns) error 
 	return nil
 }
 
-// checkPasted rejects the stray characters that come with copying and pasting an address or a credential.
-// It skips the values that are already stored, which go on working as they are.
-func (c *WebhookChange) checkPasted(current *hook.Webhook) error {
+// checkStrayCharacters rejects the stray characters that come with copying and pasting an address or a credential.
+// It skips unchanged values, so that stored values keep working.
+func (c *WebhookChange) checkStrayCharacters(current *hook.Webhook) error {
 	type pastedField struct {
 		name          string
 		given, stored string
@@ -114,7 +114,7 @@ func (c *WebhookChange) checkPasted(current *hook.Webhook) error {
 // checkAddresses resolves each host that is new to a webhook, and checks that the address guard allows it.
 func (o *Options) checkAddresses(ctx context.Context, settings *WebhookChange, current *hook.Webhook) error {
 	// A stray character in a host name would otherwise be reported as a failure of DNS.
-	if err := settings.checkPasted(current); err != nil {
+	if err := settings.checkStrayCharacters(current); err != nil {
 		return err
 	}
 
@@ -154,7 +154,7 @@ func checkOrderingChange(oldOrdering hook.Ordering, webhook *hook.Webhook) error
 	if webhook.Ordering == oldOrdering || webhook.Queue.Pending == 0 {
 		return nil
 	}
-	const message = "cannot change while deliveries are pending, and %d are"
+	const message = "cannot change while deliveries are pending; the webhook has %d"
 	return hook.Errorf(hook.CodeDeliveriesPending, message, webhook.Queue.Pending).WithField("ordering")
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// readForWebhook reads one page of a webhook's feed, and reports whether a hold keeps it empty.
+// readForWebhook reads one page of a webhook's feed, and reports whether the page is empty because of a hold.
 func (s *Feed) readForWebhook(
 	ctx context.Context, orgID int64, query store.FeedQuery, request *FeedRequest,
 ) (*store.FeedPage, bool, error) {

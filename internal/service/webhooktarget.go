@@ -77,7 +77,7 @@ func (c *WebhookChange) credentials(stored hook.Credentials) hook.Credentials {
 	return given.Unmasked(stored)
 }
 
-// patchHeaders returns a copy of some headers with HeaderPatch applied.
+// patchHeaders returns a copy of the given headers with HeaderPatch applied.
 // A name in the patch replaces a stored name that differs from it only in case.
 func (c *WebhookChange) patchHeaders(headers, stored hook.Headers) hook.Headers {
 	patched := hook.Headers{}
@@ -104,13 +104,14 @@ func cleanPEM(text string) string {
 	return strings.TrimSpace(pemCleaner.Replace(text))
 }
 
-// checkMove keeps stored credentials from going to another host, where whoever moved the webhook could read them.
+// checkMove rejects a change that would send stored credentials to another host.
+// The person who changed the host could otherwise read the credentials there.
 func (c *WebhookChange) checkMove(before, after *hook.Webhook) error {
 	const giveAgain = "must be given again, or removed, when the host changes"
 
 	hasMoved := hostChanges(before.URL, after.URL)
 	if !before.Destination.IsZero() || !after.Destination.IsZero() {
-		// One broker's host has many people's queues, so any change of the address counts as a move.
+		// A broker's host serves the queues of many customers, so any change of the address counts as a move.
 		hasMoved = before.URL != "" && before.URL != after.URL
 	}
 
