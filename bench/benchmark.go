@@ -21,7 +21,7 @@ type benchmark struct {
 	self string
 	// earlierBinary is the build that --against names, if any.
 	earlierBinary string
-	// database is the one that is being measured: "sqlite" or "postgres".
+	// database is the database being measured: "sqlite" or "postgres".
 	database string
 }
 
@@ -72,7 +72,7 @@ func findOrBuild(ctx context.Context, fileOrCommit, workDir string) (string, err
 	return release.Build(ctx, fileOrCommit, filepath.Join(workDir, "against"))
 }
 
-// repeat runs a scenario as often as --runs says, and returns each run's measurements.
+// repeat runs a scenario the number of times given by --runs, and returns each run's measurements.
 func (b *benchmark) repeat(ctx context.Context, s scenario) ([][]measurement, error) {
 	var runs [][]measurement
 	for number := 1; number <= b.Runs; number++ {

@@ -29,7 +29,7 @@ type setup struct {
 	// openFiles limits the server's open files, unless it is zero.
 	openFiles int
 
-	// orgs are numbered from 1. Each has one webhook, unless perOrg says more.
+	// orgs is the number of orgs, whose ids start at 1. perOrg is the number of webhooks in each org; 0 means 1.
 	orgs   int
 	perOrg int
 	// importedOrgs is the number of extra orgs that are created by an import, which is much faster than the API. Their
@@ -133,7 +133,8 @@ func (e *environment) close() error {
 	return errors.Join(errs...)
 }
 
-// register makes orgs and their webhooks, and returns the webhooks' ids. Their paths under url count from 0.
+// register creates orgs and their webhooks, and returns the webhooks' ids. The webhooks' URLs are url/0, url/1 and so
+// on.
 func (e *environment) register(ctx context.Context, firstOrg, orgs int, url string) ([]string, error) {
 	webhook := client.NewWebhook{
 		Events:    []string{"order.*"},

@@ -24,7 +24,7 @@ func (b *benchmark) measureIdle(e *environment) ([]measurement, error) {
 	if err != nil {
 		return nil, err
 	}
-	own, err := e.memoryMiB(residentOwn)
+	own, err := e.memoryMiB(residentAnonymous)
 	if err != nil {
 		return nil, err
 	}

@@ -51,7 +51,7 @@ func (e *environment) measureWithHistory(ctx context.Context, stored int, l load
 	return slices.Concat([]measurement{{Name: eventsPerSecond, Value: rate}}, reads), nil
 }
 
-// fillHistory publishes until a total number of events is stored. A quarter of them go to the first org.
+// fillHistory publishes events until the given total is stored. A quarter of the events go to the first org.
 func (e *environment) fillHistory(ctx context.Context, total int) error {
 	const maxStep = 100_000
 	orgs := e.setup.orgs

@@ -129,7 +129,7 @@ func (b *benchmark) timeCancelJob(ctx context.Context, e *environment, pending i
 	if err != nil {
 		return nil, err
 	}
-	memoryBefore, err := e.memoryMiB(residentOwn)
+	memoryBefore, err := e.memoryMiB(residentAnonymous)
 	if err != nil {
 		return nil, err
 	}
@@ -150,7 +150,7 @@ func (b *benchmark) timeCancelJob(ctx context.Context, e *environment, pending i
 		}
 		during = append(during, latencies...)
 
-		memory, err := e.memoryMiB(residentOwn)
+		memory, err := e.memoryMiB(residentAnonymous)
 		if err != nil {
 			return nil, err
 		}

@@ -17,7 +17,8 @@ const (
 	// objects is how many different objects the events are about.
 	objects = 100
 
-	// The sink looks for these marks in a body. The object's id follows the first, and the publish time the second.
+	// The sink searches request bodies for these markers. The object's id follows objectMark, and the publish time
+	// follows sentMark.
 	objectMark = `"object":{"type":"order","id":"`
 	sentMark   = `"sent":"`
 
@@ -55,7 +56,7 @@ var variedFillings = sync.OnceValue(func() []string {
 // load describes the events to publish. They are distributed over the orgs in round-robin order.
 type load struct {
 	events int
-	// The events go to this many orgs, after the first skip orgs.
+	// orgs is the number of orgs that get events. Their ids start at skip+1.
 	orgs int
 	skip int
 	// batch is how many events go in a request to /v1/events/batch. Zero sends each event alone.
@@ -78,7 +79,7 @@ func (l *load) orgOf(event int) string {
 	return strconv.Itoa(l.skip + event%l.orgs + 1)
 }
 
-// request returns the path and the body that publish count events, from the one numbered first.
+// request returns the path and the body of a request that publishes count events, starting with event number first.
 func (l *load) request(first, count int) (path string, body []byte) {
 	const roomPerEvent = 1200
 	body = make([]byte, 0, roomPerEvent*count)

@@ -23,14 +23,14 @@ import (
 
 type options struct {
 	Scenarios  []string      `arg:"" default:"main" help:"The scenarios to run, or all. --list names them."`
-	Database   []string      `default:"sqlite" enum:"sqlite,postgres" help:"The databases to measure. It starts PostgreSQL itself."`
+	Database   []string      `default:"sqlite" enum:"sqlite,postgres" help:"The databases to measure. The benchmark starts its own PostgreSQL."`
 	Runs       int           `default:"3" help:"The number of runs of each scenario. The medians are reported."`
 	Scale      float64       `default:"1" help:"Multiplies every size. Only measurements at scale 1 can be compared."`
 	Profile    string        `type:"path" placeholder:"FILE" help:"Write a CPU profile of the last server. It ignores --binary."`
 	Binary     string        `type:"existingfile" placeholder:"FILE" help:"Measure this build of arauto, not the checkout."`
 	Against    string        `placeholder:"COMMIT|FILE" help:"Also measure this commit or build in each run, and compare."`
 	FsyncDelay time.Duration `help:"Make every fsync take this much longer, as on a cloud disk. It needs strace."`
-	Neighbour  string        `placeholder:"TEXT" help:"Run only the parts of neighbours that have this text in their name."`
+	Neighbour  string        `placeholder:"TEXT" help:"In the neighbours scenario, run only the workloads whose name contains this text."`
 	JSON       bool          `help:"Print JSON, not a table."`
 	List       bool          `help:"List the scenarios."`
 }
@@ -69,7 +69,7 @@ func main() {
 func run(ctx context.Context, chosen options) error {
 	if chosen.List {
 		for _, s := range scenarios {
-			fmt.Printf("%-10s %s\n", s.name, s.about)
+			fmt.Printf("%-10s %s\n", s.name, s.description)
 		}
 		return nil
 	}

@@ -144,7 +144,7 @@ func (e *noisyEnvironment) publishMany(org, count int, data string) {
 	}
 }
 
-// publishInTurn returns a noise that publishes a number of events, to each noisy org in turn.
+// publishInTurn returns a noise function that publishes events to the noisy orgs in round-robin order.
 func (e *noisyEnvironment) publishInTurn(events int, data string) noise {
 	return func(ctx context.Context) {
 		for i := range events {
@@ -156,8 +156,8 @@ func (e *noisyEnvironment) publishInTurn(events int, data string) noise {
 	}
 }
 
-// readRepeatedly returns a noise in which several callers, with an ordinary key of a noisy org,
-// read a path again and again. A caller hangs up when a request has taken the timeout.
+// readRepeatedly returns a noise function in which several clients request the given path in a loop.
+// The clients use an ordinary key of a noisy org, and cancel each request after the timeout.
 func (e *noisyEnvironment) readRepeatedly(path string, timeout time.Duration) noise {
 	const callers = 32
 	key := e.call(firstNoisyOrg, "POST /v1/keys", `{"name":"k","role":"admin","scopes":["events:read"]}`).Key

@@ -17,8 +17,8 @@ type memoryField string
 const (
 	residentNow  memoryField = "VmRSS"
 	residentPeak memoryField = "VmHWM"
-	// residentOwn leaves out the binary's pages, which the system can drop.
-	residentOwn memoryField = "RssAnon"
+	// residentAnonymous excludes file-backed pages, such as the binary's, which the kernel can evict.
+	residentAnonymous memoryField = "RssAnon"
 )
 
 // process is a sender under test: Arauto or the relay.
@@ -87,7 +87,7 @@ func (p *process) percentOfACore(span time.Duration) (float64, error) {
 	return 100 * float64(after-before) / float64(span), nil
 }
 
-// cpuTimeOf returns the time that the living threads of a process have used so far.
+// cpuTimeOf returns the cumulative CPU time of a process. It does not count threads that have exited.
 func cpuTimeOf(pid int) (time.Duration, error) {
 	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid)) // The pattern is always valid.
 	if len(threads) == 0 {

@@ -14,7 +14,7 @@ import (
 
 const rabbitQueue = "events"
 
-// rabbitMQ times a queue that is already full, from when the server starts to consume until the last delivery.
+// rabbitMQ measures how fast the server drains a full queue, from the start of consumption to the last delivery.
 func (b *benchmark) rabbitMQ(ctx context.Context) ([]measurement, error) {
 	w := b.mainWorkload().inBatches()
 	baseline, err := b.rate(ctx, w)

@@ -2,36 +2,133 @@ package main
 
 import "context"
 
-// scenario is one experiment. Its run fails if an acknowledged event is out of order, or is missing.
-// Only the events of a flood need not arrive.
+// scenario is one benchmark. A run fails if an acknowledged event is lost or arrives out of order.
+// The only exception is flood traffic, for which the run does not wait.
 type scenario struct {
-	name  string
-	about string
-	run   func(*benchmark, context.Context) ([]measurement, error)
+	// name selects the scenario on the command line.
+	name string
+	// description is printed by --list.
+	description string
+	// run runs the scenario once.
+	run func(*benchmark, context.Context) ([]measurement, error)
 }
 
+// scenarios lists every scenario in the order in which they run.
+// "Like main" in a description means the workload of the scenario named main, with the stated difference.
 var scenarios = []scenario{
-	{"main", "100 strict webhooks, 64 publishers, an event a request", (*benchmark).main},
-	{"keyed", "main, with an Idempotency-Key and varied JSON", (*benchmark).keyed},
-	{"cluster", "keyed, on three nodes against one; PostgreSQL only", (*benchmark).cluster},
-	{"svix", "keyed, published in Svix's style", (*benchmark).svix},
-	{"transform", "keyed, with a small transformation on each webhook", (*benchmark).transform},
-	{"batch", "main, published in batches of 100", (*benchmark).batch},
-	{"rabbitmq", "main, from a RabbitMQ queue", (*benchmark).rabbitMQ},
-	{"single", "one strict webhook, an event a request and in batches of 100", (*benchmark).single},
-	{"https", "main, with HTTPS receivers", (*benchmark).https},
-	{"fanout", "each event to 100 webhooks", (*benchmark).fanOut},
-	{"slow", "a receiver that takes 50 ms, by object, strictly, and strictly in batches", (*benchmark).slow},
-	{"latency", "from publish to receiver, at 100 events a second", (*benchmark).latency},
-	{"hang", "1,000 webhooks hang while 100 are healthy", (*benchmark).hang},
-	{"flood", "one org floods while another is quiet", (*benchmark).flood},
-	{"neighbours", "a quiet org beside each of the ways in which another might slow it", (*benchmark).neighbours},
-	{"idle", "a server with nothing to do", (*benchmark).idle},
-	{"many", "100,000 webhooks in 20,000 orgs, 100 of them busy", (*benchmark).many},
-	{broadcastName, "a 60 KiB event for 100,000 webhooks under a hold, which is then released", (*benchmark).broadcast},
-	{"steady", "steady load with a short retention", (*benchmark).steady},
-	{"backlog", "1,000,000 deliveries behind a pause, then resumed", (*benchmark).backlog},
-	{"history", "200,000 and then 2,000,000 events stored, a quarter of them in one org", (*benchmark).history},
-	{"cancel", "a job cancels 1,000,000 pending deliveries beside a quiet org", (*benchmark).cancel},
-	{"upgrade", "2,000,000 events in format 1, and a new server started on them", (*benchmark).upgrade},
+	{
+		name:        "main",
+		description: "100 strictly ordered webhooks and 64 publishers, with one event per request",
+		run:         (*benchmark).main,
+	},
+	{
+		name:        "keyed",
+		description: "like main, with an Idempotency-Key on each request and varied JSON data",
+		run:         (*benchmark).keyed,
+	},
+	{
+		name:        "cluster",
+		description: "like keyed, comparing three nodes with one node (PostgreSQL only)",
+		run:         (*benchmark).cluster,
+	},
+	{
+		name:        "svix",
+		description: "like keyed, publishing through the Svix-compatible API",
+		run:         (*benchmark).svix,
+	},
+	{
+		name:        "transform",
+		description: "like keyed, with a small transformation on each webhook",
+		run:         (*benchmark).transform,
+	},
+	{
+		name:        "batch",
+		description: "like main, publishing 100 events per request",
+		run:         (*benchmark).batch,
+	},
+	{
+		name:        "rabbitmq",
+		description: "like main, reading the events from a RabbitMQ queue",
+		run:         (*benchmark).rabbitMQ,
+	},
+	{
+		name:        "single",
+		description: "one strictly ordered webhook, first with one event per request and then with batches of 100",
+		run:         (*benchmark).single,
+	},
+	{
+		name:        "https",
+		description: "like main, with HTTPS receivers",
+		run:         (*benchmark).https,
+	},
+	{
+		name:        "fanout",
+		description: "each event is delivered to 100 webhooks",
+		run:         (*benchmark).fanOut,
+	},
+	{
+		name:        "slow",
+		description: "a receiver that takes 50 ms, with per-object ordering, strict ordering, and strict ordering with batches",
+		run:         (*benchmark).slow,
+	},
+	{
+		name:        "latency",
+		description: "the time from publishing to delivery, at 100 events a second",
+		run:         (*benchmark).latency,
+	},
+	{
+		name:        "hang",
+		description: "the throughput of 100 healthy webhooks while 1,000 other receivers never respond",
+		run:         (*benchmark).hang,
+	},
+	{
+		name:        "flood",
+		description: "the latency of a quiet org while another org publishes as fast as it can",
+		run:         (*benchmark).flood,
+	},
+	{
+		name:        "neighbours",
+		description: "the latency of a quiet org while other orgs run each of several expensive workloads",
+		run:         (*benchmark).neighbours,
+	},
+	{
+		name:        "idle",
+		description: "the memory and CPU use of an idle server",
+		run:         (*benchmark).idle,
+	},
+	{
+		name:        "many",
+		description: "100,000 webhooks in 20,000 orgs, with traffic to only 100 webhooks",
+		run:         (*benchmark).many,
+	},
+	{
+		name:        broadcastName,
+		description: "peak memory when a hold is released and a 60 KiB event is due for 100,000 webhooks",
+		run:         (*benchmark).broadcast,
+	},
+	{
+		name:        "steady",
+		description: "disk use under a constant load, with a short retention period",
+		run:         (*benchmark).steady,
+	},
+	{
+		name:        "backlog",
+		description: "a paused webhook with 1,000,000 pending deliveries is resumed",
+		run:         (*benchmark).backlog,
+	},
+	{
+		name:        "history",
+		description: "publishing and reading with 200,000 and then 2,000,000 stored events, a quarter of them in one org",
+		run:         (*benchmark).history,
+	},
+	{
+		name:        "cancel",
+		description: "the latency of a quiet org while a job cancels 1,000,000 pending deliveries of another org",
+		run:         (*benchmark).cancel,
+	},
+	{
+		name:        "upgrade",
+		description: "the time to upgrade a database with 2,000,000 events from format 1",
+		run:         (*benchmark).upgrade,
+	},
 }

@@ -44,7 +44,7 @@ func (s *sink) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	webhook, _ := strconv.ParseInt(request.URL.Path[1:], 10, 64)
 	isTimed := webhook < s.timedWebhooks.Load()
 
-	// The body is kept only where it is needed, to leave the processors to the server.
+	// Buffer the body only if it is needed, to leave more CPU time for the server.
 	var body []byte
 	if isTimed || s.setup.byObject || s.setup.batch > 0 {
 		body, _ = io.ReadAll(request.Body)
@@ -137,7 +137,7 @@ func (s *sink) checkOrder() error {
 
 // awaitCount returns once a count of deliveries has reached total. It gives up if the count stops rising.
 func awaitCount(ctx context.Context, total int, count func() int) error {
-	const maxStandstill, interval = 30 * time.Second, 2 * time.Millisecond
+	const stallTimeout, interval = 30 * time.Second, 2 * time.Millisecond
 	seen := 0
 	seenAt := time.Now()
 	for seen < total {
@@ -145,7 +145,7 @@ func awaitCount(ctx context.Context, total int, count func() int) error {
 		if current > seen {
 			seen = current
 			seenAt = time.Now()
-		} else if time.Since(seenAt) > maxStandstill || ctx.Err() != nil {
+		} else if time.Since(seenAt) > stallTimeout || ctx.Err() != nil {
 			return fmt.Errorf("only %d of %d deliveries arrived", seen, total)
 		}
 		time.Sleep(interval)
@@ -180,7 +180,7 @@ func (h *hungReceiver) close() {
 	h.server.Close()
 }
 
-// abort cuts the connections, so that the sender does not go on with a large backlog.
+// abort closes the connections, so that the sender does not continue to deliver a large backlog.
 func (h *hungReceiver) abort() {
 	close(h.release)
 	h.server.CloseClientConnections()

@@ -13,7 +13,7 @@ import (
 )
 
 // copyEvents makes 99 copies of each event in format 1, with its delivery and its attempt.
-// That is far quicker than publishing as many. The %d is how far apart the ids of the copies are.
+// Copying is much faster than publishing. The %d is the offset between the ids of consecutive copies.
 const copyEvents = `
 	CREATE TABLE copies AS
 		WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 99)

@@ -121,7 +121,7 @@ func (w *Webhook) Check() error {
 		return err
 	}
 	if w.Payload == Thin && w.Transform.Body != "" {
-		return Invalid("transform", "cannot go with a thin payload, since it makes the whole body")
+		return Invalid("transform", "cannot be used with a thin payload, since it makes the whole body")
 	}
 	if err := w.Transform.Check(); err != nil {
 		return err

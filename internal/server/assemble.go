@@ -15,10 +15,11 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
 
-// clusterPoll is how soon a node notices another's work when no hint reaches it, as behind PgBouncer.
+// clusterPoll is how often a node polls for other nodes' changes.
+// Polling is needed when notifications do not arrive, for example behind PgBouncer.
 const clusterPoll = 250 * time.Millisecond
 
-// joinCluster makes this node one of those that share a PostgreSQL database. It does nothing on SQLite.
+// joinCluster registers this node with the other nodes that share its PostgreSQL database. It does nothing on SQLite.
 func (s *Server) joinCluster(ctx context.Context) error {
 	if !s.db.IsShared() {
 		return nil

@@ -42,8 +42,8 @@ func (c *certificate) load() error {
 	return nil
 }
 
-// watch loads the certificate every second. It compares the contents of the files, because their times need not
-// change when a symbolic link is swapped, as in Kubernetes.
+// watch reloads the certificate every second. It does not rely on the files' modification times, which may stay the
+// same when a symbolic link is swapped, as in Kubernetes.
 func (c *certificate) watch(ctx context.Context) {
 	// A single failure is not logged, because a load can come between the writes of the two files.
 	const failuresBeforeLog = 2

@@ -11,7 +11,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/telemetry"
 )
 
-// readSettings checks the settings, and builds the parts that need nothing else. It does not open the database.
+// readSettings checks the settings, and builds the components that depend only on them. It does not open the database.
 func (s *Server) readSettings(ctx context.Context) error {
 	if err := s.settings.check(); err != nil {
 		return err
@@ -109,12 +109,12 @@ func (s *Server) loadDestinations() error {
 	warnOfFewFiles(openFiles, s.log)
 	s.sockets = divideFiles(openFiles)
 
-	addresses := guard.Guard{OnBlock: s.metrics.GuardRefused, Sockets: &guard.Sockets{Max: s.sockets.outbound}}
+	addressGuard := guard.Guard{OnBlock: s.metrics.GuardRefused, Sockets: &guard.Sockets{Max: s.sockets.outbound}}
 	if s.settings.DatabaseURL != "" {
 		// A node whose leases have expired must not send, because another node may have taken over its webhooks.
-		addresses.MayWrite = func() bool { return s.leases.Outlast(0) }
+		addressGuard.MayWrite = func() bool { return s.leases.Outlast(0) }
 	}
-	destinations, err := s.settings.NewDestinations(addresses)
+	destinations, err := s.settings.NewDestinations(addressGuard)
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ type connections struct {
 	limit int64
 
 	mu sync.Mutex
-	// open has each connection's place in idle, or nil while it serves a request.
+	// open maps each connection to its element in idle. The value is nil while the connection serves a request.
 	open map[net.Conn]*list.Element
 	idle list.List
 }
@@ -49,7 +49,8 @@ func (c *connections) track(conn net.Conn, state http.ConnState) {
 	}
 }
 
-// closeLongestIdle always finds a connection, because the new one that passed the limit is itself idle.
+// closeLongestIdle closes the connection that has been idle longest.
+// The idle list is never empty here, because the new connection that exceeded the limit is itself idle.
 func (c *connections) closeLongestIdle() {
 	oldest := c.idle.Remove(c.idle.Front()).(net.Conn)
 	delete(c.open, oldest)

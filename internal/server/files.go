@@ -10,14 +10,14 @@ const (
 	reservedFiles         = 128
 	maxMetricsConnections = 16
 	maxInboundConnections = 8192
-	// minSockets is the number of sockets that is allowed however low the open-file limit is.
+	// minSockets is the minimum number of sockets, which applies even if the open-file limit is very low.
 	minSockets = 48
 	// enoughOpenFiles is the lowest open-file limit that causes no warning.
 	enoughOpenFiles = 8192
 )
 
-// socketLimits says how many connections there may be in each direction,
-// so that neither direction can take the files that the rest of the server needs.
+// socketLimits limits the connections in each direction, so that neither direction can use up the file descriptors that
+// the rest of the server needs.
 type socketLimits struct {
 	inbound  int64
 	outbound int64

@@ -4,7 +4,7 @@ package server
 
 import "syscall"
 
-// openFileLimit is the soft limit, which Go has raised as far as it goes.
+// openFileLimit returns the soft limit on open files. The Go runtime has already raised that limit at startup.
 func openFileLimit() int64 {
 	var limit syscall.Rlimit
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // It fails only for an unknown resource.

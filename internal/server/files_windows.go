@@ -1,4 +1,4 @@
 package server
 
-// openFileLimit is a modest figure, since Windows has no such limit.
+// openFileLimit returns a conservative constant, because Windows has no open-file limit.
 func openFileLimit() int64 { return 1 << 15 }

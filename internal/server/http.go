@@ -13,7 +13,8 @@ import (
 // requestGrace is how long a stopping server waits for the requests that it is serving.
 const requestGrace = 15 * time.Second
 
-// Serve serves until ctx ends, and then finishes its requests. Its timeouts keep slow clients from occupying it.
+// Serve serves HTTP until ctx ends, and then waits for the running requests.
+// It sets timeouts, so that slow clients cannot occupy connections indefinitely.
 func Serve(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) error {
 	return serve(ctx, listener, handler, divideFiles(openFileLimit()).inbound, log)
 }

@@ -23,7 +23,7 @@ func (s *Storage) Backup(ctx context.Context, target string) error {
 	return sqlite.Backup(ctx, s.databasePath(), target)
 }
 
-// CopyProgress says how far the copy of one table has come.
+// CopyProgress reports the progress of copying one table.
 type CopyProgress = store.CopyProgress
 
 // CopyTo copies the stopped SQLite installation into an empty PostgreSQL database.
@@ -39,12 +39,12 @@ func (s Storage) CopyTo(ctx context.Context, url string, report func(CopyProgres
 	})
 }
 
-// RotateMasterKey encrypts the stopped installation's secrets under a new key, and returns how many webhooks it has.
+// RotateMasterKey re-encrypts a stopped installation's secrets with a new key, and returns the number of webhooks.
 // If the current key is in the data directory, nextText may be empty, and a key is then generated.
 func (s *Storage) RotateMasterKey(ctx context.Context, nextText string) (int, error) {
 	if nextText == "" {
 		if !s.usesKeyFile() {
-			return 0, errors.New("--new-master-key: is required where the present key is a setting; " + howToMakeAKey)
+			return 0, errors.New("--new-master-key: is required when the current key comes from a setting; " + howToMakeAKey)
 		}
 		nextText = seal.NewKeyText()
 	}
@@ -78,7 +78,7 @@ func (s *Storage) RotateMasterKey(ctx context.Context, nextText string) (int, er
 	return webhooks, nil
 }
 
-// openUsed is Open, except that it does not tie an empty database to the key.
+// openUsed is like Open, but fails if no server has used the database. Open would bind such a database to the key.
 func (s *Storage) openUsed(ctx context.Context) (*store.Store, error) {
 	isUsed, err := s.hasMasterKey(ctx)
 	if err != nil {
@@ -90,7 +90,8 @@ func (s *Storage) openUsed(ctx context.Context) (*store.Store, error) {
 	return s.Open(ctx)
 }
 
-// whileStopped opens an existing database and calls work with it, under the lock that keeps servers away.
+// whileStopped opens an existing database and calls work with it.
+// It locks the data directory, so that no server can start in the meantime.
 func (s *Storage) whileStopped(
 	ctx context.Context, open func(context.Context) (*store.Store, error), work func(*store.Store) error,
 ) error {

@@ -20,10 +20,10 @@ func (s *Storage) usesKeyFile() bool { return s.MasterKey == "" }
 
 func (s *Storage) keyPath() string { return filepath.Join(s.DataDir, "master.key") }
 
-// nextKeyPath has the new key while a rotation is under way.
+// nextKeyPath returns the path of the file that stores the new key during a rotation.
 func (s *Storage) nextKeyPath() string { return s.keyPath() + ".new" }
 
-// masterKeySource says where the master key comes from, as the start of an error message.
+// masterKeySource names the setting or the file that provides the master key. Error messages use it as their prefix.
 func (s *Storage) masterKeySource() string {
 	switch {
 	case s.MasterKey != "" && s.MasterKeyFile != "":
@@ -53,7 +53,7 @@ func (s *Storage) readMasterKey() (*seal.Key, error) {
 		return seal.ParseKey(s.MasterKey)
 	}
 	if s.DatabaseURL != "" {
-		return nil, errors.New("is required with --database-url, and the same on every node; " + howToMakeAKey)
+		return nil, errors.New("is required with --database-url, and must be the same on every node; " + howToMakeAKey)
 	}
 	text, err := textfile.Read(s.keyPath())
 	if err != nil {
@@ -66,7 +66,8 @@ func (s *Storage) readMasterKey() (*seal.Key, error) {
 func (s *Storage) wrongMasterKeyError() error {
 	source := s.masterKeySource()
 	if _, err := os.Stat(s.nextKeyPath()); err == nil && s.usesKeyFile() {
-		return fmt.Errorf("%s: a rotation was cut short; finish it by renaming %s to that", source, s.nextKeyPath())
+		return fmt.Errorf("%s: a rotation was interrupted; finish it by renaming %s to %s",
+			source, s.nextKeyPath(), s.keyPath())
 	}
 	return fmt.Errorf("%s: %w", source, store.ErrWrongMasterKey)
 }
@@ -98,8 +99,8 @@ func (s *Storage) generateMasterKey(ctx context.Context) error {
 	return writeDurably(s.keyPath(), []byte(seal.NewKeyText()+"\n"))
 }
 
-// writeDurably writes the whole file or nothing, because a key file that a power cut left empty would lose
-// every secret.
+// writeDurably writes a file atomically and syncs it. If a power cut left the key file empty, every secret would be
+// lost.
 func writeDurably(path string, content []byte) error {
 	file, err := os.CreateTemp(filepath.Dir(path), ".key-")
 	if err != nil {

@@ -32,7 +32,7 @@ func (s *Server) adoptOperatorKey(ctx context.Context, text string) error {
 	case !key.IsOperatorKey():
 		return errors.New("--operator-key: is an org's key")
 	case !key.RevokedAt.IsZero():
-		s.log.Warn("the key in --operator-key was revoked, and stays so")
+		s.log.Warn("the key in --operator-key was revoked, and this setting does not restore it")
 	case len(text) < minSafeLength:
 		s.log.Warn("the key in --operator-key is short enough to guess")
 	}

@@ -41,7 +41,7 @@ func (s *Server) ready(w http.ResponseWriter, request *http.Request) {
 	}
 }
 
-// describeHolds returns "" if nothing is on hold, or if that cannot be read.
+// describeHolds returns a sentence about the current holds. It returns "" if there are none, or if the read fails.
 func (s *Server) describeHolds(ctx context.Context) string {
 	upkeep := limit.With(ctx, new(limit.Account)) // A probe must not wait behind requests.
 	held, _ := engine.Read(upkeep, s.db, func(tx *store.Tx) (hook.OrgSet, error) { return tx.Holds().HeldOrgs() })

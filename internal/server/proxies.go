@@ -7,11 +7,11 @@ import (
 	"strings"
 )
 
-// proxies are the networks that are trusted to say who is calling.
+// proxies are the networks whose X-Forwarded-For header is trusted.
 type proxies []netip.Prefix
 
-// seeThrough gives next the caller's address in RemoteAddr, instead of a trusted proxy's.
-func (p proxies) seeThrough(next http.Handler) http.Handler {
+// withClientAddress returns a handler that replaces a trusted proxy's address in RemoteAddr with the client's address.
+func (p proxies) withClientAddress(next http.Handler) http.Handler {
 	if len(p) == 0 {
 		return next
 	}
@@ -26,8 +26,8 @@ func (p proxies) seeThrough(next http.Handler) http.Handler {
 	})
 }
 
-// caller reads the hops from right to left, and returns the first one that is not a trusted proxy.
-// That hop may have invented everything to its left.
+// caller reads the hops from right to left, and returns the first hop that is not a trusted proxy.
+// The entries further left are ignored, because that hop could have forged them.
 func (p proxies) caller(peer netip.Addr, forwardedFor string) netip.Addr {
 	caller := peer.Unmap().WithZone("")
 	for p.contains(caller) {

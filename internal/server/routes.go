@@ -42,15 +42,16 @@ func (s *Server) routes() http.Handler {
 	}
 	mux.Handle("GET /metrics", own.ForOperator(s.metrics.Handler()))
 
-	// Each wrapper sees a request before those above it.
-	handler := accounted(mux)
-	handler = s.proxies.seeThrough(handler)
+	// The last wrapper is the outermost, so it sees a request first.
+	handler := withAccount(mux)
+	handler = s.proxies.withClientAddress(handler)
 	handler = s.traces.Continue(handler)
 	return s.metrics.CountRequests(handler)
 }
 
-// accounted opens the account that a request's work is charged to. Authentication then names its org.
-func accounted(next http.Handler) http.Handler {
+// withAccount gives each request a [limit.Account], which tracks the request's resource use.
+// Authentication later sets the account's org.
+func withAccount(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		account := &limit.Account{OrgID: limit.Unauthenticated, IsRequest: true}
 		defer account.Close()

@@ -20,15 +20,15 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
 )
 
-// Sending says where deliveries may go and what they look like.
+// Sending holds the settings for the destinations and the format of deliveries.
 type Sending struct {
-	AllowNetworks   []string `placeholder:"CIDR" help:"Networks exempt from the address guard, with commas between."`
+	AllowNetworks   []string `placeholder:"CIDR" help:"Comma-separated networks that are exempt from the address guard."`
 	AllowHTTP       bool     `help:"Accept http:// webhook URLs, and destinations without TLS."`
-	Destinations    []string `placeholder:"TYPE" help:"Queues and buckets that orgs may deliver to: rabbitmq, kafka, sqs, s3. None unless given."`
+	Destinations    []string `placeholder:"TYPE" help:"Queues and buckets that orgs may deliver to: rabbitmq, kafka, sqs, s3. By default, none is allowed."`
 	CAFile          string   `placeholder:"FILE" help:"PEM file of extra roots for the certificates of receivers, the mail server and the OpenID Connect provider."`
 	EgressProxy     string   `placeholder:"URL" help:"An http:// (CONNECT) or socks5:// proxy that all requests to receivers go through."`
 	EgressProxyFile string   `name:"egress-proxy-file" holds:"egress-proxy" placeholder:"FILE" help:"A file that holds --egress-proxy."`
-	DefaultProfile  string   `default:"sursa" help:"Profile of the webhooks that name none."`
+	DefaultProfile  string   `default:"sursa" help:"Profile for webhooks that do not specify one."`
 
 	// Profiles come from the settings file alone.
 	Profiles map[string]profile.Spec `kong:"-"`
@@ -47,15 +47,15 @@ func (s *Sending) CompileProfiles() (profile.Set, error) {
 }
 
 // NewDestinations returns the clients that reach receivers. They use the given guard, with these settings added.
-func (s *Sending) NewDestinations(addresses guard.Guard) (destination.Kinds, error) {
+func (s *Sending) NewDestinations(addressGuard guard.Guard) (destination.Kinds, error) {
 	allowedNetworks, err := hook.ParseNetworks("--allow-networks", s.AllowNetworks)
 	if err != nil {
 		return destination.Kinds{}, err
 	}
-	addresses.AllowNetworks = allowedNetworks
-	addresses.AllowHTTP = s.AllowHTTP
+	addressGuard.AllowNetworks = allowedNetworks
+	addressGuard.AllowHTTP = s.AllowHTTP
 	if s.EgressProxy != "" {
-		addresses.Dial, err = guard.Through(s.EgressProxy)
+		addressGuard.Dial, err = guard.Through(s.EgressProxy)
 		if err != nil {
 			return destination.Kinds{}, hook.Invalid("--egress-proxy", "%s", err)
 		}
@@ -70,8 +70,8 @@ func (s *Sending) NewDestinations(addresses guard.Guard) (destination.Kinds, err
 		return destination.Kinds{}, err
 	}
 	return destination.Kinds{
-		HTTP:    httppost.New(addresses, roots),
-		Brokers: broker.NewPool(brokers, addresses, roots),
+		HTTP:    httppost.New(addressGuard, roots),
+		Brokers: broker.NewPool(brokers, addressGuard, roots),
 	}, nil
 }
 

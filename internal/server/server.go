@@ -23,7 +23,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/telemetry"
 )
 
-// Server is an Arauto that has its database and its port.
+// Server is an Arauto server whose database is open and whose port is bound.
 type Server struct {
 	// URL is where the API listens.
 	URL string
@@ -55,11 +55,11 @@ type Server struct {
 	metricsListener net.Listener
 	// workers run until their context ends.
 	workers []func(context.Context)
-	// closers undo Open, last first.
+	// closers release the resources that Open acquired. They run in reverse order.
 	closers []func() error
 }
 
-// Open does all that can fail at start-up. The caller must then call Run.
+// Open runs every start-up step that can fail. The caller must then call Run.
 func Open(ctx context.Context, settings Settings, logs io.Writer) (*Server, error) {
 	s := &Server{settings: settings, log: newLogger(settings, logs)}
 	steps := []func(context.Context) error{
@@ -71,7 +71,7 @@ func Open(ctx context.Context, settings Settings, logs io.Writer) (*Server, erro
 		s.joinCluster,
 		s.assemble,
 		s.addSources,
-		// This is last, so that a later error can never lose a generated key.
+		// This step is last, so that no later error can prevent a generated key from being shown.
 		s.setUpOperatorKey,
 	}
 	for _, step := range steps {
@@ -102,7 +102,7 @@ func (s *Server) Run(ctx context.Context) error {
 	}
 	s.log.Info("listening", "url", s.URL)
 	if held := s.describeHolds(ctx); held != "" {
-		s.log.Warn(held + "; arauto hold status says since when and why")
+		s.log.Warn(held + "; run arauto hold status for the start time and the reason")
 	}
 
 	// Long polls would otherwise delay the shutdown.

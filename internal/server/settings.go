@@ -17,11 +17,11 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/source/outbox"
 )
 
-// Settings are the flags of arauto serve. Each has a variable and a key in the settings file too.
+// Settings are the flags of arauto serve. Each also has an environment variable and a key in the settings file.
 type Settings struct {
 	Listen         string   `default:"127.0.0.1:8080" placeholder:"ADDR" help:"Address of the API and the console (default: ${default})."`
-	TLSCert        string   `name:"tls-cert" placeholder:"FILE" help:"PEM certificate chain, to serve HTTPS with. It is read again when it changes."`
-	TLSKey         string   `name:"tls-key" placeholder:"FILE" help:"Its private key."`
+	TLSCert        string   `name:"tls-cert" placeholder:"FILE" help:"PEM certificate chain for serving HTTPS. The file is reloaded when it changes."`
+	TLSKey         string   `name:"tls-key" placeholder:"FILE" help:"PEM private key for --tls-cert."`
 	TrustedProxies []string `placeholder:"CIDR" help:"Proxies whose X-Forwarded-For names the caller, for limits and the audit log."`
 
 	Storage         `embed:""`
@@ -31,20 +31,20 @@ type Settings struct {
 
 	OIDC sso.Settings `embed:""`
 
-	APIVersion   string        `default:"1.0.0" help:"An event's api_version where its publisher gives none."`
+	APIVersion   string        `default:"1.0.0" help:"Default api_version for events that are published without one."`
 	Retention    time.Duration `default:"720h" help:"How long events stay in the feed and the logs."`
 	AbandonAfter time.Duration `default:"2160h" help:"How long a webhook may stay stopped before its pending deliveries are cancelled."`
 
 	AuditRetention       time.Duration `default:"9600h" help:"How long entries stay in the audit log."`
-	APIRequestsPerMinute int64         `default:"1200" help:"API rate limit of each org that has none of its own; 0 is no limit."`
+	APIRequestsPerMinute int64         `default:"1200" help:"Default API rate limit for each org. 0 means no limit."`
 
 	SendMemory int64 `default:"256" placeholder:"MIB" help:"Memory for requests to receivers and their data, in MiB (default: ${default})."`
 
-	PublicURL   string `placeholder:"URL" help:"Base of the links in mail and of portal links. Without it, the address that the server listens on."`
-	PortalURL   string `placeholder:"URL" help:"The page of your product that shows the console. Alert mail links to it, and asks for no API key. It may have {org_id}, {external_id} and {webhook_id}."`
-	SMTPURL     string `name:"smtp-url" placeholder:"URL" help:"smtp:// or smtps:// server that mails alerts. Without it they are only listed and logged."`
+	PublicURL   string `placeholder:"URL" help:"Base URL for portal links and for links in mail. The default is the address that the server listens on."`
+	PortalURL   string `placeholder:"URL" help:"The page of your product that shows the console. Alert mail links to this page, so the reader needs no API key. The URL may contain {org_id}, {external_id} and {webhook_id}."`
+	SMTPURL     string `name:"smtp-url" placeholder:"URL" help:"smtp:// or smtps:// server that mails alerts. If it is not set, alerts are only listed and logged."`
 	SMTPURLFile string `name:"smtp-url-file" holds:"smtp-url" placeholder:"FILE" help:"A file that holds --smtp-url."`
-	MailFrom    string `placeholder:"ADDRESS" help:"Sender of that mail."`
+	MailFrom    string `placeholder:"ADDRESS" help:"From address of alert mail."`
 	AlertsOrg   string `placeholder:"ORG" help:"Id or external id of an org that gets every other org's alerts as events."`
 
 	BrandName    string   `default:"Arauto" help:"Your name, in the console."`
@@ -53,12 +53,12 @@ type Settings struct {
 	FrameOrigins []string `placeholder:"ORIGIN" help:"Origins that may show the console in a frame."`
 
 	OfferedProfiles []string `placeholder:"NAME" help:"Profiles that the console offers to customers, besides the default one."`
-	// PracticeURL is the demo's receiver to try a first webhook on.
+	// PracticeURL is the URL of the demo's receiver, which a user can choose for a first webhook.
 	PracticeURL string `kong:"-"`
 
 	OutboxURL     string       `placeholder:"URL" help:"postgres://… of your application's database, whose outbox table is turned into events."`
 	OutboxURLFile string       `name:"outbox-url-file" holds:"outbox-url" placeholder:"FILE" help:"A file that holds --outbox-url."`
-	OutboxTable   outbox.Table `default:"arauto_outbox" help:"That table's name."`
+	OutboxTable   outbox.Table `default:"arauto_outbox" help:"Name of the outbox table."`
 	// Sources come from the settings file alone.
 	Sources []source.Settings `kong:"-"`
 
@@ -67,7 +67,7 @@ type Settings struct {
 	LogFormat     string     `default:"text" enum:"text,json" help:"text or json."`
 }
 
-// DefaultSettings returns the settings of a bare arauto serve.
+// DefaultSettings returns the settings of arauto serve when it is given no flags.
 func DefaultSettings() Settings {
 	var settings Settings
 	if err := kong.ApplyDefaults(&settings); err != nil {
@@ -83,6 +83,9 @@ const (
 )
 
 func (s *Settings) check() error {
+	hasTLSCert := s.TLSCert != ""
+	hasTLSKey := s.TLSKey != ""
+
 	switch {
 	case s.Retention < time.Second:
 		return hook.Invalid("--retention", "must be at least 1s")
@@ -94,8 +97,8 @@ func (s *Settings) check() error {
 		return hook.Invalid("--api-requests-per-minute", "must be 0, for no limit, or more")
 	case s.SendMemory < minSendMemory || s.SendMemory > maxSendMemory:
 		return hook.Invalid("--send-memory", "must be from %d to %d MiB", minSendMemory, maxSendMemory)
-	case (s.TLSCert == "") != (s.TLSKey == ""):
-		return hook.Invalid("--tls-cert", "and --tls-key go together")
+	case hasTLSCert != hasTLSKey:
+		return hook.Invalid("--tls-cert", "and --tls-key must be set together")
 	case s.SMTPURL != "" && s.MailFrom == "":
 		return hook.Invalid("--mail-from", "is required with --smtp-url")
 	case s.SMTPURL == "" && s.MailFrom != "":

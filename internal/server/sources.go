@@ -42,7 +42,7 @@ func (s *Server) readSources(ctx context.Context) error {
 			return fmt.Errorf("sources[%d]: %w", i, err)
 		}
 		if slices.Contains(taken, settings.Name) {
-			return fmt.Errorf("sources[%d]: %w", i, hook.Invalid("name", "is another source's"))
+			return fmt.Errorf("sources[%d]: %w", i, hook.Invalid("name", "is already used by another source"))
 		}
 		taken = append(taken, settings.Name)
 		s.consumers = append(s.consumers, &source.Consumer{Queue: queue, Settings: settings})
@@ -59,8 +59,8 @@ func (s *Server) readSources(ctx context.Context) error {
 	return nil
 }
 
-// checkQueueKinds stops the start if a queue is of a kind that would lose messages.
-// A broker that is down does not stop it, because its source makes the same check whenever it connects.
+// checkQueueKinds returns an error if a queue is of a kind that would lose messages.
+// An unreachable broker is not an error, because each source repeats the check whenever it connects.
 func (s *Server) checkQueueKinds(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, kindCheckTimeout)
 	defer cancel()

@@ -25,11 +25,12 @@ type Storage struct {
 	MasterKey       string `placeholder:"BASE64" help:"32 bytes that encrypt secrets at rest. Required with PostgreSQL; otherwise a key file is generated in the data directory."`
 	MasterKeyFile   string `name:"master-key-file" holds:"master-key" placeholder:"FILE" help:"A file that holds --master-key."`
 
-	// Roles come from the settings file alone. Stored keys and staff name roles, so whoever opens the database needs them.
+	// Roles can be set only in the settings file. Stored keys and staff members refer to roles by name, so every
+	// command that opens the database needs the roles.
 	Roles auth.RoleSettings `kong:"-"`
 
-	// isOwner is set for a server, and while the data directory is locked. Only then may an older format be upgraded
-	// without taking the lock first.
+	// isOwner is true in a server, and while this process has locked the data directory.
+	// If it is false, upgrading an older database format must take the lock first.
 	isOwner bool
 	log     *slog.Logger
 }
@@ -49,8 +50,8 @@ func (s *Storage) makeDataDir() error {
 	return nil
 }
 
-// Lock keeps a second server off the data directory until unlock is called. The
-// system drops the lock with the process, so a crash leaves nothing to clean up.
+// Lock prevents a second server from using the data directory until unlock is called.
+// The operating system releases the lock when the process exits, so a crash leaves nothing to clean up.
 func (s *Storage) Lock() (unlock func() error, err error) {
 	if s.DatabaseURL != "" {
 		// Any number of servers may share a PostgreSQL database.
@@ -111,7 +112,7 @@ func (s *Storage) open(ctx context.Context, key *seal.Key) (*store.Store, error)
 	return opened, nil
 }
 
-// IsNew reports whether the installation is a SQLite one that is yet to be made.
+// IsNew reports whether the installation uses SQLite and its database file does not exist yet.
 func (s *Storage) IsNew() bool {
 	_, err := os.Stat(s.databasePath())
 	return s.DatabaseURL == "" && errors.Is(err, fs.ErrNotExist)

@@ -27,12 +27,12 @@ type DatabaseSurvey = store.Survey
 // PostgresSurvey has the settings of a PostgreSQL server, as they apply to Arauto's user.
 type PostgresSurvey = postgres.Survey
 
-// Survey is what a server would find around it.
+// Survey describes the environment that a server would run in, and the state of its dependencies.
 type Survey struct {
 	OpenFiles int64
 	// Certificate is nil without TLS.
 	Certificate *x509.Certificate
-	// Database is nil for a SQLite file that is yet to be made, or if there is a DatabaseError.
+	// Database is nil if the SQLite file does not exist yet, or if DatabaseError is set.
 	Database                 *DatabaseSurvey
 	DatabaseError, MailError error
 	// Sources has each source's error by name. The error is nil if the source can be read.
@@ -42,7 +42,8 @@ type Survey struct {
 // probeTimeout limits each of a survey's connections.
 const probeTimeout = 10 * time.Second
 
-// Look makes a survey, and changes nothing. It returns an error for a setting that a server would reject.
+// Look checks the server's dependencies and returns a Survey. It changes nothing.
+// It returns an error for a setting that a server would reject.
 func Look(ctx context.Context, settings Settings) (*Survey, error) {
 	s := &Server{settings: settings, log: slog.New(slog.DiscardHandler)}
 	survey, err := s.survey(ctx)
@@ -93,7 +94,7 @@ func probeSource(ctx context.Context, probed source.Source) error {
 	return probed.Probe(ctx)
 }
 
-// survey returns nil for a SQLite file that does not exist yet.
+// survey inspects the database. It returns nil if the SQLite file does not exist yet.
 func (s *Storage) survey(ctx context.Context, alertsOrg hook.OrgName) (*store.Survey, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()

@@ -23,7 +23,7 @@ func (s *Events) Broadcast(ctx context.Context, caller *Caller, published NewEve
 		return nil, err
 	}
 	if caller.Org != nil {
-		return nil, hook.Invalid("Arauto-Org", "cannot go with a broadcast, which is to every org")
+		return nil, hook.Invalid("Arauto-Org", "cannot be used with a broadcast, which goes to every org")
 	}
 	schemaErr := s.checkEnforcedSchema(ctx, &event)
 

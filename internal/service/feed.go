@@ -69,7 +69,7 @@ func (s *Feed) Read(ctx context.Context, caller *Caller, request FeedRequest) (*
 		return nil, hook.Invalid("wait", "must be from 0 to %.0f seconds", hook.MaxLongPoll.Seconds())
 	}
 	if request.WebhookID != "" && request.OnlyWebhook {
-		return nil, hook.Invalid("only_webhook", "cannot go with webhook_id")
+		return nil, hook.Invalid("only_webhook", "cannot be used with webhook_id")
 	}
 
 	query := store.FeedQuery{

@@ -170,10 +170,10 @@ func checkJobScope(caller *Caller, request JobRequest) error {
 		return err
 	}
 	if caller.Org != nil {
-		return hook.Invalid("all_orgs", "cannot go with a request that names an org")
+		return hook.Invalid("all_orgs", "cannot be used with a request that names an org")
 	}
 	if request.Filter.WebhookID != "" {
-		return hook.Invalid("filter.webhook_id", "cannot go with all_orgs")
+		return hook.Invalid("filter.webhook_id", "cannot be used with all_orgs")
 	}
 	return nil
 }

@@ -104,7 +104,7 @@ func (s *OperatorKeys) check(request *NewKey) error {
 	}
 	switch {
 	case request.Role != "" && request.Scopes != nil:
-		return hook.Invalid("scopes", "cannot go with role; give only one of the two")
+		return hook.Invalid("scopes", "cannot be used with role; give only one of the two")
 	case request.Role != "":
 		return s.options.Roles.Check("role", request.Role)
 	case request.Scopes != nil:

@@ -141,7 +141,7 @@ func (s *Feed) trialEvents(ctx context.Context, caller *Caller, trial *Transform
 		return s.latestEvents(ctx, caller, trial.Types)
 	}
 	if len(trial.Types) > 0 {
-		return nil, hook.Invalid("example", "cannot go with type")
+		return nil, hook.Invalid("example", "cannot be used with type")
 	}
 	event, err := s.options.exampleEvent(ctx, "example", trial.Example, trial.APIVersion)
 	if err != nil {

@@ -31,7 +31,7 @@ func (o *Options) applyURLOrDestination(settings *WebhookChange, webhook *hook.W
 
 	if givenURL != "" && givenURL != webhook.URL {
 		if settings.Destination != nil && !target.IsZero() {
-			return hook.Invalid("destination", "cannot go with url")
+			return hook.Invalid("destination", "cannot be used with url")
 		}
 		webhook.URL = givenURL
 		webhook.Destination = hook.Destination{}

@@ -48,20 +48,20 @@ func (d Deliveries) keysByID(query *hook.LogQuery) ([]DeliveryKey, hook.Position
 	if query.WebhookRef != 0 {
 		webhookRefs = slices.DeleteFunc(webhookRefs, func(ref int64) bool { return ref != query.WebhookRef })
 	}
-	pastID := query.Past.ID
+	cursorID := query.Past.ID
 	if !query.OldestFirst {
-		pastID = orEnd(query.Past).ID
+		cursorID = orEnd(query.Past).ID
 	}
 
 	var keys []DeliveryKey
 	step := query.Limit + 1
 	for examined := 0; examined < maxExamined; {
-		candidates, err := d.logCandidates(query, webhookRefs, pastID, step)
+		candidates, err := d.logCandidates(query, webhookRefs, cursorID, step)
 		if err != nil {
 			return nil, hook.Position{}, err
 		}
 		for _, candidate := range candidates {
-			pastID = candidate.ID
+			cursorID = candidate.ID
 			if candidate.isSelected {
 				keys = append(keys, candidate.DeliveryKey)
 			}
@@ -72,7 +72,7 @@ func (d Deliveries) keysByID(query *hook.LogQuery) ([]DeliveryKey, hook.Position
 		examined += step
 		step = laterStep
 	}
-	return keys, hook.Position{ID: pastID}, nil
+	return keys, hook.Position{ID: cursorID}, nil
 }
 
 type logCandidate struct {
@@ -80,9 +80,9 @@ type logCandidate struct {
 	isSelected bool
 }
 
-// logCandidates returns the first count deliveries after pastID, merged from the logs of the given webhooks.
+// logCandidates returns the first count deliveries after cursorID, merged from the logs of the given webhooks.
 func (d Deliveries) logCandidates(
-	query *hook.LogQuery, webhookRefs []int64, pastID int64, count int,
+	query *hook.LogQuery, webhookRefs []int64, cursorID int64, count int,
 ) ([]logCandidate, error) {
 	// $2 is the id after which the range starts, and $3 is the id before which it ends.
 	inRange := " AND webhook_ref = $1 AND id < $2 AND id > $3 ORDER BY id DESC LIMIT $4"
@@ -101,7 +101,7 @@ func (d Deliveries) logCandidates(
 
 	var candidates []logCandidate
 	for _, webhookRef := range webhookRefs {
-		input := db.Args{webhookRef, pastID, shortOfID, count, string(query.Status)}
+		input := db.Args{webhookRef, cursorID, shortOfID, count, string(query.Status)}
 		err := d.sql.Query(statement, input, func(rows db.Rows) error {
 			candidate := logCandidate{DeliveryKey: DeliveryKey{WebhookRef: webhookRef}}
 			var status hook.DeliveryStatus

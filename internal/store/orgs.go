@@ -34,12 +34,12 @@ var orgsTable = db.NewTable("orgs", func(o *hook.Org) []db.Column {
 // The second condition lets SQLite use the partial index.
 const withExternalID = "WHERE external_id = $1 AND external_id <> ''"
 
-// Get returns the org with an id.
+// Get returns the org with the given id.
 func (o Orgs) Get(id int64) (*hook.Org, error) {
 	return orgsTable.Get(o.sql, "org", "WHERE id = $1", id)
 }
 
-// WithExternalID returns the org with an external id.
+// WithExternalID returns the org with the given external id.
 func (o Orgs) WithExternalID(id string) (*hook.Org, error) {
 	return orgsTable.Get(o.sql, "org", withExternalID, id)
 }
@@ -49,7 +49,7 @@ func (o Orgs) WithImportedID(id string) (*hook.Org, error) {
 	return orgsTable.Get(o.sql, "org", "WHERE imported_id = $1 AND imported_id <> ''", id)
 }
 
-// Named returns the org that a name means. It returns [hook.CodeAmbiguousOrg] if the name could mean two.
+// Named returns the org with the given name. It returns [hook.CodeAmbiguousOrg] if the name matches more than one org.
 func (o Orgs) Named(name hook.OrgName) (*hook.Org, error) {
 	if err := name.Check(""); err != nil {
 		return nil, err
@@ -61,7 +61,7 @@ func (o Orgs) Named(name hook.OrgName) (*hook.Org, error) {
 	return name.Choose(candidates)
 }
 
-// Candidates returns every org that a readable name could mean.
+// Candidates returns every org that the given name could refer to. The name must be valid.
 func (o Orgs) Candidates(name hook.OrgName) ([]*hook.Org, error) {
 	id, externalIDs := name.Candidates()
 	byID, err := orgsTable.Find(o.sql, "WHERE id = $1", id)
@@ -97,20 +97,22 @@ func likePattern(text string) string {
 // Count returns how many orgs there are.
 func (o Orgs) Count() (int64, error) { return db.QueryValue[int64](o.sql, "SELECT COUNT(*) FROM orgs") }
 
-// IDsAfter returns the ids greater than the given id, in order. It omits orgs that were created after createdBy.
-func (o Orgs) IDsAfter(id int64, createdBy time.Time, limit int) ([]int64, error) {
+// IDsAfter returns up to limit org ids that are greater than afterID, in ascending order.
+// It omits orgs that were created after maxCreatedAt.
+func (o Orgs) IDsAfter(afterID int64, maxCreatedAt time.Time, limit int) ([]int64, error) {
 	return db.QueryList[int64](o.sql, "SELECT id FROM orgs WHERE id > $1 AND created_at <= $2 ORDER BY id LIMIT $3",
-		id, db.Micros(createdBy), limit)
+		afterID, db.Micros(maxCreatedAt), limit)
 }
 
-// FirstWithEvents returns the first org in a range of ids that may have events in a period, or 0 if there is none.
+// FirstWithEvents returns the lowest org id from firstID to lastID whose org may have events in the given period.
+// It returns 0 if there is none.
 func (o Orgs) FirstWithEvents(firstID, lastID int64, period hook.Period) (int64, error) {
 	return db.QueryValue[int64](o.sql, `
 		SELECT org_id FROM org_counters WHERE org_id >= $1 AND org_id <= $2 AND live AND last_accepted_at > $3
 		ORDER BY org_id LIMIT 1`, firstID, lastID, spanOf(period).after)
 }
 
-// Create stores an org, and chooses its id if that is 0.
+// Create stores an org. If org.ID is 0, Create generates an id.
 func (o Orgs) Create(org *hook.Org) error {
 	if err := o.reserveID(org); err != nil {
 		return err
@@ -128,6 +130,7 @@ func (o Orgs) Create(org *hook.Org) error {
 	return orgsTable.Insert(o.sql, org)
 }
 
+// reserveID generates an id if org.ID is 0, and otherwise checks that org.ID is available.
 func (o Orgs) reserveID(org *hook.Org) error {
 	if org.ID != 0 {
 		return o.checkIDIsFree(org.ID)
@@ -181,11 +184,11 @@ func (o Orgs) Save(org *hook.Org) error {
 	if err != nil {
 		return err
 	}
-	if stored.DiffersOnlyInMailSettings(org) { // No node keeps those in memory.
+	if stored.DiffersOnlyInMailSettings(org) { // No node caches the mail settings.
 		return orgsTable.Update(o.sql, org)
 	}
 
-	// The dispatcher keeps these two with each of the org's webhooks.
+	// The dispatcher caches the allowed networks and the external id with each webhook, so make it reload the webhooks.
 	if !slices.Equal(stored.AllowNetworks, org.AllowNetworks) || stored.ExternalID != org.ExternalID {
 		if err := o.tx.Locks().Org(org.ID); err != nil {
 			return err

@@ -10,42 +10,42 @@ import (
 // Queues is the table of queues. A queue is the part of a webhook that traffic changes.
 type Queues Scope
 
-var queuesTable = db.NewTable("queues", func(q *hook.Queue) []db.Column {
-	return append(trafficColumns(q),
-		db.Fixed("org_id", &q.OrgID),
-		db.Mutable("revision", &q.Revision),
-		db.Mutable("status", &q.Status),
-		db.Mutable("reason", &q.Reason),
-		db.Mutable("stopped_at", db.Time(&q.StoppedAt)),
-		db.Mutable("redeliveries", &q.Redeliveries),
-		db.Mutable("due_at", db.Time(&q.DueAt)),
-		db.Mutable("held_until", db.Time(&q.RetryAfterUntil)),
-		db.Mutable("failures", &q.Failures),
-		db.Mutable("exhaustions", &q.Exhaustions),
-		db.Mutable("last_counted_at", db.Time(&q.LastCountedAt)),
-		db.Mutable("failing_since", db.Time(&q.FailingSince)),
-		db.Mutable("excused_ns", &q.TimeOnHold),
-		db.Mutable("last_error", &q.LastError),
-		db.Mutable("alerted", &q.Alerted),
-		db.Mutable("snapshot_id", &q.SnapshotID),
+var queuesTable = db.NewTable("queues", func(queue *hook.Queue) []db.Column {
+	return append(trafficColumns(queue),
+		db.Fixed("org_id", &queue.OrgID),
+		db.Mutable("revision", &queue.Revision),
+		db.Mutable("status", &queue.Status),
+		db.Mutable("reason", &queue.Reason),
+		db.Mutable("stopped_at", db.Time(&queue.StoppedAt)),
+		db.Mutable("redeliveries", &queue.Redeliveries),
+		db.Mutable("due_at", db.Time(&queue.DueAt)),
+		db.Mutable("held_until", db.Time(&queue.RetryAfterUntil)),
+		db.Mutable("failures", &queue.Failures),
+		db.Mutable("exhaustions", &queue.Exhaustions),
+		db.Mutable("last_counted_at", db.Time(&queue.LastCountedAt)),
+		db.Mutable("failing_since", db.Time(&queue.FailingSince)),
+		db.Mutable("excused_ns", &queue.TimeOnHold),
+		db.Mutable("last_error", &queue.LastError),
+		db.Mutable("alerted", &queue.Alerted),
+		db.Mutable("snapshot_id", &queue.SnapshotID),
 	)
 })
 
 // trafficTable has only a queue's [hook.Traffic]. No index holds those columns, so they are cheap to write.
 var trafficTable = db.NewTable("queues", trafficColumns)
 
-func trafficColumns(q *hook.Queue) []db.Column {
+func trafficColumns(queue *hook.Queue) []db.Column {
 	return []db.Column{
-		db.Key("webhook_ref", &q.WebhookRef),
-		db.Mutable("last_sequence", &q.LastSequence),
-		db.Mutable("pending", &q.Pending),
-		db.Mutable("last_attempt_at", db.Time(&q.LastAttemptAt)),
-		db.Mutable("last_success_at", db.Time(&q.LastSuccessAt)),
-		db.Mutable("hour", db.Time(&q.Tally.Hour)),
-		db.Mutable("successes", &q.Tally.Successes),
-		db.Mutable("failures_in_hour", &q.Tally.Failures),
-		db.Mutable("took_ns", &q.Tally.Took),
-		db.Mutable("durations", (*histogramField)(&q.Tally.Durations)),
+		db.Key("webhook_ref", &queue.WebhookRef),
+		db.Mutable("last_sequence", &queue.LastSequence),
+		db.Mutable("pending", &queue.Pending),
+		db.Mutable("last_attempt_at", db.Time(&queue.LastAttemptAt)),
+		db.Mutable("last_success_at", db.Time(&queue.LastSuccessAt)),
+		db.Mutable("hour", db.Time(&queue.Tally.Hour)),
+		db.Mutable("successes", &queue.Tally.Successes),
+		db.Mutable("failures_in_hour", &queue.Tally.Failures),
+		db.Mutable("took_ns", &queue.Tally.Took),
+		db.Mutable("durations", (*histogramField)(&queue.Tally.Durations)),
 	}
 }
 

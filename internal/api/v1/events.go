@@ -102,7 +102,7 @@ func (a api) broadcastEvent(ctx context.Context, caller *service.Caller, _ *none
 	}
 	event := body.event()
 	if event.Org != nil {
-		return nil, hook.Invalid("org", "cannot go with a broadcast, which is to every org")
+		return nil, hook.Invalid("org", "cannot be used with a broadcast, which goes to every org")
 	}
 
 	started, err := a.Events.Broadcast(ctx, caller, event)

@@ -70,7 +70,7 @@ func (p *Pool) checkSecurity(description Description, credentials *hook.Credenti
 		}
 	}
 	if credentials.OAuth2 != (hook.OAuth2{}) {
-		return hook.Invalid("oauth2", "cannot go with a destination")
+		return hook.Invalid("oauth2", "cannot be used with a destination")
 	}
 	_, err := guard.TLSConfig(p.roots, credentials.TLS)
 	return err

@@ -22,9 +22,9 @@ func (c *Client) Check(webhook *hook.Webhook) error {
 	case hasTLS && target.url.Scheme != "https":
 		return hook.Invalid("tls", "needs a URL that starts with https://")
 	case hasOAuth2 && hasUserinfo:
-		return hook.Invalid("oauth2", "cannot go with credentials in the URL, since each sets Authorization")
+		return hook.Invalid("oauth2", "cannot be used with credentials in the URL, since each sets Authorization")
 	case credentials.Headers.Get("Authorization") != "" && (hasUserinfo || hasOAuth2):
-		return hook.Invalid("headers.Authorization", "cannot go with oauth2 or credentials in the URL, which set it too")
+		return hook.Invalid("headers.Authorization", "cannot be used with oauth2 or credentials in the URL, which set it too")
 	}
 
 	_, err = c.newRoute(routeKeyOf(webhook))

@@ -13,51 +13,54 @@ import (
 )
 
 const (
-	// maxBuildTime limits the time for building a batch with expensive transformations. The limit keeps each turn on
-	// a processor short. It also bounds a later read of the log, which builds the batch again.
+	// maxBuildTime limits the time for building a batch with expensive transformations, so that no request occupies a
+	// processor for long. It also limits the cost of reading the delivery log, which builds the batch again.
 	maxBuildTime = 50 * time.Millisecond
-	// largeBatchBytes is the size above which signing a batch needs a processor from the budget.
+	// largeBatchBytes is the size above which a batch must reserve a processor before it is signed.
 	largeBatchBytes = 4 * store.MaxTaskData
 )
 
 // request is a request that is being built. It has the tasks, their rendered bodies, and the resources reserved for
 // them.
 type request struct {
-	// progress is ready when the request is built, and denied if the node had no room to build it.
+	// progress is the state of the build: ready when the request is built, or denied if the node lacked the resources.
 	progress progress
-	tasks    []store.Task
-	parts    []render.Part
-	// renderErr is why the only task has no body.
+	// tasks are the deliveries in the request. parts[i] is the rendered body of tasks[i].
+	tasks []store.Task
+	parts []render.Part
+	// renderErr is the error from rendering the first task. If it is set, the request has no other task.
 	renderErr error
-	bytes     int
+	// bytes is the size of the batch or of the transformed body. It is 0 for a single, untransformed event.
+	bytes int
 
-	// topUp is ready if the runner has read more than it may keep, to fill this request's batch.
+	// topUp is the state of the extra read that fills this request's batch.
+	// If it is ready, the lookahead may contain more tasks than its normal limit.
 	topUp progress
-	// payload is the shared data of a large task.
+	// payload is the event data of a large task. Requests for the same event share it.
 	payload *payload
 
-	// extraSlot is needed when the webhook has another request in flight.
+	// extraSlot is an additional send slot. The request needs one if the webhook has another request in flight.
 	extraSlot         limit.Grant
 	extraSlotProgress progress
-	// batchMemory covers what the request has beyond [store.MaxTaskData].
+	// batchMemory reserves memory for the part of the request that exceeds [store.MaxTaskData].
 	batchMemory    limit.Grant
 	hasBatchMemory bool
-	// processor is kept from processorSince until the heavy work on the request is done.
+	// processor reserves a CPU for rendering and signing. processorSince is the time at which it was acquired.
 	processor      limit.Grant
 	processorSince time.Time
 }
 
 // buildRequest moves the next tasks from the lookahead into the request, and renders their bodies.
 func (r *runner) buildRequest() {
-	q := &r.request
-	// The request gets its own copy, because the runner goes on changing the lookahead's webhook.
+	req := &r.request
+	// Copy the webhook, because the runner keeps modifying the lookahead's webhook while the request is in flight.
 	webhook := new(*r.queue.webhook)
-	// The time is signed, so it must be exactly as it will be stored.
+	// The signature covers this time, so truncate it to the precision with which it is stored.
 	sentAt := time.Now().Truncate(time.Millisecond)
 
-	for len(q.tasks) < r.queue.batchSize() {
+	for len(req.tasks) < r.queue.batchSize() {
 		next := r.queue.next(false)
-		if next == nil || !q.accepts(next) {
+		if next == nil || !req.accepts(next) {
 			break
 		}
 		if added := r.addTask(*next, webhook, sentAt); !added {
@@ -66,43 +69,45 @@ func (r *runner) buildRequest() {
 		r.queue.removeNext()
 	}
 
-	q.progress = ready
-	if len(q.tasks) == 0 {
-		q.progress = denied
+	req.progress = ready
+	if len(req.tasks) == 0 {
+		req.progress = denied
 	}
-	q.batchMemory.Shrink(batchWeight(q.bytes))
-	if q.bytes > largeBatchBytes {
+	req.batchMemory.Shrink(batchWeight(req.bytes))
+	if req.bytes > largeBatchBytes {
 		r.takeProcessor()
 	}
 }
 
-// accepts reports whether a task may join the tasks that the request has.
-func (q *request) accepts(next *store.Task) bool {
-	if len(q.tasks) == 0 {
+// accepts reports whether the given task may be added to the request's batch.
+func (req *request) accepts(next *store.Task) bool {
+	if len(req.tasks) == 0 {
 		return true
 	}
-	// These tasks go alone: a redelivery, a task whose body failed, and a task whose data is not in memory.
-	if q.tasks[0].Manual || next.Manual || q.renderErr != nil || isLarge(next) {
+	// These tasks are never batched: a redelivery, a task that failed to render, and a task whose data is not in
+	// memory.
+	if req.tasks[0].Manual || next.Manual || req.renderErr != nil || isLarge(next) {
 		return false
 	}
-	if q.hasProcessor() && time.Since(q.processorSince) >= maxBuildTime {
+	if req.hasProcessor() && time.Since(req.processorSince) >= maxBuildTime {
 		return false
 	}
 
-	// A delivery remembers the size at which its batch was split.
-	size := len(q.tasks) + 1
-	for i := range q.tasks {
-		if !q.tasks[i].Delivery.AllowsBatchOf(size) {
+	// A delivery whose earlier batch was split has its own limit on the batch size.
+	size := len(req.tasks) + 1
+	for i := range req.tasks {
+		if !req.tasks[i].Delivery.AllowsBatchOf(size) {
 			return false
 		}
 	}
 	return next.Delivery.AllowsBatchOf(size)
 }
 
-// addTask renders a task's body and adds the task to the request. It reports false if the task must wait
-// for a later request. A first task whose body fails is added, so that the failure is recorded as its attempt.
+// addTask renders a task's body and adds the task to the request. It reports false if the task must wait for a later
+// request.
+// The first task is added even if rendering fails, so that the failure is recorded as an attempt.
 func (r *runner) addTask(task store.Task, webhook *hook.Webhook, sentAt time.Time) bool {
-	q := &r.request
+	req := &r.request
 	usesPayload := isLarge(&task)
 	if usesPayload {
 		task.Event = r.payload.event
@@ -120,24 +125,24 @@ func (r *runner) addTask(task store.Task, webhook *hook.Webhook, sentAt time.Tim
 		return false
 	}
 
-	bytes := q.bytes
+	bytes := req.bytes
 	if renderErr == nil && webhook.Batch.IsOn() {
 		bytes += max(part.SizeInBatch(), task.Event.Size())
 	} else if webhook.Transform.Body != "" {
 		bytes += part.Body.Len()
 	}
-	if len(q.tasks) > 0 && (renderErr != nil || !r.batchMayGrowTo(bytes)) {
+	if len(req.tasks) > 0 && (renderErr != nil || !r.batchMayGrowTo(bytes)) {
 		return false
 	}
 
 	if usesPayload {
-		q.payload = r.payload
+		req.payload = r.payload
 		r.payload = nil
 	}
-	q.tasks = append(q.tasks, task)
-	q.parts = append(q.parts, part)
-	q.renderErr = renderErr
-	q.bytes = bytes
+	req.tasks = append(req.tasks, task)
+	req.parts = append(req.parts, part)
+	req.renderErr = renderErr
+	req.bytes = bytes
 	return true
 }
 
@@ -158,14 +163,15 @@ func (r *runner) batchMayGrowTo(bytes int) bool {
 	return bytes <= store.MaxTaskData || r.reserveBatchMemory()
 }
 
-// reserveBatchMemory reports whether the request has, or can get, the memory for a whole batch.
+// reserveBatchMemory reserves memory for a batch of the maximum size, unless the request already has that memory.
+// It reports whether the memory is reserved.
 func (r *runner) reserveBatchMemory() bool {
-	q := &r.request
-	if !q.hasBatchMemory {
+	req := &r.request
+	if !req.hasBatchMemory {
 		pool := r.dispatcher.limits.ExtraSendSlots
-		q.batchMemory, q.hasBatchMemory = pool.TryAcquire(r.orgID, batchWeight(hook.MaxBatchBytes))
+		req.batchMemory, req.hasBatchMemory = pool.TryAcquire(r.orgID, batchWeight(hook.MaxBatchBytes))
 	}
-	return q.hasBatchMemory
+	return req.hasBatchMemory
 }
 
 func (r *runner) takeExtraSlot() {
@@ -180,20 +186,20 @@ func (r *runner) takeExtraSlot() {
 
 // takeProcessor waits for a processor. It reports false only if the server is stopping.
 func (r *runner) takeProcessor() bool {
-	q := &r.request
-	if q.hasProcessor() {
+	req := &r.request
+	if req.hasProcessor() {
 		return true
 	}
 	processor, err := r.dispatcher.limits.SendProcessors.Acquire(r.ctx, r.orgID, 1)
 	if err != nil {
 		return false
 	}
-	q.processor = processor
-	q.processorSince = time.Now()
+	req.processor = processor
+	req.processorSince = time.Now()
 	return true
 }
 
-// dropRequest gives up the next request. The tasks that it took from the lookahead are read again.
+// dropRequest discards the request that is being built. Its tasks will be read from the database again.
 func (r *runner) dropRequest() {
 	if len(r.request.tasks) > 0 || r.request.topUp == ready {
 		r.queue.clear()
@@ -202,25 +208,25 @@ func (r *runner) dropRequest() {
 	r.request = request{}
 }
 
-func (q *request) hasProcessor() bool {
-	return !q.processorSince.IsZero()
+func (req *request) hasProcessor() bool {
+	return !req.processorSince.IsZero()
 }
 
 // releaseProcessor releases the processor after a delay that equals the time it was in use. The delay accounts for
 // sending, which also uses CPU time.
-func (q *request) releaseProcessor() {
-	if !q.hasProcessor() {
+func (req *request) releaseProcessor() {
+	if !req.hasProcessor() {
 		return
 	}
-	processor := q.processor
-	time.AfterFunc(time.Since(q.processorSince), processor.Release)
-	q.processor = limit.Grant{}
-	q.processorSince = time.Time{}
+	processor := req.processor
+	time.AfterFunc(time.Since(req.processorSince), processor.Release)
+	req.processor = limit.Grant{}
+	req.processorSince = time.Time{}
 }
 
-func (q *request) release() {
-	q.releaseProcessor()
-	q.payload.release()
-	q.extraSlot.Release()
-	q.batchMemory.Release()
+func (req *request) release() {
+	req.releaseProcessor()
+	req.payload.release()
+	req.extraSlot.Release()
+	req.batchMemory.Release()
 }

@@ -16,8 +16,9 @@ import (
 const (
 	// orgsPerStep is how many orgs one step of a broadcast publishes to, unless the event is large.
 	orgsPerStep = 50
-	// longestRest bounds the rest after a step. A step that took longer mostly waited, for filters or for its turn at the writer.
-	longestRest = 50 * time.Millisecond
+	// maxBroadcastSleep limits the sleep after a step. A step that took longer than this spent most of its time waiting
+	// for filters or for the database writer, so it does not need a longer sleep.
+	maxBroadcastSleep = 50 * time.Millisecond
 )
 
 // StartBroadcast stores a job that publishes an event to each org that exists now.
@@ -48,21 +49,22 @@ func (r *Runner) advanceBroadcast(ctx context.Context, job *hook.Job) error {
 
 	done, err := r.publishCopies(ctx, events)
 	if errors.Is(err, ingest.ErrStillFiltering) {
-		db.Sleep(ctx, longestRest)
-		return nil // Other jobs have their turn, and then this step is taken again.
+		db.Sleep(ctx, maxBroadcastSleep)
+		return nil // Let other jobs run, and then retry this step.
 	}
 	if err != nil {
 		return err
 	}
 
-	// This is not commitStep, because a job that has just been stopped must still count these orgs.
+	// Do not use commitStep, which rejects a stopped job. These orgs must be counted even if the job has just been
+	// stopped.
 	err = r.DB.UpdateInstallation(ctx, func(tx *store.Tx) error {
 		current, err := tx.All().Jobs().Lock(job.ID)
 		if err != nil {
 			return err
 		}
 		if current.Position != job.Position {
-			return errOvertaken
+			return errJobChanged
 		}
 		current.Advance(hook.JobPosition{OrgID: events[len(events)-1].OrgID}, done, len(events)-done)
 		return tx.All().Jobs().Save(current)
@@ -71,7 +73,7 @@ func (r *Runner) advanceBroadcast(ctx context.Context, job *hook.Job) error {
 		return err
 	}
 	r.Metrics.JobDid(job.Action, int64(done))
-	db.Sleep(ctx, min(time.Since(began), longestRest))
+	db.Sleep(ctx, min(time.Since(began), maxBroadcastSleep))
 	return nil
 }
 

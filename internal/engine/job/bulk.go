@@ -15,7 +15,7 @@ import (
 const (
 	// maxEmptyWindows is the number of empty windows that one read may skip. Skipping a window saves a commit.
 	maxEmptyWindows = 16
-	// stepsPerTurn is how many steps a job takes before the jobs of other orgs have their turn.
+	// stepsPerTurn is the number of steps that a job runs before it yields to other orgs' jobs.
 	stepsPerTurn = 16
 )
 
@@ -33,8 +33,8 @@ func (r *Runner) advanceThroughEvents(ctx context.Context, job *hook.Job) error 
 		if err := r.clearManyResponses(ctx, job, &s); err != nil {
 			return err
 		}
-		err := r.commitStepAndRest(ctx, hook.OneOrg(s.end.OrgID), job, func(tx *store.Tx, current *hook.Job) error {
-			done, err := act(tx.For(s.end.OrgID), current, &s)
+		err := r.commitStepAndSleep(ctx, hook.OneOrg(s.end.OrgID), job, func(tx *store.Tx, current *hook.Job) error {
+			done, err := applyStep(tx.For(s.end.OrgID), current, &s)
 			if err != nil {
 				return err
 			}
@@ -69,7 +69,8 @@ func planNext(tx *store.Tx, job *hook.Job) ([]step, error) {
 	return steps, nil
 }
 
-// clearManyResponses keeps an erasure's step short, even if one of its events has had very many attempts.
+// clearManyResponses removes in advance the responses of events that have very many attempts.
+// This keeps the transaction of an erase step short.
 func (r *Runner) clearManyResponses(ctx context.Context, job *hook.Job, s *step) error {
 	if job.Action != hook.EraseJob {
 		return nil
@@ -85,8 +86,8 @@ func (r *Runner) clearManyResponses(ctx context.Context, job *hook.Job, s *step)
 	return nil
 }
 
-// act does a step's work, and returns how many of its targets it changed.
-func act(org store.Scope, job *hook.Job, s *step) (int, error) {
+// applyStep applies the job's action to a step's targets, and returns the number of targets that it changed.
+func applyStep(org store.Scope, job *hook.Job, s *step) (int, error) {
 	switch job.Action {
 	case hook.CancelJob:
 		return cancel(org, job, s)
@@ -185,7 +186,8 @@ func replay(org store.Scope, job *hook.Job, s *step) (int, error) {
 	return done, nil
 }
 
-// changeMarks marks or unmarks a step's events, for the job's webhook or for all.
+// changeMarks sets or clears the cancellation marks of a step's events.
+// It applies to the webhook in the job's filter, or to all webhooks if the filter names none.
 func changeMarks(org store.Scope, job *hook.Job, s *step, change func(eventRefs []int64, webhookRef int64) error) error {
 	if len(s.markedRefs) == 0 {
 		return nil

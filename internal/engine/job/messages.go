@@ -11,10 +11,11 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// An erasure also covers the messages that are kept from queues, which would otherwise become events after it.
+// An erasure also covers the rejected and postponed messages from queues, which could otherwise become events later.
 //
-// A rejected message is deleted. A postponed one is replaced by an erased event with its id. So if another node has
-// already read the message, or the broker delivers it again, its publish is a repeat and stores nothing.
+// A rejected message is deleted. A postponed message is replaced by an erased event with the same id. If another node
+// has already read the message, or the broker delivers it again, publishing it counts as a duplicate and stores
+// nothing.
 //
 // An erase job processes the messages before the events. Until the messages are done, no message of the job's orgs is
 // published: see [store.Jobs.ErasingMessages]. Otherwise a message could become an event too late for the job to
@@ -32,10 +33,10 @@ type ownership int
 const (
 	notMatched ownership = iota
 	matched
-	// matchedIfOurs means that a rejected message has an org name that could refer to two orgs. Deleting the message
+	// matchedAmbiguously means that a rejected message has an org name that could refer to two orgs. Deleting the message
 	// might delete the other org's data. So the message is only marked, which hides it from this org. It is deleted
 	// once both orgs have requested the erasure.
-	matchedIfOurs
+	matchedAmbiguously
 )
 
 // messagePage has an erase job's matches in one page of kept messages.
@@ -47,8 +48,8 @@ type messagePage struct {
 	lastID int64
 }
 
-// advanceThroughMessages takes an erase job through one page of the kept messages.
-// A step may be repeated after a crash, which is harmless: the messages that it erased are gone.
+// advanceThroughMessages runs an erase job on one page of the stored messages.
+// Repeating a step after a crash is harmless, because the messages that the step erased no longer exist.
 func (r *Runner) advanceThroughMessages(ctx context.Context, job *hook.Job) error {
 	page, err := engine.Read(ctx, r.DB, func(tx *store.Tx) (*messagePage, error) {
 		return readMessagePage(tx, job, job.Position.MessageID)
@@ -57,10 +58,10 @@ func (r *Runner) advanceThroughMessages(ctx context.Context, job *hook.Job) erro
 		return fmt.Errorf("examine kept messages: %w", err)
 	}
 	for lock, refs := range page.byLock {
-		err := r.commitStepAndRest(ctx, lock, job, func(tx *store.Tx, current *hook.Job) error {
+		err := r.commitStepAndSleep(ctx, lock, job, func(tx *store.Tx, current *hook.Job) error {
 			return r.eraseMessages(tx, current, lock, refs)
 		})
-		// If the org has been deleted, its messages go with it.
+		// Ignore NotFound. It means that the org has been deleted, and that deletion removes its messages.
 		if err != nil && hook.CodeOf(err) != hook.CodeNotFound {
 			return err
 		}
@@ -80,7 +81,7 @@ func (r *Runner) advanceThroughMessages(ctx context.Context, job *hook.Job) erro
 func readMessagePage(tx *store.Tx, job *hook.Job, afterID int64) (*messagePage, error) {
 	page := &messagePage{byLock: map[hook.OrgScope][]store.MessageRef{}}
 	if job.Filter.WebhookID != "" || job.Filter.Status != "" {
-		return page, nil // These select by delivery, and a message has none.
+		return page, nil // These filters match deliveries, and a message has no deliveries.
 	}
 	messages := tx.In(job.Orgs()).Messages()
 	refs, err := messages.Between(afterID, job.BeforeID(), messagesInPage)
@@ -153,7 +154,7 @@ func matchMessage(
 // same erasure, or 0.
 func ownershipByName(tx *store.Tx, name hook.OrgName, orgID, erasedFor int64) (ownership, error) {
 	if name.Check("") != nil {
-		return notMatched, nil //nolint:nilerr // An unreadable name means no org.
+		return notMatched, nil //nolint:nilerr // An invalid name matches no org.
 	}
 	candidates, err := tx.Orgs().Candidates(name)
 	if err != nil {
@@ -165,7 +166,7 @@ func ownershipByName(tx *store.Tx, name hook.OrgName, orgID, erasedFor int64) (o
 	case !slices.ContainsFunc(candidates, isOurs):
 		return notMatched, nil
 	case slices.ContainsFunc(candidates, isAnothers):
-		return matchedIfOurs, nil
+		return matchedAmbiguously, nil
 	default:
 		return matched, nil
 	}
@@ -179,7 +180,7 @@ func (r *Runner) eraseMessages(tx *store.Tx, job *hook.Job, lock hook.OrgScope, 
 			return err
 		}
 		switch found {
-		case matchedIfOurs:
+		case matchedAmbiguously:
 			if err := tx.In(lock).Messages().MarkErasedForOrg(ref); err != nil {
 				return err
 			}
@@ -234,7 +235,7 @@ func eraseMessagesOf(tx *store.Tx, orgID int64, eventID, apiVersion string) (boo
 			return false, err
 		}
 		switch found {
-		case matchedIfOurs:
+		case matchedAmbiguously:
 			err = org.Messages().MarkErasedForOrg(ref)
 		case matched:
 			err = eraseMessage(org, kept, apiVersion)

@@ -14,7 +14,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// eventsPerRead is how many events the search for missed ones looks at in one read.
+// eventsPerRead is the number of events that one read examines in the search for missed events.
 const eventsPerRead = 1000
 
 // missedBatch is the next missed events of a recover, after the webhook's filter has run on them.
@@ -76,7 +76,7 @@ func (r *Runner) nextMissed(ctx context.Context, webhook *hook.Webhook, period h
 	return batch, nil
 }
 
-// queue is the step that stores a batch.
+// queue is the job step that creates deliveries for the batch's events.
 func (b *missedBatch) queue(tx *store.Tx, job *hook.Job, webhook *hook.Webhook) error {
 	org := tx.For(job.OrgID)
 	queued, err := org.Deliveries().EnqueueMissed(webhook, b.Passed)
@@ -101,9 +101,9 @@ func (b *missedBatch) queue(tx *store.Tx, job *hook.Job, webhook *hook.Webhook) 
 // Estimate has the numbers of deliveries and missed events that a recover would queue.
 type Estimate struct {
 	Ended, Missed int
-	// MissedBeforeCreation are those of the missed events that came before the webhook was made.
+	// MissedBeforeCreation counts the missed events that are older than the webhook.
 	MissedBeforeCreation int
-	// IsLowerBound says that the deadline ended the count.
+	// IsLowerBound is true if counting stopped at the deadline, so that the real numbers may be higher.
 	IsLowerBound bool
 }
 
@@ -149,7 +149,7 @@ func (r *Runner) EstimateRecover(
 func (e *Estimate) addMissed(eventRefs []int64, webhook *hook.Webhook) {
 	e.Missed += len(eventRefs)
 	for _, ref := range eventRefs {
-		if ref < webhook.Ref { // Events and webhooks draw their refs from one count.
+		if ref < webhook.Ref { // Events and webhooks get their refs from the same counter.
 			e.MissedBeforeCreation++
 		}
 	}

@@ -11,13 +11,14 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// A cancel, a replay or an erasure walks through the events that it covers, org by org and in order of acceptance.
-// It reads one window of events without a lock, and splits what it matches there into steps.
+// A cancel, replay or erase job iterates over its events, org by org and in order of acceptance. It reads one window of
+// events without a lock, and splits the targets in that window into steps. A target is a delivery or an event that the
+// job will change.
 const (
 	windowSize = 1000
-	// maxTargets bounds what is read for one window. An event has a hundred targets at most.
+	// maxTargets limits the number of targets that are read for one window. An event has at most 100 targets.
 	maxTargets = 2 * windowSize
-	// missWeight is the weight of a target that a replay gives a new delivery.
+	// missWeight is the estimated cost, in rows, of a missed event, for which a replay must create a delivery.
 	missWeight = 3
 )
 
@@ -71,7 +72,7 @@ func readWindow(tx *store.Tx, job *hook.Job, from hook.JobPosition) (*window, er
 		return nil, err
 	}
 
-	// A job covers only the events that came before it, or before the dry run that it is limited to.
+	// A job covers only the events that were accepted before it started, or before its dry run if it has a mark.
 	beforeID := job.BeforeID()
 	entries = slices.DeleteFunc(entries, func(entry store.FeedEntry) bool { return entry.Ref >= beforeID })
 	hasMore = hasMore && walk.LastRef() < beforeID
@@ -147,7 +148,7 @@ func chosenWebhook(org store.Scope, job *hook.Job) (ref int64, exists bool, err 
 // splitIntoSteps divides a window's targets into steps by their weight. The targets of one event always stay in the
 // same step.
 func splitIntoSteps(targets []store.JobTarget, w *window) []step {
-	// If the targets were cut short, the last event may have more. That event is left to the next window.
+	// If the list of targets was truncated, its last event may be incomplete. Leave that event for the next window.
 	isCut := len(targets) > maxTargets
 	if isCut {
 		lastRef := targets[len(targets)-1].EventRef

@@ -11,11 +11,11 @@ import (
 // deletion. After the last batch, advancePurge deletes the job itself.
 func (r *Runner) advancePurge(ctx context.Context, job *hook.Job) error {
 	return r.DB.Sweep(ctx, func(tx *store.Tx) error {
-		// The org may be the one that was deleted, so this must not ask whether it exists.
+		// The org may have been deleted, so take its lock without checking that it exists.
 		if err := tx.Locks().Orgs([]int64{job.OrgID}); err != nil {
 			return err
 		}
-		// If another node has finished the job, the org's id may have a new owner by now.
+		// Check that the job still exists. If another node has finished it, a new org may be using the same id.
 		org := tx.For(job.OrgID)
 		if _, err := org.Jobs().Get(job.ID); err != nil {
 			return err

@@ -30,7 +30,7 @@ import (
 )
 
 const (
-	// pollInterval is how soon a node takes up a job whose own node has stopped.
+	// pollInterval is how often a node looks for jobs, such as the jobs of a node that has stopped.
 	pollInterval = 5 * time.Second
 	// maxAdopted limits the resumes and recovers that a node continues in the background after their HTTP requests
 	// have ended. Each org has at most one.
@@ -49,16 +49,16 @@ type Options struct {
 	Retention time.Duration
 }
 
-// Runner takes the steps of running jobs.
+// Runner runs the steps of stored jobs.
 type Runner struct {
 	Options
 	wake    chan struct{}
 	adopted sync.WaitGroup
 
 	mu sync.Mutex
-	// busyLines has a channel for each line that a goroutine of this node is working on. It is closed when that work ends.
+	// busyLines has a channel for each line that this node is working on. The channel is closed when that work ends.
 	busyLines map[hook.JobLine]chan struct{}
-	// adoptedOrgs are the orgs for which such a goroutine runs in the background.
+	// adoptedOrgs is the set of orgs that have an adopted job running. See [Runner.adopt].
 	adoptedOrgs map[int64]bool
 }
 
@@ -85,13 +85,13 @@ func (r *Runner) wakeUp() {
 	}
 }
 
-// Run works until ctx ends.
+// Run runs jobs until ctx ends.
 func (r *Runner) Run(ctx context.Context) {
 	defer r.adopted.Wait()
 	for ctx.Err() == nil {
-		hasMoved, err := r.Round(ctx)
+		madeProgress, err := r.Round(ctx)
 		r.logFailure(ctx, err)
-		if hasMoved {
+		if madeProgress {
 			continue
 		}
 		select {
@@ -104,11 +104,11 @@ func (r *Runner) Run(ctx context.Context) {
 
 func (r *Runner) logFailure(ctx context.Context, err error) {
 	if err != nil && ctx.Err() == nil {
-		r.Log.Error("cannot go on with a job; will try again", "error", err)
+		r.Log.Error("cannot continue a job; will try again", "error", err)
 	}
 }
 
-// Round advances the oldest job of each line in turn, and reports whether any has moved.
+// Round advances the oldest job of each line once, and reports whether any job made progress.
 func (r *Runner) Round(ctx context.Context) (bool, error) {
 	jobs, err := engine.Read(ctx, r.DB, func(tx *store.Tx) ([]*hook.Job, error) { return tx.All().Jobs().Next() })
 	if err != nil {
@@ -118,30 +118,30 @@ func (r *Runner) Round(ctx context.Context) (bool, error) {
 	// Shuffle the jobs, so that the same jobs are not always the ones that get adopted.
 	rand.Shuffle(len(jobs), func(i, j int) { jobs[i], jobs[j] = jobs[j], jobs[i] })
 
-	hasMoved := false
+	madeProgress := false
 	var errs []error
 	for _, job := range jobs {
 		if isOnWebhook(job) {
 			r.adopt(ctx, job)
 			continue
 		}
-		if r.tryEnter(job.Line()) != nil {
+		if r.tryLockLine(job.Line()) != nil {
 			continue // A request is working on it.
 		}
 		err := r.advance(ctx, job)
-		r.leave(job.Line())
+		r.unlockLine(job.Line())
 
 		switch {
 		case err == nil:
-			hasMoved = true
-		case errors.Is(err, errOvertaken):
-			// In a cluster, this node leaves the job to the other until the next poll.
-			hasMoved = hasMoved || !r.DB.IsShared()
+			madeProgress = true
+		case errors.Is(err, errJobChanged):
+			// In a cluster, another node may be running the job, so do not try again until the next poll.
+			madeProgress = madeProgress || !r.DB.IsShared()
 		default:
 			errs = append(errs, err)
 		}
 	}
-	return hasMoved, errors.Join(errs...)
+	return madeProgress, errors.Join(errs...)
 }
 
 // adopt continues a resume or a recover whose HTTP request has ended. The job runs on its own goroutine, because a
@@ -156,9 +156,9 @@ func (r *Runner) adopt(ctx context.Context, job *hook.Job) {
 	r.busyLines[job.Line()] = make(chan struct{})
 	r.adopted.Go(func() {
 		err := r.takeTurn(limit.With(ctx, &limit.Account{OrgID: job.OrgID}), job)
-		r.leave(job.Line())
+		r.unlockLine(job.Line())
 		// If another node is working on the job, this node leaves it alone until the next poll.
-		if !errors.Is(err, errOvertaken) {
+		if !errors.Is(err, errJobChanged) {
 			r.logFailure(ctx, err)
 		}
 
@@ -190,10 +190,10 @@ func (r *Runner) takeTurn(ctx context.Context, job *hook.Job) error {
 // ended. If Finish fails or ctx ends, [Runner.Run] continues the jobs.
 func (r *Runner) Finish(ctx context.Context, line hook.JobLine, throughID int64) error {
 	defer r.wakeUp()
-	if err := r.enter(ctx, line); err != nil {
+	if err := r.lockLine(ctx, line); err != nil {
 		return err
 	}
-	defer r.leave(line)
+	defer r.unlockLine(line)
 
 	for {
 		jobs, err := engine.Read(ctx, r.DB, func(tx *store.Tx) ([]*hook.Job, error) { return tx.For(line.OrgID).Jobs().Next() })
@@ -204,15 +204,15 @@ func (r *Runner) Finish(ctx context.Context, line hook.JobLine, throughID int64)
 		if index < 0 {
 			return nil
 		}
-		if err := r.advance(ctx, jobs[index]); err != nil && !errors.Is(err, errOvertaken) {
+		if err := r.advance(ctx, jobs[index]); err != nil && !errors.Is(err, errJobChanged) {
 			return err
 		}
 	}
 }
 
-// tryEnter locks a line for the caller and returns nil. If the line is already locked, it returns a channel that is
+// tryLockLine locks a line for the caller and returns nil. If the line is already locked, it returns a channel that is
 // closed when the line becomes free.
-func (r *Runner) tryEnter(line hook.JobLine) <-chan struct{} {
+func (r *Runner) tryLockLine(line hook.JobLine) <-chan struct{} {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if busy := r.busyLines[line]; busy != nil {
@@ -222,9 +222,9 @@ func (r *Runner) tryEnter(line hook.JobLine) <-chan struct{} {
 	return nil
 }
 
-func (r *Runner) enter(ctx context.Context, line hook.JobLine) error {
+func (r *Runner) lockLine(ctx context.Context, line hook.JobLine) error {
 	for {
-		busy := r.tryEnter(line)
+		busy := r.tryLockLine(line)
 		if busy == nil {
 			return nil
 		}
@@ -236,7 +236,7 @@ func (r *Runner) enter(ctx context.Context, line hook.JobLine) error {
 	}
 }
 
-func (r *Runner) leave(line hook.JobLine) {
+func (r *Runner) unlockLine(line hook.JobLine) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	close(r.busyLines[line])

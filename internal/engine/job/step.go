@@ -11,8 +11,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// errOvertaken means that the job was stopped, or that another node has taken the step.
-var errOvertaken = errors.New("the job has moved on")
+// errJobChanged means that the job was stopped, or that another node has already run the step.
+var errJobChanged = errors.New("the job was stopped or advanced by someone else")
 
 // Start stores a cancel, a replay or an erasure for the given orgs, which [Runner.Run] then carries out.
 func Start(tx *store.Tx, orgs hook.OrgScope, job *hook.Job) error {
@@ -28,14 +28,14 @@ func Start(tx *store.Tx, orgs hook.OrgScope, job *hook.Job) error {
 	return jobs.Create(job)
 }
 
-// advance takes a job's next step or few. If a step can never work, it ends the job as failed.
+// advance runs a job's next step or steps. If a step fails with a permanent error, advance marks the job as failed.
 func (r *Runner) advance(ctx context.Context, job *hook.Job) error {
 	err := r.advanceByAction(ctx, job)
 	if err == nil || hook.CodeOf(err) == hook.CodeNotFound {
 		return nil // If the org has been deleted, the next step sees that.
 	}
-	// A purge never gives up, because the data must go.
-	if hook.IsTransient(err) || errors.Is(err, errOvertaken) || ctx.Err() != nil || job.Action == hook.PurgeJob {
+	// A purge is always retried, because the data must be deleted.
+	if hook.IsTransient(err) || errors.Is(err, errJobChanged) || ctx.Err() != nil || job.Action == hook.PurgeJob {
 		return err
 	}
 
@@ -63,12 +63,12 @@ func (r *Runner) advanceByAction(ctx context.Context, job *hook.Job) error {
 	case hook.PurgeJob:
 		return r.advancePurge(ctx, job)
 	default:
-		return fmt.Errorf("this release knows no job that does %q", job.Action)
+		return fmt.Errorf("this release does not support the job action %q", job.Action)
 	}
 }
 
 // commitStep runs a step and saves the job in one transaction. The transaction takes the org's lock, or the
-// installation's lock if the scope is all orgs. commitStep returns errOvertaken if the stored job has stopped or has
+// installation's lock if the scope is all orgs. commitStep returns errJobChanged if the stored job has stopped or has
 // a different position. On success it updates the given job.
 func (r *Runner) commitStep(ctx context.Context, lock hook.OrgScope, job *hook.Job, step func(*store.Tx, *hook.Job) error) error {
 	var current *hook.Job
@@ -80,7 +80,7 @@ func (r *Runner) commitStep(ctx context.Context, lock hook.OrgScope, job *hook.J
 			return err
 		}
 		if current.Status != hook.JobRunning || current.Position != job.Position || len(current.Stages) != len(job.Stages) {
-			return errOvertaken
+			return errJobChanged
 		}
 		if err := step(tx, current); err != nil {
 			return err
@@ -94,9 +94,9 @@ func (r *Runner) commitStep(ctx context.Context, lock hook.OrgScope, job *hook.J
 	return nil
 }
 
-// commitStepAndRest is like [Runner.commitStep], for a step that writes many rows. It then sleeps for as long as the
-// step took, so that live traffic has the writer for at least half of the time.
-func (r *Runner) commitStepAndRest(ctx context.Context, lock hook.OrgScope, job *hook.Job, step func(*store.Tx, *hook.Job) error) error {
+// commitStepAndSleep is like [Runner.commitStep], for a step that writes many rows. It then sleeps for as long as the
+// step took, so that other traffic can use the database writer for at least half of the time.
+func (r *Runner) commitStepAndSleep(ctx context.Context, lock hook.OrgScope, job *hook.Job, step func(*store.Tx, *hook.Job) error) error {
 	began := time.Now()
 	var done int64
 	err := r.commitStep(ctx, lock, job, func(tx *store.Tx, current *hook.Job) error {

@@ -10,19 +10,18 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// A resume or a recover is a list of stages on one webhook. Its first step is taken in the transaction that starts it.
-// Nearly every such job ends there, and is then never stored. Otherwise its request calls [Runner.Finish].
+// A resume or recover job is a list of stages on one webhook. Its first step runs in the transaction that starts the
+// job. Most jobs finish in that step, and are never stored. For the others, the HTTP request calls [Runner.Finish].
 
-// pageCost is the number of rows that a step is charged for reading one page of ended deliveries, even if none is put
-// back.
+// pageCost is the cost, in rows, of reading one page of ended deliveries. It applies even if no delivery is requeued.
 const pageCost = store.BatchRows / 20
 
 func isOnWebhook(job *hook.Job) bool {
 	return job.Action == hook.ResumeJob || job.Action == hook.RecoverJob
 }
 
-// StartResume enables a webhook, and ends the retry delay of each lane's head. With withExhausted, what was
-// exhausted since the last success is put back first, so that it is sent before anything newer.
+// StartResume enables a webhook, and ends the retry delay of each lane's head. If withExhausted is set, it first
+// requeues the deliveries that were exhausted since the last success, so that they are sent before newer deliveries.
 func StartResume(tx *store.Tx, webhook *hook.Webhook, withExhausted bool) (*hook.Job, error) {
 	job := &hook.Job{Action: hook.ResumeJob, Stages: []hook.JobStage{hook.Enable, hook.RetryHeads}}
 	if withExhausted {
@@ -50,7 +49,8 @@ func StartRecover(tx *store.Tx, webhook *hook.Webhook, period hook.Period, stage
 	return startOnWebhook(tx, job, webhook)
 }
 
-// startOnWebhook returns a job whose ID is 0 if it has finished already.
+// startOnWebhook starts a resume or recover job, and runs its first step unless the webhook has an earlier job.
+// If that step finishes the job, the job is not stored and its ID is 0.
 func startOnWebhook(tx *store.Tx, job *hook.Job, webhook *hook.Webhook) (*hook.Job, error) {
 	job.OrgID = webhook.OrgID
 	job.WebhookRef = webhook.Ref
@@ -61,7 +61,7 @@ func startOnWebhook(tx *store.Tx, job *hook.Job, webhook *hook.Webhook) (*hook.J
 	if err != nil {
 		return nil, err
 	}
-	// An earlier job may be putting deliveries back, which this one must not overtake.
+	// An earlier job may still be requeuing deliveries, so this job must wait for it.
 	if len(earlier) == 0 {
 		if err := runStages(tx, job, webhook); err != nil {
 			return nil, err
@@ -85,7 +85,8 @@ func startOnWebhook(tx *store.Tx, job *hook.Job, webhook *hook.Webhook) (*hook.J
 	return job, nil
 }
 
-// StopResumes ends the running resumes of a webhook that someone is pausing or disabling. They would enable it again.
+// StopResumes stops a webhook's running resume jobs. Call it when the webhook is paused or disabled, because those jobs
+// would enable the webhook again.
 func StopResumes(tx *store.Tx, webhook *hook.Webhook) error {
 	jobs := tx.For(webhook.OrgID).Jobs()
 	running, err := jobs.RunningOnWebhook(webhook.Ref)
@@ -116,7 +117,7 @@ func (r *Runner) advanceOnWebhook(ctx context.Context, job *hook.Job) error {
 		step = batch.queue
 	}
 
-	return r.commitStepAndRest(ctx, job.Orgs(), job, func(tx *store.Tx, current *hook.Job) error {
+	return r.commitStepAndSleep(ctx, job.Orgs(), job, func(tx *store.Tx, current *hook.Job) error {
 		webhook, err := tx.For(job.OrgID).Webhooks().At(job.WebhookRef)
 		if hook.CodeOf(err) == hook.CodeNotFound {
 			current.End(hook.JobStopped, tx.Now())
@@ -154,7 +155,7 @@ func endStage(tx *store.Tx, job *hook.Job) {
 	}
 }
 
-// stageResult says how much one call did of a stage.
+// stageResult reports the progress of one call to runStage.
 type stageResult struct {
 	rows   int
 	isDone bool
@@ -163,7 +164,7 @@ type stageResult struct {
 func runStage(org store.Scope, job *hook.Job, webhook *hook.Webhook) (stageResult, error) {
 	switch job.Stages[0] {
 	case hook.PutBackExhausted, hook.PutBackEnded:
-		return putBack(org, job, webhook)
+		return requeue(org, job, webhook)
 	case hook.Enable:
 		webhook.Queue.Resume()
 		return stageResult{isDone: true}, org.Queues().Save(&webhook.Queue)
@@ -176,8 +177,8 @@ func runStage(org store.Scope, job *hook.Job, webhook *hook.Webhook) (stageResul
 	}
 }
 
-// putBack makes the next page of ended deliveries pending again, oldest first.
-func putBack(org store.Scope, job *hook.Job, webhook *hook.Webhook) (stageResult, error) {
+// requeue makes the next page of ended deliveries pending again, oldest first.
+func requeue(org store.Scope, job *hook.Job, webhook *hook.Webhook) (stageResult, error) {
 	isResume := job.Stages[0] == hook.PutBackExhausted
 	query := store.EndedQuery{Period: job.Filter.Period, ExhaustedOnly: isResume, AfterID: job.Position.DeliveryID}
 	page, err := org.Deliveries().Ended(webhook, query, store.BatchRows)
@@ -226,7 +227,7 @@ func retryHeads(org store.Scope, job *hook.Job, webhook *hook.Webhook, period ho
 	}
 	result := stageResult{rows: len(ids), isDone: len(ids) < store.BatchRows}
 
-	// The head of a single lane has no mark, so the search above does not find it.
+	// In a webhook with a single lane, the head is not flagged as a lane head, so WaitingHeads does not find it.
 	oldest, err := deliveries.OldestPending(webhook.Ref)
 	if err != nil {
 		return stageResult{}, err

@@ -40,7 +40,7 @@ func readStructured(body []byte, fields members) (Event, error) {
 
 	if given.Base64 != nil {
 		if given.Data != nil {
-			return Event{}, hook.Invalid("data_base64", "cannot go with data")
+			return Event{}, hook.Invalid("data_base64", "cannot be used with data")
 		}
 		data, err := base64.StdEncoding.DecodeString(*given.Base64)
 		if err != nil {
