@@ -128,7 +128,12 @@ var scenarios = []scenario{
 	},
 	{
 		name:        "upgrade",
-		description: "the time to upgrade a database with 2,000,000 events from format 1",
+		description: "the time to upgrade a database with 2,000,000 events from format 2",
 		run:         (*benchmark).upgrade,
+	},
+	{
+		name:        "upgrade-oldest",
+		description: "like upgrade, from format 1",
+		run:         (*benchmark).upgradeOldest,
 	},
 }

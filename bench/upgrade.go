@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
 	"log"
+	"strings"
 	"time"
 
 	_ "github.com/jackc/pgx/v5/stdlib" // the driver "pgx"
@@ -12,27 +14,37 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/testbed/release"
 )
 
-// copyEvents makes 99 copies of each event in format 1, with its delivery and its attempt.
-// Copying is much faster than publishing. The %d is the offset between the ids of consecutive copies.
-const copyEvents = `
+// createCopies numbers the 99 copies that are made of each event. Copying is much faster than publishing.
+// The %d is the offset between the ids of consecutive copies.
+const createCopies = `
 	CREATE TABLE copies AS
 		WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 99)
-		SELECT n, CAST(n AS BIGINT) * %d AS shift FROM numbers;
-	INSERT INTO events
-		SELECT ref + shift, org_id, n || id, type, object_type, object_id, api_version, created_at,
-			accepted_at - (100 - n) * CAST(1000000000 AS BIGINT), traceparent, erased, data
-		FROM copies CROSS JOIN events;
-	INSERT INTO deliveries
-		SELECT webhook_ref, id + shift, org_id, event_ref + shift, sequence, status, attempts, step,
-			next_attempt_at, redeliveries, changed_at, exhausted_at, object_lane, leads_lane
-		FROM copies CROSS JOIN deliveries;
-	INSERT INTO attempts
-		SELECT delivery_id + shift, number, org_id, manual, started_at, duration_ns, status_code, error, response_body
-		FROM copies CROSS JOIN attempts;
-	DROP TABLE copies;`
+		SELECT n, CAST(n AS BIGINT) * %d AS shift FROM numbers`
+
+// copiedTables has, for each table that is copied, the SQL for the columns that must differ in a copy.
+var copiedTables = []struct {
+	name    string
+	changed map[string]string
+}{
+	{"events", map[string]string{
+		"ref":         "ref + shift",
+		"id":          "n || id",
+		"accepted_at": "accepted_at - (100 - n) * CAST(1000000000 AS BIGINT)",
+	}},
+	{"deliveries", map[string]string{"id": "id + shift", "event_ref": "event_ref + shift"}},
+	{"attempts", map[string]string{"delivery_id": "delivery_id + shift"}},
+}
 
 func (b *benchmark) upgrade(ctx context.Context) ([]measurement, error) {
-	old, err := release.Build(ctx, release.Format1, b.workDir)
+	return b.upgradeFrom(ctx, release.Format2)
+}
+
+func (b *benchmark) upgradeOldest(ctx context.Context) ([]measurement, error) {
+	return b.upgradeFrom(ctx, release.Format1)
+}
+
+func (b *benchmark) upgradeFrom(ctx context.Context, commit string) ([]measurement, error) {
+	old, err := release.Build(ctx, commit, b.workDir)
 	if err != nil {
 		return nil, err
 	}
@@ -81,13 +93,40 @@ func (e *environment) multiplyEvents(ctx context.Context, db *sql.DB, events int
 	idsInUse := 2*events + 1000
 
 	log.Print("copying the events")
-	if _, err := db.ExecContext(ctx, fmt.Sprintf(copyEvents, idsInUse)+skipIDs); err != nil {
+	statements := []string{fmt.Sprintf(createCopies, idsInUse)}
+	for _, table := range copiedTables {
+		statement, err := copyStatement(ctx, db, table.name, table.changed)
+		if err != nil {
+			return fmt.Errorf("read the columns of %s: %w", table.name, err)
+		}
+		statements = append(statements, statement)
+	}
+	statements = append(statements, "DROP TABLE copies", skipIDs)
+	if _, err := db.ExecContext(ctx, strings.Join(statements, ";")); err != nil {
 		return fmt.Errorf("copy the events: %w", err)
 	}
 	return nil
 }
 
-// timeBackgroundMigration publishes single events until the migration's background steps are done.
+// copyStatement returns SQL that copies a table's rows. It reads the columns, because they depend on the format.
+func copyStatement(ctx context.Context, db *sql.DB, table string, changed map[string]string) (string, error) {
+	rows, err := db.QueryContext(ctx, "SELECT * FROM "+table+" LIMIT 0")
+	if err != nil {
+		return "", err
+	}
+	defer rows.Close()
+	columns, err := rows.Columns()
+	if err != nil {
+		return "", err
+	}
+
+	for i, column := range columns {
+		columns[i] = cmp.Or(changed[column], column)
+	}
+	return fmt.Sprintf("INSERT INTO %s SELECT %s FROM copies CROSS JOIN %[1]s", table, strings.Join(columns, ", ")), rows.Err()
+}
+
+// timeBackgroundMigration publishes single events until the old rows are encrypted, which is the last background step.
 func (e *environment) timeBackgroundMigration(ctx context.Context, db *sql.DB, l *load) ([]measurement, error) {
 	began := time.Now()
 	var slowest time.Duration
@@ -99,7 +138,7 @@ func (e *environment) timeBackgroundMigration(ctx context.Context, db *sql.DB, l
 		}
 		slowest = max(slowest, time.Since(postedAt))
 
-		if err := db.QueryRowContext(ctx, "SELECT step < 6 FROM arauto_format").Scan(&isMigrating); err != nil {
+		if err := db.QueryRowContext(ctx, "SELECT encryption_stage > 0 FROM installation").Scan(&isMigrating); err != nil {
 			return nil, fmt.Errorf("read the migration's progress: %w", err)
 		}
 		time.Sleep(10 * time.Millisecond)

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/arauto-webhooks/arauto/internal/hook"
+	"github.com/arauto-webhooks/arauto/internal/store"
 	"github.com/arauto-webhooks/arauto/internal/testbed"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
@@ -21,6 +23,20 @@ func keepPostponed(t *testing.T, database testdb.Database) (undo func()) {
 	return func() { database.Exec(t, "DROP TRIGGER stall ON events") }
 }
 
+// postponeFirst stores a postponed message for each org, which becomes an event of the type "first".
+func postponeFirst(t *testing.T, database testdb.Database, orgIDs ...int64) {
+	var messages []*hook.PostponedMessage
+	for _, orgID := range orgIDs {
+		messages = append(messages, &hook.PostponedMessage{
+			Source:  "shop",
+			OrgID:   orgID,
+			EventID: "first",
+			Message: hook.SourceMessage{ID: "m", Body: []byte(`{"type":"first","id":"first","org":1,"data":0}`)},
+		})
+	}
+	testbed.Write(t, database, func(tx *store.Tx) error { return tx.All().Messages().Postpone(messages) })
+}
+
 func TestAnErasureCoversPostponedAndRejectedMessages(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
 		b := newKafka(t)
@@ -33,14 +49,8 @@ func TestAnErasureCoversPostponedAndRejectedMessages(t *testing.T) {
 
 		// An org that has one postponed message has its later ones postponed too.
 		undo := keepPostponed(t, database)
-		for orgID := 1; orgID <= 2; orgID++ {
-			body := `'{"type":"first","id":"first","org":1,"data":0}'`
-			if database.URL == "" {
-				body = "CAST(" + body + " AS BLOB)"
-			}
-			database.Exec(t, fmt.Sprintf(`INSERT INTO postponed_messages (id, source, message_id, org_id, default_org, postponed_at, body, event_id)
-				VALUES (-%d, 'shop', 'm', %[1]d, '', 1, %s, 'first')`, orgID, body))
-		}
+		postponeFirst(t, database, 1, 2)
+
 		about := func(org, id, patient, data string) string {
 			return fmt.Sprintf(`{"org":%q,"id":%q,"type":"a","object":{"type":"patient","id":%s},"data":%q}`, org, id, patient, data)
 		}

@@ -112,7 +112,7 @@ func TestTheMasterKeyRotates(t *testing.T) {
 		expect.Contains(t, complaint, "running")
 		arauto.stop()
 		report, _ := run(t, 0, rotate...)
-		expect.Contains(t, report, "2 webhooks")
+		expect.Contains(t, report, "(orgs: 1)")
 		_, complaint = run(t, 1, serveArgs(database, "--master-key", oldKey)...)
 		expect.Contains(t, complaint, "not the one")
 

@@ -184,8 +184,7 @@ func testSource(t *testing.T, kind string, b *broker) {
 	nodes[1].kill()
 	await(written)
 	for group := range 3 {
-		stored := database.Query(t, fmt.Sprintf("SELECT convert_from(stored_data, 'UTF8') FROM events WHERE org_id = %d ORDER BY accepted_at", group+1))
-		expect.Equal(t, stored, want[group])
+		expect.Equal(t, feedData(nodes[0].With("Arauto-Org", fmt.Sprint("org", group))), want[group])
 	}
 
 	// Bad messages block nothing, and one that comes again makes no second event.

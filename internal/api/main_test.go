@@ -1,18 +1,16 @@
 package api_test
 
 import (
-	"encoding/hex"
-	"fmt"
+	"crypto/rand"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"go.uber.org/goleak"
 
+	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/server"
 	"github.com/arauto-webhooks/arauto/internal/testbed"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
@@ -99,18 +97,6 @@ func readAllPages(caller *testbed.Caller, path, field string) (string, int) {
 // insertRejectedMessage stores a message as if a source had rejected it, and returns its id.
 // The message is valid and its org exists, so a retry succeeds.
 func insertRejectedMessage(t *testing.T, database testdb.Database, org string) string {
-	// Each caller has made a new org, so the number of orgs gives a new id.
-	id := strconv.Itoa(1e9 + len(database.Query(t, "SELECT id FROM orgs")))
-	bodyHex := hex.EncodeToString([]byte(`{"type":"a","data":1}`))
-	body := "x'" + bodyHex + "'"
-	if database.URL != "" {
-		body = `'\x` + bodyHex + "'"
-	}
-
-	database.Exec(t, fmt.Sprintf(`
-		INSERT INTO rejected_messages
-			(id, source, message_id, org_id, default_org, reason, rejected_at, size, headers, body, event_id)
-		VALUES (%s, 's', 'm', 0, '%s', 'r', %d, 21, NULL, %s, '')`,
-		id, org, time.Now().UnixMicro(), body))
-	return id
+	message := hook.SourceMessage{ID: rand.Text(), Body: []byte(`{"type":"a","data":1}`), DefaultOrg: hook.OrgName(org)}
+	return testbed.Reject(t, database, &hook.RejectedMessage{Source: "s", Reason: "r", Message: message})
 }

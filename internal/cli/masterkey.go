@@ -28,7 +28,7 @@ func (c *masterKeyRotate) Run(ctx context.Context, terminal *Terminal) error {
 	if c.MasterKey == "" {
 		nextStep = "It is in master.key, in the data directory; keep a copy."
 	}
-	terminal.printf("The new key protects the data of %d orgs. %s Earlier backups still need the old key.\n",
+	terminal.printf("The new key protects every org's data (orgs: %d). %s Earlier backups still need the old key.\n",
 		orgs, nextStep)
 	return nil
 }

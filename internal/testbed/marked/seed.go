@@ -2,10 +2,8 @@ package marked
 
 import (
 	"crypto/rand"
-	"encoding/hex"
 	"fmt"
 	"io"
-	mathrand "math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
@@ -13,8 +11,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/server"
 	"github.com/arauto-webhooks/arauto/internal/testbed"
+	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
 
@@ -185,22 +185,14 @@ func (d *Data) NewRejected(isInvalid bool) string {
 	if isInvalid {
 		body = `{"type":"from.queue","data":1,"` + Rejected + `":1}`
 	}
-	id := strconv.Itoa(1 + mathrand.IntN(1<<40))
-
-	d.database.Exec(d.t, fmt.Sprintf(`
-		INSERT INTO rejected_messages
-			(id, source, message_id, org_id, default_org, reason, rejected_at, size, headers, body, event_id)
-		VALUES (%[1]s, 'orders', 'm%[1]s', %s, '', 'unknown field %s', %d, %d, %s, %s, '')`,
-		id, d.OrgID, Rejected, time.Now().UnixMicro(), len(body),
-		d.bytesLiteral(`{"note":"`+Rejected+`"}`), d.bytesLiteral(body)))
-	return id
-}
-
-func (d *Data) bytesLiteral(text string) string {
-	if d.database.URL != "" {
-		return `'\x` + hex.EncodeToString([]byte(text)) + "'"
-	}
-	return "x'" + hex.EncodeToString([]byte(text)) + "'"
+	orgID, err := strconv.ParseInt(d.OrgID, 10, 64)
+	expect.NoError(d.t, err)
+	return testbed.Reject(d.t, d.database, &hook.RejectedMessage{
+		Source:  "orders",
+		OrgID:   orgID,
+		Reason:  "unknown field " + Rejected,
+		Message: hook.SourceMessage{ID: rand.Text(), Header: hook.Headers{"note": Rejected}, Body: []byte(body)},
+	})
 }
 
 // InsertStaffMember stores a person as if they had signed in, and returns their id. They have no role.

@@ -13,7 +13,7 @@ import (
 
 // Query runs a statement on a new connection, even while a server uses the database. The result must have one column,
 // whose values Query returns.
-func (d Database) Query(t testing.TB, statement string) []string {
+func (d Database) Query(t testing.TB, statement string, args ...any) []string {
 	t.Helper()
 	driver := "pgx"
 	source := d.URL
@@ -24,7 +24,7 @@ func (d Database) Query(t testing.TB, statement string) []string {
 	db, err := sql.Open(driver, source)
 	expect.NoError(t, err)
 	defer func() { expect.NoError(t, db.Close()) }()
-	rows, err := db.QueryContext(t.Context(), statement)
+	rows, err := db.QueryContext(t.Context(), statement, args...)
 	expect.NoError(t, err)
 	defer rows.Close()
 
@@ -39,9 +39,9 @@ func (d Database) Query(t testing.TB, statement string) []string {
 }
 
 // Exec is Query for a statement that returns nothing.
-func (d Database) Exec(t testing.TB, statement string) {
+func (d Database) Exec(t testing.TB, statement string, args ...any) {
 	t.Helper()
-	d.Query(t, statement)
+	d.Query(t, statement, args...)
 }
 
 // TablesWith returns the names of the tables and views that have a column with the given name.
