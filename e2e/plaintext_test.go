@@ -204,7 +204,6 @@ func readPostgresFiles(t *testing.T, database testdb.Database) []byte {
 }
 
 func TestNoPayloadOrEchoIsStoredInTheClear(t *testing.T) {
-	t.Parallel()
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
 		if database.URL != "" {
 			database = ownPostgres(t)
@@ -256,7 +255,6 @@ func publishMarkedErrors(arauto *node) {
 // TestAnUpgradeEncryptsWhatWasStoredInTheClear also shows that the test above can fail: it finds the markers that
 // the last release, which does not encrypt, stores.
 func TestAnUpgradeEncryptsWhatWasStoredInTheClear(t *testing.T) {
-	t.Parallel()
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
 		sources := newMarkedSources(t)
 		old := listening(launch(t, format2.command(t, serveArgs(database, sources.flags...)...)))
