@@ -92,6 +92,8 @@ type Event struct {
 	Data   json.RawMessage `json:"data"`
 	// Erased is set once the data has been erased. Data is then null.
 	Erased bool `json:"erased,omitzero"`
+	// DataHidden is set if the key lacks the scope payloads. Data is then null, whatever the event has.
+	DataHidden bool `json:"data_hidden,omitzero"`
 	// Raw is set if Data is JSON that was published as text, and the exact text or its content type cannot be
 	// derived from Data.
 	Raw *RawBody `json:"raw,omitzero"`

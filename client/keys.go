@@ -23,6 +23,10 @@ type Key struct {
 	CreatedBy Actor `json:"created_by,omitzero"`
 	// Warning is set on a key that can do nothing.
 	Warning string `json:"warning,omitzero"`
+	// ExpiresAt is zero for a key that never expires.
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	// LastUsedAt may be a minute behind. It is zero if no use has been recorded.
+	LastUsedAt time.Time `json:"last_used_at,omitzero"`
 }
 
 // NewKey is a key to create.
@@ -32,6 +36,8 @@ type NewKey struct {
 	Role string `json:"role"`
 	// Scopes are any of "webhooks:manage", "webhooks:read", "events:read" and "events:publish".
 	Scopes []string `json:"scopes"`
+	// ExpiresAt is zero for a key that never expires.
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
 }
 
 // CreateKey creates a key.

@@ -44,6 +44,8 @@ type RejectedMessage struct {
 	Size       int       `json:"size"`
 	// Body is truncated to 4 KiB in a list.
 	Body string `json:"body"`
+	// Hidden is set if the key lacks the scope payloads. Body, Headers and Reason are then empty.
+	Hidden bool `json:"hidden,omitzero"`
 }
 
 func rejectedPath(id int64) string { return "/rejected-messages/" + strconv.FormatInt(id, 10) }

@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store/seal"
 	"github.com/arauto-webhooks/arauto/internal/testbed"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/marked"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 	"github.com/arauto-webhooks/arauto/signature"
 )
@@ -61,9 +63,15 @@ func TestACopyToPostgreSQLCarriesOn(t *testing.T) {
 	acme.Publish("pending")
 	receiver.Next()
 	acme.Await(webhook.Path, "status", "disabled")
+	viewer := arauto.Call(201, "POST /v1/operator-keys", `{"name":"v","scopes":["read"],"expires_at":"2100-01-01T00:00:00Z"}`)
+	arauto.Call(200, "DELETE /v1/staff/"+marked.InsertStaffMember(t, source))
+	staff := arauto.Get("/v1/staff").Has("data.#", "1").Body
+	// A key's last use changes as the test uses the key, so it is checked by itself.
+	lastUse := regexp.MustCompile(`"last_used_at":[^,}]+`)
+	read := func(path string) string { return lastUse.ReplaceAllString(key.Get(path).Body, "") }
 	before := map[string]string{}
 	for _, path := range []string{"/v1/webhooks", webhook.Path + "/deliveries", "/v1/webhook-events", "/v1/alerts", "/v1/keys", "/v1/event-types"} {
-		before[path] = key.Get(path).Body
+		before[path] = read(path)
 	}
 
 	copying := []string{"copy", "--data-dir", source.Dir, "--to", target.URL}
@@ -77,8 +85,11 @@ func TestACopyToPostgreSQLCarriesOn(t *testing.T) {
 
 	moved := serve(t, target)
 	acme, key = acme.At(moved.URL), key.At(moved.URL)
+	expect.Contains(t, acme.Get("/v1/keys").Field("data.0.last_used_at"), "Z")
+	expect.Equal(t, moved.Get("/v1/staff").Body, staff)
+	moved.Get(viewer.Header.Get("Location")).Has("scopes.*", "read", "expires_at", "2100-01-01T00:00:00Z")
 	for path, want := range before {
-		expect.Equal(t, key.Get(path).Body, want)
+		expect.Equal(t, read(path), want)
 	}
 	expect.Equal(t, acme.With("Idempotency-Key", "k").Call(202, "POST /v1/events", event).Body, receipt)
 	receiver.SetStatus(200)

@@ -37,6 +37,8 @@ func TestEveryRouteThatChangesSomethingLeavesAnAuditEntry(t *testing.T) {
 			switch p.ID {
 			case "releaseHold":
 				p.org.Call(200, "PUT /v1/hold")
+			case "restoreStaffMember":
+				arauto.Call(200, "DELETE /v1/staff/"+p.ids["staff_id"])
 			case "logout":
 				p.org = p.org.As(p.org.Call(200, "POST /api/v1/auth/app-portal-access/logout").Field("token"))
 			case "stopJob":
@@ -109,6 +111,7 @@ func TestDeletingAnOrgLeavesNoRowOfItInAnyTable(t *testing.T) {
 		expect.Contains(t, fmt.Sprint(inUse()), "audit", "holds", "jobs", "snapshots", "attempts")
 		arauto.Call(204, "DELETE /v1/orgs/acme")
 		testbed.Eventually(t, "only the counter is left", func() bool { return fmt.Sprint(inUse()) == "[org_counters]" })
-		arauto.Get("/v1/audit?target_id=1").Has("data.*.action", "org.delete", "data.0.changes", "{}")
+		arauto.Get("/v1/audit?target_id=1").Has("data.*.action", "org.delete hold.put org.create", "data.*.changes", "{} {} {}")
+		expect.Equal(t, database.Query(t, "SELECT action FROM audit WHERE deleted_org_id = 1 AND changes IS NOT NULL"), nil)
 	})
 }

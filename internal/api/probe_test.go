@@ -26,6 +26,7 @@ type document struct {
 
 type operation struct {
 	ID          string `json:"operationId"`
+	Description string
 	Parameters  []struct{ Name, In string }
 	RequestBody *content
 	Responses   map[string]content

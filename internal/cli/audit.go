@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,16 +14,18 @@ import (
 type auditCommand struct {
 	remote `embed:""`
 
-	Action nonEmpty `placeholder:"ACTION" help:"Only this action, such as webhook.update."`
-	Target nonEmpty `placeholder:"ID" help:"Only changes to the thing with this id."`
-	Since  timeFlag `placeholder:"TIME" help:"Only changes from then on: RFC 3339, a date, or 2h for two hours ago."`
-	Until  timeFlag `placeholder:"TIME" help:"Only changes before then."`
-	Limit  int      `default:"50" help:"How many to list; 0 lists all."`
+	Action     nonEmpty `placeholder:"ACTION" help:"Only this action, such as payload.read, or a pattern such as webhook.*."`
+	Actor      nonEmpty `placeholder:"ID|NAME" help:"Only what the key or the person with this id or name did."`
+	DeletedOrg *int64   `placeholder:"ID" help:"Only the entries that have outlived the org with this id."`
+	Target     nonEmpty `placeholder:"ID" help:"Only changes to the thing with this id."`
+	Since      timeFlag `placeholder:"TIME" help:"Only changes from then on: RFC 3339, a date, or 2h for two hours ago."`
+	Until      timeFlag `placeholder:"TIME" help:"Only changes before then."`
+	Limit      int      `default:"50" help:"How many to list; 0 lists all."`
 }
 
 var auditLayout = layout[client.AuditEntry]{
 	column("at", func(e *client.AuditEntry) string { return formatTime(e.At) }),
-	column("org", func(e *client.AuditEntry) string { return formatNonZero(e.OrgID) }),
+	column("org", formatAuditedOrg),
 	column("actor", func(e *client.AuditEntry) string { return formatActor(e.Actor) }),
 	column("ip", func(e *client.AuditEntry) string { return e.IP }),
 	column("action", func(e *client.AuditEntry) string { return e.Action }),
@@ -30,14 +33,31 @@ var auditLayout = layout[client.AuditEntry]{
 	column("changes", formatChanges),
 }
 
+// Validate is called by kong after it has parsed the flags.
+func (c *auditCommand) Validate() error {
+	if c.DeletedOrg != nil && *c.DeletedOrg < 1 {
+		return errors.New("--deleted-org: must be an org's id, which is 1 or more")
+	}
+	return nil
+}
+
 func (c *auditCommand) Run(ctx context.Context, api *client.Client, out *output) error {
 	entries := api.Audit(ctx, client.AuditFilter{
-		Action:   string(c.Action),
-		TargetID: string(c.Target),
-		Since:    c.Since.value,
-		Until:    c.Until.value,
+		Action:       string(c.Action),
+		Actor:        string(c.Actor),
+		DeletedOrgID: valueOrZero(c.DeletedOrg),
+		TargetID:     string(c.Target),
+		Since:        c.Since.value,
+		Until:        c.Until.value,
 	})
 	return auditLayout.list(out, entries, c.Limit)
+}
+
+func formatAuditedOrg(entry *client.AuditEntry) string {
+	if entry.OrgDeleted {
+		return formatInt(entry.OrgID) + " (deleted)"
+	}
+	return formatNonZero(entry.OrgID)
 }
 
 func formatChanges(entry *client.AuditEntry) string {

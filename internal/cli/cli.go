@@ -20,6 +20,7 @@ type commands struct {
 	Demo        demoCommand        `cmd:"" group:"Running" help:"Watch a temporary server sign, retry and deliver events."`
 	Doctor      doctorCommand      `cmd:"" group:"Running" help:"Check the settings of serve for problems in production."`
 	OperatorKey operatorKeyCommand `cmd:"" group:"Running" help:"Manage the operator's keys."`
+	Staff       staffCommand       `cmd:"" group:"Running" help:"List and off-board the people who sign in."`
 	Profile     profileCommand     `cmd:"" group:"Running" help:"List and show the wire formats."`
 	Import      importCommand      `cmd:"" group:"Running" help:"Import orgs, keys and webhooks from a file or Svix."`
 	Outbox      outboxCommand      `cmd:"" group:"Running" help:"Set up publishing from your application's transactions."`
@@ -28,6 +29,7 @@ type commands struct {
 	MasterKey   masterKeyCommand   `cmd:"" group:"Running" help:"Change the key that encrypts secrets at rest."`
 	Version     versionCommand     `cmd:"" group:"Running" help:"Print the version."`
 
+	Whoami   whoamiCommand   `cmd:"" group:"Daily work" help:"Say whose key or session this is, and which scopes it has."`
 	Org      orgCommand      `cmd:"" group:"Daily work" help:"Manage orgs."`
 	Key      keyCommand      `cmd:"" group:"Daily work" help:"Manage an org's API keys."`
 	Webhook  webhookCommand  `cmd:"" group:"Daily work" help:"Manage webhooks."`
@@ -39,7 +41,7 @@ type commands struct {
 	Job      jobCommand      `cmd:"" group:"In an incident" help:"Cancel, replay or erase in bulk."`
 	Backlog  backlogCommand  `cmd:"" group:"In an incident" help:"List who has pending or failing deliveries, worst first."`
 	Tallies  talliesCommand  `cmd:"" group:"In an incident" help:"Count attempts and their durations, by hour or by day."`
-	Audit    auditCommand    `cmd:"" group:"In an incident" help:"List who changed what, newest first."`
+	Audit    auditCommand    `cmd:"" group:"In an incident" help:"List who changed or read what, newest first."`
 	Rejected rejectedCommand `cmd:"" group:"In an incident" help:"See and retry source messages that did not become events."`
 
 	Listen  listenCommand  `cmd:"" group:"Receiving" help:"Follow the feed, and forward it to a local application."`

@@ -26,7 +26,14 @@ var eventLayout = layout[client.Event]{
 	column("type", func(e *client.Event) string { return e.Type }),
 	column("created", func(e *client.Event) string { return formatTime(e.CreatedAt) }),
 	column("object", func(e *client.Event) string { return formatObject(e.Object) }),
-	detail("data", func(e *client.Event) string { return string(e.Data) }),
+	detail("data", formatData),
+}
+
+func formatData(event *client.Event) string {
+	if event.DataHidden {
+		return hiddenText
+	}
+	return string(event.Data)
 }
 
 func formatObject(object *client.Object) string {

@@ -51,6 +51,35 @@ func parseTimeFlag(text string) (time.Time, bool) {
 	return time.Time{}, false
 }
 
+// futureTimeFlag is like [timeFlag], but a duration counts from now into the future, and may be in days.
+type futureTimeFlag struct{ value time.Time }
+
+// UnmarshalText lets kong parse the flag.
+func (f *futureTimeFlag) UnmarshalText(text []byte) error {
+	parsed, ok := parseFutureTimeFlag(string(text))
+	if !ok || !parsed.After(time.Now()) {
+		return errors.New("must be in the future, and like 2030-10-05T10:00:00Z, 2030-10-05, or 12h or 90d from now")
+	}
+	f.value = parsed
+	return nil
+}
+
+func parseFutureTimeFlag(text string) (time.Time, bool) {
+	if count, isInDays := strings.CutSuffix(text, "d"); isInDays {
+		days, err := strconv.ParseUint(count, 10, 16)
+		return time.Now().UTC().AddDate(0, 0, int(days)), err == nil
+	}
+	if ahead, err := time.ParseDuration(text); err == nil {
+		return time.Now().Add(ahead), true
+	}
+	return parseTimeFlag(text)
+}
+
+// expiryFlag is embedded by the commands that create a key.
+type expiryFlag struct {
+	Expires futureTimeFlag `placeholder:"TIME" help:"When the key stops working: RFC 3339, a date, or 12h or 90d from now."`
+}
+
 // nonEmpty is the value of a flag that narrows a selection. An empty value, as from a shell variable that is not set,
 // is an error because it would select everything.
 type nonEmpty string

@@ -11,6 +11,9 @@ import (
 	"github.com/arauto-webhooks/arauto/client"
 )
 
+// hiddenText takes the place of data that the server has left out.
+const hiddenText = "(hidden: this needs the scope payloads)"
+
 // These functions format values for a table. An empty result means that there is nothing to show.
 
 func formatInt[Integer int | int64](n Integer) string {

@@ -24,16 +24,20 @@ var keyLayout = layout[client.Key]{
 	column("ends in", func(k *client.Key) string { return k.Hint }),
 	column("created", func(k *client.Key) string { return formatTime(k.CreatedAt) }),
 	column("by", func(k *client.Key) string { return formatActor(k.CreatedBy) }),
+	column("expires", func(k *client.Key) string { return formatTime(k.ExpiresAt) }),
+	column("last used", func(k *client.Key) string { return formatTime(k.LastUsedAt) }),
 }
 
 type keyCreate struct {
-	Name   string   `arg:"" help:"What the key is for."`
-	Role   string   `default:"admin" help:"The key's role: admin or member."`
-	Scopes []string `default:"webhooks:manage" help:"Any of webhooks:manage, webhooks:read, events:read and events:publish."`
+	Name       string   `arg:"" help:"What the key is for."`
+	Role       string   `default:"admin" help:"The key's role: admin or member."`
+	Scopes     []string `default:"webhooks:manage" help:"Any of webhooks:manage, webhooks:read, events:read and events:publish."`
+	expiryFlag `embed:""`
 }
 
 func (c *keyCreate) Run(ctx context.Context, api *client.Client, out *output) error {
-	key, err := api.CreateKey(ctx, client.NewKey{Name: c.Name, Role: c.Role, Scopes: c.Scopes})
+	request := client.NewKey{Name: c.Name, Role: c.Role, Scopes: c.Scopes, ExpiresAt: c.Expires.value}
+	key, err := api.CreateKey(ctx, request)
 	if err != nil {
 		return err
 	}

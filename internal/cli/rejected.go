@@ -21,8 +21,15 @@ var rejectedLayout = layout[client.RejectedMessage]{
 	column("source", func(r *client.RejectedMessage) string { return r.Source }),
 	detail("message", func(r *client.RejectedMessage) string { return r.MessageID }),
 	column("rejected", func(r *client.RejectedMessage) string { return formatTime(r.RejectedAt) }),
-	column("reason", func(r *client.RejectedMessage) string { return r.Reason }),
-	detail("body", func(r *client.RejectedMessage) string { return r.Body }),
+	column("reason", func(r *client.RejectedMessage) string { return unlessHidden(r, r.Reason) }),
+	detail("body", func(r *client.RejectedMessage) string { return unlessHidden(r, r.Body) }),
+}
+
+func unlessHidden(message *client.RejectedMessage, text string) string {
+	if message.Hidden {
+		return hiddenText
+	}
+	return text
 }
 
 type rejectedList struct {

@@ -41,7 +41,7 @@ func formatFoundData(event *client.FoundEvent) string {
 	if event.Erased {
 		return "erased"
 	}
-	return string(event.Data)
+	return formatData(&event.Event)
 }
 
 type eventSearch struct {

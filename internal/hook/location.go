@@ -11,3 +11,12 @@ var location = regexp.MustCompile(PointsTo + `\S*( |$)`)
 // WithoutLocation removes a redirect's Location from a failure's text, for use in logs and traces. A redirect usually
 // contains the webhook's own path, which may be a secret.
 func WithoutLocation(failure string) string { return location.ReplaceAllString(failure, "") }
+
+// serviceMessage matches the failure of a request to SQS or S3, such as "HTTP 403 AccessDenied: Access Denied".
+var serviceMessage = regexp.MustCompile(`(?s)(HTTP \d{3} [^\s:]*): .*`)
+
+// WithoutServiceMessage removes the message of SQS or S3 from a failure's text, and keeps the status and the code.
+// The message comes from the response's body, so it may repeat the payload.
+func WithoutServiceMessage(failure string) string {
+	return serviceMessage.ReplaceAllString(failure, "$1")
+}

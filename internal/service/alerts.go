@@ -27,7 +27,7 @@ func (s *Alerts) List(ctx context.Context, caller *Caller, beforeID int64, limit
 	}
 
 	for _, alert := range page.Items {
-		alert.LastError = caller.redactFailure(alert.LastError)
+		alert.LastError = caller.redactLastError(alert.LastError)
 	}
 	return page, nil
 }

@@ -89,6 +89,10 @@ func (c *Caller) WithoutPayloads() *Caller {
 	return &copied
 }
 
+// FindsEveryOrg reports whether an org that the caller cannot find is really missing, so that it could be created.
+// A caller who belongs to an org finds no other org.
+func (c *Caller) FindsEveryOrg() bool { return c.IsOperator() }
+
 // requireInOrg checks the right for a use case that needs an org. After it succeeds, Org is not nil.
 func (c *Caller) requireInOrg(right auth.Right) error {
 	if err := c.Require(right); err != nil {

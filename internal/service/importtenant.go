@@ -218,7 +218,12 @@ func (r *importRun) importExistingKey(key, stored *hook.Key) (Effect, error) {
 	if !stored.RevokedAt.IsZero() {
 		return Kept, nil
 	}
-	isSame := stored.Name == key.Name && stored.Role == key.Role && slices.Equal(stored.Scopes, key.Scopes)
+	// A line without an expiry does not make an expiring key last for ever.
+	if key.ExpiresAt.IsZero() {
+		key.ExpiresAt = stored.ExpiresAt
+	}
+	isSame := stored.Name == key.Name && stored.Role == key.Role && slices.Equal(stored.Scopes, key.Scopes) &&
+		stored.ExpiresAt.Equal(key.ExpiresAt)
 	effect := r.effectOnExisting(isSame)
 	if effect != Updated {
 		return effect, nil
@@ -228,6 +233,7 @@ func (r *importRun) importExistingKey(key, stored *hook.Key) (Effect, error) {
 	stored.Name = key.Name
 	stored.Role = key.Role
 	stored.Scopes = key.Scopes
+	stored.ExpiresAt = key.ExpiresAt
 	if err := r.tx.OrgKeys(stored.OrgID).Save(stored); err != nil {
 		return Rejected, err
 	}

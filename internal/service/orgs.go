@@ -82,10 +82,6 @@ func (s *Orgs) EnsureFor(ctx context.Context, caller *Caller, purpose auth.Right
 	return err
 }
 
-// SeesAll reports whether an org that the caller cannot find is really missing, so that it could be created.
-// A caller who belongs to an org finds no other org.
-func (*Orgs) SeesAll(caller *Caller) bool { return caller.IsOperator() }
-
 // createOrg stores a new org. It reports whether the org's external id is a number that has named another org until
 // now. Nodes may have cached that name, and must forget it.
 func (c *change) createOrg(org *hook.Org) (bool, error) {

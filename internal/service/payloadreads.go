@@ -70,11 +70,16 @@ func (o *Options) showEvents(ctx context.Context, caller *Caller, events []*hook
 // auditResponses follows [Caller.redactLogs]. It audits a read if any of the logs still has a response.
 func (o *Options) auditResponses(ctx context.Context, caller *Caller, read payloadRead, logs ...*hook.DeliveryLog) error {
 	for _, log := range logs {
-		if slices.ContainsFunc(log.History, func(attempt hook.Attempt) bool { return attempt.HasResponse() }) {
+		if slices.ContainsFunc(log.History, showsResponse) {
 			return o.auditReads(ctx, caller, read)
 		}
 	}
 	return nil
+}
+
+// showsResponse reports whether an attempt has any part of a response other than its status.
+func showsResponse(attempt hook.Attempt) bool {
+	return attempt.HasResponse() || hook.WithoutServiceMessage(attempt.Error) != attempt.Error
 }
 
 // showRejected prepares rejected messages for a caller. A reason may quote its message, so it is hidden with the body.

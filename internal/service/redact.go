@@ -35,12 +35,25 @@ func (c *Caller) redactURL(url string) string {
 	return hook.MaskURLToHost(url)
 }
 
-// redactFailure removes a redirect's Location, which mostly repeats the webhook's path.
+// redactFailure removes from an attempt's error a redirect's Location, which mostly repeats the webhook's path,
+// and the message of SQS or S3, which is part of a response's body.
 func (c *Caller) redactFailure(failure string) string {
-	if c.seesURLs() {
-		return failure
+	if !c.seesPayloads() {
+		failure = hook.WithoutServiceMessage(failure)
 	}
-	return hook.WithoutLocation(failure)
+	if !c.seesURLs() {
+		failure = hook.WithoutLocation(failure)
+	}
+	return failure
+}
+
+// redactLastError is [Caller.redactFailure] for the copy of an error in a webhook or an alert.
+// Reading those is not audited, so a caller whose reads must be audited finds the whole error only in the attempt.
+func (c *Caller) redactLastError(failure string) string {
+	if c.ReadsAreAudited() {
+		failure = hook.WithoutServiceMessage(failure)
+	}
+	return c.redactFailure(failure)
 }
 
 func (c *Caller) redactWebhook(webhook *hook.Webhook) {
@@ -49,7 +62,7 @@ func (c *Caller) redactWebhook(webhook *hook.Webhook) {
 		webhook.URL = c.redactURL(webhook.URL)
 	}
 	webhook.Credentials.OAuth2.TokenURL = c.redactURL(webhook.Credentials.OAuth2.TokenURL)
-	webhook.Queue.LastError = c.redactFailure(webhook.Queue.LastError)
+	webhook.Queue.LastError = c.redactLastError(webhook.Queue.LastError)
 	if !c.seesTransforms() && webhook.Transform.Body != "" {
 		webhook.Transform.Body = hook.Masked
 	}

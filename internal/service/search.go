@@ -151,7 +151,7 @@ func readLastAttempts(org store.Scope, caller *Caller, deliveries []store.Delive
 		if err != nil {
 			return nil, err
 		}
-		attempt.Error = caller.redactFailure(attempt.Error)
+		attempt.Error = caller.redactLastError(attempt.Error)
 		attempts[delivery.DeliveryID] = &SentAttempt{Attempt: &attempt, URL: url}
 	}
 	return attempts, nil

@@ -112,7 +112,7 @@ func chooseSecret(text *string, signing *hook.Signing, defaultSigning hook.Signi
 
 // RevokePreviousSecrets makes every secret except the current one stop signing now.
 func (s *Webhooks) RevokePreviousSecrets(ctx context.Context, caller *Caller, id string) (*hook.Webhook, error) {
-	return commit(ctx, s.options, caller, inOrg(auth.Manage), func(tx *change) (*hook.Webhook, error) {
+	updated, err := commit(ctx, s.options, caller, inOrg(auth.Manage), func(tx *change) (*hook.Webhook, error) {
 		webhook, err := tx.webhookToChange(id)
 		if err != nil {
 			return nil, err
@@ -124,6 +124,11 @@ func (s *Webhooks) RevokePreviousSecrets(ctx context.Context, caller *Caller, id
 		}
 		return tx.auditAndReload("webhook.revoke_previous_secret", webhook, before)
 	})
+	if err != nil {
+		return nil, err
+	}
+	caller.redactWebhook(updated)
+	return updated, nil
 }
 
 // Reveal returns a webhook with its secrets, for the operator, and records the read in the audit log.

@@ -67,7 +67,7 @@ func (s *Webhooks) Test(ctx context.Context, caller *Caller, id, eventType strin
 	if !caller.seesURLs() || !caller.seesPayloads() {
 		caller.redactAttempt(&attempt, hook.URLEchoMasker(webhook.URL))
 	}
-	if attempt.HasResponse() {
+	if showsResponse(attempt) {
 		if err := s.options.auditReads(ctx, caller, readOfEvent(webhook.OrgID, event.ID)); err != nil {
 			return nil, err
 		}

@@ -158,7 +158,7 @@ func (s *Webhooks) Update(
 		return nil, err
 	}
 
-	return commit(ctx, s.options, caller, inOrg(auth.Manage), func(tx *change) (*hook.Webhook, error) {
+	updated, err := commit(ctx, s.options, caller, inOrg(auth.Manage), func(tx *change) (*hook.Webhook, error) {
 		webhook, err := tx.webhookToChange(id)
 		if err != nil {
 			return nil, err
@@ -174,6 +174,11 @@ func (s *Webhooks) Update(
 		}
 		return tx.auditAndReload("webhook.update", webhook, before)
 	})
+	if err != nil {
+		return nil, err
+	}
+	caller.redactWebhook(updated)
+	return updated, nil
 }
 
 // saveSettings makes the checks that need the org's lock, and saves the webhook with its new settings.

@@ -30,7 +30,7 @@ var keysTable = db.NewTable("api_keys", func(k *hook.Key) []db.Column {
 		db.Fixed("hint", &k.Hint),
 		db.Fixed("digest", (*digestField)(&k.Digest)),
 		db.Fixed("created_at", db.Time(&k.CreatedAt)),
-		db.Fixed("expires_at", db.Time(&k.ExpiresAt)),
+		db.Mutable("expires_at", db.Time(&k.ExpiresAt)),
 		db.Fixed("last_used_at", db.Time(&k.LastUsedAt)),
 		db.Mutable("revoked_at", db.Time(&k.RevokedAt)),
 	}, actorColumns(&k.CreatedBy)...)

@@ -161,7 +161,7 @@ func (a api) putApplication(
 	}
 
 	err = a.enterApp(ctx, caller, path.App)
-	if hook.CodeOf(err) == hook.CodeNotFound && a.Orgs.SeesAll(caller) {
+	if hook.CodeOf(err) == hook.CodeNotFound && caller.FindsEveryOrg() {
 		rest.SetStatus(ctx, http.StatusCreated)
 		return a.createOrg(ctx, caller, settings)
 	}
@@ -214,7 +214,7 @@ func (a api) enterOrCreate(
 	ctx context.Context, caller *service.Caller, name svixcompat.AppName, described *applicationIn, purpose auth.Right,
 ) error {
 	err := a.enterApp(ctx, caller, name)
-	shouldCreate := hook.CodeOf(err) == hook.CodeNotFound && described != nil && a.Orgs.SeesAll(caller)
+	shouldCreate := hook.CodeOf(err) == hook.CodeNotFound && described != nil && caller.FindsEveryOrg()
 	if !shouldCreate {
 		return err
 	}

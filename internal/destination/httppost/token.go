@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -203,8 +204,14 @@ func (e *tokenServerError) Error() string {
 	if e.redirect != "" {
 		return text + " (" + e.redirect + ")"
 	}
-	return strings.TrimSpace(text + " " + e.code)
+	// Any other text in place of a code may repeat the URL or the client's secret.
+	if !plainErrorCode.MatchString(e.code) {
+		return text
+	}
+	return text + " " + e.code
 }
+
+var plainErrorCode = regexp.MustCompile(`^[\w.-]{1,64}$`)
 
 // failureStage says how far a request for a token got before it failed. A later stage tells the user more.
 type failureStage int

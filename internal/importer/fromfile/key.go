@@ -3,6 +3,7 @@ package fromfile
 import (
 	"cmp"
 	"encoding/hex"
+	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/format/strictjson"
 	"github.com/arauto-webhooks/arauto/internal/format/textfile"
@@ -22,6 +23,8 @@ type keyLine struct {
 	Name   string        `json:"name"`
 	Role   hook.Role     `json:"role"`
 	Scopes []hook.Scope  `json:"scopes"`
+	// ExpiresAt may be in the past, so that the same file can be imported again later.
+	ExpiresAt *time.Time `json:"expires_at"`
 }
 
 func (r *reader) readKey(line textfile.Line) error {
@@ -64,6 +67,13 @@ func (l *keyLine) key() (*hook.Key, error) {
 	}
 
 	key := &hook.Key{ID: string(l.ID), Name: cmp.Or(l.Name, defaultKeyName), Role: l.Role, Scopes: l.Scopes}
+	if l.ExpiresAt != nil {
+		// The database stores the start of 1970 as "never".
+		if l.ExpiresAt.Unix() <= 0 {
+			return nil, hook.Invalid("expires_at", "must be after 1970; leave it out for a key that never expires")
+		}
+		key.ExpiresAt = l.ExpiresAt.UTC().Truncate(time.Microsecond)
+	}
 	if hasText {
 		if err := hook.CheckKeyText("key", l.Key); err != nil {
 			return nil, err

@@ -190,7 +190,7 @@ func (d *Data) NewRejected(isInvalid bool) string {
 	d.database.Exec(d.t, fmt.Sprintf(`
 		INSERT INTO rejected_messages
 			(id, source, message_id, org_id, default_org, reason, rejected_at, size, headers, body, event_id)
-		VALUES (%[1]s, 'orders', 'm%[1]s', %s, '', 'unknown field %s', %d, %d, %s, %s, '')`,
+		VALUES (%[1]s, 'orders', 'm%[1]s', %s, '%[2]s', 'unknown field %s', %d, %d, %s, %s, '')`,
 		id, d.OrgID, Rejected, time.Now().UnixMicro(), len(body),
 		d.bytesLiteral(`{"note":"`+Rejected+`"}`), d.bytesLiteral(body)))
 	return id

@@ -1,0 +1,27 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/arauto-webhooks/arauto/client"
+)
+
+type whoamiCommand struct {
+	remote `embed:""`
+}
+
+var identityLayout = layout[client.Identity]{
+	detail("id", func(i *client.Identity) string { return i.Actor.ID }),
+	detail("name", func(i *client.Identity) string { return formatActor(i.Actor) }),
+	detail("acts in", func(i *client.Identity) string { return formatScope(i.OrgID) }),
+	detail("scopes", func(i *client.Identity) string { return strings.Join(i.Scopes, ",") }),
+}
+
+func (*whoamiCommand) Run(ctx context.Context, api *client.Client, out *output) error {
+	identity, err := api.Whoami(ctx)
+	if err != nil {
+		return err
+	}
+	return identityLayout.show(out, identity)
+}
