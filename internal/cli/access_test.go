@@ -105,6 +105,7 @@ func TestAKeysExpiryComesFromAFlagOrAnImportFile(t *testing.T) {
 	expect.Contains(t, importKey(`,"expires_at":"2100-01-01T00:00:00Z"`), "1 created")
 	expect.Contains(t, importKey(""), "1 unchanged")
 	expect.Contains(t, importKey(`,"expires_at":"1970-01-01T00:00:00Z"`), "expires_at: must be after 1970")
+	expect.Contains(t, importKey(`,"expires_at":"9999-12-31T23:59:59-03:00"`), "expires_at: must be in the year 9999")
 	expect.Contains(t, importKey(`,"expires_at":"2020-01-01T00:00:00Z"`), "1 updated")
 	arauto.As("old_live_4f9a1c77e0b2").Call(401, "GET /v1/webhooks")
 

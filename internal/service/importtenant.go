@@ -191,6 +191,9 @@ func (r *importRun) importKey(orgID int64, key hook.Key) (Effect, error) {
 	if err := key.Check(); err != nil {
 		return Rejected, err
 	}
+	if err := checkExpiryYear(key.ExpiresAt); err != nil {
+		return Rejected, err
+	}
 	key.OrgID = orgID
 
 	stored, err := r.tx.KeyWithDigest(key.Digest)

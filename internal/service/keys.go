@@ -100,6 +100,15 @@ func (c *change) issueKey(key hook.Key, text string) (*IssuedKey, error) {
 	return &IssuedKey{Key: key, Text: text}, nil
 }
 
+// checkExpiryYear rejects an expiry that JSON cannot show. A time zone can move a valid time past the last year.
+func checkExpiryYear(expiresAt time.Time) error {
+	const lastYear = 9999
+	if expiresAt.UTC().Year() > lastYear {
+		return hook.Invalid("expires_at", "must be in the year %d or earlier, in UTC", lastYear)
+	}
+	return nil
+}
+
 // keysOf returns the key store of the given key's owner, which is the operator or an org.
 func (c *change) keysOf(key *hook.Key) store.Keys {
 	if key.IsOperatorKey() {
