@@ -14,9 +14,9 @@ func (orgsPage) templateName() string { return "orgs" }
 
 func showOrgs(v *visit) error {
 	orgs, err := v.Orgs.List(v.ctx, v.caller, hook.OrgQuery{
-		Search: v.form.text("search"),
-		PastID: parseID(v.cursor()),
-		Limit:  pageSize,
+		Search:   v.form.text("search"),
+		CursorID: parseID(v.cursor()),
+		Limit:    pageSize,
 	})
 	if err != nil {
 		return err

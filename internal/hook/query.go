@@ -9,8 +9,8 @@ import (
 type OrgQuery struct {
 	// Search is an id, or part of a name or an external id.
 	Search string
-	// PastID is the id at which the last page ended, or 0 for the first page.
-	PastID     int64
+	// CursorID is the id of the last org on the previous page, or 0 for the first page.
+	CursorID   int64
 	Descending bool
 	Limit      int
 }

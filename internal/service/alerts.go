@@ -10,7 +10,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// Alerts lists what orgs' admins were told about their webhooks.
+// Alerts lists the notifications about webhooks that were raised for orgs' admins.
 type Alerts struct{ options *Options }
 
 // List returns alerts, newest first. An operator who named no org gets the alerts of all orgs.

@@ -14,7 +14,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// Caller is a principal, with the org in which it acts and the conditions that its request carries.
+// Caller describes who makes a request, in which org, and with which preconditions.
 type Caller struct {
 	auth.Principal
 	// Org is nil for an operator who named no org.
@@ -22,7 +22,7 @@ type Caller struct {
 	// Versions makes a change conditional: its target must have one of these versions. Nil sets no condition.
 	Versions []string
 
-	// claim is the request's idempotency key, or nil.
+	// claim holds the request's idempotency key. It is nil if the request has none.
 	claim *store.Claim
 	// from is the client's address, for the audit log.
 	from netip.Addr
@@ -30,7 +30,8 @@ type Caller struct {
 	key *hook.Key
 	// sessionToken is the token of the caller's session, in a browser, a portal or the command line.
 	sessionToken string
-	// expiresAt is when the key that the caller's rights come from expires. It is zero if they come from no such key.
+	// expiresAt is the expiry time of the key that gives the caller its rights.
+	// It is zero if the rights do not come from a key that expires.
 	expiresAt time.Time
 }
 
@@ -52,8 +53,8 @@ var osUsername = sync.OnceValue(func() string {
 	return account.Username
 })
 
-// Idempotent makes the caller's next write happen only once for an idempotency key.
-// The fingerprint is a hash of the request, which tells a repeat from another request with the same key.
+// Idempotent makes the caller's next write happen only once for the given idempotency key.
+// The fingerprint is a hash of the request. It distinguishes a retry from a different request with the same key.
 func (c *Caller) Idempotent(key string, fingerprint [sha256.Size]byte) error {
 	if err := hook.CheckName("Idempotency-Key", key); err != nil {
 		return err
@@ -74,15 +75,15 @@ func (c *Caller) Idempotent(key string, fingerprint [sha256.Size]byte) error {
 }
 
 // WithoutIdempotency returns a copy of the caller that has no idempotency key.
-// Use it for a write that is not the one that the key is for.
+// Use it for a secondary write, so that the key stays unused for the request's main write.
 func (c *Caller) WithoutIdempotency() *Caller {
 	copied := *c
 	copied.claim = nil
 	return &copied
 }
 
-// WithoutPayloads returns a copy of the caller that is shown no payloads or responses. A page that
-// would not show them uses it, so that the audit log does not report a read that never happened.
+// WithoutPayloads returns a copy of the caller that may not read payloads or responses.
+// Use it for a page that displays neither, so that the audit log does not report a read that never happened.
 func (c *Caller) WithoutPayloads() *Caller {
 	copied := *c
 	copied.Principal = c.Principal.WithoutPayloads()
@@ -105,7 +106,8 @@ func (c *Caller) requireInOrg(right auth.Right) error {
 	return nil
 }
 
-// requireOfOperator checks a right that an org may have too, for a use case that is only the operator's.
+// requireOfOperator checks that the caller is an operator and has the given right.
+// Use it when orgs can have the right too, but the use case is only for the operator.
 func (c *Caller) requireOfOperator(right auth.Right) error {
 	if !c.IsOperator() {
 		return c.Require(auth.ReadInstallation)
@@ -113,8 +115,8 @@ func (c *Caller) requireOfOperator(right auth.Right) error {
 	return c.Require(right)
 }
 
-// orgOrAll says which orgs a query covers: the caller's org, or all orgs for an operator who named none.
-// It is the only way in which a request asks for more than one org's data.
+// orgOrAll returns the scope of a query: the caller's org, or all orgs for an operator who named none.
+// A request must use orgOrAll to get the data of more than one org.
 func (c *Caller) orgOrAll() hook.OrgScope {
 	if c.Org != nil {
 		return hook.OneOrg(c.Org.ID)
@@ -125,8 +127,8 @@ func (c *Caller) orgOrAll() hook.OrgScope {
 	return hook.OneOrg(c.OwnOrgID())
 }
 
-// orgOrInstallation says who owns a record that the caller makes, such as an audit entry or an idempotent response:
-// the caller's org, or the installation if the caller acts in no org. It never means "all orgs".
+// orgOrInstallation returns the owner of a record that the caller creates, such as an audit entry or a stored response.
+// The owner is the caller's org, or the installation if the caller acts in no org. The result never means "all orgs".
 func (c *Caller) orgOrInstallation() int64 {
 	if c.Org == nil {
 		return installation
@@ -134,7 +136,7 @@ func (c *Caller) orgOrInstallation() int64 {
 	return c.Org.ID
 }
 
-// checkVersion rejects a change to something that has changed since the caller read it.
+// checkVersion rejects a conditional change if the resource was modified after the caller read it.
 func (c *Caller) checkVersion(noun, version string) error {
 	if c.Versions == nil || slices.Contains(c.Versions, version) {
 		return nil

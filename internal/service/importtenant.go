@@ -11,7 +11,7 @@ import (
 
 // Tenant is the part of an import that belongs to one org.
 type Tenant struct {
-	// Name finds the org. If Org is nil, the org must exist already.
+	// Name identifies the org. If Org is nil, the org must exist already.
 	Name hook.OrgName
 	// WrittenName is Name as the file first spells it, for error messages.
 	WrittenName hook.OrgName
@@ -20,7 +20,7 @@ type Tenant struct {
 	Webhooks    []ImportedWebhook
 }
 
-// ImportedOrg is an org as the other sender had it.
+// ImportedOrg is an org that was exported from the other sender.
 type ImportedOrg struct {
 	Line int
 	ID   *int64
@@ -30,8 +30,8 @@ type ImportedOrg struct {
 	OrgChange
 }
 
-// isSameCustomer reports whether the line proves that it describes the stored org. An equal id proves nothing,
-// because two systems both count from 1. A field that is left out proves nothing either.
+// isSameCustomer reports whether the line certainly describes the stored org. An equal id is not enough,
+// because both systems number their orgs from 1. An omitted field does not count as a match.
 func (o *ImportedOrg) isSameCustomer(stored *hook.Org) bool {
 	if o.Alias.Text != "" {
 		// The stored org was found by this alias, or by its uid.
@@ -99,7 +99,8 @@ func (r *importRun) importTenant(tenant *Tenant, org *hook.Org) error {
 		if err := r.record(LineResult{Line: tenant.Org.Line, Effect: effect, Err: err}); err != nil {
 			return err
 		}
-		// After a rejection this is nil. The stored org may be another customer, who must not get these keys and webhooks.
+		// If the line was rejected, imported is nil. The stored org may then belong to another customer,
+		// who must not get these keys and webhooks.
 		org = imported
 	}
 
@@ -146,7 +147,7 @@ func (r *importRun) checkOrgOfLine(tenant *Tenant, org *hook.Org, name hook.OrgN
 	return hook.Invalid("org", "%q is neither in the file nor in the database", tenant.WrittenName)
 }
 
-// importOrg creates or updates an org, and returns it as it then is. The stored org is nil if there is none.
+// importOrg creates or updates an org, and returns the resulting org. The stored org is nil if there is none.
 func (r *importRun) importOrg(imported *ImportedOrg, stored *hook.Org) (*hook.Org, Effect, error) {
 	if stored != nil {
 		return r.importExistingOrg(imported, stored)

@@ -71,8 +71,8 @@ func (s *Orgs) Ensure(ctx context.Context, caller *Caller, settings OrgChange) (
 	return existing, false, nil
 }
 
-// EnsureFor is [Orgs.Ensure] for a request that will then use a right in the org, as a publish does.
-// It creates nothing for a caller who lacks that right.
+// EnsureFor is like [Orgs.Ensure], for a request that goes on to act in the org, for example to publish.
+// The purpose is the right that this action needs. If the caller lacks that right, no org is created.
 func (s *Orgs) EnsureFor(ctx context.Context, caller *Caller, purpose auth.Right, settings OrgChange) error {
 	if err := caller.Require(purpose); err != nil {
 		return err
@@ -82,8 +82,8 @@ func (s *Orgs) EnsureFor(ctx context.Context, caller *Caller, purpose auth.Right
 	return err
 }
 
-// createOrg stores a new org. It reports whether the org's external id is a number that has named another org until
-// now. Nodes may have cached that name, and must forget it.
+// createOrg stores a new org. It reports whether the org's external id is a number that already identifies another org.
+// That name is then ambiguous, and nodes must remove it from their caches.
 func (c *change) createOrg(org *hook.Org) (bool, error) {
 	madeAmbiguous := false
 	name := hook.OrgName(org.ExternalID)
@@ -158,7 +158,7 @@ func (s *Orgs) Update(ctx context.Context, caller *Caller, name hook.OrgName, se
 	return org, nil
 }
 
-// SetRecipients sets who is mailed the alerts of the caller's org, and in which language.
+// SetRecipients sets the addresses and the language for the alert emails of the caller's org.
 // These are the only settings of an org that its own admins may change.
 func (s *Orgs) SetRecipients(ctx context.Context, caller *Caller, emails []string, locale hook.Locale) error {
 	if err := caller.requireInOrg(auth.Manage); err != nil {

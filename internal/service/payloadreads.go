@@ -12,18 +12,18 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// This file is the one way in which a payload or a receiver's response leaves a use case. Its functions remove those
-// for a caller who may not see them. For any other caller on the operator's side, they first write to the audit log.
+// Every payload or receiver's response that a use case returns must pass through this file. Its functions hide that
+// data from a caller who may not see it. If an operator may see the data, they first record the read in the audit log.
 
 const (
 	payloadReadAction hook.Action = "payload.read"
-	// sameReadWithin is how long a repeat of a read makes no new entry.
-	sameReadWithin = 5 * time.Minute
+	// repeatedReadWindow is the time during which repeating a read adds no new audit entry.
+	repeatedReadWindow = 5 * time.Minute
 )
 
-// payloadRead is something that a caller is about to be shown.
+// payloadRead identifies data that is about to be shown to a caller.
 type payloadRead struct {
-	// orgID is 0 for what belongs to no org.
+	// orgID is 0 if the data belongs to no org.
 	orgID        int64
 	target       hook.Target
 	isTextSearch bool
@@ -40,7 +40,7 @@ func readOfList(orgID int64) payloadRead {
 	return payloadRead{orgID: orgID, target: hook.Target{Type: "org", ID: decimal(orgID)}}
 }
 
-// showEvent prepares one event for a caller.
+// showEvent hides an event's data if the caller may not see it, and otherwise audits the read.
 func (o *Options) showEvent(ctx context.Context, caller *Caller, event *hook.Event) error {
 	if !caller.seesPayloads() {
 		event.HideData()
@@ -52,7 +52,7 @@ func (o *Options) showEvent(ctx context.Context, caller *Caller, event *hook.Eve
 	return o.auditReads(ctx, caller, readOfEvent(event.OrgID, event.ID))
 }
 
-// showEvents prepares a list of events for a caller.
+// showEvents is like [Options.showEvent] for a list. It audits one read for each org.
 func (o *Options) showEvents(ctx context.Context, caller *Caller, events []*hook.Event) error {
 	var reads []payloadRead
 	for _, event := range events {
@@ -67,7 +67,7 @@ func (o *Options) showEvents(ctx context.Context, caller *Caller, events []*hook
 	return o.auditReads(ctx, caller, reads...)
 }
 
-// auditResponses follows [Caller.redactLogs]. It audits a read if any of the logs still has a response.
+// auditResponses audits a read if any of the logs has a response. Call it after [Caller.redactLogs].
 func (o *Options) auditResponses(ctx context.Context, caller *Caller, read payloadRead, logs ...*hook.DeliveryLog) error {
 	for _, log := range logs {
 		if slices.ContainsFunc(log.History, showsResponse) {
@@ -82,7 +82,8 @@ func showsResponse(attempt hook.Attempt) bool {
 	return attempt.HasResponse() || hook.WithoutServiceMessage(attempt.Error) != attempt.Error
 }
 
-// showRejected prepares rejected messages for a caller. A reason may quote its message, so it is hidden with the body.
+// showRejected is like [Options.showEvent] for rejected messages.
+// It hides the reason together with the body, because the reason may quote the body.
 func (o *Options) showRejected(ctx context.Context, caller *Caller, isList bool, messages ...*hook.RejectedMessage) error {
 	var reads []payloadRead
 	for _, message := range messages {
@@ -101,7 +102,7 @@ func (o *Options) showRejected(ctx context.Context, caller *Caller, isList bool,
 	return o.auditReads(ctx, caller, reads...)
 }
 
-// auditReads returns only when the audit log has the reads. If it fails, the caller must be shown nothing.
+// auditReads records the given reads in the audit log. If it fails, the data must not be shown to the caller.
 func (o *Options) auditReads(ctx context.Context, caller *Caller, reads ...payloadRead) error {
 	if !caller.ReadsAreAudited() {
 		return nil
@@ -115,14 +116,15 @@ func (o *Options) auditReads(ctx context.Context, caller *Caller, reads ...paylo
 }
 
 func (o *Options) auditRead(ctx context.Context, caller *Caller, read payloadRead) error {
-	// Looking first spares a program that polls the feed a write for each page.
+	// Check in a read-only transaction first, so that a program that polls the feed does not cause a write for each
+	// page.
 	isRepeat, err := engine.Read(ctx, o.DB, func(tx *store.Tx) (bool, error) { return read.isRepeat(tx, caller) })
 	if err != nil || isRepeat {
 		return err
 	}
 
 	_, err = commit(ctx, o, caller, inInstallation(auth.ReadPayloads), func(tx *change) (*noResult, error) {
-		// Another request, perhaps on another node, may have come first.
+		// Another request, perhaps on another node, may have added the entry since the check above.
 		isRepeat, err := read.isRepeat(tx.Tx, caller)
 		if err != nil {
 			return nil, err
@@ -137,7 +139,7 @@ func (o *Options) auditRead(ctx context.Context, caller *Caller, read payloadRea
 	return err
 }
 
-// changes says that a read is a search. The text is never stored, because it may name a person.
+// changes marks the audit entry of a text search. The search text is never stored, because it may name a person.
 func (r payloadRead) changes() map[string]hook.Change {
 	if !r.isTextSearch {
 		return nil
@@ -153,5 +155,5 @@ func (r payloadRead) isRepeat(tx *store.Tx, caller *Caller) (bool, error) {
 		Target:  r.target,
 		Changes: r.changes(),
 	}
-	return tx.Audit().HasLike(entry, tx.Now().Add(-sameReadWithin))
+	return tx.Audit().HasLike(entry, tx.Now().Add(-repeatedReadWindow))
 }

@@ -24,8 +24,8 @@ func (c *Caller) seesURLs() bool { return c.Can(auth.Manage) }
 
 func (c *Caller) seesPayloads() bool { return c.Can(auth.ReadPayloads) }
 
-// seesTransforms is true for more callers than seesURLs. A transformation may put a token
-// in the request's body, but whoever reads payloads sees that body in any case.
+// seesTransforms reports whether the caller may see transformations, which can contain a token.
+// The right to read payloads is enough, because such a caller already sees the token in the request's body.
 func (c *Caller) seesTransforms() bool { return c.seesURLs() || c.seesPayloads() }
 
 func (c *Caller) redactURL(url string) string {
@@ -35,8 +35,8 @@ func (c *Caller) redactURL(url string) string {
 	return hook.MaskURLToHost(url)
 }
 
-// redactFailure removes from an attempt's error a redirect's Location, which mostly repeats the webhook's path,
-// and the message of SQS or S3, which is part of a response's body.
+// redactFailure removes the parts of an attempt's error that the caller may not see. A redirect's Location usually
+// repeats the webhook's path. An error message from SQS or S3 is part of a response's body.
 func (c *Caller) redactFailure(failure string) string {
 	if !c.seesPayloads() {
 		failure = hook.WithoutServiceMessage(failure)
@@ -128,7 +128,7 @@ func (c *Caller) redactDetail(detail *DeliveryDetail) {
 	}
 }
 
-// urlsOf returns the URLs that some deliveries were sent to, and those that their webhooks have now.
+// urlsOf returns the URLs that the given deliveries were sent to, and the current URLs of their webhooks.
 func urlsOf(tx *store.Tx, logs []*hook.DeliveryLog) ([]string, error) {
 	bySnapshot := map[int64]string{}
 	byWebhook := map[string]string{}
@@ -148,7 +148,7 @@ func urlsOf(tx *store.Tx, logs []*hook.DeliveryLog) ([]string, error) {
 	return slices.AppendSeq(slices.Collect(maps.Values(bySnapshot)), maps.Values(byWebhook)), nil
 }
 
-// redactActor leaves only the type of an actor who is on the operator's side, and reports whether it did so.
+// redactActor hides an operator's identity from an org, and keeps only the actor's type. It reports whether it did so.
 func (c *Caller) redactActor(actor *hook.Actor) bool {
 	if c.IsOperator() || !actor.IsOperator() {
 		return false
@@ -157,7 +157,7 @@ func (c *Caller) redactActor(actor *hook.Actor) bool {
 	return true
 }
 
-// redactHold leaves an org only the time at which a hold began. The org cannot tell whether other orgs are held too.
+// redactHold hides everything but a hold's start time from an org. The org cannot tell whether other orgs are held too.
 func (c *Caller) redactHold(hold *hook.Hold) {
 	if !c.IsOperator() {
 		*hold = hook.Hold{OrgID: c.OwnOrgID(), Since: hold.Since}
@@ -203,8 +203,9 @@ func maskAddresses(changes map[string]hook.Change) {
 	}
 }
 
-// keepMasked leaves a setting as it is where the change only writes back its masked form, as a program
-// does that reads a webhook and saves it again. The reading may have been done with a weaker key.
+// keepMasked ignores each value in the change that is only the masked form of the current value. A program sends such
+// values when it reads a webhook and saves it again. The program may have read the webhook with a key that has fewer
+// rights.
 func (c *WebhookChange) keepMasked(current *hook.Webhook) {
 	if c.URL != nil && (*c.URL == hook.MaskURL(current.URL) || *c.URL == hook.MaskURLToHost(current.URL)) {
 		c.URL = nil

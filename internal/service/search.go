@@ -12,7 +12,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// TracedEvent is an event with the state of its delivery to each webhook that it was owed to.
+// TracedEvent is an event with the state of each of its deliveries.
 type TracedEvent struct {
 	*hook.Event
 	Receivers []store.DeliverySummary
@@ -41,7 +41,7 @@ func (s *Feed) Search(
 	}
 
 	if search.Text != "" {
-		// Even a search that finds nothing says something about the payloads.
+		// Audit before searching, because even an empty result reveals something about the payloads.
 		read := readOfList(caller.orgOrInstallation())
 		read.isTextSearch = true
 		if err := s.options.auditReads(ctx, caller, read); err != nil {
@@ -176,7 +176,7 @@ func readUsedURL(org store.Scope, caller *Caller, webhookRef int64, sent hook.Se
 	return caller.redactURL(url), nil
 }
 
-// Trace says what happened to one event of the feed.
+// Trace returns the deliveries and the routing of one event in the feed.
 // An operator needs to name the org only if several orgs have an event with this id.
 func (s *Feed) Trace(ctx context.Context, caller *Caller, id string) (*EventTrace, error) {
 	if err := caller.Require(auth.ReadEvents); err != nil {

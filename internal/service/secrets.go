@@ -21,7 +21,7 @@ type Rotation struct {
 	EndingHeaders []string `json:",omitzero"`
 }
 
-// RotationOptions shape a rotation. A nil field has its default.
+// RotationOptions configure a rotation. A nil field selects the default.
 type RotationOptions struct {
 	// OverlapHours is how long the replaced secret goes on signing.
 	OverlapHours *float64
@@ -66,7 +66,7 @@ func (s *Webhooks) RotateSecret(
 		after := webhookFields(webhook).with(auditFields{"overlap_hours": shown(overlapHours)})
 		tx.audit(webhook.OrgID, "webhook.rotate_secret", webhook.ID, after.changedFrom(before))
 
-		// checkRotated has found the profile.
+		// The profile exists, because checkRotated has looked it up.
 		rotation := &Rotation{Secret: secret, EndingHeaders: s.options.Profiles[webhook.Profile].EndingHeaders(replaced, secret)}
 		if len(webhook.Secrets) > 1 {
 			rotation.PreviousExpiresAt = webhook.Secrets[1].ExpiresAt
@@ -144,8 +144,8 @@ func (s *Webhooks) Reveal(ctx context.Context, caller *Caller, id, part string) 
 	})
 }
 
-// Headers returns a webhook's own headers, and reports whether they have their real values.
-// Only a caller who may use [Webhooks.Reveal] gets those. For any other reader, the values are masked.
+// Headers returns a webhook's custom headers, and reports whether the values are unmasked.
+// The values are masked unless the caller may use [Webhooks.Reveal].
 func (s *Webhooks) Headers(ctx context.Context, caller *Caller, id string) (hook.Headers, bool, error) {
 	right := auth.ReadWebhooks
 	mayReveal := caller.Can(auth.ManageOrgs)

@@ -79,7 +79,7 @@ func (s *Webhooks) countTest(webhook *hook.Webhook) error {
 	now := time.Now()
 	used := s.tests.add(webhook.Ref, now)
 	if used.count > testsPerMinute {
-		err := hook.Errorf(hook.CodeRateLimited, "a webhook takes %d tests a minute", testsPerMinute)
+		err := hook.Errorf(hook.CodeRateLimited, "the limit is %d tests a minute for each webhook", testsPerMinute)
 		return err.WithRetryAfter(used.endsAt.Sub(now))
 	}
 	return nil

@@ -243,7 +243,7 @@ func setStatus(tx *store.Tx, webhook *hook.Webhook, status hook.Status) error {
 			return err
 		}
 	}
-	// A program may send the status with every update. Resuming would spend a retry each time.
+	// A program may send the current status with every update. Ignore it, because each resume would use up a retry.
 	if status == webhook.Queue.Status {
 		return nil
 	}
@@ -252,7 +252,7 @@ func setStatus(tx *store.Tx, webhook *hook.Webhook, status hook.Status) error {
 	}
 
 	webhook.Queue.Stop(status, hook.Manual, tx.Now())
-	// Someone is looking after the webhook, so the time until it counts as abandoned starts again.
+	// A manual change shows that the webhook is not abandoned, so restart the abandonment timer.
 	webhook.Queue.StoppedAt = tx.Now()
 	return tx.For(webhook.OrgID).Webhooks().Save(webhook)
 }

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -83,9 +82,11 @@ func (o Orgs) List(query hook.OrgQuery) (hook.Page[hook.Org], error) {
 	clauses := "WHERE id > $1 AND " + matches + " ORDER BY id LIMIT $2"
 	if query.Descending {
 		clauses = "WHERE id < $1 AND " + matches + " ORDER BY id DESC LIMIT $2"
-		query.PastID = cmp.Or(query.PastID, math.MaxInt64)
+		if query.CursorID == 0 {
+			query.CursorID = math.MaxInt64
+		}
 	}
-	found, err := orgsTable.Find(o.sql, clauses, query.PastID, query.Limit+1, id, likePattern(text))
+	found, err := orgsTable.Find(o.sql, clauses, query.CursorID, query.Limit+1, id, likePattern(text))
 	return pageOf(found, query.Limit), err
 }
 

@@ -94,7 +94,7 @@ func (a api) listApplications(
 		return nil, err
 	}
 
-	query := hook.OrgQuery{PastID: past.ID, Descending: params.readsDescending(), Limit: params.Limit}
+	query := hook.OrgQuery{CursorID: past.ID, Descending: params.readsDescending(), Limit: params.Limit}
 	found, err := a.Orgs.List(ctx, caller, query)
 	if err != nil {
 		return nil, err

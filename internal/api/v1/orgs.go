@@ -119,7 +119,7 @@ func (a api) listOrgs(ctx context.Context, caller *service.Caller, paging *rest.
 	if err != nil {
 		return nil, err
 	}
-	found, err := a.Orgs.List(ctx, caller, hook.OrgQuery{PastID: after, Limit: paging.Limit})
+	found, err := a.Orgs.List(ctx, caller, hook.OrgQuery{CursorID: after, Limit: paging.Limit})
 	if err != nil {
 		return nil, err
 	}
