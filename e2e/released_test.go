@@ -52,12 +52,14 @@ func TestReleasedDatabasesOpenWhole(t *testing.T) {
 			testdb.Each(t, func(t *testing.T, database testdb.Database) {
 				facts, receiver := restoreKept(t, name, database), testbed.NewReceiver(t)
 				arauto := serve(t, database, keptFor...)
+				// Reading a payload adds to the audit log, so that log is compared first.
+				const auditPath = "/v1/audit"
+				if audit, isKept := facts.Answers[auditPath]; isKept {
+					expectKeptResponse(t, arauto, auditPath, audit)
+					delete(facts.Answers, auditPath)
+				}
 				for path, was := range facts.Answers {
-					// An alert's message is written when it is read, so it has the current wording.
-					was = bytes.ReplaceAll(was, []byte("answered 410 Gone"), []byte("responded with 410 Gone"))
-					var before, now any
-					expect.NoError(t, errors.Join(json.Unmarshal(was, &before), json.Unmarshal([]byte(arauto.With("Arauto-Org", "acme").Get(path).Body), &now)))
-					expect.Equal(t, withoutNewFields(now, before), before)
+					expectKeptResponse(t, arauto, path, was)
 				}
 
 				key := arauto.As(facts.Key)
@@ -72,6 +74,16 @@ func TestReleasedDatabasesOpenWhole(t *testing.T) {
 			})
 		})
 	}
+}
+
+func expectKeptResponse(t *testing.T, arauto *node, path string, was []byte) {
+	t.Helper()
+	// An alert's message is written when it is read, so it has the current wording.
+	was = bytes.ReplaceAll(was, []byte("answered 410 Gone"), []byte("responded with 410 Gone"))
+	var before, now any
+	expect.NoError(t, json.Unmarshal(was, &before))
+	expect.NoError(t, json.Unmarshal([]byte(arauto.With("Arauto-Org", "acme").Get(path).Body), &now))
+	expect.Equal(t, withoutNewFields(now, before), before)
 }
 
 // withoutNewFields leaves out of an answer what a later version may have added.
