@@ -94,6 +94,8 @@ type Event struct {
 	Erased bool `json:"erased,omitzero"`
 	// Unreadable is set if the stored data is damaged and cannot be decrypted. Data is then null.
 	Unreadable bool `json:"unreadable,omitzero"`
+	// DataHidden is set if the key lacks the scope payloads. Data is then null, whatever the event has.
+	DataHidden bool `json:"data_hidden,omitzero"`
 	// Raw is set if Data is JSON that was published as text, and the exact text or its content type cannot be
 	// derived from Data.
 	Raw *RawBody `json:"raw,omitzero"`

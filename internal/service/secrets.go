@@ -21,7 +21,7 @@ type Rotation struct {
 	EndingHeaders []string `json:",omitzero"`
 }
 
-// RotationOptions shape a rotation. A nil field has its default.
+// RotationOptions configure a rotation. A nil field selects the default.
 type RotationOptions struct {
 	// OverlapHours is how long the replaced secret goes on signing.
 	OverlapHours *float64
@@ -66,7 +66,7 @@ func (s *Webhooks) RotateSecret(
 		after := webhookFields(webhook).with(auditFields{"overlap_hours": shown(overlapHours)})
 		tx.audit(webhook.OrgID, "webhook.rotate_secret", webhook.ID, after.changedFrom(before))
 
-		// checkRotated has found the profile.
+		// The profile exists, because checkRotated has looked it up.
 		rotation := &Rotation{Secret: secret, EndingHeaders: s.options.Profiles[webhook.Profile].EndingHeaders(replaced, secret)}
 		if len(webhook.Secrets) > 1 {
 			rotation.PreviousExpiresAt = webhook.Secrets[1].ExpiresAt
@@ -112,7 +112,7 @@ func chooseSecret(text *string, signing *hook.Signing, defaultSigning hook.Signi
 
 // RevokePreviousSecrets makes every secret except the current one stop signing now.
 func (s *Webhooks) RevokePreviousSecrets(ctx context.Context, caller *Caller, id string) (*hook.Webhook, error) {
-	return commit(ctx, s.options, caller, inOrg(auth.Manage), func(tx *change) (*hook.Webhook, error) {
+	updated, err := commit(ctx, s.options, caller, inOrg(auth.Manage), func(tx *change) (*hook.Webhook, error) {
 		webhook, err := tx.webhookToChange(id)
 		if err != nil {
 			return nil, err
@@ -124,6 +124,11 @@ func (s *Webhooks) RevokePreviousSecrets(ctx context.Context, caller *Caller, id
 		}
 		return tx.auditAndReload("webhook.revoke_previous_secret", webhook, before)
 	})
+	if err != nil {
+		return nil, err
+	}
+	caller.redactWebhook(updated)
+	return updated, nil
 }
 
 // Reveal returns a webhook with its secrets, for the operator, and records the read in the audit log.
@@ -139,8 +144,8 @@ func (s *Webhooks) Reveal(ctx context.Context, caller *Caller, id, part string) 
 	})
 }
 
-// Headers returns a webhook's own headers, and reports whether they have their real values.
-// Only a caller who may use [Webhooks.Reveal] gets those. For any other reader, the values are masked.
+// Headers returns a webhook's custom headers, and reports whether the values are unmasked.
+// The values are masked unless the caller may use [Webhooks.Reveal].
 func (s *Webhooks) Headers(ctx context.Context, caller *Caller, id string) (hook.Headers, bool, error) {
 	right := auth.ReadWebhooks
 	mayReveal := caller.Can(auth.ManageOrgs)

@@ -67,7 +67,7 @@ func (s *Webhooks) Test(ctx context.Context, caller *Caller, id, eventType strin
 	if !caller.seesURLs() || !caller.seesPayloads() {
 		caller.redactAttempt(&attempt, hook.URLEchoMasker(webhook.URL))
 	}
-	if attempt.HasResponse() {
+	if showsResponse(attempt) {
 		if err := s.options.auditReads(ctx, caller, readOfEvent(webhook.OrgID, event.ID)); err != nil {
 			return nil, err
 		}
@@ -79,7 +79,7 @@ func (s *Webhooks) countTest(webhook *hook.Webhook) error {
 	now := time.Now()
 	used := s.tests.add(webhook.Ref, now)
 	if used.count > testsPerMinute {
-		err := hook.Errorf(hook.CodeRateLimited, "a webhook takes %d tests a minute", testsPerMinute)
+		err := hook.Errorf(hook.CodeRateLimited, "the limit is %d tests a minute for each webhook", testsPerMinute)
 		return err.WithRetryAfter(used.endsAt.Sub(now))
 	}
 	return nil

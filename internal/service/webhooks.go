@@ -158,7 +158,7 @@ func (s *Webhooks) Update(
 		return nil, err
 	}
 
-	return commit(ctx, s.options, caller, inOrg(auth.Manage), func(tx *change) (*hook.Webhook, error) {
+	updated, err := commit(ctx, s.options, caller, inOrg(auth.Manage), func(tx *change) (*hook.Webhook, error) {
 		webhook, err := tx.webhookToChange(id)
 		if err != nil {
 			return nil, err
@@ -174,6 +174,11 @@ func (s *Webhooks) Update(
 		}
 		return tx.auditAndReload("webhook.update", webhook, before)
 	})
+	if err != nil {
+		return nil, err
+	}
+	caller.redactWebhook(updated)
+	return updated, nil
 }
 
 // saveSettings makes the checks that need the org's lock, and saves the webhook with its new settings.
@@ -238,7 +243,7 @@ func setStatus(tx *store.Tx, webhook *hook.Webhook, status hook.Status) error {
 			return err
 		}
 	}
-	// A program may send the status with every update. Resuming would spend a retry each time.
+	// A program may send the current status with every update. Ignore it, because each resume would use up a retry.
 	if status == webhook.Queue.Status {
 		return nil
 	}
@@ -247,7 +252,7 @@ func setStatus(tx *store.Tx, webhook *hook.Webhook, status hook.Status) error {
 	}
 
 	webhook.Queue.Stop(status, hook.Manual, tx.Now())
-	// Someone is looking after the webhook, so the time until it counts as abandoned starts again.
+	// A manual change shows that the webhook is not abandoned, so restart the abandonment timer.
 	webhook.Queue.StoppedAt = tx.Now()
 	return tx.For(webhook.OrgID).Webhooks().Save(webhook)
 }

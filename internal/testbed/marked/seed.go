@@ -191,7 +191,7 @@ func (d *Data) NewRejected(isInvalid bool) string {
 		Source:  "orders",
 		OrgID:   orgID,
 		Reason:  "unknown field " + Rejected,
-		Message: hook.SourceMessage{ID: rand.Text(), Header: hook.Headers{"note": Rejected}, Body: []byte(body)},
+		Message: hook.SourceMessage{ID: rand.Text(), Header: hook.Headers{"note": Rejected}, Body: []byte(body), DefaultOrg: hook.OrgNameOf(orgID)},
 	})
 }
 
