@@ -31,7 +31,7 @@ const marker = "Zq7Maria9Wx"
 // markedPlaces are all the kinds of payload and echo that publishMarked makes. Each follows the marker in its text.
 var markedPlaces = []string{
 	"api", "batch", "version", "text", "cloud", "svix", "broadcast", "outbox", "queue", "rejected",
-	"success", "failure", "header", "location", "garbage",
+	"success", "failure", "header", "location", "bucket",
 }
 
 // marked returns the text for a place. Each is in hexadecimal, so that S2 finds nothing else to refer to.
@@ -50,7 +50,7 @@ func newMarkedSources(t *testing.T) markedSources {
 	config := "[profiles.sursa]\nretry_schedule = ['1ms']\n[[sources]]\nname = 'shop'\n" + queue.source("events")
 
 	return markedSources{
-		flags: []string{outboxFlag, "--log-level=debug", "--config", writeFile(t, config)},
+		flags: []string{outboxFlag, "--destinations=s3", "--log-level=debug", "--config", writeFile(t, config)},
 		write: func() {
 			queue.write("events",
 				brokerMessage{body: fmt.Sprintf(`{"org":"acme","type":"ok","data":%q}`, marked("queue"))},
@@ -62,6 +62,11 @@ func newMarkedSources(t *testing.T) markedSources {
 
 // echoMarked is a receiver that puts personal data in its response, in the way that the request's path names.
 func echoMarked(w http.ResponseWriter, request *http.Request) {
+	if strings.HasPrefix(request.URL.Path, "/bucket/") {
+		w.WriteHeader(http.StatusForbidden)
+		_, _ = io.WriteString(w, "<Error><Code>AccessDenied</Code><Message>"+marked("bucket")+"</Message></Error>")
+		return
+	}
 	switch request.URL.Path {
 	case "/ok":
 		w.Header().Set("X-Echo", marked("header"))
@@ -70,10 +75,10 @@ func echoMarked(w http.ResponseWriter, request *http.Request) {
 		http.Error(w, marked("failure"), http.StatusInternalServerError)
 	case "/moved":
 		http.Redirect(w, request, "/"+marked("location"), http.StatusFound)
-	case "/garbage":
+	case "/garbage": // Arauto must not keep this response at all.
 		connection, _, err := http.NewResponseController(w).Hijack()
 		if err == nil {
-			_, _ = io.WriteString(connection, marked("garbage")+"\r\n\r\n")
+			_, _ = io.WriteString(connection, marker+"\r\n\r\n")
 			_ = connection.Close()
 		}
 	}
@@ -89,6 +94,8 @@ func publishMarked(t *testing.T, arauto *node, sources markedSources) {
 	for _, path := range []string{"/error", "/moved", "/garbage"} {
 		acme.NewWebhook(receiver.URL+path, `"events":["fails"]`)
 	}
+	acme.Call(201, "POST /v1/webhooks", `{"events":["fails"],"destination":{"type":"s3","bucket":"bucket",`,
+		`"addressing":"path","endpoint":"`, receiver.URL, `",`, awsFields("secret"), `}}`)
 
 	quoted := func(place string) string { return `"` + marked(place) + `"` }
 	compressible := `{"note":` + quoted("api") + `,"padding":"` + strings.Repeat("-", 2000) + `"}`
@@ -104,7 +111,7 @@ func publishMarked(t *testing.T, arauto *node, sources markedSources) {
 
 	acme.Await("/v1/webhook-events", "data.#", "9")
 	arauto.Await("/v1/rejected-messages", "data.#", "1")
-	acme.Await("/v1/webhooks", "data.*.pending_count", "0 0 0 0 0")
+	acme.Await("/v1/webhooks", "data.*.pending_count", "0 0 0 0 0 0")
 }
 
 // readMarked returns all that the API shows of what publishMarked made.

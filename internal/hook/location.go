@@ -8,7 +8,7 @@ const PointsTo = "it points to "
 // The text may have been cut short in the middle of the Location.
 var location = regexp.MustCompile(PointsTo + `\S*( |$)`)
 
-// WithoutLocation removes a redirect's Location from a failure's text, for use in logs and traces. A redirect usually
+// WithoutLocation removes a redirect's Location from a failure's text. A redirect usually
 // contains the webhook's own path, which may be a secret.
 func WithoutLocation(failure string) string { return location.ReplaceAllString(failure, "") }
 
@@ -20,3 +20,7 @@ var serviceMessage = regexp.MustCompile(`(?s)(HTTP \d{3} [^\s:]*): .*`)
 func WithoutServiceMessage(failure string) string {
 	return serviceMessage.ReplaceAllString(failure, "$1")
 }
+
+// WithoutEchoes removes from a failure's text every part that a receiver chose. It is for logs, traces and mail,
+// which are neither encrypted nor erased.
+func WithoutEchoes(failure string) string { return WithoutLocation(WithoutServiceMessage(failure)) }

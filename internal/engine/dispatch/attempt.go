@@ -116,7 +116,7 @@ func (a *attempt) run() *result {
 		first := &res.deliveries[0]
 		a.dispatcher.Log.Info("attempt failed",
 			"org", a.webhook.OrgID, "webhook", a.webhook.ID, "delivery", first.ID,
-			"attempt", first.Attempts+1, "reason", hook.WithoutLocation(made.Failure()))
+			"attempt", first.Attempts+1, "reason", hook.WithoutEchoes(made.Failure()))
 	}
 	return res
 }
