@@ -34,8 +34,8 @@ var markedPlaces = []string{
 	"success", "failure", "header", "location", "bucket",
 }
 
-// marked returns the text for a place. Each is in hexadecimal, so that S2 finds nothing else to refer to.
-func marked(place string) string { return marker + hex.EncodeToString([]byte(place)) + "." }
+// markerFor returns the text for a place. Each is in hexadecimal, so that S2 finds nothing else to refer to.
+func markerFor(place string) string { return marker + hex.EncodeToString([]byte(place)) + "." }
 
 // markedSources are the queue and the outbox that a server reads marked events from.
 type markedSources struct {
@@ -53,9 +53,9 @@ func newMarkedSources(t *testing.T) markedSources {
 		flags: []string{outboxFlag, "--destinations=s3", "--log-level=debug", "--config", writeFile(t, config)},
 		write: func() {
 			queue.write("events",
-				brokerMessage{body: fmt.Sprintf(`{"org":"acme","type":"ok","data":%q}`, marked("queue"))},
-				brokerMessage{body: fmt.Sprintf(`{"org":"acme","type":"ok","data":1,%q:1}`, marked("rejected"))})
-			execute(t, app, `INSERT INTO arauto_outbox (org, type, data) VALUES ('acme', 'ok', '"`+marked("outbox")+`"')`)
+				brokerMessage{body: fmt.Sprintf(`{"org":"acme","type":"ok","data":%q}`, markerFor("queue"))},
+				brokerMessage{body: fmt.Sprintf(`{"org":"acme","type":"ok","data":1,%q:1}`, markerFor("rejected"))})
+			execute(t, app, `INSERT INTO arauto_outbox (org, type, data) VALUES ('acme', 'ok', '"`+markerFor("outbox")+`"')`)
 		},
 	}
 }
@@ -64,17 +64,17 @@ func newMarkedSources(t *testing.T) markedSources {
 func echoMarked(w http.ResponseWriter, request *http.Request) {
 	if strings.HasPrefix(request.URL.Path, "/bucket/") {
 		w.WriteHeader(http.StatusForbidden)
-		_, _ = io.WriteString(w, "<Error><Code>AccessDenied</Code><Message>"+marked("bucket")+"</Message></Error>")
+		_, _ = io.WriteString(w, "<Error><Code>AccessDenied</Code><Message>"+markerFor("bucket")+"</Message></Error>")
 		return
 	}
 	switch request.URL.Path {
 	case "/ok":
-		w.Header().Set("X-Echo", marked("header"))
-		_, _ = io.WriteString(w, marked("success"))
+		w.Header().Set("X-Echo", markerFor("header"))
+		_, _ = io.WriteString(w, markerFor("success"))
 	case "/error":
-		http.Error(w, marked("failure"), http.StatusInternalServerError)
+		http.Error(w, markerFor("failure"), http.StatusInternalServerError)
 	case "/moved":
-		http.Redirect(w, request, "/"+marked("location"), http.StatusFound)
+		http.Redirect(w, request, "/"+markerFor("location"), http.StatusFound)
 	case "/garbage": // Arauto must not keep this response at all.
 		connection, _, err := http.NewResponseController(w).Hijack()
 		if err == nil {
@@ -97,7 +97,7 @@ func publishMarked(t *testing.T, arauto *node, sources markedSources) {
 	acme.Call(201, "POST /v1/webhooks", `{"events":["fails"],"destination":{"type":"s3","bucket":"bucket",`,
 		`"addressing":"path","endpoint":"`, receiver.URL, `",`, awsFields("secret"), `}}`)
 
-	quoted := func(place string) string { return `"` + marked(place) + `"` }
+	quoted := func(place string) string { return `"` + markerFor(place) + `"` }
 	compressible := `{"note":` + quoted("api") + `,"padding":"` + strings.Repeat("-", 2000) + `"}`
 	acme.With("Idempotency-Key", "k").Call(202, "POST /v1/events", `{"type":"ok","data":`, compressible, `}`)
 	acme.Call(202, "POST /v1/events/batch", `{"events":[{"type":"fails","data":`, quoted("batch"), `}]}`)

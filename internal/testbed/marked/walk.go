@@ -127,10 +127,10 @@ func (d *Data) newStaffSession(email string) string {
 
 	token := "arauto_staff_" + rand.Text()
 	digest := sha256.Sum256([]byte(token))
-	d.database.Exec(d.t, fmt.Sprintf(`
+	d.database.Exec(d.t, `
 		INSERT INTO sessions (digest, key_id, org_id, read_only, is_link, expires_at, is_from_staff)
-		VALUES (%s, '%s', 0, FALSE, FALSE, %d, TRUE)`,
-		d.bytesLiteral(string(digest[:])), id, time.Now().Add(time.Hour).UnixMicro()))
+		VALUES ($1, $2, 0, FALSE, FALSE, $3, TRUE)`,
+		digest[:], id, time.Now().Add(time.Hour).UnixMicro())
 	return token
 }
 
