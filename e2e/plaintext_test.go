@@ -95,7 +95,7 @@ func publishMarked(t *testing.T, arauto *node, sources markedSources) {
 		acme.NewWebhook(receiver.URL+path, `"events":["fails"]`)
 	}
 	acme.Call(201, "POST /v1/webhooks", `{"events":["fails"],"destination":{"type":"s3","bucket":"bucket",`,
-		`"addressing":"path","endpoint":"`, receiver.URL, `",`, awsFields("secret"), `}}`)
+		`"endpoint":"`, receiver.URL, `",`, awsFields("secret"), `}}`)
 
 	quoted := func(place string) string { return `"` + markerFor(place) + `"` }
 	compressible := `{"note":` + quoted("api") + `,"padding":"` + strings.Repeat("-", 2000) + `"}`

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/telemetry"
 )
 
@@ -105,9 +106,10 @@ func (s *status) logRejection(message *Message) {
 	}
 	s.rejectionLoggedAt = time.Now()
 
-	reason := message.Reason()
+	// The reason may quote the message, so the log only says where to find it.
+	reasonIsIn := "arauto rejected list"
 	if message.Position != 0 {
-		reason = fmt.Sprintf("position %d: %s", message.Position, reason)
+		reasonIsIn = fmt.Sprintf("the column error of the row at position %d", message.Position)
 	}
-	s.log.Warn("set messages aside", "reason", reason)
+	s.log.Warn("set messages aside", "code", string(hook.CodeOf(message.rejection)), "see", reasonIsIn)
 }
