@@ -21,6 +21,8 @@ type Principal struct {
 	ownOrgID   int64
 
 	scopes []hook.Scope
+	// roles is only for display. It is empty for a portal user, and for an operator key that has its own scopes.
+	roles []hook.Role
 	// isAdmin says that an org's principal has the role admin, without which some of its scopes have no effect.
 	isAdmin bool
 	// keysWithheld and payloadsWithheld each take a right away from a principal who would otherwise have it.
@@ -32,27 +34,35 @@ type Principal struct {
 
 // ForKey returns the principal of whoever holds an API key.
 func (r Roles) ForKey(key *hook.Key) Principal {
+	var roles []hook.Role
+	if key.Role != "" {
+		roles = []hook.Role{key.Role}
+	}
 	if key.IsOperatorKey() {
 		return Principal{
 			actor:      hook.Actor{Type: hook.ByOperatorKey, ID: key.ID, Name: key.Name},
 			isOperator: true,
 			scopes:     r.ScopesOfKey(key),
+			roles:      roles,
 		}
 	}
 	return Principal{
 		actor:    hook.Actor{Type: hook.ByKey, ID: key.ID, Name: key.Name},
 		ownOrgID: key.OrgID,
 		scopes:   key.Scopes,
+		roles:    roles,
 		isAdmin:  key.Role == hook.Admin,
 	}
 }
 
 // ForStaff returns the principal of a person who has signed in through single sign-on.
 func (r Roles) ForStaff(member *hook.StaffMember) Principal {
+	roles := r.Of(&member.Identity)
 	return Principal{
 		actor:      hook.Actor{Type: hook.ByStaff, ID: member.ID, Name: member.Label()},
 		isOperator: true,
-		scopes:     r.ScopesOf(r.Of(&member.Identity)...),
+		scopes:     r.ScopesOf(roles...),
+		roles:      roles,
 	}
 }
 
@@ -113,6 +123,9 @@ func (p *Principal) Actor() hook.Actor { return p.actor }
 
 // Scopes returns the scopes that the principal was given.
 func (p *Principal) Scopes() []hook.Scope { return slices.Clone(p.scopes) }
+
+// Roles returns the names of the principal's roles, for display. Use [Principal.Require] to check a right.
+func (p *Principal) Roles() []hook.Role { return slices.Clone(p.roles) }
 
 // IsOperator reports whether the principal is on the operator's side, and so may act in any org.
 // It does not say what the principal may do there: ask [Principal.Require] for that.

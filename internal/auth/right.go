@@ -164,6 +164,19 @@ func (p *Principal) requireScope(leastRole hook.Role, scope hook.Scope) error {
 
 func (p *Principal) has(scope hook.Scope) bool { return slices.Contains(p.scopes, scope) }
 
+// CheckConsoleSignIn returns an error if a key may not start a session in the console.
+// An org's key must be able to read events or webhooks. An operator key must have some scope other than publish.
+func (p *Principal) CheckConsoleSignIn() error {
+	isOtherScope := func(scope hook.Scope) bool { return scope != ScopePublish }
+	if p.isOperator && slices.ContainsFunc(p.scopes, isOtherScope) {
+		return nil
+	}
+	if p.Can(ReadEvents) {
+		return nil
+	}
+	return p.Require(ReadWebhooks)
+}
+
 // CheckGrant returns an error if another principal would have a right that this one lacks.
 // Nobody may grant more than they have.
 func (p *Principal) CheckGrant(granted Principal) error {

@@ -48,7 +48,7 @@ func (f field) IsPassword() bool {
 	return isPasswordInput(f.Name)
 }
 
-// IsSecret reports whether what is typed into the input must be kept nowhere but in the input.
+// IsSecret reports whether the input's value is a secret, which must not be saved in a draft or shown elsewhere.
 func (f field) IsSecret() bool {
 	return isSecretInput(f.Name)
 }
@@ -73,7 +73,7 @@ func isSecretInput(name string) bool {
 
 // IsTime reports whether the input takes a date and a time.
 func (f field) IsTime() bool {
-	return f.Name == "since" || f.Name == "until"
+	return f.Name == "since" || f.Name == "until" || f.Name == "expires_at"
 }
 
 // formError is an entry in the list of errors at the top of a page.

@@ -29,6 +29,19 @@ func (v *visit) readInt(name string) (int, error) {
 	return int(number), nil
 }
 
+// readInt64 is like [visit.readInt], but accepts any number that an id can have.
+func (v *visit) readInt64(name string) (int64, error) {
+	text := v.form.text(name)
+	if text == "" {
+		return 0, nil
+	}
+	number, err := strconv.ParseUint(text, 10, 63)
+	if err != nil {
+		return 0, v.fieldError(name, "problem.whole")
+	}
+	return int64(number), nil
+}
+
 // readDecimal reads a number that is not negative, written with the decimal mark of the visitor's language.
 // An empty field is 0.
 func (v *visit) readDecimal(name string) (float64, error) {

@@ -7,16 +7,19 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// The functions in this file read what several pages need beside their main data.
+// The functions in this file load supporting data that several pages need.
 
 // noOrgID is the org id of a hold, a job or an audit entry that belongs to no single org.
 const noOrgID = 0
 
-// maxOfferedTypes is how much of the catalog a form offers. A visitor can type the name of any other event type.
+// maxOfferedTypes limits the event types that a form lists. A visitor can type the name of any other type.
 const maxOfferedTypes = 1000
 
-// offeredTypes returns the event types that a form offers.
+// offeredTypes returns the event types that a form offers. It returns none if the visitor may not read the catalog.
 func (v *visit) offeredTypes() ([]*hook.EventType, error) {
+	if !v.can(auth.ReadCatalog) {
+		return nil, nil
+	}
 	catalog, err := v.Catalog.List(v.ctx, v.caller, hook.CatalogQuery{Limit: maxOfferedTypes})
 	if err != nil {
 		return nil, fmt.Errorf("list event types: %w", err)
@@ -31,6 +34,14 @@ func (v *visit) allWebhooks() ([]*hook.Webhook, error) {
 		return nil, fmt.Errorf("list webhooks: %w", err)
 	}
 	return webhooks.Items, nil
+}
+
+// readWebhook returns the webhook that the path names. A visitor who may change the webhook may also read it.
+func (v *visit) readWebhook() (*hook.Webhook, error) {
+	if v.can(auth.ReadWebhooks) {
+		return v.Webhooks.Get(v.ctx, v.caller, v.webhookID())
+	}
+	return v.Webhooks.GetToChange(v.ctx, v.caller, v.webhookID())
 }
 
 // urlsByWebhookID holds the URLs of webhooks, with any password masked.

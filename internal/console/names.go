@@ -13,13 +13,13 @@ import (
 // Holds, jobs and audit entries store ids. The functions in this file give a template the names and the links.
 // A name only helps the reader, so if it cannot be read, the page shows the id instead of an error.
 
-// link names something, for the template "link". Its address is empty if the thing has no page.
+// link is the input of the template "link". Address is empty if there is no page that the visitor may open.
 type link struct {
 	Text    string
 	Address string
 }
 
-// names remembers what one page has looked up. A nil org could not be read.
+// names caches the lookups of one page. A nil value in orgs means that the org could not be read.
 type names struct {
 	orgs     map[int64]*hook.Org
 	webhooks map[webhookKey]link
@@ -47,16 +47,19 @@ func (p *view) org(id int64) *hook.Org {
 	return org
 }
 
-// LinkToOrg names an org, and leads to one of its sections.
+// LinkToOrg returns a link to the given section of an org. The link's text is the org's name.
 func (p *view) LinkToOrg(id int64, section string) link {
 	org := p.org(id)
+	if org == nil && !p.Can.ReadInstallation {
+		return link{Text: p.visit.translate("orgs.numbered", id)}
+	}
 	if org == nil {
 		return link{Text: p.visit.translate("orgs.deleted", id)}
 	}
 	return link{Text: org.Name, Address: p.OrgPath(id) + "/" + section}
 }
 
-// LinkToWebhook names a webhook by its URL.
+// LinkToWebhook returns a link to a webhook. The link's text is the webhook's URL.
 func (p *view) LinkToWebhook(orgID int64, id string) link {
 	key := webhookKey{orgID: orgID, id: id}
 	found, isKnown := p.names.webhooks[key]
@@ -77,7 +80,7 @@ func (p *view) lookUpWebhook(orgID int64, id string) link {
 	return link{Text: hook.MaskURL(webhook.URL), Address: p.OrgPath(orgID) + "/webhooks/" + url.PathEscape(id)}
 }
 
-// LinkToEvent leads to an event. Where there is no single org, it leads to a search for the event's id.
+// LinkToEvent returns a link to an event. If orgID is noOrgID, the link opens a search for the event's id.
 func (p *view) LinkToEvent(orgID int64, id string) link {
 	switch {
 	case !p.visit.can(auth.ReadEvents):
@@ -89,11 +92,23 @@ func (p *view) LinkToEvent(orgID int64, id string) link {
 	}
 }
 
-// LinkToTarget names the thing that an audit entry is about.
+// LinkToTarget returns a link to the target of an audit entry.
 func (p *view) LinkToTarget(entry *hook.AuditEntry) link {
 	id := entry.Target.ID
+	// A new org may have the id of a deleted org, so an entry of a deleted org must not link to anything.
+	if entry.OrgIsDeleted && (entry.Target.Type == "org" || entry.Target.Type == "hold") {
+		return link{Text: p.visit.translate("orgs.deleted", entry.OrgID)}
+	}
+	if entry.OrgIsDeleted {
+		return link{Text: id}
+	}
+
 	switch entry.Target.Type {
 	case "org":
+		// The target of a read across orgs has the id "all".
+		if parseID(id) == noOrgID {
+			return link{Text: p.visit.translate("hold.all_orgs")}
+		}
 		return p.LinkToOrg(parseID(id), "webhooks")
 	case "hold":
 		if entry.OrgID == noOrgID {
@@ -111,16 +126,26 @@ func (p *view) LinkToTarget(entry *hook.AuditEntry) link {
 	case "event":
 		return p.LinkToEvent(entry.OrgID, id)
 	case "job":
-		return link{Text: p.visit.translate("audit.job", id), Address: fmt.Sprintf("%s/jobs/%s", p.Base, id)}
-	case "key":
+		job := link{Text: p.visit.translate("audit.job", id)}
+		if p.Can.ReadWebhooks {
+			job.Address = fmt.Sprintf("%s/jobs/%s", p.Base, id)
+		}
+		return job
+	case "rejected_message":
+		message := link{Text: p.visit.translate("rejected.title", id)}
+		if p.Can.ReadInstallation {
+			message.Address = p.Root + "/rejected/" + url.PathEscape(id)
+		}
+		return message
+	case "key", "staff":
 		return link{Text: cmp.Or(changedText(entry, "name"), id)}
 	default:
 		return link{Text: id}
 	}
 }
 
-// linkToAuditedWebhook names a webhook in a message that says that the URL is its present one, which an entry's may
-// not have been. The query is masked, as it is in the entries.
+// linkToAuditedWebhook returns a link to a webhook. The text says that it shows the current URL, because the URL
+// may have changed since the audit entry. The URL's query is masked, as it is in the entries.
 func (p *view) linkToAuditedWebhook(orgID int64, id, messageID string) link {
 	webhook := p.LinkToWebhook(orgID, id)
 	if webhook.Address != "" {
@@ -129,7 +154,7 @@ func (p *view) linkToAuditedWebhook(orgID int64, id, messageID string) link {
 	return webhook
 }
 
-// changedText returns the text that a field has after an audit entry, or else had before. It is "" if there is none.
+// changedText returns a field's new value in an audit entry, or else its old value. It returns "" if neither is a string.
 func changedText(entry *hook.AuditEntry, field string) string {
 	change := entry.Changes[field]
 	for _, value := range []json.RawMessage{change.To, change.From} {

@@ -26,14 +26,15 @@ type outcome struct {
 	Test   *testResult `json:",omitzero"`
 }
 
-// testResult is the part of a test's attempt that always fits in a cookie.
+// testResult is a test send's attempt, truncated so that it fits in a cookie.
 type testResult struct {
 	StatusCode int
 	Duration   time.Duration
 	Fault      string
 	// Error is bytes, because the size of a JSON string depends on how many characters need escaping.
-	Error        []byte
-	ResponseBody []byte
+	Error          []byte
+	ResponseBody   []byte
+	ResponseHidden bool
 }
 
 func newTestResult(attempt *hook.Attempt) *testResult {
@@ -42,22 +43,24 @@ func newTestResult(attempt *hook.Attempt) *testResult {
 		maxResponseBytes = 1024
 	)
 	return &testResult{
-		StatusCode:   attempt.StatusCode,
-		Duration:     attempt.Duration,
-		Fault:        attempt.Fault,
-		Error:        []byte(attempt.Error[:min(len(attempt.Error), maxErrorBytes)]),
-		ResponseBody: attempt.ResponseBody[:min(len(attempt.ResponseBody), maxResponseBytes)],
+		StatusCode:     attempt.StatusCode,
+		Duration:       attempt.Duration,
+		Fault:          attempt.Fault,
+		Error:          []byte(attempt.Error[:min(len(attempt.Error), maxErrorBytes)]),
+		ResponseBody:   attempt.ResponseBody[:min(len(attempt.ResponseBody), maxResponseBytes)],
+		ResponseHidden: attempt.ResponseHidden,
 	}
 }
 
 // Attempt converts the result to the type that the templates show.
 func (r *testResult) Attempt() *hook.Attempt {
 	return &hook.Attempt{
-		StatusCode:   r.StatusCode,
-		Duration:     r.Duration,
-		Fault:        r.Fault,
-		Error:        strings.ToValidUTF8(string(r.Error), ""),
-		ResponseBody: r.ResponseBody,
+		StatusCode:     r.StatusCode,
+		Duration:       r.Duration,
+		Fault:          r.Fault,
+		Error:          strings.ToValidUTF8(string(r.Error), ""),
+		ResponseBody:   r.ResponseBody,
+		ResponseHidden: r.ResponseHidden,
 	}
 }
 
@@ -74,7 +77,7 @@ func (v *visit) redirectWith(to string, result outcome) error {
 		return fmt.Errorf("encode the outcome: %w", err)
 	}
 
-	// The outcome may hold a secret, so the cookie must stay off the disk.
+	// The outcome may hold a secret, so use a session cookie, which is not saved to disk.
 	payload := base64.RawURLEncoding.EncodeToString(text)
 	v.setCookie(v.root, outcomeCookie, payload+"."+v.sign(payload), untilBrowserCloses)
 	return v.redirect(to)

@@ -4,7 +4,6 @@ import (
 	"io"
 	"math"
 
-	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render"
 )
@@ -36,9 +35,6 @@ func showAttempt(v *visit) error {
 // copyAttempt responds with the exact body that was sent, or with a curl command that sends it.
 // The response is plain text, because HTML would alter the bytes.
 func copyAttempt(v *visit) error {
-	if err := v.caller.Require(auth.ReadEvents); err != nil {
-		return err
-	}
 	_, request, err := v.findAttempt()
 	if err != nil {
 		return err

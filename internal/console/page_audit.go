@@ -1,7 +1,6 @@
 package console
 
 import (
-	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
@@ -12,12 +11,27 @@ type auditPage struct {
 
 func (auditPage) templateName() string { return "audit" }
 
-func showAudit(v *visit) error {
-	// The service checks the right too, but is not called if the filter is invalid.
-	if err := v.caller.Require(auth.Manage); err != nil {
-		return err
+// DescribeRead returns the message id that describes a payload.read entry, or "" for any other entry.
+func (auditPage) DescribeRead(entry *hook.AuditEntry) string {
+	_, isTextSearch := entry.Changes["text_search"]
+	switch {
+	case entry.Action != "payload.read":
+		return ""
+	case isTextSearch:
+		return "audit.read_search"
+	case entry.Target.Type == "org":
+		return "audit.read_list"
+	default:
+		return "audit.read_one"
 	}
+}
+
+func showAudit(v *visit) error {
 	entries, err := v.findAuditEntries()
+	// The API calls this filter "action", but the form's input is named "change".
+	if problem, ok := errors.AsType[*hook.Error](err); ok && problem.Field == "action" {
+		err = v.fieldError("change", "problem.change")
+	}
 	if err := v.attachToForm(err); err != nil {
 		return err
 	}
@@ -31,13 +45,20 @@ func (v *visit) findAuditEntries() (hook.PartialPage[hook.AuditEntry], error) {
 	if err != nil {
 		return hook.PartialPage[hook.AuditEntry]{}, err
 	}
+	deletedOrgID, err := v.readInt64("deleted_org")
+	if err != nil {
+		return hook.PartialPage[hook.AuditEntry]{}, err
+	}
+
 	return fillPage(v, pageSize, func(past hook.Position, limit int) (hook.PartialPage[hook.AuditEntry], error) {
 		return v.Audit.List(v.ctx, v.caller, hook.AuditQuery{
-			Action:   hook.Action(v.form.text("change")),
-			TargetID: v.form.text("target"),
-			Period:   period,
-			Before:   past,
-			Limit:    limit,
+			Action:       hook.Action(v.form.text("change")),
+			Actor:        v.form.text("actor"),
+			DeletedOrgID: deletedOrgID,
+			TargetID:     v.form.text("target"),
+			Period:       period,
+			Before:       past,
+			Limit:        limit,
 		})
 	})
 }

@@ -3,7 +3,6 @@ package console
 import (
 	"strconv"
 
-	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
@@ -29,9 +28,6 @@ func (v *visit) catalogFormPage() catalogFormPage {
 }
 
 func showCatalogForm(v *visit) error {
-	if err := v.caller.Require(auth.WriteCatalog); err != nil {
-		return err
-	}
 	page := v.catalogFormPage()
 	if page.TypeName == "" {
 		return v.render(page)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
@@ -18,14 +19,14 @@ type deliveryPage struct {
 
 func (deliveryPage) templateName() string { return "delivery" }
 
-// IsWaiting reports whether the delivery is yet to be sent, for the first time or again.
+// IsWaiting reports whether the delivery is pending, or has a redelivery queued.
 func (p deliveryPage) IsWaiting() bool {
 	return p.Delivery.Status == hook.Pending || p.Delivery.Redeliveries > 0
 }
 
 // PathOfJob returns the path of a job's page. The operator's path also works for a job on all orgs.
 func (p *view) PathOfJob(id int64) string {
-	if p.Can.Operate {
+	if p.IsOperator {
 		return fmt.Sprintf("%s/jobs/%d", p.Root, id)
 	}
 	return p.visit.jobPath(id)
@@ -42,9 +43,13 @@ func showDelivery(v *visit) error {
 }
 
 func redeliver(v *visit) error {
-	if _, err := v.Deliveries.Redeliver(v.ctx, v.caller, v.webhookID(), v.deliveryID()); err != nil {
+	if _, err := v.Deliveries.Redeliver(v.ctx, v.caller.WithoutPayloads(), v.webhookID(), v.deliveryID()); err != nil {
 		return err
 	}
+	if !v.can(auth.ReadWebhooks) {
+		return v.redirectDone(v.deliveryPath(), "redelivering")
+	}
+
 	webhook, err := v.Webhooks.Get(v.ctx, v.caller, v.webhookID())
 	if err != nil {
 		return err
@@ -65,7 +70,7 @@ func redeliveryOutcome(webhook *hook.Webhook, now time.Time) outcome {
 }
 
 func cancelDelivery(v *visit) error {
-	if _, err := v.Deliveries.Cancel(v.ctx, v.caller, v.webhookID(), v.deliveryID()); err != nil {
+	if _, err := v.Deliveries.Cancel(v.ctx, v.caller.WithoutPayloads(), v.webhookID(), v.deliveryID()); err != nil {
 		return err
 	}
 	return v.redirectDone(v.deliveryPath(), "cancelled")

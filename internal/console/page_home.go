@@ -1,5 +1,11 @@
 package console
 
+import (
+	"net/http"
+
+	"github.com/arauto-webhooks/arauto/internal/auth"
+)
+
 // showHome serves the console's root. The operator sees the overview, and a customer goes to their org.
 func showHome(v *visit) error {
 	err := v.resumeSession()
@@ -16,7 +22,25 @@ func showHome(v *visit) error {
 	if v.inOrg() {
 		return showOrgHome(v)
 	}
-	return showOverview(v)
+	return showOperatorHome(v)
+}
+
+// showOperatorHome shows the overview. A role without the scope read goes to the first section that it may open.
+func showOperatorHome(v *visit) error {
+	switch {
+	case v.can(auth.ReadInstallation):
+		return showOverview(v)
+	case v.can(auth.ReadEvents):
+		return v.redirect(v.root + "/search")
+	case v.can(auth.ReadAudit):
+		return v.redirect(v.root + "/audit")
+	case v.can(auth.ManageStaff):
+		return v.redirect(v.root + "/staff")
+	case v.can(auth.ReadCatalog):
+		return v.redirect(v.root + "/catalog")
+	default:
+		return v.renderProblem(http.StatusForbidden, explanation{Text: v.translate("problem.no_pages")})
+	}
 }
 
 func showOrgHome(v *visit) error {

@@ -9,20 +9,18 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
 
-// jobFormPage starts a job in two steps. The visitor first counts what the job would match.
+// jobFormPage starts a job in two steps. The visitor first asks for a dry run, which counts the matches.
 // Only the page that shows the count has the button that starts the job.
 type jobFormPage struct {
 	// DryRun has the count. It is nil until the visitor asks for it.
 	DryRun       *hook.Job
+	JobField     field
 	WebhookField field
 }
 
 func (jobFormPage) templateName() string { return "job-form" }
 
 func showJobForm(v *visit) error {
-	if err := v.caller.Require(auth.Manage); err != nil {
-		return err
-	}
 	urls, err := v.webhookURLs()
 	if err != nil {
 		return err
@@ -36,12 +34,26 @@ func showJobForm(v *visit) error {
 		}
 	}
 
+	page.JobField = v.field("job", v.allowedJobActions()...)
+
 	// The empty choice stands for all webhooks.
 	page.WebhookField = v.field("webhook_id", "")
 	for _, id := range slices.Sorted(maps.Keys(urls)) {
 		page.WebhookField.Options = append(page.WebhookField.Options, option{Value: id, Label: urls[id]})
 	}
 	return v.render(page)
+}
+
+// allowedJobActions returns the kinds of job that the visitor may start.
+func (v *visit) allowedJobActions() []string {
+	var actions []string
+	if v.can(auth.RunJobs) {
+		actions = append(actions, string(hook.CancelJob), string(hook.ReplayJob))
+	}
+	if v.can(auth.Erase) {
+		actions = append(actions, string(hook.EraseJob))
+	}
+	return actions
 }
 
 func (v *visit) countJob() (*hook.Job, error) {

@@ -2,6 +2,8 @@ package console
 
 import (
 	"errors"
+	"slices"
+	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
@@ -10,6 +12,8 @@ import (
 // keysPage lists an org's API keys, and has the form that creates one.
 type keysPage struct {
 	Keys []*hook.Key
+	// AccessField has the access levels that the visitor may grant.
+	AccessField field
 }
 
 func (keysPage) templateName() string { return "keys" }
@@ -32,30 +36,53 @@ func showKeys(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return v.render(keysPage{Keys: keys.Items})
+	return v.render(keysPage{Keys: keys.Items, AccessField: v.field("access", v.grantableLevels()...)})
+}
+
+// grantableLevels returns the names of the access levels that the visitor may give to a new key.
+func (v *visit) grantableLevels() []string {
+	return slices.DeleteFunc([]string{"manage", "events", "read", "publish"}, func(name string) bool {
+		level := accessLevels[name]
+		return !v.canGrant(&hook.Key{OrgID: v.caller.Org.ID, Role: level.role, Scopes: level.scopes})
+	})
 }
 
 func createKey(v *visit) error {
-	level := accessLevels[v.form.Get("access")]
-	key, err := v.Keys.Create(v.ctx, v.caller, service.NewKey{Name: v.form.text("key_name"), Role: level.role, Scopes: level.scopes})
+	expiresAt, err := v.readTime("expires_at")
 	if err != nil {
-		return v.showFormAgain(showKeys, withKeyInput(err))
+		return v.showFormAgain(showKeys, err)
+	}
+	level := accessLevels[v.form.Get("access")]
+	key, err := v.Keys.Create(v.ctx, v.caller, service.NewKey{
+		Name:      v.form.text("key_name"),
+		Role:      level.role,
+		Scopes:    level.scopes,
+		ExpiresAt: expiresAt,
+	})
+	if err != nil {
+		return v.showFormAgain(showKeys, v.keyFormError(err, "access"))
 	}
 	return v.redirectWith(v.base()+"/keys", outcome{Secret: key.Text})
 }
 
-// withKeyInput makes an error name the form's input, in place of the API's field.
-func withKeyInput(err error) error {
+// keyFormError converts an error about a new key, so that it names the form's input instead of the API's field.
+// An error about the role or the scopes is assigned to accessInput.
+func (v *visit) keyFormError(err error, accessInput string) error {
 	problem, ok := errors.AsType[*hook.Error](err)
 	if !ok || problem.Field == "" {
 		return err
 	}
 
 	renamed := *problem
-	if problem.Field == "name" {
+	switch problem.Field {
+	case "expires_at":
+		if problem.Code == hook.CodeForbidden {
+			return v.fieldError("expires_at", "problem.outlives_maker")
+		}
+	case "name":
 		renamed.Field = "key_name"
-	} else {
-		renamed.Field = "access"
+	default:
+		renamed.Field = accessInput
 	}
 	return &renamed
 }
@@ -70,4 +97,9 @@ func revokeKey(v *visit) error {
 // CanRevoke reports whether the visitor may revoke a key.
 func (p *view) CanRevoke(key *hook.Key) bool {
 	return p.visit.caller.CanRevoke(key)
+}
+
+// HasExpired reports whether the given key has expired.
+func (p *view) HasExpired(key *hook.Key) bool {
+	return key.HasExpired(time.Now())
 }

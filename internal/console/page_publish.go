@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
-	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
@@ -18,9 +17,6 @@ type publishPage struct {
 func (publishPage) templateName() string { return "publish" }
 
 func showPublish(v *visit) error {
-	if err := v.caller.Require(auth.ReadInstallation); err != nil {
-		return err
-	}
 	types, err := v.offeredTypes()
 	if err != nil {
 		return err
@@ -41,9 +37,6 @@ func showPublish(v *visit) error {
 }
 
 func publishEvent(v *visit) error {
-	if err := v.caller.Require(auth.ReadInstallation); err != nil {
-		return err
-	}
 	event, err := v.readNewEvent()
 	if err != nil {
 		return v.showFormAgain(showPublish, err)

@@ -93,16 +93,20 @@ func (p *searchPage) findEvents(v *visit, text string) error {
 	}
 
 	for _, query := range eventQueries(text, v.inOrg()) {
-		meant, err := v.Feed.Interpret(v.ctx, v.caller, query.search.EventFilter)
+		// The page tells a visitor without this right that the text search was skipped.
+		if query.search.Text != "" && !v.can(auth.ReadPayloads) {
+			continue
+		}
+		interpreted, err := v.Feed.Interpret(v.ctx, v.caller, query.search.EventFilter)
 		if err != nil {
 			return fmt.Errorf("interpret the search by %s: %w", query.filter, err)
 		}
-		query.search.EventFilter = meant
+		query.search.EventFilter = interpreted
 		found, err := v.searchEvents(query.search, maxSearchResults)
 		if err != nil {
 			return fmt.Errorf("search events by %s: %w", query.filter, err)
 		}
-		// If the script asked to look further, it needs the group even if nothing was found.
+		// When the script continues a text search, the script needs the group even if the group is empty.
 		isResumed := query.filter == "text" && v.form.Has(resumeParameter)
 		if len(found.Items) == 0 && !found.HasMore && !isResumed {
 			continue
@@ -127,7 +131,7 @@ func eventQueries(text string, inOrg bool) []eventQuery {
 		{"event", hook.EventSearch{EventFilter: hook.EventFilter{ID: text}}},
 		{"object_id", hook.EventSearch{EventFilter: hook.EventFilter{Object: hook.Object{ID: text}}}},
 	}
-	// Only those ids have an index across orgs.
+	// Only event ids and object ids are indexed across orgs.
 	if !inOrg {
 		return queries
 	}

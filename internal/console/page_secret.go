@@ -23,7 +23,7 @@ type secretPage struct {
 func (secretPage) templateName() string { return "secret" }
 
 func showSecret(v *visit) error {
-	webhook, err := v.Webhooks.Get(v.ctx, v.caller, v.webhookID())
+	webhook, err := v.readWebhook()
 	if err != nil {
 		return err
 	}

@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
@@ -22,12 +21,9 @@ type settingsPage struct {
 func (settingsPage) templateName() string { return "settings" }
 
 func showSettings(v *visit) error {
-	if err := v.caller.Require(auth.ReadInstallation); err != nil {
-		return err
-	}
 	org := v.caller.Org
 
-	// The page has several forms. The settings keep what was typed only if theirs is the form that was posted.
+	// The page has several forms. If one of the other forms was posted, fill the settings form from the stored org.
 	if v.isPost() && !v.form.Has("org_name") {
 		v.fillSettings(org)
 		v.form.Set("version", org.Version())
@@ -108,9 +104,6 @@ func (v *visit) wideNetworks() string {
 }
 
 func createPortalLink(v *visit) error {
-	if err := v.caller.Require(auth.ReadInstallation); err != nil {
-		return err
-	}
 	link, err := v.Sessions.CreatePortalLink(v.ctx, v.caller, service.PortalOptions{
 		ReadOnly: v.form.Has("read_only"),
 		User:     v.form.text("user"),

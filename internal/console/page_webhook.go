@@ -7,6 +7,7 @@ import (
 )
 
 // webhookPage shows a webhook's state, deliveries and settings.
+// It shows no stored responses, so it loads deliveries without them and is not audited as a read.
 type webhookPage struct {
 	Webhook *hook.Webhook
 	Path    string
@@ -18,7 +19,7 @@ type webhookPage struct {
 	// Blocker is the delivery whose retry the webhook is waiting for, or nil. NextTry is the time of that retry.
 	Blocker *hook.DeliveryLog
 	NextTry time.Time
-	// Overlap is nil if no earlier secret signs.
+	// Overlap is nil if no previous secret is still used for signing.
 	Overlap *overlap
 	// LostWithKeyPair names the signature headers that a rotation to Ed25519 would end.
 	LostWithKeyPair []string
@@ -37,7 +38,7 @@ func showWebhook(v *visit) error {
 	if err := v.attachToForm(err); err != nil {
 		return err
 	}
-	blocker, err := v.Insight.Blocker(v.ctx, v.caller, webhook.ID)
+	blocker, err := v.Insight.Blocker(v.ctx, v.caller.WithoutPayloads(), webhook.ID)
 	if err != nil {
 		return err
 	}
@@ -72,7 +73,7 @@ func showWebhook(v *visit) error {
 		page.NextTry = hook.Latest(blocker.DueAt(), webhook.NotBefore(now))
 	}
 
-	// The form that rotates the secret starts with the present kind of signature.
+	// The form that rotates the secret starts with the current kind of signature.
 	if !v.request.PostForm.Has("signing") {
 		v.form.Set("signing", string(webhook.Secrets[0].Signing()))
 	}
@@ -86,7 +87,7 @@ func (v *visit) findDeliveries(webhook *hook.Webhook) (hook.PartialPage[hook.Del
 		return hook.PartialPage[hook.DeliveryLog]{}, err
 	}
 	return fillPage(v, pageSize, func(past hook.Position, limit int) (hook.PartialPage[hook.DeliveryLog], error) {
-		return v.Deliveries.List(v.ctx, v.caller, webhook.ID, hook.LogQuery{
+		return v.Deliveries.List(v.ctx, v.caller.WithoutPayloads(), webhook.ID, hook.LogQuery{
 			Status: hook.DeliveryStatus(v.form.Get("status")),
 			Events: events,
 			Past:   past,

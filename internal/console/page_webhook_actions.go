@@ -3,7 +3,6 @@ package console
 import (
 	"strings"
 
-	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
@@ -62,8 +61,8 @@ func rotateSecret(v *visit) error {
 		return v.showFormAgain(showWebhook, err)
 	}
 
-	// A form that is sent again gets its first response. A later rotation may have replaced that secret.
-	webhook, err := v.Webhooks.Get(v.ctx, v.caller, v.webhookID())
+	// A resubmitted form gets the stored result of its first submission. A later rotation may have replaced that secret.
+	webhook, err := v.readWebhook()
 	if err != nil {
 		return err
 	}
@@ -75,9 +74,6 @@ func rotateSecret(v *visit) error {
 
 // readRotation reads the form that rotates a secret. A rotation that ends a signature header must be confirmed.
 func (v *visit) readRotation() (service.RotationOptions, error) {
-	if err := v.caller.Require(auth.Manage); err != nil {
-		return service.RotationOptions{}, err
-	}
 	overlapHours, err := v.readInt("overlap_hours")
 	if err != nil {
 		return service.RotationOptions{}, err
@@ -87,7 +83,7 @@ func (v *visit) readRotation() (service.RotationOptions, error) {
 		return options, nil
 	}
 
-	webhook, err := v.Webhooks.Get(v.ctx, v.caller, v.webhookID())
+	webhook, err := v.readWebhook()
 	if err != nil {
 		return service.RotationOptions{}, err
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/expr"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
@@ -55,7 +54,7 @@ func showNewWebhook(v *visit) error {
 }
 
 func showEditWebhook(v *visit) error {
-	webhook, err := v.Webhooks.Get(v.ctx, v.caller, v.webhookID())
+	webhook, err := v.readWebhook()
 	if err != nil {
 		return err
 	}
@@ -65,11 +64,8 @@ func showEditWebhook(v *visit) error {
 	})
 }
 
-// renderWebhookForm adds what both kinds of form have to the page, and renders it.
+// renderWebhookForm fills in the data that the create and edit forms share, and renders the page.
 func (v *visit) renderWebhookForm(webhook *hook.Webhook, page webhookFormPage) error {
-	if err := v.caller.Require(auth.Manage); err != nil {
-		return err
-	}
 	types, err := v.offeredTypes()
 	if err != nil {
 		return err

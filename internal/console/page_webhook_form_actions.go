@@ -36,7 +36,7 @@ func updateWebhook(v *visit) error {
 		return showEditWebhook(v)
 	}
 
-	stored, err := v.Webhooks.Get(v.ctx, v.caller, v.webhookID())
+	stored, err := v.readWebhook()
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
@@ -19,7 +20,8 @@ type webhookPreview struct {
 // previewWebhook runs the preview that the visitor asked for, if any. The field "preview" names the pressed button:
 // "filter", "transform", or a starter, which is a transformation too.
 func (v *visit) previewWebhook(types []*hook.EventType) (webhookPreview, error) {
-	if !v.form.Has("preview") {
+	// A preview shows real events. The form tells a visitor without this right why there is no preview.
+	if !v.form.Has("preview") || !v.can(auth.ReadPayloads) {
 		return webhookPreview{}, nil
 	}
 	patterns, err := service.ParseTypes("events", v.readPatterns())

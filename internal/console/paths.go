@@ -11,9 +11,10 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/auth"
 )
 
-// The paths in this file are as the browser sees them, so they include the proxy's base path.
+// The paths in this file are for the browser, so they include the proxy's base path.
 
 func (v *visit) webhookID() string { return v.request.PathValue("webhook") }
+func (v *visit) staffID() string   { return v.request.PathValue("staff") }
 func (v *visit) eventID() string   { return v.request.PathValue("event") }
 func (v *visit) deliveryID() int64 { return parseID(v.request.PathValue("delivery")) }
 func (v *visit) jobID() int64      { return parseID(v.request.PathValue("job")) }
@@ -82,7 +83,10 @@ func (v *visit) homePath() string {
 	if v.can(auth.ReadWebhooks) {
 		return v.base() + "/webhooks"
 	}
-	return v.base() + "/events"
+	if v.can(auth.ReadEvents) {
+		return v.base() + "/events"
+	}
+	return v.root + "/"
 }
 
 // currentPath returns the path of this page, for links. A portal link's path has a secret, so no link repeats it.

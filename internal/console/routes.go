@@ -2,17 +2,55 @@ package console
 
 import (
 	"net/http"
+	"slices"
+
+	"github.com/arauto-webhooks/arauto/internal/auth"
 )
 
-// route is an action with its method and the end of its path.
+// route is a page or a form that needs a session.
 type route struct {
 	method string
+	// path is relative to the prefix under which the route is registered.
 	path   string
 	action action
+	// rights lists the rights that allow the route. The caller needs any one of them.
+	// The services check rights too. This earlier check also protects a form that is shown without calling a service.
+	rights []auth.Right
+}
+
+func get(path string, act action, right auth.Right, alternatives ...auth.Right) route {
+	return route{method: http.MethodGet, path: path, action: act, rights: append(alternatives, right)}
+}
+
+func post(path string, act action, right auth.Right, alternatives ...auth.Right) route {
+	return route{method: http.MethodPost, path: path, action: act, rights: append(alternatives, right)}
+}
+
+// checkAndRun runs the route's action if the caller has one of the route's rights.
+func (r route) checkAndRun(v *visit) error {
+	if !slices.ContainsFunc(r.rights, v.can) {
+		return v.caller.Require(r.rights[0])
+	}
+	return r.action(v)
+}
+
+// operatorOnly wraps an action so that it rejects an org's session, even if that session has the route's right.
+func operatorOnly(act action) action {
+	return func(v *visit) error {
+		if !v.caller.IsOperator() {
+			return v.caller.Require(auth.ReadInstallation)
+		}
+		return act(v)
+	}
+}
+
+// router is the part of [http.ServeMux] that registers routes. A test implements it to list every route.
+type router interface {
+	Handle(pattern string, handler http.Handler)
 }
 
 // registerRoutes adds every page and form of the console to mux.
-func (c *console) registerRoutes(mux *http.ServeMux) {
+func (c *console) registerRoutes(mux router) {
 	const (
 		root = "/console"
 		org  = root + "/orgs/{org}"
@@ -26,105 +64,125 @@ func (c *console) registerRoutes(mux *http.ServeMux) {
 	mux.Handle("GET "+root+"/reference", c.serve(withOptionalSession(showReference)))
 	mux.Handle(root+"/", c.serve(withOptionalSession(showNotFound)))
 
-	registerWithSession := func(prefix string, routes []route) {
+	register := func(prefix string, routes []route) {
 		for _, r := range routes {
-			mux.Handle(r.method+" "+prefix+r.path, c.serve(withSession(r.action)))
+			mux.Handle(r.method+" "+prefix+r.path, c.serve(withSession(r.checkAndRun)))
 		}
 	}
-	registerWithSession(root, operatorRoutes)
-	registerWithSession(root, sharedRoutes)
+	registerForOperator := func(prefix string, routes []route) {
+		for _, r := range routes {
+			mux.Handle(r.method+" "+prefix+r.path, c.serve(withSession(operatorOnly(r.checkAndRun))))
+		}
+	}
+
+	registerForOperator(root, installationRoutes)
+	register(root, sharedRoutes)
 	for _, base := range []string{org, tab} {
 		mux.Handle(base+"/", c.serve(withOptionalSession(showNotFound)))
-		registerWithSession(base, sharedRoutes)
-		registerWithSession(base, orgRoutes)
-		registerWithSession(base+"/webhooks/{webhook}", webhookRoutes)
+		register(base, sharedRoutes)
+		register(base, orgRoutes)
+		registerForOperator(base, orgRoutesOfOperator)
+		register(base+"/webhooks/{webhook}", webhookRoutes)
 	}
 }
 
-// operatorRoutes are about the whole installation.
-var operatorRoutes = []route{
-	{"GET", "/orgs", showOrgs},
-	{"POST", "/orgs", createOrg},
-	{"GET", "/backlog", showBacklog},
+// installationRoutes are the operator's routes that belong to no org.
+var installationRoutes = []route{
+	get("/orgs", showOrgs, auth.ReadInstallation),
+	post("/orgs", createOrg, auth.ManageOrgs),
+	get("/backlog", showBacklog, auth.ReadInstallation),
 
-	{"GET", "/catalog/edit", showCatalogForm},
-	{"POST", "/catalog/edit", saveEventType},
-	{"POST", "/catalog/delete", deleteEventType},
+	get("/catalog/edit", showCatalogForm, auth.WriteCatalog),
+	post("/catalog/edit", saveEventType, auth.WriteCatalog),
+	post("/catalog/delete", deleteEventType, auth.WriteCatalog),
 
-	{"GET", "/rejected", showRejectedMessages},
-	{"GET", "/rejected/{message}", showRejectedMessage},
-	{"POST", "/rejected/{message}/retry", retryRejectedMessage},
-	{"POST", "/rejected/{message}/delete", deleteRejectedMessage},
+	get("/rejected", showRejectedMessages, auth.ReadInstallation),
+	get("/rejected/{message}", showRejectedMessage, auth.ReadInstallation),
+	post("/rejected/{message}/retry", retryRejectedMessage, auth.Retry),
+	post("/rejected/{message}/delete", deleteRejectedMessage, auth.Erase),
+
+	get("/operator-keys", showOperatorKeys, auth.ManageStaff),
+	post("/operator-keys", createOperatorKey, auth.ManageStaff),
+	post("/operator-keys/{key}/revoke", revokeOperatorKey, auth.ManageStaff),
+
+	get("/staff", showStaff, auth.ManageStaff),
+	get("/staff/{staff}/offboard", showOffboarding, auth.ManageStaff),
+	post("/staff/{staff}/offboard", offboardStaffMember, auth.ManageStaff),
+	post("/staff/{staff}/restore", restoreStaffMember, auth.ManageStaff),
 }
 
-// sharedRoutes exist twice: under an org's path for that org, and under the root for all orgs.
+// sharedRoutes are registered twice. Under an org's path, they cover that org. Under the root, they cover all orgs.
 var sharedRoutes = []route{
-	{"POST", "/sign-out", signOut},
-	{"GET", "/search", showSearch},
-	{"GET", "/audit", showAudit},
+	post("/sign-out", signOut, auth.SignedIn),
+	get("/search", showSearch, auth.ReadEvents, auth.ReadWebhooks),
+	get("/audit", showAudit, auth.ReadAudit),
 
-	{"GET", "/catalog", showCatalog},
-	{"GET", "/catalog/openapi.json", exportCatalog},
+	get("/catalog", showCatalog, auth.ReadCatalog),
+	get("/catalog/openapi.json", exportCatalog, auth.ReadCatalog),
 
-	{"GET", "/jobs", showJobs},
-	{"GET", "/jobs/new", showJobForm},
-	{"POST", "/jobs/new", startJob},
-	{"GET", "/jobs/{job}", showJob},
-	{"POST", "/jobs/{job}/stop", stopJob},
+	get("/jobs", showJobs, auth.ReadWebhooks),
+	get("/jobs/new", showJobForm, auth.RunJobs, auth.Erase),
+	post("/jobs/new", startJob, auth.RunJobs, auth.Erase),
+	get("/jobs/{job}", showJob, auth.FollowJob),
+	post("/jobs/{job}/stop", stopJob, auth.RunJobs, auth.Erase),
 
-	{"POST", "/hold", putHold},
-	{"GET", "/release", showRelease},
-	{"POST", "/release", releaseHold},
+	post("/hold", putHold, auth.HandleIncidents),
+	get("/release", showRelease, auth.HandleIncidents),
+	post("/release", releaseHold, auth.HandleIncidents),
 }
 
-// orgRoutes are about one org.
+// orgRoutes are registered under an org's path.
 var orgRoutes = []route{
-	{"GET", "/{$}", showOrgHome},
-	{"GET", "/reference", showReference},
+	get("/{$}", showOrgHome, auth.SignedIn),
+	get("/reference", showReference, auth.SignedIn),
 
-	{"GET", "/webhooks", showWebhooks},
-	{"GET", "/new-webhook", showNewWebhook},
-	{"POST", "/new-webhook", createWebhook},
+	get("/webhooks", showWebhooks, auth.ReadWebhooks),
+	get("/new-webhook", showNewWebhook, auth.Manage),
+	post("/new-webhook", createWebhook, auth.Manage),
 
-	{"GET", "/events", showEvents},
-	{"GET", "/events/{event}", showEvent},
-	{"POST", "/events/{event}/erase", eraseEvent},
-	{"GET", "/publish", showPublish},
-	{"POST", "/publish", publishEvent},
+	get("/events", showEvents, auth.ReadEvents),
+	get("/events/{event}", showEvent, auth.ReadEvents),
+	post("/events/{event}/erase", eraseEvent, auth.Erase),
 
-	{"GET", "/keys", showKeys},
-	{"POST", "/keys", createKey},
-	{"POST", "/keys/{key}/revoke", revokeKey},
+	get("/keys", showKeys, auth.ManageKeys),
+	post("/keys", createKey, auth.ManageKeys),
+	post("/keys/{key}/revoke", revokeKey, auth.ManageKeys),
 
-	{"GET", "/alerts", showAlerts},
-	{"POST", "/alerts", saveRecipients},
-
-	{"GET", "/settings", showSettings},
-	{"POST", "/settings", saveSettings},
-	{"POST", "/portal-link", createPortalLink},
-	{"POST", "/delete", deleteOrg},
+	get("/alerts", showAlerts, auth.ReadWebhooks),
+	post("/alerts", saveRecipients, auth.Manage),
 }
 
-// webhookRoutes are about one webhook.
+// orgRoutesOfOperator are registered under an org's path, but only the operator may use them.
+var orgRoutesOfOperator = []route{
+	get("/publish", showPublish, auth.Publish),
+	post("/publish", publishEvent, auth.Publish),
+
+	get("/settings", showSettings, auth.ManageOrgs, auth.MakePortalLinks, auth.HandleIncidents),
+	post("/settings", saveSettings, auth.ManageOrgs),
+	post("/portal-link", createPortalLink, auth.MakePortalLinks),
+	post("/delete", deleteOrg, auth.ManageOrgs),
+}
+
+// webhookRoutes are registered under a webhook's path.
 var webhookRoutes = []route{
-	{"GET", "", showWebhook},
-	{"POST", "/test", testWebhook},
-	{"POST", "/pause", pauseWebhook},
-	{"POST", "/resume", resumeWebhook},
-	{"POST", "/rotate", rotateSecret},
-	{"POST", "/revoke", revokePreviousSecrets},
-	{"POST", "/deliveries", changeChosenDeliveries},
-	{"POST", "/delete", deleteWebhook},
+	get("", showWebhook, auth.ReadWebhooks),
+	post("/test", testWebhook, auth.Retry),
+	post("/pause", pauseWebhook, auth.Retry),
+	post("/resume", resumeWebhook, auth.Retry),
+	post("/rotate", rotateSecret, auth.Manage),
+	post("/revoke", revokePreviousSecrets, auth.Manage),
+	post("/deliveries", changeChosenDeliveries, auth.Retry, auth.RunJobs),
+	post("/delete", deleteWebhook, auth.Manage),
 
-	{"GET", "/edit", showEditWebhook},
-	{"POST", "/edit", updateWebhook},
-	{"GET", "/secret", showSecret},
-	{"GET", "/recover", showRecover},
-	{"POST", "/recover", recoverDeliveries},
+	get("/edit", showEditWebhook, auth.Manage),
+	post("/edit", updateWebhook, auth.Manage),
+	get("/secret", showSecret, auth.ReadWebhooks, auth.Manage),
+	get("/recover", showRecover, auth.Retry),
+	post("/recover", recoverDeliveries, auth.Retry),
 
-	{"GET", "/deliveries/{delivery}", showDelivery},
-	{"POST", "/deliveries/{delivery}/redeliver", redeliver},
-	{"POST", "/deliveries/{delivery}/cancel", cancelDelivery},
-	{"GET", "/deliveries/{delivery}/attempts/{attempt}", showAttempt},
-	{"GET", "/deliveries/{delivery}/attempts/{attempt}/{format}", copyAttempt},
+	get("/deliveries/{delivery}", showDelivery, auth.ReadWebhooks),
+	post("/deliveries/{delivery}/redeliver", redeliver, auth.Retry),
+	post("/deliveries/{delivery}/cancel", cancelDelivery, auth.RunJobs),
+	get("/deliveries/{delivery}/attempts/{attempt}", showAttempt, auth.ReadWebhooks),
+	get("/deliveries/{delivery}/attempts/{attempt}/{format}", copyAttempt, auth.ReadPayloads),
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
@@ -29,10 +30,10 @@ func withSession(act action) action {
 			return v.renderProblem(http.StatusForbidden, explanation{Text: v.translate("problem.other_session")})
 		}
 
-		// A form carries the version of what it edits, so that it cannot undo a change that someone made since.
+		// An edit form sends the version that it loaded, so that it cannot overwrite someone else's later change.
 		v.caller.Versions = v.form.Values["version"]
 
-		// A form is its own idempotency key, so that it acts once even if it is sent twice.
+		// The hash of the form is the idempotency key, so a form that is submitted twice takes effect once.
 		// The random field "once" makes the key differ each time that the form is shown.
 		digest := sha256.Sum256([]byte(v.request.URL.Path + v.form.Encode()))
 		if err := v.caller.Idempotent(fmt.Sprintf("console %x", digest), digest); err != nil {
@@ -42,7 +43,8 @@ func withSession(act action) action {
 	}
 }
 
-// showInOwnTab shows a page. If its address has no tab, as in a link from a mail, it first redirects to one that has.
+// showInOwnTab shows a page. If the address has no tab id, as in a link from a mail, showInOwnTab
+// redirects to the same address with the session's tab id.
 func (v *visit) showInOwnTab(show action) error {
 	if v.tabID() == "" || v.requestedTabID() != "" {
 		return show(v)
@@ -105,8 +107,8 @@ func (v *visit) findCaller(tokens []string) (*service.Caller, string, error) {
 	return nil, "", hook.Errorf(hook.CodeUnauthenticated, "there is no session")
 }
 
-// sessionTokens returns the tokens that may be the visit's. An address with a tab has only that tab's session.
-// Any other address has the operator's session, or else the org's latest. A token may be empty.
+// sessionTokens returns the session tokens to try, in order. An address with a tab id uses only that tab's session.
+// Any other address uses the operator's session, or else the org's latest session. A token may be empty.
 func (v *visit) sessionTokens() []string {
 	if tabID := v.requestedTabID(); tabID != "" {
 		return v.tokensOfTab(tabID)
@@ -131,11 +133,11 @@ func (v *visit) enterOrg() error {
 	if err := v.Auth.Enter(v.ctx, v.caller, "", name); err != nil {
 		return err
 	}
-	if !v.caller.IsOperator() {
+	if !v.can(auth.ReadInstallation) {
 		return nil
 	}
 
-	// Enter may have used this node's cache. The operator edits the org, so read its present state.
+	// Enter may have used this node's cache. The operator may edit the org, so read its current state.
 	org, err := v.Orgs.Get(v.ctx, v.caller, name)
 	if err != nil {
 		v.caller.Org = nil // The error page must not link to an org that may be gone.

@@ -6,11 +6,10 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// view is the value that a page's template gets: the page's own data, and what all pages share.
+// view is the value that is passed to a page's template. It has the page's data, and the data common to all pages.
 type view struct {
 	Data    pageData
 	Form    form
@@ -23,19 +22,21 @@ type view struct {
 
 	// Root is the console's path. Base is the org's path, or Root outside an org. Home is the first page.
 	Root, Base, Home string
-	// RefreshAddress is where the script fetches the live parts. It is empty if the page must not be refreshed.
+	// RefreshAddress is the URL that the script polls to update the page. It is empty if the page must not be refreshed.
 	RefreshAddress string
 	// CSRFToken and Once are the hidden fields of every posted form. See [withSession].
 	CSRFToken, Once string
-	// IsPosted says that the page is the response to a posted form, so that no link can load it again.
+	// IsPosted is true if the page is the response to a POST. A link cannot reload such a page.
 	IsPosted bool
 	// PostedFrom is the address of the page that had that form, if it is known.
 	PostedFrom string
-	// OwnAddress is the request's address. A form posts to it if the query says what the form is about.
+	// OwnAddress is the request's address. A form posts to this address if its action needs the query.
 	OwnAddress string
 
 	IsSignedIn bool
-	// HidesOperator says that the operator is looking through a customer's session.
+	// IsOperator is true for an operator key or a staff member. It grants nothing; Can has the rights.
+	IsOperator bool
+	// HidesOperator is true if the page uses a customer's session while the browser also has an operator's session.
 	HidesOperator bool
 	Can           rights
 	// Org is nil on the pages that are not about one org.
@@ -45,15 +46,6 @@ type view struct {
 
 	visit *visit
 	names names
-}
-
-// rights says what the visitor may do, so that a page offers nothing else.
-type rights struct {
-	Operate      bool
-	Manage       bool
-	ManageKeys   bool
-	ReadWebhooks bool
-	ReadEvents   bool
 }
 
 func (v *visit) newView(status int, data pageData) *view {
@@ -75,15 +67,10 @@ func (v *visit) newView(status int, data pageData) *view {
 		OwnAddress:    v.currentPath() + "?" + v.request.URL.RawQuery,
 		IsSignedIn:    v.caller != nil,
 		HidesOperator: v.hidesOperator(),
-		Can: rights{
-			Operate:      v.can(auth.ReadInstallation),
-			Manage:       v.can(auth.Manage),
-			ManageKeys:   v.can(auth.ManageKeys),
-			ReadWebhooks: v.can(auth.ReadWebhooks),
-			ReadEvents:   v.can(auth.ReadEvents),
-		},
-		visit: v,
-		names: newNames(),
+		IsOperator:    v.caller != nil && v.caller.IsOperator(),
+		Can:           v.rights(),
+		visit:         v,
+		names:         newNames(),
 	}
 	if status == http.StatusOK && !v.isPost() && !v.isSlow {
 		page.RefreshAddress = v.pageAddress()
@@ -124,7 +111,7 @@ func (p *view) Field(name string, choices ...string) field {
 // EmptyListText explains why a list shows nothing. The message emptyID is for a list that is really empty,
 // and filters names the fields that can narrow the list.
 func (p *view) EmptyListText(emptyID string, filters ...string) string {
-	// An empty page that has neighbours does not prove that the list is empty.
+	// An empty page does not mean an empty list if there is a previous page or the search can continue.
 	switch {
 	case p.Pager.Further != "":
 		return p.visit.translate("label.keep_looking")

@@ -45,11 +45,8 @@ func (s *Sessions) SignIn(ctx context.Context, keyText, tokenPrefix string, from
 	if caller.key == nil {
 		return nil, hook.Errorf(hook.CodeUnauthenticated, "a portal's token, or the token of arauto login, is not a key")
 	}
-	// The console has nothing to show to a key that can read neither events nor webhooks.
-	if !caller.Can(auth.ReadEvents) {
-		if err := caller.Require(auth.ReadWebhooks); err != nil {
-			return nil, err
-		}
+	if err := caller.CheckConsoleSignIn(); err != nil {
+		return nil, err
 	}
 
 	return commit(ctx, s.options, caller, inOrgIfNamed(caller, auth.SignedIn), func(tx *change) (*Session, error) {
