@@ -1,6 +1,8 @@
 package console
 
 import (
+	"errors"
+
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 

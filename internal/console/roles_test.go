@@ -185,7 +185,7 @@ func TestOffboardingFirstListsWhatItWillEnd(t *testing.T) {
 	arauto := testbed.Start(t, database)
 	staffID := marked.InsertStaffMember(t, database)
 	keyID := arauto.Call(201, "POST /v1/operator-keys", `{"name":"Made by Ana","role":"viewer"}`).Field("id")
-	database.Exec(t, fmt.Sprintf("UPDATE api_keys SET created_by_type = 'staff', created_by_id = '%s' WHERE id = '%s'", staffID, keyID))
+	database.Exec(t, fmt.Sprintf("UPDATE api_keys SET actor_type = 'staff', actor_id = '%s' WHERE id = '%s'", staffID, keyID))
 	b := signInAsOperator(t, arauto.URL, arauto.Key)
 	member := "/console/staff/" + staffID
 
