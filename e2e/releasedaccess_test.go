@@ -58,7 +58,9 @@ func TestAnOldPublishOnlyKeyAndAnOldPortalLinkKeepTheirRights(t *testing.T) {
 		browser := &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 		_, token, _ := strings.Cut(link, "/console/portal/")
 		entered := visit(t, browser, http.MethodGet, arauto.URL+"/console/portal/"+token, "", nil)
-		page := visit(t, browser, http.MethodGet, arauto.URL+"/console/orgs/1/webhooks", "", entered.Cookies())
+		home, err := entered.Location()
+		expect.NoError(t, err)
+		page := visit(t, browser, http.MethodGet, home.String(), "", entered.Cookies())
 		expect.Equal(t, page.StatusCode, http.StatusOK)
 	})
 }

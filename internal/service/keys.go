@@ -88,6 +88,9 @@ func (c *change) issueKey(key hook.Key, text string) (*IssuedKey, error) {
 	if key.HasExpired(c.Now()) {
 		return nil, hook.Invalid("expires_at", "must be in the future")
 	}
+	if err := checkExpiryYear(key.ExpiresAt); err != nil {
+		return nil, err
+	}
 	if err := c.checkCallerIsActive(); err != nil {
 		return nil, err
 	}
