@@ -197,15 +197,19 @@ func pendingDelivery(org *testbed.Caller, receiver *testbed.Receiver) string {
 	return paused + "/deliveries/" + org.Get(paused+"/deliveries").Field("data.0.id")
 }
 
+// documentedRoutes returns the routes that need a key.
 func documentedRoutes(t *testing.T, caller *testbed.Caller) []string {
 	var document struct {
-		Paths map[string]map[string]json.RawMessage
+		Paths map[string]map[string]operation
 	}
 	expect.NoError(t, json.Unmarshal([]byte(caller.As("").Get("/openapi.json").Has("openapi", "3.1.0").Body), &document))
 
 	var routes []string
 	for path, operations := range document.Paths {
-		for method := range operations {
+		for method, found := range operations {
+			if found.isPublic() {
+				continue
+			}
 			routes = append(routes, strings.ToUpper(method)+" "+path)
 		}
 	}

@@ -30,7 +30,12 @@ type operation struct {
 	Parameters  []struct{ Name, In string }
 	RequestBody *content
 	Responses   map[string]content
+	// Security is nil unless the operation overrides the document's requirement of a key.
+	Security []map[string][]string
 }
+
+// isPublic reports whether the operation needs no key. login_test.go names and tests those operations.
+func (o operation) isPublic() bool { return o.Security != nil }
 
 type content struct {
 	Content map[string]struct{ Schema shape }
@@ -71,11 +76,14 @@ type probe struct {
 	ids map[string]string
 }
 
-// probes returns a probe for each operation, sorted by path.
+// probes returns a probe for each operation that needs a key, sorted by path.
 func (d *document) probes(t *testing.T) []*probe {
 	var probes []*probe
 	for _, path := range slices.Sorted(maps.Keys(d.Paths)) {
 		for method, found := range d.Paths[path] {
+			if found.isPublic() {
+				continue
+			}
 			probes = append(probes, &probe{operation: found, t: t, method: strings.ToUpper(method), path: path})
 		}
 	}

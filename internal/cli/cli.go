@@ -30,6 +30,8 @@ type commands struct {
 	Version     versionCommand     `cmd:"" group:"Running" help:"Print the version."`
 
 	Whoami   whoamiCommand   `cmd:"" group:"Daily work" help:"Say whose key or session this is, and which scopes it has."`
+	Login    loginCommand    `cmd:"" group:"Daily work" help:"Sign in through single sign-on, in place of a key."`
+	Logout   logoutCommand   `cmd:"" group:"Daily work" help:"End the session from arauto login."`
 	Org      orgCommand      `cmd:"" group:"Daily work" help:"Manage orgs."`
 	Key      keyCommand      `cmd:"" group:"Daily work" help:"Manage an org's API keys."`
 	Webhook  webhookCommand  `cmd:"" group:"Daily work" help:"Manage webhooks."`
@@ -78,7 +80,7 @@ func Run(ctx context.Context, args []string, terminal *Terminal) int {
 
 	parsed.BindTo(ctx, (*context.Context)(nil))
 	if err := parsed.Run(); err != nil {
-		printError(terminal, withFlagNames(err))
+		printError(terminal, withLoginAdvice(parsed, withFlagNames(err)))
 		return exitFailure
 	}
 	return exitSuccess

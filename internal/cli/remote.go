@@ -13,22 +13,52 @@ import (
 
 const remoteRetries = 3
 
+// serverFlag names the server for login and logout, which take no key.
+type serverFlag struct {
+	Server string `default:"http://127.0.0.1:8080" env:"ARAUTO_SERVER" placeholder:"URL" help:"The URL of the Arauto server (default: ${default})."`
+}
+
+func (f *serverFlag) serverURL() string { return canonicalServer(f.Server) }
+
+// canonicalServer returns the form of a server's URL under which its session is saved.
+func canonicalServer(server string) string { return strings.TrimRight(asciiURL(server), "/") }
+
 // remote is embedded by the commands that call a server.
 type remote struct {
 	Server string `default:"http://127.0.0.1:8080" env:"ARAUTO_SERVER" placeholder:"URL" help:"The URL of the Arauto server (default: ${default})."`
-	Key    string `required:"" env:"ARAUTO_KEY" help:"An API key."`
+	Key    string `env:"ARAUTO_KEY" help:"An API key. Without it, the session from arauto login is used."`
 	Org    string `env:"ARAUTO_ORG" help:"With an operator key: the org to act in, as id:7, external:acme or acme."`
 	JSON   bool   `help:"Print JSON, one object on each line."`
 }
 
 // AfterApply is called by kong. It lets a subcommand's Run method take a *client.Client and an *output as arguments.
 func (r *remote) AfterApply(parsed *kong.Context, terminal *Terminal) error {
-	parsed.Bind(r.newClient(), &output{Terminal: terminal, json: r.JSON})
+	key, err := r.credential(parsed)
+	if err != nil {
+		return err
+	}
+	connection := *r
+	connection.Key = key
+	parsed.Bind(connection.newClient(), &output{Terminal: terminal, json: r.JSON})
 	return nil
 }
 
 func (r *remote) newClient() *client.Client {
 	return client.New(asciiURL(r.Server), strings.TrimSpace(r.Key)).WithOrg(r.Org).WithRetries(remoteRetries)
+}
+
+// credential returns the key, or else the token of the saved session.
+func (r *remote) credential(parsed *kong.Context) (string, error) {
+	if r.Key != "" {
+		return r.Key, nil
+	}
+	// A script whose variable is not set must not act with the rights of the person who runs it.
+	for _, step := range parsed.Path {
+		if step.Flag != nil && step.Flag.Name == "key" {
+			return "", errors.New("--key: is empty; give a key, or leave it out to use the session from arauto login")
+		}
+	}
+	return savedToken(canonicalServer(r.Server))
 }
 
 // asciiURL returns a URL with its host in ASCII. Text that is not a URL is returned as it is, for the client to report.

@@ -20,6 +20,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/arauto-webhooks/arauto/internal/auth/sso"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/render/profile"
 	"github.com/arauto-webhooks/arauto/internal/service"
@@ -38,6 +39,8 @@ type Options struct {
 	// DestinationFields names the inputs for each allowed type of queue or bucket.
 	// The name of an optional input ends with "?".
 	DestinationFields map[string][]string
+	// SSO is nil unless single sign-on is set up.
+	SSO *sso.Provider
 	// Document describes the API, for the reference page.
 	Document  *huma.OpenAPI
 	Brand     *Brand
@@ -73,6 +76,7 @@ func New(options Options) http.Handler {
 	mux := http.NewServeMux()
 	registerAssets(mux, c.Brand)
 	c.registerRoutes(mux)
+	c.registerSSORoutes(mux)
 
 	protection := http.NewCrossOriginProtection()
 	protection.SetDenyHandler(c.serve(rejectCrossOrigin))

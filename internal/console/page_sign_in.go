@@ -16,16 +16,28 @@ type signInPage struct {
 	// OtherSession is the address of the same page in another session of this browser, or "" if there is none.
 	OtherSession string
 	Typed        []typedValue
+	// SSO is nil if the page does not offer single sign-on.
+	SSO *ssoOffer
 }
 
 func (signInPage) templateName() string { return "sign-in" }
 
 func showSignIn(v *visit) error {
-	return v.render(signInPage{NeedsLink: v.form.Has("portal")})
+	return v.render(v.newSignInPage(v.form.Has("portal")))
+}
+
+func (v *visit) newSignInPage(needsLink bool) signInPage {
+	if needsLink {
+		return signInPage{NeedsLink: true}
+	}
+	return signInPage{SSO: v.offerSSO()}
 }
 
 func showEndedSession(v *visit) error {
-	page := signInPage{NeedsLink: v.cameByLink(), HasEnded: true, Typed: v.typedValues()}
+	page := v.newSignInPage(v.cameByLink())
+	page.HasEnded = true
+	page.Typed = v.typedValues()
+
 	// The visitor must choose another session, because its rights may differ.
 	if _, _, err := v.findCaller(v.sharedSessionTokens()); err == nil {
 		page.OtherSession = withoutTab(v.pageAddress())

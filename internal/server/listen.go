@@ -42,8 +42,11 @@ func (s *Server) bind(ctx context.Context, setting, address string) (net.Listene
 	return listener, nil
 }
 
-func (s *Server) publicURL() string {
+func (s *Server) publicURL() string { return s.publicURLFor(s.URL) }
+
+func (s *Server) publicURLFor(listenURL string) string {
 	// A browser cannot open the wildcard address, so loopback takes its place.
-	reachable := strings.NewReplacer("//[::]:", "//127.0.0.1:", "//0.0.0.0:", "//127.0.0.1:").Replace(s.URL)
+	const loopback = "//127.0.0.1:"
+	reachable := strings.NewReplacer("//[::]:", loopback, "//0.0.0.0:", loopback, "//:", loopback).Replace(listenURL)
 	return strings.TrimRight(cmp.Or(s.settings.PublicURL, reachable), "/")
 }

@@ -28,6 +28,7 @@ func (s *Server) routes() http.Handler {
 		Profiles:          s.profiles,
 		DefaultProfile:    s.settings.DefaultProfile,
 		Document:          router.Document(),
+		SSO:               s.provider,
 		Brand:             s.brand,
 		PublicURL:         s.publicURL(),
 		BasePath:          basePath,

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
+	"github.com/arauto-webhooks/arauto/internal/auth/sso"
 	"github.com/arauto-webhooks/arauto/internal/console"
 	"github.com/arauto-webhooks/arauto/internal/destination"
 	"github.com/arauto-webhooks/arauto/internal/engine"
@@ -45,7 +46,8 @@ type Server struct {
 	sockets      socketLimits
 	proxies      proxies
 	consumers    []*source.Consumer
-	// certificate and outbox are nil unless they are set up.
+	// provider, certificate and outbox are nil unless they are set up.
+	provider    *sso.Provider
 	certificate *certificate
 	outbox      *outbox.Source
 	// leases is nil on SQLite.

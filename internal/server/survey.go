@@ -37,6 +37,8 @@ type Survey struct {
 	DatabaseError, MailError error
 	// Sources has each source's error by name. The error is nil if the source can be read.
 	Sources map[string]error
+	// SignOn is nil without single sign-on.
+	SignOn *SignOnSurvey
 }
 
 // probeTimeout limits each of a survey's connections.
@@ -68,6 +70,9 @@ func (s *Server) survey(ctx context.Context) (*Survey, error) {
 
 	if s.certificate != nil {
 		survey.Certificate = s.certificate.current.Load().Leaf
+	}
+	if s.provider != nil {
+		survey.SignOn = s.surveySignOn(ctx, survey.Database)
 	}
 	if s.mailer != nil {
 		survey.MailError = s.probeMail(ctx)

@@ -31,6 +31,8 @@ type Survey struct {
 	Profiles []string
 	// HasOrg says whether the org that was asked about exists.
 	HasOrg bool
+	// KeyGrants has an item for each working operator key. It is nil if the format is too old to have staff.
+	KeyGrants []KeyGrant
 	// Postgres is nil on SQLite.
 	Postgres *postgres.Survey
 }
@@ -44,6 +46,7 @@ type surveyor struct {
 
 	hasTables      bool
 	hasFormatTable bool
+	hasStaffTable  bool
 	survey         Survey
 }
 
@@ -70,9 +73,10 @@ func (s *surveyor) inspectSQLite(ctx context.Context, path string) error {
 	err = s.readRow(`
 		SELECT (page_count - freelist_count) * page_size, freelist_count * page_size,
 			EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'org_counters'),
-			EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'arauto_format')
+			EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'arauto_format'),
+			EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'staff')
 		FROM pragma_page_count, pragma_freelist_count, pragma_page_size`,
-		nil, &s.survey.UsedBytes, &s.survey.SpareBytes, &s.hasTables, &s.hasFormatTable)
+		nil, &s.survey.UsedBytes, &s.survey.SpareBytes, &s.hasTables, &s.hasFormatTable, &s.hasStaffTable)
 	if err != nil {
 		return err
 	}
@@ -100,9 +104,10 @@ func (s *surveyor) inspectPostgres(ctx context.Context, url string) error {
 	s.survey.Postgres = server
 	err = s.readRow(`
 		SELECT to_regclass('org_counters') IS NOT NULL, to_regclass('arauto_format') IS NOT NULL,
+			to_regclass('staff') IS NOT NULL,
 			(SELECT COALESCE(SUM(pg_total_relation_size(to_regclass(name))), 0)::bigint
 				FROM unnest(ARRAY['events', 'deliveries', 'attempts']) name)`,
-		nil, &s.hasTables, &s.hasFormatTable, &s.survey.UsedBytes)
+		nil, &s.hasTables, &s.hasFormatTable, &s.hasStaffTable, &s.survey.UsedBytes)
 	if err != nil {
 		return err
 	}
@@ -135,6 +140,9 @@ func (s *surveyor) readTables() error {
 	s.survey.Profiles = strings.Fields(profiles)
 
 	if err := s.checkMasterKey(keyCheck); err != nil {
+		return err
+	}
+	if err := s.readKeyGrants(); err != nil {
 		return err
 	}
 	return s.readEvents()

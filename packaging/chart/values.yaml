@@ -12,7 +12,7 @@ volume: # on sqlite
 # A Secret that you made. All of it is in /run/secrets/arauto, and each of these keys gives the setting of its name.
 secrets:
   name: arauto
-  settings: [master-key, operator-key]
+  settings: [master-key, operator-key] # For single sign-on, add oidc-client-secret.
 
 # The settings file, in TOML.
 config: ""

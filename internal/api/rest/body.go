@@ -65,6 +65,9 @@ func readError(err error, maxBytes int64) error {
 }
 
 func tooLargeError(maxBytes int64) error {
+	if maxBytes < 1<<20 {
+		return hook.Errorf(hook.CodeTooLarge, "the request is larger than the limit of %d KiB", maxBytes>>10)
+	}
 	return hook.Errorf(hook.CodeTooLarge, "the request is larger than the limit of %d MiB", maxBytes>>20)
 }
 

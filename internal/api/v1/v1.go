@@ -63,6 +63,7 @@ func Register(router *rest.Router, services *service.Services) *rest.Style {
 	a.registerInsight(style)
 	a.registerAlerts(style)
 	a.registerPortal(style)
+	a.registerLogin(style)
 	return style
 }
 

@@ -98,5 +98,6 @@ func (f *facts) findings() []Finding {
 		findings = append(findings, f.checkCertificate())
 	}
 	findings = append(findings, f.checkAddressGuard(), f.checkMail())
+	findings = append(findings, f.checkSignOn()...)
 	return append(findings, f.checkSources()...)
 }
