@@ -35,6 +35,8 @@ type Survey struct {
 	EncryptionStagesLeft int
 	// KeysToRotate counts the data keys that are still wrapped with the previous master key.
 	KeysToRotate int
+	// KeyGrants has an item for each working operator key. It is nil if the format is too old to have staff.
+	KeyGrants []KeyGrant
 	// Postgres is nil on SQLite.
 	Postgres *postgres.Survey
 }
@@ -46,10 +48,10 @@ type surveyor struct {
 	masterKeys []*seal.Key
 	org        hook.OrgName
 
-	hasTables      bool
-	hasFormatTable bool
-	hasDataKeys    bool
-	survey         Survey
+	hasTables        bool
+	hasFormatTable   bool
+	isFormat3OrLater bool
+	survey           Survey
 }
 
 // Inspect surveys an existing database. It neither migrates nor stores anything, so it is safe to run while a server
@@ -76,9 +78,9 @@ func (s *surveyor) inspectSQLite(ctx context.Context, path string) error {
 		SELECT (page_count - freelist_count) * page_size, freelist_count * page_size,
 			EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'org_counters'),
 			EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'arauto_format'),
-			EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'data_keys')
+			EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'staff')
 		FROM pragma_page_count, pragma_freelist_count, pragma_page_size`,
-		nil, &s.survey.UsedBytes, &s.survey.SpareBytes, &s.hasTables, &s.hasFormatTable, &s.hasDataKeys)
+		nil, &s.survey.UsedBytes, &s.survey.SpareBytes, &s.hasTables, &s.hasFormatTable, &s.isFormat3OrLater)
 	if err != nil {
 		return err
 	}
@@ -106,10 +108,10 @@ func (s *surveyor) inspectPostgres(ctx context.Context, url string) error {
 	s.survey.Postgres = server
 	err = s.readRow(`
 		SELECT to_regclass('org_counters') IS NOT NULL, to_regclass('arauto_format') IS NOT NULL,
-			to_regclass('data_keys') IS NOT NULL,
+			to_regclass('staff') IS NOT NULL,
 			(SELECT COALESCE(SUM(pg_total_relation_size(to_regclass(name))), 0)::bigint
 				FROM unnest(ARRAY['events', 'deliveries', 'attempts']) name)`,
-		nil, &s.hasTables, &s.hasFormatTable, &s.hasDataKeys, &s.survey.UsedBytes)
+		nil, &s.hasTables, &s.hasFormatTable, &s.isFormat3OrLater, &s.survey.UsedBytes)
 	if err != nil {
 		return err
 	}
@@ -147,6 +149,9 @@ func (s *surveyor) readTables() error {
 	if err := s.readEncryption(); err != nil {
 		return err
 	}
+	if err := s.readKeyGrants(); err != nil {
+		return err
+	}
 	return s.readEvents()
 }
 
@@ -173,7 +178,7 @@ func (s *surveyor) checkMasterKey(keyCheck []byte) error {
 }
 
 func (s *surveyor) readEncryption() error {
-	if !s.hasDataKeys {
+	if !s.isFormat3OrLater {
 		s.survey.EncryptionStagesLeft = len(oldStages)
 		return nil
 	}
