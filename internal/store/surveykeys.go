@@ -17,7 +17,7 @@ type KeyGrant struct {
 
 // readKeyGrants reads the grants of the operator keys that are neither revoked nor expired.
 func (s *surveyor) readKeyGrants() error {
-	if !s.hasStaffTable {
+	if !s.isFormat3OrLater {
 		return nil
 	}
 
