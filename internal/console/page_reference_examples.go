@@ -63,6 +63,7 @@ var customerRoutes = []customerRoute{
 	{operationID: "getKey"},
 	{operationID: "revokeKey"},
 	{operationID: "createPortalLink"},
+	{operationID: "whoami"},
 }
 
 // customerOperations returns the operations that are in customerRoutes, in that order.
