@@ -6,7 +6,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// catalogFormPage adds or edits an event type, or one of its versions. The page's query says which.
+// catalogFormPage adds or edits an event type, or one of its versions. The query parameters select which.
 type catalogFormPage struct {
 	// TypeName is empty if the form adds an event type.
 	TypeName string

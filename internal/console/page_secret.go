@@ -15,7 +15,7 @@ type secretPage struct {
 	PublicKey string
 	// PracticeURL is empty unless the webhook sends to the practice receiver.
 	PracticeURL string
-	// Overlap is nil if no earlier secret signs.
+	// Overlap is nil if no previous secret is still used for signing.
 	Overlap  *overlap
 	Snippets []profile.Snippet
 }
@@ -45,7 +45,7 @@ func showSecret(v *visit) error {
 	return v.render(page)
 }
 
-// redirectToNewSecret ends an action that made a secret, with the page that shows the secret once.
+// redirectToNewSecret redirects to the page that shows a new secret once.
 func (v *visit) redirectToNewSecret(webhookID string, secret hook.Secret) error {
 	return v.redirectWith(v.pathOfWebhook(webhookID)+"/secret", outcome{Secret: secret.Shared()})
 }

@@ -30,7 +30,7 @@ const (
 	providerStatusTimeout = 2 * time.Second
 )
 
-func (c *console) registerSSORoutes(mux *http.ServeMux) {
+func (c *console) registerSSORoutes(mux router) {
 	mux.Handle("GET "+ssoStartPath, c.serve(withSSO(startSSO)))
 	mux.Handle("GET "+SSOCallbackPath, withOneLineError(c.serve(withSSO(finishSSO))))
 

@@ -47,7 +47,7 @@ func updateWebhook(v *visit) error {
 	change.Description = new(v.form.textOrStored("description", stored.Description))
 	change.Filter = new(v.form.textOrStored("filter", stored.Filter))
 
-	// The service then rejects only a change that is made between this read and its own.
+	// If the form is current, the service only needs to detect a change made after the read above.
 	if v.form.HasValue("version", formVersion(stored)) {
 		v.caller.Versions = []string{stored.Version()}
 	}
@@ -57,8 +57,8 @@ func updateWebhook(v *visit) error {
 	return v.redirectDone(v.webhookPath(), "saved")
 }
 
-// formVersion changes whenever a setting that the form shows does. The webhook's own version also changes when it is
-// paused or its secret is rotated. Saving the form cannot undo those changes, so they must not make it stale.
+// formVersion returns a hash of the settings that the form shows. The webhook's own version is too strict, because
+// a pause or a secret rotation also changes it. Saving the form cannot undo those, so they must not make the form stale.
 func formVersion(w *hook.Webhook) string {
 	settings, _ := json.Marshal([]any{ // Plain data always encodes.
 		w.ID, hook.MaskURL(w.URL), w.Destination.Masked(), w.Description, w.Patterns, w.Filter, w.Channels,

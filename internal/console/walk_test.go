@@ -144,6 +144,11 @@ var pageRules = []marked.Rule{
 var routesWithoutRule = []string{
 	"POST /console/sign-in",
 	"GET /console/portal/{token}",
+	"GET /console/sso/start",
+	"GET /console/sso/callback",
+	"GET /console/sso/login",
+	"GET /console/sso/confirm",
+	"POST /console/sso/confirm",
 	"POST /console/orgs/{org}/sign-out",
 	"/console/",
 	"/console/orgs/{org}/",
@@ -152,7 +157,7 @@ var routesWithoutRule = []string{
 func TestEveryRouteHasARule(t *testing.T) {
 	// A tab's routes are an org's routes under a longer prefix. Only a customer's session has a tab.
 	var patterns []string
-	for _, pattern := range console.RoutePatterns() {
+	for _, pattern := range slices.Concat(console.RoutePatterns(), console.SSORoutePatterns()) {
 		patterns = append(patterns, strings.Replace(pattern, "/tab/{tab}", "", 1))
 	}
 	slices.Sort(patterns)
