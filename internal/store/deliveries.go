@@ -67,6 +67,11 @@ func (d Deliveries) AddRedelivery(queue *hook.Queue, delivery *hook.Delivery) er
 	if err := deliveriesTable.Update(d.sql, delivery); err != nil {
 		return err
 	}
+	if delivery.Status != hook.Pending {
+		if err := d.recordRequeue(delivery.WebhookRef, delivery); err != nil {
+			return err
+		}
+	}
 	return Queues(d).Save(queue)
 }
 

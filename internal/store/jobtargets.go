@@ -1,6 +1,8 @@
 package store
 
 import (
+	"math"
+
 	"github.com/arauto-webhooks/arauto/internal/db"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
@@ -32,7 +34,7 @@ func (j Jobs) Targets(job *hook.Job, eventRefs []int64, limit int) ([]JobTarget,
 	clauses, input := j.matching(job, eventRefs)
 
 	var targets []JobTarget
-	err := j.sql.Query("SELECT "+columns+clauses+" ORDER BY 1 LIMIT $5", append(input, limit), func(rows db.Rows) error {
+	err := j.sql.Query("SELECT "+columns+clauses+" ORDER BY 1 LIMIT $7", append(input, limit), func(rows db.Rows) error {
 		var target JobTarget
 		err := rows.Scan(&target.EventRef, &target.WebhookRef, &target.DeliveryID, &target.Weight)
 		targets = append(targets, target)
@@ -47,11 +49,12 @@ func (j Jobs) CountTargets(job *hook.Job, eventRefs []int64) (int64, error) {
 	return db.QueryValue[int64](j.sql, "SELECT COUNT(*)"+clauses, input...)
 }
 
-// matching returns the FROM and WHERE clauses that select a job's targets among the given events, and the four
+// matching returns the FROM and WHERE clauses that select a job's targets among the given events, and the six
 // parameters of those clauses.
 func (j Jobs) matching(job *hook.Job, eventRefs []int64) (string, db.Args) {
+	wasCounted, lastID, countedAt := countedDeliveries(job)
 	// $2 is the filter's status and $4 its webhook. Either may be empty.
-	const passesFilter = "$2 IN ('', status) " +
+	passesFilter := wasCounted + " AND $2 IN ('', status) " +
 		"AND webhook_ref + 0 IN (SELECT ref FROM webhooks WHERE org_id = $3 AND $4 IN ('', id))"
 	source := "deliveries"
 	refColumn := "event_ref"
@@ -69,5 +72,31 @@ func (j Jobs) matching(job *hook.Job, eventRefs []int64) (string, db.Args) {
 	}
 	isAmong, refs := j.sql.Among(refColumn, "$1", eventRefs)
 	clauses := " FROM " + source + " WHERE " + isAmong + " AND " + condition
-	return clauses, db.Args{refs, string(job.Filter.Status), j.orgID, job.Filter.WebhookID}
+	return clauses, db.Args{refs, string(job.Filter.Status), j.orgID, job.Filter.WebhookID, lastID, countedAt}
+}
+
+// countedDeliveries returns the condition that a delivery which matches a job also matched it at the job's mark.
+// It also returns the values of the condition's parameters, $5 and $6. If the job has no mark, every delivery passes.
+func countedDeliveries(job *hook.Job) (condition string, lastID, countedAt int64) {
+	const (
+		// The addition keeps the query planner from scanning a range of ids.
+		existed          = "deliveries.id + 0 <= $5"
+		notChangedSince  = existed + " AND changed_at <= $6"
+		notRequeuedSince = existed + " AND COALESCE(requeued_at, 0) <= $6"
+	)
+	if job.Mark.IsZero() {
+		return notChangedSince, math.MaxInt64, math.MaxInt64
+	}
+
+	status := job.Filter.Status
+	switch {
+	case job.Action == hook.EraseJob && status == "":
+		// The delivery's state does not matter.
+		return notChangedSince, job.Mark.LastID, math.MaxInt64
+	case job.Action != hook.ReplayJob && (status == "" || status == hook.Pending):
+		// Each failed attempt changes changed_at, but a delivery that is still failing was counted.
+		return notRequeuedSince, job.Mark.LastID, db.Micros(job.Mark.At)
+	default:
+		return notChangedSince, job.Mark.LastID, db.Micros(job.Mark.At)
+	}
 }

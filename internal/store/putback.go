@@ -174,8 +174,23 @@ func (d Deliveries) putBack(webhook *hook.Webhook, requeued []*hook.Delivery) er
 	if err := deliveriesTable.Update(d.sql, requeued...); err != nil {
 		return err
 	}
+	if err := d.recordRequeue(webhook.Ref, requeued...); err != nil {
+		return err
+	}
 	webhook.Queue.Pending += int64(len(requeued))
 	return d.afterQueueing(&webhook.Queue, lanes)
+}
+
+// recordRequeue stores the time at which the given ended deliveries were queued again. A job that was counted
+// before that time leaves them alone. The column is not in deliveriesTable, so that sending does not write it.
+func (d Deliveries) recordRequeue(webhookRef int64, deliveries ...*hook.Delivery) error {
+	ids := make([]int64, len(deliveries))
+	for i, delivery := range deliveries {
+		ids[i] = delivery.ID
+	}
+	isAmong, list := d.sql.Among("id", "$2", ids)
+	return d.sql.Exec("UPDATE deliveries SET requeued_at = $3 WHERE webhook_ref = $1 AND "+isAmong,
+		webhookRef, list, db.Micros(d.sql.Now()))
 }
 
 // dropEarlyAttempts withdraws each request to try a pending head now. That head may be

@@ -5,6 +5,10 @@ ALTER TABLE deliveries ADD COLUMN batch_limit BIGINT;
 -- Who or what last cancelled the delivery, as JSON. It is NULL for most, and means something only while it is cancelled.
 ALTER TABLE deliveries ADD COLUMN cancellation {BYTES};
 
+-- When the delivery was last put back or redelivered after it had ended. It is NULL for most.
+-- Unlike changed_at, a failed attempt does not change it.
+ALTER TABLE deliveries ADD COLUMN requeued_at BIGINT;
+
 -- The kind of an attempt's error, if it got no status code.
 ALTER TABLE attempts ADD COLUMN fault TEXT NOT NULL DEFAULT '';
 
