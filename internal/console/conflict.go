@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
 // conflict describes a change that someone else saved while the visitor was editing the same thing.
@@ -36,16 +38,49 @@ func (v *visit) fillForm(version string, fill func()) {
 	v.form.Conflict = &conflict{Saved: v.differences(stored), Version: version}
 }
 
-// differences returns the stored values that are not as the form has them.
+// differences returns the stored values that saving the posted form would replace.
 func (v *visit) differences(stored url.Values) []typedValue {
+	posted := v.request.PostForm
+	names := slices.Concat(slices.Collect(maps.Keys(stored)), slices.Collect(maps.Keys(posted)))
+	slices.Sort(names)
+
 	var values []typedValue
-	for _, name := range slices.Sorted(maps.Keys(stored)) {
-		label := translateOptional(v.locale, "field."+name)
-		storedText := strings.Join(stored[name], ", ")
-		typedText := strings.Join(v.form.Values[name], ", ")
-		if label != "" && v.form.Has(name) && storedText != typedText {
-			values = append(values, typedValue{Label: label, Text: storedText})
+	for _, name := range slices.Compact(names) {
+		label := v.inputLabel(name)
+		// A browser sends every input of a form, except for a checkbox that is not ticked.
+		isInForm := posted.Has(name) || isCheckbox(name)
+		storedText := comparableText(stored[name])
+		if label == "" || !isInForm || storedText == comparableText(posted[name]) {
+			continue
 		}
+		if isCheckbox(name) && storedText == "on" {
+			storedText = tickMark
+		}
+		values = append(values, typedValue{Label: label, Text: storedText})
 	}
 	return values
+}
+
+// tickMark is shown as the value of a ticked checkbox.
+const tickMark = "✓"
+
+// isCheckbox reports whether the given input of an edit form is a checkbox, or a group of checkboxes.
+func isCheckbox(name string) bool {
+	return name == "types" || checkboxesOf(&hook.EventType{})[name] != nil
+}
+
+// comparableText joins an input's values. The result does not depend on their order or on the kind of line break.
+func comparableText(values []string) string {
+	text := strings.Join(slices.Sorted(slices.Values(values)), ", ")
+	return strings.ReplaceAll(text, "\r\n", "\n")
+}
+
+// inputLabel returns the label of the given input, or "" if it has none.
+func (v *visit) inputLabel(name string) string {
+	// All types of destination share their labels. See [visit.destinationField].
+	destinationType, fieldName, _ := strings.Cut(name, "_")
+	if v.DestinationFields[destinationType] != nil {
+		name = "destination_" + fieldName
+	}
+	return translateOptional(v.locale, "field."+name)
 }

@@ -53,6 +53,9 @@ func (v *visit) fillCatalogForm(page catalogFormPage, entry *hook.EventType) {
 	v.form.Set("description", entry.Description)
 	v.form.Set("schema", indentJSON(content.Schema))
 	v.form.Set("example", indentJSON(content.Example))
+	if page.IsVersion {
+		return // A version's form has no checkboxes.
+	}
 	for name, isTicked := range checkboxesOf(entry) {
 		if *isTicked {
 			v.form.Set(name, "on")

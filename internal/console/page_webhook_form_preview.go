@@ -58,6 +58,7 @@ func (v *visit) previewTransform(exampleType string) (webhookPreview, error) {
 	trial := service.TransformTrial{
 		Transform:  v.readTransform(),
 		Types:      v.readPatterns(),
+		Channels:   v.form.words("channels"),
 		APIVersion: v.form.text("api_version"),
 	}
 	results, err := v.Feed.PreviewTransform(v.ctx, v.caller, trial)

@@ -102,6 +102,10 @@ func (v *visit) addressWith(name string, values ...string) string {
 	address := v.shownURL()
 	query := address.Query()
 	query[name] = values
+	// The sign-in page replaces the address of a portal link, and must not ask that visitor for an API key.
+	if v.request.PathValue("token") != "" {
+		query.Set("portal", "")
+	}
 	return address.EscapedPath() + "?" + query.Encode()
 }
 

@@ -21,8 +21,10 @@ func (s *Feed) Interpret(ctx context.Context, caller *Caller, typed hook.EventFi
 	}
 	objects := objectsMeantBy(typed.Object)
 	hasTypes := caller.Org != nil && len(typed.Patterns) > 0
-	// The result reveals which events exist, so the caller needs the right to read events.
-	if !caller.Can(auth.ReadEvents) || (len(objects) == 0 && !hasTypes) {
+	// The result reveals which events exist, so it depends only on the events that the caller may see.
+	seesDeliveries := caller.Org != nil && caller.Can(auth.ReadWebhooks)
+	seesEvents := caller.Can(auth.ReadEvents) || seesDeliveries
+	if !seesEvents || (len(objects) == 0 && !hasTypes) {
 		return typed, nil
 	}
 	if err := typed.Check(); err != nil {
@@ -30,7 +32,7 @@ func (s *Feed) Interpret(ctx context.Context, caller *Caller, typed hook.EventFi
 	}
 
 	return engine.Read(ctx, s.options.DB, func(tx *store.Tx) (hook.EventFilter, error) {
-		events := tx.In(caller.orgOrAll()).Events()
+		events := visibleEvents{scope: tx.In(caller.orgOrAll()), onlyWithDeliveries: !caller.Can(auth.ReadEvents)}
 		meant := typed
 		if len(objects) > 0 {
 			object, err := firstKnownObject(events, append([]hook.Object{typed.Object}, objects...))
@@ -40,7 +42,7 @@ func (s *Feed) Interpret(ctx context.Context, caller *Caller, typed hook.EventFi
 			meant.Object = object
 		}
 		if hasTypes {
-			types, err := events.Types()
+			types, err := events.typesFor(typed.Patterns)
 			if err != nil {
 				return hook.EventFilter{}, fmt.Errorf("list the org's event types: %w", err)
 			}
@@ -48,6 +50,68 @@ func (s *Feed) Interpret(ctx context.Context, caller *Caller, typed hook.EventFi
 		}
 		return meant, nil
 	})
+}
+
+// visibleEvents is the events that a caller may know of.
+type visibleEvents struct {
+	scope store.Scope
+	// onlyWithDeliveries is true for a caller who sees events only in the lists of deliveries.
+	onlyWithDeliveries bool
+}
+
+// has reports whether any of the events matches the given filter.
+func (e visibleEvents) has(filter hook.EventFilter) (bool, error) {
+	if e.onlyWithDeliveries {
+		page, err := e.scope.Deliveries().Log(&hook.LogQuery{Events: filter, Limit: 1})
+		if err != nil {
+			return false, err
+		}
+		return len(page.Items) > 0, nil
+	}
+
+	page, err := e.scope.Events().Search(&hook.EventSearch{EventFilter: filter, Limit: 1})
+	if err != nil {
+		return false, err
+	}
+	return len(page.Items) > 0, nil
+}
+
+// maxCheckedTypes bounds the number of event types for which [visibleEvents.typesFor] looks for a delivery.
+const maxCheckedTypes = 50
+
+// typesFor returns the event types that [patternsMeantBy] needs to correct the given patterns.
+func (e visibleEvents) typesFor(typed hook.Patterns) ([]string, error) {
+	types, err := e.scope.Events().Types()
+	if err != nil {
+		return nil, err
+	}
+	if !e.onlyWithDeliveries {
+		return types, nil
+	}
+
+	// Each type costs a query, so skip a pattern whose letter case makes no difference.
+	var candidates hook.Patterns
+	for _, pattern := range typed {
+		matches := typesInAnyCase(pattern, types)
+		if slices.ContainsFunc(matches, func(match hook.Pattern) bool { return !pattern.Match(string(match)) }) {
+			candidates = append(candidates, matches...)
+		}
+		if len(candidates) > maxCheckedTypes {
+			return nil, nil // With only some of its types, a corrected pattern would hide deliveries.
+		}
+	}
+
+	var visible []string
+	for _, candidate := range candidates {
+		found, err := e.has(hook.EventFilter{Patterns: hook.Patterns{candidate}})
+		if err != nil {
+			return nil, err
+		}
+		if found {
+			visible = append(visible, string(candidate))
+		}
+	}
+	return visible, nil
 }
 
 // objectsMeantBy returns the other objects that a typed id may stand for, the likeliest first.
@@ -71,13 +135,13 @@ func objectsMeantBy(typed hook.Object) []hook.Object {
 }
 
 // firstKnownObject returns the first of the given objects that has an event. If none has, it returns objects[0].
-func firstKnownObject(events store.Events, objects []hook.Object) (hook.Object, error) {
+func firstKnownObject(events visibleEvents, objects []hook.Object) (hook.Object, error) {
 	for _, object := range objects {
-		found, err := events.Search(&hook.EventSearch{EventFilter: hook.EventFilter{Object: object}, Limit: 1})
+		found, err := events.has(hook.EventFilter{Object: object})
 		if err != nil {
 			return hook.Object{}, err
 		}
-		if len(found.Items) > 0 {
+		if found {
 			return object, nil
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
@@ -80,11 +81,26 @@ func (s *Feed) latestEvents(ctx context.Context, caller *Caller, types []string)
 	return events, nil
 }
 
+func (s *Feed) latestEventsInChannels(
+	ctx context.Context, caller *Caller, types []string, channels hook.Channels,
+) ([]*hook.Event, error) {
+	if err := channels.Check(); err != nil {
+		return nil, err
+	}
+	events, err := s.latestEvents(ctx, caller, types)
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(events, func(event *hook.Event) bool { return !channels.Admit(event.Channels) }), nil
+}
+
 // TransformTrial is a transformation to try, and the events to try it on.
 type TransformTrial struct {
 	Transform hook.Transform
 	// Types selects the latest events of these types.
 	Types []string
+	// Channels leaves out the events that a webhook with these channels would not get.
+	Channels hook.Channels
 	// Example selects the catalog's example of this type instead.
 	Example    string
 	APIVersion string
@@ -138,7 +154,7 @@ func (s *Feed) PreviewTransform(ctx context.Context, caller *Caller, trial Trans
 
 func (s *Feed) trialEvents(ctx context.Context, caller *Caller, trial *TransformTrial) ([]*hook.Event, error) {
 	if trial.Example == "" {
-		return s.latestEvents(ctx, caller, trial.Types)
+		return s.latestEventsInChannels(ctx, caller, trial.Types, trial.Channels)
 	}
 	if len(trial.Types) > 0 {
 		return nil, hook.Invalid("example", "cannot be used with type")

@@ -176,7 +176,7 @@ await walk(async () => {
   await see("The starter replaced your expression");
   await press("Start from Discord");
   await press("Put mine back");
-  await page.getByText("The starter replaced").waitFor({ state: "detached" });
+  await page.getByText("The starter replaced").waitFor({ state: "hidden" });
   assert.equal(await field("Expression").inputValue(), `{"mine": type}`);
   await page.locator("#transformed pre").first().waitFor();
   await field("Expression").fill(`{"said": "live " + type}`);

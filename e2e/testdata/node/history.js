@@ -126,6 +126,32 @@ async function checkSavedFormIsNotRestored(page) {
   assert.equal(await valueOf(page, "#name"), "");
 }
 
+async function checkStarterCanBeUndoneAfterBack(page) {
+  const mine = "{'mine': type}";
+  await open(page, `${ORG}/new-webhook`);
+  await click(page, "details:has(#transform_body) > summary");
+  await page.type("#transform_body", mine);
+  await follow(page, "details:has(#transform_body) .actions button");
+  await back(page);
+
+  await see(page, mine);
+  await follow(page, "[value=undo]");
+  assert.equal(await valueOf(page, "#transform_body"), mine);
+}
+
+async function checkLeftOutPasswordIsReported(page, webhookPage) {
+  await open(page, `${webhookPage}/edit`);
+  await page.$eval("#url", (input) => {
+    input.value = "http://user:typed-password@127.0.0.1:1/new";
+    input.dispatchEvent(new Event("input", { bubbles: true }));
+  });
+  await follow(page, "nav a[href$=events]");
+  await back(page);
+
+  await see(page, "Type any new password");
+  assert.doesNotMatch(await page.evaluate(() => JSON.stringify(sessionStorage)), /typed-password/);
+}
+
 export async function checkHistory(page) {
   await api("event-types/order.paid", { example: {} }, "PUT");
   const webhook = await api("webhooks", { url: "http://127.0.0.1:1/hook", events: ["*"] });
@@ -143,5 +169,7 @@ export async function checkHistory(page) {
   await checkStartDoesWhatTheFormShows(page);
   await checkStaleEditIsRejected(page, webhook, webhookPage);
   await checkSavedFormIsNotRestored(page);
+  await checkStarterCanBeUndoneAfterBack(page);
+  await checkLeftOutPasswordIsReported(page, webhookPage);
   await page.close();
 }

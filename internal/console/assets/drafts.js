@@ -7,6 +7,7 @@
 //   data-keeps-drafts    The link leads to the same page, which gets its drafts back.
 //   data-forgets-drafts  Sending a form in this element removes all drafts.
 //   data-awaits-session  This page stands in for one whose session has ended.
+//   data-shows-replaced  The element shows the text of its hidden input, and is hidden while that text is empty.
 //   data-posted-from     This page is the response to a form of the page at this address.
 
 const KEY_PREFIX = "arauto-draft ";
@@ -15,6 +16,8 @@ const SENT_KEY = KEY_PREFIX + "sent";
 const URL_WITH_PASSWORD = /^\s*\w+:\/\/[^/]*:[^/]*@/;
 // Each page that the server sends has its own values for these fields.
 const FRESH_FIELDS = ["csrf", "once", "count_token", "until"];
+// A draft has a field of this name if a secret that the visitor typed was left out.
+const SECRET_LEFT_OUT = "secret left out";
 
 // A browser may forbid the storage, as in a frame, or it may be full. The forms then work without drafts.
 function withStorage(use) {
@@ -65,12 +68,25 @@ function isTickable(control) {
   return control.type === "checkbox" || control.type === "radio";
 }
 
+function hasTypedSecret(form) {
+  return [...form.querySelectorAll("input[name], textarea[name]")]
+    .filter((control) => "secret" in control.dataset || URL_WITH_PASSWORD.test(control.value))
+    .some((control) => control.value !== control.defaultValue);
+}
+
 function saveDraft(form) {
   const drafts = loadDrafts(pageKey());
-  drafts.forms[nameOf(form.action)] = draftControls(form)
+  const name = nameOf(form.action);
+  const fields = draftControls(form)
     .filter((control) => !isTickable(control) || control.checked)
     .filter((control) => !URL_WITH_PASSWORD.test(control.value))
     .map((control) => [control.name, control.value]);
+
+  // The earlier draft counts too, because a form that the server has sent back has the secret as its default value.
+  if (hasTypedSecret(form) || new URLSearchParams(drafts.forms[name]).has(SECRET_LEFT_OUT)) {
+    fields.push([SECRET_LEFT_OUT, ""]);
+  }
+  drafts.forms[name] = fields;
   store(pageKey(), drafts);
 }
 
@@ -96,7 +112,13 @@ function restoreDraft(form, fields) {
   for (const control of changed) {
     control.closest("details")?.setAttribute("open", "");
   }
-  if (changed.length > 0 && form.classList.contains("card")) {
+  for (const notice of form.querySelectorAll("[data-shows-replaced]")) {
+    const { value } = notice.querySelector("input");
+    notice.querySelector("pre").textContent = value;
+    notice.hidden = value === "";
+  }
+  const needsNotice = changed.length > 0 || draft.has(SECRET_LEFT_OUT);
+  if (needsNotice && form.classList.contains("card")) {
     form.prepend(document.getElementById("restored").content.cloneNode(true));
   }
 }
