@@ -6,7 +6,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// catalogFormPage adds or edits an event type, or one of its versions. The page's query says which.
+// catalogFormPage adds or edits an event type, or one of its versions. The query parameters select which.
 type catalogFormPage struct {
 	// TypeName is empty if the form adds an event type.
 	TypeName string
@@ -53,6 +53,9 @@ func (v *visit) fillCatalogForm(page catalogFormPage, entry *hook.EventType) {
 	v.form.Set("description", entry.Description)
 	v.form.Set("schema", indentJSON(content.Schema))
 	v.form.Set("example", indentJSON(content.Example))
+	if page.IsVersion {
+		return // A version's form has no checkboxes.
+	}
 	for name, isTicked := range checkboxesOf(entry) {
 		if *isTicked {
 			v.form.Set(name, "on")
