@@ -12,6 +12,16 @@ type Hold struct {
 	Since  time.Time `json:"since"`
 	Reason string    `json:"reason"`
 	By     Actor     `json:"by"`
+	// Restore is set if sending is on hold because the database was restored from a backup.
+	Restore *HoldRestore `json:"restore,omitzero"`
+}
+
+// HoldRestore describes the restore that has started a hold.
+type HoldRestore struct {
+	// BackupAt is the time after which changes may be lost.
+	BackupAt time.Time `json:"backup_at"`
+	// Advice says what to do before the hold is ended.
+	Advice string `json:"advice"`
 }
 
 // HoldState lists the holds that apply to the client's org, or all holds if the client has no org.

@@ -42,6 +42,9 @@ func TestABackupTakenUnderLoadRestoresAndCarriesOn(t *testing.T) {
 		org, id, _ := strings.Cut(event, " ")
 		acme.With("Arauto-Org", strings.Trim(org, "/")).Get("/v1/webhook-events/" + id)
 	}
+	operator := testbed.NewCaller(t, acme.URL, testbed.OperatorKey)
+	operator.Get("/v1/hold").Has("held", "true")
+	operator.Call(204, "DELETE /v1/hold")
 	acme.As(testbed.OperatorKey).Await("/v1/webhooks?status=enabled", "data.*.pending_count", strings.TrimSpace(strings.Repeat("0 ", len(load.sequences))))
 	acme.Call(200, "POST "+webhook.Path+"/resume")
 	acme.Publish("restored")

@@ -25,6 +25,7 @@ type commands struct {
 	Import      importCommand      `cmd:"" group:"Running" help:"Import orgs, keys and webhooks from a file or Svix."`
 	Outbox      outboxCommand      `cmd:"" group:"Running" help:"Set up publishing from your application's transactions."`
 	Backup      backupCommand      `cmd:"" group:"Running" help:"Copy the SQLite database to a file while the server runs."`
+	Restore     restoreCommand     `cmd:"" group:"Running" help:"Declare that the database was restored from a backup."`
 	Copy        copyCommand        `cmd:"" group:"Running" help:"Move a stopped SQLite installation to PostgreSQL."`
 	MasterKey   masterKeyCommand   `cmd:"" group:"Running" help:"Change the key that protects payloads and secrets."`
 	Version     versionCommand     `cmd:"" group:"Running" help:"Print the version."`

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/arauto-webhooks/arauto/client"
+	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
 type holdCommand struct {
@@ -23,6 +24,7 @@ var holdLayout = layout[client.Hold]{
 
 func showHolds(out *output, state *client.HoldState) error {
 	warnOfCancellingJobs(out, state)
+	warnOfRestore(out, state)
 	if out.json {
 		return printJSON(out.Terminal, state)
 	}
@@ -31,6 +33,15 @@ func showHolds(out *output, state *client.HoldState) error {
 		return nil
 	}
 	return holdLayout.listSlice(out, state.Holds)
+}
+
+func warnOfRestore(out *output, state *client.HoldState) {
+	for _, hold := range state.Holds {
+		if hold.Restore != nil {
+			out.notef("Warning: the database was restored from a backup of %s. %s\n",
+				formatTime(hold.Restore.BackupAt), hook.RestoreAdvice)
+		}
+	}
 }
 
 func warnOfCancellingJobs(out *output, state *client.HoldState) {

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"log/slog"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
 	"github.com/arauto-webhooks/arauto/internal/destination/guard"
@@ -49,8 +50,13 @@ func (s *Storage) WithImporter(ctx context.Context, sending *Sending, work func(
 		return err
 	}
 
+	database := engine.NewDB(opened, limit.Machine{})
+	if err := completeRestore(ctx, database, slog.Default()); err != nil {
+		return errors.Join(err, opened.Close())
+	}
+
 	services := service.New(service.Options{
-		DB:             engine.NewDB(opened, limit.Machine{}),
+		DB:             database,
 		Roles:          roles,
 		Profiles:       profiles,
 		DefaultProfile: sending.DefaultProfile,

@@ -69,6 +69,7 @@ func Open(ctx context.Context, settings Settings, logs io.Writer) (*Server, erro
 		s.readSources,
 		s.checkQueueKinds,
 		s.openStore,
+		s.checkForRestore,
 		s.listen,
 		s.joinCluster,
 		s.assemble,

@@ -72,6 +72,12 @@ func (e Events) openFeed(query FeedQuery) (*OrgCounter, span, error) {
 		if err := e.checkCursor(counter, positions, query.Horizon); err != nil {
 			return nil, span{}, err
 		}
+		// A cursor at the end of the query's period is not an event's position, and has nothing left to skip.
+		if positions.after < positions.before-1 {
+			if err := e.checkCursorSurvived(counter, query.Cursor, query.Horizon); err != nil {
+				return nil, span{}, err
+			}
+		}
 	}
 	positions.after = max(positions.after, db.Micros(query.Horizon)-1)
 	return counter, positions, nil

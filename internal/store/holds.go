@@ -15,6 +15,7 @@ var holdsTable = db.NewTable("holds", func(h *hook.Hold) []db.Column {
 		db.Key("org_id", &h.OrgID),
 		db.Fixed("since", db.Time(&h.Since)),
 		db.Mutable("reason", &h.Reason),
+		db.Mutable("backup_at", db.Time(&h.BackupAt)),
 	}, actorColumns(&h.By)...)
 })
 
@@ -60,9 +61,19 @@ func (h Holds) MarkHeld(orgs ...*hook.Org) error {
 // Put begins a hold. If it is in force already, only a new reason is stored.
 func (h Holds) Put(orgs hook.OrgScope, reason string, by hook.Actor) error {
 	h.tx.commit.HoldsChanged = true
-	return h.sql.Exec(`INSERT INTO holds VALUES ($1, $2, $3, $4, $5, $6)
+	return h.sql.Exec(`
+		INSERT INTO holds (org_id, since, reason, actor_type, actor_id, actor_name) VALUES ($1, $2, $3, $4, $5, $6)
 		ON CONFLICT (org_id) DO UPDATE SET reason = COALESCE(NULLIF($3, ''), holds.reason)`,
 		h.tx.In(orgs).orgID, db.Micros(h.sql.Now()), reason, string(by.Type), by.ID, by.Name)
+}
+
+// PutForRestore begins the hold on all orgs that follows a restore. If the backup has such a hold, its reason stays.
+func (h Holds) PutForRestore(backupAt time.Time, by hook.Actor) error {
+	if err := h.Put(hook.AllOrgs(), "", by); err != nil {
+		return err
+	}
+	return h.sql.Exec("UPDATE holds SET backup_at = $1, reason = COALESCE(NULLIF(reason, ''), $2) WHERE org_id = $3",
+		db.Micros(backupAt), hook.RestoreReason, everyOrg)
 }
 
 // Delete ends a hold and returns when it began. It returns the zero time if there was no such hold.

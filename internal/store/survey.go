@@ -37,6 +37,10 @@ type Survey struct {
 	KeysToRotate int
 	// KeyGrants has an item for each working operator key. It is nil if the format is too old to have staff.
 	KeyGrants []KeyGrant
+	// BackupAt is the time of the backup that the database was restored from. It is zero once the restore's hold has ended.
+	BackupAt time.Time
+	// IsMarkedAsBackup says that no server has started on the restored database yet.
+	IsMarkedAsBackup bool
 	// Postgres is nil on SQLite.
 	Postgres *postgres.Survey
 }
@@ -152,6 +156,9 @@ func (s *surveyor) readTables() error {
 	if err := s.readKeyGrants(); err != nil {
 		return err
 	}
+	if err := s.readRestore(); err != nil {
+		return err
+	}
 	return s.readEvents()
 }
 
@@ -231,6 +238,18 @@ func (s *surveyor) readEvents() error {
 
 	s.survey.Oldest = acceptedAt(first)
 	s.survey.Newest = acceptedAt(last)
-	s.survey.LastDayShare = float64(refCount-olderCount) / float64(refCount)
-	return readErr
+	if readErr != nil {
+		return readErr
+	}
+
+	all, err := s.countIssuedIDs(first, last)
+	if err != nil {
+		return err
+	}
+	recent, err := s.countIssuedIDs(first+int64(olderCount), last)
+	if err != nil {
+		return err
+	}
+	s.survey.LastDayShare = float64(recent) / float64(all)
+	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
+	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
 
@@ -60,10 +61,16 @@ type holdState struct {
 }
 
 type hold struct {
-	OrgID  *int64    `json:"org_id" doc:"Null for the hold on all orgs."`
-	Since  time.Time `json:"since"`
-	Reason string    `json:"reason"`
-	By     actor     `json:"by"`
+	OrgID   *int64       `json:"org_id" doc:"Null for the hold on all orgs."`
+	Since   time.Time    `json:"since"`
+	Reason  string       `json:"reason"`
+	By      actor        `json:"by"`
+	Restore *holdRestore `json:"restore,omitempty" doc:"Set if sending is on hold because the database was restored from a backup."`
+}
+
+type holdRestore struct {
+	BackupAt time.Time `json:"backup_at" doc:"Changes that were made after this time may be lost."`
+	Advice   string    `json:"advice" doc:"What to do before you end the hold."`
 }
 
 func (a api) getHold(ctx context.Context, caller *service.Caller, _, _ *none) (*holdState, error) {
@@ -83,6 +90,9 @@ func (a api) getHold(ctx context.Context, caller *service.Caller, _, _ *none) (*
 	}
 	for i, stored := range found {
 		view := hold{OrgID: rest.OrNull(stored.OrgID), Since: stored.Since, Reason: stored.Reason, By: actor(stored.By)}
+		if stored.IsForRestore() {
+			view.Restore = &holdRestore{BackupAt: stored.BackupAt, Advice: hook.RestoreAdvice}
+		}
 		state.Holds[i] = view
 
 		// If the caller named an org, every hold in the list applies to it. Otherwise only the hold on all orgs counts.

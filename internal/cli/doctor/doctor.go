@@ -93,6 +93,7 @@ func Examine(ctx context.Context, settings server.Settings, nodes int) []Finding
 
 func (f *facts) findings() []Finding {
 	findings := f.checkStorage()
+	findings = append(findings, f.checkRestore()...)
 	if f.Database != nil && f.DatabaseError == nil {
 		findings = append(findings, f.checkEncryption())
 	}

@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/db"
 )
 
 // Backup writes a database, as it stands at one moment, to a new file. Writers carry on meanwhile.
+// The file is marked as a backup, so that a server that starts on it detects the restore.
 func Backup(ctx context.Context, path, target string) error {
 	if _, err := os.Lstat(target); err == nil {
 		return fmt.Errorf("%s exists already", target)
@@ -21,11 +23,31 @@ func Backup(ctx context.Context, path, target string) error {
 	if err != nil {
 		return err
 	}
-	err = errors.Join(vacuumInto(ctx, path, partial.Name()), partial.Sync(), partial.Close())
+	err = errors.Join(writeMarkedCopy(ctx, path, partial.Name()), partial.Sync(), partial.Close())
 	if err != nil {
 		return errors.Join(err, os.Remove(partial.Name()))
 	}
 	return os.Rename(partial.Name(), target)
+}
+
+func writeMarkedCopy(ctx context.Context, path, target string) error {
+	// The time is read first, so that the copy lacks nothing that was committed before that time.
+	backupAt := time.Now()
+	if err := vacuumInto(ctx, path, target); err != nil {
+		return err
+	}
+
+	copied, err := OpenFile(target)
+	if err != nil {
+		return err
+	}
+	// An older format lacks the table. A copy of an unused backup keeps the first backup's time.
+	const mark = `CREATE TABLE IF NOT EXISTS restore_mark (backup_at BIGINT PRIMARY KEY);
+		INSERT INTO restore_mark SELECT $1 WHERE NOT EXISTS (SELECT 1 FROM restore_mark)`
+	if _, err := copied.ExecContext(ctx, mark, db.Micros(backupAt)); err != nil {
+		return errors.Join(fmt.Errorf("mark the backup: %w", err), copied.Close())
+	}
+	return copied.Close()
 }
 
 func vacuumInto(ctx context.Context, path, target string) error {
