@@ -127,6 +127,11 @@ var scenarios = []scenario{
 		run:         (*benchmark).cancel,
 	},
 	{
+		name:        "export",
+		description: "peak memory, and the latency of a quiet org, while an org with 500,000 delivered events is exported",
+		run:         (*benchmark).export,
+	},
+	{
 		name:        "upgrade",
 		description: "the time to upgrade a database with 2,000,000 events from format 2",
 		run:         (*benchmark).upgrade,

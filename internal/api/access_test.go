@@ -19,6 +19,7 @@ var access = []struct {
 	{"POST /v1/orgs", `{"name":"n"}`, ""},
 	{"GET /v1/orgs", "", ""},
 	{"GET /v1/orgs/{org}", "", ""},
+	{"GET /v1/orgs/{org}/export", "", "manager"},
 	{"PATCH /v1/orgs/{org}", `{}`, ""},
 	{"DELETE /v1/orgs/{org}", "", ""},
 	{"POST /v1/operator-keys", `{"name":"n","role":"viewer"}`, ""},

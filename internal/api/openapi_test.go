@@ -187,11 +187,20 @@ func (c *documentChecker) check(p *probe, response *testbed.Response) error {
 	if err != nil {
 		return err
 	}
-	value, err := jsonschema.UnmarshalJSON(strings.NewReader(response.Body))
-	if err != nil {
-		return err
+	texts := []string{response.Body}
+	if response.Header.Get("Content-Type") == "application/x-ndjson" {
+		texts = slices.Collect(strings.Lines(response.Body))
 	}
-	return schema.Validate(value)
+	for _, text := range texts {
+		value, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
+		if err != nil {
+			return err
+		}
+		if err := schema.Validate(value); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // pointerEscaper makes a text safe as one step of a JSON pointer in a URL.

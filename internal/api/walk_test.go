@@ -19,6 +19,7 @@ var routeRules = []marked.Rule{
 	{Needs: "", Call: "GET /v1/whoami"},
 	{Needs: "read", Call: "GET /v1/orgs"},
 	{Needs: "read", Call: "GET /v1/orgs/{org}"},
+	{Needs: "payloads", Call: "GET /v1/orgs/{org}/export", Flags: marked.Reads},
 	{Needs: "manage", Call: "GET /v1/keys"},
 	{Needs: "manage", Call: "GET /v1/keys/{key}"},
 	{Needs: "staff", Call: "GET /v1/operator-keys"},

@@ -41,6 +41,8 @@ const (
 	RunJobs
 	// Erase covers erasing events and responses.
 	Erase
+	// Export covers downloading all of an org's data at once.
+	Export
 
 	// ReadInstallation covers what is about all orgs: their list, the backlog, metrics and rejected messages.
 	// Only the operator's side can have this right, or any that follows it.
@@ -75,6 +77,7 @@ var operatorScopes = map[Right][]hook.Scope{
 	MakePortalLinks:  {ScopePortal},
 	RunJobs:          {ScopeIncident},
 	Erase:            {ScopeErase},
+	Export:           {ScopePayloads},
 	ReadInstallation: {ScopeRead},
 	ReadHolds:        {ScopeRead, ScopeIncident},
 	ManageOrgs:       {ScopeManage},
@@ -93,7 +96,7 @@ func (p *Principal) Require(right Right) error {
 		return hook.Errorf(hook.CodeUnauthenticated, "the caller has not been identified")
 	case right == SignedIn:
 		return nil
-	case right == ReadPayloads && p.payloadsWithheld:
+	case p.payloadsWithheld && (right == ReadPayloads || right == Export):
 		return hook.Errorf(hook.CodeForbidden, "this request has asked to be shown no payloads")
 	case p.isOperator:
 		return p.requireOfOperator(right)
@@ -136,6 +139,12 @@ func (p *Principal) requireOfOrg(right Right) error {
 		}
 		return p.requireScope(hook.Admin, hook.ScopeReadEvents)
 	case Manage, Retry, RunJobs, Erase, ReadAudit:
+		return p.requireScope(hook.Admin, hook.ScopeManage)
+	case Export:
+		// An export lists the org's keys.
+		if p.keysWithheld {
+			return hook.Errorf(hook.CodeForbidden, "an export needs a portal link that lets its holder manage keys")
+		}
 		return p.requireScope(hook.Admin, hook.ScopeManage)
 	case ManageKeys, MakePortalLinks:
 		if p.keysWithheld {

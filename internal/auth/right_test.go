@@ -23,6 +23,7 @@ var rightNames = map[auth.Right]string{
 	auth.Publish:          "Publish",
 	auth.Retry:            "Retry",
 	auth.Manage:           "Manage",
+	auth.Export:           "Export",
 	auth.ManageKeys:       "ManageKeys",
 	auth.MakePortalLinks:  "MakePortalLinks",
 	auth.RunJobs:          "RunJobs",
@@ -53,7 +54,7 @@ func TestRightsOfEachPrincipal(t *testing.T) {
 	type rights = []auth.Right
 	reader := rights{auth.ReadWebhooks, auth.FollowJob, auth.ReadEvents, auth.ReadPayloads, auth.ReadCatalog}
 	managerWithoutKeys := slices.Concat(reader, rights{auth.Manage, auth.Retry, auth.RunJobs, auth.Erase, auth.ReadAudit})
-	manager := slices.Concat(managerWithoutKeys, rights{auth.ManageKeys, auth.MakePortalLinks})
+	manager := slices.Concat(managerWithoutKeys, rights{auth.Export, auth.ManageKeys, auth.MakePortalLinks})
 	viewer := rights{
 		auth.ReadWebhooks, auth.FollowJob, auth.ReadEvents, auth.ReadCatalog, auth.ReadInstallation, auth.ReadHolds,
 	}

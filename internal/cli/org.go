@@ -16,6 +16,7 @@ type orgCommand struct {
 	Get    orgGet    `cmd:"" help:"Show an org."`
 	Update orgUpdate `cmd:"" help:"Change an org."`
 	Portal orgPortal `cmd:"" help:"Print a single-use link to an org's console."`
+	Export orgExport `cmd:"" help:"Write all of an org's data as JSON Lines, without secrets."`
 	Delete orgDelete `cmd:"" help:"Erase an org and all its data."`
 }
 

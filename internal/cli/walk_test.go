@@ -19,6 +19,7 @@ var commandRules = []marked.Rule{
 	{Needs: "", Call: "whoami"},
 	{Needs: "read", Call: "org list"},
 	{Needs: "read", Call: "org get {org}"},
+	{Needs: "payloads", Call: "org export {org}", Flags: marked.Reads},
 	{Needs: "manage", Call: "key list"},
 	{Needs: "staff", Call: "operator-key list", Flags: marked.NoOrg},
 	{Needs: "staff", Call: "staff list"},

@@ -22,6 +22,7 @@ type rights struct {
 	MakePortalLinks  bool
 	RunJobs          bool
 	Erase            bool
+	Export           bool
 	ReadInstallation bool
 	ReadHolds        bool
 	ManageOrgs       bool
@@ -44,6 +45,7 @@ func (v *visit) rights() rights {
 		MakePortalLinks:  v.can(auth.MakePortalLinks),
 		RunJobs:          v.can(auth.RunJobs),
 		Erase:            v.can(auth.Erase),
+		Export:           v.can(auth.Export),
 		ReadInstallation: v.can(auth.ReadInstallation),
 		ReadHolds:        v.can(auth.ReadHolds),
 		ManageOrgs:       v.can(auth.ManageOrgs),

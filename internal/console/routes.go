@@ -148,6 +148,9 @@ var orgRoutes = []route{
 	post("/keys", createKey, auth.ManageKeys),
 	post("/keys/{key}/revoke", revokeKey, auth.ManageKeys),
 
+	get("/export", showExport, auth.Export),
+	get("/export/data.jsonl", downloadExport, auth.Export),
+
 	get("/alerts", showAlerts, auth.ReadWebhooks),
 	post("/alerts", saveRecipients, auth.Manage),
 }

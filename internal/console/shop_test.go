@@ -69,6 +69,7 @@ func (s *shop) readerPages() []string {
 func (s *shop) managerPages() []string {
 	return []string{
 		acmePages + "/keys",
+		acmePages + "/export",
 		acmePages + "/new-webhook",
 		acmePages + "/audit",
 		acmePages + "/jobs/new",

@@ -69,6 +69,8 @@ var pageRules = []marked.Rule{
 	{Needs: "payloads", Call: "GET " + inOrg + "/events?text=marker", Flags: marked.Reads},
 	{Needs: "read|payloads", Call: "GET " + inOrg + "/events/{event}", Flags: readsEach},
 	{Needs: "manage", Call: "GET " + inOrg + "/keys"},
+	{Needs: "payloads", Call: "GET " + inOrg + "/export"},
+	{Needs: "payloads", Call: "GET " + inOrg + "/export/data.jsonl", Flags: marked.Reads},
 	{Needs: "read", Call: "GET " + inOrg + "/alerts"},
 	{Needs: "publish+read", Call: "GET " + inOrg + "/publish"},
 	{Needs: "manage|portal|incident", Call: "GET " + inOrg + "/settings"},

@@ -2,6 +2,7 @@ package hook
 
 import (
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -92,3 +93,8 @@ func MaskURLAndQuery(url string) string {
 	}
 	return address + "?" + strings.Join(parameters, "&")
 }
+
+var credentialHeaderName = regexp.MustCompile(`(?i)cookie|authorization|authentication|token|secret|password|session|key$`)
+
+// IsCredentialHeader reports whether a header with the given name tends to contain a credential.
+func IsCredentialHeader(name string) bool { return credentialHeaderName.MatchString(name) }

@@ -66,6 +66,7 @@ func (s *Server) assemble(context.Context) error {
 		Profiles:          s.profiles,
 		Destinations:      s.destinations,
 		Roles:             s.roles,
+		Metrics:           s.metrics,
 		Traces:            s.traces,
 		DefaultProfile:    settings.DefaultProfile,
 		PublicURL:         s.publicURL(),

@@ -22,6 +22,8 @@ type Caller struct {
 	// Versions makes a change conditional: its target must have one of these versions. Nil sets no condition.
 	Versions []string
 
+	// hidesURLs hides the paths of URLs even from a caller who can manage webhooks, as an export must.
+	hidesURLs bool
 	// claim holds the request's idempotency key. It is nil if the request has none.
 	claim *store.Claim
 	// from is the client's address, for the audit log.

@@ -20,7 +20,7 @@ import (
 //     payloadreads.go hides the payloads themselves, and audits the reads of both.
 //   - An org sees that the operator acted, but not who, from where or why.
 
-func (c *Caller) seesURLs() bool { return c.Can(auth.Manage) }
+func (c *Caller) seesURLs() bool { return !c.hidesURLs && c.Can(auth.Manage) }
 
 func (c *Caller) seesPayloads() bool { return c.Can(auth.ReadPayloads) }
 

@@ -28,9 +28,11 @@ type Options struct {
 	Ingester *ingest.Ingester
 	Jobs     *job.Runner
 	// Roles has the scopes of each role, and says who has which role.
-	Roles          auth.Roles
-	Profiles       profile.Set
-	Destinations   destination.Kinds
+	Roles        auth.Roles
+	Profiles     profile.Set
+	Destinations destination.Kinds
+	// Metrics is nil in a command that opens the database itself.
+	Metrics        *telemetry.Metrics
 	Traces         *telemetry.Traces
 	DefaultProfile string
 	PublicURL      string

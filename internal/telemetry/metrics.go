@@ -24,6 +24,7 @@ type Metrics struct {
 	accepted         prometheus.Counter
 	filterFailures   prometheus.Counter
 	filtersTooCostly prometheus.Counter
+	exports          *prometheus.CounterVec
 	jobItems         *prometheus.CounterVec
 
 	attempts        *prometheus.CounterVec
@@ -49,6 +50,7 @@ func NewMetrics() *Metrics {
 	m.registerPublishing(factory)
 	m.registerSending(factory)
 	m.registerSources(factory)
+	m.registerExports(factory)
 	return m
 }
 

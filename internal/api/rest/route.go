@@ -44,6 +44,19 @@ func (r *Route) description() string {
 	return strings.TrimSpace(r.Description + " An operator key needs " + string(r.Needs) + ".")
 }
 
+func (r *Route) operation(style *Style) huma.Operation {
+	method, path, _ := strings.Cut(r.Pattern, " ")
+	return huma.Operation{
+		Method:        method,
+		Path:          style.Prefix + path,
+		OperationID:   r.ID,
+		Tags:          []string{r.Tag},
+		Summary:       r.Summary,
+		Description:   r.description(),
+		DefaultStatus: r.Status,
+	}
+}
+
 func (r *Route) successStatus() int { return cmp.Or(r.Status, http.StatusOK) }
 
 func (r *Route) takesIdempotencyKey() bool {
@@ -68,17 +81,7 @@ func SetStatus(ctx context.Context, status int) {
 // Handle registers a route. huma reads the request's parameters and writes the response.
 // The request's body is read by this package, because huma would decode it twice.
 func Handle[Params, Body, Response any](style *Style, route Route, handler Handler[Params, Body, Response]) {
-	method, path, _ := strings.Cut(route.Pattern, " ")
-	operation := huma.Operation{
-		Method:        method,
-		Path:          style.Prefix + path,
-		OperationID:   route.ID,
-		Tags:          []string{route.Tag},
-		Summary:       route.Summary,
-		Description:   route.description(),
-		DefaultStatus: route.Status,
-	}
-
+	operation := route.operation(style)
 	bound := &boundRoute[Params, Body, Response]{
 		Route:          route,
 		handler:        handler,
@@ -89,14 +92,18 @@ func Handle[Params, Body, Response any](style *Style, route Route, handler Handl
 	} else {
 		huma.Register(style.router.api, operation, bound.serve)
 	}
+	bound.document(style, operation)
+}
 
+// document completes the OpenAPI entry of a route that huma has registered, and notes the route's path parameters.
+func (r *boundRoute[Params, Body, Response]) document(style *Style, operation huma.Operation) {
 	documented := style.router.detachOperation(operation.Method, operation.Path)
 	for _, param := range documented.Parameters {
 		if param.In == "path" {
-			bound.pathParams = append(bound.pathParams, param.Name)
+			r.pathParams = append(r.pathParams, param.Name)
 		}
 	}
-	documentRoute[Body, Response](style, &route, documented)
+	documentRoute[Body, Response](style, &r.Route, documented)
 }
 
 // boundRoute is a route with its handler. huma calls its methods.

@@ -2,6 +2,7 @@ package rest
 
 import (
 	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"net/http"
@@ -32,7 +33,8 @@ func AbortOnError(ctx context.Context, log *slog.Logger, err error) {
 	if err == nil {
 		return
 	}
-	if !isDisconnect(err) && ctx.Err() == nil {
+	isExpected := isDisconnect(err) || ctx.Err() != nil || errors.Is(err, http.ErrAbortHandler)
+	if !isExpected {
 		log.Error("a response was cut short", "error", err)
 	}
 	panic(http.ErrAbortHandler)

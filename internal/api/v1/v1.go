@@ -44,6 +44,7 @@ func Register(router *rest.Router, services *service.Services) *rest.Style {
 
 	a := api{services}
 	a.registerOrgs(style)
+	a.registerExport(style)
 	a.registerKeys(style)
 	a.registerOperatorKeys(style)
 	a.registerStaff(style)

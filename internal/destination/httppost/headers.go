@@ -2,15 +2,11 @@ package httppost
 
 import (
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
-
-// confidential matches the names of headers that tend to contain a credential.
-var confidential = regexp.MustCompile(`(?i)cookie|authorization|authentication|token|secret|password|session|key$`)
 
 // minCredentialBytes is the length below which a credential could appear in a header by chance.
 const minCredentialBytes = 8
@@ -28,7 +24,7 @@ func headersToKeep(response *http.Response, credentialHeaders hook.Headers) hook
 		case name == "Location", name == "Content-Location":
 			value = hook.MaskURLAndQuery(value)
 		case credentialHeaders.Get(name) != "",
-			confidential.MatchString(name),
+			hook.IsCredentialHeader(name),
 			echoesCredential(values, response.Request, credentialHeaders):
 			value = hook.Masked
 		}

@@ -7,6 +7,10 @@ import (
 // Unauthenticated is the org id used for a request that has not been authenticated yet.
 const Unauthenticated int64 = -1
 
+// Exporting is the org id under which exports read. An export then never waits behind its org's requests while other
+// exports wait for it.
+const Exporting int64 = -2
+
 // Account says on whose behalf work is done. It is for one goroutine at a time.
 type Account struct {
 	// OrgID is 0 for the operator outside any org, and for Arauto's own upkeep.

@@ -69,6 +69,12 @@ type Table struct {
 	// ResponseMemory is the bytes of the responses that are made from large reads.
 	ResponseMemory *Pool
 
+	// Exports counts the exports that orgs run themselves, and OperatorExports counts the operator's.
+	// Each export keeps one page in memory.
+	Exports, OperatorExports *Pool
+	// ExportPages lets one export at a time read and encode a page.
+	ExportPages *Pool
+
 	// Publishes admits events to the group commit.
 	Publishes *Gate
 	// Isolation has the orgs whose commits are kept apart.
@@ -132,6 +138,10 @@ func NewTable(machine Machine) *Table {
 			Capacity: 96 << 20, Headroom: 1, MaxPerOrg: LargestResponse, Guaranteed: ResponseFactor * SmallReadBytes,
 		}),
 
+		Exports:         OneEach(8),
+		OperatorExports: OneEach(4),
+		ExportPages:     OneEach(1),
+
 		Publishes: NewGate(),
 		Isolation: newIsolation(machine.HasPostgres),
 
@@ -150,6 +160,7 @@ func (t *Table) Measured() map[string]*Pool {
 	return map[string]*Pool{
 		"requests":    t.Requests,
 		"processors":  t.Processors,
+		"exports":     t.Exports,
 		"first_sends": t.SendSlots,
 		"extra_sends": t.ExtraSendSlots,
 		"large_data":  t.LargeData,
