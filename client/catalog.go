@@ -20,6 +20,8 @@ type EventType struct {
 	Archived    bool            `json:"archived,omitzero"`
 	Deprecated  bool            `json:"deprecated,omitzero"`
 	Group       string          `json:"group,omitzero"`
+	// PayloadRetention is the time after which the data of the type's events is erased. It may be empty.
+	PayloadRetention string `json:"payload_retention,omitzero"`
 	// Versions maps each API version to the type's schema and example in that version.
 	Versions  map[string]TypeVersion `json:"versions,omitzero"`
 	UpdatedAt time.Time              `json:"updated_at"`
@@ -35,6 +37,8 @@ type EventTypeEntry struct {
 	Archived   bool   `json:"archived,omitzero"`
 	Deprecated bool   `json:"deprecated,omitzero"`
 	Group      string `json:"group,omitzero"`
+	// PayloadRetention is a duration such as "24h", after which the data of the type's events is erased.
+	PayloadRetention string `json:"payload_retention,omitzero"`
 	// Versions maps each API version to the type's schema and example in that version.
 	Versions map[string]TypeVersion `json:"versions,omitzero"`
 }
@@ -57,6 +61,8 @@ type EventTypeChange struct {
 	Archived    *bool           `json:"archived,omitzero"`
 	Deprecated  *bool           `json:"deprecated,omitzero"`
 	Group       *string         `json:"group,omitzero"`
+	// PayloadRetention also applies to stored events. An empty text removes it.
+	PayloadRetention *string `json:"payload_retention,omitzero"`
 	// Versions changes only the versions that it names. A nil value removes that version.
 	// A pointer to a nil map removes all versions.
 	Versions *map[string]*TypeVersion `json:"versions,omitzero"`

@@ -102,6 +102,8 @@ type DeliveryFilter struct {
 	Type    string
 	Object  Object // The type or the id may be given alone.
 	Channel string
+	// Tag is one of the event's tags.
+	Tag string
 	// Since and Until limit the time at which the events were accepted. Since is inclusive.
 	Since, Until time.Time
 }
@@ -114,6 +116,7 @@ func (f *DeliveryFilter) parameters() parameters {
 		"object_type": f.Object.Type,
 		"object_id":   f.Object.ID,
 		"channel":     f.Channel,
+		"tag":         f.Tag,
 		"since":       timeParameter(f.Since),
 		"until":       timeParameter(f.Until),
 	}

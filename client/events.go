@@ -32,6 +32,10 @@ type NewEvent struct {
 	// ContentType, if it is set, means that Data is a JSON string. If the profile's request body is the
 	// event's data, with no envelope, the string's text is sent with this content type.
 	ContentType string `json:"content_type,omitzero"`
+	// Tags are up to 10 labels, such as "patient:9", by which searches and jobs find the event.
+	Tags []string `json:"tags,omitzero"`
+	// PayloadRetention is a duration such as "24h". Once it has passed and no delivery is pending, the data is erased.
+	PayloadRetention string `json:"payload_retention,omitzero"`
 	// Org names the event's org. With an operator key, the events of one [Client.PublishBatch] may be in several orgs.
 	Org string `json:"org,omitzero"`
 }
@@ -86,6 +90,10 @@ type Event struct {
 	// ContentType, if it is set, means that Data is a JSON string. If the profile's request body is the
 	// event's data, with no envelope, the string's text is sent with this content type.
 	ContentType string `json:"content_type,omitzero"`
+	// Tags are left out for a caller who may not see Data, and in a webhook's feed.
+	Tags []string `json:"tags,omitzero"`
+	// PayloadRetention is the payload retention that the event was published with, if any.
+	PayloadRetention string `json:"payload_retention,omitzero"`
 	// UID is the eventId of an event that was published through the Svix-compatible API.
 	UID    string          `json:"uid,omitzero"`
 	Object *Object         `json:"object"`

@@ -16,6 +16,10 @@ type JobFilter struct {
 	ObjectType string   `json:"object_type,omitzero"`
 	ObjectID   string   `json:"object_id,omitzero"`
 	Channel    string   `json:"channel,omitzero"`
+	// Tag is one of the event's tags, and Text is a text in its data. Either may name a person, so a [Job] shows
+	// them masked.
+	Tag  string `json:"tag,omitzero"`
+	Text string `json:"q,omitzero"`
 	// Since and Until limit the time at which the events were accepted. Since is inclusive.
 	Since     time.Time `json:"since,omitzero"`
 	Until     time.Time `json:"until,omitzero"`

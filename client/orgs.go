@@ -19,9 +19,11 @@ type Org struct {
 	// APIRequestsPerMinute is nil if the server's limit applies. 0 means no limit.
 	APIRequestsPerMinute *int64 `json:"api_requests_per_minute"`
 	// AllowNetworks are private networks that this org's webhooks, and no other org's, may reach.
-	AllowNetworks []string          `json:"allow_networks"`
-	Metadata      map[string]string `json:"metadata,omitzero"`
-	CreatedAt     time.Time         `json:"created_at"`
+	AllowNetworks []string `json:"allow_networks"`
+	// Retention is how long the org's events are kept, such as "2160h". It is empty if the server's retention applies.
+	Retention string            `json:"retention,omitzero"`
+	Metadata  map[string]string `json:"metadata,omitzero"`
+	CreatedAt time.Time         `json:"created_at"`
 	// Held is set while there is a hold on this org or on all orgs.
 	Held bool `json:"held"`
 	// ETag can be passed to [Client.WithETag].
@@ -38,6 +40,8 @@ type NewOrg struct {
 	APIRequestsPerMinute *int64            `json:"api_requests_per_minute,omitzero"`
 	AllowNetworks        []string          `json:"allow_networks,omitzero"`
 	Metadata             map[string]string `json:"metadata,omitzero"`
+	// Retention replaces the server's retention. It is a duration such as "168h" or "90d".
+	Retention string `json:"retention,omitzero"`
 }
 
 // OrgChange changes part of an org. A nil field stays as it is.
@@ -49,6 +53,8 @@ type OrgChange struct {
 	APIRequestsPerMinute *RateLimit        `json:"api_requests_per_minute,omitzero"`
 	AllowNetworks        []string          `json:"allow_networks,omitzero"`
 	Metadata             map[string]string `json:"metadata,omitzero"`
+	// Retention also applies to the org's stored events. An empty text makes the server's retention apply again.
+	Retention *string `json:"retention,omitzero"`
 }
 
 // RateLimit is a number of requests a minute, 0 for no limit, or [ServerRateLimit].

@@ -15,6 +15,8 @@ type EventSearch struct {
 	Types   []string
 	Object  Object // The type or the id may be given alone.
 	Channel string
+	// Tag is one of the event's tags.
+	Tag string
 	// Since and Until limit the time at which the events were accepted. Since is inclusive.
 	Since, Until time.Time
 	// Text selects events whose data contains this text, ignoring letter case.
@@ -58,7 +60,7 @@ type NotSent struct {
 }
 
 // SearchEvents lists the events that match, newest first.
-// An operator key with no org searches all orgs, if the search has an event's id or an object's id.
+// An operator key with no org searches all orgs, if the search has an event's id, an object's id or a tag.
 func (c *Client) SearchEvents(ctx context.Context, search EventSearch) iter.Seq2[*FoundEvent, error] {
 	query := parameters{
 		"id":          search.ID,
@@ -67,6 +69,7 @@ func (c *Client) SearchEvents(ctx context.Context, search EventSearch) iter.Seq2
 		"object_id":   search.Object.ID,
 		"q":           search.Text,
 		"channel":     search.Channel,
+		"tag":         search.Tag,
 		"since":       timeParameter(search.Since),
 		"until":       timeParameter(search.Until),
 	}

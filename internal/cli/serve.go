@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/arauto-webhooks/arauto/internal/server"
 )
 
@@ -11,10 +13,11 @@ type serveCommand struct {
 	server.Settings `embed:""`
 }
 
-func (c *serveCommand) Run(ctx context.Context, terminal *Terminal, file *settingsFile) error {
+func (c *serveCommand) Run(ctx context.Context, terminal *Terminal, file *settingsFile, parsed *kong.Context) error {
 	tuneGC(ctx)
 	c.Profiles = file.profiles
 	c.Sources = file.sources
+	c.RetentionIsGiven = isGiven(parsed, "retention")
 
 	arauto, err := server.Open(ctx, c.Settings, terminal.Err)
 	if err != nil {

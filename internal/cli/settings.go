@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/alecthomas/kong"
@@ -70,6 +71,14 @@ func flagNamed(flags []*kong.Flag, name string) *kong.Flag {
 		}
 	}
 	return nil
+}
+
+// isGiven reports whether the command line, a variable or the settings file has set the flag with the given name.
+func isGiven(parsed *kong.Context, name string) bool {
+	flag := flagNamed(parsed.Flags(), name)
+	isInVariable := slices.ContainsFunc(flag.Envs, func(variable string) bool { return os.Getenv(variable) != "" })
+	// The path also has the flags that the settings file has set.
+	return isInVariable || slices.ContainsFunc(parsed.Path, func(step *kong.Path) bool { return step.Flag == flag })
 }
 
 func unknownSettingError(name string) error {

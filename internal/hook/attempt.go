@@ -80,10 +80,22 @@ func (a *Attempt) ForgetContent() {
 	a.ResponseBody = nil
 	a.ResponseHeaders = nil
 	a.Sent = SentRequest{}
-	if a.StatusCode != 0 {
+	switch {
+	case a.StatusCode != 0:
 		// With a response, the error can only say where a redirect leads, which the receiver chose.
 		a.Error = ""
+	case a.ErrorMayEcho():
+		a.Error = ErasedError
 	}
+}
+
+// ErasedError replaces an error that may have repeated a part of an erased event.
+const ErasedError = "the error was erased with the event's data"
+
+// ErrorMayEcho reports whether the attempt's error may repeat a part of the event. A receiver chooses where its
+// redirect leads, a broker may quote a message, and a transformation may name a field that it took from the data.
+func (a *Attempt) ErrorMayEcho() bool {
+	return a.StatusCode != 0 || a.Fault == "broker" || a.Fault == "transform"
 }
 
 // Outcome is "success", "http_error" or the Fault.

@@ -20,6 +20,8 @@ type EventType struct {
 	Archived   bool
 	Deprecated bool
 	Group      string
+	// PayloadRetention is how long after their acceptance the data of this type's events is erased. 0 means never.
+	PayloadRetention time.Duration `json:",omitempty"`
 	// Versions are keyed by the API version that they describe.
 	Versions map[string]TypeVersion
 }
@@ -132,6 +134,9 @@ func (t *EventType) Normalize() error {
 	t.Example = example
 
 	if err := t.normalizeVersions(); err != nil {
+		return err
+	}
+	if err := CheckRetention("payload_retention", t.PayloadRetention); err != nil {
 		return err
 	}
 	return CheckShort("group", t.Group)

@@ -37,7 +37,9 @@ type Event struct {
 	Erased bool
 	// Unreadable says that the stored data cannot be decrypted. Data is then null, and the event is never sent.
 	Unreadable bool `json:"-"`
-	// DataHidden says that Data and Variants were removed for a reader who may not see payloads.
+	// Tags are set only in an event that was read with its data. They are erased with the data.
+	Tags Tags `json:",omitempty"`
+	// DataHidden says that Data, Variants and Tags were removed for a reader who may not see payloads.
 	DataHidden bool `json:"-"`
 	Extras
 }
@@ -52,11 +54,13 @@ type Extras struct {
 	ContentType string `json:"content_type,omitempty"`
 	// OnlyTo is the id of the only webhook that may get the event.
 	OnlyTo string `json:"only_to,omitempty"`
+	// PayloadRetention is how long after its acceptance the event's data is erased. It is 0 if the publisher set none.
+	PayloadRetention time.Duration `json:"payload_retention_ns,omitempty"`
 }
 
 // IsZero reports whether no field is set.
 func (e *Extras) IsZero() bool {
-	return e.UID == "" && len(e.Channels) == 0 && e.ContentType == "" && e.OnlyTo == ""
+	return e.UID == "" && len(e.Channels) == 0 && e.ContentType == "" && e.OnlyTo == "" && e.PayloadRetention == 0
 }
 
 // Reaches reports whether a webhook that subscribes to the event's type, and has these channels, is meant to get it.
@@ -115,6 +119,12 @@ func (e *Event) Normalize() error {
 		return err
 	}
 	if err := e.Channels.Check(); err != nil {
+		return err
+	}
+	if err := e.Tags.Check(); err != nil {
+		return err
+	}
+	if err := CheckRetention("payload_retention", e.PayloadRetention); err != nil {
 		return err
 	}
 	return e.checkVariants()
@@ -183,7 +193,10 @@ func (e *Event) Repeats(stored *Event) bool {
 	}
 
 	hasSameData := stored.Erased || (bytes.Equal(e.Data, stored.Data) && bytes.Equal(e.Variants, stored.Variants))
+	hasSameTags := stored.Erased || slices.Equal(e.Tags.Distinct(), stored.Tags.Distinct())
 	return hasSameData &&
+		hasSameTags &&
+		e.PayloadRetention == stored.PayloadRetention &&
 		e.Type == stored.Type &&
 		e.Object == stored.Object &&
 		e.ContentType == stored.ContentType &&
@@ -216,10 +229,11 @@ func (e *Event) CheckReadable() error {
 	return Errorf(CodeEventUnreadable, message, e.ID)
 }
 
-// HideData replaces the event's data by null, in memory only.
+// HideData replaces the event's data by null and removes its tags, in memory only.
 func (e *Event) HideData() {
 	e.Data = []byte("null")
 	e.Variants = nil
+	e.Tags = nil
 	e.ContentType = ""
 	e.DataHidden = true
 }

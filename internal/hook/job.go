@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"strings"
 	"time"
 )
 
@@ -85,6 +86,35 @@ type JobFilter struct {
 	EventFilter
 	WebhookID string
 	Status    DeliveryStatus
+	// Text must be somewhere in the data. It may name a person, so it is left out of stored responses.
+	Text string `json:"-"`
+	// HasTag and HasText say that the job was given a Tag or a Text, which are dropped when the job ends.
+	HasTag  bool `json:",omitempty"`
+	HasText bool `json:",omitempty"`
+}
+
+// HasSearchTerms reports whether the job was given a tag or a text.
+func (f *JobFilter) HasSearchTerms() bool { return f.HasTag || f.HasText }
+
+// LacksSearchTerms reports whether the job's tag or text is missing. Such a filter would select too much.
+func (f *JobFilter) LacksSearchTerms() bool {
+	return f.HasTag && f.Tag == "" || f.HasText && f.Text == ""
+}
+
+// SelectsByDelivery reports whether the filter needs an event to have a certain delivery.
+func (f *JobFilter) SelectsByDelivery() bool { return f.WebhookID != "" || f.Status != "" }
+
+// MatchesText reports whether an event's data has the filter's text, or the filter has no text.
+// An erasure also looks in the data for other API versions, because it must leave no copy of the text.
+func (f *JobFilter) MatchesText(action JobAction, event *Event) bool {
+	switch {
+	case f.Text == "":
+		return true
+	case event.Erased || event.Unreadable:
+		return false
+	default:
+		return event.Mentions(f.Text) || action == EraseJob && Mentions(event.Variants, f.Text)
+	}
 }
 
 // Job is an action on any number of events or deliveries, made in small steps.
@@ -148,7 +178,19 @@ func (j *Job) Normalize() error {
 	if err := CheckOneOf("action", j.Action, CancelJob, ReplayJob, EraseJob); err != nil {
 		return err
 	}
-	if filter.IsZero() && filter.WebhookID == "" && filter.Status == "" {
+	filter.HasTag = filter.Tag != ""
+	filter.HasText = filter.Text != ""
+	if filter.HasText && strings.TrimSpace(Fold(filter.Text)) == "" {
+		return Invalid("filter.q", "must have more than spaces and accents, or it would match nearly every event")
+	}
+	// A program may copy the filter of a job that it has read. Such a job would quietly find nothing.
+	if filter.Tag == Masked || filter.Text == Masked {
+		return Invalid("filter", "has a masked tag or q; give the real value")
+	}
+	if err := CheckShort("filter.q", filter.Text); err != nil {
+		return err
+	}
+	if filter.IsZero() && !filter.SelectsByDelivery() && !filter.HasText {
 		return Invalid("filter", `must not be empty; {"type": ["*"]} selects everything`)
 	}
 	if filter.Status != "" {

@@ -23,6 +23,8 @@ const (
 	MaxUIDBytes            = 256
 	MaxMetadataBytes       = 4096
 	MaxChannels            = 10
+	MaxTags                = 10
+	MaxTagBytes            = 128
 	MaxVersions            = 20
 	MaxDescriptionBytes    = 4096
 	MaxCatalogJSONBytes    = 128 << 10

@@ -14,12 +14,14 @@ import (
 
 // Mentions reports whether the event's data holds a text. Letter case and accents do not matter, and nor do
 // JSON's escapes on either side. The text may be copied from indented JSON, although the data is stored compact.
-func (e *Event) Mentions(text string) bool {
+func (e *Event) Mentions(text string) bool { return Mentions(e.Data, text) }
+
+// Mentions is [Event.Mentions] for any data, which need not be valid JSON.
+func Mentions(data []byte, text string) bool {
 	wanted := searchForms(text)
 
 	// A string in the data may itself hold JSON, whose escapes are then escaped again.
 	const levels = 2
-	data := e.Data
 	for range levels {
 		data = unescapeJSON(data)
 		searched := comparableText(data)

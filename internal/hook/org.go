@@ -27,7 +27,9 @@ type Org struct {
 	RequestsPerMinute *int64
 	// AllowNetworks are exempt from the address guard for this org alone.
 	AllowNetworks []string
-	Metadata      Metadata
+	// Retention replaces the server's retention for this org's events, unless it is 0.
+	Retention time.Duration `json:",omitempty"`
+	Metadata  Metadata
 	// ImportedID is the id that the org had in the service that it was imported from, or "".
 	ImportedID string
 	UpdatedAt  time.Time
@@ -46,7 +48,8 @@ func (o *Org) Version() string {
 		o.Locale,
 		o.RequestsPerMinute,
 		strings.Join(o.AllowNetworks, " "),
-		fmt.Sprint(o.Metadata),
+		// These two are joined, so that an org without a retention keeps the version that clients have stored.
+		fmt.Sprint(o.Metadata)+FormatRetention(o.Retention),
 	)
 }
 
@@ -83,6 +86,9 @@ func (o *Org) Check() error {
 	if len(o.AllowNetworks) > MaxNetworks {
 		return tooMany("allow_networks", "networks", len(o.AllowNetworks), MaxNetworks)
 	}
+	if err := CheckRetention("retention", o.Retention); err != nil {
+		return err
+	}
 	return CheckOneOf("locale", o.Locale, English, BrazilianPortuguese)
 }
 
@@ -90,4 +96,12 @@ func (o *Org) Check() error {
 func isBareMailAddress(text string) bool {
 	parsed, err := mail.ParseAddress(text)
 	return err == nil && parsed.Address == text && CheckName("", text) == nil
+}
+
+// RetentionOr returns the org's own retention, or the given retention of the server if the org has none.
+func (o *Org) RetentionOr(ofServer time.Duration) time.Duration {
+	if o.Retention > 0 {
+		return o.Retention
+	}
+	return ofServer
 }

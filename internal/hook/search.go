@@ -12,11 +12,14 @@ type EventFilter struct {
 	Object  Object
 	Period  Period
 	Channel string
+	// Tag may name a person, so it is left out of stored responses.
+	Tag string `json:"-"`
 }
 
 // IsZero reports whether the filter selects every event.
 func (f *EventFilter) IsZero() bool {
-	return f.ID == "" && len(f.Patterns) == 0 && f.Object.IsZero() && f.Period == Period{} && f.Channel == ""
+	return f.ID == "" && len(f.Patterns) == 0 && f.Object.IsZero() && f.Period == Period{} &&
+		f.Channel == "" && f.Tag == ""
 }
 
 // Check rejects a filter that must be a mistake.
@@ -26,6 +29,11 @@ func (f *EventFilter) Check() error {
 	}
 	if err := CheckShort("channel", f.Channel); err != nil {
 		return err
+	}
+	if f.Tag != "" {
+		if err := CheckTag("tag", f.Tag); err != nil {
+			return err
+		}
 	}
 	if err := CheckShort("object_type", f.Object.Type); err != nil {
 		return err
@@ -41,6 +49,7 @@ func (f *EventFilter) Selects(event *Event) bool {
 		matches(f.Object.ID, event.Object.ID) &&
 		(len(f.Patterns) == 0 || f.Patterns.Match(event.Type)) &&
 		(f.Channel == "" || slices.Contains(event.Channels, f.Channel)) &&
+		(f.Tag == "" || slices.Contains(event.Tags, f.Tag)) &&
 		f.Period.Contains(event.AcceptanceTime())
 }
 

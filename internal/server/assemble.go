@@ -72,6 +72,7 @@ func (s *Server) assemble(context.Context) error {
 		PublicURL:         s.publicURL(),
 		APIVersion:        settings.APIVersion,
 		Retention:         settings.Retention,
+		RetentionIsSet:    settings.RetentionIsGiven || settings.Retention != DefaultSettings().Retention,
 		RequestsPerMinute: settings.APIRequestsPerMinute,
 		PortalTokenPrefix: svixcompat.PortalTokenPrefix,
 	})
@@ -87,6 +88,7 @@ func (s *Server) assemble(context.Context) error {
 		Ingester:  ingester,
 	}
 	sweeper := &janitor.Janitor{
+		Metrics:        s.metrics,
 		DB:             s.db,
 		Log:            s.log,
 		Retention:      settings.Retention,

@@ -31,9 +31,11 @@ type Settings struct {
 
 	OIDC sso.Settings `embed:""`
 
-	APIVersion   string        `default:"1.0.0" help:"Default api_version for events that are published without one."`
-	Retention    time.Duration `default:"720h" help:"How long events stay in the feed and the logs."`
-	AbandonAfter time.Duration `default:"2160h" help:"How long a webhook may stay stopped before its pending deliveries are cancelled."`
+	APIVersion string        `default:"1.0.0" help:"Default api_version for events that are published without one."`
+	Retention  time.Duration `default:"720h" help:"How long events stay in the feed and the logs, unless their org has its own retention."`
+	// RetentionIsGiven says that a flag, a variable or the settings file has set Retention, even if to its default.
+	RetentionIsGiven bool          `kong:"-"`
+	AbandonAfter     time.Duration `default:"2160h" help:"How long a webhook may stay stopped before its pending deliveries are cancelled."`
 
 	AuditRetention       time.Duration `default:"9600h" help:"How long entries stay in the audit log."`
 	APIRequestsPerMinute int64         `default:"1200" help:"Default API rate limit for each org. 0 means no limit."`

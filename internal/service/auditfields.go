@@ -194,6 +194,7 @@ func orgFields(o *hook.Org) auditFields {
 		"locale":         shown(o.Locale),
 		"allow_networks": shown(o.AllowNetworks),
 		"metadata":       shown(o.Metadata),
+		"retention":      shown(hook.FormatRetention(o.Retention)),
 	}
 	// A limit of 0 is meaningful, but shown would omit it as empty.
 	if o.RequestsPerMinute != nil {
@@ -215,14 +216,15 @@ func keyFields(k *hook.Key) auditFields {
 // because they are large, and because an example may have been a real event.
 func eventTypeFields(t *hook.EventType) auditFields {
 	return auditFields{
-		"description": shown(t.Description),
-		"enforce":     shown(t.Enforce),
-		"archived":    shown(t.Archived),
-		"deprecated":  shown(t.Deprecated),
-		"group":       shown(t.Group),
-		"schema":      checksum(t.Schema),
-		"example":     checksum(t.Example),
-		"versions":    checksum([]byte(jsonUnlessEmpty(t.Versions))),
+		"description":       shown(t.Description),
+		"enforce":           shown(t.Enforce),
+		"archived":          shown(t.Archived),
+		"deprecated":        shown(t.Deprecated),
+		"group":             shown(t.Group),
+		"payload_retention": shown(hook.FormatRetention(t.PayloadRetention)),
+		"schema":            checksum(t.Schema),
+		"example":           checksum(t.Example),
+		"versions":          checksum([]byte(jsonUnlessEmpty(t.Versions))),
 	}
 }
 

@@ -25,6 +25,14 @@ func (s *Deliveries) List(
 	if err := query.Events.Check(); err != nil {
 		return none, err
 	}
+	if query.Events.Tag != "" {
+		if err := caller.RequirePayloadSearch(); err != nil {
+			return none, hook.Within("tag", err)
+		}
+		if err := s.options.auditSearch(ctx, caller); err != nil {
+			return none, err
+		}
+	}
 
 	logs, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) (hook.PartialPage[hook.DeliveryLog], error) {
 		if webhookID != "" {

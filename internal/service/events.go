@@ -145,12 +145,3 @@ func (s *Events) PublishExample(
 	example.OnlyTo = webhook.ID
 	return s.Publish(ctx, caller, example)
 }
-
-// CheckRetention rejects a retention time that a publisher requests, unless it equals the server's retention time.
-func (s *Events) CheckRetention(field string, hours float64) error {
-	serverHours := s.options.Retention.Hours()
-	if hours != serverHours {
-		return hook.Invalid(field, "is not supported unless it is the server's retention of %.0f hours", serverHours)
-	}
-	return nil
-}

@@ -75,13 +75,19 @@ func (s *Feed) Read(ctx context.Context, caller *Caller, request FeedRequest) (*
 	query := store.FeedQuery{
 		Patterns: patterns,
 		Period:   request.Period,
-		Horizon:  s.options.horizon(),
+		Horizon:  s.options.horizon(caller.Org),
 		Cursor:   request.Cursor,
 		Limit:    request.Limit,
 	}
 	page, err := s.readOrPoll(ctx, caller, query, &request)
 	if err != nil {
 		return nil, err
+	}
+	if request.WebhookID != "" || request.OnlyWebhook {
+		// A webhook's feed is for its receiver, and receivers do not get tags.
+		for _, event := range page.Items {
+			event.Tags = nil
+		}
 	}
 	if err := s.options.showEvents(ctx, caller, page.Items); err != nil {
 		return nil, err
@@ -180,7 +186,7 @@ func (s *Feed) Get(ctx context.Context, caller *Caller, name string) (*hook.Even
 	if err != nil {
 		return nil, err
 	}
-	if event.AcceptedAt.Before(s.options.horizon()) {
+	if event.AcceptedAt.Before(s.options.horizon(caller.Org)) {
 		return nil, hook.NotFound("event")
 	}
 	if err := s.options.showEvent(ctx, caller, event); err != nil {

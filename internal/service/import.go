@@ -171,7 +171,7 @@ func (r *importRun) importEventType(imported *ImportedType) (Effect, error) {
 }
 
 // keepLocalSettings copies the settings that an import cannot express from the stored entry to the imported entry.
-// These are the examples and the Enforce flag.
+// These are the examples, the Enforce flag and the payload retention.
 func (t *ImportedType) keepLocalSettings(stored *hook.EventType) {
 	imported := t.EventType
 	entry := &t.EventType
@@ -179,5 +179,6 @@ func (t *ImportedType) keepLocalSettings(stored *hook.EventType) {
 	entry.Versions = stored.Versions
 	entry.Example = stored.Example
 	entry.Enforce = stored.Enforce
+	entry.PayloadRetention = stored.PayloadRetention
 	t.MergeSchemas(entry, &imported)
 }

@@ -41,6 +41,8 @@ func (r *JobRequest) Right() auth.Right {
 	}
 }
 
+func (r *JobRequest) searchesPayloads() bool { return r.Filter.Tag != "" || r.Filter.Text != "" }
+
 // CheckRight returns an error unless the caller may start a job with the given action, regardless of its filter.
 func (*Jobs) CheckRight(caller *Caller, action hook.JobAction) error {
 	request := JobRequest{Action: action}
@@ -61,6 +63,11 @@ const (
 func (s *Jobs) DryRun(ctx context.Context, caller *Caller, request JobRequest) (*hook.Job, error) {
 	if err := checkJobScope(caller, request); err != nil {
 		return nil, err
+	}
+	if request.searchesPayloads() {
+		if err := s.options.auditSearch(ctx, caller); err != nil {
+			return nil, err
+		}
 	}
 	if request.Mark.IsZero() {
 		mark, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) (hook.CountMark, error) {
@@ -120,6 +127,8 @@ func jobFields(started *hook.Job) auditFields {
 		"object_type": shown(filter.Object.Type),
 		"object_id":   shown(filter.Object.ID),
 		"channel":     shown(filter.Channel),
+		"has_tag":     shown(filter.HasTag),
+		"has_q":       shown(filter.HasText),
 		"webhook_id":  shown(filter.WebhookID),
 		"status":      shown(filter.Status),
 		"event_id":    shown(filter.ID),
@@ -156,6 +165,13 @@ func (s *Jobs) prepare(ctx context.Context, caller *Caller, request JobRequest, 
 
 // checkJobScope accepts a job in the caller's org, or an operator's job that explicitly covers all orgs.
 func checkJobScope(caller *Caller, request JobRequest) error {
+	// Whoever may erase can find what to erase, without the right to read it.
+	if request.searchesPayloads() && request.Action != hook.EraseJob {
+		if err := caller.RequirePayloadSearch(); err != nil {
+			return hook.Within("filter", err)
+		}
+	}
+
 	if !request.AllOrgs {
 		if err := caller.Require(request.Right()); err != nil {
 			return err

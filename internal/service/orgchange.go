@@ -3,6 +3,7 @@ package service
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
@@ -17,6 +18,10 @@ type OrgChange struct {
 	RequestsPerMinute **int64
 	AllowNetworks     *[]string
 	Metadata          *hook.Metadata
+	// Retention is a duration such as "90d". An empty text removes the org's own retention.
+	Retention *string
+	// DefaultRetention is the retention for a new org, unless the operator has set the server's. It may be 0.
+	DefaultRetention time.Duration
 	// UID also sets the external id, but is validated as a uid. If both are set, ExternalID takes precedence.
 	UID *string
 	// CheckNewUID is an optional extra validation. It is called only if UID differs from the org's external id.
@@ -51,6 +56,13 @@ func (c *OrgChange) applyTo(org *hook.Org) error {
 	assign(&org.Locale, c.Locale)
 	assign(&org.RequestsPerMinute, c.RequestsPerMinute)
 
+	if c.Retention != nil {
+		retention, err := hook.ParseRetention("retention", *c.Retention)
+		if err != nil {
+			return err
+		}
+		org.Retention = retention
+	}
 	if c.AllowNetworks != nil {
 		networks, err := hook.ParseNetworks("allow_networks", *c.AllowNetworks)
 		if err != nil {

@@ -28,6 +28,10 @@ func (s *Orgs) Create(ctx context.Context, caller *Caller, id *int64, settings O
 		return nil, err
 	}
 
+	if org.Retention == 0 && !s.options.RetentionIsSet {
+		org.Retention = settings.DefaultRetention
+	}
+
 	var madeAmbiguous bool
 	created, err := commit(ctx, s.options, caller, inInstallation(auth.ManageOrgs), func(tx *change) (*hook.Org, error) {
 		var err error

@@ -102,6 +102,14 @@ func (o *Options) showRejected(ctx context.Context, caller *Caller, isList bool,
 	return o.auditReads(ctx, caller, reads...)
 }
 
+// auditSearch audits a search by a text or a tag. Call it before searching, because even an empty result reveals
+// something about the payloads.
+func (o *Options) auditSearch(ctx context.Context, caller *Caller) error {
+	read := readOfList(caller.orgOrInstallation())
+	read.isTextSearch = true
+	return o.auditReads(ctx, caller, read)
+}
+
 // auditReads records the given reads in the audit log. If it fails, the data must not be shown to the caller.
 func (o *Options) auditReads(ctx context.Context, caller *Caller, reads ...payloadRead) error {
 	if !caller.ReadsAreAudited() {
@@ -123,7 +131,8 @@ func (o *Options) auditRead(ctx context.Context, caller *Caller, read payloadRea
 		return err
 	}
 
-	_, err = commit(ctx, o, caller, inInstallation(auth.ReadPayloads), func(tx *change) (*noResult, error) {
+	// The use case has checked the right. For the dry run of an erasure, that is not the right to read payloads.
+	_, err = commit(ctx, o, caller, inInstallation(auth.SignedIn), func(tx *change) (*noResult, error) {
 		// Another request, perhaps on another node, may have added the entry since the check above.
 		isRepeat, err := read.isRepeat(tx.Tx, caller)
 		if err != nil {

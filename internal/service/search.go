@@ -31,7 +31,7 @@ func traceEvents(scope store.Scope, events ...*hook.Event) ([]*TracedEvent, erro
 }
 
 // Search returns the events of the feed that match, newest first.
-// An operator may search all orgs, but only for an event's id or an object's id.
+// An operator may search all orgs, but only for an event's id, an object's id or a tag.
 func (s *Feed) Search(
 	ctx context.Context, caller *Caller, search hook.EventSearch,
 ) (hook.PartialPage[TracedEvent], error) {
@@ -40,15 +40,13 @@ func (s *Feed) Search(
 		return none, err
 	}
 
-	if search.Text != "" {
-		// Audit before searching, because even an empty result reveals something about the payloads.
-		read := readOfList(caller.orgOrInstallation())
-		read.isTextSearch = true
-		if err := s.options.auditReads(ctx, caller, read); err != nil {
+	isPayloadSearch := search.Text != "" || search.Tag != ""
+	if isPayloadSearch {
+		if err := s.options.auditSearch(ctx, caller); err != nil {
 			return none, err
 		}
 	}
-	search.Horizon = s.options.horizon()
+	search.Horizon = s.options.horizon(caller.Org)
 	results, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) (hook.PartialPage[TracedEvent], error) {
 		found, err := tx.In(caller.orgOrAll()).Events().Search(&search)
 		if err != nil {
@@ -65,8 +63,8 @@ func (s *Feed) Search(
 		return none, err
 	}
 
-	// The entry for a text search in one org covers its results too.
-	if search.Text != "" && caller.Org != nil {
+	// The entry for a search by text or tag in one org covers its results too.
+	if isPayloadSearch && caller.Org != nil && caller.seesPayloads() {
 		return results, nil
 	}
 	events := make([]*hook.Event, len(results.Items))
@@ -82,7 +80,7 @@ func (s *Feed) Search(
 // checkSearch checks the caller's right to make a search, and then the search itself.
 func checkSearch(caller *Caller, search *hook.EventSearch) error {
 	require := caller.requireInOrg
-	if search.ID != "" || search.Object.ID != "" {
+	if search.ID != "" || search.Object.ID != "" || search.Tag != "" {
 		require = caller.Require
 	}
 	if err := require(auth.ReadEvents); err != nil {
@@ -91,6 +89,11 @@ func checkSearch(caller *Caller, search *hook.EventSearch) error {
 	if search.Text != "" {
 		if err := caller.Require(auth.ReadPayloads); err != nil {
 			return hook.Within("q", err)
+		}
+	}
+	if search.Tag != "" {
+		if err := caller.RequirePayloadSearch(); err != nil {
+			return hook.Within("tag", err)
 		}
 	}
 	if err := search.Check(); err != nil {
@@ -189,7 +192,7 @@ func (s *Feed) Trace(ctx context.Context, caller *Caller, id string) (*EventTrac
 
 	search := &hook.EventSearch{
 		EventFilter: hook.EventFilter{ID: id},
-		Horizon:     s.options.horizon(),
+		Horizon:     s.options.horizon(caller.Org),
 		Limit:       1,
 	}
 	trace, err := engine.Read(ctx, s.options.DB, func(tx *store.Tx) (*EventTrace, error) {

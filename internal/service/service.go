@@ -37,15 +37,24 @@ type Options struct {
 	DefaultProfile string
 	PublicURL      string
 	APIVersion     string
-	Retention      time.Duration
+	// Retention applies to the orgs that have no retention of their own.
+	Retention time.Duration
+	// RetentionIsSet says that the operator has chosen Retention, and has not just left the default.
+	RetentionIsSet bool
 	// RequestsPerMinute limits each org that has no limit of its own. 0 means no limit.
 	RequestsPerMinute int64
 	// PortalTokenPrefix replaces the default start of portal tokens, for clients that expect a certain one.
 	PortalTokenPrefix string
 }
 
-// horizon returns the start of the retention period. The feed omits events that were accepted before that time.
-func (o *Options) horizon() time.Time { return time.Now().Add(-o.Retention) }
+// horizon returns the time before which accepted events have left an org's feed.
+// If the org is nil, horizon uses the server's retention.
+func (o *Options) horizon(org *hook.Org) time.Time {
+	if org == nil {
+		return time.Now().Add(-o.Retention)
+	}
+	return time.Now().Add(-org.RetentionOr(o.Retention))
+}
 
 // compute runs CPU-intensive work within the processor limit of the caller's org.
 func (o *Options) compute(ctx context.Context, work func() error) error {

@@ -55,6 +55,9 @@ func (tx *Tx) decryptOutput(orgID, deliveryID int64, attempt *hook.Attempt, stor
 		return err
 	}
 	attempt.Error = failure
+	if failure == "" && attempt.StatusCode == 0 && attempt.ErrorMayEcho() {
+		attempt.Error = hook.ErasedError // Only an erasure leaves such an attempt without an error.
+	}
 	if len(stored.response) == 0 {
 		return nil
 	}

@@ -26,6 +26,7 @@ var eventTypesTable = db.NewTable("event_types", func(t *hook.EventType) []db.Co
 		db.Mutable("archived", &t.Archived),
 		db.Mutable("deprecated", &t.Deprecated),
 		db.Mutable("group_name", &t.Group),
+		db.Mutable("payload_retention_ns", &t.PayloadRetention),
 		db.Mutable("versions", db.JSONMap(&t.Versions)),
 	}
 })
@@ -145,6 +146,9 @@ func (c Catalog) Enforced() ([]string, error) {
 
 // Put adds or replaces an entry. It reports whether the old or the new entry is enforced, which affects publishing.
 func (c Catalog) Put(entry *hook.EventType) (bool, error) {
+	if err := c.noteShorterPayloadRetention(entry); err != nil {
+		return false, err
+	}
 	wasEnforced, err := c.Delete(entry.Name)
 	if err != nil {
 		return false, err
@@ -158,6 +162,18 @@ func (c Catalog) Put(entry *hook.EventType) (bool, error) {
 		return wasEnforced, nil
 	}
 	return true, c.tx.Installation().RaiseAccessRevision()
+}
+
+// noteShorterPayloadRetention makes the janitor look at all stored events again, if an entry that is about to be stored
+// shortens its type's payload retention: see payloadexpiry.go.
+func (c Catalog) noteShorterPayloadRetention(entry *hook.EventType) error {
+	if entry.PayloadRetention == 0 {
+		return nil
+	}
+	return c.sql.Exec(`UPDATE installation SET payload_retention_revision = payload_retention_revision + 1
+		WHERE NOT EXISTS (
+			SELECT 1 FROM event_types WHERE name = $1 AND payload_retention_ns > 0 AND payload_retention_ns <= $2)`,
+		entry.Name, int64(entry.PayloadRetention))
 }
 
 // Delete removes an entry, if it is there, and reports whether it was enforced.

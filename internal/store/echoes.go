@@ -7,30 +7,40 @@ import (
 
 // Echo is an attempt that may repeat an event's data, in its response or in the record of its request.
 type Echo struct {
-	webhookRef int64
-	attempt    hook.BatchMember
+	orgID       int64
+	webhookRef  int64
+	attempt     hook.BatchMember
+	hasResponse bool
+	// storedError is the encrypted error. It is empty unless the error may repeat a part of the event.
+	storedError string
 	// holder is the attempt with which the response is stored. In a batch, that is the batch's first.
 	holder hook.BatchMember
 }
 
-// Echoes finds the attempts at an event that have not been cleared.
-func (a Attempts) Echoes(eventRef int64) ([]Echo, error) {
-	// If an attempt has a status code, its error text is a redirect's target, and so is part of the response.
+// Echoes finds the attempts at the given events that have not been cleared.
+func (a Attempts) Echoes(eventRefs ...int64) ([]Echo, error) {
+	// The condition on the error is [hook.Attempt.ErrorMayEcho] in SQL.
 	const query = `
-		SELECT webhook_ref, id, number, exchange FROM deliveries CROSS JOIN attempts
+		SELECT deliveries.org_id, webhook_ref, id, number, exchange, status_code, fault, error FROM deliveries CROSS JOIN attempts
 		WHERE event_ref = $1 AND delivery_id = id
 			AND (response_body IS NOT NULL OR response_id IS NOT NULL OR exchange IS NOT NULL
-				OR status_code <> 0 AND error <> '')
+				OR error <> '' AND (status_code <> 0 OR fault IN ('broker', 'transform')))
 		UNION ALL
-		SELECT webhook_ref, id, 1, first_exchange FROM deliveries
+		SELECT org_id, webhook_ref, id, 1, first_exchange, 0, '', '' FROM deliveries
 		WHERE event_ref = $1 AND (first_response_body IS NOT NULL OR first_exchange IS NOT NULL)`
 	var echoes []Echo
-	err := a.sql.Query(query, db.Args{eventRef}, func(rows db.Rows) error {
+	err := a.sql.QueryEach(query, db.Each(eventRefs), func(rows db.Rows) error {
 		var echo Echo
 		var attempt hook.Attempt
-		err := rows.Scan(&echo.webhookRef, &echo.attempt.DeliveryID, &attempt.Number, exchangeField{&attempt})
+		var storedError string
+		err := rows.Scan(&echo.orgID, &echo.webhookRef, &echo.attempt.DeliveryID, &attempt.Number,
+			exchangeField{&attempt}, &attempt.StatusCode, &attempt.Fault, &storedError)
 		if err != nil {
 			return err
+		}
+		echo.hasResponse = attempt.StatusCode != 0
+		if attempt.ErrorMayEcho() {
+			echo.storedError = storedError
 		}
 		echo.attempt.Attempt = attempt.Number
 		echo.holder = holderOf(echo.attempt.DeliveryID, &attempt)
@@ -40,12 +50,11 @@ func (a Attempts) Echoes(eventRef int64) ([]Echo, error) {
 	return echoes, err
 }
 
-// ClearEchoes removes the responses of the given attempts, and the record of their requests.
+// ClearEchoes removes the responses of the given attempts, the record of their requests, and any error that may
+// repeat a part of the event.
 func (a Attempts) ClearEchoes(echoes []Echo) error {
 	var cleared []replacement
-	var keys []db.Args
 	for _, echo := range echoes {
-		keys = append(keys, db.Args{echo.attempt.DeliveryID, echo.attempt.Attempt})
 		cleared = append(cleared, replacement{webhookRef: echo.webhookRef, attempt: echo.attempt})
 		if echo.holder != echo.attempt {
 			cleared = append(cleared, replacement{webhookRef: echo.webhookRef, attempt: echo.holder})
@@ -54,9 +63,7 @@ func (a Attempts) ClearEchoes(echoes []Echo) error {
 	if err := a.replaceResponses(cleared...); err != nil {
 		return err
 	}
-	return a.sql.ExecEach(
-		"UPDATE attempts SET error = '' WHERE delivery_id = $1 AND number = $2 AND status_code <> 0 AND error <> ''",
-		keys)
+	return a.clearEchoedErrors(echoes)
 }
 
 // Expunged is the placeholder in the log for a response body that a user has removed.

@@ -38,6 +38,8 @@ const (
 	messageSummary placeKind = 7
 	messageBody    placeKind = 8
 	broadcastEvent placeKind = 9
+	eventTags      placeKind = 10
+	jobSearchTerms placeKind = 11
 )
 
 func (p place) bytes() []byte {
@@ -148,7 +150,7 @@ func (s *Store) DamagedReads() int64 { return s.damaged.Load() }
 
 func (k placeKind) String() string {
 	switch k {
-	case eventData, eventNotes:
+	case eventData, eventNotes, eventTags:
 		return "event"
 	case attemptOutput, attemptError, sharedBody:
 		return "attempt"

@@ -8,25 +8,27 @@ import (
 // erasedData replaces the data of an erased event.
 var erasedData = []byte("null")
 
-// Erase replaces the data of the given events by null, drops the responses that may have echoed it, and cancels what
-// is still to be sent. It returns how many events it erased, leaving out those that were erased already.
+// Erase replaces the data of the given events by null, drops their tags and the responses that may have echoed the
+// data, and cancels what is still to be sent.
+// It returns how many events it erased, leaving out those that were erased already.
 func (e Events) Erase(refs ...int64) (int, error) {
 	var wanted []int64
 	query := "SELECT ref FROM events WHERE ref = $1 AND NOT erased AND " + inScope("$2", "org_id")
 	if err := e.sql.QueryEach(query, db.Each(refs, e.orgID), db.Onto(&wanted)); err != nil {
 		return 0, err
 	}
-	for _, ref := range wanted {
-		if err := e.erase(ref); err != nil {
-			return 0, err
-		}
+	if len(wanted) == 0 {
+		return 0, nil
+	}
+	if err := e.erase(wanted); err != nil {
+		return 0, err
 	}
 	return len(wanted), nil
 }
 
-func (e Events) erase(ref int64) error {
+func (e Events) erase(refs []int64) error {
 	e.tx.hasErased = true
-	echoes, err := Attempts(e).Echoes(ref)
+	echoes, err := Attempts(e).Echoes(refs...)
 	if err != nil {
 		return err
 	}
@@ -34,23 +36,37 @@ func (e Events) erase(ref int64) error {
 		return err
 	}
 
-	deliveries, err := deliveriesTable.Find(e.sql, "WHERE event_ref = $1", ref)
+	deliveries, err := deliveriesTable.FindEach(e.sql, "WHERE event_ref = $1", db.Each(refs))
 	if err != nil {
 		return err
 	}
+	hasNewRevision := map[int64]bool{}
 	for _, delivery := range deliveries {
+		isWaiting := delivery.Status == hook.Pending || delivery.Redeliveries > 0
+		if !isWaiting && hasNewRevision[delivery.WebhookRef] {
+			continue
+		}
+		hasNewRevision[delivery.WebhookRef] = true
 		if err := Deliveries(e).withdraw(delivery); err != nil {
 			return err
 		}
 	}
 
-	// The claim contains a hash of the data. Move the claim to its own row, which is deleted when the idempotency key
-	// expires.
-	if err := e.tx.detachClaims([]int64{ref}); err != nil {
+	if err := e.eraseTags(refs); err != nil {
 		return err
 	}
-	return e.sql.Exec("UPDATE events SET stored_data = $2, claim = NULL, filter_notes = NULL, erased = TRUE WHERE ref = $1",
-		ref, erasedData)
+	if err := e.tx.DropPayloadChecks(refs); err != nil {
+		return err
+	}
+
+	// The claim contains a hash of the data. Move the claim to its own row, which is deleted when the idempotency key
+	// expires.
+	if err := e.tx.detachClaims(refs); err != nil {
+		return err
+	}
+	return e.sql.ExecEach(
+		"UPDATE events SET stored_data = $2, claim = NULL, filter_notes = NULL, erased = TRUE WHERE ref = $1",
+		db.Each(refs, erasedData))
 }
 
 // withdraw cancels a delivery if it is pending, and drops its waiting redeliveries. It raises the queue's revision
@@ -101,6 +117,7 @@ func (e Events) InsertErased(event hook.Event, apiVersion string) error {
 	}
 	event.OrgID = e.orgID
 	event.Erased = true
+	event.Tags = nil
 	counter.Accept(&event, e.sql.Now(), apiVersion)
 	stored := &StoredEvent{Event: event, storedData: erasedData}
 	return e.Insert([]*StoredEvent{stored}, map[int64]*OrgCounter{e.orgID: counter})

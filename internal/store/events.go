@@ -29,6 +29,8 @@ type StoredEvent struct {
 	filterNotes filterNotes
 	// storedNotes is filterNotes after encryption. A note may name a field that the filter took from the data.
 	storedNotes []byte
+	// storedTags is Tags after encryption: see tags.go.
+	storedTags []byte
 }
 
 // NewStoredEvent compresses an event's data, which is best done before any lock is taken.
@@ -44,6 +46,9 @@ func (e *StoredEvent) place(kind placeKind) place {
 func (e Events) encrypt(event *StoredEvent) error {
 	if event.Erased {
 		return nil
+	}
+	if err := e.encryptTags(event); err != nil {
+		return err
 	}
 	var err error
 	event.storedData, err = e.tx.encrypt(event.place(eventData), event.packed)
@@ -85,7 +90,7 @@ func eventHeadColumns(e *StoredEvent) []db.Column {
 		db.Fixed("clock_at", db.OptionalTime(&e.ClockAt)),
 		db.Fixed("traceparent", &e.TraceParent),
 		db.Fixed("erased", &e.Erased),
-		db.Fixed("extras", extrasField(&e.Extras)),
+		db.Fixed("extras", extrasWithTagsField{e}),
 	}
 }
 
@@ -97,6 +102,12 @@ func (e Events) WithData(stored *StoredEvent) (*hook.Event, error) {
 // withData leaves Data nil if it is longer than maxData. It counts the bytes that decompressing adds as read.
 func (e Events) withData(stored *StoredEvent, maxData int) (*hook.Event, error) {
 	event := stored.Event
+	tags, err := e.decryptTags(stored)
+	if err != nil {
+		return nil, err
+	}
+	event.Tags = tags
+
 	packed, err := e.unpack(stored)
 	if isUnreadable(err) {
 		event.Data = slices.Clone(erasedData)
@@ -224,6 +235,12 @@ func (e Events) Insert(events []*StoredEvent, counters map[int64]*OrgCounter) er
 	e.tx.commit.PublishedIn = append(e.tx.commit.PublishedIn, orgIDs...)
 
 	if err := eventsTable.Insert(e.sql, events...); err != nil {
+		return err
+	}
+	if err := e.indexTags(events); err != nil {
+		return err
+	}
+	if err := e.scheduleOwnChecks(events); err != nil {
 		return err
 	}
 	changed := make([]*OrgCounter, len(orgIDs))

@@ -64,6 +64,10 @@ func (e Events) openFeed(query FeedQuery) (*OrgCounter, span, error) {
 	}
 	positions, _ := counter.positionsOf(query.Period)
 	switch {
+	case query.Cursor.IsZero() && !query.NewestFirst:
+		// Start after the last deleted event. An older event may be left, because it was in use or the retention has
+		// been made longer. But a cursor at that event would already have expired.
+		positions.after = max(positions.after, db.Micros(counter.prunedThrough))
 	case query.Cursor.IsZero():
 	case query.NewestFirst:
 		positions.before = min(positions.before, db.Micros(query.Cursor))

@@ -28,6 +28,8 @@ var jobsTable = db.NewTable("jobs", func(j *hook.Job) []db.Column {
 		db.Fixed("object_type", &j.Filter.Object.Type),
 		db.Fixed("object_id", &j.Filter.Object.ID),
 		db.Fixed("channel", &j.Filter.Channel),
+		db.Fixed("has_tag", &j.Filter.HasTag),
+		db.Fixed("has_text", &j.Filter.HasText),
 		db.Fixed("since", db.Time(&j.Filter.Period.Since)),
 		db.Fixed("until", db.Time(&j.Filter.Period.Until)),
 		db.Fixed("webhook_id", &j.Filter.WebhookID),
@@ -69,7 +71,12 @@ func (j Jobs) Create(job *hook.Job) error {
 	job.Status = hook.JobRunning
 	job.CreatedAt = j.sql.Now()
 	j.tx.commit.JobStarted = true
-	return jobsTable.Insert(j.sql, job)
+	job.Filter.HasTag = job.Filter.Tag != ""
+	job.Filter.HasText = job.Filter.Text != ""
+	if err := jobsTable.Insert(j.sql, job); err != nil {
+		return err
+	}
+	return j.saveSearchTerms(job)
 }
 
 // CountRunning counts the running jobs that were created in exactly this scope, apart from purges.
@@ -82,7 +89,14 @@ func (j Jobs) CountRunning() (listed, onWebhooks int, err error) {
 
 // Get returns the job with an id.
 func (j Jobs) Get(id int64) (*hook.Job, error) {
-	return jobsTable.Get(j.sql, "job", "WHERE id = $1 AND "+inScope("$2", "org_id"), id, j.orgID)
+	job, err := jobsTable.Get(j.sql, "job", "WHERE id = $1 AND "+inScope("$2", "org_id"), id, j.orgID)
+	if err != nil {
+		return nil, err
+	}
+	if err := j.readSearchTerms(job); err != nil {
+		return nil, err
+	}
+	return job, nil
 }
 
 // Lock returns a job and locks its row. An org's lock is not enough, because a job on all orgs can be changed under
@@ -94,14 +108,18 @@ func (j Jobs) Lock(id int64) (*hook.Job, error) {
 	return j.Get(id)
 }
 
-// Save stores a job's progress. A broadcast that has ended needs its event no more.
+// Save stores a job's progress. When the job has ended, Save drops its tag and its text, or a broadcast's event.
 func (j Jobs) Save(job *hook.Job) error {
 	if err := jobsTable.Update(j.sql, job); err != nil {
 		return err
 	}
-	if job.Action != hook.BroadcastJob || job.Status == hook.JobRunning {
+	if job.Status == hook.JobRunning {
 		return nil
 	}
+	if job.Action != hook.BroadcastJob {
+		return j.dropSearchTerms(job)
+	}
+	j.tx.hasErased = j.tx.hasErased || job.Status == hook.JobStopped // An erasure may have stopped the broadcast.
 	return j.sql.Exec("DELETE FROM broadcasts WHERE job_id = $1", job.ID)
 }
 
@@ -120,9 +138,23 @@ func (j Jobs) List(beforeID int64, limit int) (hook.Page[hook.Job], error) {
 
 // Next returns the oldest running job of each [hook.JobLine].
 func (j Jobs) Next() ([]*hook.Job, error) {
-	return jobsTable.Find(j.sql, `WHERE id IN (
+	jobs, err := jobsTable.Find(j.sql, `WHERE id IN (
 		SELECT MIN(id) FROM jobs WHERE ended_at = 0 AND `+inScope("$1", "org_id")+`
 		GROUP BY org_id + 0, action = 'purge', action = 'broadcast', CASE WHEN `+isWebhookJob+" THEN webhook_ref END)", j.orgID)
+	if err != nil {
+		return nil, err
+	}
+	for _, job := range jobs {
+		if err := j.readSearchTerms(job); err != nil {
+			return nil, err
+		}
+	}
+	return jobs, nil
+}
+
+// RunningBroadcasts returns the broadcasts that have not ended.
+func (j Jobs) RunningBroadcasts() ([]*hook.Job, error) {
+	return jobsTable.Find(j.sql, "WHERE ended_at = 0 AND action = 'broadcast' AND "+inScope("$1", "org_id + 0"), j.orgID)
 }
 
 // RunningOnWebhook returns the jobs that are resuming or recovering a webhook, oldest first.

@@ -14,7 +14,7 @@ import (
 func (d Deliveries) Log(query *hook.LogQuery) (hook.PartialPage[hook.DeliveryLog], error) {
 	var page hook.PartialPage[hook.DeliveryLog]
 	find := d.keysByEvent
-	namesEvents := query.Events.ID != "" || query.Events.Object.ID != ""
+	namesEvents := query.Events.ID != "" || query.Events.Object.ID != "" || query.Events.Tag != ""
 	if query.Events.IsZero() || isRare(query.Status) && !namesEvents {
 		find = d.keysByID
 	}

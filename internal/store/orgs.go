@@ -24,6 +24,7 @@ var orgsTable = db.NewTable("orgs", func(o *hook.Org) []db.Column {
 		db.Mutable("locale", &o.Locale),
 		db.Mutable("requests_per_minute", &o.RequestsPerMinute),
 		db.Mutable("allow_networks", db.Lines(&o.AllowNetworks)),
+		db.Mutable("retention_ns", &o.Retention),
 		db.Mutable("metadata", db.JSONMap(&o.Metadata)),
 		db.Mutable("imported_id", &o.ImportedID),
 		db.Mutable("updated_at", db.Time(&o.UpdatedAt)),
@@ -201,6 +202,12 @@ func (o Orgs) Save(org *hook.Org) error {
 			return err
 		}
 		if err := o.tx.For(org.ID).Queues().raiseRevisions(); err != nil {
+			return err
+		}
+	}
+	// The janitor reads the retention under the org's lock, so it deletes nothing by the old value after this commit.
+	if stored.Retention != org.Retention {
+		if err := o.tx.Locks().Org(org.ID); err != nil {
 			return err
 		}
 	}

@@ -63,7 +63,7 @@ func TestNoQueryWalksAWholeLog(t *testing.T) {
 		})
 		runEachJob(t, e, webhook)
 	}
-	sweeper := &janitor.Janitor{DB: e.DB, Log: e.Log, AbandonAfter: time.Hour}
+	sweeper := &janitor.Janitor{DB: e.DB, Log: e.Log, Metrics: e.Metrics, AbandonAfter: time.Hour}
 	expect.NoError(t, sweeper.Sweep(t.Context()))
 	e.Publish(1, testengine.Wanted, 1)
 	e.UpdateInstallation(func(tx *store.Tx) error { return tx.Orgs().Delete(1) })

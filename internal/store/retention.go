@@ -1,6 +1,8 @@
 package store
 
 import (
+	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -19,14 +21,51 @@ type EventAge struct {
 	LogRows int
 }
 
-// Ages returns a batch of the events after a ref, in order of ref.
-func (e Events) Ages(afterRef int64) ([]EventAge, error) {
+// EntriesAfter returns, by org, the next count events in the feed of each given org. starts has the position after
+// which to read in each org's feed.
+func (e Events) EntriesAfter(starts map[int64]time.Time, count int) (map[int64][]FeedEntry, error) {
+	feeds := map[int64][]FeedEntry{}
+	collect := func(rows db.Rows) error {
+		var orgID int64
+		var entry FeedEntry
+		if err := rows.Scan(&orgID, &entry.position, &entry.Ref); err != nil {
+			return err
+		}
+		if entry.position > db.Micros(starts[orgID]) && len(feeds[orgID]) < count {
+			feeds[orgID] = append(feeds[orgID], entry)
+		}
+		return nil
+	}
+
+	orgIDs := Scope(e).narrow(slices.Collect(maps.Keys(starts)))
+	inputs := make([]db.Args, len(orgIDs))
+	for i, orgID := range orgIDs {
+		inputs[i] = db.Args{orgID, db.Micros(starts[orgID]), count}
+	}
+	const indexed = "SELECT org_id, accepted_at, ref FROM events_indexed_in_feed " +
+		"WHERE org_id = $1 AND accepted_at > $2 ORDER BY accepted_at LIMIT $3"
+	if err := e.sql.QueryEach(indexed, inputs, collect); err != nil {
+		return nil, err
+	}
+
+	// SQLite has not indexed the newest events yet. They are read once for all the orgs.
+	isAmong, list := e.sql.Among("org_id", "$1", orgIDs)
+	newest := "SELECT org_id, accepted_at, ref FROM events_not_indexed WHERE " + isAmong + " ORDER BY accepted_at"
+	if err := e.sql.Query(newest, db.Args{list}, collect); err != nil {
+		return nil, err
+	}
+	return feeds, nil
+}
+
+// Ages returns the given events that exist, in order of position.
+func (e Events) Ages(refs []int64) ([]EventAge, error) {
+	isAmong, list := e.sql.Among("ref", "$1", refs)
 	query := `
 		SELECT ref, org_id, accepted_at, clock_at, length(stored_data),
 			(SELECT CAST(COALESCE(SUM(1 + attempts), 0) AS BIGINT) FROM deliveries WHERE event_ref = ref)
-		FROM events WHERE ref > $1 AND ` + inScope("$3", "org_id") + " ORDER BY ref LIMIT $2"
+		FROM events WHERE ` + isAmong + " AND " + inScope("$2", "org_id") + " ORDER BY accepted_at"
 	var ages []EventAge
-	err := e.sql.Query(query, db.Args{afterRef, BatchRows, e.orgID}, func(rows db.Rows) error {
+	err := e.sql.Query(query, db.Args{list, e.orgID}, func(rows db.Rows) error {
 		var age EventAge
 		err := rows.Scan(&age.Ref, &age.OrgID, db.Time(&age.AcceptedAt), db.Time(&age.ClockAt), &age.DataBytes,
 			&age.LogRows)
@@ -34,6 +73,15 @@ func (e Events) Ages(afterRef int64) ([]EventAge, error) {
 		return err
 	})
 	return ages, err
+}
+
+// Awaited returns the given events that have a delivery or a redelivery waiting to be sent. A ref may be repeated.
+func (e Events) Awaited(refs []int64) ([]int64, error) {
+	var awaited []int64
+	if err := e.sql.Bulk(selectInUse, db.Each(refs, int64(math.MaxInt64)), db.Onto(&awaited)); err != nil {
+		return nil, err
+	}
+	return awaited, nil
 }
 
 var selectInUse = db.Bulk{
@@ -71,14 +119,13 @@ var (
 	}
 )
 
-// Prune deletes the given events with their logs, and notes how far each org's feed has been cut. The events are in
-// order of ref.
+// Prune deletes the given events with their logs, and notes how far each org's feed has been cut.
 func (e Events) Prune(events []EventAge) error {
 	var refs, withLiveClaims []int64
 	prunedThrough := map[int64]int64{}
 	for _, event := range events {
 		refs = append(refs, event.Ref)
-		prunedThrough[event.OrgID] = db.Micros(event.AcceptedAt)
+		prunedThrough[event.OrgID] = max(prunedThrough[event.OrgID], db.Micros(event.AcceptedAt))
 		if db.Micros(event.AcceptedAt) >= e.tx.claimsExpireBefore() {
 			withLiveClaims = append(withLiveClaims, event.Ref)
 		}
@@ -112,6 +159,13 @@ func (e Events) delete(refs []int64) error {
 	sqlite.CountDeleted(e.sql, BatchBytes)
 	isAmong, list := e.sql.Among("event_ref", "$1", refs)
 	if err := e.sql.Exec("DELETE FROM cancelled_events WHERE "+isAmong, list); err != nil {
+		return err
+	}
+	isAmong, list = e.sql.Among("ref", "$1", refs)
+	if err := e.sql.Exec("DELETE FROM event_tags WHERE "+isAmong, list); err != nil {
+		return err
+	}
+	if err := e.tx.DropPayloadChecks(refs); err != nil {
 		return err
 	}
 	return e.sql.Bulk(deleteEvents, db.Each(refs), nil)

@@ -50,7 +50,11 @@ func (e Events) startSearch(search *hook.EventSearch) (*Walk, error) {
 	if err != nil {
 		return nil, err
 	}
-	walk.positions.after = max(walk.positions.after, db.Micros(search.Horizon)-1)
+	if e.orgID == everyOrg {
+		walk.defaultHorizon = search.Horizon
+	} else {
+		walk.positions.after = max(walk.positions.after, db.Micros(search.Horizon)-1)
+	}
 
 	past := FeedEntry{Ref: search.Past.ID, position: db.Micros(search.Past.At)}
 	isAhead := past.position < walk.positions.before

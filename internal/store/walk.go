@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"database/sql/driver"
 	"math"
 	"slices"
 	"time"
@@ -11,7 +12,7 @@ import (
 )
 
 // Walk goes through the events that a filter selects, a few at a time. It is valid within its transaction.
-// A walk through all orgs needs an id or an object's id in its filter, and goes newest first.
+// A walk through all orgs needs an id, an object's id or a tag in its filter, and goes newest first.
 type Walk struct {
 	events      Events
 	filter      hook.EventFilter
@@ -24,6 +25,9 @@ type Walk struct {
 	beforeRef int64
 	// lastRef is the ref of the last event that was looked at.
 	lastRef int64
+	// defaultHorizon, unless it is zero, makes a walk through all orgs leave out the events that have left their feed.
+	// It is the horizon of the orgs that have no retention of their own.
+	defaultHorizon time.Time
 }
 
 // Walk starts a walk. Within an org, the filter may name an event by its uid.
@@ -88,29 +92,40 @@ func (w *Walk) candidates(count int) ([]FeedEntry, error) {
 	case w.filter.Object.ID != "":
 		const source = "events_by_object_id WHERE object_id = $6 AND object_id <> '' AND accepted_at > $2 " +
 			"AND accepted_at < $3"
-		order := " ORDER BY accepted_at"
-		if w.newestFirst {
-			order += " DESC"
-		}
-		return w.lookUp(source, order, w.filter.Object.ID, count)
+		return w.lookUp(source, w.order(), w.filter.Object.ID, count)
+	case w.filter.Tag != "":
+		const source = "event_tags WHERE digest = $6 AND accepted_at > $2 AND accepted_at < $3"
+		return w.lookUp(source, w.order(), w.events.tagDigest(w.filter.Tag), count)
 	default:
 		return w.events.entries(entryQuery{w.filter.Patterns, w.positions, w.newestFirst, count})
 	}
 }
 
-// lookUp reads the candidates that have a value, which the source compares with $6.
-func (w *Walk) lookUp(source, order, value string, count int) ([]FeedEntry, error) {
-	// PostgreSQL needs every parameter to be used.
-	inOrg := " AND org_id = $1 AND CAST($5 AS BIGINT) >= 0"
-	if w.events.orgID == everyOrg {
-		inOrg = " AND org_id > $1 AND (accepted_at + 1 < $3 OR ref < $5) " +
-			"AND EXISTS (SELECT 1 FROM orgs WHERE orgs.id = org_id)"
-		order = " ORDER BY accepted_at DESC, ref DESC"
+func (w *Walk) order() string {
+	if w.newestFirst {
+		return " ORDER BY accepted_at DESC"
 	}
-	var entries []FeedEntry
+	return " ORDER BY accepted_at"
+}
+
+// isInOrgsFeed is the condition that an event's org exists, and that the event is within that org's retention.
+// $7 is the default horizon, or 0 to ignore retention. $8 is the present time.
+const isInOrgsFeed = `EXISTS (SELECT 1 FROM orgs WHERE orgs.id = org_id AND accepted_at >=
+	CASE WHEN retention_ns > 0 AND CAST($7 AS BIGINT) <> 0 THEN $8 - retention_ns / 1000 ELSE $7 END)`
+
+// lookUp reads the candidates that have a value, which the source compares with $6.
+func (w *Walk) lookUp(source, order string, value driver.Value, count int) ([]FeedEntry, error) {
 	input := db.Args{
 		w.events.orgID, w.positions.after, w.positions.before, count, cmp.Or(w.beforeRef, math.MaxInt64), value,
 	}
+	// PostgreSQL needs every parameter to be used.
+	inOrg := " AND org_id = $1 AND CAST($5 AS BIGINT) >= 0"
+	if w.events.orgID == everyOrg {
+		inOrg = " AND org_id > $1 AND (accepted_at + 1 < $3 OR ref < $5) AND " + isInOrgsFeed
+		order = " ORDER BY accepted_at DESC, ref DESC"
+		input = append(input, db.Micros(w.defaultHorizon), db.Micros(w.events.sql.Now()))
+	}
+	var entries []FeedEntry
 	err := w.events.sql.Query("SELECT accepted_at, ref FROM "+source+inOrg+order+" LIMIT $4", input,
 		ontoEntries(&entries))
 	return entries, err
@@ -122,17 +137,25 @@ func (w *Walk) indexSuffices() bool {
 	if w.checksTimes || filter.ID != "" || filter.Object.Type != "" || filter.Channel != "" {
 		return false
 	}
+	if filter.Tag != "" {
+		return filter.Object.ID == "" && len(filter.Patterns) == 0
+	}
 	return filter.Object.ID == "" || len(filter.Patterns) == 0
 }
 
 func (w *Walk) keepSelected(candidates []FeedEntry) ([]FeedEntry, error) {
+	tags, err := w.events.tagsMatching(w.filter.Tag, RefsOf(candidates))
+	if err != nil {
+		return nil, err
+	}
 	isSelected := map[int64]bool{}
 	isAmong, refs := w.events.sql.Among("ref", "$1", RefsOf(candidates))
 	query := "SELECT ref, id, type, object_type, object_id, " + acceptanceTime + ", extras FROM events WHERE " + isAmong
-	err := w.events.sql.Query(query, db.Args{refs}, func(rows db.Rows) error {
+	err = w.events.sql.Query(query, db.Args{refs}, func(rows db.Rows) error {
 		var event hook.Event
 		err := rows.Scan(&event.Ref, &event.ID, &event.Type, &event.Object.Type, &event.Object.ID,
 			db.Time(&event.AcceptedAt), extrasField(&event.Extras))
+		event.Tags = tags[event.Ref]
 		isSelected[event.Ref] = w.filter.Selects(&event)
 		return err
 	})

@@ -37,6 +37,7 @@ func (e Events) WebhookFeed(webhook *hook.Webhook, query FeedQuery) (*WebhookFee
 		page.Next = query.Cursor
 		if page.Next.IsZero() {
 			page.Next = hook.Latest(hook.AtOnce, query.Horizon.Add(-time.Microsecond))
+			page.Next = hook.Latest(page.Next, counter.prunedThrough)
 		}
 		return page, nil
 	}

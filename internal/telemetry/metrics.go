@@ -26,6 +26,7 @@ type Metrics struct {
 	filtersTooCostly prometheus.Counter
 	exports          *prometheus.CounterVec
 	jobItems         *prometheus.CounterVec
+	expired          *prometheus.CounterVec
 
 	attempts        *prometheus.CounterVec
 	guardRejections *prometheus.CounterVec
@@ -79,6 +80,11 @@ func (m *Metrics) registerPublishing(factory promauto.Factory) {
 	}, []string{"action"})
 	startAtZero(m.jobItems, "cancel", "replay", "erase", "broadcast")
 
+	m.expired = factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "arauto_expired_total",
+		Help: "Events that retention has deleted, and payloads that payload retention has erased.",
+	}, []string{"kind"})
+	startAtZero(m.expired, "event", "payload")
 }
 
 func (m *Metrics) registerSending(factory promauto.Factory) {
@@ -164,6 +170,14 @@ func (m *Metrics) FilterTooCostly() { m.filtersTooCostly.Inc() }
 // JobDid counts the items that a step of a job has processed.
 func (m *Metrics) JobDid(action hook.JobAction, count int64) {
 	m.jobItems.WithLabelValues(string(action)).Add(float64(count))
+}
+
+// EventsExpired counts the events that retention has deleted.
+func (m *Metrics) EventsExpired(count int) { m.expired.WithLabelValues("event").Add(float64(count)) }
+
+// PayloadsExpired counts the events whose data was erased because its payload retention had passed.
+func (m *Metrics) PayloadsExpired(count int) {
+	m.expired.WithLabelValues("payload").Add(float64(count))
 }
 
 // SendStalled counts a request that this node could not make.

@@ -262,10 +262,11 @@ func (in *applicationIn) replacement() (service.OrgChange, error) {
 		return service.OrgChange{}, err
 	}
 	return service.OrgChange{
-		Name:        orZero(in.Name),
-		UID:         orZero(in.UID.Given),
-		CheckNewUID: svixcompat.CheckAppUID,
-		Metadata:    orZero(in.Metadata),
+		DefaultRetention: defaultRetentionDays * day,
+		Name:             orZero(in.Name),
+		UID:              orZero(in.UID.Given),
+		CheckNewUID:      svixcompat.CheckAppUID,
+		Metadata:         orZero(in.Metadata),
 	}, nil
 }
 

@@ -34,6 +34,8 @@ func (f *AttemptFilter) selects(candidate *attempt, events *hook.EventFilter) bo
 	// The period applies to the start of the attempt, and not to the time of its message.
 	event := *candidate.delivery.Event
 	event.ClockAt = candidate.StartedAt
+	// The query has selected by the tag already, and the event's own tags may be hidden.
+	event.Tags = hook.Tags{events.Tag}
 	if !events.Selects(&event) || !f.StatusFilter.selects(candidate.status()) {
 		return false
 	}
@@ -202,7 +204,7 @@ func (a api) listAttemptsByMessage(
 	}
 
 	var attempts []*attempt
-	for delivery, err := range a.deliveriesOf(ctx, params.reader(caller), params.Message, webhookID) {
+	for delivery, err := range a.deliveriesOf(ctx, params.reader(caller), params.Message, webhookID, filter.Tag) {
 		if err != nil {
 			return nil, err
 		}

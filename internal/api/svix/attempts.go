@@ -92,7 +92,7 @@ func (a api) expungeAttemptContent(
 }
 
 func (a api) findAttempt(ctx context.Context, caller *service.Caller, path *attemptPath) (*attempt, error) {
-	for delivery, err := range a.deliveriesOf(ctx, caller, path.Message, anyWebhook) {
+	for delivery, err := range a.deliveriesOf(ctx, caller, path.Message, anyWebhook, "") {
 		if err != nil {
 			return nil, err
 		}

@@ -132,7 +132,7 @@ func (a api) listAttemptedDestinations(
 	}
 
 	var deliveries []*hook.DeliveryLog
-	for delivery, err := range a.deliveriesOf(ctx, caller.WithoutPayloads(), params.Message, anyWebhook) {
+	for delivery, err := range a.deliveriesOf(ctx, caller.WithoutPayloads(), params.Message, anyWebhook, "") {
 		if err != nil {
 			return nil, err
 		}
@@ -159,8 +159,9 @@ func (a api) listAttemptedDestinations(
 const anyWebhook = ""
 
 // deliveriesOf yields the deliveries of the message that has name as its id or its eventId. It stops after an error.
+// If a tag is given, it yields nothing unless the message has that tag.
 func (a api) deliveriesOf(
-	ctx context.Context, caller *service.Caller, name, webhookID string,
+	ctx context.Context, caller *service.Caller, name, webhookID, tag string,
 ) iter.Seq2[*service.Entry, error] {
 	return func(yield func(*service.Entry, error) bool) {
 		event, err := a.Feed.Get(ctx, caller.WithoutPayloads(), name)
@@ -169,7 +170,7 @@ func (a api) deliveriesOf(
 			return
 		}
 
-		query := hook.LogQuery{Events: hook.EventFilter{ID: event.ID}, Limit: hook.MaxWebhooksPerOrg}
+		query := hook.LogQuery{Events: hook.EventFilter{ID: event.ID, Tag: tag}, Limit: hook.MaxWebhooksPerOrg}
 		for {
 			page, err := a.Deliveries.Entries(ctx, caller, webhookID, query)
 			if err != nil {

@@ -130,6 +130,7 @@ func (a api) putEventType(
 			entry.Versions = stored.Versions
 			entry.Example = stored.Example
 			entry.Enforce = stored.Enforce
+			entry.PayloadRetention = stored.PayloadRetention
 		}
 		if body.Schemas.Given == nil {
 			svixcompat.SetSchemas(entry, nil)

@@ -53,7 +53,7 @@ type MessageFilter struct {
 	Before     string   `query:"before"`
 	After      string   `query:"after"`
 	EventTypes []string `query:"event_types,explode"`
-	Tag        string   `query:"tag" doc:"Not supported."`
+	Tag        string   `query:"tag" doc:"It needs the right to read payloads."`
 }
 
 func (f *MessageFilter) eventFilter() (hook.EventFilter, error) {
@@ -65,10 +65,7 @@ func (f *MessageFilter) eventFilter() (hook.EventFilter, error) {
 	if err != nil {
 		return hook.EventFilter{}, err
 	}
-	if f.Tag != "" {
-		return hook.EventFilter{}, unsupportedField("tag")
-	}
-	return hook.EventFilter{Patterns: patterns, Channel: f.Channel, Period: period}, nil
+	return hook.EventFilter{Patterns: patterns, Channel: f.Channel, Tag: f.Tag, Period: period}, nil
 }
 
 func (f *MessageFilter) period() (hook.Period, error) {
@@ -146,6 +143,7 @@ type MessageOut struct {
 	EventID   *string   `json:"eventId"`
 	EventType string    `json:"eventType"`
 	Channels  []string  `json:"channels" nullable:"true"`
+	Tags      []string  `json:"tags" nullable:"true" doc:"Shown only together with the payload."`
 	Payload   rest.JSON `json:"payload"`
 	Timestamp time.Time `json:"timestamp"`
 }
@@ -156,6 +154,7 @@ func viewMessage(event *hook.Event, withContent bool) MessageOut {
 		EventID:   rest.OrNull(event.UID),
 		EventType: event.Type,
 		Channels:  event.Channels,
+		Tags:      event.Tags,
 		Payload:   []byte("{}"),
 		Timestamp: event.AcceptanceTime(),
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/auth"
@@ -15,7 +16,8 @@ import (
 )
 
 const (
-	// defaultRetentionDays is Svix's default. Some clients always send it, so it is accepted on every server.
+	day = 24 * time.Hour
+	// defaultRetentionDays is how long Svix keeps a message by default.
 	defaultRetentionDays = 90
 	// pingType is the event type for which Svix has an example without an entry in the catalog.
 	pingType = "svix.ping"
@@ -50,10 +52,10 @@ type messageIn struct {
 	Channels        hook.Channels          `json:"channels,omitempty"`
 	Application     *applicationIn         `json:"application,omitempty"`
 	Transformations *transformationsParams `json:"transformationsParams,omitempty"`
-	RetentionDays   *float64               `json:"payloadRetentionPeriod,omitempty" doc:"Must be 90 or the server's retention. The server's retention applies in both cases."`
-	RetentionHours  *float64               `json:"payloadRetentionHours,omitempty" doc:"Must equal the server's retention."`
+	RetentionDays   *float64               `json:"payloadRetentionPeriod,omitempty" doc:"Days after which the payload is erased. The default of 90 sets nothing, so the application's retention applies."`
+	RetentionHours  *float64               `json:"payloadRetentionHours,omitempty" doc:"Hours after which the payload is erased. If both fields are given, the shorter applies."`
 	DeliverAt       *string                `json:"deliverAt,omitempty" doc:"Not supported."`
-	Tags            []string               `json:"tags,omitempty" doc:"Not supported."`
+	Tags            hook.Tags              `json:"tags,omitempty"`
 }
 
 type transformationsParams struct {
@@ -64,7 +66,7 @@ type transformationsParams struct {
 func (a api) createMessage(
 	ctx context.Context, caller *service.Caller, params *publishParams, body *messageIn,
 ) (*MessageOut, error) {
-	event, err := a.readMessage(body)
+	event, err := readMessage(body)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +74,7 @@ func (a api) createMessage(
 		return nil, err
 	}
 
-	published := &hook.Event{Extras: event.Extras}
+	published := &hook.Event{Extras: event.Extras, Tags: event.Tags}
 	if params.WithContent {
 		published.Data = bytes.Clone(event.Data) // Publish compacts the data in place.
 	}
@@ -96,11 +98,12 @@ func (a api) createMessage(
 }
 
 // readMessage converts a message for the service.
-func (a api) readMessage(in *messageIn) (service.NewEvent, error) {
+func readMessage(in *messageIn) (service.NewEvent, error) {
 	if err := in.checkFields(); err != nil {
 		return service.NewEvent{}, err
 	}
-	if err := a.checkRetention(in); err != nil {
+	retention, err := in.payloadRetention()
+	if err != nil {
 		return service.NewEvent{}, err
 	}
 	data, contentType, err := in.data()
@@ -109,9 +112,15 @@ func (a api) readMessage(in *messageIn) (service.NewEvent, error) {
 	}
 
 	return service.NewEvent{
-		Type:          in.EventType,
-		Data:          data,
-		Extras:        hook.Extras{UID: rest.ValueOr(in.EventID, ""), Channels: in.Channels, ContentType: contentType},
+		Type: in.EventType,
+		Data: data,
+		Extras: hook.Extras{
+			UID:              rest.ValueOr(in.EventID, ""),
+			Channels:         in.Channels,
+			ContentType:      contentType,
+			PayloadRetention: retention,
+		},
+		Tags:          in.Tags,
 		ShortIDPrefix: svixcompat.MessageIDPrefix,
 	}, nil
 }
@@ -120,8 +129,6 @@ func (in *messageIn) checkFields() error {
 	switch {
 	case in.DeliverAt != nil:
 		return unsupportedField("deliverAt")
-	case len(in.Tags) > 0:
-		return unsupportedField("tags")
 	case in.EventID != nil:
 		return hook.CheckUID("eventId", *in.EventID)
 	default:
@@ -129,20 +136,33 @@ func (in *messageIn) checkFields() error {
 	}
 }
 
-// checkRetention rejects a message that asks for a retention other than the server's.
-func (a api) checkRetention(in *messageIn) error {
-	const hoursPerDay = 24
+// payloadRetention returns the message's own payload retention, or 0 if it has none.
+func (in *messageIn) payloadRetention() (time.Duration, error) {
+	inHours, err := retentionIn("payloadRetentionHours", in.RetentionHours, time.Hour)
+	if err != nil {
+		return 0, err
+	}
+	// Some clients always send Svix's default, so that value does not show what the publisher wants.
+	if rest.ValueOr(in.RetentionDays, defaultRetentionDays) == defaultRetentionDays {
+		return inHours, nil
+	}
+	inDays, err := retentionIn("payloadRetentionPeriod", in.RetentionDays, day)
+	if err != nil {
+		return 0, err
+	}
+	return hook.ShorterRetention(inHours, inDays), nil
+}
 
-	days := rest.ValueOr(in.RetentionDays, defaultRetentionDays)
-	if days != defaultRetentionDays {
-		if err := a.Events.CheckRetention("payloadRetentionPeriod", days*hoursPerDay); err != nil {
-			return err
-		}
+// retentionIn converts a number of hours or days to a duration. It returns 0 if count is nil.
+func retentionIn(field string, count *float64, unit time.Duration) (time.Duration, error) {
+	if count == nil {
+		return 0, nil
 	}
-	if in.RetentionHours != nil {
-		return a.Events.CheckRetention("payloadRetentionHours", *in.RetentionHours)
+	most := float64(hook.MaxRetention / unit)
+	if *count < 1 || *count > most {
+		return 0, hook.Invalid(field, "must be from 1 to %.0f", most)
 	}
-	return nil
+	return time.Duration(*count * float64(unit)).Round(time.Second), nil
 }
 
 // data returns the event's data. Only a raw payload has a content type.

@@ -83,7 +83,7 @@ type bulkReplayIn struct {
 	EventTypes      []string `json:"eventTypes,omitempty"`
 	Status          *int     `json:"status,omitempty" doc:"0, 2 or 4."`
 	StatusCodeClass *int     `json:"statusCodeClass,omitempty" doc:"Not supported."`
-	Tag             *string  `json:"tag,omitempty" doc:"Not supported."`
+	Tag             *string  `json:"tag,omitempty" doc:"It needs the right to read payloads."`
 }
 
 func (in *bulkReplayIn) jobFilter(webhookID string) (hook.JobFilter, error) {
@@ -115,7 +115,10 @@ func (in *bulkReplayIn) jobFilter(webhookID string) (hook.JobFilter, error) {
 		return hook.JobFilter{}, unsupportedField("statusCodeClass")
 	}
 	if in.Tag != nil {
-		return hook.JobFilter{}, unsupportedField("tag")
+		if err := hook.CheckTag("tag", *in.Tag); err != nil {
+			return hook.JobFilter{}, err
+		}
+		filter.Tag = *in.Tag
 	}
 	return filter, nil
 }

@@ -74,33 +74,39 @@ type eventTypePath struct {
 }
 
 type eventTypeEntry struct {
-	Description string                 `json:"description" required:"false"`
-	Schema      rest.JSON              `json:"schema,omitempty" doc:"A JSON Schema of the event's data."`
-	Example     rest.JSON              `json:"example,omitempty" doc:"An example of the event's data."`
-	Enforce     bool                   `json:"enforce,omitempty" doc:"Reject an event whose data breaks the schema."`
-	Archived    bool                   `json:"archived,omitempty" doc:"Leave it out of lists and of the export. Its events can still be published."`
-	Deprecated  bool                   `json:"deprecated,omitempty"`
-	Group       string                 `json:"group,omitempty"`
-	Versions    map[string]typeVersion `json:"versions,omitempty" doc:"A schema and an example for each API version that has its own."`
+	Description      string                 `json:"description" required:"false"`
+	Schema           rest.JSON              `json:"schema,omitempty" doc:"A JSON Schema of the event's data."`
+	Example          rest.JSON              `json:"example,omitempty" doc:"An example of the event's data."`
+	Enforce          bool                   `json:"enforce,omitempty" doc:"Reject an event whose data breaks the schema."`
+	Archived         bool                   `json:"archived,omitempty" doc:"Leave it out of lists and of the export. Its events can still be published."`
+	Deprecated       bool                   `json:"deprecated,omitempty"`
+	Group            string                 `json:"group,omitempty"`
+	Versions         map[string]typeVersion `json:"versions,omitempty" doc:"A schema and an example for each API version that has its own."`
+	PayloadRetention string                 `json:"payload_retention,omitempty" example:"24h" doc:"Once this time has passed and no delivery is pending, an event's data is erased. It applies to stored events too."`
 }
 
 func (a api) putEventType(
 	ctx context.Context, caller *service.Caller, path *eventTypePath, body *eventTypeEntry,
 ) (*eventType, error) {
+	retention, err := hook.ParseRetention("payload_retention", body.PayloadRetention)
+	if err != nil {
+		return nil, err
+	}
 	versions := map[string]hook.TypeVersion{}
 	for name, given := range body.Versions {
 		versions[name] = hook.TypeVersion{Schema: []byte(given.Schema), Example: []byte(given.Example)}
 	}
 	entry := &hook.EventType{
-		Name:        path.Name,
-		Description: body.Description,
-		Schema:      body.Schema,
-		Example:     body.Example,
-		Enforce:     body.Enforce,
-		Archived:    body.Archived,
-		Deprecated:  body.Deprecated,
-		Group:       body.Group,
-		Versions:    versions,
+		Name:             path.Name,
+		Description:      body.Description,
+		Schema:           body.Schema,
+		Example:          body.Example,
+		Enforce:          body.Enforce,
+		Archived:         body.Archived,
+		Deprecated:       body.Deprecated,
+		Group:            body.Group,
+		PayloadRetention: retention,
+		Versions:         versions,
 	}
 
 	if err := a.Catalog.Put(ctx, caller, entry); err != nil {
@@ -171,16 +177,17 @@ func (a api) deleteEventType(ctx context.Context, caller *service.Caller, path *
 }
 
 type eventType struct {
-	Name        string                 `json:"name"`
-	Description string                 `json:"description"`
-	Schema      rest.JSON              `json:"schema"`
-	Example     rest.JSON              `json:"example"`
-	Enforce     bool                   `json:"enforce"`
-	UpdatedAt   time.Time              `json:"updated_at"`
-	Archived    bool                   `json:"archived"`
-	Deprecated  bool                   `json:"deprecated"`
-	Group       string                 `json:"group,omitempty"`
-	Versions    map[string]typeVersion `json:"versions,omitempty"`
+	Name             string                 `json:"name"`
+	Description      string                 `json:"description"`
+	Schema           rest.JSON              `json:"schema"`
+	Example          rest.JSON              `json:"example"`
+	Enforce          bool                   `json:"enforce"`
+	UpdatedAt        time.Time              `json:"updated_at"`
+	Archived         bool                   `json:"archived"`
+	Deprecated       bool                   `json:"deprecated"`
+	Group            string                 `json:"group,omitempty"`
+	Versions         map[string]typeVersion `json:"versions,omitempty"`
+	PayloadRetention string                 `json:"payload_retention,omitempty"`
 }
 
 type typeVersion struct {
@@ -194,15 +201,16 @@ func viewEventType(entry *hook.EventType) eventType {
 		versions[name] = typeVersion{Schema: rest.JSON(stored.Schema), Example: rest.JSON(stored.Example)}
 	}
 	return eventType{
-		Name:        entry.Name,
-		Description: entry.Description,
-		Schema:      entry.Schema,
-		Example:     entry.Example,
-		Enforce:     entry.Enforce,
-		UpdatedAt:   entry.UpdatedAt,
-		Archived:    entry.Archived,
-		Deprecated:  entry.Deprecated,
-		Group:       entry.Group,
-		Versions:    versions,
+		Name:             entry.Name,
+		Description:      entry.Description,
+		Schema:           entry.Schema,
+		Example:          entry.Example,
+		Enforce:          entry.Enforce,
+		UpdatedAt:        entry.UpdatedAt,
+		Archived:         entry.Archived,
+		Deprecated:       entry.Deprecated,
+		Group:            entry.Group,
+		PayloadRetention: hook.FormatRetention(entry.PayloadRetention),
+		Versions:         versions,
 	}
 }

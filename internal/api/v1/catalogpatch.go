@@ -18,6 +18,8 @@ type eventTypeChange struct {
 	Deprecated  *bool                     `json:"deprecated,omitempty"`
 	Group       *string                   `json:"group,omitempty"`
 
+	PayloadRetention rest.Clearable[string] `json:"payload_retention,omitzero" doc:"A duration such as 24h. It applies to stored events too. Null removes it."`
+
 	Versions rest.Clearable[map[string]rest.Clearable[typeVersionChange]] `json:"versions,omitzero" doc:"Changes the versions that it names. Null removes one, or all."`
 }
 
@@ -39,6 +41,13 @@ func (c *eventTypeChange) apply(entry *hook.EventType) (*hook.EventType, error) 
 	entry.Group = rest.ValueOr(c.Group, entry.Group)
 	entry.Schema = changedJSON(entry.Schema, c.Schema)
 	entry.Example = changedJSON(entry.Example, c.Example)
+	if c.PayloadRetention.Given != nil {
+		retention, err := hook.ParseRetention("payload_retention", *c.PayloadRetention.Given)
+		if err != nil {
+			return nil, err
+		}
+		entry.PayloadRetention = retention
+	}
 	if c.Versions.Given != nil {
 		entry.Versions = changedVersions(entry.Versions, *c.Versions.Given)
 	}

@@ -154,21 +154,23 @@ func (a api) getEvent(ctx context.Context, caller *service.Caller, params *feedE
 // Event is a stored event.
 // It is exported because huma only reads an embedded struct whose type is exported.
 type Event struct {
-	ID            string               `json:"id"`
-	Type          string               `json:"type"`
-	CreatedAt     time.Time            `json:"created_at"`
-	OrgID         int64                `json:"org_id"`
-	APIVersion    string               `json:"api_version"`
-	Object        *object              `json:"object"`
-	Data          rest.JSON            `json:"data"`
-	Erased        bool                 `json:"erased,omitempty" doc:"Set once its data has been erased, which is then null."`
-	Unreadable    bool                 `json:"unreadable,omitempty" doc:"Set if the stored data is damaged and cannot be decrypted. Then data is null."`
-	DataHidden    bool                 `json:"data_hidden,omitempty" doc:"Set if the caller lacks the scope payloads. Then data is null, whatever the event has."`
-	Channels      hook.Channels        `json:"channels,omitempty"`
-	ContentType   string               `json:"content_type,omitempty"`
-	UID           string               `json:"uid,omitempty" doc:"The eventId that it was published with in Svix's style."`
-	DataByVersion map[string]rest.JSON `json:"data_by_version,omitempty" doc:"Left out if an api_version is asked for."`
-	Raw           *rawBody             `json:"raw,omitempty" doc:"The original text of JSON that was published as text. Left out if it equals data and its type is application/json."`
+	ID               string               `json:"id"`
+	Type             string               `json:"type"`
+	CreatedAt        time.Time            `json:"created_at"`
+	OrgID            int64                `json:"org_id"`
+	APIVersion       string               `json:"api_version"`
+	Object           *object              `json:"object"`
+	Data             rest.JSON            `json:"data"`
+	Erased           bool                 `json:"erased,omitempty" doc:"Set once its data has been erased, which is then null."`
+	Unreadable       bool                 `json:"unreadable,omitempty" doc:"Set if the stored data is damaged and cannot be decrypted. Then data is null."`
+	DataHidden       bool                 `json:"data_hidden,omitempty" doc:"Set if the caller lacks the scope payloads. Then data is null, whatever the event has."`
+	Channels         hook.Channels        `json:"channels,omitempty"`
+	ContentType      string               `json:"content_type,omitempty"`
+	Tags             hook.Tags            `json:"tags,omitempty" doc:"Left out for a caller who may not see the data, and in a webhook's feed. Erasure removes them."`
+	PayloadRetention string               `json:"payload_retention,omitempty" doc:"The payload retention that it was published with. That of its type may be shorter."`
+	UID              string               `json:"uid,omitempty" doc:"The eventId that it was published with in Svix's style."`
+	DataByVersion    map[string]rest.JSON `json:"data_by_version,omitempty" doc:"Left out if an api_version is asked for."`
+	Raw              *rawBody             `json:"raw,omitempty" doc:"The original text of JSON that was published as text. Left out if it equals data and its type is application/json."`
 }
 
 // TransformSchema tells the OpenAPI document that object may be null.
@@ -184,21 +186,23 @@ func viewEvent(stored *hook.Event) Event {
 		dataByVersion[apiVersion] = data
 	}
 	return Event{
-		ID:            event.ID,
-		Type:          event.Type,
-		CreatedAt:     event.CreatedAt.Truncate(time.Second),
-		OrgID:         event.OrgID,
-		APIVersion:    event.APIVersion,
-		Object:        rest.OrNull(object(event.Object)),
-		Data:          event.Data,
-		Erased:        event.Erased,
-		Unreadable:    event.Unreadable,
-		DataHidden:    event.DataHidden && !event.Erased,
-		Channels:      event.Channels,
-		ContentType:   event.ContentType,
-		UID:           event.UID,
-		DataByVersion: dataByVersion,
-		Raw:           viewRawBody(stored, event),
+		ID:               event.ID,
+		Type:             event.Type,
+		CreatedAt:        event.CreatedAt.Truncate(time.Second),
+		OrgID:            event.OrgID,
+		APIVersion:       event.APIVersion,
+		Object:           rest.OrNull(object(event.Object)),
+		Data:             event.Data,
+		Erased:           event.Erased,
+		Unreadable:       event.Unreadable,
+		DataHidden:       event.DataHidden && !event.Erased,
+		Channels:         event.Channels,
+		ContentType:      event.ContentType,
+		Tags:             event.Tags,
+		PayloadRetention: hook.FormatRetention(event.PayloadRetention),
+		UID:              event.UID,
+		DataByVersion:    dataByVersion,
+		Raw:              viewRawBody(stored, event),
 	}
 }
 

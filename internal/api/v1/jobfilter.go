@@ -19,6 +19,8 @@ type jobFilter struct {
 	ObjectType *string             `json:"object_type,omitempty"`
 	ObjectID   *string             `json:"object_id,omitempty"`
 	Channel    *string             `json:"channel,omitempty"`
+	Tag        *string             `json:"tag,omitempty" doc:"One of the event's tags. It may name a person, so responses show it masked."`
+	Text       *string             `json:"q,omitempty" doc:"Text inside data, as in a search for events. Responses show it masked."`
 	Since      *time.Time          `json:"since,omitempty" doc:"Events accepted at this time or later."`
 	Until      *time.Time          `json:"until,omitempty" doc:"Events accepted before this time."`
 	WebhookID  *string             `json:"webhook_id,omitempty"`
@@ -46,6 +48,8 @@ func (f *jobFilter) parse() (hook.JobFilter, error) {
 		{"filter.object_type", f.ObjectType, &filter.Object.Type},
 		{"filter.object_id", f.ObjectID, &filter.Object.ID},
 		{"filter.channel", f.Channel, &filter.Channel},
+		{"filter.tag", f.Tag, &filter.Tag},
+		{"filter.q", f.Text, &filter.Text},
 		{"filter.webhook_id", f.WebhookID, &filter.WebhookID},
 	}
 	for _, field := range textFields {
@@ -70,11 +74,20 @@ func viewJobFilter(filter *hook.JobFilter) jobFilter {
 		ObjectType: rest.OrNull(filter.Object.Type),
 		ObjectID:   rest.OrNull(filter.Object.ID),
 		Channel:    rest.OrNull(filter.Channel),
+		Tag:        maskedIf(filter.HasTag),
+		Text:       maskedIf(filter.HasText),
 		Since:      rest.Time(filter.Period.Since),
 		Until:      rest.Time(filter.Period.Until),
 		WebhookID:  rest.OrNull(filter.WebhookID),
 		Status:     filter.Status,
 	}
+}
+
+func maskedIf(isGiven bool) *string {
+	if !isGiven {
+		return nil
+	}
+	return new(hook.Masked)
 }
 
 // typeList is a list of event types or patterns. In JSON it is an array, or one string with commas between the items.

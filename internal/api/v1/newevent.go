@@ -19,15 +19,17 @@ import (
 // NewEvent is an event as it is published.
 // It is exported because huma only reads an embedded struct whose type is exported.
 type NewEvent struct {
-	Type          string               `json:"type" example:"order.paid"`
-	Data          rest.JSON            `json:"data" doc:"Any JSON value of up to 1 MiB. It is delivered as written."`
-	ID            *string              `json:"id,omitempty" pattern:"^[A-Za-z0-9_-]{1,64}$" doc:"Unique in the org. The same event again is a no-op."`
-	Object        *object              `json:"object,omitempty" doc:"What the event is about."`
-	CreatedAt     *time.Time           `json:"created_at,omitempty"`
-	APIVersion    *string              `json:"api_version,omitempty"`
-	DataByVersion map[string]rest.JSON `json:"data_by_version,omitempty" doc:"The data for webhooks that pin another API version. It counts towards the 1 MiB."`
-	Channels      hook.Channels        `json:"channels,omitempty" doc:"A webhook that has channels gets only the events that share one."`
-	ContentType   string               `json:"content_type,omitempty" doc:"The media type of the text in data, which must then be a string. A profile with no envelope sends that text as the request body."`
+	Type             string               `json:"type" example:"order.paid"`
+	Data             rest.JSON            `json:"data" doc:"Any JSON value of up to 1 MiB. It is delivered as written."`
+	ID               *string              `json:"id,omitempty" pattern:"^[A-Za-z0-9_-]{1,64}$" doc:"Unique in the org. The same event again is a no-op."`
+	Object           *object              `json:"object,omitempty" doc:"What the event is about."`
+	CreatedAt        *time.Time           `json:"created_at,omitempty"`
+	APIVersion       *string              `json:"api_version,omitempty"`
+	DataByVersion    map[string]rest.JSON `json:"data_by_version,omitempty" doc:"The data for webhooks that pin another API version. It counts towards the 1 MiB."`
+	Channels         hook.Channels        `json:"channels,omitempty" doc:"A webhook that has channels gets only the events that share one."`
+	ContentType      string               `json:"content_type,omitempty" doc:"The media type of the text in data, which must then be a string. A profile with no envelope sends that text as the request body."`
+	Tags             hook.Tags            `json:"tags,omitempty" maxItems:"10" doc:"Labels such as patient:9, by which searches and jobs find the event. They do not affect routing, and receivers do not get them."`
+	PayloadRetention *string              `json:"payload_retention,omitempty" example:"24h" doc:"Once this time has passed and no delivery is pending, the data is erased and the log stays."`
 
 	// cloudEvents is set, in place of the other fields, if the body was in CloudEvents form.
 	cloudEvents *intake.CloudEvents
@@ -58,12 +60,14 @@ func (e *NewEvent) event() service.NewEvent {
 	}
 
 	event := service.NewEvent{
-		ID:         e.ID,
-		Type:       e.Type,
-		APIVersion: e.APIVersion,
-		CreatedAt:  e.CreatedAt,
-		Data:       e.Data,
-		Extras:     hook.Extras{Channels: e.Channels, ContentType: e.ContentType},
+		ID:                   e.ID,
+		Type:                 e.Type,
+		APIVersion:           e.APIVersion,
+		CreatedAt:            e.CreatedAt,
+		Data:                 e.Data,
+		Extras:               hook.Extras{Channels: e.Channels, ContentType: e.ContentType},
+		Tags:                 e.Tags,
+		PayloadRetentionText: e.PayloadRetention,
 	}
 	if e.Object != nil {
 		event.Object = &hook.Object{Type: e.Object.Type, ID: e.Object.ID}

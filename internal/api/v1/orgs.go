@@ -73,6 +73,7 @@ type OrgSettings struct {
 	APIRequestsPerMinute rest.Clearable[*int64]        `json:"api_requests_per_minute,omitzero" doc:"Null is the server's limit, and 0 is none."`
 	AllowNetworks        rest.Clearable[[]string]      `json:"allow_networks,omitzero" doc:"CIDRs that are exempt from the address guard for this org alone."`
 	Metadata             rest.Clearable[hook.Metadata] `json:"metadata,omitzero" doc:"Your own notes. It replaces them all."`
+	Retention            rest.Clearable[string]        `json:"retention,omitzero" doc:"How long the org's events are kept, such as 168h or 90d. Null is the server's retention. A change applies to stored events too."`
 }
 
 // change converts the settings for the service. The name is a parameter, because it is required in a create request
@@ -86,6 +87,7 @@ func (s *OrgSettings) change(name *string) service.OrgChange {
 		RequestsPerMinute: s.APIRequestsPerMinute.Given,
 		AllowNetworks:     s.AllowNetworks.Given,
 		Metadata:          s.Metadata.Given,
+		Retention:         s.Retention.Given,
 	}
 }
 
@@ -165,6 +167,7 @@ type org struct {
 	APIRequestsPerMinute *int64        `json:"api_requests_per_minute" doc:"Null is the server's limit, and 0 is none."`
 	AllowNetworks        []string      `json:"allow_networks"`
 	Metadata             hook.Metadata `json:"metadata"`
+	Retention            *string       `json:"retention" doc:"Null is the server's retention."`
 	Held                 bool          `json:"held" doc:"Nothing is sent, because of a hold on this org or on all orgs."`
 	ETag                 string        `json:"etag" doc:"As in the ETag header, without the quotes."`
 	CreatedAt            time.Time     `json:"created_at"`
@@ -189,6 +192,7 @@ func viewOrg(stored *hook.Org) org {
 		APIRequestsPerMinute: stored.RequestsPerMinute,
 		AllowNetworks:        rest.Strings(stored.AllowNetworks),
 		Metadata:             rest.Map(stored.Metadata),
+		Retention:            rest.OrNull(hook.FormatRetention(stored.Retention)),
 		Held:                 stored.Held,
 		ETag:                 stored.Version(),
 		CreatedAt:            stored.CreatedAt,

@@ -19,8 +19,8 @@ func (a api) registerSearch(style *rest.Style) {
 		ID:      "searchEvents",
 		Tag:     tag,
 		Summary: "Search events, newest first",
-		Needs:   "the scope read or payloads. Seeing data, and the parameter q, need payloads",
-		Description: needsEvents + " With id or object_id, an operator key that names no org searches all." +
+		Needs:   "the scope read or payloads. Seeing data, and the parameters q and tag, need payloads",
+		Description: needsEvents + " With id, object_id or tag, an operator key that names no org searches all." +
 			mayEndEarly,
 	}, a.searchEvents)
 
@@ -41,6 +41,7 @@ type EventParams struct {
 	ObjectType string   `query:"object_type"`
 	ObjectID   string   `query:"object_id"`
 	Channel    string   `query:"channel"`
+	Tag        string   `query:"tag" doc:"One of the event's tags. It needs the right to read payloads."`
 	Since      string   `query:"since" doc:"RFC 3339. Events accepted at this time or later."`
 	Until      string   `query:"until" doc:"RFC 3339. Events accepted before this time."`
 }
@@ -60,6 +61,7 @@ func (p *EventParams) eventFilter(eventID string) (hook.EventFilter, error) {
 		Patterns: patterns,
 		Object:   hook.Object{Type: p.ObjectType, ID: p.ObjectID},
 		Channel:  p.Channel,
+		Tag:      p.Tag,
 		Period:   period,
 	}, nil
 }

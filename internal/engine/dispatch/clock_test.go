@@ -9,6 +9,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/engine/janitor"
 	"github.com/arauto-webhooks/arauto/internal/store"
+	"github.com/arauto-webhooks/arauto/internal/telemetry"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 )
 
@@ -31,6 +32,7 @@ func (w *world) stepClock(step time.Duration) {
 		}
 	}
 	sweeper := &janitor.Janitor{
+		Metrics:      telemetry.NewMetrics(),
 		DB:           w.engine.DB,
 		Log:          w.engine.Log,
 		Retention:    720 * time.Hour,

@@ -1,5 +1,6 @@
 // Package janitor deletes expired data: old events with their logs, alerts, jobs, rejected messages, audit entries
-// and idempotent responses. It also abandons webhooks that have been stopped for too long, and corrects the waits
+// and idempotent responses. It erases the data of events whose payload retention has passed.
+// It also abandons webhooks that have been stopped for too long, and corrects the waits
 // after the clock is set back.
 package janitor
 
@@ -13,6 +14,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
+	"github.com/arauto-webhooks/arauto/internal/telemetry"
 )
 
 // roundTime keeps a round short, so that a chore that found nothing soon looks again.
@@ -23,15 +25,20 @@ const tallyLifetime = 31 * 24 * time.Hour
 
 // Janitor works in small transactions, between which publishes and outcomes get their turn.
 type Janitor struct {
-	DB             *engine.DB
-	Log            *slog.Logger
+	DB      *engine.DB
+	Log     *slog.Logger
+	Metrics *telemetry.Metrics
+	// Retention applies to the orgs that have no retention of their own.
 	Retention      time.Duration
 	AbandonAfter   time.Duration
 	AuditRetention time.Duration
 	// AlertChannels are the channels on which this node sends alerts. An alert outlives Retention while it waits on one.
 	AlertChannels []store.Channel
 
-	pass retentionPass
+	walks    orgWalks
+	typeScan typeScan
+	// shortestOwnRetention is the shortest of the orgs' own retentions, or 0. It is read in each round.
+	shortestOwnRetention time.Duration
 	// warnedAt is when the log last said that the clock is not trusted.
 	warnedAt time.Time
 }
@@ -39,17 +46,16 @@ type Janitor struct {
 // Run sweeps until ctx ends.
 func (j *Janitor) Run(ctx context.Context) {
 	const shortest, longest = 100 * time.Millisecond, 10 * time.Second
-	interval := min(max(j.shortestLife()/10, shortest), longest)
 	for ctx.Err() == nil {
 		if err := j.Sweep(ctx); err != nil && ctx.Err() == nil {
 			j.Log.Error("cannot remove old data", "error", err)
 		}
-		db.Sleep(ctx, interval)
+		db.Sleep(ctx, min(max(j.shortestLife()/10, shortest), longest))
 	}
 }
 
 func (j *Janitor) shortestLife() time.Duration {
-	return min(j.Retention, j.AbandonAfter, j.AuditRetention)
+	return min(j.shortestRetention(), j.AbandonAfter, j.AuditRetention)
 }
 
 // Sweep does all that is due. Under steady traffic that may never end.
@@ -70,11 +76,12 @@ type chore func(context.Context) (bool, error)
 func (j *Janitor) round(ctx context.Context) (bool, error) {
 	now := time.Now()
 	chores := []chore{j.clearDrainedQueues}
+	retentionErr := j.readShortestOwnRetention(ctx)
 	isTrusted, clockErr := j.trustsClock(ctx, now)
 	if isTrusted {
 		chores = append(chores, j.expiryChores(now)...)
 	}
-	errs := []error{clockErr, j.restartFutureWaits(ctx)}
+	errs := []error{retentionErr, clockErr, j.restartFutureWaits(ctx)}
 
 	for isFirst := true; len(chores) > 0 && (isFirst || time.Since(now) < roundTime); isFirst = false {
 		var unfinished []chore
@@ -100,12 +107,14 @@ func (j *Janitor) expiryChores(now time.Time) []chore {
 	jobHorizon := now.Add(-max(j.Retention, hook.IdempotencyLifetime))
 	return []chore{
 		func(ctx context.Context) (bool, error) { return j.abandon(ctx, now.Add(-j.AbandonAfter)) },
-		func(ctx context.Context) (bool, error) { return j.prune(ctx, horizon) },
+		func(ctx context.Context) (bool, error) { return j.prune(ctx, now) },
+		func(ctx context.Context) (bool, error) { return j.expirePayloads(ctx, now) },
 		j.expire(func(tx *store.Tx) (store.Expired, error) {
 			return tx.All().Alerts().Expired(horizon, j.AlertChannels)
 		}),
 		j.expire(func(tx *store.Tx) (store.Expired, error) { return tx.All().Snapshots().Expired(horizon) }),
 		j.expire(func(tx *store.Tx) (store.Expired, error) { return tx.ExpiredRejected(horizon) }),
+		j.expire(func(tx *store.Tx) (store.Expired, error) { return tx.RejectedPastOrgRetention(now, j.Retention) }),
 		j.expire(func(tx *store.Tx) (store.Expired, error) { return tx.ExpiredJobs(jobHorizon) }),
 		j.expire(func(tx *store.Tx) (store.Expired, error) { return tx.Audit().Expired(now.Add(-j.AuditRetention)) }),
 		j.expire(func(tx *store.Tx) (store.Expired, error) { return tx.ExpiredTallies(now.Add(-tallyLifetime)) }),

@@ -25,7 +25,7 @@ const day = 24 * time.Hour
 func TestMain(m *testing.M) { os.Exit(testdb.Around(m).Run()) }
 
 func newJanitor(e *testengine.Engine) *janitor.Janitor {
-	return &janitor.Janitor{DB: e.DB, Log: e.Log, Retention: 30 * day, AbandonAfter: 90 * day, AuditRetention: 400 * day}
+	return &janitor.Janitor{DB: e.DB, Log: e.Log, Metrics: e.Metrics, Retention: 30 * day, AbandonAfter: 90 * day, AuditRetention: 400 * day}
 }
 
 func TestUnderSteadyTrafficTheDatabaseStopsGrowing(t *testing.T) {

@@ -61,7 +61,8 @@ func planNext(tx *store.Tx, job *hook.Job) ([]step, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !steps[0].isEmpty() {
+		// A job with a text has read the window's data, which is enough for one transaction.
+		if !steps[0].isEmpty() || job.Filter.Text != "" {
 			break
 		}
 		position = steps[0].end

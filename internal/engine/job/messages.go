@@ -80,7 +80,7 @@ func (r *Runner) advanceThroughMessages(ctx context.Context, job *hook.Job) erro
 // readMessagePage examines the next page of the messages that were kept before a job began. It takes no lock.
 func readMessagePage(tx *store.Tx, job *hook.Job, afterID int64) (*messagePage, error) {
 	page := &messagePage{byLock: map[hook.OrgScope][]store.MessageRef{}}
-	if job.Filter.WebhookID != "" || job.Filter.Status != "" {
+	if job.Filter.SelectsByDelivery() {
 		return page, nil // These filters match deliveries, and a message has no deliveries.
 	}
 	messages := tx.In(job.Orgs()).Messages()
@@ -97,7 +97,7 @@ func readMessagePage(tx *store.Tx, job *hook.Job, afterID int64) (*messagePage, 
 		bytesRead += ref.Size
 		page.lastID = ref.ID
 
-		kept, found, err := matchMessage(tx, ref, job.Orgs(), &job.Filter.EventFilter)
+		kept, found, err := matchMessage(tx, ref, job.Orgs(), &job.Filter)
 		if err != nil {
 			return nil, err
 		}
@@ -117,7 +117,7 @@ func readMessagePage(tx *store.Tx, job *hook.Job, afterID int64) (*messagePage, 
 // matchMessage reads a message, and reports whether the filter selects any event that the message would produce in
 // the given orgs. The time at which the message was stored is used as the event's acceptance time.
 func matchMessage(
-	tx *store.Tx, ref store.MessageRef, orgs hook.OrgScope, filter *hook.EventFilter,
+	tx *store.Tx, ref store.MessageRef, orgs hook.OrgScope, filter *hook.JobFilter,
 ) (*store.KeptMessage, ownership, error) {
 	kept, err := tx.In(orgs).Messages().Get(ref)
 	if err != nil || kept == nil {
@@ -128,10 +128,11 @@ func matchMessage(
 	for _, part := range intake.Read(kept.Message) {
 		event := hook.Event{ID: part.EventID(), Type: part.Event.Type, AcceptedAt: kept.KeptAt}
 		event.Channels = part.Event.Channels
+		event.Tags = part.Event.Tags
 		if part.Event.Object != nil {
 			event.Object = *part.Event.Object
 		}
-		if !filter.Selects(&event) {
+		if !filter.Selects(&event) || !partMentions(&part, filter.Text) {
 			continue
 		}
 		if orgs.IsAll() || kept.OrgID == orgs.OrgID() {
@@ -148,6 +149,20 @@ func matchMessage(
 		best = max(best, found)
 	}
 	return kept, best, nil
+}
+
+// partMentions reports whether a part of a message has a text in its data, its body or its headers. A rejected message
+// may have no readable data, and a body may have its data in base64. Any part has the empty text.
+func partMentions(part *intake.Part, text string) bool {
+	if text == "" || hook.Mentions(part.Event.Data, text) || hook.Mentions(part.Message.Body, text) {
+		return true
+	}
+	for _, value := range part.Message.Header {
+		if hook.Mentions([]byte(value), text) {
+			return true
+		}
+	}
+	return false
 }
 
 // ownershipByName reports whether the name refers to the given org. erasedFor is another org that has requested the
@@ -175,7 +190,7 @@ func ownershipByName(tx *store.Tx, name hook.OrgName, orgID, erasedFor int64) (o
 // eraseMessages is one step of a job. A message that can only be marked counts as skipped.
 func (r *Runner) eraseMessages(tx *store.Tx, job *hook.Job, lock hook.OrgScope, refs []store.MessageRef) error {
 	for _, ref := range refs {
-		kept, found, err := matchMessage(tx, ref, job.Orgs(), &job.Filter.EventFilter)
+		kept, found, err := matchMessage(tx, ref, job.Orgs(), &job.Filter)
 		if err != nil {
 			return err
 		}
@@ -204,14 +219,14 @@ func eraseLateEvents(events store.Events, job *hook.Job, kept *store.KeptMessage
 	filter := job.Filter.EventFilter
 	filter.Period = hook.Period{} // The message's own time has matched.
 	for _, part := range intake.Read(kept.Message) {
-		event, err := events.Head(part.EventID())
+		event, err := events.Get(part.EventID())
 		if hook.CodeOf(err) == hook.CodeNotFound {
 			continue
 		}
 		if err != nil {
 			return err
 		}
-		if event.Ref < job.BeforeID() || !filter.Selects(event) {
+		if event.Ref < job.BeforeID() || !filter.Selects(event) || !partMentions(&part, job.Filter.Text) {
 			continue
 		}
 		if _, err := events.Erase(event.Ref); err != nil {
@@ -230,7 +245,7 @@ func eraseMessagesOf(tx *store.Tx, orgID int64, eventID, apiVersion string) (boo
 	}
 	hadMessages := false
 	for _, ref := range refs {
-		kept, found, err := matchMessage(tx, ref, hook.OneOrg(orgID), &hook.EventFilter{ID: eventID})
+		kept, found, err := matchMessage(tx, ref, hook.OneOrg(orgID), &hook.JobFilter{EventFilter: hook.EventFilter{ID: eventID}})
 		if err != nil {
 			return false, err
 		}

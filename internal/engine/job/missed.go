@@ -40,10 +40,13 @@ func (r *Runner) planMissed(ctx context.Context, job *hook.Job) (*missedBatch, e
 
 // nextMissed returns the first missed events of a period. It leaves out the events whose ref is above maxRef.
 func (r *Runner) nextMissed(ctx context.Context, webhook *hook.Webhook, period hook.Period, maxRef int64) (*missedBatch, error) {
-	period.Since = hook.Latest(period.Since, time.Now().Add(-r.Retention))
+	org, err := engine.Read(ctx, r.DB, func(tx *store.Tx) (*hook.Org, error) { return tx.Orgs().Get(webhook.OrgID) })
+	if err != nil {
+		return nil, fmt.Errorf("read the org's retention: %w", err)
+	}
+	period.Since = hook.Latest(period.Since, time.Now().Add(-org.RetentionOr(r.Retention)))
 	var page store.MissedPage
 	for range maxEmptyWindows {
-		var err error
 		page, err = engine.Read(ctx, r.DB, func(tx *store.Tx) (store.MissedPage, error) {
 			return tx.For(webhook.OrgID).Events().Missed(webhook, period, eventsPerRead)
 		})

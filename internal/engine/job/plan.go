@@ -20,6 +20,8 @@ const (
 	maxTargets = 2 * windowSize
 	// missWeight is the estimated cost, in rows, of a missed event, for which a replay must create a delivery.
 	missWeight = 3
+	// textWindowBytes bounds the data that one window of a job with a text reads.
+	textWindowBytes = 4 << 20
 )
 
 // endOfOrg is the position after all of an org's events.
@@ -80,7 +82,34 @@ func readWindow(tx *store.Tx, job *hook.Job, from hook.JobPosition) (*window, er
 	if hasMore {
 		end.Through = walk.Position().At.UTC()
 	}
-	return &window{entries: entries, end: end}, nil
+	w := &window{entries: entries, end: end}
+	if job.Filter.Text != "" && len(entries) > 0 {
+		if err := w.keepMentioning(tx.For(orgID).Events(), job); err != nil {
+			return nil, fmt.Errorf("search the events' data: %w", err)
+		}
+	}
+	return w, nil
+}
+
+// keepMentioning leaves in the window only the events whose data has the job's text. It ends the window early if the
+// data of all its events is too much for one read.
+func (w *window) keepMentioning(stored store.Events, job *hook.Job) error {
+	events, err := stored.At(store.RefsOf(w.entries), textWindowBytes)
+	if err != nil {
+		return err
+	}
+	if len(events) < len(w.entries) {
+		w.end.Through = w.entries[len(events)-1].Position()
+	}
+
+	var matching []store.FeedEntry
+	for i, event := range events {
+		if event != nil && job.Filter.MatchesText(job.Action, event) {
+			matching = append(matching, w.entries[i])
+		}
+	}
+	w.entries = matching
+	return nil
 }
 
 // planWindow splits a window into one step or more. It takes no lock, so each step checks its targets again.

@@ -45,7 +45,8 @@ type Options struct {
 	Ingester *ingest.Ingester
 	Log      *slog.Logger
 	Metrics  *telemetry.Metrics
-	// Retention is how long events stay in the feed. A recover finds no missed event that is older.
+	// Retention is how long events stay in the feed of an org that has no retention of its own.
+	// A recover finds no missed event that has left the feed.
 	Retention time.Duration
 }
 

@@ -25,6 +25,11 @@ func Start(tx *store.Tx, orgs hook.OrgScope, job *hook.Job) error {
 		const message = "%d jobs are running already, which is the limit; wait for one to end, or stop it"
 		return hook.Errorf(hook.CodeLimitExceeded, message, running)
 	}
+	if job.Action == hook.EraseJob && (job.Filter.Tag != "" || job.Filter.Text != "") {
+		if err := eraseFromBroadcasts(tx, orgs, &job.Filter); err != nil {
+			return err
+		}
+	}
 	return jobs.Create(job)
 }
 
@@ -48,6 +53,9 @@ func (r *Runner) advance(ctx context.Context, job *hook.Job) error {
 }
 
 func (r *Runner) advanceByAction(ctx context.Context, job *hook.Job) error {
+	if job.Filter.LacksSearchTerms() {
+		return errors.New("the tag or the text of the job's filter cannot be decrypted")
+	}
 	switch job.Action {
 	case hook.CancelJob, hook.ReplayJob:
 		return r.advanceThroughEvents(ctx, job)

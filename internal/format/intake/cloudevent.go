@@ -12,14 +12,24 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
+// These extensions have a prefix, so that a publisher's own extension named "tags" is not taken for Arauto's.
+const (
+	// tagsAttribute has the event's tags, with commas between them.
+	tagsAttribute = "arautotags"
+	// retentionAttribute has the event's payload retention.
+	retentionAttribute = "arautoretention"
+)
+
 // cloudEvent has the parts of a CloudEvent that Arauto uses. The tags are those of its JSON format.
 type cloudEvent struct {
-	SpecVersion string `json:"specversion"`
-	ID          string `json:"id"`
-	Source      string `json:"source"`
-	Type        string `json:"type"`
-	Subject     string `json:"subject"`
-	Time        string `json:"time"`
+	SpecVersion      string  `json:"specversion"`
+	ID               string  `json:"id"`
+	Source           string  `json:"source"`
+	Type             string  `json:"type"`
+	Subject          string  `json:"subject"`
+	Time             string  `json:"time"`
+	Tags             string  `json:"arautotags"`
+	PayloadRetention *string `json:"arautoretention"`
 
 	// These three fields are used only in structured mode.
 	ContentType string         `json:"datacontenttype"`
@@ -65,6 +75,10 @@ func readBinary(headers hook.Headers, body []byte) (Event, error) {
 		Type:        attributes["type"],
 		Subject:     attributes["subject"],
 		Time:        attributes["time"],
+		Tags:        attributes[tagsAttribute],
+	}
+	if retention, isGiven := attributes[retentionAttribute]; isGiven {
+		given.PayloadRetention = &retention
 	}
 	return given.event(cmp.Or(declaredContentType(headers), attributes["datacontenttype"]), body)
 }
@@ -83,6 +97,13 @@ func (c *cloudEvent) event(contentType string, data []byte) (Event, error) {
 		ID:   derivedID(c.Source, c.ID), // Two sources may use the same id.
 		Type: c.Type,
 		Data: encoded,
+		Tags: splitTags(c.Tags),
+	}
+	if c.PayloadRetention != nil {
+		event.PayloadRetention, err = parsePayloadRetention(retentionAttribute, *c.PayloadRetention)
+		if err != nil {
+			return Event{}, err
+		}
 	}
 	if !isJSON(contentType) {
 		event.ContentType = contentType
@@ -101,6 +122,19 @@ func (c *cloudEvent) event(contentType string, data []byte) (Event, error) {
 		event.CreatedAt = &createdAt
 	}
 	return event, nil
+}
+
+// splitTags reads a list of tags with commas between them. It ignores the spaces around each tag.
+func splitTags(list string) hook.Tags {
+	if list == "" {
+		return nil
+	}
+	// One item more than the limit is enough for the check to reject the list.
+	tags := strings.SplitN(list, ",", hook.MaxTags+1)
+	for i, tag := range tags {
+		tags[i] = strings.TrimSpace(tag)
+	}
+	return tags
 }
 
 func (c *cloudEvent) check() error {
@@ -139,9 +173,10 @@ func isJSON(contentType string) bool {
 	return mediaType == "" || strings.HasSuffix(mediaType, "/json") || strings.HasSuffix(mediaType, "+json")
 }
 
-// readPartialCloudEvent returns the id, type and subject of an invalid CloudEvent, without validating them.
+// readPartialCloudEvent returns the id, type, subject and tags of an invalid CloudEvent, without validating them.
 func readPartialCloudEvent(attribute func(name string) string) Event {
 	event := Event{ID: derivedID(attribute("source"), attribute("id")), Type: attribute("type")}
+	event.Tags = splitTags(attribute(tagsAttribute))
 	subject := attribute("subject")
 	if subject != "" {
 		event.Object = &hook.Object{Type: "subject", ID: subject}

@@ -22,13 +22,16 @@ type Event struct {
 	// DataByVersion is like Data, for other API versions.
 	DataByVersion map[string][]byte
 	hook.Extras
+	Tags hook.Tags
+	// PayloadRetentionText is a duration such as "24h". If it is set, it replaces Extras.PayloadRetention.
+	PayloadRetentionText *string
 	// ShortIDPrefix, if set, makes a generated id come from [hook.NewShortID] with this prefix.
 	ShortIDPrefix string
 }
 
 // Normalized checks the event, and returns it in the form that is stored.
 func (e *Event) Normalized() (hook.Event, error) {
-	event := hook.Event{Type: e.Type, Data: e.Data, Extras: e.Extras}
+	event := hook.Event{Type: e.Type, Data: e.Data, Tags: e.Tags, Extras: e.Extras}
 
 	// A hook.Event cannot tell an empty field from a missing one, so an empty id or object is rejected here.
 	if e.ID != nil {
@@ -50,6 +53,14 @@ func (e *Event) Normalized() (hook.Event, error) {
 		event.CreatedAt = *e.CreatedAt
 	}
 
+	if e.PayloadRetentionText != nil {
+		retention, err := parsePayloadRetention("payload_retention", *e.PayloadRetentionText)
+		if err != nil {
+			return hook.Event{}, err
+		}
+		event.PayloadRetention = retention
+	}
+
 	variants, err := hook.NewVariants(e.DataByVersion)
 	if err != nil {
 		return hook.Event{}, err
@@ -60,6 +71,15 @@ func (e *Event) Normalized() (hook.Event, error) {
 		return hook.Event{}, err
 	}
 	return event, nil
+}
+
+// parsePayloadRetention rejects an empty text, such as an unset variable in a script. Ignoring the text would keep the
+// data for longer than the publisher meant.
+func parsePayloadRetention(field, text string) (time.Duration, error) {
+	if text == "" {
+		return 0, hook.Invalid(field, `is empty; give a duration such as "24h", or leave it out`)
+	}
+	return hook.ParseRetention(field, text)
 }
 
 // derivedID returns a valid event id that is a hash of the given texts.

@@ -67,11 +67,18 @@ func looksLikeCloudEvents(body []byte) bool {
 func decodeHeaders(header http.Header) hook.Headers {
 	headers := hook.Headers{"Content-Type": header.Get("Content-Type")}
 	for name, values := range header {
-		if _, isAttribute := attributeName(name); !isAttribute {
+		attribute, isAttribute := attributeName(name)
+		if !isAttribute {
 			continue
 		}
 
 		value := unquote(values[0])
+		if attribute == tagsAttribute {
+			// A repeated header adds tags. Dropping one would hide the event from an erasure by that tag.
+			for _, more := range values[1:] {
+				value += "," + unquote(more)
+			}
+		}
 		// Not every library escapes a percent sign, so a value that cannot be decoded is taken as it is.
 		if decoded, err := url.PathUnescape(value); err == nil {
 			value = decoded

@@ -22,6 +22,7 @@ type orgLine struct {
 	RequestsPerMinute *int64         `json:"api_requests_per_minute"`
 	AllowNetworks     *[]string      `json:"allow_networks"`
 	Metadata          *hook.Metadata `json:"metadata"`
+	Retention         *string        `json:"retention"`
 }
 
 func (r *reader) readOrg(line textfile.Line) error {
@@ -41,6 +42,7 @@ func (r *reader) readOrg(line textfile.Line) error {
 		Locale:        org.Locale,
 		AllowNetworks: org.AllowNetworks,
 		Metadata:      org.Metadata,
+		Retention:     org.Retention,
 	}
 	if org.RequestsPerMinute != nil {
 		change.RequestsPerMinute = &org.RequestsPerMinute

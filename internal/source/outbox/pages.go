@@ -101,19 +101,22 @@ func (s *Source) pageQuery(table *tableState) string {
 	}
 	versions := optional("data_by_version")
 	channels := optional("channels")
+	tags := optional("tags")
 
 	oldestRows := `
 		SELECT position, data, created_at,
 			` + versions + ` AS data_by_version,
 			` + channels + ` AS channels,
-			` + size("data") + " + " + size(versions) + " + " + size(channels) + ` AS size,
+			` + tags + ` AS tags,
+			` + size("data") + " + " + size(versions) + " + " + size(channels) + " + " + size(tags) + ` AS size,
 			COALESCE(` + cut("org") + `, '') AS org,
 			` + cut("type") + ` AS type,
 			` + cut("id") + ` AS id,
 			` + cut("object_type") + ` AS object_type,
 			` + cut("object_id") + ` AS object_id,
 			` + cut("api_version") + ` AS api_version,
-			` + cut(optional("content_type")) + ` AS content_type
+			` + cut(optional("content_type")) + ` AS content_type,
+			` + cut(optional("payload_retention")) + ` AS payload_retention
 		FROM ` + s.Table.quoted() + `
 		WHERE error IS NULL AND COALESCE(org::text, '') <> ALL($4)
 		ORDER BY position LIMIT $1`
@@ -123,7 +126,8 @@ func (s *Source) pageQuery(table *tableState) string {
 			CASE WHEN size <= $2 THEN data::text END,
 			CASE WHEN size <= $2 THEN data_by_version::text END,
 			CASE WHEN size <= $2 THEN to_json(channels)::text END,
-			object_type, object_id, api_version, content_type, created_at, size
+			CASE WHEN size <= $2 THEN to_json(tags)::text END,
+			object_type, object_id, api_version, content_type, payload_retention, created_at, size
 		FROM (SELECT *, sum(size) OVER (ORDER BY position) - size AS bytes_before FROM (` + oldestRows + `) page) sized
 		WHERE bytes_before < $3
 		ORDER BY position`

@@ -23,12 +23,15 @@ type row struct {
 	Data          []byte
 	DataByVersion []byte
 	Channels      []byte
+	Tags          []byte
 
 	ObjectType  *string
 	ObjectID    *string
 	APIVersion  *string
 	ContentType *string
-	CreatedAt   pgtype.Timestamptz
+	// PayloadRetention is a duration such as "24h".
+	PayloadRetention *string
+	CreatedAt        pgtype.Timestamptz
 	// Size is the total size of the JSON columns, in bytes.
 	Size int
 }
@@ -48,10 +51,11 @@ func (r *row) event() (intake.Event, error) {
 	}
 
 	event := intake.Event{
-		Type:       r.Type,
-		APIVersion: r.APIVersion,
-		CreatedAt:  &r.CreatedAt.Time,
-		Data:       r.Data,
+		Type:                 r.Type,
+		APIVersion:           r.APIVersion,
+		CreatedAt:            &r.CreatedAt.Time,
+		Data:                 r.Data,
+		PayloadRetentionText: r.PayloadRetention,
 	}
 	event.ContentType = textOrEmpty(r.ContentType)
 	if r.ObjectType != nil || r.ObjectID != nil {
@@ -61,6 +65,11 @@ func (r *row) event() (intake.Event, error) {
 	if r.Channels != nil {
 		if err := strictjson.Decode(r.Channels, &event.Channels); err != nil {
 			return intake.Event{}, hook.Invalid("channels", "must be a list of texts")
+		}
+	}
+	if r.Tags != nil {
+		if err := strictjson.Decode(r.Tags, &event.Tags); err != nil {
+			return intake.Event{}, hook.Invalid("tags", "must be a list of texts")
 		}
 	}
 	if r.DataByVersion != nil {

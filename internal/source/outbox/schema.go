@@ -42,6 +42,8 @@ func (t Table) Schema() string {
     api_version text,
     data_by_version json, -- the data for webhooks that pin another API version
     channels    text[],
+    tags        text[], -- such as {patient:9}, by which a search or an erasure finds the event
+    payload_retention text, -- such as 24h, after which the event's data is erased
     content_type text, -- for data that is a JSON string, whose text is the body
     created_at  timestamptz NOT NULL DEFAULT now(),
     -- Why Arauto set the row aside. Fix the row and set this to NULL to have it read again.

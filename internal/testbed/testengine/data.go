@@ -2,6 +2,7 @@ package testengine
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -137,12 +138,24 @@ func (e *Engine) Erase(orgID int64, eventID string) {
 	})
 }
 
-// Prune deletes the first batch of events, as retention would if they were all old. It keeps what is pending.
+// Prune deletes the first batch of each org's events, as retention would if they were all old. It keeps what is pending.
 func (e *Engine) Prune() {
 	e.T.Helper()
 	e.UpdateInstallation(func(tx *store.Tx) error {
 		events := tx.All().Events()
-		ages, err := events.Ages(0)
+		orgs, err := tx.Orgs().RetentionsAfter(0, store.BatchRows)
+		if err != nil {
+			return err
+		}
+		fromStart := map[int64]time.Time{}
+		for _, org := range orgs {
+			fromStart[org.OrgID] = time.Time{}
+		}
+		feeds, err := events.EntriesAfter(fromStart, store.BatchRows)
+		if err != nil {
+			return err
+		}
+		ages, err := events.Ages(store.RefsOf(slices.Concat(slices.Collect(maps.Values(feeds))...)))
 		if err != nil {
 			return err
 		}
