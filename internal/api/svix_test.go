@@ -135,7 +135,7 @@ func TestAMessageIsFoundByItsEventID(t *testing.T) {
 	expect.Contains(t, acme.Get("/v1/events/order-1042").Body, id)
 	acme.Call(202, "POST /v1/jobs", `{"action":"erase","filter":{"event_id":"order-1042"}}`).
 		Has("matched", "1", "filter.event_id", id)
-	arauto.Call(422, "POST /api/v1/app/acme/msg", `{"eventType":"a","payload":{},"payloadRetentionPeriod":365}`)
+	arauto.Call(422, "POST /api/v1/app/acme/msg", `{"eventType":"a","payload":{},"payloadRetentionPeriod":0}`)
 }
 
 func TestSavingATypeInSvixsStyleKeepsWhatThatStyleCannotSay(t *testing.T) {

@@ -29,6 +29,7 @@ var eventTypeLayout = layout[client.EventType]{
 	column("enforced", func(t *client.EventType) string { return strconv.FormatBool(t.Enforce) }),
 	column("description", func(t *client.EventType) string { return t.Description }),
 	column("state", formatTypeState),
+	detail("payload retention", func(t *client.EventType) string { return t.PayloadRetention }),
 	detail("versions", formatTypeVersions),
 	detail("schema", func(t *client.EventType) string { return string(t.Schema) }),
 	detail("example", func(t *client.EventType) string { return string(t.Example) }),
@@ -75,6 +76,8 @@ type catalogPut struct {
 	Group       *string `help:"The group that the type is shown in."`
 	Versions    *string `placeholder:"JSON" help:"A schema and an example for each API version, or @FILE. Null removes one version, or all."`
 	Replace     bool    `help:"Remove every part of the entry that no flag names."`
+
+	PayloadRetention *string `placeholder:"DURATION" help:"Erase the data of the type's events after this time, such as 24h; empty for never. It applies to stored events too."`
 }
 
 func (c *catalogPut) Run(ctx context.Context, api *client.Client, out *output) error {
@@ -120,13 +123,14 @@ func (c *catalogPut) readChange(terminal *Terminal) (client.EventTypeChange, err
 	}
 
 	change := client.EventTypeChange{
-		Description: c.Description,
-		Schema:      schema,
-		Example:     example,
-		Enforce:     c.Enforce,
-		Archived:    c.Archived,
-		Deprecated:  c.Deprecated,
-		Group:       c.Group,
+		Description:      c.Description,
+		Schema:           schema,
+		Example:          example,
+		Enforce:          c.Enforce,
+		Archived:         c.Archived,
+		Deprecated:       c.Deprecated,
+		Group:            c.Group,
+		PayloadRetention: c.PayloadRetention,
 	}
 	if versions != nil {
 		change.Versions = new(map[string]*client.TypeVersion)
@@ -148,14 +152,15 @@ func readOptionalJSON(terminal *Terminal, flag string, value *string) ([]byte, e
 // wholeEntry returns an entry that has only the parts that a change names.
 func wholeEntry(change client.EventTypeChange) client.EventTypeEntry {
 	entry := client.EventTypeEntry{
-		Description: valueOrZero(change.Description),
-		Schema:      change.Schema,
-		Example:     change.Example,
-		Enforce:     valueOrZero(change.Enforce),
-		Archived:    valueOrZero(change.Archived),
-		Deprecated:  valueOrZero(change.Deprecated),
-		Group:       valueOrZero(change.Group),
-		Versions:    map[string]client.TypeVersion{},
+		Description:      valueOrZero(change.Description),
+		Schema:           change.Schema,
+		Example:          change.Example,
+		Enforce:          valueOrZero(change.Enforce),
+		Archived:         valueOrZero(change.Archived),
+		Deprecated:       valueOrZero(change.Deprecated),
+		Group:            valueOrZero(change.Group),
+		PayloadRetention: valueOrZero(change.PayloadRetention),
+		Versions:         map[string]client.TypeVersion{},
 	}
 	for name, version := range valueOrZero(change.Versions) {
 		if version != nil {

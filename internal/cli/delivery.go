@@ -133,6 +133,7 @@ func (c *deliveryList) Run(ctx context.Context, api *client.Client, out *output)
 		Type:    strings.Join(c.Type, ","),
 		Object:  c.object(),
 		Channel: string(c.Channel),
+		Tag:     string(c.Tag),
 		Since:   c.Since.value,
 		Until:   c.Until.value,
 	}

@@ -132,13 +132,14 @@ type typeAndTimeFlags struct {
 	Until timeFlag `placeholder:"TIME" help:"Only events accepted before then."`
 }
 
-// eventFlags select events by their object and their channel too.
+// eventFlags select events by their object, their channel and their tag too.
 type eventFlags struct {
 	typeAndTimeFlags `embed:""`
 
 	ObjectType nonEmpty `placeholder:"TYPE" help:"Only events about this type of object."`
 	ObjectID   nonEmpty `placeholder:"ID" help:"Only events about the object with this id."`
 	Channel    nonEmpty `placeholder:"CHANNEL" help:"Only events on this channel."`
+	Tag        nonEmpty `placeholder:"TAG" help:"Only events with this tag."`
 }
 
 func (f *eventFlags) object() client.Object {

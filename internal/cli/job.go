@@ -57,6 +57,7 @@ type jobStart struct {
 	eventFlags `embed:""`
 
 	Event   nonEmpty `placeholder:"ID" help:"Only this event."`
+	Text    nonEmpty `placeholder:"TEXT" help:"Only events with this text in their data, whatever its letter case and accents."`
 	Webhook nonEmpty `placeholder:"ID" help:"Only this webhook's deliveries."`
 	Status  nonEmpty `placeholder:"STATUS" help:"Only deliveries with this status."`
 	AllOrgs bool     `help:"With an operator key and no --org: act in every org."`
@@ -106,6 +107,8 @@ func (c *jobStart) filter() client.JobFilter {
 		ObjectType: string(c.ObjectType),
 		ObjectID:   string(c.ObjectID),
 		Channel:    string(c.Channel),
+		Tag:        string(c.Tag),
+		Text:       string(c.Text),
 		Since:      c.Since.value,
 		Until:      c.Until.value,
 		WebhookID:  string(c.Webhook),

@@ -28,6 +28,7 @@ var orgLayout = layout[client.Org]{
 	detail("locale", func(o *client.Org) string { return o.Locale }),
 	detail("requests a minute", formatRateLimit),
 	detail("networks", func(o *client.Org) string { return strings.Join(o.AllowNetworks, ", ") }),
+	detail("retention", func(o *client.Org) string { return o.Retention }),
 	detail("metadata", func(o *client.Org) string { return formatMetadata(o.Metadata) }),
 	column("created", func(o *client.Org) string { return formatTime(o.CreatedAt) }),
 	column("hold", func(o *client.Org) string { return formatHeld(o.Held) }),
@@ -50,6 +51,7 @@ type orgCreate struct {
 	RequestsPerMinute *int64            `help:"The org's own API rate limit; 0 means no limit."`
 	AllowNetworks     []string          `placeholder:"CIDR" help:"Private networks that this org's webhooks, and no other org's, may reach."`
 	Metadata          map[string]string `mapsep:"none" placeholder:"NAME=VALUE" help:"A note of your own. Repeat the flag for more notes."`
+	Retention         string            `placeholder:"DURATION" help:"How long the org's events are kept, such as 90d, in place of the server's retention."`
 }
 
 func (c *orgCreate) Run(ctx context.Context, api *client.Client, out *output) error {
@@ -63,6 +65,7 @@ func (c *orgCreate) Run(ctx context.Context, api *client.Client, out *output) er
 		APIRequestsPerMinute: c.RequestsPerMinute,
 		AllowNetworks:        c.AllowNetworks,
 		Metadata:             c.Metadata,
+		Retention:            c.Retention,
 	})
 	if err != nil {
 		return err
@@ -100,6 +103,7 @@ type orgUpdate struct {
 	RequestsPerMinute *client.RateLimit `help:"The org's own API rate limit; 0 means no limit. Write =-1 to use the server's limit."`
 	AllowNetworks     *string           `placeholder:"CIDR,..." help:"Private networks that the org's webhooks may reach; empty for none."`
 	Metadata          map[string]string `mapsep:"none" placeholder:"NAME=VALUE" help:"A note of your own. Repeat the flag for more notes. They replace all earlier notes."`
+	Retention         *string           `placeholder:"DURATION" help:"How long the org's events are kept, such as 90d; empty for the server's retention. It applies to stored events too."`
 	IfMatch           string            `placeholder:"ETAG" help:"Change nothing unless the org still has this etag."`
 }
 
@@ -112,6 +116,7 @@ func (c *orgUpdate) Run(ctx context.Context, api *client.Client, out *output) er
 		APIRequestsPerMinute: c.RequestsPerMinute,
 		AllowNetworks:        splitList(c.AllowNetworks),
 		Metadata:             c.Metadata,
+		Retention:            c.Retention,
 	})
 	if err != nil {
 		return err

@@ -11,16 +11,19 @@ import (
 
 // newEventFlags describe one event to publish.
 type newEventFlags struct {
-	Data          string   `default:"{}" placeholder:"JSON" help:"The event's data, or @FILE (default: ${default})."`
-	DataByVersion string   `default:"null" placeholder:"JSON" help:"An object with the event's data in other API versions, or @FILE."`
-	ID            string   `help:"The event's id. Publishing the same id again does nothing."`
-	Object        string   `placeholder:"TYPE:ID" help:"The object that the event is about."`
-	Channel       []string `help:"The event's channels."`
+	Data             string   `default:"{}" placeholder:"JSON" help:"The event's data, or @FILE (default: ${default})."`
+	DataByVersion    string   `default:"null" placeholder:"JSON" help:"An object with the event's data in other API versions, or @FILE."`
+	ID               string   `help:"The event's id. Publishing the same id again does nothing."`
+	Object           string   `placeholder:"TYPE:ID" help:"The object that the event is about."`
+	Channel          []string `help:"The event's channels."`
+	Tag              []string `sep:"none" help:"A label such as patient:9, by which searches and jobs find the event. Repeat the flag for more tags."`
+	PayloadRetention nonEmpty `placeholder:"DURATION" help:"Erase the data after this time, such as 24h, once no delivery is pending."`
 }
 
 // anyGiven reports whether any of the flags differs from its default.
 func (f *newEventFlags) anyGiven() bool {
-	return f.Data != "{}" || f.DataByVersion != "null" || f.ID != "" || f.Object != "" || f.Channel != nil
+	return f.Data != "{}" || f.DataByVersion != "null" || f.ID != "" || f.Object != "" || f.Channel != nil ||
+		f.Tag != nil || f.PayloadRetention != ""
 }
 
 func (f *newEventFlags) newEvent(terminal *Terminal, eventType string) (client.NewEvent, error) {
@@ -40,12 +43,14 @@ func (f *newEventFlags) newEvent(terminal *Terminal, eventType string) (client.N
 
 	objectType, objectID, _ := strings.Cut(f.Object, ":")
 	return client.NewEvent{
-		Type:          eventType,
-		ID:            f.ID,
-		Data:          data,
-		DataByVersion: dataByVersion,
-		Object:        client.Object{Type: objectType, ID: objectID},
-		Channels:      f.Channel,
+		Type:             eventType,
+		ID:               f.ID,
+		Data:             data,
+		DataByVersion:    dataByVersion,
+		Object:           client.Object{Type: objectType, ID: objectID},
+		Channels:         f.Channel,
+		Tags:             f.Tag,
+		PayloadRetention: string(f.PayloadRetention),
 	}, nil
 }
 
@@ -92,7 +97,8 @@ func (c *eventPublish) checkFlags() error {
 		return errors.New("give an event's type or --file, and not both")
 	}
 	if c.File != "" && c.anyGiven() {
-		return errors.New("--data, --data-by-version, --id, --object and --channel are for one event, and not for --file")
+		return errors.New("--data, --data-by-version, --id, --object, --channel, --tag and --payload-retention " +
+			"are for one event, and not for --file")
 	}
 	if c.File == "" && c.FromLine != 0 {
 		return errors.New("--from-line is for --file, and not for one event")

@@ -182,16 +182,18 @@ func (p *filePublisher) stoppedAt(line int, cause error) error {
 
 // eventLine is one line of the file.
 type eventLine struct {
-	Type          string                     `json:"type"`
-	Data          jsontext.Value             `json:"data"`
-	ID            strictjson.ID              `json:"id"`
-	Object        client.Object              `json:"object"`
-	CreatedAt     time.Time                  `json:"created_at"`
-	APIVersion    string                     `json:"api_version"`
-	Org           *strictjson.ID             `json:"org"`
-	Channels      []string                   `json:"channels"`
-	ContentType   string                     `json:"content_type"`
-	DataByVersion map[string]json.RawMessage `json:"data_by_version"`
+	Type             string                     `json:"type"`
+	Data             jsontext.Value             `json:"data"`
+	ID               strictjson.ID              `json:"id"`
+	Object           client.Object              `json:"object"`
+	CreatedAt        time.Time                  `json:"created_at"`
+	APIVersion       string                     `json:"api_version"`
+	Org              *strictjson.ID             `json:"org"`
+	Channels         []string                   `json:"channels"`
+	ContentType      string                     `json:"content_type"`
+	DataByVersion    map[string]json.RawMessage `json:"data_by_version"`
+	Tags             []string                   `json:"tags"`
+	PayloadRetention string                     `json:"payload_retention"`
 
 	// The command arauto event list prints these fields. They are accepted and ignored, so that one org's feed can be
 	// published into another org.
@@ -212,15 +214,17 @@ func parseEventLine(text []byte) (client.NewEvent, error) {
 	}
 
 	return client.NewEvent{
-		Type:          line.Type,
-		Data:          json.RawMessage(line.Data),
-		ID:            string(line.ID),
-		Object:        line.Object,
-		CreatedAt:     line.CreatedAt,
-		APIVersion:    line.APIVersion,
-		Org:           string(valueOrZero(line.Org)),
-		Channels:      line.Channels,
-		ContentType:   line.ContentType,
-		DataByVersion: line.DataByVersion,
+		Type:             line.Type,
+		Data:             json.RawMessage(line.Data),
+		ID:               string(line.ID),
+		Object:           line.Object,
+		CreatedAt:        line.CreatedAt,
+		APIVersion:       line.APIVersion,
+		Org:              string(valueOrZero(line.Org)),
+		Channels:         line.Channels,
+		ContentType:      line.ContentType,
+		DataByVersion:    line.DataByVersion,
+		Tags:             line.Tags,
+		PayloadRetention: line.PayloadRetention,
 	}, nil
 }

@@ -17,6 +17,8 @@ var foundEventLayout = layout[client.FoundEvent]{
 	column("accepted", func(e *client.FoundEvent) string { return formatTime(e.AcceptedAt) }),
 	column("object", func(e *client.FoundEvent) string { return formatObject(e.Object) }),
 	column("deliveries", formatDeliveryCounts),
+	detail("tags", func(e *client.FoundEvent) string { return strings.Join(e.Tags, ", ") }),
+	detail("payload retention", func(e *client.FoundEvent) string { return e.PayloadRetention }),
 	detail("data", formatFoundData),
 }
 
@@ -60,6 +62,7 @@ func (c *eventSearch) Run(ctx context.Context, api *client.Client, out *output) 
 		Types:   c.Type,
 		Object:  c.object(),
 		Channel: string(c.Channel),
+		Tag:     string(c.Tag),
 		Since:   c.Since.value,
 		Until:   c.Until.value,
 		Text:    c.Text,
