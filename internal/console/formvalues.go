@@ -145,6 +145,7 @@ func (v *visit) readEventFilter() (hook.EventFilter, error) {
 		ID:       v.form.text("event"),
 		Patterns: patterns,
 		Object:   hook.Object{ID: v.form.text("object_id")},
+		Tag:      v.form.text("tag"),
 		Period:   period,
 	})
 }

@@ -31,6 +31,7 @@ func templateFuncs(in hook.Locale) template.FuncMap {
 		"maskURL":    hook.MaskURL,
 		"pathEscape": url.PathEscape,
 		"indentJSON": indentJSON,
+		"retention":  hook.FormatRetention,
 		"text":       validText,
 		"texts":      textsIn,
 	}

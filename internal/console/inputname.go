@@ -30,6 +30,9 @@ var versionPrefix = regexp.MustCompile(`^versions\..*?\.(schema|example)`)
 // inputName converts the name of a field in the API, such as "oauth2.client_id" or "events[2]", to its input's name.
 func inputName(apiField string) string {
 	apiField = versionPrefix.ReplaceAllString(apiField, "$1")
+	if apiField == "filter.q" {
+		return "text"
+	}
 	apiField = strings.TrimPrefix(apiField, "filter.") // A job's filter has an input for each member.
 	withoutIndex, _, _ := strings.Cut(apiField, "[")
 	object, member, _ := strings.Cut(withoutIndex, ".")

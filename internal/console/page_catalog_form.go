@@ -51,6 +51,7 @@ func (v *visit) fillCatalogForm(page catalogFormPage, entry *hook.EventType) {
 	}
 
 	v.form.Set("description", entry.Description)
+	v.form.Set("payload_retention", hook.FormatRetention(entry.PayloadRetention))
 	v.form.Set("schema", indentJSON(content.Schema))
 	v.form.Set("example", indentJSON(content.Example))
 	if page.IsVersion {

@@ -46,7 +46,10 @@ func (v *visit) storeEventType(page catalogFormPage) error {
 func (v *visit) applyCatalogForm(page catalogFormPage, entry *hook.EventType, content hook.TypeVersion) error {
 	if page.TypeName == "" {
 		v.applyNewType(entry, content)
-		return nil
+		if !v.form.HasAny("payload_retention") {
+			return nil
+		}
+		return v.applyPayloadRetention(entry)
 	}
 	if entry == nil || (v.form.Has("version") && !v.form.HasValue("version", revisionOf(entry))) {
 		return hook.Errorf(hook.CodeStale, "the entry has changed since it was read")
@@ -55,7 +58,7 @@ func (v *visit) applyCatalogForm(page catalogFormPage, entry *hook.EventType, co
 	switch {
 	case !page.IsVersion:
 		v.applyEditedType(entry, content)
-		return nil
+		return v.applyPayloadRetention(entry)
 	case page.VersionName != "":
 		setVersion(entry, page.VersionName, content)
 		return nil
@@ -88,6 +91,18 @@ func (v *visit) applyEditedType(entry *hook.EventType, content hook.TypeVersion)
 	for name, isTicked := range checkboxesOf(entry) {
 		*isTicked = v.form.Has(name)
 	}
+}
+
+func (v *visit) applyPayloadRetention(entry *hook.EventType) error {
+	if !v.form.Has("payload_retention") {
+		return nil
+	}
+	retention, err := hook.ParseRetention("payload_retention", v.form.text("payload_retention"))
+	if err != nil {
+		return err
+	}
+	entry.PayloadRetention = retention
+	return nil
 }
 
 func (v *visit) applyNewVersion(entry *hook.EventType, content hook.TypeVersion) error {

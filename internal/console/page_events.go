@@ -11,14 +11,14 @@ import (
 // eventsPage lists an org's events.
 type eventsPage struct {
 	Events []*service.TracedEvent
-	// IsSearchDenied is true if the address asks for a text search that the visitor may not run.
+	// IsSearchDenied is true if the address asks for a search by text or tag that the visitor may not run.
 	IsSearchDenied bool
 }
 
 func (eventsPage) templateName() string { return "events" }
 
 func showEvents(v *visit) error {
-	if v.form.HasAny("text") && !v.can(auth.ReadPayloads) {
+	if v.form.HasAny("text", "tag") && !v.can(auth.ReadPayloads) {
 		v.form.addError("", explanation{Text: v.translate("search.no_text")}, http.StatusForbidden)
 		return v.render(eventsPage{IsSearchDenied: true})
 	}

@@ -90,10 +90,11 @@ func (v *visit) readJobRequest() (service.JobRequest, error) {
 	filter := hook.JobFilter{
 		EventFilter: events,
 		WebhookID:   v.form.Get("webhook_id"),
+		Text:        v.form.text("text"),
 		Status:      hook.DeliveryStatus(v.form.Get("status")),
 	}
 
-	if events.IsZero() && filter.WebhookID == "" && filter.Status == "" {
+	if events.IsZero() && !filter.SelectsByDelivery() && filter.Text == "" {
 		return service.JobRequest{}, v.fieldError("type", "problem.no_filter")
 	}
 	if !statusSuitsJob(filter.Status, jobAction) {

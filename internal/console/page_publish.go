@@ -2,6 +2,7 @@ package console
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -60,5 +61,16 @@ func (v *visit) readNewEvent() (service.NewEvent, error) {
 	}
 
 	object := hook.Object{Type: v.form.text("object_type"), ID: v.form.text("object_id")}
-	return service.NewEvent{Type: eventType, Data: data, Object: rest.OrNull(object)}, nil
+	event := service.NewEvent{
+		Type:                 eventType,
+		Data:                 data,
+		Object:               rest.OrNull(object),
+		PayloadRetentionText: rest.OrNull(v.form.text("payload_retention")),
+	}
+	for line := range strings.Lines(v.form.Get("tags")) {
+		if tag := strings.TrimSpace(line); tag != "" {
+			event.Tags = append(event.Tags, tag)
+		}
+	}
+	return event, nil
 }

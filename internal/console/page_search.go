@@ -94,7 +94,8 @@ func (p *searchPage) findEvents(v *visit, text string) error {
 
 	for _, query := range eventQueries(text, v.inOrg()) {
 		// The page tells a visitor without this right that the text search was skipped.
-		if query.search.Text != "" && !v.can(auth.ReadPayloads) {
+		needsPayloads := query.search.Text != "" || query.search.Tag != ""
+		if needsPayloads && !v.can(auth.ReadPayloads) {
 			continue
 		}
 		interpreted, err := v.Feed.Interpret(v.ctx, v.caller, query.search.EventFilter)
@@ -131,7 +132,10 @@ func eventQueries(text string, inOrg bool) []eventQuery {
 		{"event", hook.EventSearch{EventFilter: hook.EventFilter{ID: text}}},
 		{"object_id", hook.EventSearch{EventFilter: hook.EventFilter{Object: hook.Object{ID: text}}}},
 	}
-	// Only event ids and object ids are indexed across orgs.
+	if hook.CheckTag("tag", text) == nil {
+		queries = append(queries, eventQuery{"tag", hook.EventSearch{EventFilter: hook.EventFilter{Tag: text}}})
+	}
+	// Only event ids, object ids and tags are indexed across orgs.
 	if !inOrg {
 		return queries
 	}

@@ -37,6 +37,7 @@ func (v *visit) fillSettings(org *hook.Org) {
 	v.form.Set("org_name", org.Name)
 	v.form.Set("external_id", org.ExternalID)
 	v.form.Set("allow_networks", strings.Join(org.AllowNetworks, "\n"))
+	v.form.Set("retention", hook.FormatRetention(org.Retention))
 	v.form.Set("requests_per_minute", "")
 	if org.RequestsPerMinute != nil {
 		v.form.Set("requests_per_minute", strconv.FormatInt(*org.RequestsPerMinute, 10))
@@ -70,6 +71,9 @@ func (v *visit) readSettings() (service.OrgChange, error) {
 		rate = new(int64(number))
 	}
 	change.RequestsPerMinute = &rate
+	if v.form.Has("retention") {
+		change.Retention = new(v.form.text("retention"))
+	}
 
 	networks := v.form.words("allow_networks")
 	if _, err := hook.ParseNetworks("allow_networks", networks); err != nil {
