@@ -100,7 +100,8 @@ func publishMarked(t *testing.T, arauto *node, sources markedSources) {
 	quoted := func(place string) string { return `"` + markerFor(place) + `"` }
 	compressible := `{"note":` + quoted("api") + `,"padding":"` + strings.Repeat("-", 2000) + `"}`
 	acme.With("Idempotency-Key", "k").Call(202, "POST /v1/events", `{"type":"ok","data":`, compressible, `}`)
-	acme.Call(202, "POST /v1/events/batch", `{"events":[{"type":"fails","data":`, quoted("batch"), `}]}`)
+	acme.Call(202, "POST /v1/events/batch", `{"events":[{"type":"fails","data":`, quoted("batch"),
+		`,"tags":[`, quoted("tag"), `]}]}`)
 	acme.Call(202, "POST /v1/events", `{"type":"ok","data":1,"data_by_version":{"old":`, quoted("version"), `}}`)
 	acme.Call(202, "POST /v1/events", `{"type":"ok","content_type":"text/plain","data":`, quoted("text"), `}`)
 	acme.With("Content-Type", "application/cloudevents+json").

@@ -29,7 +29,7 @@ func TestEveryFormOfPublishTakesTags(t *testing.T) {
 
 		acme.Get("/v1/events?tag=patient:9").Has("data.*.type", "all svix binary structured batch single")
 		acme.Get("/v1/events?tag=patient:9&type=batch,other").Has("data.*.type", "batch", "data.0.tags.0", "patient:9")
-		types, _ := readAllPages(arauto.Caller, "/v1/events?tag=patient:9&limit=2", "data.*.type")
+		types, _ := readAllPages(arauto.Caller, "/v1/events?tag=patient:9&limit=2", "type")
 		expect.Equal(t, types, "all all svix binary structured batch single")
 		arauto.Get("/api/v1/app/acme/msg?tag=b&with_content=false").Has("data.*.eventType", "structured single")
 	})

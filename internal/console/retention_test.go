@@ -48,6 +48,6 @@ func TestAPersonIsFoundAndErasedByATagInTheConsole(t *testing.T) {
 	b.expect(200, "POST "+form, "count_token", token)
 	arauto.Await("/v1/jobs", "data.0.status", "finished").Has("data.0.done", "1")
 	acme.Get("/v1/webhook-events/"+id).Has("erased", "true")
-	acme.Get("/v1/events?type=other").Has("data.0.id", untagged, "data.0.erased", "")
+	acme.Get("/v1/events?type=other").Has("data.0.id", untagged, "data.0.data", "{}")
 	expect.Contains(t, b.read("/console/jobs"), "By a tag")
 }

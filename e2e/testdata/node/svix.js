@@ -102,7 +102,12 @@ same(JSON.parse(arrival.body), paid.payload);
 same([arrival.path, arrival.headers["svix-id"], arrival.headers.authorization], ["/main", sent.id, "Bearer t"]);
 same((await message.get(app.id, long, withContent)).payload, paid.payload);
 await refused(409, message.create(app.id, { ...paid, eventId: long }), /conflict/);
-await refused(422, message.create(app.id, { ...paid, tags: ["t"] }), /tags/);
+await refused(422, message.create(app.id, { ...paid, tags: [""] }), /tags/);
+const tagging = await application.create({ name: "tagging" });
+const tagged = await message.create(tagging.id, { ...paid, tags: ["t"], payloadRetentionPeriod: 5 });
+await message.create(tagging.id, paid);
+same((await message.list(tagging.id, { ...withContent, tag: "t" })).data.map((m) => [m.id, m.tags]), [[tagged.id, ["t"]]]);
+await application.delete(tagging.id);
 
 const rotated = new Webhook((await endpoint.rotateSecret(app.id, "1")).key);
 const keyed = await message.create(app.id, paid, { idempotencyKey: "once" });
