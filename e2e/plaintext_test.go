@@ -30,7 +30,7 @@ const marker = "Zq7Maria9Wx"
 
 // markedPlaces are all the kinds of payload and echo that publishMarked makes. Each follows the marker in its text.
 var markedPlaces = []string{
-	"api", "batch", "version", "text", "cloud", "svix", "broadcast", "outbox", "queue", "rejected",
+	"api", "batch", "tag", "version", "text", "cloud", "svix", "broadcast", "outbox", "queue", "rejected",
 	"success", "failure", "header", "location", "bucket",
 }
 
