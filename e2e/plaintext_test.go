@@ -30,7 +30,7 @@ const marker = "Zq7Maria9Wx"
 
 // markedPlaces are all the kinds of payload and echo that publishMarked makes. Each follows the marker in its text.
 var markedPlaces = []string{
-	"api", "batch", "tag", "version", "text", "cloud", "svix", "broadcast", "outbox", "queue", "rejected",
+	"api", "batch", "version", "text", "cloud", "svix", "broadcast", "outbox", "queue", "rejected",
 	"success", "failure", "header", "location", "bucket",
 }
 
@@ -100,8 +100,7 @@ func publishMarked(t *testing.T, arauto *node, sources markedSources) {
 	quoted := func(place string) string { return `"` + markerFor(place) + `"` }
 	compressible := `{"note":` + quoted("api") + `,"padding":"` + strings.Repeat("-", 2000) + `"}`
 	acme.With("Idempotency-Key", "k").Call(202, "POST /v1/events", `{"type":"ok","data":`, compressible, `}`)
-	acme.Call(202, "POST /v1/events/batch", `{"events":[{"type":"fails","data":`, quoted("batch"),
-		`,"tags":[`, quoted("tag"), `]}]}`)
+	acme.Call(202, "POST /v1/events/batch", `{"events":[{"type":"fails","data":`, quoted("batch"), `}]}`)
 	acme.Call(202, "POST /v1/events", `{"type":"ok","data":1,"data_by_version":{"old":`, quoted("version"), `}}`)
 	acme.Call(202, "POST /v1/events", `{"type":"ok","content_type":"text/plain","data":`, quoted("text"), `}`)
 	acme.With("Content-Type", "application/cloudevents+json").

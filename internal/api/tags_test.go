@@ -82,6 +82,9 @@ func TestTagsAreHiddenFromReceiversLogsAndWeakKeys(t *testing.T) {
 		reader.Call(403, "GET /api/v1/app/acme/msg?tag=Souza&with_content=false")
 		reader.Call(403, "POST /v1/jobs", `{"action":"cancel","filter":{"tag":"Souza"},"dry_run":true}`)
 		reader.Call(403, "POST /v1/jobs", `{"action":"cancel","filter":{"q":"Souza"}}`)
+		if database.Dir != "" && isOnDisk(t, database, "Souza") {
+			t.Error("the database's files have the tag in the clear")
+		}
 		shown := map[string]string{
 			"the request":         fmt.Sprint(receiver.Next()),
 			"the webhook's feed":  acme.Get("/v1/webhook-events?webhook_id=" + webhook.ID).Body,

@@ -98,6 +98,11 @@ func (p *searchPage) findEvents(v *visit, text string) error {
 		if needsPayloads && !v.can(auth.ReadPayloads) {
 			continue
 		}
+		// A search by tag is audited as a read of payloads. Across orgs, most searches are for an org or an id, so the
+		// visitor must ask for this one.
+		if query.search.Tag != "" && !v.inOrg() && !v.form.Has("by_tag") {
+			continue
+		}
 		interpreted, err := v.Feed.Interpret(v.ctx, v.caller, query.search.EventFilter)
 		if err != nil {
 			return fmt.Errorf("interpret the search by %s: %w", query.filter, err)

@@ -41,7 +41,7 @@ func TestAPersonIsFoundAndErasedByATagInTheConsole(t *testing.T) {
 	id := acme.Get("/v1/events?tag=ward:2").Field("data.0.id")
 	expect.Contains(t, b.read(acmePages+"/events/"+id), "patient:9")
 	expect.Contains(t, b.read(acmePages+"/events?tag=patient:9"), id)
-	expect.Contains(t, b.read("/console/search?q=patient:9"), id)
+	expect.Contains(t, b.read("/console/search?q=patient:9&by_tag="), id)
 
 	form := "/console/jobs/new?job=erase&tag=patient:9&count="
 	token := b.expect(200, "GET "+form).find(t, `name="count_token" value="(.*?)"`)
