@@ -65,7 +65,7 @@ func TestAnExportHasAllOfOneOrgsDataAndNoSecrets(t *testing.T) {
 		address := strings.Replace(receiver.URL, "://", "://user:secret-password@", 1) + "/secret-in-path?t=secret-in-query"
 		webhook := acme.NewWebhook(address, `"headers":{"X-Custom":"Token secret-in-header"}`,
 			`"transform":{"body":"['secret-in-transform']"}`)
-		acme.Call(202, "POST /v1/events", `{"type":"a","id":"whole","data":{"n":12345678901234567890,"text":"<a>\n"}}`)
+		acme.Call(202, "POST /v1/events", `{"type":"a","id":"whole","tags":["patient:9"],"data":{"n":12345678901234567890,"text":"<a>\n"}}`)
 		acme.Await("/v1/alerts", "data.*.type", "webhook.disabled")
 		acme.Call(202, "POST /v1/events", `{"type":"a","id":"damaged","data":1}`)
 		database.Exec(t, "UPDATE events SET stored_data = $1 WHERE id = 'damaged'", []byte("garbage"))
@@ -88,6 +88,7 @@ func TestAnExportHasAllOfOneOrgsDataAndNoSecrets(t *testing.T) {
 			expect.Equal(t, file.fields("key", "name"), []string{"test", "old"})
 			expect.Equal(t, file.fields("event", "id"), []string{"whole", "damaged"})
 			expect.Equal(t, file.fields("event", "unreadable")[1], "true")
+			expect.Equal(t, file.fields("event", "tags.0")[0], "patient:9")
 			expect.Equal(t, file.fields("delivery", "event_id"), []string{"whole"})
 			expect.Equal(t, file.fields("attempt", "status_code"), []string{"410"})
 			expect.Contains(t, file.fields("attempt", "response_body")[0], "echo", "X-Custom:[***]")
