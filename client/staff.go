@@ -46,9 +46,13 @@ type Offboarding struct {
 	Sessions    int              `json:"sessions"`
 	Keys        []OffboardedKey  `json:"keys"`
 	PortalLinks []OffboardedLink `json:"portal_links"`
+	// KeptKeys lists the orgs' keys that were made with the person's operator keys, and that keep working.
+	// The list has at most 1,000 keys, and KeptKeyCount is the total.
+	KeptKeys     []OffboardedKey `json:"kept_keys"`
+	KeptKeyCount int             `json:"kept_key_count"`
 }
 
-// OffboardedKey is a key that a person made, or an operator key that was made with such a key.
+// OffboardedKey is a key that a person made, or a key that descends from such a key.
 type OffboardedKey struct {
 	ID string `json:"id"`
 	// OrgID is 0 for an operator key.
@@ -57,7 +61,7 @@ type OffboardedKey struct {
 	LastUsedAt time.Time `json:"last_used_at,omitzero"`
 }
 
-// OffboardedLink is a portal link that a person made.
+// OffboardedLink is a portal link that was made by a person, or with one of their keys.
 type OffboardedLink struct {
 	ID    string `json:"id"`
 	OrgID int64  `json:"org_id"`

@@ -66,6 +66,14 @@ func (r Roles) ForStaff(member *hook.StaffMember) Principal {
 	}
 }
 
+// ForRestoredStaff returns the principal that an off-boarded person could get by signing in after a restore.
+// It ignores the person's stored issuer, because a restore also lets their mail address sign in at the current issuer.
+func (r Roles) ForRestoredStaff(member *hook.StaffMember) Principal {
+	restored := *member
+	restored.Issuer = r.settings.Issuer
+	return r.ForStaff(&restored)
+}
+
 // PortalGrant is what a portal link gives to the person who opens it.
 type PortalGrant struct {
 	OrgID int64

@@ -63,6 +63,9 @@ var builtInRoles = map[hook.Role][]hook.Scope{
 
 // RoleSettings are the parts of the settings file that give out rights.
 type RoleSettings struct {
+	// Issuer is the provider that ByGroup and ByEmail apply to. If it is empty, no person has a role.
+	// The server sets it from --oidc-issuer. Commands that open the database do not need the roles of people.
+	Issuer string
 	// Custom has the scopes of each role that is not built in.
 	Custom map[hook.Role][]hook.Scope
 	// ByGroup and ByEmail give a role to the people who sign in with a group, or with a verified mail address.
@@ -94,7 +97,8 @@ func NewRoles(settings RoleSettings) (Roles, error) {
 		}
 	}
 
-	roles := Roles{RoleSettings{Custom: settings.Custom, ByGroup: settings.ByGroup, ByEmail: map[string]hook.Role{}}}
+	roles := Roles{settings}
+	roles.settings.ByEmail = map[string]hook.Role{} // addEmail fills the map with folded addresses.
 	for group, role := range settings.ByGroup {
 		if err := roles.Check(fmt.Sprintf("oidc.groups.%q", group), role); err != nil {
 			return Roles{}, err
@@ -177,7 +181,12 @@ func (r Roles) ScopesOfKey(key *hook.Key) []hook.Scope {
 }
 
 // Of returns the roles of a person, in order of name. Someone who matches no group and no address has none.
+// Someone from any issuer but the configured one has none either, because that issuer's claims are not trusted.
 func (r Roles) Of(person *hook.Identity) []hook.Role {
+	if r.settings.Issuer == "" || person.Issuer != r.settings.Issuer {
+		return nil
+	}
+
 	var roles []hook.Role
 	for _, group := range r.KnownGroups(person.Groups) {
 		roles = append(roles, r.settings.ByGroup[group])

@@ -8,6 +8,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 )
 
+const issuer = "https://id.test"
+
 func TestBadRoleSettingsAreRejectedByName(t *testing.T) {
 	type custom = map[hook.Role][]hook.Scope
 	type given = map[string]hook.Role
@@ -35,6 +37,7 @@ func TestBadRoleSettingsAreRejectedByName(t *testing.T) {
 
 func TestAPersonHasTheScopesOfEveryRoleThatTheyMatch(t *testing.T) {
 	roles, err := auth.NewRoles(auth.RoleSettings{
+		Issuer:  issuer,
 		Custom:  map[hook.Role][]hook.Scope{"auditor": {auth.ScopeAudit}},
 		ByGroup: map[string]hook.Role{"help": auth.Support, "compliance": "auditor"},
 		ByEmail: map[string]hook.Role{"Kim@example.com": auth.Viewer},
@@ -54,8 +57,35 @@ func TestAPersonHasTheScopesOfEveryRoleThatTheyMatch(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
+			test.person.Issuer = issuer
 			person := roles.ForStaff(&hook.StaffMember{Identity: test.person})
 			expect.Equal(t, person.Scopes(), test.want)
+		})
+	}
+}
+
+func TestOnlyPeopleFromTheConfiguredIssuerHaveRoles(t *testing.T) {
+	tests := []struct {
+		name               string
+		configured, stored string
+		wantRoles          int
+	}{
+		{"the configured issuer", issuer, issuer, 2},
+		{"a former issuer", issuer, "https://former.test", 0},
+		{"single sign-on is off", "", issuer, 0},
+		{"no issuer on either side", "", "", 0},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			roles, err := auth.NewRoles(auth.RoleSettings{
+				Issuer:  test.configured,
+				ByGroup: map[string]hook.Role{"help": auth.Support},
+				ByEmail: map[string]hook.Role{"kim@example.com": auth.Owner},
+			})
+			expect.NoError(t, err)
+
+			person := &hook.Identity{Issuer: test.stored, VerifiedEmail: "kim@example.com", Groups: []string{"help"}}
+			expect.Equal(t, len(roles.Of(person)), test.wantRoles)
 		})
 	}
 }

@@ -92,13 +92,18 @@ func showOffboarding(out *output, offboarding *client.Offboarding, opening strin
 func describeOffboarding(offboarding *client.Offboarding, opening string) string {
 	member := &offboarding.Member
 	name := hook.Printable(cmp.Or(member.Email, member.Name, member.ID), hook.MaxNameBytes)
-	return fmt.Sprintf("%s %s, ending their sessions (%d), keys (%d) and portal links (%d).",
+	summary := fmt.Sprintf("%s %s, ending their sessions (%d), keys (%d) and portal links (%d).",
 		opening, name, offboarding.Sessions, len(offboarding.Keys), len(offboarding.PortalLinks))
+	if offboarding.KeptKeyCount > 0 {
+		summary += fmt.Sprintf(" Orgs' keys that were made with their operator keys (%d) keep working.",
+			offboarding.KeptKeyCount)
+	}
+	return summary
 }
 
 // listOffboarded writes a table of the keys and the portal links, if there are any.
 func listOffboarded(to io.Writer, offboarding *client.Offboarding) error {
-	if len(offboarding.Keys) == 0 && len(offboarding.PortalLinks) == 0 {
+	if len(offboarding.Keys) == 0 && len(offboarding.PortalLinks) == 0 && len(offboarding.KeptKeys) == 0 {
 		return nil
 	}
 
@@ -108,6 +113,9 @@ func listOffboarded(to io.Writer, offboarding *client.Offboarding) error {
 	}
 	for _, link := range offboarding.PortalLinks {
 		table.row("portal link", link.ID, formatScope(link.OrgID), link.User, "")
+	}
+	for _, key := range offboarding.KeptKeys {
+		table.row("key that stays", key.ID, formatScope(key.OrgID), key.Name, formatTime(key.LastUsedAt))
 	}
 	return table.Flush()
 }

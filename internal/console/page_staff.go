@@ -1,6 +1,7 @@
 package console
 
 import (
+	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
 
@@ -23,7 +24,7 @@ func showStaff(v *visit) error {
 
 // CanRestore reports whether the visitor has every right that the given person would get back.
 func (p *view) CanRestore(member *service.StaffMember) bool {
-	restored := p.visit.OperatorKeys.Roles().ForStaff(member.StaffMember)
+	restored := p.visit.OperatorKeys.Roles().ForRestoredStaff(member.StaffMember)
 	return p.visit.caller.CheckGrant(restored) == nil
 }
 
@@ -40,6 +41,17 @@ type offboardPage struct {
 }
 
 func (offboardPage) templateName() string { return "offboard" }
+
+// offboardKeyTable is the data of one table of keys on the off-boarding page.
+type offboardKeyTable struct {
+	Page *view
+	Keys []*hook.Key
+}
+
+// KeyTable returns the data for a table of the given keys.
+func (offboardPage) KeyTable(page *view, keys []*hook.Key) offboardKeyTable {
+	return offboardKeyTable{Page: page, Keys: keys}
+}
 
 func showOffboarding(v *visit) error {
 	plan, err := v.Staff.PlanOffboarding(v.ctx, v.caller, v.staffID())

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/testbed"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 	"github.com/arauto-webhooks/arauto/internal/testbed/marked"
@@ -185,12 +186,14 @@ func TestOffboardingFirstListsWhatItWillEnd(t *testing.T) {
 	arauto := testbed.Start(t, database)
 	staffID := marked.InsertStaffMember(t, database)
 	keyID := arauto.Call(201, "POST /v1/operator-keys", `{"name":"Made by Ana","role":"viewer"}`).Field("id")
+	keptID := arauto.NewOrg("acme").Call(201, "POST /v1/keys", `{"name":"A customer key","role":"admin","scopes":["`+string(hook.ScopeManage)+`"]}`).Field("id")
+	database.Exec(t, "UPDATE api_keys SET actor_id = $1 WHERE id = $2", keyID, keptID)
 	database.Exec(t, fmt.Sprintf("UPDATE api_keys SET actor_type = 'staff', actor_id = '%s' WHERE id = '%s'", staffID, keyID))
 	b := signInAsOperator(t, arauto.URL, arauto.Key)
 	member := "/console/staff/" + staffID
 
 	expect.Contains(t, b.read("/console/staff"), member+"/offboard")
-	expect.Contains(t, b.read(member+"/offboard"), "Made by Ana", "Nothing has changed yet")
+	expect.Contains(t, b.read(member+"/offboard"), "Made by Ana", "Nothing has changed yet", "Keys that keep working", "A customer key")
 	arauto.Call(200, "GET /v1/operator-keys/"+keyID, "")
 
 	expect.Contains(t, b.expect(200, "POST "+member+"/offboard").text, "Keys revoked: 1.", "Off-boarded", member+"/restore")

@@ -2,6 +2,7 @@ package hook
 
 import (
 	"encoding/json"
+	"strings"
 	"time"
 )
 
@@ -21,7 +22,7 @@ const (
 // Actor is who did something. The zero value is nobody known.
 type Actor struct {
 	Type ActorType
-	// ID is the id of the key. For the portal, it is the id of the key that made the link.
+	// ID is the id of the key or the staff member. For the portal, it is the id of the link's maker.
 	ID   string
 	Name string
 }
@@ -55,4 +56,23 @@ type AuditEntry struct {
 // IsOperator reports whether the actor is on the operator's side.
 func (a Actor) IsOperator() bool {
 	return a.Type == ByOperatorKey || a.Type == ByStaff || a.Type == ByCommandLine
+}
+
+// IsInvitedByStaff reports whether the actor came through a portal link that a staff member made.
+// Such an actor has the staff member's id, and may be that same person.
+func (a Actor) IsInvitedByStaff() bool {
+	return a.Type == ByPortal && strings.HasPrefix(a.ID, staffIDPrefix)
+}
+
+// ShownToOrg returns the actor without the fields that identify someone on the operator's side.
+// A portal user keeps their name, which is the link's user.
+func (a Actor) ShownToOrg() Actor {
+	switch {
+	case a.IsOperator():
+		return Actor{Type: a.Type}
+	case a.IsInvitedByStaff():
+		return Actor{Type: a.Type, Name: a.Name}
+	default:
+		return a
+	}
 }

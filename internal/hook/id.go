@@ -20,7 +20,9 @@ func NewWebhookID() string { return newID("whk_") }
 func NewKeyID() string { return newID("key_") }
 
 // NewStaffID returns a staff member's id.
-func NewStaffID() string { return newID("stf_") }
+func NewStaffID() string { return newID(staffIDPrefix) }
+
+const staffIDPrefix = "stf_"
 
 func newID(prefix string) string {
 	id := uuid.Must(uuid.NewV7())

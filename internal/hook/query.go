@@ -69,7 +69,7 @@ type AuditQuery struct {
 	Period       Period
 	Before       Position
 	Limit        int
-	// HidesOperators keeps Actor from matching anyone on the operator's side, whose names an org must not learn.
+	// HidesOperators makes Actor match only the ids and names that an org may see. See [Actor.ShownToOrg].
 	HidesOperators bool
 }
 
@@ -89,8 +89,9 @@ func (q *AuditQuery) Selects(entry *AuditEntry) bool {
 	if q.Actor == "" {
 		return true
 	}
-	if q.HidesOperators && entry.Actor.IsOperator() {
-		return false
+	actor := entry.Actor
+	if q.HidesOperators {
+		actor = actor.ShownToOrg()
 	}
-	return entry.Actor.ID == q.Actor || strings.EqualFold(entry.Actor.Name, q.Actor)
+	return actor.ID == q.Actor || strings.EqualFold(actor.Name, q.Actor)
 }

@@ -14,6 +14,7 @@ import (
 // loadSignOn checks the roles and the settings of single sign-on. It does not contact the provider.
 func (s *Server) loadSignOn() error {
 	settings := &s.settings
+	settings.Roles.Issuer = settings.OIDC.Issuer
 	roles, err := auth.NewRoles(settings.Roles)
 	if err != nil {
 		return err

@@ -78,7 +78,13 @@ func (s *Jobs) DryRun(ctx context.Context, caller *Caller, request JobRequest) (
 		}
 		request.Mark = mark
 	}
-	return s.prepare(ctx, caller, request, dryRunCountTimeout)
+
+	planned, err := s.prepare(ctx, caller, request, dryRunCountTimeout)
+	if err != nil {
+		return nil, err
+	}
+	caller.redactActor(&planned.By)
+	return planned, nil
 }
 
 // Start creates a job. The job covers the events that were accepted before the request's Mark,
@@ -91,7 +97,7 @@ func (s *Jobs) Start(ctx context.Context, caller *Caller, request JobRequest) (*
 		return nil, prepareErr
 	}
 
-	return commit(ctx, s.options, caller, inOrgIfNamed(caller, request.Right()), func(tx *change) (*hook.Job, error) {
+	started, err := commit(ctx, s.options, caller, inOrgIfNamed(caller, request.Right()), func(tx *change) (*hook.Job, error) {
 		if prepareErr != nil {
 			return nil, prepareErr
 		}
@@ -106,6 +112,11 @@ func (s *Jobs) Start(ctx context.Context, caller *Caller, request JobRequest) (*
 		tx.audit(newJob.OrgID, "job.start", decimal(newJob.ID), jobFields(newJob).added())
 		return newJob, nil
 	})
+	if err != nil {
+		return nil, err
+	}
+	caller.redactActor(&started.By)
+	return started, nil
 }
 
 // startRetryNow implements [JobRequest.RetryNow] for the given replay job.

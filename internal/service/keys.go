@@ -64,16 +64,17 @@ func (o *Options) checkGrant(caller *Caller, key *hook.Key) error {
 
 // checkCallerIsActive rejects a caller whose key has just been revoked, or who has just been off-boarded. A node's
 // cache may accept such a caller for another second, which is long enough to create a key that would stay valid.
+// For a portal user, it checks the maker of the link.
 func (c *change) checkCallerIsActive() error {
 	switch {
-	case c.caller.IsStaff():
+	case c.caller.IsStaff() || c.caller.IsInvitedByStaff():
 		member, err := c.Staff().Get(c.caller.SourceID())
 		if err == nil && member.IsBarred() {
 			return errAccessEnded
 		}
 		return err
-	case c.caller.key != nil:
-		key, err := c.KeyWithID(c.caller.key.ID)
+	case c.caller.SourceID() != "":
+		key, err := c.KeyWithID(c.caller.SourceID())
 		if err == nil && !key.Works(c.Now()) {
 			return errAccessEnded
 		}
@@ -113,15 +114,15 @@ func checkExpiryYear(expiresAt time.Time) error {
 }
 
 // keysOf returns the key store of the given key's owner, which is the operator or an org.
-func (c *change) keysOf(key *hook.Key) store.Keys {
+func keysOf(tx *store.Tx, key *hook.Key) store.Keys {
 	if key.IsOperatorKey() {
-		return c.OperatorKeys()
+		return tx.OperatorKeys()
 	}
-	return c.OrgKeys(key.OrgID)
+	return tx.OrgKeys(key.OrgID)
 }
 
 func (c *change) createKey(key *hook.Key) error {
-	keys := c.keysOf(key)
+	keys := keysOf(c.Tx, key)
 	count, err := keys.Count()
 	if err != nil {
 		return fmt.Errorf("count the keys: %w", err)

@@ -20,6 +20,9 @@ func (o *Options) portalTokenPrefix() string { return cmp.Or(o.PortalTokenPrefix
 
 const maxSessionSeconds = int64(MaxSessionLifetime / time.Second)
 
+// maxStaffPortalSeconds limits the session of a link that a staff member makes to the length of their own session.
+const maxStaffPortalSeconds = int64(SessionLifetime / time.Second)
+
 // PortalLink lets one person into the console, once.
 type PortalLink struct {
 	URL       string
@@ -37,18 +40,40 @@ type PortalOptions struct {
 	SessionSeconds *int64
 	ManageKeys     *bool
 	WithToken      bool
+	// DefaultLifetime applies if SessionSeconds is nil. Zero selects [SessionLifetime].
+	// A default that is too long for the caller is shortened.
+	DefaultLifetime time.Duration
+}
+
+// sessionSeconds returns the length of the session of a link that the given caller makes.
+func (o *PortalOptions) sessionSeconds(caller *Caller) (int64, error) {
+	isFromStaff := caller.IsStaff() || caller.IsInvitedByStaff()
+	defaultSeconds := int64(cmp.Or(o.DefaultLifetime, SessionLifetime) / time.Second)
+	if isFromStaff {
+		defaultSeconds = min(defaultSeconds, maxStaffPortalSeconds)
+	}
+
+	seconds := valueOr(o.SessionSeconds, defaultSeconds)
+	if isFromStaff && (seconds < 1 || seconds > maxStaffPortalSeconds) {
+		const message = "must be from 1 to %d seconds for a link from a staff member; make a longer link with an API key"
+		return 0, hook.Invalid("expires_in", message, maxStaffPortalSeconds)
+	}
+	if seconds < 1 || seconds > maxSessionSeconds {
+		return 0, hook.Invalid("expires_in", "must be from 1 to %d seconds", maxSessionSeconds)
+	}
+	return seconds, nil
 }
 
 // CreatePortalLink creates a link to the caller's org.
 // A caller in the org needs the right to manage keys, so that a link never has more rights than its creator.
 // An operator needs the scope "portal".
 func (s *Sessions) CreatePortalLink(ctx context.Context, caller *Caller, options PortalOptions) (*PortalLink, error) {
-	seconds := valueOr(options.SessionSeconds, int64(SessionLifetime/time.Second))
 	managesKeys := valueOr(options.ManageKeys, true)
 
 	return commit(ctx, s.options, caller, inOrg(auth.MakePortalLinks), func(tx *change) (*PortalLink, error) {
-		if seconds < 1 || seconds > maxSessionSeconds {
-			return nil, hook.Invalid("expires_in", "must be from 1 to %d seconds", maxSessionSeconds)
+		seconds, err := options.sessionSeconds(caller)
+		if err != nil {
+			return nil, err
 		}
 		if err := hook.CheckShort("user", options.User); err != nil {
 			return nil, err

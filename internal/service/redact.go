@@ -148,13 +148,19 @@ func urlsOf(tx *store.Tx, logs []*hook.DeliveryLog) ([]string, error) {
 	return slices.AppendSeq(slices.Collect(maps.Values(bySnapshot)), maps.Values(byWebhook)), nil
 }
 
-// redactActor hides an operator's identity from an org, and keeps only the actor's type. It reports whether it did so.
-func (c *Caller) redactActor(actor *hook.Actor) bool {
-	if c.IsOperator() || !actor.IsOperator() {
-		return false
+// redactActor hides the identity of the operator's keys and staff from an org.
+func (c *Caller) redactActor(actor *hook.Actor) {
+	if !c.IsOperator() {
+		*actor = actor.ShownToOrg()
 	}
-	*actor = hook.Actor{Type: actor.Type}
-	return true
+}
+
+// ShownActor returns the caller's own actor, as the caller may see it. A customer who has a portal link from a staff
+// member must not learn that person's id.
+func (c *Caller) ShownActor() hook.Actor {
+	actor := c.Actor()
+	c.redactActor(&actor)
+	return actor
 }
 
 // redactHold hides everything but a hold's start time from an org. The org cannot tell whether other orgs are held too.
@@ -174,9 +180,10 @@ func (c *Caller) redactAuditEntry(entry *hook.AuditEntry) {
 	if c.IsOperator() {
 		return
 	}
-	if c.redactActor(&entry.Actor) {
+	if entry.Actor.IsOperator() || entry.Actor.IsInvitedByStaff() {
 		entry.IP = ""
 	}
+	c.redactActor(&entry.Actor)
 	switch entry.Target.Type {
 	case "hold":
 		entry.Changes = nil

@@ -164,6 +164,10 @@ func (o *Options) callerWithToken(
 		caller.from = from
 		caller.sessionToken = token
 		if session.PortalOrgID != 0 {
+			// A portal link shows payloads, so it works only while its maker has the right to make it.
+			if !caller.Can(auth.MakePortalLinks) {
+				return nil, hook.NotFound("session")
+			}
 			caller.Principal = portalUserOf(session)
 		}
 

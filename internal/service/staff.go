@@ -66,12 +66,18 @@ type Offboarding struct {
 	Member *StaffMember
 	// Sessions counts the person's own sessions, in browsers and on the command line.
 	Sessions int
-	// Keys lists the keys that the person created, and the operator keys that were created with them, directly or
-	// indirectly.
+	// Keys lists the keys that the person made, and the keys that descend from them. See [keysFrom].
 	Keys []*hook.Key
-	// PortalLinks are the links that the person made, and the sessions that came from such links.
+	// PortalLinks lists the links that were made by the person or with one of Keys, and the sessions of those links.
 	PortalLinks []PortalAccess
+	// KeptKeys lists the orgs' keys that were made with one of the person's operator keys. They are not revoked.
+	// The list has at most [maxKeptKeysListed] keys, and KeptKeyCount is the total.
+	KeptKeys     []*hook.Key
+	KeptKeyCount int
 }
+
+// maxKeptKeysListed limits [Offboarding.KeptKeys], because a back end may have made a key for every customer.
+const maxKeptKeysListed = 1000
 
 // PortalAccess is a portal link that has not been used, or a session that one has started.
 type PortalAccess struct {
@@ -100,12 +106,22 @@ func (s *Staff) plan(tx *store.Tx, id string) (*Offboarding, error) {
 	if err != nil {
 		return nil, fmt.Errorf("find the person's keys: %w", err)
 	}
-	sessions, err := tx.Sessions().FromStaff(id)
+	kept, err := keptKeys(tx, keys)
+	if err != nil {
+		return nil, fmt.Errorf("find the keys that stay: %w", err)
+	}
+	keys = slices.DeleteFunc(keys, func(key *hook.Key) bool { return !key.RevokedAt.IsZero() })
+	sessions, err := sessionsFrom(tx, member, keys)
 	if err != nil {
 		return nil, fmt.Errorf("find the person's sessions: %w", err)
 	}
 
-	plan := &Offboarding{Member: s.withRoles(member), Keys: keys}
+	plan := &Offboarding{
+		Member:       s.withRoles(member),
+		Keys:         keys,
+		KeptKeys:     kept[:min(len(kept), maxKeptKeysListed)],
+		KeptKeyCount: len(kept),
+	}
 	for _, session := range sessions {
 		if session.PortalOrgID == 0 {
 			plan.Sessions++
@@ -122,32 +138,8 @@ func (s *Staff) plan(tx *store.Tx, id string) (*Offboarding, error) {
 	return plan, nil
 }
 
-// keysFrom returns the keys that a person could still know, and that are not revoked.
-//
-// Those are the keys that the person made, and any operator key that was made with such a key. An org's key that was
-// made with such a key is left out, because the operator's application may have made one for every customer.
-func keysFrom(tx *store.Tx, member *hook.StaffMember) ([]*hook.Key, error) {
-	found, err := tx.KeysMadeByStaff(member.ID)
-	if err != nil {
-		return nil, err
-	}
-	// The loop appends to found as it iterates. It includes revoked keys, because they may have created other keys
-	// earlier.
-	for i := 0; i < len(found); i++ {
-		if !found[i].IsOperatorKey() {
-			continue
-		}
-		descendants, err := tx.OperatorKeys().MadeBy(found[i].ID)
-		if err != nil {
-			return nil, err
-		}
-		found = append(found, descendants...)
-	}
-	return slices.DeleteFunc(found, func(key *hook.Key) bool { return !key.RevokedAt.IsZero() }), nil
-}
-
 // Offboard ends a person's sessions, bars them until they are restored, and revokes the keys and the portal links
-// that they made. It returns once no node accepts any of those.
+// that descend from them. It returns once no node accepts any of those.
 func (s *Staff) Offboard(ctx context.Context, caller *Caller, id string) (*Offboarding, error) {
 	ended, err := commit(ctx, s.options, caller, inInstallation(auth.ManageStaff), func(tx *change) (*Offboarding, error) {
 		plan, err := s.plan(tx.Tx, id)
@@ -178,7 +170,7 @@ func (c *change) offboard(plan *Offboarding) error {
 		return fmt.Errorf("end the person's sessions: %w", err)
 	}
 	for _, key := range plan.Keys {
-		if err := c.revokeKey(c.keysOf(key), key.ID); err != nil {
+		if err := c.revokeKey(keysOf(c.Tx, key), key.ID); err != nil {
 			return err
 		}
 	}
@@ -204,7 +196,7 @@ func (s *Staff) Restore(ctx context.Context, caller *Caller, id string) (*StaffM
 			tx.skipAudit("the person is not barred")
 			return member, nil
 		}
-		if err := caller.CheckGrant(s.options.Roles.ForStaff(member)); err != nil {
+		if err := caller.CheckGrant(s.options.Roles.ForRestoredStaff(member)); err != nil {
 			return nil, err
 		}
 

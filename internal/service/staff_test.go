@@ -13,15 +13,20 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 )
 
-func testRoles() auth.Roles {
-	return must(auth.NewRoles(auth.RoleSettings{
+const testIssuer = "https://id.test"
+
+func testRoles() auth.Roles { return must(auth.NewRoles(testRoleSettings())) }
+
+func testRoleSettings() auth.RoleSettings {
+	return auth.RoleSettings{
+		Issuer:  testIssuer,
 		Custom:  map[hook.Role][]hook.Scope{"hr": {auth.ScopeRead, auth.ScopeStaff}},
 		ByGroup: map[string]hook.Role{"owners": auth.Owner, "help": auth.Support, "hr": "hr"},
-	}))
+	}
 }
 
 func person(name string, groups ...string) hook.Identity {
-	return hook.Identity{Issuer: "https://id.test", Subject: name, VerifiedEmail: name + "@example.com", Groups: groups}
+	return hook.Identity{Issuer: testIssuer, Subject: name, VerifiedEmail: name + "@example.com", Groups: groups}
 }
 
 // signIn returns a person as a caller, with the token of their session.

@@ -47,9 +47,18 @@ func (tx *Tx) KeyWithID(id string) (*hook.Key, error) {
 	return keysTable.Get(tx.sql, "key", "WHERE id = $1", id)
 }
 
-// KeysMadeByStaff returns the keys that a staff member made, in any org. It includes revoked keys.
+// KeysMadeByStaff returns the keys that a staff member made in any org, directly or through their portal links.
+// It includes revoked keys.
 func (tx *Tx) KeysMadeByStaff(id string) ([]*hook.Key, error) {
-	return keysTable.Find(tx.sql, "WHERE actor_type = $1 AND actor_id = $2 ORDER BY id", string(hook.ByStaff), id)
+	const clauses = "WHERE actor_type IN ($1, $2) AND actor_id = $3 ORDER BY id"
+	return keysTable.Find(tx.sql, clauses, string(hook.ByStaff), string(hook.ByPortal), id)
+}
+
+// OrgKeysMadeWith returns the keys in any org that were made with the given operator key, directly or through its
+// portal links. It leaves out revoked keys.
+func (tx *Tx) OrgKeysMadeWith(operatorKeyID string) ([]*hook.Key, error) {
+	const clauses = "WHERE org_id <> $1 AND actor_id = $2 AND revoked_at = 0 ORDER BY id"
+	return keysTable.Find(tx.sql, clauses, noOrg, operatorKeyID)
 }
 
 // SaveKeyUse stores when keys were last used, given by key id. It needs the installation's lock.
@@ -61,9 +70,9 @@ func (tx *Tx) SaveKeyUse(usedAt map[string]time.Time) error {
 	return tx.sql.ExecEach("UPDATE api_keys SET last_used_at = $2 WHERE id = $1 AND last_used_at < $2", inputs)
 }
 
-// MadeBy returns the owner's keys that were made with another key. It includes revoked keys.
-func (k Keys) MadeBy(keyID string) ([]*hook.Key, error) {
-	return keysTable.Find(k.sql, "WHERE org_id = $1 AND actor_id = $2 ORDER BY id", k.owner, keyID)
+// WithRevoked returns all of the owner's keys, including the revoked keys.
+func (k Keys) WithRevoked() ([]*hook.Key, error) {
+	return keysTable.Find(k.sql, "WHERE org_id = $1 ORDER BY id", k.owner)
 }
 
 // Get returns a key that is not revoked.

@@ -64,6 +64,13 @@ func (s Sessions) FromStaff(id string) ([]*Session, error) {
 	return sessionsTable.Find(s.sql, clauses, id, db.Micros(s.sql.Now()))
 }
 
+// PortalFromKey returns the portal links that were made with a key, and the sessions that came from those links.
+// It leaves out the links and the sessions that have expired.
+func (s Sessions) PortalFromKey(keyID string) ([]*Session, error) {
+	const clauses = "WHERE key_id = $1 AND NOT is_from_staff AND org_id <> 0 AND expires_at > $2 ORDER BY expires_at"
+	return sessionsTable.Find(s.sql, clauses, keyID, db.Micros(s.sql.Now()))
+}
+
 // DeleteFromStaff ends all of a staff member's sessions and portal links.
 func (s Sessions) DeleteFromStaff(id string) error {
 	return s.sql.Exec("DELETE FROM sessions WHERE key_id = $1 AND is_from_staff", id)

@@ -3,6 +3,7 @@ package svix
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
 	"github.com/arauto-webhooks/arauto/internal/auth"
@@ -10,7 +11,7 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
 
-const defaultPortalSeconds int64 = 7 * 24 * 60 * 60
+const defaultPortalLifetime = 7 * 24 * time.Hour
 
 // allCapabilities lists, in sorted order, everything that Svix can allow a portal's user to do.
 var allCapabilities = []string{
@@ -61,7 +62,7 @@ func (a api) registerAuth() {
 
 type appPortalAccessIn struct {
 	Application  *applicationIn `json:"application,omitempty"`
-	Expiry       *int64         `json:"expiry,omitempty" doc:"Seconds; 7 days if absent."`
+	Expiry       *int64         `json:"expiry,omitempty" doc:"Seconds; 7 days if absent. For a staff member, the default and the limit are 12 hours."`
 	ReadOnly     *bool          `json:"readOnly,omitempty"`
 	SessionID    *string        `json:"sessionId,omitempty" doc:"The audit log shows it as the user's name."`
 	Capabilities []string       `json:"capabilities,omitempty" doc:"ViewBase alone, or all of them."`
@@ -81,10 +82,11 @@ func (in *appPortalAccessIn) options() (service.PortalOptions, error) {
 	}
 
 	return service.PortalOptions{
-		ReadOnly:       isViewOnly || rest.ValueOr(in.ReadOnly, false),
-		User:           rest.ValueOr(in.SessionID, ""),
-		SessionSeconds: new(rest.ValueOr(in.Expiry, defaultPortalSeconds)),
-		WithToken:      true,
+		ReadOnly:        isViewOnly || rest.ValueOr(in.ReadOnly, false),
+		User:            rest.ValueOr(in.SessionID, ""),
+		SessionSeconds:  in.Expiry,
+		DefaultLifetime: defaultPortalLifetime,
+		WithToken:       true,
 		// Svix's portal has no API keys, so a link that takes its place gives no access to them.
 		ManageKeys: new(false),
 	}, nil

@@ -25,7 +25,7 @@ func (a api) registerPortal(style *rest.Style) {
 type portalLinkOptions struct {
 	ReadOnly       bool   `json:"read_only,omitempty" doc:"The link's user can look, but cannot change anything."`
 	User           string `json:"user,omitempty" doc:"Who it is for, as the audit log will name them."`
-	SessionSeconds *int64 `json:"expires_in,omitempty" minimum:"1" maximum:"2592000" doc:"How many seconds its session lasts: 43,200 if absent."`
+	SessionSeconds *int64 `json:"expires_in,omitempty" minimum:"1" maximum:"2592000" doc:"How many seconds its session lasts: 43,200 if absent. That is also the limit for a staff member."`
 	ManageKeys     *bool  `json:"manage_keys,omitempty" doc:"Whether the link's user may see, make and revoke API keys: true if absent."`
 }
 

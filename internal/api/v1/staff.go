@@ -8,6 +8,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/arauto-webhooks/arauto/internal/api/rest"
+	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/service"
 )
 
@@ -154,11 +155,13 @@ func viewStaffMember(member *service.StaffMember) staffMember {
 
 // offboarding lists what has ended, or what would end.
 type offboarding struct {
-	DryRun      bool             `json:"dry_run" doc:"If true, nothing has changed."`
-	Member      staffMember      `json:"member"`
-	Sessions    int              `json:"sessions" doc:"The person's own sessions, in browsers and on the command line."`
-	Keys        []offboardedKey  `json:"keys" doc:"The keys that the person made, and the operator keys that were made with those."`
-	PortalLinks []offboardedLink `json:"portal_links"`
+	DryRun       bool             `json:"dry_run" doc:"If true, nothing has changed."`
+	Member       staffMember      `json:"member"`
+	Sessions     int              `json:"sessions" doc:"The person's own sessions, in browsers and on the command line."`
+	Keys         []offboardedKey  `json:"keys" doc:"The keys that the person made, and the keys that descend from those, except kept_keys."`
+	PortalLinks  []offboardedLink `json:"portal_links"`
+	KeptKeys     []offboardedKey  `json:"kept_keys" doc:"Orgs' keys that were made with the person's operator keys, and that keep working. At most 1,000 are listed."`
+	KeptKeyCount int              `json:"kept_key_count" doc:"The number of such keys, including any that are not listed."`
 }
 
 type offboardedKey struct {
@@ -178,18 +181,12 @@ type offboardedLink struct {
 
 func viewOffboarding(ended *service.Offboarding) *offboarding {
 	view := &offboarding{
-		Member:      viewStaffMember(ended.Member),
-		Sessions:    ended.Sessions,
-		Keys:        make([]offboardedKey, len(ended.Keys)),
-		PortalLinks: make([]offboardedLink, len(ended.PortalLinks)),
-	}
-	for i, stored := range ended.Keys {
-		view.Keys[i] = offboardedKey{
-			ID:         stored.ID,
-			OrgID:      rest.OrNull(stored.OrgID),
-			Name:       stored.Name,
-			LastUsedAt: rest.Time(stored.LastUsedAt),
-		}
+		Member:       viewStaffMember(ended.Member),
+		Sessions:     ended.Sessions,
+		Keys:         viewOffboardedKeys(ended.Keys),
+		PortalLinks:  make([]offboardedLink, len(ended.PortalLinks)),
+		KeptKeys:     viewOffboardedKeys(ended.KeptKeys),
+		KeptKeyCount: ended.KeptKeyCount,
 	}
 	for i, link := range ended.PortalLinks {
 		view.PortalLinks[i] = offboardedLink{
@@ -201,4 +198,17 @@ func viewOffboarding(ended *service.Offboarding) *offboarding {
 		}
 	}
 	return view
+}
+
+func viewOffboardedKeys(keys []*hook.Key) []offboardedKey {
+	views := make([]offboardedKey, len(keys))
+	for i, stored := range keys {
+		views[i] = offboardedKey{
+			ID:         stored.ID,
+			OrgID:      rest.OrNull(stored.OrgID),
+			Name:       stored.Name,
+			LastUsedAt: rest.Time(stored.LastUsedAt),
+		}
+	}
+	return views
 }

@@ -28,7 +28,7 @@ type identity struct {
 
 func (api) whoami(_ context.Context, caller *service.Caller, _, _ *none) (*identity, error) {
 	return &identity{
-		Actor:  actor(caller.Actor()),
+		Actor:  actor(caller.ShownActor()),
 		OrgID:  rest.OrNull(caller.OwnOrgID()),
 		Scopes: rest.Strings(caller.Scopes()),
 	}, nil

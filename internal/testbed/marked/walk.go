@@ -100,7 +100,7 @@ func Walk(t *testing.T, rules []Rule, call func(*testing.T, Request) Result) str
 
 		if slices.Contains(staffRoles, role.Name) {
 			person := Role{Name: role.Name + "@example.com", Scopes: role.Scopes}
-			walk(person, fmt.Sprint("staff-org-", i), func(data *Data) string { return data.newStaffSession(person.Name) })
+			walk(person, fmt.Sprint("staff-org-", i), func(data *Data) string { return data.newStaffSession(provider.URL, person.Name) })
 		}
 	}
 	return shownToOwner
@@ -121,9 +121,9 @@ func giveRolesToStaff(settings *server.Settings, issuer string) {
 }
 
 // newStaffSession stores a person and a session, as "arauto login" does, and returns the session's token.
-func (d *Data) newStaffSession(email string) string {
+func (d *Data) newStaffSession(issuer, email string) string {
 	id := InsertStaffMember(d.t, d.database)
-	d.database.Exec(d.t, fmt.Sprintf("UPDATE staff SET verified_email = '%s' WHERE id = '%s'", email, id))
+	d.database.Exec(d.t, "UPDATE staff SET issuer = $1, verified_email = $2 WHERE id = $3", issuer, email, id)
 
 	token := "arauto_staff_" + rand.Text()
 	digest := sha256.Sum256([]byte(token))
