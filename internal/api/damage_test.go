@@ -3,6 +3,7 @@ package api_test
 import (
 	"testing"
 
+	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/testbed"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
@@ -80,9 +81,15 @@ func TestADamagedKeyStopsOnlyItsOrg(t *testing.T) {
 			make([]byte, 61))
 
 		other.NewWebhook(receiver.URL)
-		damaged.Call(500, "POST /v1/events", `{"type":"a","data":1}`)
-		other.Publish("a")
+		damaged.Call(500, "POST /v1/events", `{"type":"a","data":1}`).Has("code", "data_key_damaged")
+		job := arauto.Call(202, "POST /v1/events/broadcast", `{"type":"a","data":1}`)
 		expect.Equal(t, receiver.Next().Field("type"), "a")
+		arauto.Await("/v1/jobs/"+job.Field("id"), "status", "finished").Has("done", "1", "skipped", "1")
+
+		// A source can still set the org's message aside.
+		message := hook.SourceMessage{ID: "m", Body: []byte("kept")}
+		testbed.Reject(t, database, &hook.RejectedMessage{Source: "s", OrgID: 1, Reason: "r", Message: message})
+		arauto.Get("/v1/rejected-messages").Has("data.*.body", "kept")
 		arauto.Call(204, "DELETE /v1/orgs/damaged")
 	})
 }

@@ -41,6 +41,7 @@ const (
 	CodeLimitExceeded     Code = "limit_exceeded"
 	CodeIdempotencyReused Code = "idempotency_key_reused"
 	CodeRateLimited       Code = "rate_limited"
+	CodeDataKeyDamaged    Code = "data_key_damaged"
 	CodeInternal          Code = "internal"
 	CodeNotSupported      Code = "not_implemented"
 	CodeUnavailable       Code = "unavailable"

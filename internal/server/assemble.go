@@ -99,7 +99,7 @@ func (s *Server) assemble(context.Context) error {
 
 	s.metrics.Watch(s.db, s.leases.Owned, s.dispatcher.Check)
 	s.workers = append(s.workers, s.dispatcher.Run, jobs.Run, sweeper.Run, announcer.Run, s.db.FinishMigration)
-	s.workers = append(s.workers, s.services.Auth.RecordKeyUse)
+	s.workers = append(s.workers, s.services.Auth.RecordKeyUse, s.db.ClearStrayCopies)
 	if settings.PreviousMasterKey != "" {
 		s.workers = append(s.workers, s.rotateMasterKey)
 	}

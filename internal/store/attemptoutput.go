@@ -65,7 +65,7 @@ func (tx *Tx) decryptOutput(orgID, deliveryID int64, attempt *hook.Attempt, stor
 	at := outputPlace(orgID, key)
 	plain, err := tx.open(at, stored.response)
 	switch {
-	case isUnreadable(err) && tx.store.keys.hasOldRows.Load():
+	case isUnreadable(err) && tx.mayReadOldRows:
 		// An old row has the body alone, which may start with any byte.
 		attempt.ResponseBody = stored.response
 		return nil

@@ -80,7 +80,8 @@ func (r *keyring) unwrap(stored *wrappedKey) (*seal.DataKey, error) {
 	}
 	key, err := r.masters[index].Unwrap(stored.wrapped, stored.place())
 	if err != nil {
-		return nil, fmt.Errorf("unwrap the data key of org %d: %w", stored.orgID, err)
+		message := fmt.Sprintf("the data key of org %d is damaged, so its events can be neither stored nor read", stored.orgID)
+		return nil, &hook.Error{Code: hook.CodeDataKeyDamaged, Message: message, Cause: err}
 	}
 	r.byID.Add(stored.id, key)
 	return key, nil
@@ -239,6 +240,9 @@ func (tx *Tx) openKeyring() error {
 	}
 
 	progress, err := tx.Installation().encryptionProgress()
+	if err != nil {
+		return err
+	}
 	tx.store.keys.hasOldRows.Store(progress.stage != 0)
-	return err
+	return nil
 }

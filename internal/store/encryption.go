@@ -42,6 +42,8 @@ const (
 	jobSearchTerms placeKind = 11
 )
 
+func (p place) isOfMessage() bool { return p.kind == messageSummary || p.kind == messageBody }
+
 func (p place) bytes() []byte {
 	encoded := append(make([]byte, 0, 1+3*8), byte(p.kind))
 	encoded = binary.BigEndian.AppendUint64(encoded, uint64(p.orgID))
@@ -52,6 +54,10 @@ func (p place) bytes() []byte {
 // encrypt returns the bytes to store at a place.
 func (tx *Tx) encrypt(at place, plain []byte) ([]byte, error) {
 	key, err := tx.keyForWriting(at.orgID)
+	if at.isOfMessage() && hook.CodeOf(err) == hook.CodeDataKeyDamaged {
+		// The message must be set aside, or it would block the other orgs in its queue.
+		key, err = tx.installationKey()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -74,12 +80,19 @@ func (tx *Tx) decrypt(at place, stored []byte) ([]byte, error) {
 // isOldForm reports whether stored bytes are as an earlier release wrote them.
 // Once all rows are encrypted it is always false, so that nobody can slip in a row that is not.
 func (tx *Tx) isOldForm(stored []byte) bool {
-	return !seal.IsSealed(stored) && tx.store.keys.hasOldRows.Load()
+	return !seal.IsSealed(stored) && tx.mayReadOldRows
 }
 
 func (tx *Tx) open(at place, stored []byte) ([]byte, error) {
 	if key, isCached := tx.store.keys.byOrg.Get(at.orgID); isCached {
 		if plain, err := key.Open(stored, at.bytes()); err == nil {
+			return plain, nil
+		}
+	}
+
+	if at.isOfMessage() && tx.store.keys.installation != nil {
+		// The message may have been stored while its org's key was damaged.
+		if plain, err := tx.store.keys.installation.Open(stored, at.bytes()); err == nil {
 			return plain, nil
 		}
 	}
@@ -124,7 +137,7 @@ func (tx *Tx) encryptText(at place, text string) (string, error) {
 // decryptText undoes [Tx.encryptText]. It returns [Unreadable] for a text that is damaged.
 func (tx *Tx) decryptText(at place, stored string) (string, error) {
 	encoded, isEncrypted := strings.CutPrefix(stored, encryptedTextMark)
-	if !isEncrypted && (stored == "" || tx.store.keys.hasOldRows.Load()) {
+	if !isEncrypted && (stored == "" || tx.mayReadOldRows) {
 		return stored, nil
 	}
 	sealed, _ := base64.RawStdEncoding.DecodeString(encoded) // Bytes that are cut short fail to decrypt.

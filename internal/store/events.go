@@ -110,9 +110,7 @@ func (e Events) withData(stored *StoredEvent, maxData int) (*hook.Event, error) 
 
 	packed, err := e.unpack(stored)
 	if isUnreadable(err) {
-		event.Data = slices.Clone(erasedData)
-		event.Unreadable = true
-		return &event, nil
+		return asUnreadable(event), nil
 	}
 	if err != nil {
 		return nil, err
@@ -129,7 +127,20 @@ func (e Events) withData(stored *StoredEvent, maxData int) (*hook.Event, error) 
 		return nil, fmt.Errorf("event %d: %w", stored.Ref, err)
 	}
 	event.Data, event.Variants = hook.SplitVariants(text)
+
+	// A damaged ciphertext may look like a row that is not yet encrypted, but it is never JSON.
+	if stored.storedData != nil && e.tx.isOldForm(stored.storedData) && !json.Valid(event.Data) {
+		e.tx.store.reportDamage(stored.place(eventData))
+		return asUnreadable(event), nil
+	}
 	return &event, nil
+}
+
+func asUnreadable(event hook.Event) *hook.Event {
+	event.Data = slices.Clone(erasedData)
+	event.Variants = nil
+	event.Unreadable = true
+	return &event
 }
 
 // unpack returns an event's data, which may still be compressed. It returns nil if the data has not been read.

@@ -147,6 +147,10 @@ func (tx *Tx) rotationObstacle(next *seal.Key) (RotationState, error) {
 		return "", nil
 	}
 
+	// The lock keeps a node that has only the previous key from joining meanwhile.
+	if err := postgres.LockCluster(tx.sql); err != nil {
+		return "", err
+	}
 	const query = "SELECT COUNT(*) FROM nodes WHERE master_key_id <> $1 AND expires_at > " + postgres.Now
 	others, err := db.QueryValue[int](tx.sql, query, next.ID())
 	if err != nil || others == 0 {

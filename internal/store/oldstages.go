@@ -18,7 +18,7 @@ var oldStages = []*oldStage{
 	{about: "the audit log", table: "audit", key: "id", owner: "org_id", size: sizeOf("changes"), convert: resealer(auditTable)},
 	{
 		about: "idempotent responses", table: "idempotent_answers", key: "created_at",
-		owner: "0", size: "length(sealed)", convert: resealer(responsesTable),
+		owner: "org_id", size: "length(sealed)", convert: resealer(responsesTable),
 	},
 
 	{about: "webhooks' last errors", table: "queues", key: "webhook_ref", owner: "org_id", size: "0", convert: encryptOldQueues},

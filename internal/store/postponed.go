@@ -90,6 +90,10 @@ func (m Messages) NextPostponed(afterOrgID int64) ([]*hook.PostponedMessage, err
 		if beingErased.Has(first.orgID) || !Scope(m).contains(first.orgID) {
 			continue
 		}
+		// The messages wait, because they can be read again once the org's key has been repaired.
+		if _, err := m.tx.readKey(first.orgID); hook.CodeOf(err) == hook.CodeDataKeyDamaged {
+			continue
+		}
 
 		isAmong, ids := m.sql.Among("id", "$1", first.ids)
 		found, err := postponedTable.Find(m.sql, "WHERE "+isAmong+" ORDER BY id", ids)

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/db"
 	"github.com/arauto-webhooks/arauto/internal/db/sqlite"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
@@ -48,4 +49,48 @@ func (s *Store) Scrub(ctx context.Context) error {
 		s.scrub.within(0)
 	}
 	return err
+}
+
+// ClearStrayCopies runs until ctx ends. After an erasure it makes one slow pass over SQLite's file, which
+// overwrites the copies of rows that SQLite left behind when it moved them between pages.
+func (s *Store) ClearStrayCopies(ctx context.Context) {
+	for !s.IsShared() && ctx.Err() == nil {
+		db.Sleep(ctx, time.Second)
+		if !s.mayHaveStrayCopies.Swap(false) {
+			continue
+		}
+		if err := s.clearPages(ctx); err != nil && ctx.Err() == nil {
+			s.log.Error("cannot clear the unused space in the database file; will try again", "error", err)
+			s.mayHaveStrayCopies.Store(true)
+			db.Sleep(ctx, time.Minute)
+		}
+	}
+}
+
+// clearPages goes through the file at 1 MiB a second, in steps so small that publishing hardly waits.
+func (s *Store) clearPages(ctx context.Context) error {
+	const (
+		pagesInStep = 64
+		stepEvery   = 250 * time.Millisecond
+	)
+	// Pages that are added later cannot hold a row that was erased before.
+	var pageCount int64
+	err := s.Read(ctx, func(tx *Tx) error {
+		var err error
+		pageCount, err = sqlite.PageCount(tx.sql)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+
+	for first := int64(1); first <= pageCount; first += pagesInStep {
+		err := s.Write(ctx, func(tx *Tx) error { return sqlite.ClearUnusedSpace(tx.sql, first, first+pagesInStep-1) })
+		if err != nil {
+			return err
+		}
+		db.Sleep(ctx, stepEvery)
+	}
+	s.scrub.within(0)
+	return nil
 }

@@ -42,6 +42,8 @@ type Store struct {
 	scrub     scrubSchedule
 	listeners []func(*Commit)
 
+	// mayHaveStrayCopies is set by an erasure: see [Store.ClearStrayCopies].
+	mayHaveStrayCopies atomic.Bool
 	// damaged counts the values that could not be decrypted. damageLoggedAt is in seconds since 1970.
 	damaged, damageLoggedAt atomic.Int64
 }
@@ -62,7 +64,10 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	if err := s.prepare(ctx); err != nil {
 		return nil, errors.Join(err, driver.Close())
 	}
-	s.scrub.within(0) // The last process may have been killed just after an erasure.
+
+	// The last process may have been killed just after an erasure.
+	s.scrub.within(0)
+	s.mayHaveStrayCopies.Store(true)
 	return s, nil
 }
 
@@ -118,7 +123,7 @@ func (s *Store) Write(ctx context.Context, work func(*Tx) error) error {
 }
 
 func (s *Store) transact(ctx context.Context, mode db.Mode, work func(*Tx) error) error {
-	tx := &Tx{store: s}
+	tx := &Tx{store: s, mayReadOldRows: s.keys.hasOldRows.Load()}
 	var began time.Time
 	err := db.Transact(ctx, s.driver, mode, func(sql *db.Tx) error {
 		began = time.Now()
@@ -133,6 +138,7 @@ func (s *Store) transact(ctx context.Context, mode db.Mode, work func(*Tx) error
 		s.probe.committedAt.Store(&began)
 	}
 	if tx.hasErased {
+		s.mayHaveStrayCopies.Store(true)
 		s.scrub.within(0)
 	}
 	s.announce(&tx.commit, began)

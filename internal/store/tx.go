@@ -24,6 +24,9 @@ type Tx struct {
 	// from the disk.
 	hasErased bool
 
+	// mayReadOldRows is set if some rows were not yet encrypted just before the transaction began.
+	// Its snapshot keeps those rows, even if the last of them is encrypted meanwhile.
+	mayReadOldRows bool
 	// counters and writingKeys say which data key each org has in this transaction, as far as that has been read.
 	counters    map[int64]*OrgCounter
 	writingKeys map[int64]*seal.DataKey

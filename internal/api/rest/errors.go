@@ -43,6 +43,7 @@ var statuses = map[hook.Code]int{
 	hook.CodeLimitExceeded:     http.StatusUnprocessableEntity,
 	hook.CodeIdempotencyReused: http.StatusUnprocessableEntity,
 	hook.CodeRateLimited:       http.StatusTooManyRequests,
+	hook.CodeDataKeyDamaged:    http.StatusInternalServerError,
 	hook.CodeInternal:          http.StatusInternalServerError,
 	hook.CodeNotSupported:      http.StatusNotImplemented,
 	hook.CodeUnavailable:       http.StatusServiceUnavailable,

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/db"
@@ -104,7 +105,8 @@ func (r *Runner) publishCopies(ctx context.Context, events []hook.Event) (int, e
 	if err == nil {
 		return len(events), nil
 	}
-	if code := hook.CodeOf(err); code != hook.CodeNotFound && code != hook.CodeEventConflict {
+	aboutOneOrg := []hook.Code{hook.CodeNotFound, hook.CodeEventConflict, hook.CodeEventUnreadable, hook.CodeDataKeyDamaged}
+	if !slices.Contains(aboutOneOrg, hook.CodeOf(err)) {
 		return 0, err
 	}
 	if len(events) == 1 {
