@@ -1,6 +1,7 @@
 package console
 
 import (
+	"net/http"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -47,11 +48,32 @@ func recoverDeliveries(v *visit) error {
 	if err != nil {
 		return err
 	}
-	recovery, err := v.Deliveries.Recover(v.ctx, v.caller, v.webhookID(), period, v.form.HasAny("missed"))
+	recovery, err := v.startRecover(period)
+	if hook.CodeOf(err) == hook.CodeStale {
+		return showChangedRecoverCount(v)
+	}
 	if err != nil {
 		return err
 	}
 	return v.redirectWith(v.webhookPath(), outcome{Done: "recovered", Count: recovery.Recovered + recovery.Missed})
+}
+
+// startRecover checks the count that the form carries. A post with no count is unconditional, as a job's is.
+func (v *visit) startRecover(period hook.Period) (*service.Recovery, error) {
+	includeMissed := v.form.HasAny("missed")
+	token := v.request.PostFormValue("count_token")
+	if token == "" {
+		return v.Deliveries.Recover(v.ctx, v.caller, v.webhookID(), period, includeMissed)
+	}
+	return v.Deliveries.RecoverCounted(v.ctx, v.caller, v.webhookID(), period, includeMissed, token)
+}
+
+// showChangedRecoverCount counts again, and says why the recover did not start.
+func showChangedRecoverCount(v *visit) error {
+	// The posted end belongs to the earlier count. The query has the end that the visitor chose, if any.
+	v.form.Set("until", v.request.URL.Query().Get("until"))
+	v.form.addError("", explanation{Text: v.translate("recover.changed")}, http.StatusPreconditionFailed)
+	return showRecover(v)
 }
 
 // readRecoveryPeriod reads the period to recover. The service requires a start, so an empty field means

@@ -90,3 +90,28 @@ func TestATransformationIsPreviewedOnlyOnEventsInItsChannels(t *testing.T) {
 	expect.Contains(t, preview, "from Lisbon")
 	expect.Lacks(t, preview, "from Boston")
 }
+
+func TestARecoverIsCountedAgainIfItsWebhookChanged(t *testing.T) {
+	t.Parallel()
+	acme := testbed.Start(t, testdb.SQLite(t)).NewOrg("acme")
+	acme.Publish("a", "b", "b", "b")
+	id := acme.Call(201, "POST /v1/webhooks", `{"url":"http://127.0.0.1:1/","events":["a"]}`).Field("id")
+	b := signInByLink(t, acme, "")
+	address := acmePages + "/webhooks/" + id + "/recover?missed=on"
+	const tokenField = `name="count_token" value="(.+?)"`
+
+	first := b.expect(200, "GET "+address)
+	expect.Contains(t, first.text, "would be sent: 1.")
+	acme.Call(200, "PATCH /v1/webhooks/"+id, `{"events":["*"]}`)
+
+	second := b.expect(412, "POST "+address, "count_token", first.find(t, tokenField))
+	expect.Contains(t, second.text, "nothing was recovered", "would be sent: 4.")
+	acme.Get("/v1/webhooks/"+id).Has("pending_count", "0")
+
+	// The same form, sent again, reports its first result.
+	b.once = "same"
+	for range 2 {
+		recovered := b.expect(200, "POST "+address, "count_token", second.find(t, tokenField))
+		expect.Contains(t, recovered.text, "put in line: 4.")
+	}
+}

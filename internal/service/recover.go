@@ -34,20 +34,50 @@ func recoveryOf(ran *hook.Job) *Recovery {
 func (s *Deliveries) Recover(
 	ctx context.Context, caller *Caller, webhookID string, period hook.Period, includeMissed bool,
 ) (*Recovery, error) {
-	if includeMissed {
-		return s.runRecover(ctx, caller, webhookID, period, hook.PutBackEnded, hook.QueueMissed)
-	}
-	return s.runRecover(ctx, caller, webhookID, period, hook.PutBackEnded)
+	return s.runRecover(ctx, caller, webhookID, period, anyWebhook, recoverStages(includeMissed)...)
 }
+
+// RecoverCounted is like [Deliveries.Recover], but takes the Token of an earlier [Deliveries.CountRecovery].
+// If the webhook or the count has changed since then, it queues nothing and returns a stale error.
+func (s *Deliveries) RecoverCounted(
+	ctx context.Context, caller *Caller, webhookID string, period hook.Period, includeMissed bool, token string,
+) (*Recovery, error) {
+	estimate, err := s.CountRecovery(ctx, caller, webhookID, period, includeMissed)
+	if err != nil {
+		return nil, err
+	}
+
+	// The check runs after the idempotency key is looked up. So a repeated request gets its stored response,
+	// although its own recover has changed the count.
+	checkCount := func(webhook *hook.Webhook) error {
+		if estimate.tokenFor(webhook) != token {
+			return hook.Errorf(hook.CodeStale, "the webhook or its deliveries have changed since the count; count again")
+		}
+		return nil
+	}
+	return s.runRecover(ctx, caller, webhookID, period, checkCount, recoverStages(includeMissed)...)
+}
+
+func recoverStages(includeMissed bool) []hook.JobStage {
+	if includeMissed {
+		return []hook.JobStage{hook.PutBackEnded, hook.QueueMissed}
+	}
+	return []hook.JobStage{hook.PutBackEnded}
+}
+
+// anyWebhook is the precondition of a recover that was not counted first.
+func anyWebhook(*hook.Webhook) error { return nil }
 
 // QueueMissed queues the matching events of a period that never had a delivery to a webhook.
 func (s *Deliveries) QueueMissed(ctx context.Context, caller *Caller, webhookID string, period hook.Period) (*Recovery, error) {
-	return s.runRecover(ctx, caller, webhookID, period, hook.QueueMissed)
+	return s.runRecover(ctx, caller, webhookID, period, anyWebhook, hook.QueueMissed)
 }
 
 // runRecover starts a job and waits for it. A repeated request with the same idempotency key waits for the same job.
+// The precondition is checked in the transaction that starts the job.
 func (s *Deliveries) runRecover(
-	ctx context.Context, caller *Caller, webhookID string, period hook.Period, stages ...hook.JobStage,
+	ctx context.Context, caller *Caller, webhookID string, period hook.Period,
+	precondition func(*hook.Webhook) error, stages ...hook.JobStage,
 ) (*Recovery, error) {
 	recovery, err := commit(ctx, s.options, caller, inOrg(auth.Retry), func(tx *change) (*Recovery, error) {
 		webhook, err := tx.webhookToChange(webhookID)
@@ -55,6 +85,9 @@ func (s *Deliveries) runRecover(
 			return nil, err
 		}
 		if err := checkRecoverPeriod(period); err != nil {
+			return nil, err
+		}
+		if err := precondition(webhook); err != nil {
 			return nil, err
 		}
 		fields := periodFields(period).with(auditFields{
@@ -103,6 +136,16 @@ type RecoveryEstimate struct {
 	Older int
 	// HasMore means that counting took too long, so the counts are lower bounds.
 	HasMore bool
+	// Token identifies the webhook's version and the counts, for [Deliveries.RecoverCounted].
+	Token string
+}
+
+func (e *RecoveryEstimate) tokenFor(webhook *hook.Webhook) string {
+	// Lower bounds depend on how fast the count ran, so they cannot be compared.
+	if e.HasMore {
+		return webhook.Version()
+	}
+	return fmt.Sprintf("%s.%d.%d", webhook.Version(), e.Recovered, e.Missed)
 }
 
 // CountRecovery counts the deliveries that [Deliveries.Recover] would queue now.
@@ -121,9 +164,11 @@ func (s *Deliveries) CountRecovery(
 	if err != nil {
 		return nil, err
 	}
-	return &RecoveryEstimate{
+	counted := &RecoveryEstimate{
 		Recovery: Recovery{Recovered: estimate.Ended, Missed: estimate.Missed},
 		HasMore:  estimate.IsLowerBound,
 		Older:    estimate.MissedBeforeCreation,
-	}, nil
+	}
+	counted.Token = counted.tokenFor(webhook)
+	return counted, nil
 }
