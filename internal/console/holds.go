@@ -1,7 +1,10 @@
 package console
 
 import (
+	"net/http"
+	"net/url"
 	"strconv"
+	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
@@ -22,6 +25,8 @@ func putHold(v *visit) error {
 // releasePage warns that a hold would end before the jobs that are cancelling what it holds.
 type releasePage struct {
 	Jobs []*hook.Job
+	// Hold identifies the hold that the page's form ends. See [visit.shownHoldStart].
+	Hold string
 }
 
 func (releasePage) templateName() string { return "release" }
@@ -31,10 +36,50 @@ func showRelease(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return v.render(releasePage{Jobs: jobs})
+	startedAt, err := v.holdStartToShow()
+	if err != nil {
+		return err
+	}
+	return v.render(releasePage{Jobs: jobs, Hold: strconv.FormatInt(startedAt.UnixMicro(), 10)})
+}
+
+// shownHoldStart reads the field "hold", which identifies the hold that the operator saw by its start in microseconds.
+// It returns the zero time if the field is empty.
+func (v *visit) shownHoldStart() (time.Time, error) {
+	if !v.form.HasAny("hold") {
+		return time.Time{}, nil
+	}
+	micros, err := strconv.ParseInt(v.form.text("hold"), 10, 64)
+	if err != nil {
+		return time.Time{}, hook.NotFound("hold")
+	}
+	return time.UnixMicro(micros), nil
+}
+
+// holdStartToShow returns the start of the hold that the request names, or else of the hold that is in force.
+func (v *visit) holdStartToShow() (time.Time, error) {
+	if v.form.HasAny("hold") {
+		return v.shownHoldStart()
+	}
+	holds, err := v.Holds.List(v.ctx, v.caller)
+	if err != nil {
+		return time.Time{}, err
+	}
+	for _, hold := range holds {
+		isOnOneOrg := !hold.Orgs().IsAll()
+		if isOnOneOrg == v.inOrg() {
+			return hold.Since, nil
+		}
+	}
+	// There is no hold. No later hold starts at the epoch, so the form cannot end one.
+	return time.UnixMicro(0), nil
 }
 
 func releaseHold(v *visit) error {
+	startedAt, err := v.shownHoldStart()
+	if err != nil {
+		return err
+	}
 	jobs, err := v.Holds.Cancelling(v.ctx, v.caller)
 	if err != nil {
 		return err
@@ -42,11 +87,15 @@ func releaseHold(v *visit) error {
 	// The field "despite" names the jobs that the operator was warned of. Another job needs another warning.
 	for _, job := range jobs {
 		if !v.form.HasValue("despite", strconv.FormatInt(job.ID, 10)) {
-			return v.redirect(v.base() + "/release")
+			return v.redirect(v.base() + "/release?hold=" + url.QueryEscape(v.form.text("hold")))
 		}
 	}
 
-	if err := v.Holds.Release(v.ctx, v.caller); err != nil {
+	err = v.Holds.ReleaseStartedAt(v.ctx, v.caller, startedAt)
+	if hook.CodeOf(err) == hook.CodeStale {
+		return v.renderProblem(http.StatusPreconditionFailed, explanation{Text: v.translate("hold.replaced")})
+	}
+	if err != nil {
 		return err
 	}
 	if v.form.Has("was_warned") {

@@ -115,3 +115,26 @@ func TestARecoverIsCountedAgainIfItsWebhookChanged(t *testing.T) {
 		expect.Contains(t, recovered.text, "put in line: 4.")
 	}
 }
+
+func TestEndingAHoldLeavesALaterHoldInForce(t *testing.T) {
+	t.Parallel()
+	arauto := testbed.Start(t, testdb.SQLite(t))
+	acme := arauto.NewOrg("acme")
+	b := signInByKey(t, arauto.Caller)
+	const releaseAction = `action="(\S+/release\?hold=\d+)"`
+
+	for pages, caller := range map[string]*testbed.Caller{"/console": arauto.Caller, acmePages: acme} {
+		caller.Call(200, "PUT /v1/hold")
+		warningPage := b.expect(200, "GET "+pages+"/release")
+		caller.Call(204, "DELETE /v1/hold")
+		caller.Call(200, "PUT /v1/hold", `{"reason":"second incident"}`)
+
+		b.expect(412, "POST "+pages+"/release", "hold", warningPage.find(t, `name="hold" value="(\d+)"`))
+		rejected := b.expect(412, "POST "+warningPage.find(t, releaseAction))
+		expect.Contains(t, rejected.text, "another hold has started", "second incident")
+		caller.Get("/v1/hold").Has("held", "true")
+
+		b.expect(200, "POST "+rejected.find(t, releaseAction))
+		caller.Get("/v1/hold").Has("held", "false")
+	}
+}

@@ -33,6 +33,12 @@ func (s *Holds) Put(ctx context.Context, caller *Caller, reason string) error {
 
 // Release ends the hold that [Holds.Put] would start for this caller, if there is one. Any other hold stays.
 func (s *Holds) Release(ctx context.Context, caller *Caller) error {
+	return s.ReleaseStartedAt(ctx, caller, time.Time{})
+}
+
+// ReleaseStartedAt is like [Holds.Release], but returns a stale error if the hold did not start at the given time.
+// The zero time matches any hold.
+func (s *Holds) ReleaseStartedAt(ctx context.Context, caller *Caller, startedAt time.Time) error {
 	_, err := commit(ctx, s.options, caller, inOrgIfNamed(caller, auth.HandleIncidents), func(tx *change) (*noResult, error) {
 		since, err := tx.Holds().Delete(caller.orgOrAll())
 		if err != nil {
@@ -41,6 +47,10 @@ func (s *Holds) Release(ctx context.Context, caller *Caller) error {
 		if since.IsZero() {
 			tx.skipAudit("there was no hold to release")
 			return &noResult{}, nil
+		}
+		if !startedAt.IsZero() && !since.Equal(startedAt) {
+			// The error rolls back the deletion.
+			return nil, hook.Errorf(hook.CodeStale, "that hold has ended, and another hold has started")
 		}
 		if err := excludeTimeOnHold(tx.Tx, caller.orgOrAll(), since); err != nil {
 			return nil, fmt.Errorf("release the hold: %w", err)
