@@ -138,3 +138,15 @@ func TestEndingAHoldLeavesALaterHoldInForce(t *testing.T) {
 		caller.Get("/v1/hold").Has("held", "false")
 	}
 }
+
+func TestSearchFindsAnOrgByTheLineThatItShows(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		arauto := testbed.Start(t, database)
+		arauto.NewOrg("acme")
+		b := signInByKey(t, arauto.Caller)
+
+		const orgLink = `href="` + acmePages + `/webhooks"`
+		expect.Contains(t, b.read("/console/search?q="+url.QueryEscape("#1 acme")), orgLink)
+		expect.Lacks(t, b.read("/console/search?q="+url.QueryEscape("#1 other")), orgLink)
+	})
+}

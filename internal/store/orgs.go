@@ -76,9 +76,11 @@ func (o Orgs) Candidates(name hook.OrgName) ([]*hook.Org, error) {
 
 // List returns a page of orgs.
 func (o Orgs) List(query hook.OrgQuery) (hook.Page[hook.Org], error) {
-	id, _ := hook.OrgName(strings.TrimPrefix(query.Search, "#")).ID()
+	// The console shows an org as "#6 acme", which is its id and its external id.
+	name, externalID, _ := strings.Cut(strings.TrimPrefix(query.Search, "#"), " ")
+	id, _ := hook.OrgName(name).ID()
 	text := hook.Fold(strings.TrimPrefix(query.Search, "external:"))
-	const matches = "(id = $3 OR search_text LIKE $4 ESCAPE '!')"
+	const matches = "(id = $3 AND $5 IN ('', external_id) OR search_text LIKE $4 ESCAPE '!')"
 	clauses := "WHERE id > $1 AND " + matches + " ORDER BY id LIMIT $2"
 	if query.Descending {
 		clauses = "WHERE id < $1 AND " + matches + " ORDER BY id DESC LIMIT $2"
@@ -86,7 +88,7 @@ func (o Orgs) List(query hook.OrgQuery) (hook.Page[hook.Org], error) {
 			query.CursorID = math.MaxInt64
 		}
 	}
-	found, err := orgsTable.Find(o.sql, clauses, query.CursorID, query.Limit+1, id, likePattern(text))
+	found, err := orgsTable.Find(o.sql, clauses, query.CursorID, query.Limit+1, id, likePattern(text), externalID)
 	return pageOf(found, query.Limit), err
 }
 
