@@ -1,6 +1,7 @@
 package store
 
 import (
+	"math"
 	"slices"
 
 	"github.com/arauto-webhooks/arauto/internal/db"
@@ -24,27 +25,39 @@ func isCancelledFor(eventRef, webhookRef string) string {
 func (e Events) MarkCancelled(refs []int64, webhookRef int64) error {
 	// Retention may have deleted an event since its ref was read, and nothing would ever delete its mark.
 	isAmong, list := e.sql.Among("ref", "$1", refs)
-	return e.sql.Exec("INSERT INTO cancelled_events SELECT ref, CAST($2 AS BIGINT), org_id FROM events WHERE "+isAmong+
-		" AND org_id + 0 = $3 ON CONFLICT DO NOTHING", list, webhookRef, e.orgID)
+	return e.sql.Exec("INSERT INTO cancelled_events SELECT ref, CAST($2 AS BIGINT), org_id, CAST($4 AS BIGINT)"+
+		" FROM events WHERE "+isAmong+" AND org_id + 0 = $3 ON CONFLICT DO NOTHING",
+		list, webhookRef, e.orgID, db.Micros(e.sql.Now()))
 }
 
-// UnmarkCancelled undoes [Events.MarkCancelled].
-func (e Events) UnmarkCancelled(refs []int64, webhookRef int64) error {
+// UnmarkCancelled undoes [Events.MarkCancelled]. It leaves the marks that were set after the given count.
+func (e Events) UnmarkCancelled(refs []int64, webhookRef int64, count hook.CountMark) error {
 	isAmong, list := e.sql.Among("event_ref", "$1", refs)
+	isChosen := isAmong + " AND org_id = $2 AND marked_at <= $3"
+	input := db.Args{list, e.orgID, countedAt(count)}
 	if webhookRef == AllWebhooks {
-		return e.sql.Exec("DELETE FROM cancelled_events WHERE "+isAmong+" AND org_id = $2", list, e.orgID)
+		return e.sql.Exec("DELETE FROM cancelled_events WHERE "+isChosen, input...)
 	}
+
 	// A mark for all webhooks becomes one for each of the others.
+	input = append(input, webhookRef)
 	err := e.sql.Exec(`
 		INSERT INTO cancelled_events
-		SELECT event_ref, webhooks.ref, webhooks.org_id FROM cancelled_events CROSS JOIN webhooks
-		WHERE `+isAmong+` AND webhook_ref = 0 AND webhooks.org_id = $3 AND webhooks.ref + 0 <> $2
-		ON CONFLICT DO NOTHING`, list, webhookRef, e.orgID)
+		SELECT event_ref, webhooks.ref, webhooks.org_id, marked_at FROM cancelled_events CROSS JOIN webhooks
+		WHERE `+isAmong+` AND webhook_ref = 0 AND marked_at <= $3 AND webhooks.org_id = $2 AND webhooks.ref + 0 <> $4
+		ON CONFLICT DO NOTHING`, input...)
 	if err != nil {
 		return err
 	}
-	return e.sql.Exec("DELETE FROM cancelled_events WHERE "+isAmong+" AND webhook_ref IN (0, $2) AND org_id = $3",
-		list, webhookRef, e.orgID)
+	return e.sql.Exec("DELETE FROM cancelled_events WHERE "+isChosen+" AND webhook_ref IN (0, $4)", input...)
+}
+
+// countedAt returns the stored form of a count's time. If there was no count, the result is later than any time.
+func countedAt(count hook.CountMark) int64 {
+	if count.IsZero() {
+		return math.MaxInt64
+	}
+	return db.Micros(count.At)
 }
 
 // Miss is an event that a webhook would have been sent, had it been enabled or had its filter not failed.
@@ -54,11 +67,13 @@ type Miss struct {
 	Reason     hook.SkipReason
 	// IsCancelled says that a job has marked the event for this webhook.
 	IsCancelled bool
+	// WasCancelledAtCount says that the event already had that mark at the count that was passed to [Events.Misses].
+	WasCancelledAtCount bool
 }
 
 // Misses returns the misses of the given events, in order of event. It omits a miss if the webhook has since been
 // given a delivery of the event.
-func (e Events) Misses(refs []int64) ([]Miss, error) {
+func (e Events) Misses(refs []int64, count hook.CountMark) ([]Miss, error) {
 	misses, err := e.missesAtPublish(refs)
 	if err != nil || len(misses) == 0 {
 		return nil, err
@@ -67,11 +82,11 @@ func (e Events) Misses(refs []int64) ([]Miss, error) {
 	if err != nil {
 		return nil, err
 	}
-	delivered, err := e.pairsIn("deliveries", refs)
+	delivered, err := e.deliveredPairs(refs)
 	if err != nil {
 		return nil, err
 	}
-	cancelled, err := e.pairsIn("cancelled_events", refs)
+	markedAt, err := e.markTimes(refs)
 	if err != nil {
 		return nil, err
 	}
@@ -81,8 +96,16 @@ func (e Events) Misses(refs []int64) ([]Miss, error) {
 			!slices.Contains(webhookRefs, miss.WebhookRef)
 	})
 	for i, miss := range misses {
-		misses[i].IsCancelled = cancelled[eventAndWebhook{miss.EventRef, miss.WebhookRef}] ||
-			cancelled[eventAndWebhook{miss.EventRef, AllWebhooks}]
+		for _, webhookRef := range []int64{miss.WebhookRef, AllWebhooks} {
+			at, isMarked := markedAt[eventAndWebhook{miss.EventRef, webhookRef}]
+			if !isMarked {
+				continue
+			}
+			misses[i].IsCancelled = true
+			if at <= countedAt(count) {
+				misses[i].WasCancelledAtCount = true
+			}
+		}
 	}
 	return misses, nil
 }
@@ -114,11 +137,26 @@ func (e Events) missesAtPublish(refs []int64) ([]Miss, error) {
 
 type eventAndWebhook struct{ eventRef, webhookRef int64 }
 
-// pairsIn returns the pairs of an event and a webhook that a table has for the given events.
-func (e Events) pairsIn(table string, eventRefs []int64) (map[eventAndWebhook]bool, error) {
+// markTimes returns the time, in microseconds, at which each cancellation mark of the given events was set.
+func (e Events) markTimes(eventRefs []int64) (map[eventAndWebhook]int64, error) {
+	times := map[eventAndWebhook]int64{}
+	isAmong, list := e.sql.Among("event_ref", "$1", eventRefs)
+	query := "SELECT event_ref, webhook_ref, marked_at FROM cancelled_events WHERE " + isAmong
+	err := e.sql.Query(query, db.Args{list}, func(rows db.Rows) error {
+		var pair eventAndWebhook
+		var at int64
+		err := rows.Scan(&pair.eventRef, &pair.webhookRef, &at)
+		times[pair] = at
+		return err
+	})
+	return times, err
+}
+
+// deliveredPairs returns the pairs of an event and a webhook that have a delivery, among the given events.
+func (e Events) deliveredPairs(eventRefs []int64) (map[eventAndWebhook]bool, error) {
 	pairs := map[eventAndWebhook]bool{}
 	isAmong, list := e.sql.Among("event_ref", "$1", eventRefs)
-	query := "SELECT event_ref, webhook_ref FROM " + table + " WHERE " + isAmong
+	query := "SELECT event_ref, webhook_ref FROM deliveries WHERE " + isAmong
 	err := e.sql.Query(query, db.Args{list}, func(rows db.Rows) error {
 		var pair eventAndWebhook
 		err := rows.Scan(&pair.eventRef, &pair.webhookRef)

@@ -161,7 +161,10 @@ func cancel(org store.Scope, job *hook.Job, s *step) (int, error) {
 }
 
 func replay(org store.Scope, job *hook.Job, s *step) (int, error) {
-	if err := changeMarks(org, job, s, org.Events().UnmarkCancelled); err != nil {
+	unmark := func(eventRefs []int64, webhookRef int64) error {
+		return org.Events().UnmarkCancelled(eventRefs, webhookRef, job.Mark)
+	}
+	if err := changeMarks(org, job, s, unmark); err != nil {
 		return 0, err
 	}
 	done := 0

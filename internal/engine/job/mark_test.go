@@ -44,6 +44,21 @@ func redeliverSucceeded(e *testengine.Engine, webhook *hook.Webhook) {
 	})
 }
 
+// missTwo disables the webhook, which then misses two events.
+func missTwo(e *testengine.Engine, webhook *hook.Webhook) {
+	e.Edit(webhook, func(w *hook.Webhook) { w.Queue.Stop(hook.Disabled, hook.Manual, time.Now()) })
+	e.Publish(webhook.OrgID, wanted, 2)
+}
+
+func cancelAll(e *testengine.Engine, webhook *hook.Webhook) {
+	expect.Equal(e.T, runJob(e, webhook.OrgID, hook.CancelJob, "").Done, 5)
+}
+
+func missTwoAndCancelAll(e *testengine.Engine, webhook *hook.Webhook) {
+	missTwo(e, webhook)
+	cancelAll(e, webhook)
+}
+
 // queueForNewWebhook gives each of the org's events a second delivery.
 func queueForNewWebhook(e *testengine.Engine, webhook *hook.Webhook) {
 	e.WithWebhook(e.AddWebhook(webhook.OrgID), func(tx *store.Tx, added *hook.Webhook) error {
@@ -69,6 +84,8 @@ func TestAJobWithAMarkActsOnlyOnWhatWasCounted(t *testing.T) {
 		{"a cancel covers a delivery that fails again", hook.CancelJob, hook.Pending, doNothing, failOneAttempt, 3},
 		{"a cancel of any status covers a later exhaustion", hook.CancelJob, "", doNothing, exhaustOne, 3},
 		{"a replay skips a later success", hook.ReplayJob, "", succeedOne, succeedOne, 1},
+		{"a replay skips misses that were cancelled later", hook.ReplayJob, hook.Cancelled, missTwo, cancelAll, 0},
+		{"a replay covers cancelled misses", hook.ReplayJob, hook.Cancelled, missTwoAndCancelAll, doNothing, 5},
 	}
 	testengine.Each(t, func(t *testing.T, e *testengine.Engine) {
 		for _, test := range cases {

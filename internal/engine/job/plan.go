@@ -117,7 +117,7 @@ func missTargets(org store.Scope, job *hook.Job, eventRefs []int64) ([]store.Job
 	if err != nil || !exists {
 		return nil, err
 	}
-	misses, err := org.Events().Misses(eventRefs)
+	misses, err := org.Events().Misses(eventRefs, job.Mark)
 	if err != nil {
 		return nil, fmt.Errorf("find missed events: %w", err)
 	}
@@ -127,7 +127,7 @@ func missTargets(org store.Scope, job *hook.Job, eventRefs []int64) ([]store.Job
 		isTarget := !miss.IsCancelled
 		if job.RestoresMissedEvents() {
 			// An event on which the filter failed is only unmarked. It is sent once a recover has run the filter again.
-			isTarget = miss.IsCancelled && miss.Reason == hook.WasDisabled
+			isTarget = miss.WasCancelledAtCount && miss.Reason == hook.WasDisabled
 		}
 		if isTarget && (webhookRef == store.AllWebhooks || webhookRef == miss.WebhookRef) {
 			targets = append(targets, store.JobTarget{EventRef: miss.EventRef, WebhookRef: miss.WebhookRef, Weight: missWeight})

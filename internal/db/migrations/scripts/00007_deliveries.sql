@@ -18,5 +18,6 @@ CREATE TABLE cancelled_events (
     event_ref   BIGINT NOT NULL,
     webhook_ref BIGINT NOT NULL,
     org_id      BIGINT NOT NULL,
+    marked_at   BIGINT NOT NULL,
     PRIMARY KEY (event_ref, webhook_ref)
 ) {CLUSTERED};
