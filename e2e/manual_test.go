@@ -12,7 +12,9 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/arauto-webhooks/arauto/internal/testbed"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
+	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 )
 
 func TestTheTutorial(t *testing.T) {
@@ -30,6 +32,35 @@ func TestTheTutorial(t *testing.T) {
 	defer func() { _ = syscall.Kill(-line.Process.Pid, syscall.SIGKILL) }() // what a failed step left running
 	expect.Equal(t, reader.wait(), 0)
 	expect.Contains(t, reader.stdout.String(), "pending", "succeeded", "/console/portal/")
+}
+
+func TestAnswerAnAuditor(t *testing.T) {
+	var script strings.Builder
+	page := must(os.ReadFile("../docs/operating/auditor.md"))
+	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllSubmatch(page, -1) {
+		script.Write(block[1])
+	}
+
+	testdb.Each(t, func(t *testing.T, database testdb.Database) {
+		arauto := serve(t, database)
+		arauto.NewOrg("clinic")
+		directory := t.TempDir()
+		variables := []string{
+			"PATH=" + filepath.Dir(binary) + ":" + os.Getenv("PATH"),
+			"ARAUTO_SERVER=" + arauto.URL,
+			"ARAUTO_KEY=" + testbed.OperatorKey,
+		}
+		if database.URL == "" {
+			variables = append(variables, "ARAUTO_DATA_DIR="+database.Dir)
+		} else {
+			variables = append(variables, "ARAUTO_DATABASE_URL="+database.URL, "ARAUTO_MASTER_KEY="+testbed.MasterKey)
+		}
+
+		printed := shell(t, "exec 2>&1; cd '"+directory+"'\n"+script.String(), variables...)
+		expect.Contains(t, printed, "Payloads and secrets are encrypted", "Ana Souza", "payload.read", "org.export", "org.delete")
+		expect.Contains(t, string(must(os.ReadFile(filepath.Join(directory, "clinic.jsonl")))), "Ana Souza", `"kind":"end"`)
+		arauto.Get("/v1/jobs").Has("data.0.action", "erase", "data.0.done", "1")
+	})
 }
 
 // pages returns the text of each, by its path from here.

@@ -1,6 +1,7 @@
 package api_test
 
 import (
+	"bytes"
 	"net/http"
 	"os/exec"
 	"strings"
@@ -46,6 +47,9 @@ func TestErasureRemovesThePayloadAndFreesTheLane(t *testing.T) {
 			acme.Await(webhook.Path+"/deliveries", "data.1.attempts.#", "1")
 		}
 
+		ciphertexts := database.Query(t, `SELECT stored_data FROM events WHERE id = 'first'
+			UNION ALL SELECT response_body FROM attempts WHERE status_code = 500`)
+		expect.Equal(t, len(ciphertexts), 3)
 		acme.Call(204, "DELETE /v1/events/first/data")
 		close(release)
 		for _, webhook := range webhooks {
@@ -66,7 +70,9 @@ func TestErasureRemovesThePayloadAndFreesTheLane(t *testing.T) {
 		acme.Get("/v1/webhook-events").Has("data.*.data", "null 2", "data.*.erased", "true -")
 
 		if database.Dir != "" {
-			testbed.Eventually(t, "the files hold it no more", func() bool { return !isOnDisk(t, database, personal) })
+			for _, ciphertext := range ciphertexts {
+				testbed.Eventually(t, "the files hold it no more", func() bool { return !isOnDisk(t, database, ciphertext[:31]) })
+			}
 		}
 	})
 }
@@ -80,14 +86,17 @@ func TestAnAlertKeepsNoEchoThatErasureCouldNotFind(t *testing.T) {
 	webhook := acme.NewWebhook(receiver.URL)
 	id := acme.Publish("a")
 	acme.Await(webhook.Path, "status", "disabled")
-	expect.Equal(t, isOnDisk(t, database, personal), true)
+	expect.Lacks(t, acme.Await("/v1/alerts", "data.0.type", "webhook.disabled").Body, personal)
+	response := database.Query(t, "SELECT response_body FROM attempts")[0]
+	expect.Equal(t, isOnDisk(t, database, response), true)
 	acme.Call(204, "DELETE "+webhook.Path)
 	acme.Call(204, "DELETE /v1/events/"+id+"/data")
-	testbed.Eventually(t, "the files hold it no more", func() bool { return !isOnDisk(t, database, personal) })
+	testbed.Eventually(t, "the files hold it no more", func() bool { return !isOnDisk(t, database, response) })
 }
 
 // isOnDisk has another process read the files, because closing one drops this process's locks on it.
 func isOnDisk(t *testing.T, database testdb.Database, text string) bool {
-	found := exec.CommandContext(t.Context(), expect.Program(t, "grep"), "-rq", text, database.Dir)
-	return found.Run() == nil || found.ProcessState.ExitCode() != 1
+	content, err := exec.CommandContext(t.Context(), expect.Program(t, "sh"), "-c", `cat "$0"/*`, database.Dir).Output()
+	expect.NoError(t, err)
+	return bytes.Contains(content, []byte(text))
 }

@@ -28,21 +28,30 @@ var postponedTable = db.NewTable("postponed_messages", func(p *postponedRow) []d
 })
 
 // Postpone stores the given messages, each after the earlier postponed messages of its org. It needs the
-// installation's lock.
+// installation's lock. It drops a message whose org has been deleted.
 func (m Messages) Postpone(messages []*hook.PostponedMessage) error {
 	ids, err := m.sql.NextIDs(len(messages))
 	if err != nil {
 		return err
 	}
-	rows := make([]*postponedRow, len(messages))
+	var rows []*postponedRow
+	isDeleted := map[int64]bool{}
 	for i, message := range messages {
+		if _, isKnown := isDeleted[message.OrgID]; !isKnown {
+			_, err := m.tx.readKey(message.OrgID)
+			isDeleted[message.OrgID] = hook.CodeOf(err) == hook.CodeNotFound
+		}
+		if isDeleted[message.OrgID] {
+			continue
+		}
+
 		message.ID = ids[i]
 		message.PostponedAt = m.sql.Now()
 		content, err := m.tx.encryptContent(message.OrgID, message.ID, &message.Message, "")
 		if err != nil {
 			return fmt.Errorf("encrypt the message: %w", err)
 		}
-		rows[i] = &postponedRow{PostponedMessage: *message, content: content}
+		rows = append(rows, &postponedRow{PostponedMessage: *message, content: content})
 	}
 	return postponedTable.Insert(m.sql, rows...)
 }
@@ -90,9 +99,13 @@ func (m Messages) NextPostponed(afterOrgID int64) ([]*hook.PostponedMessage, err
 		if beingErased.Has(first.orgID) || !Scope(m).contains(first.orgID) {
 			continue
 		}
-		// The messages wait, because they can be read again once the org's key has been repaired.
-		if _, err := m.tx.readKey(first.orgID); hook.CodeOf(err) == hook.CodeDataKeyDamaged {
+		// The messages of a deleted org wait for its purge. Those under a damaged key wait for its repair.
+		_, err = m.tx.readKey(first.orgID)
+		if code := hook.CodeOf(err); code == hook.CodeNotFound || code == hook.CodeDataKeyDamaged {
 			continue
+		}
+		if err != nil {
+			return nil, err
 		}
 
 		isAmong, ids := m.sql.Among("id", "$1", first.ids)
