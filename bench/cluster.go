@@ -84,7 +84,7 @@ func (e *environment) measureCluster(ctx context.Context, nodes []*process, l lo
 	measurements := []measurement{{Name: eventsPerSecond, Value: rate}}
 	for i, total := range after {
 		perEvent := (total.Value - before[i].Value) / float64(l.events)
-		measurements = append(measurements, measurement{Name: total.Name + " an event", Value: perEvent})
+		measurements = append(measurements, measurement{Name: total.Name + " per event", Value: perEvent})
 	}
 	return measurements, nil
 }
@@ -98,7 +98,7 @@ func (e *environment) clusterTotals(ctx context.Context, nodePIDs []int) ([]meas
 	return []measurement{
 		{Name: "µs of the nodes' CPU", Value: microsecondsUsed(nodePIDs...)},
 		{Name: "µs of PostgreSQL's CPU", Value: microsecondsUsed(e.postgresPIDs()...)},
-		{Name: "µs of the load's CPU", Value: microsecondsUsed(os.Getpid())},
+		{Name: "µs of the load generator's CPU", Value: microsecondsUsed(os.Getpid())},
 		{Name: "writing transactions", Value: transactions},
 	}, nil
 }

@@ -18,12 +18,12 @@ const (
 	objects = 100
 
 	// The sink searches request bodies for these markers. The object's id follows objectMark, and the publish time
-	// follows sentMark.
-	objectMark = `"object":{"type":"order","id":"`
-	sentMark   = `"sent":"`
+	// follows sentFieldPrefix.
+	objectMark      = `"object":{"type":"order","id":"`
+	sentFieldPrefix = `"sent":"`
 
 	// An event's data is dataHead, the publish time, and a filling that pads the data to about dataBytes.
-	dataHead   = `{"order":1042,"status":"paid","total":"59.90","tags":["a","b"],` + sentMark
+	dataHead   = `{"order":1042,"status":"paid","total":"59.90","tags":["a","b"],` + sentFieldPrefix
 	timeDigits = 19
 	dataBytes  = 1024
 )

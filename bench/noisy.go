@@ -37,7 +37,7 @@ const (
 )
 
 // noisyEnvironment is an environment with one quiet org and several noisy orgs. Most of its methods return no error.
-// They record the first error for firstError, so that each neighbour in noise.go is a plain list of steps.
+// They record the first error for firstError, so that each noisy workload in noise.go is a plain list of steps.
 type noisyEnvironment struct {
 	*environment
 	ctx context.Context
@@ -234,11 +234,11 @@ func (e *noisyEnvironment) outboxLatencies(events int) ([]float64, error) {
 }
 
 func (e *noisyEnvironment) sourceLatencies(events int, publish func(data string)) ([]float64, error) {
-	e.timedWebhooks.Store(1)
+	e.timedWebhooks.Store(1) // Only the first webhook, which is the quiet org's, is timed.
 	pace := time.Tick(10 * time.Millisecond)
 	for range events {
 		<-pace
-		publish(fmt.Sprintf(`{%s%d"}`, sentMark, time.Now().UnixNano()))
+		publish(fmt.Sprintf(`{%s%d"}`, sentFieldPrefix, time.Now().UnixNano()))
 	}
 	return e.takeLatencies(e.ctx, events)
 }

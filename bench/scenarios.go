@@ -3,7 +3,7 @@ package main
 import "context"
 
 // scenario is one benchmark. A run fails if an acknowledged event is lost or arrives out of order.
-// The only exception is flood traffic, for which the run does not wait.
+// Events that are published only as background load are not checked.
 type scenario struct {
 	// name selects the scenario on the command line.
 	name string
@@ -127,18 +127,23 @@ var scenarios = []scenario{
 		run:         (*benchmark).cancel,
 	},
 	{
+		name:        "search",
+		description: "the time to search 100,000 events for a text that none of them has",
+		run:         (*benchmark).search,
+	},
+	{
 		name:        "export",
 		description: "peak memory, and the latency of a quiet org, while an org with 500,000 delivered events is exported",
 		run:         (*benchmark).export,
 	},
 	{
 		name:        "upgrade",
-		description: "the time to upgrade a database with 2,000,000 events from format 2",
+		description: "the time to upgrade a database with 2,000,000 events from database format 2",
 		run:         (*benchmark).upgrade,
 	},
 	{
 		name:        "upgrade-oldest",
-		description: "like upgrade, from format 1",
+		description: "like upgrade, from database format 1",
 		run:         (*benchmark).upgradeOldest,
 	},
 }

@@ -52,7 +52,7 @@ func (s *sink) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		_, _ = io.Copy(io.Discard, request.Body)
 	}
 	if isTimed {
-		s.keepLatency(time.Since(time.Unix(0, numberAfter(body, sentMark))))
+		s.keepLatency(time.Since(time.Unix(0, numberAfter(body, sentFieldPrefix))))
 	}
 	time.Sleep(s.setup.responseDelay)
 

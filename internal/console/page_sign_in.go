@@ -15,7 +15,8 @@ type signInPage struct {
 	HasEnded bool
 	// OtherSession is the address of the same page in another session of this browser, or "" if there is none.
 	OtherSession string
-	Typed        []typedValue
+	// Typed has what the visitor entered in the form, so that it is not lost.
+	Typed []typedValue
 	// SSO is nil if the page does not offer single sign-on.
 	SSO *ssoOffer
 }
@@ -38,8 +39,8 @@ func showEndedSession(v *visit) error {
 	page.HasEnded = true
 	page.Typed = v.typedValues()
 
-	// The visitor must choose another session, because its rights may differ.
-	if _, _, err := v.findCaller(v.sharedSessionTokens()); err == nil {
+	// Offer the browser's other session as a link. Do not switch to it, because its rights may differ.
+	if _, _, err := v.findCaller(v.tokensWithoutTab()); err == nil {
 		page.OtherSession = withoutTab(v.pageAddress())
 	}
 	return v.renderWithStatus(http.StatusForbidden, page)
@@ -83,15 +84,16 @@ func signOut(v *visit) error {
 	}
 
 	// An operator who leaves a customer's session continues in the same org, as the operator.
-	if v.hidesOperator() {
-		return v.redirect(v.sharedOrgPath(v.caller.OwnOrgID()) + "/")
+	if v.alsoHasOperatorSession() {
+		return v.redirect(v.orgPathWithoutTab(v.caller.OwnOrgID()) + "/")
 	}
 
 	address := v.signInPath()
 	if !v.caller.IsOperator() && v.cameByLink() {
 		address += "?portal"
 	}
-	// The sign-in page has no session, so it can only verify an outcome that is signed with no token.
+	// The message travels in a cookie that is signed with the session's token. The next page has no session,
+	// so the cookie is signed with an empty token.
 	v.token = ""
 	return v.redirectDone(address, "signed_out")
 }

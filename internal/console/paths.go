@@ -39,13 +39,13 @@ func (v *visit) base() string {
 func (v *visit) orgPath(id int64) string {
 	tabID := v.tabID()
 	if tabID == "" || id != v.caller.OwnOrgID() {
-		return v.sharedOrgPath(id)
+		return v.orgPathWithoutTab(id)
 	}
-	return v.sharedOrgPath(id) + "/tab/" + tabID
+	return v.orgPathWithoutTab(id) + "/tab/" + tabID
 }
 
-// sharedOrgPath returns the path of an org's pages that works for any session.
-func (v *visit) sharedOrgPath(id int64) string {
+// orgPathWithoutTab returns the path of an org's pages that works for any session.
+func (v *visit) orgPathWithoutTab(id int64) string {
 	return fmt.Sprintf("%s/orgs/%d", v.root, id)
 }
 

@@ -19,11 +19,11 @@ type route struct {
 }
 
 func get(path string, act action, right auth.Right, alternatives ...auth.Right) route {
-	return route{method: http.MethodGet, path: path, action: act, rights: append(alternatives, right)}
+	return route{method: http.MethodGet, path: path, action: act, rights: slices.Insert(alternatives, 0, right)}
 }
 
 func post(path string, act action, right auth.Right, alternatives ...auth.Right) route {
-	return route{method: http.MethodPost, path: path, action: act, rights: append(alternatives, right)}
+	return route{method: http.MethodPost, path: path, action: act, rights: slices.Insert(alternatives, 0, right)}
 }
 
 // checkAndRun runs the route's action if the caller has one of the route's rights.

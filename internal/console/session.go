@@ -113,10 +113,10 @@ func (v *visit) sessionTokens() []string {
 	if tabID := v.requestedTabID(); tabID != "" {
 		return v.tokensOfTab(tabID)
 	}
-	return v.sharedSessionTokens()
+	return v.tokensWithoutTab()
 }
 
-func (v *visit) sharedSessionTokens() []string {
+func (v *visit) tokensWithoutTab() []string {
 	return append([]string{v.cookie(operatorCookie)}, v.tokensOfTab(v.cookie(latestTabCookie))...)
 }
 
@@ -152,8 +152,8 @@ func (v *visit) csrfToken() string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte("csrf "+v.token)))
 }
 
-// hidesOperator reports whether the visit uses a customer's session in a browser that also has the operator's.
-func (v *visit) hidesOperator() bool {
+// alsoHasOperatorSession reports whether the visit uses a customer's session in a browser that also has the operator's.
+func (v *visit) alsoHasOperatorSession() bool {
 	return v.caller != nil && !v.caller.IsOperator() && v.cookie(operatorCookie) != ""
 }
 

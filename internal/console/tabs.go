@@ -79,7 +79,7 @@ func (v *visit) tokensOfTab(tabID string) []string {
 func (v *visit) rememberTab() {
 	secret, tabID, _ := strings.Cut(v.token, tokenSeparator)
 	v.setCookie(v.root, browserCookieName(secret), secret, service.MaxSessionLifetime)
-	v.setCookie(v.sharedOrgPath(v.caller.OwnOrgID()), latestTabCookie, tabID, service.MaxSessionLifetime)
+	v.setCookie(v.orgPathWithoutTab(v.caller.OwnOrgID()), latestTabCookie, tabID, service.MaxSessionLifetime)
 }
 
 // forgetTabs ends the browser's access to every customer's session.
@@ -122,7 +122,7 @@ func withoutTab(address string) string {
 func (v *visit) inOwnTab(address string) (string, bool) {
 	shared := v.root
 	if v.inOrg() {
-		shared = v.sharedOrgPath(v.caller.Org.ID)
+		shared = v.orgPathWithoutTab(v.caller.Org.ID)
 	}
 	address = withoutTab(address)
 	rest, hasPrefix := strings.CutPrefix(address, shared)

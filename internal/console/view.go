@@ -66,7 +66,7 @@ func (v *visit) newView(status int, data pageData) *view {
 		PostedFrom:    v.knownReferrer(),
 		OwnAddress:    v.currentPath() + "?" + v.request.URL.RawQuery,
 		IsSignedIn:    v.caller != nil,
-		HidesOperator: v.hidesOperator(),
+		HidesOperator: v.alsoHasOperatorSession(),
 		IsOperator:    v.caller != nil && v.caller.IsOperator(),
 		Can:           v.rights(),
 		visit:         v,

@@ -67,9 +67,9 @@ func (d *Delivery) Requeue(ordering Ordering, object Object, now time.Time) {
 	}
 }
 
-// AwaitsMark reports whether the delivery is behind the head of an object's lane. It gets LeadsLane when its turn
+// IsBehindObjectHead reports whether the delivery is behind the head of an object's lane. It gets LeadsLane when its turn
 // comes.
-func (d *Delivery) AwaitsMark() bool { return d.ObjectLane != "" && !d.LeadsLane }
+func (d *Delivery) IsBehindObjectHead() bool { return d.ObjectLane != "" && !d.LeadsLane }
 
 // DueAt is the due time that people are shown. A delivery that is due at once has been due since it was queued.
 func (d *Delivery) DueAt() time.Time {

@@ -5,7 +5,7 @@ import "regexp"
 // PointsTo precedes a redirect's Location in a failure's text. A semicolon follows the Location.
 const PointsTo = "it points to "
 
-// The text may have been cut short in the middle of the Location.
+// location matches PointsTo, the URL and its semicolon. It also matches a URL that was cut short at the end of the text.
 var location = regexp.MustCompile(PointsTo + `\S*( |$)`)
 
 // WithoutLocation removes a redirect's Location from a failure's text. A redirect usually
@@ -21,6 +21,8 @@ func WithoutServiceMessage(failure string) string {
 	return serviceMessage.ReplaceAllString(failure, "$1")
 }
 
-// WithoutEchoes removes from a failure's text every part that a receiver chose. It is for logs, traces and mail,
+// WithoutReceiverText removes from a failure's text every part that a receiver chose. It is for logs, traces and mail,
 // which are neither encrypted nor erased.
-func WithoutEchoes(failure string) string { return WithoutLocation(WithoutServiceMessage(failure)) }
+func WithoutReceiverText(failure string) string {
+	return WithoutLocation(WithoutServiceMessage(failure))
+}

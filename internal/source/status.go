@@ -33,13 +33,13 @@ type status struct {
 
 // newStatus returns a status that reports the source as down until the first batch succeeds.
 func newStatus(name string, metrics *telemetry.Metrics, log *slog.Logger) *status {
-	metrics.SourceDrained(name, false, 0, 0, 0)
+	metrics.SourceRead(name, false, 0, 0, 0)
 	return &status{name: name, metrics: metrics, log: log.With("source", name)}
 }
 
 // failed reports a batch that could not be fetched, stored or settled. It returns the delay before the next one.
 func (s *status) failed(err error) time.Duration {
-	s.metrics.SourceDrained(s.name, false, 0, 0, 0)
+	s.metrics.SourceRead(s.name, false, 0, 0, 0)
 
 	// The cause can change during an outage. For example, the broker may come back without the queue.
 	hasNewCause := err.Error() != s.loggedError && time.Since(s.errorLoggedAt) > logInterval
@@ -72,7 +72,7 @@ func (s *status) succeeded(batch *Batch) time.Duration {
 			postponed++
 		}
 	}
-	s.metrics.SourceDrained(s.name, batch.Fault == nil, published, rejected, postponed)
+	s.metrics.SourceRead(s.name, batch.Fault == nil, published, rejected, postponed)
 
 	if batch.Fault != nil && !s.hasFault {
 		s.log.Error("cannot read all of a source", "error", batch.Fault)

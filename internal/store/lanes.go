@@ -5,8 +5,8 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/hook"
 )
 
-// A lane's head is its oldest pending delivery. Every head of a webhook is either the oldest pending delivery of
-// them all, or is marked with leads_lane. So only the query for what to send needs to know the webhook's ordering.
+// A lane's head is its oldest pending delivery. A strict webhook's head is not marked, and any other head has
+// leads_lane set. So most queries can find the heads without knowing the webhook's ordering.
 //
 // The next functions return a subquery for a delivery's id. They take the SQL for a webhook's ref.
 
@@ -46,7 +46,7 @@ func (d Deliveries) HeadOfLane(pending *hook.Delivery) (*hook.Delivery, error) {
 	switch {
 	case pending.LeadsLane:
 		return pending, nil
-	case pending.AwaitsMark():
+	case pending.IsBehindObjectHead():
 		clauses := withID + headOfObjectLane("$1", "$2")
 		return deliveriesTable.Get(d.sql, "delivery", clauses, pending.WebhookRef, string(pending.ObjectLane))
 	default:
@@ -61,6 +61,7 @@ func (d Deliveries) Blocker(webhook *hook.Webhook) (*hook.DeliveryLog, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Step counts the retry delays that a delivery has been given.
 	if len(found) == 0 || found[0].Step == 0 {
 		return nil, nil
 	}

@@ -186,8 +186,8 @@ func (m *Metrics) SendStalled() { m.stalls.Inc() }
 // GuardRefused counts a URL or a connection that the address guard rejected.
 func (m *Metrics) GuardRefused(reason string) { m.guardRejections.WithLabelValues(reason).Inc() }
 
-// SourceDrained records the result of one reading of a source.
-func (m *Metrics) SourceDrained(name string, isUp bool, published, rejected, postponed int) {
+// SourceRead records the result of one reading of a source.
+func (m *Metrics) SourceRead(name string, isUp bool, published, rejected, postponed int) {
 	m.sourcesUp.WithLabelValues(name).Set(oneIf(isUp))
 	m.sourceMessages.WithLabelValues(name, "published").Add(float64(published))
 	m.sourceMessages.WithLabelValues(name, "rejected").Add(float64(rejected))

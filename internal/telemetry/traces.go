@@ -127,7 +127,7 @@ func (t *Traces) Attempted(attempt *hook.Attempt, event *hook.Event, webhookID s
 		span.SetAttributes(attribute.Int("http.response.status_code", attempt.HTTPStatus()))
 	}
 	if !attempt.Succeeded() {
-		span.SetStatus(codes.Error, hook.WithoutEchoes(attempt.Failure()))
+		span.SetStatus(codes.Error, hook.WithoutReceiverText(attempt.Failure()))
 	}
 	span.End(trace.WithTimestamp(attempt.StartedAt.Add(attempt.Duration)))
 }

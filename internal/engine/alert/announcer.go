@@ -96,7 +96,7 @@ func (a *Announcer) announceNext(ctx context.Context) error {
 		return err
 	}
 	a.Log.Warn("alert", "type", alert.Type, "org", alert.OrgID, "webhook", alert.WebhookID,
-		"pending", alert.Pending, "exhausted", alert.Exhausted, "last_error", hook.WithoutEchoes(alert.LastError))
+		"pending", alert.Pending, "exhausted", alert.Exhausted, "last_error", hook.WithoutReceiverText(alert.LastError))
 	return nil
 }
 

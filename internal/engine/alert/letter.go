@@ -55,7 +55,7 @@ func compose(notice *notice, links Links) *letter {
 	org := notice.Org
 	webhook := notice.Webhook
 
-	words := wording{Name: alert.WebhookID, Org: org.Name, LastError: hook.WithoutEchoes(alert.LastError)}
+	words := wording{Name: alert.WebhookID, Org: org.Name, LastError: hook.WithoutReceiverText(alert.LastError)}
 	var address, description string
 	if webhook != nil {
 		words.Name, address = hostAndMaskedURL(webhook.URL)

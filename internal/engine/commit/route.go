@@ -11,12 +11,13 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/store"
 )
 
-// wideFanOut is how many more deliveries than events a publication must make for its org to be isolated.
+// wideFanOut is how many more deliveries than events a publication must make for its org to be moved to
+// separate writers: see limit.Isolation.
 const wideFanOut = 50
 
 // ErrStaleMatches says that an org's webhooks have changed since the publisher ran their filters.
 // Filters never run in a group, for which other orgs wait. So the publisher must run them again.
-var ErrStaleMatches = errors.New("a filter has not seen the event")
+var ErrStaleMatches = errors.New("the org's filters changed after they were run on the event")
 
 // Check has the results of validating and filtering an event. The publisher computes them before it joins a group.
 type Check struct {
@@ -25,12 +26,13 @@ type Check struct {
 	Matches   Matches
 }
 
-// Matches has a match for each subscription that needs one, by its MatchKey.
+// Matches has a match, by MatchKey, for each subscription that has a filter or a long list of type patterns.
 type Matches map[string]Match
 
-// Match is the result of testing an event against a subscription's filter and its long list of patterns.
+// Match is the result of testing an event against a subscription's filter. If the subscription has too many type
+// patterns to match in a commit, the publisher matches those too.
 type Match struct {
-	// IsOtherType says that the long patterns do not match the event's type. The filter has then not run.
+	// IsOtherType says that none of those patterns matches the event's type. The filter has then not run.
 	IsOtherType bool
 	expr.FilterResult
 }
@@ -107,7 +109,8 @@ func (g *group) checkRepeats(p *publish, event, earlier *store.StoredEvent) erro
 	if event.UID == "" {
 		return hook.Errorf(hook.CodeEventConflict, "a different event has this id").WithField("id")
 	}
-	// A uid may never be used twice. But the earlier event may be this publication's own first try.
+	// Unlike an id, a uid is rejected when it is repeated. The exception is a retry of a commit that reported
+	// an error but was stored.
 	if p.mayBeStored && bytes.Equal(event.Data, stored.Data) {
 		return nil
 	}

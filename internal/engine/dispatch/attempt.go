@@ -52,8 +52,8 @@ type result struct {
 	backOff time.Duration
 }
 
-// startAttempt sends the request that the runner has built. The caller must read the time now before it checks the
-// lease. The timeout counts from that time, so no later delay can make the attempt outlast the lease.
+// startAttempt sends the request that the runner has built. The argument now must be a time from before the lease was
+// checked. The timeout counts from that time, so no later delay can make the attempt outlast the lease.
 func (r *runner) startAttempt(now time.Time) {
 	a := &attempt{
 		dispatcher: r.dispatcher,
@@ -116,7 +116,7 @@ func (a *attempt) run() *result {
 		first := &res.deliveries[0]
 		a.dispatcher.Log.Info("attempt failed",
 			"org", a.webhook.OrgID, "webhook", a.webhook.ID, "delivery", first.ID,
-			"attempt", first.Attempts+1, "reason", hook.WithoutEchoes(made.Failure()))
+			"attempt", first.Attempts+1, "reason", hook.WithoutReceiverText(made.Failure()))
 	}
 	return res
 }
@@ -205,7 +205,7 @@ func (a *attempt) record(report commit.Report) (*commit.Recorded, time.Duration)
 			}
 			time.Sleep(delay)
 		case !isASCII:
-			// Only the receiver's text can be wrong in an outcome, for example in a database that is not UTF-8.
+			// The database may have rejected the receiver's text, as one that is not UTF-8 does. Try again in ASCII.
 			report.Outcome.Attempt = report.Outcome.Attempt.InASCII()
 			isASCII = true
 		default:

@@ -204,7 +204,7 @@ func (l *lookahead) appendFresh(fresh []store.Task) {
 		}
 
 		queue.LastSequence++
-		if task.Delivery.AwaitsMark() {
+		if task.Delivery.IsBehindObjectHead() {
 			// The task is behind its lane's head. Only a read can tell whether it may go in a batch with the head.
 			l.more = l.webhook.Batch.IsOn()
 		} else if !l.awaitingRetry[l.laneOf(task)] {
@@ -240,7 +240,7 @@ func (l *lookahead) isLaneTaken(task *store.Task) bool {
 		return true
 	}
 	isInLane := func(other store.Task) bool { return other.Delivery.ObjectLane == lane }
-	return task.Delivery.AwaitsMark() && slices.ContainsFunc(l.blocked, isInLane)
+	return task.Delivery.IsBehindObjectHead() && slices.ContainsFunc(l.blocked, isInLane)
 }
 
 func (l *lookahead) removeNext() {

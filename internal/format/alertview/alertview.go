@@ -1,5 +1,5 @@
 // Package alertview defines the JSON representation of an alert. The API uses it, and so do the events that are
-// published to the alerts org.
+// published to the org that --alerts-org names.
 package alertview
 
 import (
@@ -18,8 +18,8 @@ type Alert struct {
 	Message          string         `json:"message" doc:"What happened, in English."`
 	LastError        string         `json:"last_error"`
 	PendingCount     int64          `json:"pending_count" doc:"Deliveries that were waiting. For webhook.abandoned, these were cancelled."`
-	ExhaustedCount   int64          `json:"exhausted_count" doc:"Deliveries that this alert gathered, or that were exhausted in a row before a stop."`
-	FailedEventCount int64          `json:"failed_event_count" doc:"For filter.failed, the events that this alert gathered. None of them was sent."`
+	ExhaustedCount   int64          `json:"exhausted_count" doc:"For deliveries.exhausted, how many deliveries ran out of retries. If the webhook was paused or disabled, how many did so in a row before that."`
+	FailedEventCount int64          `json:"failed_event_count" doc:"For filter.failed, how many events the filter failed on. None of them was sent."`
 	CreatedAt        time.Time      `json:"created_at"`
 }
 

@@ -18,7 +18,7 @@ const (
 	Payload = "PayloadMarker"
 	// Response is in the body and in a header of every receiver's response.
 	Response = "ResponseMarker"
-	// Rejected is in the body, the headers and the reason of every rejected message.
+	// Rejected is in the body, the headers and the reason of every message from a source that Arauto rejected.
 	Rejected = "RejectedMarker"
 	// URLToken is in the path and the query of every webhook's URL, and of its token server's URL.
 	URLToken = "URLTokenMarker"
