@@ -82,6 +82,7 @@ func TestTagsAreHiddenFromReceiversLogsAndWeakKeys(t *testing.T) {
 		reader.Call(403, "GET /api/v1/app/acme/msg?tag=Souza&with_content=false")
 		reader.Call(403, "POST /v1/jobs", `{"action":"cancel","filter":{"tag":"Souza"},"dry_run":true}`)
 		reader.Call(403, "POST /v1/jobs", `{"action":"cancel","filter":{"q":"Souza"}}`)
+		eraser.Call(403, "POST /v1/jobs", `{"action":"erase","filter":{"q":"Souza"},"dry_run":true}`)
 		if database.Dir != "" && isOnDisk(t, database, "Souza") {
 			t.Error("the database's files have the tag in the clear")
 		}

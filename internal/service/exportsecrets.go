@@ -19,6 +19,8 @@ const minSecretBytes = 8
 
 func (e *OrgExport) maskWebhook(webhook *hook.Webhook) {
 	e.caller.redactWebhook(webhook)
+	// The message of SQS or S3 may quote a credential. The attempt has that message, with the credential masked.
+	webhook.Queue.LastError = hook.WithoutServiceMessage(webhook.Queue.LastError)
 	webhook.URL = hook.MaskURLAndQuery(webhook.URL)
 	webhook.Destination.URL = hook.MaskURLAndQuery(webhook.Destination.URL)
 	// A transformation may put a token in the request's body.
@@ -52,7 +54,13 @@ func (e *OrgExport) maskLogs(tx *store.Tx, logs []*hook.DeliveryLog) error {
 // credentialMasker returns a replacer that hides a webhook's current secrets and credentials in a text.
 func credentialMasker(webhook *hook.Webhook) *strings.Replacer {
 	credentials := webhook.Credentials
-	secrets := []string{credentials.OAuth2.ClientSecret}
+	destination := webhook.Destination
+	secrets := []string{
+		credentials.OAuth2.ClientSecret,
+		destination.Password,
+		destination.SecretAccessKey,
+		destination.SessionToken,
+	}
 	for _, secret := range webhook.Secrets {
 		secrets = append(secrets, secret.Text)
 	}

@@ -156,7 +156,7 @@ func (e *OrgExport) readAlerts(tx *store.Tx, cursor exportCursor, page *ExportPa
 		return nil, err
 	}
 	for _, alert := range found.Items {
-		alert.LastError = e.caller.redactFailure(alert.LastError)
+		alert.LastError = hook.WithoutServiceMessage(e.caller.redactFailure(alert.LastError))
 	}
 
 	page.Alerts = found.Items

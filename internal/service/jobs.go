@@ -176,8 +176,10 @@ func (s *Jobs) prepare(ctx context.Context, caller *Caller, request JobRequest, 
 
 // checkJobScope accepts a job in the caller's org, or an operator's job that explicitly covers all orgs.
 func checkJobScope(caller *Caller, request JobRequest) error {
-	// Whoever may erase can find what to erase, without the right to read it.
-	if request.searchesPayloads() && request.Action != hook.EraseJob {
+	// Whoever may erase can select by a tag, which must match exactly. But counts for longer and longer texts would
+	// reveal a payload.
+	erasesByTag := request.Action == hook.EraseJob && request.Filter.Text == ""
+	if request.searchesPayloads() && !erasesByTag {
 		if err := caller.RequirePayloadSearch(); err != nil {
 			return hook.Within("filter", err)
 		}

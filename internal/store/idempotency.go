@@ -22,6 +22,19 @@ type Claim struct {
 	OrgID int64
 }
 
+// keyedClaim returns a claim as it is stored. Its fingerprint is a keyed hash, so that nobody with a copy of the
+// database can test a guess at the request, such as the tag of a person who asked to be erased.
+func (tx *Tx) keyedClaim(claim *Claim) *Claim {
+	keyed := *claim
+	key, err := tx.installationKey()
+	if err != nil {
+		tx.sql.Fail(err)
+		return &keyed
+	}
+	keyed.Fingerprint = [sha256.Size]byte(key.Digest(claim.Fingerprint[:]))
+	return &keyed
+}
+
 // responseVersion is the version of the Go values that are stored as responses.
 // It must rise when a field of one is renamed or changes its meaning.
 const responseVersion = 1
@@ -149,7 +162,8 @@ func FindResponse[Response any](r *Responses, claim *Claim) (*Response, error) {
 		return nil, nil
 	}
 
-	if row.Fingerprint != claim.Fingerprint {
+	// Formats 1 and 2 stored the fingerprint as it is.
+	if row.Fingerprint != r.tx.keyedClaim(claim).Fingerprint && row.Fingerprint != claim.Fingerprint {
 		const message = "was used for a different request in the last 24 hours"
 		return nil, hook.Errorf(hook.CodeIdempotencyReused, message).WithField("Idempotency-Key")
 	}
@@ -170,14 +184,14 @@ func FindResponse[Response any](r *Responses, claim *Claim) (*Response, error) {
 
 // AddResponse notes the response to a new claim, for [Responses.Save].
 func AddResponse[Response any](r *Responses, claim *Claim, response Response) {
-	row := sealResponse(r.tx, claim, response)
+	row := sealResponse(r.tx, r.tx.keyedClaim(claim), response)
 	r.rows[claim.Digest] = row
 	r.added = append(r.added, row)
 }
 
 // KeepWithEvent makes a new event the response to a claim. The claim is stored when the event is inserted.
 func (r *Responses) KeepWithEvent(claim *Claim, event *StoredEvent) {
-	event.claim = slices.Concat(claim.Digest[:], claim.Fingerprint[:])
+	event.claim = slices.Concat(claim.Digest[:], r.tx.keyedClaim(claim).Fingerprint[:])
 	r.events[claim.Digest] = event
 }
 

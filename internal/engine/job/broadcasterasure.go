@@ -9,11 +9,8 @@ import (
 
 // eraseFromBroadcasts keeps the running broadcasts from publishing an event that a new erase job selects by a tag or
 // a text. It runs before the job gets its id, so the job itself covers every copy that has been published.
-func eraseFromBroadcasts(tx *store.Tx, orgs hook.OrgScope, filter *hook.JobFilter) error {
-	if filter.SelectsByDelivery() {
-		return nil // A copy that has not been published has no delivery.
-	}
-	broadcasts, err := tx.All().Jobs().RunningBroadcasts()
+func eraseFromBroadcasts(tx *store.Tx, orgs hook.OrgScope, job *hook.Job) error {
+	broadcasts, err := matchingBroadcasts(tx, job)
 	if err != nil {
 		return err
 	}
@@ -21,23 +18,11 @@ func eraseFromBroadcasts(tx *store.Tx, orgs hook.OrgScope, filter *hook.JobFilte
 	// copies has the events that a broadcast might still publish in the job's orgs.
 	var copies []hook.Event
 	for _, broadcast := range broadcasts {
-		event, err := tx.All().Jobs().Broadcast(broadcast.ID)
-		if err != nil {
-			return fmt.Errorf("read broadcast %d: %w", broadcast.ID, err)
-		}
-		if event == nil {
-			continue
-		}
-		event.AcceptedAt = broadcast.CreatedAt
-		if !filter.Selects(event) || !filter.MatchesText(hook.EraseJob, event) {
-			continue
-		}
-
 		var more []hook.Event
 		if orgs.IsAll() {
-			more, err = stopBroadcast(tx, broadcast)
+			more, err = stopBroadcast(tx, broadcast.job)
 		} else {
-			more, err = copyForOrg(tx, broadcast, *event, orgs.OrgID())
+			more, err = copyForOrg(tx, broadcast.job, *broadcast.event, orgs.OrgID())
 		}
 		if err != nil {
 			return err
@@ -45,6 +30,59 @@ func eraseFromBroadcasts(tx *store.Tx, orgs hook.OrgScope, filter *hook.JobFilte
 		copies = append(copies, more...)
 	}
 	return insertErased(tx, copies)
+}
+
+type runningBroadcast struct {
+	job   *hook.Job
+	event *hook.Event
+}
+
+// matchingBroadcasts returns the running broadcasts whose event an erase job selects by a tag or a text.
+func matchingBroadcasts(tx *store.Tx, job *hook.Job) ([]runningBroadcast, error) {
+	filter := &job.Filter
+	if job.Action != hook.EraseJob || filter.Tag == "" && filter.Text == "" {
+		return nil, nil
+	}
+	if filter.SelectsByDelivery() {
+		return nil, nil // A copy that has not been published has no delivery.
+	}
+	broadcasts, err := tx.All().Jobs().RunningBroadcasts()
+	if err != nil {
+		return nil, err
+	}
+
+	var matching []runningBroadcast
+	for _, broadcast := range broadcasts {
+		event, err := tx.All().Jobs().Broadcast(broadcast.ID)
+		if err != nil {
+			return nil, fmt.Errorf("read broadcast %d: %w", broadcast.ID, err)
+		}
+		if event == nil {
+			continue
+		}
+		event.AcceptedAt = broadcast.CreatedAt
+		if filter.Selects(event) && filter.MatchesText(hook.EraseJob, event) {
+			matching = append(matching, runningBroadcast{job: broadcast, event: event})
+		}
+	}
+	return matching, nil
+}
+
+// countBroadcasts adds the broadcasts that would still publish a matching event in an erase job's orgs.
+// Their copies may be published before the job starts, so the count's mark must not exclude later events.
+func countBroadcasts(tx *store.Tx, job *hook.Job) error {
+	broadcasts, err := matchingBroadcasts(tx, job)
+	if err != nil {
+		return err
+	}
+	for _, broadcast := range broadcasts {
+		if !job.Orgs().IsAll() && job.Orgs().OrgID() <= broadcast.job.Position.OrgID {
+			continue // The org has its copy already.
+		}
+		job.Matched++
+		job.Mark.LastID = hook.MaxSafeInteger
+	}
+	return nil
 }
 
 // stopBroadcast stops a broadcast, which drops its event. It returns the copies that a step in progress may publish.

@@ -18,6 +18,9 @@ func (r *Runner) Count(ctx context.Context, job *hook.Job, deadline time.Time) e
 		if err := r.countMessages(ctx, job, deadline); err != nil {
 			return fmt.Errorf("count kept messages: %w", err)
 		}
+		if err := r.DB.View(ctx, func(tx *store.Tx) error { return countBroadcasts(tx, job) }); err != nil {
+			return fmt.Errorf("count broadcasts: %w", err)
+		}
 	}
 
 	var position hook.JobPosition

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/arauto-webhooks/arauto/internal/engine"
 	"github.com/arauto-webhooks/arauto/internal/format/intake"
@@ -128,7 +129,10 @@ func matchMessage(
 	for _, part := range intake.Read(kept.Message) {
 		event := hook.Event{ID: part.EventID(), Type: part.Event.Type, AcceptedAt: kept.KeptAt}
 		event.Channels = part.Event.Channels
-		event.Tags = part.Event.Tags
+		// The message may have been rejected for a space around a tag.
+		for _, tag := range part.Event.Tags {
+			event.Tags = append(event.Tags, strings.TrimSpace(tag))
+		}
 		if part.Event.Object != nil {
 			event.Object = *part.Event.Object
 		}

@@ -122,6 +122,25 @@ func TestAnErasureReachesARunningBroadcast(t *testing.T) {
 	})
 }
 
+func TestACountedErasureCoversTheCopiesThatABroadcastPublishesBeforeItStarts(t *testing.T) {
+	eachPersonFilter(t, func(t *testing.T, e *testengine.Engine, filter hook.JobFilter) {
+		orgID := e.NewWebhook().OrgID
+		e.UpdateInstallation(func(tx *store.Tx) error {
+			return job.StartBroadcast(tx, &hook.Job{Action: hook.BroadcastJob, EventID: "a"}, new(aboutAna(0, "a")))
+		})
+		erasure := &hook.Job{OrgID: orgID, Action: hook.EraseJob, Filter: filter}
+		erasure.Mark = testengine.Read(e, func(tx *store.Tx) (hook.CountMark, error) { return tx.For(orgID).Jobs().Mark() })
+		expect.NoError(t, e.Jobs.Count(t.Context(), erasure, time.Now().Add(time.Minute)))
+		expect.Equal(t, erasure.Matched, 1)
+
+		e.RunJobs()
+		e.ExpectRows("events WHERE NOT erased", 1)
+		e.Update(orgID, func(tx *store.Tx) error { return job.Start(tx, hook.OneOrg(orgID), erasure) })
+		e.RunJobs()
+		e.ExpectRows("events WHERE NOT erased", 0)
+	})
+}
+
 func TestAnErasureRemovesTheErrorsThatEchoAnEvent(t *testing.T) {
 	attempts := map[string]hook.Attempt{
 		"a redirect":     {StatusCode: 302, Error: "redirects are not followed; " + hook.PointsTo + "https://a.example/Souza; fix it"},

@@ -25,10 +25,8 @@ func Start(tx *store.Tx, orgs hook.OrgScope, job *hook.Job) error {
 		const message = "%d jobs are running already, which is the limit; wait for one to end, or stop it"
 		return hook.Errorf(hook.CodeLimitExceeded, message, running)
 	}
-	if job.Action == hook.EraseJob && (job.Filter.Tag != "" || job.Filter.Text != "") {
-		if err := eraseFromBroadcasts(tx, orgs, &job.Filter); err != nil {
-			return err
-		}
+	if err := eraseFromBroadcasts(tx, orgs, job); err != nil {
+		return err
 	}
 	return jobs.Create(job)
 }

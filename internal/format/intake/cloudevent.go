@@ -129,8 +129,9 @@ func splitTags(list string) hook.Tags {
 	if list == "" {
 		return nil
 	}
-	// One item more than the limit is enough for the check to reject the list.
-	tags := strings.SplitN(list, ",", hook.MaxTags+1)
+	// A list past the limit is rejected, but an erasure must still find the message by any of its tags.
+	const maxSplit = 100 * hook.MaxTags
+	tags := strings.SplitN(list, ",", maxSplit)
 	for i, tag := range tags {
 		tags[i] = strings.TrimSpace(tag)
 	}
