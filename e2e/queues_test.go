@@ -118,9 +118,11 @@ func testDestination(t *testing.T, kind string, b *broker) {
 
 	// A batch is one message, and is halved until it fits.
 	batches := newWebhook("batches", brokerserver.Password, `,"batch":{"max_events":10},"status":"paused"`)
+	// Two of these fit in a message. Four do not, even after Kafka's producer has compressed them.
+	const eventBytes = mostBrokerBytes * 45 / 100
 	for range 4 {
-		publish("batches", large[:mostBrokerBytes/3])
-		large = large[mostBrokerBytes/3:]
+		publish("batches", large[:eventBytes])
+		large = large[eventBytes:]
 	}
 	acme.Call(200, "POST "+batches.Path+"/resume")
 	if kind == "s3" {

@@ -306,7 +306,7 @@ func TestReconcilingFillsGapsAndKnowsWhichIsOlderWithinOneSecond(t *testing.T) {
 		expect.Equal(t, []bool{<-cursors, <-cursors, <-cursors, <-cursors}, []bool{false, false, true, false})
 
 		feed.Key = "wrong"
-		expect.Error(t, reconciling.Reconcile(t.Context()), "401", "unknown or revoked")
+		expect.Error(t, reconciling.Reconcile(t.Context()), "401", "unknown, revoked or expired")
 	})
 }
 

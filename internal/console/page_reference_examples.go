@@ -57,6 +57,7 @@ var customerRoutes = []customerRoute{
 	{operationID: "listTallies"},
 	{operationID: "listAudit"},
 	{operationID: "listAlerts"},
+	{operationID: "exportOrg"},
 
 	{operationID: "listKeys"},
 	{operationID: "createKey", body: `{"name": "ERP", "role": "member", "scopes": ["webhooks:read"]}`},
