@@ -117,12 +117,12 @@ func publishMarked(t *testing.T, arauto *node, sources markedSources) {
 // readMarked returns all that the API shows of what publishMarked made.
 func readMarked(arauto *node) string {
 	acme := arauto.With("Arauto-Org", "acme")
-	shown := acme.Get("/v1/webhook-events").Body + arauto.Get("/v1/rejected-messages").Body
+	shown := []string{acme.Get("/v1/webhook-events").Body, arauto.Get("/v1/rejected-messages").Body}
 	for id := range strings.FieldsSeq(acme.Get("/v1/webhooks").Field("data.*.id")) {
 		deliveries := "/v1/webhooks/" + id + "/deliveries"
-		shown += acme.Get(deliveries + "/" + acme.Get(deliveries).Field("data.0.id")).Body
+		shown = append(shown, acme.Get(deliveries+"/"+acme.Get(deliveries).Field("data.0.id")).Body)
 	}
-	return shown
+	return strings.Join(shown, "\n")
 }
 
 // placesIn returns the places whose text is in some bytes.

@@ -22,7 +22,7 @@ func TestBadRoleSettingsAreRejectedByName(t *testing.T) {
 		{"a name with a space", auth.RoleSettings{Custom: custom{"on call": {auth.ScopeRead}}}, "roles.on call: must be a name"},
 		{"no scopes", auth.RoleSettings{Custom: custom{"a": nil}}, "roles.a.scopes: needs at least one"},
 		{"an org's scope", auth.RoleSettings{Custom: custom{"a": {hook.ScopeManage}}}, "roles.a.scopes[0]: must be one of: read,"},
-		{"a group with no such role", auth.RoleSettings{ByGroup: given{"team": "suport"}}, `oidc.groups."team": must be one of`},
+		{"a group with no such role", auth.RoleSettings{ByGroup: given{"team": "helpers"}}, `oidc.groups."team": must be one of`},
 		{"a wildcard", auth.RoleSettings{ByEmail: given{"*@example.com": auth.Viewer}}, "no wildcard"},
 		{"an empty address", auth.RoleSettings{ByEmail: given{"": auth.Viewer}}, "one person's mail address"},
 		{"an address twice", auth.RoleSettings{ByEmail: given{"a@b.c": auth.Viewer, "A@b.c": auth.Owner}}, "listed twice"},

@@ -23,9 +23,10 @@ func TestAnExportFileAppearsOnlyWhenItIsComplete(t *testing.T) {
 	whole := string(content)
 	expect.Contains(t, whole, `{"kind":"event"`, `{"kind":"end"`)
 
+	beforeLastLine, _, _ := strings.Cut(whole, `{"kind":"end"`)
 	_, afterFirstLine, _ := strings.Cut(whole, "\n")
 	for name, body := range map[string]string{
-		"no last line":       whole[:strings.Index(whole, `{"kind":"end"`)],
+		"no last line":       beforeLastLine,
 		"half the last line": whole[:len(whole)-10],
 		"a missing line":     afterFirstLine,
 		"a changed byte":     strings.Replace(whole, "acme", "acne", 1),

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
-	"github.com/arauto-webhooks/arauto/internal/db"
 	"github.com/arauto-webhooks/arauto/internal/engine/limit"
 	"github.com/arauto-webhooks/arauto/internal/hook"
 	"github.com/arauto-webhooks/arauto/internal/store"
@@ -213,7 +212,10 @@ func (e *OrgExport) encodePage(
 		return nil, fmt.Errorf("encode a page of the export: %w", err)
 	}
 
-	db.Sleep(ctx, time.Since(began))
+	select {
+	case <-time.After(time.Since(began)):
+	case <-ctx.Done():
+	}
 	return next, nil
 }
 

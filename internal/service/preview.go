@@ -174,8 +174,8 @@ func (s *Feed) transform(ctx context.Context, webhook *hook.Webhook, event *hook
 		result.Part, err = render.Shape(nil, profile.Delivery{Event: event, Webhook: webhook}, expr.Full)
 		return err
 	})
-	if event.Unreadable && err != nil {
-		result.Problem = err.Error()
+	if failure, ok := errors.AsType[*hook.Error](err); ok && failure.Code == hook.CodeEventUnreadable {
+		result.Problem = failure.Message
 		return result, nil
 	}
 	if failure, ok := errors.AsType[*expr.TransformError](err); ok {

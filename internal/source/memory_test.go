@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/netip"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/arauto-webhooks/arauto/internal/format/intake"
@@ -28,6 +29,10 @@ type backend struct {
 	settleErr error
 	// isLockedElsewhere says that another node has a table's lock.
 	isLockedElsewhere bool
+
+	// edits orders the test's changes before the pipeline's next call. The pipeline sleeps while the test runs,
+	// but the race detector does not know that.
+	edits atomic.Int64
 }
 
 func (*backend) Probe(context.Context) error { return nil }
@@ -39,6 +44,7 @@ type memoryTable struct {
 }
 
 func (m *memoryTable) Fetch(context.Context) (*source.Batch, error) {
+	m.edits.Load()
 	if m.fetchErr != nil {
 		return nil, m.fetchErr
 	}
@@ -54,6 +60,7 @@ func (m *memoryTable) Fetch(context.Context) (*source.Batch, error) {
 }
 
 func (m *memoryTable) Settle(_ context.Context, messages []*source.Message) error {
+	m.edits.Load()
 	if m.settleErr != nil {
 		return m.settleErr
 	}
@@ -77,8 +84,10 @@ type memoryQueue struct {
 }
 
 func (m *memoryQueue) Fetch(context.Context) ([]hook.SourceMessage, error) {
+	m.edits.Load()
 	if len(m.messages) == 0 {
 		time.Sleep(pollInterval)
+		m.edits.Load()
 	}
 	if m.fetchErr != nil {
 		return nil, m.fetchErr
@@ -91,6 +100,7 @@ func (m *memoryQueue) Fetch(context.Context) ([]hook.SourceMessage, error) {
 func (*memoryQueue) Extend(context.Context) error { return nil }
 
 func (m *memoryQueue) Ack(context.Context) error {
+	m.edits.Load()
 	if m.settleErr != nil {
 		return m.settleErr
 	}

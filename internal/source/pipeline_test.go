@@ -72,8 +72,8 @@ func TestAnOutageLosesAndRejectsNothing(t *testing.T) {
 	}{
 		{
 			name:  "the database is down",
-			begin: (*world).closeDatabase,
-			end:   (*world).openDatabase,
+			begin: (*world).beginOutage,
+			end:   (*world).endOutage,
 		},
 		{
 			name: "the database responds and fails every write",
@@ -126,13 +126,13 @@ func TestAnOutageLosesAndRejectsNothing(t *testing.T) {
 func TestAShortDatabaseOutageDoesNotMarkTheSourceDown(t *testing.T) {
 	forEachKind(t, func(t *testing.T, w *world) {
 		w.run(time.Second)
-		w.closeDatabase()
+		w.beginOutage()
 		w.add("acme", "first", "1")
 		w.run(3 * time.Second)
 		w.expectUnsettled(1)
 		w.expectMetric(`arauto_source_up{source="shop"} 1`)
 
-		w.openDatabase()
+		w.endOutage()
 		w.run(time.Second)
 		w.expectEvents("acme", "first")
 		expect.Lacks(t, w.log.String(), "source=shop")

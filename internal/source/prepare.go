@@ -49,7 +49,7 @@ func (p *Pipeline) prepareOne(ctx context.Context, message *Message, lookup orgL
 	}
 	if rejection := cmp.Or(message.Err, lookup.rejection); rejection != nil {
 		message.reject(rejection)
-		return nil //nolint:nilerr // A rejected message is no failure of the pipeline.
+		return nil // A rejected message is no failure of the pipeline.
 	}
 
 	event, err := p.Service.Prepare(ctx, lookup.org, message.Event)

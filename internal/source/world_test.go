@@ -13,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/arauto-webhooks/arauto/internal/testbed"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testengine"
 
 	"github.com/arauto-webhooks/arauto/internal/auth"
@@ -40,12 +41,11 @@ type world struct {
 	engine     *testengine.Engine
 	services   *service.Services
 	processors *limit.Pool
-	// sources is what the pipelines use. Its contents are replaced when the database is opened again.
-	sources service.Sources
-	orgs    map[string]*hook.Org
+	sources    service.Sources
+	orgs       map[string]*hook.Org
 
 	metrics *telemetry.Metrics
-	log     strings.Builder
+	log     testbed.Output
 }
 
 // forEachKind runs a test with a table, and again with a queue.
@@ -68,7 +68,7 @@ func newWorld(t *testing.T, isQueue bool) *world {
 		metrics:    telemetry.NewMetrics(),
 	}
 	w.openDatabase()
-	t.Cleanup(w.closeDatabase)
+	t.Cleanup(w.engine.Close)
 
 	for _, name := range []string{"acme", "beta"} {
 		settings := service.OrgChange{Name: &name, ExternalID: &name}
@@ -122,8 +122,13 @@ func (w *world) openDatabase() {
 	w.sources = *w.services.Sources
 }
 
-func (w *world) closeDatabase() {
-	w.engine.Close()
+// beginOutage makes every publish fail with a transient error, which a missing table is.
+func (w *world) beginOutage() {
+	w.database.Exec(w.t, "CREATE TRIGGER outage BEFORE INSERT ON events BEGIN DELETE FROM missing; END")
+}
+
+func (w *world) endOutage() {
+	w.database.Exec(w.t, "DROP TRIGGER outage")
 }
 
 func (w *world) operatorIn(org string) *service.Caller {
@@ -132,6 +137,7 @@ func (w *world) operatorIn(org string) *service.Caller {
 
 // run advances the clock, and returns when the pipelines are idle.
 func (w *world) run(duration time.Duration) {
+	w.backend.edits.Add(1)
 	time.Sleep(duration)
 	synctest.Wait()
 }

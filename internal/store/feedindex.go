@@ -182,7 +182,7 @@ func (e Events) Types() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	types := append(indexed, recent...)
+	types := slices.Concat(indexed, recent)
 	slices.Sort(types)
 	return slices.Compact(types), nil
 }

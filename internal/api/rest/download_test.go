@@ -21,7 +21,9 @@ func TestADownloadOutlivesTheServersWriteTimeout(t *testing.T) {
 	server.Start()
 	defer server.Close()
 
-	response, err := server.Client().Get(server.URL)
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL, nil)
+	expect.NoError(t, err)
+	response, err := server.Client().Do(request)
 	expect.NoError(t, err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)

@@ -105,7 +105,7 @@ func echo(w http.ResponseWriter, request *http.Request) {
 		if err != nil {
 			return
 		}
-		defer connection.Close()
+		defer func() { _ = connection.Close() }()
 		_, _ = io.WriteString(connection, repeated+"\r\n\r\n")
 		return
 	}
