@@ -52,7 +52,11 @@ type world struct {
 func forEachKind(t *testing.T, test func(*testing.T, *world)) {
 	for _, kind := range []string{"table", "queue"} {
 		t.Run(kind, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) { test(t, newWorld(t, kind == "queue")) })
+			synctest.Test(t, func(t *testing.T) {
+				w := newWorld(t, kind == "queue")
+				defer w.backend.edits.Add(1)
+				test(t, w)
+			})
 		})
 	}
 }
