@@ -45,7 +45,10 @@ func searchForms(text string) []string {
 
 	var forms []string
 	for _, spelling := range spellings {
-		forms = append(forms, comparableText([]byte(spelling)), comparableText(unescapeJSON([]byte(spelling))))
+		forms = append(forms, comparableText([]byte(spelling)))
+		if strings.Contains(spelling, `\`) {
+			forms = append(forms, comparableText(unescapeJSON([]byte(spelling))))
+		}
 	}
 	slices.Sort(forms)
 	return slices.Compact(forms)
@@ -69,7 +72,27 @@ func compactFragment(fragment string, startsInString bool) string {
 }
 
 // comparableText gives equal texts the same form. It is composed again, so that no part of a Hangul syllable matches.
-func comparableText(text []byte) string { return norm.NFC.String(Fold(string(text))) }
+func comparableText(text []byte) string {
+	// Most data is ASCII, which needs only this one pass. The general way takes several times as long.
+	lower := make([]byte, len(text))
+	var allBits byte
+	for i, character := range text {
+		allBits |= character
+		lower[i] = lowerCaseOf[character]
+	}
+	if allBits < utf8.RuneSelf {
+		return string(lower)
+	}
+	return norm.NFC.String(Fold(string(text)))
+}
+
+// lowerCaseOf maps each ASCII character to its lower case.
+var lowerCaseOf = func() (table [256]byte) {
+	for character := range utf8.RuneSelf {
+		table[character] = byte(unicode.ToLower(rune(character)))
+	}
+	return table
+}()
 
 // unescapeJSON replaces each of JSON's escapes by its character. The text need not be valid JSON.
 func unescapeJSON(text []byte) []byte {
