@@ -26,7 +26,8 @@ import (
 
 const (
 	defaultMaxPending = 100_000
-	defaultRetention  = 45 * 24 * time.Hour
+	// defaultRetention is longer than the 90 days for which Arauto keeps the events of an org that came from Svix.
+	defaultRetention = 100 * 24 * time.Hour
 )
 
 var defaultRetrySchedule = []time.Duration{
@@ -64,7 +65,7 @@ type Options struct {
 	// MaxPending is how many events may wait in the inbox before deliveries get 503. The default is 100,000.
 	MaxPending int
 	// Retention is how long the inbox remembers a finished event, so that it can recognize a duplicate.
-	// It must be longer than the sender keeps events. The default is 45 days.
+	// It must be longer than the sender keeps events. The default is 100 days.
 	Retention time.Duration
 	// Log receives errors and warnings. The default is [slog.Default].
 	Log *slog.Logger

@@ -70,7 +70,8 @@ func (r *Receiver) reconcilePage(ctx context.Context) (bool, error) {
 
 	page, err := feed.readPage(ctx, r.feedTypes(), cursor)
 	if errors.Is(err, errCursorExpired) {
-		r.options.Log.Warn("the webhook feed has dropped events since it was last read; reading what is left")
+		r.options.Log.Warn("the position in the webhook feed is no longer valid; reading from the oldest event",
+			"possible_causes", "events have expired, the server was restored, or the key is another org's")
 		page, err = feed.readPage(ctx, r.feedTypes(), "")
 	}
 	if err != nil {

@@ -33,6 +33,7 @@ type receiveCommand struct {
 	ForwardTo   string        `required:"" placeholder:"URL" help:"The URL of your application, which gets the events in order, without duplicates."`
 	Timeout     time.Duration `default:"30s" help:"How long your application may take to handle one event."`
 	SkipStale   bool          `help:"Drop an event if a newer event about the same object was forwarded. By default, it is forwarded with Arauto-Stale: true."`
+	Remember    string        `placeholder:"DURATION" help:"How long a forwarded event is remembered, so that a duplicate is dropped. It must be longer than the sender keeps events (default: 100d)."`
 
 	Server         string        `env:"ARAUTO_SERVER" placeholder:"URL" help:"The URL of the Arauto server. Missed events are read from its feed."`
 	Key            string        `env:"ARAUTO_KEY" help:"A key that may read the feed."`
@@ -52,6 +53,10 @@ func (c *receiveCommand) Run(ctx context.Context, terminal *Terminal, parsed *ko
 		return err
 	}
 	target, err := newForwardTarget(c.ForwardTo, c.Timeout)
+	if err != nil {
+		return err
+	}
+	retention, err := hook.ParseRetention("--remember", c.Remember)
 	if err != nil {
 		return err
 	}
@@ -80,6 +85,7 @@ func (c *receiveCommand) Run(ctx context.Context, terminal *Terminal, parsed *ko
 		Handle:           target.Handler(sender, secrets),
 		SkipStale:        c.SkipStale,
 		Feed:             feed,
+		Retention:        retention,
 		Log:              slog.New(slog.NewTextHandler(terminal.Err, nil)),
 	})
 	return errors.Join(err, inbox.Close())
