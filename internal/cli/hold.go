@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 
 	"github.com/arauto-webhooks/arauto/client"
 	"github.com/arauto-webhooks/arauto/internal/hook"
@@ -10,9 +11,18 @@ import (
 type holdCommand struct {
 	remote `embed:""`
 
-	Start   holdStart   `cmd:"" help:"Stop sending for --org, or for all orgs if you omit --org. Publishing continues."`
+	Start   holdStart   `cmd:"" help:"Stop sending for --org. Without --org, stop it for all orgs, live and test. Publishing continues."`
 	Status  holdStatus  `cmd:"" help:"Show the active holds."`
-	Release holdRelease `cmd:"" help:"End the hold on --org. Without --org, end the hold that covers all orgs."`
+	Release holdRelease `cmd:"" help:"End the hold on --org. Without --org, end the hold that covers all orgs, live and test."`
+}
+
+// checkScope stops a command that is meant for test mode from starting or ending the hold on live orgs.
+func (c *holdCommand) checkScope() error {
+	if c.Org == "" && string(c.Environment) == hook.Test.String() {
+		return errors.New("the hold on all orgs covers live as well as test; " +
+			"name an org with --org, or leave out --environment and ARAUTO_ENVIRONMENT")
+	}
+	return nil
 }
 
 var holdLayout = layout[client.Hold]{
@@ -59,7 +69,10 @@ type holdStart struct {
 	Reason string `arg:"" optional:"" help:"Why you are stopping deliveries. It is shown with the hold."`
 }
 
-func (c *holdStart) Run(ctx context.Context, api *client.Client, out *output) error {
+func (c *holdStart) Run(ctx context.Context, parent *holdCommand, api *client.Client, out *output) error {
+	if err := parent.checkScope(); err != nil {
+		return err
+	}
 	state, err := api.StartHold(ctx, c.Reason)
 	if err != nil {
 		return err
@@ -79,7 +92,10 @@ func (*holdStatus) Run(ctx context.Context, api *client.Client, out *output) err
 
 type holdRelease struct{}
 
-func (*holdRelease) Run(ctx context.Context, api *client.Client, out *output) error {
+func (*holdRelease) Run(ctx context.Context, parent *holdCommand, api *client.Client, out *output) error {
+	if err := parent.checkScope(); err != nil {
+		return err
+	}
 	if err := api.ReleaseHold(ctx); err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 
 func (a api) registerHold(style *rest.Style) {
 	const tag = "Incidents"
+	const holdIsShared = " The hold on all orgs covers both live and test, whatever Arauto-Environment says."
 
 	rest.Handle(style, rest.Route{
 		Pattern:      "PUT /hold",
@@ -20,7 +21,8 @@ func (a api) registerHold(style *rest.Style) {
 		Needs:        rest.Incident,
 		OptionalBody: true,
 		Description: needsOperator + " The hold applies to the named org, or to all orgs if none is named." +
-			" It takes effect within a second, and lasts across restarts. Publishing and test sends continue.",
+			" It takes effect within a second, and lasts across restarts. Publishing and test sends continue." +
+			holdIsShared,
 	}, a.putHold)
 
 	rest.Handle(style, rest.Route{
@@ -39,7 +41,8 @@ func (a api) registerHold(style *rest.Style) {
 		Summary: "End a hold",
 		Needs:   rest.Incident,
 		Description: needsOperator + " It ends the hold on the named org, or the hold on all orgs if none is named." +
-			" Other holds stay in place. Before you end a hold, check that its cancelling_jobs is empty.",
+			" Other holds stay in place. Before you end a hold, check that its cancelling_jobs is empty." +
+			holdIsShared,
 	}, a.releaseHold)
 }
 
