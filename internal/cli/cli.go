@@ -8,6 +8,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -67,9 +68,7 @@ var errHelpShown = errors.New("help was shown")
 // Run runs a command line and returns its exit status. The status is 1 if the command failed, and 2 if the command
 // line itself is wrong.
 func Run(ctx context.Context, args []string, terminal *Terminal) int {
-	if len(args) == 0 {
-		args = []string{"--help"}
-	}
+	args = withUsualSpellings(args)
 
 	parsed, err := parseWithSettings(args, terminal)
 	if errors.Is(err, errHelpShown) {
@@ -86,6 +85,19 @@ func Run(ctx context.Context, args []string, terminal *Terminal) int {
 		return exitFailure
 	}
 	return exitSuccess
+}
+
+// withUsualSpellings accepts the ways in which other programs are asked for their help and their version.
+func withUsualSpellings(args []string) []string {
+	switch {
+	case len(args) == 0:
+		return []string{"--help"}
+	case args[0] == "help":
+		return slices.Concat(args[1:], []string{"--help"})
+	case len(args) == 1 && args[0] == "--version":
+		return []string{"version"}
+	}
+	return args
 }
 
 func printError(terminal *Terminal, err error) {

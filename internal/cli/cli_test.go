@@ -166,3 +166,11 @@ func TestAListSaysWhenItsLimitHidesItems(t *testing.T) {
 	expect.Contains(t, whole.stdout, "first", "second")
 	expect.Equal(t, whole.stderr, "")
 }
+
+func TestTheUsualWaysToAskForHelpAndTheVersionWork(t *testing.T) {
+	for usual, own := range map[string]string{"help": "--help", "help hold start": "hold start --help", "--version": "version"} {
+		got := run(t, "", strings.Fields(usual)...)
+		expect.Equal(t, got.status, 0)
+		expect.Equal(t, got.stdout, run(t, "", strings.Fields(own)...).stdout)
+	}
+}

@@ -117,7 +117,7 @@ type orgUpdate struct {
 	ExternalID        *string           `help:"The org's id in your own system."`
 	AdminEmail        *string           `placeholder:"ADDRESS,..." help:"The email addresses that get the org's alerts; empty for none."`
 	Locale            *string           `help:"The org's language: en or pt-BR."`
-	RequestsPerMinute *client.RateLimit `help:"The org's API rate limit; 0 means no limit. To use the server's limit, put =-1 directly after the flag."`
+	RequestsPerMinute *client.RateLimit `help:"The org's API rate limit; 0 means no limit. To use the server's limit, write --requests-per-minute=-1."`
 	AllowNetworks     *string           `placeholder:"CIDR,..." help:"Private networks that the org's webhooks may reach; empty for none."`
 	Metadata          map[string]string `mapsep:"none" placeholder:"NAME=VALUE" help:"A metadata entry. Repeat the flag for more entries. They replace all existing metadata."`
 	Retention         *string           `placeholder:"DURATION" help:"How long the org's events are kept, such as 90d; empty for the server's retention. It applies to stored events too."`

@@ -8,8 +8,8 @@ import (
 
 // planFlags are the flags of "org create" and "org update" that describe the org's plan.
 type planFlags struct {
-	MaxWebhooks    *client.Limit `placeholder:"N" help:"How many webhooks the org may have. To remove the org's limit, put =-1 directly after the flag."`
-	EventsPerMonth *client.Limit `placeholder:"N" help:"The org's monthly event quota. Exceeding it raises an alert, but rejects no events. To remove the quota, put =-1 directly after the flag."`
+	MaxWebhooks    *client.Limit `placeholder:"N" help:"How many webhooks the org may have. To remove the org's limit, write --max-webhooks=-1."`
+	EventsPerMonth *client.Limit `placeholder:"N" help:"The org's monthly event quota. Exceeding it raises an alert, but rejects no events. To remove the quota, write --events-per-month=-1."`
 	Features       *string       `placeholder:"FEATURE,..." help:"The features that the org's users may turn on: a list such as filters,batches, or all, or none."`
 	FeatureFlags   *string       `placeholder:"FLAG,..." help:"Show the org the event types that have one of these flags; empty for none."`
 }

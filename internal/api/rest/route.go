@@ -25,6 +25,7 @@ type Route struct {
 	// Description says what rights an org's key needs, and what the summary leaves out.
 	Description string
 	// Needs says what an operator key needs. It becomes the last sentence of the description.
+	// It is empty if the route takes no key.
 	Needs Scopes
 	// Status is the status of a successful response. The default is 200, or 204 if the response is [None].
 	Status int
@@ -43,6 +44,9 @@ type Route struct {
 }
 
 func (r *Route) description() string {
+	if r.Needs == "" {
+		return r.Description
+	}
 	return strings.TrimSpace(r.Description + " An operator key needs " + string(r.Needs) + ".")
 }
 
