@@ -18,6 +18,7 @@ const chart = "../packaging/chart"
 
 // startKubernetes starts an API server, with no nodes. It returns a caller of it, and a way to run helm against it.
 func startKubernetes(t *testing.T) (*testbed.Caller, func(status int, args ...string) string) {
+	expect.Program(t, "openssl")
 	etcd, apiServer, helm := expect.Program(t, "etcd"), expect.Program(t, "kube-apiserver"), expect.Program(t, "helm")
 	store, peer, address, identity := "http://"+freeAddress(t), "http://"+freeAddress(t), freeAddress(t), testbed.NewIdentity(t, "kubernetes", nil)
 	launch(t, exec.CommandContext(t.Context(), etcd, "--data-dir", t.TempDir(), "--listen-client-urls", store, "--advertise-client-urls", store,

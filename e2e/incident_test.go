@@ -16,6 +16,7 @@ import (
 
 func TestAnIncidentFromTheCommandLine(t *testing.T) {
 	t.Parallel()
+	expect.Program(t, "curl")
 	arauto, receiver := serve(t, testdb.SQLite(t)), testbed.NewReceiver(t)
 	acme, do := arauto.NewOrg("acme"), operator(t, arauto)
 	webhook := acme.NewWebhook(receiver.URL)

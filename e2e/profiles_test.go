@@ -13,6 +13,7 @@ import (
 func TestAXuruDeliveryVerifiesInNodeAndWithOpenSSL(t *testing.T) {
 	t.Parallel()
 	expect.Program(t, "node")
+	expect.Program(t, "openssl")
 	acme, receiver := serve(t, testdb.SQLite(t)).NewOrg("acme"), testbed.NewReceiver(t)
 	key := acme.As("").With("X-API-Key", acme.NewKey("admin", "webhooks:manage").Key)
 	secret := key.Call(201, "POST /api/v1/webhooks", `{"url":"`+receiver.URL+`","events":["stock.updated"]}`).Field("data.signingSecret")
