@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -27,15 +26,15 @@ import (
 	"github.com/arauto-webhooks/arauto/internal/testbed"
 	"github.com/arauto-webhooks/arauto/internal/testbed/expect"
 	"github.com/arauto-webhooks/arauto/internal/testbed/jsonpath"
+	"github.com/arauto-webhooks/arauto/internal/testbed/ports"
 	"github.com/arauto-webhooks/arauto/internal/testbed/testdb"
 	"github.com/arauto-webhooks/arauto/signature"
 )
 
 func freeAddress(t *testing.T) string {
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	address, err := ports.Reserve()
 	expect.NoError(t, err)
-	expect.NoError(t, listener.Close())
-	return listener.Addr().String()
+	return address.String()
 }
 
 // shop is an application behind the sidecar that trusts it wholly: an order's state is the last that it was given.

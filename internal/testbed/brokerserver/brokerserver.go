@@ -16,6 +16,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/arauto-webhooks/arauto/internal/testbed/ports"
 )
 
 // These are the credentials of every server. RabbitMQ's virtual host is "shop".
@@ -40,19 +42,16 @@ type Server struct {
 	portMapper *Server
 }
 
-// freePorts returns count distinct free ports. It keeps each listener open until it returns, so that no port is chosen
-// twice.
 func freePorts(count int) ([]string, error) {
-	var ports []string
+	var numbers []string
 	for range count {
-		listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
+		address, err := ports.Reserve()
 		if err != nil {
 			return nil, err
 		}
-		defer func() { _ = listener.Close() }()
-		ports = append(ports, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
+		numbers = append(numbers, strconv.Itoa(int(address.Port())))
 	}
-	return ports, nil
+	return numbers, nil
 }
 
 // prepare returns a server that is not started, and some free ports. The first port is in its Address.
@@ -61,7 +60,7 @@ func prepare(program string, portCount int) (*Server, []string, error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", filepath.Base(program), ErrNotInstalled)
 	}
-	ports, err := freePorts(portCount)
+	portNumbers, err := freePorts(portCount)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -70,7 +69,7 @@ func prepare(program string, portCount int) (*Server, []string, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	return &Server{Address: "127.0.0.1:" + ports[0], commandLine: []string{path}, directory: directory}, ports, nil
+	return &Server{Address: "127.0.0.1:" + portNumbers[0], commandLine: []string{path}, directory: directory}, portNumbers, nil
 }
 
 // write puts files into the server's directory.
@@ -106,7 +105,7 @@ func NewRabbitMQ(certificate, key string, maxMessageBytes int) (*Server, error) 
 	if err != nil {
 		return nil, err
 	}
-	s, ports, err := prepare(environment+"/lib/rabbitmq/sbin/rabbitmq-server", 3)
+	s, portNumbers, err := prepare(environment+"/lib/rabbitmq/sbin/rabbitmq-server", 3)
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +118,7 @@ func NewRabbitMQ(certificate, key string, maxMessageBytes int) (*Server, error) 
 	settings := fmt.Sprintf("listeners.tcp.1 = %s\ndefault_vhost = shop\n"+
 		"default_user = %s\ndefault_pass = %s\nmax_message_size = %d\n", s.Address, User, Password, maxMessageBytes)
 	if certificate != "" {
-		s.TLSAddress = "127.0.0.1:" + ports[1]
+		s.TLSAddress = "127.0.0.1:" + portNumbers[1]
 		settings += fmt.Sprintf("listeners.ssl.1 = %s\nssl_options.certfile = %s/cert.pem\n"+
 			"ssl_options.keyfile = %[2]s/key.pem\n", s.TLSAddress, s.directory)
 	}
@@ -127,7 +126,7 @@ func NewRabbitMQ(certificate, key string, maxMessageBytes int) (*Server, error) 
 		"PATH=" + environment + "/bin:" + os.Getenv("PATH"), // for its own Erlang
 		"HOME=" + s.directory,
 		"RABBITMQ_NODENAME=arauto@localhost",
-		"RABBITMQ_DIST_PORT=" + ports[2],
+		"RABBITMQ_DIST_PORT=" + portNumbers[2],
 		"ERL_EPMD_PORT=" + mapperPort[0],
 		"ERL_EPMD_ADDRESS=127.0.0.1",
 		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=-kernel inet_dist_use_interface {127,0,0,1}" +
@@ -158,11 +157,11 @@ func NewRabbitMQ(certificate, key string, maxMessageBytes int) (*Server, error) 
 
 // NewMoto starts a stand-in for SQS, which keeps nothing across a restart and checks no signature.
 func NewMoto() (*Server, error) {
-	s, ports, err := prepare("moto_server", 1)
+	s, portNumbers, err := prepare("moto_server", 1)
 	if err != nil {
 		return nil, err
 	}
-	s.commandLine = append(s.commandLine, "-H", "127.0.0.1", "-p", ports[0])
+	s.commandLine = append(s.commandLine, "-H", "127.0.0.1", "-p", portNumbers[0])
 	return s, s.Start()
 }
 
@@ -172,7 +171,7 @@ func NewSeaweedFS() (*Server, error) {
 		"s3.port", "s3.port.grpc", "master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port",
 		"filer.port.grpc",
 	}
-	s, ports, err := prepare("weed", len(names))
+	s, portNumbers, err := prepare("weed", len(names))
 	if err != nil {
 		return nil, err
 	}
@@ -180,7 +179,7 @@ func NewSeaweedFS() (*Server, error) {
 		"-master.telemetry=false", "-master.volumeSizeLimitMB=8", "-volume.max=200",
 		"-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", "-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock")
 	for i, name := range names {
-		s.commandLine = append(s.commandLine, "-"+name+"="+ports[i])
+		s.commandLine = append(s.commandLine, "-"+name+"="+portNumbers[i])
 	}
 	identity := fmt.Sprintf(`{"identities":[{"name":"u","credentials":[{"accessKey":%q,"secretKey":%q}],`+
 		`"actions":["Admin","Read","Write","List"]}]}`, User, Password)

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,6 +15,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/arauto-webhooks/arauto/internal/testbed/ports"
 )
 
 // ErrNotInstalled means that a program is missing.
@@ -49,11 +50,8 @@ func find(program string) (string, error) {
 func prepare() (*Server, error) {
 	const nobody = 65534
 
-	free, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
+	address, err := ports.Reserve()
 	if err != nil {
-		return nil, err
-	}
-	if err := free.Close(); err != nil {
 		return nil, err
 	}
 	// TMPDIR is not used, because the unprivileged user may be unable to enter it.
@@ -63,9 +61,9 @@ func prepare() (*Server, error) {
 	}
 
 	s := &Server{
-		URL:       fmt.Sprintf("postgres://postgres@%s/postgres?sslmode=disable", free.Addr()),
+		URL:       fmt.Sprintf("postgres://postgres@%s/postgres?sslmode=disable", address),
 		directory: directory,
-		port:      free.Addr().(*net.TCPAddr).Port,
+		port:      int(address.Port()),
 	}
 	// Neither PostgreSQL nor PgBouncer runs as root.
 	if os.Geteuid() == 0 {
