@@ -84,7 +84,8 @@ func newSite(t *testing.T, database testdb.Database, flags ...string) *site {
 	return &site{nodes[0], []string{"API=" + nodes[0].URL, "SERVER=" + public + "/hooks", "PRODUCT=" + product, "KEY=" + nodes[0].Key}, nodes[len(nodes)-1]}
 }
 
-// walk runs a script. ARAUTO_TEST_SCREENSHOTS names a directory to keep a picture of each page in.
+// walk runs a script in a browser. ARAUTO_TEST_SCREENSHOTS names a directory to keep a picture of each page in.
+// A browser is slow, so each script runs on one kind of database. The tests in internal/console cover both.
 func walk(t *testing.T, script string, variables ...string) {
 	t.Helper()
 	browser := exec.CommandContext(t.Context(), "node", "testdata/node/"+script)
@@ -95,74 +96,59 @@ func walk(t *testing.T, script string, variables ...string) {
 }
 
 func TestACustomerInChromium(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		site := newSite(t, database, "--offered-profiles", "github", "--destinations", "kafka")
-		site.NewOrg("acme")
-		site.NewOrg("other")
-		walk(t, "customer.js", append(site.variables, fmt.Sprint("INSPECT=", database.URL == ""))...)
-	})
+	t.Parallel()
+	site := newSite(t, testdb.SQLite(t), "--offered-profiles", "github", "--destinations", "kafka")
+	site.NewOrg("acme")
+	site.NewOrg("other")
+	walk(t, "customer.js", site.variables...)
 }
 
 func TestAnOperatorInChromium(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		ca, receiver, mailbox := testbed.NewIdentity(t, "ca", nil), testbed.NewUnstartedReceiver(t), testbed.NewMailbox(t, "plain")
-		receiver.TLS = &tls.Config{Certificates: []tls.Certificate{testbed.NewIdentity(t, "server", ca).Pair}, ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: x509.NewCertPool()}
-		receiver.TLS.ClientCAs.AddCert(ca.Pair.Leaf)
-		receiver.Handle(func(w http.ResponseWriter, request *http.Request) {
-			if request.Header.Get("X-KB-Event") == "last" {
-				w.WriteHeader(http.StatusGone)
-			}
-		})
-		receiver.StartTLS()
-		kafka := newKafka(t)
-		kafka.create("events")
-		kafka.write("events", brokerMessage{body: `{"org":"joao","type":"from.queue","data":1}`})
-		site := newSite(t, database, "--smtp-url", "smtp://"+mailbox.Address, "--mail-from", "arauto@example.com", "--config", writeFile(t, "[[sources]]\nname = 'shop'\n"+kafka.source("events")),
-			"--brand-logo", must(filepath.Abs("testdata/wide-logo.svg")))
-		site.Await("/v1/rejected-messages", "data.#", "1")
-		inbox := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, mailbox.Next().HTML) }))
-		t.Cleanup(inbox.Close)
-		client := testbed.NewIdentity(t, "client", ca)
-		walk(t, "operator.js", append(site.variables, fmt.Sprint("INSPECT=", database.URL == ""), "INBOX="+inbox.URL,
-			"RECEIVER="+receiver.URL, "CA="+ca.Certificate, "CERTIFICATE="+client.Certificate, "PRIVATE_KEY="+client.Key)...)
+	t.Parallel()
+	database := testdb.Postgres(t)
+	ca, receiver, mailbox := testbed.NewIdentity(t, "ca", nil), testbed.NewUnstartedReceiver(t), testbed.NewMailbox(t, "plain")
+	receiver.TLS = &tls.Config{Certificates: []tls.Certificate{testbed.NewIdentity(t, "server", ca).Pair}, ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: x509.NewCertPool()}
+	receiver.TLS.ClientCAs.AddCert(ca.Pair.Leaf)
+	receiver.Handle(func(w http.ResponseWriter, request *http.Request) {
+		if request.Header.Get("X-KB-Event") == "last" {
+			w.WriteHeader(http.StatusGone)
+		}
 	})
-}
-
-// stallJobs holds the statements with which no job can end, and with which jobs can end again.
-var stallJobs = map[string]struct{ begin, end string }{
-	"sqlite": {
-		"CREATE TRIGGER stall BEFORE UPDATE ON jobs WHEN NEW.ended_at > 0 BEGIN SELECT RAISE(IGNORE); END",
-		"DROP TRIGGER stall",
-	},
-	"postgres": {
-		"CREATE TRIGGER stall BEFORE UPDATE ON jobs FOR EACH ROW WHEN (NEW.ended_at > 0) EXECUTE FUNCTION skip()",
-		"DROP TRIGGER stall ON jobs",
-	},
+	receiver.StartTLS()
+	kafka := newKafka(t)
+	kafka.create("events")
+	kafka.write("events", brokerMessage{body: `{"org":"joao","type":"from.queue","data":1}`})
+	site := newSite(t, database, "--smtp-url", "smtp://"+mailbox.Address, "--mail-from", "arauto@example.com", "--config", writeFile(t, "[[sources]]\nname = 'shop'\n"+kafka.source("events")),
+		"--brand-logo", must(filepath.Abs("testdata/wide-logo.svg")))
+	site.Await("/v1/rejected-messages", "data.#", "1")
+	inbox := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, mailbox.Next().HTML) }))
+	t.Cleanup(inbox.Close)
+	client := testbed.NewIdentity(t, "client", ca)
+	walk(t, "operator.js", append(site.variables, "INBOX="+inbox.URL,
+		"RECEIVER="+receiver.URL, "CA="+ca.Certificate, "CERTIFICATE="+client.Certificate, "PRIVATE_KEY="+client.Key)...)
 }
 
 func TestTheConsoleTellsTheTruthAndWorksByKeyboard(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, database testdb.Database) {
-		site := newSite(t, database)
-		site.NewOrg("acme")
-		site.NewOrg("other")
+	t.Parallel()
+	database := testdb.Postgres(t)
+	site := newSite(t, database)
+	site.NewOrg("acme")
+	site.NewOrg("other")
 
-		stall := stallJobs["sqlite"]
-		if database.URL != "" {
-			stall = stallJobs["postgres"]
-			database.Exec(t, "CREATE FUNCTION skip() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END'")
-		}
-		control := http.NewServeMux()
-		control.HandleFunc("/stall", func(http.ResponseWriter, *http.Request) { database.Exec(t, stall.begin) })
-		control.HandleFunc("/unstall", func(http.ResponseWriter, *http.Request) { database.Exec(t, stall.end) })
-		controller := httptest.NewServer(control)
-		t.Cleanup(controller.Close)
+	// While the trigger exists, no job can end.
+	const stall = "CREATE TRIGGER stall BEFORE UPDATE ON jobs FOR EACH ROW WHEN (NEW.ended_at > 0) EXECUTE FUNCTION skip()"
+	const unstall = "DROP TRIGGER stall ON jobs"
+	database.Exec(t, "CREATE FUNCTION skip() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END'")
+	control := http.NewServeMux()
+	control.HandleFunc("/stall", func(http.ResponseWriter, *http.Request) { database.Exec(t, stall) })
+	control.HandleFunc("/unstall", func(http.ResponseWriter, *http.Request) { database.Exec(t, unstall) })
+	controller := httptest.NewServer(control)
+	t.Cleanup(controller.Close)
 
-		walk(t, "truth.js", append(site.variables,
-			"OTHER_NODE="+site.otherNode.URL, "JOBS="+controller.URL, fmt.Sprint("INSPECT=", database.URL == ""))...)
-	})
+	walk(t, "truth.js", append(site.variables, "OTHER_NODE="+site.otherNode.URL, "JOBS="+controller.URL)...)
 }
 
-// The database makes no difference to what a browser does, so each browser gets one of them, which halves the time.
+// Each browser gets one kind of database.
 func TestBackForwardAndFramesInBothBrowsers(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, database testdb.Database) {
 		browser := "firefox"

@@ -8,5 +8,5 @@ import (
 
 func TestThePublicCatalogOnAPhone(t *testing.T) {
 	site := newSite(t, testdb.SQLite(t), "--public-catalog", "--brand-name", "Octo", "--brand-color", "#0b6b3a")
-	walk(t, "public.js", append(site.variables, "INSPECT=true")...)
+	walk(t, "public.js", site.variables...)
 }

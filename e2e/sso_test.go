@@ -73,7 +73,6 @@ func TestStaffSignInThroughACertifiedProvider(t *testing.T) {
 		"KEY="+testbed.OperatorKey,
 		"ARAUTO="+binary,
 		"COMMAND_HOME="+t.TempDir(),
-		"INSPECT=true",
 	)
 }
 

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import axe from "axe-core";
 import { chromium } from "playwright-core";
 
-const { CHROMIUM, SERVER, INSPECT, ARAUTO_TEST_SCREENSHOTS: SHOTS } = process.env;
+const { CHROMIUM, SERVER, ARAUTO_TEST_SCREENSHOTS: SHOTS } = process.env;
 export const hostile = `<img src=x onerror="console.error('ran')">`;
 
 export { api, read } from "./api.js";
@@ -34,7 +34,7 @@ export async function press(name, on = page) {
 async function look(on, name, colorScheme, width) {
   await on.emulateMedia({ colorScheme });
   await on.setViewportSize({ width, height: 800 });
-  await on.evaluate(axe.source);
+  if (!(await on.evaluate(() => "axe" in window))) await on.evaluate(axe.source);
   const { violations } = await on.evaluate(() => axe.run({ preload: false, resultTypes: ["violations"] }));
   for (const { id, impact, nodes } of violations) if (["serious", "critical"].includes(impact)) faults.push(`${name}, ${colorScheme}: ${id}: ${nodes[0].html}`);
   if (await on.evaluate(() => document.documentElement.scrollWidth > innerWidth)) faults.push(`${name} is wider than ${width}px`);
@@ -45,7 +45,6 @@ async function look(on, name, colorScheme, width) {
 // inspect sees the page as it stands, and for the pictures also in Portuguese.
 export async function inspect(name) {
   await page.waitForLoadState();
-  if (INSPECT !== "true") return;
   await look(page, name, "dark", 375);
   await look(page, name, "light", 1280);
   if (!SHOTS) return;

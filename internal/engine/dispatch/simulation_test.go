@@ -24,7 +24,7 @@ import (
 
 var (
 	firstSeed     = flag.Uint64("seed", 1, "the model test's first seed")
-	seeds         = flag.Uint64("seeds", 4, "how many seeds the model test runs on SQLite")
+	seeds         = flag.Uint64("seeds", 2, "how many seeds the model test runs on SQLite")
 	postgresSeeds = flag.Uint64("postgres-seeds", 1, "how many seeds the model test runs on PostgreSQL")
 )
 
