@@ -174,7 +174,8 @@ func (tx *Tx) installationKey() (*seal.DataKey, error) {
 	return tx.store.keys.installation, nil
 }
 
-// createKeys gives each of some orgs a new data key. It needs the installation's lock.
+// createKeys gives each of some orgs a new data key. It needs the installation's lock, and the lock of any org that
+// other transactions can see.
 func (tx *Tx) createKeys(orgIDs ...int64) error {
 	master, err := tx.Installation().currentMasterKey()
 	if err != nil {
@@ -230,6 +231,11 @@ func (tx *Tx) openKeyring() error {
 	keyless, err := db.QueryList[int64](tx.sql, "SELECT org_id FROM org_counters WHERE data_key_id = 0 AND (live OR org_id = 0)")
 	if err != nil {
 		return err
+	}
+	// A node of the older release still takes orgs' locks before it learns that it has been shut out. So these locks
+	// must be taken in the same order as its own.
+	if err := tx.Locks().Orgs(keyless); err != nil {
+		return fmt.Errorf("lock the orgs that have no data key: %w", err)
 	}
 	if err := tx.createKeys(keyless...); err != nil {
 		return fmt.Errorf("create the data keys: %w", err)
