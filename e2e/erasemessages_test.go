@@ -106,10 +106,14 @@ func TestAnErasureCoversPostponedAndRejectedMessages(t *testing.T) {
 		acme.Get("/v1/webhook-events/by-job").Has("erased", "true", "data", "null")
 		acme.Call(202, "POST /v1/events/batch", `{"events":[`, bodies[0], "]}").Has("data.0.erased", "true")
 
+		// A published message is removed in a later transaction. Until then, the next job would count it too.
+		testbed.Eventually(t, "no message is postponed", func() bool {
+			return database.Query(t, "SELECT COUNT(*) FROM postponed_messages")[0] == "0"
+		})
+
 		// The job on all orgs also finds the message that has no org. The erased events count as skipped.
 		job := arauto.Call(202, "POST /v1/jobs", `{"action":"erase","all_orgs":true,"filter":{"object_id":"9"}}`)
 		arauto.Await("/v1/jobs/"+job.Field("id"), "status", "finished").Has("done", "2", "skipped", fmt.Sprint(many+1))
 		expect.Lacks(t, arauto.Get("/v1/rejected-messages").Has("data.#", "1").Body, "secret")
-		expect.Equal(t, database.Query(t, "SELECT COUNT(*) FROM postponed_messages"), []string{"0"})
 	})
 }
